@@ -1,0 +1,38 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+# Without cached bytecode, every start spends seconds compiling its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test check bench pins
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@echo "Installing into .venv" >&2
+	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --no-input uv; }
+	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[dev]"
+	@touch $@
+
+demo: install
+	@$(BIN)/rebooking-desk demo --port $(PORT)
+
+# Everything on PostgreSQL, then the doors again on SQLite. tests/system runs both by itself.
+test: install
+	$(BIN)/pytest
+	TEST_DATABASE=sqlite $(BIN)/pytest -m "not postgresql" --ignore tests/system --ignore tests/agent
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+# Run after changing dependencies. Unlike a lock file, the result names no package index.
+pins: install
+	$(BIN)/uv pip compile --quiet pyproject.toml --universal --all-extras --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt

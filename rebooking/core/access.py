@@ -1,0 +1,44 @@
+"""Which staff may open which page."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.utils.cache import add_never_cache_headers
+from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.middleware import HtmxDetails
+
+from rebooking.core.models import Role, Staff
+
+
+class StaffRequest(HttpRequest):
+    user: Staff
+    htmx: HtmxDetails
+
+
+View = TypeVar("View", bound=Callable[..., HttpResponse])
+
+
+def for_roles(*roles: Role) -> Callable[[View], View]:
+    """Open a page to these roles. An auditor may read every page, and post to none."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            if not isinstance(request.user, Staff):
+                if request.headers.get("HX-Request"):
+                    return HttpResponseClientRefresh()
+                return redirect_to_login(request.get_full_path())
+            reading = request.method in ("GET", "HEAD")
+            if request.user.roles.isdisjoint({*roles, Role.AUDITOR} if reading else roles):
+                raise PermissionDenied(f"It is for: {', '.join(role.label for role in roles)}.")
+            response = view(request, *args, **kwargs)
+            add_never_cache_headers(response)
+            return response
+
+        return cast(View, guarded)
+
+    return decorate

@@ -1,0 +1,35 @@
+"""Who is doing something. Every state change takes an actor and logs it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from django.http import HttpRequest
+
+from rebooking.core.errors import NotAllowed
+from rebooking.core.models import ActorKind, Appointment, Role, Staff
+
+
+@dataclass(frozen=True)
+class Actor:
+    kind: ActorKind
+    name: str = ""
+    staff: Staff | None = None
+
+    @classmethod
+    def signed_in(cls, request: HttpRequest) -> Self:
+        if not isinstance(request.user, Staff):
+            raise NotAllowed("Sign in first.")
+        return cls(ActorKind.STAFF, request.user.username, request.user)
+
+    def require(self, *roles: Role) -> Staff:
+        """Return the person, if they hold one of the roles at this moment."""
+        appointments = Appointment.objects.filter(staff__is_active=True, role__in=roles)
+        if self.staff is None or not appointments.filter(staff=self.staff).exists():
+            raise NotAllowed(f"This needs the role of {' or '.join(role.label for role in roles)}.")
+        return self.staff
+
+
+PASSENGER = Actor(ActorKind.PASSENGER)
+ASSISTANT = Actor(ActorKind.ASSISTANT)
+DESK = Actor(ActorKind.DESK)
+COMMAND = Actor(ActorKind.COMMAND)

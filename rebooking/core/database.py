@@ -1,0 +1,64 @@
+"""Getting the database fit to use."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connection
+from filelock import FileLock, Timeout
+
+from rebooking.core import triggers
+from rebooking.core.errors import Refusal
+
+
+def is_embedded() -> bool:
+    return connection.vendor == "sqlite"
+
+
+def make_ready() -> None:
+    """Migrate the embedded database if it needs it; refuse any other that is out of date."""
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise Refusal(
+            f"Cannot open the database. Check DATABASE_URL or DESK_HOME. {error}"
+        ) from None
+    if is_embedded():
+        _migrate_embedded()
+    elif triggers.migrations_pending():
+        raise Refusal("The database is out of date. Run `rebooking-desk migrate` first.")
+    if missing := triggers.missing():
+        raise Refusal(
+            f"The database has lost the triggers {', '.join(missing)}. "
+            "Find out why, then run `rebooking-desk migrate` to put them back."
+        )
+
+
+@contextmanager
+def sole_use() -> Iterator[None]:
+    """Keep other servers, and migrations, off the embedded database."""
+    try:
+        _server_lock().acquire(blocking=False)
+    except Timeout:
+        raise Refusal(
+            f"A desk is already running on {settings.DESK_HOME}. Stop it first."
+        ) from None
+    try:
+        yield
+    finally:
+        _server_lock().release()
+
+
+def _migrate_embedded() -> None:
+    with FileLock(settings.DESK_HOME / "migrate.lock"):
+        if triggers.migrations_pending():
+            print(f"Setting up the database in {settings.DESK_HOME}", file=sys.stderr)
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@cache
+def _server_lock() -> FileLock:
+    return FileLock(settings.DESK_HOME / "server.lock")

@@ -1,0 +1,37 @@
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.apps import apps
+from django.db import connection, models
+
+from rebooking.core.actors import Actor
+from rebooking.core.models import Event
+
+
+def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) -> None:
+    """Log a change in the transaction that makes it, under the subject's booking if it has one."""
+    if not connection.in_atomic_block:
+        raise RuntimeError("An event must be written in the transaction of its change.")
+    Event.objects.create(
+        kind=kind,
+        actor_kind=actor.kind,
+        actor_name=actor.name,
+        booking_id=getattr(subject, "booking_id", None),
+        subject_type=subject._meta.label_lower,
+        subject_id=str(subject.pk),
+        data=data,
+    )
+
+
+def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:
+    """Pair each event with the record it is about, in one query per kind of record."""
+    events = list(events)
+    wanted = defaultdict(set)
+    for event in events:
+        wanted[event.subject_type].add(event.subject_id)
+    subjects = {
+        (label, str(subject.pk)): subject
+        for label, ids in wanted.items()
+        for subject in apps.get_model(label)._default_manager.filter(pk__in=ids)
+    }
+    return [(event, subjects.get((event.subject_type, event.subject_id))) for event in events]

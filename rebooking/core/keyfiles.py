@@ -1,0 +1,20 @@
+import os
+import secrets
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+
+@cache
+def read_or_create(path: Path) -> str:
+    """A secret that is made on first use and readable by its owner alone."""
+    if not path.exists():
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                unfinished = path.with_suffix(".new")
+                descriptor = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+                with os.fdopen(descriptor, "w") as file:
+                    file.write(secrets.token_urlsafe(48))
+                unfinished.replace(path)
+    return path.read_text().strip()

@@ -1,0 +1,36 @@
+"""Locks that last until the transaction ends.
+
+Take them in the order of `Space`, and read rows again afterwards. On PostgreSQL they are advisory
+locks, which need no privilege on any table. SQLite needs none: its transactions start IMMEDIATE,
+so only one runs at a time.
+"""
+
+import zlib
+from enum import IntEnum
+
+from django.db import connection
+
+
+class Space(IntEnum):
+    IDEMPOTENCY_KEY = 1
+    NAME = 2
+    POLICY = 3
+    BOOKING = 4
+    KILL_SWITCH = 5
+    FLIGHT = 6
+
+
+def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
+    if not connection.in_atomic_block:
+        raise RuntimeError("A lock outside a transaction protects nothing.")
+    if connection.vendor != "postgresql":
+        return
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    with connection.cursor() as cursor:
+        for key in sorted({_as_int32(key) for key in keys}):
+            cursor.execute(f"SELECT {function}(%s, %s)", [int(space), key])
+
+
+def _as_int32(key: int | str) -> int:
+    # Two keys that collide merely wait for each other.
+    return (key if isinstance(key, int) else zlib.crc32(key.encode())) % 2**31

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from rebooking.core import database
+from rebooking.core.errors import Refusal
+
+
+class DeskCommand(BaseCommand):
+    """A command that needs a database which is up to date, and that reports refusals plainly."""
+
+    requires_system_checks = []
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        try:
+            self.prepare(**options)
+            return super().execute(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(str(refusal)) from None
+
+    def prepare(self, **options: Any) -> None:
+        database.make_ready()

@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+
+class Command(BaseCommand):
+    """Shadows Django's command, which would reset an approver's password without a trace."""
+
+    help = "Not available: use add_staff, which logs the reset."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("username", nargs="?")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        raise CommandError("Use `add_staff NAME --role ROLE`, which logs the reset.")

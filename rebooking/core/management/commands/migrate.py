@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management.base import CommandError
+from django.core.management.commands import migrate
+
+from rebooking.core import database, triggers
+from rebooking.core.errors import Refusal
+
+
+class Command(migrate.Command):
+    """Django's own, except that it will not alter the embedded database under a running desk."""
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        may_alter = options["app_label"] or triggers.migrations_pending()
+        if not (database.is_embedded() and may_alter):
+            super().handle(*args, **options)
+            return
+        try:
+            with database.sole_use():
+                super().handle(*args, **options)
+        except Refusal as refusal:
+            raise CommandError(f"Cannot migrate. {refusal}") from None

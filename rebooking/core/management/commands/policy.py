@@ -1,0 +1,32 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.db import transaction
+
+from rebooking.core.errors import Invalid
+from rebooking.core.management.base import DeskCommand
+from rebooking.core.policy import SETTINGS, changes
+
+
+class Command(DeskCommand):
+    help = "Shows policy, or sets it at once: policy hold_time=30m kill_switch=on"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("assignments", nargs="*", metavar="NAME=VALUE")
+
+    @transaction.atomic
+    def handle(self, *, assignments: list[str], **options: Any) -> None:
+        names = [self.carry_out(assignment) for assignment in assignments]
+        for name in names or SETTINGS:
+            self.stdout.write(f"{name}={SETTINGS[name].write(SETTINGS[name].stored())}")
+
+    def carry_out(self, assignment: str) -> str:
+        name, equals, value = assignment.partition("=")
+        if name not in SETTINGS:
+            raise Invalid(f"There is no setting “{name}”. There are: {', '.join(SETTINGS)}.")
+        if equals:
+            try:
+                changes.set_by_command(SETTINGS[name], value)
+            except Invalid as error:
+                raise Invalid(f"{name}: {error} Nothing was changed.") from None
+        return name

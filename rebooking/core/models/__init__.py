@@ -1,0 +1,22 @@
+from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scope
+from rebooking.core.models.events import ActorKind, Alert, Event
+from rebooking.core.models.jobs import Job
+from rebooking.core.models.policy import Countdown, PolicyChange, PolicyValue
+from rebooking.core.models.staff import Appointment, Role, Staff
+
+__all__ = [
+    "ActorKind",
+    "Alert",
+    "ApiKey",
+    "Appointment",
+    "Attempt",
+    "Countdown",
+    "Event",
+    "Job",
+    "PolicyChange",
+    "PolicyValue",
+    "RecordedResponse",
+    "Role",
+    "Scope",
+    "Staff",
+]

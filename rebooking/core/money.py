@@ -1,0 +1,50 @@
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+from babel.numbers import format_currency, get_currency_precision, get_currency_symbol, is_currency
+
+from rebooking.core.errors import Invalid
+
+USD = "USD"
+_TYPED_AMOUNT = re.compile(r"(\d{1,12}|\d{1,3}(,\d{3}){1,3})(\.\d{1,6})?", re.ASCII)
+
+
+def clean_currency(code: str) -> str:
+    code = code.strip().upper()
+    if not is_currency(code):
+        raise Invalid(f"“{code}” is not a currency code. Use one such as USD or EUR.")
+    return code
+
+
+@dataclass(frozen=True)
+class Money:
+    """An amount in a currency's smallest unit, such as cents."""
+
+    minor: int
+    currency: str = USD
+
+    @classmethod
+    def from_decimal(cls, amount: Decimal, currency: str = USD) -> Self:
+        places = get_currency_precision(currency)
+        minor = amount.scaleb(places)
+        if minor != minor.to_integral_value():
+            raise Invalid(f"{currency} amounts have at most {places} decimal places.")
+        return cls(int(minor), currency)
+
+    @classmethod
+    def parse(cls, text: str, currency: str = USD) -> Self:
+        """Read an amount as a person types it: 1200, 1,200.50, $400.01 or 400.01 USD."""
+        symbol = get_currency_symbol(currency, locale="en_US")
+        digits = text.upper().replace(currency, "").strip().removeprefix(symbol).strip()
+        if not _TYPED_AMOUNT.fullmatch(digits):
+            raise Invalid(f"“{text}” is not an amount in {currency}. Write it like 1250.00.")
+        return cls.from_decimal(Decimal(digits.replace(",", "")), currency)
+
+    @property
+    def decimal(self) -> Decimal:
+        return Decimal(self.minor).scaleb(-get_currency_precision(self.currency))
+
+    def __str__(self) -> str:
+        return format_currency(self.decimal, self.currency, locale="en_US")

@@ -1,0 +1,129 @@
+"""Changing policy: tightening acts at once, and loosening waits out the veto window."""
+
+from django.db import transaction
+
+from rebooking.core import events, veto
+from rebooking.core.actors import COMMAND, DESK, Actor
+from rebooking.core.alerts import STEWARDS, Topic, raise_alert
+from rebooking.core.errors import Invalid, Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Countdown, PolicyChange, PolicyValue, Role
+from rebooking.core.policy import KILL_SWITCH, POLICY_VETO_WINDOW, SETTINGS
+from rebooking.core.policy.kinds import Duration, Setting
+
+State = PolicyChange.State
+
+
+@transaction.atomic
+def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyChange:
+    """An admin's change to the value that they saw."""
+    actor.require(Role.ADMIN)
+    value = setting.clean(text)
+    lock(Space.POLICY, 0)
+    current = setting.stored()
+    if current != seen:
+        raise Stale(f"{setting.label} has just been changed to {setting.say(current)}. Look again.")
+    if value == current:
+        raise Invalid(f"{setting.label} is already {setting.say(current)}.")
+    change = _open(setting, value, actor=actor)
+    if setting.loosens(current, value):
+        veto.start(Loosening.name, change.pk, summary=change.summary, actor=actor)
+    else:
+        _apply(change, actor=actor)
+    return change
+
+
+@transaction.atomic
+def set_by_command(setting: Setting, text: str) -> None:
+    """Whoever runs commands already holds the database, so waiting would guard nothing."""
+    value = setting.clean(text)
+    lock(Space.POLICY, 0)
+    if value == setting.stored():
+        _drop_waiting(setting, actor=COMMAND)
+        return
+    change = _open(setting, value, actor=COMMAND)
+    _apply(change, actor=COMMAND)
+    if setting.loosens(change.old, change.new):
+        raise_alert(Topic.LOOSENED_BY_COMMAND, change.summary)
+
+
+@transaction.atomic
+def throw_kill_switch(*, reason: str, actor: Actor) -> None:
+    actor.require(*STEWARDS)
+    _flip_kill_switch(1, reason=reason, actor=actor)
+
+
+@transaction.atomic
+def lift_kill_switch(*, reason: str, actor: Actor) -> None:
+    """The one loosening that does not wait, since the queues are filling meanwhile."""
+    actor.require(Role.ADMIN)
+    if not reason.strip():
+        raise Invalid("Give a reason for lifting the kill switch.")
+    _flip_kill_switch(0, reason=reason, actor=actor)
+
+
+def _flip_kill_switch(value: int, *, reason: str, actor: Actor) -> None:
+    lock(Space.POLICY, 0)
+    if KILL_SWITCH.stored() == value:
+        raise Stale(f"The kill switch is already {KILL_SWITCH.say(value)}.")
+    _apply(_open(KILL_SWITCH, value, actor=actor, reason=reason.strip()), actor=actor)
+
+
+def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> PolicyChange:
+    _drop_waiting(setting, actor=actor)
+    old = setting.stored()
+    return PolicyChange.objects.create(
+        name=setting.name,
+        old=old,
+        new=value,
+        summary=f"{setting.label}: {setting.say(old)} → {setting.say(value)}",
+        reason=reason,
+        made_by=actor.staff,
+    )
+
+
+def _drop_waiting(setting: Setting, *, actor: Actor) -> None:
+    """The latest word on a setting stands, so an older loosening must not land after it."""
+    for change in PolicyChange.objects.filter(name=setting.name, state=State.WAITING):
+        veto.cancel(Loosening.name, change.pk, actor=actor)
+        _close(change, State.REPLACED, actor=actor)
+
+
+def _apply(change: PolicyChange, *, actor: Actor) -> None:
+    setting = SETTINGS[change.name]
+    if setting is KILL_SWITCH:
+        lock(Space.KILL_SWITCH, 0)  # Waits for sends and payments that have already looked at it.
+        raise_alert(Topic.KILL_SWITCH, f"{change}, by {actor.staff or 'a server command'}")
+    PolicyValue.objects.update_or_create(name=setting.name, defaults={"value": change.new})
+    _close(change, State.APPLIED, actor=actor)
+    if isinstance(setting, Duration):
+        veto.lengthen(setting)
+
+
+def _close(change: PolicyChange, state: PolicyChange.State, *, actor: Actor) -> None:
+    change.state = state
+    change.save(update_fields=["state"])
+    events.record(
+        f"policy.change_{state}",
+        change,
+        actor=actor,
+        name=change.name,
+        old=change.old,
+        new=change.new,
+    )
+
+
+class Loosening(veto.Use):
+    name = "loosening"
+    window = POLICY_VETO_WINDOW
+    topic = Topic.LOOSENING
+    veto_means = "Things stay as they are."
+
+    def lock(self, countdown: Countdown) -> None:
+        lock(Space.POLICY, 0)
+
+    def go_ahead(self, countdown: Countdown) -> None:
+        _apply(PolicyChange.objects.get(pk=countdown.subject_id), actor=DESK)
+
+    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
+        _close(PolicyChange.objects.get(pk=countdown.subject_id), State.VETOED, actor=actor)

@@ -1,0 +1,11 @@
+from rebooking.core.locks import Space, lock
+from rebooking.core.policy import KILL_SWITCH
+
+
+def is_thrown() -> bool:
+    """Read the switch and keep it as it is until this transaction ends.
+
+    So once throwing it has returned, nothing that found it off is still to commit.
+    """
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    return KILL_SWITCH.get()

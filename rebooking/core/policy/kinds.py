@@ -1,0 +1,113 @@
+"""The kinds of policy setting. Each is stored as an integer and read afresh every time."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum, auto
+
+from rebooking.core.durations import parse_duration, short_duration, spoken_duration
+from rebooking.core.errors import Invalid
+from rebooking.core.models import PolicyValue
+from rebooking.core.money import Money
+
+
+class Looser(Enum):
+    """Which way a change gives people less control."""
+
+    WHEN_HIGHER = auto()
+    WHEN_LOWER = auto()
+    NEVER = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting(ABC):
+    name: str
+    label: str
+    help: str
+    default: str
+    least: str
+    most: str
+    looser: Looser
+
+    def stored(self) -> int:
+        row = PolicyValue.objects.filter(name=self.name).first()
+        return row.value if row else self.read(self.default)
+
+    def clean(self, text: str) -> int:
+        value = self.read(text)
+        least, most = self.read(self.least), self.read(self.most)
+        if not least <= value <= most:
+            raise Invalid(f"{self.label} must be between {self.say(least)} and {self.say(most)}.")
+        return value
+
+    def loosens(self, old: int, new: int) -> bool:
+        if self.looser is Looser.WHEN_HIGHER:
+            return new > old
+        return self.looser is Looser.WHEN_LOWER and new < old
+
+    @abstractmethod
+    def read(self, text: str) -> int: ...
+
+    @abstractmethod
+    def write(self, value: int) -> str:
+        """The value as `read` takes it."""
+
+    def say(self, value: int) -> str:
+        """The value for a sentence."""
+        return self.write(value)
+
+
+class Duration(Setting):
+    def get(self) -> timedelta:
+        return timedelta(seconds=self.stored())
+
+    def read(self, text: str) -> int:
+        return int(parse_duration(text).total_seconds())
+
+    def write(self, value: int) -> str:
+        return short_duration(timedelta(seconds=value))
+
+    def say(self, value: int) -> str:
+        return spoken_duration(timedelta(seconds=value))
+
+
+class Dollars(Setting):
+    def get(self) -> Money:
+        return Money(self.stored())
+
+    def read(self, text: str) -> int:
+        return Money.parse(text).minor
+
+    def write(self, value: int) -> str:
+        return str(Money(value).decimal)
+
+    def say(self, value: int) -> str:
+        return str(Money(value))
+
+
+class Count(Setting):
+    def get(self) -> int:
+        return self.stored()
+
+    def read(self, text: str) -> int:
+        text = text.strip()
+        if not (text.isascii() and text.isdigit() and len(text) < 10):
+            raise Invalid(f"“{text}” is not a whole number.")
+        return int(text)
+
+    def write(self, value: int) -> str:
+        return str(value)
+
+
+class Switch(Setting):
+    def get(self) -> bool:
+        return bool(self.stored())
+
+    def read(self, text: str) -> int:
+        try:
+            return {"on": 1, "true": 1, "1": 1, "off": 0, "false": 0, "0": 0}[text.strip().lower()]
+        except KeyError:
+            raise Invalid(f"“{text}” is neither on nor off.") from None
+
+    def write(self, value: int) -> str:
+        return "on" if value else "off"

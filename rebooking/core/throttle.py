@@ -1,0 +1,49 @@
+"""Limits on wrong guesses, kept in the database so that every web process shares them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from rebooking.core.durations import spoken_duration
+from rebooking.core.errors import Throttled
+from rebooking.core.models import Attempt
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    wrong_guesses: int
+    per: timedelta
+
+
+@contextmanager
+def guessing(*limits: tuple[Limit, str]) -> Iterator[None]:
+    """Count an exception raised inside as a wrong guess against each (limit, key).
+
+    Past a limit, right guesses are refused too: otherwise the limit would confirm them. A guess is
+    written down before it is counted, so that parallel ones cannot all slip under.
+    """
+    now = timezone.now()
+    attempts = Attempt.objects.bulk_create(
+        Attempt(bucket=_bucket(limit, key), counts_until=now + limit.per) for limit, key in limits
+    )
+    this_guess = Attempt.objects.filter(pk__in=[attempt.pk for attempt in attempts])
+    for (limit, _), attempt in zip(limits, attempts, strict=True):
+        recent = Attempt.objects.filter(bucket=attempt.bucket, counts_until__gt=now)
+        if recent.count() > limit.wrong_guesses:
+            this_guess.delete()
+            raise Throttled(f"Too many tries. Wait {spoken_duration(limit.per)} and try again.")
+    yield
+    this_guess.delete()
+
+
+def forget_old_attempts() -> None:
+    Attempt.objects.filter(counts_until__lte=timezone.now()).delete()
+
+
+def _bucket(limit: Limit, key: str) -> str:
+    return salted_hmac(limit.name, key, algorithm="sha256").hexdigest()

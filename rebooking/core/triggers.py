@@ -1,0 +1,124 @@
+"""Rules that the database enforces by itself, whatever code writes to it.
+
+They are installed after every `migrate` rather than by a migration, because SQLite silently drops
+a table's triggers whenever Django alters it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trigger:
+    name: str
+    table: str
+    before: Literal["INSERT", "UPDATE", "DELETE", "TRUNCATE"]
+    refuse_when: str = "1 = 1"
+    message: str
+    first_on_postgresql: str = ""
+
+
+_registered: list[Trigger] = []
+
+
+def register(*triggers: Trigger) -> None:
+    _registered.extend(triggers)
+
+
+def append_only(table: str) -> list[Trigger]:
+    message = f"{table} is append-only"
+    update = Trigger(name=f"{table}_no_update", table=table, before="UPDATE", message=message)
+    return [update, *never_deleted(table)]
+
+
+def never_deleted(table: str) -> list[Trigger]:
+    message = f"rows of {table} are never deleted"
+    return [
+        Trigger(name=f"{table}_no_delete", table=table, before="DELETE", message=message),
+        Trigger(name=f"{table}_no_truncate", table=table, before="TRUNCATE", message=message),
+    ]
+
+
+def fixed_columns(table: str, *columns: str) -> Trigger:
+    return Trigger(
+        name=f"{table}_fixed_terms",
+        table=table,
+        before="UPDATE",
+        refuse_when=" OR ".join(f"NEW.{name} IS DISTINCT FROM OLD.{name}" for name in columns),
+        message=f"the terms in {table} never change",
+    )
+
+
+@transaction.atomic
+def install() -> None:
+    create = _for_postgresql if connection.vendor == "postgresql" else _for_sqlite
+    with connection.cursor() as cursor:
+        for trigger in _expected():
+            for statement in create(trigger):
+                cursor.execute(statement)
+
+
+def drop() -> None:
+    with connection.cursor() as cursor:
+        for trigger in _expected():
+            where = f" ON {trigger.table}" if connection.vendor == "postgresql" else ""
+            cursor.execute(f"DROP TRIGGER IF EXISTS {trigger.name}{where}")
+
+
+def missing() -> list[str]:
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')")
+        else:
+            cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+        present = {name for (name,) in cursor.fetchall()}
+    return [trigger.name for trigger in _expected() if trigger.name not in present]
+
+
+def migrations_pending() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def before_migrating(plan: list[Any], **_: Any) -> None:
+    # SQLite cannot remake a table that another table's trigger mentions.
+    if plan and connection.vendor == "sqlite":
+        drop()
+
+
+def after_migrating(**_: Any) -> None:
+    if not migrations_pending():
+        install()
+
+
+def _expected() -> list[Trigger]:
+    has_truncate = connection.vendor == "postgresql"
+    return [trigger for trigger in _registered if has_truncate or trigger.before != "TRUNCATE"]
+
+
+def _for_postgresql(trigger: Trigger) -> list[str]:
+    level = "STATEMENT" if trigger.before == "TRUNCATE" else "ROW"
+    return [
+        f"""CREATE OR REPLACE FUNCTION {trigger.name}() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+            {trigger.first_on_postgresql}
+            IF {trigger.refuse_when} THEN
+                RAISE EXCEPTION '{trigger.message}' USING ERRCODE = 'check_violation';
+            END IF;
+            RETURN COALESCE(NEW, OLD);
+        END $$""",
+        f"""CREATE OR REPLACE TRIGGER {trigger.name} BEFORE {trigger.before} ON {trigger.table}
+        FOR EACH {level} EXECUTE FUNCTION {trigger.name}()""",
+    ]
+
+
+def _for_sqlite(trigger: Trigger) -> list[str]:
+    condition = trigger.refuse_when.replace("IS DISTINCT FROM", "IS NOT")  # Before SQLite 3.39.
+    return [
+        f"DROP TRIGGER IF EXISTS {trigger.name}",
+        f"""CREATE TRIGGER {trigger.name} BEFORE {trigger.before} ON {trigger.table}
+        WHEN {condition} BEGIN SELECT RAISE(ABORT, '{trigger.message}'); END""",
+    ]

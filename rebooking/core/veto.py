@@ -1,0 +1,125 @@
+"""The veto window: something is scheduled, people are alerted, and any of them can stop it."""
+
+from abc import ABC, abstractmethod
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from rebooking.core import events, work
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.errors import Invalid, Stale
+from rebooking.core.models import Countdown
+from rebooking.core.policy.kinds import Duration
+
+
+class Use(ABC):
+    """One kind of thing that waits out a window. Its methods run in the countdown's transaction."""
+
+    name: str
+    window: Duration
+    topic: Topic
+    veto_means: str
+
+    @abstractmethod
+    def lock(self, countdown: Countdown) -> None:
+        """Take the lock that every other change to the subject takes."""
+
+    @abstractmethod
+    def go_ahead(self, countdown: Countdown) -> None: ...
+
+    @abstractmethod
+    def stop(self, countdown: Countdown, *, actor: Actor) -> None: ...
+
+
+uses: dict[str, Use] = {}
+
+
+def register(use: Use) -> None:
+    uses[use.name] = use
+
+
+def running() -> QuerySet[Countdown]:
+    return Countdown.objects.filter(state=Countdown.State.RUNNING)
+
+
+def start(
+    use_name: str, subject_id: int, *, summary: str, actor: Actor, booking_id: int | None = None
+) -> Countdown:
+    use = uses[use_name]
+    now = timezone.now()
+    countdown = Countdown.objects.create(
+        use=use.name,
+        subject_id=subject_id,
+        booking_id=booking_id,
+        summary=summary,
+        started_at=now,
+        due_at=now + use.window.get(),
+    )
+    events.record("countdown.started", countdown, actor=actor, due_at=countdown.due_at.isoformat())
+    raise_alert(use.topic, summary)
+    return countdown
+
+
+@transaction.atomic
+def veto(countdown: Countdown, *, reason: str, actor: Actor) -> None:
+    use = uses[countdown.use]
+    staff = actor.require(*use.topic.audience)
+    if not reason.strip():
+        raise Invalid("Give a reason for the veto.")
+    use.lock(countdown)
+    won = _end(countdown, Countdown.State.VETOED, vetoed_by=staff, reason=reason.strip())
+    countdown.refresh_from_db()
+    if not won:
+        raise Stale(_TOO_LATE[countdown.state].format(by=countdown.vetoed_by))
+    events.record("countdown.vetoed", countdown, actor=actor)
+    use.stop(countdown, actor=actor)
+
+
+_TOO_LATE: dict[str, str] = {
+    Countdown.State.ELAPSED: "Too late: the window had already ended.",
+    Countdown.State.VETOED: "{by} has already vetoed this.",
+    Countdown.State.CANCELLED: "This is no longer scheduled, so there is nothing to veto.",
+}
+
+
+@transaction.atomic
+def finish(countdown: Countdown) -> None:
+    """Let the scheduled thing happen, if its window has passed and no veto got there first."""
+    use = uses[countdown.use]
+    use.lock(countdown)
+    # The window may have grown while this countdown was starting, and so have missed it.
+    _extend(running().filter(pk=countdown.pk), use.window.get())
+    countdown.refresh_from_db(fields=["due_at"])
+    if countdown.due_at <= timezone.now() and _end(countdown, Countdown.State.ELAPSED):
+        events.record("countdown.elapsed", countdown, actor=DESK)
+        use.go_ahead(countdown)
+
+
+def cancel(use_name: str, subject_id: int, *, actor: Actor) -> None:
+    """Drop a countdown whose subject was settled another way. The caller holds its lock."""
+    for countdown in running().filter(use=use_name, subject_id=subject_id):
+        if _end(countdown, Countdown.State.CANCELLED):
+            events.record("countdown.cancelled", countdown, actor=actor)
+
+
+def lengthen(window: Duration) -> None:
+    """Give countdowns that are already running the benefit of a longer window."""
+    names = [use.name for use in uses.values() if use.window is window]
+    _extend(running().filter(use__in=names), window.get())
+
+
+def finish_due() -> None:
+    due = running().filter(due_at__lte=timezone.now()).order_by("due_at")
+    work.each(due[: work.BATCH], finish)
+
+
+def _extend(countdowns: QuerySet[Countdown], length: timedelta) -> None:
+    countdowns.filter(due_at__lt=F("started_at") + length).update(due_at=F("started_at") + length)
+
+
+def _end(countdown: Countdown, state: Countdown.State, **fields: object) -> bool:
+    """The one step that decides a race: only a running countdown can end."""
+    return bool(running().filter(pk=countdown.pk).update(state=state, **fields))

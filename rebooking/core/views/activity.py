@@ -1,0 +1,33 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+
+from rebooking.core import alerts, events
+from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.forms import Form
+from rebooking.core.models import Event, Role
+from rebooking.core.views.lists import page_of
+
+
+class MarkReadForm(Form):
+    up_to = forms.DateTimeField()
+
+
+@for_roles(*alerts.STEWARDS)
+def alert_digest(request: StaffRequest) -> HttpResponse:
+    now = timezone.now()
+    if request.method == "POST":
+        form = MarkReadForm(request.POST)
+        if form.is_valid():  # Only what was on the page, not what has arrived since.
+            request.user.alerts_read_at = min(form.cleaned_data["up_to"], now)
+            request.user.save(update_fields=["alerts_read_at"])
+        return redirect("alerts")
+    context = {"digest": alerts.digest(request.user), "up_to": now.isoformat()}
+    return render(request, "core/alerts.html", context)
+
+
+@for_roles(Role.ADMIN)
+def event_log(request: StaffRequest) -> HttpResponse:
+    page = page_of(request, Event.objects.order_by("-id"))
+    return render(request, "core/log.html", {"page": page, "history": events.with_subjects(page)})

@@ -1,0 +1,89 @@
+"""Background work. The database is the truth; the broker is a doorbell."""
+
+import logging
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from functools import partial
+from typing import TypeVar
+
+from celery import current_app
+from django.apps import apps
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from rebooking.core.models import Job
+
+logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+AnyJob = TypeVar("AnyJob", bound=Job)
+
+BATCH = 200
+"""The most rows that one sweep takes on, so that no backlog starves the other sweeps."""
+
+_RING_AGAIN_AFTER = timedelta(seconds=20)
+_sweeps: list[Callable[[], None]] = []
+
+
+def ring(task: str, *ids: int) -> None:
+    """Wake a worker once this transaction commits. If the broker is down, the sweeper will."""
+    transaction.on_commit(partial(_send, task, ids))
+
+
+def _send(task: str, ids: tuple[int, ...]) -> None:
+    try:
+        current_app.send_task(task, ids, retry=False)
+    except Exception as error:
+        logger.warning("The broker did not take %s; the sweeper will retry: %s", task, error)
+
+
+def register_sweeps(*sweeps: Callable[[], None]) -> None:
+    _sweeps.extend(sweeps)
+
+
+def sweep() -> None:
+    """Do whatever has fallen due or been forgotten. Any number may run at once."""
+    each(_sweeps, lambda registered: registered())
+
+
+def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
+    """Apply the action to every item, so that one bad row cannot hold up the rest."""
+    for item in list(items):
+        try:
+            action(item)
+        except Exception:
+            logger.exception("Background work failed on %r and will be tried again.", item)
+
+
+def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | None:
+    """Claim an unfinished job, or return None because it is finished or someone else has it."""
+    now = timezone.now()
+    free = Q(leased_until=None) | Q(leased_until__lte=now)
+    job = model._default_manager.filter(pk=job_id)
+    with transaction.atomic():
+        won = job.filter(free, wake_at__isnull=False).update(
+            leased_until=now + length, wake_at=now + length, leases=F("leases") + 1
+        )
+        return job.get() if won else None
+
+
+def still_leased(job: AnyJob) -> QuerySet[AnyJob]:
+    """The job's row, unless it has finished or passed to another worker since it was leased."""
+    return type(job)._default_manager.filter(pk=job.pk, leases=job.leases, wake_at__isnull=False)
+
+
+def ring_forgotten(model: type[Job], task: str) -> None:
+    now = timezone.now()
+    due = model._default_manager.filter(wake_at__lte=now)
+    for job_id in list(due.order_by("wake_at").values_list("pk", flat=True)[:BATCH]):
+        if due.filter(pk=job_id).update(wake_at=now + _RING_AGAIN_AFTER):
+            ring(task, job_id)
+
+
+def release_all_leases() -> None:
+    """Free a dead process's jobs at once. Safe only when no other worker can be running."""
+    for model in apps.get_models():
+        if issubclass(model, Job):
+            unfinished = model._default_manager.filter(wake_at__isnull=False)
+            unfinished.update(leased_until=None, wake_at=timezone.now())
