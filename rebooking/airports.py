@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+from functools import cache
+from zoneinfo import ZoneInfo
+
+import airportsdata
+
+from rebooking.core.errors import Invalid
+
+_UNITED_STATES = {"US", "AS", "GU", "MP", "PR", "VI"}
+
+
+@dataclass(frozen=True, slots=True)
+class Airport:
+    code: str
+    city: str
+    country: str
+    zone_name: str
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.zone_name)
+
+    @property
+    def in_united_states(self) -> bool:
+        return self.country in _UNITED_STATES
+
+
+def airport(code: str) -> Airport:
+    try:
+        return _airports()[code.strip().upper()]
+    except KeyError:
+        raise Invalid(f"“{code}” is not an IATA airport code.") from None
+
+
+@cache
+def _airports() -> dict[str, Airport]:
+    return {
+        code: Airport(code, row["city"] or row["name"], row["country"], row["tz"])
+        for code, row in airportsdata.load("IATA").items()
+    }

@@ -1,0 +1,18 @@
+from django.apps import AppConfig
+
+
+class RebookingConfig(AppConfig):
+    name = "rebooking"
+
+    def ready(self) -> None:
+        from rebooking import offers
+        from rebooking.core import triggers, work
+
+        triggers.register(
+            triggers.fixed_columns(
+                "rebooking_offer", "booking_id", "kind", "amount_minor", "currency", "party_size"
+            ),
+            *triggers.append_only("rebooking_leg"),
+            *triggers.append_only("rebooking_acceptance"),
+        )
+        work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)

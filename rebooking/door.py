@@ -1,0 +1,180 @@
+"""The door for bookings. Nothing else writes to a booking, its passengers or its segments.
+
+It opens for an acceptance token, for consent recorded by named staff, and for the reservation
+system's own update. A refund's segments then follow the request that the consent opened.
+"""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils import timezone
+
+from rebooking import holds, offers, reservations, signals, tokens
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Expired, Invalid, Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Role
+from rebooking.models import Acceptance, Booking, Offer, Passenger, Segment
+from rebooking.reservations import BookingReport
+from rebooking.verification import name_key
+
+State = Segment.State
+STAFF_CHANNELS = (Acceptance.Channel.PHONE, Acceptance.Channel.IN_PERSON, Acceptance.Channel.CHAT)
+
+
+@dataclass(frozen=True)
+class Redemption:
+    acceptance: Acceptance
+    is_repeat: bool
+
+
+@transaction.atomic
+def redeem(
+    text: str, *, channel: Acceptance.Channel, actor: Actor, on: Booking | None = None
+) -> Redemption:
+    """Accept the offer that a token is bound to. `on` is the booking whose page it came from."""
+    token = tokens.find(text)
+    if on is not None and on.pk != token.offer.booking_id:
+        raise tokens.not_ours()
+    offer = Booking.lock(token.offer.booking_id).offers.get(pk=token.offer_id)
+    if offer.state == Offer.State.ACCEPTED:
+        return Redemption(offer.acceptance, is_repeat=True)
+    if offer.state != Offer.State.WITHDRAWN and token.expires_at <= timezone.now():
+        raise Expired("This offer has expired, so nothing changed. You can renew it.")
+    acceptance = _accept(Acceptance(offer=offer, token=token, channel=channel), actor)
+    return Redemption(acceptance, is_repeat=False)
+
+
+@transaction.atomic
+def record_consent(offer: Offer, *, channel: Acceptance.Channel, actor: Actor) -> Acceptance:
+    """Accept an offer that the passenger has been shown, on their word to a member of staff."""
+    staff = actor.require(Role.REVIEWER, Role.LEAD)
+    if channel not in STAFF_CHANNELS:
+        raise Invalid("Say how the passenger gave their consent.")
+    offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
+    return _accept(Acceptance(offer=offer, recorded_by=staff, channel=channel), actor)
+
+
+@transaction.atomic
+def apply_report(report: BookingReport, *, actor: Actor) -> tuple[Booking, bool]:
+    """Create or update a booking on the reservation system's word, and say whether it is new."""
+    lock(Space.NAME, f"booking {report.locator}")
+    booking, created = Booking.objects.get_or_create(locator=report.locator)
+    booking = Booking.lock(booking.pk)
+    changed = [_update_details(booking, report), _update_segments(booking, report)]
+    if created:
+        events.record("booking.received", booking, actor=actor)
+    elif any(changed):
+        events.record("booking.updated_by_the_airline", booking, actor=actor)
+        because = "Your booking has changed since this was offered."
+        offers.withdraw(booking.offers.filter(state__in=Offer.OPEN), because=because, actor=actor)
+        _raise_revision(booking, actor)
+    return booking, created
+
+
+def give_up(refund: Offer, *, actor: Actor) -> None:
+    """The refund's payment is starting."""
+    _move(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
+
+
+def refreeze(refund: Offer, *, actor: Actor) -> None:
+    """Its payment was called back before any money moved."""
+    _move(refund, State.GIVEN_UP, State.FROZEN, "flights.frozen", actor)
+
+
+def restore(refund: Offer, *, actor: Actor) -> None:
+    """The refund was rejected or withdrawn."""
+    _move(refund, State.FROZEN, State.ACTIVE, "flights.restored", actor)
+
+
+def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
+    offer = acceptance.offer
+    holds.lock_flights(offer.legs.values_list("flight", flat=True))
+    if problem := offer.withdrawn_because or offers.obstacle(offer):
+        raise Stale(f"{problem} Nothing changed.", code="offer_withdrawn")
+    if offer.present_state != Offer.State.SHOWN:
+        raise Stale(f"This offer is {offer.present_state}, so nothing changed.")
+
+    acceptance.save()
+    offer.state = Offer.State.ACCEPTED
+    offer.save(update_fields=["state"])
+    by_token = acceptance.token_id is not None
+    kind = "offer.accepted_by_token" if by_token else "offer.accepted_through_staff"
+    events.record(kind, acceptance, actor=actor, channel=acceptance.channel)
+
+    rivals = offer.booking.offers.filter(state__in=Offer.OPEN, segments__in=offer.segments.all())
+    offers.withdraw(rivals.distinct(), because="You chose another option.", actor=actor)
+    if offer.kind == Offer.Kind.ITINERARY:
+        _rebook(offer, actor)
+    else:
+        _move(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+    signals.offer_accepted.send(Offer, offer=offer, actor=actor)
+    return acceptance
+
+
+def _rebook(offer: Offer, actor: Actor) -> None:
+    old, legs = list(offer.segments.all()), list(offer.legs.all())
+    holds.give_back(old)
+    holds.take(offer)
+    offer.segments.update(state=State.REPLACED)
+    # What was paid moves to the new flights, in case they are cancelled in their turn.
+    share, remainder = divmod(sum(segment.fare_minor for segment in old), len(legs))
+    for leg in legs:
+        offer.booking.segments.create(
+            flight=leg.flight,
+            fare_minor=share + (remainder if leg is legs[0] else 0),
+            promised_arrival=leg.arrives,
+            from_offer=offer,
+        )
+    events.record("booking.rebooked", offer, actor=actor)
+    _raise_revision(offer.booking, actor)
+
+
+def _move(offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor) -> None:
+    if offer.segments.filter(state=old).update(state=new):
+        events.record(event, offer, actor=actor)
+
+
+def _raise_revision(booking: Booking, actor: Actor) -> None:
+    booking.revision += 1
+    booking.save(update_fields=["revision"])
+    signals.booking_changed.send(Booking, booking=booking, actor=actor)
+
+
+def _update_details(booking: Booking, report: BookingReport) -> bool:
+    details = (report.email, report.currency, report.payment_reference)
+    same_details = details == (booking.email, booking.currency, booking.payment_reference)
+    same_party = sorted(report.passengers) == sorted(
+        booking.passengers.values_list("first_name", "last_name")
+    )
+    if not same_details:
+        booking.email, booking.currency, booking.payment_reference = details
+        booking.save(update_fields=["email", "currency", "payment_reference"])
+    if not same_party:
+        booking.passengers.all().delete()
+        Passenger.objects.bulk_create(
+            Passenger(
+                booking=booking, first_name=first, last_name=last, last_name_key=name_key(last)
+            )
+            for first, last in report.passengers
+        )
+    return not (same_details and same_party)
+
+
+def _update_segments(booking: Booking, report: BookingReport) -> bool:
+    changes = reservations.compare(list(booking.segments.all()), report.segments)
+    for new in changes.added:
+        booking.segments.create(
+            flight=new.flight,
+            fare_minor=new.fare.minor,
+            flown=new.flown,
+            promised_arrival=new.flight.arrives,
+        )
+    for segment, new in changes.amended:
+        booking.segments.filter(pk=segment.pk).update(fare_minor=new.fare.minor, flown=new.flown)
+    booking.segments.filter(pk__in=[each.pk for each in changes.removed]).update(
+        state=State.REMOVED
+    )
+    holds.give_back(changes.removed)
+    return bool(changes)

@@ -1,0 +1,100 @@
+from datetime import timedelta, tzinfo
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from rebooking.core.locks import Space, lock
+from rebooking.core.money import Money
+from rebooking.models.flights import Flight
+
+
+class Booking(models.Model):
+    """Only `rebooking.door` writes to a booking, its passengers or its segments."""
+
+    locator = models.CharField(max_length=12, unique=True)
+    email = models.EmailField()
+    currency = models.CharField(max_length=3)
+    payment_reference = models.CharField(max_length=100, blank=True)
+    revision = models.PositiveIntegerField(
+        default=1, help_text="Rises when the passenger is rebooked or the airline changes it."
+    )
+
+    def __str__(self) -> str:
+        return self.locator
+
+    def get_absolute_url(self) -> str:
+        return reverse("rebooking:booking", args=[self.locator])
+
+    @classmethod
+    def lock(cls, booking_id: int) -> "Booking":
+        """Take the lock that covers the booking and all that hangs on it, and read it afresh."""
+        lock(Space.BOOKING, booking_id)
+        return cls.objects.get(pk=booking_id)
+
+    @property
+    def booking_id(self) -> int:
+        """Files the booking's own events with those of the records that belong to it."""
+        return self.pk
+
+    @property
+    def names(self) -> str:
+        return ", ".join(str(passenger) for passenger in self.passengers.all())
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """The time zone of the airport where the trip began."""
+        first = self.segments.select_related("flight").order_by("flight__departs").first()
+        return first.flight.origin_airport.zone if first else timezone.get_default_timezone()
+
+    def current_segments(self) -> list["Segment"]:
+        current = self.segments.filter(state__in=Segment.CURRENT).select_related("flight")
+        return list(current.order_by("flight__departs", "id"))
+
+
+class Passenger(models.Model):
+    booking = models.ForeignKey(Booking, models.CASCADE, related_name="passengers")
+    first_name = models.CharField(max_length=100)
+    last_name = models.CharField(max_length=100)
+    last_name_key = models.TextField(db_index=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.first_name} {self.last_name}"
+
+
+class Segment(models.Model):
+    """The whole party on one flight."""
+
+    class State(models.TextChoices):
+        ACTIVE = "active"
+        FROZEN = "frozen", "Refund waiting"
+        REPLACED = "replaced"
+        GIVEN_UP = "given_up", "Given up for a refund"
+        REMOVED = "removed", "Removed by the airline"
+
+    CURRENT = (State.ACTIVE, State.FROZEN)
+
+    booking = models.ForeignKey(Booking, models.CASCADE, related_name="segments")
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="segments")
+    state = models.CharField(max_length=16, choices=State, default=State.ACTIVE)
+    fare_minor = models.PositiveBigIntegerField(help_text="For each passenger.")
+    flown = models.BooleanField(default=False)
+    promised_arrival = models.DateTimeField()
+    from_offer = models.ForeignKey(
+        "rebooking.Offer", models.PROTECT, null=True, related_name="resulting_segments"
+    )
+
+    def __str__(self) -> str:
+        return str(self.flight)
+
+    @property
+    def fare(self) -> Money:
+        return Money(self.fare_minor, self.booking.currency)
+
+    @property
+    def lateness(self) -> timedelta:
+        return max(self.flight.estimated_arrives - self.promised_arrival, timedelta(0))

@@ -1,0 +1,76 @@
+from datetime import datetime
+
+from django.db import models
+from django.utils import timezone
+
+from rebooking.airports import Airport, airport
+from rebooking.core import times
+
+
+class Flight(models.Model):
+    class Status(models.TextChoices):
+        SCHEDULED = "scheduled"
+        DELAYED = "delayed"
+        CANCELLED = "cancelled"
+
+    class Cause(models.TextChoices):
+        CARRIER = "carrier"
+        SAFETY = "safety"
+        EXTRAORDINARY = "extraordinary"
+
+    carrier = models.CharField(max_length=3)
+    number = models.PositiveIntegerField()
+    origin = models.CharField(max_length=3)
+    destination = models.CharField(max_length=3)
+    date = models.DateField(help_text="The scheduled day of departure, at the origin.")
+    departs = models.DateTimeField()
+    arrives = models.DateTimeField()
+    estimated_departs = models.DateTimeField(help_text="As scheduled, unless told otherwise.")
+    estimated_arrives = models.DateTimeField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.SCHEDULED)
+    cause = models.CharField(max_length=16, choices=Cause, blank=True)
+    seats_free = models.PositiveIntegerField(
+        help_text="Seats that the desk may give out, counting those that it already has."
+    )
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["carrier", "number", "origin", "date"], name="one_flight_a_day"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["origin", "destination", "estimated_departs"], name="by_route")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.origin}–{self.destination}, {times.day(self.date)}"
+
+    @property
+    def code(self) -> str:
+        return f"{self.carrier} {self.number}"
+
+    @property
+    def origin_airport(self) -> Airport:
+        return airport(self.origin)
+
+    @property
+    def destination_airport(self) -> Airport:
+        return airport(self.destination)
+
+    @property
+    def local_departs(self) -> datetime:
+        return self.estimated_departs.astimezone(self.origin_airport.zone)
+
+    @property
+    def local_arrives(self) -> datetime:
+        return self.estimated_arrives.astimezone(self.destination_airport.zone)
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self.status == self.Status.CANCELLED
+
+    @property
+    def has_left(self) -> bool:
+        return not self.is_cancelled and self.estimated_departs <= timezone.now()

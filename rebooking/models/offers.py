@@ -1,0 +1,168 @@
+import hashlib
+import json
+import uuid
+from datetime import datetime
+
+from django.db import models
+from django.utils import timezone
+
+from rebooking.core.models import ActorKind, Staff
+from rebooking.core.money import Money
+from rebooking.models.bookings import Booking, Segment
+from rebooking.models.flights import Flight
+
+
+class Offer(models.Model):
+    """Terms that a passenger may accept. They never change: other terms are another offer."""
+
+    class Kind(models.TextChoices):
+        ITINERARY = "itinerary"
+        REFUND = "refund"
+        COMPENSATION = "compensation", "Goodwill"
+
+    class State(models.TextChoices):
+        UNSENT = "unsent"
+        SHOWN = "shown"
+        EXPIRED = "expired"
+        ACCEPTED = "accepted"
+        WITHDRAWN = "withdrawn"
+
+    LIVE = (State.UNSENT, State.SHOWN)
+    OPEN = (*LIVE, State.EXPIRED)
+
+    booking = models.ForeignKey(Booking, models.PROTECT, related_name="offers")
+    kind = models.CharField(max_length=16, choices=Kind)
+    amount_minor = models.PositiveBigIntegerField(default=0)
+    currency = models.CharField(max_length=3)
+    party_size = models.PositiveSmallIntegerField()
+    segments = models.ManyToManyField(Segment, related_name="+", help_text="What it replaces.")
+
+    state = models.CharField(max_length=16, choices=State, default=State.UNSENT)
+    withdrawn_because = models.CharField(max_length=100, blank=True)
+    made_by_kind = models.CharField(max_length=16, choices=ActorKind)
+    made_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    shown_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    shown_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["state", "expires_at"], name="offers_by_deadline")]
+
+    def __str__(self) -> str:
+        if self.kind == self.Kind.ITINERARY:
+            return " then ".join(str(leg.flight) for leg in self.legs.all())
+        return f"{self.get_kind_display()} of {self.amount}"
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def present_state(self) -> str:
+        """An offer is expired from its deadline on, even before the sweeper has said so."""
+        overdue = self.state in self.LIVE and self.expires_at <= timezone.now()
+        return self.State.EXPIRED if overdue else self.state
+
+    @property
+    def is_held(self) -> bool:
+        return any(hold.state == Hold.State.HELD for hold in self.holds.all())
+
+    def digest(self) -> str:
+        """A fingerprint of the terms as they are stored now."""
+        terms = [
+            [self.pk, self.booking_id, self.kind],
+            [self.amount_minor, self.currency, self.party_size],
+            sorted(segment.pk for segment in self.segments.all()),
+            [
+                [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp()]
+                for leg in self.legs.all()
+            ],
+        ]
+        return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
+
+
+class Leg(models.Model):
+    """One flight of an itinerary offer, with the times that were offered."""
+
+    offer = models.ForeignKey(Offer, models.PROTECT, related_name="legs")
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="+")
+    departs = models.DateTimeField()
+    arrives = models.DateTimeField()
+
+    class Meta:
+        ordering = ["departs"]
+
+    def __str__(self) -> str:
+        return str(self.flight)
+
+    @property
+    def local_departs(self) -> datetime:
+        return self.departs.astimezone(self.flight.origin_airport.zone)
+
+    @property
+    def local_arrives(self) -> datetime:
+        return self.arrives.astimezone(self.flight.destination_airport.zone)
+
+
+class Hold(models.Model):
+    """Seats set aside on one flight. Held and taken ones are the seats that the desk has out."""
+
+    class State(models.TextChoices):
+        HELD = "held"
+        TAKEN = "taken"
+        RELEASED = "released"
+
+    offer = models.ForeignKey(Offer, models.PROTECT, related_name="holds")
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="holds")
+    seats = models.PositiveSmallIntegerField()
+    state = models.CharField(max_length=16, choices=State, default=State.HELD)
+
+    def __str__(self) -> str:
+        return f"{self.seats} on {self.flight}"
+
+
+class AcceptanceToken(models.Model):
+    """The public half of a token. The half that redeems it is derived, and never stored."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    offer = models.ForeignKey(Offer, models.PROTECT, related_name="tokens")
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["expires_at"]
+
+    def __str__(self) -> str:
+        return f"Token for offer {self.offer_id}"
+
+
+class Acceptance(models.Model):
+    """The passenger's consent: a redeemed token, or their word to a named member of staff."""
+
+    class Channel(models.TextChoices):
+        WEB = "web", "On the passenger's page"
+        API = "api", "Through the airline's own channel"
+        PHONE = "phone", "By phone"
+        IN_PERSON = "in_person", "In person"
+        CHAT = "chat", "In this conversation"
+
+    offer = models.OneToOneField(Offer, models.PROTECT, related_name="acceptance")
+    channel = models.CharField(max_length=16, choices=Channel)
+    token = models.OneToOneField(AcceptanceToken, models.PROTECT, null=True, related_name="+")
+    recorded_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(token__isnull=False) ^ models.Q(recorded_by__isnull=False),
+                name="consent_by_token_or_named_staff",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.offer}: {self.get_channel_display().lower()}"
+
+    @property
+    def booking_id(self) -> int:
+        return self.offer.booking_id

@@ -1,0 +1,65 @@
+"""A booking as the reservation system reports it, and how that differs from the desk's copy."""
+
+from dataclasses import dataclass, field
+
+from rebooking.core.money import Money
+from rebooking.models import Flight, Segment
+
+
+@dataclass(frozen=True)
+class ReportedSegment:
+    flight: Flight
+    fare: Money
+    flown: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BookingReport:
+    locator: str
+    email: str
+    currency: str
+    passengers: list[tuple[str, str]]
+    segments: list[ReportedSegment]
+    payment_reference: str = ""
+
+
+@dataclass
+class SegmentChanges:
+    added: list[ReportedSegment] = field(default_factory=list)
+    amended: list[tuple[Segment, ReportedSegment]] = field(default_factory=list)
+    removed: list[Segment] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.amended or self.removed)
+
+
+def compare(known: list[Segment], reported: list[ReportedSegment]) -> SegmentChanges:
+    """A report that still lists a flight which the desk replaced or refunded is behind the times.
+
+    That flight stays closed and whatever replaced it stays booked. Only news that it was flown is
+    taken up, since that must stop its refund.
+    """
+    current = {segment.flight_id: segment for segment in known if segment.state in Segment.CURRENT}
+    closed_here = {
+        segment.flight_id: segment
+        for segment in known
+        if segment.state in (Segment.State.REPLACED, Segment.State.GIVEN_UP)
+    }
+    changes, behind = SegmentChanges(), set()
+    for report in reported:
+        if segment := current.pop(report.flight.pk, None):
+            if (segment.fare_minor, segment.flown) != (report.fare.minor, report.flown):
+                changes.amended.append((segment, report))
+        elif segment := closed_here.get(report.flight.pk):
+            behind.add(report.flight.pk)
+            if report.flown and not segment.flown:
+                changes.amended.append((segment, report))
+        else:
+            changes.added.append(report)
+    changes.removed = [segment for segment in current.values() if not _replaces(segment, behind)]
+    return changes
+
+
+def _replaces(segment: Segment, flight_ids: set[int]) -> bool:
+    earlier = segment.from_offer.segments.all() if segment.from_offer else []
+    return any(each.flight_id in flight_ids or _replaces(each, flight_ids) for each in earlier)

@@ -1,0 +1,83 @@
+"""Putting offers before the passenger: their time to accept starts, and their token is born."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.utils import timezone
+
+from rebooking import holds, offers
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.policy import HOLD_TIME
+from rebooking.models import AcceptanceToken, Booking, Leg, Offer
+from rebooking.search import CHECK_IN_CLOSES
+
+
+class NothingStands(Stale):
+    code = "offers_withdrawn"
+
+
+def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer]:
+    """Show those of a reply's offers that still stand. The caller holds the booking's lock."""
+    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]))
+    holds.lock_flights(Leg.objects.filter(offer__in=sent).values_list("flight", flat=True))
+    problems = {offer: _problem(offer) for offer in sent}
+    standing = [offer for offer in sent if not problems[offer]]
+    if sent and not standing:
+        raise NothingStands(f"None of this reply's offers still stands. {problems[sent[0]]}")
+    _replace_earlier(booking, standing, actor=actor)
+    for offer, problem in problems.items():
+        if problem:
+            offers.withdraw([offer], because=problem, actor=actor)
+    for offer in standing:
+        if offer.present_state != Offer.State.SHOWN:
+            offer.shown_by = offer.shown_by or actor.staff
+            _start_clock(offer, "offer.shown", actor=actor)
+    return standing
+
+
+@transaction.atomic
+def renew(offer: Offer, *, actor: Actor) -> Offer:
+    """Give an expired offer a new deadline and token. Its terms were reviewed when it was sent."""
+    booking = Booking.lock(offer.booking_id)
+    offer = booking.offers.get(pk=offer.pk)
+    if offer.shown_at is None:
+        raise Refusal("This offer has not been sent.")
+    if offer.present_state != Offer.State.SHOWN:
+        holds.lock_flights(offer.legs.values_list("flight", flat=True))
+        if problem := _problem(offer):
+            raise Stale(f"{problem} Write to us for other options.", code="offer_withdrawn")
+        _start_clock(offer, "offer.renewed", actor=actor)
+    return offer
+
+
+def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> None:
+    """New flights or a new refund take the place of the last, and of their holds."""
+    kinds = {offer.kind for offer in sent if offer.shown_at is None} - {Offer.Kind.COMPENSATION}
+    earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
+    earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
+    offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)
+
+
+def _problem(offer: Offer) -> str:
+    if offer.state == Offer.State.ACCEPTED:
+        return "This offer has already been accepted."
+    if problem := offer.withdrawn_because or offers.obstacle(offer):
+        return problem
+    if offer.kind == Offer.Kind.ITINERARY and not holds.has_room(offer):
+        return "This flight has filled up."
+    return ""
+
+
+def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
+    now = timezone.now()
+    deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()]
+    offer.state = Offer.State.SHOWN
+    offer.shown_at = offer.shown_at or now
+    offer.expires_at = min([now + HOLD_TIME.get(), *deadlines])
+    offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
+    AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
+    events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())
+    if offer.kind == Offer.Kind.ITINERARY and not offer.is_held:
+        holds.try_to_hold(offer, actor=actor)

@@ -1,0 +1,47 @@
+"""Acceptance tokens, and the key behind everything that lets its bearer act as a passenger.
+
+A token is its row's identifier and an HMAC of that row and the offer's terms. So a copy of the
+database cannot redeem one, and a token stops working if its terms are altered.
+"""
+
+import uuid
+
+from django.conf import settings
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from rebooking.core.errors import Invalid
+from rebooking.core.keyfiles import read_or_create
+from rebooking.models import AcceptanceToken, Offer
+
+
+def passenger_key() -> str:
+    """Read only when needed, so that workers can run without it."""
+    return str(settings.DESK_TOKEN_KEY or read_or_create(settings.DESK_HOME / "token.key"))
+
+
+def spell_out(offer: Offer) -> str | None:
+    """The token that accepts this offer now, if any. For the passenger's eyes only."""
+    if offer.present_state != Offer.State.SHOWN:
+        return None
+    token = next(token for token in offer.tokens.all() if token.expires_at == offer.expires_at)
+    return f"{token.pk.hex}.{_signature(token)}"
+
+
+def find(text: str) -> AcceptanceToken:
+    public, _, signature = text.strip().partition(".")
+    try:
+        token = AcceptanceToken.objects.select_related("offer").get(pk=uuid.UUID(public))
+    except (ValueError, AcceptanceToken.DoesNotExist):
+        raise not_ours() from None
+    if not constant_time_compare(signature, _signature(token)):
+        raise not_ours()
+    return token
+
+
+def not_ours() -> Invalid:
+    return Invalid("That is not an offer for this booking. Nothing changed.", code="invalid_token")
+
+
+def _signature(token: AcceptanceToken) -> str:
+    signed = f"{token.pk.hex} {token.expires_at.timestamp()} {token.offer.digest()}"
+    return salted_hmac("acceptance", signed, passenger_key(), algorithm="sha256").hexdigest()

@@ -1,0 +1,13 @@
+from django.urls import path
+
+from rebooking import api, views
+
+app_name = "rebooking"
+urlpatterns = [
+    path("bookings/", views.find_booking, name="find"),
+    path("bookings/<slug:locator>/", views.booking_page, name="booking"),
+    path("api/v1/flights/", api.Flights.as_view()),
+    path("api/v1/bookings/", api.Bookings.as_view()),
+    path("api/v1/bookings/<slug:locator>/", api.OneBooking.as_view()),
+    path("api/v1/acceptances/", api.Acceptances.as_view()),
+]
