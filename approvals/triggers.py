@@ -1,0 +1,64 @@
+"""The database's own copy of the line, for the day that the code gets it wrong."""
+
+from rebooking.core.locks import Space
+from rebooking.core.policy import HIGHEST_LINE_CENTS
+from rebooking.core.triggers import Trigger, append_only, fixed_columns, never_deleted
+
+_ITS_BOOKING = "(SELECT booking_id FROM approvals_refundrequest WHERE id = NEW.request_id)"
+
+_OVER_THE_LINE = Trigger(
+    name="approvals_payout_within_the_line",
+    table="approvals_payout",
+    before="INSERT",
+    first_on_postgresql=(
+        f"PERFORM pg_advisory_xact_lock({int(Space.BOOKING)}, mod({_ITS_BOOKING}, {2**31})::int);"
+    ),
+    refuse_when=f"""NEW.decision_id IS NULL AND (
+        SELECT SUM(COALESCE(request.usd_cents, {HIGHEST_LINE_CENTS + 1}))
+        FROM approvals_refundrequest request
+        WHERE request.booking_id = {_ITS_BOOKING} AND (request.id = NEW.request_id OR EXISTS (
+            SELECT 1 FROM approvals_payout payout
+            WHERE payout.request_id = request.id
+              AND payout.decision_id IS NULL AND payout.state <> 'recalled'
+        ))
+    ) > {HIGHEST_LINE_CENTS}""",
+    message="payouts with no decision would total over the line",
+)
+
+_WRONG_DECISION = Trigger(
+    name="approvals_payout_matches_decision",
+    table="approvals_payout",
+    before="INSERT",
+    refuse_when="""NEW.decision_id IS NOT NULL AND NOT EXISTS (
+        SELECT 1 FROM approvals_decision decision
+        JOIN approvals_refundrequest request ON request.id = decision.request_id
+        WHERE decision.id = NEW.decision_id AND request.id = NEW.request_id
+          AND decision.verdict = 'approved'
+          AND decision.amount_minor = request.amount_minor AND decision.currency = request.currency
+    )""",
+    message="the decision does not approve this payout",
+)
+
+_GOING_BACK = Trigger(
+    name="approvals_payout_moves_forward",
+    table="approvals_payout",
+    before="UPDATE",
+    refuse_when="""NEW.state <> OLD.state AND OLD.state || ' ' || NEW.state NOT IN (
+        'cleared sent', 'cleared recalled', 'sent paid', 'sent failed', 'paid failed'
+    )""",
+    message="a payout only moves forward",
+)
+
+TRIGGERS = [
+    _OVER_THE_LINE,
+    _WRONG_DECISION,
+    _GOING_BACK,
+    fixed_columns("approvals_payout", "request_id", "decision_id", "key"),
+    fixed_columns(
+        "approvals_refundrequest", "booking_id", "payee", "amount_minor", "currency", "usd_cents"
+    ),
+    *never_deleted("approvals_payout"),
+    *never_deleted("approvals_refundrequest"),
+    *append_only("approvals_decision"),
+    *append_only("approvals_exchangerate"),
+]
