@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+
+
+class ReviewConfig(AppConfig):
+    name = "review"
+
+    def ready(self) -> None:
+        from approvals.signals import refund_changed
+        from rebooking.core import work
+        from rebooking.signals import offer_accepted
+        from review import handover, intake, notices
+
+        work.register_sweeps(intake.admit_forgotten, handover.divert_if_killed)
+        offer_accepted.connect(notices.confirm_rebooking)
+        offer_accepted.connect(intake.redraft_after_acceptance)
+        refund_changed.connect(notices.report_refund)

@@ -1,0 +1,66 @@
+"""How a browser proves that a conversation is its own.
+
+The page shows acceptance tokens, so a pass is signed with their key. It is kept in a cookie of its
+own, apart from any staff session, and nothing in the database can stand in for it.
+"""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from rebooking.tokens import passenger_key
+
+LIFETIME = timedelta(days=7)
+_COOKIE = "desk_pass"
+
+
+def page_url(conversation_id: UUID) -> str:
+    return reverse("review:passenger", args=[conversation_id])
+
+
+def link(conversation_id: UUID) -> str:
+    """A path that lets its bearer in. Opening it uses nothing up, so mail scanners do no harm."""
+    return f"{page_url(conversation_id)}?pass={_issue(conversation_id)}"
+
+
+def admit(conversation_id: UUID, existing: str = "") -> HttpResponse:
+    """Store a pass and go to the page, whose address then carries no secret."""
+    response = redirect(page_url(conversation_id))
+    response.set_cookie(
+        _COOKIE,
+        existing or _issue(conversation_id),
+        max_age=LIFETIME,
+        path=page_url(conversation_id),
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+    return response
+
+
+def forget(conversation_id: UUID, response: HttpResponse) -> None:
+    response.delete_cookie(_COOKIE, path=page_url(conversation_id), samesite="Lax")
+
+
+def is_held_by(request: HttpRequest, conversation_id: UUID) -> bool:
+    return is_valid(request.COOKIES.get(_COOKIE, ""), conversation_id)
+
+
+def is_valid(text: str, conversation_id: UUID) -> bool:
+    try:
+        return _signer().unsign(text, max_age=LIFETIME) == conversation_id.hex
+    except signing.BadSignature:
+        return False
+
+
+def _issue(conversation_id: UUID) -> str:
+    return _signer().sign(conversation_id.hex)
+
+
+def _signer() -> signing.TimestampSigner:
+    return signing.TimestampSigner(key=passenger_key(), salt="pass", sep=".", fallback_keys=[])

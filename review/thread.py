@@ -1,0 +1,40 @@
+"""Reading a conversation back, for pages and the API."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
+
+from rebooking.core.models import Event
+from rebooking.models import Flight, Offer
+from review.models import Conversation, Message
+
+
+@dataclass(frozen=True)
+class Entry:
+    message: Message
+    offers: list[Offer]
+
+
+def entries(conversation: Conversation) -> list[Entry]:
+    """The messages in order. A card that was shown again appears only with its latest message."""
+    messages = conversation.messages.select_related("sent_by").prefetch_related(
+        "offers__legs__flight", "offers__holds", "offers__tokens", "offers__segments__flight"
+    )
+    latest = {offer.pk: message for message in messages for offer in message.offers.all()}
+    return [
+        Entry(message, [offer for offer in message.offers.all() if latest[offer.pk] == message])
+        for message in messages
+    ]
+
+
+def version(conversation_id: UUID) -> str:
+    """Changes whenever the page would, in one cheap query: every change writes an event."""
+    events = Event.objects.filter(booking_id=OuterRef("booking")).order_by("-id")
+    flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
+    event, flight = (
+        Conversation.objects.filter(pk=conversation_id)
+        .values_list(Subquery(events.values("id")[:1]), Subquery(flights.values("updated_at")[:1]))
+        .first()
+    ) or (0, None)
+    return f"{event}-{flight.timestamp() if flight else 0}"
