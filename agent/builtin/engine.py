@@ -1,0 +1,51 @@
+"""The built-in engine, in the shape of a model. It is rules and templates, not a language model.
+
+Like a language model it has only the messages to go on, and only the tools to act through. Its
+script is replayed from the top each round, fed the tool results so far, until it has something new
+to say.
+"""
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import Model
+from pydantic_ai.models.function import AgentInfo, FunctionModel
+
+from agent.builtin import script
+from agent.builtin.intents import IntentClassifier
+from agent.builtin.triage import triage
+
+
+def as_model(classifier: IntentClassifier) -> Model:
+    async def respond(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
+        return ModelResponse([_next_move(classifier, messages)])
+
+    return FunctionModel(respond, model_name="builtin")
+
+
+def _next_move(
+    classifier: IntentClassifier, messages: list[ModelMessage]
+) -> ToolCallPart | TextPart:
+    parts = [part for message in messages for part in message.parts]
+    last_reply = max(
+        (at for at, part in enumerate(parts) if isinstance(part, TextPart)), default=-1
+    )
+    this_turn = parts[last_reply + 1 :]
+    unanswered = [str(part.content) for part in this_turn if isinstance(part, UserPromptPart)]
+    results = [
+        part.model_response_object() for part in this_turn if isinstance(part, ToolReturnPart)
+    ]
+
+    moves = script.answer(triage(classifier, unanswered, is_follow_up=last_reply >= 0))
+    try:
+        call = next(moves)
+        for result in results:
+            call = moves.send(result)
+    except StopIteration as finished:
+        return TextPart(finished.value)
+    return call

@@ -1,0 +1,10 @@
+from celery import shared_task
+
+from agent.turns import TASK
+
+
+@shared_task(name=TASK)
+def take_turn(turn_id: int) -> None:
+    from agent import loop  # Slow to import, and of no use to web or desk processes.
+
+    loop.run(turn_id)
