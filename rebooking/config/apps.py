@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+
+
+class DeskConfig(AppConfig):
+    name = "rebooking.config"
+
+    def ready(self) -> None:
+        from rebooking.config.celery import app
+
+        app.set_default()  # For every thread, not just this one.

@@ -1,0 +1,30 @@
+"""Two queues, so that payouts and deadlines can have workers that never wait on a model."""
+
+from celery import Celery
+from django.conf import settings
+
+AGENT_QUEUE = "agent"
+DESK_QUEUE = "desk"
+
+_REDIS_OPTIONS = {"socket_connect_timeout": 1, "max_retries": 0}
+_MEMORY_OPTIONS = {"polling_interval": 0.05}
+
+app = Celery("rebooking_desk")
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    task_default_queue=DESK_QUEUE,
+    task_routes={"agent.*": {"queue": AGENT_QUEUE}},
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=4 if settings.REDIS_URL else 0,
+    beat_scheduler="celery.beat:Scheduler",  # It needs no memory: deadlines are columns.
+    beat_schedule={
+        "sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 30}},
+        "tidy": {"task": "core.tidy", "schedule": 600.0},
+    },
+)
+app.autodiscover_tasks(["rebooking.core", "approvals", "review", "agent"])

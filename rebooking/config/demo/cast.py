@@ -1,0 +1,109 @@
+"""The demo's people. All of them are made up."""
+
+import random
+from dataclasses import dataclass
+
+from django.db.models import Count, QuerySet
+
+from rebooking import door
+from rebooking.core.actors import Actor
+from rebooking.core.models import ActorKind, Role, Staff
+from rebooking.core.money import Money
+from rebooking.models import Booking, Flight
+from rebooking.reservations import BookingReport, ReportedSegment
+
+RESERVATIONS = Actor(ActorKind.API, "demo-reservations")
+
+STAFF = {
+    Role.REVIEWER: ("Rosa", "Demo-Reviewer"),
+    Role.APPROVER: ("Farid", "Demo-Finance"),
+    Role.LEAD: ("Lena", "Demo-Lead"),
+    Role.ADMIN: ("Amir", "Demo-Admin"),
+    Role.AUDITOR: ("Audrey", "Demo-Auditor"),
+}
+
+_FIRST_NAMES = (
+    "Aiko Amara Andrés Beatriz Callum Chen Dalia Dmitri Elif Emeka Freya Gustavo Hana Imran Ingrid "
+    "Jamal Keiko Leila Luca Malik Marta Nadia Noor Oskar Priya Quentin Rania Sanjay Tomás Zoë"
+)
+_LAST_NAMES = (
+    "Abara Bergström Castelo Dubois Eze Fairweather Gallagher Haddad Ivanova Jovanović Kowalczyk "
+    "Larsen Mbeki Nakamura O'Rourke Petrov Quiroga Rahman Sandoval Tanaka Underhill Varga Whitlock"
+)
+_LOCATOR_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A passenger whom a visitor can play, again and again, on a new booking each time."""
+
+    first_name: str
+    last_name: str
+    route: tuple[str, str]
+    fare: Money
+    line: str
+
+    @property
+    def email(self) -> str:
+        return f"{self.first_name}@example.com".lower()
+
+    def booking(self) -> Booking:
+        return Booking.objects.filter(email=self.email).last() or self.book_again()
+
+    def book_again(self) -> Booking:
+        origin, destination = self.route
+        on_route = stormbound().filter(origin=origin, destination=destination)
+        flight = on_route.order_by("-date", "departs")[0]
+        return _book(flight, [(self.first_name, self.last_name)], self.fare, self.email)
+
+
+PARTS = {
+    "stranded": Part(
+        "Ada", "Okafor", ("JFK", "LAX"), Money(289_00),
+        "my flight was cancelled, can you get me out the next morning?",
+    ),
+    "at-the-line": Part(
+        "Ben", "Lindqvist", ("LGA", "MIA"), Money(400_00),
+        "My flight was cancelled. I'd like my money back, please.",
+    ),
+    "over-the-line": Part(
+        "Carmen", "Reyes", ("EWR", "SFO"), Money(400_01),
+        "My flight was cancelled. I'd like my money back, please.",
+    ),
+}  # fmt: skip
+
+
+def staff_actor(role: Role) -> Actor:
+    staff = Staff.objects.get(username=f"demo-{role}")
+    return Actor(ActorKind.STAFF, staff.username, staff)
+
+
+def stormbound() -> QuerySet[Flight]:
+    """Flights cancelled on the storm's two worst days."""
+    cancelled = Flight.objects.filter(status=Flight.Status.CANCELLED)
+    worst = cancelled.values("date").annotate(count=Count("id")).order_by("-count")[:2]
+    return cancelled.filter(date__in=[day["date"] for day in worst]).order_by("id")
+
+
+def book_someone(flight: Flight, dice: random.Random, *, party: int, fare: Money) -> Booking:
+    last_name = dice.choice(_LAST_NAMES.split())
+    names = [(first, last_name) for first in dice.sample(_FIRST_NAMES.split(), party)]
+    return _book(flight, names, fare, f"made.up.{dice.randrange(10**6)}@example.com")
+
+
+def _book(flight: Flight, names: list[tuple[str, str]], fare: Money, email: str) -> Booking:
+    report = BookingReport(
+        locator=_unused_locator(),
+        email=email,
+        currency=fare.currency,
+        passengers=names,
+        segments=[ReportedSegment(flight, fare)],
+    )
+    return door.apply_report(report, actor=RESERVATIONS)[0]
+
+
+def _unused_locator() -> str:
+    while True:
+        locator = "".join(random.choices(_LOCATOR_LETTERS, k=6))
+        if not Booking.objects.filter(locator=locator).exists():
+            return locator

@@ -1,0 +1,98 @@
+"""Work for each queue, made by having made-up people use the real doors."""
+
+import random
+
+from agent.models import Turn
+from rebooking import door as booking_door
+from rebooking import offers, tokens
+from rebooking.config.demo import cast
+from rebooking.core.actors import PASSENGER
+from rebooking.core.models import Role
+from rebooking.core.money import Money
+from rebooking.models import Acceptance, Booking
+from review import conversations, door, handover, intake
+from review.models import Conversation, Handover, Message
+
+_FOR_REVIEW = (
+    (("LGA", "ORD"), 2, "Both of us are stuck. Can you rebook us on the earliest flight you have?"),
+    (("JFK", "SFO"), 1, "Is my flight still going? The board here just says see agent."),
+    (
+        ("EWR", "MCO"),
+        1,
+        "Cancelled. Please put me on another flight, any time after 2pm the next day.",
+    ),
+    (("LGA", "DCA"), 1, "I'll take the train instead. Please refund my ticket."),
+)
+_FOR_THE_INBOX = (
+    (("JFK", "BOS"), 1, "I want to talk to a real person please"),
+    (
+        ("EWR", "ATL"),
+        3,
+        "We checked three bags before the cancellation and nobody knows where they are.",
+    ),
+)
+_FOR_FINANCE = (
+    (("JFK", "SJU"), 4, Money(318_40), "The whole holiday is off now. We'd like a full refund."),
+    (("EWR", "DEN"), 1, Money(612_00), "The meeting was cancelled too, so please refund my fare."),
+    (
+        ("JFK", "MIA"),
+        2,
+        Money(204_50, "EUR"),
+        "We won't travel after all. Can we get our money back?",
+    ),
+)
+_FARE = Money(189_00)
+_IN_PERSON = "I'm sorry about the cancellation. Here is your refund: press Accept to ask for it."
+
+
+def fill_queues(dice: random.Random) -> None:
+    for route, party, fare, text in _FOR_FINANCE:
+        conversation = _write_in(_book(route, dice, party, fare), text)
+        draft = conversation.drafts.last()
+        if draft and draft.offers.exists():
+            _accept(door.send(draft, text=draft.text, actor=cast.staff_actor(Role.REVIEWER)))
+        else:
+            _refund_in_person(conversation)
+    for route, party, text in (*_FOR_REVIEW, *_FOR_THE_INBOX):
+        _write_in(_book(route, dice, party, _FARE), text)
+    start_a_refund(dice)
+
+
+def start_a_refund(dice: random.Random) -> None:
+    """Give whoever can veto something to veto: the demo's countdowns last only a minute."""
+    fare = Money(dice.randrange(90_00, 380_00, 50))
+    booking = cast.book_someone(dice.choice(cast.stormbound()), dice, party=1, fare=fare)
+    _refund_in_person(conversations.open_for(booking, actor=PASSENGER)[0])
+
+
+def _book(route: tuple[str, str], dice: random.Random, party: int, fare: Money) -> Booking:
+    flights = cast.stormbound().filter(origin=route[0], destination=route[1])
+    return cast.book_someone(dice.choice(flights), dice, party=party, fare=fare)
+
+
+def _write_in(booking: Booking, text: str) -> Conversation:
+    """No worker is running yet, so take the turn here."""
+    from agent import loop  # Slow to import, and a restart has no need of it.
+
+    conversation, _ = conversations.open_for(booking, actor=PASSENGER)
+    message = conversations.receive(conversation, text, actor=PASSENGER)
+    loop.run(Turn.objects.get(message=message).pk)
+    intake.admit_forgotten()
+    return conversation
+
+
+def _refund_in_person(conversation: Conversation) -> None:
+    reviewer = cast.staff_actor(Role.REVIEWER)
+    handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=reviewer)
+    refund = offers.offer_refund(conversation.booking, actor=reviewer)
+    seen = conversation.last_spoken
+    reply = door.answer_in_person(
+        conversation, text=_IN_PERSON, offers=[refund], seen=seen, actor=reviewer
+    )
+    _accept(reply)
+    handover.close(conversation, seen=reply.number, actor=reviewer)
+
+
+def _accept(reply: Message) -> None:
+    token = tokens.spell_out(reply.offers.all()[0]) or ""
+    booking_door.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)

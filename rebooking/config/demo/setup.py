@@ -1,0 +1,91 @@
+"""Building the demo's database, and knowing when it needs building again."""
+
+import hashlib
+import json
+import random
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connection, transaction
+from django.utils import timezone
+
+from rebooking.config.demo import blizzard, cast, scenes
+from rebooking.core import database, policy
+from rebooking.core.models import Role, Staff
+from rebooking.core.money import Money
+from rebooking.core.policy import changes
+from rebooking.core.staff import appoint_by_command
+from rebooking.models import Flight
+
+_BOOKINGS = 300
+
+
+def is_current() -> bool:
+    """False if it was never finished, if its storm has passed, or if the schema has changed."""
+    try:
+        stamp = json.loads(_stamp_file().read_text())
+        storm_ends = date.fromisoformat(stamp["storm_day"]) + timedelta(days=blizzard.STORM_DAYS)
+    except (OSError, ValueError, KeyError):
+        return False
+    return _today() < storm_ends and stamp.get("schema") == _schema() and _database_file().exists()
+
+
+def start_afresh() -> None:
+    _stamp_file().unlink(missing_ok=True)
+    connection.close()
+    for file in _database_file().parent.glob(f"{_database_file().name}*"):
+        file.unlink()
+    database.make_ready()
+
+    dice, storm_day = random.Random(2013), _today() + timedelta(days=1)
+    _say("Loading the blizzard, and making up its passengers")
+    with transaction.atomic():
+        Flight.objects.bulk_create(blizzard.flights(storm_day), batch_size=500)
+        for window in (policy.REFUND_VETO_WINDOW, policy.POLICY_VETO_WINDOW):
+            changes.set_by_command(window, "60s")
+        _appoint_staff()
+        _make_up_bookings(dice)
+    _say("Letting the assistant answer the first of them")
+    scenes.fill_queues(dice)
+    _stamp_file().write_text(json.dumps({"storm_day": storm_day.isoformat(), "schema": _schema()}))
+
+
+def _appoint_staff() -> None:
+    for role, (first_name, last_name) in cast.STAFF.items():
+        staff = Staff(username=f"demo-{role}", first_name=first_name, last_name=last_name)
+        staff.set_unusable_password()
+        staff.save()
+        appoint_by_command(staff.username, Role(role), password=None)
+
+
+def _make_up_bookings(dice: random.Random) -> None:
+    for flight in dice.sample(list(cast.stormbound()), _BOOKINGS):
+        party = dice.choice((1, 1, 1, 2, 2, 3, 4))
+        cast.book_someone(flight, dice, party=party, fare=Money(dice.randrange(79_00, 520_00, 50)))
+    for part in cast.PARTS.values():
+        part.book_again()
+
+
+def _schema() -> str:
+    folders = [Path(app.path, "migrations") for app in apps.get_app_configs()]
+    migrations = sorted(file for folder in folders for file in folder.glob("0*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in migrations)).hexdigest()
+
+
+def _today() -> date:
+    return timezone.localdate(timezone=blizzard.NEW_YORK)
+
+
+def _database_file() -> Path:
+    return Path(connection.settings_dict["NAME"])
+
+
+def _stamp_file() -> Path:
+    return Path(settings.DESK_HOME, "storm.json")
+
+
+def _say(progress: str) -> None:
+    print(progress, file=sys.stderr, flush=True)

@@ -1,0 +1,74 @@
+import random
+from typing import Any
+
+from django.contrib.auth import login
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from approvals.models import AUTOMATIC_REFUND, RefundRequest
+from rebooking.config.demo import cast, scenes
+from rebooking.core import veto
+from rebooking.core.actors import PASSENGER
+from rebooking.core.models import Role
+from rebooking.core.policy import KILL_SWITCH
+from rebooking.models import Flight
+from review import conversations, intake, passes
+from review.models import Conversation
+
+_PART_COOKIE = "demo_part"
+
+
+@never_cache
+def guide(request: HttpRequest) -> HttpResponse:
+    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
+    context = {
+        "parts": {name.replace("-", "_"): part.booking() for name, part in cast.PARTS.items()},
+        "storm_day": cast.stormbound().earliest("date").date,
+        "flights": f"{Flight.objects.count():,}",
+        "cancelled": Flight.objects.filter(status=Flight.Status.CANCELLED).count(),
+        "drafts": intake.queue().count(),
+        "requests": RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE).count(),
+        "unanswered": with_staff.exclude(waiting_since=None).count(),
+    }
+    return render(request, "demo/guide.html", context)
+
+
+@require_POST
+def be_staff(request: HttpRequest, role: str) -> HttpResponse:
+    if role not in Role.values:
+        raise Http404
+    # Signing in renews the CSRF secret, which would break the passenger's page in another tab.
+    csrf_secret = request.META["CSRF_COOKIE"]
+    login(request, cast.staff_actor(Role(role)).staff)
+    request.META["CSRF_COOKIE"] = csrf_secret
+
+    nothing_to_veto = not veto.running().filter(use=AUTOMATIC_REFUND).exists()
+    if role in (Role.ADMIN, Role.LEAD) and nothing_to_veto and not KILL_SWITCH.get():
+        scenes.start_a_refund(random.Random())
+    own_draft = intake.queue().filter(conversation__booking__email=_part(request)[1].email).last()
+    return redirect(own_draft if own_draft and role == Role.REVIEWER else "home")
+
+
+@require_POST
+def be_passenger(request: HttpRequest, part: str) -> HttpResponse:
+    if part not in cast.PARTS:
+        raise Http404
+    played = cast.PARTS[part]
+    booking = played.book_again() if "again" in request.POST else played.booking()
+    response = passes.admit(conversations.open_for(booking, actor=PASSENGER)[0].pk)
+    response.set_cookie(_PART_COOKIE, part, samesite="Lax")
+    return response
+
+
+def demo_bar(request: HttpRequest) -> dict[str, Any]:
+    name, part = _part(request)
+    return {"demo": {"part": name, "email": part.email, "line": part.line}}
+
+
+def _part(request: HttpRequest) -> tuple[str, cast.Part]:
+    """The passenger whom this visitor played last."""
+    name = request.COOKIES.get(_PART_COOKIE, "")
+    name = name if name in cast.PARTS else next(iter(cast.PARTS))
+    return name, cast.PARTS[name]

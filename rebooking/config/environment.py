@@ -1,0 +1,73 @@
+"""Reading the operator's settings, from the environment or a `.env` file."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from platformdirs import user_data_path
+
+PACKAGE = Path(__file__).resolve().parent.parent
+CHECKOUT = PACKAGE.parent if (PACKAGE.parent / "manage.py").exists() else None
+
+_env = environ.Env()
+for _folder in (Path.cwd(), CHECKOUT):
+    if _folder and (_folder / ".env").is_file():
+        _env.read_env(_folder / ".env")
+
+
+def text(name: str, default: str = "") -> str:
+    return str(_env.ENVIRON.get(name, "")).strip() or default
+
+
+def one_of(name: str, *choices: str) -> str:
+    """The first choice is the default."""
+    value = text(name, choices[0])
+    if value not in choices:
+        raise ImproperlyConfigured(f"{name} is “{value}”. It can be: {', '.join(choices)}.")
+    return value
+
+
+def url(name: str, *schemes: str) -> str:
+    value = text(name)
+    if value and urlsplit(value).scheme not in schemes:
+        raise ImproperlyConfigured(f"{name} must begin with {schemes[0]}://.")
+    return value
+
+
+def folder(name: str) -> Path | None:
+    return Path(text(name)).expanduser().resolve() if text(name) else None
+
+
+def time_zone(name: str) -> str:
+    try:
+        return ZoneInfo(text(name, "UTC")).key
+    except (KeyError, ValueError, OSError):
+        raise ImproperlyConfigured(f"{name} must be a zone such as America/New_York.") from None
+
+
+def home(subfolder: str = "") -> Path:
+    default = CHECKOUT / ".desk" if CHECKOUT else user_data_path("rebooking-desk")
+    path = (folder("DESK_HOME") or default) / subfolder
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"DESK_HOME cannot be made: {error}") from None
+    return path
+
+
+def postgresql(address: str) -> dict[str, Any]:
+    return {**_env.db_url_config(address), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+
+
+def sqlite(path: Path) -> dict[str, Any]:
+    # Without recursive triggers, INSERT OR REPLACE would slip past the guards against deleting.
+    pragmas = "PRAGMA journal_mode=WAL; PRAGMA recursive_triggers=ON"
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas},
+    }

@@ -1,0 +1,32 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from rebooking.config import processes
+from rebooking.config.demo import setup
+from rebooking.core import database
+from rebooking.core.errors import Refusal
+from rebooking.core.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Loads the February 2013 New York blizzard and serves it, on loopback only."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--fresh", action="store_true", help="Forget what visitors have done.")
+
+    def prepare(self, **options: Any) -> None:
+        # It wipes its database, so it must never be aimed at a real one.
+        if settings.SETTINGS_MODULE != "rebooking.config.demo.settings":
+            raise Refusal("Start the demo with `rebooking-desk demo`, which gives it its own data.")
+
+    def handle(self, *, port: int, fresh: bool, **options: Any) -> None:
+        with database.sole_use():
+            listener = processes.listen(processes.LOOPBACK, port)
+            if fresh or not setup.is_current():
+                setup.start_afresh()
+            database.make_ready()
+            self.stderr.write("The demo is ready. Ctrl-C stops it. Open:", style_func=str)
+            processes.serve_everything(listener, path="/demo/")

@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from rebooking.config import processes
+from rebooking.core.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Runs the web server, a worker and the scheduler in one process."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--host", default=processes.LOOPBACK, help="To serve beyond loopback, set DESK_URL too."
+        )
+
+    def handle(self, *, host: str, port: int, **options: Any) -> None:
+        processes.serve_everything(processes.listen(host, port))

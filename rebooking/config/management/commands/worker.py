@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from rebooking.config import processes
+from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
+from rebooking.core.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Runs a Celery worker: `agent` for the assistant, `desk` for deadlines and payouts."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("queue", choices=[AGENT_QUEUE, DESK_QUEUE])
+        parser.add_argument("--threads", type=int, default=4)
+
+    def handle(self, *, queue: str, threads: int, **options: Any) -> None:
+        processes.require_redis()
+        if queue == AGENT_QUEUE:
+            processes.prepare_assistant()
+        app.worker_main(
+            [
+                *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
+                *(f"--queues={queue}", f"--hostname={queue}@%h"),
+                *("--without-gossip", "--without-heartbeat", "--without-mingle"),
+            ]
+        )

@@ -1,0 +1,106 @@
+"""The desk's web server, workers and scheduler, to run apart or as threads of one process."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, NoReturn
+
+from celery import beat
+from celery.worker import WorkController
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
+
+from agent import engines
+from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
+from rebooking.core import database, work
+from rebooking.core.errors import Refusal
+
+LOOPBACK = "127.0.0.1"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port before anything slow, so that a clash is reported at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise Refusal(f"Cannot listen on {host}, port {port}: {error}. Try --port.") from None
+
+
+def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
+    """Print the address, and serve until Ctrl-C or SIGTERM."""
+    proxy: dict[str, Any] = {
+        "trusted_proxy": settings.DESK_PROXY,
+        "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto",
+    }
+    server = create_server(
+        get_wsgi_application(),
+        sockets=[listener],
+        threads=8,
+        connection_limit=900,
+        asyncore_use_poll=True,
+        max_request_body_size=16 * 1024 * 1024,
+        **(proxy if settings.DESK_PROXY else {}),
+    )
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    host, port = listener.getsockname()[:2]
+    local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    print(f"{settings.DESK_URL or local}{path}", flush=True)
+    server.run()
+
+
+def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
+    with database.sole_use() if database.is_embedded() else nullcontext():
+        if database.is_embedded():
+            work.release_all_leases()
+        prepare_assistant()
+        _keep_running("worker", _embedded_worker().start)
+        _keep_running("scheduler", beat.Service(app, max_interval=1).start)
+        serve_pages(listener, path=path)
+        os._exit(0)  # Work is rows that the next start picks up, so nothing needs waiting for.
+
+
+def prepare_assistant() -> None:
+    try:
+        engines.model.fetch()
+    except engines.Unavailable as cause:
+        print(f"{cause}\nUntil then, every message goes to people.", file=sys.stderr)
+    threading.Thread(target=engines.warm_up, daemon=True).start()
+
+
+def require_redis() -> None:
+    if not settings.REDIS_URL or database.is_embedded():
+        raise Refusal("Separate processes need DATABASE_URL and REDIS_URL. Otherwise use `serve`.")
+
+
+def _embedded_worker() -> WorkController:
+    return WorkController(
+        app,
+        pool_cls="threads",
+        concurrency=4,
+        queues=[AGENT_QUEUE, DESK_QUEUE],
+        use_eventloop=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+
+
+def _keep_running(name: str, run: Callable[[], None]) -> None:
+    """Pages with nothing behind them would strand people, so if a thread ends the process does."""
+
+    def run_or_die() -> None:
+        try:
+            run()
+        except Exception:
+            traceback.print_exc()
+        print(f"The {name} stopped, so the desk is stopping too.", file=sys.stderr, flush=True)
+        os._exit(1)
+
+    threading.Thread(target=run_or_die, name=name, daemon=True).start()

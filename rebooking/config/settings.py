@@ -1,0 +1,111 @@
+from urllib.parse import urlsplit
+
+from rebooking.config import environment as env
+from rebooking.core.keyfiles import read_or_create
+
+# What operators set. Each is described in docs/reference.md.
+
+DESK_HOME = env.home()
+DESK_URL = env.url("DESK_URL", "https", "http").rstrip("/")
+DESK_MODEL = env.one_of("DESK_MODEL", "builtin")
+DESK_EMBEDDINGS = env.folder("DESK_EMBEDDINGS")
+DESK_PAYMENTS = env.one_of("DESK_PAYMENTS", "external", "sandbox")
+DESK_TOKEN_KEY = env.text("DESK_TOKEN_KEY")
+DESK_PROXY = env.text("DESK_PROXY")
+DATABASE_URL = env.url("DATABASE_URL", "postgresql", "postgres")
+REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
+SECRET_KEY = env.text("DESK_SECRET_KEY") or read_or_create(DESK_HOME / "secret.key")
+TIME_ZONE = env.time_zone("DESK_TIME_ZONE")
+
+# Django
+
+DATABASES = {
+    "default": env.postgresql(DATABASE_URL)
+    if DATABASE_URL
+    else env.sqlite(DESK_HOME / "desk.sqlite3")
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+USE_I18N = False
+
+# Django's admin is left out on purpose: it would be a way round every door.
+INSTALLED_APPS = [
+    "rebooking.config",
+    "agent",
+    "review",
+    "approvals",
+    "rebooking",
+    "rebooking.core",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "rebooking.config.urls"
+WSGI_APPLICATION = "rebooking.config.wsgi.application"
+
+CONTEXT_PROCESSORS = [
+    "django.template.context_processors.request",
+    "django.contrib.auth.context_processors.auth",
+    "django.contrib.messages.context_processors.messages",
+    "rebooking.config.frame.frame",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [env.CHECKOUT / "templates" if env.CHECKOUT else env.PACKAGE / "_templates"],
+        "OPTIONS": {
+            "context_processors": CONTEXT_PROCESSORS,
+            "builtins": ["rebooking.core.templatetags.desk", "django.templatetags.static"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # So that there is no collectstatic step.
+WHITENOISE_MAX_AGE = 600
+
+AUTH_USER_MODEL = "core.Staff"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+SESSION_COOKIE_AGE = 12 * 60 * 60
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(DESK_URL).hostname])]
+CSRF_TRUSTED_ORIGINS = [DESK_URL] if DESK_URL else []
+CSRF_FAILURE_VIEW = "rebooking.config.views.stale_form"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = DESK_URL.startswith("https:")
+DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+
+REST_FRAMEWORK = {
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "rebooking.core.api.errors.as_response",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        name: {"level": "ERROR"}
+        for name in ("django.request", "waitress.queue", "kombu.connection")
+    },
+}

@@ -1,0 +1,42 @@
+// Countdowns, and good manners for the parts of a page that refresh themselves.
+
+const deadlines = new WeakMap();
+
+function tick() {
+  for (const timer of document.querySelectorAll(".countdown")) {
+    if (!deadlines.has(timer)) deadlines.set(timer, Date.now() + timer.dataset.secondsLeft * 1000);
+    const left = Math.max(0, Math.ceil((deadlines.get(timer) - Date.now()) / 1000));
+    const [hours, minutes] = [Math.floor(left / 3600), Math.floor(left / 60) % 60];
+    const seconds = String(left % 60).padStart(2, "0");
+    timer.textContent = hours ? `${hours} h ${minutes} min` : `${minutes}:${seconds}`;
+    timer.toggleAttribute("data-ended", left === 0);
+  }
+}
+
+function isBeingUsed(region) {
+  const isInUse = (field) =>
+    field === document.activeElement ||
+    field.value !== field.defaultValue ||
+    field.checked !== field.defaultChecked ||
+    field.hasAttribute("aria-invalid");
+  const fields = [...region.querySelectorAll("input:not([type=hidden]), textarea")];
+  const selection = getSelection();
+  return fields.some(isInUse) || (!selection.isCollapsed && region.contains(selection.anchorNode));
+}
+
+document.addEventListener("htmx:configRequest", (event) => {
+  const region = event.detail.elt;
+  if (!region.matches("[data-live]")) return;
+  if (document.hidden || isBeingUsed(region)) event.preventDefault();
+  // A countdown that ran out may have been extended, which the page's version does not show.
+  if (document.querySelector("[data-ended]")) delete event.detail.parameters.v;
+});
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const region = event.detail.target;
+  if (region.matches("[data-live]") && isBeingUsed(region)) event.detail.shouldSwap = false;
+});
+
+document.addEventListener("htmx:afterSwap", tick);
+setInterval(tick, 500);
+tick();

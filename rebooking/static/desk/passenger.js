@@ -1,0 +1,52 @@
+// The passenger's page on a weak signal: typed text survives, and failures are said plainly.
+
+const form = document.getElementById("write");
+const box = form.elements.text;
+const offline = document.getElementById("offline");
+const storageKey = `unsent ${location.pathname}`;
+const messageCount = () => Number(document.getElementById("thread").dataset.messages);
+let shown = messageCount();
+
+function showLatest() {
+  const latest = document.getElementById("latest");
+  if (!latest) return;
+  const hasCards = latest.querySelector(".offer");
+  hasCards ? latest.scrollIntoView() : scrollTo(0, document.body.scrollHeight);
+}
+
+box.value = sessionStorage.getItem(storageKey) || box.value;
+box.addEventListener("input", () => sessionStorage.setItem(storageKey, box.value));
+showLatest();
+
+// A refusal comes with the thread and its reason. Any other error page must not replace the thread.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.isError && detail.serverResponse.includes('id="thread"')) detail.shouldSwap = true;
+  else if (detail.xhr.status === 400) tell("That message is far too long. Please shorten it.");
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  const { status } = detail.xhr;
+  if (status) offline.hidden = status < 500;
+  if (detail.requestConfig.elt !== form || status !== 200) return;
+  if (box.value === detail.requestConfig.parameters.text) box.value = "";
+  sessionStorage.setItem(storageKey, box.value);
+  form.elements.form_key.value = Math.random().toString(36).slice(2);
+});
+
+for (const failure of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(failure, () => (offline.hidden = false));
+}
+
+document.addEventListener("htmx:afterSettle", () => {
+  if (messageCount() === shown) return;
+  shown = messageCount();
+  showLatest();
+  const news = document.querySelector("#latest:not(.passenger) .bubble, .progress");
+  document.getElementById("announcer").textContent = news?.textContent ?? "";
+});
+
+function tell(problem) {
+  const note = Object.assign(document.createElement("p"), { className: "note bad", role: "alert" });
+  note.textContent = problem;
+  document.getElementById("problem").replaceChildren(note);
+}
