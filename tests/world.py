@@ -1,0 +1,195 @@
+"""A small airline for tests. Everything here goes through the product's own functions."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from django.db import transaction
+from django.test import Client
+from django.utils import timezone
+
+from agent.models import Turn
+from approvals import payouts
+from approvals.models import Payout
+from rebooking import door as booking_door
+from rebooking import flights, holds, offers, tokens
+from rebooking.core import work
+from rebooking.core.actors import COMMAND, PASSENGER, Actor
+from rebooking.core.api import keys
+from rebooking.core.models import ActorKind, Role, Scope
+from rebooking.core.money import Money
+from rebooking.core.policy import SETTINGS, changes
+from rebooking.core.staff import appoint_by_command
+from rebooking.models import Acceptance, Flight
+from rebooking.reservations import BookingReport, ReportedSegment
+from review import conversations, handover, passes
+from review import door as review_door
+from review.models import Handover
+
+START = datetime(2027, 2, 7, 17, tzinfo=UTC)  # A Sunday, at noon in New York.
+AIRLINE = Actor(ActorKind.API, "reservations")
+PASSWORD = "a long made-up password"
+
+
+class World:
+    def __init__(self, clock):
+        self.clock = clock
+        self._numbers = count(100)
+        self.reviewer = self.staff(Role.REVIEWER)
+        self.lead = self.staff(Role.LEAD)
+        self.approver = self.staff(Role.APPROVER)
+        self.admin = self.staff(Role.ADMIN)
+        self.auditor = self.staff(Role.AUDITOR)
+
+    # People and policy
+
+    def staff(self, role, name=None, limit=None):
+        limit = limit and Money.parse(limit)
+        person = appoint_by_command(name or str(role), role, password=PASSWORD, limit=limit).staff
+        return Actor(ActorKind.STAFF, person.username, person)
+
+    def policy(self, **values):
+        for name, value in values.items():
+            changes.set_by_command(SETTINGS[name], value)
+
+    def browser(self, actor):
+        client = Client()
+        client.force_login(actor.staff)
+        return client
+
+    def passenger_browser(self, booking):
+        client = Client()
+        client.get(passes.link(self.conversation(booking).pk))
+        return client
+
+    def api(self, *scopes):
+        secret = keys.issue("test", scopes or list(Scope), actor=COMMAND)
+        return Client(headers={"Authorization": f"Bearer {secret}"})
+
+    # Flights and bookings
+
+    def flight(self, *, hours=24, route="EWR-FLL", seats=9, **fields):
+        """A three-hour flight that leaves so many hours after START."""
+        origin, destination = route.split("-")
+        departs = START + timedelta(hours=hours)
+        report = flights.FlightReport(
+            **{
+                "carrier": "B6",
+                "number": next(self._numbers),
+                "origin": origin,
+                "destination": destination,
+                "departs": departs,
+                "arrives": departs + timedelta(hours=3),
+                "seats_free": seats,
+                **fields,
+            }
+        )
+        return flights.save_report(report, actor=AIRLINE)[0]
+
+    def cancelled_flight(self, **fields):
+        return self.flight(**{"hours": 19, "seats": 0, "status": "cancelled", **fields})
+
+    def change_flight(self, flight, **fields):
+        flight.refresh_from_db()
+        names = ("carrier", "number", "origin", "destination", "departs", "arrives", "status")
+        known = {name: getattr(flight, name) for name in (*names, "seats_free")}
+        flights.save_report(flights.FlightReport(**{**known, **fields}), actor=AIRLINE)
+        flight.refresh_from_db()
+
+    def booking(self, *on, fare="212.50", party=1, currency="USD", flown=False, **fields):
+        """On a cancelled flight unless told otherwise. Give a `locator` to update a booking."""
+        locator = fields.pop("locator", None) or f"TST{next(self._numbers)}"
+        report = BookingReport(
+            **{
+                "locator": locator,
+                "email": f"{locator.lower()}@example.com",
+                "currency": currency,
+                "passengers": [(name, "Okafor") for name in ("Ada", "Bo", "Cy", "Di")[:party]],
+                "segments": [
+                    ReportedSegment(flight, Money.parse(fare, currency), flown)
+                    for flight in on or [self.cancelled_flight()]
+                ],
+                **fields,
+            }
+        )
+        return booking_door.apply_report(report, actor=AIRLINE)[0]
+
+    def seats_left(self, flight):
+        return Flight.objects.annotate(left=holds.seats_left()).get(pk=flight.pk).left
+
+    def flights_of(self, booking):
+        return [segment.flight for segment in booking.current_segments()]
+
+    # Conversations and offers
+
+    def conversation(self, booking):
+        return conversations.open_for(booking, actor=PASSENGER)[0]
+
+    def write(self, booking, text):
+        return conversations.receive(self.conversation(booking), text, actor=PASSENGER)
+
+    def show(self, booking, *, flights=(), refund=False, goodwill=None, by=None):
+        """Have staff put offers before the passenger, so that no model is needed. Returns them."""
+        by = by or self.reviewer
+        conversation = self.conversation(booking)
+        with transaction.atomic():
+            handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=by)
+            made = []
+            if flights:
+                made += offers.offer_itineraries(booking, [[each.pk] for each in flights], actor=by)
+            if refund:
+                made.append(offers.offer_refund(booking, actor=by))
+            if goodwill:
+                amount = Money.parse(goodwill, booking.currency)
+                made.append(offers.offer_goodwill(booking, amount, actor=by))
+            message = review_door.answer_in_person(
+                conversation,
+                text="Here you are.",
+                offers=made,
+                seen=conversation.last_spoken,
+                actor=by,
+            )
+        return list(message.offers.all())
+
+    def token(self, offer):
+        return tokens.spell_out(type(offer).objects.get(pk=offer.pk))
+
+    def redeem(self, token):
+        return booking_door.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)
+
+    def accept(self, offer):
+        return self.redeem(self.token(offer)).acceptance.offer
+
+    def refund(self, fare="212.50", booking=None, **fields):
+        """A fare refund that the passenger has just asked for."""
+        [offer] = self.show(booking or self.booking(fare=fare, **fields), refund=True)
+        return self.accept(offer).refund_request
+
+    def goodwill(self, booking, amount):
+        [offer] = self.show(booking, goodwill=amount)
+        return self.accept(offer).refund_request
+
+    # Time and workers
+
+    def wait(self, **length):
+        """Move the clock, and let the workers catch up."""
+        self.clock.shift(timedelta(**length))
+        self.settle()
+
+    def settle(self):
+        """Do what the workers would: no broker is listening, so find the work in its rows."""
+        for turn_id in self._unfinished(Turn):
+            from agent import loop
+
+            loop.run(turn_id)
+        work.sweep()
+        for payout_id in self._unfinished(Payout):
+            payouts.pay(payout_id)
+
+    def _unfinished(self, job):
+        unfinished = job.objects.exclude(wake_at=None).exclude(leased_until__gt=timezone.now())
+        return list(unfinished.values_list("pk", flat=True))
+
+
+def fresh(record):
+    """The record as the database has it now."""
+    return type(record).objects.get(pk=record.pk)
