@@ -8,7 +8,7 @@ from babel.numbers import format_currency, get_currency_precision, get_currency_
 from rebooking.core.errors import Invalid
 
 USD = "USD"
-_TYPED_AMOUNT = re.compile(r"(\d{1,12}|\d{1,3}(,\d{3}){1,3})(\.\d{1,6})?", re.ASCII)
+_TYPED_AMOUNT = re.compile(r"(\d{1,12}|[1-9]\d{0,2}(,\d{3}){1,3})(\.\d{1,6})?", re.ASCII)
 
 
 def clean_currency(code: str) -> str:
@@ -37,7 +37,8 @@ class Money:
     def parse(cls, text: str, currency: str = USD) -> Self:
         """Read an amount as a person types it: 1200, 1,200.50, $400.01 or 400.01 USD."""
         symbol = get_currency_symbol(currency, locale="en_US")
-        digits = text.upper().replace(currency, "").strip().removeprefix(symbol).strip()
+        digits = text.strip().upper().removeprefix(currency).removesuffix(currency)
+        digits = digits.strip().removeprefix(symbol).strip()
         if not _TYPED_AMOUNT.fullmatch(digits):
             raise Invalid(f"“{text}” is not an amount in {currency}. Write it like 1250.00.")
         return cls.from_decimal(Decimal(digits.replace(",", "")), currency)
