@@ -1,0 +1,84 @@
+"""The tests' one way to the money door, and a bank that remembers what it was asked to pay."""
+
+from decimal import Decimal
+
+from approvals import door, rates, requests
+from approvals.gateways import GATEWAYS, Outcome
+from rebooking.core import veto
+from rebooking.core.actors import DESK, PASSENGER
+from tests.world import fresh
+
+
+def approve(refund, by, *, typed=None, seen=None):
+    typed = str(refund.amount.decimal) if typed is None else typed
+    return door.approve(refund, typed=typed, seen=seen or revision(refund), actor=by)
+
+
+def reject(refund, by, *, reason="Not owed.", seen=None):
+    return door.reject(refund, reason=reason, seen=seen or revision(refund), actor=by)
+
+
+def retry(refund, by):
+    door.retry(refund, actor=by)
+
+
+def let_go(payout):
+    return door.let_go(payout, actor=DESK)
+
+
+def withdraw(refund):
+    requests.withdraw(refund, actor=PASSENGER)
+
+
+def stop(refund, by):
+    veto.veto(refund.countdown, reason="Looks odd.", actor=by)
+
+
+def enter_rate(currency, dollars, by):
+    return rates.enter(currency, Decimal(dollars), actor=by)
+
+
+def revision(refund):
+    return fresh(refund.booking).revision
+
+
+def form(refund, action, **fields):
+    """What Finance's page would post if it were loaded now."""
+    return {"action": action, "seen": revision(refund), **fields}
+
+
+def standing(refund):
+    """Its state, followed by any reasons why it needed Finance."""
+    refund = fresh(refund)
+    return " ".join([refund.state, *refund.reasons])
+
+
+def payout_states(refund):
+    return [payout.state for payout in refund.payouts.all()]
+
+
+def segment_states(refund):
+    return [segment.state for segment in refund.offer.segments.all()]
+
+
+class Bank:
+    """Stands in for a gateway. It pays a key once, and can be told to decline or to time out."""
+
+    def __init__(self):
+        self.asked = []
+        self.paid = {}
+        self.declines = False
+        self.times_out = False
+
+    def open(self, patch):
+        patch.setitem(GATEWAYS, "sandbox", self)
+        return self
+
+    def pay(self, payout):
+        self.asked.append(payout.key)
+        if self.declines and payout.key not in self.paid:
+            return Outcome(paid=False, failure="The card is closed.")
+        self.paid[payout.key] = payout.request_id
+        if self.times_out:
+            raise TimeoutError
+        return Outcome(paid=True, reference="bank-1")

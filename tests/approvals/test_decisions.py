@@ -1,0 +1,143 @@
+"""Who may decide a request, and what the decision is bound to."""
+
+import pytest
+
+from rebooking import door as booking_door
+from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER
+from rebooking.core.errors import Invalid, NotAllowed, Stale
+from rebooking.core.models import Event, Staff
+from tests.approvals import finance
+from tests.approvals.finance import payout_states, standing
+from tests.world import AIRLINE, fresh
+
+either_way = pytest.mark.parametrize("decide", [finance.approve, finance.reject])
+
+
+@pytest.fixture
+def refund(desk):
+    return desk.refund("500.00")
+
+
+def change_booking(desk, refund):
+    flights = [segment.flight for segment in refund.offer.segments.all()]
+    desk.booking(*flights, locator=refund.booking.locator, fare="500.00", payment_reference="new")
+
+
+def test_an_approval_is_paid_once_in_the_approvers_name(desk, bank, refund):
+    decision = finance.approve(refund, desk.approver)
+    desk.wait(minutes=5)
+    desk.wait(minutes=5)
+
+    assert list(bank.paid.values()) == [refund.pk]
+    assert refund.payouts.get().decision == decision
+    assert Event.objects.get(kind="finance.approved").actor == "approver"
+
+
+@either_way
+def test_nobody_but_an_approver_decides(desk, refund, decide):
+    Staff.objects.filter(username="admin").update(is_superuser=True, is_staff=True)
+    people = [desk.reviewer, desk.lead, desk.admin, desk.auditor]
+    for actor in [*people, AIRLINE, COMMAND, DESK, ASSISTANT, PASSENGER]:
+        with pytest.raises(NotAllowed):
+            decide(refund, actor)
+
+
+@either_way
+def test_an_approver_who_has_been_deactivated_cannot_decide(desk, refund, decide):
+    Staff.objects.filter(username="approver").update(is_active=False)
+    with pytest.raises(NotAllowed):
+        decide(refund, desk.approver)
+
+
+@either_way
+def test_a_personal_limit_must_cover_the_whole_bookings_total(desk, refund, decide):
+    small = desk.goodwill(refund.booking, "10.00")
+    with pytest.raises(NotAllowed, match=r"\$510.00 is above your limit of \$509.99"):
+        decide(small, desk.staff("approver", "junior", limit="509.99"))
+    assert decide(small, desk.staff("approver", "senior", limit="510.00")).request == small
+
+
+@either_way
+@pytest.mark.parametrize("hand", ["offered it", "recorded the consent"])
+def test_nobody_decides_what_they_had_a_hand_in(desk, decide, hand):
+    both = desk.staff("reviewer", "approver")
+    by = both if hand == "offered it" else desk.reviewer
+    [offer] = desk.show(desk.booking(fare="500.00"), refund=True, by=by)
+    if hand == "offered it":
+        desk.accept(offer)
+    else:
+        booking_door.record_consent(offer, channel="phone", actor=both)
+
+    with pytest.raises(NotAllowed, match="had a hand"):
+        decide(fresh(offer).refund_request, both)
+
+
+@pytest.mark.parametrize("typed", ["", " ", "499.99", "5000", "50000", "500.001", "€500", "yes"])
+def test_an_approval_needs_the_exact_amount(desk, refund, typed):
+    with pytest.raises(Invalid):
+        finance.approve(refund, desk.approver, typed=typed)
+    assert not refund.decisions.exists()
+
+
+def test_a_rejection_needs_a_reason(desk, refund):
+    with pytest.raises(Invalid):
+        finance.reject(refund, desk.approver, reason=" \n")
+
+
+@either_way
+@pytest.mark.parametrize("first", [finance.approve, finance.reject])
+def test_a_decision_is_final(desk, refund, first, decide):
+    first(refund, desk.approver)
+    with pytest.raises(Stale):
+        decide(refund, desk.staff("approver", "another"))
+
+
+@either_way
+def test_a_withdrawn_request_cannot_be_decided(desk, refund, decide):
+    finance.withdraw(refund)
+    with pytest.raises(Stale, match="withdrawn"):
+        decide(refund, desk.approver)
+
+
+@either_way
+def test_a_decision_on_a_booking_that_has_since_changed_is_refused(desk, refund, decide):
+    seen = finance.revision(refund)
+    change_booking(desk, refund)
+    with pytest.raises(Stale, match="booking changed"):
+        decide(refund, desk.approver, seen=seen)
+
+
+def test_deciding_one_request_leaves_its_neighbour_waiting(desk, refund):
+    twin = desk.goodwill(refund.booking, "500.00")
+    finance.approve(twin, desk.approver)
+    desk.wait(days=1)
+    assert (fresh(refund).state, fresh(twin).state) == ("awaiting_approval", "paid")
+
+
+def test_a_change_to_the_booking_sends_an_automatic_refund_to_finance(desk):
+    refund = desk.refund("100.00")
+    change_booking(desk, refund)
+    assert standing(refund) == "awaiting_approval booking_changed"
+
+
+def test_a_change_after_approval_recalls_the_payout_until_it_is_approved_again(desk, refund):
+    finance.approve(refund, desk.approver)
+    change_booking(desk, refund)
+    desk.settle()
+    assert (fresh(refund).state, payout_states(refund)) == ("awaiting_approval", ["recalled"])
+
+    finance.approve(refund, desk.approver)
+    desk.settle()
+    assert payout_states(refund) == ["recalled", "paid"]
+
+
+@pytest.mark.parametrize("fare", ["100.00", "500.00"])
+def test_a_retry_after_the_booking_changed_goes_back_to_finance(desk, bank, fare):
+    refund, bank.declines = desk.refund(fare), True
+    if fresh(refund).state == "awaiting_approval":
+        finance.approve(refund, desk.approver)
+    desk.wait(minutes=10)
+    change_booking(desk, refund)
+
+    finance.retry(refund, desk.approver)
+    assert (fresh(refund).state, payout_states(refund)) == ("awaiting_approval", ["failed"])
