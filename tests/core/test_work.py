@@ -1,0 +1,60 @@
+"""The database is the truth; the broker is a doorbell."""
+
+from datetime import timedelta
+
+import pytest
+from celery import current_app
+
+from approvals.models import Payout
+from rebooking.core import events, locks, work
+from rebooking.core.actors import DESK
+from rebooking.core.models import Staff
+from tests.approvals import finance
+
+MINUTE = timedelta(minutes=1)
+
+
+@pytest.fixture
+def job(desk):
+    return finance.approve(desk.refund("500.00"), desk.approver).payouts.get()
+
+
+def test_a_job_has_one_worker_until_its_lease_runs_out(desk, job):
+    first = work.lease(Payout, job.pk, length=MINUTE)
+    assert work.lease(Payout, job.pk, length=MINUTE) is None
+
+    desk.clock.shift(MINUTE)
+    second = work.lease(Payout, job.pk, length=MINUTE)
+    assert [work.still_leased(each).exists() for each in (first, second)] == [False, True]
+
+
+def test_a_finished_job_is_not_leased_again(desk, job):
+    desk.settle()
+    desk.clock.shift(10 * MINUTE)
+    assert work.lease(Payout, job.pk, length=MINUTE) is None
+
+
+def test_the_sweeper_rings_once_for_a_job_whose_message_was_lost(
+    desk, job, monkeypatch, django_capture_on_commit_callbacks
+):
+    rung = []
+    monkeypatch.setattr(current_app, "send_task", lambda *message, **_: rung.append(message))
+    desk.clock.shift(MINUTE)
+    with django_capture_on_commit_callbacks(execute=True):
+        work.sweep()
+        work.sweep()
+    assert rung == [("approvals.pay", (job.pk,))]
+
+
+def test_one_bad_row_does_not_hold_up_the_rest(caplog):
+    done = []
+    work.each([1, 0, 2], lambda number: done.append(2 // number))
+    assert done == [2, 1]
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_events_and_locks_are_refused_outside_a_transaction():
+    with pytest.raises(RuntimeError, match="in the transaction"):
+        events.record("staff.appointed", Staff(pk=1), actor=DESK)
+    with pytest.raises(RuntimeError, match="outside a transaction"):
+        locks.lock(locks.Space.BOOKING, 1)

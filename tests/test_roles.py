@@ -1,0 +1,182 @@
+"""Who can open what. The routes come from the URLconf, so a new one must be placed here."""
+
+import pytest
+from django.apps import apps
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, resolve
+
+from rebooking.core.models import Role, Scope, Staff
+from review import drafts, intake
+from tests.approvals import finance
+from tests.world import PASSWORD
+
+EVERYONE = "reviewer lead approver admin auditor"
+CONTACT_CENTRE = "reviewer lead"
+STEWARDS = "lead approver admin"
+
+PAGES = {
+    "/home/": EVERYONE,
+    "/bookings/": EVERYONE,
+    "/bookings/{locator}/": EVERYONE,
+    "/alerts/": STEWARDS,
+    "/countdowns/": STEWARDS,
+    "/controls/": "admin",
+    "/log/": "admin",
+    "/approvals/": "approver",
+    "/approvals/{refund}/": "approver",
+    "/approvals/rates/": "approver",
+    "/review/": CONTACT_CENTRE,
+    "/review/next/": CONTACT_CENTRE,
+    "/review/drafts/{draft}/": CONTACT_CENTRE,
+    "/review/inbox/": CONTACT_CENTRE,
+    "/review/inbox/{conversation}/": CONTACT_CENTRE,
+}
+ACTIONS = {
+    "/controls/policy/approval_line/": "admin",
+    "/controls/kill-switch/on/": STEWARDS,
+    "/countdowns/{countdown}/veto/": STEWARDS,
+    "/review/inbox/{conversation}/take-over/": CONTACT_CENTRE,
+}
+API = {
+    "/api/v1/flights/": "reservations",
+    "/api/v1/bookings/": "reservations",
+    "/api/v1/bookings/{locator}/": "reservations",
+    "/api/v1/refunds/": "reservations",
+    "/api/v1/acceptances/": "passengers",
+    "/api/v1/conversations/": "passengers",
+    "/api/v1/conversations/{conversation}/": "passengers",
+    "/api/v1/conversations/{conversation}/messages/": "passengers",
+    "/api/v1/conversations/{conversation}/offers/{offer}/renew/": "passengers",
+    "/api/v1/conversations/{conversation}/refunds/{refund}/withdraw/": "passengers",
+    "/api/v1/payouts/": "payments",
+    "/api/v1/payouts/collect/": "payments",
+    "/api/v1/payouts/{conversation}/result/": "payments",
+}
+PUBLIC = {"", "healthz", "accounts/login/", "accounts/logout/", "^api/"}
+BEHIND_A_PASSENGERS_PASS = "trip/<uuid:conversation_id>/"
+
+
+def routes(patterns, prefix=""):
+    for each in patterns:
+        route = prefix + (str(each.pattern).removeprefix("^") if prefix else str(each.pattern))
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, route)
+        else:
+            yield route
+
+
+@pytest.fixture
+def records(desk):
+    """Something for every page to show."""
+    refund = desk.refund("500.00")
+    message = desk.write(desk.booking(), "Hello")
+    intake.admit((draft := drafts.store(message, "Hello, Ada.", [])).pk)
+    return {
+        "locator": refund.booking.locator,
+        "conversation": desk.conversation(refund.booking).pk,
+        "offer": refund.offer_id,
+        "refund": refund.pk,
+        "countdown": desk.refund().countdown.pk,
+        "draft": draft.pk,
+    }
+
+
+@pytest.fixture
+def visitors(desk):
+    superuser = Client()
+    superuser.force_login(Staff.objects.create_superuser("root"))
+    former = desk.staff(Role.ADMIN, "former")
+    deactivated = desk.browser(former)
+    Staff.objects.filter(username="former").update(is_active=False)
+    return {
+        **{role: desk.browser(getattr(desk, role)) for role in Role.values},
+        "anonymous": Client(),
+        "passenger": desk.passenger_browser(desk.booking()),
+        "superuser": superuser,
+        "deactivated": deactivated,
+        "api key": desk.api(),
+    }
+
+
+def admitted(visitors, method, url):
+    """Who gets past the guard. Whatever they then do is undone."""
+    statuses = {}
+    for name, client in visitors.items():
+        with transaction.atomic():
+            answer = client.generic(method, url)
+            transaction.set_rollback(True)
+        to_sign_in = answer.get("Location", "").startswith("/accounts/login/")
+        if answer.status_code not in (401, 403) and not to_sign_in:
+            statuses[name] = answer.status_code
+    return statuses
+
+
+def everything():
+    desks_own = [model for model in apps.get_models() if model._meta.app_label != "sessions"]
+    return {model: list(model.objects.order_by("pk").values()) for model in desks_own}
+
+
+def test_every_route_is_placed(records):
+    placed = {resolve(url.format(**records)).route for url in PAGES | ACTIONS | API}
+    unplaced = set(routes(get_resolver().url_patterns)) - placed - PUBLIC
+    assert {route for route in unplaced if not route.startswith(BEHIND_A_PASSENGERS_PASS)} == set()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_opens_for_its_roles_and_the_auditor(records, visitors, page):
+    statuses = admitted(visitors, "GET", page.format(**records))
+    assert statuses.keys() == {*PAGES[page].split(), "auditor"}
+    assert set(statuses.values()) == {302 if page == "/home/" else 200}
+
+
+@pytest.mark.parametrize("page", PAGES | ACTIONS)
+def test_only_its_roles_can_post_to_a_page(records, visitors, page):
+    statuses = admitted(visitors, "POST", page.format(**records))
+    assert statuses.keys() == set((PAGES | ACTIONS)[page].split())
+
+
+def test_an_action_is_never_taken_by_a_link(records, visitors):
+    for action, roles in ACTIONS.items():
+        assert visitors[roles.split()[0]].get(action.format(**records)).status_code == 405
+
+
+def test_an_api_route_opens_only_for_a_key_with_its_scope(desk, records, visitors):
+    del visitors["api key"]
+    visitors |= {scope: desk.api(scope) for scope in Scope.values}
+    for route, scope in API.items():
+        for method in ("GET", "POST"):
+            assert list(admitted(visitors, method, route.format(**records))) == [scope], route
+
+
+def test_an_auditor_changes_nothing(desk, records):
+    refund = desk.refund("500.00")
+    records["refund"] = refund.pk
+    forms = [
+        finance.form(refund, "approve", amount="500.00"),
+        {"action": "send", "text": "Hello.", "up_to": "2999-01-01"},
+        {"value": "1", "seen": 400_00, "reason": "No.", "currency": "EUR", "dollars_per_unit": 1},
+    ]
+    auditor, before = desk.browser(desk.auditor), everything()
+    for page in PAGES | ACTIONS:
+        auditor.get(page.format(**records))
+        for form in forms:
+            auditor.post(page.format(**records), form)
+    assert everything() == before
+
+
+@pytest.mark.parametrize(
+    ("role", "page"),
+    [
+        ("reviewer", "/review/"),
+        ("lead", "/review/inbox/"),
+        ("approver", "/approvals/"),
+        ("admin", "/controls/"),
+        ("auditor", "/log/"),
+    ],
+)
+def test_each_role_lands_on_its_own_work(desk, role, page):
+    form = {"username": role, "password": PASSWORD}
+    landed = Client().post("/accounts/login/", form, follow=True)
+    assert landed.redirect_chain[-1][0] == page
+    assert "no-store" in landed["Cache-Control"]
