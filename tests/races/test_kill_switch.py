@@ -1,0 +1,54 @@
+"""Once throwing the switch has returned, nothing that found it off is still to happen."""
+
+from functools import partial
+
+import pytest
+from django.db import transaction
+
+from rebooking.core import work
+from rebooking.core.policy import changes
+from review import door, drafts, intake
+from review.models import Message
+from tests.approvals import finance
+
+pytestmark = pytest.mark.postgresql
+
+
+def a_reply(desk):
+    message = desk.write(desk.booking(), "Hello")
+    with transaction.atomic():
+        draft = drafts.store(message, "Hello, Ada.", [])
+    intake.admit(draft.pk)
+    send = partial(door.send, draft, text=draft.text, actor=desk.reviewer)
+    return send, Message.objects.filter(role="assistant")
+
+
+def an_automatic_payout(desk):
+    refund = desk.refund()
+    desk.clock.shift(600)
+    work.sweep()
+    return partial(finance.let_go, refund.payouts.get()), refund.payouts.filter(state="sent")
+
+
+@pytest.fixture(params=[a_reply, an_automatic_payout])
+def sent_after_the_throw(desk, race, request):
+    send, sent = request.param(desk)
+
+    def throw():
+        changes.throw_kill_switch(reason="", actor=desk.lead)
+        return sent.count()
+
+    def count():
+        _, by_then = race(send, throw, pause_after="rebooking.core.policy.kill_switch.is_thrown")
+        return sent.count() - by_then
+
+    return count
+
+
+def test_the_switch_waits_for_what_is_in_flight(sent_after_the_throw):
+    assert sent_after_the_throw() == 0
+
+
+def test_without_its_lock_something_is_sent_after_it_was_thrown(sent_after_the_throw, unlock):
+    unlock("rebooking.core.policy.kill_switch")
+    assert sent_after_the_throw() == 1
