@@ -6,7 +6,8 @@ from django.conf import settings
 AGENT_QUEUE = "agent"
 DESK_QUEUE = "desk"
 
-_REDIS_OPTIONS = {"socket_connect_timeout": 1, "max_retries": 0}
+# A passenger's request waits while a task is sent, so a Redis that hangs must be given up on.
+_REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 2, "max_retries": 0}
 _MEMORY_OPTIONS = {"polling_interval": 0.05}
 
 app = Celery("rebooking_desk")
@@ -21,7 +22,8 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=4 if settings.REDIS_URL else 0,
-    beat_scheduler="celery.beat:Scheduler",  # It needs no memory: deadlines are columns.
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # None is acknowledged late.
+    beat_scheduler="rebooking.config.processes:Scheduler",
     beat_schedule={
         "sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 30}},
         "tidy": {"task": "core.tidy", "schedule": 600.0},

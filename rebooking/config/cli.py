@@ -1,21 +1,39 @@
 """The entry point behind both `rebooking-desk` and `manage.py`."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+_NOT_FOR_THE_DEMO = ("DATABASE_URL", "REDIS_URL", "DESK_URL", "DESK_PAYMENTS")
+
 
 def main() -> None:
-    # Not setdefault: another project's settings in the environment must not be picked up, and
-    # only this command may ever switch on the demo's one-click sign-in.
-    module = "demo.settings" if sys.argv[1:2] == ["demo"] else "settings"
-    os.environ["DJANGO_SETTINGS_MODULE"] = f"rebooking.config.{module}"
-    os.environ.setdefault("CELERY_SKIP_CHECKS", "true")
+    # Neither the environment nor an option picks the settings: another project's must not be
+    # picked up, and only `demo` may ever switch on the demo's one-click sign-in.
+    if any(argument.partition("=")[0] == "--settings" for argument in sys.argv):
+        sys.exit("There is no --settings option. Use the environment or a .env file.")
+    module = "rebooking.config.settings"
+    if sys.argv[1:2] == ["demo"]:
+        module = "rebooking.config.demo.settings"
+        os.environ.update(dict.fromkeys(_NOT_FOR_THE_DEMO, ""))  # Even a bad one is ignored.
+    os.environ["DJANGO_SETTINGS_MODULE"] = module
     try:
-        import_module(os.environ["DJANGO_SETTINGS_MODULE"])
+        import_module(module)
     except ImproperlyConfigured as problem:
         sys.exit(f"Bad setting. {problem}")
-    execute_from_command_line()
+    _ignore_other_celery_settings()
+    try:
+        execute_from_command_line()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _ignore_other_celery_settings() -> None:
+    """Celery prefers these to our own, so another project's broker would get the desk's tasks."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    os.environ["CELERY_SKIP_CHECKS"] = "true"

@@ -32,9 +32,27 @@ def one_of(name: str, *choices: str) -> str:
 
 def url(name: str, *schemes: str) -> str:
     value = text(name)
-    if value and urlsplit(value).scheme not in schemes:
+    if not value:
+        return ""
+    # Neither complaint repeats the value, which may hold a password.
+    if not value.startswith(tuple(f"{scheme}://" for scheme in schemes)):
         raise ImproperlyConfigured(f"{name} must begin with {schemes[0]}://.")
+    if not _is_well_formed(value):
+        raise ImproperlyConfigured(
+            f"{name} has a faulty host or port. In a password, write / ? # as %2F %3F %23."
+        )
     return value
+
+
+def _is_well_formed(address: str) -> bool:
+    try:
+        parts = urlsplit(address)
+        if parts.scheme.startswith("postgres"):  # It may name several hosts, or none.
+            hosts = parts.netloc.rpartition("@")[2].split(",")
+            return all(urlsplit(f"//{host}").port != 0 for host in hosts)
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def folder(name: str) -> Path | None:

@@ -1,5 +1,6 @@
 """The desk's web server, workers and scheduler, to run apart or as threads of one process."""
 
+import logging
 import os
 import signal
 import socket
@@ -21,7 +22,20 @@ from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
 from rebooking.core import database, work
 from rebooking.core.errors import Refusal
 
+logger = logging.getLogger(__name__)
+
 LOOPBACK = "127.0.0.1"
+
+
+class Scheduler(beat.Scheduler):
+    """It keeps no schedule file, because deadlines are columns."""
+
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        """While Redis is down, log a line each second where Celery would log pages."""
+        try:
+            self.apply_async(entry, producer=producer, advance=False)
+        except beat.SchedulingError as error:
+            logger.warning("%s", error)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -61,7 +75,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
             work.release_all_leases()
         prepare_assistant()
         _keep_running("worker", _embedded_worker().start)
-        _keep_running("scheduler", beat.Service(app, max_interval=1).start)
+        _keep_running("scheduler", _embedded_scheduler().start)
         serve_pages(listener, path=path)
         os._exit(0)  # Work is rows that the next start picks up, so nothing needs waiting for.
 
@@ -90,6 +104,11 @@ def _embedded_worker() -> WorkController:
         without_heartbeat=True,
         without_mingle=True,
     )
+
+
+def _embedded_scheduler() -> beat.Service:
+    # A Service ignores the app's choice, and its own writes files into the current folder.
+    return beat.Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
 
 
 def _keep_running(name: str, run: Callable[[], None]) -> None:

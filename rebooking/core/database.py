@@ -7,7 +7,7 @@ from functools import cache
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 from filelock import FileLock, Timeout
 
 from rebooking.core import triggers
@@ -18,14 +18,18 @@ def is_embedded() -> bool:
     return connection.vendor == "sqlite"
 
 
-def make_ready() -> None:
-    """Migrate the embedded database if it needs it; refuse any other that is out of date."""
+def connect() -> None:
     try:
         connection.ensure_connection()
-    except OperationalError as error:
+    except DatabaseError as error:
         raise Refusal(
             f"Cannot open the database. Check DATABASE_URL or DESK_HOME. {error}"
         ) from None
+
+
+def make_ready() -> None:
+    """Migrate the embedded database if it needs it; refuse any other that is out of date."""
+    connect()
     if is_embedded():
         _migrate_embedded()
     elif triggers.migrations_pending():

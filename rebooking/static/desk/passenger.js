@@ -14,8 +14,19 @@ function showLatest() {
   hasCards ? latest.scrollIntoView() : scrollTo(0, document.body.scrollHeight);
 }
 
-box.value = sessionStorage.getItem(storageKey) || box.value;
-box.addEventListener("input", () => sessionStorage.setItem(storageKey, box.value));
+// Storage can be full or forbidden, and the rest of the page must work without it.
+function tryStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
+const keepText = () => tryStorage((storage) => storage.setItem(storageKey, box.value));
+
+box.value = tryStorage((storage) => storage.getItem(storageKey)) || box.value;
+box.addEventListener("input", keepText);
 showLatest();
 
 // A refusal comes with the thread and its reason. Any other error page must not replace the thread.
@@ -29,7 +40,7 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (status) offline.hidden = status < 500;
   if (detail.requestConfig.elt !== form || status !== 200) return;
   if (box.value === detail.requestConfig.parameters.text) box.value = "";
-  sessionStorage.setItem(storageKey, box.value);
+  keepText();
   form.elements.form_key.value = Math.random().toString(36).slice(2);
 });
 
