@@ -1,0 +1,41 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.system.browser.people import Visitors
+from tests.system.harness import Installation
+
+QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
+
+
+# Not for the session: Django refuses queries while Playwright's event loop is running.
+@pytest.fixture(scope="package")
+def chromium():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed.")
+    expect.set_options(timeout=45_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture(scope="package")
+def demo(chromium, first_demo, tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("browsed"), copy_of=first_demo) as demo:
+        demo.server = demo.serve("demo")
+        yield demo
+
+
+@pytest.fixture
+def policy(demo):
+    return lambda *assignments: demo.run("policy", *assignments, DESK_HOME=str(demo.home / "demo"))
+
+
+@pytest.fixture
+def be(chromium, demo):
+    visitors = Visitors(chromium, demo.server.origin)
+    yield visitors
+    for context in chromium.contexts:
+        context.close()
+    assert visitors.script_errors == []
+    assert [url for url in visitors.requests if not url.startswith(f"{visitors.origin}/")] == []

@@ -1,0 +1,127 @@
+"""The main job in Chromium, as a visitor to the demo does it."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.system.browser.people import (
+    ask_for_a_refund,
+    button,
+    open_from,
+    press,
+    reference,
+    sees,
+    send_draft,
+    write,
+)
+from tests.system.clients import REBOOK
+
+
+def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):
+    ada, reviewer = be.passenger("Ada"), be.staff("reviewer")
+    locator = reference(ada)
+    press(ada, "Leave")
+    ada.get_by_label("Booking reference").fill(locator.lower())
+    ada.get_by_label("Last name").fill("okafor")
+    press(ada, "Find my booking")
+
+    write(ada, REBOOK)
+    open_from(reviewer, "/review/", ada)
+    for fact in (REBOOK, locator, "1 seat held"):
+        sees(reviewer, fact)
+    expect(ada.locator(".offer")).to_have_count(0)
+    reviewer.get_by_label("The assistant's draft").fill("Sorry, Ada. Here are three flights.")
+    press(reviewer, "Send")
+
+    sees(ada, "Sorry, Ada. Here are three flights.")
+    expect(button(ada, "Accept")).to_have_count(3)
+    countdown = ada.locator(".countdown").first
+    expect(countdown).to_have_text(re.compile(r"^29:\d\d$"))
+    expect(countdown).not_to_have_text(countdown.inner_text())
+    chosen = ada.locator(".offer .code").first.inner_text()
+    press(ada, "Accept")
+
+    sees(ada, f"You are now booked on {chosen}")
+    expect(ada.get_by_label("Your flights")).to_contain_text(chosen)
+    expect(button(ada, "Accept")).to_have_count(0)
+    expect(ada.get_by_text("seat held")).to_have_count(0)
+    assert be.console_errors == []
+
+
+def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):
+    ada, reviewer = be.passenger("Ada"), be.staff("reviewer")
+    write(ada)
+    open_from(reviewer, "/review/", ada)
+
+    press(reviewer, "Reject")
+    reviewer.get_by_label("Your reply").fill("This is Rosa. Would this one do?")
+    reviewer.get_by_text("Add offers").click()
+    reviewer.get_by_role("checkbox").first.check()
+    press(reviewer, "Send")
+
+    sees(ada, "This is Rosa. Would this one do?")
+    expect(ada.locator(".thread .assistant")).to_have_count(0)
+    expect(ada.locator(".offer")).to_have_count(1)
+    assert be.console_errors == []
+
+
+def test_an_expired_offer_says_so_and_can_be_renewed(be, policy):
+    ada = be.passenger("Ada")
+    write(ada)
+    policy("hold_time=2s")
+    try:
+        send_draft(be.staff("reviewer"), ada)
+    finally:
+        policy("hold_time=30m")
+
+    sees(ada, "Expired")
+    expect(button(ada, "Accept")).to_have_count(0)
+    press(ada, "Renew")
+    press(ada, "Accept")
+
+    sees(ada, "You are now booked on")
+
+
+def test_400_dollars_is_paid_after_the_window_and_a_cent_more_waits_for_finance(be, policy):
+    policy("refund_veto_window=3s")
+    carmen = ask_for_a_refund(be, "Carmen")
+    ben = ask_for_a_refund(be, "Ben")
+
+    sees(ben, "We have your request for $400.00")
+    sees(ben, "We have paid $400.00")
+    sees(carmen, "Waiting for a decision by our Finance team")
+
+    approver = be.staff("approver")
+    open_from(approver, "/approvals/", carmen)
+    approver.get_by_label("Type the amount").fill("400.01")
+    press(approver, "Approve")
+
+    sees(carmen, "We have paid $400.01")
+    assert be.console_errors == []
+
+
+def test_the_admin_lengthens_the_window_vetoes_a_refund_and_throws_the_kill_switch(be, policy):
+    admin = be.staff("admin")
+    admin.get_by_label("Veto window for refunds").fill("20m")
+    admin.keyboard.press("Enter")
+    sees(admin, "In force now")
+    vetoed, waiting = ask_for_a_refund(be, "Ben"), ask_for_a_refund(be, "Ben")
+    sees(waiting, re.compile(r"Payment starts in 19:\d\d"))
+
+    row = admin.locator(".countdown-row", has_text=reference(vetoed))
+    row.get_by_role("textbox").fill("It looks like a duplicate")
+    press(row, "Veto")
+    sees(vetoed, "Waiting for a decision by our Finance team")
+
+    try:
+        press(admin, "Throw the kill switch")
+        sees(admin, "The kill switch is on")
+        sees(waiting, "Waiting for a decision by our Finance team")
+        ada, lead = be.passenger("Ada"), be.staff("lead")
+        write(ada)
+        sees(ada, "A member of staff will answer you here")
+        open_from(lead, "/review/inbox/", ada)
+        sees(lead, "The kill switch was on")
+    finally:
+        policy("kill_switch=off")
+    assert be.console_errors == []

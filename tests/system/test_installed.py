@@ -1,0 +1,63 @@
+"""Installed from a package, with no checkout to lean on."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.system.clients import visitor
+from tests.system.harness import CHECKOUT, Installation
+
+UV = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
+
+pytestmark = pytest.mark.skipif(not UV, reason="uv is not installed.")
+
+
+def run(*command):
+    subprocess.run(command, cwd=CHECKOUT, check=True)
+
+
+def wheel(folder):
+    run(UV, "build", "--quiet", "--out-dir", folder)  # An sdist, and then a wheel from that.
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    """A repository of the files as they are now, whether or not they are committed."""
+    if not shutil.which("git"):
+        pytest.skip("git is not installed.")
+    run("git", "init", "--quiet", "--bare", folder)
+    git = ("git", "--git-dir", folder, "--work-tree", CHECKOUT)
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    run(*git, "add", "--all")
+    run(*git, *author, "commit", "--quiet", "--no-gpg-sign", "--no-verify", "--message", "All")
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venv")
+    run(UV, "venv", "--quiet", "--python", sys.executable, folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_the_demo_serves_its_guide_templates_and_static_files(package, venv, tmp_path):
+    run(
+        *(UV, "pip", "install", "--quiet", "--python", venv, "--constraint", "constraints.txt"),
+        *("--reinstall-package", "rebooking-desk", package(tmp_path / "package")),
+    )
+
+    with Installation(tmp_path, program=[venv / "bin/rebooking-desk"]) as installed:
+        browser = visitor(installed.serve("demo"))
+        guide = browser.get("/demo/").text
+        static = re.findall(r'"(/static/[^"]+)"', guide + browser.get("/").text)
+
+        assert "974 of 5,197 flights" in guide
+        assert {Path(path).suffix for path in static} >= {".css", ".js", ".svg"}
+        assert {browser.get(path).status_code for path in static} == {200}
+        assert installed.query("SELECT 1 FROM review_draft", "demo")
