@@ -2,8 +2,11 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-# Without cached bytecode, every start spends seconds compiling its libraries again.
+# Without cached bytecode, every start spends seconds compiling its libraries again. Installing
+# imports these once, which caches what is used in a fraction of the time of compiling everything.
 unexport PYTHONDONTWRITEBYTECODE
+WARM_UP := import agent.builtin.engine, agent.loop, fastembed, rebooking.config.processes, \
+	rebooking.config.urls
 
 .PHONY: install demo test check bench pins
 
@@ -13,6 +16,8 @@ install: .venv/installed
 	@echo "Installing into .venv" >&2
 	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --no-input uv; }
 	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[dev]"
+	@home=$$(mktemp -d); DESK_HOME=$$home $(BIN)/rebooking-desk shell --no-imports \
+		--command "$(WARM_UP)" || true; rm -rf "$$home"
 	@touch $@
 
 demo: install

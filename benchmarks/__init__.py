@@ -1,0 +1,15 @@
+"""One module for each benchmark. Its `run()` yields the figures that it measures."""
+
+import os
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Figure:
+    """With the load and the CPU time, which tell a slow desk from a busy machine."""
+
+    what: str
+    measured: str
+    target: str
+    cpu_seconds: float
+    load: float = field(default_factory=lambda: os.getloadavg()[0])

@@ -1,0 +1,22 @@
+"""python -m benchmarks [NAME ...] runs those benchmarks, or all, and prints one table."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import benchmarks
+
+known = [each.name for each in pkgutil.iter_modules(benchmarks.__path__) if each.name[0] != "_"]
+if unknown := set(sys.argv[1:]) - set(known):
+    sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
+
+rows = [("Benchmark", "Figure", "Measured", "Target", "CPU seconds", "Load average")]
+rows += [
+    (name, each.what, each.measured, each.target, f"{each.cpu_seconds:.1f}", f"{each.load:.1f}")
+    for name in sys.argv[1:] or known
+    for each in import_module(f"benchmarks.{name}").run()
+]
+widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+rows.insert(1, tuple("-" * width for width in widths))
+for row in rows:
+    print("|", " | ".join(map(str.ljust, row, widths)), "|")
