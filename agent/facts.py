@@ -22,6 +22,7 @@ def of_booking(booking: Booking) -> Facts:
         "flights": [
             {
                 **of_flight(segment.flight),
+                "has_left": segment.flown or segment.flight.has_left,
                 "disrupted": trips.is_broken(segment),
                 "minutes_late": int(segment.lateness.total_seconds() // 60),
             }

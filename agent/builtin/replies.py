@@ -85,6 +85,8 @@ def _status(flight: Facts) -> str:
     leaves = clock(datetime.fromisoformat(flight["departs"]))
     if flight["status"] == "cancelled":
         return "is cancelled"
+    if flight["has_left"]:
+        return "has left"
     if flight["minutes_late"]:
         late = spoken_duration(timedelta(minutes=flight["minutes_late"]))
         return f"is delayed, leaving at {leaves} and arriving {late} late"

@@ -1,8 +1,8 @@
 """What the built-in engine does. A script yields tool calls, gets results, and returns a reply."""
 
 from collections.abc import Generator
-from dataclasses import asdict
-from datetime import datetime
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic_ai.messages import ToolCallPart
@@ -101,4 +101,13 @@ def _wish(texts: list[str], booking: Facts) -> Wish | None:
         return None
     now, booked = map(datetime.fromisoformat, (booking["now"], journey["was_to_depart"]))
     wishes = (read_wish(text, now=now, booked=booked) for text in reversed(texts))
-    return next(filter(None, wishes), None)
+    wish = next(filter(None, wishes), None)
+    offered = [
+        datetime.fromisoformat(offer["flights"][0]["departs"])
+        for offer in booking["offers_awaiting_an_answer"]
+        if "flights" in offer
+    ]
+    if offered and wish == read_wish("later", now=now, booked=booked):
+        # Said to the cards on their page, "later" means later than those.
+        return replace(_ANY_TIME, leave_after=max(offered) + timedelta(minutes=1))
+    return wish

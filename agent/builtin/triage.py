@@ -1,5 +1,6 @@
 """What the passenger's unanswered messages, taken together, ask for."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -7,6 +8,18 @@ from agent.builtin import phrases
 from agent.builtin.intents import Intent, IntentClassifier, Reading
 
 SURE_ENOUGH = 0.7
+
+# "Sunday then" asks for flights. "A hotel tonight" names a time too, and must not.
+_WORD_IN_A_BARE_TIME = re.compile(
+    r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|week(?:end)?|days?"
+    r"|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|(?:sept?|nov|dec)(?:ember)?|oct(?:ober)?|today|tonight|tomorrow|tmrw?|morning|afternoon"
+    r"|evening|night|noon|midday|midnight|\d\w*|am|pm|o'clock|asap|soon(?:er|est)?|possible"
+    r"|earl(?:y|ier|iest)|later?|next|following|first|thing|this|that|the|an?|of|on|in|at|by|as"
+    r"|after|before|around|about|between|from|to|and|or|if|for|any(?:thing|time)?|something|time"
+    r"|then|instead|please|maybe|actually|ok(?:ay)?|yes|no|how|what|make|try|it|i|we|me|us|let's"
+    r"|can|could|would|will|do|be|is|works?|better|best|fine|good|prefer(?:ably)?|ideally|thanks"
+)
 
 
 class Want(Enum):
@@ -57,16 +70,13 @@ def triage(classifier: IntentClassifier, unanswered: list[str], *, is_follow_up:
     if _want(reading) is Want.UNCLEAR and len(texts) > 1:
         reading = classifier.read(" ".join(texts))  # One thought, sent in pieces.
     in_context = is_follow_up or any(_want(earlier) is Want.FLIGHTS for earlier in readings[:-1])
-    return Request(
-        _want(reading), texts, reading, in_context and _could_be_a_time(texts[-1], reading)
-    )
+    return Request(_want(reading), texts, reading, in_context and _could_be_a_time(texts[-1]))
 
 
 def _want(reading: Reading) -> Want:
     return _WANTS[reading.intent] if reading.confidence >= SURE_ENOUGH else Want.UNCLEAR
 
 
-def _could_be_a_time(text: str, reading: Reading) -> bool:
-    if _want(reading) is Want.UNCLEAR:
-        return reading.intent is Intent.REBOOK or len(text.split()) <= 8
-    return reading.intent is Intent.OTHER and len(text.split()) <= 4
+def _could_be_a_time(text: str) -> bool:
+    words = re.findall(r"[\w']+", text.lower().replace("’", "'"))
+    return all(map(_WORD_IN_A_BARE_TIME.fullmatch, words))
