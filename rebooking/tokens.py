@@ -4,6 +4,7 @@ A token is its row's identifier and an HMAC of that row and the offer's terms. S
 database cannot redeem one, and a token stops working if its terms are altered.
 """
 
+import re
 import uuid
 
 from django.conf import settings
@@ -12,6 +13,9 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 from rebooking.core.errors import Invalid
 from rebooking.core.keyfiles import read_or_create
 from rebooking.models import AcceptanceToken, Offer
+
+# An identifier and a signature. A pass has its time between the two.
+_SECRET = re.compile(r"[0-9a-f]{32}(\.\w{1,8})?\.[\w-]{43,64}", re.ASCII)
 
 
 def passenger_key() -> str:
@@ -36,6 +40,11 @@ def find(text: str) -> AcceptanceToken:
     if not constant_time_compare(signature, _signature(token)):
         raise not_ours()
     return token
+
+
+def redact(text: str) -> str:
+    """Take out any token or pass that a passenger has pasted, before others can read it."""
+    return _SECRET.sub("[removed]", text)
 
 
 def not_ours() -> Invalid:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from rebooking import tokens
 from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
@@ -29,7 +30,7 @@ def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
 @transaction.atomic
 def receive(conversation: Conversation, text: str, *, form_key: str = "", actor: Actor) -> Message:
     """Take a passenger's message. A form that a weak signal sends twice counts once."""
-    text = transcript.clean(text, longest=LONGEST_MESSAGE)
+    text = tokens.redact(transcript.clean(text, longest=LONGEST_MESSAGE))
     conversation.lock()
     written = conversation.messages.filter(role=Message.Role.PASSENGER)
     if form_key and (first := written.filter(form_key=form_key, text=text).first()):
