@@ -37,7 +37,9 @@ def boardable(booking: Booking) -> QuerySet[Flight]:
 def nonstops(booking: Booking, journey: Journey, window: Window, *, most: int) -> list[Flight]:
     """Earliest arrival first; at a tie, the airline that they booked."""
     flights = boardable(booking).filter(
-        origin=journey.origin.code, destination=journey.destination.code
+        origin=journey.origin.code,
+        destination=journey.destination.code,
+        estimated_departs__gte=_ready_at(journey),
     )
     flights = flights.exclude(pk__in=[segment.flight_id for segment in journey.segments])
     if journey.next_departure:
@@ -56,7 +58,7 @@ def nonstops(booking: Booking, journey: Journey, window: Window, *, most: int) -
 
 def mends(journey: Journey, flights: list[Flight]) -> bool:
     """Whether these flights, in order, take the passenger where the journey would have."""
-    place, ready_at = journey.origin.code, timezone.now()
+    place, ready_at = journey.origin.code, _ready_at(journey)
     for flight in flights:
         if flight.origin != place or flight.estimated_departs < ready_at:
             return False
@@ -64,3 +66,9 @@ def mends(journey: Journey, flights: list[Flight]) -> bool:
     in_time = journey.next_departure is None or ready_at <= journey.next_departure
     is_new = flights != [segment.flight for segment in journey.segments]
     return place == journey.destination.code and in_time and is_new
+
+
+def _ready_at(journey: Journey) -> datetime:
+    """Nobody can leave an airport before the flight that takes them there has landed."""
+    landed = journey.previous_arrival
+    return landed + SHORTEST_CONNECTION if landed else timezone.now()

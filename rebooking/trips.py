@@ -15,9 +15,10 @@ _LONGEST_CONNECTION = timedelta(hours=24)
 
 @dataclass(frozen=True)
 class Journey:
-    """The flights still ahead in one direction, and when the next direction begins."""
+    """The flights still ahead in one direction, and the times of those on either side."""
 
     segments: list[Segment]
+    previous_arrival: datetime | None
     next_departure: datetime | None
 
     @property
@@ -69,8 +70,12 @@ def journey_to_change(booking: Booking) -> Journey | None:
             groups[-1].append(segment)
         else:
             groups.append([segment])
+    trip = booking.current_segments()
     journeys = [
-        Journey(group, _first_departure(groups[at + 1 :])) for at, group in enumerate(groups)
+        Journey(
+            group, _last_arrival(trip[: trip.index(group[0])]), _first_departure(groups[at + 1 :])
+        )
+        for at, group in enumerate(groups)
     ]
     return min(journeys, key=lambda journey: not journey.is_broken, default=None)
 
@@ -80,6 +85,11 @@ def _continues(journey: list[Segment], segment: Segment) -> bool:
     turns_back = any(flight.destination == earlier.flight.origin for earlier in journey)
     connects = flight.departs - previous.arrives <= _LONGEST_CONNECTION
     return flight.origin == previous.destination and connects and not turns_back
+
+
+def _last_arrival(earlier: list[Segment]) -> datetime | None:
+    flights = (segment.flight for segment in earlier if not segment.flight.is_cancelled)
+    return max((flight.estimated_arrives for flight in flights), default=None)
 
 
 def _first_departure(later: list[list[Segment]]) -> datetime | None:
