@@ -37,14 +37,11 @@ def compare(known: list[Segment], reported: list[ReportedSegment]) -> SegmentCha
     """A report that still lists a flight which the desk replaced or refunded is behind the times.
 
     That flight stays closed and whatever replaced it stays booked. Only news that it was flown is
-    taken up, since that must stop its refund.
+    taken up, since that must stop its refund. Once the airline has removed the replacement, it is
+    no longer behind, and may book the old flight again.
     """
     current = {segment.flight_id: segment for segment in known if segment.state in Segment.CURRENT}
-    closed_here = {
-        segment.flight_id: segment
-        for segment in known
-        if segment.state in (Segment.State.REPLACED, Segment.State.GIVEN_UP)
-    }
+    closed_here = {segment.flight_id: segment for segment in known if _stays_closed(segment, known)}
     changes, behind = SegmentChanges(), set()
     for report in reported:
         if segment := current.pop(report.flight.pk, None):
@@ -58,6 +55,13 @@ def compare(known: list[Segment], reported: list[ReportedSegment]) -> SegmentCha
             changes.added.append(report)
     changes.removed = [segment for segment in current.values() if not _replaces(segment, behind)]
     return changes
+
+
+def _stays_closed(segment: Segment, known: list[Segment]) -> bool:
+    if segment.state != Segment.State.REPLACED:
+        return segment.state == Segment.State.GIVEN_UP
+    kept = (each for each in known if each.state in (*Segment.CURRENT, Segment.State.GIVEN_UP))
+    return any(_replaces(each, {segment.flight_id}) for each in kept)
 
 
 def _replaces(segment: Segment, flight_ids: set[int]) -> bool:
