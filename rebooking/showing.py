@@ -30,6 +30,7 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
     for offer, problem in problems.items():
         if problem:
             offers.withdraw([offer], because=problem, actor=actor)
+    _put_best_first(standing, actor=actor)
     for offer in standing:
         if offer.present_state != Offer.State.SHOWN:
             offer.shown_by = offer.shown_by or actor.staff
@@ -58,6 +59,14 @@ def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> No
     earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
     earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
     offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)
+
+
+def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
+    """The best may be unheld for the sake of offers that are gone now. If so, all start afresh."""
+    new = [each for each in sent if each.kind == Offer.Kind.ITINERARY and each.shown_at is None]
+    if new and not new[0].is_held:
+        for offer in new[1:]:
+            holds.release(offer, actor=actor)
 
 
 def _problem(offer: Offer) -> str:
