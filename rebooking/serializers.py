@@ -30,7 +30,9 @@ class Instant(serializers.Field[datetime, str, str, Any]):
 
 class Word(serializers.ChoiceField):
     def to_internal_value(self, data: Any) -> Any:
-        return super().to_internal_value(str(data).strip().lower())
+        # The error repeats the value, and JSON can carry half a character, which cannot be sent.
+        word = str(data).encode(errors="replace").decode()
+        return super().to_internal_value(word.strip().lower())
 
 
 class FlightIn(serializers.Serializer[Any]):
