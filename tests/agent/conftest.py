@@ -1,0 +1,31 @@
+import pytest
+from pydantic_ai.messages import ModelResponse, TextPart
+from pydantic_ai.models.function import FunctionModel
+
+from agent import engines
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Put a model that makes these moves, one a round, in the engine's place.
+
+    A move is a reply, a tool call, a list of parts, or an exception to raise. Returns the list
+    that collects what the model is given in each round.
+    """
+
+    def install(*moves):
+        remaining, given = iter(moves), []
+
+        async def respond(messages, info):
+            given.append(messages)
+            move = next(remaining)
+            if isinstance(move, Exception):
+                raise move
+            if isinstance(move, str):
+                move = TextPart(move)
+            return ModelResponse(move if isinstance(move, list) else [move])
+
+        monkeypatch.setattr(engines, "model", lambda: FunctionModel(respond))
+        return given
+
+    return install

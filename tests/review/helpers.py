@@ -1,0 +1,30 @@
+from django.db import transaction
+
+from agent.models import Turn
+from rebooking import offers
+from rebooking.core.actors import ASSISTANT
+from review import drafts, intake
+from tests.world import fresh
+
+DRAFT = "The assistant wrote this."
+
+
+def drafted(desk, booking, *flights, text=DRAFT, asking="Please rebook me.", queued=True):
+    """A passenger's message and a draft in answer, stored as a turn would, but with no model."""
+    message = desk.write(booking, asking)
+    with transaction.atomic():
+        itineraries = [[flight.pk] for flight in flights]
+        made = offers.offer_itineraries(booking, itineraries, actor=ASSISTANT) if flights else []
+        draft = drafts.store(message, text, made)
+        Turn.objects.filter(message=message).update(outcome=Turn.Outcome.DRAFTED, wake_at=None)
+    if queued:
+        intake.admit(draft.pk)
+    return fresh(draft)
+
+
+def press(browser, draft, action, text=DRAFT):
+    return browser.post(draft.get_absolute_url(), {"action": action, "text": text})
+
+
+def roles(conversation):
+    return list(conversation.messages.values_list("role", flat=True))
