@@ -20,6 +20,7 @@ _OVER_THE_LINE = Trigger(
             SELECT 1 FROM approvals_payout payout
             WHERE payout.request_id = request.id
               AND payout.decision_id IS NULL AND payout.state <> 'recalled'
+              AND NOT (payout.state = 'failed' AND request.state = 'rejected')
         ))
     ) > {HIGHEST_LINE_CENTS}""",
     message="payouts with no decision would total over the line",

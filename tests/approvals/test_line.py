@@ -63,6 +63,19 @@ def test_every_request_counts_unless_rejected_or_withdrawn(desk, bank, first_is,
     assert standing(desk.goodwill(first.booking, "250.00")) == second_is
 
 
+def test_a_request_that_failed_and_was_then_rejected_no_longer_counts(desk, bank):
+    flight, bank.declines = desk.cancelled_flight(), True
+    first = desk.refund(booking=desk.booking(flight, fare="300.00"))
+    desk.wait(minutes=10)
+    desk.booking(flight, locator=first.booking.locator, fare="300.00", flown=True)
+    finance.retry(first, desk.approver)
+    finance.reject(first, desk.approver)
+
+    second, bank.declines = desk.goodwill(first.booking, "150.00"), False
+    desk.wait(minutes=10)
+    assert standing(second) == "paid"
+
+
 def test_a_lowered_line_catches_a_refund_that_is_already_counting_down(desk):
     refund = desk.refund("250.00")
     desk.policy(approval_line="249.99")
