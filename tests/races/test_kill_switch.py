@@ -3,6 +3,7 @@
 from functools import partial
 
 import pytest
+from django.core.management import call_command
 from django.db import transaction
 
 from rebooking.core import work
@@ -52,3 +53,13 @@ def test_the_switch_waits_for_what_is_in_flight(sent_after_the_throw):
 def test_without_its_lock_something_is_sent_after_it_was_thrown(sent_after_the_throw, unlock):
     unlock("rebooking.core.policy.kill_switch")
     assert sent_after_the_throw() == 1
+
+
+def test_throwing_it_along_with_a_longer_window_does_not_deadlock_with_the_sweeper(
+    desk, race, caplog
+):
+    desk.refund()
+    desk.clock.shift(600)
+    command = partial(call_command, "policy", "kill_switch=on", "refund_veto_window=1h")
+    outcomes = race(work.sweep, command, pause_after="rebooking.core.veto._end")
+    assert (outcomes, caplog.text) == ([None, None], "")
