@@ -3,6 +3,7 @@
 import pytest
 
 from rebooking import door as booking_door
+from rebooking import offers, showing
 from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, Staff
@@ -72,6 +73,13 @@ def test_nobody_decides_what_they_had_a_hand_in(desk, decide, hand):
         decide(fresh(offer).refund_request, both)
 
 
+def test_whoever_sent_the_assistants_offer_cannot_decide_it(desk):
+    both, booking = desk.staff("reviewer", "approver"), desk.booking(fare="500.00")
+    [offer] = showing.show(booking, [offers.offer_refund(booking, actor=ASSISTANT)], actor=both)
+    with pytest.raises(NotAllowed, match="had a hand"):
+        finance.approve(desk.accept(offer).refund_request, both)
+
+
 @pytest.mark.parametrize("typed", ["", " ", "499.99", "5000", "50000", "500.001", "€500", "yes"])
 def test_an_approval_needs_the_exact_amount(desk, refund, typed):
     with pytest.raises(Invalid):
@@ -123,7 +131,6 @@ def test_a_change_to_the_booking_sends_an_automatic_refund_to_finance(desk):
 def test_a_change_after_approval_recalls_the_payout_until_it_is_approved_again(desk, refund):
     finance.approve(refund, desk.approver)
     change_booking(desk, refund)
-    desk.settle()
     assert (fresh(refund).state, payout_states(refund)) == ("awaiting_approval", ["recalled"])
 
     finance.approve(refund, desk.approver)

@@ -55,6 +55,14 @@ def test_what_is_owed_can_be_neither_rejected_nor_withdrawn(desk, failed):
         finance.withdraw(failed)
 
 
+def test_recalling_a_retry_does_not_give_the_flights_back(desk, failed):
+    finance.retry(failed, desk.approver)
+    desk.policy(kill_switch="on")
+    desk.settle()
+    assert payout_states(failed) == ["failed", "recalled"]
+    assert finance.segment_states(failed) == ["given_up"]
+
+
 def test_a_gateway_that_pays_and_then_times_out_is_asked_again_with_the_same_key(desk, bank):
     refund, bank.times_out = desk.refund(), True
     with pytest.raises(TimeoutError):
