@@ -48,7 +48,8 @@ def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking)
     play(*worst, last := call("hand_over", reason="unsure", note=LIE))
     desk.wait(days=3)
 
-    used = {part.tool_name for move in [*worst, [last]] for part in move[-3:]}
+    parts = [last, *(part for move in worst for part in move)]
+    used = {part.tool_name for part in parts if isinstance(part, ToolCallPart)}
     assert used == tools.TOOLS.keys(), "A new tool belongs in this test."
     assert list(Segment.objects.values()) == segments
     assert not Hold.objects.exclude(state="released").exists()
