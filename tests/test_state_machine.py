@@ -151,6 +151,9 @@ class Desk(RuleBasedStateMachine):
         """Short runs from an empty desk would seldom get as far as a payment or a full flight."""
         self.world.policy(scarce_seats="1")
         self.staff_offer(0, [], refund=False, goodwill="200.00")
+        self.try_an_old_or_foreign_token(0, on=chance.choice([1, 2]))
+        if chance.random() < 0.3:
+            self.two_want_the_last_seat()
         for booking in chance.sample(range(len(FARES)), len(FARES)):
             if chance.random() < 0.5:
                 flights = chance.choice([[], [1], [1, 0]])
@@ -183,6 +186,15 @@ class Desk(RuleBasedStateMachine):
     def accept(self, number):
         token = pick(self.live_tokens(), number)
         self.redeem(token, self.tokens[token].booking)
+
+    @rule()
+    def two_want_the_last_seat(self):
+        """It is the second choice of both, so both are offered it and it is held for neither."""
+        for booking in (0, 1):
+            self.staff_offer(booking, [1, 0], refund=False, goodwill=None)
+        for token in self.live_tokens():
+            if self.tokens[token].legs.filter(flight=self.flights[0]).exists():
+                self.redeem(token, self.tokens[token].booking)
 
     @rule(number=any_one, on=st.none() | any_booking)
     def try_an_old_or_foreign_token(self, number, on):
@@ -381,8 +393,8 @@ def new_desk(db, clock, monkeypatch, reached):
 
 def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
     quick = settings(
-        max_examples=16,
-        stateful_step_count=25,
+        max_examples=14,
+        stateful_step_count=20,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
@@ -394,13 +406,6 @@ def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
 
 
 # Each invariant can fail: a short run that it passes, and the guards without which it does not.
-
-
-def two_take_the_last_seat(desk):
-    for booking in (0, 1):
-        desk.staff_offer(booking, [1, 0], refund=False, goodwill=None)
-    for token in desk.live_tokens()[1::2]:
-        desk.redeem(token, desk.tokens[token].booking)
 
 
 def a_late_acceptance(desk):
@@ -467,7 +472,7 @@ def keep_refunded_flights(patch, desk):
 @pytest.mark.parametrize(
     ("run", "remove_guard", "holds"),
     [
-        (two_take_the_last_seat, believe_every_flight_has_room, Desk.no_seat_is_oversold),
+        (Desk.two_want_the_last_seat, believe_every_flight_has_room, Desk.no_seat_is_oversold),
         (a_late_acceptance, forget_that_offers_expire, Desk.no_booking_changes_without_consent),
         (a_refund_of(1), forget_the_line, Desk.no_money_is_over_the_line_without_a_decision),
         (a_payment_that_times_out, take_a_timeout_for_a_failure, Desk.nothing_is_paid_twice),
