@@ -26,6 +26,9 @@ def main() -> None:
     except ImproperlyConfigured as problem:
         sys.exit(f"Bad setting. {problem}")
     _ignore_other_celery_settings()
+    # The matrices are small, and on a busy machine more threads only spin, for seconds.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         execute_from_command_line()
     except KeyboardInterrupt:

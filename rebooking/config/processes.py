@@ -64,6 +64,7 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)  # An address that can be opened.
     local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     print(f"{settings.DESK_URL or local}{path}", flush=True)
     server.run()

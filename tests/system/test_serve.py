@@ -72,6 +72,13 @@ def test_the_demo_s_settings_cannot_be_had_from_the_command_line(stopped):
     assert "--settings" in stopped.refusal("serve", "--port", "0", settings)
 
 
+def test_on_every_interface_it_prints_an_address_that_it_answers_to(stopped):
+    server = stopped.start("serve", "--host", "0.0.0.0", "--port", "0")
+
+    assert server.origin.startswith("http://127.0.0.1:")
+    assert visitor(server).get("/").status_code == 200
+
+
 def test_a_second_server_on_the_same_data_is_refused(running):
     assert f"already running on {running.home}" in running.refusal("serve", "--port", "0")
 
