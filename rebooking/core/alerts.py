@@ -3,22 +3,35 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Count, QuerySet
 
-from rebooking.core.models import Alert, Role, Staff
+from rebooking.core.models import Alarm, Alert, Role, Staff
 
 STEWARDS = (Role.LEAD, Role.APPROVER, Role.ADMIN)
 """Who may veto and throw the kill switch."""
 
+_FINANCE = (Role.APPROVER,)
 _LATEST_SHOWN = 5
 
 
 class Topic(Enum):
+    """In the order that a digest lists them."""
+
+    ALARM = ("Alarms", STEWARDS, "")
     KILL_SWITCH = ("The kill switch", STEWARDS, "countdowns")
+    DRILL = ("Drills to answer", (Role.REVIEWER, Role.LEAD, Role.APPROVER), "alerts")
     LOOSENING = ("Policy changes you can veto", STEWARDS, "countdowns")
     LOOSENED_BY_COMMAND = ("Loosened by a server command", (Role.APPROVER, Role.ADMIN), "")
-    FAILED_PAYOUT = ("Payouts that failed", (Role.APPROVER,), "approvals:queue")
-    NEEDS_FINANCE = ("Requests that need a decision", (Role.APPROVER,), "approvals:queue")
+    NEARLY_OVERDUE = ("Requests nearly overdue", _FINANCE, "approvals:owed")
+    FAILED_PAYOUT = ("Payouts that failed", _FINANCE, "approvals:queue")
+    AGEING = ("Requests still waiting", _FINANCE, "approvals:queue")
+    NEEDS_FINANCE = ("Requests that need a decision", _FINANCE, "approvals:queue")
+    ANSWERED = ("Answers to your questions", _FINANCE, "approvals:queue")
+    QUESTION = ("Questions from Finance", (Role.REVIEWER, Role.LEAD), "review:inbox")
+    RATE = ("Exchange rates to check", _FINANCE, "approvals:rates")
+    DIFFERENCES = ("Reconciliation differences", _FINANCE, "approvals:books")
+    CAP_WARNING = ("Caps at 80%", STEWARDS, "approvals:caps")
     AUTOMATIC_REFUND = ("Automatic refunds you can veto", STEWARDS, "countdowns")
     ASSISTANT_DOWN = ("The assistant cannot work", (Role.LEAD, Role.ADMIN), "")
 
@@ -40,14 +53,31 @@ def raise_alert(topic: Topic, text: str) -> None:
 
 
 def unread(staff: Staff) -> QuerySet[Alert]:
-    topics = [topic.name for topic in Topic if staff.roles.intersection(topic.audience)]
+    topics = [each.name for each in Topic if staff.roles & {*each.audience, Role.AUDITOR}]
     return Alert.objects.filter(topic__in=topics, at__gt=staff.alerts_read_at)
 
 
-def digest(staff: Staff) -> list[DigestEntry]:
-    entries = []
-    for topic in Topic:
-        alerts = unread(staff).filter(topic=topic.name).order_by("-at")
-        if count := alerts.count():
-            entries.append(DigestEntry(topic, count, list(alerts[:_LATEST_SHOWN])))
-    return entries
+def digest(alerts: QuerySet[Alert]) -> list[DigestEntry]:
+    counts = dict(alerts.values_list("topic").annotate(Count("id")))
+    return [
+        DigestEntry(
+            topic,
+            counts[topic.name],
+            list(alerts.filter(topic=topic.name).order_by("-id")[:_LATEST_SHOWN]),
+        )
+        for topic in Topic
+        if topic.name in counts
+    ]
+
+
+@transaction.atomic
+def sound_alarm(key: str, text: str) -> None:
+    """An alarm is a condition, not news: it stays on every steward's page until it is cleared."""
+    _, is_new = Alarm.objects.update_or_create({"text": text}, key=key)
+    if is_new:
+        raise_alert(Topic.ALARM, text)
+
+
+def clear_alarm(key: str) -> None:
+    if Alarm.objects.filter(key=key).exists():  # Usually not, and a read blocks nobody.
+        Alarm.objects.filter(key=key).delete()

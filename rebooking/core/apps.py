@@ -6,11 +6,19 @@ class CoreConfig(AppConfig):
     name = "rebooking.core"
 
     def ready(self) -> None:
-        from rebooking.core import triggers, veto, work
+        from rebooking.core import chain, digests, drills, throttle, triggers, veto, work
+        from rebooking.core.api import idempotency
         from rebooking.core.policy.changes import Loosening
 
-        triggers.register(*triggers.append_only("core_event"))
+        triggers.register(*chain.TRIGGERS)
         pre_migrate.connect(triggers.before_migrating, sender=self)
         post_migrate.connect(triggers.after_migrating, sender=self)
         veto.register(Loosening())
-        work.register_sweeps(veto.finish_due)
+        work.register_sweeps(veto.finish_due, chain.seal)
+        work.register_chores(
+            drills.keep_schedule,
+            digests.gather,
+            digests.ring_forgotten,
+            throttle.forget_old_attempts,
+            idempotency.forget_old_responses,
+        )

@@ -28,17 +28,35 @@ def connect() -> None:
 
 
 def make_ready() -> None:
+    make_current()
+    if missing := triggers.missing():
+        raise Refusal(
+            f"The database has lost the triggers {', '.join(missing)}. "
+            "Find out why, then run `rebooking-desk migrate` to put them back."
+        )
+
+
+def make_current() -> None:
     """Migrate the embedded database if it needs it; refuse any other that is out of date."""
     connect()
     if is_embedded():
         _migrate_embedded()
     elif triggers.migrations_pending():
         raise Refusal("The database is out of date. Run `rebooking-desk migrate` first.")
-    if missing := triggers.missing():
-        raise Refusal(
-            f"The database has lost the triggers {', '.join(missing)}. "
-            "Find out why, then run `rebooking-desk migrate` to put them back."
-        )
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read everything as it stood at one moment, without holding up any writer."""
+    if connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN" if is_embedded() else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from rebooking.core.errors import Invalid
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
-_SPOKEN = (("hour", 3_600), ("minute", 60), ("second", 1))
+_SPOKEN = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
 def parse_duration(text: str) -> timedelta:
@@ -30,7 +30,7 @@ def spoken_duration(length: timedelta) -> str:
 def _parts(length: timedelta) -> list[tuple[int, str]]:
     left = int(length.total_seconds())
     parts = []
-    for unit, size in _SPOKEN:
+    for unit, size in _SPOKEN[0 if length.days > 2 else 1 :]:  # People say 48 hours, but 7 days.
         count, left = divmod(left, size)
         if count:
             parts.append((count, unit))

@@ -12,7 +12,7 @@ def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) ->
     """Log a change in the transaction that makes it, under the subject's booking if it has one."""
     if not connection.in_atomic_block:
         raise RuntimeError("An event must be written in the transaction of its change.")
-    Event.objects.create(
+    event = Event(
         kind=kind,
         actor_kind=actor.kind,
         actor_name=actor.name,
@@ -21,6 +21,8 @@ def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) ->
         subject_id=str(subject.pk),
         data=data,
     )
+    event.digest = event.compute_digest()
+    event.save()
 
 
 def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:

@@ -1,8 +1,10 @@
+import re
 from typing import Any
 
 from django import forms
 
 from rebooking.core.errors import Invalid
+from rebooking.core.tables.reading import LARGEST_FILE
 
 
 class Text(forms.CharField):
@@ -31,3 +33,32 @@ class SearchForm(Form):
 
     def query(self) -> str:
         return str(self.cleaned_data["q"]) if self.is_valid() else ""
+
+
+class Ids(forms.Field):
+    """The records that were ticked in a list, in the order shown."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def to_python(self, value: Any) -> list[int]:
+        if not all(re.fullmatch(r"[0-9]{1,18}", each) for each in value or []):
+            raise forms.ValidationError("That is not one of the choices.")
+        return list(dict.fromkeys(map(int, value or [])))
+
+
+class Upload(forms.FileField):
+    """A file's bytes, refused before they are read if there are too many."""
+
+    def __init__(self, *, largest: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.largest = largest
+
+    def clean(self, data: Any, initial: Any = None) -> bytes:
+        file = super().clean(data, initial)
+        if file and file.size > self.largest:
+            raise forms.ValidationError(f"The file is over {self.largest // 2**20} MB.")
+        return file.read() if file else b""
+
+
+class TableForm(Form):
+    file = Upload(largest=LARGEST_FILE)

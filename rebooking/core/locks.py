@@ -18,6 +18,9 @@ class Space(IntEnum):
     BOOKING = 4
     KILL_SWITCH = 5
     FLIGHT = 6
+    RECEIPT = 7
+    CAPS = 8
+    LEDGER = 9
 
 
 def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
@@ -29,6 +32,15 @@ def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
     with connection.cursor() as cursor:
         for key in sorted({_as_int32(key) for key in keys}):
             cursor.execute(f"SELECT {function}(%s, %s)", [int(space), key])
+
+
+def try_lock(space: Space, key: str) -> bool:
+    """For a chore that only one worker need do: whoever comes second just moves on."""
+    if connection.vendor != "postgresql":
+        return True
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(%s, %s)", [int(space), _as_int32(key)])
+        return bool(cursor.fetchone()[0])
 
 
 def _as_int32(key: int | str) -> int:

@@ -10,35 +10,53 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Appointment, Role, Staff
 from rebooking.core.money import Money
+from rebooking.core.policy import changes
+from rebooking.core.policy.approvers import ApproverLimit
 
 DEFAULT_APPROVER_LIMIT = Money(10_000_00)
 
 
 @transaction.atomic
 def appoint_by_command(
-    username: str, role: Role, *, password: str | None, limit: Money | None = None
+    username: str, role: Role, *, password: str | None, limit: Money | None = None, email: str = ""
 ) -> Appointment:
     """Add a person or give them another role. A password of None leaves theirs as it is."""
-    if limit is not None and role != Role.APPROVER:
-        raise Invalid("Only an approver has a limit.")
+    if limit is not None and (role != Role.APPROVER or not limit.minor):
+        raise Invalid("Only an approver has a limit, and it must be more than nothing.")
     staff = Staff.objects.filter(username__iexact=username).first() or Staff(username=username)
+    staff.email, staff.is_active = email or staff.email, True
     was_reset = _save_with_password(staff, password)
-    appointment, created = Appointment.objects.get_or_create(staff=staff, role=role)
-    if role == Role.APPROVER and (created or limit is not None):
-        appointment.limit_cents = (limit or DEFAULT_APPROVER_LIMIT).minor
-        appointment.save(update_fields=["limit_cents"])
-    events.record(
-        "staff.appointed", appointment, actor=COMMAND, role=role, limit=appointment.limit_cents
-    )
+    was_approver = staff.appointments.filter(role=Role.APPROVER).exists()
+    if role != Role.APPROVER:
+        staff.appointments.get_or_create(role=role)
+    elif limit or not was_approver:
+        amount = limit or DEFAULT_APPROVER_LIMIT
+        changes.set_by_command(ApproverLimit.of(staff), str(amount.decimal))
+    appointment = staff.appointments.get(role=role)
+    events.record("staff.appointed", staff, actor=COMMAND, role=role)
     if was_reset:
         events.record("staff.password_reset", staff, actor=COMMAND)
-
-    # Whoever resets an approver's password can sign in as them, so that is naming one too.
-    approver = staff.appointments.filter(role=Role.APPROVER).first()
-    if approver and (was_reset or role == Role.APPROVER):
-        how = "Named again by a password reset" if was_reset else "Named"
-        raise_alert(Topic.LOOSENED_BY_COMMAND, f"{how}: {approver}")
+    if was_reset and was_approver:  # Whoever reset it can now sign in as them.
+        raise_alert(Topic.LOOSENED_BY_COMMAND, f"Named again by a password reset: {staff}")
     return appointment
+
+
+@transaction.atomic
+def dismiss_by_command(username: str, role: Role | None) -> Staff:
+    """Take away one role or, with None, all of them and the right to sign in."""
+    staff = Staff.objects.filter(username__iexact=username).first()
+    if staff is None:
+        raise Invalid(f"There is nobody called {username}.")
+    if role and role not in staff.roles:
+        raise Invalid(f"{staff} does not have the role of {role.label}.")
+    if role in (None, Role.APPROVER):
+        changes.set_by_command(ApproverLimit.of(staff), "0")
+    staff.appointments.filter(role__in=[role] if role else list(Role)).delete()
+    if role is None:
+        staff.is_active = False
+        staff.save(update_fields=["is_active"])
+    events.record("staff.dismissed", staff, actor=COMMAND, role=role)
+    return staff
 
 
 def _save_with_password(staff: Staff, password: str | None) -> bool:

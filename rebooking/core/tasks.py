@@ -1,7 +1,6 @@
 from celery import shared_task
 
-from rebooking.core import throttle, work
-from rebooking.core.api import idempotency
+from rebooking.core import digests, work
 
 
 @shared_task(name="core.sweep")
@@ -9,7 +8,11 @@ def sweep() -> None:
     work.sweep()
 
 
-@shared_task(name="core.tidy")
-def tidy() -> None:
-    throttle.forget_old_attempts()
-    idempotency.forget_old_responses()
+@shared_task(name="core.chores")
+def chores() -> None:
+    work.do_chores()
+
+
+@shared_task(name=digests.TASK)
+def send_digest(digest_id: int) -> None:
+    digests.send(digest_id)

@@ -23,6 +23,12 @@ class Trigger:
 
 _registered: list[Trigger] = []
 
+_SQLITE_CATALOGUE = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
+_POSTGRESQL_CATALOGUE = """
+    SELECT tgname, prosrc FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
+    WHERE tgenabled IN ('O', 'A') AND tgqual IS NULL AND pg_table_is_visible(tgrelid)
+"""
+
 
 def register(*triggers: Trigger) -> None:
     _registered.extend(triggers)
@@ -69,13 +75,13 @@ def drop() -> None:
 
 
 def missing() -> list[str]:
+    """The triggers that are absent, disabled, or no longer say what they should."""
+    on_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            cursor.execute("SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')")
-        else:
-            cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
-        present = {name for (name,) in cursor.fetchall()}
-    return [trigger.name for trigger in _expected() if trigger.name not in present]
+        cursor.execute(_POSTGRESQL_CATALOGUE if on_postgresql else _SQLITE_CATALOGUE)
+        present = dict(cursor.fetchall())
+    definition = _function_body if on_postgresql else lambda each: _for_sqlite(each)[-1]
+    return [each.name for each in _expected() if present.get(each.name) != definition(each)]
 
 
 def migrations_pending() -> bool:
@@ -102,17 +108,21 @@ def _expected() -> list[Trigger]:
 def _for_postgresql(trigger: Trigger) -> list[str]:
     level = "STATEMENT" if trigger.before == "TRUNCATE" else "ROW"
     return [
-        f"""CREATE OR REPLACE FUNCTION {trigger.name}() RETURNS trigger LANGUAGE plpgsql AS $$
-        BEGIN
-            {trigger.first_on_postgresql}
-            IF {trigger.refuse_when} THEN
-                RAISE EXCEPTION '{trigger.message}' USING ERRCODE = 'check_violation';
-            END IF;
-            RETURN COALESCE(NEW, OLD);
-        END $$""",
+        f"""CREATE OR REPLACE FUNCTION {trigger.name}() RETURNS trigger LANGUAGE plpgsql
+        AS $${_function_body(trigger)}$$""",
         f"""CREATE OR REPLACE TRIGGER {trigger.name} BEFORE {trigger.before} ON {trigger.table}
         FOR EACH {level} EXECUTE FUNCTION {trigger.name}()""",
     ]
+
+
+def _function_body(trigger: Trigger) -> str:
+    return f"""BEGIN
+        {trigger.first_on_postgresql}
+        IF {trigger.refuse_when} THEN
+            RAISE EXCEPTION '{trigger.message}' USING ERRCODE = 'check_violation';
+        END IF;
+        RETURN COALESCE(NEW, OLD);
+    END"""
 
 
 def _for_sqlite(trigger: Trigger) -> list[str]:

@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path, re_path
 
-from rebooking.core.views import accounts, activity, controls
+from rebooking.core.views import accounts, activity, controls, stewards
 
 sign_in = LoginView.as_view(template_name="core/sign_in.html", form_class=accounts.SignInForm)
 
@@ -12,11 +12,14 @@ urlpatterns = [
     path("log/", activity.event_log, name="log"),
     path("controls/", controls.controls, name="controls"),
     path("controls/policy/<slug:name>/", controls.change_setting, name="change_setting"),
+    path("controls/approvers/", controls.name_approver, name="name_approver"),
     re_path(
-        r"^controls/kill-switch/(?P<position>on|off)/$",
-        controls.flip_kill_switch,
-        name="kill_switch",
+        r"^controls/(?P<brake>kill-switch|pause)/(?P<position>on|off)/$",
+        stewards.flip_brake,
+        name="brake",
     ),
-    path("countdowns/", controls.countdowns, name="countdowns"),
-    path("countdowns/<int:countdown_id>/veto/", controls.veto_countdown, name="veto"),
+    path("countdowns/", stewards.countdowns, name="countdowns"),
+    path("countdowns/<int:countdown_id>/veto/", stewards.veto_countdown, name="veto"),
+    path("drills/start/", stewards.start_drill, name="start_drill"),
+    path("drills/answer/", stewards.answer_drill, name="answer_drill"),
 ]

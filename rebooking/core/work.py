@@ -24,6 +24,7 @@ BATCH = 200
 
 _RING_AGAIN_AFTER = timedelta(seconds=20)
 _sweeps: list[Callable[[], None]] = []
+_chores: list[Callable[[], None]] = []
 
 
 def ring(task: str, *ids: int) -> None:
@@ -45,6 +46,15 @@ def register_sweeps(*sweeps: Callable[[], None]) -> None:
 def sweep() -> None:
     """Do whatever has fallen due or been forgotten. Any number may run at once."""
     each(_sweeps, lambda registered: registered())
+
+
+def register_chores(*chores: Callable[[], None]) -> None:
+    _chores.extend(chores)
+
+
+def do_chores() -> None:
+    """Like `sweep`, for what can wait some seconds: alarms, digests, drills and tidying."""
+    each(_chores, lambda registered: registered())
 
 
 def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
@@ -71,6 +81,19 @@ def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | No
 def still_leased(job: AnyJob) -> QuerySet[AnyJob]:
     """The job's row, unless it has finished or passed to another worker since it was leased."""
     return type(job)._default_manager.filter(pk=job.pk, leases=job.leases, wake_at__isnull=False)
+
+
+def postpone(job: Job, delay: timedelta) -> None:
+    still_leased(job).update(leased_until=None, wake_at=timezone.now() + delay)
+
+
+def finish(job: Job) -> None:
+    still_leased(job).update(wake_at=None)
+
+
+def backoff(job: Job) -> timedelta:
+    """Two seconds after a first try, doubling up to about an hour."""
+    return timedelta(seconds=2 ** min(job.leases, 12))
 
 
 def ring_forgotten(model: type[Job], task: str) -> None:

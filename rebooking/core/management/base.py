@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from rebooking.core import database
+from rebooking.core import chain, database
 from rebooking.core.errors import Refusal
 
 
@@ -14,7 +14,9 @@ class DeskCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             self.prepare(**options)
-            return super().execute(*args, **options)
+            output = super().execute(*args, **options)
+            chain.seal()  # There may be no sweeper running to do it.
+            return output
         except Refusal as refusal:
             raise CommandError(str(refusal)) from None
 

@@ -1,16 +1,20 @@
 from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scope
-from rebooking.core.models.events import ActorKind, Alert, Event
+from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
+from rebooking.core.models.events import ActorKind, Event
 from rebooking.core.models.jobs import Job
 from rebooking.core.models.policy import Countdown, PolicyChange, PolicyValue
 from rebooking.core.models.staff import Appointment, Role, Staff
 
 __all__ = [
     "ActorKind",
+    "Alarm",
     "Alert",
     "ApiKey",
     "Appointment",
     "Attempt",
     "Countdown",
+    "Digest",
+    "Drill",
     "Event",
     "Job",
     "PolicyChange",

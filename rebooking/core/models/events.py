@@ -1,3 +1,7 @@
+import hashlib
+import json
+from datetime import UTC
+
 from django.db import models
 from django.utils import timezone
 
@@ -22,28 +26,33 @@ class Event(models.Model):
     subject_type = models.CharField(max_length=48)
     subject_id = models.CharField(max_length=36)
     data = models.JSONField(default=dict)
+    digest = models.CharField(max_length=64, help_text="Of the fields above, as first written.")
+
+    # Filled in once, a moment later, by `chain.seal`.
+    position = models.PositiveBigIntegerField(null=True, unique=True)
+    link = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["booking_id", "id"], name="events_of_a_booking")]
+        indexes = [
+            models.Index(fields=["booking_id", "id"], name="events_of_a_booking"),
+            models.Index(fields=["id"], condition=models.Q(position=None), name="unsealed_events"),
+        ]
 
     def __str__(self) -> str:
         words = self.kind.replace(".", " ").replace("_", " ").capitalize()
         return words.replace("finance", "Finance").replace("Api", "API")
+
+    def compute_digest(self) -> str:
+        content = [
+            self.at.astimezone(UTC).isoformat(timespec="microseconds"),
+            [self.kind, self.actor_kind, self.actor_name],
+            [self.booking_id, self.subject_type, self.subject_id],
+            self.data,
+        ]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     @property
     def actor(self) -> str:
         if self.actor_kind == ActorKind.STAFF:
             return self.actor_name
         return f"{self.get_actor_kind_display()} {self.actor_name}".strip()
-
-
-class Alert(models.Model):
-    at = models.DateTimeField(default=timezone.now)
-    topic = models.CharField(max_length=32)
-    text = models.CharField(max_length=300)
-
-    class Meta:
-        indexes = [models.Index(fields=["topic", "at"], name="alerts_by_topic")]
-
-    def __str__(self) -> str:
-        return self.text

@@ -32,6 +32,51 @@ APPROVAL_LINE = Dollars(
     most=str(HIGHEST_LINE_CENTS // 100),
     looser=Looser.WHEN_HIGHER,
 )
+CUSTOMER_CAP = Dollars(
+    name="customer_cap",
+    label="Cap per customer",
+    help="Automatic money for one e-mail address in any 24 hours, across bookings.",
+    default="400",
+    least="0",
+    most="10000",
+    looser=Looser.WHEN_HIGHER,
+)
+CUSTOMER_REQUESTS = Count(
+    name="customer_requests",
+    label="Requests per customer",
+    help="Automatic payments to one e-mail address in any 24 hours.",
+    default="3",
+    least="0",
+    most="100",
+    looser=Looser.WHEN_HIGHER,
+)
+DAILY_CAP = Dollars(
+    name="daily_cap",
+    label="Daily cap",
+    help="Automatic money for the whole desk in one calendar day.",
+    default="50000",
+    least="0",
+    most="100000000",
+    looser=Looser.WHEN_HIGHER,
+)
+RELEASE_CAP = Dollars(
+    name="release_cap",
+    label="Daily cap per release",
+    help="Automatic money that one release of the assistant offered, in one calendar day.",
+    default="25000",
+    least="0",
+    most="100000000",
+    looser=Looser.WHEN_HIGHER,
+)
+SECOND_APPROVER_ABOVE = Dollars(
+    name="second_approver_above",
+    label="Second approver above",
+    help="Two different approvers decide when a booking's total is above this.",
+    default="5000",
+    least="0",
+    most="1000000",
+    looser=Looser.WHEN_HIGHER,
+)
 GOODWILL_CEILING = Dollars(
     name="goodwill_ceiling",
     label="Goodwill ceiling",
@@ -86,12 +131,62 @@ KILL_SWITCH = Switch(
     most="on",
     looser=Looser.WHEN_LOWER,
 )
+PAYOUTS_PAUSED = Switch(
+    name="payouts_paused",
+    label="Pause on payouts",
+    help="While it is on, no money leaves, not even what Finance has approved.",
+    default="off",
+    least="off",
+    most="on",
+    looser=Looser.WHEN_LOWER,
+)
+DIGEST_INTERVAL = Duration(
+    name="digest_interval",
+    label="Time between digests",
+    help="How long alerts are gathered for one e-mail or chat message. Alarms go at once.",
+    default="5m",
+    least="0s",
+    most="24h",
+    looser=Looser.WHEN_HIGHER,
+)
+AGEING_AFTER = Duration(
+    name="ageing_after",
+    label="Remind Finance after",
+    help="How long a request waits for a decision before approvers are reminded.",
+    default="4h",
+    least="1s",
+    most="7d",
+    looser=Looser.NEVER,
+)
+DRILL_INTERVAL = Duration(
+    name="drill_interval",
+    label="Time between drills",
+    help="How often the kill switch is tested on a made-up passenger.",
+    default="7d",
+    least="1h",
+    most="90d",
+    looser=Looser.WHEN_HIGHER,
+)
+DRILL_ANSWER_TIME = Duration(
+    name="drill_answer_time",
+    label="Time to answer a drill",
+    help="How long the contact centre and Finance each have to say that they are there.",
+    default="8h",
+    least="1m",
+    most="3d",
+    looser=Looser.WHEN_HIGHER,
+)
 
 GROUPS: dict[str, tuple[Setting, ...]] = {
     "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
-    "Money": (APPROVAL_LINE, GOODWILL_CEILING, RATE_LIFETIME),
+    "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
+    "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, RATE_LIFETIME),
     "Seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS),
+    "Alerts and drills": (DIGEST_INTERVAL, AGEING_AFTER, DRILL_INTERVAL, DRILL_ANSWER_TIME),
 }
+BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)
+"""Any lead, approver or admin can put these on, and an admin can lift them at once."""
+
 SETTINGS: dict[str, Setting] = {
-    setting.name: setting for group in (*GROUPS.values(), [KILL_SWITCH]) for setting in group
+    setting.name: setting for group in (*GROUPS.values(), BRAKES) for setting in group
 }

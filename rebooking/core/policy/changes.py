@@ -5,11 +5,12 @@ from django.db import transaction
 from rebooking.core import events, veto
 from rebooking.core.actors import COMMAND, DESK, Actor
 from rebooking.core.alerts import STEWARDS, Topic, raise_alert
-from rebooking.core.errors import Invalid, Stale
+from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.models import Countdown, PolicyChange, PolicyValue, Role
-from rebooking.core.policy import KILL_SWITCH, POLICY_VETO_WINDOW, SETTINGS
-from rebooking.core.policy.kinds import Duration, Setting
+from rebooking.core.models import Countdown, PolicyChange, Role
+from rebooking.core.policy import BRAKES, POLICY_VETO_WINDOW, SETTINGS
+from rebooking.core.policy.approvers import ApproverLimit
+from rebooking.core.policy.kinds import Duration, Setting, Switch
 
 State = PolicyChange.State
 
@@ -17,7 +18,7 @@ State = PolicyChange.State
 @transaction.atomic
 def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyChange:
     """An admin's change to the value that they saw."""
-    actor.require(Role.ADMIN)
+    admin = actor.require(Role.ADMIN)
     value = setting.clean(text)
     lock(Space.POLICY, 0)
     current = setting.stored()
@@ -25,11 +26,13 @@ def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyCh
         raise Stale(f"{setting.label} has just been changed to {setting.say(current)}. Look again.")
     if value == current:
         raise Invalid(f"{setting.label} is already {setting.say(current)}.")
+    if setting.loosens(current, value) and setting.is_about(admin):
+        raise NotAllowed("Nobody names themselves or raises their own limit. Ask another admin.")
     change = _open(setting, value, actor=actor)
     if setting.loosens(current, value):
         veto.start(Loosening.name, change.pk, summary=change.summary, actor=actor)
     else:
-        _apply(change, actor=actor)
+        _apply(setting, change, actor=actor)
     return change
 
 
@@ -42,31 +45,35 @@ def set_by_command(setting: Setting, text: str) -> None:
         _drop_waiting(setting, actor=COMMAND)
         return
     change = _open(setting, value, actor=COMMAND)
-    _apply(change, actor=COMMAND)
+    _apply(setting, change, actor=COMMAND)
     if setting.loosens(change.old, change.new):
         raise_alert(Topic.LOOSENED_BY_COMMAND, change.summary)
 
 
 @transaction.atomic
-def throw_kill_switch(*, reason: str, actor: Actor) -> None:
+def throw(brake: Switch, *, reason: str, actor: Actor) -> None:
     actor.require(*STEWARDS)
-    _flip_kill_switch(1, reason=reason, actor=actor)
+    _flip(brake, 1, reason=reason, actor=actor)
 
 
 @transaction.atomic
-def lift_kill_switch(*, reason: str, actor: Actor) -> None:
+def lift(brake: Switch, *, reason: str, actor: Actor) -> None:
     """The one loosening that does not wait, since the queues are filling meanwhile."""
     actor.require(Role.ADMIN)
     if not reason.strip():
-        raise Invalid("Give a reason for lifting the kill switch.")
-    _flip_kill_switch(0, reason=reason, actor=actor)
+        raise Invalid(f"Give a reason for lifting the {brake.label.lower()}.")
+    _flip(brake, 0, reason=reason, actor=actor)
 
 
-def _flip_kill_switch(value: int, *, reason: str, actor: Actor) -> None:
+def named(name: str) -> Setting | None:
+    return SETTINGS.get(name) or ApproverLimit.named(name)
+
+
+def _flip(brake: Switch, value: int, *, reason: str, actor: Actor) -> None:
     lock(Space.POLICY, 0)
-    if KILL_SWITCH.stored() == value:
-        raise Stale(f"The kill switch is already {KILL_SWITCH.say(value)}.")
-    _apply(_open(KILL_SWITCH, value, actor=actor, reason=reason.strip()), actor=actor)
+    if brake.stored() == value:
+        raise Stale(f"The {brake.label.lower()} is already {brake.say(value)}.")
+    _apply(brake, _open(brake, value, actor=actor, reason=reason.strip()), actor=actor)
 
 
 def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> PolicyChange:
@@ -76,7 +83,7 @@ def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> Po
         name=setting.name,
         old=old,
         new=value,
-        summary=f"{setting.label}: {setting.say(old)} → {setting.say(value)}",
+        summary=f"{setting.label}: {setting.say(old)} → {setting.say(value)}"[-200:],
         reason=reason,
         made_by=actor.staff,
     )
@@ -89,12 +96,11 @@ def _drop_waiting(setting: Setting, *, actor: Actor) -> None:
         _close(change, State.REPLACED, actor=actor)
 
 
-def _apply(change: PolicyChange, *, actor: Actor) -> None:
-    setting = SETTINGS[change.name]
-    if setting is KILL_SWITCH:
+def _apply(setting: Setting, change: PolicyChange, *, actor: Actor) -> None:
+    if setting in BRAKES:
         lock(Space.KILL_SWITCH, 0)  # Waits for sends and payments that have already looked at it.
         raise_alert(Topic.KILL_SWITCH, f"{change}, by {actor.staff or 'a server command'}")
-    PolicyValue.objects.update_or_create(name=setting.name, defaults={"value": change.new})
+    setting.store(change.new)
     _close(change, State.APPLIED, actor=actor)
     if isinstance(setting, Duration):
         veto.lengthen(setting)
@@ -123,7 +129,9 @@ class Loosening(veto.Use):
         lock(Space.POLICY, 0)
 
     def go_ahead(self, countdown: Countdown) -> None:
-        _apply(PolicyChange.objects.get(pk=countdown.subject_id), actor=DESK)
+        change = PolicyChange.objects.get(pk=countdown.subject_id)
+        if setting := named(change.name):
+            _apply(setting, change, actor=DESK)
 
     def stop(self, countdown: Countdown, *, actor: Actor) -> None:
         _close(PolicyChange.objects.get(pk=countdown.subject_id), State.VETOED, actor=actor)

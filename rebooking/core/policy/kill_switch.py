@@ -1,5 +1,5 @@
 from rebooking.core.locks import Space, lock
-from rebooking.core.policy import KILL_SWITCH
+from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
 
 
 def is_thrown() -> bool:
@@ -9,3 +9,9 @@ def is_thrown() -> bool:
     """
     lock(Space.KILL_SWITCH, 0, shared=True)
     return KILL_SWITCH.get()
+
+
+def payouts_are_paused() -> bool:
+    """Holds as `is_thrown` does."""
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    return PAYOUTS_PAUSED.get()

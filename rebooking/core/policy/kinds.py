@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
-from rebooking.core.models import PolicyValue
+from rebooking.core.models import PolicyValue, Staff
 from rebooking.core.money import Money
 
 
@@ -32,6 +32,13 @@ class Setting(ABC):
     def stored(self) -> int:
         row = PolicyValue.objects.filter(name=self.name).first()
         return row.value if row else self.read(self.default)
+
+    def store(self, value: int) -> None:
+        PolicyValue.objects.update_or_create(name=self.name, defaults={"value": value})
+
+    def is_about(self, staff: Staff) -> bool:
+        """Whether loosening it would give this person more power."""
+        return False
 
     def clean(self, text: str) -> int:
         value = self.read(text)

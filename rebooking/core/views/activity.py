@@ -14,7 +14,7 @@ class MarkReadForm(Form):
     up_to = forms.DateTimeField()
 
 
-@for_roles(*alerts.STEWARDS)
+@for_roles(Role.REVIEWER, *alerts.STEWARDS)
 def alert_digest(request: StaffRequest) -> HttpResponse:
     now = timezone.now()
     if request.method == "POST":
@@ -23,7 +23,7 @@ def alert_digest(request: StaffRequest) -> HttpResponse:
             request.user.alerts_read_at = min(form.cleaned_data["up_to"], now)
             request.user.save(update_fields=["alerts_read_at"])
         return redirect("alerts")
-    context = {"digest": alerts.digest(request.user), "up_to": now.isoformat()}
+    context = {"digest": alerts.digest(alerts.unread(request.user)), "up_to": now.isoformat()}
     return render(request, "core/alerts.html", context)
 
 

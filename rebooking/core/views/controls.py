@@ -1,30 +1,37 @@
-"""The admin's policy page, and the countdowns and kill switch that leads and Finance share."""
+"""The admin's policy page."""
 
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from rebooking.core import policy, veto
-from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.alerts import STEWARDS
 from rebooking.core.errors import Refusal
-from rebooking.core.forms import Form, ReasonForm
-from rebooking.core.models import Appointment, Countdown, PolicyChange, Role
-from rebooking.core.policy import changes
+from rebooking.core.forms import Form
+from rebooking.core.models import PolicyChange, Role, Staff
+from rebooking.core.policy import approvers, changes, previews
+from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.core.policy.kinds import Setting
-from rebooking.core.views.lists import page_of
+from rebooking.core.staff import DEFAULT_APPROVER_LIMIT
+from rebooking.core.views import stewards
 
-_SHOWN_ON_CONTROLS = 5
+_COUNTDOWNS_SHOWN = 5
 
 
 class SettingForm(Form):
     value = forms.CharField(max_length=40)
     seen = forms.IntegerField()
+    previewed = forms.BooleanField(required=False)
+
+
+class NameApproverForm(Form):
+    staff = forms.ModelChoiceField(Staff.objects.filter(is_active=True))
+    limit = forms.CharField(max_length=40)
 
 
 @for_roles(Role.ADMIN)
@@ -35,96 +42,81 @@ def controls(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def change_setting(request: StaffRequest, name: str) -> HttpResponse:
-    if name not in policy.SETTINGS or name == policy.KILL_SWITCH.name:
+    setting = changes.named(name)
+    if setting is None or setting in policy.BRAKES:
         raise Http404
     try:
         form = SettingForm(request.POST).values()
-        change = changes.propose(
-            policy.SETTINGS[name], form["value"], seen=form["seen"], actor=Actor.signed_in(request)
-        )
+        value = setting.clean(form["value"])
+        if name in previews.replays and not form["previewed"] and value != setting.stored():
+            return _preview_page(request, setting, value, seen=form["seen"])
+        _propose(request, setting, form["value"], seen=form["seen"])
     except Refusal as refusal:
         messages.error(request, str(refusal))
-        return _controls_page(request, typed=name, status=refusal.status)
+        return _controls_page(request, refused=name, status=refusal.status)
+    return redirect("controls")
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def name_approver(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        form = NameApproverForm(request.POST).values()
+        _propose(request, ApproverLimit.of(form["staff"]), form["limit"], seen=0)
+    return redirect("controls")
+
+
+def _propose(request: StaffRequest, setting: Setting, text: str, *, seen: int) -> None:
+    change = changes.propose(setting, text, seen=seen, actor=Actor.signed_in(request))
     if change.state == PolicyChange.State.WAITING:
         messages.info(request, f"{change}. That loosens control, so it waits out a veto window.")
     else:
         messages.success(request, f"{change}. In force now.")
-    return redirect("controls")
 
 
-@for_roles(*STEWARDS)
-def countdowns(request: StaffRequest) -> HttpResponse:
-    context = {"page": page_of(request, veto.running().order_by("due_at")), **_kill_switch()}
-    return render(request, "core/countdowns.html", context)
-
-
-@require_POST
-@for_roles(*STEWARDS)
-def veto_countdown(request: StaffRequest, countdown_id: int) -> HttpResponse:
-    countdown = get_object_or_404(Countdown, pk=countdown_id)
-    try:
-        reason = ReasonForm(request.POST).values()["reason"]
-        veto.veto(countdown, reason=reason, actor=Actor.signed_in(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-    else:
-        outcome = veto.uses[countdown.use].veto_means
-        messages.success(request, f"Vetoed: {countdown.summary}. {outcome}")
-    return _back(request)
-
-
-@require_POST
-@for_roles(*STEWARDS)
-def flip_kill_switch(request: StaffRequest, position: str) -> HttpResponse:
-    flip = changes.throw_kill_switch if position == "on" else changes.lift_kill_switch
-    try:
-        flip(reason=ReasonForm(request.POST).values()["reason"], actor=Actor.signed_in(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-    else:
-        messages.success(request, f"The kill switch is {position}.")
-    return _back(request)
-
-
-def _back(request: StaffRequest) -> HttpResponse:
-    return redirect("controls" if request.POST.get("from") == "controls" else "countdowns")
-
-
-def _controls_page(request: StaffRequest, *, typed: str = "", status: int = 200) -> HttpResponse:
-    groups = {
-        title: [
-            _row(setting, request.POST.get("value") if setting.name == typed else None)
-            for setting in group
-        ]
-        for title, group in policy.GROUPS.items()
-    }
+def _preview_page(
+    request: StaffRequest, setting: Setting, value: int, *, seen: int
+) -> HttpResponse:
     context = {
-        "groups": groups,
-        "countdowns": veto.running().order_by("due_at")[:_SHOWN_ON_CONTROLS],
+        "setting": setting,
+        "old": setting.say(setting.stored()),
+        "new": setting.say(value),
+        "value": setting.write(value),
+        "seen": seen,
+        "comparison": previews.compare(setting, value),
+        "wait": policy.POLICY_VETO_WINDOW.get(),
+        "loosens": setting.loosens(setting.stored(), value),
+    }
+    return render(request, "core/preview.html", context)
+
+
+def _controls_page(request: StaffRequest, *, refused: str = "", status: int = 200) -> HttpResponse:
+    waiting = PolicyChange.objects.filter(state=PolicyChange.State.WAITING)
+    becoming = dict(waiting.values_list("name", "new"))
+
+    def row(setting: Setting) -> dict[str, Any]:
+        stored, is_refused = setting.stored(), setting.name == refused
+        return {
+            "setting": setting,
+            "stored": stored,
+            "text": request.POST.get("value", "") if is_refused else setting.write(stored),
+            "refused": is_refused,
+            "previews": setting.name in previews.replays,
+            "becoming": setting.name in becoming and setting.say(becoming[setting.name]),
+        }
+
+    in_office = [
+        each.staff for each in approvers.in_office().select_related("staff").order_by("id")
+    ]
+    others = Staff.objects.filter(is_active=True).exclude(pk__in=[each.pk for each in in_office])
+    context = {
+        "groups": {title: list(map(row, group)) for title, group in policy.GROUPS.items()},
+        "approvers": [row(ApproverLimit.of(staff)) for staff in in_office],
+        "candidates": others.exclude(pk=request.user.pk).order_by("username"),
+        "default_limit": DEFAULT_APPROVER_LIMIT.decimal,
+        "countdowns": veto.running().order_by("due_at")[:_COUNTDOWNS_SHOWN],
         "countdown_count": veto.running().count(),
         "history": PolicyChange.objects.select_related("made_by").order_by("-id")[:8],
-        "approvers": Appointment.objects.select_related("staff").filter(
-            role=Role.APPROVER, staff__is_active=True
-        ),
-        **_kill_switch(),
+        **stewards.brakes(),
     }
     return render(request, "core/controls.html", context, status=status)
-
-
-def _row(setting: Setting, refused_text: str | None) -> dict[str, Any]:
-    stored = setting.stored()
-    waiting = PolicyChange.objects.filter(
-        name=setting.name, state=PolicyChange.State.WAITING
-    ).last()
-    return {
-        "setting": setting,
-        "stored": stored,
-        "text": setting.write(stored) if refused_text is None else refused_text,
-        "refused": refused_text is not None,
-        "becoming": waiting and setting.say(waiting.new),
-    }
-
-
-def _kill_switch() -> dict[str, Any]:
-    flips = PolicyChange.objects.filter(name=policy.KILL_SWITCH.name)
-    return {"last_flip": flips.select_related("made_by").last()}

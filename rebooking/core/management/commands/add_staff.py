@@ -19,19 +19,22 @@ class Command(DeskCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", help="The user name to sign in with.")
         parser.add_argument("--role", required=True, choices=Role.values)
+        parser.add_argument("--email", default="", help="Where their digests of alerts go.")
         parser.add_argument(
             "--limit",
             help="The largest booking total, in dollars, that an approver may decide "
             f"(default {DEFAULT_APPROVER_LIMIT}).",
         )
 
-    def handle(self, *, name: str, role: str, limit: str | None, **options: Any) -> None:
+    def handle(
+        self, *, name: str, role: str, limit: str | None, email: str, **options: Any
+    ) -> None:
         cleaned_limit = None if limit is None else Money.parse(limit)
         password = self.read_password()
         if not password and not Staff.objects.filter(username__iexact=name).exists():
             raise Invalid("A new member of staff needs a password.")
         appointment = appoint_by_command(
-            name, Role(role), password=password or None, limit=cleaned_limit
+            name, Role(role), password=password or None, limit=cleaned_limit, email=email
         )
         self.stdout.write(f"Added {appointment}.")
 

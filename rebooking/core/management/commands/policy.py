@@ -5,7 +5,7 @@ from django.db import transaction
 
 from rebooking.core.errors import Invalid
 from rebooking.core.management.base import DeskCommand
-from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
+from rebooking.core.policy import BRAKES, SETTINGS, changes
 
 
 class Command(DeskCommand):
@@ -16,9 +16,11 @@ class Command(DeskCommand):
 
     @transaction.atomic
     def handle(self, *, assignments: list[str], **options: Any) -> None:
-        # The kill switch goes last. Holding its lock while lengthening a countdown would deadlock
+        # The brakes go last. Holding their lock while lengthening a countdown would deadlock
         # with a sweeper that has that countdown and is about to read the switch.
-        in_order = sorted(assignments, key=lambda each: each.startswith(KILL_SWITCH.name))
+        in_order = sorted(
+            assignments, key=lambda each: SETTINGS.get(each.partition("=")[0]) in BRAKES
+        )
         names = [self.carry_out(assignment) for assignment in in_order]
         for name in names or SETTINGS:
             self.stdout.write(f"{name}={SETTINGS[name].write(SETTINGS[name].stored())}")

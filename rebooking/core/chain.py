@@ -1,0 +1,106 @@
+"""The hash chain over the event log.
+
+A writer only digests its own event, so writers never wait for each other. The sweeper then gives
+committed events their positions, and links each to the one before.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from django.db import transaction
+
+from rebooking.core.errors import Invalid
+from rebooking.core.locks import Space, try_lock
+from rebooking.core.models import Event
+from rebooking.core.triggers import Trigger, fixed_columns, never_deleted
+
+_BATCH = 500
+_CONTENT = ("at", "kind", "actor_kind", "actor_name", "booking_id", "subject_type", "subject_id")
+
+TRIGGERS = [
+    fixed_columns("core_event", "id", *_CONTENT, "data", "digest"),
+    Trigger(
+        name="core_event_sealed_once",
+        table="core_event",
+        before="UPDATE",
+        refuse_when="OLD.position IS NOT NULL OR NEW.position IS NULL",
+        message="core_event is append-only",
+    ),
+    *never_deleted("core_event"),
+]
+
+
+@dataclass(frozen=True)
+class Head:
+    """The end of the chain. Kept elsewhere, it shows later that nothing up to it was redone."""
+
+    position: int = 0
+    link: str = "0" * 64
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (found := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text.strip().lower())):
+            raise Invalid("A head is a number, a colon and 64 hexadecimal digits.")
+        return cls(int(found[1]), found[2])
+
+    def __str__(self) -> str:
+        return f"{self.position}:{self.link}"
+
+    def after(self, event: Event) -> "Head":
+        linked = f"{self} {event.pk} {event.digest}"
+        return Head(self.position + 1, hashlib.sha256(linked.encode()).hexdigest())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    head: Head
+    problem: str = ""
+
+
+def seal() -> None:
+    unsealed = Event.objects.filter(position=None).order_by("id")
+    while unsealed.exists():
+        with transaction.atomic():
+            if not try_lock(Space.NAME, "sealing"):
+                return
+            last = Event.objects.exclude(position=None).order_by("-position").first()
+            head = Head(last.position or 0, last.link) if last else Head()
+            for event in unsealed.only("digest")[:_BATCH]:
+                head = head.after(event)
+                Event.objects.filter(pk=event.pk).update(position=head.position, link=head.link)
+
+
+def verify(kept: Head | None = None) -> Verdict:
+    """Walk the chain as far as the first fault. `kept` is a head from an earlier check."""
+    head = Head()
+    for event in Event.objects.exclude(position=None).order_by("position").iterator():
+        if problem := _fault(event, head):
+            return Verdict(head, problem)
+        head = head.after(event)
+        if kept and kept.position == head.position and kept != head:
+            return Verdict(head, f"The log was rewritten at or before position {head.position}.")
+    if kept and kept.position > head.position:
+        return Verdict(head, f"The log was cut: it ends at {head.position}, not {kept.position}.")
+    for event in Event.objects.filter(position=None).order_by("id").iterator():
+        if event.digest != event.compute_digest():
+            return Verdict(head, f"Event {event.pk} ({event.kind}) was altered.")
+    return Verdict(head)
+
+
+def _fault(event: Event, before: Head) -> str:
+    which = f"Event {event.pk} ({event.kind}), at position {event.position},"
+    expected = before.after(event)
+    if event.position != expected.position:
+        return f"The event at position {expected.position} is missing. {which} comes next."
+    if event.digest != event.compute_digest():
+        return f"{which} was altered."
+    if event.link == expected.link:
+        return ""
+    # If the event that belongs here is still in the log, the two were reordered.
+    later = Event.objects.filter(position__gt=expected.position).only("digest", "link")
+    for other in later.iterator():
+        if before.after(other).link in (event.link, other.link):
+            return f"{which} was reordered: event {other.pk} belongs there."
+    return f"{which} was altered."
