@@ -10,7 +10,9 @@ class RebookingConfig(AppConfig):
 
         triggers.register(
             triggers.fixed_columns(
-                "rebooking_offer", "booking_id", "kind", "amount_minor", "currency", "party_size"
+                "rebooking_offer",
+                *("booking_id", "kind", "ground", "amount_minor", "currency", "party_size"),
+                *("made_by_id", "release"),
             ),
             *triggers.append_only("rebooking_leg"),
             *triggers.append_only("rebooking_acceptance"),

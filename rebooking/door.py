@@ -119,13 +119,11 @@ def _rebook(offer: Offer, actor: Actor) -> None:
     holds.take(offer)
     offer.segments.update(state=State.REPLACED)
     # What was paid moves to the new flights, in case they are cancelled in their turn.
-    share, remainder = divmod(sum(segment.fare_minor for segment in old), len(legs))
-    for leg in legs:
+    paid = {part: sum(getattr(segment, part) for segment in old) for part in Segment.PRICE_PARTS}
+    for at, leg in enumerate(legs):
+        shares = {part: (total + at) // len(legs) for part, total in paid.items()}
         offer.booking.segments.create(
-            flight=leg.flight,
-            fare_minor=share + (remainder if leg is legs[0] else 0),
-            promised_arrival=leg.arrives,
-            from_offer=offer,
+            flight=leg.flight, promised_arrival=leg.arrives, from_offer=offer, **shares
         )
     events.record("booking.rebooked", offer, actor=actor)
     _raise_revision(offer.booking, actor)
@@ -143,14 +141,14 @@ def _raise_revision(booking: Booking, actor: Actor) -> None:
 
 
 def _update_details(booking: Booking, report: BookingReport) -> bool:
-    details = (report.email, report.currency, report.payment_reference)
-    same_details = details == (booking.email, booking.currency, booking.payment_reference)
+    details = report.as_fields(booking.paid_minor if booking.currency == report.currency else 0)
+    same_details = all(getattr(booking, name) == value for name, value in details.items())
     same_party = sorted(report.passengers) == sorted(
         booking.passengers.values_list("first_name", "last_name")
     )
     if not same_details:
-        booking.email, booking.currency, booking.payment_reference = details
-        booking.save(update_fields=["email", "currency", "payment_reference"])
+        Booking.objects.filter(pk=booking.pk).update(**details)
+        booking.refresh_from_db()
     if not same_party:
         booking.passengers.all().delete()
         Passenger.objects.bulk_create(
@@ -166,13 +164,10 @@ def _update_segments(booking: Booking, report: BookingReport) -> bool:
     changes = reservations.compare(list(booking.segments.all()), report.segments)
     for new in changes.added:
         booking.segments.create(
-            flight=new.flight,
-            fare_minor=new.fare.minor,
-            flown=new.flown,
-            promised_arrival=new.flight.arrives,
+            flight=new.flight, promised_arrival=new.flight.arrives, **new.as_fields()
         )
     for segment, new in changes.amended:
-        booking.segments.filter(pk=segment.pk).update(fare_minor=new.fare.minor, flown=new.flown)
+        booking.segments.filter(pk=segment.pk).update(**new.as_fields())
     booking.segments.filter(pk__in=[each.pk for each in changes.removed]).update(
         state=State.REMOVED
     )

@@ -14,7 +14,7 @@ class RefundDue:
 
 
 def refund_due(booking: Booking) -> RefundDue | None:
-    """The fares for the rest of the trip, if a cancellation or long delay has broken it."""
+    """What was paid for the rest of the trip, if a cancellation or long delay has broken it."""
     segments = trips.segments_ahead(booking)
     amount = fares_paid(booking, segments)
     if amount.minor and any(trips.is_broken(segment) for segment in segments):
@@ -23,5 +23,5 @@ def refund_due(booking: Booking) -> RefundDue | None:
 
 
 def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
-    each = sum(segment.fare_minor for segment in segments)
+    each = sum(segment.price_minor for segment in segments)
     return Money(each * booking.passengers.count(), booking.currency)

@@ -10,10 +10,12 @@ from rebooking import entitlements, holds, search, trips
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.models import ActorKind
+from rebooking.core.models import ActorKind, Role
 from rebooking.core.money import USD, Money
 from rebooking.core.policy import GOODWILL_CEILING, UNSENT_HOLD_TIME
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
+
+Kind, Ground = Offer.Kind, Offer.Ground
 
 FLIGHT_CHANGED = "This flight has changed since it was offered."
 
@@ -42,22 +44,52 @@ def offer_itineraries(
 
 
 @transaction.atomic
-def offer_refund(booking: Booking, *, actor: Actor) -> Offer:
+def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
+    """The refund that the records say is owed."""
     booking = Booking.lock(booking.pk)
     due = entitlements.refund_due(booking)
     if due is None:
         raise Refusal("By the records, no refund is owed on this booking.", code="not_owed")
-    return _create(booking, Offer.Kind.REFUND, due.amount, due.segments, actor=actor)
+    return _create(booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor)
 
 
 @transaction.atomic
 def offer_goodwill(booking: Booking, amount: Money, *, actor: Actor) -> Offer:
+    """The only sum that the assistant may name."""
     booking = Booking.lock(booking.pk)
-    if amount.minor <= 0 or amount.currency != booking.currency:
-        raise Invalid(f"Goodwill must be more than nothing, and in {booking.currency}.")
+    _check_amount(booking, amount)
     if actor.kind != ActorKind.STAFF:
         _check_ceiling(booking, amount)
-    return _create(booking, Offer.Kind.COMPENSATION, amount, [], actor=actor)
+    return _create(booking, Kind.COMPENSATION, Ground.GOODWILL, amount, [], "", actor)
+
+
+@transaction.atomic
+def offer_money(
+    booking: Booking,
+    kind: Offer.Kind,
+    ground: Offer.Ground,
+    amount: Money,
+    *,
+    note: str,
+    actor: Actor,
+) -> Offer:
+    """A sum that a member of staff names. A refund is in place of the flights still ahead."""
+    actor.require(Role.REVIEWER, Role.LEAD)
+    booking = Booking.lock(booking.pk)
+    _check_amount(booking, amount)
+    segments = trips.segments_ahead(booking) if kind == Kind.REFUND else []
+    paid = entitlements.fares_paid(booking, segments)
+    if kind == Kind.REFUND and amount.minor > paid.minor:
+        raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
+    return _create(booking, kind, ground, amount, segments, note, actor)
+
+
+def offer_less(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
+    """The same offer for a smaller sum. The caller holds the booking's lock."""
+    if not 0 < amount.minor < offer.amount_minor:
+        raise Invalid(f"A lower amount must be above nothing and below {offer.amount}.")
+    kind, ground, segments = Kind(offer.kind), Ground(offer.ground), list(offer.segments.all())
+    return _create(offer.booking, kind, ground, amount, segments, offer.note, actor)
 
 
 def obstacle(offer: Offer) -> str:
@@ -65,9 +97,9 @@ def obstacle(offer: Offer) -> str:
     segments = set(offer.segments.all())
     if not segments <= set(trips.segments_ahead(offer.booking)):
         return "Your trip has changed since this was offered."
-    if offer.kind == Offer.Kind.REFUND:
+    if offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
         due = entitlements.refund_due(offer.booking)
-        if due is None or set(due.segments) != segments or due.amount != offer.amount:
+        if due is None or set(due.segments) != segments or due.amount.minor < offer.amount_minor:
             return "Your trip has changed since this was offered."
     legs = Leg.objects.filter(offer=offer)
     if legs.filter(_flight_changed()).exists():
@@ -126,7 +158,8 @@ def _offer_itinerary(
     if not search.mends(journey, flights):
         raise Invalid("Those flights do not replace this journey.")
     free = Money(0, booking.currency)
-    offer = _create(booking, Offer.Kind.ITINERARY, free, journey.segments, actor=actor)
+    ground = Ground.DISRUPTION if journey.is_broken else Ground.GOODWILL
+    offer = _create(booking, Kind.ITINERARY, ground, free, journey.segments, "", actor)
     Leg.objects.bulk_create(
         Leg(
             offer=offer, flight=each, departs=each.estimated_departs, arrives=each.estimated_arrives
@@ -137,11 +170,16 @@ def _offer_itinerary(
     return offer
 
 
+def _check_amount(booking: Booking, amount: Money) -> None:
+    if amount.minor <= 0 or amount.currency != booking.currency:
+        raise Invalid(f"The amount must be more than nothing, and in {booking.currency}.")
+
+
 def _check_ceiling(booking: Booking, amount: Money) -> None:
     """The ceiling is for the booking as a whole, so asking again and again gains nothing."""
     if amount.currency != USD:
         raise AboveCeiling("The goodwill ceiling is in dollars, and this booking is not.")
-    goodwill = booking.offers.filter(kind=Offer.Kind.COMPENSATION)
+    goodwill = booking.offers.filter(ground=Ground.GOODWILL)
     so_far = goodwill.exclude(state=Offer.State.WITHDRAWN).aggregate(
         total=Sum("amount_minor", default=0)
     )
@@ -151,11 +189,20 @@ def _check_ceiling(booking: Booking, amount: Money) -> None:
 
 
 def _create(
-    booking: Booking, kind: Offer.Kind, amount: Money, segments: list[Segment], *, actor: Actor
+    booking: Booking,
+    kind: Offer.Kind,
+    ground: Offer.Ground,
+    amount: Money,
+    segments: list[Segment],
+    note: str,
+    actor: Actor,
 ) -> Offer:
     offer = Offer.objects.create(
         booking=booking,
         kind=kind,
+        ground=ground,
+        note=note,
+        release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,
         party_size=booking.passengers.count(),

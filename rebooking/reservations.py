@@ -5,12 +5,24 @@ from dataclasses import dataclass, field
 from rebooking.core.money import Money
 from rebooking.models import Flight, Segment
 
+_NOTHING = Money(0)
+
 
 @dataclass(frozen=True)
 class ReportedSegment:
     flight: Flight
     fare: Money
     flown: bool = False
+    taxes: Money = _NOTHING
+    extras: Money = _NOTHING
+
+    @property
+    def price_minor(self) -> int:
+        return self.fare.minor + self.taxes.minor + self.extras.minor
+
+    def as_fields(self) -> dict[str, int]:
+        prices = (self.fare.minor, self.taxes.minor, self.extras.minor)
+        return {**dict(zip(Segment.PRICE_PARTS, prices, strict=True)), "flown": self.flown}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +33,19 @@ class BookingReport:
     passengers: list[tuple[str, str]]
     segments: list[ReportedSegment]
     payment_reference: str = ""
+    payment_method: str = ""
+    paid: Money | None = None
+
+    def as_fields(self, paid_so_far: int) -> dict[str, str | int]:
+        """Unless told what was paid, take the most that the trip has ever been said to cost."""
+        priced = len(self.passengers) * sum(segment.price_minor for segment in self.segments)
+        return {
+            "email": self.email,
+            "currency": self.currency,
+            "payment_reference": self.payment_reference,
+            "payment_method": self.payment_method,
+            "paid_minor": self.paid.minor if self.paid else max(priced, paid_so_far),
+        }
 
 
 @dataclass
@@ -45,7 +70,7 @@ def compare(known: list[Segment], reported: list[ReportedSegment]) -> SegmentCha
     changes, behind = SegmentChanges(), set()
     for report in reported:
         if segment := current.pop(report.flight.pk, None):
-            if (segment.fare_minor, segment.flown) != (report.fare.minor, report.flown):
+            if any(getattr(segment, name) != new for name, new in report.as_fields().items()):
                 changes.amended.append((segment, report))
         elif segment := closed_here.get(report.flight.pk):
             behind.add(report.flight.pk)

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django.utils.dateparse import parse_datetime
@@ -33,6 +34,11 @@ class Word(serializers.ChoiceField):
         # The error repeats the value, and JSON can carry half a character, which cannot be sent.
         word = str(data).encode(errors="replace").decode()
         return super().to_internal_value(word.strip().lower())
+
+
+class Amount(serializers.DecimalField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_digits=13, decimal_places=3, min_value=Decimal(0), **options)
 
 
 class FlightIn(serializers.Serializer[Any]):
@@ -85,7 +91,9 @@ class PassengerIn(serializers.Serializer[Any]):
 
 class SegmentIn(serializers.Serializer[Any]):
     flight = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
-    fare = serializers.DecimalField(max_digits=13, decimal_places=3, min_value=Decimal(0))
+    fare = Amount()
+    taxes = Amount(default=Decimal(0))
+    extras = Amount(default=Decimal(0))
     flown = serializers.BooleanField(default=False)
 
     def validate_flight(self, flight_id: int) -> Flight:
@@ -101,6 +109,8 @@ class BookingIn(serializers.Serializer[Any]):
     email = serializers.EmailField(max_length=254)
     currency = serializers.CharField(max_length=3)
     payment_reference = serializers.CharField(max_length=100, default="", allow_blank=True)
+    payment_method = Word(Booking.PaymentMethod.values, default="", allow_blank=True)
+    paid = Amount(default=None, allow_null=True)
     passengers = serializers.ListField(child=PassengerIn(), min_length=1, max_length=99)
     segments = serializers.ListField(child=SegmentIn(), max_length=16)
 
@@ -112,15 +122,22 @@ class BookingIn(serializers.Serializer[Any]):
 
 def booking_report(body: dict[str, Any]) -> BookingReport:
     currency = clean_currency(body["currency"])
+    money = partial(Money.from_decimal, currency=currency)
     return BookingReport(
         locator=body["locator"].upper(),
         email=body["email"],
         currency=currency,
         payment_reference=body["payment_reference"],
+        payment_method=body["payment_method"],
+        paid=None if body["paid"] is None else money(body["paid"]),
         passengers=[(each["first_name"], each["last_name"]) for each in body["passengers"]],
         segments=[
             ReportedSegment(
-                each["flight"], Money.from_decimal(each["fare"], currency), each["flown"]
+                each["flight"],
+                money(each["fare"]),
+                each["flown"],
+                money(each["taxes"]),
+                money(each["extras"]),
             )
             for each in body["segments"]
         ],
@@ -133,11 +150,15 @@ def booking_out(booking: Booking) -> dict[str, Any]:
         "email": booking.email,
         "currency": booking.currency,
         "payment_reference": booking.payment_reference,
+        "payment_method": booking.payment_method,
+        "paid": str(booking.paid.decimal),
         "passengers": list(booking.passengers.values("first_name", "last_name")),
         "segments": [
             {
                 "flight": segment.flight_id,
                 "fare": str(segment.fare.decimal),
+                "taxes": str(Money(segment.taxes_minor, booking.currency).decimal),
+                "extras": str(Money(segment.extras_minor, booking.currency).decimal),
                 "flown": segment.flown,
                 "state": segment.state,
             }

@@ -13,6 +13,8 @@ from rebooking.core.policy import HOLD_TIME
 from rebooking.models import AcceptanceToken, Booking, Leg, Offer
 from rebooking.search import CHECK_IN_CLOSES
 
+_EXCLUSIVE = {Offer.Kind.ITINERARY, Offer.Kind.REFUND}
+
 
 class NothingStands(Stale):
     code = "offers_withdrawn"
@@ -55,7 +57,7 @@ def renew(offer: Offer, *, actor: Actor) -> Offer:
 
 def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> None:
     """New flights or a new refund take the place of the last, and of their holds."""
-    kinds = {offer.kind for offer in sent if offer.shown_at is None} - {Offer.Kind.COMPENSATION}
+    kinds = {offer.kind for offer in sent if offer.shown_at is None} & _EXCLUSIVE
     earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
     earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
     offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)

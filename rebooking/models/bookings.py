@@ -13,10 +13,17 @@ from rebooking.models.flights import Flight
 class Booking(models.Model):
     """Only `rebooking.door` writes to a booking, its passengers or its segments."""
 
+    class PaymentMethod(models.TextChoices):
+        CREDIT_CARD = "credit_card"
+        DEBIT_CARD = "debit_card"
+        OTHER = "other"
+
     locator = models.CharField(max_length=12, unique=True)
-    email = models.EmailField()
+    email = models.EmailField(db_index=True)
     currency = models.CharField(max_length=3)
     payment_reference = models.CharField(max_length=100, blank=True)
+    payment_method = models.CharField(max_length=16, choices=PaymentMethod, blank=True)
+    paid_minor = models.PositiveBigIntegerField(default=0, help_text="Refunds never total more.")
     revision = models.PositiveIntegerField(
         default=1, help_text="Rises when the passenger is rebooked or the airline changes it."
     )
@@ -37,6 +44,10 @@ class Booking(models.Model):
     def booking_id(self) -> int:
         """Files the booking's own events with those of the records that belong to it."""
         return self.pk
+
+    @property
+    def paid(self) -> Money:
+        return Money(self.paid_minor, self.currency)
 
     @property
     def names(self) -> str:
@@ -77,11 +88,14 @@ class Segment(models.Model):
         REMOVED = "removed", "Removed by the airline"
 
     CURRENT = (State.ACTIVE, State.FROZEN)
+    PRICE_PARTS = ("fare_minor", "taxes_minor", "extras_minor")
 
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="segments")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="segments")
     state = models.CharField(max_length=16, choices=State, default=State.ACTIVE)
     fare_minor = models.PositiveBigIntegerField(help_text="For each passenger.")
+    taxes_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
+    extras_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
     flown = models.BooleanField(default=False)
     promised_arrival = models.DateTimeField()
     from_offer = models.ForeignKey(
@@ -94,6 +108,15 @@ class Segment(models.Model):
     @property
     def fare(self) -> Money:
         return Money(self.fare_minor, self.booking.currency)
+
+    @property
+    def price_minor(self) -> int:
+        """The fare with its taxes and extras, for each passenger."""
+        return self.fare_minor + self.taxes_minor + self.extras_minor
+
+    @property
+    def price(self) -> Money:
+        return Money(self.price_minor, self.booking.currency)
 
     @property
     def lateness(self) -> timedelta:

@@ -18,7 +18,13 @@ class Offer(models.Model):
     class Kind(models.TextChoices):
         ITINERARY = "itinerary"
         REFUND = "refund"
-        COMPENSATION = "compensation", "Goodwill"
+        COMPENSATION = "compensation"
+        VOUCHER = "voucher"
+
+    class Ground(models.TextChoices):
+        DISRUPTION = "disruption", "Owed for a disrupted trip"
+        GOODWILL = "goodwill", "Goodwill"
+        EXPENSES = "expenses", "Expenses"
 
     class State(models.TextChoices):
         UNSENT = "unsent"
@@ -32,6 +38,7 @@ class Offer(models.Model):
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="offers")
     kind = models.CharField(max_length=16, choices=Kind)
+    ground = models.CharField(max_length=16, choices=Ground)
     amount_minor = models.PositiveBigIntegerField(default=0)
     currency = models.CharField(max_length=3)
     party_size = models.PositiveSmallIntegerField()
@@ -41,6 +48,8 @@ class Offer(models.Model):
     withdrawn_because = models.CharField(max_length=100, blank=True)
     made_by_kind = models.CharField(max_length=16, choices=ActorKind)
     made_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    release = models.CharField(max_length=64, blank=True, help_text="If the assistant made it.")
+    note = models.TextField(blank=True, help_text="From staff, for Finance. Never shown.")
     shown_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     shown_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField()
@@ -52,7 +61,12 @@ class Offer(models.Model):
     def __str__(self) -> str:
         if self.kind == self.Kind.ITINERARY:
             return " then ".join(str(leg.flight) for leg in self.legs.all())
-        return f"{self.get_kind_display()} of {self.amount}"
+        return f"{self.title} of {self.amount}"
+
+    @property
+    def title(self) -> str:
+        is_cash = self.kind == self.Kind.COMPENSATION
+        return self.get_ground_display() if is_cash else self.get_kind_display()
 
     @property
     def amount(self) -> Money:
@@ -71,7 +85,7 @@ class Offer(models.Model):
     def digest(self) -> str:
         """A fingerprint of the terms as they are stored now."""
         terms = [
-            [self.pk, self.booking_id, self.kind],
+            [self.pk, self.booking_id, self.kind, self.ground],
             [self.amount_minor, self.currency, self.party_size],
             sorted(segment.pk for segment in self.segments.all()),
             [
