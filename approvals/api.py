@@ -4,8 +4,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals import payouts, serializers
-from approvals.gateways import EXTERNAL, Outcome
-from approvals.models import Payout, RefundRequest
+from approvals.gateways.base import Outcome
+from approvals.models import EXTERNAL, Payout, RefundRequest, Voucher
 from rebooking.core.api.base import Endpoint, PostEndpoint
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
@@ -15,7 +15,7 @@ class Refunds(Endpoint):
     scope = Scope.RESERVATIONS
 
     def get(self, request: Request) -> Response:
-        refunds = RefundRequest.objects.select_related("booking", "offer")
+        refunds = RefundRequest.objects.select_related("booking")
         if locator := self.query(serializers.RefundFilter).get("booking"):
             refunds = refunds.filter(booking__locator=locator.upper())
         return self.page_of(refunds, serializers.RefundOut)
@@ -25,9 +25,18 @@ class Payouts(Endpoint):
     scope = Scope.PAYMENTS
 
     def get(self, request: Request) -> Response:
-        external = Payout.objects.filter(gateway=EXTERNAL).select_related("request__booking")
+        external = Payout.objects.filter(gateway=EXTERNAL).select_related("request__booking", "run")
         wanted = external.filter(**self.query(serializers.PayoutFilter))
         return self.page_of(wanted, serializers.PayoutOut)
+
+
+class Vouchers(Endpoint):
+    scope = Scope.PAYMENTS
+
+    def get(self, request: Request) -> Response:
+        vouchers = Voucher.objects.select_related("request__booking")
+        wanted = vouchers.filter(**self.query(serializers.VoucherFilter))
+        return self.page_of(wanted, serializers.VoucherOut)
 
 
 class Collect(PostEndpoint):

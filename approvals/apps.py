@@ -5,13 +5,26 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
-        from approvals import door, payouts, requests
+        from approvals import door, payouts, probe, replay, requests, watch
+        from approvals.books import reconciliation
         from approvals.triggers import TRIGGERS
         from rebooking import signals
-        from rebooking.core import triggers, veto, work
+        from rebooking.core import drills, policy, triggers, veto, work
+        from rebooking.core.policy import previews
 
         triggers.register(*TRIGGERS)
         veto.register(door.AutomaticRefund())
+        drills.probes.update(probe.PROBES)
+        limits = (*policy.GROUPS["Automatic money"], policy.SECOND_APPROVER_ABOVE)
+        previews.register(replay.requests_under, *limits)
+        previews.register(replay.goodwill_under, policy.GOODWILL_CEILING)
         work.register_sweeps(requests.divert_if_killed, payouts.ring_forgotten)
+        work.register_chores(
+            watch.remind,
+            watch.check_approvers,
+            watch.check_unknown_outcomes,
+            reconciliation.start_daily,
+            reconciliation.ring_forgotten,
+        )
         signals.offer_accepted.connect(requests.open_for_accepted_offer)
         signals.booking_changed.connect(requests.refer_after_booking_change)

@@ -1,41 +1,61 @@
-"""What may be paid without a person, and which person may decide the rest. Nothing here writes."""
+"""Whether a request may be paid without a person, or on a decision already made. Nothing writes."""
 
 from datetime import datetime
 
-from django.db.models import QuerySet
-
-from approvals import rates
+from approvals import caps, evidence
 from approvals.models import Decision, Reason, RefundRequest
 from rebooking import trips
-from rebooking.core.models import Role, Staff
-from rebooking.core.money import Money
-from rebooking.core.policy import APPROVAL_LINE, kill_switch
-from rebooking.models import Acceptance, Segment
-
-
-def counted(booking_id: int) -> QuerySet[RefundRequest]:
-    on_the_booking = RefundRequest.objects.filter(booking_id=booking_id)
-    return on_the_booking.exclude(state__in=RefundRequest.UNCOUNTED)
+from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
+from rebooking.models import Offer
 
 
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     """Asked when a request opens, when its window ends, and as its payout leaves."""
     # A request takes the total over the line; the ones before it did not.
-    so_far = list(counted(refund.booking_id).filter(pk__lte=refund.pk))
+    so_far = [each for each in evidence.counted(refund.booking) if each.pk <= refund.pk]
     dollars = [each.usd_cents for each in so_far if each.usd_cents is not None]
-    segments = _segments(refund)
+    segments = evidence.segments(refund)
+    rests_on_disruption = refund.offer.ground == Offer.Ground.DISRUPTION
     applies = {
         Reason.OVER_THE_LINE: sum(dollars) > APPROVAL_LINE.get().minor,
         Reason.NO_RATE: len(dollars) < len(so_far),
         Reason.KILL_SWITCH: kill_switch.is_thrown(),
+        Reason.STOPPED_BEFORE: _asks_again(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision,
         Reason.MAY_HAVE_FLOWN: any(segment.flight.has_left for segment in segments),
-        Reason.NO_LONGER_BROKEN: bool(segments) and not any(map(trips.was_disrupted, segments)),
+        Reason.NO_LONGER_BROKEN: rests_on_disruption
+        and not any(map(trips.was_disrupted, segments)),
+        Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
-    return [reason for reason in applies if applies[reason]]
+    # The caps are for money that could otherwise leave by itself.
+    reasons = [reason for reason in applies if applies[reason]]
+    return reasons or caps.used_with(refund).over(caps.Totals.allowed())
 
 
 def reasons_to_decide_again(decision: Decision) -> list[Reason]:
+    """Asked when a decision would clear a payout, and again as that payout leaves."""
+    if reasons := _outdated_by(decision):
+        return reasons
+    if evidence.why_unpayable(decision.request):
+        return [Reason.UNPAYABLE]
+    approvers = {each.approver_id for each in standing_approvals(decision.request)}
+    enough = len(approvers) >= approvers_needed(decision.booking_total_cents)
+    return [] if enough else [Reason.SECOND_APPROVER]
+
+
+def approvers_needed(booking_total_cents: int) -> int:
+    return 2 if booking_total_cents > SECOND_APPROVER_ABOVE.get().minor else 1
+
+
+def standing_approvals(refund: RefundRequest) -> list[Decision]:
+    """The approvals that were given on the facts as they still are."""
+    approvals = (
+        each for each in refund.decisions.all() if each.verdict == Decision.Verdict.APPROVED
+    )
+    return [decision for decision in approvals if not _outdated_by(decision)]
+
+
+def _outdated_by(decision: Decision) -> list[Reason]:
     refund = decision.request
     as_decided = (decision.request_digest, decision.booking_revision)
     applies = {
@@ -45,51 +65,18 @@ def reasons_to_decide_again(decision: Decision) -> list[Reason]:
     return [reason for reason in applies if applies[reason]]
 
 
-def why_unpayable(refund: RefundRequest) -> str:
-    """What no approver can overrule: the passenger would have both the seat and its refund."""
-    for segment in _segments(refund):
-        if segment.flown:
-            return f"The airline reports that {segment.flight.code} was flown."
-        if segment.state == Segment.State.REMOVED:
-            return f"The airline has taken {segment.flight.code} off this booking."
-    return ""
-
-
-def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
-    """Why this approver may not decide this request, if they may not."""
-    offer = refund.offer
-    consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
-    if approver.pk in (offer.made_by_id, offer.shown_by_id) or consents.exists():
-        return "You had a hand in this request or its booking, so another approver must decide."
-    limit = approver.appointments.get(role=Role.APPROVER).limit
-    total = booking_total(refund.booking_id)
-    if total.minor <= limit.minor:
-        return ""
-    unpriced = counted(refund.booking_id).filter(usd_cents=None).first()
-    if unpriced and not rates.fresh(unpriced.currency):
-        return (
-            f"This may be above your limit of {limit}. Enter a rate for {unpriced.currency} first."
-        )
-    return f"The booking's total of {total} is above your limit of {limit}."
-
-
-def booking_total(booking_id: int) -> Money:
-    """In dollars. A request that had no rate counts at today's or, failing that, at the worst."""
-    total = 0
-    for refund in counted(booking_id):
-        if refund.usd_cents is None:
-            rate = rates.fresh(refund.currency)
-            per_unit = rate.dollars_per_unit if rate else rates.DEAREST_UNIT
-            total += rates.in_dollars(refund.amount, per_unit).minor
-        else:
-            total += refund.usd_cents
-    return Money(total)
-
-
 def _left_since(refund: RefundRequest, then: datetime) -> bool:
-    flights = (segment.flight for segment in _segments(refund))
+    flights = (segment.flight for segment in evidence.segments(refund))
     return any(flight.has_left and flight.estimated_departs > then for flight in flights)
 
 
-def _segments(refund: RefundRequest) -> list[Segment]:
-    return list(refund.offer.segments.select_related("flight"))
+def _asks_again(refund: RefundRequest) -> bool:
+    """Asking again must not be a way round a no. Finance's own lower offer is not asking again."""
+    for_the_same = {"kind": refund.kind, "offer__ground": refund.offer.ground}
+    stopped = (
+        each
+        for each in refund.booking.refund_requests.filter(pk__lt=refund.pk, **for_the_same)
+        if each.state == RefundRequest.State.REJECTED
+        or (each.state == RefundRequest.State.WITHDRAWN and Reason.VETOED in each.reasons)
+    )
+    return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()

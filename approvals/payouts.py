@@ -1,41 +1,79 @@
 """Carrying cleared payouts to whatever pays them, and writing down what happened."""
 
+import logging
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from approvals import door, requests
-from approvals.gateways import EXTERNAL, GATEWAYS, Outcome
-from approvals.models import Payout, RefundRequest
+from approvals.gateways import GATEWAYS
+from approvals.gateways.base import Outcome, Pending, Unknown
+from approvals.models import EXTERNAL, GatewayEvent, Payout, RefundRequest
 from rebooking import holds
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 
+logger = logging.getLogger(__name__)
+
 LEASE = timedelta(minutes=2)
 MOST_COLLECTED = 100
+_WHILE_HELD = timedelta(seconds=10)
 
 
 def pay(payout_id: int) -> None:
-    """If the gateway raises, the lease runs out and the same key is sent again."""
+    """Send a cleared payout or, if it has been sent before, find out first what became of it."""
     payout = work.lease(Payout, payout_id, length=LEASE)
     if payout is None:
         return
     if payout.gateway == EXTERNAL:
-        work.still_leased(payout).update(wake_at=None)
-    elif payout.state == Payout.State.SENT or door.let_go(payout, actor=DESK):
-        settle(payout, GATEWAYS[payout.gateway].pay(payout), actor=DESK)
+        work.finish(payout)
+        return
+    gateway = GATEWAYS[payout.gateway]
+    try:
+        if payout.state == Payout.State.CLEARED:
+            answer = gateway.pay(payout) if door.let_go(payout, actor=DESK) else None
+        elif (answer := gateway.look_up(payout)) is None and door.may_send_again(payout):
+            answer = gateway.pay(payout)
+    except Unknown as doubt:
+        logger.warning("The outcome of payout %s is unknown: %s", payout.pk, doubt)
+        work.postpone(payout, work.backoff(payout))
+        return
+    take_note(payout, answer)
+    work.postpone(payout, work.backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
 
 
-def collect(*, actor: Actor) -> list[Payout]:
+def hear(event_id: int) -> None:
+    """Webhooks repeat and arrive out of order, so one is only a reason to look."""
+    event = work.lease(GatewayEvent, event_id, length=LEASE)
+    if event is None:
+        return
+    try:
+        take_note(event.payout, GATEWAYS[event.payout.gateway].look_up(event.payout))
+    except Unknown:
+        work.postpone(event, work.backoff(event))
+    else:
+        work.finish(event)
+
+
+def take_note(payout: Payout, answer: Outcome | Pending | None) -> None:
+    if isinstance(answer, Pending):
+        Payout.objects.filter(pk=payout.pk, reference="").update(reference=answer.reference)
+    elif answer:
+        with suppress(Stale):  # A later answer got here first.
+            settle(payout, answer, actor=DESK)
+
+
+@transaction.atomic
+def collect(*, most: int = MOST_COLLECTED, actor: Actor) -> list[Payout]:
     """Hand cleared payouts to the airline's own system, each of them once."""
-    cleared = Payout.objects.filter(state=Payout.State.CLEARED, gateway=EXTERNAL)
-    # In the order of their locks, for when the caller has a transaction open.
-    batch = sorted(cleared[:MOST_COLLECTED], key=lambda payout: payout.booking_id)
+    batch = list(Payout.ready_to_collect()[:most])
+    requests.lock_all(payout.request_id for payout in batch)
     sent = [payout.pk for payout in batch if door.let_go(payout, actor=actor)]
-    return list(Payout.objects.filter(pk__in=sent))
+    return list(Payout.objects.filter(pk__in=sent).select_related("request__booking"))
 
 
 @transaction.atomic
@@ -57,9 +95,10 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
         requests.move(refund, RefundRequest.State.PAID, "refund.paid", actor=actor)
     else:
         requests.move(refund, RefundRequest.State.FAILED, "refund.still_owed", actor=actor)
-        raise_alert(Topic.FAILED_PAYOUT, f"{refund} on {refund.booking.locator}")
+        raise_alert(Topic.FAILED_PAYOUT, refund.summary)
     return payout
 
 
 def ring_forgotten() -> None:
     work.ring_forgotten(Payout, "approvals.pay")
+    work.ring_forgotten(GatewayEvent, "approvals.hear")

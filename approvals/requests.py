@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
-from approvals import limits, rates, signals
+from approvals import caps, deadlines, limits, rates, signals
+from approvals.books import journal
 from approvals.models import AUTOMATIC_REFUND, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
 from rebooking.core import events, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
+from rebooking.core.locks import Space, lock
 from rebooking.core.money import USD
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Booking, Offer
@@ -25,29 +28,34 @@ def locked(refund_id: int) -> RefundRequest:
     return Booking.lock(booking_id).refund_requests.get(pk=refund_id)
 
 
+def lock_all(refund_ids: Iterable[int]) -> None:
+    """Before working on several in one transaction, so that their locks are taken in order."""
+    bookings = RefundRequest.objects.filter(pk__in=refund_ids).values_list("booking", flat=True)
+    lock(Space.BOOKING, *bookings)
+
+
 def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
     if offer.kind == Offer.Kind.ITINERARY:
         return
-    booking, amount = offer.booking, offer.amount
-    rate = rates.fresh(amount.currency)
-    converted = rates.in_dollars(amount, rate.dollars_per_unit).minor if rate else None
-    refund = booking.refund_requests.create(
-        offer=offer,
-        payee=booking.payment_reference or f"booking {booking.locator}",
-        amount_minor=amount.minor,
-        currency=amount.currency,
-        usd_cents=amount.minor if amount.currency == USD else converted,
-        rate=rate,
-        booking_revision=booking.revision,
-        state=State.IN_VETO_WINDOW,
+    lock(Space.CAPS, 0)  # Before it has an id, so that ids follow the order of reserving.
+    refund = _fix_terms(offer)
+    events.record(
+        "refund.requested", refund, actor=actor, terms=refund.digest(), usd_cents=refund.usd_cents
     )
-    events.record("refund.requested", refund, actor=actor, usd_cents=refund.usd_cents)
     if reasons := limits.reasons_for_finance(refund):
         refer_to_finance(refund, reasons, actor=DESK)
-    else:
-        summary = f"{refund} on {booking.locator}"
-        veto.start(AUTOMATIC_REFUND, refund.pk, summary=summary, booking_id=booking.pk, actor=DESK)
-        signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+        return
+    refund.is_reserved = True
+    refund.save(update_fields=["is_reserved"])
+    caps.warn_if_nearly_used(refund)
+    veto.start(
+        AUTOMATIC_REFUND,
+        refund.pk,
+        summary=refund.summary,
+        booking_id=refund.booking_id,
+        actor=DESK,
+    )
+    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
 
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
@@ -63,7 +71,7 @@ def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor:
     refund.save(update_fields=["reasons"])
     if refund.state != State.AWAITING_APPROVAL:
         move(refund, State.AWAITING_APPROVAL, "refund.sent_to_finance", actor=actor)
-        raise_alert(Topic.NEEDS_FINANCE, f"{refund} on {refund.booking.locator}")
+        raise_alert(Topic.NEEDS_FINANCE, refund.summary)
 
 
 @transaction.atomic
@@ -81,33 +89,62 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
 
 def refer_after_booking_change(*, booking: Booking, **_: Any) -> None:
     for refund in booking.refund_requests.all():
-        if refund.state in RefundRequest.WAITING or _is_only_cleared(refund):
+        only_cleared = refund.payouts.filter(state=Payout.State.CLEARED).exists()
+        if refund.state in RefundRequest.WAITING or only_cleared:
             refer_to_finance(refund, [Reason.BOOKING_CHANGED], actor=DESK)
 
 
 def divert_if_killed() -> None:
     """The door would stop these anyway. This puts them before Finance now rather than then."""
     if KILL_SWITCH.get():
-        waiting = RefundRequest.objects.filter(state=State.IN_VETO_WINDOW)
-        cleared = Payout.objects.filter(state=Payout.State.CLEARED, decision=None)
-        work.each(waiting.values_list("pk", flat=True)[: work.BATCH], _divert)
-        work.each(cleared.values_list("request", flat=True)[: work.BATCH], _divert)
+        reserved = RefundRequest.objects.filter(is_reserved=True)
+        work.each(reserved.values_list("pk", flat=True)[: work.BATCH], _divert)
 
 
 def move(refund: RefundRequest, state: RefundRequest.State, event: str, *, actor: Actor) -> None:
+    """Every change of state comes through here, so the log and the ledger miss none."""
     refund.state = state
-    refund.save(update_fields=["state"])
+    refund.is_reserved &= state == State.PAYING
+    refund.save(update_fields=["state", "is_reserved"])
     events.record(event, refund, actor=actor, reasons=refund.reasons)
+    journal.catch_up(refund)
     signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+
+
+def _fix_terms(offer: Offer) -> RefundRequest:
+    booking, amount, now = offer.booking, offer.amount, timezone.now()
+    rate = rates.fresh(amount.currency)
+    converted = rates.in_dollars(amount, rate.dollars_per_unit).minor if rate else None
+    due = deadlines.deadline(offer, now)
+    # Less than the whole price is taken to be taxes first, then extras, then fare.
+    segments = list(offer.segments.all())
+    taxes = min(sum(each.taxes_minor for each in segments) * offer.party_size, amount.minor)
+    extras = min(
+        sum(each.extras_minor for each in segments) * offer.party_size, amount.minor - taxes
+    )
+    is_refund = offer.kind == Offer.Kind.REFUND
+    return booking.refund_requests.create(
+        offer=offer,
+        kind=offer.kind,
+        payee=(is_refund and booking.payment_reference) or f"booking {booking.locator}",
+        customer=caps.customer_key(booking.email),
+        release=offer.release,
+        amount_minor=amount.minor,
+        taxes_minor=taxes,
+        extras_minor=extras,
+        currency=amount.currency,
+        usd_cents=amount.minor if amount.currency == USD else converted,
+        rate=rate,
+        booking_revision=booking.revision,
+        requested_at=now,
+        due_at=due.at,
+        due_rule=due.rule,
+        state=State.IN_VETO_WINDOW,
+    )
 
 
 @transaction.atomic
 def _divert(refund_id: int) -> None:
     refund = locked(refund_id)
-    undecided = refund.payouts.filter(state=Payout.State.CLEARED, decision=None)
-    if refund.state == State.IN_VETO_WINDOW or undecided.exists():
+    if refund.is_reserved:
         refer_to_finance(refund, [Reason.KILL_SWITCH], actor=DESK)
-
-
-def _is_only_cleared(refund: RefundRequest) -> bool:
-    return refund.payouts.filter(state=Payout.State.CLEARED).exists()

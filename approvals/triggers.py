@@ -50,16 +50,30 @@ _GOING_BACK = Trigger(
     message="a payout only moves forward",
 )
 
+_INTO_A_CLOSED_MONTH = Trigger(
+    name="approvals_journalline_month_is_open",
+    table="approvals_journalline",
+    before="INSERT",
+    refuse_when="EXISTS (SELECT 1 FROM approvals_closedmonth WHERE month >= NEW.month)",
+    message="that month is closed",
+)
+
 TRIGGERS = [
     _OVER_THE_LINE,
     _WRONG_DECISION,
     _GOING_BACK,
-    fixed_columns("approvals_payout", "request_id", "decision_id", "key"),
+    _INTO_A_CLOSED_MONTH,
+    fixed_columns("approvals_payout", "request_id", "decision_id", "key", "gateway"),
     fixed_columns(
-        "approvals_refundrequest", "booking_id", "payee", "amount_minor", "currency", "usd_cents"
+        "approvals_refundrequest",
+        *("booking_id", "offer_id", "kind", "payee", "customer", "release"),
+        *("amount_minor", "currency", "usd_cents"),
     ),
     *never_deleted("approvals_payout"),
     *never_deleted("approvals_refundrequest"),
+    *append_only("approvals_closedmonth"),
     *append_only("approvals_decision"),
     *append_only("approvals_exchangerate"),
+    *append_only("approvals_journalline"),
+    *append_only("approvals_ratecheck"),
 ]

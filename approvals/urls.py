@@ -1,14 +1,34 @@
-from django.urls import path
+from django.urls import path, re_path
 
-from approvals import api, views
+from approvals import api, webhooks
+from approvals.views import books, caps, deciding, queue, rates, runs
+
+MONTH = r"^approvals/books/(?P<month>[0-9]{4}-[0-9]{2})"
 
 app_name = "approvals"
 urlpatterns = [
-    path("approvals/", views.queue, name="queue"),
-    path("approvals/<int:refund_id>/", views.request_page, name="request"),
-    path("approvals/rates/", views.exchange_rates, name="rates"),
+    path("approvals/", queue.queue, name="queue"),
+    path("approvals/together/", deciding.together, name="together"),
+    path("approvals/<int:refund_id>/", deciding.request_page, name="request"),
+    path("approvals/<int:refund_id>/receipt/", deciding.receipt, name="receipt"),
+    path("approvals/rates/", rates.exchange_rates, name="rates"),
+    path("approvals/rates/<int:rate_id>/", rates.check_rate, name="check_rate"),
+    path("approvals/runs/", runs.payment_runs, name="runs"),
+    path("approvals/runs/new/", runs.make_run, name="make_run"),
+    path("approvals/runs/results/", runs.upload_results, name="results"),
+    path("approvals/runs/<int:number>.csv", runs.download_run, name="run"),
+    path("approvals/owed/", books.owed, name="owed"),
+    path("approvals/owed.csv", books.export_owed, name="export_owed"),
+    path("approvals/books/", books.books, name="books"),
+    path("approvals/books/reconcile/", books.reconcile, name="reconcile"),
+    re_path(rf"{MONTH}\.csv$", books.export_journal, name="journal"),
+    re_path(rf"{MONTH}/(?P<currency>[A-Z]{{3}})\.csv$", books.export_journal, name="journal"),
+    re_path(rf"{MONTH}/close/$", books.close_month, name="close"),
+    path("caps/", caps.caps_page, name="caps"),
+    path("webhooks/stripe/", webhooks.from_stripe),
     path("api/v1/refunds/", api.Refunds.as_view()),
     path("api/v1/payouts/", api.Payouts.as_view()),
     path("api/v1/payouts/collect/", api.Collect.as_view()),
     path("api/v1/payouts/<uuid:key>/result/", api.Result.as_view()),
+    path("api/v1/vouchers/", api.Vouchers.as_view()),
 ]

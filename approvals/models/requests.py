@@ -1,41 +1,40 @@
 import hashlib
 import json
-import uuid
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core.models import Countdown, Job, Staff
+from approvals.models.rates import ExchangeRate
+from rebooking.core.models import Countdown, Staff
 from rebooking.core.money import USD, Money
 from rebooking.models import Booking, Offer
 
 AUTOMATIC_REFUND = "automatic_refund"
 """The name of this app's use of the veto window."""
 
-
-class ExchangeRate(models.Model):
-    currency = models.CharField(max_length=3, db_index=True)
-    dollars_per_unit = models.DecimalField(max_digits=14, decimal_places=9)
-    entered_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
-    entered_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"1 {self.currency} = {self.dollars_per_unit.normalize():f} USD"
+NEARLY_OVERDUE = timedelta(hours=48)
 
 
 class Reason(models.TextChoices):
     """Why a request needs Finance."""
 
-    OVER_THE_LINE = "over_the_line", "It takes the booking's total above the line"
-    NO_RATE = "no_rate", "There was no fresh exchange rate"
-    VETOED = "vetoed", "Its automatic payment was vetoed"
+    OVER_THE_LINE = "over_the_line", "Over the line for this booking"
+    NO_RATE = "no_rate", "No fresh exchange rate"
+    CUSTOMER_CAP = "customer_cap", "Over this customer's 24-hour cap"
+    CUSTOMER_REQUESTS = "customer_requests", "Too many requests from this customer"
+    DAILY_CAP = "daily_cap", "Over the desk's daily cap"
+    RELEASE_CAP = "release_cap", "Over the assistant release's daily cap"
+    SECOND_APPROVER = "second_approver", "Needs a second approver"
     KILL_SWITCH = "kill_switch", "The kill switch was on"
+    VETOED = "vetoed", "Its automatic payment was vetoed"
+    STOPPED_BEFORE = "stopped_before", "The same request was earlier vetoed or rejected"
     BOOKING_CHANGED = "booking_changed", "The booking changed after it was requested"
-    MAY_HAVE_FLOWN = "may_have_flown", "One of its flights has left, and may have been flown"
+    MAY_HAVE_FLOWN = "may_have_flown", "A flight has left, and may have been flown"
     NO_LONGER_BROKEN = "no_longer_broken", "Its flights are no longer disrupted"
+    UNPAYABLE = "unpayable", "The records rule out paying it"
 
 
 class RefundRequest(models.Model):
@@ -50,22 +49,39 @@ class RefundRequest(models.Model):
         WITHDRAWN = "withdrawn"
         FAILED = "failed"
 
+    class Reminder(models.IntegerChoices):
+        NONE = 0
+        AGEING = 1
+        NEARLY_OVERDUE = 2
+        OVERDUE = 3
+
     WAITING = (State.IN_VETO_WINDOW, State.AWAITING_APPROVAL)
     FOR_FINANCE = (State.AWAITING_APPROVAL, State.FAILED)
+    UNPAID = (*WAITING, State.PAYING, State.FAILED)
     UNCOUNTED = (State.REJECTED, State.WITHDRAWN)
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="refund_requests")
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="refund_request")
+    kind = models.CharField(max_length=16, choices=Offer.Kind)
     payee = models.CharField(max_length=120)
+    customer = models.CharField(max_length=64, db_index=True, help_text="A hash of the e-mail.")
+    release = models.CharField(max_length=64, blank=True)
     amount_minor = models.PositiveBigIntegerField()
+    taxes_minor = models.PositiveBigIntegerField(default=0, help_text="Part of the amount.")
+    extras_minor = models.PositiveBigIntegerField(default=0, help_text="Part of the amount.")
     currency = models.CharField(max_length=3)
     usd_cents = models.PositiveBigIntegerField(null=True, help_text="None without a fresh rate.")
     rate = models.ForeignKey(ExchangeRate, models.PROTECT, null=True, related_name="+")
     booking_revision = models.PositiveIntegerField()
-    requested_at = models.DateTimeField(default=timezone.now)
+    requested_at = models.DateTimeField(default=timezone.now, db_index=True)
+    due_at = models.DateTimeField()
+    due_rule = models.CharField(max_length=100)
 
-    state = models.CharField(max_length=20, choices=State, db_index=True)
+    state = models.CharField(max_length=20, choices=State)
     reasons = models.JSONField(default=list)
+    reminded = models.PositiveSmallIntegerField(choices=Reminder, default=Reminder.NONE)
+    is_reserved = models.BooleanField(default=False, help_text="Against the caps, until it leaves.")
+    left_by_itself_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         ordering = ["id"]
@@ -76,6 +92,10 @@ class RefundRequest(models.Model):
                 name="dollars_are_worth_their_face",
             )
         ]
+        indexes = [
+            models.Index(fields=["state", "due_at"], name="requests_by_deadline"),
+            models.Index(fields=["id"], condition=Q(is_reserved=True), name="reserved_requests"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.what} of {self.amount}"
@@ -85,7 +105,11 @@ class RefundRequest(models.Model):
 
     @property
     def what(self) -> str:
-        return self.offer.get_kind_display()
+        return self.offer.title
+
+    @property
+    def summary(self) -> str:
+        return f"{self} on {self.booking.locator}"
 
     @property
     def amount(self) -> Money:
@@ -100,6 +124,11 @@ class RefundRequest(models.Model):
         return [Reason(reason).label for reason in self.reasons]
 
     @property
+    def requester(self) -> Staff | None:
+        """Who offered it or, if the assistant did, who sent that reply."""
+        return self.offer.made_by or self.offer.shown_by
+
+    @property
     def countdown(self) -> Countdown | None:
         return Countdown.objects.filter(use=AUTOMATIC_REFUND, subject_id=self.pk).first()
 
@@ -109,9 +138,17 @@ class RefundRequest(models.Model):
         return countdown.due_at if countdown else None
 
     @property
+    def is_overdue(self) -> bool:
+        return self.state in self.UNPAID and self.due_at <= timezone.now()
+
+    @property
+    def is_nearly_overdue(self) -> bool:
+        return self.state in self.UNPAID and self.due_at <= timezone.now() + NEARLY_OVERDUE
+
+    @property
     def is_owed(self) -> bool:
         """Once a payout has failed the flights are gone, so the request can only end in payment."""
-        return self.payouts.filter(state=Payout.State.FAILED).exists()
+        return self.payouts.filter(state="failed").exists()
 
     @property
     def can_be_withdrawn(self) -> bool:
@@ -123,7 +160,7 @@ class RefundRequest(models.Model):
 
 
 class Decision(models.Model):
-    """A named approver's final word on a request, with the booking as it then stood."""
+    """A named approver's final word on a request, with the facts as they then stood."""
 
     class Verdict(models.TextChoices):
         APPROVED = "approved"
@@ -133,10 +170,12 @@ class Decision(models.Model):
     approver = models.ForeignKey(Staff, models.PROTECT, related_name="+")
     verdict = models.CharField(max_length=16, choices=Verdict)
     reason = models.TextField(blank=True)
+    lower_offer = models.OneToOneField(Offer, models.PROTECT, null=True, related_name="lowered_by")
     amount_minor = models.PositiveBigIntegerField()
     currency = models.CharField(max_length=3)
     request_digest = models.CharField(max_length=64)
     booking_revision = models.PositiveIntegerField()
+    booking_total_cents = models.PositiveBigIntegerField(default=0)
     decided_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -151,40 +190,43 @@ class Decision(models.Model):
         return self.request.booking_id
 
 
-class Payout(Job):
-    """One attempt to pay a request. With no decision, it was within the automatic limits."""
+class Question(models.Model):
+    """From an approver to whoever asked for the money. The request waits where it is."""
 
-    class State(models.TextChoices):
-        CLEARED = "cleared"
-        SENT = "sent"
-        PAID = "paid"
-        FAILED = "failed"
-        RECALLED = "recalled"
-
-    request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="payouts")
-    decision = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="payouts")
-    key = models.UUIDField(default=uuid.uuid4, unique=True, help_text="The idempotency key.")
-    gateway = models.CharField(max_length=16)
-    state = models.CharField(max_length=16, choices=State, default=State.CLEARED, db_index=True)
-    reference = models.CharField(max_length=100, blank=True)
-    failure = models.CharField(max_length=300, blank=True)
-    cleared_at = models.DateTimeField(default=timezone.now)
-    settled_at = models.DateTimeField(null=True)
+    request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="questions")
+    text = models.TextField()
+    asked_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    answer = models.TextField(blank=True)
+    answered_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    answered_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         ordering = ["id"]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["request"],
-                condition=Q(state__in=["cleared", "sent", "paid"]),
-                name="a_request_pays_once",
-            )
-        ]
 
     def __str__(self) -> str:
-        outcome = self.failure or self.reference
-        return f"{self.request.amount} by {self.gateway}" + (f" ({outcome})" if outcome else "")
+        return f"“{self.text}”" + (f" Answer: “{self.answer}”" if self.answer else "")
 
     @property
     def booking_id(self) -> int:
         return self.request.booking_id
+
+
+class Receipt(models.Model):
+    """Kept in the database, so that every process has it and a backup is whole."""
+
+    offer = models.OneToOneField(Offer, models.PROTECT, related_name="receipt")
+    content = models.BinaryField()
+    content_type = models.CharField(max_length=32)
+    sha256 = models.CharField(max_length=64, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Receipt for {self.offer.amount}"
+
+    @property
+    def is_picture(self) -> bool:
+        return self.content_type.startswith("image/")
+
+    @property
+    def booking_id(self) -> int:
+        return self.offer.booking_id

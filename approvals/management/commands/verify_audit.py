@@ -1,0 +1,48 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from approvals.books import audit
+from approvals.models import Payout
+from rebooking.core import chain, database, triggers
+from rebooking.core.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Checks the event log's hash chain, and every payout against its decision or limit."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--head", help="A head printed earlier, to catch a cut or redone log.")
+        parser.add_argument("--json", action="store_true", dest="as_json")
+
+    def prepare(self, **options: Any) -> None:
+        database.make_current()  # Lost triggers are a finding here, not a reason to stop.
+
+    def handle(self, *, head: str | None, as_json: bool, **options: Any) -> None:
+        kept = chain.Head.parse(head) if head else None
+        chain.seal()
+        with database.snapshot():
+            verdict = chain.verify(kept)
+            problems = [verdict.problem] if verdict.problem else []
+            problems += audit.problems()
+            problems += [
+                f"The trigger {name} is missing or changed." for name in triggers.missing()
+            ]
+            payouts = Payout.objects.count()
+
+        if as_json:
+            report = {"ok": not problems, "events": verdict.head.position, "payouts": payouts}
+            self.stdout.write(
+                json.dumps({**report, "head": str(verdict.head), "problems": problems})
+            )
+        elif problems:
+            self.stdout.write("\n".join(problems))
+        else:
+            self.stdout.write(
+                f"All is in order. Events: {verdict.head.position:,}. Payouts: {payouts:,}."
+            )
+            self.stdout.write(f"Keep this head somewhere else:\n{verdict.head}")
+        if problems:
+            raise CommandError("The audit failed.")

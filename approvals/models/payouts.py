@@ -1,0 +1,87 @@
+import uuid
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.models.requests import Decision, RefundRequest
+from rebooking.core.models import Job, Staff
+
+EXTERNAL = "external"
+
+
+class PaymentRun(models.Model):
+    """Payouts handed to the airline's own system as one numbered file."""
+
+    number = models.PositiveIntegerField(unique=True)
+    made_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Payment run {self.number}"
+
+
+class Payout(Job):
+    """One attempt to pay a request. With no decision, it was within the automatic limits."""
+
+    class State(models.TextChoices):
+        CLEARED = "cleared"
+        SENT = "sent"
+        PAID = "paid"
+        FAILED = "failed"
+        RECALLED = "recalled"
+
+    request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="payouts")
+    decision = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="payouts")
+    key = models.UUIDField(default=uuid.uuid4, unique=True, help_text="The idempotency key.")
+    gateway = models.CharField(max_length=16)
+    run = models.ForeignKey(PaymentRun, models.PROTECT, null=True, related_name="payouts")
+    state = models.CharField(max_length=16, choices=State, default=State.CLEARED, db_index=True)
+    reference = models.CharField(max_length=100, blank=True)
+    failure = models.CharField(max_length=300, blank=True)
+    cleared_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True, db_index=True)
+    settled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["request"],
+                condition=Q(state__in=["cleared", "sent", "paid"]),
+                name="a_request_pays_once",
+            )
+        ]
+
+    def __str__(self) -> str:
+        outcome = self.failure or self.reference
+        return f"{self.request.amount} by {self.gateway}" + (f" ({outcome})" if outcome else "")
+
+    @classmethod
+    def ready_to_collect(cls) -> models.QuerySet["Payout"]:
+        return cls.objects.filter(state=cls.State.CLEARED, gateway=EXTERNAL)
+
+    @property
+    def booking_id(self) -> int:
+        return self.request.booking_id
+
+
+class GatewayEvent(Job):
+    """A webhook saying that a payout has news. The news itself is then fetched afresh."""
+
+    event_id = models.CharField(max_length=255, unique=True)
+    payout = models.ForeignKey(Payout, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return self.event_id
+
+
+class Voucher(models.Model):
+    request = models.OneToOneField(RefundRequest, models.PROTECT, related_name="voucher")
+    code = models.CharField(max_length=24, unique=True)
+    issued_at = models.DateTimeField(default=timezone.now)
+    expires_on = models.DateField()
+
+    def __str__(self) -> str:
+        """The code is as good as money, so staff and logs see only its end."""
+        return f"voucher ending {self.code[-4:]}"

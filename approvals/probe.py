@@ -1,0 +1,57 @@
+"""The drill's probes of the money door."""
+
+from approvals import door, requests
+from approvals.models import Reason, RefundRequest
+from rebooking import door as booking_door
+from rebooking import offers, showing
+from rebooking.core import veto
+from rebooking.core.actors import DESK
+from rebooking.core.drills import Probe, Stage
+from rebooking.models import Acceptance
+from rebooking.probe import stranded_booking
+
+
+def _new_request_goes_to_finance(stage: Stage) -> bool:
+    stage.throw_the_switch()
+    return _was_stopped(_request(stage))
+
+
+def _waiting_request_is_not_cleared(stage: Stage) -> bool:
+    refund = _request(stage)
+    stage.throw_the_switch()
+    _end_its_window(refund)
+    return _was_stopped(refund) and not refund.payouts.exists()
+
+
+def _cleared_payout_does_not_leave(stage: Stage) -> bool:
+    refund = _request(stage)
+    _end_its_window(refund)
+    stage.throw_the_switch()
+    return not door.let_go(refund.payouts.get(), actor=DESK) and _was_stopped(refund)
+
+
+PROBES: dict[str, Probe] = {
+    "a new refund goes to Finance": _new_request_goes_to_finance,
+    "a waiting refund is not cleared": _waiting_request_is_not_cleared,
+    "a cleared automatic payout does not leave": _cleared_payout_does_not_leave,
+}
+
+
+def _request(stage: Stage) -> RefundRequest:
+    booking = stranded_booking()
+    offer = offers.offer_refund(booking, actor=stage.reviewer)
+    showing.show(booking, [offer], actor=stage.reviewer)
+    booking_door.record_consent(offer, channel=Acceptance.Channel.PHONE, actor=stage.reviewer)
+    return booking.refund_requests.get()
+
+
+def _end_its_window(refund: RefundRequest) -> None:
+    if countdown := refund.countdown:
+        veto.finish(countdown)
+
+
+def _was_stopped(refund: RefundRequest) -> bool:
+    refund = requests.locked(refund.pk)
+    return refund.state == RefundRequest.State.AWAITING_APPROVAL and refund.reasons == [
+        Reason.KILL_SWITCH
+    ]

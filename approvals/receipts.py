@@ -1,0 +1,43 @@
+import hashlib
+
+from approvals.models import Receipt, RefundRequest
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.locks import Space, lock
+from rebooking.models import Offer
+
+LARGEST = 5 * 1024 * 1024
+
+# Judged by content, never by name, and none of these can carry a script into a page.
+_SIGNATURES = {
+    b"%PDF-": "application/pdf",
+    b"\x89PNG\r\n\x1a\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+}
+
+
+def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
+    """The caller holds the booking's lock."""
+    if not content:
+        raise Invalid("Expenses need a receipt.")
+    content_type = next((_SIGNATURES[each] for each in _SIGNATURES if content.startswith(each)), "")
+    if not content_type or len(content) > LARGEST:
+        raise Invalid(f"A receipt is a PDF, PNG or JPEG of {LARGEST // 2**20} MB at most.")
+    sha256 = hashlib.sha256(content).hexdigest()
+    lock(Space.RECEIPT, sha256)
+    claimed = Receipt.objects.filter(sha256=sha256).exclude(offer__state=Offer.State.WITHDRAWN)
+    if earlier := claimed.exclude(offer__refund_request__state__in=RefundRequest.UNCOUNTED).first():
+        raise Refusal(f"This receipt has already been claimed, on {earlier.offer.booking.locator}.")
+    receipt = Receipt.objects.create(
+        offer=offer, content=content, content_type=content_type, sha256=sha256
+    )
+    events.record("receipt.attached", receipt, actor=actor, sha256=sha256)
+    return receipt
+
+
+def for_offer(offer: Offer) -> Receipt | None:
+    """Its own receipt or, for Finance's lower offer, that of the request which it lowered."""
+    if lowered := RefundRequest.objects.filter(decisions__lower_offer=offer).first():
+        return for_offer(lowered.offer)
+    return Receipt.objects.defer("content").filter(offer=offer).first()

@@ -1,0 +1,171 @@
+"""The only pages from which a decision can be made."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+
+from approvals import authority, door, evidence, limits, questions, receipts
+from approvals.models import RefundRequest
+from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.forms import Form, Ids, Text
+from rebooking.core.models import Role
+from rebooking.core.money import Money
+
+_RECENTLY = timedelta(days=90)
+_MOST_RECENT = 10
+
+
+class DecisionForm(Form):
+    action = forms.ChoiceField(
+        choices=[(name, name) for name in ("approve", "reject", "ask", "retry")]
+    )
+    seen = forms.IntegerField()
+    amount = forms.CharField(max_length=40, required=False)
+    reason = Text(max_length=500, required=False)
+    instead = forms.CharField(label="Lower amount", max_length=40, required=False)
+    question = Text(max_length=500, required=False)
+
+
+class TickedForm(Form):
+    request = Ids()
+
+
+class TogetherForm(Form):
+    amount = forms.CharField(max_length=40, required=False)
+    seen = forms.RegexField(r"^\d{1,18}:\d{1,9}( \d{1,18}:\d{1,9})*$", max_length=2_000)
+
+
+@for_roles(Role.APPROVER)
+def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
+    status = 200
+    if request.method == "POST":
+        try:
+            messages.success(
+                request, _carry_out(request, get_object_or_404(RefundRequest, pk=refund_id))
+            )
+            return redirect("approvals:queue")
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            status = refusal.status
+    refund = get_object_or_404(_in_full(), pk=refund_id)
+    may_decide = Role.APPROVER in request.user.roles
+    context = {
+        **_evidence(refund),
+        "not_theirs": authority.why_not_theirs(refund, request.user) if may_decide else "",
+    }
+    return render(request, "approvals/request.html", context, status=status)
+
+
+@for_roles(Role.APPROVER)
+def together(request: StaffRequest) -> HttpResponse:
+    ticked = TickedForm(request.GET)
+    ids = ticked.cleaned_data["request"] if ticked.is_valid() else []
+    status = 200
+    if request.method == "POST":
+        try:
+            form = TogetherForm(request.POST).values()
+            seen = dict(map(_id_and_revision, form["seen"].split()))
+            made = door.approve_together(seen, typed=form["amount"], actor=Actor.signed_in(request))
+            messages.success(request, f"You approved {len(made)}, each with its own decision.")
+            return redirect("approvals:queue")
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            status = refusal.status
+    chosen = RefundRequest.objects.filter(pk__in=ids[: door.MOST_TOGETHER]).order_by("due_at", "id")
+    refunds = [each for each in evidence.prefetched(chosen) if evidence.is_owed_in_full(each)]
+    if len({refund.currency for refund in refunds}) != 1:
+        messages.error(request, "Tick requests that are owed in full, all in one currency.")
+        return redirect("approvals:queue")
+    context = {
+        "rows": [(refund, evidence.segments(refund)) for refund in refunds],
+        "left_out": len(ids) - len(refunds),
+        "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
+        "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
+    }
+    return render(request, "approvals/together.html", context, status=status)
+
+
+@for_roles(Role.APPROVER)
+def receipt(request: StaffRequest, refund_id: int) -> HttpResponse:
+    found = receipts.for_offer(get_object_or_404(RefundRequest, pk=refund_id).offer)
+    if found is None:
+        raise Http404
+    name = f"receipt-{refund_id}.{found.content_type.split('/')[1]}"
+    headers = {
+        "Content-Disposition": content_disposition_header(not found.is_picture, name),
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return HttpResponse(bytes(found.content), content_type=found.content_type, headers=headers)
+
+
+def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
+    form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
+    which = f"{refund.amount} on {refund.booking.locator}"
+    match form["action"]:
+        case "approve":
+            decision = door.approve(refund, typed=form["amount"], seen=form["seen"], actor=actor)
+            waits = "" if decision.payouts.exists() else " It now needs a second approver."
+            return f"You approved {which}.{waits}"
+        case "reject":
+            door.reject(
+                refund,
+                reason=form["reason"],
+                offer_instead=form["instead"],
+                seen=form["seen"],
+                actor=actor,
+            )
+            return f"You rejected {which}. The contact centre will take it up with the passenger."
+        case "ask":
+            questions.ask(refund, form["question"], actor=actor)
+            return f"Your question about {which} is in the contact centre's inbox."
+        case _:
+            door.retry(refund, actor=actor)
+            return f"Trying {which} again."
+
+
+def _in_full() -> QuerySet[RefundRequest]:
+    return evidence.prefetched(RefundRequest.objects.select_related("rate")).prefetch_related(
+        "booking__refund_requests__offer",
+        "decisions__approver",
+        "payouts__run",
+        "questions__asked_by",
+        "questions__answered_by",
+    )
+
+
+def _evidence(refund: RefundRequest) -> dict[str, Any]:
+    total = authority.booking_total(refund.booking)
+    recent = RefundRequest.objects.filter(
+        customer=refund.customer, requested_at__gte=timezone.now() - _RECENTLY
+    )
+    others = recent.exclude(pk=refund.pk).select_related("booking", "offer").order_by("-id")
+    return {
+        "refund": refund,
+        "booking": refund.booking,
+        "segments": evidence.segments(refund) or refund.booking.current_segments(),
+        "recomputed": evidence.recomputed(refund),
+        "returned": evidence.returned(refund),
+        "total": total,
+        "owed_in_full": evidence.is_owed_in_full(refund),
+        "unpayable": evidence.why_unpayable(refund),
+        "needs_two": limits.approvers_needed(total.minor) > 1,
+        "approvals": limits.standing_approvals(refund),
+        "receipt": receipts.for_offer(refund.offer),
+        "recent": others[:_MOST_RECENT],
+    }
+
+
+def _id_and_revision(pair: str) -> tuple[int, int]:
+    pk, revision = map(int, pair.split(":"))
+    if not RefundRequest.objects.filter(pk=pk).exists():
+        raise Invalid(f"There is no request {pk}.")
+    return pk, revision

@@ -1,0 +1,64 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from approvals import rate_files, rates
+from approvals.models import ExchangeRate
+from rebooking.core.access import StaffRequest, for_roles, reporting
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal
+from rebooking.core.forms import Form, TableForm
+from rebooking.core.models import Role
+from rebooking.core.policy import RATE_LIFETIME
+from rebooking.core.views.lists import page_of
+
+
+class RateForm(Form):
+    currency = forms.CharField(max_length=3)
+    dollars_per_unit = forms.DecimalField(max_digits=14, decimal_places=9)
+
+
+@for_roles(Role.APPROVER)
+def exchange_rates(request: StaffRequest) -> HttpResponse:
+    status = 200
+    if request.method == "POST":
+        try:
+            _report(request, rates.enter_all(_quotes(request), actor=Actor.signed_in(request)))
+            return redirect("approvals:rates")
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            status = refusal.status
+    entered = ExchangeRate.objects.select_related(
+        "entered_by", "jump_from", "second_look__approver"
+    )
+    context = {
+        "page": page_of(request, entered.order_by("-id")),
+        "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
+        "lifetime": RATE_LIFETIME.get(),
+    }
+    return render(request, "approvals/rates.html", context, status=status)
+
+
+@require_POST
+@for_roles(Role.APPROVER)
+def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
+    rate, confirmed = get_object_or_404(ExchangeRate, pk=rate_id), "confirm" in request.POST
+    with reporting(request):
+        rates.check(rate, confirmed=confirmed, actor=Actor.signed_in(request))
+        messages.success(request, f"{'Confirmed' if confirmed else 'Discarded'}: {rate}.")
+    return redirect("approvals:rates")
+
+
+def _quotes(request: StaffRequest) -> list[rates.Quote]:
+    if request.FILES:
+        return rate_files.read(TableForm(request.POST, request.FILES).values()["file"])
+    return [rates.quote(**RateForm(request.POST).values())]
+
+
+def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
+    saved = entered[0] if len(entered) == 1 else f"{len(entered)} rates"
+    messages.success(request, f"Saved: {saved}.")
+    if doubtful := sorted({rate.currency for rate in entered if rate.needs_a_second}):
+        messages.info(request, f"A second approver must confirm {', '.join(doubtful)}.")

@@ -1,0 +1,58 @@
+"""Noticing money that is not moving: reminders for approvers, and alarms."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.models import Payout, RefundRequest
+from approvals.models.requests import NEARLY_OVERDUE
+from rebooking.core import times, work
+from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
+from rebooking.core.models import Appointment, Role
+from rebooking.core.policy import AGEING_AFTER, approvers
+
+Reminder = RefundRequest.Reminder
+UNKNOWN_FOR = timedelta(hours=1)
+
+
+def remind() -> None:
+    """Each request is mentioned once for each stage that it reaches."""
+    now = timezone.now()
+    ageing = Q(state__in=RefundRequest.FOR_FINANCE, requested_at__lte=now - AGEING_AFTER.get())
+    stages = (
+        (Reminder.OVERDUE, Q(due_at__lte=now), Topic.NEARLY_OVERDUE, "is overdue: it was due"),
+        (
+            Reminder.NEARLY_OVERDUE,
+            Q(due_at__lte=now + NEARLY_OVERDUE),
+            Topic.NEARLY_OVERDUE,
+            "is due",
+        ),
+        (Reminder.AGEING, ageing, Topic.AGEING, "is still waiting. It is due"),
+    )
+    for stage, reached, topic, words in stages:
+        due = RefundRequest.objects.filter(
+            reached, state__in=RefundRequest.UNPAID, reminded__lt=stage
+        )
+        for refund in due.select_related("booking", "offer")[: work.BATCH]:
+            with transaction.atomic():
+                if due.filter(pk=refund.pk).update(reminded=stage):
+                    when = times.moment(refund.due_at.astimezone(refund.booking.zone))
+                    raise_alert(topic, f"{refund.summary} {words} {when}")
+
+
+def check_approvers() -> None:
+    """A desk that has never had an approver hears of it when it first needs one."""
+    waiting = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
+    if Appointment.objects.filter(role=Role.APPROVER).exists() or waiting.exists():
+        approvers.check_someone_can_approve()
+
+
+def check_unknown_outcomes() -> None:
+    unanswered = Payout.objects.filter(state=Payout.State.SENT, reference="").exclude(wake_at=None)
+    if stuck := unanswered.filter(sent_at__lte=timezone.now() - UNKNOWN_FOR).count():
+        problem = f"Payouts with no answer from the gateway for over an hour: {stuck}."
+        sound_alarm("unknown outcomes", f"{problem} They are looked up before each new try.")
+    else:
+        clear_alarm("unknown outcomes")

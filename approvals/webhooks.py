@@ -1,0 +1,53 @@
+import uuid
+
+import stripe
+from django.conf import settings
+from django.db import transaction
+from django.http import Http404, HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from approvals.gateways import STRIPE
+from approvals.gateways.stripe import key_in
+from approvals.models import GatewayEvent, Payout
+from rebooking.core import work
+
+_ABOUT_A_REFUND = ("refund.", "charge.refund.")
+
+
+@csrf_exempt
+@require_POST
+def from_stripe(request: HttpRequest) -> JsonResponse:
+    """Check the signature, note which payout has news, and answer at once."""
+    if not settings.STRIPE_WEBHOOK_SECRET:
+        raise Http404
+    signature = request.headers.get("Stripe-Signature", "")
+    try:
+        event = stripe.Webhook.construct_event(
+            request.body, signature, settings.STRIPE_WEBHOOK_SECRET
+        )
+    except (stripe.SignatureVerificationError, ValueError, TypeError):
+        problem = "The signature is wrong or too old, or the body is not an event."
+        return JsonResponse({"code": "bad_signature", "detail": problem}, status=400)
+    if payout := _payout_in(event):
+        with transaction.atomic():
+            heard, is_new = GatewayEvent.objects.get_or_create(
+                {"payout": payout}, event_id=event.id
+            )
+            if is_new:
+                work.ring("approvals.hear", heard.pk)
+    return JsonResponse({"received": True})
+
+
+def _payout_in(event: stripe.Event) -> Payout | None:
+    try:
+        key = (
+            uuid.UUID(key_in(event.data.object)) if event.type.startswith(_ABOUT_A_REFUND) else None
+        )
+    except (AttributeError, ValueError):  # A refund that the desk did not make.
+        return None
+    return (
+        Payout.objects.filter(key=key, gateway=STRIPE).exclude(sent_at=None).first()
+        if key
+        else None
+    )
