@@ -4,12 +4,16 @@ None of them sends, accepts, approves or pays, so the worst use of them all is a
 a draft that a reviewer rejects.
 """
 
+import hashlib
+import json
 from abc import abstractmethod
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.db import transaction
 from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime, ValidationError
 from pydantic_ai.tools import ToolDefinition
@@ -17,8 +21,9 @@ from pydantic_ai.tools import ToolDefinition
 from agent import facts, turns
 from agent.facts import Facts
 from agent.models import Turn
+from approvals.models import RefundRequest
 from rebooking import offers, search, trips
-from rebooking.core.actors import ASSISTANT
+from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
@@ -79,16 +84,17 @@ class OfferFlights(Tool):
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
         itineraries = [[flight_id] for flight_id in self.flight_ids]
-        return _attach(turn, offers.offer_itineraries(booking, itineraries, actor=ASSISTANT))
+        return _attach(turn, offers.offer_itineraries(booking, itineraries, actor=_assistant()))
 
 
 class OfferRefund(Tool):
     """Put a card with your reply for the refund that is owed. The desk works out the amount."""
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
+        _refuse_if_finance_said_no(booking)
         if turn.offers.filter(kind=Offer.Kind.REFUND).exists():
             raise Refusal("This reply already carries the refund.")
-        return _attach(turn, [offers.offer_refund(booking, actor=ASSISTANT)])
+        return _attach(turn, [offers.offer_refund(booking, actor=_assistant())])
 
 
 class OfferGoodwill(Tool):
@@ -97,9 +103,10 @@ class OfferGoodwill(Tool):
     amount: str = Field(max_length=20, description="In the booking's currency, such as 25.00.")
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
+        _refuse_if_finance_said_no(booking)
         amount = Money.parse(self.amount, booking.currency)
         try:
-            return _attach(turn, [offers.offer_goodwill(booking, amount, actor=ASSISTANT)])
+            return _attach(turn, [offers.offer_goodwill(booking, amount, actor=_assistant())])
         except offers.AboveCeiling as refusal:
             turns.hand_over(turn, Handover.Reason.ABOVE_CEILING, f"Asked: {amount}. {refusal}")
             return {"handed_over": True}
@@ -162,6 +169,24 @@ def use(turn: Turn, name: str, arguments: str) -> Facts:
         return {"error": "; ".join(problems)}
     except Refusal as refusal:
         return {"error": str(refusal)}
+
+
+@cache
+def release() -> str:
+    """A fingerprint of the model and its tools. Each one has a daily cap of its own."""
+    described = [
+        (each.name, each.description, each.parameters_json_schema) for each in definitions()
+    ]
+    return hashlib.sha256(json.dumps([settings.DESK_MODEL, described]).encode()).hexdigest()[:12]
+
+
+def _assistant() -> Actor:
+    return replace(ASSISTANT, name=release())
+
+
+def _refuse_if_finance_said_no(booking: Booking) -> None:
+    if booking.refund_requests.filter(state=RefundRequest.State.REJECTED).exists():
+        raise Refusal("Finance has rejected a request on this booking, so money is for staff now.")
 
 
 def _attach(turn: Turn, made: list[Offer]) -> Facts:

@@ -6,11 +6,12 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         from approvals.signals import refund_changed
-        from rebooking.core import work
+        from rebooking.core import drills, work
         from rebooking.signals import offer_accepted
-        from review import handover, intake, notices
+        from review import handover, intake, notices, probe
 
         work.register_sweeps(intake.admit_forgotten, handover.divert_if_killed)
+        drills.probes.update(probe.PROBES)
         offer_accepted.connect(notices.confirm_rebooking)
         offer_accepted.connect(intake.redraft_after_acceptance)
         refund_changed.connect(notices.report_refund)

@@ -24,7 +24,10 @@ def send(draft: Draft, *, text: str, actor: Actor) -> Message:
     text = transcript.clean(text, longest=LONGEST_REPLY)
     draft = _review(draft, Draft.State.SENT, actor)
     if kill_switch.is_thrown():
-        raise Stale("The kill switch is on, so nothing that the assistant wrote can be sent.")
+        raise Stale(
+            "The kill switch is on, so nothing that the assistant wrote can be sent.",
+            code="kill_switch",
+        )
     conversation = draft.conversation
     conversation.state = Conversation.State.WITH_PASSENGER
     event = "reply.sent" if text == draft.text else "reply.edited_and_sent"

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from django.utils.dateformat import format as date_format
+
 from approvals.models import RefundRequest
 from rebooking.core import times
 from rebooking.core.actors import DESK
 from rebooking.models import Booking, Leg, Offer
 from review import conversations, handover, transcript
-from review.models import Conversation, Handover, Message
+from review.models import Handover, Message
 
 State = RefundRequest.State
 
@@ -17,10 +19,6 @@ _REFUND_NOTICES: dict[str, str] = {
     State.PAID: "We have paid {amount}. It can take some days to show on your statement.",
     State.FAILED: "Our payment of {amount} did not go through. It is still owed to you.",
     State.WITHDRAWN: "You withdrew your request for {amount}. Your booking is as it was.",
-    State.REJECTED: (
-        "Our Finance team did not approve your request for {amount}. "
-        "A member of staff will write to you here about what happens next."
-    ),
 }
 
 
@@ -31,13 +29,29 @@ def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
 
 
 def report_refund(*, refund: RefundRequest, **_: Any) -> None:
-    if refund.state not in _REFUND_NOTICES:
-        return
-    conversation = _post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
     if refund.state == State.REJECTED:
-        decision = refund.decisions.latest("id")
-        note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
-        handover.hand_over(conversation, Handover.Reason.REFUND_REJECTED, note=note, actor=DESK)
+        _report_rejection(refund)
+    elif refund.state == State.PAID and refund.kind == Offer.Kind.VOUCHER:
+        expiry = date_format(refund.voucher.expires_on, "j F Y")
+        _post(refund.booking, f"Your voucher for {refund.amount} is ready. Use it by {expiry}.")
+    elif refund.state in _REFUND_NOTICES:
+        _post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
+
+
+def _report_rejection(refund: RefundRequest) -> None:
+    """The approver's reason is for staff, who take the case up."""
+    decision = refund.decisions.latest("id")
+    lower = decision.lower_offer
+    instead = f" It offers {lower.amount} instead, which you are free to refuse." if lower else ""
+    notice = _post(
+        refund.booking,
+        f"Our Finance team did not approve your request for {refund.amount}.{instead} "
+        "A member of staff will write to you here.",
+    )
+    notice.offers.add(*filter(None, [lower]))
+    note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
+    note += f" and offered {lower.amount} instead." if lower else ""
+    handover.hand_over(notice.conversation, Handover.Reason.REFUND_REJECTED, note=note, actor=DESK)
 
 
 def _describe(leg: Leg) -> str:
@@ -47,7 +61,8 @@ def _describe(leg: Leg) -> str:
     )
 
 
-def _post(booking: Booking, text: str) -> Conversation:
+def _post(booking: Booking, text: str) -> Message:
     conversation, _ = conversations.open_for(booking, actor=DESK)
-    transcript.append(conversation, Message.Role.NOTICE, text, event="notice.posted", actor=DESK)
-    return conversation
+    return transcript.append(
+        conversation, Message.Role.NOTICE, text, event="notice.posted", actor=DESK
+    )

@@ -19,6 +19,9 @@ os.environ.update(
     DESK_MODEL="builtin",
     DESK_PAYMENTS="sandbox",
     DESK_URL="",
+    DESK_EMAIL_URL="",
+    DESK_CHAT_WEBHOOK="",
+    STRIPE_SECRET_KEY="",
     REDIS_URL="",
     DATABASE_URL=services.PostgreSQL(POSTGRESQL_PORT).url() if _use_postgresql else "",
 )

@@ -76,7 +76,8 @@ def _refund(booking: Facts) -> Script:
         offered = yield ToolCallPart("offer_refund")
         if "offers" in offered:
             return replies.refund_offered(booking, offered["offers"][0]["amount"])
-    elif any(each["state"] not in ("rejected", "withdrawn") for each in booking["refund_requests"]):
+        return (yield from _hand_over("out_of_scope", offered["error"]))
+    if any(each["state"] not in ("rejected", "withdrawn") for each in booking["refund_requests"]):
         return replies.news(booking)
     note = "They want money back, but the records show no refund owed."
     return (yield from _hand_over("out_of_scope", note))

@@ -26,7 +26,7 @@ app.conf.update(
     beat_scheduler="rebooking.config.processes:Scheduler",
     beat_schedule={
         "sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 30}},
-        "tidy": {"task": "core.tidy", "schedule": 600.0},
+        "chores": {"task": "core.chores", "schedule": 10.0, "options": {"expires": 60}},
     },
 )
 app.autodiscover_tasks(["rebooking.core", "approvals", "review", "agent"])

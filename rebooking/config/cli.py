@@ -8,7 +8,14 @@ from importlib import import_module
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-_NOT_FOR_THE_DEMO = ("DATABASE_URL", "REDIS_URL", "DESK_URL", "DESK_PAYMENTS")
+_NOT_FOR_THE_DEMO = (
+    "DATABASE_URL",
+    "REDIS_URL",
+    "DESK_URL",
+    "DESK_PAYMENTS",
+    "DESK_EMAIL_URL",
+    "DESK_CHAT_WEBHOOK",
+)
 
 
 def main() -> None:

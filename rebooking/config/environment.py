@@ -89,3 +89,8 @@ def sqlite(path: Path) -> dict[str, Any]:
         "CONN_MAX_AGE": None,
         "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas},
     }
+
+
+def email(address: str) -> dict[str, Any]:
+    """Django's EMAIL_ settings."""
+    return dict(_env.email_url_config(address)) if address else {}

@@ -11,13 +11,16 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from agent.models import Outage
-from approvals.models import RefundRequest
-from rebooking.core import alerts, veto
-from rebooking.core.models import Role, Staff
-from rebooking.core.policy import KILL_SWITCH
+from approvals import questions, rates
+from approvals.models import Payout, RefundRequest
+from rebooking.core import alerts, drills, veto
+from rebooking.core.models import Alarm, Drill, Role, Staff
+from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
 from review import intake
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation
+
+MOST_COUNTED = 1_000
 
 
 @dataclass(frozen=True)
@@ -25,27 +28,45 @@ class Section:
     label: str
     page: str
     roles: tuple[Role, ...]
-    waiting: Callable[[Staff], QuerySet[Any]] | None = None
+    waiting: Callable[[Staff], int] = lambda staff: 0
 
 
-def _unanswered(_: Staff) -> QuerySet[Conversation]:
-    return Conversation.objects.filter(state=Conversation.State.WITH_STAFF).exclude(
-        waiting_since=None
-    )
+def _in_the_inbox(_: Staff) -> int:
+    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
+    return with_staff.exclude(waiting_since=None).count() + questions.unanswered().count()
 
 
-def _for_finance(_: Staff) -> QuerySet[RefundRequest]:
-    return RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
+def _for_finance(_: Staff) -> int:
+    return _roughly(RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE))
 
 
+def _roughly(rows: QuerySet[Any]) -> int:
+    """A badge is not worth counting a long backlog for."""
+    return rows.order_by()[:MOST_COUNTED].count()
+
+
+_FINANCE = (Role.APPROVER,)
 SECTIONS = (
-    Section("Review", "review:queue", CONTACT_CENTRE, lambda _: intake.queue()),
-    Section("Inbox", "review:inbox", CONTACT_CENTRE, _unanswered),
-    Section("Finance queue", "approvals:queue", (Role.APPROVER,), _for_finance),
-    Section("Exchange rates", "approvals:rates", (Role.APPROVER,)),
+    Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(intake.queue())),
+    Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+    Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
+    Section(
+        "Payment runs", "approvals:runs", _FINANCE, lambda _: _roughly(Payout.ready_to_collect())
+    ),
+    Section("Owed", "approvals:owed", _FINANCE),
+    Section("Books", "approvals:books", _FINANCE),
+    Section(
+        "Exchange rates", "approvals:rates", _FINANCE, lambda _: rates.awaiting_a_second().count()
+    ),
     Section("Controls", "controls", (Role.ADMIN,)),
-    Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: veto.running()),
-    Section("Alerts", "alerts", alerts.STEWARDS, alerts.unread),
+    Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
+    Section("Caps", "approvals:caps", alerts.STEWARDS),
+    Section(
+        "Alerts",
+        "alerts",
+        (Role.REVIEWER, *alerts.STEWARDS),
+        lambda staff: _roughly(alerts.unread(staff)),
+    ),
     Section("Bookings", "rebooking:find", tuple(Role)),
     Section("Event log", "log", (Role.ADMIN,)),
 )
@@ -63,13 +84,32 @@ class Frame:
         return KILL_SWITCH.get()
 
     @cached_property
+    def paused(self) -> bool:
+        return PAYOUTS_PAUSED.get()
+
+    @cached_property
+    def alarms(self) -> list[Alarm]:
+        return (
+            list(Alarm.objects.order_by("since")) if self.may["veto"] or self.may["audit"] else []
+        )
+
+    @cached_property
+    def drill_to_answer(self) -> Drill | None:
+        drill = drills.waiting()
+        return drill if drill and drills.teams_owing(drill, self.roles) else None
+
+    @property
+    def roles(self) -> frozenset[Role]:
+        return getattr(self.request.user, "roles", frozenset())
+
+    @cached_property
     def outage(self) -> Outage | None:
         return Outage.objects.first()
 
     @cached_property
     def may(self) -> dict[str, bool]:
         """For hiding buttons that would be refused. The doors do the refusing."""
-        roles: frozenset[Role] = getattr(self.request.user, "roles", frozenset())
+        roles = self.roles
         return {
             "reply": not roles.isdisjoint(CONTACT_CENTRE),
             "decide": Role.APPROVER in roles,
@@ -87,7 +127,7 @@ class Frame:
             {
                 "label": section.label,
                 "url": reverse(section.page),
-                "waiting": section.waiting(staff).count() if section.waiting else 0,
+                "waiting": section.waiting(staff),
             }
             for section in SECTIONS
             if not staff.roles.isdisjoint({*section.roles, Role.AUDITOR})

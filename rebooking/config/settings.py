@@ -9,15 +9,25 @@ DESK_HOME = env.home()
 DESK_URL = env.url("DESK_URL", "https", "http").rstrip("/")
 DESK_MODEL = env.one_of("DESK_MODEL", "builtin")
 DESK_EMBEDDINGS = env.folder("DESK_EMBEDDINGS")
-DESK_PAYMENTS = env.one_of("DESK_PAYMENTS", "external", "sandbox")
+DESK_PAYMENTS = env.one_of("DESK_PAYMENTS", "external", "stripe", "sandbox")
 DESK_TOKEN_KEY = env.text("DESK_TOKEN_KEY")
 DESK_PROXY = env.text("DESK_PROXY")
+DESK_EMAIL_URL = env.url("DESK_EMAIL_URL", "smtp+tls", "smtp+ssl", "smtp")
+DESK_CHAT_WEBHOOK = env.url("DESK_CHAT_WEBHOOK", "https", "http")
+DEFAULT_FROM_EMAIL = env.text("DESK_EMAIL_FROM", "rebooking-desk@localhost")
+STRIPE_SECRET_KEY = env.text("STRIPE_SECRET_KEY")
+STRIPE_WEBHOOK_SECRET = env.text("STRIPE_WEBHOOK_SECRET")
+STRIPE_API_BASE = env.url("STRIPE_API_BASE", "https", "http")
 DATABASE_URL = env.url("DATABASE_URL", "postgresql", "postgres")
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 SECRET_KEY = env.text("DESK_SECRET_KEY") or read_or_create(DESK_HOME / "secret.key")
 TIME_ZONE = env.time_zone("DESK_TIME_ZONE")
 
 # Django
+
+DESK_LINKS_TO = DESK_URL or "http://127.0.0.1:8000"
+EMAIL_TIMEOUT = 10
+globals().update(env.email(DESK_EMAIL_URL))
 
 DATABASES = {
     "default": env.postgresql(DATABASE_URL)

@@ -12,21 +12,34 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from approvals import questions, receipts
+from approvals.models import Question
 from rebooking import door as booking_door
 from rebooking import entitlements, holds, offers, search, trips
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.forms import Form, Text
+from rebooking.core.forms import Form, Ids, Text, Upload
 from rebooking.core.money import Money
 from rebooking.core.views.lists import page_of
-from rebooking.models import Acceptance, Booking, Flight, Offer
+from rebooking.models import Acceptance, Booking, Offer
 from review import door, handover, thread
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation, Handover, Message
 
 _FLIGHTS_LISTED = 60
 _LISTED_EARLIER = timedelta(hours=24)
+
+MONEY = {
+    "goodwill": ("Goodwill payment", Offer.Kind.COMPENSATION, Offer.Ground.GOODWILL),
+    "voucher": ("Goodwill voucher", Offer.Kind.VOUCHER, Offer.Ground.GOODWILL),
+    "expenses": ("Expenses, with a receipt", Offer.Kind.COMPENSATION, Offer.Ground.EXPENSES),
+    "refund": (
+        "Refund as goodwill, in place of the flights",
+        Offer.Kind.REFUND,
+        Offer.Ground.GOODWILL,
+    ),
+}
 
 
 class SeenForm(Form):
@@ -35,11 +48,20 @@ class SeenForm(Form):
 
 class AnswerForm(SeenForm):
     text = Text(label="Reply", required=False)
-    flights = forms.ModelMultipleChoiceField(
-        Flight.objects.order_by("estimated_arrives"), required=False
-    )
+    flights = Ids(required=False)
     refund = forms.BooleanField(required=False)
-    goodwill = forms.CharField(max_length=40, required=False)
+    money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
+    amount = forms.CharField(max_length=40, required=False)
+    receipt = Upload(largest=receipts.LARGEST, required=False)
+    note = Text(label="Note for Finance", max_length=1_000, required=False)
+    agreed = forms.TypedChoiceField(
+        choices=Acceptance.Channel.choices, coerce=Acceptance.Channel, required=False
+    )
+
+
+class QuestionForm(Form):
+    question = forms.IntegerField()
+    answer = Text(max_length=1_000, required=False)
 
 
 class ConsentForm(Form):
@@ -57,7 +79,14 @@ def inbox(request: StaffRequest) -> HttpResponse:
         .prefetch_related("booking__passengers", "handovers")
         .order_by(F("waiting_since").asc(nulls_last=True), "booking")
     )
-    return render(request, "review/inbox.html", {"page": page_of(request, conversations)})
+    asked = questions.unanswered().select_related(
+        "asked_by",
+        "request__booking__conversation",
+        "request__offer__made_by",
+        "request__offer__shown_by",
+    )
+    context = {"page": page_of(request, conversations), "questions": asked[:50]}
+    return render(request, "review/inbox.html", context)
 
 
 @for_roles(*CONTACT_CENTRE)
@@ -82,25 +111,48 @@ def act(request: StaffRequest, conversation_id: UUID, action: str) -> HttpRespon
 
 @transaction.atomic
 def _answer(request: StaffRequest, conversation: Conversation, actor: Actor) -> str:
-    form = AnswerForm(request.POST).values()
+    form = AnswerForm(request.POST, request.FILES).values()
     made = _make_offers(conversation.booking, form, actor)
     door.answer_in_person(
         conversation, text=form["text"], offers=made, seen=form["seen"], actor=actor
     )
+    if form["agreed"]:
+        if len(made) != 1:
+            raise Invalid("To record their agreement as you send, make exactly one offer.")
+        booking_door.record_consent(made[0], channel=form["agreed"], actor=actor)
     return f"Sent to {conversation.booking.names}."
 
 
 def _make_offers(booking: Booking, form: dict[str, Any], actor: Actor) -> list[Offer]:
     made = []
     if form["flights"]:
-        itineraries = [[flight.pk] for flight in form["flights"]]
+        itineraries = [[flight_id] for flight_id in form["flights"]]
         made += offers.offer_itineraries(booking, itineraries, actor=actor)
     if form["refund"]:
-        made.append(offers.offer_refund(booking, actor=actor))
-    if form["goodwill"]:
-        amount = Money.parse(form["goodwill"], booking.currency)
-        made.append(offers.offer_goodwill(booking, amount, actor=actor))
+        made.append(offers.offer_refund(booking, note=form["note"], actor=actor))
+    if form["money"] or form["amount"] or form["receipt"]:
+        made.append(_offer_money(booking, form, actor))
     return made
+
+
+def _offer_money(booking: Booking, form: dict[str, Any], actor: Actor) -> Offer:
+    if not (form["money"] and form["amount"]):
+        raise Invalid("To offer money, choose what it is for and give the amount.")
+    _, kind, ground = MONEY[form["money"]]
+    amount = Money.parse(form["amount"], booking.currency)
+    offer = offers.offer_money(booking, kind, ground, amount, note=form["note"], actor=actor)
+    if ground == Offer.Ground.EXPENSES or form["receipt"]:
+        receipts.attach(offer, form["receipt"], actor=actor)
+    return offer
+
+
+def _answer_finance(request: StaffRequest, conversation: Conversation, actor: Actor) -> str:
+    form = QuestionForm(request.POST).values()
+    about_this = Question.objects.filter(request__booking=conversation.booking_id)
+    if (question := about_this.filter(pk=form["question"]).first()) is None:
+        raise Invalid("Finance has asked no such question about this booking.")
+    questions.answer(question, form["answer"], actor=actor)
+    return "Finance has your answer."
 
 
 def _take_over(request: StaffRequest, conversation: Conversation, actor: Actor) -> str:
@@ -132,6 +184,7 @@ _ACTIONS = {
     "hand-back": _hand_back,
     "close": _close,
     "consent": _record_consent,
+    "answer-finance": _answer_finance,
 }
 ACTION_NAMES = "|".join(_ACTIONS)
 
@@ -154,6 +207,8 @@ def _render(request: StaffRequest, conversation_id: UUID, status: int = 200) -> 
         "ticked": request.POST.getlist("flights"),
         "refund_due": entitlements.refund_due(booking),
         "shown": booking.offers.filter(state=Offer.State.SHOWN),
+        "money": {name: label for name, (label, *_) in MONEY.items()},
+        "questions": questions.unanswered().filter(request__booking=booking),
         "channels": booking_door.STAFF_CHANNELS,
     }
     return render(request, "review/conversation.html", context, status=status)

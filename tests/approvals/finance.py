@@ -3,7 +3,8 @@
 from decimal import Decimal
 
 from approvals import door, rates, requests
-from approvals.gateways import GATEWAYS, Outcome
+from approvals.gateways import GATEWAYS
+from approvals.gateways.base import Outcome, Unknown
 from rebooking.core import veto
 from rebooking.core.actors import DESK, PASSENGER
 from tests.world import fresh
@@ -80,5 +81,10 @@ class Bank:
             return Outcome(paid=False, failure="The card is closed.")
         self.paid[payout.key] = payout.request_id
         if self.times_out:
-            raise TimeoutError
+            raise Unknown("It timed out.")
         return Outcome(paid=True, reference="bank-1")
+
+    def look_up(self, payout):
+        if self.times_out:
+            raise Unknown("It timed out.")
+        return Outcome(paid=True, reference="bank-1") if payout.key in self.paid else None

@@ -4,7 +4,7 @@ import pytest
 
 from approvals import limits
 from rebooking.core.errors import Invalid, NotAllowed
-from rebooking.core.policy import changes
+from rebooking.core.policy import KILL_SWITCH, changes
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
 from tests.world import fresh
@@ -102,9 +102,9 @@ class TestKillSwitch:
 
     def test_a_waiting_refund_goes_to_finance_and_stays_there_when_it_is_lifted(self, desk):
         refund = desk.refund()
-        changes.throw_kill_switch(reason="", actor=desk.lead)
+        changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
         desk.settle()
-        changes.lift_kill_switch(reason="False alarm.", actor=desk.admin)
+        changes.lift(KILL_SWITCH, reason="False alarm.", actor=desk.admin)
         desk.wait(hours=1)
         assert (standing(refund), refund.countdown.state) == (self.DIVERTED, "cancelled")
 

@@ -93,5 +93,5 @@ def test_answers_are_kept_for_a_week(desk, url):
     post(desk.api(), url, {"text": "Hello"}, "k")
     for days, kept in ((6, 1), (2, 0)):
         desk.clock.shift(days * 86_400)
-        tasks.tidy()
+        tasks.chores()
         assert RecordedResponse.objects.count() == kept

@@ -9,7 +9,7 @@ from rebooking.core.policy import APPROVAL_LINE, KILL_SWITCH, SETTINGS, changes
 
 TIGHTER_THAN_THE_DEFAULT = [
     ("refund_veto_window", "1h"),
-    ("policy_veto_window", "72h"),
+    ("policy_veto_window", "60h"),
     ("approval_line", "100.00"),
     ("goodwill_ceiling", "10.00"),
     ("rate_lifetime", "2h"),
@@ -115,7 +115,7 @@ class TestKillSwitch:
 
     def test_a_reviewer_cannot_throw_it(self, desk):
         with pytest.raises(NotAllowed):
-            changes.throw_kill_switch(reason="", actor=desk.reviewer)
+            changes.throw(KILL_SWITCH, reason="", actor=desk.reviewer)
 
     @pytest.mark.parametrize(
         ("role", "reason", "lifted"),

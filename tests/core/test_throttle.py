@@ -45,10 +45,10 @@ def test_guesses_still_being_checked_count():
 
 def test_what_was_guessed_is_not_stored_and_old_attempts_are_forgotten(clock):
     guess("K7QX2M", right=False)
-    tasks.tidy()
+    tasks.chores()
     assert "K7QX2M" not in Attempt.objects.get().bucket
     clock.shift(TWO.per)
-    tasks.tidy()
+    tasks.chores()
     assert not Attempt.objects.exists()
 
 

@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.db import transaction
 
 from rebooking.core import work
-from rebooking.core.policy import changes
+from rebooking.core.policy import KILL_SWITCH, changes
 from review import door, drafts, intake
 from review.models import Message
 from tests.approvals import finance
@@ -36,7 +36,7 @@ def sent_after_the_throw(desk, race, request):
     send, sent = request.param(desk)
 
     def throw():
-        changes.throw_kill_switch(reason="", actor=desk.lead)
+        changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
         return sent.count()
 
     def count():

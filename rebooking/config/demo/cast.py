@@ -15,11 +15,12 @@ from rebooking.reservations import BookingReport, ReportedSegment
 RESERVATIONS = Actor(ActorKind.API, "demo-reservations")
 
 STAFF = {
-    Role.REVIEWER: ("Rosa", "Demo-Reviewer"),
-    Role.APPROVER: ("Farid", "Demo-Finance"),
-    Role.LEAD: ("Lena", "Demo-Lead"),
-    Role.ADMIN: ("Amir", "Demo-Admin"),
-    Role.AUDITOR: ("Audrey", "Demo-Auditor"),
+    "reviewer": (Role.REVIEWER, "Rosa", "Demo-Reviewer"),
+    "approver": (Role.APPROVER, "Farid", "Demo-Finance"),
+    "second-approver": (Role.APPROVER, "Greta", "Demo-Finance"),
+    "lead": (Role.LEAD, "Lena", "Demo-Lead"),
+    "admin": (Role.ADMIN, "Amir", "Demo-Admin"),
+    "auditor": (Role.AUDITOR, "Audrey", "Demo-Auditor"),
 }
 
 _FIRST_NAMES = (
@@ -73,8 +74,8 @@ PARTS = {
 }  # fmt: skip
 
 
-def staff_actor(role: Role) -> Actor:
-    staff = Staff.objects.get(username=f"demo-{role}")
+def staff_actor(job: str) -> Actor:
+    staff = Staff.objects.get(username=f"demo-{job}")
     return Actor(ActorKind.STAFF, staff.username, staff)
 
 

@@ -1,15 +1,19 @@
 """Work for each queue, made by having made-up people use the real doors."""
 
 import random
+from importlib.resources import files
+
+from django.db import transaction
 
 from agent.models import Turn
+from approvals import receipts
 from rebooking import door as booking_door
 from rebooking import offers, tokens
 from rebooking.config.demo import cast
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.models import Acceptance, Booking
+from rebooking.models import Acceptance, Booking, Offer
 from review import conversations, door, handover, intake
 from review.models import Conversation, Handover, Message
 
@@ -32,6 +36,12 @@ _FOR_THE_INBOX = (
     ),
 )
 _FOR_FINANCE = (
+    (
+        ("JFK", "LAX"),
+        3,
+        Money(2_140_00),
+        "Three business-class tickets, and no way to get there. Refund them please.",
+    ),
     (("JFK", "SJU"), 4, Money(318_40), "The whole holiday is off now. We'd like a full refund."),
     (("EWR", "DEN"), 1, Money(612_00), "The meeting was cancelled too, so please refund my fare."),
     (
@@ -55,6 +65,7 @@ def fill_queues(dice: random.Random) -> None:
             _refund_in_person(conversation)
     for route, party, text in (*_FOR_REVIEW, *_FOR_THE_INBOX):
         _write_in(_book(route, dice, party, _FARE), text)
+    _claim_expenses(_book(("LGA", "DFW"), dice, 2, _FARE))
     start_a_refund(dice)
 
 
@@ -91,6 +102,22 @@ def _refund_in_person(conversation: Conversation) -> None:
     )
     _accept(reply)
     handover.close(conversation, seen=reply.number, actor=reviewer)
+
+
+def _claim_expenses(booking: Booking) -> None:
+    lead, amount = cast.staff_actor(Role.LEAD), Money(486_20)
+    conversation, _ = conversations.open_for(booking, actor=PASSENGER)
+    handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=PASSENGER)
+    conversations.receive(conversation, "We had to pay for two nights at a hotel.", actor=PASSENGER)
+    with transaction.atomic():
+        note = "The desk at the gate told them to book it themselves."
+        kind, ground = Offer.Kind.COMPENSATION, Offer.Ground.EXPENSES
+        offer = offers.offer_money(booking, kind, ground, amount, note=note, actor=lead)
+        receipts.attach(
+            offer, (files(__package__) / "data" / "receipt.png").read_bytes(), actor=lead
+        )
+    text, seen = "Thank you for the receipt. I have put in a claim.", conversation.last_spoken
+    _accept(door.answer_in_person(conversation, text=text, offers=[offer], seen=seen, actor=lead))
 
 
 def _accept(reply: Message) -> None:

@@ -9,6 +9,7 @@ DESK_HOME = env.home("demo")
 DATABASES = {"default": env.sqlite(DESK_HOME / "desk.sqlite3")}
 SECRET_KEY = read_or_create(DESK_HOME / "secret.key")
 DATABASE_URL = REDIS_URL = DESK_URL = DESK_PROXY = DESK_TOKEN_KEY = ""
+DESK_EMAIL_URL = DESK_CHAT_WEBHOOK = STRIPE_SECRET_KEY = STRIPE_WEBHOOK_SECRET = ""
 DESK_PAYMENTS = "sandbox"
 TIME_ZONE = "America/New_York"
 

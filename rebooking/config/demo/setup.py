@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from rebooking.config.demo import blizzard, cast, scenes
 from rebooking.core import database, policy
-from rebooking.core.models import Role, Staff
+from rebooking.core.models import Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import changes
 from rebooking.core.staff import appoint_by_command
@@ -54,11 +54,11 @@ def start_afresh() -> None:
 
 
 def _appoint_staff() -> None:
-    for role, (first_name, last_name) in cast.STAFF.items():
-        staff = Staff(username=f"demo-{role}", first_name=first_name, last_name=last_name)
+    for job, (role, first_name, last_name) in cast.STAFF.items():
+        staff = Staff(username=f"demo-{job}", first_name=first_name, last_name=last_name)
         staff.set_unusable_password()
         staff.save()
-        appoint_by_command(staff.username, Role(role), password=None)
+        appoint_by_command(staff.username, role, password=None)
 
 
 def _make_up_bookings(dice: random.Random) -> None:

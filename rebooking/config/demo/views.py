@@ -37,11 +37,11 @@ def guide(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def be_staff(request: HttpRequest, role: str) -> HttpResponse:
-    if role not in Role.values:
+    if role not in cast.STAFF:
         raise Http404
     # Signing in renews the CSRF secret, which would break the passenger's page in another tab.
     csrf_secret = request.META["CSRF_COOKIE"]
-    login(request, cast.staff_actor(Role(role)).staff)
+    login(request, cast.staff_actor(role).staff)
     request.META["CSRF_COOKIE"] = csrf_secret
 
     nothing_to_veto = not veto.running().filter(use=AUTOMATIC_REFUND).exists()
