@@ -6,11 +6,12 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
-from rebooking.core import times
+from rebooking.core import durations, times
 
 register = template.Library()
 
 register.filter("clock", times.clock)
+register.filter("spoken", durations.spoken_duration)
 register.filter("day", times.day)
 
 
