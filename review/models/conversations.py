@@ -12,6 +12,12 @@ LONGEST_MESSAGE = 2_000
 LONGEST_REPLY = 4_000
 
 
+class Mode(models.TextChoices):
+    EXECUTOR = "executor"
+    ADVISOR = "advisor"
+    GUARDIAN = "guardian"
+
+
 class Conversation(models.Model):
     class State(models.TextChoices):
         ASSISTANT_WORKING = "assistant_working", "Assistant working"
@@ -103,6 +109,8 @@ class Draft(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="drafts")
     answers = models.ForeignKey(Message, models.CASCADE, related_name="drafts")
     text = models.TextField()
+    mode = models.CharField(max_length=16, choices=Mode, default=Mode.EXECUTOR)
+    sources = models.JSONField(default=list, help_text="The passages that its turn retrieved.")
     offers = models.ManyToManyField(Offer, related_name="+")
     state = models.CharField(max_length=16, choices=State, default=State.NEW, db_index=True)
     written_at = models.DateTimeField(default=timezone.now)
@@ -137,6 +145,7 @@ class Handover(models.Model):
         ASKED_FOR_A_PERSON = "asked_for_a_person", "The passenger asked for a person"
         UNSURE = "unsure", "The assistant was not sure what they want"
         OUT_OF_SCOPE = "out_of_scope", "Outside what the assistant may do"
+        FRUSTRATED = "frustrated", "The passenger is growing frustrated"
         NO_SEATS = "no_seats", "The assistant found no seats"
         ABOVE_CEILING = "above_ceiling", "Asked for more than the goodwill ceiling"
         ASSISTANT_FAILED = "assistant_failed", "The assistant could not work"
@@ -147,7 +156,10 @@ class Handover(models.Model):
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="handovers")
     reason = models.CharField(max_length=24, choices=Reason)
-    note = models.TextField(blank=True)
+    note = models.TextField(blank=True, help_text="A summary.")
+    candidate_reply = models.TextField(blank=True)
+    sources = models.JSONField(default=list)
+    uncertain = models.TextField(blank=True)
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
