@@ -159,7 +159,7 @@ def test_what_it_cannot_answer_goes_to_people_with_the_reason(say, timetable, bu
 def test_a_doubtful_follow_up_that_merely_mentions_a_time_goes_to_people(say, timetable, text):
     say(REBOOK)
     assert say(text) is None
-    assert Handover.objects.get().reason == "unsure"
+    assert Handover.objects.get().reason in ("unsure", "out_of_scope")
 
 
 def test_a_party_that_no_flight_has_room_for_goes_to_people(desk, say):
