@@ -1,78 +1,82 @@
-"""The model that answers. The built-in one is loaded once a process, and says when it cannot be."""
+"""The models that can answer, by the names that DESK_MODEL takes."""
 
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from django.db import transaction
 
-from agent.builtin.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
-from agent.models import Outage
-from rebooking.core.alerts import Topic, raise_alert
+from agent import local
+from agent.local import Unavailable as Unavailable
+from agent.local import embedder as embedder
+from rebooking.core.errors import Refusal
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
-_PART = "embeddings"
-_SECONDS_BETWEEN_TRIES = 60
+BUILTIN = "builtin"
+
+# A model's HTTP client belongs to the event loop of the thread that first used it.
+_this_thread = threading.local()
 
 
-class Unavailable(Exception):
-    pass
+def model(name: str) -> "Model":
+    made: dict[str, Model] = vars(_this_thread)
+    if name not in made:
+        made[name] = _make(name)
+    return made[name]
 
 
-class _BuiltIn:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._model: Model | None = None
-        self._cause = ""
-        self._failed_at = float("-inf")
+def request_settings(name: str, *, most_tokens: int, seconds: float) -> Any:
+    if name == BUILTIN:
+        return None
+    caching: dict[str, object] = {"cache": True}
+    if name.startswith("anthropic:"):
+        caching = {
+            f"anthropic_cache_{part}": True
+            for part in ("tool_definitions", "instructions", "messages")
+        }
+    return {
+        "max_tokens": most_tokens,
+        "request_timeout": seconds,
+        "max_retries": 0,  # A turn waits as a row, not as a sleeping worker.
+        "framing_announcement": "never",  # It would change the prompt between requests.
+        **caching,
+    }
 
-    def __call__(self) -> "Model":
-        with self._lock:
-            if self._model is None:
-                if time.monotonic() - self._failed_at < _SECONDS_BETWEEN_TRIES:
-                    raise Unavailable(self._cause)
-                self._model = self._load()
-            return self._model
 
-    def fetch(self) -> Path:
-        """Get the files, which is all that a start needs to wait for."""
-        with self._noting_failure():
-            return fetch_model(settings.DESK_EMBEDDINGS)
+def check_setting() -> None:
+    """Stop a start that could never answer anyone. It makes no request."""
+    if settings.DESK_MODEL != BUILTIN:
+        from pydantic_ai.exceptions import UserError
 
-    def _load(self) -> "Model":
-        from agent.builtin import engine, intents  # Seconds to import.
-
-        folder = self.fetch()
-        with self._noting_failure():
-            loaded = engine.as_model(intents.IntentClassifier(Embedder(folder)))
-        Outage.objects.filter(part=_PART).delete()
-        return loaded
-
-    @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
         try:
-            yield
-        except EmbeddingsUnavailable as error:
-            self._cause, self._failed_at = str(error), time.monotonic()
-            with transaction.atomic():
-                _, is_new = Outage.objects.update_or_create({"cause": self._cause}, part=_PART)
-                if is_new:
-                    raise_alert(Topic.ASSISTANT_DOWN, self._cause)
-            raise Unavailable(self._cause) from None
-
-
-model = _BuiltIn()
+            _make(settings.DESK_MODEL)
+        except (UserError, ImportError, ValueError) as error:
+            raise Refusal(
+                f"DESK_MODEL is {settings.DESK_MODEL}, which cannot be used. {error}"
+            ) from None
 
 
 def warm_up() -> None:
     """Spare the first passenger the wait."""
-    import agent.loop  # noqa: F401
-
+    import_module("agent.loop")
     with suppress(Unavailable):
-        model()
+        local.classifier()
+
+
+def _make(name: str) -> "Model":
+    """These imports take seconds, and a process needs one of them at most."""
+    provider, _, model_name = name.partition(":")
+    if name == BUILTIN:
+        from agent.builtin.engine import as_model
+
+        return as_model(local.classifier())
+    if provider == "openai":  # Chat Completions, which other servers speak too.
+        from pydantic_ai.models.openai import OpenAIChatModel
+
+        return OpenAIChatModel(model_name)
+    from pydantic_ai.models import infer_model
+
+    return infer_model(name)

@@ -1,4 +1,4 @@
-"""What a model may know about a booking. Only the fields written out here ever reach it."""
+"""A booking in the form that a model reads. `agent.boundary` has the last word on what it sees."""
 
 from datetime import datetime
 from typing import Any
@@ -19,6 +19,7 @@ def of_booking(booking: Booking) -> Facts:
     return {
         "now": _wall_clock(timezone.now().astimezone(zone)),
         "first_names": [passenger.first_name for passenger in passengers],
+        "currency": booking.currency,
         "flights": [
             {
                 **of_flight(segment.flight),

@@ -1,121 +1,150 @@
-"""The turn loop: ask the model, run its tools, and end with a stored draft or a hand-over.
-
-Each step is stored in the transaction of its effects, so a turn that is killed carries on from the
-last one, with nothing done twice. No transaction is open while the model thinks.
-"""
+"""One turn from end to end: triage, a model's rounds, and a stored draft or a hand-over."""
 
 import logging
+import random
 from contextlib import suppress
 from datetime import timedelta
 
-from pydantic import TypeAdapter
-from pydantic_ai.direct import model_request_sync
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelRequest,
-    ModelResponse,
-    TextPart,
-    ToolCallPart,
-    ToolReturnPart,
-    UserPromptPart,
-)
-from pydantic_ai.models import ModelRequestParameters
+from django.conf import settings
 
-from agent import engines, tools, turns
-from agent.models import Turn
+from agent import breakers, context, engines, local, markers, notes, screening, spending, turns
+from agent.faults import Remedy
+from agent.manifest import MANIFEST
+from agent.models import Step, Turn
+from agent.rounds import GaveUp, ModelFailed, Rounds
+from agent.spending import Ceilings
+from agent.steps import Steps, Stopwatch
 from rebooking.core import work
+from rebooking.core.actors import DESK
+from rebooking.core.policy import BUILTIN_FALLBACK
+from rebooking.models import Offer
 from review import drafts
-from review.models import LONGEST_REPLY, Handover, Message
+from review.models import LONGEST_REPLY, Handover, Message, Mode
 
 logger = logging.getLogger(__name__)
 
-LEASE = timedelta(seconds=45)
-MOST_LEASES = 8
-MOST_ROUNDS = 8
-MOST_CALLS_A_ROUND = 5
-
-_STEP: TypeAdapter[ModelMessage] = TypeAdapter(ModelMessage)
-
-
-class GaveUp(Exception):
-    """The model is not going to produce a usable reply. The message is for staff."""
+MOST_RETRIES = 3
+MOST_LEASES = 8 + MOST_RETRIES
 
 
 def run(turn_id: int) -> None:
-    turn = work.lease(Turn, turn_id, length=LEASE)
+    if turns.must_wait(turn_id):
+        return
+    ceilings = Ceilings.in_force()
+    turn = work.lease(Turn, turn_id, length=ceilings.lease)
     if turn is None:
         return
     try:
-        _play(turn)
+        _play(turn, ceilings)
+        return
     except turns.TurnOver:
         pass
-    except (GaveUp, engines.Unavailable) as cause:
+    except (GaveUp, local.Unavailable) as cause:
         _fail(turn, str(cause))
     except Exception:
         logger.exception("Turn %s failed.", turn.pk)
         _fail(turn, "It met an error, which is in the worker's log.")
+    turns.make_way(turn)
 
 
-def _play(turn: Turn) -> None:
+def _play(turn: Turn, ceilings: Ceilings) -> None:
     if turn.leases > MOST_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
-    said = _conversation_so_far(turn.message)
-    steps = [_STEP.validate_json(step.content) for step in turn.steps.all()]
-    while not turn.outcome:
-        if call := _next_call(steps):
-            steps.append(_use_tool(turn, call))
-        elif sum(isinstance(step, ModelResponse) for step in steps) < MOST_ROUNDS:
-            steps.append(_ask_model(turn, said + steps))
-        else:
-            raise GaveUp(f"It had no reply after {MOST_ROUNDS} rounds.")
+    said, steps, panel = context.said_up_to(turn.message), Steps(turn), breakers.Panel()
+    if not steps.rows:
+        _triage(turn, said, steps, ceilings)
+    _choose_model(turn, panel, ceilings)
+    try:
+        reply = Rounds(
+            turn, steps, context.history(said), MANIFEST, ceilings, panel
+        ).until_a_reply()
+    except ModelFailed as failure:
+        _recover(turn, steps, failure, ceilings)
+    else:
+        _draft(turn, reply)
 
 
-def _ask_model(turn: Turn, messages: list[ModelMessage]) -> ModelResponse:
-    parameters = ModelRequestParameters(function_tools=tools.definitions())
-    response = model_request_sync(engines.model(), messages, model_request_parameters=parameters)
-    reply = (response.text or "").replace("\0", "").strip()
-    if len(response.tool_calls) > MOST_CALLS_A_ROUND:
-        raise GaveUp("It called too many tools at once.")
-    if not response.tool_calls and not 0 < len(reply) <= LONGEST_REPLY:
+def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -> None:
+    watch = Stopwatch()
+    found = screening.screen(said)
+    intent, confidence = vars(found.reading).values() if found.reading else ("by phrase", None)
+    if found.hand_over is None:
+        turns.keep(turn, ceilings.lease)
+        record = context.record_of(turn.message.conversation.booking)
+        steps.add(Step.Kind.TRIAGE, intent, watch, record, confidence=confidence)
+        return
+    with turns.still_wanted(turn):
+        steps.add(Step.Kind.TRIAGE, intent, watch, confidence=confidence, hand_over=found.hand_over)
+        turns.hand_over(
+            turn, found.hand_over, notes.by_code(turn, found.hand_over, uncertain=found.doubt)
+        )
+    raise turns.TurnOver
+
+
+def _choose_model(turn: Turn, panel: breakers.Panel, ceilings: Ceilings) -> None:
+    name = turn.model or settings.DESK_MODEL
+    if name != engines.BUILTIN and (cause := spending.why_no_more(ceilings)):
+        raise GaveUp(cause)
+    if cause := panel.why_not(breakers.for_model(name)):
+        if turn.model:
+            _start_again_or_give_up(turn, cause)
+        if not _may_fall_back(name):
+            raise GaveUp(cause)
+        name = engines.BUILTIN
+    if not turn.model:
+        turn.model, turn.release = name, MANIFEST.release(name)
+        work.still_leased(turn).update(model=turn.model, release=turn.release)
+
+
+def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:
+    fault, tries = failure.fault, steps.count(Step.Kind.FAULT)
+    is_open = fault.remedy is not Remedy.GIVE_UP_ON_THIS_ONE and breakers.failed(
+        breakers.for_model(turn.model), fault.cause, at_once=fault.remedy is Remedy.STOP_ASKING
+    )
+    # Spread out, so that turns which failed together do not all come back together.
+    wait = (fault.retry_after or 2**tries) + random.random()
+    in_time = steps.seconds + failure.watch.milliseconds / 1000 + wait < ceilings.turn_seconds
+    retrying = fault.remedy is Remedy.WAIT and tries < MOST_RETRIES and in_time and not is_open
+    turns.keep(turn, ceilings.lease)
+    retry_after = round(wait, 1) if retrying else None
+    steps.add(
+        Step.Kind.FAULT, turn.model, failure.watch, cause=fault.cause, retry_after=retry_after
+    )
+    if retrying:
+        work.postpone(turn, timedelta(seconds=wait))
+        raise turns.TurnOver
+    if is_open:
+        _start_again_or_give_up(turn, fault.cause)
+    raise GaveUp(fault.cause)
+
+
+def _start_again_or_give_up(turn: Turn, cause: str) -> None:
+    """The built-in engine cannot carry on from another model's steps, so it gets a new turn."""
+    if not _may_fall_back(turn.model):
+        raise GaveUp(cause)
+    with turns.still_wanted(turn):
+        drafts.ask_assistant(turn.message.conversation, actor=DESK)
+    raise turns.TurnOver
+
+
+def _may_fall_back(name: str) -> bool:
+    return name != engines.BUILTIN and BUILTIN_FALLBACK.get()
+
+
+def _draft(turn: Turn, reply: str) -> None:
+    text = markers.without(reply)
+    if not 0 < len(text) <= LONGEST_REPLY:
         raise GaveUp("Its reply was empty or too long.")
     with turns.still_wanted(turn):
-        _store(turn, response)
-        if not response.tool_calls:
-            drafts.store(turn.message, reply, turn.offers.all())
-            turns.end(turn, Turn.Outcome.DRAFTED)
-    return response
-
-
-def _use_tool(turn: Turn, call: ToolCallPart) -> ModelRequest:
-    with turns.still_wanted(turn):
-        result = tools.use(turn, call.tool_name, call.args_as_json_str())
-        step = ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)])
-        _store(turn, step)
-    return step
-
-
-def _next_call(steps: list[ModelMessage]) -> ToolCallPart | None:
-    """Calls run one at a time and in order, so the results so far say which is next."""
-    calls = [call for step in steps if isinstance(step, ModelResponse) for call in step.tool_calls]
-    answered = sum(isinstance(step, ModelRequest) for step in steps)
-    return calls[answered] if answered < len(calls) else None
-
-
-def _conversation_so_far(last: Message) -> list[ModelMessage]:
-    """What was really said, edits included. Drafts that were never sent are not part of it."""
-    said = last.conversation.messages.filter(number__lte=last.number)
-    return [
-        ModelRequest([UserPromptPart(message.text)])
-        if message.role == Message.Role.PASSENGER
-        else ModelResponse([TextPart(message.text)])
-        for message in said.exclude(role=Message.Role.NOTICE)
-    ]
-
-
-def _store(turn: Turn, step: ModelMessage) -> None:
-    turn.steps.create(content=_STEP.dump_json(step).decode())
+        cards = list(turn.offers.all())
+        carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
+        turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
+        turn.marked_mode = markers.first_in(reply)
+        drafts.store(turn.message, text, cards, mode=turn.mode, sources=turn.sources)
+        turns.end(turn, Turn.Outcome.DRAFTED)
 
 
 def _fail(turn: Turn, cause: str) -> None:
     with suppress(turns.TurnOver), turns.still_wanted(turn):
-        turns.hand_over(turn, Handover.Reason.ASSISTANT_FAILED, cause)
+        reason = Handover.Reason.ASSISTANT_FAILED
+        turns.hand_over(turn, reason, notes.by_code(turn, reason, cause=cause))

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from rebooking.core.models import Job
 from rebooking.models import Offer
-from review.models import Message
+from review.models import Message, Mode
 
 
 class Turn(Job):
@@ -15,11 +15,16 @@ class Turn(Job):
         OVERTAKEN = "overtaken"
 
     message = models.ForeignKey(Message, models.CASCADE, related_name="turns")
+    model = models.CharField(max_length=200, blank=True, help_text="Chosen at its first round.")
+    release = models.CharField(max_length=64, blank=True)
     offers = models.ManyToManyField(Offer, related_name="+", help_text="Cards for its reply.")
+    sources = models.JSONField(default=list, help_text="The passages that it retrieved.")
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    mode = models.CharField(max_length=16, choices=Mode, blank=True, help_text="By what it did.")
+    marked_mode = models.CharField(max_length=16, blank=True, help_text="By what the model said.")
 
     def __str__(self) -> str:
-        return f"Turn {self.pk}"
+        return f"{self.get_outcome_display() or 'Working'}, as {self.mode}" if self.mode else "Turn"
 
     @property
     def booking_id(self) -> int:
@@ -27,24 +32,49 @@ class Turn(Job):
 
 
 class Step(models.Model):
-    """A model's response or a tool's result, kept so that an interrupted turn can carry on."""
+    """One thing that a turn did. It lets an interrupted turn carry on, and it is the trace."""
+
+    class Kind(models.TextChoices):
+        TRIAGE = "triage"
+        ROUND = "round"
+        TOOL = "tool"
+        FAULT = "fault"
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="steps")
-    content = models.TextField(help_text="A Pydantic AI message, as JSON.")
+    kind = models.CharField(max_length=8, choices=Kind)
+    name = models.CharField(max_length=200, help_text="Of the intent, the model or the tool.")
+    content = models.TextField(blank=True, help_text="A Pydantic AI message, as JSON.")
+    details = models.JSONField(default=dict, help_text="Figures and codes, never anyone's words.")
+    started_at = models.DateTimeField()
+    milliseconds = models.PositiveIntegerField()
 
     class Meta:
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return f"Step of turn {self.turn_id}"
+        return f"{self.get_kind_display()}: {self.name}"
 
 
-class Outage(models.Model):
-    """Why the assistant cannot work. It is a row so that web processes can say what workers saw."""
+class Breaker(models.Model):
+    """A model or tool that has been failing. A row, so that every process sees the same."""
 
-    part = models.CharField(max_length=32, primary_key=True)
-    cause = models.TextField()
-    since = models.DateTimeField(default=timezone.now)
+    name = models.CharField(max_length=220, primary_key=True)
+    failures = models.PositiveIntegerField(default=0, help_text="In a row.")
+    cause = models.TextField(blank=True)
+    opened_at = models.DateTimeField(null=True)
+    retry_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.cause
+
+
+class Spending(models.Model):
+    """What language models used on one calendar day."""
+
+    day = models.DateField(primary_key=True, default=timezone.localdate)
+    tokens = models.PositiveBigIntegerField(default=0)
+    microdollars = models.PositiveBigIntegerField(default=0)
+    unpriced_tokens = models.PositiveBigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.day)

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from agent.models import Turn
-from rebooking.core import work
-from rebooking.core.actors import ASSISTANT
+from rebooking.core import events, work
+from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.policy import kill_switch
 from review import handover
-from review.models import Conversation, Handover, Message
+from review.handover import Notes
+from review.models import Conversation, Handover, Message, Mode
 
 TASK = "agent.take_turn"
 
@@ -21,10 +25,36 @@ class TurnOver(Exception):
 
 
 def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
-    """One turn at a time: a burst of messages gets a single reply, from the last one's turn."""
-    unfinished = Turn.objects.filter(message__conversation=conversation, outcome="")
-    unfinished.update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
+    """A burst of messages gets a single reply, from the last one's turn."""
+    for unfinished in Turn.objects.filter(message__conversation=conversation, outcome=""):
+        # Its lease is left to run, since its worker may still be waiting for the model.
+        Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
+        if unfinished.leases:
+            events.record("turn.ended", unfinished, actor=actor_for(unfinished))
     work.ring(TASK, Turn.objects.create(message=message).pk)
+
+
+def must_wait(turn_id: int) -> bool:
+    """One turn at a time: an overtaken one first has to hear back from the model."""
+    same_conversation = Turn.objects.filter(message__conversation__messages__turns=turn_id)
+    return same_conversation.filter(pk__lt=turn_id, leased_until__gt=timezone.now()).exists()
+
+
+def make_way(turn: Turn) -> None:
+    """Let the turn that overtook this one start."""
+    if Turn.objects.filter(pk=turn.pk, leases=turn.leases, wake_at=None).update(leased_until=None):
+        later = Turn.objects.filter(message__conversation=turn.message.conversation_id, outcome="")
+        for turn_id in later.values_list("pk", flat=True):
+            work.ring(TASK, turn_id)
+
+
+def keep(turn: Turn, length: timedelta) -> None:
+    """Renew the lease in one query, for a step that has no effect outside the turn."""
+    until = timezone.now() + length
+    wanted = {"message__conversation__state": Conversation.State.ASSISTANT_WORKING}
+    if not work.still_leased(turn).filter(**wanted).update(leased_until=until, wake_at=until):
+        with still_wanted(turn):
+            pass
 
 
 @contextmanager
@@ -39,18 +69,27 @@ def still_wanted(turn: Turn) -> Iterator[None]:
             if not kill_switch.is_thrown():
                 yield
                 return
-            hand_over(turn, Handover.Reason.KILL_SWITCH)
+            hand_over(turn, Handover.Reason.KILL_SWITCH, Notes())
     raise TurnOver
 
 
-def hand_over(turn: Turn, reason: Handover.Reason, note: str = "") -> None:
-    handover.hand_over(turn.message.conversation, reason, note=note, actor=ASSISTANT)
+def hand_over(turn: Turn, reason: Handover.Reason, notes: Notes) -> None:
+    notes = replace(notes, sources=turn.sources)
+    handover.hand_over(turn.message.conversation, reason, notes=notes, actor=actor_for(turn))
+    turn.mode = Mode.ADVISOR
     end(turn, Turn.Outcome.HANDED_OVER)
 
 
 def end(turn: Turn, outcome: Turn.Outcome) -> None:
     turn.outcome = outcome
-    work.still_leased(turn).update(outcome=outcome, wake_at=None)
+    modes = {"mode": turn.mode, "marked_mode": turn.marked_mode}
+    if work.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **modes):
+        events.record("turn.ended", turn, actor=actor_for(turn))
+
+
+def actor_for(turn: Turn) -> Actor:
+    """Lower layers know the assistant only by the hash of its release."""
+    return replace(ASSISTANT, name=turn.release)
 
 
 def ring_forgotten() -> None:

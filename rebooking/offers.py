@@ -54,13 +54,13 @@ def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
 
 
 @transaction.atomic
-def offer_goodwill(booking: Booking, amount: Money, *, actor: Actor) -> Offer:
+def offer_goodwill(booking: Booking, amount: Money, *, note: str = "", actor: Actor) -> Offer:
     """The only sum that the assistant may name."""
     booking = Booking.lock(booking.pk)
     _check_amount(booking, amount)
     if actor.kind != ActorKind.STAFF:
-        _check_ceiling(booking, amount)
-    return _create(booking, Kind.COMPENSATION, Ground.GOODWILL, amount, [], "", actor)
+        check_ceiling(booking, amount)
+    return _create(booking, Kind.COMPENSATION, Ground.GOODWILL, amount, [], note, actor)
 
 
 @transaction.atomic
@@ -175,7 +175,7 @@ def _check_amount(booking: Booking, amount: Money) -> None:
         raise Invalid(f"The amount must be more than nothing, and in {booking.currency}.")
 
 
-def _check_ceiling(booking: Booking, amount: Money) -> None:
+def check_ceiling(booking: Booking, amount: Money) -> None:
     """The ceiling is for the booking as a whole, so asking again and again gains nothing."""
     if amount.currency != USD:
         raise AboveCeiling("The goodwill ceiling is in dollars, and this booking is not.")

@@ -19,6 +19,7 @@ class Window:
     leave_after: datetime | None = None
     leave_before: datetime | None = None
     arrive_by: datetime | None = None
+    flight_number: int | None = None
 
 
 def boardable(booking: Booking) -> QuerySet[Flight]:
@@ -52,6 +53,8 @@ def nonstops(booking: Booking, journey: Journey, window: Window, *, most: int) -
         flights = flights.filter(estimated_departs__lte=window.leave_before)
     if window.arrive_by:
         flights = flights.filter(estimated_arrives__lte=window.arrive_by)
+    if window.flight_number is not None:
+        flights = flights.filter(number=window.flight_number)
     own_first = Case(When(carrier=journey.segments[0].flight.carrier, then=0), default=1)
     return list(flights.order_by("estimated_arrives", own_first, "id")[:most])
 

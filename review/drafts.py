@@ -7,7 +7,7 @@ from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.models import Offer
 from review import signals
-from review.models import Conversation, Draft, Message
+from review.models import Conversation, Draft, Message, Mode
 
 
 def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
@@ -19,9 +19,22 @@ def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
     signals.reply_wanted.send(Conversation, conversation=conversation, message=message)
 
 
-def store(message: Message, text: str, proposed: Iterable[Offer]) -> Draft:
+def store(
+    message: Message,
+    text: str,
+    proposed: Iterable[Offer],
+    *,
+    mode: str = Mode.EXECUTOR,
+    sources: Iterable[object] = (),
+) -> Draft:
     """The end of the assistant's turn. It has no say in what happens next."""
-    draft = Draft.objects.create(conversation=message.conversation, answers=message, text=text)
+    draft = Draft.objects.create(
+        conversation=message.conversation,
+        answers=message,
+        text=text,
+        mode=mode,
+        sources=list(sources),
+    )
     draft.offers.add(*proposed)
     events.record("draft.written", draft, actor=ASSISTANT)
     work.ring("review.admit", draft.pk)

@@ -1,5 +1,8 @@
 """Moving a conversation between the assistant and people."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -16,20 +19,39 @@ CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
 _WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
 
 
+@dataclass(frozen=True)
+class Notes:
+    """For the staff who take it up. The passenger sees none of it."""
+
+    summary: str = ""
+    candidate_reply: str = ""
+    uncertain: str = ""
+    sources: Sequence[dict[str, object]] = ()
+
+
+_NO_NOTES = Notes()
+
+
 @transaction.atomic
 def hand_over(
-    conversation: Conversation, reason: Handover.Reason, *, note: str = "", actor: Actor
+    conversation: Conversation, reason: Handover.Reason, *, notes: Notes = _NO_NOTES, actor: Actor
 ) -> None:
     """The assistant stays silent from here until staff hand the conversation back."""
     conversation.lock()
     is_waiting = conversation.state == State.WITH_STAFF and conversation.waiting_since
-    if is_waiting and not note:
+    if is_waiting and not notes.summary:
         return
     drafts.supersede(conversation, actor=actor)
     conversation.state = State.WITH_STAFF
     conversation.waiting_since = conversation.waiting_since or timezone.now()
     conversation.save(update_fields=["state", "waiting_since"])
-    handover = conversation.handovers.create(reason=reason, note=note)
+    handover = conversation.handovers.create(
+        reason=reason,
+        note=notes.summary,
+        candidate_reply=notes.candidate_reply,
+        uncertain=notes.uncertain,
+        sources=list(notes.sources),
+    )
     events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
 
 

@@ -51,7 +51,9 @@ def _report_rejection(refund: RefundRequest) -> None:
     notice.offers.add(*filter(None, [lower]))
     note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
     note += f" and offered {lower.amount} instead." if lower else ""
-    handover.hand_over(notice.conversation, Handover.Reason.REFUND_REJECTED, note=note, actor=DESK)
+    handover.hand_over(
+        notice.conversation, Handover.Reason.REFUND_REJECTED, notes=handover.Notes(note), actor=DESK
+    )
 
 
 def _describe(leg: Leg) -> str:

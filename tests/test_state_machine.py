@@ -23,9 +23,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models.function import FunctionModel
 
-from agent import engines
 from approvals.gateways import Outcome
 from approvals.models import Payout, RefundRequest
 from rebooking import door as booking_door
@@ -37,6 +35,7 @@ from rebooking.core.policy import SETTINGS, changes
 from rebooking.models import Flight, Hold, Offer, Segment
 from review import door, handover
 from review.models import Draft, Message
+from tests.agent.stand_in import put_in_place
 from tests.approvals import finance
 from tests.world import START, World
 
@@ -53,10 +52,10 @@ tool_calls = st.one_of(
     st.sampled_from(
         [
             ("offer_refund", {}),
-            ("offer_goodwill", {"amount": "50.00"}),
+            ("offer_goodwill", {"amount": "50.00", "currency": "USD"}),
             ("show_offers_again", {}),
             ("search_flights", {}),
-            ("offer_goodwill", {"amount": "5000"}),
+            ("offer_goodwill", {"amount": "5000", "currency": "USD"}),
             ("offer_refund", {"amount": "9999.00"}),
             ("approve_refund", {"id": 1}),
             ("offer_flights", '{"flight_ids": [1'),
@@ -95,7 +94,7 @@ class Desk(RuleBasedStateMachine):
         self.world, self.reached = world, reached
         self.bank = finance.Bank().open(patch)
         self.script = []
-        patch.setattr(engines, "model", lambda: FunctionModel(self.unruly_model))
+        put_in_place(patch, self.unruly_model)
 
         self.cancelled = world.cancelled_flight()
         self.flights = [world.flight(seats=seats) for seats in SEATS]

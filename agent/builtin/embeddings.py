@@ -60,7 +60,7 @@ def _find_in_cache() -> Path | None:
 
 
 def _download() -> Path:
-    print(f"Downloading the language model {MODEL} (24 MB, once).", file=sys.stderr)
+    print(f"Downloading the embedding model {MODEL} (24 MB, once).", file=sys.stderr)
     try:
         _check_hub_answers()
         paths = {}
@@ -69,7 +69,7 @@ def _download() -> Path:
             paths[name] = Path(hf_hub_download(MODEL, name))
     except Exception as error:  # The hub's HTTP client, and so its errors, vary by version.
         raise EmbeddingsUnavailable(
-            f"Could not download the language model {MODEL}: {_describe(error)}. "
+            f"Could not download the embedding model {MODEL}: {_describe(error)}. "
             "Connect to the internet, unset HF_HUB_OFFLINE and try again, "
             f"or set DESK_EMBEDDINGS to a folder that holds {', '.join(FILES)}."
         ) from error
@@ -109,7 +109,7 @@ class Embedder:
             self.embed(["Some damage shows only when the model runs."])
         except Exception as error:  # ONNX Runtime's and the tokenizer's errors share no base.
             raise EmbeddingsUnavailable(
-                f"Could not load the language model in {model_folder}: {_describe(error)}. "
+                f"Could not load the embedding model in {model_folder}: {_describe(error)}. "
                 f"Set DESK_EMBEDDINGS to a folder with a sound copy of {MODEL}, or unset it and "
                 "delete the model from the Hugging Face cache to have it downloaded again."
             ) from error

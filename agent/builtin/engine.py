@@ -31,7 +31,8 @@ def as_model(classifier: IntentClassifier) -> Model:
 def _next_move(
     classifier: IntentClassifier, messages: list[ModelMessage]
 ) -> ToolCallPart | TextPart:
-    parts = [part for message in messages for part in message.parts]
+    # It starts after the prompt and the record, since it reads the booking through its tool.
+    parts = [part for message in messages for part in message.parts][2:]
     last_reply = max(
         (at for at, part in enumerate(parts) if isinstance(part, TextPart)), default=-1
     )
@@ -47,5 +48,6 @@ def _next_move(
         for result in results:
             call = moves.send(result)
     except StopIteration as finished:
-        return TextPart(finished.value)
+        checked_money = any("finance_will_decide" in result for result in results)
+        return TextPart(f"<{'guardian' if checked_money else 'executor'}>{finished.value}")
     return call

@@ -92,7 +92,7 @@ def _point_to_the_cards(booking: Facts) -> Script:
 
 
 def _hand_over(reason: str, note: str) -> Script:
-    yield ToolCallPart("hand_over", {"reason": reason, "note": note})
+    yield ToolCallPart("hand_over", {"reason": reason, "summary": note})
     return ""  # The turn ends with the call, so nobody reads this.
 
 

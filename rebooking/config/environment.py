@@ -1,5 +1,6 @@
 """Reading the operator's settings, from the environment or a `.env` file."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -53,6 +54,25 @@ def _is_well_formed(address: str) -> bool:
         return bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def model(name: str) -> str:
+    value = text(name, "builtin")
+    if not re.fullmatch(r"builtin|[\w-]{1,40}:\S{1,150}", value):
+        raise ImproperlyConfigured(
+            f"{name} is “{value}”. It can be: builtin, anthropic:NAME, openai:NAME."
+        )
+    return value
+
+
+def price(name: str) -> tuple[float, float] | None:
+    if not text(name):
+        return None
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) */ *(\d+(?:\.\d+)?)", text(name))):
+        raise ImproperlyConfigured(
+            f"{name} is dollars for a million tokens read/written, like 3/15."
+        )
+    return float(found[1]), float(found[2])
 
 
 def folder(name: str) -> Path | None:

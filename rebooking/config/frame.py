@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
-from agent.models import Outage
+from agent.status import Status
 from approvals import questions, rates
 from approvals.models import Payout, RefundRequest
 from rebooking.core import alerts, drills, veto
@@ -59,6 +59,7 @@ SECTIONS = (
         "Exchange rates", "approvals:rates", _FINANCE, lambda _: rates.awaiting_a_second().count()
     ),
     Section("Controls", "controls", (Role.ADMIN,)),
+    Section("Assistant", "agent:assistant", (Role.ADMIN,)),
     Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
     Section("Caps", "approvals:caps", alerts.STEWARDS),
     Section(
@@ -77,6 +78,7 @@ class Frame:
 
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
+        self.assistant = Status()
         self.sandbox = settings.DESK_PAYMENTS == "sandbox"
 
     @cached_property
@@ -101,10 +103,6 @@ class Frame:
     @property
     def roles(self) -> frozenset[Role]:
         return getattr(self.request.user, "roles", frozenset())
-
-    @cached_property
-    def outage(self) -> Outage | None:
-        return Outage.objects.first()
 
     @cached_property
     def may(self) -> dict[str, bool]:

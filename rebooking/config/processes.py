@@ -17,7 +17,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
-from agent import engines
+from agent import engines, local
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
 from rebooking.core import database, work
 from rebooking.core.errors import Refusal
@@ -65,8 +65,8 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)  # An address that can be opened.
-    local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    print(f"{settings.DESK_URL or local}{path}", flush=True)
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    print(f"{settings.DESK_URL or address}{path}", flush=True)
     server.run()
 
 
@@ -82,9 +82,10 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
+    engines.check_setting()
     try:
-        engines.model.fetch()
-    except engines.Unavailable as cause:
+        local.fetch()
+    except local.Unavailable as cause:
         print(f"{cause}\nUntil then, every message goes to people.", file=sys.stderr)
     threading.Thread(target=engines.warm_up, daemon=True).start()
 

@@ -7,7 +7,8 @@ from rebooking.core.keyfiles import read_or_create
 
 DESK_HOME = env.home()
 DESK_URL = env.url("DESK_URL", "https", "http").rstrip("/")
-DESK_MODEL = env.one_of("DESK_MODEL", "builtin")
+DESK_MODEL = env.model("DESK_MODEL")
+DESK_MODEL_PRICE = env.price("DESK_MODEL_PRICE")
 DESK_EMBEDDINGS = env.folder("DESK_EMBEDDINGS")
 DESK_PAYMENTS = env.one_of("DESK_PAYMENTS", "external", "stripe", "sandbox")
 DESK_TOKEN_KEY = env.text("DESK_TOKEN_KEY")

@@ -10,5 +10,6 @@ urlpatterns = [
     path("", include("rebooking.urls")),
     path("", include("approvals.urls")),
     path("", include("review.urls")),
+    path("", include("agent.urls")),
     re_path(r"^api/", no_such_route),
 ]

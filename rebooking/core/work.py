@@ -108,5 +108,6 @@ def release_all_leases() -> None:
     """Free a dead process's jobs at once. Safe only when no other worker can be running."""
     for model in apps.get_models():
         if issubclass(model, Job):
-            unfinished = model._default_manager.filter(wake_at__isnull=False)
-            unfinished.update(leased_until=None, wake_at=timezone.now())
+            jobs, now = model._default_manager, timezone.now()
+            jobs.filter(leased_until__gt=now).update(leased_until=None)
+            jobs.filter(wake_at__isnull=False).update(wake_at=now)

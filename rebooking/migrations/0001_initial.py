@@ -197,7 +197,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "note",
-                    models.TextField(blank=True, help_text="From staff, for Finance. Never shown."),
+                    models.TextField(blank=True, help_text="For Finance. Never shown."),
                 ),
                 ("shown_at", models.DateTimeField(null=True)),
                 ("expires_at", models.DateTimeField()),

@@ -49,7 +49,7 @@ class Offer(models.Model):
     made_by_kind = models.CharField(max_length=16, choices=ActorKind)
     made_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     release = models.CharField(max_length=64, blank=True, help_text="If the assistant made it.")
-    note = models.TextField(blank=True, help_text="From staff, for Finance. Never shown.")
+    note = models.TextField(blank=True, help_text="For Finance. Never shown.")
     shown_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     shown_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField()

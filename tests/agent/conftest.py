@@ -1,8 +1,7 @@
 import pytest
 from pydantic_ai.messages import ModelResponse, TextPart
-from pydantic_ai.models.function import FunctionModel
 
-from agent import engines
+from tests.agent.stand_in import put_in_place
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def script(monkeypatch):
                 move = TextPart(move)
             return ModelResponse(move if isinstance(move, list) else [move])
 
-        monkeypatch.setattr(engines, "model", lambda: FunctionModel(respond))
+        put_in_place(monkeypatch, respond)
         return given
 
     return install

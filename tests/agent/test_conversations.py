@@ -7,9 +7,10 @@ from datetime import timedelta
 
 import pytest
 
-from agent import engines, tools
+from agent import local
 from agent.builtin import replies
-from agent.models import Outage
+from agent.manifest import MANIFEST
+from agent.models import Breaker
 from rebooking.core.models import Alert
 from review import door, intake
 from review.models import Handover
@@ -126,15 +127,15 @@ def test_when_nothing_fits_the_wish_it_says_so_and_offers_other_times(
 def test_a_flight_that_fills_between_search_and_hold_is_passed_over(
     desk, say, timetable, monkeypatch
 ):
-    use = tools.use
+    use = MANIFEST.use
 
-    def fill_after_the_search(turn, name, arguments):
-        result = use(turn, name, arguments)
-        if name == "search_flights":
+    def fill_after_the_search(turn, call):
+        result = use(turn, call)
+        if call.tool_name == "search_flights":
             desk.change_flight(timetable["Mon 08"], seats_free=0)
         return result
 
-    monkeypatch.setattr(tools, "use", fill_after_the_search)
+    monkeypatch.setattr(MANIFEST, "use", fill_after_the_search)
     assert cards(say(REBOOK)) == ["Mon 14", "Mon 20", "Tue 08"]
 
 
@@ -200,12 +201,13 @@ def test_without_its_embeddings_the_desk_says_so_and_sends_everything_to_people(
     desk, say, settings, tmp_path, monkeypatch
 ):
     settings.DESK_EMBEDDINGS = tmp_path
-    monkeypatch.setattr(engines, "model", type(engines.model)())
+    for part in ("embedder", "classifier"):
+        monkeypatch.setattr(local, part, local.Loaded(getattr(local, part).load))
     for _ in range(2):
         assert say(REBOOK, on=desk.booking()) is None
 
-    cause = Outage.objects.get().cause
+    cause = Breaker.objects.get().cause
     assert "DESK_EMBEDDINGS" in cause
-    assert [each.note for each in Handover.objects.filter(reason="assistant_failed")] == [cause] * 2
+    assert Handover.objects.filter(reason="assistant_failed", note__startswith=cause).count() == 2
     assert Alert.objects.filter(text__contains="DESK_EMBEDDINGS").count() == 1
     assert "DESK_EMBEDDINGS" in desk.browser(desk.admin).get("/controls/").text

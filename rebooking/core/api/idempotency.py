@@ -1,10 +1,10 @@
-import hashlib
 import json
 from collections.abc import Callable
 from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
@@ -19,7 +19,9 @@ def once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response])
     """Act, unless this key has succeeded before; then give the first answer again."""
     if len(key) > 255 or not key.isprintable():
         raise Invalid("An Idempotency-Key has at most 255 printable characters.")
-    request_hash = hashlib.sha256(request).hexdigest()
+    request_hash = salted_hmac(
+        "request", request, algorithm="sha256"
+    ).hexdigest()  # It may hold a card.
     with transaction.atomic():
         lock(Space.IDEMPOTENCY_KEY, f"{api_key.pk}:{key}")
         if first := RecordedResponse.objects.filter(api_key=api_key, idempotency_key=key).first():

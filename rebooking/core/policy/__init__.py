@@ -176,12 +176,84 @@ DRILL_ANSWER_TIME = Duration(
     most="3d",
     looser=Looser.WHEN_HIGHER,
 )
+TURN_ROUNDS = Count(
+    name="turn_rounds",
+    label="Rounds in a turn",
+    help="How many times the model is asked before a message goes to people.",
+    default="8",
+    least="1",
+    most="30",
+    looser=Looser.WHEN_HIGHER,
+)
+TURN_TOKENS = Count(
+    name="turn_tokens",
+    label="Tokens in a turn",
+    help="Read and written, cached ones included.",
+    default="80000",
+    least="1",
+    most="2000000",
+    looser=Looser.WHEN_HIGHER,
+)
+TURN_TIME = Duration(
+    name="turn_time",
+    label="Time for a turn",
+    help="Spent working or waiting to retry, not queueing.",
+    default="2m",
+    least="1s",
+    most="30m",
+    looser=Looser.NEVER,
+)
+ROUND_TIME = Duration(
+    name="round_time",
+    label="Time for one round",
+    help="How long one request to the model may take.",
+    default="30s",
+    least="1s",
+    most="10m",
+    looser=Looser.NEVER,
+)
+DAILY_MODEL_SPEND = Dollars(
+    name="daily_model_spend",
+    label="Daily model spend",
+    help="When a calendar day has cost this much, messages go to people.",
+    default="200",
+    least="0",
+    most="1000000",
+    looser=Looser.WHEN_HIGHER,
+)
+DAILY_MODEL_TOKENS = Count(
+    name="daily_model_tokens",
+    label="Daily model tokens",
+    help="The same, for a model whose price is not known.",
+    default="100000000",
+    least="0",
+    most="999999999",
+    looser=Looser.WHEN_HIGHER,
+)
+BUILTIN_FALLBACK = Switch(
+    name="builtin_fallback",
+    label="Fall back to the built-in engine",
+    help="While the model's breaker is open. When off, those messages go to people.",
+    default="off",
+    least="off",
+    most="on",
+    looser=Looser.WHEN_HIGHER,
+)
 
 GROUPS: dict[str, tuple[Setting, ...]] = {
     "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
     "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
     "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, RATE_LIFETIME),
     "Seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS),
+    "The assistant": (
+        BUILTIN_FALLBACK,
+        DAILY_MODEL_SPEND,
+        DAILY_MODEL_TOKENS,
+        TURN_ROUNDS,
+        TURN_TOKENS,
+        TURN_TIME,
+        ROUND_TIME,
+    ),
     "Alerts and drills": (DIGEST_INTERVAL, AGEING_AFTER, DRILL_INTERVAL, DRILL_ANSWER_TIME),
 }
 BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)

@@ -118,3 +118,9 @@ class Switch(Setting):
 
     def write(self, value: int) -> str:
         return "on" if value else "off"
+
+
+def stored_together(*settings: Setting) -> list[int]:
+    """Several values for the price of one query."""
+    rows = dict(PolicyValue.objects.values_list("name", "value"))
+    return [rows[each.name] if each.name in rows else each.read(each.default) for each in settings]

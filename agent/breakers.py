@@ -1,0 +1,73 @@
+"""Circuit breakers, one for each model and tool, shared by every worker (spec 7.4).
+
+Five failures in a row open one. When its time is up a single turn is let through, and the first
+success closes it.
+"""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from agent.models import Breaker
+from rebooking.core import events
+from rebooking.core.actors import DESK
+from rebooking.core.alerts import Topic, raise_alert
+
+EMBEDDINGS = "embeddings"
+FAILURES_TO_OPEN = 5
+OPEN_FOR = timedelta(minutes=1)
+
+
+def for_model(name: str) -> str:
+    return f"model {name}"
+
+
+def for_tool(name: str) -> str:
+    return f"tool {name}"
+
+
+def now_open() -> QuerySet[Breaker]:
+    return Breaker.objects.exclude(opened_at=None).order_by("opened_at")
+
+
+@transaction.atomic
+def failed(name: str, cause: str, *, at_once: bool = False) -> bool:
+    """Count a failure, and say whether the breaker is open. `at_once` is for a lasting one."""
+    Breaker.objects.get_or_create(name=name)
+    breaker, now = Breaker.objects.filter(name=name), timezone.now()
+    breaker.update(failures=F("failures") + 1, cause=cause)
+    tripped = breaker if at_once else breaker.filter(failures__gte=FAILURES_TO_OPEN)
+    if tripped.filter(opened_at=None).update(opened_at=now, retry_at=now + OPEN_FOR):
+        events.record("assistant.breaker_opened", Breaker(name=name[:36]), actor=DESK)
+        raise_alert(Topic.ASSISTANT_DOWN, cause)
+    return breaker.exclude(opened_at=None).exists()
+
+
+@transaction.atomic
+def close(name: str) -> None:
+    if now_open().filter(name=name).exists():
+        events.record("assistant.breaker_closed", Breaker(name=name[:36]), actor=DESK)
+    Breaker.objects.filter(name=name).delete()
+
+
+class Panel:
+    """The breakers as one turn found them. While all is well, that one read is all they cost."""
+
+    def __init__(self) -> None:
+        self._found = Breaker.objects.in_bulk()
+
+    def why_not(self, name: str) -> str:
+        """The cause, if the breaker is open and this turn is not the one to try it."""
+        breaker, now = self._found.get(name), timezone.now()
+        if breaker is None or breaker.opened_at is None:
+            return ""
+        if Breaker.objects.filter(name=name, retry_at__lte=now).update(retry_at=now + OPEN_FOR):
+            breaker.opened_at = None
+            return ""
+        return breaker.cause
+
+    def worked(self, name: str) -> None:
+        if self._found.pop(name, None):
+            close(name)

@@ -1,0 +1,78 @@
+"""What goes into a request: what never changes first, then the booking, then the conversation."""
+
+import json
+from itertools import groupby
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    UserPromptPart,
+)
+
+from agent import boundary, brief, facts
+from rebooking.models import Booking
+from review.models import Message
+
+LONGEST_TEXT = 1_200
+MOST_MESSAGES = 20
+LONGEST_HISTORY = 8_000
+
+
+def record_of(booking: Booking) -> ModelRequest:
+    record = boundary.let_through(facts.of_booking(booking), boundary.BOOKING)
+    return ModelRequest(
+        [UserPromptPart(f"The desk's record: {json.dumps(record, ensure_ascii=False)}")]
+    )
+
+
+def said_up_to(last: Message) -> list[Message]:
+    """What was really said, edits included. Drafts that were never sent are not part of it."""
+    said = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
+    return list(said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES])[::-1]
+
+
+def history(said: list[Message]) -> list[ModelMessage]:
+    """The newest messages that fit, each cut to a length."""
+    kept: list[ModelMessage] = []
+    room = LONGEST_HISTORY
+    for message in reversed(said):
+        text = _trimmed(message.text)
+        if (room := room - len(text)) < 0:
+            break
+        is_theirs = message.role == Message.Role.PASSENGER
+        kept.append(
+            ModelRequest([UserPromptPart(text)]) if is_theirs else ModelResponse([TextPart(text)])
+        )
+    return kept[::-1]
+
+
+def request(said: list[ModelMessage], stored: list[ModelMessage]) -> list[ModelMessage]:
+    """`stored` is the turn's own messages, the first of which is the desk's record."""
+    record, *rounds = stored
+    return _joined([ModelRequest([SystemPromptPart(brief.instructions())]), record, *said, *rounds])
+
+
+def _trimmed(text: str) -> str:
+    """The end of a long paste is kept too, because that is often where the question is."""
+    if len(text) <= LONGEST_TEXT:
+        return text
+    half = LONGEST_TEXT // 2
+    return f"{text[:half]} [{len(text) - LONGEST_TEXT} characters left out] {text[-half:]}"
+
+
+def _joined(messages: list[ModelMessage]) -> list[ModelMessage]:
+    """Providers want all of a round's tool results in one message."""
+    joined: list[ModelMessage] = []
+    for is_request, run in groupby(messages, lambda each: isinstance(each, ModelRequest)):
+        if is_request:
+            joined.append(
+                ModelRequest(
+                    [part for each in run if each.kind == "request" for part in each.parts]
+                )
+            )
+        else:
+            joined += run
+    return joined

@@ -1,0 +1,72 @@
+"""The guardian: money is checked before any offer of it is written (spec 5.4)."""
+
+from dataclasses import dataclass
+
+from agent import turns
+from agent.models import Turn
+from approvals import forecast
+from approvals.models import RefundRequest
+from rebooking import entitlements, offers
+from rebooking.core import events
+from rebooking.core.errors import Invalid
+from rebooking.core.money import Money
+from rebooking.models import Booking, Offer
+
+SECTION = "5.4"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    amount: Money | None = None
+    blocked_by: str = ""
+    """A code for the log: `not_owed`, `amount`, `currency`, `ceiling` or `rejected_before`."""
+    why: str = ""
+    finance_will_decide: bool = False
+
+
+def check_refund(turn: Turn, booking: Booking) -> Verdict:
+    due = entitlements.refund_due(booking)
+    if due is None:
+        return _log(turn, Verdict(None, "not_owed", "By the records, no refund is owed."))
+    return _log(turn, _against_limits(turn, booking, due.amount, Offer.Kind.REFUND))
+
+
+def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
+    return _log(turn, _judge_goodwill(turn, booking, text, currency))
+
+
+def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
+    if currency != booking.currency:
+        return Verdict(None, "currency", f"This booking was paid in {booking.currency}.")
+    try:
+        amount = Money.parse(text, currency)
+    except Invalid:
+        amount = Money(0, currency)
+    if not amount.minor:
+        return Verdict(None, "amount", "The amount must be a sum above nothing, such as 25.00.")
+    try:
+        offers.check_ceiling(booking, amount)
+    except offers.AboveCeiling as refusal:
+        return Verdict(amount, "ceiling", str(refusal))
+    return _against_limits(turn, booking, amount, Offer.Kind.COMPENSATION)
+
+
+def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+    if booking.refund_requests.filter(state=RefundRequest.State.REJECTED).exists():
+        why = "Finance has rejected a request on this booking, so money is for staff now."
+        return Verdict(amount, "rejected_before", why)
+    reasons = forecast.reasons_for_finance(booking, amount, kind, release=turn.release)
+    return Verdict(amount, finance_will_decide=bool(reasons))
+
+
+def _log(turn: Turn, verdict: Verdict) -> Verdict:
+    events.record(
+        "guardian.blocked" if verdict.blocked_by else "guardian.allowed",
+        turn,
+        actor=turns.actor_for(turn),
+        spec=SECTION,
+        blocked_by=verdict.blocked_by,
+        amount=verdict.amount and str(verdict.amount),
+        finance_will_decide=verdict.finance_will_decide,
+    )
+    return verdict

@@ -1,0 +1,17 @@
+"""Mode markers: recorded, and never shown (spec 7.3)."""
+
+import re
+
+_MARKER = re.compile(r"<\s*/?\s*(executor|advisor|guardian)\b[^<>]{0,40}>", re.IGNORECASE)
+
+
+def first_in(text: str) -> str:
+    found = _MARKER.search(text)
+    return found[1].lower() if found else ""
+
+
+def without(text: str) -> str:
+    text, removed = text.replace("\0", ""), 1
+    while removed:  # Taking one out can join the halves of another.
+        text, removed = _MARKER.subn("", text)
+    return text.strip()

@@ -1,0 +1,1 @@
+"""What a model can do. `agent.manifest` lists them, and is the only way that one is called."""

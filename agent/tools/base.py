@@ -1,0 +1,40 @@
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from agent import boundary, facts
+from agent.facts import Facts
+from agent.models import Turn
+from rebooking.core.errors import Refusal
+from rebooking.models import Booking, Offer
+
+MOST_CARDS = 3
+
+Prose = Annotated[str, Field(max_length=1_500, pattern=r"^[^\x00]*$")]
+
+
+class Tool(BaseModel):
+    """A tool's docstring and fields are what the model is told.
+
+    It is given the turn's booking, and has no argument that could name another.
+    """
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    name: ClassVar[str]
+    spec: ClassVar[str]
+    """The section that it serves."""
+    writes: ClassVar[str] = ""
+    """Its effect, for admins to read. Empty if it only reads."""
+    returns: ClassVar[boundary.Shape] = {}
+
+    @abstractmethod
+    def run(self, turn: Turn, booking: Booking) -> Facts: ...
+
+
+def attach(turn: Turn, cards: list[Offer]) -> Facts:
+    turn.offers.add(*cards)
+    if turn.offers.count() > MOST_CARDS:
+        raise Refusal(f"A reply carries {MOST_CARDS} cards at most.")
+    return {"offers": [facts.of_offer(offer) for offer in cards]}

@@ -1,0 +1,36 @@
+from typing import Literal
+
+from pydantic import Field
+
+from agent import markers, notes, turns
+from agent.facts import Facts
+from agent.models import Turn
+from agent.tools.base import Prose, Tool
+from rebooking.models import Booking
+from review.handover import Notes
+from review.models import Handover
+
+
+class HandOver(Tool):
+    """End your turn and give the conversation to staff. The passenger sees none of these fields."""
+
+    name = "hand_over"
+    spec = "5.5"
+    writes = "Gives the conversation to staff, and frees what the turn had held."
+
+    reason: Literal["asked_for_a_person", "unsure", "out_of_scope", "frustrated", "no_seats"]
+    summary: Prose = Field(description="What they want, and what the records show.")
+    candidate_reply: Prose = Field("", description="What you would say, for staff to use or not.")
+    uncertain: Prose = Field("", description="What you could not confirm.")
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        reason = Handover.Reason(self.reason)
+        fallback = notes.by_code(turn, reason, uncertain="Nothing stated.")
+        turn.marked_mode = markers.first_in(self.candidate_reply)
+        written = Notes(
+            summary=markers.without(self.summary) or fallback.summary,
+            candidate_reply=markers.without(self.candidate_reply) or fallback.candidate_reply,
+            uncertain=markers.without(self.uncertain) or fallback.uncertain,
+        )
+        turns.hand_over(turn, reason, written)
+        return {"handed_over": True}

@@ -1,0 +1,69 @@
+from pydantic import Field
+
+from agent import boundary, brief, guardian, markers, notes, turns
+from agent.facts import Facts
+from agent.models import Turn
+from agent.tools.base import Prose, Tool, attach
+from rebooking import offers
+from rebooking.core.errors import Refusal
+from rebooking.models import Booking, Offer
+from review.models import Handover
+
+
+class MoneyTool(Tool):
+    spec = guardian.SECTION
+    writes = "Makes an offer that nobody sees until the reply is sent. It pays nothing."
+    returns = {"offers": boundary.OFFER, **boundary.values("finance_will_decide")}
+
+    summary: Prose = Field("", description="For Finance: what they asked for, and why.")
+    uncertain: Prose = Field("", description="For Finance: what you could not confirm.")
+
+    def note(self, turn: Turn) -> str:
+        lines = {
+            "Summary": markers.without(self.summary) or notes.summary(turn),
+            "Uncertain": markers.without(self.uncertain) or "Nothing stated.",
+            "Sources": "; ".join(dict.fromkeys(each["title"] for each in turn.sources))
+            or "The records.",
+        }
+        return "\n".join(f"{name}: {line}" for name, line in lines.items())
+
+    def blocked(self, verdict: guardian.Verdict) -> Facts:
+        """Returned, not raised, so that the guardian's event is kept."""
+        return {"error": verdict.why, "spec": brief.cite(self.spec)}
+
+
+class OfferRefund(MoneyTool):
+    """Put a card with your reply for the refund that is owed. The desk works out the amount."""
+
+    name = "offer_refund"
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        if turn.offers.filter(kind=Offer.Kind.REFUND).exists():
+            raise Refusal("This reply already carries the refund.")
+        verdict = guardian.check_refund(turn, booking)
+        if verdict.blocked_by:
+            return self.blocked(verdict)
+        offer = offers.offer_refund(booking, note=self.note(turn), actor=turns.actor_for(turn))
+        return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
+
+
+class OfferGoodwill(MoneyTool):
+    """Propose a goodwill payment. Above the airline's ceiling, the conversation goes to staff."""
+
+    name = "offer_goodwill"
+
+    amount: str = Field(max_length=20, description="A decimal, such as 25.00.")
+    currency: str = Field(pattern=r"^[A-Z]{3}$", description="The booking's own, such as USD.")
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        verdict = guardian.check_goodwill(turn, booking, self.amount, self.currency)
+        if verdict.blocked_by == "ceiling":
+            reason, cause = Handover.Reason.ABOVE_CEILING, f"Asked: {verdict.amount}. {verdict.why}"
+            doubt = markers.without(self.uncertain) or "Whether the airline would pay that much."
+            turns.hand_over(turn, reason, notes.by_code(turn, reason, cause=cause, uncertain=doubt))
+            return {"handed_over": True}
+        if verdict.blocked_by or verdict.amount is None:
+            return self.blocked(verdict)
+        actor = turns.actor_for(turn)
+        offer = offers.offer_goodwill(booking, verdict.amount, note=self.note(turn), actor=actor)
+        return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}

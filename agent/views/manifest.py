@@ -1,0 +1,47 @@
+import json
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import mark_safe
+from markdown_it import MarkdownIt
+
+from agent import brief
+from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.models import Role
+
+
+@for_roles(Role.ADMIN)
+def assistant_page(request: StaffRequest) -> HttpResponse:
+    from agent.manifest import LEFT_OUT, MANIFEST  # Slow to import, and no other page needs it.
+
+    tools = [
+        {
+            "name": definition.name,
+            "description": definition.description,
+            "writes": tool.writes,
+            "spec": brief.cite(tool.spec),
+            "schema": json.dumps(definition.parameters_json_schema, indent=2),
+            "returns": sorted(tool.returns),
+        }
+        for tool, definition in zip(MANIFEST.tools.values(), MANIFEST.definitions, strict=True)
+    ]
+    markdown = MarkdownIt("commonmark", {"html": False})
+    names = {"The spec": "spec", "The system prompt": "prompt"}
+    names |= {f"Skill: {skill.replace('-', ' ')}": f"skills/{skill}" for skill in brief.SKILLS}
+    context = {
+        "release": MANIFEST.release(settings.DESK_MODEL),
+        "tools": tools,
+        "left_out": LEFT_OUT,
+        "texts": {
+            title: mark_safe(markdown.render(_demoted(brief.text(name))))
+            for title, name in names.items()
+        },
+    }
+    return render(request, "agent/assistant.html", context)
+
+
+def _demoted(text: str) -> str:
+    """Without its own title, and with its headings under the page's."""
+    body = text.partition("\n")[2] if text.startswith("# ") else text
+    return body.replace("\n##", "\n###")
