@@ -1,11 +1,14 @@
 """Who can open what. The routes come from the URLconf, so a new one must be placed here."""
 
+from urllib.parse import urlsplit
+
 import pytest
 from django.apps import apps
 from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 
+from approvals.models import PaymentRun
 from rebooking.core.models import Role, Scope, Staff
 from review import drafts, intake
 from tests.approvals import finance
@@ -19,13 +22,23 @@ PAGES = {
     "/home/": EVERYONE,
     "/bookings/": EVERYONE,
     "/bookings/{locator}/": EVERYONE,
-    "/alerts/": STEWARDS,
+    "/alerts/": f"reviewer {STEWARDS}",
+    "/caps/": STEWARDS,
     "/countdowns/": STEWARDS,
     "/controls/": "admin",
     "/log/": "admin",
     "/approvals/": "approver",
     "/approvals/{refund}/": "approver",
+    "/approvals/{expenses}/receipt/": "approver",
+    "/approvals/together/?request={refund}": "approver",
     "/approvals/rates/": "approver",
+    "/approvals/runs/": "approver",
+    "/approvals/runs/1.csv": "approver",
+    "/approvals/owed/": "approver",
+    "/approvals/owed.csv": "approver",
+    "/approvals/books/": "approver",
+    "/approvals/books/2027-02.csv": "approver",
+    "/approvals/books/2027-02/USD.csv": "approver",
     "/review/": CONTACT_CENTRE,
     "/review/next/": CONTACT_CENTRE,
     "/review/drafts/{draft}/": CONTACT_CENTRE,
@@ -34,7 +47,16 @@ PAGES = {
 }
 ACTIONS = {
     "/controls/policy/approval_line/": "admin",
+    "/controls/approvers/": "admin",
     "/controls/kill-switch/on/": STEWARDS,
+    "/controls/pause/on/": STEWARDS,
+    "/drills/start/": STEWARDS,
+    "/drills/answer/": "reviewer lead approver",
+    "/approvals/rates/{rate}/": "approver",
+    "/approvals/runs/new/": "approver",
+    "/approvals/runs/results/": "approver",
+    "/approvals/books/reconcile/": "approver",
+    "/approvals/books/2027-01/close/": "approver",
     "/countdowns/{countdown}/veto/": STEWARDS,
     "/review/inbox/{conversation}/take-over/": CONTACT_CENTRE,
 }
@@ -52,8 +74,10 @@ API = {
     "/api/v1/payouts/": "payments",
     "/api/v1/payouts/collect/": "payments",
     "/api/v1/payouts/{conversation}/result/": "payments",
+    "/api/v1/vouchers/": "payments",
 }
 PUBLIC = {"", "healthz", "accounts/login/", "accounts/logout/", "^api/"}
+SIGNED_BY_THE_GATEWAY = {"webhooks/stripe/"}
 BEHIND_A_PASSENGERS_PASS = "trip/<uuid:conversation_id>/"
 
 
@@ -72,7 +96,10 @@ def records(desk):
     refund = desk.refund("500.00")
     message = desk.write(desk.booking(), "Hello")
     intake.admit((draft := drafts.store(message, "Hello, Ada.", [])).pk)
+    PaymentRun.objects.create(number=1, made_by=desk.approver.staff)
     return {
+        "expenses": finance.staff_request(desk, desk.booking(), "expenses", "20.00").pk,
+        "rate": finance.enter_rate("EUR", "1.10", desk.approver).pk,
         "locator": refund.booking.locator,
         "conversation": desk.conversation(refund.booking).pk,
         "offer": refund.offer_id,
@@ -118,8 +145,9 @@ def everything():
 
 
 def test_every_route_is_placed(records):
-    placed = {resolve(url.format(**records)).route for url in PAGES | ACTIONS | API}
-    unplaced = set(routes(get_resolver().url_patterns)) - placed - PUBLIC
+    paths = (urlsplit(url.format(**records)).path for url in PAGES | ACTIONS | API)
+    placed = {resolve(path).route for path in paths}
+    unplaced = set(routes(get_resolver().url_patterns)) - placed - PUBLIC - SIGNED_BY_THE_GATEWAY
     assert {route for route in unplaced if not route.startswith(BEHIND_A_PASSENGERS_PASS)} == set()
 
 

@@ -1,7 +1,7 @@
 """Everything that anyone can do, in any order, on three bookings that compete for three seats.
 
 The machine keeps its own record of what people consented to, decided and reviewed. Its invariants
-compare that with the rows and the bank, and use none of the desk's own sums.
+compare that with the rows and the bank. Only the audit's uses any of the desk's own sums.
 """
 
 from collections import Counter
@@ -26,14 +26,15 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from agent import engines
-from approvals.gateways import Outcome
+from approvals.books import audit
+from approvals.gateways.base import Outcome, Unknown
 from approvals.models import Payout, RefundRequest
 from rebooking import door as booking_door
 from rebooking import showing
 from rebooking.core import triggers, work
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
-from rebooking.core.policy import SETTINGS, changes
+from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
 from rebooking.models import Flight, Hold, Offer, Segment
 from review import door, handover
 from review.models import Draft, Message
@@ -269,9 +270,9 @@ class Desk(RuleBasedStateMachine):
 
     @rule(position=st.sampled_from(["off", "off", "on"]))
     def flip_the_kill_switch(self, position):
-        flip = changes.throw_kill_switch if position == "on" else changes.lift_kill_switch
+        flip = changes.throw if position == "on" else changes.lift
         with suppress(Refusal):
-            flip(reason="A drill.", actor=self.world.admin)
+            flip(KILL_SWITCH, reason="A drill.", actor=self.world.admin)
 
     @rule(
         change=st.sampled_from(
@@ -312,8 +313,7 @@ class Desk(RuleBasedStateMachine):
     @rule(minutes=st.sampled_from([10, 3, 31]), bank=any_bank)
     def time_passes(self, minutes, bank):
         self.bank.declines, self.bank.times_out = bank == "declines", bank == "times out"
-        with suppress(TimeoutError):
-            self.world.wait(minutes=minutes)
+        self.world.wait(minutes=minutes)
 
     @when_any(lambda: requests_in("in_veto_window", "paying"))
     @rule(bank=any_bank)
@@ -362,6 +362,10 @@ class Desk(RuleBasedStateMachine):
         assert len(paid) == len(set(paid)), "paid twice"
 
     @invariant()
+    def the_audit_finds_nothing(self):
+        assert list(audit.problems()) == []
+
+    @invariant()
     def no_reply_is_unreviewed(self):
         replies = Message.objects.filter(role="assistant").order_by("id")
         assert [reply.text for reply in replies] == self.reviewed, "unreviewed"
@@ -400,7 +404,7 @@ def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
     )
     run_state_machine_as_test(new_desk, settings=quick)
 
-    assert caplog.text == ""
+    assert [each.message for each in caplog.records if "It timed out." not in each.message] == []
     wanted = {"paid", "approved and paid", "failed", "rebooked", "sold out", "reply sent"}
     assert wanted - set(+reached) == set()
 
@@ -450,7 +454,7 @@ def forget_the_line(patch, desk):
 
 def take_a_timeout_for_a_failure(patch, desk):
     def pay(payout):
-        with suppress(TimeoutError):
+        with suppress(Unknown):
             return finance.Bank.pay(desk.bank, payout)
         return Outcome(paid=False)
 
@@ -475,6 +479,7 @@ def keep_refunded_flights(patch, desk):
         (Desk.two_want_the_last_seat, believe_every_flight_has_room, Desk.no_seat_is_oversold),
         (a_late_acceptance, forget_that_offers_expire, Desk.no_booking_changes_without_consent),
         (a_refund_of(1), forget_the_line, Desk.no_money_is_over_the_line_without_a_decision),
+        (a_refund_of(1), forget_the_line, Desk.the_audit_finds_nothing),
         (a_payment_that_times_out, take_a_timeout_for_a_failure, Desk.nothing_is_paid_twice),
         (a_draft, send_whatever_is_queued, Desk.no_reply_is_unreviewed),
         (a_refund_of(0), keep_refunded_flights, Desk.each_booking_has_its_seat_or_its_refund),

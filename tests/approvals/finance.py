@@ -1,13 +1,55 @@
 """The tests' one way to the money door, and a bank that remembers what it was asked to pay."""
 
+from dataclasses import replace
 from decimal import Decimal
+from itertools import count
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
 
 from approvals import door, rates, requests
 from approvals.gateways import GATEWAYS
 from approvals.gateways.base import Outcome, Unknown
+from rebooking import offers, showing
 from rebooking.core import veto
-from rebooking.core.actors import DESK, PASSENGER
+from rebooking.core.actors import ASSISTANT, DESK, PASSENGER
+from rebooking.core.money import Money
 from tests.world import fresh
+
+PNG = b"\x89PNG\r\n\x1a\n"
+_receipts = count()
+
+
+def staff_offer(desk, booking, money, amount, *, by=None, **fields):
+    """Take the conversation over, and send money from its page. Returns the page's answer."""
+    browser, conversation = desk.browser(by or desk.reviewer), desk.conversation(booking)
+    form = {"text": "Here.", "seen": conversation.last_spoken, "money": money, "amount": amount}
+    if money == "expenses":
+        form["receipt"] = upload(PNG + b"%d" % next(_receipts))
+    browser.post(f"{conversation.get_absolute_url()}take-over/")
+    return browser.post(f"{conversation.get_absolute_url()}answer/", form | fields)
+
+
+def staff_request(desk, booking, money, amount, **fields):
+    assert staff_offer(desk, booking, money, amount, **fields).status_code == 302
+    return desk.accept(booking.offers.latest("id")).refund_request
+
+
+def assistant_request(desk, booking, *, goodwill=None, release="first"):
+    """The refund or goodwill that a release of the assistant offered, and a reviewer sent."""
+    assistant = replace(ASSISTANT, name=release)
+    desk.conversation(booking)
+    with transaction.atomic():
+        if goodwill:
+            offer = offers.offer_goodwill(booking, Money.parse(goodwill), actor=assistant)
+        else:
+            offer = offers.offer_refund(booking, actor=assistant)
+        showing.show(booking, [offer], actor=desk.reviewer)
+    return desk.accept(offer).refund_request
+
+
+def upload(content, name="receipt.png"):
+    return SimpleUploadedFile(name, content)
 
 
 def approve(refund, by, *, typed=None, seen=None):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals import limits
+from approvals import authority, rates
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.policy import KILL_SWITCH, changes
 from tests.approvals import finance
@@ -70,6 +70,7 @@ def test_a_request_that_failed_and_was_then_rejected_no_longer_counts(desk, bank
     desk.booking(flight, locator=first.booking.locator, fare="300.00", flown=True)
     finance.retry(first, desk.approver)
     finance.reject(first, desk.approver)
+    desk.wait(hours=24)  # Until then, the attempt counts against the customer's cap.
 
     second, bank.declines = desk.goodwill(first.booking, "150.00"), False
     desk.wait(minutes=10)
@@ -148,10 +149,10 @@ class TestOtherCurrencies:
 
     def test_the_latest_rate_is_used_and_the_value_is_then_kept(self, desk):
         finance.enter_rate("EUR", "1.00", desk.approver)
-        latest = finance.enter_rate("EUR", "1.10", desk.approver)
+        latest = finance.enter_rate("EUR", "1.04", desk.approver)
         refund = desk.refund("100.00", currency="EUR")
-        finance.enter_rate("EUR", "2.00", desk.approver)
-        assert (refund.rate, limits.booking_total(refund.booking_id).minor) == (latest, 110_00)
+        finance.enter_rate("EUR", "1.02", desk.approver)
+        assert (refund.rate, authority.booking_total(refund.booking).minor) == (latest, 104_00)
 
     @pytest.mark.parametrize(("rate_for", "hours_ago"), [("GBP", 0), ("EUR", 24)])
     def test_with_no_fresh_rate_finance_decides(self, desk, rate_for, hours_ago):
@@ -170,7 +171,7 @@ class TestOtherCurrencies:
         with pytest.raises(NotAllowed, match="Enter a rate for EUR"):
             finance.approve(refund, junior)
 
-        finance.enter_rate("EUR", "1.10", desk.approver)
+        rates.check(finance.enter_rate("EUR", "1.10", desk.approver), confirmed=True, actor=junior)
         finance.approve(refund, junior)
         assert fresh(refund).state == "paying"
 

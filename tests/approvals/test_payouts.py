@@ -63,17 +63,16 @@ def test_recalling_a_retry_does_not_give_the_flights_back(desk, failed):
     assert finance.segment_states(failed) == ["given_up"]
 
 
-def test_a_gateway_that_pays_and_then_times_out_is_asked_again_with_the_same_key(desk, bank):
+def test_a_gateway_that_pays_and_then_times_out_is_looked_up_and_not_asked_again(desk, bank):
     refund, bank.times_out = desk.refund(), True
-    with pytest.raises(TimeoutError):
-        desk.wait(minutes=10)
+    desk.wait(minutes=10)
     desk.policy(kill_switch="on")  # Too late to recall: the money may have gone.
-    bank.times_out = False
     desk.settle()
     assert payout_states(refund) == ["sent"]
 
+    bank.times_out = False
     desk.wait(minutes=2)
-    assert (standing(refund), bank.asked) == ("paid", [refund.payouts.get().key] * 2)
+    assert (standing(refund), bank.asked) == ("paid", [refund.payouts.get().key])
 
 
 def test_a_payout_is_let_go_once(desk, external):

@@ -5,6 +5,7 @@ from django.db import IntegrityError, transaction
 
 from approvals.models import Decision, Payout, RefundRequest
 from tests.approvals import finance
+from tests.world import START
 
 STEPS = {"cleared sent", "cleared recalled", "sent paid", "sent failed", "paid failed"}
 
@@ -74,4 +75,6 @@ def test_dollars_cannot_be_given_another_value(desk, usd_cents):
     [offer] = desk.show(desk.booking(), refund=True)
     terms = {"booking": offer.booking, "offer": offer, "booking_revision": 1, "currency": "USD"}
     with pytest.raises(IntegrityError, match="dollars_are_worth_their_face"):
-        RefundRequest.objects.create(amount_minor=500_00, usd_cents=usd_cents, **terms)
+        RefundRequest.objects.create(
+            amount_minor=500_00, usd_cents=usd_cents, due_at=START, **terms
+        )

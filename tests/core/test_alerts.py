@@ -6,7 +6,7 @@ from tests.world import fresh
 
 
 def unread(actor):
-    return {entry.topic: entry.count for entry in alerts.digest(fresh(actor.staff))}
+    return {entry.topic: entry.count for entry in alerts.digest(alerts.unread(fresh(actor.staff)))}
 
 
 def test_each_role_hears_of_what_it_can_act_on(desk):
@@ -19,7 +19,7 @@ def test_each_role_hears_of_what_it_can_act_on(desk):
 def test_a_flood_is_one_entry_showing_the_latest(desk):
     for number in range(40):
         alerts.raise_alert(Topic.AUTOMATIC_REFUND, f"Refund {number}")
-    [entry] = alerts.digest(desk.lead.staff)
+    [entry] = alerts.digest(alerts.unread(desk.lead.staff))
     assert (entry.count, len(entry.latest), entry.latest[0].text) == (40, 5, "Refund 39")
 
 

@@ -34,11 +34,11 @@ class TestAddStaff:
 
     @pytest.mark.parametrize(
         ("option", "limit"),
-        [("", "$10,000.00"), ("--limit 750", "$750.00"), ("--limit 0", "$0.00")],
+        [("", "$10,000.00"), ("--limit 750", "$750.00")],
     )
     def test_naming_an_approver_is_logged_and_finance_is_told(self, command, option, limit):
         command(f"add_staff ada --role approver {option}")
-        assert told_finance() == [f"Named: ada as Finance approver, up to {limit}"]
+        assert told_finance() == [f"Approval limit for ada: none → {limit}"]
         assert Event.objects.get(kind="staff.appointed").actor == "Server command"
 
     def test_resetting_an_approvers_password_counts_as_naming_one(self, command):
@@ -63,6 +63,7 @@ class TestAddStaff:
             ("ada --role admin", "short", "too short"),
             ("ada --role owner", PASSWORD, "invalid choice"),
             ("ada --role admin --limit 5", PASSWORD, "Only an approver"),
+            ("ada --role approver --limit 0", PASSWORD, "more than nothing"),
             ("ada --role approver --limit lots", PASSWORD, "not an amount"),
             ("<ada> --role admin", PASSWORD, "valid username"),
         ],

@@ -9,7 +9,7 @@ from rebooking.core.policy import APPROVAL_LINE, KILL_SWITCH, SETTINGS, changes
 
 TIGHTER_THAN_THE_DEFAULT = [
     ("refund_veto_window", "1h"),
-    ("policy_veto_window", "60h"),
+    ("policy_veto_window", "3d"),
     ("approval_line", "100.00"),
     ("goodwill_ceiling", "10.00"),
     ("rate_lifetime", "2h"),
@@ -19,10 +19,15 @@ TIGHTER_THAN_THE_DEFAULT = [
 @pytest.fixture
 def save(desk):
     def save(name, value, seen=None):
-        form = {"value": value, "seen": SETTINGS[name].stored() if seen is None else seen}
+        seen = SETTINGS[name].stored() if seen is None else seen
+        form = {"value": value, "seen": seen, "previewed": "on"}
         return desk.browser(desk.admin).post(f"/controls/policy/{name}/", form, follow=True)
 
     return save
+
+
+def last_change():
+    return PolicyChange.objects.filter(name__in=SETTINGS).last()
 
 
 def in_force(name):
@@ -51,7 +56,7 @@ def test_a_veto_keeps_things_as_they_are(desk, save):
     save("goodwill_ceiling", "400")
     veto.veto(veto.running().get(), reason="Too generous.", actor=desk.approver)
     desk.wait(days=3)
-    assert (in_force("goodwill_ceiling"), PolicyChange.objects.get().state) == ("50.00", "vetoed")
+    assert (in_force("goodwill_ceiling"), last_change().state) == ("50.00", "vetoed")
 
 
 @pytest.mark.parametrize(("through", "value"), [("page", "20.00"), ("command", "50.00")])
@@ -87,7 +92,7 @@ def test_a_second_loosening_starts_the_wait_again(desk, save):
 )
 def test_a_bad_value_says_why_and_changes_nothing(save, name, value, says):
     page = save(name, value)
-    assert (page.status_code, PolicyChange.objects.count()) == (400, 0)
+    assert (page.status_code, last_change()) == (400, None)
     assert says in page.text
 
 

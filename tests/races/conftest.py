@@ -88,3 +88,9 @@ def unlock(monkeypatch):
 @pytest.fixture
 def no_booking_lock(unlock):
     unlock("rebooking.models.bookings")
+
+
+@pytest.fixture
+def no_caps_lock(unlock):
+    unlock("approvals.caps")
+    unlock("approvals.requests")

@@ -83,8 +83,8 @@ class TestTwo250DollarRequestsOnOneBooking:
         ask_for_both()
         assert self.standings(booking) == ["in_veto_window", "awaiting_approval over_the_line"]
 
-    def test_without_the_bookings_lock_both_skip_finance_until_the_check_at_payment(
-        self, desk, ask_for_both, booking, no_booking_lock
+    def test_without_the_locks_both_skip_finance_until_the_check_at_payment(
+        self, desk, ask_for_both, booking, no_booking_lock, no_caps_lock
     ):
         ask_for_both()
         assert self.standings(booking) == ["in_veto_window", "in_veto_window"]
@@ -111,7 +111,7 @@ class TestTwoApproversAtOnce:
             _, second = race(
                 partial(finance.approve, refund, desk.approver),
                 partial(decide, refund, colleague),
-                pause_after="approvals.limits.why_not_theirs",
+                pause_after="approvals.authority.why_not_theirs",
             )
             desk.settle()
             assert payout_states(refund) == ["paid"]
@@ -159,7 +159,7 @@ class TestTwoWorkersForOnePayout:
             bank = Bank().open(monkeypatch)
             work.sweep()
             pay = partial(payouts.pay, due.payouts.get().pk)
-            race(pay, pay, pause_after="tests.approvals.finance.Bank.pay")
+            race(pay, pay, pause_after="approvals.door.let_go")
             return len(bank.asked), len(bank.paid)
 
         return both_pay
@@ -183,5 +183,7 @@ class TestTwoCollectionsAtOnce:
     def test_a_payout_is_handed_to_one(self, both_collect):
         assert [len(batch) for batch in both_collect()] == [1, 0]
 
-    def test_without_the_bookings_lock_it_is_handed_to_both(self, both_collect, no_booking_lock):
+    def test_without_the_locks_it_is_handed_to_both(
+        self, both_collect, no_booking_lock, no_caps_lock
+    ):
         assert [len(batch) for batch in both_collect()] == [1, 1]

@@ -37,7 +37,8 @@ def test_taking_over_drops_the_draft_and_silences_the_assistant(
 
 
 def test_staff_answer_in_person_with_cards(act, passenger, page, conversation, flight, taken_over):
-    act("answer", text="Take your pick.", flights=[flight.pk], refund="on", goodwill="75")
+    goodwill = {"money": "goodwill", "amount": "75"}
+    act("answer", text="Take your pick.", flights=[flight.pk], refund="on", **goodwill)
 
     reply = conversation.messages.last()
     assert (reply.role, fresh(conversation).waiting_since) == ("staff", None)
@@ -49,7 +50,9 @@ def test_staff_answer_in_person_with_cards(act, passenger, page, conversation, f
     assert passenger.get(page).text.count(">Accept<") == 3
 
 
-@pytest.mark.parametrize("fault", [{"text": ""}, {"goodwill": "lots"}, {"seen": "x"}, {"seen": 0}])
+@pytest.mark.parametrize(
+    "fault", [{"text": ""}, {"money": "goodwill", "amount": "lots"}, {"seen": "x"}, {"seen": 0}]
+)
 def test_an_answer_that_is_refused_holds_no_seat(
     desk, act, conversation, flight, taken_over, fault
 ):
