@@ -113,4 +113,5 @@ def test_a_database_that_was_never_migrated_is_refused_and_left_alone(postgresql
 
 def test_a_database_that_cannot_be_opened_is_named(postgresql, tmp_path):
     with Production(tmp_path, postgresql.url("absent")) as desk:
-        assert "Check DATABASE_URL" in desk.refusal("scheduler")
+        for command in ("scheduler", "migrate"):
+            assert "Check DATABASE_URL" in desk.refusal(command)

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from typing import Any
 
 from django.core.management.base import CommandError
@@ -11,12 +12,10 @@ class Command(migrate.Command):
     """Django's own, except that it will not alter the embedded database under a running desk."""
 
     def handle(self, *args: Any, **options: Any) -> None:
-        may_alter = options["app_label"] or triggers.migrations_pending()
-        if not (database.is_embedded() and may_alter):
-            super().handle(*args, **options)
-            return
         try:
-            with database.sole_use():
+            database.connect()
+            may_alter = options["app_label"] or triggers.migrations_pending()
+            with database.sole_use() if database.is_embedded() and may_alter else nullcontext():
                 super().handle(*args, **options)
         except Refusal as refusal:
             raise CommandError(f"Cannot migrate. {refusal}") from None
