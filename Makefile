@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
@@ -14,7 +15,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	@echo "Installing into .venv" >&2
-	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --no-input uv; }
+	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --no-input "uv>=0.9,<1"; }
 	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[dev]"
 	@home=$$(mktemp -d); DESK_HOME=$$home $(BIN)/rebooking-desk shell --no-imports \
 		--command "$(WARM_UP)" || true; rm -rf "$$home"
@@ -25,8 +26,8 @@ demo: install
 
 # Everything on PostgreSQL, then the doors again on SQLite. tests/system runs both by itself.
 test: install
-	$(BIN)/pytest
-	TEST_DATABASE=sqlite $(BIN)/pytest -m "not postgresql" --ignore tests/system --ignore tests/agent
+	$(PYTEST)
+	TEST_DATABASE=sqlite $(PYTEST) -m "not postgresql" --ignore tests/system --ignore tests/agent
 
 check: install
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@
 # To be reached by any name but localhost, it needs DESK_URL.
 
 FROM python:3.11-slim-bookworm AS build
-RUN pip install --no-cache-dir uv
+RUN pip install --no-cache-dir "uv>=0.9,<1"
 RUN uv venv /opt/desk
 ENV VIRTUAL_ENV=/opt/desk UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
 WORKDIR /source
