@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rebooking.core.errors import Invalid, Refusal
 
@@ -17,8 +17,13 @@ LARGEST_FILE = 5 * 1024 * 1024
 MOST_ROWS = 20_000
 _LARGEST_UNZIPPED = 50 * 1024 * 1024
 _MOST_COLUMNS = 200
+_MOST_SHEETS = 5
+_LAST_SHEET_ROW = 2**20
 _HEADER_WITHIN = 30
 _PROBLEMS_LISTED = 5
+_WORKBOOK = b"PK\x03\x04"
+_TOTALS = {"total", "totals", "subtotal", "grandtotal"}
+_END = "\ud800"  # Half a character, which no decoded text holds.
 
 Record = TypeVar("Record")
 Line = tuple[int, list[str]]
@@ -49,7 +54,7 @@ def read(content: bytes, layout: Layout, parse: Callable[[dict[str, str]], Recor
     problems: list[str] = []
     header, lines = _find_header(content, layout)
     for number, cells in lines:
-        if not any(cells) or cells == header:
+        if not any(cells) or cells == header or _is_a_total(cells):
             continue
         if len(records) + len(problems) >= MOST_ROWS:
             raise Invalid(f"The file has over {MOST_ROWS:,} rows.")
@@ -68,16 +73,29 @@ def read(content: bytes, layout: Layout, parse: Callable[[dict[str, str]], Recor
 
 def _find_header(content: bytes, layout: Layout) -> tuple[list[str], Iterator[Line]]:
     closest: set[str] = set()
+    found = []
     for lines in _readings(content):
         for _, cells in islice(lines, _HEADER_WITHIN):
             fields = [field for cell in cells[:_MOST_COLUMNS] if (field := layout.field_for(cell))]
             if set(fields) >= set(layout.required):
                 if twice := next((field for field in fields if fields.count(field) > 1), None):
                     raise Invalid(f"Two columns could both be “{twice}”. Remove or rename one.")
-                return cells, lines
+                found.append((cells, lines))
+                break
             closest = max(closest, set(fields), key=len)
+        if found and not content.startswith(_WORKBOOK):
+            break
+    if len(found) > 1:
+        raise Invalid("Several sheets have these columns. Upload one sheet at a time.")
+    if found:
+        return found[0]
     lacking = [field for field in layout.required if field not in closest]
     raise Invalid(f"The file needs a header row with the columns: {', '.join(lacking)}.")
+
+
+def _is_a_total(cells: list[str]) -> bool:
+    """A spreadsheet's sum: the word, and nothing else but figures."""
+    return "".join(filter(str.isalpha, "".join(cells))).lower() in _TOTALS
 
 
 def _by_field(header: list[str], cells: list[str], layout: Layout) -> dict[str, str]:
@@ -93,7 +111,7 @@ def _by_field(header: list[str], cells: list[str], layout: Layout) -> dict[str, 
 
 def _readings(content: bytes) -> Iterable[Iterator[Line]]:
     """The file's lines under each way of splitting it. The header shows which one is right."""
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith(_WORKBOOK):
         return _sheets(content)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise Invalid("This is an old .xls workbook. Save it as .xlsx or CSV.")
@@ -115,14 +133,19 @@ def _decode(content: bytes) -> str:
 
 
 def _split(text: str, separator: str) -> Iterator[Line]:
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    """A stray quotation mark swallows the lines after it, so a last line is added to show that."""
+    lines = io.StringIO(f"{text}\n{_END}", newline="")
+    rows, number = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in rows:
-            if any(cell.count("\n") > 10 for cell in cells):
+            if cells == [_END]:
+                return
+            if any(_END in cell or cell.count("\n") > 10 for cell in cells):
                 raise csv.Error("a quotation mark is never closed")
-            yield rows.line_num, [cell.strip() for cell in cells]
+            yield number, [cell.strip() for cell in cells]
+            number = rows.line_num + 1
     except csv.Error as error:
-        raise Invalid(f"Line {rows.line_num} cannot be read: {error}.") from None
+        raise Invalid(f"Line {number} cannot be read: {error}.") from None
 
 
 def _sheets(content: bytes) -> list[Iterator[Line]]:
@@ -133,15 +156,19 @@ def _sheets(content: bytes) -> list[Iterator[Line]]:
             if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNZIPPED:
                 raise Invalid("The workbook is too large once unpacked.")
         workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        sheets = [
-            list(islice(sheet.iter_rows(max_col=_MOST_COLUMNS, values_only=True), 2 * MOST_ROWS))
-            for sheet in workbook.worksheets[:5]
-        ]
+        return [iter(list(_filled_rows(sheet))) for sheet in workbook.worksheets[:_MOST_SHEETS]]
     except Refusal:
         raise
     except Exception:  # A damaged workbook can raise nearly anything.
         raise Invalid("This is not a workbook that can be read. Save it as CSV.") from None
-    return [enumerate(([_text(cell) for cell in row] for row in rows), 1) for rows in sheets]
+
+
+def _filled_rows(sheet: Any) -> Iterator[Line]:
+    """Enough of them for `read` to see that there are too many."""
+    sheet.reset_dimensions()  # Some programs understate a sheet's size, which would hide rows.
+    rows = enumerate(islice(sheet.iter_rows(values_only=True), _LAST_SHEET_ROW), 1)
+    lines = ((number, [_text(cell) for cell in row[:_MOST_COLUMNS]]) for number, row in rows)
+    return islice((line for line in lines if any(line[1])), 2 * MOST_ROWS)
 
 
 def _text(cell: object) -> str:

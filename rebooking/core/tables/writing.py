@@ -1,11 +1,15 @@
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-_STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # With their full-width forms.
+# A spreadsheet that splits on semicolons or tabs starts new cells in the middle of ours.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA_SIGN = r"[-=+@\uff1d\uff0b\uff0d\uff20]"  # With their full-width forms.
+_BEFORE_A_FORMULA = re.compile(rf'{_CELL_START}(?=[\s"]*{_FORMULA_SIGN})')
 
 
 class _Echo:
@@ -14,7 +18,7 @@ class _Echo:
 
 
 def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Text is always quoted, so a spreadsheet that splits on semicolons finds no formula either."""
+    """A closed month is known by the hash of these lines, so their form must never change."""
     writer = csv.writer(_Echo(), quoting=csv.QUOTE_NONNUMERIC)
     for row in chain([header], rows):
         yield writer.writerow([_harmless(cell) for cell in row])
@@ -31,5 +35,4 @@ def download(
 
 
 def _harmless(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_STARTS_A_FORMULA)
-    return f"'{cell}" if is_formula else cell
+    return _BEFORE_A_FORMULA.sub("'", cell) if isinstance(cell, str) else cell
