@@ -61,15 +61,18 @@ class Verdict:
 
 def seal() -> None:
     unsealed = Event.objects.filter(position=None).order_by("id")
-    while unsealed.exists():
+    more = unsealed.exists()
+    while more:
         with transaction.atomic():
             if not try_lock(Space.NAME, "sealing"):
                 return
             last = Event.objects.exclude(position=None).order_by("-position").first()
             head = Head(last.position or 0, last.link) if last else Head()
-            for event in unsealed.only("digest")[:_BATCH]:
+            batch = unsealed.only("digest")[:_BATCH]
+            for event in batch:
                 head = head.after(event)
                 Event.objects.filter(pk=event.pk).update(position=head.position, link=head.link)
+        more = len(batch) == _BATCH  # Chasing each new event would keep the sweeper here for ever.
 
 
 def verify(kept: Head | None = None) -> Verdict:
@@ -103,4 +106,4 @@ def _fault(event: Event, before: Head) -> str:
     for other in later.iterator():
         if before.after(other).link in (event.link, other.link):
             return f"{which} was reordered: event {other.pk} belongs there."
-    return f"{which} was altered."
+    return f"{which} was altered or slipped in, or the event before it was removed."

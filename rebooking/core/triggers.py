@@ -25,9 +25,12 @@ _registered: list[Trigger] = []
 
 _SQLITE_CATALOGUE = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
 _POSTGRESQL_CATALOGUE = """
-    SELECT tgname, prosrc FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-    WHERE tgenabled IN ('O', 'A') AND tgqual IS NULL AND pg_table_is_visible(tgrelid)
+    SELECT tgname, tgrelid::regclass::text, tgtype, prosrc
+    FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
+    WHERE tgenabled IN ('O', 'A') AND tgqual IS NULL AND tgattr = ''
 """
+# pg_trigger.tgtype has a bit for the operation, 2 for BEFORE and 1 for FOR EACH ROW.
+_POSTGRESQL_TYPES = {"INSERT": 4 | 3, "DELETE": 8 | 3, "UPDATE": 16 | 3, "TRUNCATE": 32 | 2}
 
 
 def register(*triggers: Trigger) -> None:
@@ -75,13 +78,12 @@ def drop() -> None:
 
 
 def missing() -> list[str]:
-    """The triggers that are absent, disabled, or no longer say what they should."""
+    """The triggers that are absent, disabled, moved, or no longer say what they should."""
     on_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:
         cursor.execute(_POSTGRESQL_CATALOGUE if on_postgresql else _SQLITE_CATALOGUE)
-        present = dict(cursor.fetchall())
-    definition = _function_body if on_postgresql else lambda each: _for_sqlite(each)[-1]
-    return [each.name for each in _expected() if present.get(each.name) != definition(each)]
+        present = set(cursor.fetchall())
+    return [each.name for each in _expected() if _as_catalogued(each) not in present]
 
 
 def migrations_pending() -> bool:
@@ -103,6 +105,13 @@ def after_migrating(**_: Any) -> None:
 def _expected() -> list[Trigger]:
     has_truncate = connection.vendor == "postgresql"
     return [trigger for trigger in _registered if has_truncate or trigger.before != "TRUNCATE"]
+
+
+def _as_catalogued(trigger: Trigger) -> tuple[object, ...]:
+    if connection.vendor == "postgresql":
+        when = _POSTGRESQL_TYPES[trigger.before]
+        return trigger.name, trigger.table, when, _function_body(trigger)
+    return trigger.name, _for_sqlite(trigger)[-1]
 
 
 def _for_postgresql(trigger: Trigger) -> list[str]:
