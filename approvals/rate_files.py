@@ -1,7 +1,8 @@
 """Reading a file of exchange rates."""
 
 import re
-from datetime import date, datetime, time, timedelta
+import unicodedata
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 from dateutil import parser
@@ -13,6 +14,8 @@ from rebooking.core.tables import reading
 
 OLDEST = timedelta(days=31)
 MOST_RATES = 500
+_MAY_BE_MEANT = timedelta(days=92)  # Or a stale file from 01/03 could pass for 1 March's.
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
 LAYOUT = reading.Layout(
     {
         "currency": ("currency code", "code", "ccy"),
@@ -35,6 +38,8 @@ def read(content: bytes) -> list[rates.Quote]:
             raise Invalid(f"{quote.currency} is listed twice for one day, at different rates.")
 
     reading.read(content, LAYOUT, parse)
+    if not seen:
+        raise Invalid("The file lists no currency but dollars.")
     if len(seen) > MOST_RATES:
         raise Invalid(f"A file can hold {MOST_RATES} rates at most.")
     return list(seen.values())
@@ -42,7 +47,8 @@ def read(content: bytes) -> list[rates.Quote]:
 
 def _number(text: str) -> Decimal:
     """No rate reaches 1,000, so a comma can only be a decimal mark."""
-    digits = text.upper().replace("USD", "").strip("$ \N{NO-BREAK SPACE}").replace(",", ".")
+    plain = unicodedata.normalize("NFKC", text).upper()
+    digits = plain.replace("USD", "").strip("$ ").replace(",", ".")
     if not re.fullmatch(r"\+?(\d{1,9}(\.\d{0,30})?|\.\d{1,30})(E[-+]?\d\d?)?", digits, re.ASCII):
         raise Invalid(f"“{text[:40]}” is not a rate.")
     return Decimal(digits)
@@ -53,25 +59,33 @@ def _dated(text: str) -> datetime | None:
     if not text:
         return None
     today = timezone.localdate()
-    # A day of grace ahead, for a bank that is in an earlier time zone.
-    recent = {day for day in _readings(text) if -1 <= (today - day).days <= OLDEST.days}
-    if len(recent) > 1:
+    latest = today + timedelta(days=1)  # A bank further east is already in tomorrow.
+    days = {day for day in _readings(text) if today - _MAY_BE_MEANT <= day <= latest}
+    if len(days) > 1:
         raise Invalid(f"“{text}” could be two different days. Write it like {today}.")
-    if not recent:
+    if not days or (day := days.pop()) < today - OLDEST:
         raise Invalid(
             f"“{text[:40]}” is not a day in the last {OLDEST.days}. Write it like {today}."
         )
-    return min(timezone.make_aware(datetime.combine(recent.pop(), time.max)), timezone.now())
+    return min(timezone.make_aware(datetime.combine(day, time.max)), timezone.now())
 
 
 def _readings(text: str) -> set[date]:
-    year_first = bool(re.match(r"\d{4}", text))
-    if len(text) > 40 or not (len(re.findall(r"\d+|[A-Za-z]{3,}", text)) >= 3 or year_first):
+    if re.fullmatch(r"\d{5}", text):
+        return {_SPREADSHEET_EPOCH + timedelta(days=int(text))}
+    if len(text) > 40:
         return set()
+    orders = [False] if re.match(r"\d{4}", text) else [False, True]
+    return {day for day_first in orders if (day := _whole_date(text, day_first))}
+
+
+def _whole_date(text: str, day_first: bool) -> date | None:
+    """The parser fills in whatever is left out, so only a whole date survives two defaults."""
     try:
-        return {
-            parser.parse(text, dayfirst=day_first, ignoretz=True).date()
-            for day_first in ({False} if year_first else {False, True})
-        }
-    except (ValueError, OverflowError):
-        return set()
+        one, other = (
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
+            for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+        )
+    except (ValueError, ArithmeticError):
+        return None
+    return one if one == other else None

@@ -1,10 +1,13 @@
 """Payment runs: cleared payouts as a numbered file, and the file of results that comes back."""
 
+import re
+import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 
 from django.db import transaction
 from django.db.models import Max
@@ -47,21 +50,19 @@ class Result:
     outcome: Outcome | None
 
 
-@transaction.atomic
 def make(*, actor: Actor) -> PaymentRun:
     """Handing over happens here, once. Downloading the file again hands over nothing."""
     staff = actor.require(Role.APPROVER)
-    lock(Space.NAME, "payment runs")
-    collected = payouts.collect(most=LARGEST_RUN, actor=actor)
-    if not collected:
-        raise Refusal(
-            "Payouts are paused." if PAYOUTS_PAUSED.get() else "No payout is ready to go."
-        )
-    last = PaymentRun.objects.aggregate(number=Max("number", default=0))["number"]
-    run = PaymentRun.objects.create(number=last + 1, made_by=staff)
-    run.payouts.add(*collected)
-    events.record("payment_run.made", run, actor=actor, payouts=len(collected))
-    return run
+    with transaction.atomic():
+        lock(Space.NAME, "payment runs")
+        if collected := payouts.collect(most=LARGEST_RUN, actor=actor):
+            last = PaymentRun.objects.aggregate(number=Max("number", default=0))["number"]
+            run = PaymentRun.objects.create(number=last + 1, made_by=staff)
+            run.payouts.add(*collected)
+            events.record("payment_run.made", run, actor=actor, payouts=len(collected))
+            return run
+    # Only after the commit, so that payouts which the door sent back to Finance stay there.
+    raise Refusal("Payouts are paused." if PAYOUTS_PAUSED.get() else "No payout is ready to go.")
 
 
 def rows(run: PaymentRun) -> Iterator[tuple[object, ...]]:
@@ -125,7 +126,10 @@ def _payout(row: dict[str, str]) -> Payout:
 
 def _says(text: str, amount: Money) -> bool:
     """Whether the text is this amount, with either decimal mark and any grouping or symbol."""
-    digits = "".join(each for each in text if each.isdigit() or each in ".,-(")
+    text = unicodedata.normalize("NFKC", text)
+    if re.fullmatch(r"\d([.,]\d+)?[Ee][-+]?\d\d?", text):
+        return Decimal(text.replace(",", ".")) == amount.decimal
+    digits = "".join(each for each in text if each.isdigit() or each in ".,-(\N{MINUS SIGN}")
     for spelling in (digits, digits.translate(str.maketrans(".,", ",."))):
         with suppress(Invalid):
             if Money.parse(spelling, amount.currency) == amount:

@@ -1,37 +1,108 @@
 """Checking the money against the event log, which the hash chain has vouched for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
-from django.db.models import Count, Sum
+from django.db.models import F, Sum
+from django.db.models.functions import TruncMonth
 
 from approvals import caps
 from approvals.books import journal, months
-from approvals.models import AUTOMATIC_REFUND, Decision, JournalLine, Payout, RefundRequest
+from approvals.models import (
+    AUTOMATIC_REFUND,
+    Decision,
+    JournalLine,
+    Payout,
+    RefundRequest,
+    Voucher,
+)
 from approvals.replay import Spend, Tally
 from rebooking.core.models import ActorKind, Countdown, Event
 from rebooking.core.money import Money
 from rebooking.core.policy import HIGHEST_LINE_CENTS
+from rebooking.models import Offer
+
+State = RefundRequest.State
+
+_LIVE_PAYOUTS: dict[str, list[list[str]]] = {
+    State.PAYING: [[Payout.State.CLEARED], [Payout.State.SENT]],
+    State.PAID: [[Payout.State.PAID]],
+}
+"""What a request may have besides failed and recalled payouts. In any other state, nothing."""
 
 
 def problems() -> Iterator[str]:
-    yield from _Payouts().problems()
-    yield from _ledger_problems()
+    yield from _request_problems()
+    decisions = _Decisions()
+    yield from decisions.problems()
+    yield from _Payouts(decisions).problems()
+    yield from _voucher_problems()
+    yield from _journal_problems()
 
 
 def _logged(kind: str) -> dict[int, Event]:
     return {int(event.subject_id): event for event in Event.objects.filter(kind=kind).iterator()}
 
 
-class _Payouts:
+def _vanished(what: str, logged_ids: set[int]) -> Iterator[str]:
+    return (f"{what} {pk} is in the log but not in the records." for pk in sorted(logged_ids))
+
+
+def _request_problems() -> Iterator[str]:
+    requested, live = _logged("refund.requested"), defaultdict(list)
+    payouts = Payout.objects.exclude(state__in=[Payout.State.FAILED, Payout.State.RECALLED])
+    for request, state in payouts.values_list("request", "state").iterator():
+        live[request].append(state)
+    for refund in RefundRequest.objects.iterator():
+        event, states = requested.pop(refund.pk, None), live[refund.pk]
+        if event is None or event.data != {"terms": refund.digest(), "usd_cents": refund.usd_cents}:
+            yield f"Request {refund.pk} does not have the terms that were requested."
+        if states not in _LIVE_PAYOUTS.get(refund.state, [[]]):
+            found = " and ".join(f"a {state} payout" for state in states) or "no payout"
+            yield f"Request {refund.pk} is {refund.state}, but has {found}."
+    yield from _vanished("Request", set(requested))
+
+
+class _Decisions:
     def __init__(self) -> None:
-        self.requested = _logged("refund.requested")
-        self.approved = _logged("finance.approved")
-        self.sent = _logged("payout.sent")
-        self.paid = _logged("payout.paid")
-        self.failed = _logged("payout.failed")
+        self.logged = _logged("finance.approved") | _logged("finance.rejected")
+        self.approvals: dict[int, list[Decision]] = defaultdict(list)
+        """By request, those that `problems` has found sound."""
+
+    def problems(self) -> Iterator[str]:
+        for decision in Decision.objects.select_related("request", "approver").iterator():
+            if fault := self._fault(decision, self.logged.pop(decision.pk, None)):
+                yield f"Decision {decision.pk}, on request {decision.request_id}, {fault}."
+            elif decision.verdict == Decision.Verdict.APPROVED:
+                self.approvals[decision.request_id].append(decision)
+        yield from _vanished("Decision", set(self.logged))
+
+    def _fault(self, decision: Decision, event: Event | None) -> str:
+        refund = decision.request
+        if event is None:
+            return "is not in the log"
+        if event.kind != f"finance.{decision.verdict}":
+            return "has another verdict in the log"
+        if (event.actor_kind, event.actor_name) != (ActorKind.STAFF, decision.approver.username):
+            return "was made by someone else in the log"
+        if not (
+            event.data["terms"] == decision.request_digest == refund.digest()
+            and event.data["total"] == decision.booking_total_cents
+            and Money(decision.amount_minor, decision.currency) == refund.amount
+        ):
+            return "is not for the terms that were decided"
+        if max(refund.usd_cents or 0, event.data["total"]) > event.data["limit"]:
+            return "is above its approver's limit"
+        return ""
+
+
+class _Payouts:
+    def __init__(self, decisions: _Decisions) -> None:
+        self.approvals = decisions.approvals
+        latest_first = ("recalled", "failed", "paid", "sent")
+        self.logs = {state: _logged(f"payout.{state}") for state in latest_first}
         elapsed = _logged("countdown.elapsed")
         windows = Countdown.objects.filter(use=AUTOMATIC_REFUND).values_list("pk", "subject_id")
         self.waited_out = {request for pk, request in windows.iterator() if pk in elapsed}
@@ -39,71 +110,40 @@ class _Payouts:
         self.tally = Tally()
 
     def problems(self) -> Iterator[str]:
-        present, live = set(), Counter[int]()
-        rows = Payout.objects.select_related("request", "decision").order_by("sent_at", "id")
-        for payout in rows.iterator():
-            present.add(payout.pk)
-            live[payout.request_id] += payout.state not in (
-                Payout.State.FAILED,
-                Payout.State.RECALLED,
-            )
+        unseen = {pk for log in self.logs.values() for pk in log}
+        for payout in Payout.objects.select_related("request").order_by("sent_at", "id").iterator():
+            unseen.discard(payout.pk)
             for fault in self._faults(payout):
                 yield f"Payout {payout.pk}, for request {payout.request_id}, {fault}."
-        for pk in sorted(self.sent.keys() - present):
-            yield f"Payout {pk} is in the log but not in the records."
-        for request, count in live.items():
-            if count > 1:
-                yield f"Request {request} has {count} payouts that have not failed."
+        yield from _vanished("Payout", unseen)
 
     def _faults(self, payout: Payout) -> Iterator[str]:
-        refund, requested = payout.request, self.requested.get(payout.request_id)
-        as_logged = {"terms": refund.digest(), "usd_cents": refund.usd_cents}
-        if requested is None or requested.data != as_logged:
-            yield "is not for the terms that were requested"
-        if payout.state != self._logged_state(payout):
-            yield f"is {payout.state}, but the log has it as {self._logged_state(payout)}"
-        if sent := self.sent.get(payout.pk):
-            if sent.data.get("decision") != payout.decision_id:
-                yield "does not rest on the decision that it left on"
-            elif payout.decision:
-                yield from self._decision_faults(payout.decision, refund, sent.data)
-            else:
+        logged = next((state for state, log in self.logs.items() if payout.pk in log), "cleared")
+        if payout.state != logged:
+            yield f"is {payout.state}, but the log has it as {logged}"
+        sent = self.logs["sent"].get(payout.pk)
+        if sent and sent.data.get("decision") != payout.decision_id:
+            yield "does not rest on the decision that it left on"
+        elif payout.decision_id:
+            yield from self._decision_faults(payout, sent.data["approvers_needed"] if sent else 1)
+        else:
+            if payout.request_id not in self.waited_out:
+                yield "has no decision, and did not wait out a veto window"
+            if sent:
                 yield from self._limit_faults(payout, sent.data)
 
-    def _logged_state(self, payout: Payout) -> str:
-        logs = {"failed": self.failed, "paid": self.paid, "sent": self.sent}
-        unsent = payout.state if payout.state == Payout.State.RECALLED else Payout.State.CLEARED
-        return next((state for state, log in logs.items() if payout.pk in log), unsent)
-
-    def _decision_faults(
-        self, decision: Decision, refund: RefundRequest, grounds: dict[str, Any]
-    ) -> Iterator[str]:
-        same_facts = refund.decisions.filter(booking_revision=decision.booking_revision)
-        sound = {
-            each.pk: each.approver_id
-            for each in same_facts.select_related("approver")
-            if self._is_sound(each, refund)
-        }
-        if decision.pk not in sound:
-            yield "rests on a decision that the log does not bear out"
-        elif len(set(sound.values())) < grounds["approvers_needed"]:
+    def _decision_faults(self, payout: Payout, approvers_needed: int) -> Iterator[str]:
+        approvals = self.approvals[payout.request_id]
+        decision = next((each for each in approvals if each.pk == payout.decision_id), None)
+        if decision is None:
+            yield "rests on no approval that the log bears out"
+            return
+        alike = (each for each in approvals if each.booking_revision == decision.booking_revision)
+        if len({each.approver_id for each in alike}) < approvers_needed:
             yield "needed two approvers"
-
-    def _is_sound(self, decision: Decision, refund: RefundRequest) -> bool:
-        event = self.approved.get(decision.pk)
-        return (
-            event is not None
-            and decision.verdict == Decision.Verdict.APPROVED
-            and (event.actor_kind, event.actor_name)
-            == (ActorKind.STAFF, decision.approver.username)
-            and event.data["terms"] == decision.request_digest == refund.digest()
-            and (refund.usd_cents or 0) <= event.data["total"] <= event.data["limit"]
-        )
 
     def _limit_faults(self, payout: Payout, grounds: dict[str, Any]) -> Iterator[str]:
         refund = payout.request
-        if refund.pk not in self.waited_out:
-            yield "has no decision, and did not wait out a veto window"
         if refund.usd_cents is None or payout.sent_at is None:
             yield "has no decision and no value in dollars"
             return
@@ -112,6 +152,8 @@ class _Payouts:
         so_far = sum(cents for pk, cents in on_booking.items() if pk <= refund.pk)
         if so_far > grounds["line"] or sum(on_booking.values()) > HIGHEST_LINE_CENTS:
             yield f"has no decision, and takes its booking to {Money(sum(on_booking.values()))}"
+        if refund.state == State.REJECTED:  # It failed for good, so it uses up none of the line.
+            del on_booking[refund.pk]
         day = datetime.fromisoformat(grounds["day_began"])
         spend = Spend(
             refund.pk, payout.sent_at, day, refund.customer, refund.release, refund.usd_cents
@@ -121,24 +163,27 @@ class _Payouts:
         self.tally.add(spend)
 
 
-def _ledger_problems() -> Iterator[str]:
+def _voucher_problems() -> Iterator[str]:
+    let_go = Payout.objects.filter(request__kind=Offer.Kind.VOUCHER).exclude(sent_at=None)
+    for voucher in Voucher.objects.exclude(request__in=let_go.values("request")):
+        yield f"Request {voucher.request_id} has a {voucher} that no payout issued."
+
+
+def _journal_problems() -> Iterator[str]:
     lines = JournalLine.objects.order_by()
-    entries = lines.values_list("request", "entry").annotate(
-        net=Sum("debit_minor"), lines=Count("id")
-    )
-    for request, entry, _, _ in entries.exclude(net=0):
+    entries = lines.values_list("request", "entry", "day").annotate(net=Sum("debit_minor"))
+    for request, entry in sorted({each[:2] for each in entries.exclude(net=0)}):
         yield f"Journal entry R{request}.{entry} does not balance."
+    for line in lines.exclude(currency=F("request__currency"), month=TruncMonth("day")):
+        yield f"Journal entry R{line.request_id}.{line.entry} is in the wrong currency or month."
 
     posted: dict[int, dict[str, int]] = defaultdict(dict)
-    for request, account, net in lines.values_list("request", "account").annotate(
-        Sum("debit_minor")
-    ):
-        if net:
-            posted[request][account] = net
+    balances = lines.values_list("request", "account").annotate(net=Sum("debit_minor"))
+    for request, account, net in balances.exclude(net=0):
+        posted[request][account] = net
     for refund in RefundRequest.objects.iterator():
-        if posted[refund.pk] != {
-            name: net for name, net in journal.position(refund).items() if net
-        }:
+        expected = {account: net for account, net in journal.position(refund).items() if net}
+        if posted[refund.pk] != expected:
             yield f"Request {refund.pk} is {refund.state}, but the journal says otherwise."
 
     for event in Event.objects.filter(kind="month.closed"):

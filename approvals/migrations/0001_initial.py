@@ -616,6 +616,29 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="refundrequest",
             index=models.Index(
+                condition=models.Q(("state__in", ["awaiting_approval", "failed"])),
+                fields=["due_at", "id"],
+                name="finance_queue",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="refundrequest",
+            index=models.Index(
+                fields=[
+                    "state",
+                    "currency",
+                    "due_at",
+                    "requested_at",
+                    "amount_minor",
+                    "kind",
+                    "reasons",
+                ],
+                name="totals_of_requests",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="refundrequest",
+            index=models.Index(
                 condition=models.Q(("is_reserved", True)), fields=["id"], name="reserved_requests"
             ),
         ),

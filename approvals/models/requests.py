@@ -94,6 +94,18 @@ class RefundRequest(models.Model):
         ]
         indexes = [
             models.Index(fields=["state", "due_at"], name="requests_by_deadline"),
+            models.Index(
+                fields=["due_at", "id"],
+                condition=Q(state__in=["awaiting_approval", "failed"]),
+                name="finance_queue",
+            ),
+            models.Index(
+                fields=[
+                    *("state", "currency", "due_at"),
+                    *("requested_at", "amount_minor", "kind", "reasons"),
+                ],
+                name="totals_of_requests",
+            ),
             models.Index(fields=["id"], condition=Q(is_reserved=True), name="reserved_requests"),
         ]
 

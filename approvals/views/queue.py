@@ -1,9 +1,11 @@
 """Finance's queue, soonest legal deadline first."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.db import connection
 from django.db.models import Count, Min, Q, QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -21,6 +23,7 @@ from rebooking.lookup import bookings_matching
 from rebooking.models import Offer
 
 _PAGE_SIZE = 25
+_FEW_MATCHES = 500
 _DUE_WITHIN = {"overdue": timedelta(0), "soon": NEARLY_OVERDUE}
 
 
@@ -44,11 +47,12 @@ class Filters(Form):
         if (state := chosen.get("state")) != "any":
             refunds = refunds.filter(state__in=[state] if state else RefundRequest.FOR_FINANCE)
         if query := chosen.get("q"):
-            refunds = refunds.filter(booking__in=bookings_matching(query).order_by())
+            refunds = refunds.filter(_found_by(query))
         if reason := chosen.get("reason"):
-            refunds = refunds.filter(reasons__icontains=f'"{reason}"')
+            refunds = refunds.filter(_having(reason))
         if due := chosen.get("due"):
-            refunds = refunds.filter(due_at__lte=timezone.now() + _DUE_WITHIN[due])
+            by = timezone.now() + _DUE_WITHIN[due]
+            refunds = refunds.filter(due_at__lte=by, state__in=RefundRequest.UNPAID)
         exact = {name: chosen[name] for name in ("kind", "currency") if chosen.get(name)}
         return refunds.filter(**exact)
 
@@ -73,21 +77,39 @@ def queue(request: StaffRequest) -> HttpResponse:
 
 
 def summarise(refunds: QuerySet[RefundRequest]) -> dict[str, Any]:
-    now = timezone.now()
-    unpaid = Q(state__in=RefundRequest.UNPAID)
-    by_currency = (
-        refunds.order_by("currency")
-        .values("currency")
+    """Grouped as the index `totals_of_requests` is ordered, so that nothing else is read."""
+    groups = (
+        refunds.order_by()
+        .values("state", "currency")
         .annotate(
             count=Count("*"),
             minor=Sum("amount_minor"),
             oldest=Min("requested_at"),
-            overdue=Count("due_at", filter=Q(due_at__lte=now) & unpaid),
+            overdue=Count("due_at", filter=Q(due_at__lte=timezone.now())),
         )
     )
+    sums: Counter[str] = Counter()
+    for group in groups:
+        sums[group["currency"]] += group["minor"]
     return {
-        "count": sum(row["count"] for row in by_currency),
-        "sums": [Money(row["minor"], row["currency"]) for row in by_currency],
-        "oldest": min((row["oldest"] for row in by_currency), default=None),
-        "overdue": sum(row["overdue"] for row in by_currency),
+        "count": sum(group["count"] for group in groups),
+        "sums": [Money(sums[currency], currency) for currency in sorted(sums)],
+        "oldest": min((group["oldest"] for group in groups), default=None),
+        "overdue": sum(each["overdue"] for each in groups if each["state"] in RefundRequest.UNPAID),
     }
+
+
+def _found_by(query: str) -> Q:
+    """Searching is slow, so a few matches are found once, for both the totals and the page."""
+    bookings = bookings_matching(query).order_by().values_list("pk", flat=True)
+    few = list(bookings[: _FEW_MATCHES + 1])
+    if len(few) > _FEW_MATCHES:
+        return Q(booking__in=bookings)
+    # By their own ids, or SQLite would rather walk the whole queue than use the bookings' index.
+    return Q(pk__in=RefundRequest.objects.filter(booking__in=few).values("pk"))
+
+
+def _having(reason: str) -> Q:
+    if connection.features.supports_json_field_contains:
+        return Q(reasons__contains=[reason])
+    return Q(reasons__icontains=f'"{reason}"')

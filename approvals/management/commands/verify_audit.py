@@ -21,22 +21,26 @@ class Command(DeskCommand):
         database.make_current()  # Lost triggers are a finding here, not a reason to stop.
 
     def handle(self, *, head: str | None, as_json: bool, **options: Any) -> None:
-        kept = chain.Head.parse(head) if head else None
+        kept = chain.Head.parse(head) if head is not None else None
         chain.seal()
         with database.snapshot():
             verdict = chain.verify(kept)
-            problems = [verdict.problem] if verdict.problem else []
-            problems += audit.problems()
+            # A broken log is no measure of the money.
+            problems = [verdict.problem] if verdict.problem else list(audit.problems())
             problems += [
                 f"The trigger {name} is missing or changed." for name in triggers.missing()
             ]
             payouts = Payout.objects.count()
 
         if as_json:
-            report = {"ok": not problems, "events": verdict.head.position, "payouts": payouts}
-            self.stdout.write(
-                json.dumps({**report, "head": str(verdict.head), "problems": problems})
-            )
+            report = {
+                "ok": not problems,
+                "events": verdict.head.position,
+                "payouts": payouts,
+                "head": None if problems else str(verdict.head),  # Lest it replace a good one.
+                "problems": problems,
+            }
+            self.stdout.write(json.dumps(report))
         elif problems:
             self.stdout.write("\n".join(problems))
         else:

@@ -1,0 +1,145 @@
+"""Exchange rates: typed in or imported, and checked by a second approver when they jump."""
+
+from decimal import Decimal
+
+import pytest
+from django.utils import timezone
+
+from approvals import rate_files, rates
+from approvals.models import ExchangeRate
+from rebooking.core.errors import Invalid, NotAllowed
+from tests.approvals.books.helpers import upload
+from tests.approvals.finance import enter_rate, standing
+
+RATES = "/approvals/rates/"
+
+
+def enter(page, dollars, currency="EUR"):
+    return page.post(RATES, {"currency": currency, "dollars_per_unit": dollars}, follow=True).text
+
+
+def look_again(browser, button):
+    rate = ExchangeRate.objects.latest("id")
+    return browser.post(f"{RATES}{rate.pk}/", {button: ""}, follow=True).text
+
+
+def in_force(currency="EUR"):
+    rate = rates.fresh(currency)
+    return rate and f"{rate.dollars_per_unit.normalize():f}"
+
+
+def test_a_lone_approvers_first_rate_values_requests_until_it_is_stale(desk, page):
+    assert "Saved: 1 EUR = 1.1 USD" in enter(page, "1.10", "eur")
+    assert desk.refund("100.01", currency="EUR").usd_cents == 110_02
+    desk.wait(hours=25)
+    assert standing(desk.refund("100.01", currency="EUR")) == "awaiting_approval no_rate"
+
+
+@pytest.mark.parametrize(
+    ("currency", "dollars"),
+    [("USD", "1"), ("XYZ", "1"), ("EUR", "0"), ("EUR", "-1"), ("EUR", "NaN"), ("JPY", "150")],
+)
+def test_nonsense_is_refused(page, currency, dollars):
+    response = page.post(RATES, {"currency": currency, "dollars_per_unit": dollars})
+    assert 400 <= response.status_code < 500
+    assert not ExchangeRate.objects.exists()
+
+
+def test_a_first_rate_waits_if_there_is_someone_to_check_it(desk, page, colleague):
+    assert "A second approver must confirm EUR" in enter(page, "1.1")
+    assert in_force() is None
+    look_again(desk.browser(colleague), "confirm")
+    assert in_force() == "1.1"
+
+
+def test_only_approvers_enter_or_confirm_rates(desk, colleague):
+    with pytest.raises(NotAllowed):
+        enter_rate("EUR", "1", desk.admin)
+    with pytest.raises(NotAllowed):
+        rates.check(enter_rate("EUR", "1", colleague), confirmed=True, actor=desk.admin)
+
+
+class TestJumps:
+    @pytest.fixture(autouse=True)
+    def _at_parity(self, desk):
+        enter_rate("EUR", "1", desk.approver)
+
+    @pytest.mark.parametrize(
+        ("new", "then"), [("1.05", "1.05"), ("0.95", "0.95"), ("1.0501", "1"), ("0.9499", "1")]
+    )
+    def test_over_five_percent_waits(self, page, new, then):
+        enter(page, new)
+        assert in_force() == then
+
+    @pytest.mark.parametrize(("hours", "then"), [(23, "0.96"), (25, "0.92")])
+    def test_small_steps_add_up_within_a_day(self, desk, hours, then):
+        enter_rate("EUR", "0.96", desk.approver)
+        desk.wait(hours=hours)
+        enter_rate("EUR", "0.92", desk.approver)
+        assert in_force() == then
+
+    def test_small_steps_in_one_file_add_up_too(self, desk):
+        desk.wait(days=2)
+        page = desk.browser(desk.approver)
+        upload(page, RATES, "currency,rate,date\nEUR,0.92,2027-02-09\nEUR,0.96,2027-02-08")
+        assert in_force() == "0.96"
+
+    def test_a_stale_rate_is_still_the_measure(self, desk):
+        desk.wait(days=60)
+        assert enter_rate("EUR", "0.5", desk.approver).needs_a_second
+
+    def test_only_another_approver_confirms_and_then_it_is_the_measure(self, desk, page, colleague):
+        enter(page, "0.8")
+        assert "another approver must confirm" in look_again(page, "confirm")
+        assert in_force() == "1"
+        look_again(desk.browser(colleague), "confirm")
+        enter(page, "0.81")
+        assert in_force() == "0.81"
+
+    def test_a_discarded_jump_stays_discarded(self, desk, page, colleague):
+        enter(page, "0.8")
+        look_again(page, "discard")
+        assert "not waiting" in look_again(desk.browser(colleague), "confirm")
+        enter(page, "0.8")
+        assert in_force() == "1"
+
+
+class TestFiles:
+    def test_a_banks_file_is_imported(self, page):
+        text = "Daily rates\n\nCCY;Exchange rate;As of\nUSD;1;\nEUR;1,085;07.02.2027\nJPY;6,7E-03;"
+        assert "Saved: 2 rates" in upload(page, RATES, text)
+        assert (in_force("EUR"), in_force("JPY")) == ("1.085", "0.0067")
+
+    def test_an_old_rate_does_not_become_fresh_by_being_imported(self, page):
+        assert "Saved" in upload(page, RATES, "currency,rate,date\nEUR,1.085,2027-02-01")
+        assert in_force() is None
+
+    @pytest.mark.parametrize(
+        ("row", "complaint"),
+        [
+            ("GBP,n/a", "is not a rate"),
+            ("JPY,150", "the dollars that 1 JPY buys"),
+            ("EUR,1.09", "listed twice"),
+            ("GBP,1,27", "not a day"),
+            ("GBP,1.27,2027-02-09", "not a day"),
+            ("GBP,1.27,2027-01-06", "not a day"),
+            ("GBP,1.27,2027-02", "not a day"),
+            ("GBP,1.27,2027", "not a day"),
+            ("GBP,1.27,01/02/2027", "two different days"),
+        ],
+    )
+    def test_one_bad_row_stops_the_whole_file(self, page, row, complaint):
+        assert complaint in upload(page, RATES, f"currency,rate,date\nEUR,1.085\n{row}")
+        assert not ExchangeRate.objects.exists()
+
+    def test_a_file_of_only_dollars_is_refused(self):
+        with pytest.raises(Invalid, match="no currency but dollars"):
+            rate_files.read(b"currency,rate\nUSD,1")
+
+    @pytest.mark.parametrize(
+        "day", ["2027-02-05", "20270205", "05/02/2027", "2/5/27", "Fri, 5 Feb 2027", "46423"]
+    )
+    def test_a_day_may_be_spelled_in_many_ways(self, clock, day):
+        [quote] = rate_files.read(f"currency;rate;date\nEUR;$1.085;{day}".encode())
+        assert quote.dollars_per_unit == Decimal("1.085")
+        assert str(timezone.localdate(quote.dated)) == "2027-02-05"

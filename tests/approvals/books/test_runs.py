@@ -1,0 +1,179 @@
+"""Payment runs, and the files of results that come back."""
+
+from functools import partial
+
+import pytest
+
+from approvals import payouts, runs
+from approvals.models import PaymentRun, Payout
+from rebooking.core.errors import NotAllowed
+from rebooking.core.models import Event
+from tests.approvals.books.helpers import approved, download, table, upload
+from tests.approvals.finance import payout_states, standing
+from tests.world import AIRLINE
+
+pytestmark = pytest.mark.usefixtures("external")
+
+RESULTS = "/approvals/runs/results/"
+
+
+def make_run(page):
+    return page.post("/approvals/runs/new/", follow=True).text
+
+
+def in_run(page, number):
+    return [row["payout"] for row in table(page, f"/approvals/runs/{number}.csv")]
+
+
+def collect(desk):
+    response = desk.api().post(
+        "/api/v1/payouts/collect/",
+        content_type="application/json",
+        headers={"Idempotency-Key": "a"},
+    )
+    return [each["id"] for each in response.json()["results"]]
+
+
+def key(refund):
+    return str(refund.payouts.last().key)
+
+
+def test_runs_are_numbered_and_share_no_payout_with_each_other_or_the_api(desk, page):
+    first = approved(desk)
+    assert "Payment run 1 is ready" in make_run(page)
+    second = approved(desk)
+    assert collect(desk) == [key(second)]
+    assert "No payout is ready" in make_run(page)
+    third = approved(desk)
+    assert "Payment run 2 is ready" in make_run(page)
+
+    assert (in_run(page, 1), in_run(page, 2)) == ([key(first)], [key(third)])
+
+
+def test_a_run_says_whom_to_pay_and_downloading_it_hands_over_nothing(desk, page):
+    refund = approved(desk, "1212.50", payment_reference="card-77")
+    make_run(page)
+    later = approved(desk)
+
+    [row] = table(page, "/approvals/runs/1.csv")
+    assert (row["payee"], row["amount"], row["currency"]) == ("card-77", "1212.50", "USD")
+    assert (payout_states(refund), payout_states(later)) == (["sent"], ["cleared"])
+
+
+def test_no_run_is_made_while_payouts_are_paused(desk, page):
+    approved(desk)
+    desk.policy(payouts_paused="on")
+    assert "Payouts are paused." in make_run(page)
+    assert not PaymentRun.objects.exists()
+
+
+def test_a_payout_that_the_door_turns_back_reaches_finance_though_no_run_is_made(desk, page):
+    refund = desk.refund()
+    desk.wait(minutes=10)
+    desk.policy(approval_line="100")
+
+    assert "No payout is ready" in make_run(page)
+    assert standing(refund) == "awaiting_approval over_the_line"
+
+
+def test_only_an_approver_makes_a_run_or_records_results(desk):
+    for action in (runs.make, partial(runs.record_results, b"")):
+        with pytest.raises(NotAllowed):
+            action(actor=desk.auditor)
+
+
+@pytest.mark.postgresql
+class TestRaces:
+    @pytest.fixture
+    def times_handed_over(self, desk, race):
+        def run():
+            approved(desk)
+            race(
+                partial(runs.make, actor=desk.approver),
+                partial(payouts.collect, actor=AIRLINE),
+                pause_after="approvals.door._objections",
+            )
+            return Event.objects.filter(kind="payout.sent").count()
+
+        return run
+
+    def test_a_run_and_the_api_hand_a_payout_over_once(self, times_handed_over):
+        assert times_handed_over() == 1
+
+    def test_without_the_bookings_lock_both_would(self, times_handed_over, unlock):
+        unlock("rebooking.models.bookings")
+        unlock("approvals.requests")
+        assert times_handed_over() == 2
+
+    def test_two_approvers_at_once_make_one_run(self, desk, colleague, race):
+        approved(desk)
+        both = (partial(runs.make, actor=each) for each in (desk.approver, colleague))
+        outcomes = race(*both, pause_after="approvals.door._objections")
+        assert list(map(str, outcomes)) == ["Payment run 1", "No payout is ready to go."]
+
+
+class TestResults:
+    @pytest.fixture
+    def sent(self, desk, page):
+        refunds = [approved(desk, "1212.50") for _ in range(2)]
+        make_run(page)
+        return refunds
+
+    def test_the_run_itself_comes_back_filled_in(self, page, sent):
+        run = download(page, "/approvals/runs/1.csv").decode()
+        filled = run.replace('"","",""', "paid,TX-1,", 1)
+        assert "1 paid, 1 without a result" in upload(page, RESULTS, filled)
+
+        filled = filled.replace('"","",""', "Returned,,Card closed")
+        assert "1 already recorded, 1 failed" in upload(page, RESULTS, filled)
+        rows = table(page, "/approvals/runs/1.csv")
+        assert [(row["result"], row["reference"], row["failure"]) for row in rows] == [
+            ("paid", "TX-1", ""),
+            ("failed", "", "Card closed"),
+        ]
+
+    @pytest.mark.parametrize(
+        ("row", "complaint"),
+        [
+            ("nonsense,paid", "not a payout that was handed over"),
+            ("{not_sent},paid", "not a payout that was handed over"),
+            ("{second},maybe", "must be paid, failed or empty"),
+            ("{second},paid,121.25", "is for $1,212.50"),
+            ("{second},paid,-1212.50", "is for $1,212.50"),
+            ("{second},paid,1.2E+03", "is for $1,212.50"),
+            ("{second},paid,1212.50,EUR", "is for $1,212.50"),
+            ("{second},paid,,," + "x" * 101, "at most 100 characters"),
+            ("{first},failed", "listed twice"),
+        ],
+    )
+    def test_one_bad_row_stops_the_whole_file(self, desk, page, sent, row, complaint):
+        keys = {"first": key(sent[0]), "second": key(sent[1]), "not_sent": key(approved(desk))}
+        text = f"payout,result,amount,currency,reference\n{{first}},paid\n{row}".format(**keys)
+
+        answer = upload(page, RESULTS, text)
+        assert "Line 3: " in answer
+        assert complaint in answer
+        assert not Payout.objects.exclude(settled_at=None).exists()
+
+    def test_a_failed_payout_cannot_become_paid(self, page, sent):
+        upload(page, RESULTS, f"payout,result\n{key(sent[1])},failed")
+        both = "".join(f"{key(each)},paid\n" for each in sent)
+        assert "Line 3: This payout is recorded" in upload(page, RESULTS, f"id,status\n{both}")
+        assert [payout_states(each) for each in sent] == [["sent"], ["failed"]]
+
+    def test_a_result_overtaken_while_the_file_was_read_undoes_the_rest(
+        self, page, sent, monkeypatch
+    ):
+        text = "payout,result\n" + "".join(f"{key(each)},paid\n" for each in sent)
+        read_earlier = runs.read_results(text.encode())
+        upload(page, RESULTS, f"payout,result\n{key(sent[1])},failed")
+        monkeypatch.setattr(runs, "read_results", lambda _: read_earlier)
+
+        assert "cannot become paid" in upload(page, RESULTS, text)
+        assert [payout_states(each) for each in sent] == [["sent"], ["failed"]]
+
+    def test_an_amount_may_be_spelled_as_any_spreadsheet_would(self, sent):
+        spellings = ["1212.5", "1.212,50", "$1,212.50", "1 212,50 USD", "1.21250E+03"]
+        rows = "".join(f"{key(sent[0]).upper()};OK;{each}\n" for each in spellings)
+        [result] = runs.read_results(f"Payout ID;Status;Amount\n{rows}Total;;6062,50".encode())
+        assert result.outcome.paid
