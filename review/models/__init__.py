@@ -1,3 +1,10 @@
+from review.models.articles import (
+    LONGEST_ARTICLE,
+    LONGEST_SLUG,
+    LONGEST_TITLE,
+    Article,
+    ArticleVersion,
+)
 from review.models.conversations import (
     LONGEST_MESSAGE,
     LONGEST_REPLY,
@@ -9,8 +16,13 @@ from review.models.conversations import (
 )
 
 __all__ = [
+    "LONGEST_ARTICLE",
     "LONGEST_MESSAGE",
     "LONGEST_REPLY",
+    "LONGEST_SLUG",
+    "LONGEST_TITLE",
+    "Article",
+    "ArticleVersion",
     "Conversation",
     "Draft",
     "Handover",

@@ -1,0 +1,1 @@
+"""The knowledge base: what the airline tells passengers about its policy."""
