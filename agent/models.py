@@ -78,3 +78,12 @@ class Spending(models.Model):
 
     def __str__(self) -> str:
         return str(self.day)
+
+
+class TraceExport(Job):
+    """How far along the event log the collector has been sent. There is one row."""
+
+    position = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return f"Traces sent up to {self.position}"

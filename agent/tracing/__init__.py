@@ -1,0 +1,1 @@
+"""One trace for each conversation, read back from its events and steps."""

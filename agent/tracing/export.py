@@ -1,0 +1,101 @@
+"""Sending traces to an OpenTelemetry collector.
+
+The desk worker follows the sealed event log, so a trace is whole whichever processes made it, and
+a collector that is down loses nothing. A span may be sent twice, always with the same id.
+"""
+
+import hashlib
+import os
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from django.utils import timezone
+
+from agent.models import TraceExport
+from agent.tracing import spans
+from rebooking.core import events, work
+from rebooking.core.models import Event
+from review.models import Conversation
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import ReadableSpan
+
+_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+_BATCH = 500
+_MOST_BATCHES = 10
+_BEGINS_WITH_THE_LAST = timedelta(hours=1)
+
+
+def send_new() -> None:
+    if not any(map(os.environ.get, _ENDPOINTS)):
+        return
+    TraceExport.objects.get_or_create({"position": _where_to_begin}, pk=1)
+    if (export := work.lease(TraceExport, 1, length=timedelta(minutes=3))) is None:
+        return
+    try:
+        for _ in range(_MOST_BATCHES):
+            batch = list(Event.objects.filter(position__gt=export.position).order_by("position")[:_BATCH])
+            if not batch or not _send(batch):
+                break
+            export.position = batch[-1].position or 0
+            work.still_leased(export).update(position=export.position)
+    finally:
+        work.postpone(export, timedelta(0))
+
+
+def _where_to_begin() -> int:
+    before = Event.objects.filter(at__lt=timezone.now() - _BEGINS_WITH_THE_LAST)
+    return before.exclude(position=None).order_by("position").values_list("position", flat=True).last() or 0
+
+
+def _send(batch: list[Event]) -> bool:
+    # Slow to import, and most desks export nothing.
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace.export import SpanExportResult
+
+    bookings = {event.booking_id for event in batch}
+    conversations = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
+    resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "rebooking-desk")})
+    readable = [
+        _readable(span, conversations[event.booking_id], resource)
+        for event, subject in events.with_subjects(each for each in batch if each.booking_id in conversations)
+        if event.booking_id
+        for span in spans.of_event(event, subject)
+    ]
+    if not readable:
+        return True
+    exporter = OTLPSpanExporter()
+    try:
+        return exporter.export(readable) is SpanExportResult.SUCCESS
+    finally:
+        exporter.shutdown()
+
+
+def _readable(span: spans.Span, conversation: Conversation, resource: "Resource") -> "ReadableSpan":
+    from opentelemetry.sdk.trace import ReadableSpan
+    from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+    from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+
+    def context(key: str) -> SpanContext:
+        span_id = int.from_bytes(hashlib.sha256(f"{conversation.pk} {key}".encode()).digest()[:8])
+        return SpanContext(spans.trace_id(conversation), span_id, False, TraceFlags(TraceFlags.SAMPLED))
+
+    failure = {"error.type": "_OTHER"} if span.error else {}
+    return ReadableSpan(
+        span.name,
+        context(span.key),
+        context(span.parent) if span.parent else None,
+        resource,
+        {"gen_ai.conversation.id": str(conversation.pk), **span.attributes, **failure},
+        kind=SpanKind.CLIENT if span.name.startswith("chat ") else SpanKind.INTERNAL,
+        status=Status(StatusCode.ERROR, span.error) if span.error else Status(),
+        start_time=_nanoseconds(span.start),
+        end_time=_nanoseconds(span.end),
+        instrumentation_scope=InstrumentationScope("rebooking_desk"),
+    )
+
+
+def _nanoseconds(at: datetime) -> int:
+    return round(at.timestamp() * 1_000_000) * 1_000
