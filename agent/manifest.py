@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from agent import boundary, brief
 from agent.facts import Facts
 from agent.models import Turn
-from agent.tools import handing_over, looking, money, seats
+from agent.tools import articles, handing_over, looking, money, seats
 from agent.tools.base import Tool
 from rebooking.core.errors import Refusal
 
@@ -140,6 +140,7 @@ def _refusal(why: str, section: str) -> Facts:
 MANIFEST = Manifest(
     looking.GetBooking,
     looking.SearchFlights,
+    articles.SearchArticles,
     seats.OfferFlights,
     seats.ShowOffersAgain,
     money.OfferRefund,

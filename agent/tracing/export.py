@@ -35,7 +35,9 @@ def send_new() -> None:
         return
     try:
         for _ in range(_MOST_BATCHES):
-            batch = list(Event.objects.filter(position__gt=export.position).order_by("position")[:_BATCH])
+            batch = list(
+                Event.objects.filter(position__gt=export.position).order_by("position")[:_BATCH]
+            )
             if not batch or not _send(batch):
                 break
             export.position = batch[-1].position or 0
@@ -46,7 +48,10 @@ def send_new() -> None:
 
 def _where_to_begin() -> int:
     before = Event.objects.filter(at__lt=timezone.now() - _BEGINS_WITH_THE_LAST)
-    return before.exclude(position=None).order_by("position").values_list("position", flat=True).last() or 0
+    return (
+        before.exclude(position=None).order_by("position").values_list("position", flat=True).last()
+        or 0
+    )
 
 
 def _send(batch: list[Event]) -> bool:
@@ -56,11 +61,17 @@ def _send(batch: list[Event]) -> bool:
     from opentelemetry.sdk.trace.export import SpanExportResult
 
     bookings = {event.booking_id for event in batch}
-    conversations = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
-    resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "rebooking-desk")})
+    conversations = {
+        each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)
+    }
+    resource = Resource.create(
+        {"service.name": os.environ.get("OTEL_SERVICE_NAME", "rebooking-desk")}
+    )
     readable = [
         _readable(span, conversations[event.booking_id], resource)
-        for event, subject in events.with_subjects(each for each in batch if each.booking_id in conversations)
+        for event, subject in events.with_subjects(
+            each for each in batch if each.booking_id in conversations
+        )
         if event.booking_id
         for span in spans.of_event(event, subject)
     ]
@@ -80,7 +91,9 @@ def _readable(span: spans.Span, conversation: Conversation, resource: "Resource"
 
     def context(key: str) -> SpanContext:
         span_id = int.from_bytes(hashlib.sha256(f"{conversation.pk} {key}".encode()).digest()[:8])
-        return SpanContext(spans.trace_id(conversation), span_id, False, TraceFlags(TraceFlags.SAMPLED))
+        return SpanContext(
+            spans.trace_id(conversation), span_id, False, TraceFlags(TraceFlags.SAMPLED)
+        )
 
     failure = {"error.type": "_OTHER"} if span.error else {}
     return ReadableSpan(

@@ -94,7 +94,9 @@ def _of_step(step: Step, parent: str) -> Span:
         if reason := details.pop("finish_reason", None):
             attributes["gen_ai.response.finish_reasons"] = [reason]
     end = step.started_at + timedelta(milliseconds=step.milliseconds)
-    return Span(f"step {step.pk}", parent, name, step.started_at, end, attributes | _desk(details), error)
+    return Span(
+        f"step {step.pk}", parent, name, step.started_at, end, attributes | _desk(details), error
+    )
 
 
 def _model(name: str) -> dict[str, Value]:

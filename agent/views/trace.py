@@ -78,7 +78,8 @@ def _of_step(step: Step) -> Row:
         milliseconds=step.milliseconds,
         figures=details,
         content=_readable(step.content),
-        is_trouble=step.kind == Step.Kind.FAULT or bool(details.get("refused") or details.get("cut_off")),
+        is_trouble=step.kind == Step.Kind.FAULT
+        or bool(details.get("refused") or details.get("cut_off")),
     )
 
 
@@ -94,7 +95,10 @@ def _of_event(event: Event, subject: Any) -> Row:
         row.about += f". The model marked it: {subject.marked_mode or 'nothing'}."
     elif waits := [each for each in spans.of_event(event, subject) if each.end > each.start]:
         took = (waits[0].end - waits[0].start) / timedelta(seconds=1)
-        row.title, row.about = f"{waits[0].name.capitalize()}: {row.title.lower()}", f"After {took:.1f} s."
+        row.title, row.about = (
+            f"{waits[0].name.capitalize()}: {row.title.lower()}",
+            f"After {took:.1f} s.",
+        )
     row.in_a_turn = event.actor_kind == "assistant"
     return row
 

@@ -77,7 +77,9 @@ def received(collector):
 
 
 def attributes(span):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in span.attributes}
+    return {
+        each.key: getattr(each.value, each.value.WhichOneof("value")) for each in span.attributes
+    }
 
 
 def test_the_page_tells_the_story_in_order_with_its_tokens_and_cost(desk, conversation):
