@@ -35,8 +35,10 @@ check: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# For only some of them: make bench ONLY="turn_loop startup"
 bench: install
-	$(BIN)/python -m benchmarks
+	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ONLY)
 
 # Run after changing dependencies. Unlike a lock file, the result names no package index.
 pins: install
