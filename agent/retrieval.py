@@ -14,6 +14,7 @@ from agent.builtin.embeddings import Embedder
 from review.articles import markup
 from review.models import LONGEST_MESSAGE, ArticleVersion
 
+MOST_CITED = 3
 FITS_FROM = 0.35
 """A score runs from 0 to 1. Below this, saying nothing is better than quoting the passage."""
 _KEYWORD_SHARE = 0.2
@@ -40,7 +41,7 @@ class Match:
     fits: bool
 
 
-def search(query: str, embedder: Embedder, *, most: int = 3) -> list[Passage]:
+def search(query: str, embedder: Embedder, *, most: int = MOST_CITED) -> list[Passage]:
     """The passages worth citing, best first. An empty list means that nothing fits."""
     return [match.passage for match in closest(query, embedder, most=most) if match.fits]
 

@@ -1,9 +1,10 @@
 from django.urls import path
 
-from agent.views import manifest, trace
+from agent.views import manifest, retrieval, trace
 
 app_name = "agent"
 urlpatterns = [
+    path("articles/try/", retrieval.try_a_question, name="try"),
     path("assistant/", manifest.assistant_page, name="assistant"),
     path("traces/<uuid:conversation_id>/", trace.trace_page, name="trace"),
 ]

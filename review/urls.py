@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 
 from review import api
-from review.views import inbox, passenger, queue
+from review.views import articles, inbox, passenger, queue
 
 passenger_pages = [
     path("", passenger.page, name="passenger"),
@@ -15,6 +15,19 @@ passenger_pages = [
 staff_pages = [
     path("", inbox.conversation_page, name="conversation"),
     re_path(rf"^(?P<action>{inbox.ACTION_NAMES})/$", inbox.act, name="act"),
+]
+article_pages = [
+    path("", articles.articles, name="articles"),
+    path("new/", articles.write, name="write_article"),
+    path("import/", articles.import_files, name="import_articles"),
+    path("<slug:slug>/<int:number>/", articles.version, name="article_version"),
+    path("<slug:slug>/<int:number>/changes/", articles.what_changed, name="article_changes"),
+    path("<slug:slug>/<int:number>/edit/", articles.edit, name="edit_article"),
+    re_path(
+        rf"^(?P<slug>[\w-]+)/(?P<action>{articles.ACTION_NAMES})/$",
+        articles.act,
+        name="act_on_article",
+    ),
 ]
 routes = [
     path("", api.OneConversation.as_view()),
@@ -32,6 +45,7 @@ urlpatterns = [
     path("review/drafts/<int:draft_id>/", queue.one_draft, name="draft"),
     path("review/inbox/", inbox.inbox, name="inbox"),
     path("review/inbox/<uuid:conversation_id>/", include(staff_pages)),
+    path("articles/", include(article_pages)),
     path("api/v1/conversations/", api.Conversations.as_view()),
     path("api/v1/conversations/<uuid:conversation_id>/", include(routes)),
 ]

@@ -49,6 +49,7 @@ _FINANCE = (Role.APPROVER,)
 SECTIONS = (
     Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(intake.queue())),
     Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+    Section("Articles", "review:articles", (*CONTACT_CENTRE, Role.ADMIN)),
     Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
     Section(
         "Payment runs", "approvals:runs", _FINANCE, lambda _: _roughly(Payout.ready_to_collect())

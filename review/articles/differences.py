@@ -1,0 +1,40 @@
+"""What changed between two versions, word by word."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from review.models import ArticleVersion
+
+
+@dataclass(frozen=True)
+class Stretch:
+    same: str = ""
+    removed: str = ""
+    added: str = ""
+
+
+def between(old: ArticleVersion, new: ArticleVersion) -> list[Stretch]:
+    """Lines are compared first, since comparing every word of a long article is slow."""
+    stretches: list[Stretch] = []
+    for lines in _compare(_lines(old), _lines(new)):
+        if lines.removed and lines.added:
+            stretches += _compare(_words(lines.removed), _words(lines.added))
+        else:
+            stretches.append(lines)
+    return stretches
+
+
+def _compare(old: list[str], new: list[str]) -> Iterator[Stretch]:
+    for kind, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
+        before, after = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])
+        yield Stretch(same=before) if kind == "equal" else Stretch(removed=before, added=after)
+
+
+def _lines(version: ArticleVersion) -> list[str]:
+    return f"# {version.title}\n\n{version.text}\n".splitlines(keepends=True)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\S+ *|\s", text)

@@ -1,0 +1,33 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from rebooking.core.actors import COMMAND
+from rebooking.core.errors import Invalid
+from rebooking.core.management.base import DeskCommand
+from review.articles import changes, manuscripts
+from review.models import LONGEST_ARTICLE
+
+
+class Command(DeskCommand):
+    help = (
+        "Imports Markdown files as articles, all or none. A file with the name of an article "
+        "becomes its next version, if the words differ. "
+        f"At most {manuscripts.MOST_FILES} files, of {LONGEST_ARTICLE:,} characters each."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("files", nargs="+", metavar="FILE", type=Path)
+
+    def handle(self, *, files: list[Path], **options: Any) -> None:
+        found = manuscripts.read_all([(str(file), _content(file)) for file in files])
+        for saved in changes.import_all(found, actor=COMMAND):
+            self.stdout.write(f"{saved.version.article.slug}: {saved}")
+
+
+def _content(file: Path) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            return opened.read(manuscripts.LARGEST_FILE + 1)
+    except OSError as error:
+        raise Invalid(f"{file}: {error.strerror}. Nothing was imported.") from None

@@ -1,0 +1,138 @@
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from rebooking.core.access import StaffRequest, for_roles, reporting
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.forms import Form, Text
+from rebooking.core.models import Role
+from review.articles import changes, differences, manuscripts, markup
+from review.models import LONGEST_ARTICLE, Article, ArticleVersion
+
+READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
+
+_ACTIONS = {
+    "retire": (changes.retire, "Retired. The assistant no longer finds it."),
+    "bring-back": (changes.bring_back, "Brought back. The assistant finds it again."),
+    "check": (changes.mark_checked, "Marked as checked."),
+}
+ACTION_NAMES = "|".join(_ACTIONS)
+_LIMITS = {"longest": f"{LONGEST_ARTICLE:,}", "most_files": manuscripts.MOST_FILES}
+
+
+class SeenForm(Form):
+    seen = forms.IntegerField(label="The version that you saw")
+
+
+class WordsForm(Form):
+    title = forms.CharField()
+    text = Text(strip=False)
+
+
+@for_roles(*READERS)
+def articles(request: StaffRequest) -> HttpResponse:
+    newest = ArticleVersion.newest_of_each().select_related("article", "written_by").defer("text")
+    listed = sorted(newest, key=lambda each: (each.article.retired, each.title.casefold()))
+    to_check = sum(each.article.to_check and each.is_live for each in listed)
+    return _page(request, "list", {"versions": listed, "to_check": to_check})
+
+
+@for_roles(*READERS)
+def version(request: StaffRequest, slug: str, number: int) -> HttpResponse:
+    shown = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
+    return _page(request, "version", {**_about(shown), "html": markup.as_html(shown.text)})
+
+
+@for_roles(*READERS)
+def what_changed(request: StaffRequest, slug: str, number: int) -> HttpResponse:
+    shown = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
+    before = get_object_or_404(ArticleVersion, article__slug=slug, number=number - 1)
+    stretches = differences.between(before, shown)
+    return _page(request, "changes", {**_about(shown), "before": before, "stretches": stretches})
+
+
+@for_roles(Role.LEAD)
+def write(request: StaffRequest) -> HttpResponse:
+    actor = Actor.signed_in(request)
+    return _editor(request, None, lambda words: changes.write(**words, actor=actor))
+
+
+@for_roles(Role.LEAD)
+def edit(request: StaffRequest, slug: str, number: int) -> HttpResponse:
+    """The form starts from any version's words, which is also how an old one is restored."""
+    start = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
+
+    def save(words: dict[str, Any]) -> changes.Saved:
+        seen = SeenForm(request.POST).values()["seen"]
+        return changes.edit(start.article, **words, seen=seen, actor=Actor.signed_in(request))
+
+    return _editor(request, start, save)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
+    article = get_object_or_404(Article, slug=slug)
+    change, done = _ACTIONS[action]
+    with reporting(request):
+        change(article, **SeenForm(request.POST).values(), actor=Actor.signed_in(request))
+        messages.success(request, done)
+    return redirect(article)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def import_files(request: StaffRequest) -> HttpResponse:
+    files = [
+        (file.name or "", file.read(manuscripts.LARGEST_FILE + 1))
+        for file in request.FILES.getlist("files")
+    ]
+    with reporting(request):
+        saved = changes.import_all(manuscripts.read_all(files), actor=Actor.signed_in(request))
+        messages.success(request, " ".join(map(str, saved)))
+    return redirect("review:articles")
+
+
+def _editor(
+    request: StaffRequest,
+    start: ArticleVersion | None,
+    save: Callable[[dict[str, Any]], changes.Saved],
+) -> HttpResponse:
+    """Whatever is refused, the form comes back with everything that was typed."""
+    if request.method != "POST":
+        form = start and {"title": start.title, "text": start.text, "seen": start.article.latest}
+        return _page(request, "edit", {"start": start, "form": form})
+    context: dict[str, Any] = {"start": start, "form": request.POST.dict()}
+    try:
+        words = WordsForm(request.POST).values()
+        if "preview" in request.POST:
+            context["html"] = markup.as_html(manuscripts.manuscript(**words).text)
+            return _page(request, "edit", context)
+        saved = save(words)
+    except Refusal as refusal:
+        if start and isinstance(refusal, Stale):
+            seen = start.article.versions.filter(number=SeenForm(request.POST).values()["seen"])
+            context["stretches"] = differences.between(seen.first() or start, start.article.newest)
+            context["form"]["seen"] = start.article.latest
+        messages.error(request, f"Not saved. {refusal}")
+        return _page(request, "edit", context, status=refusal.status)
+    messages.success(request, str(saved))
+    return redirect(saved.version)
+
+
+def _about(shown: ArticleVersion) -> dict[str, Any]:
+    history = shown.article.versions.select_related("written_by").defer("text").order_by("-number")
+    return {"version": shown, "article": shown.article, "history": history}
+
+
+def _page(
+    request: StaffRequest, name: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    context = {**context, **_LIMITS, "may_change": Role.LEAD in request.user.roles}
+    return render(request, f"review/articles/{name}.html", context, status=status)
