@@ -11,12 +11,15 @@ from django.urls import URLResolver, get_resolver, resolve
 from approvals.models import PaymentRun
 from rebooking.core.models import Role, Scope, Staff
 from review import drafts, intake
+from review.articles.changes import import_all
+from review.articles.manuscripts import read
 from tests.approvals import finance
 from tests.world import PASSWORD
 
 EVERYONE = "reviewer lead approver admin auditor"
 CONTACT_CENTRE = "reviewer lead"
 STEWARDS = "lead approver admin"
+ARTICLE_READERS = "reviewer lead admin"
 
 PAGES = {
     "/home/": EVERYONE,
@@ -44,8 +47,16 @@ PAGES = {
     "/review/drafts/{draft}/": CONTACT_CENTRE,
     "/review/inbox/": CONTACT_CENTRE,
     "/review/inbox/{conversation}/": CONTACT_CENTRE,
+    "/articles/": ARTICLE_READERS,
+    "/articles/bags/1/": ARTICLE_READERS,
+    "/articles/bags/2/changes/": ARTICLE_READERS,
+    "/articles/bags/1/edit/": "lead",
+    "/articles/new/": "lead",
+    "/articles/try/": "lead",
 }
 ACTIONS = {
+    "/articles/import/": "lead",
+    "/articles/bags/retire/": "lead",
     "/controls/policy/approval_line/": "admin",
     "/controls/approvers/": "admin",
     "/controls/kill-switch/on/": STEWARDS,
@@ -93,6 +104,7 @@ def routes(patterns, prefix=""):
 @pytest.fixture
 def records(desk):
     """Something for every page to show."""
+    import_all([read("bags.md", b"Bags fly free.")], actor=desk.lead)
     refund = desk.refund("500.00")
     message = desk.write(desk.booking(), "Hello")
     intake.admit((draft := drafts.store(message, "Hello, Ada.", [])).pk)
@@ -183,6 +195,7 @@ def test_an_auditor_changes_nothing(desk, records):
     forms = [
         finance.form(refund, "approve", amount="500.00"),
         {"action": "send", "text": "Hello.", "up_to": "2999-01-01"},
+        {"title": "Pets", "text": "Pets fly free.", "seen": 2},
         {"value": "1", "seen": 400_00, "reason": "No.", "currency": "EUR", "dollars_per_unit": 1},
     ]
     auditor, before = desk.browser(desk.auditor), everything()
