@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from agent.manifest import Manifest
     from tests.world import World
 
-TURNS = 60
+TURNS = 40
 WARM_UP_TURNS = 5
 MODEL = "gpt-4o-mini"  # A name with a known price, so that working out the cost is timed too.
 TOOLS = ("first", "second", "third")
@@ -42,7 +42,9 @@ DESCRIPTION = "Does nothing."
 QUESTION = "my flight was cancelled, can you get me out the next morning?"
 
 BARE = "Bare OpenAI SDK, storing nothing"
+OUR_REQUESTS = "Our requests through Pydantic AI, storing nothing"
 LANGGRAPH = "LangGraph with its PostgreSQL checkpointer"
+LANGGRAPH_WAITING = "LangGraph, waiting as we do for each step to be stored"
 OUR_LOOP = "Our loop, storing every step"
 OUR_TURN = "Our whole turn, with triage, the booking and the draft"
 
@@ -87,7 +89,9 @@ def _measure() -> Iterator[Figure]:
         yield from _compare(
             {
                 BARE: lambda: bare,
+                OUR_REQUESTS: partial(_our_requests, manifest),
                 LANGGRAPH: lambda: langgraph,
+                LANGGRAPH_WAITING: lambda: partial(langgraph, durability="sync"),
                 OUR_LOOP: partial(_our_loop, desk, manifest),
                 OUR_TURN: partial(_our_turn, desk),
             }
@@ -116,7 +120,9 @@ def _bare(opening: list[dict[str, str]]) -> Play:
     return play
 
 
-def _langgraph(opening: list[dict[str, str]], database: str, stack: ExitStack) -> Play:
+def _langgraph(
+    opening: list[dict[str, str]], database: str, stack: ExitStack
+) -> Callable[..., str]:
     """Compiled once, on a connection that stays open. By default it stores in the background."""
     from langchain_core.tools import StructuredTool
     from langchain_openai import ChatOpenAI
@@ -142,9 +148,9 @@ def _langgraph(opening: list[dict[str, str]], database: str, stack: ExitStack) -
     checkpointer.setup()
     graph = builder.compile(checkpointer=checkpointer)
 
-    def play() -> str:
+    def play(**options: str) -> str:
         thread = {"configurable": {"thread_id": str(uuid4())}}
-        return graph.invoke({"messages": [question]}, thread)["messages"][-1].content
+        return graph.invoke({"messages": [question]}, thread, **options)["messages"][-1].content
 
     return play
 
@@ -159,6 +165,32 @@ def _empty_tools() -> "Manifest":
 
     body = {"__doc__": DESCRIPTION, "__module__": __name__, "spec": "5"}
     return Manifest(*(type(name, (Empty,), body | {"name": name}) for name in TOOLS))
+
+
+def _our_requests(manifest: "Manifest") -> Play:
+    """The least that our loop could cost, if its database were free."""
+    from pydantic_ai.direct import model_request_sync
+    from pydantic_ai.messages import ModelRequest, ToolReturnPart
+
+    from agent import context, engines
+
+    name = settings.DESK_MODEL
+
+    def play() -> str:
+        messages = [ModelRequest.user_text_prompt(QUESTION)]
+        while True:
+            response = model_request_sync(
+                engines.model(name),
+                context.request([], messages),
+                model_request_parameters=manifest.parameters,
+                model_settings=engines.request_settings(name, most_tokens=2_000, seconds=30),
+            )
+            if not (calls := response.tool_calls):
+                return response.text
+            results = [ToolReturnPart(call.tool_name, {}, call.tool_call_id) for call in calls]
+            messages += [response, ModelRequest(results)]
+
+    return play
 
 
 def _our_loop(desk: "World", manifest: "Manifest") -> Play:
@@ -238,7 +270,7 @@ def _check_that_steps_were_stored() -> None:
     worked = Step.objects.filter(kind=Step.Kind.TOOL, details__refused=None).count()
     with connection.cursor() as cursor:
         cursor.execute("SELECT count(DISTINCT thread_id) FROM checkpoints")
-        if (worked, *cursor.fetchone()) != (2 * turns * len(TOOLS), turns):
+        if (worked, *cursor.fetchone()) != (2 * turns * len(TOOLS), 2 * turns):
             raise SystemExit("A loop did not store its steps, so the figures would flatter it.")
 
 
