@@ -1,10 +1,12 @@
-"""python -m benchmarks [NAME ...] runs those benchmarks, or all, and prints one table."""
+"""python -m benchmarks [NAME ...] runs those, or the usual ones, and prints one table."""
 
 import pkgutil
 import sys
 from importlib import import_module
 
 import benchmarks
+
+ONLY_WHEN_NAMED = {"small_model"}  # It needs PyTorch, and takes minutes.
 
 known = [each.name for each in pkgutil.iter_modules(benchmarks.__path__) if each.name[0] != "_"]
 if unknown := set(sys.argv[1:]) - set(known):
@@ -13,7 +15,7 @@ if unknown := set(sys.argv[1:]) - set(known):
 rows = [("Benchmark", "Figure", "Measured", "Target", "CPU seconds", "Load average")]
 rows += [
     (name, each.what, each.measured, each.target, f"{each.cpu_seconds:.1f}", f"{each.load:.1f}")
-    for name in sys.argv[1:] or known
+    for name in sys.argv[1:] or [each for each in known if each not in ONLY_WHEN_NAMED]
     for each in import_module(f"benchmarks.{name}").run()
 ]
 widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
