@@ -1,6 +1,8 @@
 """The guardian: money is checked before any offer of it is written (spec 5.4)."""
 
+import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 from agent import turns
 from agent.models import Turn
@@ -13,6 +15,7 @@ from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
 
 SECTION = "5.4"
+_DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]{1,6})?")
 
 
 @dataclass(frozen=True)
@@ -38,17 +41,22 @@ def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Ve
 def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
     if currency != booking.currency:
         return Verdict(None, "currency", f"This booking was paid in {booking.currency}.")
-    try:
-        amount = Money.parse(text, currency)
-    except Invalid:
-        amount = Money(0, currency)
-    if not amount.minor:
+    amount = _exactly(text, currency)
+    if amount is None or not amount.minor:
         return Verdict(None, "amount", "The amount must be a sum above nothing, such as 25.00.")
     try:
         offers.check_ceiling(booking, amount)
     except offers.AboveCeiling as refusal:
         return Verdict(amount, "ceiling", str(refusal))
     return _against_limits(turn, booking, amount, Offer.Kind.COMPENSATION)
+
+
+def _exactly(text: str, currency: str) -> Money | None:
+    """A person may type "$25" or "1,200". A model's argument is a plain decimal, or is refused."""
+    try:
+        return Money.from_decimal(Decimal(text), currency) if _DECIMAL.fullmatch(text) else None
+    except Invalid:
+        return None
 
 
 def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:

@@ -1,48 +1,108 @@
 """Card and passport numbers are masked before a passenger's message is stored."""
 
 import re
+from collections.abc import Callable
 
-_GAP = r"[ \t\N{NO-BREAK SPACE}.\-\N{EN DASH}]{0,2}"
+# What people and their keyboards put between a card's digits: U+200B is a space with no width, and
+# U+2010 to U+2015 are dashes.
+_GAP = r"[\s.,/_\-\u200b\u2010-\u2015]{0,3}"
 _DIGIT_RUN = re.compile(rf"\d(?:{_GAP}\d){{12,}}")
-_IN_FOURS = re.compile(r"[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}")
-_SECURITY_CODE = re.compile(r"\b((?:cvv2?|cvc2?|csc|security code)\b\D{0,12})\d{3,4}\b", re.I)
-# One or two letters and seven or eight digits is a passport's shape, and no flight's or booking's.
-_PASSPORT_SHAPE = re.compile(r"\b[A-Z]{1,2}\d{7,8}\b", re.I)
-_SAYS_PASSPORT = re.compile(r"pass?e?port|pasaporte|reisepass|\bppt\b|travel document", re.I)
+_CARD_GROUPINGS = re.compile(r"1[4-9]|4 4 4 [2-4]|4 4 4 4 3|4 6 [45]|8 8|4 12")
+_MOST_GROUPS = 5
+# The first digits and lengths that the card schemes use.
+_ISSUED = re.compile(
+    r"(?:2[2-7]|5\d)\d{14}|4\d{15}(?:\d{3})?|(?:3[47]|1\d)\d{13}|3[0689]\d{12,14}|(?:35|6\d)\d{14,17}"
+)
+_SAYS_CARD = re.compile(r"\b(?:card|visa|amex|mastercard|tarjeta|carte)\b\D{0,20}$", re.I)
+_SAYS_OTHERWISE = re.compile(r"(?:\+|\b(?:flights?|tickets?)(?: numbers?)?\W{0,3})$", re.I)
+_SECURITY_CODE = re.compile(
+    r"\b((?:cvv2?|cvc2?|csc|security code)(?![a-z])\D{0,12})\d{3,4}\b", re.I
+)
+
+# These shapes are a passport's, and no flight's or booking's.
+_PASSPORT_SHAPE = re.compile(r"\b(?:[A-Z]\d{7,8}|[A-Z]{2}\d{6,7}|\d\d[A-Z]{2}\d{5})\b", re.I)
+_SAYS_PASSPORT = re.compile(r"pass?[aei]?port|reisepass|\bppt?\b|travel doc", re.I)
 _COULD_BE_A_PASSPORT = re.compile(
-    r"\b(?:(?=(?:[A-Z]*\d){3})[A-Z\d]{7,10}|\d{3}[ -]\d{3}[ -]\d{3}"
-    r"|[A-Z]{1,2}[ -]\d{6,8})\b(?![.,:]\d)",
-    re.I,
+    r"""
+    (?:\b|(?<=passport))
+    (?<![$€£¥+]) (?<!\d[-.]) (?<!\d\)\ )        # Not a sum, or the end of a phone number.
+    (?![A-Z]{3}\d{4}\b)                         # Not a flight, like JBU1234.
+    (?!\d\d?(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\d)
+    (?: (?=(?:[A-Z]{0,6}\d){3})[A-Z\d]{7,9}
+      | (?<!\d\ )\d{3}[ -]\d{3}[ -]\d{3}(?![ -]\d{3})
+      | (?-i:[A-Z]{1,2})[ -]\d{6,8}
+      | [A-Z]\d{3,4}[ -]\d{4}  # In groups, like L898 9023.
+    )\b (?![.,:]\d{1,2}\b)
+    """,
+    re.I | re.X,
 )
 
 
 def masked(text: str) -> str:
-    text = _DIGIT_RUN.sub(lambda run: _without_cards(run[0]), text)
+    text = _DIGIT_RUN.sub(_without_cards, text)
     text = _SECURITY_CODE.sub(r"\1[removed]", text)
-    passports = _COULD_BE_A_PASSPORT if _SAYS_PASSPORT.search(text) else _PASSPORT_SHAPE
-    return passports.sub("[passport number]", text)
+    text = _PASSPORT_SHAPE.sub("[passport number]", text)
+    if _SAYS_PASSPORT.search(text):
+        return _COULD_BE_A_PASSPORT.sub("[passport number]", text)
+    return text
 
 
-def _without_cards(run: str) -> str:
-    """A run of digits may hold a card between other numbers, such as before its expiry date."""
+def _without_cards(found: re.Match[str]) -> str:
+    """One in ten of any numbers passes Luhn's check, so grouping and the words before count too."""
+    run, lead_in = found[0], found.string[: found.start()][-40:]
+    is_called_a_card = bool(_SAYS_CARD.search(lead_in))
+    is_called_otherwise = bool(_SAYS_OTHERWISE.search(lead_in))
+    digits, is_evenly_spaced = _digits(run), len(set(re.findall(r"\D+", run))) <= 1
+    if is_called_a_card and 13 <= len(digits) <= 19 and _passes_luhn(digits):
+        return _mask(run)
+    if (
+        is_evenly_spaced
+        and not is_called_otherwise
+        and _ISSUED.fullmatch(digits)
+        and _passes_luhn(digits)
+    ):
+        return _mask(run)
+    # A card may stand between other numbers, such as before its expiry date.
+    run = _mask_each(run, lambda card: _passes_luhn(_digits(card)))
+    if is_called_otherwise:
+        return run
+    # A mistyped card is all but the real one.
+    return _mask_each(
+        run, lambda card: is_called_a_card or (len(_digits(card)) == 16 and "," not in card)
+    )
+
+
+def _mask_each(run: str, is_a_card: Callable[[str], bool]) -> str:
+    """Where two readings overlap, either could be the card, so one mask covers both."""
     groups = list(re.finditer(r"\d+", run))
+    spans: list[tuple[int, int]] = []
     for at, first in enumerate(groups):
-        for last in reversed(groups[at : at + 19]):
-            written = run[first.start() : last.end()]
-            digits = "".join(str(int(each)) for each in written if each.isdecimal())
-            if _is_a_card(digits) or _IN_FOURS.fullmatch(written):  # The second, though mistyped.
-                rest = _without_cards(run[last.end() :])
-                return f"{run[: first.start()]}[card ending {digits[-4:]}]{rest}"
+        for last in groups[at : at + _MOST_GROUPS]:
+            start, end = first.start(), last.end()
+            if _is_laid_out_as_a_card(run[start:end]) and is_a_card(run[start:end]):
+                if spans and start < spans[-1][1]:
+                    start, end = spans[-1][0], max(end, spans.pop()[1])
+                spans.append((start, end))
+    for start, end in reversed(spans):
+        run = run[:start] + _mask(run[start:end]) + run[end:]
     return run
 
 
-def _is_a_card(digits: str) -> bool:
-    """Luhn's check, on a card's length and first digit. Of cards, only Visa's have 13 digits."""
-    shaped = (14 <= len(digits) <= 19 and digits[0] in "23456") or (len(digits), digits[0]) == (
-        13,
-        "4",
-    )
-    doubled = (
-        sum(divmod(int(each) * (1 + at % 2), 10)) for at, each in enumerate(reversed(digits))
-    )
-    return shaped and sum(doubled) % 10 == 0
+def _mask(card: str) -> str:
+    return f"[card ending {_digits(card)[-4:]}]"
+
+
+def _is_laid_out_as_a_card(written: str) -> bool:
+    grouping = " ".join(str(len(group)) for group in re.findall(r"\d+", written))
+    is_grouped = "[" not in written and "]" not in written and _CARD_GROUPINGS.fullmatch(grouping)
+    return bool(is_grouped and _ISSUED.fullmatch(_digits(written)))
+
+
+def _digits(written: str) -> str:
+    """As 0 to 9, whichever script they were typed in."""
+    return "".join(str(int(each)) for each in written if each.isdecimal())
+
+
+def _passes_luhn(digits: str) -> bool:
+    doubled = (int(each) * (1 + at % 2) for at, each in enumerate(reversed(digits)))
+    return sum(sum(divmod(each, 10)) for each in doubled) % 10 == 0

@@ -56,9 +56,14 @@ class OfferGoodwill(MoneyTool):
     currency: str = Field(pattern=r"^[A-Z]{3}$", description="The booking's own, such as USD.")
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
+        if turn.offers.filter(kind=Offer.Kind.COMPENSATION).exists():
+            raise Refusal("This reply already carries a payment.")
         verdict = guardian.check_goodwill(turn, booking, self.amount, self.currency)
         if verdict.blocked_by == "ceiling":
-            reason, cause = Handover.Reason.ABOVE_CEILING, f"Asked: {verdict.amount}. {verdict.why}"
+            reason = Handover.Reason.ABOVE_CEILING
+            cause = (
+                f"Asked: {verdict.amount}. {verdict.why} {markers.without(self.summary)}".strip()
+            )
             doubt = markers.without(self.uncertain) or "Whether the airline would pay that much."
             turns.hand_over(turn, reason, notes.by_code(turn, reason, cause=cause, uncertain=doubt))
             return {"handed_over": True}
