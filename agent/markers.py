@@ -2,12 +2,14 @@
 
 import re
 
-_MARKER = re.compile(r"<\s*/?\s*(executor|advisor|guardian)\b[^<>]{0,40}>", re.IGNORECASE)
+_MARKER = re.compile(
+    r"(?:<|&lt;)[\s/\\]*(executor|advis[oe]r|guardian)\b[^<>]{0,200}?(?:>|&gt;)", re.IGNORECASE
+)
 
 
 def first_in(text: str) -> str:
     found = _MARKER.search(text)
-    return found[1].lower() if found else ""
+    return found[1].lower().replace("adviser", "advisor") if found else ""
 
 
 def without(text: str) -> str:

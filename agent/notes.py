@@ -1,13 +1,15 @@
 """The notes that code writes when it is code that hands over (spec 7.2)."""
 
-from textwrap import shorten
+from itertools import takewhile
 
+from agent import context
 from agent.models import Turn
 from rebooking import entitlements, trips
 from review.handover import Notes
-from review.models import Handover
+from review.models import Handover, Message
 
 Reason = Handover.Reason
+_LONGEST_QUOTE = 300
 
 _OPENINGS = {
     Reason.ASKED_FOR_A_PERSON: "Hello, you are now talking to a member of staff.",
@@ -33,4 +35,13 @@ def summary(turn: Turn) -> str:
     booking = turn.message.conversation.booking
     broken = [str(each) for each in booking.current_segments() if trips.is_broken(each)]
     state = f"Disrupted: {'; '.join(broken)}." if broken else "No flight ahead is disrupted."
-    return f"They wrote: “{shorten(turn.message.text, 200, placeholder='…')}” {state}"
+    return f"They wrote: “{_unanswered(turn.message)}” {state}"
+
+
+def _unanswered(last: Message) -> str:
+    """All of a burst, since its last message may be no more than "please"."""
+    latest_first = reversed(context.said_up_to(last))
+    burst = list(takewhile(lambda each: each.role == Message.Role.PASSENGER, latest_first))
+    words = " ".join(word for each in reversed(burst) for word in each.text.split())
+    half = _LONGEST_QUOTE // 2
+    return words if len(words) <= _LONGEST_QUOTE else f"{words[:half]} … {words[-half:]}"

@@ -2,6 +2,7 @@
 
 from approvals import caps, evidence, rates
 from approvals.models import Reason, RefundRequest
+from rebooking import trips
 from rebooking.core.money import USD, Money
 from rebooking.core.policy import APPROVAL_LINE
 from rebooking.models import Booking, Offer
@@ -23,6 +24,17 @@ def reasons_for_finance(
     withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
     if any(Reason.VETOED in each.reasons for each in withdrawn):
         return [Reason.STOPPED_BEFORE]
-    customer = caps.customer_key(booking.email)
-    unsaved = RefundRequest(pk=_LAST_IN_LINE, customer=customer, release=release, usd_cents=cents)
+    unsaved = RefundRequest(
+        pk=_LAST_IN_LINE,
+        booking=booking,
+        currency=amount.currency,
+        customer=caps.customer_key(booking.email),
+        release=release,
+        usd_cents=cents,
+    )
+    if kind == Offer.Kind.REFUND:
+        if any(segment.flight.has_left for segment in trips.segments_ahead(booking)):
+            return [Reason.MAY_HAVE_FLOWN]
+        if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
+            return [Reason.UNPAYABLE]
     return caps.used_with(unsaved).over(caps.Totals.allowed())
