@@ -30,6 +30,8 @@ PAGES = {
     "/countdowns/": STEWARDS,
     "/controls/": "admin",
     "/log/": "admin",
+    "/assistant/": "admin",
+    "/traces/{conversation}/": "reviewer lead admin",
     "/approvals/": "approver",
     "/approvals/{refund}/": "approver",
     "/approvals/{expenses}/receipt/": "approver",
