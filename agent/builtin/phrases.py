@@ -67,6 +67,11 @@ _NOT_ASKING = re.compile(
     r"|rather than|told (?:me |us )?to|said (?:to|they'd)|do (?:i|we) (?:have|need))\b"
     r"(?: [\w']+){0,4} ?$"
 )
+_QUESTION_ABOUT_OPTIONS = re.compile(
+    r"\b(?:(?:what|which|any)(?:'s)?(?: \w+){0,3} (?:options|choices|alternatives)"
+    r"|what (?:can|should) (?:i|we) do)\b"
+)
+_ORDER = re.compile(r"\b(?:(?:rebook|book|put|get|move) (?:me|us)|hold (?:a |the |some )?seats?)\b")
 _CLAUSE_BREAK = re.compile(r"[.,;!?\n]|\b(?:but|and|or|so|just)\b", re.IGNORECASE)
 # No stock phrase runs this long, and the limit keeps matching quick.
 _LONGEST_STOCK_MESSAGE = 24
@@ -93,6 +98,16 @@ def is_pleasantry(text: str) -> bool:
 def is_thanks(text: str) -> bool:
     """Whether the message only says thank you."""
     return _says_only(text, _THANKS, padding=f"{_APPROVAL}|{_GREETING}|{_FILLER}|that'?s all")
+
+
+def asks_for_options(text: str) -> bool:
+    """Whether the message asks what there is to choose from, and for nothing to be done."""
+    words = " ".join(_words(text))
+    return bool(_QUESTION_ABOUT_OPTIONS.search(words)) and not _ORDER.search(words)
+
+
+def mentions_money(text: str) -> bool:
+    return any(word.startswith(("refund", "money", "reimburs")) for word in _words(text))
 
 
 def asks_for_person(text: str) -> bool:

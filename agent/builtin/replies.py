@@ -1,14 +1,13 @@
 """The built-in engine's wording. Every fact in it comes from a tool's result."""
 
+from collections.abc import Iterable
 from datetime import datetime, time, timedelta
-from typing import Any
 
-from agent.builtin.intents import Reading
-from agent.builtin.timing import Wish
+from agent.builtin.preferences import Preferences
+from agent.builtin.timing import Doubt, Wish
+from agent.facts import Facts
 from rebooking.core.durations import spoken_duration
 from rebooking.core.times import clock, day
-
-Facts = dict[str, Any]
 
 YOU_ARE_WELCOME = "You're welcome. Write here if you need anything else."
 PRESS_ACCEPT = (
@@ -24,46 +23,104 @@ _REQUEST_STATES = {
     "rejected": "was not approved",
     "withdrawn": "was withdrawn",
 }
-_COUNTS = {1: "is one flight", 2: "are two flights", 3: "are three flights"}
+_IN_FULL = "Please write the day and time in full, like “leave Tuesday after 8 pm”."
+QUESTIONS = {
+    Doubt.AM_OR_PM: f"Do you mean am or pm? {_IN_FULL}",
+    Doubt.GONE_BY: f"That time seems to have passed. When would you like to travel? {_IN_FULL}",
+    Doubt.UNREADABLE: (
+        "I'm not sure which date or time you mean. Could you put it another way, like "
+        "“leave 4 March after 2 pm” or “arrive by Tuesday 6 pm”?"
+    ),
+}
 
 
-def flights_offered(booking: Facts, count: int, wish: Wish | None, *, as_wished: bool) -> str:
-    options = f"{_COUNTS[count]} to {booking['journey_to_rebook']['to_city']}"
-    if wish is None:
-        found = f"Here {options} with room for you."
-    elif as_wished:
-        found = f"Here {options} {_describe(wish)}."
-    else:
-        found = f"I found no seats {_describe(wish)}. Here {options} at other times."
+def flights_offered(booking: Facts, wants: Preferences, met: Preferences) -> str:
     how = "Nothing changes until you press Accept, and there is no charge."
-    return _paragraphs(f"{_sorry(booking)} {_right_to_refund(booking)}", f"{found} {how}")
+    return _paragraphs(
+        f"{_sorry(booking)} {_right_to_refund(booking)}", f"{_found(booking, wants, met)} {how}"
+    )
 
 
-def refund_offered(booking: Facts, amount: str) -> str:
+def options(booking: Facts, flights: list[Facts], wants: Preferences, met: Preferences) -> str:
+    leaving = ((each["flight"], datetime.fromisoformat(each["departs"])) for each in flights)
+    return _paragraphs(
+        f"{_sorry(booking)} {_right_to_refund(booking)}",
+        _found(booking, wants, met),
+        "\n".join(f"{code}, leaving {day(at)} at {clock(at)}" for code, at in leaving),
+        "No seats are held yet. Tell me the flight or the day that you want, and I'll hold them. "
+        "There is no charge.",
+    )
+
+
+def refund_offered(booking: Facts, offered: Facts) -> str:
+    amount = offered["offers"][0]["amount"]
     return _paragraphs(
         f"{_sorry(booking)} You can have a refund of {amount} to your original payment method.",
-        "Press Accept to ask for it. You would give up the flights listed on the card. "
+        f"{_how_to_ask(offered)} You would give up the flights listed on the card. "
         "If you would rather travel, tell me and I'll look for seats.",
     )
 
 
-def news(booking: Facts) -> str:
+def goodwill_offered(offered: Facts) -> str:
+    amount = offered["offers"][0]["amount"]
+    return f"I'm sorry for the trouble. I can offer {amount} as goodwill. {_how_to_ask(offered)}"
+
+
+def quotation(passage: Facts) -> str:
+    under = f", under “{passage['heading']}”," if passage["heading"] else ""
+    return _paragraphs(
+        f"Our article “{passage['title']}”{under} says:",
+        f"“{passage['text']}”",
+        "If that doesn't answer your question, ask for a person.",
+    )
+
+
+def news(booking: Facts, *, about_money: bool = False) -> str:
     flights = " ".join(f"{_flight(flight)} {_status(flight)}." for flight in booking["flights"])
     requests = " ".join(
         f"Your request for {each['amount']} {_REQUEST_STATES[each['state']]}."
         for each in booking["refund_requests"][-3:]
     )
+    if about_money and not requests:
+        requests = "I see no request for a refund on this booking."
     choices = ""
     if booking["journey_to_rebook"]:
         choices = f"{_right_to_refund(booking)} If you still want to go, tell me when."
     return _paragraphs(flights or "There are no flights left on this booking.", requests, choices)
 
 
-def note_on(reading: Reading | None) -> str:
-    """For staff, when the engine hands over."""
-    if reading is None:
-        return ""
-    return f"It reads as “{reading.intent}”, with a confidence of {reading.confidence:.2f}."
+def listed(things: Iterable[object], last_word: str = "and") -> str:
+    words = [str(each) for each in things]
+    return f" {last_word} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
+    """It never counts the cards, since one can drop off the reply before that is sent."""
+    journey, sentences = booking["journey_to_rebook"], []
+    if wants.elsewhere.accepted:
+        sentences.append(
+            f"I can only offer flights from {journey['from']} to {journey['to']}. "
+            "For another airport, ask for a person."
+        )
+    if wants.flight_number != met.flight_number:
+        then = f" {_describe(wants.wish)}" if wants.wish else ""
+        sentences.append(f"Flight {wants.flight_number} is not available for your journey{then}.")
+    here = f"Here is what I found to {journey['to_city']}"
+    if met.wish:
+        sentences.append(f"{here} {_describe(met.wish)}.")
+    elif wants.wish:
+        sentences.append(f"I found no seats {_describe(wants.wish)}. {here} at other times.")
+    else:
+        sentences.append(f"{here} with room for you.")
+    if wants.ruled_out:
+        gaps = listed((_span(*each) for each in wants.ruled_out), "or")
+        sentences.append(f"I left out anything leaving {gaps}.")
+    return " ".join(sentences)
+
+
+def _how_to_ask(offered: Facts) -> str:
+    then = " Our Finance team will then decide on it." if offered["finance_will_decide"] else ""
+    return f"Press Accept to ask for it.{then}"
 
 
 def _sorry(booking: Facts) -> str:

@@ -19,6 +19,8 @@ _WORD_IN_A_BARE_TIME = re.compile(
     r"|after|before|around|about|between|from|to|and|or|if|for|any(?:thing|time)?|something|time"
     r"|then|instead|please|maybe|actually|ok(?:ay)?|yes|no|how|what|make|try|it|i|we|me|us|let's"
     r"|can|could|would|will|do|be|is|works?|better|best|fine|good|prefer(?:ably)?|ideally|thanks"
+    r"|leav(?:e|ing)|arriv(?:e|ing)|land|fly|go|flight|flt|take|[a-z]\d|hours?|within|until|but|except"
+    r"|not|can'?t|cannot|won'?t|doesn'?t|sorry|mean|half|past"
 )
 
 
@@ -26,6 +28,7 @@ class Want(Enum):
     FLIGHTS = auto()
     REFUND = auto()
     NEWS = auto()
+    THE_RULES = auto()
     TO_ACCEPT = auto()
     NOTHING_MORE = auto()
     A_PERSON = auto()
@@ -38,7 +41,7 @@ _WANTS = {
     Intent.REFUND: Want.REFUND,
     Intent.STATUS: Want.NEWS,
     Intent.HUMAN: Want.A_PERSON,
-    Intent.POLICY: Want.SOMETHING_ELSE,
+    Intent.POLICY: Want.THE_RULES,
     Intent.OTHER: Want.SOMETHING_ELSE,
 }
 

@@ -25,7 +25,7 @@ class Days:
 
 @dataclass(frozen=True)
 class Calendar:
-    """Reads a match as days, or as None when it names none that can still be flown on."""
+    """Reads a match as days, or as None unless it has just one reading that is still ahead."""
 
     today: date
     booked: date
@@ -64,9 +64,27 @@ class Calendar:
         day_first = self._ahead(match["year"], right, left, horizon)
         return _only(month_first | day_first)
 
+    def named_dates(self, match: re.Match[str]) -> Days | None:
+        """Of "Feb 9-11", the days that are still ahead."""
+        month = MONTHS.index(match["month"][:3]) + 1
+        last = _only(self._ahead(None, month, int(match["last"]), NAMED_DATE_HORIZON))
+        return self._up_to(last, int(match["day"]))
+
+    def days_of_month(self, match: re.Match[str]) -> Days | None:
+        return self._up_to(self._next(int(match["last"])), int(match["day"]))
+
     def day_of_month(self, match: re.Match[str]) -> Days | None:
+        return self._next(int(match["day"]))
+
+    def _next(self, day: int) -> Days | None:
         coming = (self.from_today(ahead) for ahead in range(62))
-        return next((days for days in coming if days.first.day == int(match["day"])), None)
+        return next((days for days in coming if days.first.day == day), None)
+
+    def _up_to(self, last: Days | None, first_day: int) -> Days | None:
+        if last is None or not 0 < first_day <= last.first.day:
+            return None
+        first = max(last.first.replace(day=first_day), self.today)
+        return Days(first, (last.first - first).days + 1)
 
     def _ahead(self, year: str | None, month: int, day: int, horizon: timedelta) -> set[date]:
         years = [2000 + int(year[-2:])] if year else [self.today.year, self.today.year + 1]
@@ -97,6 +115,9 @@ _MONTH = (
 # In "Monday the 11th" the date is the more exact, so it swallows the weekday.
 _LEAD = rf"(?:{_WEEKDAY},? )?(?:the )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?(?!:\d| ?[ap]m\b)"
+_TO_LAST = (
+    r" ?(?:-|to|through|thru|or) ?(?:the )?(?P<last>\d\d?)(?:st|nd|rd|th)?(?![:/]\d| ?[ap]m\b)"
+)
 _YEAR = r"(?:,? (?P<year>20[2-9]\d))?"
 _COUNT = rf"(?P<count>\d\d?|{'|'.join(COUNTS)})"
 _NOT_A_RANK = (
@@ -106,15 +127,25 @@ _NOT_A_RANK = (
 _NOT_A_FRACTION = r"(?! (?:of|hours?|hrs?|days?|an?)\b)"
 _DAY_OR_PART = r"(?: day|(?= (?:morning|afternoon|evening|night)))"
 
+NOT_A_DAY_TO_FLY = (
+    rf"24/7|yesterday(?: \w+ing| afternoon)?|last (?:night|evening|week(?:end)?|{_WEEKDAY})"
+)
+
 DayReader = Callable[[Calendar, re.Match[str]], Days | None]
 
 # Earlier rows win, so the longer phrase comes before any that it contains.
 DAY_PHRASES: list[tuple[str, DayReader]] = [
     (_LEAD + r"(?P<year>20\d\d)-(?P<month>\d\d)-(?P<day>\d\d)", Calendar.iso_date),
+    (rf"{_MONTH} ?{_DAY}{_TO_LAST}", Calendar.named_dates),
+    (rf"(?:the )?(?<![:.]){_DAY}{_TO_LAST} (?:of )?{_MONTH}", Calendar.named_dates),
     (rf"{_LEAD}{_MONTH} ?(?:the )?{_DAY}{_YEAR}", Calendar.named_date),
     (rf"{_LEAD}(?<![:.])(?<!flight ){_DAY} ?(?:of )?{_MONTH}{_YEAR}", Calendar.named_date),
-    (r"24/7|yesterday(?: \w+ing| afternoon)?", lambda *_: None),
-    (rf"last (?:night|evening|week(?:end)?|{_WEEKDAY})", lambda *_: None),
+    (rf"the (?P<day>\d\d?)(?:st|nd|rd|th)?(?= ?-){_TO_LAST}", Calendar.days_of_month),
+    # With a dot, only what cannot be a time of day: "on 2.24", but not "on 2.24 pm".
+    (
+        r"(?<=\bon )(?P<left>\d\d?)\.(?P<right>\d\d?)(?P<year>)(?! ?[ap]m| fl)",
+        Calendar.numeric_date,
+    ),
     (
         _LEAD + r"(?P<left>\d\d?)/(?P<right>\d\d?)(?:/(?P<year>(?:20)?\d\d))?" + _NOT_A_FRACTION,
         Calendar.numeric_date,

@@ -48,6 +48,8 @@ def _hours(time: str) -> list[float]:
         return [(hour + minute / 60) or 24]
     if time.endswith("am"):
         return [morning or 24]
+    if time == "12":
+        return [12, 24]
     if time.endswith("pm") or hour == 12:
         return [morning + 12]
     return [morning, morning + 12] if hour >= 7 else [morning + 12, morning]
@@ -62,7 +64,7 @@ def _range(match: re.Match[str]) -> Clock | None:
     pairs = product(_hours(match["start"]), _hours(match["end"]))
     spans = [Span(start % 24, start % 24 + (end - start) % 24) for start, end in pairs]
     # Of "7 to 9pm", the reading that lasts two hours is meant, not the one that lasts fourteen.
-    readings = tuple(sorted(spans, key=lambda span: span.end - span.start > 12))
+    readings = tuple(span for span in spans if span.end - span.start < 12) or tuple(spans)
     return Clock(readings) if readings else None
 
 
@@ -79,12 +81,19 @@ _AFTER_PREPOSITION = "|".join(
     for word in ("after", "before", "by", "around", "about", "at", "until", "than", "past")
 )
 
+# "Move me from 5am to 7am" names the flight to leave and the flight to take, and is no range.
+OLD_TIME = (
+    r"\b((?:mov|chang|switch|swap|push|bump)\w*(?: [a-z']+){0,4}?) "
+    rf"(?:from )?(?:the )?{_TIME} to (?=(?:the )?{_PLAIN_TIME})"
+)
+
 ClockReader = Callable[[re.Match[str]], Clock | None]
 
 CLOCK_PHRASES: list[tuple[str, ClockReader]] = [
     (rf"between (?P<start>{_TIME}) ?(?:and|to|-) ?(?P<end>{_TIME}){_NOT_AN_AMOUNT}", _range),
-    (rf"(?P<start>{_TIME}) ?- ?(?P<end>{_PLAIN_TIME})", _range),
-    (rf"(?:from )?(?P<start>\d\d?) to (?P<end>{_PLAIN_TIME})", _range),
+    (rf"(?:from )?(?P<start>{_TIME}) ?- ?(?P<end>{_PLAIN_TIME})", _range),
+    (rf"(?:from )?(?P<start>{_TIME}) (?:until|through) (?P<end>{_PLAIN_TIME})", _range),
+    (rf"(?:from )?(?P<start>{_TIME}) to (?P<end>{_PLAIN_TIME})", _range),
     (rf"(?P<time>{_PLAIN_TIME})", _point),
     (rf"(?P<time>{_TIME}) ?(?:o'?clock|ish)", _point),
     (rf"(?:{_AFTER_PREPOSITION})(?P<time>{_TIME}){_NOT_AN_AMOUNT}", _point),

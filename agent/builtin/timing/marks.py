@@ -6,11 +6,13 @@ the sentence need know nothing about how times are spelt.
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
 from enum import Enum
 from functools import partial
 
-from agent.builtin.timing.days import DAY_PHRASES, Calendar, Days
-from agent.builtin.timing.hours import CLOCK_PHRASES, PARTS_OF_DAY, Clock, Span
+from agent.builtin.timing.days import COUNTS, DAY_PHRASES, NOT_A_DAY_TO_FLY, Calendar, Days
+from agent.builtin.timing.hours import CLOCK_PHRASES, OLD_TIME, PARTS_OF_DAY, Clock, Span
 
 
 class Shift(Enum):
@@ -24,8 +26,43 @@ class Shift(Enum):
     LATER = r"later(?! than @)"
 
 
-Time = Days | Clock | Span | Shift
+@dataclass(frozen=True)
+class Soon:
+    """So long from now: "in the next 3 hours", or "in 3 hours"."""
 
+    length: timedelta
+    is_limit: bool
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Seen to be a time, but vague, impossible, or a date with two readings."""
+
+
+Time = Days | Clock | Span | Shift | Soon | Unreadable
+
+_SOON = (
+    r"(?:(?P<limit>(?:with)?in the next|within)|in) "
+    rf"(?:(?P<count>\d\d?|an|(?:a )?couple(?: of)?|{'|'.join(COUNTS)}) ?)?"
+    r"(?P<unit>hours?|hrs?|minutes|mins?|(?(limit)days|hours))"
+)
+_SOON_UNITS = {"h": timedelta(hours=1), "m": timedelta(minutes=1), "d": timedelta(days=1)}
+# Plainly about time, but not something to put a date or an hour to.
+_VAGUE = (
+    r"(?:half|quarter) (?:past|to|after) \d\d?(?: ?[ap]m)?|half \d\d?"
+    r"|in (?:a few|a couple(?: of)?|the next few|several) (?:days|weeks)"
+    r"|in (?:a|the next) few hours|in (?:a|\d|two|three) (?:weeks?|months?|fortnight)"
+    r"|(?:a|\d|one|two) weeks? (?:later|from \w+)|(?:the )?week after(?: next)?|next month"
+    r"|(?:end|middle|start|beginning) of (?:the |this |next )?(?:week|month)|mid ?week"
+    r"|(?:later|early|late) (?:this|in the|next) week|christmas|easter|thanksgiving|new year'?s"
+    r"|(?:dinner|supper|breakfast|tea|bed) ?time|(?<=before )(?:dark|dinner|sunset)"
+    r"|in (?:january|february|march|april|may|june|july|august"
+    r"|(?:septem|octo|novem|decem)ber)(?! \d)"
+)
+_HOURS_IN_WORDS = (
+    *("one", "two", "three", "four", "five", "six"),
+    *("seven", "eight", "nine", "ten", "eleven", "twelve"),
+)
 
 _SPELLINGS = [
     (r"[’`]", "'"),
@@ -47,11 +84,23 @@ _SPELLINGS = [
     (r"(?<=-\d\d)t(?=\d\d:)", " "),
     (r"(?<=\d) (?=(?:nd|rd|th)\b)|\bor not?\b(?= ?(?:[?.!]|$))", ""),
     (r"\bb4\b", "before"),
+    (r"\blate (\w+day|tomorrow) (night|evening)\b", r"\1 late \2"),
+    *(
+        (
+            rf"\b(?:(after|before|by|around|half|half past) {word}"
+            rf"|{word}(?= (?:[ap]m|o'?clock)))\b",
+            rf"\1 {hour}",
+        )
+        for hour, word in enumerate(_HOURS_IN_WORDS, start=1)
+    ),
+    (r"  ", " "),
     (r"\b'?till?\b", "until"),
     (r"\b(?:12 ?)?(?:noon|midday)\b", "12pm"),
     (r"\b(?:12 ?)?midnight\b", "12am"),
     (r"(?<=[a-z])-(?=[a-z])", " "),
     (r"\bgood (?:morning|afternoon|evening|night)\b|^ ?(?:morning|evening)[,!] (?=i|my|can)", ""),
+    (rf"\b(?:{NOT_A_DAY_TO_FLY})\b", "then"),
+    (OLD_TIME, r"\1 to "),
 ]
 
 MARK = r"@\d+"
@@ -66,6 +115,7 @@ _PARAPHRASES = [
     (rf"\b{NOT}\b({_FEW_WORDS}) (?:before|until|(?:earlier|sooner) than) @", r"\1 from @"),
     (rf"\b{NOT}\b({_FEW_WORDS}) (?:after|past|later than) @", r"\1 before @"),
     (rf"({MARK}) and @", r"\1 or @"),
+    (rf"({MARK}) \(({MARK})\)", r"\1 \2"),
     (rf"({MARK}), ((?:in the|at) @)", r"\1 \2"),
     (rf"\bflight(?:, | \()({MARKS})[,)]", r"flight \1"),
     (rf"({MARKS}) (?:or later|onwards?|at the earliest)", r"from \1"),
@@ -79,14 +129,14 @@ def mark_times(text: str, calendar: Calendar) -> tuple[str, list[Time]]:
     times: list[Time] = []
 
     def mark(read: Callable[[re.Match[str]], Time | None], match: re.Match[str]) -> str:
-        if (time := read(match)) is None:
-            return "then"
-        times.append(time)
+        times.append(read(match) or Unreadable())
         return f"@{len(times) - 1}"
 
     def swap(phrase: str, read: Callable[[re.Match[str]], Time | None], text: str) -> str:
         return re.sub(rf"(?<![\w@])(?:{phrase})(?!\w)", partial(mark, read), text)
 
+    text = swap(_VAGUE, lambda _: None, text)
+    text = swap(_SOON, _soon, text)
     for phrase, read_day in DAY_PHRASES:
         text = swap(phrase, partial(read_day, calendar), text)
     for phrase, read_clock in CLOCK_PHRASES:
@@ -98,6 +148,12 @@ def mark_times(text: str, calendar: Calendar) -> tuple[str, list[Time]]:
     for shift in Shift:
         text = swap(shift.value, _always(shift), text)
     return text, times
+
+
+def _soon(match: re.Match[str]) -> Soon:
+    said = match["count"] or "a"
+    count = int(said) if said.isdigit() else COUNTS.get(said, 2 if "couple" in said else 1)
+    return Soon(count * _SOON_UNITS[match["unit"][0]], is_limit=bool(match["limit"]))
 
 
 def _always(time: Time) -> Callable[[re.Match[str]], Time]:

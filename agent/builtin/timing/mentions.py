@@ -49,6 +49,14 @@ _RULED_OUT = re.compile(
     r"|instead of|rather than|except|other than|avoid|busy|impossible|unacceptable|useless"
     r"|too (?:late|early|long|far))\b"
 )
+# Narrower, because "I can't get through today" and "no flights today" rule out nothing.
+_REFUSES_A_TIME = re.compile(
+    rf"\b(?:(?:{NOT}|never)(?: (?:able|to|really|possibly))* (?:do|make|fly|travel|go|leave|manage)"
+    r"(?: it| out)?|not|never|except(?: for)?|other than|avoid|busy|instead of|rather than)"
+    r"(?: on| all| the| in the)? @"
+    rf"|{MARK} (?:{NOT} (?:work|suit|good|possible)"
+    r"|(?:is|are) (?:out|no good|not (?:good|possible|ok)|impossible|too (?:early|soon|late)))\b"
+)
 _ANYTHING_BUT = re.compile(r"\b(any ?(?:day|time|thing)) but\b")
 # Words that tell what happened, or what is booked, rather than what is wanted.
 _REPORT = re.compile(
@@ -65,9 +73,10 @@ _MY_FLIGHT = re.compile(
     rf"|(?:from |the )?{MARKS}(?:'s)?(?: flight)?(?= to (?:the |an? )?@)|{MARK}'s cancel\w*"
 )
 _ENGAGEMENT = r"(?:meeting|wedding|funeral|interview|appointment|surgery|exam|conference|cruise)"
-_LEAVING = r"leav(?:e|es|ing)|depart\w*|out|fly(?:ing)?|go(?:ing)?|take off|airport"
+_LEAVING = r"leav(?:e|es|ing)|depart\w*|(?:get )?out|fly(?:ing)?|go(?:ing)?|take off|airport"
 _ARRIVING = (
     r"arriv\w+|land(?:s|ing)?|(?:be|being) (?:there|home|back|in|at(?! the airport))"
+    r"|get(?:ting)? (?:me |us |him |her |them )?(?:there|home|back|(?:in)?to(?! (?:the airport|@)))"
     r"|gets? (?:me |us )?in|(?:there|home|back|to [a-z ]{2,20}?) (?=(?:before|earlier than) @)"
 )
 _DIRECTION = re.compile(rf"\b(?:(?:to )?(?:{_LEAVING})|(?P<arriving>{_ARRIVING}))\b")
@@ -75,14 +84,25 @@ _DIRECTION = re.compile(rf"\b(?:(?:to )?(?:{_LEAVING})|(?P<arriving>{_ARRIVING})
 
 def find_mentions(text: str, calendar: Calendar) -> list[Mention]:
     """The times that the passenger asks for, in the order given."""
+    clauses, times = _clauses(text, calendar)
+    return [each for clause in filter(_is_wish, clauses) for each in _read_clause(clause, times)]
+
+
+def find_refusals(text: str, calendar: Calendar) -> list[Mention]:
+    """The times at which the passenger says that they will not travel."""
+    clauses, times = _clauses(text, calendar)
+    refusing = filter(_REFUSES_A_TIME.search, clauses)
+    return [each for clause in refusing for each in _read_clause(clause, times)]
+
+
+def _clauses(text: str, calendar: Calendar) -> tuple[list[str], list[Time]]:
     marked, times = mark_times(text, calendar)
     marked = _ANYTHING_BUT.sub(r"\1 except", _REFUSED_REQUEST.sub("never ", marked))
-    clauses = [clause for clause in _CLAUSE_BREAK.split(marked) if _is_wish(clause)]
-    return [mention for clause in clauses for mention in _read_clause(clause, times)]
+    return _CLAUSE_BREAK.split(marked), times
 
 
 def _is_wish(clause: str) -> bool:
-    if _RULED_OUT.search(clause) or re.search(_DISRUPTED, clause):
+    if any(re.search(each, clause) for each in (_RULED_OUT, _REFUSES_A_TIME, _DISRUPTED)):
         return False
     return bool(re.match(_REQUEST, clause)) or not _REPORT.search(clause)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from agent.builtin.timing.days import Calendar, Days
 from agent.builtin.timing.hours import Clock, Span
-from agent.builtin.timing.marks import Shift
-from agent.builtin.timing.mentions import Bound, Mention, find_mentions
+from agent.builtin.timing.marks import Shift, Soon, Unreadable
+from agent.builtin.timing.mentions import Bound, Mention, find_mentions, find_refusals
 
 # "Around 9" and "at 9" both allow this much either side.
 LEEWAY = timedelta(hours=1)
@@ -35,7 +35,7 @@ def read_wish(text: str, *, now: datetime, booked: datetime) -> Wish | None:
     calendar = Calendar(today=now.date(), booked=booked.date())
     mentions = find_mentions(text, calendar)
     shifts = [mention.time for mention in mentions if isinstance(mention.time, Shift)]
-    timed = [mention for mention in mentions if not isinstance(mention.time, Shift)]
+    timed = [m for m in mentions if not isinstance(m.time, Shift | Unreadable)]
     # "Leave after 2 and land by 8 on Sunday" names its day once, for both.
     named_days = (m.time for m in timed if isinstance(m.time, Days) and not m.bound)
     day = next(named_days, calendar.first_chance(0))
@@ -46,9 +46,30 @@ def read_wish(text: str, *, now: datetime, booked: datetime) -> Wish | None:
     start, end = leave or Window(None, None)
     if start and day.movable:
         day = Days(max(day.first, start.date()), movable=True)
-    arrive = _window([m for m in timed if m.about_arrival], day, max(now, start or now))
+    arrivals = [m for m in timed if m.about_arrival]
+    arrive = _window(arrivals, day, max(now, start or now))
     arrive_by = arrive.end if arrive else None
+    if arrive and arrive.start and not end and _names_only_a_day(arrivals):
+        # "Get me there on Thursday" is not met by a flight on Monday, as "by Thursday" would be.
+        start = max(datetime.combine(arrive.start.date(), time.min), start or now)
     return Wish(start, end, arrive_by) if start or end or arrive_by else None
+
+
+def read_ruled_out(
+    text: str, *, now: datetime, booked: datetime
+) -> list[tuple[datetime, datetime]]:
+    """When the passenger will not leave: "I can't do tomorrow", "any day but Monday"."""
+    calendar = Calendar(today=now.date(), booked=booked.date())
+    refused = [m for m in find_refusals(text, calendar) if isinstance(m.time, Days | Clock | Span)]
+    windows, day = [], calendar.first_chance(0)
+    for choice in _choices(refused):
+        day = next((m.time for m in choice if isinstance(m.time, Days)), day)
+        windows.append(_on_day(choice, day, now))
+    return [(start, end) for start, end in windows if start and end]
+
+
+def _names_only_a_day(mentions: list[Mention]) -> bool:
+    return not any(isinstance(each.time, Clock) or each.bound is Bound.BY for each in mentions)
 
 
 def _shifted(window: Window | None, shift: Shift, *, now: datetime, booked: datetime) -> Window:
@@ -94,6 +115,11 @@ def _rival(one: Mention, other: Mention) -> bool:
 
 
 def _on_day(choice: list[Mention], day: Days, now: datetime) -> Window:
+    for mention in choice:
+        if isinstance(mention.time, Soon):
+            then = now + mention.time.length
+            is_limit = mention.time.is_limit or mention.about_arrival
+            return Window(now, then) if is_limit else Window(then - LEEWAY, then + LEEWAY)
     midnight = datetime.combine(day.first, time.min)
     part = next((m.time for m in choice if isinstance(m.time, Span)), None)
     day_bound = next((m.bound for m in choice if isinstance(m.time, Days)), None)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.builtin.timing import Wish, read_wish
+from agent.builtin.timing import Doubt, Wish, find_doubt, read_ruled_out, read_wish
 
 
 def february(moment):
@@ -48,6 +48,9 @@ def wish(after=None, before=None, arrive_by=None):
         ("Saturday or Sunday", "9", "11"),
         ("between Saturday and Monday", "9", "12"),
         ("the 9th or 10th", "9", "11"),
+        ("Feb 9-11", "9", "12"),
+        ("9 to 11 February", "9", "12"),
+        ("on 2.13", "13", "14"),
         ("the next day", "9", "10"),
         ("two days later", "10", "11"),
         ("any time after Saturday", "10", None),
@@ -74,6 +77,10 @@ def test_days(text, after, before):
         ("between 2 and 5", "8 14:00", "8 17:00"),
         ("between 7 and 9pm", "8 19:00", "8 21:00"),
         ("Sunday 6-9am", "10 06:00", "10 09:00"),
+        ("from 2pm to 5pm", "8 14:00", "8 17:00"),
+        ("switch me from 2pm to 5pm", "8 16:00", "8 18:00"),
+        ("in the next 3 hours", "7 10:00", "7 13:00"),
+        ("after six pm", "8 18:00", "9"),
         ("around 9", "8 08:00", "8 10:00"),
         ("around 9 in the evening", "8 20:00", "8 22:00"),
         ("before 00:00 on Sunday", "10", "11"),
@@ -120,6 +127,8 @@ def test_wishes_relative_to_the_booking(text, after, before):
         ("I can't be late, I must make my 3pm appointment", wish(arrive_by="8 15:00")),
         ("leave after 2 and land by 8pm on Sunday", wish("10 14:00", "11", "10 20:00")),
         ("leave after 10pm, arrive by 7am", wish("8 22:00", "9", "9 07:00")),
+        ("get to Tampa tonight", wish("7 10:00", arrive_by="8 03:00")),
+        ("I'd like to get out before Sunday", wish(before="10")),
         ("I need to leave by 5pm", wish("8", "8 17:00")),
     ],
 )
@@ -179,6 +188,43 @@ def test_the_wish_is_told_from_other_times(text):
 )
 def test_no_wish(text):
     assert read(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "windows"),
+    [
+        ("I can't do tomorrow", [("8", "9")]),
+        ("I don't want to fly Saturday or Monday", [("9", "10"), ("11", "12")]),
+        ("Sunday morning doesn't work", [("10 04:00", "10 12:00")]),
+        ("I can't get through today", []),
+        ("there are no flights tomorrow", []),
+        ("I can't leave before Sunday", []),
+    ],
+)
+def test_times_that_are_ruled_out(text, windows):
+    expected = [tuple(map(february, window)) for window in windows]
+    assert read_ruled_out(text, now=NOW, booked=BOOKED) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("around 9", Doubt.AM_OR_PM),
+        ("between 7 and 9", Doubt.AM_OR_PM),
+        ("5/6", Doubt.UNREADABLE),
+        ("February 30", Doubt.UNREADABLE),
+        ("Sunday at half past six", Doubt.UNREADABLE),
+        ("the end of the month", Doubt.UNREADABLE),
+        ("today before 8am", Doubt.GONE_BY),
+        ("around 9 in the evening", None),
+        ("today after 8", None),
+        ("between 2 and 5", None),
+        ("my 7:05 flight on Feb 5 was cancelled", None),
+        ("I called last night. Please rebook me", None),
+    ],
+)
+def test_a_time_that_would_be_a_guess_is_in_doubt(text, doubt):
+    assert find_doubt(text, now=NOW, booked=BOOKED) is doubt
 
 
 def test_an_ambiguous_date_is_read_only_when_one_reading_is_near():

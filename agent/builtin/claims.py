@@ -1,0 +1,81 @@
+"""What kind of money a passenger asks for. Only the fare is a refund."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from agent.builtin import clauses
+from rebooking.core.errors import Invalid
+from rebooking.core.money import Money
+
+# Each is named as staff will read it.
+_EXTRAS = {
+    "somewhere to stay": (
+        r"hotels?|motel|(?<!leg )rooms?|accomm?odations?|lodging|sleep|beds?|put (?:me|us) up"
+        r"|(?:to|we|i) stay|spend the night"
+    ),
+    "expenses": (
+        r"expenses?|receipts?|meals?|food|dinner|lunch|eat|taxi|cab|uber|lyft|parking|wages"
+        r"|rental|clothes|toiletries|out of pocket"
+    ),
+    "compensation": r"compensat\w+|eu ?261|damages|partial refund|the difference",
+    "a voucher or miles": r"vouchers?|(?:a|some|travel|flight) credit(?! card)|miles|points",
+    "a fee back": r"fees?|upgrade|wi-?fi|legroom|charged(?: me| us)? twice|double billed",
+}
+_GOODWILL = r"good ?will|gesture|for (?:the|my|our|all the) (?:trouble|inconvenience|hassle)"
+_FARE = (
+    r"ref[und]{2,3}\w*|back|return\w*|cancel|fare|tickets?"
+    r"|(?:the|my|our) money|cash|reimburs\w+"
+)
+_PLAINLY_THE_FARE = r"refund\w*|money back|fare"
+_CURRENCIES = {
+    "USD": r"\$|usd|dollars?|bucks",
+    "EUR": r"€|eur|euros?",
+    "GBP": r"£|gbp|pounds?|quid",
+    "CAD": r"ca?\$|cad",
+}
+_NUMBER = r"\d(?:[\d,]*\d)?(?:\.\d+)?"
+
+
+class Kind(Enum):
+    FARE = auto()
+    GOODWILL = auto()
+    FOR_STAFF = auto()
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: Kind
+    extras: list[str]
+    sums: list[Money]
+
+
+def read_claim(text: str) -> Claim:
+    asked = ", ".join(clauses.not_refused(text)).lower()
+    extras = [name for name, words in _EXTRAS.items() if _says(words, asked)]
+    sums = _sums(asked)
+    if _says(_GOODWILL, asked):
+        is_plain = len(sums) == 1 and not extras and not _says(_PLAINLY_THE_FARE, asked)
+        kind = Kind.GOODWILL if is_plain else Kind.FOR_STAFF
+        extras.append("goodwill")
+    else:
+        kind = Kind.FARE if _says(_FARE, asked) and not extras else Kind.FOR_STAFF
+    if extras and _says(_PLAINLY_THE_FARE, asked):
+        extras.append("perhaps the fare too")
+    return Claim(kind, extras, sums)
+
+
+def _says(words: str, text: str) -> bool:
+    return bool(re.search(rf"\b(?:{words})\b", text))
+
+
+def _sums(text: str) -> list[Money]:
+    sums = []
+    for currency, sign in _CURRENCIES.items():
+        before = rf"(?<![a-z])(?:{sign}) ?({_NUMBER})(?![\dk]|[.,]\d)"
+        after = rf"(?<![\d.,$€£])({_NUMBER}) ?(?:{sign})(?!\w)"
+        for found in re.finditer(f"{before}|{after}", text):
+            with suppress(Invalid):
+                sums.append(Money.parse(found[1] or found[2], currency))
+    return sums

@@ -1,0 +1,97 @@
+"""What the built-in engine tells staff when it gives them a conversation."""
+
+from dataclasses import dataclass
+
+from agent.builtin.claims import Claim
+from agent.builtin.intents import Reading
+from agent.builtin.places import Place
+from agent.builtin.replies import listed
+from agent.facts import Facts
+
+_MOST_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Handover:
+    reason: str
+    summary: str
+    candidate_reply: str
+    uncertain: str
+
+
+A_PERSON = Handover(
+    "asked_for_a_person",
+    "They asked for a person.",
+    "Hello, I'm here and I have your booking open. How can I help?",
+    "What they need from us.",
+)
+NOT_DISRUPTED = Handover(
+    "out_of_scope",
+    "They want another flight, but no flight that they can still change is disrupted.",
+    "Our records show no disruption to the flights ahead of you. What would you like to change?",
+    "Whether their fare allows a change, and at what price.",
+)
+NO_REFUND_OWED = Handover(
+    "out_of_scope",
+    "They want money back, but the records show no refund owed.",
+    "I'll check whether your ticket can be refunded. Has something changed about your flight?",
+    "Whether their fare is refundable, or something happened that the records do not show.",
+)
+NO_ARTICLE = Handover(
+    "unsure",
+    "They asked about the rules, and no article answers them.",
+    "Let me check that for you.",
+    "What the airline's policy is.",
+)
+
+
+def not_understood(reading: Reading | None, *, is_sure: bool) -> Handover:
+    how = f" It reads as “{reading.intent}”, {reading.confidence:.2f} sure." if reading else ""
+    what = "is outside the assistant's scope" if is_sure else "was not understood"
+    return Handover(
+        "out_of_scope" if is_sure else "unsure",
+        f"Their message {what}.{how}",
+        "Thank you for writing. Could you tell me a little more about what you need?",
+        "What they want.",
+    )
+
+
+def no_seats(journey: Facts) -> Handover:
+    return Handover(
+        "no_seats",
+        f"No nonstop from {journey['from']} to {journey['to']} that they could take has room for "
+        "the whole party.",
+        "I'm sorry: I can't find a nonstop with room for you. Would a connection or a nearby "
+        "airport work?",
+        "Whether a connection, another airport or splitting the party would do.",
+    )
+
+
+def elsewhere(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
+    places = listed(wanted[:_MOST_LISTED])
+    return Handover(
+        "out_of_scope",
+        f"They want to fly {places}. The journey is from {journey['from']} to {journey['to']}, "
+        "and the assistant can offer only that.",
+        f"I'll look at what we have {places}. When would you like to travel?",
+        "Whether the route can be changed, and whether they would take the booked one.",
+    )
+
+
+def claimed(claim: Claim) -> Handover:
+    sums = f" They name {listed(claim.sums[:_MOST_LISTED])}." if claim.sums else ""
+    return Handover(
+        "out_of_scope",
+        f"They ask for {listed(claim.extras) or 'money, but not plainly for the fare'}.{sums}",
+        "I'm sorry for the trouble. I'll check what we can do for you. Please keep any receipts.",
+        "Whether it is owed, and how much: the assistant has checked no cause and no receipt.",
+    )
+
+
+def refused(asked: str, why: str) -> Handover:
+    return Handover(
+        "out_of_scope",
+        f"They ask for {asked}, which the assistant could not offer. {why}",
+        "I'm looking into your request, and will tell you here what we can do.",
+        "Whether it should be paid all the same.",
+    )

@@ -1,0 +1,69 @@
+"""What a passenger's messages say about the flight that they want."""
+
+import re
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from agent.builtin import flight_numbers
+from agent.builtin.places import Elsewhere, read_elsewhere
+from agent.builtin.timing import Doubt, Wish, find_doubt, read_ruled_out, read_wish
+from agent.facts import Facts
+
+_MINUTE = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Preferences:
+    wish: Wish | None = None
+    doubt: Doubt | None = None
+    ruled_out: tuple[tuple[datetime, datetime], ...] = ()
+    flight_number: int | None = None
+    elsewhere: Elsewhere = field(default_factory=Elsewhere)
+
+    def around_what_is_ruled_out(self, wish: Wish) -> list[Wish]:
+        """The pieces of the wish that are left, in order."""
+        pieces, start, end = [], wish.leave_after, wish.leave_before
+        for gap_start, gap_end in sorted(self.ruled_out):
+            pieces.append((start, min(gap_start - _MINUTE, end or gap_start)))
+            start = max(start or gap_end, gap_end)
+        return [
+            replace(wish, leave_after=after, leave_before=before)
+            for after, before in [*pieces, (start, end)]
+            if not (after and before and after >= before)
+        ]
+
+
+def read_preferences(texts: list[str], booking: Facts) -> Preferences:
+    """Where two messages disagree, the later one counts."""
+    found = Preferences()
+    if (journey := booking["journey_to_rebook"]) is None:
+        return found
+    now, booked = map(datetime.fromisoformat, (booking["now"], journey["was_to_depart"]))
+    theirs = [int(re.split(r"\D", each["flight"])[-1]) for each in booking["flights"]]
+    for text in texts:
+        number = flight_numbers.asked_for(text, booked=theirs)
+        when = flight_numbers.without(text, number)
+        wish = read_wish(when, now=now, booked=booked)
+        doubt = find_doubt(when, now=now, booked=booked)
+        if wish == read_wish("later", now=now, booked=booked):
+            wish = _later_than_the_cards(booking) or wish
+        if wish or doubt:
+            found = replace(found, wish=wish, doubt=doubt)
+        elsewhere = read_elsewhere(text, origin=journey["from"], destination=journey["to"])
+        found = replace(
+            found,
+            ruled_out=(*found.ruled_out, *read_ruled_out(when, now=now, booked=booked)),
+            flight_number=number or found.flight_number,
+            elsewhere=found.elsewhere if elsewhere == Elsewhere() else elsewhere,
+        )
+    return found
+
+
+def _later_than_the_cards(booking: Facts) -> Wish | None:
+    """Said to the cards on their page, "later" means later than those."""
+    offered = [
+        datetime.fromisoformat(offer["flights"][0]["departs"])
+        for offer in booking["offers_awaiting_an_answer"]
+        if "flights" in offer
+    ]
+    return Wish(max(offered) + _MINUTE, None, None) if offered else None
