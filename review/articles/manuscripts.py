@@ -4,6 +4,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -90,14 +91,11 @@ def read(name: str, content: bytes) -> Manuscript:
 
 def _decode(content: bytes) -> str:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    else:
-        encodings = ["utf-8"] if content.startswith(codecs.BOM_UTF8) else ["utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
+        encoding = "utf-16"
+    else:  # A file that is only partly UTF-8 would be garbled by either reading, so it fails.
+        encoding = "cp1252" if content.decode(errors="ignore").isascii() else "utf-8"
+    with suppress(UnicodeDecodeError):
+        text = content.decode(encoding)
         if "\0" not in text and not text.startswith(("{\\rtf", "%PDF")):
             return text
     raise Invalid("It cannot be read as plain text. Save it as Markdown in UTF-8.")
@@ -105,8 +103,8 @@ def _decode(content: bytes) -> str:
 
 def _tidy(text: str) -> str:
     """The same words should be the same text, whichever program saved them."""
-    lines = _INVISIBLE.sub("", "\n".join(text.splitlines())).split("\n")
-    return unicodedata.normalize("NFC", "\n".join(line.rstrip() for line in lines)).strip("\n")
+    lines = [_INVISIBLE.sub("", line).rstrip() for line in text.replace("\xa0", " ").splitlines()]
+    return unicodedata.normalize("NFC", "\n".join(lines)).strip("\n")
 
 
 def _split_front_matter(text: str) -> tuple[dict[str, str], str]:

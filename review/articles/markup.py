@@ -12,9 +12,10 @@ from markdown_it.tree import SyntaxTreeNode
 LONGEST_PASSAGE = 700
 _SHORT_PASSAGE = 160
 
-# No HTML and no images: an article runs nothing, and loads nothing from another host.
+# No HTML and no images: an article runs nothing, and loads nothing from another host. Images are
+# parsed only to be dropped, since without the rule they would turn into links.
 _markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_markdown.disable("image")
+_markdown.add_render_rule("image", lambda *_: "")
 
 
 def as_html(text: str) -> SafeString:
@@ -97,7 +98,7 @@ def _words(node: SyntaxTreeNode) -> str:
 
 
 def _inline(node: SyntaxTreeNode) -> str:
-    if node.type == "s":  # Without its line, struck-out text would read as if it still held.
+    if node.type in ("image", "s"):  # Struck-out text would read as if it still held.
         return ""
     if node.type in ("softbreak", "hardbreak"):
         return " "
