@@ -1,6 +1,7 @@
 """Finance's queue, soonest legal deadline first."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -44,17 +45,26 @@ class Filters(Form):
     def matching(self) -> QuerySet[RefundRequest]:
         self.is_valid()
         chosen, refunds = self.cleaned_data, RefundRequest.objects.all()
-        if (state := chosen.get("state")) != "any":
-            refunds = refunds.filter(state__in=[state] if state else RefundRequest.FOR_FINANCE)
+        states = self._states()
         if query := chosen.get("q"):
-            refunds = refunds.filter(_found_by(query))
+            # Put as an exclusion, or SQLite would walk the whole queue by its index on state.
+            others = [state for state in RefundRequest.State if state not in states]
+            refunds = refunds.filter(booking__in=_booking_ids(query)).exclude(state__in=others)
+        else:
+            refunds = refunds.filter(state__in=states)
         if reason := chosen.get("reason"):
             refunds = refunds.filter(_having(reason))
         if due := chosen.get("due"):
-            by = timezone.now() + _DUE_WITHIN[due]
-            refunds = refunds.filter(due_at__lte=by, state__in=RefundRequest.UNPAID)
+            refunds = refunds.filter(due_at__lte=timezone.now() + _DUE_WITHIN[due])
         exact = {name: chosen[name] for name in ("kind", "currency") if chosen.get(name)}
         return refunds.filter(**exact)
+
+    def _states(self) -> list[str]:
+        """Only what is unpaid has a deadline."""
+        chosen = self.cleaned_data.get("state", "")
+        groups = {"": RefundRequest.FOR_FINANCE, "any": RefundRequest.State.values}
+        possible = RefundRequest.UNPAID if self.cleaned_data.get("due") else groups["any"]
+        return [state for state in groups.get(chosen, [chosen]) if state in possible]
 
 
 @for_roles(Role.APPROVER)
@@ -99,14 +109,11 @@ def summarise(refunds: QuerySet[RefundRequest]) -> dict[str, Any]:
     }
 
 
-def _found_by(query: str) -> Q:
+def _booking_ids(query: str) -> Iterable[int]:
     """Searching is slow, so a few matches are found once, for both the totals and the page."""
     bookings = bookings_matching(query).order_by().values_list("pk", flat=True)
     few = list(bookings[: _FEW_MATCHES + 1])
-    if len(few) > _FEW_MATCHES:
-        return Q(booking__in=bookings)
-    # By their own ids, or SQLite would rather walk the whole queue than use the bookings' index.
-    return Q(pk__in=RefundRequest.objects.filter(booking__in=few).values("pk"))
+    return few if len(few) <= _FEW_MATCHES else bookings
 
 
 def _having(reason: str) -> Q:

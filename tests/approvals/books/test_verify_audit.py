@@ -266,6 +266,16 @@ class TestADoorThatLetTooMuchThrough:
         [problem] = audit()["problems"]
         assert finding in problem
 
+    def test_a_split_request_whose_later_half_left_first(self, desk, monkeypatch):
+        monkeypatch.setattr(limits, "reasons_for_finance", lambda refund: [])
+        booking = desk.booking()
+        halves = [desk.goodwill(booking, "250.00") for _ in range(2)]
+        with triggers_off():
+            desk.wait(minutes=10)
+        for half in reversed(halves):
+            finance.let_go(half.payouts.get())
+        assert "takes its booking to $500.00" in findings()
+
     def test_an_approver_over_their_limit(self, desk, monkeypatch):
         monkeypatch.setattr(authority, "why_not_theirs", lambda refund, approver: "")
         finance.approve(desk.refund("500.00"), desk.staff(Role.APPROVER, "junior", limit="499"))
