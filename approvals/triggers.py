@@ -67,7 +67,7 @@ TRIGGERS = [
     fixed_columns(
         "approvals_refundrequest",
         *("booking_id", "offer_id", "kind", "payee", "customer", "release"),
-        *("amount_minor", "currency", "usd_cents"),
+        *("amount_minor", "taxes_minor", "extras_minor", "currency", "usd_cents"),
     ),
     *never_deleted("approvals_payout"),
     *never_deleted("approvals_refundrequest"),

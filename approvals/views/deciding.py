@@ -134,6 +134,7 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
 
 def _in_full() -> QuerySet[RefundRequest]:
     return evidence.prefetched(RefundRequest.objects.select_related("rate")).prefetch_related(
+        "booking__conversation__messages__sent_by",
         "booking__refund_requests__offer",
         "decisions__approver",
         "payouts__run",
