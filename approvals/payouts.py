@@ -20,7 +20,9 @@ from rebooking.core.errors import Stale
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(minutes=2)
+LONGEST_WAIT = timedelta(hours=1)
 MOST_COLLECTED = 100
+_SHORTEST_WAIT = timedelta(seconds=2)
 _WHILE_HELD = timedelta(seconds=10)
 
 
@@ -32,18 +34,14 @@ def pay(payout_id: int) -> None:
     if payout.gateway == EXTERNAL:
         work.finish(payout)
         return
-    gateway = GATEWAYS[payout.gateway]
     try:
-        if payout.state == Payout.State.CLEARED:
-            answer = gateway.pay(payout) if door.let_go(payout, actor=DESK) else None
-        elif (answer := gateway.look_up(payout)) is None and door.may_send_again(payout):
-            answer = gateway.pay(payout)
+        answer = _send_or_look_up(payout)
     except Unknown as doubt:
         logger.warning("The outcome of payout %s is unknown: %s", payout.pk, doubt)
-        work.postpone(payout, work.backoff(payout))
+        work.postpone(payout, _backoff(payout))
         return
     take_note(payout, answer)
-    work.postpone(payout, work.backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
+    work.postpone(payout, _backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
 
 
 def hear(event_id: int) -> None:
@@ -102,3 +100,19 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
 def ring_forgotten() -> None:
     work.ring_forgotten(Payout, "approvals.pay")
     work.ring_forgotten(GatewayEvent, "approvals.hear")
+
+
+def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
+    """None if the door held it back."""
+    gateway = GATEWAYS[payout.gateway]
+    if payout.state == Payout.State.CLEARED:
+        return gateway.pay(payout) if door.let_go(payout, actor=DESK) else None
+    if earlier := gateway.look_up(payout):
+        return earlier
+    return gateway.pay(payout) if door.may_send_again(payout) else None
+
+
+def _backoff(payout: Payout) -> timedelta:
+    """As long again as it has been out. Counting tries would count those during a pause too."""
+    out_for = timezone.now() - payout.sent_at if payout.sent_at else timedelta()
+    return min(max(out_for, _SHORTEST_WAIT), LONGEST_WAIT)

@@ -40,14 +40,10 @@ def from_stripe(request: HttpRequest) -> JsonResponse:
 
 
 def _payout_in(event: stripe.Event) -> Payout | None:
-    try:
-        key = (
-            uuid.UUID(key_in(event.data.object)) if event.type.startswith(_ABOUT_A_REFUND) else None
-        )
-    except (AttributeError, ValueError):  # A refund that the desk did not make.
+    if not event.type.startswith(_ABOUT_A_REFUND):
         return None
-    return (
-        Payout.objects.filter(key=key, gateway=STRIPE).exclude(sent_at=None).first()
-        if key
-        else None
-    )
+    try:
+        key = uuid.UUID(key_in(event.data.object))
+    except ValueError:  # A refund that the desk did not make.
+        return None
+    return Payout.objects.filter(key=key, gateway=STRIPE).exclude(sent_at=None).first()

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from approvals import caps, payouts
 from approvals.gateways import STRIPE
-from approvals.gateways.base import Outcome, Unknown
+from approvals.gateways.base import Unknown
 from approvals.gateways.stripe import StatementLine, Stripe
 from approvals.models import Account, Difference, Payout, Reconciliation
 from rebooking.core import events, work
@@ -24,14 +24,19 @@ from rebooking.core.money import Money
 TASK = "approvals.reconcile"
 LOOKS_BACK = timedelta(days=90)  # A refund can pend for 45 days, and fail 30 days after that.
 RESULT_EXPECTED_IN = timedelta(hours=24)
+_IN_FLIGHT_FOR = timedelta(minutes=10)
 _CLOCK_SLACK = timedelta(hours=1)
+_TRIES_BEFORE_ALARM = 3
+
+Statement = dict[str, list[StatementLine]]
+"""Stripe's refunds by payout key, newest first."""
 
 
 @transaction.atomic
 def start_daily() -> None:
     lock(Space.NAME, "reconciliation")
-    today = Reconciliation.objects.filter(started_at__gte=caps.day_began(timezone.now()))
-    if not today.exists() and Payout.objects.exists():
+    today, unfinished = Q(started_at__gte=caps.day_began(timezone.now())), Q(finished_at=None)
+    if not Reconciliation.objects.filter(today | unfinished).exists() and Payout.objects.exists():
         _start()
 
 
@@ -56,7 +61,7 @@ def run(reconciliation_id: int) -> None:
     except Unknown as doubt:
         work.still_leased(job).update(problem=str(doubt))
         work.postpone(job, work.backoff(job))
-        if job.leases >= 3:
+        if job.leases >= _TRIES_BEFORE_ALARM:
             sound_alarm("reconciliation", f"The ledger cannot be reconciled: {doubt}.")
         return
     checked, differences = _compare(statement, began)
@@ -80,8 +85,8 @@ def _start() -> Reconciliation:
     return job
 
 
-def _statement(since: datetime) -> dict[str, list[StatementLine]]:
-    """Stripe's refunds by payout key. Other gateways have only the results that they reported."""
+def _statement(since: datetime) -> Statement:
+    """Other gateways have none: the desk knows only the results that they reported."""
     by_key = defaultdict(list)
     used = Payout.objects.filter(gateway=STRIPE, sent_at__gte=since).exists()
     if used or settings.DESK_PAYMENTS == STRIPE:
@@ -90,87 +95,76 @@ def _statement(since: datetime) -> dict[str, list[StatementLine]]:
     return by_key
 
 
-def _compare(
-    statement: dict[str, list[StatementLine]], began: datetime
-) -> tuple[int, list[Difference]]:
+def _compare(statement: Statement, began: datetime) -> tuple[int, list[Difference]]:
     paid_out = Q(journal__account__in=[Account.CASH, Account.VOUCHER_LIABILITY])
     in_scope = (
         Payout.objects.filter(Q(sent_at__gte=began - LOOKS_BACK) | Q(state=Payout.State.SENT))
-        .annotate(credited=Sum("journal__debit_minor", filter=paid_out, default=0))
+        .annotate(debited=Sum("journal__debit_minor", filter=paid_out, default=0))
         .select_related("request")
     )
     differences: list[Difference] = []
     keys = set()
     for payout in in_scope.iterator():
         keys.add(str(payout.key))
-        moved_meanwhile = max(filter(None, (payout.sent_at, payout.settled_at))) >= began
-        if not moved_meanwhile:
-            in_ledger = Money(-payout.credited, payout.request.currency)
-            differences += _differences(
-                payout, in_ledger, statement.get(str(payout.key), []), began
-            )
-    older = Payout.objects.filter(sent_at__range=(began - 2 * LOOKS_BACK, began - LOOKS_BACK))
-    known = keys.union(map(str, older.values_list("key", flat=True).iterator()))
-    strangers = (line for key in statement.keys() - known for line in statement[key])
-    differences += [
-        Difference(reference=line.reference, in_ledger="No such payout", at_gateway=_describe(line))
-        for line in strangers
-        if not _has_failed(line)
-    ]
-    return len(keys), differences
+        if not _is_moving(payout, began):
+            paid = Money(-payout.debited, payout.request.currency)
+            ours = f"{paid} paid" if paid.minor else f"Nothing paid ({payout.state})"
+            lines = statement.get(str(payout.key), [])
+            differences += [
+                Difference(payout=payout, reference=reference, in_ledger=ours, at_gateway=theirs)
+                for reference, theirs in _disagreements(payout, paid, lines, began)
+            ]
+    return len(keys), [*differences, *_not_in_the_ledger(statement, keys, began)]
 
 
-def _differences(
-    payout: Payout, in_ledger: Money, lines: list[StatementLine], now: datetime
-) -> Iterator[Difference]:
-    def difference(at_gateway: str, reference: str = payout.reference) -> Difference:
-        ours = f"{in_ledger} paid" if in_ledger.minor else f"Nothing paid ({payout.state})"
-        return Difference(payout=payout, reference=reference, in_ledger=ours, at_gateway=at_gateway)
+def _is_moving(payout: Payout, began: datetime) -> bool:
+    """The two sides are read at different moments, so such a payout waits for the next run."""
+    if payout.settled_at:
+        return payout.settled_at >= began
+    return _was_sent_after(payout, began - _IN_FLIGHT_FOR)
 
+
+def _was_sent_after(payout: Payout, moment: datetime) -> bool:
+    return payout.sent_at is not None and payout.sent_at > moment
+
+
+def _disagreements(
+    payout: Payout, paid: Money, lines: list[StatementLine], now: datetime
+) -> Iterator[tuple[str, str]]:
+    """Each is the gateway's reference, and what it says."""
     amount = payout.request.amount
-    is_late = (
-        payout.state == Payout.State.SENT and (payout.sent_at or now) < now - RESULT_EXPECTED_IN
-    )
+    adds_up = paid.minor == (amount.minor if payout.state == Payout.State.PAID else 0)
+    is_late = not payout.settled_at and not _was_sent_after(payout, now - RESULT_EXPECTED_IN)
     if payout.gateway != STRIPE:
         if is_late:
-            yield difference("No result after a day")
-        elif in_ledger.minor != (amount.minor if payout.state == Payout.State.PAID else 0):
-            yield difference(f"{amount} {payout.state}")
-        return
-    if not lines and (in_ledger.minor or is_late):
-        yield difference("No such refund")
+            yield payout.reference, "No result after a day"
+        elif not adds_up:
+            yield payout.reference, f"{amount} {payout.state}"
+    elif not lines and (paid.minor or is_late):
+        yield payout.reference, "No such refund"
+    expected = (amount.decimal, amount.currency, payout.state)
     for line in lines:
-        agrees = _state_of(line) == payout.state and bool(in_ledger.minor) == (
-            _state_of(line) == Payout.State.PAID
-        )
         if line.reference != (payout.reference or lines[-1].reference):
-            yield difference(f"A second refund: {_describe(line)}", line.reference)
-        elif (
-            (line.amount, line.currency) != (amount.decimal, amount.currency)
-            or not agrees
-            or is_late
-        ):
-            yield difference(_describe(line), line.reference)
+            yield line.reference, f"A second refund: {line}"
+        elif (line.amount, line.currency, line.state) != expected or not adds_up:
+            yield line.reference, str(line)
+        elif is_late:
+            yield line.reference, f"{line} after a day"
 
 
-def _catch_up_on_missed_webhooks(
-    differences: list[Difference], statement: dict[str, list[StatementLine]]
-) -> None:
+def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) -> list[Difference]:
+    older = Payout.objects.filter(sent_at__range=(began - 2 * LOOKS_BACK, began - LOOKS_BACK))
+    known = keys.union(map(str, older.values_list("key", flat=True).iterator()))
+    return [
+        Difference(reference=line.reference, in_ledger="No such payout", at_gateway=str(line))
+        for key, lines in statement.items()
+        for line in lines
+        if key not in known and line.state != Payout.State.FAILED
+    ]
+
+
+def _catch_up_on_missed_webhooks(differences: list[Difference], statement: Statement) -> None:
     for payout in {each.payout for each in differences if each.payout}:
         for line in statement.get(str(payout.key), []):
             if line.reference == payout.reference:
                 payouts.take_note(payout, line.outcome)
-
-
-def _state_of(line: StatementLine) -> Payout.State:
-    if not isinstance(line.outcome, Outcome):
-        return Payout.State.SENT
-    return Payout.State.PAID if line.outcome.paid else Payout.State.FAILED
-
-
-def _has_failed(line: StatementLine) -> bool:
-    return _state_of(line) == Payout.State.FAILED
-
-
-def _describe(line: StatementLine) -> str:
-    return f"{line.amount} {line.currency} {line.status}"

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import stripe
@@ -22,6 +23,8 @@ from rebooking.core.money import Money
 
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
+
+stripe.enable_telemetry = False  # Or it keeps an identifier in the operator's home folder.
 
 # Stripe's own units, which are not always ISO's: it counts ISK and UGX in hundredths.
 _WHOLE_UNITS = set("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split())  # noqa: SIM905
@@ -39,6 +42,16 @@ class StatementLine:
     status: str
     outcome: Outcome | Pending
 
+    def __str__(self) -> str:
+        return f"{self.amount} {self.currency} {self.status}"
+
+    @property
+    def state(self) -> Payout.State:
+        """That of a payout which agrees with it."""
+        if isinstance(self.outcome, Pending):
+            return Payout.State.SENT
+        return Payout.State.PAID if self.outcome.paid else Payout.State.FAILED
+
 
 def is_a_payment(reference: str) -> bool:
     return bool(re.fullmatch(r"(pi|ch|py)_\w+", reference, re.ASCII))
@@ -46,64 +59,76 @@ def is_a_payment(reference: str) -> bool:
 
 class Stripe:
     def pay(self, payout: Payout) -> Outcome | Pending:
-        refund = payout.request
-        with _answering():
+        with _unknown_on_error():
             try:
-                if problem := self._why_not(refund.payee, refund.amount):
-                    return self.look_up(payout) or Outcome(paid=False, failure=problem)
-                parameters: Any = {
-                    **_payment(refund.payee),
-                    "amount": int(_units(refund.amount)),
-                    "metadata": {METADATA_KEY: str(payout.key), "booking": refund.booking.locator},
-                }
-                made = _api().refunds.create(parameters, {"idempotency_key": str(payout.key)})
+                problem = _why_not(payout.request.payee, payout.request.amount)
+                if not problem:
+                    return _outcome(_create_refund(payout))
             except (stripe.InvalidRequestError, stripe.CardError) as refusal:
-                # "Already refunded" may be by an earlier try of this very payout.
-                failure = f"Stripe refused it: {refusal.user_message or refusal.code}"[:300]
-                return self.look_up(payout) or Outcome(paid=False, failure=failure)
-        return _outcome(made)
+                problem = f"Stripe refused it: {refusal.user_message or refusal.code}"
+        # "Already refunded" may be by an earlier try of this very payout.
+        return self.look_up(payout) or Outcome(paid=False, failure=problem[:300])
 
     def look_up(self, payout: Payout) -> Outcome | Pending | None:
-        with _answering():
+        with _unknown_on_error():
             if payout.reference:
                 return _outcome(_api().refunds.retrieve(payout.reference))
-            try:
-                filters: Any = {**_payment(payout.request.payee), "limit": 100}
-                refunds = list(_api().refunds.list(filters).auto_paging_iter())
-            except stripe.InvalidRequestError as error:
-                if error.code == "resource_missing" or error.http_status == 404:
-                    return None
-                raise
+            refunds = _refunds_of(payout.request.payee)
         return next((_outcome(each) for each in refunds if key_in(each) == str(payout.key)), None)
 
     def statement(self, since: datetime) -> list[StatementLine]:
         """Every refund on the account from then on. Stripe lists the newest first."""
-        lines = []
-        with _answering():
-            for each in _api().refunds.list({"limit": 100}).auto_paging_iter():
-                if each.created < since.timestamp():
-                    break
-                currency = each.currency.upper()
-                amount = Decimal(each.amount).scaleb(-_places(currency))
-                status = each.status or "unknown"
-                lines.append(
-                    StatementLine(each.id, key_in(each), amount, currency, status, _outcome(each))
-                )
-        return lines
-
-    def _why_not(self, payment: str, amount: Money) -> str:
-        """Stripe reads an amount in the payment's currency, whichever the desk meant."""
-        payments = _api().payment_intents if payment.startswith("pi_") else _api().charges
-        currency = payments.retrieve(payment).currency.upper()
-        if currency != amount.currency:
-            return f"The original payment was in {currency}, not {amount.currency}."
-        if _units(amount) % (10 if currency in _THOUSANDTHS else 1):
-            return f"Stripe cannot refund exactly {amount}."
-        return ""
+        with _unknown_on_error():
+            refunds = _api().refunds.list({"limit": 100}).auto_paging_iter()
+            recent = takewhile(lambda refund: refund.created >= since.timestamp(), refunds)
+            return [_line(refund) for refund in recent]
 
 
 def key_in(refund: stripe.StripeObject) -> str:
     return str((refund.to_dict().get("metadata") or {}).get(METADATA_KEY, ""))
+
+
+def _why_not(payment: str, amount: Money) -> str:
+    """Stripe reads an amount in the payment's currency, whichever the desk meant."""
+    payments = _api().payment_intents if payment.startswith("pi_") else _api().charges
+    currency = payments.retrieve(payment).currency.upper()
+    if currency != amount.currency:
+        return f"The original payment was in {currency}, not {amount.currency}."
+    if _units(amount) % (10 if currency in _THOUSANDTHS else 1):
+        return f"Stripe cannot refund exactly {amount}."
+    return ""
+
+
+def _create_refund(payout: Payout) -> stripe.Refund:
+    request = payout.request
+    parameters: Any = {
+        **_payment(request.payee),
+        "amount": int(_units(request.amount)),
+        "metadata": {METADATA_KEY: str(payout.key), "booking": request.booking.locator},
+    }
+    return _api().refunds.create(parameters, {"idempotency_key": str(payout.key)})
+
+
+def _refunds_of(payment: str) -> list[stripe.Refund]:
+    filters: Any = {**_payment(payment), "limit": 100}
+    try:
+        return list(_api().refunds.list(filters).auto_paging_iter())
+    except stripe.InvalidRequestError as error:
+        if error.code == "resource_missing" or error.http_status == 404:
+            return []
+        raise
+
+
+def _line(refund: stripe.Refund) -> StatementLine:
+    currency = refund.currency.upper()
+    return StatementLine(
+        reference=refund.id,
+        key=key_in(refund),
+        amount=Decimal(refund.amount).scaleb(-_places(currency)),
+        currency=currency,
+        status=refund.status or "unknown",
+        outcome=_outcome(refund),
+    )
 
 
 def _outcome(refund: stripe.Refund) -> Outcome | Pending:
@@ -128,7 +153,7 @@ def _units(amount: Money) -> Decimal:
 
 
 @contextmanager
-def _answering() -> Iterator[None]:
+def _unknown_on_error() -> Iterator[None]:
     try:
         yield
     except stripe.StripeError as error:

@@ -94,6 +94,13 @@ def require_redis() -> None:
         raise Refusal("Separate processes need DATABASE_URL and REDIS_URL. Otherwise use `serve`.")
 
 
+def require_for_stripe(*names: str) -> None:
+    """Each process asks only for the secrets that it uses, so the others need not hold them."""
+    missing = [name for name in names if not getattr(settings, name)]
+    if missing and settings.DESK_PAYMENTS == "stripe":
+        raise Refusal(f"With DESK_PAYMENTS=stripe, this process needs {' and '.join(missing)}.")
+
+
 def _embedded_worker() -> WorkController:
     return WorkController(
         app,

@@ -15,4 +15,5 @@ class Command(DeskCommand):
         )
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
+        processes.require_for_stripe("STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET")
         processes.serve_everything(processes.listen(host, port))

@@ -14,6 +14,8 @@ class Command(DeskCommand):
         parser.add_argument("--threads", type=int, default=4)
 
     def handle(self, *, queue: str, threads: int, **options: Any) -> None:
+        if queue == DESK_QUEUE:
+            processes.require_for_stripe("STRIPE_SECRET_KEY")
         processes.require_redis()
         if queue == AGENT_QUEUE:
             processes.prepare_assistant()
