@@ -81,7 +81,7 @@ def _send(batch: list[Event]) -> bool:
     try:
         return exporter.export(readable) is SpanExportResult.SUCCESS
     finally:
-        exporter.shutdown()
+        exporter.shutdown()  # type: ignore[no-untyped-call]
 
 
 def _readable(span: spans.Span, conversation: Conversation, resource: "Resource") -> "ReadableSpan":
