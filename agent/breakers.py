@@ -42,7 +42,8 @@ def failed(name: str, cause: str, *, at_once: bool = False) -> bool:
     if tripped.filter(opened_at=None).update(opened_at=now, retry_at=now + OPEN_FOR):
         events.record("assistant.breaker_opened", Breaker(name=name[:36]), actor=DESK)
         raise_alert(Topic.ASSISTANT_DOWN, cause)
-    return breaker.exclude(opened_at=None).exists()
+    # From now, or a try that was slow to fail would be followed at once by another.
+    return bool(breaker.exclude(opened_at=None).update(retry_at=now + OPEN_FOR))
 
 
 @transaction.atomic
@@ -66,7 +67,7 @@ class Panel:
         if Breaker.objects.filter(name=name, retry_at__lte=now).update(retry_at=now + OPEN_FOR):
             breaker.opened_at = None
             return ""
-        return breaker.cause
+        return breaker.cause if now_open().filter(name=name).exists() else ""
 
     def worked(self, name: str) -> None:
         if self._found.pop(name, None):

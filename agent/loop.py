@@ -111,7 +111,7 @@ def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings)
         Step.Kind.FAULT, turn.model, failure.watch, cause=fault.cause, retry_after=retry_after
     )
     if retrying:
-        work.postpone(turn, timedelta(seconds=wait))
+        turns.keep(turn, timedelta(seconds=wait))  # Held, so that a second ring cannot hurry it.
         raise turns.TurnOver
     if is_open:
         _start_again_or_give_up(turn, fault.cause)

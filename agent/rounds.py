@@ -143,7 +143,8 @@ class Rounds:
             cause = f"The tool {name} met an error, which is in the log."
             breakers.failed(breaker, cause)
             raise GaveUp(cause) from None
-        self.panel.worked(breaker)
+        if "error" not in result:  # A refused call may never have reached what was broken.
+            self.panel.worked(breaker)
 
     def _done_before(self, call: ToolCallPart) -> Facts | None:
         """The same call again gets the same answer, and has no second effect."""

@@ -6,8 +6,10 @@ import pytest
 from django.db import connection
 from pydantic_ai.messages import ToolCallPart
 
-from agent import engines, loop, turns
+from agent import engines, loop, rounds, turns
 from agent.models import Step, Turn
+from agent.spending import Ceilings
+from agent.steps import Steps
 from rebooking.core import work
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
@@ -32,13 +34,23 @@ def turn(desk, booking):
     return desk.write(booking, "Help").turns.get()
 
 
+def lease():
+    return Ceilings.in_force().lease
+
+
+def said_in(messages):
+    """Less the instructions and the desk's record, which come first."""
+    parts = [part for message in messages for part in message.parts]
+    return [part.content for part in parts if part.part_kind in ("user-prompt", "text")][1:]
+
+
 def while_the_model_thinks(monkeypatch, happen):
     scripted = engines.model
 
-    def model():
+    def model(name):
         monkeypatch.setattr(engines, "model", scripted)
         happen()
-        return scripted()
+        return scripted(name)
 
     monkeypatch.setattr(engines, "model", model)
 
@@ -60,7 +72,7 @@ def test_a_burst_of_messages_gets_one_draft_that_has_read_them_all(desk, script,
         loop.run(message.turns.get().pk)
 
     assert Draft.objects.get().answers == burst[-1]
-    assert [message.parts[0].content for message in given[0]] == ["Hi", "Cancelled", "Help"]
+    assert said_in(given[0]) == ["Hi", "Cancelled", "Help"]
 
 
 def test_the_model_reads_what_was_really_said_and_never_a_token(desk, script, booking, turn):
@@ -71,7 +83,7 @@ def test_the_model_reads_what_was_really_said_and_never_a_token(desk, script, bo
         desk.write(booking, text)
         desk.settle()
 
-    said = [message.parts[0].content for message in given[-1][:-2]]
+    said = said_in(given[-1])
     assert said == ["Help", "Edited", "Hm", "Is this it? [removed]"]
     for private in (*token.split("."), booking.email, booking.locator, "Okafor"):
         assert private not in str(given)
@@ -111,14 +123,15 @@ def test_a_turn_that_is_overtaken_while_the_model_thinks_has_no_effect(
     while_the_model_thinks(monkeypatch, lambda: meanwhile(desk, booking))
     loop.run(turn.pk)
 
-    assert (Draft.objects.count(), booking.offers.count(), Step.objects.count()) == (0, 0, 0)
+    after_triage = Step.objects.exclude(kind="triage")
+    assert (Draft.objects.count(), booking.offers.count(), after_triage.count()) == (0, 0, 0)
     assert (desk.conversation(booking).state, fresh(turn).wake_at) == (state, None)
 
 
 def test_a_slow_worker_yields_to_the_one_that_took_over_its_turn(desk, script, monkeypatch, turn):
     def another_worker_leases_it():
-        desk.clock.shift(loop.LEASE)
-        work.lease(Turn, turn.pk, length=loop.LEASE)
+        desk.clock.shift(lease())
+        work.lease(Turn, turn.pk, length=lease())
 
     script("From the slow one.")
     while_the_model_thinks(monkeypatch, another_worker_leases_it)
@@ -126,27 +139,27 @@ def test_a_slow_worker_yields_to_the_one_that_took_over_its_turn(desk, script, m
     assert (Draft.objects.count(), fresh(turn).outcome) == (0, "")
 
 
-@pytest.mark.parametrize("killed_at", range(6))
+@pytest.mark.parametrize("killed_at", range(8))
 def test_a_turn_killed_at_any_step_carries_on_with_nothing_done_twice(
     desk, monkeypatch, booking, killed_at
 ):
     flights = [desk.flight(), desk.flight(hours=26)]
     turn = desk.write(booking, "My flight was cancelled. Please rebook me.").turns.get()
-    store, steps = loop._store, count(-1)
+    store, steps = Steps.add, count()
 
-    def store_then_die(*step):
-        store(*step)
+    def store_then_die(*step, **details):
+        store(*step, **details)
         if next(steps) == killed_at:
             raise Killed
 
-    monkeypatch.setattr(loop, "_store", store_then_die)
+    monkeypatch.setattr(Steps, "add", store_then_die)
     with pytest.raises(Killed):
         loop.run(turn.pk)
     loop.run(turn.pk)
     assert not Draft.objects.exists(), "The dead worker's lease has yet to run out."
 
-    desk.wait(seconds=loop.LEASE.seconds)
-    assert (Draft.objects.get().offers.count(), turn.steps.count()) == (2, 7)
+    desk.wait(seconds=lease().seconds)
+    assert (Draft.objects.get().offers.count(), turn.steps.count()) == (2, 8)
     assert Event.objects.filter(kind="offer.made").count() == 2
     assert [desk.seats_left(flight) for flight in flights] == [8, 8]
 
@@ -162,8 +175,8 @@ def test_the_sweeper_rings_for_a_turn_whose_doorbell_was_lost(desk, monkeypatch,
 def test_a_message_that_keeps_killing_its_worker_goes_to_people(desk, script, turn):
     given = script("Never asked for.")
     for _ in range(loop.MOST_LEASES):
-        work.lease(Turn, turn.pk, length=loop.LEASE)
-        desk.clock.shift(loop.LEASE)
+        work.lease(Turn, turn.pk, length=lease())
+        desk.clock.shift(lease())
     desk.settle()
     assert (Handover.objects.get().reason, given) == ("assistant_failed", [])
 
@@ -175,7 +188,7 @@ def test_a_message_that_keeps_killing_its_worker_goes_to_people(desk, script, tu
         ([" \0 "], "empty or too long"),
         (["x" * 4_001], "empty or too long"),
         (["\ud800"], "met an error"),
-        ([[LOOK] * (loop.MOST_CALLS_A_ROUND + 1)], "too many tools"),
+        ([[LOOK] * (rounds.MOST_CALLS_A_ROUND + 1)], "too many tools"),
         ([LOOK] * 99, "no reply after"),
     ],
     ids=["an error", "no words", "too many", "not text", "a flood of calls", "no end"],
