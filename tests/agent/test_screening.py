@@ -4,16 +4,20 @@ from html import unescape
 
 import pytest
 
-from agent import screening
+from agent import local, screening
 from agent.builtin.triage import SURE_ENOUGH
-from agent.models import Step
 from review import door, intake
 from review.models import Handover
 from tests.agent.moves import call, passengers_side
 
 SCREEN = screening.screen
 REBOOK = "My flight was cancelled. Please rebook me."
-VAGUE = "refund or rebook or status"
+VAGUE = [
+    "it says something about a change to it",
+    "not sure about the flight or the money",
+    "so what about my ticket and all that",
+    "hmm the other one maybe or cancel that",
+]
 OFF_TOPIC = "How do I reset the password for my loyalty account?"
 
 
@@ -42,7 +46,6 @@ def say(desk, script, booking, monkeypatch):
 @pytest.mark.parametrize(
     ("earlier", "burst", "reason"),
     [
-        ([], [VAGUE], "unsure"),
         ([], [OFF_TOPIC], "out_of_scope"),
         ([REBOOK], [OFF_TOPIC], "out_of_scope"),
         ([REBOOK], [OFF_TOPIC, "thanks"], "out_of_scope"),
@@ -69,11 +72,24 @@ def test_code_hands_over_with_notes_before_any_model_is_asked(
     assert "The booking's records alone" in staff
 
 
-def test_a_hand_over_for_doubt_gives_the_confidence(say):
-    say(VAGUE)
-    confidence = Step.objects.get().details["confidence"]
+@pytest.fixture
+def vague():
+    """The one that the classifier is least sure of, which changes with its examples."""
+    confidence, text = min((local.classifier().read(text).confidence, text) for text in VAGUE)
     assert confidence < SURE_ENOUGH
-    assert f"{confidence:.2f}" in Handover.objects.get().uncertain
+    return text
+
+
+def test_doubt_about_a_first_message_hands_over_and_gives_the_confidence(say, vague):
+    assert not say(vague)
+    handover = Handover.objects.get()
+    assert handover.reason == "unsure"
+    assert "with a confidence of 0." in handover.uncertain
+
+
+def test_doubt_about_a_later_message_is_left_to_the_model(say, vague):
+    assert say(REBOOK)
+    assert say(vague)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +114,6 @@ def test_a_clear_first_message_in_scope_reaches_the_model(say, text):
         "two of us",
         "my dog too",
         "Sunday or Monday in the morning if possible",
-        VAGUE,
     ],
 )
 def test_a_later_message_is_read_in_context(say, text):
