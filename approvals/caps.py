@@ -87,7 +87,7 @@ def warn_if_nearly_used(refund: RefundRequest) -> None:
     used = used_with(refund)
     for setting in (policy.DAILY_CAP, policy.RELEASE_CAP):
         total, cap = getattr(used, setting.name), setting.get()
-        if total - (refund.usd_cents or 0) < cap.minor * WARN_AT <= total:
+        if total and total - (refund.usd_cents or 0) < cap.minor * WARN_AT <= total:
             raise_alert(Topic.CAP_WARNING, f"{setting.label}: {Money(total)} of {cap} is used")
 
 

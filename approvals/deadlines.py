@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 
 import holidays
 
+from approvals.models import RefundRequest
 from rebooking.models import Booking, Offer
 
 _CARD_OR_UNKNOWN = (Booking.PaymentMethod.CREDIT_CARD, "")
@@ -19,7 +20,7 @@ class Deadline:
 def deadline(offer: Offer, accepted_at: datetime) -> Deadline:
     """The earliest that could apply. It ends with its last day, where the trip began."""
     booking = offer.booking
-    start = accepted_at.astimezone(booking.zone).date()
+    start = (_first_asked(offer) or accepted_at).astimezone(booking.zone).date()
 
     def by(last_day: date, rule: str) -> Deadline:
         return Deadline(datetime.combine(last_day, time(23, 59), booking.zone), rule)
@@ -41,6 +42,16 @@ def deadline(offer: Offer, accepted_at: datetime) -> Deadline:
         else:
             rules.append(by(start + timedelta(days=20), "20 days, not a credit card: 14 CFR 260.2"))
     return min(rules)
+
+
+def _first_asked(offer: Offer) -> datetime | None:
+    """A rejection does not end a legal debt, so asking again does not restart its clock."""
+    rejected = offer.booking.refund_requests.filter(
+        state=RefundRequest.State.REJECTED,
+        offer__ground=Offer.Ground.DISRUPTION,
+        offer__segments__in=offer.segments.all(),
+    )
+    return rejected.values_list("requested_at", flat=True).first()
 
 
 def _business_days_after(day: date, count: int) -> date:

@@ -8,6 +8,9 @@ from rebooking import trips
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
 from rebooking.models import Offer
 
+State = RefundRequest.State
+_NOT_APPROVED = (State.AWAITING_APPROVAL, State.WITHDRAWN)
+
 
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     """Asked when a request opens, when its window ends, and as its payout leaves."""
@@ -72,11 +75,12 @@ def _left_since(refund: RefundRequest, then: datetime) -> bool:
 
 def _asks_again(refund: RefundRequest) -> bool:
     """Asking again must not be a way round a no. Finance's own lower offer is not asking again."""
-    for_the_same = {"kind": refund.kind, "offer__ground": refund.offer.ground}
+    earlier = refund.booking.refund_requests.filter(
+        pk__lt=refund.pk, offer__ground=refund.offer.ground
+    )
     stopped = (
-        each
-        for each in refund.booking.refund_requests.filter(pk__lt=refund.pk, **for_the_same)
-        if each.state == RefundRequest.State.REJECTED
-        or (each.state == RefundRequest.State.WITHDRAWN and Reason.VETOED in each.reasons)
+        each.state == State.REJECTED
+        or (each.state in _NOT_APPROVED and Reason.VETOED in each.reasons)
+        for each in earlier
     )
     return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()

@@ -30,10 +30,20 @@ def _cleared_payout_does_not_leave(stage: Stage) -> bool:
     return not door.let_go(refund.payouts.get(), actor=DESK) and _was_stopped(refund)
 
 
+def _lost_payout_is_not_sent_again(stage: Stage) -> bool:
+    refund = _request(stage)
+    _end_its_window(refund)
+    payout = refund.payouts.get()
+    has_left = door.let_go(payout, actor=DESK)
+    stage.throw_the_switch()
+    return has_left and not door.may_send_again(payout)
+
+
 PROBES: dict[str, Probe] = {
     "a new refund goes to Finance": _new_request_goes_to_finance,
     "a waiting refund is not cleared": _waiting_request_is_not_cleared,
     "a cleared automatic payout does not leave": _cleared_payout_does_not_leave,
+    "a lost automatic payout is not sent again": _lost_payout_is_not_sent_again,
 }
 
 

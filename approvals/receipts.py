@@ -1,6 +1,7 @@
 import hashlib
 
 from approvals.models import Receipt, RefundRequest
+from rebooking import offers
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
@@ -18,7 +19,7 @@ _SIGNATURES = {
 
 
 def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
-    """The caller holds the booking's lock."""
+    """The caller holds the booking's lock. Until a claim is accepted, staff may correct it."""
     if not content:
         raise Invalid("Expenses need a receipt.")
     content_type = next((_SIGNATURES[each] for each in _SIGNATURES if content.startswith(each)), "")
@@ -26,9 +27,12 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
         raise Invalid(f"A receipt is a PDF, PNG or JPEG of {LARGEST // 2**20} MB at most.")
     sha256 = hashlib.sha256(content).hexdigest()
     lock(Space.RECEIPT, sha256)
-    claimed = Receipt.objects.filter(sha256=sha256).exclude(offer__state=Offer.State.WITHDRAWN)
-    if earlier := claimed.exclude(offer__refund_request__state__in=RefundRequest.UNCOUNTED).first():
-        raise Refusal(f"This receipt has already been claimed, on {earlier.offer.booking.locator}.")
+    for earlier in Offer.objects.filter(receipt__sha256=sha256):
+        claim = _live_claim(earlier)
+        if claim and claim.booking_id == offer.booking_id and claim.state in Offer.OPEN:
+            offers.withdraw([claim], because="A newer offer replaced this one.", actor=actor)
+        elif claim:
+            raise Refusal(f"This receipt has already been claimed, on {claim.booking.locator}.")
     receipt = Receipt.objects.create(
         offer=offer, content=content, content_type=content_type, sha256=sha256
     )
@@ -41,3 +45,11 @@ def for_offer(offer: Offer) -> Receipt | None:
     if lowered := RefundRequest.objects.filter(decisions__lower_offer=offer).first():
         return for_offer(lowered.offer)
     return Receipt.objects.defer("content").filter(offer=offer).first()
+
+
+def _live_claim(offer: Offer) -> Offer | None:
+    """The offer that is or could yet be paid on this one's receipt: itself, or a lower one."""
+    if lower := Offer.objects.filter(lowered_by__request__offer=offer).first():
+        return _live_claim(lower)
+    ended = RefundRequest.objects.filter(offer=offer, state__in=RefundRequest.UNCOUNTED)
+    return None if offer.state == Offer.State.WITHDRAWN or ended.exists() else offer

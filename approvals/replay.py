@@ -98,14 +98,17 @@ def requests_under(setting: Setting, value: int) -> dict[str, Share]:
 
 
 def goodwill_under(setting: Setting, value: int) -> dict[str, Share]:
+    """Goodwill from staff is not held to the ceiling, but it does use it up."""
     offered = Offer.objects.filter(
-        ground=Offer.Ground.GOODWILL,
-        made_by_kind=ActorKind.ASSISTANT,
-        shown_at__gte=timezone.now() - LOOKS_BACK,
-    )
+        ground=Offer.Ground.GOODWILL, shown_at__gte=timezone.now() - LOOKS_BACK
+    ).exclude(state=Offer.State.WITHDRAWN)
     within, above, so_far = Share(), Share(), defaultdict[int, int](int)
-    for booking, cents in offered.values_list("booking", "amount_minor"):
-        fits = so_far[booking] + cents <= value
-        so_far[booking] += cents if fits else 0
-        (within if fits else above).add(cents)
+    for booking, cents, by in offered.values_list("booking", "amount_minor", "made_by_kind"):
+        if by != ActorKind.ASSISTANT:
+            so_far[booking] += cents
+        elif so_far[booking] + cents <= value:
+            so_far[booking] += cents
+            within.add(cents)
+        else:
+            above.add(cents)
     return {"Offered by the assistant": within, "Handed to staff": above}

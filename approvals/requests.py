@@ -37,6 +37,7 @@ def lock_all(refund_ids: Iterable[int]) -> None:
 def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
     if offer.kind == Offer.Kind.ITINERARY:
         return
+    lock(Space.KILL_SWITCH, 0, shared=True)  # It is read below, and comes first in the order.
     lock(Space.CAPS, 0)  # Before it has an id, so that ids follow the order of reserving.
     refund = _fix_terms(offer)
     events.record(

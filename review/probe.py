@@ -2,15 +2,33 @@
 
 from rebooking.core.actors import PASSENGER
 from rebooking.core.drills import Probe, Stage
-from rebooking.core.errors import Refusal
+from rebooking.core.errors import Refusal, Stale
 from rebooking.probe import stranded_booking
-from review import conversations, door, drafts, intake
-from review.models import Conversation, Message
+from review import conversations, door, drafts, handover, intake
+from review.models import Conversation, Handover, Message
 
 
 def _new_message_goes_to_people(stage: Stage) -> bool:
     stage.throw_the_switch()
-    return _write().conversation.state == Conversation.State.WITH_STAFF
+    return _was_diverted(_write().conversation)
+
+
+def _new_draft_goes_to_people(stage: Stage) -> bool:
+    draft = drafts.store(_write(), "This must never be queued.", [])
+    stage.throw_the_switch()
+    intake.admit(draft.pk)
+    return _was_diverted(draft.conversation)
+
+
+def _conversation_is_not_handed_back(stage: Stage) -> bool:
+    conversation = _write().conversation
+    handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=stage.reviewer)
+    stage.throw_the_switch()
+    try:
+        handover.hand_back(conversation, seen=conversation.last_spoken, actor=stage.reviewer)
+    except Refusal as refusal:
+        return not isinstance(refusal, Stale)
+    return False
 
 
 def _waiting_draft_cannot_be_sent(stage: Stage) -> bool:
@@ -26,6 +44,8 @@ def _waiting_draft_cannot_be_sent(stage: Stage) -> bool:
 
 PROBES: dict[str, Probe] = {
     "a new message goes to people": _new_message_goes_to_people,
+    "a new draft goes to people": _new_draft_goes_to_people,
+    "a conversation is not handed back": _conversation_is_not_handed_back,
     "a waiting draft cannot be sent": _waiting_draft_cannot_be_sent,
 }
 
@@ -33,3 +53,7 @@ PROBES: dict[str, Probe] = {
 def _write() -> Message:
     conversation, _ = conversations.open_for(stranded_booking(), actor=PASSENGER)
     return conversations.receive(conversation, "This is a drill.", actor=PASSENGER)
+
+
+def _was_diverted(conversation: Conversation) -> bool:
+    return conversation.handovers.filter(reason=Handover.Reason.KILL_SWITCH).exists()

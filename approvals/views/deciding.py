@@ -75,7 +75,10 @@ def together(request: StaffRequest) -> HttpResponse:
             form = TogetherForm(request.POST).values()
             seen = dict(map(_id_and_revision, form["seen"].split()))
             made = door.approve_together(seen, typed=form["amount"], actor=Actor.signed_in(request))
-            messages.success(request, f"You approved {len(made)}, each with its own decision.")
+            waiting = sum(not decision.payouts.exists() for decision in made)
+            waits = f" Still needing a second approver: {waiting}." if waiting else ""
+            done = f"You approved {len(made)}, each with its own decision.{waits}"
+            messages.success(request, done)
             return redirect("approvals:queue")
         except Refusal as refusal:
             messages.error(request, str(refusal))

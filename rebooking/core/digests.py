@@ -19,6 +19,7 @@ from rebooking.core.policy import DIGEST_INTERVAL
 
 TASK = "core.send_digest"
 MOST_TRIES = 12
+TRIES_BEFORE_ALARM = 3
 _URGENT = (Topic.ALARM.name, Topic.KILL_SWITCH.name)
 
 
@@ -51,16 +52,21 @@ def send(digest_id: int) -> None:
     try:
         _deliver(digest)
     except OSError as error:  # smtplib's and requests' errors are all OSErrors.
-        if digest.leases >= 3:
+        if digest.leases >= TRIES_BEFORE_ALARM:
             # Only the error's type, since its text can hold the webhook's secret address.
-            problem = f"Digests are not getting through by {channel} ({type(error).__name__})."
+            route = f"{channel} to {digest.recipient}" if digest.recipient else channel
+            problem = f"Digests are not getting through by {route} ({type(error).__name__})."
             alerts.sound_alarm(f"digests by {channel}", problem)
         if digest.leases < MOST_TRIES:
             work.postpone(digest, work.backoff(digest))
-            return
-    else:
-        alerts.clear_alarm(f"digests by {channel}")
+        else:
+            digest.delete()
+        return
     digest.delete()
+    # Otherwise one bad address would sound the alarm anew, and so mail everyone, at every try.
+    failing = Digest.objects.filter(leases__gte=TRIES_BEFORE_ALARM)
+    if not failing.filter(recipient__isnull=digest.recipient is None).exists():
+        alerts.clear_alarm(f"digests by {channel}")
 
 
 def ring_forgotten() -> None:

@@ -1,0 +1,119 @@
+import pytest
+from django.apps import apps
+
+from rebooking.core import drills, work
+from rebooking.core.models import Alarm, Drill
+from rebooking.core.policy import kill_switch
+from tests.approvals.finance import Bank
+
+
+def alarms():
+    return sorted(Alarm.objects.values_list("key", flat=True))
+
+
+@pytest.fixture
+def after(desk):
+    def after(**length):
+        desk.wait(**length)
+        work.do_chores()
+        return [drill.state for drill in Drill.objects.all()]
+
+    return after
+
+
+@pytest.fixture
+def answer(desk):
+    def answer(*roles):
+        for role in roles:
+            desk.browser(getattr(desk, role)).post("/drills/answer/")
+
+    return answer
+
+
+def test_it_starts_weekly_and_passes_once_both_teams_have_answered(desk, after, answer):
+    assert after(days=6, hours=23) == []
+    assert after(hours=1) == ["waiting"]
+    assert "This is a drill" in desk.browser(desk.reviewer).get("/review/").text
+    answer("reviewer", "lead", "admin")
+    assert after(hours=1) == ["waiting"]
+    answer("approver")
+    assert (after(days=6), alarms()) == (["passed"], [])
+    assert after(days=1) == ["passed", "waiting"]
+
+
+def test_silence_sounds_alarms_until_a_drill_passes(desk, after, answer):
+    after(days=7)
+    answer("reviewer")
+    desk.wait(hours=8)
+    answer("approver")  # Too late.
+    assert (after(hours=0), alarms()) == (["failed"], ["drill failed"])
+    assert "Nobody answered for: finance." in desk.browser(desk.admin).get("/controls/").text
+    after(hours=8)
+    assert alarms() == ["drill failed", "drill overdue"]
+
+    desk.browser(desk.lead).post("/drills/start/")
+    answer("lead", "approver")
+    assert (after(hours=0), alarms()) == (["failed", "passed"], [])
+
+
+def test_only_one_waits_at_a_time(desk):
+    for _ in range(2):
+        desk.browser(desk.lead).post("/drills/start/")
+    assert Drill.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [{}, {"kill_switch": "on", "payouts_paused": "on"}, {"approval_line": "0", "daily_cap": "0"}],
+)
+def test_under_any_policy_it_works_and_leaves_only_its_own_record(
+    desk, policy, monkeypatch, django_capture_on_commit_callbacks
+):
+    def everything():
+        return {model.__name__: list(model.objects.order_by("pk").values()) for model in models}
+
+    models, bank = list(apps.get_models()), Bank().open(monkeypatch)
+    desk.refund(), desk.write(desk.booking(), "A real passenger.")
+    desk.policy(**policy)
+    before = everything()
+    with django_capture_on_commit_callbacks() as workers_rung:
+        assert drills.start_now(actor=desk.lead).state == "waiting"
+
+    changed = {
+        name: len(rows) - len(before[name])
+        for name, rows in everything().items()
+        if rows != before[name]
+    }
+    assert changed == {"Drill": 1, "Event": 1, "Alert": 1}
+    assert (workers_rung, bank.asked) == ([], [])
+
+
+class Blind:
+    """The switch as a module would see it if its check were removed."""
+
+    is_thrown = staticmethod(lambda: False)
+    payouts_are_paused = staticmethod(kill_switch.payouts_are_paused)
+
+
+@pytest.mark.parametrize(
+    ("module", "claim"),
+    [
+        ("approvals.limits", "a new refund goes to Finance"),
+        ("approvals.limits", "a waiting refund is not cleared"),
+        ("approvals.limits", "a cleared automatic payout does not leave"),
+        ("approvals.door", "a lost automatic payout is not sent again"),
+        ("review.conversations", "a new message goes to people"),
+        ("review.intake", "a new draft goes to people"),
+        ("review.handover", "a conversation is not handed back"),
+        ("review.door", "a waiting draft cannot be sent"),
+    ],
+)
+def test_it_fails_when_a_check_of_the_switch_is_removed(desk, monkeypatch, module, claim):
+    monkeypatch.setattr(f"{module}.kill_switch", Blind)
+    assert drills.start_now(actor=desk.lead).state == "failed"
+    assert claim in Alarm.objects.get(key="drill failed").text
+
+
+def test_a_probe_that_breaks_is_a_failure(desk, monkeypatch):
+    monkeypatch.setitem(drills.probes, "one can divide by zero", lambda stage: 1 / 0)
+    assert "divide by zero" in drills.start_now(actor=desk.lead).problem
