@@ -22,6 +22,7 @@ class ApprovalsConfig(AppConfig):
         work.register_chores(
             watch.remind,
             watch.check_approvers,
+            watch.check_authority,
             watch.check_unknown_outcomes,
             reconciliation.start_daily,
             reconciliation.ring_forgotten,

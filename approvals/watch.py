@@ -11,7 +11,7 @@ from approvals.models.requests import NEARLY_OVERDUE
 from rebooking.core import times, work
 from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.models import Appointment, Role
-from rebooking.core.policy import AGEING_AFTER, approvers
+from rebooking.core.policy import AGEING_AFTER, SECOND_APPROVER_ABOVE, approvers
 
 Reminder = RefundRequest.Reminder
 UNKNOWN_FOR = timedelta(hours=1)
@@ -47,6 +47,21 @@ def check_approvers() -> None:
     waiting = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
     if Appointment.objects.filter(role=Role.APPROVER).exists() or waiting.exists():
         approvers.check_someone_can_approve()
+
+
+def check_authority() -> None:
+    """Reminders are no use for a request that the approvers in office could not pass."""
+    limits = approvers.in_office().order_by("-limit_cents").values_list("limit_cents", flat=True)
+    if not (highest := list(limits[:2])):
+        return  # That has an alarm of its own.
+    # One approver reaches as far as the threshold for a second; two, to the lower of their limits.
+    reach = max([min(highest[0], SECOND_APPROVER_ABOVE.get().minor), *highest[1:]])
+    waiting = RefundRequest.objects.filter(state=RefundRequest.State.AWAITING_APPROVAL)
+    if beyond := waiting.filter(usd_cents__gt=reach).first():
+        problem = f"{beyond.summary} is beyond the approvers in office."
+        sound_alarm("beyond approvers", f"{problem} Name another, or raise a limit.")
+    else:
+        clear_alarm("beyond approvers")
 
 
 def check_unknown_outcomes() -> None:

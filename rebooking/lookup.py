@@ -11,7 +11,7 @@ def bookings_matching(query: str) -> QuerySet[Booking]:
     """By the start of a reference or last name, a whole name, or an e-mail address."""
     if not query:
         return Booking.objects.order_by("-id")
-    matches = _starting("locator", clean_locator(query))
+    matches = _starting("locator", clean_locator(query) or query)
     if "@" in query:
         matches |= Q(email__iexact=query)
     first, _, last = query.partition(" ")
