@@ -29,14 +29,17 @@ class Saved:
     changed: bool
 
     def __str__(self) -> str:
+        return f"“{self.version.title}” {self.outcome}."
+
+    @property
+    def outcome(self) -> str:
         if not self.changed:
             outcome = "is unchanged"
         elif self.version.number == 1:
             outcome = "is new"
         else:
             outcome = f"is now at version {self.version.number}"
-        retired = ", and stays retired" if self.version.article.retired else ""
-        return f"“{self.version.title}” {outcome}{retired}."
+        return f"{outcome}, and stays retired" if self.version.article.retired else outcome
 
 
 @transaction.atomic

@@ -119,7 +119,6 @@ def _editor(
         if start and isinstance(refusal, Stale):
             seen = start.article.versions.filter(number=SeenForm(request.POST).values()["seen"])
             context["stretches"] = differences.between(seen.first() or start, start.article.newest)
-            context["form"]["seen"] = start.article.latest
         messages.error(request, f"Not saved. {refusal}")
         return _page(request, "edit", context, status=refusal.status)
     messages.success(request, str(saved))

@@ -63,7 +63,8 @@ def typed(page):
 
 
 def seen_in(page):
-    return re.search(r'name="seen" value="(\d+)"', page.text)[1]
+    """What the Save button would send."""
+    return re.findall(r'name="seen" value="(\d+)"', page.text)[-1]
 
 
 class TestWriting:
@@ -112,6 +113,7 @@ class TestWriting:
         page = edit(lead, "Birds stay <at> home.")
         assert (page.status_code, texts()) == (409, [CATS, DOGS])
         assert '<ins class="good">Dogs ' in page.text
+        assert 'type="hidden" name="seen" value="1"' in page.text  # Which Preview would send.
         edit(lead, typed(page), seen=seen_in(page))
         assert live() == ["Birds stay <at> home."]
 
@@ -286,7 +288,7 @@ class TestImporting:
         with pytest.raises(CommandError, match=r"gone\.md: No such file"):
             call_command("import_articles", file, tmp_path / "gone.md")
         call_command("import_articles", file, stdout=(output := StringIO()))
-        assert output.getvalue() == "pets: “Pets” is new.\n"
+        assert output.getvalue() == "pets is new.\n"
         assert (live(), logged()) == ([CATS], [("imported", "Server command")])
 
 

@@ -22,7 +22,7 @@ class Command(DeskCommand):
     def handle(self, *, files: list[Path], **options: Any) -> None:
         found = manuscripts.read_all([(str(file), _content(file)) for file in files])
         for saved in changes.import_all(found, actor=COMMAND):
-            self.stdout.write(f"{saved.version.article.slug}: {saved}")
+            self.stdout.write(f"{saved.version.article.slug} {saved.outcome}.")
 
 
 def _content(file: Path) -> bytes:
