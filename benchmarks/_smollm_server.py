@@ -1,8 +1,8 @@
 """SmolLM2-135M-Instruct on one thread, behind Chat Completions.
 
 Its chat template has no place for tools, so they go into the system prompt, in the form that its
-larger sibling was taught. Left alone it hardly ever calls one. Asked for by the name CALLING, it
-has its first answer begun for it as a call, and picks the tool and the arguments itself.
+larger sibling was taught. Left alone it hardly ever calls one. Asked for as CALLING/TOOL, it
+has its first answer begun for it as a call to that tool, and writes the arguments itself.
 """
 
 import json
@@ -43,7 +43,9 @@ class SmolLM:
 
     def answer(self, request: Request) -> Answer:
         is_first_round = request["messages"][-1]["role"] == "user"
-        opening = _OPENING if request["model"] == CALLING and is_first_round else ""
+        model, _, tool = request["model"].partition("/")
+        must_call = model == CALLING and is_first_round
+        opening = f'{_OPENING}{tool}", "arguments": {{' if must_call else ""
         prompt = self.tokenizer.apply_chat_template(
             _as_plain_chat(request), tokenize=False, add_generation_prompt=True
         )
