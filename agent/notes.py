@@ -22,7 +22,9 @@ _OPENING = "Thank you for waiting. I'm a member of staff, and I'll take this fro
 def by_code(turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: str = "") -> Notes:
     due = entitlements.refund_due(turn.message.conversation.booking)
     choices = "What do you need?"
-    if due:
+    if due and reason == Reason.NO_SEATS:
+        choices = f"You can have a refund of {due.amount}, or I can look further. Which is better?"
+    elif due:
         choices = f"You can have a refund of {due.amount}, or another flight. Which would you like?"
     return Notes(
         summary=f"{cause} {summary(turn)}".strip(),
