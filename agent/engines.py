@@ -72,6 +72,7 @@ def warm_up() -> None:
     import_module("agent.loop")
     with suppress(Unavailable):
         local.classifier()
+        import_module("agent.retrieval").warm_up(local.embedder())
 
 
 def _make(name: str) -> "Model":

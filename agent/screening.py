@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from agent import frustration, local
-from agent.builtin.intents import Intent, Reading
+from agent.builtin.intents import Reading
 from agent.builtin.triage import Request, Want, triage
 from review.models import Handover, Message
 
@@ -42,7 +42,6 @@ def _reason(request: Request, theirs: list[str], *, is_follow_up: bool) -> Hando
     is_brief = all(len(text.split()) <= _READ_IN_CONTEXT for text in request.texts)
     if request.may_be_a_time or (is_follow_up and is_brief):
         return None
-    is_about_policy = request.reading and request.reading.intent is Intent.POLICY
-    if request.want is Want.SOMETHING_ELSE and not is_about_policy:
+    if request.want is Want.SOMETHING_ELSE:
         return Handover.Reason.OUT_OF_SCOPE
     return Handover.Reason.UNSURE if request.want is Want.UNCLEAR and not is_follow_up else None
