@@ -5,8 +5,10 @@ import socket
 
 import pytest
 
+from tests.agent.providers.chat_completions import ChatCompletions
+from tests.agent.providers.server import Call
 from tests.services import wait_for
-from tests.system.clients import REBOOK, Airline, Staff, do_the_main_job, visitor
+from tests.system.clients import REBOOK, REFUND, Airline, Staff, do_the_main_job, visitor
 from tests.system.harness import Installation
 
 HALF_DONE = """SELECT id FROM agent_turn
@@ -153,6 +155,21 @@ def test_without_its_model_it_says_so_and_everything_goes_to_people(stopped, pre
     inbox = Staff(server, "reviewer").read("/review/inbox/")
     assert "The assistant cannot work" in inbox
     assert passenger.locator in inbox
+
+
+def test_a_language_model_drafts_a_reply_and_no_start_is_made_without_its_key(stopped, prepared):
+    with ChatCompletions() as provider:
+        settings = provider.environment | {"no_proxy": "127.0.0.1"}
+        keyless = settings | {"OPENAI_API_KEY": ""}
+        assert "OPENAI_API_KEY" in stopped.refusal("serve", "--port", "0", **keyless)
+
+        provider.will(Call("offer_refund"), "<guardian>Here is your refund.")
+        passenger = Airline(stopped.serve(**settings), prepared.key).stranded()
+        passenger.write(REFUND)
+        assert passenger.state_after_the_turn() == "in_review"
+
+    assert stopped.query("SELECT text FROM review_draft") == [("Here is your refund.",)]
+    assert provider.complaints == []
 
 
 def test_after_a_kill_mid_turn_every_message_gets_exactly_one_draft(stopped, prepared):

@@ -1,0 +1,134 @@
+"""A provider on this machine's loopback, which refuses what the real one's documents forbid."""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+
+KEY = "a-made-up-key"
+OUTPUT_TOKENS = 50
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: dict | str = field(default_factory=dict)
+
+
+@dataclass
+class Answer:
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    ending: str = ""
+    """Empty, `cut off` or `refused`."""
+
+
+@dataclass
+class Failure:
+    kind: str
+    retry_after: int | None = None
+
+
+class Held:
+    """A move that is not made until the test says so."""
+
+    def __init__(self, move):
+        self.move, self.arrived, self.released = move, threading.Event(), threading.Event()
+
+    def __call__(self, body):
+        self.arrived.set()
+        self.released.wait(30)
+        return self.move
+
+
+class Malformed(Exception):
+    pass
+
+
+def require(condition, complaint):
+    if not condition:
+        raise Malformed(complaint)
+
+
+def require_tool(name, schema):
+    require(re.fullmatch(r"[\w-]{1,64}", name), "a tool's name is not allowed")
+    require(schema.get("type") == "object", "a tool's schema must describe an object")
+    require(not {"oneOf", "anyOf", "allOf"} & schema.keys(), "a schema cannot begin with a union")
+    require(set(schema.get("required", ())) <= set(schema.get("properties", ())), "unknown field")
+
+
+def spelled(value):
+    return json.dumps(value, ensure_ascii=False)
+
+
+def tokens_in(text):
+    return len(text) // 4
+
+
+class Provider:
+    """Makes the moves that it is given, one a request.
+
+    A move is a reply, a Call, an Answer, a Failure, or a function from the request to one of those.
+    """
+
+    def __init__(self):
+        self.requests, self.responses, self.complaints = [], [], []
+        self._moves, self._ids, self._cache = [], count(1), set()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.provider = self
+        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._http.shutdown()
+        self._http.server_close()
+
+    def will(self, *moves):
+        self._moves = list(moves)
+
+    def handle(self, path, headers, body):
+        self.requests.append(body)
+        if not self.is_authorised(headers):
+            return self._fail(Failure("bad key"))
+        try:
+            require(path.partition("?")[0] == self.path, "no such route")
+            self.check(headers, body)
+            require(self._moves, "one request too many")
+        except (Malformed, KeyError, TypeError) as complaint:
+            self.complaints.append(repr(complaint))
+            return self._fail(Failure("bad request"))
+        move = self._moves.pop(0)
+        move = move(body) if callable(move) else move
+        if isinstance(move, Failure):
+            return self._fail(move)
+        if not isinstance(move, Answer):
+            move = Answer(move) if isinstance(move, str) else Answer(calls=(move,))
+        response = self.answer(body, move)
+        self.responses.append(response)
+        return 200, {}, response
+
+    def _fail(self, failure):
+        status, *details = self.failures[failure.kind]
+        headers = {"Retry-After": str(failure.retry_after)} if failure.retry_after else {}
+        return status, headers, self.error(*details)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, headers, response = self.server.provider.handle(self.path, self.headers, body)
+        with suppress(ConnectionError):  # The client has given up waiting.
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(json.dumps(response).encode())
+
+    def log_message(self, *_):
+        pass
