@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("rebooking", "0002_alter_offer_note"),
+        ("rebooking", "0001_initial"),
         ("review", "0001_initial"),
     ]
 
