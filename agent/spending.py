@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
-from django.db.models import F
 from django.utils import timezone
 
+from agent import round_writes
 from agent.models import Spending
 from rebooking.core import policy
 from rebooking.core.alerts import clear_alarm, sound_alarm
@@ -70,15 +70,10 @@ def microdollars(response: "ModelResponse") -> int | None:
 
 
 def add(tokens: int, cost: int | None) -> None:
-    day = Spending.objects.filter(day=timezone.localdate())
-    more = {
-        "tokens": F("tokens") + tokens,
-        "microdollars": F("microdollars") + (cost or 0),
-        "unpriced_tokens": F("unpriced_tokens") + (tokens if cost is None else 0),
-    }
-    if not day.update(**more):
-        Spending.objects.get_or_create(day=timezone.localdate())
-        day.update(**more)
+    unpriced = tokens if cost is None else 0
+    round_writes.add_spending(
+        timezone.localdate(), tokens=tokens, microdollars=cost or 0, unpriced_tokens=unpriced
+    )
 
 
 def watch() -> None:

@@ -14,6 +14,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
+from agent import round_writes
 from agent.models import Step, Turn
 
 _MESSAGE: TypeAdapter[ModelMessage] = TypeAdapter(ModelMessage)
@@ -47,7 +48,7 @@ class Steps:
         message: ModelMessage | None = None,
         **details: object,
     ) -> None:
-        row = Step.objects.create(
+        row = Step(
             turn=self.turn,
             kind=kind,
             name=name,
@@ -56,6 +57,7 @@ class Steps:
             started_at=watch.started_at,
             milliseconds=watch.milliseconds,
         )
+        round_writes.add_step(row)
         self.rows.append(row)
         self.messages += filter(None, [message])
 

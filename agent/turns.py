@@ -7,14 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists
 from django.utils import timezone
 
+from agent import round_writes
 from agent.models import Turn
 from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, Actor
-from rebooking.core.models import PolicyValue
-from rebooking.core.policy import KILL_SWITCH, kill_switch
+from rebooking.core.policy import kill_switch
 from review import handover
 from review.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
@@ -52,15 +51,7 @@ def make_way(turn: Turn) -> None:
 
 def keep(turn: Turn, length: timedelta) -> None:
     """Renew the lease in one query, for a step that has no effect outside the turn."""
-    until = timezone.now() + length
-    # Not a join: that would move the lease's own conditions into a subquery, and PostgreSQL does
-    # not check those again after waiting for whoever is overtaking the turn.
-    wanted = Message.objects.filter(
-        pk=turn.message_id, conversation__state=Conversation.State.ASSISTANT_WORKING
-    )
-    leased = work.still_leased(turn).filter(message__in=wanted)
-    thrown = PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1)
-    if not leased.filter(~Exists(thrown)).update(leased_until=until, wake_at=until):
+    if not round_writes.renew_lease(turn, timezone.now() + length):
         with still_wanted(turn):
             pass
 
