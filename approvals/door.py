@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import authority, caps, evidence, gateways, limits, requests
-from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
+from approvals.models import AUTOMATIC_REFUND, EXTERNAL, Decision, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
 from rebooking import offers, showing
 from rebooking.core import events, veto, work
@@ -72,13 +72,19 @@ def reject(
 
 
 @transaction.atomic
-def retry(refund: RefundRequest, *, actor: Actor) -> None:
-    """Make a new attempt at a failed payout, on the same grounds as the last."""
+def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> None:
+    """Make a new attempt at a failed payout, on the same grounds as the last.
+
+    One that Stripe will never take can go to the airline's own system instead.
+    """
     actor.require(Role.APPROVER)
     refund = requests.locked(refund.pk)
     if refund.state != State.FAILED:
         raise Stale(f"This request is now {refund.get_state_display().lower()}.")
-    _clear_or_refer(refund, refund.payouts.latest("id").decision, actor)
+    last = refund.payouts.latest("id")
+    if externally and last.gateway != gateways.STRIPE:
+        raise Refusal("Only a payout that Stripe has refused can be moved.")
+    _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
 
 
 class AutomaticRefund(veto.Use):
@@ -183,12 +189,14 @@ def _objections(refund: RefundRequest, decision: Decision | None) -> list[Reason
     return limits.reasons_to_decide_again(decision)
 
 
-def _clear_or_refer(refund: RefundRequest, decision: Decision | None, actor: Actor) -> None:
+def _clear_or_refer(
+    refund: RefundRequest, decision: Decision | None, actor: Actor, gateway: str = ""
+) -> None:
     if reasons := _objections(refund, decision):
         requests.refer_to_finance(refund, reasons, actor=actor)
         return
     booking_door.give_up(refund.offer, actor=actor)
-    payout = refund.payouts.create(decision=decision, gateway=gateways.route(refund))
+    payout = refund.payouts.create(decision=decision, gateway=gateway or gateways.route(refund))
     refund.is_reserved = decision is None
     requests.move(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
     work.ring("approvals.pay", payout.pk)

@@ -22,6 +22,9 @@ os.environ.update(
     DESK_EMAIL_URL="",
     DESK_CHAT_WEBHOOK="",
     STRIPE_SECRET_KEY="",
+    STRIPE_WEBHOOK_SECRET="",
+    OTEL_EXPORTER_OTLP_ENDPOINT="",
+    OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="",
     REDIS_URL="",
     DATABASE_URL=services.PostgreSQL(POSTGRESQL_PORT).url() if _use_postgresql else "",
 )

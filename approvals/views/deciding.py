@@ -26,7 +26,7 @@ _MOST_RECENT = 10
 
 class DecisionForm(Form):
     action = forms.ChoiceField(
-        choices=[(name, name) for name in ("approve", "reject", "ask", "retry")]
+        choices=[(name, name) for name in ("approve", "reject", "ask", "retry", "external")]
     )
     seen = forms.IntegerField()
     amount = forms.CharField(max_length=40, required=False)
@@ -131,7 +131,7 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
             questions.ask(refund, form["question"], actor=actor)
             return f"Your question about {which} is in the contact centre's inbox."
         case _:
-            door.retry(refund, actor=actor)
+            door.retry(refund, externally=form["action"] == "external", actor=actor)
             return f"Trying {which} again."
 
 

@@ -158,3 +158,12 @@ class TestThroughTheApi:
         [listed] = desk.api("reservations").get(url).json()["results"]
         wanted = {"id": refund.pk, "amount": "212.50", "currency": "USD", "state": "paying"}
         assert listed.items() >= wanted.items()
+
+
+def test_a_sandbox_payout_is_never_handed_to_a_real_system(desk, bank):
+    bank.declines = True
+    refund = desk.refund()
+    desk.wait(minutes=10)
+    form = finance.form(refund, "external")
+    assert desk.browser(desk.approver).post(refund.get_absolute_url(), form).status_code == 409
+    assert list(refund.payouts.values_list("gateway", "state")) == [("sandbox", "failed")]

@@ -71,6 +71,16 @@ def test_a_disputed_payment_is_not_refunded_and_stays_owed(desk, stripe, payment
     assert balances(refund) == {"fare": 212_50, "payable": -212_50}
 
 
+def test_what_stripe_will_never_take_can_go_to_the_airline(desk, stripe, payment, refund):
+    stripe.dispute(payment)
+    desk.settle()
+    approver, page = desk.browser(desk.approver), refund.get_absolute_url()
+    assert "Hand it to our own system" in approver.get(page).text
+    approver.post(page, finance.form(refund, "external"))
+    attempts = list(refund.payouts.values_list("gateway", "state"))
+    assert attempts == [("stripe", "failed"), ("external", "cleared")]
+
+
 @pytest.mark.parametrize("reference", ["", "card-42", "pi_1/../refunds", "re_1"])
 def test_a_payment_that_is_not_stripes_goes_to_the_airline(desk, stripe, reference):
     refund = desk.refund(payment_reference=reference)
