@@ -2,6 +2,9 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+DOORS := tests/rebooking $(wildcard tests/approvals/test_*.py) tests/review/test_queue.py \
+	tests/core/test_chain.py tests/core/test_triggers.py tests/core/test_veto_window.py \
+	tests/agent/test_loop.py tests/test_main_job.py
 
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
@@ -27,7 +30,7 @@ demo: install
 # Everything on PostgreSQL, then the doors again on SQLite. tests/system runs both by itself.
 test: install
 	$(PYTEST)
-	TEST_DATABASE=sqlite $(PYTEST) -m "not postgresql" --ignore tests/system --ignore tests/agent
+	TEST_DATABASE=sqlite $(PYTEST) -m "not postgresql" $(DOORS)
 
 check: install
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """The models that can answer, by the names that DESK_MODEL takes."""
 
-import os
 import threading
 from contextlib import suppress
 from importlib import import_module
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 BUILTIN = "builtin"
-_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
 # A model's HTTP client belongs to the event loop of the thread that first used it.
 _this_thread = threading.local()
@@ -53,12 +51,6 @@ def check_setting() -> None:
     if settings.DESK_MODEL != BUILTIN:
         from pydantic_ai.exceptions import UserError
 
-        key = _KEYS.get(settings.DESK_MODEL.partition(":")[0])
-        if key and not os.environ.get(key, "").strip():
-            raise Refusal(
-                f"DESK_MODEL is {settings.DESK_MODEL}, so set {key}. "
-                "For a server that asks for no key, any word will do."
-            )
         try:
             _make(settings.DESK_MODEL)
         except (UserError, ImportError, ValueError) as error:

@@ -25,6 +25,7 @@ from rebooking.core.errors import Refusal
 logger = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
+_MODEL_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
 
 class Scheduler(beat.Scheduler):
@@ -82,6 +83,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
+    _require_model_key()
     engines.check_setting()
     try:
         local.fetch()
@@ -100,6 +102,15 @@ def require_for_stripe(*names: str) -> None:
     missing = [name for name in names if not getattr(settings, name)]
     if missing and settings.DESK_PAYMENTS == "stripe":
         raise Refusal(f"With DESK_PAYMENTS=stripe, this process needs {' and '.join(missing)}.")
+
+
+def _require_model_key() -> None:
+    key = _MODEL_KEYS.get(settings.DESK_MODEL.partition(":")[0])
+    if key and not os.environ.get(key, "").strip():
+        raise Refusal(
+            f"DESK_MODEL is {settings.DESK_MODEL}, so set {key}. "
+            "For a server that asks for no key, any word will do."
+        )
 
 
 def _embedded_worker() -> WorkController:

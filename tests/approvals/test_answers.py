@@ -1,10 +1,9 @@
 """What an approver can do other than approve one request: offer less, ask, or approve several."""
 
-import json
-
 import pytest
+from pydantic_ai.messages import ToolCallPart
 
-from agent import tools
+from agent.manifest import MANIFEST
 from agent.models import Turn
 from approvals import door, questions
 from approvals.models import Decision, Question
@@ -48,13 +47,14 @@ class TestRejecting:
         assert "fraud" not in theirs
 
     @pytest.mark.parametrize(
-        ("tool", "arguments"), [("offer_refund", {}), ("offer_goodwill", {"amount": "5"})]
+        ("tool", "arguments"),
+        [("offer_refund", {}), ("offer_goodwill", {"amount": "5", "currency": "USD"})],
     )
     def test_the_assistant_cannot_offer_money_afterwards(self, desk, refund, tool, arguments):
         finance.reject(refund, desk.approver)
         conversation = desk.write(refund.booking, "Then try again.").conversation
         handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
-        answer = tools.use(Turn.objects.latest("id"), tool, json.dumps(arguments))
+        answer = MANIFEST.use(Turn.objects.latest("id"), ToolCallPart(tool, arguments))
         assert "Finance has rejected" in answer["error"]
 
     @pytest.mark.parametrize("again", ["goodwill", "voucher"])

@@ -38,7 +38,7 @@ def refused(why):
 
 @pytest.mark.parametrize("model", APPEND_ONLY)
 def test_history_is_never_edited(model):
-    with refused("append-only"), transaction.atomic():
+    with refused("append-only|never change"), transaction.atomic():
         model.objects.update(id=999_999)
     with refused("append-only"):
         run(f"UPDATE {model._meta.db_table} SET id = id")
@@ -98,6 +98,6 @@ class TestStarting:
 
     @pytest.mark.postgresql
     def test_a_disabled_trigger_counts_as_lost(self):
-        run("ALTER TABLE core_event DISABLE TRIGGER core_event_no_update")
-        with pytest.raises(CommandError, match="lost the triggers core_event_no_update"):
+        run("ALTER TABLE core_event DISABLE TRIGGER core_event_sealed_once")
+        with pytest.raises(CommandError, match="lost the triggers core_event_sealed_once"):
             call_command("policy")

@@ -55,7 +55,7 @@ class Airline:
         booking = self.post(
             "bookings/",
             locator=f"SYS{next(_numbers)}",
-            email="ada@example.com",
+            email=f"ada{next(_numbers)}@example.com",
             currency="USD",
             passengers=[{"first_name": "Ada", "last_name": "Okafor"}],
             segments=[{"flight": cancelled, "fare": fare}],

@@ -45,17 +45,22 @@ class Part:
     line: str
 
     @property
-    def email(self) -> str:
-        return f"{self.first_name}@example.com".lower()
+    def mailbox(self) -> str:
+        """Each booking adds a number to it, or playing them again would meet the customer cap."""
+        return f"{self.first_name}+".lower()
+
+    def bookings(self) -> QuerySet[Booking]:
+        return Booking.objects.filter(email__startswith=self.mailbox)
 
     def booking(self) -> Booking:
-        return Booking.objects.filter(email=self.email).last() or self.book_again()
+        return self.bookings().last() or self.book_again()
 
     def book_again(self) -> Booking:
         origin, destination = self.route
         on_route = stormbound().filter(origin=origin, destination=destination)
         flight = on_route.order_by("-date", "departs")[0]
-        return _book(flight, [(self.first_name, self.last_name)], self.fare, self.email)
+        email = f"{self.mailbox}{self.bookings().count() + 1}@example.com"
+        return _book(flight, [(self.first_name, self.last_name)], self.fare, email)
 
 
 PARTS = {

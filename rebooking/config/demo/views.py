@@ -47,7 +47,7 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
     nothing_to_veto = not veto.running().filter(use=AUTOMATIC_REFUND).exists()
     if role in (Role.ADMIN, Role.LEAD) and nothing_to_veto and not KILL_SWITCH.get():
         scenes.start_a_refund(random.Random())
-    own_draft = intake.queue().filter(conversation__booking__email=_part(request)[1].email).last()
+    own_draft = intake.queue().filter(conversation__booking__in=_part(request)[1].bookings()).last()
     return redirect(own_draft if own_draft and role == Role.REVIEWER else "home")
 
 
@@ -64,7 +64,7 @@ def be_passenger(request: HttpRequest, part: str) -> HttpResponse:
 
 def demo_bar(request: HttpRequest) -> dict[str, Any]:
     name, part = _part(request)
-    return {"demo": {"part": name, "email": part.email, "line": part.line}}
+    return {"demo": {"part": name, "mailbox": part.mailbox, "line": part.line}}
 
 
 def _part(request: HttpRequest) -> tuple[str, cast.Part]:

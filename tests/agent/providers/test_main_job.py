@@ -2,8 +2,9 @@
 
 import pytest
 
-from agent import brief, context, engines
+from agent import brief, context
 from agent.models import Step
+from rebooking.config import processes
 from rebooking.core.errors import Refusal
 from review import door, intake
 from tests.agent.providers.asking import LOOK, REBOOK, REFUND, ask
@@ -87,11 +88,11 @@ def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept)
 
 @pytest.mark.parametrize("key", [None, "", " "], ids=["unset", "empty", "blank"])
 def test_a_missing_key_stops_the_start_by_name(provider, monkeypatch, key):
-    engines.check_setting()
+    processes.prepare_assistant()
     monkeypatch.delenv(provider.key_variable)
     if key is not None:
         monkeypatch.setenv(provider.key_variable, key)
 
     with pytest.raises(Refusal, match=provider.key_variable):
-        engines.check_setting()
+        processes.prepare_assistant()
     assert provider.requests == []

@@ -30,7 +30,7 @@ class Visitors:
 
     def staff(self, role):
         page = self.anyone()
-        page.locator(f'form[action$="/staff/{role}/"] button').click()
+        page.locator(f'form[action$="/staff/{role}/"] button').first.click()
         expect(button(page, "Sign out")).to_be_visible()
         return page
 

@@ -55,7 +55,7 @@ def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):
 
     press(reviewer, "Reject")
     reviewer.get_by_label("Your reply").fill("This is Rosa. Would this one do?")
-    reviewer.get_by_text("Add offers").click()
+    reviewer.get_by_text("Offer flights or money").click()
     reviewer.get_by_role("checkbox").first.check()
     press(reviewer, "Send")
 
