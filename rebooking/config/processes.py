@@ -83,8 +83,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
-    _require_model_key()
-    engines.check_setting()
+    check_model()
     try:
         local.fetch()
     except local.Unavailable as cause:
@@ -104,13 +103,14 @@ def require_for_stripe(*names: str) -> None:
         raise Refusal(f"With DESK_PAYMENTS=stripe, this process needs {' and '.join(missing)}.")
 
 
-def _require_model_key() -> None:
+def check_model() -> None:
     key = _MODEL_KEYS.get(settings.DESK_MODEL.partition(":")[0])
     if key and not os.environ.get(key, "").strip():
         raise Refusal(
             f"DESK_MODEL is {settings.DESK_MODEL}, so set {key}. "
             "For a server that asks for no key, any word will do."
         )
+    engines.check_setting()
 
 
 def _embedded_worker() -> WorkController:

@@ -88,11 +88,11 @@ def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept)
 
 @pytest.mark.parametrize("key", [None, "", " "], ids=["unset", "empty", "blank"])
 def test_a_missing_key_stops_the_start_by_name(provider, monkeypatch, key):
-    processes.prepare_assistant()
+    processes.check_model()
     monkeypatch.delenv(provider.key_variable)
     if key is not None:
         monkeypatch.setenv(provider.key_variable, key)
 
     with pytest.raises(Refusal, match=provider.key_variable):
-        processes.prepare_assistant()
+        processes.check_model()
     assert provider.requests == []

@@ -59,7 +59,8 @@ def test_a_queue_and_its_first_item(be, role, queue):
 @pytest.mark.parametrize(
     ("role", "paths"),
     [
-        ("admin", ["/controls/", "/countdowns/", "/alerts/"]),
+        ("admin", ["/controls/", "/countdowns/", "/alerts/", "/caps/", "/assistant/"]),
+        ("approver", ["/approvals/runs/", "/approvals/owed/", "/approvals/books/"]),
         ("auditor", ["/log/", "/approvals/rates/", "/bookings/", "/bookings/{}/"]),
     ],
 )
