@@ -62,7 +62,7 @@ def test_every_request_begins_with_the_same_bytes_and_they_are_cached(desk, prov
 
 def test_a_long_paste_keeps_its_beginning_and_its_end(desk, provider):
     provider.will("Yes.")
-    ask(desk, f"{'My flight was cancelled. ' * 70}Please rebook me.")
+    ask(desk, f"{'My flight is off, so I need another flight. ' * 40}Please rebook me.")
 
     paste = provider.said(provider.requests[0])[-1]
     assert paste.startswith("My flight")
