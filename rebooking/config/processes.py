@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
 from celery import beat
@@ -78,7 +78,8 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
         prepare_assistant()
         _keep_running("worker", _embedded_worker().start)
         _keep_running("scheduler", _embedded_scheduler().start)
-        serve_pages(listener, path=path)
+        with suppress(SystemExit, KeyboardInterrupt):  # A second signal, as make passes one on.
+            serve_pages(listener, path=path)
         os._exit(0)  # Work is rows that the next start picks up, so nothing needs waiting for.
 
 
