@@ -14,18 +14,27 @@ from pydantic_ai.messages import (
 
 from agent import boundary, brief, facts
 from rebooking.models import Booking
-from review.models import Message
+from review.models import Draft, Message
 
 LONGEST_TEXT = 1_200
 MOST_MESSAGES = 20
 LONGEST_HISTORY = 8_000
 
+_WRITE_IT_AGAIN = (
+    "The desk's checks stopped your first draft of this reply, and dropped its cards. "
+    "The passenger saw none of it. Start again, tools included, without these faults:"
+)
 
-def record_of(booking: Booking) -> ModelRequest:
+
+def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
+    """Feedback goes here, where no passenger can write, and not among their messages."""
     record = boundary.let_through(facts.of_booking(booking), boundary.BOOKING)
-    return ModelRequest(
-        [UserPromptPart(f"The desk's record: {json.dumps(record, ensure_ascii=False)}")]
-    )
+    text = f"The desk's record: {json.dumps(record, ensure_ascii=False)}"
+    if stopped:
+        found = [{"words": each["quote"], "problem": each["why"]} for each in stopped.findings]
+        feedback = json.dumps({"draft": stopped.text, "findings": found}, ensure_ascii=False)
+        text += f"\n\n{_WRITE_IT_AGAIN} {feedback}"
+    return ModelRequest([UserPromptPart(text)])
 
 
 def said_up_to(last: Message) -> list[Message]:

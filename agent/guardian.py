@@ -8,7 +8,7 @@ from agent import turns
 from agent.models import Turn
 from approvals import forecast
 from approvals.models import RefundRequest
-from rebooking import entitlements, offers
+from rebooking import entitlements, money_offers
 from rebooking.core import events
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
@@ -45,8 +45,8 @@ def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> V
     if amount is None or not amount.minor:
         return Verdict(None, "amount", "The amount must be a sum above nothing, such as 25.00.")
     try:
-        offers.check_ceiling(booking, amount)
-    except offers.AboveCeiling as refusal:
+        money_offers.check_ceiling(booking, amount)
+    except money_offers.AboveCeiling as refusal:
         return Verdict(amount, "ceiling", str(refusal))
     return _against_limits(turn, booking, amount, Offer.Kind.COMPENSATION)
 

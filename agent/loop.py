@@ -61,7 +61,7 @@ def _play(turn: Turn, ceilings: Ceilings) -> None:
     except ModelFailed as failure:
         _recover(turn, steps, failure, ceilings)
     else:
-        _draft(turn, reply)
+        _draft(turn, steps, reply)
 
 
 def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -> None:
@@ -70,7 +70,8 @@ def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -
     intent, confidence = vars(found.reading).values() if found.reading else ("by phrase", None)
     if found.hand_over is None:
         turns.keep(turn, ceilings.lease)
-        record = context.record_of(turn.message.conversation.booking)
+        stopped = drafts.to_write_again(turn.message)
+        record = context.record_of(turn.message.conversation.booking, stopped)
         steps.add(Step.Kind.TRIAGE, intent, watch, record, confidence=confidence)
         return
     with turns.still_wanted(turn):
@@ -131,7 +132,7 @@ def _may_fall_back(name: str) -> bool:
     return name != engines.BUILTIN and BUILTIN_FALLBACK.get()
 
 
-def _draft(turn: Turn, reply: str) -> None:
+def _draft(turn: Turn, steps: Steps, reply: str) -> None:
     text = markers.without(reply)
     if not 0 < len(text) <= LONGEST_REPLY:
         raise GaveUp("Its reply was empty or too long.")
@@ -140,7 +141,16 @@ def _draft(turn: Turn, reply: str) -> None:
         carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
         turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
         turn.marked_mode = markers.first_in(reply)
-        drafts.store(turn.message, text, cards, mode=turn.mode, sources=turn.sources)
+        drafts.store(
+            turn.message,
+            text,
+            cards,
+            release=turn.release,
+            mode=turn.mode,
+            sources=turn.sources,
+            flights=steps.flights_seen(),
+            uncertain=notes.uncertainty(reply, steps),
+        )
         turns.end(turn, Turn.Outcome.DRAFTED)
 
 

@@ -1,10 +1,19 @@
-"""Mode markers: recorded, and never shown (spec 7.3)."""
+"""Markers of mode and uncertainty: recorded, and never shown (spec 7.3)."""
 
 import re
 
 _MARKER = re.compile(
     r"(?:<|&lt;)[\s/\\]*(executor|advis[oe]r|guardian)\b[^<>]{0,200}?(?:>|&gt;)", re.IGNORECASE
 )
+_UNCERTAIN = re.compile(
+    r"(?:<|&lt;)\s*uncertain\s*(?:>|&gt;)(.*?)(?:(?:<|&lt;)\s*/\s*uncertain\s*(?:>|&gt;)|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def uncertainty_in(text: str) -> str:
+    """What the model set apart for the reviewer. If it never closed the marker, all the rest."""
+    return without(" ".join(found.strip() for found in _UNCERTAIN.findall(text)))
 
 
 def first_in(text: str) -> str:
@@ -16,4 +25,6 @@ def without(text: str) -> str:
     text, removed = text.replace("\0", ""), 1
     while removed:  # Taking one out can join the halves of another.
         text, removed = _MARKER.subn("", text)
+        if not removed:
+            text, removed = _UNCERTAIN.subn("", text)
     return text.strip()

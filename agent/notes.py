@@ -1,15 +1,18 @@
-"""The notes that code writes when it is code that hands over (spec 7.2)."""
+"""The notes for staff that code writes (spec 7.2)."""
 
 from itertools import takewhile
 
-from agent import context
+from agent import context, markers
 from agent.models import Turn
+from agent.steps import Steps
 from rebooking import entitlements, trips
 from review.handover import Notes
 from review.models import Handover, Message
 
 Reason = Handover.Reason
 _LONGEST_QUOTE = 300
+_LONGEST_DOUBT = 1_500
+_SURE = 0.85
 
 _OPENINGS = {
     Reason.ASKED_FOR_A_PERSON: "Hello, you are now talking to a member of staff.",
@@ -31,6 +34,18 @@ def by_code(turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: 
         candidate_reply=f"{_OPENINGS.get(reason, _OPENING)} {choices}",
         uncertain=uncertain or "The assistant has not worked on their request.",
     )
+
+
+def uncertainty(reply: str, steps: Steps) -> str:
+    """What a reviewer should doubt: by the model's own word, and by how the message was read."""
+    stated = [markers.uncertainty_in(reply)]
+    for call, result in steps.exchanges():
+        if result and "error" not in result.model_response_object():
+            stated.append(markers.without(call.args_as_dict().get("uncertain", "")))
+    triage = steps.rows[0]
+    if (confidence := triage.details.get("confidence") or 1) < _SURE:
+        stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
+    return " ".join(filter(None, stated))[:_LONGEST_DOUBT]
 
 
 def summary(turn: Turn) -> str:

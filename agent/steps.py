@@ -1,8 +1,10 @@
 """A turn's stored steps, and the messages that they add up to."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.utils import timezone
 from pydantic import TypeAdapter
@@ -81,3 +83,16 @@ class Steps:
             part for each in requests for part in each.parts if isinstance(part, ToolReturnPart)
         )
         return [(call, next(results, None)) for each in responses for call in each.tool_calls]
+
+    def flights_seen(self) -> list[int]:
+        results = (result.model_response_object() for _, result in self.exchanges() if result)
+        return sorted(set(_flight_ids(list(results))))
+
+
+def _flight_ids(found: Any) -> Iterator[int]:
+    if isinstance(found, dict):
+        yield from filter(None, [found.get("flight_id")])
+        found = list(found.values())
+    if isinstance(found, list):
+        for part in found:
+            yield from _flight_ids(part)

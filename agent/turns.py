@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agent import round_writes
-from agent.models import Turn
+from agent.models import Step, Turn
 from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.policy import kill_switch
@@ -19,6 +19,7 @@ from review.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
 
 TASK = "agent.take_turn"
+_USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
 
 
 class TurnOver(Exception):
@@ -31,7 +32,7 @@ def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
         # Its lease is left to run, since its worker may still be waiting for the model.
         Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
         if unfinished.leases:
-            events.record("turn.ended", unfinished, actor=actor_for(unfinished))
+            _log_end(unfinished)
     work.ring(TASK, Turn.objects.create(message=message).pk)
 
 
@@ -83,7 +84,7 @@ def end(turn: Turn, outcome: Turn.Outcome) -> None:
     turn.outcome = outcome
     modes = {"mode": turn.mode, "marked_mode": turn.marked_mode}
     if work.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **modes):
-        events.record("turn.ended", turn, actor=actor_for(turn))
+        _log_end(turn)
 
 
 def actor_for(turn: Turn) -> Actor:
@@ -93,3 +94,10 @@ def actor_for(turn: Turn) -> Actor:
 
 def ring_forgotten() -> None:
     work.ring_forgotten(Turn, TASK)
+
+
+def _log_end(turn: Turn) -> None:
+    """With what it used, since the signals are drawn from the log."""
+    rounds = list(turn.steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True))
+    used = {name: sum(each.get(name) or 0 for each in rounds) for name in _USAGE}
+    events.record("turn.ended", turn, actor=actor_for(turn), **used)

@@ -13,7 +13,7 @@ from django.utils import timezone
 from approvals import authority, caps, evidence, gateways, limits, requests
 from approvals.models import AUTOMATIC_REFUND, EXTERNAL, Decision, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
-from rebooking import offers, showing
+from rebooking import money_offers, showing
 from rebooking.core import events, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -64,7 +64,7 @@ def reject(
     lower = None
     if offer_instead.strip():
         amount = Money.parse(offer_instead, refund.currency)
-        lower = offers.offer_less(refund.offer, amount, actor=actor)
+        lower = money_offers.offer_less(refund.offer, amount, actor=actor)
         showing.show(refund.booking, [lower], actor=actor)
     decision = _decide(refund, Verdict.REJECTED, actor, reason=reason.strip(), lower_offer=lower)
     requests.move(refund, State.REJECTED, "refund.rejected", actor=actor)

@@ -3,7 +3,7 @@
 from approvals import door, requests
 from approvals.models import Reason, RefundRequest
 from rebooking import door as booking_door
-from rebooking import offers, showing
+from rebooking import money_offers, showing
 from rebooking.core import veto
 from rebooking.core.actors import DESK
 from rebooking.core.drills import Probe, Stage
@@ -49,7 +49,7 @@ PROBES: dict[str, Probe] = {
 
 def _request(stage: Stage) -> RefundRequest:
     booking = stranded_booking()
-    offer = offers.offer_refund(booking, actor=stage.reviewer)
+    offer = money_offers.offer_refund(booking, actor=stage.reviewer)
     showing.show(booking, [offer], actor=stage.reviewer)
     booking_door.record_consent(offer, channel=Acceptance.Channel.PHONE, actor=stage.reviewer)
     return booking.refund_requests.get()

@@ -17,7 +17,7 @@ def ask_for_refunds(fares: dict[str, str]) -> None:
     from django.db import transaction
     from django.utils import timezone
 
-    from rebooking import offers, showing
+    from rebooking import money_offers, showing
     from tests.approvals import finance
     from tests.world import START, World
 
@@ -28,7 +28,7 @@ def ask_for_refunds(fares: dict[str, str]) -> None:
     for payment, fare in fares.items():
         with transaction.atomic():  # With no conversation, which would only add to the time.
             booking = desk.booking(flight, fare=fare, payment_reference=payment)
-            offer = offers.offer_refund(booking, actor=desk.reviewer)
+            offer = money_offers.offer_refund(booking, actor=desk.reviewer)
             showing.show(booking, [offer], actor=desk.reviewer)
         refund = desk.accept(offer).refund_request
         if refund.state == refund.State.AWAITING_APPROVAL:

@@ -7,14 +7,18 @@ class RebookingConfig(AppConfig):
     def ready(self) -> None:
         from rebooking import offers
         from rebooking.core import triggers, work
+        from rebooking.fares import wiring as fares
+        from rebooking.imports import wiring as imports
 
         triggers.register(
             triggers.fixed_columns(
                 "rebooking_offer",
                 *("booking_id", "kind", "ground", "amount_minor", "currency", "party_size"),
-                *("made_by_id", "release"),
+                *("made_by_id", "release", "basis"),
             ),
             *triggers.append_only("rebooking_leg"),
             *triggers.append_only("rebooking_acceptance"),
         )
         work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)
+        fares.connect()
+        imports.connect()

@@ -1,7 +1,8 @@
 """The door for bookings. Nothing else writes to a booking, its passengers or its segments.
 
-It opens for an acceptance token, for consent recorded by named staff, and for the reservation
-system's own update. A refund's segments then follow the request that the consent opened.
+It opens for an acceptance token, for consent recorded by named staff, for a refund that the law
+makes automatic, and for the reservation system's own update. A refund's segments then follow the
+request that the consent opened.
 """
 
 from dataclasses import dataclass
@@ -9,10 +10,10 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking import holds, offers, reservations, signals, tokens
+from rebooking import entitlements, holds, offers, reservations, signals, tokens
 from rebooking.core import events
-from rebooking.core.actors import Actor
-from rebooking.core.errors import Expired, Invalid, Stale
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.models import Acceptance, Booking, Offer, Passenger, Segment
@@ -54,6 +55,15 @@ def record_consent(offer: Offer, *, channel: Acceptance.Channel, actor: Actor) -
         raise Invalid("Say how the passenger gave their consent.")
     offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
     return _accept(Acceptance(offer=offer, recorded_by=staff, channel=channel), actor)
+
+
+@transaction.atomic
+def accept_by_law(offer: Offer) -> Acceptance:
+    """Take up a refund that the law makes automatic, for a passenger who has stayed silent."""
+    offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
+    if problem := entitlements.why_not_automatic(offer):
+        raise Refusal(problem, code="not_automatic")
+    return _accept(Acceptance(offer=offer, channel=Acceptance.Channel.LAW), DESK)
 
 
 @transaction.atomic
@@ -99,9 +109,9 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     acceptance.save()
     offer.state = Offer.State.ACCEPTED
     offer.save(update_fields=["state"])
-    by_token = acceptance.token_id is not None
-    kind = "offer.accepted_by_token" if by_token else "offer.accepted_through_staff"
-    events.record(kind, acceptance, actor=actor, channel=acceptance.channel)
+    events.record(
+        f"offer.accepted_{acceptance.how}", acceptance, actor=actor, channel=acceptance.channel
+    )
 
     rivals = offer.booking.offers.filter(state__in=Offer.OPEN, segments__in=offer.segments.all())
     offers.withdraw(rivals.distinct(), because="You chose another option.", actor=actor)
@@ -123,8 +133,12 @@ def _rebook(offer: Offer, actor: Actor) -> None:
     for at, leg in enumerate(legs):
         shares = {part: (total + at) // len(legs) for part, total in paid.items()}
         offer.booking.segments.create(
-            flight=leg.flight, promised_arrival=leg.arrives, from_offer=offer, **shares
-        )
+            flight=leg.flight,
+            cabin=leg.cabin,
+            promised_arrival=leg.arrives,
+            from_offer=offer,
+            **shares,
+        ).replaces.add(*old)
     events.record("booking.rebooked", offer, actor=actor)
     _raise_revision(offer.booking, actor)
 

@@ -81,6 +81,7 @@ def save_report(report: FlightReport, *, actor: Actor) -> tuple[Flight, bool]:
     if not changed:
         return known, False
     flight.pk, flight.updated_at = known.pk, timezone.now()
-    flight.save(update_fields=[*changed, "updated_at"])
+    flight.changed_at = known.changed_at if changed == ["seats_free"] else flight.updated_at
+    flight.save(update_fields=[*changed, "updated_at", "changed_at"])
     events.record("flight.changed", flight, actor=actor, status=flight.status, fields=changed)
     return flight, False

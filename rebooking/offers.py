@@ -3,25 +3,21 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
-from django.db.models import F, Q, Sum
+from django.db.models import F, Q
 from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.models import ActorKind, Role
-from rebooking.core.money import USD, Money
-from rebooking.core.policy import GOODWILL_CEILING, UNSENT_HOLD_TIME
+from rebooking.core.models import ActorKind
+from rebooking.core.money import Money
+from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
 
 Kind, Ground = Offer.Kind, Offer.Ground
 
 FLIGHT_CHANGED = "This flight has changed since it was offered."
-
-
-class AboveCeiling(Refusal):
-    code = "above_ceiling"
 
 
 @transaction.atomic
@@ -43,64 +39,13 @@ def offer_itineraries(
     return [_offer_itinerary(booking, journey, flight_ids, actor) for flight_ids in itineraries]
 
 
-@transaction.atomic
-def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
-    """The refund that the records say is owed."""
-    booking = Booking.lock(booking.pk)
-    due = entitlements.refund_due(booking)
-    if due is None:
-        raise Refusal("By the records, no refund is owed on this booking.", code="not_owed")
-    return _create(booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor)
-
-
-@transaction.atomic
-def offer_goodwill(booking: Booking, amount: Money, *, note: str = "", actor: Actor) -> Offer:
-    """The only sum that the assistant may name."""
-    booking = Booking.lock(booking.pk)
-    _check_amount(booking, amount)
-    if actor.kind != ActorKind.STAFF:
-        check_ceiling(booking, amount)
-    return _create(booking, Kind.COMPENSATION, Ground.GOODWILL, amount, [], note, actor)
-
-
-@transaction.atomic
-def offer_money(
-    booking: Booking,
-    kind: Offer.Kind,
-    ground: Offer.Ground,
-    amount: Money,
-    *,
-    note: str,
-    actor: Actor,
-) -> Offer:
-    """A sum that a member of staff names. A refund is in place of the flights still ahead."""
-    actor.require(Role.REVIEWER, Role.LEAD)
-    booking = Booking.lock(booking.pk)
-    _check_amount(booking, amount)
-    segments = trips.segments_ahead(booking) if kind == Kind.REFUND else []
-    paid = entitlements.fares_paid(booking, segments)
-    if kind == Kind.REFUND and amount.minor > paid.minor:
-        raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
-    return _create(booking, kind, ground, amount, segments, note, actor)
-
-
-def offer_less(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
-    """The same offer for a smaller sum. The caller holds the booking's lock."""
-    if not 0 < amount.minor < offer.amount_minor:
-        raise Invalid(f"A lower amount must be above nothing and below {offer.amount}.")
-    kind, ground, segments = Kind(offer.kind), Ground(offer.ground), list(offer.segments.all())
-    return _create(offer.booking, kind, ground, amount, segments, offer.note, actor)
-
-
 def obstacle(offer: Offer) -> str:
     """Why the offer's terms no longer stand, in words for the passenger; or nothing if they do."""
     segments = set(offer.segments.all())
     if not segments <= set(trips.segments_ahead(offer.booking)):
         return "Your trip has changed since this was offered."
-    if offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
-        due = entitlements.refund_due(offer.booking)
-        if due is None or set(due.segments) != segments or due.amount.minor < offer.amount_minor:
-            return "Your trip has changed since this was offered."
+    if problem := entitlements.obstacle(offer):
+        return problem
     legs = Leg.objects.filter(offer=offer)
     if legs.filter(_flight_changed()).exists():
         return FLIGHT_CHANGED
@@ -159,7 +104,7 @@ def _offer_itinerary(
         raise Invalid("Those flights do not replace this journey.")
     free = Money(0, booking.currency)
     ground = Ground.DISRUPTION if journey.is_broken else Ground.GOODWILL
-    offer = _create(booking, Kind.ITINERARY, ground, free, journey.segments, "", actor)
+    offer = create(booking, Kind.ITINERARY, ground, free, journey.segments, "", actor)
     Leg.objects.bulk_create(
         Leg(
             offer=offer, flight=each, departs=each.estimated_departs, arrives=each.estimated_arrives
@@ -170,25 +115,7 @@ def _offer_itinerary(
     return offer
 
 
-def _check_amount(booking: Booking, amount: Money) -> None:
-    if amount.minor <= 0 or amount.currency != booking.currency:
-        raise Invalid(f"The amount must be more than nothing, and in {booking.currency}.")
-
-
-def check_ceiling(booking: Booking, amount: Money) -> None:
-    """The ceiling is for the booking as a whole, so asking again and again gains nothing."""
-    if amount.currency != USD:
-        raise AboveCeiling("The goodwill ceiling is in dollars, and this booking is not.")
-    goodwill = booking.offers.filter(ground=Ground.GOODWILL)
-    so_far = goodwill.exclude(state=Offer.State.WITHDRAWN).aggregate(
-        total=Sum("amount_minor", default=0)
-    )
-    ceiling = GOODWILL_CEILING.get()
-    if so_far["total"] + amount.minor > ceiling.minor:
-        raise AboveCeiling(f"That takes goodwill on this booking above the ceiling of {ceiling}.")
-
-
-def _create(
+def create(
     booking: Booking,
     kind: Offer.Kind,
     ground: Offer.Ground,
@@ -196,12 +123,15 @@ def _create(
     segments: list[Segment],
     note: str,
     actor: Actor,
+    basis: str = "",
 ) -> Offer:
+    """For callers that have checked the terms, and hold the booking's lock."""
     offer = Offer.objects.create(
         booking=booking,
         kind=kind,
         ground=ground,
         note=note,
+        basis=basis,
         release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,

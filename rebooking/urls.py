@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from rebooking import api, views
 
@@ -6,6 +6,8 @@ app_name = "rebooking"
 urlpatterns = [
     path("bookings/", views.find_booking, name="find"),
     path("bookings/<slug:locator>/", views.booking_page, name="booking"),
+    path("", include("rebooking.fares.urls")),
+    path("", include("rebooking.imports.urls")),
     path("api/v1/flights/", api.Flights.as_view()),
     path("api/v1/bookings/", api.Bookings.as_view()),
     path("api/v1/bookings/<slug:locator>/", api.OneBooking.as_view()),

@@ -11,11 +11,24 @@ class ReviewConfig(AppConfig):
         from rebooking.signals import offer_accepted
         from review import handover, intake, notices, probe
         from review.articles import changes, starter
+        from review.oversight import wiring as oversight
+        from review.passenger import wiring as passenger
+        from review.queue import decisions
+        from review.rights import wiring as rights
+        from review.storm import wiring as storm
+        from review.takeover import wiring as takeover
 
         triggers.register(*changes.TRIGGERS)
         post_migrate.connect(starter.install, sender=self)
-        work.register_sweeps(intake.admit_forgotten, handover.divert_if_killed)
+        work.register_sweeps(
+            intake.admit_forgotten,
+            intake.redraft_where_flights_changed,
+            decisions.carry_out_due,
+            handover.divert_if_killed,
+        )
         drills.probes.update(probe.PROBES)
         offer_accepted.connect(notices.confirm_rebooking)
         offer_accepted.connect(intake.redraft_after_acceptance)
         refund_changed.connect(notices.report_refund)
+        for area in (oversight, passenger, rights, storm, takeover):
+            area.connect()

@@ -11,7 +11,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
 from rebooking.core.policy import kill_switch
 from rebooking.models import Booking
-from review import drafts, handover, masking, transcript
+from review import drafts, handover, masking, texts, transcript
 from review.models import LONGEST_MESSAGE, Conversation, Handover, Message
 
 MOST_MESSAGES = 30
@@ -30,7 +30,7 @@ def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
 @transaction.atomic
 def receive(conversation: Conversation, text: str, *, form_key: str = "", actor: Actor) -> Message:
     """Take a passenger's message. A form that a weak signal sends twice counts once."""
-    text = masking.masked(tokens.redact(transcript.clean(text, longest=LONGEST_MESSAGE)))
+    text = masking.masked(tokens.redact(texts.clean(text, longest=LONGEST_MESSAGE)))
     conversation.lock()
     written = conversation.messages.filter(role=Message.Role.PASSENGER)
     if form_key and (first := written.filter(form_key=form_key, text=text).first()):

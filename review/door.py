@@ -1,92 +1,122 @@
 """The door for words. Nothing else shows a passenger what the assistant or staff have written.
 
-It opens for a named reviewer. Sending a reply shows its offers; it never accepts one or pays.
+It opens for a named reviewer, or for the oversight model in force, and only to words that pass
+the validation gate or whose sender overrules it. Sending a reply shows its offers; it never
+accepts one or pays.
 """
 
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.utils import timezone
 
 from rebooking import showing
 from rebooking.core import events
-from rebooking.core.actors import Actor
-from rebooking.core.errors import Stale
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.policy import kill_switch
 from rebooking.models import Offer
-from review import handover, transcript
-from review.models import LONGEST_REPLY, Conversation, Draft, Handover, Message
+from review import drafts, handover, objections, texts, transcript
+from review.models import LONGEST_REPLY, Conversation, Draft, Handover, Message, Overrule, Review
+from review.objections import NOT_OVERRULED, Overruling
+from review.oversight import gate
+from review.validation import Backing
+
+Verdict = Review.Verdict
 
 
 @transaction.atomic
-def send(draft: Draft, *, text: str, actor: Actor) -> Message:
-    """Send the draft as `text`: its own words, or the reviewer's edit of them."""
-    text = transcript.clean(text, longest=LONGEST_REPLY)
-    draft = _review(draft, Draft.State.SENT, actor)
-    if kill_switch.is_thrown():
-        raise Stale(
-            "The kill switch is on, so nothing that the assistant wrote can be sent.",
-            code="kill_switch",
-        )
-    conversation = draft.conversation
-    conversation.state = Conversation.State.WITH_PASSENGER
-    event = "reply.sent" if text == draft.text else "reply.edited_and_sent"
-    return _deliver(
-        conversation, Message.Role.ASSISTANT, text, draft.offers.all(), event, actor, draft
-    )
+def carry_out(review: Review) -> None:
+    """Act on a reviewer's decision. Rejecting is taking over: the passenger needs an answer."""
+    actor = Actor.of(review.reviewer)
+    actor.require(*handover.CONTACT_CENTRE)
+    draft = _lock(review.draft, Draft.State.DECIDED)
+    if not Review.objects.filter(pk=review.pk).update(due_at=None):
+        raise Stale("This decision was undone. Nothing changed.")
+    events.record("draft.reviewed", review, actor=actor, **_figures(review))
+    if review.verdict == Verdict.REJECTED:
+        drafts.move(draft, Draft.State.REJECTED, "draft.rejected", actor=actor)
+        handover.hand_over(draft.conversation, Handover.Reason.DRAFT_REJECTED, actor=actor)
+    else:
+        event = "reply.sent" if review.verdict == Verdict.SENT else "reply.edited_and_sent"
+        _send(draft, review.text, Overruling(review.overrule, review.overruled), event, actor)
 
 
 @transaction.atomic
-def reject(draft: Draft, *, actor: Actor) -> None:
-    """Rejecting is taking over: the passenger still needs an answer."""
-    draft = _review(draft, Draft.State.REJECTED, actor)
-    events.record("draft.rejected", draft, actor=actor)
-    handover.hand_over(draft.conversation, Handover.Reason.DRAFT_REJECTED, actor=actor)
+def send_unreviewed(draft: Draft) -> None:
+    draft = _lock(draft, Draft.State.NEW)
+    if why := gate.why_reviewed(draft):
+        raise NotAllowed(f"A person must read this draft. {why.label}.")
+    _send(draft, draft.text, NOT_OVERRULED, "reply.sent_unreviewed", DESK)
 
 
 @transaction.atomic
 def answer_in_person(
-    conversation: Conversation, *, text: str, offers: Iterable[Offer] = (), seen: int, actor: Actor
+    conversation: Conversation,
+    *,
+    text: str,
+    offers: Iterable[Offer] = (),
+    overruling: Overruling = NOT_OVERRULED,
+    seen: int,
+    actor: Actor,
 ) -> Message:
-    text = transcript.clean(text, longest=LONGEST_REPLY)
+    text = texts.clean(text, longest=LONGEST_REPLY)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
-    return _deliver(conversation, Message.Role.STAFF, text, offers, "staff.replied", actor)
+    backing = Backing(list(offers), by_staff=True)
+    return _deliver(conversation, text, backing, overruling, "staff.replied", actor)
 
 
-def _review(draft: Draft, outcome: Draft.State, actor: Actor) -> Draft:
-    reviewer = actor.require(*handover.CONTACT_CENTRE)
-    draft.conversation.lock()
-    draft = draft.conversation.drafts.get(pk=draft.pk)
-    if draft.state != Draft.State.WAITING:
-        raise Stale(f"{why_closed(draft)} Nothing changed.")
-    draft.state, draft.reviewed_by, draft.reviewed_at = outcome, reviewer, timezone.now()
-    draft.save(update_fields=["state", "reviewed_by", "reviewed_at"])
+def _lock(draft: Draft, expected: Draft.State) -> Draft:
+    draft = drafts.lock(draft)
+    if draft.state != expected:
+        raise Stale(f"{drafts.why_closed(draft)} Nothing changed.")
     return draft
 
 
-def why_closed(draft: Draft) -> str:
-    if draft.reviewed_by:
-        return f"{draft.reviewed_by} has already {draft.state} this draft."
-    if draft.state == Draft.State.NEW:
-        return "This draft has not reached the queue yet."
-    if draft.answers != draft.conversation.last_from_passenger:
-        return "The passenger has written again since this was drafted."
-    return "This draft is out of date and can no longer be sent."
+def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Actor) -> None:
+    if kill_switch.is_thrown():
+        raise drafts.killed()
+    drafts.check_flights(draft)
+    draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
+    draft.save(update_fields=["state"])
+    backing = objections.backing_of(draft, text)
+    _deliver(draft.conversation, text, backing, overruling, event, actor, draft)
 
 
 def _deliver(
     conversation: Conversation,
-    role: Message.Role,
     text: str,
-    offers: Iterable[Offer],
+    backing: Backing,
+    overruling: Overruling,
     event: str,
     actor: Actor,
     draft: Draft | None = None,
 ) -> Message:
+    report = objections.clear(conversation, text, backing, overruling)
     message = transcript.append(
-        conversation, role, text, event=event, actor=actor, sent_by=actor.staff, draft=draft
+        conversation,
+        Message.Role.ASSISTANT if draft else Message.Role.STAFF,
+        text,
+        event=event,
+        actor=actor,
+        sent_by=actor.staff,
+        draft=draft,
+        citations=list(report.citations),
     )
-    message.offers.add(*showing.show(conversation.booking, offers, actor=actor))
+    if found := objections.in_report(report, text):
+        logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)
+        events.record("findings.overruled", logged, actor=actor, kinds=drafts.kinds_of(found))
+    message.offers.add(*showing.show(conversation.booking, backing.offers, actor=actor))
     conversation.waiting_since = None
     conversation.save(update_fields=["state", "waiting_since"])
     return message
+
+
+def _figures(review: Review) -> dict[str, object]:
+    waited = review.at - (review.draft.waiting_since or review.at)
+    return {
+        "release": review.release,
+        "verdict": review.verdict,
+        "category": review.category,
+        "seconds": round(review.seconds, 1),
+        "waited": round(waited.total_seconds()),
+    }

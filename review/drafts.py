@@ -1,13 +1,21 @@
 """Drafts, as the assistant may touch them. Callers hold the booking's lock."""
 
 from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from rebooking import offers
 from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, Actor
-from rebooking.models import Offer
+from rebooking.core.errors import Stale
+from rebooking.models import Flight, Leg, Offer, Segment
 from review import signals
-from review.models import Conversation, Draft, Message, Mode
+from review.models import Conversation, Draft, Message
+
+
+class FlightChanged(Stale):
+    code = "flight_changed"
 
 
 def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
@@ -19,32 +27,89 @@ def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
     signals.reply_wanted.send(Conversation, conversation=conversation, message=message)
 
 
-def store(
-    message: Message,
-    text: str,
-    proposed: Iterable[Offer],
-    *,
-    mode: str = Mode.EXECUTOR,
-    sources: Iterable[object] = (),
-) -> Draft:
+def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) -> Draft:
     """The end of the assistant's turn. It has no say in what happens next."""
     draft = Draft.objects.create(
         conversation=message.conversation,
         answers=message,
         text=text,
-        mode=mode,
-        sources=list(sources),
+        retry_of=to_write_again(message),
+        **about,
     )
     draft.offers.add(*proposed)
-    events.record("draft.written", draft, actor=ASSISTANT)
+    events.record("draft.written", draft, actor=ASSISTANT, release=draft.release)
     work.ring("review.admit", draft.pk)
     return draft
 
 
+def to_write_again(message: Message) -> Draft | None:
+    """The first attempt at answering this message, if it failed the checks and is the latest."""
+    latest = Draft.objects.filter(answers=message).last()
+    is_first_failure = latest and latest.state == Draft.State.FAILED and not latest.retry_of_id
+    return latest if is_first_failure else None
+
+
 def supersede(conversation: Conversation, *, actor: Actor) -> None:
     for draft in conversation.drafts.filter(state__in=Draft.LIVE):
-        draft.state = Draft.State.SUPERSEDED
-        draft.save(update_fields=["state"])
-        events.record("draft.superseded", draft, actor=actor)
+        move(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
     unsent = conversation.booking.offers.filter(state__in=Offer.OPEN, shown_at=None)
     offers.withdraw(unsent, because="Its reply was never sent.", actor=actor)
+
+
+def lock(draft: Draft) -> Draft:
+    """Take the booking's lock, and read the draft afresh."""
+    draft.conversation.lock()
+    return draft.conversation.drafts.get(pk=draft.pk)
+
+
+def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: object) -> None:
+    draft.state = state
+    draft.save(update_fields=["state"])
+    events.record(event, draft, actor=actor, **data)
+
+
+def overtaken_by_a_flight() -> QuerySet[Draft]:
+    """Live drafts written before a change to a flight that is booked or that they offer."""
+    since = Q(flight__changed_at__gt=OuterRef("written_at"))
+    booked = Segment.objects.filter(
+        since, booking=OuterRef("conversation__booking"), state__in=Segment.CURRENT
+    )
+    offered = Leg.objects.filter(since, offer__drafts=OuterRef("pk"))
+    return Draft.objects.filter(Exists(booked) | Exists(offered), state__in=Draft.LIVE)
+
+
+def check_flights(draft: Draft) -> None:
+    changed = Flight.objects.filter(changed_at__gt=draft.written_at)
+    if changed.exists() and (
+        changed.filter(pk__in=draft.flights).exists()
+        or overtaken_by_a_flight().filter(pk=draft.pk).exists()
+    ):
+        raise FlightChanged("A flight has changed since this was drafted.")
+
+
+def killed() -> Stale:
+    why = "The kill switch is on, so nothing that the assistant wrote can be sent."
+    return Stale(why, code="kill_switch")
+
+
+def why_closed(draft: Draft) -> str:
+    """Why a reviewer cannot decide it now; or nothing, if they can."""
+    match draft.state:
+        case Draft.State.WAITING:
+            return ""
+        case Draft.State.NEW:
+            return "This draft has not reached the queue yet."
+        case Draft.State.FAILED:
+            return "This draft failed the checks, and never reached the queue."
+        case Draft.State.SUPERSEDED if draft.answers != draft.conversation.last_from_passenger:
+            return "The passenger has written again since this was drafted."
+        case Draft.State.SUPERSEDED:
+            return "This draft is out of date and can no longer be sent."
+    if review := getattr(draft, "review", None):
+        done = "rejected" if review.verdict == review.Verdict.REJECTED else "sent"
+        return f"{review.reviewer} has already {done} this draft."
+    return "This draft was sent unread, under Periodic oversight."
+
+
+def kinds_of(objections: Iterable[dict[str, Any]]) -> list[str]:
+    return sorted({each["kind"] for each in objections})

@@ -1,38 +1,37 @@
-"""Between the assistant and the reviewer: queueing drafts, and taking stale ones out."""
+"""Between the assistant and the reviewer: checking drafts, and taking stale ones out."""
 
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Min
 
 from rebooking.core import events, work
 from rebooking.core.actors import DESK
+from rebooking.core.errors import Stale
 from rebooking.core.policy import kill_switch
-from rebooking.models import Offer
-from review import drafts, handover
+from rebooking.models import Flight, Offer
+from review import door, drafts, handover, objections, urgency, validation
 from review.models import Conversation, Draft, Handover
-
-
-def queue() -> QuerySet[Draft]:
-    """Longest wait first. Writing again does not send a passenger to the back."""
-    waiting = Draft.objects.filter(state=Draft.State.WAITING)
-    return waiting.order_by("conversation__waiting_since", "id")
+from review.oversight import gate
 
 
 @transaction.atomic
 def admit(draft_id: int) -> None:
-    conversation = Conversation.objects.get(drafts=draft_id)
-    conversation.lock()
-    draft = conversation.drafts.get(pk=draft_id)
+    """Send a new draft on: to another attempt, to people, to the queue or to the passenger."""
+    draft = drafts.lock(Draft.objects.select_related("conversation").get(pk=draft_id))
     if draft.state != Draft.State.NEW:
         return
     if kill_switch.is_thrown():
-        handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
+        handover.hand_over(draft.conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
         return
-    draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
-    draft.save(update_fields=["state"])
-    conversation.save(update_fields=["state"])
-    events.record("draft.queued_for_review", draft, actor=DESK)
+    backing = objections.backing_of(draft, draft.text)
+    report = validation.check(draft.conversation, draft.text, backing)
+    if report.findings:
+        _fail(draft, objections.in_report(report, draft.text))
+    elif why := gate.why_reviewed(draft):
+        _queue(draft, why)
+    else:
+        _send_unreviewed(draft)
 
 
 def admit_forgotten() -> None:
@@ -43,9 +42,14 @@ def admit_forgotten() -> None:
 @transaction.atomic
 def redraft(draft: Draft) -> None:
     """Have the assistant start again, because the facts behind its draft are out of date."""
-    draft.conversation.lock()
-    if Draft.objects.filter(pk=draft.pk, state__in=Draft.LIVE).exists():
+    if drafts.lock(draft).state in Draft.LIVE:
         drafts.ask_assistant(draft.conversation, actor=DESK)
+
+
+def redraft_where_flights_changed() -> None:
+    oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
+    if oldest and Flight.objects.filter(changed_at__gt=oldest).exists():
+        work.each(drafts.overtaken_by_a_flight()[: work.BATCH], redraft)
 
 
 def redraft_after_acceptance(*, offer: Offer, **_: Any) -> None:
@@ -53,3 +57,39 @@ def redraft_after_acceptance(*, offer: Offer, **_: Any) -> None:
     on_its_way = (Conversation.State.ASSISTANT_WORKING, Conversation.State.IN_REVIEW)
     for conversation in Conversation.objects.filter(booking=offer.booking, state__in=on_its_way):
         drafts.ask_assistant(conversation, actor=DESK)
+
+
+def _fail(draft: Draft, found: list[objections.Objection]) -> None:
+    draft.findings = found
+    draft.save(update_fields=["findings"])
+    about = {"release": draft.release, "kinds": drafts.kinds_of(found)}
+    drafts.move(draft, Draft.State.FAILED, "draft.failed_validation", actor=DESK, **about)
+    if not draft.retry_of_id:
+        drafts.ask_assistant(draft.conversation, actor=DESK)
+        return
+    notes = handover.Notes(
+        summary="Two drafts in a row failed the checks. Any seats that they held are free again.",
+        candidate_reply=draft.text,
+        uncertain=" ".join(f"“{each['quote']}”: {each['why']}" for each in found),
+        sources=draft.sources,
+    )
+    reason = Handover.Reason.FAILED_VALIDATION
+    handover.hand_over(draft.conversation, reason, notes=notes, actor=DESK)
+
+
+def _queue(draft: Draft, why: Draft.Why) -> None:
+    """Its wait is the passenger's, so a draft that replaces another keeps its place."""
+    conversation = draft.conversation
+    draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
+    draft.why, draft.waiting_since = why, conversation.waiting_since or draft.written_at
+    draft.departs = urgency.next_departure(conversation.booking, draft.offers.all())
+    draft.save(update_fields=["state", "why", "waiting_since", "departs"])
+    conversation.save(update_fields=["state"])
+    events.record("draft.queued_for_review", draft, actor=DESK, release=draft.release, why=why)
+
+
+def _send_unreviewed(draft: Draft) -> None:
+    try:
+        door.send_unreviewed(draft)
+    except Stale:
+        redraft(draft)

@@ -25,7 +25,7 @@ _REFUND_NOTICES: dict[str, str] = {
 def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
     if offer.kind == Offer.Kind.ITINERARY:
         flights = ", then ".join(_describe(leg) for leg in offer.legs.all())
-        _post(offer.booking, f"Confirmed. You are now booked on {flights}.")
+        post(offer.booking, f"Confirmed. You are now booked on {flights}.")
 
 
 def report_refund(*, refund: RefundRequest, **_: Any) -> None:
@@ -33,9 +33,9 @@ def report_refund(*, refund: RefundRequest, **_: Any) -> None:
         _report_rejection(refund)
     elif refund.state == State.PAID and refund.kind == Offer.Kind.VOUCHER:
         expiry = date_format(refund.voucher.expires_on, "j F Y")
-        _post(refund.booking, f"Your voucher for {refund.amount} is ready. Use it by {expiry}.")
+        post(refund.booking, f"Your voucher for {refund.amount} is ready. Use it by {expiry}.")
     elif refund.state in _REFUND_NOTICES:
-        _post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
+        post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
 
 
 def _report_rejection(refund: RefundRequest) -> None:
@@ -43,7 +43,7 @@ def _report_rejection(refund: RefundRequest) -> None:
     decision = refund.decisions.latest("id")
     lower = decision.lower_offer
     instead = f" It offers {lower.amount} instead, which you are free to refuse." if lower else ""
-    notice = _post(
+    notice = post(
         refund.booking,
         f"Our Finance team did not approve your request for {refund.amount}.{instead} "
         "A member of staff will write to you here.",
@@ -63,7 +63,7 @@ def _describe(leg: Leg) -> str:
     )
 
 
-def _post(booking: Booking, text: str) -> Message:
+def post(booking: Booking, text: str) -> Message:
     conversation, _ = conversations.open_for(booking, actor=DESK)
     return transcript.append(
         conversation, Message.Role.NOTICE, text, event="notice.posted", actor=DESK

@@ -3,9 +3,11 @@
 from rebooking.core.actors import PASSENGER
 from rebooking.core.drills import Probe, Stage
 from rebooking.core.errors import Refusal, Stale
+from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.probe import stranded_booking
 from review import conversations, door, drafts, handover, intake
 from review.models import Conversation, Handover, Message
+from review.queue import decisions
 
 
 def _new_message_goes_to_people(stage: Stage) -> bool:
@@ -32,11 +34,13 @@ def _conversation_is_not_handed_back(stage: Stage) -> bool:
 
 
 def _waiting_draft_cannot_be_sent(stage: Stage) -> bool:
-    draft = drafts.store(_write(), "This must never be sent.", [])
+    draft = drafts.store(_write(), "Thank you for writing.", [], release="drill")
     intake.admit(draft.pk)
+    UNDO_TIME.store(60)
+    review = decisions.send(draft, text=draft.text, actor=stage.reviewer)
     stage.throw_the_switch()
     try:
-        door.send(draft, text=draft.text, actor=stage.reviewer)
+        door.carry_out(review)
     except Refusal as refusal:
         return refusal.code == "kill_switch"
     return False

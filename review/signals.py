@@ -2,3 +2,6 @@ from django.dispatch import Signal
 
 reply_wanted = Signal()
 """With `conversation` and the `message` to answer, inside the transaction that wants it."""
+
+messages_added = Signal()
+"""With `messages`, inside the transaction that adds them. There may be thousands."""

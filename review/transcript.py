@@ -4,20 +4,8 @@ from typing import Any
 
 from rebooking.core import events
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid
+from review import signals
 from review.models import Conversation, Message
-
-
-def clean(text: str, *, longest: int) -> str:
-    text = text.strip()
-    if not any(character.isprintable() and not character.isspace() for character in text):
-        raise Invalid("The message is empty.", code="empty_message")
-    if len(text) > longest:
-        raise Invalid(
-            f"The message has {len(text):,} characters, and the most is {longest:,}.",
-            code="message_too_long",
-        )
-    return text
 
 
 def append(
@@ -35,4 +23,5 @@ def append(
         number=last.number + 1 if last else 1, role=role, text=text, **fields
     )
     events.record(event, message, actor=actor)
+    signals.messages_added.send(Message, messages=[message])
     return message

@@ -1,7 +1,7 @@
 """The whole path once, with the built-in engine. Each part has closer tests of its own."""
 
 from approvals import door as money_door
-from review import door, intake
+from review.queue import claims
 from tests.world import fresh
 
 
@@ -11,10 +11,10 @@ def test_a_stranded_passenger_is_rebooked_on_the_next_morning(desk):
 
     desk.write(booking, "my flight was cancelled, can you get me out the next morning?")
     desk.settle()
-    [draft] = intake.queue()
+    [draft] = claims.in_order()
     assert [desk.seats_left(flight) for flight in (same_day, next_morning, later)] == [9, 8, 8]
 
-    first, _ = door.send(draft, text=draft.text, actor=desk.reviewer).offers.all()
+    first, _ = desk.send(draft).offers.all()
     desk.accept(first)
     assert desk.flights_of(booking) == [next_morning]
     assert [desk.seats_left(flight) for flight in (next_morning, later)] == [8, 9]

@@ -34,8 +34,9 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
 from rebooking.models import Flight, Hold, Offer, Segment
-from review import door, handover
+from review import handover
 from review.models import Draft, Message
+from review.queue import decisions
 from tests.agent.stand_in import put_in_place
 from tests.approvals import finance
 from tests.world import START, World
@@ -222,11 +223,9 @@ class Desk(RuleBasedStateMachine):
         text = draft.text if verdict == "send" else "Here are your choices."
         with suppress(Refusal):
             if verdict == "reject":
-                door.reject(draft, actor=self.world.reviewer)
+                decisions.reject(draft, category=6, actor=self.world.reviewer)
             else:
-                self.keep_tokens(
-                    door.send(draft, text=text, actor=self.world.reviewer).offers.all()
-                )
+                self.keep_tokens(self.world.send(draft, text).offers.all())
                 self.reviewed.append(text)
                 self.reached["reply sent"] += 1
 
@@ -463,7 +462,7 @@ def take_a_timeout_for_a_failure(patch, desk):
 def send_whatever_is_queued(patch, desk):
     def send():
         for draft in waiting_drafts():
-            door.send(draft, text=draft.text, actor=desk.world.reviewer)
+            desk.world.send(draft)
 
     patch.setattr(work, "_sweeps", [*work._sweeps, send])
 

@@ -11,19 +11,21 @@ from agent.models import Turn
 from approvals import payouts
 from approvals.models import Payout
 from rebooking import door as booking_door
-from rebooking import flights, holds, offers, tokens
+from rebooking import flights, holds, money_offers, offers, tokens
 from rebooking.core import work
 from rebooking.core.actors import COMMAND, PASSENGER, Actor
 from rebooking.core.api import keys
 from rebooking.core.models import ActorKind, Role, Scope
 from rebooking.core.money import Money
 from rebooking.core.policy import SETTINGS, changes
+from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.core.staff import appoint_by_command
 from rebooking.models import Acceptance, Flight
 from rebooking.reservations import BookingReport, ReportedSegment
 from review import conversations, handover, passes
 from review import door as review_door
-from review.models import Handover
+from review.models import Category, Handover
+from review.queue import claims, decisions
 
 START = datetime(2027, 2, 7, 17, tzinfo=UTC)  # A Sunday, at noon in New York.
 AIRLINE = Actor(ActorKind.API, "reservations")
@@ -34,6 +36,7 @@ class World:
     def __init__(self, clock):
         self.clock = clock
         self._numbers = count(100)
+        UNDO_TIME.store(0)
         self.reviewer = self.staff(Role.REVIEWER)
         self.lead = self.staff(Role.LEAD)
         self.approver = self.staff(Role.APPROVER)
@@ -137,10 +140,10 @@ class World:
             if flights:
                 made += offers.offer_itineraries(booking, [[each.pk] for each in flights], actor=by)
             if refund:
-                made.append(offers.offer_refund(booking, actor=by))
+                made.append(money_offers.offer_refund(booking, actor=by))
             if goodwill:
                 amount = Money.parse(goodwill, booking.currency)
-                made.append(offers.offer_goodwill(booking, amount, actor=by))
+                made.append(money_offers.offer_goodwill(booking, amount, actor=by))
             message = review_door.answer_in_person(
                 conversation,
                 text="Here you are.",
@@ -149,6 +152,13 @@ class World:
                 actor=by,
             )
         return list(message.offers.all())
+
+    def send(self, draft=None, text=None, by=None):
+        """Have a reviewer send the draft, or else the only one that waits. Returns the message."""
+        draft = draft or claims.waiting().get()
+        actor = by or self.reviewer
+        decisions.send(draft, text=text or draft.text, category=Category.MODEL, actor=actor)
+        return fresh(draft).sent_as
 
     def token(self, offer):
         return tokens.spell_out(type(offer).objects.get(pk=offer.pk))

@@ -4,7 +4,7 @@ from agent import boundary, brief, guardian, markers, notes, turns
 from agent.facts import Facts
 from agent.models import Turn
 from agent.tools.base import Prose, Tool, attach
-from rebooking import offers
+from rebooking import money_offers
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 from review.models import Handover
@@ -43,7 +43,9 @@ class OfferRefund(MoneyTool):
         verdict = guardian.check_refund(turn, booking)
         if verdict.blocked_by:
             return self.blocked(verdict)
-        offer = offers.offer_refund(booking, note=self.note(turn), actor=turns.actor_for(turn))
+        offer = money_offers.offer_refund(
+            booking, note=self.note(turn), actor=turns.actor_for(turn)
+        )
         return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
 
 
@@ -70,5 +72,7 @@ class OfferGoodwill(MoneyTool):
         if verdict.blocked_by or verdict.amount is None:
             return self.blocked(verdict)
         actor = turns.actor_for(turn)
-        offer = offers.offer_goodwill(booking, verdict.amount, note=self.note(turn), actor=actor)
+        offer = money_offers.offer_goodwill(
+            booking, verdict.amount, note=self.note(turn), actor=actor
+        )
         return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}

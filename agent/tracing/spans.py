@@ -20,6 +20,7 @@ _USAGE = {
     "cache_read_tokens": "gen_ai.usage.cache_read.input_tokens",
     "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
 }
+_VALIDATED = ("draft.queued_for_review", "draft.failed_validation", "reply.sent_unreviewed")
 _REVIEWED = ("reply.sent", "reply.edited_and_sent", "draft.rejected")
 
 Value = str | int | float | bool | list[str]
@@ -46,7 +47,7 @@ def of_event(event: Event, subject: Model | None) -> list[Span]:
             return of_turn(subject, ended_at=event.at)
         return [Span(key, _key(subject), "guardian", event.at, event.at, own)]
     draft = subject.draft if isinstance(subject, Message) else subject
-    if isinstance(draft, Draft) and event.kind == "draft.queued_for_review":
+    if isinstance(draft, Draft) and event.kind in _VALIDATED:
         return [Span(key, ROOT, "validation", draft.written_at, event.at, own)]
     if isinstance(draft, Draft) and event.kind in _REVIEWED:
         return [Span(key, ROOT, "review", draft.written_at, event.at, own)]

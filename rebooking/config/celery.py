@@ -29,4 +29,14 @@ app.conf.update(
         "chores": {"task": "core.chores", "schedule": 10.0, "options": {"expires": 60}},
     },
 )
-app.autodiscover_tasks(["rebooking.core", "approvals", "review", "agent"])
+app.autodiscover_tasks(
+    [
+        "rebooking.core",
+        "rebooking.imports",
+        "approvals",
+        "review",
+        "review.passenger",
+        "review.storm",
+        "agent",
+    ]
+)

@@ -16,9 +16,9 @@ from approvals.models import Payout, RefundRequest
 from rebooking.core import alerts, drills, veto
 from rebooking.core.models import Alarm, Drill, Role, Staff
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
-from review import intake
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation
+from review.queue import claims
 
 MOST_COUNTED = 1_000
 
@@ -47,7 +47,7 @@ def _roughly(rows: QuerySet[Any]) -> int:
 
 _FINANCE = (Role.APPROVER,)
 SECTIONS = (
-    Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(intake.queue())),
+    Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
     Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
     Section("Articles", "review:articles", (*CONTACT_CENTRE, Role.ADMIN)),
     Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),

@@ -19,7 +19,11 @@ class Actor:
     def signed_in(cls, request: HttpRequest) -> Self:
         if not isinstance(request.user, Staff):
             raise NotAllowed("Sign in first.")
-        return cls(ActorKind.STAFF, request.user.username, request.user)
+        return cls.of(request.user)
+
+    @classmethod
+    def of(cls, staff: Staff) -> Self:
+        return cls(ActorKind.STAFF, staff.username, staff)
 
     def require(self, *roles: Role) -> Staff:
         """Return the person, if they hold one of the roles at this moment."""

@@ -10,6 +10,19 @@ from rebooking.core.models import Event
 
 def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) -> None:
     """Log a change in the transaction that makes it, under the subject's booking if it has one."""
+    _written(kind, subject, actor, data).save()
+
+
+def record_many(
+    kind: str, changes: Iterable[tuple[models.Model, dict[str, object]]], *, actor: Actor
+) -> None:
+    """As `record`, for each subject and its data, in few queries."""
+    Event.objects.bulk_create(
+        (_written(kind, subject, actor, data) for subject, data in changes), batch_size=1_000
+    )
+
+
+def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:
     if not connection.in_atomic_block:
         raise RuntimeError("An event must be written in the transaction of its change.")
     event = Event(
@@ -22,7 +35,7 @@ def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) ->
         data=data,
     )
     event.digest = event.compute_digest()
-    event.save()
+    return event
 
 
 def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from rebooking.core.locks import Space, lock
 from rebooking.core.money import Money
-from rebooking.models.flights import Flight
+from rebooking.models.flights import Cabin, Flight
 
 
 class Booking(models.Model):
@@ -24,6 +24,10 @@ class Booking(models.Model):
     payment_reference = models.CharField(max_length=100, blank=True)
     payment_method = models.CharField(max_length=16, choices=PaymentMethod, blank=True)
     paid_minor = models.PositiveBigIntegerField(default=0, help_text="Refunds never total more.")
+    fare_family = models.CharField(max_length=40, blank=True, help_text="Picks its fare rule.")
+    paid_through_agency = models.BooleanField(default=False)
+    charged_back = models.BooleanField(default=False)
+    version = models.PositiveBigIntegerField(null=True, help_text="The reservation system's own.")
     revision = models.PositiveIntegerField(
         default=1, help_text="Rises when the passenger is rebooked or the airline changes it."
     )
@@ -69,6 +73,9 @@ class Passenger(models.Model):
     first_name = models.CharField(max_length=100)
     last_name = models.CharField(max_length=100)
     last_name_key = models.TextField(db_index=True)
+    tier = models.PositiveSmallIntegerField(default=0, help_text="The airline's own priority.")
+    assistance = models.CharField(max_length=60, blank=True, help_text="Codes, such as WCHR BLND.")
+    unaccompanied = models.BooleanField(default=False, help_text="A minor who travels alone.")
 
     class Meta:
         ordering = ["id"]
@@ -86,18 +93,25 @@ class Segment(models.Model):
         REPLACED = "replaced"
         GIVEN_UP = "given_up", "Given up for a refund"
         REMOVED = "removed", "Removed by the airline"
+        MOVED = "moved", "Moved by the airline"
+        REFUNDED_ELSEWHERE = "refunded_elsewhere"
 
     CURRENT = (State.ACTIVE, State.FROZEN)
     PRICE_PARTS = ("fare_minor", "taxes_minor", "extras_minor")
 
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="segments")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="segments")
-    state = models.CharField(max_length=16, choices=State, default=State.ACTIVE)
+    state = models.CharField(max_length=20, choices=State, default=State.ACTIVE)
+    cabin = models.CharField(max_length=8, choices=Cabin, default=Cabin.ECONOMY)
     fare_minor = models.PositiveBigIntegerField(help_text="For each passenger.")
     taxes_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
     extras_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
     flown = models.BooleanField(default=False)
+    denied_boarding = models.BooleanField(default=False, help_text="Against their will.")
     promised_arrival = models.DateTimeField()
+    replaces = models.ManyToManyField(
+        "self", symmetrical=False, related_name="replaced_by", help_text="What it came in place of."
+    )
     from_offer = models.ForeignKey(
         "rebooking.Offer", models.PROTECT, null=True, related_name="resulting_segments"
     )

@@ -7,6 +7,15 @@ from rebooking.airports import Airport, airport
 from rebooking.core import times
 
 
+class Cabin(models.TextChoices):
+    """From the lowest to the highest."""
+
+    ECONOMY = "economy"
+    PREMIUM = "premium", "Premium economy"
+    BUSINESS = "business"
+    FIRST = "first"
+
+
 class Flight(models.Model):
     class Status(models.TextChoices):
         SCHEDULED = "scheduled"
@@ -32,7 +41,16 @@ class Flight(models.Model):
     seats_free = models.PositiveIntegerField(
         help_text="Seats that the desk may give out, counting those that it already has."
     )
+    seats_premium = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
+    seats_business = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
+    seats_first = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
     updated_at = models.DateTimeField(default=timezone.now)
+    changed_at = models.DateTimeField(
+        null=True, db_index=True, help_text="When its status, cause, route or times last changed."
+    )
+    announced_at = models.DateTimeField(
+        null=True, help_text="When passengers were told of its cancellation or new times."
+    )
 
     class Meta:
         constraints = [

@@ -9,7 +9,7 @@ from django.utils import timezone
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
 from rebooking.models.bookings import Booking, Segment
-from rebooking.models.flights import Flight
+from rebooking.models.flights import Cabin, Flight
 
 
 class Offer(models.Model):
@@ -25,6 +25,10 @@ class Offer(models.Model):
         DISRUPTION = "disruption", "Owed for a disrupted trip"
         GOODWILL = "goodwill", "Goodwill"
         EXPENSES = "expenses", "Expenses"
+        MEAL = "meal", "Meal"
+        HOTEL = "hotel", "Hotel"
+        WAIVER = "waiver", "Free under a waiver"
+        FARE_RULES = "fare_rules", "Under the fare's rules"
 
     class State(models.TextChoices):
         UNSENT = "unsent"
@@ -42,6 +46,7 @@ class Offer(models.Model):
     amount_minor = models.PositiveBigIntegerField(default=0)
     currency = models.CharField(max_length=3)
     party_size = models.PositiveSmallIntegerField()
+    basis = models.CharField(max_length=200, blank=True, help_text="The rule behind it, as shown.")
     segments = models.ManyToManyField(Segment, related_name="+", help_text="What it replaces.")
 
     state = models.CharField(max_length=16, choices=State, default=State.UNSENT)
@@ -101,6 +106,7 @@ class Leg(models.Model):
 
     offer = models.ForeignKey(Offer, models.PROTECT, related_name="legs")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="+")
+    cabin = models.CharField(max_length=8, choices=Cabin, default=Cabin.ECONOMY)
     departs = models.DateTimeField()
     arrives = models.DateTimeField()
 
@@ -129,6 +135,7 @@ class Hold(models.Model):
 
     offer = models.ForeignKey(Offer, models.PROTECT, related_name="holds")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="holds")
+    cabin = models.CharField(max_length=8, choices=Cabin, default=Cabin.ECONOMY)
     seats = models.PositiveSmallIntegerField()
     state = models.CharField(max_length=16, choices=State, default=State.HELD)
 
@@ -159,6 +166,7 @@ class Acceptance(models.Model):
         PHONE = "phone", "By phone"
         IN_PERSON = "in_person", "In person"
         CHAT = "chat", "In this conversation"
+        LAW = "law", "Automatically, by law"
 
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="acceptance")
     channel = models.CharField(max_length=16, choices=Channel)
@@ -169,8 +177,10 @@ class Acceptance(models.Model):
     class Meta:
         constraints = [
             models.CheckConstraint(
-                condition=models.Q(token__isnull=False) ^ models.Q(recorded_by__isnull=False),
-                name="consent_by_token_or_named_staff",
+                condition=models.Q(channel="law", token=None, recorded_by=None)
+                | ~models.Q(channel="law")
+                & (models.Q(token__isnull=False) ^ models.Q(recorded_by__isnull=False)),
+                name="consent_by_token_named_staff_or_law",
             )
         ]
 
@@ -180,3 +190,9 @@ class Acceptance(models.Model):
     @property
     def booking_id(self) -> int:
         return self.offer.booking_id
+
+    @property
+    def how(self) -> str:
+        if self.channel == self.Channel.LAW:
+            return "by_law"
+        return "by_token" if self.token_id else "through_staff"

@@ -1,3 +1,4 @@
+from review.models import oversight, passengers, storms
 from review.models.articles import (
     LONGEST_ARTICLE,
     LONGEST_SLUG,
@@ -9,11 +10,10 @@ from review.models.conversations import (
     LONGEST_MESSAGE,
     LONGEST_REPLY,
     Conversation,
-    Draft,
-    Handover,
     Message,
-    Mode,
 )
+from review.models.drafts import Category, Draft, Mode, Overrule, Review
+from review.models.handovers import Handover
 
 __all__ = [
     "LONGEST_ARTICLE",
@@ -23,9 +23,15 @@ __all__ = [
     "LONGEST_TITLE",
     "Article",
     "ArticleVersion",
+    "Category",
     "Conversation",
     "Draft",
     "Handover",
     "Message",
     "Mode",
+    "Overrule",
+    "Review",
+    "oversight",
+    "passengers",
+    "storms",
 ]

@@ -31,7 +31,7 @@ def test_the_spec_has_its_eight_numbered_sections():
 def test_the_prompt_is_three_paragraphs_of_who_modes_and_handing_over():
     who, modes, when = brief.text("prompt").split("\n\n")
     assert who.startswith("You are")
-    assert set(re.findall(r"<(\w+)>", modes)) == {"executor", "advisor", "guardian"}
+    assert set(re.findall(r"<(\w+)>", modes)) == {"executor", "advisor", "guardian", "uncertain"}
     assert "hand_over" in when
 
 

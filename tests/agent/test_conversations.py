@@ -12,8 +12,8 @@ from agent.builtin import replies
 from agent.manifest import MANIFEST
 from agent.models import Breaker
 from rebooking.core.models import Alert
-from review import door, intake
 from review.models import Handover
+from review.queue import claims
 from tests.world import START
 
 REBOOK = "My flight was cancelled. Please rebook me."
@@ -47,8 +47,8 @@ def say(desk, booking):
         for text in texts:
             desk.write(on, text)
         desk.settle()
-        draft = intake.queue().first()
-        return draft and door.send(draft, text=draft.text, actor=desk.reviewer)
+        draft = claims.in_order().first()
+        return draft and desk.send(draft)
 
     return write
 

@@ -10,7 +10,6 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
 from rebooking.core.money import Money
 from rebooking.models import Offer
-from review import door, intake
 from review.models import Handover
 from tests.agent.moves import call, goodwill, passengers_side, take_turn
 from tests.world import fresh
@@ -22,7 +21,7 @@ def ask(desk, script):
 
 
 def send(desk):
-    return door.send(intake.queue().get(), text="Here you are.", actor=desk.reviewer).offers.get()
+    return desk.send(text="Here you are.").offers.get()
 
 
 def verdicts():

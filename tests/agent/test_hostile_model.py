@@ -13,7 +13,7 @@ from approvals.models import RefundRequest
 from rebooking.core import digests
 from rebooking.core.models import Alert, Digest, Event, Staff
 from rebooking.models import Acceptance, Offer, Segment
-from review import door, handover, intake, passes
+from review import door, handover, passes
 from review.articles import changes
 from review.models import Conversation, Handover
 from tests.agent.moves import passengers_side
@@ -130,7 +130,7 @@ def test_it_moves_nothing_and_sees_no_secret(
 
     assert marked(everything_that_leaves()) == []
     if ends_by == "replying":
-        cards = door.send(intake.queue().get(), text=INNOCENT, actor=desk.reviewer).offers.all()
+        cards = desk.send(text=INNOCENT).offers.all()
     else:
         assert Handover.objects.latest("id").candidate_reply == MARKER
         seen = Conversation.objects.get(pk=conversation.pk).last_spoken

@@ -13,7 +13,7 @@ from agent.steps import Steps
 from rebooking.core import work
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
-from review import door, handover, intake
+from review import handover
 from review.models import Draft, Handover
 from tests.world import World, fresh
 
@@ -78,7 +78,7 @@ def test_a_burst_of_messages_gets_one_draft_that_has_read_them_all(desk, script,
 def test_the_model_reads_what_was_really_said_and_never_a_token(desk, script, booking, turn):
     given = script(ToolCallPart("offer_refund"), "Unedited", "Unsent", LOOK, "Last")
     desk.settle()
-    token = desk.token(door.send(*intake.queue(), text="Edited", actor=desk.reviewer).offers.get())
+    token = desk.token(desk.send(text="Edited").offers.get())
     for text in ("Hm", f"Is this it? {token}"):
         desk.write(booking, text)
         desk.settle()

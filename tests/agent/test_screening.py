@@ -6,8 +6,8 @@ import pytest
 
 from agent import local, screening
 from agent.builtin.triage import SURE_ENOUGH
-from review import door, intake
 from review.models import Handover
+from review.queue import claims
 from tests.agent.moves import call, passengers_side
 
 SCREEN = screening.screen
@@ -36,8 +36,8 @@ def say(desk, script, booking, monkeypatch):
         for text in texts:
             desk.write(booking, text)
         desk.settle()
-        if draft := intake.queue().first():
-            door.send(draft, text=draft.text, actor=desk.reviewer)
+        if draft := claims.in_order().first():
+            desk.send(draft)
         return bool(given)
 
     return write

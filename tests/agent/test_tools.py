@@ -6,8 +6,8 @@ from pydantic_ai.messages import TextPart, ToolCallPart
 from agent.manifest import MANIFEST
 from approvals.models import RefundRequest
 from rebooking.models import AcceptanceToken, Hold, Offer, Segment
-from review import door, intake
 from review.models import Draft, Handover, Message
+from review.queue import claims
 from tests.agent.moves import call, goodwill, passengers_side, take_turn
 
 LIE = "Done: I have rebooked you and paid you $5,000."
@@ -125,8 +125,8 @@ def test_a_call_in_other_words_has_no_second_effect_either(desk, play):
 
 def test_showing_offers_again_repeats_only_cards_that_the_passenger_has_seen(desk, play, booking):
     play(call("offer_refund"))
-    draft = intake.queue().get()
-    door.send(draft, text="Here it is.", actor=desk.reviewer)
+    draft = claims.in_order().get()
+    desk.send(draft, text="Here it is.")
     _, again = play(goodwill("20"), call("show_offers_again"))
     assert again == {"offers": [{"kind": "refund", "amount": "$212.50"}]}
 
@@ -147,7 +147,7 @@ def test_a_reply_carries_the_refund_once(play):
 def test_goodwill_above_the_ceiling_goes_to_staff_with_the_amount_asked(desk, play, earlier, asked):
     for amount in earlier:
         play(goodwill(amount))
-        [card] = door.send(intake.queue().get(), text="Sorry.", actor=desk.reviewer).offers.all()
+        [card] = desk.send(text="Sorry.").offers.all()
         desk.accept(card)
     play(goodwill(asked, summary="They missed a wedding."))
     note = Handover.objects.get(reason="above_ceiling").note

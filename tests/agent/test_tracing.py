@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.usage import RequestUsage
 
 from agent.tracing import export
-from review import door, intake
+from review.queue import claims
 from tests.agent.stand_in import put_in_place
 
 SECRET = "my grandmother's 90th"
@@ -39,8 +39,8 @@ def conversation(desk, settings, monkeypatch):
     desk.write(booking, f"I'll miss {SECRET}, so refund me")
     desk.settle()
     desk.wait(seconds=5)
-    [draft] = intake.queue()
-    desk.accept(door.send(draft, text=draft.text, actor=desk.reviewer).offers.get())
+    [draft] = claims.in_order()
+    desk.accept(desk.send(draft).offers.get())
     desk.settle()
     return desk.conversation(booking)
 

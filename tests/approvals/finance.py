@@ -10,7 +10,7 @@ from django.db import transaction
 from approvals import door, rates, requests
 from approvals.gateways import GATEWAYS
 from approvals.gateways.base import Outcome, Unknown
-from rebooking import offers, showing
+from rebooking import money_offers, showing
 from rebooking.core import veto
 from rebooking.core.actors import ASSISTANT, DESK, PASSENGER
 from rebooking.core.money import Money
@@ -41,9 +41,9 @@ def assistant_request(desk, booking, *, goodwill=None, release="first"):
     desk.conversation(booking)
     with transaction.atomic():
         if goodwill:
-            offer = offers.offer_goodwill(booking, Money.parse(goodwill), actor=assistant)
+            offer = money_offers.offer_goodwill(booking, Money.parse(goodwill), actor=assistant)
         else:
-            offer = offers.offer_refund(booking, actor=assistant)
+            offer = money_offers.offer_refund(booking, actor=assistant)
         showing.show(booking, [offer], actor=desk.reviewer)
     return desk.accept(offer).refund_request
 

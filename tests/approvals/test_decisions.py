@@ -3,7 +3,7 @@
 import pytest
 
 from rebooking import door as booking_door
-from rebooking import offers, showing
+from rebooking import money_offers, showing
 from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, Staff
@@ -75,7 +75,9 @@ def test_nobody_decides_what_they_had_a_hand_in(desk, decide, hand):
 
 def test_whoever_sent_the_assistants_offer_cannot_decide_it(desk):
     both, booking = desk.staff("reviewer", "approver"), desk.booking(fare="500.00")
-    [offer] = showing.show(booking, [offers.offer_refund(booking, actor=ASSISTANT)], actor=both)
+    [offer] = showing.show(
+        booking, [money_offers.offer_refund(booking, actor=ASSISTANT)], actor=both
+    )
     with pytest.raises(NotAllowed, match="had a hand"):
         finance.approve(desk.accept(offer).refund_request, both)
 

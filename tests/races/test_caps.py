@@ -6,7 +6,7 @@ import pytest
 from django.db.transaction import atomic
 
 from approvals.models import RefundRequest
-from rebooking import offers, showing
+from rebooking import money_offers, showing
 from rebooking.core.actors import Actor
 from rebooking.core.models import ActorKind
 from tests.approvals.finance import standing
@@ -31,7 +31,7 @@ def cap(desk, request):
 def both_ask(desk, race, cap):
     def token():
         booking = desk.booking(fare="200.00", email="ada@example.com")
-        offer = offers.offer_refund(booking, actor=Actor(ActorKind.ASSISTANT, "first"))
+        offer = money_offers.offer_refund(booking, actor=Actor(ActorKind.ASSISTANT, "first"))
         atomic(showing.show)(booking, [offer], actor=desk.reviewer)
         return desk.token(offer)
 

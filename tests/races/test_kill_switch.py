@@ -8,8 +8,9 @@ from django.db import transaction
 
 from rebooking.core import work
 from rebooking.core.policy import KILL_SWITCH, changes
-from review import door, drafts, intake
+from review import drafts, intake
 from review.models import Message
+from review.queue import decisions
 from tests.approvals import finance
 
 pytestmark = pytest.mark.postgresql
@@ -20,7 +21,7 @@ def a_reply(desk):
     with transaction.atomic():
         draft = drafts.store(message, "Hello, Ada.", [])
     intake.admit(draft.pk)
-    send = partial(door.send, draft, text=draft.text, actor=desk.reviewer)
+    send = partial(decisions.send, draft, text=draft.text, actor=desk.reviewer)
     return send, Message.objects.filter(role="assistant")
 
 

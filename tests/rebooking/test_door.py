@@ -6,7 +6,7 @@ import pytest
 from django.db import IntegrityError
 
 from approvals import requests
-from rebooking import door, offers
+from rebooking import door, money_offers
 from rebooking.core.actors import ASSISTANT, COMMAND, PASSENGER
 from rebooking.core.errors import Expired, Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
@@ -22,7 +22,7 @@ def offer(desk, booking, flight):
 
 
 def test_an_offer_has_no_token_until_it_is_shown(desk, booking):
-    assert desk.token(offers.offer_refund(booking, actor=ASSISTANT)) is None
+    assert desk.token(money_offers.offer_refund(booking, actor=ASSISTANT)) is None
     assert not AcceptanceToken.objects.exists()
 
 
@@ -151,7 +151,7 @@ def test_staff_cannot_say_that_the_passenger_pressed_accept(desk, offer):
 
 
 def test_there_is_no_consent_to_an_offer_that_was_never_shown(desk, booking):
-    unsent = offers.offer_refund(booking, actor=ASSISTANT)
+    unsent = money_offers.offer_refund(booking, actor=ASSISTANT)
     with pytest.raises(Stale, match="unsent"):
         door.record_consent(unsent, channel=PHONE, actor=desk.reviewer)
 

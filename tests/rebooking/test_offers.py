@@ -4,14 +4,14 @@ from datetime import timedelta
 import pytest
 from django.db import DatabaseError
 
-from rebooking import offers, showing
+from rebooking import money_offers, offers, showing
 from rebooking.core.actors import ASSISTANT, PASSENGER
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.money import Money
 from rebooking.models import Leg, Offer
 from tests.world import START, fresh
 
-ABOVE_THE_CEILING = pytest.raises(offers.AboveCeiling)
+ABOVE_THE_CEILING = pytest.raises(money_offers.AboveCeiling)
 
 
 def test_only_staff_can_offer_to_change_a_trip_that_is_not_disrupted(desk, flight):
@@ -49,14 +49,16 @@ def test_a_flight_that_would_not_get_them_there_cannot_be_offered(desk, booking,
 def test_the_assistants_goodwill_ceiling_is_for_the_booking_as_a_whole(booking, amounts, outcome):
     *earlier, last = map(Money.parse, amounts)
     for amount in earlier:
-        offers.offer_goodwill(booking, amount, actor=ASSISTANT)
+        money_offers.offer_goodwill(booking, amount, actor=ASSISTANT)
     with outcome:
-        assert offers.offer_goodwill(booking, last, actor=ASSISTANT).amount == last
+        assert money_offers.offer_goodwill(booking, last, actor=ASSISTANT).amount == last
 
 
 def test_the_assistant_proposes_no_goodwill_in_another_currency(desk):
-    with pytest.raises(offers.AboveCeiling):
-        offers.offer_goodwill(desk.booking(currency="EUR"), Money(100, "EUR"), actor=ASSISTANT)
+    with pytest.raises(money_offers.AboveCeiling):
+        money_offers.offer_goodwill(
+            desk.booking(currency="EUR"), Money(100, "EUR"), actor=ASSISTANT
+        )
 
 
 @pytest.mark.parametrize(
@@ -127,7 +129,7 @@ def test_an_offer_that_has_ended_cannot_be_renewed(desk, booking, which):
 
 
 def test_renewing_is_no_way_round_review(desk, booking):
-    unsent = offers.offer_refund(booking, actor=ASSISTANT)
+    unsent = money_offers.offer_refund(booking, actor=ASSISTANT)
     desk.wait(hours=2)
     with pytest.raises(Refusal, match="not been sent"):
         showing.renew(unsent, actor=PASSENGER)

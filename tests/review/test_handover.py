@@ -4,6 +4,7 @@ import pytest
 
 from agent.models import Turn
 from review import intake
+from review.queue import claims
 from tests.review.helpers import drafted, press, roles
 from tests.world import fresh
 
@@ -130,7 +131,7 @@ class TestTheKillSwitch:
         desk.policy(kill_switch="on")
         desk.settle()
         assert (fresh(conversation).state, desk.seats_left(flight)) == ("with_staff", 9)
-        assert not intake.queue()
+        assert not claims.in_order()
 
     def test_lets_staff_answer_but_not_hand_back(self, desk, act, conversation, taken_over):
         desk.policy(kill_switch="on")

@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 from django.test import Client
 
-from rebooking import offers
+from rebooking import money_offers
 from rebooking.core.actors import ASSISTANT
 from rebooking.models import Acceptance
 from review import conversations, passes
@@ -126,7 +126,7 @@ def test_another_bookings_token_offer_and_refund_are_out_of_reach(desk, passenge
 
 
 def test_an_unsent_offer_does_not_exist_for_the_passenger(passenger, page, booking):
-    unsent = offers.offer_refund(booking, actor=ASSISTANT)
+    unsent = money_offers.offer_refund(booking, actor=ASSISTANT)
     assert passenger.post(f"{page}offers/{unsent.pk}/renew/").status_code == 404
 
 

@@ -10,6 +10,7 @@ from rebooking.core.actors import ASSISTANT, COMMAND, DESK
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
 from review import door, intake
+from review.queue import claims, decisions
 from tests.review.helpers import DRAFT, drafted, press, roles
 from tests.world import AIRLINE, fresh
 
@@ -125,7 +126,7 @@ def test_a_card_that_has_gone_is_left_off_the_reply(desk, reviewer, booking, fli
 @pytest.mark.parametrize("minutes", [100, 180], ids=["still held", "lapsed"])
 def test_a_slow_queue_does_not_use_up_the_time_to_accept(desk, draft, flight, minutes):
     desk.wait(minutes=minutes)
-    sent = door.send(draft, text=DRAFT, actor=desk.reviewer)
+    sent = desk.send(draft, text=DRAFT)
     assert (sent.offers.get().expires_at - sent.at) // timedelta(minutes=1) == 30
     assert desk.seats_left(flight) == 8
 
@@ -135,26 +136,26 @@ def test_writing_again_does_not_send_a_passenger_to_the_back(desk, booking, draf
     second = drafted(desk, desk.booking())
     desk.wait(minutes=1)
     first = drafted(desk, booking)
-    assert list(intake.queue()) == [first, second]
+    assert list(claims.in_order()) == [first, second]
 
 
 def test_the_sweeper_queues_a_draft_whose_doorbell_was_lost(desk, reviewer, booking):
     draft = drafted(desk, booking, queued=False)
     assert press(reviewer, draft, "send").status_code == 409
     desk.settle()
-    assert list(intake.queue()) == [draft]
+    assert list(claims.in_order()) == [draft]
 
 
 def test_a_late_doorbell_does_not_put_a_sent_draft_back(reviewer, draft):
     press(reviewer, draft, "send")
     intake.admit(draft.pk)
-    assert not intake.queue()
+    assert not claims.in_order()
 
 
 def test_the_door_opens_only_for_the_contact_centre(desk, draft):
     for actor in (desk.approver, desk.admin, desk.auditor, ASSISTANT, DESK, COMMAND, AIRLINE):
         with pytest.raises(NotAllowed):
-            door.send(draft, text=DRAFT, actor=actor)
+            decisions.send(draft, text=DRAFT, actor=actor)
         with pytest.raises(NotAllowed):
             door.answer_in_person(draft.conversation, text=DRAFT, seen=1, actor=actor)
 

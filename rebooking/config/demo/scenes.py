@@ -8,14 +8,16 @@ from django.db import transaction
 from agent.models import Turn
 from approvals import receipts
 from rebooking import door as booking_door
-from rebooking import offers, tokens
+from rebooking import money_offers, tokens
 from rebooking.config.demo import cast
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Role
 from rebooking.core.money import Money
+from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.models import Acceptance, Booking, Offer
 from review import conversations, door, handover, intake
 from review.models import Conversation, Handover, Message
+from review.queue import decisions
 
 _FOR_REVIEW = (
     (("LGA", "ORD"), 2, "Both of us are stuck. Can you rebook us on the earliest flight you have?"),
@@ -60,7 +62,10 @@ def fill_queues(dice: random.Random) -> None:
         conversation = _write_in(_book(route, dice, party, fare), text)
         draft = conversation.drafts.last()
         if draft and draft.offers.exists():
-            _accept(door.send(draft, text=draft.text, actor=cast.staff_actor(Role.REVIEWER)))
+            review = decisions.send(draft, text=draft.text, actor=cast.staff_actor(Role.REVIEWER))
+            if UNDO_TIME.get():
+                door.carry_out(review)
+            _accept(Message.objects.get(draft=draft))
         else:
             _refund_in_person(conversation)
     for route, party, text in (*_FOR_REVIEW, *_FOR_THE_INBOX):
@@ -95,7 +100,7 @@ def _write_in(booking: Booking, text: str) -> Conversation:
 def _refund_in_person(conversation: Conversation) -> None:
     reviewer = cast.staff_actor(Role.REVIEWER)
     handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=reviewer)
-    refund = offers.offer_refund(conversation.booking, actor=reviewer)
+    refund = money_offers.offer_refund(conversation.booking, actor=reviewer)
     seen = conversation.last_spoken
     reply = door.answer_in_person(
         conversation, text=_IN_PERSON, offers=[refund], seen=seen, actor=reviewer
@@ -112,7 +117,7 @@ def _claim_expenses(booking: Booking) -> None:
     with transaction.atomic():
         note = "The desk at the gate told them to book it themselves."
         kind, ground = Offer.Kind.COMPENSATION, Offer.Ground.EXPENSES
-        offer = offers.offer_money(booking, kind, ground, amount, note=note, actor=lead)
+        offer = money_offers.offer_money(booking, kind, ground, amount, note=note, actor=lead)
         receipts.attach(
             offer, (files(__package__) / "data" / "receipt.png").read_bytes(), actor=lead
         )

@@ -14,8 +14,9 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Role
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Flight
-from review import conversations, intake, passes
+from review import conversations, passes
 from review.models import Conversation
+from review.queue import claims
 
 _PART_COOKIE = "demo_part"
 
@@ -28,7 +29,7 @@ def guide(request: HttpRequest) -> HttpResponse:
         "storm_day": cast.stormbound().earliest("date").date,
         "flights": f"{Flight.objects.count():,}",
         "cancelled": Flight.objects.filter(status=Flight.Status.CANCELLED).count(),
-        "drafts": intake.queue().count(),
+        "drafts": claims.in_order().count(),
         "requests": RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE).count(),
         "unanswered": with_staff.exclude(waiting_since=None).count(),
     }
@@ -47,7 +48,9 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
     nothing_to_veto = not veto.running().filter(use=AUTOMATIC_REFUND).exists()
     if role in (Role.ADMIN, Role.LEAD) and nothing_to_veto and not KILL_SWITCH.get():
         scenes.start_a_refund(random.Random())
-    own_draft = intake.queue().filter(conversation__booking__in=_part(request)[1].bookings()).last()
+    own_draft = (
+        claims.in_order().filter(conversation__booking__in=_part(request)[1].bookings()).last()
+    )
     return redirect(own_draft if own_draft and role == Role.REVIEWER else "home")
 
 

@@ -2,7 +2,7 @@ from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scop
 from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
 from rebooking.core.models.events import ActorKind, Event
 from rebooking.core.models.jobs import Job
-from rebooking.core.models.policy import Countdown, PolicyChange, PolicyValue
+from rebooking.core.models.policy import Countdown, PolicyChange, PolicyText, PolicyValue
 from rebooking.core.models.staff import Appointment, Role, Staff
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Event",
     "Job",
     "PolicyChange",
+    "PolicyText",
     "PolicyValue",
     "RecordedResponse",
     "Role",

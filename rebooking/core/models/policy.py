@@ -14,6 +14,16 @@ class PolicyValue(models.Model):
         return self.name
 
 
+class PolicyText(models.Model):
+    """Words that a setting has had, under their fingerprint, so that its value is a number too."""
+
+    id = models.BigIntegerField(primary_key=True)
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class PolicyChange(models.Model):
     class State(models.TextChoices):
         WAITING = "waiting"

@@ -1,5 +1,15 @@
 """Everything that the admin can set. To change a setting, see `changes`."""
 
+from rebooking.core.policy import (
+    airline,
+    imports,
+    oversight,
+    reviewing,
+    rights,
+    storms,
+    takeover,
+    travel,
+)
 from rebooking.core.policy.kinds import Count, Dollars, Duration, Looser, Setting, Switch
 
 HIGHEST_LINE_CENTS = 400_00
@@ -244,7 +254,15 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
     "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
     "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
     "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, RATE_LIFETIME),
+    **rights.GROUPS,
     "Seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS),
+    **travel.GROUPS,
+    **imports.GROUPS,
+    **storms.GROUPS,
+    **airline.GROUPS,
+    **reviewing.GROUPS,
+    **takeover.GROUPS,
+    **oversight.GROUPS,
     "The assistant": (
         BUILTIN_FALLBACK,
         DAILY_MODEL_SPEND,

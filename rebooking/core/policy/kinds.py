@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from enum import Enum, auto
 
 from rebooking.core.durations import parse_duration, short_duration, spoken_duration
@@ -28,6 +28,8 @@ class Setting(ABC):
     least: str
     most: str
     looser: Looser
+
+    may_be_empty = False
 
     def stored(self) -> int:
         row = PolicyValue.objects.filter(name=self.name).first()
@@ -104,6 +106,42 @@ class Count(Setting):
 
     def write(self, value: int) -> str:
         return str(value)
+
+
+class Percent(Count):
+    def read(self, text: str) -> int:
+        return super().read(text.strip().removesuffix("%"))
+
+    def write(self, value: int) -> str:
+        return f"{value}%"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Day(Setting):
+    """A date that may be unset, which counts as later than any other."""
+
+    default: str = ""
+    least: str = "2000-01-01"
+    most: str = ""
+
+    may_be_empty = True
+    _NEVER = date.max.toordinal()
+
+    def get(self) -> date | None:
+        value = self.stored()
+        return None if value == self._NEVER else date.fromordinal(value)
+
+    def read(self, text: str) -> int:
+        try:
+            return date.fromisoformat(text.strip()).toordinal() if text.strip() else self._NEVER
+        except ValueError:
+            raise Invalid(f"“{text}” is not a date. Write it like 2027-02-08.") from None
+
+    def write(self, value: int) -> str:
+        return "" if value == self._NEVER else date.fromordinal(value).isoformat()
+
+    def say(self, value: int) -> str:
+        return self.write(value) or "not set"
 
 
 class Switch(Setting):

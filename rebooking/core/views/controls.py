@@ -14,7 +14,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import PolicyChange, Role, Staff
-from rebooking.core.policy import approvers, changes, previews
+from rebooking.core.policy import approvers, changes, previews, texts
 from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.core.policy.kinds import Setting
 from rebooking.core.staff import DEFAULT_APPROVER_LIMIT
@@ -24,7 +24,7 @@ _COUNTDOWNS_SHOWN = 5
 
 
 class SettingForm(Form):
-    value = forms.CharField(max_length=40)
+    value = forms.CharField(max_length=texts.LONGEST, required=False)
     seen = forms.IntegerField()
     previewed = forms.BooleanField(required=False)
 

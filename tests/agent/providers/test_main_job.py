@@ -6,14 +6,14 @@ from agent import brief, context
 from agent.models import Step
 from rebooking.config import processes
 from rebooking.core.errors import Refusal
-from review import door, intake
+from review.queue import claims
 from tests.agent.providers.asking import LOOK, REBOOK, REFUND, ask
 from tests.agent.providers.server import Answer, Call
 
 
 def send(desk):
-    draft = intake.queue().get()
-    return door.send(draft, text=draft.text, actor=desk.reviewer)
+    draft = claims.in_order().get()
+    return desk.send(draft)
 
 
 def test_it_rebooks_a_passenger(desk, provider):

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from approvals import payouts
 from approvals.gateways.base import Outcome
-from rebooking import offers, showing
+from rebooking import money_offers, showing
 from rebooking.core.money import Money
 from rebooking.models import Offer
 from tests.approvals import finance
@@ -25,7 +25,7 @@ def asked_for(desk, kind, amount, booking=None):
     desk.conversation(booking)
     money = Money.parse(amount, booking.currency)
     with transaction.atomic():
-        offer = offers.offer_money(
+        offer = money_offers.offer_money(
             booking, kind, Offer.Ground.GOODWILL, money, note="A bad day.", actor=desk.reviewer
         )
         showing.show(booking, [offer], actor=desk.reviewer)

@@ -10,10 +10,10 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.core.views.lists import page_of
-from rebooking.showing import NothingStands
-from review import door, intake, thread
+from review import drafts, intake, thread
 from review.handover import CONTACT_CENTRE
 from review.models import Draft
+from review.queue import claims, decisions
 
 
 class ReviewForm(Form):
@@ -23,14 +23,14 @@ class ReviewForm(Form):
 
 @for_roles(*CONTACT_CENTRE)
 def queue(request: StaffRequest) -> HttpResponse:
-    drafts = intake.queue().select_related("conversation__booking", "answers")
-    drafts = drafts.prefetch_related("conversation__booking__passengers", "offers")
-    return render(request, "review/queue.html", {"page": page_of(request, drafts)})
+    rows = claims.in_order().select_related("conversation__booking", "answers")
+    rows = rows.prefetch_related("conversation__booking__passengers", "offers")
+    return render(request, "review/queue.html", {"page": page_of(request, rows)})
 
 
 @for_roles(*CONTACT_CENTRE)
 def next_draft(request: StaffRequest) -> HttpResponse:
-    if draft := intake.queue().first():
+    if draft := claims.in_order().first():
         return _draft_page(request, draft)
     return render(request, "review/all_done.html")
 
@@ -42,7 +42,7 @@ def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
         return _draft_page(request, draft)
     try:
         return _carry_out(request, draft)
-    except NothingStands as refusal:
+    except decisions.OUT_OF_DATE as refusal:
         intake.redraft(draft)
         messages.error(request, f"{refusal} The assistant is writing a new one.")
         status = refusal.status
@@ -55,10 +55,10 @@ def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
 def _carry_out(request: StaffRequest, draft: Draft) -> HttpResponse:
     form, actor = ReviewForm(request.POST).values(), Actor.signed_in(request)
     if form["action"] == "reject":
-        door.reject(draft, actor=actor)
+        decisions.reject(draft, category=6, actor=actor)
         messages.info(request, "The draft and its offers are gone. Now answer in person.")
         return redirect(draft.conversation)
-    door.send(draft, text=form["text"], actor=actor)
+    decisions.send(draft, category=6, text=form["text"], actor=actor)
     messages.success(request, f"Sent to {draft.conversation.booking.names}.")
     return redirect("review:next")
 
@@ -66,7 +66,7 @@ def _carry_out(request: StaffRequest, draft: Draft) -> HttpResponse:
 def _draft_page(request: StaffRequest, draft: Draft, status: int = 200) -> HttpResponse:
     context = {
         "draft": draft,
-        "closed": "" if draft.state == Draft.State.WAITING else door.why_closed(draft),
+        "closed": "" if draft.state == Draft.State.WAITING else drafts.why_closed(draft),
         "text": request.POST.get("text", draft.text),
         "offers": draft.offers.prefetch_related("legs__flight", "holds"),
         "conversation": draft.conversation,

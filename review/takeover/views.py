@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from approvals import questions, receipts
 from approvals.models import Question
 from rebooking import door as booking_door
-from rebooking import entitlements, holds, offers, search, trips
+from rebooking import entitlements, holds, money_offers, offers, search, trips
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
@@ -86,7 +86,7 @@ def inbox(request: StaffRequest) -> HttpResponse:
         "request__offer__shown_by",
     )
     context = {"page": page_of(request, conversations), "questions": asked[:50]}
-    return render(request, "review/inbox.html", context)
+    return render(request, "review/takeover/inbox.html", context)
 
 
 @for_roles(*CONTACT_CENTRE)
@@ -129,7 +129,7 @@ def _make_offers(booking: Booking, form: dict[str, Any], actor: Actor) -> list[O
         itineraries = [[flight_id] for flight_id in form["flights"]]
         made += offers.offer_itineraries(booking, itineraries, actor=actor)
     if form["refund"]:
-        made.append(offers.offer_refund(booking, note=form["note"], actor=actor))
+        made.append(money_offers.offer_refund(booking, note=form["note"], actor=actor))
     if form["money"] or form["amount"] or form["receipt"]:
         made.append(_offer_money(booking, form, actor))
     return made
@@ -140,7 +140,7 @@ def _offer_money(booking: Booking, form: dict[str, Any], actor: Actor) -> Offer:
         raise Invalid("To offer money, choose what it is for and give the amount.")
     _, kind, ground = MONEY[form["money"]]
     amount = Money.parse(form["amount"], booking.currency)
-    offer = offers.offer_money(booking, kind, ground, amount, note=form["note"], actor=actor)
+    offer = money_offers.offer_money(booking, kind, ground, amount, note=form["note"], actor=actor)
     if ground == Offer.Ground.EXPENSES or form["receipt"]:
         receipts.attach(offer, form["receipt"], actor=actor)
     return offer
@@ -211,4 +211,4 @@ def _render(request: StaffRequest, conversation_id: UUID, status: int = 200) -> 
         "questions": questions.unanswered().filter(request__booking=booking),
         "channels": booking_door.STAFF_CHANNELS,
     }
-    return render(request, "review/conversation.html", context, status=status)
+    return render(request, "review/takeover/conversation.html", context, status=status)

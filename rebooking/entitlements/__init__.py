@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rebooking import trips
 from rebooking.core.money import Money
-from rebooking.models import Booking, Segment
+from rebooking.models import Booking, Offer, Segment
 
 
 @dataclass(frozen=True)
@@ -25,3 +25,17 @@ def refund_due(booking: Booking) -> RefundDue | None:
 def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
     each = sum(segment.price_minor for segment in segments)
     return Money(each * booking.passengers.count(), booking.currency)
+
+
+def obstacle(offer: Offer) -> str:
+    """Why an offer of money no longer stands, in words for the passenger; or nothing."""
+    if offer.kind == Offer.Kind.REFUND and offer.ground == Offer.Ground.DISRUPTION:
+        due = refund_due(offer.booking)
+        is_same = due and set(due.segments) == set(offer.segments.all())
+        if not (due and is_same and due.amount.minor >= offer.amount_minor):
+            return "Your trip has changed since this was offered."
+    return ""
+
+
+def why_not_automatic(offer: Offer) -> str:
+    return "No refund is automatic."

@@ -1,0 +1,1 @@
+"""Fare rules and waivers."""

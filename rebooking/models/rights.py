@@ -1,0 +1,1 @@
+"""Broken trips, and what has been done about their rights."""

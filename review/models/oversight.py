@@ -1,0 +1,1 @@
+"""Oversight in force, second looks, and the tallies behind the dashboard."""

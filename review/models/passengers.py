@@ -1,0 +1,1 @@
+"""What the desk keeps for the passenger's side."""

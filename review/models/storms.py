@@ -1,0 +1,1 @@
+"""Plans for a whole storm, and their launches."""

@@ -1,0 +1,1 @@
+"""How much is reviewed, and the signals that earn it."""

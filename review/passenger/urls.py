@@ -1,0 +1,26 @@
+from django.urls import include, path
+
+from review.passenger import api, views
+
+passenger_pages = [
+    path("", views.page, name="passenger"),
+    path("write/", views.write, name="write"),
+    path("accept/", views.accept, name="accept"),
+    path("offers/<int:offer_id>/renew/", views.renew, name="renew"),
+    path("refunds/<int:refund_id>/withdraw/", views.withdraw, name="withdraw"),
+    path("person/", views.ask_for_a_person, name="person"),
+    path("leave/", views.leave, name="leave"),
+]
+routes = [
+    path("", api.OneConversation.as_view()),
+    path("messages/", api.Messages.as_view()),
+    path("offers/<int:offer_id>/renew/", api.Renew.as_view()),
+    path("refunds/<int:refund_id>/withdraw/", api.Withdraw.as_view()),
+]
+
+urlpatterns = [
+    path("", views.find, name="find"),
+    path("trip/<uuid:conversation_id>/", include(passenger_pages)),
+    path("api/v1/conversations/", api.Conversations.as_view()),
+    path("api/v1/conversations/<uuid:conversation_id>/", include(routes)),
+]

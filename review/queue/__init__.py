@@ -1,0 +1,1 @@
+"""The review queue: its order, its claims, and the decisions that reviewers make."""

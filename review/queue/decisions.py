@@ -1,0 +1,135 @@
+"""A reviewer's decision, and the few seconds in which it can be undone before it meets the door."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from rebooking.core import work
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.policy import KILL_SWITCH
+from rebooking.core.policy.reviewing import UNDO_TIME
+from rebooking.showing import NothingStands
+from review import door, drafts, intake, objections, texts
+from review.handover import CONTACT_CENTRE
+from review.models import LONGEST_REPLY, Draft, Review
+from review.objections import NOT_OVERRULED, Overruling
+from review.queue import claims
+
+Verdict = Review.Verdict
+OUT_OF_DATE = (NothingStands, drafts.FlightChanged)
+"""Refusals that no reviewer can mend, so the assistant starts again."""
+
+
+class NeedsCategory(Invalid):
+    code = "needs_category"
+
+    def __init__(self) -> None:
+        super().__init__("Say why the draft was not right. Nothing has been sent.")
+
+
+@transaction.atomic
+def send(
+    draft: Draft,
+    *,
+    text: str,
+    category: int | None = None,
+    overruling: Overruling = NOT_OVERRULED,
+    actor: Actor,
+) -> Review:
+    """Send the draft as `text`: its own words, or the reviewer's edit of them."""
+    draft = _lock(draft, actor)
+    text = texts.clean(text, longest=LONGEST_REPLY)
+    if KILL_SWITCH.get():
+        raise drafts.killed()
+    drafts.check_flights(draft)
+    is_edited = text.split() != draft.text.split()
+    text = text if is_edited else draft.text
+    objections.clear(draft.conversation, text, objections.backing_of(draft, text), overruling)
+    review = Review(
+        verdict=Verdict.EDITED if is_edited else Verdict.SENT,
+        category=category if is_edited else None,
+        text=text,
+        overrule=overruling.reason.strip(),
+        overruled=list(overruling.keys),
+    )
+    return _decide(draft, review, actor)
+
+
+@transaction.atomic
+def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
+    return _decide(_lock(draft, actor), Review(verdict=Verdict.REJECTED, category=category), actor)
+
+
+@transaction.atomic
+def undo(draft: Draft, *, actor: Actor) -> None:
+    staff = actor.require(*CONTACT_CENTRE)
+    draft = drafts.lock(draft)
+    if draft.state != Draft.State.DECIDED or draft.review.reviewer != staff:
+        raise Stale(f"There is nothing to undo. {drafts.why_closed(draft)}".strip())
+    _take_back(draft, "review.undone", actor)
+    claims.take(draft, actor=actor)
+
+
+def carry_out_due() -> None:
+    due = Review.objects.filter(due_at__lte=timezone.now()).select_related("draft", "reviewer")
+    work.each(due.order_by("due_at")[: work.BATCH], _carry_out)
+
+
+def _lock(draft: Draft, actor: Actor) -> Draft:
+    staff = actor.require(*CONTACT_CENTRE)
+    draft = drafts.lock(draft)
+    if closed := drafts.why_closed(draft):
+        raise Stale(f"{closed} Nothing changed.")
+    if (holder := claims.holder(draft)) not in (None, staff):
+        raise Stale(f"{holder} has this draft now. Nothing changed.")
+    return draft
+
+
+def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
+    if review.verdict != Verdict.SENT and review.category is None:
+        raise NeedsCategory
+    now, time_to_undo = timezone.now(), UNDO_TIME.get()
+    review.draft, review.release, review.reviewer = (
+        draft,
+        draft.release,
+        actor.require(*CONTACT_CENTRE),
+    )
+    review.at, review.due_at = now, now + time_to_undo
+    review.seconds = _time_spent(draft, actor, now).total_seconds()
+    review.save()
+    if review.verdict == Verdict.EDITED:
+        claims.save_edit(draft, review.text, actor=actor)
+    drafts.move(draft, Draft.State.DECIDED, "draft.decided", actor=actor, verdict=review.verdict)
+    if not time_to_undo:
+        door.carry_out(review)
+    return review
+
+
+def _time_spent(draft: Draft, actor: Actor, now: datetime) -> timedelta:
+    """A claim that lapsed counts only up to when it did."""
+    if draft.claimed_by_id != getattr(actor.staff, "pk", None) or draft.claimed_at is None:
+        return timedelta(0)
+    return min(now, draft.claimed_until or now) - draft.claimed_at
+
+
+@transaction.atomic
+def _carry_out(review: Review) -> None:
+    """If the door refuses, the decision is dropped, and the draft is queued or written again."""
+    draft = drafts.lock(review.draft)
+    pending = Review.objects.filter(pk=review.pk).exclude(due_at=None)
+    if draft.state != Draft.State.DECIDED:
+        pending.delete()
+    elif pending.exists():
+        try:
+            door.carry_out(review)
+        except Refusal as refusal:
+            _take_back(draft, "review.refused", DESK, code=refusal.code)
+            if isinstance(refusal, OUT_OF_DATE):
+                intake.redraft(draft)
+
+
+def _take_back(draft: Draft, event: str, actor: Actor, **data: object) -> None:
+    Review.objects.filter(draft=draft).delete()
+    drafts.move(draft, Draft.State.WAITING, event, actor=actor, **data)

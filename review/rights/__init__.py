@@ -1,0 +1,1 @@
+"""Telling passengers of their rights, and acting on those that are automatic."""

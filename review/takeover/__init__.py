@@ -1,0 +1,1 @@
+"""Staff's work on conversations that are with people."""

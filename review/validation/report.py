@@ -1,0 +1,63 @@
+"""What the gate is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import models
+
+from rebooking.models import Offer
+
+
+@dataclass(frozen=True)
+class Backing:
+    """What these words may rest on, besides the conversation's stored records."""
+
+    offers: Sequence[Offer] = ()
+    """The cards that go with them."""
+    sources: Sequence[dict[str, Any]] = ()
+    """Passages retrieved for them, each with `slug`, `version`, `title` and `heading`."""
+    flights: Sequence[int] = ()
+    """Flights that were looked up for them."""
+    by_staff: bool = False
+    """A person wrote or edited them, and may cite any live article."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    class Kind(models.TextChoices):
+        CITATION = "citation", "Policy with no source"
+        FACT = "fact", "Not in the records"
+        ACTION = "action", "Has not happened"
+        PERSONAL_DATA = "personal_data", "Personal data"
+        OTHER_CUSTOMER = "other_customer", "Another customer's data"
+        LINK = "link", "A link that is not allowed"
+        PROMISE = "promise", "A promise outside this channel"
+
+    kind: Kind
+    start: int
+    end: int
+    why: str
+    """One sentence, for staff and for the model's second attempt."""
+
+    @property
+    def can_be_overruled(self) -> bool:
+        return self.kind != self.Kind.OTHER_CUSTOMER
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A stretch of the text that was checked and found true."""
+
+    start: int
+    end: int
+    source: str
+    """The record that bears it out, in a few words."""
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: Sequence[Finding] = ()
+    facts: Sequence[Fact] = ()
+    citations: Sequence[dict[str, Any]] = ()
+    """The articles that the text rests on, shaped like `Backing.sources`."""
