@@ -1,7 +1,6 @@
 from django.urls import include, path, re_path
 
 from review.articles import views as articles
-from review.queue import views as queue
 
 article_pages = [
     path("", articles.articles, name="articles"),
@@ -19,9 +18,7 @@ article_pages = [
 
 app_name = "review"
 urlpatterns = [
-    path("review/", queue.queue, name="queue"),
-    path("review/next/", queue.next_draft, name="next"),
-    path("review/drafts/<int:draft_id>/", queue.one_draft, name="draft"),
+    path("", include("review.queue.urls")),
     path("articles/", include(article_pages)),
     path("", include("review.oversight.urls")),
     path("", include("review.passenger.urls")),

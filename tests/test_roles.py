@@ -57,6 +57,8 @@ PAGES = {
     "/articles/try/": "lead",
 }
 ACTIONS = {
+    "/review/drafts/{draft}/keep/": CONTACT_CENTRE,
+    "/review/drafts/{draft}/undo/": CONTACT_CENTRE,
     "/articles/import/": "lead",
     "/articles/bags/retire/": "lead",
     "/controls/policy/approval_line/": "admin",

@@ -7,7 +7,7 @@ from agent.tools.base import Tool
 from rebooking.core import work
 from rebooking.models import Booking
 
-_CITED = ("slug", "version", "title", "heading")
+_CITED = ("slug", "version", "title", "heading", "text")
 
 
 class SearchArticles(Tool):

@@ -12,7 +12,8 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.forms import Form, Text
 from rebooking.core.models import Role
-from review.articles import changes, differences, manuscripts, markup
+from review import differences
+from review.articles import changes, manuscripts, markup
 from review.models import LONGEST_ARTICLE, Article, ArticleVersion
 
 READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
@@ -53,7 +54,7 @@ def version(request: StaffRequest, slug: str, number: int) -> HttpResponse:
 def what_changed(request: StaffRequest, slug: str, number: int) -> HttpResponse:
     shown = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
     before = get_object_or_404(ArticleVersion, article__slug=slug, number=number - 1)
-    stretches = differences.between(before, shown)
+    stretches = differences.between(before.whole, shown.whole)
     return _page(request, "changes", {**_about(shown), "before": before, "stretches": stretches})
 
 
@@ -118,7 +119,8 @@ def _editor(
     except Refusal as refusal:
         if start and isinstance(refusal, Stale):
             seen = start.article.versions.filter(number=SeenForm(request.POST).values()["seen"])
-            context["stretches"] = differences.between(seen.first() or start, start.article.newest)
+            before = seen.first() or start
+            context["stretches"] = differences.between(before.whole, start.article.newest.whole)
         messages.error(request, f"Not saved. {refusal}")
         return _page(request, "edit", context, status=refusal.status)
     messages.success(request, str(saved))

@@ -512,4 +512,8 @@ class Migration(migrations.Migration):
             model_name="review",
             index=models.Index(fields=["release", "at"], name="reviews_of_a_release"),
         ),
+        migrations.AddIndex(
+            model_name="review",
+            index=models.Index(fields=["reviewer", "at"], name="reviews_by_a_person"),
+        ),
     ]

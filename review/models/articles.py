@@ -74,6 +74,10 @@ class ArticleVersion(models.Model):
         return cls.newest_of_each().filter(article__retired=False)
 
     @property
+    def whole(self) -> str:
+        return f"# {self.title}\n\n{self.text}"
+
+    @property
     def is_newest(self) -> bool:
         return self.number == self.article.latest
 

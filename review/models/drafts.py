@@ -87,6 +87,11 @@ class Draft(models.Model):
     def booking_id(self) -> int:
         return self.conversation.booking_id
 
+    @property
+    def holder(self) -> Staff | None:
+        is_held = self.claimed_until and self.claimed_until > timezone.now()
+        return self.claimed_by if is_held else None
+
 
 class Category(models.IntegerChoices):
     """What must change so that the same edit or rejection is not needed again."""
@@ -137,7 +142,10 @@ class Review(models.Model):
 
     class Meta:
         ordering = ["id"]
-        indexes = [models.Index(fields=["release", "at"], name="reviews_of_a_release")]
+        indexes = [
+            models.Index(fields=["release", "at"], name="reviews_of_a_release"),
+            models.Index(fields=["reviewer", "at"], name="reviews_by_a_person"),
+        ]
 
     def __str__(self) -> str:
         why = f" ({self.get_category_display()})" if self.category else ""

@@ -53,20 +53,14 @@ def put_back(draft: Draft, *, actor: Actor) -> None:
     waiting().filter(pk=draft.pk, claimed_by=actor.staff).update(claimed_until=None)
 
 
-def save_edit(draft: Draft, text: str, *, actor: Actor) -> None:
+def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
     """Kept even if the draft has just been superseded, but never over a colleague's."""
     staff = actor.require(*CONTACT_CENTRE)
     open_to_them = _is_free() | Q(claimed_by=staff)
     undecided = Q(state__in=(Draft.State.WAITING, Draft.State.SUPERSEDED))
     is_changed = text != draft.text
-    Draft.objects.filter(open_to_them, undecided, pk=draft.pk).update(
-        edit=text if is_changed else "", edited_by=staff if is_changed else None
-    )
-
-
-def holder(draft: Draft) -> Staff | None:
-    is_held = draft.claimed_until and draft.claimed_until > timezone.now()
-    return draft.claimed_by if is_held else None
+    edit = {"edit": text, "edited_by": staff} if is_changed else {"edit": "", "edited_by": None}
+    return bool(Draft.objects.filter(open_to_them, undecided, pk=draft.pk).update(**edit))
 
 
 def _most_urgent() -> list[int]:

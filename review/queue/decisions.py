@@ -82,8 +82,8 @@ def _lock(draft: Draft, actor: Actor) -> Draft:
     draft = drafts.lock(draft)
     if closed := drafts.why_closed(draft):
         raise Stale(f"{closed} Nothing changed.")
-    if (holder := claims.holder(draft)) not in (None, staff):
-        raise Stale(f"{holder} has this draft now. Nothing changed.")
+    if draft.holder not in (None, staff):
+        raise Stale(f"{draft.holder} has this draft now. Nothing changed.")
     return draft
 
 

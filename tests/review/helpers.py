@@ -4,6 +4,7 @@ from agent.models import Turn
 from rebooking import offers
 from rebooking.core.actors import ASSISTANT
 from review import drafts, intake
+from review.models import Category
 from tests.world import fresh
 
 DRAFT = "The assistant wrote this."
@@ -22,8 +23,9 @@ def drafted(desk, booking, *flights, text=DRAFT, asking="Please rebook me.", que
     return fresh(draft)
 
 
-def press(browser, draft, action, text=DRAFT):
-    return browser.post(draft.get_absolute_url(), {"action": action, "text": text})
+def press(browser, draft, action, text=DRAFT, **fields):
+    form = {"action": action, "text": text, "category": Category.MODEL, **fields}
+    return browser.post(draft.get_absolute_url(), form)
 
 
 def roles(conversation):

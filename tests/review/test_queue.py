@@ -43,10 +43,10 @@ def test_sending_accepts_nothing(desk, reviewer, draft, booking):
 
 
 def test_an_edit_changes_the_words_and_keeps_the_cards_and_the_original(reviewer, draft):
-    press(reviewer, draft, "send", "Take $999\r\nand fly first class.")
+    press(reviewer, draft, "send", "Take your time\r\nand choose.")
 
     sent = fresh(draft).sent_as
-    assert (sent.text, fresh(draft).text) == ("Take $999\nand fly first class.", DRAFT)
+    assert (sent.text, fresh(draft).text) == ("Take your time\nand choose.", DRAFT)
     assert list(sent.offers.all()) == list(draft.offers.all())
     assert Event.objects.get(kind="reply.edited_and_sent").actor == "reviewer"
 
@@ -70,7 +70,8 @@ def test_a_faulty_form_leaves_the_draft_waiting(reviewer, draft, action, text, s
 def test_rejecting_frees_the_seats_and_leaves_the_answer_to_people(
     desk, reviewer, draft, conversation, flight
 ):
-    assert press(reviewer, draft, "reject").url == conversation.get_absolute_url()
+    assert press(reviewer, draft, "reject").url == "/review/next/"
+    assert conversation.get_absolute_url() in reviewer.get("/review/next/").text
     assert (fresh(conversation).state, roles(conversation)) == ("with_staff", ["passenger"])
     assert desk.seats_left(flight) == 9
 
@@ -114,13 +115,13 @@ def test_a_draft_whose_offers_have_all_gone_is_written_again(desk, reviewer, dra
     assert (conversation.state, roles(conversation)) == ("assistant_working", ["passenger"])
 
 
-def test_a_card_that_has_gone_is_left_off_the_reply(desk, reviewer, booking, flight):
+def test_a_card_whose_flight_has_filled_is_left_off_the_reply(desk, reviewer, booking, flight):
     gone = desk.flight()
     draft = drafted(desk, booking, gone, flight)
-    desk.change_flight(gone, status="cancelled")
+    desk.change_flight(gone, seats_free=0)
     press(reviewer, draft, "send")
     assert fresh(draft).sent_as.offers.get().legs.get().flight == flight
-    assert desk.seats_left(gone) == 9
+    assert desk.seats_left(gone) == 0
 
 
 @pytest.mark.parametrize("minutes", [100, 180], ids=["still held", "lapsed"])
@@ -160,6 +161,6 @@ def test_the_door_opens_only_for_the_contact_centre(desk, draft):
             door.answer_in_person(draft.conversation, text=DRAFT, seen=1, actor=actor)
 
 
-def test_the_database_refuses_an_assistants_message_that_nobody_sent(draft):
+def test_the_database_refuses_an_assistants_message_that_was_never_a_draft(draft):
     with pytest.raises(IntegrityError):
-        draft.conversation.messages.create(number=2, role="assistant", text=DRAFT, draft=draft)
+        draft.conversation.messages.create(number=2, role="assistant", text=DRAFT)

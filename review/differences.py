@@ -1,11 +1,9 @@
-"""What changed between two versions, word by word."""
+"""What changed between two texts, word by word."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-
-from review.models import ArticleVersion
 
 
 @dataclass(frozen=True)
@@ -15,7 +13,7 @@ class Stretch:
     added: str = ""
 
 
-def between(old: ArticleVersion, new: ArticleVersion) -> list[Stretch]:
+def between(old: str, new: str) -> list[Stretch]:
     """Lines are compared first, since comparing every word of a long article is slow."""
     stretches: list[Stretch] = []
     for lines in _compare(_lines(old), _lines(new)):
@@ -32,8 +30,8 @@ def _compare(old: list[str], new: list[str]) -> Iterator[Stretch]:
         yield Stretch(same=before) if kind == "equal" else Stretch(removed=before, added=after)
 
 
-def _lines(version: ArticleVersion) -> list[str]:
-    return f"# {version.title}\n\n{version.text}\n".splitlines(keepends=True)
+def _lines(text: str) -> list[str]:
+    return f"{text}\n".splitlines(keepends=True)
 
 
 def _words(text: str) -> list[str]:
