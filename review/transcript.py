@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db.models import Max
+
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from review import signals
@@ -25,3 +27,22 @@ def append(
     events.record(event, message, actor=actor)
     signals.messages_added.send(Message, messages=[message])
     return message
+
+
+def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Message]:
+    """A notice for each conversation, in few queries. The caller holds their bookings' locks."""
+    earlier = Message.objects.filter(conversation__in=notices).order_by()
+    last = dict(earlier.values_list("conversation").annotate(Max("number")))
+    messages = Message.objects.bulk_create(
+        Message(
+            conversation=conversation,
+            number=last.get(conversation.pk, 0) + 1,
+            role=Message.Role.NOTICE,
+            text=text,
+        )
+        for conversation, text in notices.items()
+    )
+    events.record_many("notice.posted", ((message, {}) for message in messages), actor=actor)
+    if messages:
+        signals.messages_added.send(Message, messages=messages)
+    return messages

@@ -9,14 +9,14 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import Event
 from rebooking.core.triggers import Trigger, fixed_columns, never_deleted
 
-_BATCH = 500
+_BATCH = 2_000
 _CONTENT = ("at", "kind", "actor_kind", "actor_name", "booking_id", "subject_type", "subject_id")
 
 TRIGGERS = [
@@ -68,10 +68,14 @@ def seal() -> None:
                 return
             last = Event.objects.exclude(position=None).order_by("-position").first()
             head = Head(last.position or 0, last.link) if last else Head()
-            batch = unsealed.only("digest")[:_BATCH]
-            for event in batch:
+            batch = []
+            for event in unsealed.only("digest")[:_BATCH]:
                 head = head.after(event)
-                Event.objects.filter(pk=event.pk).update(position=head.position, link=head.link)
+                batch.append((head.position, head.link, event.pk))
+            with connection.cursor() as cursor:  # The ORM cannot keep up with a launch.
+                cursor.executemany(
+                    "UPDATE core_event SET position = %s, link = %s WHERE id = %s", batch
+                )
         more = len(batch) == _BATCH  # Chasing each new event would keep the sweeper here for ever.
 
 

@@ -26,12 +26,14 @@ class Space(IntEnum):
 def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
     if not connection.in_atomic_block:
         raise RuntimeError("A lock outside a transaction protects nothing.")
-    if connection.vendor != "postgresql":
+    if connection.vendor != "postgresql" or not keys:
         return
     function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
     with connection.cursor() as cursor:
-        for key in sorted({_as_int32(key) for key in keys}):
-            cursor.execute(f"SELECT {function}(%s, %s)", [int(space), key])
+        cursor.execute(
+            f"SELECT {function}(%s, key) FROM unnest(%s::integer[]) AS key",
+            [int(space), sorted({_as_int32(key) for key in keys})],
+        )
 
 
 def try_lock(space: Space, key: str) -> bool:

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import Enum, auto
 
+from django.utils import timezone
+
 from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
 from rebooking.core.models import PolicyValue, Staff
 from rebooking.core.money import Money
+
+STORM_ENDS = "storm_profile_ends"
+"""Not a setting, but kept among them: when the storm profile ends, in seconds since 1970."""
+
+raised_in_a_storm: dict[str, "Setting"] = {}
+"""For each setting that the storm profile raises, by name, the setting that says how far."""
 
 
 class Looser(Enum):
@@ -34,6 +42,10 @@ class Setting(ABC):
     def stored(self) -> int:
         row = PolicyValue.objects.filter(name=self.name).first()
         return row.value if row else self.read(self.default)
+
+    def in_force(self) -> int:
+        """The value to act on: the admin's own, unless the storm profile is on and raises it."""
+        return _in_force(self, _rows()) if self.name in raised_in_a_storm else self.stored()
 
     def store(self, value: int) -> None:
         PolicyValue.objects.update_or_create(name=self.name, defaults={"value": value})
@@ -68,7 +80,7 @@ class Setting(ABC):
 
 class Duration(Setting):
     def get(self) -> timedelta:
-        return timedelta(seconds=self.stored())
+        return timedelta(seconds=self.in_force())
 
     def read(self, text: str) -> int:
         return int(parse_duration(text).total_seconds())
@@ -82,7 +94,7 @@ class Duration(Setting):
 
 class Dollars(Setting):
     def get(self) -> Money:
-        return Money(self.stored())
+        return Money(self.in_force())
 
     def read(self, text: str) -> int:
         return Money.parse(text).minor
@@ -96,7 +108,7 @@ class Dollars(Setting):
 
 class Count(Setting):
     def get(self) -> int:
-        return self.stored()
+        return self.in_force()
 
     def read(self, text: str) -> int:
         text = text.strip()
@@ -159,6 +171,19 @@ class Switch(Setting):
 
 
 def stored_together(*settings: Setting) -> list[int]:
-    """Several values for the price of one query."""
-    rows = dict(PolicyValue.objects.values_list("name", "value"))
-    return [rows[each.name] if each.name in rows else each.read(each.default) for each in settings]
+    """Several values in force, for the price of one query."""
+    rows = _rows()
+    return [_in_force(each, rows) for each in settings]
+
+
+def _rows() -> dict[str, int]:
+    return dict(PolicyValue.objects.values_list("name", "value"))
+
+
+def _in_force(setting: Setting, rows: dict[str, int]) -> int:
+    sources = [setting]
+    if setting.name in raised_in_a_storm and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
+        sources.append(raised_in_a_storm[setting.name])
+    return max(
+        rows[each.name] if each.name in rows else each.read(each.default) for each in sources
+    )
