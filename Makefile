@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-DOORS := tests/rebooking $(wildcard tests/approvals/test_*.py) tests/review/test_queue.py \
+DOORS := tests/rebooking $(wildcard tests/approvals/test_*.py) tests/review/queue \
 	tests/core/test_chain.py tests/core/test_triggers.py tests/core/test_veto_window.py \
 	tests/agent/test_loop.py tests/test_main_job.py
 

@@ -104,6 +104,7 @@ class Staff:
         path = self._link("/review/", passenger)
         text = re.search(r"<textarea[^>]*>(.*?)</textarea>", self.read(path), re.DOTALL)[1]
         self._submit(path, action="send", text=html.unescape(text))
+        wait_for(lambda: passenger.conversation()["state"] == "with_passenger", "the reply")
 
     def approve(self, passenger, amount):
         self._submit(self._link("/approvals/", passenger), action="approve", amount=amount)

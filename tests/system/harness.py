@@ -126,6 +126,12 @@ class Installation(ExitStack):
         scopes = ("--scope", "reservations", "--scope", "passengers")
         return self.run("add_api_key", "airline", *scopes).splitlines()[-1]
 
+    def store_policy(self, subfolder="", **values):
+        """In each setting's own unit. It spares the seconds that the command takes to start."""
+        with self.database(subfolder) as database:
+            store = "INSERT OR REPLACE INTO core_policyvalue (name, value) VALUES (?, ?)"
+            database.executemany(store, values.items())
+
     def database(self, subfolder=""):
         path = self.home / subfolder / "desk.sqlite3"
         return closing(sqlite3.connect(path, timeout=60, isolation_level=None))

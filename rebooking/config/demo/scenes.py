@@ -13,7 +13,6 @@ from rebooking.config.demo import cast
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.models import Acceptance, Booking, Offer
 from review import conversations, door, handover, intake
 from review.models import Conversation, Handover, Message
@@ -63,8 +62,7 @@ def fill_queues(dice: random.Random) -> None:
         draft = conversation.drafts.last()
         if draft and draft.offers.exists():
             review = decisions.send(draft, text=draft.text, actor=cast.staff_actor(Role.REVIEWER))
-            if UNDO_TIME.get():
-                door.carry_out(review)
+            door.carry_out(review)
             _accept(Message.objects.get(draft=draft))
         else:
             _refund_in_person(conversation)

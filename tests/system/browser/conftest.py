@@ -1,8 +1,10 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from rebooking.core.policy import SETTINGS
 from tests.system.browser.people import Visitors
 from tests.system.harness import Installation
 
@@ -22,13 +24,26 @@ def chromium():
 @pytest.fixture(scope="package")
 def demo(chromium, first_demo, tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("browsed"), copy_of=first_demo) as demo:
+        demo.store_policy("demo", undo_time=0)
         demo.server = demo.serve("demo")
         yield demo
 
 
 @pytest.fixture
 def policy(demo):
-    return lambda *assignments: demo.run("policy", *assignments, DESK_HOME=str(demo.home / "demo"))
+    """Settings, in their own units, for as long as a `with` block lasts."""
+
+    @contextmanager
+    def for_now(**values):
+        before = dict(demo.query("SELECT name, value FROM core_policyvalue", "demo"))
+        demo.store_policy("demo", **values)
+        usual = {name: SETTINGS[name].read(SETTINGS[name].default) for name in values}
+        try:
+            yield
+        finally:
+            demo.store_policy("demo", **{name: before.get(name, usual[name]) for name in values})
+
+    return for_now
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):
     expect(ada.locator(".offer")).to_have_count(0)
     reviewer.get_by_label("The assistant's draft").fill("Sorry, Ada. Here are three flights.")
     press(reviewer, "Send")
+    reviewer.get_by_role("button", name="Model").click()
 
     sees(ada, "Sorry, Ada. Here are three flights.")
     expect(button(ada, "Accept")).to_have_count(3)
@@ -54,6 +55,8 @@ def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):
     open_from(reviewer, "/review/", ada)
 
     press(reviewer, "Reject")
+    reviewer.get_by_role("button", name="Scope").click()
+    reviewer.get_by_role("link", name="Answer Ada Okafor").click()
     reviewer.get_by_label("Your reply").fill("This is Rosa. Would this one do?")
     reviewer.get_by_text("Offer flights or money").click()
     reviewer.get_by_role("checkbox").first.check()
@@ -68,11 +71,8 @@ def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):
 def test_an_expired_offer_says_so_and_can_be_renewed(be, policy):
     ada = be.passenger("Ada")
     write(ada)
-    policy("hold_time=2s")
-    try:
+    with policy(hold_time=2):
         send_draft(be.staff("reviewer"), ada)
-    finally:
-        policy("hold_time=30m")
 
     sees(ada, "Expired")
     expect(button(ada, "Accept")).to_have_count(0)
@@ -83,12 +83,12 @@ def test_an_expired_offer_says_so_and_can_be_renewed(be, policy):
 
 
 def test_400_dollars_is_paid_after_the_window_and_a_cent_more_waits_for_finance(be, policy):
-    policy("refund_veto_window=3s")
-    carmen = ask_for_a_refund(be, "Carmen")
-    ben = ask_for_a_refund(be, "Ben")
+    with policy(refund_veto_window=3):
+        carmen = ask_for_a_refund(be, "Carmen")
+        ben = ask_for_a_refund(be, "Ben")
+        sees(ben, "We have paid $400.00")
 
     sees(ben, "We have your request for $400.00")
-    sees(ben, "We have paid $400.00")
     sees(carmen, "Waiting for a decision by our Finance team")
 
     approver = be.staff("approver")
@@ -113,7 +113,7 @@ def test_the_admin_lengthens_the_window_vetoes_a_refund_and_throws_the_kill_swit
     press(row, "Veto")
     sees(vetoed, "Waiting for a decision by our Finance team")
 
-    try:
+    with policy(kill_switch=0):
         press(admin, "Throw the kill switch")
         sees(admin, "The kill switch is on")
         sees(waiting, "Waiting for a decision by our Finance team")
@@ -122,6 +122,4 @@ def test_the_admin_lengthens_the_window_vetoes_a_refund_and_throws_the_kill_swit
         sees(ada, "A member of staff will answer you here")
         open_from(lead, "/review/inbox/", ada)
         sees(lead, "The kill switch was on")
-    finally:
-        policy("kill_switch=off")
     assert be.console_errors == []

@@ -1,0 +1,3 @@
+from tests.agent.conftest import script
+
+__all__ = ["script"]

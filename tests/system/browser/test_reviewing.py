@@ -1,0 +1,129 @@
+"""The review queue by keyboard alone."""
+
+import re
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.services import wait_for
+from tests.system.browser.people import sees
+
+EDIT = " Sure, we are here."  # It has every letter that is a shortcut.
+QUEUE_DRAFTS = """
+import random
+from django.db import transaction
+from agent.models import Turn
+from rebooking.config.demo import cast
+from rebooking.core.actors import PASSENGER
+from rebooking.core.money import Money
+from review import conversations, drafts, intake
+from review.models import Draft
+
+with transaction.atomic():
+    Draft.objects.filter(state="waiting").update(state="superseded")
+    flight = cast.stormbound().first()
+    for _ in range({count}):
+        booking = cast.book_someone(flight, random, party=1, fare=Money(99_00))
+        conversation, _ = conversations.open_for(booking, actor=PASSENGER)
+        message = conversations.receive(conversation, "Hello", actor=PASSENGER)
+        Turn.objects.filter(message=message).update(outcome="drafted", wake_at=None)
+        intake.admit(drafts.store(message, "Thank you for writing.", []).pk)
+        print(Draft.objects.last().pk)
+"""
+
+
+@pytest.fixture
+def queue_drafts(demo):
+    def queue(count):
+        script = QUEUE_DRAFTS.format(count=count)
+        printed = demo.run("shell", "--no-imports", "-c", script, DESK_HOME=str(demo.home / "demo"))
+        return [int(line) for line in printed.split()]
+
+    return queue
+
+
+def draft_on(page):
+    """Once the page takes keys. None if the queue is empty."""
+    page.wait_for_selector("html[data-ready]")
+    form = page.locator("#decision")
+    return int(re.search(r"\d+", form.get_attribute("action"))[0]) if form.count() else None
+
+
+def keys(page, *presses):
+    """The last of them leaves the page."""
+    with page.expect_navigation(wait_until="commit"):
+        for press in presses:
+            page.keyboard.press(press)
+
+
+def decide(page, draft):
+    if draft % 10 == 0:
+        keys(page, "r", "3")
+        return "rejected"
+    if draft % 10 == 1:
+        page.keyboard.press("e")
+        page.keyboard.type(EDIT)
+        keys(page, "Control+Enter", "6")
+        return "edited"
+    keys(page, "s")
+    return "sent"
+
+
+def test_two_reviewers_clear_fifty_drafts_with_none_seen_twice_or_lost(be, demo, queue_drafts):
+    queued, seen, meant = queue_drafts(50), Counter(), {}
+    working = [be.staff("reviewer"), be.staff("lead")]
+    for page in working:
+        page.goto("/review/")
+        draft_on(page)
+        keys(page, "n")
+
+    while working:
+        for page in list(working):
+            if draft := draft_on(page):
+                seen[draft] += 1
+                meant[draft] = decide(page, draft)
+            else:
+                working.remove(page)
+
+    assert seen == dict.fromkeys(queued, 1)
+    theirs = f"draft_id >= {min(queued)}"
+    done = f"SELECT draft_id, verdict FROM review_review WHERE due_at IS NULL AND {theirs}"
+    wait_for(lambda: dict(demo.query(done, "demo")) == meant, "every decision to be carried out")
+    replies = demo.query(f"SELECT text, sent_by_id FROM review_message WHERE {theirs}", "demo")
+    assert Counter(text.endswith(EDIT) for text, _ in replies) == {True: 5, False: 40}
+    assert len({sender for _, sender in replies}) == 2
+    assert be.console_errors == []
+
+
+def test_an_edit_survives_a_reload_and_an_undo_on_other_keyboards(be, policy, queue_drafts):
+    first, second = queue_drafts(2)
+    page = be.staff("reviewer")
+
+    def press(key, code, **more):
+        page.locator("body").dispatch_event("keydown", {"key": key, "code": code, **more})
+
+    with policy(undo_time=60):
+        page.goto("/review/next/")
+        assert draft_on(page) == first
+        press("s", "KeyS", ctrlKey=True)
+        press("s", "KeyS", repeat=True)
+        press("e", "KeyD")  # Dvorak.
+        page.keyboard.type(" Someone will call you.")
+        expect(page.locator("#marked .finding")).to_be_attached()
+        page.reload()
+        assert draft_on(page) == first
+        box = page.get_by_label("The assistant's draft")
+        expect(box).to_have_value("Thank you for writing. Someone will call you.")
+
+        box.fill("Thank you, and sorry.")
+        page.keyboard.press("Escape")
+        press("\N{CYRILLIC SMALL LETTER YERU}", "KeyS")
+        with page.expect_navigation():
+            press("é", "Digit2")  # French.
+        assert draft_on(page) == second
+        keys(page, "u")
+
+    sees(page, "Undone")
+    assert draft_on(page) == first
+    expect(box).to_have_value("Thank you, and sorry.")
