@@ -23,16 +23,29 @@ class Space(IntEnum):
     LEDGER = 9
 
 
+MOST_KEYS = 500
+"""PostgreSQL has room for only some thousands of locks, so more than this lock the whole space."""
+
+_WHOLE_SPACE = -1
+_ROOMY = {Space.NAME, Space.BOOKING, Space.FLIGHT}
+_LOCK_EACH = """
+    SELECT CASE WHEN shared THEN pg_advisory_xact_lock_shared(%(space)s, key)
+        ELSE pg_advisory_xact_lock(%(space)s, key) END
+    FROM unnest(%(keys)s::integer[], %(shared)s::boolean[]) AS wanted(key, shared)
+"""
+
+
 def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
     if not connection.in_atomic_block:
         raise RuntimeError("A lock outside a transaction protects nothing.")
     if connection.vendor != "postgresql" or not keys:
         return
-    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    wanted = dict.fromkeys(sorted(map(_as_int32, keys)), shared)
+    if space in _ROOMY:
+        wanted = {_WHOLE_SPACE: False} if len(wanted) > MOST_KEYS else {_WHOLE_SPACE: True} | wanted
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT {function}(%s, key) FROM unnest(%s::integer[]) AS key",
-            [int(space), sorted({_as_int32(key) for key in keys})],
+            _LOCK_EACH, {"space": int(space), "keys": [*wanted], "shared": [*wanted.values()]}
         )
 
 
