@@ -1,6 +1,5 @@
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 from django.utils.dateparse import parse_datetime
@@ -8,9 +7,17 @@ from rest_framework import serializers
 
 from rebooking import holds
 from rebooking.core.money import Money, clean_currency
-from rebooking.flights import FlightReport
-from rebooking.models import Booking, Flight, Offer
-from rebooking.reservations import BookingReport, ReportedSegment
+from rebooking.flights import MOST_SEATS, SEATS, FlightReport
+from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.reservations import (
+    MOST_PASSENGERS,
+    MOST_SEGMENTS,
+    MOST_TIER,
+    REPORTED_STATES,
+    BookingReport,
+    ReportedPassenger,
+    ReportedSegment,
+)
 from rebooking.verification import name_key
 
 
@@ -41,6 +48,16 @@ class Amount(serializers.DecimalField):
         super().__init__(max_digits=13, decimal_places=3, min_value=Decimal(0), **options)
 
 
+class Count(serializers.IntegerField):
+    def __init__(self, most: int) -> None:
+        super().__init__(min_value=0, max_value=most, required=False, allow_null=True)
+
+
+class Flag(serializers.BooleanField):
+    def __init__(self) -> None:
+        super().__init__(required=False, allow_null=True)
+
+
 class FlightIn(serializers.Serializer[Any]):
     carrier = serializers.RegexField(r"^[A-Za-z0-9]{2,3}$")
     number = serializers.IntegerField(min_value=0, max_value=999_999)
@@ -50,13 +67,20 @@ class FlightIn(serializers.Serializer[Any]):
     arrives = Instant()
     estimated_departs = Instant(required=False, allow_null=True)
     estimated_arrives = Instant(required=False, allow_null=True)
-    status = Word(Flight.Status.values, default=Flight.Status.SCHEDULED)
-    cause = Word(Flight.Cause.values, default="", allow_blank=True, allow_null=True)
-    seats_free = serializers.IntegerField(min_value=0, max_value=100_000, default=0)
+    announced_at = Instant(required=False, allow_null=True)
+    status = Word(Flight.Status.values, required=False)
+    cause = Word(Flight.Cause.values, required=False, allow_blank=True, allow_null=True)
+    seats_free = Count(MOST_SEATS)
+    seats_premium = Count(MOST_SEATS)
+    seats_business = Count(MOST_SEATS)
+    seats_first = Count(MOST_SEATS)
+
+    def validate_cause(self, cause: str | None) -> str:
+        return cause or ""
 
 
 def flight_report(body: dict[str, Any]) -> FlightReport:
-    return FlightReport(**{**body, "cause": body["cause"] or ""})
+    return FlightReport(**body)
 
 
 def flight_out(flight: Flight) -> dict[str, Any]:
@@ -74,7 +98,8 @@ def flight_out(flight: Flight) -> dict[str, Any]:
         "estimated_arrives": flight.local_arrives.isoformat(),
         "status": flight.status,
         "cause": flight.cause,
-        "seats_free": flight.seats_free,
+        "announced_at": flight.announced_at and flight.announced_at.astimezone(origin).isoformat(),
+        **{name: getattr(flight, name) for name in SEATS},
         "seats_left": max(left, 0),
     }
 
@@ -82,6 +107,9 @@ def flight_out(flight: Flight) -> dict[str, Any]:
 class PassengerIn(serializers.Serializer[Any]):
     first_name = serializers.CharField(max_length=100)
     last_name = serializers.CharField(max_length=100)
+    tier = Count(MOST_TIER)
+    assistance = serializers.CharField(max_length=60, required=False, allow_blank=True)
+    unaccompanied = Flag()
 
     def validate_last_name(self, name: str) -> str:
         if not name_key(name):
@@ -92,9 +120,13 @@ class PassengerIn(serializers.Serializer[Any]):
 class SegmentIn(serializers.Serializer[Any]):
     flight = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
     fare = Amount()
-    taxes = Amount(default=Decimal(0))
-    extras = Amount(default=Decimal(0))
-    flown = serializers.BooleanField(default=False)
+    taxes = Amount(required=False)
+    extras = Amount(required=False)
+    cabin = Word(Cabin.values, required=False)
+    flown = Flag()
+    denied_boarding = Flag()
+    # A booking that was read may be posted back as it is, with a segment that is "frozen".
+    state = Word([each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)], required=False)
 
     def validate_flight(self, flight_id: int) -> Flight:
         if (flight := Flight.objects.filter(pk=flight_id).first()) is None:
@@ -108,11 +140,17 @@ class BookingIn(serializers.Serializer[Any]):
     )
     email = serializers.EmailField(max_length=254)
     currency = serializers.CharField(max_length=3)
-    payment_reference = serializers.CharField(max_length=100, default="", allow_blank=True)
-    payment_method = Word(Booking.PaymentMethod.values, default="", allow_blank=True)
-    paid = Amount(default=None, allow_null=True)
-    passengers = serializers.ListField(child=PassengerIn(), min_length=1, max_length=99)
-    segments = serializers.ListField(child=SegmentIn(), max_length=16)
+    payment_reference = serializers.CharField(max_length=100, required=False, allow_blank=True)
+    payment_method = Word(Booking.PaymentMethod.values, required=False, allow_blank=True)
+    paid = Amount(required=False, allow_null=True)
+    version = Count(2**63 - 1)
+    fare_family = serializers.CharField(max_length=40, required=False, allow_blank=True)
+    paid_through_agency = Flag()
+    charged_back = Flag()
+    passengers = serializers.ListField(
+        child=PassengerIn(), min_length=1, max_length=MOST_PASSENGERS
+    )
+    segments = serializers.ListField(child=SegmentIn(), max_length=MOST_SEGMENTS)
 
     def validate_segments(self, segments: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if len({segment["flight"] for segment in segments}) < len(segments):
@@ -122,26 +160,20 @@ class BookingIn(serializers.Serializer[Any]):
 
 def booking_report(body: dict[str, Any]) -> BookingReport:
     currency = clean_currency(body["currency"])
-    money = partial(Money.from_decimal, currency=currency)
-    return BookingReport(
-        locator=body["locator"].upper(),
-        email=body["email"],
-        currency=currency,
-        payment_reference=body["payment_reference"],
-        payment_method=body["payment_method"],
-        paid=None if body["paid"] is None else money(body["paid"]),
-        passengers=[(each["first_name"], each["last_name"]) for each in body["passengers"]],
-        segments=[
-            ReportedSegment(
-                each["flight"],
-                money(each["fare"]),
-                each["flown"],
-                money(each["taxes"]),
-                money(each["extras"]),
-            )
-            for each in body["segments"]
-        ],
-    )
+
+    def priced(fields: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: Money.from_decimal(value, currency) if isinstance(value, Decimal) else value
+            for name, value in fields.items()
+        }
+
+    cleaned = {
+        "locator": body["locator"].upper(),
+        "currency": currency,
+        "passengers": [ReportedPassenger(**each) for each in body["passengers"]],
+        "segments": [ReportedSegment(**priced(each)) for each in body["segments"]],
+    }
+    return BookingReport(**priced(body) | cleaned)
 
 
 def booking_out(booking: Booking) -> dict[str, Any]:
@@ -152,19 +184,31 @@ def booking_out(booking: Booking) -> dict[str, Any]:
         "payment_reference": booking.payment_reference,
         "payment_method": booking.payment_method,
         "paid": str(booking.paid.decimal),
-        "passengers": list(booking.passengers.values("first_name", "last_name")),
+        "version": booking.version,
+        "fare_family": booking.fare_family,
+        "paid_through_agency": booking.paid_through_agency,
+        "charged_back": booking.charged_back,
+        "passengers": [_passenger_out(passenger) for passenger in booking.passengers.all()],
         "segments": [
             {
                 "flight": segment.flight_id,
                 "fare": str(segment.fare.decimal),
                 "taxes": str(Money(segment.taxes_minor, booking.currency).decimal),
                 "extras": str(Money(segment.extras_minor, booking.currency).decimal),
+                "cabin": segment.cabin,
                 "flown": segment.flown,
+                "denied_boarding": segment.denied_boarding,
                 "state": segment.state,
             }
             for segment in booking.current_segments()
         ],
     }
+
+
+def _passenger_out(passenger: Passenger) -> dict[str, Any]:
+    """Their names, and whatever else is out of the ordinary."""
+    facts = {name: getattr(passenger, name) for name in ReportedPassenger._fields}
+    return {name: fact for name, fact in facts.items() if fact}
 
 
 def offer_out(offer: Offer) -> dict[str, Any]:

@@ -64,6 +64,14 @@ class Migration(migrations.Migration):
                         help_text="Rises when the passenger is rebooked or the airline changes it.",
                     ),
                 ),
+                (
+                    "changed_at",
+                    models.DateTimeField(
+                        db_index=True,
+                        default=django.utils.timezone.now,
+                        help_text="When the airline last sent news of it.",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -132,6 +140,10 @@ class Migration(migrations.Migration):
                     "seats_first",
                     models.PositiveIntegerField(default=0, help_text="Of the free seats."),
                 ),
+                (
+                    "seats_counted",
+                    models.BooleanField(default=True, help_text="Until then, none is given out."),
+                ),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "changed_at",
@@ -153,7 +165,8 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         fields=["origin", "destination", "estimated_departs"], name="by_route"
-                    )
+                    ),
+                    models.Index(fields=["destination", "estimated_arrives"], name="by_arrival"),
                 ],
                 "constraints": [
                     models.UniqueConstraint(

@@ -31,6 +31,9 @@ class Booking(models.Model):
     revision = models.PositiveIntegerField(
         default=1, help_text="Rises when the passenger is rebooked or the airline changes it."
     )
+    changed_at = models.DateTimeField(
+        default=timezone.now, db_index=True, help_text="When the airline last sent news of it."
+    )
 
     def __str__(self) -> str:
         return self.locator

@@ -44,6 +44,7 @@ class Flight(models.Model):
     seats_premium = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
     seats_business = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
     seats_first = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
+    seats_counted = models.BooleanField(default=True, help_text="Until then, none is given out.")
     updated_at = models.DateTimeField(default=timezone.now)
     changed_at = models.DateTimeField(
         null=True, db_index=True, help_text="When its status, cause, route or times last changed."
@@ -59,7 +60,8 @@ class Flight(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["origin", "destination", "estimated_departs"], name="by_route")
+            models.Index(fields=["origin", "destination", "estimated_departs"], name="by_route"),
+            models.Index(fields=["destination", "estimated_arrives"], name="by_arrival"),
         ]
 
     def __str__(self) -> str:

@@ -1,6 +1,9 @@
+from datetime import timedelta
+
 import pytest
 
 from rebooking.models import Acceptance, Booking, Flight
+from tests.world import START
 
 FLIGHT = {
     "carrier": "B6",
@@ -140,3 +143,44 @@ def test_a_refused_acceptance_gives_its_cause(desk, post, booking):
         (400, "invalid_token"),
     ]
     assert not Acceptance.objects.exists()
+
+
+def test_every_optional_fact_of_a_booking_reads_back_and_a_late_version_is_refused(
+    post, new_booking
+):
+    facts = {"version": 7, "fare_family": "Flex", "paid_through_agency": True, "charged_back": True}
+    new_booking["passengers"][0] |= {"tier": 2, "assistance": "WCHR", "unaccompanied": True}
+    new_booking["segments"][0] |= {"cabin": "first", "denied_boarding": True, "taxes": "9.00"}
+    read = post("bookings", new_booking | facts).json()
+
+    assert read.items() >= {**facts, "passengers": new_booking["passengers"]}.items()
+    assert read["segments"][0].items() >= new_booking["segments"][0].items()
+    assert post("bookings", read).json() == read
+    late = post("bookings", {**read, "version": 6, "charged_back": False})
+    assert (late.status_code, late.json()["code"]) == (409, "stale_version")
+
+
+def test_what_a_flights_update_does_not_mention_stays(post):
+    delay = {"status": "delayed", "estimated_departs": "2027-02-08T23:00:00-05:00"}
+    first = post("flights", {**FLIGHT, **delay, "seats_free": 9, "seats_first": 4}).json()
+    bare = {name: FLIGHT[name] for name in list(FLIGHT)[:6]}
+
+    assert post("flights", bare).json() == first
+    assert post("flights", {**bare, "seats_free": 3}).json()["seats_first"] == 3
+    on_time = post("flights", {**bare, "status": "scheduled"}).json()
+    assert (on_time["estimated_departs"], on_time["cause"]) == (FLIGHT["departs"], "")
+
+
+def test_news_of_a_flight_is_dated_when_the_desk_first_saw_it_unless_reported(desk):
+    already_cancelled, flight = desk.cancelled_flight(), desk.flight()
+    assert already_cancelled.announced_at is None
+    assert already_cancelled.changed_at >= START
+    desk.change_flight(flight, seats_free=3)
+    assert (flight.announced_at, flight.changed_at) == (None, None)
+
+    desk.change_flight(flight, status="cancelled")
+    desk.wait(hours=1)
+    desk.change_flight(flight, cause="carrier")
+    assert START <= flight.announced_at < START + timedelta(hours=1) <= flight.changed_at
+    desk.change_flight(flight, announced_at=START - timedelta(days=9))
+    assert flight.announced_at == START - timedelta(days=9)

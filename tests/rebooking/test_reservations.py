@@ -2,7 +2,11 @@
 
 import pytest
 
+from rebooking.core.errors import Invalid
 from rebooking.core.models import Event
+from rebooking.core.money import Money
+from rebooking.reservations import ReportedPassenger, ReportedSegment
+from rebooking.reservations.comparing import Late
 from tests.world import fresh
 
 
@@ -79,3 +83,113 @@ def test_a_refunded_flight_stays_given_up(desk, booking, cancelled, report):
 
     report(cancelled, flown=True)
     assert list(booking.segments.values_list("state", "flown")) == [("given_up", True)]
+
+
+FARE = Money(212_50)
+
+
+def states(booking):
+    return list(booking.segments.order_by("id").values_list("state", flat=True))
+
+
+def test_what_an_update_does_not_mention_stays(desk, booking, cancelled, report):
+    report(
+        passengers=[ReportedPassenger("Ada", "Okafor", 2, "WCHR", True)],
+        segments=[ReportedSegment(cancelled, FARE, True, Money(9), Money(8), "first", True)],
+        charged_back=True,
+        paid_through_agency=True,
+        fare_family="Flex",
+        payment_reference="pi_1",
+        paid=Money(100),
+    )
+    bare = {"segments": [ReportedSegment(cancelled, FARE)]}
+    assert report(**bare).revision == 2
+
+    kept = report(**bare, passengers=[("Adaeze", "Okafor")])
+    facts = (kept.charged_back, kept.paid_through_agency, kept.fare_family, kept.paid_minor)
+    assert (*facts, kept.payment_reference) == (True, True, "Flex", 100, "pi_1")
+    assert kept.passengers.values_list(*ReportedPassenger._fields).get() == (
+        *("Adaeze", "Okafor", 2, "WCHR", True),
+    )
+    assert kept.segments.values_list("taxes_minor", "cabin", "flown", "denied_boarding").get() == (
+        *(9, "first", True, True),
+    )
+    assert not report(**bare, charged_back=False).charged_back
+
+
+def test_a_late_version_changes_nothing(booking, cancelled, report):
+    assert report(cancelled, version=5).revision == 1
+    with pytest.raises(Late, match="at version 5, so version 4 is late"):
+        report(cancelled, version=4, party=2)
+    with pytest.raises(Late, match="no version"):
+        report(cancelled, party=2)
+    assert booking.passengers.count() == 1
+    assert report(cancelled, version=6, party=2).passengers.count() == 2
+
+
+class TestMovedByTheAirline:
+    def test_the_new_flights_replace_the_old_and_carry_a_fare_left_out(
+        self, desk, booking, cancelled, report
+    ):
+        home = desk.flight(hours=100, route="FLL-EWR")
+        report(cancelled, home)
+        legs = [desk.flight(route="EWR-ATL"), desk.flight(hours=28, route="ATL-FLL")]
+        move = [
+            ReportedSegment(cancelled, FARE, state="moved"),
+            *(ReportedSegment(leg, Money(0)) for leg in legs),
+            ReportedSegment(home, FARE),
+        ]
+        moved = report(segments=move)
+
+        assert [
+            (each.fare_minor, [old.flight for old in each.replaces.all()])
+            for each in moved.current_segments()
+        ] == [(106_25, [cancelled]), (106_25, [cancelled]), (212_50, [])]
+        assert moved.paid == Money(425_00)
+        assert report(segments=move).revision == moved.revision
+        assert desk.flights_of(report(cancelled, home)) == [*legs, home]
+
+    def test_a_move_needs_somewhere_to_go(self, cancelled, report):
+        with pytest.raises(Invalid, match="no flight takes its place"):
+            report(segments=[ReportedSegment(cancelled, FARE, state="moved")])
+
+    def test_it_can_move_them_back(self, desk, cancelled, flight, report):
+        for old, new in [(cancelled, flight), (flight, cancelled)]:
+            moved = report(
+                segments=[ReportedSegment(old, FARE, state="moved"), ReportedSegment(new, FARE)]
+            )
+        assert (desk.flights_of(moved), states(moved)) == (
+            [cancelled],
+            ["moved", "moved", "active"],
+        )
+
+    def test_the_same_move_again_does_not_undo_a_rebooking(
+        self, desk, booking, cancelled, flight, report
+    ):
+        theirs = desk.flight(hours=40)
+        move = [ReportedSegment(cancelled, FARE, state="moved"), ReportedSegment(theirs, FARE)]
+        report(segments=move)
+        desk.accept(*desk.show(booking, flights=[flight]))
+        assert desk.flights_of(report(segments=move)) == [flight]
+
+    @pytest.mark.usefixtures("rebooked")
+    def test_a_move_that_crosses_a_rebooking_wins(self, desk, cancelled, flight, report):
+        theirs = desk.flight(hours=40)
+        moved = report(
+            segments=[
+                ReportedSegment(cancelled, FARE, state="moved"),
+                ReportedSegment(theirs, FARE),
+            ]
+        )
+        [segment] = moved.current_segments()
+        assert (segment.flight, segment.replaces.get().flight) == (theirs, flight)
+        assert desk.seats_left(flight) == 9
+
+
+@pytest.mark.usefixtures("rebooked")
+def test_a_fare_refunded_elsewhere_closes_for_good_with_what_replaced_it(
+    desk, cancelled, flight, report
+):
+    refunded = report(segments=[ReportedSegment(cancelled, FARE, state="refunded_elsewhere")])
+    assert (states(refunded), desk.seats_left(flight)) == (["refunded_elsewhere"] * 2, 9)
+    assert desk.flights_of(report(cancelled)) == []

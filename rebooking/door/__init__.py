@@ -1,8 +1,8 @@
 """The door for bookings. Nothing else writes to a booking, its passengers or its segments.
 
 It opens for an acceptance token, for consent recorded by named staff, for a refund that the law
-makes automatic, and for the reservation system's own update. A refund's segments then follow the
-request that the consent opened.
+makes automatic, and for the reservation system's own update (`updates`). A refund's segments then
+follow the request that the consent opened.
 """
 
 from dataclasses import dataclass
@@ -10,15 +10,13 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking import entitlements, holds, offers, reservations, signals, tokens
+from rebooking import entitlements, holds, offers, signals, tokens
 from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
-from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
-from rebooking.models import Acceptance, Booking, Offer, Passenger, Segment
-from rebooking.reservations import BookingReport
-from rebooking.verification import name_key
+from rebooking.door.updates import apply_report as apply_report
+from rebooking.models import Acceptance, Booking, Offer, Segment
 
 State = Segment.State
 STAFF_CHANNELS = (Acceptance.Channel.PHONE, Acceptance.Channel.IN_PERSON, Acceptance.Channel.CHAT)
@@ -64,23 +62,6 @@ def accept_by_law(offer: Offer) -> Acceptance:
     if problem := entitlements.why_not_automatic(offer):
         raise Refusal(problem, code="not_automatic")
     return _accept(Acceptance(offer=offer, channel=Acceptance.Channel.LAW), DESK)
-
-
-@transaction.atomic
-def apply_report(report: BookingReport, *, actor: Actor) -> tuple[Booking, bool]:
-    """Create or update a booking on the reservation system's word, and say whether it is new."""
-    lock(Space.NAME, f"booking {report.locator}")
-    booking, created = Booking.objects.get_or_create(locator=report.locator)
-    booking = Booking.lock(booking.pk)
-    changed = [_update_details(booking, report), _update_segments(booking, report)]
-    if created:
-        events.record("booking.received", booking, actor=actor)
-    elif any(changed):
-        events.record("booking.updated_by_the_airline", booking, actor=actor)
-        because = "Your booking has changed since this was offered."
-        offers.withdraw(booking.offers.filter(state__in=Offer.OPEN), because=because, actor=actor)
-        _raise_revision(booking, actor)
-    return booking, created
 
 
 def give_up(refund: Offer, *, actor: Actor) -> None:
@@ -152,38 +133,3 @@ def _raise_revision(booking: Booking, actor: Actor) -> None:
     booking.revision += 1
     booking.save(update_fields=["revision"])
     signals.booking_changed.send(Booking, booking=booking, actor=actor)
-
-
-def _update_details(booking: Booking, report: BookingReport) -> bool:
-    details = report.as_fields(booking.paid_minor if booking.currency == report.currency else 0)
-    same_details = all(getattr(booking, name) == value for name, value in details.items())
-    same_party = sorted(report.passengers) == sorted(
-        booking.passengers.values_list("first_name", "last_name")
-    )
-    if not same_details:
-        Booking.objects.filter(pk=booking.pk).update(**details)
-        booking.refresh_from_db()
-    if not same_party:
-        booking.passengers.all().delete()
-        Passenger.objects.bulk_create(
-            Passenger(
-                booking=booking, first_name=first, last_name=last, last_name_key=name_key(last)
-            )
-            for first, last in report.passengers
-        )
-    return not (same_details and same_party)
-
-
-def _update_segments(booking: Booking, report: BookingReport) -> bool:
-    changes = reservations.compare(list(booking.segments.all()), report.segments)
-    for new in changes.added:
-        booking.segments.create(
-            flight=new.flight, promised_arrival=new.flight.arrives, **new.as_fields()
-        )
-    for segment, new in changes.amended:
-        booking.segments.filter(pk=segment.pk).update(**new.as_fields())
-    booking.segments.filter(pk__in=[each.pk for each in changes.removed]).update(
-        state=State.REMOVED
-    )
-    holds.give_back(changes.removed)
-    return bool(changes)

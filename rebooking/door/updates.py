@@ -1,0 +1,106 @@
+"""The door, as it opens for the reservation system's own word on one booking or a whole file."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from rebooking import holds, offers, signals
+from rebooking.core import bulk, events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Event
+from rebooking.models import Booking, Offer, Passenger, Segment
+from rebooking.reservations import BookingReport, ReportedPassenger
+from rebooking.reservations.comparing import DETAILS, Update, compare, copies
+from rebooking.reservations.segments import AMENDABLE
+
+_RECEIVED, _UPDATED = "booking.received", "booking.updated_by_the_airline"
+
+
+@transaction.atomic
+def apply_report(report: BookingReport, *, actor: Actor) -> tuple[Booking, bool]:
+    """Create or update a booking, and say whether it is new."""
+    [outcome] = apply_reports([report], actor=actor)
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome.booking, outcome.is_new
+
+
+@transaction.atomic
+def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Update | Refusal]:
+    """Apply reports, each of a different booking. For each, say what it did or why it did not."""
+    locators = [report.locator for report in reports]
+    lock(Space.NAME, *(f"booking {locator}" for locator in locators))
+    ids = Booking.objects.values_list("pk", flat=True)
+    lock(Space.BOOKING, *bulk.among(ids, "locator", locators))
+    outcomes = rehearse(reports)
+    updates = [outcome for outcome in outcomes if isinstance(outcome, Update)]
+    new = [update.booking for update in updates if update.is_new]
+    changed = [update.booking for update in updates if update.is_news and not update.is_new]
+
+    now = timezone.now()
+    for booking in changed:
+        booking.revision, booking.changed_at = booking.revision + 1, now
+    bulk.update(changed, [*DETAILS, "paid_minor", "revision", "changed_at"])
+    bulk.update((u.booking for u in updates if u.version_differs and not u.is_new), ["version"])
+    bulk.insert(new)
+    _save_parties(updates)
+    _save_segments(updates)
+    events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
+    events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
+    _pass_on(changed, actor)
+    return outcomes
+
+
+def rehearse(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
+    """What `apply_reports` would answer now. It saves nothing."""
+    known = copies(report.locator for report in reports)
+    outcomes: list[Update | Refusal] = []
+    for report in reports:
+        try:
+            outcomes.append(compare(report, known.get(report.locator)))
+        except Refusal as refusal:
+            outcomes.append(refusal)
+    return outcomes
+
+
+def _save_parties(updates: list[Update]) -> None:
+    for left in bulk.batches(each.pk for update in updates for each in update.left):
+        Passenger.objects.filter(pk__in=left).delete()
+    amended = (each for update in updates for each in update.amended)
+    bulk.update(amended, [*ReportedPassenger._fields, "last_name_key"])
+    for update in updates:
+        for passenger in update.joined:
+            passenger.booking_id = update.booking.pk
+    bulk.insert(each for update in updates for each in update.joined)
+
+
+def _save_segments(updates: list[Update]) -> None:
+    for update in updates:
+        for segment in update.segments.added:
+            segment.booking_id = update.booking.pk
+    changes = [update.segments for update in updates]
+    bulk.insert(segment for each in changes for segment in each.added)
+    bulk.update((segment for each in changes for segment in each.amended), AMENDABLE)
+    link = Segment.replaces.through
+    bulk.insert(
+        link(from_segment_id=new.pk, to_segment_id=old.pk)
+        for each in changes
+        for new, old in each.replacements
+    )
+    holds.give_back(segment for each in changes for segment in each.vacated)
+
+
+def _pass_on(changed: list[Booking], actor: Actor) -> None:
+    """Nothing hangs on a booking that the desk has only been told about, so those are spared."""
+    dealings = Event.objects.exclude(kind__in=(_RECEIVED, _UPDATED))
+    ids = dealings.values_list("booking_id", flat=True).distinct()
+    dealt_with = set(bulk.among(ids, "booking_id", (booking.pk for booking in changed)))
+    still_open = bulk.among(Offer.objects.filter(state__in=Offer.OPEN), "booking", dealt_with)
+    because = "Your booking has changed since this was offered."
+    offers.withdraw(list(still_open), because=because, actor=actor)
+    for booking in changed:
+        if booking.pk in dealt_with:
+            signals.booking_changed.send(Booking, booking=booking, actor=actor)

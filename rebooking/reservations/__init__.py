@@ -1,0 +1,48 @@
+"""A booking as the reservation system reports it. Whatever is None stays as the desk knows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rebooking.core.money import Money
+from rebooking.models import Flight, Segment
+
+MOST_PASSENGERS = 99
+MOST_SEGMENTS = 16
+MOST_TIER = 99
+REPORTED_STATES = (Segment.State.ACTIVE, Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
+
+
+class ReportedPassenger(NamedTuple):
+    first_name: str
+    last_name: str
+    tier: int | None = None
+    assistance: str | None = None
+    unaccompanied: bool | None = None
+
+
+class ReportedSegment(NamedTuple):
+    flight: Flight
+    fare: Money
+    flown: bool | None = None
+    taxes: Money | None = None
+    extras: Money | None = None
+    cabin: str | None = None
+    denied_boarding: bool | None = None
+    state: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BookingReport:
+    locator: str
+    email: str
+    currency: str
+    passengers: Sequence[ReportedPassenger | tuple[str, str]]
+    segments: Sequence[ReportedSegment]
+    payment_reference: str | None = None
+    payment_method: str | None = None
+    paid: Money | None = None
+    version: int | None = None
+    fare_family: str | None = None
+    paid_through_agency: bool | None = None
+    charged_back: bool | None = None

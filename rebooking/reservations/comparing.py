@@ -1,0 +1,118 @@
+"""How a report differs from the desk's copy of a booking. Nothing here is saved."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from rebooking.core import bulk
+from rebooking.core.errors import Stale
+from rebooking.models import Booking, Passenger, Segment
+from rebooking.reservations import BookingReport, ReportedPassenger
+from rebooking.reservations.segments import SegmentChanges, amend, compare_segments
+from rebooking.verification import name_key
+
+DETAILS = (
+    *("email", "currency", "payment_reference", "payment_method"),
+    *("fare_family", "paid_through_agency", "charged_back"),
+)
+_PAID_FOR = (*Segment.CURRENT, Segment.State.GIVEN_UP, Segment.State.REFUNDED_ELSEWHERE)
+_name_key = lru_cache(10_000)(name_key)
+
+
+class Late(Stale):
+    code = "stale_version"
+
+
+@dataclass(slots=True)
+class Copy:
+    """A booking and what hangs on it. Comparing amends these records in memory."""
+
+    booking: Booking
+    passengers: list[Passenger] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    replaced: dict[int, list[int]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Update:
+    booking: Booking
+    is_new: bool
+    segments: SegmentChanges
+    joined: list[Passenger] = field(default_factory=list)
+    amended: list[Passenger] = field(default_factory=list)
+    left: list[Passenger] = field(default_factory=list)
+    details_differ: bool = False
+    version_differs: bool = False
+
+    @property
+    def is_news(self) -> bool:
+        return bool(
+            self.details_differ or self.segments or self.joined or self.amended or self.left
+        )
+
+
+def copies(locators: Iterable[str]) -> dict[str, Copy]:
+    bookings = bulk.among(Booking.objects.all(), "locator", locators)
+    found = {booking.pk: Copy(booking) for booking in bookings}
+    for passenger in bulk.among(Passenger.objects.all(), "booking", found):
+        found[passenger.booking_id].passengers.append(passenger)
+    for segment in bulk.among(Segment.objects.order_by("id"), "booking", found):
+        found[segment.booking_id].segments.append(segment)
+    links = Segment.replaces.through.objects.values_list(
+        "from_segment__booking", "from_segment", "to_segment"
+    )
+    several = (pk for pk, copy in found.items() if len(copy.segments) > 1)
+    for booking_id, new, old in bulk.among(links, "from_segment__booking", several):
+        found[booking_id].replaced.setdefault(new, []).append(old)
+    return {copy.booking.locator: copy for copy in found.values()}
+
+
+def compare(report: BookingReport, copy: Copy | None) -> Update:
+    """Raises `Late` for a report that may be older than the copy."""
+    is_new = copy is None
+    copy = copy or Copy(Booking(locator=report.locator, currency=report.currency))
+    booking = copy.booking
+    if report.version is not None and report.version < (booking.version or 0):
+        raise Late(
+            f"Booking {booking.locator} is at version {booking.version}, so version "
+            f"{report.version} is late. Nothing changed."
+        )
+    same_currency = booking.currency == report.currency
+    cost_before = _cost(len(copy.passengers), copy.segments) if same_currency else 0
+    segments = compare_segments(report.segments, copy.segments, copy.replaced, same_currency)
+    update = Update(booking, is_new, segments)
+    _compare_party([ReportedPassenger(*each) for each in report.passengers], copy, update)
+
+    # Unless told what was paid, take the most that the trip has ever been said to cost.
+    cost = _cost(len(report.passengers), [*copy.segments, *segments.added])
+    paid = booking.paid_minor if same_currency else 0
+    if report.paid or cost > cost_before:
+        paid = report.paid.minor if report.paid else max(cost, paid)
+    details = {name: getattr(report, name) for name in DETAILS}
+    update.details_differ = amend(booking, {**details, "paid_minor": paid})
+
+    if update.is_news and report.version is None and booking.version is not None:
+        raise Late(
+            f"Booking {booking.locator} is at version {booking.version}, and an update with no "
+            "version may be older. Give its version. Nothing changed."
+        )
+    update.version_differs = amend(booking, {"version": report.version})
+    return update
+
+
+def _compare_party(party: list[ReportedPassenger], copy: Copy, update: Update) -> None:
+    named = defaultdict(list)
+    for passenger in copy.passengers:
+        named[passenger.first_name, passenger.last_name].append(passenger)
+    known = [named[each[:2]].pop(0) if named[each[:2]] else None for each in party]
+    update.left = [passenger for namesakes in named.values() for passenger in namesakes]
+    for reported, match in zip(party, known, strict=True):
+        # A new name in the place of an old one is a correction, which keeps their needs.
+        passenger = match or (update.left.pop(0) if update.left else Passenger())
+        if amend(passenger, {**reported._asdict(), "last_name_key": _name_key(reported.last_name)}):
+            (update.amended if passenger.pk else update.joined).append(passenger)
+
+
+def _cost(party_size: int, segments: list[Segment]) -> int:
+    return party_size * sum(each.price_minor for each in segments if each.state in _PAID_FOR)

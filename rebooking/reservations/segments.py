@@ -1,0 +1,153 @@
+"""Matching reported flights with a booking's segments.
+
+A report that still lists a flight which has been replaced or refunded is behind the times. That
+flight stays closed and whatever replaced it stays booked. Only news that it was flown or refunded
+is taken up, since that must stop a payment. Once the airline has removed the replacement, it is no
+longer behind, and may book the old flight again.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import Model
+
+from rebooking.models import Segment
+from rebooking.reservations import ReportedSegment, moves
+
+State = Segment.State
+AMENDABLE = (*Segment.PRICE_PARTS, "state", "cabin", "flown", "denied_boarding")
+
+_REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
+_CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
+
+
+@dataclass(slots=True)
+class SegmentChanges:
+    added: list[Segment] = field(default_factory=list)
+    amended: list[Segment] = field(default_factory=list)
+    vacated: list[Segment] = field(default_factory=list)
+    replacements: list[tuple[Segment, Segment]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.amended)
+
+    def close(self, segment: Segment, state: str) -> None:
+        if segment.state in Segment.CURRENT:
+            self.vacated.append(segment)
+        self.amend(segment, {"state": state})
+
+    def amend(self, segment: Segment, facts: Mapping[str, object]) -> None:
+        if amend(segment, facts) and segment.pk and segment not in self.amended:
+            self.amended.append(segment)
+
+
+def amend(record: Model, facts: Mapping[str, object]) -> bool:
+    """Take up the facts that are not None, and say whether any was news."""
+    has = vars(record)
+    news = {name: fact for name, fact in facts.items() if fact is not None and fact != has[name]}
+    has.update(news)
+    return bool(news)
+
+
+def compare_segments(
+    reported: Sequence[ReportedSegment],
+    known: list[Segment],
+    replaced: Mapping[int, list[int]],
+    same_currency: bool,
+) -> SegmentChanges:
+    """`replaced` gives, by segment, those that it came in place of."""
+    changes = SegmentChanges()
+    flight_of = {segment.pk: segment.flight_id for segment in known}
+    earlier = {each.pk: set(_earlier_flights(each.pk, replaced, flight_of)) for each in known}
+    current = {each.flight_id: each for each in known if each.state in Segment.CURRENT}
+    closed = _closed(known, earlier, reported)
+    behind: dict[int, str | None] = {}
+    booked: list[moves.Leg] = []
+    moved: list[moves.Leg] = []
+
+    for report in reported:
+        segment = current.pop(report.flight.pk, None)
+        if segment is None and report.flight.pk in closed:
+            _hear_of_closed(closed[report.flight.pk], report, changes)
+            behind[report.flight.pk] = report.state
+            continue
+        if segment is None:
+            segment = Segment(
+                flight_id=report.flight.pk, promised_arrival=report.flight.arrives, fare_minor=0
+            )
+            changes.added.append(segment)
+        changes.amend(segment, _facts(report, bool(earlier.get(segment.pk)), same_currency))
+        if report.state in _CLOSING:
+            changes.close(segment, report.state)
+        (moved if report.state == State.MOVED else booked).append(moves.Leg(segment, report.flight))
+
+    for segment in current.values():
+        said = {behind[flight] for flight in earlier[segment.pk] if flight in behind}
+        if not said:
+            changes.close(segment, State.REMOVED)
+        elif State.REFUNDED_ELSEWHERE in said:
+            changes.close(segment, State.REFUNDED_ELSEWHERE)
+        elif said == {State.MOVED} and changes.added:
+            # The airline moved them without knowing that the desk had, and has the last word.
+            changes.close(segment, State.MOVED)
+            moved.append(moves.Leg(segment, segment.flight))
+    for old, new in moves.pair(moved, booked) if moved else ():
+        _replace(old, new, changes)
+    return changes
+
+
+def _earlier_flights(
+    pk: int, replaced: Mapping[int, list[int]], flight_of: dict[int, int]
+) -> Iterator[int]:
+    for old in replaced.get(pk, ()):
+        yield flight_of[old]
+        yield from _earlier_flights(old, replaced, flight_of)
+
+
+def _closed(
+    known: list[Segment], earlier: dict[int, set[int]], reported: Sequence[ReportedSegment]
+) -> dict[int, Segment]:
+    """By flight, the segments that listing that flight does not book again."""
+    moving = {report.flight.pk for report in reported if report.state == State.MOVED}
+    superseded = {
+        flight
+        for each in known
+        if each.state in _REFUNDED
+        or (each.state in Segment.CURRENT and each.flight_id not in moving)
+        for flight in earlier[each.pk]
+    }
+    return {
+        each.flight_id: each
+        for each in known
+        if each.state in _REFUNDED
+        or (each.state in (State.REPLACED, State.MOVED) and each.flight_id in superseded | moving)
+    }
+
+
+def _hear_of_closed(segment: Segment, report: ReportedSegment, changes: SegmentChanges) -> None:
+    changes.amend(
+        segment, {"flown": report.flown or None, "denied_boarding": report.denied_boarding}
+    )
+    if report.state == State.REFUNDED_ELSEWHERE:
+        changes.close(segment, State.REFUNDED_ELSEWHERE)
+
+
+def _facts(report: ReportedSegment, is_replacement: bool, same_currency: bool) -> dict[str, object]:
+    facts = {
+        "cabin": report.cabin,
+        "flown": report.flown,
+        "denied_boarding": report.denied_boarding,
+    }
+    unsaid = None if same_currency else 0
+    price = [part.minor if part else unsaid for part in (report.fare, report.taxes, report.extras)]
+    if is_replacement and same_currency and not any(price):
+        return dict(facts)  # It cost nothing more, and still carries what was paid at first.
+    return {**facts, **dict(zip(Segment.PRICE_PARTS, price, strict=True))}
+
+
+def _replace(old: list[Segment], new: list[Segment], changes: SegmentChanges) -> None:
+    changes.replacements += [(each, gone) for each in new for gone in old]
+    if not any(each.price_minor for each in new):
+        paid = {part: sum(getattr(each, part) for each in old) for part in Segment.PRICE_PARTS}
+        for at, each in enumerate(new):
+            changes.amend(each, {part: (total + at) // len(new) for part, total in paid.items()})
