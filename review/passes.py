@@ -28,6 +28,12 @@ def link(conversation_id: UUID) -> str:
     return f"{page_url(conversation_id)}?pass={_issue(conversation_id)}"
 
 
+def can_be_issued() -> bool:
+    """Whether this process has the web's key. A separate worker must not make up its own."""
+    is_given = settings.DESK_TOKEN_KEY or (settings.DESK_HOME / "token.key").exists()
+    return bool(is_given or not settings.REDIS_URL)
+
+
 def admit(conversation_id: UUID, existing: str = "") -> HttpResponse:
     """Store a pass and go to the page, whose address then carries no secret."""
     response = redirect(page_url(conversation_id))

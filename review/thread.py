@@ -1,9 +1,11 @@
 """Reading a conversation back, for pages and the API."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from uuid import UUID
 
 from django.db.models import OuterRef, Subquery
+from django.utils import timezone
 
 from rebooking.core.models import Event
 from rebooking.models import Flight, Offer
@@ -28,13 +30,18 @@ def entries(conversation: Conversation) -> list[Entry]:
     ]
 
 
-def version(conversation_id: UUID) -> str:
-    """Changes whenever the page would, in one cheap query: every change writes an event."""
+def version(conversation_id: UUID, *, ageing: timedelta | None = None) -> str:
+    """Changes whenever the page would, in one cheap query: every change writes an event.
+
+    With `ageing`, it also changes that often for as long as the passenger waits for an answer.
+    """
     events = Event.objects.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
-    event, flight = (
+    latest = Subquery(events.values("id")[:1]), Subquery(flights.values("updated_at")[:1])
+    event, flight, waiting_since = (
         Conversation.objects.filter(pk=conversation_id)
-        .values_list(Subquery(events.values("id")[:1]), Subquery(flights.values("updated_at")[:1]))
+        .values_list(*latest, "waiting_since")
         .first()
-    ) or (0, None)
-    return f"{event}-{flight.timestamp() if flight else 0}"
+    ) or (0, None, None)
+    age = (timezone.now() - waiting_since) // ageing if ageing and waiting_since else 0
+    return f"{event}-{flight.timestamp() if flight else 0}-{age}"

@@ -15,8 +15,10 @@ from rebooking.core.api.base import Endpoint, PostEndpoint
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
 from rebooking.serializers import offer_out
-from review import conversations, passes, thread
-from review.models import Conversation
+from review import conversations, handover, passes, thread
+from review.models import Conversation, Handover, Message
+from review.passenger import citations, letters, waiting
+from review.passenger.airline import Airline
 
 
 class ConversationIn(serializers.Serializer[Any]):
@@ -26,6 +28,10 @@ class ConversationIn(serializers.Serializer[Any]):
 
 class MessageIn(serializers.Serializer[Any]):
     text = serializers.CharField(allow_blank=True)
+
+
+class SeenIn(serializers.Serializer[Any]):
+    unseen = serializers.IntegerField(min_value=1)
 
 
 class Conversations(PostEndpoint):
@@ -50,11 +56,17 @@ class OneConversation(Endpoint):
     scope = Scope.PASSENGERS
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
-        conversation = _find(conversation_id)
+        unseen = letters.latest(conversation_id)  # First, so that it covers nothing unlisted.
+        conversation, airline = _find(conversation_id), Airline()
+        wait = waiting.estimate(conversation)
         refunds = conversation.booking.refund_requests.select_related("offer")
         body = {
             "id": conversation.pk,
             "state": conversation.state,
+            "awaiting_reply": conversation.waiting_since is not None,
+            "wait": wait and {"minutes": wait.minutes, "text": str(wait)},
+            "airline": {"name": airline.name, "phone": airline.phone},
+            "unseen": unseen,
             "messages": [_entry_out(entry) for entry in thread.entries(conversation)],
             "refunds": RefundOut(refunds, many=True).data,
         }
@@ -92,6 +104,35 @@ class Withdraw(PostEndpoint):
         return Response(RefundOut(requests.withdraw(refund, actor=self.actor)).data)
 
 
+class Person(PostEndpoint):
+    scope = Scope.PASSENGERS
+
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        conversation = _find(route["conversation_id"])
+        handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=self.actor)
+        return Response({"state": conversation.state}, status.HTTP_202_ACCEPTED)
+
+
+class Seen(PostEndpoint):
+    scope = Scope.PASSENGERS
+    takes = SeenIn
+
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        conversation = _find(route["conversation_id"])
+        letters.cancel_seen(conversation.pk, up_to=body["unseen"])
+        return Response({"unseen": letters.latest(conversation.pk)})
+
+
+class CitedArticle(Endpoint):
+    scope = Scope.PASSENGERS
+
+    def get(self, request: Request, conversation_id: UUID, slug: str, number: int) -> Response:
+        if (version := citations.find(_find(conversation_id), slug, number)) is None:
+            raise NotFound("This conversation cites no such article.")
+        body = {"slug": slug, "version": number, "title": version.title, "text": version.text}
+        return Response({**body, "is_current": version.is_live})
+
+
 def _find(conversation_id: UUID) -> Conversation:
     if (conversation := Conversation.objects.filter(pk=conversation_id).first()) is None:
         raise NotFound("There is no such conversation.")
@@ -99,11 +140,14 @@ def _find(conversation_id: UUID) -> Conversation:
 
 
 def _entry_out(entry: thread.Entry) -> dict[str, Any]:
+    is_assistant = entry.message.role == Message.Role.ASSISTANT
     return {
         "number": entry.message.number,
         "role": entry.message.role,
         "text": entry.message.text,
         "at": entry.message.at.isoformat(),
+        "reviewed": entry.message.sent_by_id is not None if is_assistant else None,
+        "citations": citations.of(entry.message),
         "offers": [
             {**offer_out(offer), "token": tokens.spell_out(offer)} for offer in entry.offers
         ],

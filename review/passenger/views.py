@@ -7,21 +7,24 @@ from uuid import UUID, uuid4
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_GET, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from approvals import requests
 from rebooking import door, showing, tokens, verification
 from rebooking.core.actors import PASSENGER
-from rebooking.core.errors import Refusal
+from rebooking.core.errors import NotAllowed, Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.models import Acceptance
 from review import conversations, handover, passes, thread
 from review.models import LONGEST_MESSAGE, Conversation, Handover
+from review.articles import markup
+from review.passenger import citations, letters, waiting
+from review.passenger.airline import Airline
 
 View = Callable[..., HttpResponse]
 
@@ -43,13 +46,12 @@ class AcceptForm(Form):
 @never_cache
 def find(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        return render(request, "review/passenger/find.html")
+        return _page(request, "find", {})
     try:
         caller = (verification.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
         booking = verification.verify(**FindForm(request.POST).values(), caller=caller)
     except Refusal as refusal:
-        context = {"problem": refusal}
-        return render(request, "review/passenger/find.html", context, status=refusal.status)
+        return _page(request, "find", {"problem": refusal})
     conversation, _ = conversations.open_for(booking, actor=PASSENGER)
     return passes.admit(conversation.pk)
 
@@ -65,8 +67,8 @@ def with_pass(view: View) -> View:
         elif request.headers.get("HX-Request"):
             response = HttpResponseClientRefresh()
         else:
-            context = {"problem": "To open this conversation, tell us which booking is yours."}
-            response = render(request, "review/passenger/find.html", context, status=403)
+            problem = NotAllowed("To open this conversation, tell us which booking is yours.")
+            response = _page(request, "find", {"problem": problem})
         add_never_cache_headers(response)
         return response
 
@@ -94,11 +96,27 @@ def action(change: Callable[..., None]) -> View:
 @require_safe
 @with_pass
 def page(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
-    if request.headers.get("HX-Request") and request.GET.get("v") == thread.version(
-        conversation_id
-    ):
+    if request.headers.get("HX-Request") and request.GET.get("v") == _version(conversation_id):
         return HttpResponse(status=204)
     return _render(request, conversation_id)
+
+
+@require_GET
+@with_pass
+def seen(request: HttpRequest, conversation_id: UUID, letter_id: int) -> HttpResponse:
+    """Fetched by a page that is on screen: by its script or, without one, as an image."""
+    letters.cancel_seen(conversation_id, up_to=letter_id)
+    return HttpResponse(status=204)
+
+
+@require_safe
+@with_pass
+def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int) -> HttpResponse:
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    if (version := citations.find(conversation, slug, number)) is None:
+        raise Http404
+    context = {"conversation": conversation, "version": version}
+    return _page(request, "article", {**context, "html": markup.as_html(version.text)})
 
 
 @action
@@ -141,15 +159,19 @@ def leave(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 def _render(
     request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
 ) -> HttpResponse:
-    version = thread.version(conversation_id)  # First, so that a change meanwhile is not missed.
+    # These first, so that a change meanwhile is neither missed nor taken as seen.
+    version, unseen = _version(conversation_id), letters.latest(conversation_id)
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     entries = thread.entries(conversation)
     context = {
         "conversation": conversation,
         "booking": conversation.booking,
         "version": version,
+        "unseen": unseen,
+        "will_mail": letters.can_reach(conversation.booking),
+        "wait": waiting.estimate(conversation),
         "entries": [
-            (entry.message, [(offer, tokens.spell_out(offer)) for offer in entry.offers])
+            (entry.message, citations.of(entry.message), [(offer, tokens.spell_out(offer)) for offer in entry.offers])
             for entry in entries
         ],
         "refunds": conversation.booking.refund_requests.select_related("offer"),
@@ -157,6 +179,14 @@ def _render(
         "form_key": uuid4().hex,
         "longest": LONGEST_MESSAGE,
     }
-    partial = request.headers.get("HX-Request")
-    template = "review/passenger/_update.html" if partial else "review/passenger/conversation.html"
-    return render(request, template, context, status=problem.status if problem else 200)
+    return _page(request, "_update" if request.headers.get("HX-Request") else "conversation", context)
+
+
+def _version(conversation_id: UUID) -> str:
+    return thread.version(conversation_id, ageing=waiting.GOOD_FOR)
+
+
+def _page(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+    status = problem.status if (problem := context.get("problem")) else 200
+    template = f"review/passenger/{name}.html"
+    return render(request, template, {**context, "airline": Airline()}, status=status)

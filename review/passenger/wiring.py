@@ -1,2 +1,10 @@
+from approvals.signals import refund_changed
+from rebooking.core import work
+from review.passenger import letters, mail
+from review.signals import messages_added
+
+
 def connect() -> None:
-    """Called once, when the app is ready."""
+    messages_added.connect(letters.note_messages)
+    refund_changed.connect(letters.note_decision)
+    work.register_sweeps(mail.ring_if_due)

@@ -19,6 +19,9 @@ ROUTES = [
     ("POST", "conversations/", Scope.PASSENGERS),
     ("GET", "conversations/{id}/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/messages/", Scope.PASSENGERS),
+    ("POST", "conversations/{id}/person/", Scope.PASSENGERS),
+    ("POST", "conversations/{id}/seen/", Scope.PASSENGERS),
+    ("GET", "conversations/{id}/articles/bags/1/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/offers/1/renew/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/refunds/1/withdraw/", Scope.PASSENGERS),
 ]

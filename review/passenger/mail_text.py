@@ -1,0 +1,46 @@
+"""What an e-mail says: fixed words, a few facts from records, and a link made on the spot."""
+
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.db.models import Min
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from rebooking.models import Offer
+from review import passes
+from review.models import Conversation
+from review.models.passengers import Letter
+from review.passenger.airline import Airline
+
+_NEWS: dict[int, tuple[str, str]] = {
+    Letter.Topic.DECISION: ("A decision on", "Our Finance team has decided on your request."),
+    Letter.Topic.REPLY: ("A reply about", "We have replied to you."),
+    Letter.Topic.UPDATE: ("An update on", "There is an update on your trip."),
+}
+
+
+def compose(conversation: Conversation, topics: Iterable[int], airline: Airline) -> EmailMessage:
+    booking, topics = conversation.booking, sorted(set(topics))
+    offers = booking.offers.filter(state=Offer.State.SHOWN, expires_at__gt=timezone.now())
+    offer_ends = offers.aggregate(at=Min("expires_at"))["at"]
+    is_pass = passes.can_be_issued()
+    path = passes.link(conversation.pk) if is_pass else passes.page_url(conversation.pk)
+    context = {
+        "airline": airline,
+        "booking": booking,
+        "news": [_NEWS[topic][1] for topic in topics],
+        "tells_of_refund": offer_ends or topics == [Letter.Topic.UPDATE],
+        "offer_ends": offer_ends,
+        "link": settings.DESK_LINKS_TO + path,
+        "is_pass": is_pass,
+        "lifetime": passes.LIFETIME,
+    }
+    trip = " ".join(f"{airline.name} booking {booking.locator}".split())
+    return EmailMessage(
+        f"{_NEWS[topics[0]][0]} your {trip}",
+        render_to_string("review/passenger/mail.txt", context),
+        to=[booking.email],
+        headers={"Auto-Submitted": "auto-generated"},
+    )

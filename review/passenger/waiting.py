@@ -1,0 +1,68 @@
+"""Roughly when a reply will come: the passenger's place in line, at the pace that staff keep now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from rebooking.core.durations import spoken_duration
+from review import urgency
+from review.models import Conversation, Message, Review
+from review.queue import claims
+
+GOOD_FOR = timedelta(minutes=2)
+"""A waiting page is drawn again this often, and no poll in between works anything out."""
+
+_RECENT = timedelta(minutes=30)
+_FEWEST_ANSWERS, _MOST_ANSWERS = 3, 200
+_BANDS = (5, 15, 30, 60, 120, 240)
+
+
+@dataclass(frozen=True)
+class Wait:
+    minutes: int | None
+    """The band that it should fall within, or None if it is beyond the last."""
+
+    def __str__(self) -> str:
+        length = spoken_duration(timedelta(minutes=self.minutes or _BANDS[-1]))
+        if self.minutes is None:
+            return f"We are very busy, and a reply may take more than {length}."
+        return f"At the present pace, expect a reply within {length}."
+
+
+def estimate(conversation: Conversation) -> Wait | None:
+    """None unless they wait for a person, and staff have lately answered enough to judge by."""
+    if conversation.waiting_since is None:
+        return None
+    since = timezone.now() - _RECENT
+    if conversation.state == Conversation.State.IN_REVIEW:
+        reviews = Review.objects.order_by("-id").values_list("at", flat=True)[:_MOST_ANSWERS]
+        return at_pace(_ahead_in_the_queue(conversation), [at for at in reviews if at > since])
+    if conversation.state == Conversation.State.WITH_STAFF:
+        replies = Message.objects.filter(role=Message.Role.STAFF, at__gt=since).order_by("-at")
+        answered = list(replies.values_list("at", flat=True)[:_MOST_ANSWERS])
+        return at_pace(_ahead_in_the_inbox(conversation), answered)
+    return None
+
+
+def at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
+    """The pace is measured up to now, so that it slows when staff stop."""
+    if len(answered) < _FEWEST_ANSWERS:
+        return None
+    length = (timezone.now() - min(answered)) / len(answered) * (ahead + 1)
+    return Wait(next((band for band in _BANDS if length <= timedelta(minutes=band)), None))
+
+
+def _ahead_in_the_queue(conversation: Conversation) -> int:
+    imminent = urgency.is_imminent("departs")
+    if urgent := claims.waiting().filter(imminent, conversation=conversation).first():
+        return claims.waiting().filter(imminent, departs__lt=urgent.departs).count()
+    earlier = Q(waiting_since__lt=conversation.waiting_since)
+    return claims.waiting().filter(imminent | earlier).count()
+
+
+def _ahead_in_the_inbox(conversation: Conversation) -> int:
+    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
+    return with_staff.filter(waiting_since__lt=conversation.waiting_since).count()
