@@ -64,15 +64,13 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
         **(proxy if settings.DESK_PROXY else {}),
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)  # An address that can be opened.
-    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    print(f"{settings.DESK_URL or address}{path}", flush=True)
+    print(f"{_address(listener)}{path}", flush=True)
     server.run()
 
 
 def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
     with database.sole_use() if database.is_embedded() else nullcontext():
+        settings.DESK_LINKS_TO = _address(listener)  # For e-mail, before a worker can send any.
         if database.is_embedded():
             work.release_all_leases()
         prepare_assistant()
@@ -112,6 +110,13 @@ def check_model() -> None:
             "For a server that asks for no key, any word will do."
         )
     engines.check_setting()
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)  # An address that can be opened.
+    own = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return str(settings.DESK_URL or own)
 
 
 def _embedded_worker() -> WorkController:

@@ -5,6 +5,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import rebooking.core.models.jobs
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -39,6 +41,34 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="MailRound",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "wake_at",
+                    models.DateTimeField(
+                        db_index=True, default=rebooking.core.models.jobs.soon, null=True
+                    ),
+                ),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("leases", models.PositiveIntegerField(default=0)),
+                (
+                    "failures",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Since a mail last got through."
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Conversation",
@@ -242,6 +272,42 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Letter",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "wake_at",
+                    models.DateTimeField(
+                        db_index=True, default=rebooking.core.models.jobs.soon, null=True
+                    ),
+                ),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("leases", models.PositiveIntegerField(default=0)),
+                (
+                    "topic",
+                    models.PositiveSmallIntegerField(
+                        choices=[(1, "Decision"), (2, "Reply"), (3, "Update")]
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="letters",
+                        to="review.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
             },
         ),
         migrations.CreateModel(

@@ -15,7 +15,11 @@ def of(message: Message) -> list[dict[str, Any]]:
 
 
 def find(conversation: Conversation, slug: str, number: int) -> ArticleVersion | None:
-    cited = (each for message in conversation.messages.only("citations", "conversation") for each in of(message))
+    cited = (
+        each
+        for message in conversation.messages.only("citations", "conversation")
+        for each in of(message)
+    )
     if not any((each["slug"], each["version"]) == (slug, number) for each in cited):
         return None
     return ArticleVersion.objects.filter(article__slug=slug, number=number).first()

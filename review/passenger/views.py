@@ -21,8 +21,8 @@ from rebooking.core.errors import NotAllowed, Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.models import Acceptance
 from review import conversations, handover, passes, thread
-from review.models import LONGEST_MESSAGE, Conversation, Handover
 from review.articles import markup
+from review.models import LONGEST_MESSAGE, Conversation, Handover
 from review.passenger import citations, letters, waiting
 from review.passenger.airline import Airline
 
@@ -171,7 +171,11 @@ def _render(
         "will_mail": letters.can_reach(conversation.booking),
         "wait": waiting.estimate(conversation),
         "entries": [
-            (entry.message, citations.of(entry.message), [(offer, tokens.spell_out(offer)) for offer in entry.offers])
+            (
+                entry.message,
+                citations.of(entry.message),
+                [(offer, tokens.spell_out(offer)) for offer in entry.offers],
+            )
             for entry in entries
         ],
         "refunds": conversation.booking.refund_requests.select_related("offer"),
@@ -179,7 +183,9 @@ def _render(
         "form_key": uuid4().hex,
         "longest": LONGEST_MESSAGE,
     }
-    return _page(request, "_update" if request.headers.get("HX-Request") else "conversation", context)
+    return _page(
+        request, "_update" if request.headers.get("HX-Request") else "conversation", context
+    )
 
 
 def _version(conversation_id: UUID) -> str:

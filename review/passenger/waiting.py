@@ -1,4 +1,4 @@
-"""Roughly when a reply will come: the passenger's place in line, at the pace that staff keep now."""
+"""Roughly when a reply will come: the passenger's place in line, at the recent pace of staff."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

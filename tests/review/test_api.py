@@ -25,6 +25,7 @@ ROUTES = [
     ("POST", "conversations/{id}/offers/1/renew/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/refunds/1/withdraw/", Scope.PASSENGERS),
 ]
+NEED_NO_BODY = ("person/",)
 ODD_VALUES = [
     *(None, True, -1, 1.5, 10**30, [], [None], [[]], {}, {"a": {}}),
     *("", " ", "\0", "\ud800", "NaN", "1e999999", "😀", "x" * 5_000, "9999-12-31T23:59:59-23:59"),
@@ -125,13 +126,14 @@ def test_each_route_needs_a_key_with_its_scope(desk, conversation, method, path,
 
     assert status(desk.browser(desk.admin)) == 401
     assert status(desk.api(*set(Scope) - {scope})) == 403
-    assert status(desk.api(scope)) in (200, 400, 404)
+    assert status(desk.api(scope)) in (200, 202, 400, 404)
 
 
 @pytest.mark.parametrize("path", [path for method, path, _ in ROUTES if method == "POST"])
 def test_a_body_that_is_no_json_object_is_refused(api, conversation, path):
     address, events = "/api/v1/" + path.format(id=conversation.pk), Event.objects.count()
-    for body in (b"", b"{", b"null", b"[]", b'"x"', b"NaN", b"\xff", b"[" * 10**5, b" " * 10**6):
+    empty = [] if path.endswith(NEED_NO_BODY) else [b""]
+    for body in (*empty, b"{", b"null", b"[]", b'"x"', b"NaN", b"\xff", b"[" * 10**5, b" " * 10**6):
         response = api.generic("POST", address, body, JSON)
         assert 400 <= response.status_code < 500
         assert response.json().keys() >= {"code", "detail"}

@@ -160,7 +160,9 @@ def test_a_channel_says_what_its_own_passenger_has_seen(smtp, desk, after, booki
     assert smtp.reached == [other.email]
 
 
-def test_with_no_server_nothing_is_queued_or_promised(smtp, desk, passenger, page, booking, settings):
+def test_with_no_server_nothing_is_queued_or_promised(
+    smtp, desk, passenger, page, booking, settings
+):
     desk.write(booking, "Hello?")
     assert "we will e-mail you" in passenger.get(page).text
     settings.DESK_EMAIL_URL = ""
@@ -230,7 +232,12 @@ def test_an_outage_sounds_an_alarm_and_loses_nothing(smtp, desk, after, flight, 
 
 
 def test_no_record_can_add_a_header_or_a_recipient(smtp, desk, after, flight):
-    addresses = ["a@example.com\r\nBcc: b@example.com", "a@example.com, b@example.com", "Al <b@example.com>", ""]
+    addresses = [
+        "a@example.com\r\nBcc: b@example.com",
+        "a@example.com, b@example.com",
+        "Al <b@example.com>",
+        "",
+    ]
     for address in addresses:
         notify(booking := desk.booking(flight))
         Booking.objects.filter(pk=booking.pk).update(email=address)
