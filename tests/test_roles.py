@@ -56,6 +56,7 @@ PAGES = {
     "/articles/new/": "lead",
     "/articles/try/": "lead",
 }
+REDIRECTS = {"/home/"}
 ACTIONS = {
     "/review/drafts/{draft}/keep/": CONTACT_CENTRE,
     "/review/drafts/{draft}/undo/": CONTACT_CENTRE,
@@ -167,17 +168,16 @@ def test_every_route_is_placed(records):
     assert {route for route in unplaced if not route.startswith(BEHIND_A_PASSENGERS_PASS)} == set()
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_page_opens_for_its_roles_and_the_auditor(records, visitors, page):
-    statuses = admitted(visitors, "GET", page.format(**records))
-    assert statuses.keys() == {*PAGES[page].split(), "auditor"}
-    assert set(statuses.values()) == {302 if page == "/home/" else 200}
+def test_a_page_opens_for_its_roles_and_the_auditor(records, visitors):
+    for page, roles in PAGES.items():
+        statuses = admitted(visitors, "GET", page.format(**records))
+        status = 302 if page in REDIRECTS else 200
+        assert statuses == dict.fromkeys([*roles.split(), "auditor"], status), page
 
 
-@pytest.mark.parametrize("page", PAGES | ACTIONS)
-def test_only_its_roles_can_post_to_a_page(records, visitors, page):
-    statuses = admitted(visitors, "POST", page.format(**records))
-    assert statuses.keys() == set((PAGES | ACTIONS)[page].split())
+def test_only_its_roles_can_post_to_a_page(records, visitors):
+    for page, roles in (PAGES | ACTIONS).items():
+        assert admitted(visitors, "POST", page.format(**records)).keys() == {*roles.split()}, page
 
 
 def test_an_action_is_never_taken_by_a_link(records, visitors):

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -23,6 +24,11 @@ _BLANK = dict.fromkeys(
 _NOT_INHERITED = ("DJANGO_SETTINGS_MODULE", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
 
 
+def _hear_ctrl_c():
+    """A test run that was started in the background ignores it, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Process:
     def __init__(self, command, folder, environment):
         logs = Path(tempfile.mkdtemp(prefix="output-", dir=folder.parent))
@@ -35,6 +41,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=stdout,
                 stderr=stderr,
+                preexec_fn=_hear_ctrl_c,
             )
 
     @property

@@ -45,14 +45,16 @@ def venv(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_demo_serves_its_guide_templates_and_static_files(package, venv, tmp_path):
+def install(package, venv, folder):
     run(
         *(UV, "pip", "install", "--quiet", "--python", venv, "--constraint", "constraints.txt"),
-        *("--reinstall-package", "rebooking-desk", package(tmp_path / "package")),
+        *("--reinstall-package", "rebooking-desk", package(folder / "package")),
     )
+    return Installation(folder, program=[venv / "bin/rebooking-desk"])
 
-    with Installation(tmp_path, program=[venv / "bin/rebooking-desk"]) as installed:
+
+def test_a_wheel_s_demo_serves_its_guide_templates_and_static_files(venv, tmp_path):
+    with install(wheel, venv, tmp_path) as installed:
         browser = visitor(installed.serve("demo"))
         guide = browser.get("/demo/").text
         static = re.findall(r'"(/static/[^"]+)"', guide + browser.get("/").text)
@@ -61,3 +63,12 @@ def test_the_demo_serves_its_guide_templates_and_static_files(package, venv, tmp
         assert {Path(path).suffix for path in static} >= {".css", ".js", ".svg"}
         assert {browser.get(path).status_code for path in static} == {200}
         assert installed.query("SELECT 1 FROM review_draft", "demo")
+
+
+def test_a_git_address_installs_the_same_files_as_the_wheel(venv, tmp_path):
+    def files_from(package):
+        install(package, venv, tmp_path / package.__name__)
+        [record] = venv.glob("lib/*/site-packages/rebooking_desk-*/RECORD")
+        return {line for line in record.read_text().splitlines() if ".dist-info/" not in line}
+
+    assert files_from(git_url) == files_from(wheel) != set()
