@@ -1,6 +1,8 @@
 """Seat inventory. Callers hold the booking's lock, and the flights' locks before taking seats."""
 
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Protocol
 
 from django.db.models import (
     Expression,
@@ -8,22 +10,47 @@ from django.db.models import (
     F,
     IntegerField,
     OuterRef,
+    Q,
     QuerySet,
     Subquery,
     Sum,
 )
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import GreaterThanOrEqual
 
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import SCARCE_SEATS
-from rebooking.models import Flight, Hold, Offer, Segment
+from rebooking.models import Cabin, Hold, Offer, Segment
+from rebooking.models.marks import cabins_up_to
 
 MOST_ITINERARIES = 3
 
 _OUT = Hold.objects.exclude(state=Hold.State.RELEASED)
+_MOST_NAMED = 500
+_SEATS_IN: dict[str, F | Expression] = {
+    Cabin.ECONOMY: F("seats_free") - F("seats_premium") - F("seats_business") - F("seats_first"),
+    Cabin.PREMIUM: F("seats_premium"),
+    Cabin.BUSINESS: F("seats_business"),
+    Cabin.FIRST: F("seats_first"),
+}
+
+
+class Stocked(Protocol):
+    """A flight, or a lighter row with the same names."""
+
+    @property
+    def pk(self) -> int: ...
+    @property
+    def seats_free(self) -> int: ...
+    @property
+    def seats_premium(self) -> int: ...
+    @property
+    def seats_business(self) -> int: ...
+    @property
+    def seats_first(self) -> int: ...
 
 
 def lock_flights(flight_ids: Iterable[int]) -> None:
@@ -33,9 +60,31 @@ def lock_flights(flight_ids: Iterable[int]) -> None:
 
 def seats_left(out: QuerySet[Hold] = _OUT) -> Expression:
     """A flight's free seats less those that are `out`, to annotate a query of flights with."""
-    total = out.filter(flight=OuterRef("pk")).values("flight").annotate(total=Sum("seats"))
-    left = F("seats_free") - Coalesce(Subquery(total.values("total")), 0)
-    return ExpressionWrapper(left, IntegerField())
+    return _less(F("seats_free"), out)
+
+
+def has_seats(party: int, cabins: Iterable[str], out: QuerySet[Hold]) -> Q:
+    """For a query of flights: one of the cabins has room. `free_seats` has the last word."""
+    somewhere = Q()
+    for cabin in cabins:
+        somewhere |= Q(GreaterThanOrEqual(_less(_SEATS_IN[cabin], out.filter(cabin=cabin)), party))
+    return Q(somewhere, seats_free__gte=party)
+
+
+def free_seats(flights: Iterable[Stocked], out: QuerySet[Hold] = _OUT) -> dict[int, dict[str, int]]:
+    """Each flight's seats by cabin, less those that are `out`. None has more than its flight."""
+    by_id = {flight.pk: flight for flight in flights}
+    if len(by_id) <= _MOST_NAMED:
+        out = out.filter(flight__in=by_id)
+    gone: dict[int, Counter[str]] = defaultdict(Counter)
+    for flight_id, cabin, seats in out.values_list("flight", "cabin").annotate(Sum("seats")):
+        gone[flight_id][cabin] = seats
+    return {pk: _by_cabin(flight, gone[pk]) for pk, flight in by_id.items()}
+
+
+def best_cabin(free: Mapping[str, int], booked: str, party: int) -> str | None:
+    """The cabin that they booked or else the next below, where they can all sit together."""
+    return next((cabin for cabin in cabins_up_to(booked) if free[cabin] >= party), None)
 
 
 def out_to_others(booking_id: int) -> QuerySet[Hold]:
@@ -69,9 +118,14 @@ def take(offer: Offer) -> None:
         _set_aside(offer, Hold.State.TAKEN)
 
 
-def release(offer: Offer, *, actor: Actor) -> None:
-    if offer.holds.filter(state=Hold.State.HELD).update(state=Hold.State.RELEASED):
-        events.record("seats.released", offer, actor=actor, seats=offer.party_size)
+def release(offers: Collection[Offer], *, actor: Actor) -> None:
+    held = Hold.objects.filter(offer__in=offers, state=Hold.State.HELD)
+    if holding := set(held.values_list("offer", flat=True)):
+        held.update(state=Hold.State.RELEASED)
+        released = (offer for offer in offers if offer.pk in holding)
+        events.record_many(
+            "seats.released", ((each, {"seats": each.party_size}) for each in released), actor=actor
+        )
 
 
 def give_back(segments: Iterable[Segment]) -> None:
@@ -86,13 +140,36 @@ def _flight_ids(offer: Offer) -> list[int]:
     return [leg.flight_id for leg in offer.legs.all()]
 
 
+def _less(seats: F | Expression, out: QuerySet[Hold]) -> Expression:
+    total = out.filter(flight=OuterRef("pk")).values("flight").annotate(total=Sum("seats"))
+    return ExpressionWrapper(seats - Coalesce(Subquery(total.values("total")), 0), IntegerField())
+
+
+def _by_cabin(flight: Stocked, gone: Counter[str]) -> dict[str, int]:
+    seats: dict[str, int] = {
+        Cabin.PREMIUM: flight.seats_premium,
+        Cabin.BUSINESS: flight.seats_business,
+        Cabin.FIRST: flight.seats_first,
+    }
+    seats[Cabin.ECONOMY] = flight.seats_free - sum(seats.values())
+    in_all = flight.seats_free - gone.total()
+    return {cabin: max(min(count - gone[cabin], in_all), 0) for cabin, count in seats.items()}
+
+
 def _fewest_left(offer: Offer, out: QuerySet[Hold]) -> int:
-    flights = Flight.objects.filter(pk__in=_flight_ids(offer)).annotate(left=seats_left(out))
-    return int(min(flights.values_list("left", flat=True)))
+    legs = list(offer.legs.select_related("flight"))
+    free = free_seats((leg.flight for leg in legs), out)
+    return min(free[leg.flight_id][leg.cabin] for leg in legs)
 
 
 def _set_aside(offer: Offer, state: Hold.State) -> None:
     Hold.objects.bulk_create(
-        Hold(offer=offer, flight_id=flight_id, seats=offer.party_size, state=state)
-        for flight_id in _flight_ids(offer)
+        Hold(
+            offer=offer,
+            flight_id=leg.flight_id,
+            cabin=leg.cabin,
+            seats=offer.party_size,
+            state=state,
+        )
+        for leg in offer.legs.all()
     )

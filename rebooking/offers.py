@@ -3,116 +3,100 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
-from django.db.models import F, Q
 from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
-from rebooking.core import events, work
+from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
+from rebooking.models.marks import cabin_of
+from rebooking.search import rechecks
+from rebooking.search.rules import MOST_FLIGHTS, what_changes
 
-Kind, Ground = Offer.Kind, Offer.Ground
+Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 
-FLIGHT_CHANGED = "This flight has changed since it was offered."
+AT_ONCE = 500
+"""How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
+_ROUNDS = 4
 
 
 @transaction.atomic
 def offer_itineraries(
     booking: Booking, itineraries: Sequence[Sequence[int]], *, actor: Actor
 ) -> list[Offer]:
-    """Offer each list of flights, best first, in place of the journey that needs changing."""
+    """Offer each list of flights, best first, in place of the journey that it would make.
+
+    A list is the whole journey, so it names any flight that the passenger would keep.
+    """
     booking = Booking.lock(booking.pk)
     if not 1 <= len(itineraries) <= holds.MOST_ITINERARIES:
         raise Invalid(f"Offer between 1 and {holds.MOST_ITINERARIES} itineraries.")
+    if not all(1 <= len(flight_ids) <= MOST_FLIGHTS for flight_ids in itineraries):
+        raise Invalid(f"An itinerary has between 1 and {MOST_FLIGHTS} flights.")
     if len({tuple(flight_ids) for flight_ids in itineraries}) < len(itineraries):
         raise Invalid("The same itinerary is listed twice.")
-    journey = trips.journey_to_change(booking)
-    if journey is None:
+    journeys = trips.journeys_of(booking)
+    if not journeys:
         raise Refusal("This booking has no flight left that can be changed.")
-    if not journey.is_broken and actor.kind != ActorKind.STAFF:
-        raise Refusal("This trip is not disrupted, so only staff can offer to change it.")
-    holds.lock_flights(flight_id for flight_ids in itineraries for flight_id in flight_ids)
-    return [_offer_itinerary(booking, journey, flight_ids, actor) for flight_ids in itineraries]
+    party = search.check_party(booking, actor)
+    wanted = {flight_id for flight_ids in itineraries for flight_id in flight_ids}
+    holds.lock_flights(wanted)
+    known = Flight.objects.in_bulk(wanted)
+    if len(known) < len(wanted):
+        raise _no_seats()
+    rules = search.Rules.current()
+    return [
+        _offer_itinerary(booking, party, journeys, [known[pk] for pk in flight_ids], rules, actor)
+        for flight_ids in itineraries
+    ]
 
 
 def obstacle(offer: Offer) -> str:
     """Why the offer's terms no longer stand, in words for the passenger; or nothing if they do."""
-    segments = set(offer.segments.all())
-    if not segments <= set(trips.segments_ahead(offer.booking)):
-        return "Your trip has changed since this was offered."
-    if problem := entitlements.obstacle(offer):
-        return problem
-    legs = Leg.objects.filter(offer=offer)
-    if legs.filter(_flight_changed()).exists():
-        return FLIGHT_CHANGED
-    if legs.filter(departs__lte=timezone.now() + search.CHECK_IN_CLOSES).exists():
-        return "Check-in for this flight has closed."
-    return ""
+    if offer.kind == Kind.ITINERARY:
+        problem = rechecks.problems([offer.pk]).get(offer.pk, "")
+    elif not set(offer.segments.all()) <= set(trips.segments_ahead(offer.booking)):
+        problem = rechecks.TRIP_CHANGED
+    else:
+        problem = ""
+    return problem or entitlements.obstacle(offer)
 
 
 def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
-    """End those of the offers that are still open. The caller holds their booking's lock."""
-    for offer in offers:
-        still_open = Offer.objects.filter(pk=offer.pk, state__in=Offer.OPEN)
-        if still_open.update(state=Offer.State.WITHDRAWN, withdrawn_because=because):
-            events.record("offer.withdrawn", offer, actor=actor)
-            holds.release(offer, actor=actor)
+    """End those of the offers that are still open. The caller holds their bookings' locks."""
+    ids = [offer.pk for offer in offers]
+    for at in range(0, len(ids), AT_ONCE):
+        still_open = Offer.objects.filter(pk__in=ids[at : at + AT_ONCE], state__in=Offer.OPEN)
+        _end(list(still_open), State.WITHDRAWN, because, actor)
 
 
 def expire_due() -> None:
     due = Offer.objects.filter(state__in=Offer.LIVE, expires_at__lte=timezone.now())
-    work.each(due.order_by("expires_at")[: work.BATCH], _expire)
+    for _ in range(_ROUNDS):
+        bookings = dict(due.order_by().values_list("pk", "booking")[:AT_ONCE])
+        if not bookings:
+            return
+        with transaction.atomic():
+            lock(Space.BOOKING, *bookings.values())
+            _end(list(due.filter(pk__in=bookings)), State.EXPIRED, "", DESK)
 
 
 def withdraw_where_flights_changed() -> None:
-    legs = Leg.objects.filter(_flight_changed(), offer__state__in=Offer.LIVE)
-    work.each(legs.select_related("offer")[: work.BATCH], _withdraw_for_flight)
-
-
-@transaction.atomic
-def _expire(offer: Offer) -> None:
-    Booking.lock(offer.booking_id)
-    due = Offer.objects.filter(pk=offer.pk, state__in=Offer.LIVE, expires_at__lte=timezone.now())
-    if due.update(state=Offer.State.EXPIRED):
-        events.record("offer.expired", offer, actor=DESK)
-        holds.release(offer, actor=DESK)
-
-
-@transaction.atomic
-def _withdraw_for_flight(leg: Leg) -> None:
-    Booking.lock(leg.offer.booking_id)
-    withdraw([leg.offer], because=FLIGHT_CHANGED, actor=DESK)
-
-
-def _flight_changed() -> Q:
-    as_offered = Q(departs=F("flight__estimated_departs"), arrives=F("flight__estimated_arrives"))
-    return Q(flight__status=Flight.Status.CANCELLED) | ~as_offered
-
-
-def _offer_itinerary(
-    booking: Booking, journey: trips.Journey, flight_ids: Sequence[int], actor: Actor
-) -> Offer:
-    boardable = search.boardable(booking).in_bulk(flight_ids)
-    if not flight_ids or not boardable.keys() >= set(flight_ids):
-        raise Refusal("One of those flights is full, cancelled or about to leave.", code="no_seats")
-    flights = [boardable[flight_id] for flight_id in flight_ids]
-    if not search.mends(journey, flights):
-        raise Invalid("Those flights do not replace this journey.")
-    free = Money(0, booking.currency)
-    ground = Ground.DISRUPTION if journey.is_broken else Ground.GOODWILL
-    offer = create(booking, Kind.ITINERARY, ground, free, journey.segments, "", actor)
-    Leg.objects.bulk_create(
-        Leg(
-            offer=offer, flight=each, departs=each.estimated_departs, arrives=each.estimated_arrives
-        )
-        for each in flights
-    )
-    holds.try_to_hold(offer, actor=actor)
-    return offer
+    suspects = rechecks.suspects(most=AT_ONCE * _ROUNDS)
+    for at in range(0, len(suspects), AT_ONCE):
+        batch = suspects[at : at + AT_ONCE]
+        with transaction.atomic():
+            lock(Space.BOOKING, *(suspect.booking_id for suspect in batch))
+            problems = rechecks.problems([suspect.offer_id for suspect in batch])
+            for problem in set(problems.values()):
+                ended = (Offer(pk=pk) for pk in problems if problems[pk] == problem)
+                withdraw(ended, because=problem, actor=DESK)
+            rechecks.note_checked(batch)
 
 
 def create(
@@ -143,3 +127,69 @@ def create(
     offer.segments.add(*segments)
     events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)
     return offer
+
+
+def _end(offers: list[Offer], state: Offer.State, because: str, actor: Actor) -> None:
+    if offers:
+        ended = Offer.objects.filter(pk__in=[offer.pk for offer in offers])
+        ended.update(state=state, withdrawn_because=because)
+        events.record_many(f"offer.{state}", ((offer, {}) for offer in offers), actor=actor)
+        holds.release(offers, actor=actor)
+
+
+def _offer_itinerary(
+    booking: Booking,
+    party: int,
+    journeys: list[trips.Journey],
+    flights: list[Flight],
+    rules: search.Rules,
+    actor: Actor,
+) -> Offer:
+    journey = _journey_made_by(flights, journeys, rules)
+    ground, basis = _ground(booking, journey, flights, actor)
+    old, changed = what_changes(journey, flights)
+    new, now = flights[changed], timezone.now()
+    if search.flying(now).filter(pk__in=[flight.pk for flight in new]).count() < len(set(new)):
+        raise _no_seats()
+    if problem := rules.why_not(journey, flights, now):
+        raise Invalid(problem)
+    free = holds.free_seats(new, holds.out_to_others(booking.pk))
+    legs = []
+    for flight in new:
+        if not (cabin := holds.best_cabin(free[flight.pk], cabin_of(old), party)):
+            raise _no_seats()
+        departs, arrives = flight.estimated_departs, flight.estimated_arrives
+        legs.append(Leg(flight=flight, cabin=cabin, departs=departs, arrives=arrives))
+    offer = create(booking, Kind.ITINERARY, ground, Money(0, booking.currency), old, "", actor, basis)
+    for leg in legs:
+        leg.offer = offer
+    Leg.objects.bulk_create(legs)
+    holds.try_to_hold(offer, actor=actor)
+    return offer
+
+
+def _journey_made_by(
+    flights: list[Flight], journeys: list[trips.Journey], rules: search.Rules
+) -> trips.Journey:
+    starts = rules.transfers.around(flights[0].origin)
+    ends = rules.transfers.around(flights[-1].destination)
+    alike = (
+        each for each in journeys if each.origin.code in starts and each.destination.code in ends
+    )
+    if journey := trips.first_to_change(alike):
+        return journey
+    raise Invalid("Those flights do not replace this journey.")
+
+
+def _ground(
+    booking: Booking, journey: trips.Journey, flights: list[Flight], actor: Actor
+) -> tuple[Offer.Ground, str]:
+    if journey.is_broken:
+        return Ground.DISRUPTION, ""
+    if actor.kind != ActorKind.STAFF:
+        raise Refusal("This trip is not disrupted, so only staff can offer to change it.")
+    return Ground.GOODWILL, ""
+
+
+def _no_seats() -> Refusal:
+    return Refusal("One of those flights is full, cancelled or about to leave.", code="no_seats")

@@ -67,8 +67,7 @@ def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
     """The best may be unheld for the sake of offers that are gone now. If so, all start afresh."""
     new = [each for each in sent if each.kind == Offer.Kind.ITINERARY and each.shown_at is None]
     if new and not new[0].is_held:
-        for offer in new[1:]:
-            holds.release(offer, actor=actor)
+        holds.release(new[1:], actor=actor)
 
 
 def _problem(offer: Offer) -> str:

@@ -1,25 +1,45 @@
-"""Reading a booking as journeys, and telling which of them is broken."""
+"""Reading a booking as journeys, and telling which of them is broken.
 
+Only the functions that take a booking or a queryset ask the database anything.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
+
+from django.db.models import QuerySet, TextChoices
 
 from rebooking.airports import Airport
-from rebooking.models import Booking, Segment
+from rebooking.core.policy.travel import Transfers
+from rebooking.models import Booking, Flight, Segment
+from rebooking.models.marks import cabin_of
 
 # The "significant delay" of 14 CFR 260.2.
 _LATE_AT_HOME = timedelta(hours=3)
 _LATE_ABROAD = timedelta(hours=6)
-_LONGEST_CONNECTION = timedelta(hours=24)
+_LONGEST_STOP = timedelta(hours=24)
+
+
+class Trouble(TextChoices):
+    CANCELLED = "cancelled", "Cancelled"
+    DENIED_BOARDING = "denied_boarding", "Denied boarding"
+    MISSED_CONNECTION = "missed_connection", "Missed connection"
+    DELAYED = "delayed", "Long delay"
+    EARLIER = "earlier", "Moved earlier"
+    MOVED = "moved", "Moved by the airline"
 
 
 @dataclass(frozen=True)
 class Journey:
-    """The flights still ahead in one direction, and the times of those on either side."""
+    """The flights still ahead in one direction, and the flights on either side of them."""
 
     segments: list[Segment]
-    previous_arrival: datetime | None
-    next_departure: datetime | None
+    previous: Flight | None
+    following: Flight | None
+    trouble: Trouble | None
+    booked_with: frozenset[str]
+    """The carriers that were booked, whichever the desk has put them on since."""
 
     @property
     def origin(self) -> Airport:
@@ -34,64 +54,174 @@ class Journey:
         return self.segments[0].flight.departs
 
     @property
+    def cabin(self) -> str:
+        return cabin_of(self.segments)
+
+    @property
     def is_broken(self) -> bool:
-        return any(is_broken(segment) for segment in self.segments)
+        return self.trouble is not None
 
 
-def is_broken(segment: Segment) -> bool:
-    """Disrupted, and not something that the passenger may have put up with and flown."""
-    return was_disrupted(segment) and not (segment.flown or segment.flight.has_left)
+def journeys_of(booking: Booking) -> list[Journey]:
+    segments = booking.segments.select_related("flight")
+    return journeys(segments, Transfers.current(), moved=moved_among(segments))
 
 
-def was_disrupted(segment: Segment) -> bool:
-    flight = segment.flight
-    domestic = (
-        flight.origin_airport.in_united_states and flight.destination_airport.in_united_states
-    )
-    return flight.is_cancelled or segment.lateness >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
+def journey_to_change(booking: Booking) -> Journey | None:
+    return first_to_change(journeys_of(booking))
 
 
 def segments_ahead(booking: Booking) -> list[Segment]:
+    return ahead(booking.current_segments(), Transfers.current())
+
+
+def moved_among(segments: QuerySet[Segment]) -> set[int]:
+    """The ids of those that the airline put in place of others."""
+    moved = segments.filter(replaces__state=Segment.State.MOVED)
+    return set(moved.values_list("pk", flat=True))
+
+
+def first_to_change(found: Iterable[Journey]) -> Journey | None:
+    """The first broken journey or, if none is broken, the next one."""
+    return min(found, key=lambda journey: not journey.is_broken, default=None)
+
+
+def journeys(
+    segments: Iterable[Segment], transfers: Transfers, *, moved: Collection[int] = ()
+) -> list[Journey]:
+    """What is left of one booking, from its segments in any state, each with its flight."""
+    segments = list(segments)
+    trip = _in_order(segments)
+    groups = in_journeys(ahead(trip, transfers), transfers)
+    missed = missed_connections(trip, transfers)
+    found = []
+    for at, group in enumerate(groups):
+        earlier = _taken(trip[: trip.index(group[0])])
+        later = _taken(segment for each in groups[at + 1 :] for segment in each)
+        found.append(
+            Journey(
+                group,
+                previous=max(earlier, key=lambda flight: flight.estimated_arrives, default=None),
+                following=next(iter(later), None),
+                trouble=_trouble(group, missed, moved),
+                booked_with=_booked_with(group, segments),
+            )
+        )
+    return found
+
+
+def ahead(segments: Iterable[Segment], transfers: Transfers) -> list[Segment]:
     """What the passenger has still to fly, less anything that a waiting refund has frozen.
 
     A flight that left after their trip broke counts as ahead: they were not there to board it.
     """
-    segments = booking.current_segments()
-    last_flown = max((at for at, segment in enumerate(segments) if segment.flown), default=-1)
-    ahead = dropwhile(lambda segment: segment.flight.has_left, segments[last_flown + 1 :])
-    return [segment for segment in ahead if segment.state == Segment.State.ACTIVE]
+    trip = _in_order(segments)
+    missed = missed_connections(trip, transfers)
+    last_flown = max((at for at, segment in enumerate(trip) if segment.flown), default=-1)
+    rest = dropwhile(
+        lambda segment: segment.flight.has_left
+        and not (segment.denied_boarding or segment in missed),
+        trip[last_flown + 1 :],
+    )
+    return [segment for segment in rest if segment.state == Segment.State.ACTIVE]
 
 
-def journey_to_change(booking: Booking) -> Journey | None:
-    """The first broken journey or, if none is broken, the next one."""
+def in_journeys(segments: Iterable[Segment], transfers: Transfers) -> list[list[Segment]]:
+    """Segments that are in order, parted where the trip turns back or stops for over a day."""
     groups: list[list[Segment]] = []
-    for segment in segments_ahead(booking):
-        if groups and _continues(groups[-1], segment):
+    for segment in segments:
+        if groups and _continues(groups[-1], segment, transfers):
             groups[-1].append(segment)
         else:
             groups.append([segment])
-    trip = booking.current_segments()
-    journeys = [
-        Journey(
-            group, _last_arrival(trip[: trip.index(group[0])]), _first_departure(groups[at + 1 :])
-        )
-        for at, group in enumerate(groups)
+    return groups
+
+
+def missed_connections(segments: Sequence[Segment], transfers: Transfers) -> list[Segment]:
+    """The onward flights that cannot be caught. A tight connection that was sold so is not one."""
+    missed = []
+    for inbound, onward in pairwise(segments):
+        first, second = inbound.flight, onward.flight
+        if first.is_cancelled or second.is_cancelled or onward.flown:
+            continue
+        as_sold = promised_departure(onward) - inbound.promised_arrival
+        needed = min(transfers.needed(first.destination, second.origin), as_sold)
+        if second.estimated_departs - first.estimated_arrives < needed:
+            missed.append(onward)
+    return missed
+
+
+def promised_departure(segment: Segment) -> datetime:
+    return segment.promised_arrival - (segment.flight.arrives - segment.flight.departs)
+
+
+def is_broken(segment: Segment) -> bool:
+    """Disrupted, and not something that the passenger may have put up with and flown."""
+    boarded = segment.flight.has_left and not segment.denied_boarding
+    return was_disrupted(segment) and not (segment.flown or boarded)
+
+
+def was_disrupted(segment: Segment) -> bool:
+    """By this flight alone. A journey can also break between its flights: see `Journey`."""
+    return segment.flight.is_cancelled or segment.denied_boarding or _is_far_off_time([segment])
+
+
+def _trouble(group: list[Segment], missed: list[Segment], moved: Collection[int]) -> Trouble | None:
+    if any(segment.flight.is_cancelled for segment in group):
+        return Trouble.CANCELLED
+    if any(segment.denied_boarding for segment in group):
+        return Trouble.DENIED_BOARDING
+    if any(segment in missed for segment in group):
+        return Trouble.MISSED_CONNECTION
+    if any(segment.pk in moved for segment in group):
+        return Trouble.MOVED
+    for part in (group, *([segment] for segment in group if len(group) > 1)):
+        if _is_far_off_time(part):
+            is_earlier = part[0].flight.estimated_departs < promised_departure(part[0])
+            return Trouble.EARLIER if is_earlier else Trouble.DELAYED
+    return None
+
+
+def _is_far_off_time(segments: list[Segment]) -> bool:
+    first, last = segments[0], segments[-1]
+    domestic = (
+        first.flight.origin_airport.in_united_states
+        and last.flight.destination_airport.in_united_states
+    )
+    return last.lateness >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
+
+
+def _in_order(segments: Iterable[Segment]) -> list[Segment]:
+    """The desk connects flights by their estimated times, which may not be the scheduled order."""
+    return sorted(
+        (segment for segment in segments if segment.state in Segment.CURRENT),
+        key=lambda segment: (_as_booked(segment)[0], segment.pk),
+    )
+
+
+def _as_booked(segment: Segment) -> tuple[datetime, datetime]:
+    if segment.from_offer_id:
+        return promised_departure(segment), segment.promised_arrival
+    return segment.flight.departs, segment.flight.arrives
+
+
+def _continues(journey: list[Segment], segment: Segment, transfers: Transfers) -> bool:
+    previous, flight = journey[-1], segment.flight
+    near_its_end = transfers.around(flight.destination)
+    turns_back = any(earlier.flight.origin in near_its_end for earlier in journey)
+    connects = _as_booked(segment)[0] - _as_booked(previous)[1] <= _LONGEST_STOP
+    return flight.origin == previous.flight.destination and connects and not turns_back
+
+
+def _taken(segments: Iterable[Segment]) -> list[Flight]:
+    return [
+        each.flight for each in segments if not (each.flight.is_cancelled or each.denied_boarding)
     ]
-    return min(journeys, key=lambda journey: not journey.is_broken, default=None)
 
 
-def _continues(journey: list[Segment], segment: Segment) -> bool:
-    previous, flight = journey[-1].flight, segment.flight
-    turns_back = any(flight.destination == earlier.flight.origin for earlier in journey)
-    connects = flight.departs - previous.arrives <= _LONGEST_CONNECTION
-    return flight.origin == previous.destination and connects and not turns_back
-
-
-def _last_arrival(earlier: list[Segment]) -> datetime | None:
-    flights = (segment.flight for segment in earlier if not segment.flight.is_cancelled)
-    return max((flight.estimated_arrives for flight in flights), default=None)
-
-
-def _first_departure(later: list[list[Segment]]) -> datetime | None:
-    flights = (segment.flight for group in later for segment in group)
-    return next((flight.estimated_departs for flight in flights if not flight.is_cancelled), None)
+def _booked_with(group: list[Segment], segments: list[Segment]) -> frozenset[str]:
+    booked = [segment for segment in group if not segment.from_offer_id]
+    if len(booked) < len(group):
+        replaced = (each for each in segments if each.state == Segment.State.REPLACED)
+        booked += [each for each in replaced if not each.from_offer_id]
+    return frozenset(segment.flight.carrier for segment in booked or group)

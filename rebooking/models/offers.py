@@ -1,7 +1,8 @@
 import hashlib
 import json
 import uuid
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db import models
 from django.utils import timezone
@@ -10,6 +11,12 @@ from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
 from rebooking.models.bookings import Booking, Segment
 from rebooking.models.flights import Cabin, Flight
+from rebooking.models.marks import Mark, assistance, marks
+
+
+def _a_while_ago() -> datetime:
+    """A change is stamped before it is committed, and a large import takes minutes to commit."""
+    return timezone.now() - timedelta(minutes=10)
 
 
 class Offer(models.Model):
@@ -58,10 +65,16 @@ class Offer(models.Model):
     shown_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     shown_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField()
+    trip_checked_to = models.DateTimeField(
+        default=_a_while_ago, help_text="Its flights' changes until then are known not to break it."
+    )
 
     class Meta:
         ordering = ["id"]
-        indexes = [models.Index(fields=["state", "expires_at"], name="offers_by_deadline")]
+        indexes = [
+            models.Index(fields=["state", "expires_at"], name="offers_by_deadline"),
+            models.Index(fields=["state", "kind", "trip_checked_to"], name="offers_by_check"),
+        ]
 
     def __str__(self) -> str:
         if self.kind == self.Kind.ITINERARY:
@@ -87,6 +100,21 @@ class Offer(models.Model):
     def is_held(self) -> bool:
         return any(hold.state == Hold.State.HELD for hold in self.holds.all())
 
+    @property
+    def marks(self) -> list[Mark]:
+        """What a passenger should notice about new flights: another airport, cabin or carrier."""
+        legs = [(leg.flight, leg.cabin) for leg in self.legs.all()]
+        return marks(self.replaced, legs) if legs else []
+
+    @cached_property
+    def replaced(self) -> list[Segment]:
+        return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
+
+    @property
+    def assistance(self) -> list[str]:
+        """What the party has asked for, which goes with them onto the new flights."""
+        return assistance(self.booking.passengers.all()) if self.kind == self.Kind.ITINERARY else []
+
     def digest(self) -> str:
         """A fingerprint of the terms as they are stored now."""
         terms = [
@@ -94,7 +122,7 @@ class Offer(models.Model):
             [self.amount_minor, self.currency, self.party_size],
             sorted(segment.pk for segment in self.segments.all()),
             [
-                [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp()]
+                [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp(), leg.cabin]
                 for leg in self.legs.all()
             ],
         ]
@@ -138,6 +166,9 @@ class Hold(models.Model):
     cabin = models.CharField(max_length=8, choices=Cabin, default=Cabin.ECONOMY)
     seats = models.PositiveSmallIntegerField()
     state = models.CharField(max_length=16, choices=State, default=State.HELD)
+
+    class Meta:
+        indexes = [models.Index(fields=["flight", "cabin", "state", "seats"], name="seats_out")]
 
     def __str__(self) -> str:
         return f"{self.seats} on {self.flight}"

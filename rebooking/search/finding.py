@@ -1,0 +1,132 @@
+"""The search itself: judge the candidates, rank them, and keep the best few that differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from rebooking import holds
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal
+from rebooking.core.models import ActorKind
+from rebooking.models import Booking, Flight, Segment
+from rebooking.models.marks import cabin_of, cabins_up_to, marks
+from rebooking.search.candidates import Candidates, Row
+from rebooking.search.options import Found, Option
+from rebooking.search.rules import Hop, Rules, what_changes
+from rebooking.search.wishes import Wishes
+from rebooking.trips import Journey
+
+_A_COMPROMISE_COSTS = timedelta(hours=4)
+"""Another airport or a lower cabin comes first only if it gets them there this much sooner."""
+_NEAR = timedelta(hours=24)
+
+
+class NeedsStaff(Refusal):
+    code = "unaccompanied_minor"
+
+
+@dataclass(frozen=True)
+class _Way:
+    flights: Sequence[Hop]
+    old: list[Segment]
+    cabins: dict[int, str]
+    """For each new flight."""
+    unmet: list[str]
+    rank: tuple[int, timedelta, datetime, int, int, timedelta]
+
+
+def check_party(booking: Booking, actor: Actor) -> int:
+    """How many travel together. Only staff choose flights for a child who travels alone."""
+    alone = list(booking.passengers.values_list("unaccompanied", flat=True))
+    if any(alone) and actor.kind != ActorKind.STAFF:
+        raise NeedsStaff("A member of staff arranges flights for a child who travels alone.")
+    return len(alone)
+
+
+def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor: Actor) -> Found:
+    """Ways to make the journey as they wish or, failing that, the nearest. It holds nothing."""
+    party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
+
+    def look(among: Wishes) -> list[_Way]:
+        cabins = [journey.cabin] if among.same_cabin else cabins_up_to(journey.cabin)
+        return _ways(Candidates(journey, rules, party, now, cabins), among, wishes)
+
+    ways = look(wishes)
+    if exact := [way for way in ways if not way.unmet]:
+        return Found(journey, wishes, _options(exact, most), [])
+    if wishes.leave_after and wishes.leave_after - _NEAR > now:
+        ways += look(Wishes(leave_after=wishes.leave_after - _NEAR))
+    if wishes.asked:
+        ways += look(Wishes())
+    return Found(journey, wishes, [], _options(ways, most))
+
+
+def _ways(candidates: Candidates, among: Wishes, wishes: Wishes) -> list[_Way]:
+    journey, rules = candidates.journey, candidates.rules
+    paths = [
+        path for path in candidates.paths(among) if not rules.why_not(journey, path, candidates.now)
+    ]
+    free = holds.free_seats(
+        (hop for path in paths for hop in path if isinstance(hop, Row)),
+        holds.out_to_others(journey.segments[0].booking_id),
+    )
+    ways = []
+    for path in paths:
+        old, new = what_changes(journey, path)
+        booked = cabin_of(old)
+        cabins = {
+            hop.pk: cabin
+            for hop in path[new]
+            if (cabin := holds.best_cabin(free[hop.pk], booked, candidates.party))
+        }
+        if len(cabins) == len(path[new]):
+            ways.append(_ranked(journey, path, old, cabins, wishes))
+    return ways
+
+
+def _ranked(
+    journey: Journey,
+    path: Sequence[Hop],
+    old: list[Segment],
+    cabins: dict[int, str],
+    wishes: Wishes,
+) -> _Way:
+    first, last = path[0], path[-1]
+    is_lower = set(cabins.values()) != {cabin_of(old)}
+    unmet = wishes.unmet(journey, path, is_lower=is_lower)
+    compromises = (
+        is_lower,
+        first.origin != journey.origin.code,
+        last.destination != journey.destination.code,
+    )
+    rank = (
+        len(unmet),
+        wishes.distance(path),
+        last.estimated_arrives + sum(compromises) * _A_COMPROMISE_COSTS,
+        len(path) + len(cabins),
+        sum(hop.carrier not in journey.booked_with for hop in path),
+        last.estimated_arrives - first.estimated_departs,
+    )
+    return _Way(path, old, cabins, unmet, rank)
+
+
+def _options(ways: list[_Way], most: int) -> list[Option]:
+    """No two share a new flight: six ways of feeding one flight are hardly six choices."""
+    best: list[_Way] = []
+    used: set[int] = set()
+    for way in sorted(ways, key=lambda way: way.rank):
+        if len(best) < most and used.isdisjoint(way.cabins):
+            best.append(way)
+            used.update(way.cabins)
+    flights = Flight.objects.in_bulk({hop.pk for way in best for hop in way.flights})
+    return [
+        Option(
+            flights=[flights[hop.pk] for hop in way.flights],
+            kept=[flights[hop.pk] for hop in way.flights if hop.pk not in way.cabins],
+            marks=marks(way.old, [(flights[pk], cabin) for pk, cabin in way.cabins.items()]),
+            unmet=way.unmet,
+        )
+        for way in best
+    ]

@@ -1,0 +1,115 @@
+"""Whether flights that were offered can still be flown, for one offer or for hundreds at once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Exists, F, Max, OuterRef, Q
+from django.utils import timezone
+
+from rebooking import trips
+from rebooking.models import Flight, Leg, Offer, Segment
+from rebooking.search.rules import CHECK_IN_CLOSES, Rules, is_flying
+
+TRIP_CHANGED = "Your trip has changed since this was offered."
+FLIGHT_CHANGED = "This flight has changed since it was offered."
+NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
+
+_Replaced = Offer.segments.through
+
+
+class Suspect(NamedTuple):
+    offer_id: int
+    booking_id: int
+    changed_at: datetime
+
+
+def problems(offer_ids: Collection[int]) -> dict[int, str]:
+    """Why each of these itineraries no longer stands, if it does not, for the passenger."""
+    legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
+    booking_of = {}
+    for offer_id, segment_id, booking_id in _Replaced.objects.filter(
+        offer__in=offer_ids
+    ).values_list("offer", "segment", "offer__booking"):
+        replaced[offer_id].add(segment_id)
+        booking_of[offer_id] = booking_id
+    for leg in Leg.objects.filter(offer__in=offer_ids).prefetch_related("flight"):
+        legs[leg.offer_id].append(leg)
+    theirs = Segment.objects.filter(booking__in=set(booking_of.values()))
+    for segment in theirs.prefetch_related("flight"):
+        segments[segment.booking_id].append(segment)
+    rules = Rules.current()
+    found = (
+        (pk, _problem(legs[pk], replaced[pk], segments[booking_id], rules))
+        for pk, booking_id in booking_of.items()
+    )
+    return {pk: problem for pk, problem in found if problem}
+
+
+def suspects(*, most: int) -> list[Suspect]:
+    """Live itineraries with a change to look at, on their own flights or the rest of the trip."""
+    live = Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY)
+    oldest = (
+        live.filter(state=state).order_by("trip_checked_to").values_list("trip_checked_to").first()
+        for state in Offer.LIVE
+    )
+    since = min((row[0] for row in oldest if row), default=None)
+    changed = Flight.objects.filter(changed_at__gt=since or timezone.now())
+    if since is None or not changed.exists():
+        return []
+    own = Leg.objects.filter(flight__in=changed).filter(_is_news("offer"))
+    around = (
+        Segment.objects.filter(flight__in=changed, state=Segment.State.ACTIVE)
+        .filter(_is_news("booking__offers"))
+        .annotate(offer_id=F("booking__offers"))
+        .exclude(Exists(_Replaced.objects.filter(offer=OuterRef("offer_id"), segment=OuterRef("pk"))))
+    )
+    latest = Max("flight__changed_at")
+    rows = [
+        *own.values_list("offer", "offer__booking").annotate(at=latest).order_by()[:most],
+        *around.values_list("offer_id", "booking").annotate(at=latest).order_by()[:most],
+    ]
+    return list(map(Suspect._make, rows[:most]))
+
+
+def note_checked(checked: Sequence[Suspect]) -> None:
+    by_time = defaultdict(list)
+    for suspect in checked:
+        by_time[suspect.changed_at].append(suspect.offer_id)
+    for at, ids in by_time.items():
+        Offer.objects.filter(pk__in=ids, trip_checked_to__lt=at).update(trip_checked_to=at)
+
+
+def _is_news(offer: str) -> Q:
+    return Q(
+        (f"{offer}__state__in", Offer.LIVE),
+        (f"{offer}__kind", Offer.Kind.ITINERARY),
+        (f"{offer}__trip_checked_to__lt", F("flight__changed_at")),
+    )
+
+
+def _problem(legs: list[Leg], replaced: set[int], segments: list[Segment], rules: Rules) -> str:
+    journeys = trips.journeys(segments, rules.transfers)
+    journey = next((each for each in journeys if replaced <= {s.pk for s in each.segments}), None)
+    if journey is None:
+        return TRIP_CHANGED
+    if not all(map(_is_as_offered, legs)):
+        return FLIGHT_CHANGED
+    if legs[0].departs <= timezone.now() + CHECK_IN_CLOSES:
+        return "Check-in for this flight has closed."
+    if not all(rules.allows(journey, leg.flight.carrier) for leg in legs):
+        return "We can no longer book you with this airline."
+    old = [segment for segment in journey.segments if segment.pk in replaced]
+    flights = [leg.flight for leg in legs]
+    stops = [*(each.origin for each in flights[1:]), old[-1].flight.destination]
+    for flight, stop in zip(flights, stops, strict=True):
+        if flight.destination not in rules.transfers.around(stop):
+            return FLIGHT_CHANGED
+    return "" if rules.fits(journey, old, flights) else NO_LONGER_CONNECTS
+
+
+def _is_as_offered(leg: Leg) -> bool:
+    flight = leg.flight
+    times = (flight.estimated_departs, flight.estimated_arrives)
+    return is_flying(flight) and times == (leg.departs, leg.arrives)
