@@ -160,7 +160,9 @@ def _offer_itinerary(
             raise _no_seats()
         departs, arrives = flight.estimated_departs, flight.estimated_arrives
         legs.append(Leg(flight=flight, cabin=cabin, departs=departs, arrives=arrives))
-    offer = create(booking, Kind.ITINERARY, ground, Money(0, booking.currency), old, "", actor, basis)
+    offer = create(
+        booking, Kind.ITINERARY, ground, Money(0, booking.currency), old, "", actor, basis
+    )
     for leg in legs:
         leg.offer = offer
     Leg.objects.bulk_create(legs)

@@ -15,9 +15,11 @@ from rebooking.core.policy.travel import Transfers
 from rebooking.models import Booking, Flight, Segment
 from rebooking.models.marks import cabin_of
 
-# The "significant delay" of 14 CFR 260.2.
-_LATE_AT_HOME = timedelta(hours=3)
+# A trip that any regime would refund must count as broken. What is owed is for `entitlements`.
+_LATE_AT_HOME = timedelta(hours=3)  # 14 CFR 260.2, and Canada's APPR s.17.
 _LATE_ABROAD = timedelta(hours=6)
+_LATE_LEAVING = timedelta(hours=5)  # EU261 and UK261, Art. 6.
+_EARLY = timedelta(hours=1)  # The same, by Azurair.
 _LONGEST_STOP = timedelta(hours=24)
 
 
@@ -119,8 +121,9 @@ def ahead(segments: Iterable[Segment], transfers: Transfers) -> list[Segment]:
     missed = missed_connections(trip, transfers)
     last_flown = max((at for at, segment in enumerate(trip) if segment.flown), default=-1)
     rest = dropwhile(
-        lambda segment: segment.flight.has_left
-        and not (segment.denied_boarding or segment in missed),
+        lambda segment: (
+            segment.flight.has_left and not (segment.denied_boarding or segment in missed)
+        ),
         trip[last_flown + 1 :],
     )
     return [segment for segment in rest if segment.state == Segment.State.ACTIVE]
@@ -163,7 +166,7 @@ def is_broken(segment: Segment) -> bool:
 
 def was_disrupted(segment: Segment) -> bool:
     """By this flight alone. A journey can also break between its flights: see `Journey`."""
-    return segment.flight.is_cancelled or segment.denied_boarding or _is_far_off_time([segment])
+    return segment.flight.is_cancelled or segment.denied_boarding or _arrives_very_late(segment)
 
 
 def _trouble(group: list[Segment], missed: list[Segment], moved: Collection[int]) -> Trouble | None:
@@ -175,20 +178,21 @@ def _trouble(group: list[Segment], missed: list[Segment], moved: Collection[int]
         return Trouble.MISSED_CONNECTION
     if any(segment.pk in moved for segment in group):
         return Trouble.MOVED
-    for part in (group, *([segment] for segment in group if len(group) > 1)):
-        if _is_far_off_time(part):
-            is_earlier = part[0].flight.estimated_departs < promised_departure(part[0])
-            return Trouble.EARLIER if is_earlier else Trouble.DELAYED
-    return None
+    shifts = [each.flight.estimated_departs - promised_departure(each) for each in group]
+    stops = [group[0].flight.origin_airport, *(each.flight.destination_airport for each in group)]
+    latest = max(*shifts, *(segment.lateness for segment in group))
+    in_canada = any(airport.country == "CA" for airport in stops)
+    if max(shifts) >= _LATE_LEAVING or (in_canada and latest >= _LATE_AT_HOME):
+        return Trouble.DELAYED
+    if any(map(_arrives_very_late, group)):
+        return Trouble.DELAYED
+    return Trouble.EARLIER if min(shifts) < -_EARLY else None
 
 
-def _is_far_off_time(segments: list[Segment]) -> bool:
-    first, last = segments[0], segments[-1]
-    domestic = (
-        first.flight.origin_airport.in_united_states
-        and last.flight.destination_airport.in_united_states
-    )
-    return last.lateness >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
+def _arrives_very_late(segment: Segment) -> bool:
+    ends = (segment.flight.origin_airport, segment.flight.destination_airport)
+    domestic = all(airport.in_united_states for airport in ends)
+    return segment.lateness >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
 
 
 def _in_order(segments: Iterable[Segment]) -> list[Segment]:

@@ -5,6 +5,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import rebooking.models.offers
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -259,6 +261,13 @@ class Migration(migrations.Migration):
                 ("shown_at", models.DateTimeField(null=True)),
                 ("expires_at", models.DateTimeField()),
                 (
+                    "trip_checked_to",
+                    models.DateTimeField(
+                        default=rebooking.models.offers._a_while_ago,
+                        help_text="Its flights' changes until then are known not to break it.",
+                    ),
+                ),
+                (
                     "booking",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
@@ -333,55 +342,6 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["departs"],
             },
-        ),
-        migrations.CreateModel(
-            name="Hold",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "cabin",
-                    models.CharField(
-                        choices=[
-                            ("economy", "Economy"),
-                            ("premium", "Premium economy"),
-                            ("business", "Business"),
-                            ("first", "First"),
-                        ],
-                        default="economy",
-                        max_length=8,
-                    ),
-                ),
-                ("seats", models.PositiveSmallIntegerField()),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[("held", "Held"), ("taken", "Taken"), ("released", "Released")],
-                        default="held",
-                        max_length=16,
-                    ),
-                ),
-                (
-                    "flight",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="holds",
-                        to="rebooking.flight",
-                    ),
-                ),
-                (
-                    "offer",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="holds",
-                        to="rebooking.offer",
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="AcceptanceToken",
@@ -538,6 +498,60 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Hold",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "cabin",
+                    models.CharField(
+                        choices=[
+                            ("economy", "Economy"),
+                            ("premium", "Premium economy"),
+                            ("business", "Business"),
+                            ("first", "First"),
+                        ],
+                        default="economy",
+                        max_length=8,
+                    ),
+                ),
+                ("seats", models.PositiveSmallIntegerField()),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("held", "Held"), ("taken", "Taken"), ("released", "Released")],
+                        default="held",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "flight",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="holds",
+                        to="rebooking.flight",
+                    ),
+                ),
+                (
+                    "offer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="holds",
+                        to="rebooking.offer",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["flight", "cabin", "state", "seats"], name="seats_out")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Acceptance",
             fields=[
                 (
@@ -611,5 +625,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="offer",
             index=models.Index(fields=["state", "expires_at"], name="offers_by_deadline"),
+        ),
+        migrations.AddIndex(
+            model_name="offer",
+            index=models.Index(fields=["state", "kind", "trip_checked_to"], name="offers_by_check"),
         ),
     ]

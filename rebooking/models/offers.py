@@ -83,7 +83,9 @@ class Offer(models.Model):
 
     @property
     def title(self) -> str:
-        is_cash = self.kind == self.Kind.COMPENSATION
+        if self.kind == self.Kind.VOUCHER and self.ground in (self.Ground.MEAL, self.Ground.HOTEL):
+            return f"{self.get_ground_display()} voucher"
+        is_cash = self.kind == self.Kind.COMPENSATION and self.ground != self.Ground.DISRUPTION
         return self.get_ground_display() if is_cash else self.get_kind_display()
 
     @property

@@ -128,9 +128,7 @@ class Candidates:
             leaves |= Q(
                 origin=after.origin, estimated_departs__range=(landed + least, landed + most)
             )
-            lands |= Q(
-                destination=after.origin, estimated_arrives__range=(due - most, due - least)
-            )
+            lands |= Q(destination=after.origin, estimated_arrives__range=(due - most, due - least))
         fits = leaves & (lands | self._landing(wishes)) | self._leaving(wishes) & lands
         for row in _soonest(self._open.filter(fits)):
             start, end = starts.get(row.origin, 0), ends.get(row.destination, len(own))

@@ -63,7 +63,9 @@ def suspects(*, most: int) -> list[Suspect]:
         Segment.objects.filter(flight__in=changed, state=Segment.State.ACTIVE)
         .filter(_is_news("booking__offers"))
         .annotate(offer_id=F("booking__offers"))
-        .exclude(Exists(_Replaced.objects.filter(offer=OuterRef("offer_id"), segment=OuterRef("pk"))))
+        .exclude(
+            Exists(_Replaced.objects.filter(offer=OuterRef("offer_id"), segment=OuterRef("pk")))
+        )
     )
     latest = Max("flight__changed_at")
     rows = [

@@ -27,8 +27,8 @@ def test_only_staff_can_offer_to_change_a_trip_that_is_not_disrupted(desk, fligh
         {"status": "cancelled"},
         {"status": "delayed"},
         {"hours": 0.7},
-        {"route": "JFK-FLL"},
-        {"route": "EWR-MIA"},
+        {"route": "PHL-FLL"},
+        {"route": "EWR-MCO"},
     ],
     ids=["cancelled", "delayed with no new time", "check-in closed", "from elsewhere", "elsewhere"],
 )

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from rebooking import entitlements, offers, search, showing, trips
+from rebooking.core.actors import DESK
 from rebooking.core.errors import Invalid, Refusal
 from tests.world import START
 
@@ -19,7 +20,8 @@ def to_change(booking):
 
 def found(booking, **window):
     journey = trips.journey_to_change(booking)
-    return search.nonstops(booking, journey, search.Window(**window), most=9)
+    options = search.find(booking, journey, search.Wishes(**window), most=9, actor=DESK).options
+    return [flight for option in options for flight in option.flights]
 
 
 def owed(booking):
@@ -74,6 +76,7 @@ def test_the_flight_that_they_are_on_does_not_replace_itself(desk, flight):
 
 
 def test_the_earliest_arrival_comes_first_and_at_a_tie_their_own_airline(desk, booking):
+    desk.policy(partner_carriers="UA")
     later, rival, own = desk.flight(hours=30), desk.flight(carrier="UA"), desk.flight()
     assert found(booking) == [own, rival, later]
 

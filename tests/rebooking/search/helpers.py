@@ -1,0 +1,37 @@
+from datetime import timedelta
+
+from rebooking import offers, search, showing, trips
+from rebooking.core.actors import ASSISTANT
+from rebooking.core.money import Money
+from rebooking.reservations import ReportedSegment
+from tests.world import START
+
+
+def at(hours):
+    return START + timedelta(hours=hours)
+
+
+def find(booking, actor=ASSISTANT, **wishes):
+    journey = trips.journey_to_change(booking)
+    return search.find(booking, journey, search.Wishes(**wishes), most=9, actor=actor)
+
+
+def ways(booking, **wishes):
+    return [option.flights for option in find(booking, **wishes).options]
+
+
+def propose(booking, *flights, actor=ASSISTANT):
+    return offers.offer_itineraries(booking, [[flight.pk for flight in flights]], actor=actor)[0]
+
+
+def show(desk, booking, *flights):
+    return showing.show(booking, [propose(booking, *flights)], actor=desk.reviewer)[0]
+
+
+def seated(flight, **fields):
+    return ReportedSegment(flight, Money.parse("212.50"), **fields)
+
+
+def via_charlotte(desk, hours=24, wait=1, **fields):
+    first = desk.flight(route="EWR-CLT", hours=hours, **fields)
+    return [first, desk.flight(route="CLT-FLL", hours=hours + 3 + wait, **fields)]
