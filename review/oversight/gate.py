@@ -1,8 +1,35 @@
 """Whether a person must read a draft."""
 
-from review.models import Draft
+from itertools import takewhile
+
+from rebooking.core.policy.oversight import REVIEW_SAMPLE
+from rebooking.models import Offer
+from review.models import Draft, Mode
+from review.oversight import dice, moves
+
+Why = Draft.Why
+_NEVER_DECIDED = (Draft.State.FAILED, Draft.State.SUPERSEDED)
 
 
 def why_reviewed(draft: Draft) -> Draft.Why | None:
     """None only if the oversight in force lets it go unread. That holds until the commit."""
-    return Draft.Why.OUTPUT_GATE
+    moves.notice_release(draft.release)
+    if not moves.is_periodic_for(draft.release):
+        return Why.OUTPUT_GATE
+    replaced = _replaced_by(draft)
+    if any(each.state == Draft.State.FAILED for each in replaced):
+        return Why.RETRY
+    if draft.mode == Mode.GUARDIAN or draft.offers.exclude(kind=Offer.Kind.ITINERARY).exists():
+        return Why.MONEY
+    if draft.mode == Mode.ADVISOR or draft.uncertain or draft.conversation.handovers.exists():
+        return Why.ESCALATION
+    # A pick is inherited, or a passenger could throw the dice again by writing again.
+    was_picked = any(each.why == Why.SAMPLE for each in replaced)
+    return Why.SAMPLE if was_picked or dice.picks(draft, percent=REVIEW_SAMPLE.get()) else None
+
+
+def _replaced_by(draft: Draft) -> list[Draft]:
+    """The attempts since the passenger last had a reply."""
+    earlier = Draft.objects.filter(conversation=draft.conversation_id, pk__lt=draft.pk)
+    latest_first = earlier.only("state", "why").order_by("-pk")
+    return list(takewhile(lambda each: each.state in _NEVER_DECIDED, latest_first))

@@ -1,0 +1,107 @@
+"""Signs that people are passing things without reading them. They prompt a look, and no more."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from rebooking.core.models import Staff
+from review.models.oversight import SecondLook, Tally
+from review.oversight.sums import HASTY_SECONDS, Sum, Team, day_of, ratio
+
+MONTH = timedelta(days=30)
+ENOUGH = 20
+ENOUGH_FOR_A_RATE = 50
+"""With fewer, a single catch is already over 2%."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """One person's last month, or a whole team's."""
+
+    name: str
+    decided: int = 0
+    caught: int = 0
+    hasty: int = 0
+    decided_before: int = 0
+    """In the month before that."""
+    looked_at: int = 0
+    agreed: int = 0
+
+    @property
+    def passed_share(self) -> float | None:
+        return ratio(self.decided - self.caught, self.decided)
+
+    @property
+    def hasty_share(self) -> float | None:
+        return ratio(self.hasty, self.decided)
+
+    @property
+    def agreement(self) -> float | None:
+        return ratio(self.agreed, self.looked_at)
+
+    @cached_property
+    def signs(self) -> list[str]:
+        if self.decided < ENOUGH:
+            return []
+        signs = {
+            "Over 98% passed": self.decided >= ENOUGH_FOR_A_RATE
+            and self.caught * 100 < self.decided * 2,
+            f"Often decided within {HASTY_SECONDS} s": self.hasty * 4 >= self.decided,
+            "Nothing caught for a month": self.decided_before and not self.caught,
+        }
+        return [sign for sign, shows in signs.items() if shows]
+
+
+@dataclass(frozen=True)
+class Report:
+    overall: Record
+    people: list[Record]
+    """Those who show signs come first."""
+
+    @property
+    def has_signs(self) -> bool:
+        return any(record.signs for record in (self.overall, *self.people))
+
+
+def of_reviewers() -> Report:
+    people = _tallied(Team.REVIEW)
+    looks = SecondLook.objects.filter(at__gte=day_of(timezone.now() - MONTH))
+    for name, looked_at, agreed in looks.values_list("review__reviewer__username").annotate(
+        looked_at=Count("pk"), agreed=Count("pk", filter=Q(agrees=True))
+    ):
+        people[name].update(looked_at=looked_at, agreed=agreed)
+    return _report(people)
+
+
+def of_finance() -> Report:
+    return _report(_tallied(Team.FINANCE))
+
+
+def _tallied(team: Team) -> dict[str, Counter[str]]:
+    since = day_of(timezone.now() - MONTH)
+    fields = {name.of(team): name.value for name in (Sum.DECIDED, Sum.CAUGHT, Sum.HASTY)}
+    days = Tally.objects.filter(grain=Tally.Grain.PERSON).values_list("of", "name")
+    lately = days.filter(starts__gte=since, name__in=fields)
+    before = days.filter(starts__gte=since - MONTH, starts__lt=since, name=Sum.DECIDED.of(team))
+    people: dict[str, Counter[str]] = defaultdict(Counter)
+    for person, name, total in lately.annotate(models.Sum("total")):
+        people[person][fields[name]] = total
+    for person, _, total in before.annotate(models.Sum("total")):
+        people[person]["decided_before"] = total
+    return people
+
+
+def _report(people: dict[str, Counter[str]]) -> Report:
+    staff = Staff.objects.in_bulk(list(people), field_name="username")
+    records = [
+        Record(str(staff.get(name, name)), **counts)
+        for name, counts in people.items()
+        if counts["decided"] or counts["looked_at"]
+    ]
+    records.sort(key=lambda record: (-len(record.signs), -record.decided, record.name))
+    return Report(Record("Everyone", **sum(people.values(), Counter[str]())), records)

@@ -1,0 +1,199 @@
+"""Rolling the event log up by hour and day, so that no page has to scan it."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F, OuterRef, Subquery
+
+from approvals.models import Decision
+from rebooking.core.models import ActorKind, Event
+from review.models import Review
+from review.models.oversight import Tally, Trail
+from review.oversight.log import Reader
+from review.oversight.sums import HASTY_SECONDS, REVIEW_TIMES, Sum, Team, day_of, hour_of
+
+Grain = Tally.Grain
+_KEY = ("grain", "starts", "of", "name")
+
+
+class _Batch:
+    """The changes that some events make, gathered so that they are written in a few queries."""
+
+    def __init__(self, events: list[Event]) -> None:
+        bookings = {event.booking_id for event in events if event.booking_id}
+        self.trails = Trail.objects.in_bulk(bookings)
+        self.hasty_decisions = _hasty_decisions(events)
+        self.depth = queue_depth()
+        self.changes: Counter[tuple[str, datetime, str, str]] = Counter()
+
+    def take(self, event: Event) -> None:
+        self.event, booking_id = event, event.booking_id or 0
+        self.periods = _periods(event.at)
+        if booking_id not in self.trails:
+            self.trails[booking_id] = Trail(booking_id=booking_id)
+        self.trail = self.trails[booking_id]
+        named = event.actor_name if event.actor_kind == ActorKind.ASSISTANT else ""
+        self.release = event.data.get("release") or named or self.trail.release
+        for step in _STEPS[event.kind]:
+            step(self)
+
+    def save(self) -> None:
+        stored = Tally.objects.filter(
+            grain__in=Grain.values, starts__in={starts for _, starts, _, _ in self.changes}
+        )
+        before = {row[:-1]: row[-1] for row in stored.values_list(*_KEY, "total")}
+        rows = []
+        for key, change in self.changes.items():
+            old = before.get(key, 0)
+            total = max(old, change) if key[-1] == Sum.QUEUE_PEAK else old + change
+            if total != old:
+                rows.append(Tally(**dict(zip(_KEY, key, strict=True)), total=total))
+        Tally.objects.bulk_create(
+            rows, update_conflicts=True, unique_fields=_KEY, update_fields=["total"]
+        )
+        Trail.objects.bulk_create(
+            (trail for trail in self.trails.values() if trail.releases),
+            update_conflicts=True,
+            unique_fields=["booking_id"],
+            update_fields=["releases", "is_queued", "resolved_at", "resolved_by"],
+        )
+
+    def add(self, name: str, amount: int = 1) -> None:
+        for period in self.periods:
+            self.changes[*period, self.release, name] += amount
+
+    def add_each(self, name: Sum, field: str) -> None:
+        parts = self.event.data.get(field) or []
+        for part in parts if isinstance(parts, list) else [parts]:
+            self.add(name.of(part))
+
+    def worked_on(self) -> None:
+        releases = self.trail.releases
+        if self.release in releases:
+            releases.remove(self.release)
+        else:
+            self.add(Sum.CONVERSATIONS)
+            self.add(Sum.INHERITED, bool(releases))
+        releases.append(self.release)
+
+    def used(self) -> None:
+        for name in (Sum.INPUT_TOKENS, Sum.CACHE_READ_TOKENS, Sum.MICRODOLLARS):
+            self.add(name, self.event.data.get(name) or 0)
+
+    def resolved(self) -> None:
+        if self.trail.releases and not self.trail.resolved_at:
+            self.trail.resolved_at, self.trail.resolved_by = self.event.at, self.release
+            self.add(Sum.RESOLVED)
+
+    def reopened(self) -> None:
+        """Taken back from the hour that had the credit."""
+        if self.trail.resolved_at:
+            for period in _periods(self.trail.resolved_at):
+                self.changes[*period, self.trail.resolved_by, Sum.RESOLVED] -= 1
+            self.trail.resolved_at = None
+
+    def queued(self, *, is_queued: bool = True) -> None:
+        growth = is_queued - self.trail.is_queued
+        self.trail.is_queued = is_queued
+        self.depth += growth
+        self.add(Sum.QUEUE_GROWTH, growth)
+        for period in self.periods:
+            key = (*period, "", Sum.QUEUE_PEAK)
+            self.changes[key] = max(self.changes[key], self.depth)
+
+    def left_the_queue(self) -> None:
+        self.queued(is_queued=False)
+
+    def reviewed(self) -> None:
+        data = self.event.data
+        seconds = data["seconds"]
+        self.add_each(Sum.VERDICT, "verdict")
+        self.add_each(Sum.CATEGORY, "category")
+        self.add(Sum.REVIEW_MILLISECONDS, round(seconds * 1000))
+        self.add(Sum.REVIEW_TOOK.of(next(most for most in REVIEW_TIMES if seconds <= most)))
+        self.add(Sum.WAITED_SECONDS, data["waited"])
+        caught = data["verdict"] != Review.Verdict.SENT
+        self._decided(Team.REVIEW, caught=caught, hasty=seconds <= HASTY_SECONDS)
+
+    def finance_decided(self) -> None:
+        caught = self.event.kind == "finance.rejected"
+        hasty = int(self.event.subject_id) in self.hasty_decisions
+        self._decided(Team.FINANCE, caught=caught, hasty=hasty)
+
+    def _decided(self, team: Team, *, caught: bool, hasty: bool) -> None:
+        whose = (Grain.PERSON, day_of(self.event.at), self.event.actor_name)
+        for name, amount in ((Sum.DECIDED, 1), (Sum.CAUGHT, caught), (Sum.HASTY, hasty)):
+            self.changes[*whose, name.of(team)] += amount
+
+
+_Step = Callable[[_Batch], None]
+
+
+def _count(name: Sum) -> _Step:
+    return lambda batch: batch.add(name)
+
+
+def _count_by(name: Sum, field: str) -> _Step:
+    return lambda batch: batch.add_each(name, field)
+
+
+_STEPS: dict[str, tuple[_Step, ...]] = {
+    "passenger.wrote": (_Batch.reopened,),
+    "turn.ended": (_Batch.worked_on, _Batch.used),
+    "guardian.blocked": (_count_by(Sum.BLOCKED, "blocked_by"),),
+    "draft.written": (_Batch.worked_on, _count(Sum.DRAFTS)),
+    "draft.failed_validation": (_count(Sum.FAILED_DRAFTS), _count_by(Sum.FAILED, "kinds")),
+    "draft.queued_for_review": (_Batch.queued,),
+    "draft.superseded": (_Batch.left_the_queue,),
+    "draft.reviewed": (_Batch.left_the_queue, _Batch.reviewed),
+    "findings.overruled": (_count_by(Sum.OVERRULED, "kinds"),),
+    "reply.sent": (_Batch.resolved,),
+    "reply.edited_and_sent": (_Batch.resolved,),
+    "reply.sent_unreviewed": (_Batch.resolved, _count(Sum.SENT_UNREAD)),
+    "conversation.handed_to_staff": (_Batch.reopened, _count_by(Sum.HANDOVER, "reason")),
+    "conversation.closed": (_Batch.resolved,),
+    "finance.approved": (_Batch.finance_decided,),
+    "finance.rejected": (_Batch.finance_decided,),
+}
+
+
+def _tally(events: list[Event]) -> None:
+    if events:
+        batch = _Batch(events)
+        for event in events:
+            batch.take(event)
+        batch.save()
+
+
+READER = Reader("tallies", tuple(_STEPS), _tally)
+
+
+@transaction.atomic
+def forget() -> None:
+    """Throw every tally away. `READER` then works them out again from the start of the log."""
+    READER.rewind()
+    Tally.objects.all().delete()
+    Trail.objects.all().delete()
+
+
+def queue_depth() -> int:
+    """As of the last event tallied."""
+    return Trail.objects.filter(is_queued=True).count()
+
+
+def _periods(at: datetime) -> tuple[tuple[str, datetime], ...]:
+    return (Grain.HOUR, hour_of(at)), (Grain.DAY, day_of(at))
+
+
+def _hasty_decisions(events: list[Event]) -> set[int]:
+    """An approver cannot have spent longer on a request than the time since their last one."""
+    ids = [int(each.subject_id) for each in events if each.subject_type == "approvals.decision"]
+    earlier = Decision.objects.filter(approver=OuterRef("approver"), pk__lt=OuterRef("pk"))
+    return set(
+        Decision.objects.filter(pk__in=ids)
+        .alias(previous=Subquery(earlier.order_by("-pk").values("decided_at")[:1]))
+        .filter(previous__gte=F("decided_at") - timedelta(seconds=HASTY_SECONDS))
+        .values_list("pk", flat=True)
+    )
