@@ -43,6 +43,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Bookmark",
+            fields=[
+                ("reader", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("position", models.PositiveBigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name="MailRound",
             fields=[
                 (
@@ -407,6 +414,62 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Phase",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("output_gate", "Output Gate"),
+                            ("scheduled", "Periodic scheduled"),
+                            ("periodic", "Periodic"),
+                        ],
+                        default="output_gate",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("earned", "The release earned it"),
+                            ("not_vetoed", "Nobody vetoed, and the figure held"),
+                            ("vetoed", "The move was vetoed"),
+                            ("ordered", "A person ordered it"),
+                            ("new_release", "A new release started"),
+                            ("figure_fell", "First-pass validation fell below the threshold"),
+                            ("slump", "The latest reviews were far below the threshold"),
+                            ("too_few", "Too few replies were reviewed to judge by"),
+                            ("too_early", "The first day for Periodic was put back"),
+                            ("unread", "A sampled reply went unread for too long"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("release", models.CharField(blank=True, max_length=64)),
+                ("since", models.DateTimeField(default=django.utils.timezone.now)),
+                ("reason", models.TextField(blank=True)),
+                (
+                    "by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Review",
             fields=[
                 (
@@ -479,6 +542,122 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="SecondLook",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("agrees", models.BooleanField(null=True)),
+                (
+                    "category",
+                    models.PositiveSmallIntegerField(
+                        choices=[
+                            (1, "Spec"),
+                            (2, "Capability"),
+                            (3, "Scope"),
+                            (4, "Oversight"),
+                            (5, "Compounding"),
+                            (6, "Model"),
+                        ],
+                        null=True,
+                    ),
+                ),
+                ("note", models.TextField(blank=True)),
+                (
+                    "at",
+                    models.DateTimeField(
+                        db_index=True, help_text="None while it waits.", null=True
+                    ),
+                ),
+                (
+                    "lead",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "review",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="second_look",
+                        to="review.review",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "grain",
+                    models.CharField(
+                        choices=[
+                            ("hour", "A release's hour"),
+                            ("day", "A release's day"),
+                            ("person", "A person's day"),
+                        ],
+                        max_length=8,
+                    ),
+                ),
+                ("starts", models.DateTimeField()),
+                (
+                    "of",
+                    models.CharField(
+                        blank=True, help_text="The release or the user name.", max_length=150
+                    ),
+                ),
+                ("name", models.CharField(max_length=64)),
+                ("total", models.BigIntegerField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("grain", "starts", "of", "name"), name="one_tally_each"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Trail",
+            fields=[
+                ("booking_id", models.BigIntegerField(primary_key=True, serialize=False)),
+                (
+                    "releases",
+                    models.JSONField(default=list, help_text="That worked on it, the latest last."),
+                ),
+                ("is_queued", models.BooleanField(default=False)),
+                ("resolved_at", models.DateTimeField(null=True)),
+                (
+                    "resolved_by",
+                    models.CharField(blank=True, help_text="A release.", max_length=64),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("is_queued", True)),
+                        fields=["booking_id"],
+                        name="queued_trails",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(

@@ -17,7 +17,7 @@ def why_reviewed(draft: Draft) -> Draft.Why | None:
     if not moves.is_periodic_for(draft.release):
         return Why.OUTPUT_GATE
     replaced = _replaced_by(draft)
-    if any(each.state == Draft.State.FAILED for each in replaced):
+    if draft.retry_of_id or any(each.state == Draft.State.FAILED for each in replaced):
         return Why.RETRY
     if draft.mode == Mode.GUARDIAN or draft.offers.exclude(kind=Offer.Kind.ITINERARY).exists():
         return Why.MONEY

@@ -47,7 +47,9 @@ def notice_release(release: str) -> None:
 def release_started(release: str, *, actor: Actor = DESK) -> None:
     """For whoever starts a release. Saying it again of the current one changes nothing."""
     lock(*_PHASE)
-    if Standing().release != release:
+    standing = Standing()
+    at_the_gate = standing.phase.kind == Kind.OUTPUT_GATE
+    if release != (standing.release if at_the_gate else standing.phase.release):
         _return(Cause.NEW_RELEASE, release, actor=actor)
 
 

@@ -54,6 +54,8 @@ class Standing:
     @cached_property
     def lapse(self) -> Phase.Cause | None:
         """Why Periodic may not be scheduled, begin or go on."""
+        if self.phase.kind != Kind.OUTPUT_GATE and self.release != self.phase.release:
+            return Cause.NEW_RELEASE
         if not self.is_old_enough:
             return Cause.TOO_EARLY
         if not self.has_enough_reviews:
@@ -66,11 +68,10 @@ class Standing:
 
     @cached_property
     def release(self) -> str:
-        """At Output Gate, whichever wrote last or was announced last."""
+        """Whichever wrote last, unless one has been announced since."""
         latest = Draft.objects.only("release", "written_at").last()
-        if latest and self.phase.kind == Kind.OUTPUT_GATE:
-            is_later = not self.phase.pk or latest.written_at >= self.phase.since
-            return latest.release if is_later else self.phase.release
+        if latest and (not self.phase.pk or latest.written_at > self.phase.since):
+            return latest.release
         return self.phase.release
 
     @cached_property

@@ -153,6 +153,7 @@ _STEPS: dict[str, tuple[_Step, ...]] = {
     "reply.edited_and_sent": (_Batch.resolved,),
     "reply.sent_unreviewed": (_Batch.resolved, _count(Sum.SENT_UNREAD)),
     "conversation.handed_to_staff": (_Batch.reopened, _count_by(Sum.HANDOVER, "reason")),
+    "conversation.handed_back": (_Batch.resolved,),
     "conversation.closed": (_Batch.resolved,),
     "finance.approved": (_Batch.finance_decided,),
     "finance.rejected": (_Batch.finance_decided,),

@@ -1,0 +1,146 @@
+"""The dashboard, the list of edits, and leads' second looks."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from rebooking.core.access import StaffRequest, for_roles, reporting
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal
+from rebooking.core.forms import Form, ReasonForm, Text
+from rebooking.core.models import Role
+from rebooking.core.policy.oversight import SECOND_LOOK_SAMPLE
+from rebooking.core.views.lists import page_of
+from review import differences
+from review.models import Category, Review
+from review.models.oversight import Phase, SecondLook
+from review.oversight import dashboard, log, moves, second_looks, stamping, tallies
+from review.oversight.history import SPANS, History
+from review.oversight.moves import OVERSEERS
+from review.oversight.standing import Standing, carried_out
+
+_PHASES_SHOWN = 5
+
+
+class EditsForm(Form):
+    category = forms.TypedChoiceField(choices=Category.choices, coerce=int, required=False)
+    release = forms.CharField(max_length=64, required=False)
+
+
+class SecondLookForm(Form):
+    answer = forms.ChoiceField(choices=[("agree", "agree"), ("disagree", "disagree")])
+    category = forms.TypedChoiceField(
+        choices=Category.choices, coerce=int, required=False, empty_value=None
+    )
+    note = Text(max_length=500, required=False)
+
+
+@require_safe
+@for_roles(*OVERSEERS)
+def overview(request: StaffRequest) -> HttpResponse:
+    span = SPANS.get(request.GET.get("span", ""), SPANS["30d"])
+    standing, behind = Standing(), tallies.READER.behind()
+    context = {
+        "span": span,
+        "spans": SPANS,
+        "behind": behind if behind > log.BATCH else 0,
+        "standing": standing,
+        "conditions": dashboard.conditions(standing),
+        "countdown": moves.countdown(),
+        "phases": Phase.objects.select_related("by").reverse()[:_PHASES_SHOWN],
+        "may_order": not request.user.roles.isdisjoint(OVERSEERS),
+        "reviewers": stamping.of_reviewers(),
+        "finance": stamping.of_finance(),
+        "looks_waiting": second_looks.waiting().count(),
+        **dashboard.figures(History(span), threshold=standing.threshold),
+    }
+    return render(request, "review/oversight/dashboard.html", context)
+
+
+@require_POST
+@for_roles(*OVERSEERS)
+def order_return(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        moves.order_return(**ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
+        messages.success(request, "The desk is at Output Gate. Every reply is reviewed.")
+    return redirect("review:oversight")
+
+
+@require_safe
+@for_roles(*OVERSEERS)
+def edits(request: StaffRequest) -> HttpResponse:
+    misses = carried_out().exclude(verdict=Review.Verdict.SENT)
+    releases = misses.order_by("release").values_list("release", flat=True).distinct()
+    chosen = {}
+    with reporting(request):
+        chosen = {name: value for name, value in EditsForm(request.GET).values().items() if value}
+    rows = misses.filter(**chosen).select_related(
+        "reviewer", "draft__answers", "draft__conversation__booking"
+    )
+    page = page_of(request, rows.reverse(), size=20)
+    context = {
+        "page": page,
+        "edits": [(review, _changes(review)) for review in page],
+        "categories": Category,
+        "releases": [release for release in releases if release],
+        "chosen": chosen,
+    }
+    return render(request, "review/oversight/edits.html", context)
+
+
+@require_safe
+@for_roles(*OVERSEERS)
+def looks(request: StaffRequest) -> HttpResponse:
+    done = SecondLook.objects.exclude(at=None).order_by("-at")
+    rows = done.select_related("lead", "review__reviewer", "review__draft__conversation__booking")
+    theirs = second_looks.waiting_for(request.user)
+    context = {
+        "page": page_of(request, rows),
+        "waiting": second_looks.waiting().count(),
+        "own": second_looks.waiting().filter(review__reviewer=request.user).count(),
+        "next": theirs.last() if Role.LEAD in request.user.roles else None,
+        "sample": SECOND_LOOK_SAMPLE.get(),
+    }
+    return render(request, "review/oversight/second_looks.html", context)
+
+
+@for_roles(*OVERSEERS)
+def one_look(request: StaffRequest, look_id: int) -> HttpResponse:
+    look = get_object_or_404(SecondLook, pk=look_id)
+    if request.method != "POST":
+        return _look_page(request, look)
+    try:
+        form = SecondLookForm(request.POST).values()
+        agrees = form.pop("answer") == "agree"
+        second_looks.judge(look, agrees=agrees, **form, actor=Actor.signed_in(request))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return _look_page(request, look, refusal.status)
+    messages.success(request, f"{look} with {look.review.reviewer}.")
+    return redirect(second_looks.waiting_for(request.user).last() or "review:second_looks")
+
+
+def _look_page(request: StaffRequest, look: SecondLook, status: int = 200) -> HttpResponse:
+    review, draft = look.review, look.review.draft
+    before = draft.conversation.messages.filter(at__lte=review.at).exclude(draft=draft)
+    context = {
+        "look": look,
+        "review": review,
+        "draft": draft,
+        "booking": draft.conversation.booking,
+        "earlier": before.select_related("sent_by"),
+        "offers": draft.offers.prefetch_related("legs__flight", "holds"),
+        "stretches": _changes(review),
+        "categories": Category,
+        "is_own": review.reviewer_id == request.user.pk,
+        "is_lead": Role.LEAD in request.user.roles,
+    }
+    return render(request, "review/oversight/second_look.html", context, status=status)
+
+
+def _changes(review: Review) -> list[differences.Stretch]:
+    if review.verdict == Review.Verdict.REJECTED:
+        return [differences.Stretch(removed=review.draft.text)]
+    return differences.between(review.draft.text, review.text)
