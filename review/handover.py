@@ -1,7 +1,8 @@
 """Moving a conversation between the assistant and people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,14 +10,21 @@ from django.utils import timezone
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Refusal, Stale
-from rebooking.core.models import Role
+from rebooking.core.models import Role, Staff
 from rebooking.core.policy import KILL_SWITCH, kill_switch
-from review import drafts
-from review.models import Conversation, Handover, Message
+from rebooking.models import Offer
+from review import drafts, urgency
+from review.models import Conversation, Draft, Handover, Message
+from review.takeover import summaries
 
 State = Conversation.State
 CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
 _WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
+_TAKING = (Handover.Reason.DRAFT_REJECTED, Handover.Reason.TAKEN_OVER)
+_GIVEN_UP = {
+    Handover.Reason.DRAFT_REJECTED: (Draft.State.REJECTED,),
+    Handover.Reason.TAKEN_OVER: (Draft.State.WAITING, Draft.State.DECIDED),
+}
 
 
 @dataclass(frozen=True)
@@ -36,23 +44,17 @@ _NO_NOTES = Notes()
 def hand_over(
     conversation: Conversation, reason: Handover.Reason, *, notes: Notes = _NO_NOTES, actor: Actor
 ) -> None:
-    """The assistant stays silent from here until staff hand the conversation back."""
+    """The assistant stays silent from here until staff hand the conversation back.
+
+    Whoever rejects a draft or takes over has the conversation. Otherwise it joins the pool.
+    """
+    taker = actor.require(*CONTACT_CENTRE) if reason in _TAKING else None
     conversation.lock()
-    is_waiting = conversation.state == State.WITH_STAFF and conversation.waiting_since
-    if is_waiting and not notes.summary:
-        return
-    drafts.supersede(conversation, actor=actor)
-    conversation.state = State.WITH_STAFF
-    conversation.waiting_since = conversation.waiting_since or timezone.now()
-    conversation.save(update_fields=["state", "waiting_since"])
-    handover = conversation.handovers.create(
-        reason=reason,
-        note=notes.summary,
-        candidate_reply=notes.candidate_reply,
-        uncertain=notes.uncertain,
-        sources=list(notes.sources),
-    )
-    events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
+    is_there_already = conversation.is_with_staff and (conversation.waiting_since or taker)
+    if notes.summary or not is_there_already:
+        _move_to_staff(conversation, reason, _filled_in(conversation, reason, notes), actor)
+    if taker:
+        assign(conversation, taker, actor=actor)
 
 
 @transaction.atomic
@@ -62,6 +64,7 @@ def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
         raise Refusal("The kill switch is on, so conversations stay with people.")
     events.record("conversation.handed_back", conversation, actor=actor)
     if conversation.messages.filter(number=seen, role=Message.Role.PASSENGER).exists():
+        _leave(conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now())
         drafts.ask_assistant(conversation, actor=actor)
     else:
         _leave(conversation, State.WITH_PASSENGER)
@@ -76,13 +79,33 @@ def close(conversation: Conversation, *, seen: int, actor: Actor) -> None:
 
 
 def lock_for_staff(conversation: Conversation, *, seen: int, actor: Actor) -> None:
-    """Staff act only on a conversation that is theirs, and whose last message they have read."""
-    actor.require(*CONTACT_CENTRE)
+    """Staff act only on a conversation that is theirs, and whose last message they have read.
+
+    One that is nobody's becomes theirs.
+    """
+    staff = actor.require(*CONTACT_CENTRE)
     conversation.lock()
-    if conversation.state != State.WITH_STAFF:
-        raise Stale("This conversation is no longer with staff. Nothing changed.")
+    if not conversation.is_with_staff:
+        raise Stale("This conversation is not with staff. Take it over first. Nothing changed.")
+    if conversation.owner_id not in (None, staff.pk):
+        raise owned(conversation)
     if conversation.last_spoken != seen:
         raise Stale("A new message has arrived. Read it, then try again. Nothing changed.")
+    assign(conversation, staff, actor=actor)
+
+
+def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **why: str) -> None:
+    """Give it to someone, or to the pool. The caller holds the booking's lock."""
+    before = conversation.owner_id
+    conversation.owner, conversation.owner_active_at = owner, timezone.now() if owner else None
+    conversation.save(update_fields=["owner", "owner_active_at"])
+    if conversation.owner_id != before:
+        event = "conversation.assigned" if owner else "conversation.returned_to_the_pool"
+        events.record(event, conversation, actor=actor, was=before, to=conversation.owner_id, **why)
+
+
+def owned(conversation: Conversation) -> Stale:
+    return Stale(f"{conversation.owner} has this conversation now. Nothing changed.", code="owned")
 
 
 def divert_if_killed() -> None:
@@ -98,6 +121,43 @@ def _divert(conversation: Conversation) -> None:
         hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
 
 
-def _leave(conversation: Conversation, state: Conversation.State) -> None:
-    conversation.state, conversation.waiting_since = state, None
-    conversation.save(update_fields=["state", "waiting_since"])
+def _move_to_staff(
+    conversation: Conversation, reason: Handover.Reason, notes: Notes, actor: Actor
+) -> None:
+    drafts.supersede(conversation, actor=actor)
+    conversation.state = State.WITH_STAFF
+    conversation.waiting_since = conversation.waiting_since or timezone.now()
+    booking = conversation.booking
+    shown = booking.offers.filter(state=Offer.State.SHOWN)
+    conversation.departs = urgency.next_departure(booking, shown)
+    conversation.save(update_fields=["state", "waiting_since", "departs"])
+    handover = conversation.handovers.create(
+        reason=reason,
+        note=notes.summary,
+        candidate_reply=notes.candidate_reply,
+        uncertain=notes.uncertain,
+        sources=list(notes.sources),
+    )
+    events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
+
+
+def _filled_in(conversation: Conversation, reason: Handover.Reason, notes: Notes) -> Notes:
+    """Nobody starts from a blank page: there are the records, and any draft that is given up."""
+    if notes.summary:
+        return notes
+    summary = summaries.from_the_records(conversation)
+    draft = conversation.drafts.filter(state__in=_GIVEN_UP.get(reason, ())).last()
+    if draft is None:
+        return replace(notes, summary=summary)
+    summary = f"{summaries.of_a_rejection(draft)} {summary}".strip()
+    return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
+
+
+def _leave(
+    conversation: Conversation, state: Conversation.State, waiting_since: datetime | None = None
+) -> None:
+    conversation.state, conversation.waiting_since = state, waiting_since
+    conversation.owner, conversation.owner_active_at, conversation.ticket = None, None, ""
+    conversation.save(
+        update_fields=["state", "waiting_since", "owner", "owner_active_at", "ticket"]
+    )

@@ -10,6 +10,7 @@ from rebooking.models import Booking, Offer
 
 LONGEST_MESSAGE = 2_000
 LONGEST_REPLY = 4_000
+LONGEST_TICKET = 32
 
 
 class Conversation(models.Model):
@@ -25,8 +26,23 @@ class Conversation(models.Model):
     state = models.CharField(max_length=20, choices=State, default=State.WITH_PASSENGER)
     waiting_since = models.DateTimeField(null=True, help_text="None when nobody owes an answer.")
 
+    # While it is with staff: whose it is, and its place in the inbox.
+    owner = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    owner_active_at = models.DateTimeField(null=True)
+    departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
+    escalated_at = models.DateTimeField(null=True, help_text="Counts only for the wait it fell in.")
+    ticket = models.CharField(max_length=LONGEST_TICKET, blank=True, help_text="At the helpdesk.")
+
     class Meta:
-        indexes = [models.Index(fields=["state", "waiting_since"], name="conversations_by_wait")]
+        indexes = [
+            # It covers all that the inbox filters and sorts by, so no row need be read for that.
+            models.Index(
+                fields=["state", "waiting_since", "departs", "owner", "escalated_at", "id"],
+                name="conversations_by_wait",
+            ),
+            models.Index(fields=["state", "departs"], name="conversations_by_departure"),
+            models.Index(fields=["state", "owner"], name="conversations_by_owner"),
+        ]
 
     def __str__(self) -> str:
         return f"Conversation about {self.booking}"
@@ -39,6 +55,15 @@ class Conversation(models.Model):
         booking = Booking.lock(self.booking_id)
         self.refresh_from_db()
         self.booking = booking
+
+    @property
+    def is_with_staff(self) -> bool:
+        return self.state == self.State.WITH_STAFF
+
+    @property
+    def is_escalated(self) -> bool:
+        since, at = self.waiting_since, self.escalated_at
+        return bool(self.is_with_staff and since and at and at >= since)
 
     @property
     def last_from_passenger(self) -> "Message | None":
@@ -73,6 +98,9 @@ class Message(models.Model):
 
     class Meta:
         ordering = ["number"]
+        indexes = [
+            models.Index(fields=["at"], condition=Q(role="staff"), name="staff_replies_by_time")
+        ]
         constraints = [
             models.UniqueConstraint(fields=["conversation", "number"], name="messages_in_order"),
             models.CheckConstraint(

@@ -1,7 +1,11 @@
+"""What staff keep about a conversation. No passenger and no model reads any of it."""
+
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
-from review.models.conversations import Conversation
+from rebooking.core.models import Staff
+from review.models.conversations import LONGEST_TICKET, Conversation
 
 
 class Handover(models.Model):
@@ -42,3 +46,77 @@ class Handover(models.Model):
     @property
     def booking_id(self) -> int:
         return self.conversation.booking_id
+
+
+class Casework(models.Model):
+    """Something that a member of staff adds to the timeline."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="%(class)ss")
+    author = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    text = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+        ordering = ["id"]
+
+    @property
+    def booking_id(self) -> int:
+        return self.conversation.booking_id
+
+
+class Note(Casework):
+    def __str__(self) -> str:
+        return "A private note"
+
+
+class Transfer(Casework):
+    colleague = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    ticket = models.CharField(max_length=LONGEST_TICKET, blank=True)
+
+    class Meta(Casework.Meta):
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(colleague=None) ^ Q(ticket=""), name="to_a_colleague_or_the_helpdesk"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"To {self.colleague or f'the helpdesk, ticket {self.ticket}'}"
+
+
+class Callback(Casework):
+    number = models.CharField(max_length=40)
+    due_at = models.DateTimeField()
+    escalated_at = models.DateTimeField(null=True)
+    done_at = models.DateTimeField(null=True)
+    done_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
+    class Meta(Casework.Meta):
+        indexes = [models.Index(fields=["done_at", "due_at"], name="callbacks_by_time_due")]
+
+    def __str__(self) -> str:
+        return "A callback"
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.done_at is None and self.due_at <= timezone.now()
+
+
+class Unsent(models.Model):
+    """What one person has typed, ticked and attached on a conversation's page."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
+    author = models.ForeignKey(Staff, models.CASCADE, related_name="+")
+    fields = models.JSONField(default=dict)
+    receipt = models.BinaryField(default=b"")
+    receipt_name = models.CharField(max_length=255, blank=True)
+    saved_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "author"], name="one_unsent_each")
+        ]
+
+    def __str__(self) -> str:
+        return f"Unsent, by {self.author}"

@@ -1,13 +1,15 @@
 from django.urls import include, path, re_path
 
-from review.takeover import views
+from review.takeover.views import actions, lists, page
 
 staff_pages = [
-    path("", views.conversation_page, name="conversation"),
-    re_path(rf"^(?P<action>{views.ACTION_NAMES})/$", views.act, name="act"),
+    path("", page.conversation_page, name="conversation"),
+    path("save/", actions.save, name="save_unsent"),
+    re_path(rf"^(?P<name>{'|'.join(actions.ACTIONS)})/$", actions.act, name="act"),
 ]
 
 urlpatterns = [
-    path("review/inbox/", views.inbox, name="inbox"),
+    path("review/inbox/", lists.trays, name="inbox"),
+    path("review/inbox/next/", lists.take_next, name="take_next"),
     path("review/inbox/<uuid:conversation_id>/", include(staff_pages)),
 ]

@@ -1,2 +1,10 @@
+from rebooking.core import work
+from review.takeover import callbacks, inbox, ownership, unsent
+
+
 def connect() -> None:
     """Called once, when the app is ready."""
+    work.register_sweeps(
+        ownership.release_abandoned, ownership.escalate_long_waits, callbacks.escalate_overdue
+    )
+    work.register_chores(inbox.follow_departures, unsent.discard_old)

@@ -4,7 +4,7 @@ import pytest
 
 from approvals import door, receipts
 from rebooking.models import Offer
-from review.takeover.views import MONEY
+from review.takeover.answers import MONEY
 from tests.approvals import finance
 from tests.approvals.finance import PNG, staff_offer, staff_request, standing, upload
 from tests.world import fresh

@@ -1,0 +1,119 @@
+"""A reply from staff, with its offers and perhaps the passenger's yes: all of it, or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from approvals import receipts
+from rebooking import door as booking_door
+from rebooking import money_offers, offers, showing
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid
+from rebooking.core.money import Money
+from rebooking.models import Acceptance, Booking, Offer
+from review import door, handover
+from review.models import Conversation, Message
+from review.objections import NOT_OVERRULED, Overruling
+
+Kind, Ground = Offer.Kind, Offer.Ground
+
+MONEY = {
+    "goodwill": ("Goodwill payment", Kind.COMPENSATION, Ground.GOODWILL),
+    "voucher": ("Goodwill voucher", Kind.VOUCHER, Ground.GOODWILL),
+    "expenses": ("Expenses, with a receipt", Kind.COMPENSATION, Ground.EXPENSES),
+    "refund": ("Refund as goodwill, in place of the flights", Kind.REFUND, Ground.GOODWILL),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offering:
+    """The cards that are to go with a reply."""
+
+    flights: Sequence[Sequence[int]] = ()
+    refund: bool = False
+    money: str = ""
+    amount: str = ""
+    receipt: bytes = b""
+    note: str = ""
+
+
+@transaction.atomic
+def send(
+    conversation: Conversation,
+    text: str,
+    offering: Offering,
+    *,
+    agreed: Acceptance.Channel | None = None,
+    overruling: Overruling = NOT_OVERRULED,
+    seen: int,
+    actor: Actor,
+) -> Message:
+    """`agreed` is how the passenger has already said yes to the one offer that goes with it."""
+    handover.lock_for_staff(conversation, seen=seen, actor=actor)
+    made = _make(conversation.booking, offering, actor)
+    if agreed:
+        # Before the words meet the checks, so that "you are now booked" is true by then.
+        _accept(made, agreed, actor)
+    message = door.answer_in_person(
+        conversation,
+        text=text,
+        offers=[] if agreed else made,
+        overruling=overruling,
+        seen=seen,
+        actor=actor,
+    )
+    if agreed:
+        message.offers.add(*made)
+    return message
+
+
+@transaction.atomic
+def record_consent(
+    conversation: Conversation,
+    offer_id: int | None,
+    *,
+    channel: Acceptance.Channel,
+    seen: int,
+    actor: Actor,
+) -> Offer:
+    """Only with the last message read, since it may take the yes back."""
+    handover.lock_for_staff(conversation, seen=seen, actor=actor)
+    if (offer := conversation.booking.offers.filter(pk=offer_id or 0).first()) is None:
+        raise Invalid("Choose one of this booking's offers.")
+    booking_door.record_consent(offer, channel=channel, actor=actor)
+    return offer
+
+
+def was_just_sent(conversation: Conversation, text: str, *, seen: int, actor: Actor) -> bool:
+    """Whether this is the second half of a double click."""
+    return conversation.messages.filter(number__gt=seen, sent_by=actor.staff, text=text).exists()
+
+
+def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> None:
+    if len(made) != 1:
+        raise Invalid("To record their agreement as you send, make exactly one offer.")
+    [offer] = showing.show(made[0].booking, made, actor=actor)
+    booking_door.record_consent(offer, channel=channel, actor=actor)
+
+
+def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
+    made = []
+    if offering.flights:
+        made += offers.offer_itineraries(booking, offering.flights, actor=actor)
+    if offering.refund:
+        made.append(money_offers.offer_refund(booking, note=offering.note, actor=actor))
+    if offering.money or offering.amount or offering.receipt:
+        made.append(_offer_money(booking, offering, actor))
+    return made
+
+
+def _offer_money(booking: Booking, offering: Offering, actor: Actor) -> Offer:
+    if not (offering.money and offering.amount):
+        raise Invalid("To offer money, choose what it is for and give the amount.")
+    _, kind, ground = MONEY[offering.money]
+    amount = Money.parse(offering.amount, booking.currency)
+    offer = money_offers.offer_money(booking, kind, ground, amount, note=offering.note, actor=actor)
+    if ground == Ground.EXPENSES or offering.receipt:
+        receipts.attach(offer, offering.receipt, actor=actor)
+    return offer

@@ -1,0 +1,91 @@
+"""The parts of a conversation's page. They share one HTML form, so no two may share a name."""
+
+from typing import Any
+
+from django import forms
+
+from approvals import receipts
+from rebooking.core.forms import Form, Ids, Text, Upload
+from rebooking.models import Acceptance
+from review.forms import ReplyForm
+from review.takeover.answers import MONEY
+
+Channel = Acceptance.Channel
+
+
+class Id(forms.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=2**31 - 1, **options)
+
+
+class SeenForm(Form):
+    seen = Id()
+
+
+class TakeOverForm(Form):
+    owner = Id(required=False)
+
+
+class AnswerForm(SeenForm, ReplyForm):
+    flights = Ids(required=False)
+    refund = forms.BooleanField(required=False)
+    money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
+    amount = forms.CharField(max_length=40, required=False)
+    receipt = Upload(largest=receipts.LARGEST, required=False)
+    kept_receipt = forms.BooleanField(required=False)
+    note = Text(label="Note for Finance", max_length=1_000, required=False)
+    agreed = forms.TypedChoiceField(
+        choices=Channel.choices, coerce=Channel, empty_value=None, required=False
+    )
+    started_from = forms.CharField(required=False)
+
+
+class FlightSearchForm(Form):
+    day = forms.DateField(required=False)
+    after = forms.TimeField(label="Leaving after", required=False)
+    before = forms.TimeField(label="Leaving before", required=False)
+    flight_number = forms.CharField(max_length=12, required=False)
+
+
+class ConsentForm(SeenForm):
+    offer = Id(required=False)
+    channel = forms.TypedChoiceField(label="They told me", choices=Channel.choices, coerce=Channel)
+
+
+class NoteForm(Form):
+    private_note = Text(required=False)
+
+
+class CallbackForm(Form):
+    callback_number = forms.CharField(label="Number", required=False)
+    callback_due = forms.DateTimeField(label="Due")
+    callback_about = Text(label="About", required=False)
+
+
+class CallMadeForm(Form):
+    callback = Id()
+
+
+class ColleagueForm(SeenForm):
+    colleague = Id(required=False)
+    transfer_note = Text(label="Note", required=False)
+
+
+class HelpdeskForm(SeenForm):
+    ticket = forms.CharField(label="Ticket reference", required=False)
+    transfer_note = Text(label="Note", required=False)
+
+
+class QuestionForm(Form):
+    question = Id()
+    answer = Text(max_length=1_000, required=False)
+
+
+def names_in(*parts: type[Form]) -> set[str]:
+    """What a person fills in there, as opposed to what the page says for them."""
+    return {name for part in parts for name in part.base_fields} - {"seen", "overruled", "receipt"}
+
+
+KEPT = names_in(
+    AnswerForm, FlightSearchForm, ConsentForm, NoteForm, CallbackForm, ColleagueForm, HelpdeskForm
+)

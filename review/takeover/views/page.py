@@ -1,0 +1,86 @@
+"""A conversation's page."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from approvals import questions
+from rebooking import door as booking_door
+from rebooking import entitlements, holds, trips
+from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.errors import Refusal
+from rebooking.core.policy import KILL_SWITCH
+from rebooking.models import Offer
+from review import thread
+from review.handover import CONTACT_CENTRE
+from review.models import Conversation, Handover
+from review.takeover import answers, flights, forms, ownership, timeline, unsent
+from review.takeover.unsent import Typed
+
+
+@for_roles(*CONTACT_CENTRE)
+def conversation_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    if request.htmx and request.GET.get("v") == thread.version(conversation_id):
+        return HttpResponse(status=204)
+    return draw(request, conversation_id)
+
+
+def draw(
+    request: StaffRequest, conversation_id: UUID, refusal: Refusal | None = None, panel: str = ""
+) -> HttpResponse:
+    """`panel` is the part of the page where the refusal belongs."""
+    version = thread.version(conversation_id)
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    handover = conversation.handovers.last() if conversation.is_with_staff else None
+    may_reply = not request.user.roles.isdisjoint(CONTACT_CENTRE)
+    context = {
+        "conversation": conversation,
+        "booking": conversation.booking,
+        "version": version,
+        "timeline": timeline.of(conversation),
+        "handover": handover,
+        "questions": questions.unanswered().filter(request__booking=conversation.booking),
+        "refusal": refusal,
+        "panel": panel or request.GET.get("open", ""),
+    }
+    if may_reply and not request.htmx:  # A poll takes only the timeline.
+        context |= _form(request, conversation, handover)
+    status = refusal.status if refusal else 200
+    return render(request, "review/takeover/conversation.html", context, status=status)
+
+
+def _form(
+    request: StaffRequest, conversation: Conversation, handover: Handover | None
+) -> dict[str, Any]:
+    booking, kept = conversation.booking, unsent.of(conversation, request.user)
+    typed = Typed(kept.fields)
+    if "text" in request.POST:  # In full, even where it was too long to keep.
+        for name in forms.KEPT & set(request.POST):
+            typed.setlist(name, request.POST.getlist(name))
+    if handover and request.GET.get("candidate") and not KILL_SWITCH.get():
+        _start_from(handover, typed)
+    journey = trips.journey_to_change(booking)
+    shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
+    return {
+        "has_form": True,
+        "typed": typed.dict(),
+        "ticked": typed.getlist("flights"),
+        "kept_receipt": kept.receipt_name,
+        "journey": journey,
+        "found": journey and flights.find(booking, journey, typed),
+        "most_flights": holds.MOST_ITINERARIES,
+        "refund_due": entitlements.refund_due(booking),
+        "money": {name: label for name, (label, *_) in answers.MONEY.items()},
+        "shown": shown,
+        "channels": booking_door.STAFF_CHANNELS,
+        "colleagues": ownership.contact_centre().exclude(pk=request.user.pk).order_by("username"),
+    }
+
+
+def _start_from(handover: Handover, typed: Typed) -> None:
+    """Below anything that they have typed, and only once, however often the page is reloaded."""
+    if typed.get("started_from") != str(handover.pk) or not typed.get("text"):
+        typed["text"] = f"{typed.get('text', '')}\n\n{handover.candidate_reply}".strip()
+        typed["started_from"] = str(handover.pk)
