@@ -1,7 +1,7 @@
 """The buttons of a conversation's page. Each sends the whole form, which is kept first."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 from uuid import UUID
 
@@ -97,7 +97,7 @@ def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
         answers.send(
             conversation,
             form["text"],
-            answers.Offering(**{name: form[name] for name in answers.Offering.__annotations__}),
+            answers.Offering(**{each.name: form[each.name] for each in fields(answers.Offering)}),
             agreed=form["agreed"],
             overruling=form["overruling"],
             seen=form["seen"],
