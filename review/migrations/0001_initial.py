@@ -99,6 +99,21 @@ class Migration(migrations.Migration):
                     "waiting_since",
                     models.DateTimeField(help_text="None when nobody owes an answer.", null=True),
                 ),
+                ("owner_active_at", models.DateTimeField(null=True)),
+                (
+                    "departs",
+                    models.DateTimeField(help_text="The next flight that it concerns.", null=True),
+                ),
+                (
+                    "escalated_at",
+                    models.DateTimeField(
+                        help_text="Counts only for the wait it fell in.", null=True
+                    ),
+                ),
+                (
+                    "ticket",
+                    models.CharField(blank=True, help_text="At the helpdesk.", max_length=32),
+                ),
                 (
                     "booking",
                     models.OneToOneField(
@@ -107,7 +122,62 @@ class Migration(migrations.Migration):
                         to="rebooking.booking",
                     ),
                 ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Callback",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField(blank=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("number", models.CharField(max_length=40)),
+                ("due_at", models.DateTimeField()),
+                ("escalated_at", models.DateTimeField(null=True)),
+                ("done_at", models.DateTimeField(null=True)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "done_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="%(class)ss",
+                        to="review.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Draft",
@@ -393,6 +463,39 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Note",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField(blank=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="%(class)ss",
+                        to="review.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Overrule",
             fields=[
                 (
@@ -661,6 +764,83 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Transfer",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField(blank=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ticket", models.CharField(blank=True, max_length=32)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "colleague",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="%(class)ss",
+                        to="review.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Unsent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("fields", models.JSONField(default=dict)),
+                ("receipt", models.BinaryField(default=b"")),
+                ("receipt_name", models.CharField(blank=True, max_length=255)),
+                (
+                    "saved_at",
+                    models.DateTimeField(db_index=True, default=django.utils.timezone.now),
+                ),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="review.conversation",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="ArticleVersion",
             fields=[
                 (
@@ -714,7 +894,28 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="conversation",
-            index=models.Index(fields=["state", "waiting_since"], name="conversations_by_wait"),
+            index=models.Index(
+                fields=["state", "waiting_since", "departs", "owner", "escalated_at", "id"],
+                name="conversations_by_wait",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(fields=["state", "departs"], name="conversations_by_departure"),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(fields=["state", "owner"], name="conversations_by_owner"),
+        ),
+        migrations.AddIndex(
+            model_name="callback",
+            index=models.Index(fields=["done_at", "due_at"], name="callbacks_by_time_due"),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("role", "staff")), fields=["at"], name="staff_replies_by_time"
+            ),
         ),
         migrations.AddConstraint(
             model_name="message",
@@ -760,5 +961,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="review",
             index=models.Index(fields=["reviewer", "at"], name="reviews_by_a_person"),
+        ),
+        migrations.AddConstraint(
+            model_name="transfer",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("colleague", None), ("ticket", ""), _connector="XOR"),
+                name="to_a_colleague_or_the_helpdesk",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="unsent",
+            constraint=models.UniqueConstraint(
+                fields=("conversation", "author"), name="one_unsent_each"
+            ),
         ),
     ]

@@ -113,6 +113,6 @@ class TestTransfers:
 
     def test_a_ticket_reference_is_a_plain_token(self, desk, case, mine):
         another = desk.booking().locator.lower()
-        for ticket in ("", "we owe you $900", "evil.example", "HD\n1", "ＨＤ1", "9" * 33, another):
+        for ticket in ("", "we owe you $900", "evil.example", "HD\n1", "HÐ1", "9" * 33, another):
             assert mine.press("helpdesk", ticket=ticket).status_code == 400, ticket
         assert roles(case) == ["passenger"]
