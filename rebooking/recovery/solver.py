@@ -1,0 +1,203 @@
+"""Placing whole parties so that their weighted delay is least.
+
+Parties that compete for no seat are solved apart. In each contest, those with legal priority are
+placed as if nobody else were there, and what they gain is then a constraint on everyone else.
+A linear programme says how many passengers should take each route, and parties are packed into
+those shares. An integer programme then improves on that: all at once if the contest is small,
+which is exact, and otherwise a part at a time until the bound is near or the time is up.
+"""
+
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from rebooking.recovery import programmes
+from rebooking.recovery.problem import (
+    Menu,
+    Party,
+    Placement,
+    Pool,
+    Route,
+    Seats,
+    first_come,
+    room,
+    score,
+    take,
+)
+
+SMALL = 3_000
+"""The most columns in an integer programme."""
+NEAR_ENOUGH = 0.0005
+_EXACTLY = 1e-10
+_LEAST_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Solution:
+    placement: Placement
+    bound: float
+    """The least cost if parties could be split and nobody came first by law."""
+    is_optimal: bool
+    """Proved so. A plan that is not may still be."""
+
+
+def solve(parties: Sequence[Party], seats: Seats, *, seconds: float = 6) -> Solution:
+    """Improving on the first answer stops after about so many `seconds` of the processor's time."""
+    placement: Placement = {}
+    left, bound, is_optimal = dict(seats), 0.0, True
+    for rivals in sorted(_contests(parties), key=len):
+        first = [party for party in rivals if party.by_law]
+        rest = [party for party in rivals if not party.by_law]
+        contest = _Contest(left)
+        if first and rest:
+            seconds -= contest.admit(first, seconds / 2)
+            seconds -= contest.admit(rest, seconds)
+            bound += programmes.split_parties(rivals, seats).bound
+        else:
+            seconds -= contest.admit(rivals, seconds)
+            bound += contest.aim
+        placement |= contest.placement
+        is_optimal &= contest.is_optimal
+    return Solution(placement, bound, is_optimal)
+
+
+class _Contest:
+    def __init__(self, left: dict[Pool, int]) -> None:
+        self.left = left
+        self.parties: list[Party] = []
+        self.placement: Placement = {}
+        self.is_optimal = True
+        self.aim = 0.0
+        """The least cost if the latest to be admitted could be split, and the others stayed put."""
+
+    def admit(self, newcomers: list[Party], seconds: float) -> float:
+        """Place them at no cost to those with legal priority. Returns the seconds used up."""
+        are_alone = not self.parties
+        relaxed = programmes.split_parties(newcomers, self.left)
+        self.aim = score(self.parties, self.placement).cost + relaxed.bound
+        self.parties += newcomers
+        self._fill(newcomers, relaxed)
+        began = time.thread_time()
+        if are_alone and self._is_within(_EXACTLY):
+            return 0
+        if _columns(self.parties) <= SMALL:
+            self.is_optimal &= self._rearrange(self.parties, seconds)
+        else:
+            self.is_optimal = False
+            for part in self._parts():
+                if time.thread_time() - began >= seconds or self._is_within(NEAR_ENOUGH):
+                    break
+                self._rearrange(part, 0)
+        return time.thread_time() - began
+
+    def _fill(self, waiting: list[Party], relaxed: programmes.Relaxation) -> None:
+        """Pack parties into their shares, and share out again whatever is left."""
+        while self._pack(relaxed):
+            waiting = [party for party in waiting if party not in self.placement]
+            relaxed = programmes.split_parties(waiting, self.left)
+        waiting = sorted(waiting, key=lambda party: (-party.weight, -party.size))
+        self.placement |= first_come(waiting, self.left)
+
+    def _pack(self, relaxed: programmes.Relaxation) -> bool:
+        before = len(self.placement)
+        for group, shares in relaxed.shares:
+            by_size = defaultdict(list)
+            for party in reversed(group):
+                by_size[party.size].append(party)
+            # The smallest shares first, because they can be filled in the fewest ways.
+            for route, share in sorted(shares, key=lambda each: each[1]):
+                counts = {size: len(each) for size, each in by_size.items()}
+                for size in _fullest(counts, min(int(share), room(route, self.left))):
+                    self._place(by_size[size].pop(), route)
+        return len(self.placement) > before
+
+    def _rearrange(self, parties: list[Party], seconds: float) -> bool:
+        """Place these parties afresh among the rest, and say whether that was done exactly."""
+        by_law = programmes.saved_by_law(parties, self.placement)
+        found, is_exact = programmes.whole_parties(
+            parties, self._seats_of(parties), by_law=by_law, seconds=max(seconds, _LEAST_SECONDS)
+        )
+        if found is not None and score(parties, found).cost < score(parties, self.placement).cost:
+            for party in parties:
+                if route := self.placement.pop(party, None):
+                    take(self.left, route, -party.size)
+            for party, route in found.items():
+                self._place(party, route)
+        return is_exact
+
+    def _parts(self) -> Iterator[list[Party]]:
+        """Around each journey in turn, as many of its rivals as make a small programme."""
+        parties: dict[Menu, list[Party]] = defaultdict(list)
+        for party in self.parties:
+            parties[party.menu].append(party)
+        wanted_by = defaultdict(list)
+        for menu in parties:
+            for pool in _pools(menu):
+                wanted_by[pool].append(menu)
+        for centre in random.Random(0).sample(list(parties), len(parties)):
+            rivals = Counter(menu for pool in _pools(centre) for menu in wanted_by[pool])
+            part, columns = [], 0
+            for menu in dict.fromkeys([centre, *(menu for menu, _ in rivals.most_common())]):
+                if columns > SMALL // 3:
+                    break
+                part += parties[menu]
+                columns += _columns(parties[menu])
+            yield part
+
+    def _place(self, party: Party, route: Route) -> None:
+        self.placement[party] = route
+        take(self.left, route, party.size)
+
+    def _seats_of(self, parties: list[Party]) -> Seats:
+        """The seats that are left, and those that these parties have."""
+        menus = {party.menu for party in parties}
+        seats = {pool: self.left[pool] for menu in menus for pool in _pools(menu)}
+        for party in parties:
+            if route := self.placement.get(party):
+                take(seats, route, -party.size)
+        return seats
+
+    def _is_within(self, share: float) -> bool:
+        return score(self.parties, self.placement).cost <= self.aim * (1 + share) + 1e-6
+
+
+def _contests(parties: Sequence[Party]) -> list[list[Party]]:
+    """The parties in groups, so that no two groups can use the same pool."""
+    linked = DisjointSet(party.menu for party in parties)
+    first_to_want: dict[Pool, Menu] = {}
+    for menu in list(linked):
+        for rival in {first_to_want.setdefault(pool, menu) for pool in _pools(menu)}:
+            linked.merge(menu, rival)
+    contests = defaultdict(list)
+    for party in parties:
+        contests[linked[party.menu]].append(party)
+    return list(contests.values())
+
+
+def _pools(menu: Menu) -> list[Pool]:
+    return list(dict.fromkeys(pool for route in menu.routes for pool in route.pools))
+
+
+def _columns(parties: list[Party]) -> int:
+    kinds = {(party.menu, party.weight, party.by_law, party.size) for party in parties}
+    return sum(len(menu.routes) for menu, *_ in kinds)
+
+
+def _fullest(counts: dict[int, int], seats: int) -> list[int]:
+    """Sizes of parties that fill the most of these seats, sparing the small ones for later."""
+    sizes = [
+        size for size in sorted(counts) for _ in range(min(counts[size], seats // size))
+    ]
+    reachable = [1]  # Bit n of item i is set if some of the first i sizes add up to n.
+    for size in sizes:
+        reachable.append((reachable[-1] | reachable[-1] << size) & (2 << seats) - 1)
+    total, chosen = reachable[-1].bit_length() - 1, []
+    for size, before in zip(reversed(sizes), reversed(reachable[:-1]), strict=True):
+        if size <= total and before >> total - size & 1:
+            chosen.append(size)
+            total -= size
+    return chosen
