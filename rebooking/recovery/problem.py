@@ -19,6 +19,8 @@ class Route(NamedTuple):
     delay: float
     penalty: float = 0
     """Counted like delay when choosing, but not reported as delay."""
+    flights: tuple[int, ...] = ()
+    """The whole journey, with any flight that is kept and so needs no seat."""
 
     @property
     def cost(self) -> float:

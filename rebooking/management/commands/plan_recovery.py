@@ -1,0 +1,85 @@
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from rebooking.core.management.base import DeskCommand
+from rebooking.recovery import planning
+from rebooking.recovery.planning import Plan, Step
+from rebooking.recovery.stranded import Reason
+
+_IN_HAND = (Reason.LIVE_OFFER, Reason.REFUND_WAITING)
+
+
+class Command(DeskCommand):
+    help = "Plan new flights for every stranded passenger. Changes nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", action="store_true", help="Print every move.")
+
+    def handle(self, **options: Any) -> None:
+        with _solver_kept_off_stdout():
+            plan = planning.plan()
+        self.stdout.write(json.dumps(_as_json(plan)) if options["json"] else _summary(plan))
+
+
+def _as_json(plan: Plan) -> dict[str, Any]:
+    without = plan.without_flights()
+    return {
+        "moves": [
+            {
+                "locator": move.case.booking.locator,
+                "flights": [_flight(step) for step in move.steps],
+                "delay_minutes": round(move.delay_minutes),
+            }
+            for move in plan.moves
+        ],
+        "unplaced": [each.booking.locator for each in without if each.reason not in _IN_HAND],
+        "reasons": {each.booking.locator: each.reason for each in without},
+        "comparison": plan.comparison.as_json(),
+    }
+
+
+def _flight(step: Step) -> dict[str, Any]:
+    flight = step.flight
+    return {
+        "carrier": flight.carrier,
+        "number": flight.number,
+        "origin": flight.origin,
+        "departs": flight.departs.astimezone(flight.origin_airport.zone).isoformat(),
+        **({"cabin": step.cabin} if step.cabin else {"kept": True}),
+    }
+
+
+def _summary(plan: Plan) -> str:
+    compared, without = plan.comparison, Counter[str]()
+    for each in plan.without_flights():
+        without[each.reason.label] += each.size
+    results = [
+        ("This plan", compared.plan, compared.plan_above_bound),
+        ("First come first served", compared.first_come, compared.first_come_above_bound),
+    ]
+    lines = [
+        f"{name}: {result.placed:,} of {result.passengers:,} passengers placed, "
+        f"{result.mean_hours:.2f} hours late on average, {above:.2f}% above the lower bound"
+        for name, result, above in results
+    ]
+    return "\n".join([*lines, *(f"{why}: {count:,}" for why, count in without.most_common())])
+
+
+@contextmanager
+def _solver_kept_off_stdout() -> Iterator[None]:
+    """Some builds of HiGHS print from C++ whatever they are told, which would spoil the JSON."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)

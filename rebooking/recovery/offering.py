@@ -1,0 +1,189 @@
+"""Turning planned moves into offers, hundreds at a time.
+
+They are the rows and events that `offers.offer_itineraries` and `showing.show` would write, and a
+test compares the two. Callers hold the bookings' locks.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from rebooking import holds, offers, search
+from rebooking.core import bulk, events
+from rebooking.core.actors import Actor
+from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Segment
+from rebooking.recovery import stranded, timetable
+from rebooking.recovery.planning import Step
+from rebooking.recovery.problem import Pool
+from rebooking.recovery.stranded import Case, Reason
+from rebooking.search.rules import what_changes
+
+_Replaced = Offer.segments.through
+
+
+class PlannedStep(NamedTuple):
+    """A `Step` as it is stored, with the times that were planned on."""
+
+    flight_id: int
+    cabin: str
+    departs: float
+    arrives: float
+
+    @classmethod
+    def of(cls, step: Step) -> "PlannedStep":
+        times = step.flight.estimated_departs, step.flight.estimated_arrives
+        return cls(step.flight.pk, step.cabin, *(each.timestamp() for each in times))
+
+
+@dataclass(frozen=True)
+class Planned:
+    booking_id: int
+    trip: str
+    """See `trip_of`."""
+    steps: Sequence[PlannedStep]
+    """None, for a party that found no seats."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A planned move that still holds."""
+
+    case: Case
+    steps: list[Step]
+
+    @property
+    def new(self) -> list[Step]:
+        return [step for step in self.steps if step.cabin]
+
+    @property
+    def old(self) -> list[Segment]:
+        return what_changes(self.case.journey, [step.flight for step in self.steps])[0]
+
+
+def trip_of(case: Case) -> str:
+    """What a move was planned for. If this differs later, the move no longer applies."""
+    segments = ",".join(f"{each.pk}:{each.cabin}" for each in case.journey.segments)
+    return f"{case.size} on {segments}"
+
+
+def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Reason]]:
+    """Lock the flights, and part the moves that hold from those that do not, by booking."""
+    wanted = {step.flight_id for move in planned for step in move.steps}
+    holds.lock_flights(wanted)
+    now, rules = timezone.now(), search.Rules.current()
+    bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
+    cases, left_alone = stranded.read(bookings, rules.transfers, now)
+    found, seats = timetable.with_seats(
+        search.flying(now).filter(pk__in=wanted), Hold.objects.exclude(state=Hold.State.RELEASED)
+    )
+    flights = {flight.pk: flight for flight in found}
+    by_booking = {case.booking.pk: case for case in cases}
+
+    standing, skipped = [], {each.booking.pk: each.reason for each in left_alone}
+    for move in planned:
+        case = by_booking.get(move.booking_id)
+        if case is None or trip_of(case) != move.trip:
+            skipped.setdefault(move.booking_id, Reason.TRIP_CHANGED)
+        elif reason := _why_not(case, move, flights, rules, now) or _take(seats, case, move):
+            skipped[move.booking_id] = reason
+        else:
+            steps = [Step(flights[step.flight_id], step.cabin) for step in move.steps]
+            standing.append(Standing(case, steps))
+    return standing, skipped
+
+
+def offer(
+    moves: Sequence[Standing], deadline: Callable[[Standing], datetime], *, actor: Actor
+) -> list[Offer]:
+    """Hold the seats of moves just rechecked, and show each party its offer."""
+    earlier = Offer.objects.filter(
+        booking__in=[move.case.booking.pk for move in moves],
+        kind=Offer.Kind.ITINERARY,
+        state__in=Offer.OPEN,
+    )
+    offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)
+    made = [_shown(move, deadline(move), actor) for move in moves]
+    bulk.insert(made)
+    pairs = list(zip(made, moves, strict=True))
+    bulk.insert(
+        _Replaced(offer_id=offer.pk, segment_id=segment.pk)
+        for offer, move in pairs
+        for segment in move.old
+    )
+    bulk.insert(
+        Leg(
+            offer_id=offer.pk,
+            flight_id=flight.pk,
+            cabin=cabin,
+            departs=flight.estimated_departs,
+            arrives=flight.estimated_arrives,
+        )
+        for offer, move in pairs
+        for flight, cabin in move.new
+    )
+    bulk.insert(
+        Hold(offer_id=offer.pk, flight_id=flight.pk, cabin=cabin, seats=offer.party_size)
+        for offer, move in pairs
+        for flight, cabin in move.new
+    )
+    AcceptanceToken.objects.bulk_create(
+        AcceptanceToken(offer_id=offer.pk, expires_at=offer.expires_at) for offer in made
+    )
+    terms = {"offer_kind": Offer.Kind.ITINERARY, "amount": 0}
+    events.record_many("offer.made", ((each, terms) for each in made), actor=actor)
+    held = ((each, {"seats": each.party_size}) for each in made)
+    events.record_many("seats.held", held, actor=actor)
+    shown = ((each, {"expires_at": each.expires_at.isoformat()}) for each in made)
+    events.record_many("offer.shown", shown, actor=actor)
+    return made
+
+
+def last_moment(move: Standing, deadline: datetime) -> datetime:
+    return min(deadline, move.new[0].flight.estimated_departs - search.CHECK_IN_CLOSES)
+
+
+def _why_not(
+    case: Case, move: Planned, flights: dict[int, Flight], rules: search.Rules, now: datetime
+) -> Reason | None:
+    if not move.steps:
+        return Reason.OWN_FLIGHTS if case.has_a_way_there else None
+    for step in move.steps:
+        flight = flights.get(step.flight_id)
+        if flight is None or PlannedStep.of(Step(flight, step.cabin)) != step:
+            return Reason.FLIGHT_CHANGED
+    journey = [flights[step.flight_id] for step in move.steps]
+    if rules.why_not(case.journey, journey, now):
+        return Reason.TRIP_CHANGED
+    if journey[-1].estimated_arrives - case.due >= case.delay_if_left:
+        return Reason.OWN_FLIGHTS
+    if tuple(step.flight_id for step in move.steps if step.cabin) in case.declined:
+        return Reason.DECLINED
+    return None
+
+
+def _take(seats: dict[Pool, int], case: Case, move: Planned) -> Reason | None:
+    pools = [Pool(step.flight_id, step.cabin) for step in move.steps if step.cabin]
+    if any(seats.get(pool, 0) < case.size for pool in pools):
+        return Reason.FILLED_UP
+    for pool in pools:
+        seats[pool] -= case.size
+    return None
+
+
+def _shown(move: Standing, deadline: datetime, actor: Actor) -> Offer:
+    return Offer(
+        booking_id=move.case.booking.pk,
+        kind=Offer.Kind.ITINERARY,
+        ground=Offer.Ground.DISRUPTION,
+        currency=move.case.booking.currency,
+        party_size=move.case.size,
+        state=Offer.State.SHOWN,
+        made_by_kind=actor.kind,
+        made_by=actor.staff,
+        shown_by=actor.staff,
+        shown_at=timezone.now(),
+        expires_at=last_moment(move, deadline),
+    )

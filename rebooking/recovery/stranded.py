@@ -1,0 +1,131 @@
+"""Who needs new flights, read in a fixed number of queries however many they are."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, F, Max, Q, QuerySet, TextChoices
+
+from rebooking import trips
+from rebooking.core.policy.travel import Transfers
+from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.recovery import declining
+from rebooking.recovery.problem import UNPLACED_MINUTES
+from rebooking.trips import Journey, Trouble
+
+UNPLACED = timedelta(minutes=UNPLACED_MINUTES)
+WEIGHT_OF_A_STEP = 0.25
+"""What each tier, and each cabin above economy, adds to a passenger's weight of one."""
+
+_HIGHEST_TIER = 20
+_CABIN_STEPS = {cabin: steps for steps, cabin in enumerate(Cabin.values)}
+_NO_WAY_THERE = (Trouble.CANCELLED, Trouble.DENIED_BOARDING, Trouble.MISSED_CONNECTION)
+
+
+class Reason(TextChoices):
+    """Why a plan, or its launch, gives a booking no new flights."""
+
+    NO_SEATS = "no_seats", "No seats in time"
+    UNACCOMPANIED = "unaccompanied", "A child travelling alone, for staff to rebook"
+    OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
+    REFUND_WAITING = "refund_waiting", "A refund is waiting"
+    LIVE_OFFER = "live_offer", "Already offered flights"
+    TRIP_CHANGED = "trip_changed", "Rebooked, refunded or changed since the plan"
+    FLIGHT_CHANGED = "flight_changed", "The planned flight has changed or closed"
+    FILLED_UP = "filled_up", "The planned flight has filled up"
+    DECLINED = "declined", "Declined those flights since the plan"
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A booking and the first of its journeys that is broken."""
+
+    booking: Booking
+    journey: Journey
+    size: int
+    tier: int
+    needs_assistance: bool
+    declined: frozenset[tuple[int, ...]]
+
+    @property
+    def weight(self) -> float:
+        steps = min(self.tier, _HIGHEST_TIER) + _CABIN_STEPS[self.journey.cabin]
+        return 1 + WEIGHT_OF_A_STEP * steps
+
+    @property
+    def due(self) -> datetime:
+        return self.journey.segments[-1].promised_arrival
+
+    @property
+    def has_a_way_there(self) -> bool:
+        return self.journey.trouble not in _NO_WAY_THERE
+
+    @property
+    def delay_if_left(self) -> timedelta:
+        if self.has_a_way_there:
+            return min(self.journey.segments[-1].lateness, UNPLACED)
+        return UNPLACED
+
+
+@dataclass(frozen=True, slots=True)
+class LeftAlone:
+    booking: Booking
+    size: int
+    reason: Reason
+
+
+def affected(now: datetime) -> QuerySet[Booking]:
+    """Bookings with a flight that is not as it was promised, and that could still be mended."""
+    troubled = Segment.objects.filter(
+        Q(flight__status=Flight.Status.CANCELLED)
+        | Q(denied_boarding=True)
+        | ~Q(promised_arrival=F("flight__estimated_arrives")),
+        state__in=Segment.CURRENT,
+        promised_arrival__gt=now - UNPLACED,
+    )
+    return Booking.objects.filter(pk__in=troubled.values("booking"))
+
+
+def read(
+    bookings: QuerySet[Booking], transfers: Transfers, now: datetime
+) -> tuple[list[Case], list[LeftAlone]]:
+    """Those of the bookings that are broken, in the order that they were made."""
+    segments = Segment.objects.filter(booking__in=bookings)
+    flights = Flight.objects.filter(pk__in=segments.values("flight")).in_bulk()
+    trip: dict[int, list[Segment]] = defaultdict(list)
+    for segment in segments.iterator():
+        segment.flight = flights[segment.flight_id]
+        trip[segment.booking_id].append(segment)
+    moved, declined = trips.moved_among(segments), declining.declined_by(bookings)
+    parties = _parties(bookings)
+    live = Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY, expires_at__gt=now)
+    offered = set(live.filter(booking__in=bookings).values_list("booking", flat=True))
+
+    cases, left_alone = [], []
+    for booking in bookings.order_by("pk").iterator():
+        theirs = trip[booking.pk]
+        size, tier, assisted, minors = parties.get(booking.pk, (0, 0, 0, 0))
+        journey = trips.first_to_change(trips.journeys(theirs, transfers, moved=moved))
+        if any(segment.state == Segment.State.FROZEN for segment in theirs):
+            left_alone.append(LeftAlone(booking, size, Reason.REFUND_WAITING))
+        elif not (size and journey and journey.is_broken):
+            continue
+        elif booking.pk in offered:
+            left_alone.append(LeftAlone(booking, size, Reason.LIVE_OFFER))
+        elif minors:
+            left_alone.append(LeftAlone(booking, size, Reason.UNACCOMPANIED))
+        else:
+            refused = declined.get(booking.pk, frozenset())
+            cases.append(Case(booking, journey, size, tier, bool(assisted), refused))
+    return cases, left_alone
+
+
+def _parties(bookings: QuerySet[Booking]) -> dict[int, tuple[int, ...]]:
+    by_booking = Passenger.objects.filter(booking__in=bookings).order_by().values_list("booking")
+    rows = by_booking.annotate(
+        size=Count("pk"),
+        top_tier=Max("tier"),
+        assisted=Count("pk", filter=~Q(assistance="")),
+        minors=Count("pk", filter=Q(unaccompanied=True)),
+    )
+    return {row[0]: row[1:] for row in rows}
