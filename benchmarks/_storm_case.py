@@ -53,8 +53,9 @@ def made_up_day(times: int = 1) -> list[FlightReport]:
     snowed_in = set(hubs[::HUBS])
     by_risk = sorted(
         range(len(day)),
-        key=lambda at: chance.random()
-        / (12 if snowed_in & {day[at].origin, day[at].destination} else 1),
+        key=lambda at: (
+            chance.random() / (12 if snowed_in & {day[at].origin, day[at].destination} else 1)
+        ),
     )
     for at in by_risk[: CANCELLED * times]:
         day[at] = replace(day[at], status="cancelled")

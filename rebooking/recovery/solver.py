@@ -189,9 +189,7 @@ def _columns(parties: list[Party]) -> int:
 
 def _fullest(counts: dict[int, int], seats: int) -> list[int]:
     """Sizes of parties that fill the most of these seats, sparing the small ones for later."""
-    sizes = [
-        size for size in sorted(counts) for _ in range(min(counts[size], seats // size))
-    ]
+    sizes = [size for size in sorted(counts) for _ in range(min(counts[size], seats // size))]
     reachable = [1]  # Bit n of item i is set if some of the first i sizes add up to n.
     for size in sizes:
         reachable.append((reachable[-1] | reachable[-1] << size) & (2 << seats) - 1)

@@ -21,7 +21,9 @@ _TIE = 0.001  # Between equal arrivals: fewer flights, and the airline that was 
 _MINUTE = timedelta(minutes=1)
 
 
-def with_seats(flights: QuerySet[Flight], out: QuerySet[Hold]) -> tuple[list[Flight], dict[Pool, int]]:
+def with_seats(
+    flights: QuerySet[Flight], out: QuerySet[Hold]
+) -> tuple[list[Flight], dict[Pool, int]]:
     """The flights, and what each cabin has left. A flight's cabins never add up to more than it."""
     found = list(flights.annotate(left=holds.seats_left(out)).order_by("estimated_departs", "pk"))
     free, seats = holds.free_seats(found, out), {}
@@ -36,7 +38,12 @@ def with_seats(flights: QuerySet[Flight], out: QuerySet[Hold]) -> tuple[list[Fli
 
 class Timetable:
     def __init__(
-        self, flights: Iterable[Flight], seats: Seats, rules: Rules, now: datetime, horizon: timedelta
+        self,
+        flights: Iterable[Flight],
+        seats: Seats,
+        rules: Rules,
+        now: datetime,
+        horizon: timedelta,
     ) -> None:
         self._seats, self._rules, self._now, self._horizon = seats, rules, now, horizon
         self._from: dict[str, dict[str, list[Flight]]] = defaultdict(lambda: defaultdict(list))
