@@ -1,56 +1,83 @@
 """Staff's search for flights to offer."""
 
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from typing import Any
 
 from django.utils import timezone
 
-from rebooking import search
+from rebooking import search, trips
+from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.models import Booking, Flight
+from rebooking.models.marks import marks
+from rebooking.search import Option, Wishes
 from rebooking.trips import Journey
 from review.takeover.forms import FlightSearchForm
 from review.takeover.unsent import Typed
 
-MOST_LISTED = 40
+MOST_LISTED = 20
 _LISTED_EARLIER = timedelta(hours=24)
 _FLIGHT_NUMBER = re.compile(r"(?:[A-Z][A-Z0-9]|[0-9][A-Z])? ?([0-9]{1,4})", re.I)
 
 
 @dataclass(frozen=True)
 class Results:
-    options: list[Flight] = field(default_factory=list)
-    problem: str = ""
+    journeys: list[Journey]
+    journey: Journey
+    options: list[Option]
+    ticked_earlier: list[Option]
+    """A new search must not drop them, or staff could not offer one from each of two days."""
+    problem: str
 
 
-def find(booking: Booking, journey: Journey, typed: Typed) -> Results:
-    """Whatever is ticked stays in the list, even when a new search would leave it out."""
-    ids = [each for each in typed.getlist("flights") if re.fullmatch("[0-9]{1,9}", each)]
-    ticked = list(Flight.objects.filter(pk__in=ids).order_by("estimated_arrives"))
+def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
+    """None if they have no flight left to change."""
+    journeys = trips.journeys_of(booking)
+    chosen = [each for each in journeys if str(each.segments[0].pk) == typed.get("journey")]
+    if (journey := trips.first_to_change(chosen or journeys)) is None:
+        return None
     try:
-        found = search.nonstops(booking, journey, _window(journey, typed), most=MOST_LISTED)
+        wishes = _wishes(journey, FlightSearchForm(typed).values())
     except Invalid as invalid:
-        return Results(ticked, str(invalid))
-    problem = "" if found else "No such flight has room for the whole party."
-    return Results([each for each in ticked if each not in found] + found, problem)
+        options, problem = [], str(invalid)
+    else:
+        found = search.find(booking, journey, wishes, most=MOST_LISTED, actor=actor)
+        options = found.options or found.nearest
+        problem = found.sentence if options else _nothing_for(journey)
+    listed = {option.key for option in options}
+    earlier = _recall([key for key in typed.getlist("flights") if key not in listed], journey)
+    return Results(journeys, journey, options, earlier, problem)
 
 
-def _window(journey: Journey, typed: Typed) -> search.Window:
-    """Times are local to where they leave from. With no day, they mean the day that was booked."""
-    asked = FlightSearchForm(typed).values()
-    number = _number(asked["flight_number"])
-    if not (asked["day"] or asked["after"] or asked["before"]):
-        return search.Window(leave_after=journey.departs - _LISTED_EARLIER, flight_number=number)
-    zone = journey.origin.zone
-    day = asked["day"] or max(journey.departs, timezone.now()).astimezone(zone).date()
-    if abs(day - timezone.now().date()) > timedelta(days=366):
+def _wishes(journey: Journey, asked: dict[str, Any]) -> Wishes:
+    after, before = _times(journey, asked)
+    return Wishes(
+        leave_after=after,
+        leave_before=before,
+        flight_number=_number(asked["flight_number"]),
+        nonstop=asked["nonstop"],
+        same_airports=asked["same_airports"],
+        same_cabin=asked["same_cabin"],
+    )
+
+
+def _times(journey: Journey, asked: dict[str, Any]) -> tuple[datetime | None, datetime | None]:
+    """They are local to where the journey starts. With no day, they mean the day that it does."""
+    now, zone = timezone.now(), journey.origin.zone
+    if all(asked[name] is None for name in ("day", "after", "before")):
+        earliest = journey.departs - _LISTED_EARLIER
+        return earliest if earliest > now else None, None
+    day = asked["day"] or max(journey.departs, now).astimezone(zone).date()
+    if abs(day - now.date()) > timedelta(days=366):
         raise Invalid("Choose a day within a year from now.")
     after = datetime.combine(day, asked["after"] or time.min, zone)
     before = datetime.combine(day, asked["before"] or time.max, zone)
     if before < after:  # From 10 pm to 2 am.
         before += timedelta(days=1)
-    return search.Window(leave_after=after, leave_before=before, flight_number=number)
+    return after, before
 
 
 def _number(text: str) -> int | None:
@@ -59,3 +86,21 @@ def _number(text: str) -> int | None:
     if found := _FLIGHT_NUMBER.fullmatch(text):
         return int(found[1])
     raise Invalid("Write the flight number like 507 or B6 507.")
+
+
+def _nothing_for(journey: Journey) -> str:
+    in_time = " in time for the rest of the trip" if journey.following else ""
+    return f"Nothing to {journey.destination.city} has room for the whole party{in_time}."
+
+
+def _recall(keys: list[str], journey: Journey) -> list[Option]:
+    trips_ticked = []
+    for key in keys:
+        with suppress(Invalid):
+            trips_ticked.append(search.flight_ids(key))
+    known = Flight.objects.in_bulk({each for ids in trips_ticked for each in ids})
+    ways = [[known[each] for each in ids] for ids in trips_ticked if known.keys() >= set(ids)]
+    return [
+        Option(way, [], marks(journey.segments, [(each, journey.cabin) for each in way]), [])
+        for way in ways
+    ]

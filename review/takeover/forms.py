@@ -5,7 +5,8 @@ from typing import Any
 from django import forms
 
 from approvals import receipts
-from rebooking.core.forms import Form, Ids, Text, Upload
+from rebooking import search
+from rebooking.core.forms import Form, Text, Upload
 from rebooking.models import Acceptance
 from review.forms import ReplyForm
 from review.takeover.answers import MONEY
@@ -18,6 +19,15 @@ class Id(forms.IntegerField):
         super().__init__(min_value=0, max_value=2**31 - 1, **options)
 
 
+class Itineraries(forms.Field):
+    """The options that were ticked in a search, each as the ids of its flights."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def to_python(self, value: Any) -> list[list[int]]:
+        return [search.flight_ids(key) for key in dict.fromkeys(value or [])]
+
+
 class SeenForm(Form):
     seen = Id()
 
@@ -27,7 +37,7 @@ class TakeOverForm(Form):
 
 
 class AnswerForm(SeenForm, ReplyForm):
-    flights = Ids(required=False)
+    flights = Itineraries(required=False)
     refund = forms.BooleanField(required=False)
     money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
     amount = forms.CharField(max_length=40, required=False)
@@ -41,10 +51,14 @@ class AnswerForm(SeenForm, ReplyForm):
 
 
 class FlightSearchForm(Form):
+    journey = forms.CharField(required=False)
     day = forms.DateField(required=False)
     after = forms.TimeField(label="Leaving after", required=False)
     before = forms.TimeField(label="Leaving before", required=False)
     flight_number = forms.CharField(max_length=12, required=False)
+    nonstop = forms.BooleanField(required=False)
+    same_airports = forms.BooleanField(required=False)
+    same_cabin = forms.BooleanField(required=False)
 
 
 class ConsentForm(SeenForm):

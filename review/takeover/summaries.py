@@ -5,7 +5,7 @@ from itertools import takewhile
 from django.utils.text import Truncator
 
 from rebooking import entitlements, trips
-from rebooking.models import Booking, Offer, Segment
+from rebooking.models import Booking, Offer
 from review.models import Conversation, Draft, Message
 from review.models.drafts import Category
 
@@ -37,14 +37,10 @@ def _trip(booking: Booking) -> str:
     journey = trips.journey_to_change(booking)
     if journey is None:
         return "They have no flight ahead."
-    if not journey.is_broken:
+    if journey.trouble is None:
         return f"No flight ahead is disrupted. The next is {journey.segments[0]}."
-    broken = [_what_happened(each) for each in journey.segments if trips.is_broken(each)]
-    return " ".join(broken) or f"Their trip to {journey.destination.code} no longer connects."
-
-
-def _what_happened(segment: Segment) -> str:
-    return f"{segment} is {'cancelled' if segment.flight.is_cancelled else 'disrupted'}."
+    broken = [each for each in journey.segments if trips.is_broken(each)] or journey.segments
+    return f"{journey.trouble.label}: {'; '.join(map(str, broken))}."
 
 
 def _money(booking: Booking) -> list[str]:

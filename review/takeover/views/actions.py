@@ -92,7 +92,6 @@ def _keep(request: StaffRequest, conversation: Conversation) -> None:
 def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
     if form["kept_receipt"] and not form["receipt"]:
         form["receipt"] = bytes(unsent.of(conversation, actor.require(*CONTACT_CENTRE)).receipt)
-    form["flights"] = [[each] for each in form["flights"]]
     if not answers.was_just_sent(conversation, form["text"], seen=form["seen"], actor=actor):
         answers.send(
             conversation,

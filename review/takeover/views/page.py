@@ -8,11 +8,13 @@ from django.shortcuts import get_object_or_404, render
 
 from approvals import questions
 from rebooking import door as booking_door
-from rebooking import entitlements, holds, trips
+from rebooking import entitlements, holds
 from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Offer
+from rebooking.models.marks import assistance
 from review import thread
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation, Handover
@@ -41,6 +43,7 @@ def draw(
         "version": version,
         "timeline": timeline.of(conversation),
         "handover": handover,
+        "needs": [(each, assistance([each])) for each in conversation.booking.passengers.all()],
         "questions": questions.unanswered().filter(request__booking=conversation.booking),
         "refusal": refusal,
         "panel": panel or request.GET.get("open", ""),
@@ -61,15 +64,13 @@ def _form(
             typed.setlist(name, request.POST.getlist(name))
     if handover and request.GET.get("candidate") and not KILL_SWITCH.get():
         _start_from(handover, typed)
-    journey = trips.journey_to_change(booking)
     shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
     return {
         "has_form": True,
         "typed": typed.dict(),
         "ticked": typed.getlist("flights"),
         "kept_receipt": kept.receipt_name,
-        "journey": journey,
-        "found": journey and flights.find(booking, journey, typed),
+        "found": flights.find(booking, typed, actor=Actor.signed_in(request)),
         "most_flights": holds.MOST_ITINERARIES,
         "refund_due": entitlements.refund_due(booking),
         "money": {name: label for name, (label, *_) in answers.MONEY.items()},

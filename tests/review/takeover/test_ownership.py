@@ -123,7 +123,7 @@ def test_a_kill_switch_hand_over_is_summed_up_from_the_records(desk, booking, fl
     assert handover.reason == "kill_switch"
     for part in (
         "They wrote: “Where is my flight?”",
-        f"{desk.flights_of(booking)[0]} is cancelled.",
+        f"Cancelled: {desk.flights_of(booking)[0]}.",
         "a refund of $212.50",
         "Goodwill of $20.00: ",
         f"On offer: {flight}.",
