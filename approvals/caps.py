@@ -33,7 +33,7 @@ class Totals:
 
     @classmethod
     def allowed(cls) -> Self:
-        return cls(*(policy.SETTINGS[name].stored() for name in cls.__dataclass_fields__))
+        return cls(*(policy.SETTINGS[name].in_force() for name in cls.__dataclass_fields__))
 
     def over(self, caps: "Totals") -> list[Reason]:
         return [Reason(name) for name, used in vars(self).items() if used > getattr(caps, name)]

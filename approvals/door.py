@@ -126,9 +126,11 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
 
 @transaction.atomic
 def may_send_again(payout: Payout) -> bool:
-    """A payout that left but never arrived cannot be recalled, but the brakes still hold it."""
+    """A payout that left but never arrived cannot be recalled, but it can still be held back."""
     killed = payout.decision_id is None and kill_switch.is_thrown()
-    return not (killed or kill_switch.payouts_are_paused())
+    if killed or kill_switch.payouts_are_paused():
+        return False
+    return not evidence.why_unpayable(RefundRequest.objects.get(pk=payout.request_id))
 
 
 def _open_to_decide(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:

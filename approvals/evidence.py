@@ -6,7 +6,7 @@ These read relations with `.all()`, so that a page which uses `prefetched` needs
 from django.db.models import Prefetch, QuerySet
 
 from approvals.models import Reason, RefundRequest
-from rebooking import trips
+from rebooking import entitlements, trips
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Segment
 
@@ -59,22 +59,53 @@ def returned(refund: RefundRequest) -> Money:
 
 
 def recomputed(refund: RefundRequest) -> Money | None:
-    """What is owed by the records; None for goodwill and expenses, which are a judgement."""
-    if refund.kind != Offer.Kind.REFUND:
+    """What is owed by the records; None for what is a judgement, or the airline's own policy."""
+    if refund.kind == Offer.Kind.COMPENSATION and refund.offer.ground == Offer.Ground.DISRUPTION:
+        debt = debt_behind(refund.offer)
+        return debt.amount if debt else Money(0, refund.currency)
+    if refund.kind != Offer.Kind.REFUND or refund.offer.ground == Offer.Ground.FARE_RULES:
         return None
-    unflown = [each for each in segments(refund) if not _is_spent(each, refund)]
-    owed = sum(segment.price_minor for segment in unflown) * len(refund.booking.passengers.all())
-    return Money(owed if any(map(trips.was_disrupted, unflown)) else 0, refund.booking.currency)
+    booking = refund.booking
+    unflown = [each for each in segments(refund) if not _what_became_of(each, refund)]
+    paid = sum(segment.price_minor for segment in unflown) * len(booking.passengers.all())
+    is_owed = is_disrupted(booking, unflown) and not entitlements.why_not_refundable(booking)
+    return Money(paid if is_owed else 0, booking.currency)
+
+
+def debt_behind(offer: Offer) -> entitlements.Debt | None:
+    """What the law gives under this offer's head, less what other requests have asked for."""
+    claim = entitlements.claim_of(offer)
+    rights = entitlements.of_booking(offer.booking, but_for=offer)
+    return rights.debt_behind(claim) if claim else None
+
+
+def exceeds_what_is_owed(refund: RefundRequest) -> bool:
+    """For compensation, which a later cause or a better flight can reduce."""
+    if refund.kind != Offer.Kind.COMPENSATION or (owed := recomputed(refund)) is None:
+        return False
+    return owed.currency != refund.currency or owed.minor < refund.amount_minor
+
+
+def is_disrupted(booking: Booking, some: list[Segment]) -> bool:
+    """A cancelled flight, the usual case, needs no query."""
+    if any(segment.flight.is_cancelled for segment in some):
+        return True
+    dropped = (segment for segment in some if segment.state == Segment.State.REMOVED)
+    return any(map(trips.was_disrupted, dropped)) or entitlements.owes_refund_for(booking, some)
 
 
 def why_unpayable(refund: RefundRequest) -> str:
-    """What no approver can overrule."""
-    if refund.kind != Offer.Kind.REFUND:
+    """What no approver can overrule. It concerns money or a voucher in place of flights."""
+    booking, given_up = refund.booking, segments(refund)
+    if refund.kind != Offer.Kind.REFUND and not given_up:
         return ""
-    booking = refund.booking
-    if spent := next((each for each in segments(refund) if _is_spent(each, refund)), None):
-        what = "was flown" if spent.flown else "has been replaced by another flight"
-        return f"The airline reports that {spent.flight.code} {what}."
+    if booking.charged_back:
+        return "The airline reports that the payment was charged back."
+    if booking.paid_through_agency:
+        return "The airline reports that an agency took the payment, and so refunds it."
+    for segment in given_up:
+        if what := _what_became_of(segment, refund):
+            return f"The airline reports that {segment.flight.code} {what}."
     if booking.currency != refund.currency:
         return f"The airline reports that this booking was paid in {booking.currency}."
     left = Money(max(booking.paid_minor - refunded_before(refund).minor, 0), booking.currency)
@@ -96,10 +127,15 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
     )
 
 
-def _is_spent(segment: Segment, refund: RefundRequest) -> bool:
+def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
     """An airline that merely drops a cancelled flight still owes for it. One that swaps it, not."""
-    if segment.state != Segment.State.REMOVED:
-        return segment.flown
-    newest = max(each.pk for each in segments(refund))
-    since = (each for each in refund.booking.segments.all() if each.pk > newest)
-    return segment.flown or any(each.state != Segment.State.REMOVED for each in since)
+    if segment.flown:
+        return "was flown"
+    if segment.state == Segment.State.REFUNDED_ELSEWHERE:
+        return "was refunded elsewhere"
+    is_swapped = segment.state == Segment.State.MOVED
+    if segment.state == Segment.State.REMOVED:
+        newest = max(each.pk for each in segments(refund))
+        since = (each for each in refund.booking.segments.all() if each.pk > newest)
+        is_swapped = any(each.state != Segment.State.REMOVED for each in since)
+    return "has been replaced by another flight" if is_swapped else ""

@@ -1,10 +1,9 @@
 """Whether Finance would decide a sum if it were accepted now. The door decides again when it is."""
 
-from approvals import caps, evidence, rates
+from approvals import caps, evidence, limits, rates
 from approvals.models import Reason, RefundRequest
 from rebooking import trips
-from rebooking.core.money import USD, Money
-from rebooking.core.policy import APPROVAL_LINE
+from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
 
 _LAST_IN_LINE = 2**62
@@ -13,14 +12,10 @@ _LAST_IN_LINE = 2**62
 def reasons_for_finance(
     booking: Booking, amount: Money, kind: Offer.Kind, *, release: str
 ) -> list[Reason]:
-    rate = rates.fresh(amount.currency)
-    converted = rates.in_dollars(amount, rate.dollars_per_unit).minor if rate else None
-    cents = amount.minor if amount.currency == USD else converted
-    dollars = [cents, *(each.usd_cents for each in evidence.counted(booking))]
-    if None in dollars:
-        return [Reason.NO_RATE]
-    if sum(filter(None, dollars)) > APPROVAL_LINE.get().minor:
-        return [Reason.OVER_THE_LINE]
+    cents, _ = rates.valued(amount)
+    so_far = [each.usd_cents for each in evidence.counted(booking)]
+    if reasons := limits.against_the_line([*so_far, cents]):
+        return reasons
     withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
     if any(Reason.VETOED in each.reasons for each in withdrawn):
         return [Reason.STOPPED_BEFORE]

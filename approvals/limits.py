@@ -4,7 +4,6 @@ from datetime import datetime
 
 from approvals import caps, evidence
 from approvals.models import Decision, Reason, RefundRequest
-from rebooking import trips
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
 from rebooking.models import Offer
 
@@ -15,24 +14,32 @@ _NOT_APPROVED = (State.AWAITING_APPROVAL, State.WITHDRAWN)
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     """Asked when a request opens, when its window ends, and as its payout leaves."""
     # A request takes the total over the line; the ones before it did not.
-    so_far = [each for each in evidence.counted(refund.booking) if each.pk <= refund.pk]
-    dollars = [each.usd_cents for each in so_far if each.usd_cents is not None]
-    segments = evidence.segments(refund)
-    rests_on_disruption = refund.offer.ground == Offer.Ground.DISRUPTION
+    so_far = [each.usd_cents for each in evidence.counted(refund.booking) if each.pk <= refund.pk]
+    offer, segments = refund.offer, evidence.segments(refund)
+    rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
-        Reason.OVER_THE_LINE: sum(dollars) > APPROVAL_LINE.get().minor,
-        Reason.NO_RATE: len(dollars) < len(so_far),
         Reason.KILL_SWITCH: kill_switch.is_thrown(),
         Reason.STOPPED_BEFORE: _asks_again(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision,
         Reason.MAY_HAVE_FLOWN: any(segment.flight.has_left for segment in segments),
         Reason.NO_LONGER_BROKEN: rests_on_disruption
-        and not any(map(trips.was_disrupted, segments)),
+        and not evidence.is_disrupted(refund.booking, segments),
+        Reason.NO_LONGER_OWED: evidence.exceeds_what_is_owed(refund),
+        Reason.UNREAD_RECEIPT: offer.ground == Offer.Ground.EXPENSES and not offer.made_by_id,
         Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
     # The caps are for money that could otherwise leave by itself.
-    reasons = [reason for reason in applies if applies[reason]]
+    reasons = against_the_line(so_far) + [reason for reason in applies if applies[reason]]
     return reasons or caps.used_with(refund).over(caps.Totals.allowed())
+
+
+def against_the_line(cents: list[int | None]) -> list[Reason]:
+    """For one booking's requests. None stands for one that had no rate."""
+    applies = {
+        Reason.OVER_THE_LINE: sum(filter(None, cents)) > APPROVAL_LINE.get().minor,
+        Reason.NO_RATE: None in cents,
+    }
+    return [reason for reason in applies if applies[reason]]
 
 
 def reasons_to_decide_again(decision: Decision) -> list[Reason]:

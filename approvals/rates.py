@@ -83,6 +83,14 @@ def fresh(currency: str) -> ExchangeRate | None:
     return in_force().filter(currency=currency, dated__gt=since).last()
 
 
+def valued(amount: Money) -> tuple[int | None, ExchangeRate | None]:
+    """Its worth in cents now, and the rate used. With no fresh rate it has none."""
+    if amount.currency == USD:
+        return amount.minor, None
+    rate = fresh(amount.currency)
+    return (in_dollars(amount, rate.dollars_per_unit).minor if rate else None), rate
+
+
 def in_dollars(amount: Money, dollars_per_unit: Decimal) -> Money:
     """Rounded up, so that rounding never brings a request under a limit."""
     return Money(math.ceil(amount.decimal * dollars_per_unit * 100))

@@ -32,7 +32,8 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
         if claim and claim.booking_id == offer.booking_id and claim.state in Offer.OPEN:
             offers.withdraw([claim], because="A newer offer replaced this one.", actor=actor)
         elif claim:
-            raise Refusal(f"This receipt has already been claimed, on {claim.booking.locator}.")
+            where = f", on {claim.booking.locator}" if actor.staff else ""
+            raise Refusal(f"This receipt has already been claimed{where}.")
     receipt = Receipt.objects.create(
         offer=offer, content=content, content_type=content_type, sha256=sha256
     )

@@ -10,12 +10,12 @@ from approvals import caps, deadlines, limits, rates, signals
 from approvals.books import journal
 from approvals.models import AUTOMATIC_REFUND, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
+from rebooking import entitlements
 from rebooking.core import events, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.money import USD
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Booking, Offer
 
@@ -108,14 +108,15 @@ def move(refund: RefundRequest, state: RefundRequest.State, event: str, *, actor
     refund.is_reserved &= state == State.PAYING
     refund.save(update_fields=["state", "is_reserved"])
     events.record(event, refund, actor=actor, reasons=refund.reasons)
+    if state in RefundRequest.UNCOUNTED:
+        entitlements.release(refund.offer)
     journal.catch_up(refund)
     signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
 
 def _fix_terms(offer: Offer) -> RefundRequest:
     booking, amount, now = offer.booking, offer.amount, timezone.now()
-    rate = rates.fresh(amount.currency)
-    converted = rates.in_dollars(amount, rate.dollars_per_unit).minor if rate else None
+    cents, rate = rates.valued(amount)
     due = deadlines.deadline(offer, now)
     # Less than the whole price is taken to be taxes first, then extras, then fare.
     segments = list(offer.segments.all())
@@ -134,7 +135,7 @@ def _fix_terms(offer: Offer) -> RefundRequest:
         taxes_minor=taxes,
         extras_minor=extras,
         currency=amount.currency,
-        usd_cents=amount.minor if amount.currency == USD else converted,
+        usd_cents=cents,
         rate=rate,
         booking_revision=booking.revision,
         requested_at=now,

@@ -1,5 +1,7 @@
 """Offers of money. Code works out what is owed; only goodwill is anyone's to name."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import Sum
 
@@ -10,12 +12,21 @@ from rebooking.core.models import ActorKind, Role
 from rebooking.core.money import USD, Money
 from rebooking.core.policy import GOODWILL_CEILING
 from rebooking.models import Booking, Offer
+from rebooking.models.rights import Claim, Head
 
 Kind, Ground = Offer.Kind, Offer.Ground
+
+_CARE = {Head.MEAL: (Kind.VOUCHER, Ground.MEAL), Head.HOTEL: (Kind.VOUCHER, Ground.HOTEL)}
 
 
 class AboveCeiling(Refusal):
     code = "above_ceiling"
+
+
+class NeedsStaff(Refusal):
+    """What is owed is a person's to say. The message is for them."""
+
+    code = "needs_staff"
 
 
 @transaction.atomic
@@ -24,10 +35,40 @@ def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
     booking = Booking.lock(booking.pk)
     due = entitlements.refund_due(booking)
     if due is None:
-        raise Refusal("By the records, no refund is owed on this booking.", code="not_owed")
+        rights = entitlements.of_booking(booking)
+        raise _not_owed(rights, "refund", Head.REFUND, because=rights.not_refunded_here)
     return offers.create(
-        booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor
+        booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor, due.rule
     )
+
+
+@transaction.atomic
+def offer_compensation(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]:
+    """What the law gives, in its own currency: one offer for each journey and ground."""
+    booking = Booking.lock(booking.pk)
+    rights = entitlements.of_booking(booking)
+    if not rights.compensation:
+        raise _not_owed(rights, "compensation", Head.COMPENSATION, Head.DOWNGRADE)
+    return [_offer_debt(booking, debt, note, actor) for debt in rights.compensation]
+
+
+@transaction.atomic
+def offer_care(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]:
+    """Today's meal voucher and, if the wait takes a night, one for a hotel."""
+    booking = Booking.lock(booking.pk)
+    rights = entitlements.of_booking(booking)
+    if not rights.care:
+        raise _not_owed(rights, "meal or hotel", Head.MEAL, Head.HOTEL)
+    return [_offer_debt(booking, debt, note, actor) for debt in rights.care]
+
+
+def withdraw_rivals(*, offer: Offer, actor: Actor, **_: Any) -> None:
+    """Once one card for a debt is accepted, the others for it go."""
+    if claim := entitlements.claim_of(offer):
+        rivals = offer.booking.offers.filter(
+            claim__head=claim.head, claim__flight=claim.flight_id, claim__day=claim.day
+        )
+        offers.withdraw(rivals, because="You have already asked for this.", actor=actor)
 
 
 @transaction.atomic
@@ -54,6 +95,8 @@ def offer_money(
     actor.require(Role.REVIEWER, Role.LEAD)
     booking = Booking.lock(booking.pk)
     _check_amount(booking, amount)
+    if kind == Kind.REFUND and (problem := entitlements.why_not_refundable(booking)):
+        raise Refusal(f"The passenger would be told: “{problem}”", code="not_owed")
     segments = trips.segments_ahead(booking) if kind == Kind.REFUND else []
     paid = entitlements.fares_paid(booking, segments)
     if kind == Kind.REFUND and amount.minor > paid.minor:
@@ -66,7 +109,27 @@ def offer_less(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
     if not 0 < amount.minor < offer.amount_minor:
         raise Invalid(f"A lower amount must be above nothing and below {offer.amount}.")
     kind, ground, segments = Kind(offer.kind), Ground(offer.ground), list(offer.segments.all())
-    return offers.create(offer.booking, kind, ground, amount, segments, offer.note, actor)
+    lower = offers.create(offer.booking, kind, ground, amount, segments, offer.note, actor)
+    if claim := entitlements.claim_of(offer):
+        entitlements.release(offer)
+        Claim.objects.create(offer=lower, flight=claim.flight, head=claim.head, day=claim.day)
+    return lower
+
+
+def _offer_debt(booking: Booking, debt: entitlements.Debt, note: str, actor: Actor) -> Offer:
+    kind, ground = _CARE.get(debt.head, (Kind.COMPENSATION, Ground.DISRUPTION))
+    offer = offers.create(booking, kind, ground, debt.amount, [], note, actor, debt.rule)
+    Claim.objects.create(offer=offer, flight=debt.flight, head=debt.head, day=debt.day)
+    return offer
+
+
+def _not_owed(rights: entitlements.Rights, what: str, *heads: Head, because: str = "") -> Refusal:
+    if questions := [str(each) for each in rights.questions if each.head in heads]:
+        return NeedsStaff(" ".join(questions))
+    if Head.COMPENSATION in heads and rights.may_follow:
+        because = "No compensation is owed yet. It depends on how the trip ends."
+    message = because or f"By the records, no {what} is owed on this booking."
+    return Refusal(message, code="not_owed")
 
 
 def _check_amount(booking: Booking, amount: Money) -> None:

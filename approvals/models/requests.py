@@ -34,6 +34,11 @@ class Reason(models.TextChoices):
     BOOKING_CHANGED = "booking_changed", "The booking changed after it was requested"
     MAY_HAVE_FLOWN = "may_have_flown", "A flight has left, and may have been flown"
     NO_LONGER_BROKEN = "no_longer_broken", "Its flights are no longer disrupted"
+    NO_LONGER_OWED = "no_longer_owed", "The records no longer show this much as owed"
+    UNREAD_RECEIPT = (
+        "unread_receipt",
+        "The passenger named the sum, and nobody has read the receipt",
+    )
     UNPAYABLE = "unpayable", "The records rule out paying it"
 
 

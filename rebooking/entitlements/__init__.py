@@ -1,41 +1,39 @@
-"""What a passenger is owed. Code works it out; neither a model nor a reviewer names the sum."""
+"""What a passenger is owed. Code works it out; neither a model nor a reviewer names the sum.
 
-from dataclasses import dataclass
+`law` is pure and knows one passenger's case. The rest reads stored bookings and puts them to it.
+"""
 
-from rebooking import trips
-from rebooking.core.money import Money
-from rebooking.models import Booking, Offer, Segment
+from rebooking.entitlements.assessing import (
+    of_booking,
+    of_bookings,
+    owes_refund_for,
+    refund_due,
+    refund_periods,
+    refund_right,
+)
+from rebooking.entitlements.checks import claim_of, obstacle, release, why_not_automatic
+from rebooking.entitlements.refunds import fares_paid, why_not_refundable
+from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
+from rebooking.entitlements.rulings import settle, settle_cause
 
-
-@dataclass(frozen=True)
-class RefundDue:
-    segments: list[Segment]
-    amount: Money
-
-
-def refund_due(booking: Booking) -> RefundDue | None:
-    """What was paid for the rest of the trip, if a cancellation or long delay has broken it."""
-    segments = trips.segments_ahead(booking)
-    amount = fares_paid(booking, segments)
-    if amount.minor and any(trips.is_broken(segment) for segment in segments):
-        return RefundDue(segments, amount)
-    return None
-
-
-def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
-    each = sum(segment.price_minor for segment in segments)
-    return Money(each * booking.passengers.count(), booking.currency)
-
-
-def obstacle(offer: Offer) -> str:
-    """Why an offer of money no longer stands, in words for the passenger; or nothing."""
-    if offer.kind == Offer.Kind.REFUND and offer.ground == Offer.Ground.DISRUPTION:
-        due = refund_due(offer.booking)
-        is_same = due and set(due.segments) == set(offer.segments.all())
-        if not (due and is_same and due.amount.minor >= offer.amount_minor):
-            return "Your trip has changed since this was offered."
-    return ""
-
-
-def why_not_automatic(offer: Offer) -> str:
-    return "No refund is automatic."
+__all__ = [
+    "Break",
+    "Debt",
+    "Question",
+    "RefundDue",
+    "Rights",
+    "claim_of",
+    "fares_paid",
+    "obstacle",
+    "of_booking",
+    "of_bookings",
+    "owes_refund_for",
+    "refund_due",
+    "refund_periods",
+    "refund_right",
+    "release",
+    "settle",
+    "settle_cause",
+    "why_not_automatic",
+    "why_not_refundable",
+]

@@ -77,6 +77,14 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Bookmark",
+            fields=[
+                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("changed_at", models.DateTimeField()),
+                ("last_id", models.PositiveBigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Flight",
             fields=[
                 (
@@ -175,6 +183,49 @@ class Migration(migrations.Migration):
                         fields=("carrier", "number", "origin", "date"), name="one_flight_a_day"
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="CauseRuling",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("carrier", "Carrier"),
+                            ("safety", "Safety"),
+                            ("extraordinary", "Extraordinary"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("note", models.TextField()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "made_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "flight",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="rebooking.flight",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
             },
         ),
         migrations.CreateModel(
@@ -344,6 +395,52 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Claim",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "head",
+                    models.CharField(
+                        choices=[
+                            ("refund", "Refund"),
+                            ("compensation", "Compensation"),
+                            ("downgrade", "Repayment for a lower cabin"),
+                            ("meal", "Meal voucher"),
+                            ("hotel", "Hotel voucher"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("day", models.DateField(help_text="Care is owed afresh each day.", null=True)),
+                (
+                    "is_released",
+                    models.BooleanField(default=False, help_text="Rejected or withdrawn."),
+                ),
+                (
+                    "flight",
+                    models.ForeignKey(
+                        help_text="Its journey's.",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="rebooking.flight",
+                    ),
+                ),
+                (
+                    "offer",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="claim",
+                        to="rebooking.offer",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="AcceptanceToken",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
@@ -395,6 +492,82 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="passengers",
                         to="rebooking.booking",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Recheck",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "booking",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="rebooking.booking",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Ruling",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "head",
+                    models.CharField(
+                        choices=[
+                            ("refund", "Refund"),
+                            ("compensation", "Compensation"),
+                            ("downgrade", "Repayment for a lower cabin"),
+                            ("meal", "Meal voucher"),
+                            ("hotel", "Hotel voucher"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("question", models.CharField(max_length=200)),
+                ("amount_minor", models.PositiveBigIntegerField(help_text="For each passenger.")),
+                ("currency", models.CharField(max_length=3)),
+                ("note", models.TextField()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "booking",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="rulings",
+                        to="rebooking.booking",
+                    ),
+                ),
+                (
+                    "flight",
+                    models.ForeignKey(
+                        help_text="Its journey's.",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="rebooking.flight",
+                    ),
+                ),
+                (
+                    "made_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
@@ -496,6 +669,65 @@ class Migration(migrations.Migration):
             field=models.ManyToManyField(
                 help_text="What it replaces.", related_name="+", to="rebooking.segment"
             ),
+        ),
+        migrations.CreateModel(
+            name="Breakage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("trouble", models.CharField(max_length=24)),
+                ("began_at", models.DateTimeField(help_text="When the airline made it known.")),
+                (
+                    "day",
+                    models.DateField(help_text="That day or the flight's, whichever came first."),
+                ),
+                (
+                    "is_untold",
+                    models.BooleanField(
+                        default=True, help_text="It stands, and has had no notice."
+                    ),
+                ),
+                ("told_at", models.DateTimeField(null=True)),
+                (
+                    "refund_at",
+                    models.DateTimeField(help_text="When to try an automatic refund.", null=True),
+                ),
+                (
+                    "booking",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="breakages",
+                        to="rebooking.booking",
+                    ),
+                ),
+                (
+                    "flight",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="rebooking.flight",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("is_untold", True)),
+                        fields=["day"],
+                        name="untold_breakages",
+                    ),
+                    models.Index(fields=["refund_at"], name="automatic_refunds_due"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("booking", "flight", "trouble"), name="broken_once"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Hold",

@@ -1,1 +1,119 @@
 """Broken trips, and what has been done about their rights."""
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from rebooking.core.models import Staff
+from rebooking.core.money import Money
+from rebooking.models.bookings import Booking
+from rebooking.models.flights import Flight
+from rebooking.models.offers import Offer
+
+
+class Head(models.TextChoices):
+    """What something is owed as."""
+
+    REFUND = "refund"
+    COMPENSATION = "compensation"
+    DOWNGRADE = "downgrade", "Repayment for a lower cabin"
+    MEAL = "meal", "Meal voucher"
+    HOTEL = "hotel", "Hotel voucher"
+
+
+class Claim(models.Model):
+    """The debt that an offer settles, so that it is not settled twice."""
+
+    offer = models.OneToOneField(Offer, models.PROTECT, related_name="claim")
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="+", help_text="Its journey's.")
+    head = models.CharField(max_length=16, choices=Head)
+    day = models.DateField(null=True, help_text="Care is owed afresh each day.")
+    is_released = models.BooleanField(default=False, help_text="Rejected or withdrawn.")
+
+    def __str__(self) -> str:
+        return f"{self.get_head_display()} for {self.flight}"
+
+
+class CauseRuling(models.Model):
+    """A lead's word on why a flight was disrupted. The airline's own report comes before it."""
+
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="+")
+    cause = models.CharField(max_length=16, choices=Flight.Cause)
+    note = models.TextField()
+    made_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Cause of {self.flight}: {self.cause} (“{self.note}”)"
+
+
+class Ruling(models.Model):
+    """Staff's answer to a question that the tables leave open. It lasts as long as that does."""
+
+    booking = models.ForeignKey(Booking, models.PROTECT, related_name="rulings")
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="+", help_text="Its journey's.")
+    head = models.CharField(max_length=16, choices=Head)
+    question = models.CharField(max_length=200)
+    amount_minor = models.PositiveBigIntegerField(help_text="For each passenger.")
+    currency = models.CharField(max_length=3)
+    note = models.TextField()
+    made_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.get_head_display()} of {self.amount} each (“{self.note}”)"
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+
+class Breakage(models.Model):
+    """One way in which a trip broke, recorded once."""
+
+    booking = models.ForeignKey(Booking, models.PROTECT, related_name="breakages")
+    flight = models.ForeignKey(Flight, models.PROTECT, related_name="+")
+    trouble = models.CharField(max_length=24)
+    began_at = models.DateTimeField(help_text="When the airline made it known.")
+    day = models.DateField(help_text="That day or the flight's, whichever came first.")
+    is_untold = models.BooleanField(default=True, help_text="It stands, and has had no notice.")
+    told_at = models.DateTimeField(null=True)
+    refund_at = models.DateTimeField(null=True, help_text="When to try an automatic refund.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["booking", "flight", "trouble"], name="broken_once")
+        ]
+        indexes = [
+            models.Index(fields=["day"], condition=Q(is_untold=True), name="untold_breakages"),
+            models.Index(fields=["refund_at"], name="automatic_refunds_due"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.flight}: {self.trouble.replace('_', ' ')}"
+
+
+class Recheck(models.Model):
+    """A booking that may have broken, waiting for the sweep to look at it."""
+
+    booking = models.OneToOneField(Booking, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Recheck of booking {self.booking_id}"
+
+
+class Bookmark(models.Model):
+    """How far the sweep has read through a table, in the order of `changed_at` and id."""
+
+    name = models.CharField(max_length=40, primary_key=True)
+    changed_at = models.DateTimeField()
+    last_id = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return self.name

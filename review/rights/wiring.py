@@ -1,2 +1,6 @@
+from rebooking import money_offers
+from rebooking.signals import offer_accepted
+
+
 def connect() -> None:
-    """Called once, when the app is ready."""
+    offer_accepted.connect(money_offers.withdraw_rivals)

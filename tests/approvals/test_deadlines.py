@@ -25,7 +25,10 @@ def due(refund):
         ("EWR-FLL", "debit_card", "2027-03-01T17:00Z", "21 Mar"),
         ("EWR-FLL", "other", "2027-03-01T17:00Z", "21 Mar"),
         ("LHR-CDG", "debit_card", "2027-03-01T17:00Z", "08 Mar"),
-        ("JFK-LHR", "credit_card", "2027-03-01T17:00Z", "08 Mar"),
+        ("LHR-JFK", "credit_card", "2027-03-01T17:00Z", "08 Mar"),
+        ("JFK-LHR", "credit_card", "2027-03-01T17:00Z", "10 Mar"),  # A US carrier, so no UK261.
+        ("YYZ-YVR", "credit_card", "2027-03-01T17:00Z", "31 Mar"),
+        ("NRT-SYD", "credit_card", "2027-03-01T07:00Z", "08 Mar"),
     ],
 )
 def test_a_refund_is_due_by_the_earliest_rule_that_could_apply(desk, route, method, asked, by):

@@ -80,7 +80,7 @@ class TestTheEvidence:
     def test_it_is_all_on_one_page(self, desk, browser):
         desk.refund("30.00", email="ADA@example.com", locator="BEFORE")
         desk.refund("31.00", locator="OTHERS")
-        flight = desk.cancelled_flight(number=777, cause="weather")
+        flight = desk.cancelled_flight(number=777, cause="extraordinary")
         booking = desk.booking(
             flight, fare="300.00", party=2, email="ada@example.com", payment_reference="pi_42"
         )
@@ -100,7 +100,7 @@ class TestTheEvidence:
             "The original payment method (pi_42)",
             flight.code,
             "Cancelled",
-            "cause: weather",
+            "cause: extraordinary",
             "My <b>wedding</b> was today.",
             "BEFORE",
         ):

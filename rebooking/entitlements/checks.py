@@ -1,0 +1,63 @@
+"""Whether an offer of money still stands. Asked when it is shown, renewed and accepted."""
+
+from django.utils import timezone
+
+from rebooking.core.policy.rights import GO_LIVE_DATE
+from rebooking.entitlements import assessing, refunds, wording
+from rebooking.models import Offer
+from rebooking.models.rights import Claim
+
+Kind, Ground = Offer.Kind, Offer.Ground
+
+
+def obstacle(offer: Offer) -> str:
+    """Why it no longer stands, in words for the passenger; or nothing."""
+    if offer.kind == Kind.ITINERARY:
+        return ""
+    if claim := claim_of(offer):
+        debt = assessing.of_booking(offer.booking).debt_behind(claim)
+        is_owed = debt and debt.amount.currency == offer.currency
+        stands = debt and is_owed and debt.amount.minor >= offer.amount_minor
+        return "" if stands else wording.NO_LONGER_OWED
+    segments = set(offer.segments.all())
+    if segments and (problem := refunds.why_not_refundable(offer.booking)):
+        return problem
+    if offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
+        due = assessing.refund_due(offer.booking)
+        if not (due and set(due.segments) == segments and due.amount.minor >= offer.amount_minor):
+            return wording.TRIP_CHANGED
+    return ""
+
+
+def claim_of(offer: Offer) -> Claim | None:
+    may_have_one = offer.ground in (Ground.DISRUPTION, Ground.MEAL, Ground.HOTEL)
+    if not may_have_one or offer.kind == Kind.REFUND:
+        return None
+    return Claim.objects.filter(offer=offer).first()
+
+
+def release(offer: Offer) -> None:
+    """Its request was rejected or withdrawn, so what it claimed is owed again."""
+    Claim.objects.filter(offer=offer).update(is_released=True)
+
+
+def why_not_automatic(offer: Offer) -> str:
+    """Why this offer may not be taken up for a silent passenger; or nothing."""
+    booking, now, go_live = offer.booking, timezone.now(), GO_LIVE_DATE.get()
+    due = assessing.refund_due(booking)
+    is_the_refund = offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION
+    if not (is_the_refund and due and due.is_automatic and due.amount == offer.amount):
+        return "The law does not make this automatic."
+    told = booking.breakages.filter(flight__in=[each.flight for each in due.segments])
+    if go_live is None or not told.filter(day__gte=go_live).exists():
+        return "The disruption came before the go-live date."
+    if not told.filter(told_at__isnull=False, refund_at__lte=now).exists():
+        return "The passenger has not had a notice and time to choose."
+    if any(each.flight.has_left for each in due.segments):
+        return "The passenger may have flown."
+    others = booking.offers.exclude(pk=offer.pk)
+    if others.filter(state__in=Offer.LIVE, expires_at__gt=now).exists():
+        return "The passenger holds an offer."
+    if others.filter(state=Offer.State.ACCEPTED, segments__in=due.segments).exists():
+        return "A refund of these flights has been raised before."
+    return ""

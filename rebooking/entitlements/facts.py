@@ -1,0 +1,92 @@
+"""Putting a stored journey to the law."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from rebooking import trips
+from rebooking.core.money import Money
+from rebooking.entitlements import carriers, histories
+from rebooking.entitlements.histories import History
+from rebooking.entitlements.law.terms import Case, Cause, Event
+from rebooking.entitlements.records import Records
+from rebooking.models import Booking, Segment
+from rebooking.models.marks import cabin_of, cabins_up_to
+
+_NO_MERE_DELAY = timedelta(days=14)
+_MAY_BE_A_CREDIT_CARD = (Booking.PaymentMethod.CREDIT_CARD, "")
+
+
+def case(history: History, baseline: list[Segment], records: Records) -> Case:
+    """What has become of the journey since the baseline, for a passenger who does not travel."""
+    booking, current = baseline[0].booking, history.current
+    culprits = histories.culprits(history.since(baseline))
+    notice = min(trips.promised_departure(each) - histories.made_known(each) for each in culprits)
+    carrier = records.carriers.get(culprits[0].flight.carrier, carriers.UNKNOWN)
+    wait = history.wait(baseline)
+    needs_help = any(each.assistance for each in records.passengers[booking.pk])
+    return Case(
+        origin=baseline[0].flight.origin_airport,
+        destination=baseline[-1].flight.destination_airport,
+        day=baseline[0].flight.date,
+        event=_event(culprits[0], notice),
+        fare=Money(sum(each.fare_minor + each.taxes_minor for each in baseline), booking.currency),
+        travels=False,
+        cause=_cause(culprits, records),
+        carrier_home=carrier.home,
+        large_carrier=carrier.is_large,
+        notice=notice / timedelta(minutes=1),
+        departure_shift=minutes(wait.until - wait.since if wait.until else None),
+        arrival_shift=minutes(history.lateness(baseline)),
+        other_airport=_ends(current) != _ends(baseline),
+        more_connections=len(current) > len(baseline),
+        lower_cabin=bool(downgraded(current, baseline)),
+        less_accessible=needs_help and not _connections(current) <= _connections(baseline),
+        credit_card=booking.payment_method in _MAY_BE_A_CREDIT_CARD,
+    )
+
+
+def as_downgrade(whole: Case, lowered: list[Segment]) -> Case:
+    """A downgrade is repaid on its own flights' fares, without taxes (Mennens, C-255/15)."""
+    return replace(
+        whole,
+        event=Event.DOWNGRADED,
+        origin=lowered[0].flight.origin_airport,
+        destination=lowered[-1].flight.destination_airport,
+        fare=Money(sum(each.fare_minor for each in lowered), whole.fare.currency),
+        departure_shift=0,
+        arrival_shift=0,
+    )
+
+
+def downgraded(current: list[Segment], baseline: list[Segment]) -> list[Segment]:
+    lost = [each for each in baseline if each not in current]
+    lower = cabins_up_to(cabin_of(lost))[1:] if lost else []
+    return [each for each in current if each not in baseline and each.cabin in lower]
+
+
+def minutes(span: timedelta | None) -> float | None:
+    return None if span is None else span / timedelta(minutes=1)
+
+
+def _event(culprit: Segment, notice: timedelta) -> Event:
+    if culprit.denied_boarding:
+        return Event.DENIED_BOARDING
+    if culprit.flight.is_cancelled:
+        return Event.CANCELLED
+    return Event.SCHEDULE_CHANGE if notice >= _NO_MERE_DELAY else Event.DELAYED
+
+
+def _cause(culprits: list[Segment], records: Records) -> Cause | None:
+    """Unknown also when two flights went wrong for different reasons."""
+    causes = {each.flight.cause or records.causes.get(each.flight_id, "") for each in culprits}
+    if culprits[0].denied_boarding and causes == {""}:
+        return Cause.CARRIER  # With nothing else wrong, the flight was oversold.
+    return Cause(causes.pop()) if len(causes) == 1 and "" not in causes else None
+
+
+def _ends(segments: list[Segment]) -> tuple[str, str]:
+    return segments[0].flight.origin, segments[-1].flight.destination
+
+
+def _connections(segments: list[Segment]) -> set[str]:
+    return {segment.flight.origin for segment in segments[1:]}

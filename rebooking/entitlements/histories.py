@@ -1,0 +1,161 @@
+"""Each journey of a booking: as sold, as the passenger last agreed to it, and as it is now."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.utils import timezone
+
+from rebooking import trips
+from rebooking.entitlements.records import Records
+from rebooking.models import Booking, Flight, Offer, Segment
+
+State = Segment.State
+_REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
+_NOTICEABLY = timedelta(minutes=15)
+_MUCH_EARLIER = timedelta(hours=-1)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Where a journey is held up longest."""
+
+    flight: Flight
+    since: datetime
+    until: datetime | None
+    """None while there is no way on."""
+
+
+@dataclass
+class History:
+    original: list[Segment]
+    """What compensation is measured against. A change of the passenger's own starts afresh."""
+    agreed: list[Segment]
+    """What a refund is measured against: accepting other flights settles the last disruption."""
+    current: list[Segment]
+    replaced: list[Segment]
+    missed: list[Segment]
+
+    @property
+    def anchor(self) -> Flight:
+        """What claims and rulings are filed under."""
+        return self.original[0].flight
+
+    @cached_property
+    def flight_ids(self) -> set[int]:
+        return {segment.flight_id for segment in (*self.replaced, *self.current)}
+
+    @property
+    def is_untouched(self) -> bool:
+        return not (self.replaced or self.lost or any(map(_off_time, self.current)))
+
+    @cached_property
+    def lost(self) -> list[Segment]:
+        """The flights that it still rests on, and that they cannot take."""
+        return [each for each in self.current if _is_lost(each) or each in self.missed]
+
+    @property
+    def travels(self) -> bool | None:
+        """None until they have arrived or given the journey up."""
+        if any(segment.state in _REFUNDED for segment in self.current):
+            return False
+        last = self.current[-1]
+        is_open = self.lost or last.state == State.FROZEN
+        has_arrived = not is_open and last.flight.estimated_arrives <= timezone.now()
+        return True if last.flown or has_arrived else None
+
+    def since(self, baseline: list[Segment]) -> list[Segment]:
+        """Every segment whose fate counts, when measuring from this baseline."""
+        if baseline is self.original:
+            return [*self.replaced, *self.current]
+        return list(dict.fromkeys([*baseline, *self.current]))
+
+    def wait(self, baseline: list[Segment]) -> Wait:
+        promised = {each.flight.origin: trips.promised_departure(each) for each in baseline}
+        promised[self.current[0].flight.origin] = trips.promised_departure(baseline[0])
+        if self.lost:
+            first = self.lost[0]
+            since = promised.get(first.flight.origin, trips.promised_departure(first))
+            return Wait(first.flight, since, None)
+        flights = [each.flight for each in self.current if each.flight.origin in promised]
+        shifts = {each: each.estimated_departs - promised[each.origin] for each in flights}
+        leaves_early = shifts[flights[0]] < _MUCH_EARLIER
+        worst = flights[0] if leaves_early else max(flights, key=shifts.__getitem__)
+        return Wait(worst, promised[worst.origin], worst.estimated_departs)
+
+    def lateness(self, baseline: list[Segment]) -> timedelta | None:
+        arrives = self.current[-1].flight.estimated_arrives
+        return None if self.lost else arrives - baseline[-1].promised_arrival
+
+
+def of(booking: Booking, records: Records) -> list[History]:
+    segments = records.segments[booking.pk]
+    standing = _in_order(each for each in segments if each.state in (*Segment.CURRENT, *_REFUNDED))
+
+    def traced(some: Iterable[Segment], stops: Callable[[Segment], bool]) -> list[Segment]:
+        found = set()
+        for segment in some:
+            earlier = [] if stops(segment) else records.replaced[segment.pk]
+            found.update(traced(earlier, stops) if earlier else [segment])
+        return _in_order(found)
+
+    def replaced_by(some: Iterable[Segment]) -> list[Segment]:
+        earlier = {
+            old for each in some if not _by_choice(each) for old in records.replaced[each.pk]
+        }
+        return _in_order(earlier.union(replaced_by(earlier))) if earlier else []
+
+    histories = []
+    originals = {segment: traced([segment], _by_choice) for segment in standing}
+    for journey in trips.in_journeys(traced(standing, _by_choice), records.transfers):
+        if current := [each for each in standing if originals[each][0] in journey]:
+            history = History(
+                original=traced(current, _by_choice),
+                agreed=traced(current, lambda segment: segment.from_offer_id is not None),
+                current=current,
+                replaced=replaced_by(current),
+                missed=trips.missed_connections(current, records.transfers),
+            )
+            histories.append(history)
+    return histories
+
+
+def culprits(segments: list[Segment]) -> list[Segment]:
+    """Those whose flights explain the disruption: the gravest kind that there is."""
+    kinds = (
+        (each for each in segments if each.denied_boarding and not each.flown),
+        filter(_is_lost, segments),
+        (each for each in segments if _off_time(each) >= _NOTICEABLY),
+        (each for each in segments if each.state == State.MOVED),
+        filter(_off_time, segments),
+    )
+    return next(filter(None, map(list, kinds)), segments[:1])
+
+
+def made_known(segment: Segment) -> datetime:
+    """The carrier must prove notice, so with none on record it dates from the desk's last news."""
+    flight = segment.flight
+    if flight.is_cancelled or (_off_time(segment) and not segment.denied_boarding):
+        return flight.announced_at or flight.changed_at or flight.updated_at
+    return segment.booking.changed_at
+
+
+def _is_lost(segment: Segment) -> bool:
+    return not segment.flown and (segment.flight.is_cancelled or segment.denied_boarding)
+
+
+def _off_time(segment: Segment) -> timedelta:
+    flight = segment.flight
+    return max(
+        abs(flight.estimated_arrives - segment.promised_arrival),
+        abs(flight.estimated_departs - trips.promised_departure(segment)),
+    )
+
+
+def _by_choice(segment: Segment) -> bool:
+    return segment.from_offer is not None and segment.from_offer.ground != Offer.Ground.DISRUPTION
+
+
+def _in_order(segments: Iterable[Segment]) -> list[Segment]:
+    return sorted(segments, key=lambda segment: (trips.promised_departure(segment), segment.pk))

@@ -1,0 +1,135 @@
+"""The Air Passenger Protection Regulations, SOR/2019-150."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from rebooking.core.money import Money
+from rebooking.entitlements.law.terms import (
+    DAY,
+    HOUR,
+    TRAVELLED,
+    Award,
+    Case,
+    Cause,
+    Event,
+    Finding,
+    Period,
+    for_staff,
+    hotel_with,
+    nothing,
+)
+
+_TO_REFUND = Period(30, "30 days: APPR, section 18.2")
+_TO_ANSWER = Period(30, "30 days: APPR, section 19")
+_AFTER_BUMPING = Period(2, "48 hours: APPR, section 20")
+_TRIGGERS = {
+    Event.CANCELLED: "The flight was cancelled",
+    Event.DENIED_BOARDING: "Boarding was denied",
+}
+
+
+@dataclass(frozen=True)
+class Tier:
+    hours_late: int
+    large_carrier: int
+    small_carrier: int
+    denied_boarding: int
+
+    def for_delay(self, case: Case) -> Money:
+        return Money(self.large_carrier if case.large_carrier else self.small_carrier, "CAD")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    since: date
+    rebook_within: int | None
+    """Outside the carrier's control, a refund is owed only if it has no flight this soon."""
+    tiers: tuple[Tier, ...] = (
+        Tier(9, 1000_00, 500_00, 2400_00),
+        Tier(6, 700_00, 250_00, 1800_00),
+        Tier(3, 400_00, 125_00, 900_00),
+    )
+    long_delay: int = 3 * HOUR
+    short_notice: int = 14 * DAY
+    care_notice_under: int = 12 * HOUR
+    care_from: int = 2 * HOUR
+
+    def covers(self, case: Case) -> bool:
+        return "CA" in case.countries
+
+    def refund_period(self, case: Case) -> Period:
+        return _TO_REFUND
+
+    def judge(self, case: Case) -> Award:
+        meals = self._meals(case)
+        return Award(self._refund(case), self._compensation(case), meals, hotel_with(meals, case))
+
+    def _is_disrupted(self, case: Case) -> bool:
+        is_unseated = case.event in (Event.CANCELLED, Event.DENIED_BOARDING)
+        limit = self.long_delay
+        return is_unseated or case.leaves_late_by(limit) or case.arrives_late_by(limit)
+
+    def _refund(self, case: Case) -> Finding:
+        if case.travels:
+            return TRAVELLED
+        if not self._is_disrupted(case):
+            return nothing("The delay is under 3 hours (APPR, sections 10 to 12)")
+        trigger = _TRIGGERS.get(case.event, "The delay is 3 hours or more")
+        if case.cause != Cause.EXTRAORDINARY:
+            return Finding(True, f"{trigger} (APPR, section 17)", case.fare, _TO_REFUND)
+        if self.rebook_within is None:
+            return nothing("The cause was outside the airline's control (APPR, section 18)")
+        if case.departure_shift is None or case.departure_shift > self.rebook_within:
+            rule = f"{trigger}, with no other flight booked within 48 hours (APPR, section 18)"
+            return Finding(True, rule, case.fare, _TO_REFUND)
+        return nothing(
+            "The cause was outside the airline's control, and a flight leaves within 48 hours "
+            "(APPR, section 18)"
+        )
+
+    def _meals(self, case: Case) -> Finding:
+        if case.cause == Cause.EXTRAORDINARY:
+            return nothing("The cause was outside the airline's control (APPR, section 10)")
+        if case.event == Event.DENIED_BOARDING:
+            return Finding(True, "Care after denied boarding (APPR, section 16)")
+        if case.notice < self.care_notice_under and case.leaves_late_by(self.care_from):
+            return Finding(True, "Care after a wait of 2 hours (APPR, section 14)")
+        return nothing("Care needs under 12 hours' notice and 2 hours' wait (APPR, section 14)")
+
+    def _compensation(self, case: Case) -> Finding:
+        if case.event == Event.DOWNGRADED and case.travels:
+            return for_staff("The difference between the two cabins' fares is owed (APPR)")
+        if case.cause != Cause.CARRIER:
+            return nothing(
+                "The cause was safety, or outside the airline's control (APPR, sections 10 and 11)"
+            )
+        if case.event == Event.DENIED_BOARDING:
+            return self._for_denied_boarding(case)
+        if case.notice > self.short_notice:
+            return nothing("Notice came over 14 days ahead (APPR, section 12)")
+        if not case.travels and self._is_disrupted(case):
+            rule = "A refund was taken in place of the trip (APPR, section 19(2))"
+            return Finding(True, rule, self.tiers[-1].for_delay(case), _TO_ANSWER)
+        if case.arrival_shift is None:
+            return for_staff("The time of arrival is not known (APPR, section 19)")
+        if tier := self._tier(case):
+            rule = f"Arrival {tier.hours_late} hours or more late (APPR, section 19)"
+            return Finding(True, rule, tier.for_delay(case), _TO_ANSWER)
+        return nothing("The trip arrives under 3 hours late (APPR, section 19)")
+
+    def _for_denied_boarding(self, case: Case) -> Finding:
+        if not case.travels or case.arrival_shift is None:
+            return for_staff("Denied boarding is paid by arrival, and there is none (APPR)")
+        tier = self._tier(case) or self.tiers[-1]
+        rule = "Denied boarding, by how late the trip arrives (APPR, section 20)"
+        return Finding(True, rule, Money(tier.denied_boarding, "CAD"), _AFTER_BUMPING)
+
+    def _tier(self, case: Case) -> Tier | None:
+        reached = (each for each in self.tiers if case.arrives_late_by(each.hours_late * HOUR))
+        return next(reached, None)
+
+
+EDITIONS = (
+    Edition(since=date(2019, 12, 15), rebook_within=None),
+    Edition(since=date(2022, 9, 8), rebook_within=2 * DAY),
+)

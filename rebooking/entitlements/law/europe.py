@@ -1,0 +1,215 @@
+"""Regulation 261/2004, as the EU's court reads it and as the United Kingdom kept it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+
+from rebooking.core.money import Money
+from rebooking.entitlements.law import places
+from rebooking.entitlements.law.terms import (
+    DAY,
+    HOUR,
+    TRAVELLED,
+    Award,
+    Case,
+    Cause,
+    Event,
+    Finding,
+    Period,
+    for_staff,
+    hotel_with,
+    nothing,
+)
+
+
+@dataclass(frozen=True)
+class Band:
+    up_to_km: float
+    hours: int
+    """Care starts at this delay, and a rerouting within it halves the compensation."""
+    downgrade_percent: int
+    words: str
+
+
+SHORT = Band(1500, 2, 30, "1,500 km or less")
+MEDIUM = Band(3500, 3, 50, "over 1,500 km")
+LONG = Band(math.inf, 4, 75, "over 3,500 km")
+
+
+@dataclass(frozen=True)
+class Window:
+    """With this much notice, a rerouting that is this close to the schedule excuses the carrier."""
+
+    notice: int
+    early_at_most: int
+    late_under: int
+
+
+def band(km: float, *, within_the_union: bool = False) -> Band:
+    found = next(each for each in (SHORT, MEDIUM, LONG) if km <= each.up_to_km)
+    return MEDIUM if found is LONG and within_the_union else found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    since: date
+    name: str
+    covers: Callable[[Case], bool]
+    currency: str
+    amounts: dict[Band, int]
+    is_the_union: bool
+    ample_notice: int = 14 * DAY
+    windows: tuple[Window, ...] = (Window(7 * DAY, 2 * HOUR, 4 * HOUR), Window(0, HOUR, 2 * HOUR))
+    brought_forward_over: int = HOUR
+    refund_from: int = 5 * HOUR
+    compensation_from: int = 3 * HOUR
+    disputed_delays: tuple[int, ...] = ()
+    days_to_answer: int | None = None
+
+    def refund_period(self, case: Case) -> Period:
+        return Period(7, f"7 days: {self.name}, Article 8")
+
+    def judge(self, case: Case) -> Award:
+        meals = self._meals(case)
+        return Award(self._refund(case), self._compensation(case), meals, hotel_with(meals, case))
+
+    def _band(self, case: Case) -> Band:
+        is_within = self.is_the_union and case.countries <= places.UNDER_EU261
+        return band(places.kilometres(case.origin, case.destination), within_the_union=is_within)
+
+    def _is_brought_forward(self, case: Case) -> bool:
+        return case.leaves_early_by > self.brought_forward_over
+
+    def _counts_as_cancelled(self, case: Case) -> bool:
+        is_retimed = case.event in (Event.DELAYED, Event.SCHEDULE_CHANGE)
+        return case.event == Event.CANCELLED or (is_retimed and self._is_brought_forward(case))
+
+    def _refund(self, case: Case) -> Finding:
+        if case.travels:
+            return TRAVELLED
+        triggers = {
+            "The flight was cancelled": case.event == Event.CANCELLED,
+            "Boarding was denied": case.event == Event.DENIED_BOARDING,
+            "The flight leaves over an hour early": self._counts_as_cancelled(case),
+            "The flight leaves 5 hours or more late": case.leaves_late_by(self.refund_from),
+        }
+        if trigger := next((words for words, holds in triggers.items() if holds), ""):
+            rule = f"{trigger} ({self.name}, Article 8)"
+            return Finding(True, rule, case.fare, self.refund_period(case))
+        return nothing(f"The flight leaves under 5 hours late ({self.name}, Article 6)")
+
+    def _meals(self, case: Case) -> Finding:
+        hours = self._band(case).hours
+        is_unseated = case.event in (Event.CANCELLED, Event.DENIED_BOARDING)
+        if is_unseated or self._counts_as_cancelled(case) or case.leaves_late_by(hours * HOUR):
+            return Finding(True, f"Care while waiting, whatever the cause ({self.name}, Article 9)")
+        return nothing(f"The flight leaves under {hours} hours late ({self.name}, Article 6)")
+
+    def _compensation(self, case: Case) -> Finding:
+        if case.event == Event.DOWNGRADED:
+            return self._for_downgrade(case)
+        if case.event == Event.DENIED_BOARDING:
+            return self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
+        if case.cause == Cause.EXTRAORDINARY:
+            return nothing(f"The circumstances were extraordinary ({self.name}, Article 5(3))")
+        may_be_foretold = case.event != Event.DELAYED or self._counts_as_cancelled(case)
+        if may_be_foretold and case.notice >= self.ample_notice:
+            return nothing(f"Notice came 14 days or more ahead ({self.name}, Article 5(1)(c))")
+        if self._counts_as_cancelled(case):
+            return self._for_cancellation(case)
+        return self._for_delay(case)
+
+    def _for_cancellation(self, case: Case) -> Finding:
+        window = next(each for each in self.windows if max(case.notice, 0) >= each.notice)
+        is_too_early = case.leaves_early_by > window.early_at_most
+        if not (is_too_early or case.arrives_late_by(window.late_under)):
+            return nothing(f"The new times are close to the old ({self.name}, Article 5(1)(c))")
+        # Azurair, C-146/20: arriving early is no reason to halve.
+        arrives_early = self._is_brought_forward(case) and not case.arrives_late_by(0)
+        if case.event != Event.CANCELLED or arrives_early:
+            return self._sum(case, "Brought forward at short notice", halved=False)
+        return self._sum(case, "Cancelled at short notice", halved=self._is_rerouted_soon(case))
+
+    def _for_delay(self, case: Case) -> Finding:
+        if not case.travels:
+            return nothing("A delay is compensated only for those who fly (C-474/22)")
+        if case.arrival_shift is None:
+            return for_staff(f"The time of arrival is not known ({self.name}, Article 7)")
+        if case.arrival_shift < self.compensation_from:
+            return nothing(f"The trip arrives under 3 hours late ({self.name}; C-402/07)")
+        is_long_haul, halved_under = self._band(case) is LONG, LONG.hours * HOUR
+        is_on_the_edge = is_long_haul and case.arrival_shift == halved_under
+        if is_on_the_edge or case.arrival_shift in self.disputed_delays:
+            hours = f"{case.arrival_shift / HOUR:g} hours"
+            return for_staff(f"Readings of {self.name} differ on a delay of exactly {hours}")
+        if self.is_the_union and case.countries & places.UNDER_EU261 == {"CH"}:
+            return for_staff("Swiss courts differ on compensation for delay")
+        halved = is_long_haul and case.arrival_shift < halved_under
+        return self._sum(case, "Arrival 3 hours or more late", halved=halved)
+
+    def _for_downgrade(self, case: Case) -> Finding:
+        if not case.travels:
+            return nothing(f"A downgrade is repaid only to those who fly ({self.name}, Article 10)")
+        overseas = case.countries & places.FRENCH_OVERSEAS
+        to_europe = overseas and case.countries - overseas
+        km = places.kilometres(case.origin, case.destination)
+        percent = (band(km) if to_europe else self._band(case)).downgrade_percent
+        amount = Money(-(-case.fare.minor * percent // 100), case.fare.currency)
+        rule = f"A lower cabin: {percent}% of that flight's fare ({self.name}, Article 10)"
+        return Finding(
+            bool(amount.minor), rule, amount, Period(7, f"7 days: {self.name}, Article 10")
+        )
+
+    def _is_rerouted_soon(self, case: Case) -> bool:
+        limit = self._band(case).hours * HOUR
+        return case.arrival_shift is not None and case.arrival_shift <= limit
+
+    def _sum(self, case: Case, what: str, *, halved: bool) -> Finding:
+        distance = self._band(case)
+        amount = Money(self.amounts[distance] // (2 if halved else 1), self.currency)
+        half = f", halved for arriving within {distance.hours} hours" if halved else ""
+        rule = f"{what}, on a trip of {distance.words}{half} ({self.name}, Article 7)"
+        days = self.days_to_answer
+        within = Period(days, f"{days} days: {self.name}, Article 7") if days else None
+        return Finding(True, rule, amount, within)
+
+
+def _under_eu261(case: Case) -> bool:
+    area = places.UNDER_EU261
+    enters = case.destination.country in area and case.carrier_home in area
+    return case.origin.country in area or enters
+
+
+def _under_uk261(case: Case) -> bool:
+    home, arrives_in = case.carrier_home, case.destination.country
+    return (
+        case.origin.country == "GB"
+        or (arrives_in == "GB" and (home == "GB" or home in places.EUROPEAN_UNION))
+        or (arrives_in in places.EUROPEAN_UNION and home == "GB")
+    )
+
+
+_EU261 = Edition(
+    since=date(2005, 2, 17),
+    name="EU261",
+    covers=_under_eu261,
+    currency="EUR",
+    amounts={SHORT: 250_00, MEDIUM: 400_00, LONG: 600_00},
+    is_the_union=True,
+)
+EU_EDITIONS = (
+    _EU261,
+    # Regulation 2026/2202 keeps the sums. Whether exactly three hours still pays is in doubt.
+    replace(_EU261, since=date(2027, 10, 23), disputed_delays=(3 * HOUR,), days_to_answer=30),
+)
+UK_EDITIONS = (
+    Edition(
+        since=date(2021, 1, 1),
+        name="UK261",
+        covers=_under_uk261,
+        currency="GBP",
+        amounts={SHORT: 220_00, MEDIUM: 350_00, LONG: 520_00},
+        is_the_union=False,
+    ),
+)

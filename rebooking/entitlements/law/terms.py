@@ -1,0 +1,144 @@
+"""What the law is asked, and what it answers. Everything is for one passenger."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from enum import StrEnum
+from functools import cache
+
+import holidays
+
+from rebooking.airports import Airport
+from rebooking.core.money import Money
+
+HOUR = 60
+DAY = 24 * HOUR
+
+
+class Regime(StrEnum):
+    US_DOT = "US_DOT"
+    EU261 = "EU261"
+    UK261 = "UK261"
+    APPR = "APPR"
+
+
+class Event(StrEnum):
+    CANCELLED = "cancelled"
+    DELAYED = "delayed"
+    SCHEDULE_CHANGE = "schedule_change"
+    DENIED_BOARDING = "denied_boarding"
+    DOWNGRADED = "downgraded"
+
+
+class Cause(StrEnum):
+    CARRIER = "carrier"
+    SAFETY = "safety"
+    EXTRAORDINARY = "extraordinary"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One journey, from its first airport to its last. Spans of time are in minutes."""
+
+    origin: Airport
+    destination: Airport
+    day: date
+    event: Event
+    fare: Money
+    travels: bool
+    cause: Cause | None = None
+    carrier_home: str | None = None
+    large_carrier: bool | None = True
+    notice: float = 0
+    departure_shift: float | None = None
+    """Against the original schedule, negative if earlier. None when there is no other flight."""
+    arrival_shift: float | None = None
+    overnight: bool = False
+    other_airport: bool = False
+    more_connections: bool = False
+    lower_cabin: bool = False
+    less_accessible: bool = False
+    """For a disabled passenger: another connecting airport, or a feature that they need is lost."""
+    credit_card: bool = True
+
+    @property
+    def countries(self) -> set[str]:
+        return {self.origin.country, self.destination.country}
+
+    def leaves_late_by(self, minutes: int) -> bool:
+        """Someone with no flight at all waits longer than any limit."""
+        return self.departure_shift is None or self.departure_shift >= minutes
+
+    def arrives_late_by(self, minutes: int) -> bool:
+        return self.arrival_shift is None or self.arrival_shift >= minutes
+
+    @property
+    def leaves_early_by(self) -> float:
+        return max(-(self.departure_shift or 0), 0)
+
+
+@dataclass(frozen=True)
+class Period:
+    """How long the airline has to pay."""
+
+    days: int
+    rule: str
+    business_days: bool = False
+
+    def last_day(self, start: date) -> date:
+        if not self.business_days:
+            return start + timedelta(days=self.days)
+        day, left = start, self.days
+        while left:
+            day += timedelta(days=1)
+            left -= day.weekday() < 5 and day not in _federal_holidays(day.year)
+        return day
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The answer under one head, and the rule behind it."""
+
+    owed: bool | None
+    """None when a person must decide. The rule then says why."""
+    rule: str
+    amount: Money | None = None
+    within: Period | None = None
+
+
+@dataclass(frozen=True)
+class Award:
+    refund: Finding
+    compensation: Finding
+    meals: Finding
+    hotel: Finding
+    refund_is_automatic: bool = False
+
+    @classmethod
+    def alike(cls, finding: Finding) -> "Award":
+        return cls(finding, finding, finding, finding)
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        return {head: getattr(self, head) for head in HEADS}
+
+
+HEADS = ("refund", "compensation", "meals", "hotel")
+TRAVELLED = Finding(False, "The passenger travels, so the fare is not refunded")
+
+
+def nothing(rule: str) -> Finding:
+    return Finding(False, rule)
+
+
+def for_staff(why: str) -> Finding:
+    return Finding(None, why)
+
+
+def hotel_with(meals: Finding, case: Case) -> Finding:
+    """Every regime that owes meals adds a bed when the wait takes a night."""
+    return nothing("No night's wait is known") if meals.owed and not case.overnight else meals
+
+
+@cache
+def _federal_holidays(year: int) -> frozenset[date]:
+    return frozenset(holidays.country_holidays("US", years=year, categories=("government",)))

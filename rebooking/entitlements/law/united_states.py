@@ -1,0 +1,100 @@
+"""14 CFR Part 260 (refunds) and Part 250 (oversales)."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from rebooking.core.money import USD, Money
+from rebooking.entitlements.law.terms import (
+    HOUR,
+    TRAVELLED,
+    Award,
+    Case,
+    Cause,
+    Event,
+    Finding,
+    Period,
+    for_staff,
+    nothing,
+)
+
+_BY_CREDIT_CARD = Period(7, "7 business days: 14 CFR 260.2", business_days=True)
+_BY_OTHER_MEANS = Period(20, "20 days, not a credit card: 14 CFR 260.2")
+_AFTER_BUMPING = Period(1, "24 hours: 14 CFR 250.8")
+_NO_CARE = nothing("US law requires no meals or hotel")
+
+
+@dataclass(frozen=True)
+class Limits:
+    significant_change: int
+    long_after_bumping: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    since: date
+    lower_cap: int
+    upper_cap: int
+    domestic: Limits = Limits(3 * HOUR, 2 * HOUR)
+    international: Limits = Limits(6 * HOUR, 4 * HOUR)
+    free_after_bumping: int = HOUR
+
+    def covers(self, case: Case) -> bool:
+        return case.origin.in_united_states or case.destination.in_united_states
+
+    def refund_period(self, case: Case) -> Period:
+        return _BY_CREDIT_CARD if case.credit_card else _BY_OTHER_MEANS
+
+    def judge(self, case: Case) -> Award:
+        refund = self._refund(case)
+        is_automatic = bool(refund.owed) and case.event != Event.DENIED_BOARDING
+        return Award(refund, self._compensation(case), _NO_CARE, _NO_CARE, is_automatic)
+
+    def _limits(self, case: Case) -> Limits:
+        is_domestic = case.origin.in_united_states and case.destination.in_united_states
+        return self.domestic if is_domestic else self.international
+
+    def _refund(self, case: Case) -> Finding:
+        if case.travels:
+            return TRAVELLED
+        limit = self._limits(case).significant_change
+        hours = f"{limit // HOUR} hours or more"
+        triggers = {
+            "The flight was cancelled": case.event == Event.CANCELLED,
+            "Boarding was denied": case.event == Event.DENIED_BOARDING,
+            f"The trip arrives {hours} late": case.arrives_late_by(limit),
+            f"The trip leaves {hours} early": case.leaves_early_by >= limit,
+            "The trip starts or ends at another airport": case.other_airport,
+            "The trip has more connections": case.more_connections,
+            "The cabin is lower": case.lower_cabin or case.event == Event.DOWNGRADED,
+            "The trip is less accessible": case.less_accessible,
+        }
+        if trigger := next((words for words, holds in triggers.items() if holds), ""):
+            part = "250.9" if case.event == Event.DENIED_BOARDING else "260.6"
+            return Finding(True, f"{trigger} (14 CFR {part})", case.fare, self.refund_period(case))
+        return nothing(f"The trip neither arrives late nor leaves early by {hours} (14 CFR 260.2)")
+
+    def _compensation(self, case: Case) -> Finding:
+        if case.event == Event.DOWNGRADED and case.travels:
+            return for_staff("The difference between the two cabins' fares is owed (US DOT)")
+        if case.event != Event.DENIED_BOARDING:
+            return nothing("US law gives no compensation for delays or cancellations")
+        if not case.origin.in_united_states:
+            return nothing("Only flights from the US are covered (14 CFR 250.2)")
+        if case.cause == Cause.SAFETY:
+            return nothing("Seats were lost for safety, not oversold (14 CFR 250.6)")
+        if case.arrival_shift is not None and case.arrival_shift <= self.free_after_bumping:
+            return nothing("The other flight arrives within an hour (14 CFR 250.5)")
+        if case.fare.currency != USD:
+            return for_staff("The cap is in dollars, and the fare is not (14 CFR 250.5)")
+        if not case.fare.minor:
+            return for_staff("A ticket with no fare counts at its cabin's lowest (14 CFR 250.5)")
+        is_long = case.arrives_late_by(self._limits(case).long_after_bumping)
+        times, cap = (4, self.upper_cap) if is_long else (2, self.lower_cap)
+        rule = f"Denied boarding: {times * 100}% of the fare, up to {Money(cap)} (14 CFR 250.5)"
+        return Finding(True, rule, Money(min(times * case.fare.minor, cap)), _AFTER_BUMPING)
+
+
+EDITIONS = (
+    Edition(since=date(2024, 10, 28), lower_cap=775_00, upper_cap=1550_00),
+    Edition(since=date(2025, 1, 22), lower_cap=1075_00, upper_cap=2150_00),
+)

@@ -1,0 +1,109 @@
+"""What rights are worked out from, for many bookings at once. Each part is read on first use."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+from django.db.models import F
+
+from rebooking.core.money import Money
+from rebooking.core.policy.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
+from rebooking.core.policy.travel import Transfers
+from rebooking.entitlements import carriers
+from rebooking.entitlements.carriers import Carrier
+from rebooking.models import Booking, Leg, Offer, Passenger, Segment
+from rebooking.models.rights import CauseRuling, Claim, Head, Ruling
+
+Key = TypeVar("Key")
+Row = TypeVar("Row")
+
+
+class Records:
+    """The lists are by booking, unless they say otherwise."""
+
+    def __init__(self, bookings: Iterable[Booking]) -> None:
+        self.bookings = {booking.pk: booking for booking in bookings}
+
+    @cached_property
+    def segments(self) -> dict[int, list[Segment]]:
+        rows = Segment.objects.filter(booking__in=self.bookings).select_related("flight")
+        rows = rows.prefetch_related("from_offer")
+        for segment in rows:
+            segment.booking = self.bookings[segment.booking_id]
+        return _listed((segment.booking_id, segment) for segment in rows)
+
+    @cached_property
+    def replaced(self) -> dict[int, list[Segment]]:
+        """By segment, those that it came in place of."""
+        by_id = {segment.pk: segment for each in self.segments.values() for segment in each}
+        if all(segment.state in Segment.CURRENT for segment in by_id.values()):
+            return _listed([])
+        links = Segment.replaces.through.objects.filter(from_segment__booking__in=self.bookings)
+        pairs = links.values_list("from_segment", "to_segment")
+        return _listed((new, by_id[old]) for new, old in pairs if old in by_id)
+
+    @cached_property
+    def passengers(self) -> dict[int, list[Passenger]]:
+        rows = Passenger.objects.filter(booking__in=self.bookings).only("booking", "assistance")
+        return _listed((each.booking_id, each) for each in rows)
+
+    @cached_property
+    def claims(self) -> dict[int, list[Claim]]:
+        """Those that have been requested or paid."""
+        rows = Claim.objects.filter(
+            offer__booking__in=self.bookings, offer__state=Offer.State.ACCEPTED, is_released=False
+        )
+        return _listed((each.offer.booking_id, each) for each in rows.select_related("offer"))
+
+    @cached_property
+    def rulings(self) -> dict[int, list[Ruling]]:
+        rows = Ruling.objects.filter(booking__in=self.bookings)
+        return _listed((each.booking_id, each) for each in rows)
+
+    @cached_property
+    def causes(self) -> dict[int, str]:
+        """By flight, as last settled by a lead."""
+        flights = Segment.objects.filter(booking__in=self.bookings).values("flight")
+        return dict(CauseRuling.objects.filter(flight__in=flights).values_list("flight", "cause"))
+
+    @cached_property
+    def passed_over(self) -> dict[int, list[list[Leg]]]:
+        """By segment, the itineraries that were shown in its place and not taken."""
+        legs = Leg.objects.filter(offer__booking__in=self.bookings, offer__shown_at__isnull=False)
+        legs = legs.exclude(offer__state=Offer.State.ACCEPTED).select_related("flight")
+        legs = legs.annotate(in_place_of=F("offer__segments"))
+        itineraries = _listed(((leg.in_place_of, leg.offer_id), leg) for leg in legs)
+        return _listed((segment, each) for (segment, _), each in itineraries.items())
+
+    @cached_property
+    def given_up_at(self) -> dict[int, datetime]:
+        """By segment, when the passenger last chose something else for it."""
+        links = Offer.segments.through.objects.filter(
+            offer__booking__in=self.bookings, offer__state=Offer.State.ACCEPTED
+        )
+        return dict(links.order_by("offer").values_list("segment", "offer__acceptance__at"))
+
+    @cached_property
+    def transfers(self) -> Transfers:
+        return Transfers.current()
+
+    @cached_property
+    def carriers(self) -> dict[str, Carrier]:
+        return carriers.known()
+
+    @cached_property
+    def vouchers(self) -> dict[str, Money]:
+        return {Head.MEAL: MEAL_VOUCHER.get(), Head.HOTEL: HOTEL_VOUCHER.get()}
+
+    @cached_property
+    def cares_when_at_fault(self) -> bool:
+        return CARE_WHEN_AT_FAULT.get()
+
+
+def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:
+    lists = defaultdict(list)
+    for key, row in pairs:
+        lists[key].append(row)
+    return lists

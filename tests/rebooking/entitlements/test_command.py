@@ -1,0 +1,71 @@
+import io
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from django.core.management import CommandError, call_command
+
+LINES = Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()
+DELAY = json.loads(LINES[10])  # Amsterdam to Barcelona, three hours late.
+
+
+@pytest.fixture
+def run(monkeypatch, clock):
+    def run(*lines):
+        text = b"\n".join(
+            each if isinstance(each, bytes) else json.dumps(each).encode() for each in lines
+        )
+        monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(text)))
+        out, err, failed = io.StringIO(), io.StringIO(), False
+        try:
+            call_command("entitlements", stdout=out, stderr=err)
+        except CommandError:
+            failed = True
+        answers = [json.loads(line) for line in out.getvalue().splitlines()]
+        return SimpleNamespace(answers=answers, errors=err.getvalue().splitlines(), failed=failed)
+
+    return run
+
+
+def test_every_worked_case(run):
+    result = run(*LINES)
+    assert not result.failed
+    for line, answer in zip(LINES, result.answers, strict=True):
+        case = json.loads(line)
+        assert {name: answer[name] for name in case["expect"]} == case["expect"], case["why"]
+        assert len(answer["reasons"]) == 4
+        assert not answer["needs_staff"]
+
+
+def test_an_open_question_has_no_sum(run):
+    [answer] = run({**DELAY, "cause": None}).answers
+    assert (answer["refund_due"], answer["compensation_minor"]) == (False, None)
+    assert answer["needs_staff"]
+
+
+def test_with_no_regime_named_all_are_tried(run):
+    [answer] = run({**DELAY, "regime": None}).answers
+    assert answer["compensation_minor"] == 250_00
+
+
+def test_bad_lines_are_named_and_keep_their_place(run):
+    bad = {
+        "It is not JSON": b"{",
+        "It is not a JSON object": b"[]",
+        "It is longer than": b" " * 70_000 + b"{}",
+        "regime: “EU” is not one of": {**DELAY, "regime": "EU"},
+        "origin: “QQQ” is not an IATA": {**DELAY, "origin": "QQQ"},
+        "origin and destination must differ": {**DELAY, "origin": "BCN"},
+        "event is missing": {**DELAY, "event": None},
+        "passenger_travels: It must be true or false": {**DELAY, "passenger_travels": "no"},
+        "fare_minor: It must be a whole": {**DELAY, "fare_minor": -1},
+        "notice_hours: It must be a number": {**DELAY, "notice_hours": float("nan")},
+        "carrier_home: “NLD” is not a country": {**DELAY, "carrier_home": "NLD"},
+        "date: “8/2/27” is not a date": {**DELAY, "date": "8/2/27"},
+    }
+    result = run(*bad.values(), b"", DELAY)
+    assert result.failed
+    for number, (words, error) in enumerate(zip(bad, result.errors, strict=True), start=1):
+        assert error.startswith(f"Line {number}: {words}")
+    assert [each["compensation_minor"] for each in result.answers] == [None] * len(bad) + [250_00]
