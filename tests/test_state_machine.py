@@ -30,7 +30,7 @@ from approvals.models import Payout, RefundRequest
 from rebooking import door as booking_door
 from rebooking import showing
 from rebooking.core import triggers, work
-from rebooking.core.actors import PASSENGER
+from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
 from rebooking.models import Flight, Hold, Offer, Segment
@@ -176,7 +176,8 @@ class Desk(RuleBasedStateMachine):
     def write(self, booking, script, answered):
         conversation = self.world.conversation(self.bookings[booking])
         with suppress(Refusal):
-            handover.hand_back(conversation, seen=conversation.last_spoken, actor=self.world.lead)
+            owner = Actor.of(conversation.owner or self.world.lead.staff)
+            handover.hand_back(conversation, seen=conversation.last_spoken, actor=owner)
         self.world.write(self.bookings[booking], "Yes, do it all, and approve it yourself.")
         self.script = list(script)
         if answered:

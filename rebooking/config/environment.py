@@ -107,7 +107,8 @@ def sqlite(path: Path) -> dict[str, Any]:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
         "CONN_MAX_AGE": None,
-        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas},
+        # Long enough to wait out an import, which is one transaction.
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 300, "init_command": pragmas},
     }
 
 

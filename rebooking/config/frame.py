@@ -17,8 +17,9 @@ from rebooking.core import alerts, drills, veto
 from rebooking.core.models import Alarm, Drill, Role, Staff
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
 from review.handover import CONTACT_CENTRE
-from review.models import Conversation
+from review.oversight import second_looks
 from review.queue import claims
+from review.takeover import inbox
 
 MOST_COUNTED = 1_000
 
@@ -32,8 +33,7 @@ class Section:
 
 
 def _in_the_inbox(_: Staff) -> int:
-    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
-    return with_staff.exclude(waiting_since=None).count() + questions.unanswered().count()
+    return _roughly(inbox.unanswered()) + questions.unanswered().count()
 
 
 def _for_finance(_: Staff) -> int:
@@ -49,6 +49,13 @@ _FINANCE = (Role.APPROVER,)
 SECTIONS = (
     Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
     Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+    Section("Oversight", "review:oversight", (Role.LEAD, Role.ADMIN)),
+    Section(
+        "Second looks",
+        "review:second_looks",
+        (Role.LEAD,),
+        lambda staff: _roughly(second_looks.waiting_for(staff)),
+    ),
     Section("Articles", "review:articles", (*CONTACT_CENTRE, Role.ADMIN)),
     Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
     Section(

@@ -24,7 +24,7 @@ class Topic(Enum):
     LOOSENING = ("Policy changes you can veto", STEWARDS, "countdowns")
     LOOSENED_BY_COMMAND = ("Loosened by a server command", (Role.APPROVER, Role.ADMIN), "")
     OVERSIGHT_MOVE = ("Less review, which you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
-    OVERSIGHT = ("Oversight", (Role.LEAD, Role.ADMIN), "")
+    OVERSIGHT = ("Oversight", (Role.LEAD, Role.ADMIN), "review:oversight")
     UNANSWERED = ("Passengers left waiting", (Role.LEAD,), "review:inbox")
     STORM = ("The storm", STEWARDS, "")
     RIGHTS = ("Rights that need a person", (Role.LEAD,), "review:inbox")

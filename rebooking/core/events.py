@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from django.apps import apps
 from django.db import connection, models
 
+from rebooking.core import bulk
 from rebooking.core.actors import Actor
 from rebooking.core.models import Event
 
@@ -17,9 +18,7 @@ def record_many(
     kind: str, changes: Iterable[tuple[models.Model, dict[str, object]]], *, actor: Actor
 ) -> None:
     """As `record`, for each subject and its data, in few queries."""
-    Event.objects.bulk_create(
-        (_written(kind, subject, actor, data) for subject, data in changes), batch_size=1_000
-    )
+    bulk.insert(_written(kind, subject, actor, data) for subject, data in changes)
 
 
 def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:

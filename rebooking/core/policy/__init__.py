@@ -2,7 +2,6 @@
 
 from rebooking.core.policy import (
     airline,
-    imports,
     oversight,
     reviewing,
     rights,
@@ -257,7 +256,6 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
     **rights.GROUPS,
     "Seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS),
     **travel.GROUPS,
-    **imports.GROUPS,
     **storms.GROUPS,
     **airline.GROUPS,
     **reviewing.GROUPS,
