@@ -13,7 +13,9 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
+from rebooking.fares import quotes
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
+from rebooking.models.fares import Waiver
 from rebooking.models.marks import cabin_of
 from rebooking.search import rechecks
 from rebooking.search.rules import MOST_FLIGHTS, what_changes
@@ -23,6 +25,7 @@ Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 AT_ONCE = 500
 """How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
 _ROUNDS = 4
+_BY_STAFF = "Arranged by our staff."
 
 
 @transaction.atomic
@@ -64,7 +67,7 @@ def obstacle(offer: Offer) -> str:
         problem = rechecks.TRIP_CHANGED
     else:
         problem = ""
-    return problem or entitlements.obstacle(offer)
+    return problem or entitlements.obstacle(offer) or quotes.obstacle(offer)
 
 
 def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
@@ -73,6 +76,13 @@ def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
     for at in range(0, len(ids), AT_ONCE):
         still_open = Offer.objects.filter(pk__in=ids[at : at + AT_ONCE], state__in=Offer.OPEN)
         _end(list(still_open), State.WITHDRAWN, because, actor)
+
+
+def withdraw_other_itineraries(offer: Offer, actor: Actor, **_: object) -> None:
+    """Two that keep different flights of one journey replace no segment in common."""
+    if offer.kind == Kind.ITINERARY:
+        others = offer.booking.offers.filter(kind=Kind.ITINERARY, state__in=Offer.OPEN)
+        withdraw(others, because="You chose another option.", actor=actor)
 
 
 def expire_due() -> None:
@@ -108,6 +118,7 @@ def create(
     note: str,
     actor: Actor,
     basis: str = "",
+    waiver: Waiver | None = None,
 ) -> Offer:
     """For callers that have checked the terms, and hold the booking's lock."""
     offer = Offer.objects.create(
@@ -116,6 +127,7 @@ def create(
         ground=ground,
         note=note,
         basis=basis,
+        waiver=waiver,
         release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,
@@ -146,7 +158,8 @@ def _offer_itinerary(
     actor: Actor,
 ) -> Offer:
     journey = _journey_made_by(flights, journeys, rules)
-    ground, basis = _ground(booking, journey, flights, actor)
+    quote = quotes.for_change(booking, journey, leaving=flights[0].estimated_departs)
+    quote.check(actor)
     old, changed = what_changes(journey, flights)
     new, now = flights[changed], timezone.now()
     if search.flying(now).filter(pk__in=[flight.pk for flight in new]).count() < len(set(new)):
@@ -160,9 +173,9 @@ def _offer_itinerary(
             raise _no_seats()
         departs, arrives = flight.estimated_departs, flight.estimated_arrives
         legs.append(Leg(flight=flight, cabin=cabin, departs=departs, arrives=arrives))
-    offer = create(
-        booking, Kind.ITINERARY, ground, Money(0, booking.currency), old, "", actor, basis
-    )
+    nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
+    ground = quote.ground if quote.is_free else Ground.GOODWILL
+    offer = create(booking, Kind.ITINERARY, ground, nothing, old, "", actor, basis, quote.waiver)
     for leg in legs:
         leg.offer = offer
     Leg.objects.bulk_create(legs)
@@ -181,16 +194,6 @@ def _journey_made_by(
     if journey := trips.first_to_change(alike):
         return journey
     raise Invalid("Those flights do not replace this journey.")
-
-
-def _ground(
-    booking: Booking, journey: trips.Journey, flights: list[Flight], actor: Actor
-) -> tuple[Offer.Ground, str]:
-    if journey.is_broken:
-        return Ground.DISRUPTION, ""
-    if actor.kind != ActorKind.STAFF:
-        raise Refusal("This trip is not disrupted, so only staff can offer to change it.")
-    return Ground.GOODWILL, ""
 
 
 def _no_seats() -> Refusal:

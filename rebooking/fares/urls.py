@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from rebooking.fares import views
+
+urlpatterns = [
+    path("fare-rules/", views.fare_rules, name="fare_rules"),
+    path("waivers/", views.waiver_list, name="waivers"),
+    path("waivers/<int:waiver_id>/", views.waiver_page, name="waiver"),
+    path("waivers/<int:waiver_id>/end/", views.end_waiver, name="end_waiver"),
+]

@@ -10,6 +10,7 @@ from django.utils import timezone
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
 from rebooking.models.bookings import Booking, Segment
+from rebooking.models.fares import Waiver
 from rebooking.models.flights import Cabin, Flight
 from rebooking.models.marks import Mark, assistance, marks
 
@@ -54,6 +55,7 @@ class Offer(models.Model):
     currency = models.CharField(max_length=3)
     party_size = models.PositiveSmallIntegerField()
     basis = models.CharField(max_length=200, blank=True, help_text="The rule behind it, as shown.")
+    waiver = models.ForeignKey(Waiver, models.PROTECT, null=True, related_name="offers")
     segments = models.ManyToManyField(Segment, related_name="+", help_text="What it replaces.")
 
     state = models.CharField(max_length=16, choices=State, default=State.UNSENT)

@@ -72,6 +72,8 @@ class Candidates:
     now: datetime
     cabins: list[str]
     """Those in which the party would sit."""
+    leave_by: datetime | None
+    """Where a waiver makes the change free only until then."""
 
     def paths(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
         """Lists of flights that might make the journey, in four queries at most."""
@@ -148,8 +150,8 @@ class Candidates:
         ready = (self.rules.earliest_departure(self.journey, each, self.now) for each in airports)
         earliest = max(min(ready, default=self.now), wishes.leave_after or self.now)
         leaving = Q(origin__in=airports, estimated_departs__gte=earliest)
-        if wishes.leave_before:
-            leaving &= Q(estimated_departs__lte=wishes.leave_before)
+        for latest in filter(None, [wishes.leave_before, self.leave_by]):
+            leaving &= Q(estimated_departs__lte=latest)
         return leaving
 
     def _landing(self, wishes: Wishes) -> Q:

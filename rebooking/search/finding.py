@@ -10,6 +10,7 @@ from rebooking import holds
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind
+from rebooking.fares import quotes
 from rebooking.models import Booking, Flight, Segment
 from rebooking.models.marks import cabin_of, cabins_up_to, marks
 from rebooking.search.candidates import Candidates, Row
@@ -48,10 +49,12 @@ def check_party(booking: Booking, actor: Actor) -> int:
 def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor: Actor) -> Found:
     """Ways to make the journey as they wish or, failing that, the nearest. It holds nothing."""
     party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
+    is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
+    leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None
 
     def look(among: Wishes) -> list[_Way]:
         cabins = [journey.cabin] if among.same_cabin else cabins_up_to(journey.cabin)
-        return _ways(Candidates(journey, rules, party, now, cabins), among, wishes)
+        return _ways(Candidates(journey, rules, party, now, cabins, leave_by), among, wishes)
 
     ways = look(wishes)
     if exact := [way for way in ways if not way.unmet]:
@@ -66,7 +69,10 @@ def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor
 def _ways(candidates: Candidates, among: Wishes, wishes: Wishes) -> list[_Way]:
     journey, rules = candidates.journey, candidates.rules
     paths = [
-        path for path in candidates.paths(among) if not rules.why_not(journey, path, candidates.now)
+        path
+        for path in candidates.paths(among)
+        if not rules.why_not(journey, path, candidates.now)
+        and path[0].estimated_departs <= (candidates.leave_by or path[0].estimated_departs)
     ]
     free = holds.free_seats(
         (hop for path in paths for hop in path if isinstance(hop, Row)),

@@ -9,7 +9,8 @@ from typing import Self
 import airportsdata
 
 from rebooking.core.errors import Invalid
-from rebooking.core.policy.kinds import Duration, Looser, Setting, stored_together
+from rebooking.core.policy.fares import FareRule
+from rebooking.core.policy.kinds import Count, Duration, Looser, Setting, Switch, stored_together
 from rebooking.core.policy.texts import Listing
 
 ANY_CARRIER = "*"
@@ -62,6 +63,21 @@ class _ByAirport(Listing):
         if twice := next((code for code in codes if codes.count(code) > 1), None):
             raise Invalid(f"{twice} is listed twice.")
         return spelling
+
+
+class _Threshold(Setting):
+    """Met from its value up, and never while it is 0."""
+
+    def loosens(self, old: int, new: int) -> bool:
+        return bool(new) and (not old or new < old)
+
+
+class _DurationFrom(_Threshold, Duration):
+    pass
+
+
+class _CountFrom(_Threshold, Count):
+    pass
 
 
 OWN_CARRIERS = Listing(
@@ -121,7 +137,35 @@ GROUND_TRANSFER = Duration(
     most="12h",
     looser=Looser.NEVER,
 )
+GOODWILL_DELAY = _DurationFrom(
+    name="goodwill_delay",
+    label="Free change after a delay of",
+    help="Whatever the fare, though the delay is too short for any right. 0 for never.",
+    default="0s",
+    least="0s",
+    most="6h",
+    looser=Looser.WHEN_LOWER,
+)
+GOODWILL_TIER = _CountFrom(
+    name="goodwill_tier",
+    label="Free changes from tier",
+    help="Whatever the fare, for a party with someone of this tier or above. 0 for nobody.",
+    default="0",
+    least="0",
+    most="100",
+    looser=Looser.WHEN_LOWER,
+)
+GOODWILL_CREDIT = Switch(
+    name="goodwill_credit",
+    label="Or cancel for credit",
+    help="Whoever may change free by goodwill or under a waiver may cancel for full credit.",
+    default="off",
+    least="off",
+    most="on",
+    looser=Looser.WHEN_HIGHER,
+)
 
+GOODWILL = (GOODWILL_DELAY, GOODWILL_TIER, GOODWILL_CREDIT)
 TRANSFER_SETTINGS = (
     SHORTEST_CONNECTION,
     LONGEST_CONNECTION,
@@ -130,7 +174,8 @@ TRANSFER_SETTINGS = (
     NEARBY_AIRPORTS,
 )
 GROUPS: dict[str, tuple[Setting, ...]] = {
-    "Finding seats": (OWN_CARRIERS, PARTNER_CARRIERS, *TRANSFER_SETTINGS)
+    "Finding seats": (OWN_CARRIERS, PARTNER_CARRIERS, *TRANSFER_SETTINGS),
+    "Changes by choice": (FareRule.of(""), *GOODWILL),
 }
 
 
