@@ -62,7 +62,7 @@ class Costs(Refusal):
 
 
 def for_change(booking: Booking, journey: Journey, *, leaving: datetime | None = None) -> Quote:
-    """The best terms on which the journey can be changed, to one `leaving` then if that is known."""
+    """The best terms for changing the journey. `leaving` is when the new one begins, if known."""
     if journey.is_broken:
         sentence = "This trip is disrupted, so changing it is free."
         return Quote(sentence=sentence, is_free=True, ground=Ground.DISRUPTION)

@@ -37,7 +37,12 @@ def publish(
     if not 1 <= len(codes) <= MOST_AIRPORTS:
         raise Invalid(f"A waiver names between 1 and {MOST_AIRPORTS} airports.")
     _check_days(first_day, last_day, rebook_by, codes)
-    terms = {"airports": codes, "first_day": first_day, "last_day": last_day, "rebook_by": rebook_by}
+    terms = {
+        "airports": codes,
+        "first_day": first_day,
+        "last_day": last_day,
+        "rebook_by": rebook_by,
+    }
     lock(Space.NAME, "waivers")
     if same := Waiver.objects.filter(ended_at=None, **terms).first():
         raise Stale(f"The waiver “{same}” already says exactly that.")

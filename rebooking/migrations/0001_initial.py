@@ -671,6 +671,54 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Waiver",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(help_text="Passengers see it.", max_length=60)),
+                ("airports", models.JSONField()),
+                ("first_day", models.DateField()),
+                ("last_day", models.DateField()),
+                (
+                    "rebook_by",
+                    models.DateField(help_text="The last day on which the new trip may begin."),
+                ),
+                ("published_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "ended_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "published_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="offer",
+            name="waiver",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="offers",
+                to="rebooking.waiver",
+            ),
+        ),
+        migrations.CreateModel(
             name="Breakage",
             fields=[
                 (

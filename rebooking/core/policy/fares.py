@@ -54,7 +54,9 @@ class Terms:
             [
                 f"change {change}" if change else "no changes",
                 f"cancel {cancel} for {back}" if cancel else "no cancelling",
-                f"until {short_duration(self.cut_off)} before" if self.cut_off else "until departure",
+                f"until {short_duration(self.cut_off)} before"
+                if self.cut_off
+                else "until departure",
             ]
         )
 

@@ -109,7 +109,10 @@ def test_goodwill_frees_a_change_after_a_delay_or_from_a_tier(desk):
         assert [to_change(each).is_free for each in (late, gold)] == [expected] * 2
     assert not quotes.for_cancelling(late).is_free
     desk.policy(goodwill_credit="on")
-    assert (cancel(desk, late).kind, quotes.for_cancelling(on_time(desk)).is_free) == ("voucher", False)
+    assert (cancel(desk, late).kind, quotes.for_cancelling(on_time(desk)).is_free) == (
+        "voucher",
+        False,
+    )
 
 
 def test_a_rule_that_is_kinder_in_any_respect_is_a_loosening():
