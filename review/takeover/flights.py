@@ -69,7 +69,7 @@ def _times(journey: Journey, asked: dict[str, Any]) -> tuple[datetime | None, da
     now, zone = timezone.now(), journey.origin.zone
     if all(asked[name] is None for name in ("day", "after", "before")):
         earliest = journey.departs - _LISTED_EARLIER
-        return earliest if earliest > now else None, None
+        return earliest if earliest > now and not asked["flight_number"] else None, None
     day = asked["day"] or max(journey.departs, now).astimezone(zone).date()
     if abs(day - now.date()) > timedelta(days=366):
         raise Invalid("Choose a day within a year from now.")

@@ -58,6 +58,12 @@
     event.target.closest("[data-enter]")?.querySelector("button").click();
   });
 
+  // The timeline may be out of sight while they are ticking flights.
+  const seenAtFirst = form.elements.seen.value;
+  document.addEventListener("htmx:afterSwap", () => {
+    document.getElementById("arrived").hidden = form.elements.seen.value === seenAtFirst;
+  });
+
   addEventListener("beforeunload", () => {
     if ((isUnsaved || saving) && !isLeaving) navigator.sendBeacon(form.dataset.save, typed());
   });

@@ -17,7 +17,7 @@ from rebooking.models import Offer
 from rebooking.models.marks import assistance
 from review import thread
 from review.handover import CONTACT_CENTRE
-from review.models import Conversation, Handover
+from review.models import Conversation, Handover, Message
 from review.takeover import answers, flights, forms, ownership, timeline, unsent
 from review.takeover.unsent import Typed
 
@@ -35,7 +35,7 @@ def draw(
     """`panel` is the part of the page where the refusal belongs."""
     version = thread.version(conversation_id)
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    handover = conversation.handovers.last() if conversation.is_with_staff else None
+    handover = _still_to_answer(conversation)
     may_reply = not request.user.roles.isdisjoint(CONTACT_CENTRE)
     context = {
         "conversation": conversation,
@@ -52,6 +52,12 @@ def draw(
         context |= _form(request, conversation, handover)
     status = refusal.status if refusal else 200
     return render(request, "review/takeover/conversation.html", context, status=status)
+
+
+def _still_to_answer(conversation: Conversation) -> Handover | None:
+    handover = conversation.handovers.last() if conversation.is_with_staff else None
+    replies = conversation.messages.filter(role=Message.Role.STAFF)
+    return None if handover and replies.filter(at__gt=handover.at).exists() else handover
 
 
 def _form(
