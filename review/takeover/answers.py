@@ -11,6 +11,7 @@ from rebooking import money_offers, offers, showing
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
+from rebooking.fares import cancelling
 from rebooking.models import Acceptance, Booking, Offer
 from review import door, handover
 from review.models import Conversation, Message
@@ -21,6 +22,8 @@ Kind, Ground = Offer.Kind, Offer.Ground
 MONEY = {
     "goodwill": ("Goodwill payment", Kind.COMPENSATION, Ground.GOODWILL),
     "voucher": ("Goodwill voucher", Kind.VOUCHER, Ground.GOODWILL),
+    "meal": ("Meal voucher that is not owed", Kind.VOUCHER, Ground.MEAL),
+    "hotel": ("Hotel voucher that is not owed", Kind.VOUCHER, Ground.HOTEL),
     "expenses": ("Expenses, with a receipt", Kind.COMPENSATION, Ground.EXPENSES),
     "refund": ("Refund as goodwill, in place of the flights", Kind.REFUND, Ground.GOODWILL),
 }
@@ -32,6 +35,9 @@ class Offering:
 
     flights: Sequence[Sequence[int]] = ()
     refund: bool = False
+    cancel: bool = False
+    compensation: bool = False
+    care: bool = False
     money: str = ""
     amount: str = ""
     receipt: bytes = b""
@@ -98,11 +104,17 @@ def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> Non
 
 
 def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
-    made = []
+    made, note = [], offering.note
     if offering.flights:
         made += offers.offer_itineraries(booking, offering.flights, actor=actor)
     if offering.refund:
-        made.append(money_offers.offer_refund(booking, note=offering.note, actor=actor))
+        made.append(money_offers.offer_refund(booking, note=note, actor=actor))
+    if offering.cancel:
+        made.append(cancelling.offer(booking, note=note, actor=actor))
+    if offering.compensation:
+        made += money_offers.offer_compensation(booking, note=note, actor=actor)
+    if offering.care:
+        made += money_offers.offer_care(booking, note=note, actor=actor)
     if offering.money or offering.amount or offering.receipt:
         made.append(_offer_money(booking, offering, actor))
     return made

@@ -11,6 +11,7 @@ from django.utils import timezone
 from rebooking import search, trips
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
+from rebooking.fares import quotes
 from rebooking.models import Booking, Flight
 from rebooking.models.marks import marks
 from rebooking.search import Option, Wishes
@@ -31,6 +32,7 @@ class Results:
     ticked_earlier: list[Option]
     """A new search must not drop them, or staff could not offer one from each of two days."""
     problem: str
+    quote: quotes.Quote
 
 
 def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
@@ -49,7 +51,9 @@ def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
         problem = found.sentence if options else _nothing_for(journey)
     listed = {option.key for option in options}
     earlier = _recall([key for key in typed.getlist("flights") if key not in listed], journey)
-    return Results(journeys, journey, options, earlier, problem)
+    return Results(
+        journeys, journey, options, earlier, problem, quotes.for_change(booking, journey)
+    )
 
 
 def _wishes(journey: Journey, asked: dict[str, Any]) -> Wishes:

@@ -7,7 +7,7 @@ from django import forms
 from approvals import receipts
 from rebooking import search
 from rebooking.core.forms import Form, Text, Upload
-from rebooking.models import Acceptance
+from rebooking.models import Acceptance, Flight
 from review.forms import ReplyForm
 from review.takeover.answers import MONEY
 
@@ -39,6 +39,9 @@ class TakeOverForm(Form):
 class AnswerForm(SeenForm, ReplyForm):
     flights = Itineraries(required=False)
     refund = forms.BooleanField(required=False)
+    cancel = forms.BooleanField(required=False)
+    compensation = forms.BooleanField(required=False)
+    care = forms.BooleanField(required=False)
     money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
     amount = forms.CharField(max_length=40, required=False)
     receipt = Upload(largest=receipts.LARGEST, required=False)
@@ -90,6 +93,19 @@ class HelpdeskForm(SeenForm):
     transfer_note = Text(label="Note", required=False)
 
 
+class RulingForm(Form):
+    ruling_question = forms.CharField(label="Question", max_length=60)
+    ruling_amount = forms.CharField(label="For each passenger", max_length=40)
+    ruling_currency = forms.CharField(label="Currency", max_length=3)
+    ruling_note = Text(label="What this rests on", max_length=1_000, required=False)
+
+
+class CauseForm(Form):
+    cause_flight = Id(label="Flight")
+    cause = forms.ChoiceField(choices=Flight.Cause.choices)
+    cause_note = Text(label="What this rests on", max_length=1_000, required=False)
+
+
 class QuestionForm(Form):
     question = Id()
     answer = Text(max_length=1_000, required=False)
@@ -101,5 +117,13 @@ def names_in(*parts: type[Form]) -> set[str]:
 
 
 KEPT = names_in(
-    AnswerForm, FlightSearchForm, ConsentForm, NoteForm, CallbackForm, ColleagueForm, HelpdeskForm
+    AnswerForm,
+    FlightSearchForm,
+    ConsentForm,
+    NoteForm,
+    CallbackForm,
+    ColleagueForm,
+    HelpdeskForm,
+    RulingForm,
+    CauseForm,
 )

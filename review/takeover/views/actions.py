@@ -13,10 +13,13 @@ from django.views.decorators.http import require_POST
 
 from approvals import questions
 from approvals.models import Question
+from rebooking import entitlements
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form
+from rebooking.core.money import Money, clean_currency
+from rebooking.models import Flight
 from review import handover
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation
@@ -187,6 +190,24 @@ def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor
         conversation, form["ticket"], note=form["transfer_note"], seen=form["seen"], actor=actor
     )
     return f"The passenger on {conversation.booking} has the reference {transfer.ticket}."
+
+
+@action("settle", forms.RulingForm, panel="settle", then="?open=money")
+def _settle(conversation: Conversation, form: Values, actor: Actor) -> str:
+    each = Money.parse(form["ruling_amount"], clean_currency(form["ruling_currency"]))
+    entitlements.settle(
+        conversation.booking, form["ruling_question"], each, note=form["ruling_note"], actor=actor
+    )
+    return f"Settled at {each} for each passenger. Nothing is offered until you send it."
+
+
+@action("settle-cause", forms.CauseForm, panel="settle", then="?open=money")
+def _settle_cause(conversation: Conversation, form: Values, actor: Actor) -> str:
+    theirs = Flight.objects.filter(segments__booking=conversation.booking_id)
+    if (flight := theirs.filter(pk=form["cause_flight"]).first()) is None:
+        raise Invalid("That flight is not on this booking.")
+    entitlements.settle_cause(flight, form["cause"], note=form["cause_note"], actor=actor)
+    return f"The cause is settled for everyone on {flight}."
 
 
 @action("answer-finance", forms.QuestionForm)

@@ -12,7 +12,9 @@ from rebooking import entitlements, holds
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
+from rebooking.core.models import Role
 from rebooking.core.policy import KILL_SWITCH
+from rebooking.fares import quotes
 from rebooking.models import Offer
 from rebooking.models.marks import assistance
 from review import thread
@@ -36,6 +38,7 @@ def draw(
     version = thread.version(conversation_id)
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     handover = _still_to_answer(conversation)
+    rights = entitlements.of_booking(conversation.booking)
     may_reply = not request.user.roles.isdisjoint(CONTACT_CENTRE)
     context = {
         "conversation": conversation,
@@ -43,13 +46,14 @@ def draw(
         "version": version,
         "timeline": timeline.of(conversation),
         "handover": handover,
+        "rights": rights,
         "needs": [(each, assistance([each])) for each in conversation.booking.passengers.all()],
         "questions": questions.unanswered().filter(request__booking=conversation.booking),
         "refusal": refusal,
         "panel": panel or request.GET.get("open", ""),
     }
     if may_reply and not request.htmx:  # A poll takes only the timeline.
-        context |= _form(request, conversation, handover)
+        context |= _form(request, conversation, handover) | _settling(request, rights)
     status = refusal.status if refusal else 200
     return render(request, "review/takeover/conversation.html", context, status=status)
 
@@ -78,11 +82,20 @@ def _form(
         "kept_receipt": kept.receipt_name,
         "found": flights.find(booking, typed, actor=Actor.signed_in(request)),
         "most_flights": holds.MOST_ITINERARIES,
-        "refund_due": entitlements.refund_due(booking),
+        "cancelling": quotes.for_cancelling(booking),
         "money": {name: label for name, (label, *_) in answers.MONEY.items()},
         "shown": shown,
         "channels": booking_door.STAFF_CHANNELS,
         "colleagues": ownership.contact_centre().exclude(pk=request.user.pk).order_by("username"),
+    }
+
+
+def _settling(request: StaffRequest, rights: entitlements.Rights) -> dict[str, Any]:
+    unexplained = (flight for each in rights.questions for flight in each.unexplained)
+    return {
+        "disputed": [each for each in rights.questions if each.takes_a_sum],
+        "unexplained": list(dict.fromkeys(unexplained)),
+        "is_lead": Role.LEAD in request.user.roles,
     }
 
 
