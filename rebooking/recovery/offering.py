@@ -1,7 +1,7 @@
 """Turning planned moves into offers, hundreds at a time.
 
 They are the rows and events that `offers.offer_itineraries` and `showing.show` would write, and a
-test compares the two. Callers hold the bookings' locks.
+test compares the two. Callers hold the bookings' and the flights' locks from the recheck on.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from rebooking import holds, offers, search
+from rebooking import offers, search
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Segment
 from rebooking.recovery import stranded, timetable
 from rebooking.recovery.planning import Step
 from rebooking.recovery.problem import Pool
-from rebooking.recovery.stranded import Case, Reason
+from rebooking.recovery.reasons import Reason
+from rebooking.recovery.stranded import Case
 from rebooking.search.rules import what_changes
 
 _Replaced = Offer.segments.through
@@ -44,7 +45,7 @@ class Planned:
     trip: str
     """See `trip_of`."""
     steps: Sequence[PlannedStep]
-    """None, for a party that found no seats."""
+    """Empty for a party that found no seats."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class Standing:
     def old(self) -> list[Segment]:
         return what_changes(self.case.journey, [step.flight for step in self.steps])[0]
 
+    @property
+    def check_in_closes(self) -> datetime:
+        return self.new[0].flight.estimated_departs - search.CHECK_IN_CLOSES
+
 
 def trip_of(case: Case) -> str:
     """What a move was planned for. If this differs later, the move no longer applies."""
@@ -69,10 +74,13 @@ def trip_of(case: Case) -> str:
     return f"{case.size} on {segments}"
 
 
+def flights_in(planned: Collection[Planned]) -> set[int]:
+    return {step.flight_id for move in planned for step in move.steps}
+
+
 def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Reason]]:
-    """Lock the flights, and part the moves that hold from those that do not, by booking."""
-    wanted = {step.flight_id for move in planned for step in move.steps}
-    holds.lock_flights(wanted)
+    """The moves that hold now, all together; and by booking, why each of the others does not."""
+    wanted = flights_in(planned)
     now, rules = timezone.now(), search.Rules.current()
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
     cases, left_alone = stranded.read(bookings, rules.transfers, now)
@@ -141,10 +149,6 @@ def offer(
     return made
 
 
-def last_moment(move: Standing, deadline: datetime) -> datetime:
-    return min(deadline, move.new[0].flight.estimated_departs - search.CHECK_IN_CLOSES)
-
-
 def _why_not(
     case: Case, move: Planned, flights: dict[int, Flight], rules: search.Rules, now: datetime
 ) -> Reason | None:
@@ -185,5 +189,5 @@ def _shown(move: Standing, deadline: datetime, actor: Actor) -> Offer:
         made_by=actor.staff,
         shown_by=actor.staff,
         shown_at=timezone.now(),
-        expires_at=last_moment(move, deadline),
+        expires_at=min(deadline, move.check_in_closes),
     )

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
-from django.db.models import Q, TextChoices
+from django.db.models import Q
 from django.utils import timezone
 
 from rebooking import search
@@ -14,14 +14,8 @@ from rebooking.core.policy.storms import PLAN_HORIZON
 from rebooking.models import Flight, Hold
 from rebooking.recovery import stranded, timetable
 from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score
-from rebooking.recovery.stranded import Case, LeftAlone, Reason
-
-
-class Stage(TextChoices):
-    READING = "reading", "Reading the bookings and flights"
-    ROUTING = "routing", "Finding every route"
-    SOLVING = "solving", "Sharing out the seats"
-    SAVING = "saving", "Saving the plan"
+from rebooking.recovery.stranded import Case, LeftAlone
+from rebooking.recovery.reasons import Reason, Stage
 
 
 class Step(NamedTuple):

@@ -4,13 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, F, Max, Q, QuerySet, TextChoices
+from django.db.models import Count, F, Max, Q, QuerySet
 
 from rebooking import trips
 from rebooking.core.policy.travel import Transfers
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
 from rebooking.recovery import declining
 from rebooking.recovery.problem import UNPLACED_MINUTES
+from rebooking.recovery.reasons import Reason
 from rebooking.trips import Journey, Trouble
 
 UNPLACED = timedelta(minutes=UNPLACED_MINUTES)
@@ -20,20 +21,6 @@ WEIGHT_OF_A_STEP = 0.25
 _HIGHEST_TIER = 20
 _CABIN_STEPS = {cabin: steps for steps, cabin in enumerate(Cabin.values)}
 _NO_WAY_THERE = (Trouble.CANCELLED, Trouble.DENIED_BOARDING, Trouble.MISSED_CONNECTION)
-
-
-class Reason(TextChoices):
-    """Why a plan, or its launch, gives a booking no new flights."""
-
-    NO_SEATS = "no_seats", "No seats in time"
-    UNACCOMPANIED = "unaccompanied", "A child travelling alone, for staff to rebook"
-    OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
-    REFUND_WAITING = "refund_waiting", "A refund is waiting"
-    LIVE_OFFER = "live_offer", "Already offered flights"
-    TRIP_CHANGED = "trip_changed", "Rebooked, refunded or changed since the plan"
-    FLIGHT_CHANGED = "flight_changed", "The planned flight has changed or closed"
-    FILLED_UP = "filled_up", "The planned flight has filled up"
-    DECLINED = "declined", "Declined those flights since the plan"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,16 +61,23 @@ class LeftAlone:
     reason: Reason
 
 
-def affected(now: datetime) -> QuerySet[Booking]:
-    """Bookings with a flight that is not as it was promised, and that could still be mended."""
-    troubled = Segment.objects.filter(
+def troubled(now: datetime) -> QuerySet[Segment]:
+    """Segments in any state that are not as promised, and not too long ago to be worth mending."""
+    return Segment.objects.filter(
         Q(flight__status=Flight.Status.CANCELLED)
         | Q(denied_boarding=True)
         | ~Q(promised_arrival=F("flight__estimated_arrives")),
-        state__in=Segment.CURRENT,
         promised_arrival__gt=now - UNPLACED,
     )
-    return Booking.objects.filter(pk__in=troubled.values("booking"))
+
+
+def affected(now: datetime) -> QuerySet[Booking]:
+    current = troubled(now).filter(state__in=Segment.CURRENT)
+    return Booking.objects.filter(pk__in=current.values("booking"))
+
+
+def offered_flights(now: datetime) -> QuerySet[Offer]:
+    return Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY, expires_at__gt=now)
 
 
 def read(
@@ -98,8 +92,8 @@ def read(
         trip[segment.booking_id].append(segment)
     moved, declined = trips.moved_among(segments), declining.declined_by(bookings)
     parties = _parties(bookings)
-    live = Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY, expires_at__gt=now)
-    offered = set(live.filter(booking__in=bookings).values_list("booking", flat=True))
+    live = offered_flights(now).filter(booking__in=bookings)
+    offered = set(live.values_list("booking", flat=True))
 
     cases, left_alone = [], []
     for booking in bookings.order_by("pk").iterator():

@@ -1,2 +1,6 @@
+from rebooking.core import work
+from review.storm import profile, worker
+
+
 def connect() -> None:
-    """Called once, when the app is ready."""
+    work.register_sweeps(worker.ring_forgotten, profile.end_if_due)

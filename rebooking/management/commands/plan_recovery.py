@@ -11,7 +11,7 @@ from django.core.management.base import CommandParser
 from rebooking.core.management.base import DeskCommand
 from rebooking.recovery import planning
 from rebooking.recovery.planning import Plan, Step
-from rebooking.recovery.stranded import Reason
+from rebooking.recovery.reasons import Reason
 
 _IN_HAND = (Reason.LIVE_OFFER, Reason.REFUND_WAITING)
 

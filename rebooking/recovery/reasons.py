@@ -1,0 +1,26 @@
+"""The words for what a plan is doing, and for whom it passes over."""
+
+from django.db.models import TextChoices
+
+
+class Stage(TextChoices):
+    READING = "reading", "Reading the bookings and flights"
+    ROUTING = "routing", "Finding every route"
+    SOLVING = "solving", "Sharing out the seats"
+    SAVING = "saving", "Saving the plan"
+
+
+class Reason(TextChoices):
+    """Why a plan, or its launch, gives a booking no new flights."""
+
+    NO_SEATS = "no_seats", "No seats in time"
+    UNACCOMPANIED = "unaccompanied", "A child travelling alone, for staff to rebook"
+    OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
+    REFUND_WAITING = "refund_waiting", "A refund is waiting"
+    LIVE_OFFER = "live_offer", "Already offered flights"
+    TRIP_CHANGED = "trip_changed", "Rebooked, refunded or changed since the plan"
+    FLIGHT_CHANGED = "flight_changed", "The planned flight has changed or closed"
+    FILLED_UP = "filled_up", "The planned flight has filled up"
+    DECLINED = "declined", "Declined those flights since the plan"
+
+

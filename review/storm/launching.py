@@ -1,0 +1,98 @@
+"""Launching a plan, a batch at a time.
+
+A batch is one transaction that rechecks its moves, makes their offers, posts their notices and marks
+them done. So a restart offers nothing twice, and a stale plan oversells nothing.
+"""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Sum
+
+from rebooking import holds
+from rebooking.core import bulk, events, work
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.locks import Space, lock
+from rebooking.core.policy import kill_switch
+from rebooking.models import Offer
+from rebooking.recovery import offering
+from rebooking.recovery.offering import Planned, PlannedStep, Standing
+from review import conversations, transcript
+from review.models import Message
+from review.models.storms import Move, Recovery
+from review.storm import recoveries, wording
+from review.storm.terms import Terms
+
+BATCH = 250
+"""With two flights each, this is as many as can be locked one by one."""
+
+_Attached = Message.offers.through
+
+
+@transaction.atomic
+def launch_batch(recovery: Recovery) -> bool:
+    """For the worker that has leased it. Says whether there is more to do."""
+    recoveries.lock_recoveries()
+    if not (recovery.launched_by and work.still_leased(recovery).update(failures=0)):
+        return False
+    waiting = recovery.moves.filter(state=Move.State.WAITING)
+    moves = list(waiting[:BATCH])
+    lock(Space.BOOKING, *(move.booking_id for move in moves))
+    if kill_switch.is_thrown():
+        recoveries.halt(recovery, "The kill switch was thrown.", actor=DESK)
+        return False
+    _carry_out(moves, Terms.current(recovery.offers_last), Actor.of(recovery.launched_by))
+    if waiting.exists():
+        return True
+    _finish(recovery)
+    return False
+
+
+def planned(moves: Sequence[Move]) -> list[Planned]:
+    return [
+        Planned(move.booking_id, move.trip, [PlannedStep(*step) for step in move.steps])
+        for move in moves
+    ]
+
+
+def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
+    plans = planned(moves)
+    holds.lock_flights(offering.flights_in(plans))
+    standing, skipped = offering.recheck(plans)
+    made = offering.offer([each for each in standing if each.steps], terms.deadline, actor=actor)
+    offers = {offer.booking_id: offer for offer in made}
+    _post_notices(standing, terms, offers)
+    for move in moves:
+        if move.booking_id in skipped:
+            move.state, move.reason = Move.State.SKIPPED, skipped[move.booking_id]
+        elif move.booking_id in offers:
+            move.state, move.offer_id = Move.State.OFFERED, offers[move.booking_id].pk
+        else:
+            move.state = Move.State.TOLD
+    bulk.update(moves, ["state", "reason", "offer"])
+
+
+def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offer]) -> None:
+    theirs = conversations.open_many([each.case.booking for each in standing], actor=DESK)
+    texts = wording.notices(standing, terms)
+    posted = transcript.append_notices({theirs[pk]: texts[pk] for pk in texts}, actor=DESK)
+    bulk.insert(
+        _Attached(message_id=message.pk, offer_id=offers[message.booking_id].pk)
+        for message in posted
+        if message.booking_id in offers
+    )
+
+
+def _finish(recovery: Recovery) -> None:
+    work.still_leased(recovery).update(state=Recovery.State.LAUNCHED, wake_at=None)
+    counts = dict(recovery.moves.order_by().values_list("state").annotate(Sum("passengers")))
+    offered, told, skipped = (counts.get(state, 0) for state in ("offered", "told", "skipped"))
+    events.record(
+        "recovery.finished", recovery, actor=DESK, offered=offered, told=told, skipped=skipped
+    )
+    raise_alert(
+        Topic.STORM,
+        f"{recovery} is launched. Passengers offered flights: {offered:,}. "
+        f"Told that there are no seats yet: {told:,}. Skipped: {skipped:,}.",
+    )

@@ -1,0 +1,82 @@
+"""A recovery in figures and samples, for its page."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from django.db.models import Case, F, Sum, Value, When
+from django.utils import timezone
+
+from rebooking.models import Booking, Offer
+from rebooking.recovery import offering
+from rebooking.recovery.declining import DECLINED
+from rebooking.recovery.reasons import Reason
+from review.models.storms import Move, Recovery
+from review.storm import launching, wording
+from review.storm.terms import Terms
+
+_SAMPLES = {1: "A nonstop flight", 2: "A connection", 0: "No seats"}
+_TRIED_FOR_A_SAMPLE = 20
+
+
+@dataclass
+class Counts:
+    """Of passengers."""
+
+    by_state: Counter[str] = field(default_factory=Counter)
+    not_placed: Counter[Reason] = field(default_factory=Counter)
+    skipped: Counter[Reason] = field(default_factory=Counter)
+
+    @property
+    def to_launch(self) -> int:
+        return self.by_state.total() - self.by_state[Move.State.LEFT_ALONE]
+
+    @property
+    def done(self) -> int:
+        return self.to_launch - self.by_state[Move.State.WAITING]
+
+
+@dataclass(frozen=True)
+class Sample:
+    kind: str
+    booking: Booking
+    text: str
+
+
+def counts(recovery: Recovery) -> Counts:
+    found = Counts()
+    groups = recovery.moves.order_by().values_list("state", "reason")
+    for state, reason, passengers in groups.annotate(Sum("passengers")):
+        found.by_state[state] += passengers
+        if reason:
+            causes = found.skipped if state == Move.State.SKIPPED else found.not_placed
+            causes[Reason(reason)] += passengers
+    return found
+
+
+def answers(recovery: Recovery) -> Counter[str]:
+    """How many passengers' offers are in each state, with `declined` apart from `withdrawn`."""
+    overdue = {"offer__state": Offer.State.SHOWN, "offer__expires_at__lte": timezone.now()}
+    answer = Case(
+        When(offer__withdrawn_because=DECLINED, then=Value("declined")),
+        When(**overdue, then=Value(Offer.State.EXPIRED.value)),
+        default=F("offer__state"),
+    )
+    offered = recovery.moves.filter(state=Move.State.OFFERED).order_by().annotate(answer=answer)
+    return Counter(dict(offered.values_list("answer").annotate(Sum("passengers"))))
+
+
+def samples(recovery: Recovery) -> list[Sample]:
+    """One notice of each kind that the launch would post now, written by the same code."""
+    waiting = recovery.moves.filter(state=Move.State.WAITING)
+    tried = [
+        move
+        for flights in _SAMPLES
+        for move in waiting.filter(flights=flights)[:_TRIED_FOR_A_SAMPLE]
+    ]
+    standing, _ = offering.recheck(launching.planned(tried))
+    kinds = {(len(each.steps), each.case.journey.trouble): each for each in standing}
+    texts = wording.notices(list(kinds.values()), Terms.current(recovery.offers_last))
+    return [
+        Sample(_SAMPLES[len(each.steps)], each.case.booking, texts[each.case.booking.pk])
+        for each in kinds.values()
+    ]

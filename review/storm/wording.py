@@ -1,0 +1,74 @@
+"""What a launch says: fixed sentences, filled from records. The right to a refund comes first."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from functools import lru_cache
+
+from rebooking import entitlements
+from rebooking.core import times
+from rebooking.models import Flight
+from rebooking.recovery.offering import Standing
+from rebooking.trips import Journey, Trouble
+from review.storm.terms import Terms
+
+_WHAT_HAPPENED: dict[str | None, str] = {
+    Trouble.CANCELLED: "We are sorry that your flight {flight} is cancelled.",
+    Trouble.DENIED_BOARDING: "We are sorry that you could not board your flight {flight}.",
+    Trouble.MISSED_CONNECTION: "We are sorry that your flights to {city} no longer connect.",
+    Trouble.DELAYED: "We are sorry that your trip to {city} is delayed.",
+}
+_OTHERWISE = "We are sorry that your trip to {city} has changed."
+_HELD = (
+    "If you still want to travel, we are holding {seats} for you at no charge on {flights}. "
+    "Nothing changes unless you accept by {deadline}. "
+    "If you let this offer expire, you lose none of your rights."
+)
+_NO_SEATS = (
+    "We have not yet found {seats} for you on another flight. "
+    "You can look for flights on this page, or write to us here."
+)
+
+
+def notices(moves: Sequence[Standing], terms: Terms) -> dict[int, str]:
+    """The notice for each booking."""
+    rights = entitlements.of_bookings([move.case.booking for move in moves])
+    texts = {}
+    for move in moves:
+        booking_id, journey = move.case.booking.pk, move.case.journey
+        opening = f"{_what_happened(journey)} {rights[booking_id].refund_right}".strip()
+        texts[booking_id] = f"{opening}\n\n{_what_we_have(move, terms)}"
+    return texts
+
+
+def _what_happened(journey: Journey) -> str:
+    lost = (each for each in journey.segments if each.flight.is_cancelled or each.denied_boarding)
+    flight = next(lost, journey.segments[0]).flight
+    return _WHAT_HAPPENED.get(journey.trouble, _OTHERWISE).format(
+        flight=f"{flight.code} from {flight.origin} on {times.day(flight.date)}",
+        city=journey.destination.city,
+    )
+
+
+def _what_we_have(move: Standing, terms: Terms) -> str:
+    seats = "a seat" if move.case.size == 1 else f"{move.case.size} seats"
+    if not move.steps:
+        return _NO_SEATS.format(seats=seats)
+    return _HELD.format(
+        seats=seats,
+        flights=", then ".join(_describe(step.flight) for step in move.new),
+        deadline=_moment(terms.deadline(move), move.case.journey.origin.zone),
+    )
+
+
+def _describe(flight: Flight) -> str:
+    leaves = _moment(flight.estimated_departs, flight.origin_airport.zone)
+    arrives = _moment(flight.estimated_arrives, flight.destination_airport.zone)
+    return (
+        f"{flight.code}, leaving {flight.origin} on {leaves} "
+        f"and reaching {flight.destination} on {arrives}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def _moment(at: datetime, zone: tzinfo) -> str:
+    return times.moment(at.astimezone(zone))

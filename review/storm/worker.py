@@ -1,0 +1,118 @@
+"""A recovery's background work: all of its planning, or one batch of its launch."""
+
+import logging
+import time
+from datetime import timedelta
+from functools import partial
+
+from django.db import transaction
+from django.utils import timezone
+
+from rebooking.core import bulk, database, events, work
+from rebooking.core.actors import DESK
+from rebooking.recovery import offering, planning
+from rebooking.recovery.planning import Plan
+from rebooking.recovery.reasons import Reason, Stage
+from review.models.storms import Move, Recovery
+from review.storm import launching, recoveries
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(minutes=1)
+LEASE_FOR_A_STAGE = timedelta(minutes=15)
+MOST_FAILURES = 3
+BREATHER_SECONDS = 0.11
+"""SQLite has one writer, and those who wait for it try again every tenth of a second."""
+
+_UNLESS_RUNG = timedelta(seconds=2)
+
+
+def work_on(recovery_id: int) -> None:
+    recovery = work.lease(Recovery, recovery_id, length=LEASE)
+    if recovery is None:
+        return
+    try:
+        if recovery.state == Recovery.State.PLANNING:
+            _save(recovery, planning.plan(tell=partial(_note_stage, recovery)))
+        elif launching.launch_batch(recovery):
+            if database.is_embedded():
+                time.sleep(BREATHER_SECONDS)
+            # The next batch goes to the back of the queue, behind whatever else has come up.
+            work.postpone(recovery, _UNLESS_RUNG)
+            work.ring(recoveries.TASK, recovery.pk)
+    except Exception as error:
+        logger.exception("%s failed while %s.", recovery, recovery.state)
+        _fail(recovery, error)
+
+
+def ring_forgotten() -> None:
+    work.ring_forgotten(Recovery, recoveries.TASK)
+
+
+def _note_stage(recovery: Recovery, stage: Stage) -> None:
+    until = timezone.now() + LEASE_FOR_A_STAGE
+    work.still_leased(recovery).update(stage=stage, leased_until=until, wake_at=until)
+
+
+def _save(recovery: Recovery, plan: Plan) -> None:
+    _note_stage(recovery, Stage.SAVING)
+    moves = _moves(recovery, plan)
+    with transaction.atomic():
+        recoveries.lock_recoveries()
+        is_still_wanted = work.still_leased(recovery).update(
+            state=Recovery.State.READY, comparison=plan.comparison.as_json(), wake_at=None
+        )
+        if is_still_wanted:
+            bulk.insert(moves)
+            result = plan.comparison.plan
+            figures = {"passengers": result.passengers, "placed": result.placed}
+            events.record("recovery.planned", recovery, actor=DESK, **figures)
+
+
+def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
+    move = partial(Move, recovery_id=recovery.pk)
+    moves = [
+        move(
+            booking_id=case.booking.pk,
+            passengers=case.size,
+            trip=offering.trip_of(case),
+            steps=[offering.PlannedStep.of(step) for step in steps],
+            flights=len(steps),
+        )
+        for case, steps, _ in plan.moves
+    ]
+    told = set(Move.objects.filter(state=Move.State.TOLD).values_list("booking", "trip"))
+    for case in plan.unplaced:
+        trip = offering.trip_of(case)
+        knows = (case.booking.pk, trip) in told
+        moves.append(
+            move(
+                booking_id=case.booking.pk,
+                passengers=case.size,
+                trip=trip,
+                state=Move.State.LEFT_ALONE if knows else Move.State.WAITING,
+                reason=Reason.NO_SEATS,
+            )
+        )
+    return moves + [
+        move(
+            booking_id=each.booking.pk,
+            passengers=each.size,
+            state=Move.State.LEFT_ALONE,
+            reason=each.reason,
+        )
+        for each in plan.left_alone
+    ]
+
+
+@transaction.atomic
+def _fail(recovery: Recovery, error: Exception) -> None:
+    recoveries.lock_recoveries()
+    failures = recovery.failures + 1
+    if not work.still_leased(recovery).update(failures=failures):
+        return
+    if failures < MOST_FAILURES:
+        work.postpone(recovery, _UNLESS_RUNG * failures)
+    else:
+        why = f"It failed {failures} times with {type(error).__name__}. The server's log has more."
+        recoveries.halt(recovery, why, actor=DESK)
