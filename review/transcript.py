@@ -1,11 +1,13 @@
 """The one way that a message is added. Import rules keep it to the door, notices and passengers."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django.db.models import Max
 
 from rebooking.core import events
 from rebooking.core.actors import Actor
+from rebooking.models import Booking
 from review import signals
 from review.models import Conversation, Message
 
@@ -29,11 +31,21 @@ def append(
     return message
 
 
+def conversations_of(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
+    """By booking, opening those that are missing. The caller holds the bookings' locks."""
+    theirs = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
+    opened = Conversation.objects.bulk_create(
+        Conversation(booking=booking) for booking in bookings if booking.pk not in theirs
+    )
+    events.record_many("conversation.opened", ((each, {}) for each in opened), actor=actor)
+    return theirs | {each.booking_id: each for each in opened}
+
+
 def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Message]:
     """A notice for each conversation, in few queries. The caller holds their bookings' locks."""
     earlier = Message.objects.filter(conversation__in=notices).order_by()
     last = dict(earlier.values_list("conversation").annotate(Max("number")))
-    messages = Message.objects.bulk_create(
+    messages = [
         Message(
             conversation=conversation,
             number=last.get(conversation.pk, 0) + 1,
@@ -41,7 +53,8 @@ def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Me
             text=text,
         )
         for conversation, text in notices.items()
-    )
+    ]
+    Message.objects.bulk_create(messages)
     events.record_many("notice.posted", ((message, {}) for message in messages), actor=actor)
     if messages:
         signals.messages_added.send(Message, messages=messages)

@@ -14,8 +14,8 @@ from rebooking.core.policy.storms import PLAN_HORIZON
 from rebooking.models import Flight, Hold
 from rebooking.recovery import stranded, timetable
 from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score
-from rebooking.recovery.stranded import Case, LeftAlone
 from rebooking.recovery.reasons import Reason, Stage
+from rebooking.recovery.stranded import Case, LeftAlone
 
 
 class Step(NamedTuple):

@@ -22,5 +22,3 @@ class Reason(TextChoices):
     FLIGHT_CHANGED = "flight_changed", "The planned flight has changed or closed"
     FILLED_UP = "filled_up", "The planned flight has filled up"
     DECLINED = "declined", "Declined those flights since the plan"
-
-

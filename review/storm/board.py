@@ -28,20 +28,16 @@ _SETTLED: dict[str, str] = {
 }
 
 
-class Tally(Counter[str]):
-    """Passengers who are `rebooked`, `refunded`, `offered` or `silent`."""
-
-    @property
-    def affected(self) -> int:
-        return self.total()
+Tally = Counter[str]
+"""Passengers who are `affected`: each is also `rebooked`, `refunded`, `offered` or `silent`."""
 
 
 @dataclass
 class Board:
     """Each passenger counts once, under the flight that broke their trip."""
 
-    everyone: Tally = field(default_factory=Tally)
-    by_flight: dict[int, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    everyone: Tally = field(default_factory=Counter)
+    by_flight: dict[int, Tally] = field(default_factory=lambda: defaultdict(Counter))
 
 
 class _Row(NamedTuple):
@@ -78,8 +74,9 @@ def current() -> Board:
             flight_id, standing = found
             for pk in booking_ids:
                 column = "offered" if standing == "silent" and pk in offered else standing
-                board.everyone[column] += sizes.get(pk, 0)
-                board.by_flight[flight_id][column] += sizes.get(pk, 0)
+                for tally in (board.everyone, board.by_flight[flight_id]):
+                    tally[column] += sizes.get(pk, 0)
+                    tally["affected"] += sizes.get(pk, 0)
     return board
 
 

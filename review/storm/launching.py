@@ -18,7 +18,7 @@ from rebooking.core.policy import kill_switch
 from rebooking.models import Offer
 from rebooking.recovery import offering
 from rebooking.recovery.offering import Planned, PlannedStep, Standing
-from review import conversations, transcript
+from review import transcript
 from review.models import Message
 from review.models.storms import Move, Recovery
 from review.storm import recoveries, wording
@@ -74,7 +74,7 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
 
 
 def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offer]) -> None:
-    theirs = conversations.open_many([each.case.booking for each in standing], actor=DESK)
+    theirs = transcript.conversations_of([each.case.booking for each in standing], actor=DESK)
     texts = wording.notices(standing, terms)
     posted = transcript.append_notices({theirs[pk]: texts[pk] for pk in texts}, actor=DESK)
     bulk.insert(

@@ -18,13 +18,18 @@ _SAMPLES = {1: "A nonstop flight", 2: "A connection", 0: "No seats"}
 _TRIED_FOR_A_SAMPLE = 20
 
 
+@dataclass(frozen=True)
+class Cause:
+    reason: Reason
+    passengers: int
+
+
 @dataclass
 class Counts:
     """Of passengers."""
 
     by_state: Counter[str] = field(default_factory=Counter)
-    not_placed: Counter[Reason] = field(default_factory=Counter)
-    skipped: Counter[Reason] = field(default_factory=Counter)
+    causes: list[Cause] = field(default_factory=list)
 
     @property
     def to_launch(self) -> int:
@@ -43,13 +48,12 @@ class Sample:
 
 
 def counts(recovery: Recovery) -> Counts:
-    found = Counts()
+    found, causes = Counts(), Counter[str]()
     groups = recovery.moves.order_by().values_list("state", "reason")
     for state, reason, passengers in groups.annotate(Sum("passengers")):
         found.by_state[state] += passengers
-        if reason:
-            causes = found.skipped if state == Move.State.SKIPPED else found.not_placed
-            causes[Reason(reason)] += passengers
+        causes[reason] += passengers
+    found.causes = [Cause(reason, causes[reason]) for reason in Reason if causes[reason]]
     return found
 
 

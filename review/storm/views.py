@@ -2,6 +2,7 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
@@ -69,7 +70,8 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
     found = get_object_or_404(Recovery, pk=recovery_id)
     context: dict[str, Any] = {
         "recovery": found,
-        "stages": Stage,
+        "stage": Stage.values.index(found.stage) + 1 if found.stage else 0,
+        "stages": len(Stage),
         "counts": reports.counts(found),
         "is_lead": Role.LEAD in request.user.roles,
     }
@@ -79,6 +81,7 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
         context["answers"] = reports.answers(found)
     if found.can_be_launched:
         context["samples"] = reports.samples(found)
+        context["sends_email"] = bool(settings.DESK_EMAIL_URL)
         context["by_day"] = LAUNCH_OFFER_TIME.get()
         context["offers_last"] = short_duration(found.offers_last) if found.offers_last else ""
     if (reason := request.GET.get("reason")) in Reason.values:
