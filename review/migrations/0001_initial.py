@@ -573,6 +573,158 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Recovery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "wake_at",
+                    models.DateTimeField(
+                        db_index=True, default=rebooking.core.models.jobs.soon, null=True
+                    ),
+                ),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("leases", models.PositiveIntegerField(default=0)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("planning", "Planning"),
+                            ("ready", "Ready to launch"),
+                            ("launching", "Launching"),
+                            ("stopped", "Stopped"),
+                            ("launched", "Launched"),
+                            ("dropped", "Dropped"),
+                        ],
+                        default="planning",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "stage",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("reading", "Reading the bookings and flights"),
+                            ("routing", "Finding every route"),
+                            ("solving", "Sharing out the seats"),
+                            ("saving", "Saving the plan"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("why_stopped", models.CharField(blank=True, max_length=300)),
+                ("failures", models.PositiveSmallIntegerField(default=0, help_text="In a row.")),
+                ("asked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("comparison", models.JSONField(default=dict)),
+                ("launched_at", models.DateTimeField(null=True)),
+                ("offers_last", models.DurationField(help_text="None for the default.", null=True)),
+                (
+                    "asked_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "launched_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "recoveries",
+            },
+        ),
+        migrations.CreateModel(
+            name="Move",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("passengers", models.PositiveSmallIntegerField()),
+                ("trip", models.TextField(blank=True, help_text="What it was planned for.")),
+                ("steps", models.JSONField(default=list)),
+                (
+                    "flights",
+                    models.PositiveSmallIntegerField(default=0, help_text="How many steps it has."),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("offered", "Offered"),
+                            ("told", "Told that there are no seats yet"),
+                            ("skipped", "Skipped"),
+                            ("left_alone", "Left Alone"),
+                        ],
+                        default="waiting",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "reason",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("no_seats", "No seats in time"),
+                            ("unaccompanied", "A child travelling alone, for staff to rebook"),
+                            ("own_flights", "Nothing better than their own flights"),
+                            ("refund_waiting", "A refund is waiting"),
+                            ("live_offer", "Already offered flights"),
+                            ("trip_changed", "Rebooked, refunded or changed since the plan"),
+                            ("flight_changed", "The planned flight has changed or closed"),
+                            ("filled_up", "The planned flight has filled up"),
+                            ("declined", "Declined those flights since the plan"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "booking",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="rebooking.booking",
+                    ),
+                ),
+                (
+                    "offer",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="rebooking.offer",
+                    ),
+                ),
+                (
+                    "recovery",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="moves",
+                        to="review.recovery",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Review",
             fields=[
                 (
@@ -953,6 +1105,10 @@ class Migration(migrations.Migration):
                 fields=("conversation",),
                 name="one_live_draft",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="move",
+            index=models.Index(fields=["recovery", "state", "id"], name="moves_in_turn"),
         ),
         migrations.AddIndex(
             model_name="review",

@@ -1,7 +1,7 @@
 """Launching a plan, a batch at a time.
 
-A batch is one transaction that rechecks its moves, makes their offers, posts their notices and marks
-them done. So a restart offers nothing twice, and a stale plan oversells nothing.
+A batch is one transaction that rechecks its moves, makes their offers, posts their notices and
+marks them done. So a restart offers nothing twice, and a stale plan oversells nothing.
 """
 
 from collections.abc import Sequence

@@ -31,11 +31,11 @@ _NO_SEATS = (
 
 def notices(moves: Sequence[Standing], terms: Terms) -> dict[int, str]:
     """The notice for each booking."""
-    rights = entitlements.refund_rights([move.case.booking for move in moves])
+    rights = entitlements.of_bookings([move.case.booking for move in moves])
     texts = {}
     for move in moves:
         booking_id, journey = move.case.booking.pk, move.case.journey
-        opening = f"{_what_happened(journey)} {rights[booking_id]}".strip()
+        opening = f"{_what_happened(journey)} {rights[booking_id].refund_right}".strip()
         texts[booking_id] = f"{opening}\n\n{_what_we_have(move, terms)}"
     return texts
 

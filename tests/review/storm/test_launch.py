@@ -9,7 +9,6 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
-from rebooking.entitlements.wording import REFUND_RIGHT
 
 from rebooking import offers, showing
 from rebooking.core import chain
@@ -17,6 +16,7 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Event
 from rebooking.core.money import Money
+from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Offer
 from rebooking.recovery import declining
 from rebooking.reservations import ReportedPassenger, ReportedSegment
