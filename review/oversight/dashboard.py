@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Min
+from django.db.models import Count, Min
 
 from rebooking.core.durations import spoken_duration
 from rebooking.core.policy.oversight import SAMPLE_WAIT
@@ -130,8 +130,7 @@ def figures(history: History, *, threshold: int) -> dict[str, Any]:
             for release, sums in history.releases().items()
         ],
         "work": [_queue_depth(history), *(_of_the_desk(each, history) for each in _WORK)],
-        "queue": claims.waiting().aggregate(since=Min("waiting_since")),
-        "waiting": claims.waiting().count(),
+        "queue": claims.waiting().aggregate(depth=Count("pk"), since=Min("waiting_since")),
         "whole": whole,
         "categories": charts.bars(whole.split(Sum.CATEGORY), categories, in_order=True),
         "review_times": charts.bars(whole.split(Sum.REVIEW_TOOK), review_times, in_order=True),

@@ -40,7 +40,8 @@ SPANS = {
 
 
 class History:
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: Span, *, current_release: str = "") -> None:
+        self._current = current_release
         self._rate = rate = measures.hourly_rate()
         periods = span.periods()
         self.labels = list(periods.values())
@@ -86,8 +87,9 @@ class History:
         return [value if any(deepest) else None for value in reversed(deepest)]
 
     def _newest_first(self) -> list[str]:
-        def age(release: str) -> tuple[datetime, datetime, str]:
-            return max(self._cells[release]), min(self._cells[release]), release
+        def age(release: str) -> tuple[bool, datetime, datetime, str]:
+            periods = self._cells[release]
+            return release == self._current, max(periods), min(periods), release
 
         return sorted(filter(None, self._cells), key=age, reverse=True)
 

@@ -42,6 +42,7 @@ class SecondLookForm(Form):
 def overview(request: StaffRequest) -> HttpResponse:
     span = SPANS.get(request.GET.get("span", ""), SPANS["30d"])
     standing, behind = Standing(), tallies.READER.behind()
+    history = History(span, current_release=standing.release)
     context = {
         "span": span,
         "spans": SPANS,
@@ -54,7 +55,7 @@ def overview(request: StaffRequest) -> HttpResponse:
         "reviewers": stamping.of_reviewers(),
         "finance": stamping.of_finance(),
         "looks_waiting": second_looks.waiting().count(),
-        **dashboard.figures(History(span), threshold=standing.threshold),
+        **dashboard.figures(history, threshold=standing.threshold),
     }
     return render(request, "review/oversight/dashboard.html", context)
 
