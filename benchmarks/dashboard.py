@@ -24,7 +24,7 @@ REVIEWERS = 40
 RELEASES = [hashlib.sha256(bytes([number])).hexdigest()[:12] for number in range(6)]
 PAGES = {
     "the dashboard, 24 hours": "/oversight/?span=24h",
-    "the dashboard, 30 days": "/oversight/",
+    "the dashboard, 30 days": "/oversight/?span=30d",
     "the dashboard, 90 days": "/oversight/?span=90d",
     "edits and rejections": "/oversight/edits/",
 }
@@ -44,7 +44,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
     yield _tally_a_long_log()
     _bulk.analyse()
     browser = desk.browser(desk.lead)
-    page = browser.get("/oversight/").text
+    page = browser.get("/oversight/?span=90d").text
     if "Nothing to measure" in page or f"of {CONVERSATIONS - WAITING:,}" not in page:
         raise SystemExit("The dashboard is not full, so the figures would flatter it.")
     for name, address in PAGES.items():
@@ -57,11 +57,11 @@ def _copy_the_conversation() -> None:
     reviews = CONVERSATIONS - WAITING
     copy("rebooking.Booking", locator="'B' || (100000 + n)", email="n || '@example.com'")
     copy("review.Conversation", id=of_n, booking_id="n")
-    copy("review.Message", conversation_id=of_n, draft_id="NULL")
+    copy("review.Message", id="n + 1", conversation_id=of_n)  # The reply has the id 2.
     copy(
         "review.Draft",
         conversation_id=of_n,
-        answers_id="n",
+        answers_id="n + 1",
         state=f"CASE WHEN n > {reviews} THEN 'waiting' ELSE 'sent' END",
     )
     copy(

@@ -111,4 +111,4 @@ def _axis(figures: list[float], *, is_share: bool) -> tuple[float, float]:
         return min(math.floor(min(figures, default=0) * 10) / 10, 0.9), 1
     most = max(figures, default=0) or 1
     power = 10.0 ** math.floor(math.log10(most))
-    return 0, next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= most)
+    return 0, next(step * power for step in (2, 4, 6, 8, 10) if step * power >= most)

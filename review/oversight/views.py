@@ -40,8 +40,8 @@ class SecondLookForm(Form):
 @require_safe
 @for_roles(*OVERSEERS)
 def overview(request: StaffRequest) -> HttpResponse:
-    span = SPANS.get(request.GET.get("span", ""), SPANS["30d"])
     standing, behind = Standing(), tallies.READER.behind()
+    span = SPANS.get(request.GET.get("span", "")) or SPANS["30d" if standing.day else "24h"]
     history = History(span, current_release=standing.release)
     context = {
         "span": span,

@@ -28,7 +28,7 @@ def test_the_dashboard_draws_its_figures_without_more_queries_for_more_work(desk
         review(desk, admitted(desk, release=how.pop("release")), **how)
         catch_up()
         with CaptureQueriesContext(connection) as queries:
-            return lead.get("/oversight/").text, len(queries)
+            return lead.get("/oversight/?span=7d").text, len(queries)
 
     _, at_first = after_a_review(release="a")
     after_a_review(release="b")
