@@ -1,3 +1,4 @@
+import shlex
 from io import StringIO
 
 import pytest
@@ -14,7 +15,7 @@ def command(db, monkeypatch):
     def run(line, stdin=PASSWORD):
         monkeypatch.setattr("sys.stdin", StringIO(f"{stdin}\n"))
         output = StringIO()
-        call_command(*line.split(), stdout=output, stderr=StringIO())
+        call_command(*shlex.split(line), stdout=output, stderr=StringIO())
         return output.getvalue().splitlines()
 
     return run
@@ -101,7 +102,7 @@ class TestPolicy:
     def test_it_shows_every_setting_in_a_form_that_it_reads_back(self, command):
         shown = command("policy")
         assert [line.partition("=")[0] for line in shown] == list(SETTINGS)
-        assert command(f"policy {' '.join(shown)}") == shown
+        assert command(f"policy {shlex.join(shown)}") == shown
         assert not PolicyChange.objects.exists()
 
     def test_it_acts_at_once_and_tells_finance_only_of_loosening(self, command):

@@ -141,7 +141,7 @@ print(connection.transaction_mode)"""
 
     live = running.run("shell", "--no-imports", "--command", probe)
 
-    assert live.split() == ["wal", "20000", "1", "1", "IMMEDIATE"]
+    assert live.split() == ["wal", "300000", "1", "1", "IMMEDIATE"]
 
 
 def test_without_its_model_it_says_so_and_everything_goes_to_people(stopped, prepared, tmp_path):
