@@ -1,0 +1,107 @@
+"""The order of the checks. Each takes out what it has dealt with, so no other misreads it."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+from review.models import Conversation
+from review.validation import actions, articles, links
+from review.validation.amounts import Amounts
+from review.validation.citations import Citations
+from review.validation.journeys import Journeys, Said
+from review.validation.people import People
+from review.validation.reading import addresses, deeds, figures, places, promises, spelling, times
+from review.validation.reading.clauses import Clause, clauses_in
+from review.validation.reading.text import Span, Text, fold
+from review.validation.records import Records
+from review.validation.report import Backing, Finding, Report
+from review.validation.sheet import Sheet
+
+_NO_SPOT = "The records hold no gate, terminal or seat number."
+_PROMISE = "This promises something outside this conversation, which nobody may be there to do."
+
+
+class _Mention(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+
+M = TypeVar("M", bound=_Mention)
+
+
+def check(conversation: Conversation, text: str, backing: Backing) -> Report:
+    records, sheet = Records(conversation, backing), Sheet()
+    citations, people = Citations(records, sheet), People(records, sheet)
+    rest = citations.without_quotations(text, fold(text))
+    rest = people.without_emails(addresses.undisguised(rest))
+    rest = spelling.respell(links.check(text, rest, sheet))
+    rest = people.without_codes(people.without_numbers(rest))
+    people.check_names(rest)
+    _check_statements(rest, records, citations, sheet)
+    return sheet.report()
+
+
+def _check_statements(text: Text, records: Records, citations: Citations, sheet: Sheet) -> None:
+    clauses, taken = clauses_in(text), _Taken(len(text.plain))
+    priced, counted = articles.figures_in(text)
+    for span in places.spots_in(text):
+        taken.claim(span)
+        sheet.object(Finding.Kind.FACT, text, span, _NO_SPOT)
+    sums = taken.free(priced)
+    whens = taken.free(times.whens_in(text))
+    numbers = taken.free(figures.flights_in(text))
+    sums += taken.free(figures.amounts_in(text, bare=True))
+    airports = taken.free(places.places_in(text))
+    quantities = taken.free(counted)
+
+    said: dict[Clause, Said] = defaultdict(Said)
+    amounts = _by_clause(clauses, sums)
+    lengths = _by_clause(clauses, quantities)
+    for name, mentions in (("numbers", numbers), ("whens", whens), ("places", airports)):
+        for clause, own in _by_clause(clauses, mentions).items():  # type: ignore[type-var]
+            setattr(said[clause], name, own)
+    from_articles = citations.check(clauses, amounts, lengths)
+    journeys, money = Journeys(records, sheet), Amounts(records, sheet)
+    for clause in clauses:
+        is_policy = clause in from_articles
+        for amount in amounts[clause]:
+            money.check(clause, amount, is_from_an_article=is_policy)
+        if not is_policy:
+            said[clause].quantities = lengths[clause]
+        subjects = journeys.check(clause, said[clause])
+        for claim in deeds.claims_in(clause):
+            if source := actions.evidence(records, claim, subjects, amounts[clause]):
+                sheet.confirm(text, claim.span, source)
+            elif not is_policy or claim.is_past:
+                sheet.object(Finding.Kind.ACTION, text, claim.span, actions.WHY)
+        for promise in promises.promises_in(clause):
+            if not (promise.extras and (is_policy or _is_on_offer(records, clause, promise.extras))):
+                sheet.object(Finding.Kind.PROMISE, text, promise.span, _PROMISE)
+
+
+def _is_on_offer(records: Records, clause: Clause, extras: set[str]) -> bool:
+    return "voucher" in clause.words and extras <= {offer.ground for offer in records.offers}
+
+
+class _Taken:
+    """A stretch of text is one thing: 7.05 is a time or an amount, and never both."""
+
+    def __init__(self, length: int) -> None:
+        self._taken = bytearray(length)
+
+    def claim(self, span: Span) -> bool:
+        start, end = span
+        if is_free := not any(self._taken[start:end]):
+            self._taken[start:end] = b"\1" * (end - start)
+        return is_free
+
+    def free(self, mentions: Iterable[M]) -> list[M]:
+        return [each for each in mentions if self.claim(each.span)]
+
+
+def _by_clause(clauses: list[Clause], mentions: list[M]) -> dict[Clause, list[M]]:
+    starts, found = [each.start for each in clauses], defaultdict(list)
+    for mention in sorted(mentions, key=lambda each: each.span):
+        found[clauses[max(0, bisect_right(starts, mention.span[0]) - 1)]].append(mention)
+    return found

@@ -1,0 +1,25 @@
+"""No link that is not on the allowed list."""
+
+from django.conf import settings
+
+from rebooking.core.policy.airline import ALLOWED_LINKS
+from review.validation.reading import addresses
+from review.validation.reading.text import Text
+from review.validation.report import Finding
+from review.validation.sheet import Sheet
+
+_WHY = "A reply may link only to this desk and the airline's allowed sites."
+
+
+def check(original: str, text: Text, sheet: Sheet) -> Text:
+    """Returns the text without its links."""
+    links = list(addresses.links_in(text))
+    allowed = [*ALLOWED_LINKS.get(), settings.DESK_URL] if links else []
+    for link in links:
+        # Folding makes a look-alike into the real thing, so judge it as it was written.
+        written = original[slice(*text.in_original(link.span))]
+        if written == link.written and addresses.is_under(written, allowed):
+            sheet.confirm(text, link.span, "An allowed link")
+        else:
+            sheet.object(Finding.Kind.LINK, text, link.span, _WHY)
+    return text.without(link.span for link in links)

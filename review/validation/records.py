@@ -1,0 +1,146 @@
+"""What is known in one conversation. Each part is read only if the reply calls for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.models import RefundRequest, Voucher
+from rebooking import entitlements, trips
+from rebooking.core.money import Money
+from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
+from review.models import Conversation, Message
+from review.validation.reading import spelling
+from review.validation.reading.text import Text, fold
+from review.validation.report import Backing
+
+_MESSAGES_READ = 6
+
+
+@dataclass(frozen=True)
+class Sum:
+    amount: Money
+    kinds: tuple[str, ...]
+    """What it may be called: a refund, compensation, a voucher or a fee."""
+    source: str
+
+
+class Records:
+    def __init__(self, conversation: Conversation, backing: Backing) -> None:
+        self.conversation = conversation
+        self.booking = conversation.booking
+        self.backing = backing
+        self.now: datetime = timezone.now()
+
+    @cached_property
+    def passengers(self) -> list[Passenger]:
+        return list(self.booking.passengers.all())
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return list(self.booking.segments.select_related("flight").order_by("flight__departs"))
+
+    @cached_property
+    def current(self) -> list[Segment]:
+        return [each for each in self.segments if each.state in Segment.CURRENT]
+
+    @cached_property
+    def is_disrupted(self) -> bool:
+        return any(trips.is_broken(each) for each in self.current)
+
+    @cached_property
+    def offers(self) -> list[Offer]:
+        """Those that go with these words, and those that the passenger has seen."""
+        attached = [offer.pk for offer in self.backing.offers]
+        return list(self.booking.offers.filter(Q(pk__in=attached) | Q(shown_at__isnull=False)))
+
+    @cached_property
+    def legs(self) -> list[Leg]:
+        ids = [offer.pk for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
+        return list(Leg.objects.filter(offer__in=ids).select_related("flight"))
+
+    @cached_property
+    def held(self) -> set[int]:
+        """The flights on which seats are held now."""
+        live = [offer.pk for offer in self.offers if offer.present_state in Offer.LIVE]
+        holds = Hold.objects.filter(offer__in=live, state=Hold.State.HELD)
+        return set(holds.values_list("flight", flat=True))
+
+    @cached_property
+    def requests(self) -> list[RefundRequest]:
+        return list(self.booking.refund_requests.select_related("offer"))
+
+    @cached_property
+    def voucher_codes(self) -> list[str]:
+        return list(Voucher.objects.filter(request__booking=self.booking).values_list("code", flat=True))
+
+    @cached_property
+    def flights(self) -> dict[Flight, str]:
+        """Each with where it is known from."""
+        known = {each.flight: "Booking" for each in self.current}
+        for leg in self.legs:
+            known.setdefault(leg.flight, "Offer")
+        for segment in self.segments:
+            known.setdefault(segment.flight, "Earlier on the booking")
+        looked_up = {*self.backing.flights, *(pk for _, ids in self._drafts for pk in ids)}
+        for flight in Flight.objects.filter(pk__in=looked_up - {each.pk for each in known}):
+            known[flight] = "Looked up"
+        return known
+
+    @cached_property
+    def sources(self) -> list[dict[str, Any]]:
+        """The passages that this conversation has retrieved, the latest first."""
+        handed_over = self.conversation.handovers.values_list("sources", flat=True)
+        earlier = [*(sources for sources, _ in self._drafts), *handed_over]
+        return [*self.backing.sources, *(each for sources in earlier for each in sources)]
+
+    @cached_property
+    def said(self) -> Text:
+        """What the passenger wrote lately."""
+        theirs = self.conversation.messages.filter(role=Message.Role.PASSENGER).reverse()
+        return spelling.respell(fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ])))
+
+    def sums(self) -> Iterator[Sum]:
+        """The likeliest first, so that the rest may never be read."""
+        for offer in self.offers:
+            if offer.amount_minor:
+                yield from self._with_shares(offer.amount, _kinds(offer), f"Offer: {offer.title}")
+        yield from self.owed
+        for segment in self.segments:
+            parts = {"Fare": segment.fare_minor, "Taxes": segment.taxes_minor}
+            parts |= {"Extras": segment.extras_minor, "Price": segment.price_minor}
+            for name, minor in parts.items():
+                party = Money(minor * len(self.passengers), self.booking.currency)
+                if minor:
+                    yield from self._with_shares(party, (), f"{name} of {segment.flight.code}")
+        yield from self._with_shares(self.booking.paid, (), "Paid for the booking")
+        for request in self.requests:
+            yield Sum(request.amount, _kinds(request.offer), f"Request: {request}")
+
+    @cached_property
+    def owed(self) -> list[Sum]:
+        due = entitlements.refund_due(self.booking)
+        return list(self._with_shares(due.amount, ("refund",), "Refund owed")) if due else []
+
+    @cached_property
+    def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:
+        return list(self.conversation.drafts.reverse().values_list("sources", "flights"))
+
+    def _with_shares(self, amount: Money, kinds: tuple[str, ...], source: str) -> Iterator[Sum]:
+        yield Sum(amount, kinds, f"{source}, {amount}")
+        share = Decimal(amount.minor) / len(self.passengers)
+        if share != amount.minor and share == int(share):
+            each = Money(int(share), amount.currency)
+            yield Sum(each, (*kinds, "share"), f"{source}, {each} for each passenger")
+
+
+def _kinds(offer: Offer) -> tuple[str, ...]:
+    if offer.kind == Offer.Kind.ITINERARY:
+        return ("fee",)
+    is_repayment = offer.ground == Offer.Ground.EXPENSES
+    return (offer.kind, "refund") if is_repayment else (offer.kind,)
