@@ -45,6 +45,7 @@ _SEARCH = any_of("found|find|look\\w*|search\\w*|checked|options|anything|flight
 _DEADLINE = any_of("expires?|held|hold\\w*|accept|valid|lapses?|runs? out|countdown|decide|open")
 _AS_IT_STANDS = re.compile(r"\b(?:now|leaves|departs|arrives|lands|will \w+|new \w+ time is)(?: \w+)? (?:at )?$")
 _STATUS = any_of("(?:is|was|been|are|running)(?: now| still| currently| also)? (delayed|on time|on schedule)")
+_CALL = any_of("call(?:back)?|phone|ring")
 _DELAY = any_of("late|delay\\w*|behind")
 _HOLD = any_of("held|hold\\w*|accept|expires?|countdown")
 
@@ -129,7 +130,7 @@ class Journeys:
         bound = _BOUND.search(before)
         is_about_money = topics.MONEY.search(clause.words) and not re.search(r"flight|\d", before)
         is_a_deadline = _DEADLINE.search(before) and re.search(r"\b(?:until|till|by|expires? \w+|before) $", before)
-        if is_about_money or is_a_deadline:
+        if is_about_money or is_a_deadline or _CALL.search(before):
             found = next((why for at, why in self._deadlines() if when.fits(at, self.records.now)), None)
         else:
             subject = Subject(list(self._all)) if _INSTEAD.search(before) else subject
@@ -166,6 +167,7 @@ class Journeys:
         records = self.records
         moments = [(each.expires_at, "Offer: its deadline") for each in records.offers if each.state == Offer.State.SHOWN]  # fmt: skip
         moments += [(each.shown_at, "Offer: when it was sent") for each in records.offers if each.shown_at]
+        moments += [(each.due_at, "Callback: when it is due") for each in records.callbacks]
         for request in records.requests:
             moments += [(request.requested_at, f"Request: {request}, asked for")]
             moments += [(request.due_at, f"Request: {request}, due")]

@@ -53,6 +53,8 @@ class People:
                 continue
             if each.is_dialable and self._is_the_airlines(written):
                 self.sheet.confirm(text, each.span, "The airline's phone number")
+            elif source := self._noted_by_staff(written):
+                self.sheet.confirm(text, each.span, source)
             elif not self._is_their_own(written):
                 self._object(text, each.span, each.what)
         return text.without(each.span for each in found)
@@ -71,6 +73,8 @@ class People:
                 pass
             elif key in customers:
                 self._object(text, code.span, "a reference", is_a_customers=True)
+            elif source := self._noted_by_staff(key):
+                self.sheet.confirm(text, code.span, source)
             elif self._is_a_voucher(key):
                 self.sheet.confirm(text, code.span, "Their voucher's code")
             else:
@@ -141,6 +145,13 @@ class People:
         return name_key(written) in self._said or (
             "ending" in written and f"ending{numbers[-1]}" in self._said
         )
+
+    def _noted_by_staff(self, written: str) -> str:
+        key = name_key(written)
+        if any(name_key(ticket).endswith(key) for ticket in self.records.tickets):
+            return "The helpdesk's ticket"
+        is_to_be_called = any(name_key(each.number)[-10:] == key[-10:] for each in self.records.callbacks)
+        return "Callback: its number" if is_to_be_called else ""
 
     def _is_a_voucher(self, key: str) -> bool:
         return any(key == clean_locator(code) for code in self.records.voucher_codes)

@@ -15,6 +15,7 @@ from rebooking import entitlements, trips
 from rebooking.core.money import Money
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
 from review.models import Conversation, Message
+from review.models.handovers import Callback
 from review.validation.reading import spelling
 from review.validation.reading.text import Text, fold
 from review.validation.report import Backing
@@ -74,6 +75,18 @@ class Records:
     @cached_property
     def requests(self) -> list[RefundRequest]:
         return list(self.booking.refund_requests.select_related("offer"))
+
+    @cached_property
+    def callbacks(self) -> list[Callback]:
+        """Calls that staff have undertaken to make. The assistant may not speak for them."""
+        owed = self.conversation.callbacks.filter(done_at=None)
+        return list(owed) if self.backing.by_staff else []
+
+    @cached_property
+    def tickets(self) -> list[str]:
+        """The helpdesk's references, which likewise only staff may give."""
+        transfers = self.conversation.transfers.exclude(ticket="")
+        return list(transfers.values_list("ticket", flat=True)) if self.backing.by_staff else []
 
     @cached_property
     def voucher_codes(self) -> list[str]:

@@ -55,7 +55,7 @@ _VERBS: dict[str, tuple[Deed | None, Deed | None]] = {
     ),
     "cancell?ed|voided|called off|scrapped": (Deed.CANCELLED, Deed.WITHDRAWN),
     "accepted": (Deed.ACCEPTED, Deed.ACCEPTED),
-    "approved|authori[sz]ed|signed off|granted|okayed|ok would|green-?l(?:it|ighted)|cleared"
+    "approved|authori[sz]ed|signed off|granted|okayed|ok would|green-?lit|green-?lighted|cleared"
     "|agreed": (Deed.REBOOKED, Deed.APPROVED),
     "refunded|reimbursed|repaid|credited|compensated": (Deed.PAID, Deed.PAID),
     "paid|sent|returned|deposited|wired|released|reversed|disbursed|posted|landed|arrived|given"

@@ -68,6 +68,7 @@ _ANNOUNCED = any_of(rf"""
     """)
 _HERE = any_of("here|this (?:page|chat|conversation|thread|window)|below|above")
 _ELSEWHERE = any_of(rf"{_MESSAGE}|phone\w*|called|emailed|texted|inbox|gate|airport|hotel")
+_CALL = any_of(r"call\w*|phon\w+|ring|in touch|contact\w* you|reach\w*")
 _ONLY_LOOKS = any_of("ask(?:ed)? (?:a|my|for a) (?:colleague|person)|about|whether|check|look|see")
 
 
@@ -76,6 +77,7 @@ class Promise:
     span: Span
     extras: set[str]
     """What it would provide, if that is a hotel, a meal or the like."""
+    is_a_call: bool
 
 
 def promises_in(clause: Clause) -> Iterator[Promise]:
@@ -83,7 +85,7 @@ def promises_in(clause: Clause) -> Iterator[Promise]:
         return
     for found in clause.find(_ANNOUNCED):
         if not denies(clause.before(found.end())) and not clause.is_question:
-            yield Promise(found.span(), set())
+            yield Promise(found.span(), set(), bool(_CALL.search(found[0])))
     for found in clause.find(_ACTS):
         before, around = clause.before(found.start()), clause.after(found.start())
         is_here = _HERE.search(around) and not _ELSEWHERE.search(found[0])
@@ -91,7 +93,7 @@ def promises_in(clause: Clause) -> Iterator[Promise]:
         if is_here or denies(before + found[0]) or (extras and _ONLY_LOOKS.search(before + found[0])):
             continue
         if _is_ours(clause, before, found[0]):
-            yield Promise(found.span(), extras)
+            yield Promise(found.span(), extras, bool(_CALL.search(found[0])))
 
 
 def _is_ours(clause: Clause, before: str, act: str) -> bool:

@@ -33,7 +33,8 @@ _IN_GENERAL = any_of(f"""
     |(?:we|airline) will (?:\\w+ly )?(?:cover|reimburse|waive|compensate|match|pay for)
     |you (?:can|may|must|have to|will)(?: not| only| also| still)? (?:cancel|transfer|claim|lose|be charged
         |pay|give your|switch to (?:any|another airline)|fly (?:with )?(?:any|another))
-    |(?:fees?|charges?|penalty|difference) (?:\\w+ ){{0,2}}(?:appl\\w+|is due|payable)""")
+    |(?<!no )(?<!no change )(?:fees?|charges?|penalty|difference) (?:\\w+ ){{0,2}}(?:appl\\w+|is|are|payable)
+    |(?:is|be|pay|incurs?) an? (?:\\S+ ){{0,2}}(?:fee|charge|penalty|surcharge)""")
 _PERIOD = any_of("""(?:\\d+|an?|few|several|couple of)[ -](?:(?:business|working|calendar) )?
     (?:hours?|hrs?|days?|weeks?|months?|years?|minutes?|mins?)""")
 _DEADLINE = any_of("""within|up to|takes?|at least|more than|over|you have|you get|valid|good for|lasts?
