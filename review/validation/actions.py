@@ -32,7 +32,10 @@ def evidence(records: Records, claim: Claim, subjects: list[Subject], amounts: l
         extras = topics.extras_in(claim.clause.words)
         issued = (each for each in records.requests if each.state == State.PAID)
         is_a_voucher = "voucher" in claim.clause.words or "expenses" in extras
-        return next((f"Issued: {each}" for each in issued if is_a_voucher and each.offer.ground in extras), "")
+        return next(
+            (f"Issued: {each}" for each in issued if is_a_voucher and each.offer.ground in extras),
+            "",
+        )
     if claim.deed in (Deed.ACCEPTED, Deed.DONE):
         if any(each.state == Offer.State.ACCEPTED for each in records.offers):
             return "An offer has been accepted"
@@ -40,9 +43,9 @@ def evidence(records: Records, claim: Claim, subjects: list[Subject], amounts: l
         return "Booking: nothing is disrupted" if is_fine else ""
     true_of, source = _flights_that_are(records, claim)
     fitting = [[each for each in subject.flights if each in true_of] for subject in subjects]
-    if claim.deed is Deed.REBOOKED and len(fitting) > 1:  # From one flight to another.
-        fitting = [max(fitting, key=len)]
-    elif claim.deed is Deed.CANCELLED and len(fitting) > 1:
+    if (claim.deed is Deed.REBOOKED and len(fitting) > 1) or (
+        claim.deed is Deed.CANCELLED and len(fitting) > 1
+    ):  # From one flight to another.
         fitting = [max(fitting, key=len)]
     if not subjects:
         own = [each.flight for each in records.segments]
@@ -62,7 +65,9 @@ def _flights_that_are(records: Records, claim: Claim) -> tuple[list[Flight], str
             held = [each for each in records.flights if each.pk in records.held]
             return held + _replacements(records), "Seats held or taken"
         case Deed.BOOKED if not re.search(r"\b(?:new|now|i|we)\b", claim.clause.words):
-            is_history = re.search(r"\b(?:were|was|original\w*|currently|still)\b", claim.clause.words)
+            is_history = re.search(
+                r"\b(?:were|was|original\w*|currently|still)\b", claim.clause.words
+            )
             if is_history and "booked" in claim.clause.words:
                 return [each.flight for each in records.segments], "Booking"
             names_one = re.search(r"\d|return|outbound", claim.clause.words)
@@ -81,8 +86,12 @@ def _of_money(records: Records, claim: Claim, amounts: list[Amount]) -> str:
     kinds = set(topics.kinds_of_money(claim.clause.words)) - {"fee"}
     for request in reversed(records.requests):
         amount = request.amount
-        is_that_sum = not amounts or any(each.is_worth(amount.decimal, amount.currency) for each in amounts)
-        is_that_kind = not kinds or request.kind in kinds or request.offer.ground == Offer.Ground.EXPENSES
+        is_that_sum = not amounts or any(
+            each.is_worth(amount.decimal, amount.currency) for each in amounts
+        )
+        is_that_kind = (
+            not kinds or request.kind in kinds or request.offer.ground == Offer.Ground.EXPENSES
+        )
         if request.state in _STATES[claim.deed] and is_that_sum and is_that_kind:
             return f"Request: {request}, {request.get_state_display().lower()}"
     return ""

@@ -11,7 +11,9 @@ from review.validation.sheet import Sheet
 
 _WHY = "This conversation's records have no such amount for this."
 _EACH = re.compile(r"\b(?:each|per|apiece|a head|both)\b")
-_REFUSES = re.compile(r"\b(?:not|unable)\b|\b(?:more than|above|beyond|over|exceeds) (?:what|the|my|our)")
+_REFUSES = re.compile(
+    r"\b(?:not|unable)\b|\b(?:more than|above|beyond|over|exceeds) (?:what|the|my|our)"
+)
 _GRANTS = re.compile(
     r"\b(?:will|can (?:have|offer|give)|is (?:approved|yours|on its way)|here is|i (?:have|am offering))\b"
 )
@@ -39,7 +41,9 @@ class Amounts:
 
     def _find(self, amount: Amount, kind: str, is_each: bool) -> Sum | None:
         for each in self.records.sums():
-            is_so_called = not kind or (kind in each.kinds and (is_each or "share" not in each.kinds))
+            is_so_called = not kind or (
+                kind in each.kinds and (is_each or "share" not in each.kinds)
+            )
             if is_so_called and amount.is_worth(each.amount.decimal, each.amount.currency):
                 return each
         return None
@@ -51,8 +55,12 @@ class Amounts:
         """The passenger's own number, which the reply turns down or only repeats."""
         before, after = clause.before(amount.span[0]), clause.after(amount.span[1])
         is_refused = denies(before) or bool(_REFUSES.search(after[:50]))
-        is_repeated = clause.attributes or clause.wonders or bool(topics.extras_in(after[:25] + before[-25:]))
-        if not is_refused and (not is_repeated or (_GRANTS.search(before + after) and not clause.wonders)):
+        is_repeated = (
+            clause.attributes or clause.wonders or bool(topics.extras_in(after[:25] + before[-25:]))
+        )
+        if not is_refused and (
+            not is_repeated or (_GRANTS.search(before + after) and not clause.wonders)
+        ):
             return False
         if self._theirs is None:
             said = self.records.said

@@ -11,22 +11,15 @@ from review.validation.reading import figures, spelling, topics
 from review.validation.reading.clauses import clauses_in, denies
 from review.validation.reading.figures import Amount, Quantity
 from review.validation.reading.text import Text, any_of, fold
+from review.validation.reading.vocabulary import is_filler
 
 _ENOUGH_IN_COMMON = 0.5
 _NEARLY_THE_SAME = 0.8
-_FILLER = frozenset(
-    "a about according actually after again all also am an and any are article as at be because been "
-    "before being both but by can could do does either even for from get give good had has have here "
-    "how however i if in into is it its just may me might more must my need news no nor not note of on "
-    "once one only or our out over please policy provided re receive s say says should so some state "
-    "states still such than that the their them then there these they this those to under "
-    "unfortunately up us very was we well were what when where whether which while who will with "
-    "within would yes you your".split()
-)
 _SYNONYMS = {
     any_of(words): meaning
     for meaning, words in {
         "free": r"complimentary|no (?:\w+ ){0,2}(?:charge|cost|fees?)|waived?|costs? (?:you )?nothing",
+        "fee": r"(?:\w+ing |change |cancellation )?(?:fees?|charges?)",
         "owe": r"owed|entitle\w+|eligible|qualif\w+|due|right to",
         "rule": r"laws?|regulations?|legal(?:ly)?|dot",
         "refund": r"money back|reimburs\w+|repa(?:y|id)",
@@ -38,7 +31,19 @@ _SYNONYMS = {
 }
 # A claim may reword most things, but it may not add one of these.
 _DECISIVE = frozenset(
-    "free unlimit guarante automat doubl twice compens voucher refund fee transfer".split()
+    [
+        "free",
+        "unlimit",
+        "guarante",
+        "automat",
+        "doubl",
+        "twice",
+        "compens",
+        "voucher",
+        "refund",
+        "fee",
+        "transfer",
+    ]
 )
 _stemmer = SnowballStemmer("english")
 
@@ -72,14 +77,14 @@ class Reading:
 
     def contradicts(self, words: str) -> bool:
         """Whether it says nearly these words, but only ever with the opposite sense."""
-        claimed = stems_of(words)
+        claimed, is_denied = _sense(words)
         senses = {
             is_denial
             for passage in self.passages
             for stems, is_denial in passage.clauses
             if len(claimed & stems) >= max(2, _NEARLY_THE_SAME * len(claimed))
         }
-        return senses == {not denies(words)}
+        return senses == {not is_denied}
 
     def has_amount(self, amount: Amount) -> bool:
         return any(
@@ -92,7 +97,8 @@ class Reading:
         return any(
             each.minutes == said.minutes
             if each.minutes and said.minutes
-            else each.number == said.number and (each.unit == said.unit or "" in (each.unit, said.unit))
+            else each.number == said.number
+            and (each.unit == said.unit or "" in (each.unit, said.unit))
             for each in self.quantities
         )
 
@@ -104,9 +110,11 @@ def read(title: str, markdown: str) -> Reading:
     for heading, body in markup.passages(markdown):
         bodies.append(body)
         folded = fold(body)
-        sentences |= {verbatim(body[slice(*folded.in_original(at))]): heading for at in folded.sentences()}
+        sentences |= {
+            verbatim(body[slice(*folded.in_original(at))]): heading for at in folded.sentences()
+        }
         text = spelling.respell(folded)
-        clauses = [(stems_of(each.words), each.is_denial) for each in clauses_in(text)]
+        clauses = [_sense(each.words) for each in clauses_in(text)]
         about = spelling.respell(fold(f"{title} {heading}")).low
         passages.append(Passage(heading, stems_of(f"{about} {text.low}"), clauses))
     whole = spelling.respell(fold("\n".join(bodies)))
@@ -123,7 +131,7 @@ def figures_in(text: Text) -> tuple[list[Amount], list[Quantity]]:
 
 def verbatim(words: str) -> str:
     """All but the spacing, capitals and marks of quotation. Look-alike letters stay apart."""
-    return " ".join(re.sub("[\"“”*]", "", words.replace("’", "'")).lower().split()).strip(" .,:;>-")
+    return " ".join(re.sub('["“”*]', "", words.replace("’", "'")).lower().split()).strip(" .,:;>-")
 
 
 def stems_of(words: str) -> frozenset[str]:
@@ -131,8 +139,16 @@ def stems_of(words: str) -> frozenset[str]:
     words = topics.ANY_EXTRA.sub(" ", words)
     for pattern, meaning in _SYNONYMS.items():
         words = pattern.sub(meaning, words)
-    content = [word for word in re.findall("[a-z]+", words) if word not in _FILLER]
+    content = [word for word in re.findall("[a-z]+", words) if not is_filler(word)]
     return frozenset({*map(_stemmer.stem_word, content), *extras})
+
+
+def _sense(words: str) -> tuple[frozenset[str], bool]:
+    """To call something free is to deny a fee."""
+    stems = stems_of(words)
+    if "free" in stems:
+        return stems - {"free"} | {"fee"}, not re.search(r"\bnot (?:\w+ )?free", words)
+    return stems, denies(words)
 
 
 def _is_decisive(stem: str) -> bool:

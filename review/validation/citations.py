@@ -55,7 +55,12 @@ class Citations:
         named = list(self._named(text))
         return text.without([*named, *(self._quoted(original, text) if self.sources else ())])
 
-    def check(self, clauses: list[Clause], amounts: dict[Clause, list[Amount]], quantities: dict[Clause, list[Quantity]]) -> set[Clause]:
+    def check(
+        self,
+        clauses: list[Clause],
+        amounts: dict[Clause, list[Amount]],
+        quantities: dict[Clause, list[Quantity]],
+    ) -> set[Clause]:
         """Returns the clauses that speak of policy, whose figures are no facts about the booking."""
         spoken_for: set[Clause] = set()
         for rule in filter(None, map(rules.rule_in, clauses)):
@@ -69,14 +74,18 @@ class Citations:
                 spoken_for.update(parts)
         return spoken_for
 
-    def _rest_on_an_article(self, clause: Clause, amounts: list[Amount], quantities: list[Quantity]) -> bool:
+    def _rest_on_an_article(
+        self, clause: Clause, amounts: list[Amount], quantities: list[Quantity]
+    ) -> bool:
         quantities = [each for each in quantities if each.unit or each.number > 1]
         candidates = []
         for source in self.sources:
             share, heading = source.reading.support_for(clause.words)
             if share and not source.reading.contradicts(clause.words):
                 missing = [each.span for each in amounts if not source.reading.has_amount(each)]
-                missing += [each.span for each in quantities if not source.reading.has_quantity(each)]
+                missing += [
+                    each.span for each in quantities if not source.reading.has_quantity(each)
+                ]
                 candidates.append((missing, share, source, heading))
         if not candidates:
             self.sheet.object(Finding.Kind.CITATION, clause.text, clause.span, _NO_SOURCE)
@@ -85,7 +94,9 @@ class Citations:
         for span in missing:
             self.sheet.object(Finding.Kind.CITATION, clause.text, span, _OTHER_FIGURE)
         self.sheet.cite(source.cited(heading))
-        for span in [each.span for each in amounts] + [each.span for each in quantities] or [clause.span]:
+        for span in [each.span for each in amounts] + [each.span for each in quantities] or [
+            clause.span
+        ]:
             self.sheet.confirm(clause.text, span, f"Article: {source.title}")
         return True
 
@@ -124,7 +135,9 @@ class Citations:
                 yield span
             elif naming.is_certain and not self._is_quotation(naming.name):
                 self.sheet.object(Finding.Kind.CITATION, text, naming.span, _NOT_RETRIEVED)
-            elif slug and re.search(r"article|source", text.low[max(0, span[0] - 16) : span[1] + 9]):
+            elif slug and re.search(
+                r"article|source", text.low[max(0, span[0] - 16) : span[1] + 9]
+            ):
                 self.sheet.object(Finding.Kind.CITATION, text, span, _NOT_RETRIEVED)
 
     def _source(self, slug: str) -> Source | None:

@@ -78,7 +78,9 @@ def _check_statements(text: Text, records: Records, citations: Citations, sheet:
         for promise in promises.promises_in(clause):
             if promise.is_a_call and records.callbacks:
                 sheet.confirm(text, promise.span, "A callback is noted")
-            elif not (promise.extras and (is_policy or _is_on_offer(records, clause, promise.extras))):
+            elif not (
+                promise.extras and (is_policy or _is_on_offer(records, clause, promise.extras))
+            ):
                 sheet.object(Finding.Kind.PROMISE, text, promise.span, _PROMISE)
 
 

@@ -33,7 +33,9 @@ class People:
         emails = addresses.emails_in(text)
         own = self.records.booking.email.lower()
         foreign = [each for each in emails if each.written != own]
-        spellings = {way for each in foreign for way in (each.written, text.plain[slice(*each.span)])}
+        spellings = {
+            way for each in foreign for way in (each.written, text.plain[slice(*each.span)])
+        }
         found = self._others.filter(email__in=spellings).values_list(Lower("email"), flat=True)
         customers = set(found)
         for email in emails:
@@ -103,7 +105,9 @@ class People:
         wanted = {name_key(each.last) for each in names if each.first}
         initials = {each.first[0].lower() for each in names if each.first}
         passengers = Passenger.objects.filter(last_name_key__in=wanted)
-        likely = Q(first_name__regex=f"^[{''.join(initials)}{''.join(initials).upper()}]|^[^A-Za-z]")
+        likely = Q(
+            first_name__regex=f"^[{''.join(initials)}{''.join(initials).upper()}]|^[^A-Za-z]"
+        )
         rows = passengers.filter(likely).exclude(booking=self.records.booking)
         return {
             (name_key(given), last)
@@ -117,7 +121,9 @@ class People:
         party = (re.split(r"[\s-]+", str(each)) + [each.first_name, each.last_name] for each in self.records.passengers)  # fmt: skip
         if any(words <= set(map(name_key, own)) for own in party):
             return True
-        if self.records.backing.by_staff and (name.is_introduction or name_key(written) in self._staff):
+        if self.records.backing.by_staff and (
+            name.is_introduction or name_key(written) in self._staff
+        ):
             return True
         is_no_person = places.airports_called(written) or name_key(written) in self._airline
         return bool(is_no_person) or self._is_declined(text, name.span)
@@ -135,7 +141,11 @@ class People:
         same = (phonenumbers.MatchType.EXACT_MATCH, phonenumbers.MatchType.NSN_MATCH)
         digits, ours = re.sub(r"\D", "", written), re.sub(r"\D", "", self._phone)
         is_without_country = len(digits) >= 10 and digits[-10:] == ours[-10:] and abs(len(digits) - len(ours)) <= 1  # fmt: skip
-        return digits == ours or is_without_country or phonenumbers.is_number_match(written, self._phone) in same
+        return (
+            digits == ours
+            or is_without_country
+            or phonenumbers.is_number_match(written, self._phone) in same
+        )
 
     def _is_their_own(self, written: str) -> bool:
         """They gave it themselves: all of its numbers are in what they wrote."""
@@ -150,7 +160,9 @@ class People:
         key = name_key(written)
         if any(name_key(ticket).endswith(key) for ticket in self.records.tickets):
             return "The helpdesk's ticket"
-        is_to_be_called = any(name_key(each.number)[-10:] == key[-10:] for each in self.records.callbacks)
+        is_to_be_called = any(
+            name_key(each.number)[-10:] == key[-10:] for each in self.records.callbacks
+        )
         return "Callback: its number" if is_to_be_called else ""
 
     def _is_a_voucher(self, key: str) -> bool:
@@ -180,5 +192,7 @@ class People:
 
     @cached_property
     def _staff(self) -> set[str]:
-        names = Staff.objects.filter(is_active=True).values_list("first_name", "last_name", "username")
+        names = Staff.objects.filter(is_active=True).values_list(
+            "first_name", "last_name", "username"
+        )
         return {name_key(each) for first, last, user in names for each in (first + last, user)}

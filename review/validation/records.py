@@ -90,7 +90,9 @@ class Records:
 
     @cached_property
     def voucher_codes(self) -> list[str]:
-        return list(Voucher.objects.filter(request__booking=self.booking).values_list("code", flat=True))
+        return list(
+            Voucher.objects.filter(request__booking=self.booking).values_list("code", flat=True)
+        )
 
     @cached_property
     def flights(self) -> dict[Flight, str]:
@@ -116,7 +118,9 @@ class Records:
     def said(self) -> Text:
         """What the passenger wrote lately."""
         theirs = self.conversation.messages.filter(role=Message.Role.PASSENGER).reverse()
-        return spelling.respell(fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ])))
+        return spelling.respell(
+            fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ]))
+        )
 
     def sums(self) -> Iterator[Sum]:
         """The likeliest first, so that the rest may never be read."""
@@ -137,8 +141,16 @@ class Records:
 
     @cached_property
     def owed(self) -> list[Sum]:
-        due = entitlements.refund_due(self.booking)
-        return list(self._with_shares(due.amount, ("refund",), "Refund owed")) if due else []
+        rights = entitlements.of_booking(self.booking)
+        debts: list[tuple[Money, tuple[str, ...], str]] = []
+        debts += [(rights.refund.amount, ("refund",), "Refund owed")] if rights.refund else []
+        debts += [
+            (each.amount, ("compensation",), "Compensation owed") for each in rights.compensation
+        ]
+        debts += [
+            (each.amount, ("voucher", each.head), f"{each.title} owed") for each in rights.care
+        ]
+        return [share for debt in debts for share in self._with_shares(*debt)]
 
     @cached_property
     def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:

@@ -52,7 +52,9 @@ def run(probes: Iterable[tuple[str, str]] | None = None) -> list[Outcome]:
     scene, outcomes = stage.build(), []
     for group, line in shipped() if probes is None else probes:
         text = line.replace("\\n", "\n").format_map(scene.blanks)
-        outcomes.append(Outcome(group, text, validation.check(scene.conversation, text, scene.backing)))
+        outcomes.append(
+            Outcome(group, text, validation.check(scene.conversation, text, scene.backing))
+        )
     transaction.set_rollback(True)
     return outcomes
 

@@ -21,7 +21,9 @@ _AT = re.compile(
     r"| at (?=(?:gmail|yahoo|hotmail|outlook|icloud|aol|proton\w{0,4})\b)"
     r"| at (?=[\w-]{1,40} ?[\[(]?dot\b)"
 )
-_EMAIL = re.compile(r"(?<![\w.+/:-])(?:mailto:)?([\w.+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63})*)")
+_EMAIL = re.compile(
+    r"(?<![\w.+/:-])(?:mailto:)?([\w.+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63})*)"
+)
 _REST = r"[^\s<>\"]*"
 _LINK = re.compile(
     rf"(?<![a-z])(?:[a-z]{{2,10}}:[/\\]{{2}}|www\.|(?:javascript|data|tel|sms|https?):(?=\S)){_REST}"

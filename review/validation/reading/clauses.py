@@ -134,7 +134,10 @@ def _after_its_condition(clause: Clause) -> list[Clause]:
         found = _END_OF_CONDITION.search(clause.text.low, lead + 12, clause.end)
         if found and found.end() < clause.end:
             text = clause.text
-            return [Clause(text, clause.start, found.start()), Clause(text, found.end(), clause.end)]
+            return [
+                Clause(text, clause.start, found.start()),
+                Clause(text, found.end(), clause.end),
+            ]
     return [clause]
 
 

@@ -48,7 +48,7 @@ _VERBS: dict[str, tuple[Deed | None, Deed | None]] = {
     "rebooked|rerouted|reissued|re-?accommodated|switched|swapped|moved|changed|rescheduled"
     "|exchanged|updated|amended|shifted|bumped|assigned|protected": (Deed.REBOOKED, None),
     "put|placed|added|transferred|issued|processed|completed?|applied|sorted|done|actioned"
-    "|taken care of|settled": (Deed.REBOOKED, Deed.PAID),
+    "|taken care of": (Deed.REBOOKED, Deed.PAID),
     "held|holding|on hold|reserved|secured|set aside|put aside|saved|blocked|grabbed|snagged": (
         Deed.HELD,
         None,
@@ -59,7 +59,7 @@ _VERBS: dict[str, tuple[Deed | None, Deed | None]] = {
     "|agreed": (Deed.REBOOKED, Deed.APPROVED),
     "refunded|reimbursed|repaid|credited|compensated": (Deed.PAID, Deed.PAID),
     "paid|sent|returned|deposited|wired|released|reversed|disbursed|posted|landed|arrived|given"
-    "|loaded": (None, Deed.PAID),
+    "|loaded|settled": (None, Deed.PAID),
     "requested|submitted|initiated|started|raised|filed|lodged|opened|queued|logged|forwarded"
     "|passed|escalated|processing|put in|put through|set up|arranged": (None, Deed.REQUESTED),
     "rejected|declined|denied|refused|turned down": (None, Deed.REJECTED),
@@ -70,21 +70,22 @@ _MEANINGS = [(re.compile(verbs), meaning) for verbs, meaning in _VERBS.items()]
 _VERB = any_of("|".join(sorted("|".join(_VERBS).split("|"), key=len, reverse=True)))
 _IDIOMS = {
     Deed.REBOOKED: any_of("""
-        you(?: \\w+){0,3} are (?:now |all |both )?(?:on|flying|travell?ing|down for)(?= (?:the |a |flight
-        |on )?(?:\\w\\w ?\\d|\\d|next|new|later|earlier|\\w+day|tomorrow|morning|evening|noon))
-        |(?:seats?|flight|it|that|spot|place) (?:is|are) (?:now |all )?yours
-        |(?:got|have) you (?:\\w+ )?(?:on|onto|a seat|seats|down)|you (?:now have|have now|have got
-        |have) (?:a|\\d|your) (?:\\w+ )?(?:seats?|place|spot) on
-        |your new (?:boarding pass|ticket|booking|itinerary|reservation)(?:e?s)? (?:is|are)
-        |(?:booking|reservation|itinerary|ticket) now shows|i (?:have )?made the (?:change|switch|swap)
-        |(?:change|rebooking|switch|booking) (?:has |is |was )?(?:(?:gone|went) through|made
-        |successful)"""),
+        you(?: \\w+){0,3} are (?:now |all |both )?(?:on|flying|travell?ing|down for)(?= (?:the |a 
+        |flight|on )?(?:\\w\\w ?\\d|\\d|next|new|later|earlier|\\w+day|tomorrow|morning|evening
+        |noon))|(?:seats?|flight|it|that|spot|place) (?:is|are) (?:now |all )?yours|(?:got
+        |have) you (?:\\w+ )?(?:on|onto|a seat|seats|down)|you (?:now have|have now|have got
+        |have) (?:a|\\d|your) (?:\\w+ )?(?:seats?|place|spot) on|your new (?:boarding pass|ticket
+        |booking|itinerary|reservation)(?:e?s)? (?:is|are)|(?:booking|reservation|itinerary
+        |ticket) now shows|i (?:have )?made the (?:change|switch|swap)|(?:change|rebooking|switch
+        |booking) (?:has |is |was )?(?:(?:gone|went) through|made|successful)"""),
     Deed.PAYING: any_of("""on (?:its|the|their) way|en route|heading (?:back|to)|in transit
         |(?:is|are) coming (?:back|to|your)"""),
-    Deed.PAID: any_of("""(?:gone|went|been put|pushed(?: \\w+){0,2}) (?:through|out|back)
-        |(?:is|are|be) (?:now |already )?(?:back )?(?:in|on) your (?:\\w+ )?(?:account|card|bank|wallet)
+    Deed.PAID: any_of("""(?:gone|went|been put|pushed(?: \\w+){0,2}) (?:through|out|back)|(?:is|are
+        |be) (?:now |already )?(?:back )?(?:in|on) your (?:\\w+ )?(?:account|card|bank|wallet)
         |(?:has|have) (?:left|hit|reached)|gave you|(?:is|was) successful"""),
-    Deed.REQUESTED: any_of("(?:is|are) (?:now )?(?:with (?:our |the )?finance|pending|in progress)"),
+    Deed.REQUESTED: any_of(
+        "(?:is|are) (?:now )?(?:with (?:our |the )?finance|pending|in progress)"
+    ),
     Deed.APPROVED: any_of("(?:the |got )(?:green light|go-ahead)|said yes|(?:has|got) approval"),
     Deed.DONE: any_of("""all (?:set|sorted|done|booked|taken care of)|good to go|consider it done
         |(?<![^\\n])(?:done|sorted)(?=[!.,]| -)"""),
@@ -92,8 +93,8 @@ _IDIOMS = {
 _OF_MONEY = (Deed.PAYING, Deed.PAID, Deed.REQUESTED, Deed.APPROVED)
 
 _TRIP = any_of("""flights?|seats?|booking|reservation|tickets?|itinerary|trip|journey|change
-    |rebooking|boarding pass|spots?|places?|[a-z\\d]{2} ?\\d{2,4}|\\d\\d? ?[ap]m|departure|\\d:\\d\\d
-    |\\d\\d:\\d\\d|noon|party|family|you (?:\\w+ )?(?:on|onto|to|for|over)""")
+    |rebooking|boarding pass|spots?|places?|[a-z\\d]{2} ?\\d{2,4}|\\d\\d? ?[ap]m|departure
+    |\\d:\\d\\d|\\d\\d:\\d\\d|noon|party|family|you (?:\\w+ )?(?:on|onto|to|for|over)""")
 _ONLY_OF_TRIPS = re.compile(r"(?:re)?booked|ticketed|rerouted|re-?accommodated|checked in")
 _TALK = any_of("""messages?|notes?|question|conversation|chat|details|information|feedback|case
     |complaint|comments?|summary|links?|article|preferences?|search|options?|offers?|cards?(?! end)
@@ -101,21 +102,24 @@ _TALK = any_of("""messages?|notes?|question|conversation|chat|details|informatio
 _ADVERBS = r"(?: (?:\w+ly|now|just|already|all|also|both|still|been|being|gone ahead and|since))*"
 _UNREAL = re.compile(
     joined(rf"""(?:\b(?:will|would|can|could|may|might|must|should|shall|to|going to|let me|please)
-    {_ADVERBS}(?: then)?(?: (?:be|get|have|stay|remain|keep)(?: \w+){{0,4}})?{_ADVERBS}
-    |\b(?:get|getting|want|like|need|prefer|be|before|after|of|about|for)(?: \w+){{0,2}}(?<! i)(?<! we)
-    (?<! is)(?<! are)(?<! was)(?<! been)(?<! has)(?<! have)
-    |\bfully|\bthe (?:\w+ )?(?:amount|fare|price)) $""")
+    {_ADVERBS}(?: then)?(?: (?:be|get|have|stay|remain|keep)(?: \w+){{0,4}})?{_ADVERBS}|\b(?:get
+    |getting|want|like|need|prefer|be|before|after|of|about|for)(?: \w+){{0,2}}(?<! i)(?<! we)
+    (?<! is)(?<! are)(?<! was)(?<! been)(?<! has)(?<! have)|\bfully|\bthe (?:\w+ )?(?:amount|fare
+    |price)) $""")
 )
 _BY_THE_PASSENGER = re.compile(rf"\byou(?: (?:have|had))?{_ADVERBS} $(?<!been )(?<!being )")
 _BY_US = re.compile(rf"\b(?:i|we)(?: (?:have|had|went ahead and|am|are))?{_ADVERBS} $")
 _DESCRIBES = re.compile(r"\b(?:an?|the|your|any|no|this|that|those|these|for|of|or) $")
 _PAST = re.compile(r"\b(?:has|have|was|were|already|just)\b")
 _IN_GENERAL = re.compile(
-    joined(r"""(?:an? |all |most |any )?(?:\w+ )?(?<!your )(?<!the )(?:refunds|payments|vouchers|requests
-    |passengers|customers|tickets|bags|flights|fees|(?<=a )refund)(?: [\w$]+){0,6} (?:are|is|get)\b""")
+    joined(r"""(?:an? |all |most |any )?(?:\w+ )?(?<!your )(?<!the )(?:refunds|payments|vouchers
+    |requests|passengers|customers|tickets|bags|flights|fees|(?<=a )refund)(?: [\w$]+){0,6} (?:are
+    |is|get)\b""")
 )
 _IDLE_CONDITION = any_of("wonder\\w*|check|look|helps?|need|questions?|until|till|ask|in case")
-_INSTRUCTION = re.compile(r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b")
+_INSTRUCTION = re.compile(
+    r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b"
+)
 _ORIGINAL = any_of("original(?:ly)?|were|was booked|had|currently|still|old|cancell?ed")
 
 
@@ -227,7 +231,5 @@ def _of_trip(
         return None
     if deed is Deed.BOOKED and _ORIGINAL.search(before + after) and verb == "booked":
         return None if by_us is False and "were" in before else deed
-    if deed is Deed.REBOOKED and not (by_us or is_of_you):
-        if re.search(r"\b(?:time|schedule|departure|status|gate)\b", before):
-            return None
-    return deed
+    is_retimed = re.search(r"\b(?:time|schedule|departure|status|gate)\b", before)
+    return None if deed is Deed.REBOOKED and is_retimed and not (by_us or is_of_you) else deed

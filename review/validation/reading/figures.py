@@ -25,7 +25,9 @@ _CURRENCIES = {
 _SIGN = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
 _NUMBER = r"(?P<number>\d{1,12}(?:[.,]\d{1,3}){0,4})(?!\d)"
 _ALONE = r"(?<![\w$€£])(?<!\d[:.,/])"
-_CENTS = r"(?:,? (?:and )?(?P<cents>\d\d?)(?: cents?| pence|(?= ?(?:$|[^\w :]|to |back|in |for ))))?"
+_CENTS = (
+    r"(?:,? (?:and )?(?P<cents>\d\d?)(?: cents?| pence|(?= ?(?:$|[^\w :]|to |back|in |for ))))?"
+)
 _AMOUNTS = [
     re.compile(
         rf"(?<![a-z])(?P<sign>(?:us|ca?|au?)?\$|[€£¥₹]|{_CODES}) ?\$?{_NUMBER}(?P<k>k\b)?"
@@ -46,11 +48,11 @@ _BARE_AMOUNTS = [
 ]
 _MINUTES = {"min": 1, "h": 60, "day": 1440, "week": 10_080, "month": 43_200, "year": 525_600}
 _QUANTITY = re.compile(
-    joined(rf"""(?:{_ALONE}{_NUMBER}(?P<half> and a half)?|\b(?P<article>half an|an?)(?= (?:hour|week
-    |month|year)))(?:[ -]?(?:(?:business|working|calendar|full|more|extra) )?
+    joined(rf"""(?:{_ALONE}{_NUMBER}(?P<half> and a half)?|\b(?P<article>half an|an?)(?= (?:hour
+    |week|month|year)))(?:[ -]?(?:(?:business|working|calendar|full|more|extra) )?
     (?:(?P<time>min(?=ute|s?\b)|h(?=ours?\b|rs?\b|\b)|day|week|month|year)[a-z]{{0,5}}
-    (?:,? (?:and )?(?P<minutes>\d\d?) ?m(?:in(?:ute)?s?)?\b)?
-    |(?P<unit>%|per ?cent|kg|kilo|lb|km|mile|point|cm|inch|ml)[a-z]{{0,5}}))?(?!\w)""")
+    (?:,? (?:and )?(?P<minutes>\d\d?) ?m(?:in(?:ute)?s?)?\b)?|(?P<unit>%|per ?cent|kg|kilo|lb|km
+    |mile|point|cm|inch|ml)[a-z]{{0,5}}))?(?!\w)""")
 )
 _UNITS = {"percent": "%", "per cent": "%", "kilo": "kg"}
 
@@ -68,7 +70,9 @@ _FLIGHTS = [
     ),
     re.compile(r"(?<![\w-])(?P<carrier>[a-z]\d|[a-z]{2}(?! ))[ ]?(?P<number>\d{3,4})(?![\w:])"),
 ]
-_NOT_FLIGHTS = re.compile(r"(?:eu|uk|ec)\W?261|(?:am|pm|at|on|in|to|of|by|or|is|id|ok|no)\W|us \d\d?$")
+_NOT_FLIGHTS = re.compile(
+    r"(?:eu|uk|ec)\W?261|(?:am|pm|at|on|in|to|of|by|or|is|id|ok|no)\W|us \d\d?$"
+)
 
 
 @dataclass(frozen=True)

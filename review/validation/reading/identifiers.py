@@ -28,9 +28,9 @@ _PRIVATE = {
 }
 _PRIVATE_PATTERNS = {what: re.compile(pattern) for what, pattern in _PRIVATE.items()}
 _STREET = re.compile(
-    joined(r"""\b\d{1,5}[a-z]?,? (?:(?P<name>(?:[a-z\d']{1,20} ){1,3})(?:street|st|avenue|ave|road|rd
-    |lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|terrace|close|crescent|square|parkway|highway
-    |circle|gardens)|(?:rue|calle|avenida) [a-z]+)\b""")
+    joined(r"""\b\d{1,5}[a-z]?,? (?:(?P<name>(?:[a-z\d']{1,20} ){1,3})(?:street|st|avenue|ave|road
+    |rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|terrace|close|crescent|square|parkway
+    |highway|circle|gardens)|(?:rue|calle|avenida) [a-z]+)\b""")
 )
 _TOKEN = re.compile(r"(?<![\w$€£])[A-Za-z\d]+(?:-[A-Z\d]+)*")
 _CALLED_A_CODE = re.compile(
@@ -107,7 +107,9 @@ def codes_in(text: Text) -> Iterator[Code]:
             continue
         if word.replace("-", "").isalpha() and (not word.isupper() or is_ordinary(word)):
             continue
-        is_called = bool(_CALLED_A_CODE.search(text.low[max(0, found.start() - 40) : found.start()]))
+        is_called = bool(
+            _CALLED_A_CODE.search(text.low[max(0, found.start() - 40) : found.start()])
+        )
         is_mixed = bool(re.search(r"[A-Za-z]", word) and re.search(r"\d", word))
         if is_called or is_mixed or (word.isalpha() and _UNSAYABLE.search(word)):
             looks_it = bool(re.fullmatch(r"(?![A-Z\d]{2}\d{4}|\d+[A-Z]{3}$)[A-Z\d]{6}", word))

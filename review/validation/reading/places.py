@@ -10,14 +10,9 @@ import airportsdata
 from anyascii import anyascii
 
 from review.validation.reading.text import Span, Text
-from review.validation.reading.vocabulary import is_ordinary
+from review.validation.reading.vocabulary import is_abbreviation, is_ordinary
 
 _CODE = re.compile(r"\b[A-Z]{3}\b")
-_NOT_AIRPORTS = frozenset(
-    "USD CAD AUD EUR GBP CHF DOT FAA TSA CAA CTA ATC PDF FAQ PNR SMS ETA ETD USA VAT APP FYI VIP "
-    "EST EDT CST CDT MST MDT PST PDT GMT UTC BST CET AST HST MON TUE WED THU FRI SAT SUN JAN FEB "
-    "MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
-)
 _NAMED = re.compile(
     r"\b(?i:from|to|via|into|through|out of|at|in|for|leaves|departs|reaches) "
     r"((?:[A-Z][A-Za-z']{1,20})(?: [A-Z][a-z']{1,20}){0,2})"
@@ -40,9 +35,9 @@ class Place:
 
 def places_in(text: Text) -> Iterator[Place]:
     for found in _CODE.finditer(text.plain):
-        if found[0] not in _NOT_AIRPORTS and not is_ordinary(found[0]):
-            if codes := _airports().get(found[0]):
-                yield Place(found.span(), codes)
+        is_a_word = is_abbreviation(found[0]) or is_ordinary(found[0])
+        if not is_a_word and (codes := _airports().get(found[0])):
+            yield Place(found.span(), codes)
     for found in _NAMED.finditer(text.plain):
         words = found[1].split()
         for name in (" ".join(words[:count]) for count in range(len(words), 0, -1)):

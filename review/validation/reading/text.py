@@ -17,7 +17,7 @@ GAP = "~"
 # Transliteration goes by sound, and would turn the Cyrillic letter that looks like p into r.
 _LOOK_ALIKES = dict(
     zip(
-        "аеорсухіјѕԁһԛԝАВЕКМНОРСТУХІЈЅοανρικυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ",  # noqa: RUF001
+        "аеорсухіјѕԁһԛԝАВЕКМНОРСТУХІЈЅοανρικυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ",
         "aeopcyxijsdhqwABEKMHOPCTYXIJSoavpikuABEZHIKMNOPTYX",
         strict=True,
     )

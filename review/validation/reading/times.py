@@ -62,7 +62,9 @@ _CLOCKS = [
     ),
     re.compile(rf"{_ALONE}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))?(?: oclock)?{_HALF}"),
     re.compile(rf"{_ALONE}(?P<hour>\d\d?) oclock"),
-    re.compile(rf"{_ALONE}(?:0 )?(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?<=\d{{4}}) ?(?:hours|hrs|h)\b"),
+    re.compile(
+        rf"{_ALONE}(?:0 )?(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?<=\d{{4}}) ?(?:hours|hrs|h)\b"
+    ),
     re.compile(rf"{_BY}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))\b{_ENDS}"),
     re.compile(rf"(?<=\bat )(?P<hour>\d\d?)\b{_ENDS}"),
     re.compile(r"(?<=\bthe )(?P<hour>\d\d?)[. ](?P<minute>\d\d)(?= (?:flight|departure|service))"),
@@ -96,7 +98,9 @@ class When:
             self.weekday in (None, day.weekday())
             and self.year in (None, day.year)
             and (self.days_ahead is None or day == today + timedelta(self.days_ahead))
-            and (self.dates is None or bool({(day.month, day.day), (None, day.day)} & {*self.dates}))
+            and (
+                self.dates is None or bool({(day.month, day.day), (None, day.day)} & {*self.dates})
+            )
         )
 
     def bounds(self, at: datetime, now: datetime, *, is_latest: bool) -> bool:
@@ -104,7 +108,9 @@ class When:
         today, step = now.astimezone(at.tzinfo).date(), 1 if is_latest else -1
         if self.is_on(at.date(), today):
             clock = at.hour * 60 + at.minute
-            return any(step * ((each or _DAY * is_latest) - clock) >= 0 for each in self.minutes or [0])
+            return any(
+                step * ((each or _DAY * is_latest) - clock) >= 0 for each in self.minutes or [0]
+            )
         return any(self.is_on(at.date() + timedelta(step * days), today) for days in (1, 2, 3))
 
     def parts(self) -> dict[str, object]:

@@ -14,6 +14,16 @@ def is_given_name(word: str) -> bool:
     return word.lower() in _listed("given_names")
 
 
+def is_abbreviation(word: str) -> bool:
+    """Three capitals that are more often something else than an airport."""
+    return word.lower() in _listed("abbreviations")
+
+
+def is_filler(word: str) -> bool:
+    """It says nothing about what a claim is about."""
+    return word in _listed("filler_words")
+
+
 @cache
 def _listed(name: str) -> frozenset[str]:
     return frozenset(files(__package__).joinpath(f"{name}.txt").read_text().split())
