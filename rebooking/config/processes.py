@@ -60,7 +60,7 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
         threads=8,
         connection_limit=900,
         asyncore_use_poll=True,
-        max_request_body_size=16 * 1024 * 1024,
+        max_request_body_size=48 * 1024 * 1024,
         **(proxy if settings.DESK_PROXY else {}),
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

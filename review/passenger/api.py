@@ -10,10 +10,12 @@ from rest_framework.response import Response
 
 from approvals import requests
 from approvals.serializers import RefundOut
-from rebooking import showing, tokens, verification
+from rebooking import entitlements, showing, tokens, verification
 from rebooking.core.api.base import Endpoint, PostEndpoint
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
+from rebooking.models import Offer
+from rebooking.recovery import declining
 from rebooking.serializers import offer_out
 from review import conversations, handover, passes, thread
 from review.models import Conversation, Handover, Message
@@ -57,7 +59,7 @@ class OneConversation(Endpoint):
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
         unseen = letters.latest(conversation_id)  # First, so that it covers nothing unlisted.
-        conversation, airline = _find(conversation_id), Airline()
+        conversation, airline = find(conversation_id), Airline()
         wait = waiting.estimate(conversation)
         refunds = conversation.booking.refund_requests.select_related("offer")
         body = {
@@ -66,8 +68,9 @@ class OneConversation(Endpoint):
             "awaiting_reply": conversation.waiting_since is not None,
             "wait": wait and {"minutes": wait.minutes, "text": str(wait)},
             "airline": {"name": airline.name, "phone": airline.phone},
+            "refund_right": entitlements.refund_right(conversation.booking),
             "unseen": unseen,
-            "messages": [_entry_out(entry) for entry in thread.entries(conversation)],
+            "messages": [entry_out(entry) for entry in thread.entries(conversation)],
             "refunds": RefundOut(refunds, many=True).data,
         }
         return Response(body, headers={"Cache-Control": "no-store"})
@@ -78,7 +81,7 @@ class Messages(PostEndpoint):
     takes = MessageIn
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = _find(route["conversation_id"])
+        conversation = find(route["conversation_id"])
         message = conversations.receive(conversation, body["text"], actor=self.actor)
         accepted = {"number": message.number, "state": conversation.state}
         return Response(accepted, status.HTTP_202_ACCEPTED)
@@ -88,17 +91,22 @@ class Renew(PostEndpoint):
     scope = Scope.PASSENGERS
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        shown = _find(route["conversation_id"]).booking.offers.exclude(shown_at=None)
-        if (offer := shown.filter(pk=route["offer_id"]).first()) is None:
-            raise NotFound("This conversation has no such offer.")
-        return Response(offer_out(showing.renew(offer, actor=self.actor)))
+        return Response(offer_out(showing.renew(_shown(**route), actor=self.actor)))
+
+
+class Decline(PostEndpoint):
+    scope = Scope.PASSENGERS
+
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        declining.decline(_shown(**route), actor=self.actor)
+        return Response(offer_out(_shown(**route)))
 
 
 class Withdraw(PostEndpoint):
     scope = Scope.PASSENGERS
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        refunds = _find(route["conversation_id"]).booking.refund_requests
+        refunds = find(route["conversation_id"]).booking.refund_requests
         if (refund := refunds.filter(pk=route["refund_id"]).first()) is None:
             raise NotFound("This conversation has no such refund request.")
         return Response(RefundOut(requests.withdraw(refund, actor=self.actor)).data)
@@ -108,7 +116,7 @@ class Person(PostEndpoint):
     scope = Scope.PASSENGERS
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = _find(route["conversation_id"])
+        conversation = find(route["conversation_id"])
         handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=self.actor)
         return Response({"state": conversation.state}, status.HTTP_202_ACCEPTED)
 
@@ -118,7 +126,7 @@ class Seen(PostEndpoint):
     takes = SeenIn
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = _find(route["conversation_id"])
+        conversation = find(route["conversation_id"])
         letters.cancel_seen(conversation.pk, up_to=body["unseen"])
         return Response({"unseen": letters.latest(conversation.pk)})
 
@@ -127,19 +135,26 @@ class CitedArticle(Endpoint):
     scope = Scope.PASSENGERS
 
     def get(self, request: Request, conversation_id: UUID, slug: str, number: int) -> Response:
-        if (version := citations.find(_find(conversation_id), slug, number)) is None:
+        if (version := citations.find(find(conversation_id), slug, number)) is None:
             raise NotFound("This conversation cites no such article.")
         body = {"slug": slug, "version": number, "title": version.title, "text": version.text}
         return Response({**body, "is_current": version.is_live})
 
 
-def _find(conversation_id: UUID) -> Conversation:
+def find(conversation_id: UUID) -> Conversation:
     if (conversation := Conversation.objects.filter(pk=conversation_id).first()) is None:
         raise NotFound("There is no such conversation.")
     return conversation
 
 
-def _entry_out(entry: thread.Entry) -> dict[str, Any]:
+def _shown(conversation_id: UUID, offer_id: int) -> Offer:
+    shown = find(conversation_id).booking.offers.exclude(shown_at=None)
+    if (offer := shown.filter(pk=offer_id).first()) is None:
+        raise NotFound("This conversation has no such offer.")
+    return offer
+
+
+def entry_out(entry: thread.Entry) -> dict[str, Any]:
     is_assistant = entry.message.role == Message.Role.ASSISTANT
     return {
         "number": entry.message.number,

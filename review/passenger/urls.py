@@ -1,12 +1,18 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
-from review.passenger import api, views
+from review.passenger import api, money, service_api, service_views, views
+
+ASK = rf"^(?P<what>{'|'.join(money.ASKS)})/$"
 
 passenger_pages = [
     path("", views.page, name="passenger"),
     path("write/", views.write, name="write"),
     path("accept/", views.accept, name="accept"),
     path("offers/<int:offer_id>/renew/", views.renew, name="renew"),
+    path("offers/<int:offer_id>/decline/", views.decline, name="decline"),
+    path("flights/", service_views.find_flights, name="find_flights"),
+    re_path(ASK, service_views.ask, name="ask"),
+    path("expenses/", service_views.expenses, name="claim_expenses"),
     path("refunds/<int:refund_id>/withdraw/", views.withdraw, name="withdraw"),
     path("person/", views.ask_for_a_person, name="person"),
     path("articles/<slug:slug>/<int:number>/", views.article, name="cited_article"),
@@ -17,6 +23,11 @@ routes = [
     path("", api.OneConversation.as_view()),
     path("messages/", api.Messages.as_view()),
     path("offers/<int:offer_id>/renew/", api.Renew.as_view()),
+    path("offers/<int:offer_id>/decline/", api.Decline.as_view()),
+    path("choices/", service_api.WhatIsOpen.as_view()),
+    path("flights/", service_api.Flights.as_view()),
+    re_path(ASK, service_api.Ask.as_view()),
+    path("expenses/", service_api.Expenses.as_view()),
     path("refunds/<int:refund_id>/withdraw/", api.Withdraw.as_view()),
     path("person/", api.Person.as_view()),
     path("articles/<slug:slug>/<int:number>/", api.CitedArticle.as_view()),

@@ -11,6 +11,7 @@ from rebooking.core.durations import spoken_duration
 from review import urgency
 from review.models import Conversation, Message, Review
 from review.queue import claims
+from review.takeover import inbox
 
 GOOD_FOR = timedelta(minutes=2)
 """A waiting page is drawn again this often, and no poll in between works anything out."""
@@ -43,7 +44,7 @@ def estimate(conversation: Conversation) -> Wait | None:
     if conversation.state == Conversation.State.WITH_STAFF:
         replies = Message.objects.filter(role=Message.Role.STAFF, at__gt=since).order_by("-at")
         answered = list(replies.values_list("at", flat=True)[:_MOST_ANSWERS])
-        return at_pace(_ahead_in_the_inbox(conversation), answered)
+        return at_pace(inbox.ahead_of(conversation), answered)
     return None
 
 
@@ -61,8 +62,3 @@ def _ahead_in_the_queue(conversation: Conversation) -> int:
         return claims.waiting().filter(imminent, departs__lt=urgent.departs).count()
     earlier = Q(waiting_since__lt=conversation.waiting_since)
     return claims.waiting().filter(imminent | earlier).count()
-
-
-def _ahead_in_the_inbox(conversation: Conversation) -> int:
-    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
-    return with_staff.filter(waiting_since__lt=conversation.waiting_since).count()

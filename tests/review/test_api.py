@@ -20,12 +20,17 @@ ROUTES = [
     ("GET", "conversations/{id}/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/messages/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/person/", Scope.PASSENGERS),
+    ("GET", "conversations/{id}/choices/", Scope.PASSENGERS),
+    ("POST", "conversations/{id}/flights/", Scope.PASSENGERS),
+    ("POST", "conversations/{id}/refund/", Scope.PASSENGERS),
+    ("POST", "conversations/{id}/expenses/", Scope.PASSENGERS),
+    ("POST", "conversations/{id}/offers/1/decline/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/seen/", Scope.PASSENGERS),
     ("GET", "conversations/{id}/articles/bags/1/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/offers/1/renew/", Scope.PASSENGERS),
     ("POST", "conversations/{id}/refunds/1/withdraw/", Scope.PASSENGERS),
 ]
-NEED_NO_BODY = ("person/",)
+NEED_NO_BODY = ("person/", "{id}/flights/", "refund/")
 ODD_VALUES = [
     *(None, True, -1, 1.5, 10**30, [], [None], [[]], {}, {"a": {}}),
     *("", " ", "\0", "\ud800", "NaN", "1e999999", "😀", "x" * 5_000, "9999-12-31T23:59:59-23:59"),
@@ -126,7 +131,7 @@ def test_each_route_needs_a_key_with_its_scope(desk, conversation, method, path,
 
     assert status(desk.browser(desk.admin)) == 401
     assert status(desk.api(*set(Scope) - {scope})) == 403
-    assert status(desk.api(scope)) in (200, 202, 400, 404)
+    assert status(desk.api(scope)) in (200, 201, 202, 400, 404)
 
 
 @pytest.mark.parametrize("path", [path for method, path, _ in ROUTES if method == "POST"])

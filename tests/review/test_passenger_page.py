@@ -14,6 +14,7 @@ from tests.review.helpers import press, roles
 from tests.world import fresh
 
 HTMX = {"HX-Request": "true"}
+ACTIONS = ("write", "accept", "person", "flights", "refund", "expenses", "offers/1/decline")
 
 
 @pytest.fixture
@@ -162,7 +163,7 @@ class TestPasses:
         answers = [
             browser.get(page),
             browser.get(page, {"pass": other.cookies["desk_pass"].value}),
-            *(browser.post(f"{page}{action}/", form) for action in ("write", "accept", "person")),
+            *(browser.post(f"{page}{action}/", form) for action in ACTIONS),
         ]
         assert {answer.status_code for answer in answers} == {403}
         assert browser.get(page, headers=HTMX).text == ""

@@ -6,12 +6,12 @@ const offline = document.getElementById("offline");
 const storageKey = `unsent ${location.pathname}`;
 const messageCount = () => Number(document.getElementById("thread").dataset.messages);
 let shown = messageCount();
+let opened = [];
 
 function showLatest() {
   const latest = document.getElementById("latest");
   if (!latest) return;
-  const hasCards = latest.querySelector(".offer");
-  hasCards ? latest.scrollIntoView() : scrollTo(0, document.body.scrollHeight);
+  latest.scrollIntoView();
 }
 
 // Storage can be full or forbidden, and the rest of the page must work without it.
@@ -27,12 +27,19 @@ const keepText = () => tryStorage((storage) => storage.setItem(storageKey, box.v
 
 box.value = tryStorage((storage) => storage.getItem(storageKey)) || box.value;
 box.addEventListener("input", keepText);
-showLatest();
+// Until there is a conversation or a card, their flight and their rights are the news.
+if (document.querySelector(".thread > :not(.notice), .thread .offer")) showLatest();
 
 // A refusal comes with the thread and its reason. Any other error page must not replace the thread.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.isError && detail.serverResponse.includes('id="thread"')) detail.shouldSwap = true;
   else if (detail.xhr.status === 400) tell("That message is far too long. Please shorten it.");
+});
+
+// A refresh must not shut what they have opened.
+document.addEventListener("htmx:beforeSwap", () => (opened = [...document.querySelectorAll("details[open]")]));
+document.addEventListener("htmx:afterSwap", () => {
+  for (const { id } of opened) document.getElementById(id)?.setAttribute("open", "");
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {

@@ -1,0 +1,125 @@
+"""The "Find flights" button."""
+
+from django.db import transaction
+
+from rebooking import entitlements, holds, offers, search
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.models import ActorKind
+from rebooking.fares import quotes
+from rebooking.models import Booking, Offer
+from rebooking.trips import Journey
+from review.models import Conversation, Handover
+from review.passenger import quoting
+from review.passenger.answers import Answer, Press
+from review.passenger.choices import Choices
+from review.passenger.when import When
+
+_TRIES = 3
+"""In a storm, others take seats between the search and the hold."""
+_CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
+
+
+@transaction.atomic
+def find(conversation: Conversation, when: When, journey_id: int | None, *, actor: Actor) -> Answer:
+    """A journey goes by the id of its first segment. With none, it is the most pressing."""
+    conversation.lock()
+    press, journey = (
+        Press(conversation, "flights", actor),
+        _journey(conversation.booking, journey_id),
+    )
+    wanted = f"another flight to {journey.destination.code} {when}".strip()
+    try:
+        return _keep_trying(press, journey, when)
+    except search.NeedsStaff as refusal:
+        note = f"They asked for {wanted}. {refusal}"
+        return press.pass_to_staff(Handover.Reason.SPECIAL_CARE, tell=str(refusal), note=note)
+    except quotes.Costs as costs:
+        return quoting.pass_to_staff(press, costs.quote, asked=f"for {wanted}")
+
+
+def _journey(booking: Booking, journey_id: int | None) -> Journey:
+    journeys = [journey for journey, _ in Choices(booking).changes]
+    if not journeys:
+        raise Refusal("This booking has no flight left that can be changed.")
+    for journey in journeys:
+        if journey_id in (None, journey.segments[0].pk):
+            return journey
+    raise Invalid("That part of your trip has changed. Look at your flights, and try again.")
+
+
+def _keep_trying(press: Press, journey: Journey, when: When) -> Answer:
+    for _ in range(_TRIES - 1):
+        try:
+            return _search_and_offer(press, journey, when)
+        except Refusal as refusal:
+            if refusal.code != "no_seats":
+                raise
+    return _search_and_offer(press, journey, when)
+
+
+@transaction.atomic
+def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
+    booking, searches = press.conversation.booking, list(when.searches(journey))
+    search.check_party(booking, press.actor)
+    quotes.for_change(booking, journey, leaving=searches[0].leave_after).check(press.actor)
+    options = _best(press, journey, searches)
+    right, city = entitlements.refund_right(booking), journey.destination.city
+    if not options:
+        none = f"No flight to {city} has seats for you just now."
+        return press.answer(f"{right} {none} Try again later, or ask for a person.".strip())
+
+    cards, kept = _cards(press, options)
+    found = f"Here is what we found to {city} {when}".strip() + "."
+    nearest = f"No flight with seats leaves {when or 'near your booked time'}. This comes nearest."
+    sentences = [
+        right,
+        nearest if options[0].unmet else found,
+        "The flight that we offered you before is still held." if kept else "",
+        "Nothing changes until you press Accept.",
+    ]
+    return press.answer(" ".join(filter(None, sentences)), cards)
+
+
+def _best(press: Press, journey: Journey, searches: list[search.Wishes]) -> list[search.Option]:
+    booking, most, nearest = press.conversation.booking, holds.MOST_ITINERARIES, None
+    for wishes in searches:
+        found = search.find(booking, journey, wishes, most=most, actor=press.actor)
+        if found.options:
+            return found.options
+        nearest = nearest or found.nearest
+    return nearest or []
+
+
+def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], bool]:
+    """A card that they have already is used again, with its hold and its deadline.
+
+    Looking around does not cost them a seat that staff or a recovery plan set aside.
+    """
+    booking = press.conversation.booking
+    shown = booking.offers.filter(kind=Offer.Kind.ITINERARY, state__in=Offer.OPEN)
+    standing = {
+        frozenset(leg.flight_id for leg in offer.legs.all()): offer
+        for offer in shown.exclude(shown_at=None).prefetch_related("legs", "holds")
+        if not offers.obstacle(offer)
+    }
+    wanted = {
+        frozenset(flight.pk for flight in option.flights if flight not in option.kept): option
+        for option in options
+    }
+    set_aside = [
+        flights
+        for flights, offer in standing.items()
+        if offer.made_by_kind in _CHOSEN_FOR_THEM and offer.is_held
+    ][:1]
+    chosen = list(dict.fromkeys([*set_aside, *wanted]))[: holds.MOST_ITINERARIES]
+    holds.lock_flights(
+        [
+            *(pk for each in options for pk in each.flight_ids),
+            *(pk for each in set_aside for pk in each),
+        ]
+    )
+    new = [wanted[flights].flight_ids for flights in chosen if flights not in standing]
+    made = offers.offer_itineraries(booking, new, actor=press.actor) if new else []
+    again = [standing[flights] for flights in chosen if flights in standing]
+    return again + made, any(flights not in wanted for flights in set_aside)

@@ -1,0 +1,78 @@
+"""Drawing the passenger's pages."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from rebooking import tokens
+from rebooking.core.errors import Refusal
+from rebooking.models import Offer
+from review import thread
+from review.models import LONGEST_MESSAGE, Conversation, Message
+from review.passenger import citations, letters, waiting
+from review.passenger.airline import Airline
+from review.passenger.choices import Choices
+from review.passenger.when import TimeOfDay
+
+
+@dataclass(frozen=True)
+class Item:
+    message: Message
+    cited: list[dict[str, Any]]
+    cards: list[tuple[Offer, str | None]]
+    """Each with its token, if it can be accepted."""
+    replaced: int
+    """How many more it came with, which are left out to keep a phone's page short."""
+
+
+def version(conversation_id: UUID) -> str:
+    return thread.version(conversation_id, ageing=waiting.GOOD_FOR)
+
+
+def show(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+    status = problem.status if (problem := context.get("problem")) else 200
+    template = f"review/passenger/{name}.html"
+    return render(request, template, {**context, "airline": Airline()}, status=status)
+
+
+def trip(
+    request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
+) -> HttpResponse:
+    # These first, so that a change meanwhile is neither missed nor taken as seen.
+    first = {"version": version(conversation_id), "unseen": letters.latest(conversation_id)}
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    booking, items = conversation.booking, _items(thread.entries(conversation))
+    context = {
+        **first,
+        "conversation": conversation,
+        "booking": booking,
+        "choices": Choices(booking),
+        "times_of_day": TimeOfDay.choices,
+        "will_mail": letters.can_reach(booking),
+        "wait": waiting.estimate(conversation),
+        "entries": items,
+        "has_live_cards": any(token for item in items for _, token in item.cards),
+        "refunds": booking.refund_requests.select_related("offer"),
+        "problem": problem,
+        "form_key": uuid4().hex,
+        "longest": LONGEST_MESSAGE,
+    }
+    is_partial = request.headers.get("HX-Request")
+    return show(request, "_update" if is_partial else "conversation", context)
+
+
+def _items(entries: list[thread.Entry]) -> list[Item]:
+    newest = {offer.kind: entry for entry in entries for offer in entry.offers}
+    items = []
+    for entry in entries:
+        cards = [
+            (offer, tokens.spell_out(offer))
+            for offer in entry.offers
+            if offer.state != Offer.State.WITHDRAWN or newest[offer.kind] is entry
+        ]
+        cited = citations.of(entry.message)
+        items.append(Item(entry.message, cited, cards, len(entry.offers) - len(cards)))
+    return items

@@ -1,0 +1,66 @@
+"""The buttons with which passengers serve themselves."""
+
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_http_methods
+
+from approvals import receipts
+from rebooking.core.actors import PASSENGER
+from rebooking.core.errors import Refusal
+from rebooking.core.forms import Form, Upload
+from review.models import Conversation
+from review.passenger import flights, money, pages
+from review.passenger.access import action, to_the_latest, with_pass
+from review.passenger.answers import Answer
+from review.passenger.when import TimeOfDay, When
+from review.rights.expenses import LONGEST_NOTE
+
+
+class FlightsForm(Form):
+    journey = forms.IntegerField(required=False)
+    day = forms.DateField(required=False, input_formats=["%Y-%m-%d"])
+    time_of_day = forms.ChoiceField(choices=TimeOfDay.choices, required=False)
+
+
+class ExpensesForm(Form):
+    amount = forms.CharField(max_length=40)
+    what_for = forms.CharField(max_length=LONGEST_NOTE)
+    receipt = Upload(largest=receipts.LARGEST)
+
+
+@action
+def find_flights(request: HttpRequest, conversation: Conversation) -> None:
+    form = FlightsForm(request.POST).values()
+    when = When(form["day"], form["time_of_day"])
+    _report(request, flights.find(conversation, when, form["journey"], actor=PASSENGER))
+
+
+@action
+def ask(request: HttpRequest, conversation: Conversation, what: str) -> None:
+    _report(request, money.ASKS[what](conversation, actor=PASSENGER))
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@with_pass
+def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    """A page of its own, since the conversation's refreshes would lose a chosen file."""
+    conversation, problem = get_object_or_404(Conversation, pk=conversation_id), None
+    if request.method == "POST":
+        try:
+            form = ExpensesForm(request.POST, request.FILES).values()
+            money.claim_expenses(conversation, **form, actor=PASSENGER)
+            return to_the_latest(conversation_id)
+        except Refusal as refusal:
+            problem = refusal
+    limits = {"largest": receipts.LARGEST, "longest": LONGEST_NOTE}
+    context = {"conversation": conversation, "problem": problem, **limits}
+    return pages.show(request, "expenses", context)
+
+
+def _report(request: HttpRequest, answer: Answer) -> None:
+    if answer.is_repeat:
+        messages.info(request, "Nothing has changed since our last update.")
