@@ -10,7 +10,7 @@ from approvals import forecast
 from approvals.models import RefundRequest
 from rebooking import entitlements, money_offers
 from rebooking.core import events
-from rebooking.core.errors import Invalid
+from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
 
@@ -22,20 +22,44 @@ _DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]{1,6})?")
 class Verdict:
     amount: Money | None = None
     blocked_by: str = ""
-    """A code for the log: `not_owed`, `amount`, `currency`, `ceiling` or `rejected_before`."""
+    """For the log: not_owed, needs_staff, amount, currency, ceiling or rejected_before."""
     why: str = ""
     finance_will_decide: bool = False
 
 
 def check_refund(turn: Turn, booking: Booking) -> Verdict:
-    due = entitlements.refund_due(booking)
-    if due is None:
-        return _log(turn, Verdict(None, "not_owed", "By the records, no refund is owed."))
-    return _log(turn, _against_limits(turn, booking, due.amount, Offer.Kind.REFUND))
+    if due := entitlements.refund_due(booking):
+        return _log(turn, _against_limits(turn, booking, due.amount, Offer.Kind.REFUND))
+    return _log(turn, _refused(money_offers.why_none(entitlements.of_booking(booking), "refund")))
+
+
+def check_compensation(turn: Turn, booking: Booking) -> Verdict:
+    rights = entitlements.of_booking(booking)
+    if not rights.compensation:
+        return _log(turn, _refused(money_offers.why_none(rights, "compensation")))
+    return _check_debts(turn, booking, rights.compensation, Offer.Kind.COMPENSATION)
+
+
+def check_care(turn: Turn, booking: Booking) -> Verdict:
+    rights = entitlements.of_booking(booking)
+    if not rights.care:
+        return _log(turn, _refused(money_offers.why_none(rights, "meal or hotel")))
+    return _check_debts(turn, booking, rights.care, Offer.Kind.VOUCHER)
 
 
 def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
     return _log(turn, _judge_goodwill(turn, booking, text, currency))
+
+
+def _check_debts(
+    turn: Turn, booking: Booking, debts: list[entitlements.Debt], kind: Offer.Kind
+) -> Verdict:
+    verdicts = [_log(turn, _against_limits(turn, booking, each.amount, kind)) for each in debts]
+    return max(verdicts, key=lambda verdict: verdict.finance_will_decide)
+
+
+def _refused(refusal: Refusal) -> Verdict:
+    return Verdict(None, refusal.code, str(refusal))
 
 
 def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:

@@ -5,7 +5,6 @@ from approvals.models import RefundRequest
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import Money
 from rebooking.models import Acceptance, Booking
-from rebooking.models.rights import CauseRuling
 
 
 def limit_of(approver: Staff) -> Money:
@@ -15,8 +14,8 @@ def limit_of(approver: Staff) -> Money:
 def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
     offer = refund.offer
     consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
-    made_it = approver.pk in (offer.made_by_id, offer.shown_by_id)
-    if made_it or consents.exists() or _ruled_on(refund, approver):
+    ruled = (ruling.made_by_id for ruling in evidence.rulings(refund))
+    if approver.pk in (offer.made_by_id, offer.shown_by_id, *ruled) or consents.exists():
         return "You had a hand in this request or its booking, so another approver must decide."
     limit, total = limit_of(approver), booking_total(refund.booking)
     if total.minor > limit.minor:
@@ -30,11 +29,6 @@ def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
     if approver.pk in signed and len(signed) < limits.approvers_needed(total.minor):
         return "You have approved this. It now needs a second, different approver."
     return ""
-
-
-def _ruled_on(refund: RefundRequest, approver: Staff) -> bool:
-    theirs = CauseRuling.objects.filter(made_by=approver, flight__segments__booking=refund.booking)
-    return theirs.exists() or refund.booking.rulings.filter(made_by=approver).exists()
 
 
 def booking_total(booking: Booking) -> Money:

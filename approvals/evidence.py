@@ -9,6 +9,7 @@ from approvals.models import Reason, RefundRequest
 from rebooking import entitlements, trips
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Segment
+from rebooking.models.rights import CauseRuling, Ruling
 
 _NO_DOUBT_IN_THESE = {
     Reason.OVER_THE_LINE,
@@ -77,6 +78,13 @@ def debt_behind(offer: Offer) -> entitlements.Debt | None:
     claim = entitlements.claim_of(offer)
     rights = entitlements.of_booking(offer.booking, but_for=offer)
     return rights.debt_behind(claim) if claim else None
+
+
+def rulings(refund: RefundRequest) -> list[CauseRuling | Ruling]:
+    """What staff have settled about the booking and its flights."""
+    flights = refund.booking.segments.values("flight")
+    causes = CauseRuling.objects.filter(flight__in=flights).select_related("made_by", "flight")
+    return [*causes, *refund.booking.rulings.select_related("made_by")]
 
 
 def exceeds_what_is_owed(refund: RefundRequest) -> bool:

@@ -16,6 +16,11 @@ from rebooking.models.rights import Claim, Head
 
 Kind, Ground = Offer.Kind, Offer.Ground
 
+_HEADS = {
+    "refund": [Head.REFUND],
+    "compensation": [Head.COMPENSATION, Head.DOWNGRADE],
+    "meal or hotel": [Head.MEAL, Head.HOTEL],
+}
 _CARE = {Head.MEAL: (Kind.VOUCHER, Ground.MEAL), Head.HOTEL: (Kind.VOUCHER, Ground.HOTEL)}
 
 
@@ -35,8 +40,7 @@ def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
     booking = Booking.lock(booking.pk)
     due = entitlements.refund_due(booking)
     if due is None:
-        rights = entitlements.of_booking(booking)
-        raise _not_owed(rights, "refund", Head.REFUND, because=rights.not_refunded_here)
+        raise why_none(entitlements.of_booking(booking), "refund")
     return offers.create(
         booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor, due.rule
     )
@@ -48,7 +52,7 @@ def offer_compensation(booking: Booking, *, note: str = "", actor: Actor) -> lis
     booking = Booking.lock(booking.pk)
     rights = entitlements.of_booking(booking)
     if not rights.compensation:
-        raise _not_owed(rights, "compensation", Head.COMPENSATION, Head.DOWNGRADE)
+        raise why_none(rights, "compensation")
     return [_offer_debt(booking, debt, note, actor) for debt in rights.compensation]
 
 
@@ -58,8 +62,20 @@ def offer_care(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]
     booking = Booking.lock(booking.pk)
     rights = entitlements.of_booking(booking)
     if not rights.care:
-        raise _not_owed(rights, "meal or hotel", Head.MEAL, Head.HOTEL)
+        raise why_none(rights, "meal or hotel")
     return [_offer_debt(booking, debt, note, actor) for debt in rights.care]
+
+
+def why_none(rights: entitlements.Rights, what: str) -> Refusal:
+    """Why there is no "refund", "compensation" or "meal or hotel" to offer."""
+    if questions := [str(each) for each in rights.questions if each.head in _HEADS[what]]:
+        return NeedsStaff(" ".join(questions))
+    message = f"By the records, no {what} is owed on this booking."
+    if what == "refund" and rights.not_refunded_here:
+        message = rights.not_refunded_here
+    elif what == "compensation" and rights.may_follow:
+        message = "No compensation is owed yet. It depends on how the trip ends."
+    return Refusal(message, code="not_owed")
 
 
 def withdraw_rivals(*, offer: Offer, actor: Actor, **_: Any) -> None:
@@ -121,15 +137,6 @@ def _offer_debt(booking: Booking, debt: entitlements.Debt, note: str, actor: Act
     offer = offers.create(booking, kind, ground, debt.amount, [], note, actor, debt.rule)
     Claim.objects.create(offer=offer, flight=debt.flight, head=debt.head, day=debt.day)
     return offer
-
-
-def _not_owed(rights: entitlements.Rights, what: str, *heads: Head, because: str = "") -> Refusal:
-    if questions := [str(each) for each in rights.questions if each.head in heads]:
-        return NeedsStaff(" ".join(questions))
-    if Head.COMPENSATION in heads and rights.may_follow:
-        because = "No compensation is owed yet. It depends on how the trip ends."
-    message = because or f"By the records, no {what} is owed on this booking."
-    return Refusal(message, code="not_owed")
 
 
 def _check_amount(booking: Booking, amount: Money) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 from django.utils.dateformat import format as date_format
 
 from approvals.models import RefundRequest
-from rebooking.core import times
+from rebooking.core import events, times
 from rebooking.core.actors import DESK
 from rebooking.models import Booking, Leg, Offer
 from review import conversations, handover, transcript
-from review.models import Handover, Message
+from review.models import Conversation, Handover, Message
 
 State = RefundRequest.State
 
@@ -31,11 +31,18 @@ def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
 def report_refund(*, refund: RefundRequest, **_: Any) -> None:
     if refund.state == State.REJECTED:
         _report_rejection(refund)
+    elif refund.state == State.IN_VETO_WINDOW and refund.offer.acceptance.how == "by_law":
+        return  # They made no request, and have just been told of this one.
     elif refund.state == State.PAID and refund.kind == Offer.Kind.VOUCHER:
-        expiry = date_format(refund.voucher.expires_on, "j F Y")
-        post(refund.booking, f"Your voucher for {refund.amount} is ready. Use it by {expiry}.")
+        _report_voucher(refund)
     elif refund.state in _REFUND_NOTICES:
         post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
+
+
+def _report_voucher(refund: RefundRequest) -> None:
+    expiry = date_format(refund.voucher.expires_on, "j F Y")
+    what = refund.what.lower()
+    post(refund.booking, f"Your {what} for {refund.amount} is ready. Use it by {expiry}.")
 
 
 def _report_rejection(refund: RefundRequest) -> None:
@@ -68,3 +75,20 @@ def post(booking: Booking, text: str) -> Message:
     return transcript.append(
         conversation, Message.Role.NOTICE, text, event="notice.posted", actor=DESK
     )
+
+
+def post_to_all(texts: dict[int, str]) -> None:
+    """A notice for each booking, by id, in few queries. The caller holds their locks.
+
+    News of a trip opens its conversation, or opens it again.
+    """
+    known = list(Conversation.objects.filter(booking__in=texts))
+    closed = [each for each in known if each.state == Conversation.State.CLOSED]
+    new = Conversation.objects.bulk_create(
+        Conversation(booking_id=pk) for pk in sorted(texts.keys() - {c.booking_id for c in known})
+    )
+    reopened = Conversation.objects.filter(pk__in=[each.pk for each in closed])
+    reopened.update(state=Conversation.State.WITH_PASSENGER)
+    events.record_many("conversation.opened", ((each, {}) for each in new), actor=DESK)
+    events.record_many("conversation.reopened", ((each, {}) for each in closed), actor=DESK)
+    transcript.append_notices({each: texts[each.booking_id] for each in known + new}, actor=DESK)

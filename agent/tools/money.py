@@ -27,8 +27,13 @@ class MoneyTool(Tool):
         }
         return "\n".join(f"{name}: {line}" for name, line in lines.items())
 
-    def blocked(self, verdict: guardian.Verdict) -> Facts:
+    def blocked(self, turn: Turn, verdict: guardian.Verdict) -> Facts:
         """Returned, not raised, so that the guardian's event is kept."""
+        if verdict.blocked_by == money_offers.NeedsStaff.code:
+            reason = Handover.Reason.RIGHTS
+            written = notes.by_code(turn, reason, cause=verdict.why, uncertain="What is owed.")
+            turns.hand_over(turn, reason, written)
+            return {"handed_over": True}
         return {"error": verdict.why, "spec": brief.cite(self.spec)}
 
 
@@ -42,11 +47,42 @@ class OfferRefund(MoneyTool):
             raise Refusal("This reply already carries the refund.")
         verdict = guardian.check_refund(turn, booking)
         if verdict.blocked_by:
-            return self.blocked(verdict)
+            return self.blocked(turn, verdict)
         offer = money_offers.offer_refund(
             booking, note=self.note(turn), actor=turns.actor_for(turn)
         )
         return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
+
+
+class OfferCompensation(MoneyTool):
+    """Put a card with your reply for the compensation that the law gives. The desk works it out."""
+
+    name = "offer_compensation"
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        if turn.offers.filter(kind=Offer.Kind.COMPENSATION).exists():
+            raise Refusal("This reply already carries a payment.")
+        verdict = guardian.check_compensation(turn, booking)
+        if verdict.blocked_by:
+            return self.blocked(turn, verdict)
+        actor = turns.actor_for(turn)
+        made = money_offers.offer_compensation(booking, note=self.note(turn), actor=actor)
+        return {**attach(turn, made), "finance_will_decide": verdict.finance_will_decide}
+
+
+class OfferCare(MoneyTool):
+    """Put cards with your reply for the meal and hotel vouchers that are owed while they wait."""
+
+    name = "offer_care"
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        if turn.offers.filter(kind=Offer.Kind.VOUCHER).exists():
+            raise Refusal("This reply already carries a voucher.")
+        verdict = guardian.check_care(turn, booking)
+        if verdict.blocked_by:
+            return self.blocked(turn, verdict)
+        made = money_offers.offer_care(booking, note=self.note(turn), actor=turns.actor_for(turn))
+        return {**attach(turn, made), "finance_will_decide": verdict.finance_will_decide}
 
 
 class OfferGoodwill(MoneyTool):
@@ -70,7 +106,7 @@ class OfferGoodwill(MoneyTool):
             turns.hand_over(turn, reason, notes.by_code(turn, reason, cause=cause, uncertain=doubt))
             return {"handed_over": True}
         if verdict.blocked_by or verdict.amount is None:
-            return self.blocked(verdict)
+            return self.blocked(turn, verdict)
         actor = turns.actor_for(turn)
         offer = money_offers.offer_goodwill(
             booking, verdict.amount, note=self.note(turn), actor=actor

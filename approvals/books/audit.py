@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
-from django.db.models import F, Sum
+from django.db.models import F, Min, Sum
 from django.db.models.functions import TruncMonth
 
 from approvals import caps
@@ -22,7 +22,7 @@ from approvals.replay import Spend, Tally
 from rebooking.core.models import ActorKind, Countdown, Event
 from rebooking.core.money import Money
 from rebooking.core.policy import HIGHEST_LINE_CENTS
-from rebooking.models import Offer
+from rebooking.models import Acceptance, Offer
 
 State = RefundRequest.State
 
@@ -39,6 +39,7 @@ def problems() -> Iterator[str]:
     yield from decisions.problems()
     yield from _Payouts(decisions).problems()
     yield from _voucher_problems()
+    yield from _rights_problems()
     yield from _journal_problems()
 
 
@@ -167,6 +168,24 @@ def _voucher_problems() -> Iterator[str]:
     let_go = Payout.objects.filter(request__kind=Offer.Kind.VOUCHER).exclude(sent_at=None)
     for voucher in Voucher.objects.exclude(request__in=let_go.values("request")):
         yield f"Request {voucher.request_id} has a {voucher} that no payout issued."
+
+
+def _rights_problems() -> Iterator[str]:
+    by_law = RefundRequest.objects.filter(offer__acceptance__channel=Acceptance.Channel.LAW)
+    logged = _logged("offer.accepted_by_law")
+    told = Event.objects.filter(kind="trip.passenger_told").values_list("booking_id")
+    first_told = dict(told.order_by().annotate(Min("id")))
+    for refund in by_law.select_related("offer__acceptance").iterator():
+        raised = logged.get(refund.offer.acceptance.pk)
+        if refund.kind != Offer.Kind.REFUND or refund.offer.ground != Offer.Ground.DISRUPTION:
+            yield f"Request {refund.pk} has no consent, and is not a refund that the law requires."
+        elif raised is None or first_told.get(refund.booking_id, raised.pk) >= raised.pk:
+            yield f"Request {refund.pk} was raised by law, but the log has no notice before it."
+    unread = Payout.objects.filter(
+        decision=None, request__offer__ground=Offer.Ground.EXPENSES, request__offer__made_by=None
+    )
+    for payout in unread:
+        yield f"Payout {payout.pk}, for request {payout.request_id}, repays an unread receipt."
 
 
 def _journal_problems() -> Iterator[str]:

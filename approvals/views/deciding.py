@@ -157,6 +157,7 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
         "booking": refund.booking,
         "segments": evidence.segments(refund) or refund.booking.current_segments(),
         "recomputed": evidence.recomputed(refund),
+        "rulings": evidence.rulings(refund),
         "returned": evidence.returned(refund),
         "total": total,
         "owed_in_full": evidence.is_owed_in_full(refund),

@@ -87,7 +87,7 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
             owed.append((finding.rule, is_automatic))
         elif finding.owed is None:
             rights.questions.append(_question(Head.REFUND, finding, history, records))
-        if finding.owed is not False:
+        if finding.owed is not False or _may_be_rebooked(history, records):
             rights.breaks.append(refunds.break_in(history))
             rights.is_disrupted = True
     if not owed:
@@ -96,6 +96,12 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
     paid = sum(segment.price_minor for segment in ahead) * len(records.passengers[booking.pk])
     if paid and not rights.not_refunded_here:
         rights.refund = RefundDue(ahead, Money(paid, booking.currency), *owed[0])
+
+
+def _may_be_rebooked(history: History, records: Records) -> bool:
+    moved = [each.pk for each in history.current if each not in history.agreed]
+    journeys = trips.journeys(history.current, records.transfers, moved=moved)
+    return any(journey.is_broken for journey in journeys)
 
 
 def _add_compensation(

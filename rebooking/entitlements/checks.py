@@ -48,13 +48,15 @@ def why_not_automatic(offer: Offer) -> str:
     is_the_refund = offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION
     if not (is_the_refund and due and due.is_automatic and due.amount == offer.amount):
         return "The law does not make this automatic."
-    told = booking.breakages.filter(flight__in=[each.flight for each in due.segments])
+    told = booking.breakages.filter(stands=True, flight__in=[each.flight for each in due.segments])
     if go_live is None or not told.filter(day__gte=go_live).exists():
         return "The disruption came before the go-live date."
     if not told.filter(told_at__isnull=False, refund_at__lte=now).exists():
         return "The passenger has not had a notice and time to choose."
     if any(each.flight.has_left for each in due.segments):
         return "The passenger may have flown."
+    if not due.segments[0].flight.is_cancelled:
+        return "The passenger may yet fly."
     others = booking.offers.exclude(pk=offer.pk)
     if others.filter(state__in=Offer.LIVE, expires_at__gt=now).exists():
         return "The passenger holds an offer."

@@ -47,10 +47,11 @@ def judge(history: History, records: Records) -> tuple[Finding, bool]:
 def break_in(history: History) -> Break:
     culprit = histories.culprits(history.since(history.agreed))[0]
     trouble = _trouble(history)
-    is_moved = trouble == Trouble.MOVED
-    segment = history.lost[0] if history.lost else history.current[0] if is_moved else culprit
-    arrives = None if history.lost else history.current[-1].flight.estimated_arrives
-    return Break(trouble, segment, histories.made_known(culprit), arrives)
+    if trouble == Trouble.MOVED:
+        new = next((each for each in history.current if each not in history.agreed), culprit)
+        return Break(trouble, new, new.booking.changed_at)
+    segment = history.lost[0] if history.lost else culprit
+    return Break(trouble, segment, histories.made_known(culprit))
 
 
 def _trouble(history: History) -> Trouble:

@@ -64,7 +64,6 @@ class Break:
     trouble: str
     segment: Segment
     began_at: datetime
-    arrives: datetime | None
 
 
 @dataclass

@@ -82,7 +82,7 @@ class Breakage(models.Model):
     trouble = models.CharField(max_length=24)
     began_at = models.DateTimeField(help_text="When the airline made it known.")
     day = models.DateField(help_text="That day or the flight's, whichever came first.")
-    is_untold = models.BooleanField(default=True, help_text="It stands, and has had no notice.")
+    stands = models.BooleanField(default=True)
     told_at = models.DateTimeField(null=True)
     refund_at = models.DateTimeField(null=True, help_text="When to try an automatic refund.")
 
@@ -91,7 +91,9 @@ class Breakage(models.Model):
             models.UniqueConstraint(fields=["booking", "flight", "trouble"], name="broken_once")
         ]
         indexes = [
-            models.Index(fields=["day"], condition=Q(is_untold=True), name="untold_breakages"),
+            models.Index(
+                fields=["day"], condition=Q(stands=True, told_at=None), name="untold_breakages"
+            ),
             models.Index(fields=["refund_at"], name="automatic_refunds_due"),
         ]
 
@@ -113,7 +115,7 @@ class Bookmark(models.Model):
 
     name = models.CharField(max_length=40, primary_key=True)
     changed_at = models.DateTimeField()
-    last_id = models.PositiveBigIntegerField()
+    last_id = models.PositiveBigIntegerField(null=True, help_text="None once that moment is read.")
 
     def __str__(self) -> str:
         return self.name

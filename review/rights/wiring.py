@@ -1,6 +1,10 @@
 from rebooking import money_offers
+from rebooking.core import work
 from rebooking.signals import offer_accepted
+from review.rights import automatic, breakages, finding
 
 
 def connect() -> None:
+    work.register_sweeps(finding.read_the_news, breakages.recheck_some, automatic.raise_due)
+    work.register_chores(finding.read_again, finding.queue_the_untold)
     offer_accepted.connect(money_offers.withdraw_rivals)

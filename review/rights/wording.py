@@ -1,0 +1,48 @@
+"""Notices of a broken trip, filled from records."""
+
+from rebooking.core import times
+from rebooking.core.money import Money
+from rebooking.entitlements import Break, Rights
+from rebooking.trips import Trouble
+
+_STATUS: dict[str, str] = {
+    Trouble.CANCELLED: "Your flight {flight} is cancelled.",
+    Trouble.DENIED_BOARDING: "You were denied boarding on {flight}.",
+    Trouble.MISSED_CONNECTION: "You can no longer make your connection to {flight}.",
+    Trouble.DELAYED: "Your flight {flight} is delayed, and is now due in on {arrives}.",
+    Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
+    Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
+}
+_IF_SILENT = (
+    "If you choose nothing, we will refund all the flights left on this booking and take you off "
+    "them."
+)
+
+
+def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
+    """The status, then the right to a refund, and only then anything else."""
+    sentences = [*map(_status, breaks), rights.refund_right]
+    if rights.refund:
+        sentences.append(f"That is {rights.refund.amount}.")
+    sentences.append("You can choose other flights here, at no cost.")
+    if rights.compensation or rights.care:
+        sentences.append("This page shows what else you are owed.")
+    return " ".join(filter(None, [*sentences, _IF_SILENT if is_automatic else ""]))
+
+
+def raised_by_law(amount: Money) -> str:
+    return (
+        f"Your flight was cancelled and you have not chosen another, so we are refunding {amount} "
+        "to the way that you paid, as US law requires. If you still want to travel, press Withdraw "
+        "before it is paid."
+    )
+
+
+def _status(found: Break) -> str:
+    flight = found.segment.flight
+    route = f"from {flight.origin} to {flight.destination}"
+    return _STATUS[found.trouble].format(
+        flight=f"{flight.code} {route} on {times.day(flight.date)}",
+        departs=times.moment(flight.local_departs),
+        arrives=times.moment(flight.local_arrives),
+    )
