@@ -29,7 +29,7 @@ class Verdict:
 
 def check_refund(turn: Turn, booking: Booking) -> Verdict:
     if due := entitlements.refund_due(booking):
-        return _log(turn, _against_limits(turn, booking, due.amount, Offer.Kind.REFUND))
+        return check_sum(turn, booking, due.amount, Offer.Kind.REFUND)
     return _log(turn, _refused(money_offers.why_none(entitlements.of_booking(booking), "refund")))
 
 
@@ -47,6 +47,11 @@ def check_care(turn: Turn, booking: Booking) -> Verdict:
     return _check_debts(turn, booking, rights.care, Offer.Kind.VOUCHER)
 
 
+def check_sum(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+    """For a sum that code has worked out."""
+    return _log(turn, _against_limits(turn, booking, amount, kind))
+
+
 def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
     return _log(turn, _judge_goodwill(turn, booking, text, currency))
 
@@ -54,7 +59,7 @@ def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Ve
 def _check_debts(
     turn: Turn, booking: Booking, debts: list[entitlements.Debt], kind: Offer.Kind
 ) -> Verdict:
-    verdicts = [_log(turn, _against_limits(turn, booking, each.amount, kind)) for each in debts]
+    verdicts = [check_sum(turn, booking, each.amount, kind) for each in debts]
     return max(verdicts, key=lambda verdict: verdict.finance_will_decide)
 
 

@@ -2,7 +2,7 @@
 
 from approvals import evidence, limits, rates
 from approvals.models import RefundRequest
-from rebooking.core.models import Role, Staff
+from rebooking.core.models import ActorKind, Event, Role, Staff
 from rebooking.core.money import Money
 from rebooking.models import Acceptance, Booking
 
@@ -12,10 +12,7 @@ def limit_of(approver: Staff) -> Money:
 
 
 def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
-    offer = refund.offer
-    consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
-    ruled = (ruling.made_by_id for ruling in evidence.rulings(refund))
-    if approver.pk in (offer.made_by_id, offer.shown_by_id, *ruled) or consents.exists():
+    if _had_a_hand_in(refund, approver):
         return "You had a hand in this request or its booking, so another approver must decide."
     limit, total = limit_of(approver), booking_total(refund.booking)
     if total.minor > limit.minor:
@@ -29,6 +26,20 @@ def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
     if approver.pk in signed and len(signed) < limits.approvers_needed(total.minor):
         return "You have approved this. It now needs a second, different approver."
     return ""
+
+
+def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
+    offer = refund.offer
+    ruled = (ruling.made_by_id for ruling in evidence.rulings(refund))
+    consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
+    uploads = Event.objects.filter(
+        booking_id=refund.booking_id,
+        kind__in=("booking.received", "booking.updated_by_the_airline"),
+        actor_kind=ActorKind.STAFF,
+        actor_name=approver.username,
+    )
+    made_it = approver.pk in (offer.made_by_id, offer.shown_by_id, *ruled)
+    return made_it or consents.exists() or uploads.exists()
 
 
 def booking_total(booking: Booking) -> Money:

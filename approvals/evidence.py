@@ -45,10 +45,10 @@ def counted(booking: Booking) -> list[RefundRequest]:
 
 
 def refunded_before(refund: RefundRequest) -> Money:
-    """Earlier refunds from the same payment, paid or on their way."""
+    """Earlier refunds from the same payment: paid, on their way, or made elsewhere."""
     earlier = (each for each in counted(refund.booking) if each.pk < refund.pk)
     total = sum(each.amount_minor for each in earlier if each.kind == Offer.Kind.REFUND)
-    return Money(total, refund.currency)
+    return Money(total + _refunded_elsewhere(refund.booking), refund.currency)
 
 
 def returned(refund: RefundRequest) -> Money:
@@ -133,6 +133,15 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
         and not any(segment.flight.has_left for segment in segments(refund))
         and all(question.answered_at for question in refund.questions.all())
     )
+
+
+def _refunded_elsewhere(booking: Booking) -> int:
+    """The airline may only be repeating what the desk refunded, which has been counted."""
+    state = Segment.State.REFUNDED_ELSEWHERE
+    if not (elsewhere := {each for each in booking.segments.all() if each.state == state}):
+        return 0
+    elsewhere.difference_update(*(each.offer.segments.all() for each in counted(booking)))
+    return sum(segment.price_minor for segment in elsewhere) * len(booking.passengers.all())
 
 
 def _what_became_of(segment: Segment, refund: RefundRequest) -> str:

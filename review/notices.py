@@ -77,18 +77,11 @@ def post(booking: Booking, text: str) -> Message:
     )
 
 
-def post_to_all(texts: dict[int, str]) -> None:
-    """A notice for each booking, by id, in few queries. The caller holds their locks.
-
-    News of a trip opens its conversation, or opens it again.
-    """
-    known = list(Conversation.objects.filter(booking__in=texts))
-    closed = [each for each in known if each.state == Conversation.State.CLOSED]
-    new = Conversation.objects.bulk_create(
-        Conversation(booking_id=pk) for pk in sorted(texts.keys() - {c.booking_id for c in known})
-    )
+def post_to_all(texts: dict[Booking, str]) -> None:
+    """News of each booking's trip, which reopens its conversation. The caller holds their locks."""
+    theirs = transcript.conversations_of(texts, actor=DESK)
+    closed = [each for each in theirs.values() if each.state == Conversation.State.CLOSED]
     reopened = Conversation.objects.filter(pk__in=[each.pk for each in closed])
     reopened.update(state=Conversation.State.WITH_PASSENGER)
-    events.record_many("conversation.opened", ((each, {}) for each in new), actor=DESK)
     events.record_many("conversation.reopened", ((each, {}) for each in closed), actor=DESK)
-    transcript.append_notices({each: texts[each.booking_id] for each in known + new}, actor=DESK)
+    transcript.append_notices({theirs[each.pk]: texts[each] for each in texts}, actor=DESK)

@@ -57,12 +57,16 @@ def position(refund: RefundRequest) -> Counter[str]:
     balances: Counter[str] = Counter(
         {paid_from if refund.state == State.PAID else Account.PAYABLE: -amount}
     )
-    if refund.kind == Offer.Kind.REFUND:
+    if refund.kind == Offer.Kind.REFUND or (is_voucher and _is_in_place_of_flights(refund)):
         balances[Account.FARE] = amount - refund.taxes_minor - refund.extras_minor
         balances[Account.TAX], balances[Account.EXTRAS] = refund.taxes_minor, refund.extras_minor
     else:
         balances[Account.VOUCHERS if is_voucher else Account.COMPENSATION] = amount
     return balances
+
+
+def _is_in_place_of_flights(refund: RefundRequest) -> bool:
+    return refund.offer.ground == Offer.Ground.FARE_RULES
 
 
 def _first_open_day() -> date:

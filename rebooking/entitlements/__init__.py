@@ -10,6 +10,7 @@ from rebooking.entitlements.assessing import (
     refund_due,
     refund_periods,
     refund_right,
+    refund_rights,
 )
 from rebooking.entitlements.checks import claim_of, obstacle, release, why_not_automatic
 from rebooking.entitlements.refunds import fares_paid, why_not_refundable
@@ -31,6 +32,7 @@ __all__ = [
     "refund_due",
     "refund_periods",
     "refund_right",
+    "refund_rights",
     "release",
     "settle",
     "settle_cause",

@@ -32,11 +32,17 @@ def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:
 
 def refund_due(booking: Booking) -> RefundDue | None:
     """What was paid for the rest of the trip, if it is owed and is the desk's to pay."""
-    return _refund_alone(booking).refund
+    return _refund_alone(booking, Records([booking])).refund
 
 
 def refund_right(booking: Booking) -> str:
-    return _refund_alone(booking).refund_right
+    return refund_rights([booking])[booking.pk]
+
+
+def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
+    """By booking id, what to tell each passenger before offering anything else."""
+    records = Records(bookings)
+    return {pk: _refund_alone(each, records).refund_right for pk, each in records.bookings.items()}
 
 
 def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
@@ -54,8 +60,8 @@ def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period
     return [period for case in cases for period in law.refund_periods(case)]
 
 
-def _refund_alone(booking: Booking) -> Rights:
-    rights, records = Rights(), Records([booking])
+def _refund_alone(booking: Booking, records: Records) -> Rights:
+    rights = Rights()
     _add_refund(rights, booking, _touched(booking, records), records)
     return rights
 

@@ -81,7 +81,12 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
                 ("changed_at", models.DateTimeField()),
-                ("last_id", models.PositiveBigIntegerField()),
+                (
+                    "last_id",
+                    models.PositiveBigIntegerField(
+                        help_text="None once that moment is read.", null=True
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -733,12 +738,7 @@ class Migration(migrations.Migration):
                     "day",
                     models.DateField(help_text="That day or the flight's, whichever came first."),
                 ),
-                (
-                    "is_untold",
-                    models.BooleanField(
-                        default=True, help_text="It stands, and has had no notice."
-                    ),
-                ),
+                ("stands", models.BooleanField(default=True)),
                 ("told_at", models.DateTimeField(null=True)),
                 (
                     "refund_at",
@@ -764,7 +764,7 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(
-                        condition=models.Q(("is_untold", True)),
+                        condition=models.Q(("stands", True), ("told_at", None)),
                         fields=["day"],
                         name="untold_breakages",
                     ),

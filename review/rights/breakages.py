@@ -97,19 +97,19 @@ def _tell(untold: Found, rights: dict[int, Rights]) -> None:
         if each.day >= go_live or talking_since.get(each.booking_id, now) < each.began_at <= now
     ]
     _alert_leads([each for each in told if rights[each.booking_id].questions], rights)
-    by_booking: dict[int, list[Breakage]] = {}
+    by_booking: dict[Booking, list[Breakage]] = {}
     for breakage in told:
-        by_booking.setdefault(breakage.booking_id, []).append(breakage)
+        by_booking.setdefault(untold[breakage].segment.booking, []).append(breakage)
         breakage.told_at = now
         if automatic.may_follow(breakage, rights[breakage.booking_id]):
             breakage.refund_at = automatic.earliest(breakage, untold[breakage], time_to_choose)
     texts = {
-        pk: wording.notice(
+        booking: wording.notice(
             [untold[each] for each in theirs],
-            rights[pk],
+            rights[booking.pk],
             is_automatic=any(each.refund_at and each.day >= go_live for each in theirs),
         )
-        for pk, theirs in by_booking.items()
+        for booking, theirs in by_booking.items()
     }
     bulk.update(told, ["told_at", "refund_at"])
     events.record_many("trip.passenger_told", ((each, {}) for each in told), actor=DESK)

@@ -7,6 +7,7 @@ import pytest
 from approvals.books import audit
 from approvals.models import RefundRequest
 from rebooking import door, money_offers
+from rebooking.core import triggers
 from rebooking.core.errors import Refusal
 from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Breakage
@@ -175,6 +176,7 @@ class TestTheDoor:
 
 def test_the_audit_finds_money_taken_by_law_without_grounds(desk):
     refund, goodwill = desk.refund(), desk.goodwill(desk.booking(), "10")
+    triggers.drop()
     Acceptance.objects.update(channel="law", token=None)
     assert list(audit.problems()) == [
         f"Request {refund.pk} was raised by law, but the log has no notice before it.",
