@@ -25,6 +25,13 @@ class Airport:
         return self.country in _UNITED_STATES
 
 
+# They appear in the BTS's older files.
+_CLOSED = (
+    Airport("ISN", "Williston", "US", "America/Chicago"),
+    Airport("PFN", "Panama City", "US", "America/Chicago"),
+)
+
+
 def airport(code: str) -> Airport:
     try:
         return _airports()[code.strip().upper()]
@@ -34,7 +41,7 @@ def airport(code: str) -> Airport:
 
 @cache
 def _airports() -> dict[str, Airport]:
-    return {
+    return {each.code: each for each in _CLOSED} | {
         code: Airport(code, row["city"] or row["name"], row["country"], row["tz"])
         for code, row in airportsdata.load("IATA").items()
     }

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.airports import airport
@@ -14,6 +15,7 @@ from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Space, lock
+from rebooking.core.models import Role
 from rebooking.models import Flight
 
 MOST_SEATS = 100_000
@@ -133,10 +135,8 @@ def save_report(report: FlightReport, *, actor: Actor) -> tuple[Flight, bool]:
 @transaction.atomic
 def save_reports(reports: Sequence[FlightReport], *, actor: Actor) -> Changes:
     """Save checked reports, each of a different flight."""
-    identities = [report.identity for report in reports]
-    lock(Space.NAME, *(f"flight {each}" for each in identities))
-    # Only a holder of its name writes a flight. Its own lock is for those who give out its seats.
-    changes = compare(reports)
+    _lock_names(report.identity for report in reports)
+    changes = _compare(reports)
     lock(Space.FLIGHT, *(flight.pk for flight, _ in changes.changed))
 
     bulk.insert(changes.added)
@@ -154,14 +154,34 @@ def save_reports(reports: Sequence[FlightReport], *, actor: Actor) -> Changes:
     return changes
 
 
-def compare(reports: Sequence[FlightReport]) -> Changes:
-    """Work out what the reports would do, and save nothing."""
+def uncounted() -> QuerySet[Flight]:
+    """Flights that could take passengers, if the desk were told how many."""
+    to_come = Flight.objects.filter(seats_counted=False, estimated_departs__gt=timezone.now())
+    return to_come.exclude(status=Flight.Status.CANCELLED)
+
+
+@transaction.atomic
+def count_seats(seats: int, *, actor: Actor) -> int:
+    """Give each of the `uncounted` flights so many free seats, and say how many there were."""
+    actor.require(Role.ADMIN, Role.LEAD)
+    wanted = set(uncounted().values_list(*IDENTITY))
+    _lock_names(wanted)
+    now, flights = timezone.now(), [each for each in uncounted() if identity(each) in wanted]
+    for flight in flights:
+        flight.seats_free, flight.seats_counted, flight.updated_at = seats, True, now
+    bulk.update(flights, ["seats_free", "seats_counted", "updated_at"])
+    changed = ((each, {"status": each.status, "fields": ["seats_free"]}) for each in flights)
+    events.record_many("flight.changed", changed, actor=actor)
+    return len(flights)
+
+
+def _compare(reports: Sequence[FlightReport]) -> Changes:
     identities = [report.identity for report in reports]
     known, changes = find(identities), Changes()
     for report, key in zip(reports, identities, strict=True):
         if (flight := known.get(key)) is None:
             changes.added.append(_new_flight(report))
-        elif names := _amend(flight, report):
+        elif names := amend(flight, report):
             changes.changed.append((flight, names))
         else:
             changes.unchanged.append(flight)
@@ -172,11 +192,23 @@ def find(identities: Iterable[Identity]) -> dict[Identity, Flight]:
     found = {}
     # Sorted, a batch names few carriers and numbers, so little is read that was not asked for.
     for batch in bulk.batches(sorted(set(identities)), 2_000):
-        columns = zip(IDENTITY, zip(*batch, strict=True), strict=True)
-        near = Flight.objects.filter(**{f"{name}__in": set(values) for name, values in columns})
+        carriers, numbers, _, days = map(set, zip(*batch, strict=True))
+        near = Flight.objects.filter(
+            carrier__in=carriers, number__in=numbers, date__range=(min(days), max(days))
+        )
         wanted = set(batch)
         found.update({key: flight for flight in near if (key := identity(flight)) in wanted})
     return found
+
+
+def describe(flight: Identity) -> str:
+    carrier, number, origin, day = flight
+    return f"{carrier} {number} from {origin} on {day}"
+
+
+def _lock_names(identities: Iterable[Identity]) -> None:
+    """Only the holder of its name writes a flight. Its own lock is for those who seat people."""
+    lock(Space.NAME, *(f"flight {each}" for each in identities))
 
 
 def _new_flight(report: FlightReport) -> Flight:
@@ -188,9 +220,13 @@ def _new_flight(report: FlightReport) -> Flight:
     return flight
 
 
-def _amend(flight: Flight, report: FlightReport) -> list[str]:
+def amend(flight: Flight, report: FlightReport) -> list[str]:
+    """Change the flight in memory only, and name the fields that changed."""
     fields = report.as_fields(flight)
-    if report.announced_at is None and _must_be_announced(flight, fields):
+    # A row that was exported and then edited still has the time of the announcement before.
+    cancels = fields["status"] == Flight.Status.CANCELLED
+    untold = report.announced_at is None or (cancels and report.announced_at == flight.announced_at)
+    if untold and _must_be_announced(flight, fields):
         fields["announced_at"] = timezone.now()
     names = [name for name in _REPORTED if getattr(flight, name) != fields[name]]
     for name in names:

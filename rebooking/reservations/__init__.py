@@ -1,5 +1,6 @@
 """A booking as the reservation system reports it. Whatever is None stays as the desk knows it."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,11 @@ MOST_PASSENGERS = 99
 MOST_SEGMENTS = 16
 MOST_TIER = 99
 REPORTED_STATES = (Segment.State.ACTIVE, Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
+
+
+def tidy(text: str) -> str:
+    """With single spaces, and each accented letter as one character."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 class ReportedPassenger(NamedTuple):

@@ -8,15 +8,15 @@ from functools import lru_cache
 from rebooking.core import bulk
 from rebooking.core.errors import Stale
 from rebooking.models import Booking, Passenger, Segment
-from rebooking.reservations import BookingReport, ReportedPassenger
-from rebooking.reservations.segments import SegmentChanges, amend, compare_segments
+from rebooking.reservations import BookingReport, ReportedPassenger, tidy
+from rebooking.reservations.segments import REFUNDED, SegmentChanges, amend, compare_segments
 from rebooking.verification import name_key
 
 DETAILS = (
     *("email", "currency", "payment_reference", "payment_method"),
     *("fare_family", "paid_through_agency", "charged_back"),
 )
-_PAID_FOR = (*Segment.CURRENT, Segment.State.GIVEN_UP, Segment.State.REFUNDED_ELSEWHERE)
+_SAME_NAMES = dict.fromkeys(("first_name", "last_name", "last_name_key"))
 _name_key = lru_cache(10_000)(name_key)
 
 
@@ -79,13 +79,13 @@ def compare(report: BookingReport, copy: Copy | None) -> Update:
             f"{report.version} is late. Nothing changed."
         )
     same_currency = booking.currency == report.currency
-    cost_before = _cost(len(copy.passengers), copy.segments) if same_currency else 0
+    cost_before = _cost(report, len(copy.passengers), copy.segments) if same_currency else 0
     segments = compare_segments(report.segments, copy.segments, copy.replaced, same_currency)
     update = Update(booking, is_new, segments)
     _compare_party([ReportedPassenger(*each) for each in report.passengers], copy, update)
 
     # Unless told what was paid, take the most that the trip has ever been said to cost.
-    cost = _cost(len(report.passengers), [*copy.segments, *segments.added])
+    cost = _cost(report, len(report.passengers), [*copy.segments, *segments.added])
     paid = booking.paid_minor if same_currency else 0
     if report.paid or cost > cost_before:
         paid = report.paid.minor if report.paid else max(cost, paid)
@@ -104,15 +104,25 @@ def compare(report: BookingReport, copy: Copy | None) -> Update:
 def _compare_party(party: list[ReportedPassenger], copy: Copy, update: Update) -> None:
     named = defaultdict(list)
     for passenger in copy.passengers:
-        named[passenger.first_name, passenger.last_name].append(passenger)
-    known = [named[each[:2]].pop(0) if named[each[:2]] else None for each in party]
-    update.left = [passenger for namesakes in named.values() for passenger in namesakes]
+        named[tidy(passenger.first_name), tidy(passenger.last_name)].append(passenger)
+    namesakes = (named[tidy(each.first_name), tidy(each.last_name)] for each in party)
+    known = [each.pop(0) if each else None for each in namesakes]
+    update.left = [passenger for each in named.values() for passenger in each]
     for reported, match in zip(party, known, strict=True):
         # A new name in the place of an old one is a correction, which keeps their needs.
         passenger = match or (update.left.pop(0) if update.left else Passenger())
-        if amend(passenger, {**reported._asdict(), "last_name_key": _name_key(reported.last_name)}):
+        facts = {**reported._asdict(), "last_name_key": _name_key(reported.last_name)}
+        if amend(passenger, facts | _SAME_NAMES if match else facts):
             (update.amended if passenger.pk else update.joined).append(passenger)
 
 
-def _cost(party_size: int, segments: list[Segment]) -> int:
-    return party_size * sum(each.price_minor for each in segments if each.state in _PAID_FOR)
+def _cost(report: BookingReport, party_size: int, segments: list[Segment]) -> int:
+    """A refunded flight counts only while it is listed, or its successor would count on top."""
+    if not segments:
+        return 0
+    listed = {each.flight.pk for each in report.segments if each.state != Segment.State.MOVED}
+    return party_size * sum(
+        each.price_minor
+        for each in segments
+        if each.state in Segment.CURRENT or (each.state in REFUNDED and each.flight_id in listed)
+    )

@@ -16,8 +16,7 @@ from rebooking.reservations import ReportedSegment, moves
 
 State = Segment.State
 AMENDABLE = (*Segment.PRICE_PARTS, "state", "cabin", "flown", "denied_boarding")
-
-_REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
+REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
 
 
@@ -112,14 +111,14 @@ def _closed(
     superseded = {
         flight
         for each in known
-        if each.state in _REFUNDED
+        if each.state in REFUNDED
         or (each.state in Segment.CURRENT and each.flight_id not in moving)
         for flight in earlier[each.pk]
     }
     return {
         each.flight_id: each
         for each in known
-        if each.state in _REFUNDED
+        if each.state in REFUNDED
         or (each.state in (State.REPLACED, State.MOVED) and each.flight_id in superseded | moving)
     }
 

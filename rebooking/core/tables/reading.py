@@ -1,32 +1,23 @@
-"""The one reader for uploaded tables: CSV with any usual separator and encoding, or XLSX."""
+"""The one reader for tables: it finds the header, and gives each row's cells by field."""
 
-import codecs
-import csv
 import io
-import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.tables.files import MOST_COLUMNS, File, Limits, Line
 
-LARGEST_FILE = 5 * 1024 * 1024
+LARGEST_FILE = Limits().file
 MOST_ROWS = 20_000
-_LARGEST_UNZIPPED = 50 * 1024 * 1024
-_MOST_COLUMNS = 200
-_MOST_SHEETS = 5
-_LAST_SHEET_ROW = 2**20
 _HEADER_WITHIN = 30
 _PROBLEMS_LISTED = 5
-_WORKBOOK = b"PK\x03\x04"
 _TOTALS = {"total", "totals", "subtotal", "grandtotal"}
-_END = "\ud800"  # Half a character, which no decoded text holds.
 
 Record = TypeVar("Record")
-Line = tuple[int, list[str]]
+Row = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -35,31 +26,86 @@ class Layout:
 
     headers: Mapping[str, Sequence[str]]
     required: Sequence[str]
+    ranked: bool = False
+    """Whether, of two columns for one field, the header listed first wins."""
+    by_hand: Mapping[str, str] = field(default_factory=dict)
+    """For these fields, the only header that counts. With an empty one, none does."""
 
-    @cached_property
-    def _fields(self) -> dict[str, str]:
+    def columns(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """For each field that the header has, the columns that could be it."""
+        found: dict[str, list[tuple[int, int]]] = {}
+        for at, cell in enumerate(header[:MOST_COLUMNS]):
+            for name, rank in self._fields.get(_key(cell), ()):
+                found.setdefault(name, []).append((rank if self.ranked else 0, at))
         return {
-            _key(name): field for field, names in self.headers.items() for name in (field, *names)
+            name: [at for rank, at in found[name] if rank == min(found[name])[0]]
+            for name in self.headers
+            if name in found
         }
 
-    def field_for(self, header: str) -> str | None:
-        return self._fields.get(_key(header))
+    @cached_property
+    def _fields(self) -> dict[str, list[tuple[str, int]]]:
+        fields = {
+            _key(header): [(name, rank)]
+            for name, headers in self.headers.items()
+            for rank, header in reversed(list(enumerate((name, *headers))))
+            if name not in self.by_hand
+        }
+        for header in filter(None, self.by_hand.values()):
+            named = (name for name, each in self.by_hand.items() if _key(each) == _key(header))
+            fields[_key(header)] = [(name, 0) for name in named]
+        return fields
 
 
-def read(content: bytes, layout: Layout, parse: Callable[[dict[str, str]], Record]) -> list[Record]:
-    """Parse every row, or refuse the whole file and name the lines at fault."""
-    if len(content) > LARGEST_FILE:
-        raise Invalid(f"The file is over {LARGEST_FILE // 2**20} MB.")
+class Table:
+    """A header, and the lines below it."""
+
+    def __init__(self, header: list[str], lines: Iterator[Line], layout: Layout) -> None:
+        self.header = [cell.strip() for cell in header]
+        candidates = layout.columns(header)
+        self.columns = {name: columns[0] for name, columns in candidates.items()}
+        self.doubled = [name for name, columns in candidates.items() if len(columns) > 1]
+        self.missing = [name for name in layout.required if name not in self.columns]
+        self._as_written, self._lines = header, lines
+        self._blank = dict.fromkeys(layout.headers, "")
+        self._width = max((at for at, cell in enumerate(self.header, 1) if cell), default=0)
+
+    def check(self) -> None:
+        if self.missing:
+            missing = ", ".join(self.missing)
+            raise Invalid(f"The file needs a header row with the columns: {missing}.")
+        if self.doubled:
+            raise Invalid(f"Two columns could both be “{self.doubled[0]}”. Remove or rename one.")
+
+    def lines(self) -> Iterator[Line]:
+        """Those that hold a record."""
+        for number, cells in self._lines:
+            text = "".join(cells).strip("` \t\0\xa0").lower()
+            if text and cells != self._as_written and not ("total" in text and _is_a_total(text)):
+                yield number, cells
+
+    def by_field(self, cells: list[str]) -> Row:
+        if (lacking := self._width - len(cells)) > 0:
+            cells = cells + [""] * lacking
+        elif lacking and "".join(cells[self._width :]).strip():
+            raise Invalid("It has more values than the header has columns.")
+        row = {name: cells[at].rstrip("\0").strip() for name, at in self.columns.items()}
+        if "\0" in "".join(row.values()):
+            raise Invalid("It holds a NUL character.")
+        return self._blank | row
+
+
+def read(content: bytes, layout: Layout, parse: Callable[[Row], Record]) -> list[Record]:
+    """Parse every row of a small file, or refuse it whole and name the lines at fault."""
     records: list[Record] = []
     problems: list[str] = []
-    header, lines = _find_header(content, layout)
-    for number, cells in lines:
-        if not any(cells) or cells == header or _is_a_total(cells):
-            continue
+    table = find_table(File(io.BytesIO(content), Limits()), layout)
+    table.check()
+    for number, cells in table.lines():
         if len(records) + len(problems) >= MOST_ROWS:
             raise Invalid(f"The file has over {MOST_ROWS:,} rows.")
         try:
-            records.append(parse(_by_field(header, cells, layout)))
+            records.append(parse(table.by_field(cells)))
         except Refusal as refusal:
             problems.append(f"Line {number}: {refusal}")
     if problems:
@@ -71,111 +117,38 @@ def read(content: bytes, layout: Layout, parse: Callable[[dict[str, str]], Recor
     return records
 
 
-def _find_header(content: bytes, layout: Layout) -> tuple[list[str], Iterator[Line]]:
-    closest: set[str] = set()
-    found = []
-    for lines in _readings(content):
-        for _, cells in islice(lines, _HEADER_WITHIN):
-            fields = [field for cell in cells[:_MOST_COLUMNS] if (field := layout.field_for(cell))]
-            if set(fields) >= set(layout.required):
-                if twice := next((field for field in fields if fields.count(field) > 1), None):
-                    raise Invalid(f"Two columns could both be “{twice}”. Remove or rename one.")
-                found.append((cells, lines))
-                break
-            closest = max(closest, set(fields), key=len)
-        if found and not content.startswith(_WORKBOOK):
-            break
-    if len(found) > 1:
-        raise Invalid("Several sheets have these columns. Upload one sheet at a time.")
-    if found:
-        return found[0]
-    lacking = [field for field in layout.required if field not in closest]
-    raise Invalid(f"The file needs a header row with the columns: {', '.join(lacking)}.")
+def find_table(file: File, layout: Layout) -> Table:
+    """The table with the layout's columns or, failing that, the one that comes closest."""
+    tables = [_likeliest(splits, layout) for splits in file.sheets()]
+    if sum(not table.missing for table in tables) > 1:
+        raise Invalid("Several sheets or files have these columns. Import one at a time.")
+    return max(tables, key=_likelihood, default=Table([], iter(()), layout))
 
 
-def _is_a_total(cells: list[str]) -> bool:
-    """A spreadsheet's sum: the word, and nothing else but figures."""
-    return "".join(filter(str.isalpha, "".join(cells))).lower() in _TOTALS
-
-
-def _by_field(header: list[str], cells: list[str], layout: Layout) -> dict[str, str]:
-    named = len(header) - next(at for at, cell in enumerate(reversed(header)) if cell)
-    if any(cells[named:]):
-        raise Invalid("It has more values than the header has columns.")
-    row = dict.fromkeys(layout.headers, "")
-    for name, cell in zip(header, cells, strict=False):
-        if cell and (field := layout.field_for(name)):
-            row[field] = cell
-    return row
-
-
-def _readings(content: bytes) -> Iterable[Iterator[Line]]:
-    """The file's lines under each way of splitting it. The header shows which one is right."""
-    if content.startswith(_WORKBOOK):
-        return _sheets(content)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Invalid("This is an old .xls workbook. Save it as .xlsx or CSV.")
-    text = _decode(content)
-    return (_split(text, separator) for separator in ",;\t|")
-
-
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
+def _likeliest(splits: Iterator[Iterator[Line]], layout: Layout) -> Table:
+    """The header shows which way of splitting the lines is right."""
+    best, unreadable = Table([], iter(()), layout), None
+    for lines in splits:
         try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise Invalid("This is not a CSV or XLSX file. Save it as CSV in UTF-8.")
-    return text.rstrip("\x1a")
+            for _, cells in islice(lines, _HEADER_WITHIN):
+                if not (table := Table(cells, lines, layout)).missing:
+                    return table
+                best = max(best, table, key=_likelihood)
+        except Refusal as refusal:
+            unreadable = unreadable or refusal
+    if unreadable and not best.columns:
+        raise unreadable
+    return best
 
 
-def _split(text: str, separator: str) -> Iterator[Line]:
-    """A stray quotation mark swallows the lines after it, so a last line is added to show that."""
-    lines = io.StringIO(f"{text}\n{_END}", newline="")
-    rows, number = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
-    try:
-        for cells in rows:
-            if cells == [_END]:
-                return
-            if any(_END in cell or cell.count("\n") > 10 for cell in cells):
-                raise csv.Error("a quotation mark is never closed")
-            yield number, [cell.strip() for cell in cells]
-            number = rows.line_num + 1
-    except csv.Error as error:
-        raise Invalid(f"Line {number} cannot be read: {error}.") from None
+def _likelihood(table: Table) -> tuple[int, int, int]:
+    return -len(table.missing), len(table.columns), sum(map(bool, table.header))
 
 
-def _sheets(content: bytes) -> list[Iterator[Line]]:
-    import openpyxl  # Slow to import, and seldom needed.
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNZIPPED:
-                raise Invalid("The workbook is too large once unpacked.")
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        return [iter(list(_filled_rows(sheet))) for sheet in workbook.worksheets[:_MOST_SHEETS]]
-    except Refusal:
-        raise
-    except Exception:  # A damaged workbook can raise nearly anything.
-        raise Invalid("This is not a workbook that can be read. Save it as CSV.") from None
-
-
-def _filled_rows(sheet: Any) -> Iterator[Line]:
-    """Enough of them for `read` to see that there are too many."""
-    sheet.reset_dimensions()  # Some programs understate a sheet's size, which would hide rows.
-    rows = enumerate(islice(sheet.iter_rows(values_only=True), _LAST_SHEET_ROW), 1)
-    lines = ((number, [_text(cell) for cell in row[:_MOST_COLUMNS]]) for number, row in rows)
-    return islice((line for line in lines if any(line[1])), 2 * MOST_ROWS)
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, datetime):
-        return cell.date().isoformat()
-    return "" if cell is None else str(cell).strip()
+def _is_a_total(text: str) -> bool:
+    """A spreadsheet's sum: the word, and nothing else but figures."""
+    return "".join(filter(str.isalpha, text)) in _TOTALS
 
 
 def _key(header: str) -> str:
-    return "".join(filter(str.isalnum, header.lower()))
+    return "".join(filter(str.isalnum, header.lower())) or header.strip()

@@ -1,0 +1,89 @@
+"""Flights and bookings as CSV in our layouts. Importing an export changes nothing."""
+
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+
+from rebooking.core import bulk
+from rebooking.core.money import Money
+from rebooking.core.tables.writing import csv_lines
+from rebooking.flights import SEATS
+from rebooking.imports.headers import OUR_BOOKINGS, OUR_FLIGHTS
+from rebooking.models import Booking, Flight, Segment
+from rebooking.reservations.comparing import Copy, copies
+
+State = Segment.State
+Row = dict[str, object]
+
+
+def lines(kind: str) -> Iterator[str]:
+    header, rows = (OUR_FLIGHTS, _flights()) if kind == "flights" else (OUR_BOOKINGS, _bookings())
+    cells = ([_cell(row[name]) for name in header] for row in rows)
+    return csv_lines(list(header), cells, all_text_quoted=False)
+
+
+def _flights() -> Iterator[Row]:
+    for flight in Flight.objects.order_by("departs", "carrier", "number", "origin").iterator():
+        here, there = flight.origin_airport.zone, flight.destination_airport.zone
+        estimates = (flight.estimated_departs, flight.estimated_arrives)
+        on_time = estimates == (flight.departs, flight.arrives)
+        as_they_are = ("carrier", "number", "origin", "destination", "status", "cause", *SEATS)
+        yield {
+            **{name: getattr(flight, name) for name in (*as_they_are, "seats_counted")},
+            "departs": _local(flight.departs, here),
+            "arrives": _local(flight.arrives, there),
+            "estimated_departs": _local(None if on_time else flight.estimated_departs, here),
+            "estimated_arrives": _local(None if on_time else flight.estimated_arrives, there),
+            "announced_at": _local(flight.announced_at, here),
+        }
+
+
+def _bookings() -> Iterator[Row]:
+    for locators in bulk.batches(sorted(Booking.objects.values_list("locator", flat=True))):
+        found = copies(locators)
+        flight_ids = {each.flight_id for copy in found.values() for each in copy.segments}
+        flights = {each.pk: each for each in bulk.among(Flight.objects.all(), "pk", flight_ids)}
+        for locator in locators:
+            yield from _tickets(found[locator], flights)
+
+
+def _tickets(copy: Copy, flights: dict[int, Flight]) -> Iterator[Row]:
+    booking, listed = copy.booking, _listed(copy)
+    for flight in sorted((flights[pk] for pk in listed), key=lambda it: (it.departs, it.code)):
+        segment = listed[flight.pk]
+        prices = (Money(getattr(segment, part), booking.currency) for part in Segment.PRICE_PARTS)
+        of_the_party = {
+            **vars(booking),
+            **vars(flight),
+            **vars(segment),
+            **dict(zip(("fare", "taxes", "extras"), prices, strict=True)),
+            "paid": booking.paid,
+            "segment_state": State.ACTIVE if segment.state in Segment.CURRENT else segment.state,
+        }
+        for number, passenger in enumerate(copy.passengers, 1):
+            yield {**of_the_party, **vars(passenger), "passenger_number": number}
+
+
+def _listed(copy: Copy) -> dict[int, Segment]:
+    """By flight: the current segments, and the closed ones that still bear on what is owed."""
+    current = [each for each in copy.segments if each.state in Segment.CURRENT]
+    earlier = [old for each in current for old in copy.replaced.get(each.pk, ())]
+    for pk in earlier:
+        earlier += copy.replaced.get(pk, ())
+    originals = set(earlier) - copy.replaced.keys()
+    closed = [
+        each
+        for each in copy.segments
+        if each.state == State.REFUNDED_ELSEWHERE
+        or (each.state == State.MOVED and each.pk in originals)
+    ]
+    return {each.flight_id: each for each in (*closed, *current)}
+
+
+def _local(at: datetime | None, zone: tzinfo) -> str:
+    return at.astimezone(zone).isoformat() if at else ""
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value.decimal if isinstance(value, Money) else value

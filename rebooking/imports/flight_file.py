@@ -1,0 +1,208 @@
+"""Reading a file of flights, in our layout or any of the BTS's. It needs no database."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import IO, Any, NamedTuple
+
+from rebooking.airports import Airport, airport
+from rebooking.core.errors import Invalid
+from rebooking.core.tables.reading import Row
+from rebooking.flights import MOST_SEATS, SEATS, FlightReport, Identity, describe
+from rebooking.imports import cells, dates, on_time
+from rebooking.imports.cells import needed, optional
+from rebooking.imports.options import Options
+from rebooking.imports.scanning import Scan
+from rebooking.models import Flight
+
+_STATUSES = {each: each for each in Flight.Status.values} | {
+    "canceled": "cancelled",
+    "on_time": "scheduled",
+}
+_CAUSES = {each: each for each in Flight.Cause.values} | {"weather": "extraordinary", "unknown": ""}
+_TIMES = ("departs", "arrives", "estimated_departs", "estimated_arrives", "announced_at")
+_MEANINGS = {
+    "number": "the flight number",
+    "departs": "the scheduled departure, such as CRS_DEP_TIME",
+    "arrives": "the scheduled arrival, such as CRS_ARR_TIME",
+}
+_BTS_EXPORT_DATE = re.compile(r"\d\d?/\d\d?/\d{4} 12:00:00 AM")
+
+
+class Listed(NamedTuple):
+    flight: FlightReport
+    from_clocks: bool
+    never_arrived: bool
+
+
+def read(content: IO[bytes], options: Options | None = None) -> list[FlightReport]:
+    """The file's flights, or a refusal that names its problems."""
+    scan = FlightScan(content, options or Options(), lambda _: None)
+    flights = scan.flights()
+    if scan.report.problems:
+        raise Invalid(" ".join(scan.report.problems.as_lines()))
+    return flights
+
+
+class FlightScan(Scan[Listed]):
+    kind = "flights"
+    _assumed_local = False
+
+    def flights(self) -> list[FlightReport]:
+        records, report = self.records(), self.report
+        left_out = report.rows - len(records) - self.bad_rows.count
+        listed = self._once_each(records)
+        flights = [each.flight for each in listed]
+        if not flights and not report.problems:
+            report.problems.add(None, "No flight in the file is left to import.")
+        self._explain(listed, left_out=left_out)
+        if flights and self.options.move_to:
+            first = self.options.first_day or min(each.identity[-1] for each in flights)
+            flights = [_moved(each, self.options.move_to - first) for each in flights]
+            report.notes.append(f"Every date was moved, so that {first} is {self.options.move_to}.")
+        return flights
+
+    def describe(self, column: str) -> str:
+        return f"{column} ({_MEANINGS[column]})" if column in _MEANINGS else column
+
+    def parse(self, row: Row) -> Listed | None:
+        carrier = needed(row, "carrier", cells.carrier)
+        from_clocks = dates.is_a_clock(row["departs"])
+        day = self._day(row) if from_clocks else None
+        if (self._carriers and carrier not in self._carriers) or (day and not self._wants(day)):
+            return None
+        origin = needed(row, "origin", cells.place)
+        destination = needed(row, "destination", cells.place)
+        if day:
+            departs, arrives = on_time.schedule(row, day, origin.zone, destination.zone)
+        else:
+            departs = needed(row, "departs", self._instant, origin)
+            arrives = needed(row, "arrives", self._instant, destination)
+            if not self._wants(departs.astimezone(origin.zone).date()):
+                return None
+
+        news = self._news(row, origin, destination)
+        never_arrived = False
+        if news["status"] is None and not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns):
+            local = departs.astimezone(origin.zone), arrives.astimezone(destination.zone)
+            went = on_time.outcome(row, self.report.columns, *local)
+            news.update(status=went.status, cause=news["cause"] or went.cause)
+            if went.left_late is not None and went.landed_late is not None:
+                news["estimated_departs"] = departs + went.left_late
+                news["estimated_arrives"] = arrives + went.landed_late
+            never_arrived = went.never_arrived
+        flight = FlightReport(
+            carrier=carrier,
+            number=needed(row, "number", cells.flight_number, carrier),
+            origin=origin.code,
+            destination=destination.code,
+            departs=departs,
+            arrives=arrives,
+            **news,
+        )
+        flight.check()
+        return Listed(flight, from_clocks, never_arrived)
+
+    def _news(self, row: Row, origin: Airport, destination: Airport) -> dict[str, Any]:
+        seats = {name: optional(row, name, cells.whole, MOST_SEATS) for name in SEATS}
+        if not any(seats.values()) and optional(row, "seats_counted", cells.flag) is False:
+            seats = dict.fromkeys(SEATS)
+        if seats["seats_free"] is None:
+            seats["seats_free"] = self.options.seats
+        unknown_cause = "" if "cause" in self.report.columns else None
+        return {
+            **seats,
+            "status": optional(row, "status", cells.word, _STATUSES),
+            "cause": optional(row, "cause", cells.word, _CAUSES) or unknown_cause,
+            "estimated_departs": optional(row, "estimated_departs", self._instant, origin),
+            "estimated_arrives": optional(row, "estimated_arrives", self._instant, destination),
+            "announced_at": optional(row, "announced_at", self._instant, origin),
+        }
+
+    def _instant(self, cell: str, at: Airport) -> datetime | None:
+        if (moment := self.dates.moment(cell)) is None:
+            return None
+        self._assumed_local |= moment.tzinfo is None
+        return dates.at_airport(moment, at.zone)
+
+    def _day(self, row: Row) -> date:
+        if row["year"] and row["month"] and row["day"]:
+            day = _from_parts(row["year"], row["month"], row["day"])
+            if row["date"] and day not in dates.readings(row["date"]).values():
+                raise Invalid(f"Its date is {cells.quoted(row['date'])}, but also {day}.")
+            return day
+        if "date" not in self.report.columns:
+            raise Invalid("departs has no date. Give it one, or add date, or year, month and day.")
+        if not self.dates.order and self._is_the_btss_own(row["date"]):
+            self.dates.order = "mdy"
+        return needed(row, "date", self.dates.day)
+
+    def _is_the_btss_own(self, cell: str) -> bool:
+        is_theirs = self.report.columns["date"].upper() == "FL_DATE"
+        return is_theirs and bool(_BTS_EXPORT_DATE.fullmatch(cell))
+
+    @cached_property
+    def _carriers(self) -> list[str]:
+        return self.options.carrier.upper().replace(",", " ").split()
+
+    def _wants(self, day: date) -> bool:
+        return (self.options.first_day or day) <= day <= (self.options.last_day or day)
+
+    def _once_each(self, records: list[tuple[int, Listed]]) -> list[Listed]:
+        """Real schedules do use a number twice from one airport. The desk can keep only one."""
+        kept: dict[Identity, tuple[int, Listed]] = {}
+        for line, listed in records:
+            flight = listed.flight
+            first_line, first = kept.setdefault(key := flight.identity, (line, listed))
+            if first is listed:
+                continue
+            same = describe(key)
+            if first.flight == flight:
+                self.report.skipped.add(line, f"It repeats line {first_line}.")
+            elif listed.from_clocks:
+                in_order = sorted([kept[key], (line, listed)], key=lambda it: it[1].flight.departs)
+                kept[key], (later, _) = in_order
+                self.report.skipped.add(later, f"Line {kept[key][0]} is also {same}, and is kept.")
+            else:
+                self.bad_rows.add(line, f"Line {first_line} says something else about {same}.")
+        return [listed for _, listed in kept.values()]
+
+    def _explain(self, listed: list[Listed], *, left_out: int) -> None:
+        report = self.report
+        if not listed:
+            return
+        report.note(left_out, "row", "left out, as not of the days or carriers that you chose.")
+        report.note(
+            sum(each.never_arrived for each in listed),
+            "flight",
+            "diverted, with no time of arrival. Such a flight is marked delayed.",
+        )
+        if on_time.tells_by_silence(report.columns):
+            header = report.columns["actual_departure"]
+            report.notes.append(f"A flight with no {header} was taken to be cancelled.")
+        elif report.columns.keys().isdisjoint(("status", "cancelled")):
+            report.notes.append("No column says which flights are cancelled.")
+        if self._assumed_local:
+            report.notes.append("Times with no UTC offset were read as local to their airport.")
+
+
+@cells.remembered
+def _from_parts(year: str, month: str, day: str) -> date:
+    row = {"year": year, "month": month, "day": day}
+    found = dates.calendar_day(
+        needed(row, "year", cells.whole, 2200, 1980),
+        needed(row, "month", cells.whole, 12, 1),
+        needed(row, "day", cells.whole, 31, 1),
+    )
+    if found is None:
+        raise Invalid(f"There is no day {day} in month {month} of {year}.")
+    return found
+
+
+def _moved(flight: FlightReport, days: timedelta) -> FlightReport:
+    """It leaves at the same time by the local clock, and takes as long."""
+    departs = flight.departs.astimezone(airport(flight.origin).zone) + days
+    shift = departs.astimezone(UTC) - flight.departs
+    moved: dict[str, Any] = {name: at + shift for name in _TIMES if (at := getattr(flight, name))}
+    return replace(flight, **moved)

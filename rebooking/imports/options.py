@@ -1,0 +1,69 @@
+"""What the person importing a file says about it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Self
+
+from django import forms
+from django.utils import timezone
+
+from rebooking.core.forms import Form
+from rebooking.flights import MOST_SEATS
+
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+
+
+class Day(forms.DateField):
+    input_formats = ["%Y-%m-%d"]
+    default_error_messages = {"invalid": "Write it like 2027-02-08, or today or tomorrow."}
+
+    def to_python(self, value: Any) -> date | None:
+        if (ahead := {"today": 0, "tomorrow": 1}.get(str(value).lower())) is not None:
+            return date.fromordinal(timezone.localdate().toordinal() + ahead)
+        day = super().to_python(value)
+        if day and not 1980 <= day.year <= 2200:
+            raise forms.ValidationError("It must be between 1980 and 2200.")
+        return day
+
+
+class OptionsForm(Form):
+    """For the page and the commands alike."""
+
+    date_order = forms.ChoiceField(choices=DATE_ORDERS.items(), required=False)
+    seats = forms.IntegerField(min_value=0, max_value=MOST_SEATS, required=False)
+    first_day = Day(required=False)
+    last_day = Day(required=False)
+    carrier = forms.RegexField(
+        r"^\w{2,3}([ ,]+\w{2,3})*$",
+        max_length=100,
+        required=False,
+        error_messages={"invalid": "Give codes such as B6 or AA,UA."},
+    )
+    move_to = Day(required=False)
+    skip_bad_rows = forms.BooleanField(required=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    columns: dict[str, str] = field(default_factory=dict)
+    """The header to read a field from, where the usual names will not do."""
+    date_order: str = ""
+    on_a_page: bool = False
+
+    # For flights only.
+    seats: int | None = None
+    first_day: date | None = None
+    last_day: date | None = None
+    carrier: str = ""
+    move_to: date | None = None
+    skip_bad_rows: bool = False
+
+    @classmethod
+    def from_text(cls, typed: dict[str, Any], columns: dict[str, str], *, on_a_page: bool) -> Self:
+        return cls(**OptionsForm(typed).values(), columns=columns, on_a_page=on_a_page)
+
+    def called(self, name: str, value: str = "") -> str:
+        """An option, as this person would find it."""
+        if self.on_a_page:
+            return f"“{name.replace('_', ' ').capitalize()}”"
+        return f"--{name.replace('_', '-')} {value}".strip()

@@ -1,0 +1,121 @@
+"""Putting one booking's rows together. They must agree wherever they speak of the same thing."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rebooking.core.errors import Invalid
+from rebooking.core.money import Money
+from rebooking.flights import Identity, describe
+from rebooking.models import Flight, Segment
+from rebooking.reservations import (
+    MOST_PASSENGERS,
+    MOST_SEGMENTS,
+    BookingReport,
+    ReportedPassenger,
+    ReportedSegment,
+)
+
+Facts = dict[str, Any]
+Person = tuple[str, str, int | None]
+Price = tuple[Money | None, ...]
+
+
+class Ticket(NamedTuple):
+    """One row: one passenger on one flight."""
+
+    locator: str
+    email: str | None
+    passenger: Person
+    flight: Identity
+    price: Price
+    of_booking: Facts
+    of_passenger: Facts
+    of_segment: Facts
+
+
+class Disagreement(Invalid):
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Party:
+    def __init__(self, tickets: list[tuple[int, Ticket]]) -> None:
+        self.line, self.locator = tickets[0][0], tickets[0][1].locator
+        self.facts: Facts = {}
+        self.emails: dict[str, str] = {}
+        self.passengers: dict[Person, Facts] = {}
+        self.flights: dict[Identity, Facts] = {}
+        self.prices: dict[Identity, dict[Person, Price]] = {}
+        for line, ticket in tickets:
+            self._add(line, ticket)
+
+    @property
+    def has_uneven_prices(self) -> bool:
+        return any(len(each) > 1 and len(set(each.values())) > 1 for each in self.prices.values())
+
+    def check_whole(self) -> None:
+        if not self.emails:
+            raise Disagreement(self.line, f"email needs a value on one of {self.locator}'s rows.")
+        flown = sum(
+            each.get("segment_state") != Segment.State.MOVED for each in self.flights.values()
+        )
+        if len(self.passengers) > MOST_PASSENGERS or flown > MOST_SEGMENTS:
+            most = f"{MOST_PASSENGERS} passengers and {MOST_SEGMENTS} flights"
+            raise Disagreement(self.line, f"A booking has at most {most}. {self.locator} has more.")
+        for flight, aboard in self.prices.items():
+            if len(aboard) < len(self.passengers):
+                first, last, _ = next(each for each in self.passengers if each not in aboard)
+                raise Disagreement(
+                    self.line,
+                    f"{first} {last} has no row for {describe(flight)}. Everyone in {self.locator} "
+                    "must be on all its flights. Add the row, or split the booking.",
+                )
+
+    def as_report(self, known: Mapping[Identity, Flight]) -> BookingReport:
+        return BookingReport(
+            locator=self.locator,
+            email=next(iter(self.emails.values())),
+            passengers=[
+                ReportedPassenger(first, last, **facts)
+                for (first, last, _), facts in self.passengers.items()
+            ],
+            segments=[self._segment(flight, known[flight]) for flight in self.flights],
+            **self.facts,
+        )
+
+    def _add(self, line: int, ticket: Ticket) -> None:
+        aboard = self.prices.setdefault(ticket.flight, {})
+        if ticket.passenger in aboard:
+            raise Disagreement(
+                line,
+                f"{' '.join(ticket.passenger[:2])} is on {describe(ticket.flight)} twice. Remove "
+                "the row or, if they are two people, number them in a passenger_number column.",
+            )
+        aboard[ticket.passenger] = ticket.price
+        if ticket.email:
+            self.emails.setdefault(ticket.email.lower(), ticket.email)
+        for so_far, said, whose in (
+            (self.facts, ticket.of_booking, "booking"),
+            (self.passengers.setdefault(ticket.passenger, {}), ticket.of_passenger, "passenger"),
+            (self.flights.setdefault(ticket.flight, {}), ticket.of_segment, "booking and flight"),
+        ):
+            for name, fact in said.items():
+                if so_far.setdefault(name, fact) != fact:
+                    raise Disagreement(
+                        line, f"{name} differs from an earlier row for the same {whose}."
+                    )
+
+    def _segment(self, identity: Identity, flight: Flight) -> ReportedSegment:
+        prices = list(self.prices[identity].values())
+        price: Any = prices[0] if len(prices) == 1 else map(_average, zip(*prices, strict=True))
+        (fare, taxes, extras), facts = price, dict(self.flights[identity])
+        state = facts.pop("segment_state", None)
+        return ReportedSegment(flight, fare, taxes=taxes, extras=extras, state=state, **facts)
+
+
+def _average(each_passengers: Price) -> Money | None:
+    given = [each for each in each_passengers if each]
+    if not given:
+        return None
+    return Money(sum(each.minor for each in given) // len(each_passengers), given[0].currency)

@@ -1,0 +1,6 @@
+from rebooking.imports.commands import ImportCommand
+
+
+class Command(ImportCommand):
+    help = "Add and update bookings from a file with a row for each passenger on each flight."
+    kind = "bookings"
