@@ -84,10 +84,11 @@ class FlightScan(Scan[Listed]):
 
         news = self._news(row, origin, destination)
         never_arrived = False
-        if news["status"] is None and not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns):
+        if self._needs_the_outcome(news):
             local = departs.astimezone(origin.zone), arrives.astimezone(destination.zone)
             went = on_time.outcome(row, self.report.columns, *local)
-            news.update(status=went.status, cause=news["cause"] or went.cause)
+            news["status"] = news["status"] or went.status
+            news["cause"] = news["cause"] or went.cause
             if went.left_late is not None and went.landed_late is not None:
                 news["estimated_departs"] = departs + went.left_late
                 news["estimated_arrives"] = arrives + went.landed_late
@@ -119,6 +120,11 @@ class FlightScan(Scan[Listed]):
             "estimated_arrives": optional(row, "estimated_arrives", self._instant, destination),
             "announced_at": optional(row, "announced_at", self._instant, origin),
         }
+
+    def _needs_the_outcome(self, news: dict[str, Any]) -> bool:
+        estimated = news["estimated_departs"] or news["estimated_arrives"]
+        untold = news["status"] is None or (news["status"] == "delayed" and not estimated)
+        return untold and not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns)
 
     def _instant(self, cell: str, at: Airport) -> datetime | None:
         if (moment := self.dates.moment(cell)) is None:
@@ -181,7 +187,7 @@ class FlightScan(Scan[Listed]):
         if on_time.tells_by_silence(report.columns):
             header = report.columns["actual_departure"]
             report.notes.append(f"A flight with no {header} was taken to be cancelled.")
-        elif report.columns.keys().isdisjoint(("status", "cancelled")):
+        elif report.columns.keys().isdisjoint(("status", "cancelled", "cancellation_code")):
             report.notes.append("No column says which flights are cancelled.")
         if self._assumed_local:
             report.notes.append("Times with no UTC offset were read as local to their airport.")

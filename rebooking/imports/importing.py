@@ -5,7 +5,6 @@ goes on to the door, which compares it again under its locks.
 """
 
 from abc import ABC, abstractmethod
-from datetime import timedelta
 from typing import IO
 
 from django.db import transaction
@@ -14,14 +13,14 @@ from django.utils import timezone
 from rebooking import flights
 from rebooking.core import bulk
 from rebooking.core.actors import Actor
-from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Refusal
 from rebooking.door import updates
 from rebooking.flights import FlightReport
+from rebooking.imports import samples
 from rebooking.imports.booking_file import BookingScan
 from rebooking.imports.flight_file import FlightScan
 from rebooking.imports.options import Options
-from rebooking.imports.report import SAMPLE_ROWS, Report
+from rebooking.imports.report import Report
 from rebooking.imports.scanning import Progress
 from rebooking.models import Booking, Segment
 from rebooking.reservations import BookingReport
@@ -78,7 +77,7 @@ class FlightPlan(Plan):
             if flight is None or flights.amend(flight, each):
                 self.differing.append(each)
         self.report.unchanged = len(listed) - len(self.differing)
-        self.report.sample = [_flight_as_read(each) for each in listed[:SAMPLE_ROWS]]
+        self.report.sample = samples.of_flights(listed)
         self.report.note(
             uncounted,
             "flight",
@@ -105,7 +104,7 @@ class BookingPlan(Plan):
         if self.report.problems:
             return
         progress(None)
-        self.report.sample = [_booking_as_read(each) for _, each in listed[:SAMPLE_ROWS]]
+        self.report.sample = samples.of_bookings(each for _, each in listed)
         self.differing: list[tuple[int, BookingReport]] = []
         for batch in bulk.batches(listed):
             self._sift(batch)
@@ -146,27 +145,3 @@ class BookingPlan(Plan):
 
 
 PLANS: dict[str, type[Plan]] = {"flights": FlightPlan, "bookings": BookingPlan}
-
-
-def _flight_as_read(report: FlightReport) -> dict[str, str]:
-    flight = report.as_flight()
-    late = flight.estimated_arrives - flight.arrives
-    status = (report.status, late > timedelta(0) and spoken_duration(late), report.cause)
-    return {
-        "flight": flight.code,
-        "route": f"{flight.origin}–{flight.destination}",
-        "departs": f"{flight.departs.astimezone(flight.origin_airport.zone):%d %b %Y, %H:%M}",
-        "arrives": f"{flight.arrives.astimezone(flight.destination_airport.zone):%d %b, %H:%M}",
-        "status": ", ".join(each for each in status if each),
-        "seats": "" if report.seats_free is None else str(report.seats_free),
-    }
-
-
-def _booking_as_read(report: BookingReport) -> dict[str, str]:
-    return {
-        "reference": report.locator,
-        "passengers": ", ".join(" ".join(each[:2]) for each in report.passengers),
-        "e-mail": report.email,
-        "flights": "; ".join(str(each.flight) for each in report.segments),
-        "fare each": "; ".join(str(each.fare) for each in report.segments),
-    }

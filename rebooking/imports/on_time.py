@@ -26,13 +26,13 @@ _DELAYS = {
     "": ("late_aircraft_delay",),
 }
 OUTCOME_COLUMNS = {
-    *("cancelled", "diverted", "actual_departure", "actual_arrival"),
+    *("cancelled", "cancellation_code", "diverted", "actual_departure", "actual_arrival"),
     *("departure_delay", "arrival_delay"),
 }
 
 
 class Outcome(NamedTuple):
-    status: str
+    status: str | None
     cause: str | None = None
     left_late: timedelta | None = None
     landed_late: timedelta | None = None
@@ -65,13 +65,13 @@ def schedule(
 
 def outcome(row: Row, columns: dict[str, str], departs: datetime, arrives: datetime) -> Outcome:
     """The times are on their airports' clocks."""
-    if "cancelled" in columns:
-        cancelled = bool(optional(row, "cancelled", cells.flag))
-    else:
-        cancelled = tells_by_silence(columns) and cells.says_nothing(row["actual_departure"])
-    if cancelled:
-        cause = optional(row, "cancellation_code", cells.word, _CANCELLATION_CODES)
+    cancelled = optional(row, "cancelled", cells.flag)
+    cause = optional(row, "cancellation_code", cells.word, _CANCELLATION_CODES)
+    never_left = tells_by_silence(columns) and cells.says_nothing(row["actual_departure"])
+    if cancelled or (cancelled is None and (cause or never_left)):
         return Outcome(Status.CANCELLED.value, cause)
+    if cancelled is None and all(cells.says_nothing(row[name]) for name in OUTCOME_COLUMNS):
+        return Outcome(None)
 
     diverted = bool(optional(row, "diverted", cells.flag))
     left = _minutes(row, "departure_delay")
@@ -94,7 +94,8 @@ def outcome(row: Row, columns: dict[str, str], departs: datetime, arrives: datet
 
 def tells_by_silence(columns: dict[str, str]) -> bool:
     """nycflights13 has no flag: a flight with no time of departure was cancelled."""
-    return "actual_departure" in columns and columns.keys().isdisjoint(("cancelled", "status"))
+    is_on_time_data = columns.get("actual_departure", "").lower() in ("dep_time", "deptime")
+    return is_on_time_data and columns.keys().isdisjoint(("cancelled", "status"))
 
 
 @cells.remembered

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import TypedDict
 
 MOST_LISTED = 200
-SAMPLE_ROWS = 8
 
 
 class Remark(TypedDict):
@@ -53,7 +52,7 @@ class Report:
     headers: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
-    sample: list[dict[str, str]] = field(default_factory=list)
+    sample: list[list[str]] = field(default_factory=list)
 
     def note(self, count: int, noun: str, text: str) -> None:
         if count:

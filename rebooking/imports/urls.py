@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from rebooking.imports import views
+
+urlpatterns = [
+    path("imports/", views.uploads_page, name="imports"),
+    path("imports/seats/", views.count_seats, name="count_seats"),
+    path("imports/flights.csv", views.export, {"kind": "flights"}, name="export_flights"),
+    path("imports/bookings.csv", views.export, {"kind": "bookings"}, name="export_bookings"),
+    path("imports/<int:upload_id>/", views.upload_page, name="upload"),
+]

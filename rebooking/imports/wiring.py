@@ -1,2 +1,7 @@
+from rebooking.core import work
+from rebooking.imports import uploads
+
+
 def connect() -> None:
-    """Called once, when the app is ready."""
+    work.register_sweeps(uploads.ring_forgotten)
+    work.register_chores(uploads.discard_abandoned)

@@ -1,0 +1,163 @@
+"""An uploaded file's steps: a worker checks it, a person confirms it, and a worker imports it."""
+
+import io
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from rebooking.core import events, work
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import NotAllowed, Stale
+from rebooking.core.models import Role
+from rebooking.core.models.jobs import soon
+from rebooking.core.tables.files import MB
+from rebooking.imports.importing import PLANS
+from rebooking.imports.options import Options
+from rebooking.imports.report import Report
+from rebooking.models.imports import Upload, UploadContent
+
+State = Upload.State
+
+TASK = "imports.work_on"
+ROLES = (Role.LEAD, Role.ADMIN)
+LARGEST = 40 * MB
+KEPT_FOR = timedelta(hours=24)
+MOST_TRIES = 3
+_LEASE = timedelta(minutes=2)
+_LEASE_TO_SAVE = timedelta(minutes=15)  # It cannot be renewed from inside the transaction.
+
+
+class _Overtaken(Exception):
+    """The file was discarded, or passed to another worker."""
+
+
+@transaction.atomic
+def receive(kind: str, name: str, content: bytes, *, actor: Actor) -> Upload:
+    upload = Upload.objects.create(kind=kind, name=name[:200], uploaded_by=actor.require(*ROLES))
+    UploadContent.objects.create(upload=upload, content=content)
+    events.record("import.uploaded", upload, actor=actor, bytes=len(content))
+    work.ring(TASK, upload.pk)
+    return upload
+
+
+@transaction.atomic
+def check_again(
+    upload: Upload, options: dict[str, str], columns: dict[str, str], *, actor: Actor
+) -> None:
+    actor.require(*ROLES)
+    Options.from_text(options, columns, on_a_page=True)
+    waiting = Upload.objects.filter(pk=upload.pk, state__in=Upload.WITH_A_PERSON)
+    _queue(waiting, State.CHECKING, options=options, columns=columns, checks=F("checks") + 1)
+    events.record("import.options_changed", upload, actor=actor)
+    work.ring(TASK, upload.pk)
+
+
+@transaction.atomic
+def confirm(upload: Upload, *, seen: int, actor: Actor) -> None:
+    """`seen` is the check whose preview the person read."""
+    previewed = Upload.objects.filter(pk=upload.pk, state=State.READY, checks=seen)
+    _queue(previewed, State.IMPORTING, confirmed_by=actor.require(*ROLES))
+    events.record("import.confirmed", upload, actor=actor)
+    work.ring(TASK, upload.pk)
+
+
+def discard(upload: Upload, *, actor: Actor) -> None:
+    actor.require(*ROLES)
+    if not _discard(upload, actor):
+        raise Stale("This file has been confirmed or discarded already.")
+
+
+def discard_abandoned() -> None:
+    old = Upload.objects.filter(
+        state__in=Upload.WITH_A_PERSON, uploaded_at__lte=timezone.now() - KEPT_FOR
+    )
+    work.each(old.only("kind")[: work.BATCH], partial(_discard, actor=DESK))
+
+
+def ring_forgotten() -> None:
+    work.ring_forgotten(Upload, TASK)
+
+
+def work_on(upload_id: int) -> None:
+    if (upload := work.lease(Upload, upload_id, length=_LEASE)) is None:
+        return
+    work.still_leased(upload).update(tries=F("tries") + 1)
+    try:
+        with suppress(_Overtaken):
+            _take_step(upload)
+    except Exception:
+        work.postpone(upload, work.backoff(upload))
+        raise
+
+
+def _take_step(upload: Upload) -> None:
+    if upload.tries >= MOST_TRIES:
+        cause = f"The desk failed {MOST_TRIES} times on this file. The server's log may say why."
+        _refuse(upload, cause)
+        return
+    stored = UploadContent.objects.filter(upload=upload).first()
+    if stored is None:
+        raise _Overtaken
+    options = Options.from_text(upload.options, upload.columns, on_a_page=True)
+    plan = PLANS[upload.kind](io.BytesIO(stored.content), options, partial(_advance, upload))
+    if upload.state == State.CHECKING or upload.confirmed_by is None:
+        _finish(upload, plan.preview())
+        return
+    actor = Actor.of(upload.confirmed_by)
+    try:
+        actor.require(*ROLES)
+    except NotAllowed:
+        _refuse(upload, f"{actor.name}, who confirmed it, may no longer import files.")
+        return
+    with transaction.atomic():  # So the records and the job's end are saved together, and once.
+        report = plan.save(actor=actor)
+        _finish(upload, report)
+        if report.saved:
+            counts = {"added": report.added, "updated": report.updated}
+            events.record("import.finished", upload, actor=actor, **counts)
+            UploadContent.objects.filter(upload=upload).delete()
+
+
+def _advance(upload: Upload, share: float | None) -> None:
+    until = timezone.now() + (_LEASE_TO_SAVE if share is None else _LEASE)
+    percent = 100 if share is None else min(int(share * 100), 99)
+    _update(upload, percent_read=percent, leased_until=until, wake_at=until)
+
+
+def _refuse(upload: Upload, cause: str) -> None:
+    report = Report(upload.kind)
+    report.problems.add(None, cause)
+    _finish(upload, report)
+
+
+def _finish(upload: Upload, report: Report) -> None:
+    state = State.IMPORTED if report.saved else State.REFUSED if report.problems else State.READY
+    if report.saved:
+        report.sample = []
+    _update(upload, state=state, report=asdict(report), wake_at=None, leased_until=None)
+
+
+def _update(upload: Upload, **fields: Any) -> None:
+    if not work.still_leased(upload).update(**fields):
+        raise _Overtaken
+
+
+def _queue(upload: QuerySet[Upload], state: Upload.State, **fields: Any) -> None:
+    if not upload.update(state=state, wake_at=soon(), tries=0, percent_read=0, **fields):
+        raise Stale("This file has moved on since you looked, so nothing changed.")
+
+
+@transaction.atomic
+def _discard(upload: Upload, actor: Actor) -> bool:
+    unconfirmed = Upload.objects.filter(state__in=(State.CHECKING, *Upload.WITH_A_PERSON))
+    if not unconfirmed.filter(pk=upload.pk).update(state=State.DISCARDED, wake_at=None, report={}):
+        return False
+    UploadContent.objects.filter(upload=upload).delete()
+    events.record("import.discarded", upload, actor=actor)
+    return True

@@ -1,0 +1,131 @@
+"""The pages for importing and exporting files."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from rebooking import flights
+from rebooking.core import events
+from rebooking.core import forms as desk_forms
+from rebooking.core.access import StaffRequest, for_roles, reporting
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid
+from rebooking.core.tables.writing import attachment
+from rebooking.core.views.lists import page_of
+from rebooking.imports import exports, uploads
+from rebooking.imports.headers import LAYOUTS
+from rebooking.imports.options import OptionsForm
+from rebooking.imports.report import counted
+from rebooking.models.imports import Upload
+
+
+class UploadForm(desk_forms.Form):
+    kind = forms.ChoiceField(choices=Upload.Kind)
+    file = desk_forms.Upload(largest=uploads.LARGEST)
+
+
+class SeatsForm(desk_forms.Form):
+    seats = forms.IntegerField(min_value=0, max_value=flights.MOST_SEATS)
+
+
+class ConfirmForm(desk_forms.Form):
+    seen = forms.IntegerField(min_value=1, max_value=10**9)
+
+
+@for_roles(*uploads.ROLES)
+def uploads_page(request: StaffRequest) -> HttpResponse:
+    if request.method == "POST":
+        with reporting(request):
+            sent = UploadForm(request.POST, request.FILES).values()
+            name, actor = request.FILES.getlist("file")[-1].name or "", Actor.signed_in(request)
+            return redirect(uploads.receive(sent["kind"], name, sent["file"], actor=actor))
+        return redirect("rebooking:imports")
+    context = {
+        "page": page_of(request, Upload.objects.select_related("uploaded_by").order_by("-id")),
+        "uncounted": flights.uncounted().count(),
+        "largest": uploads.LARGEST // 2**20,
+        "may_import": _may_import(request),
+    }
+    return render(request, "rebooking/imports/list.html", context)
+
+
+@for_roles(*uploads.ROLES)
+def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
+    upload = get_object_or_404(Upload, pk=upload_id)
+    if request.method == "POST":
+        with reporting(request):
+            _act(request, upload)
+        return redirect(upload)
+    context = {
+        "upload": upload,
+        "report": upload.report,
+        "may_act": _may_import(request) and upload.is_with_a_person,
+        "may_import": _may_import(request),
+        **_columns(upload),
+    }
+    return render(request, "rebooking/imports/upload.html", context)
+
+
+@require_POST
+@for_roles(*uploads.ROLES)
+def count_seats(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        seats = SeatsForm(request.POST).values()["seats"]
+        given = counted(flights.count_seats(seats, actor=Actor.signed_in(request)), "flight")
+        messages.success(request, f"Set {counted(seats, 'free seat')} on {given}.")
+    return redirect("rebooking:imports")
+
+
+@require_GET
+@for_roles(*uploads.ROLES)
+def export(request: StaffRequest, kind: str) -> StreamingHttpResponse:
+    with transaction.atomic():
+        events.record(f"{kind}.exported", request.user, actor=Actor.signed_in(request))
+    return attachment(f"{kind}.csv", exports.lines(kind))
+
+
+def _act(request: StaffRequest, upload: Upload) -> None:
+    actor, posted = Actor.signed_in(request), request.POST
+    if "discard" in posted:
+        uploads.discard(upload, actor=actor)
+    elif "seen" in posted:
+        uploads.confirm(upload, seen=ConfirmForm(posted).values()["seen"], actor=actor)
+    else:
+        names = OptionsForm.base_fields if upload.kind == Upload.Kind.FLIGHTS else ["date_order"]
+        options = {name: posted[name] for name in names if posted.get(name)}
+        uploads.check_again(upload, options, _chosen_columns(request, upload), actor=actor)
+
+
+def _chosen_columns(request: StaffRequest, upload: Upload) -> dict[str, str]:
+    """Those chosen by hand before, and any choice that differs from what the last check used."""
+    used, chosen = upload.report.get("columns", {}), dict(upload.columns)
+    for name in LAYOUTS[upload.kind].headers:
+        header = request.POST.get(f"column-{name}")
+        if header is not None and header != used.get(name, ""):
+            if header and header not in upload.report.get("headers", ()):
+                raise Invalid(f"That is not one of the file's columns, for {name}.")
+            chosen[name] = header
+    return chosen
+
+
+def _columns(upload: Upload) -> dict[str, Any]:
+    layout, used = LAYOUTS[upload.kind], upload.report.get("columns", {})
+    choices = [
+        {"field": name, "header": used.get(name, ""), "required": name in layout.required}
+        for name in layout.headers
+    ]
+    shown = {*layout.required, *used, "status", "seats_free"}
+    return {
+        "main_columns": [each for each in choices if each["field"] in shown],
+        "other_columns": [each for each in choices if each["field"] not in shown],
+        "unused": [each for each in upload.report.get("headers", ()) if each not in used.values()],
+    }
+
+
+def _may_import(request: StaffRequest) -> bool:
+    return not request.user.roles.isdisjoint(uploads.ROLES)
