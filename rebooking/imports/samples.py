@@ -1,4 +1,4 @@
-"""A file's first records as the desk understood them, for a person to check. Headings come first."""
+"""A file's first records as the desk read them, for a person to check. Headings come first."""
 
 from collections.abc import Iterable
 from itertools import islice

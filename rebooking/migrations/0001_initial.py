@@ -5,6 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import rebooking.core.models.jobs
 import rebooking.models.offers
 
 
@@ -674,6 +675,108 @@ class Migration(migrations.Migration):
             field=models.ManyToManyField(
                 help_text="What it replaces.", related_name="+", to="rebooking.segment"
             ),
+        ),
+        migrations.CreateModel(
+            name="Upload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "wake_at",
+                    models.DateTimeField(
+                        db_index=True, default=rebooking.core.models.jobs.soon, null=True
+                    ),
+                ),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("leases", models.PositiveIntegerField(default=0)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("flights", "Flights"), ("bookings", "Bookings")], max_length=16
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("checking", "Checking"),
+                            ("ready", "Ready to import"),
+                            ("refused", "Has problems"),
+                            ("importing", "Importing"),
+                            ("imported", "Imported"),
+                            ("discarded", "Discarded"),
+                        ],
+                        db_index=True,
+                        default="checking",
+                        max_length=16,
+                    ),
+                ),
+                ("options", models.JSONField(default=dict, help_text="As typed.")),
+                (
+                    "columns",
+                    models.JSONField(
+                        default=dict, help_text="The headers chosen by hand, by field."
+                    ),
+                ),
+                (
+                    "checks",
+                    models.PositiveIntegerField(
+                        default=1, help_text="Names the preview that is current."
+                    ),
+                ),
+                (
+                    "tries",
+                    models.PositiveSmallIntegerField(default=0, help_text="At the present step."),
+                ),
+                ("percent_read", models.PositiveSmallIntegerField(default=0)),
+                ("report", models.JSONField(default=dict)),
+                ("uploaded_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "confirmed_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "uploaded_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="UploadContent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("content", models.BinaryField()),
+                (
+                    "upload",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="rebooking.upload",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Waiver",
