@@ -7,15 +7,18 @@ Each cancelled flight strands 120 passengers in parties of one to four, and ever
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import airportsdata
+from rebooking.imports.options import Options
 
 from rebooking.flights import FlightReport
+from rebooking.imports import flight_file
 
 FLIGHTS, CANCELLED, AIRPORTS, HUBS = 4_158, 418, 229, 8
 STRANDED, FREE_SEATS, DAYS = 120, 18, 3
+FIRST_DAY = date(2027, 2, 9)
 
 
 def made_up_day(times: int = 1) -> list[FlightReport]:
@@ -36,14 +39,14 @@ def made_up_day(times: int = 1) -> list[FlightReport]:
             traffic.append(1.0)
     minutes = {pair: chance.randrange(60, 270) for pair in pairs}
     flown = pairs + chance.choices(pairs, traffic, k=FLIGHTS * times // 2 - len(pairs))
-    dawn, day = datetime(2022, 1, 1, 11, tzinfo=UTC), []
+    dawn, day = datetime.combine(FIRST_DAY, time(11), UTC), []
     for pair in flown:
         for origin, destination in (pair, pair[::-1]):
             departs = dawn + timedelta(minutes=chance.randrange(16 * 60))
             day.append(
                 FlightReport(
                     carrier="AA",
-                    number=len(day) % 9_999 + 1,
+                    number=len(day) + 1,
                     origin=origin,
                     destination=destination,
                     departs=departs,
@@ -63,7 +66,8 @@ def made_up_day(times: int = 1) -> list[FlightReport]:
 
 
 def read_day(path: Path) -> list[FlightReport]:
-    raise NotImplementedError
+    with path.open("rb") as file:
+        return flight_file.read(file, Options(move_to=FIRST_DAY))
 
 
 def schedule(day: list[FlightReport]) -> Iterator[FlightReport]:
