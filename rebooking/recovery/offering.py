@@ -15,10 +15,10 @@ from rebooking import offers, search
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Segment
+from rebooking.models.recovery import Reason
 from rebooking.recovery import stranded, timetable
 from rebooking.recovery.planning import Step
 from rebooking.recovery.problem import Pool
-from rebooking.recovery.reasons import Reason
 from rebooking.recovery.stranded import Case
 from rebooking.search.rules import what_changes
 

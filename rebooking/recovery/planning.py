@@ -12,9 +12,9 @@ from rebooking import search
 from rebooking.core import database
 from rebooking.core.policy.storms import PLAN_HORIZON
 from rebooking.models import Flight, Hold
+from rebooking.models.recovery import Reason, Stage
 from rebooking.recovery import stranded, timetable
 from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score
-from rebooking.recovery.reasons import Reason, Stage
 from rebooking.recovery.stranded import Case, LeftAlone
 
 

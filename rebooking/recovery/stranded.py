@@ -9,9 +9,9 @@ from django.db.models import Count, F, Max, Q, QuerySet
 from rebooking import trips
 from rebooking.core.policy.travel import Transfers
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.models.recovery import Reason
 from rebooking.recovery import declining
 from rebooking.recovery.problem import UNPLACED_MINUTES
-from rebooking.recovery.reasons import Reason
 from rebooking.trips import Journey, Trouble
 
 UNPLACED = timedelta(minutes=UNPLACED_MINUTES)

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from rebooking.core.models import Job, Staff
 from rebooking.models import Booking, Offer
-from rebooking.recovery.reasons import Reason, Stage
+from rebooking.models.recovery import Reason, Stage
 
 
 class Recovery(Job):

@@ -7,9 +7,9 @@ from django.db.models import Case, F, Sum, Value, When
 from django.utils import timezone
 
 from rebooking.models import Booking, Offer
+from rebooking.models.recovery import Reason
 from rebooking.recovery import offering
 from rebooking.recovery.declining import DECLINED
-from rebooking.recovery.reasons import Reason
 from review.models.storms import Move, Recovery
 from review.storm import launching, wording
 from review.storm.terms import Terms

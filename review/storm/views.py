@@ -18,8 +18,8 @@ from rebooking.core.models import Role
 from rebooking.core.policy.storms import LAUNCH_OFFER_TIME, STORM_LONGEST
 from rebooking.core.views.lists import page_of
 from rebooking.models import Flight
+from rebooking.models.recovery import Reason, Stage
 from rebooking.recovery.planning import Comparison
-from rebooking.recovery.reasons import Reason, Stage
 from review.models.storms import Recovery
 from review.storm import board, profile, recoveries, reports
 

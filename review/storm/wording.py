@@ -6,8 +6,11 @@ from functools import lru_cache
 
 from rebooking import entitlements
 from rebooking.core import times
+from rebooking.entitlements import refunds
+from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Flight
 from rebooking.recovery.offering import Standing
+from rebooking.recovery.stranded import Case
 from rebooking.trips import Journey, Trouble
 from review.storm.terms import Terms
 
@@ -31,13 +34,24 @@ _NO_SEATS = (
 
 def notices(moves: Sequence[Standing], terms: Terms) -> dict[int, str]:
     """The notice for each booking."""
-    rights = entitlements.of_bookings([move.case.booking for move in moves])
+    rights = entitlements.refund_rights(
+        [move.case.booking for move in moves if not _is_plainly_owed(move.case)]
+    )
     texts = {}
     for move in moves:
         booking_id, journey = move.case.booking.pk, move.case.journey
-        opening = f"{_what_happened(journey)} {rights[booking_id].refund_right}".strip()
+        opening = f"{_what_happened(journey)} {rights.get(booking_id, REFUND_RIGHT)}".strip()
         texts[booking_id] = f"{opening}\n\n{_what_we_have(move, terms)}"
     return texts
+
+
+def _is_plainly_owed(case: Case) -> bool:
+    """Nearly everyone in a storm, for whom weighing each law would double a launch's time."""
+    return (
+        case.journey.trouble == Trouble.CANCELLED
+        and any(segment.price_minor for segment in case.journey.segments)
+        and not refunds.why_not_refundable(case.booking)
+    )
 
 
 def _what_happened(journey: Journey) -> str:

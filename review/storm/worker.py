@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from rebooking.core import bulk, database, events, work
 from rebooking.core.actors import DESK
+from rebooking.models.recovery import Reason, Stage
 from rebooking.recovery import offering, planning
 from rebooking.recovery.planning import Plan
-from rebooking.recovery.reasons import Reason, Stage
 from review.models.storms import Move, Recovery
 from review.storm import launching, recoveries
 

@@ -9,9 +9,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from rebooking.core.management.base import DeskCommand
+from rebooking.models.recovery import Reason
 from rebooking.recovery import planning
 from rebooking.recovery.planning import Plan, Step
-from rebooking.recovery.reasons import Reason
 
 _IN_HAND = (Reason.LIVE_OFFER, Reason.REFUND_WAITING)
 

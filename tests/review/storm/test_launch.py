@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from rebooking import offers, showing
+from rebooking import entitlements, offers, showing
 from rebooking.core import chain
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal, Stale
@@ -97,6 +97,21 @@ def test_the_notice_gives_the_right_to_a_refund_first_and_its_token_rebooks(desk
     assert (desk.seats_left(first), desk.seats_left(second)) == (7, 7)
     desk.accept(notice.offers.get())
     assert desk.flights_of(booking) == [first, second]
+
+
+def test_a_notice_promises_only_the_refund_that_is_owed(desk):
+    lost, abroad = desk.cancelled_flight(), desk.cancelled_flight(route="NRT-SIN")
+    owed = [desk.booking(lost), desk.booking(abroad)]
+    not_owed = [
+        desk.booking(lost, fare="0"),
+        desk.booking(lost, paid_through_agency=True),
+        desk.booking(lost, charged_back=True),
+    ]
+    leads.launch(desk)
+    for booking in owed + not_owed:
+        text = booking.conversation.messages.get().text
+        assert entitlements.refund_right(booking) in text
+        assert (REFUND_RIGHT in text) == (booking in owed)
 
 
 def test_whoever_has_no_seat_is_told_so_once(desk):
