@@ -9,9 +9,10 @@ from rebooking.core.actors import ASSISTANT, DESK
 from rebooking.core.errors import NotAllowed
 from review import door, handover, intake
 from review.models import Draft, Handover
-from review.oversight import dice
+from review.oversight import dice, moves
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
+    RELEASE,
     TEXT,
     admitted,
     passenger,
@@ -75,6 +76,10 @@ def test_writing_again_does_not_shake_off_the_sample(desk, periodic, monkeypatch
 def test_a_draft_of_another_release_is_read_and_ends_periodic(desk, unpicked):
     assert admitted(desk, release=NEXT_RELEASE).why == "output_gate"
     assert (phase(), admitted(desk).why) == (("output_gate", "new_release"), "output_gate")
+
+
+def test_periodic_is_only_for_the_release_that_earned_it(periodic):
+    assert [moves.is_periodic_for(each) for each in (RELEASE, NEXT_RELEASE)] == [True, False]
 
 
 def test_the_door_refuses_what_must_be_read(desk, unpicked):

@@ -14,9 +14,12 @@ from rebooking.core.models import ActorKind
 from review import handover
 from review.models import Category, Handover
 from review.models.oversight import Tally
+from review.objections import Overruling, Stopped
 from review.oversight import log, measures, tallies
 from review.oversight.history import SPANS, History
 from review.oversight.sums import Sum
+from review.queue import decisions
+from tests.review.helpers import drafted
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
     RELEASE,
@@ -93,6 +96,22 @@ def test_the_desk_s_other_figures(a_morning):
         assert whole.split(Sum.BLOCKED) == {"ceiling": 1}
         assert whole.cache_hits() == 0.75
         assert whole.mean_wait() == pytest.approx((30 + 60 + 90 + 120 + 6) / 5, abs=8)
+
+
+def test_failed_and_overruled_checks_are_counted_by_kind(desk):
+    false_sum = "Your refund is $9,999.00."
+    booking = passenger(desk)
+    drafted(desk, booking, text=false_sum)
+    draft = admitted(desk)
+    with pytest.raises(Stopped) as stopped:
+        decisions.send(draft, text=false_sum, category=1, actor=desk.reviewer)
+    overruling = Overruling("Agreed by phone.", [each["key"] for each in stopped.value.objections])
+    decisions.send(draft, text=false_sum, category=1, overruling=overruling, actor=desk.reviewer)
+
+    whole = history().whole
+
+    assert (whole.split(Sum.FAILED)["fact"], whole.split(Sum.OVERRULED)["fact"]) == (1, 1)
+    assert (whole.totals[Sum.FAILED_DRAFTS], whole.totals[Sum.DRAFTS]) == (1, 2)
 
 
 def test_batches_of_any_size_and_a_rebuild_give_the_same_tallies(a_morning, monkeypatch, capsys):
