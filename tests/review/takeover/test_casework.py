@@ -4,20 +4,25 @@ from datetime import timedelta
 
 import pytest
 
-from agent.models import Step, Turn
+from agent.models import Turn
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Alert, Event
 from review.takeover import callbacks, inbox, notes
+from tests.agent import conftest as agent_fixtures
 from tests.review.helpers import roles
+from tests.review.passenger import test_mail
 from tests.review.takeover.helpers import Page, alerts, logged, owner, waiting
 from tests.world import START, fresh
+
+script, smtp, after = agent_fixtures.script, test_mail.smtp, test_mail.after
 
 CALL = {"callback_number": "+1 (212) 555-0142", "callback_due": "2027-02-07T12:10"}
 
 
 def test_what_is_private_is_in_the_timeline_in_order_and_nowhere_else(
-    desk, case, mine, theirs, passenger, page
+    desk, case, mine, theirs, passenger, page, smtp, after, script
 ):
+    given_to_the_model = script("I am sorry about your flight.")
     mine.press("note", private_note="ZEBRA one")
     mine.press("answer", text="Let me look.")
     mine.press("callback", **CALL, callback_about="ZEBRA two")
@@ -25,15 +30,18 @@ def test_what_is_private_is_in_the_timeline_in_order_and_nowhere_else(
     theirs.press("helpdesk", ticket="HD-7", transfer_note="ZEBRA four")
     theirs.press("hand-back", text="ZEBRA unsent")
     desk.write(case.booking, "Please rebook me.")
+    after(minutes=1)
     desk.settle()
 
     timeline = mine.read().partition('id="timeline"')[2]
     parts = ["ZEBRA one", "Let me look.", "ZEBRA two", "ZEBRA three", "ZEBRA four", "reference is"]
     assert sorted(parts, key=timeline.index) == parts
-    stored = repr([list(kind.objects.values()) for kind in (Event, Alert, Step)])
+    stored = repr([list(kind.objects.values()) for kind in (Event, Alert)])
     api = desk.api().get(f"/api/v1/conversations/{case.pk}/").text
-    assert Step.objects.exists()
-    for elsewhere in (passenger.get(page).text, api, stored, repr(case.messages.values_list())):
+    [mail] = smtp.mails
+    assert "Let me look." in repr(given_to_the_model)
+    read = (passenger.get(page).text, api, mail.get_content(), repr(given_to_the_model))
+    for elsewhere in (*read, stored):
         assert "ZEBRA" not in elsewhere
         assert "555-0142" not in elsewhere
 
