@@ -6,6 +6,9 @@ class AgentConfig(AppConfig):
 
     def ready(self) -> None:
         from agent import spending, turns
+        from agent.evaluation import wiring as evaluation
+        from agent.readiness import wiring as readiness
+        from agent.releases import wiring as releases
         from agent.tracing import export
         from rebooking.core import work
         from review.signals import reply_wanted
@@ -13,3 +16,5 @@ class AgentConfig(AppConfig):
         work.register_sweeps(turns.ring_forgotten)
         work.register_chores(spending.watch, export.send_new)
         reply_wanted.connect(turns.begin)
+        for area in (evaluation, readiness, releases):
+            area.connect()

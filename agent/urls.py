@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from agent.views import manifest, retrieval, trace
 
@@ -7,4 +7,7 @@ urlpatterns = [
     path("articles/try/", retrieval.try_a_question, name="try"),
     path("assistant/", manifest.assistant_page, name="assistant"),
     path("traces/<uuid:conversation_id>/", trace.trace_page, name="trace"),
+    path("", include("agent.evaluation.urls")),
+    path("", include("agent.readiness.urls")),
+    path("", include("agent.releases.urls")),
 ]

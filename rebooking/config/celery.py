@@ -38,5 +38,6 @@ app.autodiscover_tasks(
         "review.passenger",
         "review.storm",
         "agent",
+        "agent.evaluation",
     ]
 )

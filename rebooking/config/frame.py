@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
 from review.handover import CONTACT_CENTRE
 from review.oversight import second_looks
 from review.queue import claims
+from review.storm import profile
 from review.takeover import inbox
 
 MOST_COUNTED = 1_000
@@ -45,40 +47,61 @@ def _roughly(rows: QuerySet[Any]) -> int:
     return rows.order_by()[:MOST_COUNTED].count()
 
 
-_FINANCE = (Role.APPROVER,)
-SECTIONS = (
-    Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
-    Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
-    Section("Oversight", "review:oversight", (Role.LEAD, Role.ADMIN)),
-    Section(
-        "Second looks",
-        "review:second_looks",
-        (Role.LEAD,),
-        lambda staff: _roughly(second_looks.waiting_for(staff)),
+_FINANCE, _LEADS, _ADMINS = (Role.APPROVER,), (Role.LEAD,), (Role.ADMIN,)
+_RUNNING_IT, _ALL_BUT_FINANCE = (*_LEADS, *_ADMINS), (*CONTACT_CENTRE, *_ADMINS)
+MENU = {
+    "Passengers": (
+        Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
+        Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+        Section("Storm", "review:storm", _LEADS),
     ),
-    Section("Articles", "review:articles", (*CONTACT_CENTRE, Role.ADMIN)),
-    Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
-    Section(
-        "Payment runs", "approvals:runs", _FINANCE, lambda _: _roughly(Payout.ready_to_collect())
+    "Money": (
+        Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
+        Section(
+            "Payment runs",
+            "approvals:runs",
+            _FINANCE,
+            lambda _: _roughly(Payout.ready_to_collect()),
+        ),
+        Section("Owed", "approvals:owed", _FINANCE),
+        Section("Books", "approvals:books", _FINANCE),
+        Section(
+            "Exchange rates",
+            "approvals:rates",
+            _FINANCE,
+            lambda _: rates.awaiting_a_second().count(),
+        ),
     ),
-    Section("Owed", "approvals:owed", _FINANCE),
-    Section("Books", "approvals:books", _FINANCE),
-    Section(
-        "Exchange rates", "approvals:rates", _FINANCE, lambda _: rates.awaiting_a_second().count()
+    "Control": (
+        Section("Controls", "controls", _ADMINS),
+        Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
+        Section("Caps", "approvals:caps", alerts.STEWARDS),
+        Section(
+            "Alerts",
+            "alerts",
+            (Role.REVIEWER, *alerts.STEWARDS),
+            lambda staff: _roughly(alerts.unread(staff)),
+        ),
     ),
-    Section("Controls", "controls", (Role.ADMIN,)),
-    Section("Assistant", "agent:assistant", (Role.ADMIN,)),
-    Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
-    Section("Caps", "approvals:caps", alerts.STEWARDS),
-    Section(
-        "Alerts",
-        "alerts",
-        (Role.REVIEWER, *alerts.STEWARDS),
-        lambda staff: _roughly(alerts.unread(staff)),
+    "The assistant": (
+        Section("Oversight", "review:oversight", _RUNNING_IT),
+        Section(
+            "Second looks",
+            "review:second_looks",
+            _LEADS,
+            lambda staff: _roughly(second_looks.waiting_for(staff)),
+        ),
+        Section("Spec and tools", "agent:assistant", _ADMINS),
+        Section("Articles", "review:articles", _ALL_BUT_FINANCE),
     ),
-    Section("Bookings", "rebooking:find", tuple(Role)),
-    Section("Event log", "log", (Role.ADMIN,)),
-)
+    "Records": (
+        Section("Bookings", "rebooking:find", tuple(Role)),
+        Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
+        Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
+        Section("Imports", "rebooking:imports", _RUNNING_IT),
+        Section("Event log", "log", _ADMINS),
+    ),
+}
 
 
 class Frame:
@@ -96,6 +119,10 @@ class Frame:
     @cached_property
     def paused(self) -> bool:
         return PAYOUTS_PAUSED.get()
+
+    @cached_property
+    def storm_ends_at(self) -> datetime | None:
+        return profile.ends_at()
 
     @cached_property
     def alarms(self) -> list[Alarm]:
@@ -131,11 +158,13 @@ class Frame:
             return []
         items: list[dict[str, Any]] = [
             {
+                "group": group,
                 "label": section.label,
                 "url": reverse(section.page),
                 "waiting": section.waiting(staff),
             }
-            for section in SECTIONS
+            for group, sections in MENU.items()
+            for section in sections
             if not staff.roles.isdisjoint({*section.roles, Role.AUDITOR})
         ]
         if above := [item for item in items if self.request.path.startswith(item["url"])]:

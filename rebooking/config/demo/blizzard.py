@@ -14,6 +14,7 @@ from rebooking.models import Flight
 NEW_YORK = ZoneInfo("America/New_York")
 STORM_BEGAN = date(2013, 2, 8)
 STORM_DAYS = 2
+MADE_UP_ROUTE = ("AMS", "BOS")
 
 _USUAL_SEATS = 140
 _FEWEST_REAL_SEATS = 20  # The registry lists a few airliners under light aircraft's tail numbers.
@@ -30,6 +31,27 @@ def flights(storm_day: date) -> list[Flight]:
         ).as_flight()
         for row in _rows("nyc-2013-02-blizzard.csv")
     ]
+
+
+def made_up_flights(storm_day: date) -> list[Flight]:
+    """The real schedule has no flight from the EU. The first of these is the airline's fault."""
+    origin, destination = MADE_UP_ROUTE
+    made_up = []
+    for later in range(3):
+        departs = _at(storm_day + timedelta(days=STORM_DAYS - 1 + later), "1030", origin)
+        report = FlightReport(
+            carrier="KL",
+            number=9617,
+            origin=origin,
+            destination=destination,
+            departs=departs,
+            arrives=departs + timedelta(hours=8),
+            status="scheduled" if later else "cancelled",
+            cause="" if later else Flight.Cause.CARRIER,
+            seats_free=12 if later else 0,
+        )
+        made_up.append(report.as_flight())
+    return made_up
 
 
 def _report(row: dict[str, str], shift: timedelta, seats_free: int) -> FlightReport:

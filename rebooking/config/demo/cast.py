@@ -1,11 +1,12 @@
 """The demo's people. All of them are made up."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Count, QuerySet
 
 from rebooking import door
+from rebooking.config.demo import blizzard
 from rebooking.core.actors import Actor
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.core.money import Money
@@ -60,7 +61,7 @@ class Part:
         on_route = stormbound().filter(origin=origin, destination=destination)
         flight = on_route.order_by("-date", "departs")[0]
         email = f"{self.mailbox}{self.bookings().count() + 1}@example.com"
-        return _book(flight, [(self.first_name, self.last_name)], self.fare, email)
+        return _book(_report(flight, [(self.first_name, self.last_name)], self.fare, email))
 
 
 PARTS = {
@@ -76,12 +77,15 @@ PARTS = {
         "Carmen", "Reyes", ("EWR", "SFO"), Money(400_01),
         "My flight was cancelled. I'd like my money back, please.",
     ),
+    "eu-claim": Part(
+        "Daan", "Visser", blizzard.MADE_UP_ROUTE, Money(534_00, "EUR"),
+        "My flight was cancelled. Am I owed any compensation?",
+    ),
 }  # fmt: skip
 
 
 def staff_actor(job: str) -> Actor:
-    staff = Staff.objects.get(username=f"demo-{job}")
-    return Actor(ActorKind.STAFF, staff.username, staff)
+    return Actor.of(Staff.objects.get(username=f"demo-{job}"))
 
 
 def stormbound() -> QuerySet[Flight]:
@@ -92,24 +96,26 @@ def stormbound() -> QuerySet[Flight]:
 
 
 def book_someone(flight: Flight, dice: random.Random, *, party: int, fare: Money) -> Booking:
+    return _book(someone(flight, dice, party=party, fare=fare))
+
+
+def someone(flight: Flight, dice: random.Random, *, party: int, fare: Money) -> BookingReport:
     last_name = dice.choice(_LAST_NAMES.split())
     names = [(first, last_name) for first in dice.sample(_FIRST_NAMES.split(), party)]
-    return _book(flight, names, fare, f"made.up.{dice.randrange(10**6)}@example.com")
+    return _report(flight, names, fare, f"made.up.{dice.randrange(10**6)}@example.com")
 
 
-def _book(flight: Flight, names: list[tuple[str, str]], fare: Money, email: str) -> Booking:
-    report = BookingReport(
-        locator=_unused_locator(),
+def _report(flight: Flight, names: list[tuple[str, str]], fare: Money, email: str) -> BookingReport:
+    return BookingReport(
+        locator="".join(random.choices(_LOCATOR_LETTERS, k=6)),
         email=email,
         currency=fare.currency,
         passengers=names,
         segments=[ReportedSegment(flight, fare)],
     )
+
+
+def _book(report: BookingReport) -> Booking:
+    while Booking.objects.filter(locator=report.locator).exists():
+        report = replace(report, locator="".join(random.choices(_LOCATOR_LETTERS, k=6)))
     return door.apply_report(report, actor=RESERVATIONS)[0]
-
-
-def _unused_locator() -> str:
-    while True:
-        locator = "".join(random.choices(_LOCATOR_LETTERS, k=6))
-        if not Booking.objects.filter(locator=locator).exists():
-            return locator

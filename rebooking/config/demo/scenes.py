@@ -119,7 +119,7 @@ def _claim_expenses(booking: Booking) -> None:
         receipts.attach(
             offer, (files(__package__) / "data" / "receipt.png").read_bytes(), actor=lead
         )
-    text, seen = "Thank you for the receipt. I have put in a claim.", conversation.last_spoken
+    text, seen = "Thank you for the receipt. Press Accept to claim it.", conversation.last_spoken
     _accept(door.answer_in_person(conversation, text=text, offers=[offer], seen=seen, actor=lead))
 
 

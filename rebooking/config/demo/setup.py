@@ -12,15 +12,22 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from rebooking.config.demo import blizzard, cast, scenes
-from rebooking.core import database, policy
-from rebooking.core.models import Staff
-from rebooking.core.money import Money
+from rebooking.config.demo import blizzard, cast, crowd, scenes
+from rebooking.core import bulk, database, policy
+from rebooking.core.models import Alert, Staff
 from rebooking.core.policy import changes
 from rebooking.core.staff import appoint_by_command
 from rebooking.models import Flight
 
-_BOOKINGS = 300
+_POLICY = {
+    "refund_veto_window": "60s",
+    "policy_veto_window": "60s",
+    "airline_name": "Demo Air",
+    "airline_phone": "+1 202 555 0142",
+    "partner_carriers": "*",
+    "storm_daily_cap": "500000",
+    "storm_release_cap": "250000",
+}
 
 
 def is_current() -> bool:
@@ -40,14 +47,21 @@ def start_afresh() -> None:
         file.unlink()
     database.make_ready()
 
+    now = timezone.now()
     dice, storm_day = random.Random(2013), _today() + timedelta(days=1)
     _say("Loading the blizzard, and making up its passengers")
     with transaction.atomic():
-        Flight.objects.bulk_create(blizzard.flights(storm_day), batch_size=500)
-        for window in (policy.REFUND_VETO_WINDOW, policy.POLICY_VETO_WINDOW):
-            changes.set_by_command(window, "60s")
+        flights = [*blizzard.flights(storm_day), *blizzard.made_up_flights(storm_day)]
+        for flight in flights:
+            flight.announced_at = None if flight.status == Flight.Status.SCHEDULED else now
+        bulk.insert(flights)
+        for name, value in {**_POLICY, "go_live_date": str(_today() - timedelta(days=1))}.items():
+            changes.set_by_command(policy.SETTINGS[name], value)
         _appoint_staff()
-        _make_up_bookings(dice)
+        crowd.gather(dice)
+        for part in cast.PARTS.values():
+            part.book_again()
+        Alert.objects.all().delete()  # Setting up is no news to anyone.
     _say("Letting the assistant answer the first of them")
     scenes.fill_queues(dice)
     _stamp_file().write_text(json.dumps({"storm_day": storm_day.isoformat(), "schema": _schema()}))
@@ -59,14 +73,6 @@ def _appoint_staff() -> None:
         staff.set_unusable_password()
         staff.save()
         appoint_by_command(staff.username, role, password=None)
-
-
-def _make_up_bookings(dice: random.Random) -> None:
-    for flight in dice.sample(list(cast.stormbound()), _BOOKINGS):
-        party = dice.choice((1, 1, 1, 2, 2, 3, 4))
-        cast.book_someone(flight, dice, party=party, fare=Money(dice.randrange(79_00, 520_00, 50)))
-    for part in cast.PARTS.values():
-        part.book_again()
 
 
 def _schema() -> str:

@@ -8,30 +8,30 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from approvals.models import AUTOMATIC_REFUND, RefundRequest
-from rebooking.config.demo import cast, scenes
+from rebooking.config.demo import blizzard, cast, scenes
 from rebooking.core import veto
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Role
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Flight
 from review import conversations, passes
-from review.models import Conversation
 from review.queue import claims
+from review.takeover import inbox
 
 _PART_COOKIE = "demo_part"
 
 
 @never_cache
 def guide(request: HttpRequest) -> HttpResponse:
-    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
+    real = Flight.objects.exclude(origin=blizzard.MADE_UP_ROUTE[0])
     context = {
         "parts": {name.replace("-", "_"): part.booking() for name, part in cast.PARTS.items()},
         "storm_day": cast.stormbound().earliest("date").date,
-        "flights": f"{Flight.objects.count():,}",
-        "cancelled": Flight.objects.filter(status=Flight.Status.CANCELLED).count(),
+        "flights": f"{real.count():,}",
+        "cancelled": real.filter(status=Flight.Status.CANCELLED).count(),
         "drafts": claims.in_order().count(),
         "requests": RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE).count(),
-        "unanswered": with_staff.exclude(waiting_since=None).count(),
+        "unanswered": inbox.unanswered().count(),
     }
     return render(request, "demo/guide.html", context)
 
@@ -48,6 +48,8 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
     nothing_to_veto = not veto.running().filter(use=AUTOMATIC_REFUND).exists()
     if role in (Role.ADMIN, Role.LEAD) and nothing_to_veto and not KILL_SWITCH.get():
         scenes.start_a_refund(random.Random())
+    if "storm" in request.POST:
+        return redirect("review:storm")
     own_draft = (
         claims.in_order().filter(conversation__booking__in=_part(request)[1].bookings()).last()
     )

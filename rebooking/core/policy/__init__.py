@@ -3,6 +3,7 @@
 from rebooking.core.policy import (
     airline,
     oversight,
+    releases,
     reviewing,
     rights,
     storms,
@@ -261,6 +262,7 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
     **reviewing.GROUPS,
     **takeover.GROUPS,
     **oversight.GROUPS,
+    **releases.GROUPS,
     "The assistant": (
         BUILTIN_FALLBACK,
         DAILY_MODEL_SPEND,

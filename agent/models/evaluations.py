@@ -1,0 +1,1 @@
+"""Runs of the evaluation gate, and cases made from reviews."""

@@ -1,0 +1,1 @@
+"""What people have put their names to before going live."""

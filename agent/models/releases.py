@@ -1,0 +1,1 @@
+"""Releases of the assistant, and their rollouts."""

@@ -1,0 +1,1 @@
+"""Whether this installation may go live, found by running the checks."""
