@@ -19,12 +19,22 @@ def values(*names: str) -> dict[str, Shape]:
 
 
 FLIGHT = values("flight_id", "flight", "from", "to", "to_city", "departs", "arrives", "status")
-OFFER = {**values("kind", "amount", "seats_held"), "flights": FLIGHT}
+TRIP = {**FLIGHT, "then": FLIGHT, **values("marks", "unmet")}
+OFFER = {**values("kind", "amount", "seats_held", "marks"), "flights": FLIGHT}
+QUOTE = values("is_free", "has_a_rule", "terms", "under_a_waiver", "comes_back", "as")
+JOURNEY = {
+    **values("from", "to", "to_city", "was_to_depart", "trouble", "near_from", "near_to"),
+    "changing": QUOTE,
+}
 PASSAGE = values("title", "heading", "text")
 BOOKING = {
     **values("now", "first_names", "currency", "refund_owed"),
     "flights": {**FLIGHT, **values("has_left", "disrupted", "minutes_late")},
-    "journey_to_rebook": values("from", "to", "to_city", "was_to_depart"),
+    **values("child_alone", "needs_assistance", "refund_is_elsewhere", "compensation_may_follow"),
+    "also_owed": values("kind", "what", "amount", "rule"),
+    "journey_to_rebook": JOURNEY,
+    "later_journey": JOURNEY,
+    "cancelling": QUOTE,
     "offers_awaiting_an_answer": OFFER,
     "refund_requests": values("amount", "state"),
 }

@@ -83,6 +83,11 @@ def moved_among(segments: QuerySet[Segment]) -> set[int]:
     return set(moved.values_list("pk", flat=True))
 
 
+def later_than(journey: Journey, found: Sequence[Journey]) -> Journey | None:
+    """The last journey, usually the way home, unless that is this one."""
+    return found[-1] if found[-1] is not journey else None
+
+
 def first_to_change(found: Iterable[Journey]) -> Journey | None:
     """The first broken journey or, if none is broken, the next one."""
     return min(found, key=lambda journey: not journey.is_broken, default=None)

@@ -29,6 +29,8 @@ _FARE = (
     r"|(?:the|my|our) money|cash|reimburs\w+"
 )
 _PLAINLY_THE_FARE = r"refund\w*|money back|fare"
+_CARE = rf"{_EXTRAS['somewhere to stay']}|meals?|food|dinner|lunch|eat"
+_SPENT = r"reimburs\w+|receipts?|expenses?|paid|spent|bought|taxi|cab|uber|lyft|miles|points"
 _CURRENCIES = {
     "USD": r"\$|usd|dollars?|bucks",
     "EUR": r"€|eur|euros?",
@@ -49,6 +51,8 @@ class Claim:
     kind: Kind
     extras: list[str]
     sums: list[Money]
+    entitlement: str | None = None
+    """`compensation` or `care`, where they ask for just that and name no sum of their own."""
 
 
 def read_claim(text: str) -> Claim:
@@ -63,7 +67,14 @@ def read_claim(text: str) -> Claim:
         kind = Kind.FARE if _says(_FARE, asked) and not extras else Kind.FOR_STAFF
     if extras and _says(_PLAINLY_THE_FARE, asked):
         extras.append("perhaps the fare too")
-    return Claim(kind, extras, sums)
+    return Claim(kind, extras, sums, None if sums else _entitlement(asked, extras))
+
+
+def _entitlement(asked: str, extras: list[str]) -> str | None:
+    if extras == ["compensation"]:
+        return "compensation"
+    may_be_care = {"somewhere to stay", "expenses", "a voucher or miles"}.issuperset(extras)
+    return "care" if may_be_care and _says(_CARE, asked) and not _says(_SPENT, asked) else None
 
 
 def _says(words: str, text: str) -> bool:

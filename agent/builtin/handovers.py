@@ -25,17 +25,17 @@ A_PERSON = Handover(
     "Hello, I'm here and I have your booking open. How can I help?",
     "What they need from us.",
 )
-NOT_DISRUPTED = Handover(
+NOTHING_TO_CHANGE = Handover(
     "out_of_scope",
-    "They want another flight, but no flight that they can still change is disrupted.",
-    "Our records show no disruption to the flights ahead of you. What would you like to change?",
-    "Whether their fare allows a change, and at what price.",
+    "They want another flight, but the booking has no flight left that can be changed.",
+    "I see no flight ahead of you on this booking. Where would you like to go?",
+    "Whether they missed a flight, or want a new booking.",
 )
-NO_REFUND_OWED = Handover(
-    "out_of_scope",
-    "They want money back, but the records show no refund owed.",
-    "I'll check whether your ticket can be refunded. Has something changed about your flight?",
-    "Whether their fare is refundable, or something happened that the records do not show.",
+CHILD_ALONE = Handover(
+    "special_care",
+    "They want another flight, and a child on this booking travels alone.",
+    "I'll arrange the new flight myself. Who is with the child now, and who will meet them?",
+    "Where the child is, and which flights may carry a child alone.",
 )
 NO_ARTICLE = Handover(
     "unsure",
@@ -56,14 +56,27 @@ def not_understood(reading: Reading | None, *, is_sure: bool) -> Handover:
     )
 
 
+def costs(wish: str, quote: Facts) -> Handover:
+    """What they want is their own choice, and is not free."""
+    summary = f"They want to {wish}, by their own choice. {quote['terms']}"
+    if quote["has_a_rule"]:
+        reply = f"{quote['terms']} What would you like to do?"
+        return Handover("change_costs", summary, reply, "Whether they agree to these terms.")
+    return Handover(
+        "out_of_scope",
+        summary,
+        "I'll check what your fare allows. Has something changed about your flight?",
+        "What their fare allows, or whether something happened that the records do not show.",
+    )
+
+
 def no_seats(journey: Facts) -> Handover:
     return Handover(
         "no_seats",
-        f"No nonstop from {journey['from']} to {journey['to']} that they could take has room for "
-        "the whole party.",
-        "I'm sorry: I can't find a nonstop with room for you. Would a connection or a nearby "
-        "airport work?",
-        "Whether a connection, another airport or splitting the party would do.",
+        f"No trip from {journey['from']} to {journey['to']} that they could take has room for the "
+        "whole party, counting connections, partners and nearby airports.",
+        "I'm sorry: I can't find a flight with room for you yet. How flexible are your plans?",
+        "Whether another airline, a further airport or splitting the party would do.",
     )
 
 
@@ -72,7 +85,7 @@ def elsewhere(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
     return Handover(
         "out_of_scope",
         f"They want to fly {places}. The journey is from {journey['from']} to {journey['to']}, "
-        "and the assistant can offer only that.",
+        "and the assistant can offer only those airports or ones near them.",
         f"I'll look at what we have {places}. When would you like to travel?",
         "Whether the route can be changed, and whether they would take the booked one.",
     )

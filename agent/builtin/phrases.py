@@ -69,9 +69,15 @@ _NOT_ASKING = re.compile(
 )
 _QUESTION_ABOUT_OPTIONS = re.compile(
     r"\b(?:(?:what|which|any)(?:'s)?(?: \w+){0,3} (?:options|choices|alternatives)"
-    r"|what (?:can|should) (?:i|we) do)\b"
+    r"|what (?:can|should) (?:i|we) do|(?:is it|would it be) possible|am i allowed|how much"
+    r"|(?:is|are) there (?:an?|any) (?:fee|charge|waiver|non ?stop|direct|connect)\w*"
+    r"|can (?:i|we) (?:change|cancel)(?: (?:my|our|the) \w+)?(?: for free| free of charge)?$)\b"
 )
 _ORDER = re.compile(r"\b(?:(?:rebook|book|put|get|move) (?:me|us)|hold (?:a |the |some )?seats?)\b")
+_THE_WAY_BACK = re.compile(
+    r"\b(?:(?:change|move|rebook|switch|reschedule)(?: \w+)? (?:my|our|the)"
+    r" (?:return|(?:flight|trip) (?:back|home))|(?:earlier|later|another|different) return)\b"
+)
 _CLAUSE_BREAK = re.compile(r"[.,;!?\n]|\b(?:but|and|or|so|just)\b", re.IGNORECASE)
 # No stock phrase runs this long, and the limit keeps matching quick.
 _LONGEST_STOCK_MESSAGE = 24
@@ -104,6 +110,14 @@ def asks_for_options(text: str) -> bool:
     """Whether the message asks what there is to choose from, and for nothing to be done."""
     words = " ".join(_words(text))
     return bool(_QUESTION_ABOUT_OPTIONS.search(words)) and not _ORDER.search(words)
+
+
+def mentions_changing(text: str) -> bool:
+    return any(word.startswith(("chang", "waive", "reschedul")) for word in _words(text))
+
+
+def mentions_the_way_back(text: str) -> bool:
+    return bool(_THE_WAY_BACK.search(" ".join(_words(text))))
 
 
 def mentions_money(text: str) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from agent.builtin import flight_numbers
 from agent.builtin.places import Elsewhere, read_elsewhere
+from agent.builtin.routing import Routing, take_nearby
 from agent.builtin.timing import Doubt, Wish, find_doubt, read_ruled_out, read_wish
 from agent.facts import Facts
 
@@ -19,6 +20,11 @@ class Preferences:
     ruled_out: tuple[tuple[datetime, datetime], ...] = ()
     flight_number: int | None = None
     elsewhere: Elsewhere = field(default_factory=Elsewhere)
+    routing: Routing = field(default_factory=Routing)
+
+    def allows(self, trip: Facts) -> bool:
+        departs = datetime.fromisoformat(trip["departs"])
+        return not any(start <= departs < end for start, end in self.ruled_out)
 
     def around_what_is_ruled_out(self, wish: Wish) -> list[Wish]:
         """The pieces of the wish that are left, in order."""
@@ -55,8 +61,10 @@ def read_preferences(texts: list[str], booking: Facts) -> Preferences:
             ruled_out=(*found.ruled_out, *read_ruled_out(when, now=now, booked=booked)),
             flight_number=number or found.flight_number,
             elsewhere=found.elsewhere if elsewhere == Elsewhere() else elsewhere,
+            routing=found.routing.after(text),
         )
-    return found
+    routing, elsewhere = take_nearby(found.routing, found.elsewhere, journey)
+    return replace(found, routing=routing, elsewhere=elsewhere)
 
 
 def _later_than_the_cards(booking: Facts) -> Wish | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 
 from agent.builtin.preferences import Preferences
+from agent.builtin.routing import Routing
 from agent.builtin.timing import Doubt, Wish
 from agent.facts import Facts
 from rebooking.core.durations import spoken_duration
@@ -32,24 +33,53 @@ QUESTIONS = {
         "“leave 4 March after 2 pm” or “arrive by Tuesday 6 pm”?"
     ),
 }
+_TROUBLES = {
+    "denied_boarding": "I'm sorry that you were not allowed to board.",
+    "missed_connection": "I'm sorry: there is no longer time to make your connection.",
+    "earlier": "I'm sorry: your trip now leaves earlier than planned.",
+    "moved": "I'm sorry that the airline had to alter your trip.",
+}
 
 
-def flights_offered(booking: Facts, wants: Preferences, met: Preferences) -> str:
+def flights_offered(
+    booking: Facts, trips: list[Facts], wants: Preferences, met: Preferences
+) -> str:
     how = "Nothing changes until you press Accept, and there is no charge."
     return _paragraphs(
-        f"{_sorry(booking)} {_right_to_refund(booking)}", f"{_found(booking, wants, met)} {how}"
+        _opening(booking),
+        " ".join(filter(None, [_found(booking, wants, met), _to_notice(booking, trips), how])),
+        _also_owed(booking),
     )
 
 
-def options(booking: Facts, flights: list[Facts], wants: Preferences, met: Preferences) -> str:
-    leaving = ((each["flight"], datetime.fromisoformat(each["departs"])) for each in flights)
+def options(booking: Facts, trips: list[Facts], wants: Preferences, met: Preferences) -> str:
     return _paragraphs(
-        f"{_sorry(booking)} {_right_to_refund(booking)}",
+        _opening(booking),
         _found(booking, wants, met),
-        "\n".join(f"{code}, leaving {day(at)} at {clock(at)}" for code, at in leaving),
+        "\n".join(map(_trip, trips)),
         "No seats are held yet. Tell me the flight or the day that you want, and I'll hold them. "
         "There is no charge.",
+        _also_owed(booking),
     )
+
+
+def cancellation_offered(offered: Facts) -> str:
+    offer = offered["offers"][0]
+    back = f"a refund of {offer['amount']} to your original payment method"
+    if offer["kind"] == "voucher":
+        back = f"a voucher for {offer['amount']}, which is credit and not cash"
+    return _paragraphs(
+        f"You can give up this trip at no charge, for {back}.",
+        f"{_how_to_ask(offered)} You would give up the flights listed on the card.",
+    )
+
+
+def owed_offered(booking: Facts, offered: Facts) -> str:
+    what = listed(
+        f"{'a voucher for' if each['kind'] == 'voucher' else 'compensation of'} {each['amount']}"
+        for each in offered["offers"]
+    )
+    return _paragraphs(_right_to_refund(booking), f"You can have {what}. {_how_to_ask(offered)}")
 
 
 def refund_offered(booking: Facts, offered: Facts) -> str:
@@ -58,6 +88,7 @@ def refund_offered(booking: Facts, offered: Facts) -> str:
         f"{_sorry(booking)} You can have a refund of {amount} to your original payment method.",
         f"{_how_to_ask(offered)} You would give up the flights listed on the card. "
         "If you would rather travel, tell me and I'll look for seats.",
+        _also_owed(booking),
     )
 
 
@@ -84,9 +115,13 @@ def news(booking: Facts, *, about_money: bool = False) -> str:
     if about_money and not requests:
         requests = "I see no request for a refund on this booking."
     choices = ""
-    if booking["journey_to_rebook"]:
-        choices = f"{_right_to_refund(booking)} If you still want to go, tell me when."
-    return _paragraphs(flights or "There are no flights left on this booking.", requests, choices)
+    if (journey := booking["journey_to_rebook"]) and journey["trouble"]:
+        why = _TROUBLES.get(journey["trouble"], "")
+        choices = f"{why} {_right_to_refund(booking)} If you still want to go, tell me when."
+    elif journey and journey["changing"].get("under_a_waiver"):
+        choices = f"{_opening(booking)} If you want another flight, tell me when."
+    flights = flights or "There are no flights left on this booking."
+    return _paragraphs(flights, requests, choices, _also_owed(booking))
 
 
 def listed(things: Iterable[object], last_word: str = "and") -> str:
@@ -99,17 +134,21 @@ def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
     journey, sentences = booking["journey_to_rebook"], []
     if wants.elsewhere.accepted:
         sentences.append(
-            f"I can only offer flights from {journey['from']} to {journey['to']}. "
-            "For another airport, ask for a person."
+            f"I can only offer flights from {journey['from']} to {journey['to']}, or airports near "
+            "them. For another airport, ask for a person."
         )
     if wants.flight_number != met.flight_number:
         then = f" {_describe(wants.wish)}" if wants.wish else ""
         sentences.append(f"Flight {wants.flight_number} is not available for your journey{then}.")
-    here = f"Here is what I found to {journey['to_city']}"
+    how = _routed(wants.routing)
+    if wants.routing != met.routing:
+        sentences.append(f"I found no seats{how}, so these are the nearest to that.")
+        how = ""
+    here = f"Here is what I found to {journey['to_city']}{how}"
     if met.wish:
         sentences.append(f"{here} {_describe(met.wish)}.")
     elif wants.wish:
-        sentences.append(f"I found no seats {_describe(wants.wish)}. {here} at other times.")
+        sentences.append(f"I found no seats{how} {_describe(wants.wish)}. {here} at other times.")
     else:
         sentences.append(f"{here} with room for you.")
     if wants.ruled_out:
@@ -123,14 +162,69 @@ def _how_to_ask(offered: Facts) -> str:
     return f"Press Accept to ask for it.{then}"
 
 
+def _opening(booking: Facts) -> str:
+    journey = booking["journey_to_rebook"]
+    if journey["trouble"]:
+        return f"{_sorry(booking)} {_right_to_refund(booking)}"
+    why = "A travel waiver applies, so you" if journey["changing"].get("under_a_waiver") else "You"
+    return f"{_right_to_refund(booking)} {why} can change this trip at no charge."
+
+
 def _sorry(booking: Facts) -> str:
-    flight = next(flight for flight in booking["flights"] if flight["disrupted"])
-    return f"I'm sorry: {_flight(flight)} {_status(flight)}."
+    journey = booking["journey_to_rebook"]
+    if journey and journey["trouble"] in _TROUBLES:
+        return _TROUBLES[journey["trouble"]]
+    ahead = [each for each in booking["flights"] if not each["has_left"]] or booking["flights"]
+    worst = max(ahead, key=lambda each: (each["status"] == "cancelled", each["minutes_late"]))
+    return f"I'm sorry: {_flight(worst)} {_status(worst)}."
 
 
 def _right_to_refund(booking: Facts) -> str:
-    owed = booking["refund_owed"]
-    return f"If you choose not to travel, you can have a refund of {owed}." if owed else ""
+    if owed := booking["refund_owed"]:
+        return f"If you choose not to travel, you can have a refund of {owed}."
+    return booking["refund_is_elsewhere"] or ""
+
+
+def _also_owed(booking: Facts) -> str:
+    debts = [
+        f"compensation of {each['amount']}"
+        if each["kind"] == "compensation"
+        else f"a {each['what'].lower().removesuffix(' voucher')} voucher for {each['amount']}"
+        for each in booking["also_owed"]
+    ]
+    owed = f"You can also have {listed(debts)}: just ask." if debts else ""
+    if booking["compensation_may_follow"]:
+        owed += " Whether compensation is due depends on how your trip ends."
+    return owed
+
+
+def _to_notice(booking: Facts, trips: list[Facts]) -> str:
+    sentences = []
+    if any("marks" in each for each in trips):
+        sentences.append("Another airport, cabin or airline is marked on its card.")
+    if booking["needs_assistance"]:
+        sentences.append("Your request for assistance carries over.")
+    return " ".join(sentences)
+
+
+def _trip(trip: Facts) -> str:
+    legs = (
+        (each["flight"], datetime.fromisoformat(each["departs"]))
+        for each in (trip, *trip.get("then", []))
+    )
+    line = ", then ".join(f"{code}, leaving {day(at)} at {clock(at)}" for code, at in legs)
+    return ". ".join([line, *trip.get("marks", [])])
+
+
+def _routed(routing: Routing) -> str:
+    parts = (
+        routing.nonstop and " on a nonstop",
+        routing.origin and f" out of {routing.origin}",
+        routing.destination and f" into {routing.destination}",
+        routing.same_airports and " between the same airports",
+        routing.same_cabin and " in the same cabin",
+    )
+    return "".join(part for part in parts if part)
 
 
 def _flight(flight: Facts) -> str:

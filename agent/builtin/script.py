@@ -16,9 +16,12 @@ def answer(request: Request) -> Script:
     if request.want is Want.A_PERSON:
         return (yield from hand_over(handovers.A_PERSON))
     booking = yield ToolCallPart("get_booking")
-    if _is_about_flights(request, booking):
+    if booking["later_journey"] and any(map(phrases.mentions_the_way_back, request.texts)):
+        booking = {**booking, "journey_to_rebook": booking["later_journey"]}
+    asks_about_terms = _asks_about_a_free_change(request, booking)
+    if asks_about_terms or _is_about_flights(request, booking):
         wants = read_preferences(request.texts, booking)
-        only_asking = phrases.asks_for_options(request.texts[-1])
+        only_asking = asks_about_terms or phrases.asks_for_options(request.texts[-1])
         return (yield from seats.rebook(booking, wants, only_asking=only_asking))
     if request.want is Want.REFUND:
         return (yield from _money(claims.read_claim("\n".join(request.texts)), booking))
@@ -32,6 +35,15 @@ def answer(request: Request) -> Script:
         return replies.YOU_ARE_WELCOME
     is_sure = request.want is Want.SOMETHING_ELSE
     return (yield from hand_over(handovers.not_understood(request.reading, is_sure=is_sure)))
+
+
+def _asks_about_a_free_change(request: Request, booking: Facts) -> bool:
+    """Their own fare or a waiver answers that better than an article does."""
+    journey = booking["journey_to_rebook"]
+    is_free = journey and not journey["trouble"] and journey["changing"]["is_free"]
+    return bool(
+        is_free and request.want is Want.THE_RULES and phrases.mentions_changing(request.texts[-1])
+    )
 
 
 def _is_about_flights(request: Request, booking: Facts) -> bool:
@@ -48,6 +60,10 @@ def _money(claim: claims.Claim, booking: Facts) -> Script:
         return (yield from _refund(booking))
     if claim.kind is claims.Kind.GOODWILL:
         return (yield from _goodwill(claim.sums[0]))
+    if (kind := claim.entitlement) in [each["kind"] for each in booking["also_owed"]]:
+        offered = yield ToolCallPart(f"offer_{kind}")
+        if "offers" in offered:
+            return replies.owed_offered(booking, offered)
     return (yield from hand_over(handovers.claimed(claim)))
 
 
@@ -59,7 +75,12 @@ def _refund(booking: Facts) -> Script:
         return (yield from hand_over(handovers.refused("a refund", offered["error"])))
     if any(each["state"] not in ("rejected", "withdrawn") for each in booking["refund_requests"]):
         return replies.news(booking)
-    return (yield from hand_over(handovers.NO_REFUND_OWED))
+    if not booking["cancelling"]["is_free"]:
+        return (yield from hand_over(handovers.costs("have money back", booking["cancelling"])))
+    offered = yield ToolCallPart("offer_cancellation")
+    if "offers" in offered:
+        return replies.cancellation_offered(offered)
+    return (yield from hand_over(handovers.refused("cancellation", offered.get("error", ""))))
 
 
 def _goodwill(amount: Money) -> Script:

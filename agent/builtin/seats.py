@@ -9,6 +9,7 @@ from pydantic_ai.messages import ToolCallPart
 from agent.builtin import handovers, replies
 from agent.builtin.moves import Script, hand_over
 from agent.builtin.preferences import Preferences
+from agent.builtin.routing import Routing
 from agent.builtin.timing import Wish
 from agent.facts import Facts
 
@@ -20,40 +21,58 @@ _ANY_TIME = Wish(leave_after=None, leave_before=None, arrive_by=None)
 def rebook(booking: Facts, wants: Preferences, *, only_asking: bool) -> Script:
     journey = booking["journey_to_rebook"]
     if journey is None:
-        return (yield from hand_over(handovers.NOT_DISRUPTED))
+        return (yield from hand_over(handovers.NOTHING_TO_CHANGE))
+    if booking["child_alone"]:
+        return (yield from hand_over(handovers.CHILD_ALONE))
+    if not journey["changing"]["is_free"]:
+        return (yield from hand_over(handovers.costs("change their flight", journey["changing"])))
     if wants.elsewhere.wanted:
         return (yield from hand_over(handovers.elsewhere(journey, wants.elsewhere.wanted)))
     if wants.doubt:
         return replies.QUESTIONS[wants.doubt]
     for _ in range(_TRIES):  # A flight can fill between the search and the hold.
-        flights, met = yield from _search(wants, journey)
+        flights, met = yield from _search(wants, journey, journey is booking["later_journey"])
         if not flights:
             break
         if only_asking:
             return replies.options(booking, flights, wants, met)
-        flight_ids = [flight["flight_id"] for flight in flights]
-        offered = yield ToolCallPart("offer_flights", {"flight_ids": flight_ids})
+        offered = yield ToolCallPart("offer_flights", {"flight_ids": list(map(_ids, flights))})
         if "offers" in offered:
-            return replies.flights_offered(booking, wants, met)
+            return replies.flights_offered(booking, flights, wants, met)
     return (yield from hand_over(handovers.no_seats(journey)))
 
 
 def _search(
-    wants: Preferences, journey: Facts
+    wants: Preferences, journey: Facts, is_later: bool
 ) -> Generator[ToolCallPart, Facts, tuple[list[Facts], Preferences]]:
-    """The best flights to be had, and as much of the preferences as they meet."""
+    """The best trips to be had, and as much of the preferences as they meet.
+
+    Their times give way first, and how they want to travel only when nothing else is left.
+    """
+    nearest: list[Facts] = []
     for wish, number in _ever_looser(wants, journey):
         flights: list[Facts] = []
         for piece in wants.around_what_is_ruled_out(wish):
             if len(flights) < _CARDS:
                 limits = {name: at.isoformat() for name, at in asdict(piece).items() if at}
-                named = {"flight_number": number} if number else {}
-                found = yield ToolCallPart("search_flights", limits | named)
+                rest = asdict(wants.routing) | {"flight_number": number, "later_journey": is_later}
+                given = {name: value for name, value in rest.items() if value}
+                found = yield ToolCallPart("search_flights", limits | given)
                 flights += found.get("flights", [])
+                if not (nearest or number):
+                    nearest = [each for each in found.get("nearest", []) if wants.allows(each)]
         if flights:
             as_wished = wish if wish == wants.wish else None
             return flights[:_CARDS], replace(wants, wish=as_wished, flight_number=number)
-    return [], wants
+    best = [each for each in nearest if each["unmet"] == nearest[0]["unmet"]][:_CARDS]
+    is_in_time = best and asdict(_ANY_TIME).keys().isdisjoint(best[0]["unmet"])
+    wish_met = wants.wish if is_in_time else None
+    return best, replace(wants, wish=wish_met, flight_number=None, routing=Routing())
+
+
+def _ids(trip: Facts) -> int | list[int]:
+    further = [each["flight_id"] for each in trip.get("then", [])]
+    return [trip["flight_id"], *further] if further else int(trip["flight_id"])
 
 
 def _ever_looser(wants: Preferences, journey: Facts) -> list[tuple[Wish, int | None]]:

@@ -21,6 +21,7 @@ _WORD_IN_A_BARE_TIME = re.compile(
     r"|can|could|would|will|do|be|is|works?|better|best|fine|good|prefer(?:ably)?|ideally|thanks"
     r"|leav(?:e|ing)|arriv(?:e|ing)|land|fly|go|flight|flt|take|[a-z]\d|hours?|within|until|but|except"
     r"|not|can'?t|cannot|won'?t|doesn'?t|sorry|mean|half|past"
+    r"|non|nonstops?|stops?|direct|connections?|layovers?|only|just|without|same|airports?|cabin"
 )
 
 

@@ -4,18 +4,20 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, NaiveDatetime, WithJsonSchema, field_validator
 
-from agent import boundary, facts
+from agent import boundary, facts, turns
 from agent.facts import Facts
 from agent.models import Turn
 from agent.tools.base import Tool
 from rebooking import search, trips
 from rebooking.core.errors import Refusal
+from rebooking.fares import quotes
 from rebooking.models import Booking
 
 MOST_RESULTS = 6
 
 # Without its "date-time" format, which would ask the model for a UTC offset.
 LocalTime = Annotated[NaiveDatetime, WithJsonSchema({"type": "string"})]
+AirportCode = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
 
 
 class GetBooking(Tool):
@@ -30,19 +32,27 @@ class GetBooking(Tool):
 
 
 class SearchFlights(Tool):
-    """Flights with room for the party in place of the disrupted journey, soonest arrival first.
+    """Trips with room for the party in place of journey_to_rebook, best first. It holds nothing.
 
+    A connection lists its further flights under `then`. `marks` names another airport, a lower
+    cabin or another airline. If nothing is as asked, `nearest` has the closest, with what is `unmet`.
     Times are local and have no offset, like 2027-02-09T06:00.
     """
 
     name = "search_flights"
     spec = "5.2"
-    returns = {"flights": boundary.FLIGHT}
+    returns = {"flights": boundary.TRIP, "nearest": boundary.TRIP}
 
     leave_after: LocalTime | None = Field(None, description="At the origin.")
     leave_before: LocalTime | None = Field(None, description="At the origin.")
     arrive_by: LocalTime | None = Field(None, description="At the destination.")
     flight_number: int | None = Field(None, ge=0, le=999_999, description="If they named one.")
+    nonstop: bool = False
+    same_airports: bool = False
+    same_cabin: bool = False
+    origin: AirportCode | None = Field(None, description="One of near_from, if they want it.")
+    destination: AirportCode | None = Field(None, description="One of near_to, if they want it.")
+    later_journey: bool = Field(False, description="For later_journey instead, such as the return.")
 
     @field_validator("leave_after", "leave_before", "arrive_by")
     @classmethod
@@ -52,17 +62,27 @@ class SearchFlights(Tool):
         return at
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        journey = trips.journey_to_change(booking)
-        if journey is None or not journey.is_broken:
-            raise Refusal("No journey on this booking is disrupted.")
-        window = search.Window(
+        journeys, actor = trips.journeys_of(booking), turns.actor_for(turn)
+        journey = trips.first_to_change(journeys)
+        if journey and self.later_journey:
+            journey = trips.later_than(journey, journeys)
+        if journey is None:
+            raise Refusal("This booking has no such journey left to change.")
+        quotes.for_change(booking, journey).check(actor)
+        wishes = search.Wishes(
             leave_after=_at(self.leave_after, journey.origin.zone),
             leave_before=_at(self.leave_before, journey.origin.zone),
             arrive_by=_at(self.arrive_by, journey.destination.zone),
             flight_number=self.flight_number,
+            origin=self.origin,
+            destination=self.destination,
+            nonstop=self.nonstop,
+            same_airports=self.same_airports,
+            same_cabin=self.same_cabin,
         )
-        found = search.nonstops(booking, journey, window, most=MOST_RESULTS)
-        return {"flights": [facts.of_flight(flight) for flight in found]}
+        found = search.find(booking, journey, wishes, most=MOST_RESULTS, actor=actor)
+        nearest = {"nearest": list(map(facts.of_option, found.nearest))} if found.nearest else {}
+        return {"flights": list(map(facts.of_option, found.options)), **nearest}
 
 
 def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:

@@ -99,9 +99,8 @@ def for_cancelling(booking: Booking) -> Quote:
     paid = entitlements.fares_paid(booking, segments)
     if not paid.minor:
         return Quote(sentence="No paid flight is left to cancel.", has_a_rule=False)
-    if booking.paid_through_agency or booking.charged_back:
-        who = "the bank that reversed its payment" if booking.charged_back else "the travel agency"
-        return Quote(sentence=f"Money for this booking comes back through {who}.", has_a_rule=False)
+    if why := entitlements.why_not_refundable(booking):
+        return Quote(sentence=why, has_a_rule=False)
     by_fare = replace(_cancel_by_fare(booking, segments, paid), segments=segments)
     if by_fare.is_free or not travel.GOODWILL_CREDIT.get():
         return by_fare
@@ -171,8 +170,7 @@ def _cancel_by_fare(booking: Booking, segments: list[Segment], paid: Money) -> Q
 
 
 def _no_rule(doing: str) -> Quote:
-    sentence = f"This trip is not disrupted, and the desk has no rule for {doing} its fare."
-    return Quote(sentence=sentence, has_a_rule=False)
+    return Quote(sentence=f"The desk has no rule for {doing} a trip on this fare.", has_a_rule=False)
 
 
 def _too_late(terms: Terms, segments: list[Segment], done: str) -> Quote | None:
