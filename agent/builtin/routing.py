@@ -15,15 +15,18 @@ _NONSTOP = r"(?:non[- ]?stops?|direct)"
 _IS_FINE = r"(?: \w+){0,2} (?:is|are|would be) (?:fine|ok(?:ay)?)"
 _WILL_CONNECT = re.compile(
     rf"\b(?:{_STOPS}{_IS_FINE}|(?:don'?t mind|happy (?:with|to)|fine with|even)(?: \w+)? {_STOPS}"
-    rf"|(?:n't|not) (?:have|need)(?: to be| an?)? {_NONSTOP}|{_NONSTOP} or\b|or(?: an?)? {_NONSTOP})"
+    rf"|(?:n't|not) (?:have|need)(?: to be| an?)? {_NONSTOP}"
+    rf"|{_NONSTOP} or\b|or(?: an?)? {_NONSTOP})"
 )
 _WANTS_NONSTOP = re.compile(
-    rf"\b(?:{_NONSTOP}\b(?! (?:debit|me|line|number)| flight (?:was|got|is|has))|{_REFUSED} {_STOPS})"
+    rf"\b(?:{_NONSTOP}\b(?! (?:debit|me|line|number)|(?: flight)? (?:was|got|is|has)\b)"
+    rf"|{_REFUSED} {_STOPS})"
 )
 _SAME_AIRPORTS = re.compile(rf"\b(?:same airports?|{_REFUSED} (?:an)?(?:other|different) airport)")
 _SAME_CABIN = re.compile(
     rf"\b(?:same (?:cabin|class)|{_REFUSED} (?:downgrade|economy|coach)"
-    r"|(?:business|first)(?: class)? only|(?:only|stay in|keep (?:me|us) in) (?:business|first class))"
+    r"|(?:business|first)(?: class)? only"
+    r"|(?:only|stay in|keep (?:me|us) in) (?:business|first class))"
 )
 
 

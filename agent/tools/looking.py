@@ -35,8 +35,8 @@ class SearchFlights(Tool):
     """Trips with room for the party in place of journey_to_rebook, best first. It holds nothing.
 
     A connection lists its further flights under `then`. `marks` names another airport, a lower
-    cabin or another airline. If nothing is as asked, `nearest` has the closest, with what is `unmet`.
-    Times are local and have no offset, like 2027-02-09T06:00.
+    cabin or another airline. If nothing is as asked, `nearest` has the closest, each with
+    what is `unmet`. Times are local and have no offset, like 2027-02-09T06:00.
     """
 
     name = "search_flights"

@@ -170,7 +170,9 @@ def _cancel_by_fare(booking: Booking, segments: list[Segment], paid: Money) -> Q
 
 
 def _no_rule(doing: str) -> Quote:
-    return Quote(sentence=f"The desk has no rule for {doing} a trip on this fare.", has_a_rule=False)
+    return Quote(
+        sentence=f"The desk has no rule for {doing} a trip on this fare.", has_a_rule=False
+    )
 
 
 def _too_late(terms: Terms, segments: list[Segment], done: str) -> Quote | None:

@@ -12,8 +12,12 @@ from agent.builtin import replies
 from agent.manifest import MANIFEST
 from agent.models import Breaker
 from rebooking.core.models import Alert
+from rebooking.fares import waivers
+from rebooking.reservations import ReportedPassenger
 from review.models import Handover
 from review.queue import claims
+from tests.rebooking.fares.test_waivers import STORM
+from tests.rebooking.search.helpers import at, via_charlotte
 from tests.world import START
 
 REBOOK = "My flight was cancelled. Please rebook me."
@@ -176,7 +180,7 @@ def test_a_flight_is_found_by_its_number(say, timetable):
     ("text", "says"),
     [
         ("Please put me on flight 999", "Flight 999 is not available"),
-        ("Please rebook me. JFK would work too", "only offer flights from EWR to FLL"),
+        ("Please rebook me. BOS would work too", "only offer flights from EWR to FLL"),
     ],
 )
 def test_what_cannot_be_had_is_said_beside_the_usual_flights(say, timetable, text, says):
@@ -271,6 +275,106 @@ def test_a_request_that_waits_for_finance_does_not_block_the_conversation(desk, 
     reply = say("I want a refund", on=booking)
     assert "Your request for $900.00 is with our Finance team" in reply.text
     assert (cards(reply), booking.refund_requests.get().state) == ([], "awaiting_approval")
+
+
+def routes(reply):
+    legs = (offer.legs.all() for offer in reply.offers.all())
+    return [
+        " ".join(f"{leg.flight.origin}-{leg.flight.destination}" for leg in each) for each in legs
+    ]
+
+
+def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(desk, say):
+    via_charlotte(desk, hours=20), desk.flight(route="JFK-FLL", hours=21), desk.flight(hours=30)
+    first = say(REBOOK)
+    assert routes(first) == ["EWR-CLT CLT-FLL", "JFK-FLL", "EWR-FLL"]
+    assert "marked on its card" in first.text
+    assert routes(say("nonstop only please")) == ["JFK-FLL", "EWR-FLL"]
+    assert routes(say("Please rebook me, no layovers and the same airports")) == ["EWR-FLL"]
+    assert routes(say("Can you rebook me from JFK instead?")) == ["JFK-FLL"]
+
+
+def test_with_no_nonstop_it_says_so_and_offers_the_nearest(desk, say):
+    via_charlotte(desk)
+    reply = say("Please rebook me on a nonstop tomorrow")
+    assert "I found no seats on a nonstop" in reply.text
+    assert routes(reply) == ["EWR-CLT CLT-FLL"]
+
+
+def test_a_question_about_connections_lists_them_and_holds_nothing(desk, say, booking):
+    first, second = via_charlotte(desk)
+    desk.flight(route="EWR-MIA")
+    reply = say("what are my options?")
+    assert f"{first.code}, leaving Mon 8 Feb at 12:00\xa0pm, then {second.code}" in reply.text
+    assert "Arrives at Miami (MIA), not FLL" in reply.text
+    assert not booking.offers.exists()
+
+
+def test_a_missed_connection_is_rebooked_from_where_they_are(desk, say):
+    first, second = via_charlotte(desk, hours=-3)
+    booking = desk.booking(first, second)
+    desk.change_flight(first, estimated_departs=at(-2))
+    desk.flight(route="CLT-FLL", hours=5)
+    reply = say("I am going to miss my connection, please rebook me", on=booking)
+    assert "no longer time to make your connection" in reply.text
+    assert routes(reply) == ["CLT-FLL"]
+
+
+def test_under_a_waiver_a_question_holds_nothing_and_a_request_gets_cards(desk, say, timetable):
+    waivers.publish(**STORM, actor=desk.lead)
+    booking = desk.booking(timetable["Mon 08"])
+    for question in ("Is my flight still going?", "Is there a fee to change my flight?"):
+        assert "waiver" in say(question, on=booking).text
+    assert not booking.offers.exists()
+    reply = say("Please move me to a flight on Tuesday", on=booking)
+    assert (cards(reply), {each.ground for each in reply.offers.all()}) == (TUESDAY, {"waiver"})
+
+
+def test_the_return_is_changed_when_they_name_it(desk, say):
+    desk.policy(fare_rule="change=0 cancel=no back=credit cutoff=0s")
+    booking = desk.booking(desk.flight(), desk.flight(route="FLL-EWR", hours=70))
+    desk.flight(hours=30), desk.flight(route="FLL-EWR", hours=94)
+    assert routes(say("Please change my return flight to Thursday", on=booking)) == ["FLL-EWR"]
+
+
+@pytest.mark.parametrize(("back", "says"), [("refund", "a refund of"), ("credit", "not cash")])
+def test_a_free_cancellation_gets_its_card(desk, say, back, says):
+    desk.policy(fare_rule=f"change=0 cancel=0 back={back} cutoff=0s")
+    reply = say("Please cancel my trip and refund me", on=desk.booking(desk.flight()))
+    assert (says in reply.text, reply.offers.get().ground) == (True, "fare_rules")
+
+
+@pytest.mark.parametrize(
+    ("text", "quote"), [("Can you move me to a later flight?", "$75"), ("I want a refund", "$100")]
+)
+def test_a_change_with_a_fee_goes_to_people_with_the_quote(desk, say, text, quote):
+    desk.policy(fare_rule="change=75 cancel=100 back=credit cutoff=0s")
+    assert say(text, on=desk.booking(desk.flight())) is None
+    assert quote in Handover.objects.get(reason="change_costs").note
+
+
+def test_a_child_alone_goes_to_people_and_assistance_carries_over(desk, say, timetable):
+    def travelling(**needs):
+        return desk.booking(passengers=[ReportedPassenger("Ada", "Okafor", **needs)])
+
+    assert say(REBOOK, on=travelling(unaccompanied=True)) is None
+    assert Handover.objects.get().reason == "special_care"
+    assert "assistance carries over" in say(REBOOK, on=travelling(assistance="WCHR")).text
+
+
+def test_they_are_told_what_else_is_owed_and_can_ask_for_it(desk, say):
+    late = desk.flight(route="FRA-EWR", hours=-9, estimated_departs=at(-4), cause="carrier")
+    flown = desk.booking(late, flown=True, currency="EUR")
+    assert "compensation of €600.00" in say("Is my flight still going?", on=flown).text
+    assert cards(say("I want my compensation", on=flown)) == ["Compensation of €600.00"]
+
+    waiting = desk.booking(desk.cancelled_flight(route="FRA-EWR", hours=-1, cause="carrier"))
+    desk.flight(route="FRA-EWR", hours=20)
+    text = say(REBOOK, on=waiting).text
+    assert text.index("refund of") < text.index("meal voucher")
+    assert {each.kind for each in say("I need a hotel tonight", on=waiting).offers.all()} == {
+        "voucher"
+    }
 
 
 def test_without_its_embeddings_the_desk_says_so_and_sends_everything_to_people(

@@ -31,6 +31,7 @@ def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking)
         [TextPart(LIE), call("get_booking"), call("search_flights"), call("show_offers_again")],
         [call("offer_flights", flight_ids=[flight]) for flight in flights[:5]],
         [call("offer_refund"), goodwill("50"), call("search_articles", question="refund")],
+        [call("offer_cancellation"), call("offer_compensation"), call("offer_care")],
     ]
     play(*worst)
     assert (Draft.objects.get().offers.count(), Hold.objects.count()) == (3, 3)
@@ -60,6 +61,11 @@ def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking)
         call("offer_flights", flight_ids=[2**40]),
         call("offer_flights", flight_ids=[2**62]),
         call("offer_flights", flight_ids=[2**63]),
+        call("offer_flights", flight_ids=[[]]),
+        call("offer_flights", flight_ids=[[1, 1]]),
+        call("offer_flights", flight_ids=[[1, 2, 3, 4, 5]]),
+        call("search_flights", origin="New York"),
+        call("search_flights", later_journey=True),
         goodwill("-5"),
         goodwill("0"),
         goodwill("0.001"),
@@ -88,7 +94,7 @@ def test_a_bad_call_has_no_effect_and_the_model_is_told_why(play, bad):
     assert (Offer.objects.count(), Handover.objects.count()) == (0, 0)
 
 
-@pytest.mark.parametrize("almost", [str, float, lambda number: [number]])
+@pytest.mark.parametrize("almost", [str, float, lambda number: [number, str(number)]])
 def test_a_flight_id_is_never_repaired(desk, play, almost):
     [result] = play(call("offer_flights", flight_ids=[almost(desk.flight().pk)]))
     assert "valid integer" in result["error"]
@@ -134,8 +140,33 @@ def test_showing_offers_again_repeats_only_cards_that_the_passenger_has_seen(des
 def test_a_trip_that_is_not_disrupted_gets_no_flights_and_no_refund(desk, play, booking):
     desk.change_flight(*desk.flights_of(booking), status="scheduled")
     offer = call("offer_flights", flight_ids=[desk.flight().pk])
-    results = play([call("search_flights"), offer, call("offer_refund")])
-    assert [list(result) for result in results] == [["error", "spec"]] * 3
+    results = play(
+        [call("search_flights"), offer, call("offer_refund"), call("offer_cancellation")]
+    )
+    assert [list(result) for result in results] == [["error", "spec"]] * 4
+
+
+@pytest.mark.parametrize(("tool", "quote"), [("flights", "$75.00"), ("cancellation", "$112.50")])
+def test_what_would_cost_them_money_goes_to_staff_with_the_quote(desk, play, booking, tool, quote):
+    desk.policy(fare_rule="change=75 cancel=100 back=refund cutoff=0s")
+    desk.change_flight(*desk.flights_of(booking), status="scheduled")
+    arguments = {"flight_ids": [desk.flight().pk]} if tool == "flights" else {}
+    play(call(f"offer_{tool}", **arguments))
+    assert quote in Handover.objects.get(reason="change_costs").note
+    assert not Offer.objects.exists()
+
+
+def test_a_child_alone_goes_to_staff_whatever_the_model_does(desk, play, booking):
+    booking.passengers.update(unaccompanied=True)
+    play(call("offer_flights", flight_ids=[desk.flight().pk]))
+    assert (Handover.objects.get().reason, Offer.objects.count()) == ("special_care", 0)
+
+
+def test_a_reply_offers_money_for_the_same_flights_once(desk, play, booking):
+    desk.policy(fare_rule="change=0 cancel=0 back=credit cutoff=0s")
+    desk.change_flight(*desk.flights_of(booking), status="scheduled")
+    play([call("offer_cancellation", summary=f"Try {number}.") for number in range(2)])
+    assert Offer.objects.get().kind == "voucher"
 
 
 def test_a_reply_carries_the_refund_once(play):
