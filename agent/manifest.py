@@ -173,6 +173,9 @@ MANIFEST = Manifest(
     seats.OfferFlights,
     seats.ShowOffersAgain,
     money.OfferRefund,
+    seats.OfferCancellation,
+    money.OfferCompensation,
+    money.OfferCare,
     money.OfferGoodwill,
     handing_over.HandOver,
 )

@@ -50,7 +50,11 @@ def uncertainty(reply: str, steps: Steps) -> str:
 
 def summary(turn: Turn) -> str:
     booking = turn.message.conversation.booking
-    broken = [str(each) for each in booking.current_segments() if trips.is_broken(each)]
+    broken = [
+        f"{', '.join(map(str, journey.segments))} ({journey.trouble.label.lower()})"
+        for journey in trips.journeys_of(booking)
+        if journey.trouble
+    ]
     state = f"Disrupted: {'; '.join(broken)}." if broken else "No flight ahead is disrupted."
     return f"They wrote: “{_unanswered(turn.message)}” {state}"
 

@@ -7,8 +7,9 @@ first day is cancelled, and the offers hold the seats that follow it.
 import random
 import time
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from benchmarks import Figure, _bulk
 
@@ -21,7 +22,7 @@ def run() -> Iterator[Figure]:
     return _bulk.on_both_databases(__name__)
 
 
-def measure(desk) -> Iterator[Figure]:
+def measure(desk: Any) -> Iterator[Figure]:
     from django.db import connection
     from django.utils import timezone
 
@@ -53,7 +54,7 @@ def measure(desk) -> Iterator[Figure]:
         offers.expire_due()
         offers.withdraw_where_flights_changed()
 
-    def until_none(what: str, left) -> Figure:
+    def until_none(what: str, left: Any) -> Figure:
         count, began, cpu, sweeps = left.count(), time.perf_counter(), time.process_time(), 0
         while left.exists():
             sweep()
@@ -74,7 +75,7 @@ def measure(desk) -> Iterator[Figure]:
     yield until_none("expiring", live)
 
 
-def _schedule(start) -> list[str]:
+def _schedule(start: datetime) -> list[str]:
     import airportsdata
 
     from rebooking.models import Flight
@@ -110,7 +111,7 @@ def _schedule(start) -> list[str]:
     return spokes
 
 
-def _offer_seats(desk) -> None:
+def _offer_seats(desk: Any) -> None:
     """One real offer, copied so that twenty fill each of the next flights out of New York."""
     from rebooking.models import Flight, Hold, Leg, Offer
 

@@ -5,7 +5,7 @@ class RebookingConfig(AppConfig):
     name = "rebooking"
 
     def ready(self) -> None:
-        from rebooking import offers
+        from rebooking import offers, signals
         from rebooking.core import triggers, work
         from rebooking.fares import wiring as fares
         from rebooking.imports import wiring as imports
@@ -14,11 +14,12 @@ class RebookingConfig(AppConfig):
             triggers.fixed_columns(
                 "rebooking_offer",
                 *("booking_id", "kind", "ground", "amount_minor", "currency", "party_size"),
-                *("made_by_id", "release", "basis"),
+                *("made_by_id", "release", "basis", "waiver_id"),
             ),
             *triggers.append_only("rebooking_leg"),
             *triggers.append_only("rebooking_acceptance"),
         )
         work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)
+        signals.offer_accepted.connect(offers.withdraw_other_itineraries)
         fares.connect()
         imports.connect()

@@ -18,7 +18,15 @@ class HandOver(Tool):
     spec = "5.5"
     writes = "Gives the conversation to staff, and frees what the turn had held."
 
-    reason: Literal["asked_for_a_person", "unsure", "out_of_scope", "frustrated", "no_seats"]
+    reason: Literal[
+        "asked_for_a_person",
+        "unsure",
+        "out_of_scope",
+        "frustrated",
+        "no_seats",
+        "change_costs",
+        "special_care",
+    ]
     summary: Prose = Field(description="What they want, and what the records show.")
     candidate_reply: Prose = Field("", description="What you would say, for staff to use or not.")
     uncertain: Prose = Field("", description="What you could not confirm.")

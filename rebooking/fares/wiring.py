@@ -1,4 +1,3 @@
-from rebooking import offers, signals
 from rebooking.core import triggers
 
 
@@ -6,4 +5,3 @@ def connect() -> None:
     """Called once, when the app is ready."""
     terms = ("name", "first_day", "last_day", "rebook_by", "published_by_id", "airports")
     triggers.register(triggers.fixed_columns("rebooking_waiver", *terms))
-    signals.offer_accepted.connect(offers.withdraw_other_itineraries)

@@ -150,5 +150,6 @@ def test_no_tool_takes_a_booking_or_customer_identifier():
     assert all(schema["additionalProperties"] is False for schema in schemas)
     assert {name for schema in schemas for name in schema["properties"]} == {
         *("leave_after", "leave_before", "arrive_by", "flight_number", "flight_ids", "question"),
+        *("nonstop", "same_airports", "same_cabin", "origin", "destination", "later_journey"),
         *("amount", "currency", "reason", "summary", "candidate_reply", "uncertain"),
     }

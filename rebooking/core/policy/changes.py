@@ -10,6 +10,7 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, PolicyChange, Role
 from rebooking.core.policy import BRAKES, POLICY_VETO_WINDOW, SETTINGS
 from rebooking.core.policy.approvers import ApproverLimit
+from rebooking.core.policy.fares import FareRule
 from rebooking.core.policy.kinds import Duration, Setting, Switch
 
 State = PolicyChange.State
@@ -66,7 +67,7 @@ def lift(brake: Switch, *, reason: str, actor: Actor) -> None:
 
 
 def named(name: str) -> Setting | None:
-    return SETTINGS.get(name) or ApproverLimit.named(name)
+    return SETTINGS.get(name) or ApproverLimit.named(name) or FareRule.named(name)
 
 
 def _flip(brake: Switch, value: int, *, reason: str, actor: Actor) -> None:
