@@ -89,7 +89,8 @@ def best_cabin(free: Mapping[str, int], booked: str, party: int) -> str | None:
 
 def out_to_others(booking_id: int) -> QuerySet[Hold]:
     """Seats that this booking cannot have. Those merely held for it, it can."""
-    return _OUT.exclude(state=Hold.State.HELD, offer__booking_id=booking_id)
+    theirs = Offer.objects.filter(booking=booking_id).order_by()
+    return _OUT.exclude(state=Hold.State.HELD, offer__in=theirs)
 
 
 def has_room(offer: Offer) -> bool:

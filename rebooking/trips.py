@@ -6,6 +6,7 @@ Only the functions that take a booking or a queryset ask the database anything.
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import dropwhile, pairwise
 
 from django.db.models import QuerySet, TextChoices
@@ -43,11 +44,11 @@ class Journey:
     booked_with: frozenset[str]
     """The carriers that were booked, whichever the desk has put them on since."""
 
-    @property
+    @cached_property
     def origin(self) -> Airport:
         return self.segments[0].flight.origin_airport
 
-    @property
+    @cached_property
     def destination(self) -> Airport:
         return self.segments[-1].flight.destination_airport
 

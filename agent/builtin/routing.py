@@ -15,7 +15,7 @@ _NONSTOP = r"(?:non[- ]?stops?|direct)"
 _IS_FINE = r"(?: \w+){0,2} (?:is|are|would be) (?:fine|ok(?:ay)?)"
 _WILL_CONNECT = re.compile(
     rf"\b(?:{_STOPS}{_IS_FINE}|(?:don'?t mind|happy (?:with|to)|fine with|even)(?: \w+)? {_STOPS}"
-    rf"|(?:n't|not) (?:have|need)(?: to be| an?)? {_NONSTOP}"
+    rf"|(?:\w+n'?t|not) (?:have|need)(?: to be| an?)? {_NONSTOP}"
     rf"|{_NONSTOP} or\b|or(?: an?)? {_NONSTOP})"
 )
 _WANTS_NONSTOP = re.compile(

@@ -62,7 +62,7 @@ class OfferCancellation(MoneyTool):
             return _with_the_quote(turn, quote)
         verdict = guardian.check_sum(turn, booking, quote.back, quote.kind)
         if verdict.blocked_by:
-            return self.blocked(verdict)
+            return self.blocked(turn, verdict)
         offer = cancelling.offer(booking, note=self.note(turn), actor=turns.actor_for(turn))
         return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
 

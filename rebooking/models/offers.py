@@ -172,7 +172,9 @@ class Hold(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.HELD)
 
     class Meta:
-        indexes = [models.Index(fields=["flight", "cabin", "state", "seats"], name="seats_out")]
+        indexes = [
+            models.Index(fields=["flight", "cabin", "state", "offer", "seats"], name="seats_out")
+        ]
 
     def __str__(self) -> str:
         return f"{self.seats} on {self.flight}"

@@ -13,6 +13,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from django.db.models import DateTimeField, Exists, F, Func, OuterRef, Q, QuerySet, Value
+from django.db.models.functions import Coalesce, Upper
+from django.db.models.lookups import In
 
 from rebooking import holds
 from rebooking.models import Flight
@@ -20,8 +22,9 @@ from rebooking.search.rules import CHECK_IN_CLOSES, Hop, Rules
 from rebooking.search.wishes import Wishes
 from rebooking.trips import Journey
 
-_SOONEST = 40
+_SOONEST = 25
 """How many arrivals of each sort are looked at."""
+_LONGEST_FLIGHT = timedelta(hours=20)
 
 
 class Row(NamedTuple):
@@ -76,7 +79,7 @@ class Candidates:
     """Where a waiver makes the change free only until then."""
 
     def paths(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
-        """Lists of flights that might make the journey, in four queries at most."""
+        """Lists of flights that might make the journey, in five queries at most."""
         nonstops = self._open.filter(self._leaving(wishes), self._landing(wishes))
         yield from ([row] for row in _soonest(_numbered(nonstops, wishes)))
         if not wishes.nonstop:
@@ -88,20 +91,34 @@ class Candidates:
         spans = [transfers.usual, *transfers.by_airport.values()]
         least, most = min(span[0] for span in spans), max(span[1] for span in spans)
         firsts = self._open.filter(self._leaving(wishes))
+        # While a storm keeps the origin shut, nothing that leaves a hub is worth a look.
+        opens = firsts.order_by("estimated_departs").values_list("estimated_departs").first()
+        if opens is None:
+            return
         departure = OuterRef("estimated_departs")
-        feeders = firsts.filter(
+        # Disguising the arrival makes SQLite look up the route, not all that lands at the hub.
+        feeders = firsts.alias(lands=Coalesce("estimated_arrives", "arrives")).filter(
             destination=OuterRef("origin"),
+            estimated_departs__gt=_Earlier(departure, most + _LONGEST_FLIGHT),
             estimated_departs__lt=departure,
-            estimated_arrives__gte=_Earlier(departure, most),
-            estimated_arrives__lt=_Earlier(departure, least - timedelta(seconds=1)),
+            lands__gte=_Earlier(departure, most),
+            lands__lt=_Earlier(departure, least - timedelta(seconds=1)),
         )
         is_fed = Q(Exists(feeders))
-        if wishes.flight_number is not None:
-            is_fed = is_fed & Q(number=wishes.flight_number) | Q(Exists(_numbered(feeders, wishes)))
+        if (number := wishes.flight_number) is not None:
+            its_stops = Flight.objects.filter(self._leaving(wishes), number=number)
+            is_first = Q(origin__in=its_stops.values("destination")) & Exists(
+                _numbered(feeders, wishes)
+            )
+            is_fed = Q(number=number) & is_fed | is_first
         ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
         seconds = _soonest(
-            self._open.filter(self._landing(wishes), ~Q(origin__in=ends), is_fed).filter(
-                estimated_arrives__gt=wishes.leave_after or self.now
+            self._open.filter(
+                self._landing(wishes),
+                ~Q(origin__in=ends),
+                is_fed,
+                estimated_arrives__gt=opens[0] + least,
+                estimated_departs__gt=opens[0] + least,
             )
         )
         if not seconds:
@@ -140,7 +157,8 @@ class Candidates:
     def _open(self) -> QuerySet[Flight]:
         flights = flying(self.now)
         if (carriers := self.rules.carriers(self.journey)) is not None:
-            flights = flights.filter(carrier__in=carriers)
+            # Given the bare column, SQLite reads all of an airline's flights through its index.
+            flights = flights.filter(In(Upper("carrier"), sorted(carriers)))
         out = holds.out_to_others(self.journey.segments[0].booking_id)
         return flights.filter(holds.has_seats(self.party, self.cabins, out))
 
@@ -150,7 +168,7 @@ class Candidates:
         ready = (self.rules.earliest_departure(self.journey, each, self.now) for each in airports)
         earliest = max(min(ready, default=self.now), wishes.leave_after or self.now)
         leaving = Q(origin__in=airports, estimated_departs__gte=earliest)
-        for latest in filter(None, [wishes.leave_before, self.leave_by]):
+        for latest in filter(None, [wishes.leave_before, wishes.arrive_by, self.leave_by]):
             leaving &= Q(estimated_departs__lte=latest)
         return leaving
 

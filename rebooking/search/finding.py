@@ -1,7 +1,7 @@
 """The search itself: judge the candidates, rank them, and keep the best few that differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -52,18 +52,31 @@ def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor
     is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
     leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None
 
-    def look(among: Wishes) -> list[_Way]:
-        cabins = [journey.cabin] if among.same_cabin else cabins_up_to(journey.cabin)
-        return _ways(Candidates(journey, rules, party, now, cabins, leave_by), among, wishes)
-
-    ways = look(wishes)
+    as_booked = Candidates(journey, rules, party, now, [journey.cabin], leave_by)
+    ways = _look(as_booked, wishes, wishes, most)
     if exact := [way for way in ways if not way.unmet]:
-        return Found(journey, wishes, _options(exact, most), [])
+        return Found(journey, wishes, _options(_best(exact, most)), [])
     if wishes.leave_after and wishes.leave_after - _NEAR > now:
-        ways += look(Wishes(leave_after=wishes.leave_after - _NEAR))
-    if wishes.asked:
-        ways += look(Wishes())
-    return Found(journey, wishes, [], _options(ways, most))
+        ways += _look(as_booked, Wishes(leave_after=wishes.leave_after - _NEAR), wishes, most)
+    if wishes.asked and len(_best(ways, most)) < most:
+        ways += _look(as_booked, Wishes(), wishes, most)
+    return Found(journey, wishes, [], _options(_best(ways, most)))
+
+
+def _look(as_booked: Candidates, among: Wishes, wishes: Wishes, most: int) -> list[_Way]:
+    """Compromises are sought apart, or a busy airport nearby would crowd out the booked one."""
+    journey, around = as_booked.journey, as_booked.rules.transfers.around
+    ways = _ways(as_booked, replace(among, same_airports=True), wishes)
+    cabins = as_booked.cabins if among.same_cabin else cabins_up_to(journey.cabin)
+    has_nearby = len(around(journey.origin.code)) + len(around(journey.destination.code)) > 2
+    if len(cabins) == 1 and (among.same_airports or not has_nearby):
+        return ways
+    best = _best([way for way in ways if not way.unmet], most)
+    if len(best) == most:
+        to_beat = best[-1].flights[-1].estimated_arrives - _A_COMPROMISE_COSTS
+        among = replace(among, arrive_by=to_beat)
+    others = as_booked if len(cabins) == 1 else replace(as_booked, cabins=cabins)
+    return ways + _ways(others, among, wishes)
 
 
 def _ways(candidates: Candidates, among: Wishes, wishes: Wishes) -> list[_Way]:
@@ -118,7 +131,7 @@ def _ranked(
     return _Way(path, old, cabins, unmet, rank)
 
 
-def _options(ways: list[_Way], most: int) -> list[Option]:
+def _best(ways: list[_Way], most: int) -> list[_Way]:
     """No two share a new flight: six ways of feeding one flight are hardly six choices."""
     best: list[_Way] = []
     used: set[int] = set()
@@ -126,6 +139,10 @@ def _options(ways: list[_Way], most: int) -> list[Option]:
         if len(best) < most and used.isdisjoint(way.cabins):
             best.append(way)
             used.update(way.cabins)
+    return best
+
+
+def _options(best: list[_Way]) -> list[Option]:
     flights = Flight.objects.in_bulk({hop.pk for way in best for hop in way.flights})
     return [
         Option(

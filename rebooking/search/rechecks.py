@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Exists, F, Max, OuterRef, Q
+from django.db.models import Count, Exists, F, Max, OuterRef, Q
 from django.utils import timezone
 
 from rebooking import trips
@@ -17,6 +17,8 @@ FLIGHT_CHANGED = "This flight has changed since it was offered."
 NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
 
 _Replaced = Offer.segments.through
+_settled: dict[str, object] = {}
+"""The changes as this process last found them harmless. Forgetting them costs one more look."""
 
 
 class Suspect(NamedTuple):
@@ -55,8 +57,11 @@ def suspects(*, most: int) -> list[Suspect]:
         for state in Offer.LIVE
     )
     since = min((row[0] for row in oldest if row), default=None)
-    changed = Flight.objects.filter(changed_at__gt=since or timezone.now())
-    if since is None or not changed.exists():
+    if since is None:
+        return []
+    changed = Flight.objects.filter(changed_at__gt=since)
+    changes = changed.aggregate(count=Count("changed_at"), latest=Max("changed_at"))
+    if not changes["count"] or changes == _settled:
         return []
     own = Leg.objects.filter(flight__in=changed).filter(_is_news("offer"))
     around = (
@@ -72,6 +77,8 @@ def suspects(*, most: int) -> list[Suspect]:
         *own.values_list("offer", "offer__booking").annotate(at=latest).order_by()[:most],
         *around.values_list("offer_id", "booking").annotate(at=latest).order_by()[:most],
     ]
+    if not rows:
+        _settled.update(changes)
     return list(map(Suspect._make, rows[:most]))
 
 

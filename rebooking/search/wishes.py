@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from rebooking.core import times
 from rebooking.search.rules import Hop
@@ -21,7 +22,7 @@ class Wishes:
     same_airports: bool = False
     same_cabin: bool = False
 
-    @property
+    @cached_property
     def asked(self) -> list[str]:
         values = ((field.name, getattr(self, field.name)) for field in fields(self))
         return [name for name, value in values if value is not None and value is not False]
