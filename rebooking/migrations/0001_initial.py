@@ -930,7 +930,9 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["flight", "cabin", "state", "seats"], name="seats_out")
+                    models.Index(
+                        fields=["flight", "cabin", "state", "offer", "seats"], name="seats_out"
+                    )
                 ],
             },
         ),

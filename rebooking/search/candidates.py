@@ -4,16 +4,17 @@ The database narrows them roughly and `Rules` then judges exactly, so nothing he
 than generous.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django.db.models import DateTimeField, Exists, F, Func, OuterRef, Q, QuerySet, Value
-from django.db.models.functions import Coalesce, Upper
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Upper
 from django.db.models.lookups import In
 
 from rebooking import holds
@@ -22,9 +23,21 @@ from rebooking.search.rules import CHECK_IN_CLOSES, Hop, Rules
 from rebooking.search.wishes import Wishes
 from rebooking.trips import Journey
 
-_SOONEST = 25
-"""How many arrivals of each sort are looked at."""
-_LONGEST_FLIGHT = timedelta(hours=20)
+_SOONEST = 30
+_SOONEST_PAIRS = 80
+"""How many nonstops and connections are looked at, those that arrive first."""
+
+# The ORM cannot join a table to itself on times. To SQLite, CROSS JOIN also fixes the order.
+_PAIRS = """
+    SELECT a.id, b.id FROM ({firsts}) a CROSS JOIN ({seconds}) b
+    WHERE b.origin = a.destination AND b.estimated_departs BETWEEN {later} AND {later} {numbered}
+    ORDER BY b.estimated_arrives, a.estimated_departs DESC LIMIT {most}
+"""
+_SECONDS_LATER = {
+    "postgresql": "a.estimated_arrives + %s * INTERVAL '1 second'",
+    "sqlite": "datetime(a.estimated_arrives, %s || ' seconds')",
+}
+_JOINED = ("id", "number", "origin", "destination", "estimated_departs", "estimated_arrives")
 
 
 class Row(NamedTuple):
@@ -41,21 +54,6 @@ class Row(NamedTuple):
     seats_premium: int
     seats_business: int
     seats_first: int
-
-
-class _Earlier(Func):
-    """A time less some seconds. Django's own arithmetic calls Python for each row on SQLite."""
-
-    output_field = DateTimeField()
-    template = "(%(expressions)s * INTERVAL '1 second')"
-    arg_joiner = " - "
-
-    def __init__(self, time: OuterRef, by: timedelta) -> None:
-        super().__init__(time, Value(int(by.total_seconds())))
-
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        template = "datetime(%(expressions)s || ' seconds')"
-        return self.as_sql(compiler, connection, template=template, arg_joiner=", -", **extra)
 
 
 def flying(now: datetime) -> QuerySet[Flight]:
@@ -78,60 +76,42 @@ class Candidates:
     leave_by: datetime | None
     """Where a waiver makes the change free only until then."""
 
-    def paths(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
-        """Lists of flights that might make the journey, in five queries at most."""
-        nonstops = self._open.filter(self._leaving(wishes), self._landing(wishes))
-        yield from ([row] for row in _soonest(_numbered(nonstops, wishes)))
-        if not wishes.nonstop:
-            yield from self._connecting(wishes)
-            yield from self._keeping_some(wishes)
+    def nonstops(self, wishes: Wishes) -> list[Sequence[Hop]]:
+        flights = self._open.filter(self._leaving(wishes), self._landing(wishes))
+        if wishes.flight_number is not None:
+            flights = flights.filter(number=wishes.flight_number)
+        return [[row] for row in _soonest(flights)]
 
-    def _connecting(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
+    def connections(self, wishes: Wishes) -> list[Sequence[Hop]]:
+        return [] if wishes.nonstop else [*self._pairs(wishes), *self._keeping_some(wishes)]
+
+    def _pairs(self, wishes: Wishes) -> list[Sequence[Hop]]:
         transfers = self.rules.transfers
         spans = [transfers.usual, *transfers.by_airport.values()]
         least, most = min(span[0] for span in spans), max(span[1] for span in spans)
-        firsts = self._open.filter(self._leaving(wishes))
-        # While a storm keeps the origin shut, nothing that leaves a hub is worth a look.
-        opens = firsts.order_by("estimated_departs").values_list("estimated_departs").first()
-        if opens is None:
-            return
-        departure = OuterRef("estimated_departs")
-        # Disguising the arrival makes SQLite look up the route, not all that lands at the hub.
-        feeders = firsts.alias(lands=Coalesce("estimated_arrives", "arrives")).filter(
-            destination=OuterRef("origin"),
-            estimated_departs__gt=_Earlier(departure, most + _LONGEST_FLIGHT),
-            estimated_departs__lt=departure,
-            lands__gte=_Earlier(departure, most),
-            lands__lt=_Earlier(departure, least - timedelta(seconds=1)),
-        )
-        is_fed = Q(Exists(feeders))
-        if (number := wishes.flight_number) is not None:
-            its_stops = Flight.objects.filter(self._leaving(wishes), number=number)
-            is_first = Q(origin__in=its_stops.values("destination")) & Exists(
-                _numbered(feeders, wishes)
-            )
-            is_fed = Q(number=number) & is_fed | is_first
         ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
-        seconds = _soonest(
-            self._open.filter(
-                self._landing(wishes),
-                ~Q(origin__in=ends),
-                is_fed,
-                estimated_arrives__gt=opens[0] + least,
-                estimated_departs__gt=opens[0] + least,
-            )
+        firsts = self._open.filter(self._leaving(wishes), ~Q(destination__in=ends))
+        seconds = self._open.filter(self._landing(wishes))
+        try:
+            first_sql, first_values = firsts.values(*_JOINED).query.sql_with_params()
+            second_sql, second_values = seconds.values(*_JOINED).query.sql_with_params()
+        except EmptyResultSet:  # They named an airport that is not near.
+            return []
+        numbers = [] if wishes.flight_number is None else [wishes.flight_number]
+        statement = _PAIRS.format(
+            firsts=first_sql,
+            seconds=second_sql,
+            later=_SECONDS_LATER[connection.vendor],
+            numbered="AND %s IN (a.number, b.number)" if numbers else "",
+            most=_SOONEST_PAIRS,
         )
-        if not seconds:
-            return
-        onward = defaultdict(list)
-        for second in seconds:
-            onward[second.origin].append(second)
-        times = [second.estimated_departs for second in seconds]
-        in_time = (min(times) - most, max(times) - least)
-        for first in _rows(firsts.filter(destination__in=onward, estimated_arrives__range=in_time)):
-            for second in onward[first.destination]:
-                if self.rules.connects(first, second):
-                    yield [first, second]
+        waits = [int(least.total_seconds()), int(most.total_seconds()) + 1]
+        with connection.cursor() as cursor:
+            cursor.execute(statement, [*first_values, *second_values, *waits, *numbers])
+            pairs = cursor.fetchall()
+        found = Flight.objects.filter(pk__in={pk for pair in pairs for pk in pair})
+        rows = {row.pk: row for row in _rows(found)}
+        return [[rows[first], rows[second]] for first, second in pairs]
 
     def _keeping_some(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
         """One new flight in place of part of a connecting journey, whose other seats they keep."""
@@ -186,11 +166,6 @@ class Candidates:
 
     def _around(self, airport: str) -> frozenset[str]:
         return self.rules.transfers.around(airport)
-
-
-def _numbered(flights: QuerySet[Flight], wishes: Wishes) -> QuerySet[Flight]:
-    number = wishes.flight_number
-    return flights if number is None else flights.filter(number=number)
 
 
 def _soonest(flights: QuerySet[Flight]) -> list[Row]:

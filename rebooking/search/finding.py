@@ -35,7 +35,8 @@ class _Way:
     cabins: dict[int, str]
     """For each new flight."""
     unmet: list[str]
-    rank: tuple[int, timedelta, datetime, int, int, timedelta]
+    counts_as_arriving: datetime
+    rank: tuple[object, ...]
 
 
 def check_party(booking: Booking, actor: Actor) -> int:
@@ -66,27 +67,34 @@ def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor
 def _look(as_booked: Candidates, among: Wishes, wishes: Wishes, most: int) -> list[_Way]:
     """Compromises are sought apart, or a busy airport nearby would crowd out the booked one."""
     journey, around = as_booked.journey, as_booked.rules.transfers.around
-    ways = _ways(as_booked, replace(among, same_airports=True), wishes)
+    passes = [(as_booked, replace(among, same_airports=True), timedelta(0))]
     cabins = as_booked.cabins if among.same_cabin else cabins_up_to(journey.cabin)
     has_nearby = len(around(journey.origin.code)) + len(around(journey.destination.code)) > 2
-    if len(cabins) == 1 and (among.same_airports or not has_nearby):
-        return ways
-    best = _best([way for way in ways if not way.unmet], most)
-    if len(best) == most:
-        to_beat = best[-1].flights[-1].estimated_arrives - _A_COMPROMISE_COSTS
-        among = replace(among, arrive_by=to_beat)
-    others = as_booked if len(cabins) == 1 else replace(as_booked, cabins=cabins)
-    return ways + _ways(others, among, wishes)
+    if len(cabins) > 1:
+        passes.append((replace(as_booked, cabins=cabins), among, _A_COMPROMISE_COSTS))
+    elif has_nearby and not among.same_airports:
+        passes.append((as_booked, among, _A_COMPROMISE_COSTS))
+    ways: list[_Way] = []
+    for candidates, sought, handicap in passes:
+        for paths in (candidates.nonstops, candidates.connections):
+            best = _best([way for way in ways if not way.unmet], most)
+            # Once there are enough, only what could beat the last of them is worth looking for.
+            to_beat = best[-1].counts_as_arriving - handicap if len(best) == most else None
+            by = min(filter(None, [to_beat, sought.arrive_by]), default=None)
+            ways += _ways(candidates, paths(replace(sought, arrive_by=by)), wishes)
+    return ways
 
 
-def _ways(candidates: Candidates, among: Wishes, wishes: Wishes) -> list[_Way]:
+def _ways(candidates: Candidates, paths: list[Sequence[Hop]], wishes: Wishes) -> list[_Way]:
     journey, rules = candidates.journey, candidates.rules
     paths = [
         path
-        for path in candidates.paths(among)
+        for path in paths
         if not rules.why_not(journey, path, candidates.now)
         and path[0].estimated_departs <= (candidates.leave_by or path[0].estimated_departs)
     ]
+    if not paths:
+        return []
     free = holds.free_seats(
         (hop for path in paths for hop in path if isinstance(hop, Row)),
         holds.out_to_others(journey.segments[0].booking_id),
@@ -120,15 +128,16 @@ def _ranked(
         first.origin != journey.origin.code,
         last.destination != journey.destination.code,
     )
+    counts_as_arriving = last.estimated_arrives + sum(compromises) * _A_COMPROMISE_COSTS
     rank = (
         len(unmet),
         wishes.distance(path),
-        last.estimated_arrives + sum(compromises) * _A_COMPROMISE_COSTS,
+        counts_as_arriving,
         len(path) + len(cabins),
         sum(hop.carrier not in journey.booked_with for hop in path),
         last.estimated_arrives - first.estimated_departs,
     )
-    return _Way(path, old, cabins, unmet, rank)
+    return _Way(path, old, cabins, unmet, counts_as_arriving, rank)
 
 
 def _best(ways: list[_Way], most: int) -> list[_Way]:

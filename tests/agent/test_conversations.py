@@ -14,7 +14,7 @@ from agent.models import Breaker
 from rebooking.core.models import Alert
 from rebooking.fares import waivers
 from rebooking.reservations import ReportedPassenger
-from review.models import Handover
+from review.models import Draft, Handover
 from review.queue import claims
 from tests.rebooking.fares.test_waivers import STORM
 from tests.rebooking.search.helpers import at, via_charlotte
@@ -324,7 +324,9 @@ def test_under_a_waiver_a_question_holds_nothing_and_a_request_gets_cards(desk, 
     waivers.publish(**STORM, actor=desk.lead)
     booking = desk.booking(timetable["Mon 08"])
     for question in ("Is my flight still going?", "Is there a fee to change my flight?"):
-        assert "waiver" in say(question, on=booking).text
+        reply = say(question, on=booking)
+        assert reply, [(each.text, each.findings) for each in Draft.objects.all()]
+        assert "waiver" in reply.text
     assert not booking.offers.exists()
     reply = say("Please move me to a flight on Tuesday", on=booking)
     assert (cards(reply), {each.ground for each in reply.offers.all()}) == (TUESDAY, {"waiver"})

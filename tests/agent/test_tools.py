@@ -21,7 +21,7 @@ def booking(desk):
 @pytest.fixture
 def play(desk, script, booking):
     """Run a turn of these moves, ending in a lie, and give the results of its tools."""
-    return lambda *moves: take_turn(desk, script, booking, *moves, LIE)
+    return lambda *moves, saying=LIE: take_turn(desk, script, booking, *moves, saying)
 
 
 def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking):
@@ -130,7 +130,7 @@ def test_a_call_in_other_words_has_no_second_effect_either(desk, play):
 
 
 def test_showing_offers_again_repeats_only_cards_that_the_passenger_has_seen(desk, play, booking):
-    play(call("offer_refund"))
+    play(call("offer_refund"), saying="Here it is.")
     draft = claims.in_order().get()
     desk.send(draft, text="Here it is.")
     _, again = play(goodwill("20"), call("show_offers_again"))
@@ -177,7 +177,7 @@ def test_a_reply_carries_the_refund_once(play):
 @pytest.mark.parametrize(("earlier", "asked"), [([], "50.01"), (["20", "20"], "20")])
 def test_goodwill_above_the_ceiling_goes_to_staff_with_the_amount_asked(desk, play, earlier, asked):
     for amount in earlier:
-        play(goodwill(amount))
+        play(goodwill(amount), saying="Sorry.")
         [card] = desk.send(text="Sorry.").offers.all()
         desk.accept(card)
     play(goodwill(asked, summary="They missed a wedding."))
