@@ -92,6 +92,9 @@ class Draft(models.Model):
         is_held = self.claimed_until and self.claimed_until > timezone.now()
         return self.claimed_by if is_held else None
 
+    def is_held_against(self, staff: Staff) -> bool:
+        return self.claimed_by_id != staff.pk and self.holder is not None
+
 
 class Category(models.IntegerChoices):
     """What must change so that the same edit or rejection is not needed again."""

@@ -8,6 +8,7 @@ from django.utils import timezone
 from rebooking.core import work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.models import Staff
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.showing import NothingStands
@@ -39,15 +40,18 @@ def send(
     actor: Actor,
 ) -> Review:
     """Send the draft as `text`: its own words, or the reviewer's edit of them."""
-    draft = _lock(draft, actor)
+    staff = actor.require(*CONTACT_CENTRE)
+    draft = _lock(draft, staff)
     text = texts.clean(text, longest=LONGEST_REPLY)
     if KILL_SWITCH.get():
         raise drafts.killed()
     drafts.check_flights(draft)
     is_edited = text.split() != draft.text.split()
     text = text if is_edited else draft.text
-    objections.clear(draft.conversation, text, objections.backing_of(draft, text), overruling)
+    if is_edited or overruling.keys:  # Otherwise its page has just passed it, as the door will.
+        objections.clear(draft.conversation, text, objections.backing_of(draft, text), overruling)
     review = Review(
+        reviewer=staff,
         verdict=Verdict.EDITED if is_edited else Verdict.SENT,
         category=category if is_edited else None,
         text=text,
@@ -59,7 +63,9 @@ def send(
 
 @transaction.atomic
 def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
-    return _decide(_lock(draft, actor), Review(verdict=Verdict.REJECTED, category=category), actor)
+    staff = actor.require(*CONTACT_CENTRE)
+    review = Review(reviewer=staff, verdict=Verdict.REJECTED, category=category)
+    return _decide(_lock(draft, staff), review, actor)
 
 
 @transaction.atomic
@@ -77,12 +83,11 @@ def carry_out_due() -> None:
     work.each(due.order_by("due_at")[: work.BATCH], _carry_out)
 
 
-def _lock(draft: Draft, actor: Actor) -> Draft:
-    staff = actor.require(*CONTACT_CENTRE)
+def _lock(draft: Draft, staff: Staff) -> Draft:
     draft = drafts.lock(draft)
     if closed := drafts.why_closed(draft):
         raise Stale(f"{closed} Nothing changed.")
-    if draft.holder not in (None, staff):
+    if draft.is_held_against(staff):
         raise Stale(f"{draft.holder} has this draft now. Nothing changed.")
     return draft
 
@@ -91,13 +96,9 @@ def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
     if review.verdict != Verdict.SENT and review.category is None:
         raise NeedsCategory
     now, time_to_undo = timezone.now(), UNDO_TIME.get()
-    review.draft, review.release, review.reviewer = (
-        draft,
-        draft.release,
-        actor.require(*CONTACT_CENTRE),
-    )
+    review.draft, review.release = draft, draft.release
     review.at, review.due_at = now, now + time_to_undo
-    review.seconds = _time_spent(draft, actor, now).total_seconds()
+    review.seconds = _time_spent(draft, review.reviewer, now).total_seconds()
     review.save()
     if review.verdict == Verdict.EDITED:
         claims.save_edit(draft, review.text, actor=actor)
@@ -107,9 +108,9 @@ def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
     return review
 
 
-def _time_spent(draft: Draft, actor: Actor, now: datetime) -> timedelta:
+def _time_spent(draft: Draft, staff: Staff, now: datetime) -> timedelta:
     """A claim that lapsed counts only up to when it did."""
-    if draft.claimed_by_id != getattr(actor.staff, "pk", None) or draft.claimed_at is None:
+    if draft.claimed_by_id != staff.pk or draft.claimed_at is None:
         return timedelta(0)
     return min(now, draft.claimed_until or now) - draft.claimed_at
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import prefetch_related_objects
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
@@ -136,7 +137,9 @@ def _draft_page(
     request: StaffRequest, draft: Draft, refused: Refusal | None = None
 ) -> HttpResponse:
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
-    review = Review.objects.filter(draft=draft).select_related("reviewer").first()
+    prefetch_related_objects([draft.conversation.booking], "passengers")
+    is_waiting = draft.state == Draft.State.WAITING
+    review = None if is_waiting else getattr(draft, "review", None)
     context = {
         "draft": draft,
         "conversation": draft.conversation,
@@ -152,7 +155,7 @@ def _draft_page(
         "review": review,
         "stretches": review and review.text and differences.between(draft.text, review.text),
         "text": text,
-        **(_checked(draft, text) if draft.state == Draft.State.WAITING else {}),
+        **(_checked(draft, text) if is_waiting else {}),
     }
     status = refused.status if refused else 200
     return render(request, "review/queue/draft.html", context, status=status)
@@ -174,7 +177,7 @@ def _may_decide(request: StaffRequest) -> bool:
 
 
 def _why_not_theirs(request: StaffRequest, draft: Draft) -> str:
-    is_taken = draft.holder not in (None, request.user)
+    is_taken = draft.is_held_against(request.user)
     return drafts.why_closed(draft) or (f"{draft.holder} has this draft now." if is_taken else "")
 
 
@@ -188,4 +191,4 @@ def _edit_left_behind(draft: Draft) -> Draft | None:
     replaced = draft.conversation.drafts.filter(
         state=Draft.State.SUPERSEDED, waiting_since=draft.waiting_since, pk__lt=draft.pk
     )
-    return replaced.exclude(edit="").select_related("edited_by").last()
+    return replaced.exclude(edit="").last()
