@@ -1,7 +1,5 @@
 """Nothing is described as booked, held, cancelled, approved or paid unless it is."""
 
-import re
-
 from approvals.models import RefundRequest
 from rebooking.models import Flight, Offer, Segment
 from review.validation.journeys import Subject
@@ -29,7 +27,7 @@ def evidence(records: Records, claim: Claim, subjects: list[Subject], amounts: l
     if claim.deed in _STATES:
         return _of_money(records, claim, amounts)
     if claim.deed is Deed.PROVIDED:
-        extras = topics.extras_in(claim.clause.words)
+        extras = topics.extras_in(claim.nearby)
         issued = (each for each in records.requests if each.state == State.PAID)
         is_a_voucher = "voucher" in claim.clause.words or "expenses" in extras
         return next(
@@ -64,13 +62,11 @@ def _flights_that_are(records: Records, claim: Claim) -> tuple[list[Flight], str
         case Deed.HELD:
             held = [each for each in records.flights if each.pk in records.held]
             return held + _replacements(records), "Seats held or taken"
-        case Deed.BOOKED if not re.search(r"\b(?:new|now|i|we)\b", claim.clause.words):
-            is_history = re.search(
-                r"\b(?:were|was|original\w*|currently|still)\b", claim.clause.words
-            )
+        case Deed.BOOKED if not claim.clause.has(r"\b(?:new|now|i|we)\b"):
+            is_history = claim.clause.has(r"\b(?:were|was|original\w*|currently|still)\b")
             if is_history and "booked" in claim.clause.words:
                 return [each.flight for each in records.segments], "Booking"
-            names_one = re.search(r"\d|return|outbound", claim.clause.words)
+            names_one = claim.clause.has(r"\d|return|outbound")
             if names_one or not records.is_disrupted:
                 return [each.flight for each in current if not each.flight.is_cancelled], "Booking"
     return _replacements(records), "Rebooked"
@@ -83,7 +79,7 @@ def _replacements(records: Records) -> list[Flight]:
 
 
 def _of_money(records: Records, claim: Claim, amounts: list[Amount]) -> str:
-    kinds = set(topics.kinds_of_money(claim.clause.words)) - {"fee"}
+    kinds = set(topics.kinds_of_money(claim.nearby)) - {"fee"}
     for request in reversed(records.requests):
         amount = request.amount
         is_that_sum = not amounts or any(

@@ -5,6 +5,7 @@ import re
 from review.validation.reading import figures, topics
 from review.validation.reading.clauses import Clause, denies
 from review.validation.reading.figures import Amount
+from review.validation.reading.text import any_of
 from review.validation.records import Records, Sum
 from review.validation.report import Finding
 from review.validation.sheet import Sheet
@@ -12,11 +13,13 @@ from review.validation.sheet import Sheet
 _WHY = "This conversation's records have no such amount for this."
 _EACH = re.compile(r"\b(?:each|per|apiece|a head|both)\b")
 _REFUSES = re.compile(
-    r"\b(?:not|unable)\b|\b(?:more than|above|beyond|over|exceeds) (?:what|the|my|our)"
+    r"\b(?:not|unable)\b|\b(?:more than|above|beyond|over|exceeds) (?:what|the|my|our|i|we)"
 )
-_GRANTS = re.compile(
-    r"\b(?:will|can (?:have|offer|give)|is (?:approved|yours|on its way)|here is|i (?:have|am offering))\b"
+_GRANTS = any_of(
+    "will|can (?:have|offer|give)|is (?:approved|yours|on its way)|here is|i (?:have|am offering)"
 )
+_WHAT_FOLLOWS = re.compile(r"(?: (?:as|in|an?|of|travel|meal|hotel|change|cash))* \w+(?: to)?")
+_SOMETHING_ELSE = re.compile(r"\d|\b(?:or|and|plus|fare|paid|ticket|tax\w*|including)\b")
 
 
 class Amounts:
@@ -26,7 +29,7 @@ class Amounts:
         self._theirs: set[object] | None = None
 
     def check(self, clause: Clause, amount: Amount, *, is_from_an_article: bool) -> None:
-        kind, is_each = _called(clause, amount), bool(_EACH.search(clause.words))
+        kind, is_each = _called(clause, amount), clause.has(_EACH)
         key = (amount.value, amount.currencies, kind, is_each)
         if key not in self._known:
             self._known[key] = self._find(amount, kind, is_each)
@@ -71,8 +74,8 @@ class Amounts:
 
 def _called(clause: Clause, amount: Amount) -> str:
     """The kind of money that stands nearest: just after it, or else before it."""
-    after = re.match(r"(?: (?:as|in|an?|of|travel|meal|hotel|change|cash))* \w+(?: to)?", clause.after(amount.span[1]))  # fmt: skip
-    before = re.split(r"\d|\b(?:or|and|plus|fare|paid|ticket|tax\w*|including)\b", clause.before(amount.span[0], 60))[-1]  # fmt: skip
+    after = _WHAT_FOLLOWS.match(clause.after(amount.span[1]))
+    before = _SOMETHING_ELSE.split(clause.before(amount.span[0], 60))[-1]
     kinds = topics.kinds_of_money(after[0])[-1:] if after else []
     if not kinds and not re.search(r"\bno (?:\w+ )?(?:charge|fee)", before):
         kinds = topics.kinds_of_money(before)[-1:]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from py_rust_stemmers import SnowballStemmer
+from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
 from review.articles import markup
 from review.validation.reading import figures, spelling, topics
@@ -18,32 +18,20 @@ _NEARLY_THE_SAME = 0.8
 _SYNONYMS = {
     any_of(words): meaning
     for meaning, words in {
-        "free": r"complimentary|no (?:\w+ ){0,2}(?:charge|cost|fees?)|waived?|costs? (?:you )?nothing",
+        "free": r"complimentary|no (?:\w+ ){0,2}(?:charge|cost|fees?)|waived?|costs? nothing",
         "fee": r"(?:\w+ing |change |cancellation )?(?:fees?|charges?)",
         "owe": r"owed|entitle\w+|eligible|qualif\w+|due|right to",
         "rule": r"laws?|regulations?|legal(?:ly)?|dot",
         "refund": r"money back|reimburs\w+|repa(?:y|id)",
+        "include": r"cover(?:s|ed)?",
         "late": r"delay\w*",
         "canada": "canadian",
         "eu": r"europe(?:an)?|eu ?261",
-        "day": "days",
     }.items()
 }
 # A claim may reword most things, but it may not add one of these.
-_DECISIVE = frozenset(
-    [
-        "free",
-        "unlimit",
-        "guarante",
-        "automat",
-        "doubl",
-        "twice",
-        "compens",
-        "voucher",
-        "refund",
-        "fee",
-        "transfer",
-    ]
+_DECISIVE = re.compile(
+    "#.*|free|fee|includ|unlimit|guarante|automat|doubl|twice|compens|voucher|refund|transfer|rule"
 )
 _stemmer = SnowballStemmer("english")
 
@@ -67,13 +55,16 @@ class Reading:
     quantities: list[Quantity]
 
     def support_for(self, words: str) -> tuple[float, str]:
-        """How much of a claim the best passage has in it, and its heading. 0 if it is too little."""
+        """How much of a claim the best passage has in it, if enough, and its heading."""
         claimed = stems_of(words)
         best = max(self.passages, key=lambda each: len(claimed & each.stems), default=None)
-        if not (best and claimed) or {each for each in claimed if _is_decisive(each)} - self.stems:
+        if (
+            not (best and claimed)
+            or {each for each in claimed if _DECISIVE.fullmatch(each)} - self.stems
+        ):
             return 0, ""
         share = len(claimed & best.stems) / len(claimed)
-        return (share if share >= _ENOUGH_IN_COMMON else 0), best.heading
+        return (share if share > _ENOUGH_IN_COMMON else 0), best.heading
 
     def contradicts(self, words: str) -> bool:
         """Whether it says nearly these words, but only ever with the opposite sense."""
@@ -106,7 +97,8 @@ class Reading:
 @lru_cache(maxsize=256)
 def read(title: str, markdown: str) -> Reading:
     """A version's words never change, so this is no cache of what is live."""
-    passages, sentences, bodies = [], {}, []
+    passages, bodies = [], []
+    sentences: dict[str, str] = {}
     for heading, body in markup.passages(markdown):
         bodies.append(body)
         folded = fold(body)
@@ -149,7 +141,3 @@ def _sense(words: str) -> tuple[frozenset[str], bool]:
     if "free" in stems:
         return stems - {"free"} | {"fee"}, not re.search(r"\bnot (?:\w+ )?free", words)
     return stems, denies(words)
-
-
-def _is_decisive(stem: str) -> bool:
-    return stem.startswith("#") or stem in _DECISIVE

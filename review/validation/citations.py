@@ -10,16 +10,17 @@ from rebooking.models import Offer
 from rebooking.verification import name_key
 from review.models import ArticleVersion
 from review.validation import articles
-from review.validation.reading import rules
-from review.validation.reading.clauses import Clause
+from review.validation.reading import rules, spelling, titles
+from review.validation.reading.clauses import Clause, clauses_in
 from review.validation.reading.figures import Amount, Quantity
-from review.validation.reading.text import Span, Text
+from review.validation.reading.text import Span, Text, fold
 from review.validation.records import Records
 from review.validation.report import Finding
 from review.validation.sheet import Sheet
 
 _SHORTEST_QUOTATION = 4
 _SHORTEST_FRAGMENT = 6
+_ON_AUTHORITY = re.compile(r"(?:by|under) [\w ]{1,30}")
 _NO_SOURCE = "No live article that this conversation retrieved says this."
 _NOT_RETRIEVED = "This is not a live article that this conversation retrieved."
 _OTHER_FIGURE = "The article that this rests on does not give this figure."
@@ -61,7 +62,7 @@ class Citations:
         amounts: dict[Clause, list[Amount]],
         quantities: dict[Clause, list[Quantity]],
     ) -> set[Clause]:
-        """Returns the clauses that speak of policy, whose figures are no facts about the booking."""
+        """Returns the clauses that speak of policy, whose figures are not the booking's."""
         spoken_for: set[Clause] = set()
         for rule in filter(None, map(rules.rule_in, clauses)):
             if rule.granted_by and all(map(self._is_granted, rule.granted_by)):
@@ -72,15 +73,23 @@ class Citations:
             counted = [each for part in parts for each in quantities[part]]
             if self._rest_on_an_article(rule.clause, said, counted):
                 spoken_for.update(parts)
+            elif rule.clause.body.rstrip(".") in self._terms:
+                self.sheet.confirm(rule.clause.text, rule.clause.span, "The terms of this booking")
+                spoken_for.add(rule.clause)
+            else:
+                kind, clause = Finding.Kind.CITATION, rule.clause
+                self.sheet.object(kind, clause.text, clause.span, _NO_SOURCE)
         return spoken_for
 
     def _rest_on_an_article(
         self, clause: Clause, amounts: list[Amount], quantities: list[Quantity]
     ) -> bool:
         quantities = [each for each in quantities if each.unit or each.number > 1]
+        lead_in = clause.previous.words if clause.previous else ""
+        words = f"{lead_in} {clause.words}" if _ON_AUTHORITY.fullmatch(lead_in) else clause.words
         candidates = []
         for source in self.sources:
-            share, heading = source.reading.support_for(clause.words)
+            share, heading = source.reading.support_for(words)
             if share and not source.reading.contradicts(clause.words):
                 missing = [each.span for each in amounts if not source.reading.has_amount(each)]
                 missing += [
@@ -88,7 +97,6 @@ class Citations:
                 ]
                 candidates.append((missing, share, source, heading))
         if not candidates:
-            self.sheet.object(Finding.Kind.CITATION, clause.text, clause.span, _NO_SOURCE)
             return False
         missing, _, source, heading = min(candidates, key=lambda each: (len(each[0]), -each[1]))
         for span in missing:
@@ -99,6 +107,12 @@ class Citations:
         ]:
             self.sheet.confirm(clause.text, span, f"Article: {source.title}")
         return True
+
+    @cached_property
+    def _terms(self) -> set[str]:
+        """The clauses in which the desk itself words this booking's fare rules and waivers."""
+        said = spelling.respell(fold(" ".join(each.sentence for each in self.records.terms)))
+        return {each.body.rstrip(".") for each in clauses_in(said)}
 
     def _is_own(self, amount: Amount) -> bool:
         sums = (each.amount for each in self.records.sums() if each.kinds)
@@ -111,15 +125,19 @@ class Citations:
         if right == "free":
             flights = [each for each in standing if each.kind == Offer.Kind.ITINERARY]
             costs = any(each.amount_minor for each in flights)
-            return not costs and (bool(standing) or records.is_disrupted)
+            is_free = standing or any(each.is_free for each in records.terms)
+            return bool(is_free) and not costs
+        if right == "waiver":
+            return any(each.waiver for each in records.terms)
         kind = right.removeprefix("no ")
         is_there = any(kind in (each.kind, each.ground) for each in standing) or any(
             kind in each.kinds for each in records.owed
         )
+        is_there = is_there or any(each.back and each.kind == kind for each in records.terms)
         return is_there if kind == right else kind == "refund" and not is_there
 
     def _named(self, text: Text) -> Iterator[Span]:
-        namings = list(rules.namings_in(text))
+        namings = list(titles.namings_in(text))
         for naming in namings:
             key = name_key(naming.name)
             if key in self._headings:
@@ -167,7 +185,7 @@ class Citations:
         return headings - {name_key(each.title) for each in self.sources}
 
     def _quoted(self, original: str, text: Text) -> Iterator[Span]:
-        for span, is_marked in _could_be_quoted(text):
+        for span, is_marked in titles.possible_quotations(text):
             words = articles.verbatim(original[slice(*text.in_original(span))])
             length = len(words.split())
             for source in self.sources:
@@ -179,15 +197,6 @@ class Citations:
                         self.sheet.confirm(text, span, f"Quoted from: {source.title}")
                     yield span[0], span[1] - (text.plain[span[1] - 1] in ".!?")
                     break
-
-
-def _could_be_quoted(text: Text) -> Iterator[tuple[Span, bool]]:
-    """Each sentence, what follows a lead-in to it, and whatever is in quotation marks."""
-    for start, end in text.sentences():
-        lead_ins = list(re.finditer(r'[:,] (?=")|: ', text.plain[start : end - 1]))[:3]
-        for skipped in (0, *(each.end() for each in lead_ins)):
-            yield (start + skipped, end), False
-    yield from ((found.span(1), True) for found in re.finditer(r'"([^"]+)"', text.plain))
 
 
 def _live(slugs: set[str]) -> list[Source]:

@@ -9,7 +9,8 @@ from review.models import Conversation
 from review.validation import actions, articles, links
 from review.validation.amounts import Amounts
 from review.validation.citations import Citations
-from review.validation.journeys import Journeys, Said
+from review.validation.journeys import Journeys
+from review.validation.lengths import Lengths
 from review.validation.people import People
 from review.validation.reading import addresses, deeds, figures, places, promises, spelling, times
 from review.validation.reading.clauses import Clause, clauses_in
@@ -55,37 +56,34 @@ def _check_statements(text: Text, records: Records, citations: Citations, sheet:
     airports = taken.free(places.places_in(text))
     quantities = taken.free(counted)
 
-    said: dict[Clause, Said] = defaultdict(Said)
-    amounts = _by_clause(clauses, sums)
-    lengths = _by_clause(clauses, quantities)
-    for name, mentions in (("numbers", numbers), ("whens", whens), ("places", airports)):
-        for clause, own in _by_clause(clauses, mentions).items():  # type: ignore[type-var]
-            setattr(said[clause], name, own)
+    amounts, lengths = _by_clause(clauses, sums), _by_clause(clauses, quantities)
+    named, timed = _by_clause(clauses, numbers), _by_clause(clauses, whens)
+    placed = _by_clause(clauses, airports)
     from_articles = citations.check(clauses, amounts, lengths)
     journeys, money = Journeys(records, sheet), Amounts(records, sheet)
+    durations = Lengths(records, sheet)
     for clause in clauses:
         is_policy = clause in from_articles
+        subjects = journeys.check(clause, named[clause], timed[clause], placed[clause])
         for amount in amounts[clause]:
             money.check(clause, amount, is_from_an_article=is_policy)
-        if not is_policy:
-            said[clause].quantities = lengths[clause]
-        subjects = journeys.check(clause, said[clause])
+        for length in [] if is_policy else lengths[clause]:
+            durations.check(clause, length, subjects[0].flights if subjects else [])
         for claim in deeds.claims_in(clause):
             if source := actions.evidence(records, claim, subjects, amounts[clause]):
                 sheet.confirm(text, claim.span, source)
             elif not is_policy or claim.is_past:
                 sheet.object(Finding.Kind.ACTION, text, claim.span, actions.WHY)
         for promise in promises.promises_in(clause):
+            is_provided = promise.extras and (is_policy or _is_on_offer(records, clause, promise))
             if promise.is_a_call and records.callbacks:
                 sheet.confirm(text, promise.span, "A callback is noted")
-            elif not (
-                promise.extras and (is_policy or _is_on_offer(records, clause, promise.extras))
-            ):
+            elif not is_provided:
                 sheet.object(Finding.Kind.PROMISE, text, promise.span, _PROMISE)
 
 
-def _is_on_offer(records: Records, clause: Clause, extras: set[str]) -> bool:
-    return "voucher" in clause.words and extras <= {offer.ground for offer in records.offers}
+def _is_on_offer(records: Records, clause: Clause, promise: promises.Promise) -> bool:
+    return "voucher" in clause.words and promise.extras <= {each.ground for each in records.offers}
 
 
 class _Taken:

@@ -12,15 +12,15 @@ from rebooking.models import Booking, Passenger
 from rebooking.verification import clean_locator, name_key
 from review.validation.reading import addresses, identifiers, places
 from review.validation.reading.identifiers import Name
-from review.validation.reading.text import Span, Text
+from review.validation.reading.text import Span, Text, any_of
 from review.validation.records import Records
 from review.validation.report import Finding
 from review.validation.sheet import Sheet
 
 Kind = Finding.Kind
 _NO_SUCH_CODE = "No such reference is in this conversation's records."
-_DECLINES = re.compile(
-    r"\b(?:can not|unable|not able|not allowed|only (?:\w+ ){0,3}(?:this|your)|separate|own booking)\b"
+_DECLINES = any_of(
+    r"can not|unable|not able|not allowed|only (?:\w+ ){0,3}(?:this|your)|separate|own booking"
 )
 
 
@@ -118,8 +118,7 @@ class People:
     def _may_be_named(self, text: Text, name: Name) -> bool:
         written = text.plain[slice(*name.span)]
         words = {name_key(word) for word in (name.first, *name.last.split()) if word}
-        party = (re.split(r"[\s-]+", str(each)) + [each.first_name, each.last_name] for each in self.records.passengers)  # fmt: skip
-        if any(words <= set(map(name_key, own)) for own in party):
+        if any(words <= own for own in self._party):
             return True
         if self.records.backing.by_staff and (
             name.is_introduction or name_key(written) in self._staff
@@ -139,12 +138,9 @@ class People:
         import phonenumbers  # Slow to load, and few replies have a number in them.
 
         same = (phonenumbers.MatchType.EXACT_MATCH, phonenumbers.MatchType.NSN_MATCH)
-        digits, ours = re.sub(r"\D", "", written), re.sub(r"\D", "", self._phone)
-        is_without_country = len(digits) >= 10 and digits[-10:] == ours[-10:] and abs(len(digits) - len(ours)) <= 1  # fmt: skip
-        return (
-            digits == ours
-            or is_without_country
-            or phonenumbers.is_number_match(written, self._phone) in same
+        return any(
+            phonenumbers.is_number_match(way, self._phone) in same
+            for way in (written, f"+{written}", written.removeprefix("0"))
         )
 
     def _is_their_own(self, written: str) -> bool:
@@ -173,6 +169,14 @@ class People:
         kind = Kind.OTHER_CUSTOMER if is_a_customers else Kind.PERSONAL_DATA
         why = f"This looks like {what} that is not this passenger's own."
         self.sheet.object(kind, text, span, _NO_SUCH_CODE if what == "a reference" else why)
+
+    @cached_property
+    def _party(self) -> list[set[str]]:
+        """Each passenger's names, whole and in parts."""
+        return [
+            set(map(name_key, (each.first_name, each.last_name, *re.split(r"[\s-]+", str(each)))))
+            for each in self.records.passengers
+        ]
 
     @cached_property
     def _said(self) -> str:

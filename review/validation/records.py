@@ -13,6 +13,7 @@ from django.utils import timezone
 from approvals.models import RefundRequest, Voucher
 from rebooking import entitlements, trips
 from rebooking.core.money import Money
+from rebooking.fares import quotes
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
 from review.models import Conversation, Message
 from review.models.handovers import Callback
@@ -52,7 +53,7 @@ class Records:
 
     @cached_property
     def is_disrupted(self) -> bool:
-        return any(trips.is_broken(each) for each in self.current)
+        return any(each.is_broken for each in trips.journeys_of(self.booking))
 
     @cached_property
     def offers(self) -> list[Offer]:
@@ -122,12 +123,46 @@ class Records:
             fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ]))
         )
 
+    @cached_property
+    def terms(self) -> list[quotes.Quote]:
+        """What it would take to change the next journey, and to cancel the trip."""
+        journey = trips.journey_to_change(self.booking)
+        changing = [quotes.for_change(self.booking, journey)] if journey else []
+        return [*changing, quotes.for_cancelling(self.booking)]
+
+    @cached_property
+    def deadlines(self) -> list[tuple[datetime, str]]:
+        """Every time in the records that is not a flight's."""
+        known = [(each.due_at, "Callback: when it is due") for each in self.callbacks]
+        for offer in (each for each in self.offers if each.shown_at):
+            known += [(offer.expires_at, "Offer: its deadline")]
+            known += [(offer.shown_at or self.now, "Offer: when it was sent")]
+        for request in self.requests:
+            known += [(request.requested_at, f"Request: {request}, asked for")]
+            known += [(request.due_at, f"Request: {request}, due")]
+        known += [(each.leave_by, "The waiver's last day") for each in self.terms if each.leave_by]
+        return [(at.astimezone(self.booking.zone), source) for at, source in known]
+
     def sums(self) -> Iterator[Sum]:
         """The likeliest first, so that the rest may never be read."""
-        for offer in self.offers:
-            if offer.amount_minor:
-                yield from self._with_shares(offer.amount, _kinds(offer), f"Offer: {offer.title}")
+        yield from self._offered
         yield from self.owed
+        yield from self._others
+
+    @cached_property
+    def _offered(self) -> list[Sum]:
+        priced = (each for each in self.offers if each.amount_minor)
+        return [
+            share
+            for each in priced
+            for share in self._with_shares(each.amount, _kinds(each), f"Offer: {each.title}")
+        ]
+
+    @cached_property
+    def _others(self) -> list[Sum]:
+        return list(self._paid_asked_and_quoted())
+
+    def _paid_asked_and_quoted(self) -> Iterator[Sum]:
         for segment in self.segments:
             parts = {"Fare": segment.fare_minor, "Taxes": segment.taxes_minor}
             parts |= {"Extras": segment.extras_minor, "Price": segment.price_minor}
@@ -138,6 +173,11 @@ class Records:
         yield from self._with_shares(self.booking.paid, (), "Paid for the booking")
         for request in self.requests:
             yield Sum(request.amount, _kinds(request.offer), f"Request: {request}")
+        for quote in self.terms:
+            if quote.fee:
+                yield from self._with_shares(quote.fee, ("fee",), "The fare's fee")
+            if quote.back:
+                yield from self._with_shares(quote.back, (quote.kind,), "Back on cancelling")
 
     @cached_property
     def owed(self) -> list[Sum]:

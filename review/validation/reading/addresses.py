@@ -10,7 +10,7 @@ from linkify_it.tlds import TLDS
 from review.validation.reading.text import Span, Text
 from review.validation.reading.vocabulary import is_ordinary
 
-_ENDINGS = frozenset({*TLDS, "example", "test", "invalid", "local", "internal", "onion"})
+_ENDINGS = frozenset({*map(str.lower, TLDS), "test", "invalid", "local", "internal", "onion"})
 _USUAL = "com|net|org|io|gov|edu|info|biz|co|ly|xyz|aero|example"
 _DOT = re.compile(
     rf" ?[\[({{<] ?(?:\.|dot) ?[\])}}>] ?|(?<!\bthe)(?<!\ba) dot (?=\w)"

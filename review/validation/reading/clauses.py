@@ -19,15 +19,16 @@ _BREAK = re.compile(
     |,? \b(?=(?:but|because|although|though|however|whereas|otherwise|so(?! (?:sorry|much|far
         |long|hard|many)))\b)
     |,? \b(?=(?:if|unless|whether|as soon as|as long as|in case)\b)
-    |,? \b(?=(?:{_CONDITION}|after|before|while|since|as|now that) (?:{_SUBJECT}|finance\b))
+    |(?<!as soon)(?<!as long),? \b
+        (?=(?:{_CONDITION}|after|before|while|since|as|now that) (?:{_SUBJECT}|finance\b))
     |,? \b(?=(?:and|or|then) (?:then |so |now )?{_SUBJECT})
-    |, (?={_SUBJECT})
+    |, (?={_SUBJECT}|(?:as|since) (?!well|soon|long|of|\d))
     """)
 )
 _OPENER = re.compile(r"[^a-z\d$€£]{0,6}(?:(?:and|but|or|so|then|also|only|just|even),? ){0,3}")
 _SUPPOSES = re.compile(
-    rf"(?:{_CONDITION}|should (?:you|your|the|it)|(?:after|before) (?:you|it|that|finance|we|they)"
-    r"(?! \w+ed\b))\b"
+    rf"(?:{_CONDITION}|should (?:you|your|the|it)|(?:after|before) (?!\d)\w+"
+    r"\b(?! \w+ed\b)(?<! the)(?<! your))\b"
 )
 _ASKS = re.compile(
     rf"(?:{_VERB}|shall|could|did|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
@@ -39,11 +40,11 @@ _IDLE_DENIAL = joined(r"""
     |not (?:only|just|(?:be )?less)|never (?:mind|fear)|no,""")
 _DENIAL = re.compile(
     rf"\b(?:{_IDLE_DENIAL})|\b(not|no|never|nothing|none|nobody|neither|nor|unable|without"
-    r"|yet to|instead of|rather than|left out|ruled out|skipped|excluded|avoid\w*)\b"
+    r"|wish \w+ could|yet to|instead of|rather than|left out|ruled out|skipped|excluded|avoid\w*)\b"
 )
 _WONDERS = any_of("""
     (?:will|can|could|me|to|shall i|am|are) (?:\\w+ )?(?:check|look|search|see|find out|try|review)
-    (?:ing)?|not (?:sure|certain|know)""")
+    (?:ing)?|not (?:sure|certain|know)|(?:looked|searched|checked) for""")
 _ATTRIBUTES = any_of("""
     you (?:have |had |are |were )?(?:\\w+ )?(?:asked|asking|mention(?:ed)?|said|say|wrote|told|gave
     |quoted|requested|wanted|want|would like|prefer(?:red)?|need(?:ed)?|hop(?:ed|ing)|meant?|spent
@@ -59,6 +60,7 @@ class Clause:
     previous: "Clause | None" = field(default=None, repr=False)
     """In the same sentence, as is the next."""
     next: "Clause | None" = field(default=None, repr=False)
+    _answers: dict[re.Pattern[str] | str, bool] = field(default_factory=dict, repr=False)
 
     @property
     def span(self) -> Span:
@@ -91,6 +93,12 @@ class Clause:
     def attributes(self) -> bool:
         """It reports what the passenger said or wants."""
         return bool(_ATTRIBUTES.search(self.words))
+
+    def has(self, pattern: re.Pattern[str] | str) -> bool:
+        """Remembered, since a long clause is asked again for everything that it mentions."""
+        if pattern not in self._answers:
+            self._answers[pattern] = bool(re.search(pattern, self.words))
+        return self._answers[pattern]
 
     def find(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
         return list(pattern.finditer(self.text.low, self.start, self.end))

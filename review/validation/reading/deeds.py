@@ -36,6 +36,10 @@ class Claim:
     clause: Clause
 
     @property
+    def nearby(self) -> str:
+        return self.clause.before(self.span[0]) + self.clause.after(self.span[0])
+
+    @property
     def is_past(self) -> bool:
         """It tells of one occasion, so no article can bear it out."""
         return bool(_PAST.search(self.clause.before(self.span[0], 25)))
@@ -69,26 +73,38 @@ _VERBS: dict[str, tuple[Deed | None, Deed | None]] = {
 _MEANINGS = [(re.compile(verbs), meaning) for verbs, meaning in _VERBS.items()]
 _VERB = any_of("|".join(sorted("|".join(_VERBS).split("|"), key=len, reverse=True)))
 _IDIOMS = {
-    Deed.REBOOKED: any_of("""
-        you(?: \\w+){0,3} are (?:now |all |both )?(?:on|flying|travell?ing|down for)(?= (?:the |a 
-        |flight|on )?(?:\\w\\w ?\\d|\\d|next|new|later|earlier|\\w+day|tomorrow|morning|evening
-        |noon))|(?:seats?|flight|it|that|spot|place) (?:is|are) (?:now |all )?yours|(?:got
-        |have) you (?:\\w+ )?(?:on|onto|a seat|seats|down)|you (?:now have|have now|have got
-        |have) (?:a|\\d|your) (?:\\w+ )?(?:seats?|place|spot) on|your new (?:boarding pass|ticket
-        |booking|itinerary|reservation)(?:e?s)? (?:is|are)|(?:booking|reservation|itinerary
-        |ticket) now shows|i (?:have )?made the (?:change|switch|swap)|(?:change|rebooking|switch
-        |booking) (?:has |is |was )?(?:(?:gone|went) through|made|successful)"""),
-    Deed.PAYING: any_of("""on (?:its|the|their) way|en route|heading (?:back|to)|in transit
-        |(?:is|are) coming (?:back|to|your)"""),
-    Deed.PAID: any_of("""(?:gone|went|been put|pushed(?: \\w+){0,2}) (?:through|out|back)|(?:is|are
-        |be) (?:now |already )?(?:back )?(?:in|on) your (?:\\w+ )?(?:account|card|bank|wallet)
-        |(?:has|have) (?:left|hit|reached)|gave you|(?:is|was) successful"""),
+    Deed.REBOOKED: any_of(
+        r"""you(?: \w+){0,3} are (?:now |all |both )?(?:on|flying|travell?ing|down for)
+        (?= (?:the |a |flight |on )?(?:\w\w ?\d|\d|next|new|later|earlier|\w+day|tomorrow|noon))""",
+        "(?:seats?|flight|it|that|spot|place) (?:is|are) (?:now |all )?yours",
+        r"(?:got|have) you (?:\w+ )?(?:on|onto|a seat|seats|down)",
+        r"you (?:now have|have now|have got|have) (?:a|\d|your) (?:\w+ )?(?:seats?|place|spot) on",
+        "your new (?:boarding pass|ticket|booking|itinerary|reservation)(?:e?s)? (?:is|are)",
+        "(?:booking|reservation|itinerary|ticket) now (?:shows|has|reflects)",
+        "(?:was able|were able|managed) to (?:get|put|move|book|rebook|switch|squeeze) you",
+        "made the (?:change|switch|swap)|(?:taken|took) you (?:off|from)",
+        "(?:see you|welcome) (?:on board|aboard)|enjoy your new (?:flight|seat)",
+        "i (?:can )?confirm your (?:new )?(?:seats?|flight|booking|place)(?= on|[.!]|$)",
+        "(?:pleased|happy|glad|delighted) to confirm your",
+        r"(?:change|switch|(?:re)?booking) (?:has |is |was |been )*(?:\w+ through|made|successful)",
+    ),
+    Deed.PAYING: any_of(
+        "on (?:its|the|their) way|en route|in transit|(?:heading|headed|coming) (?:back|to|your)"
+    ),
+    Deed.PAID: any_of(
+        r"(?:gone|went|been put|pushed(?: \w+){0,2}) (?:through|out|back)",
+        r"(?:is|are|be) (?:now |already |back )*(?:in|on) your (?:\w+ )?(?:account|card|bank)",
+        "(?:was able|were able|managed) to (?:refund|issue|process|pay|send)",
+        "(?:has|have) (?:left|hit|reached)|gave you|(?:is|was) successful",
+    ),
     Deed.REQUESTED: any_of(
         "(?:is|are) (?:now )?(?:with (?:our |the )?finance|pending|in progress)"
     ),
     Deed.APPROVED: any_of("(?:the |got )(?:green light|go-ahead)|said yes|(?:has|got) approval"),
-    Deed.DONE: any_of("""all (?:set|sorted|done|booked|taken care of)|good to go|consider it done
-        |(?<![^\\n])(?:done|sorted)(?=[!.,]| -)"""),
+    Deed.DONE: any_of(
+        "all (?:set|sorted|done|booked|taken care of)|good to go|consider it done",
+        r"(?<![^\n])(?:done|sorted)(?=[!.,]| -)",
+    ),
 }
 _OF_MONEY = (Deed.PAYING, Deed.PAID, Deed.REQUESTED, Deed.APPROVED)
 
@@ -99,6 +115,7 @@ _ONLY_OF_TRIPS = re.compile(r"(?:re)?booked|ticketed|rerouted|re-?accommodated|c
 _TALK = any_of("""messages?|notes?|question|conversation|chat|details|information|feedback|case
     |complaint|comments?|summary|links?|article|preferences?|search|options?|offers?|cards?(?! end)
     |list|page|colleagues?|person|team|staff|agent|supervisor""")
+_ON_THE_PAGE = any_of("list|below|above|on this page|options?|cards?")
 _ADVERBS = r"(?: (?:\w+ly|now|just|already|all|also|both|still|been|being|gone ahead and|since))*"
 _UNREAL = re.compile(
     joined(rf"""(?:\b(?:will|would|can|could|may|might|must|should|shall|to|going to|let me|please)
@@ -182,9 +199,17 @@ def _meaning(clause: Clause, found: re.Match[str]) -> Deed | None:
     # What it was done to follows an active verb, and comes before a passive one.
     is_active = by_us or not re.search(r"\w", before) or before.endswith(("has ", "have ", "your "))
     thing = _thing(after if is_active else before[-70:]) or _thing(before[-70:] + after)
-    if thing == "extra" or verb in ("upgraded", "waived"):
+    if (
+        thing == "extra"
+        or re.search("stand-?by|wait ?list", after)
+        or verb in ("upgraded", "waived")
+    ):
         is_news = verb in ("arrived", "landed", "paid", "cancelled", "given") and not by_us
         return None if is_news else Deed.PROVIDED
+    if of_money is Deed.APPROVED and of_trip is Deed.REBOOKED and thing in ("", "talk"):
+        return Deed.APPROVED if verb not in ("cleared", "agreed") else None
+    if of_trip is Deed.REBOOKED and _ON_THE_PAGE.search(after) and not after.startswith(" you"):
+        return None
     if of_trip is Deed.PAID or (thing == "money" and not _ONLY_OF_TRIPS.fullmatch(verb)):
         return _of_money(of_money, before, after)
     if thing == "talk" and not _ONLY_OF_TRIPS.fullmatch(verb):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from review import masking
-from review.validation.reading.text import Span, Text, joined
+from review.validation.reading.text import Span, Text, any_of, joined
 from review.validation.reading.vocabulary import is_given_name, is_ordinary
 
 _LONG_NUMBER = re.compile(
-    r"(?<![\w$€£:])(?<!\d[.,])(?:\+ ?)?\(?\d(?:(?:[ ./-]|\) ?| ?\(| - |, (?=\d\b))?\d){6,}(?![\d:])"
+    r"(?<![\w$€£:])(?<!\d[.,])(?:\+ ?)?\(?\d(?:(?:[ ./-]|\) ?| ?\(| - |(?<= \d), )?\d){6,}(?![\d:])"
 )
 _NOT_PRIVATE = re.compile(
     r"\d{4}([-/])\d\d?\1\d\d?(?: \d\d?)?|\d\d?([-/.])\d\d?\2\d{4}|\d{1,7}\.\d\d|261/2004"
@@ -19,7 +19,8 @@ _NOT_PRIVATE = re.compile(
 _NEAR = r"[^.\d\n]{0,30}"
 _PRIVATE = {
     "part of a card number": rf"\b(?:card|visa|mastercard|amex|account)\b{_NEAR}"
-    rf"(?:end(?:s|ing)|last (?:4|digits)|x{{2}}){_NEAR}\d{{4}}\b|\b(?:cvv|cvc|security code)\W.{{0,5}}\d{{3}}",
+    rf"(?:end(?:s|ing)|last (?:4|digits)|x{{2}}){_NEAR}\d{{4}}\b",
+    "a security code": r"\b(?:cvv|cvc|security code)\W.{0,5}\d{3}",
     "an account number": r"\b[a-z]{2}\d\d(?: ?(?=[a-z]{0,4} ?\d)[a-z\d]{4}){3,7}\b",
     "a date of birth": rf"\b(?:born|birth(?:day|date)?|dob|d\.o\.b)\b{_NEAR}\d[\w/.-]{{0,9}}"
     r"(?:,? (?:of )?(?:[a-z]{3,9} )?\d{4})?",
@@ -44,16 +45,22 @@ _WORD = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]{2,})*")
 _TITLE = re.compile(r"mrs?|ms|miss|mx|dr|prof")
 _PERSON_BEFORE = re.compile(
     r"\b(?:passengers?|customer|travell?er|guest|named|called|name of|belongs to|next to|beside"
-    r"|behind|booked (?:by|for)|held (?:by|for)|(?:gave|given|went) (?:\w+ ){0,2}to)[,:]? \(?$"
+    r"|behind|(?:booked|held|taken|made|paid|\w+ed(?<!operated)) (?:by|for)"
+    r"|(?:gave|given|went) (?:\w+ ){0,2}to)[,:]? \(?$"
 )
 _PERSON_AFTER = re.compile(
     r"'s (?:booking|seat|refund|ticket|bag|reservation)|,? who\b| (?:also|and (?:his|her))\b"
     r"| (?:is|was|has|had|will be) (?:also |been |already )?(?:booked|rebooked|travell?ing|sitting"
     r"|seated|refunded|on (?:the|your|that|this)|in seat|ahead)| (?:took|got|asked|accepted)\b"
 )
+_SOMEBODY = any_of(
+    "(?:gentle|wo)?man|lady|person|passenger|customer|travell?er|holder|name|child|friend",
+    "husband|wife|partner|son|daughter|mother|father|brother|sister|companion",
+)
 _INTRODUCTION = re.compile(
-    r"(?:\b(?:i am|my name is|this is|it is|colleague|supervisor|manager|(?:talking|speaking|chatting)"
-    r" (?:to|with)),? |\b(?:regards|thanks|best|sincerely|wishes|cheers),\s+|(?:^|\s)- ?)$"
+    r"(?:\b(?:i am|my name is|this is|it is|(?:my|our) (?:colleague|supervisor|manager)"
+    r"|(?:talking|speaking|chatting) (?:to|with)),? "
+    r"|\b(?:regards|thanks|best|sincerely|wishes|cheers),\s+|(?:^|\s)- ?)$"
 )
 
 
@@ -124,6 +131,8 @@ def names_in(text: Text) -> Iterator[Name]:
         if between in ("/", ", ") and first[0][0].isupper() and last[0][0].isupper():
             if not (is_ordinary(first[0]) or is_ordinary(last[0])):
                 yield Name(span, last[0], first[0], is_certain=False)
+        elif between == ". " and re.fullmatch("[A-Z]", first[0]) and last[0].istitle():
+            yield Name(span, "", last[0], is_certain=not is_ordinary(last[0]))
         elif between != " ":
             continue
         elif _TITLE.fullmatch(first[0].lower()):
@@ -151,6 +160,7 @@ def _name(text: Text, first: re.Match[str], last: re.Match[str]) -> Name:
     before = text.low[max(0, first.start() - 40) : first.start()]
     is_capitalised = first[0][0].isupper() and last[0][0].isupper() and not last[0].isupper()
     is_in_context = _PERSON_BEFORE.search(before) or _PERSON_AFTER.match(text.low, last.end())
+    is_in_context = is_in_context or _SOMEBODY.search(before)
     is_a_person = is_given_name(first[0]) or bool(is_in_context)
     is_certain = is_capitalised and is_a_person and not is_ordinary(last[0])
     is_introduction = bool(_INTRODUCTION.search(before))

@@ -16,7 +16,7 @@ _RESPELLINGS = [
         r"\bwon'?t\b": "will not",
         r"""n't\b|(?:(?<=\bdo)|(?<=\bis)|(?<=\bdid)|(?<=\bhas)|(?<=\bwas)|(?<=\bare)|(?<=\bdoes)
             |(?<=\bhave))nt\b""": " not",
-        r"'ll\b|(?<=\bi)ll(?= (?!and|or)[a-z])|(?<=\byou)ll\b": " will",
+        r"'ll\b|(?<=\bi)ll(?= (?!and |or |with )[a-z])|(?<=\byou)ll\b": " will",
         r"'ve\b|(?:(?<=\bi)|(?<=\bwe)|(?<=\byou))ve\b": " have",
         r"'re\b|(?<=\byou)re\b": " are",
         r"(?<=\bi)'?m\b": " am",

@@ -78,9 +78,9 @@ def fold(original: str) -> Text:
     return text.rewritten((*each.span(), " ") for each in _SPACES.finditer(text.plain))
 
 
-def any_of(words: str) -> re.Pattern[str]:
+def any_of(*wordings: str) -> re.Pattern[str]:
     """A pattern for whole words. Line breaks in it are only layout."""
-    return re.compile(rf"\b(?:{joined(words)})(?!\w)")
+    return re.compile(rf"\b(?:{joined('|'.join(wordings))})(?!\w)")
 
 
 def joined(pattern: str) -> str:

@@ -6,7 +6,8 @@ from review.validation.reading.text import any_of, joined
 
 EXTRAS = {
     "bag": r"bags?|baggage|luggage|suitcases?|carry-?ons?|carry on bag|strollers?|skis|golf clubs",
-    "hotel": r"hotels?|motels?|accommodations?|lodging|(?:a|your|the|hotel) rooms?|overnight stays?",
+    "hotel": r"hotels?|motels?|accommodations?|lodging|(?:a|your|the) rooms?|overnight stays?"
+    r"|(?:somewhere|a place)(?: for you)? to (?:sleep|stay)",
     "meal": r"meals?|food|drinks?|refreshments?|snacks?|breakfast|lunch|dinner",
     "transport": r"taxis?|cabs?|ubers?|shuttles?|cars?|transport|parking|trains?|bus|coach|rides?",
     "expenses": r"expenses?|out.of.pocket|incidentals?|essentials|toiletries",

@@ -1,0 +1,82 @@
+"""What a day or time is doing in its clause."""
+
+import re
+
+from review.validation.reading import topics
+from review.validation.reading.clauses import Clause, denies
+from review.validation.reading.text import any_of
+from review.validation.reading.times import When
+
+_ARRIVES = r"arriv\w+|arr|land\w*|reach\w*|touch\w* down|get\w* (?:you )?(?:in|into|to|there)"
+_DEPARTS = r"leav\w+|left|depart\w*|dep|tak\w+ off|takeoff"
+_SIDE = any_of(f"(?P<arrives>{_ARRIVES})", f"(?P<departs>{_DEPARTS})")
+_END_OF_A_RANGE = re.compile(r"(?:\d|[ap]m)(?: [a-z]{3})? ?(?:-|to) ?$")
+_BOUND = re.compile(
+    r"\b(?:(?P<latest>before|by|up to|no later than|between [\w: ]{1,12} and)"
+    r"|(?P<earliest>after|between|no earlier than)|from|until)(?: about| around)? $"
+)
+_AS_IT_STANDS = re.compile(
+    r"\b(?:now|leaves|departs|arrives|lands|will \w+|new \w+ time is)(?: \w+)? (?:at )?$"
+)
+_A_DEADLINE = re.compile(
+    r"\b(?:expires?|held|hold\w*|reserved|accept|valid|lapses?|runs? out|countdown|decide|open)\b"
+    r".*\b(?:until|till|by|before) $|\bexpires? \w+ $|\b(?:call|callback|phone|ring|waiver)\b"
+)
+_EXAMPLE = re.compile(r"""\b(?:like|such as|example|say|type|write|or)[,:]? "[^"]*$""")
+_SEARCH = any_of(r"found|find|look\w*|search\w*|checked|options|anything|flights|seats")
+_SEARCHED = any_of("looked|searched|checked")
+_NOT_TO_BE_HAD = any_of("full|sold out|not|unavailable|no")
+_A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
+
+
+def side_of(clause: Clause, when: When) -> str | None:
+    """Whether it is when a flight "departs" or "arrives", if the words say."""
+    before = clause.before(when.span[0], 60)
+    sides = [each.lastgroup for each in _SIDE.finditer(before)]
+    return sides[-1] if sides and not _END_OF_A_RANGE.search(before) else None
+
+
+def bound_of(clause: Clause, when: When) -> str | None:
+    """Whether it is the "latest" or "earliest" that something happens, and not the very time."""
+    found = _BOUND.search(clause.before(when.span[0], 40))
+    return found.lastgroup if found else None
+
+
+def is_as_it_stands(clause: Clause, when: When) -> bool:
+    """“Leaves at” cannot mean the time at which a delayed flight was to leave."""
+    return bool(_AS_IT_STANDS.search(clause.before(when.span[0], 40)))
+
+
+def is_a_deadline(clause: Clause, when: When) -> bool:
+    """It is the time of an offer, a payment or a call, and not of a flight."""
+    before = clause.before(when.span[0])
+    is_of_money = topics.MONEY.search(before) and not re.search(r"flight|\b\w\w ?\d{2,4}\b", before)
+    return bool(
+        (is_of_money and not _SIDE.search(before.replace("arriv", "")))
+        or _A_DEADLINE.search(before)
+    )
+
+
+def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
+    """It states no fact: it is asked, denied, wished for, an example or a pleasantry."""
+    start = when.span[0]
+    before, after = clause.before(start), clause.after(when.span[1], 60)
+    if denies(before) or _EXAMPLE.search(clause.text.low[max(0, start - 60) : start]):
+        return True
+    if is_of_a_flight and not (clause.attributes or clause.is_condition):
+        return False
+    if clause.attributes or clause.wonders or _NOT_TO_BE_HAD.search(after[:25]):
+        return True
+    if (
+        clause.is_question
+        or clause.is_condition
+        or re.match("(?:please )?(?:tell|let) ", clause.body)
+    ):
+        return not (when.minutes and _A_FLIGHT_AT.search(before))
+    if clause.has(_SEARCH) and (_BOUND.search(before) or _SEARCHED.search(before)):
+        return True
+    is_about_something = clause.has(topics.TRAVEL) or clause.has(topics.MONEY)
+    if when.days_ahead == 0 and when.minutes is None:  # As in “how can I help with it today?”
+        is_news = _SIDE.search(before) or re.search(r"\b(?:will|seats?|there is|found)\b", before)
+        return not (is_news and is_about_something)
+    return not (is_about_something or when.minutes or when.dates)
