@@ -31,7 +31,8 @@ def run() -> Iterator[Figure]:
     return _bulk.on_both_databases(__name__)
 
 
-def _measure(_: Any) -> Iterator[Figure]:
+def _measure(desk: Any) -> Iterator[Figure]:
+    desk.clock.move_to(datetime.now(UTC), tick=False)  # A faked clock is slow when it ticks.
     for carrier, rows in (("AA", ROWS // 4), ("UA", ROWS)):
         yield _timed("flights", "new", _flights(carrier, rows, "scheduled"), added=rows)
         yield _timed("bookings", "new", _bookings(carrier, rows, "212.50"), added=rows)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -29,7 +30,7 @@ _NEWS = ("destination", *_TIMES, "status", "cause")
 _REPORTED = (*_NEWS, *SEATS, "seats_counted", "announced_at")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class FlightReport:
     """Whatever is None was not mentioned, and stays as the desk knows it."""
 
@@ -49,7 +50,7 @@ class FlightReport:
     estimated_arrives: datetime | None = None
     announced_at: datetime | None = None
 
-    @property
+    @cached_property
     def identity(self) -> Identity:
         origin = airport(self.origin)
         day = self.departs.astimezone(origin.zone).date()
@@ -123,20 +124,23 @@ class Changes:
     changed: list[tuple[Flight, list[str]]] = field(default_factory=list)
     unchanged: list[Flight] = field(default_factory=list)
 
+    @property
+    def flights(self) -> list[Flight]:
+        return [*self.added, *(flight for flight, _ in self.changed), *self.unchanged]
+
 
 def save_report(report: FlightReport, *, actor: Actor) -> tuple[Flight, bool]:
     """Create or update the flight, and say whether it is new."""
     report.check()
     changes = save_reports([report], actor=actor)
-    [flight] = [*changes.added, *changes.unchanged, *(each for each, _ in changes.changed)]
-    return flight, bool(changes.added)
+    return changes.flights[0], bool(changes.added)
 
 
 @transaction.atomic
 def save_reports(reports: Sequence[FlightReport], *, actor: Actor) -> Changes:
     """Save checked reports, each of a different flight."""
     _lock_names(report.identity for report in reports)
-    changes = _compare(reports)
+    changes = rehearse(reports)
     lock(Space.FLIGHT, *(flight.pk for flight, _ in changes.changed))
 
     bulk.insert(changes.added)
@@ -175,29 +179,34 @@ def count_seats(seats: int, *, actor: Actor) -> int:
     return len(flights)
 
 
-def _compare(reports: Sequence[FlightReport]) -> Changes:
+def rehearse(reports: Sequence[FlightReport]) -> Changes:
+    """What `save_reports` would answer now. It saves nothing."""
     identities = [report.identity for report in reports]
     known, changes = find(identities), Changes()
     for report, key in zip(reports, identities, strict=True):
         if (flight := known.get(key)) is None:
             changes.added.append(_new_flight(report))
-        elif names := amend(flight, report):
+        elif names := _amend(flight, report):
             changes.changed.append((flight, names))
         else:
             changes.unchanged.append(flight)
     return changes
 
 
-def find(identities: Iterable[Identity]) -> dict[Identity, Flight]:
+def find(identities: Iterable[Identity], *only: str) -> dict[Identity, Flight]:
+    """If fields are named, only those and the identity are read."""
+    only = only and ("id", *IDENTITY, *only)
     found = {}
     # Sorted, a batch names few carriers and numbers, so little is read that was not asked for.
     for batch in bulk.batches(sorted(set(identities)), 2_000):
         carriers, numbers, _, days = map(set, zip(*batch, strict=True))
         near = Flight.objects.filter(
-            carrier__in=carriers, number__in=numbers, date__range=(min(days), max(days))
+            carrier__in=carriers,
+            number__in=bulk.listed([*numbers]),
+            date__range=(min(days), max(days)),
         )
-        wanted = set(batch)
-        found.update({key: flight for flight in near if (key := identity(flight)) in wanted})
+        wanted, read = set(batch), bulk.load(near, *only)
+        found.update({key: flight for flight in read if (key := identity(flight)) in wanted})
     return found
 
 
@@ -214,14 +223,13 @@ def _lock_names(identities: Iterable[Identity]) -> None:
 def _new_flight(report: FlightReport) -> Flight:
     """If it comes already disrupted, only the report can say when its passengers were told."""
     now, named = timezone.now(), dict(zip(IDENTITY, report.identity, strict=True))
-    flight = Flight(**named, **report.as_fields(None), updated_at=now)
+    flight = bulk.new(Flight, **named, **report.as_fields(None), updated_at=now)
     if flight.status != Flight.Status.SCHEDULED or flight.estimated_arrives != flight.arrives:
         flight.changed_at = now
     return flight
 
 
-def amend(flight: Flight, report: FlightReport) -> list[str]:
-    """Change the flight in memory only, and name the fields that changed."""
+def _amend(flight: Flight, report: FlightReport) -> list[str]:
     fields = report.as_fields(flight)
     # A row that was exported and then edited still has the time of the announcement before.
     cancels = fields["status"] == Flight.Status.CANCELLED

@@ -1,11 +1,12 @@
 """Reading and writing rows by the hundred thousand.
 
-Django's own bulk methods prepare each value through several layers, which costs far more than
-storing it. These take models with plain columns, and send no signals.
+Django prepares each value through several layers, which costs far more than storing it. These
+functions take models with plain columns, and send no signals.
 """
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from itertools import islice
 from operator import attrgetter
@@ -13,6 +14,8 @@ from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import Field, Model, QuerySet
+from django.db.models.base import ModelState
+from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -25,10 +28,45 @@ def batches(things: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
         yield batch
 
 
-def among(rows: QuerySet[M, T], field: str, values: Iterable[object]) -> Iterator[T]:
+def among(rows: QuerySet[M, T], field: str, values: Iterable[int | str]) -> Iterator[T]:
     """The rows whose field has one of the values, however many values there are."""
     for batch in batches(values):
-        yield from rows.filter(**{f"{field}__in": batch})
+        yield from rows.filter(**{f"{field}__in": listed(batch)})
+
+
+def listed(values: Sequence[object]) -> RawSQL:
+    """Some numbers or some texts as one parameter, for an `__in` lookup."""
+    if connection.vendor != "postgresql":
+        return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(values)])
+    kind = "bigint" if values and isinstance(values[0], int) else "text"
+    return RawSQL(f"SELECT json_array_elements_text(%s::json)::{kind}", [json.dumps(values)])
+
+
+def new(model: type[M], **values: Any) -> M:
+    """As `model(**values)`, with a foreign key given by its id."""
+    constants, makers = _defaults(model)
+    record = model.__new__(model)
+    vars(record).update(constants, _state=ModelState(), **values)
+    for name, make in makers:
+        if name not in values:
+            setattr(record, name, make())
+    return record
+
+
+def load(rows: QuerySet[M], *names: str) -> Iterator[M]:
+    """As `rows.only(*names)`, or with no names as `rows`."""
+    model, alias = rows.model, rows.db
+    names = names or tuple(field.attname for field in model._meta.concrete_fields)
+    for row in rows.values_list(*names):
+        record, state = model.__new__(model), ModelState()
+        state.adding, state.db = False, alias
+        vars(record).update(zip(names, row, strict=True), _state=state)
+        yield record
+
+
+def load_among(rows: QuerySet[M], field: str, values: Iterable[int | str]) -> Iterator[M]:
+    for batch in batches(values):
+        yield from load(rows.filter(**{f"{field}__in": listed(batch)}))
 
 
 def insert(records: Iterable[Model]) -> None:
@@ -39,9 +77,12 @@ def insert(records: Iterable[Model]) -> None:
         into = f"INSERT INTO {meta.db_table} ({', '.join(map(_name, fields))})"
         columns = [_column(field, batch) for field in fields]
         ids: Iterable[int]
+        alias = connection.alias
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":
-                cursor.execute(f"{into} SELECT * FROM {_unnest(fields)} RETURNING id", columns)
+                cursor.execute(
+                    f"{into} SELECT * FROM {_unnest(fields)} RETURNING id", _json(columns)
+                )
                 ids = [row[0] for row in cursor.fetchall()]
             else:
                 blanks = ", ".join(["%s"] * len(fields))
@@ -51,7 +92,7 @@ def insert(records: Iterable[Model]) -> None:
                 [last] = cursor.fetchone()
                 ids = range(last - len(batch) + 1, last + 1)
         for record, pk in zip(batch, ids, strict=True):
-            record.pk, record._state.adding, record._state.db = pk, False, connection.alias
+            vars(record)["id"], record._state.adding, record._state.db = pk, False, alias
 
 
 def update(records: Iterable[Model], names: Sequence[str]) -> None:
@@ -66,7 +107,7 @@ def update(records: Iterable[Model], names: Sequence[str]) -> None:
                 new = f"{_unnest([*fields, meta.pk])} new ({', '.join(map(_name, fields))}, id)"
                 same = f"new.id = {meta.db_table}.id"
                 cursor.execute(
-                    f"UPDATE {meta.db_table} SET {changes} FROM {new} WHERE {same}", columns
+                    f"UPDATE {meta.db_table} SET {changes} FROM {new} WHERE {same}", _json(columns)
                 )
             else:
                 changes = ", ".join(f"{name} = %s" for name in map(_name, fields))
@@ -78,20 +119,39 @@ def _name(field: "Field[Any, Any]") -> str:
     return connection.ops.quote_name(str(field.column))
 
 
+@cache
+def _defaults(model: type[Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    fields = model._meta.concrete_fields
+    made = [each for each in fields if each.has_default() and callable(each.default)]
+    constants = {each.attname: each.get_default() for each in fields if each not in made}
+    return constants, [(each.attname, each.default) for each in made]
+
+
 def _unnest(fields: Sequence["Field[Any, Any]"]) -> str:
     # Without its length, because a cast would cut a long value short where the column refuses it.
     types = (str(field.db_type(connection)).partition("(")[0] for field in fields)
-    return f"unnest({', '.join(f'%s::{name}[]' for name in types)})"
+    arrays = (f"ARRAY(SELECT json_array_elements_text(%s::json)::{name})" for name in types)
+    return f"unnest({', '.join(arrays)})"
+
+
+def _json(columns: list[list[Any]]) -> list[str]:
+    """The driver would write arrays a value at a time, in Python."""
+    return [json.dumps(column, default=str) for column in columns]
 
 
 def _column(field: "Field[Any, Any]", records: Sequence[Model]) -> list[Any]:
-    values = map(attrgetter(field.attname), records)
+    values, kind = map(attrgetter(field.attname), records), field.get_internal_type()
     adapters: dict[str, Callable[[Any], Any]] = {
-        "DateTimeField": cache(connection.ops.adapt_datetimefield_value),
-        "DateField": cache(connection.ops.adapt_datefield_value),
+        "DateTimeField": cache(str if connection.vendor == "postgresql" else _moment_in_utc),
+        "DateField": cache(str),
         "JSONField": json.dumps,
         "CharField": str,
     }
-    if adapt := adapters.get(field.get_internal_type()):
+    if adapt := adapters.get(kind):
         return [None if value is None else adapt(value) for value in values]
     return list(values)
+
+
+def _moment_in_utc(at: datetime) -> str:
+    """As Django keeps one in SQLite."""
+    return str(at.astimezone(UTC).replace(tzinfo=None))

@@ -26,6 +26,7 @@ from rebooking.verification import name_key
 _CABINS = {each: each for each in Cabin.values} | {"premium_economy": "premium", "coach": "economy"}
 _STATES = {each.value: each.value for each in REPORTED_STATES}
 _METHODS = {each: each for each in Booking.PaymentMethod.values}
+_PLAIN_ADDRESS = re.compile(r"(\w{1,30}\.){0,2}\w{1,30}@([a-z\d]{1,30}\.){1,3}[a-z]{2,9}", re.ASCII)
 _OF_THE_BOOKING = {
     "version": (cells.whole, 2**63 - 1),
     "fare_family": (cells.text, 40),
@@ -54,7 +55,9 @@ class BookingScan(Scan[Ticket]):
         """Each booking, with its first line."""
         records, report = self.records(), self.report
         rows_are_missing = bool(report.problems)
-        known = flights.find(ticket.flight for _, ticket in records)
+        known = flights.find(
+            (each.flight for _, each in records), "destination", "departs", "arrives"
+        )
         parties = defaultdict(list)
         for line, ticket in records:
             parties[ticket.locator].append((line, ticket))
@@ -139,6 +142,8 @@ def _locator(cell: str) -> str:
 
 
 def _email(cell: str) -> str:
+    if _PLAIN_ADDRESS.fullmatch(cell):
+        return cell  # Django's check, for the rest, takes as long as a whole row.
     address = cells.text(cell, 254)
     try:
         validate_email(address)

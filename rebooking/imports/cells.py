@@ -64,6 +64,7 @@ def says_nothing(cell: str) -> bool:
     return cell.lower() in _NOTHING
 
 
+@remembered
 def text(cell: str, longest: int) -> str:
     cell = tidy(unguarded(cell))
     if _CONTROL.search(cell):
@@ -74,8 +75,8 @@ def text(cell: str, longest: int) -> str:
 
 
 def word(cell: str, words: Mapping[str, str]) -> str | None:
-    if says_nothing(cell):
-        return None
+    if cell in words or says_nothing(cell):
+        return words.get(cell)
     try:
         return words[re.sub(r"[\s-]+", "_", plain(cell).lower().rstrip("."))]
     except KeyError:
@@ -139,6 +140,7 @@ def carrier(cell: str) -> str:
     return code
 
 
+@remembered
 def flight_number(cell: str, carrier: str) -> int | None:
     """As in 507, or B6 507."""
     if cell.upper().startswith(carrier) and not carrier.isdigit() and "." not in cell:

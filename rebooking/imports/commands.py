@@ -71,7 +71,11 @@ class ImportCommand(TableCommand):
         try:
             with _opened(typed["file"]) as content:
                 plan = PLANS[self.kind](content, options, self._say_progress)
-            report = plan.preview() if typed["dry_run"] else plan.save(actor=COMMAND)
+            if typed["dry_run"]:
+                report = plan.preview()
+            else:
+                plan.sift()
+                report = plan.save(actor=COMMAND)
         finally:
             gc.enable()
         if typed["json"]:

@@ -41,7 +41,9 @@ def _bookings() -> Iterator[Row]:
     for locators in bulk.batches(sorted(Booking.objects.values_list("locator", flat=True))):
         found = copies(locators)
         flight_ids = {each.flight_id for copy in found.values() for each in copy.segments}
-        flights = {each.pk: each for each in bulk.among(Flight.objects.all(), "pk", flight_ids)}
+        flights = {
+            each.pk: each for each in bulk.load_among(Flight.objects.all(), "pk", flight_ids)
+        }
         for locator in locators:
             yield from _tickets(found[locator], flights)
 

@@ -1,10 +1,11 @@
 """Importing a file: all of it in one transaction, or none of it.
 
-The file is read, and compared with the desk's records, before any lock is taken. Only what differs
-goes on to the door, which compares it again under its locks.
+The file is read and sifted before any lock is taken. What is left goes on to the door, which
+compares it with the desk's records under its locks.
 """
 
 from abc import ABC, abstractmethod
+from operator import attrgetter
 from typing import IO
 
 from django.db import transaction
@@ -15,7 +16,6 @@ from rebooking.core import bulk
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.door import updates
-from rebooking.flights import FlightReport
 from rebooking.imports import samples
 from rebooking.imports.booking_file import BookingScan
 from rebooking.imports.flight_file import FlightScan
@@ -23,12 +23,11 @@ from rebooking.imports.options import Options
 from rebooking.imports.report import Report
 from rebooking.imports.scanning import Progress
 from rebooking.models import Booking, Segment
-from rebooking.reservations import BookingReport
 from rebooking.reservations.comparing import Late, Update
 
 
 class Plan(ABC):
-    """A file that has been read. Call `preview` or `save`, once."""
+    """A file that has been read. Either `preview` it, or `sift` and then `save` it."""
 
     report: Report
 
@@ -37,13 +36,18 @@ class Plan(ABC):
 
     def preview(self) -> Report:
         if not self.report.problems:
-            self._rehearse()
+            self._carry_out(None)
         return self._finished()
+
+    def sift(self) -> None:
+        """Set aside what the desk knows already, so that the door need not lock it."""
+        if not self.report.problems:
+            self._sift()
 
     @transaction.atomic
     def save(self, *, actor: Actor) -> Report:
         if not self.report.problems:
-            self._apply(actor)
+            self._carry_out(actor)
         self.report.saved = not self.report.problems
         transaction.set_rollback(not self.report.saved)
         return self._finished()
@@ -54,82 +58,78 @@ class Plan(ABC):
         return self.report
 
     @abstractmethod
-    def _rehearse(self) -> None: ...
+    def _sift(self) -> None:
+        """It gives up once most of a batch has changed, since the door compares those again."""
 
     @abstractmethod
-    def _apply(self, actor: Actor) -> None: ...
+    def _carry_out(self, actor: Actor | None) -> None:
+        """With no actor, as a rehearsal."""
 
 
 class FlightPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = FlightScan(content, options, progress)
-        listed, self.report = scan.flights(), scan.report
-        if self.report.problems:
-            return
-        progress(None)
-        known = flights.find(each.identity for each in listed)
-        self.differing: list[FlightReport] = []
-        self.new = uncounted = 0
-        for each in listed:
-            flight = known.get(each.identity)
-            self.new += flight is None
-            uncounted += each.seats_free is None and not (flight and flight.seats_counted)
-            if flight is None or flights.amend(flight, each):
-                self.differing.append(each)
-        self.report.unchanged = len(listed) - len(self.differing)
-        self.report.sample = samples.of_flights(listed)
-        self.report.note(
-            uncounted,
-            "flight",
-            "no count of free seats. The desk gives out none until you set a default with "
-            f"{options.called('seats', 'N')}.",
-        )
-        if max(each.departs for each in listed) < timezone.now():
+        self.listed, self.report, self.options = scan.flights(), scan.report, options
+        self.uncounted = 0
+        self.report.sample = samples.of_flights(self.listed)
+        if self.listed and max(each.departs for each in self.listed) < timezone.now():
             move = options.called("move_to", "tomorrow")
             self.report.notes.append(f"Every flight is in the past. To replay them, use {move}.")
+        progress(None)
 
-    def _rehearse(self) -> None:
-        self.report.added, self.report.updated = self.new, len(self.differing) - self.new
+    def _sift(self) -> None:
+        same: set[flights.Identity] = set()
+        for batch in bulk.batches(sorted(self.listed, key=attrgetter("identity"))):
+            known = flights.find((each.identity for each in batch), "status")
+            changes = flights.rehearse([each for each in batch if each.identity in known])
+            same.update(map(flights.identity, changes.unchanged))
+            self.uncounted += sum(not each.seats_counted for each in changes.unchanged)
+            if len(changes.changed) > len(batch) // 2:
+                break
+        self.report.unchanged = len(same)
+        self.listed = [each for each in self.listed if each.identity not in same]
 
-    def _apply(self, actor: Actor) -> None:
-        changes = flights.save_reports(self.differing, actor=actor)
-        self.report.added, self.report.updated = len(changes.added), len(changes.changed)
-        self.report.unchanged += len(changes.unchanged)
+    def _carry_out(self, actor: Actor | None) -> None:
+        listed, report = self.listed, self.report
+        changes = flights.save_reports(listed, actor=actor) if actor else flights.rehearse(listed)
+        report.added, report.updated = len(changes.added), len(changes.changed)
+        report.unchanged += len(changes.unchanged)
+        report.note(
+            self.uncounted + sum(not each.seats_counted for each in changes.flights),
+            "flight",
+            "no count of free seats. The desk gives out none until you set a default with "
+            f"{self.options.called('seats', 'N')}.",
+        )
 
 
 class BookingPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = BookingScan(content, options, progress)
-        listed, self.report = scan.bookings(), scan.report
-        if self.report.problems:
-            return
+        self.listed, self.report = scan.bookings(), scan.report
+        self.report.sample = samples.of_bookings(each for _, each in self.listed)
         progress(None)
-        self.report.sample = samples.of_bookings(each for _, each in listed)
-        self.differing: list[tuple[int, BookingReport]] = []
-        for batch in bulk.batches(listed):
-            self._sift(batch)
 
-    def _sift(self, batch: list[tuple[int, BookingReport]]) -> None:
-        bookings = Booking.objects.filter(locator__in=[each.locator for _, each in batch])
-        known = set(bookings.values_list("locator", flat=True))
-        outcomes = updates.rehearse([each for _, each in batch if each.locator in known])
-        same = {
-            each.booking.locator
-            for each in outcomes
-            if isinstance(each, Update) and not (each.is_news or each.version_differs)
-        }
-        self.report.unchanged += len(same)
-        self.differing += [(line, each) for line, each in batch if each.locator not in same]
+    def _sift(self) -> None:
+        same: set[str] = set()
+        locators = Booking.objects.values_list("locator", flat=True)
+        for batch in bulk.batches(each for _, each in self.listed):
+            known = set(bulk.among(locators, "locator", (each.locator for each in batch)))
+            unchanged = [
+                each.booking.locator
+                for each in updates.rehearse([each for each in batch if each.locator in known])
+                if isinstance(each, Update) and not (each.is_news or each.version_differs)
+            ]
+            same.update(unchanged)
+            if len(known) - len(unchanged) > len(batch) // 2:
+                break
+        self.report.unchanged = len(same)
+        self.listed = [(line, each) for line, each in self.listed if each.locator not in same]
 
-    def _rehearse(self) -> None:
-        self._tally(updates.rehearse([each for _, each in self.differing]))
-
-    def _apply(self, actor: Actor) -> None:
-        self._tally(updates.apply_reports([each for _, each in self.differing], actor=actor))
-
-    def _tally(self, outcomes: list[Update | Refusal]) -> None:
-        report, shortened, smaller = self.report, 0, 0
-        for (line, _), outcome in zip(self.differing, outcomes, strict=True):
+    def _carry_out(self, actor: Actor | None) -> None:
+        listed, report = [each for _, each in self.listed], self.report
+        outcomes = updates.apply_reports(listed, actor=actor) if actor else updates.rehearse(listed)
+        shortened = smaller = 0
+        for (line, _), outcome in zip(self.listed, outcomes, strict=True):
             if isinstance(outcome, Refusal):
                 (report.skipped if isinstance(outcome, Late) else report.problems).add(
                     line, outcome

@@ -115,6 +115,7 @@ def _take_step(upload: Upload) -> None:
     except NotAllowed:
         _refuse(upload, f"{actor.name}, who confirmed it, may no longer import files.")
         return
+    plan.sift()
     with transaction.atomic():  # So the records and the job's end are saved together, and once.
         report = plan.save(actor=actor)
         _finish(upload, report)

@@ -53,11 +53,11 @@ class Update:
 
 
 def copies(locators: Iterable[str]) -> dict[str, Copy]:
-    bookings = bulk.among(Booking.objects.all(), "locator", locators)
+    bookings = bulk.load_among(Booking.objects.all(), "locator", locators)
     found = {booking.pk: Copy(booking) for booking in bookings}
-    for passenger in bulk.among(Passenger.objects.all(), "booking", found):
+    for passenger in bulk.load_among(Passenger.objects.all(), "booking", found):
         found[passenger.booking_id].passengers.append(passenger)
-    for segment in bulk.among(Segment.objects.order_by("id"), "booking", found):
+    for segment in bulk.load_among(Segment.objects.order_by("id"), "booking", found):
         found[segment.booking_id].segments.append(segment)
     links = Segment.replaces.through.objects.values_list(
         "from_segment__booking", "from_segment", "to_segment"
@@ -71,7 +71,7 @@ def copies(locators: Iterable[str]) -> dict[str, Copy]:
 def compare(report: BookingReport, copy: Copy | None) -> Update:
     """Raises `Late` for a report that may be older than the copy."""
     is_new = copy is None
-    copy = copy or Copy(Booking(locator=report.locator, currency=report.currency))
+    copy = copy or Copy(bulk.new(Booking, locator=report.locator, currency=report.currency))
     booking = copy.booking
     if report.version is not None and report.version < (booking.version or 0):
         raise Late(
@@ -110,7 +110,7 @@ def _compare_party(party: list[ReportedPassenger], copy: Copy, update: Update) -
     update.left = [passenger for each in named.values() for passenger in each]
     for reported, match in zip(party, known, strict=True):
         # A new name in the place of an old one is a correction, which keeps their needs.
-        passenger = match or (update.left.pop(0) if update.left else Passenger())
+        passenger = match or (update.left.pop(0) if update.left else bulk.new(Passenger))
         facts = {**reported._asdict(), "last_name_key": _name_key(reported.last_name)}
         if amend(passenger, facts | _SAME_NAMES if match else facts):
             (update.amended if passenger.pk else update.joined).append(passenger)

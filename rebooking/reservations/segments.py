@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Model
 
+from rebooking.core import bulk
 from rebooking.models import Segment
 from rebooking.reservations import ReportedSegment, moves
 
@@ -71,9 +72,8 @@ def compare_segments(
             behind[report.flight.pk] = report.state
             continue
         if segment is None:
-            segment = Segment(
-                flight_id=report.flight.pk, promised_arrival=report.flight.arrives, fare_minor=0
-            )
+            segment = bulk.new(Segment, flight_id=report.flight.pk, fare_minor=0)
+            segment.promised_arrival = report.flight.arrives
             changes.added.append(segment)
         changes.amend(segment, _facts(report, bool(earlier.get(segment.pk)), same_currency))
         if report.state in _CLOSING:
@@ -107,6 +107,8 @@ def _closed(
     known: list[Segment], earlier: dict[int, set[int]], reported: Sequence[ReportedSegment]
 ) -> dict[int, Segment]:
     """By flight, the segments that listing that flight does not book again."""
+    if all(each.state in Segment.CURRENT for each in known):
+        return {}
     moving = {report.flight.pk for report in reported if report.state == State.MOVED}
     superseded = {
         flight
