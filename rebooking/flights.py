@@ -202,7 +202,7 @@ def find(identities: Iterable[Identity], *only: str) -> dict[Identity, Flight]:
         carriers, numbers, _, days = map(set, zip(*batch, strict=True))
         near = Flight.objects.filter(
             carrier__in=carriers,
-            number__in=bulk.listed([*numbers]),
+            number__in=numbers,
             date__range=(min(days), max(days)),
         )
         wanted, read = set(batch), bulk.load(near, *only)

@@ -13,13 +13,26 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Field, Model, QuerySet
+from django.db.models import F, Field, Lookup, Model, QuerySet
 from django.db.models.base import ModelState
-from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 BATCH = 5_000
+
+
+class Among(Lookup):  # type: ignore[type-arg]
+    """As `__in`, for a list of numbers or of texts, which is sent as one parameter."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, parameters = self.process_lhs(compiler, connection)
+        if connection.vendor != "postgresql":
+            values = json.dumps(self.rhs)
+            return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, values]
+        kind = "bigint" if isinstance(self.rhs[0], int) else "text"
+        return f"{column} = ANY(%s::{kind}[])", [*parameters, self.rhs]
 
 
 def batches(things: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
@@ -31,15 +44,7 @@ def batches(things: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
 def among(rows: QuerySet[M, T], field: str, values: Iterable[int | str]) -> Iterator[T]:
     """The rows whose field has one of the values, however many values there are."""
     for batch in batches(values):
-        yield from rows.filter(**{f"{field}__in": listed(batch)})
-
-
-def listed(values: Sequence[object]) -> RawSQL:
-    """Some numbers or some texts as one parameter, for an `__in` lookup."""
-    if connection.vendor != "postgresql":
-        return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(values)])
-    kind = "bigint" if values and isinstance(values[0], int) else "text"
-    return RawSQL(f"SELECT json_array_elements_text(%s::json)::{kind}", [json.dumps(values)])
+        yield from rows.filter(Among(F(field), batch))
 
 
 def new(model: type[M], **values: Any) -> M:
@@ -66,7 +71,7 @@ def load(rows: QuerySet[M], *names: str) -> Iterator[M]:
 
 def load_among(rows: QuerySet[M], field: str, values: Iterable[int | str]) -> Iterator[M]:
     for batch in batches(values):
-        yield from load(rows.filter(**{f"{field}__in": listed(batch)}))
+        yield from load(rows.filter(Among(F(field), batch)))
 
 
 def insert(records: Iterable[Model]) -> None:

@@ -183,6 +183,7 @@ class Migration(migrations.Migration):
                         fields=["origin", "destination", "estimated_departs"], name="by_route"
                     ),
                     models.Index(fields=["destination", "estimated_arrives"], name="by_arrival"),
+                    models.Index(fields=["origin", "estimated_departs"], name="by_departure"),
                 ],
                 "constraints": [
                     models.UniqueConstraint(

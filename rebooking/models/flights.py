@@ -62,6 +62,7 @@ class Flight(models.Model):
         indexes = [
             models.Index(fields=["origin", "destination", "estimated_departs"], name="by_route"),
             models.Index(fields=["destination", "estimated_arrives"], name="by_arrival"),
+            models.Index(fields=["origin", "estimated_departs"], name="by_departure"),
         ]
 
     def __str__(self) -> str:

@@ -65,6 +65,9 @@ REFUSED = {
     "not a workbook": workbook(ROWS)[:200],
     "old .xls": b"\xd0\xcf\x11\xe0",
     "not a CSV": b"\x89PNG\0",
+    "Line 2: It holds a NUL": "name,sum\nB\0o,2",
+    "Line 2 is over 1,048,576 characters": "name,sum\n" + "," * 2**20,
+    "file is empty": "",
     "over 20,000 rows": "name,sum\n" + "Bo,2\n" * 20_001,
     "over 5 MB": b" " * (reading.LARGEST_FILE + 1),
 }
@@ -85,9 +88,9 @@ def test_a_row_that_only_mentions_a_total_is_kept():
     assert read("note,name,sum\nTotal,Bo,2") == [("Bo", "2")]
 
 
-def test_a_workbooks_dates_are_days():
+def test_a_workbooks_dates_keep_their_times_and_its_sums_lose_their_noise():
     day = datetime.fromisoformat("2027-02-05")
-    assert read(workbook([["name", "sum"], [day, 1]])) == [("2027-02-05", "1")]
+    assert read(workbook([["name", "sum"], [day, 0.1 + 0.2]])) == [(f"{day}", "0.3")]
 
 
 def test_the_first_few_bad_lines_are_named():

@@ -193,3 +193,9 @@ def test_a_fare_refunded_elsewhere_closes_for_good_with_what_replaced_it(
     refunded = report(segments=[ReportedSegment(cancelled, FARE, state="refunded_elsewhere")])
     assert (states(refunded), desk.seats_left(flight)) == (["refunded_elsewhere"] * 2, 9)
     assert desk.flights_of(report(cancelled)) == []
+
+
+def test_a_new_flight_after_a_refund_does_not_raise_what_was_paid(desk, booking, flight, report):
+    desk.refund(booking=booking)
+    desk.wait(minutes=10)
+    assert report(flight).paid == FARE

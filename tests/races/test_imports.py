@@ -1,0 +1,45 @@
+"""A file of bookings against a passenger's acceptance."""
+
+import pytest
+
+from rebooking.core.actors import COMMAND
+from rebooking.models import Booking, Flight
+from tests.rebooking.imports.files import BOOKINGS, FLIGHTS, load, plan
+from tests.world import World
+
+pytestmark = pytest.mark.postgresql
+
+
+@pytest.fixture
+def accept_during_an_import(race, clock):
+    """The file says that the flight was refunded elsewhere. Returns the party's segments."""
+    desk = World(clock)
+    load("flights", FLIGHTS)
+    load("bookings", BOOKINGS)
+    booking = Booking.objects.get(locator="K7QX2M")
+    token = desk.token(*desk.show(booking, flights=[Flight.objects.get(number=509)]))
+    refunded = BOOKINGS.replace("currency", "currency,segment_state")
+    refunded = refunded.replace("USD", "USD,refunded_elsewhere").replace("mei@", "new@")
+
+    def run():
+        race(
+            lambda: plan("bookings", refunded).save(actor=COMMAND),
+            lambda: desk.redeem(token),
+            pause_after="rebooking.door.updates.rehearse",
+        )
+        return sorted(booking.segments.values_list("state", flat=True))
+
+    return run
+
+
+@pytest.mark.parametrize("most_keys", [500, 1], ids=["a small file", "a large file"])
+def test_nobody_gets_a_seat_for_a_fare_that_the_file_refunds(
+    accept_during_an_import, monkeypatch, most_keys
+):
+    monkeypatch.setattr("rebooking.core.locks.MOST_KEYS", most_keys)
+    assert accept_during_an_import() == ["refunded_elsewhere"]
+
+
+def test_without_the_lock_they_do(accept_during_an_import, unlock):
+    unlock("rebooking.door.updates")
+    assert accept_during_an_import() == ["active", "refunded_elsewhere"]
