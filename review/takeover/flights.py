@@ -49,8 +49,10 @@ def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
         found = search.find(booking, journey, wishes, most=MOST_LISTED, actor=actor)
         options = found.options or found.nearest
         problem = found.sentence if options else _nothing_for(journey)
-    listed = {option.key for option in options}
-    earlier = _recall([key for key in typed.getlist("flights") if key not in listed], journey)
+    listed, ticked = {option.key for option in options}, typed.getlist("flights")
+    earlier = _recall([key for key in ticked if key not in listed], journey)
+    # The list scrolls, and nobody should send a tick that they cannot see.
+    options = sorted(options, key=lambda option: option.key not in ticked)
     return Results(
         journeys, journey, options, earlier, problem, quotes.for_change(booking, journey)
     )

@@ -32,6 +32,7 @@ class TestSearching:
         for asked, expected in [
             ({}, [noon, late, small_hours, next_noon]),
             ({"day": "2027-02-09"}, [small_hours, next_noon]),
+            ({"flights": next_noon.pk}, [next_noon, noon, late, small_hours]),
             ({"before": "12:00"}, [noon]),
             ({"after": "22:00", "before": "02:00"}, [late, small_hours]),
             ({"flight_number": f"b6 {late.number}"}, [late]),

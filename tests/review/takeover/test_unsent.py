@@ -16,6 +16,7 @@ from tests.review.takeover.helpers import Page
 def filled(desk, flight):
     """The whole form, and a test of whether a page still shows all of it."""
     words = ("text", "amount", "note", "private_note", "callback_about", "transfer_note", "ticket")
+    words += ("overrule",)
     form = {name: f"typed in {name}" for name in words}
     form |= {"money": "voucher", "agreed": "phone", "colleague": desk.lead.staff.pk}
     form |= {"flights": flight.pk, "refund": "on", "flight_number": "9999"}
