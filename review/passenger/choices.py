@@ -32,8 +32,8 @@ class Choices:
         return quotes.for_cancelling(self.booking) if self.journeys and not by_law else None
 
     @property
-    def is_broken(self) -> bool:
-        return any(journey.is_broken for journey in self.journeys)
+    def broken(self) -> list[tuple[trips.Journey, quotes.Quote]]:
+        return [(journey, quote) for journey, quote in self.changes if journey.is_broken]
 
     @property
     def by_choice(self) -> list[tuple[trips.Journey, quotes.Quote]]:

@@ -67,18 +67,17 @@ def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
     right, city = entitlements.refund_right(booking), journey.destination.city
     if not options:
         none = f"No flight to {city} has seats for you just now."
-        return press.answer(f"{right} {none} Try again later, or ask for a person.".strip())
+        return press.answer(f"{right}\n\n{none} Try again later, or ask for a person.".strip())
 
     cards, kept = _cards(press, options)
     found = f"Here is what we found to {city} {when}".strip() + "."
     nearest = f"No flight with seats leaves {when or 'near your booked time'}. This comes nearest."
     sentences = [
-        right,
         nearest if options[0].unmet else found,
         "The flight that we offered you before is still held." if kept else "",
         "Nothing changes until you press Accept.",
     ]
-    return press.answer(" ".join(filter(None, sentences)), cards)
+    return press.answer(f"{right}\n\n{' '.join(filter(None, sentences))}".strip(), cards)
 
 
 def _best(press: Press, journey: Journey, searches: list[search.Wishes]) -> list[search.Option]:

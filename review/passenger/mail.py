@@ -16,6 +16,7 @@ from django.core.mail.backends.base import BaseEmailBackend
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.encoding import force_bytes
 
 from rebooking.core import alerts, events, retries, work
 from rebooking.core.actors import DESK
@@ -121,7 +122,7 @@ def _is_final(error: SMTPRecipientsRefused | SMTPDataError) -> bool:
     if isinstance(error, SMTPRecipientsRefused):
         [(code, text)] = error.recipients.values()
     else:
-        code, text = error.smtp_code, bytes(error.args[1])
+        code, text = error.smtp_code, force_bytes(error.smtp_error)
     return code >= 500 and code != _SIGN_IN_FIRST and not text.startswith(b"5.7.")
 
 

@@ -1,5 +1,6 @@
 """The buttons for money. Each only shows a card: accepting it meets the same line as any other."""
 
+import hashlib
 from collections.abc import Callable
 
 from django.db import transaction
@@ -7,11 +8,11 @@ from django.db import transaction
 from rebooking import entitlements, money_offers, offers, tokens
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
-from rebooking.core.money import Money
+from rebooking.core.money import Money, clean_currency
 from rebooking.fares import cancelling, quotes
 from rebooking.models import Booking, Offer
 from rebooking.models.rights import Head
-from review.models import Conversation, Handover, Message
+from review.models import Conversation, Handover
 from review.passenger import quoting
 from review.passenger.answers import Answer, Press
 from review.passenger.choices import Choices
@@ -68,13 +69,26 @@ def ask_what_is_owed(conversation: Conversation, *, actor: Actor) -> Answer:
 
 @transaction.atomic
 def claim_expenses(
-    conversation: Conversation, *, amount: str, what_for: str, receipt: bytes, actor: Actor
+    conversation: Conversation,
+    *,
+    amount: str,
+    currency: str,
+    what_for: str,
+    receipt: bytes,
+    actor: Actor,
 ) -> Answer:
+    """An upload that a weak signal sends twice counts once."""
     conversation.lock()
     booking, note = conversation.booking, tokens.redact(what_for)
-    claimed = Money.parse(amount, booking.currency)
-    offer = expenses.claim(booking, claimed, receipt, note=note, actor=actor)
-    return Answer(Message.objects.get(conversation=conversation, offers=offer))
+    claimed = Money.parse(amount, clean_currency(currency or booking.currency))
+    first = booking.offers.filter(
+        receipt__sha256=hashlib.sha256(receipt).hexdigest(),
+        amount_minor=claimed.minor,
+        currency=claimed.currency,
+        state=Offer.State.SHOWN,
+    ).first()
+    offer = first or expenses.claim(booking, claimed, receipt, note=note, actor=actor)
+    return Answer(conversation.messages.filter(offers=offer).latest("number"), bool(first))
 
 
 ASKS: dict[str, Ask] = {

@@ -91,7 +91,7 @@ class Expenses(Endpoint):
 
         if key := request.headers.get("Idempotency-Key"):
             receipt = hashlib.sha256(form["receipt"]).hexdigest()
-            asked = repr((request.path, form["amount"], form["what_for"], receipt)).encode()
+            asked = repr((request.path, {**form, "receipt": receipt})).encode()
             return _with_message(idempotency.once(self.key, key, asked, act), conversation_id)
         return _with_message(act(), conversation_id)
 

@@ -28,6 +28,7 @@ class FlightsForm(Form):
 
 class ExpensesForm(Form):
     amount = forms.CharField(max_length=40)
+    currency = forms.CharField(max_length=3, required=False)
     what_for = forms.CharField(max_length=LONGEST_NOTE)
     receipt = Upload(largest=receipts.LARGEST)
 

@@ -244,13 +244,14 @@ class TestMoney:
         assert "A person needs to check" in press("ruling").text
 
     def test_expenses_need_a_sound_receipt_and_finance(self, desk, press, booking):
-        def claim(content, amount="18.40"):
+        def claim(content, amount="18.40", **more):
             receipt = SimpleUploadedFile("receipt.png", content)
-            return press("expenses", amount=amount, what_for="<i>Taxi", receipt=receipt)
+            return press("expenses", amount=amount, what_for="<i>Taxi", receipt=receipt, **more)
 
         for refused, says in [
             (claim(b"<svg onload=alert(1)>"), "PDF, PNG or JPEG"),
             (claim(PNG + bytes(receipts.LARGEST)), "over 5 MB"),
+            (claim(PNG, currency="ABC"), "not a currency"),
             (claim(PNG, amount="-5"), "not an amount"),
             (press("expenses", amount="5", what_for="<i>Taxi"), "Receipt: This field is required"),
         ]:
@@ -258,7 +259,8 @@ class TestMoney:
             assert 'value="&lt;i&gt;Taxi"' in refused.text
         assert not booking.offers.exists()
 
-        claim(PNG)
+        claim(PNG, currency="eur"), claim(PNG, currency="eur")
+        assert str(booking.offers.get().amount) == "€18.40"
         assert desk.accept(booking.offers.get()).refund_request.state == "awaiting_approval"
         codes = [claim(PNG + bytes(at + 1)).status_code for at in range(expenses.MOST_CLAIMS)]
         assert codes[-2:] == [200, 409]

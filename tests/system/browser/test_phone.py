@@ -40,6 +40,19 @@ def test_it_works_with_javascript_off(be):
     sees(ada, "You are now booked on")
 
 
+def test_a_stranded_passenger_needs_no_reply(be):
+    ada = be.passenger("Ada")
+    ada.get_by_label("Your message").fill("")
+    ada.evaluate("scrollTo(0, 0)")
+    expect(button(ada, "Find flights")).to_be_in_viewport()
+
+    press(ada, "Find flights")
+    press(ada, "Accept")
+
+    sees(ada, "You are now booked on")
+    assert width(ada) == PHONE["viewport"]["width"]
+
+
 def test_offline_it_says_so_and_keeps_what_was_typed(be):
     ada = be.passenger("Ada")
     box, warning = ada.get_by_label("Your message"), ada.get_by_text("We can't reach the desk")
