@@ -1,0 +1,41 @@
+"""What the passenger reads."""
+
+from django.template.loader import render_to_string
+
+from rebooking import money_offers
+from rebooking.entitlements import wording
+from tests.agent.moves import passengers_side
+from tests.rebooking.entitlements.helpers import in_europe, rights, shown
+
+
+def fragment(booking):
+    return render_to_string("rebooking/_rights.html", {"rights": rights(booking)})
+
+
+def test_the_refund_comes_first_and_each_right_has_its_rule(desk):
+    text = fragment(in_europe(desk))
+    parts = ["€140.00", wording.REFUND_RIGHT, "Article 8", "€250.00", "Article 7", "$25.00"]
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+def test_it_promises_nothing_that_is_not_owed(desk):
+    assert fragment(desk.booking(desk.flight())).strip() == ""
+    assert "Our staff need to check" in fragment(in_europe(desk, cause=""))
+    assert "circumstances were extraordinary" in fragment(in_europe(desk, cause="extraordinary"))
+    assert "You can have a refund" not in fragment(desk.booking(charged_back=True))
+
+
+def test_a_voucher_card_opens_with_the_right_to_a_refund(desk):
+    [voucher] = shown(money_offers.offer_care, in_europe(desk))
+    card = render_to_string("rebooking/_offer.html", {"offer": voucher})
+    assert card.index(wording.REFUND_RIGHT) < card.index("Meal voucher")
+
+
+def test_the_first_of_several_flight_cards_does_too(desk):
+    booking = desk.booking()
+    desk.show(booking, flights=[desk.flight(number=901), desk.flight(number=902)])
+    page = passengers_side(desk, booking)
+    first_card, second_card = page.split('<article class="offer')[1:3]
+    assert first_card.index(wording.REFUND_RIGHT) < first_card.index("901")
+    assert wording.REFUND_RIGHT not in second_card.split("</article>")[0]
