@@ -73,8 +73,10 @@ class Records:
         """By segment, the itineraries that were shown in its place and not taken."""
         legs = Leg.objects.filter(offer__booking__in=self.bookings, offer__shown_at__isnull=False)
         legs = legs.exclude(offer__state=Offer.State.ACCEPTED).select_related("flight")
-        legs = legs.annotate(in_place_of=F("offer__segments"))
-        itineraries = _listed(((leg.in_place_of, leg.offer_id), leg) for leg in legs)
+        rows = legs.annotate(in_place_of=F("offer__segments"))
+        itineraries: dict[tuple[int, int], list[Leg]] = _listed(
+            ((leg.in_place_of, leg.offer_id), leg) for leg in rows
+        )
         return _listed((segment, each) for (segment, _), each in itineraries.items())
 
     @cached_property

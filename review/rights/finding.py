@@ -72,7 +72,7 @@ def _read(lag: timedelta) -> None:
 def _page_after(bookmark: Bookmark, table: Table, lag: timedelta) -> list[Row]:
     """One row over a page, if there is one, shows that there is more to come."""
     rows = table.objects.order_by("changed_at", "pk").values_list("changed_at", "pk")
-    page = []
+    page: list[tuple[datetime | None, int]] = []
     if bookmark.last_id is not None:
         page += rows.filter(changed_at=bookmark.changed_at, pk__gt=bookmark.last_id)[: PAGE + 1]
     later = rows.filter(changed_at__gt=bookmark.changed_at)

@@ -9,8 +9,8 @@ register = template.Library()
 @register.simple_tag(takes_context=True)
 def refund_right(context: template.Context, offer: Offer) -> str:
     """For the first live card of a booking on the page. The rest follow it, so need none."""
-    told = context.render_context.dicts[0].setdefault("told_of_refund", set())
-    if offer.present_state not in Offer.LIVE or offer.booking_id in told:
+    whole_page, told = context.render_context.dicts[0], f"told {offer.booking_id} of a refund"
+    if offer.present_state not in Offer.LIVE or told in whole_page:
         return ""
-    told.add(offer.booking_id)
+    whole_page[told] = "yes"
     return entitlements.refund_right(offer.booking)
