@@ -3,6 +3,8 @@
 These read relations with `.all()`, so that a page which uses `prefetched` needs no more queries.
 """
 
+from collections import Counter
+
 from django.db.models import Prefetch, QuerySet
 
 from approvals.models import Reason, RefundRequest
@@ -51,12 +53,15 @@ def refunded_before(refund: RefundRequest) -> Money:
     return Money(total + _refunded_elsewhere(refund.booking), refund.currency)
 
 
-def returned(refund: RefundRequest) -> Money:
-    """All other money on the booking that has been paid, or is being."""
-    leaving = (RefundRequest.State.PAYING, RefundRequest.State.PAID)
-    others = (each for each in counted(refund.booking) if each.pk != refund.pk)
-    alike = (each for each in others if each.state in leaving and each.currency == refund.currency)
-    return Money(sum(each.amount_minor for each in alike), refund.currency)
+def returned(refund: RefundRequest) -> list[Money]:
+    """All other money on the booking that has been paid, or is being, in each currency."""
+    totals: Counter[str] = Counter()
+    for other in counted(refund.booking):
+        is_leaving = other.state in (RefundRequest.State.PAYING, RefundRequest.State.PAID)
+        if is_leaving and other.pk != refund.pk:
+            totals[other.currency] += other.amount_minor
+    sums = [Money(minor, currency) for currency, minor in totals.items()]
+    return sums or [Money(0, refund.booking.currency)]
 
 
 def recomputed(refund: RefundRequest) -> Money | None:

@@ -30,7 +30,8 @@ def ask(refund: RefundRequest, text: str, *, actor: Actor) -> Question:
     )
     if is_new:
         events.record("finance.asked", question, actor=actor)
-        raise_alert(Topic.QUESTION, f"For {refund.requester}: {refund.summary}")
+        whom = refund.requester or "anyone"
+        raise_alert(Topic.QUESTION, f"For {whom}: {refund.summary}")
     return question
 
 

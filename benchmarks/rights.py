@@ -21,12 +21,8 @@ def run() -> Iterator[Figure]:
 
 def _measure(desk: Any) -> Iterator[Figure]:
     from review.models import Message
-    from review.rights import automatic, breakages, finding
-
-    def sweep() -> None:
-        finding.read_the_news()
-        breakages.recheck_some()
-        automatic.raise_due()
+    from review.rights import finding
+    from review.rights.wiring import sweep
 
     desk.policy(go_live_date="2027-02-07")
     desk.booking(desk.flight())

@@ -19,7 +19,7 @@ from review import conversations, handover, notices
 from review.models import Conversation, Handover
 from review.rights import wording
 
-BATCH = 20
+BATCH = 5
 """Each goes through two doors, so it costs what a passenger's own request does."""
 
 LATEST = timedelta(days=5)

@@ -24,13 +24,14 @@ from review.rights import automatic, wording
 
 logger = logging.getLogger(__name__)
 
+BATCH = 100
+"""Small enough that SQLite's one writer is free for most of each second."""
+
 Found = dict[Breakage, Break]
 
 
 def recheck_some() -> None:
-    if batch := list(
-        Recheck.objects.order_by("id").values_list("booking", flat=True)[: work.BATCH]
-    ):
+    if batch := list(Recheck.objects.order_by("id").values_list("booking", flat=True)[:BATCH]):
         try:
             _recheck(batch)
         except Exception:

@@ -21,13 +21,12 @@ _IF_SILENT = (
 
 def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     """The status, then the right to a refund, and only then anything else."""
-    sentences = [*map(_status, breaks), rights.refund_right]
-    if rights.refund:
-        sentences.append(f"That is {rights.refund.amount}.")
-    sentences.append("You can choose other flights here, at no cost.")
+    refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
+    choices = "You can choose other flights here, at no cost."
     if rights.compensation or rights.care:
-        sentences.append("This page shows what else you are owed.")
-    return " ".join(filter(None, [*sentences, _IF_SILENT if is_automatic else ""]))
+        choices += " This page shows what else you are owed."
+    paragraphs = [" ".join(map(_status, breaks)), refund, choices, is_automatic and _IF_SILENT]
+    return "\n\n".join(each for each in paragraphs if each)
 
 
 def raised_by_law(amount: Money) -> str:

@@ -7,7 +7,8 @@ from tests.rebooking.entitlements.helpers import in_europe
 
 
 def test_compensation_and_care_come_from_the_records(desk, script):
-    moves = call("offer_compensation"), call("offer_care"), call("offer_care"), "Here you are."
+    once_more = call("offer_care", summary="Again.")
+    moves = call("offer_compensation"), call("offer_care"), once_more, "Here you are."
     money, meal, again = take_turn(desk, script, in_europe(desk), *moves)[:3]
     assert (money["offers"][0]["amount"], money["finance_will_decide"]) == ("€250.00", True)
     assert (meal["offers"][0]["amount"], meal["finance_will_decide"]) == ("$25.00", False)

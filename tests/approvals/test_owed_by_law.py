@@ -34,6 +34,7 @@ class TestCompensation:
         assert standing(desk.refund(booking=booking)) == "awaiting_approval over_the_line"
         desk.wait(minutes=11)
         assert standing(request) == "paid"
+        assert evidence.returned(booking.refund_requests.last()) == [Money(250_00, "EUR")]
         assert {line.currency for line in request.journal.all()} == {"EUR"}
         assert list(audit.problems()) == []
 
@@ -49,6 +50,7 @@ class TestCompensation:
         page = desk.browser(desk.approver).get(request.get_absolute_url()).text
         assert "Cancelled at short notice, on a trip of 1,500 km or less (EU261, Article 7)" in page
         assert "The desk offered it from the records." in page
+        assert "Ask the contact centre a question" in page
 
     def test_two_cards_pay_once(self, desk):
         booking = in_europe(desk)

@@ -6,21 +6,15 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from rebooking.core import work
 from rebooking.core.models import Alert, Event
 from rebooking.entitlements import assessing, wording
 from rebooking.models import Flight
 from rebooking.models.rights import Breakage, Recheck
 from review.models import Conversation, Message
 from review.rights import automatic, breakages, finding
+from review.rights.wiring import sweep
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report
 from tests.world import START, fresh
-
-
-def sweep():
-    finding.read_the_news()
-    breakages.recheck_some()
-    automatic.raise_due()
 
 
 def notices(booking):
@@ -36,8 +30,8 @@ def test_a_cancellation_is_told_once_with_the_refund_before_other_flights(live):
     live.change_flight(flight, status="cancelled")
     [text] = notices(booking)
     assert text.startswith(
-        "Your flight B6 507 from EWR to FLL on Mon 8 Feb is cancelled. "
-        f"{wording.REFUND_RIGHT} That is $212.50. You can choose other flights"
+        "Your flight B6 507 from EWR to FLL on Mon 8 Feb is cancelled.\n\n"
+        f"{wording.REFUND_RIGHT} That is $212.50.\n\nYou can choose other flights"
     )
     live.change_flight(flight, cause="carrier")
     live.wait(hours=1)
@@ -140,7 +134,7 @@ def test_leads_hear_once_a_flight_of_a_cause_that_matters(live):
 
 def test_a_storm_is_worked_in_bounded_batches_and_nobody_is_skipped(live, monkeypatch):
     monkeypatch.setattr(finding, "PAGE", 2)
-    monkeypatch.setattr(work, "BATCH", 3)
+    monkeypatch.setattr(breakages, "BATCH", 3)
     flights = [live.flight() for _ in range(5)]
     for flight in flights * 2:
         live.booking(flight)
@@ -177,3 +171,9 @@ def test_one_bad_booking_holds_up_no_other(live, monkeypatch):
     )
     assert len(notices(good)) == 1
     assert Recheck.objects.get().booking == bad
+
+
+def test_a_sweep_that_overlaps_a_slow_one_adds_no_work(live, monkeypatch):
+    booking, calls = live.booking(), []
+    monkeypatch.setattr(automatic, "raise_due", lambda: calls.append(1) or calls[1:] or sweep())
+    assert (len(notices(booking)), calls) == (1, [1])

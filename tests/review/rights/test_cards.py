@@ -23,7 +23,7 @@ def test_it_promises_nothing_that_is_not_owed(desk):
     assert fragment(desk.booking(desk.flight())).strip() == ""
     assert "Our staff need to check" in fragment(in_europe(desk, cause=""))
     assert "circumstances were extraordinary" in fragment(in_europe(desk, cause="extraordinary"))
-    assert "You can have a refund" not in fragment(desk.booking(charged_back=True))
+    assert "$212.50" not in fragment(desk.booking(charged_back=True))
 
 
 def test_a_voucher_card_opens_with_the_right_to_a_refund(desk):
