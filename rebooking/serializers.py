@@ -221,6 +221,9 @@ def offer_out(offer: Offer) -> dict[str, Any]:
         "currency": offer.currency,
         "expires_at": offer.expires_at.isoformat(),
         "seats_held": offer.is_held,
+        "basis": offer.basis,
+        "marks": [{"kind": mark.kind, "text": mark.text} for mark in offer.marks],
+        "assistance": offer.assistance,
         "flights": [
             {
                 "id": leg.flight_id,
@@ -230,6 +233,7 @@ def offer_out(offer: Offer) -> dict[str, Any]:
                 "destination": leg.flight.destination,
                 "departs": leg.local_departs.isoformat(),
                 "arrives": leg.local_arrives.isoformat(),
+                "cabin": leg.cabin,
             }
             for leg in offer.legs.all()
         ],

@@ -163,6 +163,7 @@ def _code(cell: str) -> str:
 
 
 def _decimal(digits: str) -> Decimal | None:
+    digits = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", digits)  # As accountants write a minus.
     sign, digits = ("-" if digits.startswith("-") else ""), re.sub(r"^[-+]", "", digits)
     if _EXPONENT.fullmatch(digits):
         return Decimal(sign + digits.replace(",", "."))

@@ -11,7 +11,7 @@ _SHOWN = 8
 
 
 def of_flights(reports: Iterable[FlightReport]) -> list[list[str]]:
-    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Free seats"]
+    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
     return [headings, *map(_flight, islice(reports, _SHOWN))]
 
 
@@ -31,7 +31,7 @@ def _flight(report: FlightReport) -> list[str]:
         f"{flight.departs.astimezone(flight.origin_airport.zone):%d %b %Y, %H:%M}",
         f"{flight.arrives.astimezone(flight.destination_airport.zone):%d %b, %H:%M}",
         f"{status} ({report.cause})" if report.cause else status,
-        "Not given" if report.seats_free is None else str(report.seats_free),
+        "–" if report.seats_free is None else str(report.seats_free),
     ]
 
 

@@ -93,12 +93,16 @@ def _act(request: StaffRequest, upload: Upload) -> None:
     actor, posted = Actor.signed_in(request), request.POST
     if "discard" in posted:
         uploads.discard(upload, actor=actor)
-    elif "seen" in posted:
+        return
+    names = OptionsForm.base_fields if upload.kind == Upload.Kind.FLIGHTS else ["date_order"]
+    options = {name: str(posted[name]) for name in names if posted.get(name)}
+    columns = _chosen_columns(request, upload)
+    if "seen" in posted and (options, columns) == (upload.options, upload.columns):
         uploads.confirm(upload, seen=ConfirmForm(posted).values()["seen"], actor=actor)
-    else:
-        names = OptionsForm.base_fields if upload.kind == Upload.Kind.FLIGHTS else ["date_order"]
-        options = {name: posted[name] for name in names if posted.get(name)}
-        uploads.check_again(upload, options, _chosen_columns(request, upload), actor=actor)
+        return
+    uploads.check_again(upload, options, columns, actor=actor)
+    if "seen" in posted:
+        messages.info(request, "The options changed, so look at the new preview before importing.")
 
 
 def _chosen_columns(request: StaffRequest, upload: Upload) -> dict[str, str]:

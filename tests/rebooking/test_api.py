@@ -127,6 +127,7 @@ def test_an_acceptance_moves_the_booking_and_a_repeat_gets_the_same_answer(
     assert (first.status_code, first.json()["offer"]["state"]) == (200, "accepted")
     assert (second.json(), second["Idempotent-Replay"]) == (first.json(), "true")
     assert Acceptance.objects.get().channel == "api"
+    assert first.json()["offer"]["flights"][0]["cabin"] == "economy"
     segments = api.get(f"/api/v1/bookings/{booking.locator}/").json()["segments"]
     assert [segment["flight"] for segment in segments] == [flight.pk]
 

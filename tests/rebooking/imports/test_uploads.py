@@ -45,7 +45,9 @@ def test_upload_map_preview_confirm_and_report(desk):
     assert "08 Feb 2027, 07:00" in after_the_worker()
     assert not Flight.objects.exists()
 
-    lead.post(page, {"seen": 2})
+    lead.post(page, {"seen": 2, "seats": "4"})
+    assert "Flights to add" in after_the_worker(), "New options need a new preview."
+    lead.post(page, {"seen": 3, "seats": "4"})
     assert "Flights added</dt><dd>3" in after_the_worker()
     assert {each.actor for each in Event.objects.filter(kind="flight.added")} == {"lead"}
     assert not UploadContent.objects.exists()
