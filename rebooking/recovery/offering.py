@@ -6,7 +6,7 @@ test compares the two. Callers hold the bookings' and the flights' locks from th
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -23,6 +23,9 @@ from rebooking.recovery.stranded import Case
 from rebooking.search.rules import what_changes
 
 _Replaced = Offer.segments.through
+
+Deadline = Callable[[tzinfo], datetime]
+"""When offers end for passengers in a time zone, unless check-in closes first."""
 
 
 class PlannedStep(NamedTuple):
@@ -63,9 +66,9 @@ class Standing:
     def old(self) -> list[Segment]:
         return what_changes(self.case.journey, [step.flight for step in self.steps])[0]
 
-    @property
-    def check_in_closes(self) -> datetime:
-        return self.new[0].flight.estimated_departs - search.CHECK_IN_CLOSES
+    def expires_at(self, deadline: Deadline) -> datetime:
+        check_in_closes = self.new[0].flight.estimated_departs - search.CHECK_IN_CLOSES
+        return min(deadline(self.case.journey.origin.zone), check_in_closes)
 
 
 def trip_of(case: Case) -> str:
@@ -104,7 +107,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
 
 
 def offer(
-    moves: Sequence[Standing], deadline: Callable[[Standing], datetime], *, actor: Actor
+    moves: Sequence[Standing], deadline: Deadline, *, actor: Actor
 ) -> list[Offer]:
     """Hold the seats of moves just rechecked, and show each party its offer."""
     earlier = Offer.objects.filter(
@@ -113,7 +116,7 @@ def offer(
         state__in=Offer.OPEN,
     )
     offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)
-    made = [_shown(move, deadline(move), actor) for move in moves]
+    made = [_shown(move, deadline, actor) for move in moves]
     bulk.insert(made)
     pairs = list(zip(made, moves, strict=True))
     bulk.insert(
@@ -177,7 +180,7 @@ def _take(seats: dict[Pool, int], case: Case, move: Planned) -> Reason | None:
     return None
 
 
-def _shown(move: Standing, deadline: datetime, actor: Actor) -> Offer:
+def _shown(move: Standing, deadline: Deadline, actor: Actor) -> Offer:
     return Offer(
         booking_id=move.case.booking.pk,
         kind=Offer.Kind.ITINERARY,
@@ -189,5 +192,5 @@ def _shown(move: Standing, deadline: datetime, actor: Actor) -> Offer:
         made_by=actor.staff,
         shown_by=actor.staff,
         shown_at=timezone.now(),
-        expires_at=min(deadline, move.check_in_closes),
+        expires_at=move.expires_at(deadline),
     )

@@ -60,7 +60,7 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
     plans = planned(moves)
     holds.lock_flights(offering.flights_in(plans))
     standing, skipped = offering.recheck(plans)
-    made = offering.offer([each for each in standing if each.steps], terms.deadline, actor=actor)
+    made = offering.offer([each for each in standing if each.steps], terms.ends, actor=actor)
     offers = {offer.booking_id: offer for offer in made}
     _post_notices(standing, terms, offers)
     for move in moves:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.db.models import Case, F, Sum, Value, When
 from django.utils import timezone
 
+from rebooking.core import database
 from rebooking.models import Booking, Offer
 from rebooking.models.recovery import Reason
 from rebooking.recovery import offering
@@ -69,6 +70,7 @@ def answers(recovery: Recovery) -> Counter[str]:
     return Counter(dict(offered.values_list("answer").annotate(Sum("passengers"))))
 
 
+@database.snapshot()
 def samples(recovery: Recovery) -> list[Sample]:
     """One notice of each kind that the launch would post now, written by the same code."""
     waiting = recovery.moves.filter(state=Move.State.WAITING)

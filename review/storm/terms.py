@@ -7,7 +7,6 @@ from typing import Self
 from django.utils import timezone
 
 from rebooking.core.policy.storms import LAUNCH_OFFER_TIME
-from rebooking.recovery.offering import Standing
 
 NIGHT_BEGINS, MORNING = time(21), time(10)
 
@@ -21,9 +20,6 @@ class Terms:
     @classmethod
     def current(cls, chosen: timedelta | None) -> Self:
         return cls(timezone.now(), chosen or LAUNCH_OFFER_TIME.get(), lasts_the_night=not chosen)
-
-    def deadline(self, move: Standing) -> datetime:
-        return min(self.ends(move.case.journey.origin.zone), move.check_in_closes)
 
     def ends(self, zone: tzinfo) -> datetime:
         """For a passenger in that zone, were check-in never to close."""

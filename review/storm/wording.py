@@ -8,7 +8,6 @@ from rebooking import entitlements
 from rebooking.core import times
 from rebooking.entitlements import refunds
 from rebooking.entitlements.wording import REFUND_RIGHT
-from rebooking.models import Flight
 from rebooking.recovery.offering import Standing
 from rebooking.recovery.stranded import Case
 from rebooking.trips import Journey, Trouble
@@ -22,8 +21,8 @@ _WHAT_HAPPENED: dict[str | None, str] = {
 }
 _OTHERWISE = "We are sorry that your trip to {city} has changed."
 _HELD = (
-    "If you still want to travel, we are holding {seats} for you at no charge on {flights}. "
-    "Nothing changes unless you accept by {deadline}. "
+    "If you still want to travel, we are holding {seats} for you at no charge on {flights}, "
+    "leaving {origin} on {departs}. Nothing changes unless you accept by {deadline}. "
     "If you let this offer expire, you lose none of your rights."
 )
 _NO_SEATS = (
@@ -67,19 +66,14 @@ def _what_we_have(move: Standing, terms: Terms) -> str:
     seats = "a seat" if move.case.size == 1 else f"{move.case.size} seats"
     if not move.steps:
         return _NO_SEATS.format(seats=seats)
+    flights = [step.flight for step in move.new]
+    first = flights[0]
     return _HELD.format(
         seats=seats,
-        flights=", then ".join(_describe(step.flight) for step in move.new),
-        deadline=_moment(terms.deadline(move), move.case.journey.origin.zone),
-    )
-
-
-def _describe(flight: Flight) -> str:
-    leaves = _moment(flight.estimated_departs, flight.origin_airport.zone)
-    arrives = _moment(flight.estimated_arrives, flight.destination_airport.zone)
-    return (
-        f"{flight.code}, leaving {flight.origin} on {leaves} "
-        f"and reaching {flight.destination} on {arrives}"
+        flights=" and ".join(flight.code for flight in flights),
+        origin=first.origin,
+        departs=_moment(first.estimated_departs, first.origin_airport.zone),
+        deadline=_moment(move.expires_at(terms.ends), move.case.journey.origin.zone),
     )
 
 

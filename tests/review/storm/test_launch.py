@@ -89,9 +89,8 @@ def test_the_notice_gives_the_right_to_a_refund_first_and_its_token_rebooks(desk
     assert notice.text.replace("\N{NO-BREAK SPACE}", " ") == (
         f"We are sorry that your flight B6 101 from EWR on Mon 8 Feb is cancelled. {REFUND_RIGHT}"
         "\n\nIf you still want to travel, we are holding 2 seats for you at no charge on "
-        "B6 102, leaving EWR on Mon 8 Feb, 8:00 am EST and reaching BOS on Mon 8 Feb, 11:00 am "
-        "EST, then B6 103, leaving BOS on Mon 8 Feb, 12:00 pm EST and reaching FLL on Mon 8 Feb, "
-        "3:00 pm EST. Nothing changes unless you accept by Sun 7 Feb, 2:00 pm EST. "
+        "B6 102 and B6 103, leaving EWR on Mon 8 Feb, 8:00 am EST. "
+        "Nothing changes unless you accept by Sun 7 Feb, 2:00 pm EST. "
         "If you let this offer expire, you lose none of your rights."
     )
     assert (desk.seats_left(first), desk.seats_left(second)) == (7, 7)
