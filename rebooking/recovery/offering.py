@@ -106,9 +106,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
     return standing, skipped
 
 
-def offer(
-    moves: Sequence[Standing], deadline: Deadline, *, actor: Actor
-) -> list[Offer]:
+def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> list[Offer]:
     """Hold the seats of moves just rechecked, and show each party its offer."""
     earlier = Offer.objects.filter(
         booking__in=[move.case.booking.pk for move in moves],
