@@ -9,8 +9,9 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from django.db import connection, transaction
+from django.db import transaction
 
+from rebooking.core import bulk
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import Event
@@ -68,14 +69,11 @@ def seal() -> None:
                 return
             last = Event.objects.exclude(position=None).order_by("-position").first()
             head = Head(last.position or 0, last.link) if last else Head()
-            batch = []
-            for event in unsealed.only("digest")[:_BATCH]:
+            batch = list(bulk.load(unsealed[:_BATCH], "id", "digest"))
+            for event in batch:
                 head = head.after(event)
-                batch.append((head.position, head.link, event.pk))
-            with connection.cursor() as cursor:  # The ORM cannot keep up with a launch.
-                cursor.executemany(
-                    "UPDATE core_event SET position = %s, link = %s WHERE id = %s", batch
-                )
+                event.position, event.link = head.position, head.link
+            bulk.update(batch, ["position", "link"])
         more = len(batch) == _BATCH  # Chasing each new event would keep the sweeper here for ever.
 
 

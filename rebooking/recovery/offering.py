@@ -143,10 +143,14 @@ def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> lis
     )
     terms = {"offer_kind": Offer.Kind.ITINERARY, "amount": 0}
     events.record_many("offer.made", ((each, terms) for each in made), actor=actor)
-    held = ((each, {"seats": each.party_size}) for each in made)
-    events.record_many("seats.held", held, actor=actor)
-    shown = ((each, {"expires_at": each.expires_at.isoformat()}) for each in made)
-    events.record_many("offer.shown", shown, actor=actor)
+    events.record_many(
+        "seats.held", ((each, {"seats": each.party_size}) for each in made), actor=actor
+    )
+    events.record_many(
+        "offer.shown",
+        ((each, {"expires_at": each.expires_at.isoformat()}) for each in made),
+        actor=actor,
+    )
     return made
 
 

@@ -33,7 +33,7 @@ def with_seats(
             if (count := min(count, left)) > 0:
                 seats[Pool(flight.pk, cabin)] = count
                 left -= count
-    return found, seats
+    return [*found], seats
 
 
 class Timetable:
