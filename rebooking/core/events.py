@@ -24,7 +24,8 @@ def record_many(
 def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:
     if not connection.in_atomic_block:
         raise RuntimeError("An event must be written in the transaction of its change.")
-    event = Event(
+    event = bulk.new(
+        Event,
         kind=kind,
         actor_kind=actor.kind,
         actor_name=actor.name,

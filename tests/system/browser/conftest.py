@@ -2,23 +2,22 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rebooking.core.policy import SETTINGS
+from tests import services
 from tests.system.browser.people import Visitors
 from tests.system.harness import Installation
-
-QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
 
 
 # Not for the session: Django refuses queries while Playwright's event loop is running.
 @pytest.fixture(scope="package")
 def chromium():
-    if not (program := shutil.which("chromium")):
+    if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed.")
     expect.set_options(timeout=45_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+    with services.chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="package")

@@ -1,33 +1,14 @@
-"""axe finds no serious fault on any kind of page, light or dark."""
+"""What only the running demo shows. `tests/pages` takes axe over every other page."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.system.browser.people import button, press, reference, sees, send_draft, write
+from tests.axe import faults
+from tests.system.browser.people import button, open_from, press, sees, send_draft, write
 
 
-def faults(page):
-    found = []
-    page.wait_for_load_state()
-    for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-        found += [
-            f"{page.url}, {scheme}: {rule['id']} at {node['target']}: {node['failureSummary']}"
-            for rule in Axe().run(page).response["violations"]
-            for node in rule["nodes"]
-            if rule["impact"] in ("serious", "critical")
-        ]
-    return found
-
-
-def test_public_pages(be):
-    page, found = be.anyone(), []
-    for path in ("/demo/", "/", "/accounts/login/", "/nowhere/"):
-        page.goto(path)
-        found += faults(page)
-
-    assert found == []
+def test_the_guide(be):
+    assert faults(be.anyone()) == []
 
 
 @pytest.mark.parametrize(("name", "outcome"), [("Ada", "Confirmed"), ("Carmen", "Finance team")])
@@ -43,32 +24,13 @@ def test_the_passenger_s_page(be, name, outcome):
     assert found + faults(passenger) == []
 
 
-@pytest.mark.parametrize(
-    ("role", "queue"),
-    [("reviewer", "/review/"), ("lead", "/review/inbox/"), ("approver", "/approvals/")],
-)
-def test_a_queue_and_its_first_item(be, role, queue):
-    page = be.staff(role)
-    page.goto(queue)
-    found = faults(page)
-    page.goto(page.locator("td a").first.get_attribute("href"))
+def test_a_marked_draft_with_findings_and_its_categories(be):
+    ada, reviewer = be.passenger("Ada"), be.staff("reviewer")
+    write(ada)
+    open_from(reviewer, "/review/", ada)
+    reviewer.get_by_label("The assistant's draft").fill("JFK is shut. We will call you about $5.")
+    sees(reviewer, "A promise outside this channel")
+    found = faults(reviewer)
+    press(reviewer, "Reject")
 
-    assert found + faults(page) == []
-
-
-@pytest.mark.parametrize(
-    ("role", "paths"),
-    [
-        ("admin", ["/controls/", "/countdowns/", "/alerts/", "/caps/", "/assistant/"]),
-        ("approver", ["/approvals/runs/", "/approvals/owed/", "/approvals/books/"]),
-        ("auditor", ["/log/", "/approvals/rates/", "/bookings/", "/bookings/{}/"]),
-    ],
-)
-def test_other_staff_pages(be, role, paths):
-    locator = reference(be.passenger("Ada"))
-    page, found = be.staff(role), []
-    for path in paths:
-        assert page.goto(path.format(locator)).ok
-        found += faults(page)
-
-    assert found == []
+    assert found + faults(reviewer) == []

@@ -1,0 +1,21 @@
+from axe_playwright_python.sync_playwright import Axe
+
+# Nothing but contrast differs in the dark.
+_RULES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
+_RUN = "options => axe.run({...options, resultTypes: ['violations']}).then(all => all.violations)"
+
+
+def faults(page):
+    """The serious faults that axe finds on the page, light or dark."""
+    found = []
+    page.wait_for_load_state()
+    page.evaluate(Axe().axe_script)
+    for scheme, options in _RULES.items():
+        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        found += [
+            f"{page.url}, {scheme}: {rule['id']} at {node['target']}: {node['failureSummary']}"
+            for rule in page.evaluate(_RUN, options)
+            for node in rule["nodes"]
+            if rule["impact"] in ("serious", "critical")
+        ]
+    return found

@@ -1,0 +1,49 @@
+from datetime import timedelta
+
+import pytest
+
+from approvals.models import PaymentRun
+from rebooking.fares import waivers
+from rebooking.imports import exports, uploads
+from review import drafts, intake
+from review.articles.changes import import_all
+from review.articles.manuscripts import read
+from review.models.oversight import SecondLook
+from tests.approvals import finance
+from tests.review.helpers import drafted
+from tests.review.storm import leads
+from tests.world import START
+
+
+@pytest.fixture
+def records(desk):
+    """Something for every page to show."""
+    import_all([read("bags.md", b"Bags fly free.")], actor=desk.lead)
+    refund = desk.refund("500.00")
+    message = desk.write(desk.booking(), "Hello")
+    intake.admit((draft := drafts.store(message, "Hello, Ada.", [])).pk)
+    PaymentRun.objects.create(number=1, made_by=desk.approver.staff)
+    edited = drafted(desk, desk.booking(), desk.flight())
+    desk.send(edited, "The reviewer wrote this.")
+    look, _ = SecondLook.objects.get_or_create(review=edited.review)
+    desk.booking()
+    days = {
+        name: START.date() + timedelta(days=2) for name in ("first_day", "last_day", "rebook_by")
+    }
+    flights = "".join(exports.lines("flights")).encode()
+    upload = uploads.receive("flights", "flights.csv", flights, actor=desk.lead)
+    uploads.work_on(upload.pk)
+    return {
+        "look": look.pk,
+        "waiver": waivers.publish(name="Snow", airports="BOS", **days, actor=desk.lead).pk,
+        "upload": upload.pk,
+        "recovery": leads.plan(desk).pk,
+        "expenses": finance.staff_request(desk, desk.booking(), "expenses", "20.00").pk,
+        "rate": finance.enter_rate("EUR", "1.10", desk.approver).pk,
+        "locator": refund.booking.locator,
+        "conversation": desk.conversation(refund.booking).pk,
+        "offer": refund.offer_id,
+        "refund": refund.pk,
+        "countdown": desk.refund().countdown.pk,
+        "draft": draft.pk,
+    }
