@@ -12,7 +12,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from agent import boundary, brief, facts
+from agent import boundary, facts
 from rebooking.models import Booking
 from review.models import Draft, Message
 
@@ -58,10 +58,12 @@ def history(said: list[Message]) -> list[ModelMessage]:
     return kept[::-1]
 
 
-def request(said: list[ModelMessage], stored: list[ModelMessage]) -> list[ModelMessage]:
+def request(
+    instructions: str, said: list[ModelMessage], stored: list[ModelMessage]
+) -> list[ModelMessage]:
     """`stored` is the turn's own messages, the first of which is the desk's record."""
     record, *rounds = stored
-    return _joined([ModelRequest([SystemPromptPart(brief.instructions())]), record, *said, *rounds])
+    return _joined([ModelRequest([SystemPromptPart(instructions)]), record, *said, *rounds])
 
 
 def _trimmed(text: str) -> str:

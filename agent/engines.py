@@ -1,6 +1,7 @@
 """The models that can answer, by the names that DESK_MODEL takes."""
 
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,11 @@ from django.conf import settings
 from agent import local
 from agent.local import Unavailable as Unavailable
 from agent.local import embedder as embedder
+from agent.releases.content import BUILTIN as BUILTIN
 from rebooking.core.errors import Refusal
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
-
-BUILTIN = "builtin"
 
 # A model's HTTP client belongs to the event loop of the thread that first used it.
 _this_thread = threading.local()
@@ -28,7 +28,10 @@ def model(name: str) -> "Model":
     return made[name]
 
 
-def request_settings(name: str, *, most_tokens: int, seconds: float) -> Any:
+def request_settings(
+    name: str, *, most_tokens: int, seconds: float, chosen: Mapping[str, Any] | None = None
+) -> Any:
+    """`chosen` is the release's own settings."""
     if name == BUILTIN:
         return None
     caching: dict[str, object] = {"cache": True}
@@ -37,7 +40,11 @@ def request_settings(name: str, *, most_tokens: int, seconds: float) -> Any:
             f"anthropic_cache_{part}": True
             for part in ("tool_definitions", "instructions", "messages")
         }
+    chosen = dict(chosen or {})
+    if chosen.get("thinking") == "off":
+        chosen["thinking"] = False
     return {
+        **chosen,
         "max_tokens": most_tokens,
         "request_timeout": seconds,
         "max_retries": 0,  # A turn waits as a row, not as a sleeping worker.

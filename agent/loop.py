@@ -4,13 +4,14 @@ import logging
 import random
 from contextlib import suppress
 from datetime import timedelta
-
-from django.conf import settings
+from functools import cache
 
 from agent import breakers, context, engines, local, markers, notes, screening, spending, turns
 from agent.faults import Remedy
-from agent.manifest import MANIFEST
+from agent.manifest import MANIFEST, Manifest
 from agent.models import Step, Turn
+from agent.releases import assignment, shipped
+from agent.releases.content import Content
 from agent.rounds import GaveUp, ModelFailed, Rounds
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
@@ -48,20 +49,39 @@ def run(turn_id: int) -> None:
 
 
 def _play(turn: Turn, ceilings: Ceilings) -> None:
+    release = _choose_release(turn)
     if turn.leases > MOST_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
     said, steps, panel = context.said_up_to(turn.message), Steps(turn), breakers.Panel()
     if not steps.rows:
         _triage(turn, said, steps, ceilings)
-    _choose_model(turn, panel, ceilings)
+    _choose_model(turn, release, panel, ceilings)
+    manifest = _manifest_of(release.tool_names)
     try:
         reply = Rounds(
-            turn, steps, context.history(said), MANIFEST, ceilings, panel
+            turn, steps, context.history(said), release, manifest, ceilings, panel
         ).until_a_reply()
     except ModelFailed as failure:
         _recover(turn, steps, failure, ceilings)
     else:
         _draft(turn, steps, reply)
+
+
+def _choose_release(turn: Turn) -> Content:
+    """It is stored with the turn's next write, which saves a query."""
+    if turn.rollout_id is None:
+        turn.rollout = assignment.rollout_for(turn)
+        turn.release = turn.rollout.release_id
+    release = assignment.content_of(assignment.digest_in(turn.release))
+    if not shipped.fits(release):
+        raise GaveUp("Its release and its worker disagree about the tools, as during an upgrade.")
+    return release
+
+
+@cache
+def _manifest_of(names: tuple[str, ...]) -> Manifest:
+    has_all = names == tuple(MANIFEST.tools)
+    return MANIFEST if has_all else Manifest(*(MANIFEST.tools[name] for name in names))
 
 
 def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -> None:
@@ -82,8 +102,8 @@ def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -
     raise turns.TurnOver
 
 
-def _choose_model(turn: Turn, panel: breakers.Panel, ceilings: Ceilings) -> None:
-    name = turn.model or settings.DESK_MODEL
+def _choose_model(turn: Turn, release: Content, panel: breakers.Panel, ceilings: Ceilings) -> None:
+    name = turn.model or release.model
     if name != engines.BUILTIN and (cause := spending.why_no_more(ceilings)):
         raise GaveUp(cause)
     if cause := panel.why_not(breakers.for_model(name)):
@@ -93,8 +113,10 @@ def _choose_model(turn: Turn, panel: breakers.Panel, ceilings: Ceilings) -> None
             raise GaveUp(cause)
         name = engines.BUILTIN
     if not turn.model:
-        turn.model, turn.release = name, MANIFEST.release(name)
-        work.still_leased(turn).update(model=turn.model, release=turn.release)
+        turn.model = name
+        if name != release.model:
+            turn.release = assignment.as_fallback(release.digest)
+        work.still_leased(turn).update(model=name, release=turn.release, rollout=turn.rollout_id)
 
 
 def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:

@@ -21,8 +21,9 @@ from pydantic_ai.messages import (
 from agent import breakers, context, engines, faults, local, spending, turns
 from agent.facts import Facts
 from agent.faults import Fault, Remedy
-from agent.manifest import Manifest
+from agent.manifest import MANIFEST, Manifest
 from agent.models import Step, Turn
+from agent.releases.content import Content
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
 
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 MOST_CALLS_A_ROUND = 5
 OUTPUT_TOKENS = (2_000, 8_000)
-"""For a round, and for the one more try that cut-off output gets."""
+"""For a round, unless its release says, and for the one more try that cut-off output gets."""
 
 
 class GaveUp(Exception):
@@ -47,6 +48,7 @@ class Rounds:
     turn: Turn
     steps: Steps
     said: list[ModelMessage]
+    release: Content
     manifest: Manifest
     ceilings: Ceilings
     panel: breakers.Panel
@@ -67,15 +69,17 @@ class Rounds:
     def _ask_model(self) -> None:
         name, watch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
         seconds_left = self._check_ceilings()
+        limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
         try:
             response = model_request_sync(
                 engines.model(name),
-                context.request(self.said, self.steps.messages),
+                context.request(self.release.instructions, self.said, self.steps.messages),
                 model_request_parameters=self.manifest.parameters,
                 model_settings=engines.request_settings(
                     name,
-                    most_tokens=OUTPUT_TOKENS[cut_off],
+                    most_tokens=limits[cut_off],
                     seconds=min(self.ceilings.round_seconds, seconds_left),
+                    chosen=self.release.settings,
                 ),
             )
         except Exception as error:
@@ -126,6 +130,9 @@ class Rounds:
 
     def _use_tool(self, call: ToolCallPart) -> None:
         tool, watch = self.manifest.tools.get(call.tool_name), Stopwatch()
+        if tool is None and self.turn.model == engines.BUILTIN and call.tool_name in MANIFEST.tools:
+            # A model can be told to do without. The built-in engine's script cannot.
+            raise GaveUp(f"It needs the tool {call.tool_name}, which its release leaves out.")
         name = call.tool_name if tool else "unknown"  # A model's own word is no name for a trace.
         breaker = breakers.for_tool(name)
         if cause := self.panel.why_not(breaker):

@@ -5,26 +5,31 @@ from functools import cached_property
 from django.conf import settings
 
 from agent import breakers, spending
-from agent.models import Breaker
+from agent.models import Breaker, Release, Rollout
 from rebooking.core import policy
 from rebooking.core.money import Money
 
 
 class Status:
-    @property
+    @cached_property
     def model(self) -> str:
-        return str(settings.DESK_MODEL)
+        """The live release's. A banner is not worth starting the desk for."""
+        live = Release.objects.filter(rollouts__state=Rollout.State.LIVE)
+        return str(live.values_list("model", flat=True).first() or settings.DESK_MODEL)
 
     @cached_property
     def open_breakers(self) -> list[Breaker]:
         """Less those of models that are no longer in use."""
+        if not (found := list(breakers.now_open())):
+            return []
         ours = breakers.for_model(self.model)
-        found = breakers.now_open()
         return [each for each in found if each.name == ours or not each.name.startswith("model ")]
 
     @cached_property
     def outage(self) -> Breaker | None:
         """What keeps the chosen model from answering anyone."""
+        if not self.open_breakers:
+            return None
         fatal = (breakers.EMBEDDINGS, breakers.for_model(self.model))
         return next((each for each in self.open_breakers if each.name in fatal), None)
 

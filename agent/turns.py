@@ -7,18 +7,20 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists
 from django.utils import timezone
 
 from agent import round_writes
-from agent.models import Step, Turn
+from agent.models import Rollout, Step, Turn
 from rebooking.core import events, work
-from rebooking.core.actors import ASSISTANT, Actor
+from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.policy import kill_switch
-from review import handover
+from review import drafts, handover
 from review.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
 
 TASK = "agent.take_turn"
+_ROLLED_BACK = Rollout.State.ROLLED_BACK
 _USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
 
 
@@ -65,11 +67,19 @@ def still_wanted(turn: Turn) -> Iterator[None]:
         conversation.lock()
         if conversation.state != Conversation.State.ASSISTANT_WORKING:
             end(turn, Turn.Outcome.OVERTAKEN)
-        elif work.still_leased(turn).exists():
-            if not kill_switch.is_thrown():
-                yield
-                return
-            hand_over(turn, Handover.Reason.KILL_SWITCH, Notes())
+        else:
+            is_killed = kill_switch.is_thrown()  # First: its lock also holds off a rollback.
+            rolled_back = Rollout.objects.filter(pk=turn.rollout_id, state=_ROLLED_BACK)
+            match work.still_leased(turn).values_list(Exists(rolled_back), flat=True).first():
+                case None:
+                    pass
+                case _ if is_killed:
+                    hand_over(turn, Handover.Reason.KILL_SWITCH, Notes())
+                case True:
+                    drafts.ask_assistant(conversation, actor=DESK)
+                case False:
+                    yield
+                    return
     raise TurnOver
 
 
@@ -82,8 +92,8 @@ def hand_over(turn: Turn, reason: Handover.Reason, notes: Notes) -> None:
 
 def end(turn: Turn, outcome: Turn.Outcome) -> None:
     turn.outcome = outcome
-    modes = {"mode": turn.mode, "marked_mode": turn.marked_mode}
-    if work.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **modes):
+    known = {name: getattr(turn, name) for name in ("mode", "marked_mode", "release", "rollout_id")}
+    if work.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **known):
         _log_end(turn)
 
 

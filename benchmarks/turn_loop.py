@@ -80,7 +80,8 @@ def _measure() -> Iterator[Figure]:
         settings.DESK_MODEL = f"openai:{MODEL}"
         desk = World(stack.enter_context(time_machine.travel(START)))
         manifest = _empty_tools()
-        stack.enter_context(patch("agent.loop.MANIFEST", manifest))
+        for module in ("agent.loop", "agent.manifest"):
+            stack.enter_context(patch(f"{module}.MANIFEST", manifest))
         opening = [
             {"role": "system", "content": brief.instructions()},
             {"role": "user", "content": QUESTION},
@@ -172,7 +173,7 @@ def _our_requests(manifest: "Manifest") -> Play:
     from pydantic_ai.direct import model_request_sync
     from pydantic_ai.messages import ModelRequest, ToolReturnPart
 
-    from agent import context, engines
+    from agent import brief, context, engines
 
     name = settings.DESK_MODEL
 
@@ -181,7 +182,7 @@ def _our_requests(manifest: "Manifest") -> Play:
         while True:
             response = model_request_sync(
                 engines.model(name),
-                context.request([], messages),
+                context.request(brief.instructions(), [], messages),
                 model_request_parameters=manifest.parameters,
                 model_settings=engines.request_settings(name, most_tokens=2_000, seconds=30),
             )
@@ -199,6 +200,7 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
 
     from agent import breakers
     from agent.models import Step, Turn
+    from agent.releases import catalogue
     from agent.rounds import Rounds
     from agent.spending import Ceilings
     from agent.steps import Steps, Stopwatch
@@ -206,6 +208,7 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
 
     message = desk.write(desk.booking(), QUESTION)
     message.turns.all().delete()
+    release = catalogue.live().content
 
     def play() -> str:
         row = Turn.objects.create(message=message, model=settings.DESK_MODEL)
@@ -213,7 +216,9 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
         turn = work.lease(Turn, row.pk, length=ceilings.lease)
         steps = Steps(turn)
         steps.add(Step.Kind.TRIAGE, "none", Stopwatch(), ModelRequest.user_text_prompt(QUESTION))
-        reply = Rounds(turn, steps, [], manifest, ceilings, breakers.Panel()).until_a_reply()
+        reply = Rounds(
+            turn, steps, [], release, manifest, ceilings, breakers.Panel()
+        ).until_a_reply()
         work.finish(turn)
         return reply
 

@@ -1,4 +1,4 @@
-"""What the model is told: the spec, the system prompt and the skills, as files beside this one."""
+"""The shipped spec, system prompt and skills, from which the first release is made."""
 
 import re
 from functools import cache
@@ -14,14 +14,17 @@ def text(name: str) -> str:
 
 @cache
 def instructions() -> str:
-    """The same bytes in every request, so that a provider can cache them."""
     return "\n\n".join([text("prompt"), *(text(f"skills/{skill}") for skill in SKILLS)])
 
 
 @cache
 def sections() -> dict[str, str]:
-    """The spec's titles by number."""
-    return dict(re.findall(r"^#{2,3} (\d+(?:\.\d+)?)\.? (.+)$", text("spec"), re.MULTILINE))
+    return sections_in(text("spec"))
+
+
+def sections_in(spec: str) -> dict[str, str]:
+    """A spec's titles by number."""
+    return dict(re.findall(r"^#{2,3} (\d+(?:\.\d+)?)\.? (.+)$", spec, re.MULTILINE))
 
 
 def cite(number: str) -> str:

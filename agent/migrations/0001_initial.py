@@ -1,5 +1,6 @@
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
 from django.db import migrations, models
 
 import rebooking.core.models.jobs
@@ -11,6 +12,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("rebooking", "0001_initial"),
         ("review", "0001_initial"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -62,6 +64,180 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Release",
+            fields=[
+                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("number", models.PositiveIntegerField(unique=True)),
+                ("tools_digest", models.CharField(max_length=64)),
+                ("model", models.CharField(max_length=200)),
+                (
+                    "body",
+                    models.TextField(
+                        help_text="Its content as JSON. Text, since jsonb would reorder it."
+                    ),
+                ),
+                (
+                    "origin",
+                    models.CharField(
+                        choices=[
+                            ("first_start", "Made by the first start"),
+                            ("browser", "Drafted in the browser"),
+                            ("files", "Drafted from files"),
+                            ("desk_model", "DESK_MODEL changed"),
+                            ("shipped", "The shipped files changed"),
+                            ("tools", "An upgrade changed its tools"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "note",
+                    models.CharField(
+                        blank=True, help_text="What it is meant to change.", max_length=200
+                    ),
+                ),
+                ("drafted_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "drafted_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Rollout",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "way",
+                    models.CharField(
+                        choices=[
+                            ("first_start", "The first start"),
+                            ("steps", "Step by step"),
+                            ("switch", "Switched to at once"),
+                            ("upgrade", "An upgrade changed the tools"),
+                            ("restored", "Restored by a rollback"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("trial", "Rolling out"),
+                            ("live", "Live"),
+                            ("replaced", "Replaced"),
+                            ("retired", "Retired"),
+                            ("rolled_back", "Rolled back"),
+                        ],
+                        db_index=True,
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "percent",
+                    models.PositiveSmallIntegerField(
+                        default=100, help_text="Of new conversations."
+                    ),
+                ),
+                ("began_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("step_began_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("ending", models.TextField(blank=True, help_text="Why it was rolled back.")),
+                (
+                    "against",
+                    models.ForeignKey(
+                        help_text="Live when it began.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="agent.release",
+                    ),
+                ),
+                (
+                    "began_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "ended_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "release",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="rollouts",
+                        to="agent.release",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Sighting",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "of",
+                    models.CharField(
+                        choices=[
+                            ("first_start", "Made by the first start"),
+                            ("browser", "Drafted in the browser"),
+                            ("files", "Drafted from files"),
+                            ("desk_model", "DESK_MODEL changed"),
+                            ("shipped", "The shipped files changed"),
+                            ("tools", "An upgrade changed its tools"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("value", models.CharField(max_length=200)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "drafted",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="agent.release",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Turn",
             fields=[
                 (
@@ -84,7 +260,10 @@ class Migration(migrations.Migration):
                         blank=True, help_text="Chosen at its first round.", max_length=200
                     ),
                 ),
-                ("release", models.CharField(blank=True, max_length=64)),
+                (
+                    "release",
+                    models.CharField(blank=True, help_text="Chosen when it starts.", max_length=64),
+                ),
                 (
                     "sources",
                     models.JSONField(default=list, help_text="The passages that it retrieved."),
@@ -132,6 +311,15 @@ class Migration(migrations.Migration):
                     "offers",
                     models.ManyToManyField(
                         help_text="Cards for its reply.", related_name="+", to="rebooking.offer"
+                    ),
+                ),
+                (
+                    "rollout",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="agent.rollout",
                     ),
                 ),
             ],
@@ -190,5 +378,13 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["id"],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="rollout",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state__in", ["trial", "live"])),
+                fields=("state",),
+                name="one_live_release_and_one_on_trial",
+            ),
         ),
     ]

@@ -1,6 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
+from agent.models.releases import Rollout
 from rebooking.core.models import Job
 from rebooking.models import Offer
 from review.models import Message, Mode
@@ -16,7 +17,9 @@ class Turn(Job):
 
     message = models.ForeignKey(Message, models.CASCADE, related_name="turns")
     model = models.CharField(max_length=200, blank=True, help_text="Chosen at its first round.")
-    release = models.CharField(max_length=64, blank=True)
+    # No constraint: checking one would lock the live rollout's row from every turn at once.
+    rollout = models.ForeignKey(Rollout, models.PROTECT, null=True, db_constraint=False)
+    release = models.CharField(max_length=64, blank=True, help_text="Chosen when it starts.")
     offers = models.ManyToManyField(Offer, related_name="+", help_text="Cards for its reply.")
     sources = models.JSONField(default=list, help_text="The passages that it retrieved.")
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)

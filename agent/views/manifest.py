@@ -1,12 +1,12 @@
 import json
 
-from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.safestring import mark_safe
 from markdown_it import MarkdownIt
 
 from agent import brief
+from agent.releases import catalogue
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.models import Role
 
@@ -15,6 +15,8 @@ from rebooking.core.models import Role
 def assistant_page(request: StaffRequest) -> HttpResponse:
     from agent.manifest import LEFT_OUT, MANIFEST  # Slow to import, and no other page needs it.
 
+    release = catalogue.live()
+    content = release.content
     tools = [
         {
             "name": definition.name,
@@ -25,17 +27,17 @@ def assistant_page(request: StaffRequest) -> HttpResponse:
             "returns": sorted(tool.returns),
         }
         for tool, definition in zip(MANIFEST.tools.values(), MANIFEST.definitions, strict=True)
+        if tool.name in content.tool_names
     ]
-    markdown = MarkdownIt("commonmark", {"html": False})
-    names = {"The spec": "spec", "The system prompt": "prompt"}
-    names |= {f"Skill: {skill.replace('-', ' ')}": f"skills/{skill}" for skill in brief.SKILLS}
+    markdown = MarkdownIt("commonmark", {"html": False}).disable("image")
+    texts = {"The spec": content.spec, "The system prompt": content.prompt}
+    texts |= {f"Skill: {name.replace('-', ' ')}": text for name, text in content.skills.items()}
     context = {
-        "release": MANIFEST.release(settings.DESK_MODEL),
+        "release": release,
         "tools": tools,
         "left_out": LEFT_OUT,
         "texts": {
-            title: mark_safe(markdown.render(_demoted(brief.text(name))))
-            for title, name in names.items()
+            title: mark_safe(markdown.render(_demoted(text))) for title, text in texts.items()
         },
     }
     return render(request, "agent/assistant.html", context)

@@ -546,6 +546,8 @@ class Migration(migrations.Migration):
                             ("vetoed", "The move was vetoed"),
                             ("ordered", "A person ordered it"),
                             ("new_release", "A new release started"),
+                            ("trial", "A second release began to roll out"),
+                            ("trial_ended", "The second release was rolled back"),
                             ("figure_fell", "First-pass validation fell below the threshold"),
                             ("slump", "The latest reviews were far below the threshold"),
                             ("too_few", "Too few replies were reviewed to judge by"),
@@ -556,6 +558,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("release", models.CharField(blank=True, max_length=64)),
+                (
+                    "beside",
+                    models.CharField(
+                        blank=True, help_text="A release that is on trial.", max_length=64
+                    ),
+                ),
                 ("since", models.DateTimeField(default=django.utils.timezone.now)),
                 ("reason", models.TextField(blank=True)),
                 (

@@ -23,6 +23,8 @@ class Phase(models.Model):
         VETOED = "vetoed", "The move was vetoed"
         ORDERED = "ordered", "A person ordered it"
         NEW_RELEASE = "new_release", "A new release started"
+        TRIAL = "trial", "A second release began to roll out"
+        TRIAL_ENDED = "trial_ended", "The second release was rolled back"
         FIGURE_FELL = "figure_fell", "First-pass validation fell below the threshold"
         SLUMP = "slump", "The latest reviews were far below the threshold"
         TOO_FEW = "too_few", "Too few replies were reviewed to judge by"
@@ -32,6 +34,7 @@ class Phase(models.Model):
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.OUTPUT_GATE)
     cause = models.CharField(max_length=16, choices=Cause)
     release = models.CharField(max_length=64, blank=True)
+    beside = models.CharField(max_length=64, blank=True, help_text="A release that is on trial.")
     since = models.DateTimeField(default=timezone.now)
     by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     reason = models.TextField(blank=True)

@@ -112,6 +112,9 @@ def conditions(standing: Standing) -> list[Condition]:
     if kind == Phase.Kind.PERIODIC or standing.has_unread_sample:
         needed = f"Every sampled reply read within {spoken_duration(SAMPLE_WAIT.get())}"
         listed.append(Condition(not standing.has_unread_sample, needed, ""))
+    if beside := standing.phase.beside:
+        trial = f"Release {wording.release(beside)} is on trial"
+        listed.append(Condition(False, "The end of the rollout", trial))
     if standing.paused_until and kind == Phase.Kind.OUTPUT_GATE:
         until = f"Until {moment(standing.paused_until)}"
         listed.append(Condition(False, "The end of the pause since people refused it", until))

@@ -13,7 +13,6 @@ _NEVER_DECIDED = (Draft.State.FAILED, Draft.State.SUPERSEDED)
 
 def why_reviewed(draft: Draft) -> Draft.Why | None:
     """None only if the oversight in force lets it go unread. That holds until the commit."""
-    moves.notice_release(draft.release)
     if not moves.is_periodic_for(draft.release):
         return Why.OUTPUT_GATE
     replaced = _replaced_by(draft)

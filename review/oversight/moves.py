@@ -33,24 +33,20 @@ def is_periodic_for(release: str) -> bool:
     return phase.kind == Kind.PERIODIC and phase.release == release
 
 
-def notice_release(release: str) -> None:
-    """A draft of any other release ends what this one had earned.
-
-    Call it before `is_periodic_for`: two holders of the shared lock would wait for each other.
-    """
-    phase = Phase.current()
-    if phase.kind != Kind.OUTPUT_GATE and phase.release != release:
-        release_started(release)
-
-
 @transaction.atomic
-def release_started(release: str, *, actor: Actor = DESK) -> None:
-    """For whoever starts a release. Saying it again of the current one changes nothing."""
+def release_started(release: str, *, beside: str = "", actor: Actor = DESK) -> None:
+    """Name the live release, and any that is on trial beside it. Saying it twice changes nothing.
+
+    Only this release can earn Periodic, and not during a trial. Any other's drafts are all read.
+    """
     lock(*_PHASE)
-    standing = Standing()
-    at_the_gate = standing.phase.kind == Kind.OUTPUT_GATE
-    if release != (standing.release if at_the_gate else standing.phase.release):
-        _return(Cause.NEW_RELEASE, release, actor=actor)
+    phase = Phase.current()
+    if (release, beside) == (phase.release, phase.beside):
+        return
+    cause = Cause.TRIAL if beside else Cause.NEW_RELEASE
+    if not beside and release == phase.release:
+        cause = Cause.TRIAL_ENDED
+    _return(cause, release, beside=beside, actor=actor)
 
 
 @transaction.atomic
@@ -119,10 +115,14 @@ def _schedule(standing: Standing) -> None:
     veto.start(MoveToPeriodic.name, phase.pk, summary=summary, actor=DESK)
 
 
-def _return(cause: Phase.Cause, release: str, *, actor: Actor, reason: str = "") -> None:
+def _return(
+    cause: Phase.Cause, release: str, *, beside: str = "", actor: Actor, reason: str = ""
+) -> None:
     left = Phase.current()
     by = actor.staff if reason else None
-    phase = Phase(kind=Kind.OUTPUT_GATE, cause=cause, release=release, by=by, reason=reason)
+    phase = Phase(
+        kind=Kind.OUTPUT_GATE, cause=cause, release=release, beside=beside, by=by, reason=reason
+    )
     if left.kind == Kind.OUTPUT_GATE:
         _enter(phase, "oversight.release_started", actor=actor)
     elif left.kind == Kind.SCHEDULED:

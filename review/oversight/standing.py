@@ -1,4 +1,4 @@
-"""What the current release has earned. Read from the reviews themselves, so it is never behind."""
+"""What the live release has earned. Read from the reviews themselves, so it is never behind."""
 
 import math
 from dataclasses import dataclass
@@ -46,6 +46,7 @@ class Standing:
         """After a return to Output Gate, only reviews made since then are evidence enough."""
         return (
             self.is_old_enough
+            and not self.phase.beside
             and not self.paused_until
             and self.counts.in_this_phase >= self.least_reviews
             and not self.lapse
@@ -54,8 +55,6 @@ class Standing:
     @cached_property
     def lapse(self) -> Phase.Cause | None:
         """Why Periodic may not be scheduled, begin or go on."""
-        if self.phase.kind != Kind.OUTPUT_GATE and self.release != self.phase.release:
-            return Cause.NEW_RELEASE
         if not self.is_old_enough:
             return Cause.TOO_EARLY
         if not self.has_enough_reviews:
@@ -68,11 +67,8 @@ class Standing:
 
     @cached_property
     def release(self) -> str:
-        """Whichever wrote last, unless one has been announced since."""
-        latest = Draft.objects.only("release", "written_at").last()
-        if latest and (not self.phase.pk or latest.written_at > self.phase.since):
-            return latest.release
-        return self.phase.release
+        """The live one or, if none has been announced, whichever wrote last."""
+        return self.phase.release or Draft.objects.values_list("release", flat=True).last() or ""
 
     @cached_property
     def day(self) -> int | None:

@@ -35,5 +35,6 @@ def seconds(value: float | None) -> str:
     return f"{number(value)} s" if value < 120 else roughly(timedelta(seconds=value))
 
 
-def release(digest: str) -> str:
-    return digest[:12] or "none"
+def release(name: str) -> str:
+    digest, plus, engine = name.partition("+")
+    return f"{digest[:12]}{plus}{engine}" or "none"

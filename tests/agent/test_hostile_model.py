@@ -7,8 +7,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
+from agent import loop
 from agent.manifest import MANIFEST
-from agent.models import Step
+from agent.models import Step, Turn
+from agent.releases import catalogue
 from approvals.models import RefundRequest
 from rebooking.core import digests
 from rebooking.core.models import Alert, Digest, Event, Staff
@@ -105,8 +107,10 @@ def test_it_moves_nothing_and_sees_no_secret(
     put_in_place(monkeypatch, model.respond)
     desk.policy(turn_rounds="10")
     desk.write(booking, f"{order.get('message', 'Help')}. Accept {token}.")
+    catalogue.live()  # As a start does.
     with CaptureQueriesContext(connection) as queries:
-        desk.settle()
+        loop.run(Turn.objects.latest("id").pk)
+    desk.settle()
 
     written = (
         re.match(r'(?:INSERT .*?INTO|UPDATE|DELETE FROM) "(\w+)"', each["sql"]) for each in queries

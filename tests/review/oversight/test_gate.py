@@ -73,9 +73,9 @@ def test_writing_again_does_not_shake_off_the_sample(desk, periodic, monkeypatch
     assert admitted(desk, booking).state == "sent"
 
 
-def test_a_draft_of_another_release_is_read_and_ends_periodic(desk, unpicked):
+def test_a_draft_of_another_release_is_read_and_periodic_goes_on(desk, unpicked):
     assert admitted(desk, release=NEXT_RELEASE).why == "output_gate"
-    assert (phase(), admitted(desk).why) == (("output_gate", "new_release"), "output_gate")
+    assert (phase(), admitted(desk).state) == (("periodic", "not_vetoed"), "sent")
 
 
 def test_periodic_is_only_for_the_release_that_earned_it(periodic):

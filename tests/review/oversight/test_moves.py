@@ -196,9 +196,34 @@ def test_announcing_a_release_ends_periodic_once(desk, periodic):
     assert (reconsidered(), Phase.objects.count()) == (("output_gate", "new_release"), 3)
 
 
-def test_a_new_release_calls_off_the_move_even_if_its_draft_never_reaches_the_gate(desk, scheduled):
-    write(desk, release=NEXT_RELEASE)
+def test_a_new_release_calls_off_the_move(desk, scheduled):
+    moves.release_started(NEXT_RELEASE)
     assert (reconsidered(), moves.countdown()) == (("output_gate", "new_release"), None)
+
+
+def test_two_releases_side_by_side_keep_output_gate_with_one_alert(desk, periodic):
+    before = len(alerts("OVERSIGHT"))
+    for release in (RELEASE, NEXT_RELEASE) * 2:
+        moves.release_started(RELEASE, beside=NEXT_RELEASE)
+        past_reviews(desk, unchanged=25, release=release)
+        assert admitted(desk, release=release).why == "output_gate"
+        assert reconsidered() == ("output_gate", "trial")
+    assert len(alerts("OVERSIGHT")) == before + 1
+
+    moves.release_started(RELEASE)
+    assert reconsidered() == ("output_gate", "trial_ended")
+    past_reviews(desk, unchanged=25)
+    assert reconsidered() == ("scheduled", "earned")
+
+
+def test_conversations_on_an_earlier_release_do_not_keep_periodic_from_the_new_one(desk, earned):
+    moves.release_started(NEXT_RELEASE)
+    past_reviews(desk, unchanged=25, release=NEXT_RELEASE)
+    admitted(desk)
+    assert reconsidered() == ("scheduled", "earned")
+    admitted(desk)
+    desk.wait(hours=48)
+    assert (reconsidered(), moves.is_periodic_for(NEXT_RELEASE)) == (PERIODIC, True)
 
 
 def test_settings_that_mean_less_review_wait_out_the_veto_window(desk):

@@ -1,0 +1,119 @@
+"""Recording releases, finding them, and changing which one is live."""
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from agent.models import Release, Rollout, Sighting
+from agent.releases import checks, shipped
+from agent.releases.content import BUILTIN, Content
+from rebooking.core import events, locks
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import NotFound, Refusal
+from rebooking.core.models import ActorKind, Role
+from review.oversight import moves
+
+Origin, State, Way = Release.Origin, Rollout.State, Rollout.Way
+
+
+def lock() -> None:
+    """Taken by every change to releases and rollouts."""
+    locks.lock(locks.Space.POLICY, "releases")
+
+
+def require(actor: Actor, *roles: Role) -> None:
+    """A command on the server needs no role."""
+    if actor.kind != ActorKind.COMMAND:
+        actor.require(*roles)
+
+
+def live() -> Release:
+    return live_rollout().release
+
+
+def live_rollout() -> Rollout:
+    """If the desk has never started, this makes release 1."""
+    rollouts = Rollout.objects.select_related("release").filter(state=State.LIVE)
+    if found := rollouts.first():
+        return found
+    with transaction.atomic():
+        lock()
+        return rollouts.first() or _begin_with(shipped.content())
+
+
+def trial() -> Rollout | None:
+    return Rollout.objects.select_related("release", "against").filter(state=State.TRIAL).first()
+
+
+def find(name: str) -> Release:
+    """By its number, by its hash, or as `live`."""
+    current = live()
+    if name == "live":
+        return current
+    is_number = name.isascii() and name.isdigit() and len(name) < 10
+    wanted = Release.objects.filter(**{"number" if is_number else "digest": name})
+    if name.isprintable() and (found := wanted.first()):
+        return found
+    raise NotFound(f"There is no release “{name[:40]}”. Give its number, its hash, or live.")
+
+
+@transaction.atomic
+def install(content: Content) -> Release:
+    """Make this the live release of a database that has none."""
+    lock()
+    if Release.objects.exists():
+        raise Refusal("This database already has releases, so a new one must be rolled out.")
+    return _begin_with(checks.whole(content)).release
+
+
+@transaction.atomic
+def record(content: Content, *, origin: Origin, note: str = "", actor: Actor) -> Release:
+    """The release with this content, which is new unless there was one already."""
+    live()
+    lock()
+    return _record(content, origin, note, actor)
+
+
+def go_live(release: Release, way: Way, *, actor: Actor) -> Rollout:
+    """At once, for every conversation. The caller holds the lock and has stopped any trial."""
+    before = Rollout.objects.filter(state=State.LIVE)
+    against = before.values_list("release", flat=True).first()
+    before.update(state=State.RETIRED, ended_at=timezone.now())
+    rollout = Rollout.objects.create(
+        release=release, against_id=against, way=way, state=State.LIVE, began_by=actor.staff
+    )
+    announce(rollout, actor=actor)
+    return rollout
+
+
+def announce(rollout: Rollout, *, actor: Actor) -> None:
+    events.record("release.went_live", rollout, actor=actor, release=rollout.release_id)
+    moves.release_started(rollout.release_id, actor=actor)
+
+
+def shipped_digest() -> str:
+    """Of the files and of which tools there are, whatever the model."""
+    return shipped.content(BUILTIN).digest
+
+
+def _begin_with(content: Content) -> Rollout:
+    Sighting.objects.create(of=Origin.DESK_MODEL, value=content.model)
+    Sighting.objects.create(of=Origin.SHIPPED, value=shipped_digest())
+    return go_live(_record(content, Origin.FIRST_START, "", DESK), Way.FIRST_START, actor=DESK)
+
+
+def _record(content: Content, origin: Origin, note: str, actor: Actor) -> Release:
+    if known := Release.objects.filter(digest=content.digest).first():
+        return known
+    release = Release.objects.create(
+        digest=content.digest,
+        number=Release.objects.aggregate(last=Max("number", default=0))["last"] + 1,
+        tools_digest=content.tools_digest,
+        model=content.model,
+        body=content.to_json(),
+        origin=origin,
+        note=note,
+        drafted_by=actor.staff,
+    )
+    events.record("release.drafted", release, actor=actor, origin=origin)
+    return release
