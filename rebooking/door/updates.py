@@ -97,10 +97,10 @@ def _pass_on(changed: list[Booking], actor: Actor) -> None:
     """Nothing hangs on a booking that the desk has only been told about, so those are spared."""
     dealings = Event.objects.exclude(kind__in=(_RECEIVED, _UPDATED))
     ids = dealings.values_list("booking_id", flat=True).distinct()
-    dealt_with = set(bulk.among(ids, "booking_id", (booking.pk for booking in changed)))
+    found = set(bulk.among(ids, "booking_id", (booking.pk for booking in changed)))
+    dealt_with = {booking.pk: booking for booking in changed if booking.pk in found}
     still_open = bulk.among(Offer.objects.filter(state__in=Offer.OPEN), "booking", dealt_with)
     because = "Your booking has changed since this was offered."
     offers.withdraw(list(still_open), because=because, actor=actor)
-    for booking in changed:
-        if booking.pk in dealt_with:
-            signals.booking_changed.send(Booking, booking=booking, actor=actor)
+    for booking in dealt_with.values():
+        signals.booking_changed.send(Booking, booking=booking, actor=actor)
