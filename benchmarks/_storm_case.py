@@ -11,10 +11,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import airportsdata
-from rebooking.imports.options import Options
 
 from rebooking.flights import FlightReport
 from rebooking.imports import flight_file
+from rebooking.imports.options import Options
 
 FLIGHTS, CANCELLED, AIRPORTS, HUBS = 4_158, 418, 229, 8
 STRANDED, FREE_SEATS, DAYS = 120, 18, 3

@@ -118,12 +118,13 @@ def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> lis
     bulk.insert(made)
     pairs = list(zip(made, moves, strict=True))
     bulk.insert(
-        _Replaced(offer_id=offer.pk, segment_id=segment.pk)
+        bulk.new(_Replaced, offer_id=offer.pk, segment_id=segment.pk)
         for offer, move in pairs
         for segment in move.old
     )
     bulk.insert(
-        Leg(
+        bulk.new(
+            Leg,
             offer_id=offer.pk,
             flight_id=flight.pk,
             cabin=cabin,
@@ -134,7 +135,7 @@ def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> lis
         for flight, cabin in move.new
     )
     bulk.insert(
-        Hold(offer_id=offer.pk, flight_id=flight.pk, cabin=cabin, seats=offer.party_size)
+        bulk.new(Hold, offer_id=offer.pk, flight_id=flight.pk, cabin=cabin, seats=offer.party_size)
         for offer, move in pairs
         for flight, cabin in move.new
     )
@@ -183,7 +184,9 @@ def _take(seats: dict[Pool, int], case: Case, move: Planned) -> Reason | None:
 
 
 def _shown(move: Standing, deadline: Deadline, actor: Actor) -> Offer:
-    return Offer(
+    staff_id = actor.staff.pk if actor.staff else None
+    return bulk.new(
+        Offer,
         booking_id=move.case.booking.pk,
         kind=Offer.Kind.ITINERARY,
         ground=Offer.Ground.DISRUPTION,
@@ -191,8 +194,8 @@ def _shown(move: Standing, deadline: Deadline, actor: Actor) -> Offer:
         party_size=move.case.size,
         state=Offer.State.SHOWN,
         made_by_kind=actor.kind,
-        made_by=actor.staff,
-        shown_by=actor.staff,
+        made_by_id=staff_id,
+        shown_by_id=staff_id,
         shown_at=timezone.now(),
         expires_at=move.expires_at(deadline),
     )

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, F, Max, Q, QuerySet
 
 from rebooking import trips
+from rebooking.core import bulk
 from rebooking.core.policy.travel import Transfers
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
 from rebooking.models.recovery import Reason
@@ -87,7 +88,7 @@ def read(
     segments = Segment.objects.filter(booking__in=bookings)
     flights = Flight.objects.filter(pk__in=segments.values("flight")).in_bulk()
     trip: dict[int, list[Segment]] = defaultdict(list)
-    for segment in segments.iterator():
+    for segment in bulk.load(segments):
         segment.flight = flights[segment.flight_id]
         trip[segment.booking_id].append(segment)
     moved, declined = trips.moved_among(segments), declining.declined_by(bookings)
@@ -96,7 +97,7 @@ def read(
     offered = set(live.values_list("booking", flat=True))
 
     cases, left_alone = [], []
-    for booking in bookings.order_by("pk").iterator():
+    for booking in bulk.load(bookings.order_by("pk")):
         theirs = trip[booking.pk]
         size, tier, assisted, minors = parties.get(booking.pk, (0, 0, 0, 0))
         journey = trips.first_to_change(trips.journeys(theirs, transfers, moved=moved))

@@ -37,7 +37,7 @@ def launch_batch(recovery: Recovery) -> bool:
     if not (recovery.launched_by and work.still_leased(recovery).update(failures=0)):
         return False
     waiting = recovery.moves.filter(state=Move.State.WAITING)
-    moves = list(waiting[:BATCH])
+    moves = list(bulk.load(waiting[:BATCH]))
     lock(Space.BOOKING, *(move.booking_id for move in moves))
     if kill_switch.is_thrown():
         recoveries.halt(recovery, "The kill switch was thrown.", actor=DESK)
@@ -78,7 +78,7 @@ def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offe
     texts = wording.notices(standing, terms)
     posted = transcript.append_notices({theirs[pk]: texts[pk] for pk in texts}, actor=DESK)
     bulk.insert(
-        _Attached(message_id=message.pk, offer_id=offers[message.booking_id].pk)
+        bulk.new(_Attached, message_id=message.pk, offer_id=offers[message.booking_id].pk)
         for message in posted
         if message.booking_id in offers
     )

@@ -70,7 +70,7 @@ def _save(recovery: Recovery, plan: Plan) -> None:
 
 
 def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
-    move = partial(Move, recovery_id=recovery.pk)
+    move = partial(bulk.new, Move, recovery_id=recovery.pk)
     moves = [
         move(
             booking_id=case.booking.pk,
