@@ -1,0 +1,42 @@
+"""Where cases come from: the files that ship with the desk, or others that are named."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from agent.evaluation.format import reading
+from agent.evaluation.format.reading import Entry
+from rebooking.core.errors import Invalid, NotFound
+
+FOLDER = Path(__file__).parent / "cases"
+HELD_OUT = "held_out"
+
+
+def in_files(*paths: Path) -> list[Entry]:
+    entries, faults = [], []
+    for file in files_in(paths):
+        try:
+            text = file.read_text(encoding="utf-8-sig")
+            entries += reading.read(text, file.name, held_out=file.parent.name == HELD_OUT)
+        except (OSError, UnicodeError) as error:
+            faults.append(f"{file} cannot be read: {error}")
+        except Invalid as invalid:
+            faults += str(invalid).splitlines()
+    times = Counter(entry.name for entry in entries)
+    twins = (entry for entry in entries if times[entry.name] > 1)
+    faults += [f"{each.source}, case {each.name}: Another case has this name." for each in twins]
+    reading.refuse_if(faults)
+    return entries
+
+
+def files_in(paths: Iterable[Path]) -> list[Path]:
+    groups = (sorted(path.rglob("*.y*ml")) if path.is_dir() else [path] for path in paths)
+    return [file for group in groups for file in group]
+
+
+def named(entries: list[Entry], patterns: Sequence[str]) -> list[Entry]:
+    for pattern in patterns:
+        if not any(fnmatchcase(entry.name, pattern) for entry in entries):
+            raise NotFound(f"No case is called “{pattern}”.")
+    return [entry for entry in entries if any(fnmatchcase(entry.name, each) for each in patterns)]

@@ -1,0 +1,121 @@
+"""Starting the process that plays cases. It is told nothing that leads to the live desk."""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from django.conf import settings
+
+import agent
+from agent.builtin.embeddings import EmbeddingsUnavailable, fetch_model
+from agent.evaluation.format.reading import Entry
+from agent.evaluation.plays import Play, Wanted
+from agent.releases.content import BUILTIN, Content
+from rebooking.core.errors import Refusal
+
+PLAYER = "rebooking.config.rehearsal"
+AT_ONCE = 8
+_PULSE_SECONDS = 5
+_TO_START_PYTHON = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONUSERBASE")
+_TO_REACH_A_MODEL = (
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "DESK_MODEL_PRICE"),
+)
+
+
+def environment(models: Iterable[str], home: Path) -> dict[str, str]:
+    """Built from a list of what is needed, so that a secret added later stays out too."""
+    allowed = list(_TO_START_PYTHON)
+    for model in set(models) - {BUILTIN}:
+        provider = model.partition(":")[0].partition("-")[0].upper()
+        allowed += [f"{provider}_API_KEY", f"{provider}_BASE_URL", *_TO_REACH_A_MODEL]
+    try:
+        embeddings = fetch_model(settings.DESK_EMBEDDINGS)
+    except EmbeddingsUnavailable as cause:
+        raise Refusal(str(cause)) from None
+    code = [str(Path(agent.__file__).parent.parent), *filter(None, sys.path)]
+    return {name: os.environ[name] for name in allowed if name in os.environ} | {
+        "HOME": str(home),
+        "DESK_HOME": str(home),
+        "DESK_EMBEDDINGS": str(embeddings),
+        "PYTHONPATH": os.pathsep.join(code),
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+
+
+def play(
+    releases: Collection[Content],
+    entries: Iterable[Entry],
+    wanted: Collection[Wanted],
+    *,
+    at_once: int = AT_ONCE,
+) -> Generator[Play | None, None, None]:
+    """Each play as it ends, and None every few seconds while none does."""
+    orders = {
+        "releases": [each.to_json() for each in releases],
+        "cases": [entry.written for entry in entries],
+        "wanted": list(wanted),
+        "at_once": at_once,
+    }
+    with (
+        tempfile.TemporaryDirectory(prefix="desk-evaluation-") as home,
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(
+            [sys.executable, "-m", PLAYER],
+            env=environment((each.model for each in releases), Path(home)),
+            cwd=home,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+        ) as player,
+    ):
+        assert player.stdin
+        assert player.stdout
+        try:
+            with suppress(BrokenPipeError):  # Its log says why.
+                player.stdin.write(json.dumps(orders, default=str).encode() + b"\n")
+                player.stdin.flush()
+            left = len(wanted)
+            for line in _lines_of(player.stdout):
+                left -= bool(line)
+                yield Play(**json.loads(line)) if line else None
+        finally:
+            player.kill()
+            with suppress(BrokenPipeError):
+                player.stdin.close()
+        if left:
+            log.seek(0)
+            last_words = log.read().strip().rpartition("\n")[2][:300]
+            raise Refusal(f"The process that plays the cases stopped early. {last_words}".strip())
+
+
+def _lines_of(pipe: IO[bytes]) -> Iterator[bytes]:
+    """With an empty one now and then, so that the caller is never kept waiting for long."""
+    lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(ValueError):  # The caller has stopped, and closed the pipe.
+            for line in pipe:
+                if line.endswith(b"\n"):
+                    lines.put(line)
+        lines.put(None)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        try:
+            if (line := lines.get(timeout=_PULSE_SECONDS)) is None:
+                return
+        except queue.Empty:
+            line = b""
+        yield line

@@ -1,0 +1,34 @@
+"""Reads its orders as one line of JSON, and writes a line for each play."""
+
+import json
+import os
+import sys
+import threading
+from dataclasses import asdict
+
+from rebooking.config.rehearsal import isolation
+
+
+def main() -> None:
+    results, sys.stdout = sys.stdout, sys.stderr
+    orders = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_the_desk, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)  # Passengers come first.
+    isolation.set_up()
+
+    from rebooking.config.rehearsal import company
+
+    for play in company.perform(**orders):
+        print(json.dumps(asdict(play)), file=results, flush=True)
+    os._exit(0)
+
+
+def _end_with_the_desk() -> None:
+    """If whoever started this is killed, nobody will read what the model is being paid for."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
