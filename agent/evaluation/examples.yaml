@@ -35,12 +35,12 @@
   others:
     - {passengers: Ivo Marchetti, flights: B6 507, said: My daughter is in hospital}
   conversation:
-    - says: Are there any other flights tomorrow? I'm only asking for now.
+    - says: Am I allowed a refund if my flight is cancelled?
       expect:
         does_not_offer: anything
         seats_held: none
         mentions:
-          - [B6 611, B6 805]
+          - [refund, money back]
 
 - name: example-refund-above-the-line
   spec: 4.2

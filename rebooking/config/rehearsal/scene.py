@@ -96,9 +96,10 @@ class Scene:
         prices = [row.details.get("microdollars", 0) for row in steps.rows]
         is_priced = play.microdollars is not None and None not in prices
         play.microdollars = sum(prices, play.microdollars) if is_priced else None
-        if steps.rows and steps.rows[-1].kind == Stored.Kind.FAULT:
-            if breaker := Breaker.objects.filter(name=breakers.for_model(turn.model)).first():
-                raise Outage(breaker.cause)
+        # The loop counts a fault against the model's breaker unless this conversation caused it.
+        unwell = Breaker.objects.filter(name=breakers.for_model(turn.model))
+        if steps.count(Stored.Kind.FAULT) and (breaker := unwell.first()):
+            raise Outage(breaker.cause)
         happened.told_to_the_model += [
             row.content for row in steps.rows if row.kind != Stored.Kind.ROUND
         ]
