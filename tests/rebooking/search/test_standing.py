@@ -1,9 +1,11 @@
 """Seats add up, and an offer ends when it can no longer be flown."""
 
+from itertools import product
+
 import pytest
 from django.utils import timezone
 
-from rebooking import holds, offers, trips
+from rebooking import entitlements, holds, offers, showing, trips
 from rebooking.core.errors import Refusal, Stale
 from rebooking.models import Offer
 from rebooking.search import rechecks
@@ -156,3 +158,24 @@ def test_a_day_trip_from_a_nearby_airport_keeps_its_return(desk):
     booking = desk.booking(desk.cancelled_flight(), back)
     desk.accept(show(desk, booking, desk.flight(route="JFK-FLL")))
     assert [len(journey.segments) for journey in trips.journeys_of(booking)] == [1, 1]
+
+
+def test_accepting_one_repair_of_a_connection_ends_the_other(desk):
+    first, second = via_charlotte(desk)
+    booking = desk.booking(first, second)
+    desk.change_flight(first, estimated_departs=at(24.5))
+    earlier, later = desk.flight(route="EWR-CLT", hours=23), desk.flight(route="CLT-FLL", hours=30)
+    made = [propose(booking, earlier, second), propose(booking, first, later)]
+    desk.accept(showing.show(booking, made, actor=desk.reviewer)[0])
+    assert (fresh(made[1]).state, desk.seats_left(later)) == ("withdrawn", 9)
+
+
+def test_a_trip_that_any_law_would_refund_is_broken(desk):
+    owed = 0
+    for route, shift in product(["EWR-FLL", "EWR-YYZ", "FRA-EWR", "LHR-FRA"], [-3, -1.1, 3, 5, 6]):
+        flight = desk.flight(route=route, estimated_departs=at(24 + shift), cause="carrier")
+        booking = desk.booking(flight)
+        if entitlements.refund_due(booking):
+            owed += 1
+            assert trips.journey_to_change(booking).is_broken, (route, shift)
+    assert owed > 10
