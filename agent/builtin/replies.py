@@ -201,7 +201,7 @@ def _also_owed(booking: Facts) -> str:
 def _to_notice(booking: Facts, trips: list[Facts]) -> str:
     sentences = []
     if any("marks" in each for each in trips):
-        sentences.append("Another airport, cabin or airline is marked on its card.")
+        sentences.append("If the airport, cabin or airline differs, the card says so.")
     if booking["needs_assistance"]:
         sentences.append("Your request for assistance carries over.")
     return " ".join(sentences)
