@@ -55,7 +55,7 @@ PAGES = {
     "/storm/plans/{recovery}/": "lead",
 }
 REDIRECTS = {"/home/"}
-POSTED_TO_BY = {}
+POSTED_TO_BY = {"/fare-rules/": "admin"}
 """Pages whose forms are for fewer people than read them."""
 ACTIONS = {
     "/review/drafts/{draft}/keep/": CONTACT_CENTRE,
