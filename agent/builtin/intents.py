@@ -5,13 +5,19 @@ The examples are model-written and model-labelled: one file for each intent, one
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from importlib.resources import files
+from typing import Any
 
+import numpy as np
+import sklearn
+from scipy.sparse import hstack
+from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import FeatureUnion, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import FeatureUnion
 
+from agent.builtin import weights
 from agent.builtin.embeddings import Embedder
 
 
@@ -36,26 +42,37 @@ def load_examples(intent: Intent) -> list[str]:
 
 
 class IntentClassifier:
-    """Takes a few seconds to train, so build one and share it between threads."""
+    """Takes a few seconds to train the first time. One instance may be shared between threads."""
 
     def __init__(self, embedder: Embedder) -> None:
         labelled = [(text, intent.value) for intent in Intent for text in load_examples(intent)]
-        texts, labels = zip(*labelled, strict=True)
+        texts, labels = map(list, zip(*labelled, strict=True))
+        self._embedder, self._spelling = embedder, _spelling().fit(texts)
         # Weak regularisation, because the default leaves even plain requests in doubt.
         regression = LogisticRegression(C=30, max_iter=500)
-        self._model = make_pipeline(_features(embedder), regression).fit(list(texts), labels)
 
-    def read(self, text: str) -> Reading:
-        [chances] = self._model.predict_proba([text])
-        best = chances.argmax()
-        return Reading(Intent(self._model.classes_[best]), float(chances[best]))
+        def train() -> weights.Weights:
+            regression.fit(self._features(texts), labels)
+            return np.column_stack([regression.coef_, regression.intercept_])
+
+        recipe = [labelled, embedder.embed(texts[:1]).tobytes(), sklearn.__version__]
+        recipe += [regression.get_params(), self._spelling.get_params()]
+        self._weights = weights.remembered(train, depends_on=repr(recipe))
+        self.read = lru_cache(maxsize=256)(self._read)  # A turn reads its message in every round.
+
+    def _read(self, text: str) -> Reading:
+        [scores] = self._features([text]) @ self._weights[:, :-1].T + self._weights[:, -1]
+        chances = softmax(scores)
+        return Reading(sorted(Intent)[chances.argmax()], float(chances.max()))
+
+    def _features(self, texts: list[str]) -> Any:
+        """Embeddings carry the meaning, word pairs the negations, and letter runs survive typos."""
+        return hstack([self._embedder.embed(texts), self._spelling.transform(texts)]).tocsr()
 
 
-def _features(embedder: Embedder) -> FeatureUnion:
-    """Embeddings carry the meaning, word pairs the negations, and letter runs survive typos."""
+def _spelling() -> FeatureUnion:
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|\?", sublinear_tf=True)
     letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True)
     return FeatureUnion(
-        [("meaning", FunctionTransformer(embedder.embed)), ("words", words), ("letters", letters)],
-        transformer_weights={"meaning": 1.0, "words": 0.7, "letters": 0.7},
+        [("words", words), ("letters", letters)], transformer_weights={"words": 0.7, "letters": 0.7}
     )
