@@ -18,17 +18,18 @@ ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = ("agent.views", "agent.tracing", "agent.management", "agent.urls")
 WIRING = ("agent.apps", "agent.tasks")
-# Each reads a fixed name that no model chooses: the brief, the examples or the embedding model.
+# Each reads a fixed name that no model chooses: the brief, the examples, a model or its weights.
 EXCUSED = {
     "agent.brief": {"importlib.resources"},
     "agent.builtin.intents": {"importlib.resources"},
     "agent.builtin.embeddings": {"pathlib", "huggingface_hub"},
+    "agent.builtin.weights": {"pathlib", "tempfile"},
     "agent.local": {"pathlib"},
     "agent.engines": {"importlib.import_module"},
 }
 LIBRARIES = {
     *("airportsdata", "anyascii", "celery", "django", "fastembed", "huggingface_hub", "numpy"),
-    *("py_rust_stemmers", "pydantic", "pydantic_ai", "sklearn"),
+    *("platformdirs", "py_rust_stemmers", "scipy", "pydantic", "pydantic_ai", "sklearn"),
 }
 GAINS = {
     "A shell": ["import subprocess", "from os import system as run"],
