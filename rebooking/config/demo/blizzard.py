@@ -3,33 +3,37 @@
 import csv
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 from rebooking.airports import airport
 from rebooking.flights import FlightReport
+from rebooking.imports import flight_file
+from rebooking.imports.options import Options
 from rebooking.models import Flight
 
 NEW_YORK = ZoneInfo("America/New_York")
-STORM_BEGAN = date(2013, 2, 8)
 STORM_DAYS = 2
 MADE_UP_ROUTE = ("AMS", "BOS")
 
 _USUAL_SEATS = 140
 _FEWEST_REAL_SEATS = 20  # The registry lists a few airliners under light aircraft's tail numbers.
-_REPORTABLE_DELAY = 30
+_REPORTABLE_DELAY = timedelta(minutes=30)
+_SCHEDULE = "nyc-2013-02-blizzard.csv"  # It begins the day before the storm.
 
 
 def flights(storm_day: date) -> list[Flight]:
     """Every flight keeps its local clock times, and the storm's first day becomes `storm_day`."""
     dice = random.Random(2013)
     seats = {row["tailnum"]: int(row["seats"]) for row in _rows("planes.csv")}
+    with (files(__package__) / "data" / _SCHEDULE).open("rb") as file:
+        reports = flight_file.read(file, Options(move_to=storm_day - timedelta(days=1)))
+    clears = datetime.combine(storm_day + timedelta(days=STORM_DAYS), time.min, NEW_YORK)
     return [
-        _report(
-            row, storm_day - STORM_BEGAN, _free_seats(seats.get(row["tailnum"], 0), dice)
-        ).as_flight()
-        for row in _rows("nyc-2013-02-blizzard.csv")
+        _as_known_now(report, clears, _free_seats(seats.get(row["tailnum"], 0), dice)).as_flight()
+        for report, row in zip(reports, _rows(_SCHEDULE), strict=True)
     ]
 
 
@@ -38,7 +42,8 @@ def made_up_flights(storm_day: date) -> list[Flight]:
     origin, destination = MADE_UP_ROUTE
     made_up = []
     for later in range(3):
-        departs = _at(storm_day + timedelta(days=STORM_DAYS - 1 + later), "1030", origin)
+        day = storm_day + timedelta(days=STORM_DAYS - 1 + later)
+        departs = datetime.combine(day, time(10, 30), airport(origin).zone)
         report = FlightReport(
             carrier="KL",
             number=9617,
@@ -54,28 +59,18 @@ def made_up_flights(storm_day: date) -> list[Flight]:
     return made_up
 
 
-def _report(row: dict[str, str], shift: timedelta, seats_free: int) -> FlightReport:
-    real_day = date(int(row["year"]), int(row["month"]), int(row["day"]))
-    departs = _at(real_day + shift, row["sched_dep_time"], row["origin"])
-    arrives = _at(real_day + shift, row["sched_arr_time"], row["dest"])
-    if arrives <= departs:
-        arrives += timedelta(days=1)
-    cancelled = row["dep_time"] == "NA"
-    # Nobody would know yet of delays in the days after the storm.
-    foreseen = not cancelled and real_day < STORM_BEGAN + timedelta(days=STORM_DAYS)
-    delay = int(row["dep_delay"]) if foreseen else 0
-    delayed = delay >= _REPORTABLE_DELAY
-    return FlightReport(
-        carrier=row["carrier"],
-        number=int(row["flight"]),
-        origin=row["origin"],
-        destination=row["dest"],
-        departs=departs,
-        arrives=arrives,
-        estimated_departs=departs + timedelta(minutes=delay) if delayed else None,
-        status="cancelled" if cancelled else "delayed" if delayed else "scheduled",
-        cause=Flight.Cause.EXTRAORDINARY if cancelled else "",
-        seats_free=0 if cancelled else seats_free,
+def _as_known_now(report: FlightReport, clears: datetime, seats_free: int) -> FlightReport:
+    """Nobody would know yet of small delays, or of any in the days after the storm."""
+    if report.status == Flight.Status.CANCELLED:
+        return replace(report, cause=Flight.Cause.EXTRAORDINARY, seats_free=0)
+    delay = (report.estimated_departs or report.departs) - report.departs
+    is_foreseen = delay >= _REPORTABLE_DELAY and report.departs < clears
+    return replace(
+        report,
+        status=Flight.Status.DELAYED if is_foreseen else Flight.Status.SCHEDULED,
+        estimated_departs=report.estimated_departs if is_foreseen else None,
+        estimated_arrives=None,
+        seats_free=seats_free,
     )
 
 
@@ -83,12 +78,6 @@ def _free_seats(seats: int, dice: random.Random) -> int:
     """One flight in six is full, and the rest have up to a seventh of their seats."""
     seats = seats if seats >= _FEWEST_REAL_SEATS else _USUAL_SEATS
     return 0 if dice.random() < 1 / 6 else dice.randint(1, seats // 7)
-
-
-def _at(day: date, hhmm: str, code: str) -> datetime:
-    hours, minutes = divmod(int(hhmm), 100)
-    midnight = datetime.combine(day, time.min, airport(code).zone)
-    return midnight + timedelta(hours=hours, minutes=minutes)
 
 
 def _rows(name: str) -> Iterator[dict[str, str]]:

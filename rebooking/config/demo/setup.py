@@ -14,9 +14,10 @@ from django.utils import timezone
 
 from rebooking.config.demo import blizzard, cast, crowd, scenes
 from rebooking.core import bulk, database, policy
-from rebooking.core.models import Alert, Staff
+from rebooking.core.models import Alert, Role, Staff
 from rebooking.core.policy import changes
 from rebooking.core.staff import appoint_by_command
+from rebooking.fares import waivers
 from rebooking.models import Flight
 
 _POLICY = {
@@ -25,6 +26,7 @@ _POLICY = {
     "airline_name": "Demo Air",
     "airline_phone": "+1 202 555 0142",
     "partner_carriers": "*",
+    "fare_rule": "change=75 cancel=100 back=credit cutoff=2h",
     "storm_daily_cap": "500000",
     "storm_release_cap": "250000",
 }
@@ -58,6 +60,7 @@ def start_afresh() -> None:
         for name, value in {**_POLICY, "go_live_date": str(_today() - timedelta(days=1))}.items():
             changes.set_by_command(policy.SETTINGS[name], value)
         _appoint_staff()
+        _publish_a_waiver(storm_day)
         crowd.gather(dice)
         for part in cast.PARTS.values():
             part.book_again()
@@ -73,6 +76,17 @@ def _appoint_staff() -> None:
         staff.set_unusable_password()
         staff.save()
         appoint_by_command(staff.username, role, password=None)
+
+
+def _publish_a_waiver(storm_day: date) -> None:
+    waivers.publish(
+        name="New York blizzard",
+        airports="EWR JFK LGA",
+        first_day=storm_day,
+        last_day=storm_day + timedelta(days=blizzard.STORM_DAYS - 1),
+        rebook_by=storm_day + timedelta(days=7),
+        actor=cast.staff_actor(Role.LEAD),
+    )
 
 
 def _schema() -> str:
