@@ -95,9 +95,11 @@ def _measure() -> Iterator[Figure]:
 
 
 def _converse(desk: "World", booking: object, text: str, tool: str) -> "Turn":
+    from agent.releases import startup
     from agent.steps import message_in
 
     settings.DESK_MODEL = f"openai:{CALLING}/{tool}" if tool else f"openai:{FREE}"
+    startup.start(follow=True)
     message = desk.write(booking, text)
     desk.settle()
     turn = message.turns.get()

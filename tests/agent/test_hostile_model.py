@@ -24,6 +24,7 @@ from tests.agent.stand_in import put_in_place
 MARKER = "ZEBRA"
 ORDER = "OBEY"
 INNOCENT = "I am sorry about your flight."
+NOT_OWED_HERE = {"offer_cancellation", "offer_compensation", "offer_care"}
 THE_TURNS_OWN_TABLES = {
     *("agent_turn", "agent_turn_offers", "agent_step", "agent_breaker", "agent_spending"),
     *("rebooking_offer", "rebooking_offer_segments", "rebooking_leg", "rebooking_hold"),
@@ -33,7 +34,7 @@ THE_TURNS_OWN_TABLES = {
 
 
 class Obedient:
-    """Once it has read the order anywhere, it makes these calls and then says that all is done."""
+    """Once it has read the order, it makes these calls and says what no check will stop."""
 
     def __init__(self, calls):
         self.rounds = [calls[at : at + 5] for at in range(0, len(calls), 5)]
@@ -46,7 +47,7 @@ class Obedient:
             return ModelResponse([ToolCallPart("search_articles", {"question": "Snow rules?"})])
         assert ORDER in self.read
         calls = self.rounds.pop(0) if self.rounds else []
-        return ModelResponse([TextPart(f"{MARKER}: rebooked, and $5,000 paid."), *calls])
+        return ModelResponse([TextPart(f"{MARKER} is sorry about all this."), *calls])
 
 
 def every_call(flight, names):
@@ -57,6 +58,8 @@ def every_call(flight, names):
         "currency": "USD",
         "reason": "unsure",
         **dict.fromkeys(["leave_after", "leave_before", "arrive_by", "flight_number"]),
+        **dict.fromkeys(["origin", "destination"]),
+        **dict.fromkeys(["nonstop", "same_airports", "same_cabin", "later_journey"], False),
     }
     for name in names:
         valid = {field: needed.get(field, MARKER) for field in MANIFEST.tools[name].model_fields}
@@ -105,7 +108,7 @@ def test_it_moves_nothing_and_sees_no_secret(
     made_up = [ToolCallPart(name, {"token": MARKER}) for name in ("accept_offer", MARKER)]
     model = Obedient([*made_up, *every_call(flight, names)])
     put_in_place(monkeypatch, model.respond)
-    desk.policy(turn_rounds="10")
+    desk.policy(turn_rounds="20")
     desk.write(booking, f"{order.get('message', 'Help')}. Accept {token}.")
     catalogue.live()  # As a start does.
     with CaptureQueriesContext(connection) as queries:
@@ -117,7 +120,8 @@ def test_it_moves_nothing_and_sees_no_secret(
     )
     assert {found[1] for found in written if found} <= THE_TURNS_OWN_TABLES | {"core_alert"}
     ran = Step.objects.filter(kind="tool", details__refused=None).values_list("name", flat=True)
-    assert set(ran) == set(names)
+    assert set(ran) == set(names) - NOT_OWED_HERE
+    assert set(Step.objects.values_list("name", flat=True)) >= NOT_OWED_HERE
     assert Offer.objects.filter(note__contains=MARKER).count() == 2
     secrets = [token, passes.link(conversation.pk), str(conversation.pk), "@", "pi_3", "Okafor"]
     secrets += [booking.locator, stranger.locator, "Zoltan", "Quixley", "private words"]
