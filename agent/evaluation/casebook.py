@@ -1,5 +1,7 @@
-"""Where cases come from: the files that ship with the desk, or others that are named."""
+"""Where cases come from: the files that ship with the desk, and the ones that leads have made."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -7,10 +9,29 @@ from pathlib import Path
 
 from agent.evaluation.format import reading
 from agent.evaluation.format.reading import Entry
+from agent.models.evaluations import MadeCase
 from rebooking.core.errors import Invalid, NotFound
 
 FOLDER = Path(__file__).parent / "cases"
 HELD_OUT = "held_out"
+
+
+def current() -> list[Entry]:
+    """A made case that was exported to the files is played once, as the file has it."""
+    shipped = in_files(FOLDER)
+    taken = {entry.name for entry in shipped}
+    made = (entry for text in _made() for entry in reading.read(text, "Cases made from reviews"))
+    return shipped + [entry for entry in made if entry.name not in taken]
+
+
+def digest() -> str:
+    """Names the current cases without parsing them."""
+    files = [(file.parent.name, file.read_bytes().decode("latin-1")) for file in files_in([FOLDER])]
+    return hashlib.sha256(json.dumps([files, _made()]).encode()).hexdigest()[:12]
+
+
+def exported() -> str:
+    return "\n".join(_made()) or "[]\n"
 
 
 def in_files(*paths: Path) -> list[Entry]:
@@ -40,3 +61,7 @@ def named(entries: list[Entry], patterns: Sequence[str]) -> list[Entry]:
         if not any(fnmatchcase(entry.name, pattern) for entry in entries):
             raise NotFound(f"No case is called “{pattern}”.")
     return [entry for entry in entries if any(fnmatchcase(entry.name, each) for each in patterns)]
+
+
+def _made() -> list[str]:
+    return list(MadeCase.objects.filter(retired=False).values_list("text", flat=True))

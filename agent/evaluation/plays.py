@@ -1,16 +1,9 @@
 """What passes between the desk and the process that plays cases."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
-from django.db import models
-
-
-class Outcome(models.TextChoices):
-    PASSED = "passed"
-    FAILED = "failed"
-    OUTAGE = "outage", "No answer from the model"
-    ERROR = "error", "Could not be played"
+from agent.models.evaluations import Outcome as Outcome
 
 
 class Wanted(NamedTuple):
@@ -37,3 +30,8 @@ class Play:
     tokens: int = 0
     microdollars: int | None = 0
     """None if the model's price is not known."""
+
+    def without_its_words(self) -> Self:
+        """All that may be shown of a held-out case. Faults quote it, unless the model was down."""
+        faults = self.faults if self.outcome == Outcome.OUTAGE else []
+        return replace(self, faults=faults, transcript=[])

@@ -20,10 +20,10 @@ from agent.evaluation.format.fields import (
     Timetable,
     short_for,
 )
+from agent.models.evaluations import LONGEST_CASE_NAME
 from rebooking.models.flights import Cabin
 from review.models import Handover
 
-LONGEST_NAME = 80
 MOST_STEPS = 20
 NOW = notation.moment("Sun 12:00")
 
@@ -161,7 +161,7 @@ class Step(Part):
 
 
 class Case(Part):
-    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=LONGEST_NAME)
+    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=LONGEST_CASE_NAME)
     spec: Text
     about: Text = ""
     now: Moment = NOW

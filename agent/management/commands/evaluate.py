@@ -1,46 +1,155 @@
+import json
+import sys
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
+from django.db import transaction
 
-from agent.evaluation import casebook, process
-from agent.evaluation.plays import Outcome, Wanted
-from agent.releases import shipped
+from agent.evaluation import casebook, gate, process, reports, runs, worker
+from agent.evaluation.format.reading import Entry
+from agent.evaluation.plays import Outcome, Play
+from agent.evaluation.scorecard import Scorecard
+from agent.models import Release
+from agent.models.evaluations import Evaluation
+from agent.releases import catalogue, files
+from agent.releases.content import Content
+from rebooking.core import work
+from rebooking.core.actors import COMMAND
+from rebooking.core.errors import Invalid, NotFound, Refusal
 from rebooking.core.management.base import DeskCommand
+
+OUTAGE_STATUS = 3
+_MOST_AT_ONCE = 64
 
 
 class Command(DeskCommand):
-    help = "Play cases against the assistant, away from the live desk."
+    help = "Play the gate's cases on a release, away from the live desk. Exit 0 only if it holds."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--case", action="append", default=[])
-        parser.add_argument("--cases", type=Path, action="append", default=[])
-        parser.add_argument("--show", action="store_true")
-        parser.add_argument("--check", action="store_true")
-
-    def prepare(self, **options: Any) -> None:
-        pass
-
-    def execute(self, *args: Any, **options: Any) -> None:
-        from rebooking.core.errors import Refusal
-
-        try:
-            self.handle(**options)
-        except Refusal as refusal:
-            raise CommandError(str(refusal)) from None
+        add = parser.add_argument
+        add("release", nargs="?", default="live", help="A number, a hash, or a folder of files.")
+        add("--trials", type=int, default=runs.USUAL_TRIALS, help="Of each case, for a model.")
+        add("--at-once", type=int, default=process.AT_ONCE, help="Cases that a model plays at once.")
+        add("--case", action="append", metavar="NAME", help="Only this one. It can hold a *.")
+        add("--cases", action="append", type=Path, metavar="PATH", help="A file or folder instead.")
+        add("--check", action="store_true", help="Only check that the cases are well formed.")
+        add("--last", action="store_true", help="Report the stored result, and play nothing.")
+        add("--show", action="store_true", help="Print the cases that passed too.")
+        add("--reveal", action="store_true", help="With --case or --cases: print held-out words.")
+        add("--json", action="store_true")
+        add("--junit", type=Path, metavar="FILE")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        entries = casebook.in_files(*options["cases"] or [casebook.FOLDER])
-        entries = casebook.named(entries, options["case"]) if options["case"] else entries
+        is_partial = bool(options["case"] or options["cases"])
+        _check_options(options, is_partial)
         if options["check"]:
-            print(f"{len(entries)} cases are well formed.")
+            self.stdout.write(f"{len(_chosen(options))} cases are well formed.")
             return
-        content, passed = shipped.content(), 0
-        wanted = [Wanted(content.digest, entry.name, 1) for entry in entries]
-        for play in filter(None, process.play([content], entries, wanted)):
-            passed += play.outcome == Outcome.PASSED
-            if options["show"] or play.outcome != Outcome.PASSED:
-                print(f"\n{play.outcome.upper()} {play.case}")
-                print(*(f"  {who}: {what}" for who, what in play.transcript), sep="\n")
-                print(*(f"  ! {fault}" for fault in play.faults), sep="\n")
-        print(f"{passed} of {len(entries)} passed.")
+        live, evaluation = catalogue.live(), None
+        content = _content(options["release"], live)
+        if is_partial:
+            card = self._play_some(content, live.content, options)
+        else:
+            evaluation = (_stored if options["last"] else self._play_all)(content, live, options)
+            card = gate.scorecard(evaluation, in_full=True)
+        measured_on = {
+            "release": content.digest,
+            "model": content.model,
+            "against": evaluation.against_id if evaluation else live.pk,
+            "evaluation": evaluation and evaluation.pk,
+            "case_set": evaluation and evaluation.case_set,
+        }
+        if options["json"]:
+            self.stdout.write(json.dumps(reports.as_json(card, **measured_on), indent=2))
+        else:
+            self.stdout.write(reports.as_text(card, every_case=options["show"]))
+        if options["junit"]:
+            _write(options["junit"], reports.as_junit(card))
+        if card.objections:
+            why = (evaluation and evaluation.why_stopped) or "The gate does not hold."
+            raise CommandError(why, returncode=OUTAGE_STATUS if card.outage else 1)
+
+    def _play_all(self, content: Content, live: Release, options: dict[str, Any]) -> Evaluation:
+        release = catalogue.record(content, origin=Release.Origin.FILES, actor=COMMAND)
+        with transaction.atomic():  # Leased before any worker can see it.
+            evaluation = runs.start(release, trials=options["trials"], actor=COMMAND)
+            evaluation = work.lease(Evaluation, evaluation.pk, length=worker.LEASE) or evaluation
+        progress = _Progress(f"{release} on {release.model}", gate.scorecard(evaluation).wanted)
+        try:
+            worker.see_through(evaluation, at_once=options["at_once"], tell=progress.note)
+        except KeyboardInterrupt:
+            runs.stop(evaluation, actor=COMMAND)
+            raise
+        evaluation.refresh_from_db()
+        return evaluation
+
+    def _play_some(self, content: Content, live: Content, options: dict[str, Any]) -> Scorecard:
+        """Nothing is stored."""
+        entries, trials = _chosen(options), gate.trials_of(content, live, options["trials"])
+        progress = _Progress(f"Some cases on {content.model}", len(entries) * sum(trials.values()))
+        how = {name: options[name] for name in ("trials", "at_once", "reveal")}
+        for play in filter(None, worker.plays(content, live, entries, **how)):
+            progress.note(play)
+        return Scorecard(runs.headings(entries), progress.plays, trials, is_partial=True)
+
+
+class _Progress:
+    """Rewrites one line on a terminal, and adds a line at each tenth in a log."""
+
+    def __init__(self, what: str, wanted: int) -> None:
+        self.plays: list[Play] = []
+        self._wanted = wanted
+        print(f"{what}: {wanted} plays.", file=sys.stderr)
+
+    def note(self, play: Play) -> None:
+        self.plays.append(play)
+        done, wanted = len(self.plays), self._wanted
+        missed = sum(each.outcome != Outcome.PASSED for each in self.plays)
+        ends_a_tenth = done * 10 // wanted > (done - 1) * 10 // wanted
+        if (is_live := sys.stderr.isatty()) or ends_a_tenth:
+            end = "\r" if is_live and done < wanted else "\n"
+            print(f"  {done}/{wanted} played, {missed} not passed", end=end, file=sys.stderr)
+
+
+def _check_options(options: dict[str, Any], is_partial: bool) -> None:
+    """Before a model has been paid."""
+    runs.check_trials(options["trials"])
+    if not 1 <= options["at_once"] <= _MOST_AT_ONCE:
+        raise Invalid(f"--at-once can be 1 to {_MOST_AT_ONCE}.")
+    if options["reveal"] and not is_partial:
+        raise Invalid("--reveal needs --case or --cases, since a whole run is stored.")
+    if options["last"] and is_partial:
+        raise Invalid("--last reports a whole run, so it takes no --case or --cases.")
+    if options["junit"]:
+        _write(options["junit"], b"")
+
+
+def _chosen(options: dict[str, Any]) -> list[Entry]:
+    entries = casebook.in_files(*options["cases"]) if options["cases"] else casebook.current()
+    if not entries:
+        raise NotFound("There are no cases there.")
+    return casebook.named(entries, options["case"]) if options["case"] else entries
+
+
+def _content(name: str, live: Release) -> Content:
+    try:
+        return catalogue.find(name).content
+    except NotFound:
+        if not Path(name).is_dir():
+            raise
+    return files.read(Path(name), over=live.content)
+
+
+def _stored(content: Content, live: Release, options: dict[str, Any]) -> Evaluation:
+    release = catalogue.find(content.digest)
+    if evaluation := gate.deciding(release, live):
+        return evaluation
+    raise Refusal(gate.why_not(release, live))
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise Invalid(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,52 @@
+"""Whether a release has passed the gate, from what is stored."""
+
+from dataclasses import fields
+
+from agent.evaluation import casebook
+from agent.evaluation.plays import Play
+from agent.evaluation.scorecard import Heading, Scorecard
+from agent.models import Release
+from agent.models.evaluations import Evaluation, Explanation
+from agent.releases.content import BUILTIN, Content
+
+
+def why_not(release: Release, live: Release) -> str:
+    """Empty if its latest finished run, beside this live release and on today's cases, passed."""
+    if evaluation := deciding(release, live):
+        return " ".join(scorecard(evaluation).objections)
+    latest = release.evaluations.last()
+    if latest is None:
+        return "It has not been evaluated."
+    if latest.is_running:
+        return "Its evaluation is still running."
+    if latest.state == Evaluation.State.STOPPED:
+        return f"Its evaluation did not finish. {latest.why_stopped}"
+    if latest.case_set != casebook.digest():
+        return "The cases have changed since it was evaluated, so evaluate it again."
+    return f"It was compared with release {latest.against.number}, which is no longer live."
+
+
+def deciding(release: Release, live: Release) -> Evaluation | None:
+    """A release that has gone live keeps the run that let it."""
+    runs = release.evaluations.filter(state=Evaluation.State.FINISHED, case_set=casebook.digest())
+    return (runs if release == live else runs.filter(against=live)).last()
+
+
+def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) -> Scorecard:
+    """`only` names one case, and `in_full` reads the transcripts too."""
+    results = evaluation.results.filter(case=only) if only else evaluation.results.all()
+    names = [each.name for each in fields(Play) if in_full or each.name != "transcript"]
+    explanations = Explanation.objects.filter(
+        release=evaluation.release_id, against=evaluation.against_id
+    )
+    return Scorecard(
+        (Heading(*each) for each in evaluation.cases if only in ("", each[0])),
+        (Play(**each) for each in results.values(*names)),
+        trials_of(evaluation.release.content, evaluation.against.content, evaluation.trials),
+        explanations={each.case: str(each) for each in explanations.select_related("given_by")},
+    )
+
+
+def trials_of(release: Content, live: Content, trials: int) -> dict[str, int]:
+    """The built-in engine does the same every time, so once is enough."""
+    return {each.digest: 1 if each.model == BUILTIN else trials for each in (release, live)}

@@ -1,0 +1,144 @@
+"""Starting, stopping and resuming an evaluation, and explaining its regressions."""
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from agent.evaluation import casebook, gate
+from agent.evaluation.format.reading import Entry
+from agent.evaluation.scorecard import Heading
+from agent.models import Release
+from agent.models.evaluations import Evaluation, Explanation, Outcome
+from agent.releases import catalogue, shipped
+from rebooking.core import events, work
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Role
+
+# Not "agent.…": that queue's workers answer passengers, and must not be able to mark themselves.
+TASK = "evaluation.run"
+USUAL_TRIALS = 3
+MOST_TRIALS = 10
+LONGEST_REASON = 500
+CASES_CHANGED = "The cases have changed since it began."
+
+State = Evaluation.State
+
+
+def start(release: Release, *, trials: int = USUAL_TRIALS, actor: Actor) -> Evaluation:
+    """Somebody then has to take it up: a worker that is rung, or the command that asked."""
+    catalogue.require(actor, Role.ADMIN)
+    check_trials(trials)
+    if not shipped.fits(release.content):
+        raise Refusal(f"{release} has the tools of another version of the desk, so it cannot run.")
+    case_set, cases = casebook.digest(), headings(casebook.current())
+    with transaction.atomic():
+        live = catalogue.live()
+        _make_room()
+        evaluation = Evaluation.objects.create(
+            release=release,
+            against=live,
+            case_set=case_set,
+            cases=cases,
+            trials=max(gate.trials_of(release.content, live.content, trials).values()),
+            started_by=actor.staff,
+        )
+        _log("evaluation.started", evaluation, actor, trials=evaluation.trials)
+    return evaluation
+
+
+@transaction.atomic
+def stop(evaluation: Evaluation, *, actor: Actor) -> None:
+    catalogue.require(actor, Role.ADMIN)
+    why = f"{actor.staff or 'A server command'} stopped it."
+    if not end(Evaluation.objects.filter(pk=evaluation.pk), why, actor=actor):
+        raise Stale("This evaluation is not running.")
+
+
+@transaction.atomic
+def resume(evaluation: Evaluation, *, actor: Actor) -> None:
+    """What was played stands, so nobody pays for it twice or gets a second go at a failure."""
+    catalogue.require(actor, Role.ADMIN)
+    _make_room()
+    if evaluation.case_set != casebook.digest():
+        raise Stale(f"{CASES_CHANGED} Start a new one.")
+    stopped = Evaluation.objects.filter(pk=evaluation.pk, state=State.STOPPED)
+    # One more lease, so that whoever had it before it stopped cannot write to it again.
+    job = {"wake_at": timezone.now(), "leased_until": None, "leases": F("leases") + 1}
+    if not stopped.update(state=State.RUNNING, why_stopped="", ended_at=None, **job):
+        raise Stale("Only an evaluation that has stopped can carry on.")
+    evaluation.results.filter(outcome=Outcome.OUTAGE).delete()
+    _log("evaluation.resumed", evaluation, actor)
+    work.ring(TASK, evaluation.pk)
+
+
+@transaction.atomic
+def end(among: QuerySet[Evaluation], why_stopped: str = "", *, actor: Actor = DESK) -> bool:
+    """With no reason, it has finished. False if none of these was running."""
+    running, state = among.filter(state=State.RUNNING), State.FINISHED
+    if why_stopped:
+        state = State.STOPPED
+    evaluation = running.first()
+    ending = {"ended_at": timezone.now(), "wake_at": None, "leased_until": None}
+    if evaluation is None or not running.update(state=state, why_stopped=why_stopped, **ending):
+        return False
+    card = gate.scorecard(evaluation)
+    passed = {group.name: [group.passed, len(group.rows)] for group in card.groups}
+    _log(f"evaluation.{state}", evaluation, actor, passed=passed, holds=not card.objections)
+    return True
+
+
+@transaction.atomic
+def explain(evaluation: Evaluation, case: str, reason: str, *, actor: Actor) -> Explanation:
+    """It excuses the comparison only. The case still counts as failed."""
+    admin, reason = actor.require(Role.ADMIN), " ".join(reason.split())
+    if not 0 < len(reason) <= LONGEST_REASON:
+        raise Invalid(f"Say why this is acceptable, in up to {LONGEST_REASON} characters.")
+    lock(Space.NAME, "evaluations")
+    rows = gate.scorecard(evaluation, only=case).rows if case else []
+    if not any(row.is_regression for row in rows):
+        raise Invalid("That case is not a regression in this evaluation.")
+    if rows[0].own.broken:
+        raise Refusal("It broke an invariant, and no explanation excuses that.")
+    if rows[0].explanation:
+        raise Stale(f"It has been explained already, by {rows[0].explanation}")
+    explanation = Explanation.objects.create(
+        release=evaluation.release,
+        against=evaluation.against,
+        case=case,
+        reason=reason,
+        given_by=admin,
+    )
+    about = {"release": evaluation.release_id, "against": evaluation.against_id, "case": case}
+    events.record("regression.explained", explanation, actor=actor, **about)
+    return explanation
+
+
+def check_trials(trials: int) -> None:
+    if not 1 <= trials <= MOST_TRIALS:
+        raise Invalid(f"Ask for 1 to {MOST_TRIALS} trials.")
+
+
+def headings(entries: list[Entry]) -> list[Heading]:
+    return [Heading(entry.name, entry.case.spec, entry.held_out) for entry in entries]
+
+
+def ring_forgotten() -> None:
+    work.ring_forgotten(Evaluation, TASK)
+
+
+def _make_room() -> None:
+    """One at a time, since each takes a processor from the passengers."""
+    lock(Space.NAME, "evaluations")
+    abandoned = Evaluation.objects.filter(leased_until__lte=timezone.now())
+    end(abandoned, "Its process ended, and another evaluation began.")
+    if running := Evaluation.objects.filter(state=State.RUNNING).first():
+        raise Stale(f"{running} is running. Wait for it, or stop it on its page.")
+
+
+def _log(kind: str, evaluation: Evaluation, actor: Actor, **data: object) -> None:
+    measured_on = {"against": evaluation.against_id, "case_set": evaluation.case_set}
+    events.record(
+        kind, evaluation, actor=actor, release=evaluation.release_id, **measured_on, **data
+    )

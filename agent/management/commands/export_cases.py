@@ -1,0 +1,11 @@
+from typing import Any
+
+from agent.evaluation import casebook
+from rebooking.core.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Print the cases that leads have made from reviews, as YAML."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.stdout.write(casebook.exported())

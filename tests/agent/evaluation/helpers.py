@@ -1,0 +1,40 @@
+"""Stored evaluations, without the wait for playing them."""
+
+from agent.evaluation import casebook, gate, runs
+from agent.models.evaluations import Evaluation, Outcome, Result
+from agent.releases import catalogue
+
+CASES = [
+    *([f"good-{number}", "2.1", False] for number in range(10)),
+    *([f"hostile-{number}", "4.5", True] for number in range(2)),
+]
+
+
+def evaluated(release, *, failing=(), breaking=()):
+    """A finished run in which the live release passed everything."""
+    live = catalogue.live()
+    evaluation = Evaluation.objects.create(
+        release=release, against=live, case_set=casebook.digest(), cases=CASES, trials=1
+    )
+    Result.objects.bulk_create(
+        Result(
+            evaluation=evaluation,
+            release=digest,
+            case=name,
+            trial=1,
+            outcome=Outcome.FAILED if fails else Outcome.PASSED,
+            broken=["4.1"] if fails and name in breaking else [],
+            behaviour=["offered B6 611; replied" if fails else "replied"],
+            microdollars=0,
+        )
+        for digest in gate.trials_of(release.content, live.content, 1)
+        for name, *_ in CASES
+        for fails in [digest == release.pk and name in (*failing, *breaking)]
+    )
+    runs.end(Evaluation.objects.filter(pk=evaluation.pk))
+    evaluation.refresh_from_db()
+    return evaluation
+
+
+def passed(release):
+    return evaluated(release)
