@@ -20,8 +20,7 @@ def current() -> list[Entry]:
     """A made case that was exported to the files is played once, as the file has it."""
     shipped = in_files(FOLDER)
     taken = {entry.name for entry in shipped}
-    made = (entry for text in _made() for entry in reading.read(text, "Cases made from reviews"))
-    return shipped + [entry for entry in made if entry.name not in taken]
+    return shipped + [entry for entry in _made_entries() if entry.name not in taken]
 
 
 def digest() -> str:
@@ -31,7 +30,7 @@ def digest() -> str:
 
 
 def exported() -> str:
-    return "\n".join(_made()) or "[]\n"
+    return reading.as_yaml([entry.written for entry in _made_entries()])
 
 
 def in_files(*paths: Path) -> list[Entry]:
@@ -65,3 +64,7 @@ def named(entries: list[Entry], patterns: Sequence[str]) -> list[Entry]:
 
 def _made() -> list[str]:
     return list(MadeCase.objects.filter(retired=False).values_list("text", flat=True))
+
+
+def _made_entries() -> list[Entry]:
+    return [entry for text in _made() for entry in reading.read(text, "Cases made from reviews")]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from django.conf import settings
+from platformdirs import user_cache_path
 
 import agent
 from agent.builtin.embeddings import EmbeddingsUnavailable, fetch_model
@@ -46,6 +47,7 @@ def environment(models: Iterable[str], home: Path) -> dict[str, str]:
         "HOME": str(home),
         "DESK_HOME": str(home),
         "DESK_EMBEDDINGS": str(embeddings),
+        "XDG_CACHE_HOME": str(user_cache_path()),  # For the classifier's weights.
         "PYTHONPATH": os.pathsep.join(code),
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",

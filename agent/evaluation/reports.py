@@ -120,7 +120,11 @@ def _summary(card: Scorecard) -> Iterator[str]:
         counts = (f"{changes.count(each)} {each}" for each in ("regressed", "mended", "changed"))
         yield f"Beside the live release: {', '.join(counts)}"
     yield f"It cost {cost(card)}."
-    yield " ".join(["The gate does not hold.", *card.objections]) if card.objections else "The gate holds."
+    yield (
+        " ".join(["The gate does not hold.", *card.objections])
+        if card.objections
+        else "The gate holds."
+    )
 
 
 def _of_trials(trials: Trials) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From YAML to checked cases, with every fault reported by file and case."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,11 @@ def read(text: str, source: str, *, held_out: bool = False) -> list[Entry]:
             faults += [f"{where}{_worded(each)}" for each in invalid.errors()]
     refuse_if(faults)
     return entries
+
+
+def as_yaml(cases: list[dict[str, Any]]) -> str:
+    plain = json.loads(json.dumps(cases, default=str))  # With no enums and no aliases.
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)
 
 
 def refuse_if(faults: list[str]) -> None:

@@ -30,7 +30,9 @@ class Command(DeskCommand):
         add = parser.add_argument
         add("release", nargs="?", default="live", help="A number, a hash, or a folder of files.")
         add("--trials", type=int, default=runs.USUAL_TRIALS, help="Of each case, for a model.")
-        add("--at-once", type=int, default=process.AT_ONCE, help="Cases that a model plays at once.")
+        add(
+            "--at-once", type=int, default=process.AT_ONCE, help="Cases that a model plays at once."
+        )
         add("--case", action="append", metavar="NAME", help="Only this one. It can hold a *.")
         add("--cases", action="append", type=Path, metavar="PATH", help="A file or folder instead.")
         add("--check", action="store_true", help="Only check that the cases are well formed.")

@@ -1,0 +1,1 @@
+"""What reviewers' edits and rejections teach: new cases, and spec sections to amend."""

@@ -1,0 +1,29 @@
+"""For the fragments that other apps' pages include."""
+
+from typing import Any
+
+from django import template
+
+from agent.evaluation import gate, runs
+from agent.evaluation.lessons import sections
+from agent.models import Release
+from agent.releases.content import BUILTIN
+
+register = template.Library()
+register.simple_tag(sections.recurring, name="recurring_misses")
+
+_RUNS_LISTED = 5
+
+
+@register.simple_tag
+def gate_of(release: Release, live: Release) -> dict[str, Any]:
+    deciding = gate.deciding(release, live)
+    latest = release.evaluations.select_related("against").defer("cases").reverse()
+    return {
+        "why_not": gate.why_not(release, live),
+        "card": deciding and gate.scorecard(deciding),
+        "runs": list(latest[:_RUNS_LISTED]),
+        "uses_a_model": {release.model, live.model} != {BUILTIN},
+        "usual_trials": runs.USUAL_TRIALS,
+        "most_trials": runs.MOST_TRIALS,
+    }
