@@ -60,7 +60,7 @@ def without_blanks(**fields: Any) -> dict[str, Any]:
 
 
 def _segments_then(draft: Draft) -> list[Segment]:
-    """Undoing whatever the passenger has accepted since. A refunded flight stays, to be refunded."""
+    """As before whatever was accepted since. A refunded flight stays, to be refunded again."""
     booking = draft.conversation.booking
     accepted = booking.offers.filter(state=Offer.State.ACCEPTED)
     since = accepted.filter(acceptance__at__gt=draft.written_at)

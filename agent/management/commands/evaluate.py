@@ -12,7 +12,7 @@ from agent.evaluation.plays import Outcome, Play
 from agent.evaluation.scorecard import Scorecard
 from agent.models import Release
 from agent.models.evaluations import Evaluation
-from agent.releases import catalogue, files
+from agent.releases import catalogue
 from agent.releases.content import Content
 from rebooking.core import work
 from rebooking.core.actors import COMMAND
@@ -140,6 +140,8 @@ def _content(name: str, live: Release) -> Content:
     except NotFound:
         if not Path(name).is_dir():
             raise
+    from agent.releases import files
+
     return files.read(Path(name), over=live.content)
 
 
