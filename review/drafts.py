@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from rebooking import offers
 from rebooking.core import events, work
@@ -68,21 +68,24 @@ def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: 
     events.record(event, draft, actor=actor, **data)
 
 
-def overtaken_by_a_flight() -> QuerySet[Draft]:
-    """Live drafts written before a change to a flight that is booked or that they offer."""
+def overtaken() -> QuerySet[Draft]:
+    """Live drafts written before news of their booking, or of a flight booked or offered."""
     since = Q(flight__changed_at__gt=OuterRef("written_at"))
     booked = Segment.objects.filter(
         since, booking=OuterRef("conversation__booking"), state__in=Segment.CURRENT
     )
     offered = Leg.objects.filter(since, offer__drafts=OuterRef("pk"))
-    return Draft.objects.filter(Exists(booked) | Exists(offered), state__in=Draft.LIVE)
+    updated = Q(conversation__booking__changed_at__gt=F("written_at"))
+    return Draft.objects.filter(updated | Exists(booked) | Exists(offered), state__in=Draft.LIVE)
 
 
 def check_flights(draft: Draft) -> None:
+    """Stricter than the sweep: a flight that its turn only looked up counts too."""
+    if draft.conversation.booking.changed_at > draft.written_at:
+        raise FlightChanged("The airline has changed the booking since this was drafted.")
     changed = Flight.objects.filter(changed_at__gt=draft.written_at)
     if changed.exists() and (
-        changed.filter(pk__in=draft.flights).exists()
-        or overtaken_by_a_flight().filter(pk=draft.pk).exists()
+        changed.filter(pk__in=draft.flights).exists() or overtaken().filter(pk=draft.pk).exists()
     ):
         raise FlightChanged("A flight has changed since this was drafted.")
 

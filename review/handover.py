@@ -1,6 +1,7 @@
 """Moving a conversation between the assistant and people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -19,7 +20,6 @@ from review.takeover import summaries
 
 State = Conversation.State
 CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
-_WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
 _TAKING = (Handover.Reason.DRAFT_REJECTED, Handover.Reason.TAKEN_OVER)
 _GIVEN_UP = {
     Handover.Reason.DRAFT_REJECTED: (Draft.State.REJECTED,),
@@ -94,6 +94,22 @@ def lock_for_staff(conversation: Conversation, *, seen: int, actor: Actor) -> No
     assign(conversation, staff, actor=actor)
 
 
+def last_arrival(conversation: Conversation) -> int:
+    """The id of the latest hand-over that brought work, as opposed to someone's taking it."""
+    arrivals = conversation.handovers.exclude(reason__in=_TAKING)
+    return arrivals.values_list("pk", flat=True).last() or 0
+
+
+@contextmanager
+def unless_more_has_arrived(conversation: Conversation, *, seen: int) -> Iterator[None]:
+    """Finance or a button can leave a passenger owed an answer though nobody has written."""
+    with transaction.atomic():
+        conversation.lock()
+        if last_arrival(conversation) > seen:
+            raise Stale("Something new needs an answer. Read it, then try again. Nothing changed.")
+        yield
+
+
 def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **why: str) -> None:
     """Give it to someone, or to the pool. The caller holds the booking's lock."""
     before = conversation.owner_id
@@ -111,13 +127,14 @@ def owned(conversation: Conversation) -> Stale:
 def divert_if_killed() -> None:
     """The door would stop these anyway. This puts them before people now rather than then."""
     if KILL_SWITCH.get():
-        work.each(Conversation.objects.filter(state__in=_WITH_THE_ASSISTANT)[: work.BATCH], _divert)
+        caught = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
+        work.each(caught[: work.BATCH], _divert)
 
 
 @transaction.atomic
 def _divert(conversation: Conversation) -> None:
     conversation.lock()
-    if conversation.state in _WITH_THE_ASSISTANT:
+    if conversation.state in Conversation.WITH_THE_ASSISTANT:
         hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
 
 

@@ -1,18 +1,28 @@
 """Between the assistant and the reviewer: checking drafts, and taking stale ones out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Min
+from django.utils import timezone
 
 from rebooking.core import events, work
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
 from rebooking.core.policy import kill_switch
-from rebooking.models import Flight, Offer
+from rebooking.models import Booking, Flight, Offer
 from review import door, drafts, handover, objections, urgency, validation
 from review.models import Conversation, Draft, Handover
 from review.oversight import gate
+
+MOST_ATTEMPTS = 3
+"""At answering one message, when the door keeps refusing what no person has read."""
+STUCK_AFTER = timedelta(minutes=1)
+"""Until then, an error may be only the database's, and the next sweep tries again."""
+_WITH_NEWS = (Flight, Booking)
 
 
 @transaction.atomic
@@ -35,8 +45,18 @@ def admit(draft_id: int) -> None:
 
 
 def admit_forgotten() -> None:
-    new = Draft.objects.filter(state=Draft.State.NEW)
-    work.each(new.values_list("pk", flat=True)[: work.BATCH], admit)
+    work.each(Draft.objects.filter(state=Draft.State.NEW)[: work.BATCH], _admit_or_give_up)
+
+
+@contextmanager
+def or_to_people(draft: Draft, *, due_at: datetime) -> Iterator[None]:
+    """An error that does not pass must not leave the passenger waiting for ever."""
+    try:
+        yield
+    except Exception:
+        if due_at + STUCK_AFTER <= timezone.now():
+            _give_up(draft, "The desk met an error with this draft, which is in the worker's log.")
+        raise
 
 
 @transaction.atomic
@@ -48,15 +68,29 @@ def redraft(draft: Draft) -> None:
 
 def redraft_where_flights_changed() -> None:
     oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
-    if oldest and Flight.objects.filter(changed_at__gt=oldest).exists():
-        work.each(drafts.overtaken_by_a_flight()[: work.BATCH], redraft)
+    if oldest and any(each.objects.filter(changed_at__gt=oldest).exists() for each in _WITH_NEWS):
+        work.each(drafts.overtaken()[: work.BATCH], redraft)
 
 
 def redraft_after_acceptance(*, offer: Offer, **_: Any) -> None:
     """The passenger took an earlier card while a reply about the old trip was on its way."""
-    on_its_way = (Conversation.State.ASSISTANT_WORKING, Conversation.State.IN_REVIEW)
-    for conversation in Conversation.objects.filter(booking=offer.booking, state__in=on_its_way):
+    on_its_way = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
+    for conversation in on_its_way.filter(booking=offer.booking):
         drafts.ask_assistant(conversation, actor=DESK)
+
+
+def _admit_or_give_up(draft: Draft) -> None:
+    with or_to_people(draft, due_at=draft.written_at):
+        admit(draft.pk)
+
+
+@transaction.atomic
+def _give_up(draft: Draft, because: str) -> None:
+    draft = drafts.lock(draft)
+    if draft.state in Draft.LIVE:
+        notes = handover.Notes(because, draft.edit or draft.text, draft.uncertain, draft.sources)
+        reason = Handover.Reason.ASSISTANT_FAILED
+        handover.hand_over(draft.conversation, reason, notes=notes, actor=DESK)
 
 
 def _fail(draft: Draft, found: list[objections.Objection]) -> None:
@@ -91,5 +125,8 @@ def _queue(draft: Draft, why: Draft.Why) -> None:
 def _send_unreviewed(draft: Draft) -> None:
     try:
         door.send_unreviewed(draft)
-    except Stale:
-        redraft(draft)
+    except Stale as refusal:
+        if draft.answers.drafts.count() < MOST_ATTEMPTS:
+            redraft(draft)
+        else:
+            _give_up(draft, f"Its drafts keep going out of date. {refusal}")

@@ -259,6 +259,7 @@ class Migration(migrations.Migration):
                 ("claimed_at", models.DateTimeField(null=True)),
                 ("claimed_until", models.DateTimeField(null=True)),
                 ("edit", models.TextField(blank=True, help_text="Saved as a reviewer types.")),
+                ("dropped", models.TextField(blank=True, help_text="What to tell them.")),
                 (
                     "claimed_by",
                     models.ForeignKey(
@@ -293,6 +294,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="retry",
                         to="review.draft",
+                    ),
+                ),
+                (
+                    "to_tell",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],

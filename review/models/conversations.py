@@ -21,6 +21,8 @@ class Conversation(models.Model):
         WITH_STAFF = "with_staff", "With staff"
         CLOSED = "closed"
 
+    WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     booking = models.OneToOneField(Booking, models.PROTECT, related_name="conversation")
     state = models.CharField(max_length=20, choices=State, default=State.WITH_PASSENGER)

@@ -62,6 +62,10 @@ class Draft(models.Model):
     edit = models.TextField(blank=True, help_text="Saved as a reviewer types.")
     edited_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
 
+    # A decision that came to nothing after its reviewer had moved on.
+    dropped = models.TextField(blank=True, help_text="What to tell them.")
+    to_tell = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
     class Meta:
         ordering = ["id"]
         constraints = [

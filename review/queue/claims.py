@@ -10,9 +10,6 @@ from review import urgency
 from review.handover import CONTACT_CENTRE
 from review.models import Draft
 
-_CANDIDATES = 8
-"""Read at once, since colleagues may win the first few."""
-
 
 def waiting() -> QuerySet[Draft]:
     return Draft.objects.filter(state=Draft.State.WAITING)
@@ -64,12 +61,7 @@ def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
 
 
 def _most_urgent() -> list[int]:
-    """The order of `in_order`, in two parts so that each can follow an index."""
-    free = waiting().filter(_is_free()).values_list("pk", flat=True)
-    imminent = free.filter(urgency.is_imminent("departs")).order_by(
-        "departs", "waiting_since", "id"
-    )
-    return list(imminent[:_CANDIDATES] or free.order_by("waiting_since", "id")[:_CANDIDATES])
+    return [each.pk for each in urgency.most_pressing(waiting().filter(_is_free()).only("pk"))]
 
 
 def _claim(draft_id: int, staff: Staff) -> bool:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.core import work
@@ -80,7 +81,18 @@ def undo(draft: Draft, *, actor: Actor) -> None:
 
 def carry_out_due() -> None:
     due = Review.objects.filter(due_at__lte=timezone.now()).select_related("draft", "reviewer")
-    work.each(due.order_by("due_at")[: work.BATCH], _carry_out)
+    work.each(due.order_by("due_at")[: work.BATCH], _carry_out_or_give_up)
+
+
+def untold(staff: Staff) -> QuerySet[Draft]:
+    """The drafts on which their decision was dropped, and of which they have not yet heard."""
+    return Draft.objects.filter(to_tell=staff)
+
+
+def tell(staff: Staff) -> list[Draft]:
+    if dropped := list(untold(staff)):
+        untold(staff).filter(pk__in=[each.pk for each in dropped]).update(to_tell=None)
+    return dropped
 
 
 def _lock(draft: Draft, staff: Staff) -> Draft:
@@ -115,20 +127,38 @@ def _time_spent(draft: Draft, staff: Staff, now: datetime) -> timedelta:
     return min(now, draft.claimed_until or now) - draft.claimed_at
 
 
+def _carry_out_or_give_up(review: Review) -> None:
+    with intake.or_to_people(review.draft, due_at=review.due_at or review.at):
+        _carry_out(review)
+
+
 @transaction.atomic
 def _carry_out(review: Review) -> None:
     """If the door refuses, the decision is dropped, and the draft is queued or written again."""
     draft = drafts.lock(review.draft)
-    pending = Review.objects.filter(pk=review.pk).exclude(due_at=None)
+    if not Review.objects.filter(pk=review.pk).exclude(due_at=None).exists():
+        return
     if draft.state != Draft.State.DECIDED:
-        pending.delete()
-    elif pending.exists():
-        try:
-            door.carry_out(review)
-        except Refusal as refusal:
-            _take_back(draft, "review.refused", DESK, code=refusal.code)
-            if isinstance(refusal, OUT_OF_DATE):
-                intake.redraft(draft)
+        _leave_word(draft, review, drafts.why_closed(draft))
+        review.delete()
+        return
+    try:
+        door.carry_out(review)
+    except Refusal as refusal:
+        is_stopped = isinstance(refusal, objections.Stopped)
+        _leave_word(draft, review, "The checks now object to it." if is_stopped else str(refusal))
+        _take_back(draft, "review.refused", DESK, code=refusal.code)
+        if isinstance(refusal, OUT_OF_DATE):
+            intake.redraft(draft)
+
+
+def _leave_word(draft: Draft, review: Review, why: str) -> None:
+    names = draft.conversation.booking.names
+    what = f"Your reply to {names} was not sent."
+    if review.verdict == Verdict.REJECTED:
+        what = f"You have not taken over from the assistant for {names}."
+    draft.dropped, draft.to_tell = f"{what} {why}", review.reviewer
+    draft.save(update_fields=["dropped", "to_tell"])
 
 
 def _take_back(draft: Draft, event: str, actor: Actor, **data: object) -> None:

@@ -1,15 +1,12 @@
 """The review queue's pages. Each is a plain form; review.js adds the keys and the saving."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import prefetch_related_objects
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -18,15 +15,13 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.core.views.lists import page_of
-from review import differences, drafts, intake, objections, thread, validation
+from review import intake
 from review.forms import ReplyForm
 from review.handover import CONTACT_CENTRE
-from review.models import LONGEST_REPLY, Category, Draft, Review
-from review.queue import claims, decisions, marks
+from review.models import LONGEST_REPLY, Category, Draft
+from review.queue import claims, decisions, page
 
-_JUST_NOW = timedelta(minutes=1)
 _ACTIONS = [(each, each) for each in ("send", "reject", "put-back")]
-_DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
 
 
 class DecisionForm(ReplyForm):
@@ -46,8 +41,8 @@ class KeepForm(Form):
 @for_roles(*CONTACT_CENTRE)
 def queue(request: StaffRequest) -> HttpResponse:
     rows = claims.in_order().select_related("conversation__booking", "answers", "claimed_by")
-    page = page_of(request, rows.prefetch_related("conversation__booking__passengers", "offers"))
-    return render(request, "review/queue/queue.html", {"page": page})
+    rows = rows.prefetch_related("conversation__booking__passengers", "offers")
+    return render(request, "review/queue/queue.html", {"page": page_of(request, rows)})
 
 
 @for_roles(*CONTACT_CENTRE)
@@ -56,17 +51,14 @@ def next_draft(request: StaffRequest) -> HttpResponse:
         draft_id = claims.take_next(actor=Actor.signed_in(request))
     else:
         draft_id = claims.in_order().values_list("pk", flat=True).first()
-    if draft_id is None:
-        context = {"last": _last_decision(request), "taken": claims.waiting().count()}
-        return render(request, "review/queue/all_done.html", context)
-    if request.htmx:  # The empty page is asking whether there is work again.
-        return HttpResponseClientRefresh()
-    return _draft_page(request, _DRAFTS.get(pk=draft_id))
+    if request.htmx and (draft_id or decisions.untold(request.user).exists()):
+        return HttpResponseClientRefresh()  # The empty page was asking whether there is news.
+    return page.draw(request, draft_id) if draft_id else _all_done(request)
 
 
 @for_roles(*CONTACT_CENTRE)
 def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
-    draft, refused = get_object_or_404(_DRAFTS, pk=draft_id), None
+    draft, refused = get_object_or_404(page.DRAFTS, pk=draft_id), None
     if request.method == "POST":
         try:
             return _decide(request, draft)
@@ -77,14 +69,14 @@ def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
             refused = refusal
     if _may_decide(request):
         claims.take(draft, actor=Actor.signed_in(request))
-    return _draft_page(request, _DRAFTS.get(pk=draft_id), refused)
+    return page.draw(request, draft_id, refused)
 
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
     """Save what is typed, keep the claim of someone who is at work, and say what has changed."""
-    draft, actor = get_object_or_404(_DRAFTS, pk=draft_id), Actor.signed_in(request)
+    draft, actor = get_object_or_404(page.DRAFTS, pk=draft_id), Actor.signed_in(request)
     try:
         form = KeepForm(request.POST).values()
     except Refusal as refusal:
@@ -94,16 +86,18 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
     answer: dict[str, Any] = {}
     if form["is_changed"]:
         answer["is_saved"] = claims.save_edit(draft, form["text"], actor=actor)
-        checked = _checked(draft, form["text"])
+        checked = page.checked(draft, form["text"])
         for part in ("marked", "checks"):
             answer[part] = render_to_string(f"review/queue/_{part}.html", checked, request)
-    return JsonResponse({**answer, "problem": _why_not_theirs(request, _DRAFTS.get(pk=draft_id))})
+    answer["problem"] = page.why_not_theirs(request, page.DRAFTS.get(pk=draft_id))
+    answer["dropped"] = " ".join(each.dropped for each in decisions.untold(request.user))
+    return JsonResponse(answer)
 
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
-    draft = get_object_or_404(_DRAFTS, pk=draft_id)
+    draft = get_object_or_404(page.DRAFTS, pk=draft_id)
     try:
         decisions.undo(draft, actor=Actor.signed_in(request))
     except Refusal as refusal:
@@ -133,62 +127,10 @@ def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
     return redirect("review:next")
 
 
-def _draft_page(
-    request: StaffRequest, draft: Draft, refused: Refusal | None = None
-) -> HttpResponse:
-    text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
-    prefetch_related_objects([draft.conversation.booking], "passengers")
-    is_waiting = draft.state == Draft.State.WAITING
-    review = None if is_waiting else getattr(draft, "review", None)
-    context = {
-        "draft": draft,
-        "conversation": draft.conversation,
-        "booking": draft.conversation.booking,
-        "entries": thread.entries(draft.conversation),
-        "offers": draft.offers.prefetch_related("legs__flight", "holds"),
-        "closed": _why_not_theirs(request, draft),
-        "refused": refused,
-        "needs_category": isinstance(refused, decisions.NeedsCategory),
-        "categories": list(Category),
-        "earlier": _edit_left_behind(draft),
-        "last": _last_decision(request),
-        "review": review,
-        "stretches": review and review.text and differences.between(draft.text, review.text),
-        "text": text,
-        **(_checked(draft, text) if is_waiting else {}),
-    }
-    status = refused.status if refused else 200
-    return render(request, "review/queue/draft.html", context, status=status)
-
-
-def _checked(draft: Draft, text: str) -> dict[str, Any]:
-    backing = objections.backing_of(draft, text)
-    report = validation.check(draft.conversation, text[:LONGEST_REPLY].replace("\0", " "), backing)
-    return {
-        "marked": marks.stretches(text, report),
-        "facts": marks.by_source(text, report),
-        "objections": objections.in_report(report, text),
-        "cited": [each["slug"] for each in report.citations],
-    }
+def _all_done(request: StaffRequest) -> HttpResponse:
+    context = {"taken": claims.waiting().count(), **page.their_decisions(request)}
+    return render(request, "review/queue/all_done.html", context)
 
 
 def _may_decide(request: StaffRequest) -> bool:
     return not request.user.roles.isdisjoint(CONTACT_CENTRE)
-
-
-def _why_not_theirs(request: StaffRequest, draft: Draft) -> str:
-    is_taken = draft.is_held_against(request.user)
-    return drafts.why_closed(draft) or (f"{draft.holder} has this draft now." if is_taken else "")
-
-
-def _last_decision(request: StaffRequest) -> Review | None:
-    recent = request.user.reviews.filter(at__gt=timezone.now() - _JUST_NOW)
-    return recent.select_related("draft__conversation__booking").order_by("at").last()
-
-
-def _edit_left_behind(draft: Draft) -> Draft | None:
-    """An edit of a draft that this one has replaced, during the same wait."""
-    replaced = draft.conversation.drafts.filter(
-        state=Draft.State.SUPERSEDED, waiting_since=draft.waiting_since, pk__lt=draft.pk
-    )
-    return replaced.exclude(edit="").last()

@@ -30,6 +30,7 @@ class Itineraries(forms.Field):
 
 class SeenForm(Form):
     seen = Id()
+    seen_handover = Id(required=False)
 
 
 class TakeOverForm(Form):
@@ -113,7 +114,8 @@ class QuestionForm(Form):
 
 def names_in(*parts: type[Form]) -> set[str]:
     """What a person fills in there, as opposed to what the page says for them."""
-    return {name for part in parts for name in part.base_fields} - {"seen", "overruled", "receipt"}
+    said_for_them = {*SeenForm.base_fields, "overruled", "receipt"}
+    return {name for part in parts for name in part.base_fields} - said_for_them
 
 
 KEPT = names_in(

@@ -15,8 +15,6 @@ from review import urgency
 from review.models import Conversation, Handover, Message
 
 ESCALATED = Q(escalated_at__gte=F("waiting_since"))
-_CANDIDATES = 8
-"""Read at once, since colleagues may win the first few."""
 _MOST_REORDERED = 2_000
 _NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
@@ -56,12 +54,6 @@ def in_order(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
     return conversations.only("pk").order_by(
         imminent.asc(nulls_last=True), F("waiting_since").asc(nulls_last=True), "pk"
     )
-
-
-def most_urgent_in_the_pool() -> list[Conversation]:
-    """The order of `in_order`, in two parts so that each can follow an index."""
-    imminent = pool().filter(urgency.is_imminent("departs")).order_by("departs", "waiting_since")
-    return list(imminent[:_CANDIDATES] or pool().order_by("waiting_since")[:_CANDIDATES])
 
 
 def ahead_of(conversation: Conversation) -> int:

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from rebooking.core import events, work
@@ -9,9 +10,9 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Stale
-from rebooking.core.models import Appointment, Staff
+from rebooking.core.models import Alert, Appointment, Staff
 from rebooking.core.policy.takeover import ESCALATE_AFTER, OWNER_QUIET_TIME
-from review import handover
+from review import handover, urgency
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation, Handover
 from review.takeover import inbox
@@ -35,7 +36,7 @@ def take(conversation: Conversation, *, away_from: int | None = None, actor: Act
 
 def take_next(*, actor: Actor) -> Conversation | None:
     staff = actor.require(*CONTACT_CENTRE)
-    while candidates := inbox.most_urgent_in_the_pool():
+    while candidates := urgency.most_pressing(inbox.pool()):
         for conversation in candidates:
             with transaction.atomic():
                 if _is_still(conversation, inbox.pool()):
@@ -87,6 +88,19 @@ def escalate_long_waits() -> None:
             raise_alert(Topic.UNANSWERED, f"{waited} for {conversation.owner or 'a person'}.")
 
     work.each(due.order_by("waiting_since")[: work.BATCH], escalate)
+
+
+def escalate_the_review_queue() -> None:
+    """One alert for them all, and another for each `escalate_after` that it stays so."""
+    limit, where = ESCALATE_AFTER.get(), "in the review queue."
+    long_ago = timezone.now() - limit
+    late = Conversation.objects.filter(
+        state=Conversation.State.IN_REVIEW, waiting_since__lte=long_ago
+    )
+    told = Alert.objects.filter(topic=Topic.UNANSWERED.name, at__gt=long_ago, text__endswith=where)
+    if (count := late.count()) and not told.exists():
+        who = f"{count:,} {pluralize(count, 'passenger has,passengers have')}"
+        raise_alert(Topic.UNANSWERED, f"{who} waited over {spoken_duration(limit)} {where}")
 
 
 @transaction.atomic

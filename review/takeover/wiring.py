@@ -7,4 +7,6 @@ def connect() -> None:
     work.register_sweeps(
         ownership.release_abandoned, ownership.escalate_long_waits, callbacks.escalate_overdue
     )
-    work.register_chores(inbox.follow_departures, unsent.discard_old)
+    work.register_chores(
+        ownership.escalate_the_review_queue, inbox.follow_departures, unsent.discard_old
+    )

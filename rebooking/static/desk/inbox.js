@@ -53,15 +53,21 @@
   });
 
   form.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing || !event.target.matches("input")) return;
-    event.preventDefault();
-    event.target.closest("[data-enter]")?.querySelector("button").click();
+    if (event.key !== "Enter" || event.isComposing || event.repeat) return;
+    if ((event.ctrlKey || event.metaKey) && event.target.matches("#text, [name=overrule]")) {
+      event.preventDefault();
+      document.getElementById("send").click();
+    } else if (event.target.matches("input")) {
+      event.preventDefault();
+      event.target.closest("[data-enter]")?.querySelector("button").click();
+    }
   });
 
   // The timeline may be out of sight while they are ticking flights.
-  const seenAtFirst = form.elements.seen.value;
+  const seen = () => `${form.elements.seen.value} ${form.elements.seen_handover.value}`;
+  const seenAtFirst = seen();
   document.addEventListener("htmx:afterSwap", () => {
-    document.getElementById("arrived").hidden = form.elements.seen.value === seenAtFirst;
+    document.getElementById("arrived").hidden = seen() === seenAtFirst;
   });
 
   addEventListener("beforeunload", () => {

@@ -114,7 +114,10 @@ async function keep() {
   if (box.value !== text) keep();
 }
 
-function show({ problem, is_saved: isSaved, marked, checks }, text) {
+function show({ problem, dropped, is_saved: isSaved, marked, checks }, text) {
+  if (dropped && byId("last").textContent !== dropped) {
+    Object.assign(byId("last"), { textContent: dropped, className: "last dropped" });
+  }
   if (problem || isClosed) {
     isClosed = Boolean(problem);
     Object.assign(byId("problem"), { textContent: problem, hidden: !isClosed });

@@ -1,6 +1,7 @@
 """The buttons of a conversation's page. Each sends the whole form, which is kept first."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
 from uuid import UUID
@@ -63,7 +64,8 @@ def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse
     try:
         with timezone.override(conversation.booking.zone):
             values = chosen.form(request.POST, request.FILES).values()
-        done = chosen.handler(conversation, values, Actor.signed_in(request))
+        with _having_read(conversation, values):
+            done = chosen.handler(conversation, values, Actor.signed_in(request))
     except Refusal as refusal:
         return page.draw(request, conversation_id, refusal, chosen.panel)
     unsent.forget(conversation, request.user, forms.names_in(chosen.form))
@@ -83,6 +85,13 @@ def save(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     if request.POST.get("text", "").strip() or conversation.owner_id == request.user.pk:
         ownership.work_on(conversation, actor=Actor.signed_in(request))
     return HttpResponse(status=204)
+
+
+def _having_read(conversation: Conversation, form: Values) -> AbstractContextManager[None]:
+    seen = form.get("seen_handover")
+    if seen is None:
+        return nullcontext()
+    return handover.unless_more_has_arrived(conversation, seen=seen)
 
 
 def _keep(request: StaffRequest, conversation: Conversation) -> None:

@@ -18,8 +18,8 @@ from rebooking.fares import quotes
 from rebooking.models import Offer
 from rebooking.models.marks import assistance
 from review import thread
-from review.handover import CONTACT_CENTRE
-from review.models import Conversation, Handover, Message
+from review.handover import CONTACT_CENTRE, last_arrival
+from review.models import Conversation, Handover, Message, Review
 from review.takeover import answers, flights, forms, ownership, timeline, unsent
 from review.takeover.unsent import Typed
 
@@ -37,6 +37,7 @@ def draw(
     """`panel` is the part of the page where the refusal belongs."""
     version = thread.version(conversation_id)
     conversation = get_object_or_404(Conversation, pk=conversation_id)
+    seen = {"seen": conversation.last_spoken, "seen_handover": last_arrival(conversation)}
     handover = _still_to_answer(conversation)
     rights = entitlements.of_booking(conversation.booking)
     may_reply = not request.user.roles.isdisjoint(CONTACT_CENTRE)
@@ -44,6 +45,8 @@ def draw(
         "conversation": conversation,
         "booking": conversation.booking,
         "version": version,
+        "seen": seen,  # Read before the timeline, which may then show more but never less.
+        "is_rejecting": _is_rejecting(request, conversation),
         "timeline": timeline.of(conversation),
         "handover": handover,
         "rights": rights,
@@ -56,6 +59,13 @@ def draw(
         context |= _form(request, conversation, handover) | _settling(request, rights)
     status = refusal.status if refusal else 200
     return render(request, "review/takeover/conversation.html", context, status=status)
+
+
+def _is_rejecting(request: StaffRequest, conversation: Conversation) -> bool:
+    """Their rejection of its draft is still within its time to undo."""
+    pending = request.user.reviews.filter(verdict=Review.Verdict.REJECTED, due_at__isnull=False)
+    is_in_review = conversation.state == Conversation.State.IN_REVIEW
+    return is_in_review and pending.filter(draft__conversation=conversation).exists()
 
 
 def _still_to_answer(conversation: Conversation) -> Handover | None:

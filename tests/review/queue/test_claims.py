@@ -2,6 +2,9 @@
 
 import pytest
 
+from rebooking.core.errors import NotAllowed
+from review import intake
+from review.models import Draft
 from review.queue import claims
 from tests.review.helpers import DRAFT, drafted, press
 from tests.world import fresh
@@ -130,3 +133,40 @@ def test_a_change_of_seats_alone_or_of_another_flight_does_not(desk, flight, dra
     desk.change_flight(desk.flight(), status="cancelled")
     desk.settle()
     assert fresh(draft).state == "waiting"
+
+
+def test_only_the_contact_centre_claims_or_edits(desk, draft):
+    with pytest.raises(NotAllowed):
+        claims.take_next(actor=desk.auditor)
+    with pytest.raises(NotAllowed):
+        claims.take(draft, actor=desk.auditor)
+    with pytest.raises(NotAllowed):
+        claims.save_edit(draft, "Mine.", actor=desk.auditor)
+
+
+def test_nobody_puts_back_a_colleague_s_draft(desk, reviewer, colleague, draft):
+    shown(reviewer)
+    press(colleague, draft, "put-back")
+    assert fresh(draft).holder == desk.reviewer.staff
+
+
+def test_a_tab_left_open_on_a_sent_draft_changes_nothing(desk, reviewer, draft):
+    press(reviewer, draft, "send")
+    second = drafted(desk, desk.booking())
+    shown(reviewer)
+    assert keep(reviewer, draft, "Too late.")["is_saved"] is False
+    assert (fresh(draft).edit, fresh(second).holder) == ("", desk.reviewer.staff)
+
+
+def test_a_flight_that_was_only_looked_up_is_checked_on_sending(desk, reviewer, draft):
+    desk.policy(undo_time="5s")
+    asked_about = desk.flight()
+    Draft.objects.update(flights=[asked_about.pk])
+    desk.change_flight(asked_about, status="cancelled")
+    assert "writing a new one" in press(reviewer, draft, "send").text
+
+
+def test_a_sweep_that_comes_too_late_does_not_wake_the_assistant(reviewer, draft):
+    press(reviewer, draft, "reject")
+    intake.redraft(draft)
+    assert fresh(draft.conversation).is_with_staff

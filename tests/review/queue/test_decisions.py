@@ -2,10 +2,11 @@
 
 import pytest
 
+from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
 from rebooking.core.staff import dismiss_by_command
 from review.models import Category, Review
-from review.queue import claims
+from review.queue import claims, decisions
 from tests.review.helpers import DRAFT, drafted, press, roles
 from tests.world import fresh
 
@@ -105,3 +106,38 @@ def test_the_diff_and_the_time_spent_are_kept(desk, reviewer, draft):
         2,
         12,
     )
+
+
+def test_time_spent_runs_from_opening_and_stops_when_the_claim_lapses(desk, reviewer, draft):
+    reviewer.get("/review/next/")
+    desk.wait(seconds=60)
+    reviewer.get("/review/next/")
+    desk.wait(hours=1)
+    press(reviewer, draft, "send")
+    assert Review.objects.get().seconds // 10 == 18
+
+
+def test_what_the_door_would_refuse_is_refused_while_the_reviewer_is_there(desk, reviewer, draft):
+    assert press(reviewer, draft, "send", "I have refunded $999.00.").status_code == 422
+    desk.policy(kill_switch="on")
+    assert press(reviewer, draft, "send").status_code == 409
+    for action in ("send", "reject"):
+        with pytest.raises(NotAllowed):
+            words = {"text": DRAFT} if action == "send" else {}
+            getattr(decisions, action)(draft, category=1, actor=desk.admin, **words)
+
+
+def test_a_sweep_that_read_a_decision_before_its_undo_leaves_the_next_alone(desk, reviewer, draft):
+    undone = decisions.send(draft, text=DRAFT, actor=desk.reviewer)
+    undo(reviewer, draft)
+    press(reviewer, draft, "send", EDIT)
+    decisions._carry_out(undone)
+    desk.wait(seconds=6)
+    assert fresh(draft).sent_as.text == EDIT
+
+
+def test_a_draft_whose_cards_go_in_the_time_to_undo_is_written_again(desk, reviewer, draft, flight):
+    press(reviewer, draft, "send")
+    desk.change_flight(flight, seats_free=0)
+    desk.wait(seconds=6)
+    assert fresh(draft.conversation).state == "assistant_working"

@@ -1,0 +1,89 @@
+"""What a draft's page shows."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Prefetch, prefetch_related_objects
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from rebooking.core.access import StaffRequest
+from rebooking.core.errors import Refusal
+from rebooking.models import Leg
+from review import differences, drafts, objections, thread, validation
+from review.models import LONGEST_REPLY, Category, Draft
+from review.queue import decisions, marks
+
+DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
+_JUST_NOW = timedelta(minutes=1)
+
+
+def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -> HttpResponse:
+    draft = _with_its_cards(draft_id)
+    text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
+    is_waiting = draft.state == Draft.State.WAITING
+    review = None if is_waiting else getattr(draft, "review", None)
+    context = {
+        "draft": draft,
+        "conversation": draft.conversation,
+        "booking": draft.conversation.booking,
+        "entries": thread.entries(draft.conversation),
+        "offers": draft.offers.all(),
+        "closed": why_not_theirs(request, draft),
+        "refused": refused,
+        "is_stopped": isinstance(refused, objections.Stopped),
+        "needs_category": isinstance(refused, decisions.NeedsCategory),
+        "categories": list(Category),
+        "earlier": _edit_left_behind(draft),
+        "review": review,
+        "stretches": review and review.text and differences.between(draft.text, review.text),
+        "text": text,
+        **their_decisions(request),
+        **(checked(draft, text) if is_waiting else {}),
+    }
+    status = refused.status if refused else 200
+    return render(request, "review/queue/draft.html", context, status=status)
+
+
+def checked(draft: Draft, text: str) -> dict[str, Any]:
+    backing = objections.backing_of(draft, text)
+    report = validation.check(draft.conversation, text[:LONGEST_REPLY].replace("\0", " "), backing)
+    return {
+        "marked": marks.stretches(text, report),
+        "facts": marks.by_source(text, report),
+        "objections": objections.in_report(report, text),
+        "cited": [each["slug"] for each in report.citations],
+    }
+
+
+def why_not_theirs(request: StaffRequest, draft: Draft) -> str:
+    is_taken = draft.is_held_against(request.user)
+    return drafts.why_closed(draft) or (f"{draft.holder} has this draft now." if is_taken else "")
+
+
+def their_decisions(request: StaffRequest) -> dict[str, Any]:
+    """The latest, and any that came to nothing. A poll shows neither, so it tells of none."""
+    if request.htmx:
+        return {}
+    recent = request.user.reviews.filter(at__gt=timezone.now() - _JUST_NOW)
+    last = recent.select_related("draft__conversation__booking").order_by("at").last()
+    return {"last": last, "dropped": decisions.tell(request.user)}
+
+
+def _with_its_cards(draft_id: int) -> Draft:
+    draft = DRAFTS.get(pk=draft_id)
+    booking = draft.conversation.booking
+    legs = Prefetch("offers__legs", Leg.objects.select_related("flight"))
+    prefetch_related_objects([draft], legs, "offers__holds", "conversation__booking__passengers")
+    for offer in draft.offers.all():
+        offer.booking = booking
+    return draft
+
+
+def _edit_left_behind(draft: Draft) -> Draft | None:
+    """An edit of a draft that this one has replaced, during the same wait."""
+    replaced = draft.conversation.drafts.filter(
+        state=Draft.State.SUPERSEDED, waiting_since=draft.waiting_since, pk__lt=draft.pk
+    )
+    return replaced.exclude(edit="").last()
