@@ -117,7 +117,7 @@ class Rounds:
     def _account_for(self, response: ModelResponse) -> dict[str, object]:
         if self.turn.model == engines.BUILTIN:
             return {}
-        usage, cost = response.usage, spending.microdollars(response)
+        usage, cost = response.usage, spending.microdollars(response, self.turn.model)
         spending.add(usage.input_tokens + usage.output_tokens, cost)
         return {
             "input_tokens": usage.input_tokens,

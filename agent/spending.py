@@ -58,10 +58,10 @@ def why_no_more(ceilings: Ceilings) -> str:
     return ""
 
 
-def microdollars(response: "ModelResponse") -> int | None:
+def microdollars(response: "ModelResponse", model: str) -> int | None:
     """None when nobody knows this model's price."""
     usage = response.usage
-    if price := settings.DESK_MODEL_PRICE:
+    if (price := settings.DESK_MODEL_PRICE) and model == settings.DESK_MODEL:
         return round(usage.input_tokens * price[0] + usage.output_tokens * price[1])
     try:
         return round(response.cost().total_price * 1_000_000)

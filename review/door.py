@@ -15,7 +15,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.policy import kill_switch
 from rebooking.models import Offer
-from review import drafts, handover, objections, texts, transcript
+from review import drafts, handover, objections, signals, texts, transcript
 from review.models import LONGEST_REPLY, Conversation, Draft, Handover, Message, Overrule, Review
 from review.objections import NOT_OVERRULED, Overruling
 from review.oversight import gate
@@ -75,6 +75,7 @@ def _lock(draft: Draft, expected: Draft.State) -> Draft:
 def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Actor) -> None:
     if kill_switch.is_thrown():
         raise drafts.killed()
+    signals.sending.send(Draft, draft=draft)
     drafts.check_flights(draft)
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
     draft.save(update_fields=["state"])

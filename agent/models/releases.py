@@ -41,6 +41,14 @@ class Release(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("agent:release", args=[self.number])
 
+    @property
+    def status(self) -> str:
+        if not (spells := list(self.rollouts.all())):
+            return "Draft"
+        latest = spells[-1]
+        share = f", {latest.percent}%" if latest.state == Rollout.State.TRIAL else ""
+        return f"{latest.get_state_display()}{share}"
+
     @cached_property
     def content(self) -> Content:
         return Content.from_json(self.body)
@@ -73,6 +81,8 @@ class Rollout(models.Model):
     began_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     began_at = models.DateTimeField(default=timezone.now)
     step_began_at = models.DateTimeField(default=timezone.now)
+    tallied_before = models.JSONField(default=dict, help_text="In the hour that its step began.")
+    judged_until = models.DateTimeField(null=True, help_text="When its trial ended.")
     ended_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     ended_at = models.DateTimeField(null=True)
     ending = models.TextField(blank=True, help_text="Why it was rolled back.")
@@ -91,7 +101,13 @@ class Rollout(models.Model):
         return f"Rollout of release {self.release.number}"
 
     def get_absolute_url(self) -> str:
+        if self.way == self.Way.STEPS:
+            return reverse("agent:rollout", args=[self.pk])
         return self.release.get_absolute_url()
+
+    @property
+    def is_answering(self) -> bool:
+        return self.state in (self.State.TRIAL, self.State.LIVE, self.State.REPLACED)
 
 
 class Sighting(models.Model):

@@ -1,12 +1,14 @@
 """Recording releases, finding them, and changing which one is live."""
 
+from dataclasses import replace
+
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
 from agent.models import Release, Rollout, Sighting
 from agent.releases import checks, shipped
-from agent.releases.content import BUILTIN, Content
+from agent.releases.content import BUILTIN, Content, Tool
 from rebooking.core import events, locks
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotFound, Refusal
@@ -74,13 +76,14 @@ def record(content: Content, *, origin: Origin, note: str = "", actor: Actor) ->
     return _record(content, origin, note, actor)
 
 
-def go_live(release: Release, way: Way, *, actor: Actor) -> Rollout:
-    """At once, for every conversation. The caller holds the lock and has stopped any trial."""
-    before = Rollout.objects.filter(state=State.LIVE)
-    against = before.values_list("release", flat=True).first()
-    before.update(state=State.RETIRED, ended_at=timezone.now())
+def go_live(release: Release, way: Way, *, against: Release | None, actor: Actor) -> Rollout:
+    """At once, and for its predecessor's conversations too.
+
+    The caller holds the lock and has stopped any trial.
+    """
+    Rollout.objects.filter(state=State.LIVE).update(state=State.RETIRED, ended_at=timezone.now())
     rollout = Rollout.objects.create(
-        release=release, against_id=against, way=way, state=State.LIVE, began_by=actor.staff
+        release=release, against=against, way=way, state=State.LIVE, began_by=actor.staff
     )
     announce(rollout, actor=actor)
     return rollout
@@ -92,14 +95,16 @@ def announce(rollout: Rollout, *, actor: Actor) -> None:
 
 
 def shipped_digest() -> str:
-    """Of the files and of which tools there are, whatever the model."""
-    return shipped.content(BUILTIN).digest
+    """Of the files and of which tools there are, whatever the model and the tools' schemas."""
+    content = shipped.content(BUILTIN)
+    return replace(content, tools=tuple(Tool(name, "", {}) for name in content.tool_names)).digest
 
 
 def _begin_with(content: Content) -> Rollout:
     Sighting.objects.create(of=Origin.DESK_MODEL, value=content.model)
     Sighting.objects.create(of=Origin.SHIPPED, value=shipped_digest())
-    return go_live(_record(content, Origin.FIRST_START, "", DESK), Way.FIRST_START, actor=DESK)
+    first = _record(content, Origin.FIRST_START, "", DESK)
+    return go_live(first, Way.FIRST_START, against=None, actor=DESK)
 
 
 def _record(content: Content, origin: Origin, note: str, actor: Actor) -> Release:

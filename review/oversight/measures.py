@@ -26,13 +26,18 @@ class Signals:
     """Review minutes per 1,000 conversations."""
 
 
-def signals_of(release: str, *, since: datetime, until: datetime) -> Signals:
+def sums_of(release: str, *, since: datetime, until: datetime) -> Sums:
     """Over every hour of the clock that the span touches, as far as the log has been tallied."""
     hours = Tally.objects.filter(
         grain=Tally.Grain.HOUR, of=release, starts__gte=hour_of(since), starts__lt=until
     )
     sums = Sums(hourly_rate(), is_of_one_release=True)
     sums.totals.update(dict(hours.values_list("name").annotate(models.Sum("total"))))
+    return sums
+
+
+def signals_of(release: str, *, since: datetime, until: datetime) -> Signals:
+    sums = sums_of(release, since=since, until=until)
     return Signals(
         reviews=sums.reviews,
         conversations=sums.conversations,

@@ -5,6 +5,7 @@ from django.conf import settings
 
 from rebooking.config import processes
 from rebooking.config.demo import setup
+from rebooking.config.starting import notice_changes
 from rebooking.core import database
 from rebooking.core.errors import Refusal
 from rebooking.core.management.base import DeskCommand
@@ -28,5 +29,7 @@ class Command(DeskCommand):
             if fresh or not setup.is_current():
                 setup.start_afresh()
             database.make_ready()
+            processes.check_model()
+            notice_changes(follow=True)
             self.stderr.write("The demo is ready. Ctrl-C stops it. Open:", style_func=str)
             processes.serve_everything(listener, path="/demo/")

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from rebooking.config import processes
+from rebooking.config.starting import notice_changes
 from rebooking.core.management.base import DeskCommand
 
 
@@ -16,4 +17,7 @@ class Command(DeskCommand):
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         processes.require_for_stripe("STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET")
-        processes.serve_everything(processes.listen(host, port))
+        listener = processes.listen(host, port)
+        processes.check_model()  # Or a mistyped name would become release 1.
+        notice_changes()
+        processes.serve_everything(listener)

@@ -3,6 +3,7 @@ from typing import Any
 
 from rebooking.config import processes
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
+from rebooking.config.starting import notice_changes
 from rebooking.core.management.base import DeskCommand
 
 
@@ -19,6 +20,7 @@ class Command(DeskCommand):
         processes.require_redis()
         if queue == AGENT_QUEUE:
             processes.prepare_assistant()
+        notice_changes(may_be_read_only=queue == AGENT_QUEUE)
         app.worker_main(
             [
                 *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),

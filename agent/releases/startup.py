@@ -1,0 +1,144 @@
+"""What a start notices: a first start, changed tools, another DESK_MODEL or new shipped files."""
+
+from dataclasses import replace
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from agent.models import Release, Rollout, Sighting
+from agent.releases import catalogue, rollback, shipped
+from agent.releases.content import BUILTIN, Content
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.models import Role
+from rebooking.core.policy.rights import GO_LIVE_DATE
+
+Origin, Way = Release.Origin, Rollout.Way
+
+
+def start(*, follow: bool = False) -> list[str]:
+    """Returns what the operator should be told. With nothing new to record, it only reads.
+
+    `follow` is for the demo, where a change of DESK_MODEL simply takes effect.
+    """
+    catalogue.live()
+    with transaction.atomic():
+        catalogue.lock()
+        news = [_notice_tools(), _notice_model(follow=follow), _notice_files()]
+        for each in filter(None, news):
+            raise_alert(Topic.RELEASES, each)
+    tools, model, files = news
+    return list(filter(None, [tools, model or _reminder(), files]))
+
+
+def model_waiting() -> Sighting | None:
+    """A change of DESK_MODEL that the live release has not followed."""
+    seen = _last_seen(Origin.DESK_MODEL)
+    return seen if seen and seen.drafted and seen.value != catalogue.live().model else None
+
+
+def files_waiting() -> Release | None:
+    """The draft of changed shipped files, until somebody rolls a release out."""
+    seen = _last_seen(Origin.SHIPPED)
+    if seen is None or Rollout.objects.filter(way=Way.STEPS, began_at__gte=seen.at).exists():
+        return None
+    return seen.drafted
+
+
+def may_switch() -> bool:
+    go_live = GO_LIVE_DATE.get()
+    return go_live is None or timezone.localdate() < go_live
+
+
+@transaction.atomic
+def switch(*, actor: Actor) -> Release:
+    """Put the live release on the new DESK_MODEL, with no gate and no steps."""
+    catalogue.require(actor, Role.ADMIN)
+    catalogue.lock()
+    if (seen := model_waiting()) is None:
+        raise Stale("No change of DESK_MODEL is waiting. Nothing changed.")
+    if not may_switch():
+        raise Refusal(
+            f"The desk went live on {GO_LIVE_DATE.get()}, so another model has to pass the gate "
+            "and be rolled out."
+        )
+    release = catalogue.record(_live_on(seen.value), origin=Origin.DESK_MODEL, actor=actor)
+    _replace_live(release, Way.SWITCH, actor)
+    raise_alert(Topic.RELEASES, f"{release} is live on {release.model}, without passing the gate.")
+    return release
+
+
+def _notice_tools() -> str:
+    live, trial = catalogue.live(), catalogue.trial()
+    if trial and not shipped.fits(trial.release.content):
+        rollback.stop(trial, "An upgrade changed its tools.", actor=DESK)
+    if shipped.fits(live.content):
+        return ""
+    release = catalogue.record(shipped.refitted(live.content), origin=Origin.TOOLS, actor=DESK)
+    _replace_live(release, Way.UPGRADE, DESK)
+    return (
+        f"This version of the desk changes the assistant's tools. {release} records that, and is "
+        f"live in place of release {live.number}. Every reply is reviewed."
+    )
+
+
+def _notice_model(*, follow: bool) -> str:
+    model = settings.DESK_MODEL
+    if not _is_new(Origin.DESK_MODEL, model):
+        return ""
+    drafted = _sight(Origin.DESK_MODEL, model, _live_on(model))
+    if drafted and follow:
+        _replace_live(drafted, Way.SWITCH, DESK)
+    return _reminder()
+
+
+def _notice_files() -> str:
+    digest, live = catalogue.shipped_digest(), catalogue.live().content
+    if not _is_new(Origin.SHIPPED, digest):
+        return ""
+    content = replace(shipped.content(live.model), settings=live.settings)
+    if drafted := _sight(Origin.SHIPPED, digest, content):
+        return (
+            "This version of the desk ships another spec, prompt, skill or set of tools. "
+            f"They are drafted as release {drafted.number}, which is not live."
+        )
+    return ""
+
+
+def _reminder() -> str:
+    if (seen := model_waiting()) is None:
+        return ""
+    live = catalogue.live()
+    how = ", or switch at once with `rebooking-desk releases switch`" if may_switch() else ""
+    return (
+        f"DESK_MODEL is now {seen.value}, but release {live.number} is still live on {live.model}. "
+        f"{seen.drafted} is drafted: roll it out at /releases/{how}."
+    )
+
+
+def _sight(of: Origin, value: str, content: Content) -> Release | None:
+    is_live = content.digest == catalogue.live().digest
+    drafted = None if is_live else catalogue.record(content, origin=of, actor=DESK)
+    return Sighting.objects.create(of=of, value=value, drafted=drafted).drafted
+
+
+def _replace_live(release: Release, way: Way, actor: Actor) -> None:
+    if trial := catalogue.trial():
+        rollback.stop(trial, "The release that it was compared with was replaced.", actor=actor)
+    catalogue.go_live(release, way, against=catalogue.live(), actor=actor)
+
+
+def _live_on(model: str) -> Content:
+    live = catalogue.live().content
+    return replace(live, model=model, settings={} if model == BUILTIN else live.settings)
+
+
+def _is_new(of: Origin, value: str) -> bool:
+    seen = _last_seen(of)
+    return seen is None or seen.value != value
+
+
+def _last_seen(of: Origin) -> Sighting | None:
+    return Sighting.objects.filter(of=of).select_related("drafted").last()
