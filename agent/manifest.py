@@ -3,8 +3,6 @@
 The schemas that a model is sent and the page that admins read both come from here.
 """
 
-import hashlib
-import json
 from contextlib import nullcontext
 from dataclasses import dataclass
 from inspect import cleandoc
@@ -120,14 +118,6 @@ class Manifest:
         self.tools = {tool.name: tool for tool in tools}
         self.definitions = [_definition(tool) for tool in tools]
         self.parameters = ModelRequestParameters(function_tools=self.definitions)
-
-    def release(self, model: str) -> str:
-        """A fingerprint of all that shapes the assistant. Each has a daily cap of its own."""
-        tools = [
-            (each.name, each.description, each.parameters_json_schema) for each in self.definitions
-        ]
-        shape = json.dumps([model, brief.text("spec"), brief.instructions(), tools])
-        return hashlib.sha256(shape.encode()).hexdigest()[:12]
 
     def use(self, turn: Turn, call: ToolCallPart) -> Facts:
         """A call that is refused has no effect, and the model is told why."""

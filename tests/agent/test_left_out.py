@@ -16,7 +16,13 @@ from agent.manifest import LEFT_OUT, MANIFEST
 
 ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
-FOR_STAFF = ("agent.views", "agent.tracing", "agent.management", "agent.urls")
+FOR_STAFF = (
+    *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
+    *("agent.evaluation", "agent.readiness"),
+    *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files", "wiring")),
+    *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
+    "agent.releases.progress",
+)
 WIRING = ("agent.apps", "agent.tasks")
 # Each reads a fixed name that no model chooses: the brief, the examples, a model or its weights.
 EXCUSED = {

@@ -1,0 +1,23 @@
+import pytest
+from pydantic_ai.messages import ModelResponse, TextPart
+
+from agent.releases import catalogue
+from tests.agent.stand_in import put_in_place
+
+
+@pytest.fixture
+def first(desk):
+    return catalogue.live()
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """A model that always thanks the passenger. Collects each request's prompt and its details."""
+    requests = []
+
+    async def respond(messages, info):
+        requests.append((messages[0].parts[0].content, info))
+        return ModelResponse([TextPart("Thank you for writing.")])
+
+    put_in_place(monkeypatch, respond)
+    return requests
