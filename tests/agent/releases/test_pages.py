@@ -37,7 +37,8 @@ def test_a_draft_shows_its_difference_as_text_and_changes_nothing_live(admin, fi
 
     for part in ("&lt;b&gt;Hurry&lt;/b&gt;</ins>", "Skill refunds: left out", "Skill tone: added"):
         assert part in page
-    assert "Tool get_booking: left out" in page and "price is not known" in page
+    assert "Tool get_booking: left out" in page
+    assert "price is not known" in page
     assert (catalogue.find("2").content.settings, catalogue.live()) == ({"temperature": 0}, first)
     assert "already" in save(admin, **typed, model="openai:some", temperature="0.0").text
 

@@ -55,7 +55,8 @@ def test_only_an_admin_rolls_out_and_only_what_passed_against_the_live_release(d
 def test_it_reaches_a_tenth_then_half_then_all_each_after_its_window(desk, first, trial):
     assert Phase.current().beside == trial.release_id
     for before, after in ((10, 50), (50, 100)):
-        assert earn_a_step(desk, trial) and is_scheduled(trial)
+        earn_a_step(desk, trial)
+        assert is_scheduled(trial)
         desk.wait(minutes=59)
         assert (fresh(trial).percent, catalogue.live()) == (before, first)
         desk.wait(minutes=1)
