@@ -21,6 +21,8 @@ AMOUNT_TOLERANCE = 1.2
 AMOUNT_SPREAD = 1.5
 """Assumed, since tallies keep no variance: one conversation's standard deviation over the mean."""
 FEWEST_FOR_AMOUNTS = 10
+FEWEST_MISHAPS = 5
+"""Fewer can raise a doubt but end nothing, or one early edit would roll a release back."""
 
 
 class Verdict(StrEnum):
@@ -141,7 +143,8 @@ def excess_of_counts(trial: tuple[int, int], live: tuple[int, int]) -> float | N
     expected = (ours + theirs) * allowed / (allowed + their_chances)
     pairs = ((ours, expected), (theirs, ours + theirs - expected))
     deviance = 2 * sum(seen * math.log(seen / due) for seen, due in pairs if seen > 0)
-    return math.copysign(math.sqrt(max(deviance, 0)), ours - expected)
+    z = math.copysign(math.sqrt(max(deviance, 0)), ours - expected)
+    return z if ours >= FEWEST_MISHAPS else min(z, PERHAPS)
 
 
 def excess_of_means(

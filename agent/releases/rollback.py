@@ -23,7 +23,7 @@ _EARLIER = (State.REPLACED, State.RETIRED)
 
 
 def roll_back(rollout: Rollout, *, reason: str = "", actor: Actor) -> None:
-    catalogue.require(actor, *Topic.RELEASES.audience)
+    catalogue.require(actor, *Topic.RELEASE.audience)
     with transaction.atomic():
         catalogue.lock()
         rollout.refresh_from_db()
@@ -112,7 +112,7 @@ def _withdraw(rollout: Rollout, why: str, actor: Actor) -> None:
         state=State.ROLLED_BACK, ended_at=now, ended_by=actor.staff, ending=why
     )
     events.record("release.rolled_back", rollout, actor=actor, release=rollout.release_id)
-    raise_alert(Topic.RELEASES, f"{rollout.release} was rolled back. {why}")
+    raise_alert(Topic.RELEASE, f"{rollout.release} was rolled back. {why}")
 
 
 def _becomes(earlier: Release, later: Release) -> bool:

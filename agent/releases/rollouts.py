@@ -96,7 +96,7 @@ def _take_step(rollout: Rollout, percent: int, actor: Actor) -> None:
     rollout.save()
     about = {"release": rollout.release_id, "percent": percent}
     events.record("release.took_a_step", rollout, actor=actor, **about)
-    raise_alert(Topic.RELEASES, f"{rollout.release} now has {_share(percent)}.")
+    raise_alert(Topic.RELEASE, f"{rollout.release} now has {_share(percent)}.")
     if rollout.state == State.LIVE:
         catalogue.announce(rollout, actor=actor)
 

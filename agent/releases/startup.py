@@ -28,7 +28,7 @@ def start(*, follow: bool = False) -> list[str]:
         catalogue.lock()
         news = [_notice_tools(), _notice_model(follow=follow), _notice_files()]
         for each in filter(None, news):
-            raise_alert(Topic.RELEASES, each)
+            raise_alert(Topic.RELEASE, each)
     tools, model, files = news
     return list(filter(None, [tools, model or _reminder(), files]))
 
@@ -66,7 +66,7 @@ def switch(*, actor: Actor) -> Release:
         )
     release = catalogue.record(_live_on(seen.value), origin=Origin.DESK_MODEL, actor=actor)
     _replace_live(release, Way.SWITCH, actor)
-    raise_alert(Topic.RELEASES, f"{release} is live on {release.model}, without passing the gate.")
+    raise_alert(Topic.RELEASE, f"{release} is live on {release.model}, without passing the gate.")
     return release
 
 

@@ -17,7 +17,7 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import Role
 from rebooking.core.views.lists import page_of
 
-WATCHERS = Topic.RELEASES.audience
+WATCHERS = Topic.RELEASE.audience
 
 
 @for_roles(*WATCHERS)

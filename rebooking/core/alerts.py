@@ -26,7 +26,7 @@ class Topic(Enum):
     OVERSIGHT_MOVE = ("Less review, which you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
     OVERSIGHT = ("Oversight", (Role.LEAD, Role.ADMIN), "review:oversight")
     ROLLOUT_STEP = ("Rollout steps you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
-    RELEASE = ("Releases", (Role.LEAD, Role.ADMIN), "")
+    RELEASE = ("Releases", (Role.LEAD, Role.ADMIN), "agent:releases")
     UNANSWERED = ("Passengers left waiting", (Role.LEAD,), "review:inbox")
     STORM = ("The storm", STEWARDS, "approvals:caps")
     RIGHTS = ("Rights that need a person", (Role.LEAD,), "review:inbox")

@@ -106,7 +106,7 @@ def test_worse_signals_roll_it_back_without_waiting(desk, first, trial):
     tally(first, reviews=400, misses=20, handovers=100)
     rollouts.reconsider()
     assert fresh(trial).state == "rolled_back"
-    assert "First-pass validation: 50% against 95%." in alerts("RELEASES")[-1]
+    assert "First-pass validation: 50% against 95%." in alerts("RELEASE")[-1]
     assert Phase.current().beside == ""
 
 

@@ -46,7 +46,7 @@ def test_processes_that_start_together_record_each_thing_once(transactional_db, 
         with ThreadPoolExecutor(4) as processes:
             list(processes.map(start, range(4)))
     assert (Release.objects.count(), Rollout.objects.count()) == (2, 1)
-    assert len(oversight.alerts("RELEASES")) == 1
+    assert len(oversight.alerts("RELEASE")) == 1
 
 
 @pytest.mark.postgresql
@@ -69,7 +69,7 @@ def test_another_model_is_drafted_and_said_until_an_admin_switches(
         notice_changes()
 
     assert capsys.readouterr().err.count("Release 2 is drafted") == 2
-    assert len(oversight.alerts("RELEASES")) == 1
+    assert len(oversight.alerts("RELEASE")) == 1
     assert "Switch at once" in admin.get("/releases/").text
     assert answered_by(desk, booking) == first.digest
     with pytest.raises(NotAllowed):
