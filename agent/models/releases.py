@@ -110,6 +110,16 @@ class Rollout(models.Model):
         return self.state in (self.State.TRIAL, self.State.LIVE, self.State.REPLACED)
 
 
+class Proposal(models.Model):
+    """A rollout's next step, as the subject of one countdown. A step may need several."""
+
+    rollout = models.ForeignKey(Rollout, models.PROTECT, related_name="proposals")
+    percent = models.PositiveSmallIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.rollout} to {self.percent}%"
+
+
 class Sighting(models.Model):
     """A value of DESK_MODEL, or a hash of the shipped files, that a start found to be new."""
 

@@ -14,7 +14,7 @@ from review.models import Category, Handover, Review
 from review.oversight import wording
 from review.oversight.sums import Sum, Sums, ratio
 
-CLEARLY = 3.0
+CLEARLY = 3.3
 PERHAPS = 1.28
 COUNT_TOLERANCE = 1.1
 AMOUNT_TOLERANCE = 1.2

@@ -96,7 +96,8 @@ def _restore_in_place_of(live: Rollout, why: str, actor: Actor) -> None:
 
 
 def _withdraw(rollout: Rollout, why: str, actor: Actor) -> None:
-    veto.cancel(NEXT_STEP, rollout.pk, actor=actor)
+    if step := rollout.proposals.last():
+        veto.cancel(NEXT_STEP, step.pk, actor=actor)
     # Turns and senders hold this shared, so none that missed the rollback is still to commit.
     locks.lock(locks.Space.KILL_SWITCH, 0)
     # Its other spells go too, and so does what it was before an upgrade changed its tools.

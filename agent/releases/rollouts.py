@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agent.evaluation import gate
-from agent.models import Release, Rollout
+from agent.models import Proposal, Release, Rollout
 from agent.releases import catalogue, rollback, shipped
 from agent.releases.comparison import Verdict
 from agent.releases.progress import Progress, tallied_so_far
@@ -22,14 +22,18 @@ STEPS = (10, 50, 100)
 
 def why_not(release: Release) -> str:
     """What keeps it from being rolled out now; or nothing."""
-    live = catalogue.live()
-    if release == live:
+    return obstacle(release) or gate.why_not(release, catalogue.live())
+
+
+def obstacle(release: Release) -> str:
+    """As `why_not`, leaving the gate aside."""
+    if release == catalogue.live():
         return f"{release} is live already."
     if trial := catalogue.trial():
         return f"{trial.release} is rolling out. Let it finish, or roll it back."
     if not shipped.fits(release.content):
         return "An upgrade has changed its tools. Draft a release from it, which gets the new ones."
-    return gate.why_not(release, live)
+    return ""
 
 
 @transaction.atomic
@@ -61,12 +65,14 @@ def reconsider() -> None:
             return
         progress = Progress(trial)
         if _calls_for_a_move(progress) and not _stopped_as_worse(progress):
-            summary = f"Give release {trial.release.number} {_share(next_percent(trial))}"
-            veto.start(NextStep.name, trial.pk, summary=summary, actor=DESK)
+            step = Proposal.objects.create(rollout=trial, percent=next_percent(trial))
+            summary = f"Give release {trial.release.number} {_share(step.percent)}"
+            veto.start(NextStep.name, step.pk, summary=summary, actor=DESK)
 
 
 def countdown(rollout: Rollout) -> Countdown | None:
-    return veto.running().filter(use=NextStep.name, subject_id=rollout.pk).first()
+    proposed = rollout.proposals.values("pk")
+    return veto.running().filter(use=NextStep.name, subject_id__in=proposed).first()
 
 
 def next_percent(rollout: Rollout) -> int:
@@ -116,11 +122,11 @@ class NextStep(veto.Use):
 
     def go_ahead(self, countdown: Countdown) -> None:
         """If a doubt has come up meanwhile, the step is scheduled afresh once that has passed."""
-        trial = Rollout.objects.get(pk=countdown.subject_id)
-        progress = Progress(trial)
+        step = Proposal.objects.get(pk=countdown.subject_id)
+        progress = Progress(step.rollout)
         if not _stopped_as_worse(progress) and progress.is_ready:
-            _take_step(trial, next_percent(trial), DESK)
+            _take_step(step.rollout, step.percent, DESK)
 
     def stop(self, countdown: Countdown, *, actor: Actor) -> None:
-        trial = Rollout.objects.get(pk=countdown.subject_id)
+        trial = Rollout.objects.get(proposals=countdown.subject_id)
         rollback.stop(trial, f"Its next step was vetoed: “{countdown.reason}”", actor=actor)

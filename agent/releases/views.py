@@ -41,6 +41,7 @@ def release(request: StaffRequest, number: int) -> HttpResponse:
         "changes": changes.between(other.content, shown.content) if other else [],
         "costs": [_cost(each) for each in (shown, other) if each],
         "why_not": rollouts.why_not(shown),
+        "obstacle": rollouts.obstacle(shown),
         "spells": shown.rollouts.select_related("began_by", "ended_by").order_by("-pk"),
         "restores": _restores() if shown == live.release else "",
     }

@@ -18,7 +18,7 @@ ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = (
     *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
-    *("agent.evaluation", "agent.readiness"),
+    *("agent.evaluation", "agent.readiness", "agent.templatetags"),
     *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files", "wiring")),
     *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
     "agent.releases.progress",

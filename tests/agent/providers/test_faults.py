@@ -206,7 +206,7 @@ def test_a_known_model_is_priced_and_cached_tokens_cost_less(desk, provider):
 
 def test_a_model_with_no_known_price_is_said_to_have_none(desk, provider, settings):
     settings.DESK_MODEL = f"{provider.model.partition(':')[0]}:home-made"
-    provider.will("Done.")
+    provider.will("Thank you for writing.")
 
     assert ask(desk).outcome == "drafted"
     assert "DESK_MODEL_PRICE" in controls(desk)

@@ -123,6 +123,7 @@ def draft_and_evaluate(page, backstage, line):
     expect(page.locator("ins")).to_contain_text(line)
     sees(page, "It has not been evaluated.")
     release_page = page.url
+    page.get_by_label("Trials of each case").fill("1")
     with page.expect_navigation():
         press(page, "Evaluate")
     backstage(backstage.evaluate)
@@ -134,13 +135,13 @@ def test_a_bad_release_is_stopped_a_mediocre_one_rolled_back_and_a_good_one_reac
 ):
     draft_and_evaluate(page, backstage, "Be proactive.")
     sees(page, "It cannot be rolled out.")
-    sees(page, "regress")
+    sees(page, "why it now fails only-asking")
     expect(button(page, "Roll out to 10%")).to_have_count(0)
 
     draft_and_evaluate(page, backstage, "Waste no words.")
     press(page, "Roll out to 10%")
     sees(page, "Release 3 against release 1")
-    backstage(backstage.serve, inside=5, outside=10)
+    backstage(backstage.serve, inside=5, outside=13)
     page.reload()
     sees(page, "Its signals were worse at 10%. First-pass validation: 0% against 100%.")
 

@@ -100,6 +100,9 @@ def test_a_doubt_holds_a_step_back_even_once_it_is_scheduled(desk, first, trial)
     desk.wait(hours=1)
     assert (fresh(trial).percent, fresh(trial).state, is_scheduled(trial)) == (10, "trial", False)
 
+    tally(trial.release)
+    assert is_scheduled(trial)
+
 
 def test_worse_signals_roll_it_back_without_waiting(desk, first, trial):
     tally(trial.release, reviews=40, misses=20)
