@@ -301,6 +301,14 @@ class Migration(migrations.Migration):
                 ),
                 ("began_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("step_began_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "tallied_before",
+                    models.JSONField(default=dict, help_text="In the hour that its step began."),
+                ),
+                (
+                    "judged_until",
+                    models.DateTimeField(help_text="When its trial ended.", null=True),
+                ),
                 ("ended_at", models.DateTimeField(null=True)),
                 ("ending", models.TextField(blank=True, help_text="Why it was rolled back.")),
                 (
@@ -343,6 +351,26 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["id"],
             },
+        ),
+        migrations.CreateModel(
+            name="Proposal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("percent", models.PositiveSmallIntegerField()),
+                (
+                    "rollout",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="proposals",
+                        to="agent.rollout",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Sighting",

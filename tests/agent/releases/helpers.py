@@ -68,7 +68,7 @@ def answered_by(desk, booking=None, *, bucket=99):
 def upgrade(monkeypatch, name="get_booking"):
     """A new version of the desk, in which this tool has one more argument."""
     tools = tuple(
-        replace(tool, schema={**tool.schema, "new": len(tool.schema)})
+        replace(tool, schema={**tool.schema, "new": tool.schema.get("new", 0) + 1})
         if tool.name == name
         else tool
         for tool in shipped.every_tool()
