@@ -91,6 +91,8 @@ MENU = {
             _LEADS,
             lambda staff: _roughly(second_looks.waiting_for(staff)),
         ),
+        Section("Releases", "agent:releases", _RUNNING_IT),
+        Section("Evaluations", "agent:evaluations", _RUNNING_IT),
         Section("Spec and tools", "agent:assistant", _ADMINS),
         Section("Articles", "review:articles", _ALL_BUT_FINANCE),
     ),

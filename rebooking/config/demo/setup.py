@@ -23,6 +23,7 @@ from rebooking.models import Flight
 _POLICY = {
     "refund_veto_window": "60s",
     "policy_veto_window": "60s",
+    "rollout_veto_window": "60s",
     "airline_name": "Demo Air",
     "airline_phone": "+1 202 555 0142",
     "partner_carriers": "*",
