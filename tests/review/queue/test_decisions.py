@@ -121,15 +121,16 @@ def test_what_the_door_would_refuse_is_refused_while_the_reviewer_is_there(desk,
     assert press(reviewer, draft, "send", "I have refunded $999.00.").status_code == 422
     desk.policy(kill_switch="on")
     assert press(reviewer, draft, "send").status_code == 409
-    for action in ("send", "reject"):
-        with pytest.raises(NotAllowed):
-            words = {"text": DRAFT} if action == "send" else {}
-            getattr(decisions, action)(draft, category=1, actor=desk.admin, **words)
+    with pytest.raises(NotAllowed):
+        decisions.send(draft, text=DRAFT, actor=desk.admin)
+    with pytest.raises(NotAllowed):
+        decisions.reject(draft, category=Category.SCOPE, actor=desk.admin)
 
 
 def test_a_sweep_that_read_a_decision_before_its_undo_leaves_the_next_alone(desk, reviewer, draft):
     undone = decisions.send(draft, text=DRAFT, actor=desk.reviewer)
-    undo(reviewer, draft)
+    decisions.undo(draft, actor=desk.reviewer)
+    assert fresh(draft).holder == desk.reviewer.staff
     press(reviewer, draft, "send", EDIT)
     decisions._carry_out(undone)
     desk.wait(seconds=6)
