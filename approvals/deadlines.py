@@ -7,7 +7,7 @@ from django.db.models import Max, Min
 
 from approvals import evidence
 from approvals.models import RefundRequest
-from rebooking import entitlements
+from rebooking import entitlements, offers
 from rebooking.entitlements.law.terms import Period
 from rebooking.models import Acceptance, Leg, Offer
 
@@ -58,11 +58,15 @@ def _first_asked(offer: Offer) -> datetime | None:
 
 
 def _fell_due_by_law(offer: Offer) -> datetime | None:
-    """From the cancellation or, if flights were offered, from when they left (14 CFR 260.6)."""
+    """From the cancellation or, if flights were on offer, from when they left (14 CFR 260.6)."""
     if offer.acceptance.channel != Acceptance.Channel.LAW:
         return None
     segments = offer.segments.all()
-    offered = Leg.objects.filter(offer__segments__in=segments, offer__shown_at__isnull=False)
+    offered = Leg.objects.filter(
+        offer__segments__in=segments,
+        offer__shown_at__isnull=False,
+        offer__withdrawn_because=offers.CHOSE_ANOTHER,  # Just now, so it was never declined.
+    )
     breakages = offer.booking.breakages.filter(flight__in=segments.values("flight"))
     left: datetime | None = offered.aggregate(at=Max("departs"))["at"]
     return left or breakages.aggregate(at=Min("began_at"))["at"]

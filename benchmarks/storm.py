@@ -153,7 +153,12 @@ def _solve_in_memory(times: int) -> Figure:
     watch = _Stopwatch()
     routes = timetable.Timetable(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())
     for flight in (each for each in flights if each.is_cancelled):
-        lost = Segment(pk=flight.pk, flight=flight, promised_arrival=flight.arrives)
+        lost = Segment(
+            pk=flight.pk,
+            flight=flight,
+            promised_departure=flight.departs,
+            promised_arrival=flight.arrives,
+        )
         [journey] = trips.journeys([lost], rules.transfers)
         menu = routes.menu(stranded.Case(Booking(), journey, 1, 0, False, frozenset()))
         parties += [Party(flight.pk, size, menu) for size in case.party_sizes(chance)]

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
-from rebooking.core import events
+from rebooking.core import batches, events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
@@ -24,6 +25,7 @@ Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 
 AT_ONCE = 500
 """How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
+CHOSE_ANOTHER = "You chose another option."
 _ROUNDS = 4
 _BY_STAFF = "Arranged by our staff."
 
@@ -82,31 +84,16 @@ def withdraw_other_itineraries(offer: Offer, actor: Actor, **_: object) -> None:
     """Two that keep different flights of one journey replace no segment in common."""
     if offer.kind == Kind.ITINERARY:
         others = offer.booking.offers.filter(kind=Kind.ITINERARY, state__in=Offer.OPEN)
-        withdraw(others, because="You chose another option.", actor=actor)
+        withdraw(others, because=CHOSE_ANOTHER, actor=actor)
 
 
 def expire_due() -> None:
-    due = Offer.objects.filter(state__in=Offer.LIVE, expires_at__lte=timezone.now())
-    for _ in range(_ROUNDS):
-        bookings = dict(due.order_by().values_list("pk", "booking")[:AT_ONCE])
-        if not bookings:
-            return
-        with transaction.atomic():
-            lock(Space.BOOKING, *bookings.values())
-            _end(list(due.filter(pk__in=bookings)), State.EXPIRED, "", DESK)
+    due = _overdue().order_by().values_list("pk", "booking")[: AT_ONCE * _ROUNDS]
+    batches.each(list(due), _expire, size=AT_ONCE)
 
 
 def withdraw_where_flights_changed() -> None:
-    suspects = rechecks.suspects(most=AT_ONCE * _ROUNDS)
-    for at in range(0, len(suspects), AT_ONCE):
-        batch = suspects[at : at + AT_ONCE]
-        with transaction.atomic():
-            lock(Space.BOOKING, *(suspect.booking_id for suspect in batch))
-            problems = rechecks.problems([suspect.offer_id for suspect in batch])
-            for problem in set(problems.values()):
-                ended = (Offer(pk=pk) for pk in problems if problems[pk] == problem)
-                withdraw(ended, because=problem, actor=DESK)
-            rechecks.note_checked(batch)
+    batches.each(rechecks.suspects(most=AT_ONCE * _ROUNDS), _recheck, size=AT_ONCE)
 
 
 def create(
@@ -139,6 +126,27 @@ def create(
     offer.segments.add(*segments)
     events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)
     return offer
+
+
+def _overdue() -> QuerySet[Offer]:
+    return Offer.objects.filter(state__in=Offer.LIVE, expires_at__lte=timezone.now())
+
+
+@transaction.atomic
+def _expire(batch: list[tuple[int, int]]) -> None:
+    bookings = dict(batch)
+    lock(Space.BOOKING, *bookings.values())
+    _end(list(_overdue().filter(pk__in=bookings)), State.EXPIRED, "", DESK)
+
+
+@transaction.atomic
+def _recheck(batch: list[rechecks.Suspect]) -> None:
+    lock(Space.BOOKING, *(suspect.booking_id for suspect in batch))
+    problems = rechecks.problems([suspect.offer_id for suspect in batch])
+    for problem in set(problems.values()):
+        ended = (Offer(pk=pk) for pk in problems if problems[pk] == problem)
+        withdraw(ended, because=problem, actor=DESK)
+    rechecks.note_checked(batch)
 
 
 def _end(offers: list[Offer], state: Offer.State, because: str, actor: Actor) -> None:
@@ -174,7 +182,8 @@ def _offer_itinerary(
         departs, arrives = flight.estimated_departs, flight.estimated_arrives
         legs.append(Leg(flight=flight, cabin=cabin, departs=departs, arrives=arrives))
     nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
-    ground = quote.ground if quote.is_free else Ground.GOODWILL
+    by_choice = quote.ground if quote.is_free else Ground.GOODWILL
+    ground = Ground.DISRUPTION if journey.is_broken else by_choice
     offer = create(booking, Kind.ITINERARY, ground, nothing, old, "", actor, basis, quote.waiver)
     for leg in legs:
         leg.offer = offer

@@ -153,15 +153,11 @@ def missed_connections(segments: Sequence[Segment], transfers: Transfers) -> lis
         first, second = inbound.flight, onward.flight
         if first.is_cancelled or second.is_cancelled or onward.flown:
             continue
-        as_sold = promised_departure(onward) - inbound.promised_arrival
+        as_sold = onward.promised_departure - inbound.promised_arrival
         needed = min(transfers.needed(first.destination, second.origin), as_sold)
         if second.estimated_departs - first.estimated_arrives < needed:
             missed.append(onward)
     return missed
-
-
-def promised_departure(segment: Segment) -> datetime:
-    return segment.promised_arrival - (segment.flight.arrives - segment.flight.departs)
 
 
 def is_broken(segment: Segment) -> bool:
@@ -184,7 +180,7 @@ def _trouble(group: list[Segment], missed: list[Segment], moved: Collection[int]
         return Trouble.MISSED_CONNECTION
     if any(segment.pk in moved for segment in group):
         return Trouble.MOVED
-    shifts = [each.flight.estimated_departs - promised_departure(each) for each in group]
+    shifts = [each.flight.estimated_departs - each.promised_departure for each in group]
     stops = [group[0].flight.origin_airport, *(each.flight.destination_airport for each in group)]
     latest = max(*shifts, *(segment.lateness for segment in group))
     in_canada = any(airport.country == "CA" for airport in stops)
@@ -211,7 +207,7 @@ def _in_order(segments: Iterable[Segment]) -> list[Segment]:
 
 def _as_booked(segment: Segment) -> tuple[datetime, datetime]:
     if segment.from_offer_id:
-        return promised_departure(segment), segment.promised_arrival
+        return segment.promised_departure, segment.promised_arrival
     return segment.flight.departs, segment.flight.arrives
 
 

@@ -22,7 +22,6 @@ urlpatterns = [
     path("articles/", include(article_pages)),
     path("", include("review.oversight.urls")),
     path("", include("review.passenger.urls")),
-    path("", include("review.rights.urls")),
     path("", include("review.storm.urls")),
     path("", include("review.takeover.urls")),
 ]

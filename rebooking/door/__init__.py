@@ -95,7 +95,7 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     )
 
     rivals = offer.booking.offers.filter(state__in=Offer.OPEN, segments__in=offer.segments.all())
-    offers.withdraw(rivals.distinct(), because="You chose another option.", actor=actor)
+    offers.withdraw(rivals.distinct(), because=offers.CHOSE_ANOTHER, actor=actor)
     if offer.kind == Offer.Kind.ITINERARY:
         _rebook(offer, actor)
     else:
@@ -116,6 +116,7 @@ def _rebook(offer: Offer, actor: Actor) -> None:
         offer.booking.segments.create(
             flight=leg.flight,
             cabin=leg.cabin,
+            promised_departure=leg.departs,
             promised_arrival=leg.arrives,
             from_offer=offer,
             **shares,

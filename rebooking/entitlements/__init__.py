@@ -12,7 +12,13 @@ from rebooking.entitlements.assessing import (
     refund_right,
     refund_rights,
 )
-from rebooking.entitlements.checks import claim_of, obstacle, release, why_not_automatic
+from rebooking.entitlements.checks import (
+    claim_of,
+    obstacle,
+    release,
+    was_asked_for,
+    why_not_automatic,
+)
 from rebooking.entitlements.refunds import fares_paid, why_not_refundable
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
 from rebooking.entitlements.rulings import settle, settle_cause
@@ -36,6 +42,7 @@ __all__ = [
     "release",
     "settle",
     "settle_cause",
+    "was_asked_for",
     "why_not_automatic",
     "why_not_refundable",
 ]

@@ -23,7 +23,7 @@ _OWN_PROMISE = Finding(True, "The airline's promise, when a long wait is its own
 
 
 def findings(history: History, case: Case, records: Records) -> dict[Head, Finding]:
-    wait, now = history.wait(history.original), timezone.now()
+    wait, now = _unavoidable_wait(history), timezone.now()
     ends = min(wait.until or wait.since + _LONGEST_WAIT, wait.since + _LONGEST_WAIT)
     is_waiting = ends > wait.since and wait.since - _FROM_BEFORE <= now < ends
     is_going = all(each.state == Segment.State.ACTIVE for each in history.current)
@@ -52,6 +52,17 @@ def left_to_claim(head: Head, history: History, records: Records) -> Money:
         return Money(0)
     party = len(records.passengers[booking_id])
     return Money(each.minor * ((party + 1) // 2 if head == Head.HOTEL else party))
+
+
+def _unavoidable_wait(history: History) -> Wait:
+    """Whoever leaves a delayed flight for a later one waits by choice once it has gone."""
+    wait = history.wait(history.original)
+    was_moved = any(each.state == Segment.State.MOVED for each in history.replaced)
+    if wait.until and history.could_have_stayed and not was_moved:
+        stayed = replace(history, current=history.original, missed=[]).wait(history.original)
+        if stayed.until and stayed.since < stayed.until < wait.until:
+            return replace(wait, until=stayed.until)
+    return wait
 
 
 def _day(at: datetime, wait: Wait) -> date:

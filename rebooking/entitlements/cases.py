@@ -18,6 +18,27 @@ Choice = TypeVar("Choice", bound=StrEnum)
 LONGEST_LINE = 64 * 1024
 UNANSWERED = {"refund_due": None, "compensation_minor": None, "compensation_currency": None}
 _CHANGES = ("overnight", "other_airport", "more_connections", "lower_cabin", "less_accessible")
+_HOMES = {"UK": "GB", "EU": "DE"}
+"""The law treats every member state's carriers alike."""
+
+# Only words that every regime reads the same way. A strike, for one, is not among them.
+_ALSO_CALLED: dict[str, tuple[str, ...]] = {
+    Regime.US_DOT: ("US", "DOT"),
+    Regime.EU261: ("EU", "EC261"),
+    Regime.UK261: ("UK",),
+    Regime.APPR: ("Canada", "Canada APPR"),
+    Event.CANCELLED: ("canceled", "cancellation"),
+    Event.DELAYED: ("delay",),
+    Event.DENIED_BOARDING: ("involuntary denied boarding",),
+    Event.DOWNGRADED: ("downgrade",),
+    Cause.CARRIER: ("carrier's control", "carrier control", "not extraordinary"),
+    Cause.SAFETY: (
+        "required for safety",
+        "carrier's control, required for safety",
+        "carrier safety",
+    ),
+    Cause.EXTRAORDINARY: ("extraordinary circumstances", "outside control", "weather", "security"),
+}
 
 
 def answer(line: bytes, *, today: date) -> dict[str, object]:
@@ -115,22 +136,29 @@ def _text(value: object) -> str:
 def _one_of(choices: type[Choice]) -> Callable[[object], Choice]:
     def read(value: object) -> Choice:
         text = _text(value)
-        if choice := next((each for each in choices if each.lower() == text.lower()), None):
+        spellings = {_letters(each): each for each in choices} | {
+            _letters(other): each for each in choices for other in _ALSO_CALLED.get(each, ())
+        }
+        if choice := spellings.get(_letters(text)):
             return choice
         raise Invalid(f"“{text}” is not one of {', '.join(choices)}.")
 
     return read
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
 def _cause(value: object) -> Cause | None:
-    return None if value == "unknown" else _one_of(Cause)(value)
+    return None if _letters(_text(value)) == "unknown" else _one_of(Cause)(value)
 
 
 def _country(value: object) -> str:
     code = _text(value).upper()
     if not (len(code) == 2 and code.isascii() and code.isalpha()):
         raise Invalid(f"“{code}” is not a country code, such as US or GB.")
-    return "GB" if code == "UK" else code
+    return _HOMES.get(code, code)
 
 
 def _flag(value: object) -> bool:

@@ -1,10 +1,12 @@
 """Whether an offer of money still stands. Asked when it is shown, renewed and accepted."""
 
+from django.db.models import Q
 from django.utils import timezone
 
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.entitlements import assessing, refunds, wording
-from rebooking.models import Offer
+from rebooking.entitlements.results import RefundDue
+from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Claim
 
 Kind, Ground = Offer.Kind, Offer.Ground
@@ -60,6 +62,16 @@ def why_not_automatic(offer: Offer) -> str:
     others = booking.offers.exclude(pk=offer.pk)
     if others.filter(state__in=Offer.LIVE, expires_at__gt=now).exists():
         return "The passenger holds an offer."
-    if others.filter(state=Offer.State.ACCEPTED, segments__in=due.segments).exists():
-        return "A refund of these flights has been raised before."
-    return ""
+    return "A refund of these flights has been raised before." if was_asked_for(due) else ""
+
+
+def was_asked_for(due: RefundDue) -> bool:
+    """Whoever withdrew a request has chosen, and one that Finance rejected is with staff.
+
+    But what they chose before the flight was cancelled is no answer to its cancellation.
+    """
+    asked = Acceptance.objects.filter(offer__segments__in=due.segments)
+    told = [each.flight.announced_at for each in due.segments if each.flight.is_cancelled]
+    if told and all(told):
+        asked = asked.filter(Q(at__gte=min(filter(None, told))) | Q(channel=Acceptance.Channel.LAW))
+    return asked.exists()

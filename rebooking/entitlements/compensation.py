@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from rebooking import trips
 from rebooking.core.money import Money
 from rebooking.entitlements import facts, histories, law
 from rebooking.entitlements.histories import History
@@ -16,6 +15,7 @@ from rebooking.models.rights import Head
 NOT_YET = nothing("It depends on whether they travel, and when they arrive")
 
 _SOONER_FLIGHT = for_staff("They could have arrived sooner, on a flight that they did not take")
+_RETIMED = for_staff("It depends on when they were told of the new timetable")
 _REFUNDED_ELSEWHERE = for_staff("The airline refunded this trip, and may have settled this too")
 _GIVEN_UP_BEFORE = nothing("The trip was given up before it was disrupted")
 
@@ -53,10 +53,12 @@ def _for_lost_time(history: History, case: Case, records: Records) -> Finding:
         return _REFUNDED_ELSEWHERE
     if history.lost and history.travels is None:
         return finding  # The flights on offer may be gone by the time that they choose.
+    if _minor(_whichever_way(history, _against_the_timetable(history, case))) < _minor(finding):
+        return _RETIMED
     for departs, arrives in _ways_not_taken(history, records):
         other = replace(
             case,
-            departure_shift=facts.minutes(departs - trips.promised_departure(history.original[0])),
+            departure_shift=facts.minutes(departs - history.original[0].promised_departure),
             arrival_shift=facts.minutes(arrives - history.original[-1].promised_arrival),
         )
         if _minor(_whichever_way(history, other)) < _minor(finding):
@@ -78,12 +80,27 @@ def _ways_not_taken(history: History, records: Records) -> Iterator[tuple[dateti
         for legs in records.passed_over[segment.pk]:
             if not any(leg.flight.is_cancelled for leg in legs):
                 yield legs[0].flight.estimated_departs, legs[-1].flight.estimated_arrives
-    first, last = history.original[0].flight, history.original[-1].flight
-    has_no_way = trips.missed_connections(history.original, records.transfers) or any(
-        each.flight.is_cancelled or each.denied_boarding for each in history.original
-    )
-    if history.agreed != history.original and not has_no_way:
+    if history.could_have_stayed:
+        first, last = history.original[0].flight, history.original[-1].flight
         yield first.estimated_departs, last.estimated_arrives
+
+
+def _against_the_timetable(history: History, case: Case) -> Case:
+    """A flight keeps one time of notice, so a later delay hides when it was retimed."""
+    first, last = history.current[0].flight, history.current[-1].flight
+    leaves, lands = first.estimated_departs - first.departs, last.estimated_arrives - last.arrives
+    is_as_sold = not (history.replaced or any(each.from_offer_id for each in history.current))
+    if history.lost or not (is_as_sold and (leaves or lands) and _was_retimed(history)):
+        return case
+    return replace(case, departure_shift=facts.minutes(leaves), arrival_shift=facts.minutes(lands))
+
+
+def _was_retimed(history: History) -> bool:
+    return any(
+        (each.promised_departure, each.promised_arrival)
+        != (each.flight.departs, each.flight.arrives)
+        for each in history.current
+    )
 
 
 def _was_given_up_before(history: History, records: Records) -> bool:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from rebooking import trips
 from rebooking.core.money import Money
 from rebooking.entitlements import carriers, histories
 from rebooking.entitlements.histories import History
@@ -20,7 +19,7 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
     """What has become of the journey since the baseline, for a passenger who does not travel."""
     booking, current = baseline[0].booking, history.current
     culprits = histories.culprits(history.since(baseline))
-    notice = min(trips.promised_departure(each) - histories.made_known(each) for each in culprits)
+    notice = min(each.promised_departure - histories.made_known(each) for each in culprits)
     carrier = records.carriers.get(culprits[0].flight.carrier, carriers.UNKNOWN)
     wait = history.wait(baseline)
     needs_help = any(each.assistance for each in records.passengers[booking.pk])

@@ -36,6 +36,8 @@ class History:
     current: list[Segment]
     replaced: list[Segment]
     missed: list[Segment]
+    could_have_stayed: bool
+    """They accepted other flights, though the original ones could still be flown."""
 
     @property
     def anchor(self) -> Flight:
@@ -72,11 +74,11 @@ class History:
         return list(dict.fromkeys([*baseline, *self.current]))
 
     def wait(self, baseline: list[Segment]) -> Wait:
-        promised = {each.flight.origin: trips.promised_departure(each) for each in baseline}
-        promised[self.current[0].flight.origin] = trips.promised_departure(baseline[0])
+        promised = {each.flight.origin: each.promised_departure for each in baseline}
+        promised[self.current[0].flight.origin] = baseline[0].promised_departure
         if self.lost:
             first = self.lost[0]
-            since = promised.get(first.flight.origin, trips.promised_departure(first))
+            since = promised.get(first.flight.origin, first.promised_departure)
             return Wait(first.flight, since, None)
         flights = [each.flight for each in self.current if each.flight.origin in promised]
         shifts = {each: each.estimated_departs - promised[each.origin] for each in flights}
@@ -110,12 +112,15 @@ def of(booking: Booking, records: Records) -> list[History]:
     originals = {segment: traced([segment], _by_choice) for segment in standing}
     for journey in trips.in_journeys(traced(standing, _by_choice), records.transfers):
         if current := [each for each in standing if originals[each][0] in journey]:
+            original = traced(current, _by_choice)
+            agreed = traced(current, lambda segment: segment.from_offer_id is not None)
             history = History(
-                original=traced(current, _by_choice),
-                agreed=traced(current, lambda segment: segment.from_offer_id is not None),
+                original=original,
+                agreed=agreed,
                 current=current,
                 replaced=replaced_by(current),
                 missed=trips.missed_connections(current, records.transfers),
+                could_have_stayed=agreed != original and _has_a_way(original, records),
             )
             histories.append(history)
     return histories
@@ -141,6 +146,11 @@ def made_known(segment: Segment) -> datetime:
     return segment.booking.changed_at
 
 
+def _has_a_way(segments: list[Segment], records: Records) -> bool:
+    is_lost = any(each.flight.is_cancelled or each.denied_boarding for each in segments)
+    return not (is_lost or trips.missed_connections(segments, records.transfers))
+
+
 def _is_lost(segment: Segment) -> bool:
     return not segment.flown and (segment.flight.is_cancelled or segment.denied_boarding)
 
@@ -149,7 +159,7 @@ def _off_time(segment: Segment) -> timedelta:
     flight = segment.flight
     return max(
         abs(flight.estimated_arrives - segment.promised_arrival),
-        abs(flight.estimated_departs - trips.promised_departure(segment)),
+        abs(flight.estimated_departs - segment.promised_departure),
     )
 
 
@@ -158,4 +168,4 @@ def _by_choice(segment: Segment) -> bool:
 
 
 def _in_order(segments: Iterable[Segment]) -> list[Segment]:
-    return sorted(segments, key=lambda segment: (trips.promised_departure(segment), segment.pk))
+    return sorted(segments, key=lambda segment: (segment.promised_departure, segment.pk))

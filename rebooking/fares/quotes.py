@@ -22,6 +22,7 @@ from rebooking.trips import Journey
 Kind, Ground = Offer.Kind, Offer.Ground
 
 WAIVER_ENDED = "The waiver behind this offer has ended."
+_CHARGED_BACK = "Your bank has taken this payment back, so other flights are not free."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,8 @@ class Costs(Refusal):
 
 def for_change(booking: Booking, journey: Journey, *, leaving: datetime | None = None) -> Quote:
     """The best terms for changing the journey. `leaving` is when the new one begins, if known."""
+    if booking.charged_back:
+        return Quote(sentence=_CHARGED_BACK)
     if journey.is_broken:
         sentence = "This trip is disrupted, so changing it is free."
         return Quote(sentence=sentence, is_free=True, ground=Ground.DISRUPTION)

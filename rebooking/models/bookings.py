@@ -2,6 +2,7 @@ from datetime import timedelta, tzinfo
 from functools import cached_property
 
 from django.db import models
+from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
@@ -34,6 +35,9 @@ class Booking(models.Model):
     changed_at = models.DateTimeField(
         default=timezone.now, db_index=True, help_text="When the airline last sent news of it."
     )
+
+    class Meta:
+        indexes = [models.Index(Lower("email"), name="bookings_by_email")]
 
     def __str__(self) -> str:
         return self.locator
@@ -111,6 +115,7 @@ class Segment(models.Model):
     extras_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
     flown = models.BooleanField(default=False)
     denied_boarding = models.BooleanField(default=False, help_text="Against their will.")
+    promised_departure = models.DateTimeField()
     promised_arrival = models.DateTimeField()
     replaces = models.ManyToManyField(
         "self", symmetrical=False, related_name="replaced_by", help_text="What it came in place of."

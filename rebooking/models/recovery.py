@@ -16,6 +16,7 @@ class Reason(TextChoices):
     NO_SEATS = "no_seats", "No seats in time"
     UNACCOMPANIED = "unaccompanied", "A child travelling alone, for staff to rebook"
     OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
+    CHARGED_BACK = "charged_back", "The payment was charged back, so staff decide"
     REFUND_WAITING = "refund_waiting", "A refund is waiting"
     LIVE_OFFER = "live_offer", "Already offered flights"
     TRIP_CHANGED = "trip_changed", "Rebooked, refunded or changed since the plan"

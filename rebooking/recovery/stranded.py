@@ -67,6 +67,7 @@ def troubled(now: datetime) -> QuerySet[Segment]:
     return Segment.objects.filter(
         Q(flight__status=Flight.Status.CANCELLED)
         | Q(denied_boarding=True)
+        | ~Q(promised_departure=F("flight__estimated_departs"))
         | ~Q(promised_arrival=F("flight__estimated_arrives")),
         promised_arrival__gt=now - UNPLACED,
     )
@@ -107,6 +108,8 @@ def read(
             continue
         elif booking.pk in offered:
             left_alone.append(LeftAlone(booking, size, Reason.LIVE_OFFER))
+        elif booking.charged_back:
+            left_alone.append(LeftAlone(booking, size, Reason.CHARGED_BACK))
         elif minors:
             left_alone.append(LeftAlone(booking, size, Reason.UNACCOMPANIED))
         else:

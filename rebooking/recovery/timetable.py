@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from rebooking import holds, trips
+from rebooking import holds
 from rebooking.models import Flight, Hold
 from rebooking.models.marks import cabin_of, cabins_up_to
 from rebooking.recovery.problem import Menu, Pool, Route, Seats
@@ -59,6 +59,7 @@ class Timetable:
                 (each.flight_id, each.cabin, each.promised_arrival, each.denied_boarding)
                 for each in journey.segments
             ),
+            journey.segments[0].promised_departure,
             (journey.previous, journey.following, journey.booked_with, journey.trouble),
             case.declined,
         )
@@ -71,7 +72,7 @@ class Timetable:
     def _routes(self, case: Case) -> Iterator[Route]:
         journey = case.journey
         # Nobody has asked these passengers whether they could come to the airport sooner.
-        earliest, latest = trips.promised_departure(journey.segments[0]), case.due + self._horizon
+        earliest, latest = journey.segments[0].promised_departure, case.due + self._horizon
         for flights in self._itineraries(journey.origin.code, journey.destination.code):
             arrives = flights[-1].estimated_arrives
             if flights[0].estimated_departs < earliest or arrives > latest:

@@ -73,6 +73,7 @@ def compare_segments(
             continue
         if segment is None:
             segment = bulk.new(Segment, flight_id=report.flight.pk, fare_minor=0)
+            segment.promised_departure = report.flight.departs
             segment.promised_arrival = report.flight.arrives
             changes.added.append(segment)
         changes.amend(segment, _facts(report, bool(earlier.get(segment.pk)), same_currency))

@@ -62,15 +62,16 @@ class OneConversation(Endpoint):
         conversation, airline = find(conversation_id), Airline()
         wait = waiting.estimate(conversation)
         refunds = conversation.booking.refund_requests.select_related("offer")
+        right = entitlements.refund_right(conversation.booking)
         body = {
             "id": conversation.pk,
             "state": conversation.state,
             "awaiting_reply": conversation.waiting_since is not None,
             "wait": wait and {"minutes": wait.minutes, "text": str(wait)},
             "airline": {"name": airline.name, "phone": airline.phone},
-            "refund_right": entitlements.refund_right(conversation.booking),
+            "refund_right": right,
             "unseen": unseen,
-            "messages": [entry_out(entry) for entry in thread.entries(conversation)],
+            "messages": [entry_out(entry, right) for entry in thread.entries(conversation)],
             "refunds": RefundOut(refunds, many=True).data,
         }
         return Response(body, headers={"Cache-Control": "no-store"})
@@ -91,7 +92,8 @@ class Renew(PostEndpoint):
     scope = Scope.PASSENGERS
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        return Response(offer_out(showing.renew(_shown(**route), actor=self.actor)))
+        offer = showing.renew(_shown(**route), actor=self.actor)
+        return Response(_card_out(offer, entitlements.refund_right(offer.booking)))
 
 
 class Decline(PostEndpoint):
@@ -154,7 +156,13 @@ def _shown(conversation_id: UUID, offer_id: int) -> Offer:
     return offer
 
 
-def entry_out(entry: thread.Entry) -> dict[str, Any]:
+def _card_out(offer: Offer, refund_right: str) -> dict[str, Any]:
+    """The right to a refund heads any other offer that can be accepted, as on the page."""
+    is_a_rival = offer.kind != Offer.Kind.REFUND and offer.present_state in Offer.LIVE
+    return {"refund_right": refund_right if is_a_rival else "", **offer_out(offer)}
+
+
+def entry_out(entry: thread.Entry, refund_right: str) -> dict[str, Any]:
     is_assistant = entry.message.role == Message.Role.ASSISTANT
     return {
         "number": entry.message.number,
@@ -164,6 +172,7 @@ def entry_out(entry: thread.Entry) -> dict[str, Any]:
         "reviewed": entry.message.sent_by_id is not None if is_assistant else None,
         "citations": citations.of(entry.message),
         "offers": [
-            {**offer_out(offer), "token": tokens.spell_out(offer)} for offer in entry.offers
+            {**_card_out(offer, refund_right), "token": tokens.spell_out(offer)}
+            for offer in entry.offers
         ],
     }

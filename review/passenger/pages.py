@@ -16,11 +16,13 @@ from review.passenger import citations, letters, waiting
 from review.passenger.airline import Airline
 from review.passenger.choices import Choices
 from review.passenger.when import TimeOfDay
+from review.rights import wording
 
 
 @dataclass(frozen=True)
 class Item:
     message: Message
+    text: str
     cited: list[dict[str, Any]]
     cards: list[tuple[Offer, str | None]]
     """Each with its token, if it can be accepted."""
@@ -44,12 +46,14 @@ def trip(
     # These first, so that a change meanwhile is neither missed nor taken as seen.
     first = {"version": version(conversation_id), "unseen": letters.latest(conversation_id)}
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    booking, items = conversation.booking, _items(thread.entries(conversation))
+    booking, choices = conversation.booking, Choices(conversation.booking)
+    items = _items(thread.entries(conversation), right_is_above=bool(choices.rights.refund))
     context = {
         **first,
         "conversation": conversation,
         "booking": booking,
-        "choices": Choices(booking),
+        "choices": choices,
+        "refund_right": choices.rights.refund_right,
         "times_of_day": TimeOfDay.choices,
         "will_mail": letters.can_reach(booking),
         "wait": waiting.estimate(conversation),
@@ -64,7 +68,7 @@ def trip(
     return show(request, "_update" if is_partial else "conversation", context)
 
 
-def _items(entries: list[thread.Entry]) -> list[Item]:
+def _items(entries: list[thread.Entry], *, right_is_above: bool) -> list[Item]:
     newest = {offer.kind: entry for entry in entries for offer in entry.offers}
     items = []
     for entry in entries:
@@ -73,6 +77,8 @@ def _items(entries: list[thread.Entry]) -> list[Item]:
             for offer in entry.offers
             if offer.state != Offer.State.WITHDRAWN or newest[offer.kind] is entry
         ]
-        cited = citations.of(entry.message)
-        items.append(Item(entry.message, cited, cards, len(entry.offers) - len(cards)))
+        message, cited = entry.message, citations.of(entry.message)
+        is_repeated = right_is_above and message.role == Message.Role.NOTICE
+        text = wording.without_the_refund_right(message.text) if is_repeated else message.text
+        items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards)))
     return items

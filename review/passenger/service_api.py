@@ -9,6 +9,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from rebooking import entitlements
 from rebooking.core.api import idempotency
 from rebooking.core.api.base import Endpoint, PostEndpoint
 from rebooking.core.models import Scope
@@ -106,7 +107,8 @@ def _with_message(response: Response, conversation_id: UUID) -> Response:
     conversation = api.find(conversation_id)
     message = conversation.messages.get(number=response.data["number"])
     entry = thread.Entry(message, list(message.offers.all()))
-    response.data = {**api.entry_out(entry), "state": conversation.state}
+    right = entitlements.refund_right(conversation.booking)
+    response.data = {**api.entry_out(entry, right), "state": conversation.state}
     response["Cache-Control"] = "no-store"
     return response
 

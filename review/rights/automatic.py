@@ -9,7 +9,9 @@ from django.utils import timezone
 from rebooking import door, entitlements, money_offers, showing
 from rebooking.core import events, work
 from rebooking.core.actors import DESK
+from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
+from rebooking.core.models import Event
 from rebooking.core.policy.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
 from rebooking.entitlements import Break, RefundDue, Rights
 from rebooking.models import Booking, Leg, Offer
@@ -26,6 +28,12 @@ LATEST = timedelta(days=5)
 """After the cancellation. The shortest deadline is 7 days, and Finance may need the rest."""
 
 _WHILE_THEY_WAIT = timedelta(hours=1)
+_AFTER_A_FAULT = timedelta(hours=1)
+_LEFT_TO_STAFF = "trip.refund_left_to_staff"
+_HELD_UP = (
+    "They still hold an earlier flight, so the desk cannot raise it before its legal deadline. "
+    "Ask them what they want."
+)
 
 
 def may_follow(breakage: Breakage, rights: Rights) -> bool:
@@ -44,7 +52,20 @@ def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> dat
 def raise_due() -> None:
     due = Breakage.objects.filter(refund_at__lte=timezone.now())
     if due.exists() and (go_live := GO_LIVE_DATE.get()):
-        work.each(due.filter(day__gte=go_live).order_by("refund_at")[:BATCH], _try)
+        work.each(due.filter(day__gte=go_live).order_by("refund_at")[:BATCH], _try_or_put_off)
+
+
+def _try_or_put_off(breakage: Breakage) -> None:
+    """Left at the head of the queue, a few that fail would hold up all the rest."""
+    try:
+        _try(breakage)
+    except Exception:
+        still_due = Breakage.objects.filter(pk=breakage.pk, refund_at__isnull=False)
+        still_due.update(refund_at=timezone.now() + _AFTER_A_FAULT)
+        raise_alert(
+            Topic.RIGHTS, f"The automatic refund on {breakage.booking} could not be raised."
+        )
+        raise
 
 
 @transaction.atomic
@@ -56,17 +77,24 @@ def _try(breakage: Breakage) -> None:
     rights, again_at = entitlements.of_booking(booking), None
     its_own = (each for each in rights.breaks if each.segment.flight_id == breakage.flight_id)
     found = next((each for each in its_own if each.trouble == breakage.trouble), None)
-    if found and rights.refund and not _was_asked_for(booking, rights.refund):
+    if found and rights.refund and not entitlements.was_asked_for(rights.refund):
         again_at = _wait_until(booking, breakage, found, rights.refund)
         if again_at is None:
             _raise(booking, breakage)
+        elif not (first := rights.refund.segments[0].flight).is_cancelled and not first.has_left:
+            again_at = _mind_the_deadline(booking, breakage, again_at)
     breakage.refund_at = again_at
     breakage.save(update_fields=["refund_at"])
 
 
-def _was_asked_for(booking: Booking, due: RefundDue) -> bool:
-    """Whoever withdrew a request has chosen, and one that Finance rejected is with staff."""
-    return booking.offers.filter(state=Offer.State.ACCEPTED, segments__in=due.segments).exists()
+def _mind_the_deadline(booking: Booking, breakage: Breakage, again_at: datetime) -> datetime:
+    """An intact flight before the lost one holds the refund up, but not its legal clock."""
+    if timezone.now() < (latest := breakage.began_at + LATEST):
+        return min(again_at, latest)
+    earlier = Event.objects.filter(booking_id=booking.pk, kind=_LEFT_TO_STAFF)
+    if not earlier.filter(at__gte=breakage.began_at).exists():
+        _leave_to_staff(booking, breakage, _HELD_UP)
+    return again_at
 
 
 def _wait_until(
@@ -98,8 +126,11 @@ def _raise(booking: Booking, breakage: Breakage) -> None:
             notices.post(booking, wording.raised_by_law(offer.amount)).offers.add(offer)
             door.accept_by_law(offer)
     except Refusal as refusal:
-        events.record("trip.refund_left_to_staff", breakage, actor=DESK)
-        summary = f"The passenger is silent, and may be owed an automatic refund. {refusal}"
-        conversation, _ = conversations.open_for(booking, actor=DESK)
-        notes = handover.Notes(summary)
-        handover.hand_over(conversation, Handover.Reason.RIGHTS, notes=notes, actor=DESK)
+        _leave_to_staff(booking, breakage, str(refusal))
+
+
+def _leave_to_staff(booking: Booking, breakage: Breakage, why: str) -> None:
+    events.record(_LEFT_TO_STAFF, breakage, actor=DESK)
+    notes = handover.Notes(f"The passenger is silent, and may be owed an automatic refund. {why}")
+    conversation, _ = conversations.open_for(booking, actor=DESK)
+    handover.hand_over(conversation, Handover.Reason.RIGHTS, notes=notes, actor=DESK)

@@ -1,6 +1,5 @@
 """Recording each broken trip once, and telling its passenger where they stand."""
 
-import logging
 from collections.abc import Iterable
 from datetime import date, datetime
 
@@ -9,7 +8,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from rebooking import entitlements
-from rebooking.core import bulk, events, work
+from rebooking.core import batches, bulk, events
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.locks import Space, lock
@@ -22,8 +21,6 @@ from review import notices
 from review.models import Message
 from review.rights import automatic, wording
 
-logger = logging.getLogger(__name__)
-
 BATCH = 100
 """Small enough that SQLite's one writer is free for most of each second."""
 
@@ -31,12 +28,8 @@ Found = dict[Breakage, Break]
 
 
 def recheck_some() -> None:
-    if batch := list(Recheck.objects.order_by("id").values_list("booking", flat=True)[:BATCH]):
-        try:
-            _recheck(batch)
-        except Exception:
-            logger.exception("A batch of trips could not be checked, so each is tried alone.")
-            work.each(([pk] for pk in batch), _recheck)
+    queued = Recheck.objects.order_by("id").values_list("booking", flat=True)
+    batches.each(list(queued[:BATCH]), _recheck, size=BATCH)
 
 
 @transaction.atomic

@@ -25,7 +25,7 @@ _TROUBLED = (
     | Q(denied_boarding=True)
     | Q(state=Segment.State.MOVED)
     | ~Q(promised_arrival=F("flight__estimated_arrives"))
-    | ~Q(flight__departs=F("flight__estimated_departs"))
+    | ~Q(promised_departure=F("flight__estimated_departs"))
     | Exists(Breakage.objects.filter(booking=OuterRef("booking"), stands=True))
 )
 

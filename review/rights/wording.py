@@ -1,8 +1,11 @@
 """Notices of a broken trip, filled from records."""
 
+import re
+
 from rebooking.core import times
 from rebooking.core.money import Money
 from rebooking.entitlements import Break, Rights
+from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.trips import Trouble
 
 _STATUS: dict[str, str] = {
@@ -13,20 +16,28 @@ _STATUS: dict[str, str] = {
     Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
     Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
 }
+_ASK_STAFF = "If you still want to travel, ask our staff here."
 _IF_SILENT = (
     "If you choose nothing, we will refund all the flights left on this booking and take you off "
     "them."
 )
+_THE_RIGHT = re.compile(rf"{re.escape(REFUND_RIGHT)}( That is [^\n]*)?\s*")
 
 
 def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     """The status, then the right to a refund, and only then anything else."""
     refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
-    choices = "You can choose other flights here, at no cost."
+    is_paid_for = not breaks[0].segment.booking.charged_back
+    choices = "You can choose other flights here, at no cost." if is_paid_for else _ASK_STAFF
     if rights.compensation or rights.care:
         choices += " This page shows what else you are owed."
     paragraphs = [" ".join(map(_status, breaks)), refund, choices, is_automatic and _IF_SILENT]
     return "\n\n".join(each for each in paragraphs if each)
+
+
+def without_the_refund_right(notice: str) -> str:
+    """For a page that already opens with it."""
+    return _THE_RIGHT.sub("", notice).strip()
 
 
 def raised_by_law(amount: Money) -> str:

@@ -13,4 +13,5 @@ def refund_right(context: template.Context, offer: Offer) -> str:
     if offer.present_state not in Offer.LIVE or told in whole_page:
         return ""
     whole_page[told] = "yes"
-    return entitlements.refund_right(offer.booking)
+    known: str | None = context.get("refund_right")  # The passenger's page has worked it out.
+    return entitlements.refund_right(offer.booking) if known is None else known

@@ -1,10 +1,13 @@
 import io
 import json
+from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from django.core.management import CommandError, call_command
+
+from rebooking.entitlements import cases
 
 LINES = Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()
 DELAY = json.loads(LINES[10])  # Amsterdam to Barcelona, three hours late.
@@ -69,3 +72,14 @@ def test_bad_lines_are_named_and_keep_their_place(run):
     for number, (words, error) in enumerate(zip(bad, result.errors, strict=True), start=1):
         assert error.startswith(f"Line {number}: {words}")
     assert [each["compensation_minor"] for each in result.answers] == [None] * len(bad) + [250_00]
+
+
+def test_regimes_causes_and_homes_may_be_spelt_as_the_law_spells_them():
+    def owed(**fields):
+        trip = {"origin": "YYZ", "destination": "FRA", "event": "Delay", "passenger_travels": True}
+        line = {**trip, "arrival_shift_minutes": 400, "fare_minor": 1, "currency": "CAD", **fields}
+        return cases.answer(json.dumps(line).encode(), today=date(2027, 2, 8))["compensation_minor"]
+
+    causes = ("Carrier's control", "Carrier's control, required for safety", "outside_control")
+    assert [owed(regime="Canada APPR", cause=cause) for cause in causes] == [700_00, 0, 0]
+    assert owed(regime="EU 261", cause="required for safety", carrier_home="EU") == 600_00

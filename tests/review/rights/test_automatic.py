@@ -8,10 +8,14 @@ from approvals.books import audit
 from approvals.models import RefundRequest
 from rebooking import door, money_offers
 from rebooking.core import triggers
+from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
+from rebooking.core.models import Alert
 from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Breakage
+from rebooking.recovery import declining
 from review.models import Conversation, Handover, Message
+from review.rights import automatic
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import delay, in_europe, shown
 from tests.world import START, fresh
@@ -87,10 +91,48 @@ def test_it_waits_while_they_hold_an_offer_or_await_an_answer(live):
 def test_an_intact_outbound_flight_is_not_taken_away(live):
     out = live.flight(hours=10 * 24)
     told(live, out, live.cancelled_flight(route="FLL-EWR", hours=20 * 24), fare="100")
-    live.wait(days=9)
+    live.wait(days=4)
     assert (raised(), Handover.objects.count()) == ([], 0)
+    live.wait(days=1, minutes=1)  # Waiting will miss the deadline, so staff must know.
+    assert "before its legal deadline" in Handover.objects.get().note
+    live.wait(days=4)
+    assert (raised(), Handover.objects.count()) == ([], 1)
     live.wait(days=3)
     assert [each.amount_minor for each in raised()] == [100_00]
+
+
+def test_a_request_that_was_withdrawn_before_the_cancellation_does_not_stop_it(live):
+    flight = live.flight()
+    booking = live.booking(flight)
+    delay(live, flight, 200)
+    finance.withdraw(live.refund(booking=booking))
+    live.wait(hours=1)
+    live.change_flight(flight, status="cancelled")
+    live.settle()
+    live.wait(days=3)
+    assert len(raised()) == 1
+
+
+def test_a_flight_that_was_declined_does_not_put_off_the_deadline(live):
+    declined, silent = told(live), told(live)
+    declining.decline(*live.show(declined, flights=[live.flight(hours=9 * 24)]), actor=PASSENGER)
+    live.wait(days=2)
+    assert declined.refund_requests.get().due_at == silent.refund_requests.get().due_at
+
+
+def test_refunds_that_cannot_be_raised_hold_up_no_other_and_leads_hear_of_them(live, monkeypatch):
+    monkeypatch.setattr(automatic, "BATCH", 1)
+    bad, good, offer = told(live), told(live), money_offers.offer_refund
+    monkeypatch.setattr(
+        money_offers, "offer_refund", lambda each, **by: 1 / 0 if each == bad else offer(each, **by)
+    )
+    live.wait(days=2)
+    live.settle()
+    assert [each.booking for each in raised()] == [good]
+    assert bad.locator in Alert.objects.get(topic="RIGHTS").text
+    monkeypatch.undo()
+    live.wait(hours=2)
+    assert len(raised()) == 2
 
 
 def test_it_is_not_raised_again_after_a_withdrawal_or_a_rejection(live):

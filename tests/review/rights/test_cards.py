@@ -1,6 +1,7 @@
 """What the passenger reads."""
 
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from rebooking import money_offers
 from rebooking.entitlements import wording
@@ -39,3 +40,21 @@ def test_the_first_of_several_flight_cards_does_too(desk):
     first_card, second_card = page.split('<article class="offer')[1:3]
     assert first_card.index(wording.REFUND_RIGHT) < first_card.index("901")
     assert wording.REFUND_RIGHT not in second_card.split("</article>")[0]
+
+
+def test_the_page_states_the_right_once_while_the_notice_keeps_it_for_the_mail(live):
+    booking = live.booking()
+    live.settle()
+    conversation = live.conversation(booking)
+    page = live.passenger_browser(booking).get(reverse("review:passenger", args=[conversation.pk]))
+    assert (page.text.count(wording.REFUND_RIGHT), "is cancelled." in page.text) == (1, True)
+    assert "If you choose nothing" in page.text
+    assert wording.REFUND_RIGHT in conversation.messages.get().text
+
+
+def test_the_api_carries_the_right_with_every_offer_but_the_refund(desk):
+    booking = desk.booking()
+    desk.show(booking, flights=[desk.flight()], refund=True)
+    body = desk.api().get(f"/api/v1/conversations/{desk.conversation(booking).pk}/").json()
+    told = {each["kind"]: each["refund_right"] for each in body["messages"][-1]["offers"]}
+    assert told == {"itinerary": wording.REFUND_RIGHT, "refund": ""}
