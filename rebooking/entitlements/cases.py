@@ -23,10 +23,8 @@ _HOMES = {"UK": "GB", "EU": "DE"}
 
 # Only words that every regime reads the same way. A strike, for one, is not among them.
 _ALSO_CALLED: dict[str, tuple[str, ...]] = {
-    Regime.US_DOT: ("US", "DOT"),
-    Regime.EU261: ("EU", "EC261"),
-    Regime.UK261: ("UK",),
-    Regime.APPR: ("Canada", "Canada APPR"),
+    Regime.EU261: ("EC261",),
+    Regime.APPR: ("Canada APPR",),
     Event.CANCELLED: ("canceled", "cancellation"),
     Event.DELAYED: ("delay",),
     Event.DENIED_BOARDING: ("involuntary denied boarding",),

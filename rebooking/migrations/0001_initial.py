@@ -1,6 +1,7 @@
 import uuid
 
 import django.db.models.deletion
+import django.db.models.functions.text
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
@@ -17,6 +18,19 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Bookmark",
+            fields=[
+                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("changed_at", models.DateTimeField()),
+                (
+                    "last_id",
+                    models.PositiveBigIntegerField(
+                        help_text="None once that moment is read.", null=True
+                    ),
+                ),
+            ],
+        ),
         migrations.CreateModel(
             name="Booking",
             fields=[
@@ -76,19 +90,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.CreateModel(
-            name="Bookmark",
-            fields=[
-                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
-                ("changed_at", models.DateTimeField()),
-                (
-                    "last_id",
-                    models.PositiveBigIntegerField(
-                        help_text="None once that moment is read.", null=True
-                    ),
-                ),
-            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        django.db.models.functions.text.Lower("email"), name="bookings_by_email"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Flight",
@@ -634,6 +642,7 @@ class Migration(migrations.Migration):
                     "denied_boarding",
                     models.BooleanField(default=False, help_text="Against their will."),
                 ),
+                ("promised_departure", models.DateTimeField()),
                 ("promised_arrival", models.DateTimeField()),
                 (
                     "booking",

@@ -14,6 +14,8 @@ class Reason(TextChoices):
     """Why a plan, or its launch, gives a booking no new flights."""
 
     NO_SEATS = "no_seats", "No seats in time"
+    OTHER_CARRIERS = "other_carriers", "Seats only on carriers that are not partners"
+    BEYOND_HORIZON = "beyond_horizon", "Seats only later than a plan looks"
     UNACCOMPANIED = "unaccompanied", "A child travelling alone, for staff to rebook"
     OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
     CHARGED_BACK = "charged_back", "The payment was charged back, so staff decide"

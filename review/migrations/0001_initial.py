@@ -699,8 +699,11 @@ class Migration(migrations.Migration):
                         blank=True,
                         choices=[
                             ("no_seats", "No seats in time"),
+                            ("other_carriers", "Seats only on carriers that are not partners"),
+                            ("beyond_horizon", "Seats only later than a plan looks"),
                             ("unaccompanied", "A child travelling alone, for staff to rebook"),
                             ("own_flights", "Nothing better than their own flights"),
+                            ("charged_back", "The payment was charged back, so staff decide"),
                             ("refund_waiting", "A refund is waiting"),
                             ("live_offer", "Already offered flights"),
                             ("trip_changed", "Rebooked, refunded or changed since the plan"),

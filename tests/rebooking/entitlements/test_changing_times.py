@@ -11,7 +11,7 @@ EUROPEAN = {"route": "AMS-BCN", "carrier": "KL", "cause": "carrier"}
 
 def test_a_new_flight_that_is_already_due_in_late_does_not_count_as_leaving_early(desk):
     booking, new = in_europe(desk, cause="extraordinary"), desk.flight(**EUROPEAN)
-    desk.change_flight(new, estimated_arrives=new.arrives + timedelta(minutes=90))
+    desk.change_flight(new, status="delayed", estimated_arrives=new.arrives + timedelta(minutes=90))
     desk.accept(*desk.show(booking, flights=[new]))
     assert trips.journey_to_change(booking).trouble is None
     assert rights(booking).refund is None
@@ -30,11 +30,11 @@ def test_a_short_delay_on_the_day_does_not_turn_an_old_retiming_into_compensatio
     booking = desk.booking(flight)
     desk.change_flight(flight, departs=flight.departs + later, arrives=flight.arrives + later)
     desk.clock.shift(timedelta(days=20))
-    delay(desk, flight, 5)
+    delay(desk, flight, 5, cause="carrier")
     desk.clock.shift(timedelta(days=1))
     assert compensation(booking) == []
     assert "timetable" in rights(booking).questions[0].why
-    delay(desk, flight, 180)
+    delay(desk, flight, 180, cause="carrier")
     assert compensation(booking) == ["€250.00"]
 
 
