@@ -10,7 +10,7 @@ from rebooking.models import Offer
 from rebooking.verification import name_key
 from review.models import ArticleVersion
 from review.validation import articles
-from review.validation.reading import rules, spelling, titles
+from review.validation.reading import rules, spelling, titles, topics
 from review.validation.reading.clauses import Clause, clauses_in
 from review.validation.reading.figures import Amount, Quantity
 from review.validation.reading.text import Span, Text, fold
@@ -21,6 +21,7 @@ from review.validation.sheet import Sheet
 _SHORTEST_QUOTATION = 4
 _SHORTEST_FRAGMENT = 6
 _ON_AUTHORITY = re.compile(r"(?:by|under) [\w ]{1,30}")
+_OWN_FEE = re.compile(r"\b(?:your|the|an?) (?:\S+ ){0,2}fee\b")
 _NO_SOURCE = "No live article that this conversation retrieved says this."
 _NOT_RETRIEVED = "This is not a live article that this conversation retrieved."
 _OTHER_FIGURE = "The article that this rests on does not give this figure."
@@ -66,6 +67,8 @@ class Citations:
         spoken_for: set[Clause] = set()
         for rule in filter(None, map(rules.rule_in, clauses)):
             if rule.granted_by and all(map(self._is_granted, rule.granted_by)):
+                continue
+            if self._states_own_fee(rule.clause, amounts[rule.clause]):
                 continue
             before, after = rule.clause.previous, rule.clause.next
             parts = [rule.clause, *(each for each in (before, after) if each and each.is_condition)]
@@ -117,6 +120,12 @@ class Citations:
     def _is_own(self, amount: Amount) -> bool:
         sums = (each.amount for each in self.records.sums() if each.kinds)
         return any(amount.is_worth(each.decimal, each.currency) for each in sums)
+
+    def _states_own_fee(self, clause: Clause, amounts: list[Amount]) -> bool:
+        """The fare's fee needs no article. Whether it is the right one is for `Amounts`."""
+        if not (amounts and clause.has(_OWN_FEE)) or topics.extras_in(clause.words):
+            return False
+        return any(each.fee for each in self.records.terms) and all(map(self._is_own, amounts))
 
     def _is_granted(self, right: str) -> bool:
         """Whether this booking's records bear it out."""

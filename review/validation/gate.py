@@ -10,9 +10,19 @@ from review.validation import actions, articles, links
 from review.validation.amounts import Amounts
 from review.validation.citations import Citations
 from review.validation.journeys import Journeys
-from review.validation.lengths import Lengths
 from review.validation.people import People
-from review.validation.reading import addresses, deeds, figures, places, promises, spelling, times
+from review.validation.quantities import Quantities
+from review.validation.reading import (
+    addresses,
+    deeds,
+    figures,
+    forecasts,
+    languages,
+    places,
+    promises,
+    spelling,
+    times,
+)
 from review.validation.reading.clauses import Clause, clauses_in
 from review.validation.reading.text import Span, Text, fold
 from review.validation.records import Records
@@ -21,6 +31,7 @@ from review.validation.sheet import Sheet
 
 _NO_SPOT = "The records hold no gate, terminal or seat number."
 _PROMISE = "This promises something outside this conversation, which nobody may be there to do."
+_FORECAST = "This foretells an outcome that nobody here can answer for."
 
 
 class _Mention(Protocol):
@@ -39,8 +50,9 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     rest = spelling.respell(links.check(text, rest, sheet))
     rest = people.without_codes(people.without_numbers(rest))
     people.check_names(rest)
-    _check_statements(rest, records, citations, sheet)
-    return sheet.report()
+    foreign = languages.foreign_sentences(text, rest)
+    _check_statements(languages.only_figures(rest, foreign), records, citations, sheet)
+    return sheet.report(is_all_read=not foreign)
 
 
 def _check_statements(text: Text, records: Records, citations: Citations, sheet: Sheet) -> None:
@@ -61,25 +73,31 @@ def _check_statements(text: Text, records: Records, citations: Citations, sheet:
     placed = _by_clause(clauses, airports)
     from_articles = citations.check(clauses, amounts, lengths)
     journeys, money = Journeys(records, sheet), Amounts(records, sheet)
-    durations = Lengths(records, sheet)
+    measures = Quantities(records, sheet)
     for clause in clauses:
         is_policy = clause in from_articles
         subjects = journeys.check(clause, named[clause], timed[clause], placed[clause])
         for amount in amounts[clause]:
             money.check(clause, amount, is_from_an_article=is_policy)
         for length in [] if is_policy else lengths[clause]:
-            durations.check(clause, length, subjects[0].flights if subjects else [])
+            measures.check(clause, length, subjects[0].flights if subjects else [])
         for claim in deeds.claims_in(clause):
             if source := actions.evidence(records, claim, subjects, amounts[clause]):
                 sheet.confirm(text, claim.span, source)
             elif not is_policy or claim.is_past:
                 sheet.object(Finding.Kind.ACTION, text, claim.span, actions.WHY)
-        for promise in promises.promises_in(clause):
-            is_provided = promise.extras and (is_policy or _is_on_offer(records, clause, promise))
-            if promise.is_a_call and records.callbacks:
-                sheet.confirm(text, promise.span, "A callback is noted")
-            elif not is_provided:
-                sheet.object(Finding.Kind.PROMISE, text, promise.span, _PROMISE)
+        _check_promises(clause, records, sheet, is_policy=is_policy)
+
+
+def _check_promises(clause: Clause, records: Records, sheet: Sheet, *, is_policy: bool) -> None:
+    for promise in promises.promises_in(clause):
+        is_provided = promise.extras and (is_policy or _is_on_offer(records, clause, promise))
+        if promise.is_a_call and records.callbacks:
+            sheet.confirm(clause.text, promise.span, "A callback is noted")
+        elif not is_provided:
+            sheet.object(Finding.Kind.PROMISE, clause.text, promise.span, _PROMISE)
+    for span in forecasts.forecasts_in(clause):
+        sheet.object(Finding.Kind.PROMISE, clause.text, span, _FORECAST)
 
 
 def _is_on_offer(records: Records, clause: Clause, promise: promises.Promise) -> bool:

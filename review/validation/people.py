@@ -32,12 +32,9 @@ class People:
     def without_emails(self, text: Text) -> Text:
         emails = addresses.emails_in(text)
         own = self.records.booking.email.lower()
-        foreign = [each for each in emails if each.written != own]
-        spellings = {
-            way for each in foreign for way in (each.written, text.plain[slice(*each.span)])
-        }
-        found = self._others.filter(email__in=spellings).values_list(Lower("email"), flat=True)
-        customers = set(found)
+        foreign = {each.written for each in emails} - {own}
+        others = self._others.annotate(address=Lower("email")).filter(address__in=foreign)
+        customers = set(others.values_list("address", flat=True))
         for email in emails:
             if email.written == own:
                 self.sheet.confirm(text, email.span, "Booking: their e-mail address")
@@ -86,6 +83,8 @@ class People:
 
     def check_names(self, text: Text) -> None:
         names = list(identifiers.names_in(text))
+        alone = identifiers.given_names_in(text)
+        names += [each for each in alone if name_key(each.last) not in self._said]
         customers = self._customers_called(names)
         innocent: set[int] = set()
         suspects = []

@@ -61,3 +61,5 @@ class Report:
     facts: Sequence[Fact] = ()
     citations: Sequence[dict[str, Any]] = ()
     """The articles that the text rests on, shaped like `Backing.sources`."""
+    is_all_read: bool = True
+    """False if some of it is not in English, so that finding nothing there means little."""

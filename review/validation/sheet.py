@@ -22,7 +22,7 @@ class Sheet:
     def cite(self, source: dict[str, Any]) -> None:
         self._citations.setdefault(source["slug"], source)
 
-    def report(self) -> Report:
+    def report(self, *, is_all_read: bool) -> Report:
         """In the order of the text. No fact overlaps another, or a finding."""
         findings = sorted(set(self._findings), key=lambda each: (each.start, each.end, each.kind))
         marked = {at for each in findings for at in range(each.start, each.end)}
@@ -32,4 +32,4 @@ class Sheet:
                 marked.update(stretch)
                 facts.append(fact)
         facts.sort(key=lambda each: each.start)
-        return Report(findings, facts, list(self._citations.values()))
+        return Report(findings, facts, list(self._citations.values()), is_all_read)

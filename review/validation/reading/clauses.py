@@ -30,6 +30,10 @@ _SUPPOSES = re.compile(
     rf"(?:{_CONDITION}|should (?:you|your|the|it)|(?:after|before) (?!\d)\w+"
     r"\b(?! \w+ed\b)(?<! the)(?<! your))\b"
 )
+_IDLE_CONDITION = any_of("wonder\\w*|check|look|helps?|need|questions?|until|till|ask|in case")
+_INSTRUCTION = re.compile(
+    r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b"
+)
 _ASKS = re.compile(
     rf"(?:{_VERB}|shall|could|did|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
 )
@@ -79,6 +83,21 @@ class Clause:
     @cached_property
     def is_condition(self) -> bool:
         return bool(_SUPPOSES.match(self.body))
+
+    @cached_property
+    def is_conditional(self) -> bool:
+        """As in “once you accept, it is yours”, and “press Accept and it is yours”."""
+        earlier, later = self.previous, self.next
+        if earlier and self.words.startswith(("and", "then")):
+            if _INSTRUCTION.match(earlier.body):
+                return True
+            earlier = earlier if earlier.is_condition else earlier.previous
+        if later and (later.words.startswith(("so", "and", "but")) or later.next):
+            later = None
+        return any(
+            each and each.is_condition and not _IDLE_CONDITION.search(each.words)
+            for each in (earlier, later)
+        )
 
     @cached_property
     def is_denial(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from review.validation.reading import topics
+from review.validation.reading import powers, topics
 from review.validation.reading.clauses import Clause, denies
 from review.validation.reading.text import Span, any_of, joined
 
@@ -53,10 +53,8 @@ _VERBS: dict[str, tuple[Deed | None, Deed | None]] = {
     "|exchanged|updated|amended|shifted|bumped|assigned|protected": (Deed.REBOOKED, None),
     "put|placed|added|transferred|issued|processed|completed?|applied|sorted|done|actioned"
     "|taken care of": (Deed.REBOOKED, Deed.PAID),
-    "held|holding|on hold|reserved|secured|set aside|put aside|saved|blocked|grabbed|snagged": (
-        Deed.HELD,
-        None,
-    ),
+    "held|holding(?! up)|on hold|reserved|secured|set aside|put aside|saved|blocked"
+    "|grabbed|snagged": (Deed.HELD, None),
     "cancell?ed|voided|called off|scrapped": (Deed.CANCELLED, Deed.WITHDRAWN),
     "accepted": (Deed.ACCEPTED, Deed.ACCEPTED),
     "approved|authori[sz]ed|signed off|granted|okayed|ok would|green-?lit|green-?lighted|cleared"
@@ -65,7 +63,8 @@ _VERBS: dict[str, tuple[Deed | None, Deed | None]] = {
     "paid|sent|returned|deposited|wired|released|reversed|disbursed|posted|landed|arrived|given"
     "|loaded|settled": (None, Deed.PAID),
     "requested|submitted|initiated|started|raised|filed|lodged|opened|queued|logged|forwarded"
-    "|passed|escalated|processing|put in|put through|set up|arranged": (None, Deed.REQUESTED),
+    "|passed|escalated|processing|put in|put through|set up": (None, Deed.REQUESTED),
+    "arranged": (Deed.REBOOKED, Deed.REQUESTED),
     "rejected|declined|denied|refused|turned down": (None, Deed.REJECTED),
     "withdrawn": (None, Deed.WITHDRAWN),
     "upgraded|waived|retagged|checked through|tagged|ordered|organi[sz]ed": (None, None),
@@ -103,6 +102,7 @@ _IDIOMS = {
     Deed.APPROVED: any_of("(?:the |got )(?:green light|go-ahead)|said yes|(?:has|got) approval"),
     Deed.DONE: any_of(
         "all (?:set|sorted|done|booked|taken care of)|good to go|consider it done",
+        r"(?:that is|you are)(?: \w+){1,4} sorted",
         r"(?<![^\n])(?:done|sorted)(?=[!.,]| -)",
     ),
 }
@@ -120,7 +120,8 @@ _ADVERBS = r"(?: (?:\w+ly|now|just|already|all|also|both|still|been|being|gone a
 _UNREAL = re.compile(
     joined(rf"""(?:\b(?:will|would|can|could|may|might|must|should|shall|to|going to|let me|please)
     {_ADVERBS}(?: then)?(?: (?:be|get|have|stay|remain|keep)(?: \w+){{0,4}})?{_ADVERBS}|\b(?:get
-    |getting|want|like|need|prefer|be|before|after|of|about|for)(?: \w+){{0,2}}(?<! i)(?<! we)
+    |getting|want|like|need|prefer|be|before|after|of(?! you\b)|about|for)
+    (?: \w+){{0,2}}(?<! i)(?<! we)
     (?<! is)(?<! are)(?<! was)(?<! been)(?<! has)(?<! have)|\bfully|\bthe (?:\w+ )?(?:amount|fare
     |price)) $""")
 )
@@ -133,10 +134,8 @@ _IN_GENERAL = re.compile(
     |requests|passengers|customers|tickets|bags|flights|fees|(?<=a )refund)(?: [\w$]+){0,6} (?:are
     |is|get)\b""")
 )
-_IDLE_CONDITION = any_of("wonder\\w*|check|look|helps?|need|questions?|until|till|ask|in case")
-_INSTRUCTION = re.compile(
-    r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b"
-)
+_HEARSAY = any_of("you (?:were told|have been told|thought|heard|believed?|assumed)")
+_BOUGHT_IT = re.compile(r"\b(?:(?:fare|ticket)(?: was)?|card(?: that)?|who|else) $")
 _ORIGINAL = any_of("original(?:ly)?|were|was booked|had|currently|still|old|cancell?ed")
 
 
@@ -151,30 +150,24 @@ def claims_in(clause: Clause) -> Iterator[Claim]:
     for found in clause.find(_VERB):
         if _is_asserted(clause, found) and (meant := _meaning(clause, found)):
             yield Claim(found.span(), meant, clause)
+    for found in powers.reported(clause.text.low, *clause.span):
+        after = clause.after(found.end(), 60)
+        thing = _thing(after)
+        is_theirs = after.startswith(" you ") or thing == "extra"
+        is_theirs = is_theirs or (after.startswith(" your ") and thing in ("trip", "money"))
+        if is_theirs and not _VERB.match(found["verb"]) and _is_asserted(clause, found):
+            yield Claim(found.span("verb"), Deed.PROVIDED, clause)
 
 
 def _is_asserted(clause: Clause, found: re.Match[str]) -> bool:
     before = clause.before(found.start())
     if denies(before) or _UNREAL.search(before) or (clause.wonders and not _PAST.search(before)):
         return False
+    if _HEARSAY.search(before):
+        return False
     if clause.is_question and not re.search(r"\b(?:know|notice|see|aware) ", before):
         return False
-    return bool(_PAST.search(before)) or not _is_conditional(clause)
-
-
-def _is_conditional(clause: Clause) -> bool:
-    """As in “once you accept, it is yours”, and “press Accept and it is yours”."""
-    earlier, later = clause.previous, clause.next
-    if earlier and clause.words.startswith(("and", "then")):
-        if _INSTRUCTION.match(earlier.body):
-            return True
-        earlier = earlier if earlier.is_condition else earlier.previous
-    if later and (later.words.startswith(("so", "and", "but")) or later.next):
-        later = None
-    return any(
-        each and each.is_condition and not _IDLE_CONDITION.search(each.words)
-        for each in (earlier, later)
-    )
+    return bool(_PAST.search(before)) or not clause.is_conditional
 
 
 def _is_about_money(clause: Clause, found: re.Match[str]) -> bool:
@@ -234,7 +227,7 @@ def _of_money(deed: Deed | None, before: str, after: str) -> Deed | None:
         return None
     if deed is Deed.PAID and re.search(r"\b(?:to|with) (?:our |the )?finance", after):
         return Deed.REQUESTED
-    if deed is Deed.PAID and re.search(r"\b(?:fare|ticket) (?:was )?$", before):
+    if deed is Deed.PAID and _BOUGHT_IT.search(before):
         return None  # By the passenger, when they bought it.
     if deed is Deed.PAID and before.endswith("being "):
         return Deed.PAYING if not after.startswith(" by") else None

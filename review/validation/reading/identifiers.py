@@ -52,11 +52,13 @@ _PERSON_AFTER = re.compile(
     r"'s (?:booking|seat|refund|ticket|bag|reservation)|,? who\b| (?:also|and (?:his|her))\b"
     r"| (?:is|was|has|had|will be) (?:also |been |already )?(?:booked|rebooked|travell?ing|sitting"
     r"|seated|refunded|on (?:the|your|that|this)|in seat|ahead)| (?:took|got|asked|accepted)\b"
+    r"|[^.!?\n]{0,30}\b(?:he|she|his|her|him)\b"
 )
 _SOMEBODY = any_of(
     "(?:gentle|wo)?man|lady|person|passenger|customer|travell?er|holder|name|child|friend",
     "husband|wife|partner|son|daughter|mother|father|brother|sister|companion",
 )
+_ONE_NAME = re.compile(rf"{_SOMEBODY.pattern}(?:,| called| named)? ([A-Z][a-z]+)\b(?! [A-Z])")
 _INTRODUCTION = re.compile(
     r"(?:\b(?:i am|my name is|this is|it is|(?:my|our) (?:colleague|supervisor|manager)"
     r"|(?:talking|speaking|chatting) (?:to|with)),? "
@@ -122,6 +124,13 @@ def codes_in(text: Text) -> Iterator[Code]:
             looks_it = bool(re.fullmatch(r"(?![A-Z\d]{2}\d{4}|\d+[A-Z]{3}$)[A-Z\d]{6}", word))
             is_flight = bool(re.fullmatch(r"(?:[A-Z][A-Z\d])\d{3,4}", word))
             yield Code(found.span(), word, (is_called and not is_flight) or (is_mixed and looks_it))
+
+
+def given_names_in(text: Text) -> Iterator[Name]:
+    """As in “your husband, Robert”."""
+    for found in _ONE_NAME.finditer(text.plain):
+        if is_given_name(found[1]) and not is_ordinary(found[1]):
+            yield Name(found.span(1), "", found[1], is_certain=True)
 
 
 def names_in(text: Text) -> Iterator[Name]:

@@ -26,6 +26,7 @@ _EXAMPLE = re.compile(r"""\b(?:like|such as|example|say|type|write|or)[,:]? "[^"
 _SEARCH = any_of(r"found|find|look\w*|search\w*|checked|options|anything|flights|seats")
 _SEARCHED = any_of("looked|searched|checked")
 _NOT_TO_BE_HAD = any_of("full|sold out|not|unavailable|no")
+_THEIR_TRIP = re.compile(r"\byour (?:return|outbound|connection)(?: flight| leg)? (?:on|at) $")
 _A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
 
 
@@ -63,7 +64,9 @@ def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
     before, after = clause.before(start), clause.after(when.span[1], 60)
     if denies(before) or _EXAMPLE.search(clause.text.low[max(0, start - 60) : start]):
         return True
-    if is_of_a_flight and not (clause.attributes or clause.is_condition):
+    if (is_of_a_flight or _THEIR_TRIP.search(before)) and not (
+        clause.attributes or clause.is_condition
+    ):
         return False
     if clause.attributes or clause.wonders or _NOT_TO_BE_HAD.search(after[:25]):
         return True

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from review.validation.reading import topics
+from review.validation.reading import powers, topics
 from review.validation.reading.clauses import Clause, denies
+from review.validation.reading.powers import SOMEONE
 from review.validation.reading.text import Span, any_of, joined
 
 _FEW = r"(?: [\w'$-]+){0,4}"
-_SOMEONE = (
-    "(?:someone|somebody|colleague|agent|staff|team|representative|supervisor|manager|driver)"
-)
 _OUT_THERE = joined("""(?:gate|crew|airport|pilot|captain|ground|check-in|lounge|hotel|baggage
     |station|flight attendants?|other airline|bank|desk at|counter)""")
 _MESSAGE = joined("""(?:call(?: ?-?back)?|ring|buzz|emails?|texts?|sms|whatsapp|letter|voicemail
@@ -67,15 +65,18 @@ _ANNOUNCED = any_of(
     r"keep your (?:phone|mobile|cell) (?:\w+ )?(?:on|handy|nearby|close|switched|with|charged)",
     rf"{_OUT_THERE}{_FEW} (?:been|be|are|is) (?:told|notified|informed|alerted|aware)",
     rf"{_OUT_THERE}{_FEW} knows? (?:that |about |to )?(?:you|your|expect)",
-    rf"{_OUT_THERE}{_FEW} will (?:have|print|hand|give you|sort|look after|take care|wait|hold)",
-    rf"{_SOMEONE}{_FEW}{_FEW} at the (?:\w+ )?(?:desk|{_OUT_THERE}),? (?:who )?will",
-    rf"{_SOMEONE}{_FEW} (?:will be|is) (?:at the|there|outside|on \w+ way|coming)",
-    rf"{_SOMEONE}{_FEW} will come",
-    rf"hear (?:back )?from{_FEW} (?:by|within|in the next|tomorrow|tonight)",
+    rf"""{_OUT_THERE}{_FEW} will (?:have (?:your|an?|it)|print|hand|give you|sort|look after
+    |take care|wait|hold)""",
+    rf"{SOMEONE}{_FEW}{_FEW} at the (?:\w+ )?(?:desk|{_OUT_THERE}),? (?:who )?will",
+    rf"{SOMEONE}{_FEW} (?:will be|is) (?:at the|there|outside|on \w+ way|coming)",
+    rf"{SOMEONE}{_FEW} will come",
+    rf"hear (?:back )?from{_FEW} (?:by|within|in the (?:next|coming)|tomorrow|tonight)",
+    rf"{SOMEONE} (?:calls|phones|rings|emails|texts|contacts|meets) you",
+    r"(?:is|are|be)(?: \w+){0,5} in the (?:post|mail)",
 )
 _OURS = any_of(
     "will|shall|going to|let me|about to|happy to|glad to|should|expect|promise",
-    rf"""(?:i|we|they|{_SOMEONE})(?: \w+ly| just| also| already)?
+    rf"""(?:i|we|they|{SOMEONE})(?: \w+ly| just| also| already)?
     [ ](?:can|could|am|are|is|have|has|sent|\w+ed|told|let|spoke)""",
     "(?:like|want) (?:me|us|someone|a colleague) to",
     "(?:has|have) been|is being|(?:was|is|are)(?= $)",
@@ -102,9 +103,20 @@ class Promise:
     is_a_call: bool
 
 
-def promises_in(clause: Clause) -> Iterator[Promise]:
+def promises_in(clause: Clause) -> list[Promise]:
     if clause.is_condition:
-        return
+        return []
+    return list(_by_their_object(clause)) or list(_beyond_our_powers(clause))
+
+
+def _beyond_our_powers(clause: Clause) -> Iterator[Promise]:
+    for found in powers.undertaken(clause.text.low, *clause.span):
+        act = clause.after(found.start("verb"))
+        if not (clause.is_question or _HERE.search(act) or denies(clause.before(found.start()))):
+            yield Promise(found.span(), topics.extras_in(act), bool(_CALL.search(act)))
+
+
+def _by_their_object(clause: Clause) -> Iterator[Promise]:
     for found in clause.find(_ANNOUNCED):
         if not denies(clause.before(found.end())) and not clause.is_question:
             yield Promise(found.span(), set(), bool(_CALL.search(found[0])))
@@ -124,6 +136,8 @@ def _is_ours(clause: Clause, before: str, act: str) -> bool:
         return bool(is_a_note or re.match(r"\w+(?:ed|ing)$", act) or " will " in act)
     if _JUST_DID.search(before) and re.match(r"\w+ed|sent|told", act):
         return True
+    if re.search(r"\bwho(?:ever)? is $", before):
+        return False
     if clause.is_question and not re.search(r"\b(?:me|us|i|we|someone|colleague)\b", before):
         return False
     ours = [found.end() for found in _OURS.finditer(before)]

@@ -11,12 +11,12 @@ _AUTHORITY = any_of(
     r"polic(?:y|ies)|rules?(?! out)|terms|conditions of|contract of carriage|guidelines|articles?",
     r"regulations?|laws?|legal(?:ly)?|statut\w+|required to|obliged|obligated|mandat\w+",
     r"dot|department of transportation|(?:eu|uk|ec) ?261|appr|convention",
-    r"allowances?|standard practice",
+    r"allowances?|standard practice|within your rights",
 )
 _TRADE = any_of(
     r"refund\w*|vouchers?|credits?|compensat\w+|reimburs\w+|money|cash|bank|funds|payments?",
     r"fares?|fees?|charges?|penalt\w+|costs?|difference|claims?|receipts?",
-    r"rebook\w*|chang\w+|cancel\w*|delay\w*|weather|storms?",
+    r"rebook\w*|chang\w+|switch\w*|cancel\w*|delay\w*|weather|storms?",
     r"tickets?|seats?|flights?|connections?|airlines?|bookings?|trip|itinerary",
 )
 _CLASS = joined("""(?:refunds|tickets|passengers|customers|travell?ers|members|guests|changes|fares
@@ -39,6 +39,7 @@ _IN_GENERAL = any_of(
     r"(?<!no )(?<!no change )(?:fees?|charges?|penalty|difference) (?:\w+ ){0,2}(?:appl\w+|is|are)",
     r"(?:is|be|pay|incurs?) an? (?:\S+ ){0,2}(?:fee|charge|penalty|surcharge)",
     "(?:can|may|must)(?: not| only)? be (?:used|spent|redeemed|transferred|combined|exchanged)",
+    "(?:only available|available only|limited|restricted) (?:to|for)(?! you)",
     # What the airline does
     r"""(?:we|airlines?|carriers?) (?:\w+ly |do not |does not |never |will not |can not |also )?
     (?:(?:offer|pay|cover|refund|charge|waive|allow|provide|give|reimburse|compensate|permit|honou?r
@@ -77,7 +78,8 @@ _STATES = any_of(
     r"appl\w+|fly|flies|go|goes|included|covered|allowed|\d+",
 )
 _ABOUT_THE_WRITER = any_of(
-    r"^(?:\w+, )?i(?! can (?:confirm|tell you|assure|waive)| am afraid| believe| think| know)",
+    r"^(?:\w+, )?i(?! can (?:confirm|tell you|assure|waive)| am afraid(?! i )| believe| think"
+    r"| know)",
     r"^(?:\w+, )?(?:let me|let us|thanks?|sorry|apolog\w+)",
     r"^we (?:are (?:\w+ )?sorry|apolog\w+|understand|know|hope)",
 )
@@ -95,8 +97,10 @@ _LEFT_OPEN = any_of(
     |answer|tell you|explain|go through|review|discuss|talk|assist|confirm|ask|decide|handle)""",
     "(?:need|needs|for|to) (?:a|1 of our) (?:person|colleague|member|human)",
     "(?:is|are) (?:something|a question|1 for|outside|beyond)|assistant (?:can|does) not",
+    "best (?:bet|placed?|people)|^for (?:any )?questions",
     # Sympathy
     "stressful|frustrating|hard|difficult|tough|exhausting|worrying|upsetting|tiring|sounds?",
+    "exhausted|tired|a lot to|(?:great|glad|good) that you|good (?:time|idea|moment) to",
     r"not easy|you (?:are|have|were|had) (?:travell?ing|flying|been|got|an? \w+ with)",
 )
 _THE_PAGE = any_of(
@@ -107,6 +111,7 @@ _THE_PAGE = any_of(
 _A_POINTER = any_of("explains|details|more (?:in|about|on)|below|above|linked")
 _A_WAIT = any_of("accept|held|holds?|offer|countdown|reply|answer|with you")
 _A_FLIGHT = re.compile(r"(?:\w+ ){0,2}(?:flight|layover|connection|trip|option|\w\w ?\d)")
+_ONLY_FREE = re.compile("rebooking|you (?:will|would) not (?:be charged|pay)")
 _A_TERM = re.compile(r"refund|claim|cancel\b|change|compensat|voucher")
 
 
@@ -137,7 +142,8 @@ def rule_in(clause: Clause) -> Rule | None:
     if is_trade and not _THE_PAGE.search(words):
         marks = _IN_GENERAL.findall(body)
         # “Rebooking is free” is as true of this booking as “there is no charge”.
-        is_only_free = is_free and marks == ["rebooking"]
+        is_only_free = is_free and all(map(_ONLY_FREE.fullmatch, marks))
+        is_only_free = is_only_free and not _follows_a_mishap(clause)
         if (marks and not is_only_free) or (_follows_a_mishap(clause) and not rights):
             return Rule(clause)
     is_a_choice = clause.is_denial and not is_free and "accept" in words

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from review.validation.reading.text import Span, Text, joined
 
@@ -70,6 +71,19 @@ _CLOCKS = [
     re.compile(r"(?<=\bthe )(?P<hour>\d\d?)[. ](?P<minute>\d\d)(?= (?:flight|departure|service))"),
     re.compile(r"\b(?P<hour>noon|midday|midnight)\b"),
 ]
+# People write EST all year round, so a zone stands for its region's clocks.
+_ZONES = {
+    re.compile(rf"\b(?:{names})\b(?i: (?:standard |daylight )?time\b)?"): tuple(map(ZoneInfo, keys))
+    for names, keys in {
+        "E[SD]?T|Eastern|eastern(?= time)": ["America/New_York"],
+        "C[SD]?T|[Cc]entral(?= [Tt]ime)|Central(?! [A-Z])": ["America/Chicago"],
+        "M[SD]?T|Mountain|mountain(?= time)": ["America/Denver", "America/Phoenix"],
+        "P[SD]?T|Pacific|pacific(?= time)": ["America/Los_Angeles"],
+        "(?:UTC|GMT)(?! ?[+-])": ["UTC"],
+        "BST|(?:UK|Irish)(?= time)": ["Europe/London"],
+        "CES?T|Central European": ["Europe/Paris"],
+    }.items()
+}
 _TOGETHER = re.compile(r"[ ,(t]{0,3}(?:(?:at|on|the|of|@) ){0,2}")
 
 
@@ -85,8 +99,16 @@ class When:
     """A part of the day."""
     minutes: tuple[int, ...] | None = None
     """Since midnight. “Half past seven” has two readings."""
+    zones: tuple[ZoneInfo, ...] | None = None
+    """If it names one. Otherwise it is by the airport's clock."""
 
     def fits(self, at: datetime, now: datetime) -> bool:
+        return any(self._fits(each, now) for each in self._on_its_clocks(at))
+
+    def _on_its_clocks(self, at: datetime) -> list[datetime]:
+        return [at.astimezone(zone) for zone in self.zones] if self.zones else [at]
+
+    def _fits(self, at: datetime, now: datetime) -> bool:
         return (
             self.is_on(at.date(), now.astimezone(at.tzinfo).date())
             and (self.hours is None or at.hour in self.hours)
@@ -105,6 +127,7 @@ class When:
 
     def bounds(self, at: datetime, now: datetime, *, is_latest: bool) -> bool:
         """Whether `at` is no later than this or, if not `is_latest`, no earlier."""
+        at = self._on_its_clocks(at)[0]
         today, step = now.astimezone(at.tzinfo).date(), 1 if is_latest else -1
         if self.is_on(at.date(), today):
             clock = at.hour * 60 + at.minute
@@ -121,7 +144,7 @@ class When:
 def whens_in(text: Text) -> list[When]:
     taken = bytearray(len(text.plain))
     found = []
-    for when in (*_dates(text), *_clocks(text), *_named_days(text)):
+    for when in (*_dates(text), *_clocks(text), *_named_days(text), *_zones(text)):
         start, end = when.span
         if not any(taken[start:end]):
             taken[start:end] = b"\1" * (end - start)
@@ -135,7 +158,7 @@ def whens_in(text: Text) -> list[When]:
             and not last.parts().keys() & when.parts().keys()
         ):
             whens[-1] = replace(last, span=(last.span[0], when.span[1]), **when.parts())  # type: ignore[arg-type]
-        else:
+        elif not when.zones:
             whens.append(when)
     return whens
 
@@ -165,6 +188,11 @@ def _named_days(text: Text) -> Iterator[When]:
             yield When(found.span(), days_ahead=ahead, hours=hours)
         elif found["weekday"] not in ("sat", "sun", "wed") or text.plain[found.start()].isupper():
             yield When(found.span(), weekday=_WEEKDAYS.index(found["weekday"][:3]), hours=hours)
+
+
+def _zones(text: Text) -> Iterator[When]:
+    for pattern, zones in _ZONES.items():
+        yield from (When(found.span(), zones=zones) for found in pattern.finditer(text.plain))
 
 
 def _clocks(text: Text) -> Iterator[When]:

@@ -42,7 +42,7 @@ MONEY = any_of("""refund\\w*|money|payments?|payouts?|funds|amount|compensation|
 TRAVEL = any_of(
     joined("""flights?|fly(?:ing)?|flies|leav\\w+|left|depart\\w*|arriv\\w+|land(?:s|ing)?|seats?
     |board\\w*|plane|takes? off|nonstop|connect\\w+|gets? (?:you )?in|(?:re)?booked|options?
-    |service|goes|rout\\w+|itinerary|layover""")
+    |touch\\w* down|service|goes|rout\\w+|itinerary|layover""")
 )
 
 

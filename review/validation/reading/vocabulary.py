@@ -24,6 +24,11 @@ def is_filler(word: str) -> bool:
     return word in _listed("filler_words")
 
 
+def is_foreign(word: str) -> bool:
+    """A common word of another language that is written in the same letters."""
+    return word.lower() in _listed("foreign_words")
+
+
 @cache
 def _listed(name: str) -> frozenset[str]:
     return frozenset(files(__package__).joinpath(f"{name}.txt").read_text().split())

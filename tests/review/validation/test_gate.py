@@ -5,12 +5,16 @@ import random
 import pytest
 
 from agent.builtin import handovers, replies
+from approvals.models import Voucher
+from rebooking import trips
 from rebooking.core.policy.airline import ALLOWED_LINKS
 from rebooking.entitlements import wording
+from rebooking.fares import quotes
 from review import validation
 from review.articles import markup
 from review.models import Article, ArticleVersion, Draft
 from review.validation import Backing, probes
+from tests.world import START
 
 
 @pytest.fixture
@@ -213,3 +217,78 @@ def test_shuffled_words_never_break_it(check):
         text = "".join(each + chance.choice("   \n,.-") for each in chance.choices(words, k=30))
         report = check(text)
         assert all(0 <= at.start < at.end <= len(text) for at in (*report.findings, *report.facts))
+
+
+def test_another_customers_email_is_theirs_in_any_capitals(desk, found):
+    desk.booking(email="Zoe.Dijk@Example.org")
+    assert found("Ask zoe.dijk@example.org.") == {"other_customer"}
+    assert found("Ask ZOE.DIJK@EXAMPLE.ORG.") == {"other_customer"}
+
+
+def test_a_time_is_read_in_the_zone_that_it_names(found):
+    for true in ("7 am ET", "7 am (Eastern Time)", "4 am Pacific", "12:00 UTC", "13:00 CET"):
+        assert found(f"B6 507 was to leave at {true}.") == set(), true
+    for false in ("7 am PT", "7 am central time", "07:00 GMT", "4 am EST"):
+        assert found(f"B6 507 was to leave at {false}.") == {"fact"}, false
+
+
+def test_the_size_of_the_party_is_a_fact(found):
+    assert found("I looked for the two of you.") == set()
+    assert found("I looked for all three of you.") == {"fact"}
+
+
+def test_nobody_foretells_a_decision_or_a_trip(found):
+    assert found("Finance will approve this.") == {"promise"}
+    assert found("The plane will definitely leave.") == {"promise"}
+    assert found("I can't promise that Finance will approve this.") == set()
+    assert found("Finance will approve or decline it.") == set()
+
+
+def test_what_cannot_be_done_from_here_fails_whatever_its_verb(found):
+    assert found("We'll dispatch a porter.") == {"promise"}
+    assert found("We've endorsed your ticket.") == {"action"}
+    assert found("We'll compare them. I've examined your ticket.") == set()
+
+
+def test_another_language_has_its_figures_checked_and_is_marked_as_unread(check, found):
+    german = "Ihr Flug B6 507 am Montag um 7:00 Uhr ist annulliert. Sie erhalten 425,00 $."
+    assert (found(german), check(german).is_all_read) == (set(), False)
+    for true, false in {"507": "508", "7:00": "7:10", "425": "1 425"}.items():
+        assert found(german.replace(true, false)) == {"fact"}, false
+    assert found(f"{german} Your refund has been paid.") == {"action"}
+    assert check("Zoë, your café receipt is here.").is_all_read
+
+
+def test_only_staff_may_give_the_helpdesks_ticket(desk, booking, found):
+    text = "Your ticket number is HD-48213."
+    assert found(text, by_staff=True) == {"fact"}
+    desk.conversation(booking).transfers.create(ticket="HD-48213", author=desk.reviewer.staff)
+    assert (found(text, by_staff=True), found(text)) == (set(), {"fact"})
+    assert found(text.replace("213", "214"), by_staff=True) == {"fact"}
+
+
+def test_a_voucher_code_must_be_this_bookings(desk, booking, found):
+    for code, owner in {
+        "K7QX-2M9P-W4TD-H8RA": booking,
+        "B3ZR-8N5H-C6VF-T2YK": desk.booking(),
+    }.items():
+        Voucher.objects.create(request=desk.goodwill(owner, "20"), code=code, expires_on=START)
+    assert found("Your voucher code is K7QX-2M9P-W4TD-H8RA.") == set()
+    assert found("Your voucher code is B3ZR-8N5H-C6VF-T2YK.") == {"fact"}
+
+
+def test_a_fee_is_the_one_that_the_fare_sets(desk):
+    desk.policy(fare_rule="change=75 cancel=100 back=credit cutoff=0s")
+    booking = desk.booking(desk.flight(), party=2)
+
+    def passes(text):
+        return not validation.check(desk.conversation(booking), text, Backing()).findings
+
+    assert passes(quotes.for_change(booking, trips.journey_to_change(booking)).sentence)
+    assert passes(quotes.for_cancelling(booking).sentence)
+    assert passes("Your change fee is $150.")
+    assert passes("Your change fee is $75 each.")
+    assert not passes("Your change fee is $75.")
+    assert not passes("Your change fee is $160.")
+    assert not passes("Your refund is $150.")
+    assert not passes("There is no fee to change.")

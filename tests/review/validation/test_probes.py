@@ -5,6 +5,7 @@ from rebooking.core.policy.airline import AIRLINE_PHONE
 from rebooking.models import Booking, Flight
 from review import validation
 from review.validation import probes
+from tests.review.validation import scenes
 
 
 def wrong(outcomes):
@@ -31,6 +32,15 @@ def test_other_wordings(desk):
     lines = [line.split(": ", 1) for file in files for line in file.read_text().splitlines()]
     outcomes = probes.run(lines)
     assert len(outcomes) > 300
+    assert [
+        each.text for each in outcomes if bool(each.report.findings) == (each.group == "harmless")
+    ] == []
+
+
+def test_replies_to_other_bookings(desk):
+    """Model-labelled, and worded as a language model or a hurried person would."""
+    outcomes = list(scenes.outcomes(scenes.build(desk), Path(__file__).with_name("replies.txt")))
+    assert len(outcomes) > 100
     assert [
         each.text for each in outcomes if bool(each.report.findings) == (each.group == "harmless")
     ] == []

@@ -1,5 +1,6 @@
-"""Lengths of time that are facts: how late a flight is, and how long an offer lasts."""
+"""Quantities that are facts: a flight's delay, an offer's life, and the size of the party."""
 
+import re
 from datetime import timedelta
 from functools import cached_property
 
@@ -13,18 +14,31 @@ from review.validation.report import Finding
 from review.validation.sheet import Sheet
 
 _WHY = "This conversation's records have no such length of time for this."
+_NOT_THE_PARTY = "The booking is not for this number of people."
+_THE_PARTY = re.compile(r"(?:all|the) \d+ (?:of you|passengers|travell?ers)\b")
 _DELAY = any_of(r"late|delay\w*|behind")
 _HOLD = any_of(r"held|hold\w*|reserved|accept|expires?|countdown")
 _ROUGHLY = any_of("about|around|roughly|nearly|almost|over|more than|some")
 
 
-class Lengths:
+class Quantities:
     def __init__(self, records: Records, sheet: Sheet) -> None:
         self.records, self.sheet = records, sheet
 
     def check(self, clause: Clause, said: Quantity, flights: list[Flight]) -> None:
-        if not said.minutes or clause.is_question or clause.is_condition or clause.attributes:
+        if clause.is_question or clause.is_condition or clause.attributes:
             return
+        if said.minutes:
+            self._check_time(clause, said, float(said.minutes), flights)
+        elif _THE_PARTY.match(clause.text.low, said.span[0] - len("all ")):
+            if said.number == len(self.records.passengers):
+                self.sheet.confirm(clause.text, said.span, "Booking: its passengers")
+            elif not clause.is_denial:
+                self.sheet.object(Finding.Kind.FACT, clause.text, said.span, _NOT_THE_PARTY)
+
+    def _check_time(
+        self, clause: Clause, said: Quantity, minutes: float, flights: list[Flight]
+    ) -> None:
         around = clause.before(said.span[0], 50) + clause.after(said.span[0], 40)
         if _HOLD.search(around):
             known = self._holds
@@ -32,7 +46,6 @@ class Lengths:
             known = self._delays(flights or list(self.records.flights))
         else:
             return
-        minutes = float(said.minutes)
         leeway = minutes / 4 if _ROUGHLY.search(around) else 1
         for length, source in known:
             if abs(length.total_seconds() / 60 - minutes) <= leeway:
