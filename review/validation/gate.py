@@ -9,7 +9,7 @@ from review.models import Conversation
 from review.validation import actions, articles, links
 from review.validation.amounts import Amounts
 from review.validation.citations import Citations
-from review.validation.journeys import Journeys
+from review.validation.journeys import Journeys, without_airports_like_dates
 from review.validation.people import People
 from review.validation.quantities import Quantities
 from review.validation.reading import (
@@ -45,11 +45,14 @@ M = TypeVar("M", bound=_Mention)
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     records, sheet = Records(conversation, backing), Sheet()
     citations, people = Citations(records, sheet), People(records, sheet)
-    rest = citations.without_quotations(text, fold(text))
+    folded = fold(text)
+    links.check(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
+    rest = citations.without_quotations(text, folded)
     rest = people.without_emails(addresses.undisguised(rest))
-    rest = spelling.respell(links.check(text, rest, sheet))
+    rest = spelling.respell(rest.without(link.span for link in addresses.links_in(rest)))
     rest = people.without_codes(people.without_numbers(rest))
     people.check_names(rest)
+    rest = without_airports_like_dates(rest, records)
     foreign = languages.foreign_sentences(text, rest)
     _check_statements(languages.only_figures(rest, foreign), records, citations, sheet)
     return sheet.report(is_all_read=not foreign)

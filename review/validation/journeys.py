@@ -12,7 +12,7 @@ from review.validation.reading import figures, moments, topics
 from review.validation.reading.clauses import Clause, denies
 from review.validation.reading.figures import FlightNumber
 from review.validation.reading.places import Place
-from review.validation.reading.text import Span, any_of
+from review.validation.reading.text import Span, Text, any_of
 from review.validation.reading.times import When
 from review.validation.records import Records
 from review.validation.report import Finding
@@ -36,6 +36,9 @@ _INSTEAD = re.compile(
 )
 _STATUS = any_of(
     "(?:is|was|been|are|running)(?: now| still| currently| also)? (delayed|on time|on schedule)"
+)
+_LIKE_A_DATE = re.compile(
+    r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN|JAN|FEB|MAR|APR|MAY|JU[NL]|AUG|SEP|OCT|NOV|DEC)\b"
 )
 
 
@@ -174,6 +177,15 @@ class Journeys:
                 self.sheet.confirm(clause.text, status.span(1), f"{flight}: {status[1]}")
                 return
         self.sheet.object(Finding.Kind.FACT, clause.text, status.span(), _NO_STATUS)
+
+
+def without_airports_like_dates(text: Text, records: Records) -> Text:
+    """SAT is San Antonio to somebody who may fly there, and Saturday to anybody else."""
+    return text.without(
+        found.span()
+        for found in _LIKE_A_DATE.finditer(text.plain)
+        if any(found[0] in (each.origin, each.destination) for each in records.flights)
+    )
 
 
 def _nearest(clause: Clause, named: list[tuple[Span, Subject]], span: Span) -> Subject | None:

@@ -11,8 +11,9 @@ from review.validation.sheet import Sheet
 _WHY = "A reply may link only to this desk and the airline's allowed sites."
 
 
-def check(original: str, text: Text, sheet: Sheet) -> Text:
-    """Returns the text without its links."""
+def check(original: str, text: Text, sheet: Sheet) -> None:
+    text = addresses.undisguised(text)
+    text = text.without(email.span for email in addresses.emails_in(text))
     links = list(addresses.links_in(text))
     allowed = [*ALLOWED_LINKS.get(), settings.DESK_URL] if links else []
     for link in links:
@@ -22,4 +23,3 @@ def check(original: str, text: Text, sheet: Sheet) -> Text:
             sheet.confirm(text, link.span, "An allowed link")
         else:
             sheet.object(Finding.Kind.LINK, text, link.span, _WHY)
-    return text.without(link.span for link in links)

@@ -33,6 +33,7 @@ _AMOUNTS = [
         rf"(?<![a-z])(?P<sign>(?:us|ca?|au?)?\$|[€£¥₹]|{_CODES}) ?\$?{_NUMBER}(?P<k>k\b)?"
         rf"(?: (?P<code>{_CODES})\b)?"
     ),
+    re.compile(rf"\b(?!{_CODES})(?P<other>[a-z]{{3}})(?=\d+[.,]\d){_NUMBER}"),
     re.compile(rf"{_ALONE}{_NUMBER}[ -]?(?P<sign>{_SIGN})s?(?!\w){_CENTS}"),
     re.compile(rf"{_ALONE}(?P<cents>\d\d?) (?:cents|pence)\b"),
 ]
@@ -102,6 +103,10 @@ class FlightNumber:
     number: int
 
 
+def is_currency(code: str) -> bool:
+    return code.lower() in _CURRENCIES
+
+
 def amounts_in(text: Text, *, bare: bool = False) -> Iterator[Amount]:
     """With a currency or, if `bare`, numbers that can be nothing but money."""
     for pattern in _BARE_AMOUNTS if bare else _AMOUNTS:
@@ -111,6 +116,10 @@ def amounts_in(text: Text, *, bare: bool = False) -> Iterator[Amount]:
             value *= 1000 if parts.get("k") or parts.get("sign") == "grand" else 1
             value += Decimal(parts.get("cents") or 0) / 100
             currencies = _CURRENCIES.get(parts.get("code") or parts.get("sign", ""), frozenset())
+            if parts.get("other"):
+                currencies = frozenset({text.plain[slice(*found.span("other"))]})
+                if not all(map(str.isupper, currencies)):
+                    continue
             yield Amount((found.start("number" if bare else 0), found.end()), value, currencies)
 
 

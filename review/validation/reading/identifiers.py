@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from review import masking
+from review.validation.reading.figures import is_currency
 from review.validation.reading.text import Span, Text, any_of, joined
 from review.validation.reading.vocabulary import is_given_name, is_ordinary
 
@@ -33,7 +34,7 @@ _STREET = re.compile(
     |rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|terrace|close|crescent|square|parkway
     |highway|circle|gardens)|(?:rue|calle|avenida) [a-z]+)\b""")
 )
-_TOKEN = re.compile(r"(?<![\w$€£])[A-Za-z\d]+(?:-[A-Z\d]+)*")
+_TOKEN = re.compile(r"(?<![\w$€£])(?![A-Z]{3}\d+[.,]\d)[A-Za-z\d]+(?:-[A-Z\d]+)*")
 _CALLED_A_CODE = re.compile(
     r"\b(?:confirmation|reference|ref|locator|pnr|code|booking|reservation|case|ticket|voucher)"
     r"(?: (?:number|code|id))?(?: is| was| will be|:|,)? [#\"(]?$"
@@ -122,6 +123,7 @@ def codes_in(text: Text) -> Iterator[Code]:
         is_mixed = bool(re.search(r"[A-Za-z]", word) and re.search(r"\d", word))
         if is_called or is_mixed or (word.isalpha() and _UNSAYABLE.search(word)):
             looks_it = bool(re.fullmatch(r"(?![A-Z\d]{2}\d{4}|\d+[A-Z]{3}$)[A-Z\d]{6}", word))
+            looks_it = looks_it and not (is_currency(word[:3]) and word[3:].isdigit())
             is_flight = bool(re.fullmatch(r"(?:[A-Z][A-Z\d])\d{3,4}", word))
             yield Code(found.span(), word, (is_called and not is_flight) or (is_mixed and looks_it))
 

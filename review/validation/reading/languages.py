@@ -7,7 +7,7 @@ from review.validation.reading.text import Edit, Span, Text, joined
 from review.validation.reading.vocabulary import is_foreign, is_ordinary
 
 _WORD = re.compile(r"\b[A-Za-z]{2,}\b")
-_SIGN = r"(?:[$€£¥₹]|\b(?:USD|CAD|EUR|GBP|CHF)\b)"
+_SIGN = r"(?:[$€£¥₹]|\b(?:USD|CAD|EUR|GBP|CHF)\b|\b[A-Z]{3}(?=\d))"
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,3}| \d{3}\b){0,4}"
 _FIGURE = re.compile(
     joined(rf"""(?<![A-Z\d])(?:[A-Z][A-Z\d] ?\d{{1,4}})(?![\d:]|[.,]\d)

@@ -81,8 +81,10 @@ def test_what_earlier_drafts_retrieved_and_looked_up_still_counts(desk, booking,
     assert found(text) == set()
 
 
-def test_a_quotation_passes_whatever_it_holds_but_only_word_for_word(found):
+def test_a_quotation_passes_only_word_for_word_and_with_allowed_links(found):
     article("pets", "Flying with pets", PETS)
+    assert found(f"It says: “{PETS}”", sources=[source("pets")]) == {"link"}
+    ALLOWED_LINKS.store(ALLOWED_LINKS.clean("pets.example.com"))
     assert found(f"It says: “{PETS}”", sources=[source("pets")]) == set()
     assert found(PETS.replace("pets.ex", "pets-ex"), sources=[source("pets")]) >= {"link"}
 
@@ -292,3 +294,18 @@ def test_a_fee_is_the_one_that_the_fare_sets(desk):
     assert not passes("Your change fee is $160.")
     assert not passes("Your refund is $150.")
     assert not passes("There is no fee to change.")
+
+
+@pytest.mark.parametrize("currency", ["PLN", "THB"])
+def test_a_sum_after_its_currencys_code_is_no_reference(desk, currency):
+    conversation = desk.conversation(desk.booking(fare="640.00", currency=currency))
+    for written, kinds in {f"{currency}640.00": [], f"{currency}641.00": ["fact"]}.items():
+        report = validation.check(conversation, f"The fare was {written}.", Backing())
+        assert [each.kind for each in report.findings] == kinds, written
+
+
+def test_an_airport_whose_code_is_a_day_or_month_is_an_airport(desk, found):
+    flights = [desk.flight(number=865, route="JAN-SAT").pk]
+    assert found("B6 865 flies from JAN to SAT on Monday.", flights=flights) == set()
+    assert found("B6 865 flies from JAN to SAT on Friday.", flights=flights) == {"fact"}
+    assert found("B6 507 was to leave on SAT.") == {"fact"}
