@@ -8,10 +8,11 @@ from django.utils import timezone
 from rebooking import holds, offers, signals
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
+from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
-from rebooking.models import Booking, Offer, Passenger, Segment
+from rebooking.models import Booking, Hold, Offer, Passenger, Segment
 from rebooking.reservations import BookingReport, ReportedPassenger
 from rebooking.reservations.comparing import DETAILS, Update, compare, copies
 from rebooking.reservations.segments import AMENDABLE
@@ -48,6 +49,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     bulk.insert(new)
     _save_parties(updates)
     _save_segments(updates)
+    _recount_seats(updates)
     events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
     events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
     _pass_on(changed, actor)
@@ -91,6 +93,22 @@ def _save_segments(updates: list[Update]) -> None:
         for new, old in each.replacements
     )
     holds.give_back(segment for each in changes for segment in each.vacated)
+
+
+def _recount_seats(updates: list[Update]) -> None:
+    """The airline has the last word on who travels, also on flights that the desk gave them."""
+    growth = {each.booking.pk: len(each.joined) - len(each.left) for each in updates}
+    resized = (each.booking.pk for each in updates if growth[each.booking.pk] and not each.is_new)
+    taken = Hold.objects.filter(state=Hold.State.TAKEN).select_related("offer__booking", "flight")
+    for hold in list(bulk.among(taken, "offer__booking", resized)):
+        booking, flight = hold.offer.booking, hold.flight
+        if growth[booking.pk] > holds.free_seats([flight])[flight.pk][hold.cabin]:
+            raise_alert(
+                Topic.RIGHTS,
+                f"The party of {booking} has grown, and {flight} has too few free seats for it.",
+            )
+        hold.seats = booking.passengers.count()
+        hold.save(update_fields=["seats"])
 
 
 def _pass_on(changed: list[Booking], actor: Actor) -> None:

@@ -29,15 +29,15 @@ _METHODS = {each: each for each in Booking.PaymentMethod.values}
 _PLAIN_ADDRESS = re.compile(r"(\w{1,30}\.){0,2}\w{1,30}@([a-z\d]{1,30}\.){1,3}[a-z]{2,9}", re.ASCII)
 _OF_THE_BOOKING = {
     "version": (cells.whole, 2**63 - 1),
-    "fare_family": (cells.text, 40),
-    "payment_reference": (cells.text, 100),
+    "fare_family": (cells.remark, 40),
+    "payment_reference": (cells.remark, 100),
     "payment_method": (cells.word, _METHODS),
     "paid_through_agency": (cells.flag,),
     "charged_back": (cells.flag,),
 }
 _OF_THE_PASSENGER = {
     "tier": (cells.whole, MOST_TIER),
-    "assistance": (cells.text, 60),
+    "assistance": (cells.assistance,),
     "unaccompanied": (cells.flag,),
 }
 _OF_THE_SEGMENT = {

@@ -74,6 +74,17 @@ def text(cell: str, longest: int) -> str:
     return cell
 
 
+def remark(cell: str, longest: int) -> str | None:
+    """Text that may be missing, unlike a name, which may really be Na or Null."""
+    return None if says_nothing(cell) else text(cell, longest)
+
+
+def assistance(cell: str) -> str | None:
+    """Any code gives legal priority, so a way of saying no must not be taken for one."""
+    is_no = cell.lower() in ("none", "0", "0.0") or _FLAGS.get(cell.lower()) is False
+    return "" if is_no else remark(cell, 60)
+
+
 def word(cell: str, words: Mapping[str, str]) -> str | None:
     if cell in words or says_nothing(cell):
         return words.get(cell)

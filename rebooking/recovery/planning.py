@@ -13,8 +13,8 @@ from rebooking.core import database
 from rebooking.core.policy.storms import PLAN_HORIZON
 from rebooking.models import Flight, Hold
 from rebooking.models.recovery import Reason, Stage
-from rebooking.recovery import stranded, timetable
-from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score
+from rebooking.recovery import shortfall, stranded, timetable
+from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score, take
 from rebooking.recovery.stranded import Case, LeftAlone
 
 
@@ -64,12 +64,12 @@ class Comparison:
 class Plan:
     moves: list[Move]
     """Those with legal priority, then by departure: the order to launch them in."""
-    unplaced: list[Case]
+    unplaced: list[tuple[Case, Reason]]
     left_alone: list[LeftAlone]
     comparison: Comparison
 
     def without_flights(self) -> list[LeftAlone]:
-        no_seats = (LeftAlone(case.booking, case.size, Reason.NO_SEATS) for case in self.unplaced)
+        no_seats = (LeftAlone(case.booking, case.size, why) for case, why in self.unplaced)
         return [*no_seats, *self.left_alone]
 
 
@@ -82,11 +82,12 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     with database.snapshot():
         rules, horizon = search.Rules.current(), PLAN_HORIZON.get()
         cases, left_alone = stranded.read(stranded.affected(now), rules.transfers, now)
-        last_arrival = max((case.due for case in cases), default=now) + horizon
-        flights, seats = _on_offer(now, last_arrival)
+        last_due = max((case.due for case in cases), default=now)
+        flights, seats = _on_offer(now, last_due + stranded.UNPLACED)
 
     tell(Stage.ROUTING)
-    routes = timetable.Timetable(flights, seats, rules, now, horizon)
+    in_reach = [each for each in flights if each.estimated_arrives <= last_due + horizon]
+    routes = timetable.Timetable(in_reach, seats, rules, now, horizon)
     parties = [
         Party(at, case.size, routes.menu(case), case.weight, by_law=case.needs_assistance)
         for at, case in enumerate(cases)
@@ -110,7 +111,11 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
         for case in unmoved
         if case.has_a_way_there
     ]
-    unplaced = [case for case in unmoved if not case.has_a_way_there]
+    left = dict(seats)
+    for party, route in solution.placement.items():
+        take(left, route, party.size)
+    stuck = [case for case in unmoved if not case.has_a_way_there]
+    unplaced = shortfall.explain(stuck, flights, left, rules, now)
     return Plan(_moves(cases, solution.placement, flights), unplaced, left_alone, comparison)
 
 

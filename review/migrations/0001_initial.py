@@ -686,6 +686,7 @@ class Migration(migrations.Migration):
                             ("waiting", "Waiting"),
                             ("offered", "Offered"),
                             ("told", "Told that there are no seats yet"),
+                            ("with_staff", "Put before staff"),
                             ("skipped", "Skipped"),
                             ("left_alone", "Left Alone"),
                         ],

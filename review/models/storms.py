@@ -59,6 +59,7 @@ class Move(models.Model):
         WAITING = "waiting"
         OFFERED = "offered"
         TOLD = "told", "Told that there are no seats yet"
+        WITH_STAFF = "with_staff", "Put before staff"
         SKIPPED = "skipped"
         LEFT_ALONE = "left_alone"
 

@@ -15,11 +15,12 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import kill_switch
-from rebooking.models import Offer
+from rebooking.models import Booking, Offer
+from rebooking.models.recovery import Reason
 from rebooking.recovery import offering
 from rebooking.recovery.offering import Planned, PlannedStep, Standing
-from review import transcript
-from review.models import Message
+from review import handover, transcript
+from review.models import Handover, Message
 from review.models.storms import Move, Recovery
 from review.storm import recoveries, wording
 from review.storm.terms import Terms
@@ -56,6 +57,11 @@ def planned(moves: Sequence[Move]) -> list[Planned]:
     ]
 
 
+def children_among(skipped: dict[int, Reason]) -> list[Booking]:
+    alone = [pk for pk, reason in skipped.items() if reason == Reason.UNACCOMPANIED]
+    return list(Booking.objects.filter(pk__in=alone))
+
+
 def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
     plans = planned(moves)
     holds.lock_flights(offering.flights_in(plans))
@@ -63,8 +69,12 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
     made = offering.offer([each for each in standing if each.steps], terms.ends, actor=actor)
     offers = {offer.booking_id: offer for offer in made}
     _post_notices(standing, terms, offers)
+    if children := children_among(skipped):
+        _put_before_staff(children)
     for move in moves:
-        if move.booking_id in skipped:
+        if skipped.get(move.booking_id) == Reason.UNACCOMPANIED:
+            move.state, move.reason = Move.State.WITH_STAFF, Reason.UNACCOMPANIED
+        elif move.booking_id in skipped:
             move.state, move.reason = Move.State.SKIPPED, skipped[move.booking_id]
         elif move.booking_id in offers:
             move.state, move.offer_id = Move.State.OFFERED, offers[move.booking_id].pk
@@ -84,6 +94,14 @@ def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offe
     )
 
 
+def _put_before_staff(children: list[Booking]) -> None:
+    theirs = transcript.conversations_of(children, actor=DESK)
+    texts = wording.for_children(children)
+    transcript.append_notices({theirs[pk]: texts[pk] for pk in texts}, actor=DESK)
+    for conversation in theirs.values():
+        handover.hand_over(conversation, Handover.Reason.SPECIAL_CARE, actor=DESK)
+
+
 def _finish(recovery: Recovery) -> None:
     work.still_leased(recovery).update(state=Recovery.State.LAUNCHED, wake_at=None)
     counts = dict(recovery.moves.order_by().values_list("state").annotate(Sum("passengers")))
@@ -94,5 +112,6 @@ def _finish(recovery: Recovery) -> None:
     raise_alert(
         Topic.STORM,
         f"{recovery} is launched. Passengers offered flights: {offered:,}. "
-        f"Told that there are no seats yet: {told:,}. Skipped: {skipped:,}.",
+        f"Told that there are no seats yet: {told:,}. Skipped: {skipped:,}. "
+        f"Children alone, now in the inbox: {counts.get(Move.State.WITH_STAFF, 0):,}.",
     )

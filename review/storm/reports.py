@@ -7,9 +7,10 @@ from django.db.models import Case, F, Sum, Value, When
 from django.utils import timezone
 
 from rebooking.core import database
+from rebooking.core.policy.kinds import Setting
 from rebooking.models import Booking, Offer
 from rebooking.models.recovery import Reason
-from rebooking.recovery import offering
+from rebooking.recovery import offering, shortfall
 from rebooking.recovery.declining import DECLINED
 from review.models.storms import Move, Recovery
 from review.storm import launching, wording
@@ -23,6 +24,11 @@ _TRIED_FOR_A_SAMPLE = 20
 class Cause:
     reason: Reason
     passengers: int
+
+    @property
+    def setting(self) -> Setting | None:
+        """The one that keeps free seats from them."""
+        return shortfall.SETTING_BEHIND.get(self.reason)
 
 
 @dataclass
@@ -74,15 +80,16 @@ def answers(recovery: Recovery) -> Counter[str]:
 def samples(recovery: Recovery) -> list[Sample]:
     """One notice of each kind that the launch would post now, written by the same code."""
     waiting = recovery.moves.filter(state=Move.State.WAITING)
-    tried = [
-        move
-        for flights in _SAMPLES
-        for move in waiting.filter(flights=flights)[:_TRIED_FOR_A_SAMPLE]
-    ]
-    standing, _ = offering.recheck(launching.planned(tried))
+    groups = [waiting.filter(flights=n).exclude(reason=Reason.UNACCOMPANIED) for n in _SAMPLES]
+    groups.append(waiting.filter(reason=Reason.UNACCOMPANIED))
+    tried = [move for group in groups for move in group[:_TRIED_FOR_A_SAMPLE]]
+    standing, skipped = offering.recheck(launching.planned(tried))
     kinds = {(len(each.steps), each.case.journey.trouble): each for each in standing}
     texts = wording.notices(list(kinds.values()), Terms.current(recovery.offers_last))
-    return [
+    found = [
         Sample(_SAMPLES[len(each.steps)], each.case.booking, texts[each.case.booking.pk])
         for each in kinds.values()
     ]
+    for child in launching.children_among(skipped)[:1]:
+        found.append(Sample("A child alone", child, wording.for_children([child])[child.pk]))
+    return found

@@ -8,6 +8,7 @@ from rebooking import entitlements
 from rebooking.core import times
 from rebooking.entitlements import refunds
 from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.models import Booking
 from rebooking.recovery.offering import Standing
 from rebooking.recovery.stranded import Case
 from rebooking.trips import Journey, Trouble
@@ -29,6 +30,10 @@ _NO_SEATS = (
     "We have not yet found {seats} for you on another flight. "
     "You can look for flights on this page, or write to us here."
 )
+_FOR_A_CHILD = (
+    "Because a child is travelling alone, a member of staff will arrange any new flights with you "
+    "here. If the child is at the airport, tell our staff there now."
+)
 
 
 def notices(moves: Sequence[Standing], terms: Terms) -> dict[int, str]:
@@ -42,6 +47,14 @@ def notices(moves: Sequence[Standing], terms: Terms) -> dict[int, str]:
         opening = f"{_what_happened(journey)} {rights.get(booking_id, REFUND_RIGHT)}".strip()
         texts[booking_id] = f"{opening}\n\n{_what_we_have(move, terms)}"
     return texts
+
+
+def for_children(bookings: Sequence[Booking]) -> dict[int, str]:
+    """The notice for each booking that goes to staff in place of an offer."""
+    return {
+        pk: f"We are sorry that this trip is disrupted. {right}".strip() + f"\n\n{_FOR_A_CHILD}"
+        for pk, right in entitlements.refund_rights(bookings).items()
+    }
 
 
 def _is_plainly_owed(case: Case) -> bool:

@@ -10,9 +10,11 @@ from django.utils import timezone
 
 from rebooking.core import bulk, database, events, work
 from rebooking.core.actors import DESK
+from rebooking.models import Booking
 from rebooking.models.recovery import Reason, Stage
 from rebooking.recovery import offering, planning
 from rebooking.recovery.planning import Plan
+from review.models import Conversation
 from review.models.storms import Move, Recovery
 from review.storm import launching, recoveries
 
@@ -70,39 +72,34 @@ def _save(recovery: Recovery, plan: Plan) -> None:
 
 
 def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
-    move = partial(bulk.new, Move, recovery_id=recovery.pk)
+    """In the order of the launch, which puts children who are alone before staff first of all."""
+
+    def move(booking: Booking, size: int, *, is_news: bool = True, **fields: object) -> Move:
+        fields["state"] = Move.State.WAITING if is_news else Move.State.LEFT_ALONE
+        return bulk.new(
+            Move, recovery_id=recovery.pk, booking_id=booking.pk, passengers=size, **fields
+        )
+
+    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
+    in_hand = set(with_staff.values_list("booking", flat=True))
     moves = [
         move(
-            booking_id=case.booking.pk,
-            passengers=case.size,
-            trip=offering.trip_of(case),
-            steps=[offering.PlannedStep.of(step) for step in steps],
-            flights=len(steps),
-        )
-        for case, steps, _ in plan.moves
-    ]
-    told = set(Move.objects.filter(state=Move.State.TOLD).values_list("booking", "trip"))
-    for case in plan.unplaced:
-        trip = offering.trip_of(case)
-        knows = (case.booking.pk, trip) in told
-        moves.append(
-            move(
-                booking_id=case.booking.pk,
-                passengers=case.size,
-                trip=trip,
-                state=Move.State.LEFT_ALONE if knows else Move.State.WAITING,
-                reason=Reason.NO_SEATS,
-            )
-        )
-    return moves + [
-        move(
-            booking_id=each.booking.pk,
-            passengers=each.size,
-            state=Move.State.LEFT_ALONE,
+            each.booking,
+            each.size,
+            is_news=each.reason == Reason.UNACCOMPANIED and each.booking.pk not in in_hand,
             reason=each.reason,
         )
         for each in plan.left_alone
     ]
+    for case, steps, _ in plan.moves:
+        trip, planned = offering.trip_of(case), [offering.PlannedStep.of(step) for step in steps]
+        moves.append(move(case.booking, case.size, trip=trip, steps=planned, flights=len(steps)))
+    told = set(Move.objects.filter(state=Move.State.TOLD).values_list("booking", "trip"))
+    for case, why in plan.unplaced:
+        trip = offering.trip_of(case)
+        is_news = (case.booking.pk, trip) not in told
+        moves.append(move(case.booking, case.size, is_news=is_news, trip=trip, reason=why))
+    return moves
 
 
 @transaction.atomic

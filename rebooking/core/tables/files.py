@@ -13,6 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import islice
 from typing import IO, Any, cast
@@ -201,7 +202,14 @@ def _unreadable_workbook() -> Refusal:
 
 
 def _text(cell: object) -> str:
-    """With the 15 digits that a spreadsheet shows, which hide the noise in its sums."""
+    """To the 15 digits, or the second, that a spreadsheet shows, which hides its sums' noise."""
     if isinstance(cell, float):
         return f"{cell:.15g}"
+    if isinstance(cell, datetime):
+        return str((cell + timedelta(seconds=0.5)).replace(microsecond=0))
+    if isinstance(cell, time):
+        cell = timedelta(0, cell.second, cell.microsecond, minutes=cell.minute, hours=cell.hour)
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return "" if cell is None else str(cell)

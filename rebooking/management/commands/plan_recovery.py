@@ -10,7 +10,7 @@ from django.core.management.base import CommandParser
 
 from rebooking.core.management.base import DeskCommand
 from rebooking.models.recovery import Reason
-from rebooking.recovery import planning
+from rebooking.recovery import planning, shortfall
 from rebooking.recovery.planning import Plan, Step
 
 _IN_HAND = (Reason.LIVE_OFFER, Reason.REFUND_WAITING)
@@ -26,6 +26,8 @@ class Command(DeskCommand):
         with _solver_kept_off_stdout():
             plan = planning.plan()
         self.stdout.write(json.dumps(_as_json(plan)) if options["json"] else _summary(plan))
+        for hint in _hints(plan):
+            self.stderr.write(hint, style_func=str)
 
 
 def _as_json(plan: Plan) -> dict[str, Any]:
@@ -70,6 +72,18 @@ def _summary(plan: Plan) -> str:
         for name, result, above in results
     ]
     return "\n".join([*lines, *(f"{why}: {count:,}" for why, count in without.most_common())])
+
+
+def _hints(plan: Plan) -> Iterator[str]:
+    if not (plan.moves or plan.without_flights()):
+        yield "Nobody is stranded. Trips that were due over three days ago are not counted."
+    bookings = Counter(why for _, why in plan.unplaced)
+    for why, setting in shortfall.SETTING_BEHIND.items():
+        if bookings[why]:
+            yield (
+                f"{why.label}: {bookings[why]:,} of the unplaced bookings. "
+                f"To use those seats, change {setting.name} with the policy command."
+            )
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """What an import does to the desk's records, and what it leaves alone."""
 
+import io
 import json
+from datetime import date, datetime, time, timedelta
 
+import openpyxl
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from rebooking.core import chain
-from rebooking.core.models import Event
+from rebooking.core.models import Alert, Event
 from rebooking.models import Booking, Flight
 from tests.rebooking.imports.files import (
     BOOKINGS,
@@ -161,3 +164,49 @@ def test_the_commands(desk, tmp_path, capsys):
     expected = FLIGHTS.replace("02-08", "02-07").splitlines()
     assert all(map(str.startswith, capsys.readouterr().out.splitlines()[:2], expected))
     assert Flight.objects.earliest("departs").date.day == 7
+
+
+def test_the_seats_that_the_desk_gave_follow_the_size_of_the_party(desk, booking, flight):
+    desk.accept(*desk.show(booking, flights=[flight]))
+    with_a_third = BOOKINGS + ADA.replace("Ada", "Bo")
+    assert counts(load("bookings", with_a_third)) == (0, 1, 1)
+    assert (desk.flights_of(booking), desk.seats_left(flight)) == ([flight], 9)
+    load("bookings", f"{HEADER}\n{ADA}")
+    assert desk.seats_left(flight) == 11
+    assert not Alert.objects.filter(topic="RIGHTS").exists()
+
+    desk.change_flight(flight, seats_free=2)
+    load("bookings", with_a_third)
+    assert "K7QX2M has grown, and B6 509" in Alert.objects.get(topic="RIGHTS").text
+
+
+def test_a_cell_that_says_nothing_gives_no_priority_and_no_reference(booking):
+    def after(cell):
+        columns = dict.fromkeys(("assistance", "payment_reference", "fare_family"), cell)
+        counts(load("bookings", with_columns(BOOKINGS, **columns)))
+        now = fresh(booking)
+        return now.passengers.first().assistance, now.payment_reference, now.fare_family
+
+    assert after("NA") == after("NULL") == ("", "", "")
+    assert after("WCHR") == after("n/a") == ("WCHR", "WCHR", "WCHR")
+    for no in ("no", "None", "FALSE", "0"):
+        after("WCHR")
+        assert after(no)[0] == ""
+
+
+def test_a_workbooks_times_are_read_as_the_spreadsheet_shows_them(desk):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["carrier", "number", "origin", "destination", "date", "departs", "arrives"])
+    from_a_sum = time(6, 59, 59, 997_000)
+    for number, departs, arrives in (
+        (1, from_a_sum, time(10)),
+        (2, datetime.combine(date(2027, 2, 8), from_a_sum), "2027-02-08 10:00"),
+        (3, timedelta(hours=21), timedelta(hours=24)),
+    ):
+        book.active.append(["B6", number, "EWR", "FLL", date(2027, 2, 8), departs, arrives])
+    book.save(content)
+    counts(load("flights", content.getvalue()))
+    assert [
+        (f"{each.local_departs:%d %H:%M:%S}", f"{each.local_arrives:%d %H:%M}")
+        for each in Flight.objects.order_by("number")
+    ] == [("08 07:00:00", "08 10:00")] * 2 + [("08 21:00:00", "09 00:00")]

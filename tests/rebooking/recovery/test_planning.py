@@ -60,11 +60,26 @@ def test_only_flights_that_may_be_offered_are_planned(desk):
     inbound = desk.flight(hours=20, route="EWR-BOS")
     desk.flight(hours=23.7, route="BOS-FLL")
     desk.flight(hours=27.1, route="BOS-FLL")
-    assert planned() == {booking: "no_seats"}
+    assert planned() == {booking: "beyond_horizon"}
 
     onward = desk.flight(hours=23.75, route="BOS-FLL")
     assert planned() == {booking: [inbound, onward]}
     assert offers.offer_itineraries(booking, [[inbound.pk, onward.pk]], actor=desk.reviewer)
+
+
+def test_the_plan_says_when_a_setting_keeps_a_party_from_free_seats(desk):
+    lost = desk.cancelled_flight()
+    single, pair, four = (desk.booking(lost, party=size) for size in (1, 2, 4))
+    late, other = desk.flight(hours=70, seats=1), desk.flight(carrier="UA", seats=2)
+    assert planned() == {single: "beyond_horizon", pair: "other_carriers", four: "no_seats"}
+
+    call_command("plan_recovery", "--json", stdout=(out := StringIO()), stderr=(err := StringIO()))
+    assert len(json.loads(out.getvalue())["unplaced"]) == 3
+    assert "plan_horizon" in err.getvalue()
+    assert "partner_carriers" in err.getvalue()
+
+    desk.policy(plan_horizon="60h", partner_carriers="UA")
+    assert planned() == {single: [late], pair: [other], four: "no_seats"}
 
 
 def test_seats_held_or_taken_are_not_planned_until_they_are_free_again(desk):

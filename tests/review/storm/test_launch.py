@@ -8,6 +8,7 @@ import pytest
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 
 from rebooking import entitlements, offers, showing
@@ -21,7 +22,8 @@ from rebooking.models import Offer
 from rebooking.recovery import declining
 from rebooking.reservations import ReportedPassenger, ReportedSegment
 from review import notices, signals
-from review.models import Message
+from review.models import Handover, Message
+from review.storm import reports
 from review.storm.terms import Terms
 from tests.review.storm import leads
 from tests.world import START, fresh
@@ -121,6 +123,27 @@ def test_whoever_has_no_seat_is_told_so_once(desk):
     [notice] = booking.conversation.messages.all()
     assert REFUND_RIGHT in notice.text
     assert "not yet found 3 seats" in notice.text
+
+
+def test_a_child_who_travels_alone_is_put_before_staff_first_and_once(desk, one_at_a_time):
+    lost, _ = desk.cancelled_flight(), desk.flight()
+    adult = desk.booking(lost)
+    child = desk.booking(lost, passengers=[ReportedPassenger("Bo", "Okafor", unaccompanied=True)])
+    recovery = leads.plan(desk)
+    assert not Handover.objects.exists()
+    samples = {each.booking: each.text for each in reports.samples(recovery)}
+
+    moves = leads.launch(desk, recovery).moves.values_list("booking", "state")
+
+    assert list(moves) == [(child.pk, "with_staff"), (adult.pk, "offered")]
+    assert not child.offers.exists()
+    assert child.locator in desk.browser(desk.reviewer).get(reverse("review:inbox")).text
+    with pytest.raises(Refusal, match="nothing to launch"):
+        leads.launch(desk)
+    assert Handover.objects.get(conversation__booking=child).reason == "special_care"
+    [notice] = child.conversation.messages.all()
+    assert notice.text == samples[child]
+    assert notice.text.index(REFUND_RIGHT) < notice.text.index("member of staff")
 
 
 def test_a_stale_plan_skips_what_no_longer_holds_and_says_why(desk):
