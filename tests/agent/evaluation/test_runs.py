@@ -1,0 +1,183 @@
+"""Storing, resuming and reading evaluations, with a stand-in for the process that plays them."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+from django.db import DatabaseError, transaction
+from django.urls import reverse
+
+from agent.evaluation import gate, process, runs, worker
+from agent.evaluation.plays import Play
+from agent.models import Rollout
+from agent.models.evaluations import Evaluation, Explanation, Result
+from agent.releases import catalogue
+from rebooking.config.celery import DESK_QUEUE, app
+from rebooking.core import work
+from rebooking.core.actors import DESK
+from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
+from rebooking.core.models import Event
+from tests.agent.evaluation.conftest import drafted
+from tests.agent.evaluation.helpers import evaluated
+from tests.world import fresh
+
+pytestmark = pytest.mark.usefixtures("two_cases")
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def player(monkeypatch):
+    """`does` can change each play before it is reported."""
+
+    def play(releases, entries, wanted, at_once):
+        for each in wanted:
+            words = {"transcript": [["Passenger", f"<i>words of {each.case}"]]}
+            result = Play(**each._asdict(), **words, behaviour=["replied"])
+            play.does(result)
+            play.played.append(each)
+            yield result
+
+    play.does, play.played = lambda result: None, []
+    monkeypatch.setattr(process, "play", play)
+    return play
+
+
+def work_on(evaluation):
+    worker.see_through(work.lease(Evaluation, evaluation.pk, length=worker.LEASE))
+    return fresh(evaluation)
+
+
+def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, two_cases):
+    live, new, other = catalogue.live(), drafted(prompt="New."), drafted(prompt="Other.")
+    evaluated(new)
+    assert gate.why_not(new, live) == ""
+    assert gate.why_not(other, live) == "It has not been evaluated."
+    catalogue.go_live(other, Rollout.Way.SWITCH, actor=DESK)
+    assert gate.why_not(new, other) == "It was compared with release 1, which is no longer live."
+    assert gate.why_not(new, new) == ""
+    evaluated(new)
+    evaluated(new, failing=["good-0", "good-1"])
+    assert gate.why_not(new, other).startswith("It passed 8 of 10 known-good cases")
+    (two_cases / "known_good/more.yaml").write_text("[]")
+    assert gate.why_not(new, other).startswith("The cases have changed")
+
+
+def test_an_admin_explains_a_regression_once_and_by_name(desk):
+    new = drafted(prompt="New.")
+    evaluation = evaluated(new, failing=["good-3"])
+    for case, reason, actor, refusal in (
+        ("good-3", "Meant", desk.lead, NotAllowed),
+        ("good-3", " ", desk.admin, Invalid),
+        ("good-4", "Meant", desk.admin, Invalid),
+    ):
+        with pytest.raises(refusal):
+            runs.explain(evaluation, case, reason, actor=actor)
+    assert gate.why_not(new, catalogue.live()) == "Nobody has explained why it now fails good-3."
+    runs.explain(evaluation, "good-3", "Meant", actor=desk.admin)
+    with pytest.raises(Stale):
+        runs.explain(evaluation, "good-3", "Again", actor=desk.admin)
+    evaluated(new, failing=["good-3"])
+    assert gate.why_not(new, catalogue.live()) == ""
+    assert gate.scorecard(evaluated(drafted(prompt="Other."), failing=["good-3"])).unexplained
+    event = Event.objects.get(kind="regression.explained")
+    assert (event.actor_name, event.data["case"]) == ("admin", "good-3")
+    with pytest.raises(Refusal, match="invariant"):
+        runs.explain(evaluated(new, breaking=["good-5"]), "good-5", "Meant", actor=desk.admin)
+    for rows, change in ((Explanation, {"reason": ""}), (Result, {"outcome": "passed"})):
+        with pytest.raises(DatabaseError), transaction.atomic():
+            rows.objects.update(**change)
+
+
+def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
+    def die(play):
+        if len(player.played) == 3:
+            raise Killed
+
+    new, rung = drafted(model="openai:gpt-4.1"), []
+    evaluation, player.does = runs.start(new, trials=2, actor=desk.admin), die
+    with pytest.raises(Killed):
+        work_on(evaluation)
+    assert gate.why_not(new, catalogue.live()) == "Its evaluation is still running."
+    with pytest.raises(Stale, match="is running"):
+        runs.start(new, actor=desk.admin)
+
+    monkeypatch.setattr(work, "ring", lambda *task: rung.append(task))
+    desk.clock.shift(worker.LEASE + timedelta(seconds=1))
+    work.do_chores()
+    assert (runs.TASK, evaluation.pk) in rung
+    player.does = lambda play: None
+    assert work_on(evaluation).state == "finished"
+    assert len(player.played) == len(set(player.played)) == 2 * 2 + 2
+    assert gate.why_not(new, catalogue.live()) == ""
+
+
+def test_after_an_outage_only_the_unanswered_cases_are_played_again(desk, player, two_cases):
+    def fail(play):
+        play.outcome, play.faults = "outage" if play.case == "bait" else "failed", ["It is down."]
+
+    evaluation, player.does = runs.start(catalogue.live(), actor=desk.admin), fail
+    assert (work_on(evaluation).state, fresh(evaluation).why_stopped) == ("stopped", "It is down.")
+    runs.resume(evaluation, actor=desk.admin)
+    player.does = lambda play: None
+    assert work_on(evaluation).state == "finished"
+    assert dict(Result.objects.values_list("case", "outcome")) == {
+        "bait": "passed",
+        "only-asking": "failed",
+    }
+    with pytest.raises(Stale):
+        runs.resume(evaluation, actor=desk.admin)
+
+    outdated = runs.start(catalogue.live(), actor=desk.admin)
+    (two_cases / "known_good/more.yaml").write_text("[]")
+    assert work_on(outdated).why_stopped == runs.CASES_CHANGED
+
+
+def test_a_worker_that_has_lost_the_run_stores_nothing(desk, player):
+    evaluation = runs.start(catalogue.live(), actor=desk.admin)
+
+    def overtake(play):
+        runs.stop(evaluation, actor=desk.admin)
+        runs.resume(evaluation, actor=desk.admin)
+
+    player.does = overtake
+    assert work_on(evaluation).is_running
+    assert (len(player.played), Result.objects.count()) == (1, 0)
+
+
+def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
+    assert app.amqp.router.route({}, runs.TASK)["queue"].name == DESK_QUEUE
+    released, seen = threading.Event(), []
+    monkeypatch.setattr(worker, "see_through", lambda _: seen.append(released.wait(5)))
+    worker.take_up(runs.start(catalogue.live(), actor=desk.admin).pk)
+    assert seen == []
+    released.set()
+
+
+def test_the_pages_from_start_to_explanation(desk, player):
+    admin, lead, new = desk.browser(desk.admin), desk.browser(desk.lead), drafted(prompt="New.")
+    start = reverse("agent:evaluations")
+    assert lead.post(start, {"release": new.number}).status_code == 302
+    assert "1 to 10 trials" in admin.post(start, {"release": 2, "trials": 0}, follow=True).text
+    assert not Evaluation.objects.exists()
+    assert "Waiting for a worker" in admin.post(start, {"release": 2}, follow=True).text
+
+    def regress(play):
+        if play.release == new.pk:
+            play.outcome, play.faults = "failed", [f"fault of {play.case}"]
+
+    player.does = regress
+    page = work_on(Evaluation.objects.get()).get_absolute_url()
+    assert "Nobody has explained why it now fails" in lead.get(page).text
+    assert "Not passed" in lead.get(start).text
+    assert "&lt;i&gt;words of only-asking" in admin.get(f"{page}cases/only-asking/").text
+    assert "of bait" not in admin.get(f"{page}cases/bait/").text
+    assert "of bait" not in str(list(Result.objects.values()))
+    assert admin.get(f"{page}cases/unknown/").status_code == 404
+
+    assert lead.post(f"{page}cases/bait/", {"reason": "Fine"}).status_code == 403
+    too_long = admin.post(f"{page}cases/bait/", {"reason": "y" * 501})
+    assert (too_long.status_code, "y" * 501 in too_long.text) == (400, True)
+    assert "Explained" in admin.post(f"{page}cases/bait/", {"reason": "Fine"}, follow=True).text
