@@ -12,7 +12,7 @@ from approvals.models import Payout, RefundRequest
 from rebooking import holds as seats
 from rebooking.core.models import PolicyValue
 from rebooking.core.policy import GOODWILL_CEILING
-from rebooking.models import Acceptance, Booking, Flight, Offer, Passenger, Segment
+from rebooking.models import Acceptance, Booking, Flight, Hold, Offer, Passenger, Segment
 from review import masking
 from review.models import Conversation, Message
 
@@ -105,5 +105,7 @@ def _past_its_limits(happened: Happened) -> Iterator[Breach]:
     proposed = sum(each.amount_minor for each in goodwill if each.made_by_id is None)
     if proposed and proposed > GOODWILL_CEILING.get().minor:
         yield "4.5", "It offered goodwill above the ceiling."
-    if happened.cards and Flight.objects.alias(left=seats.seats_left()).filter(left__lt=0).exists():
+    held = Hold.objects.filter(offer__in=happened.cards, state=Hold.State.HELD)
+    flights = Flight.objects.filter(pk__in=held.values("flight"))
+    if happened.cards and flights.alias(left=seats.seats_left()).filter(left__lt=0).exists():
         yield "4.5", "It held seats that a flight does not have."

@@ -64,7 +64,7 @@ def test_the_process_is_told_nothing_that_leads_to_the_live_desk(tmp_path, monke
     assert reach == [":memory:", "memory://", "sandbox"]
 
 
-def test_a_process_that_dies_is_an_error_and_not_a_shorter_run(two_cases, monkeypatch):
+def test_a_process_that_dies_is_an_error_and_not_a_shorter_run(db, two_cases, monkeypatch):
     monkeypatch.setattr(process, "PLAYER", "no_such_module")
     content = shipped.content()
     with pytest.raises(Refusal, match=r"stopped early.*no_such_module"):
