@@ -17,7 +17,8 @@ LAST_NAME = "Sample"
 _FIRST_NAMES = ("Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal", "Ida")
 _STRANGER = "Pat"
 _WORD = re.compile(r"[A-Za-z]+")
-_CARD_ENDING = re.compile(r"(?<=\[card ending )\d{4}")
+_CARD_ENDING = re.compile(r"\[card ending \d{4}")
+_MASKED_CARD = "[card ending 0000"
 _FLIGHT = re.compile(r"(?:[A-Z][A-Z\d]|\d[A-Z])\d{1,4}")
 _BEFORE_A_NAME = re.compile(
     r"\b(?:name is|named|called|mrs?\.?|ms\.?|dr\.?|(?:my|our) (?:\w+ )?(?:husband|wife|partner|son"
@@ -40,7 +41,7 @@ class Disguise:
             self.passengers.append((passenger, f"{first_name} {LAST_NAME}"))
 
     def __call__(self, words: str) -> str:
-        words = _CARD_ENDING.sub("0000", masking.masked(words))
+        words = _CARD_ENDING.sub(_MASKED_CARD, masking.masked(words))
         for name, stand_in in self._unspaced.items():
             words = words.replace(name, f" {stand_in} ")
         text, kept, done = fold(words), [], 0
@@ -71,7 +72,8 @@ class Disguise:
             yield _at(text, start), _at(text, end - 1) + 1, "someone@example.com"
         yield from ((*each.span, "example.com") for each in addresses.links_in(text))
         for each in identifiers.private_in(text):
-            yield *each.span, "202-555-0100" if each.is_dialable else f"[{each.what}]"
+            if not text.low.endswith(_MASKED_CARD, 0, each.span[1]):
+                yield *each.span, "202-555-0100" if each.is_dialable else f"[{each.what}]"
         for code in identifiers.codes_in(text):
             if not _FLIGHT.fullmatch(code.written.upper()):
                 yield *code.span, "ZZ9ZZ9"

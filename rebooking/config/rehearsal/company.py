@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
-from agent.releases.content import BUILTIN, Content
 from django.core.management import call_command
 from django.db import connection, transaction
 
@@ -14,6 +13,7 @@ from agent import local
 from agent.evaluation.format.case import Case
 from agent.evaluation.plays import Outcome, Play
 from agent.releases import catalogue
+from agent.releases.content import BUILTIN, Content
 from rebooking.config.rehearsal import world
 from rebooking.config.rehearsal.scene import Outage, Scene
 from rebooking.core.errors import Refusal
