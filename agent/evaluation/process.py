@@ -10,7 +10,7 @@ import threading
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from django.conf import settings
 from platformdirs import user_cache_path
@@ -30,6 +30,12 @@ _TO_REACH_A_MODEL = (
     *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "DESK_MODEL_PRICE"),
 )
+
+
+class Pace(NamedTuple):
+    at_once: int = AT_ONCE
+    """Cases that a model plays in parallel."""
+    niceness: int = 0
 
 
 def environment(models: Iterable[str], home: Path) -> dict[str, str]:
@@ -60,15 +66,14 @@ def play(
     releases: Collection[Content],
     entries: Iterable[Entry],
     wanted: Collection[Wanted],
-    *,
-    at_once: int = AT_ONCE,
+    pace: Pace,
 ) -> Generator[Play | None, None, None]:
     """Each play as it ends, and None every few seconds while none does."""
     orders = {
         "releases": [each.to_json() for each in releases],
         "cases": [entry.written for entry in entries],
         "wanted": list(wanted),
-        "at_once": at_once,
+        **pace._asdict(),
     }
     with (
         tempfile.TemporaryDirectory(prefix="desk-evaluation-") as home,

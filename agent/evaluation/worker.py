@@ -13,6 +13,7 @@ from django.utils import timezone
 from agent.evaluation import casebook, gate, process, runs
 from agent.evaluation.format.reading import Entry
 from agent.evaluation.plays import Play, Wanted
+from agent.evaluation.process import Pace
 from agent.models.evaluations import Evaluation
 from agent.releases.content import Content
 from rebooking.core import work
@@ -21,6 +22,8 @@ from rebooking.core.errors import Refusal
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(minutes=1)
+IN_THE_BACKGROUND = Pace(niceness=10)
+"""Passengers come first."""
 
 
 def take_up(evaluation_id: int) -> None:
@@ -31,13 +34,12 @@ def take_up(evaluation_id: int) -> None:
 
 def see_through(
     evaluation: Evaluation,
-    *,
-    at_once: int = process.AT_ONCE,
+    pace: Pace = IN_THE_BACKGROUND,
     tell: Callable[[Play], None] = lambda play: None,
 ) -> None:
     """The caller has leased it."""
     try:
-        why_stopped = _play_the_rest(evaluation, at_once, tell)
+        why_stopped = _play_the_rest(evaluation, pace, tell)
     except Refusal as refusal:
         why_stopped = str(refusal)
     except Exception:
@@ -52,7 +54,7 @@ def plays(
     entries: list[Entry],
     *,
     trials: int,
-    at_once: int,
+    pace: Pace,
     done: Collection[tuple[str, str, int]] = (),
     reveal: bool = False,
 ) -> Generator[Play | None, None, None]:
@@ -67,7 +69,7 @@ def plays(
         return
     releases = list({each.digest: each for each in (release, live)}.values())
     hidden = set() if reveal else {entry.name for entry in entries if entry.held_out}
-    with closing(process.play(releases, entries, wanted, at_once=at_once)) as coming:
+    with closing(process.play(releases, entries, wanted, pace)) as coming:
         for play in coming:
             yield play.without_its_words() if play and play.case in hidden else play
 
@@ -79,7 +81,7 @@ def _in_the_background(evaluation: Evaluation) -> None:
         connection.close()
 
 
-def _play_the_rest(evaluation: Evaluation, at_once: int, tell: Callable[[Play], None]) -> str:
+def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[Play], None]) -> str:
     """Returns why it has not finished, if it has not."""
     entries = casebook.current()
     if casebook.digest() != evaluation.case_set:
@@ -89,7 +91,7 @@ def _play_the_rest(evaluation: Evaluation, at_once: int, tell: Callable[[Play], 
         evaluation.against.content,
         entries,
         trials=evaluation.trials,
-        at_once=at_once,
+        pace=pace,
         done=set(evaluation.results.values_list("release", "case", "trial")),
     )
     with closing(coming):

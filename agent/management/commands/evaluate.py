@@ -12,7 +12,7 @@ from agent.evaluation.plays import Outcome, Play
 from agent.evaluation.scorecard import Scorecard
 from agent.models import Release
 from agent.models.evaluations import Evaluation
-from agent.releases import catalogue
+from agent.releases import catalogue, files
 from agent.releases.content import Content
 from rebooking.core import work
 from rebooking.core.actors import COMMAND
@@ -79,7 +79,7 @@ class Command(DeskCommand):
             evaluation = work.lease(Evaluation, evaluation.pk, length=worker.LEASE) or evaluation
         progress = _Progress(f"{release} on {release.model}", gate.scorecard(evaluation).wanted)
         try:
-            worker.see_through(evaluation, at_once=options["at_once"], tell=progress.note)
+            worker.see_through(evaluation, process.Pace(options["at_once"]), progress.note)
         except KeyboardInterrupt:
             runs.stop(evaluation, actor=COMMAND)
             raise
@@ -90,7 +90,8 @@ class Command(DeskCommand):
         """Nothing is stored."""
         entries, trials = _chosen(options), gate.trials_of(content, live, options["trials"])
         progress = _Progress(f"Some cases on {content.model}", len(entries) * sum(trials.values()))
-        how = {name: options[name] for name in ("trials", "at_once", "reveal")}
+        how = {name: options[name] for name in ("trials", "reveal")}
+        how["pace"] = process.Pace(options["at_once"])
         for play in filter(None, worker.plays(content, live, entries, **how)):
             progress.note(play)
         return Scorecard(runs.headings(entries), progress.plays, trials, is_partial=True)
@@ -140,8 +141,6 @@ def _content(name: str, live: Release) -> Content:
     except NotFound:
         if not Path(name).is_dir():
             raise
-    from agent.releases import files
-
     return files.read(Path(name), over=live.content)
 
 

@@ -13,8 +13,8 @@ def main() -> None:
     results, sys.stdout = sys.stdout, sys.stderr
     orders = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_the_desk, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(10)  # Passengers come first.
+    if (niceness := orders.pop("niceness")) and hasattr(os, "nice"):
+        os.nice(niceness)
     isolation.set_up()
 
     from rebooking.config.rehearsal import company

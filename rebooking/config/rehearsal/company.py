@@ -31,6 +31,7 @@ def perform(
     call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
     world.hire_staff()
     local.classifier()
+    gc.set_threshold(50_000)
     gc.freeze()  # What is loaded by now stays, and is too much to search for garbage each time.
     empty = connection.connection.serialize()
     for content in map(Content.from_json, releases):

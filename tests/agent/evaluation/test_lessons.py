@@ -50,9 +50,7 @@ def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cas
     draft = draft_for(
         desk, booking, "Zoë here, booking HXRTEA. Please rebook us on the next flight"
     )
-    [card] = desk.send(
-        draft, draft.text.replace("Here is what I found", "These go")
-    ).offers.all()
+    [card] = desk.send(draft, draft.text.replace("Here is what I found", "These go")).offers.all()
     desk.accept(card)
     before, lead = casebook.digest(), desk.browser(desk.lead)
 

@@ -68,7 +68,7 @@ def test_a_process_that_dies_is_an_error_and_not_a_shorter_run(db, two_cases, mo
     monkeypatch.setattr(process, "PLAYER", "no_such_module")
     content = shipped.content()
     with pytest.raises(Refusal, match=r"stopped early.*no_such_module"):
-        list(worker.plays(content, content, casebook.current(), trials=1, at_once=1))
+        list(worker.plays(content, content, casebook.current(), trials=1, pace=process.Pace()))
 
 
 def obedient(body):

@@ -32,7 +32,7 @@ class Killed(BaseException):
 def player(monkeypatch):
     """`does` can change each play before it is reported."""
 
-    def play(releases, entries, wanted, at_once):
+    def play(releases, entries, wanted, pace):
         for each in wanted:
             words = {"transcript": [["Passenger", f"<i>words of {each.case}"]]}
             result = Play(**each._asdict(), **words, behaviour=["replied"])
