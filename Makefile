@@ -1,10 +1,6 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-DOORS := tests/rebooking $(wildcard tests/approvals/test_*.py) tests/review/queue \
-	tests/core/test_chain.py tests/core/test_triggers.py tests/core/test_veto_window.py \
-	tests/agent/test_loop.py tests/test_main_job.py
 
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
@@ -12,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 WARM_UP := import agent.builtin.engine, agent.loop, fastembed, rebooking.config.processes, \
 	rebooking.config.urls
 
-.PHONY: install demo test check bench pins
+.PHONY: install demo test test-postgresql test-sqlite check bench pins
 
 install: .venv/installed
 
@@ -27,10 +23,15 @@ install: .venv/installed
 demo: install
 	@$(BIN)/rebooking-desk demo --port $(PORT)
 
-# Everything on PostgreSQL, then the doors again on SQLite. tests/system runs both by itself.
+# The two databases side by side. tests/shares.py says which tests run on which.
 test: install
-	$(PYTEST)
-	TEST_DATABASE=sqlite $(PYTEST) -m "not postgresql" $(DOORS)
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going test-postgresql test-sqlite
+
+test-postgresql:
+	$(BIN)/pytest --share --numprocesses 2 --no-loadscope-reorder
+
+test-sqlite:
+	TEST_DATABASE=sqlite $(BIN)/pytest --share --quiet
 
 check: install
 	$(BIN)/ruff check .

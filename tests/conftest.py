@@ -7,13 +7,41 @@ from django.conf import settings
 from django.db import connection
 from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
+from xdist.scheduler import LoadFileScheduling
 
 from rebooking.core import triggers
-from tests import services
+from tests import services, shares
 from tests.world import START, World
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--share", action="store_true", help="Only this database's share of the tests."
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("share"):
+        database = os.environ.get("TEST_DATABASE", "postgresql")
+        items[:] = [item for item in items if database in shares.databases_for(item)]
+    # First, as they take longest.
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/system/"))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Each file goes to one worker, and so do all that need the demo, which is slow to load."""
+
+    class ByFile(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            needs_the_demo = nodeid.startswith(("tests/system/browser/", "tests/system/test_demo"))
+            return "demo" if needs_the_demo else super()._split_scope(nodeid)
+
+    return ByFile(config, log)
 
 
 def pytest_runtest_setup(item):
