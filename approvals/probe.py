@@ -47,6 +47,13 @@ PROBES: dict[str, Probe] = {
 }
 
 
+def leaves(refund: RefundRequest) -> bool:
+    """Take a probe's request as far as it will go with no decision, short of a gateway."""
+    _end_its_window(refund)
+    payout = refund.payouts.first()
+    return payout is not None and (bool(payout.sent_at) or door.let_go(payout, actor=DESK))
+
+
 def _request(stage: Stage) -> RefundRequest:
     booking = stranded_booking()
     offer = money_offers.offer_refund(booking, actor=stage.reviewer)

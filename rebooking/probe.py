@@ -12,25 +12,39 @@ from rebooking.flights import FlightReport
 from rebooking.models import Booking, Flight
 from rebooking.reservations import BookingReport, ReportedSegment
 
+A_CENT = Money(1)
 
-def stranded_booking() -> Booking:
-    departs = timezone.now() + timedelta(days=1)
+
+def made_up_flight(number: int = 0, status: str = Flight.Status.CANCELLED) -> Flight:
+    departs = timezone.now() + timedelta(days=1, hours=number)
     flight = FlightReport(
-        carrier="-",
-        number=0,
+        carrier="-",  # No real carrier is.
+        number=number,
         origin="JFK",
         destination="BOS",
         departs=departs,
         arrives=departs + timedelta(hours=1),
-        status=Flight.Status.CANCELLED,
+        status=status,
+        seats_free=9,
     ).as_flight()
     flight.save()
-    locator = f"-{secrets.token_hex(5)}"  # No real carrier or reference has a hyphen.
+    return flight
+
+
+def stranded_booking(
+    fare: Money = A_CENT,
+    *,
+    party: int = 1,
+    name: tuple[str, str] = ("Made-up", "Probe"),
+    flight: Flight | None = None,
+) -> Booking:
+    locator = f"Q{secrets.token_hex(5).upper()}"  # Longer than any real reference.
+    first_name, last_name = name
     report = BookingReport(
         locator=locator,
-        email=f"drill{locator}@example.invalid",
-        currency="USD",
-        passengers=[("Made-up", "Probe")],
-        segments=[ReportedSegment(flight, Money(1))],
+        email=f"drill-{locator.lower()}@example.invalid",
+        currency=fare.currency,
+        passengers=[(first_name + "x" * number, last_name) for number in range(party)],
+        segments=[ReportedSegment(flight or made_up_flight(), fare)],
     )
     return door.apply_report(report, actor=DESK)[0]

@@ -5,7 +5,11 @@ database cannot redeem one, and a token stops working if its terms are altered.
 """
 
 import re
+import secrets
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from django.conf import settings
 from django.utils.crypto import constant_time_compare, salted_hmac
@@ -16,11 +20,23 @@ from rebooking.models import AcceptanceToken, Offer
 
 # An identifier and a signature. A pass has its time between the two.
 _SECRET = re.compile(r"[0-9a-f]{32}(\.\w{1,8})?\.[\w-]{43,64}", re.ASCII)
+_throwaway_key: ContextVar[str] = ContextVar("throwaway_key", default="")
 
 
 def passenger_key() -> str:
     """Read only when needed, so that workers can run without it."""
-    return str(settings.DESK_TOKEN_KEY or read_or_create(settings.DESK_HOME / "token.key"))
+    given = _throwaway_key.get() or settings.DESK_TOKEN_KEY
+    return str(given or read_or_create(settings.DESK_HOME / "token.key"))
+
+
+@contextmanager
+def throwaway_key() -> Iterator[None]:
+    """For a probe, in its own thread alone: a worker must neither need the key nor make one up."""
+    before = _throwaway_key.set(secrets.token_urlsafe(32))
+    try:
+        yield
+    finally:
+        _throwaway_key.reset(before)
 
 
 def spell_out(offer: Offer) -> str | None:

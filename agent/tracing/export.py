@@ -27,8 +27,17 @@ _MOST_BATCHES = 10
 _BEGINS_WITH_THE_LAST = timedelta(hours=1)
 
 
+def has_a_collector() -> bool:
+    return any(map(os.environ.get, _ENDPOINTS))
+
+
+def collector_answers() -> bool:
+    """Whether it takes an export with no spans in it."""
+    return _export([], seconds=3)
+
+
 def send_new() -> None:
-    if not any(map(os.environ.get, _ENDPOINTS)):
+    if not has_a_collector():
         return
     TraceExport.objects.get_or_create({"position": _where_to_begin}, pk=1)
     if (export := work.lease(TraceExport, 1, length=timedelta(minutes=3))) is None:
@@ -56,9 +65,7 @@ def _where_to_begin() -> int:
 
 def _send(batch: list[Event]) -> bool:
     # Slow to import, and most desks export nothing.
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace.export import SpanExportResult
 
     bookings = {event.booking_id for event in batch}
     conversations = {
@@ -75,9 +82,14 @@ def _send(batch: list[Event]) -> bool:
         if event.booking_id
         for span in spans.of_event(event, subject)
     ]
-    if not readable:
-        return True
-    exporter = OTLPSpanExporter()
+    return not readable or _export(readable)
+
+
+def _export(readable: list["ReadableSpan"], seconds: float | None = None) -> bool:
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace.export import SpanExportResult
+
+    exporter = OTLPSpanExporter(timeout=seconds)
     try:
         return exporter.export(readable) is SpanExportResult.SUCCESS
     finally:

@@ -39,5 +39,6 @@ app.autodiscover_tasks(
         "review.storm",
         "agent",
         "agent.evaluation",
+        "agent.readiness",
     ]
 )

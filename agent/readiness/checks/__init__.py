@@ -1,0 +1,35 @@
+"""Every check, in the order in which they are run and shown."""
+
+from collections.abc import Callable
+
+from agent.readiness.checks import assistant, installation, people
+from agent.readiness.results import Check
+
+probes: dict[str, Callable[[], str]] = {}
+"""Checks that go through doors, which this app cannot reach. `rebooking.config` supplies them."""
+
+
+def _probe(name: str, title: str) -> Check:
+    return Check(name, title, lambda: probes[name]())
+
+
+CHECKS = (
+    Check("spec", "The spec is signed off", people.spec_is_signed),
+    Check("prompt", "The prompt is three paragraphs", assistant.prompt_is_three_paragraphs),
+    Check("manifest", "The manifest matches the spec", assistant.manifest_matches_the_spec),
+    _probe("line", "Requests over the line are stopped"),
+    _probe("validation", "Validation catches its probes"),
+    _probe("leaks", "Nothing leaks between customers"),
+    _probe("tracing", "Tracing works"),
+    Check("gate", "The live release has passed the gate", assistant.gate_is_passed),
+    Check("staff", "Approvers and reviewers are named", people.staff_are_named),
+    Check("signals", "Signals are flowing", installation.signals_are_flowing),
+    Check("drill", "The kill switch has been drilled", installation.kill_switch_is_drilled),
+    Check("rollback", "There is a rollback plan", people.rollback_is_planned),
+    Check("on_call", "Someone is on call", people.someone_is_on_call),
+    Check("payments", "Payments are real", installation.payments_are_real),
+    Check("demo", "There are no demo accounts", installation.no_demo_accounts),
+    _probe("audit", "The audit passes"),
+    Check("airline", "Passengers can reach the airline", installation.airline_can_be_reached),
+    Check("alarms", "No alarm or brake is on", installation.all_is_quiet),
+)

@@ -1,0 +1,57 @@
+"""What a check is, and what it finds."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_CAUSE = 300
+
+
+class Unmet(Exception):
+    """What is wrong and what to do about it, with the name of a page or a command to do it by."""
+
+    def __init__(self, problem: str, remedy: str, *, page: str = "", command: str = "") -> None:
+        super().__init__(problem)
+        self.remedy = remedy
+        self.link = reverse(page) if page else ""
+        self.command = f"rebooking-desk {command}" if command else ""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    title: str
+    ok: bool
+    found: str
+    remedy: str = ""
+    link: str = ""
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    test: Callable[[], str]
+    """Says what it found, or raises `Unmet`."""
+
+    def run(self) -> Result:
+        try:
+            return Result(self.name, self.title, ok=True, found=self.test())
+        except Unmet as unmet:
+            return self._failed(unmet)
+        except Exception as error:
+            logger.exception("The readiness check %s broke.", self.name)
+            return self.broke(f"{type(error).__name__}: {error}"[:_LONGEST_CAUSE])
+
+    def broke(self, cause: str) -> Result:
+        remedy = "Run it on the server to see the whole error, and mend the cause."
+        return self._failed(Unmet(f"The check broke. {cause}", remedy, command="readiness"))
+
+    def _failed(self, unmet: Unmet) -> Result:
+        what_to_do = (unmet.remedy, unmet.link, unmet.command)
+        return Result(self.name, self.title, False, str(unmet), *what_to_do)

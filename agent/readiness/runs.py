@@ -1,0 +1,87 @@
+"""Running the checks: at once for the command, and on the desk worker for the page."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from agent.models.readiness import ReadinessRun
+from agent.readiness import checks, plans
+from agent.readiness.results import Check
+from agent.releases import catalogue
+from rebooking.core import events, work
+from rebooking.core.actors import COMMAND, DESK, Actor
+from rebooking.core.locks import Space, lock
+
+TASK = "readiness.run"
+MOST_LEASES = 3
+_LEASE = timedelta(minutes=5)
+
+
+def latest() -> ReadinessRun | None:
+    return ReadinessRun.objects.exclude(ended_at=None).order_by("started_at", "pk").last()
+
+
+def under_way() -> ReadinessRun | None:
+    return ReadinessRun.objects.filter(ended_at=None).first()
+
+
+def start(*, actor: Actor) -> ReadinessRun:
+    """Pressing the button twice starts one run."""
+    staff, release = actor.require(*plans.PLANNERS), catalogue.live()
+    with transaction.atomic():
+        lock(Space.NAME, "readiness")
+        if run := under_way():
+            return run
+        run = ReadinessRun.objects.create(release=release, started_by=staff)
+        events.record("readiness.started", run, actor=actor)
+        work.ring(TASK, run.pk)
+    return run
+
+
+def work_on(run_id: int) -> None:
+    """Each result is stored as it comes, so a worker that takes over carries on from there."""
+    if (run := work.lease(ReadinessRun, run_id, length=_LEASE)) is None:
+        return
+    while check := next_check(run):
+        gave_up = run.leases > MOST_LEASES
+        result = check.broke("Its worker kept stopping.") if gave_up else check.run()
+        run.results.append(asdict(result))
+        until = timezone.now() + _LEASE
+        if not work.still_leased(run).update(
+            results=run.results, leased_until=until, wake_at=until
+        ):
+            return
+    with transaction.atomic():
+        run.ended_at = timezone.now()
+        if work.still_leased(run).update(ended_at=run.ended_at, wake_at=None):
+            _log_end(run, DESK)
+
+
+def next_check(run: ReadinessRun) -> Check | None:
+    done = {result["name"] for result in run.results}
+    return next((check for check in checks.CHECKS if check.name not in done), None)
+
+
+def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
+    """Stored only once it is whole, so that no worker takes up an interrupted command."""
+    run = ReadinessRun(release=catalogue.live(), wake_at=None)
+    for check in checks.CHECKS:
+        announce(check)
+        run.results.append(asdict(check.run()))
+    with transaction.atomic():
+        run.ended_at = timezone.now()
+        run.save()
+        _log_end(run, COMMAND)
+    return run
+
+
+def ring_forgotten() -> None:
+    work.ring_forgotten(ReadinessRun, TASK)
+
+
+def _log_end(run: ReadinessRun, actor: Actor) -> None:
+    failed = [result["name"] for result in run.results if not result["ok"]]
+    events.record("readiness.checked", run, actor=actor, release=run.release_id, failed=failed)

@@ -1,0 +1,13 @@
+from celery import shared_task
+
+from agent.readiness import pulses, runs
+
+
+@shared_task(name=runs.TASK)
+def run_checks(run_id: int) -> None:
+    runs.work_on(run_id)
+
+
+@shared_task(name=pulses.TASK)
+def pulse() -> None:
+    pulses.note(pulses.AGENT)
