@@ -69,5 +69,10 @@ def test_doing_the_work_that_the_live_one_hands_over_is_not_held_against_it():
     assert not Comparison(working, side(**idle, handover__unsure=810)).found(Verdict.WORSE)
 
 
+def test_a_few_early_edits_raise_only_a_doubt():
+    comparison = Comparison(side(verdict__edited=4), side(verdict__sent=100))
+    assert comparison.rows[0].verdict == Verdict.PERHAPS_WORSE
+
+
 def test_nothing_is_concluded_from_nothing():
     assert {row.verdict for row in Comparison(side(), side()).rows} == {Verdict.UNKNOWN}

@@ -16,6 +16,7 @@ from agent.models.evaluations import Evaluation
 from agent.releases import assignment, catalogue
 from rebooking.core import work
 from review.models import Conversation, Draft
+from review.oversight import tallies
 from tests import services
 from tests.agent.providers.chat_completions import ChatCompletions
 from tests.agent.providers.server import Call
@@ -78,6 +79,7 @@ class Backstage:
 
     def wait(self, **length):
         self.desk.wait(**length)
+        tallies.READER.catch_up()
         work.do_chores()
 
 
