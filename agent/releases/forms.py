@@ -25,13 +25,13 @@ class DraftForm(NoteForm):
     model = forms.CharField()
     temperature = forms.FloatField(required=False)
     top_p = forms.FloatField(label="Top p", required=False)
-    max_tokens = forms.IntegerField(label="Most tokens a round", required=False)
+    max_tokens = forms.IntegerField(label="Max tokens", required=False)
     seed = forms.IntegerField(required=False)
     thinking = forms.ChoiceField(
         choices=[("", "The model's own"), *((each, each) for each in checks.THINKING)],
         required=False,
     )
-    prompt = _text("System prompt", rows=12)
+    prompt = _text("System prompt", rows=22)
     spec = _text("Spec", rows=24)
     new_skill_name = forms.CharField(label="Name of a new skill", required=False)
     new_skill = _text("Text of a new skill", rows=6)

@@ -66,7 +66,7 @@ def reconsider() -> None:
         progress = Progress(trial)
         if _calls_for_a_move(progress) and not _stopped_as_worse(progress):
             step = Proposal.objects.create(rollout=trial, percent=next_percent(trial))
-            summary = f"Give release {trial.release.number} {_share(step.percent)}"
+            summary = f"Give {_share(step.percent)} to release {trial.release.number}"
             veto.start(NextStep.name, step.pk, summary=summary, actor=DESK)
 
 

@@ -154,7 +154,7 @@ def test_a_bad_release_is_stopped_a_mediocre_one_rolled_back_and_a_good_one_reac
         backstage(backstage.serve, inside=5, outside=5)
         backstage(backstage.wait, hours=48)
         page.reload()
-        sees(page, f"Give release 4 {share}")
+        sees(page, f"Give {share} to release 4")
         backstage(backstage.wait, hours=1)
     page.reload()
     expect(page.locator('[aria-current="step"]')).to_have_text("Everyone Live")
