@@ -93,6 +93,8 @@ MENU = {
         ),
         Section("Releases", "agent:releases", _RUNNING_IT),
         Section("Evaluations", "agent:evaluations", _RUNNING_IT),
+        Section("Readiness", "agent:readiness", _RUNNING_IT),
+        Section("Spec sign-off", "agent:sign_off", _FINANCE),
         Section("Spec and tools", "agent:assistant", _ADMINS),
         Section("Articles", "review:articles", _ALL_BUT_FINANCE),
     ),

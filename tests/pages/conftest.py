@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from agent.evaluation import making
 from approvals.models import PaymentRun
 from rebooking.fares import waivers
 from rebooking.imports import exports, uploads
@@ -9,10 +10,12 @@ from review import drafts, intake
 from review.articles.changes import import_all
 from review.articles.manuscripts import read
 from review.models.oversight import SecondLook
+from tests.agent.evaluation.helpers import evaluated
+from tests.agent.releases.helpers import on_trial
 from tests.approvals import finance
 from tests.review.helpers import drafted
 from tests.review.storm import leads
-from tests.world import START
+from tests.world import START, fresh
 
 
 @pytest.fixture
@@ -33,7 +36,12 @@ def records(desk):
     flights = "".join(exports.lines("flights")).encode()
     upload = uploads.receive("flights", "flights.csv", flights, actor=desk.lead)
     uploads.work_on(upload.pk)
+    rollout = on_trial()
     return {
+        "rollout": rollout.pk,
+        "evaluation": evaluated(rollout.release, failing=["good-1"]).pk,
+        "review": edited.review.pk,
+        "case": making.make(fresh(edited.review), actor=desk.lead).pk,
         "look": look.pk,
         "waiver": waivers.publish(name="Snow", airports="BOS", **days, actor=desk.lead).pk,
         "upload": upload.pk,

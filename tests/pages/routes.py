@@ -53,6 +53,18 @@ PAGES = {
     "/imports/bookings.csv": RUNNING_IT,
     "/storm/": "lead",
     "/storm/plans/{recovery}/": "lead",
+    "/releases/": RUNNING_IT,
+    "/releases/2/": RUNNING_IT,
+    "/releases/1/draft/": "admin",
+    "/rollouts/{rollout}/": RUNNING_IT,
+    "/evaluations/": RUNNING_IT,
+    "/evaluations/{evaluation}/": RUNNING_IT,
+    "/evaluations/{evaluation}/cases/good-1/": RUNNING_IT,
+    "/evaluations/cases/": RUNNING_IT,
+    "/evaluations/cases/export/": RUNNING_IT,
+    "/evaluations/cases/{case}/": RUNNING_IT,
+    "/readiness/": RUNNING_IT,
+    "/readiness/spec/": STEWARDS,
 }
 REDIRECTS = {"/home/"}
 POSTED_TO_BY = {"/fare-rules/": "admin"}
@@ -85,6 +97,14 @@ ACTIONS = {
     "/storm/plans/{recovery}/stop/": "lead",
     "/storm/profile/on/": "lead",
     "/storm/profile/off/": STEWARDS,
+    "/releases/upload/": "admin",
+    "/releases/switch/": "admin",
+    "/releases/2/roll-out/": "admin",
+    "/rollouts/{rollout}/roll-back/": RUNNING_IT,
+    "/evaluations/{evaluation}/steer/": "admin",
+    "/evaluations/cases/from/{review}/": "lead",
+    "/readiness/plan/": RUNNING_IT,
+    "/readiness/on-call/": RUNNING_IT,
 }
 API = {
     "/api/v1/conversations/{conversation}/choices/": "passengers",
