@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from agent.evaluation import making
+from agent.evaluation.lessons import making
 from approvals.models import PaymentRun
 from rebooking.fares import waivers
 from rebooking.imports import exports, uploads
