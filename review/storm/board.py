@@ -45,6 +45,7 @@ class _Row(NamedTuple):
 
     flight_id: int
     state: str
+    promised_departure: datetime
     promised_arrival: datetime
     flown: bool
     denied_boarding: bool

@@ -106,9 +106,9 @@ def test_a_notice_promises_only_the_refund_that_is_owed(desk):
     not_owed = [
         desk.booking(lost, fare="0"),
         desk.booking(lost, paid_through_agency=True),
-        desk.booking(lost, charged_back=True),
     ]
-    leads.launch(desk)
+    disputed = desk.booking(lost, charged_back=True)
+    assert leads.outcomes(leads.launch(desk))[disputed] == "charged_back"
     for booking in owed + not_owed:
         text = booking.conversation.messages.get().text
         assert entitlements.refund_right(booking) in text
