@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Prefetch, prefetch_related_objects
+from django.db.models import Exists, OuterRef, Prefetch, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -66,7 +66,9 @@ def their_decisions(request: StaffRequest) -> dict[str, Any]:
     """The latest, and any that came to nothing. A poll shows neither, so it tells of none."""
     if request.htmx:
         return {}
-    recent = request.user.reviews.filter(at__gt=timezone.now() - _JUST_NOW)
+    later = Draft.objects.filter(conversation=OuterRef("draft__conversation"))
+    lost_since = later.filter(pk__gt=OuterRef("draft")).exclude(dropped="")
+    recent = request.user.reviews.filter(~Exists(lost_since), at__gt=timezone.now() - _JUST_NOW)
     last = recent.select_related("draft__conversation__booking").order_by("at").last()
     return {"last": last, "dropped": decisions.tell(request.user)}
 

@@ -51,6 +51,16 @@ def test_a_reviewer_who_has_moved_on_is_told_that_a_reply_did_not_go(
     assert "was not sent" not in reviewer.get("/review/next/").text
 
 
+def test_an_earlier_reply_is_not_mistaken_for_the_one_that_did_not_go(desk, reviewer, decided):
+    desk.wait(seconds=6)
+    booking = decided.conversation.booking
+    press(reviewer, drafted(desk, booking), "send")
+    drafted(desk, booking)
+    desk.wait(seconds=6)
+    page = reviewer.get("/review/next/").text
+    assert ("Sent to" in page, "was not sent" in page) == (False, True)
+
+
 def test_the_empty_page_tells_of_a_rejection_that_came_too_late(desk, reviewer, draft):
     desk.policy(undo_time="5s")
     press(reviewer, draft, "reject")
