@@ -40,6 +40,8 @@ def admit(draft_id: int) -> None:
         _fail(draft, objections.in_report(report, draft.text))
     elif why := gate.why_reviewed(draft):
         _queue(draft, why)
+    elif not report.is_all_read:
+        _queue(draft, Draft.Why.NOT_IN_ENGLISH)
     else:
         _send_unreviewed(draft)
 

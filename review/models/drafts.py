@@ -34,6 +34,7 @@ class Draft(models.Model):
         RETRY = "retry", "A second attempt"
         ESCALATION = "escalation", "It has been with people"
         MONEY = "money", "It offers money"
+        NOT_IN_ENGLISH = "not_in_english", "Not all in English"
 
     LIVE = (State.NEW, State.WAITING, State.DECIDED)
 

@@ -53,6 +53,7 @@ def checked(draft: Draft, text: str) -> dict[str, Any]:
         "marked": marks.stretches(text, report),
         "facts": marks.by_source(text, report),
         "objections": objections.in_report(report, text),
+        "is_all_read": report.is_all_read,
         "cited": [each["slug"] for each in report.citations],
     }
 
