@@ -25,7 +25,9 @@ def _measure(desk: Any) -> Iterator[Figure]:
     from tests.review.helpers import drafted
 
     desk.policy(undo_time="4s")
-    drafted(desk, desk.booking(), desk.flight(seats=CONVERSATIONS), text=DRAFT)
+    booking = desk.booking(desk.cancelled_flight(number=100))
+    if findings := drafted(desk, booking, desk.flight(seats=CONVERSATIONS), text=DRAFT).findings:
+        raise SystemExit(f"The draft failed the checks, so nothing is waiting: {findings}")
     _copy_the_conversation()
     _bulk.analyse()
     browser = desk.browser(desk.reviewer)

@@ -247,6 +247,7 @@ class Migration(migrations.Migration):
                             ("retry", "A second attempt"),
                             ("escalation", "It has been with people"),
                             ("money", "It offers money"),
+                            ("not_in_english", "Not all in English"),
                         ],
                         max_length=16,
                     ),
