@@ -11,14 +11,13 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Upper
 from django.db.models.lookups import In
 
 from rebooking import holds
-from rebooking.models import Flight
+from rebooking.models import Flight, Hold
 from rebooking.search.rules import CHECK_IN_CLOSES, Hop, Rules
 from rebooking.search.wishes import Wishes
 from rebooking.trips import Journey
@@ -27,16 +26,26 @@ _SOONEST = 30
 _SOONEST_PAIRS = 80
 """How many nonstops and connections are looked at, those that arrive first."""
 
-# The ORM cannot join a table to itself on times. To SQLite, CROSS JOIN also fixes the order.
-_PAIRS = """
-    SELECT a.id, b.id FROM ({firsts}) a CROSS JOIN ({seconds}) b
-    WHERE b.origin = a.destination AND b.estimated_departs BETWEEN {later} AND {later} {numbered}
-    ORDER BY b.estimated_arrives, a.estimated_departs DESC LIMIT {most}
-"""
-_SECONDS_LATER = {
-    "postgresql": "a.estimated_arrives + %s * INTERVAL '1 second'",
-    "sqlite": "datetime(a.estimated_arrives, %s || ' seconds')",
+# The ORM cannot join a table to itself on times. Neither planner can tell how few flights have
+# seats, so each is held to an order in which a flight's seats are counted once.
+_PAIRS = {
+    "postgresql": """
+        WITH a AS MATERIALIZED ({firsts}), b AS MATERIALIZED (
+            SELECT * FROM ({seconds}) every
+            WHERE estimated_departs >= (SELECT min(estimated_arrives) FROM a)
+        )
+        SELECT a.id, b.id FROM a JOIN b ON b.origin = a.destination
+        WHERE b.estimated_departs BETWEEN a.estimated_arrives + %s * INTERVAL '1 second'
+            AND a.estimated_arrives + %s * INTERVAL '1 second'
+    """,
+    "sqlite": """
+        SELECT a.id, b.id FROM ({firsts}) a CROSS JOIN ({seconds}) b
+        WHERE b.origin = a.destination
+            AND b.estimated_departs BETWEEN datetime(a.estimated_arrives, %s || ' seconds')
+            AND datetime(a.estimated_arrives, %s || ' seconds')
+    """,
 }
+_SOONEST_FIRST = f"ORDER BY b.estimated_arrives, a.estimated_departs DESC LIMIT {_SOONEST_PAIRS}"
 _JOINED = ("id", "number", "origin", "destination", "estimated_departs", "estimated_arrives")
 
 
@@ -58,7 +67,7 @@ class Row(NamedTuple):
 
 def flying(now: datetime) -> QuerySet[Flight]:
     """Flights with a known time, for which check-in is still open."""
-    has_a_time = Q(estimated_departs__gt=F("departs")) | Q(estimated_departs__lt=F("departs"))
+    has_a_time = ~Q(estimated_departs=F("departs"), estimated_arrives=F("arrives"))
     return Flight.objects.filter(
         Q(status=Flight.Status.SCHEDULED) | Q(has_a_time, status=Flight.Status.DELAYED),
         estimated_departs__gt=now + CHECK_IN_CLOSES,
@@ -89,22 +98,16 @@ class Candidates:
         transfers = self.rules.transfers
         spans = [transfers.usual, *transfers.by_airport.values()]
         least, most = min(span[0] for span in spans), max(span[1] for span in spans)
-        ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
-        firsts = self._open.filter(self._leaving(wishes), ~Q(destination__in=ends))
-        seconds = self._open.filter(self._landing(wishes))
-        try:
-            first_sql, first_values = firsts.values(*_JOINED).query.sql_with_params()
-            second_sql, second_values = seconds.values(*_JOINED).query.sql_with_params()
-        except EmptyResultSet:  # They named an airport that is not near.
+        if not (stops := self._stops(wishes)):
             return []
+        firsts = self._open.filter(self._leaving(wishes), destination__in=stops)
+        seconds = self._open.filter(self._landing(wishes))
+        first_sql, first_values = firsts.values(*_JOINED).query.sql_with_params()
+        second_sql, second_values = seconds.values(*_JOINED).query.sql_with_params()
         numbers = [] if wishes.flight_number is None else [wishes.flight_number]
-        statement = _PAIRS.format(
-            firsts=first_sql,
-            seconds=second_sql,
-            later=_SECONDS_LATER[connection.vendor],
-            numbered="AND %s IN (a.number, b.number)" if numbers else "",
-            most=_SOONEST_PAIRS,
-        )
+        joined = _PAIRS[connection.vendor].format(firsts=first_sql, seconds=second_sql)
+        numbered = "AND %s IN (a.number, b.number)" if numbers else ""
+        statement = f"{joined} {numbered} {_SOONEST_FIRST}"
         waits = [int(least.total_seconds()), int(most.total_seconds()) + 1]
         with connection.cursor() as cursor:
             cursor.execute(statement, [*first_values, *second_values, *waits, *numbers])
@@ -112,6 +115,22 @@ class Candidates:
         found = Flight.objects.filter(pk__in={pk for pair in pairs for pk in pair})
         rows = {row.pk: row for row in _rows(found)}
         return [[rows[first], rows[second]] for first, second in pairs]
+
+    def _stops(self, wishes: Wishes) -> set[str]:
+        """Where a connection could be made. Counting seats to anywhere else would be wasted."""
+        ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
+        if not (
+            self._airports(self.journey.origin.code, wishes.origin, wishes)
+            and self._airports(self.journey.destination.code, wishes.destination, wishes)
+        ):
+            return set()  # They named an airport that is not near.
+        onward = Flight.objects.filter(self._landing(wishes)).values_list("origin", flat=True)
+        if (number := wishes.flight_number) is None:
+            return set(onward.distinct()) - ends
+        outward = Flight.objects.filter(self._leaving(wishes)).values_list("destination", flat=True)
+        return (
+            set(onward.filter(number=number).union(outward.filter(number=number), all=True)) - ends
+        )
 
     def _keeping_some(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
         """One new flight in place of part of a connecting journey, whose other seats they keep."""
@@ -134,13 +153,18 @@ class Candidates:
             yield [*own[:start], row, *own[end + 1 :]]
 
     @cached_property
+    def seats_out(self) -> QuerySet[Hold]:
+        return holds.out_to_others(self.journey.segments[0].booking_id)
+
+    @cached_property
     def _open(self) -> QuerySet[Flight]:
         flights = flying(self.now)
         if (carriers := self.rules.carriers(self.journey)) is not None:
             # Given the bare column, SQLite reads all of an airline's flights through its index.
-            flights = flights.filter(In(Upper("carrier"), sorted(carriers)))
-        out = holds.out_to_others(self.journey.segments[0].booking_id)
-        return flights.filter(holds.has_seats(self.party, self.cabins, out))
+            # Given anything else, PostgreSQL expects next to none.
+            carrier = Upper("carrier") if connection.vendor == "sqlite" else F("carrier")
+            flights = flights.filter(In(carrier, sorted(carriers)))
+        return flights.filter(holds.has_seats(self.party, self.cabins, self.seats_out))
 
     def _leaving(self, wishes: Wishes) -> Q:
         booked = self.journey.origin.code

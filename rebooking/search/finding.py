@@ -97,7 +97,7 @@ def _ways(candidates: Candidates, paths: list[Sequence[Hop]], wishes: Wishes) ->
         return []
     free = holds.free_seats(
         (hop for path in paths for hop in path if isinstance(hop, Row)),
-        holds.out_to_others(journey.segments[0].booking_id),
+        candidates.seats_out,
     )
     ways = []
     for path in paths:

@@ -38,7 +38,10 @@ class Hop(Protocol):
 
 def is_flying(flight: Flight) -> bool:
     """Not cancelled, and not delayed until nobody knows when."""
-    no_new_time = flight.estimated_departs == flight.departs
+    no_new_time = (flight.estimated_departs, flight.estimated_arrives) == (
+        flight.departs,
+        flight.arrives,
+    )
     return not (flight.is_cancelled or (flight.status == Flight.Status.DELAYED and no_new_time))
 
 
