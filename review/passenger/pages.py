@@ -47,7 +47,7 @@ def trip(
     first = {"version": version(conversation_id), "unseen": letters.latest(conversation_id)}
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     booking, choices = conversation.booking, Choices(conversation.booking)
-    items = _items(thread.entries(conversation), right_is_above=bool(choices.rights.refund))
+    items = _items(thread.entries(conversation))
     context = {
         **first,
         "conversation": conversation,
@@ -68,7 +68,7 @@ def trip(
     return show(request, "_update" if is_partial else "conversation", context)
 
 
-def _items(entries: list[thread.Entry], *, right_is_above: bool) -> list[Item]:
+def _items(entries: list[thread.Entry]) -> list[Item]:
     newest = {offer.kind: entry for entry in entries for offer in entry.offers}
     items = []
     for entry in entries:
@@ -78,7 +78,7 @@ def _items(entries: list[thread.Entry], *, right_is_above: bool) -> list[Item]:
             if offer.state != Offer.State.WITHDRAWN or newest[offer.kind] is entry
         ]
         message, cited = entry.message, citations.of(entry.message)
-        is_repeated = right_is_above and message.role == Message.Role.NOTICE
-        text = wording.without_the_refund_right(message.text) if is_repeated else message.text
+        is_notice = message.role == Message.Role.NOTICE
+        text = wording.without_the_refund_right(message.text) if is_notice else message.text
         items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards)))
     return items

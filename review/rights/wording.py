@@ -36,7 +36,7 @@ def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
 
 
 def without_the_refund_right(notice: str) -> str:
-    """For a page that already opens with it."""
+    """For their page, which opens with that right for as long as they have it."""
     return _THE_RIGHT.sub("", notice).strip()
 
 
