@@ -67,7 +67,7 @@ PAGES = {
     "/readiness/spec/": STEWARDS,
 }
 REDIRECTS = {"/home/"}
-POSTED_TO_BY = {"/fare-rules/": "admin"}
+POSTED_TO_BY = {"/evaluations/{evaluation}/cases/good-1/": "admin", "/fare-rules/": "admin"}
 """Pages whose forms are for fewer people than read them."""
 ACTIONS = {
     "/review/drafts/{draft}/keep/": CONTACT_CENTRE,
