@@ -1,3 +1,5 @@
+from collections.abc import Mapping
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
@@ -85,7 +87,7 @@ def sign_off(request: StaffRequest) -> HttpResponse:
 
 
 def _page(
-    request: StaffRequest, *, typed: dict[str, object] | None = None, status: int = 200
+    request: StaffRequest, *, typed: Mapping[str, object] | None = None, status: int = 200
 ) -> HttpResponse:
     under_way, last = runs.under_way(), runs.latest()
     plan, on_call = RollbackPlan.objects.last(), OnCall.objects.last()
