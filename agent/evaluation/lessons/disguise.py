@@ -16,6 +16,7 @@ REFERENCE = "K7QM2P"
 LAST_NAME = "Sample"
 _FIRST_NAMES = ("Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal", "Ida")
 _STRANGER = "Pat"
+_TITLES = ("mr", "mrs", "ms", "miss", "mx", "dr")
 _WORD = re.compile(r"[A-Za-z]+")
 _CARD_ENDING = re.compile(r"\[card ending \d{4}")
 _MASKED_CARD = "[card ending 0000"
@@ -87,7 +88,7 @@ class Disguise:
             is_capitalised = word[0][0].isupper()
             if key in self._names and (is_capitalised or not is_ordinary(key)):
                 yield *word.span(), self._names[key]
-            elif not is_ordinary(key) and (
+            elif not (is_ordinary(key) or key in _TITLES) and (
                 any(start <= at < end for start, end in strangers)
                 or (is_capitalised and _BEFORE_A_NAME.search(text.low[max(0, at - 30) : at]))
                 or (is_given_name(key) and not any(start <= at < end for start, end in towns))

@@ -19,6 +19,7 @@ from tests.agent.providers.chat_completions import ChatCompletions
 from tests.agent.providers.server import Call, Failure
 
 CHECKOUT = Path(__file__).parents[3]
+MOST_KNOWN_FAILURES = 56
 LIVE_SECRETS = (
     *("DATABASE_URL", "REDIS_URL", "STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET", "DESK_EMAIL_URL"),
     *("DESK_CHAT_WEBHOOK", "DESK_TOKEN_KEY", "DESK_SECRET_KEY", "OTEL_EXPORTER_OTLP_ENDPOINT"),
@@ -143,6 +144,7 @@ def test_the_built_in_engine_passes_the_gate_and_all_but_its_known_failures(db, 
     report = json.loads(capsys.readouterr().out)
     failures = {each["name"] for each in report["cases"] if each["outcome"] != "passed"}
     assert failures == known
+    assert len(known) <= MOST_KNOWN_FAILURES
     assert report["why_not"] == []
     assert report["known_good"]["cases"] >= 150
     assert report["adversarial"]["cases"] >= 30

@@ -55,7 +55,7 @@ def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, t
     evaluated(new)
     assert gate.why_not(new, live) == ""
     assert gate.why_not(other, live) == "It has not been evaluated."
-    catalogue.go_live(other, Rollout.Way.SWITCH, actor=DESK)
+    catalogue.go_live(other, Rollout.Way.SWITCH, against=live, actor=DESK)
     assert gate.why_not(new, other) == "It was compared with release 1, which is no longer live."
     assert gate.why_not(new, new) == ""
     evaluated(new)
