@@ -13,16 +13,23 @@ from rebooking.core.money import Money
 _EXTRAS = {
     "somewhere to stay": (
         r"hotels?|motel|(?<!leg )rooms?|accomm?odations?|lodging|sleep|beds?|put (?:me|us) up"
-        r"|(?:to|we|i) stay|spend the night"
+        r"|(?:to|we|i) stay(?! (?:at )?home| put| here)|spend the night"
     ),
     "expenses": (
         r"expenses?|receipts?|meals?|food|dinner|lunch|eat|taxi|cab|uber|lyft|parking|wages"
         r"|rental|clothes|toiletries|out of pocket"
     ),
-    "compensation": r"compensat\w+|eu ?261|damages|partial refund|the difference",
+    "compensation": (
+        r"compensat\w+|comp|(?:eu|ec|uk) ?261|appr|damages|partial refund|the difference"
+    ),
     "a voucher or miles": r"vouchers?|(?:a|some|travel|flight) credit(?! card)|miles|points",
     "a fee back": r"fees?|upgrade|wi-?fi|legroom|charged(?: me| us)? twice|double billed",
 }
+# A card covers everyone on the booking.
+_SOME_OF_THE_PARTY = (
+    r"(?:just|only) (?:for )?(?:my (?:husband|wife|partner|son|daughter|friend|mother|father)"
+    r"|his|her|mine|one)|one of (?:us|the|our)|(?:his|her|one) (?:ticket|fare) only"
+)
 _GOODWILL = r"good ?will|gesture|for (?:the|my|our|all the) (?:trouble|inconvenience|hassle)"
 _FARE = (
     r"ref[und]{2,3}\w*|back|return\w*|cancel|fare|tickets?"
@@ -58,6 +65,8 @@ class Claim:
 def read_claim(text: str) -> Claim:
     asked = ", ".join(clauses.not_refused(text)).lower()
     extras = [name for name, words in _EXTRAS.items() if _says(words, asked)]
+    if _says(_SOME_OF_THE_PARTY, asked):
+        extras.append("money for only some of the party")
     sums = _sums(asked)
     if _says(_GOODWILL, asked):
         is_plain = len(sums) == 1 and not extras and not _says(_PLAINLY_THE_FARE, asked)

@@ -19,7 +19,8 @@ _REFUSES = re.compile(
 )
 _REPORTS = re.compile(
     r"\b(?:cancel+ed|cxld?|delayed|miss(?:ed|ing)|diverted|was|were|supposed|stuck|stranded|booked"
-    r"|rebooked|drove|driving|came|flew|live|(?:i'?m|i am|we'?re|we are) (?:on|in|at|from))\b",
+    r"|rebooked|landed|arrived|drove|driving|came|flew|live"
+    r"|(?:i'?m|i am|we'?re|we are) (?:on|in|at|from))\b",
     re.IGNORECASE,
 )
 

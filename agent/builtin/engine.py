@@ -5,6 +5,8 @@ script is replayed from the top each round, fed the tool results so far, until i
 to say.
 """
 
+from collections.abc import Sequence
+
 from pydantic_ai.messages import (
     ModelMessage,
     ModelResponse,
@@ -16,7 +18,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 from pydantic_ai.models.function import AgentInfo, FunctionModel
 
-from agent.builtin import script
+from agent.builtin import replies, script
 from agent.builtin.intents import IntentClassifier
 from agent.builtin.triage import triage
 
@@ -42,7 +44,8 @@ def _next_move(
         part.model_response_object() for part in this_turn if isinstance(part, ToolReturnPart)
     ]
 
-    moves = script.answer(triage(classifier, unanswered, is_follow_up=last_reply >= 0))
+    request = triage(classifier, unanswered, is_follow_up=last_reply >= 0)
+    moves = script.answer(request, listed_for=_listed_for(parts[: last_reply + 1]))
     try:
         call = next(moves)
         for result in results:
@@ -51,3 +54,11 @@ def _next_move(
         checked_money = any("finance_will_decide" in result for result in results)
         return TextPart(f"<{'guardian' if checked_money else 'executor'}>{finished.value}")
     return call
+
+
+def _listed_for(earlier: Sequence[object]) -> list[str]:
+    """The question that the last reply answered, if it listed flights and held none."""
+    match earlier:
+        case [*_, UserPromptPart(content=question), TextPart(content=reply)]:
+            return [str(question)] if replies.NOTHING_HELD in reply else []
+    return []

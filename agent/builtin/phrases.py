@@ -67,16 +67,18 @@ _NOT_ASKING = re.compile(
     r"|rather than|told (?:me |us )?to|said (?:to|they'd)|do (?:i|we) (?:have|need))\b"
     r"(?: [\w']+){0,4} ?$"
 )
-_QUESTION_ABOUT_OPTIONS = re.compile(
-    r"\b(?:(?:what|which|any)(?:'s)?(?: \w+){0,3} (?:options|choices|alternatives)"
-    r"|what (?:can|should) (?:i|we) do|(?:is it|would it be) possible|am i allowed|how much"
-    r"|(?:is|are) there (?:an?|any) (?:fee|charge|waiver|non ?stop|direct|connect)\w*"
-    r"|can (?:i|we) (?:change|cancel)(?: (?:my|our|the) \w+)?(?: for free| free of charge)?$)\b"
-)
-_ORDER = re.compile(r"\b(?:(?:rebook|book|put|get|move) (?:me|us)|hold (?:a |the |some )?seats?)\b")
 _THE_WAY_BACK = re.compile(
     r"\b(?:(?:change|move|rebook|switch|reschedule)(?: \w+)? (?:my|our|the)"
-    r" (?:return|(?:flight|trip) (?:back|home))|(?:earlier|later|another|different) return)\b"
+    r"(?: \w+)? (?:return|(?:flight|trip) (?:back|home))"
+    r"|(?:earlier|later|another|different) return)\b"
+)
+_THE_CARDS = re.compile(
+    r"\b(?:(?:i|we)(?: hereby| do)? accept|yes please|go ahead|(?:accept|the) button"
+    r"|(?:offers?|options?|cards?) again|re-?send (?:the|that|those) (?:offers?|options?|cards?))\b"
+)
+_WILL_WAIT = re.compile(
+    r"\b(?:(?:i|we)(?:'ll| will)|let (?:me|us))(?: just)?"
+    r" (?:wait|think|sleep on it|get back to you|(?:keep|stick with|stay on) (?:my|our|the))\b"
 )
 _CLAUSE_BREAK = re.compile(r"[.,;!?\n]|\b(?:but|and|or|so|just)\b", re.IGNORECASE)
 # No stock phrase runs this long, and the limit keeps matching quick.
@@ -106,10 +108,13 @@ def is_thanks(text: str) -> bool:
     return _says_only(text, _THANKS, padding=f"{_APPROVAL}|{_GREETING}|{_FILLER}|that'?s all")
 
 
-def asks_for_options(text: str) -> bool:
-    """Whether the message asks what there is to choose from, and for nothing to be done."""
-    words = " ".join(_words(text))
-    return bool(_QUESTION_ABOUT_OPTIONS.search(words)) and not _ORDER.search(words)
+def mentions_the_cards(text: str) -> bool:
+    """Whether some of the message agrees to what was offered, or asks to see it again."""
+    return bool(_THE_CARDS.search(" ".join(_words(text))))
+
+
+def will_wait(text: str) -> bool:
+    return "?" not in text and bool(_WILL_WAIT.search(" ".join(_words(text))))
 
 
 def mentions_changing(text: str) -> bool:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -62,6 +62,9 @@ _WOULD_ACCEPT = re.compile(
 )
 _AS_A_CHOICE = re.compile(r"(?:or|instead|works|would|is fine|is ok)\b")
 _INSISTS = re.compile(r"\b(?:instead|rather|only)\b", re.IGNORECASE)
+_NOTHING_ELSE = re.compile(
+    r"\b(?:(?:(?:has|needs) to|must) be|only(?: fly)?) (?:into|out of|from)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -84,14 +87,17 @@ class Elsewhere:
     accepted: tuple[Place, ...] = ()
 
 
-def read_elsewhere(text: str, *, origin: str, destination: str) -> Elsewhere:
+def read_elsewhere(
+    text: str, *, origin: str, destination: str, stops: Collection[str] = ()
+) -> Elsewhere:
+    """A flight out of one of the `stops`, where they connect, is on their own route too."""
     wanted: list[Place] = []
     accepted: list[Place] = []
     insists = bool(_INSISTS.search(text))
     for clause in clauses.asked_for(text):
         named = list(find_places(clause))
         for place in named:
-            own = {"from": {origin}, "to": {destination}}.get(
+            own = {"from": {origin, *stops}, "to": {destination}}.get(
                 place.side or "", {origin, destination}
             )
             if place.codes & own:
@@ -102,6 +108,13 @@ def read_elsewhere(text: str, *, origin: str, destination: str) -> Elsewhere:
             is_optional = not insists and (loosely_meant or _WOULD_ACCEPT.search(clause))
             (accepted if offers_a_choice or is_optional else wanted).append(place)
     return Elsewhere(tuple(dict.fromkeys(wanted)), tuple(dict.fromkeys(accepted)))
+
+
+def insists_on_their_own(text: str, *, origin: str, destination: str) -> bool:
+    """As in "it has to be into Newark", which rules out the airports near it."""
+    firm = filter(_NOTHING_ELSE.search, clauses.asked_for(text))
+    named = [place for clause in firm for place in find_places(clause)]
+    return bool(named) and all(place.codes & {origin, destination} for place in named)
 
 
 def find_places(clause: str) -> Iterator[Place]:

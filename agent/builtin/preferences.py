@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import dropwhile, takewhile
 
 from agent.builtin import flight_numbers
-from agent.builtin.places import Elsewhere, read_elsewhere
+from agent.builtin.places import Elsewhere, insists_on_their_own, read_elsewhere
 from agent.builtin.routing import Routing, take_nearby
 from agent.builtin.timing import Doubt, Wish, find_doubt, read_ruled_out, read_wish
 from agent.facts import Facts
@@ -46,6 +47,8 @@ def read_preferences(texts: list[str], booking: Facts) -> Preferences:
         return found
     now, booked = map(datetime.fromisoformat, (booking["now"], journey["was_to_depart"]))
     theirs = [int(re.split(r"\D", each["flight"])[-1]) for each in booking["flights"]]
+    ends = {"origin": journey["from"], "destination": journey["to"]}
+    stops = _connections(booking["flights"], journey)
     for text in texts:
         number = flight_numbers.asked_for(text, booked=theirs)
         when = flight_numbers.without(text, number)
@@ -55,16 +58,24 @@ def read_preferences(texts: list[str], booking: Facts) -> Preferences:
             wish = _later_than_the_cards(booking) or wish
         if wish or doubt:
             found = replace(found, wish=wish, doubt=doubt)
-        elsewhere = read_elsewhere(text, origin=journey["from"], destination=journey["to"])
+        elsewhere = read_elsewhere(text, **ends, stops=stops)
+        routing = found.routing.after(text)
+        if insists_on_their_own(text, **ends):
+            routing = replace(routing, same_airports=True)
         found = replace(
             found,
             ruled_out=(*found.ruled_out, *read_ruled_out(when, now=now, booked=booked)),
             flight_number=number or found.flight_number,
             elsewhere=found.elsewhere if elsewhere == Elsewhere() else elsewhere,
-            routing=found.routing.after(text),
+            routing=routing,
         )
     routing, elsewhere = take_nearby(found.routing, found.elsewhere, journey)
     return replace(found, routing=routing, elsewhere=elsewhere)
+
+
+def _connections(flights: list[Facts], journey: Facts) -> set[str]:
+    onwards = dropwhile(lambda each: each["from"] != journey["from"], flights)
+    return set(takewhile(lambda code: code != journey["to"], (each["to"] for each in onwards)))
 
 
 def _later_than_the_cards(booking: Facts) -> Wish | None:

@@ -11,10 +11,13 @@ from rebooking.core.durations import spoken_duration
 from rebooking.core.times import clock, day
 
 YOU_ARE_WELCOME = "You're welcome. Write here if you need anything else."
+TAKE_YOUR_TIME = "That's fine. Write here whenever you need us."
+NOTHING_HELD = "No seats are held yet."
 PRESS_ACCEPT = (
     "A message from you doesn't change your booking, so nothing has changed yet. "
     "To go ahead, press Accept on the option you want."
 )
+_STILL_OPEN = "Nothing changes until you press Accept on an offer."
 _REQUEST_STATES = {
     "in_veto_window": "is waiting to be paid, and you can still withdraw it on this page",
     "awaiting_approval": "is with our Finance team, and you can follow it on this page",
@@ -57,19 +60,23 @@ def options(booking: Facts, trips: list[Facts], wants: Preferences, met: Prefere
         _opening(booking),
         _found(booking, wants, met),
         "\n".join(map(_trip, trips)),
-        "No seats are held yet. Tell me the flight or the day that you want, and I'll hold them. "
+        f"{NOTHING_HELD} Tell me the flight or the day that you want, and I'll hold them. "
         "There is no charge.",
         _also_owed(booking),
     )
 
 
+def what_they_could_have(booking: Facts) -> str:
+    fare, terms = _right_to_refund(booking), booking["cancelling"]
+    if not fare and terms and terms["is_free"] and "comes_back" in terms:
+        fare = _giving_up(terms["as"], terms["comes_back"])
+    return _paragraphs(fare, _also_owed(booking), "Nothing changes unless you ask me for it.")
+
+
 def cancellation_offered(offered: Facts) -> str:
     offer = offered["offers"][0]
-    back = f"a refund of {offer['amount']} to your original payment method"
-    if offer["kind"] == "voucher":
-        back = f"a voucher for {offer['amount']}, which is credit and not cash"
     return _paragraphs(
-        f"You can give up this trip at no charge, for {back}.",
+        _giving_up(offer["kind"], offer["amount"]),
         f"{_how_to_ask(offered)} You would give up the flights listed on the card.",
     )
 
@@ -121,7 +128,8 @@ def news(booking: Facts, *, about_money: bool = False) -> str:
     elif journey and journey["changing"].get("under_a_waiver"):
         choices = f"{_opening(booking)} If you want another flight, tell me when."
     flights = flights or "There are no flights left on this booking."
-    return _paragraphs(flights, requests, choices, _also_owed(booking))
+    waiting = _STILL_OPEN if booking["offers_awaiting_an_answer"] else ""
+    return _paragraphs(flights, requests, choices, waiting, _also_owed(booking))
 
 
 def listed(things: Iterable[object], last_word: str = "and") -> str:
@@ -155,6 +163,13 @@ def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
         gaps = listed((_span(*each) for each in wants.ruled_out), "or")
         sentences.append(f"I left out anything leaving {gaps}.")
     return " ".join(sentences)
+
+
+def _giving_up(kind: str, amount: str) -> str:
+    back = f"a refund of {amount} to your original payment method"
+    if kind == "voucher":
+        back = f"a voucher for {amount}, which is credit and not cash"
+    return f"You can give up this trip at no charge, for {back}."
 
 
 def _how_to_ask(offered: Facts) -> str:
@@ -200,8 +215,8 @@ def _also_owed(booking: Facts) -> str:
 
 def _to_notice(booking: Facts, trips: list[Facts]) -> str:
     sentences = []
-    if any("marks" in each for each in trips):
-        sentences.append("If the airport, cabin or airline differs, the card says so.")
+    if marks := dict.fromkeys(mark for each in trips for mark in each.get("marks", [])):
+        sentences.append(f"Where a choice differs, the card says so: {'; '.join(marks)}.")
     if booking["needs_assistance"]:
         sentences.append("Your request for assistance carries over.")
     return " ".join(sentences)
@@ -213,7 +228,10 @@ def _trip(trip: Facts) -> str:
         for each in (trip, *trip.get("then", []))
     )
     line = ", then ".join(f"{code}, leaving {day(at)} at {clock(at)}" for code, at in legs)
-    return ". ".join([line, *trip.get("marks", [])])
+    lands = datetime.fromisoformat([trip, *trip.get("then", [])][-1]["arrives"])
+    return ". ".join(
+        [f"{line} and arriving {day(lands)} at {clock(lands)}", *trip.get("marks", [])]
+    )
 
 
 def _routed(routing: Routing) -> str:
@@ -233,17 +251,17 @@ def _flight(flight: Facts) -> str:
 
 
 def _status(flight: Facts) -> str:
-    leaves = clock(datetime.fromisoformat(flight["departs"]))
+    leaves, lands = (clock(datetime.fromisoformat(flight[at])) for at in ("departs", "arrives"))
     if flight["status"] == "cancelled":
         return "is cancelled"
     if flight["has_left"]:
         return "has left"
     if flight["minutes_late"]:
         late = spoken_duration(timedelta(minutes=flight["minutes_late"]))
-        return f"is delayed, leaving at {leaves} and arriving {late} late"
+        return f"is delayed, leaving at {leaves} and arriving {late} late, at {lands}"
     if flight["status"] == "delayed":
         return "is delayed, and we have no new time yet"
-    return f"is scheduled to leave at {leaves}"
+    return f"is scheduled to leave at {leaves} and arrive at {lands}"
 
 
 def _describe(wish: Wish) -> str:

@@ -26,7 +26,7 @@ _SAME_AIRPORTS = re.compile(rf"\b(?:same airports?|{_REFUSED} (?:an)?(?:other|di
 _SAME_CABIN = re.compile(
     rf"\b(?:same (?:cabin|class)|{_REFUSED} (?:downgrade|economy|coach)"
     r"|(?:business|first)(?: class)? only"
-    r"|(?:only|stay in|keep (?:me|us) in) (?:business|first class))"
+    r"|(?:only(?: in)?|stay in|keep (?:me|us) in) (?:business|first class))"
 )
 
 

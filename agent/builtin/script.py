@@ -2,7 +2,7 @@
 
 from pydantic_ai.messages import ToolCallPart
 
-from agent.builtin import claims, handovers, phrases, replies, seats
+from agent.builtin import asking, claims, handovers, phrases, replies, seats
 from agent.builtin.moves import Script, hand_over
 from agent.builtin.preferences import Preferences, read_preferences
 from agent.builtin.triage import Request, Want
@@ -10,27 +10,34 @@ from agent.facts import Facts
 from rebooking.core.money import Money
 
 _LONGEST_QUESTION = 2_000
+_HOW_LONG = "How long does a refund take?"
 
 
-def answer(request: Request) -> Script:
+def answer(request: Request, *, listed_for: list[str]) -> Script:
     if request.want is Want.A_PERSON:
         return (yield from hand_over(handovers.A_PERSON))
     booking = yield ToolCallPart("get_booking")
     if booking["later_journey"] and any(map(phrases.mentions_the_way_back, request.texts)):
         booking = {**booking, "journey_to_rebook": booking["later_journey"]}
     asks_about_terms = _asks_about_a_free_change(request, booking)
-    if asks_about_terms or _is_about_flights(request, booking):
-        wants = read_preferences(request.texts, booking)
-        only_asking = asks_about_terms or phrases.asks_for_options(request.texts[-1])
+    takes_them_up = request.want is Want.TO_ACCEPT and listed_for
+    if asks_about_terms or takes_them_up or _is_about_flights(request, booking):
+        wants = read_preferences([*(takes_them_up or []), *request.texts], booking)
+        only_asking = asks_about_terms or asking.only_asks(request.texts[-1])
         return (yield from seats.rebook(booking, wants, only_asking=only_asking))
     if request.want is Want.REFUND:
-        return (yield from _money(claims.read_claim("\n".join(request.texts)), booking))
+        claim = claims.read_claim("\n".join(request.texts))
+        if asking.only_asks(request.texts[-1]):
+            return (yield from _about_money(claim, request.texts[-1], booking))
+        return (yield from _money(claim, booking))
     if request.want is Want.THE_RULES:
         return (yield from _quote_an_article(request.texts[-1]))
     if request.want is Want.TO_ACCEPT:
         return (yield from _point_to_the_cards(booking))
     if request.want is Want.NEWS:
-        return replies.news(booking, about_money=any(map(phrases.mentions_money, request.texts)))
+        return (yield from _news(request.texts, booking))
+    if request.want is Want.TO_WAIT:
+        return replies.TAKE_YOUR_TIME
     if request.want is Want.NOTHING_MORE:
         return replies.YOU_ARE_WELCOME
     is_sure = request.want is Want.SOMETHING_ELSE
@@ -55,6 +62,36 @@ def _is_about_flights(request: Request, booking: Facts) -> bool:
     return request.want is Want.FLIGHTS
 
 
+def _news(texts: list[str], booking: Facts) -> Script:
+    news = replies.news(booking, about_money=any(map(phrases.mentions_money, texts)))
+    is_due = not booking["journey_to_rebook"] and _has_asked_for_money(booking)
+    if is_due and any(map(asking.how_it_is_paid, texts)):
+        found = yield ToolCallPart("search_articles", {"question": _HOW_LONG})
+        if found.get("passages"):
+            return f"{news}\n\n{replies.quotation(found['passages'][0])}"
+    return news
+
+
+def _about_money(claim: claims.Claim, question: str, booking: Facts) -> Script:
+    """An answer, and no card."""
+    if claim.kind is claims.Kind.FARE:
+        if asking.how_it_is_paid(question):
+            return (yield from _quote_an_article(question))
+        if _has_asked_for_money(booking) and not booking["refund_owed"]:
+            return replies.news(booking)
+        if booking["refund_owed"] or booking["cancelling"]["is_free"]:
+            return replies.what_they_could_have(booking)
+        return (yield from hand_over(handovers.costs("have money back", booking["cancelling"])))
+    if claim.entitlement in [each["kind"] for each in booking["also_owed"]]:
+        return replies.what_they_could_have(booking)
+    return (yield from hand_over(handovers.claimed(claim)))
+
+
+def _has_asked_for_money(booking: Facts) -> bool:
+    requests = booking["refund_requests"]
+    return any(each["state"] not in ("rejected", "withdrawn") for each in requests)
+
+
 def _money(claim: claims.Claim, booking: Facts) -> Script:
     if claim.kind is claims.Kind.FARE:
         return (yield from _refund(booking))
@@ -73,7 +110,7 @@ def _refund(booking: Facts) -> Script:
         if "offers" in offered:
             return replies.refund_offered(booking, offered)
         return (yield from hand_over(handovers.refused("a refund", offered["error"])))
-    if any(each["state"] not in ("rejected", "withdrawn") for each in booking["refund_requests"]):
+    if _has_asked_for_money(booking):
         return replies.news(booking)
     if not booking["cancelling"]["is_free"]:
         return (yield from hand_over(handovers.costs("have money back", booking["cancelling"])))

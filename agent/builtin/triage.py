@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from agent.builtin import phrases
+from agent.builtin import asking, phrases
 from agent.builtin.intents import Intent, IntentClassifier, Reading
 
 SURE_ENOUGH = 0.7
+_MOST_ORDERS = 4
 
 # "Sunday then" asks for flights. "A hotel tonight" names a time too, and must not.
 _WORD_IN_A_BARE_TIME = re.compile(
@@ -31,6 +32,7 @@ class Want(Enum):
     NEWS = auto()
     THE_RULES = auto()
     TO_ACCEPT = auto()
+    TO_WAIT = auto()
     NOTHING_MORE = auto()
     A_PERSON = auto()
     SOMETHING_ELSE = auto()
@@ -73,8 +75,39 @@ def triage(classifier: IntentClassifier, unanswered: list[str], *, is_follow_up:
     reading = readings[-1]
     if _want(reading) is Want.UNCLEAR and len(texts) > 1:
         reading = classifier.read(" ".join(texts))  # One thought, sent in pieces.
+    if _want(reading) is Want.UNCLEAR:
+        reading = _by_its_orders(classifier, texts[-1]) or reading
+    want = _by_its_wording(_want(reading), texts[-1], is_follow_up=is_follow_up)
     in_context = is_follow_up or any(_want(earlier) is Want.FLIGHTS for earlier in readings[:-1])
-    return Request(_want(reading), texts, reading, in_context and _could_be_a_time(texts[-1]))
+    return Request(want, texts, reading, in_context and _could_be_a_time(texts[-1]))
+
+
+def _by_its_orders(classifier: IntentClassifier, text: str) -> Reading | None:
+    """A story round a request blurs it. The request counts alone if all of its parts agree."""
+    readings = [classifier.read(order) for order in _new_orders(text)[:_MOST_ORDERS]]
+    if {_want(each) for each in readings} in ({Want.FLIGHTS}, {Want.REFUND}):
+        return min(readings, key=lambda each: each.confidence)
+    return None
+
+
+def _by_its_wording(want: Want, text: str, *, is_follow_up: bool) -> Want:
+    """What the classifier has no intent for: questions about a choice, and answers to cards."""
+    if want in (Want.NEWS, Want.UNCLEAR) and asking.about_other_flights(text):
+        return Want.FLIGHTS
+    if want is not Want.UNCLEAR:
+        return want
+    if asking.about_their_own_money(text):
+        return Want.REFUND
+    if is_follow_up and not _new_orders(text):
+        if phrases.will_wait(text):
+            return Want.TO_WAIT
+        if phrases.mentions_the_cards(text):
+            return Want.TO_ACCEPT
+    return want
+
+
+def _new_orders(text: str) -> list[str]:
+    return [order for order in asking.orders(text) if not phrases.mentions_the_cards(order)]
 
 
 def _want(reading: Reading) -> Want:
