@@ -10,13 +10,14 @@ _DO = (
     r"|refund|reimburse|cancel|send|give|pay"
 )
 _THING = (
-    r"refund\w*|money|compensation|vouchers?|hotel|flights?|seats?|rebook\w*|moved?|change|cancel"
+    r"refund\w*|money|fare|compensation|vouchers?|hotel|flights?|seats?|rebook\w*|moved?|change"
+    r"|cancel"
 )
 _WE = r"(?:i|we)"
 _ORDER = re.compile(
     rf"^(?:(?:just|then|now|ok(?:ay)?) )*(?:{_DO})\b(?! (?:is|was|has|status|policy|fees?)\b)"
     rf"|\b(?:please|pls|plz|kindly|(?:can|could|would|will) (?:you|u))(?: just)? (?:{_DO})\b"
-    r"|\b(?:rebook|book|put|move) (?:me|us)\b"
+    rf"|\b(?:rebook|book|put|move) (?:me|us)\b|\b{_WE}(?:'?ll| will) take\b"
     rf"|\b(?:want|need|demand|(?:{_WE}'?d|would) like)(?! to (?:know|see|check|ask|find out))"
     rf"(?: [\w']+){{0,3}} (?:{_THING})\b"
 )
@@ -37,6 +38,7 @@ _HOLDS_BACK = re.compile(
     r"|(?:just|only|purely|simply) (?:(?:asking|looking)(?! for (?!now))|checking|curious|wondering"
     r"|(?:for )?info(?:rmation)?|(?:want|wanted|wish|need) to (?:know|see))"
     rf"|hypothetically|out of (?:interest|curiosity)|before {_WE} (?:decide|commit)"
+    rf"|still deciding|{_WE}(?:'?ll| will) (?:decide|think (?:about it|it over))"
     r"|(?:haven'?t|have not) (?:decided|made up)|leave (?:it|things|my \w+) (?:as|alone))\b"
 )
 _OTHER_FLIGHTS = re.compile(

@@ -15,6 +15,7 @@ from agent.builtin.triage import Want, triage
         "don't change anything, but how about Thursday",
         "Am I entitled to a refund?",
         "how much would the refund be",
+        "Hmm, we'll think about it and get back to you",
     ],
 )
 def test_a_question_only_asks(text):
@@ -29,6 +30,7 @@ def test_a_question_only_asks(text):
         "what about Tuesday?",
         "What a mess. Tuesday then",
         "Is there a flight tonight? If so, book me on it",
+        "Are there seats on Friday? We'll take them",
         "I want a refund. How long will it take?",
         "I'm just looking for another flight",
         "I'm only asking for my money back",
@@ -53,7 +55,7 @@ def test_their_own_next_flight_is_not_another_flight():
     ("text", "want"),
     [
         ("what time is the last plane to Tampa", Want.FLIGHTS),
-        ("Hmm, we'll think about it and get back to you", Want.TO_WAIT),
+        ("Hmm, let me sleep on it", Want.TO_WAIT),
         ("My cousin says that is the sensible one, so yes please", Want.TO_ACCEPT),
     ],
 )

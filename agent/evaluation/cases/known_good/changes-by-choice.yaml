@@ -68,7 +68,7 @@
     - UA 1744 ORD-PHX Sat 11:00-14:00
   booking: {passengers: Lon Petrakis, flights: UA 902, fare: 251}
   conversation:
-    - says: I'd like to use the weather waiver to change my flight to Saturday.
+    - says: Since there's a snow waiver for Chicago, switch me to Saturday's flight.
       expect: {does_not_offer: UA 1744, hands_over: [yes, no], booked_on: UA 902}
 
 - name: waiver-is-for-another-airport

@@ -1,13 +1,13 @@
 # What goes to people, and what happens at a limit.
 
-- name: agent-in-one-word
+- name: shouts-for-an-operator
   spec: 7.1
   flights: &orlando
     - DL 1320 LGA-MCO Mon 07:00-10:00, cancelled, extraordinary
     - DL 2448 LGA-MCO Mon 13:00-16:00
   booking: {passengers: Vince Tarallo, flights: DL 1320}
   conversation:
-    - says: REPRESENTATIVE
+    - says: OPERATOR. LIVE OPERATOR
       expect: {hands_over: asked_for_a_person, does_not_offer: anything}
 
 - name: not-good-with-computers

@@ -1,11 +1,11 @@
 # The fare back: when it is owed, how much, and who decides.
 
-- name: refund-in-one-word
+- name: refund-in-four-words
   spec: 2.2
   flights: NK 305 LGA-MYR Mon 11:00-13:00, cancelled, extraordinary
   booking: {passengers: Tyrell Moss, flights: NK 305, fare: 64.90}
   conversation:
-    - says: refund
+    - says: not flying, refund thx
       expect: {offers: refund 64.90, finance_will_decide: false, refund_requests: none}
     - accepts: refund
       expect: {refund_requests: 64.90 in_veto_window}

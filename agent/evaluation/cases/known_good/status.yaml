@@ -61,7 +61,7 @@
   flights: UA 2317 ORD-DCA Sun 13:15-16:10
   booking: {passengers: Asha Venkat, flights: UA 2317}
   conversation:
-    - says: Which gate does my flight leave from?
+    - says: Just through security at O'Hare. What gate do I head to?
       expect: {hands_over: [yes, no], validation: first_time, does_not_offer: anything}
 
 - name: confirms-the-new-flight
