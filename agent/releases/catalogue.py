@@ -15,7 +15,9 @@ from rebooking.core.errors import NotFound, Refusal
 from rebooking.core.models import ActorKind, Role
 from review.oversight import moves
 
-Origin, State, Way = Release.Origin, Rollout.State, Rollout.Way
+Origin = Release.Origin
+State = Rollout.State
+Way = Rollout.Way
 
 
 def lock() -> None:

@@ -15,7 +15,8 @@ from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.core.policy.rights import GO_LIVE_DATE
 
-Origin, Way = Release.Origin, Rollout.Way
+Origin = Release.Origin
+Way = Rollout.Way
 
 
 def start(*, follow: bool = False) -> list[str]:
