@@ -7,7 +7,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from agent.models import Release, Rollout, Sighting
-from agent.releases import checks, shipped
+from agent.releases import shipped
 from agent.releases.content import BUILTIN, Content, Tool
 from rebooking.core import events, locks
 from rebooking.core.actors import DESK, Actor
@@ -63,11 +63,16 @@ def find(name: str) -> Release:
 
 @transaction.atomic
 def install(content: Content) -> Release:
-    """Make this the live release of a database that has none."""
+    """Make this the live release of a database that has none.
+
+    It is not checked as a draft is, since an upgrade may ask more than it met when it was drafted.
+    """
     lock()
     if Release.objects.exists():
         raise Refusal("This database already has releases, so a new one must be rolled out.")
-    return _begin_with(checks.whole(content)).release
+    if not shipped.fits(content):
+        raise Refusal("Its tools are not those of this version of the desk.")
+    return _begin_with(content).release
 
 
 @transaction.atomic

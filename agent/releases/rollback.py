@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agent.models import Release, Rollout, Turn
+from agent.models import Proposal, Release, Rollout, Turn
 from agent.releases import assignment, catalogue, shipped
 from agent.releases.content import Content
 from rebooking.core import events, locks, veto, work
@@ -96,7 +96,7 @@ def _restore_in_place_of(live: Rollout, why: str, actor: Actor) -> None:
 
 
 def _withdraw(rollout: Rollout, why: str, actor: Actor) -> None:
-    if step := rollout.proposals.last():
+    if step := Proposal.objects.filter(rollout__release=rollout.release_id).last():
         veto.cancel(NEXT_STEP, step.pk, actor=actor)
     # Turns and senders hold this shared, so none that missed the rollback is still to commit.
     locks.lock(locks.Space.KILL_SWITCH, 0)

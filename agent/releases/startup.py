@@ -12,7 +12,7 @@ from agent.releases.content import BUILTIN, Content
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal, Stale
-from rebooking.core.models import Role
+from rebooking.core.models import PolicyChange, Role
 from rebooking.core.policy.rights import GO_LIVE_DATE
 
 Origin = Release.Origin
@@ -49,8 +49,10 @@ def files_waiting() -> Release | None:
 
 
 def may_switch() -> bool:
-    go_live = GO_LIVE_DATE.get()
-    return go_live is None or timezone.localdate() < go_live
+    """Until go-live. Clearing or moving a date that had already come does not undo it."""
+    changes = PolicyChange.objects.filter(name=GO_LIVE_DATE.name).values_list("old", "made_at")
+    days = [(GO_LIVE_DATE.stored(), timezone.now()), *changes]
+    return all(timezone.localdate(at).toordinal() < go_live for go_live, at in days)
 
 
 @transaction.atomic
@@ -62,8 +64,7 @@ def switch(*, actor: Actor) -> Release:
         raise Stale("No change of DESK_MODEL is waiting. Nothing changed.")
     if not may_switch():
         raise Refusal(
-            f"The desk went live on {GO_LIVE_DATE.get()}, so another model has to pass the gate "
-            "and be rolled out."
+            "The desk has gone live, so another model has to pass the gate and be rolled out."
         )
     release = catalogue.record(_live_on(seen.value), origin=Origin.DESK_MODEL, actor=actor)
     _replace_live(release, Way.SWITCH, actor)

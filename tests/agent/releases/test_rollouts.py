@@ -129,6 +129,21 @@ def test_rolling_back_by_hand_drops_its_countdown_and_happens_once(desk, first, 
         rollback.roll_back(trial, actor=desk.lead)
 
 
+def test_rolling_back_an_earlier_spell_also_drops_the_next_step_of_a_later_one(desk, first):
+    earlier = catalogue.live_rollout()
+    second = rolled_out(desk).release
+    passed(first)
+    again = rollouts.begin(first, actor=desk.admin)
+    earn_a_step(desk, again)
+    desk.wait(hours=1)
+    assert earn_a_step(desk, fresh(again))
+
+    rollback.roll_back(earlier, actor=desk.lead)
+    desk.wait(hours=1)
+
+    assert (fresh(again).state, catalogue.live()) == ("rolled_back", second)
+
+
 def test_its_waiting_drafts_are_written_again_also_after_it_reached_everyone(desk, first, asked):
     rollout = rolled_out(desk)
     answered_by(desk)

@@ -93,6 +93,17 @@ def test_from_go_live_there_is_no_switch_but_the_demo_follows(desk, first, setti
         assert (startup.start(follow=True), catalogue.live().model) == ([], model)
 
 
+def test_go_live_can_be_put_off_but_not_taken_back(desk, first):
+    desk.policy(go_live_date="2027-03-01")
+    desk.policy(go_live_date="")
+    assert startup.may_switch()
+
+    desk.policy(go_live_date="2027-02-07")
+    for later in ("2027-03-01", ""):
+        desk.policy(go_live_date=later)
+        assert not startup.may_switch()
+
+
 def test_a_model_that_was_rolled_out_is_not_taken_for_a_change_of_setting(desk, first):
     rolled_out(desk, model="openai:some")
     assert (startup.start(), Release.objects.count()) == ([], 2)
