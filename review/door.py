@@ -93,6 +93,8 @@ def _deliver(
     draft: Draft | None = None,
 ) -> Message:
     report = objections.clear(conversation, text, backing, overruling)
+    if not (actor.staff or report.is_all_read):
+        raise NotAllowed("A person must read this draft, since the checks cannot.")
     message = transcript.append(
         conversation,
         Message.Role.ASSISTANT if draft else Message.Role.STAFF,

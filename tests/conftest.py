@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -13,6 +14,7 @@ from rebooking.core import triggers
 from tests import services, shares
 from tests.world import START, World
 
+gc.set_threshold(20_000)  # As the entry point does.
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -16,6 +16,8 @@ _use_postgresql = services.postgresql_folder() and os.environ.get("TEST_DATABASE
 # Set, not removed, so that a .env file cannot fill them in.
 os.environ.update(
     DESK_HOME=_home,
+    OPENBLAS_NUM_THREADS="1",
+    OMP_NUM_THREADS="1",
     DESK_MODEL="builtin",
     DESK_PAYMENTS="sandbox",
     DESK_URL="",

@@ -1,5 +1,6 @@
 """The entry point behind both `rebooking-desk` and `manage.py`."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,6 +29,7 @@ def main() -> None:
         module = "rebooking.config.demo.settings"
         os.environ.update(dict.fromkeys(_NOT_FOR_THE_DEMO, ""))  # Even a bad one is ignored.
     os.environ["DJANGO_SETTINGS_MODULE"] = module
+    gc.set_threshold(20_000)  # At the usual 700, collecting takes a good part of every start.
     try:
         import_module(module)
     except ImproperlyConfigured as problem:

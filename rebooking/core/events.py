@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from django.apps import apps
 from django.db import connection, models
@@ -15,10 +15,10 @@ def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) ->
 
 
 def record_many(
-    kind: str, changes: Iterable[tuple[models.Model, dict[str, object]]], *, actor: Actor
+    kind: str, changes: Iterable[tuple[models.Model, Mapping[str, object]]], *, actor: Actor
 ) -> None:
     """As `record`, for each subject and its data, in few queries."""
-    bulk.insert(_written(kind, subject, actor, data) for subject, data in changes)
+    bulk.insert(_written(kind, subject, actor, dict(data)) for subject, data in changes)
 
 
 def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:

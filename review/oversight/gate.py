@@ -24,11 +24,14 @@ def why_reviewed(draft: Draft) -> Draft.Why | None:
         return Why.ESCALATION
     # A pick is inherited, or a passenger could throw the dice again by writing again.
     was_picked = any(each.why == Why.SAMPLE for each in replaced)
-    return Why.SAMPLE if was_picked or dice.picks(draft, percent=REVIEW_SAMPLE.get()) else None
+    if was_picked or dice.picks(draft, percent=REVIEW_SAMPLE.get()):
+        return Why.SAMPLE
+    # Writing again must not get round a reviewer who was about to edit or reject the last one.
+    return Why.RETRY if any(each.claimed_at for each in replaced) else None
 
 
 def _replaced_by(draft: Draft) -> list[Draft]:
     """The attempts since the passenger last had a reply."""
     earlier = Draft.objects.filter(conversation=draft.conversation_id, pk__lt=draft.pk)
-    latest_first = earlier.only("state", "why").order_by("-pk")
+    latest_first = earlier.only("state", "why", "claimed_at").order_by("-pk")
     return list(takewhile(lambda each: each.state in _NEVER_DECIDED, latest_first))

@@ -1,5 +1,6 @@
 """Reads its orders as one line of JSON, and writes a line for each play."""
 
+import gc
 import json
 import os
 import sys
@@ -10,6 +11,7 @@ from rebooking.config.rehearsal import isolation
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # As the desk's own entry point does.
     results, sys.stdout = sys.stdout, sys.stderr
     orders = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_the_desk, daemon=True).start()

@@ -10,6 +10,7 @@ from rebooking.core.errors import NotAllowed
 from review import door, handover, intake
 from review.models import Draft, Handover
 from review.oversight import dice, moves
+from review.queue import claims
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
     RELEASE,
@@ -58,6 +59,19 @@ def test_a_retry_is_read_even_if_the_passenger_has_written_since(desk, unpicked)
     Draft.objects.filter(pk=write(desk, booking).pk).update(state="failed")
 
     assert [admitted(desk, booking).why for _ in range(2)] == ["retry", "retry"]
+
+
+def test_writing_again_does_not_get_round_a_reviewer_who_had_the_draft(desk, unpicked):
+    booking = passenger(desk)
+    claims.take(admitted(desk, booking, uncertain="Which day."), actor=desk.reviewer)
+    assert admitted(desk, booking).why == "retry"
+
+
+def test_the_door_does_not_send_unread_what_the_checks_cannot_read(desk, unpicked):
+    draft = write(desk)
+    Draft.objects.filter(pk=draft.pk).update(text="Lo siento mucho, estamos aquí para ayudarle.")
+    with pytest.raises(NotAllowed, match="checks cannot"):
+        door.send_unreviewed(draft)
 
 
 def test_writing_again_does_not_shake_off_the_sample(desk, periodic, monkeypatch):
