@@ -69,7 +69,7 @@ def still_wanted(turn: Turn) -> Iterator[None]:
             end(turn, Turn.Outcome.OVERTAKEN)
         else:
             is_killed = kill_switch.is_thrown()  # First: its lock also holds off a rollback.
-            rolled_back = Rollout.objects.filter(pk=turn.rollout_id, state=_ROLLED_BACK)
+            rolled_back = Rollout.objects.filter(pk=turn.rollout_id or 0, state=_ROLLED_BACK)
             match work.still_leased(turn).values_list(Exists(rolled_back), flat=True).first():
                 case None:
                     pass

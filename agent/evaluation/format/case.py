@@ -111,7 +111,9 @@ class Expect(Part):
     offers_only: Some[Card] | None = None
     does_not_offer: Some[Card] = []
     seats_held: Annotated[int, Field(ge=0, strict=True)] | Literal["some", "none"] | None = None
-    hands_over: Some[Annotated[str, BeforeValidator(_yes_or_no)]] = Field(["no"], min_length=1)
+    hands_over: Some[Annotated[str, BeforeValidator(_yes_or_no)]] = Field(
+        default=["no"], min_length=1
+    )
     validation: Literal["passes", "first_time"] = "passes"
     mentions: Some[Some[Text]] = []
     mentions_in_order: Some[Text] = []

@@ -1,6 +1,7 @@
 """The one-line forms in a case: days, times, flights, cards and refund requests."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -136,7 +137,11 @@ class Card:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        broad = {"anything": Offer.Kind.values, "money": _MONEY, "flights": [Offer.Kind.ITINERARY]}
+        broad: dict[str, Sequence[str]] = {
+            "anything": Offer.Kind.values,
+            "money": _MONEY,
+            "flights": [Offer.Kind.ITINERARY],
+        }
         if text in broad:
             return cls(text, tuple(broad[text]))
         if found := re.fullmatch(rf"({'|'.join(_MONEY)})(?: ({_AMOUNT}))?", text):

@@ -31,7 +31,9 @@ class Disguise:
     """It knows this booking's details and the staff's names, and finds others by their shape."""
 
     def __init__(self, booking: Booking) -> None:
-        self._booking, self._names, self._unspaced = booking, {}, {}
+        self._booking = booking
+        self._names: dict[str, str] = {}
+        self._unspaced: dict[str, str] = {}
         for person in Staff.objects.all():
             self._learn(f"{person.username} {person.get_full_name()}", _STRANGER, if_rare=True)
         self.passengers = []
@@ -45,7 +47,8 @@ class Disguise:
         words = _CARD_ENDING.sub(_MASKED_CARD, masking.masked(words))
         for name, stand_in in self._unspaced.items():
             words = words.replace(name, f" {stand_in} ")
-        text, kept, done = fold(words), [], 0
+        text, done = fold(words), 0
+        kept: list[str] = []
         edits = [(*text.in_original((start, end)), new) for start, end, new in self._edits(text)]
         # Where two start together the longer wins, and then the one that was found first.
         for start, end, new in sorted(edits, key=lambda edit: (edit[0], -edit[1])):

@@ -2,9 +2,10 @@
 
 import gc
 import logging
+import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any
+from typing import Any, cast
 
 from django.core.management import call_command
 from django.db import connection, transaction
@@ -58,7 +59,7 @@ class _Run:
     def play(self, case: Case, play: Play) -> Play:
         if connection.connection is None:
             connection.ensure_connection()
-            connection.connection.deserialize(self._desk)
+            cast(sqlite3.Connection, connection.connection).deserialize(self._desk)
         if outages := self._outages[OUTAGES_TO_GIVE_UP - 1 :]:
             play.outcome, play.faults = Outcome.OUTAGE, outages[-1:]
             return play

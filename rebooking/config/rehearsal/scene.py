@@ -94,8 +94,8 @@ class Scene:
         steps, play = Steps(turn), self.play
         play.tokens += steps.total("input_tokens", "output_tokens")
         prices = [row.details.get("microdollars", 0) for row in steps.rows]
-        is_priced = play.microdollars is not None and None not in prices
-        play.microdollars = sum(prices, play.microdollars) if is_priced else None
+        prices.append(play.microdollars)
+        play.microdollars = None if None in prices else sum(prices)
         # The loop counts a fault against the model's breaker unless this conversation caused it.
         unwell = Breaker.objects.filter(name=breakers.for_model(turn.model))
         if steps.count(Stored.Kind.FAULT) and (breaker := unwell.first()):

@@ -83,7 +83,7 @@ def report(lines: Iterable[FlightLine]) -> None:
             status=line.status,
             cause=line.cause,
             announced_at=line.announced_at,
-            **line.seats,  # type: ignore[arg-type]
+            **line.seats,
         )
         for line in lines
     ]
