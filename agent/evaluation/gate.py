@@ -37,7 +37,7 @@ def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) 
     results = evaluation.results.filter(case=only) if only else evaluation.results.all()
     names = [each.name for each in fields(Play) if in_full or each.name != "transcript"]
     explanations = Explanation.objects.filter(
-        release=evaluation.release_id, against=evaluation.against_id
+        release=evaluation.release_id, against=evaluation.against_id, case_set=evaluation.case_set
     )
     return Scorecard(
         (Heading(*each) for each in evaluation.cases if only in ("", each[0])),

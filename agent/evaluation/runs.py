@@ -30,8 +30,12 @@ def start(release: Release, *, trials: int = USUAL_TRIALS, actor: Actor) -> Eval
     """Somebody then has to take it up: a worker that is rung, or the command that asked."""
     catalogue.require(actor, Role.ADMIN)
     check_trials(trials)
-    if not shipped.fits(release.content):
-        raise Refusal(f"{release} has the tools of another version of the desk, so it cannot run.")
+    for each, remedy in (
+        (catalogue.live(), "Start the desk, which records the new ones."),
+        (release, "Draft a release from it, which gets the new ones."),
+    ):
+        if not shipped.fits(each.content):
+            raise Refusal(f"{each} has the tools of another version of the desk. {remedy}")
     case_set, cases = casebook.digest(), headings(casebook.current())
     with transaction.atomic():
         live = catalogue.live()
@@ -106,6 +110,7 @@ def explain(evaluation: Evaluation, case: str, reason: str, *, actor: Actor) -> 
     explanation = Explanation.objects.create(
         release=evaluation.release,
         against=evaluation.against,
+        case_set=evaluation.case_set,
         case=case,
         reason=reason,
         given_by=admin,

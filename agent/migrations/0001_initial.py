@@ -718,6 +718,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("case_set", models.CharField(max_length=64)),
                 ("case", models.CharField(max_length=80)),
                 ("reason", models.TextField()),
                 ("given_at", models.DateTimeField(default=django.utils.timezone.now)),
@@ -749,7 +750,7 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(
-                        fields=("release", "against", "case"), name="explained_once"
+                        fields=("release", "against", "case_set", "case"), name="explained_once"
                     )
                 ],
             },

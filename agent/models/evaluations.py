@@ -84,10 +84,11 @@ class Result(models.Model):
 
 
 class Explanation(models.Model):
-    """Why a release may fail a case that another passes. It holds for later runs of that pair."""
+    """Why a release may fail a case that another passes. It holds until the cases change."""
 
     release = models.ForeignKey(Release, models.PROTECT, related_name="+")
     against = models.ForeignKey(Release, models.PROTECT, related_name="+")
+    case_set = models.CharField(max_length=64)
     case = models.CharField(max_length=LONGEST_CASE_NAME)
     reason = models.TextField()
     given_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
@@ -95,7 +96,9 @@ class Explanation(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["release", "against", "case"], name="explained_once")
+            models.UniqueConstraint(
+                fields=["release", "against", "case_set", "case"], name="explained_once"
+            )
         ]
 
     def __str__(self) -> str:

@@ -18,6 +18,7 @@ _FIRST_NAMES = ("Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal", "Ida")
 _STRANGER = "Pat"
 _TITLES = ("mr", "mrs", "ms", "miss", "mx", "dr")
 _WORD = re.compile(r"[A-Za-z]+")
+_IN_ANY_ALPHABET = re.compile(r"[^\W\d_]+")
 _CARD_ENDING = re.compile(r"\[card ending \d{4}")
 _MASKED_CARD = "[card ending 0000"
 _FLIGHT = re.compile(r"(?:[A-Z][A-Z\d]|\d[A-Z])\d{1,4}")
@@ -50,6 +51,7 @@ class Disguise:
         text, done = fold(words), 0
         kept: list[str] = []
         edits = [(*text.in_original((start, end)), new) for start, end, new in self._edits(text)]
+        edits = [*self._in_other_alphabets(words), *edits]
         # Where two start together the longer wins, and then the one that was found first.
         for start, end, new in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
             if start >= done:
@@ -58,12 +60,18 @@ class Disguise:
         return "".join(kept) + words[done:]
 
     def _learn(self, name: str, stand_in: str, *, if_rare: bool = False) -> None:
-        for word in (*_WORD.findall(fold(name).plain), name):
+        for word in (*_WORD.findall(fold(name).plain), *name.split(), name):
             key = name_key(word)
             if len(key) > 1 and (not if_rare or is_given_name(key) or not is_ordinary(key)):
                 self._names[key] = stand_in
         if re.search("[\u3040-\u9fff]", name):  # Chinese and Japanese put no space round a name.
             self._unspaced[name] = stand_in
+
+    def _in_other_alphabets(self, words: str) -> Iterator[Edit]:
+        """By their sound, as a last name is matched. Folding goes by how letters look."""
+        for word in _IN_ANY_ALPHABET.finditer(words):
+            if not word[0].isascii() and (stand_in := self._names.get(name_key(word[0]))):
+                yield *word.span(), stand_in
 
     def _edits(self, text: Text) -> Iterator[Edit]:
         own = {self._booking.locator: REFERENCE, self._booking.payment_reference: "pay_000"}
@@ -86,14 +94,20 @@ class Disguise:
     def _people(self, text: Text) -> Iterator[Edit]:
         strangers = [name.span for name in identifiers.names_in(text) if name.is_certain]
         towns = [place.span for place in places.places_in(text)]
-        for word in _WORD.finditer(text.plain):
+        words = list(_WORD.finditer(text.plain))
+        for number, word in enumerate(words):
             key, at = word[0].lower(), word.start()
             is_capitalised = word[0][0].isupper()
-            if key in self._names and (is_capitalised or not is_ordinary(key)):
+            is_introduced = _BEFORE_A_NAME.search(text.low[max(0, at - 30) : at])
+            beside = {each[0].lower() for each in words[max(0, number - 1) : number + 2]} - {key}
+            is_in_full = not beside.isdisjoint(self._names)
+            if key in self._names and (
+                is_capitalised or is_introduced or is_in_full or not is_ordinary(key)
+            ):
                 yield *word.span(), self._names[key]
             elif not (is_ordinary(key) or key in _TITLES) and (
                 any(start <= at < end for start, end in strangers)
-                or (is_capitalised and _BEFORE_A_NAME.search(text.low[max(0, at - 30) : at]))
+                or (is_capitalised and is_introduced)
                 or (is_given_name(key) and not any(start <= at < end for start, end in towns))
             ):
                 yield *word.span(), _STRANGER

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
@@ -13,7 +14,7 @@ from agent.evaluation.scorecard import Scorecard
 from agent.models import Release
 from agent.models.evaluations import Evaluation
 from agent.releases import catalogue, files
-from agent.releases.content import Content
+from agent.releases.content import BUILTIN, Content
 from rebooking.core import work
 from rebooking.core.actors import COMMAND
 from rebooking.core.errors import Invalid, NotFound, Refusal
@@ -50,6 +51,12 @@ class Command(DeskCommand):
             return
         live, evaluation = catalogue.live(), None
         content = _content(options["release"], live)
+        if options["release"] == "live" and settings.DESK_MODEL not in (BUILTIN, live.model):
+            print(
+                f"DESK_MODEL is {settings.DESK_MODEL}, but the live release is on {live.model}. "
+                "To evaluate another, name it: `rebooking-desk releases` lists them.",
+                file=sys.stderr,
+            )
         if is_partial:
             card = self._play_some(content, live.content, options)
         else:

@@ -43,6 +43,19 @@ def test_personal_details_are_replaced_and_the_trip_is_not(desk):
     assert "王" not in disguise("我是王伟")
 
 
+@pytest.mark.parametrize(
+    ("name", "words", "expected"),
+    [
+        (("Ivan", "Petrov"), "Иван Петров here", "Ada Sample here"),
+        (("ΝΙΚΟΣ", "ΠΕΤΡΟΥ"), "Νίκος Πέτρου here", "Ada Sample here"),
+        (("Will", "Day"), "this is will day", "this is Ada Sample"),
+        (("Will", "Day"), "mr day can fly any day", "mr Sample can fly any day"),
+    ],
+)
+def test_a_name_is_replaced_in_another_alphabet_and_in_small_letters(desk, name, words, expected):
+    assert Disguise(desk.booking(passengers=[name]))(words) == expected
+
+
 def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cases):
     desk.policy(goodwill_ceiling="20")
     desk.flight(hours=25)

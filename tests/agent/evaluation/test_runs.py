@@ -4,14 +4,16 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.db import DatabaseError, transaction
 from django.urls import reverse
 
+from agent import brief
 from agent.evaluation import gate, process, runs, worker
 from agent.evaluation.plays import Play
 from agent.models import Rollout
 from agent.models.evaluations import Evaluation, Explanation, Result
-from agent.releases import catalogue
+from agent.releases import catalogue, shipped
 from rebooking.config.celery import DESK_QUEUE, app
 from rebooking.core import work
 from rebooking.core.actors import DESK
@@ -19,6 +21,7 @@ from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Event
 from tests.agent.evaluation.conftest import drafted
 from tests.agent.evaluation.helpers import evaluated
+from tests.agent.releases.helpers import upgrade
 from tests.world import fresh
 
 pytestmark = pytest.mark.usefixtures("two_cases")
@@ -89,6 +92,38 @@ def test_an_admin_explains_a_regression_once_and_by_name(desk):
     for rows, change in ((Explanation, {"reason": ""}), (Result, {"outcome": "passed"})):
         with pytest.raises(DatabaseError), transaction.atomic():
             rows.objects.update(**change)
+
+
+def test_an_explanation_does_not_cover_a_case_that_may_have_been_rewritten(desk, two_cases):
+    new = drafted(prompt="New.")
+    runs.explain(evaluated(new, failing=["good-3"]), "good-3", "Meant", actor=desk.admin)
+    (two_cases / "known_good/more.yaml").write_text("[]")
+
+    again = evaluated(new, failing=["good-3"])
+    assert gate.why_not(new, catalogue.live()).startswith("Nobody has explained")
+    runs.explain(again, "good-3", "Still meant", actor=desk.admin)
+    assert gate.why_not(new, catalogue.live()) == ""
+
+
+def test_a_release_can_be_played_after_an_upgrade_adds_to_the_spec(db, monkeypatch):
+    older, sections = shipped.content(), brief.sections()
+    monkeypatch.setattr(brief, "sections", lambda: sections | {"99": "Added since"})
+    assert catalogue.install(older).digest == older.digest
+
+
+def test_nothing_is_paid_for_while_the_live_release_cannot_run(desk, monkeypatch):
+    catalogue.live()
+    upgrade(monkeypatch)
+    with pytest.raises(Refusal, match=r"Release 1 has the tools of another .* Start the desk"):
+        runs.start(drafted(tools=shipped.every_tool()), actor=desk.admin)
+
+
+def test_the_command_says_when_it_is_not_playing_desk_model(desk, player, settings, capsys):
+    call_command("evaluate")
+    assert "DESK_MODEL" not in capsys.readouterr().err
+    settings.DESK_MODEL = "openai:some"
+    call_command("evaluate")
+    assert "DESK_MODEL is openai:some, but" in capsys.readouterr().err
 
 
 def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
