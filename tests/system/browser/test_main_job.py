@@ -58,8 +58,8 @@ def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):
     reviewer.get_by_role("button", name="Scope").click()
     reviewer.get_by_role("link", name="Answer Ada Okafor").click()
     reviewer.get_by_label("Your reply").fill("This is Rosa. Would this one do?")
-    reviewer.get_by_text("Offer flights or money").click()
-    reviewer.get_by_role("checkbox").first.check()
+    reviewer.get_by_text("Offer flights", exact=True).click()
+    reviewer.locator("input[name=flights]").first.check()
     press(reviewer, "Send")
 
     sees(ada, "This is Rosa. Would this one do?")

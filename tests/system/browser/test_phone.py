@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.axe import faults
 from tests.system.browser.people import PHONE, button, press, sees, send_draft, write
 
 
@@ -11,15 +12,16 @@ def width(page):
 
 
 @pytest.mark.parametrize(("name", "outcome"), [("Ada", "Confirmed"), ("Carmen", "Finance team")])
-def test_nothing_scrolls_sideways(be, name, outcome):
+def test_nothing_scrolls_sideways_and_axe_finds_no_fault(be, name, outcome):
     passenger = be.passenger(name)
     write(passenger)
     send_draft(be.staff("reviewer"), passenger)
     expect(button(passenger, "Accept").first).to_be_visible()
-    widths = [width(passenger)]
+    widths, found = [width(passenger)], faults(passenger)
 
     press(passenger, "Accept")
     sees(passenger, outcome)
+    found += faults(passenger)
     write(passenger, "A" * 300)
     widths.append(width(passenger))
     for path in ("/", "/demo/"):
@@ -27,6 +29,7 @@ def test_nothing_scrolls_sideways(be, name, outcome):
         widths.append(width(passenger))
 
     assert widths == [PHONE["viewport"]["width"]] * 4
+    assert found == []
 
 
 def test_it_works_with_javascript_off(be):
