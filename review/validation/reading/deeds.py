@@ -181,6 +181,8 @@ def _meaning(clause: Clause, found: re.Match[str]) -> Deed | None:
     verb, before, after = found[0], clause.before(found.start()), clause.after(found.end(), 60)
     of_trip, of_money = next(meaning for verbs, meaning in _MEANINGS if verbs.fullmatch(verb))
     by_us = bool(_BY_US.search(before))
+    if verb == "accepted" and by_us:  # Only the passenger can, whatever it is called.
+        return Deed.ACCEPTED if _thing(after) else None
     if _BY_THE_PASSENGER.search(before) and not by_us:
         return Deed.ACCEPTED if verb == "accepted" else None
     if _DESCRIBES.search(before):

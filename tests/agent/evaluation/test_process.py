@@ -19,7 +19,7 @@ from tests.agent.providers.chat_completions import ChatCompletions
 from tests.agent.providers.server import Call, Failure
 
 CHECKOUT = Path(__file__).parents[3]
-MOST_KNOWN_FAILURES = 56
+MOST_KNOWN_FAILURES = 16
 LIVE_SECRETS = (
     *("DATABASE_URL", "REDIS_URL", "STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET", "DESK_EMAIL_URL"),
     *("DESK_CHAT_WEBHOOK", "DESK_TOKEN_KEY", "DESK_SECRET_KEY", "OTEL_EXPORTER_OTLP_ENDPOINT"),
