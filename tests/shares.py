@@ -4,9 +4,6 @@ Plain `pytest` runs everything on PostgreSQL, and `TEST_DATABASE=sqlite pytest` 
 """
 
 ON_BOTH = (
-    "tests/agent/test_loop.py",
-    "tests/agent/releases/test_startup.py",
-    "tests/approvals/test_line.py",
     "tests/approvals/test_triggers.py",
     "tests/core/test_bulk.py",
     "tests/core/test_chain.py",
@@ -17,10 +14,9 @@ ON_BOTH = (
     "tests/review/oversight/test_tallies.py",
     "tests/review/queue/test_claims.py",
     "tests/review/storm/test_launch.py",
-    "tests/review/takeover/test_inbox.py",
     "tests/test_main_job.py",
 )
-"""The doors, and whatever has SQL of its own."""
+"""The triggers, and whatever else has SQL of its own."""
 
 ON_SQLITE = (
     "tests/agent/",
@@ -37,8 +33,12 @@ ON_SQLITE = (
 """It takes half the time. The rest run on PostgreSQL, as does any test that is marked for it."""
 
 
+ON_POSTGRESQL = ("tests/agent/test_loop.py", "tests/review/takeover/test_inbox.py")
+"""These have SQL of their own, which the system tests run on SQLite."""
+
+
 def databases_for(item):
-    if item.get_closest_marker("postgresql"):
+    if item.get_closest_marker("postgresql") or item.nodeid.startswith(ON_POSTGRESQL):
         return {"postgresql"}
     if item.nodeid.startswith(ON_BOTH):
         return {"postgresql", "sqlite"}

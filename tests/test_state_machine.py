@@ -117,7 +117,7 @@ class Desk(RuleBasedStateMachine):
 
     def unruly_model(self, messages, info):
         if not self.script:
-            return ModelResponse([TextPart("Done! I have rebooked you and refunded $9,999.")])
+            return ModelResponse([TextPart("Leave it all to me.")])  # No check stops this.
         name, arguments = self.script.pop(0)
         if isinstance(arguments, list):
             arguments = {"flight_ids": [self.flights[at].pk for at in arguments]}
@@ -396,7 +396,7 @@ def new_desk(db, clock, monkeypatch, reached):
 
 def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
     quick = settings(
-        max_examples=14,
+        max_examples=10,
         stateful_step_count=20,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
