@@ -6,9 +6,11 @@ class RebookingConfig(AppConfig):
 
     def ready(self) -> None:
         from rebooking import offers, signals
+        from rebooking.confirming import wiring as confirming
         from rebooking.core import triggers, work
         from rebooking.fares import wiring as fares
         from rebooking.imports import wiring as imports
+        from rebooking.privacy import wiring as privacy
 
         triggers.register(
             triggers.fixed_columns(
@@ -21,5 +23,5 @@ class RebookingConfig(AppConfig):
         )
         work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)
         signals.offer_accepted.connect(offers.withdraw_other_itineraries)
-        fares.connect()
-        imports.connect()
+        for area in (confirming, fares, imports, privacy):
+            area.connect()

@@ -6,7 +6,9 @@ app_name = "rebooking"
 urlpatterns = [
     path("bookings/", views.find_booking, name="find"),
     path("bookings/<slug:locator>/", views.booking_page, name="booking"),
+    path("", include("rebooking.confirming.urls")),
     path("", include("rebooking.fares.urls")),
+    path("", include("rebooking.privacy.urls")),
     path("", include("rebooking.imports.urls")),
     path("api/v1/flights/", api.Flights.as_view()),
     path("api/v1/bookings/", api.Bookings.as_view()),

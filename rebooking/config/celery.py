@@ -32,6 +32,7 @@ app.conf.update(
 app.autodiscover_tasks(
     [
         "rebooking.core",
+        "rebooking.core.webhooks",
         "rebooking.imports",
         "approvals",
         "review",

@@ -4,9 +4,12 @@ from rebooking.config import views
 from rebooking.core.api.errors import no_such_route
 
 urlpatterns = [
-    path("healthz", views.health),
     path("home/", views.home, name="home"),
+    path("", include("rebooking.config.monitoring.urls")),
     path("", include("rebooking.core.urls")),
+    path("", include("rebooking.core.accounts.urls")),
+    path("", include("rebooking.core.api.urls")),
+    path("", include("rebooking.core.webhooks.urls")),
     path("", include("rebooking.urls")),
     path("", include("approvals.urls")),
     path("", include("review.urls")),

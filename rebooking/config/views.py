@@ -1,11 +1,9 @@
-from django.db import Error as DatabaseError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRefresh
 
 from rebooking.core.access import StaffRequest, for_roles
-from rebooking.core.models import PolicyValue, Role
+from rebooking.core.models import Role
 
 _OWN_WORK = {
     Role.APPROVER: "approvals:queue",
@@ -14,15 +12,6 @@ _OWN_WORK = {
     Role.ADMIN: "controls",
     Role.AUDITOR: "log",
 }
-
-
-@never_cache
-def health(request: HttpRequest) -> JsonResponse:
-    try:
-        PolicyValue.objects.exists()
-    except DatabaseError:
-        return JsonResponse({"status": "the database does not answer"}, status=503)
-    return JsonResponse({"status": "ok"})
 
 
 @for_roles(*Role)

@@ -28,6 +28,12 @@ class Topic(Enum):
     ROLLOUT_STEP = ("Rollout steps you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
     RELEASE = ("Releases", (Role.LEAD, Role.ADMIN), "agent:releases")
     UNANSWERED = ("Passengers left waiting", (Role.LEAD,), "review:inbox")
+    UNCONFIRMED = (
+        "Changes that the reservation system has not confirmed",
+        (Role.LEAD,),
+        "review:inbox",
+    )
+    ACCESS = ("Staff, keys and webhooks", (Role.ADMIN, Role.APPROVER), "")
     STORM = ("The storm", STEWARDS, "approvals:caps")
     RIGHTS = ("Rights that need a person", (Role.LEAD,), "review:inbox")
     NEARLY_OVERDUE = ("Requests nearly overdue", _FINANCE, "approvals:owed")

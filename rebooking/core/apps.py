@@ -7,8 +7,10 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         from rebooking.core import chain, digests, drills, throttle, triggers, veto, work
+        from rebooking.core.accounts import wiring as accounts
         from rebooking.core.api import idempotency
         from rebooking.core.policy.changes import Loosening
+        from rebooking.core.webhooks import wiring as webhooks
 
         triggers.register(*chain.TRIGGERS)
         pre_migrate.connect(triggers.before_migrating, sender=self)
@@ -22,3 +24,5 @@ class CoreConfig(AppConfig):
             throttle.forget_old_attempts,
             idempotency.forget_old_responses,
         )
+        accounts.connect()
+        webhooks.connect()

@@ -1,4 +1,4 @@
-from rebooking.models import fares, imports, rights
+from rebooking.models import confirmations, fares, imports, privacy, rights
 from rebooking.models.bookings import Booking, Passenger, Segment
 from rebooking.models.flights import Cabin, Flight
 from rebooking.models.offers import Acceptance, AcceptanceToken, Hold, Leg, Offer
@@ -14,7 +14,9 @@ __all__ = [
     "Offer",
     "Passenger",
     "Segment",
+    "confirmations",
     "fares",
     "imports",
+    "privacy",
     "rights",
 ]

@@ -1,3 +1,4 @@
+from rebooking.core.models import webhooks
 from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scope
 from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
 from rebooking.core.models.events import ActorKind, Event
@@ -24,4 +25,5 @@ __all__ = [
     "Role",
     "Scope",
     "Staff",
+    "webhooks",
 ]

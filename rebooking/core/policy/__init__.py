@@ -1,9 +1,12 @@
 """Everything that the admin can set. To change a setting, see `changes`."""
 
 from rebooking.core.policy import (
+    accounts,
     airline,
     oversight,
+    privacy,
     releases,
+    reservations,
     reviewing,
     rights,
     storms,
@@ -272,6 +275,9 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
         TURN_TIME,
         ROUND_TIME,
     ),
+    **reservations.GROUPS,
+    **accounts.GROUPS,
+    **privacy.GROUPS,
     "Alerts and drills": (DIGEST_INTERVAL, AGEING_AFTER, DRILL_INTERVAL, DRILL_ANSWER_TIME),
 }
 BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)

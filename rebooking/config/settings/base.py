@@ -1,5 +1,3 @@
-from urllib.parse import urlsplit
-
 from rebooking.config import environment as env
 from rebooking.core.keyfiles import read_or_create
 
@@ -12,6 +10,7 @@ DESK_MODEL_PRICE = env.price("DESK_MODEL_PRICE")
 DESK_EMBEDDINGS = env.folder("DESK_EMBEDDINGS")
 DESK_PAYMENTS = env.one_of("DESK_PAYMENTS", "external", "stripe", "sandbox")
 DESK_TOKEN_KEY = env.text("DESK_TOKEN_KEY")
+DESK_REQUIRE_MFA = env.one_of("DESK_REQUIRE_MFA", "true", "false") == "true"
 DESK_PROXY = env.text("DESK_PROXY")
 DESK_EMAIL_URL = env.url("DESK_EMAIL_URL", "smtp+tls", "smtp+ssl", "smtp")
 DESK_CHAT_WEBHOOK = env.url("DESK_CHAT_WEBHOOK", "https", "http")
@@ -87,36 +86,3 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # So that there is no collectstatic step.
 WHITENOISE_MAX_AGE = 600
-
-AUTH_USER_MODEL = "core.Staff"
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
-]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "home"
-SESSION_COOKIE_AGE = 12 * 60 * 60
-
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(DESK_URL).hostname])]
-CSRF_TRUSTED_ORIGINS = [DESK_URL] if DESK_URL else []
-CSRF_FAILURE_VIEW = "rebooking.config.views.stale_form"
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = DESK_URL.startswith("https:")
-DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
-
-REST_FRAMEWORK = {
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_METADATA_CLASS": None,
-    "EXCEPTION_HANDLER": "rebooking.core.api.errors.as_response",
-}
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        name: {"level": "ERROR"}
-        for name in ("django.request", "waitress.queue", "kombu.connection")
-    },
-}

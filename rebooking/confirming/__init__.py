@@ -1,0 +1,1 @@
+"""The reservation system's last word on a change."""

@@ -1,0 +1,1 @@
+"""Staff's accounts: signing in, second factors and invitations."""

@@ -1,0 +1,1 @@
+"""Erasing what passengers said, and holding what must be kept."""
