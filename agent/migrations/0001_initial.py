@@ -65,6 +65,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 ("position", models.PositiveBigIntegerField()),
             ],
             options={
@@ -196,6 +197,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "results",
                     models.JSONField(default=list, help_text="Each a `readiness.results.Result`."),
@@ -241,6 +243,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 ("case_set", models.CharField(help_text="A hash of every case.", max_length=64)),
                 (
                     "cases",
@@ -584,6 +587,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "model",
                     models.CharField(

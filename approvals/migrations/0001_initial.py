@@ -34,6 +34,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("payouts_checked", models.PositiveIntegerField(default=0)),
@@ -188,6 +189,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "key",
                     models.UUIDField(
@@ -255,6 +257,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 ("event_id", models.CharField(max_length=255, unique=True)),
                 (
                     "payout",

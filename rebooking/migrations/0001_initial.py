@@ -703,6 +703,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "kind",
                     models.CharField(

@@ -66,6 +66,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "failures",
                     models.PositiveIntegerField(
@@ -379,6 +380,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "topic",
                     models.PositiveSmallIntegerField(
@@ -472,6 +474,25 @@ class Migration(migrations.Migration):
                 related_name="drafts",
                 to="review.message",
             ),
+        ),
+        migrations.CreateModel(
+            name="Meter",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=32)),
+                ("label", models.CharField(blank=True, max_length=64)),
+                ("total", models.BigIntegerField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("name", "label"), name="one_meter_each")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Note",
@@ -608,6 +629,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 (
                     "state",
                     models.CharField(

@@ -115,6 +115,20 @@ class Tally(models.Model):
         return f"{self.name}: {self.total}"
 
 
+class Meter(models.Model):
+    """A sum over the whole event log, which only grows, for a counter of Prometheus's."""
+
+    name = models.CharField(max_length=32)
+    label = models.CharField(max_length=64, blank=True)
+    total = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "label"], name="one_meter_each")]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.label}: {self.total}"
+
+
 class Trail(models.Model):
     """What tallying must remember about a conversation from one event to the next."""
 

@@ -201,6 +201,7 @@ class Migration(migrations.Migration):
                 ),
                 ("leased_until", models.DateTimeField(null=True)),
                 ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
                 ("subject", models.CharField(max_length=200)),
                 ("body", models.TextField()),
                 (

@@ -15,6 +15,8 @@ class Job(models.Model):
     wake_at = models.DateTimeField(null=True, default=soon, db_index=True)  # None once finished.
     leased_until = models.DateTimeField(null=True)
     leases = models.PositiveIntegerField(default=0)
+    # Ringing again moves `wake_at` on. This keeps when the job fell due, until a worker takes it.
+    overdue_since = models.DateTimeField(null=True)
 
     class Meta:
         abstract = True
