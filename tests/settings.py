@@ -21,6 +21,8 @@ os.environ.update(
     DESK_MODEL="builtin",
     DESK_PAYMENTS="sandbox",
     DESK_URL="",
+    DESK_REQUIRE_MFA="false",
+    DESK_OIDC_ISSUER="",
     DESK_EMAIL_URL="",
     DESK_CHAT_WEBHOOK="",
     STRIPE_SECRET_KEY="",
