@@ -5,7 +5,7 @@ class AgentConfig(AppConfig):
     name = "agent"
 
     def ready(self) -> None:
-        from agent import spending, turns
+        from agent import erasing, spending, turns
         from agent.evaluation import wiring as evaluation
         from agent.readiness import wiring as readiness
         from agent.releases import wiring as releases
@@ -16,5 +16,5 @@ class AgentConfig(AppConfig):
         work.register_sweeps(turns.ring_forgotten)
         work.register_chores(spending.watch, export.send_new)
         reply_wanted.connect(turns.begin)
-        for area in (evaluation, readiness, releases):
+        for area in (erasing, evaluation, readiness, releases):
             area.connect()

@@ -1,7 +1,7 @@
 """What goes into a request: what never changes first, then the booking, then the conversation."""
 
 import json
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -40,7 +40,8 @@ def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
 def said_up_to(last: Message) -> list[Message]:
     """What was really said, edits included. Drafts that were never sent are not part of it."""
     said = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
-    return list(said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES])[::-1]
+    latest = said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES]
+    return list(takewhile(lambda each: each.text, latest))[::-1]  # Nothing from before an erasure.
 
 
 def history(said: list[Message]) -> list[ModelMessage]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from approvals import door, requests
 from approvals.gateways import GATEWAYS
 from approvals.gateways.base import Outcome, Pending, Unknown
-from approvals.models import EXTERNAL, GatewayEvent, Payout, RefundRequest
+from approvals.models import EXTERNAL, GatewayEvent, Payout, Reason, RefundRequest
 from rebooking import holds
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
@@ -106,7 +106,11 @@ def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
     """None if the door held it back."""
     gateway = GATEWAYS[payout.gateway]
     if payout.state == Payout.State.CLEARED:
-        return gateway.pay(payout) if door.let_go(payout, actor=DESK) else None
+        if not door.let_go(payout, actor=DESK):
+            return None
+        # It may have left once already, longer ago than the gateway remembers its key.
+        earlier = gateway.look_up(payout) if Reason.RESTORED in payout.request.reasons else None
+        return earlier or gateway.pay(payout)
     if earlier := gateway.look_up(payout):
         return earlier
     return gateway.pay(payout) if door.may_send_again(payout) else None

@@ -1,2 +1,140 @@
+"""This app's part in erasure.
+
+Messages, drafts and reviews lose their words and keep their rows, because oversight counts them.
+"""
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from rebooking.models import Acceptance, Offer
+from rebooking.privacy import inventory
+from rebooking.privacy.erasing import still_to_fly
+from rebooking.privacy.inventory import Bookings, Goes, Rows, Stays, Waits, overwrite
+from review.models import Conversation, Draft, Handover, Message, Overrule, Review
+from review.models.handovers import Callback, Note, Transfer, Unsent
+from review.models.oversight import SecondLook
+from review.models.passengers import Letter
+
+State = Conversation.State
+
+
+def _messages(bookings: Bookings) -> QuerySet[Message]:
+    return Message.objects.filter(conversation__booking__in=bookings).exclude(text="")
+
+
+def _notices_that_stay(bookings: Bookings) -> Q:
+    accepted = Acceptance.objects.filter(offer__booking__in=bookings).values("offer__booking")
+    return Q(role=Message.Role.NOTICE) & (
+        Q(conversation__booking__in=accepted) | Q(conversation__booking__in=still_to_fly(bookings))
+    )
+
+
+def _words_of_consent(bookings: Bookings) -> Q:
+    """Where staff took a passenger's “yes” in the conversation as consent to money."""
+    before_it = Message.objects.filter(
+        conversation__booking=OuterRef("offer__booking"),
+        role=Message.Role.PASSENGER,
+        at__lte=OuterRef("at"),
+    )
+    consents = (
+        Acceptance.objects.filter(offer__booking__in=bookings, channel=Acceptance.Channel.CHAT)
+        .exclude(offer__kind=Offer.Kind.ITINERARY)
+        .annotate(said=Subquery(before_it.order_by("-number").values("pk")[:1]))
+    )
+    return Q(pk__in=[each for each in consents.values_list("said", flat=True) if each])
+
+
+def _cards_not_taken(bookings: Bookings) -> Rows:
+    shown = Message.offers.through.objects.filter(message__conversation__booking__in=bookings)
+    return shown.filter(message__text="", offer__acceptance=None)
+
+
+def _conversations(bookings: Bookings, *conditions: Q) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(*conditions, booking__in=bookings)
+
+
+def _where(why: str, condition: Q, *, only_on_request: bool = False) -> Waits:
+    return Waits(
+        why,
+        lambda ids: _conversations(ids, condition).values_list("booking", flat=True),
+        only_on_request,
+    )
+
+
+def _all(label: str, rows: Rows) -> Goes:
+    return Goes(label, lambda ids: rows.filter(conversation__booking__in=ids))
+
+
 def connect() -> None:
-    pass
+    is_owed_an_answer = Q(waiting_since__isnull=False) | Q(
+        state__in=Conversation.WITH_THE_ASSISTANT
+    )
+    is_left_with_staff = Q(state=State.WITH_STAFF, waiting_since=None)
+    inventory.register(
+        _where("The passenger is waiting for an answer.", is_owed_an_answer),
+        _where(
+            "The passenger is owed a call.",
+            Q(callbacks__isnull=False, callbacks__done_at__isnull=True),
+        ),
+        # One that staff answered and never closed must not be kept for ever.
+        _where(
+            "Staff have the conversation, and have yet to close it or hand it back.",
+            is_left_with_staff,
+            only_on_request=True,
+        ),
+        Goes(
+            "",
+            lambda ids: _conversations(ids, is_left_with_staff),
+            overwrite(state=State.CLOSED, owner=None, owner_active_at=None, ticket=""),
+        ),
+        Goes(
+            "Messages",
+            lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _words_of_consent(ids)),
+            overwrite(text="", citations=[], form_key=""),
+        ),
+        Goes("", _cards_not_taken),
+        Goes(
+            "Drafts, with their edits and findings",
+            lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(text=""),
+            overwrite(text="", uncertain="", findings=[], edit="", dropped="", to_tell=None),
+        ),
+        Goes(
+            "Reviewers' wording",
+            lambda ids: Review.objects.filter(draft__conversation__booking__in=ids).exclude(
+                text="", overrule=""
+            ),
+            overwrite(text="", overrule="", overruled=[]),
+        ),
+        Goes(
+            "Reasons for overruling the checks",
+            lambda ids: Overrule.objects.filter(message__conversation__booking__in=ids),
+        ),
+        Goes(
+            "",
+            lambda ids: SecondLook.objects.filter(
+                review__draft__conversation__booking__in=ids, at=None
+            ),
+        ),
+        Goes(
+            "Notes from second looks",
+            lambda ids: SecondLook.objects.filter(
+                review__draft__conversation__booking__in=ids
+            ).exclude(note=""),
+            overwrite(note=""),
+        ),
+        _all("Hand-over notes", Handover.objects.all()),
+        _all("Private notes", Note.objects.all()),
+        _all("Transfers", Transfer.objects.all()),
+        _all("Callbacks, with their phone numbers", Callback.objects.all()),
+        _all("Answers that staff began and never sent", Unsent.objects.all()),
+        _all("E-mails not yet sent", Letter.objects.all()),
+        Stays(
+            "Notices",
+            lambda ids: _messages(ids).filter(_notices_that_stay(ids)),
+            "They show what the passenger was told of their trip and money, in fixed words.",
+        ),
+        Stays(
+            "Messages that gave consent",
+            lambda ids: _messages(ids).filter(_words_of_consent(ids)),
+            "Staff accepted money for the passenger on these words.",
+        ),
+    )

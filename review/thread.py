@@ -19,15 +19,20 @@ class Entry:
 
 
 def entries(conversation: Conversation) -> list[Entry]:
-    """The messages in order. A card that was shown again appears only with its latest message."""
+    """The messages in order. A card that was shown again appears only with its latest message.
+
+    Of erased messages, there are only those that carry a card, and the last, to say so.
+    """
     messages = conversation.messages.select_related("sent_by").prefetch_related(
         "offers__legs__flight", "offers__holds", "offers__tokens", "offers__segments__flight"
     )
     latest = {offer.pk: message for message in messages for offer in message.offers.all()}
-    return [
+    whole = [
         Entry(message, [offer for offer in message.offers.all() if latest[offer.pk] == message])
         for message in messages
     ]
+    erased = [each for each in whole if not each.message.text]
+    return [each for each in whole if each.message.text or each.offers or each is erased[-1]]
 
 
 def version(conversation_id: UUID, *, ageing: timedelta | None = None) -> str:

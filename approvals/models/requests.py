@@ -40,6 +40,7 @@ class Reason(models.TextChoices):
         "The passenger named the sum, and nobody has read the receipt",
     )
     UNPAYABLE = "unpayable", "The records rule out paying it"
+    RESTORED = "restored", "It may have been paid since the backup that the desk was restored from"
 
 
 class RefundRequest(models.Model):

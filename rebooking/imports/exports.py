@@ -38,7 +38,8 @@ def _flights() -> Iterator[Row]:
 
 
 def _bookings() -> Iterator[Row]:
-    for locators in bulk.batches(sorted(Booking.objects.values_list("locator", flat=True))):
+    not_erased = Booking.objects.exclude(email="")
+    for locators in bulk.batches(sorted(not_erased.values_list("locator", flat=True))):
         found = copies(locators)
         flight_ids = {each.flight_id for copy in found.values() for each in copy.segments}
         flights = {

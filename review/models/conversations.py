@@ -11,6 +11,7 @@ from rebooking.models import Booking, Offer
 LONGEST_MESSAGE = 2_000
 LONGEST_REPLY = 4_000
 LONGEST_TICKET = 32
+ERASED = "What was written here has been erased."
 
 
 class Conversation(models.Model):
@@ -112,7 +113,12 @@ class Message(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"“{self.text}”"
+        return f"“{self.text}”" if self.text else "Erased"
+
+    @property
+    def words(self) -> str:
+        """Only erasure leaves a message empty."""
+        return self.text or ERASED
 
     @property
     def booking_id(self) -> int:

@@ -83,7 +83,7 @@ class Draft(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"“{self.text}”"
+        return f"“{self.text}”" if self.text else "Erased"
 
     def get_absolute_url(self) -> str:
         return reverse("review:draft", args=[self.pk])

@@ -77,7 +77,8 @@ def edits(request: StaffRequest) -> HttpResponse:
     chosen = {}
     with reporting(request):
         chosen = {name: value for name, value in EditsForm(request.GET).values().items() if value}
-    rows = misses.filter(**chosen).select_related(
+    readable = misses.exclude(draft__text="")  # The rest are erased.
+    rows = readable.filter(**chosen).select_related(
         "reviewer", "draft__answers", "draft__conversation__booking"
     )
     page = page_of(request, rows.reverse(), size=20)

@@ -79,6 +79,6 @@ def _items(entries: list[thread.Entry]) -> list[Item]:
         ]
         message, cited = entry.message, citations.of(entry.message)
         is_notice = message.role == Message.Role.NOTICE
-        text = wording.without_the_refund_right(message.text) if is_notice else message.text
+        text = wording.without_the_refund_right(message.words) if is_notice else message.words
         items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards)))
     return items

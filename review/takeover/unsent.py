@@ -10,6 +10,7 @@ from django.utils.datastructures import MultiValueDict
 
 from approvals import receipts
 from rebooking.core.models import Staff
+from rebooking.models.privacy import LegalHold
 from review.models import Conversation
 from review.models.handovers import Unsent
 
@@ -65,5 +66,6 @@ def forget(conversation: Conversation, author: Staff, names: Collection[str]) ->
 
 def discard_old() -> None:
     old = Unsent.objects.filter(saved_at__lte=timezone.now() - KEPT_FOR)
+    old = old.exclude(conversation__booking__in=LegalHold.standing().values("booking"))
     if old.exists():  # Usually not, and a read blocks nobody.
         old.delete()

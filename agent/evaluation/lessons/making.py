@@ -12,6 +12,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
+from rebooking.models import Booking
 from review.models import Review
 
 LONGEST_CASE = 100_000
@@ -26,7 +27,10 @@ def make(review: Review, *, actor: Actor) -> MadeCase:
         return made
     if not sections.misses().filter(pk=review.pk).exists():
         raise Invalid("Only an edit or a rejection that can no longer be undone makes a case.")
-    disguise = Disguise(review.draft.conversation.booking)
+    booking = Booking.lock(review.booking_id)
+    if Review.objects.filter(pk=review.pk, draft__text="").exists():
+        raise Stale("This conversation has been erased.")
+    disguise = Disguise(booking)
     category = review.get_category_display().lower()
     written = {
         "name": f"review-{review.pk}-{category}",

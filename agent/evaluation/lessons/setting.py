@@ -31,7 +31,7 @@ _SHAPES_A_REPLY = (
 def of(draft: Draft, disguise: Disguise) -> dict[str, Any]:
     segments = _segments_then(draft)
     said = draft.conversation.messages.filter(number__lte=draft.answers.number)
-    earlier, burst = _split(list(said.exclude(role=Message.Role.NOTICE)))
+    earlier, burst = _split(list(said.exclude(role=Message.Role.NOTICE).exclude(text="")))
     before = _cards_then(draft)
     legs = [leg.flight_id for card in (*draft.offers.all(), *before) for leg in card.legs.all()]
     ids = {*draft.flights, *legs, *(segment.flight_id for segment in segments)}

@@ -1,0 +1,46 @@
+"""This app's part in erasure: traces, and cases made from a passenger's conversation."""
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from agent.models import Turn
+from agent.models.evaluations import Evaluation, MadeCase, Result
+from rebooking.privacy import inventory
+from rebooking.privacy.inventory import Bookings, Goes, Waits
+
+
+def _turns(bookings: Bookings) -> QuerySet[Turn]:
+    return Turn.objects.filter(message__conversation__booking__in=bookings)
+
+
+def _at_work(bookings: Bookings) -> QuerySet[Turn, int]:
+    """A turn that was overtaken may still be waiting for its model."""
+    running = Q(wake_at__isnull=False) | Q(leased_until__gt=timezone.now())
+    return _turns(bookings).filter(running).values_list("message__conversation__booking", flat=True)
+
+
+def _cases(bookings: Bookings) -> QuerySet[MadeCase]:
+    return MadeCase.objects.filter(review__draft__conversation__booking__in=bookings)
+
+
+def _being_played(bookings: Bookings) -> list[int]:
+    if not Evaluation.objects.filter(state=Evaluation.State.RUNNING).exists():
+        return []
+    return list(_cases(bookings).values_list("review__draft__conversation__booking", flat=True))
+
+
+def _discard(cases: QuerySet[MadeCase]) -> None:
+    """Past evaluations keep their scores."""
+    played = Result.objects.filter(case__in=cases.values("name"))
+    played.update(transcript=[], faults=[], broken=[], behaviour=[])
+    cases.delete()
+
+
+def connect() -> None:
+    inventory.register(
+        Waits("The assistant is working on a reply.", _at_work),
+        Waits("An evaluation is playing a case made from it.", _being_played, only_on_request=True),
+        Goes("The assistant's turns, with their traces", _turns),
+        # A lead chose to keep these, disguised, so age alone does not take them.
+        Goes("Evaluation cases made from its reviews", _cases, _discard, only_on_request=True),
+    )

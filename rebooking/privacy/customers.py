@@ -1,0 +1,61 @@
+"""Finding a customer's bookings, and saying what erasing each would do."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Lower
+
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, NotFound
+from rebooking.core.models import ActorKind, Role, Staff
+from rebooking.models import Booking
+from rebooking.privacy import inventory
+from rebooking.verification import clean_locator
+
+_LONGEST_ADDRESS = 254
+
+
+def bookings_of(who: str) -> QuerySet[Booking]:
+    """By a whole e-mail address or booking reference. Nothing looser: this cannot be undone."""
+    who = who.strip()
+    if not who or len(who) > _LONGEST_ADDRESS or not who.isprintable():
+        raise Invalid("Give an e-mail address or a booking reference.")
+    if "@" in who:
+        found = Booking.objects.alias(address=Lower("email")).filter(address=Lower(Value(who)))
+    else:
+        found = Booking.objects.filter(locator=clean_locator(who))
+    if not found.exists():
+        raise NotFound(f"No booking has the {'address' if '@' in who else 'reference'} “{who}”.")
+    return found.order_by("locator")
+
+
+def admin_or_command(actor: Actor) -> Staff | None:
+    return None if actor.kind == ActorKind.COMMAND else actor.require(Role.ADMIN)
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    count: int
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Preview:
+    booking: Booking
+    waits: list[str]
+    goes: list[Line]
+    stays: list[Line]
+
+    @classmethod
+    def of(cls, booking: Booking) -> Self:
+        ids = [booking.pk]
+        goes = (Line(each.label, each.rows(ids).count()) for each in inventory.goes if each.label)
+        stays = (Line(each.label, each.rows(ids).count(), each.why) for each in inventory.stays)
+        return cls(
+            booking,
+            inventory.obstacles(ids, on_request=True).get(booking.pk, []),
+            [line for line in goes if line.count],
+            [line for line in stays if line.count],
+        )

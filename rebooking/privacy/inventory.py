@@ -1,0 +1,68 @@
+"""What the desk holds about a booking. Each app lists its own part, in its `erasing` module."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+Bookings = Sequence[int]
+Rows = QuerySet[Any]
+
+
+def delete(rows: Rows) -> None:
+    rows.delete()
+
+
+def overwrite(**values: object) -> Callable[[Rows], object]:
+    """For rows that figures or other records still rest on."""
+    return lambda rows: rows.update(**values)
+
+
+@dataclass(frozen=True)
+class Goes:
+    """`rows` finds only what is still to be erased. With no label, a preview leaves it out."""
+
+    label: str
+    rows: Callable[[Bookings], Rows]
+    erase: Callable[[Rows], object] = delete
+    only_on_request: bool = False
+
+
+@dataclass(frozen=True)
+class Stays:
+    label: str
+    rows: Callable[[Bookings], Rows]
+    why: str
+
+
+@dataclass(frozen=True)
+class Waits:
+    """Something that erasure would break. `bookings` picks those that it applies to."""
+
+    why: str
+    bookings: Callable[[Bookings], Iterable[int]]
+    only_on_request: bool = False
+
+
+goes: list[Goes] = []
+stays: list[Stays] = []
+waits: list[Waits] = []
+
+
+def register(*entries: Goes | Stays | Waits) -> None:
+    """An app's parts are erased in the order that it lists them."""
+    goes.extend(each for each in entries if isinstance(each, Goes))
+    stays.extend(each for each in entries if isinstance(each, Stays))
+    waits.extend(each for each in entries if isinstance(each, Waits))
+
+
+def obstacles(bookings: Bookings, *, on_request: bool) -> dict[int, list[str]]:
+    """Why each booking cannot be erased now. Those that can are left out."""
+    found = defaultdict(list)
+    for wait in waits:
+        if on_request or not wait.only_on_request:
+            for booking_id in set(wait.bookings(bookings)):
+                found[booking_id].append(wait.why)
+    return dict(found)

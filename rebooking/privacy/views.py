@@ -1,0 +1,117 @@
+"""The admin's pages for erasure on request and for legal holds."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST, require_safe
+
+from rebooking.core.access import StaffRequest, for_roles, reporting
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.forms import Ids, ReasonForm
+from rebooking.core.models import Role
+from rebooking.core.policy.privacy import CONVERSATION_RETENTION
+from rebooking.core.views.lists import page_of
+from rebooking.models import Booking
+from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, RetentionRound
+from rebooking.privacy import customers, legal_holds, requests
+
+MOST_BOOKINGS = 50
+_LIFTED_SHOWN = 10
+
+
+class CustomerForm(ReasonForm):
+    bookings = Ids(required=False)
+    typed = forms.CharField(label="The confirmation", max_length=300, required=False)
+    action = forms.ChoiceField(choices=[("erase", "Erase"), ("hold", "Hold")])
+
+
+@require_safe
+@for_roles(Role.ADMIN)
+def overview(request: StaffRequest) -> HttpResponse:
+    return _overview(request)
+
+
+@for_roles(Role.ADMIN)
+def customer(request: StaffRequest) -> HttpResponse:
+    who, status = request.GET.get("q", "").strip(), 200
+    try:
+        bookings = _bookings_of(who)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return _overview(request, refusal.status)
+    if request.method == "POST":
+        try:
+            _act(request, who, bookings)
+            return redirect("rebooking:privacy")
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            status = refusal.status
+    ticked = request.POST.getlist("bookings") if request.POST else [str(b.pk) for b in bookings]
+    context = {
+        "who": who,
+        "previews": [(customers.Preview.of(each), str(each.pk) in ticked) for each in bookings],
+    }
+    return render(request, "rebooking/privacy/customer.html", context, status=status)
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def lift_hold(request: StaffRequest, hold_id: int) -> HttpResponse:
+    hold = get_object_or_404(LegalHold, pk=hold_id)
+    with reporting(request):
+        legal_holds.lift(hold, **ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
+        messages.info(request, "Lifting a hold lets erasure go on, so it waits out a veto window.")
+    return redirect("rebooking:privacy")
+
+
+def _overview(request: StaffRequest, status: int = 200) -> HttpResponse:
+    entered = ErasureRequest.objects.select_related("booking", "entered_by")
+    holds = LegalHold.objects.select_related("booking", "placed_by")
+    holds = holds.prefetch_related("liftings__asked_by")
+    context = {
+        "page": page_of(request, entered.order_by(F("finished_at").desc(nulls_first=True), "id")),
+        "holds": [
+            *holds.filter(lifted_at=None),
+            *holds.exclude(lifted_at=None).order_by("-lifted_at")[:_LIFTED_SHOWN],
+        ],
+        "retention": CONVERSATION_RETENTION.get(),
+        "round": RetentionRound.objects.first(),
+        "overdue": Lapse.objects.count(),
+    }
+    return render(request, "rebooking/privacy/overview.html", context, status=status)
+
+
+def _bookings_of(who: str) -> list[Booking]:
+    bookings = list(customers.bookings_of(who).prefetch_related("passengers")[: MOST_BOOKINGS + 1])
+    if len(bookings) > MOST_BOOKINGS:
+        raise Invalid(
+            f"Over {MOST_BOOKINGS} bookings have that address, so it may be an agency's. "
+            "Search by booking reference, or use the erase command."
+        )
+    return bookings
+
+
+def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> None:
+    form, actor = CustomerForm(request.POST).values(), Actor.signed_in(request)
+    chosen = [each for each in bookings if each.pk in form["bookings"]]
+    if len(chosen) != len(form["bookings"]):
+        raise Stale("These bookings have changed since you looked. Nothing was done.")
+    if not chosen:
+        raise Invalid("Tick at least one booking.")
+    if form["action"] == "hold":
+        for booking in chosen:
+            legal_holds.place(booking, reason=form["reason"], actor=actor)
+        messages.success(request, f"Under legal hold: {', '.join(map(str, chosen))}.")
+        return
+    if form["typed"].casefold() != who.casefold():
+        raise Invalid(f"To erase, type {who} in the box. Nothing was erased.")
+    entered = [requests.enter(booking, actor=actor) for booking in chosen]
+    if done := sum(bool(each.finished_at) for each in entered):
+        messages.success(request, f"Erased {done} booking{pluralize(done)}.")
+    if left := len(entered) - done:
+        waits = pluralize(left, "booking waits,bookings wait")
+        messages.info(request, f"{left} {waits}, as the list says. The desk will finish by itself.")
