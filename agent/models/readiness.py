@@ -72,7 +72,7 @@ class OnCall(models.Model):
 
 
 class Pulse(models.Model):
-    """When a queue's worker last did what the scheduler asked."""
+    """When a queue's worker last finished a task, or the scheduler last sent one."""
 
     queue = models.CharField(max_length=16, primary_key=True)
     at = models.DateTimeField()

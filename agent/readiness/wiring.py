@@ -1,7 +1,7 @@
-from agent.readiness import pulses, runs
+from agent.readiness import runs
 from rebooking.core import work
 
 
 def connect() -> None:
     """Called once, when the app is ready."""
-    work.register_chores(pulses.beat, runs.ring_forgotten)
+    work.register_chores(runs.ring_forgotten)

@@ -13,25 +13,20 @@ from rebooking.core.policy.airline import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.core.templatetags.desk import age, moment
 from review.oversight import tallies
 
-LONGEST_SILENCE = timedelta(minutes=2)
-_SILENT = {
-    pulses.DESK: ("The scheduler or the desk worker", "worker desk"),
-    pulses.AGENT: ("The agent worker", "worker agent"),
-}
+_LONGEST_LAG = timedelta(minutes=2)
 
 
 def signals_are_flowing() -> str:
-    lately, heard = timezone.now() - LONGEST_SILENCE, pulses.last_heard()
-    for queue, (who, command) in _SILENT.items():
-        if queue not in heard or heard[queue] < lately:
-            when = f"for {age(heard[queue])}" if queue in heard else "yet"
-            raise Unmet(
-                f"{who} has not been heard from {when}.",
-                "Start it, leave the scheduler and both workers running, and check again in "
-                "half a minute.",
-                command=command if settings.REDIS_URL else "serve",
-            )
-    older = Event.objects.filter(at__lt=lately)
+    heard = pulses.last_heard()
+    for process in pulses.stalled(heard):
+        when = f"for {age(heard[process])}" if process in heard else "yet"
+        raise Unmet(
+            f"{process.label} has not been heard from {when}.",
+            "Start it, leave the scheduler and both workers running, and check again in "
+            "half a minute.",
+            command=process.command if settings.REDIS_URL else "serve",
+        )
+    older = Event.objects.filter(at__lt=timezone.now() - _LONGEST_LAG)
     if unsealed := older.filter(position=None).count():
         raise Unmet(
             f"Events over two minutes old that are not sealed: {unsealed:,}.",

@@ -2,4 +2,9 @@ from django.urls import path
 
 from rebooking.config.monitoring import views
 
-urlpatterns = [path("healthz", views.health)]
+urlpatterns = [
+    path("healthz", views.ready),
+    path("health/", views.health_page, name="health"),
+    path("health.json", views.health_json),
+    path("metrics", views.metrics),
+]

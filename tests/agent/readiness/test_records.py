@@ -89,17 +89,15 @@ def test_someone_reviews_and_someone_else_approves(desk):
     fails("staff", "Nobody can approve")
 
 
-def test_signals_need_each_process_the_sealer_and_the_tallies(desk, monkeypatch):
-    rung = []
-    monkeypatch.setattr(work, "ring", rung.append)
-    fails("signals", "scheduler or the desk worker has not been heard from yet")
+def test_signals_need_each_process_the_sealer_and_the_tallies(desk):
+    fails("signals", "The scheduler has not been heard from yet")
     desk.clock.shift(180)
-    pulses.beat()
-    pulses.beat()
-    assert rung == [tasks.pulse.name]
+    pulses.note(pulses.Process.SCHEDULER)
+    fails("signals", "The desk worker")
+    pulses.note(pulses.Process.DESK)
     assert app.amqp.router.route({}, tasks.pulse.name)["queue"].name == "agent"
     fails("signals", "The agent worker")
-    tasks.pulse()
+    pulses.note(pulses.Process.AGENT)
     fails("signals", "not sealed")
     chain.seal()
     fails("signals", "not tallied")
