@@ -81,7 +81,9 @@ def _people() -> Iterator[Metric]:
     }
     now = timezone.now()
     sizes = [(name, each["size"]) for name, each in queues.items()]
-    ages = [(name, (now - (each["oldest"] or now)).total_seconds()) for name, each in queues.items()]
+    ages = [
+        (name, (now - (each["oldest"] or now)).total_seconds()) for name, each in queues.items()
+    ]
     yield _gauge("queue_waiting", "Cases that wait for a person.", "queue", sizes)
     yield _gauge("queue_oldest_seconds", "How long the oldest has waited.", "queue", ages)
 

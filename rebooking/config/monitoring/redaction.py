@@ -23,6 +23,7 @@ _OURS = ("agent.", "review.", "approvals.", "rebooking.")
 _MOST_ITEMS = 10
 _MOST_FRAMES = 20
 _MOST_CAUSES = 8
+_NAMES_IN_CODE = re.compile(r"(?:[a-z][a-z0-9_.:-]{0,47}(?:, |$))+")
 _WARNING = re.compile(r"\S+\.py:\d+: \w+")
 
 _SPEAK_ONLY_OF_SERVERS = {
@@ -95,11 +96,13 @@ def _is_in_the_source(template: str, record: logging.LogRecord) -> bool:
 
 
 def _shown(value: object, is_ours: bool) -> object:
-    """The desk's own calls pass text only to name a task, a tool or a model."""
+    """The desk's own calls pass text only to name a task, a tool, a field or a model."""
     match value:
         case None | int() | float() | timedelta():
             return value
-        case str() | UUID() if is_ours:
+        case str() if is_ours and _NAMES_IN_CODE.fullmatch(value):
+            return value
+        case UUID() if is_ours:
             return str(value)
         case Model():
             return f"{value._meta.label_lower}:{value.pk}"

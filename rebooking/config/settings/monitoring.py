@@ -41,6 +41,5 @@ LOGGING = {
             name: {"level": "ERROR"}
             for name in ("django.request", "waitress.queue", "kombu.connection")
         },
-
     },
 }

@@ -6,7 +6,7 @@ from agent.models.readiness import Signature
 from agent.readiness import plans, pulses, signatures, tasks
 from agent.releases import catalogue, shipped
 from rebooking.config.celery import app
-from rebooking.core import alerts, chain, drills, work
+from rebooking.core import alerts, chain, drills
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Role, Staff
 from rebooking.core.staff import dismiss_by_command
