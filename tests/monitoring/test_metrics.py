@@ -12,7 +12,7 @@ from rebooking.core.alerts import sound_alarm
 from review import intake
 from review.models import Draft
 
-RULES = Path(__file__).parents[2] / "docker" / "alerts.yml"
+RULES = Path(__file__).parents[2] / "docs" / "alerts.yml"
 
 
 class Scrape:
