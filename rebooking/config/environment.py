@@ -102,7 +102,8 @@ def postgresql(address: str) -> dict[str, Any]:
 
 def sqlite(path: Path) -> dict[str, Any]:
     # Without recursive triggers, INSERT OR REPLACE would slip past the guards against deleting.
-    pragmas = "PRAGMA journal_mode=WAL; PRAGMA recursive_triggers=ON"
+    # Without secure deletion, erased text would linger in free pages.
+    pragmas = "PRAGMA journal_mode=WAL; PRAGMA recursive_triggers=ON; PRAGMA secure_delete=ON"
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,

@@ -1,14 +1,33 @@
-"""For running the pages under another WSGI server."""
+"""For running the pages under another WSGI server, with the checks that `web` makes."""
 
 import os
 
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
+from waitress.proxy_headers import proxy_headers_middleware
+
+from rebooking.config import production
+from rebooking.core.errors import Refusal
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "rebooking.config.settings")
-application = get_wsgi_application()
+_pages = get_wsgi_application()
 
-from rebooking.core import database  # noqa: E402  # It needs the apps to be loaded.
+from rebooking.config import processes  # noqa: E402  # These need the apps to be loaded.
+from rebooking.core import database  # noqa: E402
 
-database.make_ready()
+try:
+    # Where the server listens is not known here, so a trial has to say so in DESK_URL.
+    production.require("web", listening_on="0.0.0.0")
+    processes.require_redis()
+    database.make_ready()
+except Refusal as refusal:
+    raise ImproperlyConfigured(str(refusal)) from None
 connections.close_all()  # The server may fork.
+
+application = proxy_headers_middleware(
+    _pages,
+    trusted_proxy=settings.DESK_PROXY or None,
+    trusted_proxy_headers={"x-forwarded-for", "x-forwarded-proto"},
+)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.agent.providers.chat_completions import ChatCompletions
 from tests.agent.providers.server import Call
-from tests.services import wait_for
+from tests.services import free_port, wait_for
 from tests.system.clients import REBOOK, REFUND, Airline, Staff, do_the_main_job, visitor
 from tests.system.harness import Installation
 
@@ -75,9 +75,11 @@ def test_the_demo_s_settings_cannot_be_had_from_the_command_line(stopped):
 
 
 def test_on_every_interface_it_prints_an_address_that_it_answers_to(stopped):
-    server = stopped.start("serve", "--host", "0.0.0.0", "--port", "0")
+    port = str(free_port())
+    trial = {"DESK_URL": f"http://127.0.0.1:{port}"}
+    server = stopped.start("serve", "--host", "0.0.0.0", "--port", port, **trial)
 
-    assert server.origin.startswith("http://127.0.0.1:")
+    assert server.origin == trial["DESK_URL"]
     assert visitor(server).get("/").status_code == 200
 
 

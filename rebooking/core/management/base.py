@@ -15,10 +15,13 @@ class DeskCommand(BaseCommand):
         try:
             self.prepare(**options)
             output = super().execute(*args, **options)
-            chain.seal()  # There may be no sweeper running to do it.
+            self.finish(**options)
             return output
         except Refusal as refusal:
             raise CommandError(str(refusal)) from None
 
     def prepare(self, **options: Any) -> None:
         database.make_ready()
+
+    def finish(self, **options: Any) -> None:
+        chain.seal()  # There may be no sweeper running to do it.

@@ -1,6 +1,6 @@
 from typing import Any
 
-from rebooking.config import processes
+from rebooking.config import processes, production
 from rebooking.config.celery import app
 from rebooking.core.management.base import DeskCommand
 
@@ -8,6 +8,13 @@ from rebooking.core.management.base import DeskCommand
 class Command(DeskCommand):
     help = "Asks the desk worker for a sweep every second. Running two does no harm."
 
-    def handle(self, **options: Any) -> None:
+    def prepare(self, **options: Any) -> None:
+        production.require("scheduler")
         processes.require_redis()
+        super().prepare(**options)
+
+    def handle(self, **options: Any) -> None:
         app.start(["--quiet", "beat"])
+
+    def finish(self, **options: Any) -> None:
+        """It writes no events, and its role need not be able to seal any."""

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.config import processes
+from rebooking.config import processes, production
 from rebooking.config.starting import notice_changes
 from rebooking.core.management.base import DeskCommand
 
@@ -15,8 +15,14 @@ class Command(DeskCommand):
             "--host", default=processes.LOOPBACK, help="To serve beyond loopback, set DESK_URL too."
         )
 
+    def prepare(self, **options: Any) -> None:
+        self.check_settings(options["host"])
+        super().prepare(**options)
+
+    def check_settings(self, host: str) -> None:
+        production.require("web", "desk", listening_on=host)
+
     def handle(self, *, host: str, port: int, **options: Any) -> None:
-        processes.require_for_stripe("STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET")
         listener = processes.listen(host, port)
         processes.check_model()  # Or a mistyped name would become release 1.
         notice_changes()

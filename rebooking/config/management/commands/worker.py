@@ -1,10 +1,15 @@
+import logging
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.config import processes
+from rebooking.config import processes, production
+from rebooking.config.agent_role import starting as agent_role
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
 from rebooking.config.starting import notice_changes
+from rebooking.core import database
 from rebooking.core.management.base import DeskCommand
+
+logger = logging.getLogger(__name__)
 
 
 class Command(DeskCommand):
@@ -14,11 +19,18 @@ class Command(DeskCommand):
         parser.add_argument("queue", choices=[AGENT_QUEUE, DESK_QUEUE])
         parser.add_argument("--threads", type=int, default=4)
 
-    def handle(self, *, queue: str, threads: int, **options: Any) -> None:
-        if queue == DESK_QUEUE:
-            processes.require_for_stripe("STRIPE_SECRET_KEY")
+    def prepare(self, **options: Any) -> None:
+        production.require(options["queue"])
         processes.require_redis()
+        if options["queue"] == AGENT_QUEUE:
+            database.connect()
+            agent_role.require_enough()
+        super().prepare(**options)
+
+    def handle(self, *, queue: str, threads: int, **options: Any) -> None:
         if queue == AGENT_QUEUE:
+            for warning in agent_role.surplus():
+                logger.warning("%s", warning)
             processes.prepare_assistant()
         notice_changes(may_be_read_only=queue == AGENT_QUEUE)
         app.worker_main(
@@ -28,3 +40,6 @@ class Command(DeskCommand):
                 *("--without-gossip", "--without-heartbeat", "--without-mingle"),
             ]
         )
+
+    def finish(self, **options: Any) -> None:
+        """Sealing is left to the next sweep, since the agent's role may not do it."""

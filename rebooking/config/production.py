@@ -1,0 +1,139 @@
+"""The settings that a desk needs once other machines can reach it. A trial on loopback needs none.
+
+Each process asks only for what it uses, so that the others need not hold it.
+"""
+
+from collections.abc import Iterator
+from ipaddress import ip_address
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core import checks
+
+from rebooking.config import environment as env
+from rebooking.core.errors import Refusal
+
+Process = Literal["web", "desk", "agent", "scheduler"]
+
+SHORTEST_KEY = 50  # As `check --deploy` has it.
+_FEWEST_DIFFERENT = 10
+_PLACEHOLDER = "change-me"
+_NEW_KEY = "Make one with `openssl rand -hex 32`."
+
+_EVERY_PROCESS = ("DATABASE_URL", "REDIS_URL")
+_WEB_AND_DESK = ("DESK_URL", "DESK_SECRET_KEY", "DESK_TOKEN_KEY", "DESK_EMAIL_URL")
+_USED_BY: dict[Process, tuple[str, ...]] = {
+    "web": (
+        *_WEB_AND_DESK,
+        "STRIPE_WEBHOOK_SECRET",
+        "DESK_METRICS_TOKEN",
+        "DESK_OIDC_CLIENT_SECRET",
+    ),
+    "desk": (*_WEB_AND_DESK, "STRIPE_SECRET_KEY", "DESK_EMAIL_FROM", "DESK_CHAT_WEBHOOK"),
+}
+
+
+def require(*processes: Process, listening_on: str = "localhost") -> None:
+    """Stop the start, naming everything that is wrong at once."""
+    if found := problems(*processes, listening_on=listening_on):
+        lines = "".join(f"\n- {problem}" for problem in found)
+        raise Refusal(f"These settings must be put right first:{lines}")
+
+
+def problems(*processes: Process, listening_on: str = "localhost") -> list[str]:
+    found = list(_with_stripe(processes))
+    if is_public(listening_on):
+        found += _left_as_examples(processes)
+        if "web" in processes or "desk" in processes:
+            found += [*_with_the_address(), *_with_the_keys()]
+        if "web" in processes:
+            found += _with_the_pages()
+        if "desk" in processes:
+            found += _with_what_is_sent()
+    return found
+
+
+def is_public(listening_on: str) -> bool:
+    """DESK_URL has the last word, since a container listens on every interface even for a trial."""
+    return not _is_loopback(urlsplit(settings.DESK_URL).hostname or listening_on)
+
+
+def check_deployment(**_: Any) -> list[checks.Error]:
+    """For `check --deploy`, which is run with the web's settings."""
+    found = problems("web", listening_on="0.0.0.0")
+    return [checks.Error(problem, id="desk.E001") for problem in found]
+
+
+def _with_stripe(processes: tuple[Process, ...]) -> Iterator[str]:
+    for process, name in (("web", "STRIPE_WEBHOOK_SECRET"), ("desk", "STRIPE_SECRET_KEY")):
+        is_needed = settings.DESK_PAYMENTS == "stripe" and process in processes
+        if is_needed and not getattr(settings, name):
+            yield f"With DESK_PAYMENTS=stripe, this process needs {name}."
+
+
+def _left_as_examples(processes: tuple[Process, ...]) -> Iterator[str]:
+    used = {name for process in processes for name in _USED_BY.get(process, ())}
+    for name in sorted({*_EVERY_PROCESS, *used}):
+        if _PLACEHOLDER.replace("-", "") in env.text(name).lower().replace("-", ""):
+            yield f"{name} still says “{_PLACEHOLDER}”."
+
+
+def _with_the_address() -> Iterator[str]:
+    address = urlsplit(settings.DESK_URL)
+    if not settings.DESK_URL:
+        yield (
+            "DESK_URL is not set. Give the public https:// address, "
+            "or for a trial in a container, http://localhost:8000."
+        )
+    elif address.scheme != "https":
+        yield "DESK_URL must begin with https://."
+    if address.path or address.query or address.fragment or address.username:
+        yield "DESK_URL must name a host and nothing more: the desk is served from its root."
+
+
+def _with_the_keys() -> Iterator[str]:
+    keys = {name: env.text(name) for name in ("DESK_SECRET_KEY", "DESK_TOKEN_KEY")}
+    for name, key in keys.items():
+        if not key:
+            yield f"{name} is not set. {_NEW_KEY}"
+        elif _is_weak(key):
+            yield f"{name} is weak: it needs {SHORTEST_KEY} or more random characters. {_NEW_KEY}"
+    if all(keys.values()) and len(set(keys.values())) == 1:
+        yield "DESK_SECRET_KEY and DESK_TOKEN_KEY are the same. Give each a key of its own."
+
+
+def _with_the_pages() -> Iterator[str]:
+    if not settings.DESK_PROXY:
+        yield "DESK_PROXY is not set. Give the address of the proxy that provides https."
+    if not settings.DESK_REQUIRE_MFA:
+        yield "DESK_REQUIRE_MFA is false, so a password alone would approve money. Unset it."
+
+
+def _with_what_is_sent() -> Iterator[str]:
+    for name in ("DESK_CHAT_WEBHOOK", "STRIPE_API_BASE"):
+        if _is_in_the_clear(getattr(settings, name), "http"):
+            yield f"{name} must begin with https://."
+    mail = settings.DESK_EMAIL_URL
+    if _is_in_the_clear(mail, "smtp") and urlsplit(mail).password:
+        yield "DESK_EMAIL_URL would send its password unencrypted. Use smtp+tls:// or smtp+ssl://."
+    if mail and settings.DEFAULT_FROM_EMAIL.endswith("@localhost"):
+        yield "DESK_EMAIL_FROM is not set. Give an address that passengers will know."
+
+
+def _is_weak(key: str) -> bool:
+    is_a_repeat = key in (key + key)[1:-1]
+    is_plain = len(set(key)) < _FEWEST_DIFFERENT or key.startswith("django-insecure-")
+    return len(key) < SHORTEST_KEY or is_a_repeat or is_plain
+
+
+def _is_in_the_clear(address: str, plain_scheme: str) -> bool:
+    parts = urlsplit(address)
+    return parts.scheme == plain_scheme and not _is_loopback(parts.hostname or "")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
