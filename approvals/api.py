@@ -1,61 +1,86 @@
 from typing import Any
 
-from rest_framework.request import Request
+from django.db.models import QuerySet
 from rest_framework.response import Response
 
 from approvals import payouts, serializers
 from approvals.gateways.base import Outcome
 from approvals.models import EXTERNAL, Payout, RefundRequest, Voucher
-from rebooking.core.api.base import Endpoint, PostEndpoint
+from rebooking.core.api.base import ListEndpoint, PostEndpoint
+from rebooking.core.api.paging import page_of
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
 
 
-class Refunds(Endpoint):
+class Refunds(ListEndpoint):
+    """List requests for money."""
+
     scope = Scope.RESERVATIONS
+    filters = serializers.RefundFilter
+    gives = serializers.RefundOut
 
-    def get(self, request: Request) -> Response:
+    def rows(self, **filters: Any) -> QuerySet[RefundRequest]:
         refunds = RefundRequest.objects.select_related("booking")
-        if locator := self.query(serializers.RefundFilter).get("booking"):
-            refunds = refunds.filter(booking__locator=locator.upper())
-        return self.page_of(refunds, serializers.RefundOut)
+        locator = filters.get("booking")
+        return refunds.filter(booking__locator=locator.upper()) if locator else refunds
 
 
-class Payouts(Endpoint):
+class Payouts(ListEndpoint):
+    """List payouts.
+
+    This hands over nothing, so pay nothing because it is listed here.
+    """
+
     scope = Scope.PAYMENTS
+    filters = serializers.PayoutFilter
+    gives = serializers.PayoutOut
 
-    def get(self, request: Request) -> Response:
+    def rows(self, **filters: Any) -> QuerySet[Payout]:
         external = Payout.objects.filter(gateway=EXTERNAL).select_related("request__booking", "run")
-        wanted = external.filter(**self.query(serializers.PayoutFilter))
-        return self.page_of(wanted, serializers.PayoutOut)
+        return external.filter(**filters)
 
 
-class Vouchers(Endpoint):
+class Vouchers(ListEndpoint):
+    """List vouchers."""
+
     scope = Scope.PAYMENTS
+    filters = serializers.VoucherFilter
+    gives = serializers.VoucherOut
 
-    def get(self, request: Request) -> Response:
-        vouchers = Voucher.objects.select_related("request__booking")
-        wanted = vouchers.filter(**self.query(serializers.VoucherFilter))
-        return self.page_of(wanted, serializers.VoucherOut)
+    def rows(self, **filters: Any) -> QuerySet[Voucher]:
+        return Voucher.objects.select_related("request__booking").filter(**filters)
 
 
 class Collect(PostEndpoint):
+    """Collect payouts to pay.
+
+    Hands over up to 100 cleared payouts, each once only. **Pay only these.** Give it an
+    `Idempotency-Key`, so that you can ask again for an answer that was lost.
+    """
+
     scope = Scope.PAYMENTS
+    gives = page_of(serializers.PayoutOut)
+    statuses = {200: "`next` is always null. Collect again until `results` is empty."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        collected = payouts.collect(actor=self.actor)
-        return Response({"next": None, "results": serializers.PayoutOut(collected, many=True).data})
+        return self.answer({"next": None, "results": payouts.collect(actor=self.actor)})
 
 
 class Result(PostEndpoint):
+    """Report a payout's result.
+
+    The same result again changes nothing. A paid one may later be reported failed.
+    """
+
     scope = Scope.PAYMENTS
     takes = serializers.ResultIn
+    gives = serializers.PayoutOut
+    statuses = {200: "It is recorded."}
+    refusals = {409: "`stale`: the payout has not been collected, or has failed already."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         payout = Payout.objects.filter(key=route["key"], gateway=EXTERNAL).first()
         if payout is None:
             raise NotFound("There is no such payout.")
         outcome = Outcome(body["result"] == "paid", body["reference"], body["failure"])
-        return Response(
-            serializers.PayoutOut(payouts.settle(payout, outcome, actor=self.actor)).data
-        )
+        return self.answer(payouts.settle(payout, outcome, actor=self.actor))

@@ -12,47 +12,84 @@ from rebooking.models import Acceptance, Booking
 
 
 class Flights(PostEndpoint):
+    """Report a flight.
+
+    Creates or updates the flight with this carrier, number, origin and local date of departure.
+    An optional field that an update leaves out keeps its value. A flight that changes withdraws
+    the offers on it, and reopens the trips that it breaks.
+    """
+
     scope = Scope.RESERVATIONS
     takes = serializers.FlightIn
+    gives = serializers.FlightOut
+    statuses = {200: "It was known, and is up to date.", 201: "It is new."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         flight, created = flights.save_report(serializers.flight_report(body), actor=self.actor)
-        return Response(serializers.flight_out(flight), _status(created))
+        return self.answer(flight, _status(created))
 
 
 class Bookings(PostEndpoint):
+    """Report a booking.
+
+    Creates or updates the booking with this locator. An optional field that an update leaves out
+    keeps its value. An update withdraws the booking's open offers, and sends its waiting refunds
+    to Finance.
+    """
+
     scope = Scope.RESERVATIONS
     takes = serializers.BookingIn
+    gives = serializers.BookingOut
+    statuses = {200: "It was known, and is up to date.", 201: "It is new."}
+    refusals = {
+        409: "`stale_version`: the desk has a higher `version`, or this change has none after one "
+        "that did. `refused`: the records do not allow this change."
+    }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         booking, created = door.apply_report(serializers.booking_report(body), actor=self.actor)
-        return Response(serializers.booking_out(booking), _status(created))
+        return self.answer(booking, _status(created))
 
 
 class OneBooking(Endpoint):
+    """Read a booking.
+
+    It has its current segments, and may be posted back as it is.
+    """
+
     scope = Scope.RESERVATIONS
+    gives = serializers.BookingOut
+    statuses = {200: "The booking."}
 
     def get(self, request: Request, locator: str) -> Response:
         booking = Booking.objects.filter(locator=locator.upper()).first()
         if booking is None:
             raise NotFound(f"There is no booking {locator}.")
-        return Response(serializers.booking_out(booking))
+        return self.answer(booking)
 
 
 class Acceptances(PostEndpoint):
+    """Accept an offer.
+
+    Post a token only when the passenger deliberately presses something. The same token again gets
+    the same answer, with `Idempotent-Replay: true`.
+    """
+
     scope = Scope.PASSENGERS
     takes = serializers.AcceptanceIn
+    gives = serializers.AcceptanceOut
+    statuses = {200: "It is accepted."}
+    refusals = {
+        400: "`invalid_token`: this is no offer's token.",
+        409: "`offer_withdrawn`: its terms no longer stand. `no_seats`: its seats have gone.",
+        410: "`expired`: renew the offer, and post its new token.",
+    }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        """A repeat gets the very same answer, with a header to say that it is one."""
         redemption = door.redeem(body["token"], channel=Acceptance.Channel.API, actor=self.actor)
-        offer = redemption.acceptance.offer
-        result = {
-            "locator": offer.booking.locator,
-            "accepted_at": redemption.acceptance.at.isoformat(),
-            "offer": serializers.offer_out(offer),
-        }
-        return Response(result, headers={"Idempotent-Replay": str(redemption.is_repeat).lower()})
+        response = self.answer(redemption.acceptance)
+        response["Idempotent-Replay"] = str(redemption.is_repeat).lower()
+        return response
 
 
 def _status(created: bool) -> int:

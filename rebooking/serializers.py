@@ -1,13 +1,23 @@
-from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from django.utils.dateparse import parse_datetime
 from rest_framework import serializers
 
 from rebooking import holds
+from rebooking.core.api.fields import (
+    LARGEST_ID,
+    Amount,
+    Beside,
+    Count,
+    Flag,
+    Id,
+    Instant,
+    ShortList,
+    Sum,
+    Word,
+)
 from rebooking.core.money import Money, clean_currency
-from rebooking.flights import MOST_SEATS, SEATS, FlightReport
+from rebooking.flights import MOST_SEATS, FlightReport
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
 from rebooking.reservations import (
     MOST_PASSENGERS,
@@ -20,60 +30,56 @@ from rebooking.reservations import (
 )
 from rebooking.verification import name_key
 
-
-class Instant(serializers.Field[datetime, str, str, Any]):
-    """A time with its UTC offset. Without one it could be any of several instants."""
-
-    def to_internal_value(self, data: Any) -> datetime:
-        try:
-            at = parse_datetime(data)
-        except (TypeError, ValueError):
-            at = None
-        if at is None or at.tzinfo is None or not 1980 <= at.year <= 2200:
-            raise serializers.ValidationError(
-                "Give a date and time with its UTC offset, like 2027-02-08T07:00:00-05:00."
-            )
-        return at.astimezone(UTC)
-
-
-class Word(serializers.ChoiceField):
-    def to_internal_value(self, data: Any) -> Any:
-        # The error repeats the value, and JSON can carry half a character, which cannot be sent.
-        word = str(data).encode(errors="replace").decode()
-        return super().to_internal_value(word.strip().lower())
-
-
-class Amount(serializers.DecimalField):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(max_digits=13, decimal_places=3, min_value=Decimal(0), **options)
-
-
-class Count(serializers.IntegerField):
-    def __init__(self, most: int) -> None:
-        super().__init__(min_value=0, max_value=most, required=False, allow_null=True)
-
-
-class Flag(serializers.BooleanField):
-    def __init__(self) -> None:
-        super().__init__(required=False, allow_null=True)
+_SEATS_FREE = "Seats that the desk may give out, counting those that it already has."
+_IN_CABIN = "How many of the free seats are in this cabin."
+_AT_THE_AIRPORT = "With the airport's own offset."
 
 
 class FlightIn(serializers.Serializer[Any]):
-    carrier = serializers.RegexField(r"^[A-Za-z0-9]{2,3}$")
+    carrier = serializers.RegexField(r"^[A-Za-z0-9]{2,3}$", max_length=3)
     number = serializers.IntegerField(min_value=0, max_value=999_999)
-    origin = serializers.CharField(max_length=3)
-    destination = serializers.CharField(max_length=3)
-    departs = Instant()
-    arrives = Instant()
-    estimated_departs = Instant(required=False, allow_null=True)
+    origin = serializers.CharField(max_length=3, help_text="An IATA code.")
+    destination = serializers.CharField(max_length=3, help_text="An IATA code.")
+    departs = Instant(help_text="As scheduled.")
+    arrives = Instant(help_text="As scheduled.")
+    estimated_departs = Instant(
+        required=False, allow_null=True, help_text="A delay counts only once it has an estimate."
+    )
     estimated_arrives = Instant(required=False, allow_null=True)
-    announced_at = Instant(required=False, allow_null=True)
-    status = Word(Flight.Status.values, required=False)
-    cause = Word(Flight.Cause.values, required=False, allow_blank=True, allow_null=True)
-    seats_free = Count(MOST_SEATS)
-    seats_premium = Count(MOST_SEATS)
-    seats_business = Count(MOST_SEATS)
-    seats_first = Count(MOST_SEATS)
+    announced_at = Instant(
+        required=False,
+        allow_null=True,
+        help_text="When passengers were told of the cancellation or new times. It defaults to when "
+        "the desk saw the change, and stays empty for a flight that first arrives disrupted.",
+    )
+    status = Word(
+        Flight.Status.values,
+        required=False,
+        help_text="A new status starts with no cause or estimate. `scheduled` with no estimate "
+        "means on time.",
+    )
+    cause = Word(
+        Flight.Cause.values,
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        help_text="`safety` is the carrier's, but required for safety. Empty means unknown.",
+    )
+    seats_free = Count(MOST_SEATS, help_text=_SEATS_FREE)
+    seats_premium = Count(MOST_SEATS, help_text=_IN_CABIN)
+    seats_business = Count(MOST_SEATS, help_text=_IN_CABIN)
+    seats_first = Count(MOST_SEATS, help_text=_IN_CABIN)
+    example = {
+        "carrier": "B6",
+        "number": 507,
+        "origin": "EWR",
+        "destination": "FLL",
+        "departs": "2027-02-08T07:00:00-05:00",
+        "arrives": "2027-02-08T10:05:00-05:00",
+        "status": "cancelled",
+        "cause": "extraordinary",
+        "seats_free": 0,
+    }
 
     def validate_cause(self, cause: str | None) -> str:
         return cause or ""
@@ -83,33 +89,54 @@ def flight_report(body: dict[str, Any]) -> FlightReport:
     return FlightReport(**body)
 
 
-def flight_out(flight: Flight) -> dict[str, Any]:
-    origin, destination = flight.origin_airport.zone, flight.destination_airport.zone
-    left = Flight.objects.annotate(left=holds.seats_left()).get(pk=flight.pk).left
-    return {
-        "id": flight.pk,
-        "carrier": flight.carrier,
-        "number": flight.number,
-        "origin": flight.origin,
-        "destination": flight.destination,
-        "departs": flight.departs.astimezone(origin).isoformat(),
-        "arrives": flight.arrives.astimezone(destination).isoformat(),
-        "estimated_departs": flight.local_departs.isoformat(),
-        "estimated_arrives": flight.local_arrives.isoformat(),
-        "status": flight.status,
-        "cause": flight.cause,
-        "announced_at": flight.announced_at and flight.announced_at.astimezone(origin).isoformat(),
-        **{name: getattr(flight, name) for name in SEATS},
-        "seats_left": max(left, 0),
+class FlightOut(serializers.Serializer[Any]):
+    id = serializers.IntegerField(help_text="For a booking's segments.")
+    carrier = serializers.CharField()
+    number = serializers.IntegerField()
+    origin = serializers.CharField()
+    destination = serializers.CharField()
+    departs = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    arrives = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    estimated_departs = Instant(source="local_departs")
+    estimated_arrives = Instant(source="local_arrives")
+    status = serializers.ChoiceField(Flight.Status.values)
+    cause = serializers.ChoiceField(Flight.Cause.values, allow_blank=True)
+    announced_at = Instant(allow_null=True)
+    seats_free = serializers.IntegerField(help_text=_SEATS_FREE)
+    seats_premium = serializers.IntegerField()
+    seats_business = serializers.IntegerField()
+    seats_first = serializers.IntegerField()
+    seats_left = serializers.IntegerField(help_text="Free seats that are neither held nor taken.")
+    example = {
+        "id": 1,
+        **FlightIn.example,
+        "estimated_departs": "2027-02-08T07:00:00-05:00",
+        "estimated_arrives": "2027-02-08T10:05:00-05:00",
+        "announced_at": None,
+        **dict.fromkeys(["seats_premium", "seats_business", "seats_first", "seats_left"], 0),
     }
+
+    def to_representation(self, instance: Flight) -> dict[str, Any]:
+        origin, destination = instance.origin_airport.zone, instance.destination_airport.zone
+        left = Flight.objects.annotate(left=holds.seats_left()).get(pk=instance.pk).left
+        local = Beside(
+            instance,
+            departs=instance.departs.astimezone(origin),
+            arrives=instance.arrives.astimezone(destination),
+            announced_at=instance.announced_at and instance.announced_at.astimezone(origin),
+            seats_left=max(left, 0),
+        )
+        return super().to_representation(local)
 
 
 class PassengerIn(serializers.Serializer[Any]):
     first_name = serializers.CharField(max_length=100)
     last_name = serializers.CharField(max_length=100)
-    tier = Count(MOST_TIER)
-    assistance = serializers.CharField(max_length=60, required=False, allow_blank=True)
-    unaccompanied = Flag()
+    tier = Count(MOST_TIER, help_text="Your own priority.")
+    assistance = serializers.CharField(
+        max_length=60, required=False, allow_blank=True, help_text="Codes such as `WCHR`."
+    )
+    unaccompanied = Flag(help_text="A minor who travels alone.")
 
     def validate_last_name(self, name: str) -> str:
         if not name_key(name):
@@ -118,15 +145,19 @@ class PassengerIn(serializers.Serializer[Any]):
 
 
 class SegmentIn(serializers.Serializer[Any]):
-    flight = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
-    fare = Amount()
-    taxes = Amount(required=False)
-    extras = Amount(required=False)
+    flight = Id(help_text="The `id` that reporting the flight gave.")
+    fare = Amount(help_text="For each passenger.")
+    taxes = Amount(required=False, help_text="For each passenger, on top of the fare.")
+    extras = Amount(required=False, help_text="For each passenger, on top of the fare.")
     cabin = Word(Cabin.values, required=False)
-    flown = Flag()
+    flown = Flag(help_text="A flown segment is never refunded.")
     denied_boarding = Flag()
-    # A booking that was read may be posted back as it is, with a segment that is "frozen".
-    state = Word([each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)], required=False)
+    state = Word(
+        [each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)],
+        required=False,
+        help_text="Give `moved` for a flight that you took the party off. `refunded_elsewhere` is "
+        "final. The others are there so that a booking may be posted back as it was read.",
+    )
 
     def validate_flight(self, flight_id: int) -> Flight:
         if (flight := Flight.objects.filter(pk=flight_id).first()) is None:
@@ -136,21 +167,45 @@ class SegmentIn(serializers.Serializer[Any]):
 
 class BookingIn(serializers.Serializer[Any]):
     locator = serializers.RegexField(
-        r"^[A-Za-z0-9]{3,12}$", error_messages={"invalid": "Use 3 to 12 letters and digits."}
+        r"^[A-Za-z0-9]{3,12}$",
+        max_length=12,
+        error_messages=dict.fromkeys(["invalid", "max_length"], "Use 3 to 12 letters and digits."),
     )
     email = serializers.EmailField(max_length=254)
-    currency = serializers.CharField(max_length=3)
-    payment_reference = serializers.CharField(max_length=100, required=False, allow_blank=True)
-    payment_method = Word(Booking.PaymentMethod.values, required=False, allow_blank=True)
-    paid = Amount(required=False, allow_null=True)
-    version = Count(2**63 - 1)
-    fare_family = serializers.CharField(max_length=40, required=False, allow_blank=True)
-    paid_through_agency = Flag()
-    charged_back = Flag()
-    passengers = serializers.ListField(
-        child=PassengerIn(), min_length=1, max_length=MOST_PASSENGERS
+    currency = serializers.CharField(max_length=3, help_text="An ISO 4217 code.")
+    payment_reference = serializers.CharField(
+        max_length=100,
+        required=False,
+        allow_blank=True,
+        help_text="The payee of a refund: for Stripe, the `pi_…` or `ch_…`.",
     )
-    segments = serializers.ListField(child=SegmentIn(), max_length=MOST_SEGMENTS)
+    payment_method = Word(
+        Booking.PaymentMethod.values,
+        required=False,
+        allow_blank=True,
+        help_text="It sets a refund's legal deadline.",
+    )
+    paid = Amount(
+        required=False,
+        allow_null=True,
+        help_text="Refunds never total more. It defaults to the most that the trip was ever said "
+        "to cost.",
+    )
+    version = Count(LARGEST_ID, help_text="Your own, so that a late update undoes nothing.")
+    fare_family = serializers.CharField(
+        max_length=40, required=False, allow_blank=True, help_text="It picks the fare rule."
+    )
+    paid_through_agency = Flag(help_text="So that the desk does not pay twice.")
+    charged_back = Flag(help_text="So that the desk does not pay twice.")
+    passengers = ShortList(child=PassengerIn(), min_length=1, max_length=MOST_PASSENGERS)
+    segments = ShortList(child=SegmentIn(), max_length=MOST_SEGMENTS)
+    example = {
+        "locator": "K7QX2M",
+        "email": "ada@example.com",
+        "currency": "USD",
+        "passengers": [{"first_name": "Ada", "last_name": "Okafor"}],
+        "segments": [{"flight": 1, "fare": "212.50"}],
+    }
 
     def validate_segments(self, segments: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if len({segment["flight"] for segment in segments}) < len(segments):
@@ -176,69 +231,149 @@ def booking_report(body: dict[str, Any]) -> BookingReport:
     return BookingReport(**priced(body) | cleaned)
 
 
-def booking_out(booking: Booking) -> dict[str, Any]:
-    return {
-        "locator": booking.locator,
-        "email": booking.email,
-        "currency": booking.currency,
-        "payment_reference": booking.payment_reference,
-        "payment_method": booking.payment_method,
-        "paid": str(booking.paid.decimal),
-        "version": booking.version,
-        "fare_family": booking.fare_family,
-        "paid_through_agency": booking.paid_through_agency,
-        "charged_back": booking.charged_back,
-        "passengers": [_passenger_out(passenger) for passenger in booking.passengers.all()],
+class PassengerOut(serializers.Serializer[Any]):
+    """Their names, and whatever else is out of the ordinary."""
+
+    first_name = serializers.CharField(required=False)
+    last_name = serializers.CharField()
+    tier = serializers.IntegerField(required=False)
+    assistance = serializers.CharField(required=False)
+    unaccompanied = serializers.BooleanField(required=False)
+
+    def to_representation(self, instance: Passenger) -> dict[str, Any]:
+        return {name: fact for name, fact in super().to_representation(instance).items() if fact}
+
+
+class SegmentOut(serializers.Serializer[Any]):
+    flight = serializers.IntegerField(source="flight_id")
+    fare = Sum(help_text="For each passenger.")
+    taxes = Sum()
+    extras = Sum()
+    cabin = serializers.ChoiceField(Cabin.values)
+    flown = serializers.BooleanField()
+    denied_boarding = serializers.BooleanField()
+    state = serializers.ChoiceField(
+        Segment.State.values, help_text="`frozen` while a refund of it waits."
+    )
+
+    def to_representation(self, instance: Segment) -> dict[str, Any]:
+        currency = instance.fare.currency
+        taxes, extras = (
+            Money(instance.taxes_minor, currency),
+            Money(instance.extras_minor, currency),
+        )
+        return super().to_representation(Beside(instance, taxes=taxes, extras=extras))
+
+
+class BookingOut(serializers.Serializer[Any]):
+    locator = serializers.CharField()
+    email = serializers.CharField()
+    currency = serializers.CharField()
+    payment_reference = serializers.CharField()
+    payment_method = serializers.ChoiceField(Booking.PaymentMethod.values, allow_blank=True)
+    paid = Sum(help_text="Refunds never total more.")
+    version = serializers.IntegerField(allow_null=True, help_text="The last that you sent.")
+    fare_family = serializers.CharField()
+    paid_through_agency = serializers.BooleanField()
+    charged_back = serializers.BooleanField()
+    passengers = PassengerOut(many=True)
+    segments = SegmentOut(many=True, source="current_segments", help_text="The trip as it stands.")
+    example = {
+        **BookingIn.example,
+        "payment_reference": "",
+        "payment_method": "",
+        "paid": "212.50",
+        "version": None,
+        "fare_family": "",
+        "paid_through_agency": False,
+        "charged_back": False,
         "segments": [
             {
-                "flight": segment.flight_id,
-                "fare": str(segment.fare.decimal),
-                "taxes": str(Money(segment.taxes_minor, booking.currency).decimal),
-                "extras": str(Money(segment.extras_minor, booking.currency).decimal),
-                "cabin": segment.cabin,
-                "flown": segment.flown,
-                "denied_boarding": segment.denied_boarding,
-                "state": segment.state,
+                "flight": 1,
+                "fare": "212.50",
+                "taxes": "0.00",
+                "extras": "0.00",
+                "cabin": "economy",
+                "flown": False,
+                "denied_boarding": False,
+                "state": "active",
             }
-            for segment in booking.current_segments()
         ],
     }
 
 
-def _passenger_out(passenger: Passenger) -> dict[str, Any]:
-    """Their names, and whatever else is out of the ordinary."""
-    facts = {name: getattr(passenger, name) for name in ReportedPassenger._fields}
-    return {name: fact for name, fact in facts.items() if fact}
+class LegOut(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="flight_id", help_text="The flight's.")
+    carrier = serializers.CharField(source="flight.carrier")
+    number = serializers.IntegerField(source="flight.number")
+    origin = serializers.CharField(source="flight.origin")
+    destination = serializers.CharField(source="flight.destination")
+    departs = Instant(source="local_departs", help_text=_AT_THE_AIRPORT)
+    arrives = Instant(source="local_arrives", help_text=_AT_THE_AIRPORT)
+    cabin = serializers.ChoiceField(Cabin.values)
+    example = {
+        "id": 2,
+        "carrier": "B6",
+        "number": 509,
+        "origin": "EWR",
+        "destination": "FLL",
+        "departs": "2027-02-08T13:00:00-05:00",
+        "arrives": "2027-02-08T16:05:00-05:00",
+        "cabin": "economy",
+    }
 
 
-def offer_out(offer: Offer) -> dict[str, Any]:
-    """An offer's terms and state. Its token is added only where the passenger is reading."""
-    return {
-        "id": offer.pk,
-        "kind": offer.kind,
-        "state": offer.present_state,
-        "amount": str(offer.amount.decimal),
-        "currency": offer.currency,
-        "expires_at": offer.expires_at.isoformat(),
-        "seats_held": offer.is_held,
-        "basis": offer.basis,
-        "marks": [{"kind": mark.kind, "text": mark.text} for mark in offer.marks],
-        "assistance": offer.assistance,
-        "flights": [
-            {
-                "id": leg.flight_id,
-                "carrier": leg.flight.carrier,
-                "number": leg.flight.number,
-                "origin": leg.flight.origin,
-                "destination": leg.flight.destination,
-                "departs": leg.local_departs.isoformat(),
-                "arrives": leg.local_arrives.isoformat(),
-                "cabin": leg.cabin,
-            }
-            for leg in offer.legs.all()
-        ],
+class MarkOut(serializers.Serializer[Any]):
+    kind = serializers.ChoiceField(
+        ["other_origin", "other_destination", "lower_cabin", "other_carrier"]
+    )
+    text = serializers.CharField()
+
+
+class OfferOut(serializers.Serializer[Any]):
+    """Terms that a passenger may accept. They never change: other terms are another offer."""
+
+    id = serializers.IntegerField()
+    kind = serializers.ChoiceField(Offer.Kind.values)
+    state = serializers.ChoiceField(Offer.State.values, source="present_state")
+    amount = Sum()
+    currency = serializers.CharField()
+    expires_at = Instant()
+    seats_held = serializers.BooleanField(
+        source="is_held", help_text="If not, its flights are offered subject to availability."
+    )
+    basis = serializers.CharField(help_text="The rule behind it. Show it.")
+    marks = MarkOut(many=True, help_text="Such as another airport or a lower cabin. Show them.")
+    assistance = serializers.ListField(
+        child=serializers.CharField(), help_text="What goes with the party to the new flights."
+    )
+    flights = LegOut(many=True, source="legs")
+    example: dict[str, Any] = {
+        "id": 1,
+        "kind": "itinerary",
+        "state": "shown",
+        "amount": "0.00",
+        "currency": "USD",
+        "expires_at": "2027-02-07T17:30:00+00:00",
+        "seats_held": True,
+        "basis": "",
+        "marks": [],
+        "assistance": [],
+        "flights": [LegOut.example],
     }
 
 
 class AcceptanceIn(serializers.Serializer[Any]):
-    token = serializers.CharField(max_length=200)
+    token = serializers.CharField(max_length=200, help_text="From an offer in the conversation.")
+    example = {"token": "the-token-of-an-offer"}
+
+
+class AcceptanceOut(serializers.Serializer[Any]):
+    locator = serializers.CharField(source="offer.booking.locator")
+    accepted_at = Instant(source="at")
+    offer = OfferOut()
+    example = {
+        "locator": "K7QX2M",
+        "accepted_at": "2027-02-07T17:04:00+00:00",
+        "offer": {**OfferOut.example, "state": "accepted", "seats_held": False},
+    }

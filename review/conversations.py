@@ -36,7 +36,10 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     if form_key and (first := written.filter(form_key=form_key, text=text).first()):
         return first
     if written.filter(at__gt=timezone.now() - MOST_MESSAGES_PER).count() >= MOST_MESSAGES:
-        raise Throttled("That is a lot of messages. We have them all; please wait a few minutes.")
+        raise Throttled(
+            "That is a lot of messages. We have them all; please wait a few minutes.",
+            wait=MOST_MESSAGES_PER,
+        )
 
     message = transcript.append(
         conversation,

@@ -1,5 +1,7 @@
 """Refusals: the desk said no, changed nothing, and can tell the person why."""
 
+from datetime import timedelta
+
 
 class Refusal(Exception):
     """The request makes sense, but the records do not allow it."""
@@ -41,3 +43,9 @@ class Expired(Refusal):
 class Throttled(Refusal):
     status = 429
     code = "throttled"
+
+    def __init__(
+        self, message: str, *, code: str = "", wait: timedelta = timedelta(minutes=1)
+    ) -> None:
+        super().__init__(message, code=code)
+        self.wait = wait

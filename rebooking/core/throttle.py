@@ -36,7 +36,8 @@ def guessing(*limits: tuple[Limit, str]) -> Iterator[None]:
         recent = Attempt.objects.filter(bucket=attempt.bucket, counts_until__gt=now)
         if recent.count() > limit.wrong_guesses:
             this_guess.delete()
-            raise Throttled(f"Too many tries. Wait {spoken_duration(limit.per)} and try again.")
+            length = spoken_duration(limit.per)
+            raise Throttled(f"Too many tries. Wait {length} and try again.", wait=limit.per)
     yield
     this_guess.delete()
 

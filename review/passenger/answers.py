@@ -74,11 +74,14 @@ class Press:
     def _count(self) -> None:
         kind, now = f"passenger.asked_for_{self.button}", timezone.now()
         earlier = Event.objects.filter(booking_id=self.conversation.booking_id, kind=kind)
-        if any(
-            earlier.filter(at__gt=now - per).count() >= most for per, most in MOST_ANSWERS.items()
-        ):
+        if spent := [
+            per
+            for per, most in MOST_ANSWERS.items()
+            if earlier.filter(at__gt=now - per).count() >= most
+        ]:
             raise Throttled(
                 "You have asked for this many times. Our last answer still stands. "
-                "Try again later, or write to us."
+                "Try again later, or write to us.",
+                wait=max(spent),
             )
         events.record(kind, self.conversation, actor=self.actor)

@@ -3,8 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
-from rest_framework import serializers, status
+from rest_framework import status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,33 +11,32 @@ from approvals import requests
 from approvals.serializers import RefundOut
 from rebooking import entitlements, showing, tokens, verification
 from rebooking.core.api.base import Endpoint, PostEndpoint
+from rebooking.core.api.fields import Beside, write
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
 from rebooking.models import Offer
 from rebooking.recovery import declining
-from rebooking.serializers import offer_out
+from rebooking.serializers import OfferOut
 from review import conversations, handover, passes, thread
 from review.models import Conversation, Handover, Message
-from review.passenger import citations, letters, waiting
+from review.passenger import citations, letters, serializers, waiting
 from review.passenger.airline import Airline
 
 
-class ConversationIn(serializers.Serializer[Any]):
-    locator = serializers.CharField(max_length=40)
-    last_name = serializers.CharField(max_length=100)
-
-
-class MessageIn(serializers.Serializer[Any]):
-    text = serializers.CharField(allow_blank=True)
-
-
-class SeenIn(serializers.Serializer[Any]):
-    unseen = serializers.IntegerField(min_value=1)
-
-
 class Conversations(PostEndpoint):
+    """Open a booking's conversation.
+
+    A booking has one, from whichever device or channel.
+    """
+
     scope = Scope.PASSENGERS
-    takes = ConversationIn
+    takes = serializers.ConversationIn
+    gives = serializers.OpenedOut
+    statuses = {200: "It was open already.", 201: "It is new."}
+    refusals = {
+        404: "`not_found`: the locator or the name is wrong. The answer does not say which.",
+        429: "`throttled`: too many wrong guesses, at this locator or with this key.",
+    }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         booking = verification.verify(**body, caller=(verification.PER_API_KEY, str(self.key.pk)))
@@ -49,104 +47,166 @@ class Conversations(PostEndpoint):
     def post(self, request: Request, **route: Any) -> Response:
         # The link is added last, since a response may be stored and the link is a secret.
         response = super().post(request, **route)
-        path = passes.link(UUID(response.data["id"]))
-        response.data["url"] = request.build_absolute_uri(settings.DESK_URL + path)
+        opened = UUID(response.data["id"])
+        response.data = write(self.gives, {"id": opened, "url": self.absolute(passes.link(opened))})
         return response
 
 
 class OneConversation(Endpoint):
+    """Read a conversation.
+
+    It holds only what the passenger may see, so a reply appears once it has been sent.
+    """
+
     scope = Scope.PASSENGERS
+    gives = serializers.ConversationOut
+    statuses = {200: "The conversation."}
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
         unseen = letters.latest(conversation_id)  # First, so that it covers nothing unlisted.
-        conversation, airline = find(conversation_id), Airline()
-        wait = waiting.estimate(conversation)
-        refunds = conversation.booking.refund_requests.select_related("offer")
+        conversation = find(conversation_id)
         right = entitlements.refund_right(conversation.booking)
-        body = {
-            "id": conversation.pk,
-            "state": conversation.state,
-            "awaiting_reply": conversation.waiting_since is not None,
-            "wait": wait and {"minutes": wait.minutes, "text": str(wait)},
-            "airline": {"name": airline.name, "phone": airline.phone},
-            "refund_right": right,
-            "unseen": unseen,
-            "messages": [entry_out(entry, right) for entry in thread.entries(conversation)],
-            "refunds": RefundOut(refunds, many=True).data,
-        }
-        return Response(body, headers={"Cache-Control": "no-store"})
+        shown = Beside(
+            conversation,
+            awaiting_reply=conversation.waiting_since is not None,
+            wait=waiting.estimate(conversation),
+            airline=Airline(),
+            refund_right=right,
+            unseen=unseen,
+            messages=[as_shown(entry, right) for entry in thread.entries(conversation)],
+            refunds=conversation.booking.refund_requests.select_related("offer"),
+        )
+        return self.answer(shown)
 
 
 class Messages(PostEndpoint):
+    """Send the passenger's message.
+
+    The reply comes later. Read the conversation for it, or take the `message.sent` webhook.
+    """
+
     scope = Scope.PASSENGERS
-    takes = MessageIn
+    takes = serializers.MessageIn
+    gives = serializers.ReceivedOut
+    statuses = {202: "It is stored, and will be answered."}
+    refusals = {
+        400: "`empty_message` or `message_too_long`.",
+        429: "`throttled`: this passenger has written too often.",
+    }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         conversation = find(route["conversation_id"])
         message = conversations.receive(conversation, body["text"], actor=self.actor)
-        accepted = {"number": message.number, "state": conversation.state}
-        return Response(accepted, status.HTTP_202_ACCEPTED)
+        return self.answer(Beside(message, state=conversation.state), status.HTTP_202_ACCEPTED)
 
 
 class Renew(PostEndpoint):
+    """Renew an expired offer.
+
+    Read the conversation for its new token.
+    """
+
     scope = Scope.PASSENGERS
+    gives = serializers.RenewedOut
+    statuses = {200: "It can be accepted again."}
+    refusals = {409: "`offer_withdrawn`: its terms no longer stand."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         offer = showing.renew(_shown(**route), actor=self.actor)
-        return Response(_card_out(offer, entitlements.refund_right(offer.booking)))
+        return self.answer(_card(offer, entitlements.refund_right(offer.booking)))
 
 
 class Decline(PostEndpoint):
+    """Decline offered flights.
+
+    Their seats are released, and no recovery plan offers them to this booking again.
+    """
+
     scope = Scope.PASSENGERS
+    gives = OfferOut
+    statuses = {200: "The offer, now withdrawn."}
+    refusals = {409: "`stale`: it is accepted or withdrawn. `refused`: it is not of flights."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         declining.decline(_shown(**route), actor=self.actor)
-        return Response(offer_out(_shown(**route)))
+        return self.answer(_shown(**route))
 
 
 class Withdraw(PostEndpoint):
+    """Withdraw a request for money.
+
+    Flights that it froze are the passenger's again.
+    """
+
     scope = Scope.PASSENGERS
+    gives = RefundOut
+    statuses = {200: "The request, now withdrawn."}
+    refusals = {409: "`stale`: it has gone too far to be withdrawn."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         refunds = find(route["conversation_id"]).booking.refund_requests
         if (refund := refunds.filter(pk=route["refund_id"]).first()) is None:
             raise NotFound("This conversation has no such refund request.")
-        return Response(RefundOut(requests.withdraw(refund, actor=self.actor)).data)
+        return self.answer(requests.withdraw(refund, actor=self.actor))
 
 
 class Person(PostEndpoint):
+    """Ask for a person."""
+
     scope = Scope.PASSENGERS
+    gives = serializers.StateOut
+    statuses = {202: "The conversation is with staff."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         conversation = find(route["conversation_id"])
         handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=self.actor)
-        return Response({"state": conversation.state}, status.HTTP_202_ACCEPTED)
+        return self.answer(conversation, status.HTTP_202_ACCEPTED)
 
 
 class Seen(PostEndpoint):
+    """Say what the passenger has seen.
+
+    It calls off e-mail about what your channel has shown.
+    """
+
     scope = Scope.PASSENGERS
-    takes = SeenIn
+    takes = serializers.SeenIn
+    gives = serializers.SeenOut
+    statuses = {200: "What is still unseen."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         conversation = find(route["conversation_id"])
         letters.cancel_seen(conversation.pk, up_to=body["unseen"])
-        return Response({"unseen": letters.latest(conversation.pk)})
+        return self.answer({"unseen": letters.latest(conversation.pk)})
 
 
 class CitedArticle(Endpoint):
+    """Read an article that a reply cited."""
+
     scope = Scope.PASSENGERS
+    gives = serializers.ArticleOut
+    statuses = {200: "The very version that the reply rested on."}
 
     def get(self, request: Request, conversation_id: UUID, slug: str, number: int) -> Response:
         if (version := citations.find(find(conversation_id), slug, number)) is None:
             raise NotFound("This conversation cites no such article.")
-        body = {"slug": slug, "version": number, "title": version.title, "text": version.text}
-        return Response({**body, "is_current": version.is_live})
+        return self.answer(Beside(version, slug=slug, version=number, is_current=version.is_live))
 
 
 def find(conversation_id: UUID) -> Conversation:
     if (conversation := Conversation.objects.filter(pk=conversation_id).first()) is None:
         raise NotFound("There is no such conversation.")
     return conversation
+
+
+def as_shown(entry: thread.Entry, refund_right: str) -> Beside:
+    is_assistant = entry.message.role == Message.Role.ASSISTANT
+    return Beside(
+        entry.message,
+        reviewed=entry.message.sent_by_id is not None if is_assistant else None,
+        citations=citations.of(entry.message),
+        offers=[_card(each, refund_right, token=tokens.spell_out(each)) for each in entry.offers],
+    )
 
 
 def _shown(conversation_id: UUID, offer_id: int) -> Offer:
@@ -156,23 +216,7 @@ def _shown(conversation_id: UUID, offer_id: int) -> Offer:
     return offer
 
 
-def _card_out(offer: Offer, refund_right: str) -> dict[str, Any]:
+def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> Beside:
     """The right to a refund heads any other offer that can be accepted, as on the page."""
     is_a_rival = offer.kind != Offer.Kind.REFUND and offer.present_state in Offer.LIVE
-    return {"refund_right": refund_right if is_a_rival else "", **offer_out(offer)}
-
-
-def entry_out(entry: thread.Entry, refund_right: str) -> dict[str, Any]:
-    is_assistant = entry.message.role == Message.Role.ASSISTANT
-    return {
-        "number": entry.message.number,
-        "role": entry.message.role,
-        "text": entry.message.text,
-        "at": entry.message.at.isoformat(),
-        "reviewed": entry.message.sent_by_id is not None if is_assistant else None,
-        "citations": citations.of(entry.message),
-        "offers": [
-            {**_card_out(offer, refund_right), "token": tokens.spell_out(offer)}
-            for offer in entry.offers
-        ],
-    }
+    return Beside(offer, refund_right=refund_right if is_a_rival else "", token=token)

@@ -4,133 +4,134 @@ import hashlib
 from typing import Any
 from uuid import UUID
 
-from rest_framework import serializers, status
+from django.conf import settings
+from rest_framework import status
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from approvals import receipts
 from rebooking import entitlements
-from rebooking.core.api import idempotency
 from rebooking.core.api.base import Endpoint, PostEndpoint
+from rebooking.core.api.errors import TooLarge
+from rebooking.core.api.fields import Beside, write
 from rebooking.core.models import Scope
-from rebooking.core.money import Money
-from rebooking.entitlements import Debt
-from rebooking.fares.quotes import Quote
-from rebooking.trips import Journey
 from review import thread
-from review.passenger import api, flights, money, quoting
+from review.models import Conversation
+from review.passenger import api, flights, money, serializers
 from review.passenger.answers import Answer
 from review.passenger.choices import Choices
-from review.passenger.service_views import ExpensesForm
-from review.passenger.when import TimeOfDay, When
-
-
-class FlightsIn(serializers.Serializer[Any]):
-    journey = serializers.IntegerField(default=None, allow_null=True)
-    day = serializers.DateField(default=None, allow_null=True)
-    time_of_day = serializers.ChoiceField(
-        TimeOfDay.values, default="", allow_blank=True, allow_null=True
-    )
+from review.passenger.when import When
 
 
 class WhatIsOpen(Endpoint):
+    """List what the passenger can do now.
+
+    Use it to choose which buttons to show. It changes nothing.
+    """
+
     scope = Scope.PASSENGERS
+    gives = serializers.ChoicesOut
+    statuses = {200: "Their rights and journeys."}
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
         choices = Choices(api.find(conversation_id).booking)
-        rights, cancelling = choices.rights, choices.cancelling
-        refund = rights.refund and {**_money_out(rights.refund.amount), "rule": rights.refund.rule}
-        body = {
-            "refund_right": rights.refund_right,
-            "refund": refund,
-            "compensation": [_debt_out(debt) for debt in rights.compensation],
-            "care": [_debt_out(debt) for debt in rights.care],
-            "needs_ruling": bool(rights.questions),
-            "may_claim_expenses": rights.is_disrupted,
-            "journeys": [_journey_out(journey, quote) for journey, quote in choices.changes],
-            "cancelling": cancelling and _quote_out(cancelling),
-        }
-        return Response(body, headers={"Cache-Control": "no-store"})
+        return self.answer(Beside(choices, needs_ruling=bool(choices.rights.questions)))
 
 
-class Flights(PostEndpoint):
-    scope = Scope.PASSENGERS
-    takes = FlightsIn
-
-    def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = api.find(route["conversation_id"])
-        when = When(body["day"], body["time_of_day"] or "")
-        return _numbered(flights.find(conversation, when, body["journey"], actor=self.actor))
-
-    def post(self, request: Request, **route: Any) -> Response:
-        return _with_message(super().post(request, **route), route["conversation_id"])
-
-
-class Ask(PostEndpoint):
-    scope = Scope.PASSENGERS
-
-    def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = api.find(route["conversation_id"])
-        return _numbered(money.ASKS[route["what"]](conversation, actor=self.actor))
-
-    def post(self, request: Request, **route: Any) -> Response:
-        return _with_message(super().post(request, **route), route["conversation_id"])
-
-
-class Expenses(Endpoint):
-    """A form upload, since a receipt is far larger than a JSON body may be."""
+class Button(PostEndpoint):
+    """Code answers it at once, with a notice."""
 
     scope = Scope.PASSENGERS
-    parser_classes = [MultiPartParser]
-
-    def post(self, request: Request, conversation_id: UUID) -> Response:
-        conversation = api.find(conversation_id)
-        form = ExpensesForm(request.POST, request.FILES).values()
-
-        def act() -> Response:
-            return _numbered(money.claim_expenses(conversation, **form, actor=self.actor))
-
-        if key := request.headers.get("Idempotency-Key"):
-            receipt = hashlib.sha256(form["receipt"]).hexdigest()
-            asked = repr((request.path, {**form, "receipt": receipt})).encode()
-            return _with_message(idempotency.once(self.key, key, asked, act), conversation_id)
-        return _with_message(act(), conversation_id)
-
-
-def _numbered(answer: Answer) -> Response:
-    code = status.HTTP_200_OK if answer.is_repeat else status.HTTP_201_CREATED
-    return Response({"number": answer.message.number}, code)
-
-
-def _with_message(response: Response, conversation_id: UUID) -> Response:
-    """Added last, since a response may be stored and the cards' tokens are secrets."""
-    conversation = api.find(conversation_id)
-    message = conversation.messages.get(number=response.data["number"])
-    entry = thread.Entry(message, list(message.offers.all()))
-    right = entitlements.refund_right(conversation.booking)
-    response.data = {**api.entry_out(entry, right), "state": conversation.state}
-    response["Cache-Control"] = "no-store"
-    return response
-
-
-def _money_out(amount: Money) -> dict[str, str]:
-    return {"amount": str(amount.decimal), "currency": amount.currency}
-
-
-def _debt_out(debt: Debt) -> dict[str, str]:
-    return {"for": debt.head, **_money_out(debt.amount), "rule": debt.rule}
-
-
-def _quote_out(quote: Quote) -> dict[str, Any]:
-    return {"is_free": quote.is_free, "terms": quoting.in_words(quote)}
-
-
-def _journey_out(journey: Journey, quote: Quote) -> dict[str, Any]:
-    return {
-        "id": journey.segments[0].pk,
-        "origin": journey.origin.code,
-        "destination": journey.destination.code,
-        "departs": journey.departs.astimezone(journey.origin.zone).isoformat(),
-        "trouble": journey.trouble,
-        "changing": _quote_out(quote),
+    gives = serializers.NoticeOut
+    statuses = {200: "Nothing has changed, so this is the last notice.", 201: "A new notice."}
+    refusals = {
+        409: "`not_owed` or `refused`: this is not open to them. `detail` is fit to show.",
+        429: "`throttled`: this passenger has asked too often.",
     }
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        raise NotImplementedError
+
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        answer = self.press(api.find(route["conversation_id"]), body)
+        code = status.HTTP_200_OK if answer.is_repeat else status.HTTP_201_CREATED
+        return Response({"number": answer.message.number}, code)
+
+    def post(self, request: Request, **route: Any) -> Response:
+        # The message is added last, since a response may be stored and its tokens are secrets.
+        response = super().post(request, **route)
+        conversation = api.find(route["conversation_id"])
+        message = conversation.messages.get(number=response.data["number"])
+        entry = thread.Entry(message, list(message.offers.all()))
+        shown = api.as_shown(entry, entitlements.refund_right(conversation.booking))
+        response.data = write(self.gives, Beside(shown, state=conversation.state))
+        return response
+
+
+class Flights(Button):
+    """Find other flights.
+
+    Searches, holds seats and offers them, with no assistant and no reviewer.
+    """
+
+    takes = serializers.SearchIn
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        when = When(body["day"], body["time_of_day"] or "")
+        return flights.find(conversation, when, body["journey"], actor=self.actor)
+
+
+class AskForRefund(Button):
+    """Ask for a refund.
+
+    This only makes the offer. Accepting it makes the request.
+    """
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return money.ask_for_refund(conversation, actor=self.actor)
+
+
+class AskForCompensation(Button):
+    """Ask for compensation."""
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return money.ask_for_compensation(conversation, actor=self.actor)
+
+
+class AskForCare(Button):
+    """Ask for a meal or a hotel."""
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return money.ask_for_care(conversation, actor=self.actor)
+
+
+class AskForRuling(Button):
+    """Ask staff to check what is owed.
+
+    For when the choices have `needs_ruling`.
+    """
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return money.ask_what_is_owed(conversation, actor=self.actor)
+
+
+class Expenses(Button):
+    """Claim expenses.
+
+    A form upload, since a receipt is far larger than a JSON body may be.
+    """
+
+    parser_classes = [MultiPartParser]
+    takes = serializers.ExpensesIn
+
+    def read(self, request: Request) -> tuple[dict[str, Any], bytes]:
+        largest = receipts.LARGEST + settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if int(request.headers.get("Content-Length") or 0) > largest:
+            raise TooLarge(f"A receipt can be {receipts.LARGEST // 2**20} MB at most.")
+        body = self.clean(request.data)
+        # Not the raw body, whose boundary differs each time that it is sent.
+        return body, repr({**body, "receipt": hashlib.sha256(body["receipt"]).digest()}).encode()
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return money.claim_expenses(conversation, **body, actor=self.actor)

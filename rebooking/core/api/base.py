@@ -1,45 +1,37 @@
-from collections.abc import Mapping
-from typing import IO, Any, cast
+"""What every route shares. A route's docstring and attributes are also its entry in the schema."""
 
+from typing import Any, cast
+
+from django.conf import settings
 from django.db.models import QuerySet
-from rest_framework.exceptions import ParseError, PermissionDenied
-from rest_framework.pagination import CursorPagination
-from rest_framework.parsers import JSONParser
+from django.http import HttpRequest
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import BaseSerializer, Serializer
+from rest_framework.serializers import Serializer
+from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from rebooking.core.actors import Actor
-from rebooking.core.api import idempotency
+from rebooking.core.api import idempotency, paging, rates
+from rebooking.core.api.fields import write
 from rebooking.core.api.keys import BearerKey
+from rebooking.core.api.parsing import BoundedJSONParser, OnlyJSON
 from rebooking.core.models import ActorKind, ApiKey, Scope
 
 
-class ShallowJSONParser(JSONParser):
-    def parse(
-        self,
-        stream: IO[Any],
-        media_type: str | None = None,
-        parser_context: Mapping[str, Any] | None = None,
-    ) -> dict[str, Any]:
-        try:
-            return super().parse(stream, media_type, parser_context)
-        except RecursionError:
-            raise ParseError("The JSON is nested too deeply.") from None
-
-
-class Pages(CursorPagination):
-    page_size = 100
-    ordering = "id"
-
-
 class Endpoint(APIView):
-    """A route that needs a key with `scope`."""
+    """A route that needs a key with `scope`, and answers through `gives`."""
 
     authentication_classes = [BearerKey]
-    parser_classes = [ShallowJSONParser]
+    parser_classes = [BoundedJSONParser]
+    content_negotiation_class = OnlyJSON  # type: ignore[assignment]
+
     scope: Scope
+    gives: type[Serializer[Any]]
+    statuses = {200: "Done."}
+    refusals: dict[int, str] = {}
+    """What its own refusals mean. Those that any route may give are in `errors.COMMON`."""
 
     @property
     def key(self) -> ApiKey:
@@ -49,37 +41,82 @@ class Endpoint(APIView):
     def actor(self) -> Actor:
         return Actor(ActorKind.API, self.key.name)
 
+    def answer(self, record: object, status: int = 200) -> Response:
+        return Response(write(self.gives, record), status)
+
+    def absolute(self, path: str) -> str:
+        return self.request.build_absolute_uri(settings.DESK_URL + path)
+
+    def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
+        request.encoding = "utf-8"  # Django would use any codec that Content-Type names.
+        return super().initialize_request(request, *args, **kwargs)
+
+    def perform_authentication(self, request: Request) -> None:
+        self.headers["Cache-Control"] = "no-store"
+        try:
+            super().perform_authentication(request)
+        except AuthenticationFailed:
+            if "Authorization" in request.headers:
+                rates.count_wrong_key(request.META.get("REMOTE_ADDR", ""))
+            raise
+        allowance = rates.spend(self.key.pk)
+        self.headers.update(allowance.headers)
+        allowance.enforce("requests with this key")
+
     def check_permissions(self, request: Request) -> None:
         if self.scope not in self.key.scopes:
             raise PermissionDenied(f"This route needs a key with the scope “{self.scope}”.")
 
-    def query(self, takes: type[BaseSerializer[Any]]) -> dict[str, Any]:
-        serializer = takes(data=self.request.query_params)
-        serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)
 
-    def page_of(self, rows: QuerySet[Any], serializer: type[BaseSerializer[Any]]) -> Response:
-        pages = Pages()
-        results = serializer(pages.paginate_queryset(rows, self.request), many=True).data
-        return Response({"next": pages.get_next_link(), "results": results})
+class ListEndpoint(Endpoint):
+    """Pages of `rows`, each written by `gives`. `rows` gets the query as `filters` cleaned it."""
+
+    filters: type[paging.PageIn] = paging.PageIn
+    statuses = {200: "A page, oldest first."}
+
+    def rows(self, **filters: Any) -> QuerySet[Any]:
+        raise NotImplementedError
+
+    def get(self, request: Request) -> Response:
+        query = self.filters(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        filters = dict(query.validated_data)
+        after, limit = filters.pop("cursor", 0), filters.pop("limit")
+        rows = list(self.rows(**filters).filter(pk__gt=after).order_by("pk")[: limit + 1])
+        page = {"next": None, "results": rows[:limit]} | (
+            {"next": self._address_after(rows[limit - 1].pk)} if rows[limit:] else {}
+        )
+        return Response(write(paging.page_of(self.gives), page))
+
+    def _address_after(self, last_id: int) -> str:
+        here = self.absolute(self.request.get_full_path())
+        return replace_query_param(here, "cursor", paging.cursor_after(last_id))
 
 
 class PostEndpoint(Endpoint):
     """A POST that honours Idempotency-Key. `perform` gets the body as `takes` has cleaned it."""
 
-    takes: type[BaseSerializer[Any]] = Serializer
+    takes: type[Serializer[Any]] = Serializer
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         raise NotImplementedError
 
-    def post(self, request: Request, **route: Any) -> Response:
+    def read(self, request: Request) -> tuple[dict[str, Any], bytes]:
+        """The cleaned body, and what tells it from any other."""
         raw = request.body  # Reading it this way enforces the size limit.
-        serializer = self.takes(data=request.data)
+        return self.clean(request.data), raw
+
+    def clean(self, data: Any) -> dict[str, Any]:
+        serializer = self.takes(data=data)
         serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+    def post(self, request: Request, **route: Any) -> Response:
+        body, fingerprint = self.read(request)
 
         def act() -> Response:
-            return self.perform(serializer.validated_data, **route)
+            return self.perform(body, **route)
 
         if key := request.headers.get("Idempotency-Key"):
-            return idempotency.once(self.key, key, request.path.encode() + b" " + raw, act)
+            return idempotency.once(self.key, key, request.path.encode() + b" " + fingerprint, act)
         return act()

@@ -13,12 +13,13 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import ApiKey, RecordedResponse
 
 KEPT_FOR = timedelta(days=7)
+LONGEST_KEY = 255
 
 
 def once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response]) -> Response:
     """Act, unless this key has succeeded before; then give the first answer again."""
-    if len(key) > 255 or not key.isprintable():
-        raise Invalid("An Idempotency-Key has at most 255 printable characters.")
+    if len(key) > LONGEST_KEY or not key.isprintable():
+        raise Invalid(f"An Idempotency-Key has at most {LONGEST_KEY} printable characters.")
     request_hash = salted_hmac(
         "request", request, algorithm="sha256"
     ).hexdigest()  # It may hold a card.

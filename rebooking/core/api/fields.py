@@ -1,0 +1,99 @@
+"""What serializers are made of. The schema is drawn from them, so `help_text` is public."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from django.utils.dateparse import parse_datetime
+from rest_framework import serializers
+
+from rebooking.core.money import Money
+
+LARGEST_ID = 2**63 - 1
+
+
+class Instant(serializers.DateTimeField):
+    """A time with its UTC offset. Without one it could be any of several instants."""
+
+    def to_internal_value(self, value: Any) -> datetime:
+        try:
+            at = parse_datetime(value)
+        except (TypeError, ValueError):
+            at = None
+        if at is None or at.tzinfo is None or not 1980 <= at.year <= 2200:
+            raise serializers.ValidationError(
+                "Give a date and time with its UTC offset, like 2027-02-08T07:00:00-05:00."
+            )
+        return at.astimezone(UTC)
+
+    def to_representation(self, value: datetime) -> str:
+        return value.isoformat()
+
+
+class Word(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(str(data)[:100].strip().lower())
+
+
+class Amount(serializers.DecimalField):
+    """An amount that is read. Its currency is another field."""
+
+    json_schema = {"pattern": r"^[0-9]{1,10}(\.[0-9]{1,3})?$", "maxLength": 14}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_digits=13, decimal_places=3, min_value=Decimal(0), **options)
+
+
+class Sum(serializers.CharField):
+    """`Money` that is written, with as many decimal places as its currency has."""
+
+    json_schema = {"format": "decimal"}
+
+    def to_representation(self, value: Money) -> str:  # type: ignore[override]
+        return str(value.decimal)
+
+
+class Id(serializers.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=1, max_value=LARGEST_ID, **options)
+
+
+class Count(serializers.IntegerField):
+    def __init__(self, most: int, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=most, required=False, allow_null=True, **options)
+
+
+class Flag(serializers.BooleanField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, allow_null=True, **options)
+
+
+class ShortList(serializers.ListField):
+    """Refused by its length before any item is read, as reading one may cost a query."""
+
+    def to_internal_value(self, data: Any) -> list[Any]:
+        if isinstance(data, list) and self.max_length and len(data) > self.max_length:
+            self.fail("max_length", max_length=self.max_length)
+        return super().to_internal_value(data)
+
+
+class Beside:
+    """A record, with further attributes for a serializer to read."""
+
+    def __init__(self, record: object, /, **further: object) -> None:
+        self._record = record
+        vars(self).update(further)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._record, name)
+
+
+def write(shape: type[serializers.Serializer[Any]], record: object) -> dict[str, Any]:
+    return _writer(shape).to_representation(record)
+
+
+@cache
+def _writer(shape: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
+    """Making a serializer copies all its fields, which costs more than writing with it."""
+    return shape()
