@@ -1,0 +1,139 @@
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from rebooking.core.models.events import Event
+from rebooking.core.models.jobs import Job
+
+TEST = "endpoint.test"
+"""The type of the webhook that an admin sends by hand."""
+
+
+class WebhookEndpoint(Job):
+    """Somewhere that webhooks go. Its row's lock covers its lanes and its deliveries."""
+
+    class Pause(models.TextChoices):
+        ASKED = "asked", "An admin paused it"
+        GONE = "gone", "It answered 410 Gone"
+
+    DOWN_AFTER = 5
+
+    name = models.CharField(max_length=60, unique=True)
+    url = models.CharField(max_length=500)
+    types = models.JSONField(default=list)
+    added_at = models.DateTimeField(default=timezone.now)
+    position = models.PositiveBigIntegerField(help_text="How far it has read the event log.")
+    pause = models.CharField(max_length=8, choices=Pause, blank=True)
+
+    # What its secrets derive from. See `webhooks.signing`.
+    salt = models.CharField(max_length=32)
+    seal = models.CharField(max_length=64)
+    old_salt = models.CharField(max_length=32, blank=True)
+    old_until = models.DateTimeField(null=True)
+
+    # Since the last delivery that it took.
+    failures = models.PositiveIntegerField(default=0)
+    failing_since = models.DateTimeField(null=True)
+    problem = models.CharField(max_length=200, blank=True)
+    rests_until = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.host})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("webhook", args=[self.pk])
+
+    @property
+    def host(self) -> str:
+        """All that is logged of its address, since the rest may hold a key of the receiver's."""
+        return urlsplit(self.url).netloc
+
+    @property
+    def is_down(self) -> bool:
+        return self.failures >= self.DOWN_AFTER
+
+    @property
+    def has_two_secrets(self) -> bool:
+        return self.old_until is not None and self.old_until > timezone.now()
+
+
+class WebhookLane(models.Model):
+    """The last sequence number of a booking at an endpoint, which outlives the delivery log."""
+
+    endpoint = models.ForeignKey(WebhookEndpoint, models.CASCADE, related_name="lanes", db_index=False)
+    booking_id = models.BigIntegerField()
+    sequence = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["endpoint", "booking_id"], name="one_lane")]
+
+    def __str__(self) -> str:
+        return f"Booking {self.booking_id}, up to {self.sequence}"
+
+
+class WebhookDelivery(models.Model):
+    """One webhook for one endpoint. It holds no passenger's name or words."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    endpoint = models.ForeignKey(WebhookEndpoint, models.CASCADE, related_name="deliveries", db_index=False)
+    key = models.CharField(max_length=40, help_text="Its webhook-id.")
+    type = models.CharField(max_length=48)
+    event = models.ForeignKey(
+        Event, models.DO_NOTHING, related_name="+", null=True, db_constraint=False, db_index=False
+    )
+    happened_at = models.DateTimeField()
+    booking_id = models.BigIntegerField(null=True, help_text="None for a test.")
+    locator = models.CharField(max_length=12, blank=True)
+    sequence = models.PositiveIntegerField(null=True)
+    facts = models.JSONField(default=dict, help_text="Empty if they could not be read yet.")
+
+    state = models.CharField(max_length=12, choices=State, default=State.WAITING)
+    queued_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(null=True, help_text="Only the first of a booking to wait.")
+    tries = models.PositiveIntegerField(default=0, help_text="Since it was last queued.")
+    failing_since = models.DateTimeField(null=True)
+    settled_at = models.DateTimeField(null=True, db_index=True)
+    attempts = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["endpoint", "booking_id", "sequence"], name="webhooks_in_order"
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["endpoint", "due_at", "id"],
+                condition=Q(due_at__isnull=False),
+                name="webhooks_due",
+            ),
+            models.Index(fields=["endpoint", "state", "queued_at"], name="webhooks_by_state"),
+            models.Index(fields=["endpoint", "locator"], name="webhooks_by_locator"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.key}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("webhook_delivery", args=[self.pk])
+
+    @property
+    def is_a_test(self) -> bool:
+        return self.type == TEST
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """Its attempts, the latest first."""
+        return [{**each, "at": datetime.fromisoformat(each["at"])} for each in self.attempts[::-1]]

@@ -1,6 +1,6 @@
 """The types of webhook. Each layer registers its own, and says which events become them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
@@ -23,7 +23,7 @@ class Payload(serializers.Serializer[Any]):
 
     booking = serializers.CharField(source="booking.locator", help_text="The booking's locator.")
     sequence = serializers.IntegerField(
-        default=0, help_text="1, 2, 3… for each booking at this endpoint, across all types."
+        help_text="1, 2, 3… for each booking at this endpoint, across all types."
     )
     by = serializers.ChoiceField(
         ActorKind.values, source="event.actor_kind", help_text="What kind of actor did it."
@@ -41,16 +41,24 @@ class Type:
     payload: type[Payload]
 
     def describe(self, events: Iterable[Event]) -> Iterator[tuple[Event, dict[str, Any]]]:
-        """Each event with its payload, leaving out those whose subject is gone."""
-        label = self.subjects.model._meta.label_lower
-        events = [event for event in events if event.subject_type == label]
-        found = self.subjects.filter(pk__in={event.subject_id for event in events})
-        subjects: dict[str, Model] = {str(subject.pk): subject for subject in found}
+        """Each event with the facts to keep, leaving out those whose subject is gone."""
         serializer = self.payload()
-        for event in events:
-            if subject := subjects.get(event.subject_id):
-                vars(subject)["event"] = event
-                yield event, serializer.to_representation(subject)
+        for name in ("sequence", *self.payload.personal):
+            del serializer.fields[name]
+        for event, subject in _paired(events, self.subjects):
+            yield event, serializer.to_representation(subject)
+
+    def read_personal(self, events: Collection[Event]) -> dict[int, dict[str, Any]]:
+        """By event, the fields that are not kept."""
+        names = self.payload.personal
+        values: dict[int, dict[str, Any]] = {event.pk: dict.fromkeys(names) for event in events}
+        if names:
+            fields = self.payload().fields
+            for event, subject in _paired(events, self.subjects.prefetch_related(None)):
+                for name in names:
+                    if value := fields[name].get_attribute(subject):
+                        values[event.pk][name] = fields[name].to_representation(value)
+        return values
 
     @property
     def envelope(self) -> type[serializers.Serializer[Any]]:
@@ -67,6 +75,16 @@ def register(*types: Type) -> None:
 
 def every_type() -> list[Type]:
     return [TYPES[name] for name in sorted(TYPES)]
+
+
+def _paired(events: Iterable[Event], subjects: QuerySet[Any]) -> Iterator[tuple[Event, Model]]:
+    events = [event for event in events if event.subject_type == subjects.model._meta.label_lower]
+    wanted = subjects.filter(pk__in={event.subject_id for event in events})
+    found = {str(subject.pk): subject for subject in wanted}
+    for event in events:
+        if subject := found.get(event.subject_id):
+            vars(subject)["event"] = event
+            yield event, subject
 
 
 @cache

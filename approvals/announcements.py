@@ -1,0 +1,49 @@
+"""The webhooks that tell of requests and payouts. (`webhooks` hears Stripe's.)"""
+
+from rest_framework import serializers
+
+from approvals.models import Payout, RefundRequest
+from rebooking.core.webhooks.catalogue import Payload, Type
+from rebooking.models import Offer
+
+
+class RefundNews(Payload):
+    refund = serializers.IntegerField(source="pk")
+    offer = serializers.IntegerField(source="offer_id")
+    kind = serializers.ChoiceField(Offer.Kind.values)
+    amount = serializers.CharField(source="amount.decimal")
+    currency = serializers.CharField()
+
+
+class PayoutNews(Payload):
+    booking = serializers.CharField(source="request.booking.locator")
+    payout = serializers.UUIDField(source="key")
+    refund = serializers.IntegerField(source="request_id")
+    kind = serializers.ChoiceField(Offer.Kind.values, source="request.kind")
+    amount = serializers.CharField(source="request.amount.decimal")
+    currency = serializers.CharField(source="request.currency")
+    gateway = serializers.CharField()
+
+
+class PaidPayout(PayoutNews):
+    reference = serializers.CharField(help_text="The gateway's own.")
+
+
+def _of_a_request(name: str, summary: str) -> Type:
+    return Type(name, summary, (name,), RefundRequest.objects.select_related("booking"), RefundNews)
+
+
+def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -> Type:
+    return Type(name, summary, (name,), Payout.objects.select_related("request__booking"), payload)
+
+
+TYPES = (
+    _of_a_request("refund.requested", "The passenger accepted an offer of money or a voucher."),
+    _of_a_request("refund.sent_to_finance", "A request waits for Finance's decision."),
+    _of_a_request("refund.cleared_for_payment", "A request has a payout, ready to go."),
+    _of_a_request("refund.rejected", "Finance rejected a request."),
+    _of_a_request("refund.withdrawn", "The passenger withdrew a request."),
+    _of_a_payout("payout.sent", "A payout went to its gateway, or the airline collected it."),
+    _of_a_payout("payout.paid", "A payout was paid.", PaidPayout),
+    _of_a_payout("payout.failed", "A payout failed, and the money is still owed."),
+)

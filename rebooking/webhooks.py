@@ -1,0 +1,105 @@
+"""The webhooks that tell of changes to bookings."""
+
+from typing import Any
+
+from django.db.models import Prefetch
+from rest_framework import serializers
+
+from rebooking.core.webhooks.catalogue import Payload, Type
+from rebooking.models import Acceptance, Booking, Cabin, Offer, Segment
+
+
+class SegmentOut(serializers.Serializer[Any]):
+    """A flight, by the desk's id and by what the airline knows it as."""
+
+    flight = serializers.IntegerField(source="flight_id")
+    carrier = serializers.CharField(source="flight.carrier")
+    number = serializers.IntegerField(source="flight.number")
+    origin = serializers.CharField(source="flight.origin")
+    destination = serializers.CharField(source="flight.destination")
+    date = serializers.DateField(source="flight.date", help_text="As scheduled, at the origin.")
+    cabin = serializers.ChoiceField(Cabin.values)
+
+
+class LegOut(SegmentOut):
+    departs = serializers.CharField(source="local_departs.isoformat", help_text="As offered.")
+    arrives = serializers.CharField(source="local_arrives.isoformat", help_text="As offered.")
+
+
+class ConsentOut(serializers.Serializer[Any]):
+    how = serializers.ChoiceField(["by_token", "through_staff", "by_law"])
+    channel = serializers.ChoiceField(Acceptance.Channel.values)
+
+
+class BookingNews(Payload):
+    booking = serializers.CharField(source="locator", help_text="The booking's locator.")
+
+
+class OfferNews(Payload):
+    offer = serializers.IntegerField(source="pk")
+    consent = ConsentOut(source="acceptance")
+
+
+class Rebooking(OfferNews):
+    seats = serializers.IntegerField(source="party_size")
+    old_flights = SegmentOut(source="segments", many=True)
+    new_flights = LegOut(source="legs", many=True)
+
+
+class RefundedFlights(OfferNews):
+    flights = SegmentOut(source="segments", many=True)
+
+
+_IN_ORDER = Prefetch(
+    "segments", Segment.objects.select_related("flight").order_by("promised_departure", "id")
+)
+_ACCEPTED = (
+    Offer.objects.filter(acceptance__isnull=False)
+    .select_related("booking", "acceptance")
+    .prefetch_related(_IN_ORDER)
+)
+
+TYPES = (
+    Type(
+        "booking.received",
+        "The airline sent a new booking, by the API or in a file.",
+        ("booking.received",),
+        Booking.objects.only("locator"),
+        BookingNews,
+    ),
+    Type(
+        "booking.updated",
+        "The airline changed a booking, by the API or in a file.",
+        ("booking.updated_by_the_airline",),
+        Booking.objects.only("locator"),
+        BookingNews,
+    ),
+    Type(
+        "booking.rebooked",
+        "The party is on new flights.",
+        ("booking.rebooked",),
+        _ACCEPTED.filter(kind=Offer.Kind.ITINERARY).prefetch_related("legs__flight"),
+        Rebooking,
+    ),
+    Type(
+        "booking.flights_frozen",
+        "A refund of these flights is waiting. They are still booked.",
+        ("flights.frozen",),
+        _ACCEPTED,
+        RefundedFlights,
+    ),
+    Type(
+        "booking.flights_given_up",
+        "These flights are given up, as their refund is being paid.",
+        ("flights.given_up",),
+        _ACCEPTED,
+        RefundedFlights,
+    ),
+    Type(
+        "booking.flights_restored",
+        "The refund of these flights was rejected or withdrawn.",
+        ("flights.restored",),
+        _ACCEPTED,
+        RefundedFlights,
+    ),
+)

@@ -1,0 +1,77 @@
+"""The webhooks that tell the airline's own channels about conversations."""
+
+from typing import Any
+
+from django.db.models import Prefetch
+from rest_framework import serializers
+
+from rebooking.core.webhooks.catalogue import Payload, Type
+from rebooking.models import Offer
+from review.models import Conversation, Handover, Message
+
+_SENDERS = [Message.Role.ASSISTANT.value, Message.Role.STAFF.value, Message.Role.NOTICE.value]
+
+
+class AttachedOffer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    kind = serializers.ChoiceField(Offer.Kind.values)
+
+
+class ConversationNews(Payload):
+    conversation = serializers.UUIDField(source="pk")
+
+
+class NewsWithin(Payload):
+    booking = serializers.CharField(source="conversation.booking.locator")
+    conversation = serializers.UUIDField(source="conversation_id")
+
+
+class SentMessage(NewsWithin):
+    personal = ("text",)
+
+    number = serializers.IntegerField(help_text="Its place in the conversation.")
+    role = serializers.ChoiceField(_SENDERS)
+    text = serializers.CharField(allow_null=True, help_text="Null once it has been erased.")
+    offers = AttachedOffer(many=True, help_text="Read the conversation for terms and tokens.")
+
+
+class HandoverNews(NewsWithin):
+    reason = serializers.ChoiceField(Handover.Reason.values)
+
+
+TYPES = (
+    Type(
+        "message.sent",
+        "The passenger has a new reply or notice to read.",
+        (
+            *("reply.sent", "reply.edited_and_sent", "reply.sent_unreviewed"),
+            *("staff.replied", "notice.posted"),
+        ),
+        Message.objects.filter(role__in=_SENDERS)
+        .select_related("conversation__booking")
+        .only("number", "role", "text", "conversation__booking__locator")
+        .prefetch_related(Prefetch("offers", Offer.objects.only("kind"))),
+        SentMessage,
+    ),
+    Type(
+        "conversation.handed_over",
+        "A conversation went to staff.",
+        ("conversation.handed_to_staff",),
+        Handover.objects.select_related("conversation__booking"),
+        HandoverNews,
+    ),
+    Type(
+        "conversation.handed_back",
+        "Staff gave a conversation back to the assistant.",
+        ("conversation.handed_back",),
+        Conversation.objects.select_related("booking"),
+        ConversationNews,
+    ),
+    Type(
+        "conversation.closed",
+        "Staff closed a conversation.",
+        ("conversation.closed",),
+        Conversation.objects.select_related("booking"),
+        ConversationNews,
+    ),
+)
