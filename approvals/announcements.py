@@ -6,8 +6,12 @@ from approvals.models import Payout, RefundRequest
 from rebooking.core.webhooks.catalogue import Payload, Type
 from rebooking.models import Offer
 
+_EXAMPLE = Payload.example | {"refund": 97, "kind": "refund", "amount": "212.50", "currency": "USD"}
+
 
 class RefundNews(Payload):
+    example = _EXAMPLE | {"offer": 812}
+
     refund = serializers.IntegerField(source="pk")
     offer = serializers.IntegerField(source="offer_id")
     kind = serializers.ChoiceField(Offer.Kind.values)
@@ -16,6 +20,12 @@ class RefundNews(Payload):
 
 
 class PayoutNews(Payload):
+    example = _EXAMPLE | {
+        "by": "desk",
+        "payout": "5d0c1f0e-7b1a-4c55-9a39-2f6f0c7d8e41",
+        "gateway": "external",
+    }
+
     booking = serializers.CharField(source="request.booking.locator")
     payout = serializers.UUIDField(source="key")
     refund = serializers.IntegerField(source="request_id")
@@ -26,7 +36,9 @@ class PayoutNews(Payload):
 
 
 class PaidPayout(PayoutNews):
-    reference = serializers.CharField(help_text="The gateway's own.")
+    example = PayoutNews.example | {"reference": "RF-20270208-114"}
+
+    reference = serializers.CharField(allow_blank=True, help_text="The gateway's own.")
 
 
 def _of_a_request(name: str, summary: str) -> Type:

@@ -5,12 +5,13 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
-        from approvals import door, payouts, probe, replay, requests, watch
+        from approvals import announcements, door, erasing, payouts, probe, replay, requests, watch
         from approvals.books import reconciliation
         from approvals.triggers import TRIGGERS
         from rebooking import signals
         from rebooking.core import drills, policy, triggers, veto, work
         from rebooking.core.policy import previews
+        from rebooking.core.webhooks import catalogue
 
         triggers.register(*TRIGGERS)
         veto.register(door.AutomaticRefund())
@@ -18,6 +19,7 @@ class ApprovalsConfig(AppConfig):
         limits = (*policy.GROUPS["Automatic money"], policy.SECOND_APPROVER_ABOVE)
         previews.register(replay.requests_under, *limits)
         previews.register(replay.goodwill_under, policy.GOODWILL_CEILING)
+        catalogue.register(*announcements.TYPES)
         work.register_sweeps(requests.divert_if_killed, payouts.ring_forgotten)
         work.register_chores(
             watch.remind,
@@ -29,3 +31,4 @@ class ApprovalsConfig(AppConfig):
         )
         signals.offer_accepted.connect(requests.open_for_accepted_offer)
         signals.booking_changed.connect(requests.refer_after_booking_change)
+        erasing.connect()

@@ -5,9 +5,10 @@ class RebookingConfig(AppConfig):
     name = "rebooking"
 
     def ready(self) -> None:
-        from rebooking import offers, signals
+        from rebooking import offers, signals, webhooks
         from rebooking.confirming import wiring as confirming
         from rebooking.core import triggers, work
+        from rebooking.core.webhooks import catalogue
         from rebooking.fares import wiring as fares
         from rebooking.imports import wiring as imports
         from rebooking.privacy import wiring as privacy
@@ -21,6 +22,7 @@ class RebookingConfig(AppConfig):
             *triggers.append_only("rebooking_leg"),
             *triggers.append_only("rebooking_acceptance"),
         )
+        catalogue.register(*webhooks.TYPES)
         work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)
         signals.offer_accepted.connect(offers.withdraw_other_itineraries)
         for area in (confirming, fares, imports, privacy):

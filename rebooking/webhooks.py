@@ -8,8 +8,13 @@ from rest_framework import serializers
 from rebooking.core.webhooks.catalogue import Payload, Type
 from rebooking.models import Acceptance, Booking, Cabin, Offer, Segment
 
+_EXAMPLE_FLIGHT = {
+    **{"flight": 41, "carrier": "B6", "number": 507, "origin": "EWR", "destination": "FLL"},
+    **{"date": "2027-02-08", "cabin": "economy"},
+}
 
-class SegmentOut(serializers.Serializer[Any]):
+
+class BookedFlight(serializers.Serializer[Any]):
     """A flight, by the desk's id and by what the airline knows it as."""
 
     flight = serializers.IntegerField(source="flight_id")
@@ -21,33 +26,51 @@ class SegmentOut(serializers.Serializer[Any]):
     cabin = serializers.ChoiceField(Cabin.values)
 
 
-class LegOut(SegmentOut):
+class NewFlight(BookedFlight):
     departs = serializers.CharField(source="local_departs.isoformat", help_text="As offered.")
     arrives = serializers.CharField(source="local_arrives.isoformat", help_text="As offered.")
 
 
-class ConsentOut(serializers.Serializer[Any]):
+class Consent(serializers.Serializer[Any]):
     how = serializers.ChoiceField(["by_token", "through_staff", "by_law"])
     channel = serializers.ChoiceField(Acceptance.Channel.values)
 
 
 class BookingNews(Payload):
+    example = Payload.example | {"by": "api"}
+
     booking = serializers.CharField(source="locator", help_text="The booking's locator.")
 
 
 class OfferNews(Payload):
+    example = Payload.example | {"offer": 812, "consent": {"how": "by_token", "channel": "web"}}
+
     offer = serializers.IntegerField(source="pk")
-    consent = ConsentOut(source="acceptance")
+    consent = Consent(source="acceptance")
 
 
 class Rebooking(OfferNews):
+    example = OfferNews.example | {
+        "seats": 2,
+        "old_flights": [_EXAMPLE_FLIGHT],
+        "new_flights": [
+            {
+                **_EXAMPLE_FLIGHT,
+                **{"flight": 58, "number": 705},
+                **{"departs": "2027-02-08T15:00:00-05:00", "arrives": "2027-02-08T18:05:00-05:00"},
+            }
+        ],
+    }
+
     seats = serializers.IntegerField(source="party_size")
-    old_flights = SegmentOut(source="segments", many=True)
-    new_flights = LegOut(source="legs", many=True)
+    old_flights = BookedFlight(source="segments", many=True)
+    new_flights = NewFlight(source="legs", many=True)
 
 
 class RefundedFlights(OfferNews):
-    flights = SegmentOut(source="segments", many=True)
+    example = OfferNews.example | {"flights": [_EXAMPLE_FLIGHT]}
+
+    flights = BookedFlight(source="segments", many=True)
 
 
 _IN_ORDER = Prefetch(

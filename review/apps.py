@@ -8,8 +8,9 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         from approvals.signals import refund_changed
         from rebooking.core import drills, triggers, work
+        from rebooking.core.webhooks import catalogue
         from rebooking.signals import offer_accepted
-        from review import handover, intake, notices, probe
+        from review import erasing, handover, intake, notices, probe, webhooks
         from review.articles import changes, starter
         from review.oversight import wiring as oversight
         from review.passenger import wiring as passenger
@@ -26,9 +27,10 @@ class ReviewConfig(AppConfig):
             decisions.carry_out_due,
             handover.divert_if_killed,
         )
+        catalogue.register(*webhooks.TYPES)
         drills.probes.update(probe.PROBES)
         offer_accepted.connect(notices.confirm_rebooking)
         offer_accepted.connect(intake.redraft_after_acceptance)
         refund_changed.connect(notices.report_refund)
-        for area in (oversight, passenger, rights, storm, takeover):
+        for area in (erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

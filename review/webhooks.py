@@ -10,6 +10,7 @@ from rebooking.models import Offer
 from review.models import Conversation, Handover, Message
 
 _SENDERS = [Message.Role.ASSISTANT.value, Message.Role.STAFF.value, Message.Role.NOTICE.value]
+_EXAMPLE = Payload.example | {"by": "staff", "conversation": "0b9e6c1a-3f4d-4e2b-8a57-6c1d2e3f4a5b"}
 
 
 class AttachedOffer(serializers.Serializer[Any]):
@@ -18,6 +19,8 @@ class AttachedOffer(serializers.Serializer[Any]):
 
 
 class ConversationNews(Payload):
+    example = _EXAMPLE
+
     conversation = serializers.UUIDField(source="pk")
 
 
@@ -28,6 +31,12 @@ class NewsWithin(Payload):
 
 class SentMessage(NewsWithin):
     personal = ("text",)
+    example = _EXAMPLE | {
+        "number": 2,
+        "role": "assistant",
+        "text": "I am holding seats for you on the next flight.",
+        "offers": [{"id": 812, "kind": "itinerary"}],
+    }
 
     number = serializers.IntegerField(help_text="Its place in the conversation.")
     role = serializers.ChoiceField(_SENDERS)
@@ -36,6 +45,8 @@ class SentMessage(NewsWithin):
 
 
 class HandoverNews(NewsWithin):
+    example = _EXAMPLE | {"by": "passenger", "reason": "asked_for_a_person"}
+
     reason = serializers.ChoiceField(Handover.Reason.values)
 
 

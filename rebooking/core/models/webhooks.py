@@ -68,7 +68,9 @@ class WebhookEndpoint(Job):
 class WebhookLane(models.Model):
     """The last sequence number of a booking at an endpoint, which outlives the delivery log."""
 
-    endpoint = models.ForeignKey(WebhookEndpoint, models.CASCADE, related_name="lanes", db_index=False)
+    endpoint = models.ForeignKey(
+        WebhookEndpoint, models.CASCADE, related_name="lanes", db_index=False
+    )
     booking_id = models.BigIntegerField()
     sequence = models.PositiveIntegerField(default=0)
 
@@ -87,7 +89,9 @@ class WebhookDelivery(models.Model):
         DELIVERED = "delivered"
         FAILED = "failed"
 
-    endpoint = models.ForeignKey(WebhookEndpoint, models.CASCADE, related_name="deliveries", db_index=False)
+    endpoint = models.ForeignKey(
+        WebhookEndpoint, models.CASCADE, related_name="deliveries", db_index=False
+    )
     key = models.CharField(max_length=40, help_text="Its webhook-id.")
     type = models.CharField(max_length=48)
     event = models.ForeignKey(

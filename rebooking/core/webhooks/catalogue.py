@@ -20,6 +20,7 @@ class Payload(serializers.Serializer[Any]):
 
     personal: ClassVar[tuple[str, ...]] = ()
     """Fields that are never kept. Each attempt reads them afresh, as null once they are erased."""
+    example: ClassVar[dict[str, Any]] = {"booking": "K7QX2M", "sequence": 3, "by": "passenger"}
 
     booking = serializers.CharField(source="booking.locator", help_text="The booking's locator.")
     sequence = serializers.IntegerField(

@@ -94,7 +94,9 @@ class Courier:
 
     def _take_answers(self) -> None:
         if ended := [call for call in self.calls if call.done()]:
-            outcomes.record(self.endpoint, {self.calls.pop(each).pk: each.result() for each in ended})
+            outcomes.record(
+                self.endpoint, {self.calls.pop(each).pk: each.result() for each in ended}
+            )
 
     def _call(self, due: list[WebhookDelivery]) -> None:
         written = bodies.write(due)

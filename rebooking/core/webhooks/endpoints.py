@@ -23,7 +23,9 @@ _DELETED_AT_ONCE = 5_000
 
 
 def anyone_takes(type_name: str) -> bool:
-    return any(type_name in each for each in WebhookEndpoint.objects.values_list("types", flat=True))
+    return any(
+        type_name in each for each in WebhookEndpoint.objects.values_list("types", flat=True)
+    )
 
 
 @transaction.atomic

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.receiver import receiving
+
+
+@pytest.fixture
+def receiver():
+    with receiving() as receiver:
+        yield receiver
