@@ -1,5 +1,6 @@
 """The webhooks that tell of changes to bookings."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Prefetch
@@ -26,9 +27,14 @@ class BookedFlight(serializers.Serializer[Any]):
     cabin = serializers.ChoiceField(Cabin.values)
 
 
+class _AtTheAirport(serializers.DateTimeField):
+    def enforce_timezone(self, value: datetime) -> datetime:
+        return value
+
+
 class NewFlight(BookedFlight):
-    departs = serializers.CharField(source="local_departs.isoformat", help_text="As offered.")
-    arrives = serializers.CharField(source="local_arrives.isoformat", help_text="As offered.")
+    departs = _AtTheAirport(source="local_departs", help_text="As offered.")
+    arrives = _AtTheAirport(source="local_arrives", help_text="As offered.")
 
 
 class Consent(serializers.Serializer[Any]):

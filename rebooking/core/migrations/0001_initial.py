@@ -67,6 +67,53 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="WebhookEndpoint",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "wake_at",
+                    models.DateTimeField(
+                        db_index=True, default=rebooking.core.models.jobs.soon, null=True
+                    ),
+                ),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("leases", models.PositiveIntegerField(default=0)),
+                ("overdue_since", models.DateTimeField(null=True)),
+                ("name", models.CharField(max_length=60, unique=True)),
+                ("url", models.CharField(max_length=500)),
+                ("types", models.JSONField(default=list)),
+                ("added_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "position",
+                    models.PositiveBigIntegerField(help_text="How far it has read the event log."),
+                ),
+                (
+                    "pause",
+                    models.CharField(
+                        blank=True,
+                        choices=[("asked", "An admin paused it"), ("gone", "It answered 410 Gone")],
+                        max_length=8,
+                    ),
+                ),
+                ("salt", models.CharField(max_length=32)),
+                ("seal", models.CharField(max_length=64)),
+                ("old_salt", models.CharField(blank=True, max_length=32)),
+                ("old_until", models.DateTimeField(null=True)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("failing_since", models.DateTimeField(null=True)),
+                ("problem", models.CharField(blank=True, max_length=200)),
+                ("rests_until", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Staff",
             fields=[
                 (
@@ -469,6 +516,120 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(
                         fields=("api_key", "idempotency_key"), name="one_response_per_key"
                     )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="WebhookDelivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(help_text="Its webhook-id.", max_length=40)),
+                ("type", models.CharField(max_length=48)),
+                ("happened_at", models.DateTimeField()),
+                ("booking_id", models.BigIntegerField(help_text="None for a test.", null=True)),
+                ("locator", models.CharField(blank=True, max_length=12)),
+                ("sequence", models.PositiveIntegerField(null=True)),
+                (
+                    "facts",
+                    models.JSONField(
+                        default=dict, help_text="Empty if they could not be read yet."
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                        ],
+                        default="waiting",
+                        max_length=12,
+                    ),
+                ),
+                ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        help_text="Only the first of a booking to wait.", null=True
+                    ),
+                ),
+                (
+                    "tries",
+                    models.PositiveIntegerField(default=0, help_text="Since it was last queued."),
+                ),
+                ("failing_since", models.DateTimeField(null=True)),
+                ("settled_at", models.DateTimeField(db_index=True, null=True)),
+                ("attempts", models.JSONField(default=list)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="core.event",
+                    ),
+                ),
+                (
+                    "endpoint",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="core.webhookendpoint",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("due_at__isnull", False)),
+                        fields=["endpoint", "due_at", "id"],
+                        name="webhooks_due",
+                    ),
+                    models.Index(
+                        fields=["endpoint", "state", "queued_at"], name="webhooks_by_state"
+                    ),
+                    models.Index(fields=["endpoint", "locator"], name="webhooks_by_locator"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("endpoint", "booking_id", "sequence"), name="webhooks_in_order"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="WebhookLane",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("booking_id", models.BigIntegerField()),
+                ("sequence", models.PositiveIntegerField(default=0)),
+                (
+                    "endpoint",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="lanes",
+                        to="core.webhookendpoint",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("endpoint", "booking_id"), name="one_lane")
                 ],
             },
         ),
