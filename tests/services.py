@@ -11,6 +11,9 @@ from pathlib import Path
 
 import psycopg
 
+# The headless shell is the same engine without a window round each page, at a third of the cost.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -91,4 +94,4 @@ def chromium():
 
     quiet = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)

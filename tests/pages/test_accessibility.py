@@ -1,6 +1,5 @@
 """axe finds no serious fault on any page. They are drawn first, and then handed to Chromium."""
 
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,7 +11,7 @@ from tests import services
 from tests.axe import faults
 from tests.pages.routes import PAGES
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed.")
+pytestmark = pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
 
 
 def draw_every_page(desk, records):

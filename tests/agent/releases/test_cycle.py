@@ -1,6 +1,5 @@
 """Three releases in Chromium, with the real gate, a model on loopback, and the clock moved."""
 
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -107,7 +106,7 @@ def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
 
 @pytest.fixture
 def page(live_server, backstage):
-    if not shutil.which("chromium"):
+    if not services.CHROMIUM:
         pytest.skip("Chromium is not installed.")
     [session] = backstage.desk.browser(backstage.desk.admin).cookies.values()
     with services.chromium() as browser:

@@ -1,4 +1,3 @@
-import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -13,7 +12,7 @@ from tests.system.harness import Installation
 # Not for the session: Django refuses queries while Playwright's event loop is running.
 @pytest.fixture(scope="package")
 def chromium():
-    if not shutil.which("chromium"):
+    if not services.CHROMIUM:
         pytest.skip("Chromium is not installed.")
     expect.set_options(timeout=45_000)
     with services.chromium() as browser:
