@@ -50,24 +50,43 @@ class PostgreSQL:
         return self.url(name)
 
 
+class PostgreSQLServer(PostgreSQL):
+    def __init__(self, port, folder, user, options):
+        super().__init__(port)
+        self._folder, self._user, self._options = folder, user, options
+
+    def create(self):
+        self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder} {self._options}"
+        self._run("pg_ctl", "-w", "-l", f"{self._folder}/log", "-o", options, "start")
+
+    def crash(self):
+        """Stop with no checkpoint, so that the next start has to recover."""
+        if Path(self._folder, "data/postmaster.pid").exists():
+            self._run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+    def _run(self, program, *arguments):
+        command = [postgresql_folder() / program, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(
+            command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL
+        )
+
+
 @contextmanager
-def postgresql(port):
+def postgresql(port, *, durable=False):
     user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # It refuses root.
     with tempfile.TemporaryDirectory(prefix="desk-postgresql-") as folder:
         if user:
             shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [postgresql_folder() / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
+        server = PostgreSQLServer(port, folder, user, "" if durable else "-c fsync=off")
+        server.create()
+        server.start()
         try:
-            yield PostgreSQL(port)
+            yield server
         finally:
-            run("pg_ctl", "-w", "-m", "immediate", "stop")
+            server.crash()
 
 
 @contextmanager
