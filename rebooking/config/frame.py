@@ -11,9 +11,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
+from agent.readiness.pulses import Process
 from agent.status import Status
 from approvals import questions, rates
 from approvals.models import Payout, RefundRequest
+from rebooking.config.monitoring import health
 from rebooking.core import alerts, drills, veto
 from rebooking.core.models import Alarm, Drill, Role, Staff
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
@@ -76,6 +78,7 @@ MENU = {
         Section("Controls", "controls", _ADMINS),
         Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
         Section("Caps", "approvals:caps", alerts.STEWARDS),
+        Section("Health", "health", _RUNNING_IT),
         Section(
             "Alerts",
             "alerts",
@@ -115,6 +118,10 @@ class Frame:
         self.request = request
         self.assistant = Status()
         self.sandbox = settings.DESK_PAYMENTS == "sandbox"
+
+    @cached_property
+    def stalled(self) -> list[Process]:
+        return health.stalled_processes()
 
     @cached_property
     def killed(self) -> bool:

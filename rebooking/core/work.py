@@ -10,6 +10,7 @@ from celery import current_app
 from django.apps import apps
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from rebooking.core.models import Job
@@ -73,7 +74,10 @@ def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | No
     job = model._default_manager.filter(pk=job_id)
     with transaction.atomic():
         won = job.filter(free, wake_at__isnull=False).update(
-            leased_until=now + length, wake_at=now + length, leases=F("leases") + 1
+            leased_until=now + length,
+            wake_at=now + length,
+            leases=F("leases") + 1,
+            overdue_since=None,
         )
         return job.get() if won else None
 
@@ -84,7 +88,7 @@ def still_leased(job: AnyJob) -> QuerySet[AnyJob]:
 
 
 def postpone(job: Job, delay: timedelta) -> None:
-    still_leased(job).update(leased_until=None, wake_at=timezone.now() + delay)
+    still_leased(job).update(leased_until=None, wake_at=timezone.now() + delay, overdue_since=None)
 
 
 def finish(job: Job) -> None:
@@ -99,8 +103,9 @@ def backoff(job: Job) -> timedelta:
 def ring_forgotten(model: type[Job], task: str) -> None:
     now = timezone.now()
     due = model._default_manager.filter(wake_at__lte=now)
+    fell_due = Coalesce("overdue_since", "wake_at")
     for job_id in list(due.order_by("wake_at").values_list("pk", flat=True)[:BATCH]):
-        if due.filter(pk=job_id).update(wake_at=now + _RING_AGAIN_AFTER):
+        if due.filter(pk=job_id).update(wake_at=now + _RING_AGAIN_AFTER, overdue_since=fell_due):
             ring(task, job_id)
 
 
@@ -110,4 +115,4 @@ def release_all_leases() -> None:
         if issubclass(model, Job):
             jobs, now = model._default_manager, timezone.now()
             jobs.filter(leased_until__gt=now).update(leased_until=None)
-            jobs.filter(wake_at__isnull=False).update(wake_at=now)
+            jobs.filter(wake_at__isnull=False).update(wake_at=now, overdue_since=None)
