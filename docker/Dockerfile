@@ -1,7 +1,7 @@
-# From the repository's root:
+# compose.yaml builds and runs this. To try it alone, from the repository's root:
 #   docker build --file docker/Dockerfile --tag rebooking-desk .
-#   docker run --publish 127.0.0.1:8000:8000 --volume desk:/data rebooking-desk
-# To be reached by any name but localhost, it needs DESK_URL.
+#   docker run --publish 127.0.0.1:8000:8000 --volume desk:/data \
+#     --env DESK_URL=http://localhost:8000 rebooking-desk
 
 FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir "uv>=0.9,<1"
@@ -13,15 +13,19 @@ COPY pyproject.toml constraints.txt ./
 RUN uv pip install --constraint constraints.txt --requirement pyproject.toml
 COPY . .
 RUN uv pip install --no-deps .
+# In the image, so that no start needs the network and no process can alter the model.
+RUN /opt/desk/bin/python -c "import shutil; from agent.builtin.embeddings import fetch_model; \
+shutil.copytree(fetch_model(None), '/opt/embeddings')" && chmod -R a+rX /opt/embeddings
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --home-dir /data --no-create-home desk \
     && install --directory --owner desk --group desk --mode 700 /data
 COPY --from=build /opt/desk /opt/desk
-# The volume keeps the embedded database, the keys, and the model once it is downloaded.
-ENV PATH=/opt/desk/bin:$PATH DESK_HOME=/data HF_HOME=/data/huggingface
+COPY --from=build /opt/embeddings /opt/embeddings
+ENV PATH=/opt/desk/bin:$PATH DESK_HOME=/data DESK_EMBEDDINGS=/opt/embeddings
 USER 10001
 WORKDIR /data
+# Only `serve` keeps anything here: the embedded database and generated keys.
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=2m --timeout=10s CMD ["python", "-c", \

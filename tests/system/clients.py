@@ -19,6 +19,7 @@ _numbers = count(100)
 
 
 def visitor(server, **options):
+    options = getattr(server, "client_options", {}) | options
     return httpx.Client(base_url=server.origin, timeout=60, trust_env=False, **options)
 
 

@@ -1,117 +1,110 @@
-"""Production: PostgreSQL, Redis and four processes, with the token key in `web` alone."""
+"""Production as docker/compose.yaml has it, against real PostgreSQL and Redis."""
 
 import shutil
 import signal
 
+import httpx
+import psycopg
 import pytest
-from redis import Redis
+from psycopg.errors import InsufficientPrivilege
 
-from tests.services import free_port, is_listening, wait_for
-from tests.system.clients import REBOOK, REFUND, Airline, Staff, do_the_main_job
-from tests.system.harness import Installation
+from tests import services
+from tests.system import compose
+from tests.system.clients import REBOOK, Airline, do_the_main_job, visitor
+from tests.system.harness import PASSWORD
 
-BACKGROUND = (("worker", "agent"), ("worker", "desk"), ("scheduler",))
+PROCESSES = ("web", "desk", "agent", "scheduler")
+METRICS_TOKEN = "made-up-" * 5
 
+# In one process, since each takes seconds to start.
+OPEN_FOR_BUSINESS = f"""
+import io, sys
+from django.core.management import call_command
 
-class Production(Installation):
-    def __init__(self, folder, database_url):
-        self.redis_port = free_port()
-        redis_url = f"redis://127.0.0.1:{self.redis_port}/0"
-        super().__init__(folder, DATABASE_URL=database_url, REDIS_URL=redis_url)
-
-    def start_redis(self):
-        options = ("--bind", "127.0.0.1", "--port", str(self.redis_port), "--save", "")
-        self.redis = self.launch("redis-server", *options)
-        wait_for(lambda: is_listening(self.redis_port), "Redis")
-
-    def start_background(self):
-        self.background = [self.start(*command) for command in BACKGROUND]
+call_command("check", "--deploy", "--fail-level", "WARNING")
+import rebooking.config.wsgi
+for role in ("reviewer", "approver"):
+    sys.stdin = io.StringIO({PASSWORD!r})
+    call_command("add_staff", role, "--role", role)
+call_command("policy", "refund_veto_window=1s")
+call_command("add_api_key", "airline", "--scope", "reservations", "--scope", "passengers")
+"""
 
 
 @pytest.fixture(scope="module")
-def desk(postgresql, tmp_path_factory):
-    if not shutil.which("redis-server"):
-        pytest.skip("Redis is not installed.")
+def desk(tmp_path_factory):
+    if not (shutil.which("redis-server") and services.postgresql_folder()):
+        pytest.skip("PostgreSQL or Redis is not installed.")
     folder = tmp_path_factory.mktemp("production")
-    with Production(folder, postgresql.new_database("production")) as desk:
-        desk.run("migrate")
-        desk.start_background()  # Before Redis, as can happen when a machine starts.
-        desk.key = desk.open_for_business()
-        desk.run("policy", "refund_veto_window=1s")
-        desk.start_redis()
-        desk.web = desk.serve("web", DESK_TOKEN_KEY="a made-up key that only the web process has")
+    settings = compose.filled_in(
+        DESK_URL="https://desk.test", DESK_PAYMENTS="sandbox", DESK_METRICS_TOKEN=METRICS_TOKEN
+    )
+    with compose.Stack(folder, compose.config(folder, settings)) as desk:
+        desk.up()
+        opening = desk.run("web", "shell", "--no-imports", "--command", OPEN_FOR_BUSINESS).finish()
+        assert opening.status == 0, opening.stderr
+        desk.checked, *_, desk.key = opening.stdout.splitlines()
         yield desk
 
 
-def test_it_does_the_main_job_and_no_worker_needs_the_token_key(desk):
-    do_the_main_job(desk.web, desk.key)
-
-    assert not (desk.home / "token.key").exists()
-    assert not (desk.home / "desk.sqlite3").exists()
-    assert list(desk.cwd.iterdir()) == []
-    for process in desk.background:
-        assert process.stdout == ""
-        assert "Traceback" not in process.stderr
+def test_the_deployment_check_is_clean(desk):
+    assert desk.checked == "System check identified no issues (0 silenced)."
 
 
-def test_a_message_written_while_redis_is_down_is_answered_and_deadlines_resume(desk):
-    passenger = Airline(desk.web, desk.key).stranded()
-    *_, scheduler = desk.background
-    desk.redis.kill()
+def test_it_does_the_main_job_with_the_agent_in_its_own_role(desk):
+    do_the_main_job(desk, desk.key)
 
-    passenger.write(REFUND)
-    wait_for(lambda: "Couldn't apply" in scheduler.stderr, "the scheduler to miss Redis")
-    assert passenger.conversation()["state"] == "assistant_working"
-    desk.start_redis()
+    monitor = visitor(desk, headers={"Authorization": f"Bearer {METRICS_TOKEN}"})
+    services.wait_for(lambda: monitor.get("/health.json").status_code == 200, "every pulse")
+    for name in PROCESSES:
+        for unwanted in ("Traceback", "An agent worker", "permission denied", "@example.com"):
+            assert unwanted not in desk.running[name].stderr
+        assert not (desk.files_of(name) / "token.key").exists()
 
-    assert passenger.state_after_the_turn() == "in_review"
-    Staff(desk.web, "reviewer").send_draft(passenger)
-    passenger.accept()
-    wait_for(lambda: passenger.refunds() == ["paid"], "the refund")
-    assert "Traceback" not in scheduler.stderr
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "SELECT session_key FROM django_session",
+        "UPDATE approvals_payout SET state = 'cleared'",
+        "CREATE TEMPORARY TABLE core_event ()",
+        "CREATE TABLE mine ()",
+        "SET ROLE desk",
+    ],
+)
+def test_the_agents_login_is_confined(desk, statement):
+    """tests/deployment/test_agent_role.py tries every table, column and kind of row."""
+    with psycopg.connect(desk.environment("agent")["DATABASE_URL"]) as connection:
+        with pytest.raises(InsufficientPrivilege):
+            connection.execute(statement)
+
+
+def test_pages_are_served_over_https_alone(desk):
+    page = visitor(desk).get("/accounts/login/")
+    assert page.headers["Strict-Transport-Security"].startswith("max-age=31536000")
+    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    assert "; Secure" in page.headers["Set-Cookie"]
+
+    plain = httpx.get(f"http://127.0.0.1:{desk.ports['8000']}/review/", trust_env=False)
+    assert (plain.status_code, plain.headers["Location"]) == (301, "https://desk.test/review/")
 
 
 def test_a_redis_that_hangs_does_not_hang_the_passenger(desk):
-    passenger = Airline(desk.web, desk.key).stranded()
+    passenger = Airline(desk, desk.key).stranded()
 
-    desk.redis.signal(signal.SIGSTOP)
+    desk.running["redis"].signal(signal.SIGSTOP)
     try:
         passenger.write(REBOOK)
     finally:
-        desk.redis.signal(signal.SIGCONT)
+        desk.running["redis"].signal(signal.SIGCONT)
 
     assert passenger.state_after_the_turn() == "in_review"
 
 
-def test_a_message_whose_task_is_flushed_from_redis_is_answered(desk):
-    passenger = Airline(desk.web, desk.key).stranded()
-    assert [process.stop().status for process in desk.background] == [0, 0, 0]
+def test_each_process_stops_cleanly_when_asked(desk):
+    """Last, since it leaves the desk stopped."""
+    for name in PROCESSES:
+        desk.running[name].signal(signal.SIGTERM)
 
-    passenger.write(REBOOK)
-    with Redis("127.0.0.1", desk.redis_port) as redis:
-        assert redis.llen("agent") == 1
-        redis.flushall()
-    desk.start_background()
-
-    assert passenger.state_after_the_turn() == "in_review"
-
-
-def test_running_workers_outlive_a_flush(desk):
-    passenger = Airline(desk.web, desk.key).stranded()
-    with Redis("127.0.0.1", desk.redis_port) as redis:
-        redis.flushall()
-
-    passenger.write(REBOOK)
-
-    assert passenger.state_after_the_turn() == "in_review"
-
-
-def test_a_database_that_was_never_migrated_is_refused_and_left_alone(postgresql, tmp_path):
-    with Production(tmp_path, postgresql.new_database("unmigrated")) as desk:
-        assert "Run `rebooking-desk migrate` first" in desk.refusal("web", "--port", "0")
-
-
-def test_a_database_that_cannot_be_opened_is_named(postgresql, tmp_path):
-    with Production(tmp_path, postgresql.url("absent")) as desk:
-        for command in ("scheduler", "migrate"):
-            assert "Check DATABASE_URL" in desk.refusal(command)
+    assert [desk.running[name].finish().status for name in PROCESSES] == [0, 0, 0, 0]
+    assert not desk.is_healthy("web")

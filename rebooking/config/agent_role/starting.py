@@ -16,7 +16,9 @@ _REMEDY = "Name its role in DESK_AGENT_ROLE, and run `rebooking-desk migrate`."
 
 def require_enough() -> None:
     """Or else it would start, and every turn would fail."""
-    if tables := catalogue.too_closed(catalogue.current_role()):
+    role = catalogue.current_role()
+    # An owner lacks something only before a migration, which the next check reports.
+    if not catalogue.is_above_grants(role) and (tables := catalogue.too_closed(role)):
         raise Refusal(f"This worker's database role lacks rights to {_some(tables)}. {_REMEDY}")
 
 
