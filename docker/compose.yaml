@@ -45,7 +45,6 @@ x-settings:
     DESK_URL: ${DESK_URL:?Set DESK_URL in .env}
     DESK_SECRET_KEY: ${DESK_SECRET_KEY:?Set DESK_SECRET_KEY in .env}
     DESK_TOKEN_KEY: ${DESK_TOKEN_KEY:?Set DESK_TOKEN_KEY in .env}
-    DESK_OLD_TOKEN_KEY:
     DESK_REQUIRE_MFA:
     DESK_PAYMENTS:
     DESK_EMAIL_URL:
@@ -86,6 +85,7 @@ services:
       DESK_OIDC_CLIENT_ID:
       DESK_OIDC_CLIENT_SECRET:
       DESK_OIDC_NAME:
+      DESK_OLD_TOKEN_KEY:
       STRIPE_WEBHOOK_SECRET:
     networks: [desk]
     ports: ["127.0.0.1:${WEB_PORT:-8000}:8000"]

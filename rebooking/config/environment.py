@@ -97,7 +97,7 @@ def home(subfolder: str = "") -> Path:
 
 
 def postgresql(address: str) -> dict[str, Any]:
-    return {**_env.db_url_config(address), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    return {**_env.db_url_config(address), "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
 
 def sqlite(path: Path) -> dict[str, Any]:

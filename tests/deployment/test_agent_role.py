@@ -323,6 +323,7 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
         insert(alert, topic="NEEDS_FINANCE"),
     ]
 
+    assert [each for each in refused if not goes_through(*each)] == [], "The owner may do these."
     with as_the_agent():
         assert [each for each in allowed if not goes_through(*each)] == []
         assert [each for each in refused if goes_through(*each)] == []

@@ -13,7 +13,7 @@ GIVEN_TO = {
     "REDIS_PASSWORD": "redis web desk agent scheduler",
     "DESK_SECRET_KEY": "web desk",
     "DESK_TOKEN_KEY": "web desk",
-    "DESK_OLD_TOKEN_KEY": "web desk",
+    "DESK_OLD_TOKEN_KEY": "web",
     "DESK_EMAIL_URL": "web desk",
     "DESK_CHAT_WEBHOOK": "desk",
     "STRIPE_SECRET_KEY": "desk",

@@ -2,11 +2,14 @@
 
 import html
 import re
-from datetime import datetime, time, timedelta
+from base64 import b32decode
+from datetime import UTC, datetime, time, timedelta
 from itertools import count
 from zoneinfo import ZoneInfo
 
 import httpx
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
 
 from tests.services import wait_for
 from tests.system.harness import PASSWORD
@@ -96,7 +99,9 @@ class Passenger:
 class Staff:
     def __init__(self, server, name):
         self._http = visitor(server, follow_redirects=True)
-        self._submit("/accounts/login/", username=name, password=PASSWORD)
+        landed_on = self._submit("/accounts/login/", username=name, password=PASSWORD)
+        if key := re.search(r'<code id="key">([^<]+)', landed_on.text):
+            self._submit(landed_on.url.path, code=_code_for(key[1]))
 
     def read(self, path):
         return self._http.get(path).raise_for_status().text
@@ -115,7 +120,13 @@ class Staff:
 
     def _submit(self, path, **fields):
         hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.read(path))
-        self._http.post(path, data=dict(hidden) | fields).raise_for_status()
+        return self._http.post(path, data=dict(hidden) | fields).raise_for_status()
+
+
+def _code_for(key):
+    """As an authenticator app would show it."""
+    app = TOTP(b32decode(key.replace(" ", "")), 6, SHA1(), 30, enforce_key_length=False)
+    return app.generate(datetime.now(UTC).timestamp()).decode()
 
 
 def do_the_main_job(server, key):

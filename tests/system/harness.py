@@ -45,6 +45,10 @@ class Process:
             )
 
     @property
+    def pid(self):
+        return self._child.pid
+
+    @property
     def stdout(self):
         return self._stdout.read_text()
 

@@ -74,9 +74,9 @@ def test_it_does_the_main_job_with_the_agent_in_its_own_role(desk):
 )
 def test_the_agents_login_is_confined(desk, statement):
     """tests/deployment/test_agent_role.py tries every table, column and kind of row."""
-    with psycopg.connect(desk.environment("agent")["DATABASE_URL"]) as connection:
-        with pytest.raises(InsufficientPrivilege):
-            connection.execute(statement)
+    login = desk.environment("agent")["DATABASE_URL"]
+    with psycopg.connect(login) as connection, pytest.raises(InsufficientPrivilege):
+        connection.execute(statement)
 
 
 def test_pages_are_served_over_https_alone(desk):

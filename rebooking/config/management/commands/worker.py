@@ -1,4 +1,4 @@
-import logging
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -8,8 +8,6 @@ from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
 from rebooking.config.starting import notice_changes
 from rebooking.core import database
 from rebooking.core.management.base import DeskCommand
-
-logger = logging.getLogger(__name__)
 
 
 class Command(DeskCommand):
@@ -30,7 +28,7 @@ class Command(DeskCommand):
     def handle(self, *, queue: str, threads: int, **options: Any) -> None:
         if queue == AGENT_QUEUE:
             for warning in agent_role.surplus():
-                logger.warning("%s", warning)
+                print(warning, file=sys.stderr, flush=True)
             processes.prepare_assistant()
         notice_changes(may_be_read_only=queue == AGENT_QUEUE)
         app.worker_main(
