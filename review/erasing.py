@@ -94,7 +94,9 @@ def connect() -> None:
         Goes("", _cards_not_taken),
         Goes(
             "Drafts, with their edits and findings",
-            lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(text=""),
+            lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(
+                text="", edit=""
+            ),
             overwrite(text="", uncertain="", findings=[], edit="", dropped="", to_tell=None),
         ),
         Goes(
