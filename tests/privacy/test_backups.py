@@ -47,7 +47,8 @@ def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, re
 
     assert "already exists" in refusal("backup", file)
     assert "No such file" in refusal("backup", tmp_path / "nowhere/desk")
-    assert ("not empty" in refusal("restore", file)) and "Cannot read" in refusal("restore", "no")
+    assert "not empty" in refusal("restore", file)
+    assert "Cannot read" in refusal("restore", "no")
     whole, other = file.read_bytes(), tmp_path / "other"
     other_kind = b"PGDMP" if database.is_embedded() else b"SQLite format 3\0"
     for content, cause in {
@@ -64,7 +65,8 @@ def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, re
     url = "" if database.is_embedded() else request.getfixturevalue("postgresql").new_database("b")
     with Installation(tmp_path / "new", DATABASE_URL=url) as new:
         printed = new.run("restore", file)
-        assert "may have been paid since: 1." in printed and "All is in order" in printed
+        assert "may have been paid since: 1." in printed
+        assert "All is in order" in printed
         with closing(
             psycopg.connect(url) if url else sqlite3.connect(new.home / "desk.sqlite3")
         ) as restored:

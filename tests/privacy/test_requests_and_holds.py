@@ -59,7 +59,8 @@ def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_windo
     assert requests.enter(booking, actor=desk.admin).waits_for == "It is under legal hold."
     later(desk, days=100)
     unsent.discard_old()
-    assert said(booking) and Unsent.objects.exists()
+    assert said(booking)
+    assert Unsent.objects.exists()
     assert "Claim" not in desk.browser(desk.reviewer).get(booking.get_absolute_url()).text
 
     admin = desk.browser(desk.admin)
@@ -70,7 +71,8 @@ def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_windo
     later(desk, days=3)
     admin = desk.browser(desk.admin)
     page = admin.post(lift, {"reason": "Appeal lost."}, follow=True).text
-    assert "Due to be lifted" in page and "Claim &lt;114&gt;" in page
+    assert "Due to be lifted" in page
+    assert "Claim &lt;114&gt;" in page
     later(desk, hours=47)
     assert said(booking)
 
@@ -90,8 +92,10 @@ def test_the_commands(desk):
     assert run("legal_hold", "list") == f"{number}\t{held}\tClaim 114\n"
 
     preview = run("erase", "ada@example.com", "--dry-run")
-    assert "Goes: Messages (2)" in preview and "Waits: It is under legal hold." in preview
-    assert said(free) and run("erase", "--list") == ""
+    assert "Goes: Messages (2)" in preview
+    assert "Waits: It is under legal hold." in preview
+    assert said(free)
+    assert run("erase", "--list") == ""
 
     with pytest.raises(CommandError, match="No booking has the reference “NOSUCH”"):
         run("erase", "NOSUCH", "ada@example.com")

@@ -70,7 +70,8 @@ def test_keeping_longer_acts_at_once_and_keeping_less_waits_out_the_window(desk)
     later(desk, days=100)
     propose("30d")
     later(desk, hours=47)
-    assert said(booking) and veto.running().exists()
+    assert said(booking)
+    assert veto.running().exists()
 
     later(desk, hours=2)
     assert said(booking) == []
