@@ -32,7 +32,7 @@ def _being_played(bookings: Bookings) -> list[int]:
 def _discard(cases: QuerySet[MadeCase]) -> None:
     """Past evaluations keep their scores."""
     played = Result.objects.filter(case__in=cases.values("name"))
-    played.update(transcript=[], faults=[], broken=[], behaviour=[])
+    played.update(transcript=[], faults=[])
     cases.delete()
 
 

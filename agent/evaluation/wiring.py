@@ -13,6 +13,12 @@ def connect() -> None:
             name="agent_result_no_update",
             table="agent_result",
             before="UPDATE",
-            message="a result never changes",
+            refuse_when="NEW.transcript <> '[]' OR NEW.faults <> '[]'",
+            message="a result never changes, except that its words can be erased",
+        ),
+        triggers.fixed_columns(
+            "agent_result",
+            *("evaluation_id", "release", '"case"', "trial", "outcome", "broken", "behaviour"),
+            *("tokens", "microdollars"),
         ),
     )

@@ -18,6 +18,7 @@ from rebooking.core.models import Event
 from rebooking.core.policy.privacy import CONVERSATION_RETENTION
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, Lifting, RetentionRound
+from rebooking.models.rights import Breakage
 from rebooking.privacy import erasure
 
 BETWEEN_ROUNDS = timedelta(minutes=10)
@@ -26,7 +27,9 @@ EVENTS_A_ROUND = 5_000
 BOOKINGS_A_ROUND = 200
 _BOOKINGS_A_TRANSACTION = 50
 
-_NO_ACTIVITY = [each._meta.label_lower for each in (Booking, ErasureRequest, LegalHold, Lifting)]
+_NO_ACTIVITY = [
+    each._meta.label_lower for each in (Booking, Breakage, ErasureRequest, LegalHold, Lifting)
+]
 """Subjects of events. A feed that keeps sending a booking must not keep its conversation alive."""
 
 

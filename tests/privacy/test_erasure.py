@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
 from agent.evaluation.lessons import making
-from agent.models.evaluations import Evaluation, Result
+from agent.models.evaluations import Evaluation
 from approvals import questions
 from rebooking import door
 from rebooking.core import chain
@@ -89,16 +89,16 @@ def talked(desk, script, settings):  # noqa: F811
     desk.settle()
     desk.settle()
     draft, edit = claims.waiting().get(), "It costs $31, zqedited."
-    claims.save_edit(draft, "zqsaved", actor=staff)
     why = overruling(conversation, edit, objections.backing_of(draft, edit))
     review = decisions.send(draft, text=edit, category=Category.MODEL, overruling=why, actor=staff)
     chain.seal()
     second_looks.READER.catch_up()
     second_looks.judge(review.second_look, agrees=True, note="zqlooked", actor=desk.lead)
     case = making.make(fresh(review), actor=desk.lead)
-    played = Result.objects.filter(evaluation=evaluated(on_trial().release), case="good-1")
-    played.update(case=case.name, transcript=[case.text], faults=[case.text])
+    play = {"case": case.name, "trial": 1, "transcript": [case.text], "faults": [case.text]}
+    evaluated(on_trial().release).results.create(**play)  # Playing it would take a process.
 
+    claims.save_edit(drafted(desk, booking), "zqsaved", actor=staff)
     desk.write(booking, "And zqwrote again.")
     desk.settle()
     seen, soon = conversation.last_spoken, timezone.now() + timedelta(hours=1)
@@ -196,12 +196,12 @@ def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     party = [ReportedPassenger("Zqfirst", "Zqlast", assistance="ZQWC")]
     booking = spoken(desk, "zqwrote", passengers=party, email="zqmail@example.com")
     offer = expenses.claim(booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER)
+    desk.show(booking)
     desk.write(booking, "Yes, zqconsent.")
     door.record_consent(offer, channel=Acceptance.Channel.CHAT, actor=desk.reviewer)
     refund = fresh(offer).refund_request
     question = questions.ask(refund, "zqasked?", actor=desk.approver)
     questions.answer(question, "zqreplied.", actor=desk.reviewer)
-    handover.hand_over(booking.conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     close(desk, booking)
     request = requests.enter(booking, actor=desk.admin)
     assert request.waits_for == "A request for money is not yet settled."

@@ -18,8 +18,9 @@ PAGE = "/privacy/customer/?q=ADA@example.com"
 
 def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk, monkeypatch):
     one, two = (spoken(desk, email="Ada@Example.com") for _ in range(2))
-    stranger, admin = spoken(desk), desk.browser(desk.admin)
+    stranger = spoken(desk)
     desk.wait(days=2)
+    admin = desk.browser(desk.admin)
 
     def erase(typed, *bookings):
         form = {"action": "erase", "typed": typed, "bookings": [each.pk for each in bookings]}
