@@ -26,7 +26,9 @@ def refusal(*command):
     return str(refused.value)
 
 
-def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, request):
+def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, request, settings):
+    settings.MIGRATION_MODULES = {}  # Under --nomigrations, the tables are there but unrecorded.
+    run("migrate", "--fake")
     paid = desk.refund()
     desk.wait(minutes=11)
     waiting, file = desk.refund(), tmp_path / "a desk?.backup"
