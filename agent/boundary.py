@@ -36,6 +36,7 @@ BOOKING = {
     "later_journey": JOURNEY,
     "cancelling": QUOTE,
     "offers_awaiting_an_answer": OFFER,
+    "change_being_confirmed": {"flights": FLIGHT, **values("state", "meaning")},
     "refund_requests": values("amount", "state"),
 }
 ANY_RESULT = values("error", "spec", "handed_over")

@@ -13,9 +13,14 @@ from rebooking.search import Option
 
 Facts = dict[str, Any]
 
+_CONFIRMING = (
+    "They accepted these flights and their seats are held, but they are not booked on them until "
+    "the reservation system confirms. Until then no other flights and no refund can be offered."
+)
+
 
 def of_booking(booking: Booking) -> Facts:
-    journeys = trips.journeys_of(booking)
+    journeys = [] if booking.is_confirming else trips.journeys_of(booking)
     journey = trips.first_to_change(journeys)
     later = journey and trips.later_than(journey, journeys)
     rights = entitlements.of_booking(booking)
@@ -45,6 +50,7 @@ def of_booking(booking: Booking) -> Facts:
             {"amount": str(refund.amount), "state": refund.state}
             for refund in booking.refund_requests.all()
         ],
+        **_of_a_waiting_change(booking),
     }
 
 
@@ -92,6 +98,14 @@ def _of_journey(booking: Booking, journey: trips.Journey) -> Facts:
         "near_to": sorted(around(destination.code) - {destination.code}),
         "changing": _of_quote(quotes.for_change(booking, journey)),
     }
+
+
+def _of_a_waiting_change(booking: Booking) -> Facts:
+    if (change := booking.confirming) is None:
+        return {}
+    flights = [of_flight(leg.flight) for leg in change.offer.legs.all()]
+    waiting = {"state": change.state, "flights": flights, "meaning": _CONFIRMING}
+    return {"change_being_confirmed": waiting, "refund_owed": None, "cancelling": None}
 
 
 def _of_quote(quote: quotes.Quote) -> Facts:

@@ -18,6 +18,7 @@ from agent.facts import Facts
 from agent.models import Turn
 from agent.tools import articles, handing_over, looking, money, seats
 from agent.tools.base import Tool
+from rebooking.confirming.feed import FeedStale
 from rebooking.core.errors import Refusal
 
 
@@ -133,6 +134,8 @@ class Manifest:
         try:
             with transaction.atomic() if kind.writes else nullcontext():
                 found = tool.run(turn, turn.message.conversation.booking)
+        except FeedStale:
+            return handing_over.for_a_stale_feed(turn)
         except Refusal as refusal:
             return _refusal(str(refusal), kind.spec)
         result: Facts = boundary.let_through(found, {**kind.returns, **boundary.ANY_RESULT})

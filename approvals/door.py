@@ -14,6 +14,7 @@ from approvals import authority, caps, evidence, gateways, limits, requests
 from approvals.models import AUTOMATIC_REFUND, EXTERNAL, Decision, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
 from rebooking import money_offers, showing
+from rebooking.confirming import feed
 from rebooking.core import events, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -108,9 +109,10 @@ class AutomaticRefund(veto.Use):
 def let_go(payout: Payout, *, actor: Actor) -> bool:
     """The point of no return. True, once only, if the payout may now be given to its gateway."""
     refund = requests.locked(payout.request_id)
-    payout = refund.payouts.get(pk=payout.pk)
-    if payout.state != Payout.State.CLEARED or kill_switch.payouts_are_paused():
+    free = Payout.free_to_leave().filter(pk=payout.pk).first()
+    if free is None or kill_switch.payouts_are_paused():
         return False
+    payout, free.request = free, refund
     if reasons := _objections(refund, payout.decision):
         requests.refer_to_finance(refund, reasons, actor=DESK)
         return False
@@ -127,8 +129,8 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
 @transaction.atomic
 def may_send_again(payout: Payout) -> bool:
     """A payout that left but never arrived cannot be recalled, but it can still be held back."""
-    killed = payout.decision_id is None and kill_switch.is_thrown()
-    if killed or kill_switch.payouts_are_paused():
+    is_stopped = payout.decision_id is None and (kill_switch.is_thrown() or feed.is_stale())
+    if is_stopped or kill_switch.payouts_are_paused():
         return False
     return not evidence.why_unpayable(RefundRequest.objects.get(pk=payout.request_id))
 

@@ -15,6 +15,7 @@ from django.db.models import Max
 from approvals import payouts, requests
 from approvals.gateways.base import Outcome
 from approvals.models import EXTERNAL, PaymentRun, Payout
+from rebooking.confirming import feed
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
@@ -62,7 +63,7 @@ def make(*, actor: Actor) -> PaymentRun:
             events.record("payment_run.made", run, actor=actor, payouts=len(collected))
             return run
     # Only after the commit, so that payouts which the door sent back to Finance stay there.
-    raise Refusal("Payouts are paused." if PAYOUTS_PAUSED.get() else "No payout is ready to go.")
+    raise Refusal(_why_none())
 
 
 def rows(run: PaymentRun) -> Iterator[tuple[object, ...]]:
@@ -94,6 +95,14 @@ def record_results(content: bytes, *, actor: Actor) -> Counter[str]:
         else:
             counts["already recorded"] += 1
     return counts
+
+
+def _why_none() -> str:
+    if PAYOUTS_PAUSED.get():
+        return "Payouts are paused."
+    if feed.is_stale():
+        return "No payout is ready to go. Automatic ones wait for the reservation system's feed."
+    return "No payout is ready to go."
 
 
 def read_results(content: bytes) -> list[Result]:

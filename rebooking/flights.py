@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.airports import airport
+from rebooking.confirming import feed
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
@@ -155,6 +156,7 @@ def save_reports(reports: Sequence[FlightReport], *, actor: Actor) -> Changes:
         flight.changed_at = flight.changed_at if set(names).isdisjoint(_NEWS) else now
     names = list({name for _, each in changes.changed for name in each})
     bulk.update((flight for flight, _ in changes.changed), [*names, "updated_at", "changed_at"])
+    feed.hear(actor=actor)
     return changes
 
 

@@ -129,6 +129,12 @@ def release(offers: Collection[Offer], *, actor: Actor) -> None:
         )
 
 
+def put_back(offer: Offer, *, actor: Actor) -> None:
+    """Return the seats that were taken for a change which the airline did not confirm."""
+    offer.holds.update(state=Hold.State.RELEASED)
+    events.record("seats.released", offer, actor=actor, seats=offer.party_size)
+
+
 def give_back(segments: Iterable[Segment]) -> None:
     """Return the seats that the desk gave out for segments which nobody will now fly."""
     for segment in segments:

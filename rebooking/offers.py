@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
+from rebooking.confirming import feed, waiting
 from rebooking.core import batches, events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
@@ -39,6 +40,7 @@ def offer_itineraries(
     A list is the whole journey, so it names any flight that the passenger would keep.
     """
     booking = Booking.lock(booking.pk)
+    waiting.check_free(booking)
     if not 1 <= len(itineraries) <= holds.MOST_ITINERARIES:
         raise Invalid(f"Offer between 1 and {holds.MOST_ITINERARIES} itineraries.")
     if not all(1 <= len(flight_ids) <= MOST_FLIGHTS for flight_ids in itineraries):
@@ -63,6 +65,8 @@ def offer_itineraries(
 
 def obstacle(offer: Offer) -> str:
     """Why the offer's terms no longer stand, in words for the passenger; or nothing if they do."""
+    if offer.booking.is_confirming and offer.segments.exists():
+        return waiting.ONE_AT_A_TIME
     if offer.kind == Kind.ITINERARY:
         problem = rechecks.problems([offer.pk]).get(offer.pk, "")
     elif not set(offer.segments.all()) <= set(trips.segments_ahead(offer.booking)):
@@ -108,6 +112,8 @@ def create(
     waiver: Waiver | None = None,
 ) -> Offer:
     """For callers that have checked the terms, and hold the booking's lock."""
+    if segments:
+        waiting.check_free(booking)
     offer = Offer.objects.create(
         booking=booking,
         kind=kind,
@@ -121,7 +127,7 @@ def create(
         party_size=booking.passengers.count(),
         made_by_kind=actor.kind,
         made_by=actor.staff,
-        expires_at=timezone.now() + UNSENT_HOLD_TIME.get(),
+        expires_at=timezone.now() + feed.time_for_an_offer(UNSENT_HOLD_TIME),
     )
     offer.segments.add(*segments)
     events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)

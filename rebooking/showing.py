@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking import holds, offers
+from rebooking.confirming import feed
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
@@ -71,7 +72,7 @@ def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
 
 
 def _problem(offer: Offer) -> str:
-    if offer.state == Offer.State.ACCEPTED:
+    if offer.state in Offer.TAKEN_UP:
         return "This offer has already been accepted."
     if problem := offer.withdrawn_because or offers.obstacle(offer):
         return problem
@@ -85,7 +86,7 @@ def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()]
     offer.state = Offer.State.SHOWN
     offer.shown_at = offer.shown_at or now
-    offer.expires_at = min([now + HOLD_TIME.get(), *deadlines])
+    offer.expires_at = min([now + feed.time_for_an_offer(HOLD_TIME), *deadlines])
     offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
     AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
     events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())

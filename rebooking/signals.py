@@ -3,7 +3,16 @@
 from django.dispatch import Signal
 
 offer_accepted = Signal()
-"""With `offer` and `actor`."""
+"""With `offer` and `actor`. New flights may be only confirming: see the offer's state."""
 
 booking_changed = Signal()
 """With `booking` and `actor`, when its revision has risen."""
+
+change_settled = Signal()
+"""With `change` and `actor`, when it has been confirmed, refused or withdrawn."""
+
+change_overdue = Signal()
+"""With `change` and `actor`, once, when the reservation system has not answered in time."""
+
+change_disputed = Signal()
+"""With `change` and `actor`, once, when the reservation system contradicts how it was settled."""

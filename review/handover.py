@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from rebooking.core import events, work
@@ -62,12 +63,28 @@ def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
     lock_for_staff(conversation, seen=seen, actor=actor)
     if kill_switch.is_thrown():
         raise Refusal("The kill switch is on, so conversations stay with people.")
-    events.record("conversation.handed_back", conversation, actor=actor)
-    if conversation.messages.filter(number=seen, role=Message.Role.PASSENGER).exists():
-        _leave(conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now())
-        drafts.ask_assistant(conversation, actor=actor)
-    else:
-        _leave(conversation, State.WITH_PASSENGER)
+    _give_back(conversation, seen, actor)
+
+
+def only_there_for(reason: Handover.Reason) -> QuerySet[Conversation]:
+    """Those that wait in the pool for this reason and no other."""
+    others = Handover.objects.filter(conversation=OuterRef("pk"), at__gte=OuterRef("waiting_since"))
+    return Conversation.objects.filter(
+        ~Exists(others.exclude(reason=reason)),
+        state=State.WITH_STAFF,
+        owner=None,
+        ticket="",
+        handovers__reason=reason,
+        handovers__at__gte=F("waiting_since"),
+    )
+
+
+@transaction.atomic
+def call_off(conversation: Conversation, reason: Handover.Reason) -> None:
+    """The reason has passed. Unless someone has it, or something else brought it, it goes back."""
+    conversation.lock()
+    if only_there_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
+        _give_back(conversation, conversation.last_spoken, DESK)
 
 
 @transaction.atomic
@@ -168,6 +185,15 @@ def _filled_in(conversation: Conversation, reason: Handover.Reason, notes: Notes
         return replace(notes, summary=summary)
     summary = f"{summaries.of_a_rejection(draft)} {summary}".strip()
     return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
+
+
+def _give_back(conversation: Conversation, last_spoken: int, actor: Actor) -> None:
+    events.record("conversation.handed_back", conversation, actor=actor)
+    if conversation.messages.filter(number=last_spoken, role=Message.Role.PASSENGER).exists():
+        _leave(conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now())
+        drafts.ask_assistant(conversation, actor=actor)
+    else:
+        _leave(conversation, State.WITH_PASSENGER)
 
 
 def _leave(

@@ -20,11 +20,26 @@ _REFUND_NOTICES: dict[str, str] = {
     State.FAILED: "Our payment of {amount} did not go through. It is still owed to you.",
     State.WITHDRAWN: "You withdrew your request for {amount}. Your booking is as it was.",
 }
+_CONFIRMING = (
+    "You chose {flights}. We are confirming this with the airline's reservation system, and will "
+    "tell you here when it answers. Until then your seats are held, and your trip is as it was."
+)
+_CONFIRMED_BUT_CHANGED = (
+    "The airline has confirmed your change to {flights}. But a flight has been cancelled or "
+    "retimed since you chose it, so check your flights at the top of this page."
+)
 
 
 def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
-    if offer.kind == Offer.Kind.ITINERARY:
-        flights = ", then ".join(_describe(leg) for leg in offer.legs.all())
+    if offer.kind != Offer.Kind.ITINERARY:
+        return
+    legs = list(offer.legs.select_related("flight"))
+    flights = ", then ".join(map(_describe, legs))
+    if offer.state == Offer.State.CONFIRMING:
+        post(offer.booking, _CONFIRMING.format(flights=flights))
+    elif any(map(_has_changed, legs)):
+        post(offer.booking, _CONFIRMED_BUT_CHANGED.format(flights=flights))
+    else:
         post(offer.booking, f"Confirmed. You are now booked on {flights}.")
 
 
@@ -61,6 +76,12 @@ def _report_rejection(refund: RefundRequest) -> None:
     handover.hand_over(
         notice.conversation, Handover.Reason.REFUND_REJECTED, notes=handover.Notes(note), actor=DESK
     )
+
+
+def _has_changed(leg: Leg) -> bool:
+    flight = leg.flight
+    is_retimed = (flight.estimated_departs, flight.estimated_arrives) != (leg.departs, leg.arrives)
+    return flight.is_cancelled or is_retimed
 
 
 def _describe(leg: Leg) -> str:

@@ -132,6 +132,15 @@ def news(booking: Facts, *, about_money: bool = False) -> str:
     return _paragraphs(flights, requests, choices, waiting, _also_owed(booking))
 
 
+def still_confirming(booking: Facts) -> str:
+    flights = listed(map(_flight, booking["change_being_confirmed"]["flights"]), "then")
+    return _paragraphs(
+        f"We are still confirming {flights} with the reservation system. Your seats are held.",
+        "You will see its answer on this page. Until then, I can't change anything else on this "
+        "trip. If you can't wait, ask for a person.",
+    )
+
+
 def listed(things: Iterable[object], last_word: str = "and") -> str:
     words = [str(each) for each in things]
     return f" {last_word} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

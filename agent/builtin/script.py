@@ -17,6 +17,8 @@ def answer(request: Request, *, listed_for: list[str]) -> Script:
     if request.want is Want.A_PERSON:
         return (yield from hand_over(handovers.A_PERSON))
     booking = yield ToolCallPart("get_booking")
+    if "change_being_confirmed" in booking and _is_about_the_trip(request):
+        return replies.still_confirming(booking)
     if booking["later_journey"] and any(map(phrases.mentions_the_way_back, request.texts)):
         booking = {**booking, "journey_to_rebook": booking["later_journey"]}
     asks_about_terms = _asks_about_a_free_change(request, booking)
@@ -42,6 +44,12 @@ def answer(request: Request, *, listed_for: list[str]) -> Script:
         return replies.YOU_ARE_WELCOME
     is_sure = request.want is Want.SOMETHING_ELSE
     return (yield from hand_over(handovers.not_understood(request.reading, is_sure=is_sure)))
+
+
+def _is_about_the_trip(request: Request) -> bool:
+    if request.want is Want.REFUND:
+        return claims.read_claim("\n".join(request.texts)).kind is claims.Kind.FARE
+    return request.may_be_a_time or request.want in (Want.FLIGHTS, Want.TO_ACCEPT, Want.NEWS)
 
 
 def _asks_about_a_free_change(request: Request, booking: Facts) -> bool:

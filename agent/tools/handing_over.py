@@ -42,3 +42,15 @@ class HandOver(Tool):
         )
         turns.hand_over(turn, reason, written)
         return {"handed_over": True}
+
+
+def for_a_stale_feed(turn: Turn) -> Facts:
+    """No tool can make an offer, so there is nothing for the model to try instead."""
+    reason, cause = Handover.Reason.FEED_STALE, "No offer can be made while the feed is stale."
+    written = Notes(
+        summary=f"{cause} {notes.summary(turn)}",
+        candidate_reply="I'm sorry: our systems are slow just now. I'll write as soon as I can help.",
+        uncertain="If nobody takes this, it returns to the assistant when the feed does.",
+    )
+    turns.hand_over(turn, reason, written)
+    return {"handed_over": True}

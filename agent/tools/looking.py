@@ -9,6 +9,7 @@ from agent.facts import Facts
 from agent.models import Turn
 from agent.tools.base import Tool
 from rebooking import search, trips
+from rebooking.confirming import waiting
 from rebooking.core.errors import Refusal
 from rebooking.fares import quotes
 from rebooking.models import Booking
@@ -62,6 +63,7 @@ class SearchFlights(Tool):
         return at
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
+        waiting.check_free(booking)
         journeys, actor = trips.journeys_of(booking), turns.actor_for(turn)
         journey = trips.first_to_change(journeys)
         if journey and self.later_journey:

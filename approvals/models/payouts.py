@@ -1,10 +1,11 @@
 import uuid
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from approvals.models.requests import Decision, RefundRequest
+from rebooking.confirming import feed, waiting
 from rebooking.core.models import Job, Staff
 
 EXTERNAL = "external"
@@ -59,7 +60,17 @@ class Payout(Job):
 
     @classmethod
     def ready_to_collect(cls) -> models.QuerySet["Payout"]:
-        return cls.objects.filter(state=cls.State.CLEARED, gateway=EXTERNAL)
+        return cls.free_to_leave().filter(gateway=EXTERNAL)
+
+    @classmethod
+    def free_to_leave(cls) -> models.QuerySet["Payout"]:
+        """Cleared, and waiting neither for the reservation system's word nor for its feed.
+
+        A stale feed stops only what would leave by itself: an approver decides with its alarm up.
+        """
+        unconfirmed = waiting.changes().filter(offer=OuterRef("request__offer"))
+        cleared = cls.objects.filter(~Exists(unconfirmed), state=cls.State.CLEARED)
+        return cleared.exclude(decision=None) if feed.is_stale() else cleared
 
     @property
     def booking_id(self) -> int:

@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from rebooking.confirming import views
+
+urlpatterns = [
+    path("changes/", views.change_list, name="changes"),
+    path("changes/<int:change_id>/", views.change_page, name="change"),
+    path("changes/<int:change_id>/record/", views.record, name="record_change"),
+]

@@ -1,2 +1,17 @@
+from rebooking.confirming import feed
+from rebooking.core import triggers, work
+from rebooking.door import confirmations
+
+_SETTLED_ONCE = triggers.Trigger(
+    name="rebooking_confirmation_settled_once",
+    table="rebooking_confirmation",
+    before="UPDATE",
+    refuse_when="OLD.state <> 'confirming' AND NEW.state <> OLD.state",
+    message="a change is settled once",
+)
+
+
 def connect() -> None:
-    pass
+    triggers.register(_SETTLED_ONCE)
+    work.register_sweeps(confirmations.follow_up)
+    work.register_chores(feed.watch)

@@ -20,6 +20,7 @@ from rebooking.core.alerts import STEWARDS, Topic, clear_alarm, raise_alert, sou
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, Drill, Event, PolicyValue, Role, Staff
+from rebooking.core.policy.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
 
 logger = logging.getLogger(__name__)
 
@@ -149,8 +150,9 @@ def _holds(probe: Probe) -> bool:
 
 def _set_the_stage() -> Stage:
     """Lift every brake and limit, so that only what the probe puts back could stop it."""
-    off = (*policy.BRAKES, policy.REFUND_VETO_WINDOW)
-    limits = (*policy.GROUPS["Automatic money"], policy.HOLD_TIME, policy.UNSENT_HOLD_TIME)
+    off = (*policy.BRAKES, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
+    times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
+    limits = (*policy.GROUPS["Automatic money"], *times)
     values = dict.fromkeys(off, 0) | {limit: limit.read(limit.most) for limit in limits}
     PolicyValue.objects.bulk_create(
         (PolicyValue(name=setting.name, value=value) for setting, value in values.items()),

@@ -2,7 +2,8 @@
 
 It opens for an acceptance token, for consent recorded by named staff, for a refund that the law
 makes automatic, and for the reservation system's own update (`updates`). A refund's segments then
-follow the request that the consent opened.
+follow the request that the consent opened. Where a reservation system is connected, new flights and
+flights given up both wait for its word (`confirmations`).
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking import entitlements, holds, offers, signals, tokens
+from rebooking.confirming import feed
 from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
+from rebooking.door import confirmations, itineraries
 from rebooking.door.updates import apply_report as apply_report
 from rebooking.models import Acceptance, Booking, Offer, Segment
 
@@ -37,7 +40,7 @@ def redeem(
     if on is not None and on.pk != token.offer.booking_id:
         raise tokens.not_ours()
     offer = Booking.lock(token.offer.booking_id).offers.get(pk=token.offer_id)
-    if offer.state == Offer.State.ACCEPTED:
+    if offer.state in Offer.TAKEN_UP:
         return Redemption(offer.acceptance, is_repeat=True)
     if offer.state != Offer.State.WITHDRAWN and token.expires_at <= timezone.now():
         raise Expired("This offer has expired, so nothing changed. You can renew it.")
@@ -59,14 +62,17 @@ def record_consent(offer: Offer, *, channel: Acceptance.Channel, actor: Actor) -
 def accept_by_law(offer: Offer) -> Acceptance:
     """Take up a refund that the law makes automatic, for a passenger who has stayed silent."""
     offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
+    feed.check()
     if problem := entitlements.why_not_automatic(offer):
         raise Refusal(problem, code="not_automatic")
     return _accept(Acceptance(offer=offer, channel=Acceptance.Channel.LAW), DESK)
 
 
 def give_up(refund: Offer, *, actor: Actor) -> None:
-    """The refund's payment is starting."""
-    _move(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
+    """The refund's payment is starting. Only now is it past withdrawing, so only now is it asked."""
+    has_flights = _move(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
+    if has_flights and (within := confirmations.time_to_answer()):
+        confirmations.request(refund, within=within, actor=actor)
 
 
 def refreeze(refund: Offer, *, actor: Actor) -> None:
@@ -76,6 +82,7 @@ def refreeze(refund: Offer, *, actor: Actor) -> None:
 
 def restore(refund: Offer, *, actor: Actor) -> None:
     """The refund was rejected or withdrawn."""
+    confirmations.withdraw_for(refund, actor=actor)
     _move(refund, State.FROZEN, State.ACTIVE, "flights.restored", actor)
 
 
@@ -87,8 +94,10 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     if offer.present_state != Offer.State.SHOWN:
         raise Stale(f"This offer is {offer.present_state}, so nothing changed.")
 
+    is_itinerary = offer.kind == Offer.Kind.ITINERARY
+    within = confirmations.time_to_answer() if is_itinerary else None
     acceptance.save()
-    offer.state = Offer.State.ACCEPTED
+    offer.state = Offer.State.CONFIRMING if within else Offer.State.ACCEPTED
     offer.save(update_fields=["state"])
     events.record(
         f"offer.accepted_{acceptance.how}", acceptance, actor=actor, channel=acceptance.channel
@@ -96,41 +105,18 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
 
     rivals = offer.booking.offers.filter(state__in=Offer.OPEN, segments__in=offer.segments.all())
     offers.withdraw(rivals.distinct(), because=offers.CHOSE_ANOTHER, actor=actor)
-    if offer.kind == Offer.Kind.ITINERARY:
-        _rebook(offer, actor)
+    if within:
+        holds.take(offer)  # Taken seats never lapse, however long the answer takes.
+        confirmations.request(offer, within=within, actor=actor)
+    elif is_itinerary:
+        itineraries.rebook(offer, actor=actor)
     else:
         _move(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)
     return acceptance
 
 
-def _rebook(offer: Offer, actor: Actor) -> None:
-    old, legs = list(offer.segments.all()), list(offer.legs.all())
-    holds.give_back(old)
-    holds.take(offer)
-    offer.segments.update(state=State.REPLACED)
-    # What was paid moves to the new flights, in case they are cancelled in their turn.
-    paid = {part: sum(getattr(segment, part) for segment in old) for part in Segment.PRICE_PARTS}
-    for at, leg in enumerate(legs):
-        shares = {part: (total + at) // len(legs) for part, total in paid.items()}
-        offer.booking.segments.create(
-            flight=leg.flight,
-            cabin=leg.cabin,
-            promised_departure=leg.departs,
-            promised_arrival=leg.arrives,
-            from_offer=offer,
-            **shares,
-        ).replaces.add(*old)
-    events.record("booking.rebooked", offer, actor=actor)
-    _raise_revision(offer.booking, actor)
-
-
-def _move(offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor) -> None:
-    if offer.segments.filter(state=old).update(state=new):
+def _move(offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor) -> bool:
+    if moved := offer.segments.filter(state=old).update(state=new):
         events.record(event, offer, actor=actor)
-
-
-def _raise_revision(booking: Booking, actor: Actor) -> None:
-    booking.revision += 1
-    booking.save(update_fields=["revision"])
-    signals.booking_changed.send(Booking, booking=booking, actor=actor)
+    return bool(moved)

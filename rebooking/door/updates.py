@@ -6,12 +6,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking import holds, offers, signals
+from rebooking.confirming import feed
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
+from rebooking.door import confirmations
 from rebooking.models import Booking, Hold, Offer, Passenger, Segment
 from rebooking.reservations import BookingReport, ReportedPassenger
 from rebooking.reservations.comparing import DETAILS, Update, compare, copies
@@ -36,7 +38,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     lock(Space.NAME, *(f"booking {locator}" for locator in locators))
     ids = Booking.objects.values_list("pk", flat=True)
     lock(Space.BOOKING, *bulk.among(ids, "locator", locators))
-    outcomes = rehearse(reports)
+    outcomes = _confirm_what_they_show(reports, rehearse(reports), actor)
     updates = [outcome for outcome in outcomes if isinstance(outcome, Update)]
     new = [update.booking for update in updates if update.is_new]
     changed = [update.booking for update in updates if update.is_news and not update.is_new]
@@ -52,7 +54,10 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     _recount_seats(updates)
     events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
     events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
+    for update in (each for each in updates if each.booking.is_confirming and each.segments):
+        confirmations.withdraw_if_overtaken(update.booking, update.segments.added, actor=actor)
     _pass_on(changed, actor)
+    feed.hear(actor=actor)
     return outcomes
 
 
@@ -65,6 +70,17 @@ def rehearse(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
             outcomes.append(compare(report, known.get(report.locator)))
         except Refusal as refusal:
             outcomes.append(refusal)
+    return outcomes
+
+
+def _confirm_what_they_show(
+    reports: Sequence[BookingReport], outcomes: list[Update | Refusal], actor: Actor
+) -> list[Update | Refusal]:
+    """Such a report is compared again, with the booking as its confirmation has left it."""
+    for at, (report, outcome) in enumerate(zip(reports, outcomes, strict=True)):
+        booking = outcome.booking if isinstance(outcome, Update) else None
+        if booking and confirmations.confirm_if_shown(booking, report, actor=actor):
+            [outcomes[at]] = rehearse([report])
     return outcomes
 
 

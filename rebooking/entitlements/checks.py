@@ -68,9 +68,11 @@ def why_not_automatic(offer: Offer) -> str:
 def was_asked_for(due: RefundDue) -> bool:
     """Whoever withdrew a request has chosen, and one that Finance rejected is with staff.
 
-    But what they chose before the flight was cancelled is no answer to its cancellation.
+    But what they chose before the flight was cancelled is no answer to its cancellation. Nor are
+    new flights that the reservation system did not confirm.
     """
     asked = Acceptance.objects.filter(offer__segments__in=due.segments)
+    asked = asked.exclude(offer__state=Offer.State.UNCONFIRMED)
     told = [each.flight.announced_at for each in due.segments if each.flight.is_cancelled]
     if told and all(told):
         asked = asked.filter(Q(at__gte=min(filter(None, told))) | Q(channel=Acceptance.Channel.LAW))

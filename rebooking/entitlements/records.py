@@ -72,7 +72,7 @@ class Records:
     def passed_over(self) -> dict[int, list[list[Leg]]]:
         """By segment, the itineraries that were shown in its place and not taken."""
         legs = Leg.objects.filter(offer__booking__in=self.bookings, offer__shown_at__isnull=False)
-        legs = legs.exclude(offer__state=Offer.State.ACCEPTED).select_related("flight")
+        legs = legs.exclude(offer__state__in=Offer.TAKEN_UP).select_related("flight")
         rows = legs.annotate(in_place_of=F("offer__segments"))
         itineraries: dict[tuple[int, int], list[Leg]] = _listed(
             ((leg.in_place_of, leg.offer_id), leg) for leg in rows

@@ -1,5 +1,6 @@
-from rebooking.models import confirmations, fares, imports, privacy, rights
+from rebooking.models import fares, imports, privacy, rights
 from rebooking.models.bookings import Booking, Passenger, Segment
+from rebooking.models.confirmations import Confirmation
 from rebooking.models.flights import Cabin, Flight
 from rebooking.models.offers import Acceptance, AcceptanceToken, Hold, Leg, Offer
 
@@ -8,13 +9,13 @@ __all__ = [
     "AcceptanceToken",
     "Booking",
     "Cabin",
+    "Confirmation",
     "Flight",
     "Hold",
     "Leg",
     "Offer",
     "Passenger",
     "Segment",
-    "confirmations",
     "fares",
     "imports",
     "privacy",

@@ -1,5 +1,6 @@
 from datetime import timedelta, tzinfo
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from django.db import models
 from django.db.models.functions import Lower
@@ -9,6 +10,9 @@ from django.utils import timezone
 from rebooking.core.locks import Space, lock
 from rebooking.core.money import Money
 from rebooking.models.flights import Cabin, Flight
+
+if TYPE_CHECKING:
+    from rebooking.models.confirmations import Confirmation
 
 
 class Booking(models.Model):
@@ -31,6 +35,9 @@ class Booking(models.Model):
     version = models.PositiveBigIntegerField(null=True, help_text="The reservation system's own.")
     revision = models.PositiveIntegerField(
         default=1, help_text="Rises when the passenger is rebooked or the airline changes it."
+    )
+    is_confirming = models.BooleanField(
+        default=False, help_text="New flights wait for the reservation system, and these for them."
     )
     changed_at = models.DateTimeField(
         default=timezone.now, db_index=True, help_text="When the airline last sent news of it."
@@ -69,6 +76,12 @@ class Booking(models.Model):
         """The time zone of the airport where the trip began."""
         first = self.segments.select_related("flight").order_by("flight__departs").first()
         return first.flight.origin_airport.zone if first else timezone.get_default_timezone()
+
+    @property
+    def confirming(self) -> "Confirmation | None":
+        """The new flights that wait for the reservation system. With none, it asks nothing."""
+        waiting = self.confirmations.filter(state="confirming", offer__kind="itinerary")
+        return waiting.select_related("offer").first() if self.is_confirming else None
 
     def current_segments(self) -> list["Segment"]:
         current = self.segments.filter(state__in=Segment.CURRENT).select_related("flight")

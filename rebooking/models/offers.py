@@ -42,11 +42,15 @@ class Offer(models.Model):
         UNSENT = "unsent"
         SHOWN = "shown"
         EXPIRED = "expired"
+        CONFIRMING = "confirming"
         ACCEPTED = "accepted"
+        UNCONFIRMED = "unconfirmed"
         WITHDRAWN = "withdrawn"
 
     LIVE = (State.UNSENT, State.SHOWN)
     OPEN = (*LIVE, State.EXPIRED)
+    TAKEN_UP = (State.CONFIRMING, State.ACCEPTED, State.UNCONFIRMED)
+    """The passenger said yes, whatever the reservation system then said."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="offers")
     kind = models.CharField(max_length=16, choices=Kind)
@@ -102,7 +106,13 @@ class Offer(models.Model):
 
     @property
     def is_held(self) -> bool:
+        if self.state == self.State.CONFIRMING:
+            return True
         return any(hold.state == Hold.State.HELD for hold in self.holds.all())
+
+    @property
+    def is_being_confirmed(self) -> bool:
+        return self.confirmations.filter(state="confirming").exists()
 
     @property
     def marks(self) -> list[Mark]:

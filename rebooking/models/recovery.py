@@ -20,6 +20,7 @@ class Reason(TextChoices):
     OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
     CHARGED_BACK = "charged_back", "The payment was charged back, so staff decide"
     REFUND_WAITING = "refund_waiting", "A refund is waiting"
+    CONFIRMING = "confirming", "New flights wait for the reservation system"
     LIVE_OFFER = "live_offer", "Already offered flights"
     TRIP_CHANGED = "trip_changed", "Rebooked, refunded or changed since the plan"
     FLIGHT_CHANGED = "flight_changed", "The planned flight has changed or closed"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from rebooking import offers
 from rebooking.core import events
@@ -23,14 +23,19 @@ def decline(offer: Offer, *, actor: Actor) -> None:
     if offer.kind != Offer.Kind.ITINERARY or offer.shown_at is None:
         raise Refusal("Only flights that you have been offered can be declined.")
     if offer.state not in Offer.OPEN:
-        raise Stale(f"This offer has already been {offer.state}, so nothing changed.")
+        ended = "accepted" if offer.state in Offer.TAKEN_UP else offer.state
+        raise Stale(f"This offer has already been {ended}, so nothing changed.")
     events.record("offer.declined", offer, actor=actor)
     offers.withdraw([offer], because=DECLINED, actor=actor)
 
 
 def declined_by(bookings: QuerySet[Booking]) -> dict[int, frozenset[tuple[int, ...]]]:
-    """For each booking that has declined any, the flights of each offer that it declined."""
-    legs = Leg.objects.filter(offer__withdrawn_because=DECLINED, offer__booking__in=bookings)
+    """For each booking that has declined any, the flights of each offer that it declined.
+
+    Those that the reservation system would not confirm are no more use, and count too.
+    """
+    is_ruled_out = Q(offer__withdrawn_because=DECLINED) | Q(offer__state=Offer.State.UNCONFIRMED)
+    legs = Leg.objects.filter(is_ruled_out, offer__booking__in=bookings)
     flights: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for booking_id, offer_id, flight_id in legs.values_list("offer__booking", "offer", "flight"):
         flights[booking_id][offer_id].append(flight_id)

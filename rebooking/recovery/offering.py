@@ -12,6 +12,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from rebooking import offers, search
+from rebooking.confirming import feed
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Segment
@@ -108,6 +109,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
 
 def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> list[Offer]:
     """Hold the seats of moves just rechecked, and show each party its offer."""
+    feed.check()
     earlier = Offer.objects.filter(
         booking__in=[move.case.booking.pk for move in moves],
         kind=Offer.Kind.ITINERARY,

@@ -102,7 +102,9 @@ def read(
         theirs = trip[booking.pk]
         size, tier, assisted, minors = parties.get(booking.pk, (0, 0, 0, 0))
         journey = trips.first_to_change(trips.journeys(theirs, transfers, moved=moved))
-        if any(segment.state == Segment.State.FROZEN for segment in theirs):
+        if booking.is_confirming:
+            left_alone.append(LeftAlone(booking, size, Reason.CONFIRMING))
+        elif any(segment.state == Segment.State.FROZEN for segment in theirs):
             left_alone.append(LeftAlone(booking, size, Reason.REFUND_WAITING))
         elif not (size and journey and journey.is_broken):
             continue

@@ -27,6 +27,10 @@ class Handover(models.Model):
         CHANGE_COSTS = "change_costs", "The change would cost the passenger money"
         EXPENSES = "expenses", "The passenger claims expenses"
         REFUND_REJECTED = "refund_rejected", "Finance rejected a request"
+        CHANGE_UNANSWERED = "change_unanswered", "Still confirming: no answer in time"
+        CHANGE_FAILED = "change_failed", "The reservation system did not confirm a change"
+        CHANGE_DISPUTED = "change_disputed", "The reservation system contradicts a change"
+        FEED_STALE = "feed_stale", "The reservation system's feed was stale"
         TAKEN_OVER = "taken_over", "Staff took over"
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="handovers")
@@ -39,6 +43,9 @@ class Handover(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            models.Index(fields=["at"], condition=Q(reason="feed_stale"), name="for_a_stale_feed")
+        ]
 
     def __str__(self) -> str:
         return f"{self.get_reason_display()}. {self.note}".strip()

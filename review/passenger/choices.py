@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from rebooking import entitlements, trips
+from rebooking.confirming import feed
 from rebooking.fares import quotes
 from rebooking.models import Booking
 
@@ -17,7 +18,11 @@ class Choices:
 
     @cached_property
     def journeys(self) -> list[trips.Journey]:
-        return trips.journeys_of(self.booking)
+        return [] if self.booking.is_confirming else trips.journeys_of(self.booking)
+
+    @cached_property
+    def feed_is_stale(self) -> bool:
+        return feed.is_stale()
 
     @cached_property
     def changes(self) -> list[tuple[trips.Journey, quotes.Quote]]:

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from rebooking import entitlements, holds, offers, search
+from rebooking.confirming import feed, waiting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind
@@ -24,6 +25,8 @@ _CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
 def find(conversation: Conversation, when: When, journey_id: int | None, *, actor: Actor) -> Answer:
     """A journey goes by the id of its first segment. With none, it is the most pressing."""
     conversation.lock()
+    waiting.check_free(conversation.booking)
+    feed.check()  # Before searching, or stale seats would be answered as none.
     press, journey = (
         Press(conversation, "flights", actor),
         _journey(conversation.booking, journey_id),

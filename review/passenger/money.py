@@ -6,6 +6,7 @@ from collections.abc import Callable
 from django.db import transaction
 
 from rebooking import entitlements, money_offers, offers, tokens
+from rebooking.confirming import waiting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.money import Money, clean_currency
@@ -25,6 +26,7 @@ Ask = Callable[..., Answer]
 def ask_for_refund(conversation: Conversation, *, actor: Actor) -> Answer:
     """What the law gives back or, failing that, what the fare's rules do."""
     conversation.lock()
+    waiting.check_free(conversation.booking)
     press, choices = Press(conversation, "a_refund", actor), Choices(conversation.booking)
     is_in_doubt = any(question.head == Head.REFUND for question in choices.rights.questions)
     if choices.cancelling is None or is_in_doubt:

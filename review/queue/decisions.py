@@ -20,7 +20,7 @@ from review.objections import NOT_OVERRULED, Overruling
 from review.queue import claims
 
 Verdict = Review.Verdict
-OUT_OF_DATE = (NothingStands, drafts.FlightChanged)
+OUT_OF_DATE = (NothingStands, drafts.FlightChanged, FeedStale)
 """Refusals that no reviewer can mend, so the assistant starts again."""
 
 

@@ -7,6 +7,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from rebooking import door, entitlements, money_offers, showing
+from rebooking.confirming import feed
 from rebooking.core import events, work
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
@@ -51,7 +52,7 @@ def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> dat
 
 def raise_due() -> None:
     due = Breakage.objects.filter(refund_at__lte=timezone.now())
-    if due.exists() and (go_live := GO_LIVE_DATE.get()):
+    if due.exists() and (go_live := GO_LIVE_DATE.get()) and not feed.is_stale():
         work.each(due.filter(day__gte=go_live).order_by("refund_at")[:BATCH], _try_or_put_off)
 
 
@@ -59,6 +60,8 @@ def _try_or_put_off(breakage: Breakage) -> None:
     """Left at the head of the queue, a few that fail would hold up all the rest."""
     try:
         _try(breakage)
+    except feed.FeedStale:
+        return  # It is still due, and is raised when the feed returns.
     except Exception:
         still_due = Breakage.objects.filter(pk=breakage.pk, refund_at__isnull=False)
         still_due.update(refund_at=timezone.now() + _AFTER_A_FAULT)
@@ -77,7 +80,9 @@ def _try(breakage: Breakage) -> None:
     rights, again_at = entitlements.of_booking(booking), None
     its_own = (each for each in rights.breaks if each.segment.flight_id == breakage.flight_id)
     found = next((each for each in its_own if each.trouble == breakage.trouble), None)
-    if found and rights.refund and not entitlements.was_asked_for(rights.refund):
+    if booking.is_confirming:
+        again_at = timezone.now() + _WHILE_THEY_WAIT
+    elif found and rights.refund and not entitlements.was_asked_for(rights.refund):
         again_at = _wait_until(booking, breakage, found, rights.refund)
         if again_at is None:
             _raise(booking, breakage)
@@ -106,6 +111,7 @@ def _wait_until(
         offer__booking=booking, offer__state__in=Offer.OPEN, offer__shown_at__isnull=False
     )
     unanswered = Conversation.objects.filter(booking=booking, waiting_since__isnull=False)
+    fell_through = booking.confirmations.aggregate(at=Max("settled_at"))["at"]
     may_wait = now < breakage.began_at + LATEST
     moments = [
         earliest(breakage, found, time_to_choose),
@@ -113,6 +119,7 @@ def _wait_until(
         renewable.aggregate(at=Max("departs"))["at"],
         None if first.is_cancelled else first.estimated_departs + time_to_choose,
         now + _WHILE_THEY_WAIT if may_wait and unanswered.exists() else None,
+        fell_through + time_to_choose if may_wait and fell_through else None,
     ]
     return max((each for each in moments if each and each > now), default=None)
 
@@ -125,6 +132,8 @@ def _raise(booking: Booking, breakage: Breakage) -> None:
             )
             notices.post(booking, wording.raised_by_law(offer.amount)).offers.add(offer)
             door.accept_by_law(offer)
+    except feed.FeedStale:
+        raise
     except Refusal as refusal:
         _leave_to_staff(booking, breakage, str(refusal))
 

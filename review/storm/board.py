@@ -12,6 +12,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from rebooking import trips
+from rebooking.confirming import waiting
 from rebooking.core import database
 from rebooking.core.policy.travel import Transfers
 from rebooking.models import Flight, Offer, Passenger, Segment
@@ -29,7 +30,8 @@ _SETTLED: dict[str, str] = {
 
 
 Tally = Counter[str]
-"""Passengers who are `affected`: each is also `rebooked`, `refunded`, `offered` or `silent`."""
+"""Passengers who are `affected`: each is also `rebooked`, `refunded`, `confirming`, `offered` or
+`silent`."""
 
 
 @dataclass
@@ -63,7 +65,9 @@ def current() -> Board:
         parties = Passenger.objects.filter(booking__in=bookings).order_by().values_list("booking")
         sizes = dict(parties.annotate(Count("pk")))
         shown = stranded.offered_flights(now).filter(state=Offer.State.SHOWN).order_by()
-        offered = set(shown.values_list("booking", flat=True))
+        heard = dict.fromkeys(shown.values_list("booking", flat=True), "offered")
+        confirming = waiting.changes().filter(offer__kind=Offer.Kind.ITINERARY)
+        heard |= dict.fromkeys(confirming.values_list("booking", flat=True), "confirming")
 
     trip_of, alike = defaultdict(list), defaultdict(list)
     for booking_id, *columns, offer_id in rows:
@@ -74,7 +78,7 @@ def current() -> Board:
         if found := _standing([_Row(*row) for row in same], flights, transfers):
             flight_id, standing = found
             for pk in booking_ids:
-                column = "offered" if standing == "silent" and pk in offered else standing
+                column = heard.get(pk, standing) if standing == "silent" else standing
                 for tally in (board.everyone, board.by_flight[flight_id]):
                     tally[column] += sizes.get(pk, 0)
                     tally["affected"] += sizes.get(pk, 0)

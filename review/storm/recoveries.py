@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from rebooking.confirming import feed
 from rebooking.core import events, work
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -57,6 +58,7 @@ def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: A
         raise Stale(f"{recovery} {why}, so nothing changed.")
     if kill_switch.is_thrown():
         raise Refusal("The kill switch is on, so nothing can be launched.")
+    feed.check()
     waiting = recovery.moves.filter(state=Move.State.WAITING).count()
     if not waiting:
         raise Refusal("This plan has nothing for anyone, so there is nothing to launch.")

@@ -8,6 +8,7 @@ from functools import partial
 from django.db import transaction
 from django.utils import timezone
 
+from rebooking.confirming.feed import FeedStale
 from rebooking.core import bulk, database, events, work
 from rebooking.core.actors import DESK
 from rebooking.models import Booking
@@ -27,6 +28,7 @@ BREATHER_SECONDS = 0.11
 """SQLite has one writer, and those who wait for it try again every tenth of a second."""
 
 _UNLESS_RUNG = timedelta(seconds=2)
+_WHILE_THE_FEED_IS_STALE = timedelta(seconds=10)
 
 
 def work_on(recovery_id: int) -> None:
@@ -42,6 +44,8 @@ def work_on(recovery_id: int) -> None:
             # The next batch goes to the back of the queue, behind whatever else has come up.
             work.postpone(recovery, _UNLESS_RUNG)
             work.ring(recoveries.TASK, recovery.pk)
+    except FeedStale:
+        work.postpone(recovery, _WHILE_THE_FEED_IS_STALE)
     except Exception as error:
         logger.exception("%s failed while %s.", recovery, recovery.state)
         _fail(recovery, error)

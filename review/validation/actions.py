@@ -34,8 +34,11 @@ def evidence(records: Records, claim: Claim, subjects: list[Subject], amounts: l
             (f"Issued: {each}" for each in issued if is_a_voucher and each.offer.ground in extras),
             "",
         )
+    if records.booking.is_confirming and _says_it_is_settled(claim, subjects):
+        return ""
     if claim.deed in (Deed.ACCEPTED, Deed.DONE):
-        if any(each.state == Offer.State.ACCEPTED for each in records.offers):
+        states = Offer.TAKEN_UP if claim.deed is Deed.ACCEPTED else (Offer.State.ACCEPTED,)
+        if any(each.state in states for each in records.offers):
             return "An offer has been accepted"
         is_fine = claim.deed is Deed.DONE and not (records.is_disrupted or records.backing.offers)
         return "Booking: nothing is disrupted" if is_fine else ""
@@ -49,6 +52,14 @@ def evidence(records: Records, claim: Claim, subjects: list[Subject], amounts: l
         own = [each.flight for each in records.segments]
         fitting = [[each for each in true_of if claim.deed is Deed.HELD or each in own]]
     return f"{source}: {fitting[0][0]}" if all(fitting) else ""
+
+
+def _says_it_is_settled(claim: Claim, subjects: list[Subject]) -> bool:
+    """While new flights are confirming, no earlier change or intact flight can bear this out."""
+    if claim.deed is Deed.BOOKED:
+        is_history = claim.clause.has(r"\b(?:were|was|original\w*|currently|still)\b")
+        return claim.clause.has(r"\b(?:new|now|i|we)\b") or not (subjects or is_history)
+    return claim.deed in (Deed.REBOOKED, Deed.DONE)
 
 
 def _flights_that_are(records: Records, claim: Claim) -> tuple[list[Flight], str]:

@@ -70,7 +70,8 @@ class Records:
     def held(self) -> set[int]:
         """The flights on which seats are held now."""
         live = [offer.pk for offer in self.offers if offer.present_state in Offer.LIVE]
-        holds = Hold.objects.filter(offer__in=live, state=Hold.State.HELD)
+        live += [offer.pk for offer in self.offers if offer.state == Offer.State.CONFIRMING]
+        holds = Hold.objects.filter(offer__in=live).exclude(state=Hold.State.RELEASED)
         return set(holds.values_list("flight", flat=True))
 
     @cached_property

@@ -38,6 +38,7 @@ _SETTINGS = {
     AIRLINE_PHONE: "+1 800 555 0199",
     ALLOWED_LINKS: "airline.example/help",
     policy.HOLD_TIME: "30m",
+    policy.reservations.FEED_STALE_AFTER: "off",
 }
 
 

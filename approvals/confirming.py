@@ -1,0 +1,31 @@
+"""What the reservation system's word on a refund's flights does to its payment."""
+
+from typing import Any
+
+from approvals import requests
+from approvals.models import Payout, Reason, RefundRequest
+from rebooking.core import work
+from rebooking.core.actors import DESK
+from rebooking.models import Confirmation
+from rebooking.signals import change_disputed, change_settled
+
+
+def connect() -> None:
+    change_settled.connect(_pay_or_refer)
+    change_disputed.connect(_refer_unless_gone)
+
+
+def _pay_or_refer(*, change: Confirmation, **_: Any) -> None:
+    if change.state == Confirmation.State.REFUSED:
+        _refer_unless_gone(change=change)
+    elif change.state == Confirmation.State.CONFIRMED and not change.is_rebooking:
+        cleared = Payout.objects.filter(request__offer=change.offer, state=Payout.State.CLEARED)
+        for payout_id in cleared.values_list("pk", flat=True):
+            work.ring("approvals.pay", payout_id)
+
+
+def _refer_unless_gone(*, change: Confirmation, **_: Any) -> None:
+    for refund in change.booking.refund_requests.filter(offer=change.offer):
+        only_cleared = refund.payouts.filter(state=Payout.State.CLEARED).exists()
+        if refund.state in RefundRequest.WAITING or only_cleared:
+            requests.refer_to_finance(refund, [Reason.NOT_CONFIRMED], actor=DESK)

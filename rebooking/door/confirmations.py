@@ -1,0 +1,203 @@
+"""The door, as it opens for the reservation system's last word on a change.
+
+Its answer, its own update, the deadline and staff all take the booking's lock and then read the
+change afresh. So whoever comes first settles it, and the others find it settled.
+"""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from rebooking import holds, signals
+from rebooking.confirming import waiting
+from rebooking.core import events, work
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.models import Role
+from rebooking.core.policy.kinds import stored_together
+from rebooking.core.policy.reservations import CONFIRM_CHANGES, CONFIRM_WITHIN
+from rebooking.door import itineraries
+from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment
+from rebooking.models.rights import Recheck
+from rebooking.reservations import BookingReport
+
+State, Source = Confirmation.State, Confirmation.Source
+RESULTS = (State.CONFIRMED, State.REFUSED)
+
+_BOOKED = (None, *Segment.CURRENT)
+_TAKEN_ELSEWHERE = (Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
+
+
+def time_to_answer() -> timedelta | None:
+    """None unless a reservation system is connected."""
+    is_connected, seconds = stored_together(CONFIRM_CHANGES, CONFIRM_WITHIN)
+    return timedelta(seconds=seconds) if is_connected else None
+
+
+def request(offer: Offer, *, within: timedelta, actor: Actor) -> None:
+    """Put an accepted offer to the reservation system. The caller holds the booking's lock."""
+    change = offer.booking.confirmations.create(offer=offer, due_at=timezone.now() + within)
+    if change.is_rebooking:
+        _mark(offer.booking, is_confirming=True)
+    events.record("change.requested", change, actor=actor, due_at=change.due_at.isoformat())
+
+
+@transaction.atomic
+def answer(change: Confirmation, result: str, *, reason: str = "", actor: Actor) -> Confirmation:
+    """The reservation system's word, however late. Returns the change as it then stands.
+
+    A word that contradicts how it was settled changes nothing, since the passenger may have acted
+    on that. It goes to staff, and the reservation system can still send the booking as it has it.
+    """
+    _check(result, reason)
+    change = _locked(change)
+    if change.is_waiting:
+        _settle(change, State(result), Source.ANSWER, actor, reason)
+    elif contradicts(result, change) and change.disputed_at is None:
+        change.disputed_at, change.reason = timezone.now(), reason.strip() or change.reason
+        change.save(update_fields=["disputed_at", "reason"])
+        events.record("change.disputed", change, actor=actor, result=result)
+        _alert(change, f"was {change.state}, and is now said to be {result}")
+        signals.change_disputed.send(Confirmation, change=change, actor=actor)
+    return change
+
+
+def contradicts(result: str, change: Confirmation) -> bool:
+    return (result == State.CONFIRMED) != (change.state == State.CONFIRMED)
+
+
+@transaction.atomic
+def record(change: Confirmation, result: str, *, reason: str = "", actor: Actor) -> None:
+    """What a member of staff has seen in a reservation system that did not answer in time."""
+    actor.require(Role.REVIEWER, Role.LEAD)
+    _check(result, reason)
+    change = _locked(change)
+    if not change.is_waiting:
+        raise Stale(f"This change has already been {change.state}. Nothing changed.")
+    if timezone.now() < change.due_at:
+        raise Refusal("The reservation system still has time to answer. Nothing changed.")
+    _settle(change, State(result), Source.STAFF, actor, reason)
+
+
+def follow_up() -> None:
+    """Sweep for changes that have met with silence, or have lost a new flight."""
+    is_silent = Q(is_overdue=False, due_at__lte=timezone.now())
+    cancelled = Leg.objects.filter(offer=OuterRef("offer"), flight__status=Flight.Status.CANCELLED)
+    work.each(waiting.changes().filter(is_silent | Exists(cancelled))[: work.BATCH], _follow_up)
+
+
+def confirm_if_shown(booking: Booking, report: BookingReport, *, actor: Actor) -> bool:
+    """A report that has all of the new flights is as good as an answer. It is not yet applied."""
+    if not booking.is_confirming:
+        return False
+    change = _rebooking_of(booking)
+    booked = {each.flight.pk for each in report.segments if each.state in _BOOKED}
+    is_shown = _new_flights(change) <= booked
+    if is_shown:
+        _settle(change, State.CONFIRMED, Source.BOOKING_UPDATE, actor)
+    return is_shown
+
+
+def withdraw_if_overtaken(booking: Booking, added: Collection[Segment], *, actor: Actor) -> None:
+    """After a report, which may have done something else with the flights that were to go.
+
+    If it only dropped them, the change waits on: the new flights are then all that they have.
+    """
+    change = _rebooking_of(booking)
+    old = list(change.offer.segments.all())
+    has_others = bool({each.flight_id for each in added} - _new_flights(change))
+    is_swapped = has_others and any(each.state == Segment.State.REMOVED for each in old)
+    if is_swapped or any(each.flown or each.state in _TAKEN_ELSEWHERE for each in old):
+        _settle(change, State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
+
+
+def withdraw_for(refund: Offer, *, actor: Actor) -> None:
+    """A refund that will not be paid asks for nothing more. The caller holds the lock."""
+    for change in refund.confirmations.filter(state=State.CONFIRMING):
+        _settle(change, State.WITHDRAWN, Source.REFUND_REJECTED, actor)
+
+
+@transaction.atomic
+def _follow_up(change: Confirmation) -> None:
+    change = _locked(change)
+    if not change.is_waiting:
+        return
+    if change.offer.legs.filter(flight__status=Flight.Status.CANCELLED).exists():
+        _settle(change, State.WITHDRAWN, Source.FLIGHT_CANCELLED, DESK)
+    elif not change.is_overdue and change.due_at <= timezone.now():
+        change.is_overdue = True
+        change.save(update_fields=["is_overdue"])
+        events.record("change.overdue", change, actor=DESK)
+        _alert(change, "has had no answer")
+        signals.change_overdue.send(Confirmation, change=change, actor=DESK)
+
+
+def _check(result: str, reason: str) -> None:
+    if result not in RESULTS:
+        raise Invalid("Say whether it is confirmed or refused.")
+    if result == State.REFUSED and not reason.strip():
+        raise Invalid("Give the reason for the refusal.")
+
+
+def _locked(change: Confirmation) -> Confirmation:
+    booking = Booking.lock(change.booking_id)
+    change = booking.confirmations.select_related("offer").get(pk=change.pk)
+    change.offer.booking = booking
+    return change
+
+
+def _rebooking_of(booking: Booking) -> Confirmation:
+    return _locked(waiting.changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
+
+
+def _new_flights(change: Confirmation) -> set[int]:
+    return set(change.offer.legs.values_list("flight", flat=True))
+
+
+def _settle(
+    change: Confirmation,
+    state: Confirmation.State,
+    source: Confirmation.Source,
+    actor: Actor,
+    reason: str = "",
+) -> None:
+    change.state, change.source, change.reason = state, source, reason.strip()
+    change.settled_at = timezone.now()
+    change.recorded_by = actor.staff if source == Source.STAFF else None
+    change.save(update_fields=["state", "source", "reason", "settled_at", "recorded_by"])
+    events.record(f"change.{state}", change, actor=actor, source=source)
+    if change.is_rebooking:
+        _end_the_wait(change.offer, is_confirmed=state == State.CONFIRMED, actor=actor)
+    elif state != State.CONFIRMED:
+        given_up = change.offer.segments.filter(state=Segment.State.GIVEN_UP)
+        if given_up.update(state=Segment.State.FROZEN):
+            events.record("flights.frozen", change.offer, actor=actor)
+    if state == State.REFUSED and source == Source.ANSWER:
+        _alert(change, "was refused")
+    signals.change_settled.send(Confirmation, change=change, actor=actor)
+
+
+def _end_the_wait(offer: Offer, *, is_confirmed: bool, actor: Actor) -> None:
+    booking = offer.booking
+    _mark(booking, is_confirming=False)
+    offer.state = Offer.State.ACCEPTED if is_confirmed else Offer.State.UNCONFIRMED
+    offer.save(update_fields=["state"])
+    if not is_confirmed:
+        holds.put_back(offer, actor=actor)
+        return
+    itineraries.rebook_as_confirmed(offer, actor=actor)
+    # A new flight may have broken while they waited, when that was no news about this booking.
+    Recheck.objects.bulk_create([Recheck(booking=booking)], ignore_conflicts=True)
+
+
+def _mark(booking: Booking, *, is_confirming: bool) -> None:
+    booking.is_confirming = is_confirming
+    booking.save(update_fields=["is_confirming"])
+
+
+def _alert(change: Confirmation, news: str) -> None:
+    raise_alert(Topic.UNCONFIRMED, f"{change.booking}: {change} {news}.")
