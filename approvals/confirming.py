@@ -3,6 +3,7 @@
 from typing import Any
 
 from approvals import requests
+from approvals.books import journal
 from approvals.models import Payout, Reason, RefundRequest
 from rebooking.core import work
 from rebooking.core.actors import DESK
@@ -29,3 +30,4 @@ def _refer_unless_gone(*, change: Confirmation, **_: Any) -> None:
         only_cleared = refund.payouts.filter(state=Payout.State.CLEARED).exists()
         if refund.state in RefundRequest.WAITING or only_cleared:
             requests.refer_to_finance(refund, [Reason.NOT_CONFIRMED], actor=DESK)
+            journal.catch_up(refund)  # One that was with Finance already is no longer owed.

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.utils import timezone
 
-from rebooking.core.models import Event
+from rebooking.confirming import feed
+from rebooking.core.models import Alarm, Event
 from rebooking.models import Flight, Offer
 from review.models import Conversation, Message
 
@@ -43,10 +44,10 @@ def version(conversation_id: UUID, *, ageing: timedelta | None = None) -> str:
     events = Event.objects.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
     latest = Subquery(events.values("id")[:1]), Subquery(flights.values("updated_at")[:1])
-    event, flight, waiting_since = (
+    event, flight, is_stale, waiting_since = (
         Conversation.objects.filter(pk=conversation_id)
-        .values_list(*latest, "waiting_since")
+        .values_list(*latest, Exists(Alarm.objects.filter(key=feed.ALARM)), "waiting_since")
         .first()
-    ) or (0, None, None)
+    ) or (0, None, False, None)
     age = (timezone.now() - waiting_since) // ageing if ageing and waiting_since else 0
-    return f"{event}-{flight.timestamp() if flight else 0}-{age}"
+    return f"{event}-{flight.timestamp() if flight else 0}-{age}-{is_stale:d}"

@@ -10,7 +10,7 @@ from django.utils import timezone
 from approvals.models.rates import ExchangeRate
 from rebooking.core.models import Countdown, Staff
 from rebooking.core.money import USD, Money
-from rebooking.models import Booking, Offer
+from rebooking.models import Booking, Confirmation, Offer
 
 AUTOMATIC_REFUND = "automatic_refund"
 """The name of this app's use of the veto window."""
@@ -39,6 +39,7 @@ class Reason(models.TextChoices):
         "unread_receipt",
         "The passenger named the sum, and nobody has read the receipt",
     )
+    NOT_CONFIRMED = "not_confirmed", "The reservation system refused to take its flights back"
     UNPAYABLE = "unpayable", "The records rule out paying it"
     RESTORED = "restored", "It may have been paid since the backup that the desk was restored from"
 
@@ -165,8 +166,12 @@ class RefundRequest(models.Model):
 
     @property
     def is_owed(self) -> bool:
-        """Once a payout has failed the flights are gone, so the request can only end in payment."""
-        return self.payouts.filter(state="failed").exists()
+        """The flights are gone, so the request can only end in payment.
+
+        That is so once a payout has failed, or the reservation system may have taken them back.
+        """
+        is_asked = Q(request__offer__confirmations__state__in=Confirmation.STANDING)
+        return self.payouts.filter(Q(state="failed") | is_asked).exists()
 
     @property
     def can_be_withdrawn(self) -> bool:

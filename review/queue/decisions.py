@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from rebooking.confirming.feed import FeedStale
 from rebooking.core import work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale

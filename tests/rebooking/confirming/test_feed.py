@@ -1,0 +1,161 @@
+"""A stale feed stops offers and automatic money at the doors, and its return restarts them."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from approvals import door as money_door
+from approvals.models import Payout
+from rebooking import door, money_offers, showing
+from rebooking.confirming import feed
+from rebooking.confirming.feed import FeedStale
+from rebooking.core import work
+from rebooking.core.actors import PASSENGER
+from rebooking.core.models import Alarm, Event
+from rebooking.door import confirmations
+from review import confirming, handover
+from review.models import Draft, Handover
+from review.passenger import flights, pages
+from review.passenger.when import When
+from review.queue import decisions
+from review.storm import worker
+from tests.approvals import finance
+from tests.rebooking.confirming.helpers import last_handover, page
+from tests.review.storm import leads
+from tests.world import AIRLINE, fresh
+
+
+@pytest.fixture
+def watched(desk):
+    desk.policy(feed_stale_after="5m")
+    return desk
+
+
+def go_quiet(desk):
+    """No chore runs, so only the doors can know."""
+    desk.clock.shift(timedelta(minutes=6))
+
+
+def come_back():
+    with transaction.atomic():
+        feed.hear(actor=AIRLINE)
+
+
+def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched):
+    desk, flight = watched, watched.flight()
+    booking, early, late = desk.booking(), desk.booking(), desk.booking()
+    [in_hand] = desk.show(early, flights=[flight])
+    desk.policy(hold_time="1m")
+    [expired] = desk.show(late, flights=[flight])
+    go_quiet(desk)
+
+    attempts = [
+        lambda: desk.show(booking, flights=[flight]),
+        lambda: money_offers.offer_refund(booking, actor=desk.reviewer),
+        lambda: flights.find(desk.conversation(booking), When(), None, actor=PASSENGER),
+        lambda: showing.renew(expired, actor=PASSENGER),
+    ]
+    for attempt in (*attempts, lambda: door.accept_by_law(expired)):
+        with pytest.raises(FeedStale, match="reservation system"):
+            attempt()
+    assert desk.accept(in_hand).state == "accepted"
+    desk.flight()  # Any word from the airline will do.
+    for attempt in attempts:
+        attempt()
+
+
+def test_people_are_told_once_and_the_passengers_page_follows(watched):
+    desk, booking = watched, watched.booking()
+    before = pages.version(desk.conversation(booking).pk)
+    assert "no recent news" not in page(desk, booking)
+    go_quiet(desk)
+    feed.watch()
+    feed.watch()
+
+    assert "Offers and automatic payouts wait" in Alarm.objects.get(key=feed.ALARM).text
+    assert pages.version(desk.conversation(booking).pk) != before
+    assert "no recent news" in page(desk, booking)
+    assert "Feed last heard: stale" in desk.browser(desk.reviewer).get("/changes/").text
+    come_back()
+    feed.watch()
+    assert not Alarm.objects.exists()
+    logged = Event.objects.filter(kind__startswith="feed.").order_by("id")
+    assert [each.kind for each in logged] == ["feed.went_stale", "feed.returned"]
+    assert "Feed returned" in desk.browser(desk.admin).get(reverse("log")).text
+
+
+def test_automatic_money_waits_and_approved_money_does_not(watched):
+    desk = watched
+    small, large = desk.refund(), desk.refund(fare="500.00")
+    desk.wait(minutes=11)
+    finance.approve(fresh(large), desk.approver)
+    desk.settle()
+
+    assert (small.payouts.get().state, fresh(large).state) == ("cleared", "paid")
+    assert not money_door.may_send_again(Payout.objects.get(request=small))
+    come_back()
+    desk.settle()
+    assert fresh(small).state == "paid"
+
+
+def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
+    monkeypatch.setattr(worker, "BREATHER_SECONDS", 0)
+    desk = watched
+    desk.policy(go_live_date="2027-02-07")
+    silent = desk.booking(desk.cancelled_flight(route="JFK-LAX"))
+    stranded, _ = desk.booking(desk.cancelled_flight(hours=60)), desk.flight(hours=62)
+    desk.settle()
+    recovery = leads.plan(desk)
+    go_quiet(desk)
+    with pytest.raises(FeedStale):
+        leads.start(desk, recovery)
+    come_back()
+    leads.start(desk, recovery)
+    desk.wait(hours=44)
+
+    assert leads.work(recovery).state == "launching"
+    assert not (stranded.offers.exists() or silent.offers.exists() or Handover.objects.exists())
+    come_back()
+    desk.settle()
+    assert silent.refund_requests.get().offer.acceptance.how == "by_law"
+    assert leads.work(recovery).state == "launched"
+    assert stranded.offers.get().state == "shown"
+
+
+def test_the_assistant_hands_over_and_takes_back_what_nobody_has_begun(watched):
+    desk, _ = watched, watched.flight()
+    in_review, untouched, taken = bookings = [desk.booking() for _ in range(3)]
+    desk.write(in_review, "Please put me on the next flight.")
+    desk.settle()
+    go_quiet(desk)
+    desk.policy(undo_time="1s")
+    decisions.send(Draft.objects.get(), text=Draft.objects.get().text, actor=desk.reviewer)
+    desk.wait(seconds=2)
+    desk.write(untouched, "I want a refund.")
+    desk.write(taken, "Please put me on the next flight.")
+    desk.settle()
+    confirming.resume_after_a_stale_feed()
+    assert [last_handover(each).reason for each in bookings] == ["feed_stale"] * 3
+    assert {desk.conversation(each).state for each in bookings} == {"with_staff"}
+
+    handover.hand_over(desk.conversation(taken), Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
+    come_back()
+    confirming.resume_after_a_stale_feed()
+    desk.settle()
+    states = [desk.conversation(each).state for each in bookings]
+    assert states == ["in_review", "in_review", "with_staff"]
+
+
+def test_a_busy_feed_writes_its_time_seldom_and_an_idle_desk_asks_once(
+    watched, django_assert_num_queries
+):
+    watched.flight()
+    with CaptureQueriesContext(connection) as queries:
+        watched.booking()
+    assert not [each for each in queries if "UPDATE" in each["sql"] and "policy" in each["sql"]]
+    for idle in (feed.watch, confirmations.follow_up, confirming.resume_after_a_stale_feed):
+        with django_assert_num_queries(1):
+            idle()

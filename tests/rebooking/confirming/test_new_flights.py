@@ -1,0 +1,266 @@
+"""New flights, from the passenger's yes to the reservation system's word."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import IntegrityError, transaction
+from django.urls import reverse
+
+from agent import facts
+from agent.readiness import checks
+from rebooking import entitlements, money_offers, offers, showing
+from rebooking.confirming.waiting import StillConfirming
+from rebooking.core import drills
+from rebooking.core.actors import PASSENGER
+from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
+from rebooking.core.models import Alert, Event
+from rebooking.core.money import Money
+from rebooking.core.policy import changes
+from rebooking.core.policy.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
+from rebooking.door import confirmations
+from rebooking.models import Confirmation, Offer
+from rebooking.reservations import ReportedSegment
+from review import handover, validation
+from review.models import Draft
+from review.passenger import mail_text
+from review.passenger.airline import Airline
+from review.storm import board
+from tests.rebooking.confirming.helpers import chosen, last_handover, new_flight, notices, page, say
+from tests.review.storm import leads
+from tests.world import fresh
+
+FARE = Money.parse("212.50")
+
+
+def give_back(desk, booking):
+    conversation = desk.conversation(booking)
+    handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
+
+
+def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
+    desk, old, new = connected, connected.cancelled_flight(), connected.flight(seats=2)
+    booking = desk.booking(old, party=2)
+    [offer] = desk.show(booking, flights=[new])
+    token = desk.token(offer)
+    change = desk.redeem(token).acceptance.offer.confirmations.get()
+    desk.wait(hours=3)  # Longer than any hold.
+
+    assert (desk.flights_of(booking), desk.seats_left(new)) == ([old], 0)
+    assert desk.redeem(token).is_repeat
+    shown = page(desk, booking)
+    assert "We are confirming your new flights" in shown
+    assert not any(words in shown for words in ("now booked", "Accepted", "Take a refund"))
+    assert "still confirming" in mail_text.compose(desk.conversation(booking), [3], Airline()).body
+    assert board.current().everyone == {"affected": 2, "confirming": 2}
+    staff = desk.browser(desk.lead)
+    for url in (booking.get_absolute_url(), reverse("review:inbox"), reverse("rebooking:changes")):
+        assert "Confirming" in staff.get(url).text
+
+    assert say(change, "confirmed").state == say(change, "confirmed").state == "confirmed"
+    assert (desk.flights_of(booking), desk.seats_left(new)) == ([new], 0)
+    assert [each.startswith("Confirmed.") for each in notices(booking)] == [False, False, True]
+    assert (fresh(offer).state, fresh(booking).current_segments()[0].fare) == ("accepted", FARE)
+    assert board.current().everyone == {"affected": 2, "rebooked": 2}
+
+
+def test_nothing_else_can_take_its_flights_meanwhile(connected):
+    desk, home = connected, connected.flight(hours=100, route="FLL-EWR")
+    booking, other = desk.booking(desk.cancelled_flight(), home), desk.flight(hours=26)
+    first, second, refund = desk.show(booking, flights=[desk.flight(), other], refund=True)
+    tokens = [desk.token(second), desk.token(refund)]
+    desk.accept(first)
+    other_way_home = desk.flight(hours=102, route="FLL-EWR")
+    by, kind, ground = desk.reviewer, Offer.Kind.REFUND, Offer.Ground.GOODWILL
+
+    for attempt in (
+        lambda: offers.offer_itineraries(booking, [[other.pk]], actor=by),
+        lambda: offers.offer_itineraries(booking, [[other_way_home.pk]], actor=by),
+        lambda: money_offers.offer_refund(booking, actor=by),
+        lambda: money_offers.offer_money(booking, kind, ground, FARE, note="", actor=by),
+    ):
+        with pytest.raises(StillConfirming):
+            attempt()
+    # Even a card that had somehow stayed open is stopped at the door.
+    Offer.objects.filter(pk__in=[second.pk, refund.pk]).update(state="shown", withdrawn_because="")
+    for token in tokens:
+        with pytest.raises(Stale, match="still confirming"):
+            desk.redeem(token)
+    assert leads.outcomes(leads.plan(desk)) == {booking: "confirming"}
+    assert desk.goodwill(booking, "20.00").state == "in_veto_window"
+
+
+def test_a_refusal_frees_the_seats_keeps_the_rights_and_goes_to_staff(connected):
+    desk, change = connected, chosen(connected)
+    booking, old = change.booking, desk.flights_of(change.booking)
+    with pytest.raises(Invalid, match="reason"):
+        say(change, "refused", " ")
+    say(change, "refused", "PNR <b>locked</b> by fraud")
+
+    assert (desk.flights_of(booking), desk.seats_left(new_flight(change))) == (old, 9)
+    assert entitlements.refund_due(fresh(booking)).amount == FARE
+    shown = page(desk, booking)
+    assert "did not confirm your new flights" in shown
+    assert "Take a refund" in shown
+    assert "fraud" not in shown
+    assert last_handover(booking).reason == "change_failed"
+    theirs = desk.browser(desk.reviewer).get(desk.conversation(booking).get_absolute_url())
+    assert "PNR &lt;b&gt;locked&lt;/b&gt; by fraud" in theirs.text
+    assert "fraud" not in str(list(Event.objects.values_list("data")))
+    assert desk.refund(booking=booking).state == "in_veto_window"
+
+
+@pytest.mark.parametrize(("first", "then"), [("confirmed", "refused"), ("refused", "confirmed")])
+def test_a_contradiction_changes_nothing_and_reaches_staff_once(connected, first, then):
+    change = chosen(connected)
+    say(change, first)
+    flights = connected.flights_of(change.booking)
+
+    assert say(change, then).state == say(change, then).state == first
+    assert connected.flights_of(change.booking) == flights
+    assert last_handover(change.booking).reason == "change_disputed"
+    assert Event.objects.filter(kind="change.disputed").count() == 1
+    with pytest.raises(IntegrityError, match="settled once"), transaction.atomic():
+        Confirmation.objects.update(state=then)
+
+
+def test_silence_goes_to_staff_who_record_what_they_see(connected):
+    desk, change = connected, chosen(connected)
+    url, browser = reverse("rebooking:record_change", args=[change.pk]), desk.browser(desk.reviewer)
+    with pytest.raises(Refusal, match="still has time"):
+        confirmations.record(change, "confirmed", actor=desk.reviewer)
+    desk.wait(minutes=5, seconds=1)
+    desk.wait(minutes=5)
+
+    assert last_handover(change.booking).reason == "change_unanswered"
+    assert Alert.objects.filter(topic="UNCONFIRMED").count() == 1
+    assert desk.seats_left(new_flight(change)) == 8
+    with pytest.raises(NotAllowed):
+        confirmations.record(change, "confirmed", actor=desk.admin)
+    assert "Give the reason" in browser.post(url, {"result": "refused"}).text
+    browser.post(url, {"result": "confirmed"})
+    assert desk.flights_of(change.booking) == [new_flight(change)]
+    assert fresh(change).recorded_by == desk.reviewer.staff
+    assert Event.objects.get(kind="change.confirmed").actor == "reviewer"
+    assert browser.post(url, {"result": "refused", "reason": "No."}).status_code == 409
+
+
+def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connected):
+    desk, changes = connected, [chosen(connected), chosen(connected)]
+    give_back(desk, changes[0].booking)
+    desk.wait(minutes=6)
+    for change in changes:
+        say(change, "confirmed")
+    states = [desk.conversation(each.booking).state for each in changes]
+    assert states == ["with_passenger", "with_staff"]
+
+
+def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connected):
+    desk, old, new = connected, connected.cancelled_flight(), connected.flight(seats=20)
+    other, nothing = desk.flight(hours=30), Money(0)
+    on = ReportedSegment
+    updates = [
+        ([on(new, nothing)], "confirmed", [new]),
+        ([on(old, FARE, state="moved"), on(new, nothing)], "confirmed", [new]),
+        ([on(old, FARE)], "confirming", [old]),
+        ([], "confirming", []),
+        ([on(other, FARE)], "withdrawn", [other]),
+        ([on(old, FARE, state="moved"), on(other, nothing)], "withdrawn", [other]),
+        ([on(old, FARE, state="refunded_elsewhere")], "withdrawn", []),
+        ([on(old, FARE, flown=True)], "withdrawn", [old]),
+    ]
+    for segments, state, flights in updates:
+        change = chosen(desk, desk.booking(old), new)
+        booking = desk.booking(locator=change.booking.locator, segments=segments)
+        assert (fresh(change).state, desk.flights_of(booking)) == (state, flights)
+        assert (last_handover(booking).reason == "change_failed") == (state == "withdrawn")
+        assert fresh(booking).is_confirming == (state == "confirming")
+        if state != "withdrawn":
+            say(change, "confirmed")
+            assert [(each.flight, each.fare) for each in booking.current_segments()] == [(new, FARE)]
+    assert desk.seats_left(new) == 16
+
+
+def test_a_late_or_partial_update_confirms_nothing_and_books_nothing_twice(connected):
+    desk, old = connected, connected.cancelled_flight()
+    legs = [desk.flight(route="EWR-ATL"), desk.flight(route="ATL-FLL", hours=29)]
+    booking = desk.booking(old, version=5)
+    [offer] = offers.offer_itineraries(booking, [[each.pk for each in legs]], actor=desk.reviewer)
+    with transaction.atomic():
+        showing.show(booking, [offer], actor=desk.reviewer)
+    change = desk.accept(offer).confirmations.get()
+
+    with pytest.raises(Stale):
+        desk.booking(*legs, locator=booking.locator, version=4)
+    desk.booking(legs[0], locator=booking.locator, version=6)
+    assert fresh(change).is_waiting
+    say(change, "confirmed")
+    assert desk.flights_of(booking) == legs
+
+
+def test_a_new_flight_that_is_cancelled_meanwhile_loses_nobody(connected):
+    desk, new = connected, connected.flight()
+    desk.policy(go_live_date="2027-02-07")
+    answered, silent = chosen(desk, flight=new), chosen(desk, flight=new)
+    desk.change_flight(new, status="cancelled")
+    say(answered, "confirmed")
+    assert "has been cancelled or retimed" in notices(answered.booking)[-1]
+    desk.settle()
+
+    assert answered.booking.breakages.get(stands=True).flight == new
+    assert (fresh(silent).state, fresh(silent).source) == ("withdrawn", "flight_cancelled")
+    assert last_handover(silent.booking).reason == "change_failed"
+    for change in (answered, silent):
+        assert entitlements.refund_due(fresh(change.booking)).amount == FARE
+
+
+def test_the_laws_refund_waits_for_the_answer_and_follows_a_refusal(connected):
+    desk, booking = connected, connected.booking()
+    desk.policy(go_live_date="2027-02-07")
+    desk.settle()
+    change = chosen(desk, booking)
+    desk.wait(days=6)
+    assert not booking.refund_requests.exists()
+    assert last_handover(booking).reason == "change_unanswered"
+    say(change, "refused")
+    desk.wait(hours=2)
+    assert booking.refund_requests.get().offer.acceptance.how == "by_law"
+
+
+def test_the_assistant_says_confirming_and_the_gate_stops_booked(connected):
+    desk, booking = connected, connected.booking()
+    earlier, new = desk.flight(number=611), desk.flight(hours=26, number=905)
+    say(chosen(desk, booking, earlier), "confirmed")  # Which must bear nothing out now.
+    change = chosen(desk, booking, new)
+    give_back(desk, booking)
+    desk.write(booking, "Am I booked on the new flight? What is my status?")
+    desk.settle()
+
+    draft = Draft.objects.get()
+    assert (draft.state, draft.text[:30]) == ("waiting", "We are still confirming B6 905")
+    assert facts.of_booking(fresh(booking))["change_being_confirmed"]["state"] == "confirming"
+
+    def stopped(text):
+        return bool(validation.check(desk.conversation(fresh(booking)), text, validation.Backing()).findings)
+
+    booked = ["You are now booked on B6 905.", "You have been rebooked.", "You're all set."]
+    booked += ["Your new flight is confirmed.", "Your booking is confirmed."]
+    assert [text for text in booked if not stopped(text)] == []
+    assert not stopped("You accepted B6 905, and your seats are held.")
+    say(change, "confirmed")
+    assert [text for text in booked if stopped(text)] == []
+    assert fresh(draft).state == "superseded"
+
+
+def test_connecting_acts_at_once_and_disconnecting_waits(desk):
+    for setting, on in ((CONFIRM_CHANGES, "on"), (FEED_STALE_AFTER, "10m")):
+        made = [
+            changes.propose(setting, text, seen=setting.stored(), actor=desk.admin).state
+            for text in (on, "off")
+        ]
+        assert made == ["applied", "waiting"]
+    assert 'value="10m"' in desk.browser(desk.admin).get("/controls/").text
+
+
+def test_a_drill_passes_with_the_system_connected_and_its_feed_stale(connected):
+    connected.policy(feed_stale_after="1m")
+    assert [claim for claim, probe in drills.probes.items() if not drills._holds(probe)] == []

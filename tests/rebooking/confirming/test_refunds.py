@@ -1,0 +1,90 @@
+"""A fare is paid back only once the reservation system has taken its flights back."""
+
+import pytest
+
+from approvals import payouts
+from approvals.books import audit
+from rebooking.core.errors import Refusal, Stale
+from rebooking.door import confirmations
+from rebooking.models import Confirmation
+from tests.approvals import finance
+from tests.rebooking.confirming.helpers import last_handover, page, say
+from tests.world import AIRLINE, fresh
+
+
+def due(desk):
+    """A refund whose veto window has passed, and what it asked of the reservation system."""
+    refund = desk.refund()
+    desk.wait(minutes=10, seconds=1)
+    return fresh(refund), refund.offer.confirmations.get()
+
+
+def test_it_is_asked_once_it_cannot_be_withdrawn_and_paid_once_confirmed(connected):
+    desk = connected
+    finance.withdraw(desk.refund())
+    goodwill = desk.goodwill(desk.booking(), "20.00")
+    assert not Confirmation.objects.exists()
+    refund, change = due(desk)
+
+    assert (refund.payouts.get().state, fresh(goodwill).state) == ("cleared", "paid")
+    assert "We are confirming this" in page(desk, refund.booking)
+    desk.wait(minutes=6)
+    assert last_handover(refund.booking).reason == "change_unanswered"
+    confirmations.record(change, "confirmed", actor=desk.lead)
+    desk.settle()
+    assert (fresh(refund).state, desk.flights_of(refund.booking)) == ("paid", [])
+    assert list(audit.problems()) == []
+
+
+def test_a_refusal_goes_to_finance_who_may_ask_again_or_give_the_flights_back(connected):
+    desk = connected
+    refund, change = due(desk)
+    say(change, "refused", "Coupon 1 was used.")
+    assert (fresh(refund).state, fresh(refund).reasons) == ("awaiting_approval", ["not_confirmed"])
+    assert "Coupon 1 was used." in desk.browser(desk.approver).get(refund.get_absolute_url()).text
+
+    finance.approve(fresh(refund), desk.approver)
+    desk.settle()
+    assert fresh(refund).state == "paying"
+    say(refund.offer.confirmations.get(state="confirming"), "refused")
+    finance.reject(fresh(refund), desk.approver)
+    assert [each.state for each in refund.booking.current_segments()] == ["active"]
+    assert list(audit.problems()) == []
+
+
+@pytest.mark.parametrize("result", ["confirmed", "refused"])
+def test_a_recall_gives_no_flights_back_that_the_airline_may_have_taken(connected, result):
+    desk = connected
+    refund, change = due(desk)
+    desk.policy(kill_switch="on")
+    desk.settle()
+    assert fresh(refund).state == "awaiting_approval"
+    with pytest.raises(Stale):
+        finance.withdraw(refund)
+    with pytest.raises(Refusal, match="stays owed"):
+        finance.reject(fresh(refund), desk.approver)
+
+    say(change, result)
+    assert fresh(refund).can_be_withdrawn == (result == "refused")
+    assert len(desk.flights_of(refund.booking)) == (result == "refused")
+    assert list(audit.problems()) == []
+
+
+def test_rejecting_what_cannot_be_paid_withdraws_the_question(connected):
+    desk = connected
+    refund, change = due(desk)
+    flight = refund.offer.segments.get().flight
+    desk.booking(flight, locator=refund.booking.locator, charged_back=True)
+    finance.reject(fresh(refund), desk.approver)
+    assert (fresh(change).state, desk.flights_of(refund.booking)) == ("withdrawn", [flight])
+
+
+def test_the_airlines_own_system_collects_past_those_that_wait(connected, settings):
+    settings.DESK_PAYMENTS = "external"
+    (first, disputed), (second, change) = due(connected), due(connected)
+    say(change, "confirmed")
+    assert [each.request for each in payouts.collect(most=1, actor=AIRLINE)] == [second]
+
+    say(disputed, "confirmed")
+    say(disputed, "refused")
+    assert (payouts.collect(actor=AIRLINE), fresh(first).state) == ([], "awaiting_approval")
