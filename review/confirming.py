@@ -60,7 +60,9 @@ def _report_the_outcome(*, change: Confirmation, **_: Any) -> None:
 def _report_silence(*, change: Confirmation, **_: Any) -> None:
     what = "new flights" if change.is_rebooking else change.offer.title.lower()
     held = " Your seats are still held." if change.is_rebooking else ""
-    notices.post(change.booking, f"{_SLOW.format(what=what)}{held} We have asked our staff to look.")
+    notices.post(
+        change.booking, f"{_SLOW.format(what=what)}{held} We have asked our staff to look."
+    )
     note = f"{change} has had no answer. Look in the reservation system, and record what it shows."
     _hand_over(change, Reason.CHANGE_UNANSWERED, note)
 

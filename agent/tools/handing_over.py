@@ -49,7 +49,7 @@ def for_a_stale_feed(turn: Turn) -> Facts:
     reason, cause = Handover.Reason.FEED_STALE, "No offer can be made while the feed is stale."
     written = Notes(
         summary=f"{cause} {notes.summary(turn)}",
-        candidate_reply="I'm sorry: our systems are slow just now. I'll write as soon as I can help.",
+        candidate_reply="I'm sorry: I can't make you an offer just now. Please bear with us.",
         uncertain="If nobody takes this, it returns to the assistant when the feed does.",
     )
     turns.hand_over(turn, reason, written)

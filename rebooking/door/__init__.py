@@ -69,7 +69,10 @@ def accept_by_law(offer: Offer) -> Acceptance:
 
 
 def give_up(refund: Offer, *, actor: Actor) -> None:
-    """The refund's payment is starting. Only now is it past withdrawing, so only now is it asked."""
+    """The refund's payment is starting.
+
+    Only now is it past withdrawing, so only now is the reservation system asked to confirm.
+    """
     has_flights = _move(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
     if has_flights and (within := confirmations.time_to_answer()):
         confirmations.request(refund, within=within, actor=actor)

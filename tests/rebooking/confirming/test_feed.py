@@ -12,10 +12,10 @@ from approvals.models import Payout
 from rebooking import door, money_offers, showing
 from rebooking.confirming import feed
 from rebooking.confirming.feed import FeedStale
-from rebooking.core import work
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Alarm, Event
 from rebooking.door import confirmations
+from rebooking.models import Offer
 from review import confirming, handover
 from review.models import Draft, Handover
 from review.passenger import flights, pages
@@ -117,7 +117,7 @@ def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
     desk.wait(hours=44)
 
     assert leads.work(recovery).state == "launching"
-    assert not (stranded.offers.exists() or silent.offers.exists() or Handover.objects.exists())
+    assert (Offer.objects.count(), Handover.objects.count()) == (0, 0)
     come_back()
     desk.settle()
     assert silent.refund_requests.get().offer.acceptance.how == "by_law"

@@ -1,17 +1,13 @@
 """New flights, from the passenger's yes to the reservation system's word."""
 
-from datetime import timedelta
-
 import pytest
 from django.db import IntegrityError, transaction
 from django.urls import reverse
 
 from agent import facts
-from agent.readiness import checks
 from rebooking import entitlements, money_offers, offers, showing
 from rebooking.confirming.waiting import StillConfirming
 from rebooking.core import drills
-from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Alert, Event
 from rebooking.core.money import Money
@@ -176,7 +172,9 @@ def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connect
         assert fresh(booking).is_confirming == (state == "confirming")
         if state != "withdrawn":
             say(change, "confirmed")
-            assert [(each.flight, each.fare) for each in booking.current_segments()] == [(new, FARE)]
+            assert [(each.flight, each.fare) for each in booking.current_segments()] == [
+                (new, FARE)
+            ]
     assert desk.seats_left(new) == 16
 
 
@@ -240,7 +238,9 @@ def test_the_assistant_says_confirming_and_the_gate_stops_booked(connected):
     assert facts.of_booking(fresh(booking))["change_being_confirmed"]["state"] == "confirming"
 
     def stopped(text):
-        return bool(validation.check(desk.conversation(fresh(booking)), text, validation.Backing()).findings)
+        return bool(
+            validation.check(desk.conversation(fresh(booking)), text, validation.Backing()).findings
+        )
 
     booked = ["You are now booked on B6 905.", "You have been rebooked.", "You're all set."]
     booked += ["Your new flight is confirmed.", "Your booking is confirmed."]
