@@ -5,7 +5,17 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
-        from approvals import announcements, door, erasing, payouts, probe, replay, requests, watch
+        from approvals import (
+            announcements,
+            confirming,
+            door,
+            erasing,
+            payouts,
+            probe,
+            replay,
+            requests,
+            watch,
+        )
         from approvals.books import reconciliation
         from approvals.triggers import TRIGGERS
         from rebooking import signals
@@ -29,6 +39,7 @@ class ApprovalsConfig(AppConfig):
             reconciliation.start_daily,
             reconciliation.ring_forgotten,
         )
+        confirming.connect()
         signals.offer_accepted.connect(requests.open_for_accepted_offer)
         signals.booking_changed.connect(requests.refer_after_booking_change)
         erasing.connect()

@@ -34,7 +34,7 @@ class Bookings(PostEndpoint):
 
     Creates or updates the booking with this locator. An optional field that an update leaves out
     keeps its value. An update withdraws the booking's open offers, and sends its waiting refunds
-    to Finance.
+    to Finance. One that has all the new flights of a change that is `confirming` confirms it.
     """
 
     scope = Scope.RESERVATIONS
@@ -78,7 +78,9 @@ class Acceptances(PostEndpoint):
     scope = Scope.PASSENGERS
     takes = serializers.AcceptanceIn
     gives = serializers.AcceptanceOut
-    statuses = {200: "It is accepted."}
+    statuses = {
+        200: "It is accepted. New flights are not booked while their offer is `confirming`."
+    }
     refusals = {
         400: "`invalid_token`: this is no offer's token.",
         409: "`offer_withdrawn`: its terms no longer stand. `no_seats`: its seats have gone.",

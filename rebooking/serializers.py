@@ -278,6 +278,11 @@ class BookingOut(serializers.Serializer[Any]):
     charged_back = serializers.BooleanField()
     passengers = PassengerOut(many=True)
     segments = SegmentOut(many=True, source="current_segments", help_text="The trip as it stands.")
+    confirming = serializers.IntegerField(
+        source="confirming.pk",
+        allow_null=True,
+        help_text="The id of a change of flights that waits for you. It is not in `segments` yet.",
+    )
     example = {
         **BookingIn.example,
         "payment_reference": "",
@@ -287,6 +292,7 @@ class BookingOut(serializers.Serializer[Any]):
         "fare_family": "",
         "paid_through_agency": False,
         "charged_back": False,
+        "confirming": None,
         "segments": [
             {
                 "flight": 1,
@@ -335,7 +341,11 @@ class OfferOut(serializers.Serializer[Any]):
 
     id = serializers.IntegerField()
     kind = serializers.ChoiceField(Offer.Kind.values)
-    state = serializers.ChoiceField(Offer.State.values, source="present_state")
+    state = serializers.ChoiceField(
+        Offer.State.values,
+        source="present_state",
+        help_text="`confirming` is accepted but not booked. It ends `accepted` or `unconfirmed`.",
+    )
     amount = Sum()
     currency = serializers.CharField()
     expires_at = Instant()

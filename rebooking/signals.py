@@ -15,4 +15,4 @@ change_overdue = Signal()
 """With `change` and `actor`, once, when the reservation system has not answered in time."""
 
 change_disputed = Signal()
-"""With `change` and `actor`, once, when the reservation system contradicts how it was settled."""
+"""With `change`, `reason` and `actor`, once, when an answer contradicts how it was settled."""

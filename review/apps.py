@@ -10,7 +10,7 @@ class ReviewConfig(AppConfig):
         from rebooking.core import drills, triggers, work
         from rebooking.core.webhooks import catalogue
         from rebooking.signals import offer_accepted
-        from review import erasing, handover, intake, notices, probe, webhooks
+        from review import confirming, erasing, handover, intake, notices, probe, webhooks
         from review.articles import changes, starter
         from review.oversight import wiring as oversight
         from review.passenger import wiring as passenger
@@ -32,5 +32,5 @@ class ReviewConfig(AppConfig):
         offer_accepted.connect(notices.confirm_rebooking)
         offer_accepted.connect(intake.redraft_after_acceptance)
         refund_changed.connect(notices.report_refund)
-        for area in (erasing, oversight, passenger, rights, storm, takeover):
+        for area in (confirming, erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

@@ -67,8 +67,8 @@ def _report_silence(*, change: Confirmation, **_: Any) -> None:
     _hand_over(change, Reason.CHANGE_UNANSWERED, note)
 
 
-def _report_a_dispute(*, change: Confirmation, **_: Any) -> None:
-    said = f" It wrote: “{change.reason}”" if change.reason and not change.recorded_by else ""
+def _report_a_dispute(*, change: Confirmation, reason: str, **_: Any) -> None:
+    said = f" It wrote: “{reason}”" if reason else ""
     note = (
         f"{change} was {change.state}, and the reservation system now says otherwise. "
         f"The booking here is unchanged: compare the two, and tell the passenger.{said}"

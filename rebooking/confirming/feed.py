@@ -57,6 +57,10 @@ class Feed:
         return None if self.patience == FEED_STALE_AFTER.OFF else timedelta(seconds=self.patience)
 
     @property
+    def stale_at(self) -> datetime | None:
+        return self.heard_at + self.stale_after if self.heard_at and self.stale_after else None
+
+    @property
     def is_stale(self) -> bool:
         return timezone.now().timestamp() - self.heard > self.patience
 

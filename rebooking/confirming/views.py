@@ -7,13 +7,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from rebooking.confirming import feed, waiting
+from rebooking.confirming import feed, waiting, webhooks
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.core.models import Role
 from rebooking.core.views.lists import page_of
+from rebooking.core.webhooks import endpoints
 from rebooking.door import confirmations
 from rebooking.models import Confirmation
 from rebooking.models.confirmations import LONGEST_REASON
@@ -36,6 +37,7 @@ def change_list(request: StaffRequest) -> HttpResponse:
         "page": page_of(request, rows & waiting.changes()),
         "failed": failed.reverse()[:_LATEST_FAILURES],
         "within": confirmations.time_to_answer(),
+        "is_pushed": endpoints.anyone_takes(webhooks.REQUESTED),
         "feed": feed.current(),
     }
     return render(request, "rebooking/confirming/list.html", context)

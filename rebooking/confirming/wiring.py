@@ -1,5 +1,6 @@
-from rebooking.confirming import feed
+from rebooking.confirming import feed, webhooks
 from rebooking.core import triggers, work
+from rebooking.core.webhooks import catalogue
 from rebooking.door import confirmations
 
 _SETTLED_ONCE = triggers.Trigger(
@@ -13,5 +14,6 @@ _SETTLED_ONCE = triggers.Trigger(
 
 def connect() -> None:
     triggers.register(_SETTLED_ONCE)
+    catalogue.register(*webhooks.TYPES)
     work.register_sweeps(confirmations.follow_up)
     work.register_chores(feed.watch)

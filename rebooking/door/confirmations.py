@@ -58,11 +58,13 @@ def answer(change: Confirmation, result: str, *, reason: str = "", actor: Actor)
     if change.is_waiting:
         _settle(change, State(result), Source.ANSWER, actor, reason)
     elif contradicts(result, change) and change.disputed_at is None:
-        change.disputed_at, change.reason = timezone.now(), reason.strip() or change.reason
+        change.disputed_at, change.reason = timezone.now(), change.reason or reason.strip()
         change.save(update_fields=["disputed_at", "reason"])
         events.record("change.disputed", change, actor=actor, result=result)
         _alert(change, f"was {change.state}, and is now said to be {result}")
-        signals.change_disputed.send(Confirmation, change=change, actor=actor)
+        signals.change_disputed.send(
+            Confirmation, change=change, reason=reason.strip(), actor=actor
+        )
     return change
 
 

@@ -95,6 +95,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "is_confirming",
+                    models.BooleanField(
+                        default=False,
+                        help_text="New flights wait for the reservation system, and these for them.",
+                    ),
+                ),
+                (
                     "changed_at",
                     models.DateTimeField(
                         db_index=True,
@@ -408,7 +415,9 @@ class Migration(migrations.Migration):
                             ("unsent", "Unsent"),
                             ("shown", "Shown"),
                             ("expired", "Expired"),
+                            ("confirming", "Confirming"),
                             ("accepted", "Accepted"),
+                            ("unconfirmed", "Unconfirmed"),
                             ("withdrawn", "Withdrawn"),
                         ],
                         default="unsent",
@@ -1104,6 +1113,99 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         fields=["flight", "cabin", "state", "offer", "seats"], name="seats_out"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Confirmation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("requested_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("due_at", models.DateTimeField()),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("confirming", "Confirming"),
+                            ("confirmed", "Confirmed"),
+                            ("refused", "Refused"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
+                        default="confirming",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "is_overdue",
+                    models.BooleanField(
+                        default=False, help_text="It has gone to staff unanswered."
+                    ),
+                ),
+                ("settled_at", models.DateTimeField(null=True)),
+                (
+                    "source",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("answer", "The reservation system answered"),
+                            ("booking_update", "The reservation system updated the booking"),
+                            ("staff", "Staff recorded what the reservation system shows"),
+                            ("flight_cancelled", "A new flight was cancelled"),
+                            ("refund_rejected", "Finance rejected the refund"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "reason",
+                    models.CharField(blank=True, help_text="For staff only.", max_length=500),
+                ),
+                (
+                    "disputed_at",
+                    models.DateTimeField(
+                        help_text="When an answer first contradicted it.", null=True
+                    ),
+                ),
+                (
+                    "booking",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="confirmations",
+                        to="rebooking.booking",
+                    ),
+                ),
+                (
+                    "recorded_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "offer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="confirmations",
+                        to="rebooking.offer",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "indexes": [models.Index(fields=["state", "id"], name="changes_by_state")],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("state__in", ["confirming", "confirmed"])),
+                        fields=("offer",),
+                        name="a_change_is_confirmed_once",
                     )
                 ],
             },

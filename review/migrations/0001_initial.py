@@ -340,6 +340,10 @@ class Migration(migrations.Migration):
                             ("change_costs", "The change would cost the passenger money"),
                             ("expenses", "The passenger claims expenses"),
                             ("refund_rejected", "Finance rejected a request"),
+                            ("change_unanswered", "Still confirming: no answer in time"),
+                            ("change_failed", "The reservation system did not confirm a change"),
+                            ("change_disputed", "The reservation system contradicts a change"),
+                            ("feed_stale", "The reservation system's feed was stale"),
                             ("taken_over", "Staff took over"),
                         ],
                         max_length=24,
@@ -729,6 +733,7 @@ class Migration(migrations.Migration):
                             ("own_flights", "Nothing better than their own flights"),
                             ("charged_back", "The payment was charged back, so staff decide"),
                             ("refund_waiting", "A refund is waiting"),
+                            ("confirming", "New flights wait for the reservation system"),
                             ("live_offer", "Already offered flights"),
                             ("trip_changed", "Rebooked, refunded or changed since the plan"),
                             ("flight_changed", "The planned flight has changed or closed"),
@@ -1107,6 +1112,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="callback",
             index=models.Index(fields=["done_at", "due_at"], name="callbacks_by_time_due"),
+        ),
+        migrations.AddIndex(
+            model_name="handover",
+            index=models.Index(
+                condition=models.Q(("reason", "feed_stale")), fields=["at"], name="for_a_stale_feed"
+            ),
         ),
         migrations.AddIndex(
             model_name="message",
