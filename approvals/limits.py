@@ -5,6 +5,7 @@ from datetime import datetime
 from approvals import caps, evidence
 from approvals.models import Decision, Reason, RefundRequest
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
+from rebooking.core.policy.approvers import in_office
 from rebooking.models import Offer
 
 State = RefundRequest.State
@@ -58,11 +59,22 @@ def approvers_needed(booking_total_cents: int) -> int:
 
 
 def standing_approvals(refund: RefundRequest) -> list[Decision]:
-    """The approvals that were given on the facts as they still are."""
+    """The approvals that were given on the facts as they still are.
+
+    Until the last signature is in, an earlier one also needs its approver to have stayed in office.
+    """
     approvals = (
         each for each in refund.decisions.all() if each.verdict == Decision.Verdict.APPROVED
     )
-    return [decision for decision in approvals if not _outdated_by(decision)]
+    standing = [decision for decision in approvals if not _outdated_by(decision)]
+    if not standing or refund.state != State.AWAITING_APPROVAL:
+        return standing
+    since = dict(in_office().values_list("staff", "since"))
+    return [
+        each
+        for each in standing
+        if each.approver_id in since and since[each.approver_id] <= each.decided_at
+    ]
 
 
 def _outdated_by(decision: Decision) -> list[Reason]:

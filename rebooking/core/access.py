@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
@@ -34,6 +34,12 @@ def reporting(request: HttpRequest) -> Iterator[None]:
         messages.error(request, str(refusal))
 
 
+def to_sign_in(request: HttpRequest) -> HttpResponse:
+    if request.headers.get("HX-Request"):
+        return HttpResponseClientRefresh(headers={"Desk-Signed-Out": "true"})
+    return redirect_to_login(request.get_full_path())
+
+
 def for_roles(*roles: Role) -> Callable[[View], View]:
     """Open a page to these roles. An auditor may read every page, and post to none."""
 
@@ -41,9 +47,7 @@ def for_roles(*roles: Role) -> Callable[[View], View]:
         @wraps(view)
         def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
             if not isinstance(request.user, Staff):
-                if request.headers.get("HX-Request"):
-                    return HttpResponseClientRefresh()
-                return redirect_to_login(request.get_full_path())
+                return to_sign_in(request)
             reading = request.method in ("GET", "HEAD")
             if request.user.roles.isdisjoint({*roles, Role.AUDITOR} if reading else roles):
                 raise PermissionDenied(f"It is for: {', '.join(role.label for role in roles)}.")

@@ -1,14 +1,17 @@
-"""Naming staff."""
+"""Naming and dismissing staff by a server command, which acts at once."""
 
+from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from rebooking.core import events
+from rebooking.core.accounts import factors, roster
 from rebooking.core.actors import COMMAND
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid
-from rebooking.core.models import Appointment, Role, Staff
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Appointment, Invitation, Role, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import changes
 from rebooking.core.policy.approvers import ApproverLimit
@@ -23,9 +26,15 @@ def appoint_by_command(
     """Add a person or give them another role. A password of None leaves theirs as it is."""
     if limit is not None and (role != Role.APPROVER or not limit.minor):
         raise Invalid("Only an approver has a limit, and it must be more than nothing.")
+    lock(Space.POLICY, 0)
     staff = Staff.objects.filter(username__iexact=username).first() or Staff(username=username)
+    is_readdressed = bool(staff.pk and email) and email.lower() != staff.email.lower()
     staff.email, staff.is_active = email or staff.email, True
     was_reset = _save_with_password(staff, password)
+    if was_reset or is_readdressed:
+        SocialAccount.objects.filter(user=staff).delete()
+    if was_reset or is_readdressed or role == Role.APPROVER:  # An admin may have seen the link.
+        Invitation.objects.filter(staff=staff).delete()
     was_approver = staff.appointments.filter(role=Role.APPROVER).exists()
     if role != Role.APPROVER:
         staff.appointments.get_or_create(role=role)
@@ -44,18 +53,27 @@ def appoint_by_command(
 @transaction.atomic
 def dismiss_by_command(username: str, role: Role | None) -> Staff:
     """Take away one role or, with None, all of them and the right to sign in."""
+    staff = _called(username)
+    if role and role not in staff.roles:
+        raise Invalid(f"{staff} does not have the role of {role.label}.")
+    roster.strip(staff, role, actor=COMMAND)
+    return staff
+
+
+@transaction.atomic
+def reset_factor_by_command(username: str) -> Staff:
+    staff = _called(username)
+    factors.forget(staff, actor=COMMAND)
+    again = ", which names them again" if Role.APPROVER in staff.roles else ""
+    raise_alert(Topic.LOOSENED_BY_COMMAND, f"Second factor reset{again}: {staff}")
+    return staff
+
+
+def _called(username: str) -> Staff:
+    lock(Space.POLICY, 0)
     staff = Staff.objects.filter(username__iexact=username).first()
     if staff is None:
         raise Invalid(f"There is nobody called {username}.")
-    if role and role not in staff.roles:
-        raise Invalid(f"{staff} does not have the role of {role.label}.")
-    if role in (None, Role.APPROVER):
-        changes.set_by_command(ApproverLimit.of(staff), "0")
-    staff.appointments.filter(role__in=[role] if role else list(Role)).delete()
-    if role is None:
-        staff.is_active = False
-        staff.save(update_fields=["is_active"])
-    events.record("staff.dismissed", staff, actor=COMMAND, role=role)
     return staff
 
 

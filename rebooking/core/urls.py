@@ -1,13 +1,8 @@
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path, re_path
 
-from rebooking.core.views import accounts, activity, controls, stewards
-
-sign_in = LoginView.as_view(template_name="core/sign_in.html", form_class=accounts.SignInForm)
+from rebooking.core.views import activity, controls, stewards
 
 urlpatterns = [
-    path("accounts/login/", sign_in, name="login"),
-    path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("alerts/", activity.alert_digest, name="alerts"),
     path("log/", activity.event_log, name="log"),
     path("controls/", controls.controls, name="controls"),

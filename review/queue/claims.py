@@ -1,11 +1,15 @@
 """One reviewer at a time has a draft. A claim is a conditional update, and lapses by itself."""
 
+from typing import Any
+
 from django.db.models import Case, F, Q, QuerySet, When
+from django.dispatch import receiver
 from django.utils import timezone
 
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.policy.reviewing import CLAIM_TIME
+from rebooking.core.signals import roles_lost
 from review import urgency
 from review.handover import CONTACT_CENTRE
 from review.models import Draft
@@ -50,11 +54,18 @@ def put_back(draft: Draft, *, actor: Actor) -> None:
     waiting().filter(pk=draft.pk, claimed_by=actor.staff).update(claimed_until=None)
 
 
+@receiver(roles_lost)
+def free_those_of_a_leaver(staff: Staff, **_: Any) -> None:
+    if not staff.appointments.filter(role__in=CONTACT_CENTRE).exists():
+        waiting().filter(claimed_by=staff).update(claimed_until=None)
+
+
 def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
     """Kept even if the draft has just been superseded, but never over a colleague's."""
     staff = actor.require(*CONTACT_CENTRE)
     open_to_them = _is_free() | Q(claimed_by=staff)
     undecided = Q(state__in=(Draft.State.WAITING, Draft.State.SUPERSEDED))
+    undecided &= ~Q(text="")  # An erased draft takes no new words.
     is_changed = text != draft.text
     edit = {"edit": text, "edited_by": staff} if is_changed else {"edit": "", "edited_by": None}
     return bool(Draft.objects.filter(open_to_them, undecided, pk=draft.pk).update(**edit))

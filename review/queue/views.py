@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.accounts import sessions
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form, Text
@@ -83,6 +84,8 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
         return JsonResponse({"problem": str(refusal)}, status=refusal.status)
     if form["is_active"]:
         claims.take(draft, actor=actor)
+    elif not form["is_changed"]:
+        sessions.only_polling(request)
     answer: dict[str, Any] = {}
     if form["is_changed"]:
         answer["is_saved"] = claims.save_edit(draft, form["text"], actor=actor)

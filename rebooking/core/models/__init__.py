@@ -4,7 +4,7 @@ from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
 from rebooking.core.models.events import ActorKind, Event
 from rebooking.core.models.jobs import Job
 from rebooking.core.models.policy import Countdown, PolicyChange, PolicyText, PolicyValue
-from rebooking.core.models.staff import Appointment, Role, Staff
+from rebooking.core.models.staff import Appointment, Invitation, Role, Staff
 
 __all__ = [
     "ActorKind",
@@ -17,6 +17,7 @@ __all__ = [
     "Digest",
     "Drill",
     "Event",
+    "Invitation",
     "Job",
     "PolicyChange",
     "PolicyText",

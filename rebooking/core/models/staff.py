@@ -19,9 +19,18 @@ class Staff(AbstractUser):
     """A named person. Their powers come from appointments alone, never from `is_superuser`."""
 
     alerts_read_at = models.DateTimeField(default=timezone.now)
+    session_epoch = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return self.get_full_name() or self.username
+
+    def get_session_auth_hash(self) -> str:
+        """Django ends any session that began under another value."""
+        return f"{super().get_session_auth_hash()}.{self.session_epoch}"
+
+    def end_sessions(self) -> None:
+        Staff.objects.filter(pk=self.pk).update(session_epoch=models.F("session_epoch") + 1)
+        self.refresh_from_db(fields=["session_epoch"])
 
     @cached_property
     def roles(self) -> frozenset[Role]:
@@ -32,6 +41,7 @@ class Appointment(models.Model):
     staff = models.ForeignKey(Staff, models.PROTECT, related_name="appointments")
     role = models.CharField(max_length=16, choices=Role)
     limit_cents = models.PositiveBigIntegerField(default=0)
+    since = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["staff", "role"], name="one_row_per_role")]
@@ -44,3 +54,18 @@ class Appointment(models.Model):
     def limit(self) -> Money:
         """The largest booking total that this approver may decide."""
         return Money(self.limit_cents)
+
+
+class Invitation(models.Model):
+    """A link that sets someone's password, once. Only its hash is stored."""
+
+    staff = models.OneToOneField(Staff, models.CASCADE, related_name="invitation")
+    secret_hash = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Invitation for {self.staff}"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= timezone.now()

@@ -1,5 +1,15 @@
 """Policy for staff's sessions."""
 
-from rebooking.core.policy.kinds import Setting
+from rebooking.core.policy.kinds import Duration, Looser, Setting
 
-GROUPS: dict[str, tuple[Setting, ...]] = {}
+IDLE_TIME = Duration(
+    name="idle_time",
+    label="Idle time before sign-out",
+    help="Staff who do nothing for this long sign in again. A page refreshing itself is nothing.",
+    default="30m",
+    least="5m",
+    most="12h",
+    looser=Looser.WHEN_HIGHER,
+)
+
+GROUPS: dict[str, tuple[Setting, ...]] = {"Signing in": (IDLE_TIME,)}

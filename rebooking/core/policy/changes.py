@@ -52,6 +52,18 @@ def set_by_command(setting: Setting, text: str) -> None:
 
 
 @transaction.atomic
+def withdraw(limit: ApproverLimit, *, actor: Actor) -> int:
+    """Take away at once what an approver has or is waiting for, and return how much that was."""
+    lock(Space.POLICY, 0)
+    if held := limit.stored():
+        _apply(limit, _open(limit, 0, actor=actor), actor=actor)
+        return held
+    awaited = PolicyChange.objects.filter(name=limit.name, state=State.WAITING).last()
+    _drop_waiting(limit, actor=actor)
+    return awaited.new if awaited else 0
+
+
+@transaction.atomic
 def throw(brake: Switch, *, reason: str, actor: Actor) -> None:
     actor.require(*STEWARDS)
     _flip(brake, 1, reason=reason, actor=actor)

@@ -28,6 +28,7 @@
     isUnsaved = false;
     const request = { method: "POST", body: typed(), signal: AbortSignal.timeout(5000) };
     const response = await fetch(form.dataset.save, request).catch(() => null);
+    if (response?.redirected) document.dispatchEvent(new Event("desk:signed-out"));
     if (response?.status === 204) {
       status.textContent = "Saved";
     } else {

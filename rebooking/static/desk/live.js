@@ -37,6 +37,46 @@ document.addEventListener("htmx:beforeSwap", (event) => {
   if (region.matches("[data-live]") && isBeingUsed(region)) event.detail.shouldSwap = false;
 });
 
+// When a session ends, a page goes to the sign-in form, unless that would lose what was typed.
+
+function signedOut() {
+  const notice = document.getElementById("signed-out");
+  const fields = [...document.querySelectorAll("input:not([type=hidden]), textarea")];
+  const isTyped = (field) => field.type !== "checkbox" && field.value !== field.defaultValue;
+  if (!notice || !fields.some(isTyped)) return location.replace(location.href.split("#")[0]);
+  if (!notice.hidden) return;
+  notice.hidden = false;
+  notice.scrollIntoView({ block: "nearest" });
+}
+
+// Signing in renews the CSRF token, which this page's forms must then carry.
+async function resume() {
+  const notice = document.getElementById("signed-out");
+  if (notice?.hidden !== false || document.hidden) return;
+  const request = { redirect: "manual", headers: { "HX-Request": "true" } };
+  const response = await fetch(notice.dataset.ask, request).catch(() => null);
+  const page = new DOMParser().parseFromString(response?.ok ? await response.text() : "", "text/html");
+  const fresh = page.querySelector("[name=csrfmiddlewaretoken]");
+  if (!fresh) return;
+  for (const stale of document.getElementsByName(fresh.name)) stale.value = fresh.value;
+  notice.hidden = true;
+}
+
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (!event.detail.xhr.getResponseHeader("Desk-Signed-Out")) return;
+  event.preventDefault();
+  signedOut();
+});
+document.addEventListener("submit", (event) => {
+  if (document.getElementById("signed-out")?.hidden !== false) return;
+  event.preventDefault();
+  event.stopPropagation();
+  document.querySelector("#signed-out a").focus();
+}, { capture: true });
+document.addEventListener("desk:signed-out", signedOut);
+document.addEventListener("visibilitychange", resume);
+setInterval(resume, 3000);
+
 document.addEventListener("htmx:afterSwap", tick);
 setInterval(tick, 500);
 tick();

@@ -104,6 +104,7 @@ async function keep() {
   try {
     const signal = AbortSignal.timeout(15000);
     const response = await fetch(form.dataset.keep, { method: "POST", body, signal });
+    if (response.redirected) document.dispatchEvent(new Event("desk:signed-out"));
     const answer = await response.json();
     if (!response.ok) throw new Error(answer.problem);
     if (!isLeaving) show(answer, text);

@@ -1,0 +1,65 @@
+"""How people's accounts stand, for the pages that show them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
+
+from rebooking.core import veto
+from rebooking.core.accounts import factors
+from rebooking.core.models import Appointment, Countdown, Invitation, PolicyChange, Staff
+from rebooking.core.policy.approvers import ApproverLimit
+from rebooking.core.policy.changes import Loosening
+
+
+@dataclass(frozen=True)
+class Standing:
+    staff: Staff
+    appointments: list[Appointment]
+    invitation: Invitation | None
+    has_factor: bool
+    is_linked: bool
+    naming: Countdown | None
+    """Their wait to become an approver, or for a higher limit."""
+
+    @property
+    def ways_in(self) -> str:
+        ways = ["password"] if self.staff.has_usable_password() else []
+        return " or ".join([*ways, settings.DESK_OIDC_NAME] if self.is_linked else ways)
+
+    @property
+    def lacks_a_factor(self) -> bool:
+        needs_one = any(each.role in factors.REQUIRED_OF for each in self.appointments)
+        return settings.DESK_REQUIRE_MFA and needs_one and not self.has_factor
+
+
+def of(staff: Staff) -> Standing:
+    return of_all([staff])[0]
+
+
+def of_all(people: Iterable[Staff]) -> list[Standing]:
+    people = list(people)
+    appointments = list(Appointment.objects.filter(staff__in=people).order_by("role"))
+    invitations = {each.staff_id: each for each in Invitation.objects.filter(staff__in=people)}
+    with_factor = set(factors.holders().values_list("pk", flat=True))
+    links = SocialAccount.objects.filter(provider=settings.DESK_OIDC_ISSUER, user__in=people)
+    linked = set(links.values_list("user", flat=True))
+    waiting = _waiting_changes()
+    return [
+        Standing(
+            staff,
+            appointments=[each for each in appointments if each.staff_id == staff.pk],
+            invitation=invitations.get(staff.pk),
+            has_factor=staff.pk in with_factor,
+            is_linked=staff.pk in linked,
+            naming=waiting.get(ApproverLimit.of(staff).name),
+        )
+        for staff in people
+    ]
+
+
+def _waiting_changes() -> dict[str, Countdown]:
+    countdowns = {each.subject_id: each for each in veto.running().filter(use=Loosening.name)}
+    changes = PolicyChange.objects.filter(pk__in=countdowns)
+    return {change.name: countdowns[change.pk] for change in changes}

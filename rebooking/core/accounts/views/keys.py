@@ -1,0 +1,58 @@
+"""The admin's page for API keys."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from rebooking.core.access import StaffRequest, for_roles, reporting
+from rebooking.core.actors import Actor
+from rebooking.core.api import keys
+from rebooking.core.errors import Refusal
+from rebooking.core.forms import Form
+from rebooking.core.models import ApiKey, Role, Scope
+from rebooking.core.views.lists import page_of
+
+_OPENS = {
+    Scope.RESERVATIONS: "Flights, bookings and refunds",
+    Scope.PASSENGERS: "Conversations and acceptances, for a channel that acts for the passenger",
+    Scope.PAYMENTS: "The results of payouts",
+}
+
+
+class KeyForm(Form):
+    name = forms.CharField(max_length=100)
+    scopes = forms.TypedMultipleChoiceField(
+        choices=Scope.choices, coerce=Scope, error_messages={"required": "Choose at least one."}
+    )
+
+
+@for_roles(Role.ADMIN)
+def api_keys(request: StaffRequest) -> HttpResponse:
+    secret, status = "", 200
+    if request.method == "POST":
+        try:
+            secret = keys.issue(**KeyForm(request.POST).values(), actor=Actor.signed_in(request))
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            status = refusal.status
+    rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id")
+    context = {
+        "secret": secret,
+        "page": page_of(request, rows),
+        "scopes": {scope.value: _OPENS.get(scope, "") for scope in Scope},
+        "noted_every": keys.USE_NOTED_EVERY,
+    }
+    return render(request, "core/accounts/keys.html", context, status=status)
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def revoke(request: StaffRequest, key_id: int) -> HttpResponse:
+    key = get_object_or_404(ApiKey, pk=key_id)
+    with reporting(request):
+        keys.revoke(key, actor=Actor.signed_in(request))
+        messages.success(request, f"The key {key} no longer works.")
+    return redirect("api_keys")
