@@ -36,7 +36,9 @@ def reporting(request: HttpRequest) -> Iterator[None]:
 
 def to_sign_in(request: HttpRequest) -> HttpResponse:
     if request.headers.get("HX-Request"):
-        return HttpResponseClientRefresh(headers={"Desk-Signed-Out": "true"})
+        response = HttpResponseClientRefresh()
+        response["Desk-Signed-Out"] = "true"  # For live.js, which first looks for unsaved words.
+        return response
     return redirect_to_login(request.get_full_path())
 
 

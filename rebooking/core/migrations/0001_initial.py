@@ -37,6 +37,8 @@ class Migration(migrations.Migration):
                 ("secret_hash", models.CharField(max_length=64, unique=True)),
                 ("scopes", models.JSONField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                ("revoked_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -181,6 +183,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("alerts_read_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("session_epoch", models.PositiveIntegerField(default=0)),
                 (
                     "groups",
                     models.ManyToManyField(
@@ -363,6 +366,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("secret_hash", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "staff",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitation",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="PolicyChange",
             fields=[
                 (
@@ -424,6 +448,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("limit_cents", models.PositiveBigIntegerField(default=0)),
+                ("since", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "staff",
                     models.ForeignKey(

@@ -16,6 +16,7 @@ from review.queue import claims
 from tests import services
 from tests.approvals import finance
 from tests.core.accounts.helpers import NEW_PASSWORD, enrol, lands, logged, secret_on, sign_in
+from tests.review.helpers import drafted
 from tests.world import PASSWORD
 
 NOOR = {"username": "noor", "name": "Noor Example", "email": "noor@example.com", "limit": "2000"}
@@ -123,7 +124,7 @@ def test_resetting_an_approver_names_a_new_one(desk, admin, reset):
 
 
 def test_deactivation_ends_sessions_for_good_and_frees_their_work(desk, admin):
-    draft = desk.draft(desk.conversation(desk.booking()))
+    draft = drafted(desk, desk.booking())
     desk.staff(Role.APPROVER, "reviewer")
     reviewer, one, other = desk.reviewer.staff, sign_in("reviewer"), sign_in("reviewer")
     claims.take(draft, actor=desk.reviewer)
@@ -188,6 +189,6 @@ def test_a_first_signature_leaves_with_its_approver_but_a_decision_stays(desk, n
         desk.staff(Role.APPROVER)
     assert [sign(second), sign(third)] == ["awaiting_approval", "paying"]
     call_command("remove_staff", "second")
-    desk.pay()
+    desk.settle()
     refund.refresh_from_db()
     assert refund.state == "paid"

@@ -5,6 +5,7 @@ from django.test.utils import CaptureQueriesContext
 
 from review.models import Draft
 from tests.core.accounts.helpers import NEW_PASSWORD, lands, logged, sign_in
+from tests.review.helpers import drafted
 from tests.world import PASSWORD
 
 POLL = {"HX-Request": "true"}
@@ -12,10 +13,10 @@ POLL = {"HX-Request": "true"}
 
 def test_polling_is_not_activity_and_typing_is(desk):
     desk.policy(idle_time="30m")
-    draft = desk.draft(desk.conversation(desk.booking()))
+    draft = drafted(desk, desk.booking())
     passenger = desk.passenger_browser(draft.conversation.booking)
     passenger.force_login(desk.lead.staff)
-    away, typing, keep = sign_in("lead"), sign_in("reviewer"), f"/review/{draft.pk}/keep/"
+    away, typing, keep = sign_in("lead"), sign_in("reviewer"), f"{draft.get_absolute_url()}keep/"
 
     desk.clock.shift(29 * 60)
     assert "HX-Refresh" not in away.get("/review/", headers=POLL)
@@ -28,7 +29,7 @@ def test_polling_is_not_activity_and_typing_is(desk):
     assert lands(typing) == "/review/"
     assert Draft.objects.get().edit == "Half a reply"
     assert lands(passenger) == "/accounts/login/"
-    assert passenger.get(f"/c/{draft.conversation.pk}/").status_code == 200
+    assert passenger.get(f"/trip/{draft.conversation.pk}/").status_code == 200
 
 
 def test_activity_is_written_once_a_minute_and_a_session_still_ends(desk):
