@@ -30,6 +30,7 @@ _TITLES = {
     "agent.turn": "Messages for the assistant",
     "approvals.gatewayevent": "News from the payment gateway",
     "core.digest": "Alert digests",
+    "core.webhookendpoint": "Webhook endpoints to serve",
     "rebooking.upload": "Imports",
     "review.letter": "E-mail to passengers",
     "review.recovery": "Storm plans",
@@ -59,10 +60,9 @@ def every_kind() -> list[Backlog]:
 
 
 def _of_jobs(model: type[Job], now: datetime) -> Backlog:
-    """A job that is leased, or is backing off, has `wake_at` ahead and has not been rung again."""
-    due = model._default_manager.filter(
-        Q(wake_at__lte=now) | Q(overdue_since__isnull=False), ~_excused(model, now)
-    ).filter(wake_at__isnull=False)
+    """A job that is backing off has `wake_at` ahead and has not been rung again."""
+    free = model._default_manager.filter(wake_at__isnull=False).exclude(leased_until__gt=now)
+    due = free.filter(Q(wake_at__lte=now) | Q(overdue_since__isnull=False), ~_excused(model, now))
     name = model._meta.label_lower
     return Backlog(
         name,

@@ -13,6 +13,7 @@ from rebooking.config.monitoring.backlogs import Backlog
 
 LATE_AFTER = timedelta(seconds=30)
 LONGEST_STANDSTILL = timedelta(minutes=2)
+_NO_TIME = timedelta(0)
 
 
 class State(models.TextChoices):
@@ -70,9 +71,10 @@ def report() -> Report:
     work = [_look_at(backlog) for backlog in backlogs.every_kind()]
     # A worker has one queue, so a kind that stands still may only be waiting behind another.
     catching_up = {each.look_at for each in work if each.state == State.BEHIND}
+    oldest_first = sorted(work, key=lambda each: -each.age if each.age > LATE_AFTER else _NO_TIME)
     return Report(
         [ProcessHealth(each, states.get(each, State.OK), heard.get(each)) for each in Process],
-        [_in_the_light_of(stalled, catching_up, each) for each in work],
+        [_in_the_light_of(stalled, catching_up, each) for each in oldest_first],
     )
 
 
@@ -84,7 +86,7 @@ def stalled_processes() -> list[Process]:
 
 def _look_at(backlog: Backlog) -> WorkHealth:
     waiting, oldest = backlog.measure()
-    age = timezone.now() - oldest if oldest else timedelta(0)
+    age = timezone.now() - oldest if oldest else _NO_TIME
     if oldest and age > LATE_AFTER:
         state = State.STALLED if _stands_still(backlog, oldest) else State.BEHIND
     else:

@@ -43,6 +43,8 @@ def message_of(record: logging.LogRecord) -> str:
     if record.name == "py.warnings":
         place = _WARNING.match(record.getMessage())
         return place[0] if place else LEFT_OUT
+    if record.name == "django.request":  # Its words are a status and a path.
+        return "A request failed."
     if not isinstance(template, str) or not _is_in_the_source(template, record):
         return f"{LEFT_OUT} from {_place(record.pathname, record.lineno, record.funcName)}"
     try:
