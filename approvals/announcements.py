@@ -3,6 +3,7 @@
 from rest_framework import serializers
 
 from approvals.models import Payout, RefundRequest
+from rebooking.core.api.fields import Sum
 from rebooking.core.webhooks.catalogue import Payload, Type
 from rebooking.models import Offer
 
@@ -15,7 +16,7 @@ class RefundNews(Payload):
     refund = serializers.IntegerField(source="pk")
     offer = serializers.IntegerField(source="offer_id")
     kind = serializers.ChoiceField(Offer.Kind.values)
-    amount = serializers.CharField(source="amount.decimal")
+    amount = Sum()
     currency = serializers.CharField()
 
 
@@ -30,7 +31,7 @@ class PayoutNews(Payload):
     payout = serializers.UUIDField(source="key")
     refund = serializers.IntegerField(source="request_id")
     kind = serializers.ChoiceField(Offer.Kind.values, source="request.kind")
-    amount = serializers.CharField(source="request.amount.decimal")
+    amount = Sum(source="request.amount")
     currency = serializers.CharField(source="request.currency")
     gateway = serializers.CharField()
 

@@ -1,11 +1,11 @@
 """The webhooks that tell of changes to bookings."""
 
-from datetime import datetime
 from typing import Any
 
 from django.db.models import Prefetch
 from rest_framework import serializers
 
+from rebooking.core.api.fields import Instant
 from rebooking.core.webhooks.catalogue import Payload, Type
 from rebooking.models import Acceptance, Booking, Cabin, Offer, Segment
 
@@ -27,14 +27,9 @@ class BookedFlight(serializers.Serializer[Any]):
     cabin = serializers.ChoiceField(Cabin.values)
 
 
-class _AtTheAirport(serializers.DateTimeField):
-    def enforce_timezone(self, value: datetime) -> datetime:
-        return value
-
-
 class NewFlight(BookedFlight):
-    departs = _AtTheAirport(source="local_departs", help_text="As offered.")
-    arrives = _AtTheAirport(source="local_arrives", help_text="As offered.")
+    departs = Instant(source="local_departs", help_text="As offered.")
+    arrives = Instant(source="local_arrives", help_text="As offered.")
 
 
 class Consent(serializers.Serializer[Any]):
