@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
-from urllib.parse import SplitResult, urlsplit, urlunsplit
+from urllib.parse import SplitResult, urlsplit
 
 from django.utils.http import parse_http_date_safe
 
@@ -63,7 +63,7 @@ def _exchange(url: SplitResult, headers: dict[str, str], body: str, deadline: fl
         closing(http.client.HTTPConnection(host, port)) as client,
     ):
         client.sock = _tls().wrap_socket(plain, server_hostname=host) if is_secure else plain
-        target = urlunsplit(("", "", url.path or "/", url.query, ""))
+        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         client.request("POST", target, body.encode(), {**_HEADERS, "Host": url.netloc, **headers})
         with client.getresponse() as response:
             with suppress(OSError, ValueError, http.client.HTTPException):

@@ -27,6 +27,7 @@ MOST_IN_FLIGHT = 8
 _LEASE = timedelta(seconds=2 * calling.SECONDS)  # So no call outlasts the lease that it began in.
 _LOOK_AGAIN_AFTER = timedelta(minutes=1)
 _TICK_SECONDS = 0.5
+_GATHER_SECONDS = 0.02
 _LINGER_SECONDS = 5
 
 
@@ -81,6 +82,7 @@ class Courier:
             self._call(due)
             if self.calls:
                 wait(self.calls, 0 if has_read else _TICK_SECONDS, FIRST_COMPLETED)
+                wait(self.calls, _GATHER_SECONDS)  # Answers cost less to record together.
             elif linger and not has_read:
                 time.sleep(_TICK_SECONDS)
 

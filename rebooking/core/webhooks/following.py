@@ -1,6 +1,6 @@
 """Turning the sealed event log into deliveries.
 
-Positions are given in the order of committing, so reading by position misses nothing. The place
+Only committed events are given positions, so reading by position misses nothing. The place
 reached is saved in the transaction that saves the deliveries, so nothing is read twice.
 """
 

@@ -2,13 +2,12 @@
 
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, Value
-from django.db.models.fields import CharField
+from django.db.models import CharField, Exists, OuterRef, Value
 from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
 from rebooking.core import alerts
-from rebooking.core.models import Alarm
+from rebooking.core.models import Alarm, Event
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
 from rebooking.core.webhooks import signing
 
@@ -18,13 +17,14 @@ _KEY = "webhook endpoint "
 
 
 def keep_alarms() -> None:
-    late = WebhookDelivery.objects.filter(
-        endpoint=OuterRef("pk"),
-        state=WebhookDelivery.State.WAITING,
-        queued_at__lt=timezone.now() - _WAITING_FOR,
+    long_ago = timezone.now() - _WAITING_FOR
+    unsent = WebhookDelivery.objects.filter(
+        endpoint=OuterRef("pk"), state=WebhookDelivery.State.WAITING, queued_at__lt=long_ago
     )
+    unread = Event.objects.filter(position=OuterRef("position") + 1, at__lt=long_ago)
     alarm = Alarm.objects.filter(key=Concat(Value(_KEY), Cast(OuterRef("pk"), CharField())))
-    for endpoint in WebhookEndpoint.objects.annotate(is_late=Exists(late), rings=Exists(alarm)):
+    is_late = Exists(unsent) | Exists(unread)
+    for endpoint in WebhookEndpoint.objects.annotate(is_late=is_late, rings=Exists(alarm)):
         if trouble := _trouble(endpoint, is_late=endpoint.is_late):
             alerts.sound_alarm(alarm_key(endpoint), f"Webhooks to {endpoint.name} {trouble}")
         elif endpoint.rings:

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.receiver import receiving
+from tests.review.rights.conftest import live as live
 
 
 @pytest.fixture

@@ -226,11 +226,13 @@ def test_the_sweep_rings_only_for_work_and_costs_one_query(
     assert (rings(), receiver.catch_up()) == (False, [])
     clock.shift(31)
     assert rings()
+    clock.shift(3_600)  # And no other comes.
+    assert "waited over an hour" in alarm()
     receiver.answer = lambda heard: 500
     receiver.catch_up()
     assert not rings()
     clock.shift(7)
-    assert rings()
+    assert (rings(), alarm()) == (True, "")
     with django_assert_num_queries(2):
         watch.keep_alarms()
         log.prune()

@@ -14,6 +14,7 @@ from rebooking.core.webhooks import catalogue, following
 from rebooking.models import Acceptance
 from review import handover, notices
 from review.models import Handover, Message
+from tests.review.helpers import drafted
 from tests.world import AIRLINE, fresh
 
 
@@ -65,6 +66,18 @@ def test_a_rebooking_is_told_in_order_with_no_token_name_or_private_word(desk, r
     assert receiver.catch_up() == []
 
 
+def test_a_draft_is_told_only_once_it_is_sent_and_as_it_was_sent(desk, receiver):
+    receiver.subscribe("message.sent")
+    as_written, edited = (drafted(desk, desk.booking(), text="One moment.") for _ in range(2))
+    assert receiver.catch_up() == []
+
+    desk.send(as_written)
+    desk.send(edited, "Thank you for waiting.")
+
+    told = {(each.data["role"], each.data["text"]) for each in receiver.catch_up()}
+    assert told == {("assistant", "One moment."), ("assistant", "Thank you for waiting.")}
+
+
 def test_a_refund_is_told_from_freezing_to_payment(desk, receiver, settings):
     settings.DESK_PAYMENTS = "external"
     receiver.subscribe("booking.flights_*", "refund.*", "payout.*")
@@ -95,6 +108,17 @@ def test_a_refund_is_told_from_freezing_to_payment(desk, receiver, settings):
         **{"gateway": "external", "reference": "RF-1"},
     }
     assert b"Okafor" not in second[-1].body
+
+
+def test_a_refund_that_the_law_makes_automatic_says_so(live, receiver):
+    receiver.subscribe("booking.flights_frozen")
+    live.booking()
+    live.settle()
+    live.wait(hours=44)
+
+    [frozen] = receiver.catch_up()
+
+    assert frozen.data["consent"] == {"how": "by_law", "channel": "law"}
 
 
 def test_notices_in_bulk_are_queued_in_a_fixed_number_of_queries(desk, receiver, monkeypatch):
@@ -154,5 +178,6 @@ def test_an_event_that_cannot_be_described_holds_up_only_its_booking(desk, recei
 
 
 def test_every_type_is_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs/webhooks.md").read_text()
+    docs = Path(__file__).parents[3] / "docs"
+    manual = "".join(page.read_text() for page in docs.glob("*.md"))
     assert [each.name for each in catalogue.every_type() if f"`{each.name}`" not in manual] == []
