@@ -9,7 +9,7 @@ from django.utils import timezone
 from rebooking.core.models import ActorKind, RecordedResponse
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.door import forgetting
-from rebooking.models import Acceptance, Booking, Offer, Passenger, Segment
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment
 from rebooking.models.privacy import LegalHold
 from rebooking.models.rights import Breakage, Ruling
 from rebooking.privacy.inventory import Bookings, Goes, Stays, Waits, overwrite
@@ -71,8 +71,19 @@ INVENTORY = (
             "booking", flat=True
         ),
     ),
+    Waits(
+        "A change is waiting for the reservation system.",
+        lambda ids: Confirmation.objects.filter(
+            booking__in=ids, state=Confirmation.State.CONFIRMING
+        ).values_list("booking", flat=True),
+    ),
     Waits("An automatic refund is still to be raised.", _owed_by_law),
     Goes("Notes on offers", _offer_notes, overwrite(note="")),
+    Goes(
+        "Reasons why a change was refused",
+        lambda ids: Confirmation.objects.filter(booking__in=ids).exclude(reason=""),
+        overwrite(reason=""),
+    ),
     Goes(
         "Notes on rulings",
         lambda ids: (
@@ -106,9 +117,9 @@ INVENTORY = (
         "They show whose the money was.",
     ),
     Stays(
-        "Who travels, until the trip is over",
+        "Names, e-mail address and needs, until the trip is over",
         lambda ids: _named(ids).filter(pk__in=still_to_fly(ids)),
-        "The desk needs it to look after them. It then finishes by itself.",
+        "The desk needs them for the journey. It then erases what it may, by itself.",
     ),
     Stays(
         "Accepted offers",

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 from django.core.management import CommandError
 from django.db import connection
+from filelock import FileLock
 
 from approvals import restoring
 from approvals.models import Payout
@@ -63,6 +64,10 @@ def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, re
     file.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
     assert "does not match a desk?.backup.sha256" in refusal("restore", file)
     file.write_bytes(whole)
+
+    if database.is_embedded():
+        with FileLock(settings.DESK_HOME / "server.lock"):
+            assert "already running" in refusal("restore", "--already-loaded")
 
     url = "" if database.is_embedded() else request.getfixturevalue("postgresql").new_database("b")
     with Installation(tmp_path / "new", DATABASE_URL=url) as new:

@@ -37,6 +37,7 @@ from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import on_trial
 from tests.approvals import finance
 from tests.privacy.helpers import close, later, places_of, run, said, spoken
+from tests.rebooking.confirming.helpers import chosen, say
 from tests.review.helpers import drafted
 from tests.world import fresh
 
@@ -67,7 +68,13 @@ def talked(desk, script, settings):  # noqa: F811
         "passengers": [{"first_name": "Zqfirst", "last_name": "Zqlast", "assistance": "ZQWC"}],
         "segments": [{"flight": desk.cancelled_flight().pk, "fare": "212.50"}],
     }
-    desk.api().post("/api/v1/bookings/", body, "application/json", headers={"Idempotency-Key": "1"})
+
+    def through_the_api(path, body):
+        headers = {"Idempotency-Key": path}
+        answer = desk.api().post(f"/api/v1/{path}", body, "application/json", headers=headers)
+        assert answer.status_code < 300
+
+    through_the_api("bookings/", body)
     booking = Booking.objects.get(locator="ZQZQZQ")
     conversation, staff = desk.conversation(booking), desk.reviewer
     export = "".join(exports.lines("bookings")).encode()
@@ -85,7 +92,7 @@ def talked(desk, script, settings):  # noqa: F811
         "Here you are, zqdrafted.",
         moves.call("hand_over", reason="unsure", summary="zqhanded", candidate_reply="zqhanded"),
     )
-    desk.write(booking, "zqwrote")
+    through_the_api(f"conversations/{conversation.pk}/messages/", {"text": "zqwrote"})
     desk.settle()
     desk.settle()
     draft, edit = claims.waiting().get(), "It costs $31, zqedited."
@@ -165,6 +172,8 @@ def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
     assert talked.offers.get(ground="expenses").state == Offer.State.WITHDRAWN
     for name in ("Zqlast", "erased", "-"):
         assert Client().post("/", {"locator": "ZQZQZQ", "last_name": name}).status_code == 404
+    superseded = talked.conversation.drafts.get(state="superseded")
+    assert not claims.save_edit(superseded, "From a tab left open.", actor=desk.reviewer)
     with pytest.raises(Stale, match="erased"):
         making.make(fresh(review), actor=desk.lead)
 
@@ -244,6 +253,22 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     later(desk, days=2)
     assert places_of("A secret.") == {}
     assert not requests.unfinished().exists()
+
+
+def test_it_waits_for_the_reservation_system_and_for_a_refund_that_the_law_requires(desk):
+    desk.policy(confirm_changes="on", go_live_date="2027-01-01")
+    change, silent = chosen(desk), desk.booking()
+    close(desk, change.booking)
+    desk.settle()
+    assert "reservation system" in requests.enter(change.booking, actor=desk.admin).waits_for
+    assert "automatic refund" in requests.enter(silent, actor=desk.admin).waits_for
+
+    desk.policy(go_live_date="")
+    say(change, "refused", reason="zqrefused")
+    close(desk, change.booking)
+    assert "rebooking_confirmation.reason" in places_of("zqrefused")["zqrefused"]
+    later(desk, days=2)
+    assert places_of("zqrefused") == {}
 
 
 def test_names_wait_for_the_trip_and_what_is_written_meanwhile_is_left_until_then(desk):
