@@ -16,11 +16,11 @@ from review.models import Conversation, Handover
 State, Source, Reason = Confirmation.State, Confirmation.Source, Handover.Reason
 
 _STAFF_WILL_WRITE = "A member of staff will write to you here."
-_AS_IT_WAS = f"Your trip is as it was, and you have lost none of your rights. {_STAFF_WILL_WRITE}"
-_REFUSED = f"Sorry: the airline's reservation system did not confirm your new flights. {_AS_IT_WAS}"
+_NOTHING_LOST = f"The change was not made, and you have lost no rights. {_STAFF_WILL_WRITE}"
+_REFUSED = f"Sorry: the reservation system did not confirm your new flights. {_NOTHING_LOST}"
 _WITHDRAWN: dict[str, str] = {
     Source.FLIGHT_CANCELLED: (
-        f"Sorry: a flight that you chose was cancelled while we were confirming it. {_AS_IT_WAS}"
+        f"Sorry: a flight that you chose was cancelled while we were confirming it. {_NOTHING_LOST}"
     ),
     Source.BOOKING_UPDATE: (
         "The airline changed your booking while we were confirming your new flights, so the change "

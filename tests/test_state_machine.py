@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -33,13 +34,14 @@ from rebooking.core import triggers, work
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
-from rebooking.models import Flight, Hold, Offer, Segment
+from rebooking.door import confirmations
+from rebooking.models import Confirmation, Flight, Hold, Offer, Segment
 from review import handover
 from review.models import Draft, Message
 from review.queue import decisions
 from tests.agent.stand_in import put_in_place
 from tests.approvals import finance
-from tests.world import START, World
+from tests.world import AIRLINE, START, World
 
 FARES = [("250.00", 1), ("400.01", 1), ("200.00", 2)]
 SEATS = [1, 2]
@@ -108,6 +110,8 @@ class Desk(RuleBasedStateMachine):
         self.accepted, self.approved, self.vetoed = set(), set(), set()
         self.flew = {}  # For each booking reported flown, the payouts that had left by then.
         self.reviewed = []
+        self.is_connected = False
+        self.confirmed = set()
 
     def teardown(self):
         transaction.set_rollback(True)
@@ -141,9 +145,13 @@ class Desk(RuleBasedStateMachine):
         is_consent = on.pk == offer.booking_id and timezone.now() < offer.expires_at
         if is_consent and offer.pk not in self.accepted:
             self.accepted.add(offer.pk)
-            for leg in offer.legs.all():
-                self.agreed_flight[on.pk] = leg.flight
-                self.reached["rebooked"] += 1
+            if not self.is_connected:
+                self.expect_rebooking(offer)
+
+    def expect_rebooking(self, offer):
+        for leg in offer.legs.all():
+            self.agreed_flight[offer.booking_id] = leg.flight
+            self.reached["rebooked"] += 1
 
     # Passengers
 
@@ -151,6 +159,8 @@ class Desk(RuleBasedStateMachine):
     def the_day_is_under_way(self, chance):
         """Short runs from an empty desk would seldom get as far as a payment or a full flight."""
         self.world.policy(scarce_seats="1")
+        if chance.random() < 0.4:
+            self.connect()
         self.staff_offer(0, [], refund=False, goodwill="200.00")
         self.try_an_old_or_foreign_token(0, on=chance.choice([1, 2]))
         if chance.random() < 0.3:
@@ -169,6 +179,9 @@ class Desk(RuleBasedStateMachine):
             self.decide(0, chance.choice(["approve", "approve", "reject"]))
         if chance.random() < 0.7:
             self.a_payment_falls_due(chance.choice(["pays", "declines"]))
+        for number in range(Confirmation.objects.count()):
+            if chance.random() < 0.7:
+                self.answer_a_change(number, chance.choice(confirmations.RESULTS))
         if chance.random() < 0.5 and requests_in("failed").exists():
             self.retry(0)
 
@@ -292,6 +305,22 @@ class Desk(RuleBasedStateMachine):
 
     # The airline, the bank and the clock
 
+    def connect(self):
+        self.world.policy(confirm_changes="on", feed_stale_after="30m")
+        self.is_connected = True
+
+    @when_any(Confirmation.objects.all)
+    @rule(number=any_one, result=st.sampled_from(confirmations.RESULTS))
+    def answer_a_change(self, number, result):
+        """Any change: one that waits, or one that it has answered, perhaps the other way."""
+        change = pick(Confirmation.objects.all(), number)
+        confirmations.answer(change, result, reason="It says so.", actor=AIRLINE)
+        if change.is_waiting:
+            self.reached[f"change {result}"] += 1
+            if result == "confirmed":
+                self.confirmed.add(change.offer_id)
+                self.expect_rebooking(change.offer)
+
     @rule(flight=any_flight, status=st.sampled_from(["cancelled", "delayed", "scheduled"]))
     def update_flight(self, flight, status):
         flight = self.flights[flight]
@@ -326,9 +355,8 @@ class Desk(RuleBasedStateMachine):
         out = Counter()
         for segment in Segment.objects.filter(state__in=["active", "frozen"]):
             out[segment.flight_id] += self.party[segment.booking_id]
-        for flight, booking in Hold.objects.filter(state="held").values_list(
-            "flight", "offer__booking"
-        ):
+        promised = Hold.objects.filter(Q(state="held") | Q(offer__state="confirming"))
+        for flight, booking in promised.values_list("flight", "offer__booking"):
             out[flight] += self.party[booking]
         for flight in Flight.objects.exclude(pk=self.cancelled.pk):
             assert out[flight.pk] <= flight.seats_free, "oversold"
@@ -376,9 +404,12 @@ class Desk(RuleBasedStateMachine):
             segment.booking_id for segment in Segment.objects.filter(state__in=["active", "frozen"])
         )
         for refund in fare_refunds.exclude(state__in=["rejected", "withdrawn"]):
-            has[refund.booking_id] += refund.payouts.exclude(state="recalled").exists()
+            is_asked = refund.offer.confirmations.filter(state__in=["confirming", "confirmed"])
+            is_leaving = refund.payouts.exclude(state="recalled")
+            has[refund.booking_id] += is_leaving.exists() or is_asked.exists()
         for payout in Payout.objects.filter(request__in=fare_refunds, key__in=self.bank.paid):
             assert payout.key in self.flew.get(payout.booking_id, [payout.key]), "flown and paid"
+            assert not self.is_connected or payout.request.offer_id in self.confirmed, "unconfirmed"
         for booking in self.party.keys() - self.flew:
             assert has[booking] == 1, "both or neither"
 
@@ -405,6 +436,7 @@ def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
 
     assert [each.message for each in caplog.records if "It timed out." not in each.message] == []
     wanted = {"paid", "approved and paid", "failed", "rebooked", "sold out", "reply sent"}
+    wanted |= {"change confirmed", "change refused"}
     assert wanted - set(+reached) == set()
 
 

@@ -14,7 +14,7 @@ from rebooking.core import events, times
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import clear_alarm, sound_alarm
 from rebooking.core.errors import Stale
-from rebooking.core.locks import Space, lock, try_lock
+from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import ActorKind, PolicyValue
 from rebooking.core.policy.kinds import Count, Duration, Looser, stored_together
 from rebooking.core.policy.reservations import FEED_STALE_AFTER
@@ -105,9 +105,8 @@ def watch() -> None:
 
 @transaction.atomic
 def _tell_people() -> None:
-    lock(Space.NAME, "feed alarm")
-    feed = current()
-    if feed.is_stale == bool(_IS_ALARMED.stored()):
+    is_ours, feed = try_lock(Space.NAME, "feed alarm"), current()
+    if not is_ours or feed.is_stale == bool(_IS_ALARMED.stored()):
         return
     _IS_ALARMED.store(int(feed.is_stale))
     event = "feed.went_stale" if feed.is_stale else "feed.returned"

@@ -110,10 +110,11 @@ def withdraw_if_overtaken(booking: Booking, added: Collection[Segment], *, actor
     If it only dropped them, the change waits on: the new flights are then all that they have.
     """
     change = _rebooking_of(booking)
-    old = list(change.offer.segments.all())
-    has_others = bool({each.flight_id for each in added} - _new_flights(change))
-    is_swapped = has_others and any(each.state == Segment.State.REMOVED for each in old)
-    if is_swapped or any(each.flown or each.state in _TAKEN_ELSEWHERE for each in old):
+    old = change.offer.replaced
+    dropped = {each.flight.origin for each in old if each.state == Segment.State.REMOVED}
+    in_their_place = [each for each in booking.current_segments() if each.flight.origin in dropped]
+    others = {each.flight_id for each in (*added, *in_their_place)} - _new_flights(change)
+    if (dropped and others) or any(each.flown or each.state in _TAKEN_ELSEWHERE for each in old):
         _settle(change, State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
 
 
@@ -173,7 +174,7 @@ def _settle(
     change.save(update_fields=["state", "source", "reason", "settled_at", "recorded_by"])
     events.record(f"change.{state}", change, actor=actor, source=source)
     if change.is_rebooking:
-        _end_the_wait(change.offer, is_confirmed=state == State.CONFIRMED, actor=actor)
+        _end_the_wait(change, actor)
     elif state != State.CONFIRMED:
         given_up = change.offer.segments.filter(state=Segment.State.GIVEN_UP)
         if given_up.update(state=Segment.State.FROZEN):
@@ -183,17 +184,26 @@ def _settle(
     signals.change_settled.send(Confirmation, change=change, actor=actor)
 
 
-def _end_the_wait(offer: Offer, *, is_confirmed: bool, actor: Actor) -> None:
-    booking = offer.booking
+def _end_the_wait(change: Confirmation, actor: Actor) -> None:
+    booking, offer, is_confirmed = change.booking, change.offer, change.state == State.CONFIRMED
     _mark(booking, is_confirming=False)
     offer.state = Offer.State.ACCEPTED if is_confirmed else Offer.State.UNCONFIRMED
     offer.save(update_fields=["state"])
-    if not is_confirmed:
+    if is_confirmed:
+        itineraries.rebook_as_confirmed(offer, actor=actor)
+    else:
         holds.put_back(offer, actor=actor)
-        return
-    itineraries.rebook_as_confirmed(offer, actor=actor)
-    # A new flight may have broken while they waited, when that was no news about this booking.
+        if change.source != Source.BOOKING_UPDATE:
+            _keep_what_was_dropped(offer, actor)
+    # A flight may have broken while they waited, when that was no news about this booking.
     Recheck.objects.bulk_create([Recheck(booking=booking)], ignore_conflicts=True)
+
+
+def _keep_what_was_dropped(offer: Offer, actor: Actor) -> None:
+    """The airline began the change by dropping a cancelled flight, on which their refund rests."""
+    cancelled = offer.segments.filter(flight__status=Flight.Status.CANCELLED)
+    if cancelled.filter(state=Segment.State.REMOVED).update(state=Segment.State.ACTIVE):
+        events.record("flights.kept", offer, actor=actor)
 
 
 def _mark(booking: Booking, *, is_confirming: bool) -> None:

@@ -34,6 +34,8 @@ def _unanswered(conversation: Conversation) -> str:
 
 
 def _trip(booking: Booking) -> str:
+    if change := booking.confirming:
+        return f"{change} is still confirming, and is not booked yet."
     journey = trips.journey_to_change(booking)
     if journey is None:
         return "They have no flight ahead."
@@ -44,7 +46,7 @@ def _trip(booking: Booking) -> str:
 
 
 def _money(booking: Booking) -> list[str]:
-    due = entitlements.refund_due(booking)
+    due = None if booking.is_confirming else entitlements.refund_due(booking)
     owed = [f"They can have a refund of {due.amount}."] if due else []
     requests = booking.refund_requests.select_related("offer")
     return owed + [f"{each.offer}: {each.get_state_display().lower()}." for each in requests]

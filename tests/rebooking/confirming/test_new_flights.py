@@ -178,6 +178,18 @@ def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connect
     assert desk.seats_left(new) == 16
 
 
+def test_a_change_that_the_airline_makes_in_two_steps_loses_nobody(connected):
+    desk, old, other = connected, connected.cancelled_flight(), connected.flight(hours=30)
+    dropped, swapped = (chosen(desk, desk.booking(old)) for _ in range(2))
+    desk.booking(locator=dropped.booking.locator, segments=[])
+    say(dropped, "refused")
+    assert entitlements.refund_due(fresh(dropped.booking)).amount == FARE
+
+    for flights in ([old, other], [other]):
+        desk.booking(*flights, locator=swapped.booking.locator)
+    assert (fresh(swapped).state, desk.flights_of(swapped.booking)) == ("withdrawn", [other])
+
+
 def test_a_late_or_partial_update_confirms_nothing_and_books_nothing_twice(connected):
     desk, old = connected, connected.cancelled_flight()
     legs = [desk.flight(route="EWR-ATL"), desk.flight(route="ATL-FLL", hours=29)]
