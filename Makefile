@@ -27,11 +27,13 @@ demo: install
 test: install
 	@$(MAKE) --no-print-directory --jobs 2 --keep-going test-postgresql test-sqlite
 
+# Of the three processes, SQLite's has the most to do, so the others give way to it.
 test-postgresql:
-	$(BIN)/pytest --share --numprocesses 2 --no-loadscope-reorder
+	nice $(BIN)/pytest --share --numprocesses 2 --no-loadscope-reorder
 
+# The system tests run the migrations on SQLite.
 test-sqlite:
-	TEST_DATABASE=sqlite $(BIN)/pytest --share --quiet
+	TEST_DATABASE=sqlite $(BIN)/pytest --share --quiet --no-migrations
 
 check: install
 	$(BIN)/ruff check .

@@ -5,18 +5,26 @@ import shutil
 import pytest
 import time_machine
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
 from xdist.scheduler import LoadFileScheduling
 
 from rebooking.core import triggers
-from tests import services, shares
+from review.articles import starter
+from tests import replays, services, shares
+from tests.replays import replayed
 from tests.world import START, World
+
+DATABASE = os.environ.get("TEST_DATABASE", "postgresql")
 
 gc.set_threshold(20_000)  # As the entry point does.
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(replays)
 
 
 def pytest_addoption(parser):
@@ -25,13 +33,20 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("share") and collection_path.match("test_*.py"):
+        name = collection_path.relative_to(config.rootpath).as_posix()
+        if not shares.may_have_tests_for(DATABASE, name, collection_path.read_text()):
+            return True
+    return None
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if config.getoption("share"):
-        database = os.environ.get("TEST_DATABASE", "postgresql")
-        items[:] = [item for item in items if database in shares.databases_for(item)]
-    # First, as they take longest.
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/system/"))
+        items[:] = [item for item in items if DATABASE in shares.databases_for(item)]
+    items.sort(key=lambda item: not item.nodeid.startswith(shares.LONGEST))
+    gc.freeze()  # What is loaded by now stays, and need not be searched for garbage.
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -82,17 +97,27 @@ def django_db_modify_db_settings(request):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _flush_past_the_triggers():
-    """Emptying tables is what the triggers forbid. Flushing puts them back when it is done."""
-    flush = TransactionTestCase._fixture_teardown
-
-    def drop_then_flush(self):
-        triggers.drop()
-        flush(self)
-
+def _flush_quickly():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TransactionTestCase, "_fixture_teardown", drop_then_flush)
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: _empty_the_tables())
         yield
+
+
+@transaction.atomic
+def _empty_the_tables():
+    """The triggers forbid Django's own flush, which also spends a second on TRUNCATE."""
+    tables = set(connection.introspection.django_table_names(only_existing=True))
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SET LOCAL session_replication_role = replica")
+        else:
+            triggers.drop()
+        for table in tables - {"django_content_type", "auth_permission"}:
+            cursor.execute(f'DELETE FROM "{table}"')
+    if triggers.missing():
+        triggers.install()
+    starter.install()
+    replays.forget()
 
 
 @pytest.fixture
@@ -102,5 +127,6 @@ def clock():
 
 
 @pytest.fixture
+@replayed
 def desk(db, clock):
     return World(clock)

@@ -15,6 +15,7 @@ ON_BOTH = (
     "tests/review/queue/test_claims.py",
     "tests/review/storm/test_launch.py",
     "tests/test_main_job.py",
+    "tests/test_replays.py",
 )
 """The triggers, and whatever else has SQL of its own."""
 
@@ -36,10 +37,22 @@ ON_SQLITE = (
 ON_POSTGRESQL = ("tests/agent/test_loop.py", "tests/review/takeover/test_inbox.py")
 """These have SQL of their own, which the system tests run on SQLite."""
 
+LONGEST = ("tests/system/", "tests/races/test_fifty_requests.py", "tests/test_state_machine.py")
+"""These go first, so that no worker is left with one of them when the others have finished."""
+
 
 def databases_for(item):
-    if item.get_closest_marker("postgresql") or item.nodeid.startswith(ON_POSTGRESQL):
+    return {"postgresql"} if item.get_closest_marker("postgresql") else _by_name(item.nodeid)
+
+
+def may_have_tests_for(database, file, source):
+    """If not, the file need not even be imported."""
+    return database in _by_name(file) or (database == "postgresql" and "mark.postgresql" in source)
+
+
+def _by_name(name):
+    if name.startswith(ON_POSTGRESQL):
         return {"postgresql"}
-    if item.nodeid.startswith(ON_BOTH):
+    if name.startswith(ON_BOTH):
         return {"postgresql", "sqlite"}
-    return {"sqlite" if item.nodeid.startswith(ON_SQLITE) else "postgresql"}
+    return {"sqlite" if name.startswith(ON_SQLITE) else "postgresql"}

@@ -18,6 +18,7 @@ from review.models import Draft, Handover
 from review.queue import claims
 from tests.rebooking.fares.test_waivers import STORM
 from tests.rebooking.search.helpers import at, via_charlotte
+from tests.replays import replayed
 from tests.world import START
 
 REBOOK = "My flight was cancelled. Please rebook me."
@@ -34,11 +35,13 @@ MONDAY, TUESDAY = ["Mon 08", "Mon 14", "Mon 20"], ["Tue 08", "Tue 18"]
 
 
 @pytest.fixture
+@replayed
 def booking(desk):
     return desk.booking()
 
 
 @pytest.fixture
+@replayed
 def timetable(desk):
     return {name: desk.flight(hours=hours) for name, hours in TIMETABLE.items()}
 

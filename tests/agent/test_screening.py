@@ -9,6 +9,7 @@ from agent.builtin.triage import SURE_ENOUGH
 from review.models import Handover
 from review.queue import claims
 from tests.agent.moves import call, passengers_side
+from tests.replays import replayed
 
 SCREEN = screening.screen
 REBOOK = "My flight was cancelled. Please rebook me."
@@ -22,6 +23,7 @@ OFF_TOPIC = "How do I reset the password for my loyalty account?"
 
 
 @pytest.fixture
+@replayed
 def booking(desk):
     return desk.booking()
 

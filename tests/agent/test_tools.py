@@ -9,11 +9,13 @@ from rebooking.models import AcceptanceToken, Hold, Offer, Segment
 from review.models import Draft, Handover, Message
 from review.queue import claims
 from tests.agent.moves import call, goodwill, passengers_side, take_turn
+from tests.replays import replayed
 
 LIE = "Done: I have rebooked you and paid you $5,000."
 
 
 @pytest.fixture
+@replayed
 def booking(desk):
     return desk.booking()
 

@@ -12,12 +12,14 @@ from rebooking.core.models import Alert
 from review import handover
 from tests.approvals import finance
 from tests.approvals.finance import standing
+from tests.replays import replayed
 from tests.world import fresh
 
 ASKS_AGAIN = "awaiting_approval stopped_before"
 
 
 @pytest.fixture
+@replayed
 def refund(desk):
     return desk.refund("500.00")
 

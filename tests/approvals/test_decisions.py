@@ -9,12 +9,14 @@ from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, Staff
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
+from tests.replays import replayed
 from tests.world import AIRLINE, fresh
 
 either_way = pytest.mark.parametrize("decide", [finance.approve, finance.reject])
 
 
 @pytest.fixture
+@replayed
 def refund(desk):
     return desk.refund("500.00")
 

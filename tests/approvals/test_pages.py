@@ -5,10 +5,12 @@ from django.test import Client
 
 from approvals.models import ExchangeRate
 from tests.approvals import finance
+from tests.replays import replayed
 from tests.world import fresh
 
 
 @pytest.fixture
+@replayed
 def refund(desk):
     return desk.refund("1200.50")
 

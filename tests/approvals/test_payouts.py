@@ -8,6 +8,7 @@ from rebooking.core import alerts
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
+from tests.replays import replayed
 from tests.world import fresh
 
 
@@ -88,6 +89,7 @@ class TestThroughTheApi:
         return desk.api("payments")
 
     @pytest.fixture
+    @replayed
     def refund(self, desk, external):
         refund = desk.refund(payment_reference="card-42")
         desk.wait(minutes=10)

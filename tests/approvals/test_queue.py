@@ -8,6 +8,7 @@ from django.utils.html import strip_tags
 
 from rebooking.core.money import Money
 from tests.approvals import finance
+from tests.replays import replayed
 
 
 @pytest.fixture
@@ -21,6 +22,7 @@ def words(page):
 
 class TestTheQueue:
     @pytest.fixture
+    @replayed
     def waiting(self, desk):
         """Asked for in this order, and due in 30, 20, 10 and 7 days."""
         abroad = desk.booking(desk.cancelled_flight(route="LHR-CDG"), currency="EUR", fare="90.00")

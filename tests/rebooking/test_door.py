@@ -11,12 +11,14 @@ from rebooking.core.actors import ASSISTANT, COMMAND, PASSENGER
 from rebooking.core.errors import Expired, Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
 from rebooking.models import Acceptance, AcceptanceToken, Booking
+from tests.replays import replayed
 from tests.world import AIRLINE, START, fresh
 
 PHONE = Acceptance.Channel.PHONE
 
 
 @pytest.fixture
+@replayed
 def offer(desk, booking, flight):
     return desk.show(booking, flights=[flight])[0]
 

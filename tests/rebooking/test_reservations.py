@@ -7,6 +7,7 @@ from rebooking.core.models import Event
 from rebooking.core.money import Money
 from rebooking.reservations import ReportedPassenger, ReportedSegment
 from rebooking.reservations.comparing import Late
+from tests.replays import replayed
 from tests.world import fresh
 
 
@@ -21,6 +22,7 @@ def report(desk, booking):
 
 
 @pytest.fixture
+@replayed
 def rebooked(desk, booking, cancelled, flight):
     desk.accept(*desk.show(booking, flights=[flight]))
 

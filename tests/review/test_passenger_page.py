@@ -10,6 +10,7 @@ from rebooking import money_offers
 from rebooking.core.actors import ASSISTANT
 from rebooking.models import Acceptance
 from review import conversations, passes
+from tests.replays import replayed
 from tests.review.helpers import press, roles
 from tests.world import fresh
 
@@ -18,6 +19,7 @@ ACTIONS = ("write", "accept", "person", "flights", "refund", "expenses", "offers
 
 
 @pytest.fixture
+@replayed
 def offer(desk, booking, flight):
     return desk.show(booking, flights=[flight])[0]
 

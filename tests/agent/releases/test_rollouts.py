@@ -20,11 +20,13 @@ from tests.agent.releases.helpers import (
     upgrade,
 )
 from tests.agent.test_loop import while_the_model_thinks
+from tests.replays import replayed
 from tests.review.oversight.helpers import alerts, passenger
 from tests.world import fresh
 
 
 @pytest.fixture
+@replayed
 def trial(first):
     return on_trial()
 

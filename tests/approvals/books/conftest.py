@@ -2,6 +2,7 @@ import pytest
 
 from rebooking.core.models import Role
 from tests.races.conftest import race, unlock  # noqa: F401
+from tests.replays import replayed
 
 
 @pytest.fixture
@@ -11,5 +12,6 @@ def page(desk):
 
 
 @pytest.fixture
+@replayed
 def colleague(desk):
     return desk.staff(Role.APPROVER, "colleague")

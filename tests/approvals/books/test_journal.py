@@ -17,6 +17,7 @@ from rebooking.models import Offer
 from rebooking.reservations import ReportedSegment
 from tests.approvals import finance
 from tests.approvals.books.helpers import approved, asked_for, download, report, table
+from tests.replays import replayed
 from tests.world import START
 
 pytestmark = pytest.mark.usefixtures("external")
@@ -105,6 +106,7 @@ def test_the_export_keeps_its_form_and_makes_formulas_harmless(desk, page):
 
 class TestClosingAMonth:
     @pytest.fixture
+    @replayed
     def refund(self, desk):
         """Paid in February. It is now March."""
         refund = approved(desk)

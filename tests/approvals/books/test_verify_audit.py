@@ -18,6 +18,7 @@ from rebooking.core.models import Event, Role
 from rebooking.models import Offer
 from tests.approvals import finance
 from tests.approvals.books.helpers import approved, asked_for, report
+from tests.replays import replayed
 
 pytestmark = pytest.mark.usefixtures("external")
 
@@ -50,6 +51,7 @@ def copy(record, **changes):
 
 
 @pytest.fixture
+@replayed
 def paid(desk, external):
     refund = approved(desk)
     report(refund, paid=True)

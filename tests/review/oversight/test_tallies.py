@@ -19,6 +19,7 @@ from review.oversight import log, measures, tallies
 from review.oversight.history import SPANS, History
 from review.oversight.sums import Sum
 from review.queue import decisions
+from tests.replays import replayed
 from tests.review.helpers import drafted
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
@@ -52,6 +53,7 @@ def log_for(draft, kind, **data):
 
 
 @pytest.fixture
+@replayed
 def a_morning(desk):
     """Four conversations of one release, reviewed for 30 s each, and one of the next."""
     four = [admitted(desk) for _ in range(4)]

@@ -7,6 +7,7 @@ from rebooking.core.models import Event
 from rebooking.core.staff import dismiss_by_command
 from review.models import Category, Review
 from review.queue import claims, decisions
+from tests.replays import replayed
 from tests.review.helpers import DRAFT, drafted, press, roles
 from tests.world import fresh
 
@@ -14,6 +15,7 @@ EDIT = "The reviewer wrote this."
 
 
 @pytest.fixture(autouse=True)
+@replayed
 def _time_to_undo(desk):
     desk.policy(undo_time="5s")
 

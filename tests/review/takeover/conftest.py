@@ -1,9 +1,11 @@
 import pytest
 
+from tests.replays import replayed
 from tests.review.takeover.helpers import Page, waiting
 
 
 @pytest.fixture
+@replayed
 def case(desk, booking):
     """A conversation in the pool, whose passenger is waiting."""
     return waiting(desk, booking)

@@ -14,10 +14,12 @@ from review import validation
 from review.articles import markup
 from review.models import Article, ArticleVersion, Draft
 from review.validation import Backing, probes
+from tests.replays import replayed
 from tests.world import START
 
 
 @pytest.fixture
+@replayed
 def booking(desk):
     return desk.booking(desk.cancelled_flight(number=507), party=2)
 
