@@ -1,5 +1,7 @@
 from axe_playwright_python.sync_playwright import Axe
 
+SCRIPT = Axe().axe_script
+
 # Nothing but contrast differs in the dark.
 _RULES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 _RUN = "options => axe.run({...options, resultTypes: ['violations']}).then(all => all.violations)"
@@ -9,7 +11,8 @@ def faults(page):
     """The serious faults that axe finds on the page, light or dark."""
     found = []
     page.wait_for_load_state()
-    page.evaluate(Axe().axe_script)
+    if page.evaluate("typeof axe") == "undefined":
+        page.evaluate(SCRIPT)
     for scheme, options in _RULES.items():
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
         found += [

@@ -1,8 +1,8 @@
 """Fixtures that are built once by the real code, and after that by repeating the SQL that it wrote.
 
 Mark a fixture `@replayed` only if all that it does is write rows, move the clock and return plain
-data or records. It is built afresh whenever the fixtures before it differ, whenever one of those
-wrote rows and is not replayed itself, and in any test that commits.
+data, records or a client that has only signed in. It is built afresh whenever the fixtures before
+it differ, whenever one of those wrote rows and is not replayed itself, and in tests that commit.
 """
 
 from copy import deepcopy

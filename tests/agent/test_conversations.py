@@ -60,6 +60,12 @@ def say(desk, booking):
     return write
 
 
+@pytest.fixture
+@replayed
+def offered_monday(say, timetable):
+    say(REBOOK)
+
+
 def cards(reply):
     return [
         f"{leg.local_departs:%a %H}" if (leg := offer.legs.first()) else str(offer)
@@ -106,8 +112,7 @@ def test_a_request_gets_the_cards_that_it_asks_for(say, timetable, burst, expect
         ("thanks", []),
     ],
 )
-def test_a_follow_up_is_read_in_its_context(say, timetable, text, expected):
-    say(REBOOK)
+def test_a_follow_up_is_read_in_its_context(say, offered_monday, text, expected):
     assert cards(say(text)) == expected
 
 
@@ -169,8 +174,7 @@ def test_what_it_cannot_answer_goes_to_people_with_the_reason(say, timetable, bu
 
 
 @pytest.mark.parametrize("text", ["is there food tonight", "see you tomorrow"])
-def test_a_doubtful_follow_up_that_merely_mentions_a_time_goes_to_people(say, timetable, text):
-    say(REBOOK)
+def test_a_doubtful_follow_up_that_merely_mentions_a_time_goes_to_people(say, offered_monday, text):
     assert say(text) is None
     assert Handover.objects.get().reason in ("unsure", "out_of_scope")
 

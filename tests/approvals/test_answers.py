@@ -20,6 +20,12 @@ ASKS_AGAIN = "awaiting_approval stopped_before"
 
 @pytest.fixture
 @replayed
+def first(desk):
+    return desk.goodwill(desk.booking(), "100.00")
+
+
+@pytest.fixture
+@replayed
 def refund(desk):
     return desk.refund("500.00")
 
@@ -61,8 +67,7 @@ class TestRejecting:
 
     @pytest.mark.parametrize("again", ["goodwill", "voucher"])
     @pytest.mark.parametrize("then", ["waits", "is withdrawn", "is rejected"])
-    def test_asking_again_is_no_way_round_a_no(self, desk, then, again):
-        first = desk.goodwill(desk.booking(), "100.00")
+    def test_asking_again_is_no_way_round_a_no(self, desk, first, then, again):
         finance.stop(first, desk.lead)
         if then == "is withdrawn":
             finance.withdraw(first)
@@ -70,8 +75,7 @@ class TestRejecting:
             finance.reject(first, desk.approver)
         assert standing(finance.staff_request(desk, first.booking, again, "99.00")) == ASKS_AGAIN
 
-    def test_a_veto_that_finance_overruled_holds_nothing_back(self, desk):
-        first = desk.goodwill(desk.booking(), "100.00")
+    def test_a_veto_that_finance_overruled_holds_nothing_back(self, desk, first):
         finance.stop(first, desk.lead)
         finance.approve(first, desk.approver)
         assert standing(desk.goodwill(first.booking, "99.00")) == "in_veto_window"

@@ -8,6 +8,7 @@ from rebooking.core.models import Alert
 from rebooking.core.policy import SETTINGS
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
+from tests.replays import replayed
 
 ADA = "ada@example.com"
 MONEY_CAPS = ["customer_cap", "daily_cap", "release_cap"]
@@ -128,6 +129,11 @@ class TestPreviews:
             desk.wait(days=1)
         return list(RefundRequest.objects.all())[before:]
 
+    @pytest.fixture
+    @replayed
+    def history(self, desk, ask):
+        self.two_days(desk, ask)
+
     @pytest.mark.parametrize(
         ("name", "value"),
         [
@@ -139,8 +145,7 @@ class TestPreviews:
             ("second_approver_above", "899.99"),
         ],
     )
-    def test_a_preview_is_what_then_really_happens(self, desk, ask, name, value):
-        self.two_days(desk, ask)
+    def test_a_preview_is_what_then_really_happens(self, desk, ask, history, name, value):
         foretold = self.preview(desk, name, value)
         desk.policy(**{name: value})
 
@@ -174,10 +179,15 @@ class TestPausingPayouts:
     def flip(self, desk, role, position, reason="Bank trouble."):
         desk.browser(getattr(desk, role)).post(f"/controls/pause/{position}/", {"reason": reason})
 
-    @pytest.mark.parametrize("role", ["lead", "approver", "admin"])
-    def test_nothing_leaves_until_an_admin_resumes(self, desk, bank, role):
+    @pytest.fixture
+    @replayed
+    def refunds(self, desk):
         refunds = [desk.refund("100.00"), desk.refund("500.00")]
         finance.approve(refunds[1], desk.approver)
+        return refunds
+
+    @pytest.mark.parametrize("role", ["lead", "approver", "admin"])
+    def test_nothing_leaves_until_an_admin_resumes(self, desk, bank, refunds, role):
         self.flip(desk, role, "on")
         self.flip(desk, "approver", "off")
         self.flip(desk, "admin", "off", reason="")

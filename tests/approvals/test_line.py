@@ -7,9 +7,16 @@ from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.policy import KILL_SWITCH, changes
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
+from tests.replays import replayed
 from tests.world import fresh
 
 OVER = "awaiting_approval over_the_line"
+
+
+@pytest.fixture
+@replayed
+def first(desk):
+    return desk.refund("250.00")
 
 
 @pytest.mark.parametrize(
@@ -24,9 +31,8 @@ def test_only_more_than_400_dollars_needs_finance(desk, fare, party, outcome):
 
 @pytest.mark.parametrize(("goodwill", "outcome"), [("150.00", "paid"), ("150.01", OVER)])
 def test_the_request_that_takes_the_total_over_waits_and_the_one_before_does_not(
-    desk, goodwill, outcome
+    desk, first, goodwill, outcome
 ):
-    first = desk.refund("250.00")
     second = desk.goodwill(first.booking, goodwill)
     desk.wait(minutes=10)
     assert (standing(first), standing(second)) == ("paid", outcome)
@@ -48,8 +54,7 @@ def test_each_booking_has_a_total_of_its_own(desk):
         ("withdrawn", "in_veto_window"),
     ],
 )
-def test_every_request_counts_unless_rejected_or_withdrawn(desk, bank, first_is, second_is):
-    first = desk.refund("250.00")
+def test_every_request_counts_unless_rejected_or_withdrawn(desk, first, bank, first_is, second_is):
     bank.declines = first_is == "failed"
     if first_is in ("awaiting_approval", "rejected"):
         finance.stop(first, desk.lead)

@@ -16,6 +16,7 @@ def refund(desk):
 
 
 @pytest.fixture
+@replayed
 def browser(desk):
     return desk.browser(desk.approver)
 

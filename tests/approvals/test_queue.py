@@ -12,6 +12,7 @@ from tests.replays import replayed
 
 
 @pytest.fixture
+@replayed
 def browser(desk):
     return desk.browser(desk.approver)
 

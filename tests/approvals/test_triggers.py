@@ -5,6 +5,7 @@ from django.db import IntegrityError, transaction
 
 from approvals.models import Decision, Payout, RefundRequest
 from tests.approvals import finance
+from tests.replays import replayed
 from tests.world import START
 
 STEPS = {"cleared sent", "cleared recalled", "sent paid", "sent failed", "paid failed"}
@@ -15,6 +16,18 @@ def insert_payout(refund, **fields):
         return Payout.objects.bulk_create([Payout(request=refund, gateway="sandbox", **fields)])[0]
 
 
+@pytest.fixture
+@replayed
+def refund(desk):
+    return desk.refund("500.00")
+
+
+@pytest.fixture
+@replayed
+def first(desk):
+    return desk.refund("250.00")
+
+
 @pytest.mark.parametrize(("fare", "currency"), [("400.01", "USD"), ("1.00", "EUR")])
 def test_a_payout_over_the_line_or_of_unknown_value_needs_a_decision(desk, fare, currency):
     with pytest.raises(IntegrityError, match="over the line"):
@@ -22,8 +35,7 @@ def test_a_payout_over_the_line_or_of_unknown_value_needs_a_decision(desk, fare,
 
 
 @pytest.mark.parametrize("state", ["cleared", "sent", "paid", "failed"])
-def test_payouts_with_no_decision_are_totalled_over_the_booking(desk, state):
-    first = desk.refund("250.00")
+def test_payouts_with_no_decision_are_totalled_over_the_booking(desk, first, state):
     insert_payout(first, state=state)
     insert_payout(desk.goodwill(first.booking, "150.00"))
     with pytest.raises(IntegrityError, match="over the line"):
@@ -39,8 +51,7 @@ def test_a_recalled_payout_is_left_out_of_that_total(desk):
 @pytest.mark.parametrize(
     "flaw", [{"verdict": "rejected"}, {"amount_minor": 1}, {"currency": "EUR"}, {"request": None}]
 )
-def test_a_decision_must_approve_exactly_this_request(desk, flaw):
-    refund = desk.refund("500.00")
+def test_a_decision_must_approve_exactly_this_request(desk, refund, flaw):
     terms = {"request": refund, "verdict": "approved", "amount_minor": 500_00, "currency": "USD"}
     terms |= {"request": desk.refund("500.00")} if "request" in flaw else flaw
     decision = Decision.objects.create(approver=desk.approver.staff, booking_revision=1, **terms)
@@ -49,8 +60,7 @@ def test_a_decision_must_approve_exactly_this_request(desk, flaw):
 
 
 @pytest.mark.parametrize("state", ["cleared", "sent", "paid"])
-def test_a_request_has_one_live_payout(desk, state):
-    refund = desk.refund("500.00")
+def test_a_request_has_one_live_payout(desk, refund, state):
     decision = finance.approve(refund, desk.approver)
     with pytest.raises(IntegrityError, match=r"(?i)unique"):
         insert_payout(refund, decision=decision, state=state)

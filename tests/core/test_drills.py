@@ -5,6 +5,9 @@ from rebooking.core import drills, work
 from rebooking.core.models import Alarm, Drill
 from rebooking.core.policy import kill_switch
 from tests.approvals.finance import Bank
+from tests.replays import replayed
+
+QUICK = "a new message goes to people"
 
 
 def alarms():
@@ -12,7 +15,20 @@ def alarms():
 
 
 @pytest.fixture
-def after(desk):
+def only_probe(monkeypatch):
+    """Each probe plays a whole passenger, so a test that is about one of them runs no other."""
+
+    def keep(claim):
+        [kept] = (each for each in drills.probes if claim in each)
+        monkeypatch.setattr(drills, "probes", {kept: drills.probes[kept]})
+
+    return keep
+
+
+@pytest.fixture
+def after(desk, only_probe):
+    only_probe(QUICK)
+
     def after(**length):
         desk.wait(**length)
         work.do_chores()
@@ -56,12 +72,20 @@ def test_silence_sounds_alarms_until_a_drill_passes(desk, after, answer):
     assert (after(hours=0), alarms()) == (["failed", "passed"], [])
 
 
-def test_only_one_waits_at_a_time(desk):
+def test_only_one_waits_at_a_time(desk, only_probe):
+    only_probe(QUICK)
     for _ in range(2):
         desk.browser(desk.lead).post("/drills/start/")
     assert Drill.objects.count() == 1
 
 
+@pytest.fixture
+@replayed
+def real_work(desk):
+    desk.refund(), desk.write(desk.booking(), "A real passenger.")
+
+
+@pytest.mark.usefixtures("real_work")
 @pytest.mark.parametrize(
     "policy",
     [{}, {"kill_switch": "on", "payouts_paused": "on"}, {"approval_line": "0", "daily_cap": "0"}],
@@ -73,7 +97,6 @@ def test_under_any_policy_it_works_and_leaves_only_its_own_record(
         return {model.__name__: list(model.objects.order_by("pk").values()) for model in models}
 
     models, bank = list(apps.get_models()), Bank().open(monkeypatch)
-    desk.refund(), desk.write(desk.booking(), "A real passenger.")
     desk.policy(**policy)
     before = everything()
     with django_capture_on_commit_callbacks() as workers_rung:
@@ -108,12 +131,16 @@ class Blind:
         ("review.door", "a waiting draft cannot be sent"),
     ],
 )
-def test_it_fails_when_a_check_of_the_switch_is_removed(desk, monkeypatch, module, claim):
+def test_it_fails_when_a_check_of_the_switch_is_removed(
+    desk, monkeypatch, only_probe, module, claim
+):
+    only_probe(claim)
     monkeypatch.setattr(f"{module}.kill_switch", Blind)
     assert drills.start_now(actor=desk.lead).state == "failed"
     assert claim in Alarm.objects.get(key="drill failed").text
 
 
-def test_a_probe_that_breaks_is_a_failure(desk, monkeypatch):
+def test_a_probe_that_breaks_is_a_failure(desk, monkeypatch, only_probe):
+    only_probe(QUICK)
     monkeypatch.setitem(drills.probes, "one can divide by zero", lambda stage: 1 / 0)
     assert "divide by zero" in drills.start_now(actor=desk.lead).problem

@@ -7,11 +7,17 @@ from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, PolicyValue
 from tests.approvals import finance
 from tests.approvals.finance import standing
+from tests.replays import replayed
 from tests.world import AIRLINE
 
 
-def test_nothing_happens_until_the_window_has_passed(desk):
-    refund = desk.refund()
+@pytest.fixture
+@replayed
+def refund(desk):
+    return desk.refund()
+
+
+def test_nothing_happens_until_the_window_has_passed(desk, refund):
     desk.wait(minutes=9, seconds=30)
     veto.finish(refund.countdown)
     assert standing(refund) == "in_veto_window"
@@ -39,8 +45,7 @@ def test_anyone_who_was_alerted_can_hand_a_refund_to_finance(desk, role):
     assert Event.objects.get(kind="countdown.vetoed").actor == role
 
 
-def test_nobody_else_can_veto(desk):
-    refund = desk.refund()
+def test_nobody_else_can_veto(desk, refund):
     for actor in (desk.reviewer, desk.auditor, AIRLINE):
         with pytest.raises(NotAllowed):
             finance.stop(refund, actor)
@@ -59,8 +64,7 @@ def test_a_veto_needs_a_reason(desk):
         (lambda desk, refund: finance.withdraw(refund), "no longer scheduled"),
     ],
 )
-def test_a_late_veto_says_what_happened_and_changes_nothing(desk, meanwhile, says):
-    refund = desk.refund()
+def test_a_late_veto_says_what_happened_and_changes_nothing(desk, refund, meanwhile, says):
     meanwhile(desk, refund)
     before = standing(refund)
     with pytest.raises(Stale, match=says):
@@ -68,15 +72,15 @@ def test_a_late_veto_says_what_happened_and_changes_nothing(desk, meanwhile, say
     assert standing(refund) == before
 
 
-def test_a_longer_window_extends_running_countdowns_and_a_shorter_one_does_not_cut_them(desk):
-    refund = desk.refund()
+def test_a_longer_window_extends_running_countdowns_and_a_shorter_one_does_not_cut_them(
+    desk, refund
+):
     for window in ("1h", "0s"):
         desk.policy(refund_veto_window=window)
         assert refund.countdown.due_at - refund.countdown.started_at == timedelta(hours=1)
 
 
-def test_a_countdown_that_missed_a_longer_window_still_gets_it(desk):
-    refund = desk.refund()
+def test_a_countdown_that_missed_a_longer_window_still_gets_it(desk, refund):
     PolicyValue.objects.create(name="refund_veto_window", value=3_600)
     desk.wait(minutes=10)
     assert standing(refund) == "in_veto_window"

@@ -1,15 +1,25 @@
-"""axe finds no serious fault on any page. They are drawn first, and then handed to Chromium."""
+"""axe finds no serious fault on any page, and none breaks the content security policy.
 
+They are drawn first, and then handed to Chromium.
+"""
+
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from mimetypes import guess_type
+from pathlib import Path
+from threading import Thread
 from urllib.parse import urlsplit
 
 import pytest
 from django.contrib.staticfiles import finders
+from django.http import HttpResponse
 from django.test import Client
 
 from review.models import Conversation
-from tests import services
-from tests.axe import faults
+from tests import axe, services
 from tests.pages.routes import PAGES
+
+CSP = "Content-Security-Policy"
 
 pytestmark = pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
 
@@ -27,30 +37,65 @@ def draw_every_page(desk, records):
         answers[path] = passenger.get(path)
         assert answers[path].status_code == 200
     is_a_page = {path: "html" in each["Content-Type"] for path, each in answers.items()}
-    return {path: each.text for path, each in answers.items() if is_a_page[path] and each.content}
+    return {path: each for path, each in answers.items() if is_a_page[path] and each.content}
 
 
-def test_every_page(desk, records):
-    drawn = draw_every_page(desk, records)
-    drawn["/faulty/"] = "<title>A control</title><button></button>"
+class Drawn(BaseHTTPRequestHandler):
+    """Serves the drawn pages under their own policy, and static files for the browser to keep."""
 
-    def answer(route, request):
-        address = urlsplit(request.url)
-        if address.path.startswith("/static/"):
-            route.fulfill(path=finders.find(address.path.removeprefix("/static/")))
-        elif request.is_navigation_request():
-            path = "?".join(filter(None, [address.path, address.query]))
-            route.fulfill(body=drawn[path], content_type="text/html; charset=utf-8")
+    def do_GET(self):
+        if self.path.startswith("/static/"):
+            file = Path(finders.find(urlsplit(self.path).path.removeprefix("/static/")))
+            headers = {"Content-Type": guess_type(file)[0], "Cache-Control": "max-age=600"}
+            self.answer(200, headers, file.read_bytes())
+        elif self.headers["Sec-Fetch-Mode"] == "navigate":
+            page = self.server.pages[self.path]
+            self.answer(200, {name: page[name] for name in ("Content-Type", CSP)}, page.content)
         else:
-            route.fulfill(status=204)
+            self.do_POST()
+
+    def do_POST(self):
+        self.answer(204, {}, b"")
+
+    def answer(self, status, headers, body):
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Drawn) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_every_page(desk, records, server):
+    server.pages = draw_every_page(desk, records)
+    control = '<title>A control</title><button style="color: red"></button>'
+    server.pages["/faulty/"] = HttpResponse(control, headers={CSP: server.pages["/"][CSP]})
+    found, errors = {}, defaultdict(list)
+
+    def note(message):
+        if message.type == "error":
+            errors[urlsplit(page.url).path].append(message.text)
 
     with services.chromium() as browser:
-        page, found = browser.new_page(), {}
-        page.route("**", answer)
-        for path in drawn:
-            page.goto(f"http://localhost{path}")
+        page = browser.new_page(base_url=f"http://127.0.0.1:{server.server_port}")
+        page.add_init_script(axe.SCRIPT)
+        page.on("console", note)
+        for path in server.pages:
+            page.goto(path)
             page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-            found[path] = faults(page)
+            found[path] = axe.faults(page)
 
     assert found.pop("/faulty/")
+    assert "Content Security Policy" in errors.pop("/faulty/")[0]
     assert [fault for each in found.values() for fault in each] == []
+    assert errors == {}

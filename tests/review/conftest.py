@@ -32,6 +32,7 @@ def draft(desk, booking, flight):
 
 
 @pytest.fixture
+@replayed
 def reviewer(desk):
     return desk.browser(desk.reviewer)
 

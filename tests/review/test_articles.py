@@ -15,17 +15,20 @@ from rebooking.core.models import Event
 from review.articles import changes, manuscripts, markup, starter
 from review.models import LONGEST_ARTICLE, LONGEST_TITLE, Article, ArticleVersion
 from tests.races.conftest import race  # noqa: F401
+from tests.replays import replayed
 
 CATS = "Cats travel in the cabin."
 DOGS = "Dogs travel in the hold."
 
 
 @pytest.fixture
+@replayed
 def lead(desk):
     return desk.browser(desk.lead)
 
 
 @pytest.fixture
+@replayed
 def pets(desk):
     return changes.write(title="Pets", text=CATS, actor=desk.lead).version.article
 

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -45,16 +46,35 @@ def venv(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def install(package, venv, folder):
+def install(package, venv):
+    """Returns the desk's files, each with its digest."""
     run(
         *(UV, "pip", "install", "--quiet", "--python", venv, "--constraint", "constraints.txt"),
-        *("--reinstall-package", "rebooking-desk", package(folder / "package")),
+        *("--reinstall-package", "rebooking-desk", package),
     )
-    return Installation(folder, program=[venv / "bin/rebooking-desk"])
+    [record] = venv.glob("lib/*/site-packages/rebooking_desk-*/RECORD")
+    return {line for line in record.read_text().splitlines() if ".dist-info/" not in line}
 
 
+def lend_bytecode(venv):
+    """It spares compiling the libraries again. Python ignores any that is not of the same file."""
+    ours = Path(sysconfig.get_path("purelib"))
+    [theirs] = venv.glob("lib/*/site-packages")
+    for cache in ours.glob("*/**/__pycache__"):
+        copy = theirs / cache.relative_to(ours)
+        if copy.parent.is_dir():
+            shutil.copytree(cache, copy, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module")
+def from_the_wheel(venv, tmp_path_factory):
+    return install(wheel(tmp_path_factory.mktemp("wheel")), venv)
+
+
+@pytest.mark.usefixtures("from_the_wheel")
 def test_a_wheel_s_demo_serves_its_guide_templates_and_static_files(venv, tmp_path):
-    with install(wheel, venv, tmp_path) as installed:
+    lend_bytecode(venv)
+    with Installation(tmp_path, program=[venv / "bin/rebooking-desk"]) as installed:
         browser = visitor(installed.serve("demo"))
         guide = browser.get("/demo/").text
         static = re.findall(r'"(/static/[^"]+)"', guide + browser.get("/").text)
@@ -65,10 +85,5 @@ def test_a_wheel_s_demo_serves_its_guide_templates_and_static_files(venv, tmp_pa
         assert installed.query("SELECT 1 FROM review_draft", "demo")
 
 
-def test_a_git_address_installs_the_same_files_as_the_wheel(venv, tmp_path):
-    def files_from(package):
-        install(package, venv, tmp_path / package.__name__)
-        [record] = venv.glob("lib/*/site-packages/rebooking_desk-*/RECORD")
-        return {line for line in record.read_text().splitlines() if ".dist-info/" not in line}
-
-    assert files_from(git_url) == files_from(wheel) != set()
+def test_a_git_address_installs_the_same_files_as_the_wheel(venv, from_the_wheel, tmp_path):
+    assert install(git_url(tmp_path / "repository"), venv) == from_the_wheel != set()

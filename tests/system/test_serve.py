@@ -25,7 +25,7 @@ def prepared(tmp_path_factory):
 @pytest.fixture(scope="module")
 def running(prepared, tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("running"), copy_of=prepared) as desk:
-        desk.server = desk.serve()
+        desk.server = desk.serve(DJANGO_SETTINGS_MODULE="rebooking.config.demo.settings")
         yield desk
 
 
@@ -57,15 +57,8 @@ def test_it_is_healthy_once_it_has_printed_its_address(running):
 
 
 @pytest.mark.parametrize("path", ["/demo/", "/demo/staff/admin/", "/demo/passenger/stranded/"])
-def test_there_is_no_one_click_sign_in(running, path):
+def test_there_is_no_one_click_sign_in_even_if_the_environment_asks_for_the_demo(running, path):
     assert visitor(running.server).get(path).status_code == 404
-
-
-def test_the_demo_s_settings_cannot_be_had_from_the_environment(stopped):
-    server = stopped.serve(DJANGO_SETTINGS_MODULE="rebooking.config.demo.settings")
-
-    assert visitor(server).get("/demo/").status_code == 404
-    assert server.stop().status == 0
 
 
 def test_the_demo_s_settings_cannot_be_had_from_the_command_line(stopped):
@@ -81,6 +74,7 @@ def test_on_every_interface_it_prints_an_address_that_it_answers_to(stopped):
 
     assert server.origin == trial["DESK_URL"]
     assert visitor(server).get("/").status_code == 200
+    assert server.stop().status == 0
 
 
 def test_a_second_server_on_the_same_data_is_refused(running):

@@ -10,9 +10,11 @@ from agent.models import Release
 from agent.releases import catalogue, costs
 from tests.agent.evaluation.helpers import passed
 from tests.agent.releases.helpers import drafted, earn_a_step, on_trial
+from tests.replays import replayed
 
 
 @pytest.fixture
+@replayed
 def admin(desk, first):
     return desk.browser(desk.admin)
 

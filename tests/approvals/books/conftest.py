@@ -6,6 +6,7 @@ from tests.replays import replayed
 
 
 @pytest.fixture
+@replayed
 def page(desk):
     """An approver's browser."""
     return desk.browser(desk.approver)

@@ -10,6 +10,7 @@ from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
 from tests.approvals.books.helpers import approved, download, table, upload
 from tests.approvals.finance import payout_states, standing
+from tests.replays import replayed
 from tests.world import AIRLINE
 
 pytestmark = pytest.mark.usefixtures("external")
@@ -114,6 +115,7 @@ class TestRaces:
 
 class TestResults:
     @pytest.fixture
+    @replayed
     def sent(self, desk, page):
         refunds = [approved(desk, "1212.50") for _ in range(2)]
         make_run(page)

@@ -51,4 +51,5 @@ def be(chromium, demo):
     for context in chromium.contexts:
         context.close()
     assert visitors.script_errors == []
+    assert visitors.console_errors == []
     assert [url for url in visitors.requests if not url.startswith(f"{visitors.origin}/")] == []

@@ -1,16 +1,22 @@
 """The demo's visitors, each in a browser profile of their own."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.services import wait_for
 
 PHONE = {"viewport": {"width": 320, "height": 568}, "is_mobile": True, "has_touch": True}
+_FAILED_REQUEST = re.compile(
+    "Failed to load resource|htmx:(sendError|afterRequest)|Response Status"
+)
 
 
 class Visitors:
     def __init__(self, chromium, origin):
         self._chromium, self.origin = chromium, origin
         self.requests, self.script_errors, self.console_errors = [], [], []
+        self.a_request_is_meant_to_fail = False
 
     def anyone(self, **options):
         page = self._chromium.new_context(base_url=self.origin, **options).new_page()
@@ -35,7 +41,9 @@ class Visitors:
         return page
 
     def _note(self, message):
-        if message.type == "error":
+        """A breach of the content security policy is an error too."""
+        is_meant = self.a_request_is_meant_to_fail and _FAILED_REQUEST.match(message.text)
+        if message.type == "error" and not is_meant:
             self.console_errors.append(message.text)
 
 

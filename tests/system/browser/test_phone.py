@@ -57,6 +57,7 @@ def test_a_stranded_passenger_needs_no_reply(be):
 
 
 def test_offline_it_says_so_and_keeps_what_was_typed(be):
+    be.a_request_is_meant_to_fail = True
     ada = be.passenger("Ada")
     box, warning = ada.get_by_label("Your message"), ada.get_by_text("We can't reach the desk")
     box.fill("Is my flight still going?")
@@ -75,6 +76,7 @@ def test_offline_it_says_so_and_keeps_what_was_typed(be):
 
 
 def test_a_message_whose_answer_was_lost_is_not_sent_twice(be):
+    be.a_request_is_meant_to_fail = True
     ada = be.passenger("Ada")
 
     def lose_the_answer(route):
@@ -104,6 +106,7 @@ def test_it_works_where_the_browser_forbids_storage(be):
 
 @pytest.mark.parametrize(("length", "refusal"), [(2_001, "2,000"), (300_000, "far too long")])
 def test_an_oversized_message_is_refused_and_kept(be, length, refusal):
+    be.a_request_is_meant_to_fail = True
     ada = be.passenger("Ada")
     box, text = ada.get_by_label("Your message"), ("help me " * length)[: length - 1] + "!"
     box.fill(text)
