@@ -80,6 +80,7 @@ services:
       <<: [*owner, *shared, *trusted]
       # Any address, because only this machine and the `desk` network can reach the port.
       DESK_PROXY: "*"
+      DESK_API_RATE:
       DESK_METRICS_TOKEN:
       DESK_OIDC_ISSUER:
       DESK_OIDC_CLIENT_ID:

@@ -27,6 +27,7 @@ from review import handover
 from review.models import Draft, Handover, Message
 from tests.agent.conftest import script  # noqa: F401
 from tests.agent.moves import call, goodwill
+from tests.rebooking.confirming.helpers import chosen
 from tests.rebooking.entitlements.helpers import in_europe
 from tests.world import fresh
 
@@ -58,7 +59,7 @@ MAY_READ = (MAY_INSERT | MAY_UPDATE.keys()) - MAY_READ_IDS | {
     *("django_migrations", "core_policyvalue", "core_policytext"),
     *("rebooking_flight", "rebooking_booking", "rebooking_passenger", "rebooking_waiver"),
     *("rebooking_segment", "rebooking_segment_replaces", "rebooking_acceptance"),
-    *("rebooking_ruling", "rebooking_causeruling"),
+    *("rebooking_ruling", "rebooking_causeruling", "rebooking_confirmation"),
     *("approvals_refundrequest", "approvals_exchangerate", "approvals_ratecheck"),
     *("review_message", "review_article", "review_articleversion"),
     *("agent_release", "agent_rollout", "agent_sighting"),
@@ -116,6 +117,10 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
         turn = take(booking, *calls, "Here you are.")
         return [(card.kind, card.ground) for card in turn.message.drafts.get().offers.all()]
 
+    def hand_back(booking):
+        conversation = desk.conversation(booking)
+        handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
+
     def why_handed_over(turn):
         conversation = fresh(turn.message.conversation)
         assert (turn.outcome, conversation.state) == ("handed_over", "with_staff")
@@ -128,8 +133,7 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     desk.accept(*desk.show(booking, flights=[moved_to := desk.flight()]))
     desk.change_flight(moved_to, status="cancelled")
     desk.show(booking, goodwill="5.00")
-    conversation = desk.conversation(booking)
-    handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
+    hand_back(booking)
     assert len(cards(booking, *looks, hold, call("offer_refund"), goodwill("20"))) == 3
     assert cards(booking, call("show_offers_again")) == [("compensation", "goodwill")]
     owed = cards(in_europe(desk), call("offer_compensation"), call("offer_care"))
@@ -149,6 +153,17 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     policy.KILL_SWITCH.store(1)
     assert why_handed_over(run_latest()) == "kill_switch"
     policy.KILL_SWITCH.store(0)
+
+    # The reservation system is yet to answer, or has gone quiet.
+    desk.policy(confirm_changes="on")
+    confirming = chosen(desk).offer.booking
+    hand_back(confirming)
+    assert cards(confirming, call("get_booking"), call("search_flights"), hold) == []
+    unlucky = desk.booking()
+    desk.policy(feed_stale_after="5m")
+    desk.clock.shift(6 * 60)
+    assert why_handed_over(take(unlucky, hold)) == "feed_stale"
+    desk.policy(feed_stale_after="off")
 
     # Overtaken while the model thinks.
     def write_again(*_, **__):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.system import compose
+from tests.system.harness import CHECKOUT
 
 GIVEN_TO = {
     "POSTGRES_PASSWORD": "postgres",
@@ -37,10 +38,14 @@ def test_each_secret_reaches_only_the_services_that_use_it(services):
         assert holders == set(users.split()), secret
 
 
-def test_every_setting_in_the_example_is_used():
+def test_every_setting_of_the_desk_and_of_the_example_is_passed_on():
     example, file = ((compose.FOLDER / n).read_text() for n in ("example.env", "compose.yaml"))
-    names = set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", example)) - {"COMPOSE_PROJECT_NAME"}
-    assert [name for name in names if not re.search(rf"\b{name}:", file)] == []
+    names = set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", example))
+    for module in (CHECKOUT / "rebooking/config/settings").glob("*.py"):
+        names.update(re.findall(r'env\.\w+\(\s*"([A-Z_]+)"', module.read_text()))
+
+    left_out = {name for name in names if not re.search(rf"\b{name}:", file)}
+    assert left_out == {"COMPOSE_PROJECT_NAME", "DESK_EMBEDDINGS", "STRIPE_API_BASE"}
 
 
 def test_the_example_does_not_start_until_it_is_filled_in(tmp_path):

@@ -42,7 +42,7 @@ _READ_WHOLE = (
     *("rebooking_flight", "rebooking_booking", "rebooking_passenger", "rebooking_waiver"),
     *("rebooking_segment", "rebooking_segment_replaces", "rebooking_acceptance"),
     *("rebooking_offer", "rebooking_offer_segments", "rebooking_leg", "rebooking_hold"),
-    *("rebooking_claim", "rebooking_ruling", "rebooking_causeruling"),
+    *("rebooking_claim", "rebooking_ruling", "rebooking_causeruling", "rebooking_confirmation"),
     *("approvals_refundrequest", "approvals_exchangerate", "approvals_ratecheck"),
     *("review_conversation", "review_message", "review_draft", "review_draft_offers"),
     *("review_article", "review_articleversion"),
@@ -71,6 +71,7 @@ _REASONS = (
     Handover.Reason.RIGHTS,
     Handover.Reason.SPECIAL_CARE,
     Handover.Reason.CHANGE_COSTS,
+    Handover.Reason.FEED_STALE,
 )
 
 
