@@ -108,8 +108,12 @@ def sqlite(path: Path) -> dict[str, Any]:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
         "CONN_MAX_AGE": None,
-        # Long enough to wait out an import, which is one transaction.
-        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 300, "init_command": pragmas},
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 300,  # Long enough to wait out an import, which is one transaction.
+            "init_command": pragmas,
+            "cached_statements": 2_000,  # A turn alone has more than Python's usual 128.
+        },
     }
 
 
