@@ -23,6 +23,7 @@ CHECKS = (
     _probe("tracing", "Tracing works"),
     Check("gate", "The live release has passed the gate", assistant.gate_is_passed),
     Check("staff", "Approvers and reviewers are named", people.staff_are_named),
+    Check("factors", "Approvers and admins have a second factor", people.second_factors_are_set_up),
     Check("signals", "Signals are flowing", installation.signals_are_flowing),
     Check("drill", "The kill switch has been drilled", installation.kill_switch_is_drilled),
     Check("rollback", "There is a rollback plan", people.rollback_is_planned),

@@ -6,6 +6,7 @@ from agent.models.readiness import OnCall, RollbackPlan, Signature
 from agent.readiness import plans, signatures
 from agent.readiness.results import Unmet
 from agent.releases import catalogue, rollback
+from rebooking.core.accounts import factors
 from rebooking.core.alerts import STEWARDS
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import SECOND_APPROVER_ABOVE
@@ -45,6 +46,23 @@ def staff_are_named() -> str:
     if len(approvers) == 1:
         found += f" A total above {SECOND_APPROVER_ABOVE.get()} will need a second approver."
     return found
+
+
+def second_factors_are_set_up() -> str:
+    if not settings.DESK_REQUIRE_MFA:
+        raise Unmet(
+            "DESK_REQUIRE_MFA is false, so money can be decided on a password alone.",
+            "Unset it, restart the desk, and check again.",
+            command="readiness",
+        )
+    people = _holding(*factors.REQUIRED_OF)
+    if without := people - set(factors.holders()):
+        raise Unmet(
+            f"Whoever has their password could set one up for: {_listed(without)}.",
+            "Have each sign in and set up their own, or take the role away.",
+            page="staff",
+        )
+    return f"Approvers and admins: {len(people)}. Each has one."
 
 
 def rollback_is_planned() -> str:

@@ -8,7 +8,7 @@ DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": ":memory:",
-        "OPTIONS": {"init_command": "PRAGMA recursive_triggers=ON"},
+        "OPTIONS": {"init_command": "PRAGMA recursive_triggers=ON", "cached_statements": 2_000},
     }
 }
 # Tables made straight from the models are the same, seconds sooner.

@@ -83,6 +83,12 @@ def _holder_of(claims: dict[str, Any]) -> Staff:
 
 
 class Exchange(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+    @property
+    def basic_auth(self) -> bool:
+        """The standard's default, and so what a client is usually registered for."""
+        basic = "client_secret_basic"
+        return basic in self.openid_config.get("token_endpoint_auth_methods_supported", [basic])
+
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
         return links.absolute(request, reverse("oidc_callback"))
 

@@ -92,8 +92,11 @@ def test_an_exchange_that_goes_wrong_signs_nobody_in_and_says_so(issuer, visit, 
     assert "cancelled" in visit(*lead, back_in=Client())[1]
     settings.DESK_OIDC_ISSUER = f"{issuer}/"  # Not quite what its tokens say.
     assert "no answer that it can trust" in visit(*lead)[1]
+    secret = settings.DESK_OIDC_CLIENT_SECRET
     settings.DESK_OIDC_ISSUER, settings.DESK_OIDC_CLIENT_SECRET = issuer, "not the secret"
     assert "no answer that it can trust" in visit(*lead)[1]
     settings.DESK_OIDC_ISSUER = f"http://127.0.0.1:{services.free_port()}"
     assert "no answer that it can trust" in Client().get("/accounts/oidc/").text
     assert not logged("staff.signed_in")
+    settings.DESK_OIDC_ISSUER, settings.DESK_OIDC_CLIENT_SECRET = issuer, secret
+    assert visit(*lead)[1] == "/review/inbox/"

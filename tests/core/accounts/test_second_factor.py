@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from rebooking.core.models import Alert, Role
+from tests.agent.readiness.helpers import fails, holds
 from tests.approvals import finance
 from tests.core.accounts.helpers import CODE, SET_UP, Phone, enrol, lands, logged, sign_in
 from tests.world import PASSWORD
@@ -104,6 +105,14 @@ def test_secrets_are_stored_encrypted_and_follow_a_change_of_key(desk, settings)
     assert give(phone.code()) == "in"
     settings.DESK_OLD_TOKEN_KEY = ""
     assert give(phone.recovery_codes[0]) == "in"
+
+
+def test_the_desk_is_not_ready_until_each_of_them_has_one(phone, settings):
+    fails("factors", "set one up for: admin.")
+    enrol(sign_in("admin"))
+    holds("factors")
+    settings.DESK_REQUIRE_MFA = False
+    fails("factors", "password alone")
 
 
 def test_the_command_resets_it_at_once_and_tells_finance(desk, phone):

@@ -1,0 +1,43 @@
+import pytest
+from playwright.sync_api import expect
+
+from review.models import Draft
+from tests import services
+from tests.review.helpers import drafted
+from tests.world import PASSWORD
+
+pytestmark = pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
+
+
+def sign_in(page, name):
+    page.get_by_label("User name").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()
+
+
+@pytest.fixture
+def page(live_server, desk, monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    with services.chromium() as browser:
+        context = browser.new_context(base_url=live_server.url)
+        context.set_default_timeout(45_000)
+        yield context.new_page()
+        browser.close()
+
+
+def test_an_edit_outlives_the_session_that_it_began_in(desk, page):
+    draft = drafted(desk, desk.booking())
+    page.goto(draft.get_absolute_url())
+    sign_in(page, "reviewer")
+    page.wait_for_selector("html[data-ready]")
+    desk.reviewer.staff.end_sessions()
+    page.locator("#text").fill("Words typed too late.")
+
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Sign in again").click()
+    sign_in(opened.value, "reviewer")
+    opened.value.wait_for_url("**/accounts/")
+    opened.value.close()
+
+    expect(page.locator("#saved")).to_have_text("Saved", timeout=45_000)
+    assert Draft.objects.get().edit == "Words typed too late."
