@@ -107,6 +107,8 @@ def test_a_replay_goes_in_front_of_what_waits(airline, receiver, clock):
 
     assert log.replay_since(receiver.endpoint, since, actor=COMMAND) == 2
     clock.shift(10)
+    on_its_way = WebhookDelivery.objects.filter(sequence=4)
+    assert courier._due(receiver.endpoint, on_its_way) == []  # Never two of one booking at once.
     assert places(receiver.catch_up()) == "A2"
     stuck = WebhookDelivery.objects.get(sequence=3)
     with pytest.raises(Stale):
