@@ -18,7 +18,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
-from agent import breakers, context, engines, faults, local, spending, turns
+from agent import breakers, capacity, context, engines, faults, local, spending, turns
 from agent.facts import Facts
 from agent.faults import Fault, Remedy
 from agent.manifest import MANIFEST, Manifest
@@ -71,17 +71,18 @@ class Rounds:
         seconds_left = self._check_ceilings()
         limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
         try:
-            response = model_request_sync(
-                engines.model(name),
-                context.request(self.release.instructions, self.said, self.steps.messages),
-                model_request_parameters=self.manifest.parameters,
-                model_settings=engines.request_settings(
-                    name,
-                    most_tokens=limits[cut_off],
-                    seconds=min(self.ceilings.round_seconds, seconds_left),
-                    chosen=self.release.settings,
-                ),
-            )
+            with nullcontext() if name == engines.BUILTIN else capacity.waiting_for_the_model():
+                response = model_request_sync(
+                    engines.model(name),
+                    context.request(self.release.instructions, self.said, self.steps.messages),
+                    model_request_parameters=self.manifest.parameters,
+                    model_settings=engines.request_settings(
+                        name,
+                        most_tokens=limits[cut_off],
+                        seconds=min(self.ceilings.round_seconds, seconds_left),
+                        chosen=self.release.settings,
+                    ),
+                )
         except Exception as error:
             if (fault := faults.of(error, name)) is None:
                 logger.exception("The model %s broke on turn %s.", name, self.turn.pk)

@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from agent import capacity
 from agent.turns import TASK
 
 
@@ -7,4 +8,5 @@ from agent.turns import TASK
 def take_turn(turn_id: int) -> None:
     from agent import loop  # Slow to import, and of no use to web or desk processes.
 
-    loop.run(turn_id)
+    with capacity.at_work():
+        loop.run(turn_id)

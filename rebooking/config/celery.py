@@ -10,25 +10,33 @@ DESK_QUEUE = "desk"
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 2, "max_retries": 0}
 _MEMORY_OPTIONS = {"polling_interval": 0.05}
 
-app = Celery("rebooking_desk")
-app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
-    broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
-    broker_connection_max_retries=None,
-    broker_connection_retry_on_startup=True,
-    task_default_queue=DESK_QUEUE,
-    task_routes={"agent.*": {"queue": AGENT_QUEUE}},
-    task_ignore_result=True,
-    worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
-    worker_prefetch_multiplier=4 if settings.REDIS_URL else 0,
-    worker_cancel_long_running_tasks_on_connection_loss=True,  # None is acknowledged late.
-    beat_scheduler="rebooking.config.processes:Scheduler",
-    beat_schedule={
-        "sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 30}},
-        "chores": {"task": "core.chores", "schedule": 10.0, "options": {"expires": 60}},
-    },
-)
+
+def configured(name: str) -> Celery:
+    made = Celery(name, set_as_current=False)
+    made.conf.update(
+        broker_url=settings.REDIS_URL or "memory://",
+        broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        task_default_queue=DESK_QUEUE,
+        task_routes={"agent.*": {"queue": AGENT_QUEUE}},
+        task_ignore_result=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_prefetch_multiplier=1 if settings.REDIS_URL else 0,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # None is acknowledged late.
+        # Celery opens a new connection for each task unless it is told to wait this many.
+        CELERY_DB_REUSE_MAX=None if settings.DATABASE_URL else 1_000,
+        beat_scheduler="rebooking.config.workers:Scheduler",
+        beat_schedule={
+            "sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 30}},
+            "chores": {"task": "core.chores", "schedule": 10.0, "options": {"expires": 60}},
+        },
+    )
+    return made
+
+
+app = configured("rebooking_desk")
 app.autodiscover_tasks(
     [
         "rebooking.core",

@@ -6,37 +6,25 @@ import signal
 import socket
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
-from celery import beat
-from celery.worker import WorkController
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
 from agent import engines, local
-from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
+from rebooking.config import workers
+from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
 from rebooking.core import database, work
 from rebooking.core.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
+_MOST_CONNECTIONS, _OTHER_FILES = 4_000, 200
 _MODEL_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
-
-
-class Scheduler(beat.Scheduler):
-    """It keeps no schedule file, because deadlines are columns."""
-
-    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
-        """While Redis is down, log a line each second where Celery would log pages."""
-        try:
-            self.apply_async(entry, producer=producer, advance=False)
-        except beat.SchedulingError as error:
-            logger.warning("%s", error)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -58,7 +46,10 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
         get_wsgi_application(),
         sockets=[listener],
         threads=8,
-        connection_limit=900,
+        connection_limit=_room_for_connections(),
+        # Each turn of its loop visits every open connection, so idle ones are closed soon.
+        channel_timeout=15,
+        cleanup_interval=3,
         asyncore_use_poll=True,
         max_request_body_size=48 * 1024 * 1024,
         **(proxy if settings.DESK_PROXY else {}),
@@ -74,8 +65,9 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
         if database.is_embedded():
             work.release_all_leases()
         prepare_assistant()
-        _keep_running("worker", _embedded_worker().start)
-        _keep_running("scheduler", _embedded_scheduler().start)
+        for queue in (AGENT_QUEUE, DESK_QUEUE):
+            _keep_running(f"{queue} worker", workers.embedded_worker(queue).start)
+        _keep_running("scheduler", workers.embedded_scheduler().start)
         with suppress(SystemExit, KeyboardInterrupt):  # A second signal, as make passes one on.
             serve_pages(listener, path=path)
         os._exit(0)  # Work is rows that the next start picks up, so nothing needs waiting for.
@@ -95,13 +87,6 @@ def require_redis() -> None:
         raise Refusal("Separate processes need DATABASE_URL and REDIS_URL. Otherwise use `serve`.")
 
 
-def require_for_stripe(*names: str) -> None:
-    """Each process asks only for the secrets that it uses, so the others need not hold them."""
-    missing = [name for name in names if not getattr(settings, name)]
-    if missing and settings.DESK_PAYMENTS == "stripe":
-        raise Refusal(f"With DESK_PAYMENTS=stripe, this process needs {' and '.join(missing)}.")
-
-
 def check_model() -> None:
     key = _MODEL_KEYS.get(settings.DESK_MODEL.partition(":")[0])
     if key and not os.environ.get(key, "").strip():
@@ -112,29 +97,23 @@ def check_model() -> None:
     engines.check_setting()
 
 
+def _room_for_connections() -> int:
+    """Each needs a file descriptor, and a process often starts with a limit of 1,024 or 256."""
+    if sys.platform == "win32":
+        return 500  # Its select() takes no more than 512.
+    import resource
+
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_CONNECTIONS + _OTHER_FILES
+    wanted = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, wanted), most))
+    return wanted - _OTHER_FILES
+
+
 def _address(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)  # An address that can be opened.
     own = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     return str(settings.DESK_URL or own)
-
-
-def _embedded_worker() -> WorkController:
-    return WorkController(
-        app,
-        pool_cls="threads",
-        concurrency=4,
-        queues=[AGENT_QUEUE, DESK_QUEUE],
-        use_eventloop=False,
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-    )
-
-
-def _embedded_scheduler() -> beat.Service:
-    # A Service ignores the app's choice, and its own writes files into the current folder.
-    return beat.Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
 
 
 def _keep_running(name: str, run: Callable[[], None]) -> None:
@@ -144,7 +123,7 @@ def _keep_running(name: str, run: Callable[[], None]) -> None:
         try:
             run()
         except Exception:
-            traceback.print_exc()
+            logger.exception("The %s broke.", name)
         print(f"The {name} stopped, so the desk is stopping too.", file=sys.stderr, flush=True)
         os._exit(1)
 

@@ -1,0 +1,1 @@
+"""A production desk under a storm of made-up people, for the load and fault benchmarks."""
