@@ -50,7 +50,7 @@ def serve(answer: Callable[[Request], Answer]) -> None:
 
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            body = json.dumps(_completion(request["model"], answer(request))).encode()
+            body = json.dumps(completion(request["model"], answer(request))).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
@@ -65,7 +65,7 @@ def serve(answer: Callable[[Request], Answer]) -> None:
         server.serve_forever()
 
 
-def _completion(model: str, answer: Answer) -> dict[str, object]:
+def completion(model: str, answer: Answer) -> dict[str, object]:
     message: dict[str, object] = {"role": "assistant", "content": answer.text}
     if answer.calls:
         message["tool_calls"] = [

@@ -3,6 +3,9 @@ from django.urls import include, path, re_path
 from rebooking.config import views
 from rebooking.core.api.errors import no_such_route
 
+handler400 = "rebooking.core.api.errors.bad_request"
+handler500 = "rebooking.core.api.errors.server_error"
+
 urlpatterns = [
     path("home/", views.home, name="home"),
     path("", include("rebooking.config.monitoring.urls")),

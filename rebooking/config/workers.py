@@ -10,6 +10,7 @@ from django.db import connection
 from agent import capacity
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app, configured
 from rebooking.core import database
+from rebooking.core.webhooks.endpoints import MOST_ENDPOINTS
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,8 @@ class Scheduler(beat.Scheduler):
 
 def run(queue: str, threads: int | None) -> None:
     threads = threads or THREADS[queue]
-    share_connections(capacity.AT_WORK if queue == AGENT_QUEUE else threads)
+    # Each webhook endpoint has a thread of its own while it is busy.
+    share_connections(capacity.AT_WORK if queue == AGENT_QUEUE else threads + MOST_ENDPOINTS)
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
