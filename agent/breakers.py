@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agent.models import Breaker
-from rebooking.core import events
+from rebooking.core import events, prepared
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 
@@ -26,6 +26,12 @@ def for_model(name: str) -> str:
 
 def for_tool(name: str) -> str:
     return f"tool {name}"
+
+
+@prepared.query
+def every() -> QuerySet[Breaker]:
+    """There is a row only for what has been failing."""
+    return Breaker.objects.order_by("opened_at")
 
 
 def now_open() -> QuerySet[Breaker]:
@@ -57,7 +63,7 @@ class Panel:
     """The breakers as one turn found them. While all is well, that one read is all they cost."""
 
     def __init__(self) -> None:
-        self._found = Breaker.objects.in_bulk()
+        self._found = {each.name: each for each in every()}
 
     def why_not(self, name: str) -> str:
         """The cause, if the breaker is open and this turn is not the one to try it."""

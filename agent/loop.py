@@ -15,7 +15,8 @@ from agent.releases.content import Content
 from agent.rounds import GaveUp, ModelFailed, Rounds
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
-from rebooking.core import work
+from agent.tools.base import cards_of
+from rebooking.core import prepared, work
 from rebooking.core.actors import DESK
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
@@ -49,6 +50,7 @@ def run(turn_id: int) -> None:
 
 
 def _play(turn: Turn, ceilings: Ceilings) -> None:
+    turn.message = prepared.get(Message, turn.message_id, "conversation__booking")
     release = _choose_release(turn)
     if turn.leases > MOST_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
@@ -159,7 +161,7 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
     if not 0 < len(text) <= LONGEST_REPLY:
         raise GaveUp("Its reply was empty or too long.")
     with turns.still_wanted(turn):
-        cards = list(turn.offers.all())
+        cards = cards_of(turn)
         carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
         turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
         turn.marked_mode = markers.first_in(reply)

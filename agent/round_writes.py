@@ -6,9 +6,8 @@ Building them through the ORM cost more than running them, and as much as asking
 import json
 from datetime import date, datetime
 
-from django.db import connection
-
 from agent.models import Step, Turn
+from rebooking.core import prepared
 from rebooking.core.policy import KILL_SWITCH
 from review.models import Conversation
 
@@ -39,24 +38,15 @@ _ADD_SPENDING = """
 
 def renew_lease(turn: Turn, until: datetime) -> bool:
     """Only while the turn is this worker's, its reply is wanted, and the kill switch is off."""
-    at, wanted = _moment(until), Conversation.State.ASSISTANT_WORKING.value
-    return bool(_run(_RENEW_LEASE, at, at, turn.pk, turn.leases, wanted, KILL_SWITCH.name))
+    wanted = Conversation.State.ASSISTANT_WORKING
+    mine = (turn.pk, turn.leases)
+    return bool(prepared.change(_RENEW_LEASE, until, until, *mine, wanted, KILL_SWITCH.name))
 
 
 def add_step(step: Step) -> None:
-    what = (str(step.kind), str(step.name), step.content, json.dumps(step.details))
-    _run(_ADD_STEP, step.turn_id, *what, _moment(step.started_at), step.milliseconds)
+    what = (step.kind, str(step.name), step.content, json.dumps(step.details))
+    prepared.change(_ADD_STEP, step.turn_id, *what, step.started_at, step.milliseconds)
 
 
 def add_spending(day: date, *, tokens: int, microdollars: int, unpriced_tokens: int) -> None:
-    _run(_ADD_SPENDING, day.isoformat(), tokens, microdollars, unpriced_tokens)
-
-
-def _moment(at: datetime) -> str | None:
-    return connection.ops.adapt_datetimefield_value(at)
-
-
-def _run(statement: str, *values: str | int | None) -> int:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, values)
-        return int(cursor.rowcount)
+    prepared.change(_ADD_SPENDING, day, tokens, microdollars, unpriced_tokens)

@@ -19,7 +19,7 @@ _IN_FLIGHT = "SELECT count(*) FROM agent_turn WHERE wake_at IS NOT NULL AND leas
 _LATE = """
     SELECT count(*), max(extract(epoch FROM paid.at - c.due_at))::float
     FROM approvals_refundrequest r
-    JOIN core_countdown c ON c.id = r.countdown_id
+    JOIN core_countdown c ON c.subject_id = r.id AND c.booking_id = r.booking_id
     JOIN core_event paid ON paid.booking_id = r.booking_id AND paid.kind = 'refund.paid'
 """
 

@@ -1,4 +1,4 @@
-"""Passengers writing in at a steady rate for five minutes, and then at far more than the desk can do.
+"""Passengers writing in at a steady rate for five minutes, and then in a flood.
 
 Each one finds their trip, writes, and keeps the page open. Twenty reviewers take 15 s a draft, so
 the queue grows all the while, as it would. Those who get a card accept it. The built-in engine

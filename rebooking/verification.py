@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 from anyascii import anyascii
+from django.db.models import QuerySet
 
-from rebooking.core import throttle
+from rebooking.core import prepared, throttle
 from rebooking.core.errors import NotFound
 from rebooking.models import Booking
 
@@ -27,9 +28,11 @@ def verify(locator: str, last_name: str, *, caller: tuple[throttle.Limit, str]) 
     """A wrong reference and a wrong name cost the same query and get the same answer."""
     locator = clean_locator(locator)
     with throttle.guessing((PER_REFERENCE, locator), caller):
-        matches = Booking.objects.filter(
-            locator=locator, passengers__last_name_key=name_key(last_name)
-        )
-        if (booking := matches.first()) is None:
+        if not (matches := _matching(locator, name_key(last_name))):
             raise NotFound("We could not find a booking with that reference and last name.")
-    return booking
+    return matches[0]
+
+
+@prepared.query
+def _matching(locator: str, last_name_key: str) -> QuerySet[Booking]:
+    return Booking.objects.filter(locator=locator, passengers__last_name_key=last_name_key)[:1]

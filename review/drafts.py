@@ -1,12 +1,14 @@
 """Drafts, as the assistant may touch them. Callers hold the booking's lock."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from rebooking import offers
-from rebooking.core import events, work
+from rebooking.core import events, prepared, work
 from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.errors import Stale
 from rebooking.models import Flight, Leg, Offer, Segment
@@ -22,21 +24,21 @@ def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
     """Drop whatever the assistant had prepared, and have it answer the passenger's last word."""
     supersede(conversation, actor=actor)
     conversation.state = Conversation.State.ASSISTANT_WORKING
-    conversation.save(update_fields=["state"])
+    prepared.update(conversation, "state")
     message = conversation.last_from_passenger
     signals.reply_wanted.send(Conversation, conversation=conversation, message=message)
 
 
 def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) -> Draft:
     """The end of the assistant's turn. It has no say in what happens next."""
-    draft = Draft.objects.create(
+    draft = Draft(
         conversation=message.conversation,
         answers=message,
         text=text,
         retry_of=to_write_again(message),
         **about,
     )
-    draft.offers.add(*proposed)
+    prepared.link(prepared.insert(draft), "offers", proposed)
     events.record("draft.written", draft, actor=ASSISTANT, release=draft.release)
     work.ring("review.admit", draft.pk)
     return draft
@@ -44,27 +46,29 @@ def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) 
 
 def to_write_again(message: Message) -> Draft | None:
     """The first attempt at answering this message, if it failed the checks and is the latest."""
-    latest = Draft.objects.filter(answers=message).last()
+    latest = next(iter(_latest_answer_to(message.pk)), None)
     is_first_failure = latest and latest.state == Draft.State.FAILED and not latest.retry_of_id
     return latest if is_first_failure else None
 
 
 def supersede(conversation: Conversation, *, actor: Actor) -> None:
-    for draft in conversation.drafts.filter(state__in=Draft.LIVE):
+    for draft in _live_in(conversation.pk):
         move(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
-    unsent = conversation.booking.offers.filter(state__in=Offer.OPEN, shown_at=None)
+    unsent = _unsent_offers(conversation.booking_id)
     offers.withdraw(unsent, because="Its reply was never sent.", actor=actor)
 
 
 def lock(draft: Draft) -> Draft:
     """Take the booking's lock, and read the draft afresh."""
     draft.conversation.lock()
-    return draft.conversation.drafts.get(pk=draft.pk)
+    fresh = prepared.get(Draft, draft.pk)
+    fresh.conversation = draft.conversation
+    return fresh
 
 
 def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: object) -> None:
     draft.state = state
-    draft.save(update_fields=["state"])
+    prepared.update(draft, "state")
     events.record(event, draft, actor=actor, **data)
 
 
@@ -84,7 +88,7 @@ def check_flights(draft: Draft) -> None:
     if draft.conversation.booking.changed_at > draft.written_at:
         raise FlightChanged("The airline has changed the booking since this was drafted.")
     changed = Flight.objects.filter(changed_at__gt=draft.written_at)
-    if changed.exists() and (
+    if _any_flight_changed(draft.written_at) and (
         changed.filter(pk__in=draft.flights).exists() or overtaken().filter(pk=draft.pk).exists()
     ):
         raise FlightChanged("A flight has changed since this was drafted.")
@@ -116,3 +120,25 @@ def why_closed(draft: Draft) -> str:
 
 def kinds_of(objections: Iterable[dict[str, Any]]) -> list[str]:
     return sorted({each["kind"] for each in objections})
+
+
+@prepared.query
+def _latest_answer_to(message_id: int) -> QuerySet[Draft]:
+    return Draft.objects.filter(answers=message_id).order_by("-pk")[:1]
+
+
+@prepared.query
+def _live_in(conversation_id: UUID) -> QuerySet[Draft]:
+    live = Draft.objects.filter(conversation=conversation_id, state__in=Draft.LIVE)
+    return live.select_related("conversation")
+
+
+@prepared.query
+def _unsent_offers(booking_id: int) -> QuerySet[Offer]:
+    return Offer.objects.filter(booking=booking_id, state__in=Offer.OPEN, shown_at=None)
+
+
+@prepared.query
+def _any_flight_changed(since: datetime) -> QuerySet[Flight, int]:
+    changed = Flight.objects.filter(changed_at__gt=since).order_by("-changed_at")
+    return changed.values_list("pk", flat=True)[:1]

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone
 
-from rebooking.core import events, work
+from rebooking.core import events, prepared, work
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
 from rebooking.core.policy import kill_switch
@@ -28,12 +28,13 @@ _WITH_NEWS = (Flight, Booking)
 @transaction.atomic
 def admit(draft_id: int) -> None:
     """Send a new draft on: to another attempt, to people, to the queue or to the passenger."""
-    draft = drafts.lock(Draft.objects.select_related("conversation").get(pk=draft_id))
+    draft = drafts.lock(prepared.get(Draft, draft_id, "conversation"))
     if draft.state != Draft.State.NEW:
         return
     if kill_switch.is_thrown():
         handover.hand_over(draft.conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
         return
+    prepared.prefetch([draft], "offers")
     backing = objections.backing_of(draft, draft.text)
     report = validation.check(draft.conversation, draft.text, backing)
     if report.findings:
@@ -119,8 +120,8 @@ def _queue(draft: Draft, why: Draft.Why) -> None:
     draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
     draft.why, draft.waiting_since = why, conversation.waiting_since or draft.written_at
     draft.departs = urgency.next_departure(conversation.booking, draft.offers.all())
-    draft.save(update_fields=["state", "why", "waiting_since", "departs"])
-    conversation.save(update_fields=["state"])
+    prepared.update(draft, "state", "why", "waiting_since", "departs")
+    prepared.update(conversation, "state")
     events.record("draft.queued_for_review", draft, actor=DESK, release=draft.release, why=why)
 
 

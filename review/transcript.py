@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
-from rebooking.core import events
+from rebooking.core import events, prepared
 from rebooking.core.actors import Actor
 from rebooking.models import Booking
 from review import signals
@@ -22,10 +23,9 @@ def append(
     **fields: Any,
 ) -> Message:
     """The caller holds the booking's lock."""
-    last = conversation.messages.last()
-    message = conversation.messages.create(
-        number=last.number + 1 if last else 1, role=role, text=text, **fields
-    )
+    number = max(_last_number(conversation.pk), default=0) + 1
+    message = Message(conversation=conversation, number=number, role=role, text=text, **fields)
+    prepared.insert(message)
     events.record(event, message, actor=actor)
     signals.messages_added.send(Message, messages=[message])
     return message
@@ -59,3 +59,9 @@ def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Me
     if messages:
         signals.messages_added.send(Message, messages=messages)
     return messages
+
+
+@prepared.query
+def _last_number(conversation_id: UUID) -> QuerySet[Message, int]:
+    theirs = Message.objects.filter(conversation=conversation_id)
+    return theirs.reverse().values_list("number", flat=True)[:1]

@@ -2,14 +2,16 @@
 
 import hashlib
 from functools import cache
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, Subquery
+from django.db.models import Q, QuerySet, Subquery
 from django.utils import timezone
 
 from agent.models import Release, Rollout, Turn
 from agent.releases import catalogue, shipped
 from agent.releases.content import BUILTIN, Content
+from rebooking.core import prepared
 from rebooking.core.policy.releases import RELEASE_KEPT_FOR
 
 State = Rollout.State
@@ -18,14 +20,7 @@ _FALLBACK = f"+{BUILTIN}"
 
 def rollout_for(turn: Turn) -> Rollout:
     conversation_id = turn.message.conversation_id
-    earlier = Turn.objects.filter(message__conversation=conversation_id).exclude(rollout=None)
-    last = earlier.order_by("-pk")[:1]
-    last_rollout = Subquery(last.values("rollout"))
-    found = list(
-        Rollout.objects.filter(
-            Q(state__in=(State.LIVE, State.TRIAL)) | Q(pk=last_rollout)
-        ).annotate(last_rollout=last_rollout, last_at=Subquery(last.values("message__at")))
-    )
+    found = _rollouts_open_to(conversation_id)
     by_state = {each.state: each for each in found}
     live = by_state.get(State.LIVE) or catalogue.live_rollout()
     trial = by_state.get(State.TRIAL)
@@ -62,3 +57,15 @@ def as_fallback(digest: str) -> str:
 
 def digest_in(name: str) -> str:
     return name.removesuffix(_FALLBACK)
+
+
+@prepared.query
+def _rollouts_open_to(conversation_id: UUID) -> QuerySet[Any]:
+    """The live one, any on trial, and the conversation's own last one, with when it was used."""
+    earlier = Turn.objects.filter(message__conversation=conversation_id).exclude(rollout=None)
+    last = earlier.order_by("-pk")[:1]
+    last_rollout = Subquery(last.values("rollout"))
+    rollouts = Rollout.objects.filter(Q(state__in=(State.LIVE, State.TRIAL)) | Q(pk=last_rollout))
+    return rollouts.annotate(
+        last_rollout=last_rollout, last_at=Subquery(last.values("message__at"))
+    )

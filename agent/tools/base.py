@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent import boundary, facts
 from agent.facts import Facts
 from agent.models import Turn
+from rebooking.core import prepared
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 
@@ -33,8 +34,13 @@ class Tool(BaseModel):
     def run(self, turn: Turn, booking: Booking) -> Facts: ...
 
 
+def cards_of(turn: Turn) -> list[Offer]:
+    """Read afresh, since a refused call's were rolled back."""
+    return prepared.prefetch([Turn(pk=turn.pk)], "offers")
+
+
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
-    turn.offers.add(*cards)
-    if turn.offers.count() > MOST_CARDS:
+    prepared.link(turn, "offers", cards)
+    if len(cards_of(turn)) > MOST_CARDS:
         raise Refusal(f"A reply carries {MOST_CARDS} cards at most.")
     return {"offers": [facts.of_offer(offer) for offer in cards]}

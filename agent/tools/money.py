@@ -3,7 +3,7 @@ from pydantic import Field
 from agent import boundary, brief, guardian, markers, notes, turns
 from agent.facts import Facts
 from agent.models import Turn
-from agent.tools.base import Prose, Tool, attach
+from agent.tools.base import Prose, Tool, attach, cards_of
 from rebooking import money_offers
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
@@ -43,7 +43,7 @@ class OfferRefund(MoneyTool):
     name = "offer_refund"
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        if turn.offers.filter(kind=Offer.Kind.REFUND).exists():
+        if _carries(turn, Offer.Kind.REFUND):
             raise Refusal("This reply already carries the refund.")
         verdict = guardian.check_refund(turn, booking)
         if verdict.blocked_by:
@@ -60,7 +60,7 @@ class OfferCompensation(MoneyTool):
     name = "offer_compensation"
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        if turn.offers.filter(kind=Offer.Kind.COMPENSATION).exists():
+        if _carries(turn, Offer.Kind.COMPENSATION):
             raise Refusal("This reply already carries a payment.")
         verdict = guardian.check_compensation(turn, booking)
         if verdict.blocked_by:
@@ -76,7 +76,7 @@ class OfferCare(MoneyTool):
     name = "offer_care"
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        if turn.offers.filter(kind=Offer.Kind.VOUCHER).exists():
+        if _carries(turn, Offer.Kind.VOUCHER):
             raise Refusal("This reply already carries a voucher.")
         verdict = guardian.check_care(turn, booking)
         if verdict.blocked_by:
@@ -94,7 +94,7 @@ class OfferGoodwill(MoneyTool):
     currency: str = Field(pattern=r"^[A-Z]{3}$", description="The booking's own, such as USD.")
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        if turn.offers.filter(kind=Offer.Kind.COMPENSATION).exists():
+        if _carries(turn, Offer.Kind.COMPENSATION):
             raise Refusal("This reply already carries a payment.")
         verdict = guardian.check_goodwill(turn, booking, self.amount, self.currency)
         if verdict.blocked_by == "ceiling":
@@ -112,3 +112,7 @@ class OfferGoodwill(MoneyTool):
             booking, verdict.amount, note=self.note(turn), actor=actor
         )
         return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
+
+
+def _carries(turn: Turn, kind: Offer.Kind) -> bool:
+    return any(card.kind == kind for card in cards_of(turn))

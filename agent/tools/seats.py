@@ -5,7 +5,7 @@ from pydantic import Field
 from agent import boundary, facts, guardian, notes, turns
 from agent.facts import Facts
 from agent.models import Turn
-from agent.tools.base import MOST_CARDS, Tool, attach
+from agent.tools.base import MOST_CARDS, Tool, attach, cards_of
 from agent.tools.money import MoneyTool
 from rebooking import offers, search
 from rebooking.core.errors import Refusal
@@ -35,7 +35,7 @@ class OfferFlights(Tool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         itineraries = [each if isinstance(each, list) else [each] for each in self.flight_ids]
         named = [flight_id for each in itineraries for flight_id in each]
-        if turn.offers.filter(legs__flight__in=named).exists():
+        if cards_of(turn) and turn.offers.filter(legs__flight__in=named).exists():
             raise Refusal("This reply already has a card for one of those flights.")
         try:
             made = offers.offer_itineraries(booking, itineraries, actor=turns.actor_for(turn))

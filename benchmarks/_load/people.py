@@ -61,17 +61,21 @@ class Browser:
     def __init__(self, traffic: Traffic) -> None:
         self.traffic, self._cookies = traffic, {}
 
-    async def ask(self, kind: str, path: str, form: dict | None = None, **options) -> Page:
+    async def ask(
+        self, kind: str, path: str, form: dict | None = None, headers: dict | None = None
+    ) -> Page:
         """Follows redirects. After a failure it counts it and tries again, as a person would."""
         began = time.monotonic()
-        while not (page := await self._once(kind, path, form, **options)):
+        while not (page := await self._once(kind, path, form, headers)):
             await asyncio.sleep(1)
         if page.status == 302:
             page = await self.ask("", page.headers["Location"].partition("#")[0])
         self.traffic.seconds[kind].append(time.monotonic() - began)
         return page
 
-    async def _once(self, kind: str, path: str, form: dict | None, headers=None) -> Page | None:
+    async def _once(
+        self, kind: str, path: str, form: dict | None, headers: dict | None
+    ) -> Page | None:
         cookies = "; ".join(f"{name}={value}" for name, value in self._cookies.items())
         token = {"csrfmiddlewaretoken": self._cookies.get("csrftoken", "")}
         try:

@@ -107,7 +107,9 @@ MENU = {
         Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
         Section("Imports", "rebooking:imports", _RUNNING_IT),
         Section("Event log", "log", _ADMINS),
+        Section("Privacy", "rebooking:privacy", _ADMINS),
     ),
+    "Access": (Section("Webhooks", "webhooks", _ADMINS),),
 }
 
 

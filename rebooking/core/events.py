@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from django.apps import apps
 from django.db import connection, models
 
-from rebooking.core import bulk
+from rebooking.core import bulk, prepared
 from rebooking.core.actors import Actor
 from rebooking.core.models import Event
 
 
 def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) -> None:
     """Log a change in the transaction that makes it, under the subject's booking if it has one."""
-    _written(kind, subject, actor, data).save()
+    prepared.insert(_written(kind, subject, actor, data))
 
 
 def record_many(

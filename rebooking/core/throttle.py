@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from rebooking.core import prepared
 from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Throttled
 from rebooking.core.models import Attempt
@@ -28,13 +30,13 @@ def guessing(*limits: tuple[Limit, str]) -> Iterator[None]:
     written down before it is counted, so that parallel ones cannot all slip under.
     """
     now = timezone.now()
-    attempts = Attempt.objects.bulk_create(
-        Attempt(bucket=_bucket(limit, key), counts_until=now + limit.per) for limit, key in limits
-    )
+    attempts = [
+        prepared.insert(Attempt(bucket=_bucket(limit, key), counts_until=now + limit.per))
+        for limit, key in limits
+    ]
     this_guess = Attempt.objects.filter(pk__in=[attempt.pk for attempt in attempts])
     for (limit, _), attempt in zip(limits, attempts, strict=True):
-        recent = Attempt.objects.filter(bucket=attempt.bucket, counts_until__gt=now)
-        if recent.count() > limit.wrong_guesses:
+        if len(_recent(attempt.bucket, now)) > limit.wrong_guesses:
             this_guess.delete()
             length = spoken_duration(limit.per)
             raise Throttled(f"Too many tries. Wait {length} and try again.", wait=limit.per)
@@ -48,3 +50,8 @@ def forget_old_attempts() -> None:
 
 def _bucket(limit: Limit, key: str) -> str:
     return salted_hmac(limit.name, key, algorithm="sha256").hexdigest()
+
+
+@prepared.query
+def _recent(bucket: str, now: datetime) -> QuerySet[Attempt, int]:
+    return Attempt.objects.filter(bucket=bucket, counts_until__gt=now).values_list("pk", flat=True)

@@ -1,6 +1,7 @@
 """Background work. The database is the truth; the broker is a doorbell."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
@@ -9,10 +10,11 @@ from typing import TypeVar
 from celery import current_app
 from django.apps import apps
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from rebooking.core import prepared
 from rebooking.core.models import Job
 
 logger = logging.getLogger(__name__)
@@ -24,8 +26,13 @@ BATCH = 200
 """The most rows that one sweep takes on, so that no backlog starves the other sweeps."""
 
 _RING_AGAIN_AFTER = timedelta(seconds=20)
+_LEASE = """
+    UPDATE {table} SET leased_until = %s, wake_at = %s, leases = leases + 1, overdue_since = NULL
+    WHERE id = %s AND wake_at IS NOT NULL AND (leased_until IS NULL OR leased_until <= %s)
+"""
 _sweeps: list[Callable[[], None]] = []
 _chores: list[Callable[[], None]] = []
+_under_way: dict[Callable[[], None], threading.Lock] = {}
 
 
 def ring(task: str, *ids: int) -> None:
@@ -46,7 +53,7 @@ def register_sweeps(*sweeps: Callable[[], None]) -> None:
 
 def sweep() -> None:
     """Do whatever has fallen due or been forgotten. Any number may run at once."""
-    each(_sweeps, lambda registered: registered())
+    each(_sweeps, _unless_under_way)
 
 
 def register_chores(*chores: Callable[[], None]) -> None:
@@ -55,7 +62,17 @@ def register_chores(*chores: Callable[[], None]) -> None:
 
 def do_chores() -> None:
     """Like `sweep`, for what can wait some seconds: alarms, digests, drills and tidying."""
-    each(_chores, lambda registered: registered())
+    each(_chores, _unless_under_way)
+
+
+def _unless_under_way(registered: Callable[[], None]) -> None:
+    """One that is slow or stuck is passed by, so that it cannot take up every thread."""
+    under_way = _under_way.setdefault(registered, threading.Lock())
+    if under_way.acquire(blocking=False):
+        try:
+            registered()
+        finally:
+            under_way.release()
 
 
 def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
@@ -70,16 +87,10 @@ def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
 def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | None:
     """Claim an unfinished job, or return None because it is finished or someone else has it."""
     now = timezone.now()
-    free = Q(leased_until=None) | Q(leased_until__lte=now)
-    job = model._default_manager.filter(pk=job_id)
+    claim, until = _LEASE.format(table=model._meta.db_table), now + length
     with transaction.atomic():
-        won = job.filter(free, wake_at__isnull=False).update(
-            leased_until=now + length,
-            wake_at=now + length,
-            leases=F("leases") + 1,
-            overdue_since=None,
-        )
-        return job.get() if won else None
+        won = prepared.change(claim, until, until, job_id, now)
+        return prepared.get(model, job_id) if won else None
 
 
 def still_leased(job: AnyJob) -> QuerySet[AnyJob]:
@@ -100,11 +111,11 @@ def backoff(job: Job) -> timedelta:
     return timedelta(seconds=2 ** min(job.leases, 12))
 
 
-def ring_forgotten(model: type[Job], task: str) -> None:
+def ring_forgotten(model: type[Job], task: str, *, most: int = BATCH) -> None:
     now = timezone.now()
     due = model._default_manager.filter(wake_at__lte=now)
     fell_due = Coalesce("overdue_since", "wake_at")
-    for job_id in list(due.order_by("wake_at").values_list("pk", flat=True)[:BATCH]):
+    for job_id in list(due.order_by("wake_at").values_list("pk", flat=True)[:most]):
         if due.filter(pk=job_id).update(wake_at=now + _RING_AGAIN_AFTER, overdue_since=fell_due):
             ring(task, job_id)
 

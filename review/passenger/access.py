@@ -6,14 +6,13 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from rebooking.core.errors import NotAllowed, Refusal
 from review import passes
-from review.models import Conversation
 from review.passenger import pages
 
 View = Callable[..., HttpResponse]
@@ -46,7 +45,7 @@ def action(change: Callable[..., None]) -> View:
     @wraps(change)
     def view(request: HttpRequest, conversation_id: UUID, **route: Any) -> HttpResponse:
         try:
-            change(request, get_object_or_404(Conversation, pk=conversation_id), **route)
+            change(request, pages.conversation_or_404(conversation_id), **route)
         except Refusal as refusal:
             return pages.trip(request, conversation_id, problem=refusal)
         if request.headers.get("HX-Request"):

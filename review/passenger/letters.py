@@ -7,9 +7,11 @@ from uuid import UUID
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.models import Payout, RefundRequest
+from rebooking.core import prepared
 from rebooking.core.actors import Actor
 from rebooking.core.policy.airline import EMAIL_DELAY
 from rebooking.models import Booking
@@ -49,8 +51,7 @@ def note_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
 
 def latest(conversation_id: UUID) -> int | None:
     """What a page gives back to `cancel_seen`, once it is on screen."""
-    unseen = Letter.objects.filter(conversation=conversation_id)
-    return unseen.order_by("-id").values_list("pk", flat=True).first()
+    return max(_unseen(conversation_id), default=None)
 
 
 def cancel_seen(conversation_id: UUID, *, up_to: int) -> None:
@@ -67,3 +68,8 @@ def _note(news: list[tuple[UUID, Letter.Topic]]) -> None:
             (Letter(conversation_id=whose, topic=topic, wake_at=due) for whose, topic in news),
             batch_size=1_000,
         )
+
+
+@prepared.query
+def _unseen(conversation_id: UUID) -> QuerySet[Letter, int]:
+    return Letter.objects.filter(conversation=conversation_id).values_list("pk", flat=True)

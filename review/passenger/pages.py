@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from rebooking import tokens
+from rebooking.core import prepared
 from rebooking.core.errors import Refusal
 from rebooking.models import Offer
 from review import thread
@@ -34,6 +35,13 @@ def version(conversation_id: UUID) -> str:
     return thread.version(conversation_id, ageing=waiting.GOOD_FOR)
 
 
+def conversation_or_404(conversation_id: UUID) -> Conversation:
+    try:
+        return prepared.get(Conversation, conversation_id, "booking")
+    except Conversation.DoesNotExist:
+        raise Http404 from None
+
+
 def show(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
     status = problem.status if (problem := context.get("problem")) else 200
     template = f"review/passenger/{name}.html"
@@ -45,8 +53,9 @@ def trip(
 ) -> HttpResponse:
     # These first, so that a change meanwhile is neither missed nor taken as seen.
     first = {"version": version(conversation_id), "unseen": letters.latest(conversation_id)}
-    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    conversation = conversation_or_404(conversation_id)
     booking, choices = conversation.booking, Choices(conversation.booking)
+    prepared.prefetch([booking], "passengers")
     items = _items(thread.entries(conversation))
     context = {
         **first,
@@ -59,7 +68,7 @@ def trip(
         "wait": waiting.estimate(conversation),
         "entries": items,
         "has_live_cards": any(token for item in items for _, token in item.cards),
-        "refunds": booking.refund_requests.select_related("offer"),
+        "refunds": prepared.prefetch([booking], "refund_requests", "offer"),
         "problem": problem,
         "form_key": uuid4().hex,
         "longest": LONGEST_MESSAGE,

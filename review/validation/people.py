@@ -102,6 +102,8 @@ class People:
     def _customers_called(self, names: list[Name]) -> set[tuple[str, str]]:
         """Found by the index of last names. A first name is compared without its accents."""
         wanted = {name_key(each.last) for each in names if each.first}
+        if not wanted:
+            return set()
         initials = {each.first[0].lower() for each in names if each.first}
         passengers = Passenger.objects.filter(last_name_key__in=wanted)
         likely = Q(

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import Enum, auto
+from functools import cached_property
 
-from django.db import connection
 from django.utils import timezone
 
+from rebooking.core import prepared
 from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
 from rebooking.core.models import PolicyValue, Staff
@@ -41,8 +42,11 @@ class Setting(ABC):
     may_be_empty = False
 
     def stored(self) -> int:
-        rows = _rows()
-        return rows[self.name] if self.name in rows else self.read(self.default)
+        return _rows().get(self.name, self.usual)
+
+    @cached_property
+    def usual(self) -> int:
+        return self.read(self.default)
 
     def in_force(self) -> int:
         """The value to act on: the admin's own, unless the storm profile is on and raises it."""
@@ -178,16 +182,11 @@ def stored_together(*settings: Setting) -> list[int]:
 
 
 def _rows() -> dict[str, int]:
-    """Read at every use, so in SQL: building the query would cost five times as much."""
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT name, value FROM {PolicyValue._meta.db_table}")
-        return dict(cursor.fetchall())
+    return dict(prepared.rows(f"SELECT name, value FROM {PolicyValue._meta.db_table}"))
 
 
 def _in_force(setting: Setting, rows: dict[str, int]) -> int:
     sources = [setting]
     if setting.name in raised_in_a_storm and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
         sources.append(raised_in_a_storm[setting.name])
-    return max(
-        rows[each.name] if each.name in rows else each.read(each.default) for each in sources
-    )
+    return max(rows.get(each.name, each.usual) for each in sources)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from rebooking.core import prepared
 from rebooking.core.errors import Invalid
 from rebooking.core.models import PolicyText
 from rebooking.core.policy.kinds import Looser, Setting
@@ -36,9 +37,9 @@ class Worded(Setting):
         return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
 
     def write(self, value: int) -> str:
-        if value == self.read(self.default):
+        if value == self.usual:
             return self.default
-        return PolicyText.objects.get(pk=value).text
+        return prepared.get(PolicyText, value).text
 
     def say(self, value: int) -> str:
         return self.write(value) or "none"

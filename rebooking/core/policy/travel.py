@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from typing import Self
 
 import airportsdata
@@ -193,6 +194,7 @@ class Transfers:
         return cls.from_stored(*stored_together(*TRANSFER_SETTINGS))
 
     @classmethod
+    @lru_cache(maxsize=4)  # A text's number stands for the same words for ever.
     def from_stored(cls, least: int, most: int, ground: int, times: int, nearby: int) -> Self:
         longest, by_airport = timedelta(seconds=max(least, most)), {}
         for item in items_of(CONNECTION_TIMES, times):

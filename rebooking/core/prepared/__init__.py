@@ -5,7 +5,7 @@ Only the SQL is kept: rows are always read afresh. Use the plain ORM until a pro
 """
 
 from rebooking.core.prepared.queries import query
-from rebooking.core.prepared.records import get, insert, prefetch, refresh, update
+from rebooking.core.prepared.records import get, insert, link, prefetch, refresh, update
 from rebooking.core.prepared.statements import change, rows
 
-__all__ = ["change", "get", "insert", "prefetch", "query", "refresh", "rows", "update"]
+__all__ = ["change", "get", "insert", "link", "prefetch", "query", "refresh", "rows", "update"]

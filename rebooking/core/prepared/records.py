@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
@@ -55,6 +56,18 @@ def update(record: Model, *names: str) -> None:
     with transaction.mark_for_rollback_on_error():
         if not statements.change(statement, *_values(record, [*fields, meta.pk])):
             raise record.DoesNotExist(f"There is no such {meta.verbose_name}.")
+
+
+def link(owner: Model, name: str, others: Iterable[Model]) -> None:
+    """As `owner.name.add(*others)`, for a many-to-many field."""
+    field: Any = owner._meta.get_field(name)
+    columns = f"{field.m2m_column_name()}, {field.m2m_reverse_name()}"
+    into = f"INSERT INTO {field.m2m_db_table()} ({columns})"
+    vars(owner).get("_prefetched_objects_cache", {}).pop(name, None)
+    if pairs := [(owner.pk, other.pk) for other in others]:
+        blanks = ", ".join(["(%s, %s)"] * len(pairs))
+        with transaction.mark_for_rollback_on_error():
+            statements.change(f"{into} VALUES {blanks} ON CONFLICT DO NOTHING", *chain(*pairs))
 
 
 def prefetch(owners: Iterable[Model], name: str, *related: str) -> list[Any]:

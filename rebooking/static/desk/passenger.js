@@ -36,6 +36,17 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   else if (detail.xhr.status === 400) tell("That message is far too long. Please shorten it.");
 });
 
+// A busy desk says how long to leave it before asking again. Coming back to the page asks at once.
+let quietUntil = 0;
+document.addEventListener("htmx:afterOnLoad", ({ detail: { xhr } }) => {
+  const seconds = xhr.status === 204 ? xhr.getResponseHeader("Retry-After") : 0;
+  if (seconds !== null) quietUntil = Date.now() + (seconds - 2) * 1000;
+});
+document.addEventListener("htmx:configRequest", (event) => {
+  const isTimed = event.detail.elt.matches("[data-live]") && !event.detail.triggeringEvent;
+  if (isTimed && Date.now() < quietUntil) event.preventDefault();
+});
+
 // A refresh must not shut what they have opened.
 document.addEventListener("htmx:beforeSwap", () => (opened = [...document.querySelectorAll("details[open]")]));
 document.addEventListener("htmx:afterSwap", () => {

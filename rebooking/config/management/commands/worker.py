@@ -2,9 +2,9 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.config import processes, production
+from rebooking.config import processes, production, workers
 from rebooking.config.agent_role import starting as agent_role
-from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app
+from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
 from rebooking.config.starting import notice_changes
 from rebooking.core import database
 from rebooking.core.management.base import DeskCommand
@@ -15,7 +15,7 @@ class Command(DeskCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("queue", choices=[AGENT_QUEUE, DESK_QUEUE])
-        parser.add_argument("--threads", type=int, default=4)
+        parser.add_argument("--threads", type=int)
 
     def prepare(self, **options: Any) -> None:
         production.require(options["queue"])
@@ -25,19 +25,13 @@ class Command(DeskCommand):
             agent_role.require_enough()
         super().prepare(**options)
 
-    def handle(self, *, queue: str, threads: int, **options: Any) -> None:
+    def handle(self, *, queue: str, threads: int | None, **options: Any) -> None:
         if queue == AGENT_QUEUE:
             for warning in agent_role.surplus():
                 print(warning, file=sys.stderr, flush=True)
             processes.prepare_assistant()
         notice_changes(may_be_read_only=queue == AGENT_QUEUE)
-        app.worker_main(
-            [
-                *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
-                *(f"--queues={queue}", f"--hostname={queue}@%h"),
-                *("--without-gossip", "--without-heartbeat", "--without-mingle"),
-            ]
-        )
+        workers.run(queue, threads)
 
     def finish(self, **options: Any) -> None:
         """Sealing is left to the next sweep, since the agent's role may not do it."""
