@@ -59,7 +59,8 @@ def _put_in_line(after: int, cutoff: datetime) -> bool:
     """Returns whether more events may have come of age."""
     later = Event.objects.filter(position__gt=after).order_by("position")
     rows = later.values_list("position", "at", "booking_id", "subject_type")
-    reached, booking_ids = after, set()
+    reached = after
+    booking_ids: set[int] = set()
     for position, at, booking_id, subject_type in rows[:EVENTS_A_ROUND]:
         if at > cutoff:
             break

@@ -77,7 +77,9 @@ def load(file: Path) -> None:
 
 
 def _engine() -> Engine:
-    return sqlite if database.is_embedded() else postgresql
+    if database.is_embedded():
+        return sqlite
+    return postgresql
 
 
 def _checksum(file: Path) -> str:
