@@ -102,19 +102,19 @@ class TestThroughTheApi:
         url = f"/api/v1/payouts/{key}/result/"
         return airline.post(url, {"result": result, "reference": "r1"}, "application/json")
 
-    def test_each_cleared_payout_is_handed_over_once(self, desk, airline, refund):
+    def test_each_cleared_payout_is_handed_over_once(self, desk, refund, airline):
         desk.refund("500.00")
         [payout] = self.collect(airline).json()["results"]
         assert (payout["refund"], payout["payee"]) == (refund.pk, "card-42")
         assert (payout["amount"], payout["currency"]) == ("212.50", "USD")
         assert self.collect(airline).json()["results"] == []
 
-    def test_a_lost_answer_can_be_had_again(self, airline, refund):
+    def test_a_lost_answer_can_be_had_again(self, refund, airline):
         first = self.collect(airline, idempotency_key="batch-1").json()
         assert self.collect(airline, idempotency_key="batch-1").json() == first
         assert airline.get("/api/v1/payouts/?state=sent").json() == first
 
-    def test_nothing_automatic_is_handed_over_under_the_kill_switch(self, desk, airline, refund):
+    def test_nothing_automatic_is_handed_over_under_the_kill_switch(self, desk, refund, airline):
         desk.policy(kill_switch="on")
         assert self.collect(airline).json()["results"] == []
 
@@ -128,13 +128,13 @@ class TestThroughTheApi:
             (["maybe"], [400], "paying"),
         ],
     )
-    def test_results_settle_the_request(self, airline, refund, results, statuses, state):
+    def test_results_settle_the_request(self, refund, airline, results, statuses, state):
         [payout] = self.collect(airline).json()["results"]
         answers = [self.report(airline, payout["id"], result) for result in results]
         assert [answer.status_code for answer in answers] == statuses
         assert fresh(refund).state == state
 
-    def test_a_late_repeat_of_a_failure_does_not_undo_the_retry(self, desk, airline, refund):
+    def test_a_late_repeat_of_a_failure_does_not_undo_the_retry(self, desk, refund, airline):
         [first] = self.collect(airline).json()["results"]
         self.report(airline, first["id"], "failed")
         finance.retry(refund, desk.approver)
@@ -144,7 +144,7 @@ class TestThroughTheApi:
         self.report(airline, first["id"], "failed")
         assert standing(refund) == "paid"
 
-    def test_a_payout_that_was_never_collected_cannot_be_reported_paid(self, airline, refund):
+    def test_a_payout_that_was_never_collected_cannot_be_reported_paid(self, refund, airline):
         assert self.report(airline, refund.payouts.get().key, "paid").status_code == 409
 
     def test_only_external_payouts_are_known(self, desk, airline):

@@ -1,15 +1,13 @@
 """The demo's visitors, each in a browser profile of their own."""
 
-import re
-
 from playwright.sync_api import expect
 
 from tests.services import wait_for
 
 PHONE = {"viewport": {"width": 320, "height": 568}, "is_mobile": True, "has_touch": True}
-_FAILED_REQUEST = re.compile(
-    "Failed to load resource|htmx:(sendError|afterRequest)|Response Status"
-)
+_FAILED_REQUEST = ("Failed to load resource", "htmx:sendError", "Response Status Error")
+# Leaving a page cuts its poll short. With any other failure, htmx also logs the cause.
+_POLL_CUT_SHORT = ("htmx:sendAbort", "htmx:afterRequest")
 
 
 class Visitors:
@@ -42,8 +40,8 @@ class Visitors:
 
     def _note(self, message):
         """A breach of the content security policy is an error too."""
-        is_meant = self.a_request_is_meant_to_fail and _FAILED_REQUEST.match(message.text)
-        if message.type == "error" and not is_meant:
+        expected = _POLL_CUT_SHORT + (_FAILED_REQUEST if self.a_request_is_meant_to_fail else ())
+        if message.type == "error" and not message.text.startswith(expected):
             self.console_errors.append(message.text)
 
 
