@@ -8,6 +8,7 @@ ON_BOTH = (
     "tests/core/test_bulk.py",
     "tests/core/test_chain.py",
     "tests/core/test_triggers.py",
+    "tests/privacy/test_backups.py",
     "tests/rebooking/imports/test_importing.py",
     "tests/rebooking/search/test_finding.py",
     "tests/rebooking/test_door.py",
@@ -22,6 +23,7 @@ ON_BOTH = (
 ON_SQLITE = (
     "tests/agent/",
     "tests/pages/",
+    "tests/privacy/",
     "tests/rebooking/entitlements/",
     "tests/rebooking/fares/",
     "tests/rebooking/imports/",

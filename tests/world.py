@@ -1,7 +1,6 @@
 """A small airline for tests. It acts through the product's own functions."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import count
 
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
@@ -37,7 +36,7 @@ PASSWORD = "a long made-up password"
 class World:
     def __init__(self, clock):
         self.clock = clock
-        self._numbers = count(100)
+        self._last_number = 99
         UNDO_TIME.store(0)
         IDLE_TIME.store(IDLE_TIME.read(IDLE_TIME.most))  # Browsers are kept while time passes.
         self.reviewer, self.lead, self.admin, self.auditor = _appoint_quickly(
@@ -79,7 +78,7 @@ class World:
         report = flights.FlightReport(
             **{
                 "carrier": "B6",
-                "number": next(self._numbers),
+                "number": self._new_number(),
                 "origin": origin,
                 "destination": destination,
                 "departs": departs,
@@ -102,7 +101,7 @@ class World:
 
     def booking(self, *on, fare="212.50", party=1, currency="USD", flown=False, **fields):
         """On a cancelled flight unless told otherwise. Give a `locator` to update a booking."""
-        locator = fields.pop("locator", None) or f"TST{next(self._numbers)}"
+        locator = fields.pop("locator", None) or f"TST{self._new_number()}"
         report = BookingReport(
             **{
                 "locator": locator,
@@ -196,6 +195,10 @@ class World:
         work.sweep()
         for payout_id in self._unfinished(Payout):
             payouts.pay(payout_id)
+
+    def _new_number(self):
+        self._last_number += 1
+        return self._last_number
 
     def _unfinished(self, job):
         unfinished = job.objects.exclude(wake_at=None).exclude(leased_until__gt=timezone.now())
