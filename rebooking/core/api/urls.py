@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from rebooking.core.api import views
+
+urlpatterns = [
+    path("api/v1/schema/", views.schema, name="api_schema"),
+    path("api/v1/docs/", views.docs, name="api_docs"),
+]
