@@ -51,7 +51,9 @@ class Desk:
 
 def strand_a_passenger(desk: Desk) -> str:
     """The reservation system's part: a cancelled flight, a later one with seats, and a booking."""
-    morning = (datetime.now(UTC) + timedelta(days=2)).replace(hour=13, minute=0, second=0, microsecond=0)
+    morning = (datetime.now(UTC) + timedelta(days=2)).replace(
+        hour=13, minute=0, second=0, microsecond=0
+    )
     number = random.randrange(1000, 9000)
 
     def flight(later: int, **facts: Any) -> Any:

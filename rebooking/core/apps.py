@@ -9,6 +9,7 @@ class CoreConfig(AppConfig):
         from rebooking.core import chain, digests, drills, throttle, triggers, veto, work
         from rebooking.core.accounts import wiring as accounts
         from rebooking.core.api import idempotency
+        from rebooking.core.api import wiring as api
         from rebooking.core.policy.changes import Loosening
         from rebooking.core.webhooks import wiring as webhooks
 
@@ -25,4 +26,5 @@ class CoreConfig(AppConfig):
             idempotency.forget_old_responses,
         )
         accounts.connect()
+        api.connect()
         webhooks.connect()

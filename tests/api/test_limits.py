@@ -93,11 +93,13 @@ def test_json_past_a_limit_is_refused_with_the_cause(desk, route):
         assert (answer.status_code, cause in answer.json().get("detail", "")) == (400, True), cause
     for extra in (nested(parsing.DEEPEST), b"9" * 30, rb'"\ud83d\ude00"'):
         assert send(extra).status_code == 202
-    assert send(b"1", f"{JSON}; charset=rot13").status_code == 202
-    assert api.get("/api/v1/refunds/?limit=1", CONTENT_TYPE="a/b; charset=rot13").status_code == 200
+    for odd in ("charset=rot13", "name*=odd''value"):
+        assert send(b"1", f"{JSON}; {odd}").status_code == 202
 
 
-def test_a_long_list_is_refused_unread_and_an_error_stays_short(desk, django_assert_max_num_queries):
+def test_a_long_list_is_refused_unread_and_an_error_stays_short(
+    desk, django_assert_max_num_queries
+):
     api = desk.api()
     many = {"segments": [{"flight": 1, "fare": "1"}] * 5_000, "passengers": [{}] * 99}
     with django_assert_max_num_queries(3):

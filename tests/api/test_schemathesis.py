@@ -97,7 +97,9 @@ def graft(made_up, good, dice):
     return good | {name: graft(made_up[name], good.get(name), dice) for name in names}
 
 
-def test_no_request_is_a_fault_and_every_answer_is_as_described(desk, document, settings, monkeypatch):
+def test_no_request_is_a_fault_and_every_answer_is_as_described(
+    desk, document, settings, monkeypatch
+):
     monkeypatch.setattr(rates, "_tally", rates.Tally())
     settings.DESK_PAYMENTS, settings.DESK_API_RATE = "external", 10**8
     fuzzer = Fuzzer(document, Seeds(desk, document))

@@ -4,7 +4,6 @@ from typing import Any, cast
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.http import HttpRequest
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -46,10 +45,6 @@ class Endpoint(APIView):
 
     def absolute(self, path: str) -> str:
         return self.request.build_absolute_uri(settings.DESK_URL + path)
-
-    def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
-        request.encoding = "utf-8"  # Django would use any codec that Content-Type names.
-        return super().initialize_request(request, *args, **kwargs)
 
     def perform_authentication(self, request: Request) -> None:
         self.headers["Cache-Control"] = "no-store"

@@ -161,7 +161,10 @@ def _introduction() -> str:
 def _webhook(kind: catalogue.Type, registry: ComponentRegistry) -> dict[str, Any]:
     mapper = Operation()  # type: ignore[no-untyped-call]
     mapper.view, mapper.registry, mapper.method = Endpoint(), registry, "POST"
-    body = mapper.resolve_serializer(kind.envelope, "response").ref
+    body = mapper.resolve_serializer(kind.envelope, "response")
+    body.schema["examples"] = [
+        {"type": kind.name, "timestamp": "2027-02-07T17:04:00Z", "data": kind.payload.example}
+    ]
     return {
         "operationId": kind.name.replace(".", "_"),
         "summary": kind.summary.removesuffix("."),
@@ -169,6 +172,6 @@ def _webhook(kind: catalogue.Type, registry: ComponentRegistry) -> dict[str, Any
             {"name": name, "in": "header", **_header(text, "string", required=True)}
             for name, text in _SIGNING.items()
         ],
-        "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
+        "requestBody": {"required": True, "content": {"application/json": {"schema": body.ref}}},
         "responses": {"2XX": {"description": "You have it. Any other answer is retried."}},
     }
