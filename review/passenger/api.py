@@ -109,7 +109,7 @@ class Renew(PostEndpoint):
     scope = Scope.PASSENGERS
     gives = serializers.RenewedOut
     statuses = {200: "It can be accepted again."}
-    refusals = {409: "`offer_withdrawn`: its terms no longer stand."}
+    refusals = {409: "`offer_withdrawn`: its terms no longer stand. `feed_stale`: try again later."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         offer = showing.renew(_shown(**route), actor=self.actor)

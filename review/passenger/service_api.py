@@ -46,7 +46,9 @@ class Button(PostEndpoint):
     gives = serializers.NoticeOut
     statuses = {200: "Nothing has changed, so this is the last notice.", 201: "A new notice."}
     refusals = {
-        409: "`not_owed` or `refused`: this is not open to them. `detail` is fit to show.",
+        409: "`not_owed` or `refused`: this is not open to them. `confirming`: a change "
+        "waits for the reservation system. `feed_stale`: that system has gone quiet. Each "
+        "`detail` is fit to show.",
         429: "`throttled`: this passenger has asked too often.",
     }
 

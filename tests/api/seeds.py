@@ -9,6 +9,7 @@ from rebooking.core.models import Scope
 from review.articles.changes import import_all
 from review.articles.manuscripts import read
 from tests.approvals.finance import PNG
+from tests.rebooking.confirming.helpers import chosen
 from tests.world import AIRLINE
 
 
@@ -26,17 +27,17 @@ class Seeds:
         desk.wait(seconds=1)
         waiting = desk.refund("500.00")
 
-        europe = {"route": "CDG-FRA", "carrier": "AF"}
-        cancelled = desk.cancelled_flight(
-            **europe, cause="carrier", announced_at=waiting.requested_at
-        )
+        europe = {"route": "AMS-BCN", "carrier": "KL"}
+        cancelled = desk.cancelled_flight(**europe, cause="carrier")
         owed, unclear = desk.booking(cancelled), desk.booking(desk.cancelled_flight(**europe))
         [offer] = desk.show(owed, flights=[desk.flight(**europe, hours=40)])
         import_all([read("bags.md", b"Bags fly free.")], actor=desk.lead)
         conversation = desk.conversation(owed)
         conversation.messages.update(citations=[{"slug": "bags", "version": 1, "title": "Bags"}])
 
+        desk.policy(confirm_changes="on")
         self._ids = {
+            "change_id": chosen(desk).pk,
             "conversation_id": str(conversation.pk),
             "key": str(collected.key),
             "locator": owed.locator,

@@ -160,7 +160,7 @@ def _introduction() -> str:
 
 def _webhook(kind: catalogue.Type, registry: ComponentRegistry) -> dict[str, Any]:
     mapper = Operation()  # type: ignore[no-untyped-call]
-    mapper.view, mapper.registry, mapper.method = Endpoint(), registry, "POST"
+    mapper.view, mapper.registry, mapper.method = Endpoint(request=None), registry, "POST"
     body = mapper.resolve_serializer(kind.envelope, "response")
     body.schema["examples"] = [
         {"type": kind.name, "timestamp": "2027-02-07T17:04:00Z", "data": kind.payload.example}
