@@ -16,7 +16,10 @@ from tests.world import AIRLINE
 class Seeds:
     def __init__(self, desk, document):
         self._shapes = document["components"]["schemas"]
-        self.headers = {"Authorization": f"Bearer {keys.issue('fuzz', Scope, actor=COMMAND)}"}
+        self.headers = {
+            "Authorization": f"Bearer {keys.issue('fuzz', Scope, actor=COMMAND)}",
+            "Accept-Encoding": "identity",
+        }
         desk.policy(refund_veto_window="0s")
 
         desk.refund()
