@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 from django.db.models import (
     Expression,
@@ -18,18 +18,20 @@ from django.db.models import (
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import GreaterThanOrEqual
 
-from rebooking.core import events
+from rebooking.core import events, prepared
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import SCARCE_SEATS
-from rebooking.models import Cabin, Hold, Offer, Segment
+from rebooking.models import Cabin, Hold, Leg, Offer, Segment
 from rebooking.models.marks import cabins_up_to
 
 MOST_ITINERARIES = 3
 
 _OUT = Hold.objects.exclude(state=Hold.State.RELEASED)
+_HELD_OR_TAKEN = (Hold.State.HELD, Hold.State.TAKEN)
 _MOST_NAMED = 500
+_SeatsOut = tuple[int, str, str, int]
 _SEATS_IN: dict[str, F | Expression] = {
     Cabin.ECONOMY: F("seats_free") - F("seats_premium") - F("seats_business") - F("seats_first"),
     Cabin.PREMIUM: F("seats_premium"),
@@ -71,14 +73,19 @@ def has_seats(party: int, cabins: Iterable[str], out: QuerySet[Hold]) -> Q:
     return Q(somewhere, seats_free__gte=party)
 
 
-def free_seats(flights: Iterable[Stocked], out: QuerySet[Hold] = _OUT) -> dict[int, dict[str, int]]:
-    """Each flight's seats by cabin, less those that are `out`. None has more than its flight."""
+def free_seats(
+    flights: Iterable[Stocked], *, for_booking: int = 0, counting: Collection[str] = _HELD_OR_TAKEN
+) -> dict[int, dict[str, int]]:
+    """Each flight's seats by cabin, less those that are out. None has more than its flight.
+
+    Seats that are merely held `for_booking` are free for it.
+    """
     by_id = {flight.pk: flight for flight in flights}
-    if len(by_id) <= _MOST_NAMED:
-        out = out.filter(flight__in=by_id)
+    are_few = len(by_id) <= _MOST_NAMED
+    out = _out_on([*by_id], for_booking) if are_few else _summed(out_to_others(for_booking))
     gone: dict[int, Counter[str]] = defaultdict(Counter)
-    for flight_id, cabin, seats in out.values_list("flight", "cabin").annotate(Sum("seats")):
-        gone[flight_id][cabin] = seats
+    for flight_id, cabin, state, seats in out:
+        gone[flight_id][cabin] += seats if state in counting else 0
     return {pk: _by_cabin(flight, gone[pk]) for pk, flight in by_id.items()}
 
 
@@ -94,21 +101,22 @@ def out_to_others(booking_id: int) -> QuerySet[Hold]:
 
 
 def has_room(offer: Offer) -> bool:
+    legs = _legs_of(offer.pk)
     if offer.is_held:
         # The airline may have cut the free seats since. Then the first to accept keep theirs.
-        return _fewest_left(offer, _OUT.filter(state=Hold.State.TAKEN)) >= offer.party_size
-    return _fewest_left(offer, out_to_others(offer.booking_id)) >= offer.party_size
+        return _fewest_left(legs, counting=[Hold.State.TAKEN]) >= offer.party_size
+    return _fewest_left(legs, for_booking=offer.booking_id) >= offer.party_size
 
 
 def try_to_hold(offer: Offer, *, actor: Actor) -> None:
     """Hold the whole party on every leg, or nobody. An unheld offer is subject to availability."""
-    held = Hold.objects.filter(offer__booking_id=offer.booking_id, state=Hold.State.HELD)
-    others = held.values("offer").distinct().count()
-    if others >= MOST_ITINERARIES or held.filter(flight__in=_flight_ids(offer)).exists():
+    legs, held = _legs_of(offer.pk), _held_for(offer.booking_id)
+    others, flights = {each.offer_id for each in held}, {each.flight_id for each in held}
+    if len(others) >= MOST_ITINERARIES or any(leg.flight_id in flights for leg in legs):
         return
     must_stay_free = SCARCE_SEATS.get() if others else 0
-    if _fewest_left(offer, _OUT) - offer.party_size >= must_stay_free:
-        _set_aside(offer, Hold.State.HELD)
+    if _fewest_left(legs) - offer.party_size >= must_stay_free:
+        _set_aside(offer, legs, Hold.State.HELD)
         events.record("seats.held", offer, actor=actor, seats=offer.party_size)
 
 
@@ -116,7 +124,7 @@ def take(offer: Offer) -> None:
     if not has_room(offer):
         raise Refusal("Sorry, that flight has just filled up. Nothing changed.", code="no_seats")
     if not offer.holds.filter(state=Hold.State.HELD).update(state=Hold.State.TAKEN):
-        _set_aside(offer, Hold.State.TAKEN)
+        _set_aside(offer, _legs_of(offer.pk), Hold.State.TAKEN)
 
 
 def release(offers: Collection[Offer], *, actor: Actor) -> None:
@@ -143,8 +151,23 @@ def give_back(segments: Iterable[Segment]) -> None:
             taken.update(state=Hold.State.RELEASED)
 
 
-def _flight_ids(offer: Offer) -> list[int]:
-    return [leg.flight_id for leg in offer.legs.all()]
+@prepared.query
+def _legs_of(offer_id: int) -> QuerySet[Leg]:
+    return Leg.objects.filter(offer=offer_id).select_related("flight")
+
+
+@prepared.query
+def _held_for(booking_id: int) -> QuerySet[Hold]:
+    return Hold.objects.filter(offer__booking=booking_id, state=Hold.State.HELD)
+
+
+@prepared.query
+def _out_on(flight_ids: list[int], booking_id: int) -> QuerySet[Hold, _SeatsOut]:
+    return _summed(out_to_others(booking_id).filter(flight__in=flight_ids))
+
+
+def _summed(out: QuerySet[Hold]) -> QuerySet[Hold, Any]:
+    return out.values_list("flight", "cabin", "state").annotate(Sum("seats"))
 
 
 def _less(seats: F | Expression, out: QuerySet[Hold]) -> Expression:
@@ -163,20 +186,12 @@ def _by_cabin(flight: Stocked, gone: Counter[str]) -> dict[str, int]:
     return {cabin: max(min(count - gone[cabin], in_all), 0) for cabin, count in seats.items()}
 
 
-def _fewest_left(offer: Offer, out: QuerySet[Hold]) -> int:
-    legs = list(offer.legs.select_related("flight"))
-    free = free_seats((leg.flight for leg in legs), out)
+def _fewest_left(legs: list[Leg], **which: Any) -> int:
+    free = free_seats((leg.flight for leg in legs), **which)
     return min(free[leg.flight_id][leg.cabin] for leg in legs)
 
 
-def _set_aside(offer: Offer, state: Hold.State) -> None:
-    Hold.objects.bulk_create(
-        Hold(
-            offer=offer,
-            flight_id=leg.flight_id,
-            cabin=leg.cabin,
-            seats=offer.party_size,
-            state=state,
-        )
-        for leg in offer.legs.all()
-    )
+def _set_aside(offer: Offer, legs: list[Leg], state: Hold.State) -> None:
+    for leg in legs:
+        seats = {"flight_id": leg.flight_id, "cabin": leg.cabin, "seats": offer.party_size}
+        prepared.insert(Hold(offer=offer, state=state, **seats))

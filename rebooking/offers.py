@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
 from rebooking.confirming import feed, waiting
-from rebooking.core import batches, events
+from rebooking.core import batches, events, prepared
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
@@ -20,7 +20,7 @@ from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from rebooking.models.fares import Waiver
 from rebooking.models.marks import cabin_of
 from rebooking.search import rechecks
-from rebooking.search.rules import MOST_FLIGHTS, what_changes
+from rebooking.search.rules import CHECK_IN_CLOSES, MOST_FLIGHTS, is_flying, what_changes
 
 Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 
@@ -53,7 +53,7 @@ def offer_itineraries(
     party = search.check_party(booking, actor)
     wanted = {flight_id for flight_ids in itineraries for flight_id in flight_ids}
     holds.lock_flights(wanted)
-    known = Flight.objects.in_bulk(wanted)
+    known = {flight.pk: flight for flight in _flights([*wanted])}
     if len(known) < len(wanted):
         raise _no_seats()
     rules = search.Rules.current()
@@ -114,7 +114,7 @@ def create(
     """For callers that have checked the terms, and hold the booking's lock."""
     if segments:
         waiting.check_free(booking)
-    offer = Offer.objects.create(
+    offer = Offer(
         booking=booking,
         kind=kind,
         ground=ground,
@@ -124,14 +124,19 @@ def create(
         release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,
-        party_size=booking.passengers.count(),
+        party_size=len(booking.party()),
         made_by_kind=actor.kind,
         made_by=actor.staff,
         expires_at=timezone.now() + feed.time_for_an_offer(UNSENT_HOLD_TIME),
     )
-    offer.segments.add(*segments)
+    prepared.link(prepared.insert(offer), "segments", segments)
     events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)
     return offer
+
+
+@prepared.query
+def _flights(flight_ids: list[int]) -> QuerySet[Flight]:
+    return Flight.objects.filter(pk__in=flight_ids)
 
 
 def _overdue() -> QuerySet[Offer]:
@@ -176,11 +181,11 @@ def _offer_itinerary(
     quote.check(actor)
     old, changed = what_changes(journey, flights)
     new, now = flights[changed], timezone.now()
-    if search.flying(now).filter(pk__in=[flight.pk for flight in new]).count() < len(set(new)):
+    if not all(is_flying(each) and each.estimated_departs > now + CHECK_IN_CLOSES for each in new):
         raise _no_seats()
     if problem := rules.why_not(journey, flights, now):
         raise Invalid(problem)
-    free = holds.free_seats(new, holds.out_to_others(booking.pk))
+    free = holds.free_seats(new, for_booking=booking.pk)
     legs = []
     for flight in new:
         if not (cabin := holds.best_cabin(free[flight.pk], cabin_of(old), party)):
@@ -193,7 +198,7 @@ def _offer_itinerary(
     offer = create(booking, Kind.ITINERARY, ground, nothing, old, "", actor, basis, quote.waiver)
     for leg in legs:
         leg.offer = offer
-    Leg.objects.bulk_create(legs)
+        prepared.insert(leg)
     holds.try_to_hold(offer, actor=actor)
     return offer
 

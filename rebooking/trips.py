@@ -66,8 +66,10 @@ class Journey:
 
 
 def journeys_of(booking: Booking) -> list[Journey]:
-    segments = booking.segments.select_related("flight")
-    return journeys(segments, Transfers.current(), moved=moved_among(segments))
+    segments = booking.every_segment()
+    was_moved = any(segment.state == Segment.State.MOVED for segment in segments)
+    moved = moved_among(booking.segments.all()) if was_moved else set()
+    return journeys(segments, Transfers.current(), moved=moved)
 
 
 def journey_to_change(booking: Booking) -> Journey | None:

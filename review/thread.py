@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from rebooking.confirming import feed
+from rebooking.core import prepared
 from rebooking.core.models import Alarm, Event
 from rebooking.models import Flight, Offer
 from review.models import Conversation, Message
@@ -24,9 +26,14 @@ def entries(conversation: Conversation) -> list[Entry]:
 
     Of erased messages, there are only those that carry a card, and the last, to say so.
     """
-    messages = conversation.messages.select_related("sent_by").prefetch_related(
-        "offers__legs__flight", "offers__holds", "offers__tokens", "offers__segments__flight"
-    )
+    messages = _messages_in(conversation.pk)
+    for message in messages:
+        message.conversation = conversation
+    cards = prepared.prefetch(messages, "offers")
+    Offer.load_cards(cards)
+    prepared.prefetch(cards, "tokens")
+    for card in cards:
+        card.booking = conversation.booking
     latest = {offer.pk: message for message in messages for offer in message.offers.all()}
     whole = [
         Entry(message, [offer for offer in message.offers.all() if latest[offer.pk] == message])
@@ -39,15 +46,30 @@ def entries(conversation: Conversation) -> list[Entry]:
 def version(conversation_id: UUID, *, ageing: timedelta | None = None) -> str:
     """Changes whenever the page would, in one cheap query: every change writes an event.
 
-    With `ageing`, it also changes that often for as long as the passenger waits for an answer.
+    With `ageing`, it also changes after that long a wait for an answer, and then ever less often.
     """
+    [(event, flight, is_stale, waiting_since)] = _marks(conversation_id) or [(0, None, False, None)]
+    age = _step((timezone.now() - waiting_since) // ageing) if ageing and waiting_since else 0
+    return f"{event}-{flight.timestamp() if flight else 0}-{age}-{is_stale:d}"
+
+
+def _step(periods: int) -> int:
+    """It rises at 1, 2, 4 and 8, and then at every 8."""
+    return min(periods, 7).bit_length() + periods // 8
+
+
+@prepared.query
+def _messages_in(conversation_id: UUID) -> QuerySet[Message]:
+    return Message.objects.filter(conversation=conversation_id).select_related("sent_by")
+
+
+@prepared.query
+def _marks(conversation_id: UUID) -> QuerySet[Conversation, Any]:
     events = Event.objects.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
-    latest = Subquery(events.values("id")[:1]), Subquery(flights.values("updated_at")[:1])
-    event, flight, is_stale, waiting_since = (
-        Conversation.objects.filter(pk=conversation_id)
-        .values_list(*latest, Exists(Alarm.objects.filter(key=feed.ALARM)), "waiting_since")
-        .first()
-    ) or (0, None, False, None)
-    age = (timezone.now() - waiting_since) // ageing if ageing and waiting_since else 0
-    return f"{event}-{flight.timestamp() if flight else 0}-{age}-{is_stale:d}"
+    return Conversation.objects.filter(pk=conversation_id).values_list(
+        Subquery(events.values("id")[:1]),
+        Subquery(flights.values("updated_at")[:1]),
+        Exists(Alarm.objects.filter(key=feed.ALARM)),
+        "waiting_since",
+    )

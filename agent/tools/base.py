@@ -43,4 +43,5 @@ def attach(turn: Turn, cards: list[Offer]) -> Facts:
     prepared.link(turn, "offers", cards)
     if len(cards_of(turn)) > MOST_CARDS:
         raise Refusal(f"A reply carries {MOST_CARDS} cards at most.")
+    Offer.load_cards(cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

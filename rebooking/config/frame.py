@@ -55,6 +55,7 @@ MENU = {
     "Passengers": (
         Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
         Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+        Section("Confirmations", "rebooking:changes", _ALL_BUT_FINANCE),
         Section("Storm", "review:storm", _LEADS),
     ),
     "Money": (
@@ -109,7 +110,11 @@ MENU = {
         Section("Event log", "log", _ADMINS),
         Section("Privacy", "rebooking:privacy", _ADMINS),
     ),
-    "Access": (Section("Webhooks", "webhooks", _ADMINS),),
+    "Access": (
+        Section("Staff", "staff", _ADMINS),
+        Section("API keys", "api_keys", _ADMINS),
+        Section("Webhooks", "webhooks", _ADMINS),
+    ),
 }
 
 

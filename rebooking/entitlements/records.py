@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
+from rebooking.core import prepared
 from rebooking.core.money import Money
 from rebooking.core.policy.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.core.policy.travel import Transfers
@@ -28,8 +29,7 @@ class Records:
 
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:
-        rows = Segment.objects.filter(booking__in=self.bookings).select_related("flight")
-        rows = rows.prefetch_related("from_offer")
+        rows = _segments([*self.bookings])
         for segment in rows:
             segment.booking = self.bookings[segment.booking_id]
         return _listed((segment.booking_id, segment) for segment in rows)
@@ -40,13 +40,12 @@ class Records:
         by_id = {segment.pk: segment for each in self.segments.values() for segment in each}
         if all(segment.state in Segment.CURRENT for segment in by_id.values()):
             return _listed([])
-        links = Segment.replaces.through.objects.filter(from_segment__booking__in=self.bookings)
-        pairs = links.values_list("from_segment", "to_segment")
+        pairs = _replacements([*self.bookings])
         return _listed((new, by_id[old]) for new, old in pairs if old in by_id)
 
     @cached_property
     def passengers(self) -> dict[int, list[Passenger]]:
-        rows = Passenger.objects.filter(booking__in=self.bookings).only("booking", "assistance")
+        rows = _passengers([*self.bookings])
         return _listed((each.booking_id, each) for each in rows)
 
     @cached_property
@@ -65,8 +64,7 @@ class Records:
     @cached_property
     def causes(self) -> dict[int, str]:
         """By flight, as last settled by a lead."""
-        flights = Segment.objects.filter(booking__in=self.bookings).values("flight")
-        return dict(CauseRuling.objects.filter(flight__in=flights).values_list("flight", "cause"))
+        return dict(_causes([*self.bookings]))
 
     @cached_property
     def passed_over(self) -> dict[int, list[list[Leg]]]:
@@ -102,6 +100,29 @@ class Records:
     @cached_property
     def cares_when_at_fault(self) -> bool:
         return CARE_WHEN_AT_FAULT.get()
+
+
+@prepared.query
+def _segments(booking_ids: list[int]) -> QuerySet[Segment]:
+    theirs = Segment.objects.filter(booking__in=booking_ids)
+    return theirs.select_related("flight", "from_offer")
+
+
+@prepared.query
+def _replacements(booking_ids: list[int]) -> QuerySet[Any, tuple[int, int]]:
+    links = Segment.replaces.through.objects.filter(from_segment__booking__in=booking_ids)
+    return links.values_list("from_segment", "to_segment")
+
+
+@prepared.query
+def _passengers(booking_ids: list[int]) -> QuerySet[Passenger]:
+    return Passenger.objects.filter(booking__in=booking_ids).only("booking", "assistance")
+
+
+@prepared.query
+def _causes(booking_ids: list[int]) -> QuerySet[CauseRuling, tuple[int, str]]:
+    flights = Segment.objects.filter(booking__in=booking_ids).values("flight")
+    return CauseRuling.objects.filter(flight__in=flights).values_list("flight", "cause")
 
 
 def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:

@@ -26,7 +26,7 @@ def why_not_refundable(booking: Booking) -> str:
 
 def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
     each = sum(segment.price_minor for segment in segments)
-    return Money(each * booking.passengers.count(), booking.currency)
+    return Money(each * len(booking.party()), booking.currency)
 
 
 def judge(history: History, records: Records) -> tuple[Finding, bool]:

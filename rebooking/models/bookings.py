@@ -7,12 +7,13 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
+from rebooking.core import prepared
 from rebooking.core.locks import Space, lock
 from rebooking.core.money import Money
 from rebooking.models.flights import Cabin, Flight
 
 if TYPE_CHECKING:
-    from rebooking.models.confirmations import Confirmation
+    pass
 
 
 class Booking(models.Model):
@@ -56,7 +57,7 @@ class Booking(models.Model):
     def lock(cls, booking_id: int) -> "Booking":
         """Take the lock that covers the booking and all that hangs on it, and read it afresh."""
         lock(Space.BOOKING, booking_id)
-        return cls.objects.get(pk=booking_id)
+        return prepared.get(cls, booking_id)
 
     @property
     def booking_id(self) -> int:
@@ -74,18 +75,21 @@ class Booking(models.Model):
     @cached_property
     def zone(self) -> tzinfo:
         """The time zone of the airport where the trip began."""
-        first = self.segments.select_related("flight").order_by("flight__departs").first()
-        return first.flight.origin_airport.zone if first else timezone.get_default_timezone()
+        every = self.every_segment()
+        return every[0].flight.origin_airport.zone if every else timezone.get_default_timezone()
 
-    @property
-    def confirming(self) -> "Confirmation | None":
-        """The new flights that wait for the reservation system. With none, it asks nothing."""
-        waiting = self.confirmations.filter(state="confirming", offer__kind="itinerary")
-        return waiting.select_related("offer").first() if self.is_confirming else None
+    def party(self) -> list["Passenger"]:
+        return _passengers_of(self.pk)
+
+    def every_segment(self) -> list["Segment"]:
+        """In any state, each with its flight, in the order of the timetable."""
+        segments = _segments_of(self.pk)
+        for segment in segments:
+            segment.booking = self
+        return segments
 
     def current_segments(self) -> list["Segment"]:
-        current = self.segments.filter(state__in=Segment.CURRENT).select_related("flight")
-        return list(current.order_by("flight__departs", "id"))
+        return [each for each in self.every_segment() if each.state in Segment.CURRENT]
 
 
 class Passenger(models.Model):
@@ -156,3 +160,14 @@ class Segment(models.Model):
     @property
     def lateness(self) -> timedelta:
         return max(self.flight.estimated_arrives - self.promised_arrival, timedelta(0))
+
+
+@prepared.query
+def _passengers_of(booking_id: int) -> models.QuerySet[Passenger]:
+    return Passenger.objects.filter(booking=booking_id)
+
+
+@prepared.query
+def _segments_of(booking_id: int) -> models.QuerySet[Segment]:
+    theirs = Segment.objects.filter(booking=booking_id).select_related("flight")
+    return theirs.order_by("flight__departs", "id")

@@ -1,12 +1,15 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
+from operator import attrgetter
 
 from django.db import models
 from django.utils import timezone
 
+from rebooking.core import prepared
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
 from rebooking.models.bookings import Booking, Segment
@@ -108,7 +111,8 @@ class Offer(models.Model):
     def is_held(self) -> bool:
         if self.state == self.State.CONFIRMING:
             return True
-        return any(hold.state == Hold.State.HELD for hold in self.holds.all())
+        holds = self.holds.all() if self.kind == self.Kind.ITINERARY else ()
+        return any(hold.state == Hold.State.HELD for hold in holds)
 
     @property
     def is_being_confirmed(self) -> bool:
@@ -122,7 +126,17 @@ class Offer(models.Model):
 
     @cached_property
     def replaced(self) -> list[Segment]:
-        return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
+        return _replaced_by(self.pk)
+
+    @staticmethod
+    def load_cards(offers: Sequence["Offer"]) -> None:
+        """Read, for all at once, what drawing them takes."""
+        itineraries = [each for each in offers if each.kind == Offer.Kind.ITINERARY]
+        prepared.prefetch(itineraries, "legs", "flight")
+        prepared.prefetch(itineraries, "holds")
+        prepared.prefetch(offers, "segments", "flight")
+        for offer in offers:
+            offer.replaced = sorted(offer.segments.all(), key=attrgetter("promised_arrival", "id"))
 
     @property
     def assistance(self) -> list[str]:
@@ -243,3 +257,10 @@ class Acceptance(models.Model):
         if self.channel == self.Channel.LAW:
             return "by_law"
         return "by_token" if self.token_id else "through_staff"
+
+
+@prepared.query
+def _replaced_by(offer_id: int) -> models.QuerySet[Segment]:
+    links = Offer.segments.through.objects.filter(offer=offer_id).values("segment")
+    theirs = Segment.objects.filter(pk__in=links).select_related("flight")
+    return theirs.order_by("promised_arrival", "id")

@@ -41,7 +41,7 @@ class _Way:
 
 def check_party(booking: Booking, actor: Actor) -> int:
     """How many travel together. Only staff choose flights for a child who travels alone."""
-    alone = list(booking.passengers.values_list("unaccompanied", flat=True))
+    alone = [passenger.unaccompanied for passenger in booking.party()]
     if any(alone) and actor.kind != ActorKind.STAFF:
         raise NeedsStaff("A member of staff arranges flights for a child who travels alone.")
     return len(alone)
@@ -97,7 +97,7 @@ def _ways(candidates: Candidates, paths: list[Sequence[Hop]], wishes: Wishes) ->
         return []
     free = holds.free_seats(
         (hop for path in paths for hop in path if isinstance(hop, Row)),
-        candidates.seats_out,
+        for_booking=journey.segments[0].booking_id,
     )
     ways = []
     for path in paths:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, F, Max, OuterRef, Q
+from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from rebooking import trips
+from rebooking.core import prepared
 from rebooking.models import Flight, Leg, Offer, Segment
 from rebooking.search.rules import CHECK_IN_CLOSES, Rules, is_flying
 
@@ -31,15 +32,12 @@ def problems(offer_ids: Collection[int]) -> dict[int, str]:
     """Why each of these itineraries no longer stands, if it does not, for the passenger."""
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
     booking_of = {}
-    for offer_id, segment_id, booking_id in _Replaced.objects.filter(
-        offer__in=offer_ids
-    ).values_list("offer", "segment", "offer__booking"):
+    for offer_id, segment_id, booking_id in _replaced_by([*offer_ids]):
         replaced[offer_id].add(segment_id)
         booking_of[offer_id] = booking_id
-    for leg in Leg.objects.filter(offer__in=offer_ids).prefetch_related("flight"):
+    for leg in _legs_of([*offer_ids]):
         legs[leg.offer_id].append(leg)
-    theirs = Segment.objects.filter(booking__in=set(booking_of.values()))
-    for segment in theirs.prefetch_related("flight"):
+    for segment in _segments_of([*{*booking_of.values()}]):
         segments[segment.booking_id].append(segment)
     rules = Rules.current()
     found = (
@@ -88,6 +86,22 @@ def note_checked(checked: Sequence[Suspect]) -> None:
         by_time[suspect.changed_at].append(suspect.offer_id)
     for at, ids in by_time.items():
         Offer.objects.filter(pk__in=ids, trip_checked_to__lt=at).update(trip_checked_to=at)
+
+
+@prepared.query
+def _replaced_by(offer_ids: list[int]) -> QuerySet[Any, tuple[int, int, int]]:
+    links = _Replaced.objects.filter(offer__in=offer_ids)
+    return links.values_list("offer", "segment", "offer__booking")
+
+
+@prepared.query
+def _legs_of(offer_ids: list[int]) -> QuerySet[Leg]:
+    return Leg.objects.filter(offer__in=offer_ids).select_related("flight")
+
+
+@prepared.query
+def _segments_of(booking_ids: list[int]) -> QuerySet[Segment]:
+    return Segment.objects.filter(booking__in=booking_ids).select_related("flight")
 
 
 def _is_news(offer: str) -> Q:

@@ -3,19 +3,21 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Prefetch, prefetch_related_objects
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from rebooking.core import prepared
 from rebooking.core.access import StaffRequest
 from rebooking.core.errors import Refusal
-from rebooking.models import Leg
+from rebooking.models import Offer
 from review import differences, drafts, objections, thread, validation
 from review.models import LONGEST_REPLY, Category, Draft
 from review.queue import decisions, marks
 
-DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
+_SHOWN_WITH_IT = ("conversation__booking", "claimed_by", "edited_by")
+DRAFTS = Draft.objects.select_related(*_SHOWN_WITH_IT)
 _JUST_NOW = timedelta(minutes=1)
 
 
@@ -75,10 +77,10 @@ def their_decisions(request: StaffRequest) -> dict[str, Any]:
 
 
 def _with_its_cards(draft_id: int) -> Draft:
-    draft = DRAFTS.get(pk=draft_id)
+    draft = prepared.get(Draft, draft_id, *_SHOWN_WITH_IT)
     booking = draft.conversation.booking
-    legs = Prefetch("offers__legs", Leg.objects.select_related("flight"))
-    prefetch_related_objects([draft], legs, "offers__holds", "conversation__booking__passengers")
+    prepared.prefetch([booking], "passengers")
+    Offer.load_cards(prepared.prefetch([draft], "offers"))
     for offer in draft.offers.all():
         offer.booking = booking
     return draft

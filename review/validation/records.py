@@ -6,16 +6,18 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.models import RefundRequest, Voucher
 from rebooking import entitlements, trips
+from rebooking.core import prepared
 from rebooking.core.money import Money
 from rebooking.fares import quotes
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
-from review.models import Conversation, Message
+from review.models import Conversation, Draft, Handover, Message
 from review.models.handovers import Callback
 from review.validation.reading import spelling
 from review.validation.reading.text import Text, fold
@@ -41,11 +43,11 @@ class Records:
 
     @cached_property
     def passengers(self) -> list[Passenger]:
-        return list(self.booking.passengers.all())
+        return self.booking.party()
 
     @cached_property
     def segments(self) -> list[Segment]:
-        return list(self.booking.segments.select_related("flight").order_by("flight__departs"))
+        return self.booking.every_segment()
 
     @cached_property
     def current(self) -> list[Segment]:
@@ -58,13 +60,15 @@ class Records:
     @cached_property
     def offers(self) -> list[Offer]:
         """Those that go with these words, and those that the passenger has seen."""
-        attached = [offer.pk for offer in self.backing.offers]
-        return list(self.booking.offers.filter(Q(pk__in=attached) | Q(shown_at__isnull=False)))
+        attached = {offer.pk for offer in self.backing.offers}
+        return [
+            each for each in _offers_of(self.booking.pk) if each.pk in attached or each.shown_at
+        ]
 
     @cached_property
     def legs(self) -> list[Leg]:
         ids = [offer.pk for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
-        return list(Leg.objects.filter(offer__in=ids).select_related("flight"))
+        return _legs_of(ids)
 
     @cached_property
     def held(self) -> set[int]:
@@ -112,7 +116,7 @@ class Records:
     @cached_property
     def sources(self) -> list[dict[str, Any]]:
         """The passages that this conversation has retrieved, the latest first."""
-        handed_over = self.conversation.handovers.values_list("sources", flat=True)
+        handed_over = _handed_over_with(self.conversation.pk)
         earlier = [*(sources for sources, _ in self._drafts), *handed_over]
         return [*self.backing.sources, *(each for sources in earlier for each in sources)]
 
@@ -195,7 +199,7 @@ class Records:
 
     @cached_property
     def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:
-        return list(self.conversation.drafts.reverse().values_list("sources", "flights"))
+        return _drafted_with(self.conversation.pk)
 
     def _with_shares(self, amount: Money, kinds: tuple[str, ...], source: str) -> Iterator[Sum]:
         yield Sum(amount, kinds, f"{source}, {amount}")
@@ -203,6 +207,27 @@ class Records:
         if share != amount.minor and share == int(share):
             each = Money(int(share), amount.currency)
             yield Sum(each, (*kinds, "share"), f"{source}, {each} for each passenger")
+
+
+@prepared.query
+def _offers_of(booking_id: int) -> QuerySet[Offer]:
+    return Offer.objects.filter(booking=booking_id)
+
+
+@prepared.query
+def _legs_of(offer_ids: list[int]) -> QuerySet[Leg]:
+    return Leg.objects.filter(offer__in=offer_ids).select_related("flight")
+
+
+@prepared.query
+def _handed_over_with(conversation_id: UUID) -> QuerySet[Handover, Any]:
+    return Handover.objects.filter(conversation=conversation_id).values_list("sources", flat=True)
+
+
+@prepared.query
+def _drafted_with(conversation_id: UUID) -> QuerySet[Draft, Any]:
+    latest_first = Draft.objects.filter(conversation=conversation_id).reverse()
+    return latest_first.values_list("sources", "flights")
 
 
 def _kinds(offer: Offer) -> tuple[str, ...]:
