@@ -57,11 +57,13 @@ def counting_for_customers(now: datetime) -> QuerySet[RefundRequest]:
 
 
 def used_with(refund: RefundRequest) -> Totals:
-    """The totals if this request were paid, behind those that were reserved before it.
-
-    The lock makes requests on different bookings take turns, so that each sees the last.
-    """
+    """The lock makes requests on different bookings take turns, so that each sees the last."""
     lock(Space.CAPS, 0)
+    return foreseen_with(refund)
+
+
+def foreseen_with(refund: RefundRequest) -> Totals:
+    """The totals if this request were paid, behind those that were reserved before it."""
     now, cents = timezone.now(), refund.usd_cents or 0
     others = ~Q(pk=refund.pk) & ~Q(left_by_itself_at=None, pk__gt=refund.pk)
     theirs = counting_for_customers(now).filter(others, customer=refund.customer)

@@ -32,4 +32,5 @@ def reasons_for_finance(
             return [Reason.MAY_HAVE_FLOWN]
         if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
             return [Reason.UNPAYABLE]
-    return caps.used_with(unsaved).over(caps.Totals.allowed())
+    # Without the caps' lock, so that no payout ever waits for a turn.
+    return caps.foreseen_with(unsaved).over(caps.Totals.allowed())

@@ -81,12 +81,14 @@ def free_seats(
     Seats that are merely held `for_booking` are free for it.
     """
     by_id = {flight.pk: flight for flight in flights}
-    are_few = len(by_id) <= _MOST_NAMED
-    out = _out_on([*by_id], for_booking) if are_few else _summed(out_to_others(for_booking))
-    gone: dict[int, Counter[str]] = defaultdict(Counter)
-    for flight_id, cabin, state, seats in out:
-        gone[flight_id][cabin] += seats if state in counting else 0
-    return {pk: _by_cabin(flight, gone[pk]) for pk, flight in by_id.items()}
+    out = _out_on([*by_id], for_booking)
+    return _less_those_out(by_id.values(), (each for each in out if each[2] in counting))
+
+
+def seats_by_cabin(flights: Collection[Stocked], out: QuerySet[Hold]) -> dict[int, dict[str, int]]:
+    """As `free_seats`, for a whole timetable and any choice of the seats that count as out."""
+    named = out.filter(flight__in=[each.pk for each in flights])
+    return _less_those_out(flights, _summed(named if len(flights) <= _MOST_NAMED else out))
 
 
 def best_cabin(free: Mapping[str, int], booked: str, party: int) -> str | None:
@@ -168,6 +170,15 @@ def _out_on(flight_ids: list[int], booking_id: int) -> QuerySet[Hold, _SeatsOut]
 
 def _summed(out: QuerySet[Hold]) -> QuerySet[Hold, Any]:
     return out.values_list("flight", "cabin", "state").annotate(Sum("seats"))
+
+
+def _less_those_out(
+    flights: Iterable[Stocked], out: Iterable[_SeatsOut]
+) -> dict[int, dict[str, int]]:
+    gone: dict[int, Counter[str]] = defaultdict(Counter)
+    for flight_id, cabin, _, seats in out:
+        gone[flight_id][cabin] += seats
+    return {flight.pk: _by_cabin(flight, gone[flight.pk]) for flight in flights}
 
 
 def _less(seats: F | Expression, out: QuerySet[Hold]) -> Expression:

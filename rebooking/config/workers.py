@@ -37,6 +37,8 @@ def run(queue: str, threads: int | None) -> None:
     threads = threads or THREADS[queue]
     # Each webhook endpoint has a thread of its own while it is busy.
     share_connections(capacity.AT_WORK if queue == AGENT_QUEUE else threads + MOST_ENDPOINTS)
+    if queue == AGENT_QUEUE:
+        _let_go_if_frozen()
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
@@ -79,3 +81,10 @@ def share_connections(users: int) -> None:
         # It waits twice as long after each failure, so this bounds the wait once it could connect.
         "reconnect_timeout": _SECONDS_FOR_A_CONNECTION,
     }
+
+
+def _let_go_if_frozen() -> None:
+    """A turn's transactions last milliseconds. A hung worker's must not hold its locks for ever."""
+    options = connection.settings_dict["OPTIONS"]
+    limit = "-c idle_in_transaction_session_timeout=20s"
+    options["options"] = f"{options.get('options', '')} {limit}".strip()

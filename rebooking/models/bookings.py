@@ -13,7 +13,7 @@ from rebooking.core.money import Money
 from rebooking.models.flights import Cabin, Flight
 
 if TYPE_CHECKING:
-    pass
+    from rebooking.models.confirmations import Confirmation
 
 
 class Booking(models.Model):
@@ -77,6 +77,14 @@ class Booking(models.Model):
         """The time zone of the airport where the trip began."""
         every = self.every_segment()
         return every[0].flight.origin_airport.zone if every else timezone.get_default_timezone()
+
+    @property
+    def confirming(self) -> "Confirmation | None":
+        """The new flights that wait for the reservation system. With none, it asks nothing."""
+        if not self.is_confirming:
+            return None
+        waiting = self.confirmations.filter(state="confirming", offer__kind="itinerary")
+        return waiting.select_related("offer").first()
 
     def party(self) -> list["Passenger"]:
         return _passengers_of(self.pk)

@@ -26,7 +26,7 @@ def with_seats(
 ) -> tuple[list[Flight], dict[Pool, int]]:
     """The flights, and what each cabin has left. A flight's cabins never add up to more than it."""
     found = list(flights.annotate(left=holds.seats_left(out)).order_by("estimated_departs", "pk"))
-    free, seats = holds.free_seats(found, out), {}
+    free, seats = holds.seats_by_cabin(found, out), {}
     for flight in found:
         left = flight.left
         for cabin, count in free[flight.pk].items():

@@ -65,6 +65,17 @@ PAGES = {
     "/evaluations/cases/{case}/": RUNNING_IT,
     "/readiness/": RUNNING_IT,
     "/readiness/spec/": STEWARDS,
+    "/health/": EVERYONE,
+    "/changes/": EVERYONE,
+    "/changes/{change}/": EVERYONE,
+    "/privacy/": "admin",
+    "/privacy/customer/?q={locator}": "admin",
+    "/staff/": "admin",
+    "/staff/{person}/": "admin",
+    "/keys/": "admin",
+    "/webhooks/": "admin",
+    "/webhooks/{endpoint}/": "admin",
+    "/webhooks/deliveries/{delivery}/": "admin",
 }
 REDIRECTS = {"/home/"}
 POSTED_TO_BY = {"/evaluations/{evaluation}/cases/good-1/": "admin", "/fare-rules/": "admin"}
@@ -105,6 +116,14 @@ ACTIONS = {
     "/evaluations/cases/from/{review}/": "lead",
     "/readiness/plan/": RUNNING_IT,
     "/readiness/on-call/": RUNNING_IT,
+    "/changes/{change}/record/": CONTACT_CENTRE,
+    "/privacy/holds/{hold}/lift/": "admin",
+    "/staff/{person}/roles/": "admin",
+    "/staff/{person}/start-over/": "admin",
+    "/staff/{person}/reset-factor/": "admin",
+    "/staff/{person}/deactivate/": "admin",
+    "/keys/{key}/revoke/": "admin",
+    "/webhooks/{endpoint}/change/": "admin",
 }
 API = {
     "/api/v1/conversations/{conversation}/choices/": "passengers",
@@ -115,6 +134,13 @@ API = {
     "/api/v1/conversations/{conversation}/person/": "passengers",
     "/api/v1/conversations/{conversation}/seen/": "passengers",
     "/api/v1/conversations/{conversation}/articles/bags/1/": "passengers",
+    "/api/v1/conversations/{conversation}/compensation/": "passengers",
+    "/api/v1/conversations/{conversation}/care/": "passengers",
+    "/api/v1/conversations/{conversation}/ruling/": "passengers",
+    "/api/v1/changes/": "reservations",
+    "/api/v1/changes/{change}/": "reservations",
+    "/api/v1/changes/{change}/answer/": "reservations",
+    "/api/v1/heartbeat/": "reservations",
     "/api/v1/flights/": "reservations",
     "/api/v1/bookings/": "reservations",
     "/api/v1/bookings/{locator}/": "reservations",
@@ -130,6 +156,15 @@ API = {
     "/api/v1/payouts/{conversation}/result/": "payments",
     "/api/v1/vouchers/": "payments",
 }
-PUBLIC = {"", "healthz", "accounts/login/", "accounts/logout/", "^api/"}
+PUBLIC = {"", "healthz", "api/v1/schema/", "api/v1/docs/", "^api/"}
+FOR_MONITORS = {"health.json", "metrics"}
+SIGNING_IN = {
+    f"accounts/{route}"
+    for route in (
+        *("", "login/", "logout/", "oidc/", "oidc/callback/", "invitation/<slug:secret>/"),
+        *("second-factor/", "second-factor/set-up/"),
+    )
+}
+"""These and the monitors' have guards and tests of their own."""
 SIGNED_BY_THE_GATEWAY = {"webhooks/stripe/"}
 BEHIND_A_PASSENGERS_PASS = "trip/<uuid:conversation_id>/"
