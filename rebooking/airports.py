@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from functools import cache
 from zoneinfo import ZoneInfo
 
 import airportsdata
 
 from rebooking.core.errors import Invalid
+from rebooking.core.once import once
 
 _UNITED_STATES = {"US", "AS", "GU", "MP", "PR", "VI"}
 
@@ -39,9 +39,15 @@ def airport(code: str) -> Airport:
         raise Invalid(f"“{code}” is not an IATA airport code.") from None
 
 
-@cache
+@once
+def table() -> dict[str, airportsdata.Airport]:
+    """By IATA code. Reading it takes half a second."""
+    return airportsdata.load("IATA")
+
+
+@once
 def _airports() -> dict[str, Airport]:
     return {each.code: each for each in _CLOSED} | {
         code: Airport(code, row["city"] or row["name"], row["country"], row["tz"])
-        for code, row in airportsdata.load("IATA").items()
+        for code, row in table().items()
     }

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from rebooking import showing
-from rebooking.core import events
+from rebooking.core import events, prepared
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.policy import kill_switch
@@ -78,7 +78,7 @@ def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Ac
     signals.sending.send(Draft, draft=draft)
     drafts.check_flights(draft)
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
-    draft.save(update_fields=["state"])
+    prepared.update(draft, "state")
     backing = objections.backing_of(draft, text)
     _deliver(draft.conversation, text, backing, overruling, event, actor, draft)
 
@@ -108,9 +108,11 @@ def _deliver(
     if found := objections.in_report(report, text):
         logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)
         events.record("findings.overruled", logged, actor=actor, kinds=drafts.kinds_of(found))
-    message.offers.add(*showing.show(conversation.booking, backing.offers, actor=actor))
+    prepared.link(
+        message, "offers", showing.show(conversation.booking, backing.offers, actor=actor)
+    )
     conversation.waiting_since = None
-    conversation.save(update_fields=["state", "waiting_since"])
+    prepared.update(conversation, "state", "waiting_since")
     return message
 
 

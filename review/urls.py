@@ -18,10 +18,10 @@ article_pages = [
 
 app_name = "review"
 urlpatterns = [
+    path("", include("review.passenger.urls")),
     path("", include("review.queue.urls")),
     path("articles/", include(article_pages)),
     path("", include("review.oversight.urls")),
-    path("", include("review.passenger.urls")),
     path("", include("review.storm.urls")),
     path("", include("review.takeover.urls")),
 ]

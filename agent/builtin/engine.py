@@ -17,15 +17,19 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import Model
 from pydantic_ai.models.function import AgentInfo, FunctionModel
+from pydantic_ai.usage import RequestUsage
 
 from agent.builtin import replies, script
 from agent.builtin.intents import IntentClassifier
 from agent.builtin.triage import triage
 
+_SOME_USAGE = RequestUsage(output_tokens=1)
+"""Nothing reads it. Given none, Pydantic AI would count the words of every request."""
+
 
 def as_model(classifier: IntentClassifier) -> Model:
     async def respond(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
-        return ModelResponse([_next_move(classifier, messages)])
+        return ModelResponse([_next_move(classifier, messages)], usage=_SOME_USAGE)
 
     return FunctionModel(respond, model_name="builtin")
 

@@ -5,11 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
-
-import airportsdata
 
 from agent.builtin import clauses
+from rebooking.airports import table
+from rebooking.core.once import once
 
 # People say "New York" for Newark and "Miami" for Fort Lauderdale.
 NEARBY_KM = 60
@@ -155,12 +154,12 @@ def _codes(name: str) -> frozenset[str]:
         return frozenset([code])
     codes = _by_area().get(_NICKNAMES.get(name.lower(), name.lower()), set())
     # Thousands of airfields share a name with a word, so without a capital it must be a big one.
-    is_big = any("International" in _airports()[code]["name"] for code in codes)
+    is_big = any("International" in table()[code]["name"] for code in codes)
     return frozenset(codes if is_big or not name.islower() else ())
 
 
 def _code(name: str) -> str | None:
-    if row := _airports().get(name.upper()):
+    if row := table().get(name.upper()):
         is_meant = name.isupper() or "International" in row["name"] or row["country"] == "US"
         return name.upper() if is_meant else None
     return _AIRPORT_NAMES.get(name.lower())
@@ -172,21 +171,16 @@ def _is_near(place: Place, codes: set[str]) -> bool:
 
 def _km_between(one: str, other: str) -> float:
     """On a flat map, which is close enough for neighbours."""
-    here, there = _airports()[one], _airports()[other]
+    here, there = table()[one], table()[other]
     east = (here["lon"] - there["lon"]) * math.cos(math.radians(here["lat"]))
     return _KM_IN_A_DEGREE * math.hypot(here["lat"] - there["lat"], east)
 
 
-@cache
-def _airports() -> dict[str, airportsdata.Airport]:
-    return airportsdata.load("IATA")
-
-
-@cache
+@once
 def _by_area() -> dict[str, set[str]]:
     """Airports by their city, and by their state or province."""
     areas = defaultdict(set)
-    for code, row in _airports().items():
+    for code, row in table().items():
         for area in (row["city"], row["subd"]):
             name = " ".join(re.findall(r"[\w']+", area.lower()))
             areas[name].add(code)

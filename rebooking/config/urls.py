@@ -7,6 +7,7 @@ handler400 = "rebooking.core.api.errors.bad_request"
 handler500 = "rebooking.core.api.errors.server_error"
 
 urlpatterns = [
+    path("", include("review.urls")),  # First, since most requests are passengers'.
     path("home/", views.home, name="home"),
     path("", include("rebooking.config.monitoring.urls")),
     path("", include("rebooking.core.urls")),
@@ -15,7 +16,6 @@ urlpatterns = [
     path("", include("rebooking.core.webhooks.urls")),
     path("", include("rebooking.urls")),
     path("", include("approvals.urls")),
-    path("", include("review.urls")),
     path("", include("agent.urls")),
     re_path(r"^api/", no_such_route),
 ]

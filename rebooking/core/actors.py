@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from rebooking.core import prepared
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import ActorKind, Appointment, Role, Staff
 
@@ -27,10 +29,15 @@ class Actor:
 
     def require(self, *roles: Role) -> Staff:
         """Return the person, if they hold one of the roles at this moment."""
-        appointments = Appointment.objects.filter(staff__is_active=True, role__in=roles)
-        if self.staff is None or not appointments.filter(staff=self.staff).exists():
+        if self.staff is None or set(roles).isdisjoint(_roles_now(self.staff.pk)):
             raise NotAllowed(f"This needs the role of {' or '.join(role.label for role in roles)}.")
         return self.staff
+
+
+@prepared.query
+def _roles_now(staff_id: int) -> QuerySet[Appointment, str]:
+    held = Appointment.objects.filter(staff=staff_id, staff__is_active=True)
+    return held.values_list("role", flat=True)
 
 
 PASSENGER = Actor(ActorKind.PASSENGER)

@@ -1,11 +1,11 @@
-"""Spreading the polls of open pages, so that a thousand idle ones cost little more than eighty."""
+"""Spreading the polls of open pages, so that a thousand idle ones cost little more than sixty."""
 
 import math
 import threading
 import time
 
-POLLS_A_SECOND = 40
-SOONEST, LATEST = 2, 30
+POLLS_A_SECOND = 30
+SOONEST, LATEST = 2, 35
 """Seconds. With few pages open each asks as often as it likes, and none waits past the latest."""
 
 

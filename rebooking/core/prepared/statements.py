@@ -13,15 +13,13 @@ _MOST_PLANS = 400
 
 
 def rows(statement: str, *values: object) -> list[tuple[Any, ...]]:
-    with _cursor() as cursor:
-        cursor.execute(statement, [adapted(value) for value in values])
+    with _run(statement, values) as cursor:
         return list(cursor.fetchall())
 
 
 def change(statement: str, *values: object) -> int:
     """Return how many rows it changed."""
-    with _cursor() as cursor:
-        cursor.execute(statement, [adapted(value) for value in values])
+    with _run(statement, values) as cursor:
         return int(cursor.rowcount)
 
 
@@ -40,20 +38,37 @@ def adapted(value: object) -> object:
 
 
 @contextmanager
-def _cursor() -> Iterator[Any]:
-    database = connections[DEFAULT_DB_ALIAS]
-    with database.cursor() as cursor:
-        if database.vendor != "postgresql":
+def _run(statement: str, values: tuple[object, ...]) -> Iterator[Any]:
+    database, given = connections[DEFAULT_DB_ALIAS], [adapted(value) for value in values]
+    if database.vendor != "postgresql":
+        with database.cursor() as cursor:
+            cursor.execute(statement, given)
             yield cursor
-            return
-        from psycopg import Cursor
+        return
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    raw = database.connection
+    with database.wrap_database_errors:
+        statement, kept = _cursor_for(statement, raw)
+    wrap = database.make_debug_cursor if database.queries_logged else database.make_cursor
+    raw.prepare_threshold, raw.prepared_max = 0, _MOST_PLANS
+    try:
+        wrap(kept).execute(statement, given)
+    finally:
+        raw.prepare_threshold = None  # Or psycopg would keep the text of Django's queries too.
+    yield kept
 
-        # Django's own cursor writes values into the SQL, which leaves nothing to prepare.
-        raw = database.connection
-        cursor.cursor.close()
-        cursor.cursor = Cursor(raw)
-        raw.prepare_threshold, raw.prepared_max = 0, _MOST_PLANS
-        try:
-            yield cursor
-        finally:
-            raw.prepare_threshold = None
+
+def _cursor_for(statement: str, raw: Any) -> tuple[str, Any]:
+    """Django's own cursor writes values into the SQL, which leaves nothing to prepare.
+
+    Given the very same string again, a cursor also keeps what it had worked out about its columns.
+    """
+    from psycopg import Cursor
+
+    cursors: dict[str, tuple[str, Any]] = vars(raw).setdefault("prepared_cursors", {})
+    if statement not in cursors:
+        if len(cursors) >= _MOST_PLANS:
+            cursors.clear()
+        cursors[statement] = statement, Cursor(raw)
+    return cursors[statement]

@@ -1,11 +1,10 @@
 """Which countries each European law reaches, and how far apart airports are."""
 
-from functools import cache
 from math import asin, cos, radians, sin, sqrt
 
-import airportsdata
-
+from rebooking import airports
 from rebooking.airports import Airport
+from rebooking.core.once import once
 
 FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})
 """Outermost regions with country codes of their own. Spain's and Portugal's have none."""
@@ -24,7 +23,7 @@ def kilometres(one: Airport, other: Airport) -> float:
     return 2 * _EARTH_RADIUS_KM * asin(sqrt(haversine))
 
 
-@cache
+@once
 def _positions() -> dict[str, tuple[float, float]]:
-    rows = airportsdata.load("IATA").items()
+    rows = airports.table().items()
     return {code: (radians(row["lat"]), radians(row["lon"])) for code, row in rows}

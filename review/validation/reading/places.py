@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import airportsdata
 from anyascii import anyascii
 
+from rebooking import airports
+from rebooking.core.once import once
 from review.validation.reading.text import Span, Text
 from review.validation.reading.vocabulary import is_abbreviation, is_ordinary
 
@@ -59,11 +60,11 @@ def _key(name: str) -> str:
     return re.sub(r"[^a-z]", "", re.sub(r"^ft\b", "fort", re.sub(r"^saint\b", "st", name)))
 
 
-@cache
+@once
 def _airports() -> dict[str, frozenset[str]]:
     """By code in capitals, and by the key of each name that an airport goes by."""
     index: dict[str, set[str]] = defaultdict(set)
-    for code, row in airportsdata.load("IATA").items():
+    for code, row in airports.table().items():
         name, city = _key(row["name"]), _key(row["city"])
         first_city = _key(re.split(r"[/,-]", row["city"])[0])
         for key in (code, name, city, first_city, name.removeprefix(city), _key(row["subd"])):
