@@ -26,7 +26,11 @@ def test_every_policy_setting_is_described():
 
 
 def test_every_command_is_in_the_reference():
-    ours = {name for name, app in get_commands().items() if not app.startswith("django")}
+    ours = {
+        name
+        for name, app in get_commands().items()
+        if not app.startswith(("django", "allauth", "drf_"))
+    }
     assert ours - {"changepassword"} - code_in(ROOT / "docs/reference.md") == set()
 
 

@@ -4,8 +4,11 @@ import pytest
 
 from agent.evaluation.lessons import making
 from approvals.models import PaymentRun
+from rebooking.core.models import ApiKey, Role
+from rebooking.core.webhooks import endpoints, log
 from rebooking.fares import waivers
 from rebooking.imports import exports, uploads
+from rebooking.privacy import legal_holds
 from review import drafts, intake
 from review.articles.changes import import_all
 from review.articles.manuscripts import read
@@ -13,6 +16,7 @@ from review.models.oversight import SecondLook
 from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import on_trial
 from tests.approvals import finance
+from tests.rebooking.confirming.helpers import chosen
 from tests.replays import replayed
 from tests.review.helpers import drafted
 from tests.review.storm import leads
@@ -39,7 +43,20 @@ def records(desk):
     upload = uploads.receive("flights", "flights.csv", flights, actor=desk.lead)
     uploads.work_on(upload.pk)
     rollout = on_trial()
+    desk.policy(confirm_changes="on")
+    change = chosen(desk)
+    desk.policy(confirm_changes="off")
+    desk.api()
+    endpoint, _ = endpoints.add(
+        "Desk", "http://127.0.0.1:9/never-called", ["payout.*"], actor=desk.admin
+    )
     return {
+        "change": change.pk,
+        "hold": legal_holds.place(desk.booking(), reason="Claim 1", actor=desk.admin).pk,
+        "person": desk.staff(Role.REVIEWER, "colleague").staff.pk,
+        "key": ApiKey.objects.last().pk,
+        "endpoint": endpoint.pk,
+        "delivery": log.send_test(endpoint, actor=desk.admin).pk,
         "rollout": rollout.pk,
         "evaluation": evaluated(rollout.release, failing=["good-1"]).pk,
         "review": edited.review.pk,

@@ -14,11 +14,13 @@ from tests.pages.routes import (
     ACTIONS,
     API,
     BEHIND_A_PASSENGERS_PASS,
+    FOR_MONITORS,
     PAGES,
     POSTED_TO_BY,
     PUBLIC,
     REDIRECTS,
     SIGNED_BY_THE_GATEWAY,
+    SIGNING_IN,
 )
 from tests.world import PASSWORD
 
@@ -73,6 +75,7 @@ def test_every_route_is_placed(records):
     paths = (urlsplit(url.format(**records)).path for url in PAGES | ACTIONS | API)
     placed = {resolve(path).route for path in paths}
     unplaced = set(routes(get_resolver().url_patterns)) - placed - PUBLIC - SIGNED_BY_THE_GATEWAY
+    unplaced -= FOR_MONITORS | SIGNING_IN
     assert {route for route in unplaced if not route.startswith(BEHIND_A_PASSENGERS_PASS)} == set()
 
 
