@@ -2,10 +2,12 @@
 
 It follows the event log at that distance, so no busy path has to note when it was last active.
 Each event that comes of age puts its booking in line, and a booking that has been active since
-leaves the line: its later event will bring it back.
+leaves the line: its later event will bring it back. One with no later event stays in line, even if
+the period has grown meanwhile.
 """
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, F, Max, Q
@@ -79,13 +81,21 @@ def _put_in_line(after: int, cutoff: datetime) -> bool:
 @transaction.atomic
 def _erase(booking_ids: list[int]) -> None:
     lock(Space.BOOKING, *booking_ids)
-    lapsed = list(Booking.objects.filter(pk__in=_lapsed(booking_ids)))
-    must_stay = erasure.erase(lapsed, on_request=False, actor=DESK) if lapsed else {}
-    Lapse.objects.filter(booking__in=booking_ids).exclude(booking__in=must_stay).delete()
+    cutoff = timezone.now() - CONVERSATION_RETENTION.get()
+    reached = RetentionRound.objects.get(pk=1).position
+    old, stay = [], []
+    for history in _unerased(booking_ids):
+        if history["active_at"] <= cutoff:
+            old.append(history["booking_id"])
+        elif history["last_position"] <= reached:
+            stay.append(history["booking_id"])
+    if lapsed := list(Booking.objects.filter(pk__in=old)):
+        stay.extend(erasure.erase(lapsed, on_request=False, actor=DESK))
+    Lapse.objects.filter(booking__in=booking_ids).exclude(booking__in=stay).delete()
 
 
-def _lapsed(booking_ids: list[int]) -> list[int]:
-    """Those with a conversation that is old enough, and not erased since it was last active."""
+def _unerased(booking_ids: list[int]) -> list[Any]:
+    """The histories of those with a conversation that is not erased since it was last active."""
     activity = ~Q(subject_type__in=_NO_ACTIVITY)
     histories = (
         Event.objects.filter(booking_id__in=booking_ids)
@@ -94,12 +104,8 @@ def _lapsed(booking_ids: list[int]) -> list[int]:
             conversations=Count("id", filter=Q(kind="conversation.opened")),
             active_at=Max("at", filter=activity),
             last_active=Max("id", filter=activity),
+            last_position=Max("position", filter=activity, default=0),
             last_erased=Max("id", filter=Q(kind=erasure.ERASED), default=0),
         )
     )
-    lapsed = histories.filter(
-        conversations__gt=0,
-        active_at__lte=timezone.now() - CONVERSATION_RETENTION.get(),
-        last_erased__lt=F("last_active"),
-    )
-    return [each["booking_id"] for each in lapsed]
+    return list(histories.filter(conversations__gt=0, last_erased__lt=F("last_active")))

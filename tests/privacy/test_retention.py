@@ -2,6 +2,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from rebooking.core import policy, veto
+from rebooking.core.actors import COMMAND
 from rebooking.core.models import Event
 from rebooking.core.policy import changes
 from rebooking.core.policy.privacy import CONVERSATION_RETENTION
@@ -74,4 +75,17 @@ def test_keeping_longer_acts_at_once_and_keeping_less_waits_out_the_window(desk)
     assert veto.running().exists()
 
     later(desk, hours=2)
+    assert said(booking) == []
+
+
+def test_one_that_is_in_line_when_the_period_grows_is_still_erased_in_the_end(desk):
+    booking = spoken(desk)
+    hold = legal_holds.place(booking, reason="Claim 114", actor=desk.admin)
+    later(desk, days=91)
+    desk.policy(conversation_retention="120d")
+    legal_holds.lift(hold, reason="Settled", actor=COMMAND)
+    later(desk, days=1)
+    assert said(booking)
+
+    later(desk, days=30)
     assert said(booking) == []
