@@ -111,6 +111,17 @@ def lengthen(window: Duration) -> None:
     _extend(running().filter(use__in=names), window.get())
 
 
+@transaction.atomic
+def start_again(countdown: Countdown, *, actor: Actor) -> None:
+    """Give it a whole window from now, and say so."""
+    use, now = uses[countdown.use], timezone.now()
+    use.lock(countdown)
+    due_at = now + use.window.get()
+    if running().filter(pk=countdown.pk).update(started_at=now, due_at=due_at):
+        events.record("countdown.started_again", countdown, actor=actor, due_at=due_at.isoformat())
+        raise_alert(use.topic, countdown.summary)
+
+
 def finish_due() -> None:
     due = running().filter(due_at__lte=timezone.now()).order_by("due_at")
     work.each(due[: work.BATCH], finish)

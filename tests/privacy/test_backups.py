@@ -1,5 +1,6 @@
 """On either database, a backup is restored by the real command in a process of its own."""
 
+import io
 import sqlite3
 import stat
 from contextlib import closing
@@ -12,8 +13,12 @@ from django.db import connection
 from filelock import FileLock
 
 from approvals import restoring
+from approvals.management.commands import restore
 from approvals.models import Payout
-from rebooking.core import database
+from rebooking.core import database, veto
+from rebooking.core.accounts import invitations, roster
+from rebooking.core.errors import Expired
+from rebooking.core.models import Role
 from rebooking.privacy import requests
 from tests.approvals import finance
 from tests.approvals.stripe.conftest import payment, stripe  # noqa: F401
@@ -110,3 +115,21 @@ def test_after_a_restore_nothing_is_paid_again_by_itself(desk, stripe, payment):
     assert finance.standing(in_its_window) == "awaiting_approval restored"
     assert len(stripe.refunds) == 1
     assert "All is in order" in run("verify_audit")
+
+
+def test_a_restore_lets_no_countdown_slip_through_and_revives_no_invitation(desk, monkeypatch):
+    """Since the backup, this naming may have been vetoed and this link used."""
+    monkeypatch.setattr(restore, "call_command", lambda *_, **__: None)  # Tested above.
+    monkeypatch.setattr(restore.triggers, "migrations_pending", bool)
+    noor, secret = roster.invite(
+        username="noor", name="", email="", roles=[Role.APPROVER], limit="900", actor=desk.admin
+    )
+    desk.clock.shift(49 * 3600)
+    restore.Command(stdout=io.StringIO()).handle(file=None, already_loaded=True)
+
+    with pytest.raises(Expired):
+        invitations.find(secret)
+    desk.wait(hours=47)
+    assert (noor.appointments.exists(), veto.running().count()) == (False, 1)
+    desk.wait(hours=1)
+    assert noor.appointments.exists()

@@ -10,12 +10,12 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from approvals import restoring
-from rebooking.core import backups, database, events, triggers
+from rebooking.core import backups, database, events, triggers, veto
 from rebooking.core.actors import COMMAND
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.management.base import DeskCommand
-from rebooking.core.models import Event, PolicyValue
+from rebooking.core.models import Event, Invitation, PolicyValue
 from rebooking.core.policy import PAYOUTS_PAUSED, changes
 from rebooking.privacy import retention
 
@@ -49,6 +49,8 @@ class Command(DeskCommand):
             _stop_what_cannot_be_undone()
             call_command("migrate", verbosity=0)  # For the triggers and the grants.
             doubted = restoring.doubt_the_unpaid()
+            for countdown in list(veto.running()):  # Any of them may have been vetoed since.
+                veto.start_again(countdown, actor=COMMAND)
         self.stdout.write(
             f"Restored, with payouts paused. Requests that may have been paid since: {doubted:,}.\n"
             "Reconcile before resuming payouts, and enter later erasures and legal holds again."
@@ -61,6 +63,7 @@ def _stop_what_cannot_be_undone() -> None:
     changes.set_by_command(PAYOUTS_PAUSED, "on")
     retention.put_off(timezone.now() + TIME_TO_PLACE_HOLDS_AGAIN)
     Session.objects.all().delete()  # Some will have been ended since.
+    Invitation.objects.update(expires_at=timezone.now())  # And some of these used.
     events.record("desk.restored", PolicyValue(name=PAYOUTS_PAUSED.name), actor=COMMAND)
     raise_alert(
         Topic.KILL_SWITCH,
