@@ -45,8 +45,11 @@ def appoint_by_command(
     events.record("staff.appointed", staff, actor=COMMAND, role=role)
     if was_reset:
         events.record("staff.password_reset", staff, actor=COMMAND)
-    if was_reset and was_approver:  # Whoever reset it can now sign in as them.
-        raise_alert(Topic.LOOSENED_BY_COMMAND, f"Named again by a password reset: {staff}")
+    if is_readdressed:
+        events.record("staff.address_changed", staff, actor=COMMAND)
+    if was_approver and (was_reset or is_readdressed):  # Someone else may now sign in as them.
+        by = "a password reset" if was_reset else "a new e-mail address"
+        raise_alert(Topic.LOOSENED_BY_COMMAND, f"Named again by {by}: {staff}")
     return appointment
 
 

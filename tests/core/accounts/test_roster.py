@@ -123,6 +123,13 @@ def test_resetting_an_approver_names_a_new_one(desk, admin, reset):
     assert limit(approver) == 10_000_00
 
 
+def test_finance_hears_when_a_command_gives_an_approver_another_address(desk):
+    """Single sign-on would let in whoever has that address."""
+    for email in ("other@example.com", "Other@example.com"):
+        appoint_by_command(desk.approver.staff.username, Role.APPROVER, password=None, email=email)
+    assert Alert.objects.filter(text__startswith="Named again by a new e-mail").count() == 1
+
+
 def test_deactivation_ends_sessions_for_good_and_frees_their_work(desk, admin):
     draft = drafted(desk, desk.booking())
     desk.staff(Role.APPROVER, "reviewer")
