@@ -13,6 +13,8 @@ from django.test import Client
 
 from rebooking.config.monitoring import heartbeat, logs
 from rebooking.core import work
+from rebooking.core.accounts import invitations, oidc
+from rebooking.core.errors import Refusal
 from rebooking.core.models import Alarm, Staff
 from review import conversations
 from review.models import Draft
@@ -121,6 +123,20 @@ def test_lines_name_the_task_in_hand(db, written):
     (during, after), _ = written()
     assert (during["task"], during["ids"]) == ("review.admit", [7])
     assert (during["message"], "task" in after) == ("During review.admit.", False)
+
+
+def test_staff_who_cannot_get_in_leave_a_cause_in_the_log(desk, written, settings, monkeypatch):
+    settings.DESK_EMAIL_URL, staff = "smtp://127.0.0.1", desk.lead.staff
+    staff.email = "lead@example.com"
+    monkeypatch.setattr(invitations, "send_mail", raising(smtplib.SMTPDataError(554, WORDS)))
+    invitations.send(staff, "", sender=staff)
+    monkeypatch.setattr(oidc, "_exchange", raising(TimeoutError(WORDS)))
+    with pytest.raises(Refusal):
+        oidc.start(None, then="")
+
+    lines, _ = written()
+    causes = [each["message"].rpartition(": ")[2] for each in lines[-2:]]
+    assert causes == ["smtplib.SMTPDataError (554)", "TimeoutError"]
 
 
 def test_a_request_keeps_its_proxys_id_and_nobody_elses(db, settings):

@@ -42,7 +42,7 @@ def send(staff: Staff, link: str, *, sender: Staff) -> bool:
     try:
         send_mail("[Rebooking Desk] Your invitation", body, None, [staff.email])
     except OSError as error:  # smtplib's errors are all OSErrors.
-        logger.warning("An invitation could not be e-mailed (%s).", type(error).__name__)
+        logger.warning("The invitation of %s could not be e-mailed: %s", staff, error)
         return False
     return True
 

@@ -141,6 +141,5 @@ def _give_up(error: Exception | None) -> NoReturn:
     name = settings.DESK_OIDC_NAME
     if error is None:
         raise Refusal(f"Signing in with {name} was cancelled, or took too long. Try again.")
-    # Only the type, since the text can hold a token.
-    logger.warning("OpenID Connect failed (%s).", type(error.__cause__ or error).__name__)
+    logger.warning("OpenID Connect failed: %s", error.__cause__ or error)
     raise Refusal(f"The desk got no answer that it can trust from {name}. Try again.") from None
