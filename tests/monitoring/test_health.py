@@ -7,6 +7,7 @@ from celery import signals
 from django.apps import apps
 from django.db import OperationalError, connection
 from django.test import Client
+from django.utils import timezone
 
 from agent.models import Turn
 from agent.readiness import pulses, tasks
@@ -15,8 +16,12 @@ from rebooking.config.celery import app
 from rebooking.config.monitoring import heartbeat
 from rebooking.core import chain, work
 from rebooking.core.models import Digest, Job
+from rebooking.core.models.webhooks import WebhookEndpoint
+from rebooking.door import confirmations
+from rebooking.privacy import requests
 from review.models.passengers import Letter, MailRound
 from review.oversight import tallies
+from tests.rebooking.confirming.helpers import chosen
 
 TOKEN = "t" * 32
 
@@ -112,6 +117,32 @@ def test_letters_are_not_late_while_the_mail_server_is_being_retried(desk, after
     assert troubles(after(60)) == {"review.letter": "behind"}
     MailRound.objects.create(failures=1)
     assert troubles(after(600)) == {}
+
+
+def test_unanswered_changes_and_erasures_are_late_only_if_nothing_follows_them_up(desk, after):
+    desk.policy(confirm_changes="on")
+    change = chosen(desk)
+    requests.enter(change.booking, actor=desk.admin)
+    assert 'desk_queue_waiting{queue="reservations"} 1.0' in Client().get("/metrics").text
+    assert troubles(after(3_600)).keys() >= {"confirmations", "erasures"}
+
+    confirmations.follow_up()
+    requests.finish_due()
+    assert troubles(after(60)).keys().isdisjoint({"confirmations", "erasures"})
+
+
+def test_a_slow_receiver_is_behind_hides_no_stall_and_a_failing_one_is_excused(desk, after):
+    desk.refund()  # Its countdown stands still throughout.
+    endpoint = WebhookEndpoint.objects.create(name="Reservations", position=0, wake_at=None)
+    now = timezone.now()
+    first, _ = (endpoint.deliveries.create(happened_at=now, due_at=now) for _ in range(2))
+    after(3_600)
+    first.delete()
+    assert troubles(after(130)) == {"webhooks": "behind", "countdowns": "stalled"}
+
+    for excuse in ({"failures": 1}, {"failures": 0, "pause": "asked"}):
+        WebhookEndpoint.objects.update(**excuse)
+        assert "webhooks" not in troubles(after(0))
 
 
 def test_finished_tasks_and_sent_sweeps_prove_life(

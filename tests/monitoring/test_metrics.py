@@ -2,12 +2,14 @@ import re
 from pathlib import Path
 
 import pytest
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from prometheus_client.parser import text_string_to_metric_families
 
 from agent import breakers
 from rebooking.config.monitoring import meters
-from rebooking.core import chain
+from rebooking.core import chain, database
 from rebooking.core.alerts import sound_alarm
 from review import intake
 from review.models import Draft
@@ -81,3 +83,20 @@ def test_a_draft_that_is_written_again_does_not_count_as_slow(desk):
     desk.settle()
 
     assert (Draft.objects.count(), Scrape()("message_to_draft_seconds_count")) == (2, 1)
+
+
+def test_a_scrape_reads_no_table_whole_that_grows_with_use(db):
+    if not database.is_embedded():
+        pytest.skip("PostgreSQL plans by the rows that it has seen.")
+    with CaptureQueriesContext(connection) as queries:
+        Client().get("/metrics")
+    with connection.cursor() as cursor:
+        plans = [cursor.execute(f"EXPLAIN QUERY PLAN {each['sql']}").fetchall() for each in queries]
+    scanned = set(re.findall(r"SCAN ([a-z]+_\w+)", str(plans)))
+    assert scanned == {
+        "agent_pulse",
+        "agent_breaker",
+        "core_alarm",
+        "core_policyvalue",
+        "review_meter",
+    }

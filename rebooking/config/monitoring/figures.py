@@ -22,6 +22,7 @@ from approvals.models import RefundRequest
 from rebooking.config.monitoring import health, meters
 from rebooking.config.monitoring.health import State
 from rebooking.config.monitoring.meters import Name
+from rebooking.confirming import waiting as confirming
 from rebooking.core.models import Alarm
 from rebooking.core.money import Money
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
@@ -38,7 +39,7 @@ Samples = Iterable[tuple[*tuple[str, ...], float]]
 class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
-            found = [*_health(), *_people(), *_totals(), *_money(), *_brakes()]
+            found = [*_health(), *_queues(), *_totals(), *_money(), *_brakes()]
         except DatabaseError as error:
             logger.warning("The metrics could not be read: %s", error.__cause__ or error)
             found = []
@@ -72,19 +73,20 @@ def _health() -> Iterator[Metric]:
     yield _gauge("work_stalled", "1 if it is late and not moving.", "kind", stalled)
 
 
-def _people() -> Iterator[Metric]:
+def _queues() -> Iterator[Metric]:
     finance = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
     queues = {
         "review": claims.waiting().aggregate(size=Count("*"), oldest=Min("waiting_since")),
         "inbox": inbox.unanswered().aggregate(size=Count("*"), oldest=Min("waiting_since")),
         "finance": finance.aggregate(size=Count("*"), oldest=Min("requested_at")),
+        "reservations": confirming.changes().aggregate(size=Count("*"), oldest=Min("requested_at")),
     }
     now = timezone.now()
     sizes = [(name, each["size"]) for name, each in queues.items()]
     ages = [
         (name, (now - (each["oldest"] or now)).total_seconds()) for name, each in queues.items()
     ]
-    yield _gauge("queue_waiting", "Cases that wait for a person.", "queue", sizes)
+    yield _gauge("queue_waiting", "Cases that wait for others to decide.", "queue", sizes)
     yield _gauge("queue_oldest_seconds", "How long the oldest has waited.", "queue", ages)
 
 

@@ -68,9 +68,13 @@ def report() -> Report:
     heard = pulses.last_heard()
     silent, stalled = pulses.silent(heard), pulses.stalled(heard)
     states = dict.fromkeys(silent, State.UNKNOWN) | dict.fromkeys(stalled, State.STALLED)
-    work = [_look_at(backlog) for backlog in backlogs.every_kind()]
+    kinds = backlogs.every_kind()
+    work = [_look_at(backlog) for backlog in kinds]
     # A worker has one queue, so a kind that stands still may only be waiting behind another.
-    catching_up = {each.look_at for each in work if each.state == State.BEHIND}
+    behind = {each.name for each in work if each.state == State.BEHIND}
+    catching_up = {
+        kind.process for kind in kinds if kind.takes_up_the_worker and kind.name in behind
+    }
     oldest_first = sorted(work, key=lambda each: -each.age if each.age > LATE_AFTER else _NO_TIME)
     return Report(
         [ProcessHealth(each, states.get(each, State.OK), heard.get(each)) for each in Process],
