@@ -53,7 +53,7 @@ def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -
 TYPES = (
     _of_a_request("refund.requested", "The passenger accepted an offer of money or a voucher."),
     _of_a_request("refund.sent_to_finance", "A request waits for Finance's decision."),
-    _of_a_request("refund.cleared_for_payment", "A request has a payout, ready to go."),
+    _of_a_request("refund.cleared_for_payment", "A request has a payout, which may yet be held."),
     _of_a_request("refund.rejected", "Finance rejected a request."),
     _of_a_request("refund.withdrawn", "The passenger withdrew a request."),
     _of_a_payout("payout.sent", "A payout went to its gateway, or the airline collected it."),

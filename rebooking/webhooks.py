@@ -114,7 +114,7 @@ TYPES = (
     ),
     Type(
         "booking.flights_given_up",
-        "These flights are given up, as their refund is being paid.",
+        "These flights are given up for their refund, unless it is refused or called back.",
         ("flights.given_up",),
         _ACCEPTED,
         RefundedFlights,

@@ -5,7 +5,7 @@ The passenger gets fixed words. The reservation system's own go to staff alone.
 
 from typing import Any
 
-from rebooking.confirming import feed
+from rebooking.confirming import feed, waiting
 from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
@@ -53,7 +53,8 @@ def _report_the_outcome(*, change: Confirmation, **_: Any) -> None:
         notices.post(change.booking, _WITHDRAWN.get(change.source, _REFUSED))
         what = f"{change} was {change.state}, and its seats are free again."
         _hand_over(change, Reason.CHANGE_FAILED, f"{what} {_grounds(change)}")
-    if change.is_overdue:
+    unanswered = waiting.changes().filter(booking=change.booking_id, is_overdue=True)
+    if change.is_overdue and not unanswered.exists():
         handover.call_off(_conversation(change), Reason.CHANGE_UNANSWERED)
 
 

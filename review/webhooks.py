@@ -73,7 +73,7 @@ TYPES = (
     ),
     Type(
         "conversation.handed_back",
-        "Staff gave a conversation back to the assistant.",
+        "A conversation went back to the assistant.",
         ("conversation.handed_back",),
         Conversation.objects.select_related("booking"),
         ConversationNews,

@@ -1,4 +1,4 @@
-from rebooking.confirming import feed, webhooks
+from rebooking.confirming import feed, unanswered, webhooks
 from rebooking.core import triggers, work
 from rebooking.core.webhooks import catalogue
 from rebooking.door import confirmations
@@ -16,4 +16,4 @@ def connect() -> None:
     triggers.register(_SETTLED_ONCE)
     catalogue.register(*webhooks.TYPES)
     work.register_sweeps(confirmations.follow_up)
-    work.register_chores(feed.watch)
+    work.register_chores(feed.watch, unanswered.watch)

@@ -29,7 +29,8 @@ State, Source = Confirmation.State, Confirmation.Source
 RESULTS = (State.CONFIRMED, State.REFUSED)
 
 _BOOKED = (None, *Segment.CURRENT)
-_TAKEN_ELSEWHERE = (Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
+_MOVED = Segment.State.MOVED
+_TAKEN_ELSEWHERE = (_MOVED, Segment.State.REFUNDED_ELSEWHERE)
 
 
 def time_to_answer() -> timedelta | None:
@@ -92,15 +93,12 @@ def follow_up() -> None:
     work.each(waiting.changes().filter(is_silent | Exists(cancelled))[: work.BATCH], _follow_up)
 
 
-def confirm_if_shown(booking: Booking, report: BookingReport, *, actor: Actor) -> bool:
+def confirm_if_shown(change: Confirmation, report: BookingReport, *, actor: Actor) -> bool:
     """A report that has all of the new flights is as good as an answer. It is not yet applied."""
-    if not booking.is_confirming:
-        return False
-    change = _rebooking_of(booking)
     booked = {each.flight.pk for each in report.segments if each.state in _BOOKED}
     is_shown = _new_flights(change) <= booked
     if is_shown:
-        _settle(change, State.CONFIRMED, Source.BOOKING_UPDATE, actor)
+        _settle(_locked(change), State.CONFIRMED, Source.BOOKING_UPDATE, actor)
     return is_shown
 
 
@@ -116,6 +114,24 @@ def withdraw_if_overtaken(booking: Booking, added: Collection[Segment], *, actor
     others = {each.flight_id for each in (*added, *in_their_place)} - _new_flights(change)
     if (dropped and others) or any(each.flown or each.state in _TAKEN_ELSEWHERE for each in old):
         _settle(change, State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
+
+
+def withdraw_if_moved(
+    change: Confirmation, report: BookingReport, added: Collection[Segment], *, actor: Actor
+) -> bool:
+    """A report that has other flights in place of those that a refund gives up. Not yet applied.
+
+    No report moves a flight that is given up, so the passenger would have both seat and refund.
+    """
+    states = {each.flight.pk: each.state for each in report.segments}
+    old = [each.flight for each in change.offer.replaced]
+    dropped = {each.origin for each in old if each.pk not in states}
+    added_ids = {each.flight_id for each in added}
+    new = {each.flight.origin for each in report.segments if each.flight.pk in added_ids}
+    is_moved = bool(dropped & new) or any(states.get(each.pk) == _MOVED for each in old)
+    if is_moved:
+        _settle(_locked(change), State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
+    return is_moved
 
 
 def withdraw_for(refund: Offer, *, actor: Actor) -> None:

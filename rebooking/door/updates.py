@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking import holds, offers, signals
-from rebooking.confirming import feed
+from rebooking.confirming import feed, waiting
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -14,7 +14,7 @@ from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
 from rebooking.door import confirmations
-from rebooking.models import Booking, Hold, Offer, Passenger, Segment
+from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment
 from rebooking.reservations import BookingReport, ReportedPassenger
 from rebooking.reservations.comparing import DETAILS, Update, compare, copies
 from rebooking.reservations.segments import AMENDABLE
@@ -38,7 +38,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     lock(Space.NAME, *(f"booking {locator}" for locator in locators))
     ids = Booking.objects.values_list("pk", flat=True)
     lock(Space.BOOKING, *bulk.among(ids, "locator", locators))
-    outcomes = _confirm_what_they_show(reports, rehearse(reports), actor)
+    outcomes = _settle_what_they_answer(reports, rehearse(reports), actor)
     updates = [outcome for outcome in outcomes if isinstance(outcome, Update)]
     new = [update.booking for update in updates if update.is_new]
     changed = [update.booking for update in updates if update.is_news and not update.is_new]
@@ -73,15 +73,28 @@ def rehearse(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
     return outcomes
 
 
-def _confirm_what_they_show(
+def _settle_what_they_answer(
     reports: Sequence[BookingReport], outcomes: list[Update | Refusal], actor: Actor
 ) -> list[Update | Refusal]:
-    """Such a report is compared again, with the booking as its confirmation has left it."""
-    for at, (report, outcome) in enumerate(zip(reports, outcomes, strict=True)):
-        booking = outcome.booking if isinstance(outcome, Update) else None
-        if booking and confirmations.confirm_if_shown(booking, report, actor=actor):
-            [outcomes[at]] = rehearse([report])
+    """A report that settles a change is compared again, with the booking as that has left it."""
+    known = {
+        each.booking.pk: at
+        for at, each in enumerate(outcomes)
+        if isinstance(each, Update) and not each.is_new
+    }
+    for change in list(bulk.among(waiting.changes().select_related("offer"), "booking", known)):
+        at = known[change.booking_id]
+        if isinstance(update := outcomes[at], Update) and _settles(
+            change, reports[at], update, actor
+        ):
+            [outcomes[at]] = rehearse([reports[at]])
     return outcomes
+
+
+def _settles(change: Confirmation, report: BookingReport, update: Update, actor: Actor) -> bool:
+    if change.is_rebooking:
+        return confirmations.confirm_if_shown(change, report, actor=actor)
+    return confirmations.withdraw_if_moved(change, report, update.segments.added, actor=actor)
 
 
 def _save_parties(updates: list[Update]) -> None:

@@ -14,6 +14,9 @@ from rebooking.core.webhooks import catalogue, following
 from rebooking.models import Acceptance
 from review import handover, notices
 from review.models import Handover, Message
+from review.oversight import gate
+from tests.approvals import finance
+from tests.rebooking.imports.files import BOOKINGS, FLIGHTS, counts, load
 from tests.review.helpers import drafted
 from tests.world import AIRLINE, fresh
 
@@ -76,6 +79,55 @@ def test_a_draft_is_told_only_once_it_is_sent_and_as_it_was_sent(desk, receiver)
 
     told = {(each.data["role"], each.data["text"]) for each in receiver.catch_up()}
     assert told == {("assistant", "One moment."), ("assistant", "Thank you for waiting.")}
+
+
+def test_a_reply_that_nobody_reviewed_is_told_as_the_desks(desk, receiver, monkeypatch):
+    monkeypatch.setattr(gate, "why_reviewed", lambda draft: None)
+    receiver.subscribe("message.sent")
+    drafted(desk, desk.booking(), text="Thank you for writing.")
+
+    [sent] = (each.data for each in receiver.catch_up())
+
+    assert (sent["by"], sent["role"]) == ("desk", "assistant")
+    assert sent["text"] == "Thank you for writing."
+
+
+def test_a_file_tells_of_each_booking_that_it_adds_or_changes(desk, receiver):
+    receiver.subscribe("booking.*")
+    load("flights", FLIGHTS)
+    assert load("bookings", BOOKINGS + "BROKEN").problems
+    assert receiver.catch_up() == []
+    for rows in (BOOKINGS, BOOKINGS, BOOKINGS.replace("ada@", "new@")):
+        counts(load("bookings", rows))
+
+    assert sorted((*each.place, each.type, each.data["by"]) for each in receiver.catch_up()) == [
+        ("K7QX2M", 1, "booking.received", "command"),
+        ("K7QX2M", 2, "booking.updated", "command"),
+        ("P2LM9A", 1, "booking.received", "command"),
+    ]
+
+
+def test_a_rejection_is_told_without_its_reason_until_staff_hand_back(desk, receiver):
+    refund = desk.refund(fare="500.00")
+    receiver.subscribe("*")
+    finance.reject(refund, desk.approver, reason="It smells of fraud.")
+    conversation = desk.conversation(refund.booking)
+    handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
+
+    heard = receiver.catch_up()
+
+    assert [each.type for each in heard] == [
+        *("booking.flights_restored", "refund.rejected", "message.sent"),
+        *("conversation.handed_over", "conversation.handed_back"),
+    ]
+    _, rejected, _, handed, back = (each.data for each in heard)
+    assert (rejected["refund"], rejected["amount"], rejected["by"]) == (
+        refund.pk,
+        "500.00",
+        "staff",
+    )
+    assert (handed["reason"], back["conversation"]) == ("refund_rejected", str(conversation.pk))
+    assert "fraud" not in str([each.body for each in heard])
 
 
 def test_a_refund_is_told_from_freezing_to_payment(desk, receiver, settings):

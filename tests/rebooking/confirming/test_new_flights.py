@@ -6,10 +6,11 @@ from django.urls import reverse
 
 from agent import facts
 from rebooking import entitlements, money_offers, offers, showing
+from rebooking.confirming import unanswered
 from rebooking.confirming.waiting import StillConfirming
-from rebooking.core import drills
+from rebooking.core import drills, work
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
-from rebooking.core.models import Alert, Event
+from rebooking.core.models import Alarm, Alert, Event
 from rebooking.core.money import Money
 from rebooking.core.policy import changes
 from rebooking.core.policy.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
@@ -148,6 +149,39 @@ def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connecte
         say(change, "confirmed")
     states = [desk.conversation(each.booking).state for each in changes]
     assert states == ["with_passenger", "with_staff"]
+
+
+def test_an_alarm_outlasts_the_conversation_of_an_unanswered_change(
+    connected, django_assert_num_queries
+):
+    desk, change, ours = connected, chosen(connected), Alarm.objects.filter(key=unanswered.ALARM)
+    with django_assert_num_queries(1):
+        unanswered.watch()
+    desk.wait(minutes=6)
+    give_back(desk, change.booking)
+    work.do_chores()
+    assert "not answered 1 change in time" in ours.get().text
+
+    say(change, "confirmed")
+    unanswered.watch()
+    assert not ours.exists()
+
+
+def test_a_case_stays_with_staff_until_its_last_change_is_answered(connected):
+    desk, booking = connected, connected.booking()
+    refund = desk.refund(booking=booking)
+    desk.wait(minutes=10, seconds=1)
+    again = desk.cancelled_flight(hours=200, route="JFK-LAX")
+    desk.booking(again, locator=booking.locator)
+    rebooking = chosen(desk, booking, desk.flight(hours=202, route="JFK-LAX"))
+    give_back(desk, booking)
+    desk.wait(minutes=6)
+
+    states = []
+    for change in (rebooking, refund.offer.confirmations.get()):
+        say(change, "confirmed")
+        states.append(desk.conversation(booking).state)
+    assert states == ["with_staff", "with_passenger"]
 
 
 def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connected):

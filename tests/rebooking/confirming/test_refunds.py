@@ -5,8 +5,10 @@ import pytest
 from approvals import payouts
 from approvals.books import audit
 from rebooking.core.errors import Refusal, Stale
+from rebooking.core.money import Money
 from rebooking.door import confirmations
 from rebooking.models import Confirmation
+from rebooking.reservations import ReportedSegment
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import last_handover, page, say
 from tests.world import AIRLINE, fresh
@@ -77,6 +79,32 @@ def test_rejecting_what_cannot_be_paid_withdraws_the_question(connected):
     desk.booking(flight, locator=refund.booking.locator, charged_back=True)
     finance.reject(fresh(refund), desk.approver)
     assert (fresh(change).state, desk.flights_of(refund.booking)) == ("withdrawn", [flight])
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_a_passenger_whom_the_airline_moves_meanwhile_is_not_also_refunded(connected, says_so):
+    desk, other = connected, connected.flight(hours=30)
+    refund, change = due(desk)
+    moved = ReportedSegment(refund.offer.segments.get().flight, refund.amount, state="moved")
+    segments = [moved] * says_so + [ReportedSegment(other, Money(0) if says_so else refund.amount)]
+
+    desk.booking(locator=refund.booking.locator, segments=segments)
+    say(change, "confirmed")  # From a part of their system that has not heard.
+
+    assert fresh(change).state == "withdrawn"
+    with pytest.raises(Refusal, match="replaced by another flight"):
+        finance.approve(fresh(refund), desk.approver)
+    finance.reject(fresh(refund), desk.approver)
+    assert desk.flights_of(refund.booking) == [other]
+    assert list(audit.problems()) == []
+
+
+def test_an_update_that_only_drops_its_flights_leaves_it_waiting(connected):
+    refund, change = due(connected)
+    connected.booking(locator=refund.booking.locator, segments=[])
+    say(change, "confirmed")
+    connected.settle()
+    assert fresh(refund).state == "paid"
 
 
 def test_the_airlines_own_system_collects_past_those_that_wait(connected, settings):
