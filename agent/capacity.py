@@ -13,18 +13,22 @@ from django.db import connection
 AT_WORK = 4
 
 _places = threading.BoundedSemaphore(AT_WORK)
+_way_in = threading.Lock()
+"""One newcomer waits for a place at a time, so a turn whose lease is running gets back soon."""
 _this_thread = threading.local()
 
 
 @contextmanager
 def at_work() -> Iterator[None]:
-    with _places:
-        _this_thread.has_a_place = True
-        try:
-            yield
-        finally:
-            _this_thread.has_a_place = False
-            _give_back_the_connection()
+    with _way_in:
+        _places.acquire()
+    _this_thread.has_a_place = True
+    try:
+        yield
+    finally:
+        _this_thread.has_a_place = False
+        _give_back_the_connection()
+        _places.release()
 
 
 @contextmanager

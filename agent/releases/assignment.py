@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, Subquery
@@ -22,12 +22,12 @@ def rollout_for(turn: Turn) -> Rollout:
     conversation_id = turn.message.conversation_id
     found = _rollouts_open_to(conversation_id)
     by_state = {each.state: each for each in found}
-    live = by_state.get(State.LIVE) or catalogue.live_rollout()
+    live: Rollout = by_state.get(State.LIVE) or catalogue.live_rollout()
     trial = by_state.get(State.TRIAL)
 
     if own := next((each for each in found if each.pk == each.last_rollout), None):
         if own.state in (State.LIVE, State.TRIAL):
-            return own
+            return cast(Rollout, own)
         if own.state == State.REPLACED and can_run(own.release_id):
             return own if timezone.now() - own.last_at < RELEASE_KEPT_FOR.get() else live
         return live

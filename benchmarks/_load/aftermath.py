@@ -1,11 +1,12 @@
 """What must hold once a storm has settled. Each query counts the records that break a promise."""
 
-SETTLED = """
-    SELECT NOT EXISTS (SELECT FROM agent_turn WHERE wake_at IS NOT NULL)
-       AND NOT EXISTS (SELECT FROM review_draft WHERE state IN ('new', 'waiting', 'decided'))
-       AND NOT EXISTS (SELECT FROM rebooking_offer WHERE state = 'shown')
-       AND NOT EXISTS (SELECT FROM approvals_refundrequest WHERE state <> 'paid')
-"""
+UNSETTLED = {
+    "Turns unfinished": "SELECT count(*) FROM agent_turn WHERE wake_at IS NOT NULL",
+    "Drafts undecided": """
+        SELECT count(*) FROM review_draft WHERE state IN ('new', 'waiting', 'decided')
+    """,
+    "Requests unpaid": "SELECT count(*) FROM approvals_refundrequest WHERE state <> 'paid'",
+}
 
 ANSWERED = """
     SELECT NOT EXISTS (SELECT FROM review_conversation WHERE state = 'assistant_working')

@@ -22,7 +22,7 @@ from tests.approvals.stripe.fake import Call, FakeStripe, Fault
 
 _SUPPORT = (sys.executable, "-m", "benchmarks._support")
 _REVIEWERS, _APPROVERS = 4, 1
-_DOWN_SECONDS = 2
+_DOWN_SECONDS, _SECONDS_TO_SETTLE = 2, 240
 _POLICY = {"refund_veto_window": "2s", "undo_time": "1s", "round_time": "3s", "claim_time": "30s"}
 
 
@@ -118,13 +118,23 @@ async def _storm(
         await asyncio.gather(arriving, asyncio.to_thread(break_things))
         calm_since = time.monotonic()
         await people.all_have_written()
-        await asyncio.to_thread(stack.wait_for, aftermath.SETTLED, "the desk to settle")
+        await asyncio.to_thread(_settle, stack)
         happened = traffic.done + Counter({"pages that failed": traffic.failures.total()})
         return Outcome(happened=happened, seconds_to_settle=time.monotonic() - calm_since)
 
 
+def _settle(stack: Stack) -> None:
+    """Until nothing has been left to do for some seconds, in which passengers see their cards."""
+    deadline, quiet = time.monotonic() + _SECONDS_TO_SETTLE, 0
+    while quiet < 5 and time.monotonic() < deadline:
+        time.sleep(1)
+        quiet = 0 if any(map(stack.value, aftermath.UNSETTLED.values())) else quiet + 1
+
+
 def _count_what_broke(outcome: Outcome, stack: Stack, stripe: FakeStripe, writers: int) -> None:
-    broken = {what: stack.value(query) for what, query in aftermath.BROKEN.items()}
+    broken = {
+        what: stack.value(query) for what, query in (aftermath.UNSETTLED | aftermath.BROKEN).items()
+    }
     broken["Messages lost"] = writers - stack.value(aftermath.MESSAGES)
     in_the_books = {payment: [cents] for payment, cents in stack.rows(aftermath.PAID)}
     broken["Payments where Stripe and the books differ"] = sum(

@@ -97,7 +97,12 @@ def home(subfolder: str = "") -> Path:
 
 
 def postgresql(address: str) -> dict[str, Any]:
-    return {**_env.db_url_config(address), "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+    given = _env.db_url_config(address)
+    # A server that vanishes without a word, as in a failover, must not hang a thread for hours.
+    patience = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
+    patience |= {"keepalives_interval": 5, "keepalives_count": 3}
+    options = patience | given.get("OPTIONS", {})
+    return {**given, "OPTIONS": options, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
 
 def sqlite(path: Path) -> dict[str, Any]:

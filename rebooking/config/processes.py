@@ -123,7 +123,7 @@ def _keep_running(name: str, run: Callable[[], None]) -> None:
         try:
             run()
         except Exception:
-            logger.exception("The %s broke.", name)
+            logger.exception("A thread broke.")
         print(f"The {name} stopped, so the desk is stopping too.", file=sys.stderr, flush=True)
         os._exit(1)
 

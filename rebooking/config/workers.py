@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from celery import Celery, beat
+from celery import beat
 from celery.worker import WorkController
 from django.db import connection
 
@@ -50,7 +50,8 @@ def run(queue: str, threads: int | None) -> None:
 
 def embedded_worker(queue: str) -> WorkController:
     """One for each queue, so that no deadline waits for a model. Celery keeps queues by app."""
-    own: Celery = app if queue == DESK_QUEUE else configured(queue)
+    app.loader.init_worker()  # It imports every task, which must come before any worker lists them.
+    own = app if queue == DESK_QUEUE else configured(queue)
     return WorkController(
         own,
         pool_cls="threads",

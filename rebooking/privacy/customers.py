@@ -21,6 +21,7 @@ def bookings_of(who: str) -> QuerySet[Booking]:
     who = who.strip()
     if not who or len(who) > _LONGEST_ADDRESS or not who.isprintable():
         raise Invalid("Give an e-mail address or a booking reference.")
+    found: QuerySet[Booking]
     if "@" in who:
         found = Booking.objects.alias(address=Lower("email")).filter(address=Lower(Value(who)))
     else:

@@ -1,12 +1,12 @@
-"""Spreading the polls of open pages, so that a thousand idle ones cost little more than sixty."""
+"""Spreading the polls of open pages, so that a thousand idle ones cost little more than eighty."""
 
 import math
 import threading
 import time
 
 POLLS_A_SECOND = 30
-SOONEST, LATEST = 2, 35
-"""Seconds. With few pages open each asks as often as it likes, and none waits past the latest."""
+SOONEST, LATEST = 2, 25
+"""Seconds. The latest is within the usual wait before a reply is e-mailed."""
 
 
 class Pace:

@@ -38,12 +38,12 @@ def watch_scheduler(**_: Any) -> None:
             _beat(process)
 
 
-def task_began(task: Task, args: tuple[object, ...], **_: Any) -> None:
+def task_began(task: "Task[Any, Any]", args: tuple[object, ...], **_: Any) -> None:
     ids = [each for each in args if isinstance(each, int)]
     logs.context.set({"task": task.name, "ids": ids})
 
 
-def task_succeeded(sender: Task, runtime: float = 0, **_: Any) -> None:
+def task_succeeded(sender: "Task[Any, Any]", runtime: float = 0, **_: Any) -> None:
     level = logging.DEBUG if sender.name in _ROUTINE else logging.INFO
     logger.log(level, "Finished in %d ms.", runtime * 1000)
     queue = (sender.request.delivery_info or {}).get("routing_key")

@@ -67,7 +67,8 @@ class _Compiled:
             raise TypeError(f"{build.__name__} must give records, or use values_list.")
         if queryset._prefetch_related_lookups:
             raise TypeError(f"{build.__name__} cannot prefetch. Use `prefetch` on its rows.")
-        self._find_places(*compiler.as_sql(), [*map(statements.adapted, _flat(stand_ins))])
+        sql, constants = compiler.as_sql()
+        self._find_places(sql, constants, [*map(statements.adapted, _flat(stand_ins))])
         self.converters = compiler.get_converters([column for column, _, _ in compiler.select])
         if self.gives is ModelIterable:
             own = compiler.klass_info["select_fields"]

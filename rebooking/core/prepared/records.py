@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.models import F, Field, Model
@@ -19,7 +19,7 @@ def get(model: type[M], pk: object, *related: str) -> M:
     """As `model.objects.select_related(*related).get(pk=pk)`."""
     found: list[M] = _by_pk(model, related)(pk)
     if not found:
-        raise model.DoesNotExist(f"There is no such {model._meta.verbose_name}.")  # type: ignore[attr-defined]
+        raise _missing(model)
     return found[0]
 
 
@@ -55,7 +55,7 @@ def update(record: Model, *names: str) -> None:
     statement = f"UPDATE {meta.db_table} SET {changes} WHERE {_column(meta.pk)} = %s"
     with transaction.mark_for_rollback_on_error():
         if not statements.change(statement, *_values(record, [*fields, meta.pk])):
-            raise record.DoesNotExist(f"There is no such {meta.verbose_name}.")
+            raise _missing(type(record))
 
 
 def link(owner: Model, name: str, others: Iterable[Model]) -> None:
@@ -107,6 +107,10 @@ def _by_owner(
     rows = relation.related_model._default_manager.all()
     rows = rows.select_related(*related) if related else rows
     return query(lambda ids: rows.filter(**{f"{back}__in": ids}).annotate(prefetched_for=F(back)))
+
+
+def _missing(model: Any) -> Exception:
+    return cast(Exception, model.DoesNotExist(f"There is no such {model._meta.verbose_name}."))
 
 
 def _column(field: "Field[Any, Any]") -> str:

@@ -23,7 +23,7 @@ def change(statement: str, *values: object) -> int:
         return int(cursor.rowcount)
 
 
-def adapted(value: object) -> object:
+def adapted(value: object) -> Any:
     """As the ORM would hand it to this database."""
     if isinstance(value, Enum):
         return value.value
