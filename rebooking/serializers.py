@@ -36,7 +36,7 @@ _AT_THE_AIRPORT = "With the airport's own offset."
 
 
 class FlightIn(serializers.Serializer[Any]):
-    carrier = serializers.RegexField(r"^[A-Za-z0-9]{2,3}$", max_length=3)
+    carrier = serializers.RegexField(r"^[A-Za-z0-9]{2,3}$", min_length=2, max_length=3)
     number = serializers.IntegerField(min_value=0, max_value=999_999)
     origin = serializers.CharField(max_length=3, help_text="An IATA code.")
     destination = serializers.CharField(max_length=3, help_text="An IATA code.")
@@ -168,8 +168,11 @@ class SegmentIn(serializers.Serializer[Any]):
 class BookingIn(serializers.Serializer[Any]):
     locator = serializers.RegexField(
         r"^[A-Za-z0-9]{3,12}$",
+        min_length=3,
         max_length=12,
-        error_messages=dict.fromkeys(["invalid", "max_length"], "Use 3 to 12 letters and digits."),
+        error_messages=dict.fromkeys(
+            ["invalid", "min_length", "max_length"], "Use 3 to 12 letters and digits."
+        ),
     )
     email = serializers.EmailField(max_length=254)
     currency = serializers.CharField(max_length=3, help_text="An ISO 4217 code.")

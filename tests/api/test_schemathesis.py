@@ -6,6 +6,7 @@ To go deeper, give more examples for each route and kind of input:
 """
 
 import os
+import random
 from collections import Counter, defaultdict
 
 import pytest
@@ -14,7 +15,6 @@ from django.db import connection, transaction
 from django.test.client import ClientHandler
 from django.utils import timezone
 from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
@@ -48,6 +48,7 @@ def application(handler):
 class Fuzzer:
     def __init__(self, document, seeds):
         self.seeds, self.statuses = seeds, defaultdict(Counter)
+        self.dice = random.Random(0)
         self.schema = schemathesis.openapi.from_dict(document)
         self.schema.app = application(ClientHandler())
 
@@ -72,9 +73,9 @@ class Fuzzer:
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
-        @given(operation.as_strategy(generation_mode=mode), st.randoms(use_true_random=True))
-        def run(case, dice):
-            self.bring_near(case, dice)
+        @given(operation.as_strategy(generation_mode=mode))
+        def run(case):
+            self.bring_near(case, self.dice)
             self.send(case)
 
         run()

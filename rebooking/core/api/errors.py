@@ -78,7 +78,7 @@ def as_response(error: Exception, context: dict[str, Any]) -> Response | None:
         detail = " ".join(f"{name}: {problem}" for name, problem in fields.items())
         return Response(_body("invalid", detail, fields=fields), 400)
     if isinstance(error, OperationalError | InterfaceError):
-        logger.warning("The database is unavailable: %s", str(error).partition("\n")[0])
+        logger.warning("The database is unavailable: %s", error.__cause__ or error)
         body = _body("unavailable", "The desk cannot use its database just now. Try again.")
         return Response(body, 503, headers={"Retry-After": str(_OUTAGE_WAIT)})
     if (handled := exception_handler(error, context)) is not None:
