@@ -50,7 +50,7 @@ class OnlyJSON(DefaultContentNegotiation):
     ) -> tuple[BaseRenderer, str]:
         try:
             renderer, _ = super().select_renderer(request, renderers, format_suffix)
-        except (NotAcceptable, ValueError):
+        except NotAcceptable:
             raise NotAcceptable("Answers are application/json, which Accept rules out.") from None
         return renderer, renderer.media_type
 
