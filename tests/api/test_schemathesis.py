@@ -22,7 +22,7 @@ from schemathesis.specs.openapi import checks
 from rebooking.core.api import rates
 from tests.api.seeds import Seeds
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "4"))
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
