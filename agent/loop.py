@@ -12,7 +12,7 @@ from agent.manifest import MANIFEST, Manifest
 from agent.models import Step, Turn
 from agent.releases import assignment, shipped
 from agent.releases.content import Content
-from agent.rounds import GaveUp, ModelFailed, Rounds
+from agent.rounds import DATABASE_FAULTS, GaveUp, ModelFailed, Rounds
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
 from agent.tools.base import cards_of
@@ -43,6 +43,11 @@ def run(turn_id: int) -> None:
         pass
     except (GaveUp, local.Unavailable) as cause:
         _fail(turn, str(cause))
+    except DATABASE_FAULTS:
+        logger.exception("Turn %s lost the database, and will carry on.", turn.pk)
+        with suppress(*DATABASE_FAULTS):  # Then it carries on when its lease ends.
+            work.postpone(turn, work.backoff(turn))
+        return
     except Exception:
         logger.exception("Turn %s failed.", turn.pk)
         _fail(turn, "It met an error, which is in the worker's log.")

@@ -1,6 +1,6 @@
 """A change as the reservation system reads it, from the API or a webhook."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db.models import Prefetch, QuerySet
 from rest_framework import serializers
@@ -35,7 +35,7 @@ class Terms(serializers.Serializer[Any]):
     new_flights = NewFlight(source="offer.legs", many=True)
     requested_at = Instant()
     due_at = Instant(help_text="When it goes to staff, if it is still unanswered.")
-    example: dict[str, Any] = {
+    example: ClassVar[dict[str, Any]] = {
         "id": 7,
         "kind": "itinerary",
         **{name: Rebooking.example[name] for name in ("offer", "seats")},

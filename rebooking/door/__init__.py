@@ -19,7 +19,7 @@ from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.door import confirmations, itineraries
 from rebooking.door.updates import apply_report as apply_report
-from rebooking.models import Acceptance, Booking, Offer, Segment
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Segment
 
 State = Segment.State
 STAFF_CHANNELS = (Acceptance.Channel.PHONE, Acceptance.Channel.IN_PERSON, Acceptance.Channel.CHAT)
@@ -74,7 +74,7 @@ def give_up(refund: Offer, *, actor: Actor) -> None:
     Only now is it past withdrawing, so only now is the reservation system asked to confirm.
     """
     has_flights = _move(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
-    if has_flights and (within := confirmations.time_to_answer()):
+    if (has_flights or _was_dropped_unasked(refund)) and (within := confirmations.time_to_answer()):
         confirmations.request(refund, within=within, actor=actor)
 
 
@@ -117,6 +117,12 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
         _move(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)
     return acceptance
+
+
+def _was_dropped_unasked(refund: Offer) -> bool:
+    """An airline that has dropped the flights from the booking may also have refunded them."""
+    asked = refund.confirmations.filter(state__in=Confirmation.STANDING)
+    return refund.segments.filter(state=State.REMOVED).exists() and not asked.exists()
 
 
 def _move(offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor) -> bool:

@@ -107,6 +107,20 @@ def test_an_update_that_only_drops_its_flights_leaves_it_waiting(connected):
     assert fresh(refund).state == "paid"
 
 
+def test_flights_that_the_airline_had_dropped_are_asked_about_too_and_once(connected):
+    desk, refund = connected, connected.refund()
+    for email in ("first@example.com", "second@example.com"):  # Each sends it to Finance.
+        desk.booking(locator=refund.booking.locator, segments=[], email=email)
+        finance.approve(fresh(refund), desk.approver)
+        desk.settle()
+        assert fresh(refund).state == "paying"
+
+    say(refund.offer.confirmations.get(), "confirmed")
+    desk.settle()
+    assert fresh(refund).state == "paid"
+    assert list(audit.problems()) == []
+
+
 def test_the_airlines_own_system_collects_past_those_that_wait(connected, settings):
     settings.DESK_PAYMENTS = "external"
     (first, disputed), (second, change) = due(connected), due(connected)
