@@ -3,13 +3,14 @@
 from itertools import count
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from pydantic_ai.messages import ToolCallPart
 
 from agent import engines, loop, rounds, turns
-from agent.models import Step, Turn
+from agent.models import Breaker, Step, Turn
 from agent.spending import Ceilings
 from agent.steps import Steps
+from agent.tools.looking import GetBooking
 from rebooking.core import work
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
@@ -205,3 +206,20 @@ def test_a_broken_model_frees_its_seats_and_sends_the_case_to_people(
 
     assert note in Handover.objects.get(reason="assistant_failed").note
     assert (Draft.objects.count(), desk.seats_left(flight)) == (0, 9)
+
+
+def test_a_tool_that_loses_the_database_is_tried_again_and_blames_nobody(
+    desk, script, turn, monkeypatch
+):
+    def lose_it(*_):
+        raise OperationalError
+
+    script(LOOK, "Here.")
+    with monkeypatch.context() as patch:
+        patch.setattr(GetBooking, "run", lose_it)
+        loop.run(turn.pk)
+    desk.wait(seconds=5)
+
+    assert Draft.objects.get().text == "Here."
+    assert not Handover.objects.exists()
+    assert not Breaker.objects.exists()

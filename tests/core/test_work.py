@@ -1,5 +1,7 @@
 """The database is the truth; the broker is a doorbell."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -9,6 +11,7 @@ from approvals.models import Payout
 from rebooking.core import events, locks, work
 from rebooking.core.actors import DESK
 from rebooking.core.models import Staff
+from rebooking.core.once import once
 from tests.approvals import finance
 from tests.replays import replayed
 
@@ -60,3 +63,29 @@ def test_events_and_locks_are_refused_outside_a_transaction():
         events.record("staff.appointed", Staff(pk=1), actor=DESK)
     with pytest.raises(RuntimeError, match="outside a transaction"):
         locks.lock(locks.Space.BOOKING, 1)
+
+
+def test_a_sweep_passes_by_one_that_is_stuck_and_does_the_rest(monkeypatch):
+    ran = []
+
+    def stuck():
+        ran.append("stuck")
+        if len(ran) == 1:
+            work.sweep()  # As the next second's would, in another thread.
+
+    monkeypatch.setattr(work, "_sweeps", [stuck, lambda: ran.append("deadline")])
+    work.sweep()
+    assert ran == ["stuck", "deadline", "deadline"]
+
+
+def test_threads_that_ask_together_make_a_thing_once():
+    made = []
+
+    @once
+    def table():
+        made.append(1)
+        time.sleep(0.05)
+        return made
+
+    with ThreadPoolExecutor(4) as threads:
+        assert [each.result() for each in [threads.submit(table) for _ in range(4)]] == [[1]] * 4

@@ -137,7 +137,9 @@ class TestTwoApproversAtOnce:
 class TestTwoSweepersAtOnce:
     @pytest.fixture
     def both_sweep(self, race, due):
-        return partial(race, veto.finish_due, veto.finish_due, pause_after="rebooking.core.veto._end")
+        return partial(
+            race, veto.finish_due, veto.finish_due, pause_after="rebooking.core.veto._end"
+        )
 
     def test_a_countdown_ends_once(self, both_sweep, due, caplog):
         both_sweep()

@@ -117,3 +117,25 @@ def test_an_oversized_message_is_refused_and_kept(be, length, refusal):
     expect(ada.get_by_role("alert")).to_be_in_viewport()
     assert box.input_value() == text
     expect(ada.locator(".thread .passenger")).to_have_count(0)
+
+
+def test_a_busy_desk_is_left_alone_for_as_long_as_it_asks(be):
+    ada, polls = be.passenger("Ada"), []
+
+    def busy(route):
+        polls.append(route)
+        route.fulfill(status=204, headers={"Retry-After": "20"})
+
+    ada.clock.install()
+    ada.route("**/?v=*", busy)
+    ada.reload()
+
+    def polls_after(seconds):
+        for _ in range(seconds // 2):
+            ada.clock.run_for(2_000)
+            ada.evaluate("fetch('/healthz').then(() => {})")  # So that any poll has been answered.
+        return len(polls)
+
+    assert (polls_after(12), polls_after(14)) == (1, 2)
+    with ada.expect_response("**/?v=*"):
+        ada.evaluate("dispatchEvent(new Event('online'))")

@@ -1,0 +1,39 @@
+"""What an open page costs while nothing happens."""
+
+import heapq
+import re
+from datetime import timedelta
+
+import pytest
+
+from review import thread
+from review.passenger import pacing, waiting
+
+
+@pytest.mark.parametrize(
+    ("pages", "wait"), [(20, pacing.SOONEST), (300, 10), (5_000, pacing.LATEST)]
+)
+def test_pages_are_told_to_wait_as_long_as_their_number_calls_for(monkeypatch, pages, wait):
+    pace, polls = pacing.Pace(), [2 * at / pages for at in range(pages)]
+    monkeypatch.setattr(pacing.time, "monotonic", lambda: polls[0])
+    while polls[0] < 100:
+        told = pace.seconds_to_wait()
+        heapq.heapreplace(polls, polls[0] + told)
+    assert told == pytest.approx(wait, abs=1)
+
+
+def test_a_poll_with_no_news_is_one_query(passenger, page, django_assert_num_queries):
+    [version] = re.findall(r'"v": "([^"]+)"', passenger.get(page).text)
+    with django_assert_num_queries(1):
+        poll = passenger.get(page, {"v": version}, headers={"HX-Request": "true"})
+    assert (poll.status_code, poll["Retry-After"]) == (204, str(pacing.SOONEST))
+
+
+def test_a_long_wait_redraws_the_page_ever_less_often(desk, draft):
+    redrawn_at, last = [], None
+    for minutes in range(0, 50, 2):
+        version = thread.version(draft.conversation_id, ageing=waiting.GOOD_FOR)
+        redrawn_at += [minutes] * (version != last)
+        last = version
+        desk.clock.shift(timedelta(minutes=2))
+    assert redrawn_at == [0, 2, 4, 8, 16, 32, 48]
