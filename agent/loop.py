@@ -12,11 +12,11 @@ from agent.manifest import MANIFEST, Manifest
 from agent.models import Step, Turn
 from agent.releases import assignment, shipped
 from agent.releases.content import Content
-from agent.rounds import DATABASE_FAULTS, GaveUp, ModelFailed, Rounds
+from agent.rounds import GaveUp, ModelFailed, Rounds
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
 from agent.tools.base import cards_of
-from rebooking.core import prepared, work
+from rebooking.core import database, prepared, work
 from rebooking.core.actors import DESK
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
@@ -43,9 +43,9 @@ def run(turn_id: int) -> None:
         pass
     except (GaveUp, local.Unavailable) as cause:
         _fail(turn, str(cause))
-    except DATABASE_FAULTS:
+    except database.FAULTS:
         logger.exception("Turn %s lost the database, and will carry on.", turn.pk)
-        with suppress(*DATABASE_FAULTS):  # Then it carries on when its lease ends.
+        with suppress(*database.FAULTS):  # Then it carries on when its lease ends.
             work.postpone(turn, work.backoff(turn))
         return
     except Exception:

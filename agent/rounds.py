@@ -9,7 +9,6 @@ import logging
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from django.db import InterfaceError, OperationalError
 from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import (
     ModelMessage,
@@ -27,14 +26,13 @@ from agent.models import Step, Turn
 from agent.releases.content import Content
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
+from rebooking.core import database
 
 logger = logging.getLogger(__name__)
 
 MOST_CALLS_A_ROUND = 5
 OUTPUT_TOKENS = (2_000, 8_000)
 """For a round, unless its release says, and for the one more try that cut-off output gets."""
-DATABASE_FAULTS = (InterfaceError, OperationalError)
-"""A lost connection or a deadlock, which is no fault of the turn's, and passes."""
 
 
 class GaveUp(Exception):
@@ -147,7 +145,7 @@ class Rounds:
                 result = (writes and self._done_before(call)) or self.manifest.use(self.turn, call)
                 answer = ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)])
                 self.steps.add(Step.Kind.TOOL, name, watch, answer, refused=result.get("spec"))
-        except (turns.TurnOver, local.Unavailable, *DATABASE_FAULTS):
+        except (turns.TurnOver, local.Unavailable, *database.FAULTS):
             raise
         except Exception:
             logger.exception("The tool %s broke on turn %s.", name, self.turn.pk)

@@ -7,11 +7,14 @@ from functools import cache
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from filelock import FileLock, Timeout
 
 from rebooking.core import triggers
 from rebooking.core.errors import Refusal
+
+FAULTS = (InterfaceError, OperationalError)
+"""A lost connection, a deadlock or a busy database: the same thing may well work later."""
 
 
 def is_embedded() -> bool:

@@ -63,6 +63,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "rebooking.core.outages.DatabaseOutages",
 ]
 ROOT_URLCONF = "rebooking.config.urls"
 WSGI_APPLICATION = "rebooking.config.wsgi.application"

@@ -1,6 +1,5 @@
 """Every API error is {"code", "detail"}, with "fields" when particular fields are at fault."""
 
-import logging
 import math
 from collections.abc import Iterator
 from itertools import islice
@@ -8,7 +7,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
@@ -20,10 +18,7 @@ from rest_framework.views import exception_handler
 from rebooking.core.api.fields import write
 from rebooking.core.errors import Refusal, Throttled
 
-logger = logging.getLogger(__name__)
-
 MOST_FIELDS = 50
-_OUTAGE_WAIT = 5
 
 COMMON = {
     400: "`invalid`: a field or parameter is wrong. `parse_error`: the body cannot be read.",
@@ -77,10 +72,6 @@ def as_response(error: Exception, context: dict[str, Any]) -> Response | None:
         fields = dict(islice(_flatten(error.detail), MOST_FIELDS))
         detail = " ".join(f"{name}: {problem}" for name, problem in fields.items())
         return Response(_body("invalid", detail, fields=fields), 400)
-    if isinstance(error, OperationalError | InterfaceError):
-        logger.warning("The database is unavailable: %s", error.__cause__ or error)
-        body = _body("unavailable", "The desk cannot use its database just now. Try again.")
-        return Response(body, 503, headers={"Retry-After": str(_OUTAGE_WAIT)})
     if (handled := exception_handler(error, context)) is not None:
         detail = handled.data["detail"]
         handled.data = _body(getattr(detail, "code", "error"), str(detail))
@@ -103,19 +94,19 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if not _is_for_the_api(request):
+    if not is_for_the_api(request):
         return defaults.bad_request(request, exception)
     detail = "The request names a host that is not the desk's, or has too many fields or files."
     return plain(400, "bad_request", detail)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if not _is_for_the_api(request):
+    if not is_for_the_api(request):
         return defaults.server_error(request)
     return plain(500, "server_error", "The desk failed, and has logged why.")
 
 
-def _is_for_the_api(request: HttpRequest) -> bool:
+def is_for_the_api(request: HttpRequest) -> bool:
     return request.path_info.startswith("/api/")
 
 
