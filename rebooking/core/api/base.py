@@ -24,7 +24,7 @@ class Endpoint(APIView):
 
     authentication_classes = [BearerKey]
     parser_classes = [BoundedJSONParser]
-    content_negotiation_class = OnlyJSON  # type: ignore[assignment]
+    content_negotiation_class = OnlyJSON
 
     scope: Scope
     gives: type[Serializer[Any]]

@@ -55,12 +55,12 @@ _HEADERS = {
 class Operation(AutoSchema):
     """Reads an `Endpoint`'s docstring and attributes, in place of spectacular's decorators."""
 
-    view: Endpoint
+    view: Endpoint  # type: ignore[override]
 
     def get_summary(self) -> str:
         return self._docstring().partition("\n")[0].removesuffix(".")
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         return self._docstring().partition("\n")[2].strip()
 
     def get_tags(self) -> list[str]:
@@ -159,7 +159,7 @@ def _introduction() -> str:
 
 
 def _webhook(kind: catalogue.Type, registry: ComponentRegistry) -> dict[str, Any]:
-    mapper = Operation()  # type: ignore[no-untyped-call]
+    mapper = Operation()
     mapper.view, mapper.registry, mapper.method = Endpoint(request=None), registry, "POST"
     body = mapper.resolve_serializer(kind.envelope, "response")
     body.schema["examples"] = [

@@ -28,13 +28,20 @@ def pool(shared_desk, monkeypatch):
     connection.close_pool()
 
 
+def as_a_worker_would(turn):
+    try:
+        tasks.take_turn.run(turn.pk)
+    finally:
+        connection.close()
+
+
 @pytest.mark.postgresql
 def test_more_turns_wait_for_the_model_than_there_are_connections(shared_desk, provider, pool):
     turns = [begin(shared_desk) for _ in range(pool.max_size + 2)]
     provider.will(*(thinking := [Held("Here.") for _ in turns]))
 
     with ThreadPoolExecutor(len(turns)) as threads:
-        taken = [threads.submit(tasks.take_turn.run, turn.pk) for turn in turns]
+        taken = [threads.submit(as_a_worker_would, turn) for turn in turns]
         try:
             assert all(request.arrived.wait(20) for request in thinking)
             figures = pool.get_stats()

@@ -14,6 +14,7 @@ from agent.evaluation import casebook, worker
 from agent.models.evaluations import Evaluation
 from agent.releases import assignment, catalogue
 from rebooking.core import work
+from rebooking.core.accounts import sessions
 from review.models import Conversation, Draft
 from review.oversight import tallies
 from tests import services
@@ -91,7 +92,9 @@ def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
     monkeypatch.setattr(work, "ring", lambda *task: None)
     monkeypatch.setattr(screening, "screen", lambda said: screening.Screening(None, None))
     monkeypatch.setattr(engines, "_this_thread", threading.local())
+    # The admin stays signed in while the clock jumps.
     settings.SESSION_COOKIE_AGE = 30 * 86_400
+    monkeypatch.setattr(sessions, "_idle", lambda request: 0)
     with ChatCompletions() as model, ThreadPoolExecutor(1) as thread:
         for name, value in {**model.environment, "no_proxy": "127.0.0.1"}.items():
             monkeypatch.setenv(name, value)
