@@ -22,6 +22,7 @@ ON_BOTH = (
 
 ON_SQLITE = (
     "tests/agent/",
+    "tests/monitoring/test_metrics.py",
     "tests/pages/",
     "tests/privacy/",
     "tests/rebooking/entitlements/",

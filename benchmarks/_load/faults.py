@@ -69,6 +69,7 @@ def weather(*, seed: int, rounds: int, a_second: float, seconds_apart: float) ->
                         max(began + at * seconds_apart - _DOWN_SECONDS - time.monotonic(), 0)
                     )
                     faults[name]()
+                    stack.restart_those_without_a_database()
 
             outcome = asyncio.run(_storm(stack, bookings, seconds, break_things))
             outcome.happened.update(order)
@@ -128,6 +129,7 @@ def _settle(stack: Stack) -> None:
     deadline, quiet = time.monotonic() + _SECONDS_TO_SETTLE, 0
     while quiet < 5 and time.monotonic() < deadline:
         time.sleep(1)
+        stack.restart_those_without_a_database()
         quiet = 0 if any(map(stack.value, aftermath.UNSETTLED.values())) else quiet + 1
 
 

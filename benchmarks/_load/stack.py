@@ -1,6 +1,7 @@
 """PostgreSQL, Redis and the desk's four processes, with agents confined to their own role."""
 
 import json
+import re
 import sys
 import tempfile
 import time
@@ -22,6 +23,7 @@ _COMMANDS = {
     "scheduler": ("scheduler",),
 }
 _KEYS = ("DESK_TOKEN_KEY", "STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET")
+_NO_DATABASE = re.compile("CommandError: (Cannot open the database|The database failed)")
 
 
 class Stack(ExitStack):
@@ -74,6 +76,12 @@ class Stack(ExitStack):
             settings["DESK_HOME"] = str(self.desk.home / kind)
         port = [str(self._port)] if kind == "web" else []
         self.running[name] = self.desk.start(*_COMMANDS[kind], *port, **settings)
+
+    def restart_those_without_a_database(self) -> None:
+        """As Compose would. A process that finds no database as it starts says so, and stops."""
+        for name, process in self.running.items():
+            if process.status == 1 and _NO_DATABASE.search(process.stderr):
+                self.start(name)
 
     def start_redis(self) -> None:
         options = ("--bind", "127.0.0.1", "--port", str(self._redis_port), "--save", "")

@@ -3,8 +3,10 @@ from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import OperationalError
 from django.test import Client
 
+from rebooking.core import chain
 from rebooking.core.models import Alert, ApiKey, Appointment, Event, PolicyChange, Staff
 from rebooking.core.policy import KILL_SWITCH, SETTINGS
 from tests.world import PASSWORD
@@ -116,3 +118,12 @@ class TestPolicy:
         with pytest.raises(CommandError, match=bad.partition("=")[0]):
             command(f"policy kill_switch=on {bad}")
         assert not KILL_SWITCH.get()
+
+
+def test_a_database_that_fails_part_way_is_named_without_a_traceback(command, monkeypatch):
+    def lose_the_connection():
+        raise OperationalError("server closed the connection")
+
+    monkeypatch.setattr(chain, "seal", lose_the_connection)
+    with pytest.raises(CommandError, match=r"The database failed part-way.*server closed"):
+        command("policy")

@@ -19,6 +19,8 @@ class DeskCommand(BaseCommand):
             return output
         except Refusal as refusal:
             raise CommandError(str(refusal)) from None
+        except database.FAULTS as fault:
+            raise CommandError(f"The database failed part-way. Try again. {fault}") from None
 
     def prepare(self, **options: Any) -> None:
         database.make_ready()

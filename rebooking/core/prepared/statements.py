@@ -50,10 +50,13 @@ def _run(statement: str, values: tuple[object, ...]) -> Iterator[Any]:
     raw = database.connection
     with database.wrap_database_errors:
         statement, kept = _cursor_for(statement, raw)
-    wrap = database.make_debug_cursor if database.queries_logged else database.make_cursor
+    if database.queries_logged:  # Django finds no text to log in a statement that was prepared.
+        database.make_debug_cursor(kept).execute(statement, given)
+        yield kept
+        return
     raw.prepare_threshold, raw.prepared_max = 0, _MOST_PLANS
     try:
-        wrap(kept).execute(statement, given)
+        database.make_cursor(kept).execute(statement, given)
     finally:
         raw.prepare_threshold = None  # Or psycopg would keep the text of Django's queries too.
     yield kept

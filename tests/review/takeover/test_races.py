@@ -40,7 +40,7 @@ def test_of_two_who_take_the_same_one_the_second_is_told(desk, case, run, is_loc
     _, second = run(
         lambda: ownership.take(fresh(case), actor=desk.reviewer),
         lambda: ownership.take(fresh(case), actor=desk.lead),
-        pause_after="review.models.Conversation.refresh_from_db",
+        pause_after="review.models.Conversation.lock",
     )
     assert isinstance(second, Stale) == is_locked
 
