@@ -196,6 +196,15 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     assert written == (MAY_INSERT | MAY_UPDATE.keys()) - {"agent_pulse"}
 
 
+def test_an_extensions_public_views_do_not_stop_a_migration(db, settings):
+    sql(f'CREATE ROLE "{ROLE}"; CREATE EXTENSION pg_stat_statements')
+    settings.DESK_AGENT_ROLE = ROLE
+    emit_post_migrate_signal(0, False, "default")
+
+    sql(f'SET LOCAL ROLE "{ROLE}"')
+    assert sql("SELECT count(*) FROM review_draft") == [(0,)]
+
+
 def test_it_is_refused_every_other_table_and_column(db, settings):
     sql(f'CREATE ROLE "{ROLE}"; CREATE TABLE added_later (secret text)')
     sql(f'GRANT ALL ON added_later, core_staff TO "{ROLE}"')

@@ -24,9 +24,12 @@ class Rule(NamedTuple):
         return f"agent_{self.verb.lower()}"
 
 
+# An extension's own, such as pg_stat_statements, are open to everyone and hold nothing of ours.
 _TABLES = """
     SELECT oid, relname, relowner FROM pg_class
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relnamespace = current_schema()::regnamespace
+        AND oid NOT IN (
+            SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
 """
 _COLUMNS = f"""
     SELECT t.oid, relname, attname, attidentity <> '' AS is_numbered
