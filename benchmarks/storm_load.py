@@ -2,7 +2,8 @@
 
 Each one finds their trip, writes, and keeps the page open. Twenty reviewers take 15 s a draft, so
 the queue grows all the while, as it would. Those who get a card accept it. The built-in engine
-answers. LOAD_RATES lists the conversations a second to hold, each for LOAD_SECONDS.
+answers. LOAD_RATES lists the conversations a second to hold, each for LOAD_SECONDS. The last is
+then held again, with staff's pages served by a second web process.
 """
 
 import asyncio
@@ -52,6 +53,11 @@ async def _storm(stack: Stack, bookings: list[dict]) -> list[Figure]:
         )
         await people.arrive(a_second=2, seconds=5)  # So that nothing is done for the first time.
         figures = [each for rate in RATES for each in await _hold(stack, people, rate)]
+        stack.start("web for staff")
+        traffic.staff_origin = await asyncio.to_thread(
+            lambda: stack.running["web for staff"].origin
+        )
+        figures += await _hold(stack, people, RATES[-1], ", staff apart")
         figures += await _flood(stack, people) if FLOOD_SECONDS else []
         return figures + [
             Figure(what, str(stack.value(query)), "0", 0)
@@ -59,7 +65,7 @@ async def _storm(stack: Stack, bookings: list[dict]) -> list[Figure]:
         ]
 
 
-async def _hold(stack: Stack, people: Crowd, rate: float) -> list[Figure]:
+async def _hold(stack: Stack, people: Crowd, rate: float, how: str = "") -> list[Figure]:
     traffic, before, memory = people.traffic, stack.cpu_seconds(), []
     for record in (traffic.seconds, traffic.done, traffic.failures):
         record.clear()
@@ -69,21 +75,21 @@ async def _hold(stack: Stack, people: Crowd, rate: float) -> list[Figure]:
         memory.append(stack.megabytes())
     used = {name: seconds - before[name] for name, seconds in stack.cpu_seconds().items()}
     waits = await _waits(stack, people, await arriving)
-    staff = [each for kind in traffic.seconds if "staff" in kind for each in traffic.seconds[kind]]
     rows = [
         ("message to draft", _spread(waits), "2 s at p95"),
-        ("staff pages", _spread(staff), "300 ms"),
+        ("staff pages", _spread(_staff_pages(people)), "300 ms"),
         *((kind, _spread(times), "") for kind, times in sorted(traffic.seconds.items()) if kind),
         ("memory, by fifths", f"{', '.join(map(str, memory))} MB", "flat"),
         ("requests that failed", str(traffic.failures.total()), "0"),
         *((what, str(count), "") for what, count in sorted(traffic.done.items())),
         *((f"CPU of {name}", f"{each / SECONDS:.2f} cores", "") for name, each in used.items()),
     ]
-    return [Figure(f"{rate:g}/s: {what}", *rest, sum(used.values())) for what, *rest in rows]
+    return [Figure(f"{rate:g}/s{how}: {what}", *rest, sum(used.values())) for what, *rest in rows]
 
 
 async def _flood(stack: Stack, people: Crowd) -> list[Figure]:
     people.traffic.failures.clear()
+    people.traffic.seconds.clear()
     began = time.time()
     arrived = await people.arrive(a_second=FLOOD_RATE, seconds=FLOOD_SECONDS)
     waits = await _waits(stack, people, arrived)
@@ -91,6 +97,7 @@ async def _flood(stack: Stack, people: Crowd) -> list[Figure]:
     rows = [
         ("the ceiling", f"{ceiling:.1f} conversations a second", "10"),
         ("message to draft", _spread(waits), "a queue"),
+        ("staff pages", _spread(_staff_pages(people)), ""),
         ("requests that failed", str(people.traffic.failures.total()), "0"),
         ("memory", f"{stack.megabytes()} MB", ""),
     ]
@@ -105,6 +112,11 @@ async def _waits(stack: Stack, people: Crowd, arrived: list[Passenger]) -> list[
     await asyncio.to_thread(stack.wait_for, aftermath.ANSWERED, "every draft", 900)
     ready = dict(stack.rows(aftermath.READY_AT))
     return [ready[each.locator] - each.wrote_at for each in arrived]
+
+
+def _staff_pages(people: Crowd) -> list[float]:
+    times = people.traffic.seconds
+    return [each for kind in times if "staff" in kind for each in times[kind]]
 
 
 def _spread(seconds: list[float]) -> str:

@@ -55,11 +55,17 @@ class Traffic:
     failures: Counter[str] = field(default_factory=Counter)
     done: Counter[str] = field(default_factory=Counter)
     passengers: dict[str, "Passenger"] = field(default_factory=dict)
+    staff_origin: str = ""
+    """If staff have a web process of their own."""
 
 
 class Browser:
     def __init__(self, traffic: Traffic) -> None:
         self.traffic, self._cookies = traffic, {}
+
+    @property
+    def origin(self) -> str:
+        return self.traffic.origin
 
     async def ask(
         self, kind: str, path: str, form: dict | None = None, headers: dict | None = None
@@ -81,7 +87,7 @@ class Browser:
         try:
             async with self.traffic.http.request(
                 "GET" if form is None else "POST",
-                self.traffic.origin + path,
+                self.origin + path,
                 data=None if form is None else form | token,
                 headers={"Cookie": cookies, **(headers or {})},
                 allow_redirects=False,
@@ -144,6 +150,10 @@ class Staff(Browser):
     def __init__(self, traffic: Traffic, name: str, seconds_each: float) -> None:
         super().__init__(traffic)
         self.name, self.seconds_each, self.chance = name, seconds_each, Random(name)
+
+    @property
+    def origin(self) -> str:
+        return self.traffic.staff_origin or self.traffic.origin
 
     async def sign_in(self) -> None:
         await self.ask("", "/accounts/login/")

@@ -74,7 +74,7 @@ class Stack(ExitStack):
             confined = self._url.replace("//postgres@", "//desk_agent@")
             settings = {"DATABASE_URL": confined, **dict.fromkeys(_KEYS, "")}
             settings["DESK_HOME"] = str(self.desk.home / kind)
-        port = [str(self._port)] if kind == "web" else []
+        port = [str(self._port if name == "web" else 0)] if kind == "web" else []
         self.running[name] = self.desk.start(*_COMMANDS[kind], *port, **settings)
 
     def restart_those_without_a_database(self) -> None:

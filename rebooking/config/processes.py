@@ -54,6 +54,8 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
         max_request_body_size=48 * 1024 * 1024,
         **(proxy if settings.DESK_PROXY else {}),
     )
+    # Each query gives up the GIL, and by default would wait 5 ms behind a busy page to get it back.
+    sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     print(f"{_address(listener)}{path}", flush=True)
     server.run()
