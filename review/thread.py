@@ -1,7 +1,7 @@
 """Reading a conversation back, for pages and the API."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -13,6 +13,18 @@ from rebooking.core import prepared
 from rebooking.core.models import Alarm, Event
 from rebooking.models import Flight, Offer
 from review.models import Conversation, Message
+
+_BACKSTAGE = (
+    "offer.made",
+    "seats.held",
+    "guardian.allowed",
+    "draft.written",
+    "draft.queued_for_review",
+    "turn.ended",
+)
+"""The making of a draft. Whatever shows any of it to the passenger writes an event of its own."""
+
+_NO_MARKS = (0, None, False, "", None)
 
 
 @dataclass(frozen=True)
@@ -43,14 +55,24 @@ def entries(conversation: Conversation) -> list[Entry]:
     return [each for each in whole if each.message.text or each.offers or each is erased[-1]]
 
 
-def version(conversation_id: UUID, *, ageing: timedelta | None = None) -> str:
-    """Changes whenever the page would, in one cheap query: every change writes an event.
+def version(conversation_id: UUID) -> str:
+    """Changes whenever staff's page would, in one cheap query: every change writes an event."""
+    [(event, flight, is_stale, *_)] = _marks(conversation_id) or [_NO_MARKS]
+    return _spelled(event, flight, is_stale)
 
-    With `ageing`, it also changes after that long a wait for an answer, and then ever less often.
+
+def passengers_version(conversation_id: UUID, *, ageing: timedelta) -> tuple[str, str]:
+    """One for the page, and one for the line on it that says how their wait is going.
+
+    That also changes after a wait as long as `ageing`, and then ever less often.
     """
-    [(event, flight, is_stale, waiting_since)] = _marks(conversation_id) or [(0, None, False, None)]
-    age = _step((timezone.now() - waiting_since) // ageing) if ageing and waiting_since else 0
-    return f"{event}-{flight.timestamp() if flight else 0}-{age}-{is_stale:d}"
+    [(event, flight, is_stale, state, since)] = _visible_marks(conversation_id) or [_NO_MARKS]
+    progress = f"{state}-{_step((timezone.now() - since) // ageing)}" if since else ""
+    return f"{_spelled(event, flight, is_stale)}-{bool(since):d}", progress
+
+
+def _spelled(event: int, flight: datetime | None, is_stale: bool) -> str:
+    return f"{event}-{flight.timestamp() if flight else 0}-{is_stale:d}"
 
 
 def _step(periods: int) -> int:
@@ -65,11 +87,21 @@ def _messages_in(conversation_id: UUID) -> QuerySet[Message]:
 
 @prepared.query
 def _marks(conversation_id: UUID) -> QuerySet[Conversation, Any]:
-    events = Event.objects.filter(booking_id=OuterRef("booking")).order_by("-id")
+    return _marks_among(Event.objects.all(), conversation_id)
+
+
+@prepared.query
+def _visible_marks(conversation_id: UUID) -> QuerySet[Conversation, Any]:
+    return _marks_among(Event.objects.exclude(kind__in=_BACKSTAGE), conversation_id)
+
+
+def _marks_among(events: QuerySet[Event], conversation_id: UUID) -> QuerySet[Conversation, Any]:
+    events = events.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
     return Conversation.objects.filter(pk=conversation_id).values_list(
         Subquery(events.values("id")[:1]),
         Subquery(flights.values("updated_at")[:1]),
         Exists(Alarm.objects.filter(key=feed.ALARM)),
+        "state",
         "waiting_since",
     )

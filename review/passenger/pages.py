@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django_htmx.http import retarget
 
 from rebooking import tokens
 from rebooking.core import prepared
@@ -13,7 +14,7 @@ from rebooking.core.errors import Refusal
 from rebooking.models import Offer
 from review import thread
 from review.models import LONGEST_MESSAGE, Conversation, Message
-from review.passenger import citations, letters, waiting
+from review.passenger import citations, letters, pacing, waiting
 from review.passenger.airline import Airline
 from review.passenger.choices import Choices
 from review.passenger.when import TimeOfDay
@@ -32,7 +33,20 @@ class Item:
 
 
 def version(conversation_id: UUID) -> str:
-    return thread.version(conversation_id, ageing=waiting.GOOD_FOR)
+    return "~".join(thread.passengers_version(conversation_id, ageing=waiting.GOOD_FOR))
+
+
+def news(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResponse:
+    """As little as brings an open page up to date. In a storm, that is seldom the whole of it."""
+    now = version(conversation_id)
+    if now.partition("~")[0] != since.partition("~")[0]:
+        return trip(request, conversation_id)
+    response = HttpResponse(status=204)
+    if now != since:
+        context = {"version": now, **_progress(conversation_or_404(conversation_id))}
+        response = retarget(show(request, "_progress_update", context), "#poll")
+    response["Retry-After"] = str(pacing.of_this_process.seconds_to_wait())
+    return response
 
 
 def conversation_or_404(conversation_id: UUID) -> Conversation:
@@ -59,13 +73,11 @@ def trip(
     items = _items(thread.entries(conversation))
     context = {
         **first,
-        "conversation": conversation,
+        **_progress(conversation),
         "booking": booking,
         "choices": choices,
         "refund_right": choices.rights.refund_right,
         "times_of_day": TimeOfDay.choices,
-        "will_mail": letters.can_reach(booking),
-        "wait": waiting.estimate(conversation),
         "entries": items,
         "has_live_cards": any(token for item in items for _, token in item.cards),
         "refunds": prepared.prefetch([booking], "refund_requests", "offer"),
@@ -75,6 +87,14 @@ def trip(
     }
     is_partial = request.headers.get("HX-Request")
     return show(request, "_update" if is_partial else "conversation", context)
+
+
+def _progress(conversation: Conversation) -> dict[str, Any]:
+    return {
+        "conversation": conversation,
+        "will_mail": letters.can_reach(conversation.booking),
+        "wait": waiting.estimate(conversation),
+    }
 
 
 def _items(entries: list[thread.Entry]) -> list[Item]:

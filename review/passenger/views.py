@@ -19,7 +19,7 @@ from rebooking.recovery import declining
 from review import conversations, handover, passes
 from review.articles import markup
 from review.models import Conversation, Handover
-from review.passenger import citations, letters, pacing, pages
+from review.passenger import citations, letters, pages
 from review.passenger.access import action, with_pass
 
 
@@ -53,9 +53,8 @@ def find(request: HttpRequest) -> HttpResponse:
 @require_safe
 @with_pass
 def page(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
-    if request.headers.get("HX-Request") and request.GET.get("v") == pages.version(conversation_id):
-        wait = pacing.of_this_process.seconds_to_wait()
-        return HttpResponse(status=204, headers={"Retry-After": str(wait)})
+    if request.headers.get("HX-Request") and "v" in request.GET:
+        return pages.news(request, conversation_id, since=request.GET["v"])
     return pages.trip(request, conversation_id)
 
 

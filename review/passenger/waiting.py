@@ -17,7 +17,7 @@ from review.queue import claims
 from review.takeover import inbox
 
 GOOD_FOR = timedelta(minutes=2)
-"""A waiting page is drawn again after this long, and no poll in between works anything out."""
+"""The wait is estimated again after this long, and no poll in between works anything out."""
 
 _RECENT = timedelta(minutes=30)
 _FEWEST_ANSWERS, _MOST_ANSWERS = 3, 200

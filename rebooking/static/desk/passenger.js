@@ -39,7 +39,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 // A busy desk says how long to leave it before asking again. Coming back to the page asks at once.
 let quietUntil = 0;
 document.addEventListener("htmx:afterOnLoad", ({ detail: { xhr } }) => {
-  const seconds = xhr.status === 204 ? xhr.getResponseHeader("Retry-After") : 0;
+  const seconds = xhr.getResponseHeader("Retry-After") ?? (xhr.status === 204 ? null : 0);
   if (seconds !== null) quietUntil = Date.now() + (seconds - 2) * 1000;
 });
 document.addEventListener("htmx:configRequest", (event) => {

@@ -29,10 +29,31 @@ def test_a_poll_with_no_news_is_one_query(passenger, page, django_assert_num_que
     assert (poll.status_code, poll["Retry-After"]) == (204, str(pacing.SOONEST))
 
 
-def test_a_long_wait_redraws_the_page_ever_less_often(desk, draft):
+def test_the_making_of_a_draft_redraws_only_the_line_about_the_wait(
+    desk, booking, flight, passenger, page
+):
+    def poll(drawn):
+        version = {"v": drawn.context["version"]}
+        return passenger.get(page, version, headers={"HX-Request": "true"})
+
+    desk.settle()
+    desk.write(booking, "My flight was cancelled. Please put me on another one.")
+    working = passenger.get(page)
+    desk.settle()
+    in_review = poll(working)
+    assert (in_review["HX-Retarget"], in_review["Retry-After"]) == ("#poll", str(pacing.SOONEST))
+    assert "staff is checking" in in_review.text
+    assert 'id="thread"' not in in_review.text
+    assert poll(in_review).status_code == 204
+
+    desk.send()
+    assert 'name="token"' in poll(in_review).text
+
+
+def test_a_long_wait_is_estimated_again_ever_less_often(desk, draft):
     redrawn_at, last = [], None
     for minutes in range(0, 50, 2):
-        version = thread.version(draft.conversation_id, ageing=waiting.GOOD_FOR)
+        version = thread.passengers_version(draft.conversation_id, ageing=waiting.GOOD_FOR)
         redrawn_at += [minutes] * (version != last)
         last = version
         desk.clock.shift(timedelta(minutes=2))

@@ -26,6 +26,7 @@ def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):
     press(ada, "Find my booking")
 
     write(ada, REBOOK)
+    sees(ada, "A member of staff is checking our reply.")
     open_from(reviewer, "/review/", ada)
     for fact in (REBOOK, locator, "1 seat held"):
         sees(reviewer, fact)
