@@ -27,9 +27,8 @@ demo: install
 test: install
 	@$(MAKE) --no-print-directory --jobs 2 --keep-going test-postgresql test-sqlite
 
-# Of the three processes, SQLite's has the most to do, so the others give way to it.
 test-postgresql:
-	nice $(BIN)/pytest --share --numprocesses 2 --no-loadscope-reorder
+	$(BIN)/pytest --share --numprocesses 2 --no-loadscope-reorder
 
 # The system tests run the migrations on SQLite.
 test-sqlite:
