@@ -23,6 +23,8 @@ from tests.approvals.stripe.fake import Call, FakeStripe, Fault
 _SUPPORT = (sys.executable, "-m", "benchmarks._support")
 _REVIEWERS, _APPROVERS = 4, 1
 _DOWN_SECONDS, _SECONDS_TO_SETTLE = 2, 240
+_KEY_LIFE = 10
+"""Seconds, in place of Stripe's day. It repeats a 500 for as long as it remembers the key."""
 _POLICY = {"refund_veto_window": "2s", "undo_time": "1s", "round_time": "3s", "claim_time": "30s"}
 
 
@@ -40,6 +42,7 @@ class _ShakyStripe(FakeStripe):
         self._chance = Random(seed)
 
     def next_fault(self, call: Call) -> Fault | None:
+        self.prune_keys(older_than=_KEY_LIFE)
         faults = (Fault.TIMEOUT_BEFORE, Fault.TIMEOUT_AFTER, Fault.ERROR_BEFORE, Fault.THROTTLED)
         return self._chance.choice(faults) if self._chance.random() < 0.3 else None
 
