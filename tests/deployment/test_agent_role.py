@@ -16,7 +16,8 @@ from agent.manifest import MANIFEST
 from agent.models import Breaker, Spending, Step, Turn
 from agent.releases import catalogue as releases
 from approvals.models import Payout, RefundRequest
-from rebooking.config.agent_role import granting, starting
+from rebooking.config.agent_role import catalogue, granting, starting
+from rebooking.config.agent_role.privileges import Insert
 from rebooking.config.celery import app
 from rebooking.core import policy
 from rebooking.core.errors import Refusal
@@ -203,6 +204,25 @@ def test_an_extensions_public_views_do_not_stop_a_migration(db, settings):
 
     sql(f'SET LOCAL ROLE "{ROLE}"')
     assert sql("SELECT count(*) FROM review_draft") == [(0,)]
+
+
+def test_migrating_again_locks_tables_only_to_mend_a_rule(role, monkeypatch):
+    def remakes_the_rules():
+        before = sql("SELECT oid FROM pg_policy ORDER BY oid")
+        granting.grant(ROLE)
+        return sql("SELECT oid FROM pg_policy ORDER BY oid") != before
+
+    for tampering in (
+        "ALTER POLICY agent_insert ON review_draft WITH CHECK (true)",
+        "ALTER TABLE review_draft DISABLE ROW LEVEL SECURITY",
+        "DROP POLICY agent_update ON rebooking_hold",
+    ):
+        sql(tampering)
+        assert [remakes_the_rules(), remakes_the_rules()] == [True, False], tampering
+
+    upgraded = [*catalogue.PRIVILEGES, Insert("agent_step", only="kind = 'tool'")]
+    monkeypatch.setattr(catalogue, "PRIVILEGES", upgraded)
+    assert remakes_the_rules()
 
 
 def test_it_is_refused_every_other_table_and_column(db, settings):

@@ -1,5 +1,6 @@
 """Giving the role its privileges afresh after every `migrate`, and taking away any others."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,10 +13,13 @@ from rebooking.core import triggers
 from rebooking.core.errors import Refusal
 
 _RULES = """
-    SELECT tablename, policyname FROM pg_policies
+    SELECT tablename, policyname, rowsecurity, permissive, roles::text, cmd, qual, with_check
+    FROM pg_policies JOIN pg_tables USING (schemaname, tablename)
     WHERE schemaname = current_schema()
       AND policyname IN ('agent_insert', 'agent_update', 'other_roles')
+    ORDER BY tablename, policyname
 """
+_NOTED = "SELECT FROM pg_policy WHERE obj_description(oid, 'pg_policy') = %(digest)s"
 
 
 def before_migrating(plan: list[Any], **_: Any) -> None:
@@ -31,8 +35,9 @@ def after_migrating(**_: Any) -> None:
 
 @transaction.atomic
 def grant(role: str) -> None:
-    withdraw(role)
-    _run([*_grants(_quoted(role)), *_rules(_quoted(role))])
+    _revoke(role)
+    _run(_grants(_quoted(role)))
+    _bring_rules_up_to_date(role)
     if tables := catalogue.too_open(role):
         raise Refusal(
             f"DESK_AGENT_ROLE is {role}, which has more rights to {', '.join(tables[:5])} "
@@ -42,6 +47,11 @@ def grant(role: str) -> None:
 
 @transaction.atomic
 def withdraw(role: str) -> None:
+    _revoke(role)
+    _drop_rules()
+
+
+def _revoke(role: str) -> None:
     if not catalogue.exists(role):
         raise Refusal(
             f"DESK_AGENT_ROLE is {role}, and there is no such role. "
@@ -55,7 +65,27 @@ def withdraw(role: str) -> None:
     [(schema,)] = catalogue.rows("SELECT current_schema()")
     everything = f"IN SCHEMA {_quoted(schema)} FROM {_quoted(role)}"
     _run(f"REVOKE ALL ON ALL {kind} {everything}" for kind in ("TABLES", "SEQUENCES"))
-    for table, name in catalogue.rows(_RULES):
+
+
+def _bring_rules_up_to_date(role: str) -> None:
+    """Making a rule locks its whole table, and Compose migrates at every `up`, under a live desk.
+
+    PostgreSQL rewords a rule, so a comment keeps a digest of what was asked and what it made.
+    """
+    wanted = list(_rules(_quoted(role)))
+
+    def digest() -> str:
+        return hashlib.sha256(repr((wanted, catalogue.rows(_RULES))).encode()).hexdigest()
+
+    if not catalogue.rows(_NOTED, digest=digest()):
+        _drop_rules()
+        _run(wanted)
+        rule = catalogue.wanted_rules()[0]
+        _run([f"COMMENT ON POLICY {rule.name} ON {rule.table} IS '{digest()}'"])
+
+
+def _drop_rules() -> None:
+    for table, name, *_ in catalogue.rows(_RULES):
         _run([f"DROP POLICY {name} ON {table}", f"ALTER TABLE {table} DISABLE ROW LEVEL SECURITY"])
 
 
