@@ -22,7 +22,10 @@ _PLACEHOLDER = "change-me"
 _NEW_KEY = "Make one with `openssl rand -hex 32`."
 
 _EVERY_PROCESS = ("DATABASE_URL", "REDIS_URL")
-_WEB_AND_DESK = ("DESK_URL", "DESK_SECRET_KEY", "DESK_TOKEN_KEY", "DESK_EMAIL_URL")
+_WEB_AND_DESK = (
+    *("DESK_URL", "DESK_SECRET_KEY", "DESK_TOKEN_KEY"),
+    *("DESK_EMAIL_URL", "DESK_EMAIL_FROM"),
+)
 _USED_BY: dict[Process, tuple[str, ...]] = {
     "web": (
         *_WEB_AND_DESK,
@@ -30,7 +33,7 @@ _USED_BY: dict[Process, tuple[str, ...]] = {
         "DESK_METRICS_TOKEN",
         "DESK_OIDC_CLIENT_SECRET",
     ),
-    "desk": (*_WEB_AND_DESK, "STRIPE_SECRET_KEY", "DESK_EMAIL_FROM", "DESK_CHAT_WEBHOOK"),
+    "desk": (*_WEB_AND_DESK, "STRIPE_SECRET_KEY", "DESK_CHAT_WEBHOOK"),
 }
 
 
@@ -46,7 +49,7 @@ def problems(*processes: Process, listening_on: str = "localhost") -> list[str]:
     if is_public(listening_on):
         found += _left_as_examples(processes)
         if "web" in processes or "desk" in processes:
-            found += [*_with_the_address(), *_with_the_keys()]
+            found += [*_with_the_address(), *_with_the_keys(), *_with_mail()]
         if "web" in processes:
             found += _with_the_pages()
         if "desk" in processes:
@@ -106,6 +109,8 @@ def _with_the_keys() -> Iterator[str]:
 def _with_the_pages() -> Iterator[str]:
     if not settings.DESK_PROXY:
         yield "DESK_PROXY is not set. Give the address of the proxy that provides https."
+    elif not _can_match_a_peer(settings.DESK_PROXY):
+        yield "DESK_PROXY must be one IP address in its shortest form, or *. No name or range."
     if not settings.DESK_REQUIRE_MFA:
         yield "DESK_REQUIRE_MFA is false, so a password alone would approve money. Unset it."
 
@@ -114,6 +119,10 @@ def _with_what_is_sent() -> Iterator[str]:
     for name in ("DESK_CHAT_WEBHOOK", "STRIPE_API_BASE"):
         if _is_in_the_clear(getattr(settings, name), "http"):
             yield f"{name} must begin with https://."
+
+
+def _with_mail() -> Iterator[str]:
+    """The web sends invitations itself, and the desk worker everything else."""
     mail = settings.DESK_EMAIL_URL
     if _is_in_the_clear(mail, "smtp") and urlsplit(mail).password:
         yield "DESK_EMAIL_URL would send its password unencrypted. Use smtp+tls:// or smtp+ssl://."
@@ -125,6 +134,14 @@ def _is_weak(key: str) -> bool:
     is_a_repeat = key in (key + key)[1:-1]
     is_plain = len(set(key)) < _FEWEST_DIFFERENT or key.startswith("django-insecure-")
     return len(key) < SHORTEST_KEY or is_a_repeat or is_plain
+
+
+def _can_match_a_peer(proxy: str) -> bool:
+    """It is compared as text. If it never matched, every page would redirect to itself."""
+    try:
+        return str(ip_address(proxy)) == proxy
+    except ValueError:
+        return proxy == "*"
 
 
 def _is_in_the_clear(address: str, plain_scheme: str) -> bool:

@@ -66,6 +66,9 @@ def named_by(command):
         ("DESK_TOKEN_KEY", "a" * 60 + "b", "web desk"),
         ("DESK_TOKEN_KEY", "0123456789abcdef" * 4, "web desk"),
         ("DESK_PROXY", "", "web"),
+        ("DESK_PROXY", "localhost", "web"),
+        ("DESK_PROXY", "10.0.0.0/8", "web"),
+        ("DESK_PROXY", "2001:DB8::1", "web"),
         ("DESK_REQUIRE_MFA", False, "web"),
         ("DESK_CHAT_WEBHOOK", "http://chat.example.com/hook", "desk"),
         ("STRIPE_API_BASE", "http://stripe.example.com", "desk"),
@@ -79,12 +82,13 @@ def test_a_fault_stops_the_processes_that_use_the_setting(given, name, value, st
     assert named_by("serve") == [name]
 
 
-def test_mail_needs_a_sender_and_a_password_needs_tls(given):
+@pytest.mark.parametrize("command", ["web", "worker desk"])
+def test_mail_needs_a_sender_and_a_password_needs_tls(given, command):
     given(SOUND | {"DESK_EMAIL_URL": "smtp://desk:secret@mail.example.com"})
-    assert named_by("worker desk") == ["DESK_EMAIL_URL", "DESK_EMAIL_FROM"]
+    assert named_by(command) == ["DESK_EMAIL_URL", "DESK_EMAIL_FROM"]
 
     given({"DESK_EMAIL_URL": "smtp://relay.example.com", "DEFAULT_FROM_EMAIL": "a@example.com"})
-    assert named_by("worker desk") == []
+    assert named_by(command) == []
 
 
 def test_a_trial_needs_no_settings_until_it_listens_beyond_loopback(given):
