@@ -133,3 +133,10 @@ def test_a_bad_cursor_or_page_size_is_named(desk):
         for value in values:
             answer = api.get("/api/v1/payouts/", {name: value})
             assert (answer.status_code, list(answer.json()["fields"])) == (400, [name]), value
+
+
+def test_a_blank_filter_is_refused_rather_than_matching_everything(desk):
+    api = desk.api()
+    for rows, name in (("vouchers", "code"), ("refunds", "booking"), ("payouts", "state")):
+        answer = api.get(f"/api/v1/{rows}/?{name}=")
+        assert (answer.status_code, list(answer.json().get("fields", []))) == (400, [name])

@@ -73,7 +73,8 @@ class ListEndpoint(Endpoint):
         raise NotImplementedError
 
     def get(self, request: Request) -> Response:
-        query = self.filters(data=request.query_params)
+        # Given a QueryDict, DRF skips a blank filter, so `?code=` would list every voucher.
+        query = self.filters(data=request.query_params.dict())
         query.is_valid(raise_exception=True)
         filters = dict(query.validated_data)
         after, limit = filters.pop("cursor", 0), filters.pop("limit")
