@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from rebooking.core import work
 from rebooking.core.models import Alert, Event
 from rebooking.entitlements import assessing, wording
 from rebooking.models import Flight
@@ -175,5 +176,8 @@ def test_one_bad_booking_holds_up_no_other(live, monkeypatch):
 
 def test_a_sweep_that_overlaps_a_slow_one_adds_no_work(live, monkeypatch):
     booking, calls = live.booking(), []
-    monkeypatch.setattr(automatic, "raise_due", lambda: calls.append(1) or calls[1:] or sweep())
-    assert (len(notices(booking)), calls) == (1, [1])
+    monkeypatch.setattr(
+        automatic, "raise_due", lambda: calls.append(1) or calls[1:] or work.sweep()
+    )
+    work.sweep()
+    assert (booking.conversation.messages.count(), calls) == (1, [1])
