@@ -10,7 +10,16 @@ class ReviewConfig(AppConfig):
         from rebooking.core import drills, triggers, work
         from rebooking.core.webhooks import catalogue
         from rebooking.signals import offer_accepted
-        from review import confirming, erasing, handover, intake, notices, probe, webhooks
+        from review import (
+            confirming,
+            erasing,
+            handover,
+            intake,
+            notices,
+            probe,
+            redrafting,
+            webhooks,
+        )
         from review.articles import changes, starter
         from review.oversight import wiring as oversight
         from review.passenger import wiring as passenger
@@ -23,14 +32,14 @@ class ReviewConfig(AppConfig):
         post_migrate.connect(starter.install, sender=self)
         work.register_sweeps(
             intake.admit_forgotten,
-            intake.redraft_where_flights_changed,
+            redrafting.where_flights_changed,
             decisions.carry_out_due,
             handover.divert_if_killed,
         )
         catalogue.register(*webhooks.TYPES)
         drills.probes.update(probe.PROBES)
         offer_accepted.connect(notices.confirm_rebooking)
-        offer_accepted.connect(intake.redraft_after_acceptance)
+        offer_accepted.connect(redrafting.after_acceptance)
         refund_changed.connect(notices.report_refund)
         for area in (confirming, erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

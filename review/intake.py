@@ -1,20 +1,17 @@
-"""Between the assistant and the reviewer: checking drafts, and taking stale ones out."""
+"""Between the assistant and the reviewer: checking each new draft, and sending it on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db import transaction
-from django.db.models import Min
 from django.utils import timezone
 
 from rebooking.core import events, prepared, work
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
 from rebooking.core.policy import kill_switch
-from rebooking.models import Booking, Flight, Offer
-from review import door, drafts, handover, objections, urgency, validation
+from review import door, drafts, handover, objections, redrafting, urgency, validation
 from review.models import Conversation, Draft, Handover
 from review.oversight import gate
 
@@ -22,7 +19,6 @@ MOST_ATTEMPTS = 3
 """At answering one message, when the door keeps refusing what no person has read."""
 STUCK_AFTER = timedelta(minutes=1)
 """Until then, an error may be only the database's, and the next sweep tries again."""
-_WITH_NEWS = (Flight, Booking)
 
 
 @transaction.atomic
@@ -60,26 +56,6 @@ def or_to_people(draft: Draft, *, due_at: datetime) -> Iterator[None]:
         if due_at + STUCK_AFTER <= timezone.now():
             _give_up(draft, "The desk met an error with this draft, which is in the worker's log.")
         raise
-
-
-@transaction.atomic
-def redraft(draft: Draft) -> None:
-    """Have the assistant start again, because the facts behind its draft are out of date."""
-    if drafts.lock(draft).state in Draft.LIVE:
-        drafts.ask_assistant(draft.conversation, actor=DESK)
-
-
-def redraft_where_flights_changed() -> None:
-    oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
-    if oldest and any(each.objects.filter(changed_at__gt=oldest).exists() for each in _WITH_NEWS):
-        work.each(drafts.overtaken()[: work.BATCH], redraft)
-
-
-def redraft_after_acceptance(*, offer: Offer, **_: Any) -> None:
-    """The passenger took an earlier card while a reply about the old trip was on its way."""
-    on_its_way = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
-    for conversation in on_its_way.filter(booking=offer.booking):
-        drafts.ask_assistant(conversation, actor=DESK)
 
 
 def _admit_or_give_up(draft: Draft) -> None:
@@ -130,6 +106,6 @@ def _send_unreviewed(draft: Draft) -> None:
         door.send_unreviewed(draft)
     except Stale as refusal:
         if draft.answers.drafts.count() < MOST_ATTEMPTS:
-            redraft(draft)
+            redrafting.redraft(draft)
         else:
             _give_up(draft, f"Its drafts keep going out of date. {refusal}")

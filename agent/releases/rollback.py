@@ -11,7 +11,7 @@ from rebooking.core import events, locks, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal, Stale
-from review import drafts
+from review import drafts, redrafting
 from review.models import Conversation, Draft
 from review.oversight import moves
 
@@ -68,7 +68,7 @@ def write_again() -> None:
         return
     names = digests | set(map(assignment.as_fallback, digests))
     waiting = Draft.objects.filter(state__in=Draft.LIVE, release__in=names)
-    work.each(waiting[: work.BATCH], _redraft)
+    work.each(waiting[: work.BATCH], redrafting.redraft)
     working = Turn.objects.filter(wake_at__isnull=False, release__in=names)
     work.each(working[: work.BATCH], _start_again)
 
@@ -122,12 +122,6 @@ def _becomes(earlier: Release, later: Release) -> bool:
 
 def _earlier() -> QuerySet[Rollout]:
     return Rollout.objects.filter(state__in=_EARLIER).select_related("release")
-
-
-@transaction.atomic
-def _redraft(draft: Draft) -> None:
-    if drafts.lock(draft).state in Draft.LIVE:
-        drafts.ask_assistant(draft.conversation, actor=DESK)
 
 
 @transaction.atomic

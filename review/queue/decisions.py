@@ -14,7 +14,7 @@ from rebooking.core.models import Staff
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.showing import NothingStands
-from review import door, drafts, intake, objections, texts
+from review import door, drafts, intake, objections, redrafting, texts
 from review.handover import CONTACT_CENTRE
 from review.models import LONGEST_REPLY, Draft, Review
 from review.objections import NOT_OVERRULED, Overruling
@@ -150,7 +150,7 @@ def _carry_out(review: Review) -> None:
         _leave_word(draft, review, "The checks now object to it." if is_stopped else str(refusal))
         _take_back(draft, "review.refused", DESK, code=refusal.code)
         if isinstance(refusal, OUT_OF_DATE):
-            intake.redraft(draft)
+            redrafting.redraft(draft)
 
 
 def _leave_word(draft: Draft, review: Review, why: str) -> None:

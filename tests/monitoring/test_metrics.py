@@ -11,7 +11,7 @@ from agent import breakers
 from rebooking.config.monitoring import meters
 from rebooking.core import chain, database
 from rebooking.core.alerts import sound_alarm
-from review import intake
+from review import redrafting
 from review.models import Draft
 
 RULES = Path(__file__).parents[2] / "docs" / "alerts.yml"
@@ -79,7 +79,7 @@ def test_a_draft_that_is_written_again_does_not_count_as_slow(desk):
     desk.write(desk.booking(), "I want a refund please")
     desk.settle()
     desk.clock.shift(600)
-    intake.redraft(Draft.objects.get())
+    redrafting.redraft(Draft.objects.get())
     desk.settle()
 
     assert (Draft.objects.count(), Scrape()("message_to_draft_seconds_count")) == (2, 1)

@@ -1,0 +1,33 @@
+"""Having the assistant start again, when its draft has gone out of date."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Min
+
+from rebooking.core import work
+from rebooking.core.actors import DESK
+from rebooking.models import Booking, Flight, Offer
+from review import drafts
+from review.models import Conversation, Draft
+
+_WITH_NEWS = (Flight, Booking)
+
+
+@transaction.atomic
+def redraft(draft: Draft) -> None:
+    if drafts.lock(draft).state in Draft.LIVE:
+        drafts.ask_assistant(draft.conversation, actor=DESK)
+
+
+def where_flights_changed() -> None:
+    oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
+    if oldest and any(each.objects.filter(changed_at__gt=oldest).exists() for each in _WITH_NEWS):
+        work.each(drafts.overtaken()[: work.BATCH], redraft)
+
+
+def after_acceptance(*, offer: Offer, **_: Any) -> None:
+    """The passenger took an earlier card while a reply about the old trip was on its way."""
+    on_its_way = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
+    for conversation in on_its_way.filter(booking=offer.booking):
+        drafts.ask_assistant(conversation, actor=DESK)
