@@ -15,7 +15,7 @@ class ReviewConfig(AppConfig):
             erasing,
             handover,
             intake,
-            notices,
+            outcomes,
             probe,
             redrafting,
             webhooks,
@@ -38,8 +38,8 @@ class ReviewConfig(AppConfig):
         )
         catalogue.register(*webhooks.TYPES)
         drills.probes.update(probe.PROBES)
-        offer_accepted.connect(notices.confirm_rebooking)
+        offer_accepted.connect(outcomes.confirm_rebooking)
         offer_accepted.connect(redrafting.after_acceptance)
-        refund_changed.connect(notices.report_refund)
+        refund_changed.connect(outcomes.report_refund)
         for area in (confirming, erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

@@ -10,7 +10,7 @@ from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
 from rebooking.signals import change_disputed, change_overdue, change_settled
-from review import conversations, handover, notices, redrafting
+from review import conversations, handover, notices, outcomes, redrafting
 from review.models import Conversation, Handover
 
 State, Source, Reason = Confirmation.State, Confirmation.Source, Handover.Reason
@@ -47,7 +47,7 @@ def resume_after_a_stale_feed() -> None:
 def _report_the_outcome(*, change: Confirmation, **_: Any) -> None:
     """A refund's passenger hears from its request, which a refusal sends to Finance."""
     if change.is_rebooking and change.state == State.CONFIRMED:
-        notices.confirm_rebooking(offer=change.offer)
+        outcomes.confirm_rebooking(offer=change.offer)
         redrafting.after_acceptance(offer=change.offer)
     elif change.is_rebooking:
         notices.post(change.booking, _WITHDRAWN.get(change.source, _REFUSED))

@@ -1,5 +1,6 @@
 """What a passenger can do: open their conversation and write in it."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -29,6 +30,16 @@ def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
     if not found:
         events.record("conversation.opened", conversation, actor=actor)
     return conversation, not found
+
+
+def open_for_all(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
+    """By booking, opening those that are missing. The caller holds the bookings' locks."""
+    theirs = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
+    opened = Conversation.objects.bulk_create(
+        Conversation(booking=booking) for booking in bookings if booking.pk not in theirs
+    )
+    events.record_many("conversation.opened", ((each, {}) for each in opened), actor=actor)
+    return theirs | {each.booking_id: each for each in opened}
 
 
 @transaction.atomic

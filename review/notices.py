@@ -1,94 +1,10 @@
-"""Confirmations, written by code from records. They hold nobody's words, so need no review."""
+"""Notices are written by code from records. They hold nobody's words, so need no review."""
 
-from typing import Any
-
-from django.utils.dateformat import format as date_format
-
-from approvals.models import RefundRequest
-from rebooking.core import events, times
+from rebooking.core import events
 from rebooking.core.actors import DESK
-from rebooking.models import Booking, Leg, Offer
-from review import conversations, handover, transcript
-from review.models import Conversation, Handover, Message
-
-State = RefundRequest.State
-
-_REFUND_NOTICES: dict[str, str] = {
-    State.IN_VETO_WINDOW: "We have your request for {amount}. You need do nothing more.",
-    State.AWAITING_APPROVAL: "Your request for {amount} is with our Finance team for a decision.",
-    State.PAID: "We have paid {amount}. It can take some days to show on your statement.",
-    State.FAILED: "Our payment of {amount} did not go through. It is still owed to you.",
-    State.WITHDRAWN: "You withdrew your request for {amount}. Your booking is as it was.",
-}
-_CONFIRMING = (
-    "You chose {flights}. We are confirming this with the airline's reservation system, and will "
-    "tell you here when it answers. Until then your seats are held, and your trip is as it was."
-)
-_CONFIRMED_BUT_CHANGED = (
-    "The airline has confirmed your change to {flights}. But a flight has been cancelled or "
-    "retimed since you chose it, so check your flights at the top of this page."
-)
-
-
-def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
-    if offer.kind != Offer.Kind.ITINERARY:
-        return
-    legs = list(offer.legs.select_related("flight"))
-    flights = ", then ".join(map(_describe, legs))
-    if offer.state == Offer.State.CONFIRMING:
-        post(offer.booking, _CONFIRMING.format(flights=flights))
-    elif any(map(_has_changed, legs)):
-        post(offer.booking, _CONFIRMED_BUT_CHANGED.format(flights=flights))
-    else:
-        post(offer.booking, f"Confirmed. You are now booked on {flights}.")
-
-
-def report_refund(*, refund: RefundRequest, **_: Any) -> None:
-    if refund.state == State.REJECTED:
-        _report_rejection(refund)
-    elif refund.state == State.IN_VETO_WINDOW and refund.offer.acceptance.how == "by_law":
-        return  # They made no request, and have just been told of this one.
-    elif refund.state == State.PAID and refund.kind == Offer.Kind.VOUCHER:
-        _report_voucher(refund)
-    elif refund.state in _REFUND_NOTICES:
-        post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
-
-
-def _report_voucher(refund: RefundRequest) -> None:
-    expiry = date_format(refund.voucher.expires_on, "j F Y")
-    what = refund.what.lower()
-    post(refund.booking, f"Your {what} for {refund.amount} is ready. Use it by {expiry}.")
-
-
-def _report_rejection(refund: RefundRequest) -> None:
-    """The approver's reason is for staff, who take the case up."""
-    decision = refund.decisions.latest("id")
-    lower = decision.lower_offer
-    instead = f" It offers {lower.amount} instead, which you are free to refuse." if lower else ""
-    notice = post(
-        refund.booking,
-        f"Our Finance team did not approve your request for {refund.amount}.{instead} "
-        "A member of staff will write to you here.",
-    )
-    notice.offers.add(*filter(None, [lower]))
-    note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
-    note += f" and offered {lower.amount} instead." if lower else ""
-    handover.hand_over(
-        notice.conversation, Handover.Reason.REFUND_REJECTED, notes=handover.Notes(note), actor=DESK
-    )
-
-
-def _has_changed(leg: Leg) -> bool:
-    flight = leg.flight
-    is_retimed = (flight.estimated_departs, flight.estimated_arrives) != (leg.departs, leg.arrives)
-    return flight.is_cancelled or is_retimed
-
-
-def _describe(leg: Leg) -> str:
-    return (
-        f"{leg.flight.code}, leaving {leg.flight.origin} on {times.moment(leg.local_departs)} "
-        f"and reaching {leg.flight.destination} on {times.moment(leg.local_arrives)}"
-    )
+from rebooking.models import Booking
+from review import conversations, transcript
+from review.models import Conversation, Message
 
 
 def post(booking: Booking, text: str) -> Message:
@@ -98,11 +14,11 @@ def post(booking: Booking, text: str) -> Message:
     )
 
 
-def post_to_all(texts: dict[Booking, str]) -> None:
+def post_to_all(texts: dict[Booking, str]) -> list[Message]:
     """News of each booking's trip, which reopens its conversation. The caller holds their locks."""
-    theirs = transcript.conversations_of(texts, actor=DESK)
+    theirs = conversations.open_for_all(texts, actor=DESK)
     closed = [each for each in theirs.values() if each.state == Conversation.State.CLOSED]
     reopened = Conversation.objects.filter(pk__in=[each.pk for each in closed])
     reopened.update(state=Conversation.State.WITH_PASSENGER)
     events.record_many("conversation.reopened", ((each, {}) for each in closed), actor=DESK)
-    transcript.append_notices({theirs[each.pk]: texts[each] for each in texts}, actor=DESK)
+    return transcript.append_notices({theirs[each.pk]: texts[each] for each in texts}, actor=DESK)

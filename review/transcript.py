@@ -1,6 +1,5 @@
 """The one way that a message is added. Import rules keep it to the door, notices and passengers."""
 
-from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
@@ -8,7 +7,6 @@ from django.db.models import Max, QuerySet
 
 from rebooking.core import events, prepared
 from rebooking.core.actors import Actor
-from rebooking.models import Booking
 from review import signals
 from review.models import Conversation, Message
 
@@ -29,16 +27,6 @@ def append(
     events.record(event, message, actor=actor)
     signals.messages_added.send(Message, messages=[message])
     return message
-
-
-def conversations_of(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
-    """By booking, opening those that are missing. The caller holds the bookings' locks."""
-    theirs = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
-    opened = Conversation.objects.bulk_create(
-        Conversation(booking=booking) for booking in bookings if booking.pk not in theirs
-    )
-    events.record_many("conversation.opened", ((each, {}) for each in opened), actor=actor)
-    return theirs | {each.booking_id: each for each in opened}
 
 
 def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Message]:

@@ -19,7 +19,7 @@ from rebooking.models import Booking, Offer
 from rebooking.models.recovery import Reason
 from rebooking.recovery import offering
 from rebooking.recovery.offering import Planned, PlannedStep, Standing
-from review import handover, transcript
+from review import handover, notices
 from review.models import Handover, Message
 from review.models.storms import Move, Recovery
 from review.storm import recoveries, wording
@@ -84,9 +84,8 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
 
 
 def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offer]) -> None:
-    theirs = transcript.conversations_of([each.case.booking for each in standing], actor=DESK)
-    texts = wording.notices(standing, terms)
-    posted = transcript.append_notices({theirs[pk]: texts[pk] for pk in texts}, actor=DESK)
+    texts, bookings = wording.notices(standing, terms), [each.case.booking for each in standing]
+    posted = notices.post_to_all({booking: texts[booking.pk] for booking in bookings})
     bulk.insert(
         bulk.new(_Attached, message_id=message.pk, offer_id=offers[message.booking_id].pk)
         for message in posted
@@ -95,11 +94,9 @@ def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offe
 
 
 def _put_before_staff(children: list[Booking]) -> None:
-    theirs = transcript.conversations_of(children, actor=DESK)
     texts = wording.for_children(children)
-    transcript.append_notices({theirs[pk]: texts[pk] for pk in texts}, actor=DESK)
-    for conversation in theirs.values():
-        handover.hand_over(conversation, Handover.Reason.SPECIAL_CARE, actor=DESK)
+    for notice in notices.post_to_all({child: texts[child.pk] for child in children}):
+        handover.hand_over(notice.conversation, Handover.Reason.SPECIAL_CARE, actor=DESK)
 
 
 def _finish(recovery: Recovery) -> None:
