@@ -3,16 +3,12 @@
 from rebooking.config import environment as env
 from rebooking.config.settings import *  # noqa: F403
 from rebooking.config.settings import CONTEXT_PROCESSORS
+from rebooking.config.settings.make_believe import *  # noqa: F403
 from rebooking.core.keyfiles import read_or_create
 
 DESK_HOME = env.home("demo")
 DATABASES = {"default": env.sqlite(DESK_HOME / "desk.sqlite3")}
 SECRET_KEY = read_or_create(DESK_HOME / "secret.key")
-DATABASE_URL = REDIS_URL = DESK_URL = DESK_PROXY = DESK_TOKEN_KEY = ""
-DESK_EMAIL_URL = DESK_CHAT_WEBHOOK = STRIPE_SECRET_KEY = STRIPE_WEBHOOK_SECRET = ""
-DESK_PAYMENTS = "sandbox"
-DESK_REQUIRE_MFA = False
-DESK_OIDC_ISSUER = ""
 TIME_ZONE = "America/New_York"
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1"]

@@ -1,0 +1,7 @@
+"""What the demo and the evaluator lay over the settings, so that they touch nothing real."""
+
+DATABASE_URL = REDIS_URL = DESK_URL = DESK_PROXY = DESK_TOKEN_KEY = ""
+DESK_EMAIL_URL = DESK_CHAT_WEBHOOK = STRIPE_SECRET_KEY = STRIPE_WEBHOOK_SECRET = ""
+DESK_PAYMENTS = "sandbox"
+DESK_REQUIRE_MFA = False
+DESK_OIDC_ISSUER = ""
