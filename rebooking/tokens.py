@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from django.conf import settings
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from rebooking.core.errors import Invalid
-from rebooking.core.keyfiles import read_or_create
+from rebooking.core.keyfiles import token_key
 from rebooking.models import AcceptanceToken, Offer
 
 # An identifier and a signature. A pass has its time between the two.
@@ -24,9 +23,7 @@ _throwaway_key: ContextVar[str] = ContextVar("throwaway_key", default="")
 
 
 def passenger_key() -> str:
-    """Read only when needed, so that workers can run without it."""
-    given = _throwaway_key.get() or settings.DESK_TOKEN_KEY
-    return str(given or read_or_create(settings.DESK_HOME / "token.key"))
+    return _throwaway_key.get() or token_key()
 
 
 @contextmanager

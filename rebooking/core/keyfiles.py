@@ -3,7 +3,13 @@ import secrets
 from functools import cache
 from pathlib import Path
 
+from django.conf import settings
 from filelock import FileLock
+
+
+def token_key() -> str:
+    """Read only when needed, so that workers can run without it."""
+    return str(settings.DESK_TOKEN_KEY or read_or_create(settings.DESK_HOME / "token.key"))
 
 
 @cache

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from rebooking.core.errors import Refusal
-from rebooking.core.keyfiles import read_or_create
+from rebooking.core.keyfiles import token_key
 from rebooking.core.models import Staff
 
 
@@ -30,9 +30,8 @@ class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
 
 
 def _keys() -> MultiFernet:
-    present = settings.DESK_TOKEN_KEY or read_or_create(settings.DESK_HOME / "token.key")
     derived = (
         salted_hmac("second factors", "", key, algorithm="sha256").digest()
-        for key in filter(None, [present, settings.DESK_OLD_TOKEN_KEY])
+        for key in filter(None, [token_key(), settings.DESK_OLD_TOKEN_KEY])
     )
     return MultiFernet([Fernet(urlsafe_b64encode(key)) for key in derived])
