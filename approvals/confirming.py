@@ -4,7 +4,7 @@ from typing import Any
 
 from approvals import requests
 from approvals.books import journal
-from approvals.models import Payout, Reason, RefundRequest
+from approvals.models import Payout, Reason
 from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
@@ -33,7 +33,6 @@ def _refer_unless_gone(
     *, change: Confirmation, why: Reason = Reason.NOT_CONFIRMED, **_: Any
 ) -> None:
     for refund in change.booking.refund_requests.filter(offer=change.offer):
-        only_cleared = refund.payouts.filter(state=Payout.State.CLEARED).exists()
-        if refund.state in RefundRequest.WAITING or only_cleared:
+        if refund.can_be_held_back:
             requests.refer_to_finance(refund, [why], actor=DESK)
             journal.catch_up(refund)  # One that was with Finance already is no longer owed.

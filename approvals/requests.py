@@ -90,8 +90,7 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
 
 def refer_after_booking_change(*, booking: Booking, **_: Any) -> None:
     for refund in booking.refund_requests.all():
-        only_cleared = refund.payouts.filter(state=Payout.State.CLEARED).exists()
-        if refund.state in RefundRequest.WAITING or only_cleared:
+        if refund.can_be_held_back:
             refer_to_finance(refund, [Reason.BOOKING_CHANGED], actor=DESK)
 
 

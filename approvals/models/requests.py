@@ -177,6 +177,11 @@ class RefundRequest(models.Model):
     def can_be_withdrawn(self) -> bool:
         return self.state in self.WAITING and not self.is_owed
 
+    @property
+    def can_be_held_back(self) -> bool:
+        """It is waiting, or has a payout that has not left."""
+        return self.state in self.WAITING or self.payouts.filter(state="cleared").exists()
+
     def digest(self) -> str:
         terms = [self.pk, self.booking_id, self.payee, self.amount_minor, self.currency]
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()

@@ -26,9 +26,7 @@ def _replace(offer: Offer, old: list[Segment], listed: dict[int, int], actor: Ac
     legs = list(offer.legs.all())
     offer.segments.update(state=Segment.State.REPLACED)
     # What was paid moves to the new flights, in case they are cancelled in their turn.
-    paid = {part: sum(getattr(segment, part) for segment in old) for part in Segment.PRICE_PARTS}
-    for at, leg in enumerate(legs):
-        shares = {part: (total + at) // len(legs) for part, total in paid.items()}
+    for leg, share in zip(legs, Segment.price_shares(old, len(legs)), strict=True):
         segment = Segment(
             pk=listed.get(leg.flight_id),
             booking=offer.booking,
@@ -37,7 +35,7 @@ def _replace(offer: Offer, old: list[Segment], listed: dict[int, int], actor: Ac
             promised_departure=leg.departs,
             promised_arrival=leg.arrives,
             from_offer=offer,
-            **shares,
+            **share,
         )
         segment.save()
         segment.replaces.add(*old)

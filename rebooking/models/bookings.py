@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -164,6 +165,12 @@ class Segment(models.Model):
     @property
     def price(self) -> Money:
         return Money(self.price_minor, self.booking.currency)
+
+    @classmethod
+    def price_shares(cls, old: Sequence["Segment"], count: int) -> list[dict[str, int]]:
+        """What was paid for these, spread over so many new segments with no cent lost."""
+        paid = {part: sum(getattr(each, part) for each in old) for part in cls.PRICE_PARTS}
+        return [{part: (paid[part] + at) // count for part in paid} for at in range(count)]
 
     @property
     def lateness(self) -> timedelta:

@@ -150,6 +150,5 @@ def _facts(report: ReportedSegment, is_replacement: bool, same_currency: bool) -
 def _replace(old: list[Segment], new: list[Segment], changes: SegmentChanges) -> None:
     changes.replacements += [(each, gone) for each in new for gone in old]
     if not any(each.price_minor for each in new):
-        paid = {part: sum(getattr(each, part) for each in old) for part in Segment.PRICE_PARTS}
-        for at, each in enumerate(new):
-            changes.amend(each, {part: (total + at) // len(new) for part, total in paid.items()})
+        for each, share in zip(new, Segment.price_shares(old, len(new)), strict=True):
+            changes.amend(each, share)
