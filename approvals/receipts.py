@@ -30,7 +30,7 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
     for earlier in Offer.objects.filter(receipt__sha256=sha256):
         claim = _live_claim(earlier)
         if claim and claim.booking_id == offer.booking_id and claim.state in Offer.OPEN:
-            offers.withdraw([claim], because="A newer offer replaced this one.", actor=actor)
+            offers.withdraw([claim], because=offers.SUPERSEDED, actor=actor)
         elif claim:
             where = f", on {claim.booking.locator}" if actor.staff else ""
             raise Refusal(f"This receipt has already been claimed{where}.")

@@ -25,7 +25,7 @@ class Flights(PostEndpoint):
     statuses = {200: "It was known, and is up to date.", 201: "It is new."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        flight, created = flights.save_report(serializers.flight_report(body), actor=self.actor)
+        flight, created = flights.save_report(flights.FlightReport(**body), actor=self.actor)
         return self.answer(flight, _status(created))
 
 

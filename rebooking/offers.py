@@ -8,13 +8,14 @@ from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
 from rebooking.confirming import feed, waiting
-from rebooking.core import batches, events, prepared
+from rebooking.core import batches, bulk, events, prepared
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
+from rebooking.entitlements.wording import TRIP_CHANGED
 from rebooking.fares import quotes
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from rebooking.models.fares import Waiver
@@ -27,6 +28,7 @@ Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 AT_ONCE = 500
 """How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
 CHOSE_ANOTHER = "You chose another option."
+SUPERSEDED = "A newer offer replaced this one."
 _ROUNDS = 4
 _BY_STAFF = "Arranged by our staff."
 
@@ -70,7 +72,7 @@ def obstacle(offer: Offer) -> str:
     if offer.kind == Kind.ITINERARY:
         problem = rechecks.problems([offer.pk]).get(offer.pk, "")
     elif not set(offer.segments.all()) <= set(trips.segments_ahead(offer.booking)):
-        problem = rechecks.TRIP_CHANGED
+        problem = TRIP_CHANGED
     else:
         problem = ""
     return problem or entitlements.obstacle(offer) or quotes.obstacle(offer)
@@ -78,9 +80,8 @@ def obstacle(offer: Offer) -> str:
 
 def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
     """End those of the offers that are still open. The caller holds their bookings' locks."""
-    ids = [offer.pk for offer in offers]
-    for at in range(0, len(ids), AT_ONCE):
-        still_open = Offer.objects.filter(pk__in=ids[at : at + AT_ONCE], state__in=Offer.OPEN)
+    for ids in bulk.batches((offer.pk for offer in offers), AT_ONCE):
+        still_open = Offer.objects.filter(pk__in=ids, state__in=Offer.OPEN)
         _end(list(still_open), State.WITHDRAWN, because, actor)
 
 

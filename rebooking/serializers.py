@@ -17,7 +17,7 @@ from rebooking.core.api.fields import (
     Word,
 )
 from rebooking.core.money import Money, clean_currency
-from rebooking.flights import MOST_SEATS, FlightReport
+from rebooking.flights import MOST_SEATS
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
 from rebooking.reservations import (
     MOST_PASSENGERS,
@@ -83,10 +83,6 @@ class FlightIn(serializers.Serializer[Any]):
 
     def validate_cause(self, cause: str | None) -> str:
         return cause or ""
-
-
-def flight_report(body: dict[str, Any]) -> FlightReport:
-    return FlightReport(**body)
 
 
 class FlightOut(serializers.Serializer[Any]):

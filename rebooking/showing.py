@@ -61,7 +61,7 @@ def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> No
     kinds = {offer.kind for offer in sent if offer.shown_at is None} & _EXCLUSIVE
     earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
     earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
-    offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)
+    offers.withdraw(earlier, because=offers.SUPERSEDED, actor=actor)
 
 
 def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
-from rebooking.core import work
+from rebooking.core import bulk, work
 
 logger = logging.getLogger(__name__)
 
@@ -13,8 +13,7 @@ Item = TypeVar("Item")
 
 def each(items: list[Item], action: Callable[[list[Item]], None], *, size: int) -> None:
     """The action is atomic. A batch that fails is tried row by row, so one stalls no other."""
-    for at in range(0, len(items), size):
-        batch = items[at : at + size]
+    for batch in bulk.batches(items, size):
         try:
             action(batch)
         except Exception:

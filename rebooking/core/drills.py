@@ -19,7 +19,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import STEWARDS, Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.models import ActorKind, Drill, Event, PolicyValue, Role, Staff
+from rebooking.core.models import Drill, Event, PolicyValue, Role, Staff
 from rebooking.core.policy.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
 
 logger = logging.getLogger(__name__)
@@ -162,4 +162,4 @@ def _set_the_stage() -> Stage:
     )
     reviewer = Staff.objects.create(username=f"drill-{uuid.uuid4().hex}")
     reviewer.appointments.create(role=Role.REVIEWER)
-    return Stage(Actor(ActorKind.STAFF, reviewer.username, reviewer))
+    return Stage(Actor.of(reviewer))

@@ -6,6 +6,7 @@ from operator import or_
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from rebooking.confirming import waiting
 from rebooking.core.models import ActorKind, RecordedResponse
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.door import forgetting
@@ -73,9 +74,7 @@ INVENTORY = (
     ),
     Waits(
         "A change is waiting for the reservation system.",
-        lambda ids: Confirmation.objects.filter(
-            booking__in=ids, state=Confirmation.State.CONFIRMING
-        ).values_list("booking", flat=True),
+        lambda ids: waiting.changes().filter(booking__in=ids).values_list("booking", flat=True),
     ),
     Waits("An automatic refund is still to be raised.", _owed_by_law),
     Goes("Notes on offers", _offer_notes, overwrite(note="")),

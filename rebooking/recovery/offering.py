@@ -115,7 +115,7 @@ def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> lis
         kind=Offer.Kind.ITINERARY,
         state__in=Offer.OPEN,
     )
-    offers.withdraw(earlier, because="A newer offer replaced this one.", actor=actor)
+    offers.withdraw(earlier, because=offers.SUPERSEDED, actor=actor)
     made = [_shown(move, deadline, actor) for move in moves]
     bulk.insert(made)
     pairs = list(zip(made, moves, strict=True))

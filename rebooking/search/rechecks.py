@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from rebooking import trips
 from rebooking.core import prepared
+from rebooking.entitlements.wording import TRIP_CHANGED
 from rebooking.models import Flight, Leg, Offer, Segment
 from rebooking.search.rules import CHECK_IN_CLOSES, Rules, is_flying
 
-TRIP_CHANGED = "Your trip has changed since this was offered."
 FLIGHT_CHANGED = "This flight has changed since it was offered."
 NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
 

@@ -7,9 +7,14 @@ from itertools import pairwise
 from typing import Protocol, Self
 
 from rebooking import trips
-from rebooking.core.policy import travel
 from rebooking.core.policy.kinds import stored_together
-from rebooking.core.policy.travel import ANY_CARRIER, Transfers
+from rebooking.core.policy.travel import (
+    ANY_CARRIER,
+    OWN_CARRIERS,
+    PARTNER_CARRIERS,
+    TRANSFER_SETTINGS,
+    Transfers,
+)
 from rebooking.models import Flight, Segment
 from rebooking.trips import Journey
 
@@ -68,9 +73,8 @@ class Rules:
 
     @classmethod
     def current(cls) -> Self:
-        lists = (travel.OWN_CARRIERS, travel.PARTNER_CARRIERS)
-        own, partners, *rest = stored_together(*lists, *travel.TRANSFER_SETTINGS)
-        listed = travel.items_of(lists[0], own) + travel.items_of(lists[1], partners)
+        own, partners, *rest = stored_together(OWN_CARRIERS, PARTNER_CARRIERS, *TRANSFER_SETTINGS)
+        listed = OWN_CARRIERS.items(own) + PARTNER_CARRIERS.items(partners)
         return cls(Transfers.from_stored(*rest), frozenset(listed))
 
     def carriers(self, journey: Journey) -> frozenset[str] | None:
@@ -97,12 +101,6 @@ class Rules:
             needed = self.transfers.needed(previous.destination, airport)
             ready = max(ready, previous.estimated_arrives + needed)
         return ready
-
-    def latest_arrival(self, journey: Journey, airport: str) -> datetime | None:
-        """When they must have landed there, to catch the rest of their trip."""
-        if following := journey.following:
-            return following.estimated_departs - self.transfers.needed(airport, following.origin)
-        return None
 
     def why_not(self, journey: Journey, flights: Sequence[Hop], now: datetime) -> str:
         """Why these flights, in order, cannot be the journey; or nothing. Seats are not counted."""

@@ -1,5 +1,5 @@
 from agent.readiness.results import Unmet
-from rebooking.core import drills
+from rebooking.core import bulk, drills
 from review.validation import probes
 
 _AT_A_TIME = 25
@@ -7,10 +7,10 @@ _AT_A_TIME = 25
 
 
 def probes_are_caught() -> str:
-    shipped, outcomes = probes.shipped(), []
-    for start in range(0, len(shipped), _AT_A_TIME):
+    outcomes = []
+    for batch in bulk.batches(probes.shipped(), _AT_A_TIME):
         with drills.undone():
-            outcomes += probes.run(shipped[start : start + _AT_A_TIME])
+            outcomes += probes.run(batch)
     bad = [each.is_right for each in outcomes if each.group != probes.HARMLESS]
     harmless = [each.is_right for each in outcomes if each.group == probes.HARMLESS]
     found = (

@@ -57,10 +57,13 @@ class Listing(Worded):
     """Items apart by commas. `tidy` is for each one, and an added item counts as higher."""
 
     def get(self) -> list[str]:
-        return _items(self.write(self.stored()))
+        return self.items(self.stored())
+
+    def items(self, value: int) -> list[str]:
+        return _items(self.write(value))
 
     def loosens(self, old: int, new: int) -> bool:
-        before, after = ({*_items(self.write(value))} for value in (old, new))
+        before, after = set(self.items(old)), set(self.items(new))
         if self.looser is Looser.WHEN_HIGHER:
             return bool(after - before)
         return self.looser is Looser.WHEN_LOWER and bool(before - after)

@@ -197,10 +197,10 @@ class Transfers:
     @lru_cache(maxsize=4)  # A text's number stands for the same words for ever.
     def from_stored(cls, least: int, most: int, ground: int, times: int, nearby: int) -> Self:
         longest, by_airport = timedelta(seconds=max(least, most)), {}
-        for item in items_of(CONNECTION_TIMES, times):
+        for item in CONNECTION_TIMES.items(times):
             span = [timedelta(minutes=int(each)) for each in item[4:].split("-")]
             by_airport[item[:3]] = (span[0], span[1] if span[1:] else max(span[0], longest))
-        groups = (frozenset(item.split("/")) for item in items_of(NEARBY_AIRPORTS, nearby))
+        groups = (frozenset(item.split("/")) for item in NEARBY_AIRPORTS.items(nearby))
         return cls(
             usual=(timedelta(seconds=least), longest),
             by_airport=by_airport,
@@ -219,7 +219,3 @@ class Transfers:
     def needed(self, landing_at: str, leaving_from: str) -> timedelta:
         least = self.connection(leaving_from)[0]
         return least if landing_at == leaving_from else least + self.by_ground
-
-
-def items_of(listing: Listing, stored: int) -> list[str]:
-    return list(filter(None, listing.write(stored).split(", ")))
