@@ -5,7 +5,7 @@ class RebookingConfig(AppConfig):
     name = "rebooking"
 
     def ready(self) -> None:
-        from rebooking import offers, signals, webhooks
+        from rebooking import offers, webhooks
         from rebooking.confirming import wiring as confirming
         from rebooking.core import triggers, work
         from rebooking.core.webhooks import catalogue
@@ -24,6 +24,5 @@ class RebookingConfig(AppConfig):
         )
         catalogue.register(*webhooks.TYPES)
         work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)
-        signals.offer_accepted.connect(offers.withdraw_other_itineraries)
         for area in (confirming, fares, imports, privacy):
             area.connect()

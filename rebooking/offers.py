@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
@@ -85,11 +85,13 @@ def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
         _end(list(still_open), State.WITHDRAWN, because, actor)
 
 
-def withdraw_other_itineraries(offer: Offer, actor: Actor, **_: object) -> None:
-    """Two that keep different flights of one journey replace no segment in common."""
-    if offer.kind == Kind.ITINERARY:
-        others = offer.booking.offers.filter(kind=Kind.ITINERARY, state__in=Offer.OPEN)
-        withdraw(others, because=CHOSE_ANOTHER, actor=actor)
+def excluded_by(accepted: Offer) -> QuerySet[Offer]:
+    """Open offers for any of the same flights and, after new flights, every other itinerary."""
+    clashes = Q(segments__in=accepted.segments.all())
+    if accepted.kind == Kind.ITINERARY:
+        # Two that keep different flights of one journey replace no segment in common.
+        clashes |= Q(kind=Kind.ITINERARY)
+    return accepted.booking.offers.filter(clashes, state__in=Offer.OPEN).distinct()
 
 
 def expire_due() -> None:

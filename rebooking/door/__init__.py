@@ -106,8 +106,7 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
         f"offer.accepted_{acceptance.how}", acceptance, actor=actor, channel=acceptance.channel
     )
 
-    rivals = offer.booking.offers.filter(state__in=Offer.OPEN, segments__in=offer.segments.all())
-    offers.withdraw(rivals.distinct(), because=offers.CHOSE_ANOTHER, actor=actor)
+    offers.withdraw(offers.excluded_by(offer), because=offers.CHOSE_ANOTHER, actor=actor)
     if within:
         holds.take(offer)  # Taken seats never lapse, however long the answer takes.
         confirmations.request(offer, within=within, actor=actor)
