@@ -4,7 +4,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import runs
+from approvals import run_results, runs
 from approvals.models import EXTERNAL, PaymentRun, Payout
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
@@ -56,7 +56,7 @@ def download_run(request: StaffRequest, number: int) -> HttpResponseBase:
 def upload_results(request: StaffRequest) -> HttpResponse:
     with reporting(request):
         content = TableForm(request.POST, request.FILES).values()["file"]
-        counts = runs.record_results(content, actor=Actor.signed_in(request))
+        counts = run_results.record_results(content, actor=Actor.signed_in(request))
         messages.success(
             request, f"Results: {', '.join(f'{counts[each]} {each}' for each in counts)}."
         )

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from approvals import payouts, runs
+from approvals import payouts, run_results, runs
 from approvals.models import PaymentRun, Payout
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
@@ -78,7 +78,7 @@ def test_a_payout_that_the_door_turns_back_reaches_finance_though_no_run_is_made
 
 
 def test_only_an_approver_makes_a_run_or_records_results(desk):
-    for action in (runs.make, partial(runs.record_results, b"")):
+    for action in (runs.make, partial(run_results.record_results, b"")):
         with pytest.raises(NotAllowed):
             action(actor=desk.auditor)
 
@@ -167,9 +167,9 @@ class TestResults:
         self, page, sent, monkeypatch
     ):
         text = "payout,result\n" + "".join(f"{key(each)},paid\n" for each in sent)
-        read_earlier = runs.read_results(text.encode())
+        read_earlier = run_results.read_results(text.encode())
         upload(page, RESULTS, f"payout,result\n{key(sent[1])},failed")
-        monkeypatch.setattr(runs, "read_results", lambda _: read_earlier)
+        monkeypatch.setattr(run_results, "read_results", lambda _: read_earlier)
 
         assert "cannot become paid" in upload(page, RESULTS, text)
         assert [payout_states(each) for each in sent] == [["sent"], ["failed"]]
@@ -177,5 +177,7 @@ class TestResults:
     def test_an_amount_may_be_spelled_as_any_spreadsheet_would(self, sent):
         spellings = ["1212.5", "1.212,50", "$1,212.50", "1 212,50 USD", "1.21250E+03"]
         rows = "".join(f"{key(sent[0]).upper()};OK;{each}\n" for each in spellings)
-        [result] = runs.read_results(f"Payout ID;Status;Amount\n{rows}Total;;6062,50".encode())
+        [result] = run_results.read_results(
+            f"Payout ID;Status;Amount\n{rows}Total;;6062,50".encode()
+        )
         assert result.outcome.paid
