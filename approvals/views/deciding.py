@@ -13,9 +13,9 @@ from django.utils.http import content_disposition_header
 
 from approvals import authority, door, evidence, limits, questions, receipts
 from approvals.models import RefundRequest
-from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, Ids, Text
 from rebooking.core.models import Role
 from rebooking.core.money import Money
@@ -46,32 +46,27 @@ class TogetherForm(Form):
 
 @for_roles(Role.APPROVER)
 def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
-    status = 200
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             messages.success(
                 request, _carry_out(request, get_object_or_404(RefundRequest, pk=refund_id))
             )
             return redirect("approvals:queue")
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     refund = get_object_or_404(_in_full(), pk=refund_id)
     may_decide = Role.APPROVER in request.user.roles
     context = {
         **_evidence(refund),
         "not_theirs": authority.why_not_theirs(refund, request.user) if may_decide else "",
     }
-    return render(request, "approvals/request.html", context, status=status)
+    return render(request, "approvals/request.html", context, status=reported.status)
 
 
 @for_roles(Role.APPROVER)
 def together(request: StaffRequest) -> HttpResponse:
     ticked = TickedForm(request.GET)
     ids = ticked.cleaned_data["request"] if ticked.is_valid() else []
-    status = 200
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             form = TogetherForm(request.POST).values()
             seen = dict(map(_id_and_revision, form["seen"].split()))
             made = door.approve_together(seen, typed=form["amount"], actor=Actor.signed_in(request))
@@ -80,9 +75,6 @@ def together(request: StaffRequest) -> HttpResponse:
             done = f"You approved {len(made)}, each with its own decision.{waits}"
             messages.success(request, done)
             return redirect("approvals:queue")
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     chosen = RefundRequest.objects.filter(pk__in=ids[: door.MOST_TOGETHER]).order_by("due_at", "id")
     refunds = [each for each in evidence.prefetched(chosen) if evidence.is_owed_in_full(each)]
     if len({refund.currency for refund in refunds}) != 1:
@@ -94,7 +86,7 @@ def together(request: StaffRequest) -> HttpResponse:
         "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
         "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
     }
-    return render(request, "approvals/together.html", context, status=status)
+    return render(request, "approvals/together.html", context, status=reported.status)
 
 
 @for_roles(Role.APPROVER)

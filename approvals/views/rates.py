@@ -8,7 +8,6 @@ from approvals import rate_files, rates
 from approvals.models import ExchangeRate
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, TableForm
 from rebooking.core.models import Role
 from rebooking.core.policy import RATE_LIFETIME
@@ -22,14 +21,10 @@ class RateForm(Form):
 
 @for_roles(Role.APPROVER)
 def exchange_rates(request: StaffRequest) -> HttpResponse:
-    status = 200
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             _report(request, rates.enter_all(_quotes(request), actor=Actor.signed_in(request)))
             return redirect("approvals:rates")
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     entered = ExchangeRate.objects.select_related(
         "entered_by", "jump_from", "second_look__approver"
     )
@@ -38,7 +33,7 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
         "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
         "lifetime": RATE_LIFETIME.get(),
     }
-    return render(request, "approvals/rates.html", context, status=status)
+    return render(request, "approvals/rates.html", context, status=reported.status)
 
 
 @require_POST

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -25,13 +26,20 @@ class StaffRequest(HttpRequest):
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 
+@dataclass
+class Reported:
+    status: int = 200
+
+
 @contextmanager
-def reporting(request: HttpRequest) -> Iterator[None]:
-    """Show a Refusal raised inside as a message on the next page."""
+def reporting(request: HttpRequest) -> Iterator[Reported]:
+    """Show a Refusal raised inside as a message. A page drawn afterwards takes its `status`."""
+    reported = Reported()
     try:
-        yield
+        yield reported
     except Refusal as refusal:
         messages.error(request, str(refusal))
+        reported.status = refusal.status
 
 
 def to_sign_in(request: HttpRequest) -> HttpResponse:

@@ -47,14 +47,10 @@ class WaiverForm(Form):
 
 @for_roles(*READERS)
 def fare_rules(request: StaffRequest) -> HttpResponse:
-    status = 200
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             _propose(request)
             return redirect("rebooking:fare_rules")
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     waiting = PolicyChange.objects.filter(state=PolicyChange.State.WAITING)
     becoming = dict(waiting.values_list("name", "new"))
     typed = request.POST.dict()
@@ -64,27 +60,23 @@ def fare_rules(request: StaffRequest) -> HttpResponse:
         "new": {**(typed if is_new else {}), "seen": FareRule.of("").read("")},
         "goodwill": [(each, each.stored(), each.say(each.stored())) for each in travel.GOODWILL],
     }
-    return render(request, "rebooking/fares/rules.html", context, status=status)
+    return render(request, "rebooking/fares/rules.html", context, status=reported.status)
 
 
 @for_roles(*READERS)
 def waiver_list(request: StaffRequest) -> HttpResponse:
-    status = 200
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             form = WaiverForm(request.POST).values()
             waiver = waivers.publish(**form, actor=Actor.signed_in(request))
             messages.success(request, "Published. These changes are free from now.")
             return redirect(waiver)
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     used = Count("offers", filter=Q(offers__state=Offer.State.ACCEPTED))
     context = {
         "page": page_of(request, Waiver.objects.annotate(used=used).order_by("-id")),
         "may_publish": Role.LEAD in request.user.roles,
     }
-    return render(request, "rebooking/fares/waivers.html", context, status=status)
+    return render(request, "rebooking/fares/waivers.html", context, status=reported.status)
 
 
 @for_roles(*READERS)

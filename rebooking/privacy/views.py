@@ -37,25 +37,22 @@ def overview(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.ADMIN)
 def customer(request: StaffRequest) -> HttpResponse:
-    who, status = request.GET.get("q", "").strip(), 200
+    who = request.GET.get("q", "").strip()
     try:
         bookings = _bookings_of(who)
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return _overview(request, refusal.status)
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             _act(request, who, bookings)
             return redirect("rebooking:privacy")
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     ticked = request.POST.getlist("bookings") if request.POST else [str(b.pk) for b in bookings]
     context = {
         "who": who,
         "previews": [(customers.Preview.of(each), str(each.pk) in ticked) for each in bookings],
     }
-    return render(request, "rebooking/privacy/customer.html", context, status=status)
+    return render(request, "rebooking/privacy/customer.html", context, status=reported.status)
 
 
 @require_POST

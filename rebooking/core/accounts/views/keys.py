@@ -10,7 +10,6 @@ from django.views.decorators.http import require_POST
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.api import keys
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import ApiKey, Role, Scope
 from rebooking.core.views.lists import page_of
@@ -31,13 +30,10 @@ class KeyForm(Form):
 
 @for_roles(Role.ADMIN)
 def api_keys(request: StaffRequest) -> HttpResponse:
-    secret, status = "", 200
-    if request.method == "POST":
-        try:
+    secret = ""
+    with reporting(request) as reported:
+        if request.method == "POST":
             secret = keys.issue(**KeyForm(request.POST).values(), actor=Actor.signed_in(request))
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id")
     context = {
         "secret": secret,
@@ -45,7 +41,7 @@ def api_keys(request: StaffRequest) -> HttpResponse:
         "scopes": {scope.value: _OPENS.get(scope, "") for scope in Scope},
         "noted_every": keys.USE_NOTED_EVERY,
     }
-    return render(request, "core/accounts/keys.html", context, status=status)
+    return render(request, "core/accounts/keys.html", context, status=reported.status)
 
 
 @require_POST

@@ -11,7 +11,6 @@ from django.views.decorators.http import require_POST
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.accounts import invitations, links, roster, standing
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import POLICY_VETO_WINDOW
@@ -38,21 +37,17 @@ class RoleForm(Form):
 
 @for_roles(Role.ADMIN)
 def everyone(request: StaffRequest) -> HttpResponse:
-    status = 200
-    if request.method == "POST":
-        try:
+    with reporting(request) as reported:
+        if request.method == "POST":
             form = InviteForm(request.POST).values()
             return _deliver(request, *roster.invite(**form, actor=Actor.signed_in(request)))
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     page = page_of(request, Staff.objects.order_by("-is_active", "username"), size=100)
     context = {
         "page": page,
         "people": standing.of_all(page),
         "chosen": request.POST.getlist("roles"),
     }
-    return render(request, "core/accounts/staff.html", context | _choices(), status=status)
+    return render(request, "core/accounts/staff.html", context | _choices(), status=reported.status)
 
 
 @for_roles(Role.ADMIN)
