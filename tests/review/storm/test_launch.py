@@ -22,7 +22,7 @@ from rebooking.models import Offer
 from rebooking.recovery import declining
 from rebooking.reservations import ReportedPassenger, ReportedSegment
 from review import notices, signals
-from review.models import Handover, Message
+from review.models import Conversation, Handover, Message
 from review.storm import reports
 from review.storm.terms import Terms
 from tests.review.storm import leads
@@ -251,3 +251,12 @@ def test_by_default_a_night_launch_lasts_until_ten_where_the_passenger_is(desk):
     assert ends("02 09:00") == "02 11:00"
     assert ends("13 23:00") == "14 10:00"  # The clocks go forward that night.
     assert ends("01 23:00", chosen=timedelta(minutes=30)) == "01 23:30"
+
+
+def test_a_launch_reopens_a_closed_conversation(desk):
+    booking = desk.booking(desk.cancelled_flight())
+    desk.flight(hours=20)
+    conversation = Conversation.objects.create(booking=booking, state="closed")
+    leads.launch(desk)
+    assert fresh(conversation).state == "with_passenger"
+    assert conversation.messages.get().offers.get().state == "shown"
