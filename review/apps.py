@@ -8,6 +8,7 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         from approvals.signals import refund_changed
         from rebooking.core import drills, triggers, work
+        from rebooking.core.signals import roles_lost
         from rebooking.core.webhooks import catalogue
         from rebooking.signals import offer_accepted
         from review import (
@@ -23,7 +24,7 @@ class ReviewConfig(AppConfig):
         from review.articles import changes, starter
         from review.oversight import wiring as oversight
         from review.passenger import wiring as passenger
-        from review.queue import decisions
+        from review.queue import claims, decisions
         from review.rights import wiring as rights
         from review.storm import wiring as storm
         from review.takeover import wiring as takeover
@@ -41,5 +42,6 @@ class ReviewConfig(AppConfig):
         offer_accepted.connect(outcomes.confirm_rebooking)
         offer_accepted.connect(redrafting.after_acceptance)
         refund_changed.connect(outcomes.report_refund)
+        roles_lost.connect(claims.free_those_of_a_leaver)
         for area in (confirming, erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

@@ -3,5 +3,4 @@ from rebooking.core import work
 
 
 def connect() -> None:
-    """Called once, when the app is ready."""
     work.register_chores(runs.ring_forgotten)

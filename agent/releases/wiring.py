@@ -5,7 +5,6 @@ from review.signals import sending
 
 
 def connect() -> None:
-    """Called once, when the app is ready."""
     triggers.register(*triggers.append_only(Release._meta.db_table))
     veto.register(rollouts.NextStep())
     sending.connect(rollback.refuse_withdrawn)

@@ -3,7 +3,6 @@ from review.oversight import moves, second_looks, tallies
 
 
 def connect() -> None:
-    """Called once, when the app is ready."""
     veto.register(moves.MoveToPeriodic())
     work.register_sweeps(moves.reconsider_after_a_miss)
     work.register_chores(tallies.READER.catch_up, second_looks.READER.catch_up, moves.reconsider)

@@ -3,13 +3,11 @@
 from typing import Any
 
 from django.db.models import Case, F, Q, QuerySet, When
-from django.dispatch import receiver
 from django.utils import timezone
 
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.policy.reviewing import CLAIM_TIME
-from rebooking.core.signals import roles_lost
 from review import urgency
 from review.handover import CONTACT_CENTRE
 from review.models import Draft
@@ -54,7 +52,6 @@ def put_back(draft: Draft, *, actor: Actor) -> None:
     waiting().filter(pk=draft.pk, claimed_by=actor.staff).update(claimed_until=None)
 
 
-@receiver(roles_lost)
 def free_those_of_a_leaver(staff: Staff, **_: Any) -> None:
     if not staff.appointments.filter(role__in=CONTACT_CENTRE).exists():
         waiting().filter(claimed_by=staff).update(claimed_until=None)

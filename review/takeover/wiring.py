@@ -3,7 +3,6 @@ from review.takeover import callbacks, inbox, ownership, unsent
 
 
 def connect() -> None:
-    """Called once, when the app is ready."""
     work.register_sweeps(
         ownership.release_abandoned, ownership.escalate_long_waits, callbacks.escalate_overdue
     )
