@@ -22,8 +22,6 @@ from review.models import Conversation, Draft, Handover, Message
 MOST_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
 """To each button, so that hunting for flights never stands in the way of a refund."""
 
-_WITH_THE_ASSISTANT = (Conversation.State.ASSISTANT_WORKING, Conversation.State.IN_REVIEW)
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -67,7 +65,7 @@ class Press:
         theirs = list(on_their_way.values_list("pk", flat=True))
         shown = showing.show(booking, cards, actor=self.actor)
         displaced = booking.offers.filter(pk__in=theirs, state=Offer.State.WITHDRAWN)
-        if self.conversation.state in _WITH_THE_ASSISTANT and displaced.exists():
+        if self.conversation.state in Conversation.WITH_THE_ASSISTANT and displaced.exists():
             drafts.ask_assistant(self.conversation, actor=DESK)
         return shown
 

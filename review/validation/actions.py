@@ -44,10 +44,8 @@ def evidence(records: Records, claim: Claim, subjects: list[Subject], amounts: l
         return "Booking: nothing is disrupted" if is_fine else ""
     true_of, source = _flights_that_are(records, claim)
     fitting = [[each for each in subject.flights if each in true_of] for subject in subjects]
-    if (claim.deed is Deed.REBOOKED and len(fitting) > 1) or (
-        claim.deed is Deed.CANCELLED and len(fitting) > 1
-    ):  # From one flight to another.
-        fitting = [max(fitting, key=len)]
+    if claim.deed in (Deed.REBOOKED, Deed.CANCELLED) and len(fitting) > 1:
+        fitting = [max(fitting, key=len)]  # From one flight to another.
     if not subjects:
         own = [each.flight for each in records.segments]
         fitting = [[each for each in true_of if claim.deed is Deed.HELD or each in own]]

@@ -1,5 +1,6 @@
 """The dashboard's figures, against sums worked out by hand."""
 
+from dataclasses import make_dataclass
 from datetime import timedelta
 
 import pytest
@@ -31,10 +32,24 @@ from tests.review.oversight.helpers import (
 )
 from tests.world import START
 
+Signals = make_dataclass(
+    "Signals",
+    [
+        "reviews",
+        "conversations",
+        "first_pass",
+        "spec_gap_rate",
+        "cost_per_resolved",
+        "oversight_load",
+    ],
+)
+
 
 def signals(release=RELEASE, since=START, until=None):
     catch_up()
-    return measures.signals_of(release, since=since, until=until or timezone.now())
+    sums = measures.sums_of(release, since=since, until=until or timezone.now())
+    four = (sums.first_pass, sums.spec_gap_rate, sums.cost_per_resolved, sums.oversight_load)
+    return Signals(sums.reviews, sums.conversations, *(signal() for signal in four))
 
 
 def history(span="7d"):
@@ -84,7 +99,7 @@ def test_the_four_signals_are_counted_for_each_release(a_morning):
 
 def test_a_span_with_nothing_in_it_has_no_signals(a_morning):
     hour = timedelta(hours=1)
-    nothing = measures.Signals(0, 0, None, None, None, None)
+    nothing = Signals(0, 0, None, None, None, None)
 
     assert signals(since=START - hour, until=START) == nothing
     assert signals(since=START + hour, until=START + 2 * hour) == nothing
