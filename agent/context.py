@@ -46,6 +46,12 @@ def said_up_to(last: Message) -> list[Message]:
     return list(takewhile(lambda each: each.text, latest))[::-1]  # Nothing from before an erasure.
 
 
+def unanswered(said: list[Message]) -> list[str]:
+    """What the passenger has written since they last had a reply, oldest first."""
+    latest_first = takewhile(lambda each: each.role == Message.Role.PASSENGER, reversed(said))
+    return [each.text for each in latest_first][::-1]
+
+
 def history(said: list[Message]) -> list[ModelMessage]:
     """The newest messages that fit, each cut to a length."""
     kept: list[ModelMessage] = []

@@ -94,7 +94,8 @@ def _manifest_of(names: tuple[str, ...]) -> Manifest:
 def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -> None:
     watch = Stopwatch()
     found = screening.screen(said)
-    intent, confidence = vars(found.reading).values() if found.reading else ("by phrase", None)
+    intent = found.reading.intent if found.reading else "by phrase"
+    confidence = found.reading.confidence if found.reading else None
     if found.hand_over is None:
         turns.keep(turn, ceilings.lease)
         stopped = drafts.to_write_again(turn.message)

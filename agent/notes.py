@@ -1,7 +1,5 @@
 """The notes for staff that code writes (spec 7.2)."""
 
-from itertools import takewhile
-
 from agent import context, markers
 from agent.models import Turn
 from agent.steps import Steps
@@ -61,8 +59,7 @@ def summary(turn: Turn) -> str:
 
 def _unanswered(last: Message) -> str:
     """All of a burst, since its last message may be no more than "please"."""
-    latest_first = reversed(context.said_up_to(last))
-    burst = list(takewhile(lambda each: each.role == Message.Role.PASSENGER, latest_first))
-    words = " ".join(word for each in reversed(burst) for word in each.text.split())
+    burst = context.unanswered(context.said_up_to(last))
+    words = " ".join(word for text in burst for word in text.split())
     half = _LONGEST_QUOTE // 2
     return words if len(words) <= _LONGEST_QUOTE else f"{words[:half]} … {words[-half:]}"

@@ -1,9 +1,8 @@
 """What code hands over before any model is asked, and whatever a model would say (spec 7.1)."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 
-from agent import frustration, local
+from agent import context, frustration, local
 from agent.builtin.intents import Reading
 from agent.builtin.triage import Request, Want, triage
 from review.models import Handover, Message
@@ -27,8 +26,7 @@ class Screening:
 
 def screen(said: list[Message]) -> Screening:
     theirs = [each.text for each in said if each.role == Message.Role.PASSENGER]
-    latest_first = takewhile(lambda each: each.role == Message.Role.PASSENGER, reversed(said))
-    unanswered = [each.text for each in latest_first][::-1]
+    unanswered = context.unanswered(said)
     is_follow_up = len(unanswered) < len(said)
     request = triage(local.classifier(), unanswered, is_follow_up=is_follow_up)
     return Screening(request.reading, _reason(request, theirs, is_follow_up=is_follow_up))

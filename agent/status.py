@@ -6,6 +6,7 @@ from django.conf import settings
 
 from agent import breakers, spending
 from agent.models import Breaker, Release, Rollout
+from agent.releases.content import BUILTIN
 from rebooking.core import policy
 from rebooking.core.money import Money
 
@@ -35,7 +36,7 @@ class Status:
 
     @cached_property
     def has_fallen_back(self) -> bool:
-        can = self.outage and self.outage.name != breakers.EMBEDDINGS and self.model != "builtin"
+        can = self.outage and self.outage.name != breakers.EMBEDDINGS and self.model != BUILTIN
         return bool(can) and policy.BUILTIN_FALLBACK.get()
 
     @cached_property

@@ -40,8 +40,13 @@ class HandOver(Tool):
             candidate_reply=markers.without(self.candidate_reply) or fallback.candidate_reply,
             uncertain=markers.without(self.uncertain) or fallback.uncertain,
         )
-        turns.hand_over(turn, reason, written)
-        return {"handed_over": True}
+        return _give_to_staff(turn, reason, written)
+
+
+def to_staff(turn: Turn, reason: Handover.Reason, cause: str, *, uncertain: str) -> Facts:
+    """For a tool that finds the case is one for people. Its result ends the turn."""
+    written = notes.by_code(turn, reason, cause=cause, uncertain=uncertain)
+    return _give_to_staff(turn, reason, written)
 
 
 def for_a_stale_feed(turn: Turn) -> Facts:
@@ -52,5 +57,9 @@ def for_a_stale_feed(turn: Turn) -> Facts:
         candidate_reply="I'm sorry: I can't make you an offer just now. Please bear with us.",
         uncertain="If nobody takes this, it returns to the assistant when the feed does.",
     )
+    return _give_to_staff(turn, reason, written)
+
+
+def _give_to_staff(turn: Turn, reason: Handover.Reason, written: Notes) -> Facts:
     turns.hand_over(turn, reason, written)
     return {"handed_over": True}

@@ -4,6 +4,7 @@ from agent import boundary, brief, guardian, markers, notes, turns
 from agent.facts import Facts
 from agent.models import Turn
 from agent.tools.base import Prose, Tool, attach, cards_of
+from agent.tools.handing_over import to_staff
 from rebooking import money_offers
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
@@ -30,11 +31,11 @@ class MoneyTool(Tool):
     def blocked(self, turn: Turn, verdict: guardian.Verdict) -> Facts:
         """Returned, not raised, so that the guardian's event is kept."""
         if verdict.blocked_by == money_offers.NeedsStaff.code:
-            reason = Handover.Reason.RIGHTS
-            written = notes.by_code(turn, reason, cause=verdict.why, uncertain="What is owed.")
-            turns.hand_over(turn, reason, written)
-            return {"handed_over": True}
+            return to_staff(turn, Handover.Reason.RIGHTS, verdict.why, uncertain="What is owed.")
         return {"error": verdict.why, "spec": brief.cite(self.spec)}
+
+    def offered(self, turn: Turn, made: list[Offer], verdict: guardian.Verdict) -> Facts:
+        return {**attach(turn, made), "finance_will_decide": verdict.finance_will_decide}
 
 
 class OfferRefund(MoneyTool):
@@ -51,7 +52,7 @@ class OfferRefund(MoneyTool):
         offer = money_offers.offer_refund(
             booking, note=self.note(turn), actor=turns.actor_for(turn)
         )
-        return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
+        return self.offered(turn, [offer], verdict)
 
 
 class OfferCompensation(MoneyTool):
@@ -67,7 +68,7 @@ class OfferCompensation(MoneyTool):
             return self.blocked(turn, verdict)
         actor = turns.actor_for(turn)
         made = money_offers.offer_compensation(booking, note=self.note(turn), actor=actor)
-        return {**attach(turn, made), "finance_will_decide": verdict.finance_will_decide}
+        return self.offered(turn, made, verdict)
 
 
 class OfferCare(MoneyTool):
@@ -82,7 +83,7 @@ class OfferCare(MoneyTool):
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
         made = money_offers.offer_care(booking, note=self.note(turn), actor=turns.actor_for(turn))
-        return {**attach(turn, made), "finance_will_decide": verdict.finance_will_decide}
+        return self.offered(turn, made, verdict)
 
 
 class OfferGoodwill(MoneyTool):
@@ -98,20 +99,18 @@ class OfferGoodwill(MoneyTool):
             raise Refusal("This reply already carries a payment.")
         verdict = guardian.check_goodwill(turn, booking, self.amount, self.currency)
         if verdict.blocked_by == "ceiling":
-            reason = Handover.Reason.ABOVE_CEILING
             cause = (
                 f"Asked: {verdict.amount}. {verdict.why} {markers.without(self.summary)}".strip()
             )
             doubt = markers.without(self.uncertain) or "Whether the airline would pay that much."
-            turns.hand_over(turn, reason, notes.by_code(turn, reason, cause=cause, uncertain=doubt))
-            return {"handed_over": True}
+            return to_staff(turn, Handover.Reason.ABOVE_CEILING, cause, uncertain=doubt)
         if verdict.blocked_by or verdict.amount is None:
             return self.blocked(turn, verdict)
         actor = turns.actor_for(turn)
         offer = money_offers.offer_goodwill(
             booking, verdict.amount, note=self.note(turn), actor=actor
         )
-        return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
+        return self.offered(turn, [offer], verdict)
 
 
 def _carries(turn: Turn, kind: Offer.Kind) -> bool:

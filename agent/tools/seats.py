@@ -2,10 +2,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agent import boundary, facts, guardian, notes, turns
+from agent import boundary, facts, guardian, turns
 from agent.facts import Facts
 from agent.models import Turn
 from agent.tools.base import MOST_CARDS, Tool, attach, cards_of
+from agent.tools.handing_over import to_staff
 from agent.tools.money import MoneyTool
 from rebooking import offers, search
 from rebooking.core.errors import Refusal
@@ -40,7 +41,7 @@ class OfferFlights(Tool):
         try:
             made = offers.offer_itineraries(booking, itineraries, actor=turns.actor_for(turn))
         except search.NeedsStaff as refusal:
-            return _to_staff(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
+            return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
         except quotes.Costs as refusal:
             return _with_the_quote(turn, refusal.quote)
         return attach(turn, made)
@@ -64,7 +65,7 @@ class OfferCancellation(MoneyTool):
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
         offer = cancelling.offer(booking, note=self.note(turn), actor=turns.actor_for(turn))
-        return {**attach(turn, [offer]), "finance_will_decide": verdict.finance_will_decide}
+        return self.offered(turn, [offer], verdict)
 
 
 class ShowOffersAgain(Tool):
@@ -85,10 +86,8 @@ class ShowOffersAgain(Tool):
 def _with_the_quote(turn: Turn, quote: quotes.Quote) -> Facts:
     if not quote.has_a_rule:
         raise quotes.Costs(quote)
-    return _to_staff(turn, Handover.Reason.CHANGE_COSTS, quote.sentence)
+    return _for_staff_to_agree(turn, Handover.Reason.CHANGE_COSTS, quote.sentence)
 
 
-def _to_staff(turn: Turn, reason: Handover.Reason, cause: str) -> Facts:
-    written = notes.by_code(turn, reason, cause=cause, uncertain="What they will agree to.")
-    turns.hand_over(turn, reason, written)
-    return {"handed_over": True}
+def _for_staff_to_agree(turn: Turn, reason: Handover.Reason, cause: str) -> Facts:
+    return to_staff(turn, reason, cause, uncertain="What they will agree to.")

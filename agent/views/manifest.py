@@ -2,13 +2,12 @@ import json
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.safestring import mark_safe
-from markdown_it import MarkdownIt
 
 from agent import brief
 from agent.releases import catalogue
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.models import Role
+from review.articles import markup
 
 
 @for_roles(Role.ADMIN)
@@ -29,16 +28,13 @@ def assistant_page(request: StaffRequest) -> HttpResponse:
         for tool, definition in zip(MANIFEST.tools.values(), MANIFEST.definitions, strict=True)
         if tool.name in content.tool_names
     ]
-    markdown = MarkdownIt("commonmark", {"html": False}).disable("image")
     texts = {"The spec": content.spec, "The system prompt": content.prompt}
     texts |= {f"Skill: {name.replace('-', ' ')}": text for name, text in content.skills.items()}
     context = {
         "release": release,
         "tools": tools,
         "left_out": LEFT_OUT,
-        "texts": {
-            title: mark_safe(markdown.render(_demoted(text))) for title, text in texts.items()
-        },
+        "texts": {title: markup.as_html(_demoted(text)) for title, text in texts.items()},
     }
     return render(request, "agent/assistant.html", context)
 

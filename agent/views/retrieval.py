@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from agent import engines, retrieval
+from agent import local, retrieval
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.models import Role
 
@@ -14,8 +14,8 @@ def try_a_question(request: StaffRequest) -> HttpResponse:
     context: dict[str, object] = {"question": question, "fits_from": retrieval.FITS_FROM}
     if question:
         try:
-            nearest = retrieval.closest(question, engines.embedder(), most=_NEAREST_SHOWN)
-        except engines.Unavailable as error:
+            nearest = retrieval.closest(question, local.embedder(), most=_NEAREST_SHOWN)
+        except local.Unavailable as error:
             return render(request, "agent/try.html", {**context, "problem": error}, status=503)
         found = [match for match in nearest[: retrieval.MOST_CITED] if match.fits]
         context |= {"found": found, "missed": nearest[len(found) :][: retrieval.MOST_CITED]}

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection, transaction
 
-from agent import engines, retrieval
+from agent import local, retrieval
 from agent.retrieval import Passage
 from review.articles import changes
 from review.models import Article
@@ -22,12 +22,12 @@ class Watched:
     def embed(self, texts):
         self.read += texts
         self.meanwhile()
-        return engines.embedder().embed(texts)
+        return local.embedder().embed(texts)
 
 
 @pytest.fixture
 def embedder(db):
-    retrieval.warm_up(engines.embedder())
+    retrieval.warm_up(local.embedder())
     return Watched()
 
 
@@ -172,8 +172,8 @@ class TestTryingAQuestion:
 
     def test_it_says_when_the_model_is_missing(self, desk, monkeypatch):
         def missing():
-            raise engines.Unavailable("No model.")
+            raise local.Unavailable("No model.")
 
-        monkeypatch.setattr(engines, "embedder", missing)
+        monkeypatch.setattr(local, "embedder", missing)
         page = self.ask(desk, "refund")
         assert (page.status_code, "No model." in page.text) == (503, True)

@@ -60,7 +60,8 @@ class Command(DeskCommand):
         if is_partial:
             card = self._play_some(content, live.content, options)
         else:
-            evaluation = (_stored if options["last"] else self._play_all)(content, live, options)
+            is_stored = options["last"]
+            evaluation = _stored(content, live) if is_stored else self._play_all(content, options)
             card = gate.scorecard(evaluation, in_full=True)
         measured_on = {
             "release": content.digest,
@@ -79,7 +80,7 @@ class Command(DeskCommand):
             why = (evaluation and evaluation.why_stopped) or "The gate does not hold."
             raise CommandError(why, returncode=OUTAGE_STATUS if card.outage else 1)
 
-    def _play_all(self, content: Content, live: Release, options: dict[str, Any]) -> Evaluation:
+    def _play_all(self, content: Content, options: dict[str, Any]) -> Evaluation:
         release = catalogue.record(content, origin=Release.Origin.FILES, actor=COMMAND)
         with transaction.atomic():  # Leased before any worker can see it.
             evaluation = runs.start(release, trials=options["trials"], actor=COMMAND)
@@ -151,7 +152,7 @@ def _content(name: str, live: Release) -> Content:
     return files.read(Path(name), over=live.content)
 
 
-def _stored(content: Content, live: Release, options: dict[str, Any]) -> Evaluation:
+def _stored(content: Content, live: Release) -> Evaluation:
     release = catalogue.find(content.digest)
     if evaluation := gate.deciding(release, live):
         return evaluation
