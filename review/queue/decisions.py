@@ -71,13 +71,15 @@ def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
 
 
 @transaction.atomic
-def undo(draft: Draft, *, actor: Actor) -> None:
+def undo(draft: Draft, *, actor: Actor) -> str:
+    """Returns the reason that they gave for overruling the checks, if they gave one."""
     staff = actor.require(*CONTACT_CENTRE)
     draft = drafts.lock(draft)
     if draft.state != Draft.State.DECIDED or draft.review.reviewer != staff:
         raise Stale(f"There is nothing to undo. {drafts.why_closed(draft)}".strip())
     _take_back(draft, "review.undone", actor)
     claims.take(draft, actor=actor)
+    return draft.review.overrule
 
 
 def carry_out_due() -> None:

@@ -19,6 +19,7 @@ from review.queue import decisions, marks
 _SHOWN_WITH_IT = ("conversation__booking", "claimed_by", "edited_by")
 DRAFTS = Draft.objects.select_related(*_SHOWN_WITH_IT)
 _JUST_NOW = timedelta(minutes=1)
+_OVERRULE = "overrule of draft {}"
 
 
 def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -> HttpResponse:
@@ -41,11 +42,17 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
         "review": review,
         "stretches": review and review.text and differences.between(draft.text, review.text),
         "text": text,
+        "overrule": request.session.pop(_OVERRULE.format(draft_id), ""),
         **their_decisions(request),
         **(checked(draft, text) if is_waiting else {}),
     }
     status = refused.status if refused else 200
     return render(request, "review/queue/draft.html", context, status=status)
+
+
+def give_back_overrule(request: StaffRequest, draft_id: int, reason: str) -> None:
+    """Only to its author, on the next drawing of the page, since it is logged in their name."""
+    request.session[_OVERRULE.format(draft_id)] = reason
 
 
 def checked(draft: Draft, text: str) -> dict[str, Any]:

@@ -102,10 +102,12 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
 def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
     draft = get_object_or_404(page.DRAFTS, pk=draft_id)
     try:
-        decisions.undo(draft, actor=Actor.signed_in(request))
+        overrule = decisions.undo(draft, actor=Actor.signed_in(request))
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return redirect("review:next")
+    if overrule:
+        page.give_back_overrule(request, draft_id, overrule)
     messages.info(request, "Undone. Nothing reached the passenger.")
     return redirect(draft)
 

@@ -84,6 +84,16 @@ def test_a_finding_is_overruled_only_with_a_reason_which_is_logged(reviewer, dra
     assert Event.objects.get(kind="findings.overruled").actor == "reviewer"
 
 
+def test_undoing_gives_the_reason_for_overruling_back_to_its_author(desk, reviewer, draft):
+    desk.policy(undo_time="5s")
+    seen = objections_in(press(reviewer, draft, "send", PROMISE))
+    press(reviewer, draft, "send", PROMISE, overruled=seen, overrule='I will "call" them.')
+
+    again = reviewer.post(f"{draft.get_absolute_url()}undo/").url
+    assert "I will" not in desk.browser(desk.lead).get(again).text
+    assert 'name="overrule" value="I will &quot;call&quot; them."' in reviewer.get(again).text
+
+
 def test_a_reason_covers_only_the_findings_that_were_shown(reviewer, draft):
     seen = objections_in(press(reviewer, draft, "send", PROMISE))
     more = press(reviewer, draft, "send", f"{PROMISE} {UNTRUE}", overruled=seen, overrule="Mine.")
