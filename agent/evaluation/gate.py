@@ -2,10 +2,12 @@
 
 from dataclasses import fields
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from agent.evaluation import casebook
 from agent.evaluation.plays import Play
 from agent.evaluation.scorecard import Heading, Scorecard
-from agent.models import Release
+from agent.models import Release, Rollout
 from agent.models.evaluations import Evaluation, Explanation
 from agent.releases.content import BUILTIN, Content
 
@@ -23,12 +25,15 @@ def why_not(release: Release, live: Release) -> str:
         return f"Its evaluation did not finish. {latest.why_stopped}"
     if latest.case_set != casebook.digest():
         return "The cases have changed since it was evaluated, so evaluate it again."
+    if not _since_any_rollback(release).exists():
+        return "It has been rolled back since it was evaluated, so evaluate it again."
     return f"It was compared with release {latest.against.number}, which is no longer live."
 
 
 def deciding(release: Release, live: Release) -> Evaluation | None:
     """A release that has gone live keeps the run that let it."""
-    runs = release.evaluations.filter(state=Evaluation.State.FINISHED, case_set=casebook.digest())
+    finished = _since_any_rollback(release).filter(state=Evaluation.State.FINISHED)
+    runs = finished.filter(case_set=casebook.digest())
     return (runs if release == live else runs.filter(against=live)).last()
 
 
@@ -50,3 +55,10 @@ def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) 
 def trials_of(release: Content, live: Content, trials: int) -> dict[str, int]:
     """The built-in engine does the same every time, so once is enough."""
     return {each.digest: 1 if each.model == BUILTIN else trials for each in (release, live)}
+
+
+def _since_any_rollback(release: Release) -> QuerySet[Evaluation]:
+    """A rollback outweighs every run that began before it."""
+    rolled_back = release.rollouts.filter(state=Rollout.State.ROLLED_BACK)
+    later = rolled_back.filter(ended_at__gt=OuterRef("started_at"))
+    return release.evaluations.filter(~Exists(later))

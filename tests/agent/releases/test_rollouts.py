@@ -131,6 +131,15 @@ def test_rolling_back_by_hand_drops_its_countdown_and_happens_once(desk, first, 
         rollback.roll_back(trial, actor=desk.lead)
 
 
+def test_a_release_that_was_rolled_back_must_pass_the_gate_again(desk, trial):
+    rollback.roll_back(trial, actor=desk.lead)
+    with pytest.raises(Refusal, match="rolled back since it was evaluated"):
+        rollouts.begin(trial.release, actor=desk.admin)
+
+    passed(trial.release)
+    assert rollouts.begin(trial.release, actor=desk.admin).state == "trial"
+
+
 def test_rolling_back_an_earlier_spell_also_drops_the_next_step_of_a_later_one(desk, first):
     earlier = catalogue.live_rollout()
     second = rolled_out(desk).release
@@ -164,6 +173,7 @@ def test_the_door_refuses_a_draft_that_has_yet_to_be_written_again(desk, trial, 
     with pytest.raises(Stale, match="rolled back"):
         desk.send()
 
+    passed(trial.release)
     rollouts.begin(trial.release, actor=desk.admin)
     assert desk.send()
 
