@@ -11,6 +11,8 @@ from agent.models import Release, Rollout
 from agent.models.evaluations import Evaluation, Explanation
 from agent.releases.content import BUILTIN, Content
 
+_RUNS_LOOKED_BACK = 20
+
 
 def why_not(release: Release, live: Release) -> str:
     """Empty if its latest finished run, beside this live release and on today's cases, passed."""
@@ -35,6 +37,17 @@ def deciding(release: Release, live: Release) -> Evaluation | None:
     finished = _since_any_rollback(release).filter(state=Evaluation.State.FINISHED)
     runs = finished.filter(case_set=casebook.digest())
     return (runs if release == live else runs.filter(against=live)).last()
+
+
+def earlier_failures(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
+    """Its release's earlier runs that did not pass, latest first, each with the reasons.
+
+    Only the latest run decides, and a model can pass by luck. Stopped runs are here too, or
+    stopping one that was going badly would hide it.
+    """
+    earlier = evaluation.release.evaluations.filter(pk__lt=evaluation.pk).select_related("against")
+    judged = ((each, scorecard(each).objections) for each in earlier.reverse()[:_RUNS_LOOKED_BACK])
+    return [(each, " ".join(objections)) for each, objections in judged if objections]
 
 
 def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) -> Scorecard:

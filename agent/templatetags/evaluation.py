@@ -22,6 +22,7 @@ def gate_of(release: Release, live: Release) -> dict[str, Any]:
     return {
         "why_not": gate.why_not(release, live),
         "card": deciding and gate.scorecard(deciding),
+        "failures": deciding and gate.earlier_failures(deciding),
         "runs": list(latest[:_RUNS_LISTED]),
         "uses_a_model": {release.model, live.model} != {BUILTIN},
         "usual_trials": runs.USUAL_TRIALS,

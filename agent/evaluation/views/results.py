@@ -66,6 +66,7 @@ def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
         "card": card,
         "cost": reports.cost(card),
         "is_outdated": is_finished and gate.deciding(evaluation.release, live) != evaluation,
+        "failures": is_finished and gate.earlier_failures(evaluation),
         "views": [
             (name, label, len(list(filter(test, card.rows))))
             for name, (label, test) in _VIEWS.items()

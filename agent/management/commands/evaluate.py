@@ -63,6 +63,8 @@ class Command(DeskCommand):
             is_stored = options["last"]
             evaluation = _stored(content, live) if is_stored else self._play_all(content, options)
             card = gate.scorecard(evaluation, in_full=True)
+            for earlier, reasons in gate.earlier_failures(evaluation):
+                print(f"{earlier}, of the same release, did not pass. {reasons}", file=sys.stderr)
         measured_on = {
             "release": content.digest,
             "model": content.model,

@@ -68,6 +68,22 @@ def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, t
     assert gate.why_not(new, other).startswith("The cases have changed")
 
 
+def test_a_pass_is_shown_with_the_failures_before_it(desk, player, capsys):
+    new, lead = drafted(prompt="New."), desk.browser(desk.lead)
+    evaluated(drafted(prompt="Other."), breaking=["good-0"])
+    failed = evaluated(new, breaking=["good-5"])
+    evaluated(new)
+    runs.stop(runs.start(new, actor=desk.admin), actor=desk.admin)
+
+    call_command("evaluate", str(new.number))
+
+    assert f"{failed}, of the same release, did not pass." in capsys.readouterr().err
+    for page in (new, new.evaluations.last()):
+        shown = lead.get(page.get_absolute_url()).text
+        assert "2 earlier runs of this release did not pass" in shown
+        assert "An invariant broke in good-5." in shown
+
+
 def test_an_admin_explains_a_regression_once_and_by_name(desk):
     new = drafted(prompt="New.")
     evaluation = evaluated(new, failing=["good-3"])
