@@ -11,7 +11,6 @@ from agent.readiness import checks, plans, runs, signatures
 from agent.releases import catalogue
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, Ids, Text
 from review.articles import markup
 
@@ -46,13 +45,11 @@ def readiness(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(*plans.PLANNERS)
 def write_plan(request: StaffRequest) -> HttpResponse:
-    try:
+    with reporting(request) as reported:
         plans.write_plan(**PlanForm(request.POST).values(), actor=Actor.signed_in(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return _page(request, typed=request.POST.dict(), status=refusal.status)
-    messages.success(request, f"The plan is saved. {_SAVED}")
-    return redirect("agent:readiness")
+        messages.success(request, f"The plan is saved. {_SAVED}")
+        return redirect("agent:readiness")
+    return _page(request, typed=request.POST.dict(), status=reported.status)
 
 
 @require_POST

@@ -8,7 +8,6 @@ from django.views.decorators.http import require_POST, require_safe
 
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, ReasonForm, Text
 from rebooking.core.models import Role
 from rebooking.core.policy.oversight import SECOND_LOOK_SAMPLE
@@ -111,20 +110,17 @@ def looks(request: StaffRequest) -> HttpResponse:
 @for_roles(*OVERSEERS)
 def one_look(request: StaffRequest, look_id: int) -> HttpResponse:
     look = get_object_or_404(SecondLook, pk=look_id)
-    if request.method != "POST":
-        return _look_page(request, look)
-    try:
-        form = SecondLookForm(request.POST).values()
-        agrees = form.pop("answer") == "agree"
-        second_looks.judge(look, agrees=agrees, **form, actor=Actor.signed_in(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return _look_page(request, look, refusal.status)
-    messages.success(request, f"{look} with {look.review.reviewer}.")
-    return redirect(second_looks.waiting_for(request.user).last() or "review:second_looks")
+    with reporting(request) as reported:
+        if request.method == "POST":
+            form = SecondLookForm(request.POST).values()
+            agrees = form.pop("answer") == "agree"
+            second_looks.judge(look, agrees=agrees, **form, actor=Actor.signed_in(request))
+            messages.success(request, f"{look} with {look.review.reviewer}.")
+            return redirect(second_looks.waiting_for(request.user).last() or "review:second_looks")
+    return _look_page(request, look, reported.status)
 
 
-def _look_page(request: StaffRequest, look: SecondLook, status: int = 200) -> HttpResponse:
+def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResponse:
     review, draft = look.review, look.review.draft
     before = draft.conversation.messages.filter(at__lte=review.at).exclude(draft=draft)
     context = {

@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.accounts import sessions
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
@@ -101,15 +101,13 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
 @for_roles(*CONTACT_CENTRE)
 def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
     draft = get_object_or_404(page.DRAFTS, pk=draft_id)
-    try:
+    with reporting(request):
         overrule = decisions.undo(draft, actor=Actor.signed_in(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return redirect("review:next")
-    if overrule:
-        page.give_back_overrule(request, draft_id, overrule)
-    messages.info(request, "Undone. Nothing reached the passenger.")
-    return redirect(draft)
+        if overrule:
+            page.give_back_overrule(request, draft_id, overrule)
+        messages.info(request, "Undone. Nothing reached the passenger.")
+        return redirect(draft)
+    return redirect("review:next")
 
 
 def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:

@@ -13,7 +13,6 @@ from agent.evaluation.views.results import READERS
 from agent.models.evaluations import MadeCase
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.core.models import Role
 from rebooking.core.views.lists import page_of
@@ -54,16 +53,13 @@ def make(request: StaffRequest, review_id: int) -> HttpResponse:
 
 @for_roles(*READERS)
 def made_case(request: StaffRequest, case_id: int) -> HttpResponse:
-    made, status = get_object_or_404(MadeCase, pk=case_id), 200
-    if request.method == "POST":
-        try:
+    made = get_object_or_404(MadeCase, pk=case_id)
+    with reporting(request) as reported:
+        if request.method == "POST":
             messages.success(request, _change(request, made))
             return redirect(made)
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     context = {"made": made, "text": request.POST.get("text", made.text)}
-    return render(request, "agent/evaluation/made_case.html", context, status=status)
+    return render(request, "agent/evaluation/made_case.html", context, status=reported.status)
 
 
 def _change(request: StaffRequest, made: MadeCase) -> str:

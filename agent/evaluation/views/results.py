@@ -15,7 +15,6 @@ from agent.releases import catalogue
 from rebooking.core import work
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, ReasonForm
 from rebooking.core.models import Role
 from rebooking.core.views.lists import page_of
@@ -89,16 +88,13 @@ def steer(request: StaffRequest, evaluation_id: int) -> HttpResponse:
 
 @for_roles(*READERS)
 def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpResponse:
-    evaluation, status = get_object_or_404(Evaluation, pk=evaluation_id), 200
-    if request.method == "POST":
-        try:
+    evaluation = get_object_or_404(Evaluation, pk=evaluation_id)
+    with reporting(request) as reported:
+        if request.method == "POST":
             reason = ReasonForm(request.POST).values()["reason"]
             runs.explain(evaluation, name, reason, actor=Actor.signed_in(request))
             messages.success(request, f"Your explanation of {name} is logged.")
             return redirect(evaluation)
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     if not (rows := gate.scorecard(evaluation, only=name, in_full=True).rows):
         raise Http404
     [row] = rows
@@ -111,7 +107,7 @@ def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpRespo
         "reason": request.POST.get("reason", ""),
         "longest_reason": runs.LONGEST_REASON,
     }
-    return render(request, "agent/evaluation/case.html", context, status=status)
+    return render(request, "agent/evaluation/case.html", context, status=reported.status)
 
 
 def _start(request: StaffRequest) -> Evaluation:
