@@ -9,7 +9,7 @@ from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import HOUR, Finding, Period
 from rebooking.entitlements.records import Records
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
-from rebooking.models import Booking, Offer, Segment
+from rebooking.models import Booking, Flight, Offer, Segment
 from rebooking.models.rights import Head
 
 _DISRUPTED_FROM = 2 * HOUR
@@ -73,15 +73,30 @@ def _touched(booking: Booking, records: Records) -> list[History]:
 def _assess(booking: Booking, records: Records) -> Rights:
     rights, touched = Rights(), _touched(booking, records)
     _add_refund(rights, booking, touched, records)
+    kept = _add_what_was_owed_before(rights, booking, records)
     for history in touched:
         case = facts.case(history, history.original, records)
         is_long = case.leaves_late_by(_DISRUPTED_FROM) or case.arrives_late_by(_DISRUPTED_FROM)
         rights.is_disrupted |= is_long or bool(history.replaced)
         for head, finding in compensation.findings(history, case, records).items():
-            _add_compensation(rights, head, finding, history, records)
+            if not (head == Head.COMPENSATION and history.anchor in kept):
+                _add_compensation(rights, head, finding, history, records)
         for head, finding in care.findings(history, case, records).items():
             _add_care(rights, head, finding, history, records)
     return rights
+
+
+def _add_what_was_owed_before(rights: Rights, booking: Booking, records: Records) -> set[Flight]:
+    """A change by choice forfeits no compensation. Returns the anchors of the journeys with any."""
+    anchors = set()
+    for history in histories.before_changes_by_choice(booking, records):
+        rights.is_disrupted = True
+        case = facts.case(history, history.original, records)
+        finding = compensation.findings(history, case, records)[Head.COMPENSATION]
+        if finding.owed is not False and history.anchor not in anchors:
+            anchors.add(history.anchor)
+            _add_compensation(rights, Head.COMPENSATION, finding, history, records)
+    return anchors
 
 
 def _add_refund(rights: Rights, booking: Booking, touched: list[History], records: Records) -> None:

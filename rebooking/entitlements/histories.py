@@ -1,6 +1,7 @@
 """Each journey of a booking: as sold, as the passenger last agreed to it, and as it is now."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -63,7 +64,7 @@ class History:
         if any(segment.state in _REFUNDED for segment in self.current):
             return False
         last = self.current[-1]
-        is_open = self.lost or last.state == State.FROZEN
+        is_open = self.lost or last.state != State.ACTIVE
         has_arrived = not is_open and last.flight.estimated_arrives <= timezone.now()
         return True if last.flown or has_arrived else None
 
@@ -94,7 +95,24 @@ class History:
 def of(booking: Booking, records: Records) -> list[History]:
     segments = records.segments[booking.pk]
     standing = _in_order(each for each in segments if each.state in (*Segment.CURRENT, *_REFUNDED))
+    return _ending_in(standing, records)
 
+
+def before_changes_by_choice(booking: Booking, records: Records) -> Iterator[History]:
+    """Each rebooked journey that the passenger went on to change, as it stood until they did."""
+    segments = sorted(records.segments[booking.pk], key=lambda segment: segment.pk)
+    for at, chosen in enumerate(segments):
+        if _by_choice(chosen):
+            gone = {old for each in segments[:at] for old in records.replaced[each.pk]}
+            stood = (each for each in segments[:at] if each.state != State.REMOVED)
+            promised = _in_order(_as_promised(each) for each in stood if each not in gone)
+            left = set(records.replaced[chosen.pk])
+            for history in _ending_in(promised, records):
+                if history.replaced and left.intersection(history.current):
+                    yield history
+
+
+def _ending_in(standing: list[Segment], records: Records) -> list[History]:
     def traced(some: Iterable[Segment], stops: Callable[[Segment], bool]) -> list[Segment]:
         found = set()
         for segment in some:
@@ -144,6 +162,17 @@ def made_known(segment: Segment) -> datetime:
     if flight.is_cancelled or (_off_time(segment) and not segment.denied_boarding):
         return flight.announced_at or flight.changed_at or flight.updated_at
     return segment.booking.changed_at
+
+
+def _as_promised(segment: Segment) -> Segment:
+    """A copy that knows nothing of what became of its flight after the passenger left it."""
+    flight = copy(segment.flight)
+    flight.status = Flight.Status.SCHEDULED
+    flight.estimated_departs = segment.promised_departure
+    flight.estimated_arrives = segment.promised_arrival
+    left = copy(segment)
+    left.flight, left.state, left.flown, left.denied_boarding = flight, State.REPLACED, False, False
+    return left
 
 
 def _has_a_way(segments: list[Segment], records: Records) -> bool:
