@@ -1,10 +1,13 @@
 """The models that can answer, by the names that DESK_MODEL takes."""
 
+import os
+import re
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
 # A model's HTTP client belongs to the event loop of the thread that first used it.
 _this_thread = threading.local()
+_OPENAI_HOSTS = (".openai.com", ".azure.com")
+_OPENAI_MODEL = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|ft:")
 
 
 def model(name: str) -> "Model":
@@ -53,6 +58,12 @@ def request_settings(
     }
 
 
+def is_openais_own(name: str, address: str) -> bool:
+    """Whether it is at OpenAI or Azure, or is one of their models behind a proxy."""
+    host = urlsplit(address).hostname
+    return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
+
+
 def check_setting() -> None:
     """Stop a start that could never answer anyone. It makes no request."""
     if settings.DESK_MODEL != BUILTIN:
@@ -81,10 +92,30 @@ def _make(name: str) -> "Model":
         from agent.builtin.engine import as_model
 
         return as_model(local.classifier())
-    if provider == "openai":  # Chat Completions, which other servers speak too.
-        from pydantic_ai.models.openai import OpenAIChatModel
-
-        return OpenAIChatModel(model_name)
+    if provider == "openai":
+        return _chat_completions(model_name)
     from pydantic_ai.models import infer_model
 
     return infer_model(name)
+
+
+def _chat_completions(name: str) -> "Model":
+    """Other servers speak it too, with two differences that matter.
+
+    Many know the limit on output only by its older name, which OpenAI's newer models refuse. And
+    many would take a chat template's control tokens, typed by a passenger, for the real thing.
+    """
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    address = os.environ.get("OPENAI_BASE_URL", "")
+    if is_openais_own(name, address):
+        return OpenAIChatModel(name)
+    server = OpenAICompatibleProvider(
+        "openai",
+        base_url=address,
+        api_key=os.environ.get("OPENAI_API_KEY"),
+        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
+    )
+    return OpenAIChatModel(name, provider=server)

@@ -36,8 +36,16 @@ _KINDS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy],
         "cannot fit the conversation",
         Remedy.GIVE_UP_ON_THIS_ONE,
     ),
-    (errors.UnexpectedModelBehavior, "gave an answer that cannot be read", Remedy.WAIT),
-    (errors.ModelAPIError, "rejected the request", Remedy.GIVE_UP),
+    (
+        (errors.ModelRequestRejectedError, errors.ModelHTTPError),
+        "rejected the request",
+        Remedy.GIVE_UP,
+    ),
+    (
+        (errors.UnexpectedModelBehavior, errors.ModelAPIError),  # Such as a gateway's own page.
+        "gave an answer that cannot be read",
+        Remedy.WAIT,
+    ),
 )
 
 

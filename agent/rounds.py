@@ -7,7 +7,7 @@ is open while the model thinks.
 
 import logging
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import (
@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 MOST_CALLS_A_ROUND = 5
 OUTPUT_TOKENS = (2_000, 8_000)
 """For a round, unless its release says, and for the one more try that cut-off output gets."""
+_ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
+"""Servers' own words for a whole answer, of those that Pydantic AI leaves untranslated."""
 
 
 class GaveUp(Exception):
@@ -71,11 +73,12 @@ class Rounds:
         name, watch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
         seconds_left = self._check_ceilings()
         limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
+        asked = context.request(self.release.instructions, self.said, self.steps.messages)
         try:
             with nullcontext() if name == engines.BUILTIN else capacity.waiting_for_the_model():
                 response = model_request_sync(
                     engines.model(name),
-                    context.request(self.release.instructions, self.said, self.steps.messages),
+                    asked,
                     model_request_parameters=self.manifest.parameters,
                     model_settings=engines.request_settings(
                         name,
@@ -92,7 +95,7 @@ class Rounds:
                 )
             raise ModelFailed(fault, watch) from None
         self.panel.worked(breakers.for_model(name))
-        usage = self._account_for(response)
+        usage = self._account_for(response, asked)
         turns.keep(self.turn, self.ceilings.lease)
 
         # Half of a tool call or a reply must never be acted on, so it is not kept.
@@ -116,10 +119,11 @@ class Rounds:
             raise GaveUp(f"It had no reply after {ceilings.turn_seconds} seconds.")
         return ceilings.turn_seconds - steps.seconds
 
-    def _account_for(self, response: ModelResponse) -> dict[str, object]:
+    def _account_for(self, response: ModelResponse, asked: list[ModelMessage]) -> dict[str, object]:
         if self.turn.model == engines.BUILTIN:
             return {}
-        usage, cost = response.usage, spending.microdollars(response, self.turn.model)
+        usage = spending.usage_of(response, asked, self.manifest.definitions)
+        cost = spending.microdollars(replace(response, usage=usage), self.turn.model)
         spending.add(usage.input_tokens + usage.output_tokens, cost)
         return {
             "input_tokens": usage.input_tokens,
@@ -170,8 +174,16 @@ class Rounds:
 def _unusable(response: ModelResponse) -> str:
     if response.finish_reason == "content_filter":
         return "The model refused to answer."
-    if response.finish_reason == "error":
-        return "The model stopped with an error."
+    if _broke_off(response):
+        return "The model stopped before it had finished."
     if len(response.tool_calls) > MOST_CALLS_A_ROUND:
         return "It called too many tools at once."
     return ""
+
+
+def _broke_off(response: ModelResponse) -> bool:
+    """A server may send what it has so far, with an ending of its own such as `abort`."""
+    if response.finish_reason:
+        return response.finish_reason == "error"
+    ending = (response.provider_details or {}).get("finish_reason") or "stop"
+    return str(ending).lower() not in _ORDINARY_ENDINGS

@@ -1,5 +1,8 @@
 """What language models cost, and the ceilings on it (spec 8)."""
 
+import math
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
@@ -15,8 +18,11 @@ from rebooking.core.money import Money
 from rebooking.core.policy.kinds import stored_together
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelResponse
+    from pydantic_ai.messages import ModelMessage, ModelResponse
+    from pydantic_ai.tools import ToolDefinition
+    from pydantic_ai.usage import RequestUsage
 
+CHARACTERS_A_TOKEN = 4
 _ALARM = "model spend"
 _MICRODOLLARS_A_CENT = 10_000
 
@@ -58,6 +64,18 @@ def why_no_more(ceilings: Ceilings) -> str:
     return ""
 
 
+def usage_of(
+    response: "ModelResponse", asked: Iterable["ModelMessage"], tools: Iterable["ToolDefinition"]
+) -> "RequestUsage":
+    """A count that the server leaves out, or gives as 0, is estimated from the text's length."""
+    usage = copy(response.usage)
+    described = (f"{tool.name}{tool.description}{tool.parameters_json_schema}" for tool in tools)
+    usage.input_tokens = usage.input_tokens or _tokens_in([*described, *map(_text_of, asked)])
+    usage.output_tokens = usage.output_tokens or _tokens_in([_text_of(response)])
+    usage.unmeasured_requests = 0  # Or it could not be priced.
+    return usage
+
+
 def microdollars(response: "ModelResponse", model: str) -> int | None:
     """None when nobody knows this model's price."""
     usage = response.usage
@@ -81,3 +99,12 @@ def watch() -> None:
         sound_alarm(_ALARM, f"{cause} Every message goes to people.")
     else:
         clear_alarm(_ALARM)
+
+
+def _text_of(message: "ModelMessage") -> str:
+    fields = ("content", "tool_name", "args")
+    return "".join(str(getattr(part, name, "")) for part in message.parts for name in fields)
+
+
+def _tokens_in(texts: Iterable[str]) -> int:
+    return math.ceil(sum(map(len, texts)) / CHARACTERS_A_TOKEN)

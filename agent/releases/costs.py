@@ -8,7 +8,6 @@ from agent import spending
 from agent.models import Release, Step
 from agent.releases.content import BUILTIN
 
-CHARACTERS_A_TOKEN = 4
 CONVERSATION_TOKENS, REPLY_TOKENS = 1_000, 200
 """Assumed for a typical round, on top of what every request carries."""
 _LATEST_ROUNDS = 200
@@ -27,7 +26,7 @@ class RoundCost:
 def per_round(release: Release) -> RoundCost:
     content = release.content
     tools = json.dumps([asdict(tool) for tool in content.tools])
-    fixed = (len(content.instructions) + len(tools)) // CHARACTERS_A_TOKEN
+    fixed = (len(content.instructions) + len(tools)) // spending.CHARACTERS_A_TOKEN
     if release.model == BUILTIN:
         return RoundCost(fixed, 0, 0, None)
     uncached, cached = (_estimate(release.model, fixed, cached) for cached in (0, fixed))

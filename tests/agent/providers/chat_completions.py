@@ -72,7 +72,9 @@ class ChatCompletions(Provider):
         elif answer.calls:
             message["tool_calls"] = [self._call(call) for call in answer.calls]
         usual = "tool_calls" if "tool_calls" in message else "stop"
-        ending = "length" if answer.ending == "cut off" else usual
+        ending = {"": usual, "refused": usual, "cut off": "length"}.get(
+            answer.ending, answer.ending
+        )
         return {
             "id": f"chatcmpl-{next(self._ids)}",
             "object": "chat.completion",

@@ -86,7 +86,7 @@ class MessagesAPI(Provider):
             "role": "assistant",
             "model": body["model"],
             "content": content,
-            "stop_reason": endings[answer.ending],
+            "stop_reason": endings.get(answer.ending, answer.ending),
             "stop_sequence": None,
             "usage": self._usage(body),
         }

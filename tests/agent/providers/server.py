@@ -23,7 +23,14 @@ class Answer:
     text: str = ""
     calls: tuple[Call, ...] = ()
     ending: str = ""
-    """Empty, `cut off` or `refused`."""
+    """Empty, `cut off`, `refused`, or a server's own word."""
+
+
+@dataclass
+class Page:
+    """Not JSON, though its status is 200."""
+
+    html: str
 
 
 @dataclass
@@ -71,11 +78,12 @@ def tokens_in(text):
 class Provider:
     """Makes the moves that it is given, one a request.
 
-    A move is a reply, a Call, an Answer, a Failure, or a function from the request to one of those.
+    A move is a reply, Call, Answer, Failure or Page, or a function from the request to one.
     """
 
     def __init__(self):
         self.requests, self.responses, self.complaints = [], [], []
+        self.overrides = {}  # Fields of each answer.
         self._moves, self._ids, self._cache = [], count(1), set()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.provider = self
@@ -107,9 +115,11 @@ class Provider:
         move = move(body) if callable(move) else move
         if isinstance(move, Failure):
             return self._fail(move)
+        if isinstance(move, Page):
+            return 200, {"Content-Type": "text/html"}, move.html
         if not isinstance(move, Answer):
             move = Answer(move) if isinstance(move, str) else Answer(calls=(move,))
-        response = self.answer(body, move)
+        response = self.answer(body, move) | self.overrides
         self.responses.append(response)
         return 200, {}, response
 
@@ -128,7 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in {"Content-Type": "application/json", **headers}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(response).encode())
+            text = response if isinstance(response, str) else json.dumps(response)
+            self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass

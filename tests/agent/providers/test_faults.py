@@ -9,7 +9,7 @@ from rebooking.core.models import Alert
 from rebooking.models import Offer
 from review.models import Draft
 from tests.agent.providers.asking import LOOK, REFUND, ask, controls, why_people_have
-from tests.agent.providers.server import KEY, OUTPUT_TOKENS, Answer, Call, Failure, Held
+from tests.agent.providers.server import KEY, OUTPUT_TOKENS, Answer, Call, Failure, Held, Page
 
 
 def test_it_waits_as_long_as_a_rate_limit_asks_even_if_it_is_rung_again(desk, provider):
@@ -28,9 +28,13 @@ def test_a_wait_longer_than_the_turn_has_goes_to_people_at_once(desk, provider):
     assert "is rate-limited (HTTP 429)" in why_people_have(ask(desk))
 
 
-@pytest.mark.parametrize("kind", ["rate limit", "overload", "server error"])
-def test_a_passing_fault_is_retried_from_where_it_struck(desk, provider, kind):
-    provider.will(Call("offer_refund"), Failure(kind), "Here.")
+@pytest.mark.parametrize(
+    "fault",
+    [*map(Failure, ["rate limit", "overload", "server error"]), Page("<p>Back soon")],
+    ids=str,
+)
+def test_a_passing_fault_is_retried_from_where_it_struck(desk, provider, fault):
+    provider.will(Call("offer_refund"), fault, "Here.")
     ask(desk, REFUND)
     assert len(provider.requests) == 2, "The SDK must not retry by itself."
     desk.wait(seconds=3)
@@ -96,8 +100,9 @@ def test_the_key_that_is_sent_is_the_operator_s(desk, provider, monkeypatch):
         (Failure("too long"), "cannot fit the conversation", 0),
         (Failure("bad request"), "rejected the request", 1),
         (Answer(), "empty", 0),
+        (Answer("You will get $2", (Call("offer_refund"),), "error"), "before it had finished", 0),
     ],
-    ids=["a refusal", "too long", "a bad request", "no content"],
+    ids=["a refusal", "too long", "a bad request", "no content", "broken off"],
 )
 def test_what_would_only_fail_again_is_not_retried(desk, provider, move, cause, failures):
     provider.will(move)
