@@ -1,5 +1,7 @@
 """Two queues, so that payouts and deadlines can have workers that never wait on a model."""
 
+import ssl
+
 from celery import Celery
 from django.conf import settings
 
@@ -9,6 +11,7 @@ DESK_QUEUE = "desk"
 # A passenger's request waits while a task is sent, so a Redis that hangs must be given up on.
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 2, "max_retries": 0}
 _MEMORY_OPTIONS = {"polling_interval": 0.05}
+_TLS_OPTIONS = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # Left to itself, kombu takes any certificate.
 
 
 def configured(name: str) -> Celery:
@@ -16,6 +19,7 @@ def configured(name: str) -> Celery:
     made.conf.update(
         broker_url=settings.REDIS_URL or "memory://",
         broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
+        broker_use_ssl=_TLS_OPTIONS if settings.REDIS_URL.startswith("rediss:") else False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         task_default_queue=DESK_QUEUE,

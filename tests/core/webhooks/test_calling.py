@@ -114,7 +114,8 @@ def test_failures_are_told_in_the_desks_own_words(clock):
         assert answer.retry_after.total_seconds() == pytest.approx(seconds, abs=30)
 
 
-def test_https_needs_a_trusted_certificate_for_that_name(tmp_path, monkeypatch, request):
+def self_signed(tmp_path):
+    """A server's side of TLS for localhost, and the file that would make it trusted."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name, day = x509.Name.from_rfc4514_string("CN=localhost"), timedelta(days=1)
     certificate = (
@@ -129,6 +130,11 @@ def test_https_needs_a_trusted_certificate_for_that_name(tmp_path, monkeypatch, 
     file.write_bytes(certificate.public_bytes(pem) + private)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(file)
+    return tls, file
+
+
+def test_https_needs_a_trusted_certificate_for_that_name(tmp_path, monkeypatch, request):
+    tls, file = self_signed(tmp_path)
     request.addfinalizer(calling._tls.cache_clear)
 
     def call(host):
