@@ -20,7 +20,9 @@ GIVE_UP_AFTER = timedelta(days=3)
 _WAITS = [timedelta(seconds=each) for each in (5, 30, 120, 600, 1_800, 3_600, 7_200, 14_400)]
 _SHORT_REST, _LONGEST_REST = timedelta(seconds=2), timedelta(minutes=1)
 _ATTEMPTS_KEPT = 50
-_BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+# Those on which Standard Webhooks advises a sender to slow down.
+_STRAINED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
+_BUSY = (*_STRAINED, HTTPStatus.SERVICE_UNAVAILABLE)
 _PROGRESS = ("state", "due_at", "tries", "failing_since", "settled_at", "attempts")
 _HEALTH = ("pause", "failures", "failing_since", "problem", "rests_until")
 
@@ -81,7 +83,7 @@ def _judge_endpoint(endpoint: WebhookEndpoint, delivery: WebhookDelivery, answer
     if endpoint.is_down:
         doublings = min(endpoint.failures - endpoint.DOWN_AFTER, 10)
         _rest(endpoint, min(_SHORT_REST * 2**doublings, _LONGEST_REST))
-    if answer.status == HTTPStatus.TOO_MANY_REQUESTS:
+    if answer.status in _STRAINED:
         _rest(endpoint, _SHORT_REST)
     if answer.status in _BUSY:
         _rest(endpoint, answer.retry_after)

@@ -119,7 +119,7 @@ def test_a_replay_goes_in_front_of_what_waits(airline, receiver, clock):
 
 def test_a_dead_endpoint_is_tried_one_at_a_time_until_it_is_back(airline, receiver, clock):
     airline("ABCDEFGHIJKLMNOPQRST")
-    receiver.answer = lambda heard: 502
+    receiver.answer = lambda heard: 500
     receiver.catch_up()
     assert 5 <= (at_first := len(receiver.tried)) < 5 + courier.MOST_IN_FLIGHT
     assert alarm() == ""
@@ -128,13 +128,28 @@ def test_a_dead_endpoint_is_tried_one_at_a_time_until_it_is_back(airline, receiv
         clock.shift(61)
         receiver.catch_up()
         assert len(receiver.tried) == at_first + minutes
-    assert alarm() == "Webhooks to Reservations are failing. The last attempt: 502 Bad Gateway."
+    assert alarm() == (
+        "Webhooks to Reservations are failing. The last attempt: 500 Internal Server Error."
+    )
 
     clock.shift(61)
     WebhookDelivery.objects.filter(tries=1).update(due_at=timezone.now() + timedelta(hours=4))
     receiver.answer = lambda heard: 200
     assert len(receiver.catch_up()) == 20
     assert alarm() == ""
+
+
+@pytest.mark.parametrize("status", [429, 502, 504])
+def test_an_endpoint_under_strain_is_given_a_moment(airline, receiver, clock, status):
+    airline("A")
+    receiver.answer = lambda heard: status
+    receiver.catch_up()
+    airline("B")
+    receiver.answer = lambda heard: 200
+    assert places(receiver.catch_up()) == ""
+
+    clock.shift(3)
+    assert places(receiver.catch_up()) == "B1"
 
 
 def test_retry_after_rests_the_endpoint_and_gone_pauses_it(airline, receiver, clock):
