@@ -92,6 +92,10 @@ def _statement(since: datetime) -> Statement:
     if used or settings.DESK_PAYMENTS == STRIPE:
         for line in Stripe().statement(since):
             by_key[line.key].append(line)
+    # Each time that a bank returns a transfer, Stripe waits again for the passenger's details.
+    older = Payout.objects.filter(gateway=STRIPE, state=Payout.State.SENT, sent_at__lt=since)
+    for payout in older.select_related("request"):
+        by_key[str(payout.key)] = Stripe().statement_of(payout)
     return by_key
 
 

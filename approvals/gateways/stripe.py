@@ -83,6 +83,11 @@ class Stripe:
             recent = takewhile(lambda refund: refund.created >= since.timestamp(), refunds)
             return [_line(refund) for refund in recent]
 
+    def statement_of(self, payout: Payout) -> list[StatementLine]:
+        with _unknown_on_error():
+            refunds = _refunds_of(payout.request.payee)
+        return [_line(each) for each in refunds if key_in(each) == str(payout.key)]
+
 
 def key_in(refund: stripe.StripeObject) -> str:
     return str((refund.to_dict().get("metadata") or {}).get(METADATA_KEY, ""))

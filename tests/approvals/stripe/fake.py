@@ -79,7 +79,7 @@ class FakeStripe:
 
     def refund(self, payment, amount, *, status="succeeded", metadata=None):
         refund = {
-            "id": f"re_{len(self.refunds) + 1}",
+            "id": f"{'pyr' if payment.startswith('py_') else 're'}_{len(self.refunds) + 1}",
             "object": "refund",
             "payment_intent" if payment.startswith("pi_") else "charge": payment,
             "amount": amount,
@@ -95,8 +95,9 @@ class FakeStripe:
     def change(self, reference, status):
         refund = self.refunds[reference]
         refund["status"] = status
-        if status == "failed":
-            refund["failure_reason"] = "expired_or_canceled_card"
+        reasons = {"failed": "expired_or_canceled_card", "canceled": "merchant_request"}
+        if status in reasons:
+            refund["failure_reason"] = reasons[status]
         self._announce("refund.failed" if status == "failed" else "refund.updated", refund)
 
     def finish_running(self):
@@ -129,7 +130,7 @@ class FakeStripe:
         if call.path == "/v1/refunds":
             return self._list(call.parameters)
         _, _, collection, name = call.path.split("/")
-        prefixes = {"refunds": "re_", "payment_intents": "pi_", "charges": ("ch_", "py_")}
+        prefixes = {"refunds": ("re_", "pyr_"), "payment_intents": "pi_", "charges": ("ch_", "py_")}
         found = self.refunds.get(name) or self.payments.get(name)
         return (200, found) if found and name.startswith(prefixes[collection]) else _missing(name)
 

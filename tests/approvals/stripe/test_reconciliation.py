@@ -121,6 +121,14 @@ def test_so_is_one_that_the_airline_has_not_reported(desk, stripe, refund, exter
     assert (differences(desk), stripe.calls) == ([(UNANSWERED, "No result after a day")], [])
 
 
+def test_one_that_outlasts_the_statement_is_not_said_to_be_missing(desk, stripe, refund):
+    stripe.faults = [Fault.PENDING]
+    desk.settle()
+    stripe.change("re_1", "requires_action")
+    desk.wait(days=91)
+    assert differences(desk) == [(UNANSWERED, "212.50 USD requires_action after a day")]
+
+
 @pytest.mark.parametrize("gateway", ["stripe", "sandbox"])
 def test_a_journal_that_is_out_by_a_cent_is_listed(desk, refund, settings, gateway):
     settings.DESK_PAYMENTS = gateway

@@ -34,6 +34,13 @@ def test_a_refund_that_fails_after_succeeding_is_owed_again(desk, paid, failure)
     assert paid.booking.locator in desk.browser(desk.approver).get("/approvals/owed/").text
 
 
+def test_one_that_waits_for_bank_details_again_is_owed_only_when_stripe_gives_up(stripe, paid):
+    for status, state in (("requires_action", "paid"), ("canceled", "failed")):
+        stripe.change("re_1", status)
+        deliver(stripe.events[-1:])
+        assert standing(paid) == state
+
+
 def test_its_retry_pays_once_whatever_is_heard_afterwards(desk, stripe, payment, paid, failure):
     deliver([failure])
     finance.retry(paid, desk.approver)
