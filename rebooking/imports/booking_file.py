@@ -30,7 +30,7 @@ _PLAIN_ADDRESS = re.compile(r"(\w{1,30}\.){0,2}\w{1,30}@([a-z\d]{1,30}\.){1,3}[a
 _OF_THE_BOOKING = {
     "version": (cells.whole, 2**63 - 1),
     "fare_family": (cells.remark, 40),
-    "payment_reference": (cells.remark, 100),
+    "payment_reference": (cells.reference, 100),
     "payment_method": (cells.word, _METHODS),
     "paid_through_agency": (cells.flag,),
     "charged_back": (cells.flag,),

@@ -79,6 +79,12 @@ def remark(cell: str, longest: int) -> str | None:
     return None if says_nothing(cell) else text(cell, longest)
 
 
+def reference(cell: str, longest: int) -> str | None:
+    if "+" in cell and _EXPONENT.fullmatch(cell):
+        raise Invalid(f"{quoted(cell)} was rounded by a spreadsheet. Keep that column as text.")
+    return remark(cell, longest)
+
+
 def assistance(cell: str) -> str | None:
     """Any code gives legal priority, so a way of saying no must not be taken for one."""
     is_no = cell.lower() in ("none", "0", "0.0") or _FLAGS.get(cell.lower()) is False

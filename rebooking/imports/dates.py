@@ -12,6 +12,8 @@ from rebooking.imports.cells import plain, quoted, remembered, says_nothing, who
 from rebooking.imports.options import DATE_ORDERS, Options
 
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
+_TO_1904 = date(1904, 1, 1) - _SPREADSHEET_EPOCH
+_SERIAL = re.compile(r"\d{5}([.,]0*)?")
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(:(?P<second>\d\d)(\.\d+)?)? ?((?P<half>[AP])\.?M\.?)?"
 _TIMESTAMP = re.compile(
     rf"(?P<day>.*?\d)(T|,? +){_CLOCK}"
@@ -29,6 +31,7 @@ class Dates:
         self.options, self.order = options, options.date_order
         self.settled_by = ""
         self.was_ambiguous = False
+        self.counts_from_1904 = False
 
     def day(self, cell: str) -> date | None:
         """Any time of day that follows it is ignored."""
@@ -37,6 +40,8 @@ class Dates:
         days = readings(cell)
         if not days:
             raise Invalid(f"{quoted(cell)} is not a date. Write it like 2027-02-08.")
+        if self.counts_from_1904 and _SERIAL.fullmatch(plain(cell)):
+            return days[""] + _TO_1904
         if "" in days:
             return days[""]
         if not self.order:
@@ -84,7 +89,7 @@ def readings(cell: str) -> dict[str, date]:
     if found := _TIMESTAMP.fullmatch(said):
         said = found["day"]
     days: dict[str, date | None] = {}
-    if re.fullmatch(r"\d{5}([.,]0*)?", said):
+    if _SERIAL.fullmatch(said):
         days[""] = _SPREADSHEET_EPOCH + timedelta(days=int(said[:5]))
     elif found := re.fullmatch(r"(\d{4})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))", said):
         days[""] = calendar_day(*(int(part) for part in found.groups() if part))

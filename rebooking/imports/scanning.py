@@ -62,6 +62,7 @@ class Scan(Generic[Record]):
 
     def _read(self) -> list[tuple[int, Record]]:
         table, report, records = self._table(), self.report, []
+        self.dates.counts_from_1904 = self.file.counts_from_1904
         for line, cells in table.lines():
             report.rows += 1
             try:

@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import openpyxl
 import pytest
+from openpyxl.worksheet.formula import ArrayFormula
 
 from rebooking.core.errors import Invalid
 from rebooking.core.tables import reading, writing
@@ -23,8 +24,9 @@ def read(content):
     return reading.read(content, LAYOUT, lambda row: (row["name"], row["sum"]))
 
 
-def workbook(*sheets):
+def workbook(*sheets, epoch=None):
     book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.epoch = epoch or book.epoch
     for rows in sheets:
         sheet = book.create_sheet()
         for row in rows:
@@ -33,12 +35,23 @@ def workbook(*sheets):
     return saved.getvalue()
 
 
-def with_its_size_understated(content):
+def altered(content, pattern, replacement):
     saved = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(saved, "w") as new:
         for name in old.namelist():
-            new.writestr(name, re.sub(rb'(?<=dimension ref=")[^"]+', b"A1:B2", old.read(name)))
+            new.writestr(name, re.sub(pattern, replacement, old.read(name)))
     return saved.getvalue()
+
+
+def with_its_size_understated(content):
+    return altered(content, rb'(?<=dimension ref=")[^"]+', b"A1:B2")
+
+
+def with_result(content, value):
+    return altered(content, rb"(?<=</f>)(<v ?/>|<v></v>)", b"<v>%d</v>" % value)
+
+
+WITH_A_FORMULA = workbook([*ROWS[:2], ["Bo", "=1+1"]])
 
 
 SAME_TABLE = {
@@ -54,6 +67,11 @@ SAME_TABLE = {
     "total": PLAIN + "Total:,3.5",
     "workbook": workbook([["Read me"]], ROWS),
     "workbook of understated size": with_its_size_understated(workbook(ROWS)),
+    "calculated formula": altered(with_result(WITH_A_FORMULA, 2), rb' fullCalcOnLoad="1"', b""),
+    "formulas that are not read": workbook(
+        [[*ROWS[0], "twice"], [*ROWS[1], "=B2*2"], [*ROWS[2], "#REF!"], ["Total", "=B2+B3"]]
+    ),
+    "carriage return in a workbook": workbook([*ROWS[:2], ["Bo_x000D_\n", 2]]),
 }
 REFUSED = {
     "header row with the columns: sum": "name,amount\nBo,2",
@@ -63,6 +81,11 @@ REFUSED = {
     "Line 2 cannot be read: a quotation mark": 'name,sum,note\nZoë,1.5,"oops\nBo,2,',
     "Several sheets": workbook(ROWS, ROWS),
     "not a workbook": workbook(ROWS)[:200],
+    "Line 3: sum is a formula that has not been calculated": WITH_A_FORMULA,
+    "Line 3: sum is a formula": with_result(WITH_A_FORMULA, 0),
+    "Line 2: sum is a formula": workbook([ROWS[0], ["Bo", ArrayFormula("B2", "=1+1")]]),
+    "Line 2: note holds the spreadsheet's error #N/A": "name,sum,note\nBo,2,#N/A",
+    "Line 2: name holds the spreadsheet's error #REF!": workbook([ROWS[0], ["#REF!", 2]]),
     "old .xls": b"\xd0\xcf\x11\xe0",
     "not a CSV": b"\x89PNG\0",
     "Line 2: It holds a NUL": "name,sum\nB\0o,2",

@@ -22,6 +22,8 @@ from rebooking.core.errors import Invalid, Refusal
 
 MB = 2**20
 MOST_COLUMNS = 200
+UNCALCULATED = "\uffff"
+"""In place of a formula that has no result. No workbook can hold this character."""
 _MOST_SHEETS = 5
 _LAST_SHEET_ROW = 2**20
 _LONGEST_LINE = MB
@@ -30,6 +32,8 @@ _MOST_COMPRESSION = 200  # Real tables shrink about tenfold.
 _ZIP = b"PK\x03\x04"
 _END = "\ud800"  # Half a character, which no decoded text holds.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_AWAITS_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+_ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")  # As a workbook keeps a carriage return.
 _NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 _AS_WINDOWS = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)
@@ -52,6 +56,7 @@ class File:
         self.content, self.limits = content, limits
         self.size = content.seek(0, io.SEEK_END)
         self.guessed_encoding = False
+        self.counts_from_1904 = False
         if self.size > limits.file:
             raise Invalid(f"The file is over {limits.file // MB:,} MB.")
         if not self.size:
@@ -95,12 +100,24 @@ class File:
         if any(each.compress_type not in (0, zipfile.ZIP_DEFLATED) for each in members):
             raise Invalid("This zip is packed in an unusual way. Unpack it first.")
         if is_workbook:
-            yield from (iter([lines]) for lines in _worksheets(self.content))
+            yield from (iter([lines]) for lines in self._worksheets(archive))
             return
         tables = [each for each in members if _is_a_table(each.filename)]
         if not 1 <= len(tables) <= _MOST_SHEETS:
             raise Invalid(f"The zip holds {len(tables)} CSV files. Unpack it, and import one.")
         yield from (self._splits(partial(archive.open, member)) for member in tables)
+
+    def _worksheets(self, archive: zipfile.ZipFile) -> list[Iterator[Line]]:
+        import openpyxl  # Slow to import, and seldom needed.
+
+        try:
+            has_results = _is_calculated(archive)
+            workbook = openpyxl.load_workbook(self.content, read_only=True, data_only=has_results)
+        except Exception:  # A damaged workbook can raise nearly anything.
+            raise _unreadable_workbook() from None
+        self.counts_from_1904 = workbook.epoch.year == 1904
+        text = _text if has_results else _text_unless_a_formula
+        return [_filled_rows(sheet, text) for sheet in workbook.worksheets[:_MOST_SHEETS]]
 
     def _splits(self, opened: Opener) -> Iterator[Iterator[Line]]:
         return (_split(self._text_lines(opened), separator) for separator in ",;\t|")
@@ -177,21 +194,20 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Line]:
         raise Invalid(f"Line {number} cannot be read: {error}.") from None
 
 
-def _worksheets(content: IO[bytes]) -> list[Iterator[Line]]:
-    import openpyxl  # Slow to import, and seldom needed.
+def _is_calculated(archive: zipfile.ZipFile) -> bool:
+    """A library stores 0 or nothing for each formula, and asks whoever opens it to calculate.
 
-    try:
-        workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
-    except Exception:  # A damaged workbook can raise nearly anything.
-        raise _unreadable_workbook() from None
-    return [_filled_rows(sheet) for sheet in workbook.worksheets[:_MOST_SHEETS]]
+    openpyxl reports that request whether or not a workbook makes it.
+    """
+    parts = (name for name in archive.namelist() if name.endswith("workbook.xml"))
+    return not any(_AWAITS_CALCULATION.search(archive.read(name)) for name in parts)
 
 
-def _filled_rows(sheet: Any) -> Iterator[Line]:
+def _filled_rows(sheet: Any, text: Callable[[object], str]) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs understate a sheet's size, which would hide rows.
     try:
         for number, row in enumerate(islice(sheet.iter_rows(values_only=True), _LAST_SHEET_ROW), 1):
-            if any(cells := [_text(cell) for cell in row[:MOST_COLUMNS]]):
+            if any(cells := [text(cell) for cell in row[:MOST_COLUMNS]]):
                 yield number, cells
     except Exception:
         raise _unreadable_workbook() from None
@@ -201,8 +217,15 @@ def _unreadable_workbook() -> Refusal:
     return Invalid("This is not a workbook that can be read. Save it as CSV.")
 
 
+def _text_unless_a_formula(cell: object) -> str:
+    is_a_formula = cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
+    return UNCALCULATED if is_a_formula else _text(cell)  # An array's formula has a `ref`.
+
+
 def _text(cell: object) -> str:
     """To the 15 digits, or the second, that a spreadsheet shows, which hides its sums' noise."""
+    if isinstance(cell, str):
+        return _ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), cell)
     if isinstance(cell, float):
         return f"{cell:.15g}"
     if isinstance(cell, datetime):

@@ -1,6 +1,7 @@
 """The one reader for tables: it finds the header, and gives each row's cells by field."""
 
 import io
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,13 +9,14 @@ from itertools import islice
 from typing import TypeVar
 
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.tables.files import MOST_COLUMNS, File, Limits, Line
+from rebooking.core.tables.files import MOST_COLUMNS, UNCALCULATED, File, Limits, Line
 
 LARGEST_FILE = Limits().file
 MOST_ROWS = 20_000
 _HEADER_WITHIN = 30
 _PROBLEMS_LISTED = 5
 _TOTALS = {"total", "totals", "subtotal", "grandtotal"}
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]{2,11}[!?])")
 
 Record = TypeVar("Record")
 Row = dict[str, str]
@@ -90,8 +92,11 @@ class Table:
         elif lacking and "".join(cells[self._width :]).strip():
             raise Invalid("It has more values than the header has columns.")
         row = {name: cells[at].rstrip("\0").strip() for name, at in self.columns.items()}
-        if "\0" in "".join(row.values()):
+        text = "".join(row.values())
+        if "\0" in text:
             raise Invalid("It holds a NUL character.")
+        if "#" in text or UNCALCULATED in text:
+            _check_formulas(row)
         return self._blank | row
 
 
@@ -143,6 +148,17 @@ def _likeliest(splits: Iterator[Iterator[Line]], layout: Layout) -> Table:
 
 def _likelihood(table: Table) -> tuple[int, int, int]:
     return -len(table.missing), len(table.columns), sum(map(bool, table.header))
+
+
+def _check_formulas(row: Row) -> None:
+    for name, cell in row.items():
+        if cell == UNCALCULATED:
+            raise Invalid(
+                f"{name} is a formula that has not been calculated. "
+                "Open the file in a spreadsheet, and save it as CSV."
+            )
+        if _SPREADSHEET_ERROR.fullmatch(cell):
+            raise Invalid(f"{name} holds the spreadsheet's error {cell}, in place of a value.")
 
 
 def _is_a_total(text: str) -> bool:

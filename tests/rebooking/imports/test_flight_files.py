@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 from importlib.resources import files
 
 import pytest
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, to_excel
 
 from rebooking.airports import airport
 from rebooking.core.errors import Invalid
@@ -143,6 +144,14 @@ def test_a_workbooks_times_are_local_and_may_be_midnight():
     times = [datetime.fromisoformat(each) for each in ("2027-02-08 00:00", "2027-02-08 03:10")]
     sheet = [FLIGHTS.split(",")[:6], ["B6", 507, "JFK", "LAX", *times]]
     assert local(*read(workbook(sheet))) == ("2027-02-08T00:00-05:00", "2027-02-08T03:10-08:00")
+
+
+@pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH], ids=["1900", "1904"])
+def test_a_workbooks_days_count_from_its_own_epoch_with_or_without_a_format(epoch):
+    departs, arrives = map(datetime.fromisoformat, ("2027-02-08 07:00", "2027-02-08 10:10"))
+    sheet = [FLIGHTS.split(",")[:6], ["B6", 507, "JFK", "LAX", to_excel(departs, epoch), arrives]]
+    [flight] = read(workbook(sheet, epoch=epoch))
+    assert local(flight) == ("2027-02-08T07:00-05:00", "2027-02-08T10:10-08:00")
 
 
 def test_compressed_files():

@@ -212,3 +212,13 @@ def test_a_workbooks_times_are_read_as_the_spreadsheet_shows_them(desk):
         (f"{each.local_departs:%d %H:%M:%S}", f"{each.local_arrives:%d %H:%M}")
         for each in Flight.objects.order_by("number")
     ] == [("08 07:00:00", "08 10:00")] * 2 + [("08 21:00:00", "09 00:00")]
+
+
+def test_a_payment_reference_that_a_spreadsheet_rounded_is_refused(db):
+    load("flights", FLIGHTS)
+    rounded, whole = (
+        plan("bookings", with_columns(BOOKINGS, payment_reference=each)).report.problems
+        for each in ("8.83512E+15", "883512E15")
+    )
+    assert "rounded by a spreadsheet" in rounded.as_lines()[0]
+    assert not whole
