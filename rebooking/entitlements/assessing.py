@@ -88,7 +88,7 @@ def _assess(booking: Booking, records: Records) -> Rights:
 
 def _add_what_was_owed_before(rights: Rights, booking: Booking, records: Records) -> set[Flight]:
     """A change by choice forfeits no compensation. Returns the anchors of the journeys with any."""
-    anchors = set()
+    anchors: set[Flight] = set()
     for history in histories.before_changes_by_choice(booking, records):
         rights.is_disrupted = True
         case = facts.case(history, history.original, records)
