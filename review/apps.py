@@ -8,13 +8,23 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         from approvals.signals import refund_changed
         from rebooking.core import drills, triggers, work
+        from rebooking.core.signals import roles_lost
         from rebooking.core.webhooks import catalogue
         from rebooking.signals import offer_accepted
-        from review import confirming, erasing, handover, intake, notices, probe, webhooks
+        from review import (
+            confirming,
+            erasing,
+            handover,
+            intake,
+            outcomes,
+            probe,
+            redrafting,
+            webhooks,
+        )
         from review.articles import changes, starter
         from review.oversight import wiring as oversight
         from review.passenger import wiring as passenger
-        from review.queue import decisions
+        from review.queue import claims, decisions
         from review.rights import wiring as rights
         from review.storm import wiring as storm
         from review.takeover import wiring as takeover
@@ -23,14 +33,15 @@ class ReviewConfig(AppConfig):
         post_migrate.connect(starter.install, sender=self)
         work.register_sweeps(
             intake.admit_forgotten,
-            intake.redraft_where_flights_changed,
+            redrafting.where_flights_changed,
             decisions.carry_out_due,
             handover.divert_if_killed,
         )
         catalogue.register(*webhooks.TYPES)
         drills.probes.update(probe.PROBES)
-        offer_accepted.connect(notices.confirm_rebooking)
-        offer_accepted.connect(intake.redraft_after_acceptance)
-        refund_changed.connect(notices.report_refund)
+        offer_accepted.connect(outcomes.confirm_rebooking)
+        offer_accepted.connect(redrafting.after_acceptance)
+        refund_changed.connect(outcomes.report_refund)
+        roles_lost.connect(claims.free_those_of_a_leaver)
         for area in (confirming, erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

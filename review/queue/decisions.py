@@ -14,7 +14,7 @@ from rebooking.core.models import Staff
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.showing import NothingStands
-from review import door, drafts, intake, objections, texts
+from review import door, drafts, intake, objections, redrafting, texts
 from review.handover import CONTACT_CENTRE
 from review.models import LONGEST_REPLY, Draft, Review
 from review.objections import NOT_OVERRULED, Overruling
@@ -71,13 +71,15 @@ def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
 
 
 @transaction.atomic
-def undo(draft: Draft, *, actor: Actor) -> None:
+def undo(draft: Draft, *, actor: Actor) -> str:
+    """Returns the reason that they gave for overruling the checks, if they gave one."""
     staff = actor.require(*CONTACT_CENTRE)
     draft = drafts.lock(draft)
     if draft.state != Draft.State.DECIDED or draft.review.reviewer != staff:
         raise Stale(f"There is nothing to undo. {drafts.why_closed(draft)}".strip())
     _take_back(draft, "review.undone", actor)
     claims.take(draft, actor=actor)
+    return draft.review.overrule
 
 
 def carry_out_due() -> None:
@@ -150,7 +152,7 @@ def _carry_out(review: Review) -> None:
         _leave_word(draft, review, "The checks now object to it." if is_stopped else str(refusal))
         _take_back(draft, "review.refused", DESK, code=refusal.code)
         if isinstance(refusal, OUT_OF_DATE):
-            intake.redraft(draft)
+            redrafting.redraft(draft)
 
 
 def _leave_word(draft: Draft, review: Review, why: str) -> None:

@@ -10,13 +10,13 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.accounts import sessions
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.core.views.lists import page_of
-from review import intake
+from review import redrafting
 from review.forms import ReplyForm
 from review.handover import CONTACT_CENTRE
 from review.models import LONGEST_REPLY, Category, Draft
@@ -64,7 +64,7 @@ def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
         try:
             return _decide(request, draft)
         except decisions.OUT_OF_DATE as refusal:
-            intake.redraft(draft)
+            redrafting.redraft(draft)
             refused = Refusal(f"{refusal} The assistant is writing a new one.")
         except Refusal as refusal:
             refused = refusal
@@ -101,13 +101,13 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
 @for_roles(*CONTACT_CENTRE)
 def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
     draft = get_object_or_404(page.DRAFTS, pk=draft_id)
-    try:
-        decisions.undo(draft, actor=Actor.signed_in(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return redirect("review:next")
-    messages.info(request, "Undone. Nothing reached the passenger.")
-    return redirect(draft)
+    with reporting(request):
+        overrule = decisions.undo(draft, actor=Actor.signed_in(request))
+        if overrule:
+            page.give_back_overrule(request, draft_id, overrule)
+        messages.info(request, "Undone. Nothing reached the passenger.")
+        return redirect(draft)
+    return redirect("review:next")
 
 
 def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
