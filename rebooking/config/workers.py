@@ -1,8 +1,6 @@
 """Celery's workers and scheduler, as processes of their own or as threads of `serve`."""
 
 import logging
-import os
-import sys
 from typing import Any
 
 from celery import beat
@@ -41,7 +39,6 @@ def run(queue: str, threads: int | None) -> None:
     share_connections(capacity.AT_WORK if queue == AGENT_QUEUE else threads + MOST_ENDPOINTS)
     if queue == AGENT_QUEUE:
         _let_go_if_frozen()
-        _give_way()
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
@@ -92,9 +89,3 @@ def _let_go_if_frozen() -> None:
     options = connection.settings_dict["OPTIONS"]
     limit = "-c idle_in_transaction_session_timeout=20s"
     options["options"] = f"{options.get('options', '')} {limit}".strip()
-
-
-def _give_way() -> None:
-    """On a shared machine that is overloaded, turns should wait as rows, not pages as requests."""
-    if sys.platform != "win32":
-        os.nice(5)
