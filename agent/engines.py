@@ -1,19 +1,17 @@
 """The models that can answer, by the names that DESK_MODEL takes."""
 
-import os
 import re
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
+from os import environ
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 
 from agent import local
-from agent.local import Unavailable as Unavailable
-from agent.local import embedder as embedder
 from agent.releases.content import BUILTIN as BUILTIN
 from rebooking.core.errors import Refusal
 
@@ -80,7 +78,7 @@ def check_setting() -> None:
 def warm_up() -> None:
     """Spare the first passenger the wait."""
     import_module("agent.loop")
-    with suppress(Unavailable):
+    with suppress(local.Unavailable):
         local.classifier()
         import_module("agent.retrieval").warm_up(local.embedder())
 
@@ -109,13 +107,13 @@ def _chat_completions(name: str) -> "Model":
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    address = os.environ.get("OPENAI_BASE_URL", "")
+    address = environ.get("OPENAI_BASE_URL", "")
     if is_openais_own(name, address):
         return OpenAIChatModel(name)
     server = OpenAICompatibleProvider(
         "openai",
         base_url=address,
-        api_key=os.environ.get("OPENAI_API_KEY"),
+        api_key=environ.get("OPENAI_API_KEY"),
         profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
     )
     return OpenAIChatModel(name, provider=server)

@@ -3,7 +3,7 @@
     DESK_KEY=desk_… python3 examples/rebook.py [--assistant] [ADDRESS]
 
 The key needs the scopes `reservations` and `passengers`. It makes up two flights and a booking,
-so run it against a trial desk. docs/integrating.md goes through it.
+so run it against a trial desk. docs/guides/integrator.md goes through it.
 """
 
 import argparse

@@ -1,7 +1,5 @@
 """Offers of money. Code works out what is owed; only goodwill is anyone's to name."""
 
-from typing import Any
-
 from django.db import transaction
 from django.db.models import Sum
 
@@ -78,7 +76,7 @@ def why_none(rights: entitlements.Rights, what: str) -> Refusal:
     return Refusal(message, code="not_owed")
 
 
-def withdraw_rivals(*, offer: Offer, actor: Actor, **_: Any) -> None:
+def withdraw_rivals(offer: Offer, *, actor: Actor) -> None:
     """Once one card for a debt is accepted, the others for it go."""
     if claim := entitlements.claim_of(offer):
         rivals = offer.booking.offers.filter(

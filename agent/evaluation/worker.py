@@ -8,7 +8,6 @@ from dataclasses import asdict
 from datetime import timedelta
 
 from django.db import connection, transaction
-from django.utils import timezone
 
 from agent.evaluation import casebook, gate, process, runs
 from agent.evaluation.format.reading import Entry
@@ -105,8 +104,7 @@ def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[Play], No
 
 @transaction.atomic
 def _keep(evaluation: Evaluation, play: Play | None) -> bool:
-    until = timezone.now() + LEASE
-    is_ours = bool(work.still_leased(evaluation).update(leased_until=until, wake_at=until))
+    is_ours = work.renew(evaluation, LEASE)
     if is_ours and play:
         evaluation.results.create(**asdict(play))
     return is_ours

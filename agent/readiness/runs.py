@@ -49,10 +49,7 @@ def work_on(run_id: int) -> None:
         gave_up = run.leases > MOST_LEASES
         result = check.broke("Its worker kept stopping.") if gave_up else check.run()
         run.results.append(asdict(result))
-        until = timezone.now() + _LEASE
-        if not work.still_leased(run).update(
-            results=run.results, leased_until=until, wake_at=until
-        ):
+        if not work.renew(run, _LEASE, results=run.results):
             return
     with transaction.atomic():
         run.ended_at = timezone.now()

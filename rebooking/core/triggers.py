@@ -98,7 +98,8 @@ def before_migrating(plan: list[Any], **_: Any) -> None:
 
 
 def after_migrating(**_: Any) -> None:
-    if not migrations_pending():
+    # Installing locks the busiest tables, and Compose migrates at every `up`.
+    if not migrations_pending() and missing():
         install()
 
 

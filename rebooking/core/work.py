@@ -98,6 +98,12 @@ def still_leased(job: AnyJob) -> QuerySet[AnyJob]:
     return type(job)._default_manager.filter(pk=job.pk, leases=job.leases, wake_at__isnull=False)
 
 
+def renew(job: Job, length: timedelta, **progress: object) -> bool:
+    """Keep the lease for that long from now, and store any progress. False if it has been lost."""
+    until = timezone.now() + length
+    return bool(still_leased(job).update(leased_until=until, wake_at=until, **progress))
+
+
 def postpone(job: Job, delay: timedelta) -> None:
     still_leased(job).update(leased_until=None, wake_at=timezone.now() + delay, overdue_since=None)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking import entitlements, holds, offers, signals, tokens
+from rebooking import entitlements, holds, money_offers, offers, signals, tokens
 from rebooking.confirming import feed
 from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
@@ -114,6 +114,7 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
         itineraries.rebook(offer, actor=actor)
     else:
         _move(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+    money_offers.withdraw_rivals(offer, actor=actor)
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)
     return acceptance
 

@@ -126,9 +126,9 @@ def _take_step(upload: Upload) -> None:
 
 
 def _advance(upload: Upload, share: float | None) -> None:
-    until = timezone.now() + (_LEASE_TO_SAVE if share is None else _LEASE)
     percent = 100 if share is None else min(int(share * 100), 99)
-    _update(upload, percent_read=percent, leased_until=until, wake_at=until)
+    if not work.renew(upload, _LEASE_TO_SAVE if share is None else _LEASE, percent_read=percent):
+        raise _Overtaken
 
 
 def _refuse(upload: Upload, cause: str) -> None:

@@ -1,6 +1,4 @@
-from rebooking import money_offers
 from rebooking.core import work
-from rebooking.signals import offer_accepted
 from review.rights import automatic, breakages, finding
 
 
@@ -13,4 +11,3 @@ def sweep() -> None:
 def connect() -> None:
     work.register_sweeps(sweep)
     work.register_chores(finding.read_again, finding.queue_the_untold)
-    offer_accepted.connect(money_offers.withdraw_rivals)

@@ -6,7 +6,6 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import transaction
-from django.utils import timezone
 
 from rebooking.confirming.feed import FeedStale
 from rebooking.core import bulk, database, events, work
@@ -56,8 +55,7 @@ def ring_forgotten() -> None:
 
 
 def _note_stage(recovery: Recovery, stage: Stage) -> None:
-    until = timezone.now() + LEASE_FOR_A_STAGE
-    work.still_leased(recovery).update(stage=stage, leased_until=until, wake_at=until)
+    work.renew(recovery, LEASE_FOR_A_STAGE, stage=stage)
 
 
 def _save(recovery: Recovery, plan: Plan) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Case, F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
@@ -100,6 +100,11 @@ def follow_departures() -> None:
     for conversation_id, departs in stale.values_list("pk", "next")[:_MOST_REORDERED]:
         moved.setdefault(departs, []).append(conversation_id)
     for departs, ids in moved.items():
-        Conversation.objects.filter(pk__in=ids).update(
-            departs=None if departs == _NEVER else departs
-        )
+        with transaction.atomic():
+            # Waiting for rows in no set order could deadlock. The next round gets those in use.
+            free = Conversation.objects.filter(pk__in=ids).select_for_update(
+                skip_locked=True, no_key=True
+            )
+            Conversation.objects.filter(pk__in=list(free.values_list("pk", flat=True))).update(
+                departs=None if departs == _NEVER else departs
+            )

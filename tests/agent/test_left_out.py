@@ -24,14 +24,14 @@ FOR_STAFF = (
     "agent.releases.progress",
 )
 WIRING = ("agent.apps", "agent.tasks")
-# Each reads a fixed name that no model chooses: the brief, the examples, a model or its weights.
+# Each reads a fixed name that no model chooses: the brief, the examples, or what makes up a model.
 EXCUSED = {
     "agent.brief": {"importlib.resources"},
     "agent.builtin.intents": {"importlib.resources"},
     "agent.builtin.embeddings": {"pathlib", "huggingface_hub"},
     "agent.builtin.weights": {"pathlib", "tempfile"},
     "agent.local": {"pathlib"},
-    "agent.engines": {"importlib.import_module"},
+    "agent.engines": {"importlib.import_module", "os.environ", "urllib.parse"},
 }
 LIBRARIES = {
     *("airportsdata", "anyascii", "celery", "django", "fastembed", "huggingface_hub", "numpy"),

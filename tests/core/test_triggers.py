@@ -3,6 +3,7 @@
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from approvals.models import Decision, ExchangeRate, Payout, RefundRequest
 from rebooking.core import triggers
@@ -97,6 +98,11 @@ class TestStarting:
 
         call_command("migrate", verbosity=0)
         assert triggers.missing() == []
+
+    def test_a_migration_with_nothing_to_do_leaves_them_alone(self):
+        with CaptureQueriesContext(connection) as queries:
+            triggers.after_migrating()
+        assert not [each for each in queries if "TRIGGER " in each["sql"]]
 
     @pytest.mark.postgresql
     def test_a_disabled_trigger_counts_as_lost(self):

@@ -1,4 +1,4 @@
-"""docs/integrating.md, followed against a real server."""
+"""docs/guides/integrator.md, followed against a real server."""
 
 import re
 import sys

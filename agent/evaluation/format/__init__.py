@@ -1,1 +1,1 @@
-"""How a case is written down. docs/evaluation.md describes it for the people who write them."""
+"""How a case is written down. docs/reference/cases.md describes it for their writers."""

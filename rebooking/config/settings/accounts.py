@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from rebooking.config import environment as env
 from rebooking.config.settings.base import INSTALLED_APPS, MIDDLEWARE
 
-# What operators set. Each is described in docs/staff.md.
+# What operators set. Each is described in docs/reference.md.
 
 DESK_OIDC_ISSUER = env.url("DESK_OIDC_ISSUER", "https", "http")
 DESK_OIDC_CLIENT_ID = env.text("DESK_OIDC_CLIENT_ID")

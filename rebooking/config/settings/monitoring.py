@@ -1,4 +1,4 @@
-"""Logs, metrics and proof of life. Each setting is described in docs/monitoring.md."""
+"""Logs, metrics and proof of life. Each setting is described in docs/reference.md."""
 
 from django.core.exceptions import ImproperlyConfigured
 

@@ -88,8 +88,7 @@ class Courier:
 
     def _keep_lease(self) -> bool:
         """Renewing it also locks the endpoint's row, which is then read again."""
-        until = timezone.now() + _LEASE
-        if not work.still_leased(self.endpoint).update(leased_until=until, wake_at=until):
+        if not work.renew(self.endpoint, _LEASE):
             return False
         self.endpoint.refresh_from_db()
         return True

@@ -8,12 +8,11 @@ address was altered there, is sent nothing.
 import base64
 import secrets
 
-from django.conf import settings
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 from standardwebhooks.webhooks import Webhook
 
-from rebooking.core.keyfiles import read_or_create
+from rebooking.core.keyfiles import token_key
 from rebooking.core.models.webhooks import WebhookEndpoint
 
 
@@ -40,6 +39,5 @@ def headers(endpoint: WebhookEndpoint, key: str, body: str) -> dict[str, str]:
 
 
 def _derive(purpose: str, endpoint: WebhookEndpoint, salt: str) -> bytes:
-    key = settings.DESK_TOKEN_KEY or read_or_create(settings.DESK_HOME / "token.key")
     signed = f"{salt} {endpoint.url}"
-    return salted_hmac(f"webhook {purpose}", signed, key, algorithm="sha256").digest()
+    return salted_hmac(f"webhook {purpose}", signed, token_key(), algorithm="sha256").digest()

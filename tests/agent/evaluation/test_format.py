@@ -77,7 +77,7 @@ def test_the_folder_decides_what_is_held_out_and_names_are_unique(tmp_path):
 
 
 def test_the_manuals_example_is_a_case():
-    manual = (Path(__file__).parents[3] / "docs/evaluation.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/cases.md").read_text()
     assert reading.read(manual.split("```yaml")[1].split("```")[0], "the manual")
 
 

@@ -1,11 +1,13 @@
 """Two at once, on PostgreSQL. Each has a control that shows the fault without the lock."""
 
 import pytest
+from django.db import transaction
 
 from rebooking.core.errors import Stale
 from review import door
+from review.models import Conversation
 from review.queue import decisions
-from review.takeover import ownership
+from review.takeover import inbox, ownership
 from tests.races.conftest import no_booking_lock, race, unlock  # noqa: F401
 from tests.review.helpers import drafted, roles
 from tests.review.takeover.helpers import waiting
@@ -57,3 +59,16 @@ def test_a_reply_whose_time_to_undo_ends_as_staff_take_over_is_not_sent(
         pause_after="review.handover._filled_in",
     )
     assert ("assistant" not in roles(draft.conversation)) == is_locked
+
+
+def test_reordering_the_inbox_passes_by_a_conversation_that_is_being_written(desk, run):
+    busy, idle = waiting(desk), waiting(desk)
+    Conversation.objects.update(departs=None)
+
+    @transaction.atomic
+    def write():
+        Conversation.objects.filter(pk=busy.pk).update(departs=None)
+        busy.lock()
+
+    run(write, inbox.follow_departures, pause_after="review.models.Conversation.lock")
+    assert [bool(fresh(each).departs) for each in (busy, idle)] == [False, True]

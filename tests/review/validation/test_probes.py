@@ -27,7 +27,7 @@ def test_they_do_not_hold_for_a_gate_that_passes_everything(desk, monkeypatch):
 
 
 def test_other_wordings(desk):
-    """Model-labelled. Each file was once a fresh set: docs/validation.md has the first scores."""
+    """Model-labelled. Each file was once a fresh set: docs/figures.md has the first scores."""
     files = sorted(Path(__file__).with_name("wordings").iterdir())
     lines = [line.split(": ", 1) for file in files for line in file.read_text().splitlines()]
     outcomes = probes.run(lines)
