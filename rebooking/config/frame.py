@@ -15,6 +15,7 @@ from agent.readiness.pulses import Process
 from agent.status import Status
 from approvals import questions, rates
 from approvals.models import Payout, RefundRequest
+from rebooking.config import set_up
 from rebooking.config.monitoring import health
 from rebooking.core import alerts, drills, veto
 from rebooking.core.models import Alarm, Drill, Role, Staff
@@ -129,6 +130,10 @@ class Frame:
     @cached_property
     def stalled(self) -> list[Process]:
         return health.stalled_processes()
+
+    @cached_property
+    def is_live(self) -> bool:
+        return set_up.is_live()
 
     @cached_property
     def killed(self) -> bool:

@@ -9,6 +9,7 @@ handler500 = "rebooking.core.api.errors.server_error"
 urlpatterns = [
     path("", include("review.urls")),  # First, since most requests are passengers'.
     path("home/", views.home, name="home"),
+    path("set-up/", views.setting_up, name="setting_up"),
     path("", include("rebooking.config.monitoring.urls")),
     path("", include("rebooking.core.urls")),
     path("", include("rebooking.core.accounts.urls")),

@@ -2,6 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
+from rebooking.config import set_up
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.models import Role
 
@@ -16,7 +17,15 @@ _OWN_WORK = {
 
 @for_roles(*Role)
 def home(request: StaffRequest) -> HttpResponse:
-    return redirect(next(page for role, page in _OWN_WORK.items() if role in request.user.roles))
+    page = next(page for role, page in _OWN_WORK.items() if role in request.user.roles)
+    return redirect("setting_up" if page == "controls" and set_up.is_empty() else page)
+
+
+@for_roles(Role.ADMIN)
+def setting_up(request: StaffRequest) -> HttpResponse:
+    steps = set_up.steps()
+    following = next((step for step in steps if not step.is_done), None)
+    return render(request, "set_up.html", {"steps": steps, "next": following})
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -13,6 +13,7 @@ PAGES = {
     "/alerts/": f"reviewer {STEWARDS}",
     "/caps/": STEWARDS,
     "/countdowns/": STEWARDS,
+    "/set-up/": "admin",
     "/controls/": "admin",
     "/log/": "admin",
     "/assistant/": "admin",

@@ -137,6 +137,7 @@ def test_an_auditor_changes_nothing(desk, records):
     ],
 )
 def test_each_role_lands_on_its_own_work(desk, role, page):
+    desk.booking()
     form = {"username": role, "password": PASSWORD}
     landed = Client().post("/accounts/login/", form, follow=True)
     assert landed.redirect_chain[-1][0] == page

@@ -1,0 +1,34 @@
+from rebooking.core.models import Appointment, Role
+
+
+def left(browser):
+    steps = browser.get("/set-up/").context["steps"]
+    return [number for number, step in enumerate(steps, 1) if not step.is_done]
+
+
+def test_each_step_is_ticked_off_by_the_records(desk):
+    admin = desk.browser(desk.admin)
+    Appointment.objects.filter(role__in=(Role.APPROVER, Role.LEAD)).delete()
+    assert left(admin) == [1, 2, 3, 4, 5, 6, 7]
+
+    desk.staff(Role.APPROVER, "second-approver")
+    desk.policy(airline_name="Made-up Air")
+    flight = desk.flight()
+    assert left(admin) == [2, 3, 5, 6, 7]
+
+    desk.staff(Role.LEAD, "second-lead")
+    desk.policy(airline_phone="+1 800 555 0100", go_live_date="2027-03-01")
+    desk.booking(flight)
+    assert left(admin) == [6]
+
+
+def test_an_admin_is_led_there_until_the_desk_is_live(desk):
+    admin = desk.browser(desk.admin)
+    assert admin.get("/home/").url == "/set-up/"
+
+    desk.booking()
+    assert admin.get("/home/").url == "/controls/"
+    assert 'href="/set-up/"' in admin.get("/controls/").text
+
+    desk.policy(go_live_date="2027-03-01")
+    assert 'href="/set-up/"' not in admin.get("/controls/").text
