@@ -16,6 +16,7 @@ PAGES = {
     "/set-up/": "admin",
     "/controls/": "admin",
     "/log/": "admin",
+    "/log.csv": "admin",
     "/assistant/": "admin",
     "/traces/{conversation}/": "reviewer lead admin",
     "/approvals/": "approver",

@@ -3,11 +3,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from rebooking.core import alerts, events
+from rebooking.core import alerts
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.forms import Form
-from rebooking.core.models import Event, Role
-from rebooking.core.views.lists import page_of
+from rebooking.core.models import Role
 
 
 class MarkReadForm(Form):
@@ -25,9 +24,3 @@ def alert_digest(request: StaffRequest) -> HttpResponse:
         return redirect("alerts")
     context = {"digest": alerts.digest(alerts.unread(request.user)), "up_to": now.isoformat()}
     return render(request, "core/alerts.html", context)
-
-
-@for_roles(Role.ADMIN)
-def event_log(request: StaffRequest) -> HttpResponse:
-    page = page_of(request, Event.objects.order_by("-id"))
-    return render(request, "core/log.html", {"page": page, "history": events.with_subjects(page)})
