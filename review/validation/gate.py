@@ -2,8 +2,6 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Protocol, TypeVar
 
 from review.models import Conversation
 from review.validation import actions, articles, links
@@ -24,7 +22,7 @@ from review.validation.reading import (
     times,
 )
 from review.validation.reading.clauses import Clause, clauses_in
-from review.validation.reading.text import Span, Text, fold
+from review.validation.reading.text import Mention, Taken, Text, fold
 from review.validation.records import Records
 from review.validation.report import Backing, Finding, Report
 from review.validation.sheet import Sheet
@@ -32,14 +30,6 @@ from review.validation.sheet import Sheet
 _NO_SPOT = "The records hold no gate, terminal or seat number."
 _PROMISE = "This promises something outside this conversation, which nobody may be there to do."
 _FORECAST = "This foretells an outcome that nobody here can answer for."
-
-
-class _Mention(Protocol):
-    @property
-    def span(self) -> Span: ...
-
-
-M = TypeVar("M", bound=_Mention)
 
 
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
@@ -59,7 +49,7 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
 
 
 def _check_statements(text: Text, records: Records, citations: Citations, sheet: Sheet) -> None:
-    clauses, taken = clauses_in(text), _Taken(len(text.plain))
+    clauses, taken = clauses_in(text), Taken(text)
     priced, counted = articles.figures_in(text)
     for span in places.spots_in(text):
         taken.claim(span)
@@ -107,23 +97,7 @@ def _is_on_offer(records: Records, clause: Clause, promise: promises.Promise) ->
     return "voucher" in clause.words and promise.extras <= {each.ground for each in records.offers}
 
 
-class _Taken:
-    """A stretch of text is one thing: 7.05 is a time or an amount, and never both."""
-
-    def __init__(self, length: int) -> None:
-        self._taken = bytearray(length)
-
-    def claim(self, span: Span) -> bool:
-        start, end = span
-        if is_free := not any(self._taken[start:end]):
-            self._taken[start:end] = b"\1" * (end - start)
-        return is_free
-
-    def free(self, mentions: Iterable[M]) -> list[M]:
-        return [each for each in mentions if self.claim(each.span)]
-
-
-def _by_clause(clauses: list[Clause], mentions: list[M]) -> dict[Clause, list[M]]:
+def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, list[Mention]]:
     starts, found = [each.start for each in clauses], defaultdict(list)
     for mention in sorted(mentions, key=lambda each: each.span):
         found[clauses[max(0, bisect_right(starts, mention.span[0]) - 1)]].append(mention)

@@ -30,6 +30,7 @@ _SUPPOSES = re.compile(
     rf"(?:{_CONDITION}|should (?:you|your|the|it)|(?:after|before) (?!\d)\w+"
     r"\b(?! \w+ed\b)(?<! the)(?<! your))\b"
 )
+_END_OF_CONDITION = re.compile(r", (?!\d|or |and )| (?=(?:i|we|you) (?:will|can|are|get)\b)")
 _IDLE_CONDITION = any_of("wonder\\w*|check|look|helps?|need|questions?|until|till|ask|in case")
 _INSTRUCTION = re.compile(
     r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b"
@@ -37,6 +38,7 @@ _INSTRUCTION = re.compile(
 _ASKS = re.compile(
     rf"(?:{_VERB}|shall|could|did|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
 )
+_TAG = re.compile(r", (?:\w+ ){0,6}\w+\?")
 # These look like denials, and deny nothing that follows them.
 _IDLE_DENIAL = joined(r"""
     no (?:problem|worries|need|doubt|later|earlier|less|more than|stops?)
@@ -170,7 +172,3 @@ def _after_its_condition(clause: Clause) -> list[Clause]:
 
 def _has_a_tag(clause: Clause) -> bool:
     return bool(_TAG.search(clause.words)) and not _ASKS.match(clause.body)
-
-
-_END_OF_CONDITION = re.compile(r", (?!\d|or |and )| (?=(?:i|we|you) (?:will|can|are|get)\b)")
-_TAG = re.compile(r", (?:\w+ ){0,6}\w+\?")

@@ -150,7 +150,7 @@ def claims_in(clause: Clause) -> Iterator[Claim]:
     for found in clause.find(_VERB):
         if _is_asserted(clause, found) and (meant := _meaning(clause, found)):
             yield Claim(found.span(), meant, clause)
-    for found in powers.reported(clause.text.low, *clause.span):
+    for found in powers.reported(clause):
         after = clause.after(found.end(), 60)
         thing = _thing(after)
         is_theirs = after.startswith(" you ") or thing == "extra"
@@ -161,13 +161,11 @@ def claims_in(clause: Clause) -> Iterator[Claim]:
 
 def _is_asserted(clause: Clause, found: re.Match[str]) -> bool:
     before = clause.before(found.start())
-    if denies(before) or _UNREAL.search(before) or (clause.wonders and not _PAST.search(before)):
-        return False
-    if _HEARSAY.search(before):
+    if denies(before) or _UNREAL.search(before) or _HEARSAY.search(before):
         return False
     if clause.is_question and not re.search(r"\b(?:know|notice|see|aware) ", before):
         return False
-    return bool(_PAST.search(before)) or not clause.is_conditional
+    return bool(_PAST.search(before)) or not (clause.wonders or clause.is_conditional)
 
 
 def _is_about_money(clause: Clause, found: re.Match[str]) -> bool:
@@ -185,10 +183,9 @@ def _meaning(clause: Clause, found: re.Match[str]) -> Deed | None:
         return Deed.ACCEPTED if _thing(after) else None
     if _BY_THE_PASSENGER.search(before) and not by_us:
         return Deed.ACCEPTED if verb == "accepted" else None
-    if _DESCRIBES.search(before):
-        is_theirs = before.endswith("your ") and verb in ("confirmed", "rebooked", "approved")
-        if not is_theirs:
-            return None
+    is_theirs = before.endswith("your ") and verb in ("confirmed", "rebooked", "approved")
+    if _DESCRIBES.search(before) and not is_theirs:
+        return None
     if verb in ("put", "complete", "set up", "set aside") and not (before.strip() or by_us):
         return Deed.REBOOKED if after.startswith(" you") else None
     # What it was done to follows an active verb, and comes before a passive one.
@@ -205,9 +202,11 @@ def _meaning(clause: Clause, found: re.Match[str]) -> Deed | None:
         return Deed.APPROVED if verb not in ("cleared", "agreed") else None
     if of_trip is Deed.REBOOKED and _ON_THE_PAGE.search(after) and not after.startswith(" you"):
         return None
-    if of_trip is Deed.PAID or (thing == "money" and not _ONLY_OF_TRIPS.fullmatch(verb)):
+    if _ONLY_OF_TRIPS.fullmatch(verb):
+        thing = "trip"
+    if of_trip is Deed.PAID or thing == "money":
         return _of_money(of_money, before, after)
-    if thing == "talk" and not _ONLY_OF_TRIPS.fullmatch(verb):
+    if thing == "talk":
         return None
     return _of_trip(of_trip, verb, before, after, is_named=thing == "trip", by_us=by_us)
 
@@ -217,7 +216,7 @@ def _thing(words: str) -> str:
     kinds = {"extra": topics.ANY_EXTRA, "money": topics.MONEY, "trip": _TRIP, "talk": _TALK}
     found = {kind: at for kind, pattern in kinds.items() if (at := pattern.search(words))}
     first = min(found, key=lambda kind: found[kind].start(), default="")
-    if first == "trip" and re.match(r"you \w+ to|you to", found[first][0]) and "talk" in found:
+    if first == "trip" and re.match(r"you (?:\w+ )?to", found[first][0]) and "talk" in found:
         return "talk"
     if first == "trip" and "money" in found and found["money"].start() <= found[first].end() + 1:
         return "money"
@@ -241,15 +240,15 @@ def _of_trip(
 ) -> Deed | None:
     is_of_you = bool(re.search(rf"\byou (?:are|have|were){_ADVERBS} $", before))
     stands_alone = not re.search(r"\w", after) and len(before.split()) <= 4
-    if not (is_named or is_of_you or _ONLY_OF_TRIPS.fullmatch(verb) or after.startswith(" you")):
+    if not (is_named or is_of_you or after.startswith(" you")):
         is_vague = stands_alone and deed in (Deed.BOOKED, Deed.REBOOKED) and verb != "changed"
         return Deed.DONE if is_vague else None
     if deed is Deed.CANCELLED and (by_us or re.search(r"booking|ticket|reservation", before[-30:])):
         is_airlines = before.rstrip().endswith(("we", "we have")) and "flight" in after
-        return deed if is_airlines or re.search("flight", before) else Deed.GIVEN_UP
-    if deed is Deed.BOOKED and (after.startswith((" as ", " that ", " up", " out", " solid"))):
+        return deed if is_airlines or "flight" in before else Deed.GIVEN_UP
+    if deed is Deed.BOOKED and after.startswith((" as ", " that ", " up", " out", " solid")):
         return None
-    if deed is Deed.BOOKED and _ORIGINAL.search(before + after) and verb == "booked":
-        return None if by_us is False and "were" in before else deed
+    if verb == "booked" and not by_us and "were" in before and _ORIGINAL.search(before + after):
+        return None
     is_retimed = re.search(r"\b(?:time|schedule|departure|status|gate)\b", before)
     return None if deed is Deed.REBOOKED and is_retimed and not (by_us or is_of_you) else deed

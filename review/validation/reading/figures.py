@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from review.validation.reading.text import Span, Text, joined
+from review.validation.reading.text import ALONE, Span, Text, joined
 
 _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
 _CODES = "usd|cad|aud|nzd|sgd|hkd|mxn|eur|gbp|chf|jpy|inr|cny|brl|sek|nok|dkk|isk|pln|zar|aed|krw"
@@ -24,7 +24,6 @@ _CURRENCIES = {
 }
 _SIGN = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
 _NUMBER = r"(?P<number>\d{1,12}(?:[.,]\d{1,3}){0,4})(?!\d)"
-_ALONE = r"(?<![\w$€£])(?<!\d[:.,/])"
 _CENTS = (
     r"(?:,? (?:and )?(?P<cents>\d\d?)(?: cents?| pence|(?= ?(?:$|[^\w :]|to |back|in |for ))))?"
 )
@@ -34,11 +33,11 @@ _AMOUNTS = [
         rf"(?: (?P<code>{_CODES})\b)?"
     ),
     re.compile(rf"\b(?!{_CODES})(?P<other>[a-z]{{3}})(?=\d+[.,]\d){_NUMBER}"),
-    re.compile(rf"{_ALONE}{_NUMBER}[ -]?(?P<sign>{_SIGN})s?(?!\w){_CENTS}"),
-    re.compile(rf"{_ALONE}(?P<cents>\d\d?) (?:cents|pence)\b"),
+    re.compile(rf"{ALONE}{_NUMBER}[ -]?(?P<sign>{_SIGN})s?(?!\w){_CENTS}"),
+    re.compile(rf"{ALONE}(?P<cents>\d\d?) (?:cents|pence)\b"),
 ]
 _BARE_AMOUNTS = [
-    re.compile(rf"{_ALONE}(?P<number>\d{{1,9}}(?:,\d{{3}}){{0,3}}\.\d\d)\b(?![.:]\d)"),
+    re.compile(rf"{ALONE}(?P<number>\d{{1,9}}(?:,\d{{3}}){{0,3}}\.\d\d)\b(?![.:]\d)"),
     re.compile(
         joined(rf"""\b(?:refund(?:ed)?|fare|voucher|credit|compensation|total|amount|owed?|fee|pay)
         (?: you)?(?: (?:of|is|was|for|will be|would be|comes to|worth|at)|:)? {_NUMBER}(?<!\b1)
@@ -49,7 +48,7 @@ _BARE_AMOUNTS = [
 ]
 _MINUTES = {"min": 1, "h": 60, "day": 1440, "week": 10_080, "month": 43_200, "year": 525_600}
 _QUANTITY = re.compile(
-    joined(rf"""(?:{_ALONE}{_NUMBER}(?P<half> and a half)?|\b(?P<article>half an|an?)(?= (?:hour
+    joined(rf"""(?:{ALONE}{_NUMBER}(?P<half> and a half)?|\b(?P<article>half an|an?)(?= (?:hour
     |week|month|year)))(?:[ -]?(?:(?:business|working|calendar|full|more|extra) )?
     (?:(?P<time>min(?=ute|s?\b)|h(?=ours?\b|rs?\b|\b)|day|week|month|year)[a-z]{{0,5}}
     (?:,? (?:and )?(?P<minutes>\d\d?) ?m(?:in(?:ute)?s?)?\b)?|(?P<unit>%|per ?cent|kg|kilo|lb|km

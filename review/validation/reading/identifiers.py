@@ -46,7 +46,7 @@ _WORD = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]{2,})*")
 _TITLE = re.compile(r"mrs?|ms|miss|mx|dr|prof")
 _PERSON_BEFORE = re.compile(
     r"\b(?:passengers?|customer|travell?er|guest|named|called|name of|belongs to|next to|beside"
-    r"|behind|(?:booked|held|taken|made|paid|\w+ed(?<!operated)) (?:by|for)"
+    r"|behind|(?:held|taken|made|paid|\w+ed(?<!operated)) (?:by|for)"
     r"|(?:gave|given|went) (?:\w+ ){0,2}to)[,:]? \(?$"
 )
 _PERSON_AFTER = re.compile(
@@ -124,7 +124,7 @@ def codes_in(text: Text) -> Iterator[Code]:
         if is_called or is_mixed or (word.isalpha() and _UNSAYABLE.search(word)):
             looks_it = bool(re.fullmatch(r"(?![A-Z\d]{2}\d{4}|\d+[A-Z]{3}$)[A-Z\d]{6}", word))
             looks_it = looks_it and not (is_currency(word[:3]) and word[3:].isdigit())
-            is_flight = bool(re.fullmatch(r"(?:[A-Z][A-Z\d])\d{3,4}", word))
+            is_flight = bool(re.fullmatch(r"[A-Z][A-Z\d]\d{3,4}", word))
             yield Code(found.span(), word, (is_called and not is_flight) or (is_mixed and looks_it))
 
 

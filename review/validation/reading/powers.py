@@ -6,6 +6,7 @@ The verbs here are harmless in themselves. Those that can also reach outside, li
 
 import re
 
+from review.validation.reading.clauses import Clause
 from review.validation.reading.text import joined
 
 SOMEONE = joined("""(?:someone|somebody|colleagues?|agents?|staff|team|representative|supervisor
@@ -42,14 +43,14 @@ _DID = re.compile(
 )
 
 
-def undertaken(words: str, start: int, end: int) -> list[re.Match[str]]:
+def undertaken(clause: Clause) -> list[re.Match[str]]:
     """Each “we will …” whose verb is nothing that can be done here."""
-    return [each for each in _WILL.finditer(words, start, end) if _is_beyond(each)]
+    return [each for each in clause.find(_WILL) if _is_beyond(each)]
 
 
-def reported(words: str, start: int, end: int) -> list[re.Match[str]]:
+def reported(clause: Clause) -> list[re.Match[str]]:
     """Likewise each “we have …ed”."""
-    return [each for each in _DID.finditer(words, start, end) if _is_beyond(each)]
+    return [each for each in clause.find(_DID) if _is_beyond(each)]
 
 
 def _is_beyond(found: re.Match[str]) -> bool:

@@ -110,7 +110,7 @@ def promises_in(clause: Clause) -> list[Promise]:
 
 
 def _beyond_our_powers(clause: Clause) -> Iterator[Promise]:
-    for found in powers.undertaken(clause.text.low, *clause.span):
+    for found in powers.undertaken(clause):
         act = clause.after(found.start("verb"))
         if not (clause.is_question or _HERE.search(act) or denies(clause.before(found.start()))):
             yield Promise(found.span(), topics.extras_in(act), bool(_CALL.search(act)))
@@ -141,6 +141,7 @@ def _is_ours(clause: Clause, before: str, act: str) -> bool:
     if clause.is_question and not re.search(r"\b(?:me|us|i|we|someone|colleague)\b", before):
         return False
     ours = [found.end() for found in _OURS.finditer(before)]
-    ours += [len(before)] * bool(re.search(r"\b(?:will|been|is|are)\b", act))
+    if re.search(r"\b(?:will|been|is|are)\b", act):
+        ours.append(len(before))
     theirs = [at.end() for at in _THEIRS.finditer(before + act) if at.end() <= len(before)]
     return max(ours, default=-1) > max(theirs, default=-1)

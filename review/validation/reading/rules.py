@@ -140,11 +140,10 @@ def rule_in(clause: Clause) -> Rule | None:
         return Rule(clause)
     rights = _rights(clause, is_free)
     if is_trade and not _THE_PAGE.search(words):
-        marks = _IN_GENERAL.findall(body)
+        marks, is_a_consequence = _IN_GENERAL.findall(body), _follows_a_mishap(clause)
         # “Rebooking is free” is as true of this booking as “there is no charge”.
-        is_only_free = is_free and all(map(_ONLY_FREE.fullmatch, marks))
-        is_only_free = is_only_free and not _follows_a_mishap(clause)
-        if (marks and not is_only_free) or (_follows_a_mishap(clause) and not rights):
+        is_only_free = is_free and not is_a_consequence and all(map(_ONLY_FREE.fullmatch, marks))
+        if (marks and not is_only_free) or (is_a_consequence and not rights):
             return Rule(clause)
     is_a_choice = clause.is_denial and not is_free and "accept" in words
     return Rule(clause, rights) if rights and not is_a_choice else None

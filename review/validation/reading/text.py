@@ -5,13 +5,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Protocol, TypeVar
 
 from anyascii import anyascii
 
 Span = tuple[int, int]
 Edit = tuple[int, int, str]
 
-GAP = "~"
+ALONE = r"(?<![\w$€£])(?<!\d[:.,/])"
+"""Comes before a number that is not the tail of a word, an amount or another number."""
+_GAP = "~"
 """Stands where something has been dealt with and taken out."""
 
 # Transliteration goes by sound, and would turn the Cyrillic letter that looks like p into r.
@@ -59,7 +62,7 @@ class Text:
         return Text(plain, [*starts, *self.starts[done:]], [*ends, *self.ends[done:]])
 
     def without(self, spans: Iterable[Span]) -> "Text":
-        return self.rewritten((start, end, GAP) for start, end in spans)
+        return self.rewritten((start, end, _GAP) for start, end in spans)
 
     def sentences(self) -> Iterator[Span]:
         start = 0
@@ -69,6 +72,30 @@ class Text:
             start = found.end()
         if self.plain[start:].strip():
             yield start, len(self.plain)
+
+
+class _Mention(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+
+Mention = TypeVar("Mention", bound=_Mention)
+
+
+class Taken:
+    """A stretch of text is one thing: 7.05 is a time or an amount, and never both."""
+
+    def __init__(self, text: Text) -> None:
+        self._taken = bytearray(len(text.plain))
+
+    def claim(self, span: Span) -> bool:
+        start, end = span
+        if is_free := not any(self._taken[start:end]):
+            self._taken[start:end] = b"\1" * (end - start)
+        return is_free
+
+    def free(self, mentions: Iterable[Mention]) -> list[Mention]:
+        return [each for each in mentions if self.claim(each.span)]
 
 
 def fold(original: str) -> Text:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from review.validation.reading.text import Span, Text, joined
+from review.validation.reading.text import ALONE, Span, Taken, Text, joined
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -24,13 +24,12 @@ _MONTH = joined("""(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|ma
 _NTH = r"(?P<day>\d\d?|first|second)(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? ?(?P<year>(?:19|20) ?\d\d)\b(?!:| hours))?"
 _NO_CLOCK = r"(?![:.]\d| ?[ap]m\b)"
-_ALONE = r"(?<![\w$€£])(?<!\d[:.,/])"
 _DATES = [
     re.compile(r"\b(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)(?!\d)"),
-    re.compile(rf"{_ALONE}(?:the )?{_NTH}(?: of |[ -])?{_MONTH}(?![a-z]){_YEAR}"),
+    re.compile(rf"{ALONE}(?:the )?{_NTH}(?: of |[ -])?{_MONTH}(?![a-z]){_YEAR}"),
     re.compile(rf"\b{_MONTH} ?(?:the )?{_NTH}\b{_NO_CLOCK}{_YEAR}"),
     re.compile(
-        rf"{_ALONE}(?!24/7)(?P<day>\d\d?)(?:/|[.-](?=\d\d?[.-]\d{{4}}))(?P<either>\d\d?)"
+        rf"{ALONE}(?!24/7)(?P<day>\d\d?)(?:/|[.-](?=\d\d?[.-]\d{{4}}))(?P<either>\d\d?)"
         r"(?:[/.-](?P<year>\d{4}|\d\d))?\b"
     ),
     re.compile(
@@ -51,21 +50,17 @@ _ENDS = joined(r"""(?= ?(?:$|[^\w %$€£-]|(?:on|and|or|from|to|sharp|local|in|
 _HOUR = r"(?P<hour>\d\d?|noon|midnight)"
 _CLOCKS = [
     re.compile(
-        rf"{_ALONE}(?:a )?(?P<offset>half|quarter|\d\d?)(?: minutes)? "
+        rf"{ALONE}(?:a )?(?P<offset>half|quarter|\d\d?)(?: minutes)? "
         rf"(?P<way>past|after(?<=quarter after)|to(?<=quarter to)) {_HOUR}\b(?!:){_HALF}?"
     ),
     re.compile(
         rf"(?<=\bat )(?P<offset>5|10|20|25)(?: minutes)? (?P<way>to) {_HOUR}\b(?!:){_HALF}?"
     ),
     re.compile(rf"(?<=\bat )(?P<offset>half) {_HOUR}\b{_HALF}?"),
-    re.compile(
-        rf"(?:{_ALONE}|(?<=\dt))(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::\d\d)?(?!\d){_HALF}?"
-    ),
-    re.compile(rf"{_ALONE}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))?(?: oclock)?{_HALF}"),
-    re.compile(rf"{_ALONE}(?P<hour>\d\d?) oclock"),
-    re.compile(
-        rf"{_ALONE}(?:0 )?(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?<=\d{{4}}) ?(?:hours|hrs|h)\b"
-    ),
+    re.compile(rf"(?:{ALONE}|(?<=\dt))(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::\d\d)?(?!\d){_HALF}?"),
+    re.compile(rf"{ALONE}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))?(?: oclock)?{_HALF}"),
+    re.compile(rf"{ALONE}(?P<hour>\d\d?) oclock"),
+    re.compile(rf"{ALONE}(?:0 )?(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?<=\d{{4}}) ?(?:hours|hrs|h)\b"),
     re.compile(rf"{_BY}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))\b{_ENDS}"),
     re.compile(rf"(?<=\bat )(?P<hour>\d\d?)\b{_ENDS}"),
     re.compile(r"(?<=\bthe )(?P<hour>\d\d?)[. ](?P<minute>\d\d)(?= (?:flight|departure|service))"),
@@ -142,13 +137,7 @@ class When:
 
 
 def whens_in(text: Text) -> list[When]:
-    taken = bytearray(len(text.plain))
-    found = []
-    for when in (*_dates(text), *_clocks(text), *_named_days(text), *_zones(text)):
-        start, end = when.span
-        if not any(taken[start:end]):
-            taken[start:end] = b"\1" * (end - start)
-            found.append(when)
+    found = Taken(text).free([*_dates(text), *_clocks(text), *_named_days(text), *_zones(text)])
     whens: list[When] = []
     for when in sorted(found, key=lambda each: each.span):
         last = whens[-1] if whens else None

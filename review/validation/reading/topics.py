@@ -2,7 +2,7 @@
 
 import re
 
-from review.validation.reading.text import any_of, joined
+from review.validation.reading.text import any_of
 
 EXTRAS = {
     "bag": r"bags?|baggage|luggage|suitcases?|carry-?ons?|carry on bag|strollers?|skis|golf clubs",
@@ -25,7 +25,7 @@ EXTRAS = {
 """Matters that the desk's own records say next to nothing about."""
 
 _EXTRAS = {topic: any_of(words) for topic, words in EXTRAS.items()}
-ANY_EXTRA = any_of("|".join(EXTRAS.values()))
+ANY_EXTRA = any_of(*EXTRAS.values())
 
 _KINDS_OF_MONEY = {
     "refund": r"refund\w*|money back|back to",
@@ -36,14 +36,12 @@ _KINDS_OF_MONEY = {
 _KIND_OF_MONEY = re.compile(
     "|".join(rf"\b(?P<{kind}>{words})\b" for kind, words in _KINDS_OF_MONEY.items())
 )
-MONEY = any_of("""refund\\w*|money|payments?|payouts?|funds|amount|compensation|goodwill|vouchers?
-    |credit|reimburse\\w*|finance|dollars|euros|pounds|(?<=[$€£])\\d+|claim|cash|fare
+MONEY = any_of(r"""refund\w*|money|payments?|payouts?|funds|amount|compensation|goodwill|vouchers?
+    |credit|reimburse\w*|finance|dollars|euros|pounds|(?<=[$€£])\d+|claim|cash|fare
     |(?:your|original) (?:card|account|bank)""")
-TRAVEL = any_of(
-    joined("""flights?|fly(?:ing)?|flies|leav\\w+|left|depart\\w*|arriv\\w+|land(?:s|ing)?|seats?
-    |board\\w*|plane|takes? off|nonstop|connect\\w+|gets? (?:you )?in|(?:re)?booked|options?
-    |touch\\w* down|service|goes|rout\\w+|itinerary|layover""")
-)
+TRAVEL = any_of(r"""flights?|fly(?:ing)?|flies|leav\w+|left|depart\w*|arriv\w+|land(?:s|ing)?|seats?
+    |board\w*|plane|takes? off|nonstop|connect\w+|gets? (?:you )?in|(?:re)?booked|options?
+    |touch\w* down|service|goes|rout\w+|itinerary|layover""")
 
 
 def extras_in(words: str) -> set[str]:
