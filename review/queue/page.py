@@ -11,6 +11,7 @@ from django.utils import timezone
 from rebooking.core import prepared
 from rebooking.core.access import StaffRequest
 from rebooking.core.errors import Refusal
+from rebooking.core.policy.reviewing import IMMINENT_WITHIN
 from rebooking.models import Offer
 from review import differences, drafts, objections, thread, validation
 from review.models import LONGEST_REPLY, Category, Draft
@@ -33,6 +34,7 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
         "booking": draft.conversation.booking,
         "entries": thread.entries(draft.conversation),
         "offers": draft.offers.all(),
+        "is_imminent": _is_imminent(draft),
         "closed": why_not_theirs(request, draft),
         "refused": refused,
         "is_stopped": isinstance(refused, objections.Stopped),
@@ -91,6 +93,11 @@ def _with_its_cards(draft_id: int) -> Draft:
     for offer in draft.offers.all():
         offer.booking = booking
     return draft
+
+
+def _is_imminent(draft: Draft) -> bool:
+    now = timezone.now()
+    return draft.departs is not None and now <= draft.departs <= now + IMMINENT_WITHIN.get()
 
 
 def _edit_left_behind(draft: Draft) -> Draft | None:

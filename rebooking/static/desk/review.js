@@ -68,9 +68,11 @@ function askForCategoryFirst(event) {
   const action = event.submitter?.name === "action" && event.submitter.value;
   const isEdited = words(box.value) !== words(form.dataset.draft);
   const isKnown = form.querySelector("input[name=category]").value;
+  // The checks' refusal comes first, since mending the edit may change what was wrong.
+  const isStopped = box.value === saved && form.elements.overruled && !form.elements.overrule?.value;
   if (isLeaving) {
     event.preventDefault();
-  } else if (action === "reject" || (action === "send" && isEdited && !isKnown)) {
+  } else if (action === "reject" || (action === "send" && isEdited && !isKnown && !isStopped)) {
     event.preventDefault();
     form.elements.pending.value = action;
     categories.close();
@@ -154,5 +156,14 @@ function watchTheEditor() {
   });
 }
 
+// A storm's notices and their cards can come after the message that the draft answers.
+function showTheQuestion() {
+  const thread = byId("so-far");
+  const question = [...thread.querySelectorAll(".passenger")].at(-1) ?? thread;
+  const top = (element) => element.getBoundingClientRect().top;
+  thread.scrollTop += Math.min(0, top(question) - top(thread));
+}
+
+if (box) showTheQuestion();
 if (form) watchTheEditor();
 offerKeys();

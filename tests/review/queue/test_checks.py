@@ -105,6 +105,7 @@ def test_another_customer_s_data_cannot_be_overruled(desk, reviewer, draft):
     seen = objections_in(press(reviewer, draft, "send", leak))
     refused = press(reviewer, draft, "send", leak, overruled=seen, overrule="It is fine.")
     assert (refused.status_code, roles(draft.conversation)) == (422, ["passenger"])
+    assert 'name="overrule"' not in refused.text
 
 
 def test_words_that_stop_being_true_in_the_time_to_undo_are_not_sent(desk, reviewer, booking):

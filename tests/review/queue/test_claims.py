@@ -172,3 +172,9 @@ def test_a_sweep_that_comes_too_late_does_not_wake_the_assistant(reviewer, draft
     press(reviewer, draft, "reject")
     redrafting.redraft(draft)
     assert fresh(draft.conversation).is_with_staff
+
+
+@pytest.mark.parametrize(("hours", "is_flagged"), [(2, True), (30, False)])
+def test_a_draft_s_page_names_the_flight_only_when_it_is_soon(desk, reviewer, hours, is_flagged):
+    drafted(desk, desk.booking(desk.flight(hours=hours)))
+    assert ("Flight in" in reviewer.get("/review/next/").text) == is_flagged

@@ -21,6 +21,11 @@ def decided(desk, reviewer, draft):
     return draft
 
 
+def test_the_last_decision_says_which_draft_it_was_about(reviewer, decided):
+    assert "Previous draft" in reviewer.get("/review/next/").text
+    assert "Previous draft" not in reviewer.get(decided.get_absolute_url()).text
+
+
 def test_a_reply_is_not_called_sent_until_it_is(desk, reviewer, decided):
     assert "Sending to Ada Okafor" in reviewer.get("/review/next/").text
     desk.wait(seconds=6)
