@@ -57,8 +57,8 @@ class AnswerForm(SeenForm, ReplyForm):
 class FlightSearchForm(Form):
     journey = forms.CharField(required=False)
     day = forms.DateField(required=False)
-    after = forms.TimeField(label="Leaving after", required=False)
-    before = forms.TimeField(label="Leaving before", required=False)
+    after = forms.TimeField(required=False)
+    before = forms.TimeField(required=False)
     flight_number = forms.CharField(max_length=12, required=False)
     nonstop = forms.BooleanField(required=False)
     same_airports = forms.BooleanField(required=False)
@@ -67,7 +67,12 @@ class FlightSearchForm(Form):
 
 class ConsentForm(SeenForm):
     offer = Id(required=False)
-    channel = forms.TypedChoiceField(label="They told me", choices=Channel.choices, coerce=Channel)
+    channel = forms.TypedChoiceField(
+        label="They told me",
+        choices=Channel.choices,
+        coerce=Channel,
+        error_messages={"required": "Choose how they said yes."},
+    )
 
 
 class NoteForm(Form):
@@ -76,7 +81,9 @@ class NoteForm(Form):
 
 class CallbackForm(Form):
     callback_number = forms.CharField(label="Number", required=False)
-    callback_due = forms.DateTimeField(label="Due")
+    callback_due = forms.DateTimeField(
+        label="Call by", error_messages={"required": "Give a day and a time."}
+    )
     callback_about = Text(label="About", required=False)
 
 

@@ -23,14 +23,14 @@ def of_a_rejection(draft: Draft) -> str:
     if draft.state != Draft.State.REJECTED or not draft.review.category:
         return ""
     category = Category(draft.review.category)
-    return f"{draft.review.reviewer} rejected it as {category.label}: {category.meaning.lower()}."
+    return f"{draft.review.reviewer}: {category.meaning.lower()} ({category.label})."
 
 
 def _unanswered(conversation: Conversation) -> str:
     spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[:_LONGEST_BURST]
     burst = list(takewhile(lambda each: each.role == Message.Role.PASSENGER, spoken))
     words = " ".join(word for each in reversed(burst) for word in each.text.split())
-    return f"They wrote: “{Truncator(words).chars(_LONGEST_QUOTE)}”" if words else ""
+    return f"The passenger wrote: “{Truncator(words).chars(_LONGEST_QUOTE)}”" if words else ""
 
 
 def _trip(booking: Booking) -> str:

@@ -34,6 +34,7 @@ def trays(request: StaffRequest) -> HttpResponse:
         "counts": counts,
         "page": page,
         "rows": inbox.as_rows(page),
+        "own": inbox.in_order(inbox.unanswered().filter(owner=request.user)).first(),
         "questions": asked[:_MOST_ASIDE],
         "callbacks": calls[:_MOST_ASIDE],
         "callbacks_owed": calls.count(),

@@ -17,7 +17,7 @@ def test_whoever_rejects_has_it_with_the_draft_and_its_category_to_start_from(de
     decisions.reject(draft, category=Category.SCOPE, actor=desk.lead)
     page = Page(desk, draft.conversation, desk.lead)
     assert owner(draft.conversation) == "lead"
-    assert "lead rejected it as Scope: it did what nobody asked for." in page.read()
+    assert "lead: it did what nobody asked for (Scope)." in page.read()
     assert f"{DRAFT}</textarea>" in page.read("?candidate=1")
 
 
@@ -122,7 +122,7 @@ def test_a_kill_switch_hand_over_is_summed_up_from_the_records(desk, booking, fl
 
     assert handover.reason == "kill_switch"
     for part in (
-        "They wrote: “Where is my flight?”",
+        "The passenger wrote: “Where is my flight?”",
         f"Cancelled: {desk.flights_of(booking)[0]}.",
         "a refund of $212.50",
         "Goodwill of $20.00: ",

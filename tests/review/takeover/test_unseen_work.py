@@ -38,3 +38,20 @@ def test_whoever_has_just_rejected_a_draft_can_answer_from_the_page_they_opened(
     before = as_shown(page)
     desk.wait(seconds=6)
     assert page.press("answer", text="Hello.", seen_handover=before).status_code == 302
+
+
+def test_the_inbox_leads_back_to_a_passenger_of_theirs_who_is_waiting(desk, case, mine):
+    def is_led_back():
+        return "Answer yours" in mine.browser.get("/review/inbox/").text
+
+    assert not is_led_back()
+    mine.press("answer", text="How can I help?")
+    assert not is_led_back()
+    desk.write(case.booking, "Any flight tomorrow.")
+    assert is_led_back()
+
+
+def test_closing_says_when_it_would_leave_the_passenger_unanswered(mine):
+    assert ">Close unanswered<" in mine.read()
+    mine.press("answer", text="You are welcome.")
+    assert ">Close<" in mine.read()

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.services import wait_for
-from tests.system.browser.people import sees
+from tests.system.browser.people import open_from, press, sees, write
 
 EDIT = " Sure, we are here."  # It has every letter that is a shortcut.
 QUEUE_DRAFTS = """
@@ -31,6 +31,15 @@ with transaction.atomic():
         intake.admit(drafts.store(message, "Thank you for writing.", []).pk)
         print(Draft.objects.last().pk)
 """
+POST_NOTICES = """
+from django.db import transaction
+from review import notices
+from review.models import Draft
+
+with transaction.atomic():
+    for _ in range(6):
+        notices.post(Draft.objects.get(pk={draft}).conversation.booking, "News of your trip.")
+"""
 
 
 @pytest.fixture
@@ -53,8 +62,8 @@ def draft_on(page):
 def keys(page, *presses):
     """The last of them leaves the page."""
     with page.expect_navigation(wait_until="commit"):
-        for press in presses:
-            page.keyboard.press(press)
+        for key in presses:
+            page.keyboard.press(key)
 
 
 def decide(page, draft):
@@ -99,15 +108,15 @@ def test_an_edit_survives_a_reload_and_an_undo_on_other_keyboards(be, policy, qu
     first, second = queue_drafts(2)
     page = be.staff("reviewer")
 
-    def press(key, code, **more):
+    def strike(key, code, **more):
         page.locator("body").dispatch_event("keydown", {"key": key, "code": code, **more})
 
     with policy(undo_time=60):
         page.goto("/review/next/")
         assert draft_on(page) == first
-        press("s", "KeyS", ctrlKey=True)
-        press("s", "KeyS", repeat=True)
-        press("e", "KeyD")  # Dvorak.
+        strike("s", "KeyS", ctrlKey=True)
+        strike("s", "KeyS", repeat=True)
+        strike("e", "KeyD")  # Dvorak.
         page.keyboard.type(" Someone will call you.")
         expect(page.locator("#marked .finding")).to_be_attached()
         page.reload()
@@ -117,12 +126,33 @@ def test_an_edit_survives_a_reload_and_an_undo_on_other_keyboards(be, policy, qu
 
         box.fill("Thank you, and sorry.")
         page.keyboard.press("Escape")
-        press("\N{CYRILLIC SMALL LETTER YERU}", "KeyS")
+        strike("\N{CYRILLIC SMALL LETTER YERU}", "KeyS")
         with page.expect_navigation():
-            press("é", "Digit2")  # French.
+            strike("é", "Digit2")  # French.
         assert draft_on(page) == second
         keys(page, "u")
 
     sees(page, "Undone")
     assert draft_on(page) == first
     expect(box).to_have_value("Thank you, and sorry.")
+
+
+def test_the_question_is_in_sight_though_notices_came_after_it(be, demo, queue_drafts):
+    [draft] = queue_drafts(1)
+    script = POST_NOTICES.format(draft=draft)
+    demo.run("shell", "--no-imports", "-c", script, DESK_HOME=str(demo.home / "demo"))
+    page = be.staff("reviewer")
+    page.goto("/review/next/")
+    expect(page.locator(".passenger .bubble")).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_booking_beside_a_conversation_follows_what_the_passenger_does(be):
+    passenger, reviewer = be.passenger("Ben"), be.staff("reviewer")
+    write(passenger)
+    open_from(reviewer, "/review/", passenger)
+    conversation = reviewer.locator("#moving-on a").last.get_attribute("href")
+    press(reviewer, "Send")
+    reviewer.goto(conversation)
+    expect(reviewer.locator("#records")).to_contain_text("Cancelled")
+    press(passenger, "Accept")
+    expect(reviewer.locator("#records")).to_contain_text("Money on this booking")
