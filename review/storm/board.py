@@ -1,4 +1,4 @@
-"""The disruption board: for each broken flight, what has become of its passengers.
+"""The storm board: for each broken flight, what has become of its passengers.
 
 Bookings on the same flights stand alike, so `trips` is asked once for each such group.
 """
@@ -15,7 +15,7 @@ from rebooking import trips
 from rebooking.confirming import waiting
 from rebooking.core import database
 from rebooking.core.policy.travel import Transfers
-from rebooking.models import Flight, Offer, Passenger, Segment
+from rebooking.models import Booking, Flight, Offer, Passenger, Segment
 from rebooking.recovery import stranded
 
 State = Segment.State
@@ -40,6 +40,8 @@ class Board:
 
     everyone: Tally = field(default_factory=Counter)
     by_flight: dict[int, Tally] = field(default_factory=lambda: defaultdict(Counter))
+    standings: dict[int, tuple[int, str]] = field(default_factory=dict)
+    """For each booking, its flight and the column that it counts in."""
 
 
 class _Row(NamedTuple):
@@ -54,9 +56,12 @@ class _Row(NamedTuple):
     from_offer_id: int | None
 
 
-def current() -> Board:
+def current(only: Flight | None = None) -> Board:
+    """`only` narrows it to the bookings that have that flight."""
     now, board = timezone.now(), Board()
     bookings = stranded.troubled(now).values("booking")
+    if only:
+        bookings = bookings.filter(booking__in=only.segments.values("booking"))
     segments = Segment.objects.filter(booking__in=bookings).exclude(state=State.REMOVED)
     with database.snapshot():
         transfers = Transfers.current()
@@ -79,10 +84,20 @@ def current() -> Board:
             flight_id, standing = found
             for pk in booking_ids:
                 column = heard.get(pk, standing) if standing == "silent" else standing
+                board.standings[pk] = flight_id, column
                 for tally in (board.everyone, board.by_flight[flight_id]):
                     tally[column] += sizes.get(pk, 0)
                     tally["affected"] += sizes.get(pk, 0)
     return board
+
+
+def parties_of(flight: Flight) -> list[tuple[Booking, str]]:
+    """The bookings that count under this flight, each with its column. The silent come first."""
+    standings = current(flight).standings
+    columns = {pk: column for pk, (broken, column) in standings.items() if broken == flight.pk}
+    bookings = Booking.objects.filter(pk__in=columns).prefetch_related("passengers")
+    parties = [(each, columns[each.pk]) for each in bookings.order_by("locator")]
+    return sorted(parties, key=lambda party: (party[1] != "silent", party[1]))
 
 
 def _standing(

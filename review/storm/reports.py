@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from django.db.models import Case, F, Sum, Value, When
+from django.db.models import Case, F, Prefetch, QuerySet, Sum, Value, When
 from django.utils import timezone
 
 from rebooking.core import database
 from rebooking.core.policy.kinds import Setting
-from rebooking.models import Booking, Offer
+from rebooking.models import Booking, Offer, Segment
 from rebooking.models.recovery import Reason
 from rebooking.recovery import offering, shortfall
 from rebooking.recovery.declining import DECLINED
@@ -62,6 +62,14 @@ def counts(recovery: Recovery) -> Counts:
         causes[reason] += passengers
     found.causes = [Cause(reason, causes[reason]) for reason in Reason if causes[reason]]
     return found
+
+
+def passed_over(recovery: Recovery, reason: Reason) -> QuerySet[Move]:
+    """Each booking comes with its passengers, and its present segments as `trip`."""
+    current = Segment.objects.filter(state__in=Segment.CURRENT).select_related("flight")
+    trip = Prefetch("booking__segments", current.order_by("flight__departs"), "trip")
+    moves = recovery.moves.filter(reason=reason).select_related("booking")
+    return moves.prefetch_related("booking__passengers", trip)
 
 
 def answers(recovery: Recovery) -> Counter[str]:

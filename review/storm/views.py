@@ -26,6 +26,10 @@ from review.storm import board, profile, recoveries, reports
 PLANS_LISTED = 5
 
 
+class FlightForm(Form):
+    flight = forms.IntegerField()
+
+
 class LaunchForm(Form):
     offers_last = forms.CharField(max_length=40, required=False)
     wording = forms.BooleanField(error_messages={"required": "Say that you have read the samples."})
@@ -37,6 +41,8 @@ class ProfileForm(Form):
 
 @for_roles(Role.LEAD)
 def disruptions(request: StaffRequest) -> HttpResponse:
+    if (chosen := FlightForm(request.GET)).is_valid():
+        return _one_flight(request, get_object_or_404(Flight, pk=chosen.cleaned_data["flight"]))
     tallies, query = board.current(), SearchForm(request.GET).query()
     flights = Flight.objects.filter(pk__in=list(tallies.by_flight)).order_by("departs", "pk")
     if query:
@@ -55,6 +61,11 @@ def disruptions(request: StaffRequest) -> HttpResponse:
         "is_lead": Role.LEAD in request.user.roles,
     }
     return render(request, "review/storm/board.html", context)
+
+
+def _one_flight(request: StaffRequest, flight: Flight) -> HttpResponse:
+    context = {"flight": flight, "rows": board.parties_of(flight)}
+    return render(request, "review/storm/flight.html", context)
 
 
 @require_POST
@@ -86,8 +97,7 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
         context["offers_last"] = short_duration(found.offers_last) if found.offers_last else ""
     if (reason := request.GET.get("reason")) in Reason.values:
         context["reason"] = Reason(reason)
-        passed_over = found.moves.filter(reason=reason).select_related("booking")
-        context["page"] = page_of(request, passed_over)
+        context["page"] = page_of(request, reports.passed_over(found, Reason(reason)), size=20)
     return render(request, "review/storm/recovery.html", context)
 
 

@@ -59,6 +59,20 @@ def test_the_board_takes_the_same_queries_however_many_are_stranded(desk):
     assert "No broken flight leaves or reaches &lt;B&gt;" in text_of(browser.get("/storm/?q=<b>"))
 
 
+def test_a_flight_opens_on_those_whose_trips_it_broke_with_the_silent_first(desk):
+    lost, spare = desk.cancelled_flight(), desk.flight(seats=30)
+    onward = desk.cancelled_flight(hours=60, route="FLL-EWR")
+    moved, silent = desk.booking(lost), desk.booking(lost, onward)
+    desk.accept(*desk.show(moved, flights=[spare]))
+    browser = desk.browser(desk.lead)
+
+    assert f'href="?flight={lost.pk}"' in browser.get("/storm/").text
+    rows = browser.get(f"/storm/?flight={lost.pk}").context["rows"]
+    assert rows == [(silent, "silent"), (moved, "rebooked")]
+    assert "Nobody is stranded by this flight" in browser.get(f"/storm/?flight={onward.pk}").text
+    assert browser.get(f"/storm/?flight={10**30}").status_code == 404
+
+
 def test_a_lead_plans_reads_and_launches_with_plain_forms(desk):
     placed, too_many = desk.booking(), desk.booking(party=4)
     desk.flight(seats=1)
@@ -69,7 +83,8 @@ def test_a_lead_plans_reads_and_launches_with_plain_forms(desk):
     page = text_of(browser.get(f"{url}?reason=no_seats"))
     assert "we are holding a seat" in page
     assert "not yet found 4 seats" in page
-    assert f'{too_many}</a> <span class="muted">party of 4' in page
+    assert too_many.names in page
+    assert f"{too_many.segments.get().flight}<br>" in page
     assert "I have read" not in text_of(desk.browser(desk.auditor).get(url))
     for form, why in (
         ({}, "read the samples."),
