@@ -124,7 +124,7 @@ def conditions(standing: Standing) -> list[Condition]:
 def figures(history: History, *, threshold: int) -> dict[str, Any]:
     whole = history.whole
     kinds = dict(Finding.Kind.choices)
-    categories = {str(each.value): f"{each.value} {each.label}" for each in Category}
+    categories = {str(each.value): f"{each.label}: {each.meaning.lower()}" for each in Category}
     review_times = {str(most): label for most, label in REVIEW_TIMES.items()}
     return {
         "signals": [_signal(each, history, threshold) for each in SIGNALS],

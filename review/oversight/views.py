@@ -53,7 +53,6 @@ def overview(request: StaffRequest) -> HttpResponse:
         "may_order": not request.user.roles.isdisjoint(OVERSEERS),
         "reviewers": stamping.of_reviewers(),
         "finance": stamping.of_finance(),
-        "looks_waiting": second_looks.waiting().count(),
         **dashboard.figures(history, threshold=standing.threshold),
     }
     return render(request, "review/oversight/dashboard.html", context)
@@ -99,7 +98,7 @@ def looks(request: StaffRequest) -> HttpResponse:
     theirs = second_looks.waiting_for(request.user)
     context = {
         "page": page_of(request, rows),
-        "waiting": second_looks.waiting().count(),
+        "waiting": theirs.count(),
         "own": second_looks.waiting().filter(review__reviewer=request.user).count(),
         "next": theirs.last() if Role.LEAD in request.user.roles else None,
         "sample": SECOND_LOOK_SAMPLE.get(),
@@ -130,7 +129,7 @@ def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResp
         "booking": draft.conversation.booking,
         "earlier": before.select_related("sent_by"),
         "offers": draft.offers.prefetch_related("legs__flight", "holds"),
-        "stretches": _changes(review),
+        "stretches": differences.between(draft.text, review.text),
         "categories": Category,
         "is_own": review.reviewer_id == request.user.pk,
         "is_lead": Role.LEAD in request.user.roles,

@@ -41,7 +41,9 @@ def test_the_page_shows_the_conversation_as_it_stood_and_what_changed(desk):
 def test_a_lead_works_through_them_and_agreement_is_counted(desk):
     older, newer, own = picked(desk), picked(desk), picked(desk, by=desk.lead)
     lead = desk.browser(desk.lead)
-    assert newer.get_absolute_url() in lead.get("/oversight/second-looks/").text
+    waiting = lead.get("/oversight/second-looks/").text
+    assert newer.get_absolute_url() in waiting
+    assert "2 waiting for you." in waiting
 
     assert lead.post(newer.get_absolute_url(), {"answer": "agree"}).url == older.get_absolute_url()
     refused = lead.post(older.get_absolute_url(), {"answer": "disagree", "note": "Too curt."})
