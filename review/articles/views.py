@@ -83,6 +83,10 @@ def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
     change, done = _ACTIONS[action]
     with reporting(request):
         change(article, **SeenForm(request.POST).values(), actor=Actor.signed_in(request))
+        unchecked = Article.objects.filter(to_check=True, retired=False).order_by("slug")
+        if action == "check" and (following := unchecked.first()):
+            messages.success(request, f"“{article}” is checked. This is the next to check.")
+            return redirect(following)
         messages.success(request, done)
     return redirect(article)
 

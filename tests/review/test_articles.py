@@ -234,7 +234,9 @@ class TestStarterSet:
         assert "15 live articles are starter text" in lead.get("/articles/").text
 
     def test_the_mark_goes_when_a_lead_checks_edits_or_retires_one(self, lead):
-        assert "Mark as checked" not in press(lead, "check", slug="bags").text
+        following = press(lead, "check", slug="bags")
+        assert following.context["article"].slug == "about-this-service"
+        assert "Mark as checked" not in lead.get("/articles/bags/1/").text
         upload(lead, {"refunds.md": "Always."})
         press(lead, "retire", slug="vouchers")
         assert "12 live articles are starter text" in lead.get("/articles/").text
