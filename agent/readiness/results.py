@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from django.urls import reverse
+from django.shortcuts import resolve_url
 
 logger = logging.getLogger(__name__)
 
@@ -12,12 +12,12 @@ _LONGEST_CAUSE = 300
 
 
 class Unmet(Exception):
-    """What is wrong and what to do about it, with the name of a page or a command to do it by."""
+    """What is wrong and what to do about it, with a page (by name or path) or a command for it."""
 
     def __init__(self, problem: str, remedy: str, *, page: str = "", command: str = "") -> None:
         super().__init__(problem)
         self.remedy = remedy
-        self.link = reverse(page) if page else ""
+        self.link = resolve_url(page) if page else ""
         self.command = f"rebooking-desk {command}" if command else ""
 
 

@@ -1,11 +1,13 @@
 """What takes a desk from empty to live, in order. Each step is read from the records."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.urls import reverse
 
 from agent.readiness import runs
 from rebooking.core.models import Appointment, Role
+from rebooking.core.policy import approvers, changes, places
 from rebooking.core.policy.airline import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.models import Booking, Flight
@@ -18,6 +20,8 @@ class Step:
     button: str
     url: str
     is_done: bool
+    due_at: datetime | None = None
+    """When what the admin asked for takes effect, while that waits out a veto window."""
 
 
 def is_empty() -> bool:
@@ -30,7 +34,7 @@ def is_live() -> bool:
 
 def steps() -> list[Step]:
     roles = set(Appointment.objects.filter(staff__is_active=True).values_list("role", flat=True))
-    controls, imports, checked = reverse("controls"), reverse("rebooking:imports"), runs.latest()
+    imports, checked = reverse("rebooking:imports"), runs.latest()
     return [
         Step(
             "Name a Finance approver",
@@ -39,6 +43,7 @@ def steps() -> list[Step]:
             "Invite an approver",
             reverse("staff"),
             Role.APPROVER in roles,
+            changes.due_at(approvers.PREFIX),
         ),
         Step(
             "Invite a lead and your reviewers",
@@ -50,8 +55,8 @@ def steps() -> list[Step]:
         Step(
             "Give the airline's name and phone number",
             "Passengers see both on their page.",
-            "Open the controls",
-            f"{controls}#{AIRLINE_NAME.name}",
+            "Open Controls",
+            places.link_to(AIRLINE_NAME),
             bool(AIRLINE_NAME.get() and AIRLINE_PHONE.get()),
         ),
         Step(
@@ -71,15 +76,17 @@ def steps() -> list[Step]:
         Step(
             "Pass the readiness checks",
             "They try the guarantees on this desk, and each failure says what to do.",
-            "Open readiness",
+            "Open Readiness",
             reverse("agent:readiness"),
             bool(checked and checked.is_ready),
         ),
         Step(
             "Set the go-live date",
-            "From that day, the desk writes to disrupted passengers and raises automatic refunds.",
+            "From that day, the desk writes to disrupted passengers and raises automatic refunds. "
+            "Setting it waits out the veto window.",
             "Set the date",
-            f"{controls}#{GO_LIVE_DATE.name}",
+            places.link_to(GO_LIVE_DATE),
             is_live(),
+            changes.due_at(GO_LIVE_DATE.name),
         ),
     ]

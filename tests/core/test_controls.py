@@ -5,7 +5,7 @@ import pytest
 from rebooking.core import veto
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import PolicyChange
-from rebooking.core.policy import APPROVAL_LINE, KILL_SWITCH, SETTINGS, changes
+from rebooking.core.policy import APPROVAL_LINE, BRAKES, KILL_SWITCH, SETTINGS, TOPICS, changes
 
 TIGHTER_THAN_THE_DEFAULT = [
     ("refund_veto_window", "1h"),
@@ -101,6 +101,22 @@ def test_a_stale_form_changes_nothing(desk, save):
     page = save("approval_line", "50", seen=400_00)
     assert (page.status_code, in_force("approval_line")) == (409, "100.00")
     assert "has just been changed to $100.00" in page.text
+
+
+def test_each_setting_is_under_one_topic(desk):
+    admin = desk.browser(desk.admin)
+    pages = "".join(admin.get("/controls/", {"topic": topic}).text for topic in TOPICS)
+    for name, setting in SETTINGS.items():
+        assert pages.count(f'action="/controls/policy/{name}/"') == (setting not in BRAKES)
+    assert admin.get("/controls/?topic=weather").status_code == 404
+
+
+def test_saving_stays_on_the_topic_and_a_refusal_is_beside_its_field(save):
+    page = save("hold_time", "5m")
+    assert page.redirect_chain == [("/controls/?topic=seats", 302)]
+    assert "The default is 30 minutes." in page.text
+    form = save("hold_time", "soon").text.partition("/policy/hold_time/")[2].partition("</form>")[0]
+    assert "not a length of time" in form
 
 
 def test_only_an_admin_changes_policy(desk):

@@ -1,4 +1,5 @@
 from rebooking.core.models import Appointment, Role
+from rebooking.core.policy.rights import GO_LIVE_DATE
 
 
 def left(browser):
@@ -32,3 +33,15 @@ def test_an_admin_is_led_there_until_the_desk_is_live(desk):
 
     desk.policy(go_live_date="2027-03-01")
     assert 'href="/set-up/"' not in admin.get("/controls/").text
+
+
+def test_a_step_that_waits_out_the_veto_window_says_so(desk):
+    admin = desk.browser(desk.admin)
+    form = {"value": "2027-03-01", "seen": GO_LIVE_DATE.stored()}
+    admin.post("/controls/policy/go_live_date/", form)
+    page = admin.get("/set-up/")
+    assert "unless it is vetoed" in page.text
+    assert [step.title for step in page.context["steps"] if step.due_at] == ["Set the go-live date"]
+
+    desk.wait(hours=48)
+    assert 7 not in left(desk.browser(desk.admin))

@@ -9,6 +9,7 @@ from agent.readiness import pulses
 from agent.readiness.results import Unmet
 from rebooking.core import policy
 from rebooking.core.models import Alarm, Drill, Event, Staff
+from rebooking.core.policy import places
 from rebooking.core.policy.airline import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.core.templatetags.desk import age, moment
 from review.oversight import tallies
@@ -92,8 +93,9 @@ def no_demo_accounts() -> str:
 def airline_can_be_reached() -> str:
     if unset := [each.label.lower() for each in (AIRLINE_NAME, AIRLINE_PHONE) if not each.get()]:
         raise Unmet(
-            f"Passengers are not told the airline's {' or '.join(unset)}.",
-            "Set them under “The airline” in the controls.",
+            f"Passengers are not told the {' or the '.join(unset)}.",
+            "Set both under Controls.",
+            page=places.link_to(AIRLINE_NAME),
             command="policy airline_name=NAME airline_phone=NUMBER",
         )
     return f"{AIRLINE_NAME.get()}, on {AIRLINE_PHONE.get()}."

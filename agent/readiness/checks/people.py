@@ -31,7 +31,8 @@ def staff_are_named() -> str:
     if not approvers:
         raise Unmet(
             "Nobody can approve money.",
-            "Name a Finance approver.",
+            "Name a Finance approver. In the browser, that waits out the veto window.",
+            page="staff",
             command="add_staff NAME --role approver",
         )
     if not reviewers - approvers:
@@ -40,6 +41,7 @@ def staff_are_named() -> str:
             if reviewers
             else "Nobody can review replies.",
             "Name a reviewer who is not an approver.",
+            page="staff",
             command="add_staff NAME --role reviewer",
         )
     found = f"Approvers: {len(approvers)}. Reviewers and leads: {len(reviewers)}."
@@ -58,7 +60,7 @@ def second_factors_are_set_up() -> str:
     people = _holding(*factors.REQUIRED_OF)
     if without := people - set(factors.holders()):
         raise Unmet(
-            f"Whoever has their password could set one up for: {_listed(without)}.",
+            f"Still on a password alone, which is enough to set one up: {_listed(without)}.",
             "Have each sign in and set up their own, or take the role away.",
             page="staff",
         )

@@ -237,7 +237,7 @@ DAILY_MODEL_SPEND = Dollars(
 DAILY_MODEL_TOKENS = Count(
     name="daily_model_tokens",
     label="Daily model tokens",
-    help="The same, for a model whose price is not known.",
+    help="A ceiling on the day's tokens, which holds even if the model's price is not known.",
     default="100000000",
     least="0",
     most="999999999",
@@ -246,40 +246,45 @@ DAILY_MODEL_TOKENS = Count(
 BUILTIN_FALLBACK = Switch(
     name="builtin_fallback",
     label="Fall back to the built-in engine",
-    help="While the model's breaker is open. When off, those messages go to people.",
+    help="While the model keeps failing. When off, those messages go to people.",
     default="off",
     least="off",
     most="on",
     looser=Looser.WHEN_HIGHER,
 )
 
-GROUPS: dict[str, tuple[Setting, ...]] = {
-    "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
-    "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
-    "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, RATE_LIFETIME),
-    **rights.GROUPS,
-    "Seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS),
-    **travel.GROUPS,
-    **storms.GROUPS,
-    **airline.GROUPS,
-    **reviewing.GROUPS,
-    **takeover.GROUPS,
-    **oversight.GROUPS,
-    **releases.GROUPS,
-    "The assistant": (
-        BUILTIN_FALLBACK,
-        DAILY_MODEL_SPEND,
-        DAILY_MODEL_TOKENS,
-        TURN_ROUNDS,
-        TURN_TOKENS,
-        TURN_TIME,
-        ROUND_TIME,
-    ),
-    **reservations.GROUPS,
-    **accounts.GROUPS,
-    **privacy.GROUPS,
-    "Alerts and drills": (DIGEST_INTERVAL, AGEING_AFTER, DRILL_INTERVAL, DRILL_ANSWER_TIME),
+TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
+    "money": {
+        "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
+        "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
+        "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, RATE_LIFETIME),
+    },
+    "passengers": {**airline.GROUPS, **rights.GROUPS},
+    "seats": {"Holding seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS), **travel.GROUPS},
+    "storms": storms.GROUPS,
+    "review": {**reviewing.GROUPS, **takeover.GROUPS, **oversight.GROUPS},
+    "assistant": {
+        "The model": (
+            BUILTIN_FALLBACK,
+            DAILY_MODEL_SPEND,
+            DAILY_MODEL_TOKENS,
+            TURN_ROUNDS,
+            TURN_TOKENS,
+            TURN_TIME,
+            ROUND_TIME,
+        ),
+        **releases.GROUPS,
+    },
+    "operations": {
+        **reservations.GROUPS,
+        "Alerts and drills": (DIGEST_INTERVAL, AGEING_AFTER, DRILL_INTERVAL, DRILL_ANSWER_TIME),
+        **accounts.GROUPS,
+        **privacy.GROUPS,
+    },
 }
+"""The tabs of the Controls page."""
+
+GROUPS = {title: group for groups in TOPICS.values() for title, group in groups.items()}
 BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)
 """Any lead, approver or admin can put these on, and an admin can lift them at once."""
 

@@ -5,7 +5,7 @@ from rebooking.core.policy.kinds import Duration, Looser, Setting
 IDLE_TIME = Duration(
     name="idle_time",
     label="Idle time before sign-out",
-    help="Staff who do nothing for this long sign in again. A page refreshing itself is nothing.",
+    help="Staff who do nothing for this long sign in again, even on a page that refreshes.",
     default="30m",
     least="5m",
     most="12h",

@@ -35,20 +35,20 @@ def dialling_link(phone: str) -> str:
 
 AIRLINE_NAME = Words(
     name="airline_name",
-    label="Name",
+    label="Airline name",
     help="On the passenger's page and in e-mail.",
     tidy=_name,
 )
 AIRLINE_PHONE = Words(
     name="airline_phone",
-    label="Phone number",
+    label="Airline phone number",
     help="On the passenger's page and in e-mail. It is the only number that a reply may give.",
     tidy=_phone_number,
 )
 ALLOWED_LINKS = Listing(
     name="allowed_links",
     label="Allowed links",
-    help="Sites that a reply may point to, apart by commas: example.com, example.org/help.",
+    help="Sites that a reply may point to, separated by commas: example.com, example.org/help.",
     looser=Looser.WHEN_HIGHER,
 )
 EMAIL_DELAY = Duration(

@@ -12,7 +12,7 @@ from rebooking.core.alerts import clear_alarm, sound_alarm
 from rebooking.core.models import Appointment, Role, Staff
 from rebooking.core.policy.kinds import Dollars, Looser
 
-_PREFIX = "approver-"
+PREFIX = "approver-"
 _ALARM = "no approver"
 
 
@@ -34,7 +34,7 @@ class ApproverLimit(Dollars):
     @classmethod
     def of(cls, staff: Staff) -> Self:
         return cls(
-            name=f"{_PREFIX}{staff.pk}",
+            name=f"{PREFIX}{staff.pk}",
             label=f"Approval limit for {staff}",
             help="The largest booking total that they may decide.",
             default="0",
@@ -46,7 +46,7 @@ class ApproverLimit(Dollars):
 
     @classmethod
     def named(cls, name: str) -> Self | None:
-        number = name.removeprefix(_PREFIX)
+        number = name.removeprefix(PREFIX)
         if number == name or not (number.isdecimal() and len(number) < 19):
             return None
         staff = Staff.objects.filter(pk=number).first()

@@ -1,5 +1,7 @@
 """Changing policy: tightening acts at once, and loosening waits out the veto window."""
 
+from datetime import datetime
+
 from django.db import transaction
 
 from rebooking.core import events, veto
@@ -80,6 +82,13 @@ def lift(brake: Switch, *, reason: str, actor: Actor) -> None:
 
 def named(name: str) -> Setting | None:
     return SETTINGS.get(name) or ApproverLimit.named(name) or FareRule.named(name)
+
+
+def due_at(prefix: str) -> datetime | None:
+    """When the first waiting change to a setting whose name begins so will take effect."""
+    waiting = PolicyChange.objects.filter(name__startswith=prefix, state=State.WAITING)
+    countdowns = veto.running().filter(use=Loosening.name, subject_id__in=waiting.values("pk"))
+    return min((each.due_at for each in countdowns), default=None)
 
 
 def _flip(brake: Switch, value: int, *, reason: str, actor: Actor) -> None:

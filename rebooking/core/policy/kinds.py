@@ -40,6 +40,8 @@ class Setting(ABC):
     looser: Looser
 
     may_be_empty = False
+    control = "figure"
+    """How the Controls page asks for it: as a figure, words, a date or a switch."""
 
     def stored(self) -> int:
         return _rows().get(self.name, self.usual)
@@ -142,6 +144,7 @@ class Day(Setting):
     most: str = ""
 
     may_be_empty = True
+    control = "date"
     _NEVER = date.max.toordinal()
 
     def get(self) -> date | None:
@@ -162,6 +165,8 @@ class Day(Setting):
 
 
 class Switch(Setting):
+    control = "switch"
+
     def get(self) -> bool:
         return bool(self.stored())
 

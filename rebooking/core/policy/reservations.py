@@ -20,7 +20,7 @@ class Patience(Duration):
 
 CONFIRM_CHANGES = Switch(
     name="confirm_changes",
-    label="Wait for its confirmation",
+    label="Wait for confirmation of changes",
     help="New flights are booked, and fares paid back, only once the reservation system confirms.",
     default="off",
     least="off",
@@ -29,8 +29,8 @@ CONFIRM_CHANGES = Switch(
 )
 CONFIRM_WITHIN = Duration(
     name="confirm_within",
-    label="Time for it to answer",
-    help="A change that it has neither confirmed nor refused by then goes to staff.",
+    label="Time to confirm a change",
+    help="A change that is neither confirmed nor refused by then goes to staff.",
     default="5m",
     least="1s",
     most="24h",
@@ -38,8 +38,8 @@ CONFIRM_WITHIN = Duration(
 )
 FEED_STALE_AFTER = Patience(
     name="feed_stale_after",
-    label="Its feed is stale after",
-    help="With no word from it for this long, offers and automatic payouts wait. It may be off.",
+    label="Feed is stale after",
+    help="With no word for this long, offers and automatic payouts wait. Write off for never.",
     default="off",
     least="1m",
     most="off",

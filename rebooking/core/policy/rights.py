@@ -32,7 +32,7 @@ TIME_TO_CHOOSE = Duration(
 CARRIERS = Listing(
     name="carriers",
     label="Carriers' homes and sizes",
-    help="For carriers that the desk does not know, apart by commas: 4N CA small, ZZ DE large.",
+    help="For carriers that the desk does not know, separated by commas: 4N CA small, ZZ DE large.",
     tidy=_carrier,
     looser=Looser.WHEN_HIGHER,
 )

@@ -23,7 +23,7 @@ class Worded(Setting):
     """Gives the one spelling that is stored, or raises Invalid."""
 
     may_be_empty = True
-    is_wide = True
+    control = "words"
 
     def clean(self, text: str) -> int:
         text = " ".join(text.split())

@@ -158,7 +158,7 @@ GOODWILL_TIER = _CountFrom(
 )
 GOODWILL_CREDIT = Switch(
     name="goodwill_credit",
-    label="Or cancel for credit",
+    label="Credit in place of a free change",
     help="Whoever may change free by goodwill or under a waiver may cancel for full credit.",
     default="off",
     least="off",

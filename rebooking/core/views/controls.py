@@ -14,13 +14,14 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import PolicyChange, Role, Staff
-from rebooking.core.policy import approvers, changes, previews, texts
+from rebooking.core.policy import approvers, changes, places, previews, texts
 from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.core.policy.kinds import Setting
 from rebooking.core.staff import DEFAULT_APPROVER_LIMIT
 from rebooking.core.views import stewards
 
-_COUNTDOWNS_SHOWN = 5
+_COUNTDOWNS_SHOWN = 3
+_CHANGES_SHOWN = 6
 
 
 class SettingForm(Form):
@@ -36,7 +37,10 @@ class NameApproverForm(Form):
 
 @for_roles(Role.ADMIN)
 def controls(request: StaffRequest) -> HttpResponse:
-    return _controls_page(request)
+    topic = request.GET.get("topic", places.FIRST_TOPIC)
+    if topic not in policy.TOPICS:
+        raise Http404
+    return _controls_page(request, topic)
 
 
 @require_POST
@@ -52,9 +56,8 @@ def change_setting(request: StaffRequest, name: str) -> HttpResponse:
             return _preview_page(request, setting, value, seen=form["seen"])
         _propose(request, setting, form["value"], seen=form["seen"])
     except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return _controls_page(request, refused=name, status=refusal.status)
-    return redirect("controls")
+        return _controls_page(request, places.topic_of(setting), refused=name, refusal=refusal)
+    return redirect(places.page_of(setting))
 
 
 @require_POST
@@ -83,6 +86,7 @@ def _preview_page(
         "new": setting.say(value),
         "value": setting.write(value),
         "seen": seen,
+        "back": places.page_of(setting),
         "comparison": previews.compare(setting, value),
         "wait": policy.POLICY_VETO_WINDOW.get(),
         "loosens": setting.loosens(setting.stored(), value),
@@ -90,7 +94,9 @@ def _preview_page(
     return render(request, "core/preview.html", context)
 
 
-def _controls_page(request: StaffRequest, *, refused: str = "", status: int = 200) -> HttpResponse:
+def _controls_page(
+    request: StaffRequest, topic: str, *, refused: str = "", refusal: Refusal | None = None
+) -> HttpResponse:
     waiting = PolicyChange.objects.filter(state=PolicyChange.State.WAITING)
     becoming = dict(waiting.values_list("name", "new"))
 
@@ -100,7 +106,8 @@ def _controls_page(request: StaffRequest, *, refused: str = "", status: int = 20
             "setting": setting,
             "stored": stored,
             "text": request.POST.get("value", "") if is_refused else setting.write(stored),
-            "refused": is_refused,
+            "default": setting.default and stored != setting.usual and setting.say(setting.usual),
+            "refusal": is_refused and refusal,
             "previews": setting.name in previews.replays,
             "becoming": setting.name in becoming and setting.say(becoming[setting.name]),
         }
@@ -109,14 +116,20 @@ def _controls_page(request: StaffRequest, *, refused: str = "", status: int = 20
         each.staff for each in approvers.in_office().select_related("staff").order_by("id")
     ]
     others = Staff.objects.filter(is_active=True).exclude(pk__in=[each.pk for each in in_office])
+    groups = {title: list(map(row, group)) for title, group in policy.TOPICS[topic].items()}
+    limits = [row(ApproverLimit.of(staff)) for staff in in_office]
+    if refusal and not any(each["refusal"] for rows in (limits, *groups.values()) for each in rows):
+        messages.error(request, str(refusal))  # Its row has gone, as when an approver has left.
     context = {
-        "groups": {title: list(map(row, group)) for title, group in policy.GROUPS.items()},
-        "approvers": [row(ApproverLimit.of(staff)) for staff in in_office],
+        "topics": list(policy.TOPICS),
+        "topic": topic,
+        "groups": groups,
+        "approvers": limits,
         "candidates": others.exclude(pk=request.user.pk).order_by("username"),
         "default_limit": DEFAULT_APPROVER_LIMIT.decimal,
         "countdowns": veto.running().order_by("due_at")[:_COUNTDOWNS_SHOWN],
         "countdown_count": veto.running().count(),
-        "history": PolicyChange.objects.select_related("made_by").order_by("-id")[:8],
+        "history": PolicyChange.objects.select_related("made_by").order_by("-id")[:_CHANGES_SHOWN],
         **stewards.brakes(),
     }
-    return render(request, "core/controls.html", context, status=status)
+    return render(request, "core/controls.html", context, status=refusal.status if refusal else 200)

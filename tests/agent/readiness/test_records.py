@@ -175,7 +175,7 @@ def test_demo_accounts_the_airlines_details_and_alarms(desk):
     holds("demo")
 
     desk.policy(airline_name="Made-up Air")
-    fails("airline", "airline's phone number")
+    fails("airline", "airline phone number")
     desk.policy(airline_phone="+1 202 555 0142")
     holds("airline", "Made-up Air")
 

@@ -25,6 +25,7 @@ def raising(error):
     return test
 
 
+GO_LIVE = "/controls/?topic=passengers"
 FINE = Check("fine", "It is fine", lambda: "Quite fine.")
 UNMET = Check("unmet", "It is set", raising(Unmet("<b>Unset</b>.", "Set it.", command="policy")))
 BROKEN = Check("broken", "It works", lambda: str(1 / 0))
@@ -55,7 +56,7 @@ def test_the_command_fails_unless_everything_holds(desk, use, capsys):
 def test_the_page_runs_them_on_a_worker_and_shows_the_last_result(desk, use):
     use(FINE, UNMET)
     lead = desk.browser(desk.lead)
-    assert "Never checked" in desk.browser(desk.admin).get("/controls/").text
+    assert "Never checked" in desk.browser(desk.admin).get(GO_LIVE).text
     lead.post("/readiness/")
     assert "Waiting for the desk worker" in lead.post("/readiness/", follow=True).text
     runs.work_on(ReadinessRun.objects.get().pk)
@@ -64,7 +65,7 @@ def test_the_page_runs_them_on_a_worker_and_shows_the_last_result(desk, use):
     for words in ("1 of 2 checks hold", "10 min ago by lead", "&lt;b&gt;Unset", "desk policy"):
         assert words in page
     assert "Run the checks" not in page
-    assert "Not ready" in desk.browser(desk.admin).get("/controls/").text
+    assert "Not ready" in desk.browser(desk.admin).get(GO_LIVE).text
 
 
 def test_a_good_result_does_not_outlive_what_it_checked(desk, use):
@@ -76,12 +77,12 @@ def test_a_good_result_does_not_outlive_what_it_checked(desk, use):
     }
     for words, change in changes.items():
         run = runs.run_now(announce=lambda check: None)
-        assert ">Ready<" in desk.browser(desk.admin).get("/controls/").text
+        assert ">Ready<" in desk.browser(desk.admin).get(GO_LIVE).text
         desk.clock.shift(1)
         change()
         desk.clock.shift(1)
         assert words in fresh(run).why_outdated
-        assert "Check again" in desk.browser(desk.admin).get("/controls/").text
+        assert "Check again" in desk.browser(desk.admin).get(GO_LIVE).text
 
 
 def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):

@@ -304,7 +304,7 @@ def test_connecting_acts_at_once_and_disconnecting_waits(desk):
             for text in (on, "off")
         ]
         assert made == ["applied", "waiting"]
-    assert 'value="10m"' in desk.browser(desk.admin).get("/controls/").text
+    assert 'value="10m"' in desk.browser(desk.admin).get("/controls/?topic=operations").text
 
 
 def test_a_drill_passes_with_the_system_connected_and_its_feed_stale(connected):
