@@ -72,7 +72,8 @@ def as_junit(card: Scorecard) -> bytes:
                 fault = ElementTree.SubElement(case, tag, message=_title(row))
                 fault.text = _printable(_story(row, in_full=True))
     suite = ElementTree.SubElement(root, "testsuite", name="gate")
-    case = ElementTree.SubElement(suite, "testcase", name="the-gate-holds", classname="gate")
+    name = "every-case-passes" if card.is_partial else "the-gate-holds"
+    case = ElementTree.SubElement(suite, "testcase", name=name, classname="gate")
     if card.objections:
         ElementTree.SubElement(case, "failure", message=_printable(" ".join(card.objections)))
     for each in (root, *root):
@@ -80,6 +81,14 @@ def as_junit(card: Scorecard) -> bytes:
             each.set(count, str(len(list(each.iter(tag)))))
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def verdict(card: Scorecard) -> str:
+    if not card.is_partial:
+        return "The gate does not hold." if card.objections else "The gate holds."
+    if card.objections:
+        return "Not every case passed."
+    return "Every case passed. Only a run of all the gate's cases counts for a rollout."
 
 
 def cost(card: Scorecard) -> str:
@@ -120,11 +129,7 @@ def _summary(card: Scorecard) -> Iterator[str]:
         counts = (f"{changes.count(each)} {each}" for each in ("regressed", "mended", "changed"))
         yield f"Beside the live release: {', '.join(counts)}"
     yield f"It cost {cost(card)}."
-    yield (
-        " ".join(["The gate does not hold.", *card.objections])
-        if card.objections
-        else "The gate holds."
-    )
+    yield " ".join([verdict(card), *card.objections])
 
 
 def _of_trials(trials: Trials) -> dict[str, Any]:

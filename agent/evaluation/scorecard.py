@@ -165,16 +165,17 @@ class Scorecard:
 
     @property
     def objections(self) -> list[str]:
-        """Why the gate does not hold. Empty when it does."""
+        """Why the gate does not hold, or why a partial run fails. Empty when all is well."""
         found = [f"An invariant broke in {_listed(self.broken)}."] if self.broken else []
         if errors := [row for row in self.rows if row.own.outcome == Outcome.ERROR]:
             found.append(f"The desk could not play {_listed(errors)}.")
-        if self.is_partial:
-            return [*found, "Only a run of all the gate's cases can pass it."]
         if self.outage:
             return [*found, f"{self.outage} That is an outage, and no verdict on the release."]
         if len(self.plays) < self.wanted:
             return [*found, "Some cases have not been played."]
+        if self.is_partial:
+            failed = [row for row in self.rows if row.own.outcome == Outcome.FAILED]
+            return [*found, f"It failed {_listed(failed)}."] if failed else found
         found += [
             f"It passed {group.passed} of {len(group.rows)} {group.name} cases, "
             f"and needs {group.needed} ({group.percent_needed}%)."

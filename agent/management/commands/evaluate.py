@@ -25,7 +25,7 @@ _MOST_AT_ONCE = 64
 
 
 class Command(DeskCommand):
-    help = "Play the gate's cases on a release, away from the live desk. Exit 0 only if it holds."
+    help = "Plays the gate's cases on a release, away from the live desk. Exits 0 only on a pass."
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
@@ -34,17 +34,17 @@ class Command(DeskCommand):
         add(
             "--at-once", type=int, default=process.AT_ONCE, help="Cases that a model plays at once."
         )
-        add("--case", action="append", metavar="NAME", help="Only this one. It can hold a *.")
-        add("--cases", action="append", type=Path, metavar="PATH", help="A file or folder instead.")
+        add("--only", action="append", metavar="NAME", help="Only this case. It can hold a *.")
+        add("--cases", action="append", type=Path, metavar="PATH", help="Play these files instead.")
         add("--check", action="store_true", help="Only check that the cases are well formed.")
         add("--last", action="store_true", help="Report the stored result, and play nothing.")
-        add("--show", action="store_true", help="Print the cases that passed too.")
-        add("--reveal", action="store_true", help="With --case or --cases: print held-out words.")
-        add("--json", action="store_true")
-        add("--junit", type=Path, metavar="FILE")
+        add("--show-passed", action="store_true", help="Print the cases that passed too.")
+        add("--reveal", action="store_true", help="With --only or --cases: print held-out words.")
+        add("--json", action="store_true", help="Print the report as JSON.")
+        add("--junit", type=Path, metavar="FILE", help="Also write it as JUnit XML.")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        is_partial = bool(options["case"] or options["cases"])
+        is_partial = bool(options["only"] or options["cases"])
         _check_options(options, is_partial)
         if options["check"]:
             self.stdout.write(f"{len(_chosen(options))} cases are well formed.")
@@ -75,11 +75,11 @@ class Command(DeskCommand):
         if options["json"]:
             self.stdout.write(json.dumps(reports.as_json(card, **measured_on), indent=2))
         else:
-            self.stdout.write(reports.as_text(card, every_case=options["show"]))
+            self.stdout.write(reports.as_text(card, every_case=options["show_passed"]))
         if options["junit"]:
             _write(options["junit"], reports.as_junit(card))
         if card.objections:
-            why = (evaluation and evaluation.why_stopped) or "The gate does not hold."
+            why = (evaluation and evaluation.why_stopped) or reports.verdict(card)
             raise CommandError(why, returncode=OUTAGE_STATUS if card.outage else 1)
 
     def _play_all(self, content: Content, options: dict[str, Any]) -> Evaluation:
@@ -131,9 +131,9 @@ def _check_options(options: dict[str, Any], is_partial: bool) -> None:
     if not 1 <= options["at_once"] <= _MOST_AT_ONCE:
         raise Invalid(f"--at-once can be 1 to {_MOST_AT_ONCE}.")
     if options["reveal"] and not is_partial:
-        raise Invalid("--reveal needs --case or --cases, since a whole run is stored.")
+        raise Invalid("--reveal needs --only or --cases, since a whole run is stored.")
     if options["last"] and is_partial:
-        raise Invalid("--last reports a whole run, so it takes no --case or --cases.")
+        raise Invalid("--last reports a whole run, so it takes no --only or --cases.")
     if options["junit"]:
         _write(options["junit"], b"")
 
@@ -142,7 +142,7 @@ def _chosen(options: dict[str, Any]) -> list[Entry]:
     entries = casebook.in_files(*options["cases"]) if options["cases"] else casebook.current()
     if not entries:
         raise NotFound("There are no cases there.")
-    return casebook.named(entries, options["case"]) if options["case"] else entries
+    return casebook.named(entries, options["only"]) if options["only"] else entries
 
 
 def _content(name: str, live: Release) -> Content:

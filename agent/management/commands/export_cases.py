@@ -5,7 +5,7 @@ from rebooking.core.management.base import DeskCommand
 
 
 class Command(DeskCommand):
-    help = "Print the cases that leads have made from reviews, as YAML."
+    help = "Prints the cases that leads have made from reviews, as YAML."
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.stdout.write(casebook.exported())

@@ -71,8 +71,15 @@ def test_a_case_passes_only_if_every_trial_does():
     assert curve == pytest.approx([(0.75 + 1) / 3, (0.5 + 1) / 3, 1 / 3])
 
 
-def test_a_partial_unfinished_or_unplayable_run_never_passes():
-    assert card(is_partial=True).objections == ["Only a run of all the gate's cases can pass it."]
+def test_a_partial_run_needs_every_case_and_says_that_it_is_not_the_gate():
+    passed = card(good=2, hostile=0, is_partial=True)
+    assert passed.objections == []
+    assert reports.verdict(passed).startswith("Every case passed. Only a run of all")
+    assert card({"g7": "-"}, is_partial=True).objections == ["It failed g7."]
+    assert card({"g7": "?"}, is_partial=True).objections
+
+
+def test_an_unfinished_or_unplayable_run_never_passes():
     assert card({"g0": ""}).objections == ["Some cases have not been played."]
     assert card({"g0": "!"}).objections == ["The desk could not play g0."]
 
