@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
 from agent.models import Release, Rollout, Sighting
-from agent.releases import shipped
+from agent.releases import checks, shipped
 from agent.releases.content import BUILTIN, Content, Tool
 from rebooking.core import events, locks
 from rebooking.core.actors import DESK, Actor
@@ -42,7 +43,7 @@ def live_rollout() -> Rollout:
         return found
     with transaction.atomic():
         lock()
-        return rollouts.first() or _begin_with(shipped.content())
+        return rollouts.first() or _begin_with(shipped.content(checks.model(settings.DESK_MODEL)))
 
 
 def trial() -> Rollout | None:

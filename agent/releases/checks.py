@@ -1,5 +1,6 @@
 """What a release may contain. Each function returns the value tidied, or says what is wrong."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ LONGEST_TEXT = 40_000
 MOST_SKILLS = 20
 THINKING = ("off", "minimal", "low", "medium", "high")
 
+_LEAST_THOUGHT = 1_024
 _SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,39}")
 _MODEL_NAME = re.compile(r"builtin|[\w-]{1,40}:[!-~]{1,150}", re.ASCII)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
@@ -95,13 +97,24 @@ def skill_name(name: str) -> str:
 def model(name: str) -> str:
     if not _MODEL_NAME.fullmatch(name) or _SECRET.search(name):
         raise Invalid("The model can be builtin, anthropic:NAME or openai:NAME, and holds no key.")
+    if (provider := name.partition(":")[0]) not in (BUILTIN, "anthropic", "openai"):
+        from pydantic_ai.providers import infer_provider_class  # It takes a second.
+
+        try:
+            infer_provider_class(provider)
+        except (ValueError, ImportError) as error:
+            raise Invalid(f"The model {name} cannot be used. {error}") from None
     return name
 
 
 def settings(given: Mapping[str, Any], model_name: str) -> dict[str, Any]:
     if given and model_name == BUILTIN:
         raise Invalid("The built-in engine takes no settings. Clear them, or choose a model.")
-    return {name: setting(name, given[name]) for name in sorted(given)}
+    chosen = {name: setting(name, given[name]) for name in sorted(given)}
+    thinks = model_name.startswith("anthropic:") and chosen.get("thinking", "off") != "off"
+    if thinks and chosen.get("max_tokens", math.inf) <= _LEAST_THOUGHT:
+        raise Invalid(f"With thinking on, Anthropic needs max_tokens above {_LEAST_THOUGHT:,}.")
+    return chosen
 
 
 def setting(name: str, value: Any) -> Any:

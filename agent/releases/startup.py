@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agent.models import Release, Rollout, Sighting
-from agent.releases import catalogue, rollback, shipped
+from agent.releases import catalogue, checks, rollback, shipped
 from agent.releases.content import BUILTIN, Content
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -90,7 +90,7 @@ def _notice_model(*, follow: bool) -> str:
     model = settings.DESK_MODEL
     if not _is_new(Origin.DESK_MODEL, model):
         return ""
-    drafted = _sight(Origin.DESK_MODEL, model, _live_on(model))
+    drafted = _sight(Origin.DESK_MODEL, model, _live_on(checks.model(model)))
     if drafted and follow:
         _replace_live(drafted, Way.SWITCH, DESK)
     return _reminder()

@@ -74,6 +74,12 @@ def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_pat
         ("release.toml", b"modle = 'x'", "has “modle”"),
         ("release.toml", b"model = 4", "model must be a string"),
         ("release.toml", b"model = 'gpt'", "The model can be"),
+        ("release.toml", b"model = 'antropic:x'", "antropic:x cannot be used"),
+        (
+            "release.toml",
+            b"model = 'anthropic:x'\nsettings = {thinking = 'low', max_tokens = 1024}",
+            "max_tokens above 1,024",
+        ),
         ("release.toml", b"tools = ['shell']", "no tool “shell”"),
         ("release.toml", b"tools = [[]]", "a list of names"),
         ("release.toml", b"skills = ['absent']", "which has no file"),

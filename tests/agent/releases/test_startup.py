@@ -30,6 +30,16 @@ def test_the_first_start_makes_release_one_and_the_next_only_reads(db, settings)
 
 
 @pytest.mark.postgresql
+def test_a_mistyped_model_is_never_recorded(db, settings):
+    for releases in (0, 1):
+        settings.DESK_MODEL = "antropic:claude"
+        with pytest.raises(Refusal, match="antropic:claude cannot be used"):
+            startup.start()
+        assert Release.objects.count() == releases
+        settings.DESK_MODEL = "builtin"
+        startup.start()
+
+
 def test_processes_that_start_together_record_each_thing_once(transactional_db, settings):
     together = Barrier(4)
 
