@@ -21,8 +21,7 @@ class Refunds(ListEndpoint):
 
     def rows(self, **filters: Any) -> QuerySet[RefundRequest]:
         refunds = RefundRequest.objects.select_related("booking")
-        locator = filters.get("booking")
-        return refunds.filter(booking__locator=locator.upper()) if locator else refunds
+        return refunds.filter(**_lookups(filters, "booking"))
 
 
 class Payouts(ListEndpoint):
@@ -37,7 +36,7 @@ class Payouts(ListEndpoint):
 
     def rows(self, **filters: Any) -> QuerySet[Payout]:
         external = Payout.objects.filter(gateway=EXTERNAL).select_related("request__booking", "run")
-        return external.filter(**filters)
+        return external.filter(**_lookups(filters, "request__booking"))
 
 
 class Vouchers(ListEndpoint):
@@ -48,7 +47,8 @@ class Vouchers(ListEndpoint):
     gives = serializers.VoucherOut
 
     def rows(self, **filters: Any) -> QuerySet[Voucher]:
-        return Voucher.objects.select_related("request__booking").filter(**filters)
+        vouchers = Voucher.objects.select_related("request__booking")
+        return vouchers.filter(**_lookups(filters, "request__booking"))
 
 
 class Collect(PostEndpoint):
@@ -84,3 +84,8 @@ class Result(PostEndpoint):
             raise NotFound("There is no such payout.")
         outcome = Outcome(body["result"] == "paid", body["reference"], body["failure"])
         return self.answer(payouts.settle(payout, outcome, actor=self.actor))
+
+
+def _lookups(filters: dict[str, Any], to_booking: str) -> dict[str, Any]:
+    paths = {"booking": f"{to_booking}__locator"}
+    return {paths.get(name, name): value for name, value in filters.items()}

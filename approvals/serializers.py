@@ -3,8 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from approvals.models import Payout, RefundRequest
-from rebooking.core.api.fields import Sum
-from rebooking.core.api.paging import PageIn
+from rebooking.core.api.fields import Instant, Sum, Word
+from rebooking.core.api.paging import ByBookingIn
 from rebooking.models import Offer
 
 _MONEY = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
@@ -21,7 +21,7 @@ class RefundOut(serializers.Serializer[Any]):
     state = serializers.ChoiceField(
         RefundRequest.State.values, help_text="One that has `failed` is still owed."
     )
-    requested_at = serializers.DateTimeField()
+    requested_at = Instant()
     example = {
         "id": 1,
         "booking": "K7QX2M",
@@ -29,7 +29,7 @@ class RefundOut(serializers.Serializer[Any]):
         "amount": "212.50",
         "currency": "USD",
         "state": "in_veto_window",
-        "requested_at": "2027-02-07T17:04:00Z",
+        "requested_at": "2027-02-07T17:04:00+00:00",
     }
 
 
@@ -40,7 +40,10 @@ class PayoutOut(serializers.Serializer[Any]):
     refund = serializers.IntegerField(source="request_id", help_text="The request's `id`.")
     booking = serializers.CharField(source="request.booking.locator")
     kind = serializers.ChoiceField(_MONEY, source="request.kind")
-    payee = serializers.CharField(source="request.payee")
+    payee = serializers.CharField(
+        source="request.payee",
+        help_text="For a refund, the booking's `payment_reference`. Otherwise `booking LOCATOR`.",
+    )
     amount = Sum(source="request.amount")
     currency = serializers.CharField(source="request.currency")
     state = serializers.ChoiceField(Payout.State.values, help_text="`sent` once it is collected.")
@@ -77,20 +80,20 @@ class VoucherOut(serializers.Serializer[Any]):
     }
 
 
-class RefundFilter(PageIn):
-    booking = serializers.CharField(max_length=40, required=False, help_text="Only this locator's.")
+class RefundFilter(ByBookingIn):
+    state = Word(RefundRequest.State.values, required=False)
 
 
-class VoucherFilter(PageIn):
+class VoucherFilter(ByBookingIn):
     code = serializers.CharField(max_length=40, required=False, help_text="Only this voucher.")
 
 
-class PayoutFilter(PageIn):
-    state = serializers.ChoiceField(Payout.State.values, required=False)
+class PayoutFilter(ByBookingIn):
+    state = Word(Payout.State.values, required=False)
 
 
 class ResultIn(serializers.Serializer[Any]):
-    result = serializers.ChoiceField(["paid", "failed"])
+    result = Word(["paid", "failed"])
     reference = serializers.CharField(
         max_length=100, default="", allow_blank=True, help_text="Your own, for the books."
     )

@@ -1,6 +1,6 @@
 """From nothing to a rebooked passenger, with only the standard library.
 
-    DESK_KEY=desk_… python3 examples/rebook.py [--assistant] [ADDRESS]
+    DESK_API_KEY=desk_… python3 examples/rebook.py [--assistant] [ADDRESS]
 
 The key needs the scopes `reservations` and `passengers`. It makes up two flights and a booking,
 so run it against a trial desk. docs/guides/integrator.md goes through it.
@@ -109,6 +109,8 @@ def rebook(desk: Desk, locator: str, *, assistant: bool) -> None:
     accepted = desk.call("acceptances/", {"token": offers[0]["token"]})
     for flight in accepted["offer"]["flights"]:
         print("Accepted {carrier} {number}, which leaves {origin} at {departs}.".format(**flight))
+    if accepted["offer"]["state"] == "confirming":
+        print("It is not booked until you confirm it. See GET changes/?state=confirming")
 
 
 def main() -> None:
@@ -116,8 +118,8 @@ def main() -> None:
     parser.add_argument("address", nargs="?", default="http://127.0.0.1:8000")
     parser.add_argument("--assistant", action="store_true", help="ask in words, not by a button")
     options = parser.parse_args()
-    if not (key := os.environ.get("DESK_KEY")):
-        parser.error("set DESK_KEY to a key from `rebooking-desk add_api_key`")
+    if not (key := os.environ.get("DESK_API_KEY")):
+        parser.error("set DESK_API_KEY to a key from `rebooking-desk add_api_key`")
 
     desk = Desk(options.address, key)
     locator = strand_a_passenger(desk)

@@ -378,11 +378,11 @@ class AcceptanceIn(serializers.Serializer[Any]):
 
 
 class AcceptanceOut(serializers.Serializer[Any]):
-    locator = serializers.CharField(source="offer.booking.locator")
+    booking = serializers.CharField(source="offer.booking.locator", help_text="Its locator.")
     accepted_at = Instant(source="at")
     offer = OfferOut()
     example = {
-        "locator": "K7QX2M",
+        "booking": "K7QX2M",
         "accepted_at": "2027-02-07T17:04:00+00:00",
         "offer": {**OfferOut.example, "state": "accepted", "seats_held": False},
     }

@@ -26,7 +26,7 @@ class Changes(ListEndpoint):
 
     def rows(self, **filters: Any) -> QuerySet[Confirmation]:
         if "booking" in filters:
-            filters["booking__locator"] = filters.pop("booking").upper()
+            filters["booking__locator"] = filters.pop("booking")
         return serializers.with_terms().filter(**filters)
 
 

@@ -6,7 +6,7 @@ from django.db.models import Prefetch, QuerySet
 from rest_framework import serializers
 
 from rebooking.core.api.fields import Instant, Word
-from rebooking.core.api.paging import PageIn
+from rebooking.core.api.paging import ByBookingIn
 from rebooking.door.confirmations import RESULTS
 from rebooking.models import Confirmation, Offer, Segment
 from rebooking.models.confirmations import LONGEST_REASON
@@ -20,10 +20,9 @@ def with_terms() -> QuerySet[Confirmation]:
     )
 
 
-class Terms(serializers.Serializer[Any]):
+class _Asked(serializers.Serializer[Any]):
     """What is asked. It never changes."""
 
-    id = serializers.IntegerField(help_text="The change's.")
     offer = serializers.IntegerField(source="offer_id")
     kind = serializers.ChoiceField(
         Offer.Kind.values,
@@ -36,7 +35,6 @@ class Terms(serializers.Serializer[Any]):
     requested_at = Instant()
     due_at = Instant(help_text="When it goes to staff, if it is still unanswered.")
     example: ClassVar[dict[str, Any]] = {
-        "id": 7,
         "kind": "itinerary",
         **{name: Rebooking.example[name] for name in ("offer", "seats")},
         **{name: Rebooking.example[name] for name in ("old_flights", "new_flights")},
@@ -45,14 +43,21 @@ class Terms(serializers.Serializer[Any]):
     }
 
 
-class ChangeOut(Terms):
+class Terms(_Asked):
+    change = serializers.IntegerField(source="pk", help_text="The change's `id`.")
+    example = {"change": 7} | _Asked.example
+
+
+class ChangeOut(_Asked):
+    id = serializers.IntegerField()
     booking = serializers.CharField(source="booking.locator", help_text="The booking's locator.")
     state = serializers.ChoiceField(Confirmation.State.values)
     settled_at = Instant(allow_null=True)
     settled_by = serializers.ChoiceField(
         Confirmation.Source.values, source="source", allow_blank=True, help_text="Empty until then."
     )
-    example = Terms.example | {
+    example = _Asked.example | {
+        "id": 7,
         "booking": "K7QX2M",
         "state": "confirming",
         "settled_at": None,
@@ -60,9 +65,8 @@ class ChangeOut(Terms):
     }
 
 
-class ChangeFilter(PageIn):
+class ChangeFilter(ByBookingIn):
     state = Word(Confirmation.State.values, required=False, help_text="Poll for `confirming`.")
-    booking = serializers.CharField(max_length=12, required=False, help_text="A locator.")
 
 
 class AnswerIn(serializers.Serializer[Any]):

@@ -114,6 +114,16 @@ class TestThroughTheApi:
         assert self.collect(airline, idempotency_key="batch-1").json() == first
         assert airline.get("/api/v1/payouts/?state=sent").json() == first
 
+    def test_every_list_narrows_by_booking_and_by_state(self, desk, refund):
+        airline, large = desk.api(), desk.refund("500.00")
+
+        def listed(route, field, **query):
+            return [row[field] for row in airline.get(f"/api/v1/{route}/", query).json()["results"]]
+
+        assert listed("refunds", "id", state="awaiting_approval") == [large.pk]
+        assert listed("payouts", "refund", booking=refund.booking.locator.lower()) == [refund.pk]
+        assert listed("payouts", "refund", booking=large.booking.locator) == []
+
     def test_nothing_automatic_is_handed_over_under_the_kill_switch(self, desk, refund, airline):
         desk.policy(kill_switch="on")
         assert self.collect(airline).json()["results"] == []

@@ -26,9 +26,9 @@ def test_the_example_rebooks_by_a_button_and_then_through_a_reviewer(tmp_path):
         server = desk.serve()
         airline = Airline(server, key)
 
-        assert_rebooked(desk.launch(*EXAMPLE, server.origin, DESK_KEY=key), airline)
+        assert_rebooked(desk.launch(*EXAMPLE, server.origin, DESK_API_KEY=key), airline)
 
-        example = desk.launch(*EXAMPLE, server.origin, "--assistant", DESK_KEY=key)
+        example = desk.launch(*EXAMPLE, server.origin, "--assistant", DESK_API_KEY=key)
         wait_for(lambda: "review" in example.stdout or example.status is not None, "a draft", 180)
         assert example.status is None, example.stderr
         passenger = Passenger(airline, example.stdout.split()[0])

@@ -33,6 +33,15 @@ class PageIn(serializers.Serializer[Any]):
     )
 
 
+class ByBookingIn(PageIn):
+    """The query of a list whose rows each belong to a booking."""
+
+    booking = serializers.CharField(max_length=40, required=False, help_text="Only this locator's.")
+
+    def validate_booking(self, locator: str) -> str:
+        return locator.upper()
+
+
 def cursor_after(last_id: int) -> str:
     return urlsafe_b64encode(f"after {last_id}".encode()).decode().rstrip("=")
 

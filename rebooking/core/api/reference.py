@@ -12,6 +12,8 @@ from rebooking.core.api.errors import COMMON
 Node = dict[str, Any]
 
 _markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
+_OPTIONAL = ("/api/v1/changes/", "/api/v1/heartbeat/")
+"""Routes that only some airlines use, which are read last."""
 _FORMATS = {
     "binary": "file",
     "date": "date",
@@ -94,12 +96,13 @@ class Reference:
         return [shape for name, shape in sorted(self._shapes.items()) if name in linked]
 
     def _entries(self, paths: Node, tag: str = "") -> list[Entry]:
-        return [
+        entries = (
             self._entry(method, address, operation)
             for address, methods in paths.items()
             for method, operation in methods.items()
             if not tag or tag in operation["tags"]
-        ]
+        )
+        return sorted(entries, key=lambda entry: entry.address.startswith(_OPTIONAL))
 
     def _entry(self, method: str, address: str, operation: Node) -> Entry:
         request, responses = operation.get("requestBody", {}), operation["responses"]

@@ -48,7 +48,7 @@ def test_webhooks_tell_of_a_change_and_of_a_rebooking_only_once_it_is_confirmed(
         [asked] = receiver.catch_up()
         say(change, "confirmed")
         heard = receiver.catch_up()
-    assert (asked.type, asked.data["id"]) == ("change.requested", change.pk)
+    assert (asked.type, asked.data["change"]) == ("change.requested", change.pk)
     assert asked.data["new_flights"][0]["flight"] == new_flight(change).pk
     assert [each.type for each in heard][-2:] == ["change.confirmed", "booking.rebooked"]
 
