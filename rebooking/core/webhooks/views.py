@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, SearchForm
 from rebooking.core.models import Role
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
@@ -39,22 +39,19 @@ class SinceForm(Form):
 
 @for_roles(Role.ADMIN)
 def endpoint_list(request: StaffRequest) -> HttpResponse:
-    status, chosen = 200, request.POST.getlist("types")
-    if request.method == "POST":
-        try:
+    chosen = request.POST.getlist("types")
+    with reporting(request) as reported:
+        if request.method == "POST":
             form = EndpointForm(request.POST).values()
             added = endpoints.add(**form, types=chosen, actor=Actor.signed_in(request))
             return _show_secret(request, *added)
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
-            status = refusal.status
     context = {
         "endpoints": [(each, _counts(each)) for each in WebhookEndpoint.objects.all()],
-        "types": catalogue.every_type(),
+        "families": _families(),
         "chosen": chosen,
         "may_change": Role.ADMIN in request.user.roles,
     }
-    return render(request, "core/webhooks/list.html", context, status=status)
+    return render(request, "core/webhooks/list.html", context, status=reported.status)
 
 
 @for_roles(Role.ADMIN)
@@ -145,6 +142,15 @@ def _change(request: StaffRequest, endpoint: WebhookEndpoint, actor: Actor) -> s
 def _show_secret(request: StaffRequest, endpoint: WebhookEndpoint, secret: str) -> HttpResponse:
     """In the answer to the POST, since a message would be stored on its way to the next page."""
     return render(request, "core/webhooks/secret.html", {"endpoint": endpoint, "secret": secret})
+
+
+def _families() -> dict[str, list[str]]:
+    """Such as `payout.*`, with `failed`, `paid` and `sent`."""
+    families: dict[str, list[str]] = {}
+    for each in catalogue.every_type():
+        family, _, name = each.name.partition(".")
+        families.setdefault(f"{family}.*", []).append(name)
+    return families
 
 
 def _counts(endpoint: WebhookEndpoint) -> dict[str, int]:
