@@ -16,7 +16,7 @@ def of_flights(reports: Iterable[FlightReport]) -> list[list[str]]:
 
 
 def of_bookings(reports: Iterable[BookingReport]) -> list[list[str]]:
-    headings = ["Reference", "Passengers", "E-mail", "Flights", "Fare each"]
+    headings = ["Reference", "Passengers", "Flights", "Fare each"]
     return [headings, *map(_booking, islice(reports, _SHOWN))]
 
 
@@ -38,8 +38,7 @@ def _flight(report: FlightReport) -> list[str]:
 def _booking(report: BookingReport) -> list[str]:
     return [
         report.locator,
-        ", ".join(f"{each[0]} {each[1]}" for each in report.passengers),
-        report.email,
-        "; ".join(str(each.flight) for each in report.segments),
-        "; ".join(str(each.fare) for each in report.segments),
+        "\n".join([*(f"{each[0]} {each[1]}" for each in report.passengers), report.email]),
+        "\n".join(str(each.flight) for each in report.segments),
+        "\n".join(str(each.fare) for each in report.segments),
     ]
