@@ -76,9 +76,10 @@ class TestAddStaff:
             command(f"add_staff {arguments}", stdin=password)
         assert not Staff.objects.exists()
 
-    def test_djangos_unlogged_password_reset_is_not_available(self, command):
+    @pytest.mark.parametrize("line", ["changepassword ada", "createsuperuser"])
+    def test_djangos_unlogged_ways_are_not_available(self, command, line):
         with pytest.raises(CommandError, match="add_staff"):
-            command("changepassword ada")
+            command(line)
 
 
 class TestAddApiKey:

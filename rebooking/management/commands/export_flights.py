@@ -2,5 +2,5 @@ from rebooking.imports.commands import ExportCommand
 
 
 class Command(ExportCommand):
-    help = "Print the flights as CSV, in the layout that import_flights reads."
+    help = "Prints the flights as CSV, in the layout that import_flights reads."
     kind = "flights"

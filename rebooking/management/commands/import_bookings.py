@@ -2,5 +2,5 @@ from rebooking.imports.commands import ImportCommand
 
 
 class Command(ImportCommand):
-    help = "Add and update bookings from a file with a row for each passenger on each flight."
+    help = "Adds and updates bookings from a file with a row for each passenger on each flight."
     kind = "bookings"

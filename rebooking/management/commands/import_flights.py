@@ -4,7 +4,7 @@ from rebooking.imports.commands import ImportCommand
 
 
 class Command(ImportCommand):
-    help = "Add and update flights from a file in the desk's layout, or of BTS On-Time data."
+    help = "Adds and updates flights from a file in the desk's layout, or of BTS On-Time data."
     kind = "flights"
 
     def add_arguments(self, parser: ArgumentParser) -> None:

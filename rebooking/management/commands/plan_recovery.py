@@ -17,7 +17,7 @@ _IN_HAND = (Reason.LIVE_OFFER, Reason.REFUND_WAITING)
 
 
 class Command(DeskCommand):
-    help = "Plan new flights for every stranded passenger. Changes nothing."
+    help = "Plans new flights for every stranded passenger. Changes nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--json", action="store_true", help="Print every move.")

@@ -23,5 +23,5 @@ class Command(DeskCommand):
         with transaction.atomic():
             secret = keys.issue(name, map(Scope, scope), actor=COMMAND)
             raise_alert(Topic.LOOSENED_BY_COMMAND, f"New API key: {name} ({', '.join(scope)})")
-        self.stderr.write("Keep this key now. It cannot be shown again.", style_func=str)
+        self.stderr.write("Keep this key now. It is not shown again.", style_func=str)
         self.stdout.write(secret)

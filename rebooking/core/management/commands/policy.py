@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from difflib import get_close_matches
 from typing import Any
 
 from django.db import transaction
@@ -28,7 +29,10 @@ class Command(DeskCommand):
     def carry_out(self, assignment: str) -> str:
         name, equals, value = assignment.partition("=")
         if name not in SETTINGS:
-            raise Invalid(f"There is no setting “{name}”. There are: {', '.join(SETTINGS)}.")
+            near = "".join(
+                f" Did you mean {each}?" for each in get_close_matches(name, SETTINGS, 1)
+            )
+            raise Invalid(f"There is no setting “{name}”.{near} `policy` alone lists them.")
         if equals:
             try:
                 changes.set_by_command(SETTINGS[name], value)

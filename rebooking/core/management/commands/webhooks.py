@@ -12,7 +12,8 @@ class Command(DeskCommand):
     help = "Adds, lists and removes the endpoints that webhooks go to."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
+        actions = parser.add_subparsers(dest="action")
+        parser.set_defaults(action="list")
         add = actions.add_parser("add", help="Prints its secret, once, as the last line.")
         add.add_argument("name")
         add.add_argument("url")

@@ -12,9 +12,11 @@ class Command(DeskCommand):
     help = "Places, lifts or lists legal holds. Nothing of a booking under one is erased."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
+        actions = parser.add_subparsers(dest="action")
+        parser.set_defaults(action="list")
         actions.add_parser("list", help="Each standing hold's number, booking and reason.")
-        place, lift = actions.add_parser("place"), actions.add_parser("lift")
+        place = actions.add_parser("place", help="Keeps each of a customer's bookings.")
+        lift = actions.add_parser("lift", help="At once, with no veto window.")
         place.add_argument("who", help="An e-mail address or a booking reference.")
         lift.add_argument("number", type=int, help="As `list` shows it.")
         for action in (place, lift):
