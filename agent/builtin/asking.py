@@ -5,6 +5,8 @@
 
 import re
 
+from agent.builtin.clauses import lowered
+
 _DO = (
     r"rebook|book|reserve|hold|put|get|move|switch|swap|change|reschedule|fly|find|grab"
     r"|refund|reimburse|cancel|send|give|pay"
@@ -81,5 +83,5 @@ def how_it_is_paid(text: str) -> bool:
 
 
 def _clauses(text: str) -> list[str]:
-    pieces = _BREAK.split(text.lower().replace("’", "'"))
+    pieces = _BREAK.split(lowered(text))
     return [" ".join(piece.split()) for piece in pieces if piece.strip()]

@@ -9,6 +9,8 @@ from agent.builtin import clauses
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
 
+_FOOD = r"meals?|food|dinner|lunch|eat"
+_RIDES = r"taxi|cab|uber|lyft|shuttle"
 # Each is named as staff will read it.
 _EXTRAS = {
     "somewhere to stay": (
@@ -16,8 +18,8 @@ _EXTRAS = {
         r"|(?:to|we|i) stay(?! (?:at )?home| put| here)|spend the night"
     ),
     "expenses": (
-        r"expenses?|receipts?|meals?|food|dinner|lunch|eat|taxi|cab|uber|lyft|parking|wages"
-        r"|rental|clothes|toiletries|out of pocket"
+        rf"expenses?|receipts?|{_FOOD}|{_RIDES}|parking|wages|rental|clothes|toiletries"
+        r"|out of pocket"
     ),
     "compensation": (
         r"compensat\w+|comp|(?:eu|ec|uk) ?261|appr|damages|partial refund|the difference"
@@ -36,8 +38,8 @@ _FARE = (
     r"|(?:the|my|our) money|cash|reimburs\w+"
 )
 _PLAINLY_THE_FARE = r"refund\w*|money back|fare"
-_CARE = rf"{_EXTRAS['somewhere to stay']}|meals?|food|dinner|lunch|eat"
-_SPENT = r"reimburs\w+|receipts?|expenses?|paid|spent|bought|taxi|cab|uber|lyft|miles|points"
+_CARE = rf"{_EXTRAS['somewhere to stay']}|{_FOOD}"
+_SPENT = rf"reimburs\w+|receipts?|expenses?|paid|spent|bought|{_RIDES}|miles|points"
 _CURRENCIES = {
     "USD": r"\$|usd|dollars?|bucks",
     "EUR": r"€|eur|euros?",

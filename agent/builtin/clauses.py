@@ -25,6 +25,11 @@ _REPORTS = re.compile(
 )
 
 
+def lowered(text: str) -> str:
+    """As the patterns expect it. Phones type a curly apostrophe."""
+    return text.lower().replace("’", "'")
+
+
 def not_refused(text: str) -> list[str]:
     return [each for each in _BREAK.split(text.replace("’", "'")) if not _REFUSES.search(each)]
 

@@ -101,10 +101,10 @@ def claimed(claim: Claim) -> Handover:
     )
 
 
-def refused(asked: str, why: str) -> Handover:
+def refused(asked: str, result: Facts) -> Handover:
     return Handover(
         "out_of_scope",
-        f"They ask for {asked}, which the assistant could not offer. {why}",
+        f"They ask for {asked}, which the assistant could not offer. {result.get('error', '')}",
         "I'm looking into your request, and will tell you here what we can do.",
         "Whether it should be paid all the same.",
     )

@@ -2,6 +2,8 @@
 
 import re
 
+from agent.builtin.clauses import lowered
+
 _THANKS = (
     r"(?:many )?(?:thanks?|thank (?:you|u)|thankyou|thanx|thx|tysm|ty|ta|cheers)"
     r"(?: (?:so|very) much| a (?:lot|million|bunch)| again| anyway)*"
@@ -140,7 +142,7 @@ def asks_for_person(text: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\d+[:.]\d\w*|[\w']+|[👍👎]", text.lower().replace("’", "'"))
+    return re.findall(r"\d+[:.]\d\w*|[\w']+|[👍👎]", lowered(text))
 
 
 def _says_only(text: str, phrases: str, *, padding: str) -> bool:

@@ -18,6 +18,7 @@ PRESS_ACCEPT = (
     "To go ahead, press Accept on the option you want."
 )
 _STILL_OPEN = "Nothing changes until you press Accept on an offer."
+_GIVEN_UP = "You would give up the flights listed on the card."
 _REQUEST_STATES = {
     "in_veto_window": "is waiting to be paid, and you can still withdraw it on this page",
     "awaiting_approval": "is with our Finance team, and you can follow it on this page",
@@ -77,7 +78,7 @@ def cancellation_offered(offered: Facts) -> str:
     offer = offered["offers"][0]
     return _paragraphs(
         _giving_up(offer["kind"], offer["amount"]),
-        f"{_how_to_ask(offered)} You would give up the flights listed on the card.",
+        f"{_how_to_ask(offered)} {_GIVEN_UP}",
     )
 
 
@@ -93,7 +94,7 @@ def refund_offered(booking: Facts, offered: Facts) -> str:
     amount = offered["offers"][0]["amount"]
     return _paragraphs(
         f"{_sorry(booking)} You can have a refund of {amount} to your original payment method.",
-        f"{_how_to_ask(offered)} You would give up the flights listed on the card. "
+        f"{_how_to_ask(offered)} {_GIVEN_UP} "
         "If you would rather travel, tell me and I'll look for seats.",
         _also_owed(booking),
     )
@@ -149,13 +150,14 @@ def listed(things: Iterable[object], last_word: str = "and") -> str:
 def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
     """It never counts the cards, since one can drop off the reply before that is sent."""
     journey, sentences = booking["journey_to_rebook"], []
+    now = datetime.fromisoformat(booking["now"])
     if wants.elsewhere.accepted:
         sentences.append(
             f"I can only offer flights from {journey['from']} to {journey['to']}, or airports near "
             "them. For another airport, ask for a person."
         )
     if wants.flight_number != met.flight_number:
-        then = f" {_describe(wants.wish)}" if wants.wish else ""
+        then = f" {_describe(wants.wish, now)}" if wants.wish else ""
         sentences.append(f"Flight {wants.flight_number} is not available for your journey{then}.")
     how = _routed(wants.routing)
     if wants.routing != met.routing:
@@ -163,9 +165,10 @@ def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
         how = ""
     here = f"Here is what I found to {journey['to_city']}{how}"
     if met.wish:
-        sentences.append(f"{here} {_describe(met.wish)}.")
+        sentences.append(f"{here} {_describe(met.wish, now)}.")
     elif wants.wish:
-        sentences.append(f"I found no seats{how} {_describe(wants.wish)}. {here} at other times.")
+        when = _describe(wants.wish, now)
+        sentences.append(f"I found no seats{how} {when}. {here} at other times.")
     else:
         sentences.append(f"{here} with room for you.")
     if wants.ruled_out:
@@ -224,20 +227,18 @@ def _also_owed(booking: Facts) -> str:
 
 def _to_notice(booking: Facts, trips: list[Facts]) -> str:
     sentences = []
-    if marks := dict.fromkeys(mark for each in trips for mark in each.get("marks", [])):
-        sentences.append(f"Where a choice differs, the card says so: {'; '.join(marks)}.")
+    if any(each.get("marks") for each in trips):
+        sentences.append("If the airline, airport or cabin differs, the card says so.")
     if booking["needs_assistance"]:
         sentences.append("Your request for assistance carries over.")
     return " ".join(sentences)
 
 
 def _trip(trip: Facts) -> str:
-    legs = (
-        (each["flight"], datetime.fromisoformat(each["departs"]))
-        for each in (trip, *trip.get("then", []))
-    )
+    flights = [trip, *trip.get("then", [])]
+    legs = ((each["flight"], datetime.fromisoformat(each["departs"])) for each in flights)
     line = ", then ".join(f"{code}, leaving {day(at)} at {clock(at)}" for code, at in legs)
-    lands = datetime.fromisoformat([trip, *trip.get("then", [])][-1]["arrives"])
+    lands = datetime.fromisoformat(flights[-1]["arrives"])
     return ". ".join(
         [f"{line} and arriving {day(lands)} at {clock(lands)}", *trip.get("marks", [])]
     )
@@ -273,12 +274,12 @@ def _status(flight: Facts) -> str:
     return f"is scheduled to leave at {leaves} and arrive at {lands}"
 
 
-def _describe(wish: Wish) -> str:
-    limits = []
-    if wish.leave_after or wish.leave_before:
-        limits.append(f"leaving {_span(wish.leave_after, wish.leave_before)}")
+def _describe(wish: Wish, now: datetime) -> str:
+    limits, start = [], None if wish.leave_after == now else wish.leave_after
+    if start or wish.leave_before:
+        limits.append(f"leaving {_span(start, wish.leave_before)}")
     if wish.arrive_by:
-        limits.append(f"arriving by {clock(wish.arrive_by)} on {day(wish.arrive_by)}")
+        limits.append(f"arriving by {_deadline(wish.arrive_by)}")
     return " and ".join(limits) or "leaving as soon as possible"
 
 
@@ -286,9 +287,18 @@ def _span(start: datetime | None, end: datetime | None) -> str:
     if start and end and end - start <= timedelta(days=1):
         if start.time() == time.min and end - start >= timedelta(hours=23):
             return f"on {day(start)}"
+        if end.time() == time.min:
+            return f"on {day(start)} from {clock(start)}"
         return f"on {day(start)} between {clock(start)} and {clock(end)}"
-    bounds = (("from", start), ("up to", end))
-    return " ".join(f"{word} {clock(at)} on {day(at)}" for word, at in bounds if at)
+    bounds = [f"from {clock(start)} on {day(start)}"] if start else []
+    return " ".join([*bounds, f"up to {_deadline(end)}"] if end else bounds)
+
+
+def _deadline(at: datetime) -> str:
+    """People read "12:00 am on Saturday" as Saturday night, or as noon."""
+    if at.time() == time.min:
+        at -= timedelta(minutes=1)
+    return f"{clock(at)} on {day(at)}"
 
 
 def _paragraphs(*paragraphs: str) -> str:

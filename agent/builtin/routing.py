@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from agent.builtin.clauses import lowered
 from agent.builtin.places import Elsewhere, Place
 from agent.facts import Facts
 
@@ -42,7 +43,7 @@ class Routing:
 
     def after(self, text: str) -> "Routing":
         """As it stands once they have also said this."""
-        text = text.lower().replace("’", "'")
+        text = lowered(text)
         nonstop = self.nonstop or bool(_WANTS_NONSTOP.search(text))
         return replace(
             self,

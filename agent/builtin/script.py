@@ -14,6 +14,7 @@ _HOW_LONG = "How long does a refund take?"
 
 
 def answer(request: Request, *, listed_for: list[str]) -> Script:
+    """`listed_for` has their earlier question, if the last reply listed flights and held none."""
     if request.want is Want.A_PERSON:
         return (yield from hand_over(handovers.A_PERSON))
     booking = yield ToolCallPart("get_booking")
@@ -22,13 +23,13 @@ def answer(request: Request, *, listed_for: list[str]) -> Script:
     if booking["later_journey"] and any(map(phrases.mentions_the_way_back, request.texts)):
         booking = {**booking, "journey_to_rebook": booking["later_journey"]}
     asks_about_terms = _asks_about_a_free_change(request, booking)
-    takes_them_up = request.want is Want.TO_ACCEPT and listed_for
-    if asks_about_terms or takes_them_up or _is_about_flights(request, booking):
-        wants = read_preferences([*(takes_them_up or []), *request.texts], booking)
+    taken_up = listed_for if request.want is Want.TO_ACCEPT else []
+    if asks_about_terms or taken_up or _is_about_flights(request, booking):
+        wants = read_preferences([*taken_up, *request.texts], booking)
         only_asking = asks_about_terms or asking.only_asks(request.texts[-1])
         return (yield from seats.rebook(booking, wants, only_asking=only_asking))
     if request.want is Want.REFUND:
-        claim = claims.read_claim("\n".join(request.texts))
+        claim = _claim(request)
         if asking.only_asks(request.texts[-1]):
             return (yield from _about_money(claim, request.texts[-1], booking))
         return (yield from _money(claim, booking))
@@ -46,9 +47,13 @@ def answer(request: Request, *, listed_for: list[str]) -> Script:
     return (yield from hand_over(handovers.not_understood(request.reading, is_sure=is_sure)))
 
 
+def _claim(request: Request) -> claims.Claim:
+    return claims.read_claim("\n".join(request.texts))
+
+
 def _is_about_the_trip(request: Request) -> bool:
     if request.want is Want.REFUND:
-        return claims.read_claim("\n".join(request.texts)).kind is claims.Kind.FARE
+        return _claim(request).kind is claims.Kind.FARE
     return request.may_be_a_time or request.want in (Want.FLIGHTS, Want.TO_ACCEPT, Want.NEWS)
 
 
@@ -90,9 +95,13 @@ def _about_money(claim: claims.Claim, question: str, booking: Facts) -> Script:
         if booking["refund_owed"] or booking["cancelling"]["is_free"]:
             return replies.what_they_could_have(booking)
         return (yield from hand_over(handovers.costs("have money back", booking["cancelling"])))
-    if claim.entitlement in [each["kind"] for each in booking["also_owed"]]:
+    if _is_owed(claim, booking):
         return replies.what_they_could_have(booking)
     return (yield from hand_over(handovers.claimed(claim)))
+
+
+def _is_owed(claim: claims.Claim, booking: Facts) -> bool:
+    return any(each["kind"] == claim.entitlement for each in booking["also_owed"])
 
 
 def _has_asked_for_money(booking: Facts) -> bool:
@@ -105,8 +114,8 @@ def _money(claim: claims.Claim, booking: Facts) -> Script:
         return (yield from _refund(booking))
     if claim.kind is claims.Kind.GOODWILL:
         return (yield from _goodwill(claim.sums[0]))
-    if (kind := claim.entitlement) in [each["kind"] for each in booking["also_owed"]]:
-        offered = yield ToolCallPart(f"offer_{kind}")
+    if _is_owed(claim, booking):
+        offered = yield ToolCallPart(f"offer_{claim.entitlement}")
         if "offers" in offered:
             return replies.owed_offered(booking, offered)
     return (yield from hand_over(handovers.claimed(claim)))
@@ -117,7 +126,7 @@ def _refund(booking: Facts) -> Script:
         offered = yield ToolCallPart("offer_refund")
         if "offers" in offered:
             return replies.refund_offered(booking, offered)
-        return (yield from hand_over(handovers.refused("a refund", offered["error"])))
+        return (yield from hand_over(handovers.refused("a refund", offered)))
     if _has_asked_for_money(booking):
         return replies.news(booking)
     if not booking["cancelling"]["is_free"]:
@@ -125,7 +134,7 @@ def _refund(booking: Facts) -> Script:
     offered = yield ToolCallPart("offer_cancellation")
     if "offers" in offered:
         return replies.cancellation_offered(offered)
-    return (yield from hand_over(handovers.refused("cancellation", offered.get("error", ""))))
+    return (yield from hand_over(handovers.refused("cancellation", offered)))
 
 
 def _goodwill(amount: Money) -> Script:
@@ -141,7 +150,7 @@ def _goodwill(amount: Money) -> Script:
     )
     if "offers" in offered:
         return replies.goodwill_offered(offered)
-    return (yield from hand_over(handovers.refused(asked, offered.get("error", ""))))
+    return (yield from hand_over(handovers.refused(asked, offered)))
 
 
 def _quote_an_article(question: str) -> Script:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from agent.builtin import asking, phrases
+from agent.builtin.clauses import lowered
 from agent.builtin.intents import Intent, IntentClassifier, Reading
 
 SURE_ENOUGH = 0.7
@@ -115,5 +116,5 @@ def _want(reading: Reading) -> Want:
 
 
 def _could_be_a_time(text: str) -> bool:
-    words = re.findall(r"[\w']+", text.lower().replace("’", "'"))
+    words = re.findall(r"[\w']+", lowered(text))
     return all(map(_WORD_IN_A_BARE_TIME.fullmatch, words))

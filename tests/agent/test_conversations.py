@@ -9,6 +9,7 @@ import pytest
 
 from agent import local
 from agent.builtin import replies
+from agent.builtin.claims import read_claim
 from agent.manifest import MANIFEST
 from agent.models import Breaker
 from rebooking.core.models import Alert
@@ -299,6 +300,26 @@ def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(d
     assert routes(say("nonstop only please")) == ["JFK-FLL", "EWR-FLL"]
     assert routes(say("Please rebook me, no layovers and the same airports")) == ["EWR-FLL"]
     assert routes(say("Can you rebook me from JFK instead?")) == ["JFK-FLL"]
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("Please rebook me on the earliest flight", "leaving as soon as possible."),
+        (
+            "Please rebook me, I must be there before Friday",
+            "arriving by 11:59\xa0pm on Thu 11 Feb.",
+        ),
+        ("Can you rebook me for Tuesday evening?", "leaving on Tue 9 Feb from 5:00\xa0pm."),
+    ],
+)
+def test_it_repeats_a_wish_without_naming_midnight_or_this_minute(desk, say, text, says):
+    desk.flight(hours=TIMETABLE["Tue 18"])
+    assert says in say(text).text
+
+
+def test_the_cost_of_a_shuttle_is_not_taken_for_the_fare():
+    assert read_claim("Please reimburse the shuttle into town").extras == ["expenses"]
 
 
 def test_with_no_nonstop_it_says_so_and_offers_the_nearest(desk, say):
