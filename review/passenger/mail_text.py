@@ -8,11 +8,13 @@ from django.db.models import Min
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from rebooking import entitlements
 from rebooking.models import Offer
 from review import passes
 from review.models import Conversation
 from review.models.passengers import Letter
 from review.passenger.airline import Airline
+from review.rights import automatic, wording
 
 _NEWS: dict[int, tuple[str, str]] = {
     Letter.Topic.DECISION: ("A decision on", "Our Finance team has decided on your request."),
@@ -22,16 +24,22 @@ _NEWS: dict[int, tuple[str, str]] = {
 
 
 def compose(conversation: Conversation, topics: Iterable[int], airline: Airline) -> EmailMessage:
-    booking, topics = conversation.booking, sorted(set(topics))
+    booking = conversation.booking
+    subject, news = _NEWS[min(topics)]  # The most pressing.
     offers = booking.offers.filter(state=Offer.State.SHOWN, expires_at__gt=timezone.now())
     offer_ends = offers.aggregate(at=Min("expires_at"))["at"]
+    rights = entitlements.of_booking(booking)
+    # For many this is the first word of a broken trip, and some will never follow the link.
+    is_undecided = bool(rights.breaks and rights.refund_right) and not booking.is_confirming
     is_pass = passes.can_be_issued()
     path = passes.link(conversation.pk) if is_pass else passes.page_url(conversation.pk)
     context = {
         "airline": airline,
         "booking": booking,
-        "news": [_NEWS[topic][1] for topic in topics],
-        "tells_of_refund": offer_ends or topics == [Letter.Topic.UPDATE],
+        "news": news,
+        "trouble": is_undecided and wording.status(rights.breaks),
+        "refund_right": rights.refund_right,
+        "if_silent": is_undecided and automatic.is_coming(booking) and wording.IF_SILENT,
         "offer_ends": offer_ends,
         "link": settings.DESK_LINKS_TO + path,
         "is_pass": is_pass,
@@ -39,7 +47,7 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
     }
     trip = " ".join(f"{airline.name} booking {booking.locator}".split())
     return EmailMessage(
-        f"{_NEWS[topics[0]][0]} your {trip}",
+        f"{subject} your {trip}",
         render_to_string("review/passenger/mail.txt", context),
         to=[booking.email],
         headers={"Auto-Submitted": "auto-generated"},

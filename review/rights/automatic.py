@@ -50,6 +50,11 @@ def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> dat
     return max(after_the_notice, min(after_the_flight, breakage.began_at + LATEST))
 
 
+def is_coming(booking: Booking) -> bool:
+    go_live, timed = GO_LIVE_DATE.get(), Breakage.objects.filter(refund_at__isnull=False)
+    return bool(go_live) and timed.filter(booking=booking, day__gte=go_live).exists()
+
+
 def raise_due() -> None:
     due = Breakage.objects.filter(refund_at__lte=timezone.now())
     if due.exists() and (go_live := GO_LIVE_DATE.get()) and not feed.is_stale():

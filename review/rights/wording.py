@@ -17,7 +17,7 @@ _STATUS: dict[str, str] = {
     Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
 }
 _ASK_STAFF = "If you still want to travel, ask our staff here."
-_IF_SILENT = (
+IF_SILENT = (
     "If you choose nothing, we will refund all the flights left on this booking and take you off "
     "them."
 )
@@ -31,8 +31,12 @@ def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     choices = "You can choose other flights here, at no cost." if is_paid_for else _ASK_STAFF
     if rights.compensation or rights.care:
         choices += " This page shows what else you are owed."
-    paragraphs = [" ".join(map(_status, breaks)), refund, choices, is_automatic and _IF_SILENT]
+    paragraphs = [status(breaks), refund, choices, is_automatic and IF_SILENT]
     return "\n\n".join(each for each in paragraphs if each)
+
+
+def status(breaks: list[Break]) -> str:
+    return " ".join(map(_status, breaks))
 
 
 def without_the_refund_right(notice: str) -> str:

@@ -16,6 +16,7 @@ from approvals import door
 from rebooking.config import environment
 from rebooking.core import retries, work
 from rebooking.core.models import Alarm, Event
+from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Booking
 from review import notices, passes, signals
 from review.models import Message
@@ -109,7 +110,7 @@ def test_an_unseen_reply_is_mailed_once_with_a_link_that_is_kept_nowhere(
     [sent] = smtp.mails
     body = sent.get_content()
     assert sent["Subject"] == f"A reply about your Écho & Air booking {booking.locator}"
-    assert body.index("right to a refund") < body.index("until Sun 7 Feb, 12:30")
+    assert body.index(REFUND_RIGHT) < body.index("until Sun 7 Feb, 12:30")
     assert "+1 800-555-0100" in body
     assert not re.search("secret|Here you are|Something happened|&amp;", body)
     link = re.search(r"http://\S+", body)[0]
