@@ -29,11 +29,11 @@ Found = dict[Breakage, Break]
 
 def recheck_some() -> None:
     queued = Recheck.objects.order_by("id").values_list("booking", flat=True)
-    batches.each(list(queued[:BATCH]), _recheck, size=BATCH)
+    batches.each(list(queued[:BATCH]), recheck, size=BATCH)
 
 
 @transaction.atomic
-def _recheck(booking_ids: list[int]) -> None:
+def recheck(booking_ids: list[int]) -> None:
     lock(Space.BOOKING, *booking_ids)
     # Deleted before the records are read, so that news which comes meanwhile queues it again.
     Recheck.objects.filter(booking__in=booking_ids).delete()

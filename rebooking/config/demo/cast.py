@@ -7,11 +7,13 @@ from django.db.models import Count, QuerySet
 
 from rebooking import door
 from rebooking.config.demo import blizzard
-from rebooking.core.actors import Actor
+from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.core.money import Money
 from rebooking.models import Booking, Flight
 from rebooking.reservations import BookingReport, ReportedSegment
+from review import conversations
+from review.rights import breakages
 
 RESERVATIONS = Actor(ActorKind.API, "demo-reservations")
 
@@ -107,7 +109,7 @@ def someone(flight: Flight, dice: random.Random, *, party: int, fare: Money) -> 
 
 def _report(flight: Flight, names: list[tuple[str, str]], fare: Money, email: str) -> BookingReport:
     return BookingReport(
-        locator="".join(random.choices(_LOCATOR_LETTERS, k=6)),
+        locator=_locator(),
         email=email,
         currency=fare.currency,
         passengers=names,
@@ -115,7 +117,14 @@ def _report(flight: Flight, names: list[tuple[str, str]], fare: Money, email: st
     )
 
 
+def _locator() -> str:
+    return "".join(random.choices(_LOCATOR_LETTERS, k=6))
+
+
 def _book(report: BookingReport) -> Booking:
     while Booking.objects.filter(locator=report.locator).exists():
-        report = replace(report, locator="".join(random.choices(_LOCATOR_LETTERS, k=6)))
-    return door.apply_report(report, actor=RESERVATIONS)[0]
+        report = replace(report, locator=_locator())
+    booking, _ = door.apply_report(report, actor=RESERVATIONS)
+    breakages.recheck([booking.pk])  # Or they would hear of the cancellation after writing in.
+    conversations.open_for(booking, actor=PASSENGER)
+    return booking

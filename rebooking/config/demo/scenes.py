@@ -76,7 +76,7 @@ def start_a_refund(dice: random.Random) -> None:
     """Give whoever can veto something to veto: the demo's countdowns last only a minute."""
     fare = Money(dice.randrange(90_00, 380_00, 50))
     booking = cast.book_someone(dice.choice(cast.stormbound()), dice, party=1, fare=fare)
-    _refund_in_person(conversations.open_for(booking, actor=PASSENGER)[0])
+    _refund_in_person(booking.conversation)
 
 
 def _book(route: tuple[str, str], dice: random.Random, party: int, fare: Money) -> Booking:
@@ -88,7 +88,7 @@ def _write_in(booking: Booking, text: str) -> Conversation:
     """No worker is running yet, so take the turn here."""
     from agent import loop  # Slow to import, and a restart has no need of it.
 
-    conversation, _ = conversations.open_for(booking, actor=PASSENGER)
+    conversation = booking.conversation
     message = conversations.receive(conversation, text, actor=PASSENGER)
     loop.run(Turn.objects.get(message=message).pk)
     intake.admit_forgotten()
@@ -109,7 +109,7 @@ def _refund_in_person(conversation: Conversation) -> None:
 
 def _claim_expenses(booking: Booking) -> None:
     lead, amount = cast.staff_actor(Role.LEAD), Money(486_20)
-    conversation, _ = conversations.open_for(booking, actor=PASSENGER)
+    conversation = booking.conversation
     handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=PASSENGER)
     conversations.receive(conversation, "We had to pay for two nights at a hotel.", actor=PASSENGER)
     with transaction.atomic():

@@ -9,12 +9,12 @@ from django.views.decorators.http import require_POST
 
 from approvals.models import AUTOMATIC_REFUND, RefundRequest
 from rebooking.config.demo import blizzard, cast, scenes
+from rebooking.config.demo.story import Story
 from rebooking.core import veto
-from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Role
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Flight
-from review import conversations, passes
+from review import passes
 from review.queue import claims
 from review.takeover import inbox
 
@@ -25,7 +25,7 @@ _PART_COOKIE = "demo_part"
 def guide(request: HttpRequest) -> HttpResponse:
     real = Flight.objects.exclude(origin=blizzard.MADE_UP_ROUTE[0])
     context = {
-        "parts": {name.replace("-", "_"): part.booking() for name, part in cast.PARTS.items()},
+        "stories": {name.replace("-", "_"): Story(part) for name, part in cast.PARTS.items()},
         "storm_day": cast.stormbound().earliest("date").date,
         "flights": f"{real.count():,}",
         "cancelled": real.filter(status=Flight.Status.CANCELLED).count(),
@@ -50,10 +50,9 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
         scenes.start_a_refund(random.Random())
     if "storm" in request.POST:
         return redirect("review:storm")
-    own_draft = (
-        claims.in_order().filter(conversation__booking__in=_part(request)[1].bookings()).last()
-    )
-    return redirect(own_draft if own_draft and role == Role.REVIEWER else "home")
+    story = _story(request)
+    work = story.waiting_for(role) if story else None
+    return redirect(work or "home")
 
 
 @require_POST
@@ -62,18 +61,18 @@ def be_passenger(request: HttpRequest, part: str) -> HttpResponse:
         raise Http404
     played = cast.PARTS[part]
     booking = played.book_again() if "again" in request.POST else played.booking()
-    response = passes.admit(conversations.open_for(booking, actor=PASSENGER)[0].pk)
+    response = passes.admit(booking.conversation.pk)
     response.set_cookie(_PART_COOKIE, part, samesite="Lax")
     return response
 
 
 def demo_bar(request: HttpRequest) -> dict[str, Any]:
-    name, part = _part(request)
-    return {"demo": {"part": name, "mailbox": part.mailbox, "line": part.line}}
+    story = _story(request)
+    part = request.COOKIES[_PART_COOKIE] if story else next(iter(cast.PARTS))
+    return {"demo": {"part": part, "story": story}}
 
 
-def _part(request: HttpRequest) -> tuple[str, cast.Part]:
-    """The passenger whom this visitor played last."""
-    name = request.COOKIES.get(_PART_COOKIE, "")
-    name = name if name in cast.PARTS else next(iter(cast.PARTS))
-    return name, cast.PARTS[name]
+def _story(request: HttpRequest) -> Story | None:
+    """Of the passenger whom this visitor played last."""
+    part = cast.PARTS.get(request.COOKIES.get(_PART_COOKIE, ""))
+    return Story(part) if part else None

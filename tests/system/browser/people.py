@@ -27,8 +27,8 @@ class Visitors:
     def passenger(self, name, **options):
         """On a phone, with a booking that no other test has touched."""
         page = self.anyone(**PHONE, **options)
-        card = page.locator("form", has=button(page, f"Be {name}"))
-        card.get_by_role("button").last.click()  # "Start over", if someone has been them before.
+        button(page, f"Be {name}").evaluate("button => button.name = 'again'")  # As "Start over".
+        press(page, f"Be {name}")
         page.wait_for_url("**/trip/**")
         return page
 

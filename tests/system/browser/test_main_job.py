@@ -20,7 +20,7 @@ from tests.system.clients import REBOOK
 def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):
     ada, reviewer = be.passenger("Ada"), be.staff("reviewer")
     locator = reference(ada)
-    press(ada, "Leave")
+    press(ada, "Sign out")
     ada.get_by_label("Booking reference").fill(locator.lower())
     ada.get_by_label("Last name").fill("okafor")
     press(ada, "Find my booking")
@@ -47,6 +47,27 @@ def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):
     expect(ada.get_by_label("Your flights")).to_contain_text(chosen)
     expect(button(ada, "Accept")).to_have_count(0)
     expect(ada.get_by_text("seat held")).to_have_count(0)
+
+
+def test_the_bar_leads_a_visitor_from_one_person_to_the_next(be):
+    def is_told(hint):
+        expect(visitor.get_by_label("Demo")).to_contain_text(hint)
+
+    visitor = be.passenger("Carmen")
+    is_told("as Passenger: send Carmen's message")
+    write(visitor)
+    expect(visitor.locator(".thread > li")).to_have_class(["notice", "passenger"])
+    is_told("as Reviewer")
+    sees(visitor, "A member of staff is checking our reply.")
+    press(visitor, "Reviewer")
+    press(visitor, "Send")
+    is_told("as Passenger: press Accept")
+    press(visitor, "Passenger")
+    press(visitor, "Accept")
+    is_told("as Finance")
+    press(visitor, "Finance")
+
+    expect(visitor.get_by_role("heading", level=1)).to_contain_text("$400.01")
 
 
 def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):

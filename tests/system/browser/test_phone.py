@@ -38,6 +38,7 @@ def test_it_works_with_javascript_off(be):
     send_draft(be.staff("reviewer"), ada)
 
     ada.get_by_role("link", name="Check for a reply").click()
+    expect(ada.locator("#latest .bubble")).to_be_in_viewport()
     press(ada, "Accept")
 
     sees(ada, "You are now booked on")
