@@ -9,6 +9,7 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind
 from rebooking.fares import quotes
 from rebooking.models import Booking, Offer
+from rebooking.recovery import declining
 from rebooking.trips import Journey
 from review.models import Conversation, Handover
 from review.passenger import quoting
@@ -27,10 +28,8 @@ def find(conversation: Conversation, when: When, journey_id: int | None, *, acto
     conversation.lock()
     waiting.check_free(conversation.booking)
     feed.check()  # Before searching, or stale seats would be answered as none.
-    press, journey = (
-        Press(conversation, "flights", actor),
-        _journey(conversation.booking, journey_id),
-    )
+    press = Press(conversation, "flights", actor)
+    journey = _journey(conversation.booking, journey_id)
     wanted = f"another flight to {journey.destination.code} {when}".strip()
     try:
         return _keep_trying(press, journey, when)
@@ -66,13 +65,16 @@ def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
     booking, searches = press.conversation.booking, list(when.searches(journey))
     search.check_party(booking, press.actor)
     quotes.for_change(booking, journey, leaving=searches[0].leave_after).check(press.actor)
-    options = _best(press, journey, searches)
+    # Naming a day or a time is the way back to a trip that they declined by mistake.
+    declined = _declined(booking) if when == When() else set()
+    options = _best(press, journey, searches, most=holds.MOST_ITINERARIES + len(declined))
+    options = [each for each in options if _new_flights(each) not in declined] or options
     right, city = entitlements.refund_right(booking), journey.destination.city
     if not options:
         none = f"No flight to {city} has seats for you just now."
         return press.answer(f"{right}\n\n{none} Try again later, or ask for a person.".strip())
 
-    cards, kept = _cards(press, options)
+    cards, kept = _cards(press, options[: holds.MOST_ITINERARIES])
     found = f"Here is what we found to {city} {when}".strip() + "."
     nearest = f"No flight with seats leaves {when or 'near your booked time'}. This comes nearest."
     sentences = [
@@ -83,8 +85,19 @@ def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
     return press.answer(f"{right}\n\n{' '.join(filter(None, sentences))}".strip(), cards)
 
 
-def _best(press: Press, journey: Journey, searches: list[search.Wishes]) -> list[search.Option]:
-    booking, most, nearest = press.conversation.booking, holds.MOST_ITINERARIES, None
+def _declined(booking: Booking) -> set[frozenset[int]]:
+    declined = declining.declined_by(Booking.objects.filter(pk=booking.pk))
+    return set(map(frozenset, declined.get(booking.pk, ())))
+
+
+def _new_flights(option: search.Option) -> frozenset[int]:
+    return frozenset(flight.pk for flight in option.flights if flight not in option.kept)
+
+
+def _best(
+    press: Press, journey: Journey, searches: list[search.Wishes], *, most: int
+) -> list[search.Option]:
+    booking, nearest = press.conversation.booking, None
     for wishes in searches:
         found = search.find(booking, journey, wishes, most=most, actor=press.actor)
         if found.options:
@@ -105,10 +118,7 @@ def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], boo
         for offer in shown.exclude(shown_at=None).prefetch_related("legs", "holds")
         if not offers.obstacle(offer)
     }
-    wanted = {
-        frozenset(flight.pk for flight in option.flights if flight not in option.kept): option
-        for option in options
-    }
+    wanted = {_new_flights(option): option for option in options}
     set_aside = [
         flights
         for flights, offer in standing.items()

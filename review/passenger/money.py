@@ -126,7 +126,7 @@ def _made_once(press: Press, make: Callable[[Booking], list[Offer]]) -> list[Off
         if len(twins) == len(made):
             transaction.set_rollback(True)
             return twins
-    offers.withdraw(twins, because="A newer offer replaced this one.", actor=press.actor)
+    offers.withdraw(twins, because=offers.SUPERSEDED, actor=press.actor)
     return made
 
 

@@ -13,7 +13,7 @@ from rebooking.core import prepared
 from rebooking.core.errors import Refusal
 from rebooking.models import Offer
 from review import thread
-from review.models import LONGEST_MESSAGE, Conversation, Message
+from review.models import Conversation, Message
 from review.passenger import citations, letters, pacing, waiting
 from review.passenger.airline import Airline
 from review.passenger.choices import Choices
@@ -70,11 +70,13 @@ def trip(
     conversation = conversation_or_404(conversation_id)
     booking, choices = conversation.booking, Choices(conversation.booking)
     prepared.prefetch([booking], "passengers")
-    items = _items(thread.entries(conversation))
+    items, segments = _items(thread.entries(conversation)), booking.current_segments()
     context = {
         **first,
         **_progress(conversation),
         "booking": booking,
+        "segments": segments,
+        "has_several_flights": len(segments) > 1,
         "choices": choices,
         "refund_right": choices.rights.refund_right,
         "times_of_day": TimeOfDay.choices,
@@ -83,7 +85,6 @@ def trip(
         "refunds": prepared.prefetch([booking], "refund_requests", "offer"),
         "problem": problem,
         "form_key": uuid4().hex,
-        "longest": LONGEST_MESSAGE,
     }
     is_partial = request.headers.get("HX-Request")
     return show(request, "_update" if is_partial else "conversation", context)

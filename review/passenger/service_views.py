@@ -1,5 +1,6 @@
 """The buttons with which passengers serve themselves."""
 
+import re
 from uuid import UUID
 
 from django import forms
@@ -31,6 +32,11 @@ class ExpensesForm(Form):
     currency = forms.CharField(max_length=3, required=False)
     what_for = forms.CharField(max_length=LONGEST_NOTE)
     receipt = Upload(largest=receipts.LARGEST)
+
+    def clean_amount(self) -> str:
+        """In much of Europe, a phone's number pad has a comma and no point."""
+        amount: str = self.cleaned_data["amount"]
+        return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", amount)
 
 
 @action

@@ -51,7 +51,8 @@ def test_a_passenger_finds_writes_renews_and_accepts_with_plain_forms(desk, book
 
 def test_a_passenger_withdraws_a_waiting_refund(desk, passenger, page, booking):
     refund = desk.refund(booking=booking)
-    submit(passenger, passenger.get(page), "withdraw/")
+    shown = submit(passenger, passenger.get(page), "withdraw/")
+    assert ("You withdrew" in shown.text, "refund withdrawn" in shown.text) == (True, False)
     assert (fresh(refund).state, booking.segments.get().state) == ("withdrawn", "active")
 
 

@@ -8,11 +8,7 @@ const messageCount = () => Number(document.getElementById("thread").dataset.mess
 let shown = messageCount();
 let opened = [];
 
-function showLatest() {
-  const latest = document.getElementById("latest");
-  if (!latest) return;
-  latest.scrollIntoView();
-}
+const showLatest = () => document.getElementById("latest")?.scrollIntoView();
 
 // Storage can be full or forbidden, and the rest of the page must work without it.
 function tryStorage(use) {

@@ -85,6 +85,22 @@ class TestFlights:
         assert "No flight with seats leaves on Tue 9 Feb in the evening" in shown.text
         assert tuesday in offered(booking)
 
+    def test_declined_flights_give_way_to_others_unless_their_day_is_named(
+        self, desk, press, booking
+    ):
+        monday = [desk.flight(hours=each) for each in (21, 22, 23)]
+        tuesday = desk.flight(hours=45)
+
+        def decline_all_and_look(**when):
+            for card in cards(booking):
+                press(f"offers/{card.pk}/decline")
+            press("flights", **when)
+            return offered(booking)
+
+        found = [decline_all_and_look() for _ in range(3)]
+        assert found == [monday, [tuesday], monday]
+        assert decline_all_and_look(day="2027-02-09") == [tuesday]
+
     def test_a_trip_weeks_away_is_not_moved_to_today(self, desk, flight):
         booking, that_day = desk.booking(desk.cancelled_flight(hours=500)), desk.flight(hours=503)
         visit(desk, booking)("flights")
@@ -259,7 +275,8 @@ class TestMoney:
             assert 'value="&lt;i&gt;Taxi"' in refused.text
         assert not booking.offers.exists()
 
-        claim(PNG, currency="eur"), claim(PNG, currency="eur")
+        assert claim(PNG, "18,40", currency="eur").status_code == 200
+        claim(PNG, currency="eur")
         assert str(booking.offers.get().amount) == "€18.40"
         assert desk.accept(booking.offers.get()).refund_request.state == "awaiting_approval"
         codes = [claim(PNG + bytes(at + 1)).status_code for at in range(expenses.MOST_CLAIMS)]

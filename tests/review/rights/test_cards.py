@@ -2,9 +2,13 @@
 
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.html import strip_tags
 
 from rebooking import money_offers
 from rebooking.entitlements import wording
+from review.models.passengers import Letter
+from review.passenger import mail_text
+from review.passenger.airline import Airline
 from tests.agent.moves import passengers_side
 from tests.rebooking.entitlements.helpers import in_europe, rights, shown
 
@@ -50,6 +54,28 @@ def test_the_page_states_the_right_once_while_the_notice_keeps_it_for_the_mail(l
     assert (page.text.count(wording.REFUND_RIGHT), "is cancelled." in page.text) == (1, True)
     assert "If you choose nothing" in page.text
     assert wording.REFUND_RIGHT in conversation.messages.get().text
+
+
+def test_the_mail_names_the_trouble_and_the_automatic_refund_until_they_choose(live):
+    def mail():
+        return mail_text.compose(live.conversation(booking), [Letter.Topic.UPDATE], Airline()).body
+
+    booking = live.booking()
+    live.settle()
+    parts = ["from EWR to FLL on Mon 8 Feb is cancelled.", wording.REFUND_RIGHT, "choose nothing"]
+    places = [mail().index(part) for part in parts]
+    assert places == sorted(places)
+
+    live.accept(*shown(money_offers.offer_refund, booking))
+    assert [part for part in parts if part in mail()] == []
+
+
+def test_a_flight_card_dates_what_it_replaces(desk):
+    booking = desk.booking()
+    desk.show(booking, flights=[desk.flight(hours=48)])
+    page = strip_tags(passengers_side(desk, booking))
+    assert f"Free, in place of {booking.segments.get().flight.code} on Mon 8 Feb." in page
+    assert "other flights stay" not in page
 
 
 def test_the_api_carries_the_right_with_every_offer_but_the_refund(desk):
