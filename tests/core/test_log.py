@@ -4,6 +4,7 @@ import pytest
 
 from rebooking.core import chain
 from rebooking.core.models import Event
+from rebooking.core.policy import DAILY_CAP, changes
 from rebooking.core.views.log import TOPICS, Filters
 from tests.approvals.books.helpers import approved, table
 from tests.replays import replayed
@@ -44,7 +45,14 @@ def test_it_is_narrowed_by_booking_person_kind_and_day(auditor):
     assert {query: found(auditor, query) for query in expected} == expected
 
 
-def test_each_event_is_under_one_topic(auditor):
+def test_policy_shows_who_asked_for_a_loosening(desk, auditor):
+    desk.refund()
+    changes.propose(DAILY_CAP, "60000", seen=50_000_00, actor=desk.admin)
+    assert found(auditor, "kind=policy&who=staff:admin") == [(None, "countdown.started")]
+
+
+def test_each_event_is_under_one_topic(desk, auditor):
+    desk.refund()
     ids = [event.pk for topic in TOPICS for event in Filters({"kind": topic}).matching()]
     assert sorted(ids) == sorted(Event.objects.values_list("pk", flat=True))
 

@@ -37,7 +37,6 @@ TOPICS = {
         "Policy and brakes",
         "policy. waiver. article. oversight. storm_profile. drill. desk.",
     ),
-    "countdowns": ("Countdowns and vetoes", "countdown."),
     "assistant": (
         "The assistant",
         "assistant. turn. guardian. release. evaluation. case. regression. readiness. spec. "
@@ -148,7 +147,10 @@ def _about(topic: str) -> Q:
     own = TOPICS[topic][1].split()
     every = (start for _, starts in TOPICS.values() for start in starts.split())
     taken = [each for each in every if each not in own and each.startswith(tuple(own))]
-    return reduce(or_, (Q(kind__startswith=each) for each in own)) & ~Q(kind__in=taken)
+    about = reduce(or_, (Q(kind__startswith=each) for each in own)) & ~Q(kind__in=taken)
+    if topic in ("money", "policy"):  # A countdown is to a booking's refund, or to a loosening.
+        about |= Q(kind__startswith="countdown.", booking_id__isnull=topic == "policy")
+    return about
 
 
 def _bookings() -> QuerySet[Any]:
