@@ -30,9 +30,11 @@ def read(content: bytes) -> list[rates.Quote]:
     seen: dict[tuple[str, date], rates.Quote] = {}
 
     def parse(row: dict[str, str]) -> None:
-        if row["currency"].upper() == "USD" and _number(row["dollars_per_unit"]) == 1:
+        if not row["currency"]:
+            raise Invalid("The currency is missing.")
+        if row["currency"].upper() == "USD" and number(row["dollars_per_unit"]) == 1:
             return  # Banks list it for completeness.
-        quote = rates.quote(row["currency"], _number(row["dollars_per_unit"]), _dated(row["date"]))
+        quote = rates.quote(row["currency"], number(row["dollars_per_unit"]), _dated(row["date"]))
         first = seen.setdefault((quote.currency, timezone.localdate(quote.dated)), quote)
         if first.dollars_per_unit != quote.dollars_per_unit:
             raise Invalid(f"{quote.currency} is listed twice for one day, at different rates.")
@@ -45,8 +47,10 @@ def read(content: bytes) -> list[rates.Quote]:
     return list(seen.values())
 
 
-def _number(text: str) -> Decimal:
+def number(text: str) -> Decimal:
     """No rate reaches 1,000, so a comma can only be a decimal mark."""
+    if not text:
+        raise Invalid("The rate is missing.")
     plain = unicodedata.normalize("NFKC", text).upper()
     digits = plain.replace("USD", "").strip("$ ").replace(",", ".")
     if not re.fullmatch(r"\+?(\d{1,9}(\.\d{0,30})?|\.\d{1,30})(E[-+]?\d\d?)?", digits, re.ASCII):
@@ -75,8 +79,14 @@ def _readings(text: str) -> set[date]:
         return {_SPREADSHEET_EPOCH + timedelta(days=int(text))}
     if len(text) > 40:
         return set()
-    orders = [False] if re.match(r"\d{4}", text) else [False, True]
-    return {day for day_first in orders if (day := _whole_date(text, day_first))}
+    return {day for day_first in _orders(text) if (day := _whole_date(text, day_first))}
+
+
+def _orders(text: str) -> list[bool]:
+    """Whether the day may come before the month. With dots it always does."""
+    if re.match(r"\d{4}", text):
+        return [False]
+    return [True] if re.match(r"\d\d?\. ?\d\d?\.", text) else [False, True]
 
 
 def _whole_date(text: str, day_first: bool) -> date | None:

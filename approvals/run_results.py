@@ -32,6 +32,7 @@ LAYOUT = reading.Layout(
 )
 _PAID = {"paid", "ok", "success", "succeeded", "successful", "completed"}
 _FAILED = {"failed", "failure", "error", "rejected", "returned", "declined"}
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def read_results(content: bytes) -> list[Result]:
 
 
 def _payout(row: dict[str, str]) -> Payout:
+    if not row["payout"]:
+        raise Invalid("The payout's id is missing.")
     try:
         handed_over = Payout.objects.filter(gateway=EXTERNAL).exclude(sent_at=None)
         payout = handed_over.select_related("request").get(key=uuid.UUID(row["payout"]))
@@ -107,4 +110,9 @@ def _outcome(row: dict[str, str]) -> Outcome | None:
         raise Invalid(f"The result must be paid, failed or empty, not “{row['result'][:40]}”.")
     if len(row["reference"]) > 100 or len(row["failure"]) > 300:
         raise Invalid("A reference has at most 100 characters, and a failure 300.")
+    if _ROUNDED.fullmatch(row["reference"]):
+        raise Invalid(
+            f"A spreadsheet has rounded the reference to {row['reference']}. "
+            "Format that column as text, and enter it again."
+        )
     return Outcome(word in _PAID, row["reference"], "" if word in _PAID else row["failure"])
