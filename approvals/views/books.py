@@ -71,8 +71,8 @@ def reconcile(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def owed(request: StaffRequest) -> HttpResponse:
     totals = summarise(_unpaid())
-    context = {"totals": totals, "page": page_of(request, _unpaid(), count=totals["count"])}
-    return render(request, "approvals/owed.html", context)
+    page = page_of(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
+    return render(request, "approvals/owed.html", {"totals": totals, "page": page})
 
 
 @for_roles(Role.APPROVER)
@@ -87,10 +87,11 @@ def _unpaid() -> QuerySet[RefundRequest]:
 
 def _owed_rows() -> Iterator[tuple[object, ...]]:
     for refund in _unpaid().iterator(chunk_size=500):
+        times = (refund.requested_at, refund.due_at)
         yield (
             *(refund.pk, refund.booking.locator, refund.what, refund.state),
             *(refund.amount.decimal, refund.currency),
-            *(at.isoformat(timespec="seconds") for at in (refund.requested_at, refund.due_at)),
+            *(timezone.localtime(at).isoformat(timespec="seconds") for at in times),
             refund.due_rule,
         )
 

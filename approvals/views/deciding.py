@@ -7,17 +7,18 @@ from django import forms
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
 from approvals import authority, door, evidence, limits, questions, receipts
 from approvals.models import RefundRequest
+from approvals.views.queue import back_to_queue
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, Ids, Text
-from rebooking.core.models import Role
+from rebooking.core.models import Role, Staff
 from rebooking.core.money import Money
 
 _RECENTLY = timedelta(days=90)
@@ -51,13 +52,9 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
             messages.success(
                 request, _carry_out(request, get_object_or_404(RefundRequest, pk=refund_id))
             )
-            return redirect("approvals:queue")
+            return back_to_queue(request)
     refund = get_object_or_404(_in_full(), pk=refund_id)
-    may_decide = Role.APPROVER in request.user.roles
-    context = {
-        **_evidence(refund),
-        "not_theirs": authority.why_not_theirs(refund, request.user) if may_decide else "",
-    }
+    context = {**_evidence(refund), "not_theirs": _why_not_theirs(refund, request.user)}
     return render(request, "approvals/request.html", context, status=reported.status)
 
 
@@ -74,15 +71,18 @@ def together(request: StaffRequest) -> HttpResponse:
             waits = f" Still needing a second approver: {waiting}." if waiting else ""
             done = f"You approved {len(made)}, each with its own decision.{waits}"
             messages.success(request, done)
-            return redirect("approvals:queue")
+            return back_to_queue(request)
     chosen = RefundRequest.objects.filter(pk__in=ids[: door.MOST_TOGETHER]).order_by("due_at", "id")
-    refunds = [each for each in evidence.prefetched(chosen) if evidence.is_owed_in_full(each)]
+    doubts = {each: _why_not_together(each, request.user) for each in evidence.prefetched(chosen)}
+    refunds = [refund for refund, doubt in doubts.items() if not doubt]
+    left_out = [f"{each.booking} is left out. {doubt}" for each, doubt in doubts.items() if doubt]
     if len({refund.currency for refund in refunds}) != 1:
-        messages.error(request, "Tick requests that are owed in full, all in one currency.")
-        return redirect("approvals:queue")
+        problem = "Approve one currency at a time." if refunds else " ".join(left_out[:3])
+        messages.error(request, problem or "Tick the requests that you want to approve together.")
+        return back_to_queue(request)
     context = {
         "rows": [(refund, evidence.segments(refund)) for refund in refunds],
-        "left_out": len(ids) - len(refunds),
+        "left_out": left_out,
         "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
         "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
     }
@@ -100,6 +100,18 @@ def receipt(request: StaffRequest, refund_id: int) -> HttpResponse:
         "Content-Security-Policy": "sandbox; default-src 'none'",
     }
     return HttpResponse(bytes(found.content), content_type=found.content_type, headers=headers)
+
+
+def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
+    if refund.state != RefundRequest.State.AWAITING_APPROVAL:
+        return f"It is now {refund.get_state_display().lower()}."
+    if not evidence.is_owed_in_full(refund):
+        return "The records do not show it as owed in full, so decide it by itself."
+    return _why_not_theirs(refund, staff)
+
+
+def _why_not_theirs(refund: RefundRequest, staff: Staff) -> str:
+    return authority.why_not_theirs(refund, staff) if Role.APPROVER in staff.roles else ""
 
 
 def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
@@ -147,6 +159,7 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
     return {
         "refund": refund,
         "booking": refund.booking,
+        "countdown": refund.countdown,
         "segments": evidence.segments(refund) or refund.booking.current_segments(),
         "recomputed": evidence.recomputed(refund),
         "rulings": evidence.rulings(refund),

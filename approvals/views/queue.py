@@ -1,15 +1,17 @@
 """Finance's queue, soonest legal deadline first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.db import connection
 from django.db.models import Count, Min, Q, QuerySet, Sum
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils import timezone
 
 from approvals import evidence
@@ -17,7 +19,7 @@ from approvals.models import Decision, Reason, RefundRequest
 from approvals.models.requests import NEARLY_OVERDUE
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.forms import Form
-from rebooking.core.models import Role
+from rebooking.core.models import Role, Staff
 from rebooking.core.money import Money
 from rebooking.core.views.lists import page_of
 from rebooking.lookup import bookings_matching
@@ -72,18 +74,35 @@ def queue(request: StaffRequest) -> HttpResponse:
     filters = Filters(request.GET)
     refunds = filters.matching()
     totals = summarise(refunds)
-    in_order = evidence.prefetched(refunds.order_by("due_at", "id"))
+    in_order = evidence.prefetched(refunds.order_by("due_at", "id")).prefetch_related(
+        "decisions__approver", "payouts"
+    )
     page = page_of(request, in_order, size=_PAGE_SIZE, count=totals["count"])
     decided = Decision.objects.select_related("approver", "request__booking").order_by("-id")
+    rows = [(refund, _may_tick(refund, request.user)) for refund in page]
+    place = place_in_queue(request)
     context = {
         "filters": filters,
         "is_filtered": any(filters.cleaned_data.values()),
         "totals": totals,
         "page": page,
-        "rows": [(refund, evidence.is_owed_in_full(refund)) for refund in page],
+        "rows": rows,
+        "place": place,
+        "back": f"?{urlencode(place)}" if place else "",
+        "batches": _batches(refund for refund, may_tick in rows if may_tick),
         "decided": decided[:5],
     }
     return render(request, "approvals/queue.html", context)
+
+
+def place_in_queue(request: StaffRequest) -> dict[str, str]:
+    """The filters and page, which a request's page carries so that a decision leads back there."""
+    names = (*Filters.base_fields, "page")
+    return {name: value for name in names if (value := request.GET.get(name))}
+
+
+def back_to_queue(request: StaffRequest) -> HttpResponse:
+    return redirect(reverse("approvals:queue", query=place_in_queue(request)))
 
 
 def summarise(refunds: QuerySet[RefundRequest]) -> dict[str, Any]:
@@ -107,6 +126,19 @@ def summarise(refunds: QuerySet[RefundRequest]) -> dict[str, Any]:
         "oldest": min((group["oldest"] for group in groups), default=None),
         "overdue": sum(each["overdue"] for each in groups if each["state"] in RefundRequest.UNPAID),
     }
+
+
+def _may_tick(refund: RefundRequest, staff: Staff) -> bool:
+    """The next page makes the costlier check of who may decide it."""
+    has_signed = any(each.approver_id == staff.pk for each in refund.decisions.all())
+    return Role.APPROVER in staff.roles and not has_signed and evidence.is_owed_in_full(refund)
+
+
+def _batches(refunds: Iterable[RefundRequest]) -> dict[str, list[int]]:
+    by_currency = defaultdict(list)
+    for refund in refunds:
+        by_currency[refund.currency].append(refund.pk)
+    return {currency: ids for currency, ids in by_currency.items() if len(ids) > 1}
 
 
 def _booking_ids(query: str) -> Iterable[int]:

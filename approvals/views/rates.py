@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
@@ -5,18 +7,21 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from approvals import rate_files, rates
-from approvals.models import ExchangeRate
+from approvals.models import ExchangeRate, RefundRequest
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, TableForm
 from rebooking.core.models import Role
+from rebooking.core.money import USD
 from rebooking.core.policy import RATE_LIFETIME
 from rebooking.core.views.lists import page_of
+
+_OF_COMPENSATION = ("CAD", "EUR", "GBP")
 
 
 class RateForm(Form):
     currency = forms.CharField(max_length=3)
-    dollars_per_unit = forms.DecimalField(max_digits=14, decimal_places=9)
+    dollars_per_unit = forms.CharField(max_length=40)
 
 
 @for_roles(Role.APPROVER)
@@ -30,6 +35,7 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
     )
     context = {
         "page": page_of(request, entered.order_by("-id")),
+        "needed": _needed(),
         "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
         "lifetime": RATE_LIFETIME.get(),
     }
@@ -49,7 +55,17 @@ def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
 def _quotes(request: StaffRequest) -> list[rates.Quote]:
     if request.FILES:
         return rate_files.read(TableForm(request.POST, request.FILES).values()["file"])
-    return [rates.quote(**RateForm(request.POST).values())]
+    form = RateForm(request.POST).values()
+    return [rates.quote(form["currency"], rate_files.number(form["dollars_per_unit"]))]
+
+
+def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
+    """Each currency that money is likely to be asked in, with any fresh rate and when it lapses."""
+    waiting = RefundRequest.objects.filter(state__in=RefundRequest.WAITING).exclude(currency=USD)
+    asked_in = waiting.order_by().values_list("currency", flat=True).distinct()
+    fresh = {each: rates.fresh(each) for each in sorted({*_OF_COMPENSATION, *asked_in})}
+    lifetime = RATE_LIFETIME.get()
+    return [(each, rate, rate.dated + lifetime if rate else None) for each, rate in fresh.items()]
 
 
 def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:

@@ -1,5 +1,5 @@
 from django.contrib import messages
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -14,24 +14,27 @@ from rebooking.core.money import Money
 from rebooking.core.tables.writing import download
 from rebooking.core.views.lists import page_of
 
+_RUNS_SHOWN = 20
+
 
 @for_roles(Role.APPROVER)
 def payment_runs(request: StaffRequest) -> HttpResponse:
     ready = Payout.ready_to_collect()
-    sums = ready.order_by("request__currency").values_list("request__currency")
     counts = {
         state: Count("payouts", filter=Q(payouts__state=state))
         for state in ("sent", "paid", "failed")
     }
     made = PaymentRun.objects.select_related("made_by").annotate(**counts).order_by("-number")
+    page = page_of(request, made, size=_RUNS_SHOWN)
     context = {
         "ready": ready.count(),
-        "sums": [Money(minor, code) for code, minor in sums.annotate(Sum("request__amount_minor"))],
+        "sums": _sums(ready),
         "by_api": Payout.objects.filter(
             gateway=EXTERNAL, state=Payout.State.SENT, run=None
         ).count(),
         "largest": runs.LARGEST_RUN,
-        "page": page_of(request, made),
+        "page": page,
+        "rows": [(run, _sums(run.payouts.all())) for run in page],
     }
     return render(request, "approvals/runs.html", context)
 
@@ -61,3 +64,10 @@ def upload_results(request: StaffRequest) -> HttpResponse:
             request, f"Results: {', '.join(f'{counts[each]} {each}' for each in counts)}."
         )
     return redirect("approvals:runs")
+
+
+def _sums(payouts: QuerySet[Payout]) -> list[Money]:
+    by_currency = payouts.order_by("request__currency").values_list("request__currency")
+    return [
+        Money(minor, code) for code, minor in by_currency.annotate(Sum("request__amount_minor"))
+    ]

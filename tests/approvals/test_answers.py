@@ -198,6 +198,18 @@ class TestApprovingTogether:
         desk.settle()
         assert [each.payouts.get(state="paid").decision.request for each in both] == both
 
+    def test_what_is_not_theirs_to_decide_is_left_out_with_the_reason(self, desk, tick, refund):
+        signed, too_big = desk.refund("6000.00"), desk.refund("20000.00")
+        finance.approve(signed, desk.approver)
+        browser = desk.browser(desk.approver)
+        queue = browser.get("/approvals/")
+        assert "Approved by you" in queue.text
+        assert queue.context["batches"] == {"USD": [refund.pk, too_big.pk]}
+
+        page = browser.get("/approvals/together/", {"request": [refund.pk, too_big.pk]}).text
+        assert f"{too_big.booking} is left out. The booking" in page
+        assert "You approved 1" in tick(refund, signed, too_big)("500.00").text
+
     @pytest.mark.parametrize("typed", ["", "500.00", "1200.49", "1200.51"])
     def test_any_other_sum_approves_none(self, desk, tick, refund, typed):
         assert tick(refund, desk.refund("700.50"))(typed).status_code == 400

@@ -4,6 +4,7 @@ import pytest
 from django.test import Client
 
 from approvals.models import ExchangeRate
+from rebooking.core.policy import DAILY_CAP, changes
 from tests.approvals import finance
 from tests.replays import replayed
 from tests.world import fresh
@@ -37,6 +38,30 @@ def test_the_queue_lists_only_what_needs_a_decision(desk, browser, refund):
 def test_typing_the_amount_approves(browser, refund, typed):
     assert "You approved $1,200.50" in press(browser, refund, "approve", amount=typed).text
     assert fresh(refund).state == "paying"
+
+
+def test_a_decision_leads_back_to_the_same_place_in_the_queue(browser, refund):
+    address = f"{refund.get_absolute_url()}?kind=refund"
+    assert f'href="{address}"' in browser.get("/approvals/?kind=refund&other=1").text
+    answer = browser.post(address, finance.form(refund, "approve", amount="1200.50"))
+    assert answer["Location"] == "/approvals/?kind=refund"
+
+
+def test_an_automatic_refund_can_be_vetoed_from_its_page_which_later_says_what_allowed_it(desk):
+    refund, browser = desk.refund(), desk.browser(desk.approver)
+    address, veto = refund.get_absolute_url(), f"/countdowns/{refund.countdown.pk}/veto/"
+    assert f'href="{address}"' in browser.get("/countdowns/").text
+    assert veto in browser.get(address).text
+    desk.wait(minutes=10)
+    page = browser.get(address).text
+    assert (veto in page, "Cleared automatically" in page) == (False, True)
+
+
+def test_a_loosening_is_listed_before_refunds_that_are_due_sooner(desk, browser):
+    desk.refund()
+    changes.propose(DAILY_CAP, "60000", seen=50_000_00, actor=desk.admin)
+    listed = browser.get("/countdowns/").context["page"]
+    assert [bool(countdown.booking_id) for countdown in listed] == [False, True]
 
 
 def test_giving_a_reason_rejects(browser, refund):
@@ -98,11 +123,11 @@ def test_a_failed_payout_is_retried_from_its_page(desk, bank, browser):
 
 
 def test_a_rate_is_entered_and_listed(browser):
-    form = {"currency": "eur", "dollars_per_unit": "1.0850"}
+    form = {"currency": "eur", "dollars_per_unit": "1,0850"}
     assert "1 EUR = 1.085 USD" in browser.post("/approvals/rates/", form, follow=True).text
 
 
-@pytest.mark.parametrize("rate", ["", "NaN", "Infinity", "1e-20", "1,08", "108"])
+@pytest.mark.parametrize("rate", ["", "NaN", "Infinity", "1e-20", "1,0,8", "108"])
 def test_a_bad_rate_is_refused(browser, rate):
     page = browser.post("/approvals/rates/", {"currency": "EUR", "dollars_per_unit": rate})
     assert (page.status_code, ExchangeRate.objects.count()) == (400, 0)

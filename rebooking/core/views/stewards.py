@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -21,7 +22,9 @@ _BRAKES = {"kill-switch": policy.KILL_SWITCH, "pause": policy.PAYOUTS_PAUSED}
 
 @for_roles(*STEWARDS)
 def countdowns(request: StaffRequest) -> HttpResponse:
-    context = {"page": page_of(request, veto.running().order_by("due_at")), **brakes()}
+    # A storm's refunds would otherwise push a loosening of policy onto the last page.
+    running = veto.running().alias(is_a_refund=Q(booking_id__isnull=False))
+    context = {"page": page_of(request, running.order_by("is_a_refund", "due_at")), **brakes()}
     return render(request, "core/countdowns.html", context)
 
 

@@ -35,6 +35,13 @@ def test_a_lone_approvers_first_rate_values_requests_until_it_is_stale(desk, pag
     assert standing(desk.refund("100.01", currency="EUR")) == "awaiting_approval no_rate"
 
 
+def test_the_page_says_which_currencies_lack_a_fresh_rate(desk, page):
+    desk.refund("100", currency="JPY")
+    enter(page, "1.10")
+    needed = page.get(RATES).context["needed"]
+    assert [currency for currency, rate, _ in needed if not rate] == ["CAD", "GBP", "JPY"]
+
+
 @pytest.mark.parametrize(
     ("currency", "dollars"),
     [("USD", "1"), ("XYZ", "1"), ("EUR", "0"), ("EUR", "-1"), ("EUR", "NaN"), ("JPY", "150")],
@@ -118,6 +125,8 @@ class TestFiles:
         ("row", "complaint"),
         [
             ("GBP,n/a", "is not a rate"),
+            ("GBP,", "rate is missing"),
+            (",1.27", "currency is missing"),
             ("JPY,150", "the dollars that 1 JPY buys"),
             ("EUR,1.09", "listed twice"),
             ("GBP,1,27", "not a day"),
@@ -131,6 +140,10 @@ class TestFiles:
     def test_one_bad_row_stops_the_whole_file(self, page, row, complaint):
         assert complaint in upload(page, RATES, f"currency,rate,date\nEUR,1.085\n{row}")
         assert not ExchangeRate.objects.exists()
+
+    def test_a_date_with_dots_has_its_day_first(self, clock):
+        [quote] = rate_files.read(b"currency,rate,date\nEUR,1.085,01.02.2027")
+        assert str(timezone.localdate(quote.dated)) == "2027-02-01"
 
     def test_a_file_of_only_dollars_is_refused(self):
         with pytest.raises(Invalid, match="no currency but dollars"):

@@ -61,6 +61,14 @@ def test_a_run_says_whom_to_pay_and_downloading_it_hands_over_nothing(desk, page
     assert (payout_states(refund), payout_states(later)) == (["sent"], ["cleared"])
 
 
+def test_a_run_shows_its_total_and_what_is_owed_shows_where_each_payout_is(desk, page):
+    approved(desk, "500.25"), approved(desk, "600.00")
+    assert "$1,100.25" in make_run(page)
+    approved(desk)
+    owed = page.get("/approvals/owed/").text
+    assert (owed.count("Sent in payment run 1"), owed.count("Waiting to be handed over")) == (2, 1)
+
+
 def test_no_run_is_made_while_payouts_are_paused(desk, page):
     approved(desk)
     desk.policy(payouts_paused="on")
@@ -145,6 +153,8 @@ class TestResults:
             ("{second},paid,1.2E+03", "is for $1,212.50"),
             ("{second},paid,1212.50,EUR", "is for $1,212.50"),
             ("{second},paid,,," + "x" * 101, "at most 100 characters"),
+            ("{second},paid,,,1.23457E+15", "has rounded the reference"),
+            (",paid", "id is missing"),
             ("{first},failed", "listed twice"),
         ],
     )
