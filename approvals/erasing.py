@@ -2,12 +2,12 @@
 
 from django.db.models import QuerySet
 
-from approvals.models import Question, Receipt, RefundRequest
+from approvals.models import Decision, Question, Receipt, RefundRequest
 from rebooking import offers
 from rebooking.core.actors import DESK
 from rebooking.models import Offer
 from rebooking.privacy import inventory
-from rebooking.privacy.inventory import Bookings, Goes, Stays, Waits
+from rebooking.privacy.inventory import Bookings, Copied, Goes, Stays, Waits
 
 
 def _receipts(bookings: Bookings, *, claimed: bool) -> QuerySet[Receipt]:
@@ -24,6 +24,21 @@ def _discard(receipts: QuerySet[Receipt]) -> None:
 
 def connect() -> None:
     inventory.register(
+        Copied(
+            "requests_for_money",
+            lambda ids: RefundRequest.objects.filter(booking__in=ids),
+            "kind amount_minor currency payee requested_at state",
+        ),
+        Copied(
+            "decisions",
+            lambda ids: Decision.objects.filter(request__booking__in=ids),
+            "verdict amount_minor currency reason decided_at",
+        ),
+        Copied(
+            "finances_questions",
+            lambda ids: Question.objects.filter(request__booking__in=ids),
+            "asked_at text answer",
+        ),
         Waits(
             "A request for money is not yet settled.",
             lambda ids: RefundRequest.objects.filter(

@@ -3,12 +3,14 @@
 Messages, drafts and reviews lose their words and keep their rows, because oversight counts them.
 """
 
+from collections.abc import Callable
+
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from rebooking.models import Acceptance, Offer
 from rebooking.privacy import inventory
 from rebooking.privacy.erasing import still_to_fly
-from rebooking.privacy.inventory import Bookings, Goes, Rows, Stays, Waits, overwrite
+from rebooking.privacy.inventory import Bookings, Copied, Goes, Rows, Stays, Waits, overwrite
 from review.models import Conversation, Draft, Handover, Message, Overrule, Review
 from review.models.handovers import Callback, Note, Transfer, Unsent
 from review.models.oversight import SecondLook
@@ -60,8 +62,12 @@ def _where(why: str, condition: Q, *, only_on_request: bool = False) -> Waits:
     )
 
 
+def _theirs(rows: Rows) -> Callable[[Bookings], Rows]:
+    return lambda ids: rows.filter(conversation__booking__in=ids)
+
+
 def _all(label: str, rows: Rows) -> Goes:
-    return Goes(label, lambda ids: rows.filter(conversation__booking__in=ids))
+    return Goes(label, _theirs(rows))
 
 
 def connect() -> None:
@@ -70,6 +76,11 @@ def connect() -> None:
     )
     is_left_with_staff = Q(state=State.WITH_STAFF, waiting_since=None)
     inventory.register(
+        Copied("messages", _messages, "at role text"),
+        Copied("handovers", _theirs(Handover.objects.all()), "at reason note"),
+        Copied("staff_notes", _theirs(Note.objects.all()), "at text"),
+        Copied("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
+        Copied("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),
         _where("The passenger is waiting for an answer.", is_owed_an_answer),
         _where(
             "The passenger is owed a call.",

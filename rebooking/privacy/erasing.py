@@ -13,7 +13,7 @@ from rebooking.door import forgetting
 from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment
 from rebooking.models.privacy import LegalHold
 from rebooking.models.rights import Breakage, Ruling
-from rebooking.privacy.inventory import Bookings, Goes, Stays, Waits, overwrite
+from rebooking.privacy.inventory import Bookings, Copied, Goes, Stays, Waits, overwrite
 
 STILL_TO_FLY = "The trip is not over, and the desk needs to know who travels."
 
@@ -62,6 +62,32 @@ def _owed_by_law(bookings: Bookings) -> list[int]:
 
 
 INVENTORY = (
+    Copied(
+        "booking",
+        lambda ids: Booking.objects.filter(pk__in=ids),
+        "email paid_minor currency payment_method payment_reference",
+    ),
+    Copied(
+        "passengers",
+        lambda ids: Passenger.objects.filter(booking__in=ids),
+        "first_name last_name tier assistance unaccompanied",
+    ),
+    Copied(
+        "flights",
+        lambda ids: Segment.objects.filter(booking__in=ids),
+        "flight__carrier flight__number flight__origin flight__destination flight__departs "
+        "cabin state flown",
+    ),
+    Copied(
+        "offers",
+        lambda ids: Offer.objects.filter(booking__in=ids),
+        "kind ground amount_minor currency basis note state shown_at",
+    ),
+    Copied(
+        "acceptances",
+        lambda ids: Acceptance.objects.filter(offer__booking__in=ids),
+        "offer__kind channel at",
+    ),
     Waits(
         "It is under legal hold.",
         lambda ids: LegalHold.standing().filter(booking__in=ids).values_list("booking", flat=True),
@@ -76,10 +102,10 @@ INVENTORY = (
         "A change is waiting for the reservation system.",
         lambda ids: waiting.changes().filter(booking__in=ids).values_list("booking", flat=True),
     ),
-    Waits("An automatic refund is still to be raised.", _owed_by_law),
+    Waits("The desk has yet to settle whether the law owes a refund.", _owed_by_law),
     Goes("Notes on offers", _offer_notes, overwrite(note="")),
     Goes(
-        "Reasons why a change was refused",
+        "Notes on the reservation system's answers",
         lambda ids: Confirmation.objects.filter(booking__in=ids).exclude(reason=""),
         overwrite(reason=""),
     ),

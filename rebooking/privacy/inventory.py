@@ -46,13 +46,24 @@ class Waits:
     only_on_request: bool = False
 
 
+@dataclass(frozen=True)
+class Copied:
+    """A part of the copy that a customer may ask for. Only these fields of its rows are given."""
+
+    name: str
+    rows: Callable[[Bookings], Rows]
+    fields: str
+
+
+copied: list[Copied] = []
 goes: list[Goes] = []
 stays: list[Stays] = []
 waits: list[Waits] = []
 
 
-def register(*entries: Goes | Stays | Waits) -> None:
+def register(*entries: Copied | Goes | Stays | Waits) -> None:
     """An app's parts are erased in the order that it lists them."""
+    copied.extend(each for each in entries if isinstance(each, Copied))
     goes.extend(each for each in entries if isinstance(each, Goes))
     stays.extend(each for each in entries if isinstance(each, Stays))
     waits.extend(each for each in entries if isinstance(each, Waits))

@@ -32,6 +32,12 @@ def enter(booking: Booking, *, actor: Actor) -> ErasureRequest:
     return request
 
 
+def hurry(booking_id: int) -> None:
+    """Try now what was waiting for its next try, but not what a restore has put off."""
+    now = timezone.now()
+    unfinished().filter(booking=booking_id, due_at__lte=now + TRY_AGAIN_AFTER).update(due_at=now)
+
+
 def finish_due() -> None:
     due = ErasureRequest.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
     if requests := list(due[:_AT_ONCE]):

@@ -1,11 +1,11 @@
-"""The admin's pages for erasure on request and for legal holds."""
+"""The admin's pages for a customer's copy, erasure on request and legal holds."""
 
 from django import forms
 from django.contrib import messages
 from django.db.models import F
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.template.defaultfilters import pluralize
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from rebooking.core.access import StaffRequest, for_roles, reporting
@@ -17,7 +17,7 @@ from rebooking.core.policy.privacy import CONVERSATION_RETENTION
 from rebooking.core.views.lists import page_of
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, RetentionRound
-from rebooking.privacy import customers, legal_holds, requests
+from rebooking.privacy import copies, customers, erasing, legal_holds, requests
 
 MOST_BOOKINGS = 50
 _LIFTED_SHOWN = 10
@@ -26,7 +26,7 @@ _LIFTED_SHOWN = 10
 class CustomerForm(ReasonForm):
     bookings = Ids(required=False)
     typed = forms.CharField(label="The confirmation", max_length=300, required=False)
-    action = forms.ChoiceField(choices=[("erase", "Erase"), ("hold", "Hold")])
+    action = forms.ChoiceField(choices=[(name, name) for name in ("copy", "erase", "hold")])
 
 
 @require_safe
@@ -45,8 +45,7 @@ def customer(request: StaffRequest) -> HttpResponse:
         return _overview(request, refusal.status)
     with reporting(request) as reported:
         if request.method == "POST":
-            _act(request, who, bookings)
-            return redirect("rebooking:privacy")
+            return _act(request, who, bookings)
     ticked = request.POST.getlist("bookings") if request.POST else [str(b.pk) for b in bookings]
     context = {
         "who": who,
@@ -92,23 +91,39 @@ def _bookings_of(who: str) -> list[Booking]:
     return bookings
 
 
-def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> None:
+def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpResponse:
     form, actor = CustomerForm(request.POST).values(), Actor.signed_in(request)
     chosen = [each for each in bookings if each.pk in form["bookings"]]
     if len(chosen) != len(form["bookings"]):
         raise Stale("These bookings have changed since you looked. Nothing was done.")
     if not chosen:
         raise Invalid("Tick at least one booking.")
+    if form["action"] == "copy":
+        name = content_disposition_header(True, f"customer-{chosen[0]}.json")
+        return JsonResponse(
+            copies.make(chosen, actor=actor),
+            json_dumps_params={"indent": 2, "ensure_ascii": False, "sort_keys": True},
+            headers={"Content-Disposition": name},
+        )
     if form["action"] == "hold":
         for booking in chosen:
             legal_holds.place(booking, reason=form["reason"], actor=actor)
         messages.success(request, f"Under legal hold: {', '.join(map(str, chosen))}.")
-        return
-    if form["typed"].casefold() != who.casefold():
+    elif form["typed"].casefold() == who.casefold():
+        _erase(request, chosen, actor)
+    else:
         raise Invalid(f"To erase, type {who} in the box. Nothing was erased.")
-    entered = [requests.enter(booking, actor=actor) for booking in chosen]
-    if done := sum(bool(each.finished_at) for each in entered):
-        messages.success(request, f"Erased {done} booking{pluralize(done)}.")
-    if left := len(entered) - done:
-        waits = pluralize(left, "booking waits,bookings wait")
-        messages.info(request, f"{left} {waits}, as the list says. The desk will finish by itself.")
+    return redirect("rebooking:privacy")
+
+
+def _erase(request: StaffRequest, bookings: list[Booking], actor: Actor) -> None:
+    entered = [requests.enter(booking, actor=actor) for booking in bookings]
+    if done := [each.booking for each in entered if each.finished_at]:
+        with_money = set(erasing.with_money([each.pk for each in done]))
+        named = ", ".join(str(each) for each in done if each.email and each.pk in with_money)
+        kept = f" The names stay on {named}, to show whose the money was." if named else ""
+        messages.success(request, f"Erased: {', '.join(map(str, done))}.{kept}")
+    if left := ", ".join(str(each.booking) for each in entered if not each.finished_at):
+        messages.info(
+            request, f"Waiting: {left}. The list says why. The desk will finish by itself."
+        )

@@ -1,17 +1,20 @@
 """The admin's pages and the commands."""
 
+from datetime import timedelta
+
 import pytest
 from django.core.management import CommandError
 from django.utils.datastructures import MultiValueDict
 
 from rebooking.core import veto
+from rebooking.core.actors import COMMAND
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Alert, Event
 from rebooking.models.privacy import ErasureRequest, LegalHold
-from rebooking.privacy import legal_holds, requests, views
+from rebooking.privacy import legal_holds, requests, retention, views
 from review.models.handovers import Unsent
 from review.takeover import unsent
-from tests.privacy.helpers import later, run, said, spoken
+from tests.privacy.helpers import close, later, run, said, spoken
 
 PAGE = "/privacy/customer/?q=ADA@example.com"
 
@@ -42,7 +45,7 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
             act(one, actor=desk.lead)
     assert not ErasureRequest.objects.exists()
 
-    assert "Erased 1 booking." in erase("ada@example.com", one).text
+    assert f"Erased: {one}." in erase("ada@example.com", one).text
     assert [bool(said(each)) for each in (one, two, stranger)] == [False, True, True]
     assert Event.objects.get(kind="erasure.requested").actor_name == "admin"
 
@@ -85,12 +88,33 @@ def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_windo
     ]
 
 
+def test_the_admin_is_told_when_names_outlive_an_erasure(desk):
+    booking = desk.refund(email="ada@example.com").booking
+    close(desk, booking)
+    desk.wait(minutes=10)
+    form = {"action": "erase", "typed": "ada@example.com", "bookings": [booking.pk]}
+    page = desk.browser(desk.admin).post(PAGE, form, follow=True).text
+    assert f"The names stay on {booking}" in page
+
+
+@pytest.mark.parametrize("is_put_off", [False, True])
+def test_a_request_goes_on_once_its_hold_is_lifted_unless_a_restore_put_it_off(desk, is_put_off):
+    booking = spoken(desk)
+    hold = legal_holds.place(booking, reason="A claim.", actor=desk.admin)
+    request = requests.enter(booking, actor=desk.admin)
+    if is_put_off:
+        retention.put_off(request.due_at + timedelta(days=1))
+    legal_holds.lift(hold, reason="Settled.", actor=COMMAND)
+    requests.finish_due()
+    assert ("A secret." in said(booking)) == is_put_off
+
+
 def test_the_commands(desk):
     free, held = (spoken(desk, email="ada@example.com") for _ in range(2))
     desk.wait(days=2)
-    run("legal_hold", "place", held.locator.lower(), "--reason", "Claim 114")
+    run("legal_holds", "place", held.locator.lower(), "--reason", "Claim 114")
     number = LegalHold.objects.get().pk
-    assert run("legal_hold", "list") == f"{number}\t{held}\tClaim 114\n"
+    assert run("legal_holds") == f"{number}\t{held}\tClaim 114\n"
 
     preview = run("erase", "ada@example.com", "--dry-run")
     assert "Goes: Messages (2)" in preview
@@ -103,8 +127,8 @@ def test_the_commands(desk):
     assert (said(free), bool(said(held))) == ([], True)
     assert run("erase", "--list").split() == [free.locator, held.locator]
 
-    run("legal_hold", "lift", str(number), "--reason", "Settled.")
+    run("legal_holds", "lift", str(number), "--reason", "Settled.")
     assert Alert.objects.filter(topic="LOOSENED_BY_COMMAND", text__contains="Legal hold").exists()
     assert run("erase", held.locator) == f"{held}: Erased.\n"
     with pytest.raises(CommandError, match="already been lifted"):
-        run("legal_hold", "lift", str(number), "--reason", "Settled.")
+        run("legal_holds", "lift", str(number), "--reason", "Settled.")

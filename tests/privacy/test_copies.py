@@ -1,0 +1,26 @@
+"""A customer's copy of their records."""
+
+import pytest
+
+from rebooking.core.errors import NotAllowed
+from rebooking.core.models import Event
+from rebooking.privacy import copies
+from tests.privacy.helpers import spoken
+
+PAGE = "/privacy/customer/?q=ada@example.com"
+
+
+def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
+    booking = spoken(desk, "My own words.", email="ada@example.com")
+    spoken(desk, "Not ticked.", email="ada@example.com")
+    desk.refund(booking=booking)
+
+    answer = desk.browser(desk.admin).post(PAGE, {"action": "copy", "bookings": [booking.pk]})
+    [(locator, copy)] = answer.json().items()
+    assert (locator, copy["booking"][0]["email"]) == (booking.locator, "ada@example.com")
+    assert copy["messages"][0]["text"] == "My own words."
+    assert copy["requests_for_money"][0]["amount"] == "212.50"
+    assert "Not ticked." not in answer.text
+    assert Event.objects.get(kind="customer.exported").booking_id == booking.pk
+    with pytest.raises(NotAllowed):
+        copies.make([booking], actor=desk.lead)
