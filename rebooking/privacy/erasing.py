@@ -102,7 +102,7 @@ INVENTORY = (
         "A change is waiting for the reservation system.",
         lambda ids: waiting.changes().filter(booking__in=ids).values_list("booking", flat=True),
     ),
-    Waits("The desk has yet to settle whether the law owes a refund.", _owed_by_law),
+    Waits("The desk has yet to settle whether an automatic refund is owed.", _owed_by_law),
     Goes("Notes on offers", _offer_notes, overwrite(note="")),
     Goes(
         "Notes on the reservation system's answers",
