@@ -101,7 +101,7 @@ class TestWhatIsOwed:
         page = page_for(desk, self.in_europe(desk, "carrier"))
         page.press("answer", text="Here you are.", refund="on", agreed="phone")
         assert "EU261" in page.read()
-        assert "Compensation: €250.00." in page.read()
+        assert "Compensation: €250.00" in page.read()
         page.press("answer", text="Here you are.", compensation="on")
         assert cards() == [("compensation", "€250.00")]
 
@@ -122,7 +122,7 @@ class TestWhatIsOwed:
         tries = [(reviewer, own), (lead, other), (lead, own)]
         answers = [who.press("settle-cause", **form, cause_flight=on.pk) for who, on in tries]
         assert [each.status_code for each in answers] == [403, 400, 302]
-        assert "Compensation: €250.00." in reviewer.read()
+        assert "Compensation: €250.00" in reviewer.read()
 
     def test_a_disputed_case_is_settled_by_a_sum_for_each(self, desk):
         flight = desk.flight(route="CDG-JFK", hours=-12)
@@ -139,5 +139,5 @@ class TestWhatIsOwed:
         form |= {"ruling_note": "The door opened after 4 h."}
         assert "not a currency" in page.press("settle", **form, ruling_currency="XYZ").text
         page.press("settle", **form, ruling_currency="eur")
-        assert "Compensation: €1,200.00." in page.read()
+        assert "Compensation: €1,200.00" in page.read()
         assert cards() == []

@@ -55,3 +55,8 @@ def test_closing_says_when_it_would_leave_the_passenger_unanswered(mine):
     assert ">Close unanswered<" in mine.read()
     mine.press("answer", text="You are welcome.")
     assert ">Close<" in mine.read()
+
+
+def test_only_a_conversation_that_is_with_staff_can_be_closed_or_handed_back(mine):
+    mine.press("hand-back")
+    assert not re.search(">Close|>Hand back", mine.read())

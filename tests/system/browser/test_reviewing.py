@@ -150,7 +150,7 @@ def test_the_booking_beside_a_conversation_follows_what_the_passenger_does(be):
     passenger, reviewer = be.passenger("Ben"), be.staff("reviewer")
     write(passenger)
     open_from(reviewer, "/review/", passenger)
-    conversation = reviewer.locator("#moving-on a").last.get_attribute("href")
+    conversation = reviewer.get_by_role("link", name="Open", exact=True).get_attribute("href")
     press(reviewer, "Send")
     reviewer.goto(conversation)
     expect(reviewer.locator("#records")).to_contain_text("Cancelled")
