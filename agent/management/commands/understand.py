@@ -10,7 +10,7 @@ from agent.builtin.embeddings import Embedder, EmbeddingsUnavailable, fetch_mode
 
 class Command(BaseCommand):
     help = (
-        'Read JSON lines of {"text"} from standard input, and write the built-in engine\'s '
+        'Reads JSON lines of {"text"} from standard input, and writes the built-in engine\'s '
         '{"intent", "confidence"} for each.'
     )
     requires_system_checks = []

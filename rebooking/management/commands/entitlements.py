@@ -11,8 +11,8 @@ from rebooking.entitlements import cases
 
 class Command(BaseCommand):
     help = (
-        "Read JSON lines that each describe one passenger's disruption from standard input, and "
-        "write what the law owes for each, with the reasons."
+        "Reads JSON lines that each describe one passenger's disruption from standard input, "
+        "and writes what the law owes for each, with the reasons."
     )
     requires_system_checks = []
 
