@@ -25,9 +25,12 @@ def between(old: str, new: str) -> list[Stretch]:
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[Stretch]:
-    for kind, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
+    # A last word that gains a space, because more now follows it, has not changed.
+    old_keys, new_keys = ([piece.rstrip(" ") for piece in each] for each in (old, new))
+    matcher = SequenceMatcher(None, old_keys, new_keys)
+    for kind, old_from, old_to, new_from, new_to in matcher.get_opcodes():
         before, after = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])
-        yield Stretch(same=before) if kind == "equal" else Stretch(removed=before, added=after)
+        yield Stretch(same=after) if kind == "equal" else Stretch(removed=before, added=after)
 
 
 def _lines(text: str) -> list[str]:
