@@ -17,6 +17,7 @@ from approvals import questions, rates
 from approvals.models import Payout, RefundRequest
 from rebooking.config import set_up
 from rebooking.config.monitoring import health
+from rebooking.confirming import waiting
 from rebooking.core import alerts, drills, veto
 from rebooking.core.models import Alarm, Drill, Role, Staff
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
@@ -56,7 +57,12 @@ MENU = {
     "Passengers": (
         Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
         Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
-        Section("Confirmations", "rebooking:changes", _ALL_BUT_FINANCE),
+        Section(
+            "Confirmations",
+            "rebooking:changes",
+            _ALL_BUT_FINANCE,
+            lambda _: _roughly(waiting.changes().filter(is_overdue=True)),
+        ),
         Section("Storm", "review:storm", _LEADS),
     ),
     "Money": (
@@ -184,7 +190,8 @@ class Frame:
                 "group": group,
                 "label": section.label,
                 "url": reverse(section.page),
-                "waiting": section.waiting(staff),
+                # An auditor reads everything, but nothing waits for them.
+                "waiting": not staff.roles.isdisjoint(section.roles) and section.waiting(staff),
             }
             for group, sections in MENU.items()
             for section in sections

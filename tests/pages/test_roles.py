@@ -22,6 +22,7 @@ from tests.pages.routes import (
     SIGNED_BY_THE_GATEWAY,
     SIGNING_IN,
 )
+from tests.rebooking.confirming.helpers import chosen
 from tests.world import PASSWORD
 
 
@@ -142,3 +143,16 @@ def test_each_role_lands_on_its_own_work(desk, role, page):
     landed = Client().post("/accounts/login/", form, follow=True)
     assert landed.redirect_chain[-1][0] == page
     assert "no-store" in landed["Cache-Control"]
+
+
+def test_the_menu_counts_what_waits_for_a_role_and_nothing_for_an_auditor(desk):
+    desk.policy(confirm_changes="on")
+    chosen(desk)
+    desk.wait(hours=1)
+    counted = {
+        role: [each["label"] for each in page.context["frame"].menu if each["waiting"]]
+        for role in ("reviewer", "auditor")
+        for page in [desk.browser(getattr(desk, role)).get("/bookings/")]
+    }
+    assert "Confirmations" in counted["reviewer"]
+    assert counted["auditor"] == []
