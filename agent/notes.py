@@ -54,7 +54,7 @@ def summary(turn: Turn) -> str:
         if journey.trouble
     ]
     state = f"Disrupted: {'; '.join(broken)}." if broken else "No flight ahead is disrupted."
-    return f"They wrote: “{_unanswered(turn.message)}” {state}"
+    return f"The passenger wrote: “{_unanswered(turn.message)}” {state}"
 
 
 def _unanswered(last: Message) -> str:

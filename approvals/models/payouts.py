@@ -56,7 +56,8 @@ class Payout(Job):
 
     def __str__(self) -> str:
         outcome = self.failure or self.reference
-        return f"{self.request.amount} by {self.gateway}" + (f" ({outcome})" if outcome else "")
+        payer = "the airline's system" if self.gateway == EXTERNAL else self.gateway
+        return f"{self.request.amount} by {payer}" + (f" ({outcome})" if outcome else "")
 
     @classmethod
     def ready_to_collect(cls) -> models.QuerySet["Payout"]:

@@ -1,1 +1,1 @@
-"""The disruption board, and launching a plan for everyone at once."""
+"""The storm board, and launching a plan for everyone at once."""
