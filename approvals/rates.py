@@ -18,7 +18,7 @@ from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import USD, Money, clean_currency
-from rebooking.core.policy import RATE_LIFETIME, approvers
+from rebooking.core.policy import EXCHANGE_RATE_LIFETIME, approvers
 
 DEAREST_UNIT = Decimal(4)
 """Dollars. No currency is worth more: the dearest, the Kuwaiti dinar, is near $3.30."""
@@ -79,7 +79,7 @@ def awaiting_a_second() -> QuerySet[ExchangeRate]:
 
 
 def fresh(currency: str) -> ExchangeRate | None:
-    since = timezone.now() - RATE_LIFETIME.get()
+    since = timezone.now() - EXCHANGE_RATE_LIFETIME.get()
     return in_force().filter(currency=currency, dated__gt=since).last()
 
 

@@ -11,7 +11,7 @@ from approvals.models.requests import NEARLY_OVERDUE
 from rebooking.core import times, work
 from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.models import Appointment, Role
-from rebooking.core.policy import AGEING_AFTER, SECOND_APPROVER_ABOVE, approvers
+from rebooking.core.policy import REMIND_FINANCE_AFTER, SECOND_APPROVER_ABOVE, approvers
 
 Reminder = RefundRequest.Reminder
 UNKNOWN_FOR = timedelta(hours=1)
@@ -20,7 +20,9 @@ UNKNOWN_FOR = timedelta(hours=1)
 def remind() -> None:
     """Each request is mentioned once for each stage that it reaches."""
     now = timezone.now()
-    ageing = Q(state__in=RefundRequest.FOR_FINANCE, requested_at__lte=now - AGEING_AFTER.get())
+    ageing = Q(
+        state__in=RefundRequest.FOR_FINANCE, requested_at__lte=now - REMIND_FINANCE_AFTER.get()
+    )
     stages = (
         (Reminder.OVERDUE, Q(due_at__lte=now), Topic.NEARLY_OVERDUE, "is overdue: it was due"),
         (

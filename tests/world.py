@@ -18,7 +18,7 @@ from rebooking.core.api import keys
 from rebooking.core.models import ActorKind, Appointment, Role, Scope, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import SETTINGS, changes
-from rebooking.core.policy.accounts import IDLE_TIME
+from rebooking.core.policy.accounts import STAFF_IDLE_TIME
 from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.core.staff import appoint_by_command
 from rebooking.models import Acceptance, Flight
@@ -38,7 +38,9 @@ class World:
         self.clock = clock
         self._last_number = 99
         UNDO_TIME.store(0)
-        IDLE_TIME.store(IDLE_TIME.read(IDLE_TIME.most))  # Browsers are kept while time passes.
+        STAFF_IDLE_TIME.store(
+            STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.most)
+        )  # Browsers are kept while time passes.
         self.reviewer, self.lead, self.admin, self.auditor = _appoint_quickly(
             Role.REVIEWER, Role.LEAD, Role.ADMIN, Role.AUDITOR
         )

@@ -13,7 +13,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, TableForm
 from rebooking.core.models import Role
 from rebooking.core.money import USD
-from rebooking.core.policy import RATE_LIFETIME
+from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
 from rebooking.core.views.lists import page_of
 
 _OF_COMPENSATION = ("CAD", "EUR", "GBP")
@@ -37,7 +37,7 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
         "page": page_of(request, entered.order_by("-id")),
         "needed": _needed(),
         "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
-        "lifetime": RATE_LIFETIME.get(),
+        "lifetime": EXCHANGE_RATE_LIFETIME.get(),
     }
     return render(request, "approvals/rates.html", context, status=reported.status)
 
@@ -64,7 +64,7 @@ def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
     waiting = RefundRequest.objects.filter(state__in=RefundRequest.WAITING).exclude(currency=USD)
     asked_in = waiting.order_by().values_list("currency", flat=True).distinct()
     fresh = {each: rates.fresh(each) for each in sorted({*_OF_COMPENSATION, *asked_in})}
-    lifetime = RATE_LIFETIME.get()
+    lifetime = EXCHANGE_RATE_LIFETIME.get()
     return [(each, rate, rate.dated + lifetime if rate else None) for each, rate in fresh.items()]
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rebooking.core.policy.rights import CARRIERS
+from rebooking.core.policy.rights import CARRIER_HOMES
 
 _LARGE = {
     "AE": "EK EY",
@@ -52,5 +52,5 @@ _WELL_KNOWN = {
 
 def known() -> dict[str, Carrier]:
     """By IATA code. The admin's list adds to the desk's own, and corrects it."""
-    listed = (each.split() for each in CARRIERS.get())
+    listed = (each.split() for each in CARRIER_HOMES.get())
     return _WELL_KNOWN | {code: Carrier(home, size == "large") for code, home, size in listed}

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Count, Min
 
 from rebooking.core.durations import spoken_duration
-from rebooking.core.policy.oversight import SAMPLE_WAIT
+from rebooking.core.policy.oversight import LONGEST_SAMPLE_WAIT
 from rebooking.core.templatetags.desk import moment
 from review.models import Category, Handover
 from review.models.oversight import Phase
@@ -104,13 +104,17 @@ def conditions(standing: Standing) -> list[Condition]:
         is_afresh = kind == Phase.Kind.OUTPUT_GATE and counts.in_this_phase < counts.reviews
         reviews = counts.in_this_phase if is_afresh else counts.reviews
         when = f"since {moment(standing.phase.since)}" if is_afresh else "in that time"
-        needed = f"{standing.least_reviews:,} reviews of this release {when}"
-        listed = [day, figure, Condition(reviews >= standing.least_reviews, needed, f"{reviews:,}")]
+        needed = f"{standing.periodic_reviews:,} reviews of this release {when}"
+        listed = [
+            day,
+            figure,
+            Condition(reviews >= standing.periodic_reviews, needed, f"{reviews:,}"),
+        ]
     if kind != Phase.Kind.OUTPUT_GATE or standing.is_slumping:
         needed = f"No sharp fall in the latest {LATEST} reviews"
         listed.append(Condition(not standing.is_slumping, needed, ""))
     if kind == Phase.Kind.PERIODIC or standing.has_unread_sample:
-        needed = f"Every sampled reply read within {spoken_duration(SAMPLE_WAIT.get())}"
+        needed = f"Every sampled reply read within {spoken_duration(LONGEST_SAMPLE_WAIT.get())}"
         listed.append(Condition(not standing.has_unread_sample, needed, ""))
     if beside := standing.phase.beside:
         trial = f"Release {wording.release(beside)} is on trial"

@@ -38,7 +38,7 @@ class Standing:
         self.first_day = policy.PERIODIC_FROM_DAY.get()
         self.threshold = policy.FIRST_PASS_THRESHOLD.get()
         self.window = policy.FIRST_PASS_WINDOW.get()
-        self.least_reviews = policy.LEAST_REVIEWS.get()
+        self.periodic_reviews = policy.PERIODIC_REVIEWS.get()
         self.sample = policy.REVIEW_SAMPLE.get()
 
     @property
@@ -48,7 +48,7 @@ class Standing:
             self.is_old_enough
             and not self.phase.beside
             and not self.paused_until
-            and self.counts.in_this_phase >= self.least_reviews
+            and self.counts.in_this_phase >= self.periodic_reviews
             and not self.lapse
         )
 
@@ -108,12 +108,12 @@ class Standing:
 
     @property
     def least_sampled(self) -> int:
-        return math.ceil(self.least_reviews * self.sample / 100)
+        return math.ceil(self.periodic_reviews * self.sample / 100)
 
     @cached_property
     def has_enough_reviews(self) -> bool:
         if self.phase.kind != Kind.PERIODIC:
-            return self.counts.reviews >= self.least_reviews
+            return self.counts.reviews >= self.periodic_reviews
         # Retries, escalations and money say nothing about the replies that go unread.
         typical = self._reviews.filter(draft__why__in=(Draft.Why.SAMPLE, Draft.Why.OUTPUT_GATE))
         return typical.order_by()[: self.least_sampled].count() == self.least_sampled
@@ -131,7 +131,7 @@ class Standing:
         return Draft.objects.filter(
             state=Draft.State.WAITING,
             why=Draft.Why.SAMPLE,
-            waiting_since__lt=self.now - policy.SAMPLE_WAIT.get(),
+            waiting_since__lt=self.now - policy.LONGEST_SAMPLE_WAIT.get(),
         ).exists()
 
     @property

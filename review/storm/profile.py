@@ -19,7 +19,7 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue, Role
 from rebooking.core.policy import SETTINGS
 from rebooking.core.policy.kinds import STORM_ENDS, raised_in_a_storm
-from rebooking.core.policy.storms import STORM_LONGEST
+from rebooking.core.policy.storms import LONGEST_STORM_PROFILE
 
 _BEGAN = "storm_profile_began"
 
@@ -50,7 +50,7 @@ def ends_at() -> datetime | None:
 def switch_on(length: timedelta, *, actor: Actor) -> None:
     actor.require(Role.LEAD)
     lock(Space.POLICY, 0)
-    if not (longest := STORM_LONGEST.get()):
+    if not (longest := LONGEST_STORM_PROFILE.get()):
         raise Refusal("The admin has allowed the storm profile no time, so it stays off.")
     if not timedelta(0) < length <= longest:
         raise Invalid(f"Choose a length of time up to {spoken_duration(longest)}.")
@@ -94,7 +94,7 @@ def _is_due() -> bool:
     ends = _read(STORM_ENDS)
     if not ends or not (began := _read(_BEGAN)):
         return False
-    return min(ends, began + STORM_LONGEST.get()) <= timezone.now()
+    return min(ends, began + LONGEST_STORM_PROFILE.get()) <= timezone.now()
 
 
 def _end(event: str, alert: str, actor: Actor) -> None:

@@ -15,7 +15,7 @@ from rebooking.core.alerts import STEWARDS
 from rebooking.core.durations import parse_duration, short_duration
 from rebooking.core.forms import Form, SearchForm
 from rebooking.core.models import Role
-from rebooking.core.policy.storms import LAUNCH_OFFER_TIME, STORM_LONGEST
+from rebooking.core.policy.storms import LAUNCH_OFFER_TIME, LONGEST_STORM_PROFILE
 from rebooking.core.views.lists import page_of
 from rebooking.models import Flight
 from rebooking.models.recovery import Reason, Stage
@@ -47,7 +47,7 @@ def disruptions(request: StaffRequest) -> HttpResponse:
     flights = Flight.objects.filter(pk__in=list(tallies.by_flight)).order_by("departs", "pk")
     if query:
         flights = flights.filter(Q(origin=query.upper()) | Q(destination=query.upper()))
-    page, longest = page_of(request, flights), STORM_LONGEST.get()
+    page, longest = page_of(request, flights), LONGEST_STORM_PROFILE.get()
     context = {
         "board": tallies,
         "query": query,

@@ -12,7 +12,7 @@ TIGHTER_THAN_THE_DEFAULT = [
     ("policy_veto_window", "3d"),
     ("approval_line", "100.00"),
     ("goodwill_ceiling", "10.00"),
-    ("rate_lifetime", "2h"),
+    ("exchange_rate_lifetime", "2h"),
 ]
 
 

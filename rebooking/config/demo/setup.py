@@ -24,7 +24,7 @@ _POLICY = {
     "refund_veto_window": "60s",
     "policy_veto_window": "60s",
     "rollout_veto_window": "60s",
-    "idle_time": "12h",
+    "staff_idle_time": "12h",
     "plan_horizon": "71h",
     "airline_name": "Demo Air",
     "airline_phone": "+1 202 555 0142",

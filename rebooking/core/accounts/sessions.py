@@ -20,12 +20,12 @@ from rebooking.core import events
 from rebooking.core.accounts import factors
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
-from rebooking.core.policy.accounts import IDLE_TIME
+from rebooking.core.policy.accounts import STAFF_IDLE_TIME
 
 _NOTED_EVERY = 60
 """Seconds. Activity is written down no more often than this."""
 
-_NEVER_IDLE_WITHIN = IDLE_TIME.read(IDLE_TIME.least)
+_NEVER_IDLE_WITHIN = STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.least)
 
 # Kept in the session.
 _ACTIVE_AT, _HAS_FACTOR, _GAVE_CODE, _TIMED_OUT = "active_at", "has_factor", "gave_code", "idled"
@@ -75,7 +75,7 @@ def claimant(request: HttpRequest) -> Staff | None:
     if not isinstance(staff, Staff) or auth.SESSION_KEY not in request.session:
         return None
     idle = _idle(request)
-    if idle >= _NEVER_IDLE_WITHIN and idle >= IDLE_TIME.get().total_seconds():
+    if idle >= _NEVER_IDLE_WITHIN and idle >= STAFF_IDLE_TIME.get().total_seconds():
         request.session.flush()
         request.session[_TIMED_OUT] = True
         return None

@@ -99,8 +99,8 @@ GOODWILL_CEILING = Dollars(
     most=str(HIGHEST_LINE_CENTS // 100),
     looser=Looser.WHEN_HIGHER,
 )
-RATE_LIFETIME = Duration(
-    name="rate_lifetime",
+EXCHANGE_RATE_LIFETIME = Duration(
+    name="exchange_rate_lifetime",
     label="Life of an exchange rate",
     help="With no rate fresher than this, Finance decides every request in that currency.",
     default="24h",
@@ -162,8 +162,8 @@ DIGEST_INTERVAL = Duration(
     most="24h",
     looser=Looser.WHEN_HIGHER,
 )
-AGEING_AFTER = Duration(
-    name="ageing_after",
+REMIND_FINANCE_AFTER = Duration(
+    name="remind_finance_after",
     label="Remind Finance after",
     help="How long a request waits for a decision before approvers are reminded.",
     default="4h",
@@ -257,7 +257,7 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
     "money": {
         "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
         "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
-        "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, RATE_LIFETIME),
+        "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, EXCHANGE_RATE_LIFETIME),
     },
     "passengers": {**airline.GROUPS, **rights.GROUPS},
     "seats": {"Holding seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS), **travel.GROUPS},
@@ -277,7 +277,12 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
     },
     "operations": {
         **reservations.GROUPS,
-        "Alerts and drills": (DIGEST_INTERVAL, AGEING_AFTER, DRILL_INTERVAL, DRILL_ANSWER_TIME),
+        "Alerts and drills": (
+            DIGEST_INTERVAL,
+            REMIND_FINANCE_AFTER,
+            DRILL_INTERVAL,
+            DRILL_ANSWER_TIME,
+        ),
         **accounts.GROUPS,
         **privacy.GROUPS,
     },

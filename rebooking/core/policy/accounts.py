@@ -2,8 +2,8 @@
 
 from rebooking.core.policy.kinds import Duration, Looser, Setting
 
-IDLE_TIME = Duration(
-    name="idle_time",
+STAFF_IDLE_TIME = Duration(
+    name="staff_idle_time",
     label="Idle time before sign-out",
     help="Staff who do nothing for this long sign in again, even on a page that refreshes.",
     default="30m",
@@ -12,4 +12,4 @@ IDLE_TIME = Duration(
     looser=Looser.WHEN_HIGHER,
 )
 
-GROUPS: dict[str, tuple[Setting, ...]] = {"Signing in": (IDLE_TIME,)}
+GROUPS: dict[str, tuple[Setting, ...]] = {"Signing in": (STAFF_IDLE_TIME,)}

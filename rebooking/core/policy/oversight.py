@@ -36,8 +36,8 @@ FIRST_PASS_WINDOW = _LookBack(
     most="90d",
     looser=Looser.WHEN_HIGHER,
 )
-LEAST_REVIEWS = Count(
-    name="least_reviews",
+PERIODIC_REVIEWS = Count(
+    name="periodic_reviews",
     label="Reviews needed for Periodic",
     help="Of the current release, within that window.",
     default="200",
@@ -54,8 +54,8 @@ REVIEW_SAMPLE = Percent(
     most="100%",
     looser=Looser.WHEN_LOWER,
 )
-SAMPLE_WAIT = Duration(
-    name="sample_wait",
+LONGEST_SAMPLE_WAIT = Duration(
+    name="longest_sample_wait",
     label="Longest wait for a sampled reply",
     help="Periodic ends if one has gone unread for this long.",
     default="2h",
@@ -96,9 +96,9 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
         PERIODIC_FROM_DAY,
         FIRST_PASS_THRESHOLD,
         FIRST_PASS_WINDOW,
-        LEAST_REVIEWS,
+        PERIODIC_REVIEWS,
         REVIEW_SAMPLE,
-        SAMPLE_WAIT,
+        LONGEST_SAMPLE_WAIT,
         PERIODIC_PAUSE,
         SECOND_LOOK_SAMPLE,
         REVIEWER_HOURLY_RATE,

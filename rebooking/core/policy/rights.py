@@ -29,8 +29,8 @@ TIME_TO_CHOOSE = Duration(
     most="3d",
     looser=Looser.WHEN_LOWER,
 )
-CARRIERS = Listing(
-    name="carriers",
+CARRIER_HOMES = Listing(
+    name="carrier_homes",
     label="Carriers' homes and sizes",
     help="For carriers that the desk does not know, separated by commas: 4N CA small, ZZ DE large.",
     tidy=_carrier,
@@ -71,6 +71,6 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
         MEAL_VOUCHER,
         HOTEL_VOUCHER,
         CARE_WHEN_AT_FAULT,
-        CARRIERS,
+        CARRIER_HOMES,
     )
 }

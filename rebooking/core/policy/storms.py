@@ -29,8 +29,8 @@ STORM_SCARCE_SEATS = Count(
     most="500",
     looser=Looser.NEVER,
 )
-STORM_LONGEST = Duration(
-    name="storm_longest",
+LONGEST_STORM_PROFILE = Duration(
+    name="longest_storm_profile",
     label="Longest storm profile",
     help="A lead can switch the storm profile on for this long at most. Then it ends by itself.",
     default="24h",
@@ -62,6 +62,11 @@ raised_in_a_storm.update(
 )
 
 GROUPS: dict[str, tuple[Setting, ...]] = {
-    "The storm profile": (STORM_DAILY_CAP, STORM_RELEASE_CAP, STORM_SCARCE_SEATS, STORM_LONGEST),
+    "The storm profile": (
+        STORM_DAILY_CAP,
+        STORM_RELEASE_CAP,
+        STORM_SCARCE_SEATS,
+        LONGEST_STORM_PROFILE,
+    ),
     "Recovery plans": (PLAN_HORIZON, LAUNCH_OFFER_TIME),
 }

@@ -12,7 +12,7 @@ POLL = {"HX-Request": "true"}
 
 
 def test_polling_is_not_activity_and_typing_is(desk):
-    desk.policy(idle_time="30m")
+    desk.policy(staff_idle_time="30m")
     draft = drafted(desk, desk.booking())
     passenger = desk.passenger_browser(draft.conversation.booking)
     passenger.force_login(desk.lead.staff)
@@ -33,7 +33,7 @@ def test_polling_is_not_activity_and_typing_is(desk):
 
 
 def test_activity_is_written_once_a_minute_and_a_session_still_ends(desk):
-    desk.policy(idle_time="12h")
+    desk.policy(staff_idle_time="12h")
     browser = sign_in("auditor")
     desk.clock.shift(11 * 3600)
     with CaptureQueriesContext(connection) as queries:

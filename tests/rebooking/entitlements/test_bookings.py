@@ -167,10 +167,10 @@ class TestCompensation:
             desk.cancelled_flight(route="JFK-CDG", carrier="ZZ", cause="carrier")
         )
         assert "carrier's home" in rights(booking).questions[0].why
-        desk.policy(carriers="zz fr small")
+        desk.policy(carrier_homes="zz fr small")
         assert compensation(booking) == ["€600.00"]
         with pytest.raises(Invalid, match="like 4N CA small"):
-            desk.policy(carriers="ZZ France")
+            desk.policy(carrier_homes="ZZ France")
 
 
 class TestCare:

@@ -64,7 +64,7 @@ def past_reviews(desk, *, unchanged=0, edited=0, release=RELEASE, why="output_ga
 
 
 def earn(desk):
-    desk.policy(least_reviews="25")
+    desk.policy(periodic_reviews="25")
     past_reviews(desk, unchanged=1)
     desk.clock.shift(timedelta(days=30))
     past_reviews(desk, unchanged=23, edited=2)

@@ -49,7 +49,7 @@ def test_the_move_is_scheduled_announced_and_made_when_its_window_ends(desk, ear
 
 
 def test_days_count_from_the_first_review_not_from_the_installation(desk):
-    desk.policy(least_reviews="25")
+    desk.policy(periodic_reviews="25")
     desk.clock.shift(timedelta(days=100))
     past_reviews(desk, unchanged=25)
     desk.clock.shift(timedelta(days=29, hours=23))
@@ -66,7 +66,7 @@ def test_a_figure_just_short_earns_nothing(desk, earned):
 
 
 def test_reviews_that_are_old_undoable_or_of_another_release_do_not_count(desk, earned):
-    desk.policy(least_reviews="26")
+    desk.policy(periodic_reviews="26")
     past_reviews(desk, unchanged=1, release=NEXT_RELEASE)
     past_reviews(desk, unchanged=1, at=timezone.now() - timedelta(days=7))
     past_reviews(desk, unchanged=1, due_at=timezone.now() + timedelta(seconds=4))
@@ -235,9 +235,9 @@ def test_settings_that_mean_less_review_wait_out_the_veto_window(desk):
     for name, looser, tighter in (
         ("periodic_from_day", "29", "31"),
         ("first_pass_threshold", "91%", "93%"),
-        ("least_reviews", "199", "201"),
+        ("periodic_reviews", "199", "201"),
         ("review_sample", "9%", "11%"),
-        ("sample_wait", "3h", "1h"),
+        ("longest_sample_wait", "3h", "1h"),
         ("periodic_pause", "6d", "8d"),
         ("second_look_sample", "4%", "6%"),
     ):

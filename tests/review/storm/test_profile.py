@@ -64,7 +64,7 @@ def test_only_a_lead_switches_it_on_and_no_longer_than_the_admin_allows(desk):
     with pytest.raises(Stale, match="already on"):
         profile.switch_on(HOURS, actor=desk.lead)
 
-    desk.policy(storm_longest="0s")
+    desk.policy(longest_storm_profile="0s")
     desk.settle()
     assert profile.ends_at() is None
     with pytest.raises(Refusal, match="no time"):
