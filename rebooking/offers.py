@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from rebooking import entitlements, holds, search, trips
 from rebooking.confirming import feed, waiting
-from rebooking.core import batches, bulk, events, prepared
+from rebooking.core import bulk, events, prepared, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
@@ -96,11 +96,11 @@ def excluded_by(accepted: Offer) -> QuerySet[Offer]:
 
 def expire_due() -> None:
     due = _overdue().order_by().values_list("pk", "booking")[: AT_ONCE * _ROUNDS]
-    batches.each(list(due), _expire, size=AT_ONCE)
+    work.in_batches(list(due), _expire, size=AT_ONCE)
 
 
 def withdraw_where_flights_changed() -> None:
-    batches.each(rechecks.suspects(most=AT_ONCE * _ROUNDS), _recheck, size=AT_ONCE)
+    work.in_batches(rechecks.suspects(most=AT_ONCE * _ROUNDS), _recheck, size=AT_ONCE)
 
 
 def create(

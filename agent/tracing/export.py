@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from agent.models import TraceExport
 from agent.tracing import spans
-from rebooking.core import events, work
+from rebooking.core import events, sealed, work
 from rebooking.core.models import Event
 from review.models import Conversation
 
@@ -44,9 +44,7 @@ def send_new() -> None:
         return
     try:
         for _ in range(_MOST_BATCHES):
-            batch = list(
-                Event.objects.filter(position__gt=export.position).order_by("position")[:_BATCH]
-            )
+            batch = list(sealed.after(export.position)[:_BATCH])
             if not batch or not _send(batch):
                 break
             export.position = batch[-1].position or 0
@@ -56,11 +54,8 @@ def send_new() -> None:
 
 
 def _where_to_begin() -> int:
-    before = Event.objects.filter(at__lt=timezone.now() - _BEGINS_WITH_THE_LAST)
-    return (
-        before.exclude(position=None).order_by("position").values_list("position", flat=True).last()
-        or 0
-    )
+    before = sealed.after(0).filter(at__lt=timezone.now() - _BEGINS_WITH_THE_LAST)
+    return before.values_list("position", flat=True).last() or 0
 
 
 def _send(batch: list[Event]) -> bool:

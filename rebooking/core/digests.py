@@ -11,7 +11,7 @@ from django.db.models import Max
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core import alerts, retries, work
+from rebooking.core import alerts, work
 from rebooking.core.alerts import DigestEntry, Topic
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import Alert, Digest, Role, Staff
@@ -50,16 +50,16 @@ def send(digest_id: int) -> None:
     try:
         _deliver(digest)
     except OSError as error:  # smtplib's and requests' errors are all OSErrors.
-        if digest.leases >= retries.TRIES_BEFORE_ALARM:
+        if digest.leases >= work.TRIES_BEFORE_ALARM:
             # Only the error's type, since its text can hold the webhook's secret address.
             route = f"{channel} to {digest.recipient}" if digest.recipient else channel
             problem = f"Digests are not getting through by {route} ({type(error).__name__})."
             alerts.sound_alarm(f"digests by {channel}", problem)
-        retries.try_again(digest)
+        work.try_again(digest)
         return
     digest.delete()
     # Otherwise one bad address would sound the alarm anew, and so mail everyone, at every try.
-    failing = Digest.objects.filter(leases__gte=retries.TRIES_BEFORE_ALARM)
+    failing = Digest.objects.filter(leases__gte=work.TRIES_BEFORE_ALARM)
     if not failing.filter(recipient__isnull=digest.recipient is None).exists():
         alerts.clear_alarm(f"digests by {channel}")
 

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from rebooking.core import prepared
+from rebooking.core import bulk, prepared
 from rebooking.core.models import Job
 
 logger = logging.getLogger(__name__)
@@ -24,6 +24,9 @@ AnyJob = TypeVar("AnyJob", bound=Job)
 
 BATCH = 200
 """The most rows that one sweep takes on, so that no backlog starves the other sweeps."""
+MOST_TRIES = 12
+"""At delivering something to the outside world."""
+TRIES_BEFORE_ALARM = 3
 
 _RING_AGAIN_AFTER = timedelta(seconds=20)
 _LEASE = """
@@ -84,6 +87,16 @@ def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
             logger.exception("Background work failed on %r and will be tried again.", item)
 
 
+def in_batches(items: list[Item], action: Callable[[list[Item]], None], *, size: int) -> None:
+    """The action is atomic. A batch that fails is tried row by row, so one stalls no other."""
+    for batch in bulk.batches(items, size):
+        try:
+            action(batch)
+        except Exception:
+            logger.exception("A batch failed, so each of its rows is tried alone.")
+            each(([item] for item in batch), action)
+
+
 def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | None:
     """Claim an unfinished job, or return None because it is finished or someone else has it."""
     now = timezone.now()
@@ -115,6 +128,15 @@ def finish(job: Job) -> None:
 def backoff(job: Job) -> timedelta:
     """Two seconds after a first try, doubling up to about an hour."""
     return timedelta(seconds=2 ** min(job.leases, 12))
+
+
+def try_again(job: Job) -> bool:
+    """Put a leased job off for longer each time. False if it has been given up, and deleted."""
+    if job.leases >= MOST_TRIES:
+        still_leased(job).delete()
+        return False
+    postpone(job, backoff(job))
+    return True
 
 
 def ring_forgotten(model: type[Job], task: str, *, most: int = BATCH) -> None:

@@ -19,19 +19,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Bookmark",
-            fields=[
-                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
-                ("changed_at", models.DateTimeField()),
-                (
-                    "last_id",
-                    models.PositiveBigIntegerField(
-                        help_text="None once that moment is read.", null=True
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="RetentionRound",
             fields=[
                 (
@@ -42,6 +29,19 @@ class Migration(migrations.Migration):
                 ),
                 ("position", models.PositiveBigIntegerField(default=0)),
                 ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Watermark",
+            fields=[
+                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("changed_at", models.DateTimeField()),
+                (
+                    "last_id",
+                    models.PositiveBigIntegerField(
+                        help_text="None once that moment is read.", null=True
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(

@@ -110,7 +110,7 @@ class Recheck(models.Model):
         return f"Recheck of booking {self.booking_id}"
 
 
-class Bookmark(models.Model):
+class Watermark(models.Model):
     """How far the sweep has read through a table, in the order of `changed_at` and id."""
 
     name = models.CharField(max_length=40, primary_key=True)

@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import Count, F, Max, Q
 from django.utils import timezone
 
-from rebooking.core import batches
+from rebooking.core import sealed, work
 from rebooking.core.actors import DESK
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
@@ -46,7 +46,7 @@ def erase_lapsed() -> None:
     booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_A_ROUND])
     # To the back of the line first, so that those which must stay or which fail hold up no other.
     Lapse.objects.filter(booking__in=booking_ids).update(due_at=now + TRY_AGAIN_AFTER)
-    batches.each(booking_ids, _erase, size=_BOOKINGS_A_TRANSACTION)
+    work.in_batches(booking_ids, _erase, size=_BOOKINGS_A_TRANSACTION)
     if has_more_events or len(booking_ids) == BOOKINGS_A_ROUND:
         RetentionRound.objects.filter(pk=1, due_at=now + BETWEEN_ROUNDS).update(due_at=now)
 
@@ -59,8 +59,7 @@ def put_off(until: datetime) -> None:
 
 def _put_in_line(after: int, cutoff: datetime) -> bool:
     """Returns whether more events may have come of age."""
-    later = Event.objects.filter(position__gt=after).order_by("position")
-    rows = later.values_list("position", "at", "booking_id", "subject_type")
+    rows = sealed.after(after).values_list("position", "at", "booking_id", "subject_type")
     reached = after
     booking_ids: set[int] = set()
     for position, at, booking_id, subject_type in rows[:EVENTS_A_ROUND]:

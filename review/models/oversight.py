@@ -83,16 +83,6 @@ class SecondLook(models.Model):
         return self.review.booking_id
 
 
-class Bookmark(models.Model):
-    """How far one reader has got through the sealed event log."""
-
-    reader = models.CharField(max_length=32, primary_key=True)
-    position = models.PositiveBigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return f"{self.reader} at {self.position}"
-
-
 class Tally(models.Model):
     """One sum over the event log. Every row can be thrown away and worked out again."""
 

@@ -9,10 +9,10 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, Role, Staff
 from rebooking.core.policy.oversight import SECOND_LOOK_SAMPLE
+from rebooking.core.sealed import Reader
 from review.models import Category, Review
 from review.models.oversight import SecondLook
 from review.oversight import dice
-from review.oversight.log import Reader
 
 
 def waiting() -> QuerySet[SecondLook]:

@@ -9,9 +9,9 @@ from django.db.models import F, OuterRef, Subquery
 
 from approvals.models import Decision
 from rebooking.core.models import ActorKind, Event
+from rebooking.core.sealed import Reader
 from review.models import Review
 from review.models.oversight import Tally, Trail
-from review.oversight.log import Reader
 from review.oversight.sums import HASTY_SECONDS, REVIEW_TIMES, Sum, Team, day_of, hour_of
 
 Grain = Tally.Grain

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from rebooking.core import sealed
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, ReasonForm, Text
@@ -15,7 +16,7 @@ from rebooking.core.views.lists import page_of
 from review import differences
 from review.models import Category, Review
 from review.models.oversight import Phase, SecondLook
-from review.oversight import dashboard, log, moves, second_looks, stamping, tallies
+from review.oversight import dashboard, moves, second_looks, stamping, tallies
 from review.oversight.history import SPANS, History
 from review.oversight.moves import OVERSEERS
 from review.oversight.standing import Standing, carried_out
@@ -45,7 +46,7 @@ def overview(request: StaffRequest) -> HttpResponse:
     context = {
         "span": span,
         "spans": SPANS,
-        "behind": behind if behind > log.BATCH else 0,
+        "behind": behind if behind > sealed.BATCH else 0,
         "standing": standing,
         "conditions": dashboard.conditions(standing),
         "countdown": moves.countdown(),

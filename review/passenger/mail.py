@@ -18,7 +18,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.encoding import force_bytes
 
-from rebooking.core import alerts, events, retries, work
+from rebooking.core import alerts, events, work
 from rebooking.core.actors import DESK
 from review import passes
 from review.models import Conversation
@@ -134,14 +134,14 @@ def _finish(conversation: Conversation, leased: list[Letter], event: str) -> Non
 
 @transaction.atomic
 def _try_again(conversation: Conversation, leased: list[Letter]) -> None:
-    kept = [retries.try_again(letter) for letter in leased]
+    kept = [work.try_again(letter) for letter in leased]
     if not any(kept):
         events.record("email.given_up", conversation, actor=DESK)
 
 
 def _count_failure(mail_round: MailRound, error: OSError) -> None:
     _set_failures(mail_round, mail_round.failures + 1)
-    if mail_round.failures >= retries.TRIES_BEFORE_ALARM:
+    if mail_round.failures >= work.TRIES_BEFORE_ALARM:
         # Only the error's type, since a server's words can quote an address or the link.
         problem = f"E-mail to passengers is not getting through ({type(error).__name__})."
         alerts.sound_alarm(_FAILING, problem)

@@ -8,7 +8,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from rebooking import entitlements
-from rebooking.core import batches, bulk, events
+from rebooking.core import bulk, events, work
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.locks import Space, lock
@@ -29,7 +29,7 @@ Found = dict[Breakage, Break]
 
 def recheck_some() -> None:
     queued = Recheck.objects.order_by("id").values_list("booking", flat=True)
-    batches.each(list(queued[:BATCH]), recheck, size=BATCH)
+    work.in_batches(list(queued[:BATCH]), recheck, size=BATCH)
 
 
 @transaction.atomic

@@ -11,13 +11,13 @@ from django.utils import timezone
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.models import Booking, Flight, Segment
-from rebooking.models.rights import Bookmark, Breakage, Recheck
+from rebooking.models.rights import Breakage, Recheck, Watermark
 
 PAGE = 2_000
 """The most flights or bookings read at once and, give or take one flight, the most queued."""
 
 LOOK_AGAIN_AFTER = (timedelta(minutes=1), timedelta(minutes=30))
-"""A change is stamped before it commits, so it can appear behind a bookmark. Others follow on."""
+"""A change is stamped before it commits, so it can appear behind a watermark. Others follow on."""
 
 _THE_BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 _TROUBLED = (
@@ -50,32 +50,32 @@ def queue_the_untold() -> None:
 
 
 def _read(lag: timedelta) -> None:
-    bookmarks = Bookmark.objects.in_bulk()
+    watermarks = Watermark.objects.in_bulk()
     readers: dict[Table, Callable[[list[Row]], list[Row]]] = {
         Flight: _queue_for_flights,
         Booking: _queue_for_bookings,
     }
     for table, queue in readers.items():
         name = f"{table._meta.model_name} {lag}"
-        bookmark = bookmarks.get(name) or Bookmark(name, _THE_BEGINNING)
-        if not (page := _page_after(bookmark, table, lag)):
+        watermark = watermarks.get(name) or Watermark(name, _THE_BEGINNING)
+        if not (page := _page_after(watermark, table, lag)):
             continue
         with transaction.atomic():
             # Whoever loses this moves on. One that is merely slow reads a page again, harmlessly.
             if try_lock(Space.NAME, "rechecks"):
                 done = queue(page)
-                bookmark.changed_at, last_id = done[-1]
-                bookmark.last_id = last_id if len(done) < len(page) or page[PAGE:] else None
-                bookmark.save()
+                watermark.changed_at, last_id = done[-1]
+                watermark.last_id = last_id if len(done) < len(page) or page[PAGE:] else None
+                watermark.save()
 
 
-def _page_after(bookmark: Bookmark, table: Table, lag: timedelta) -> list[Row]:
+def _page_after(watermark: Watermark, table: Table, lag: timedelta) -> list[Row]:
     """One row over a page, if there is one, shows that there is more to come."""
     rows = table.objects.order_by("changed_at", "pk").values_list("changed_at", "pk")
     page: list[tuple[datetime | None, int]] = []
-    if bookmark.last_id is not None:
-        page += rows.filter(changed_at=bookmark.changed_at, pk__gt=bookmark.last_id)[: PAGE + 1]
-    later = rows.filter(changed_at__gt=bookmark.changed_at)
+    if watermark.last_id is not None:
+        page += rows.filter(changed_at=watermark.changed_at, pk__gt=watermark.last_id)[: PAGE + 1]
+    later = rows.filter(changed_at__gt=watermark.changed_at)
     if lag:
         later = later.filter(changed_at__lte=timezone.now() - lag)
     page += later[: PAGE + 1 - len(page)]

@@ -13,7 +13,7 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 
 from rebooking.config import environment
-from rebooking.core import digests, retries, work
+from rebooking.core import digests, work
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.models import Alarm, Alert, Digest, Staff
 from tests.services import free_port
@@ -168,6 +168,6 @@ def test_one_bad_address_sounds_one_alarm_and_floods_nobody(desk, mail, after):
 def test_a_digest_is_given_up_in_the_end_and_the_alarm_stays(chat, after):
     chat.status = 500
     raise_alert(Topic.NEEDS_FINANCE, "A request")
-    for _ in range(retries.MOST_TRIES + 4):
+    for _ in range(work.MOST_TRIES + 4):
         after(hours=2)
     assert (Digest.objects.count(), Alarm.objects.count()) == (0, 1)

@@ -14,7 +14,7 @@ KEPT = {
         approvals.ClosedMonth approvals.Reconciliation approvals.Difference
         rebooking.Acceptance rebooking.AcceptanceToken rebooking.Claim core.Countdown""",
     "About a booking, but only references, codes and figures": """
-        core.Event core.Alert core.Alarm core.Digest core.Attempt
+        core.Bookmark core.Event core.Alert core.Alarm core.Digest core.Attempt
         core.WebhookLane core.WebhookDelivery
         rebooking.Segment rebooking.Leg rebooking.Hold rebooking.Breakage rebooking.Recheck
         review.Move review.Trail""",
@@ -23,9 +23,9 @@ KEPT = {
     "About no passenger": """
         core.Staff core.Appointment core.Invitation core.ApiKey core.WebhookEndpoint core.Drill
         core.PolicyValue core.PolicyText core.PolicyChange
-        rebooking.Flight rebooking.Waiver rebooking.CauseRuling rebooking.Bookmark
+        rebooking.Flight rebooking.Waiver rebooking.CauseRuling rebooking.Watermark
         rebooking.RetentionRound approvals.ExchangeRate approvals.RateCheck
-        review.Article review.ArticleVersion review.Phase review.Bookmark review.Tally review.Meter
+        review.Article review.ArticleVersion review.Phase review.Tally review.Meter
         review.MailRound review.Recovery
         agent.Release agent.Rollout agent.Proposal agent.Sighting agent.Evaluation agent.Explanation
         agent.Signature agent.RollbackPlan agent.OnCall agent.Pulse agent.ReadinessRun

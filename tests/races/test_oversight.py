@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
-from rebooking.core import chain, veto
+from rebooking.core import chain, sealed, veto
 from review import door
 from review.models import Message
 from review.models.oversight import Tally
-from review.oversight import dice, log, moves, tallies
+from review.oversight import dice, moves, tallies
 from tests.review.oversight import helpers
 
 pytestmark = pytest.mark.postgresql
@@ -71,7 +71,7 @@ def drafts_tallied(desk, race):
 
     def count():
         both = (tallies.READER.catch_up, tallies.READER.catch_up)
-        assert race(*both, pause_after="review.oversight.log._head") == [None, None]
+        assert race(*both, pause_after="rebooking.core.sealed.head") == [None, None]
         return Tally.objects.get(grain="day", name="drafts").total
 
     return count
@@ -82,5 +82,5 @@ def test_two_schedulers_tally_an_event_once(drafts_tallied):
 
 
 def test_without_the_bookmark_s_condition_they_tally_it_twice(drafts_tallied, monkeypatch):
-    monkeypatch.setattr(log.Reader, "_advance", lambda *_: True)
+    monkeypatch.setattr(sealed.Reader, "_advance", lambda *_: True)
     assert drafts_tallied() == 2

@@ -14,9 +14,9 @@ from django.db.models import Exists, OuterRef
 from agent.models import Turn
 from approvals.models import RefundRequest
 from rebooking.core.models import Event
+from rebooking.core.sealed import Reader
 from review.models import Draft
 from review.models.oversight import Meter
-from review.oversight.log import Reader
 
 DRAFT_BUCKETS = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, inf)
 

@@ -55,6 +55,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Bookmark",
+            fields=[
+                ("reader", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("position", models.PositiveBigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name="PolicyText",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),

@@ -1,7 +1,7 @@
 from rebooking.core.models import webhooks
 from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scope
 from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
-from rebooking.core.models.events import ActorKind, Event
+from rebooking.core.models.events import ActorKind, Bookmark, Event
 from rebooking.core.models.jobs import Job
 from rebooking.core.models.policy import Countdown, PolicyChange, PolicyText, PolicyValue
 from rebooking.core.models.staff import Appointment, Invitation, Role, Staff
@@ -13,6 +13,7 @@ __all__ = [
     "ApiKey",
     "Appointment",
     "Attempt",
+    "Bookmark",
     "Countdown",
     "Digest",
     "Drill",

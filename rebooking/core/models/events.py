@@ -56,3 +56,13 @@ class Event(models.Model):
         if self.actor_kind == ActorKind.STAFF:
             return self.actor_name
         return f"{self.get_actor_kind_display()} {self.actor_name}".strip()
+
+
+class Bookmark(models.Model):
+    """How far one reader has got through the sealed event log."""
+
+    reader = models.CharField(max_length=32, primary_key=True)
+    position = models.PositiveBigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.reader} at {self.position}"

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from django.db.models import Q, Subquery
 from django.utils import timezone
 
-from rebooking.core import work
+from rebooking.core import sealed, work
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
 from rebooking.core.webhooks import bodies, calling, following, outcomes, signing
 from rebooking.core.webhooks.calling import Answer
@@ -34,7 +34,7 @@ _LINGER_SECONDS = 5
 def ring_those_with_work() -> None:
     now = timezone.now()
     free = Q(leased_until=None) | Q(leased_until__lte=now)
-    has_work = Q(wake_at__lte=now) | Q(position__lt=Subquery(following.last_position()))
+    has_work = Q(wake_at__lte=now) | Q(position__lt=Subquery(sealed.last_position()))
     for endpoint_id in WebhookEndpoint.objects.filter(free, has_work).values_list("pk", flat=True):
         work.ring(TASK, endpoint_id)
 

@@ -7,14 +7,14 @@ from fnmatch import fnmatchcase
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking.core import alerts, events
+from rebooking.core import alerts, events, sealed
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotFound, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, Role
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
-from rebooking.core.webhooks import addresses, catalogue, following, outcomes, signing, watch
+from rebooking.core.webhooks import addresses, catalogue, outcomes, signing, watch
 
 MOST_ENDPOINTS = 10
 LONGEST_NAME = 60
@@ -42,7 +42,7 @@ def add(name: str, url: str, types: Iterable[str], *, actor: Actor) -> tuple[Web
         raise Refusal(f"There is already an endpoint called {name}.")
     if WebhookEndpoint.objects.count() >= MOST_ENDPOINTS:
         raise Refusal(f"A desk has {MOST_ENDPOINTS} endpoints at most. Remove one first.")
-    endpoint.position = following.last_position().first() or 0
+    endpoint.position = sealed.head()
     secret = signing.renew(endpoint)
     endpoint.save()
     _announce("added", endpoint, actor, f"added the endpoint {endpoint}, for {_listed(endpoint)}")

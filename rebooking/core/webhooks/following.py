@@ -1,8 +1,4 @@
-"""Turning the sealed event log into deliveries.
-
-Only committed events are given positions, so reading by position misses nothing. The place
-reached is saved in the transaction that saves the deliveries, so nothing is read twice.
-"""
+"""Turning the sealed event log into deliveries."""
 
 import hashlib
 import logging
@@ -10,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 
-from rebooking.core import bulk
+from rebooking.core import bulk, sealed
 from rebooking.core.models import Event
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
 from rebooking.core.webhooks import catalogue, lanes
@@ -23,21 +18,16 @@ _MOST_READ = 20_000
 _MOST_TAKEN = 500
 
 
-def last_position() -> "QuerySet[Event, int | None]":
-    sealed = Event.objects.exclude(position=None).order_by("-position")
-    return sealed.values_list("position", flat=True)[:1]
-
-
 def read_on(endpoint: WebhookEndpoint) -> bool:
     """Queue the next stretch of the log for the endpoint, and say whether there was any."""
     start = endpoint.position
-    end = min(last_position().first() or 0, start + _MOST_READ)
+    end = min(sealed.head(), start + _MOST_READ)
     if end <= start:
         return False
     types = [catalogue.TYPES[name] for name in endpoint.types if name in catalogue.TYPES]
     kinds = {kind for each in types for kind in each.kinds}
-    stretch = Event.objects.filter(position__gt=start, position__lte=end, kind__in=kinds)
-    events = list(bulk.load(stretch.exclude(booking_id=None).order_by("position")[:_MOST_TAKEN]))
+    stretch = sealed.after(start).filter(position__lte=end, kind__in=kinds)
+    events = list(bulk.load(stretch.exclude(booking_id=None)[:_MOST_TAKEN]))
     if len(events) == _MOST_TAKEN:
         end = events[-1].position or 0
     told = [

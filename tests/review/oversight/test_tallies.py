@@ -9,14 +9,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from agent.models import Turn
-from rebooking.core import events
+from rebooking.core import events, sealed
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.models import ActorKind
 from review import handover
 from review.models import Category, Handover
 from review.models.oversight import Tally
 from review.objections import Overruling, Stopped
-from review.oversight import log, measures, tallies
+from review.oversight import measures, tallies
 from review.oversight.history import SPANS, History
 from review.oversight.sums import Sum
 from review.queue import decisions
@@ -136,7 +136,7 @@ def test_batches_of_any_size_and_a_rebuild_give_the_same_tallies(a_morning, monk
     catch_up()
     at_once = stored()
     Tally.objects.update(total=99)
-    monkeypatch.setattr(log, "BATCH", 3)
+    monkeypatch.setattr(sealed, "BATCH", 3)
 
     call_command("rebuild_tallies")
 

@@ -14,7 +14,7 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals import door
 from rebooking.config import environment
-from rebooking.core import retries, work
+from rebooking.core import work
 from rebooking.core.models import Alarm, Event
 from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Booking
@@ -194,11 +194,11 @@ def test_one_bad_address_holds_up_nobody_and_is_not_tried_for_ever(smtp, desk, a
 
     after(minutes=1)
     assert (smtp.reached, after(seconds=1)) == ([fine.email], 0)
-    for _ in range(retries.MOST_TRIES + 1):
+    for _ in range(work.MOST_TRIES + 1):
         after(hours=2)
 
     tries = [smtp.recipients.count(each.email) for each in (gone, full)]
-    assert (tries, Letter.objects.count(), alarms()) == ([1, retries.MOST_TRIES], 0, "")
+    assert (tries, Letter.objects.count(), alarms()) == ([1, work.MOST_TRIES], 0, "")
     logged = Event.objects.filter(kind__startswith="email.").order_by("booking_id")
     assert [each.kind for each in logged] == ["email.refused", "email.given_up", "email.sent"]
 
@@ -223,7 +223,7 @@ def test_an_outage_sounds_an_alarm_and_loses_nothing(smtp, desk, after, flight, 
     notify(*bookings)
 
     assert (after(minutes=1), after(seconds=1)) == (1, 0)
-    for _ in range(3 if fault == "no relaying" else retries.MOST_TRIES * 4):
+    for _ in range(3 if fault == "no relaying" else work.MOST_TRIES * 4):
         after(hours=2)
     assert "not getting through (" in alarms()
 

@@ -109,7 +109,7 @@ def test_nobody_else_is_told_of_a_disruption_before_the_go_live_date(desk):
     assert [len(notices(each)) for each in (today, old_news, replayed)] == [1, 0, 0]
 
 
-def test_a_change_that_commits_behind_the_bookmark_is_still_found(live):
+def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
     flight = live.flight()
     booking = live.booking(flight)
     live.cancelled_flight()

@@ -1,16 +1,32 @@
-"""Following the sealed event log, whose positions have no gaps and never change."""
+"""Following the sealed event log.
+
+Only committed events are given positions, which have no gaps and never change. So whoever reads by
+position, and saves the place reached along with the work, misses nothing and repeats nothing.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import QuerySet
 
-from rebooking.core.models import Event
-from review.models.oversight import Bookmark
+from rebooking.core.models import Bookmark, Event
 
 BATCH = 1_000
 _MOST_BATCHES = 20
+
+
+def after(position: int) -> QuerySet[Event]:
+    return Event.objects.filter(position__gt=position).order_by("position")
+
+
+def last_position() -> "QuerySet[Event, int | None]":
+    """`head`, for use in another query."""
+    return after(0).reverse().values_list("position", flat=True)[:1]
+
+
+def head() -> int:
+    return last_position().first() or 0
 
 
 @dataclass(frozen=True)
@@ -30,11 +46,11 @@ class Reader:
     def read_batch(self) -> int:
         """Returns how many positions it advanced."""
         start = self.position()
-        end = min(start + BATCH, _head())
+        end = min(start + BATCH, head())
         if end <= start:
             return 0
-        events = Event.objects.filter(position__gt=start, position__lte=end, kind__in=self.kinds)
-        batch = list(events.defer("digest", "link").order_by("position"))
+        events = after(start).filter(position__lte=end, kind__in=self.kinds)
+        batch = list(events.defer("digest", "link"))
         with transaction.atomic():
             if not self._advance(start, end):
                 return 0
@@ -46,7 +62,7 @@ class Reader:
         return bookmark.position if bookmark else 0
 
     def behind(self) -> int:
-        return _head() - self.position()
+        return head() - self.position()
 
     def rewind(self) -> None:
         """Waits for a batch in hand, and keeps others out until the caller's transaction ends."""
@@ -56,7 +72,3 @@ class Reader:
         """The one step that decides a race: the bookmark moves only from where it was read."""
         Bookmark.objects.get_or_create(reader=self.name)
         return bool(Bookmark.objects.filter(reader=self.name, position=start).update(position=end))
-
-
-def _head() -> int:
-    return Event.objects.aggregate(head=Max("position"))["head"] or 0
