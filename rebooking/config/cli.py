@@ -4,10 +4,11 @@ import gc
 import os
 import signal
 import sys
-from importlib import import_module
+import textwrap
+from importlib import import_module, metadata
 
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import ManagementUtility, get_commands, load_command_class
 
 _NOT_FOR_THE_DEMO = (
     "DATABASE_URL",
@@ -17,9 +18,36 @@ _NOT_FOR_THE_DEMO = (
     "DESK_EMAIL_URL",
     "DESK_CHAT_WEBHOOK",
 )
+_PACKAGES = ("agent", "approvals", "rebooking", "review")
+
+
+class _Utility(ManagementUtility):
+    def main_help_text(self, commands_only: bool = False) -> str:
+        """The desk's own commands, which Django would list by app and among its own."""
+        ours = {
+            name: app
+            for name, app in sorted(get_commands().items())
+            if app.partition(".")[0] in _PACKAGES
+        }
+        if commands_only:
+            return "\n".join(ours)
+        described = (
+            textwrap.fill(
+                f"{name:<20} {load_command_class(app, name).help}",
+                width=96,
+                initial_indent=" " * 2,
+                subsequent_indent=" " * 23,
+            )
+            for name, app in ours.items()
+        )
+        usage = f"Usage: {self.prog_name} COMMAND. Add --help to a command for its options."
+        return "\n".join((usage, "", *described))
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):
+        print(metadata.version("rebooking-desk"))
+        return
     # Neither the environment nor an option picks the settings: another project's must not be
     # picked up, and only `demo` may ever switch on the demo's one-click sign-in.
     if any(argument.partition("=")[0] == "--settings" for argument in sys.argv):
@@ -39,7 +67,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
-        execute_from_command_line()
+        _Utility().execute()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 

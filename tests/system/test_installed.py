@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,16 @@ def test_a_wheel_s_demo_serves_its_guide_templates_and_static_files(venv, tmp_pa
         assert {Path(path).suffix for path in static} >= {".css", ".js", ".svg"}
         assert {browser.get(path).status_code for path in static} == {200}
         assert installed.query("SELECT 1 FROM review_draft", "demo")
+
+
+@pytest.mark.usefixtures("from_the_wheel")
+def test_it_gives_its_own_version_and_lists_its_own_commands(venv, tmp_path):
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    with Installation(tmp_path, program=[venv / "bin/rebooking-desk"]) as installed:
+        assert installed.run("--version") == f"{project['version']}\n"
+        listed = installed.run("--help")
+    assert re.search(r"^  demo +Loads the February 2013", listed, re.MULTILINE)
+    assert "startproject" not in listed
 
 
 def test_a_git_address_installs_the_same_files_as_the_wheel(venv, from_the_wheel, tmp_path):
