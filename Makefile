@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 WARM_UP := import agent.builtin.engine, agent.loop, fastembed, rebooking.config.processes, \
 	rebooking.config.urls
 
-.PHONY: install demo test test-postgresql test-sqlite check bench pins
+.PHONY: install demo test test-postgresql test-sqlite check bench pins stored
 
 install: .venv/installed
 
@@ -44,6 +44,11 @@ check: install
 bench: install
 	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Run once for each release, after setting its version. Later releases must open what it stores.
+stored: install
+	$(BIN)/pytest --quiet tests/stored/make.py
+	TEST_DATABASE=sqlite $(BIN)/pytest --quiet tests/stored/make.py
 
 # Run after changing dependencies. Unlike a lock file, the result names no package index.
 pins: install

@@ -15,6 +15,7 @@ ON_BOTH = (
     "tests/review/oversight/test_tallies.py",
     "tests/review/queue/test_claims.py",
     "tests/review/storm/test_launch.py",
+    "tests/stored/",
     "tests/test_main_job.py",
     "tests/test_replays.py",
 )

@@ -31,7 +31,7 @@ def records(desk):
     refund = desk.refund("500.00")
     message = desk.write(desk.booking(), "Hello")
     intake.admit((draft := drafts.store(message, "Hello, Ada.", [])).pk)
-    PaymentRun.objects.create(number=1, made_by=desk.approver.staff)
+    PaymentRun.objects.get_or_create(number=1, made_by=desk.approver.staff)
     edited = drafted(desk, desk.booking(), desk.flight())
     desk.send(edited, "The reviewer wrote this.")
     look, _ = SecondLook.objects.get_or_create(review=edited.review)

@@ -34,7 +34,7 @@ from review.takeover import callbacks, notes, transfers, unsent
 from tests.agent import moves
 from tests.agent.conftest import script  # noqa: F401
 from tests.agent.evaluation.helpers import evaluated
-from tests.agent.releases.helpers import on_trial
+from tests.agent.releases import helpers as releases
 from tests.approvals import finance
 from tests.privacy.helpers import close, later, places_of, run, said, spoken
 from tests.rebooking.confirming.helpers import chosen, say
@@ -103,7 +103,7 @@ def talked(desk, script, settings):  # noqa: F811
     second_looks.judge(review.second_look, agrees=True, note="zqlooked", actor=desk.lead)
     case = making.make(fresh(review), actor=desk.lead)
     play = {"case": case.name, "trial": 1, "transcript": [case.text], "faults": [case.text]}
-    evaluated(on_trial().release).results.create(**play)  # Playing it would take a process.
+    evaluated(releases.drafted()).results.create(**play)  # Playing it would take a process.
 
     claims.save_edit(drafted(desk, booking), "zqsaved", actor=staff)
     desk.write(booking, "And zqwrote again.")

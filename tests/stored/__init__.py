@@ -1,0 +1,7 @@
+"""What each release stored and offered, in a folder named for its version. Never change one."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+RELEASES = sorted(each.parent for each in FOLDER.glob("*/interface.txt"))
+KEYS = {"SECRET_KEY": "a made-up key for sessions", "DESK_TOKEN_KEY": "a made-up key for tokens"}

@@ -1,0 +1,175 @@
+"""Today's code opens the desk that each release stored, and offers all that it offered."""
+
+import json
+import lzma
+from contextlib import contextmanager
+from datetime import datetime
+
+import pytest
+import time_machine
+from django.apps import apps
+from django.contrib.contenttypes.models import ContentType
+from django.db import connection
+from django.test import Client, override_settings
+from standardwebhooks.webhooks import Webhook
+
+from approvals.models import RefundRequest
+from rebooking.core import backups, database
+from rebooking.core.actors import Actor
+from rebooking.core.models import Staff
+from rebooking.core.models.webhooks import WebhookEndpoint
+from rebooking.core.policy import SETTINGS
+from rebooking.core.webhooks import signing
+from rebooking.imports import exports
+from review.models import Draft
+from tests.core.accounts.helpers import CODE, Phone, lands, sign_in
+from tests.pages.routes import PAGES
+from tests.privacy.helpers import run
+from tests.stored import KEYS, RELEASES, interface
+from tests.world import World
+
+each_release = pytest.mark.parametrize(
+    "release", RELEASES, ids=lambda each: each.name, scope="module"
+)
+
+
+@pytest.fixture(scope="module")
+def stored(release, request, django_db_setup, django_db_blocker, tmp_path_factory):
+    """That release's backup, loaded and migrated, in place of the tests' own database."""
+    stem, folder = release / connection.vendor, tmp_path_factory.mktemp("stored")
+    (backup := folder / "backup").write_bytes(
+        lzma.decompress(stem.with_suffix(".backup.xz").read_bytes())
+    )
+    name = folder / "desk.sqlite3"
+    if not database.is_embedded():
+        request.getfixturevalue("postgresql").new_database(name := "stored")
+    with django_db_blocker.unblock(), using(name), override_settings(MIGRATION_MODULES={}, **KEYS):
+        backups.load(backup)
+        before = rows_by_table()
+        run("migrate")
+        database.make_ready()
+        yield json.loads(stem.with_suffix(".json").read_text()) | {"rows": before}
+
+
+@pytest.fixture
+def kept(stored, db):
+    """At the moment when it was stored."""
+    with time_machine.travel(datetime.fromisoformat(stored["at"])) as clock:
+        yield stored | {"desk": Reopened(clock)}
+
+
+class Reopened(World):
+    def __init__(self, clock):
+        self.clock = clock
+
+
+@contextmanager
+def using(name):
+    def switch(to):
+        connection.close()
+        connection.settings_dict["NAME"] = to
+        ContentType.objects.clear_cache()
+
+    usual = connection.settings_dict["NAME"]
+    switch(name)
+    try:
+        yield
+    finally:
+        switch(usual)
+
+
+def rows_by_table():
+    with connection.cursor() as cursor:
+        return {
+            table: cursor.execute(f'SELECT count(*) FROM "{table}"').fetchone()[0]
+            for table in connection.introspection.table_names()
+        }
+
+
+def test_the_migrations_match_the_models(db, settings):
+    settings.MIGRATION_MODULES = {}
+    assert run("makemigrations", "--check", "--dry-run") == "No changes detected\n"
+
+
+def test_some_release_is_kept():
+    assert RELEASES[0].name == "0.1.0"
+
+
+@each_release
+class TestEachRelease:
+    def test_no_row_is_lost(self, kept):
+        """A migration that moves rows must say here where they went."""
+        now = rows_by_table()
+        assert [table for table, rows in kept["rows"].items() if now.get(table, 0) < rows] == []
+
+    def test_every_row_loads_and_its_codes_still_mean_something(self, kept):
+        unknown = {
+            f"{field} = {value}"
+            for model in apps.get_models()
+            for row in model._default_manager.all()
+            for field in model._meta.fields
+            if field.choices and (value := getattr(row, field.attname))
+            if value not in dict(field.flatchoices)
+        }
+        assert unknown == set()
+
+    def test_its_audit_trail_and_its_books_hold(self, kept):
+        assert run("verify_audit", "--head", kept["head"]).startswith("All is in order")
+
+    def test_its_flights_bookings_and_policy_are_unchanged(self, kept):
+        for kind, text in kept["exports"].items():
+            for old, new in zip(
+                text.splitlines(), "".join(exports.lines(kind)).splitlines(), strict=True
+            ):
+                assert new.startswith(old)  # Later releases may add columns.
+        assert {name: SETTINGS[name].stored() for name in kept["policy"]} == kept["policy"]
+
+    def test_every_page_opens(self, kept):
+        auditor = kept["desk"].browser(Actor.of(Staff.objects.get(username="auditor")))
+        for page in PAGES:
+            try:
+                address = page.format(**kept["pages"])
+            except KeyError:
+                continue  # It shows a kind of record that this release did not have.
+            assert auditor.get(address, follow=True).status_code == 200, address
+
+    def test_a_passenger_s_link_and_token_and_an_api_key_still_work(self, kept):
+        assert kept["token"] in Client().get(kept["link"], follow=True).text
+        channel = Client(headers={"Authorization": f"Bearer {kept['api_key']}"})
+        answer = channel.post("/api/v1/acceptances/", {"token": kept["token"]}, "application/json")
+        assert answer.json()["offer"]["state"] == "accepted"
+
+    def test_a_password_and_a_second_factor_still_work(self, kept):
+        browser = sign_in("careful")
+        assert lands(browser) == CODE
+        kept["desk"].clock.shift(60)  # A code works once.
+        browser.post(CODE, {"code": Phone(f'id="key">{kept["second_factor"]}<').code()})
+        assert lands(browser, "/controls/") == "/controls/"
+
+    def test_webhooks_keep_their_secret(self, kept):
+        endpoint = WebhookEndpoint.objects.get(pk=kept["webhook"]["endpoint"])
+        assert signing.can_sign(endpoint)
+        headers = signing.headers(endpoint, "msg_1", '{"kept": true}')
+        assert Webhook(kept["webhook"]["secret"]).verify('{"kept": true}', headers) == {
+            "kept": True
+        }
+
+    def test_the_work_in_hand_is_finished(self, kept):
+        refund = RefundRequest.objects.filter(pk=kept["counting_down"])
+        drafts = Draft.objects.filter(answers=kept["unanswered"])
+        assert (refund.get().state, drafts.count()) == ("in_veto_window", 0)
+        kept["desk"].wait(minutes=11)
+        assert (refund.get().state, drafts.count()) == ("paid", 1)
+
+    def test_every_name_is_still_there_and_nothing_more_is_required(self, release, db):
+        def names(lines):
+            return {line.replace(interface.NEEDS, " takes ") for line in lines}
+
+        then, now = set((release / "interface.txt").read_text().splitlines()), interface.lines()
+        assert names(then) - names(now) == set()
+        newly_needed = []
+        for where, _, what in (line.partition(interface.NEEDS) for line in now - then):
+            within = f"{where} takes {what.rpartition('.')[0]}" if "." in what else where
+            if what and within in names(then):
+                newly_needed.append((where, what))
+        assert newly_needed == []
