@@ -1,0 +1,27 @@
+"""Mutation testing with mutmut's operators.
+
+mutmut's own runner passes over decorated functions, which is every door, and over tables.
+"""
+
+GROUPS = {
+    "The door for money": ("approvals/door.py",),
+    "The limits": ("approvals/limits.py", "approvals/caps.py", "approvals/authority.py"),
+    "The door for words": ("review/door.py",),
+    "The door for bookings": ("rebooking/door/*.py",),
+    "The rules of law": ("rebooking/entitlements/law/*.py",),
+    "Applying them to a booking": tuple(
+        f"rebooking/entitlements/{name}.py"
+        for name in ("assessing", "care", "checks", "compensation", "histories", "refunds")
+    ),
+}
+TESTS = (
+    "tests/approvals",
+    "tests/privacy/test_erasure.py",
+    "tests/rebooking",
+    "tests/review",
+    "--ignore=tests/approvals/stripe/test_localstripe.py",
+    "--ignore=tests/rebooking/recovery",
+    "--ignore=tests/rebooking/search",
+    "--ignore=tests/review/storm",
+    "--ignore=tests/review/test_articles.py",
+)
