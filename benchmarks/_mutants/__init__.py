@@ -16,6 +16,7 @@ GROUPS = {
 }
 TESTS = (
     "tests/approvals",
+    "tests/core/test_approvers.py",
     "tests/privacy/test_erasure.py",
     "tests/rebooking",
     "tests/review",

@@ -9,6 +9,7 @@ from approvals import door, questions
 from approvals.models import Decision, Question
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Alert
+from rebooking.core.staff import dismiss_by_command
 from review import handover
 from tests.approvals import finance
 from tests.approvals.finance import standing
@@ -74,6 +75,20 @@ class TestRejecting:
         if then == "is rejected":
             finance.reject(first, desk.approver)
         assert standing(finance.staff_request(desk, first.booking, again, "99.00")) == ASKS_AGAIN
+
+    def test_a_no_to_goodwill_does_not_hold_back_the_fare(self, desk, first):
+        finance.stop(first, desk.lead)
+        finance.reject(first, desk.approver)
+        assert standing(desk.refund(booking=first.booking)) == "in_veto_window"
+
+    def test_nor_does_a_no_to_a_later_request_hold_back_an_earlier(self, desk, first):
+        finance.stop(desk.goodwill(first.booking, "99.00"), desk.lead)
+        desk.wait(minutes=10)
+        assert standing(first) == "paid"
+
+    def test_withdrawing_what_nobody_stopped_is_no_no(self, desk, first):
+        finance.withdraw(first)
+        assert standing(desk.goodwill(first.booking, "99.00")) == "in_veto_window"
 
     def test_a_veto_that_finance_overruled_holds_nothing_back(self, desk, first):
         finance.stop(first, desk.lead)
@@ -260,6 +275,8 @@ class TestApprovingTogether:
         monkeypatch.setattr(door, "MOST_TOGETHER", 1)
         with pytest.raises(Invalid, match="between 1 and 1"):
             self.approve(desk, refund, desk.refund("600.00"))
+        self.approve(desk, refund)
+        assert fresh(refund).state == "paying"
 
     def test_it_is_no_way_round_a_second_approver(self, desk, tick, refund):
         large = desk.refund("6000.00")
@@ -297,6 +314,30 @@ class TestTwoApprovers:
     def test_the_same_person_is_not_two(self, desk, half_approved):
         with pytest.raises(NotAllowed, match="second, different approver"):
             finance.approve(half_approved, desk.approver)
+
+    def test_once_one_is_enough_the_first_may_finish_it(self, desk, half_approved):
+        desk.policy(second_approver_above="6000")
+        finance.approve(half_approved, desk.approver)
+        assert fresh(half_approved).state == "paying"
+
+    @pytest.mark.parametrize("is_named_again", [False, True])
+    def test_the_first_lapses_if_its_approver_leaves_office(
+        self, desk, half_approved, colleague, is_named_again
+    ):
+        dismiss_by_command("approver", None)
+        if is_named_again:
+            desk.staff("approver")
+        finance.approve(half_approved, colleague)
+        assert (fresh(half_approved).state, half_approved.payouts.count()) == (
+            "awaiting_approval",
+            0,
+        )
+
+    def test_but_not_once_both_have_signed(self, desk, half_approved, colleague):
+        finance.approve(half_approved, colleague)
+        dismiss_by_command("approver", None)
+        desk.settle()
+        assert fresh(half_approved).state == "paid"
 
     def test_the_second_needs_the_limit_too(self, desk, half_approved):
         with pytest.raises(NotAllowed, match="above your limit"):

@@ -83,6 +83,14 @@ def test_a_lowered_cap_is_applied_as_the_payout_leaves(desk, ask, external, cap,
     assert (standing(second), payout_states(second)) == (f"awaiting_approval {cap}", ["recalled"])
 
 
+def test_a_later_request_that_has_left_counts_against_an_earlier(desk, ask, external):
+    first, second = ask("100.00"), ask("100.00")
+    desk.wait(minutes=10)
+    assert finance.let_go(second.payouts.get())
+    desk.policy(daily_cap="199.99")
+    assert not finance.let_go(first.payouts.get())
+
+
 @pytest.mark.parametrize("cap", ["daily_cap", "release_cap"])
 def test_reaching_80_percent_warns_once_and_shows_on_the_chart(desk, ask, cap):
     desk.policy(**{cap: "100"})

@@ -2,11 +2,13 @@
 
 import pytest
 
+from approvals import authority
 from rebooking import door as booking_door
 from rebooking import money_offers, showing
-from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER
+from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER, Actor
 from rebooking.core.errors import Invalid, NotAllowed, Stale
-from rebooking.core.models import Event, Staff
+from rebooking.core.models import ActorKind, Event, Staff
+from rebooking.reservations import BookingReport, ReportedSegment
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
 from tests.replays import replayed
@@ -24,6 +26,18 @@ def refund(desk):
 def change_booking(desk, refund):
     flights = [segment.flight for segment in refund.offer.segments.all()]
     desk.booking(*flights, locator=refund.booking.locator, fare="500.00", payment_reference="new")
+
+
+def report_as(actor, booking):
+    segments = [ReportedSegment(each.flight, each.fare) for each in booking.segments.all()]
+    report = BookingReport(
+        locator=booking.locator,
+        email="changed@example.com",
+        currency=booking.currency,
+        passengers=[("Ada", "Okafor")],
+        segments=segments,
+    )
+    booking_door.apply_report(report, actor=actor)
 
 
 def test_an_approval_is_paid_once_in_the_approvers_name(desk, bank, refund):
@@ -84,7 +98,29 @@ def test_whoever_sent_the_assistants_offer_cannot_decide_it(desk):
         finance.approve(desk.accept(offer).refund_request, both)
 
 
-@pytest.mark.parametrize("typed", ["", " ", "499.99", "5000", "50000", "500.001", "€500", "yes"])
+def test_a_hand_in_one_booking_is_no_bar_to_deciding_another(desk, refund):
+    both = desk.staff("reviewer", "approver")
+    [offer] = desk.show(desk.booking(), refund=True)
+    booking_door.record_consent(offer, channel="phone", actor=both)
+    report_as(both, desk.booking())
+    assert finance.approve(refund, both).request == refund
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "is_barred"),
+    [("staff", "approver", True), ("staff", "lead", False), ("api", "approver", False)],
+)
+def test_whoever_imported_the_booking_cannot_decide_it(desk, refund, kind, name, is_barred):
+    report_as(Actor(ActorKind(kind), name), refund.booking)
+    assert bool(authority.why_not_theirs(fresh(refund), desk.approver.staff)) == is_barred
+
+
+def test_an_approval_with_no_amount_asks_for_it(desk, refund):
+    with pytest.raises(Invalid, match="Type the amount"):
+        finance.approve(refund, desk.approver, typed=" ")
+
+
+@pytest.mark.parametrize("typed", ["499.99", "5000", "50000", "500.001", "€500", "yes"])
 def test_an_approval_needs_the_exact_amount(desk, refund, typed):
     with pytest.raises(Invalid):
         finance.approve(refund, desk.approver, typed=typed)

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from rebooking.core import alerts
+from rebooking.core import alerts, work
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
@@ -81,6 +81,21 @@ def test_a_payout_is_let_go_once(desk, external):
     desk.wait(minutes=10)
     payout = refund.payouts.get()
     assert [finance.let_go(payout), finance.let_go(payout)] == [True, False]
+
+
+def test_nor_again_because_another_is_ready_to_go(desk, external):
+    first, _ = desk.refund(), desk.refund()
+    desk.wait(minutes=10)
+    payout = first.payouts.get()
+    assert [finance.let_go(payout), finance.let_go(payout)] == [True, False]
+
+
+def test_clearing_a_payout_gives_up_the_flights_and_wakes_a_worker(desk, monkeypatch):
+    refund, rung = desk.refund("500.00"), []
+    monkeypatch.setattr(work, "ring", lambda *message: rung.append(message))
+    finance.approve(refund, desk.approver)
+    assert finance.segment_states(refund) == ["given_up"]
+    assert ("approvals.pay", refund.payouts.get().pk) in rung
 
 
 class TestThroughTheApi:
