@@ -67,6 +67,13 @@ def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched)
         attempt()
 
 
+def test_a_passenger_has_no_button_that_could_only_be_refused(watched):
+    booking, buttons = watched.booking(), ("Find flights", "Take a refund", "Ask for a person")
+    assert [each in page(watched, booking) for each in buttons] == [True, True, True]
+    go_quiet(watched)
+    assert [each in page(watched, booking) for each in buttons] == [False, False, True]
+
+
 def test_people_are_told_once_and_the_passengers_page_follows(watched):
     desk, booking = watched, watched.booking()
     before = pages.version(desk.conversation(booking).pk)
