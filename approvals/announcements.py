@@ -3,9 +3,9 @@
 from rest_framework import serializers
 
 from approvals.models import Payout, RefundRequest
+from approvals.serializers import MONEY_KINDS
 from rebooking.core.api.fields import Sum
 from rebooking.core.webhooks.catalogue import Payload, Type
-from rebooking.models import Offer
 
 _EXAMPLE = Payload.example | {"refund": 97, "kind": "refund", "amount": "212.50", "currency": "USD"}
 
@@ -15,7 +15,7 @@ class RefundNews(Payload):
 
     refund = serializers.IntegerField(source="pk")
     offer = serializers.IntegerField(source="offer_id")
-    kind = serializers.ChoiceField(Offer.Kind.values)
+    kind = serializers.ChoiceField(MONEY_KINDS)
     amount = Sum()
     currency = serializers.CharField()
 
@@ -30,7 +30,7 @@ class PayoutNews(Payload):
     booking = serializers.CharField(source="request.booking.locator")
     payout = serializers.UUIDField(source="key")
     refund = serializers.IntegerField(source="request_id")
-    kind = serializers.ChoiceField(Offer.Kind.values, source="request.kind")
+    kind = serializers.ChoiceField(MONEY_KINDS, source="request.kind")
     amount = Sum(source="request.amount")
     currency = serializers.CharField(source="request.currency")
     gateway = serializers.CharField()

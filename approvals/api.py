@@ -79,7 +79,7 @@ class Result(PostEndpoint):
     refusals = {409: "`stale`: the payout has not been collected, or has failed already."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        payout = Payout.objects.filter(key=route["key"], gateway=EXTERNAL).first()
+        payout = Payout.objects.filter(key=route["payout_id"], gateway=EXTERNAL).first()
         if payout is None:
             raise NotFound("There is no such payout.")
         outcome = Outcome(body["result"] == "paid", body["reference"], body["failure"])

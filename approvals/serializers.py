@@ -7,7 +7,7 @@ from rebooking.core.api.fields import Instant, Sum, Word
 from rebooking.core.api.paging import ByBookingIn
 from rebooking.models import Offer
 
-_MONEY = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
+MONEY_KINDS = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
 
 
 class RefundOut(serializers.Serializer[Any]):
@@ -15,7 +15,7 @@ class RefundOut(serializers.Serializer[Any]):
 
     id = serializers.IntegerField()
     booking = serializers.CharField(source="booking.locator")
-    kind = serializers.ChoiceField(_MONEY)
+    kind = serializers.ChoiceField(MONEY_KINDS)
     amount = Sum()
     currency = serializers.CharField()
     state = serializers.ChoiceField(
@@ -39,7 +39,7 @@ class PayoutOut(serializers.Serializer[Any]):
     id = serializers.UUIDField(source="key", help_text="Use it as your own idempotency key.")
     refund = serializers.IntegerField(source="request_id", help_text="The request's `id`.")
     booking = serializers.CharField(source="request.booking.locator")
-    kind = serializers.ChoiceField(_MONEY, source="request.kind")
+    kind = serializers.ChoiceField(MONEY_KINDS, source="request.kind")
     payee = serializers.CharField(
         source="request.payee",
         help_text="For a refund, the booking's `payment_reference`. Otherwise `booking LOCATOR`.",

@@ -29,6 +29,6 @@ urlpatterns = [
     path("api/v1/refunds/", api.Refunds.as_view()),
     path("api/v1/payouts/", api.Payouts.as_view()),
     path("api/v1/payouts/collect/", api.Collect.as_view()),
-    path("api/v1/payouts/<uuid:key>/result/", api.Result.as_view()),
+    path("api/v1/payouts/<uuid:payout_id>/result/", api.Result.as_view()),
     path("api/v1/vouchers/", api.Vouchers.as_view()),
 ]

@@ -141,7 +141,7 @@ class MessageOut(serializers.Serializer[Any]):
     number = serializers.IntegerField()
     role = serializers.ChoiceField(Message.Role.values, help_text="Code writes a `notice`.")
     text = serializers.CharField(source="words")
-    at = Instant()
+    sent_at = Instant(source="at")
     reviewed = serializers.BooleanField(
         allow_null=True, help_text="For the assistant's replies, whether a person read it first."
     )
@@ -151,7 +151,7 @@ class MessageOut(serializers.Serializer[Any]):
         "number": 2,
         "role": "notice",
         "text": "Here is what we found to Fort Lauderdale. Nothing changes until you press Accept.",
-        "at": "2027-02-07T17:00:00+00:00",
+        "sent_at": "2027-02-07T17:00:00+00:00",
         "reviewed": None,
         "citations": [],
         "offers": [CardOut.example],
