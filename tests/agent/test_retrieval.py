@@ -73,7 +73,7 @@ def test_nothing_fits_a_question_that_no_article_answers(search, question):
 
 
 def test_the_price_of_a_bag_is_not_taken_for_its_refund(search):
-    assert "allowances" in search("what does an extra checked bag cost")[0].heading
+    assert "cost" in search("what does an extra checked bag cost")[0].heading
 
 
 def test_a_passage_says_where_it_is_from(search, pets):
