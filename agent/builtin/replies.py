@@ -9,6 +9,7 @@ from agent.builtin.timing import Doubt, Wish
 from agent.facts import Facts
 from rebooking.core.durations import spoken_duration
 from rebooking.core.times import clock, day
+from rebooking.models.marks import FLOWN_BY
 
 YOU_ARE_WELCOME = "You're welcome. Write here if you need anything else."
 TAKE_YOUR_TIME = "That's fine. Write here whenever you need us."
@@ -227,11 +228,20 @@ def _also_owed(booking: Facts) -> str:
 
 def _to_notice(booking: Facts, trips: list[Facts]) -> str:
     sentences = []
-    if any(each.get("marks") for each in trips):
-        sentences.append("If the airline, airport or cabin differs, the card says so.")
+    if differences := _differences(trips):
+        sentences.append(f"Check each card, because some differ from your booking: {differences}.")
     if booking["needs_assistance"]:
         sentences.append("Your request for assistance carries over.")
     return " ".join(sentences)
+
+
+def _differences(trips: list[Facts]) -> str:
+    marks = dict.fromkeys(mark for each in trips for mark in each.get("marks", []))
+    flown_by = [mark for mark in marks if mark.startswith(FLOWN_BY)]
+    carriers = {code for mark in flown_by for code in mark.removeprefix(FLOWN_BY).split(" and ")}
+    said = [mark for mark in marks if mark not in flown_by]
+    said += [FLOWN_BY + listed(sorted(carriers), "or")] if carriers else []
+    return "; ".join(mark[0].lower() + mark[1:] for mark in said)
 
 
 def _trip(trip: Facts) -> str:

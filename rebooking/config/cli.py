@@ -19,6 +19,7 @@ _NOT_FOR_THE_DEMO = (
     "DESK_CHAT_WEBHOOK",
 )
 _PACKAGES = ("agent", "approvals", "rebooking", "review")
+_SWITCHED_OFF = ("changepassword", "createsuperuser")
 
 
 class _Utility(ManagementUtility):
@@ -27,7 +28,7 @@ class _Utility(ManagementUtility):
         ours = {
             name: app
             for name, app in sorted(get_commands().items())
-            if app.partition(".")[0] in _PACKAGES
+            if app.partition(".")[0] in _PACKAGES and name not in _SWITCHED_OFF
         }
         if commands_only:
             return "\n".join(ours)

@@ -7,6 +7,8 @@ from rebooking.airports import Airport
 from rebooking.models.bookings import Passenger, Segment
 from rebooking.models.flights import Cabin, Flight
 
+FLOWN_BY = "Flown by "
+
 # IATA's service codes. Any other is shown as it came.
 _ASSISTANCE = {
     "WCHR": "wheelchair to the aircraft",
@@ -46,7 +48,7 @@ def marks(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) -> list[Mar
             found.append(Mark("lower_cabin", text))
     others = {flight.carrier for flight, _ in new} - {segment.flight.carrier for segment in old}
     if others:
-        found.append(Mark("other_carrier", f"Flown by {' and '.join(sorted(others))}"))
+        found.append(Mark("other_carrier", FLOWN_BY + " and ".join(sorted(others))))
     return found
 
 

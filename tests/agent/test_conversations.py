@@ -296,7 +296,7 @@ def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(d
     via_charlotte(desk, hours=20), desk.flight(route="JFK-FLL", hours=21), desk.flight(hours=30)
     first = say(REBOOK)
     assert routes(first) == ["EWR-CLT CLT-FLL", "JFK-FLL", "EWR-FLL"]
-    assert "the card says so" in first.text
+    assert "differ from your booking: leaves from New York (JFK), not EWR." in first.text
     assert routes(say("nonstop only please")) == ["JFK-FLL", "EWR-FLL"]
     assert routes(say("Please rebook me, no layovers and the same airports")) == ["EWR-FLL"]
     assert routes(say("Can you rebook me from JFK instead?")) == ["JFK-FLL"]

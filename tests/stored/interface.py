@@ -21,7 +21,7 @@ NEEDS = " needs "
 
 _PACKAGES = ("agent", "approvals", "rebooking", "review")
 _DOORS = ("approvals.door", "rebooking.door", "review.door")
-_DJANGO_S_OWN = ("changepassword", "migrate")
+_DJANGO_S_OWN = ("changepassword", "createsuperuser", "migrate")
 _OF_EVERY_COMMAND = {
     *("-h", "--help", "--version", "-v", "--verbosity", "--settings", "--pythonpath"),
     *("--traceback", "--no-color", "--force-color", "--skip-checks"),
