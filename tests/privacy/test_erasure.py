@@ -202,7 +202,7 @@ def test_age_takes_the_words_and_leaves_the_booking_and_the_disguised_case(desk,
 
 
 def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
-    party = [ReportedPassenger("Zqfirst", "Zqlast", assistance="ZQWC")]
+    party = [ReportedPassenger("Zqfirst", "Zqlast", tier=2, assistance="ZQWC")]
     booking = spoken(desk, "zqwrote", passengers=party, email="zqmail@example.com")
     offer = expenses.claim(booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER)
     desk.show(booking)
@@ -222,6 +222,7 @@ def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     assert fresh(request).finished_at
     kept = ("zqconsent", "zqtaxi", "zqreceipt", "zqasked", "zqreplied", "Zqlast", "zqmail")
     assert places_of("zqwrote", "ZQWC", *kept).keys() == set(kept)
+    assert booking.passengers.values_list("tier", "unaccompanied").get() == (0, False)
     assert "All is in order" in run("verify_audit")
     _, for_them = pages_open(desk, booking)
     assert "We have paid $20.00" in for_them

@@ -10,7 +10,10 @@ from rebooking import door, money_offers
 from rebooking.core.actors import ASSISTANT, COMMAND, PASSENGER
 from rebooking.core.errors import Expired, Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
+from rebooking.core.money import Money
 from rebooking.models import Acceptance, AcceptanceToken, Booking
+from tests.approvals import finance
+from tests.rebooking.entitlements.helpers import in_europe, shown
 from tests.replays import replayed
 from tests.world import AIRLINE, START, fresh
 
@@ -41,7 +44,7 @@ def test_redeeming_twice_returns_the_first_result_even_after_the_deadline(desk, 
 
 def test_a_token_expires_at_its_deadline_without_waiting_for_the_sweeper(desk, offer):
     token = desk.token(offer)
-    desk.clock.shift(timedelta(minutes=30))
+    desk.clock.move_to(fresh(offer).expires_at, tick=False)
     with pytest.raises(Expired):
         desk.redeem(token)
 
@@ -114,6 +117,34 @@ def test_a_waiting_refund_freezes_its_flights_until_it_is_withdrawn(desk, bookin
     requests.withdraw(refund, actor=PASSENGER)
     desk.accept(*desk.show(booking, flights=[flight]))
     assert desk.flights_of(booking) == [flight]
+
+
+def test_each_step_of_a_refund_s_flights_is_logged(desk, booking):
+    requests.withdraw(desk.refund(booking=booking), actor=PASSENGER)
+    desk.refund(booking=booking)
+    desk.wait(minutes=10)
+    steps = Event.objects.filter(kind__startswith="flights.").order_by("id")
+    assert [each.kind.removeprefix("flights.") for each in steps] == [
+        "frozen",
+        "restored",
+        "frozen",
+        "given_up",
+    ]
+
+
+def test_new_flights_are_a_new_revision_so_waiting_money_is_looked_at_again(desk, offer):
+    waiting, before = desk.goodwill(offer.booking, "20.00"), fresh(offer.booking).revision
+    desk.accept(offer)
+    assert fresh(offer.booking).revision == before + 1
+    assert finance.standing(waiting) == "awaiting_approval booking_changed"
+
+
+def test_accepting_one_card_for_a_debt_withdraws_another_for_it(desk):
+    booking = in_europe(desk)
+    [offer] = shown(money_offers.offer_compensation, booking)
+    lower = money_offers.offer_less(offer, Money(100_00, "EUR"), actor=desk.approver)
+    desk.accept(offer)
+    assert fresh(lower).withdrawn_because == "You have already asked for this."
 
 
 def test_a_refund_offer_ends_when_the_flight_is_reinstated(desk, booking):

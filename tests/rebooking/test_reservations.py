@@ -3,7 +3,7 @@
 import pytest
 
 from rebooking.core.errors import Invalid
-from rebooking.core.models import Event
+from rebooking.core.models import Alert, Event
 from rebooking.core.money import Money
 from rebooking.reservations import ReportedPassenger, ReportedSegment
 from rebooking.reservations.comparing import Late
@@ -127,6 +127,34 @@ def test_a_late_version_changes_nothing(booking, cancelled, report):
         report(cancelled, party=2)
     assert booking.passengers.count() == 1
     assert report(cancelled, version=6, party=2).passengers.count() == 2
+
+
+def test_a_newer_version_is_kept_even_if_nothing_else_has_changed(cancelled, report):
+    report(cancelled, version=5)
+    assert fresh(report(cancelled, version=7)).version == 7
+
+
+def test_a_new_booking_is_logged_as_received_and_not_as_updated(desk):
+    booking = desk.booking()
+    logged = Event.objects.filter(booking_id=booking.pk).values_list("kind", flat=True)
+    assert (list(logged), fresh(booking).revision) == (["booking.received"], 1)
+
+
+@pytest.mark.parametrize(("party", "is_alerted"), [(1, False), (3, False), (4, True)])
+def test_the_seats_follow_the_party_and_an_alert_says_when_they_do_not_fit(desk, party, is_alerted):
+    booking, flight, passed_over = desk.booking(party=2), desk.flight(seats=3), desk.flight()
+    desk.accept(desk.show(booking, flights=[flight, passed_over])[0])
+    desk.change_flight(passed_over, seats_free=0)
+    desk.booking(flight, locator=booking.locator, party=party)
+    assert desk.seats_left(flight) == 3 - party
+    assert Alert.objects.filter(text__contains="has grown").count() == is_alerted
+
+
+def test_a_party_that_shrinks_on_a_full_flight_raises_no_alert(desk):
+    booking, flight = desk.booking(party=2), desk.flight(seats=2)
+    desk.accept(*desk.show(booking, flights=[flight]))
+    desk.booking(flight, locator=booking.locator, party=1)
+    assert not Alert.objects.filter(text__contains="has grown").exists()
 
 
 class TestMovedByTheAirline:

@@ -67,6 +67,13 @@ def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched)
         attempt()
 
 
+def test_a_booking_is_word_from_the_airline_too(watched):
+    flight = watched.flight()
+    go_quiet(watched)
+    watched.booking(flight)
+    assert not feed.is_stale()
+
+
 def test_a_passenger_has_no_button_that_could_only_be_refused(watched):
     booking, buttons = watched.booking(), ("Find flights", "Take a refund", "Ask for a person")
     assert [each in page(watched, booking) for each in buttons] == [True, True, True]

@@ -1,5 +1,7 @@
 """New flights, from the passenger's yes to the reservation system's word."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import IntegrityError, transaction
 from django.urls import reverse
@@ -24,7 +26,7 @@ from review.passenger.airline import Airline
 from review.storm import board
 from tests.rebooking.confirming.helpers import chosen, last_handover, new_flight, notices, page, say
 from tests.review.storm import leads
-from tests.world import fresh
+from tests.world import START, fresh
 
 FARE = Money.parse("212.50")
 
@@ -118,6 +120,81 @@ def test_a_contradiction_changes_nothing_and_reaches_staff_once(connected, first
     assert Event.objects.filter(kind="change.disputed").count() == 1
     with pytest.raises(IntegrityError, match="settled once"), transaction.atomic():
         Confirmation.objects.update(state=then)
+
+
+def alerts():
+    return [each.text.rpartition(" was ")[2] for each in Alert.objects.filter(topic="UNCONFIRMED")]
+
+
+@pytest.mark.parametrize(
+    ("answers", "alerted", "reason"),
+    [
+        (["confirmed", "confirmed"], [], ""),
+        (["refused", "refused"], ["refused."], "Reason 0"),
+        (["confirmed", "refused"], ["confirmed, and is now said to be refused."], "Reason 1"),
+    ],
+)
+def test_only_a_refusal_or_a_contradiction_raises_an_alert(connected, answers, alerted, reason):
+    change = chosen(connected)
+    for number, result in enumerate(answers):
+        say(change, result, f"Reason {number}")
+    assert (alerts(), fresh(change).reason) == (alerted, reason)
+
+
+def test_an_answer_that_is_neither_settles_nothing(connected):
+    with pytest.raises(Invalid, match="confirmed or refused"):
+        say(change := chosen(connected), "withdrawn")
+    assert fresh(change).is_waiting
+
+
+def test_a_change_is_overdue_once_and_only_when_its_own_time_is_up(connected):
+    desk, late = connected, chosen(connected)
+    desk.wait(minutes=4)
+    recent = chosen(desk)
+    desk.wait(minutes=2)
+    for change in (late, recent):
+        confirmations._follow_up(change)  # As a second sweeper would, from an older list.
+    assert [fresh(each).is_overdue for each in (late, recent)] == [True, False]
+    assert Event.objects.filter(kind="change.overdue").count() == 1
+
+
+def test_a_second_change_gives_back_the_seats_of_the_first(connected):
+    desk, first = connected, chosen(connected)
+    assert fresh(first.offer).state == "confirming"
+    say(first, "confirmed")
+    say(second := chosen(desk, first.booking, desk.flight(hours=26)), "confirmed")
+    assert [desk.seats_left(new_flight(each)) for each in (first, second)] == [9, 8]
+
+
+def test_going_back_to_an_earlier_flight_keeps_the_record_of_leaving_it(connected):
+    desk, booking = connected, connected.booking()
+    one, other = desk.flight(), desk.flight(hours=26)
+    for flight in (one, other, one):
+        say(chosen(desk, booking, flight), "confirmed")
+    states = booking.segments.filter(flight=one).order_by("id").values_list("state", flat=True)
+    assert list(states) == ["replaced", "active"]
+
+
+def test_a_flight_that_the_airline_merely_adds_leaves_it_waiting(connected):
+    desk, old = connected, connected.cancelled_flight()
+    change = chosen(desk, desk.booking(old))
+    desk.booking(old, desk.flight(hours=100, route="FLL-EWR"), locator=change.booking.locator)
+    assert fresh(change).is_waiting
+
+
+@pytest.mark.parametrize("is_cancelled", [True, False])
+def test_a_refusal_brings_back_a_dropped_flight_only_if_it_is_cancelled(connected, is_cancelled):
+    desk, old = (
+        connected,
+        connected.flight(hours=19, status="delayed", estimated_departs=START + timedelta(hours=26)),
+    )
+    change = chosen(desk, desk.booking(old))
+    if is_cancelled:
+        desk.change_flight(old, status="cancelled")
+    desk.booking(locator=change.booking.locator, segments=[])
+    say(change, "refused")
+    assert desk.flights_of(change.booking) == [old] * is_cancelled
+    assert Event.objects.filter(kind="flights.kept").exists() == is_cancelled
 
 
 def test_silence_goes_to_staff_who_record_what_they_see(connected):

@@ -5,6 +5,7 @@ import pytest
 from approvals import payouts
 from approvals.books import audit
 from rebooking.core.errors import Refusal, Stale
+from rebooking.core.models import Event
 from rebooking.core.money import Money
 from rebooking.door import confirmations
 from rebooking.models import Confirmation
@@ -43,6 +44,7 @@ def test_a_refusal_goes_to_finance_who_may_ask_again_or_give_the_flights_back(co
     refund, change = due(desk)
     say(change, "refused", "Coupon 1 was used.")
     assert (fresh(refund).state, fresh(refund).reasons) == ("awaiting_approval", ["not_confirmed"])
+    assert Event.objects.filter(kind="flights.frozen").count() == 2
     assert "Coupon 1 was used." in desk.browser(desk.approver).get(refund.get_absolute_url()).text
 
     finance.approve(fresh(refund), desk.approver)
@@ -119,6 +121,26 @@ def test_flights_that_the_airline_had_dropped_are_asked_about_too_and_once(conne
     desk.settle()
     assert fresh(refund).state == "paid"
     assert list(audit.problems()) == []
+
+
+def test_dropped_flights_are_asked_about_again_after_a_refusal_and_stay_dropped(connected):
+    desk, refund = connected, connected.refund()
+    desk.booking(locator=refund.booking.locator, segments=[])
+    for _ in range(2):
+        finance.approve(fresh(refund), desk.approver)
+        say(refund.offer.confirmations.get(state="confirming"), "refused")
+    finance.reject(fresh(refund), desk.approver)
+    assert [each.state for each in refund.offer.confirmations.all()] == ["refused", "refused"]
+    assert finance.segment_states(refund) == ["removed"]
+
+
+def test_a_retry_does_not_ask_again_for_flights_that_are_given_up(connected, monkeypatch):
+    bank = finance.Bank().open(monkeypatch)
+    (refund, change), bank.declines = due(connected), True
+    say(change, "confirmed")
+    connected.settle()
+    finance.retry(refund, connected.approver)
+    assert refund.offer.confirmations.get() == change
 
 
 def test_the_airlines_own_system_collects_past_those_that_wait(connected, settings):

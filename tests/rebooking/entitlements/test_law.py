@@ -1,15 +1,16 @@
 """Both sides of every boundary in the tables, and what must hold between them."""
 
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rebooking.airports import airport
 from rebooking.core.money import Money
 from rebooking.entitlements import law
-from rebooking.entitlements.law import europe
+from rebooking.entitlements.law import europe, places
 from rebooking.entitlements.law.terms import HEADS, Case, Cause, Event, Regime
 
 US, EU, UK, CANADA = Regime
@@ -35,7 +36,7 @@ def pays(regime, *args, **facts):
     finding = law.judge(case(*args, **facts), [regime] if regime else Regime).compensation
     if finding.owed is None:
         return STAFF
-    return finding.amount.minor // 100 if finding.owed else 0
+    return finding.amount.decimal if finding.owed else 0
 
 
 def refunds(regime, *args, **facts):
@@ -150,6 +151,18 @@ class TestEurope:
         assert [pays(EU, *moved, shift, hours=168) for shift in (-120, -121)] == [0, 250]
         assert [refunds(EU, *moved, shift, hours=900) for shift in (-60, -61)] == [False, True]
 
+    def test_care_needs_no_delay_for_those_who_lost_their_seat_or_must_leave_early(self):
+        for event, shift in [("cancelled", 0), ("denied_boarding", 0), ("schedule_change", -61)]:
+            assert feeds(EU, "AMS-BCN", event, shift)
+        assert not feeds(EU, "AMS-BCN", "downgraded", -61)
+
+    def test_two_weeks_notice_excuses_a_new_timetable_but_never_a_delay(self):
+        foretold = {"route": "AMS-BCN", "hours": 336}
+        assert pays(EU, event="delayed", late=200, **foretold) == 250
+        assert pays(EU, event="schedule_change", late=200, **foretold) == 0
+        brought_forward = case(event="delayed", late=-200, **foretold)
+        assert law.judge(brought_forward).compensation.rule.startswith("Notice came 14 days")
+
     def test_denied_boarding_has_no_defence(self):
         assert pays(EU, "AMS-BCN", "denied_boarding", cause=None) == 250
 
@@ -182,6 +195,25 @@ class TestCanada:
         assert [refunds(CANADA, **storm, late=t) for t in (2880, 2881, None)] == [False, True, True]
         assert not refunds(CANADA, **storm, day=date(2022, 9, 7))
 
+    def test_any_one_kind_of_disruption_is_enough_for_a_refund(self):
+        assert refunds(CANADA, "YYZ-YVR", "cancelled", 0)
+        assert refunds(CANADA, "YYZ-YVR", "delayed", 0, leaves=180)
+        assert refunds(CANADA, "YYZ-YVR", "delayed", 180, leaves=0)
+
+    def test_the_refund_in_a_storm_dates_from_the_amendment(self):
+        storm = {"route": "YYZ-YVR", "event": "cancelled", "cause": Cause.EXTRAORDINARY}
+        assert refunds(CANADA, **storm, day=date(2022, 9, 8))
+
+    def test_denied_boarding_needs_an_arrival_and_always_brings_care(self):
+        bumped = ("YYZ-YVR", "denied_boarding")
+        assert pays(CANADA, *bumped, None) == pays(CANADA, *bumped, 200, travels=False) == STAFF
+        assert feeds(CANADA, *bumped, 0)
+
+    def test_a_downgrade_goes_to_staff_only_for_those_who_fly(self):
+        for regime, route in [(CANADA, "YYZ-YVR"), (US, "JFK-LAX")]:
+            sums = [pays(regime, route, "downgraded", 0, travels=flies) for flies in (True, False)]
+            assert sums == [STAFF, 0]
+
     def test_care(self):
         late = ("YYZ-YVR", "delayed")
         assert [feeds(CANADA, *late, minutes) for minutes in (119, 120)] == [False, True]
@@ -195,6 +227,81 @@ def test_overlapping_laws_give_the_best_sum_and_the_soonest_refund():
     refund = law.judge(case("CDG-JFK", "cancelled", travels=False))
     assert refund.refund.within.rule == "7 days: EU261, Article 8"
     assert refund.refund_is_automatic
+
+
+def test_sums_in_different_currencies_are_compared_by_their_worth():
+    assert pays(None, "CDG-YUL", "delayed", 400) == 600  # Euros, and not 700 Canadian dollars.
+    assert pays(None, "LHR-YYZ", "delayed", 540) == 1000  # Canadian dollars, and not £520.
+    assert pays(None, "LHR-YYZ", "delayed", 400) == 520
+
+
+def test_a_doubt_under_one_law_outranks_a_no_under_another():
+    before_the_us_table = case("CDG-JFK", "delayed", 100, travels=False, day=date(2024, 1, 1))
+    assert law.judge(before_the_us_table).refund.owed is None
+
+
+def test_an_unknown_carrier_goes_to_staff_exactly_when_it_matters():
+    unknown = {"home": None, "large_carrier": None}
+    assert pays(EU, "AMS-BCN", "delayed", 200, **unknown) == 250
+    assert pays(EU, "JFK-CDG", "delayed", 300, home=None) == STAFF
+    assert pays(EU, "JFK-CDG", "delayed", 300, home="FR", large_carrier=None) == 600
+    assert pays(CANADA, "YYZ-YVR", "delayed", 200, large_carrier=None) == STAFF
+    assert pays(CANADA, "YYZ-YVR", "delayed", 200, home=None, large_carrier=False) == 125
+    assert pays(CANADA, "YYZ-YVR", "denied_boarding", 200, **unknown) == 900
+
+
+def test_an_unknown_cause_is_tried_every_way():
+    assert pays(EU, "AMS-BCN", "delayed", 200, cause=None) == STAFF
+    assert pays(EU, "AMS-BCN", "delayed", 100, cause=None) == 0
+
+
+@pytest.mark.parametrize(
+    ("regime", "route", "first_day"),
+    [
+        (US, "JFK-LAX", date(2024, 10, 28)),
+        (EU, "AMS-BCN", date(2005, 2, 17)),
+        (UK, "LHR-EDI", date(2021, 1, 1)),
+        (CANADA, "YYZ-YVR", date(2019, 12, 15)),
+    ],
+)
+def test_each_law_applies_from_its_first_day(regime, route, first_day):
+    days = (first_day - timedelta(days=1), first_day)
+    assert [refunds(regime, route, "cancelled", day=day) for day in days] == [None, True]
+
+
+@pytest.mark.parametrize(
+    ("regime", "route", "event", "facts", "head", "last_day"),
+    [
+        (US, "JFK-LAX", "cancelled", {"travels": False}, "refund", date(2027, 2, 18)),
+        (
+            US,
+            "JFK-LAX",
+            "cancelled",
+            {"travels": False, "credit_card": False},
+            "refund",
+            date(2027, 2, 28),
+        ),
+        (US, "JFK-LAX", "denied_boarding", {}, "compensation", date(2027, 2, 9)),
+        (EU, "AMS-BCN", "cancelled", {"travels": False}, "refund", date(2027, 2, 15)),
+        (EU, "AMS-BCN", "downgraded", {}, "compensation", date(2027, 2, 15)),
+        (EU, "AMS-BCN", "cancelled", {}, "compensation", None),
+        (EU, "AMS-BCN", "cancelled", {"day": date(2027, 11, 1)}, "compensation", date(2027, 12, 1)),
+        (CANADA, "YYZ-YVR", "cancelled", {"travels": False}, "refund", date(2027, 3, 10)),
+        (CANADA, "YYZ-YVR", "cancelled", {}, "compensation", date(2027, 3, 10)),
+        (CANADA, "YYZ-YVR", "denied_boarding", {}, "compensation", date(2027, 2, 10)),
+    ],
+)
+def test_the_time_to_pay(regime, route, event, facts, head, last_day):
+    """From Monday 8 February, unless another day is given. The next Monday is a US holiday."""
+    one = case(route, event, 600, **facts)
+    within = law.judge(one, [regime]).findings[head].within
+    assert (within and within.last_day(one.day)) == last_day
+
+
+def test_distances_are_along_the_great_circle():
+    routes = ("JFK-LHR", "LHR-SYD", "AMS-BCN")
+    measured = [places.kilometres(*map(airport, route.split("-"))) for route in routes]
+    assert [round(km) for km in measured] == [5540, 17021, 1241]
 
 
 def around(*limits):
