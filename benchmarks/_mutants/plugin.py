@@ -15,7 +15,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
-from itertools import islice, zip_longest
 from pathlib import Path
 from types import CodeType, FunctionType
 
@@ -27,7 +26,7 @@ from django.db import connection
 from benchmarks._mutants import GROUPS
 from benchmarks._mutants.making import Mutant, mutants_of
 
-SECONDS_EACH = float(os.environ.get("MUTANTS_SECONDS", 6))
+SECONDS_EACH = float(os.environ.get("MUTANTS_SECONDS", 15))
 """Hundreds of tests reach a door. A mutant that outlives so much of them counts as a survivor."""
 ONLY = os.environ.get("MUTANTS_ONLY", "")
 
@@ -35,7 +34,7 @@ ONLY = os.environ.get("MUTANTS_ONLY", "")
 def pytest_runtestloop(session: pytest.Session) -> bool:
     path = Path(os.environ["MUTANTS_RECORD"])
     record = json.loads(path.read_text()) if path.exists() else {"tests": {}, "killers": {}}
-    trial = Trial(session, record["tests"])
+    trial = Trial(session, record)
     path.write_text(json.dumps(record))
     for file in (each for each in _files() if any(part in str(each) for part in ONLY.split(","))):
         earlier, killers = record["killers"].get(str(file), {}), {}
@@ -57,7 +56,8 @@ def _files() -> list[Path]:
 
 
 class Trial:
-    def __init__(self, session: pytest.Session, known: dict[str, dict]) -> None:
+    def __init__(self, session: pytest.Session, record: dict[str, dict]) -> None:
+        known = record["tests"]
         self._session, self._known = session, known
         self._items = {
             item.nodeid: item for item in session.items if not item.get_closest_marker("postgresql")
@@ -69,7 +69,9 @@ class Trial:
             for file, lines in known[test]["lines"].items():
                 for line in lines:
                     self._reaching[file, line].add(test)
-        self._kills: Counter[tuple[str, str, str]] = Counter()
+        self._kills: dict[str, Counter[str]] = defaultdict(Counter)
+        for file, killers in record["killers"].items():
+            self._kills[file].update(filter(None, killers.values()))
         self._trusted: set[str] = set()
         connection.close()
         self._database = connection.settings_dict["NAME"]
@@ -86,7 +88,7 @@ class Trial:
             if self._first_to_fail([killer], replace(mutant, source=Path(mutant.file).read_text())):
                 pytest.exit(f"{killer} fails when it is run again.", returncode=1)
             self._trusted.add(killer)
-        self._kills[mutant.file, mutant.function, killer] += 1
+        self._kills[mutant.file].update(filter(None, [killer]))
         return killer
 
     def _first_to_fail(self, tests: list[str], mutant: Mutant) -> str:
@@ -102,7 +104,7 @@ class Trial:
 
     def _trace(self) -> None:
         """The first test of each file runs in any case, to load what the others will need."""
-        firsts = {test.split("::")[0]: test for test in reversed(self._items)}.values()
+        firsts = {_file_of(test): test for test in reversed(self._items)}.values()
         tracer = coverage.Coverage(data_file=None, include=[str(file) for file in _files()])
         with tracer.collect():
             for test in (each for each in self._items if each not in self._known or each in firsts):
@@ -119,23 +121,26 @@ class Trial:
                         lines.append(line)
 
     def _likeliest(self, mutant: Mutant) -> Iterator[str]:
-        """From each file in turn: new tests, earlier killers, then those on a rare path nearby."""
+        """Quick and new tests, then each file in turn, and most often those that killed here."""
 
-        def promise(test: str) -> tuple[bool, int, float, float]:
-            rarity = min(
+        def rarity(test: str) -> float:
+            return min(
                 len(self._reaching[mutant.file, line]) * (1 + abs(line - mutant.lines[0]) / 3)
                 for line in self._known[test]["lines"][mutant.file]
             )
-            kills = self._kills[mutant.file, mutant.function, test]
-            return test not in self._new, -kills, rarity, self._known[test]["seconds"]
 
         reaching = set().union(*(self._reaching[mutant.file, line] for line in mutant.lines))
-        by_file = defaultdict(list)
-        for test in sorted(sorted(reaching), key=promise):
-            by_file[test.split("::")[0]].append(test)
-        in_turns = (test for turn in zip_longest(*by_file.values()) for test in turn if test)
+        kills = self._kills[mutant.file]
+        proven = {_file_of(test) for test in kills}
+        turns: Counter[str] = Counter()
+        ranks = {}
+        for test in sorted(sorted(reaching), key=lambda each: (-kills[each], rarity(each))):
+            turns[_file_of(test)] += 1
+            turn = turns[_file_of(test)] / (8 if _file_of(test) in proven else 1)
+            is_quick = self._known[test]["seconds"] < 0.03
+            ranks[test] = 0 if is_quick or test in self._new else turn
         spent = 0.0
-        for test in islice(in_turns, 250):  # An exit status can name no more.
+        for test in sorted(ranks, key=ranks.__getitem__)[:250]:  # An exit status can name no more.
             if spent < SECONDS_EACH:
                 yield test
                 spent += self._known[test]["seconds"]
@@ -163,7 +168,7 @@ class Trial:
         """In a new process, with the two files of tests that reach most of the mutant's own."""
         reached: dict[str, set[int]] = defaultdict(set)
         for test in self._items:
-            reached[test.split("::")[0]].update(self._known[test]["lines"].get(mutant.file, ()))
+            reached[_file_of(test)].update(self._known[test]["lines"].get(mutant.file, ()))
         tests = sorted(reached, key=lambda each: -len(reached[each]))[:2]
         file, original = Path(mutant.file), Path(mutant.file).read_text()
         file.write_text(mutant.source)
@@ -180,6 +185,10 @@ class Trial:
     def _passes(self, test: str) -> bool:
         reports = runtestprotocol(self._items[test], log=False, nextitem=self._session)
         return not any(report.failed for report in reports)
+
+
+def _file_of(test: str) -> str:
+    return test.partition("::")[0]
 
 
 def _code_in(code: CodeType) -> Iterator[CodeType]:
