@@ -39,7 +39,9 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
         "news": news,
         "trouble": is_undecided and wording.status(rights.breaks),
         "refund_right": rights.refund_right,
-        "if_silent": is_undecided and automatic.is_coming(booking) and wording.IF_SILENT,
+        "if_silent": is_undecided
+        and automatic.is_coming(booking, rights.refund)
+        and wording.IF_SILENT,
         "offer_ends": offer_ends,
         "link": settings.DESK_LINKS_TO + path,
         "is_pass": is_pass,

@@ -50,9 +50,11 @@ def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> dat
     return max(after_the_notice, min(after_the_flight, breakage.began_at + LATEST))
 
 
-def is_coming(booking: Booking) -> bool:
+def is_coming(booking: Booking, due: entitlements.RefundDue | None) -> bool:
     go_live, timed = GO_LIVE_DATE.get(), Breakage.objects.filter(refund_at__isnull=False)
-    return bool(go_live) and timed.filter(booking=booking, day__gte=go_live).exists()
+    if not (due and go_live and timed.filter(booking=booking, day__gte=go_live).exists()):
+        return False
+    return not entitlements.was_asked_for(due)
 
 
 def raise_due() -> None:

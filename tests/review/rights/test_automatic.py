@@ -15,7 +15,10 @@ from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Breakage
 from rebooking.recovery import declining
 from review.models import Conversation, Handover, Message
-from review.rights import automatic
+from review.models.passengers import Letter
+from review.passenger import mail_text
+from review.passenger.airline import Airline
+from review.rights import automatic, wording
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import delay, in_europe, shown
 from tests.world import START, fresh
@@ -224,3 +227,18 @@ def test_the_audit_finds_money_taken_by_law_without_grounds(desk):
         f"Request {refund.pk} was raised by law, but the log has no notice before it.",
         f"Request {fresh(goodwill).pk} has no consent, and is not a refund that the law requires.",
     ]
+
+
+def test_no_e_mail_promises_it_to_someone_whose_request_was_rejected(live):
+    def is_promised():
+        conversation = fresh(live.conversation(booking))
+        return (
+            wording.IF_SILENT
+            in mail_text.compose(conversation, [Letter.Topic.UPDATE], Airline()).body
+        )
+
+    booking = live.booking(fare="900.00")
+    live.settle()
+    assert is_promised()
+    finance.reject(live.refund(booking=booking), live.approver)
+    assert not is_promised()
