@@ -80,7 +80,7 @@ INVENTORY = (
     ),
     Copied(
         "offers",
-        lambda ids: Offer.objects.filter(booking__in=ids),
+        lambda ids: Offer.objects.filter(booking__in=ids, shown_at__isnull=False),
         "kind ground amount_minor currency basis note state shown_at",
     ),
     Copied(

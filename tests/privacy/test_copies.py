@@ -2,8 +2,10 @@
 
 import pytest
 
+from rebooking import money_offers
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
+from rebooking.core.money import Money
 from rebooking.privacy import copies
 from tests.privacy.helpers import spoken
 
@@ -14,12 +16,14 @@ def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
     booking = spoken(desk, "My own words.", email="ada@example.com")
     spoken(desk, "Not ticked.", email="ada@example.com")
     desk.refund(booking=booking)
+    money_offers.offer_goodwill(booking, Money(25_00), actor=desk.reviewer)  # Never sent.
 
     answer = desk.browser(desk.admin).post(PAGE, {"action": "copy", "bookings": [booking.pk]})
     [(locator, copy)] = answer.json().items()
     assert (locator, copy["booking"][0]["email"]) == (booking.locator, "ada@example.com")
     assert copy["messages"][0]["text"] == "My own words."
     assert copy["requests_for_money"][0]["amount"] == "212.50"
+    assert [each["kind"] for each in copy["offers"]] == ["refund"]
     assert "Not ticked." not in answer.text
     assert Event.objects.get(kind="customer.exported").booking_id == booking.pk
     with pytest.raises(NotAllowed):
