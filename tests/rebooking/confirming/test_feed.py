@@ -79,6 +79,12 @@ def test_a_passenger_has_no_button_that_could_only_be_refused(watched):
     assert [each in page(watched, booking) for each in buttons] == [True, True, True]
     go_quiet(watched)
     assert [each in page(watched, booking) for each in buttons] == [False, False, True]
+    watched.policy(feed_stale_after="off")
+    on_time = watched.booking(watched.flight())
+    assert "Change or cancel" in page(watched, on_time)
+    watched.policy(feed_stale_after="5m")
+    go_quiet(watched)
+    assert "Change or cancel" not in page(watched, on_time)
 
 
 def test_people_are_told_once_and_the_passengers_page_follows(watched):
