@@ -47,6 +47,6 @@ def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | N
     subjects = {
         (label, str(subject.pk)): subject
         for label, ids in wanted.items()
-        for subject in apps.get_model(label)._default_manager.filter(pk__in=ids)
+        for subject in apps.get_model(label)._default_manager.filter(pk__in=ids).select_related()
     }
     return [(event, subjects.get((event.subject_type, event.subject_id))) for event in events]

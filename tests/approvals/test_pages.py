@@ -1,7 +1,9 @@
 """Finance's pages."""
 
 import pytest
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from approvals.models import ExchangeRate
 from rebooking.core.policy import DAILY_CAP, changes
@@ -131,3 +133,13 @@ def test_a_rate_is_entered_and_listed(browser):
 def test_a_bad_rate_is_refused(browser, rate):
     page = browser.post("/approvals/rates/", {"currency": "EUR", "dollars_per_unit": rate})
     assert (page.status_code, ExchangeRate.objects.count()) == (400, 0)
+
+
+def test_the_log_makes_no_query_for_each_decision(desk):
+    auditor, counts = desk.browser(desk.auditor), []
+    for _ in range(3):
+        finance.approve(desk.refund("500.00"), desk.approver)
+        with CaptureQueriesContext(connection) as queries:
+            auditor.get("/log/?kind=money")
+        counts.append(len(queries))
+    assert counts[1] == counts[2]
