@@ -1,5 +1,5 @@
 # To copy from. These are not part of the gate:
-#   rebooking-desk evaluate --cases agent/evaluation/examples.yaml --show
+#   rebooking-desk evaluate --cases agent/evaluation/examples.yaml --show-passed
 
 - name: example-rebooked-for-a-wedding
   spec: 2.1
