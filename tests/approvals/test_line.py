@@ -38,6 +38,13 @@ def test_the_request_that_takes_the_total_over_waits_and_the_one_before_does_not
     assert (standing(first), standing(second)) == ("paid", outcome)
 
 
+def test_a_receipt_that_staff_have_read_needs_no_more_than_any_small_sum(desk):
+    assert (
+        standing(finance.staff_request(desk, desk.booking(), "expenses", "20.00"))
+        == "in_veto_window"
+    )
+
+
 def test_each_booking_has_a_total_of_its_own(desk):
     refunds = [desk.refund("400.00"), desk.refund("400.00")]
     desk.wait(minutes=10)

@@ -1,6 +1,9 @@
 """A file of bookings against a passenger's acceptance."""
 
+from functools import partial
+
 import pytest
+from django.db import IntegrityError
 
 from rebooking.core.actors import COMMAND
 from rebooking.models import Booking, Flight
@@ -43,3 +46,20 @@ def test_nobody_gets_a_seat_for_a_fare_that_the_file_refunds(
 def test_without_the_lock_they_do(accept_during_an_import, unlock):
     unlock("rebooking.door.updates")
     assert accept_during_an_import() == ["active", "refunded_elsewhere"]
+
+
+@pytest.fixture
+def report_twice(desk, race):
+    report = partial(desk.booking, desk.cancelled_flight(), locator="K7QX2M")
+    return lambda: [
+        type(each) for each in race(report, report, pause_after="rebooking.door.updates.rehearse")
+    ]
+
+
+def test_a_new_booking_that_is_reported_twice_at_once_is_made_once(report_twice):
+    assert (report_twice(), Booking.objects.count()) == ([Booking, Booking], 1)
+
+
+def test_without_the_lock_on_its_reference_the_second_report_fails(report_twice, unlock):
+    unlock("rebooking.door.updates")
+    assert report_twice() == [Booking, IntegrityError]

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.db import IntegrityError, transaction
 
-from approvals import payouts
+from approvals import door, payouts
 from approvals.models import Payout
 from rebooking.core import triggers, veto, work
 from rebooking.core.errors import Stale
@@ -189,3 +189,23 @@ class TestTwoCollectionsAtOnce:
         self, both_collect, no_booking_lock, no_caps_lock
     ):
         assert [len(batch) for batch in both_collect()] == [1, 1]
+
+
+class TestLocksAreTakenInOneOrder:
+    """Otherwise PostgreSQL finds a deadlock, and someone is shown an error."""
+
+    def test_by_a_veto_and_a_withdrawal(self, desk, race):
+        refund = desk.refund()
+        both = partial(finance.stop, refund, desk.lead), partial(finance.withdraw, refund)
+        assert race(*both, pause_after="rebooking.core.veto._end") == [None, None]
+
+    def test_by_two_batches_of_the_same_requests(self, desk, race):
+        seen = {
+            each.pk: finance.revision(each) for each in (desk.refund("500"), desk.refund("500"))
+        }
+        batches = (
+            partial(door.approve_together, each, typed="1000", actor=desk.approver)
+            for each in (seen, dict(reversed(seen.items())))
+        )
+        outcomes = race(*batches, pause_after="approvals.authority.why_not_theirs")
+        assert list(map(type, outcomes)) == [list, Stale]

@@ -18,6 +18,7 @@ from rebooking.core.policy import changes
 from rebooking.core.policy.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
 from rebooking.door import confirmations
 from rebooking.models import Confirmation, Offer
+from rebooking.models.rights import Recheck
 from rebooking.reservations import ReportedSegment
 from review import handover, validation
 from review.models import Draft
@@ -123,7 +124,10 @@ def test_a_contradiction_changes_nothing_and_reaches_staff_once(connected, first
 
 
 def alerts():
-    return [each.text.rpartition(" was ")[2] for each in Alert.objects.filter(topic="UNCONFIRMED")]
+    return [
+        each.text.rpartition(" was ")[2]
+        for each in Alert.objects.filter(topic="UNCONFIRMED").order_by("id")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +135,11 @@ def alerts():
     [
         (["confirmed", "confirmed"], [], ""),
         (["refused", "refused"], ["refused."], "Reason 0"),
+        (
+            ["refused", "confirmed"],
+            ["refused.", "refused, and is now said to be confirmed."],
+            "Reason 0",
+        ),
         (["confirmed", "refused"], ["confirmed, and is now said to be refused."], "Reason 1"),
     ],
 )
@@ -158,9 +167,26 @@ def test_a_change_is_overdue_once_and_only_when_its_own_time_is_up(connected):
     assert Event.objects.filter(kind="change.overdue").count() == 1
 
 
+def test_changes_with_no_news_do_not_hold_up_the_sweep(connected, monkeypatch):
+    desk, _overdue = connected, chosen(connected)
+    desk.wait(minutes=6)
+    _in_time, cancelled = chosen(desk), chosen(desk)
+    desk.change_flight(new_flight(cancelled), status="cancelled")
+    monkeypatch.setattr(work, "BATCH", 1)
+    confirmations.follow_up()
+    assert fresh(cancelled).state == "withdrawn"
+
+
+def test_the_end_of_the_wait_has_the_booking_looked_at_again(connected):
+    change = chosen(connected)
+    Recheck.objects.all().delete()
+    say(change, "refused")
+    assert Recheck.objects.get().booking == change.booking
+
+
 def test_a_second_change_gives_back_the_seats_of_the_first(connected):
     desk, first = connected, chosen(connected)
-    assert fresh(first.offer).state == "confirming"
+    assert (fresh(first.offer).state, first.offer.holds.get().state) == ("confirming", "taken")
     say(first, "confirmed")
     say(second := chosen(desk, first.booking, desk.flight(hours=26)), "confirmed")
     assert [desk.seats_left(new_flight(each)) for each in (first, second)] == [9, 8]

@@ -134,6 +134,14 @@ def test_dropped_flights_are_asked_about_again_after_a_refusal_and_stay_dropped(
     assert finance.segment_states(refund) == ["removed"]
 
 
+def test_a_retry_does_not_ask_about_flights_given_up_before_it_was_connected(desk, monkeypatch):
+    refund, finance.Bank().open(monkeypatch).declines = desk.refund(), True
+    desk.wait(minutes=10)
+    desk.policy(confirm_changes="on")
+    finance.retry(refund, desk.approver)
+    assert not refund.offer.confirmations.exists()
+
+
 def test_a_retry_does_not_ask_again_for_flights_that_are_given_up(connected, monkeypatch):
     bank = finance.Bank().open(monkeypatch)
     (refund, change), bank.declines = due(connected), True

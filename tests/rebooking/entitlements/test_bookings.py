@@ -1,6 +1,7 @@
 """The rights of stored bookings."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import connection
@@ -124,6 +125,10 @@ class TestCompensation:
         desk.clock.move_to(flight.estimated_arrives)
         assert compensation(booking) == ["€250.00"]
 
+    def test_a_no_gives_its_rule_only_where_a_law_applies(self, desk):
+        assert "extraordinary" in rights(in_europe(desk, cause="extraordinary")).no_compensation
+        assert rights(in_europe(desk, route="NRT-SYD")).no_compensation == ""
+
     def test_it_outlasts_the_refund(self, desk):
         booking = in_europe(desk, currency="USD")
         desk.refund(booking=booking)
@@ -195,6 +200,45 @@ class TestCare:
         desk.wait(hours=3)
         assert self.care(booking) == {"meal": "$25.00"}
 
+    def test_it_runs_from_a_day_before_the_flight_for_three_days_after(self, desk):
+        flight = desk.cancelled_flight(route="AMS-BCN", hours=48)
+        booking, minute = desk.booking(flight), timedelta(minutes=1)
+        opens, closes = flight.departs - timedelta(days=1), flight.departs + timedelta(days=3)
+        for at, is_owed in [
+            (opens - minute, False),
+            (opens, True),
+            (closes - minute, True),
+            (closes, False),
+        ]:
+            desk.clock.move_to(at, tick=False)
+            assert bool(self.care(booking)) == is_owed, at
+
+    def test_with_no_flight_a_bed_is_owed_from_eight_at_night_until_four(self, desk):
+        booking = in_europe(desk)
+        evening = datetime(2027, 2, 8, 20, tzinfo=ZoneInfo("Europe/Amsterdam")).astimezone(UTC)
+        for minutes, is_owed in [(-1, False), (0, True), (8 * 60 - 1, True), (8 * 60, False)]:
+            desk.clock.move_to(evening + timedelta(minutes=minutes))
+            assert ("hotel" in self.care(booking)) == is_owed, minutes
+
+    def test_two_weeks_notice_leaves_nobody_waiting(self, desk):
+        for notice, is_owed in [(336, False), (335, True)]:
+            told = START + timedelta(hours=19 - notice)
+            flight = desk.cancelled_flight(route="AMS-BCN", announced_at=told)
+            assert bool(self.care(desk.booking(flight))) == is_owed
+
+    def test_nor_does_asking_for_a_refund(self, desk):
+        desk.refund(booking=(booking := in_europe(desk, currency="USD")))
+        assert self.care(booking) == {}
+
+    def test_the_airline_s_promise_starts_at_three_hours(self, desk):
+        booking = desk.booking(flight := desk.flight(hours=2))
+        for minutes, is_owed in [(179, False), (180, True)]:
+            delay(desk, flight, minutes, cause="safety")
+            assert bool(self.care(booking)) == is_owed
+
+    def test_the_law_s_ground_is_given_before_the_promise(self, desk):
+        assert "Article 9" in rights(in_europe(desk)).care[0].rule
+
     def test_where_no_law_asks_it_is_the_airlines_policy(self, desk):
         at_fault = desk.booking(desk.cancelled_flight(cause="carrier"))
         assert self.care(at_fault) == {"meal": "$25.00"}
@@ -203,7 +247,70 @@ class TestCare:
         assert self.care(at_fault) == {}
 
 
+class TestWhatCountsAsDisrupted:
+    """It opens the form for expenses."""
+
+    @pytest.mark.parametrize(
+        ("leaves", "lands", "counts"), [(119, 119, False), (120, 0, True), (0, 120, True)]
+    )
+    def test_two_hours_at_either_end(self, desk, leaves, lands, counts):
+        booking = desk.booking(flight := desk.flight())
+        desk.change_flight(
+            flight,
+            estimated_departs=flight.departs + timedelta(minutes=leaves),
+            estimated_arrives=flight.arrives + timedelta(minutes=lands),
+        )
+        assert rights(booking).is_disrupted == counts
+
+    def test_any_move_by_the_airline(self, desk):
+        booking = desk.booking(old := desk.flight())
+        report(desk, booking, on(old, state="moved"), on(desk.flight(hours=24.5)))
+        found = rights(booking)
+        assert (found.is_disrupted, found.refund, len(found.breaks)) == (True, None, 1)
+
+    def test_and_it_still_counts_once_they_have_chosen_flights_as_good(self, desk):
+        rebook(desk, booking := in_europe(desk), 19.5)
+        assert (rights(booking).is_disrupted, rights(booking).breaks) == (True, [])
+
+    def test_a_delay_is_a_break_once_it_earns_a_refund(self, desk):
+        booking = desk.booking(flight := desk.flight(route="AMS-BCN"))
+        for minutes, breaks in [(299, 0), (300, 1)]:
+            delay(desk, flight, minutes)
+            assert len(rights(booking).breaks) == breaks
+
+    def test_a_move_that_earns_a_refund_though_it_is_on_time(self, desk):
+        booking = desk.booking(old := desk.flight(), segments=[on(old, cabin="business")])
+        report(desk, booking, on(old, state="moved"), on(desk.flight(), cabin="economy"))
+        assert [each.trouble for each in rights(booking).breaks] == ["moved"]
+
+
 class TestSettling:
+    def test_a_refund_and_care_that_depend_on_the_cause_are_questions(self, desk):
+        booking = desk.booking(flight := desk.flight(route="YYZ-YVR", hours=2))
+        delay(desk, flight, 200)
+        found = rights(booking)
+        asked = {each.head: each.unexplained for each in found.questions}
+        assert (asked["refund"], asked["meal"], len(found.breaks)) == ([flight], [flight], 1)
+
+    def test_only_flights_with_no_cause_are_named_as_unexplained(self, desk):
+        reported, ruled, unknown = (
+            desk.cancelled_flight(route=route, hours=hours, cause=cause)
+            for route, hours, cause in [
+                ("AMS-FRA", 19, "carrier"),
+                ("FRA-MAD", 23, ""),
+                ("MAD-LIS", 27, ""),
+            ]
+        )
+        entitlements.settle_cause(ruled, "carrier", note="No crew.", actor=desk.lead)
+        [question] = rights(desk.booking(reported, ruled, unknown)).questions
+        assert question.unexplained == [unknown]
+
+    def test_and_none_when_the_cause_is_not_the_question(self, desk):
+        booking = desk.booking(
+            flight := desk.flight(route="YYZ-YVR"), segments=[on(flight, denied_boarding=True)]
+        )
+        assert [each.unexplained for each in rights(booking).questions] == [[]]
+
     def test_an_unknown_cause_holds_back_only_what_depends_on_it(self, desk):
         booking = in_europe(desk, cause="")
         found = rights(booking)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date, timedelta
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
@@ -67,6 +68,16 @@ class TestUnitedStates:
         assert pays(US, "ORD-LGA", "denied_boarding", 500, cause=Cause.SAFETY) == 0
         assert pays(US, "ORD-LGA", "denied_boarding", 500, fare=0) == STAFF
 
+    def test_a_refund_is_automatic_if_it_is_owed_and_not_for_denied_boarding(self):
+        def judged(event, late):
+            award = law.judge(case("JFK-LAX", event, late, travels=False), [US])
+            return award.refund.owed, award.refund_is_automatic, award.refund.rule[-6:-1]
+
+        assert judged("downgraded", 0) == (True, True, "260.6")
+        assert judged("denied_boarding", 0) == (True, False, "250.9")
+        assert judged("delayed", 10) == (False, False, "260.2")
+        assert not law.judge(case("AMS-BCN", "cancelled", travels=False)).refund_is_automatic
+
     def test_the_caps_follow_their_date(self):
         for day, caps in [
             (date(2024, 10, 27), [STAFF, STAFF]),
@@ -96,6 +107,7 @@ class TestEurope:
             ("KEF-JFK", "US", True, False),
             ("JFK-LHR", "US", False, False),
             ("JFK-LHR", "IE", False, True),
+            ("JFK-LHR", "GB", False, True),
             ("JFK-LHR", "CH", False, False),
             ("LHR-CDG", "FR", True, True),
             ("JFK-DXB", "DE", False, False),
@@ -165,6 +177,24 @@ class TestEurope:
 
     def test_denied_boarding_has_no_defence(self):
         assert pays(EU, "AMS-BCN", "denied_boarding", cause=None) == 250
+
+    def test_the_doubts_about_a_delay_go_no_further_than_they_must(self):
+        assert pays(EU, "AMS-BCN", "delayed", 240) == 250
+        assert pays(UK, "LHR-ZRH", "delayed", 300) == 220
+
+    def test_a_halved_sum_says_why(self):
+        finding = law.judge(case("AMS-BCN", "cancelled", 120), [EU]).compensation
+        assert "halved for arriving within 2 hours" in finding.rule
+
+    def test_leaving_early_by_a_little_does_not_stop_the_halving(self):
+        assert pays(EU, "AMS-BCN", "cancelled", -10, leaves=-61) == 250
+        assert pays(EU, "AMS-BCN", "cancelled", -10, leaves=-10) == 0
+
+    def test_a_downgrade_is_rounded_up_to_the_cent(self):
+        assert pays(EU, "AMS-BCN", "downgraded", 0, fare=100_01) == Decimal("30.01")
+
+    def test_a_downgrade_between_overseas_departments_is_within_the_union(self):
+        assert pays(EU, "PTP-RUN", "downgraded", 0) == 150
 
     def test_downgrades(self):
         routes = ("AMS-BCN", "HEL-LPA", "CDG-JFK", "CDG-RUN")
@@ -296,6 +326,17 @@ def test_the_time_to_pay(regime, route, event, facts, head, last_day):
     one = case(route, event, 600, **facts)
     within = law.judge(one, [regime]).findings[head].within
     assert (within and within.last_day(one.day)) == last_day
+
+
+def test_a_bed_is_owed_only_with_meals_and_a_night():
+    def hotel(late, **facts):
+        return law.judge(case("AMS-BCN", "delayed", late, **facts), [EU]).hotel.owed
+
+    assert [hotel(600), hotel(600, overnight=True), hotel(60, overnight=True)] == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_distances_are_along_the_great_circle():

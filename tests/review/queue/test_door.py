@@ -3,6 +3,7 @@
 import pytest
 
 from rebooking.core.errors import NotAllowed, Stale
+from rebooking.core.models import Event
 from review import door, drafts, signals
 from review.models import Draft, Review
 from review.oversight import gate
@@ -30,6 +31,7 @@ def test_a_decision_is_carried_out_once(decided, conversation):
     with pytest.raises(Stale):
         door.carry_out(decided)
     assert roles(conversation) == ["passenger", "assistant"]
+    assert Event.objects.get(kind__startswith="reply.").kind == "reply.sent"
 
 
 def test_an_undone_decision_is_not_carried_out_in_place_of_the_next(desk, draft, decided):
