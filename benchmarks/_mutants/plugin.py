@@ -39,7 +39,7 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
     for file in (each for each in _files() if any(part in str(each) for part in ONLY.split(","))):
         earlier, killers = record["killers"].get(str(file), {}), {}
         alike: Counter[str] = Counter()
-        for mutant in mutants_of(file):
+        for mutant in sorted(mutants_of(file), key=lambda each: not each.function):
             alike[str(mutant)] += 1
             name = f"{mutant} ({alike[str(mutant)]})"
             killers[name] = earlier.get(name) or trial.killer_of(mutant)
@@ -165,11 +165,12 @@ class Trial:
         import_module("tests.replays").forget()  # It cannot be imported before Django is set up.
 
     def _killer_on_import(self, mutant: Mutant) -> str:
-        """In a new process, with the two files of tests that reach most of the mutant's own."""
+        """In a new process, with the two files of tests that have killed or reached most here."""
         reached: dict[str, set[int]] = defaultdict(set)
         for test in self._items:
             reached[_file_of(test)].update(self._known[test]["lines"].get(mutant.file, ()))
-        tests = sorted(reached, key=lambda each: -len(reached[each]))[:2]
+        kills = Counter(map(_file_of, self._kills[mutant.file].elements()))
+        tests = sorted(reached, key=lambda each: (-kills[each], -len(reached[each])))[:2]
         file, original = Path(mutant.file), Path(mutant.file).read_text()
         file.write_text(mutant.source)
         try:
