@@ -229,7 +229,7 @@ def _also_owed(booking: Facts) -> str:
 def _to_notice(booking: Facts, trips: list[Facts]) -> str:
     sentences = []
     if differences := _differences(trips):
-        sentences.append(f"Check each card, because some differ from your booking: {differences}.")
+        sentences.append(f"Some choices differ from your booking: {differences}.")
     if booking["needs_assistance"]:
         sentences.append("Your request for assistance carries over.")
     return " ".join(sentences)
