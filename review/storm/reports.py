@@ -65,9 +65,9 @@ def counts(recovery: Recovery) -> Counts:
 
 
 def passed_over(recovery: Recovery, reason: Reason) -> QuerySet[Move]:
-    """Each booking comes with its passengers, and its present segments as `trip`."""
+    """Each booking comes with its passengers, and its present segments as `present_trip`."""
     current = Segment.objects.filter(state__in=Segment.CURRENT).select_related("flight")
-    trip = Prefetch("booking__segments", current.order_by("flight__departs"), "trip")
+    trip = Prefetch("booking__segments", current.order_by("flight__departs"), "present_trip")
     moves = recovery.moves.filter(reason=reason).select_related("booking")
     return moves.prefetch_related("booking__passengers", trip)
 

@@ -155,7 +155,7 @@ def _about(topic: str) -> Q:
 
 def _bookings() -> QuerySet[Any]:
     """An event knows its booking only by number, and this layer imports none above it."""
-    return apps.get_model("rebooking", "Booking")._default_manager.all()
+    return QuerySet(apps.get_model("rebooking", "Booking"))
 
 
 def _with_locators(found: QuerySet[Event]) -> QuerySet[Any]:
