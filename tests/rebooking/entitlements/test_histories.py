@@ -161,6 +161,30 @@ class TestWhatIsOwed:
         desk.wait(minutes=11)
         assert compensation(booking) == ["€250.00"]
 
+    def test_a_close_rerouting_counts_against_them_only_once_they_have_passed_it_over(self, desk):
+        booking = in_europe(desk, currency="USD")
+        _, refund = desk.show(booking, flights=[desk.flight(hours=20, **EUROPEAN)], refund=True)
+        assert compensation(booking) == ["€250.00"]
+        desk.accept(refund)
+        desk.wait(minutes=11)
+        assert compensation(booking) == []
+        assert "could have arrived sooner" in rights(booking).questions[0].why
+
+    @pytest.mark.parametrize("end", ["departs", "arrives"])
+    def test_a_small_delay_at_either_end_leaves_a_retiming_in_doubt(self, desk, end):
+        booking, later = desk.booking(flight := desk.flight(**EUROPEAN)), timedelta(hours=4)
+        times = {"departs": flight.departs + later, "arrives": flight.arrives + later}
+        estimates = {f"estimated_{name}": at for name, at in times.items()}
+        estimates[f"estimated_{end}"] += timedelta(minutes=5)
+        desk.change_flight(flight, **times, **estimates, cause="carrier")
+        desk.clock.shift(timedelta(days=2))
+        assert "timetable" in rights(booking).questions[0].why
+
+    def test_leaving_hours_early_is_a_disruption(self, desk):
+        booking = desk.booking(flight := desk.flight())
+        desk.change_flight(flight, departs=flight.departs - timedelta(hours=3))
+        assert rights(booking).is_disrupted
+
     def test_a_claim_counts_only_under_its_own_head_and_journey(self, desk):
         out = desk.cancelled_flight(**EUROPEAN)
         back = desk.cancelled_flight(**EUROPEAN | {"route": "BCN-AMS", "hours": 100})
