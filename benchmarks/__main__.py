@@ -6,7 +6,7 @@ from importlib import import_module
 
 import benchmarks
 
-ONLY_WHEN_NAMED = {"mutants", "small_model"}  # One takes an hour, and the other needs PyTorch.
+ONLY_WHEN_NAMED = {"mutants", "small_model"}  # One is very slow, and the other needs PyTorch.
 
 known = [each.name for each in pkgutil.iter_modules(benchmarks.__path__) if each.name[0] != "_"]
 if unknown := set(sys.argv[1:]) - set(known):

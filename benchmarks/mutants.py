@@ -1,7 +1,8 @@
 """Mutation testing of the doors, the limits and the rules of law, in a copy of the checkout.
 
 Survivors are named on standard error. To go on from an earlier run, give both the same file in
-MUTANTS_RECORD. MUTANTS_ONLY names parts of paths, with commas between them.
+MUTANTS_RECORD. MUTANTS_ONLY names parts of paths, with commas between them. MUTANTS_SECONDS is how
+much testing a mutant must outlive.
 """
 
 import json
