@@ -1,4 +1,7 @@
-"""What each release stored and offered, in a folder named for its version. Never change one."""
+"""What each release stored and offered, in a folder named for its version. Never change one.
+
+Every person, key and secret in them is made up.
+"""
 
 from pathlib import Path
 

@@ -193,7 +193,7 @@ def work_in_hand(desk):
         "token": desk.token(offer),
         "link": passes.link(desk.conversation(offer.booking).pk),
         "api_key": keys.issue("kept", list(Scope), actor=COMMAND),
-        "webhook": {"endpoint": endpoint.pk, "secret": secret},
+        "webhook": {"endpoint": endpoint.pk, "secret": secret.removeprefix("whsec_")},
         "second_factor": enrol(careful).key,
         "counting_down": desk.refund(booking=stranded()).pk,
         "unanswered": desk.write(stranded(), "Please put me on another flight.").pk,

@@ -14,6 +14,7 @@ from django.test import Client, override_settings
 from standardwebhooks.webhooks import Webhook
 
 from approvals.models import RefundRequest
+from rebooking.config.starting import notice_changes
 from rebooking.core import backups, database
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
@@ -158,6 +159,7 @@ class TestEachRelease:
         refund = RefundRequest.objects.filter(pk=kept["counting_down"])
         drafts = Draft.objects.filter(answers=kept["unanswered"])
         assert (refund.get().state, drafts.count()) == ("in_veto_window", 0)
+        notice_changes(follow=True)  # As a start does.
         kept["desk"].wait(minutes=11)
         assert (refund.get().state, drafts.count()) == ("paid", 1)
 
