@@ -42,7 +42,7 @@ class Seeds:
         self._ids = {
             "change_id": chosen(desk).pk,
             "conversation_id": str(conversation.pk),
-            "key": str(collected.key),
+            "payout_id": str(collected.key),
             "locator": owed.locator,
             "number": 1,
             "offer_id": offer.pk,

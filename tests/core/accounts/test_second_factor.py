@@ -108,7 +108,7 @@ def test_secrets_are_stored_encrypted_and_follow_a_change_of_key(desk, settings)
 
 
 def test_the_desk_is_not_ready_until_each_of_them_has_one(phone, settings):
-    fails("factors", "set one up for: admin.")
+    fails("factors", "set one up: admin.")
     enrol(sign_in("admin"))
     holds("factors")
     settings.DESK_REQUIRE_MFA = False
