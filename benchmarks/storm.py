@@ -69,7 +69,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
     _bulk.analyse()
     browser = desk.browser(desk.lead)
     for page, address in (("board", "/storm/"), ("plan's page", recovery.get_absolute_url())):
-        fetch = lambda address=address: browser.get(address).text.index("Passengers")  # noqa: E731
+        fetch = lambda address=address: browser.get(address).text.index("passengers")  # noqa: E731
         yield _bulk.timed(f"{passengers:,} passengers: the {page}", fetch, target="1 s", times=3)
 
     if connection.vendor == "sqlite" and times == 1:  # It needs no database, so once is enough.
