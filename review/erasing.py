@@ -77,7 +77,7 @@ def connect() -> None:
     is_left_with_staff = Q(state=State.WITH_STAFF, waiting_since=None)
     inventory.register(
         Copied("messages", _messages, "at role text"),
-        Copied("handovers", _theirs(Handover.objects.all()), "at reason note"),
+        Copied("handovers", _theirs(Handover.objects.all()), "at reason"),
         Copied("staff_notes", _theirs(Note.objects.all()), "at text"),
         Copied("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
         Copied("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),

@@ -81,7 +81,14 @@ INVENTORY = (
     Copied(
         "offers",
         lambda ids: Offer.objects.filter(booking__in=ids, shown_at__isnull=False),
-        "kind ground amount_minor currency basis note state shown_at",
+        "kind ground amount_minor currency basis state shown_at",
+    ),
+    Copied(
+        "notes_on_offers",  # Not the assistant's: its words reach a passenger only by the door.
+        lambda ids: Offer.objects.filter(
+            Q(made_by__isnull=False) | Q(ground=Offer.Ground.EXPENSES), booking__in=ids
+        ).exclude(note=""),
+        "kind ground note",
     ),
     Copied(
         "acceptances",

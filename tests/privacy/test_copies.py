@@ -7,7 +7,9 @@ from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
 from rebooking.core.money import Money
 from rebooking.privacy import copies
+from tests.agent.conftest import script  # noqa: F401
 from tests.privacy.helpers import spoken
+from tests.privacy.test_erasure import talked  # noqa: F401
 
 PAGE = "/privacy/customer/?q=ada@example.com"
 
@@ -28,3 +30,10 @@ def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
     assert Event.objects.get(kind="customer.exported").booking_id == booking.pk
     with pytest.raises(NotAllowed):
         copies.make([booking], actor=desk.lead)
+
+
+def test_it_holds_no_word_of_the_model_s_that_was_not_sent(desk, talked):  # noqa: F811
+    copy = str(copies.make([talked], actor=desk.admin))
+    by_people = ("zqwrote", "zqedited", "zqnoted", "zqtaxi")
+    by_the_model = ("zqdrafted", "zqstopped", "zqunsure", "zqaccount", "zqhanded")
+    assert tuple(word for word in (*by_people, *by_the_model) if word in copy) == by_people
