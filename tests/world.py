@@ -19,6 +19,7 @@ from rebooking.core.models import ActorKind, Appointment, Role, Scope, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import SETTINGS, changes
 from rebooking.core.policy.accounts import STAFF_IDLE_TIME
+from rebooking.core.policy.reservations import FEED_STALE_AFTER
 from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.core.staff import appoint_by_command
 from rebooking.models import Acceptance, Flight
@@ -38,6 +39,7 @@ class World:
         self.clock = clock
         self._last_number = 99
         UNDO_TIME.store(0)
+        FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # Days pass with no word from the airline.
         STAFF_IDLE_TIME.store(
             STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.most)
         )  # Browsers are kept while time passes.
