@@ -1,12 +1,11 @@
 """Naming and dismissing staff by a server command, which acts at once."""
 
-from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from rebooking.core import events
-from rebooking.core.accounts import factors, roster
+from rebooking.core.accounts import factors, linking, roster
 from rebooking.core.actors import COMMAND
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid
@@ -23,7 +22,10 @@ DEFAULT_APPROVER_LIMIT = Money(10_000_00)
 def appoint_by_command(
     username: str, role: Role, *, password: str | None, limit: Money | None = None, email: str = ""
 ) -> Appointment:
-    """Add a person or give them another role. A password of None leaves theirs as it is."""
+    """Add a person or give them another role. A password of None leaves theirs as it is.
+
+    Any other unlinks them from single sign-on, which is the way back in when that fails.
+    """
     if limit is not None and (role != Role.APPROVER or not limit.minor):
         raise Invalid("Only an approver has a limit, and it must be more than nothing.")
     lock(Space.POLICY, 0)
@@ -31,15 +33,20 @@ def appoint_by_command(
     is_readdressed = bool(staff.pk and email) and email.lower() != staff.email.lower()
     staff.email, staff.is_active = email or staff.email, True
     was_reset = _save_with_password(staff, password)
-    if was_reset or is_readdressed:
-        SocialAccount.objects.filter(user=staff).delete()
+    if password is not None:
+        was_reset |= linking.unlink(staff)
+    elif is_readdressed:
+        linking.unlink(staff)
+    if was_reset:
+        staff.note_new_credentials()
     if was_reset or is_readdressed or role == Role.APPROVER:  # An admin may have seen the link.
         Invitation.objects.filter(staff=staff).delete()
     was_approver = staff.appointments.filter(role=Role.APPROVER).exists()
+    awaited = ApproverLimit.of(staff).awaited()
     if role != Role.APPROVER:
         staff.appointments.get_or_create(role=role)
     elif limit or not was_approver:
-        amount = limit or DEFAULT_APPROVER_LIMIT
+        amount = limit or (Money(awaited) if awaited else DEFAULT_APPROVER_LIMIT)
         changes.set_by_command(ApproverLimit.of(staff), str(amount.decimal))
     appointment = staff.appointments.get(role=role)
     events.record("staff.appointed", staff, actor=COMMAND, role=role)
@@ -47,7 +54,7 @@ def appoint_by_command(
         events.record("staff.password_reset", staff, actor=COMMAND)
     if is_readdressed:
         events.record("staff.address_changed", staff, actor=COMMAND)
-    if was_approver and (was_reset or is_readdressed):  # Someone else may now sign in as them.
+    if (was_approver or awaited) and (was_reset or is_readdressed):  # Others may sign in as them.
         by = "a password reset" if was_reset else "a new e-mail address"
         raise_alert(Topic.LOOSENED_BY_COMMAND, f"Named again by {by}: {staff}")
     return appointment
@@ -67,6 +74,7 @@ def dismiss_by_command(username: str, role: Role | None) -> Staff:
 def reset_factor_by_command(username: str) -> Staff:
     staff = _called(username)
     factors.forget(staff, actor=COMMAND)
+    staff.note_new_credentials()
     again = ", which names them again" if Role.APPROVER in staff.roles else ""
     raise_alert(Topic.LOOSENED_BY_COMMAND, f"Second factor reset{again}: {staff}")
     return staff

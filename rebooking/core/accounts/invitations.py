@@ -61,6 +61,7 @@ def accept(secret: str, *, password: str, again: str) -> Staff:
         lock(Space.POLICY, 0)
         find(secret).delete()
         staff.save(update_fields=["password"])
+        staff.note_new_credentials()
         events.record("staff.invitation_accepted", staff, actor=Actor.of(staff))
     return staff
 

@@ -5,11 +5,12 @@ anyone in or up. This module is slow to import, and is loaded when it is first n
 """
 
 import logging
+from http import HTTPStatus
 from typing import Any, NoReturn
 
 from allauth.core.exceptions import ImmediateHttpResponse
-from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
-from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
+from allauth.socialaccount.models import SocialApp, SocialLogin
 from allauth.socialaccount.providers import registry
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
@@ -20,7 +21,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from rebooking.core import events
-from rebooking.core.accounts import links, sessions
+from rebooking.core.accounts import linking, links, sessions
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import NotAllowed, Refusal
@@ -29,13 +30,22 @@ from rebooking.core.models import Invitation, Role, Staff
 
 logger = logging.getLogger(__name__)
 
-_BAD_ANSWERS = (OSError, KeyError, ValueError)
+_BAD_ANSWERS = (OSError, KeyError, TypeError, ValueError)
 """From a provider that is down, or that is not one. requests' errors are OSErrors."""
+_REFUSALS = ("invalid_grant", "interaction_required", "login_required", "consent_required")
+"""Errors that are about the person, and not about the desk or the provider."""
+_YES = ("true", "1")
+"""Entra ID documents `xms_edov` as a boolean, but also sends it as text."""
 
 
 def start(request: HttpRequest, *, then: str) -> HttpResponse:
+    exchange = _exchange(request)
     try:
-        response: HttpResponse = _exchange(request).get_provider().redirect(request, "login", then)
+        provider, scope = exchange.get_provider(), ["openid", "profile", "email"]
+        # For a refresh token. A provider that does not offer this scope may refuse it.
+        if "offline_access" in exchange.openid_config.get("scopes_supported", []):
+            scope.append("offline_access")
+        response: HttpResponse = provider.redirect(request, "login", then, scope=scope)
     except _BAD_ANSWERS as error:
         _give_up(error)
     return response
@@ -49,11 +59,35 @@ def finish(request: HttpRequest) -> HttpResponse:
     return response
 
 
+def refresh(token: str) -> str:
+    """Ask whether the provider still vouches for a refresh token's owner, and return the next one.
+
+    Raises NotAllowed if it does not, and another Refusal if it could not say.
+    """
+    exchange = _exchange(HttpRequest())
+    form = {"grant_type": "refresh_token", "refresh_token": token}
+    client = (settings.DESK_OIDC_CLIENT_ID, settings.DESK_OIDC_CLIENT_SECRET)
+    try:
+        if not exchange.basic_auth:
+            form["client_id"], form["client_secret"] = client
+        with get_adapter().get_requests_session() as session:
+            auth = client if exchange.basic_auth else None
+            response = session.post(exchange.access_token_url, form, auth=auth)
+        answer = response.json()
+        if response.status_code == HTTPStatus.BAD_REQUEST and answer["error"] in _REFUSALS:
+            raise NotAllowed(f"{settings.DESK_OIDC_NAME} has ended your session.")
+        if "access_token" not in answer:
+            raise ValueError(f"A refresh was answered with status {response.status_code}.")
+    except _BAD_ANSWERS as error:
+        _give_up(error)
+    return str(answer.get("refresh_token") or token)
+
+
 @transaction.atomic
 def recognise(subject: str, claims: dict[str, Any]) -> Staff:
     """By the subject or, the first time only, by an address that the provider has verified."""
     lock(Space.POLICY, 0)
-    accounts = SocialAccount.objects.filter(provider=settings.DESK_OIDC_ISSUER)
+    accounts = linking.accounts()
     known = accounts.filter(uid=subject).first()
     if known and known.user.is_active:
         return Staff.objects.get(pk=known.user_id)
@@ -62,7 +96,10 @@ def recognise(subject: str, claims: dict[str, Any]) -> Staff:
         raise NotAllowed("Another account there is linked to that address. Ask an admin.")
     accounts.filter(uid=subject).delete()  # It was that of someone who has been deactivated.
     accounts.create(provider=settings.DESK_OIDC_ISSUER, uid=subject, user=staff)
-    Invitation.objects.filter(staff=staff).delete()  # They are in, and an admin may have seen it.
+    if invitation := Invitation.objects.filter(staff=staff).first():
+        if not invitation.has_expired:
+            staff.note_new_credentials()
+        invitation.delete()  # They are in, and an admin may have seen it.
     events.record("staff.single_sign_on_linked", staff, actor=Actor.of(staff))
     if Role.APPROVER in staff.roles:
         raise_alert(Topic.ACCESS, f"{staff} began to use {settings.DESK_OIDC_NAME}")
@@ -71,8 +108,12 @@ def recognise(subject: str, claims: dict[str, Any]) -> Staff:
 
 def _holder_of(claims: dict[str, Any]) -> Staff:
     email = claims.get("email")
-    if not (email and isinstance(email, str) and claims.get("email_verified") in (True, "true")):
-        raise NotAllowed("Your provider did not give an e-mail address that it has verified.")
+    verified = claims.get("email_verified", claims.get("xms_edov"))
+    if not (email and isinstance(email, str) and str(verified).lower() in _YES):
+        raise NotAllowed(
+            "Your provider did not give an e-mail address that it has verified. An admin can have "
+            "it send the claim email_verified or, for Microsoft Entra ID, xms_edov."
+        )
     # Only ASCII is folded, since a database takes some other letters for their look-alikes.
     match = {"email__iexact" if email.isascii() else "email": email}
     holders = list(Staff.objects.filter(is_active=True, **match))
@@ -123,7 +164,9 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         token, userinfo = answers["id_token"], answers["userinfo"]
         if token["sub"] != userinfo["sub"]:
             raise ValueError("The provider spoke of two people.")
-        staff = recognise(token["sub"], userinfo if "email_verified" in userinfo else token)
+        with transaction.atomic():
+            staff = recognise(token["sub"], userinfo if "email_verified" in userinfo else token)
+            linking.note_sign_in(staff, sociallogin.token.token_secret)
         sessions.sign_in(request, staff, by="oidc")
         raise ImmediateHttpResponse(links.onward(request, staff, sociallogin.state.get("next", "")))
 

@@ -2,15 +2,16 @@
 
 from datetime import timedelta
 
+from django.conf import settings
 from django.contrib.auth import authenticate
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from rebooking.core import events, throttle
-from rebooking.core.accounts import factors
+from rebooking.core.accounts import factors, linking
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid
+from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Staff
 
 PER_NAME = throttle.Limit("sign-in name", 10, timedelta(minutes=15))
@@ -22,7 +23,9 @@ def check(username: str, password: str, *, address: str) -> Staff:
         staff = authenticate(username=username, password=password)
         if not isinstance(staff, Staff):
             raise Invalid("That user name and password do not match.")
-        return staff
+    if linking.is_linked(staff):  # Linked by a version that left the password in place.
+        raise NotAllowed(f"Your account signs in with {settings.DESK_OIDC_NAME}, not a password.")
+    return staff
 
 
 def change(staff: Staff, *, present: str, password: str, again: str) -> None:

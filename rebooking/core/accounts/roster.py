@@ -7,12 +7,11 @@ once and names them anew, to wait out the veto window. All of it happens under t
 from collections.abc import Collection
 from dataclasses import replace
 
-from allauth.socialaccount.models import SocialAccount
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from rebooking.core import events
-from rebooking.core.accounts import factors, invitations
+from rebooking.core.accounts import factors, invitations, linking
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Stale
@@ -55,7 +54,7 @@ def start_over(staff: Staff, *, email: str, actor: Actor) -> str:
     admin = _admin(actor, over=staff)
     was_active, staff.is_active = staff.is_active, True
     _save_without_a_password(staff, email)
-    SocialAccount.objects.filter(user=staff).delete()
+    linking.unlink(staff)
     if factors.has_one(staff):
         factors.forget(staff, actor=actor)
     staff.end_sessions()
@@ -109,7 +108,7 @@ def strip(staff: Staff, role: Role | None, *, actor: Actor) -> None:
     if role is None:
         staff.is_active = False
         staff.save(update_fields=["is_active"])
-        staff.end_sessions()  # Or they would come back with the account.
+        linking.sign_out(staff)  # Or their sessions would come back with the account.
         Invitation.objects.filter(staff=staff).delete()
     events.record("staff.dismissed", staff, actor=actor, role=role)
     roles_lost.send(Staff, staff=staff)
@@ -132,10 +131,7 @@ def _appoint(staff: Staff, role: Role, actor: Actor) -> None:
 
 
 def _name_again(staff: Staff, why: str, actor: Actor) -> None:
-    """A naming that is still waiting starts again too, or a reset could slip in at its end."""
-    limit = ApproverLimit.of(staff)
-    if cents := changes.withdraw(limit, actor=actor):
-        _name_approver(staff, limit.write(cents), why, actor)
+    changes.name_again(ApproverLimit.of(staff), why, actor=actor)
 
 
 def _name_approver(staff: Staff, amount: str, why: str, actor: Actor) -> None:

@@ -1,4 +1,4 @@
-"""Second factors are stored encrypted, under a key that only the web process need have."""
+"""Second factors and refresh tokens are encrypted, under a key that only `web` need have."""
 
 from base64 import urlsafe_b64encode
 

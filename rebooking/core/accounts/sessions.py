@@ -17,7 +17,7 @@ from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
 from rebooking.core import events
-from rebooking.core.accounts import factors
+from rebooking.core.accounts import factors, linking
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.policy.accounts import STAFF_IDLE_TIME
@@ -79,7 +79,7 @@ def claimant(request: HttpRequest) -> Staff | None:
         request.session.flush()
         request.session[_TIMED_OUT] = True
         return None
-    return staff
+    return staff if linking.may_stay_signed_in(staff) else None
 
 
 def owes_a_code(request: HttpRequest, staff: Staff) -> bool:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 
 from rebooking.core import veto
-from rebooking.core.accounts import factors
+from rebooking.core.accounts import factors, linking
 from rebooking.core.models import Appointment, Countdown, Invitation, PolicyChange, Staff
 from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.core.policy.changes import Loosening
@@ -25,13 +24,16 @@ class Standing:
 
     @property
     def ways_in(self) -> str:
-        ways = ["password"] if self.staff.has_usable_password() else []
-        return " or ".join([*ways, settings.DESK_OIDC_NAME] if self.is_linked else ways)
+        if self.is_linked:
+            return settings.DESK_OIDC_NAME
+        return "password" if self.staff.has_usable_password() else ""
 
     @property
     def lacks_a_factor(self) -> bool:
         needs_one = any(each.role in factors.REQUIRED_OF for each in self.appointments)
-        return settings.DESK_REQUIRE_MFA and needs_one and not self.has_factor
+        return (
+            settings.DESK_REQUIRE_MFA and (needs_one or bool(self.naming)) and not self.has_factor
+        )
 
 
 def of(staff: Staff) -> Standing:
@@ -43,8 +45,7 @@ def of_all(people: Iterable[Staff]) -> list[Standing]:
     appointments = list(Appointment.objects.filter(staff__in=people).order_by("role"))
     invitations = {each.staff_id: each for each in Invitation.objects.filter(staff__in=people)}
     with_factor = set(factors.holders().values_list("pk", flat=True))
-    links = SocialAccount.objects.filter(provider=settings.DESK_OIDC_ISSUER, user__in=people)
-    linked = set(links.values_list("user", flat=True))
+    linked = set(linking.accounts().filter(user__in=people).values_list("user", flat=True))
     waiting = _waiting_changes()
     return [
         Standing(

@@ -18,6 +18,7 @@ from rebooking.core.errors import Invalid, Stale
 from rebooking.core.models import ActorKind, ApiKey, Role, Scope
 
 USE_NOTED_EVERY = timedelta(minutes=5)
+_ENDING_LENGTH = 4
 
 
 def in_force() -> QuerySet[ApiKey]:
@@ -26,13 +27,16 @@ def in_force() -> QuerySet[ApiKey]:
 
 @transaction.atomic
 def issue(name: str, scopes: Iterable[Scope], *, actor: Actor) -> str:
-    """Return a new key. Only its hash is stored, so it cannot be shown again."""
+    """Return a new key. Only its hash and its ending are stored, so it cannot be shown again."""
     _require_an_admin(actor)
     if not 1 <= len(name.strip()) <= 100:
         raise Invalid("A key's name has 1 to 100 characters.")
     secret = f"desk_{secrets.token_urlsafe(32)}"
     key = ApiKey.objects.create(
-        name=name.strip(), secret_hash=_hash(secret.encode()), scopes=sorted(set(scopes))
+        name=name.strip(),
+        secret_hash=_hash(secret.encode()),
+        ending=secret[-_ENDING_LENGTH:],
+        scopes=sorted(set(scopes)),
     )
     events.record("api_key.issued", key, actor=actor, scopes=key.scopes)
     if actor.staff:
@@ -61,7 +65,7 @@ class BearerKey(BaseAuthentication):
             raise AuthenticationFailed("This API key is not known.")
         if key.revoked_at:
             raise AuthenticationFailed("This API key has been revoked.")
-        _note_use(key)
+        _note_use(key, secret.strip().decode())
         return AnonymousUser(), key
 
     def authenticate_header(self, request: Request) -> str:
@@ -73,10 +77,12 @@ def _require_an_admin(actor: Actor) -> None:
         actor.require(Role.ADMIN)
 
 
-def _note_use(key: ApiKey) -> None:
+def _note_use(key: ApiKey, secret: str) -> None:
+    """Note the time, and the ending of a key that was issued before endings were kept."""
     now = timezone.now()
     if key.last_used_at is None or key.last_used_at <= now - USE_NOTED_EVERY:
-        ApiKey.objects.filter(pk=key.pk, last_used_at=key.last_used_at).update(last_used_at=now)
+        unchanged = ApiKey.objects.filter(pk=key.pk, last_used_at=key.last_used_at)
+        unchanged.update(last_used_at=now, ending=secret[-_ENDING_LENGTH:])
 
 
 def _hash(secret: bytes) -> str:

@@ -11,6 +11,7 @@ class Scope(models.TextChoices):
 class ApiKey(models.Model):
     name = models.CharField(max_length=100)
     secret_hash = models.CharField(max_length=64, unique=True)
+    ending = models.CharField(max_length=4, blank=True, help_text="The secret's last characters.")
     scopes = models.JSONField()
     created_at = models.DateTimeField(default=timezone.now)
     last_used_at = models.DateTimeField(null=True)
@@ -42,7 +43,7 @@ class RecordedResponse(models.Model):
 
 
 class Attempt(models.Model):
-    """A recent guess at a booking or a password that was wrong, or is still being checked."""
+    """A recent guess that was wrong or is still being checked, or a form that must not repeat."""
 
     bucket = models.CharField(max_length=64, db_index=True)
     counts_until = models.DateTimeField(db_index=True)

@@ -20,6 +20,14 @@ class Staff(AbstractUser):
 
     alerts_read_at = models.DateTimeField(default=timezone.now)
     session_epoch = models.PositiveIntegerField(default=0)
+    credentials_issued_at = models.DateTimeField(
+        null=True, blank=True, help_text="By an invitation that they took up, or on the server."
+    )
+
+    # For single sign-on.
+    refresh_token = models.TextField(blank=True, default="", help_text="Encrypted.")
+    provider_asked_at = models.DateTimeField(null=True, blank=True)
+    provider_confirmed_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return self.get_full_name() or self.username
@@ -31,6 +39,10 @@ class Staff(AbstractUser):
     def end_sessions(self) -> None:
         Staff.objects.filter(pk=self.pk).update(session_epoch=models.F("session_epoch") + 1)
         self.refresh_from_db(fields=["session_epoch"])
+
+    def note_new_credentials(self) -> None:
+        self.credentials_issued_at = timezone.now()
+        self.save(update_fields=["credentials_issued_at"])
 
     @cached_property
     def roles(self) -> frozenset[Role]:

@@ -4,12 +4,13 @@ So naming one, or raising their limit, waits out the veto window like any other 
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 from django.db.models import QuerySet
 
 from rebooking.core.alerts import clear_alarm, sound_alarm
-from rebooking.core.models import Appointment, Role, Staff
+from rebooking.core.models import Appointment, PolicyChange, Role, Staff
 from rebooking.core.policy.kinds import Dollars, Looser
 
 PREFIX = "approver-"
@@ -55,6 +56,16 @@ class ApproverLimit(Dollars):
     def stored(self) -> int:
         appointment = self.staff.appointments.filter(role=Role.APPROVER).first()
         return appointment.limit_cents if appointment else 0
+
+    def awaited(self) -> int:
+        """The limit that is waiting out the veto window, or 0."""
+        waiting = PolicyChange.objects.filter(name=self.name, state=PolicyChange.State.WAITING)
+        return waiting.values_list("new", flat=True).last() or 0
+
+    def named_at(self) -> datetime | None:
+        """When someone last asked for them to become an approver, by any route."""
+        namings = PolicyChange.objects.filter(name=self.name, old=0).order_by("pk")
+        return namings.values_list("made_at", flat=True).last()
 
     def store(self, value: int) -> None:
         if value:

@@ -1,5 +1,6 @@
 """Changing policy: tightening acts at once, and loosening waits out the veto window."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
@@ -60,9 +61,20 @@ def withdraw(limit: ApproverLimit, *, actor: Actor) -> int:
     if held := limit.stored():
         _apply(limit, _open(limit, 0, actor=actor), actor=actor)
         return held
-    awaited = PolicyChange.objects.filter(name=limit.name, state=State.WAITING).last()
+    awaited = limit.awaited()
     _drop_waiting(limit, actor=actor)
-    return awaited.new if awaited else 0
+    return awaited
+
+
+@transaction.atomic
+def name_again(limit: ApproverLimit, why: str, *, actor: Actor) -> None:
+    """Take an approver's role away at once, and give it back after a whole veto window.
+
+    A naming that is still waiting starts again too, or a reset could slip in at its end.
+    """
+    if cents := withdraw(limit, actor=actor):
+        change = _open(replace(limit, label=f"{limit.label}, {why}"), cents, actor=actor)
+        veto.start(Loosening.name, change.pk, summary=change.summary, actor=actor)
 
 
 @transaction.atomic

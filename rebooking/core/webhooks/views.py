@@ -17,6 +17,7 @@ from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, SearchForm
 from rebooking.core.models import Role
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
+from rebooking.core.resubmits import only_once
 from rebooking.core.views.lists import page_of
 from rebooking.core.webhooks import addresses, bodies, catalogue, endpoints, log
 
@@ -43,7 +44,8 @@ def endpoint_list(request: StaffRequest) -> HttpResponse:
     with reporting(request) as reported:
         if request.method == "POST":
             form = EndpointForm(request.POST).values()
-            added = endpoints.add(**form, types=chosen, actor=Actor.signed_in(request))
+            with only_once(request, advice="If you did not keep the secret, give it a new one."):
+                added = endpoints.add(**form, types=chosen, actor=Actor.signed_in(request))
             return _show_secret(request, *added)
     context = {
         "endpoints": [(each, _counts(each)) for each in WebhookEndpoint.objects.all()],

@@ -8,13 +8,14 @@ from allauth.mfa.totp.internal.auth import generate_totp_secret
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from rebooking.core.accounts import factors, links, sessions
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import Staff
+from rebooking.core.policy import POLICY_VETO_WINDOW
 
 _NEW_SECRET = "new_factor"
 
@@ -59,6 +60,11 @@ def set_up(request: HttpRequest) -> HttpResponse:
         return links.to("login", then=then)
     if factors.has_one(staff) and sessions.owes_a_code(request, staff):
         return links.to("second_factor", then=then)
+    if request.method == "POST" and _NEW_SECRET not in request.session and factors.has_one(staff):
+        # The page of recovery codes was reloaded.
+        advice = "If you did not keep your recovery codes, set it up again for new ones."
+        messages.info(request, f"Your second factor is already set up. {advice}")
+        return redirect("account")
     secret = _new_secret(request)
     if request.method != "POST":
         return _set_up_page(request, staff, secret)
@@ -97,6 +103,7 @@ def _set_up_page(
         "key": " ".join(wrap(secret, 4)),
         "picture": adapter.build_totp_svg(adapter.build_totp_url(staff, secret)),
         "replacing": factors.has_one(staff),
+        "wait": factors.is_late(staff) and POLICY_VETO_WINDOW.get(),
         "is_owed": sessions.owes_a_code(request, staff),
     }
     status = refusal.status if refusal else 200

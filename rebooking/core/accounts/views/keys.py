@@ -12,6 +12,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.api import keys
 from rebooking.core.forms import Form
 from rebooking.core.models import ApiKey, Role, Scope
+from rebooking.core.resubmits import only_once
 from rebooking.core.views.lists import page_of
 
 _OPENS = {
@@ -33,7 +34,9 @@ def api_keys(request: StaffRequest) -> HttpResponse:
     secret = ""
     with reporting(request) as reported:
         if request.method == "POST":
-            secret = keys.issue(**KeyForm(request.POST).values(), actor=Actor.signed_in(request))
+            form, actor = KeyForm(request.POST).values(), Actor.signed_in(request)
+            with only_once(request, advice="If you did not keep the key, revoke it below."):
+                secret = keys.issue(**form, actor=actor)
     rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id")
     context = {
         "secret": secret,

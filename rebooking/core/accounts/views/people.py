@@ -14,8 +14,11 @@ from rebooking.core.actors import Actor
 from rebooking.core.forms import Form
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import POLICY_VETO_WINDOW
+from rebooking.core.resubmits import only_once
 from rebooking.core.staff import DEFAULT_APPROVER_LIMIT
 from rebooking.core.views.lists import page_of
+
+_LINK_STANDS = "If you did not keep the link, reset their sign-in for a new one."
 
 
 class AddressForm(Form):
@@ -40,7 +43,9 @@ def everyone(request: StaffRequest) -> HttpResponse:
     with reporting(request) as reported:
         if request.method == "POST":
             form = InviteForm(request.POST).values()
-            return _deliver(request, *roster.invite(**form, actor=Actor.signed_in(request)))
+            with only_once(request, advice=_LINK_STANDS):
+                staff, secret = roster.invite(**form, actor=Actor.signed_in(request))
+            return _deliver(request, staff, secret)
     page = page_of(request, Staff.objects.order_by("-is_active", "username"), size=100)
     context = {
         "page": page,
@@ -82,7 +87,8 @@ def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
 def start_over(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff, actor = get_object_or_404(Staff, pk=staff_id), Actor.signed_in(request)
     with reporting(request):
-        secret = roster.start_over(staff, **AddressForm(request.POST).values(), actor=actor)
+        with only_once(request, advice=_LINK_STANDS):
+            secret = roster.start_over(staff, **AddressForm(request.POST).values(), actor=actor)
         return _deliver(request, staff, secret)
     return redirect("person", staff_id)
 

@@ -13,7 +13,8 @@ from rebooking.core.staff import DEFAULT_APPROVER_LIMIT, appoint_by_command
 class Command(DeskCommand):
     help = (
         "Adds a member of staff, or gives one another role or a new password. The password comes "
-        "from standard input when that is not a terminal. An empty one keeps the present password."
+        "from standard input when that is not a terminal. An empty one keeps the present password, "
+        "and any other unlinks them from single sign-on."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -23,7 +24,7 @@ class Command(DeskCommand):
         parser.add_argument(
             "--limit",
             help="The largest booking total, in dollars, that an approver may decide "
-            f"(default {DEFAULT_APPROVER_LIMIT}).",
+            f"(default {DEFAULT_APPROVER_LIMIT}, or the one that they are waiting for).",
         )
 
     def handle(

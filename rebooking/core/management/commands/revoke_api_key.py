@@ -5,6 +5,7 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.api import keys
 from rebooking.core.errors import Invalid
 from rebooking.core.management.base import DeskCommand
+from rebooking.core.models import ApiKey
 
 
 class Command(DeskCommand):
@@ -21,7 +22,12 @@ class Command(DeskCommand):
             which = "" if number is None else f" and has the number {number}"
             raise Invalid(f"No key in force is called {name}{which}.")
         if len(found) > 1:
-            listed = ", ".join(f"{key.pk} (issued {key.created_at:%Y-%m-%d})" for key in found)
+            listed = ", ".join(map(_described, found))
             raise Invalid(f"Several keys are called {name}. Give --number: {listed}.")
         keys.revoke(found[0], actor=COMMAND)
         self.stdout.write(f"Revoked {found[0]}.")
+
+
+def _described(key: ApiKey) -> str:
+    ending = f", ends in {key.ending}" if key.ending else ""
+    return f"{key.pk} (issued {key.created_at:%Y-%m-%d}{ending})"
