@@ -143,6 +143,12 @@ class PassengerIn(serializers.Serializer[Any]):
 class SegmentIn(serializers.Serializer[Any]):
     flight = Id(help_text="The `id` that reporting the flight gave.")
     fare = Amount(help_text="For each passenger.")
+    fares = ShortList(
+        child=Amount(),
+        required=False,
+        max_length=MOST_PASSENGERS,
+        help_text="Each passenger's own fare, in order. It overrides `fare`.",
+    )
     taxes = Amount(required=False, help_text="For each passenger, on top of the fare.")
     extras = Amount(required=False, help_text="For each passenger, on top of the fare.")
     cabin = Word(Cabin.values, required=False)
@@ -211,6 +217,14 @@ class BookingIn(serializers.Serializer[Any]):
             raise serializers.ValidationError("The same flight is listed twice.")
         return segments
 
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        size = len(attrs["passengers"])
+        for position, segment in enumerate(attrs["segments"]):
+            if "fares" in segment and len(segment["fares"]) != size:
+                problem = f"Give one for each passenger, which makes {size}."
+                raise serializers.ValidationError({f"segments.{position}.fares": problem})
+        return attrs
+
 
 def booking_report(body: dict[str, Any]) -> BookingReport:
     currency = clean_currency(body["currency"])
@@ -221,11 +235,17 @@ def booking_report(body: dict[str, Any]) -> BookingReport:
             for name, value in fields.items()
         }
 
+    def segment(fields: dict[str, Any]) -> ReportedSegment:
+        fares = [Money.from_decimal(fare, currency) for fare in fields.get("fares", ())]
+        rest = priced({name: value for name, value in fields.items() if name != "fares"})
+        own_prices = [(fare, rest.get("taxes"), rest.get("extras")) for fare in fares]
+        return ReportedSegment(**rest, own_prices=own_prices)
+
     cleaned = {
         "locator": body["locator"].upper(),
         "currency": currency,
         "passengers": [ReportedPassenger(**each) for each in body["passengers"]],
-        "segments": [ReportedSegment(**priced(each)) for each in body["segments"]],
+        "segments": [segment(fields) for fields in body["segments"]],
     }
     return BookingReport(**priced(body) | cleaned)
 
@@ -245,7 +265,10 @@ class PassengerOut(serializers.Serializer[Any]):
 
 class SegmentOut(serializers.Serializer[Any]):
     flight = serializers.IntegerField(source="flight_id")
-    fare = Sum(help_text="For each passenger.")
+    fare = Sum(
+        help_text="For each passenger. Where they paid different sums, these three are averages, "
+        "rounded down, and posting them back unchanged keeps each passenger's own."
+    )
     taxes = Sum()
     extras = Sum()
     cabin = serializers.ChoiceField(Cabin.values)

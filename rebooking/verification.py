@@ -2,22 +2,17 @@
 
 from datetime import timedelta
 
-from anyascii import anyascii
 from django.db.models import QuerySet
 
 from rebooking.core import prepared, throttle
 from rebooking.core.errors import NotFound
 from rebooking.models import Booking
+from rebooking.names import name_key as name_key
 
 PER_REFERENCE = throttle.Limit("reference", 8, timedelta(minutes=10))
 # A whole terminal can share one address, and a channel speaks for every passenger.
 PER_ADDRESS = throttle.Limit("address", 20, timedelta(minutes=5))
 PER_API_KEY = throttle.Limit("api key", 30, timedelta(minutes=1))
-
-
-def name_key(name: str) -> str:
-    """A name without its case, accents, spacing or punctuation."""
-    return "".join(filter(str.isalnum, anyascii(name).lower()))
 
 
 def clean_locator(text: str) -> str:

@@ -100,12 +100,12 @@ def _settles(change: Confirmation, report: BookingReport, update: Update, actor:
 def _save_parties(updates: list[Update]) -> None:
     for left in bulk.batches(each.pk for update in updates for each in update.left):
         Passenger.objects.filter(pk__in=left).delete()
-    amended = (each for update in updates for each in update.amended)
+    amended = (each for update in updates for each in update.party.amended)
     bulk.update(amended, [*ReportedPassenger._fields, "last_name_key"])
     for update in updates:
-        for passenger in update.joined:
+        for passenger in update.party.joined:
             passenger.booking_id = update.booking.pk
-    bulk.insert(each for update in updates for each in update.joined)
+    bulk.insert(each for update in updates for each in update.party.joined)
 
 
 def _save_segments(updates: list[Update]) -> None:
@@ -126,7 +126,7 @@ def _save_segments(updates: list[Update]) -> None:
 
 def _recount_seats(updates: list[Update]) -> None:
     """The airline has the last word on who travels, also on flights that the desk gave them."""
-    growth = {each.booking.pk: len(each.joined) - len(each.left) for each in updates}
+    growth = {each.booking.pk: len(each.party.joined) - len(each.left) for each in updates}
     resized = (each.booking.pk for each in updates if growth[each.booking.pk] and not each.is_new)
     taken = Hold.objects.filter(state=Hold.State.TAKEN).select_related("offer__booking", "flight")
     for hold in list(bulk.among(taken, "offer__booking", resized)):

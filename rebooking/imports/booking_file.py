@@ -65,7 +65,7 @@ class BookingScan(Scan[Ticket]):
                 unknown = f"The desk has no flight {flights.describe(ticket.flight)}."
                 report.problems.add(line, f"{unknown} Import the flights first.")
 
-        bookings, uneven, several_addresses = [], 0, 0
+        bookings, several_addresses = [], 0
         for tickets in parties.values():
             try:
                 party = Party(tickets)
@@ -76,13 +76,7 @@ class BookingScan(Scan[Ticket]):
             except Disagreement as problem:
                 report.problems.add(problem.line, problem)
             else:
-                uneven += party.has_uneven_prices
                 several_addresses += len(party.emails) > 1
-        report.note(
-            uneven,
-            "booking",
-            "passengers paid different prices. The desk keeps their average, rounded down.",
-        )
         report.note(several_addresses, "booking", "several e-mail addresses. The first is kept.")
         return bookings
 

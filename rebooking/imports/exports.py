@@ -53,17 +53,17 @@ def _tickets(copy: Copy, flights: dict[int, Flight]) -> Iterator[Row]:
     booking, listed = copy.booking, _listed(copy)
     for flight in sorted((flights[pk] for pk in listed), key=lambda it: (it.departs, it.code)):
         segment = listed[flight.pk]
-        prices = (Money(getattr(segment, part), booking.currency) for part in Segment.PRICE_PARTS)
+        prices = segment.prices(len(copy.passengers))
         of_the_party = {
             **vars(booking),
             **vars(flight),
             **vars(segment),
-            **dict(zip(("fare", "taxes", "extras"), prices, strict=True)),
             "paid": booking.paid,
             "segment_state": State.ACTIVE if segment.state in Segment.CURRENT else segment.state,
         }
-        for number, passenger in enumerate(copy.passengers, 1):
-            yield {**of_the_party, **vars(passenger), "passenger_number": number}
+        for number, (passenger, price) in enumerate(zip(copy.passengers, prices, strict=True), 1):
+            paid = {part: Money(minor, booking.currency) for part, minor in price._asdict().items()}
+            yield {**of_the_party, **vars(passenger), **paid, "passenger_number": number}
 
 
 def _listed(copy: Copy) -> dict[int, Segment]:

@@ -17,7 +17,7 @@ from rebooking.reservations import (
 
 Facts = dict[str, Any]
 Person = tuple[str, str, int | None]
-Price = tuple[Money | None, ...]
+Price = tuple[Money, Money | None, Money | None]
 
 
 class Ticket(NamedTuple):
@@ -49,10 +49,6 @@ class Party:
         self.prices: dict[Identity, dict[Person, Price]] = {}
         for line, ticket in tickets:
             self._add(line, ticket)
-
-    @property
-    def has_uneven_prices(self) -> bool:
-        return any(len(each) > 1 and len(set(each.values())) > 1 for each in self.prices.values())
 
     def check_whole(self) -> None:
         if not self.emails:
@@ -107,15 +103,7 @@ class Party:
                     )
 
     def _segment(self, identity: Identity, flight: Flight) -> ReportedSegment:
-        prices = list(self.prices[identity].values())
-        price: Any = prices[0] if len(prices) == 1 else map(_average, zip(*prices, strict=True))
-        (fare, taxes, extras), facts = price, dict(self.flights[identity])
-        state = facts.pop("segment_state", None)
-        return ReportedSegment(flight, fare, taxes=taxes, extras=extras, state=state, **facts)
-
-
-def _average(each_passengers: Price) -> Money | None:
-    given = [each for each in each_passengers if each]
-    if not given:
-        return None
-    return Money(sum(each.minor for each in given) // len(each_passengers), given[0].currency)
+        prices = [self.prices[identity][person] for person in self.passengers]
+        facts = dict(self.flights[identity])
+        facts["state"] = facts.pop("segment_state", None)
+        return ReportedSegment(flight, prices[0][0], own_prices=prices, **facts)

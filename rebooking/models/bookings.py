@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta, tzinfo
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.db.models.functions import Lower
@@ -12,6 +12,7 @@ from rebooking.core import prepared
 from rebooking.core.locks import Space, lock
 from rebooking.core.money import Money
 from rebooking.models.flights import Cabin, Flight
+from rebooking.models.prices import Price, add_up
 
 if TYPE_CHECKING:
     from rebooking.models.confirmations import Confirmation
@@ -139,6 +140,11 @@ class Segment(models.Model):
     fare_minor = models.PositiveBigIntegerField(help_text="For each passenger.")
     taxes_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
     extras_minor = models.PositiveBigIntegerField(default=0, help_text="On top of the fare.")
+    own_prices = models.JSONField(
+        default=list,
+        help_text="Each passenger's fare, taxes and extras, in the party's order, if they differ. "
+        "The three columns above then hold the averages, rounded down.",
+    )
     flown = models.BooleanField(default=False)
     denied_boarding = models.BooleanField(default=False, help_text="Against their will.")
     promised_departure = models.DateTimeField()
@@ -159,18 +165,57 @@ class Segment(models.Model):
 
     @property
     def price_minor(self) -> int:
-        """The fare with its taxes and extras, for each passenger."""
+        """The fare with its taxes and extras, on average. For a sum to pay, use `paid_for`."""
         return self.fare_minor + self.taxes_minor + self.extras_minor
 
     @property
     def price(self) -> Money:
         return Money(self.price_minor, self.booking.currency)
 
+    @property
+    def is_free(self) -> bool:
+        return not (self.price_minor or self.own_prices)
+
+    @property
+    def party_price(self) -> Money:
+        return Money(self.paid_for([self], len(self.booking.party())).total, self.booking.currency)
+
+    def prices(self, party_size: int) -> list[Price]:
+        """What each passenger paid for this flight, in the party's order."""
+        if self.own_prices:
+            return [Price(*price) for price in self.own_prices]
+        return [Price(self.fare_minor, self.taxes_minor, self.extras_minor)] * party_size
+
+    @staticmethod
+    def each_paid_for(segments: Iterable["Segment"], party_size: int) -> list[Price]:
+        """What each passenger paid for all of these flights, in the party's order."""
+        by_flight = (segment.prices(party_size) for segment in segments)
+        nothing = [Price(0, 0, 0)] * party_size
+        return [add_up(prices) for prices in zip(nothing, *by_flight, strict=True)]
+
+    @staticmethod
+    def paid_for(segments: Iterable["Segment"], party_size: int) -> Price:
+        """What the whole party paid for these flights."""
+        return add_up(price for segment in segments for price in segment.prices(party_size))
+
     @classmethod
-    def price_shares(cls, old: Sequence["Segment"], count: int) -> list[dict[str, int]]:
-        """What was paid for these, spread over so many new segments with no cent lost."""
-        paid = {part: sum(getattr(each, part) for each in old) for part in cls.PRICE_PARTS}
-        return [{part: (paid[part] + at) // count for part in paid} for at in range(count)]
+    def price_fields(cls, prices: Sequence[Price]) -> dict[str, Any]:
+        """The values of the fields that store these prices, one for each passenger."""
+        is_even = len(set(prices)) == 1
+        average = prices[0] if is_even else add_up(prices).share(0, len(prices))
+        fields: dict[str, Any] = dict(zip(cls.PRICE_PARTS, average, strict=True))
+        fields["own_prices"] = [] if is_even else [list(price) for price in prices]
+        return fields
+
+    @classmethod
+    def price_shares(cls, old: Sequence["Segment"], count: int) -> list[dict[str, Any]]:
+        """The price fields of so many new segments, which share what was paid for the old."""
+        party_size = max((len(segment.own_prices) for segment in old), default=0) or 1
+        paid = cls.each_paid_for(old, party_size)
+        return [
+            cls.price_fields([price.share(position, count) for price in paid])
+            for position in range(count)
+        ]
 
     @property
     def lateness(self) -> timedelta:

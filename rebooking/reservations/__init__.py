@@ -1,9 +1,11 @@
 """A booking as the reservation system reports it. Whatever is None stays as the desk knows it."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from django.db.models import Model
 
 from rebooking.core.money import Money
 from rebooking.models import Flight, Segment
@@ -19,12 +21,25 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+def amend(record: Model, facts: Mapping[str, object]) -> dict[str, object]:
+    """Take up the facts that are not None, and return the old value of each that was news."""
+    has = vars(record)
+    old = {name: has[name] for name, new in facts.items() if new is not None and new != has[name]}
+    for name in old:
+        has[name] = facts[name]
+    return old
+
+
 class ReportedPassenger(NamedTuple):
     first_name: str
     last_name: str
     tier: int | None = None
     assistance: str | None = None
     unaccompanied: bool | None = None
+
+
+ReportedPrice = tuple[Money | None, ...]
+"""One passenger's fare, taxes and extras."""
 
 
 class ReportedSegment(NamedTuple):
@@ -36,6 +51,8 @@ class ReportedSegment(NamedTuple):
     cabin: str | None = None
     denied_boarding: bool | None = None
     state: str | None = None
+    own_prices: Sequence[ReportedPrice] | None = None
+    """For each reported passenger, in order. It takes the place of the three sums above."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -52,3 +69,7 @@ class BookingReport:
     fare_family: str | None = None
     paid_through_agency: bool | None = None
     charged_back: bool | None = None
+
+    @property
+    def party(self) -> list[ReportedPassenger]:
+        return [ReportedPassenger(*person) for person in self.passengers]

@@ -9,14 +9,13 @@ longer behind, and may book the old flight again.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from django.db.models import Model
-
 from rebooking.core import bulk
 from rebooking.models import Segment
-from rebooking.reservations import ReportedSegment, moves
+from rebooking.reservations import ReportedSegment, amend, moves, pricing
+from rebooking.reservations.parties import PartyChanges
 
 State = Segment.State
-AMENDABLE = (*Segment.PRICE_PARTS, "state", "cabin", "flown", "denied_boarding")
+AMENDABLE = (*Segment.PRICE_PARTS, "own_prices", "state", "cabin", "flown", "denied_boarding")
 REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
 
@@ -27,6 +26,8 @@ class SegmentChanges:
     amended: list[Segment] = field(default_factory=list)
     vacated: list[Segment] = field(default_factory=list)
     replacements: list[tuple[Segment, Segment]] = field(default_factory=list)
+    old_values: dict[int, dict[str, object]] = field(default_factory=dict)
+    """By amended segment's id, its fields that change, each with its old value."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.amended)
@@ -37,26 +38,24 @@ class SegmentChanges:
         self.amend(segment, {"state": state})
 
     def amend(self, segment: Segment, facts: Mapping[str, object]) -> None:
-        if amend(segment, facts) and segment.pk and segment not in self.amended:
-            self.amended.append(segment)
-
-
-def amend(record: Model, facts: Mapping[str, object]) -> bool:
-    """Take up the facts that are not None, and say whether any was news."""
-    has = vars(record)
-    news = {name: fact for name, fact in facts.items() if fact is not None and fact != has[name]}
-    has.update(news)
-    return bool(news)
+        if (old := amend(segment, facts)) and segment.pk:
+            if segment.pk not in self.old_values:
+                self.amended.append(segment)
+            self.old_values[segment.pk] = old | self.old_values.get(segment.pk, {})
 
 
 def compare_segments(
     reported: Sequence[ReportedSegment],
     known: list[Segment],
     replaced: Mapping[int, list[int]],
+    party: PartyChanges,
     same_currency: bool,
 ) -> SegmentChanges:
     """`replaced` gives, by segment, those that it came in place of."""
     changes = SegmentChanges()
+    averages = {segment.pk: pricing.average(segment) for segment in known}
+    for uneven in (segment for segment in known if segment.own_prices):
+        changes.amend(uneven, pricing.for_new_party(uneven, party))
     flight_of = {segment.pk: segment.flight_id for segment in known}
     earlier = {each.pk: set(_earlier_flights(each.pk, replaced, flight_of)) for each in known}
     current = {each.flight_id: each for each in known if each.state in Segment.CURRENT}
@@ -76,7 +75,16 @@ def compare_segments(
             segment.promised_departure = report.flight.departs
             segment.promised_arrival = report.flight.arrives
             changes.added.append(segment)
-        changes.amend(segment, _facts(report, bool(earlier.get(segment.pk)), same_currency))
+        facts: dict[str, object] = {
+            "cabin": report.cabin,
+            "flown": report.flown,
+            "denied_boarding": report.denied_boarding,
+        }
+        # A replacement that cost nothing more still carries what was paid at first.
+        if not (earlier.get(segment.pk) and same_currency and pricing.is_free(report)):
+            average = averages.get(segment.pk) if same_currency else None
+            facts |= pricing.as_reported(report, segment, average, party)
+        changes.amend(segment, facts)
         if report.state in _CLOSING:
             changes.close(segment, report.state)
         (moved if report.state == State.MOVED else booked).append(moves.Leg(segment, report.flight))
@@ -134,21 +142,8 @@ def _hear_of_closed(segment: Segment, report: ReportedSegment, changes: SegmentC
         changes.close(segment, State.REFUNDED_ELSEWHERE)
 
 
-def _facts(report: ReportedSegment, is_replacement: bool, same_currency: bool) -> dict[str, object]:
-    facts = {
-        "cabin": report.cabin,
-        "flown": report.flown,
-        "denied_boarding": report.denied_boarding,
-    }
-    unsaid = None if same_currency else 0
-    price = [part.minor if part else unsaid for part in (report.fare, report.taxes, report.extras)]
-    if is_replacement and same_currency and not any(price):
-        return dict(facts)  # It cost nothing more, and still carries what was paid at first.
-    return {**facts, **dict(zip(Segment.PRICE_PARTS, price, strict=True))}
-
-
 def _replace(old: list[Segment], new: list[Segment], changes: SegmentChanges) -> None:
     changes.replacements += [(each, gone) for each in new for gone in old]
-    if not any(each.price_minor for each in new):
+    if all(segment.is_free for segment in new):
         for each, share in zip(new, Segment.price_shares(old, len(new)), strict=True):
             changes.amend(each, share)

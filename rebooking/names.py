@@ -1,0 +1,101 @@
+"""Comparing passengers' names, which tickets spell differently from their owners."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+from enum import IntEnum
+from itertools import islice, product
+
+from anyascii import anyascii
+
+# How passports and tickets write these letters (ICAO Doc 9303, part 3), where that is more than
+# dropping an accent.
+_ON_TICKETS = {
+    **{"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe", "ñ": "nxx"},
+    **{"ё": "e", "й": "i", "ъ": "ie", "ю": "iu", "я": "ia", "є": "ie", "ї": "i"},
+}
+_TITLE_OR_SUFFIX = re.compile(
+    "mr|mrs|ms|miss|mx|mstr|dr|prof|rev|sir|herr|frau|mme|mlle|jr|jnr|sr|snr|ii|iii|iv|esq|phd|md"
+)
+_PARTICLE = re.compile(
+    "af|al|ap|ben|bin|bint|binti|da|dal|das|de|dei|del|dela|della|den|der|des|di|do|dos|du|el|ibn"
+    "|la|las|le|lo|los|mac|mc|san|santa|st|te|ten|ter|van|vom|von|zu|zum|zur"
+)
+# Tickets drop the space. The shorter suffixes also end real names, such as Yaniv, Nasr and Ishii.
+_JOINED_SUFFIX = re.compile(r"(?<=..)(jn?r|iii)$|(?<=....)(sn?r|(?<!i)ii|iv)$")
+_MAX_SPELLINGS = 64
+_ALIKE = 0.8
+
+
+class Likeness(IntEnum):
+    """How alike two people's whole names are."""
+
+    NONE = 0
+    ONE_NAME = 1  # The first or the last, as after a marriage, or for a relative.
+    MISSPELT = 2
+    SAME = 3
+
+
+def name_key(name: str) -> str:
+    """A name without its case, accents, spacing or punctuation."""
+    return "".join(filter(str.isalnum, anyascii(name).lower()))
+
+
+def spellings(name: str) -> set[str]:
+    """The name's keys, with each accent dropped or written out: `muller` and `mueller`."""
+    letters = unicodedata.normalize("NFC", name.lower())
+    ways = [dict.fromkeys([letter, _ON_TICKETS.get(letter, letter)]) for letter in letters]
+    mixed = map("".join, islice(product(*ways), _MAX_SPELLINGS))
+    return set(map(name_key, [*mixed, letters.translate(str.maketrans(_ON_TICKETS))])) - {""}
+
+
+def is_known_as(booked: str, typed: str) -> bool:
+    """Whether someone booked under one name might give the other.
+
+    Any part of the booked name will do. Of the typed name only the whole counts, or the first
+    half of a double name, so that a list of names is not many guesses at once.
+    """
+    whole, parts = _whole(booked), _parts(typed)
+    if _whole(typed) & whole.union(*_parts(booked)):
+        return True
+    return len(parts) == 2 and bool(parts[0] & whole)
+
+
+def likeness(known: tuple[str, str], reported: tuple[str, str]) -> Likeness:
+    """Compare two people's first and last names. A correction may also swap the two."""
+    first, last = map(_compare, known, reported)
+    swapped = min(Likeness.MISSPELT, *map(_compare, known, reversed(reported)))
+    one_name = Likeness.ONE_NAME if max(first, last) == Likeness.SAME else Likeness.NONE
+    return max(min(first, last), swapped, one_name)
+
+
+def _compare(one: str, other: str) -> Likeness:
+    if is_known_as(one, other) or is_known_as(other, one):
+        return Likeness.SAME
+    keys = [name_key("".join(_words(name))) for name in (one, other)]
+    is_close = SequenceMatcher(None, *keys).ratio() >= _ALIKE
+    return Likeness.MISSPELT if is_close else Likeness.NONE
+
+
+def _words(name: str) -> list[str]:
+    """Without titles and suffixes, unless the name has nothing else."""
+    words = [word for word in re.split(r"[\s,./\u2010-\u2015-]+", name) if name_key(word)]
+    return [word for word in words if not _TITLE_OR_SUFFIX.fullmatch(name_key(word))] or words
+
+
+def _whole(name: str) -> set[str]:
+    keys = spellings("".join(_words(name)))
+    return keys | spellings(name) | {_JOINED_SUFFIX.sub("", key) for key in keys}
+
+
+def _parts(name: str) -> list[set[str]]:
+    """For each part of a double name, its spellings with and without its particles."""
+    words, parts, particles = _words(name), [], ""
+    for position, word in enumerate(words, 1):
+        key = name_key(word)
+        if len(key) == 1 or (_PARTICLE.fullmatch(key) and position < len(words)):
+            particles += word
+        else:
+            parts.append(_whole(word) | _whole(particles + word))
+            particles = ""
+    return parts
