@@ -73,7 +73,7 @@ def recomputed(refund: RefundRequest) -> Money | None:
         return None
     booking = refund.booking
     unflown = [each for each in segments(refund) if not _what_became_of(each, refund)]
-    paid = sum(segment.price_minor for segment in unflown) * len(booking.passengers.all())
+    paid = Segment.paid_for(unflown, len(booking.passengers.all())).total
     is_owed = is_disrupted(booking, unflown) and not entitlements.why_not_refundable(booking)
     return Money(paid if is_owed else 0, booking.currency)
 
@@ -146,7 +146,7 @@ def _refunded_elsewhere(booking: Booking) -> int:
     if not (elsewhere := {each for each in booking.segments.all() if each.state == state}):
         return 0
     elsewhere.difference_update(*(each.offer.segments.all() for each in counted(booking)))
-    return sum(segment.price_minor for segment in elsewhere) * len(booking.passengers.all())
+    return Segment.paid_for(list(elsewhere), len(booking.passengers.all())).total
 
 
 def _what_became_of(segment: Segment, refund: RefundRequest) -> str:

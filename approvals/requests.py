@@ -17,7 +17,7 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import KILL_SWITCH
-from rebooking.models import Booking, Offer
+from rebooking.models import Booking, Offer, Segment
 
 State = RefundRequest.State
 
@@ -118,11 +118,9 @@ def _fix_terms(offer: Offer) -> RefundRequest:
     cents, rate = rates.valued(amount)
     due = deadlines.deadline(offer, now)
     # Less than the whole price is taken to be taxes first, then extras, then fare.
-    segments = list(offer.segments.all())
-    taxes = min(sum(each.taxes_minor for each in segments) * offer.party_size, amount.minor)
-    extras = min(
-        sum(each.extras_minor for each in segments) * offer.party_size, amount.minor - taxes
-    )
+    paid = Segment.paid_for(list(offer.segments.all()), offer.party_size)
+    taxes = min(paid.taxes, amount.minor)
+    extras = min(paid.extras, amount.minor - taxes)
     is_refund = offer.kind == Offer.Kind.REFUND
     return booking.refund_requests.create(
         offer=offer,

@@ -1,5 +1,13 @@
 from approvals.models.books import Account, ClosedMonth, Difference, JournalLine, Reconciliation
-from approvals.models.payouts import EXTERNAL, GatewayEvent, PaymentRun, Payout, Voucher
+from approvals.models.discrepancies import Discrepancy
+from approvals.models.payouts import (
+    EXTERNAL,
+    GatewayEvent,
+    PaymentRun,
+    Payout,
+    ResultsUpload,
+    Voucher,
+)
 from approvals.models.rates import ExchangeRate, RateCheck
 from approvals.models.requests import (
     AUTOMATIC_REFUND,
@@ -17,6 +25,7 @@ __all__ = [
     "ClosedMonth",
     "Decision",
     "Difference",
+    "Discrepancy",
     "ExchangeRate",
     "GatewayEvent",
     "JournalLine",
@@ -28,5 +37,6 @@ __all__ = [
     "Receipt",
     "Reconciliation",
     "RefundRequest",
+    "ResultsUpload",
     "Voucher",
 ]

@@ -2,11 +2,13 @@ import uuid
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.urls import reverse
 from django.utils import timezone
 
 from approvals.models.requests import Decision, RefundRequest
 from rebooking.confirming import feed, waiting
 from rebooking.core.models import Job, Staff
+from rebooking.core.money import Money
 
 EXTERNAL = "external"
 
@@ -22,8 +24,25 @@ class PaymentRun(models.Model):
         return f"Payment run {self.number}"
 
 
+class ResultsUpload(models.Model):
+    """A file of results that has been read, and waits for its uploader to confirm the preview."""
+
+    uploaded_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    uploaded_at = models.DateTimeField(default=timezone.now)
+    rows = models.JSONField(help_text="Each payout's id, and its outcome or null.")
+
+    def __str__(self) -> str:
+        return f"Results upload {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("approvals:preview_results", args=[self.pk])
+
+
 class Payout(Job):
-    """One attempt to pay a request. With no decision, it was within the automatic limits."""
+    """One attempt to pay a request. With no decision, it was within the automatic limits.
+
+    Its payee and amount are those of its decision or, with none, of its request. Neither changes.
+    """
 
     class State(models.TextChoices):
         CLEARED = "cleared"
@@ -31,6 +50,7 @@ class Payout(Job):
         PAID = "paid"
         FAILED = "failed"
         RECALLED = "recalled"
+        DUPLICATE = "duplicate", "Paid, though not owed"
 
     request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="payouts")
     decision = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="payouts")
@@ -57,7 +77,7 @@ class Payout(Job):
     def __str__(self) -> str:
         outcome = self.failure or self.reference
         payer = "the airline's system" if self.gateway == EXTERNAL else self.gateway
-        return f"{self.request.amount} by {payer}" + (f" ({outcome})" if outcome else "")
+        return f"{self.amount} by {payer}" + (f" ({outcome})" if outcome else "")
 
     @classmethod
     def ready_to_collect(cls) -> models.QuerySet["Payout"]:
@@ -76,6 +96,14 @@ class Payout(Job):
     @property
     def booking_id(self) -> int:
         return self.request.booking_id
+
+    @property
+    def amount(self) -> Money:
+        return (self.decision or self.request).amount
+
+    @property
+    def payee(self) -> str:
+        return (self.decision and self.decision.payee) or self.request.payee
 
 
 class GatewayEvent(Job):

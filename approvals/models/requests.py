@@ -3,7 +3,7 @@ import json
 from datetime import datetime, timedelta
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.urls import reverse
 from django.utils import timezone
 
@@ -42,10 +42,18 @@ class Reason(models.TextChoices):
     NOT_CONFIRMED = "not_confirmed", "The reservation system refused to take its flights back"
     UNPAYABLE = "unpayable", "The records rule out paying it"
     RESTORED = "restored", "It may have been paid since the backup that the desk was restored from"
+    PAYEE_CHANGED = "payee_changed", "The booking's payment reference changed"
+    DISCREPANCY = "discrepancy", "Another system contradicts the ledger"
+    RECALLED = "recalled", "Finance recalled it"
+    APPROVER_LEFT = "approver_left", "Its approver no longer has the authority"
+    PARTLY_SETTLED = "partly_settled", "Part of it was settled elsewhere"
 
 
 class RefundRequest(models.Model):
-    """Money that a passenger has asked for. Its booking, payee and amount never change."""
+    """Money that a passenger has asked for. Its booking, payee and amount never change.
+
+    `payee` is the one that the booking had then. Only a decision can send the money to a later one.
+    """
 
     class State(models.TextChoices):
         IN_VETO_WINDOW = "in_veto_window", "In veto window"
@@ -55,6 +63,8 @@ class RefundRequest(models.Model):
         REJECTED = "rejected"
         WITHDRAWN = "withdrawn"
         FAILED = "failed"
+        SETTLED_ELSEWHERE = "settled_elsewhere", "Settled elsewhere"
+        WRITTEN_OFF = "written_off", "Written off"
 
     class Reminder(models.IntegerChoices):
         NONE = 0
@@ -66,6 +76,13 @@ class RefundRequest(models.Model):
     FOR_FINANCE = (State.AWAITING_APPROVAL, State.FAILED)
     UNPAID = (*WAITING, State.PAYING, State.FAILED)
     UNCOUNTED = (State.REJECTED, State.WITHDRAWN)
+    OWED = Q(state__in=UNPAID) | Q(still_owed_minor__gt=0)
+    OWED_MINOR = Case(
+        When(state__in=UNPAID, then=F("amount_minor") - F("elsewhere_minor")),
+        default=F("still_owed_minor"),
+        output_field=models.BigIntegerField(),
+    )
+    """`owed`, for a query."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="refund_requests")
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="refund_request")
@@ -80,6 +97,7 @@ class RefundRequest(models.Model):
     usd_cents = models.PositiveBigIntegerField(null=True, help_text="None without a fresh rate.")
     rate = models.ForeignKey(ExchangeRate, models.PROTECT, null=True, related_name="+")
     booking_revision = models.PositiveIntegerField()
+    booking_facts = models.JSONField(default=dict, help_text="As requested, to show what changed.")
     requested_at = models.DateTimeField(default=timezone.now, db_index=True)
     due_at = models.DateTimeField()
     due_rule = models.CharField(max_length=100)
@@ -89,15 +107,27 @@ class RefundRequest(models.Model):
     reminded = models.PositiveSmallIntegerField(choices=Reminder, default=Reminder.NONE)
     is_reserved = models.BooleanField(default=False, help_text="Against the caps, until it leaves.")
     left_by_itself_at = models.DateTimeField(null=True, db_index=True)
+    elsewhere_minor = models.PositiveBigIntegerField(default=0, help_text="Paid outside the desk.")
+    overpaid_minor = models.PositiveBigIntegerField(default=0, help_text="Paid, though not owed.")
+    debt_minor = models.PositiveBigIntegerField(
+        null=True, help_text="What the law owed when it was rejected. None until that is known."
+    )
+    still_owed_minor = models.PositiveBigIntegerField(
+        default=0, help_text="The part of that debt which no later request covers."
+    )
 
     class Meta:
         ordering = ["id"]
         constraints = [
             models.CheckConstraint(
+                condition=Q(elsewhere_minor__lte=F("amount_minor")),
+                name="no_more_is_settled_than_was_asked",
+            ),
+            models.CheckConstraint(
                 condition=~Q(currency=USD)
                 | Q(usd_cents=F("amount_minor"), usd_cents__isnull=False),
                 name="dollars_are_worth_their_face",
-            )
+            ),
         ]
         indexes = [
             models.Index(fields=["state", "due_at"], name="requests_by_deadline"),
@@ -114,6 +144,7 @@ class RefundRequest(models.Model):
                 name="totals_of_requests",
             ),
             models.Index(fields=["id"], condition=Q(is_reserved=True), name="reserved_requests"),
+            models.Index(fields=["still_owed_minor"], name="rejected_but_owed"),
         ]
 
     def __str__(self) -> str:
@@ -133,6 +164,34 @@ class RefundRequest(models.Model):
     @property
     def amount(self) -> Money:
         return Money(self.amount_minor, self.currency)
+
+    @property
+    def elsewhere(self) -> Money:
+        return Money(self.elsewhere_minor, self.currency)
+
+    @property
+    def overpaid(self) -> Money:
+        return Money(self.overpaid_minor, self.currency)
+
+    @property
+    def payable(self) -> Money:
+        """The part of the amount that is the desk's to pay."""
+        return Money(self.amount_minor - self.elsewhere_minor, self.currency)
+
+    @property
+    def owed(self) -> Money:
+        """What the passenger still waits for, which a rejection does not end if the law owes it."""
+        is_unpaid = self.state in self.UNPAID
+        return self.payable if is_unpaid else Money(self.still_owed_minor, self.currency)
+
+    @property
+    def current_payee(self) -> str:
+        return self.payee_for(self.kind, self.booking)
+
+    @staticmethod
+    def payee_for(kind: str, booking: Booking) -> str:
+        is_refund = kind == Offer.Kind.REFUND
+        return (is_refund and booking.payment_reference) or f"booking {booking.locator}"
 
     @property
     def dollars(self) -> Money | None:
@@ -158,20 +217,22 @@ class RefundRequest(models.Model):
 
     @property
     def is_overdue(self) -> bool:
-        return self.state in self.UNPAID and self.due_at <= timezone.now()
+        return bool(self.owed.minor) and self.due_at <= timezone.now()
 
     @property
     def is_nearly_overdue(self) -> bool:
-        return self.state in self.UNPAID and self.due_at <= timezone.now() + NEARLY_OVERDUE
+        return bool(self.owed.minor) and self.due_at <= timezone.now() + NEARLY_OVERDUE
 
     @property
     def is_owed(self) -> bool:
         """The flights are gone, so the request can only end in payment.
 
-        That is so once a payout has failed, or the reservation system may have taken them back.
+        That is so once a payout has failed, part has been paid elsewhere, or the reservation system
+        may have taken them back.
         """
         is_asked = Q(request__offer__confirmations__state__in=Confirmation.STANDING)
-        return self.payouts.filter(Q(state="failed") | is_asked).exists()
+        has_left = self.payouts.filter(Q(state="failed") | is_asked)
+        return bool(self.elsewhere_minor) or has_left.exists()
 
     @property
     def can_be_withdrawn(self) -> bool:
@@ -188,19 +249,27 @@ class RefundRequest(models.Model):
 
 
 class Decision(models.Model):
-    """A named approver's final word on a request, with the facts as they then stood."""
+    """A named approver's word on a request, with the facts as they then stood."""
 
     class Verdict(models.TextChoices):
         APPROVED = "approved"
         REJECTED = "rejected"
+        RECALLED = "recalled"
+        WRITTEN_OFF = "written_off", "Wrote off"
+        SETTLED_ELSEWHERE = "settled_elsewhere", "Recorded as settled elsewhere"
+        NOT_OWED = "not_owed", "Found not to be owed"
+        OFFERED_AGAIN = "offered_again", "Offered again"
 
     request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="decisions")
     approver = models.ForeignKey(Staff, models.PROTECT, related_name="+")
-    verdict = models.CharField(max_length=16, choices=Verdict)
+    verdict = models.CharField(max_length=20, choices=Verdict)
     reason = models.TextField(blank=True)
     lower_offer = models.OneToOneField(Offer, models.PROTECT, null=True, related_name="lowered_by")
     amount_minor = models.PositiveBigIntegerField()
     currency = models.CharField(max_length=3)
+    payee = models.CharField(max_length=120, blank=True, help_text="If not the request's own.")
+    reference = models.CharField(max_length=100, blank=True, help_text="Of a payment elsewhere.")
+    grounds = models.TextField(blank=True, help_text="Why it needed whom, as that then stood.")
     request_digest = models.CharField(max_length=64)
     booking_revision = models.PositiveIntegerField()
     booking_total_cents = models.PositiveBigIntegerField(default=0)
@@ -210,8 +279,11 @@ class Decision(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        amount = Money(self.amount_minor, self.currency)
-        return f"{amount} (“{self.reason}”)" if self.reason else str(amount)
+        return f"{self.amount} (“{self.reason}”)" if self.reason else str(self.amount)
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
 
     @property
     def booking_id(self) -> int:
