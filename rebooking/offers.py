@@ -71,6 +71,8 @@ def obstacle(offer: Offer) -> str:
         return waiting.ONE_AT_A_TIME
     if offer.kind == Kind.ITINERARY:
         problem = rechecks.problems([offer.pk]).get(offer.pk, "")
+    elif (offer.kind, offer.ground) == (Kind.REFUND, Ground.DISRUPTION):
+        problem = ""  # `entitlements` says which flights it is for, and some may have left.
     elif not set(offer.segments.all()) <= set(trips.segments_ahead(offer.booking)):
         problem = TRIP_CHANGED
     else:

@@ -14,7 +14,7 @@ from django.urls import reverse
 from agent.readiness.pulses import Process
 from agent.status import Status
 from approvals import questions, rates
-from approvals.models import Payout, RefundRequest
+from approvals.models import Discrepancy, Payout, RefundRequest
 from rebooking.config import set_up
 from rebooking.config.monitoring import health
 from rebooking.confirming import waiting
@@ -43,7 +43,8 @@ def _in_the_inbox(_: Staff) -> int:
 
 
 def _for_finance(_: Staff) -> int:
-    return _roughly(RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE))
+    waiting = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
+    return _roughly(waiting) + _roughly(Discrepancy.unsettled().exclude(request__in=waiting))
 
 
 def _roughly(rows: QuerySet[Any]) -> int:

@@ -28,6 +28,7 @@ class Topic(Enum):
     ROLLOUT_STEP = ("Rollout steps you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
     RELEASE = ("Releases", (Role.LEAD, Role.ADMIN), "agent:releases")
     UNANSWERED = ("Passengers left waiting", (Role.LEAD,), "review:inbox")
+    UNREACHED = ("Passengers we could not reach", (Role.LEAD,), "")
     UNCONFIRMED = (
         "Changes that the reservation system has not confirmed",
         (Role.LEAD,),
@@ -37,6 +38,7 @@ class Topic(Enum):
     STORM = ("The storm", STEWARDS, "approvals:caps")
     RIGHTS = ("Rights that need a person", (Role.LEAD,), "review:inbox")
     NEARLY_OVERDUE = ("Requests nearly overdue", _FINANCE, "approvals:owed")
+    DISCREPANCY = ("Discrepancies to settle", _FINANCE, "approvals:queue")
     FAILED_PAYOUT = ("Payouts that failed", _FINANCE, "approvals:queue")
     AGEING = ("Requests still waiting", _FINANCE, "approvals:queue")
     NEEDS_FINANCE = ("Requests that need a decision", _FINANCE, "approvals:queue")

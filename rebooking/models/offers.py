@@ -64,6 +64,11 @@ class Offer(models.Model):
     basis = models.CharField(max_length=200, blank=True, help_text="The rule behind it, as shown.")
     waiver = models.ForeignKey(Waiver, models.PROTECT, null=True, related_name="offers")
     segments = models.ManyToManyField(Segment, related_name="+", help_text="What it replaces.")
+    # New flights may move the next journey too, when it leaves too soon for them.
+    return_departs = models.DateTimeField(null=True, help_text="When its second journey begins.")
+    return_segments = models.PositiveSmallIntegerField(
+        default=0, help_text="How many of the replaced segments, the last ones, that replaces."
+    )
 
     state = models.CharField(max_length=16, choices=State, default=State.UNSENT)
     withdrawn_because = models.CharField(max_length=100, blank=True)
@@ -121,8 +126,26 @@ class Offer(models.Model):
     @property
     def marks(self) -> list[Mark]:
         """What a passenger should notice about new flights: another airport, cabin or carrier."""
-        legs = [(leg.flight, leg.cabin) for leg in self.legs.all()]
-        return marks(self.replaced, legs) if legs else []
+        by_journey = (
+            marks(old, [(leg.flight, leg.cabin) for leg in legs]) for old, legs in self.journeys
+        )
+        return list(dict.fromkeys(mark for found in by_journey for mark in found))
+
+    @property
+    def journeys(self) -> list[tuple[list[Segment], list["Leg"]]]:
+        """For each journey that it changes, the segments given up and the new flights."""
+        legs = list(self.legs.all())
+        if not self.return_segments:
+            return [(self.replaced, legs)] if legs else []
+        back = [leg for leg in legs if self.is_on_return(leg.departs)]
+        return [
+            (self.replaced[: -self.return_segments], legs[: -len(back)]),
+            (self.replaced[-self.return_segments :], back),
+        ]
+
+    def is_on_return(self, departs: datetime) -> bool:
+        """Whether its flight that was to leave then belongs to the second of two journeys."""
+        return self.return_departs is not None and departs >= self.return_departs
 
     @cached_property
     def replaced(self) -> list[Segment]:

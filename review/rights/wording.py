@@ -18,8 +18,8 @@ _STATUS: dict[str, str] = {
 }
 _ASK_STAFF = "If you still want to travel, ask our staff here."
 IF_SILENT = (
-    "If you choose nothing, we will refund all the flights left on this booking and take you off "
-    "them."
+    "If you choose nothing, we will refund the journey that cannot be flown and take you off its "
+    "flights. Any other journey stays booked."
 )
 _THE_RIGHT = re.compile(rf"{re.escape(REFUND_RIGHT)}( That is [^\n]*)?\s*")
 
