@@ -3,8 +3,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
-from babel.numbers import format_currency, get_currency_precision, get_currency_symbol, is_currency
+from babel.numbers import format_currency, get_currency_symbol, is_currency
 
+from rebooking.core.currencies import USUALLY_WHOLE, exponent, usual_places
 from rebooking.core.errors import Invalid
 
 USD = "USD"
@@ -20,14 +21,14 @@ def clean_currency(code: str) -> str:
 
 @dataclass(frozen=True)
 class Money:
-    """An amount in a currency's smallest unit, such as cents."""
+    """An amount in a currency's ISO 4217 minor unit, such as cents."""
 
     minor: int
     currency: str = USD
 
     @classmethod
     def from_decimal(cls, amount: Decimal, currency: str = USD) -> Self:
-        places = get_currency_precision(currency)
+        places = exponent(currency)
         minor = amount.scaleb(places)
         if minor != minor.to_integral_value():
             raise Invalid(f"{currency} amounts have at most {places} decimal places.")
@@ -45,7 +46,25 @@ class Money:
 
     @property
     def decimal(self) -> Decimal:
-        return Decimal(self.minor).scaleb(-get_currency_precision(self.currency))
+        """The amount in major units, as it is written in the API and in files."""
+        return round(Decimal(self.minor).scaleb(-exponent(self.currency)), self._places)
+
+    @property
+    def digest_term(self) -> int | str:
+        """What stands for the amount in a digest.
+
+        Version 0.1.0 stored some currencies in whole units. Its digests are in tokens and in the
+        event log, which no migration can rewrite, so a whole amount keeps that form.
+        """
+        if self.currency not in USUALLY_WHOLE:
+            return self.minor
+        return str(self.decimal) if self._places else int(self.decimal)
 
     def __str__(self) -> str:
-        return format_currency(self.decimal, self.currency, locale="en_US")
+        pattern = f"¤#,##{0:.{self._places}f}"
+        return format_currency(self.decimal, self.currency, pattern, "en_US", currency_digits=False)
+
+    @property
+    def _places(self) -> int:
+        has_fraction = self.minor % 10 ** exponent(self.currency)
+        return exponent(self.currency) if has_fraction else usual_places(self.currency)

@@ -7,9 +7,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TypeVar
 
-from babel.numbers import get_currency_precision, get_currency_symbol
+from babel.numbers import get_currency_symbol
 
 from rebooking.airports import Airport, airport
+from rebooking.core.currencies import usual_places
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money, clean_currency
 from rebooking.core.tables.reading import Row
@@ -135,7 +136,7 @@ def amount(cell: str, currency: str) -> Money | None:
         digits = digits.removeprefix(mark).removesuffix(mark).strip()
     if split := _THOUSANDS_OR_FRACTION.fullmatch(digits):
         # 1,340 dollars are thousands, and 1.340 dinars are not. The other way round, who knows.
-        if (split[2] == ".") != (get_currency_precision(currency) == 3):
+        if (split[2] == ".") != (usual_places(currency) == 3):
             raise _two_readings(cell, split)
         digits = digits.replace(",", "")
     value = _decimal(digits)
