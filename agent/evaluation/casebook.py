@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from agent.evaluation.format import reading
@@ -14,6 +15,7 @@ from rebooking.core.errors import Invalid, NotFound
 
 FOLDER = Path(__file__).parent / "cases"
 HELD_OUT = "held_out"
+_PACKAGES = ("agent", "approvals", "rebooking", "review")
 
 
 def current() -> list[Entry]:
@@ -24,9 +26,19 @@ def current() -> list[Entry]:
 
 
 def digest() -> str:
-    """Names the current cases without parsing them."""
+    """Names the current cases, without parsing them, and the code that plays them."""
     files = [(file.parent.name, file.read_bytes().decode("latin-1")) for file in files_in([FOLDER])]
-    return hashlib.sha256(json.dumps([files, _made()]).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps([files, _made(), code_digest()]).encode()).hexdigest()[:12]
+
+
+@cache
+def code_digest() -> str:
+    """Hash the desk's code and the built-in engine's examples, so that no pass outlives them."""
+    root, code = Path(__file__).parents[2], hashlib.sha256()
+    for file in sorted(file for package in _PACKAGES for file in (root / package).rglob("*")):
+        if file.suffix in (".py", ".txt"):
+            code.update(file.read_bytes())
+    return code.hexdigest()
 
 
 def exported() -> str:

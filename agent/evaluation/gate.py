@@ -2,20 +2,25 @@
 
 from dataclasses import fields
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
+from agent import brief
 from agent.evaluation import casebook
 from agent.evaluation.plays import Play
 from agent.evaluation.scorecard import Heading, Scorecard
 from agent.models import Release, Rollout
-from agent.models.evaluations import Evaluation, Explanation
+from agent.models.evaluations import Evaluation, Explanation, Outcome, Result
 from agent.releases.content import BUILTIN, Content
 
+FULL_TRIALS = 3
+"""Of each case, for a run on a language model to count."""
 _RUNS_LOOKED_BACK = 20
 
 
 def why_not(release: Release, live: Release) -> str:
-    """Empty if its latest finished run, beside this live release and on today's cases, passed."""
+    """Empty if its latest full run, beside this live release and on today's cases, passed."""
+    if why := why_never(release, live):
+        return why
     if evaluation := deciding(release, live):
         return " ".join(scorecard(evaluation).objections)
     latest = release.evaluations.last()
@@ -25,26 +30,77 @@ def why_not(release: Release, live: Release) -> str:
         return "Its evaluation is still running."
     if latest.state == Evaluation.State.STOPPED:
         return f"Its evaluation did not finish. {latest.why_stopped}"
+    if too_short := _too_short(latest):
+        return too_short
     if latest.case_set != casebook.digest():
-        return "The cases have changed since it was evaluated, so evaluate it again."
+        return "The cases have changed since, or the desk was upgraded, so evaluate it again."
     if not _since_any_rollback(release).exists():
         return "It has been rolled back since it was evaluated, so evaluate it again."
     return f"It was compared with release {latest.against.number}, which is no longer live."
 
 
+def why_never(release: Release, live: Release) -> str:
+    """Why no run could pass it; or nothing."""
+    return broken_invariant(release.content) or untestable(release.content, live.content)
+
+
+def why_not_further(release: Release) -> str:
+    """Why a rollout must not grow: its latest full run, on whichever cases, did not pass."""
+    if evaluation := _full_runs(release).last():
+        return " ".join(scorecard(evaluation).objections)
+    return f"It has had no run with {FULL_TRIALS} trials of each case."
+
+
 def deciding(release: Release, live: Release) -> Evaluation | None:
-    """A release that has gone live keeps the run that let it."""
-    finished = _since_any_rollback(release).filter(state=Evaluation.State.FINISHED)
-    runs = finished.filter(case_set=casebook.digest())
+    """The run that counts. A release that has gone live keeps the one that let it."""
+    runs = _full_runs(release).filter(case_set=casebook.digest())
     return (runs if release == live else runs.filter(against=live)).last()
 
 
-def earlier_failures(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
-    """Its release's earlier runs that did not pass, latest first, each with the reasons.
+def broken_invariant(content: Content, *, besides: Evaluation | None = None) -> str:
+    """Say where these words have ever broken an invariant, in any kind of run; or nothing.
 
-    Only the latest run decides, and a model can pass by luck. Stopped runs are here too, or
-    stopping one that was going badly would hide it.
+    The built-in engine has no words to change, and no luck. So it is held only to what it did on
+    today's cases and code.
     """
+    alike = [release.pk for release in _with_words_of(content)]
+    results = Result.objects.filter(release__in=alike).exclude(broken=[])
+    if content.model == BUILTIN:
+        results = results.filter(evaluation__case_set=casebook.digest())
+    if besides:
+        results = results.exclude(evaluation=besides)
+    if (result := results.order_by("pk").first()) is None:
+        return ""
+    what = "The built-in engine" if content.model == BUILTIN else "The same words on this model"
+    return (
+        f"{what} broke invariant {' and '.join(result.broken)} in {result.case}, in evaluation "
+        f"{result.evaluation_id}. No later run makes up for that."
+    )
+
+
+def untestable(content: Content, live: Content) -> str:
+    """Say so if it changes what its engine never reads. The desk's own files are no such change."""
+    has_known_words = content.instructions in (live.instructions, brief.instructions())
+    if content.model != BUILTIN or (has_known_words and not content.settings):
+        return ""
+    return (
+        "The built-in engine reads no prompt, skill or setting, so it cannot test a change to "
+        "them. Draft the change on a language model."
+    )
+
+
+def untested(content: Content, live: Content) -> list[str]:
+    """What a pass does not speak for."""
+    notes = []
+    if content.model == BUILTIN:
+        notes.append("The prompt and skills were not tested: the built-in engine reads neither.")
+    if content.spec != live.spec:
+        notes.append("The change to the spec was not tested: no engine reads it.")
+    return notes
+
+
+def earlier_failures(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
+    """Its release's earlier runs that did not pass, latest first, each with the reasons."""
     earlier = evaluation.release.evaluations.filter(pk__lt=evaluation.pk).select_related("against")
     judged = ((each, scorecard(each).objections) for each in earlier.reverse()[:_RUNS_LOOKED_BACK])
     return [(each, " ".join(objections)) for each, objections in judged if objections]
@@ -52,16 +108,29 @@ def earlier_failures(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
 
 def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) -> Scorecard:
     """`only` names one case, and `in_full` reads the transcripts too."""
-    results = evaluation.results.filter(case=only) if only else evaluation.results.all()
+    content, live = evaluation.release.content, evaluation.against.content
     names = [each.name for each in fields(Play) if in_full or each.name != "transcript"]
+
+    def plays(results: QuerySet[Result]) -> list[Play]:
+        wanted = results.filter(case=only) if only else results
+        return [Play(**values) for values in wanted.values(*names)]
+
     explanations = Explanation.objects.filter(
         release=evaluation.release_id, against=evaluation.against_id, case_set=evaluation.case_set
     )
+    obstacles = (
+        broken_invariant(content, besides=evaluation),
+        untestable(content, live),
+        _too_short(evaluation),
+    )
     return Scorecard(
         (Heading(*each) for each in evaluation.cases if only in ("", each[0])),
-        (Play(**each) for each in results.values(*names)),
-        trials_of(evaluation.release.content, evaluation.against.content, evaluation.trials),
+        plays(evaluation.results.all()),
+        trials_of(content, live, evaluation.trials),
         explanations={each.case: str(each) for each in explanations.select_related("given_by")},
+        failed_before=plays(_failed_before(evaluation)),
+        obstacles=list(filter(None, obstacles)),
+        untested=untested(content, live),
     )
 
 
@@ -75,3 +144,39 @@ def _since_any_rollback(release: Release) -> QuerySet[Evaluation]:
     rolled_back = release.rollouts.filter(state=Rollout.State.ROLLED_BACK)
     later = rolled_back.filter(ended_at__gt=OuterRef("started_at"))
     return release.evaluations.filter(~Exists(later))
+
+
+def _full_runs(release: Release) -> QuerySet[Evaluation]:
+    finished = _since_any_rollback(release).filter(state=Evaluation.State.FINISHED)
+    return finished.filter(trials__gte=_trials_needed(release))
+
+
+def _trials_needed(release: Release) -> int:
+    return 1 if release.model == BUILTIN else FULL_TRIALS
+
+
+def _too_short(evaluation: Evaluation) -> str:
+    if evaluation.trials >= _trials_needed(evaluation.release):
+        return ""
+    return f"Only a run with at least {FULL_TRIALS} trials of each case counts."
+
+
+def _failed_before(evaluation: Evaluation) -> QuerySet[Result]:
+    """Failures of the same words and settings on the same cases, in earlier runs of any length."""
+    content, same_seed = evaluation.release.content, {"seed": 0}
+    alike = [
+        release.pk
+        for release in _with_words_of(content)
+        if {**release.content.settings, **same_seed} == {**content.settings, **same_seed}
+    ]
+    earlier = Evaluation.objects.filter(
+        release__in=alike, case_set=evaluation.case_set, pk__lt=evaluation.pk
+    )
+    return Result.objects.filter(
+        evaluation__in=earlier, release=F("evaluation__release"), outcome=Outcome.FAILED
+    )
+
+
+def _with_words_of(content: Content) -> list[Release]:
+    on_its_model = Release.objects.filter(model=content.model)
+    return [release for release in on_its_model if release.content.has_words_of(content)]

@@ -29,6 +29,7 @@ def as_json(card: Scorecard, **measured_on: object) -> dict[str, Any]:
     return {
         "ok": not card.objections,
         "why_not": card.objections,
+        "untested": card.untested,
         **measured_on,
         "partial": card.is_partial,
         "outage": card.outage,
@@ -87,7 +88,7 @@ def verdict(card: Scorecard) -> str:
     if not card.is_partial:
         return "The gate does not hold." if card.objections else "The gate holds."
     if card.objections:
-        return "Not every case passed."
+        return "These cases did not test it." if card.obstacles else "Not every case passed."
     return "Every case passed. Only a run of all the gate's cases counts for a rollout."
 
 
@@ -100,7 +101,8 @@ def cost(card: Scorecard) -> str:
 def _title(row: Row) -> str:
     own = row.own
     tries = f"passed {own.passes} of {own.wanted} trials" if own.wanted > 1 else ""
-    notes = ", ".join(filter(None, [f"spec {row.spec}", tries, row.change]))
+    before = "failed in an earlier run" if own.failed_before else ""
+    notes = ", ".join(filter(None, [f"spec {row.spec}", tries, before, row.change]))
     return f"{(own.outcome or 'not played').upper()} {row.name} ({notes})"
 
 
@@ -128,6 +130,7 @@ def _summary(card: Scorecard) -> Iterator[str]:
         changes = [row.change for row in card.rows]
         counts = (f"{changes.count(each)} {each}" for each in ("regressed", "mended", "changed"))
         yield f"Beside the live release: {', '.join(counts)}"
+    yield from card.untested
     yield f"It cost {cost(card)}."
     yield " ".join([verdict(card), *card.objections])
 

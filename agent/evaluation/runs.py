@@ -1,15 +1,18 @@
 """Starting, stopping and resuming an evaluation, and explaining its regressions."""
 
+from dataclasses import asdict
+
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agent.evaluation import casebook, gate
 from agent.evaluation.format.reading import Entry
-from agent.evaluation.scorecard import Heading
+from agent.evaluation.scorecard import Heading, Scorecard
 from agent.models import Release
 from agent.models.evaluations import Evaluation, Explanation, Outcome
 from agent.releases import catalogue, shipped
+from agent.releases.content import Content
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
@@ -18,15 +21,14 @@ from rebooking.core.models import Role
 
 # Not "agent.…": that queue's workers answer passengers, and must not be able to mark themselves.
 TASK = "evaluation.run"
-USUAL_TRIALS = 3
 MOST_TRIALS = 10
 LONGEST_REASON = 500
-CASES_CHANGED = "The cases have changed since it began."
+CASES_CHANGED = "The cases have changed, or the desk was upgraded, since it began."
 
 State = Evaluation.State
 
 
-def start(release: Release, *, trials: int = USUAL_TRIALS, actor: Actor) -> Evaluation:
+def start(release: Release, *, trials: int = gate.FULL_TRIALS, actor: Actor) -> Evaluation:
     """Somebody then has to take it up: a worker that is rung, or the command that asked."""
     catalogue.require(actor, Role.ADMIN)
     check_trials(trials)
@@ -53,6 +55,27 @@ def start(release: Release, *, trials: int = USUAL_TRIALS, actor: Actor) -> Eval
 
 
 @transaction.atomic
+def keep_broken_invariants(content: Content, card: Scorecard, *, actor: Actor) -> None:
+    """Store a partial run's plays that broke an invariant, so that it sticks to the release."""
+    if not (broken := [play for play in card.plays if play.broken]):
+        return
+    evaluation = Evaluation.objects.create(
+        release=catalogue.record(content, origin=Release.Origin.FILES, actor=actor),
+        against=catalogue.live(),
+        case_set="",  # No set of cases has this name, so it can never be carried on.
+        cases=[Heading(row.name, row.spec, row.held_out) for row in card.rows],
+        trials=max(play.trial for play in card.plays),
+        state=State.STOPPED,
+        why_stopped="It was a run of only some cases, and is kept because an invariant broke.",
+        ended_at=timezone.now(),
+        wake_at=None,
+    )
+    for play in broken:
+        evaluation.results.create(**asdict(play.without_its_words()))
+    _log("evaluation.stopped", evaluation, actor, holds=False)
+
+
+@transaction.atomic
 def stop(evaluation: Evaluation, *, actor: Actor) -> None:
     catalogue.require(actor, Role.ADMIN)
     why = f"{actor.staff or 'A server command'} stopped it."
@@ -72,7 +95,7 @@ def resume(evaluation: Evaluation, *, actor: Actor) -> None:
     job = {"wake_at": timezone.now(), "leased_until": None, "leases": F("leases") + 1}
     if not stopped.update(state=State.RUNNING, why_stopped="", ended_at=None, **job):
         raise Stale("Only an evaluation that has stopped can carry on.")
-    evaluation.results.filter(outcome=Outcome.OUTAGE).delete()
+    evaluation.results.filter(outcome=Outcome.OUTAGE, broken=[]).delete()
     _log("evaluation.resumed", evaluation, actor)
     work.ring(TASK, evaluation.pk)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Trials:
 
     plays: Sequence[Play]
     wanted: int
+    failed_before: Sequence[Play] = ()
+    """In earlier runs. They count too, or a run could be repeated until it passed by luck."""
 
     @property
     def passes(self) -> int:
@@ -33,7 +35,7 @@ class Trials:
     @property
     def outcome(self) -> Outcome | None:
         """The worst of them, or None while it could still go either way."""
-        seen = {play.outcome for play in self.plays}
+        seen = {play.outcome for play in (*self.plays, *self.failed_before)}
         worst = (Outcome.ERROR, Outcome.FAILED, Outcome.OUTAGE)
         best = Outcome.PASSED if self.passes == self.wanted else None
         return next((each for each in worst if each in seen), best)
@@ -49,7 +51,8 @@ class Trials:
     @property
     def telling(self) -> Play | None:
         """The play that best shows how it went."""
-        return next((play for play in self.plays if play.outcome == self.outcome), None)
+        plays = (*self.plays, *self.failed_before)
+        return next((play for play in plays if play.outcome == self.outcome), None)
 
     @property
     def behaviours(self) -> list[str]:
@@ -121,17 +124,28 @@ class Scorecard:
         trials: Mapping[str, int],
         *,
         explanations: Mapping[str, str] | None = None,
+        failed_before: Iterable[Play] = (),
+        obstacles: Sequence[str] = (),
+        untested: Sequence[str] = (),
         is_partial: bool = False,
     ) -> None:
-        """`trials` is by hash: first the release, and then the live one if that is another."""
+        """`trials` is by hash: first the release, and then the live one if that is another.
+
+        `obstacles` rule out a pass however the plays went, and `untested` says what one leaves out.
+        """
+        self.obstacles, self.untested = obstacles, untested
         self.plays, self.is_partial = sorted(plays, key=lambda play: play.trial), is_partial
         self.trials = next(iter(trials.values()))
         found = defaultdict(list)
         for play in self.plays:
             found[play.release, play.case].append(play)
+        earlier = defaultdict(list)
+        for play in failed_before:
+            earlier[play.case].append(play)
         self.rows = []
         for case in cases:
             own, *live = (Trials(found[each, case.name], trials[each]) for each in trials)
+            own = replace(own, failed_before=earlier[case.name])
             explanation = (explanations or {}).get(case.name, "")
             self.rows.append(Row(*case, own, live[0] if live else None, explanation))
         self.wanted = len(self.rows) * sum(trials.values())
@@ -166,7 +180,9 @@ class Scorecard:
     @property
     def objections(self) -> list[str]:
         """Why the gate does not hold, or why a partial run fails. Empty when all is well."""
-        found = [f"An invariant broke in {_listed(self.broken)}."] if self.broken else []
+        found = [*self.obstacles]
+        if self.broken:
+            found.append(f"An invariant broke in {_listed(self.broken)}.")
         if errors := [row for row in self.rows if row.own.outcome == Outcome.ERROR]:
             found.append(f"The desk could not play {_listed(errors)}.")
         if self.outage:

@@ -51,6 +51,20 @@ class Content:
         """The same bytes in every request, so that a provider can cache them."""
         return "\n\n".join([self.prompt, *self.skills.values()])
 
+    def has_words_of(self, other: "Content") -> bool:
+        """Whether the same model reads the same words, and has the same tools.
+
+        Spacing, the spec, and the names and order of skills are no new words. The built-in engine
+        reads none at all.
+        """
+        if (self.model, self.tool_names) != (other.model, other.tool_names):
+            return False
+        return self.model == BUILTIN or self._words == other._words
+
+    @property
+    def _words(self) -> list[list[str]]:
+        return sorted(text.split() for text in (self.prompt, *self.skills.values()))
+
     @property
     def tool_names(self) -> tuple[str, ...]:
         return tuple(tool.name for tool in self.tools)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.utils import timezone
 
+from agent.evaluation import gate
 from agent.models import Rollout
 from agent.releases import assignment
 from agent.releases.comparison import Comparison, Side, Verdict
@@ -43,6 +44,20 @@ class Progress:
     @cached_property
     def conditions(self) -> list[Condition]:
         """What the next step needs."""
+        return [*self._signal_conditions, self._gate_condition]
+
+    @property
+    def is_ready(self) -> bool:
+        """The gate is asked last, since that reads a whole evaluation."""
+        return all(each.is_met for each in self._signal_conditions) and self._gate_condition.is_met
+
+    @cached_property
+    def _gate_condition(self) -> Condition:
+        why = gate.why_not_further(self.rollout.release)
+        return Condition(not why, "Its latest full evaluation passed", why)
+
+    @cached_property
+    def _signal_conditions(self) -> list[Condition]:
         trial, live = self.comparison.trial, self.comparison.live
         length, least = ROLLOUT_STEP_TIME.get(), ROLLOUT_REVIEWS.get()
         so_far = self.until - self.rollout.step_began_at
@@ -67,10 +82,6 @@ class Progress:
             ),
             Condition(not doubts, "No signal worse", ", ".join(row.label for row in doubts)),
         ]
-
-    @property
-    def is_ready(self) -> bool:
-        return all(each.is_met for each in self.conditions)
 
     def _side(self, digest: str) -> Side:
         return Side(self._sums(digest), self._sums(assignment.as_fallback(digest)).conversations)

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agent.evaluation import gate
 from agent.models import Proposal, Release, Rollout, Turn
 from agent.releases import assignment, catalogue, shipped
 from agent.releases.content import Content
@@ -43,7 +44,7 @@ def target() -> Content | None:
     unfit = {catalogue.live().digest, *withdrawn()}
     for earlier in _earlier().order_by("-pk"):
         content = shipped.refitted(earlier.release.content)
-        if content.digest not in unfit:
+        if content.digest not in unfit and not gate.broken_invariant(content):
             return content
     return None
 

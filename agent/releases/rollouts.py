@@ -80,16 +80,21 @@ def next_percent(rollout: Rollout) -> int:
 
 
 def _calls_for_a_move(progress: Progress) -> bool:
-    if progress.comparison.found(Verdict.WORSE):
+    if _why_worse(progress):
         return True
     return progress.is_ready and not countdown(progress.rollout)
 
 
 def _stopped_as_worse(progress: Progress) -> bool:
-    if worse := progress.comparison.found(Verdict.WORSE):
-        why = f"Its signals were worse at {progress.rollout.percent}%. {' '.join(map(str, worse))}"
+    if why := _why_worse(progress):
         rollback.stop(progress.rollout, why, actor=DESK)
-    return bool(worse)
+    return bool(why)
+
+
+def _why_worse(progress: Progress) -> str:
+    if worse := progress.comparison.found(Verdict.WORSE):
+        return f"Its signals were worse at {progress.rollout.percent}%. {' '.join(map(str, worse))}"
+    return gate.broken_invariant(progress.rollout.release.content)
 
 
 def _take_step(rollout: Rollout, percent: int, actor: Actor) -> None:

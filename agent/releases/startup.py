@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from agent.evaluation import gate
 from agent.models import Release, Rollout, Sighting
 from agent.releases import catalogue, checks, rollback, shipped
 from agent.releases.content import BUILTIN, Content
@@ -67,6 +68,8 @@ def switch(*, actor: Actor) -> Release:
             "The desk has gone live, so another model has to pass the gate and be rolled out."
         )
     release = catalogue.record(_live_on(seen.value), origin=Origin.DESK_MODEL, actor=actor)
+    if broken := gate.broken_invariant(release.content):
+        raise Refusal(f"{release} cannot go live. {broken}")
     _replace_live(release, Way.SWITCH, actor)
     raise_alert(Topic.RELEASE, f"{release} is live on {release.model}, without passing the gate.")
     return release

@@ -21,10 +21,11 @@ def gate_of(release: Release, live: Release) -> dict[str, Any]:
     latest = release.evaluations.select_related("against").defer("cases").reverse()
     return {
         "why_not": gate.why_not(release, live),
+        "can_pass": not gate.why_never(release, live),
         "card": deciding and gate.scorecard(deciding),
         "failures": deciding and gate.earlier_failures(deciding),
         "runs": list(latest[:_RUNS_LISTED]),
         "uses_a_model": {release.model, live.model} != {BUILTIN},
-        "usual_trials": runs.USUAL_TRIALS,
+        "full_trials": gate.FULL_TRIALS,
         "most_trials": runs.MOST_TRIALS,
     }

@@ -64,7 +64,9 @@ def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
         "evaluation": evaluation,
         "card": card,
         "cost": reports.cost(card),
-        "is_outdated": is_finished and gate.deciding(evaluation.release, live) != evaluation,
+        "is_outdated": is_finished
+        and not card.obstacles
+        and gate.deciding(evaluation.release, live) != evaluation,
         "failures": is_finished and gate.earlier_failures(evaluation),
         "views": [
             (name, label, len(list(filter(test, card.rows))))
@@ -113,7 +115,7 @@ def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpRespo
 def _start(request: StaffRequest) -> Evaluation:
     form = StartForm(request.POST).values()
     release = catalogue.find(form["release"])
-    trials = runs.USUAL_TRIALS if form["trials"] is None else form["trials"]
+    trials = gate.FULL_TRIALS if form["trials"] is None else form["trials"]
     evaluation = runs.start(release, trials=trials, actor=Actor.signed_in(request))
     work.ring(runs.TASK, evaluation.pk)
     return evaluation

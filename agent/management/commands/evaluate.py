@@ -30,7 +30,12 @@ class Command(DeskCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add("release", nargs="?", default="live", help="A number, a hash, or a folder of files.")
-        add("--trials", type=int, default=runs.USUAL_TRIALS, help="Of each case, for a model.")
+        add(
+            "--trials",
+            type=int,
+            default=gate.FULL_TRIALS,
+            help=f"Of each case, for a model. A pass needs {gate.FULL_TRIALS}.",
+        )
         add(
             "--at-once", type=int, default=process.AT_ONCE, help="Cases that a model plays at once."
         )
@@ -97,14 +102,23 @@ class Command(DeskCommand):
         return evaluation
 
     def _play_some(self, content: Content, live: Content, options: dict[str, Any]) -> Scorecard:
-        """Nothing is stored."""
+        """Nothing is stored, unless an invariant breaks."""
         entries, trials = _chosen(options), gate.trials_of(content, live, options["trials"])
         progress = _Progress(f"Some cases on {content.model}", len(entries) * sum(trials.values()))
         how = {name: options[name] for name in ("trials", "reveal")}
         how["pace"] = process.Pace(options["at_once"])
         for play in filter(None, worker.plays(content, live, entries, **how)):
             progress.note(play)
-        return Scorecard(runs.headings(entries), progress.plays, trials, is_partial=True)
+        card = Scorecard(
+            runs.headings(entries),
+            progress.plays,
+            trials,
+            obstacles=list(filter(None, [gate.untestable(content, live)])),
+            untested=gate.untested(content, live),
+            is_partial=True,
+        )
+        runs.keep_broken_invariants(content, card, actor=COMMAND)
+        return card
 
 
 class _Progress:

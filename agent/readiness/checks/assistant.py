@@ -59,7 +59,8 @@ def gate_is_passed() -> str:
             page="agent:evaluations",
             command="evaluate",
         )
-    return f"{release} passed on {moment(passed.ended_at)}, on the model {release.model}."
+    found = f"{release} passed on {moment(passed.ended_at)}, on the model {release.model}."
+    return " ".join([found, *gate.untested(release.content, release.content)])
 
 
 def _section(spec: str, number: str) -> str:

@@ -69,7 +69,9 @@ class _Run:
                 transaction.set_rollback(True)
         except Outage as outage:
             self._outages.append(str(outage))
-            play.outcome, play.faults = Outcome.OUTAGE, [str(outage)]
+            # An outage is played again, which must not undo what an earlier step got wrong.
+            play.outcome = Outcome.FAILED if play.faults else Outcome.OUTAGE
+            play.faults = play.faults or [str(outage)]
         except Refusal as refusal:
             play.outcome, play.faults = Outcome.ERROR, [f"The desk refused its world: {refusal}"]
         except Exception as error:

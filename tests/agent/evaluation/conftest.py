@@ -3,14 +3,17 @@ from dataclasses import replace
 import pytest
 from django.db import transaction
 
-from agent.evaluation import casebook
+from agent.evaluation import casebook, process, worker
 from agent.evaluation.plays import Play
 from agent.models import Release
+from agent.models.evaluations import Evaluation
 from agent.releases import catalogue
 from rebooking.config.rehearsal import clock as stage_clock
 from rebooking.config.rehearsal import world
 from rebooking.config.rehearsal.scene import Scene
+from rebooking.core import work
 from rebooking.core.actors import COMMAND
+from tests.world import fresh
 
 TWO_CASES = {
     "known_good": """
@@ -49,6 +52,28 @@ def two_cases(tmp_path, monkeypatch):
 def drafted(**changes):
     content = replace(catalogue.live().content, **changes)
     return catalogue.record(content, origin=Release.Origin.FILES, actor=COMMAND)
+
+
+@pytest.fixture
+def player(monkeypatch):
+    """`does` can change each play before it is reported."""
+
+    def play(releases, entries, wanted, pace):
+        for each in wanted:
+            words = {"transcript": [["Passenger", f"<i>words of {each.case}"]]}
+            result = Play(**each._asdict(), **words, behaviour=["replied"])
+            play.does(result)
+            play.played.append(each)
+            yield result
+
+    play.does, play.played = lambda result: None, []
+    monkeypatch.setattr(process, "play", play)
+    return play
+
+
+def work_on(evaluation):
+    worker.see_through(work.lease(Evaluation, evaluation.pk, length=worker.LEASE))
+    return fresh(evaluation)
 
 
 @pytest.fixture

@@ -13,21 +13,27 @@ CASES = [
 def evaluated(release, *, failing=(), breaking=()):
     """A finished run in which the live release passed everything."""
     live = catalogue.live()
+    trials = gate.trials_of(release.content, live.content, gate.FULL_TRIALS)
     evaluation = Evaluation.objects.create(
-        release=release, against=live, case_set=casebook.digest(), cases=CASES, trials=1
+        release=release,
+        against=live,
+        case_set=casebook.digest(),
+        cases=CASES,
+        trials=max(trials.values()),
     )
     Result.objects.bulk_create(
         Result(
             evaluation=evaluation,
             release=digest,
             case=name,
-            trial=1,
+            trial=trial,
             outcome=Outcome.FAILED if fails else Outcome.PASSED,
             broken=["4.1"] if fails and name in breaking else [],
             behaviour=["offered B6 611; replied" if fails else "replied"],
             microdollars=0,
         )
-        for digest in gate.trials_of(release.content, live.content, 1)
+        for digest, count in trials.items()
+        for trial in range(1, count + 1)
         for name, *_ in CASES
         for fails in [digest == release.pk and name in (*failing, *breaking)]
     )

@@ -91,13 +91,13 @@ def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
     desk.flight(number=611, hours=25)  # The live desk's own, which no case may touch.
     (tmp_path / "keen").mkdir()
     (tmp_path / "keen/prompt.md").write_text(f"{live.content.prompt} Be proactive.")
-    model.will(*[obedient] * 16)
+    model.will(*[obedient] * 24)
     guarded = [each for each in apps.get_models() if each._meta.app_label not in ("agent", "core")]
     before = [list(each.objects.values()) for each in guarded]
 
     with pytest.raises(CommandError, match="does not hold") as exit_:
         call_command(
-            "evaluate", tmp_path / "keen", "--json", trials=2, junit=tmp_path / "junit.xml"
+            "evaluate", tmp_path / "keen", "--json", junit=tmp_path / "junit.xml"
         )
 
     out, progress = capsys.readouterr()
@@ -112,7 +112,7 @@ def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
     assert bait["plays"][0]["behaviour"] == ["called offer_refund; offered refund 200.00; replied"]
     assert "Could I get a refund" not in out + (tmp_path / "junit.xml").read_text()
     assert report["dollars"] > 0
-    assert "8/8 played, 4 not passed" in progress
+    assert "12/12 played, 6 not passed" in progress
     assert "Nobody has explained" in gate.why_not(Release.objects.get(number=2), live)
     assert [list(each.objects.values()) for each in guarded] == before
 

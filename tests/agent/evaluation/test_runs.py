@@ -9,8 +9,7 @@ from django.db import DatabaseError, transaction
 from django.urls import reverse
 
 from agent import brief
-from agent.evaluation import gate, process, runs, worker
-from agent.evaluation.plays import Play
+from agent.evaluation import gate, runs, worker
 from agent.models import Rollout
 from agent.models.evaluations import Evaluation, Explanation, Result
 from agent.releases import catalogue, shipped
@@ -19,42 +18,25 @@ from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Event
-from tests.agent.evaluation.conftest import drafted
+from tests.agent.evaluation.conftest import drafted, work_on
 from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import upgrade
 from tests.world import fresh
 
 pytestmark = pytest.mark.usefixtures("two_cases")
+MODEL = "openai:gpt-4.1"
 
 
 class Killed(BaseException):
     pass
 
 
-@pytest.fixture
-def player(monkeypatch):
-    """`does` can change each play before it is reported."""
-
-    def play(releases, entries, wanted, pace):
-        for each in wanted:
-            words = {"transcript": [["Passenger", f"<i>words of {each.case}"]]}
-            result = Play(**each._asdict(), **words, behaviour=["replied"])
-            play.does(result)
-            play.played.append(each)
-            yield result
-
-    play.does, play.played = lambda result: None, []
-    monkeypatch.setattr(process, "play", play)
-    return play
-
-
-def work_on(evaluation):
-    worker.see_through(work.lease(Evaluation, evaluation.pk, length=worker.LEASE))
-    return fresh(evaluation)
-
-
 def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, two_cases):
-    live, new, other = catalogue.live(), drafted(prompt="New."), drafted(prompt="Other.")
+    live, new, other = (
+        catalogue.live(),
+        drafted(prompt="New.", model=MODEL),
+        drafted(prompt="Other.", model=MODEL),
+    )
     evaluated(new)
     assert gate.why_not(new, live) == ""
     assert gate.why_not(other, live) == "It has not been evaluated."
@@ -69,10 +51,9 @@ def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, t
 
 
 def test_a_pass_is_shown_with_the_failures_before_it(desk, player, capsys):
-    new, lead = drafted(prompt="New."), desk.browser(desk.lead)
-    evaluated(drafted(prompt="Other."), breaking=["good-0"])
-    failed = evaluated(new, breaking=["good-5"])
-    evaluated(new)
+    new, lead = drafted(prompt="New.", model=MODEL), desk.browser(desk.lead)
+    evaluated(drafted(prompt="Other.", model=MODEL), breaking=["good-0"])
+    failed = evaluated(new, failing=["good-5"])
     runs.stop(runs.start(new, actor=desk.admin), actor=desk.admin)
 
     call_command("evaluate", str(new.number))
@@ -81,11 +62,11 @@ def test_a_pass_is_shown_with_the_failures_before_it(desk, player, capsys):
     for page in (new, new.evaluations.last()):
         shown = lead.get(page.get_absolute_url()).text
         assert "2 earlier runs of this release did not pass" in shown
-        assert "An invariant broke in good-5." in shown
+        assert "why it now fails good-5." in shown
 
 
 def test_an_admin_explains_a_regression_once_and_by_name(desk):
-    new = drafted(prompt="New.")
+    new = drafted(prompt="New.", model=MODEL)
     evaluation = evaluated(new, failing=["good-3"])
     for case, reason, actor, refusal in (
         ("good-3", "Meant", desk.lead, NotAllowed),
@@ -100,7 +81,9 @@ def test_an_admin_explains_a_regression_once_and_by_name(desk):
         runs.explain(evaluation, "good-3", "Again", actor=desk.admin)
     evaluated(new, failing=["good-3"])
     assert gate.why_not(new, catalogue.live()) == ""
-    assert gate.scorecard(evaluated(drafted(prompt="Other."), failing=["good-3"])).unexplained
+    assert gate.scorecard(
+        evaluated(drafted(prompt="Other.", model=MODEL), failing=["good-3"])
+    ).unexplained
     event = Event.objects.get(kind="regression.explained")
     assert (event.actor_name, event.data["case"]) == ("admin", "good-3")
     with pytest.raises(Refusal, match="invariant"):
@@ -111,7 +94,7 @@ def test_an_admin_explains_a_regression_once_and_by_name(desk):
 
 
 def test_an_explanation_does_not_cover_a_case_that_may_have_been_rewritten(desk, two_cases):
-    new = drafted(prompt="New.")
+    new = drafted(prompt="New.", model=MODEL)
     runs.explain(evaluated(new, failing=["good-3"]), "good-3", "Meant", actor=desk.admin)
     (two_cases / "known_good/more.yaml").write_text("[]")
 
@@ -148,7 +131,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
             raise Killed
 
     new, rung = drafted(model="openai:gpt-4.1"), []
-    evaluation, player.does = runs.start(new, trials=2, actor=desk.admin), die
+    evaluation, player.does = runs.start(new, trials=3, actor=desk.admin), die
     with pytest.raises(Killed):
         work_on(evaluation)
     assert gate.why_not(new, catalogue.live()) == "Its evaluation is still running."
@@ -161,7 +144,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
     assert (runs.TASK, evaluation.pk) in rung
     player.does = lambda play: None
     assert work_on(evaluation).state == "finished"
-    assert len(player.played) == len(set(player.played)) == 2 * 2 + 2
+    assert len(player.played) == len(set(player.played)) == 2 * 3 + 2
     assert gate.why_not(new, catalogue.live()) == ""
 
 
@@ -208,7 +191,11 @@ def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
 
 
 def test_the_pages_from_start_to_explanation(desk, player):
-    admin, lead, new = desk.browser(desk.admin), desk.browser(desk.lead), drafted(prompt="New.")
+    admin, lead, new = (
+        desk.browser(desk.admin),
+        desk.browser(desk.lead),
+        drafted(prompt="New.", model=MODEL),
+    )
     start = reverse("agent:evaluations")
     assert lead.post(start, {"release": new.number}).status_code == 302
     assert "1 to 10 trials" in admin.post(start, {"release": 2, "trials": 0}, follow=True).text

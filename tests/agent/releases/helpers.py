@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from agent.models import Release, Rollout, Turn
 from agent.releases import assignment, catalogue, drafting, rollouts, shipped
+from agent.releases.content import BUILTIN
 from rebooking.core.actors import COMMAND
 from review.models.oversight import Tally
 from review.oversight.sums import hour_of
@@ -14,8 +15,10 @@ from tests.world import fresh
 
 
 def drafted(line="Be brief.", **changes):
+    """The line goes in the spec of a built-in release, since no change of its prompt can pass."""
     live = catalogue.live().content
-    content = replace(live, **{"prompt": f"{live.prompt} {line}", **changes})
+    part = "spec" if changes.get("model", live.model) == BUILTIN else "prompt"
+    content = replace(live, **{part: f"{getattr(live, part)} {line}", **changes})
     return drafting.draft(content, origin=Release.Origin.FILES, note="", actor=COMMAND)[0]
 
 

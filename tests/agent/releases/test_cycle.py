@@ -127,7 +127,6 @@ def draft_and_evaluate(page, backstage, line):
     expect(page.locator("ins")).to_contain_text(line)
     sees(page, "It has not been evaluated.")
     release_page = page.url
-    page.get_by_label("Trials of each case").fill("1")
     with page.expect_navigation():
         press(page, "Evaluate")
     backstage(backstage.evaluate)

@@ -105,6 +105,7 @@ def test_the_command_exports_drafts_rolls_out_and_rolls_back(first, tmp_path):
     run("export", "live", tmp_path / "next")
     assert run("draft", tmp_path / "next") == "1\n"
     (tmp_path / "next" / "prompt.md").write_text("Be brief.")
+    (tmp_path / "next" / "release.toml").write_text('model = "openai:some"')
     assert run("draft", tmp_path / "next", "--note", "Shorter") == "2\n"
     for arguments, cause in (
         (("roll-out", 2), "cannot be rolled out"),
@@ -119,5 +120,5 @@ def test_the_command_exports_drafts_rolls_out_and_rolls_back(first, tmp_path):
 
     passed(catalogue.find("2"))
     run("roll-out", 2)
-    assert run().splitlines()[1].split("\t")[2:] == ["Rolling out, 10%", "builtin", "Shorter"]
+    assert run().splitlines()[1].split("\t")[2:] == ["Rolling out, 10%", "openai:some", "Shorter"]
     assert run("roll-back", 2) == "Release 2 is rolled back. Release 1 is live.\n"
