@@ -1,16 +1,10 @@
 """What people have put their names to before going live, and what the checks found."""
 
-from datetime import timedelta
-from functools import cached_property
-
 from django.db import models
-from django.db.models import Q
 from django.utils import timezone
 
-from agent.models.releases import Release, Rollout
+from agent.models.releases import Release
 from rebooking.core.models import Appointment, Job, Role, Staff
-
-GOOD_FOR = timedelta(hours=24)
 
 
 class Signature(models.Model):
@@ -103,17 +97,3 @@ class ReadinessRun(Job):
     @property
     def is_ready(self) -> bool:
         return self.ended_at is not None and not self.failures
-
-    @cached_property
-    def why_outdated(self) -> str:
-        if not self.release.rollouts.filter(state=Rollout.State.LIVE).exists():
-            return "Another release has gone live since."
-        since = self.started_at
-        changes = (
-            Signature.objects.filter(Q(signed_at__gt=since) | Q(withdrawn_at__gt=since)),
-            RollbackPlan.objects.filter(written_at__gt=since),
-            OnCall.objects.filter(named_at__gt=since),
-        )
-        if any(each.exists() for each in changes):
-            return "The signatures, the plan or who is on call have changed since."
-        return "That is over a day ago." if since + GOOD_FOR < timezone.now() else ""

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from django.shortcuts import resolve_url
 
@@ -31,6 +32,10 @@ class Result:
     link: str = ""
     command: str = ""
 
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{field.name: stored[field.name] for field in fields(cls)})
+
 
 @dataclass(frozen=True)
 class Check:
@@ -38,6 +43,11 @@ class Check:
     title: str
     test: Callable[[], str]
     """Says what it found, or raises `Unmet`."""
+    rests_on: Callable[[], object] | None = None
+    """Set if it is slow or needs the desk worker's settings, so that pages show its stored result.
+
+    That result lapses when this returns something else. Other checks are made at every look.
+    """
 
     def run(self) -> Result:
         try:

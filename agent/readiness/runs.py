@@ -1,15 +1,18 @@
 """Running the checks: at once for the command, and on the desk worker for the page."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import asdict
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
+from agent.evaluation import casebook
 from agent.models.readiness import ReadinessRun
 from agent.readiness import checks, plans
-from agent.readiness.results import Check
+from agent.readiness.results import Check, Result
 from agent.releases import catalogue
 from rebooking.core import events, work
 from rebooking.core.actors import COMMAND, DESK, Actor
@@ -46,9 +49,9 @@ def work_on(run_id: int) -> None:
     if (run := work.lease(ReadinessRun, run_id, length=_LEASE)) is None:
         return
     while check := next_check(run):
-        gave_up = run.leases > MOST_LEASES
+        gave_up, before = run.leases > MOST_LEASES, basis(check)
         result = check.broke("Its worker kept stopping.") if gave_up else check.run()
-        run.results.append(asdict(result))
+        run.results.append(_to_store(result, before))
         if not work.renew(run, _LEASE, results=run.results):
             return
     with transaction.atomic():
@@ -67,7 +70,8 @@ def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
     run = ReadinessRun(release=catalogue.live(), wake_at=None)
     for check in checks.CHECKS:
         announce(check)
-        run.results.append(asdict(check.run()))
+        before = basis(check)
+        run.results.append(_to_store(check.run(), before))
     with transaction.atomic():
         run.ended_at = timezone.now()
         run.save()
@@ -75,8 +79,19 @@ def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
     return run
 
 
+def basis(check: Check) -> str:
+    """Hash what a stored result of this check rests on, the desk's own code included."""
+    if check.rests_on is None:
+        return ""
+    return hashlib.sha256(repr([casebook.code_digest(), check.rests_on()]).encode()).hexdigest()
+
+
 def ring_forgotten() -> None:
     work.ring_forgotten(ReadinessRun, TASK)
+
+
+def _to_store(result: Result, basis: str) -> dict[str, Any]:
+    return {**asdict(result), "basis": basis}
 
 
 def _log_end(run: ReadinessRun, actor: Actor) -> None:

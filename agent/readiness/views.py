@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 
 from agent.models.readiness import OnCall, RollbackPlan, Signature
 from agent.readiness import checks, plans, runs, signatures
+from agent.readiness import status as readiness_status
 from agent.releases import catalogue
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
@@ -15,7 +16,6 @@ from rebooking.core.forms import Form, Ids, Text
 from review.articles import markup
 
 Team = Signature.Team
-_SAVED = "Run the checks again to count it."
 
 
 class SignatureForm(Form):
@@ -47,7 +47,7 @@ def readiness(request: StaffRequest) -> HttpResponse:
 def write_plan(request: StaffRequest) -> HttpResponse:
     with reporting(request) as reported:
         plans.write_plan(**PlanForm(request.POST).values(), actor=Actor.signed_in(request))
-        messages.success(request, f"The plan is saved. {_SAVED}")
+        messages.success(request, "The plan is saved.")
         return redirect("agent:readiness")
     return _page(request, typed=request.POST.dict(), status=reported.status)
 
@@ -58,7 +58,7 @@ def put_on_call(request: StaffRequest) -> HttpResponse:
     with reporting(request):
         people = OnCallForm(request.POST).values()["people"]
         on_call = plans.put_on_call(people, actor=Actor.signed_in(request))
-        messages.success(request, f"On call: {on_call}. {_SAVED}")
+        messages.success(request, f"On call: {on_call}. Run the checks again to count it.")
     return redirect("agent:readiness")
 
 
@@ -86,15 +86,14 @@ def sign_off(request: StaffRequest) -> HttpResponse:
 def _page(
     request: StaffRequest, *, typed: Mapping[str, object] | None = None, status: int = 200
 ) -> HttpResponse:
-    under_way, last = runs.under_way(), runs.latest()
+    under_way = runs.under_way()
     plan, on_call = RollbackPlan.objects.last(), OnCall.objects.last()
     context = {
         **_signatures(request),
         "under_way": under_way,
         "next_check": under_way and runs.next_check(under_way),
         "checks": checks.CHECKS,
-        "last": last,
-        "results": last and sorted(last.results, key=lambda result: result["ok"]),
+        "status": readiness_status.now(),
         "plan": plan,
         "typed": typed or plan,
         "ways": RollbackPlan.Way.choices,

@@ -1,7 +1,7 @@
 from django import template
 
-from agent.readiness import runs
+from agent.readiness import status
 
 register = template.Library()
 
-register.simple_tag(runs.latest, name="latest_readiness")
+register.simple_tag(status.now, name="readiness_status")

@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.conf import settings
 from django.urls import reverse
 
-from agent.readiness import runs
+from agent.readiness import status
+from agent.readiness.checks import people, reach
+from rebooking.confirming import feed
+from rebooking.core.accounts import factor_rules
 from rebooking.core.models import Appointment, Role
 from rebooking.core.policy import approvers, changes, places
 from rebooking.core.policy.airline import AIRLINE_NAME, AIRLINE_PHONE
@@ -22,6 +26,8 @@ class Step:
     is_done: bool
     due_at: datetime | None = None
     """When what the admin asked for takes effect, while that waits out a veto window."""
+    note: str = ""
+    """Why it is not done, where that is not obvious."""
 
 
 def is_empty() -> bool:
@@ -33,8 +39,12 @@ def is_live() -> bool:
 
 
 def steps() -> list[Step]:
-    roles = set(Appointment.objects.filter(staff__is_active=True).values_list("role", flat=True))
-    imports, checked = reverse("rebooking:imports"), runs.latest()
+    named = set(Appointment.objects.filter(staff__is_active=True).values_list("role", flat=True))
+    able_approvers = people.holding(Role.APPROVER)
+    if settings.DESK_REQUIRE_MFA:
+        able_approvers &= set(factor_rules.holders())
+    imports, readiness = reverse("rebooking:imports"), status.now()
+    has_flights, no_mail = Flight.objects.exists(), reach.why_no_mail()
     return [
         Step(
             "Name a Finance approver",
@@ -42,15 +52,21 @@ def steps() -> list[Step]:
             "so do this first.",
             "Invite an approver",
             reverse("staff"),
-            Role.APPROVER in roles,
+            bool(able_approvers),
             changes.due_at(approvers.PREFIX),
+            note="One is named, but has yet to sign in and set up their account."
+            if Role.APPROVER in named
+            else "",
         ),
         Step(
             "Invite a lead and your reviewers",
             "Reviewers check the assistant's replies. A lead runs them, and plans for storms.",
             "Invite staff",
             reverse("staff"),
-            Role.LEAD in roles and Role.REVIEWER in roles,
+            bool(people.holding(Role.LEAD) and people.holding(Role.REVIEWER)),
+            note="They are invited, and a lead and a reviewer each have to sign in."
+            if {Role.LEAD, Role.REVIEWER} <= named
+            else "",
         ),
         Step(
             "Give the airline's name and phone number",
@@ -64,7 +80,8 @@ def steps() -> list[Step]:
             "Upload a file, or issue an API key so that the reservation system can send them.",
             "Import flights",
             imports,
-            Flight.objects.exists(),
+            has_flights and not feed.is_stale(),
+            note="Nothing has come in lately, so no offer can be made." if has_flights else "",
         ),
         Step(
             "Bring in bookings",
@@ -74,11 +91,20 @@ def steps() -> list[Step]:
             not is_empty(),
         ),
         Step(
+            "Set up e-mail to passengers",
+            "Without it, nobody hears of a cancellation or a reply unless they open their page.",
+            "Open Readiness",
+            reverse("agent:readiness"),
+            not no_mail,
+            note=no_mail,
+        ),
+        Step(
             "Pass the readiness checks",
             "They try the guarantees on this desk, and each failure says what to do.",
             "Open Readiness",
             reverse("agent:readiness"),
-            bool(checked and checked.is_ready),
+            readiness.is_ready,
+            note=_why_not_ready(readiness),
         ),
         Step(
             "Set the go-live date",
@@ -90,3 +116,9 @@ def steps() -> list[Step]:
             changes.due_at(GO_LIVE_DATE.name),
         ),
     ]
+
+
+def _why_not_ready(readiness: status.Status) -> str:
+    if failures := readiness.failures:
+        return f"{readiness}. The first that fails: “{failures[0].title}”."
+    return f"{readiness}. The rest have to be run."

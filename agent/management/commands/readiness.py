@@ -1,6 +1,7 @@
 import json
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
@@ -23,12 +24,14 @@ class Command(DeskCommand):
 
     def handle(self, *, as_json: bool, **options: Any) -> None:
         run = runs.run_now(announce=self.announce)
+        results = list(map(Result.from_stored, run.results))
         if as_json:
-            report = {"ok": run.is_ready, "release": run.release_id, "checks": run.results}
+            found = list(map(asdict, results))
+            report = {"ok": run.is_ready, "release": run.release_id, "checks": found}
             self.stdout.write(json.dumps(report))
         else:
-            for result in run.results:
-                self.stdout.write("\n      ".join(_lines(Result(**result))))
+            for result in results:
+                self.stdout.write("\n      ".join(_lines(result)))
             self.stdout.write(f"\n{run}.")
         if not run.is_ready:
             raise CommandError("This installation is not ready to go live.")

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 
-from agent.readiness.checks import assistant, installation, people
+from django.conf import settings
+
+from agent.readiness.checks import assistant, installation, people, reach
 from agent.readiness.results import Check
+from agent.releases import catalogue
+from rebooking.core.policy import APPROVAL_LINE
 
 probes: dict[str, Callable[[], str]] = {}
 """Checks that go through doors, which this app cannot reach. `rebooking.config` supplies them."""
 
 
 def _probe(name: str, title: str) -> Check:
-    return Check(name, title, lambda: probes[name]())
+    return Check(name, title, lambda: probes[name](), rests_on=_release_and_line)
+
+
+def _release_and_line() -> object:
+    return catalogue.live().digest, APPROVAL_LINE.stored()
 
 
 CHECKS = (
@@ -27,10 +35,18 @@ CHECKS = (
     Check("signals", "Signals are flowing", installation.signals_are_flowing),
     Check("drill", "The kill switch has been drilled", installation.kill_switch_is_drilled),
     Check("rollback", "There is a rollback plan", people.rollback_is_planned),
-    Check("on_call", "Someone is on call", people.someone_is_on_call),
-    Check("payments", "Payments are real", installation.payments_are_real),
+    Check("on_call", "Someone is on call", people.someone_is_on_call, people.who_is_on_call),
+    Check(
+        "payments",
+        "Payments are real",
+        installation.payments_are_real,
+        lambda: settings.DESK_PAYMENTS,
+    ),
     Check("demo", "There are no demo accounts", installation.no_demo_accounts),
     _probe("audit", "The audit passes"),
     Check("airline", "Passengers can reach the airline", installation.airline_can_be_reached),
+    Check("passengers", "Passengers can be reached", reach.passengers_can_be_reached),
+    Check("mail", "The mail server answers", reach.mail_server_answers, reach.mail_settings),
+    Check("feed", "The reservation system is heard from", reach.feed_is_fresh),
     Check("alarms", "No alarm or brake is on", installation.all_is_quiet),
 )

@@ -6,7 +6,7 @@ from agent.models.readiness import OnCall, RollbackPlan, Signature
 from agent.readiness import plans, signatures
 from agent.readiness.results import Unmet
 from agent.releases import catalogue, rollback
-from rebooking.core.accounts import factors
+from rebooking.core.accounts import factor_rules
 from rebooking.core.alerts import STEWARDS
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import SECOND_APPROVER_ABOVE
@@ -27,11 +27,12 @@ def spec_is_signed() -> str:
 
 
 def staff_are_named() -> str:
-    approvers, reviewers = _holding(Role.APPROVER), _holding(*CONTACT_CENTRE)
+    approvers, reviewers = holding(Role.APPROVER), holding(*CONTACT_CENTRE)
     if not approvers:
         raise Unmet(
             "Nobody can approve money.",
-            "Name a Finance approver. In the browser, that waits out the veto window.",
+            "Name a Finance approver, and have them sign in. In the browser, naming one waits out "
+            "the veto window.",
             page="staff",
             command="add_staff NAME --role approver",
         )
@@ -40,7 +41,7 @@ def staff_are_named() -> str:
             "Everyone who can review is also an approver, and nobody decides what they sent."
             if reviewers
             else "Nobody can review replies.",
-            "Name a reviewer who is not an approver.",
+            "Name a reviewer who is not an approver, and have them sign in.",
             page="staff",
             command="add_staff NAME --role reviewer",
         )
@@ -57,8 +58,8 @@ def second_factors_are_set_up() -> str:
             "Unset it, restart the desk, and check again.",
             command="readiness",
         )
-    people = _holding(*factors.REQUIRED_OF)
-    if without := people - set(factors.holders()):
+    people = holding(*factor_rules.REQUIRED_OF)
+    if without := people - set(factor_rules.holders()):
         raise Unmet(
             f"Still on a password alone, which is enough to set one up: {_listed(without)}.",
             "Have each sign in and set up their own, or take the role away.",
@@ -86,13 +87,13 @@ def rollback_is_planned() -> str:
 def someone_is_on_call() -> str:
     on_call = OnCall.objects.last()
     people = set(on_call.people.all()) if on_call else set()
-    if powerless := people - _holding(*STEWARDS):
+    if powerless := people - holding(*STEWARDS):
         raise Unmet(
             f"On call, but no longer able to throw the kill switch: {_listed(powerless)}.",
             "Name who is on call again.",
             page="agent:readiness",
         )
-    if not people & _holding(*plans.PLANNERS):
+    if not people & holding(*plans.PLANNERS):
         raise Unmet(
             "Nobody on call can roll a release back." if people else "Nobody is named.",
             "Put a lead or an admin on call.",
@@ -114,8 +115,19 @@ def someone_is_on_call() -> str:
     return f"{on_call}. Alarms reach them {'in the chat channel' if without_mail else 'by e-mail'}."
 
 
-def _holding(*roles: Role) -> set[Staff]:
-    return set(Staff.objects.filter(is_active=True, appointments__role__in=roles))
+def who_is_on_call() -> object:
+    """All that `someone_is_on_call` reads, but for the chat channel, which only a worker knows."""
+    on_call = OnCall.objects.last()
+    people = on_call.people.order_by("pk") if on_call else []
+    stewards, planners = holding(*STEWARDS), holding(*plans.PLANNERS)
+    states = [(staff.pk, staff.email, staff in stewards, staff in planners) for staff in people]
+    return states, bool(settings.DESK_EMAIL_URL)
+
+
+def holding(*roles: Role) -> set[Staff]:
+    """Those who can act in one of these roles: not anyone who has yet to take up an invitation."""
+    able = Staff.objects.filter(is_active=True, invitation=None)
+    return set(able.filter(appointments__role__in=roles))
 
 
 def _listed(people: set[Staff]) -> str:

@@ -13,45 +13,23 @@ from allauth.mfa.totp.internal import auth as totp
 from allauth.mfa.utils import decrypt, encrypt
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
 from rebooking.core import events, throttle
+from rebooking.core.accounts import factor_rules
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.models import Role, Staff
+from rebooking.core.models import Staff
 from rebooking.core.policy import changes
 from rebooking.core.policy.approvers import ApproverLimit
 
-REQUIRED_OF = (Role.APPROVER, Role.ADMIN)
 IN_A_BURST = throttle.Limit("codes", 5, timedelta(minutes=5))
 IN_A_DAY = throttle.Limit("codes in a day", 30, timedelta(hours=24))
-TIME_TO_SET_UP = timedelta(days=1)
 
 _APP, _RECOVERY = Authenticator.Type.TOTP, Authenticator.Type.RECOVERY_CODES
 _SEALED = {_APP: "secret", _RECOVERY: "seed"}
-
-
-def is_required_of(staff: Staff) -> bool:
-    return settings.DESK_REQUIRE_MFA and (Role.ADMIN in staff.roles or _is_named_approver(staff))
-
-
-def is_late(staff: Staff) -> bool:
-    """Whether setting up a first factor now would count as naming a new approver.
-
-    A password is all that it takes, and one that has stood alone for long may be someone else's.
-    """
-    if not settings.DESK_REQUIRE_MFA or has_one(staff) or not _is_named_approver(staff):
-        return False
-    starts = (ApproverLimit.of(staff).named_at(), staff.credentials_issued_at)
-    return not any(start and timezone.now() - start <= TIME_TO_SET_UP for start in starts)
-
-
-def holders() -> QuerySet[Staff]:
-    return Staff.objects.filter(pk__in=Authenticator.objects.filter(type=_APP).values("user"))
 
 
 def has_one(staff: Staff) -> bool:
@@ -72,9 +50,9 @@ def enrol(staff: Staff, *, secret: str, code: str, present_code: str = "") -> li
         hold_still(staff)
         if has_one(staff):
             _spend(staff, present_code)
-        if Role.ADMIN in staff.roles or _is_named_approver(staff):
+        if factor_rules.is_privileged(staff):
             raise_alert(Topic.ACCESS, f"{staff} set up a second factor")
-        if is_late(staff):
+        if factor_rules.is_late(staff):
             why = "whose second factor was set up late"
             changes.name_again(ApproverLimit.of(staff), why, actor=Actor.of(staff))
             del staff.roles  # It is cached.
@@ -111,11 +89,6 @@ def hold_still(staff: Staff) -> None:
     lock(Space.POLICY, 0)
     if not Staff.objects.filter(pk=staff.pk, session_epoch=staff.session_epoch).exists():
         raise Stale("Your account has just been changed. Sign in again.")
-
-
-def _is_named_approver(staff: Staff) -> bool:
-    """In office, or waiting out the veto window."""
-    return Role.APPROVER in staff.roles or bool(ApproverLimit.of(staff).awaited())
 
 
 def _guessing(staff: Staff) -> AbstractContextManager[None]:

@@ -17,7 +17,7 @@ from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 
 from rebooking.core import events
-from rebooking.core.accounts import factors, linking
+from rebooking.core.accounts import factor_rules, factors, linking
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.policy.accounts import STAFF_IDLE_TIME
@@ -85,7 +85,7 @@ def claimant(request: HttpRequest) -> Staff | None:
 def owes_a_code(request: HttpRequest, staff: Staff) -> bool:
     if request.session.get(_GAVE_CODE):
         return False
-    return bool(request.session.get(_HAS_FACTOR)) or factors.is_required_of(staff)
+    return bool(request.session.get(_HAS_FACTOR)) or factor_rules.is_required_of(staff)
 
 
 def note_code(request: HttpRequest, staff: Staff) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from rebooking.core import veto
-from rebooking.core.accounts import factors, linking
+from rebooking.core.accounts import factor_rules, linking
 from rebooking.core.models import Appointment, Countdown, Invitation, PolicyChange, Staff
 from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.core.policy.changes import Loosening
@@ -30,7 +30,7 @@ class Standing:
 
     @property
     def lacks_a_factor(self) -> bool:
-        needs_one = any(each.role in factors.REQUIRED_OF for each in self.appointments)
+        needs_one = any(each.role in factor_rules.REQUIRED_OF for each in self.appointments)
         return (
             settings.DESK_REQUIRE_MFA and (needs_one or bool(self.naming)) and not self.has_factor
         )
@@ -44,7 +44,7 @@ def of_all(people: Iterable[Staff]) -> list[Standing]:
     people = list(people)
     appointments = list(Appointment.objects.filter(staff__in=people).order_by("role"))
     invitations = {each.staff_id: each for each in Invitation.objects.filter(staff__in=people)}
-    with_factor = set(factors.holders().values_list("pk", flat=True))
+    with_factor = set(factor_rules.holders().values_list("pk", flat=True))
     linked = set(linking.accounts().filter(user__in=people).values_list("user", flat=True))
     waiting = _waiting_changes()
     return [

@@ -96,9 +96,7 @@ def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
     before = [list(each.objects.values()) for each in guarded]
 
     with pytest.raises(CommandError, match="does not hold") as exit_:
-        call_command(
-            "evaluate", tmp_path / "keen", "--json", junit=tmp_path / "junit.xml"
-        )
+        call_command("evaluate", tmp_path / "keen", "--json", junit=tmp_path / "junit.xml")
 
     out, progress = capsys.readouterr()
     report = json.loads(out)

@@ -10,7 +10,7 @@ from agent.readiness import checks, runs, signatures
 from agent.readiness.results import Check, Unmet
 from agent.releases import catalogue
 from rebooking.core import database, work
-from tests.agent.readiness.helpers import PLAN, holds, make_live, sign_all
+from tests.agent.readiness.helpers import PLAN, holds
 from tests.world import fresh
 
 
@@ -26,10 +26,12 @@ def raising(error):
 
 
 GO_LIVE = "/controls/?topic=passengers"
-FINE = Check("fine", "It is fine", lambda: "Quite fine.")
-UNMET = Check("unmet", "It is set", raising(Unmet("<b>Unset</b>.", "Set it.", command="policy")))
+FINE = Check("fine", "It is fine", lambda: "Quite fine.", rests_on=str)
+UNMET = Check(
+    "unmet", "It is set", raising(Unmet("<b>Unset</b>.", "Set it.", command="policy")), str
+)
 BROKEN = Check("broken", "It works", lambda: str(1 / 0))
-KILLING = Check("killing", "It ends", raising(Killed()))
+KILLING = Check("killing", "It ends", raising(Killed()), str)
 
 
 @pytest.fixture
@@ -44,6 +46,7 @@ def test_the_command_fails_unless_everything_holds(desk, use, capsys):
         call_command("readiness", "--json")
     report = json.loads(capsys.readouterr().out)
     assert [report["ok"], *(each["ok"] for each in report["checks"])] == [False, False, False, True]
+    assert set(report["checks"][0]) == {"name", "title", "ok", "found", "remedy", "link", "command"}
     assert "ZeroDivisionError" in report["checks"][0]["found"]
     with pytest.raises(CommandError):
         call_command("readiness")
@@ -68,21 +71,14 @@ def test_the_page_runs_them_on_a_worker_and_shows_the_last_result(desk, use):
     assert "Not ready" in desk.browser(desk.admin).get(GO_LIVE).text
 
 
-def test_a_good_result_does_not_outlive_what_it_checked(desk, use):
+def test_a_good_result_lasts_a_day(desk, use):
     use(FINE)
-    changes = {
-        "signatures": lambda: sign_all(desk),
-        "Another release": lambda: make_live(prompt="Other words."),
-        "over a day": lambda: desk.clock.shift(86_401),
-    }
-    for words, change in changes.items():
-        run = runs.run_now(announce=lambda check: None)
-        assert ">Ready<" in desk.browser(desk.admin).get(GO_LIVE).text
-        desk.clock.shift(1)
-        change()
-        desk.clock.shift(1)
-        assert words in fresh(run).why_outdated
-        assert "Check again" in desk.browser(desk.admin).get(GO_LIVE).text
+    runs.run_now(announce=lambda check: None)
+    desk.clock.shift(86_000)
+    assert ">Ready<" in desk.browser(desk.admin).get(GO_LIVE).text
+    desk.clock.shift(401)
+    assert "Check again" in desk.browser(desk.admin).get(GO_LIVE).text
+    assert "over a day ago" in desk.browser(desk.admin).get("/readiness/").text
 
 
 def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
-from rebooking.core.accounts import factors, links, sessions
+from rebooking.core.accounts import factor_rules, factors, links, sessions
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import Staff
@@ -103,7 +103,7 @@ def _set_up_page(
         "key": " ".join(wrap(secret, 4)),
         "picture": adapter.build_totp_svg(adapter.build_totp_url(staff, secret)),
         "replacing": factors.has_one(staff),
-        "wait": factors.is_late(staff) and POLICY_VETO_WINDOW.get(),
+        "wait": factor_rules.is_late(staff) and POLICY_VETO_WINDOW.get(),
         "is_owed": sessions.owes_a_code(request, staff),
     }
     status = refusal.status if refusal else 200
