@@ -8,18 +8,21 @@ from collections import Counter
 from datetime import date
 
 from dateutil.relativedelta import relativedelta
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef, Sum
 from django.utils import timezone
 
-from approvals.models import Account, ClosedMonth, JournalLine, RefundRequest
+from approvals.models import Account, ClosedMonth, JournalLine, Payout, RefundRequest
 from rebooking.core.locks import Space, lock
+from rebooking.core.money import Money
 from rebooking.models import Offer
 
 State = RefundRequest.State
 
+_COSTED = (State.PAYING, State.PAID, State.FAILED, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
 
-def catch_up(refund: RefundRequest) -> None:
-    """The caller holds the booking's lock."""
+
+def catch_up(refund: RefundRequest, payout: Payout | None = None) -> None:
+    """Post any entry that is due, against `payout` or the latest. The caller holds the lock."""
     lines = list(refund.journal.all())
     change = position(refund)
     for line in lines:
@@ -27,7 +30,7 @@ def catch_up(refund: RefundRequest) -> None:
     if not any(change.values()):
         return
     lock(Space.LEDGER, 0, shared=True)
-    day, payout = _first_open_day(), refund.payouts.last()
+    day, payout = _first_open_day(), payout or refund.payouts.last()
     JournalLine.objects.bulk_create(
         JournalLine(
             request=refund,
@@ -40,7 +43,7 @@ def catch_up(refund: RefundRequest) -> None:
             debit_minor=debit,
             locator=refund.booking.locator,
             memo=f"{refund.what}: {refund.get_state_display().lower()}",
-            reference=(payout and payout.reference) or refund.payee,
+            reference=(payout.reference or payout.payee) if payout else refund.payee,
         )
         for account, debit in sorted(change.items(), key=lambda item: -item[1])
         if debit
@@ -49,20 +52,37 @@ def catch_up(refund: RefundRequest) -> None:
 
 def position(refund: RefundRequest) -> Counter[str]:
     """The balance that each account should have for this request, with debits positive."""
+    overpaid = refund.overpaid_minor
+    balances: Counter[str] = Counter({Account.OVERPAID: overpaid, Account.CASH: -overpaid})
     stays_owed = refund.state == State.AWAITING_APPROVAL and refund.is_owed
-    if refund.state not in (State.PAYING, State.PAID, State.FAILED) and not stays_owed:
-        return Counter()
+    if refund.state not in _COSTED and not stays_owed:
+        return balances
     amount, is_voucher = refund.amount_minor, refund.kind == Offer.Kind.VOUCHER
-    paid_from = Account.VOUCHER_LIABILITY if is_voucher else Account.CASH
-    balances: Counter[str] = Counter(
-        {paid_from if refund.state == State.PAID else Account.PAYABLE: -amount}
-    )
+    settled_from: dict[str, Account] = {
+        State.PAID: Account.VOUCHER_LIABILITY if is_voucher else Account.CASH,
+        State.WRITTEN_OFF: Account.WRITTEN_OFF,
+    }
+    balances[settled_from.get(refund.state, Account.PAYABLE)] -= refund.payable.minor
+    balances[Account.ELSEWHERE] = -refund.elsewhere_minor
     if refund.kind == Offer.Kind.REFUND or (is_voucher and _is_in_place_of_flights(refund)):
         balances[Account.FARE] = amount - refund.taxes_minor - refund.extras_minor
         balances[Account.TAX], balances[Account.EXTRAS] = refund.taxes_minor, refund.extras_minor
     else:
         balances[Account.VOUCHERS if is_voucher else Account.COMPENSATION] = amount
     return balances
+
+
+def is_payable() -> Exists:
+    """For a query of requests: whether the journal carries this one as owed."""
+    lines = JournalLine.objects.filter(request=OuterRef("pk"), account=Account.PAYABLE)
+    return Exists(lines.values("request").annotate(net=Sum("debit_minor")).exclude(net=0))
+
+
+def paid_out() -> list[Money]:
+    """All the cash that has left, less what came back, in each currency."""
+    cash = JournalLine.objects.filter(account=Account.CASH).order_by("currency")
+    sums = cash.values_list("currency").annotate(Sum("debit_minor"))
+    return [Money(-debit, currency) for currency, debit in sums]
 
 
 def _is_in_place_of_flights(refund: RefundRequest) -> bool:

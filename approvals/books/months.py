@@ -1,10 +1,12 @@
 """A month's journal: its totals, its export, and closing it for good."""
 
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from dateutil.rrule import MONTHLY, rrule
 from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
@@ -33,10 +35,17 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Month:
+    """Each list has one sum for each currency that moved in the month or was owed at its start."""
+
     first_day: date
     closed: ClosedMonth | None
-    balances: dict[str, list[Money]]
-    """For each currency, the month's movement in each account, as a positive sum where usual."""
+    is_open: bool
+    """An empty month is also closed by closing a later one."""
+    opening: list[Money]
+    movements: dict[Account, list[Money]]
+    """For each account that moved, its effect on what is owed."""
+    closing: list[Money]
+    """What is cleared and unpaid at the month's end, or so far."""
 
     @property
     def has_ended(self) -> bool:
@@ -44,17 +53,33 @@ class Month:
 
 
 def summaries() -> list[Month]:
+    """Every month since the first entry, newest first, so that a quiet one shows what is owed."""
+    moved: dict[date, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     sums = JournalLine.objects.order_by().values_list("month", "currency", "account")
-    net = {(*key,): total for *key, total in sums.annotate(Sum("debit_minor"))}
-    closed = {each.month: each for each in ClosedMonth.objects.select_related("closed_by")}
-    credits_ = (Account.PAYABLE, Account.VOUCHER_LIABILITY, Account.CASH)
-    months: dict[date, Month] = {}
-    for month, currency in sorted({key[:2] for key in net}):
-        months.setdefault(month, Month(month, closed.get(month), {})).balances[currency] = [
-            Money(net.get((month, currency, each), 0) * (-1 if each in credits_ else 1), currency)
-            for each in Account
-        ]
-    return list(reversed(months.values()))
+    for month, currency, account, debit in sums.annotate(Sum("debit_minor")):
+        moved[month][currency][account] = debit
+    if not moved:
+        return []
+    closed = {row.month: row for row in ClosedMonth.objects.select_related("closed_by")}
+    last_closed = max(closed, default=date.min)
+    owed: Counter[str] = Counter()
+    months = []
+    for start in rrule(MONTHLY, min(moved), until=max(*moved, timezone.localdate())):
+        month = start.date()
+        currencies = sorted({*moved[month], *(code for code in owed if owed[code])})
+        opening = [Money(owed[code], code) for code in currencies]
+        owed.update({code: -moved[month][code][Account.PAYABLE] for code in currencies})
+        movements = {
+            account: [Money(moved[month][code][account], code) for code in currencies]
+            for account in Account
+            if account != Account.PAYABLE
+            and any(moved[month][code][account] for code in currencies)
+        }
+        closing = [Money(owed[code], code) for code in currencies]
+        months.append(
+            Month(month, closed.get(month), month > last_closed, opening, movements, closing)
+        )
+    return months[::-1]
 
 
 def rows(month: date, currency: str = "") -> Iterator[tuple[object, ...]]:

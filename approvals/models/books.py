@@ -12,9 +12,12 @@ class Account(models.TextChoices):
     EXTRAS = "extras", "Extras refunded"
     COMPENSATION = "compensation", "Compensation"
     VOUCHERS = "vouchers", "Vouchers granted"
+    OVERPAID = "overpaid", "Paid twice"
     PAYABLE = "payable", "Owed to passengers"
     VOUCHER_LIABILITY = "voucher_liability", "Vouchers issued"
     CASH = "cash", "Paid out"
+    ELSEWHERE = "elsewhere", "Settled elsewhere"
+    WRITTEN_OFF = "written_off", "Written off"
 
 
 class JournalLine(models.Model):
@@ -28,12 +31,15 @@ class JournalLine(models.Model):
     account = models.CharField(max_length=20, choices=Account)
     currency = models.CharField(max_length=3)
     debit_minor = models.BigIntegerField(help_text="A credit is negative.")
-    locator = models.CharField(max_length=12)
+    locator = models.CharField(max_length=16)
     memo = models.CharField(max_length=100)
     reference = models.CharField(max_length=120, blank=True)
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            models.Index(fields=["account", "currency", "debit_minor"], name="account_balances")
+        ]
 
     def __str__(self) -> str:
         return f"{self.request_id}-{self.entry} {self.account}"

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from datetime import date
 
 from django.contrib import messages
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, Sum
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from approvals.books import months, reconciliation
-from approvals.models import Account, Difference, Reconciliation, RefundRequest
+from approvals.books import journal, months, reconciliation
+from approvals.models import Difference, Reconciliation, RefundRequest
 from approvals.views.queue import summarise
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.models import Role
+from rebooking.core.money import Money
 from rebooking.core.tables.writing import download
 from rebooking.core.views.lists import page_of
 
@@ -29,6 +30,7 @@ _OWED_COLUMNS = (
     "requested",
     "due",
     "rule",
+    "in_books",
 )
 
 
@@ -38,7 +40,6 @@ def books(request: StaffRequest) -> HttpResponse:
     differences = Difference.objects.filter(reconciliation=done.pk if done else 0)
     context = {
         "months": months.summaries(),
-        "accounts": Account.labels,
         "done": done,
         "running": Reconciliation.objects.filter(finished_at=None).last(),
         "page": page_of(request, differences.select_related("payout__request__booking")),
@@ -72,7 +73,9 @@ def reconcile(request: StaffRequest) -> HttpResponse:
 def owed(request: StaffRequest) -> HttpResponse:
     totals = summarise(_unpaid())
     page = page_of(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
-    return render(request, "approvals/owed.html", {"totals": totals, "page": page})
+    return render(
+        request, "approvals/owed.html", {"totals": totals, "subtotals": _subtotals(), "page": page}
+    )
 
 
 @for_roles(Role.APPROVER)
@@ -81,18 +84,30 @@ def export_owed(request: StaffRequest) -> HttpResponseBase:
 
 
 def _unpaid() -> QuerySet[RefundRequest]:
-    unpaid = RefundRequest.objects.filter(state__in=RefundRequest.UNPAID)
+    unpaid = RefundRequest.objects.filter(RefundRequest.OWED)
     return unpaid.prefetch_related("booking", "offer").order_by("due_at", "id")
 
 
+def _subtotals() -> list[tuple[Money, Money, Money]]:
+    """For each currency: what the books carry as owed, what is not yet cleared, and their total."""
+    owed = RefundRequest.OWED_MINOR
+    sums = _unpaid().order_by("currency").values_list("currency")
+    return [
+        (Money(booked, currency), Money(total - booked, currency), Money(total, currency))
+        for currency, booked, total in sums.annotate(
+            booked=Sum(owed, filter=Q(journal.is_payable()), default=0), total=Sum(owed)
+        )
+    ]
+
+
 def _owed_rows() -> Iterator[tuple[object, ...]]:
-    for refund in _unpaid().iterator(chunk_size=500):
+    for refund in _unpaid().annotate(in_books=journal.is_payable()).iterator(chunk_size=500):
         times = (refund.requested_at, refund.due_at)
         yield (
             *(refund.pk, refund.booking.locator, refund.what, refund.state),
-            *(refund.amount.decimal, refund.currency),
+            *(refund.owed.decimal, refund.currency),
             *(timezone.localtime(at).isoformat(timespec="seconds") for at in times),
-            refund.due_rule,
+            *(refund.due_rule, "yes" if refund.in_books else "no"),
         )
 
 
