@@ -32,7 +32,8 @@ class Flights(PostEndpoint):
 class Bookings(PostEndpoint):
     """Report a booking.
 
-    Creates or updates the booking with this locator. An optional field that an update leaves out
+    Updates the booking that has this locator and one of these passengers. With other passengers
+    it is a new booking, which takes over the locator. An optional field that an update leaves out
     keeps its value. An update withdraws the booking's open offers, and sends its waiting refunds
     to Finance. One that has all the new flights of a change that is `confirming` confirms it.
     """

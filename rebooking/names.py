@@ -49,6 +49,12 @@ def spellings(name: str) -> set[str]:
     return set(map(name_key, [*mixed, letters.translate(str.maketrans(_ON_TICKETS))])) - {""}
 
 
+def search_keys(name: str) -> set[str]:
+    """Its spellings, and the keys of accented names that a ticket would spell like it."""
+    keys = _whole(name)
+    return keys | {re.sub("(?<=[aou])e|(?<=a)a", "", key) for key in keys}
+
+
 def is_known_as(booked: str, typed: str) -> bool:
     """Whether someone booked under one name might give the other.
 

@@ -19,7 +19,9 @@ from rebooking.core.api.fields import (
 from rebooking.core.money import Money, clean_currency
 from rebooking.flights import MOST_SEATS
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.names import name_key
 from rebooking.reservations import (
+    LOCATOR,
     MOST_PASSENGERS,
     MOST_SEGMENTS,
     MOST_TIER,
@@ -28,7 +30,6 @@ from rebooking.reservations import (
     ReportedPassenger,
     ReportedSegment,
 )
-from rebooking.verification import name_key
 
 _SEATS_FREE = "Seats that the desk may give out, counting those that it already has."
 _IN_CABIN = "How many of the free seats are in this cabin."
@@ -153,6 +154,7 @@ class SegmentIn(serializers.Serializer[Any]):
     extras = Amount(required=False, help_text="For each passenger, on top of the fare.")
     cabin = Word(Cabin.values, required=False)
     flown = Flag(help_text="A flown segment is never refunded.")
+    no_show = Flag(help_text="The flight left without the party. `flown: false` does not say that.")
     denied_boarding = Flag()
     state = Word(
         [each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)],
@@ -169,9 +171,11 @@ class SegmentIn(serializers.Serializer[Any]):
 
 class BookingIn(serializers.Serializer[Any]):
     locator = serializers.RegexField(
-        r"^[A-Za-z0-9]{3,12}$",
+        f"^{LOCATOR}$",
         min_length=3,
-        max_length=12,
+        max_length=16,
+        help_text="Your reference. A booking whose reference you have since given to another gains "
+        "a number, as in `K7QX2M-1`. Either finds it.",
         error_messages=dict.fromkeys(
             ["invalid", "min_length", "max_length"], "Use 3 to 12 letters and digits."
         ),
@@ -273,6 +277,7 @@ class SegmentOut(serializers.Serializer[Any]):
     extras = Sum()
     cabin = serializers.ChoiceField(Cabin.values)
     flown = serializers.BooleanField()
+    no_show = serializers.BooleanField()
     denied_boarding = serializers.BooleanField()
     state = serializers.ChoiceField(
         Segment.State.values, help_text="`frozen` while a refund of it waits."
@@ -323,6 +328,7 @@ class BookingOut(serializers.Serializer[Any]):
                 "extras": "0.00",
                 "cabin": "economy",
                 "flown": False,
+                "no_show": False,
                 "denied_boarding": False,
                 "state": "active",
             }

@@ -8,6 +8,9 @@ offer_accepted = Signal()
 booking_changed = Signal()
 """With `booking` and `actor`, when its revision has risen."""
 
+addresses_changed = Signal()
+"""With `booking_ids`, when the airline has changed those bookings' e-mail addresses."""
+
 change_settled = Signal()
 """With `change` and `actor`, when it has been confirmed, refused or withdrawn."""
 

@@ -6,6 +6,7 @@ app_name = "rebooking"
 urlpatterns = [
     path("bookings/", views.find_booking, name="find"),
     path("bookings/<slug:locator>/", views.booking_page, name="booking"),
+    path("bookings/<slug:locator>/end-access/", views.end_access, name="end_access"),
     path("", include("rebooking.confirming.urls")),
     path("", include("rebooking.fares.urls")),
     path("", include("rebooking.privacy.urls")),

@@ -1,14 +1,18 @@
 """Staff pages for finding a booking and reading its history."""
 
+from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from rebooking.core import events
 from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.actors import Actor
 from rebooking.core.forms import SearchForm
 from rebooking.core.models import Event, Role
 from rebooking.core.views.lists import page_of
+from rebooking.door import access
 from rebooking.lookup import bookings_matching
 from rebooking.models import Booking, Flight
 from rebooking.verification import clean_locator
@@ -17,8 +21,9 @@ from rebooking.verification import clean_locator
 @for_roles(*Role)
 def find_booking(request: StaffRequest) -> HttpResponse:
     query = SearchForm(request.GET).query()
-    if exact := Booking.objects.filter(locator=clean_locator(query)).first():
-        return redirect(exact)
+    exact = Booking.objects.filter(locator=query.upper()) if "-" in query else None
+    if len(exact := exact or Booking.with_reference(clean_locator(query))) == 1:
+        return redirect(exact[0])
     found = bookings_matching(query).prefetch_related("passengers", "segments__flight")
     return render(request, "rebooking/find.html", {"query": query, "page": page_of(request, found)})
 
@@ -36,8 +41,22 @@ def booking_page(request: StaffRequest, locator: str) -> HttpResponse:
     history = Event.objects.filter(Q(booking_id=booking.pk) | its_flights).order_by("id")
     context = {
         "booking": booking,
+        "namesakes": Booking.with_reference(booking.reference).exclude(pk=booking.pk),
         "segments": segments,
         "offers": booking.offers.prefetch_related("legs__flight", "holds"),
         "history": events.with_subjects(history),
     }
     return render(request, "rebooking/booking.html", context)
+
+
+@require_POST
+@for_roles(*access.ROLES)
+def end_access(request: StaffRequest, locator: str) -> HttpResponse:
+    booking = get_object_or_404(Booking, locator=locator.upper())
+    access.end_by_staff(booking, actor=Actor.signed_in(request))
+    messages.success(
+        request,
+        "Every link to this booking has stopped working, and every device is signed out. "
+        "Its passengers can sign in again with the reference and their last name.",
+    )
+    return redirect(booking)

@@ -20,6 +20,8 @@ class Limit:
     name: str
     wrong_guesses: int
     per: timedelta
+    refusal: str = ""
+    """What to say past the limit, if not to wait."""
 
 
 @contextmanager
@@ -38,8 +40,8 @@ def guessing(*limits: tuple[Limit, str]) -> Iterator[None]:
     for (limit, _), attempt in zip(limits, attempts, strict=True):
         if len(_recent(attempt.bucket, now)) > limit.wrong_guesses:
             this_guess.delete()
-            length = spoken_duration(limit.per)
-            raise Throttled(f"Too many tries. Wait {length} and try again.", wait=limit.per)
+            usual = f"Too many tries. Wait {spoken_duration(limit.per)} and try again."
+            raise Throttled(limit.refusal or usual, wait=limit.per)
     yield
     this_guess.delete()
 

@@ -7,12 +7,10 @@ from django.db.models import QuerySet
 
 from rebooking.models import Booking, Passenger
 
-_MATCHES_NO_NAME = "-"  # An empty key would match any last name that has no letters in it.
-
 
 def forget_who(bookings: QuerySet[Booking]) -> None:
     Passenger.objects.filter(booking__in=bookings).update(
-        first_name="Name", last_name="erased", last_name_key=_MATCHES_NO_NAME
+        first_name="Name", last_name="erased", last_name_key=Passenger.ERASED_KEY
     )
     bookings.update(email="", payment_reference="")
 

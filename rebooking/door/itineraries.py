@@ -3,14 +3,13 @@
 from rebooking import holds, signals
 from rebooking.core import events
 from rebooking.core.actors import Actor
-from rebooking.models import Booking, Offer, Segment
+from rebooking.models import Booking, Leg, Offer, Segment
 
 
 def rebook(offer: Offer, *, actor: Actor) -> None:
-    old = list(offer.segments.all())
-    holds.give_back(old)
+    holds.give_back(offer.segments.all())
     holds.take(offer)
-    _replace(offer, old, {}, actor)
+    _replace(offer, {}, actor)
 
 
 def rebook_as_confirmed(offer: Offer, *, actor: Actor) -> None:
@@ -19,13 +18,20 @@ def rebook_as_confirmed(offer: Offer, *, actor: Actor) -> None:
     holds.give_back(old)
     others = offer.booking.segments.filter(state=Segment.State.ACTIVE)
     others = others.exclude(pk__in=[each.pk for each in old])
-    _replace(offer, old, dict(others.values_list("flight", "pk")), actor)
+    _replace(offer, dict(others.values_list("flight", "pk")), actor)
 
 
-def _replace(offer: Offer, old: list[Segment], listed: dict[int, int], actor: Actor) -> None:
-    legs = list(offer.legs.all())
+def _replace(offer: Offer, listed: dict[int, int], actor: Actor) -> None:
+    journeys = offer.journeys
     offer.segments.update(state=Segment.State.REPLACED)
-    # What was paid moves to the new flights, in case they are cancelled in their turn.
+    for old, legs in journeys:
+        _book(offer, old, legs, listed)
+    events.record("booking.rebooked", offer, actor=actor)
+    _raise_revision(offer.booking, actor)
+
+
+def _book(offer: Offer, old: list[Segment], legs: list[Leg], listed: dict[int, int]) -> None:
+    """What was paid moves to the new flights, in case they are cancelled in their turn."""
     for leg, share in zip(legs, Segment.price_shares(old, len(legs)), strict=True):
         segment = Segment(
             pk=listed.get(leg.flight_id),
@@ -39,8 +45,6 @@ def _replace(offer: Offer, old: list[Segment], listed: dict[int, int], actor: Ac
         )
         segment.save()
         segment.replaces.add(*old)
-    events.record("booking.rebooked", offer, actor=actor)
-    _raise_revision(offer.booking, actor)
 
 
 def _raise_revision(booking: Booking, actor: Actor) -> None:

@@ -13,13 +13,14 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
-from rebooking.door import confirmations
+from rebooking.door import access, confirmations
 from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment
-from rebooking.reservations import BookingReport, ReportedPassenger
-from rebooking.reservations.comparing import DETAILS, Update, compare, copies
+from rebooking.reservations import BookingReport, ReportedPassenger, identity
+from rebooking.reservations.comparing import DETAILS, Update
 from rebooking.reservations.segments import AMENDABLE
 
 _RECEIVED, _UPDATED = "booking.received", "booking.updated_by_the_airline"
+_RECYCLED = "booking.reference_recycled"
 
 
 @transaction.atomic
@@ -34,12 +35,16 @@ def apply_report(report: BookingReport, *, actor: Actor) -> tuple[Booking, bool]
 @transaction.atomic
 def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Update | Refusal]:
     """Apply reports, each of a different booking. For each, say what it did or why it did not."""
-    locators = [report.locator for report in reports]
-    lock(Space.NAME, *(f"booking {locator}" for locator in locators))
+    references = {report.reference for report in reports}
+    lock(Space.NAME, *(f"booking {reference}" for reference in references))
     ids = Booking.objects.values_list("pk", flat=True)
-    lock(Space.BOOKING, *bulk.among(ids, "locator", locators))
+    earlier = bulk.among(ids, "recycled_reference", references)
+    lock(Space.BOOKING, *bulk.among(ids, "locator", references), *earlier)
     outcomes = _settle_what_they_answer(reports, rehearse(reports), actor)
     updates = [outcome for outcome in outcomes if isinstance(outcome, Update)]
+    displaced = [update.displaced for update in updates if update.displaced]
+    updates += displaced
+    bulk.update((update.booking for update in displaced), ["locator", "recycled_reference"])
     new = [update.booking for update in updates if update.is_new]
     changed = [update.booking for update in updates if update.is_news and not update.is_new]
 
@@ -52,10 +57,14 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     _save_parties(updates)
     _save_segments(updates)
     _recount_seats(updates)
+    events.record_many(_RECYCLED, ((update.booking, {}) for update in displaced), actor=actor)
     events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
     events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
+    access.end([(u.booking, cause) for u in updates if (cause := u.ends_access)], actor=actor)
     for update in (each for each in updates if each.booking.is_confirming and each.segments):
         confirmations.withdraw_if_overtaken(update.booking, update.segments.added, actor=actor)
+    if readdressed := [u.booking.pk for u in updates if "email" in u.details and not u.is_new]:
+        signals.addresses_changed.send(Booking, booking_ids=readdressed)
     _pass_on(changed, actor)
     feed.hear(actor=actor)
     return outcomes
@@ -63,14 +72,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
 
 def rehearse(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
     """What `apply_reports` would answer now. It saves nothing."""
-    known = copies(report.locator for report in reports)
-    outcomes: list[Update | Refusal] = []
-    for report in reports:
-        try:
-            outcomes.append(compare(report, known.get(report.locator)))
-        except Refusal as refusal:
-            outcomes.append(refusal)
-    return outcomes
+    return identity.compare_all(reports)
 
 
 def _settle_what_they_answer(
@@ -98,7 +100,7 @@ def _settles(change: Confirmation, report: BookingReport, update: Update, actor:
 
 
 def _save_parties(updates: list[Update]) -> None:
-    for left in bulk.batches(each.pk for update in updates for each in update.left):
+    for left in bulk.batches(each.pk for update in updates for each in update.party.left):
         Passenger.objects.filter(pk__in=left).delete()
     amended = (each for update in updates for each in update.party.amended)
     bulk.update(amended, [*ReportedPassenger._fields, "last_name_key"])
@@ -126,7 +128,7 @@ def _save_segments(updates: list[Update]) -> None:
 
 def _recount_seats(updates: list[Update]) -> None:
     """The airline has the last word on who travels, also on flights that the desk gave them."""
-    growth = {each.booking.pk: len(each.party.joined) - len(each.left) for each in updates}
+    growth = {each.booking.pk: len(each.party.joined) - len(each.party.left) for each in updates}
     resized = (each.booking.pk for each in updates if growth[each.booking.pk] and not each.is_new)
     taken = Hold.objects.filter(state=Hold.State.TAKEN).select_related("offer__booking", "flight")
     for hold in list(bulk.among(taken, "offer__booking", resized)):

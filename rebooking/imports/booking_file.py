@@ -16,12 +16,13 @@ from rebooking.imports.cells import needed, optional
 from rebooking.imports.parties import Disagreement, Facts, Party, Ticket
 from rebooking.imports.scanning import Scan
 from rebooking.models import Booking, Cabin
+from rebooking.names import name_key
 from rebooking.reservations import (
+    LOCATOR,
     MOST_TIER,
     REPORTED_STATES,
     BookingReport,
 )
-from rebooking.verification import name_key
 
 _CABINS = {each: each for each in Cabin.values} | {"premium_economy": "premium", "coach": "economy"}
 _STATES = {each.value: each.value for each in REPORTED_STATES}
@@ -130,7 +131,7 @@ def _facts(row: Row, readers: Mapping[str, tuple[Any, ...]]) -> Facts:
 
 def _locator(cell: str) -> str:
     locator = cells.plain(cell).upper()
-    if not re.fullmatch(r"[A-Z0-9]{3,12}", locator):
+    if not re.fullmatch(LOCATOR, locator):
         raise Invalid(f"{cells.quoted(cell)} is not 3 to 12 letters and digits.")
     return locator
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
@@ -26,7 +27,15 @@ class Booking(models.Model):
         DEBIT_CARD = "debit_card"
         OTHER = "other"
 
-    locator = models.CharField(max_length=12, unique=True)
+    locator = models.CharField(
+        max_length=16,
+        unique=True,
+        help_text="The airline's reference. It gains a number, as in K7QX2M-1, when the airline "
+        "gives that reference to another booking.",
+    )
+    recycled_reference = models.CharField(
+        max_length=12, blank=True, db_index=True, help_text="The reference that it then had."
+    )
     email = models.EmailField(db_index=True)
     currency = models.CharField(max_length=3)
     payment_reference = models.CharField(max_length=100, blank=True)
@@ -38,6 +47,9 @@ class Booking(models.Model):
     version = models.PositiveBigIntegerField(null=True, help_text="The reservation system's own.")
     revision = models.PositiveIntegerField(
         default=1, help_text="Rises when the passenger is rebooked or the airline changes it."
+    )
+    access_version = models.PositiveIntegerField(
+        default=0, help_text="Rises to end every link and sign-in that passengers have."
     )
     is_confirming = models.BooleanField(
         default=False, help_text="New flights wait for the reservation system, and these for them."
@@ -60,6 +72,16 @@ class Booking(models.Model):
         """Take the lock that covers the booking and all that hangs on it, and read it afresh."""
         lock(Space.BOOKING, booking_id)
         return prepared.get(cls, booking_id)
+
+    @classmethod
+    def with_reference(cls, reference: str) -> models.QuerySet["Booking"]:
+        """The booking that has this reference, and any that had it before."""
+        return cls.objects.filter(Q(locator=reference) | Q(recycled_reference=reference))
+
+    @property
+    def reference(self) -> str:
+        """What its passengers know it by."""
+        return self.recycled_reference or self.locator
 
     @property
     def booking_id(self) -> int:
@@ -103,6 +125,8 @@ class Booking(models.Model):
 
 
 class Passenger(models.Model):
+    ERASED_KEY = "-"  # No name has this key.
+
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="passengers")
     first_name = models.CharField(max_length=100)
     last_name = models.CharField(max_length=100)
@@ -147,6 +171,11 @@ class Segment(models.Model):
     )
     flown = models.BooleanField(default=False)
     denied_boarding = models.BooleanField(default=False, help_text="Against their will.")
+    no_show = models.BooleanField(default=False, help_text="The flight left without them.")
+    downgraded_from = models.CharField(
+        max_length=8, choices=Cabin, blank=True, help_text="If a report lowered its cabin."
+    )
+    removed_at = models.DateTimeField(null=True, help_text="When a report last left it out.")
     promised_departure = models.DateTimeField()
     promised_arrival = models.DateTimeField()
     replaces = models.ManyToManyField(
@@ -216,6 +245,11 @@ class Segment(models.Model):
             cls.price_fields([price.share(position, count) for price in paid])
             for position in range(count)
         ]
+
+    @property
+    def may_have_flown(self) -> bool:
+        """Its flight has left, and the airline has not said that it left without them."""
+        return self.flight.has_left and not self.no_show
 
     @property
     def lateness(self) -> timedelta:

@@ -1,5 +1,6 @@
 """Finding a customer's bookings, and saying what erasing each would do."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from rebooking.core.errors import Invalid, NotFound
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.models import Booking
 from rebooking.privacy import inventory
+from rebooking.reservations.identity import unused_locator
 from rebooking.verification import clean_locator
 
 _LONGEST_ADDRESS = 254
@@ -25,10 +27,34 @@ def bookings_of(who: str) -> QuerySet[Booking]:
     if "@" in who:
         found = Booking.objects.alias(address=Lower("email")).filter(address=Lower(Value(who)))
     else:
-        found = Booking.objects.filter(locator=clean_locator(who))
+        found = _numbered(who.upper()) or Booking.with_reference(clean_locator(who))
     if not found.exists():
         raise NotFound(f"No booking has the {'address' if '@' in who else 'reference'} “{who}”.")
     return found.order_by("locator")
+
+
+def bookings_of_one(who: str) -> QuerySet[Booking]:
+    """As `bookings_of`, for a command, which has nobody to choose among strangers."""
+    found = bookings_of(who)
+    if are_strangers(who, found):
+        choices = "; ".join(f"{exact_name(booking)} for {booking.names}" for booking in found)
+        raise Invalid(f"Several bookings have had the reference {who}. Give one of: {choices}.")
+    return found
+
+
+def are_strangers(who: str, found: Sized) -> bool:
+    return "@" not in who and len(found) > 1
+
+
+def exact_name(booking: Booking) -> str:
+    """What finds this booking alone: its locator or, if others had that, the next number."""
+    taken = set(Booking.with_reference(booking.locator).values_list("locator", flat=True))
+    return booking.locator if len(taken) == 1 else unused_locator(booking.locator, taken)
+
+
+def _numbered(name: str) -> QuerySet[Booking]:
+    sharing = Booking.with_reference(name.partition("-")[0]) if "-" in name else []
+    return Booking.objects.filter(pk__in=[one.pk for one in sharing if exact_name(one) == name])
 
 
 def admin_or_command(actor: Actor) -> Staff | None:

@@ -49,7 +49,8 @@ def _offer_notes(bookings: Bookings) -> QuerySet[Offer]:
 
 def _stored_answers(bookings: Bookings) -> QuerySet[RecordedResponse]:
     """Only an answer that shows a whole booking has names in it."""
-    locators = Booking.objects.filter(pk__in=bookings).values_list("locator", flat=True)
+    theirs = Booking.objects.filter(pk__in=bookings)
+    locators = {name for booking in theirs for name in (booking.locator, booking.reference)}
     about_them = reduce(or_, (Q(body__contains=f'"locator":"{each}"') for each in locators))
     return RecordedResponse.objects.filter(about_them, body__contains='"email":')
 
@@ -76,7 +77,7 @@ INVENTORY = (
         "flights",
         lambda ids: Segment.objects.filter(booking__in=ids),
         "flight__carrier flight__number flight__origin flight__destination flight__departs "
-        "cabin state flown",
+        "cabin state flown no_show",
     ),
     Copied(
         "offers",

@@ -46,8 +46,12 @@ def customer(request: StaffRequest) -> HttpResponse:
     with reporting(request) as reported:
         if request.method == "POST":
             return _act(request, who, bookings)
-    ticked = request.POST.getlist("bookings") if request.POST else [str(b.pk) for b in bookings]
+    are_strangers = customers.are_strangers(who, bookings)
+    ticked = request.POST.getlist("bookings")
+    if not (request.POST or are_strangers):
+        ticked = [str(booking.pk) for booking in bookings]
     context = {
+        "are_strangers": are_strangers,
         "who": who,
         "previews": [(customers.Preview.of(each), str(each.pk) in ticked) for each in bookings],
     }
@@ -98,6 +102,8 @@ def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpRespon
         raise Stale("These bookings have changed since you looked. Nothing was done.")
     if not chosen:
         raise Invalid("Tick at least one booking.")
+    if form["action"] != "hold" and customers.are_strangers(who, chosen):
+        raise Invalid("These bookings belong to different people. Tick only the customer's own.")
     if form["action"] == "copy":
         name = content_disposition_header(True, f"customer-{chosen[0]}.json")
         return JsonResponse(

@@ -13,6 +13,7 @@ from rebooking.models import Flight, Segment
 MOST_PASSENGERS = 99
 MOST_SEGMENTS = 16
 MOST_TIER = 99
+LOCATOR = "[A-Za-z0-9]{3,12}(-[1-9][0-9]{0,2})?"
 REPORTED_STATES = (Segment.State.ACTIVE, Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
 
 
@@ -53,6 +54,7 @@ class ReportedSegment(NamedTuple):
     state: str | None = None
     own_prices: Sequence[ReportedPrice] | None = None
     """For each reported passenger, in order. It takes the place of the three sums above."""
+    no_show: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -69,6 +71,10 @@ class BookingReport:
     fare_family: str | None = None
     paid_through_agency: bool | None = None
     charged_back: bool | None = None
+
+    @property
+    def reference(self) -> str:
+        return self.locator.partition("-")[0]
 
     @property
     def party(self) -> list[ReportedPassenger]:

@@ -1,6 +1,6 @@
 """How a report differs from the desk's copy of a booking. Nothing here is saved."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from rebooking.core import bulk
@@ -39,18 +39,35 @@ class Update:
     details: dict[str, object] = field(default_factory=dict)
     """The booking's fields that change, each with its old value."""
     version_differs: bool = False
+    displaced: "Update | None" = None
+    """For a new booking, what happens to the one that had its reference."""
+
+    @classmethod
+    def unchanged(cls, copy: Copy) -> "Update":
+        return cls(copy.booking, False, SegmentChanges(), PartyChanges())
 
     @property
     def left(self) -> list[Passenger]:
         return self.party.left
 
     @property
+    def ends_access(self) -> str:
+        """Why the passengers' links and sign-ins end, if they do: `party` or `address`."""
+        if self.party.left or self.party.may_be_swapped:
+            return "party"
+        old_address = str(self.details.get("email", self.booking.email))
+        return "" if self.is_new or old_address.lower() == self.booking.email.lower() else "address"
+
+    @property
     def is_news(self) -> bool:
         return bool(self.details or self.segments or self.party)
 
 
-def copies(locators: Iterable[str]) -> dict[str, Copy]:
-    bookings = bulk.load_among(Booking.objects.all(), "locator", locators)
+def copies(locators: Collection[str], *, with_earlier: bool = False) -> dict[str, Copy]:
+    """By locator. `with_earlier` adds the bookings that had one of these as a reference before."""
+    bookings = list(bulk.load_among(Booking.objects.all(), "locator", locators))
+    if with_earlier:
+        bookings += bulk.load_among(Booking.objects.all(), "recycled_reference", locators)
     found = {booking.pk: Copy(booking) for booking in bookings}
     for passenger in bulk.load_among(Passenger.objects.all(), "booking", found):
         found[passenger.booking_id].passengers.append(passenger)
@@ -68,13 +85,9 @@ def copies(locators: Iterable[str]) -> dict[str, Copy]:
 def compare(report: BookingReport, copy: Copy | None) -> Update:
     """Raises `Late` for a report that may be older than the copy."""
     is_new = copy is None
-    copy = copy or Copy(bulk.new(Booking, locator=report.locator, currency=report.currency))
+    copy = copy or Copy(_new_booking(report))
     booking = copy.booking
-    if report.version is not None and report.version < (booking.version or 0):
-        raise Late(
-            f"Booking {booking.locator} is at version {booking.version}, so version "
-            f"{report.version} is late. Nothing changed."
-        )
+    check_version(report, booking)
     same_currency = booking.currency == report.currency
     cost_before = _cost(report, len(copy.passengers), copy.segments) if same_currency else 0
     party = compare_party(report.party, copy.passengers)
@@ -96,6 +109,21 @@ def compare(report: BookingReport, copy: Copy | None) -> Update:
         )
     update.version_differs = bool(amend(booking, {"version": report.version}))
     return update
+
+
+def check_version(report: BookingReport, booking: Booking) -> None:
+    if report.version is not None and report.version < (booking.version or 0):
+        raise Late(
+            f"Booking {booking.locator} is at version {booking.version}, so version "
+            f"{report.version} is late. Nothing changed."
+        )
+
+
+def _new_booking(report: BookingReport) -> Booking:
+    recycled = "" if report.locator == report.reference else report.reference
+    return bulk.new(
+        Booking, locator=report.locator, recycled_reference=recycled, currency=report.currency
+    )
 
 
 def _cost(report: BookingReport, party_size: int, segments: list[Segment]) -> int:

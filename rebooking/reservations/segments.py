@@ -9,13 +9,19 @@ longer behind, and may book the old flight again.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from django.utils import timezone
+
 from rebooking.core import bulk
-from rebooking.models import Segment
+from rebooking.core.errors import Invalid
+from rebooking.models import Cabin, Segment
 from rebooking.reservations import ReportedSegment, amend, moves, pricing
 from rebooking.reservations.parties import PartyChanges
 
 State = Segment.State
-AMENDABLE = (*Segment.PRICE_PARTS, "own_prices", "state", "cabin", "flown", "denied_boarding")
+AMENDABLE = (
+    *(*Segment.PRICE_PARTS, "own_prices", "cabin", "downgraded_from"),
+    *("state", "removed_at", "flown", "no_show", "denied_boarding"),
+)
 REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
 
@@ -35,7 +41,8 @@ class SegmentChanges:
     def close(self, segment: Segment, state: str) -> None:
         if segment.state in Segment.CURRENT:
             self.vacated.append(segment)
-        self.amend(segment, {"state": state})
+        removed_at = timezone.now() if state == State.REMOVED else None
+        self.amend(segment, {"state": state, "removed_at": removed_at})
 
     def amend(self, segment: Segment, facts: Mapping[str, object]) -> None:
         if (old := amend(segment, facts)) and segment.pk:
@@ -75,11 +82,7 @@ def compare_segments(
             segment.promised_departure = report.flight.departs
             segment.promised_arrival = report.flight.arrives
             changes.added.append(segment)
-        facts: dict[str, object] = {
-            "cabin": report.cabin,
-            "flown": report.flown,
-            "denied_boarding": report.denied_boarding,
-        }
+        facts = _boarding(segment, report) | _cabin(segment, report)
         # A replacement that cost nothing more still carries what was paid at first.
         if not (earlier.get(segment.pk) and same_currency and pricing.is_free(report)):
             average = averages.get(segment.pk) if same_currency else None
@@ -135,11 +138,31 @@ def _closed(
 
 
 def _hear_of_closed(segment: Segment, report: ReportedSegment, changes: SegmentChanges) -> None:
+    flown = segment.flown or bool(report.flown)
+    no_show = False if flown else report.no_show
     changes.amend(
-        segment, {"flown": report.flown or None, "denied_boarding": report.denied_boarding}
+        segment, {"flown": flown, "no_show": no_show, "denied_boarding": report.denied_boarding}
     )
     if report.state == State.REFUNDED_ELSEWHERE:
         changes.close(segment, State.REFUNDED_ELSEWHERE)
+
+
+def _boarding(segment: Segment, report: ReportedSegment) -> dict[str, object]:
+    """Whether they flew. `flown: false` alone says nothing: many systems send it by default."""
+    flown = segment.flown if report.flown is None else report.flown
+    if flown and report.no_show:
+        raise Invalid(f"{report.flight} cannot be both flown and a no-show. Set one to false.")
+    no_show = False if flown else report.no_show
+    return {"flown": flown, "no_show": no_show, "denied_boarding": report.denied_boarding}
+
+
+def _cabin(segment: Segment, report: ReportedSegment) -> dict[str, object]:
+    """Remember the cabin that they had, for as long as they are in a lower one."""
+    if not (segment.pk and report.cabin):
+        return {"cabin": report.cabin}
+    had = segment.downgraded_from or segment.cabin
+    is_lower = Cabin.values.index(report.cabin) < Cabin.values.index(had)
+    return {"cabin": report.cabin, "downgraded_from": had if is_lower else ""}
 
 
 def _replace(old: list[Segment], new: list[Segment], changes: SegmentChanges) -> None:

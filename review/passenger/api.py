@@ -35,20 +35,23 @@ class Conversations(PostEndpoint):
     statuses = {200: "It was open already.", 201: "It is new."}
     refusals = {
         404: "`not_found`: the locator or the name is wrong. The answer does not say which.",
-        429: "`throttled`: too many wrong guesses, at this locator or with this key.",
+        429: "`throttled`: too many wrong guesses at this locator; or with this key, which then "
+        "still opens a booking that is given with `first_name`.",
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         booking = verification.verify(**body, caller=(verification.PER_API_KEY, str(self.key.pk)))
         conversation, created = conversations.open_for(booking, actor=self.actor)
         code = status.HTTP_201_CREATED if created else status.HTTP_200_OK
-        return Response({"id": str(conversation.pk)}, code)
+        opened = {"id": str(conversation.pk), "access_version": booking.access_version}
+        return Response(opened, code)
 
     def post(self, request: Request, **route: Any) -> Response:
         # The link is added last, since a response may be stored and the link is a secret.
         response = super().post(request, **route)
-        opened = UUID(response.data["id"])
-        response.data = write(self.gives, {"id": opened, "url": self.absolute(passes.link(opened))})
+        opened, version = UUID(response.data["id"]), response.data.get("access_version", 0)
+        url = self.absolute(passes.link(opened, version))
+        response.data = write(self.gives, {"id": opened, "url": url, "access_version": version})
         return response
 
 

@@ -26,6 +26,7 @@ from review.passenger.access import action, with_pass
 class FindForm(Form):
     locator = forms.CharField(label="Booking reference", max_length=40)
     last_name = forms.CharField(max_length=100)
+    first_name = forms.CharField(max_length=100, required=False)
 
 
 class MessageForm(Form):
@@ -41,13 +42,14 @@ class AcceptForm(Form):
 def find(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return pages.show(request, "find", {})
+    caller = (verification.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
     try:
-        caller = (verification.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
         booking = verification.verify(**FindForm(request.POST).values(), caller=caller)
     except Refusal as refusal:
-        return pages.show(request, "find", {"problem": refusal})
+        asks_more = "first_name" in request.POST or str(refusal) == caller[0].refusal
+        return pages.show(request, "find", {"problem": refusal, "with_first_name": asks_more})
     conversation, _ = conversations.open_for(booking, actor=PASSENGER)
-    return passes.admit(conversation.pk)
+    return passes.admit(conversation.pk, passes.issue(conversation.pk, booking.access_version))
 
 
 @require_safe

@@ -83,6 +83,7 @@ REDIRECTS = {"/home/"}
 POSTED_TO_BY = {"/evaluations/{evaluation}/cases/good-1/": "admin", "/fare-rules/": "admin"}
 """Pages whose forms are for fewer people than read them."""
 ACTIONS = {
+    "/bookings/{locator}/end-access/": ALL_BUT_FINANCE,
     "/review/drafts/{draft}/keep/": CONTACT_CENTRE,
     "/review/drafts/{draft}/undo/": CONTACT_CENTRE,
     "/articles/import/": "lead",

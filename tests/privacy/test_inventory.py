@@ -7,11 +7,11 @@ from rebooking.privacy import inventory
 KEPT = {
     "Erased with the record that it belongs to": "agent.Step agent.Result",
     "Deleted within a day, and its report keeps only counts": """
-        rebooking.Upload rebooking.UploadContent""",
+        rebooking.Upload rebooking.UploadContent approvals.ResultsUpload""",
     "Financial records, and the consent behind them": """
         approvals.RefundRequest approvals.Decision approvals.Question approvals.Payout
         approvals.PaymentRun approvals.GatewayEvent approvals.Voucher approvals.JournalLine
-        approvals.ClosedMonth approvals.Reconciliation approvals.Difference
+        approvals.ClosedMonth approvals.Reconciliation approvals.Difference approvals.Discrepancy
         rebooking.Acceptance rebooking.AcceptanceToken rebooking.Claim core.Countdown""",
     "About a booking, but only references, codes and figures": """
         core.Bookmark core.Event core.Alert core.Alarm core.Digest core.Attempt

@@ -99,7 +99,7 @@ class WebhookDelivery(models.Model):
     )
     happened_at = models.DateTimeField()
     booking_id = models.BigIntegerField(null=True, help_text="None for a test.")
-    locator = models.CharField(max_length=12, blank=True)
+    locator = models.CharField(max_length=16, blank=True)
     sequence = models.PositiveIntegerField(null=True)
     facts = models.JSONField(default=dict, help_text="Empty if they could not be read yet.")
 

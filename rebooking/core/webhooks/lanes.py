@@ -5,6 +5,8 @@ Callers hold the endpoint's lock.
 
 from collections.abc import Collection, Sequence
 
+from django.apps import apps
+
 from rebooking.core import bulk
 from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint, WebhookLane
 
@@ -13,9 +15,12 @@ def join(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDelivery]) -> No
     """Number new deliveries, and save each at the back of its booking's lane."""
     bookings = {each.booking_id for each in deliveries if each.booking_id}
     known = list(bulk.load_among(endpoint.lanes.all(), "booking_id", bookings))
+    locators = {delivery.booking_id: delivery.locator for delivery in deliveries}
+    unknown = {pk: locators[pk] for pk in bookings - {lane.booking_id for lane in known}}
+    used = _used_before(endpoint, set(unknown.values()))
     new = [
-        bulk.new(WebhookLane, endpoint_id=endpoint.pk, booking_id=booking)
-        for booking in bookings - {lane.booking_id for lane in known}
+        bulk.new(WebhookLane, endpoint_id=endpoint.pk, booking_id=pk, sequence=used.get(locator, 0))
+        for pk, locator in unknown.items()
     ]
     lanes = {lane.booking_id: lane for lane in (*known, *new)}
     busy = {each.booking_id for each in _waiting(endpoint, bookings)}
@@ -39,6 +44,17 @@ def line_up(endpoint: WebhookEndpoint, bookings: Collection[int | None]) -> None
             delivery.due_at = delivery.queued_at if is_first else None
             moved.append(delivery)
     bulk.update(moved, ["due_at"])
+
+
+def _used_before(endpoint: WebhookEndpoint, references: Collection[str]) -> dict[str, int]:
+    """By reference, the last number of the bookings that had it before.
+
+    A receiver knows only the reference, and would take a number that it has seen for a repeat.
+    """
+    rows = apps.get_model("rebooking.Booking").objects.values_list("pk", "recycled_reference")
+    earlier = dict(bulk.among(rows, "recycled_reference", filter(None, references)))
+    lanes = bulk.load_among(endpoint.lanes.order_by("sequence"), "booking_id", earlier)
+    return {earlier[lane.booking_id]: lane.sequence for lane in lanes}
 
 
 def _waiting(endpoint: WebhookEndpoint, bookings: Collection[int]) -> list[WebhookDelivery]:

@@ -26,15 +26,15 @@ class Command(DeskCommand):
             raise Invalid("Give e-mail addresses or booking references, or else --list.")
         if listing:
             asked = Booking.objects.filter(erasure_requests__isnull=False).order_by("locator")
-            for locator in asked.values_list("locator", flat=True).distinct():
-                self.stdout.write(locator)
+            for booking in asked.distinct():
+                self.stdout.write(customers.exact_name(booking))
             return
         # One that is unknown stops no other: a list may be newer than a restored desk.
         unknown = []
         for each in who:
             try:
-                bookings = customers.bookings_of(each)
-            except NotFound as refusal:
+                bookings = customers.bookings_of_one(each)
+            except (NotFound, Invalid) as refusal:
                 unknown.append(str(refusal))
                 continue
             for booking in bookings:

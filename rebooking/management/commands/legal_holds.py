@@ -27,7 +27,7 @@ class Command(DeskCommand):
             for each in LegalHold.standing().select_related("booking"):
                 self.stdout.write(f"{each.pk}\t{each.booking}\t{each.reason}")
         elif action == "place":
-            for booking in customers.bookings_of(options["who"]):
+            for booking in customers.bookings_of_one(options["who"]):
                 placed = legal_holds.place(booking, reason=options["reason"], actor=COMMAND)
                 self.stdout.write(f"{placed} stands on {booking}.")
         elif hold := LegalHold.objects.filter(pk=options["number"]).first():
