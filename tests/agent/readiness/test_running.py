@@ -83,7 +83,7 @@ def test_a_good_result_lasts_a_day(desk, use):
 
 def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):
     done, rung = [], []
-    use(Check("once", "It runs once", lambda: str(done.append(1))), KILLING)
+    use(Check("once", "It runs once", lambda: str(done.append(1)), str), KILLING)
     run = runs.start(actor=desk.admin)
     for _ in range(runs.MOST_LEASES):
         with pytest.raises(Killed):

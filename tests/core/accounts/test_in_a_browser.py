@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from rebooking.core.models import ApiKey
 from review.models import Draft
 from tests import services
 from tests.review.helpers import drafted
@@ -41,3 +42,18 @@ def test_an_edit_outlives_the_session_that_it_began_in(desk, page):
 
     expect(page.locator("#saved")).to_have_text("Saved", timeout=45_000)
     assert Draft.objects.get().edit == "Words typed too late."
+
+
+def test_reloading_the_page_of_a_new_key_issues_no_second_one(desk, page):
+    page.goto("/keys/")
+    sign_in(page, "admin")
+    page.get_by_label("Who holds it").fill("Reservations")
+    page.get_by_role("checkbox").first.check()
+    page.get_by_role("button", name="Issue it").click()
+    secret = page.locator("#secret").inner_text()
+
+    page.reload()
+
+    expect(page.get_by_role("main")).to_contain_text("This form was sent before")
+    expect(page.get_by_text(f"…{secret[-4:]}")).to_be_visible()
+    assert ApiKey.objects.count() == 1
