@@ -114,7 +114,7 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
     if not owed:
         return
     rights.not_refunded_here = refunds.why_not_refundable(booking)
-    paid = sum(segment.price_minor for segment in ahead) * len(records.passengers[booking.pk])
+    paid = Segment.paid_for(ahead, len(records.passengers[booking.pk])).total
     if paid and not rights.not_refunded_here:
         rights.refund = RefundDue(ahead, Money(paid, booking.currency), *owed[0])
 

@@ -6,7 +6,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from rebooking.airports import airport
+from rebooking.airports import Airport, airport
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money, clean_currency
 from rebooking.entitlements import law
@@ -85,12 +85,15 @@ def _case(fields: _Fields, today: date) -> Case:
     elif leaves is arrives is None and event in (Event.DELAYED, Event.SCHEDULE_CHANGE):
         raise Invalid(f"departure_shift_minutes or arrival_shift_minutes is needed when {event}.")
     currency = fields.required("currency", lambda code: clean_currency(_text(code)))
+    fare = Money(fields.required("fare_minor", _minor_units), currency)
     return Case(
         origin=origin,
         destination=destination,
         day=fields.optional("date", _day) or today,
         event=event,
-        fare=Money(fields.required("fare_minor", _minor_units), currency),
+        via=fields.optional("via", _airports) or (),
+        fare=fare,
+        is_free=not fare.minor,
         travels=fields.required("passenger_travels", _flag),
         cause=fields.optional("cause", _cause),
         carrier_home=fields.optional("carrier_home", _country),
@@ -129,6 +132,12 @@ def _text(value: object) -> str:
     if not (isinstance(value, str) and len(value) <= 40 and value.isprintable()):
         raise Invalid("It must be a short text.")
     return value.strip()
+
+
+def _airports(value: object) -> tuple[Airport, ...]:
+    if not isinstance(value, list):
+        raise Invalid('It must be a list of airports, such as ["YYZ"].')
+    return tuple(airport(_text(code)) for code in value)
 
 
 def _one_of(choices: type[Choice]) -> Callable[[object], Choice]:

@@ -24,7 +24,7 @@ def obstacle(offer: Offer) -> str:
     segments = set(offer.segments.all())
     if segments and (problem := refunds.why_not_refundable(offer.booking)):
         return problem
-    if offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
+    if segments and offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
         due = assessing.refund_due(offer.booking)
         if not (due and set(due.segments) == segments and due.amount.minor >= offer.amount_minor):
             return wording.TRIP_CHANGED

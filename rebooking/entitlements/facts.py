@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from rebooking.airports import Airport
 from rebooking.core.money import Money
 from rebooking.entitlements import carriers, histories
 from rebooking.entitlements.histories import History
@@ -30,6 +31,9 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
         event=_event(culprits[0], notice),
         fare=Money(sum(each.fare_minor + each.taxes_minor for each in baseline), booking.currency),
         travels=False,
+        via=tuple(stop for each in (*baseline, *culprits) for stop in _airports([each])),
+        leg=_airports(culprits[:1]),
+        is_free=not any(each.fare_minor for each in baseline),
         cause=_cause(culprits, records),
         carrier_home=carrier.home,
         large_carrier=carrier.is_large,
@@ -49,8 +53,7 @@ def as_downgrade(whole: Case, lowered: list[Segment]) -> Case:
     return replace(
         whole,
         event=Event.DOWNGRADED,
-        origin=lowered[0].flight.origin_airport,
-        destination=lowered[-1].flight.destination_airport,
+        leg=_airports(lowered),
         fare=Money(sum(each.fare_minor for each in lowered), whole.fare.currency),
         departure_shift=0,
         arrival_shift=0,
@@ -81,6 +84,10 @@ def _cause(culprits: list[Segment], records: Records) -> Cause | None:
     if culprits[0].denied_boarding and causes == {""}:
         return Cause.CARRIER  # With nothing else wrong, the flight was oversold.
     return Cause(causes.pop()) if len(causes) == 1 and "" not in causes else None
+
+
+def _airports(segments: list[Segment]) -> tuple[Airport, Airport]:
+    return segments[0].flight.origin_airport, segments[-1].flight.destination_airport
 
 
 def _ends(segments: list[Segment]) -> tuple[str, str]:

@@ -193,7 +193,11 @@ def _off_time(segment: Segment) -> timedelta:
 
 
 def _by_choice(segment: Segment) -> bool:
-    return segment.from_offer is not None and segment.from_offer.ground != Offer.Ground.DISRUPTION
+    """An intact return that moved along with a broken journey counts as a choice too."""
+    offer = segment.from_offer
+    return offer is not None and (
+        offer.ground != Offer.Ground.DISRUPTION or offer.is_on_return(segment.promised_departure)
+    )
 
 
 def _in_order(segments: Iterable[Segment]) -> list[Segment]:

@@ -70,6 +70,7 @@ class Records:
     def passed_over(self) -> dict[int, list[list[Leg]]]:
         """By segment, the itineraries that were shown in its place and not taken."""
         legs = Leg.objects.filter(offer__booking__in=self.bookings, offer__shown_at__isnull=False)
+        legs = legs.filter(offer__return_segments=0)  # Moving the return too is no mere rerouting.
         legs = legs.exclude(offer__state__in=Offer.TAKEN_UP).select_related("flight")
         rows = legs.annotate(in_place_of=F("offer__segments"))
         itineraries: dict[tuple[int, int], list[Leg]] = _listed(

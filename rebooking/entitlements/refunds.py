@@ -25,8 +25,7 @@ def why_not_refundable(booking: Booking) -> str:
 
 
 def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
-    each = sum(segment.price_minor for segment in segments)
-    return Money(each * len(booking.party()), booking.currency)
+    return Money(Segment.paid_for(segments, len(booking.party())).total, booking.currency)
 
 
 def judge(history: History, records: Records) -> tuple[Finding, bool]:

@@ -14,6 +14,7 @@ from rebooking.entitlements.law.terms import (
     Event,
     Finding,
     Period,
+    Start,
     for_staff,
     hotel_with,
     nothing,
@@ -21,7 +22,7 @@ from rebooking.entitlements.law.terms import (
 
 _TO_REFUND = Period(30, "30 days: APPR, section 18.2")
 _TO_ANSWER = Period(30, "30 days: APPR, section 19")
-_AFTER_BUMPING = Period(2, "48 hours: APPR, section 20")
+_AFTER_BUMPING = Period(2, "48 hours: APPR, section 20", runs_from=Start.FLIGHT, to_the_hour=True)
 _TRIGGERS = {
     Event.CANCELLED: "The flight was cancelled",
     Event.DENIED_BOARDING: "Boarding was denied",
@@ -55,7 +56,8 @@ class Edition:
     care_from: int = 2 * HOUR
 
     def covers(self, case: Case) -> bool:
-        return "CA" in case.countries
+        """Connecting flights count too (Canada Transportation Act, section 86.11(1))."""
+        return any(stop.country == "CA" for stop in (case.origin, *case.via, case.destination))
 
     def refund_period(self, case: Case) -> Period:
         return _TO_REFUND

@@ -17,6 +17,7 @@ from rebooking.entitlements.law.terms import (
     Event,
     Finding,
     Period,
+    Start,
     for_staff,
     hotel_with,
     nothing,
@@ -66,13 +67,15 @@ class Edition:
     compensation_from: int = 3 * HOUR
     disputed_delays: tuple[int, ...] = ()
     days_to_answer: int | None = None
+    extraordinary_nights: int | None = None
+    """The hotel nights to which a carrier may limit care in extraordinary circumstances."""
 
     def refund_period(self, case: Case) -> Period:
         return Period(7, f"7 days: {self.name}, Article 8")
 
     def judge(self, case: Case) -> Award:
         meals = self._meals(case)
-        return Award(self._refund(case), self._compensation(case), meals, hotel_with(meals, case))
+        return Award(self._refund(case), self._compensation(case), meals, self._hotel(meals, case))
 
     def _band(self, case: Case) -> Band:
         is_within = self.is_the_union and case.countries <= places.UNDER_EU261
@@ -106,11 +109,29 @@ class Edition:
             return Finding(True, f"Care while waiting, whatever the cause ({self.name}, Article 9)")
         return nothing(f"The flight leaves under {hours} hours late ({self.name}, Article 6)")
 
+    def _hotel(self, meals: Finding, case: Case) -> Finding:
+        """Until the revision, care has no limit in time (McDonagh, C-12/11)."""
+        hotel, limit = hotel_with(meals, case), self.extraordinary_nights
+        is_over = limit is not None and case.nights_waited >= limit
+        if hotel.owed and is_over and case.cause == Cause.EXTRAORDINARY:
+            return for_staff(f"The airline may stop paying after {limit} nights ({self.name})")
+        return hotel
+
     def _compensation(self, case: Case) -> Finding:
         if case.event == Event.DOWNGRADED:
             return self._for_downgrade(case)
+        finding = self._for_lost_time(case)
+        if finding.owed and case.is_free:
+            return for_staff(
+                f"A ticket with no fare counts only if it is an award ({self.name}, Article 3(3))"
+            )
+        return finding
+
+    def _for_lost_time(self, case: Case) -> Finding:
         if case.event == Event.DENIED_BOARDING:
-            return self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
+            finding = self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
+            at_once = Period(0, f"The same day: {self.name}, Article 4(3)", runs_from=Start.FLIGHT)
+            return replace(finding, within=at_once)
         if case.cause == Cause.EXTRAORDINARY:
             return nothing(f"The circumstances were extraordinary ({self.name}, Article 5(3))")
         may_be_foretold = case.event != Event.DELAYED or self._counts_as_cancelled(case)
@@ -151,15 +172,16 @@ class Edition:
     def _for_downgrade(self, case: Case) -> Finding:
         if not case.travels:
             return nothing(f"A downgrade is repaid only to those who fly ({self.name}, Article 10)")
-        overseas = case.countries & places.FRENCH_OVERSEAS
-        to_europe = overseas and case.countries - overseas
-        km = places.kilometres(case.origin, case.destination)
-        percent = (band(km) if to_europe else self._band(case)).downgrade_percent
+        origin, destination = case.affected_leg
+        leg = replace(case, origin=origin, destination=destination)
+        overseas = leg.countries & places.FRENCH_OVERSEAS
+        to_europe = overseas and leg.countries - overseas
+        km = places.kilometres(origin, destination)
+        percent = (band(km) if to_europe else self._band(leg)).downgrade_percent
         amount = Money(-(-case.fare.minor * percent // 100), case.fare.currency)
         rule = f"A lower cabin: {percent}% of that flight's fare ({self.name}, Article 10)"
-        return Finding(
-            bool(amount.minor), rule, amount, Period(7, f"7 days: {self.name}, Article 10")
-        )
+        within = Period(7, f"7 days: {self.name}, Article 10", runs_from=Start.FLIGHT)
+        return Finding(bool(amount.minor), rule, amount, within)
 
     def _is_rerouted_soon(self, case: Case) -> bool:
         limit = self._band(case).hours * HOUR
@@ -176,6 +198,7 @@ class Edition:
 
 
 def _under_eu261(case: Case) -> bool:
+    """A connection alone brings no trip under it (C-451/20), nor under the UK's (Chelluri)."""
     area = places.UNDER_EU261
     enters = case.destination.country in area and case.carrier_home in area
     return case.origin.country in area or enters
@@ -201,7 +224,13 @@ _EU261 = Edition(
 EU_EDITIONS = (
     _EU261,
     # Regulation 2026/2202 keeps the sums. Whether exactly three hours still pays is in doubt.
-    replace(_EU261, since=date(2027, 10, 23), disputed_delays=(3 * HOUR,), days_to_answer=30),
+    replace(
+        _EU261,
+        since=date(2027, 10, 23),
+        disputed_delays=(3 * HOUR,),
+        days_to_answer=30,
+        extraordinary_nights=3,
+    ),
 )
 UK_EDITIONS = (
     Edition(

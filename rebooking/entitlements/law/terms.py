@@ -35,6 +35,16 @@ class Cause(StrEnum):
     EXTRAORDINARY = "extraordinary"
 
 
+class Start(StrEnum):
+    """The event from which the time to pay runs."""
+
+    REQUEST = "request"
+    FLIGHT = "flight"
+    """The departure of the flight on which they were denied boarding or downgraded."""
+    REFUND_FELL_DUE = "refund_fell_due"
+    """The cancellation, or the rejection or departure of what was offered (14 CFR 260.6(a)(2))."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Case:
     """One journey, from its first airport to its last. Spans of time are in minutes."""
@@ -45,6 +55,12 @@ class Case:
     event: Event
     fare: Money
     travels: bool
+    via: tuple[Airport, ...] = ()
+    """Where it connects."""
+    leg: tuple[Airport, Airport] | None = None
+    """The part on which they were denied boarding or downgraded, if that is known."""
+    is_free: bool = False
+    """No fare was paid, though taxes may have been."""
     cause: Cause | None = None
     carrier_home: str | None = None
     large_carrier: bool | None = True
@@ -53,6 +69,7 @@ class Case:
     """Against the original schedule, negative if earlier. None when there is no other flight."""
     arrival_shift: float | None = None
     overnight: bool = False
+    nights_waited: int = 0
     other_airport: bool = False
     more_connections: bool = False
     lower_cabin: bool = False
@@ -62,7 +79,12 @@ class Case:
 
     @property
     def countries(self) -> set[str]:
+        """Those of its two ends."""
         return {self.origin.country, self.destination.country}
+
+    @property
+    def affected_leg(self) -> tuple[Airport, Airport]:
+        return self.leg or (self.origin, self.destination)
 
     def leaves_late_by(self, minutes: int) -> bool:
         """Someone with no flight at all waits longer than any limit."""
@@ -83,6 +105,9 @@ class Period:
     days: int
     rule: str
     business_days: bool = False
+    runs_from: Start = Start.REQUEST
+    to_the_hour: bool = False
+    """Whether its days are 24 hours each. Otherwise it ends with its last day."""
 
     def last_day(self, start: date) -> date:
         if not self.business_days:

@@ -13,13 +13,18 @@ from rebooking.entitlements.law.terms import (
     Event,
     Finding,
     Period,
+    Start,
     for_staff,
     nothing,
 )
 
-_BY_CREDIT_CARD = Period(7, "7 business days: 14 CFR 260.2", business_days=True)
-_BY_OTHER_MEANS = Period(20, "20 days, not a credit card: 14 CFR 260.2")
-_AFTER_BUMPING = Period(1, "24 hours: 14 CFR 250.8")
+_BY_CREDIT_CARD = Period(
+    7, "7 business days: 14 CFR 260.2", business_days=True, runs_from=Start.REFUND_FELL_DUE
+)
+_BY_OTHER_MEANS = Period(
+    20, "20 days, not a credit card: 14 CFR 260.2", runs_from=Start.REFUND_FELL_DUE
+)
+_AFTER_BUMPING = Period(1, "24 hours: 14 CFR 250.8", runs_from=Start.FLIGHT, to_the_hour=True)
 _NO_CARE = nothing("US law requires no meals or hotel")
 
 
@@ -39,7 +44,10 @@ class Edition:
     free_after_bumping: int = HOUR
 
     def covers(self, case: Case) -> bool:
-        return case.origin.in_united_states or case.destination.in_united_states
+        """Part 260 goes by a journey's ends, and Part 250 by the flight that was oversold."""
+        ends = case.origin.in_united_states or case.destination.in_united_states
+        was_bumped = case.event == Event.DENIED_BOARDING
+        return ends or (was_bumped and case.affected_leg[0].in_united_states)
 
     def refund_period(self, case: Case) -> Period:
         return _BY_CREDIT_CARD if case.credit_card else _BY_OTHER_MEANS
@@ -78,7 +86,7 @@ class Edition:
             return for_staff("The difference between the two cabins' fares is owed (US DOT)")
         if case.event != Event.DENIED_BOARDING:
             return nothing("US law gives no compensation for delays or cancellations")
-        if not case.origin.in_united_states:
+        if not case.affected_leg[0].in_united_states:
             return nothing("Only flights from the US are covered (14 CFR 250.2)")
         if case.cause == Cause.SAFETY:
             return nothing("Seats were lost for safety, not oversold (14 CFR 250.6)")
@@ -86,7 +94,7 @@ class Edition:
             return nothing("The other flight arrives within an hour (14 CFR 250.5)")
         if case.fare.currency != USD:
             return for_staff("The cap is in dollars, and the fare is not (14 CFR 250.5)")
-        if not case.fare.minor:
+        if case.is_free or not case.fare.minor:
             return for_staff("A ticket with no fare counts at its cabin's lowest (14 CFR 250.5)")
         is_long = case.arrives_late_by(self._limits(case).long_after_bumping)
         times, cap = (4, self.upper_cap) if is_long else (2, self.lower_cap)
