@@ -21,6 +21,10 @@ from review.rights.expenses import LONGEST_NOTE
 
 _ID = "0b9d6c1e-7a42-4f3b-9c55-2e8f1d4a6b70"
 _RIGHT_HELP = "A sentence to show before any offer, or nothing."
+_ACCESS_HELP = (
+    "It rises when someone leaves the booking, its address changes or staff end access. Earlier "
+    "links then stop working, and your channel must ask for the reference and name again."
+)
 _UNSEEN_HELP = (
     "A number for `seen/`, or null. Reading the conversation does not count as seeing it."
 )
@@ -29,7 +33,12 @@ _UNSEEN_HELP = (
 class ConversationIn(serializers.Serializer[Any]):
     locator = serializers.CharField(max_length=40)
     last_name = serializers.CharField(
-        max_length=100, help_text="Any passenger's. Case, accents and spacing do not matter."
+        max_length=100,
+        help_text="Any passenger's, as they write it or as the ticket does, or half of a double "
+        "name. Case, accents, spacing, titles and suffixes do not matter.",
+    )
+    first_name = serializers.CharField(
+        max_length=100, required=False, allow_blank=True, help_text="If given, it must match too."
     )
     example = {"locator": "K7QX2M", "last_name": "Okafor"}
 
@@ -37,7 +46,12 @@ class ConversationIn(serializers.Serializer[Any]):
 class OpenedOut(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     url = serializers.URLField(help_text="The passenger's page. It lets its bearer in for 7 days.")
-    example = {"id": _ID, "url": f"https://desk.example.com/trip/{_ID}/?pass=secret"}
+    access_version = serializers.IntegerField(help_text=_ACCESS_HELP)
+    example = {
+        "id": _ID,
+        "url": f"https://desk.example.com/trip/{_ID}/?pass=secret",
+        "access_version": 0,
+    }
 
 
 class _Words(serializers.CharField):
@@ -183,6 +197,9 @@ class ConversationOut(serializers.Serializer[Any]):
     state = serializers.ChoiceField(
         Conversation.State.values, help_text="`in_review` while a reply waits for a reviewer."
     )
+    access_version = serializers.IntegerField(
+        source="booking.access_version", help_text=_ACCESS_HELP
+    )
     awaiting_reply = serializers.BooleanField(help_text="Whether a reply is owed.")
     wait = WaitOut(allow_null=True, help_text="How long a person may take, when that is known.")
     airline = AirlineOut()
@@ -193,6 +210,7 @@ class ConversationOut(serializers.Serializer[Any]):
     example = {
         "id": _ID,
         "state": "with_passenger",
+        "access_version": 0,
         "awaiting_reply": False,
         "wait": None,
         "airline": {"name": "Example Air", "phone": "+1 212 555 0100"},
