@@ -15,11 +15,12 @@ from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Staff
 
 PER_NAME = throttle.Limit("sign-in name", 10, timedelta(minutes=15))
-PER_ADDRESS = throttle.Limit("sign-in address", 50, timedelta(minutes=15))
+PER_SOURCE = throttle.Limit("sign-in address", 50, timedelta(minutes=15))
 
 
-def check(username: str, password: str, *, address: str) -> Staff:
-    with throttle.guessing((PER_NAME, username.casefold()), (PER_ADDRESS, address)):
+def check(username: str, password: str, *, source: str) -> Staff:
+    """`source` names the network address or the known browser that the guess comes from."""
+    with throttle.guessing((PER_NAME, username.casefold()), (PER_SOURCE, source)):
         staff = authenticate(username=username, password=password)
         if not isinstance(staff, Staff):
             raise Invalid("That user name and password do not match.")

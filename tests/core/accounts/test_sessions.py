@@ -74,3 +74,19 @@ def test_signing_in_leads_only_to_the_desks_own_pages(desk):
 def test_there_is_no_signing_up_and_no_provider_unless_one_is_set():
     pages = ("signup", "password/reset", "oidc", "oidc/callback")
     assert {Client().get(f"/accounts/{page}/").status_code for page in pages} == {404}
+
+
+def test_colleagues_typos_do_not_lock_out_a_browser_that_has_signed_in_before(desk):
+    def try_from(browser, name, password=PASSWORD):
+        return browser.post("/accounts/login/", {"username": name, "password": password})
+
+    office = sign_in("reviewer")
+    office.post("/accounts/logout/")
+    for number in range(50):
+        try_from(Client(), f"name{number}", "a typo")
+    assert "Too many tries" in try_from(Client(), "lead").text
+    assert try_from(office, "lead").status_code == 302
+
+    for number in range(50):
+        try_from(office, f"name{number}", "a typo")
+    assert "Too many tries" in try_from(office, "lead").text

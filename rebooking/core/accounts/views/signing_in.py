@@ -1,5 +1,6 @@
 """The first step: a password, the airline's provider, or an invitation."""
 
+from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -13,6 +14,11 @@ from django.views.decorators.http import require_GET
 from rebooking.core.accounts import invitations, links, passwords, sessions
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
+
+# A whole office can share one address. So a browser where someone has signed in has its wrong
+# guesses counted apart, under that person's id, which this cookie holds.
+_KNOWN_BROWSER = "known_browser"
+_KNOWN_FOR = timedelta(days=180)
 
 
 class Password(forms.CharField):
@@ -39,11 +45,22 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         return _sign_in_page(request)
     try:
         form = SignInForm(request.POST).values()
-        staff = passwords.check(**form, address=request.META.get("REMOTE_ADDR", ""))
+        known = request.get_signed_cookie(_KNOWN_BROWSER, "", max_age=_KNOWN_FOR)
+        staff = passwords.check(**form, source=known or request.META.get("REMOTE_ADDR", ""))
     except Refusal as refusal:
         return _sign_in_page(request, refusal)
     sessions.sign_in(request, staff, by="password")
-    return links.onward(request, staff, links.wanted(request))
+    response = links.onward(request, staff, links.wanted(request))
+    response.set_signed_cookie(
+        _KNOWN_BROWSER,
+        str(staff.pk),
+        max_age=_KNOWN_FOR,
+        path=request.path,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Strict",
+    )
+    return response
 
 
 @require_GET
