@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from enum import IntEnum
+from functools import lru_cache
 from itertools import islice, product
 
 from anyascii import anyascii
@@ -25,6 +27,7 @@ _PARTICLE = re.compile(
 _JOINED_SUFFIX = re.compile(r"(?<=..)(jn?r|iii)$|(?<=....)(sn?r|(?<!i)ii|iv)$")
 _MAX_SPELLINGS = 64
 _ALIKE = 0.8
+_CACHED = 10_000  # Matching a party compares each of its names with every other.
 
 
 class Likeness(IntEnum):
@@ -36,6 +39,7 @@ class Likeness(IntEnum):
     SAME = 3
 
 
+@lru_cache(_CACHED)
 def name_key(name: str) -> str:
     """A name without its case, accents, spacing or punctuation."""
     return "".join(filter(str.isalnum, anyascii(name).lower()))
@@ -52,7 +56,7 @@ def spellings(name: str) -> set[str]:
 def search_keys(name: str) -> set[str]:
     """Its spellings, and the keys of accented names that a ticket would spell like it."""
     keys = _whole(name)
-    return keys | {re.sub("(?<=[aou])e|(?<=a)a", "", key) for key in keys}
+    return {*keys, *(re.sub("(?<=[aou])e|(?<=a)a", "", key) for key in keys)}
 
 
 def is_known_as(booked: str, typed: str) -> bool:
@@ -78,23 +82,26 @@ def likeness(known: tuple[str, str], reported: tuple[str, str]) -> Likeness:
 def _compare(one: str, other: str) -> Likeness:
     if is_known_as(one, other) or is_known_as(other, one):
         return Likeness.SAME
-    keys = [name_key("".join(_words(name))) for name in (one, other)]
-    is_close = SequenceMatcher(None, *keys).ratio() >= _ALIKE
+    matcher = SequenceMatcher(None, *(name_key("".join(_words(name))) for name in (one, other)))
+    is_close = matcher.quick_ratio() >= _ALIKE and matcher.ratio() >= _ALIKE
     return Likeness.MISSPELT if is_close else Likeness.NONE
 
 
-def _words(name: str) -> list[str]:
+@lru_cache(_CACHED)
+def _words(name: str) -> Sequence[str]:
     """Without titles and suffixes, unless the name has nothing else."""
     words = [word for word in re.split(r"[\s,./\u2010-\u2015-]+", name) if name_key(word)]
     return [word for word in words if not _TITLE_OR_SUFFIX.fullmatch(name_key(word))] or words
 
 
-def _whole(name: str) -> set[str]:
+@lru_cache(_CACHED)
+def _whole(name: str) -> frozenset[str]:
     keys = spellings("".join(_words(name)))
-    return keys | spellings(name) | {_JOINED_SUFFIX.sub("", key) for key in keys}
+    return frozenset(keys | spellings(name) | {_JOINED_SUFFIX.sub("", key) for key in keys})
 
 
-def _parts(name: str) -> list[set[str]]:
+@lru_cache(_CACHED)
+def _parts(name: str) -> tuple[frozenset[str], ...]:
     """For each part of a double name, its spellings with and without its particles."""
     words, parts, particles = _words(name), [], ""
     for position, word in enumerate(words, 1):
@@ -104,4 +111,4 @@ def _parts(name: str) -> list[set[str]]:
         else:
             parts.append(_whole(word) | _whole(particles + word))
             particles = ""
-    return parts
+    return tuple(parts)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from rebooking import names
@@ -13,7 +12,6 @@ from rebooking.names import Likeness
 from rebooking.reservations import ReportedPassenger, amend, tidy
 
 _SAME_NAMES = dict.fromkeys(("first_name", "last_name", "last_name_key"))
-_name_key = lru_cache(10_000)(names.name_key)
 
 
 class Match(NamedTuple):
@@ -46,6 +44,8 @@ class PartyChanges:
 
 def match(reported: Sequence[ReportedPassenger], known: Sequence[Passenger]) -> dict[int, Match]:
     """By position in the report, the known passenger whom each most resembles, if any."""
+    if [person[:2] for person in reported] == [(one.first_name, one.last_name) for one in known]:
+        return {at: Match(at, Likeness.SAME) for at in range(len(known))}  # As nearly always.
     namesakes = defaultdict(list)
     for position, passenger in enumerate(known):
         namesakes[_name(passenger)].append(position)
@@ -73,7 +73,7 @@ def compare_party(reported: Sequence[ReportedPassenger], known: list[Passenger])
     matches, changes = match(reported, known), PartyChanges()
     staying, joining = {}, []
     for at, person in enumerate(reported):
-        facts = {**person._asdict(), "last_name_key": _name_key(person.last_name)}
+        facts = {**person._asdict(), "last_name_key": names.name_key(person.last_name)}
         if (found := matches.get(at)) is None:
             changes.joined.append(passenger := bulk.new(Passenger))
             amend(passenger, facts)
@@ -82,7 +82,8 @@ def compare_party(reported: Sequence[ReportedPassenger], known: list[Passenger])
         passenger = known[found.position]
         staying[found.position] = Place(at, found.position)
         changes.may_be_swapped |= found.likeness == Likeness.ONE_NAME
-        is_renamed = _name(passenger) != _name(person)
+        was = passenger.first_name, passenger.last_name
+        is_renamed = was != person[:2] and _name(passenger) != _name(person)
         if old := amend(passenger, facts if is_renamed else facts | _SAME_NAMES):
             changes.amended.append(passenger)
             changes.old_values[passenger.pk] = old

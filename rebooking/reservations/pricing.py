@@ -46,7 +46,11 @@ def as_reported(
         said = [tuple(None if new and new.minor == old else new for new, old in parts)] * size
     return Segment.price_fields(
         [
-            Price(*[new.minor if new else old for new, old in zip(told, price, strict=True)])
-            for told, price in zip(said, known, strict=True)
+            Price(
+                fare.minor if fare else old.fare,
+                taxes.minor if taxes else old.taxes,
+                extras.minor if extras else old.extras,
+            )
+            for (fare, taxes, extras), old in zip(said, known, strict=True)
         ]
     )
