@@ -170,7 +170,7 @@ class Offer(models.Model):
         """A fingerprint of the terms as they are stored now."""
         terms = [
             [self.pk, self.booking_id, self.kind, self.ground],
-            [self.amount_minor, self.currency, self.party_size],
+            [self.amount.digest_term, self.currency, self.party_size],
             sorted(segment.pk for segment in self.segments.all()),
             [
                 [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp(), leg.cabin]
