@@ -1,17 +1,19 @@
-"""Exchange rates, which only Finance can enter. One that jumps needs a second approver."""
+"""Exchange rates, which only Finance can enter. None is used on one person's word alone."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import chain
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.models import ExchangeRate, RateCheck
-from rebooking.core import events
+from approvals.models import ExchangeRate, RateCheck, RefundRequest
+from approvals.models.rates import MAX_FACTOR
+from rebooking.core import events, reference_rates
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Stale
@@ -24,6 +26,12 @@ DEAREST_UNIT = Decimal(4)
 """Dollars. No currency is worth more: the dearest, the Kuwaiti dinar, is near $3.30."""
 
 LARGEST_STEP = Decimal("0.05")
+MAX_BELOW, MAX_ABOVE = Decimal("0.15"), Decimal("0.30")
+"""How far one approver may stray from an agreed figure. Only a low rate lets more money out."""
+
+_COMPARABLE_FOR = timedelta(days=31)
+"""After a longer gap, the next rate is a first rate again."""
+
 _STEPS_ADD_UP_FOR = timedelta(hours=24)
 _PLACES = Decimal("1e-9")
 
@@ -59,10 +67,14 @@ def enter_all(quotes: Iterable[Quote], *, actor: Actor) -> list[ExchangeRate]:
 
 @transaction.atomic
 def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
-    """Confirm a jump, or discard it. Anyone in Finance may discard, its author included."""
+    """Confirm a waiting rate, or discard it. Anyone in Finance may discard, its author included."""
     staff = actor.require(Role.APPROVER)
     lock(Space.NAME, "rates")
-    if not awaiting_a_second().filter(pk=rate.pk).exists():
+    if rate.dated <= _fresh_since():
+        raise Stale("This rate is too old to use. Enter today's.")
+    if not rate.is_plausible:
+        raise Invalid(f"{rate} cannot be used, since it is {rate.doubt}.")
+    if rate not in awaiting_a_second():
         raise Stale("This rate is not waiting for a second approver.")
     if confirmed and rate.entered_by == staff:
         raise NotAllowed("You entered this rate, so another approver must confirm it.")
@@ -70,17 +82,37 @@ def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
     events.record("rate.confirmed" if confirmed else "rate.discarded", second_look, actor=actor)
 
 
-def in_force() -> QuerySet[ExchangeRate]:
-    return ExchangeRate.objects.filter(Q(needs_a_second=False) | Q(second_look__confirmed=True))
-
-
 def awaiting_a_second() -> QuerySet[ExchangeRate]:
-    return ExchangeRate.objects.filter(needs_a_second=True, second_look=None)
+    """The rates that a second approver could put in force: neither stale nor implausible."""
+    unchecked = ExchangeRate.objects.filter(second_look=None, dated__gt=_fresh_since())
+    rates = unchecked.select_related("second_look")
+    waiting = [rate.pk for rate in rates if rate.is_plausible and not is_trusted(rate)]
+    return ExchangeRate.objects.filter(pk__in=waiting)
+
+
+def is_trusted(rate: ExchangeRate) -> bool:
+    """Whether money may be valued at it.
+
+    This is judged on reading, so that it also covers rates that were stored under laxer rules.
+    """
+    if second_look := getattr(rate, "second_look", None):
+        return rate.is_plausible and second_look.confirmed
+    return not rate.needs_a_second and _is_corroborated(rate)
 
 
 def fresh(currency: str) -> ExchangeRate | None:
-    since = timezone.now() - EXCHANGE_RATE_LIFETIME.get()
-    return in_force().filter(currency=currency, dated__gt=since).last()
+    return next(_trusted(currency, since=_fresh_since()), None)
+
+
+def trusted_cents(refund: RefundRequest) -> int | None:
+    """The request's stored value in dollars, unless it rests on a rate that is not trusted."""
+    return None if refund.rate and not is_trusted(refund.rate) else refund.usd_cents
+
+
+def at_worst(currency: str) -> Decimal:
+    """The most dollars that a unit could be worth, for judging a request that has no rate."""
+    usual = reference_rates.DOLLARS_PER_UNIT.get(currency, DEAREST_UNIT)
+    return min(usual * MAX_FACTOR, DEAREST_UNIT)
 
 
 def valued(amount: Money) -> tuple[int | None, ExchangeRate | None]:
@@ -97,27 +129,54 @@ def in_dollars(amount: Money, dollars_per_unit: Decimal) -> Money:
 
 
 def _enter(new: Quote, staff: Staff, actor: Actor) -> ExchangeRate:
-    """A first rate could be anything, so it is checked too, if there is anyone to check it."""
-    jump_from, is_first = _jump_from(new), not in_force().filter(currency=new.currency).exists()
+    """A colleague checks a first rate. For a sole approver, only the reference can."""
+    rate = ExchangeRate(**vars(new), entered_by=staff)
+    recent = _trusted(new.currency, since=timezone.now() - _COMPARABLE_FOR)
+    last = next(recent, None)
+    rate.jump_from = last and _jump_from(new, chain([last], recent))
     has_a_colleague = approvers.in_office().exclude(staff=staff).exists()
-    rate = ExchangeRate.objects.create(
-        **vars(new),
-        jump_from=jump_from,
-        needs_a_second=bool(jump_from) or (is_first and has_a_colleague),
-        entered_by=staff,
+    rate.needs_a_second = (
+        bool(rate.jump_from) or (last is None and has_a_colleague) or not _is_corroborated(rate)
     )
+    rate.save()
     events.record("rate.entered", rate, actor=actor, rate=str(rate))
-    if jump_from or is_first:
+    if rate.needs_a_second or last is None:
         raise_alert(Topic.RATE, f"{staff} entered {rate}: {rate.doubt}")
     return rate
 
 
-def _jump_from(new: Quote) -> ExchangeRate | None:
+def _jump_from(new: Quote, newest_first: Iterable[ExchangeRate]) -> ExchangeRate | None:
     """Compare with every rate of the past day too, or small steps could add up to a jump."""
     a_day_ago = timezone.now() - _STEPS_ADD_UP_FOR
-    for rate in in_force().filter(currency=new.currency).reverse().iterator():
+    for rate in newest_first:
         if abs(new.dollars_per_unit / rate.dollars_per_unit - 1) > LARGEST_STEP:
             return rate
         if rate.needs_a_second or rate.entered_at <= a_day_ago:
             break  # Two people agreed on this one, or it is where the day began.
     return None
+
+
+def _trusted(currency: str, *, since: datetime) -> Iterator[ExchangeRate]:
+    """Newest first."""
+    dated = ExchangeRate.objects.filter(currency=currency, dated__gt=since)
+    return filter(is_trusted, dated.select_related("second_look").reverse())
+
+
+def _is_corroborated(rate: ExchangeRate) -> bool:
+    """Whether it is near a figure that its author did not choose alone.
+
+    That is the reference, or the last rate that two approvers had agreed on. Comparing with the
+    previous rate is not enough, since daily steps could drift anywhere.
+    """
+
+    def is_near(other: Decimal | None) -> bool:
+        return other is not None and -MAX_BELOW <= rate.dollars_per_unit / other - 1 <= MAX_ABOVE
+
+    agreed = ExchangeRate.objects.filter(
+        currency=rate.currency, second_look__confirmed=True, second_look__at__lte=rate.entered_at
+    ).values_list("dollars_per_unit", flat=True)
+    return rate.is_plausible and (is_near(rate.reference) or is_near(agreed.last()))
+
+
+def _fresh_since() -> datetime:
+    return timezone.now() - EXCHANGE_RATE_LIFETIME.get()

@@ -52,8 +52,9 @@ def catch_up(refund: RefundRequest, payout: Payout | None = None) -> None:
 
 def position(refund: RefundRequest) -> Counter[str]:
     """The balance that each account should have for this request, with debits positive."""
-    overpaid = refund.overpaid_minor
-    balances: Counter[str] = Counter({Account.OVERPAID: overpaid, Account.CASH: -overpaid})
+    balances: Counter[str] = Counter()
+    if overpaid := refund.overpaid_minor:
+        balances.update({Account.OVERPAID: overpaid, Account.CASH: -overpaid})
     stays_owed = refund.state == State.AWAITING_APPROVAL and refund.is_owed
     if refund.state not in _COSTED and not stays_owed:
         return balances
@@ -63,7 +64,8 @@ def position(refund: RefundRequest) -> Counter[str]:
         State.WRITTEN_OFF: Account.WRITTEN_OFF,
     }
     balances[settled_from.get(refund.state, Account.PAYABLE)] -= refund.payable.minor
-    balances[Account.ELSEWHERE] = -refund.elsewhere_minor
+    if refund.elsewhere_minor:
+        balances[Account.ELSEWHERE] = -refund.elsewhere_minor
     if refund.kind == Offer.Kind.REFUND or (is_voucher and _is_in_place_of_flights(refund)):
         balances[Account.FARE] = amount - refund.taxes_minor - refund.extras_minor
         balances[Account.TAX], balances[Account.EXTRAS] = refund.taxes_minor, refund.extras_minor

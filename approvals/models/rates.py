@@ -1,7 +1,13 @@
+from decimal import Decimal
+
 from django.db import models
 from django.utils import timezone
 
+from rebooking.core import reference_rates
 from rebooking.core.models import Staff
+
+MAX_FACTOR = 3
+"""A rate this many times above or below its reference is a mistake, whoever confirms it."""
 
 
 class ExchangeRate(models.Model):
@@ -20,15 +26,29 @@ class ExchangeRate(models.Model):
         return f"1 {self.currency} = {self.dollars_per_unit.normalize():f} USD"
 
     @property
+    def reference(self) -> Decimal | None:
+        return reference_rates.DOLLARS_PER_UNIT.get(self.currency)
+
+    @property
+    def is_plausible(self) -> bool:
+        usual = self.reference
+        return usual is None or usual / MAX_FACTOR <= self.dollars_per_unit <= usual * MAX_FACTOR
+
+    @property
     def doubt(self) -> str:
-        if self.jump_from is None:
-            return "a first rate, with nothing to compare"
-        before = self.jump_from.dollars_per_unit
-        return f"{self.dollars_per_unit / before - 1:+.1%} from {before.normalize():f}"
+        """How it compares with the rate before it or, failing that, with the reference."""
+        if self.jump_from and self.is_plausible:
+            before = self.jump_from.dollars_per_unit
+            return f"{self.dollars_per_unit / before - 1:+.1%} from {before.normalize():f}"
+        if (usual := self.reference) is None:
+            return "no reference rate to compare"
+        rounded = Decimal(f"{usual:.3g}")
+        change = self.dollars_per_unit / usual - 1
+        return f"{change:+.0%} from about {rounded:f} in {reference_rates.AS_OF}"
 
 
 class RateCheck(models.Model):
-    """A second approver's word on a rate that jumped, or on a first one."""
+    """A second approver's word on a rate that could not be used without it."""
 
     rate = models.OneToOneField(ExchangeRate, models.PROTECT, related_name="second_look")
     approver = models.ForeignKey(Staff, models.PROTECT, related_name="+")

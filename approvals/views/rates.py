@@ -33,8 +33,10 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
     entered = ExchangeRate.objects.select_related(
         "entered_by", "jump_from", "second_look__approver"
     )
+    page = page_of(request, entered.order_by("-id"))
     context = {
-        "page": page_of(request, entered.order_by("-id")),
+        "page": page,
+        "unused": [rate for rate in page if not rates.is_trusted(rate)],
         "needed": _needed(),
         "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
         "lifetime": EXCHANGE_RATE_LIFETIME.get(),
@@ -71,5 +73,9 @@ def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
 def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
     saved = entered[0] if len(entered) == 1 else f"{len(entered)} rates"
     messages.success(request, f"Saved: {saved}.")
-    if doubtful := sorted({rate.currency for rate in entered if rate.needs_a_second}):
+    waiting = set(rates.awaiting_a_second())
+    if doubtful := sorted({rate.currency for rate in entered if rate in waiting}):
         messages.info(request, f"A second approver must confirm {', '.join(doubtful)}.")
+    for rate in entered:
+        if not rate.is_plausible:
+            messages.error(request, f"{rate} will not be used, since it is {rate.doubt}.")

@@ -6,8 +6,8 @@ import pytest
 from django.utils import timezone
 
 from approvals import rate_files, rates
-from approvals.models import ExchangeRate
-from rebooking.core.errors import Invalid, NotAllowed
+from approvals.models import ExchangeRate, RateCheck
+from rebooking.core.errors import Invalid, NotAllowed, Stale
 from tests.approvals.books.helpers import upload
 from tests.approvals.finance import enter_rate, standing
 
@@ -26,6 +26,23 @@ def look_again(browser, button):
 def in_force(currency="EUR"):
     rate = rates.fresh(currency)
     return rate and f"{rate.dollars_per_unit.normalize():f}"
+
+
+def stored(currency, dollars, desk, **fields):
+    """As version 0.1.0 let a sole approver store it."""
+    return ExchangeRate.objects.create(
+        currency=currency,
+        dollars_per_unit=Decimal(dollars),
+        dated=timezone.now(),
+        entered_by=desk.approver.staff,
+        **fields,
+    )
+
+
+def agreed(currency, dollars, desk):
+    """Confirmed by an approver who has since left."""
+    rate = stored(currency, dollars, desk, needs_a_second=True)
+    RateCheck.objects.create(rate=rate, approver=desk.admin.staff, confirmed=True)
 
 
 def test_a_lone_approvers_first_rate_values_requests_until_it_is_stale(desk, page):
@@ -66,10 +83,75 @@ def test_only_approvers_enter_or_confirm_rates(desk, colleague):
         rates.check(enter_rate("EUR", "1", colleague), confirmed=True, actor=desk.admin)
 
 
+class TestASoleApprover:
+    @pytest.mark.parametrize("by_file", [False, True])
+    @pytest.mark.parametrize(
+        ("currency", "dollars", "fare"),
+        [
+            ("EUR", "0.0108", "4800"),  # A misplaced point
+            ("GBP", "0.76", "500"),  # The wrong way round
+            ("EUR", "0.88", "450"),
+            ("CAD", "1.40", "100"),
+            ("VES", "0.000001", "9000000"),  # No reference
+        ],
+    )
+    def test_an_unlikely_first_rate_pays_nothing(
+        self, desk, page, by_file, currency, dollars, fare
+    ):
+        if by_file:
+            upload(page, RATES, f"currency,rate\n{currency},{dollars}")
+        else:
+            enter(page, dollars, currency)
+        refund = desk.refund(fare, currency=currency)
+        desk.wait(minutes=11)
+        assert (ExchangeRate.objects.count(), standing(refund)) == (1, "awaiting_approval no_rate")
+
+    def test_is_told_why_and_can_put_it_right(self, page):
+        assert "will not be used, since it is -99% from about 1.14" in enter(page, "0.0108")
+        enter(page, "1.08")
+        assert in_force() == "1.08"
+
+    def test_daily_steps_cannot_drift_for_ever(self, desk):
+        used = []
+        for dollars in ("1.10", "1.05", "1.00", "0.96", "0.92"):
+            enter_rate("EUR", dollars, desk.approver)
+            used.append(in_force())
+            desk.wait(hours=25)
+        assert used == ["1.1", "1.05", "1", None, None]
+
+    def test_after_a_month_without_a_rate_they_can_start_again(self, desk):
+        enter_rate("EUR", "1.05", desk.approver)
+        desk.wait(days=32)
+        enter_rate("EUR", "1.20", desk.approver)
+        assert in_force() == "1.2"
+
+
+def test_two_approvers_cannot_put_an_implausible_rate_in_force(desk, page, colleague):
+    enter(page, "0.0108")
+    assert "cannot be used" in look_again(desk.browser(colleague), "confirm")
+    agreed("EUR", "0.0108", desk)
+    assert (in_force(), rates.awaiting_a_second().count()) == (None, 0)
+
+
+def test_a_stale_rate_cannot_be_confirmed(desk, colleague):
+    rate = enter_rate("EUR", "0.8", desk.approver)
+    desk.wait(hours=25)
+    assert not rates.awaiting_a_second()
+    with pytest.raises(Stale, match="too old"):
+        rates.check(rate, confirmed=True, actor=colleague)
+
+
+def test_a_stored_rate_that_nobody_checked_waits_for_a_second_approver(desk, colleague):
+    rate = stored("GBP", "0.76", desk)
+    assert (in_force("GBP"), list(rates.awaiting_a_second())) == (None, [rate])
+    rates.check(rate, confirmed=True, actor=colleague)
+    assert in_force("GBP") == "0.76"
+
+
 class TestJumps:
     @pytest.fixture(autouse=True)
     def _at_parity(self, desk):
-        enter_rate("EUR", "1", desk.approver)
+        agreed("EUR", "1", desk)
 
     @pytest.mark.parametrize(
         ("new", "then"), [("1.05", "1.05"), ("0.95", "0.95"), ("1.0501", "1"), ("0.9499", "1")]
@@ -91,9 +173,15 @@ class TestJumps:
         upload(page, RATES, "currency,rate,date\nEUR,0.92,2027-02-09\nEUR,0.96,2027-02-08")
         assert in_force() == "0.96"
 
-    def test_a_stale_rate_is_still_the_measure(self, desk):
-        desk.wait(days=60)
-        assert enter_rate("EUR", "0.5", desk.approver).needs_a_second
+    @pytest.mark.parametrize(("days", "dollars"), [(30, "1.1"), (60, "0.5")])
+    def test_a_stale_rate_is_still_the_measure(self, desk, days, dollars):
+        desk.wait(days=days)
+        assert enter_rate("EUR", dollars, desk.approver).needs_a_second
+
+    def test_after_a_long_gap_even_the_same_rate_is_confirmed_again(self, desk, colleague):
+        desk.wait(days=32)
+        enter_rate("EUR", "1", desk.approver)
+        assert in_force() is None
 
     def test_only_another_approver_confirms_and_then_it_is_the_measure(self, desk, page, colleague):
         enter(page, "0.8")
