@@ -244,7 +244,7 @@ class RefundRequest(models.Model):
         return self.state in self.WAITING or self.payouts.filter(state="cleared").exists()
 
     def digest(self) -> str:
-        terms = [self.pk, self.booking_id, self.payee, self.amount_minor, self.currency]
+        terms = [self.pk, self.booking_id, self.payee, self.amount.digest_term, self.currency]
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
 
 
