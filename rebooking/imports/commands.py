@@ -17,9 +17,10 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.errors import Invalid
 from rebooking.core.management.base import DeskCommand
 from rebooking.imports import exports
+from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import DATE_ORDERS, Options
-from rebooking.imports.report import Report, counted
+from rebooking.imports.report import Change, Remarks, Report, counted
 from rebooking.imports.scanning import LIMITS
 
 _MOST_IGNORED_NAMED = 12
@@ -73,6 +74,8 @@ class ImportCommand(TableCommand):
                 plan = PLANS[self.kind](content, options, self._say_progress)
             if typed["dry_run"]:
                 report = plan.preview()
+                if REINSTATED.find(report.changes) and not options.reinstate:
+                    report.notes.append("The import will be refused unless you add --reinstate.")
             else:
                 plan.sift()
                 report = plan.save(actor=COMMAND)
@@ -101,10 +104,18 @@ def _opened(name: str) -> IO[bytes]:
         raise Invalid(f"Cannot read {name}: {error.strerror}.") from None
 
 
+def _change(change: Change, kind: str) -> list[str]:
+    records = counted(change["count"], kind.removesuffix("s"))
+    heading = f"{change['label']}: {records}, {counted(change['passengers'], 'passenger')}."
+    listed = Remarks(change["count"], change["listed"])
+    return [heading, *(f"  {line}" for line in listed.as_lines())]
+
+
 def _summary(report: Report) -> list[str]:
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
     skipped = f", {report.skipped.count:,} skipped" if report.skipped else ""
     lines = [f"{report.kind.capitalize()}, from {counted(report.rows, 'row')}: {counts}{skipped}."]
+    lines += [line for change in report.changes for line in _change(change, report.kind)]
     lines += [*report.notes, *report.skipped.as_lines()]
     if ignored := [each for each in report.headers if each not in report.columns.values()]:
         more = len(ignored) - _MOST_IGNORED_NAMED

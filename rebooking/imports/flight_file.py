@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 from rebooking.airports import Airport, airport
 from rebooking.core.errors import Invalid
 from rebooking.core.tables.reading import Row
+from rebooking.flight_matching import CERTAIN_WITHIN
 from rebooking.flights import MOST_SEATS, SEATS, FlightReport, Identity, describe
 from rebooking.imports import cells, dates, on_time
 from rebooking.imports.cells import needed, optional
@@ -39,7 +40,7 @@ class Listed(NamedTuple):
 def read(content: IO[bytes], options: Options | None = None) -> list[FlightReport]:
     """The file's flights, or a refusal that names its problems."""
     scan = FlightScan(content, options or Options(), lambda _: None)
-    flights = scan.flights()
+    flights = [flight for _, flight in scan.flights()]
     if scan.report.problems:
         raise Invalid(" ".join(scan.report.problems.as_lines()))
     return flights
@@ -49,19 +50,30 @@ class FlightScan(Scan[Listed]):
     kind = "flights"
     _assumed_local = False
 
-    def flights(self) -> list[FlightReport]:
+    def flights(self) -> list[tuple[int, FlightReport]]:
+        """Each flight, with its line."""
         records, report = self.records(), self.report
         left_out = report.rows - len(records) - self.bad_rows.count
         listed = self._once_each(records)
-        flights = [each.flight for each in listed]
+        flights = [(line, each.flight) for line, each in listed]
         if not flights and not report.problems:
             report.problems.add(None, "No flight in the file is left to import.")
-        self._explain(listed, left_out=left_out)
-        if flights and self.options.move_to:
-            first = self.options.first_day or min(each.identity[-1] for each in flights)
-            flights = [_moved(each, self.options.move_to - first) for each in flights]
-            report.notes.append(f"Every date was moved, so that {first} is {self.options.move_to}.")
-        return flights
+        self._explain([each for _, each in listed], left_out=left_out)
+        if flights and (move_to := self.options.move_to):
+            first = self.options.first_day or min(flight.identity[-1] for _, flight in flights)
+            flights = [(line, _moved(flight, move_to - first)) for line, flight in flights]
+            report.notes.append(f"Every date was moved, so that {first} is {move_to}.")
+        return [(line, self._answered(line, flight)) for line, flight in flights]
+
+    def _answered(self, line: int, flight: FlightReport) -> FlightReport:
+        if (day := self.options.original_dates.get(line)) is None:
+            return flight
+        answered = replace(flight, original_date=day)
+        try:
+            answered.check()
+        except Invalid as problem:
+            self.report.problems.add(line, problem)
+        return answered
 
     def describe(self, column: str) -> str:
         return f"{column} ({_MEANINGS[column]})" if column in _MEANINGS else column
@@ -88,7 +100,8 @@ class FlightScan(Scan[Listed]):
             local = departs.astimezone(origin.zone), arrives.astimezone(destination.zone)
             went = on_time.outcome(row, self.report.columns, *local)
             news["status"] = news["status"] or went.status
-            news["cause"] = news["cause"] or went.cause
+            if news["cause"] is None:
+                news["cause"] = went.cause
             if went.left_late is not None and went.landed_late is not None:
                 news["estimated_departs"] = departs + went.left_late
                 news["estimated_arrives"] = arrives + went.landed_late
@@ -100,6 +113,7 @@ class FlightScan(Scan[Listed]):
             destination=destination.code,
             departs=departs,
             arrives=arrives,
+            is_row=True,
             **news,
         )
         flight.check()
@@ -109,13 +123,15 @@ class FlightScan(Scan[Listed]):
         seats = {name: optional(row, name, cells.whole, MOST_SEATS) for name in SEATS}
         if not any(seats.values()) and optional(row, "seats_counted", cells.flag) is False:
             seats = dict.fromkeys(SEATS)
-        if seats["seats_free"] is None:
+        by_default = seats["seats_free"] is None and self.options.seats is not None
+        if by_default:
             seats["seats_free"] = self.options.seats
-        unknown_cause = "" if "cause" in self.report.columns else None
         return {
             **seats,
+            "seats_are_default": by_default,
+            "original_date": optional(row, "original_date", self.dates.day),
             "status": optional(row, "status", cells.word, _STATUSES),
-            "cause": optional(row, "cause", cells.word, _CAUSES) or unknown_cause,
+            "cause": optional(row, "cause", cells.word, _CAUSES),
             "estimated_departs": optional(row, "estimated_departs", self._instant, origin),
             "estimated_arrives": optional(row, "estimated_arrives", self._instant, destination),
             "announced_at": optional(row, "announced_at", self._instant, origin),
@@ -155,15 +171,26 @@ class FlightScan(Scan[Listed]):
     def _wants(self, day: date) -> bool:
         return (self.options.first_day or day) <= day <= (self.options.last_day or day)
 
-    def _once_each(self, records: list[tuple[int, Listed]]) -> list[Listed]:
-        """Real schedules do use a number twice from one airport. The desk can keep only one."""
-        kept: dict[Identity, tuple[int, Listed]] = {}
+    def _once_each(self, records: list[tuple[int, Listed]]) -> list[tuple[int, Listed]]:
+        """Real schedules do use a number twice from one airport. The desk can keep only one.
+
+        Two that are far apart may be two days' flights, which only the desk's records can tell.
+        """
+        kept: dict[tuple[Identity, date | None, bool], tuple[int, Listed]] = {}
+        is_history = not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns)
         for line, listed in records:
             flight = listed.flight
-            first_line, first = kept.setdefault(key := flight.identity, (line, listed))
+            key = flight.identity, flight.original_date, False
+            first_line, first = kept.setdefault(key, (line, listed))
             if first is listed:
                 continue
-            same = describe(key)
+            is_far = abs(flight.departs - first.flight.departs) > CERTAIN_WITHIN * 2
+            if is_far and not (is_history and listed.from_clocks):
+                key = flight.identity, flight.original_date, True
+                first_line, first = kept.setdefault(key, (line, listed))
+                if first is listed:
+                    continue
+            same = describe(flight.identity)
             if first.flight == flight:
                 self.report.skipped.add(line, f"It repeats line {first_line}.")
             elif listed.from_clocks:
@@ -172,7 +199,7 @@ class FlightScan(Scan[Listed]):
                 self.report.skipped.add(later, f"Line {kept[key][0]} is also {same}, and is kept.")
             else:
                 self.bad_rows.add(line, f"Line {first_line} says something else about {same}.")
-        return [listed for _, listed in kept.values()]
+        return list(kept.values())
 
     def _explain(self, listed: list[Listed], *, left_out: int) -> None:
         report = self.report
@@ -211,4 +238,5 @@ def _moved(flight: FlightReport, days: timedelta) -> FlightReport:
     departs = flight.departs.astimezone(airport(flight.origin).zone) + days
     shift = departs.astimezone(UTC) - flight.departs
     moved: dict[str, Any] = {name: at + shift for name in _TIMES if (at := getattr(flight, name))}
-    return replace(flight, **moved)
+    original_date = flight.original_date and flight.original_date + days
+    return replace(flight, **moved, original_date=original_date)

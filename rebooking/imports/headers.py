@@ -41,6 +41,7 @@ OUR_FLIGHTS = {
     "announced_at": (),
 }
 _ON_TIME_DATA = {
+    "original_date": (),
     "date": _DATE,
     "year": (),
     "month": (),

@@ -5,7 +5,7 @@ compares it with the desk's records under its locks.
 """
 
 from abc import ABC, abstractmethod
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import IO
 
 from django.db import transaction
@@ -16,13 +16,15 @@ from rebooking.core import bulk
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.door import updates
-from rebooking.imports import samples
+from rebooking.flight_matching import Question
+from rebooking.imports import booking_changes, flight_changes, samples
 from rebooking.imports.booking_file import BookingScan
+from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.flight_file import FlightScan
 from rebooking.imports.options import Options
-from rebooking.imports.report import Report
+from rebooking.imports.report import MOST_LISTED, Change, Report, counted, unforeseen
 from rebooking.imports.scanning import Progress
-from rebooking.models import Booking, Segment
+from rebooking.models import Booking, Flight
 from rebooking.reservations.comparing import Late, Update
 
 
@@ -30,6 +32,7 @@ class Plan(ABC):
     """A file that has been read. Either `preview` it, or `sift` and then `save` it."""
 
     report: Report
+    options: Options
 
     @abstractmethod
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None: ...
@@ -45,16 +48,25 @@ class Plan(ABC):
             self._sift()
 
     @transaction.atomic
-    def save(self, *, actor: Actor) -> Report:
-        if not self.report.problems:
+    def save(self, *, actor: Actor, previewed: Sequence[Change] | None = None) -> Report:
+        """If a person confirmed a preview, save nothing that it did not show."""
+        report = self.report
+        if not report.problems:
             self._carry_out(actor)
-        self.report.saved = not self.report.problems
-        transaction.set_rollback(not self.report.saved)
+        if previewed is not None:
+            report.unforeseen = [each["label"] for each in unforeseen(report.changes, previewed)]
+        elif not self.options.reinstate and (change := REINSTATED.find(report.changes)):
+            report.problems.add(None, _would_reinstate(change))
+            for example in change["listed"]:
+                report.problems.add(example["line"], example["cause"])
+        report.saved = not (report.is_refused or report.unforeseen)
+        transaction.set_rollback(not report.saved)
         return self._finished()
 
     def _finished(self) -> Report:
         if self.report.problems:
             self.report.added = self.report.updated = self.report.unchanged = 0
+            self.report.changes, self.report.questions, self.report.unforeseen = [], [], []
         return self.report
 
     @abstractmethod
@@ -70,42 +82,83 @@ class FlightPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = FlightScan(content, options, progress)
         self.listed, self.report, self.options = scan.flights(), scan.report, options
-        self.uncounted = 0
-        self.report.sample = samples.of_flights(self.listed)
-        if self.listed and max(each.departs for each in self.listed) < timezone.now():
+        self.bad_rows = scan.bad_rows
+        self.sifted: set[int] = set()
+        self.recounted: list[int] = []
+        self.uncounted = self.kept_counts = 0
+        self.report.sample = samples.of_flights(flight for _, flight in self.listed)
+        if self.listed and max(flight.departs for _, flight in self.listed) < timezone.now():
             move = options.called("move_to", "tomorrow")
             self.report.notes.append(f"Every flight is in the past. To replay them, use {move}.")
         progress(None)
 
     def _sift(self) -> None:
-        same: set[flights.Identity] = set()
-        for batch in bulk.batches(sorted(self.listed, key=attrgetter("identity"))):
-            known = flights.find((each.identity for each in batch), "status")
-            changes = flights.rehearse([each for each in batch if each.identity in known])
-            same.update(map(flights.identity, changes.unchanged))
-            self.uncounted += sum(not each.seats_counted for each in changes.unchanged)
+        same: set[int] = set()
+        for batch in bulk.batches(sorted(self.listed, key=lambda row: row[1].identity)):
+            known = flights.find((flight.identity for _, flight in batch), "id")
+            rows = [row for row in batch if row[1].identity in known]
+            changes = flights.rehearse([flight for _, flight in rows], self.sifted)
+            unchanged = {flight.pk for flight in changes.unchanged}
+            for (line, listed), found in zip(rows, changes.matches, strict=True):
+                if isinstance(found, Flight) and found.pk in unchanged:
+                    same.add(line)
+                    self._tally_seats(listed, found)
+                    if listed.counts_seats:
+                        self.recounted.append(found.pk)
+            self.sifted |= unchanged
             if len(changes.changed) > len(batch) // 2:
                 break
         self.report.unchanged = len(same)
-        self.listed = [each for each in self.listed if each.identity not in same]
+        self.listed = [row for row in self.listed if row[0] not in same]
 
     def _carry_out(self, actor: Actor | None) -> None:
-        listed, report = self.listed, self.report
-        changes = flights.save_reports(listed, actor=actor) if actor else flights.rehearse(listed)
+        listed, report = [flight for _, flight in self.listed], self.report
+        if actor:
+            changes = flights.save_reports(
+                listed, actor=actor, taken=self.sifted, skip_questions=True
+            )
+            flights.note_counted(self.recounted)
+        else:
+            changes = flights.rehearse(listed)
         report.added, report.updated = len(changes.added), len(changes.changed)
         report.unchanged += len(changes.unchanged)
+        amendments = {amendment.flight.pk: amendment for amendment in changes.changed}
+        amended = []
+        for (line, row), found in zip(self.listed, changes.matches, strict=True):
+            if isinstance(found, Question):
+                self._ask(line, found)
+                continue
+            self._tally_seats(row, found)
+            if found.pk in amendments:
+                amended.append((line, amendments[found.pk]))
+        report.changes = flight_changes.summarise(amended)
+        seats = self.options.called("seats", "N")
         report.note(
-            self.uncounted + sum(not each.seats_counted for each in changes.flights),
+            self.uncounted,
             "flight",
             "no count of free seats. The desk gives out none until you set a default with "
-            f"{self.options.called('seats', 'N')}.",
+            f"{seats}.",
         )
+        report.note(
+            self.kept_counts, "flight", f"counted before, so {seats} leaves the count as it is."
+        )
+
+    def _tally_seats(self, row: flights.FlightReport, flight: Flight) -> None:
+        self.uncounted += not flight.seats_counted
+        self.kept_counts += row.seats_are_default and flight.seats_free != row.seats_free
+
+    def _ask(self, line: int, question: Question) -> None:
+        if self.options.skip_bad_rows or not self.options.on_a_page:
+            self.bad_rows.add(line, question)
+        elif len(self.report.questions) < MOST_LISTED:
+            choices = {day.isoformat(): what for day, what in question.choices.items()}
+            self.report.questions.append({"line": line, "text": question.doubt, "choices": choices})
 
 
 class BookingPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = BookingScan(content, options, progress)
-        self.listed, self.report = scan.bookings(), scan.report
+        self.listed, self.report, self.options = scan.bookings(), scan.report, options
         self.report.sample = samples.of_bookings(each for _, each in self.listed)
         progress(None)
 
@@ -114,10 +167,11 @@ class BookingPlan(Plan):
         locators = Booking.objects.values_list("locator", flat=True)
         for batch in bulk.batches(each for _, each in self.listed):
             known = set(bulk.among(locators, "locator", (each.locator for each in batch)))
+            reports = [each for each in batch if each.locator in known]
             unchanged = [
-                each.booking.locator
-                for each in updates.rehearse([each for each in batch if each.locator in known])
-                if isinstance(each, Update) and not (each.is_news or each.version_differs)
+                report.locator
+                for report, outcome in zip(reports, updates.rehearse(reports), strict=True)
+                if isinstance(outcome, Update) and not (outcome.is_news or outcome.version_differs)
             ]
             same.update(unchanged)
             if len(known) - len(unchanged) > len(batch) // 2:
@@ -128,7 +182,7 @@ class BookingPlan(Plan):
     def _carry_out(self, actor: Actor | None) -> None:
         listed, report = [each for _, each in self.listed], self.report
         outcomes = updates.apply_reports(listed, actor=actor) if actor else updates.rehearse(listed)
-        shortened = smaller = 0
+        news = []
         for (line, _), outcome in zip(self.listed, outcomes, strict=True):
             if isinstance(outcome, Refusal):
                 (report.skipped if isinstance(outcome, Late) else report.problems).add(
@@ -138,10 +192,18 @@ class BookingPlan(Plan):
             report.added += outcome.is_new
             report.updated += outcome.is_news and not outcome.is_new
             report.unchanged += not outcome.is_news
-            shortened += any(it.state == Segment.State.REMOVED for it in outcome.segments.vacated)
-            smaller += bool(outcome.left)
-        report.note(shortened, "booking", "a flight that the file no longer lists is taken off.")
-        report.note(smaller, "booking", "a passenger whom the file no longer lists is taken off.")
+            if outcome.is_news:
+                news.append((line, outcome))
+        report.changes = booking_changes.summarise(news)
+
+
+def _would_reinstate(change: Change) -> str:
+    flights, passengers = change["count"], change["passengers"]
+    return (
+        f"The file would reinstate {counted(flights, 'cancelled flight')}, with "
+        f"{counted(passengers, 'passenger')}. It may be older than what the desk knows. If the "
+        "airline has really reinstated each, add --reinstate."
+    )
 
 
 PLANS: dict[str, type[Plan]] = {"flights": FlightPlan, "bookings": BookingPlan}

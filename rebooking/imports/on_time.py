@@ -120,7 +120,7 @@ def _by_the_clock(row: Row, name: str, scheduled: datetime, *, at_least: int) ->
 
 
 def _main_cause(row: Row) -> str | None:
-    """The one with most minutes. Unknown if there is a tie, and None if the row gives none."""
+    """The one with most minutes. None if the row gives none, or cannot tell, as in a tie."""
     (most, cause), (next_most, _), _ = sorted(
         (
             (sum(_minutes(row, name) or 0 for name in names), each)
@@ -128,6 +128,4 @@ def _main_cause(row: Row) -> str | None:
         ),
         reverse=True,
     )
-    if not most:
-        return None
-    return cause if most > next_most else ""
+    return cause if cause and most > next_most else None

@@ -1,5 +1,6 @@
 """What the person importing a file says about it."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Self
@@ -11,6 +12,8 @@ from rebooking.core.forms import Form
 from rebooking.flights import MOST_SEATS
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+ANSWER = re.compile(r"line-([0-9]{1,9})")
+"""The name of the field that gives the row on that line its `original_date`."""
 
 
 class Day(forms.DateField):
@@ -57,10 +60,24 @@ class Options:
     carrier: str = ""
     move_to: date | None = None
     skip_bad_rows: bool = False
+    reinstate: bool = False
+    """For a command, which has no preview to confirm, whether cancelled flights may run again."""
+    original_dates: dict[int, date] = field(default_factory=dict)
+    """By line, the answers to the preview's questions."""
 
     @classmethod
     def from_text(cls, typed: dict[str, Any], columns: dict[str, str], *, on_a_page: bool) -> Self:
-        return cls(**OptionsForm(typed).values(), columns=columns, on_a_page=on_a_page)
+        form = OptionsForm(typed)
+        lines = {name: int(found[1]) for name in typed if (found := ANSWER.fullmatch(name))}
+        form.fields.update({name: Day(label=f"Line {line}") for name, line in lines.items()})
+        values = form.values()
+        return cls(
+            original_dates={line: values.pop(name) for name, line in lines.items()},
+            reinstate=bool(typed.get("reinstate")),
+            columns=columns,
+            on_a_page=on_a_page,
+            **values,
+        )
 
     def called(self, name: str, value: str = "") -> str:
         """An option, as this person would find it."""

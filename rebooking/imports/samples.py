@@ -5,7 +5,7 @@ from itertools import islice
 
 from rebooking.core.durations import short_duration
 from rebooking.flights import FlightReport
-from rebooking.reservations import BookingReport
+from rebooking.reservations import BookingReport, ReportedSegment
 
 _SHOWN = 8
 
@@ -25,13 +25,14 @@ def _flight(report: FlightReport) -> list[str]:
     status = (report.status or "").capitalize()
     if flight.estimated_arrives > flight.arrives:
         status += f" {short_duration(flight.estimated_arrives - flight.arrives)}"
+    by_default = " if uncounted" if report.seats_are_default else ""
     return [
         flight.code,
         f"{flight.origin}–{flight.destination}",
         f"{flight.departs.astimezone(flight.origin_airport.zone):%d %b %Y, %H:%M}",
         f"{flight.arrives.astimezone(flight.destination_airport.zone):%d %b, %H:%M}",
         f"{status} ({report.cause})" if report.cause else status,
-        "–" if report.seats_free is None else str(report.seats_free),
+        "–" if report.seats_free is None else f"{report.seats_free}{by_default}",
     ]
 
 
@@ -40,5 +41,11 @@ def _booking(report: BookingReport) -> list[str]:
         report.locator,
         "\n".join([*(f"{each[0]} {each[1]}" for each in report.passengers), report.email]),
         "\n".join(str(each.flight) for each in report.segments),
-        "\n".join(str(each.fare) for each in report.segments),
+        "\n".join(map(_fares, report.segments)),
     ]
+
+
+def _fares(segment: ReportedSegment) -> str:
+    """One fare, or each passenger's where they differ."""
+    fares = [str(price[0]) for price in segment.own_prices or ()]
+    return " / ".join(fares) if len(set(fares)) > 1 else str(segment.fare)

@@ -13,10 +13,11 @@ from django.utils import timezone
 
 from rebooking.core import events, work
 from rebooking.core.actors import DESK, Actor
-from rebooking.core.errors import NotAllowed, Stale
+from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Role
 from rebooking.core.models.jobs import soon
 from rebooking.core.tables.files import MB
+from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import Options
 from rebooking.imports.report import Report
@@ -59,10 +60,14 @@ def check_again(
 
 
 @transaction.atomic
-def confirm(upload: Upload, *, seen: int, actor: Actor) -> None:
-    """`seen` is the check whose preview the person read."""
+def confirm(upload: Upload, *, seen: int, actor: Actor, reinstate: bool = False) -> None:
+    """`seen` is the check whose preview the person read. Reinstating takes a word of its own."""
+    confirmer = actor.require(*ROLES)
     previewed = Upload.objects.filter(pk=upload.pk, state=State.READY, checks=seen)
-    _queue(previewed, State.IMPORTING, confirmed_by=actor.require(*ROLES))
+    report = previewed.values_list("report", flat=True).first() or {}
+    if REINSTATED.find(report.get("changes", ())) and not reinstate:
+        raise Invalid("This file makes cancelled flights run again. Tick the box if they do.")
+    _queue(previewed, State.IMPORTING, confirmed_by=confirmer)
     events.record("import.confirmed", upload, actor=actor)
     work.ring(TASK, upload.pk)
 
@@ -117,7 +122,7 @@ def _take_step(upload: Upload) -> None:
         return
     plan.sift()
     with transaction.atomic():  # So the records and the job's end are saved together, and once.
-        report = plan.save(actor=actor)
+        report = plan.save(actor=actor, previewed=upload.report.get("changes", ()))
         _finish(upload, report)
         if report.saved:
             counts = {"added": report.added, "updated": report.updated}
@@ -138,9 +143,11 @@ def _refuse(upload: Upload, cause: str) -> None:
 
 
 def _finish(upload: Upload, report: Report) -> None:
-    state = State.IMPORTED if report.saved else State.REFUSED if report.problems else State.READY
+    state = State.IMPORTED if report.saved else State.REFUSED if report.is_refused else State.READY
     if report.saved:
         report.sample = []
+    elif upload.state == State.IMPORTING:  # It is a new preview, which nobody has confirmed.
+        _update(upload, checks=F("checks") + 1, confirmed_by=None)
     _update(upload, state=state, report=asdict(report), wake_at=None, leased_until=None)
 
 

@@ -18,8 +18,9 @@ from rebooking.core.errors import Invalid
 from rebooking.core.tables.writing import attachment
 from rebooking.core.views.lists import page_of
 from rebooking.imports import exports, uploads
+from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.headers import LAYOUTS
-from rebooking.imports.options import OptionsForm
+from rebooking.imports.options import ANSWER, OptionsForm
 from rebooking.imports.report import counted
 from rebooking.models.imports import Upload
 
@@ -35,6 +36,7 @@ class SeatsForm(desk_forms.Form):
 
 class ConfirmForm(desk_forms.Form):
     seen = forms.IntegerField(min_value=1, max_value=10**9)
+    reinstate = forms.BooleanField(required=False)
 
 
 @for_roles(*uploads.ROLES)
@@ -66,6 +68,12 @@ def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
         "report": upload.report,
         "may_act": _may_import(request) and upload.is_with_a_person,
         "may_import": _may_import(request),
+        "reinstated": REINSTATED.find(upload.report.get("changes", ())),
+        "answers": {
+            found[1]: day
+            for name, day in upload.options.items()
+            if (found := ANSWER.fullmatch(name))
+        },
         **_columns(upload),
     }
     return render(request, "rebooking/imports/upload.html", context)
@@ -95,10 +103,11 @@ def _act(request: StaffRequest, upload: Upload) -> None:
         uploads.discard(upload, actor=actor)
         return
     names = OptionsForm.base_fields if upload.kind == Upload.Kind.FLIGHTS else ["date_order"]
-    options = {name: str(posted[name]) for name in names if posted.get(name)}
+    answers = filter(ANSWER.fullmatch, posted)
+    options = {name: str(posted[name]) for name in (*names, *answers) if posted.get(name)}
     columns = _chosen_columns(request, upload)
     if "seen" in posted and (options, columns) == (upload.options, upload.columns):
-        uploads.confirm(upload, seen=ConfirmForm(posted).values()["seen"], actor=actor)
+        uploads.confirm(upload, **ConfirmForm(posted).values(), actor=actor)
         return
     uploads.check_again(upload, options, columns, actor=actor)
     if "seen" in posted:

@@ -1,3 +1,4 @@
+import datetime as dt
 from datetime import datetime
 
 from django.db import models
@@ -31,7 +32,7 @@ class Flight(models.Model):
     number = models.PositiveIntegerField()
     origin = models.CharField(max_length=3)
     destination = models.CharField(max_length=3)
-    date = models.DateField(help_text="The scheduled day of departure, at the origin.")
+    date = models.DateField(help_text="The day at the origin that it was first scheduled for.")
     departs = models.DateTimeField()
     arrives = models.DateTimeField()
     estimated_departs = models.DateTimeField(help_text="As scheduled, unless told otherwise.")
@@ -45,6 +46,7 @@ class Flight(models.Model):
     seats_business = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
     seats_first = models.PositiveIntegerField(default=0, help_text="Of the free seats.")
     seats_counted = models.BooleanField(default=True, help_text="Until then, none is given out.")
+    counted_at = models.DateTimeField(null=True, help_text="When its seats were last reported.")
     updated_at = models.DateTimeField(default=timezone.now)
     changed_at = models.DateTimeField(
         null=True, db_index=True, help_text="When its status, cause, route or times last changed."
@@ -56,7 +58,7 @@ class Flight(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["carrier", "number", "origin", "date"], name="one_flight_a_day"
+                fields=["carrier", "number", "origin", "date", "departs"], name="one_flight_a_time"
             )
         ]
         indexes = [
@@ -79,6 +81,11 @@ class Flight(models.Model):
     @property
     def destination_airport(self) -> Airport:
         return airport(self.destination)
+
+    @property
+    def departure_day(self) -> dt.date:
+        """The local day of `departs`. It differs from `date` once retimed across midnight."""
+        return self.departs.astimezone(self.origin_airport.zone).date()
 
     @property
     def local_departs(self) -> datetime:

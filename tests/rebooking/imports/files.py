@@ -1,11 +1,13 @@
 """Small made-up files, and a short way to import them."""
 
 import io
+from datetime import datetime, timedelta
 
 from rebooking.core.actors import COMMAND
 from rebooking.imports import exports
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import Options
+from rebooking.models import Flight
 
 FLIGHTS = """\
 carrier,number,origin,destination,departs,arrives,status,cause,seats_free
@@ -39,6 +41,23 @@ def counts(report):
 
 def exported(kind):
     return "".join(exports.lines(kind))
+
+
+def schedule(*rows, to="FLL"):
+    """B6 507, from rows like "09 00:45 delayed 08": its day and time, status and original day."""
+    lines = ["carrier,number,origin,destination,departs,arrives,status,original_date,seats_free"]
+    for row in rows:
+        day, clock, status, original = [*row.split(), "", ""][:4]
+        departs = datetime.fromisoformat(f"2027-02-{day} {clock}")
+        times = f"{departs},{departs + timedelta(hours=3)}"
+        lines.append(f"B6,507,EWR,{to},{times},{status},{original and '2027-02-' + original},9")
+    return "\n".join(lines)
+
+
+def timetable():
+    """Each flight's original day, with the day and time at which it leaves."""
+    flights = Flight.objects.order_by("departs", "date")
+    return [(flight.date.day, f"{flight.local_departs:%d %H:%M}") for flight in flights]
 
 
 def with_columns(text, **columns):

@@ -108,14 +108,6 @@ def test_bad_rows_are_all_named_and_nothing_goes_in(booking):
     assert exported("bookings") == before
 
 
-def test_uneven_fares_and_dropped_passengers_are_pointed_out(booking):
-    report = load("bookings", "\n".join([HEADER, ADA, ZOE.replace("212.50", "100.50")]))
-    assert "different prices" in report.notes[0]
-    assert booking.segments.get().fare_minor == 156_50
-    assert "no longer lists" in plan("bookings", f"{HEADER}\n{ADA}").preview().notes[0]
-    assert booking.passengers.count() == 2
-
-
 def test_an_export_is_safe_and_imports_unchanged_here_or_into_an_empty_desk(desk):
     with transaction.atomic():
         late = FLIGHTS.replace("cancelled", "delayed")

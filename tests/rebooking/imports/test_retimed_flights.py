@@ -1,0 +1,165 @@
+"""A flight that is retimed across midnight stays one flight, and its neighbours stay theirs."""
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from rebooking.imports import uploads
+from rebooking.models import Booking, Flight
+from rebooking.models.imports import Upload
+from tests.rebooking.imports.files import counts, load, schedule, timetable
+
+MONDAY, TUESDAY = "08 23:30", "09 23:30"
+
+
+def book(**days):
+    """A booking on B6 507 for each reference, which names the flight by that day of February."""
+    header = "locator,first_name,last_name,email,carrier,number,origin,date,fare,currency"
+    rows = (
+        f"{locator},Ada,Okafor,ada@example.com,B6,507,EWR,2027-02-{day},100.00,USD"
+        for locator, day in days.items()
+    )
+    return load("bookings", "\n".join([header, *rows]))
+
+
+def booked(locator):
+    [segment] = Booking.objects.get(locator=locator).current_segments()
+    return f"{segment.flight.local_departs:%d %H:%M}"
+
+
+@pytest.mark.parametrize(
+    ("known", "reported", "expected"),
+    [
+        ([MONDAY], ["09 00:45 delayed"], [(8, "09 00:45")]),
+        ([MONDAY], ["09 00:45"], [(8, "09 00:45")]),
+        ([MONDAY, TUESDAY], ["09 00:45 delayed"], [(8, "09 00:45"), (9, TUESDAY)]),
+        ([MONDAY, TUESDAY], ["09 00:45 delayed", TUESDAY], [(8, "09 00:45"), (9, TUESDAY)]),
+        ([MONDAY], [TUESDAY, "09 00:45 delayed"], [(8, "09 00:45"), (9, TUESDAY)]),
+        ([MONDAY, TUESDAY], ["09 00:45", "10 00:45"], [(8, "09 00:45"), (9, "10 00:45")]),
+        (["09 00:15"], ["08 23:50"], [(9, "08 23:50")]),
+        (["08 00:15", "09 00:15"], ["08 23:50"], [(8, "08 00:15"), (9, "08 23:50")]),
+        ([MONDAY], [TUESDAY], [(8, MONDAY), (9, TUESDAY)]),
+        ([MONDAY], ["09 22:45"], [(8, MONDAY), (9, "09 22:45")]),
+        (["08 07:00", "09 07:00"], ["08 21:00 delayed"], [(8, "08 21:00"), (9, "09 07:00")]),
+        (["08 21:00"], ["08 21:00", "09 07:00"], [(8, "08 21:00"), (9, "09 07:00")]),
+    ],
+)
+def test_a_row_finds_its_flight(desk, known, reported, expected):
+    load("flights", schedule(*known))
+    ids = list(Flight.objects.order_by("departs").values_list("pk", flat=True))
+    counts(load("flights", schedule(*reported)))
+    assert timetable() == expected
+    assert [flight.pk for flight in Flight.objects.order_by("departs")][: len(ids)] == ids
+    assert counts(load("flights", schedule(*reported))) == (0, 0, len(reported))
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([MONDAY, "09 00:45", TUESDAY], [(8, "09 00:45"), (9, TUESDAY)]),
+        ([MONDAY, "09 00:45", TUESDAY, "09 02:00"], [(8, "09 02:00"), (9, TUESDAY)]),
+        ([MONDAY, "09 00:45", MONDAY], [(8, MONDAY)]),
+        (["09 00:15", "08 23:50", "09 23:50"], [(9, "08 23:50"), (9, "09 23:50")]),
+        (["09 00:45 delayed", "09 01:15 delayed 08", TUESDAY], [(8, "09 01:15"), (9, TUESDAY)]),
+        ([MONDAY, TUESDAY, f"{TUESDAY} delayed 08"], [(8, TUESDAY), (9, TUESDAY)]),
+    ],
+)
+def test_later_news_finds_it_too(desk, steps, expected):
+    for step in steps:
+        counts(load("flights", schedule(step)))
+    assert timetable() == expected
+
+
+UNCLEAR = {
+    "delayed overnight": (["08 22:00"], ["09 07:00"]),
+    "between two days' flights": (["08 22:00", "09 22:00"], ["09 07:00"]),
+    "delayed to before the next day's": (["08 10:00", "09 10:00"], ["09 07:00 delayed"]),
+    "yesterday's is unknown": ([TUESDAY], ["09 00:45 delayed"]),
+    "first heard of when late": (["09 00:45 delayed"], [TUESDAY]),
+    "the old row was left in": ([MONDAY], [MONDAY, "09 00:45 delayed"]),
+    "both rows are new": ([], [MONDAY, "09 00:45 delayed"]),
+    "twice in a day": (["08 07:00"], ["08 07:00", "08 21:00"]),
+    "near one that is very late": (["09 20:00 delayed 08"], [TUESDAY]),
+}
+
+
+@pytest.mark.parametrize("case", UNCLEAR)
+def test_a_command_refuses_what_could_be_either_flight(desk, tmp_path, case):
+    known, reported = UNCLEAR[case]
+    load("flights", schedule(*known))
+    before = timetable()
+    (path := tmp_path / "flights.csv").write_text(schedule(*reported))
+    with pytest.raises(CommandError, match=r"Line \d: B6 507 from EWR .* original_date: 2027-"):
+        call_command("import_flights", path)
+    assert timetable() == before
+
+
+def test_one_that_goes_elsewhere_is_asked_about_only_if_it_is_near(desk):
+    load("flights", schedule(MONDAY))
+    assert "another day's" in load("flights", schedule("09 00:45", to="MCO")).problems.as_lines()[0]
+    assert counts(load("flights", schedule("09 07:00", to="MCO"))) == (1, 0, 0)
+
+
+def test_an_unclear_row_is_skipped_on_request(desk):
+    load("flights", schedule("08 22:00"))
+    report = load("flights", schedule("09 07:00", "12 07:00"), skip_bad_rows=True)
+    assert (counts(report), report.skipped.count) == ((1, 0, 0), 1)
+
+
+def test_an_original_date_far_from_the_departure_is_refused(desk):
+    assert (
+        "within 7 days" in load("flights", schedule("20 07:00 delayed 08")).problems.as_lines()[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [("08", [(8, "09 07:00")]), ("09", [(8, "08 22:00"), (9, "09 07:00")])],
+)
+def test_the_preview_asks_and_takes_the_answer(desk, answer, expected):
+    load("flights", schedule("08 22:00"))
+    upload = uploads.receive("flights", "f.csv", schedule("09 07:00").encode(), actor=desk.lead)
+    lead, page = desk.browser(desk.lead), upload.get_absolute_url()
+
+    def post(**fields):
+        lead.post(page, fields)
+        uploads.work_on(upload.pk)
+        return lead.get(page).text
+
+    uploads.work_on(upload.pk)
+    asked = post(seen=1)
+    assert "Which flight is meant?" in asked
+    assert f'name="line-2" value="2027-02-{answer}"' in asked
+    assert timetable() == [(8, "08 22:00")]
+
+    answered = {"line-2": f"2027-02-{answer}"}
+    assert f'name="line-2" value="2027-02-{answer}"' in post(**answered)
+    post(**answered, seen=2)
+    assert (Upload.objects.get().state, timetable()) == ("imported", expected)
+
+
+def report_by_api(desk, departs, **fields):
+    body = {"carrier": "B6", "number": 507, "origin": "EWR", "destination": "FLL", **fields}
+    body |= {"departs": f"2027-02-{departs}:00-05:00", "arrives": "2027-02-09T11:00:00-05:00"}
+    return desk.api().post("/api/v1/flights/", body, "application/json")
+
+
+def test_the_api_retimes_the_flight_with_its_passengers_and_its_seats(desk):
+    load("flights", schedule(MONDAY, TUESDAY))
+    book(MONDAY="08")
+    answer = report_by_api(desk, "09T00:45", status="delayed")
+    assert (answer.status_code, answer.json()["seats_free"]) == (200, 9)
+    assert (booked("MONDAY"), timetable()) == ("09 00:45", [(8, "09 00:45"), (9, TUESDAY)])
+
+
+def test_the_api_refuses_what_could_be_either_flight(desk):
+    load("flights", schedule("08 22:00"))
+    answer = report_by_api(desk, "09T07:00")
+    assert (answer.status_code, "ambiguous_flight" in answer.text) == (409, True)
+    assert timetable() == [(8, "08 22:00")]
+
+
+def test_a_booking_finds_a_retimed_flight_by_either_day(desk):
+    load("flights", schedule(MONDAY))
+    load("flights", schedule("09 00:45 delayed"))
+    assert counts(book(OLDDAY="08", NEWDAY="09")) == (2, 0, 0)
+    assert (booked("OLDDAY"), booked("NEWDAY"), Flight.objects.count()) == (*["09 00:45"] * 2, 1)
