@@ -14,6 +14,7 @@ from rebooking.reservations.comparing import Update
 State = Segment.State
 
 RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
+TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)
 LEFT = Kind("passengers_taken_off", "Passengers taken off", Concern.HIGH)
 REMOVED = Kind("flights_removed", "Flights removed", Concern.HIGH)
 REFUNDED = Kind("refunded_elsewhere", "Refunded elsewhere", Concern.HIGH)
@@ -26,22 +27,24 @@ RENAMED = Kind("names_changed", "Names changed", Concern.MEDIUM)
 JOINED = Kind("passengers_added", "Passengers added", Concern.MEDIUM)
 BOOKED = Kind("flights_added", "Flights added", Concern.MEDIUM)
 MARKED = Kind("not_refundable", "Marked flown, charged back or paid by agency", Concern.MEDIUM)
-BOARDING = Kind("denied_boarding_changed", "Denied boarding changed", Concern.MEDIUM)
+BOARDING = Kind("boarding_changed", "Denied boarding or no-show changed", Concern.MEDIUM)
 NEEDS = Kind("needs_changed", "Assistance or priority changed", Concern.MEDIUM)
+EARLIER = Kind("earlier_booking", "Added as an earlier use of its reference", Concern.MEDIUM)
 DETAILS = Kind("details_changed", "Other details changed", Concern.LOW)
 _IN_ORDER = (
-    *(RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
-    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, DETAILS),
+    *(TRANSFERRED, RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
+    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, EARLIER, DETAILS),
 )
 _BY_FIELD = {
     "email": ADDRESS,
     "payment_reference": PAYEE,
     **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
     **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
-    "denied_boarding": BOARDING,
+    **dict.fromkeys(("denied_boarding", "no_show"), BOARDING),
     **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
 }
 _BARS_TO_A_REFUND = ("flown", "charged_back", "paid_through_agency")
+_WITH_THE_STATE = {"state", "removed_at"}
 _BY_STATE: dict[str, Kind] = {
     State.REMOVED: REMOVED,
     State.REFUNDED_ELSEWHERE: REFUNDED,
@@ -61,7 +64,7 @@ def summarise(updates: Sequence[tuple[int, Update]]) -> list[Change]:
     )
     return [
         kind.change(
-            records=[(line, update.booking.pk) for line, update in found],
+            records=[(line, (update.displaced or update).booking.pk) for line, update in found],
             passengers=sum(_passengers(kind, update) for _, update in found),
             examples=[(line, _describe(kind, it, flights)) for line, it in found[:MAX_EXAMPLES]],
         )
@@ -72,6 +75,10 @@ def summarise(updates: Sequence[tuple[int, Update]]) -> list[Change]:
 
 def _kinds(update: Update) -> Iterator[Kind]:
     if update.is_new:
+        if update.displaced:
+            yield TRANSFERRED if update.displaced.segments else RECYCLED
+        elif update.booking.recycled_reference:
+            yield EARLIER
         return
     party, segments = update.party, update.segments
     for kind, found in ((LEFT, party.left), (JOINED, party.joined), (BOOKED, segments.added)):
@@ -81,7 +88,7 @@ def _kinds(update: Update) -> Iterator[Kind]:
         if "state" in segments.old_values[segment.pk]:
             yield _BY_STATE.get(segment.state, DETAILS)
     for old in (update.details, *party.old_values.values(), *segments.old_values.values()):
-        yield from (_kind_of(name, value) for name, value in old.items() if name != "state")
+        yield from (_kind_of(name, old[name]) for name in old.keys() - _WITH_THE_STATE)
 
 
 def _kind_of(field: str, old: object) -> Kind:
@@ -100,6 +107,9 @@ def _passengers(kind: Kind, update: Update) -> int:
 def _describe(kind: Kind, update: Update, flights: dict[int, Flight]) -> str:
     booking, segments = update.booking, update.segments
     facts = []
+    if displaced := update.displaced:
+        loses = ", and loses its flights" if displaced.segments else ""
+        facts = [f"the earlier booking becomes {displaced.booking.locator}{loses}"]
     if kind is BOOKED:
         facts = [str(flights[segment.flight_id]) for segment in segments.added]
     if kind is PRICES and not update.details.keys().isdisjoint(("paid_minor", "currency")):
@@ -122,7 +132,9 @@ def _describe(kind: Kind, update: Update, flights: dict[int, Flight]) -> str:
 
 
 def _fields_of(kind: Kind, old: dict[str, object]) -> list[str]:
-    return [name for name in old if name != "state" and _kind_of(name, old[name]) is kind]
+    return sorted(
+        name for name in old.keys() - _WITH_THE_STATE if _kind_of(name, old[name]) is kind
+    )
 
 
 def _new_price(update: Update, segment: Segment) -> str:

@@ -3,19 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
 from rebooking import flights
+from rebooking.core import bulk
 from rebooking.core.errors import Invalid
 from rebooking.core.tables.reading import Row
-from rebooking.imports import cells
+from rebooking.flight_matching import Timetable
+from rebooking.imports import cells, dates
 from rebooking.imports.cells import needed, optional
 from rebooking.imports.parties import Disagreement, Facts, Party, Ticket
 from rebooking.imports.scanning import Scan
-from rebooking.models import Booking, Cabin
+from rebooking.models import Booking, Cabin, Flight, Segment
 from rebooking.names import name_key
 from rebooking.reservations import (
     LOCATOR,
@@ -45,6 +48,7 @@ _OF_THE_SEGMENT = {
     "cabin": (cells.word, _CABINS),
     "segment_state": (cells.word, _STATES),
     "flown": (cells.flag,),
+    "no_show": (cells.flag,),
     "denied_boarding": (cells.flag,),
 }
 
@@ -56,30 +60,64 @@ class BookingScan(Scan[Ticket]):
         """Each booking, with its first line."""
         records, report = self.records(), self.report
         rows_are_missing = bool(report.problems)
-        known = flights.find(
-            (each.flight for _, each in records), "destination", "departs", "arrives"
-        )
-        parties = defaultdict(list)
+        self._lines_in_doubt: list[int] = []
+        timetable = Timetable((ticket.flight for _, ticket in records), "destination", "arrives")
+        parties, in_doubt = defaultdict(list), set()
         for line, ticket in records:
             parties[ticket.locator].append((line, ticket))
-            if ticket.flight not in known:
-                unknown = f"The desk has no flight {flights.describe(ticket.flight)}."
-                report.problems.add(line, f"{unknown} Import the flights first.")
+            if len(timetable.named(ticket.flight)) > 1:
+                in_doubt.add(ticket.locator)
+        booked = _booked_flights(in_doubt)
 
         bookings, several_addresses = [], 0
-        for tickets in parties.values():
+        for locator, tickets in parties.items():
+            if not (rows := self._with_flights(tickets, timetable, booked.get(locator, {}))):
+                continue
             try:
-                party = Party(tickets)
+                party = Party(rows)
                 if not rows_are_missing:
                     party.check_whole()
-                    if known.keys() >= party.flights.keys():
-                        bookings.append((tickets[0][0], party.as_report(known)))
+                    bookings.append((party.line, party.as_report()))
             except Disagreement as problem:
                 report.problems.add(problem.line, problem)
             else:
                 several_addresses += len(party.emails) > 1
+        if lines := self._lines_in_doubt:
+            report.note(
+                len(lines),
+                "row",
+                "two flights of that number leave on its date, or were first scheduled to (first "
+                f"on line {min(lines)}). A booking stays on the one that it has, or else gets that "
+                "day's own. To choose, give the flight's date and time in a departs column.",
+            )
         report.note(several_addresses, "booking", "several e-mail addresses. The first is kept.")
         return bookings
+
+    def _with_flights(
+        self, tickets: list[tuple[int, Ticket]], timetable: Timetable, booked: dict[int, bool]
+    ) -> list[tuple[int, Ticket, Flight]]:
+        """One booking's rows, each with its flight, or none if any flight cannot be found."""
+        rows = []
+        for line, ticket in tickets:
+            found = timetable.named(ticket.flight)
+            try:
+                if not found:
+                    unknown = f"The desk has no flight {flights.describe(ticket.flight)}."
+                    raise Invalid(f"{unknown} Import the flights first.")
+                if len(found) > 1 and (departs := self._departure(ticket, found[0])):
+                    found = sorted(found, key=lambda flight: abs(flight.departs - departs))
+                elif len(found) > 1:
+                    self._lines_in_doubt.append(line)
+                    found = _likeliest_first(ticket, tickets, timetable, booked)
+            except Invalid as problem:
+                self.report.problems.add(line, problem)
+            else:
+                rows.append((line, ticket, found[0]))
+        return rows if len(rows) == len(tickets) else []
+
+    def _departure(self, ticket: Ticket, flight: Flight) -> datetime | None:
+        moment = optional({"departs": ticket.departs}, "departs", self.dates.moment)
+        return moment and dates.at_airport(moment, flight.origin_airport.zone)
 
     def parse(self, row: Row) -> Ticket:
         carrier = needed(row, "carrier", cells.carrier)
@@ -101,6 +139,7 @@ class BookingScan(Scan[Ticket]):
                 needed(row, "origin", cells.place).code,
                 needed(row, "date", self.dates.day),
             ),
+            departs=row["departs"],
             price=(
                 needed(row, "fare", cells.amount, currency),
                 optional(row, "taxes", cells.amount, currency),
@@ -122,6 +161,28 @@ class BookingScan(Scan[Ticket]):
         if not (name.isascii() and name.isalpha()) and not name_key(name):
             raise Invalid(f"{cells.quoted(cell)} needs at least one letter.")
         return name
+
+
+def _booked_flights(locators: set[str]) -> dict[str, dict[int, bool]]:
+    """By locator, the ids of the flights that the booking has had, and if it still has each."""
+    segments = Segment.objects.exclude(state=Segment.State.REMOVED).order_by("id")
+    rows = segments.values_list("booking__locator", "flight", "state")
+    booked: dict[str, dict[int, bool]] = defaultdict(dict)
+    for locator, flight_id, state in bulk.among(rows, "booking__locator", locators):
+        booked[locator][flight_id] = state in Segment.CURRENT
+    return booked
+
+
+def _likeliest_first(
+    ticket: Ticket, tickets: list[tuple[int, Ticket]], timetable: Timetable, booked: dict[int, bool]
+) -> list[Flight]:
+    """The booking's own flight comes first, unless another row names it by its other day."""
+    other_days = {other.flight for _, other in tickets} - {ticket.flight}
+    named = [found[0] for identity in other_days if (found := timetable.named(identity))]
+    return sorted(
+        timetable.named(ticket.flight),
+        key=lambda flight: (flight in named, flight.pk not in booked, not booked.get(flight.pk)),
+    )
 
 
 def _facts(row: Row, readers: Mapping[str, tuple[Any, ...]]) -> Facts:

@@ -34,6 +34,7 @@ def _flights() -> Iterator[Row]:
             "estimated_departs": _local(None if on_time else flight.estimated_departs, here),
             "estimated_arrives": _local(None if on_time else flight.estimated_arrives, there),
             "announced_at": _local(flight.announced_at, here),
+            "original_date": flight.date if _has_changed_day(flight) else "",
         }
 
 
@@ -59,6 +60,9 @@ def _tickets(copy: Copy, flights: dict[int, Flight]) -> Iterator[Row]:
             **vars(flight),
             **vars(segment),
             "paid": booking.paid,
+            "departs": _local(
+                flight.departs if _has_changed_day(flight) else None, flight.origin_airport.zone
+            ),
             "segment_state": State.ACTIVE if segment.state in Segment.CURRENT else segment.state,
         }
         for number, (passenger, price) in enumerate(zip(copy.passengers, prices, strict=True), 1):
@@ -80,6 +84,11 @@ def _listed(copy: Copy) -> dict[int, Segment]:
         or (each.state == State.MOVED and each.pk in originals)
     ]
     return {each.flight_id: each for each in (*closed, *current)}
+
+
+def _has_changed_day(flight: Flight) -> bool:
+    """If so, one day is not enough to name it."""
+    return flight.date != flight.departure_day
 
 
 def _local(at: datetime | None, zone: tzinfo) -> str:

@@ -39,9 +39,9 @@ OUR_FLIGHTS = {
     "estimated_departs": ("estimated departure", "ETD"),
     "estimated_arrives": ("estimated arrival", "ETA"),
     "announced_at": (),
+    "original_date": (),
 }
 _ON_TIME_DATA = {
-    "original_date": (),
     "date": _DATE,
     "year": (),
     "month": (),
@@ -91,6 +91,8 @@ OUR_BOOKINGS = {
     "payment_method": (),
     "paid_through_agency": ("agency",),
     "charged_back": ("chargeback",),
+    "no_show": (),
+    "departs": ("scheduled departure",),
 }
 BOOKINGS = Layout(OUR_BOOKINGS, required=list(OUR_BOOKINGS)[:10], ranked=True)
 

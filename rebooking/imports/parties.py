@@ -1,6 +1,5 @@
 """Putting one booking's rows together. They must agree wherever they speak of the same thing."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from rebooking.core.errors import Invalid
@@ -27,6 +26,8 @@ class Ticket(NamedTuple):
     email: str | None
     passenger: Person
     flight: Identity
+    departs: str
+    """As written. It is read only if two flights have that identity."""
     price: Price
     of_booking: Facts
     of_passenger: Facts
@@ -40,15 +41,15 @@ class Disagreement(Invalid):
 
 
 class Party:
-    def __init__(self, tickets: list[tuple[int, Ticket]]) -> None:
+    def __init__(self, tickets: list[tuple[int, Ticket, Flight]]) -> None:
         self.line, self.locator = tickets[0][0], tickets[0][1].locator
         self.facts: Facts = {}
         self.emails: dict[str, str] = {}
         self.passengers: dict[Person, Facts] = {}
-        self.flights: dict[Identity, Facts] = {}
-        self.prices: dict[Identity, dict[Person, Price]] = {}
-        for line, ticket in tickets:
-            self._add(line, ticket)
+        self.flights: dict[Flight, Facts] = {}
+        self.prices: dict[Flight, dict[Person, Price]] = {}
+        for line, ticket, flight in tickets:
+            self._add(line, ticket, flight)
 
     def check_whole(self) -> None:
         if not self.emails:
@@ -64,11 +65,13 @@ class Party:
                 first, last, _ = next(each for each in self.passengers if each not in aboard)
                 raise Disagreement(
                     self.line,
-                    f"{first} {last} has no row for {describe(flight)}. Everyone in {self.locator} "
-                    "must be on all its flights. Add the row, or split the booking.",
+                    f"{first} {last} has no row for {_describe(flight)}. Everyone in "
+                    f"{self.locator} must be on all its flights. Add the row, or split the "
+                    "booking. If the reference was recycled, put its two bookings in separate "
+                    "files, and import the older first.",
                 )
 
-    def as_report(self, known: Mapping[Identity, Flight]) -> BookingReport:
+    def as_report(self) -> BookingReport:
         return BookingReport(
             locator=self.locator,
             email=next(iter(self.emails.values())),
@@ -76,12 +79,12 @@ class Party:
                 ReportedPassenger(first, last, **facts)
                 for (first, last, _), facts in self.passengers.items()
             ],
-            segments=[self._segment(flight, known[flight]) for flight in self.flights],
+            segments=[self._segment(flight) for flight in self.flights],
             **self.facts,
         )
 
-    def _add(self, line: int, ticket: Ticket) -> None:
-        aboard = self.prices.setdefault(ticket.flight, {})
+    def _add(self, line: int, ticket: Ticket, flight: Flight) -> None:
+        aboard = self.prices.setdefault(flight, {})
         if ticket.passenger in aboard:
             raise Disagreement(
                 line,
@@ -94,7 +97,7 @@ class Party:
         for so_far, said, whose in (
             (self.facts, ticket.of_booking, "booking"),
             (self.passengers.setdefault(ticket.passenger, {}), ticket.of_passenger, "passenger"),
-            (self.flights.setdefault(ticket.flight, {}), ticket.of_segment, "booking and flight"),
+            (self.flights.setdefault(flight, {}), ticket.of_segment, "booking and flight"),
         ):
             for name, fact in said.items():
                 if so_far.setdefault(name, fact) != fact:
@@ -102,8 +105,12 @@ class Party:
                         line, f"{name} differs from an earlier row for the same {whose}."
                     )
 
-    def _segment(self, identity: Identity, flight: Flight) -> ReportedSegment:
-        prices = [self.prices[identity][person] for person in self.passengers]
-        facts = dict(self.flights[identity])
+    def _segment(self, flight: Flight) -> ReportedSegment:
+        prices = [self.prices[flight][person] for person in self.passengers]
+        facts = dict(self.flights[flight])
         facts["state"] = facts.pop("segment_state", None)
         return ReportedSegment(flight, prices[0][0], own_prices=prices, **facts)
+
+
+def _describe(flight: Flight) -> str:
+    return describe((flight.carrier, flight.number, flight.origin, flight.date))

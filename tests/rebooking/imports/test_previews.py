@@ -238,7 +238,8 @@ BOOKING_CHANGES = [
     (party(ADA, ZOE.replace("Zoë", "Zoe")), [("names_changed", 1)]),
     (party(ADA, ZOE, ADA.replace("Ada", "Bo")), [("prices_changed", 3), ("passengers_added", 1)]),
     (party(flown="yes"), [("not_refundable", 2)]),
-    (party(denied_boarding="yes"), [("denied_boarding_changed", 2)]),
+    (party(denied_boarding="yes"), [("boarding_changed", 2)]),
+    (party(no_show="yes"), [("boarding_changed", 2)]),
     (party(assistance="WCHR"), [("needs_changed", 2)]),
     (party(cabin="business"), [("details_changed", 2)]),
 ]
@@ -252,6 +253,23 @@ def test_each_kind_of_change_to_a_booking_is_named_with_no_personal_details(shee
     said = json.dumps(preview.changes)
     assert "K7QX2M" in said
     assert not any(detail in said for detail in ("Okafor", "example.com", "pi_new", "WCHR"))
+
+
+@pytest.mark.parametrize(
+    ("flight", "kind"),
+    [("510,FLL,2027-02-14", "reference_recycled"), ("507,EWR,2027-02-08", "ticket_transferred")],
+)
+def test_a_reference_that_goes_to_a_stranger_is_named(flight, kind):
+    sheet = party(f"K7QX2M,Lars,Berg,lars@example.com,B6,{flight},80.00,USD")
+    preview = plan("bookings", sheet).preview()
+    assert (counts(preview), kinds(preview)) == ((1, 0, 0), [(kind, 1, 1)])
+    assert "the earlier booking becomes K7QX2M-1" in preview.changes[0]["listed"][0]["cause"]
+    assert load("bookings", sheet).changes == preview.changes
+
+
+def test_two_bookings_with_one_reference_in_a_file_are_refused_with_that_cause():
+    report = load("bookings", party(ADA, MEI.replace("P2LM9A", "K7QX2M").replace("EUR", "USD")))
+    assert "If the reference was recycled" in report.problems.as_lines()[0]
 
 
 def test_an_older_sheet_that_makes_a_flown_trip_refundable_says_so():

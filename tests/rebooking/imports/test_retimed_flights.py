@@ -2,23 +2,29 @@
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import transaction
 
 from rebooking.imports import uploads
 from rebooking.models import Booking, Flight
 from rebooking.models.imports import Upload
-from tests.rebooking.imports.files import counts, load, schedule, timetable
+from tests.rebooking.imports.files import counts, exported, load, schedule, timetable
 
 MONDAY, TUESDAY = "08 23:30", "09 23:30"
 
 
-def book(**days):
-    """A booking on B6 507 for each reference, which names the flight by that day of February."""
-    header = "locator,first_name,last_name,email,carrier,number,origin,date,fare,currency"
-    rows = (
-        f"{locator},Ada,Okafor,ada@example.com,B6,507,EWR,2027-02-{day},100.00,USD"
-        for locator, day in days.items()
+def bookings(*rows):
+    """Rows on B6 507, each with a reference, a day of February, and any time and state."""
+    header = "locator,first_name,last_name,email,carrier,number,origin,fare,currency"
+    lines = [f"{header},date,departs,segment_state"]
+    lines += (
+        f"{locator},Ada,Okafor,ada@example.com,B6,507,EWR,100.00,USD,2027-02-{rest}"
+        for locator, rest in (row.split(",", 1) for row in rows)
     )
-    return load("bookings", "\n".join([header, *rows]))
+    return load("bookings", "\n".join(lines))
+
+
+def book(**days):
+    return bookings(*(f"{locator},{day},," for locator, day in days.items()))
 
 
 def booked(locator):
@@ -163,3 +169,47 @@ def test_a_booking_finds_a_retimed_flight_by_either_day(desk):
     load("flights", schedule("09 00:45 delayed"))
     assert counts(book(OLDDAY="08", NEWDAY="09")) == (2, 0, 0)
     assert (booked("OLDDAY"), booked("NEWDAY"), Flight.objects.count()) == (*["09 00:45"] * 2, 1)
+
+
+@pytest.fixture
+def two_on_tuesday(desk):
+    load("flights", schedule(MONDAY, TUESDAY))
+    book(MONDAY="08", TUESDAY="09")
+    load("flights", schedule("09 00:45 delayed"))
+
+
+@pytest.mark.parametrize("day", ["08", "09"])
+def test_a_booking_stays_on_its_flight_when_two_leave_on_one_day(two_on_tuesday, day):
+    assert counts(book(MONDAY=day, TUESDAY="09")) == (0, 0, 2)
+    assert (booked("MONDAY"), booked("TUESDAY")) == ("09 00:45", TUESDAY)
+
+
+def test_a_new_booking_gets_the_days_own_flight_unless_it_gives_a_time(two_on_tuesday):
+    report = bookings("PLAIN,09,,", "TIMED,09,2027-02-09 00:45,")
+    assert (booked("PLAIN"), booked("TIMED")) == (TUESDAY, "09 00:45")
+    assert report.notes[0].startswith("1 row: two flights of that number")
+    assert "Line 2: departs: “soon”" in bookings("VAGUE,09,soon,").problems.as_lines()[0]
+
+
+def test_a_party_can_be_moved_from_the_late_flight_to_the_next_days(two_on_tuesday):
+    assert counts(bookings("MONDAY,08,,moved", "MONDAY,09,,")) == (0, 1, 0)
+    assert booked("MONDAY") == TUESDAY
+
+
+def test_a_flight_named_by_both_its_days_is_not_booked_twice(desk):
+    load("flights", schedule("09 00:45 delayed 08"))
+    assert "twice" in bookings("DOUBLE,08,,", "DOUBLE,09,,").problems.as_lines()[0]
+
+
+def test_exports_keep_retimed_flights_apart_in_an_empty_desk(desk):
+    with transaction.atomic():
+        load("flights", schedule(MONDAY, TUESDAY, "10 23:30"))
+        book(MONDAY="08", TUESDAY="09", THIRD="10")
+        load("flights", schedule("09 00:45", "10 00:45"))
+        files = {kind: exported(kind) for kind in ("flights", "bookings")}
+        assert [counts(load(*file)) for file in files.items()] == [(0, 0, 3)] * 2
+        transaction.set_rollback(True)
+
+    assert [counts(load(*file)) for file in files.items()] == [(3, 0, 0)] * 2
+    assert files == {kind: exported(kind) for kind in files}
+    assert list(map(booked, ("MONDAY", "TUESDAY", "THIRD"))) == ["09 00:45", "10 00:45", "10 23:30"]
