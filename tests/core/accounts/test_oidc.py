@@ -246,3 +246,9 @@ def test_an_approver_who_takes_up_an_invitation_there_waits_no_longer(desk, visi
         enrol(browser)
         pages.append(lands(browser, "/approvals/"))
     assert pages == ["/approvals/", 403]
+
+
+def test_a_session_from_the_provider_ends_when_the_server_unlinks_it(visit):
+    browser, _ = visit("l-1", "lead@example.com")
+    appoint_by_command("lead", Role.LEAD, password=None, email="another@example.com")
+    assert lands(browser) == SIGN_IN
