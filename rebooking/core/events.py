@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping
 from django.apps import apps
 from django.db import connection, models
 
-from rebooking.core import bulk, prepared
+from rebooking.core import bulk, history, prepared
 from rebooking.core.actors import Actor
 from rebooking.core.models import Event
+from rebooking.core.money import Money
 
 
 def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) -> None:
-    """Log a change in the transaction that makes it, under the subject's booking if it has one."""
+    """Log a change in the transaction that makes it, under the subject's booking if it has one.
+
+    Give `amount`, as `Money`, only if the event is for another sum than its subject is.
+    """
     prepared.insert(_written(kind, subject, actor, data))
 
 
@@ -24,6 +28,9 @@ def record_many(
 def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:
     if not connection.in_atomic_block:
         raise RuntimeError("An event must be written in the transaction of its change.")
+    data = history.facts_to_copy(subject) | data
+    if isinstance(amount := data.get("amount"), Money):
+        data |= {"amount": str(amount.decimal), "currency": amount.currency}
     event = bulk.new(
         Event,
         kind=kind,
@@ -39,8 +46,9 @@ def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, obj
 
 
 def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:
-    """Pair each event with the record it is about, in one query per kind of record."""
+    """Pair each event with the record it is about, as that then was, in a few queries."""
     events = list(events)
+    history.add_amounts(events)
     wanted = defaultdict(set)
     for event in events:
         wanted[event.subject_type].add(event.subject_id)
@@ -49,4 +57,5 @@ def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | N
         for label, ids in wanted.items()
         for subject in apps.get_model(label)._default_manager.filter(pk__in=ids).select_related()
     }
-    return [(event, subjects.get((event.subject_type, event.subject_id))) for event in events]
+    pairs = ((event, subjects.get((event.subject_type, event.subject_id))) for event in events)
+    return [(event, subject and history.rewind(subject, event)) for event, subject in pairs]

@@ -5,6 +5,14 @@ from datetime import UTC
 from django.db import models
 from django.utils import timezone
 
+from rebooking.core.money import Money
+
+_WORDING = {
+    "booking.access_ended": "Passengers' links and sign-ins ended",
+    "booking.reference_recycled": "Reference given to another booking",
+}
+"""For the kinds whose own name does not say what happened."""
+
 
 class ActorKind(models.TextChoices):
     PASSENGER = "passenger", "Passenger"
@@ -32,6 +40,10 @@ class Event(models.Model):
     position = models.PositiveBigIntegerField(null=True, unique=True)
     link = models.CharField(max_length=64, blank=True)
 
+    # Not stored: `history.add_amounts` sets them.
+    amount: Money | None = None
+    reference = ""
+
     class Meta:
         indexes = [
             models.Index(fields=["booking_id", "id"], name="events_of_a_booking"),
@@ -39,6 +51,8 @@ class Event(models.Model):
         ]
 
     def __str__(self) -> str:
+        if self.kind in _WORDING:
+            return _WORDING[self.kind]
         words = self.kind.replace(".", " ").replace("_", " ").capitalize()
         return words.replace("finance", "Finance").replace("Api", "API")
 

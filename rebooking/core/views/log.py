@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from datetime import date, datetime, time
 from functools import reduce
+from itertools import islice
 from operator import or_
 from typing import Any
 
@@ -16,7 +17,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from rebooking.core import events
+from rebooking.core import events, history
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.chain import Head
@@ -28,7 +29,7 @@ from rebooking.core.views.lists import page_of
 TOPICS = {
     "money": (
         "Money",
-        "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger.",
+        "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy.",
     ),
     "bookings": ("Offers and changes", "booking. offer. change. flights. seats. trip."),
     "replies": ("Replies and reviews", "draft. reply. staff.replied findings. review."),
@@ -55,8 +56,10 @@ TOPICS = {
 COLUMNS = (
     *("position", "at", "kind", "actor_kind", "actor", "booking"),
     *("subject_type", "subject_id", "data", "link"),
+    *("amount", "currency", "reference"),
 )
 _YEARS = range(2000, 3000)
+_EXPORT_BATCH = 2_000
 
 
 def _actors() -> list[tuple[str, str]]:
@@ -134,13 +137,18 @@ def export_log(request: StaffRequest) -> HttpResponseBase:
 
 
 def _rows(found: QuerySet[Event]) -> Iterator[tuple[object, ...]]:
-    """Only what the events themselves hold, so that no passenger's words leave with them."""
-    for event in _with_locators(found).order_by("id").iterator():
-        yield (
-            *(event.position, timezone.localtime(event.at).isoformat(timespec="seconds")),
-            *(event.kind, event.actor_kind, event.actor_name, event.locator),
-            *(event.subject_type, event.subject_id, json.dumps(event.data), event.link),
-        )
+    """The events and their amounts, but not their subjects, which hold passengers' words."""
+    remaining = _with_locators(found).order_by("id").iterator()
+    while batch := list(islice(remaining, _EXPORT_BATCH)):
+        history.add_amounts(batch)
+        for event in batch:
+            yield (
+                *(event.position, timezone.localtime(event.at).isoformat(timespec="seconds")),
+                *(event.kind, event.actor_kind, event.actor_name, event.locator),
+                *(event.subject_type, event.subject_id, json.dumps(event.data), event.link),
+                *((event.amount.decimal, event.amount.currency) if event.amount else ("", "")),
+                event.reference,
+            )
 
 
 def _about(topic: str) -> Q:

@@ -1,0 +1,108 @@
+"""Showing a record as it was when an event was written, rather than as it is today.
+
+An event points at its subject, and most of a subject never changes. What does change is either
+copied into the event, or hidden from the events that came before it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+from decimal import Decimal
+from typing import Any
+
+from django.apps import apps
+from django.db.models import Model
+
+from rebooking.core.models import Countdown, Event
+from rebooking.core.money import Money
+
+_PAYOUT = "approvals.payout"
+
+LATER_FIELDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "agent.breaker": {"cause": ()},
+    "agent.madecase": {"name": ()},
+    "agent.readinessrun": {"ended_at": ("readiness.checked",)},
+    "agent.turn": {"mode": ("turn.ended",)},
+    _PAYOUT: {"reference": (), "failure": ("payout.failed",)},
+    "approvals.question": {"answer": ("finance.was_answered",)},
+    "core.countdown": {"reason": ("countdown.vetoed",)},
+    "core.drill": {"problem": ("drill.failed",)},
+}
+"""The fields that a model's `__str__` reads and that can change after its first event.
+
+Each has the kinds of event that write it for good. Any other shows the event's own copy, or none.
+"""
+
+
+def facts_to_copy(subject: Any) -> dict[str, object]:
+    """Return what each event about this subject must hold itself. Never free text."""
+    if subject._meta.label_lower != _PAYOUT:
+        return {}
+    return {"amount": subject.amount, "reference": subject.reference}
+
+
+def rewind(subject: Model, event: Event) -> Model:
+    """Return the subject without what was written to it after the event."""
+    if not (later := LATER_FIELDS.get(event.subject_type)):
+        return subject
+    earlier = copy(subject)
+    for name, kinds in later.items():
+        if event.kind not in kinds:
+            blank = None if getattr(subject._meta.get_field(name), "null", False) else ""
+            setattr(earlier, name, event.reference if name == "reference" else blank)
+    return earlier
+
+
+def add_amounts(events: Sequence[Event]) -> None:
+    """Set each event's `amount` and `reference`, in one query for each kind of subject."""
+    by_subject_type = defaultdict(list)
+    for event in events:
+        event.reference = event.data.get("reference", "")
+        if isinstance(amount := event.data.get("amount"), str) and "currency" in event.data:
+            event.amount = Money.from_decimal(Decimal(amount), event.data["currency"])
+        else:
+            by_subject_type[event.subject_type].append(event)
+    for label, group in by_subject_type.items():
+        amounts = _fixed_amounts(apps.get_model(label), {event.subject_id for event in group})
+        for event in group:
+            event.amount = amounts.get(event.subject_id)
+    _add_references_from_the_journal(by_subject_type[_PAYOUT])
+
+
+def _fixed_amounts(model: type[Model], ids: set[str]) -> dict[str, Money]:
+    """Read the amounts of records, or of the requests or offers that they belong to, by id."""
+    rows = model._default_manager.filter(pk__in=ids)
+    if model is Countdown:
+        # Only the countdown to a refund has a booking.
+        requests = dict(rows.exclude(booking_id=None).values_list("pk", "subject_id"))
+        request_model = apps.get_model("approvals.RefundRequest")
+        amounts = _fixed_amounts(request_model, set(map(str, requests.values())))
+        return {str(pk): amounts[str(key)] for pk, key in requests.items() if str(key) in amounts}
+    if (path := _path_to_amount(model)) is None:
+        return {}
+    found = rows.values_list("pk", f"{path}amount_minor", f"{path}currency")
+    return {str(pk): Money(minor, currency) for pk, minor, currency in found if minor}
+
+
+def _path_to_amount(model: type[Model]) -> str | None:
+    names = {field.name for field in model._meta.fields}
+    if "amount_minor" in names:
+        return ""
+    owners = (name for name in ("request", "offer") if name in names)
+    return next((f"{name}__" for name in owners), None)
+
+
+def _add_references_from_the_journal(events: list[Event]) -> None:
+    """Version 0.1.0 put no reference in a payout's events, but its journal kept each one."""
+    lines = apps.get_model("approvals.JournalLine")._default_manager.filter(
+        payout__in=[event.subject_id for event in events], account="payable"
+    )
+    posted = {
+        (str(payout), f"payout.{memo.rpartition(': ')[2]}"): reference
+        for payout, memo, reference, payee in lines.values_list(
+            "payout", "memo", "reference", "request__payee"
+        )
+        if reference != payee
+    }
+    for event in events:
+        event.reference = posted.get((event.subject_id, event.kind), "")

@@ -1,0 +1,145 @@
+"""A row of the log, of a history or of the export shows what was true when it was written."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from approvals import payouts, questions
+from approvals.gateways.base import Outcome
+from rebooking.core import events
+from rebooking.core.models import Event
+from rebooking.core.templatetags.history import about
+from rebooking.core.views.log import TOPICS, Filters
+from tests.approvals import finance
+from tests.approvals.books.helpers import approved, table
+from tests.stored import make
+from tests.stored.make import payment, records, script, stripe  # noqa: F401
+from tests.world import AIRLINE
+
+REFERENCE = "RF-20270208-000000000000000000000000114"
+
+
+def row(page, title):
+    [found] = [part for part in page.split("<tr>") if f">{title}</" in part and "<td" in part]
+    return found
+
+
+def pages(desk, booking):
+    browser = desk.browser(desk.auditor)
+    addresses = ("/log/", booking.get_absolute_url())
+    return [browser.get(address).text.partition("<tbody>")[2] for address in addresses]
+
+
+def paid_and_returned(desk):
+    refund = approved(desk)
+    [payout] = payouts.collect(actor=AIRLINE)
+    payouts.settle(payout, Outcome(paid=True, reference=REFERENCE), actor=AIRLINE)
+    returned = Outcome(paid=False, reference="RET-9", failure="Ada Okafor's account is closed")
+    payouts.settle(payout, returned, actor=AIRLINE)
+    return refund
+
+
+@pytest.fixture
+def external(settings):
+    settings.DESK_PAYMENTS = "external"
+
+
+def test_a_paid_row_keeps_its_amount_and_reference_after_a_return(desk, external):
+    for page in pages(desk, paid_and_returned(desk).booking):
+        sent, paid, failed = (row(page, f"Payout {state}") for state in ("sent", "paid", "failed"))
+        assert all("$500.00" in text for text in (sent, paid, failed))
+        assert [REFERENCE in text for text in (sent, paid, failed)] == [False, True, False]
+        for later in ("RET-9", "is closed"):
+            assert [later in text for text in (sent, paid, failed)] == [False, False, True]
+
+
+def test_the_export_has_amounts_and_references_but_nobodys_words(desk, external):
+    paid_and_returned(desk)
+    rows = table(desk.browser(desk.auditor), "/log.csv?kind=money")
+    assert {(line["amount"], line["currency"]) for line in rows} == {("500.00", "USD")}
+    references = {line["kind"]: line["reference"] for line in rows if line["reference"]}
+    assert references == {"payout.paid": REFERENCE, "payout.failed": "RET-9"}
+    [data] = [json.loads(line["data"]) for line in rows if line["kind"] == "payout.paid"]
+    assert data.items() >= {"amount": "500.00", "currency": "USD", "reference": REFERENCE}.items()
+    assert "Okafor" not in str(list(Event.objects.values()))
+
+
+def test_the_export_takes_no_more_queries_for_more_rows(desk, external):
+    browser, counts = desk.browser(desk.auditor), []
+    for _ in range(3):
+        paid_and_returned(desk)
+        with CaptureQueriesContext(connection) as queries:
+            table(browser, "/log.csv?kind=money")
+        counts.append(len(queries))
+    assert counts[1] == counts[2]
+
+
+def test_a_veto_and_an_answer_appear_only_on_their_own_rows(desk):
+    refund = desk.refund()
+    finance.stop(refund, desk.lead)
+    asked = questions.ask(refund, "Did they fly?", actor=desk.approver)
+    questions.answer(asked, "Never.", actor=desk.reviewer)
+    for page in pages(desk, refund.booking):
+        assert "Looks odd" not in row(page, "Countdown started")
+        assert "Looks odd" in row(page, "Countdown vetoed")
+        assert "Never." not in row(page, "Finance asked")
+        assert "Never." in row(page, "Finance was answered")
+    rows = table(desk.browser(desk.auditor), "/log.csv?kind=countdown.started")
+    assert [line["amount"] for line in rows] == ["212.50"]
+
+
+def test_a_flights_row_says_what_its_status_became(desk):
+    booking = desk.booking(flight := desk.flight())
+    desk.change_flight(flight, status="cancelled")
+    desk.change_flight(flight, status="scheduled")
+    page = desk.browser(desk.lead).get(booking.get_absolute_url()).text
+    first, second = (part for part in page.split("<tr>") if "Flight changed" in part)
+    assert (", cancelled" in first, ", scheduled" in second) == (True, True)
+
+
+class TestEveryKindOfEvent:
+    @pytest.fixture
+    def clock(self, clock):
+        """In January, so that there is a month to close."""
+        clock.shift(timedelta(days=-10))
+        return clock
+
+    def test_no_row_changes_afterwards(
+        self, transactional_db, desk, settings, request, monkeypatch
+    ):
+        """If this fails for a new model, name its changing field in `history.LATER_FIELDS`."""
+        record, when_written = events.record, {}
+
+        def describe(found):
+            return {
+                event.pk: (event.kind, about(event, subject))
+                for event, subject in events.with_subjects(found)
+                if subject
+            }
+
+        def read_the_new():
+            when_written.update(describe(Event.objects.filter(pk__gt=max(when_written, default=0))))
+
+        def record_and_read(*arguments, **data):
+            record(*arguments, **data)
+            transaction.on_commit(read_the_new)
+
+        monkeypatch.setattr(events, "record", record_and_read)
+        make.a_month_of_money(desk, settings, request)
+        make.rights_and_a_storm(desk)
+        with transaction.atomic():
+            desk.policy(second_look_sample="0")
+            made = request.getfixturevalue("records")
+        make.tending_the_assistant(desk, made)
+        make.keeping_house(desk)
+        desk.wait(days=1)
+
+        now = describe(Event.objects.all())
+        both = [pk for pk in now.keys() & when_written.keys() if now[pk][1] != "Erased"]
+        assert {when_written[pk]: now[pk] for pk in both if when_written[pk] != now[pk]} == {}
+        assert len({now[pk][0] for pk in both}) > 60
+        in_a_topic = [event.pk for topic in TOPICS for event in Filters({"kind": topic}).matching()]
+        assert not {event.kind for event in Event.objects.exclude(pk__in=in_a_topic)}
