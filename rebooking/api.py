@@ -15,14 +15,18 @@ class Flights(PostEndpoint):
     """Report a flight.
 
     Creates or updates the flight with this carrier, number, origin and local date of departure.
-    An optional field that an update leaves out keeps its value. A flight that changes withdraws
-    the offers on it, and reopens the trips that it breaks.
+    A flight that is retimed across midnight by up to six hours stays the same flight. An optional
+    field that an update leaves out keeps its value. A flight that changes withdraws the offers on
+    it, and reopens the trips that it breaks.
     """
 
     scope = Scope.RESERVATIONS
     takes = serializers.FlightIn
     gives = serializers.FlightOut
     statuses = {200: "It was known, and is up to date.", 201: "It is new."}
+    refusals = {
+        409: "`ambiguous_flight`: it could be another day's flight, retimed. Give `original_date`."
+    }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         flight, created = flights.save_report(flights.FlightReport(**body), actor=self.actor)

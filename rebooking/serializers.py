@@ -43,6 +43,12 @@ class FlightIn(serializers.Serializer[Any]):
     destination = serializers.CharField(max_length=3, help_text="An IATA code.")
     departs = Instant(help_text="As scheduled.")
     arrives = Instant(help_text="As scheduled.")
+    original_date = serializers.DateField(
+        required=False,
+        allow_null=True,
+        help_text="The day at the origin that it was first scheduled for. It says which flight is "
+        "meant, when one has been retimed to another day.",
+    )
     estimated_departs = Instant(
         required=False, allow_null=True, help_text="A delay counts only once it has an estimate."
     )
@@ -94,6 +100,7 @@ class FlightOut(serializers.Serializer[Any]):
     destination = serializers.CharField()
     departs = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
     arrives = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    original_date = serializers.DateField(source="date", help_text="It outlasts a retiming.")
     estimated_departs = Instant(source="local_departs")
     estimated_arrives = Instant(source="local_arrives")
     status = serializers.ChoiceField(Flight.Status.values)
@@ -107,6 +114,7 @@ class FlightOut(serializers.Serializer[Any]):
     example = {
         "id": 1,
         **FlightIn.example,
+        "original_date": "2027-02-08",
         "estimated_departs": "2027-02-08T07:00:00-05:00",
         "estimated_arrives": "2027-02-08T10:05:00-05:00",
         "announced_at": None,

@@ -23,7 +23,9 @@ class BookedFlight(serializers.Serializer[Any]):
     number = serializers.IntegerField(source="flight.number")
     origin = serializers.CharField(source="flight.origin")
     destination = serializers.CharField(source="flight.destination")
-    date = serializers.DateField(source="flight.date", help_text="As scheduled, at the origin.")
+    date = serializers.DateField(
+        source="flight.date", help_text="As first scheduled, at the origin."
+    )
     cabin = serializers.ChoiceField(Cabin.values)
 
 

@@ -47,10 +47,6 @@ class Update:
         return cls(copy.booking, False, SegmentChanges(), PartyChanges())
 
     @property
-    def left(self) -> list[Passenger]:
-        return self.party.left
-
-    @property
     def ends_access(self) -> str:
         """Why the passengers' links and sign-ins end, if they do: `party` or `address`."""
         if self.party.left or self.party.may_be_swapped:

@@ -95,6 +95,13 @@ class TestARecycledReference:
         recycle()
         assert load("bookings", "".join(exports.lines("bookings"))).unchanged == 2
 
+    def test_a_file_that_has_the_earlier_one_twice_is_refused(self, report, recycle):
+        report(ADA)
+        recycle()
+        header, _, earlier = "".join(exports.lines("bookings")).splitlines()
+        twice = "\n".join([header, earlier, earlier.replace(f"{REFERENCE}-1", REFERENCE)])
+        assert "the same booking" in load("bookings", twice).problems.as_lines()[0]
+
     def test_staff_who_search_for_it_are_shown_both(self, desk, report, recycle):
         report(ADA)
         recycle()
@@ -159,6 +166,13 @@ def test_what_makes_a_report_the_same_booking(desk, flight, report, name, in_com
 
 def test_a_namesake_long_afterwards_has_a_booking_of_their_own(desk, report):
     assert report(ADA, on=desk.flight(hours=-900)) != report(ADA)
+
+
+def test_an_erased_booking_opens_for_no_name_and_is_known_by_its_flight(desk, report):
+    booking = report(ADA, on=(flown := desk.flight(hours=-50)))
+    run("erase", REFERENCE)
+    assert signed_in("erased")[0].status_code == 404
+    assert report(ADA, on=flown) == booking
 
 
 class TestATicketThatPassesToSomeoneElse:
