@@ -50,7 +50,8 @@ def spellings(name: str) -> set[str]:
     letters = unicodedata.normalize("NFC", name.lower())
     ways = [dict.fromkeys([letter, _ON_TICKETS.get(letter, letter)]) for letter in letters]
     mixed = map("".join, islice(product(*ways), _MAX_SPELLINGS))
-    return set(map(name_key, [*mixed, letters.translate(str.maketrans(_ON_TICKETS))])) - {""}
+    written_out = "".join(_ON_TICKETS.get(letter, letter) for letter in letters)
+    return set(map(name_key, [*mixed, written_out])) - {""}
 
 
 def search_keys(name: str) -> set[str]:
@@ -82,7 +83,7 @@ def likeness(known: tuple[str, str], reported: tuple[str, str]) -> Likeness:
 def _compare(one: str, other: str) -> Likeness:
     if is_known_as(one, other) or is_known_as(other, one):
         return Likeness.SAME
-    matcher = SequenceMatcher(None, *(name_key("".join(_words(name))) for name in (one, other)))
+    matcher = SequenceMatcher(a=name_key("".join(_words(one))), b=name_key("".join(_words(other))))
     is_close = matcher.quick_ratio() >= _ALIKE and matcher.ratio() >= _ALIKE
     return Likeness.MISSPELT if is_close else Likeness.NONE
 

@@ -100,7 +100,8 @@ class TestARecycledReference:
         recycle()
         header, _, earlier = "".join(exports.lines("bookings")).splitlines()
         twice = "\n".join([header, earlier, earlier.replace(f"{REFERENCE}-1", REFERENCE)])
-        assert "the same booking" in load("bookings", twice).problems.as_lines()[0]
+        problems = load("bookings", twice.replace("212.50", "9")).problems
+        assert "the same booking" in problems.as_lines()[0]
 
     def test_staff_who_search_for_it_are_shown_both(self, desk, report, recycle):
         report(ADA)
