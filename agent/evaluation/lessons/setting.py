@@ -105,7 +105,7 @@ def _card(offer: Offer) -> str:
 
 
 def _name(flight: Flight) -> str:
-    return f"{flight.code} {flight.date}"
+    return f"{flight.code} {flight.departure_day}"
 
 
 def _local(at: datetime, code: str, pattern: str = "%Y-%m-%d %H:%M") -> str:
