@@ -76,6 +76,8 @@ class Booking(models.Model):
     @classmethod
     def with_reference(cls, reference: str) -> models.QuerySet["Booking"]:
         """The booking that has this reference, and any that had it before."""
+        if not reference:
+            return cls.objects.none()  # Most bookings have an empty `recycled_reference`.
         return cls.objects.filter(Q(locator=reference) | Q(recycled_reference=reference))
 
     @property

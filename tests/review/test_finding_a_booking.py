@@ -108,6 +108,7 @@ def test_a_wrong_reference_and_a_wrong_name_get_the_same_answer(desk, find):
     someone_else = desk.booking()
     wrong_reference = find("NOSUCH", NAME)
     assert wrong_reference[0] == 404
+    assert find("- -", NAME) == wrong_reference
     for name in ("Smith", "O'Bri", "Ada", "%", someone_else.passengers.get().last_name):
         assert find("K7QX2M", name) == wrong_reference
     assert not Conversation.objects.exists()
