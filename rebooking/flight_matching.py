@@ -170,6 +170,8 @@ def _may_have_moved(report: "FlightReport", flight: Flight, claimed: set[int]) -
     later_by = report.departs_utc - flight.departs
     if abs(later_by) <= CERTAIN_WITHIN:
         return True
+    if report.is_history:
+        return False
     limit = DAY if _says_postponed(report) else MAX_POSTPONEMENT
     is_near = -MAX_ADVANCE <= later_by < limit
     return is_near and _is_free(flight, claimed) and _same_route(report, flight)

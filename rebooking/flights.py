@@ -54,6 +54,8 @@ class FlightReport:
     """The local day that it was first scheduled for, which says outright which flight is meant."""
     is_row: bool = False
     """A file's row has a cell for everything, so there even a new status or time keeps the rest."""
+    is_history: bool = False
+    """It comes from On-Time data, which never gives a delay as a new time of departure."""
     seats_are_default: bool = False
     """Whether `seats_free` is only for a flight that has no count."""
 

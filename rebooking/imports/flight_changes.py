@@ -95,7 +95,8 @@ def _kinds(flight: Flight, was: dict[str, Any]) -> Iterator[Kind]:
     if "date" in was:
         yield REDATED
     # A cancellation or a new time brings its own announcement.
-    if "announced_at" in was and was.keys().isdisjoint(("status", "destination", *_ESTIMATES)):
+    news = ("status", "destination", *_SCHEDULE, *_ESTIMATES)
+    if "announced_at" in was and was.keys().isdisjoint(news):
         yield ANNOUNCED
 
 

@@ -114,6 +114,7 @@ class FlightScan(Scan[Listed]):
             departs=departs,
             arrives=arrives,
             is_row=True,
+            is_history=from_clocks and self._has_outcomes,
             **news,
         )
         flight.check()
@@ -140,7 +141,11 @@ class FlightScan(Scan[Listed]):
     def _needs_the_outcome(self, news: dict[str, Any]) -> bool:
         estimated = news["estimated_departs"] or news["estimated_arrives"]
         untold = news["status"] is None or (news["status"] == "delayed" and not estimated)
-        return untold and not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns)
+        return untold and self._has_outcomes
+
+    @cached_property
+    def _has_outcomes(self) -> bool:
+        return not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns)
 
     def _instant(self, cell: str, at: Airport) -> datetime | None:
         if (moment := self.dates.moment(cell)) is None:
@@ -177,7 +182,6 @@ class FlightScan(Scan[Listed]):
         Two that are far apart may be two days' flights, which only the desk's records can tell.
         """
         kept: dict[tuple[Identity, date | None, bool], tuple[int, Listed]] = {}
-        is_history = not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns)
         for line, listed in records:
             flight = listed.flight
             key = flight.identity, flight.original_date, False
@@ -185,7 +189,7 @@ class FlightScan(Scan[Listed]):
             if first is listed:
                 continue
             is_far = abs(flight.departs - first.flight.departs) > CERTAIN_WITHIN * 2
-            if is_far and not (is_history and listed.from_clocks):
+            if is_far and not flight.is_history:
                 key = flight.identity, flight.original_date, True
                 first_line, first = kept.setdefault(key, (line, listed))
                 if first is listed:

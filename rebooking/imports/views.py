@@ -69,11 +69,7 @@ def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
         "may_act": _may_import(request) and upload.is_with_a_person,
         "may_import": _may_import(request),
         "reinstated": REINSTATED.find(upload.report.get("changes", ())),
-        "answers": {
-            found[1]: day
-            for name, day in upload.options.items()
-            if (found := ANSWER.fullmatch(name))
-        },
+        "answers": _answers(upload),
         **_columns(upload),
     }
     return render(request, "rebooking/imports/upload.html", context)
@@ -112,6 +108,13 @@ def _act(request: StaffRequest, upload: Upload) -> None:
     uploads.check_again(upload, options, columns, actor=actor)
     if "seen" in posted:
         messages.info(request, "The options changed, so look at the new preview before importing.")
+
+
+def _answers(upload: Upload) -> dict[str, str]:
+    """By line, the dates given so far, other than for rows that are being asked about again."""
+    asked = {str(question["line"]) for question in upload.report.get("questions", ())}
+    found = ((ANSWER.fullmatch(name), day) for name, day in upload.options.items())
+    return {name[1]: day for name, day in found if name and name[1] not in asked}
 
 
 def _chosen_columns(request: StaffRequest, upload: Upload) -> dict[str, str]:

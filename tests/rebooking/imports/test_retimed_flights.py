@@ -105,6 +105,13 @@ def test_one_that_goes_elsewhere_is_asked_about_only_if_it_is_near(desk):
     assert counts(load("flights", schedule("09 07:00", to="MCO"))) == (1, 0, 0)
 
 
+def test_on_time_data_may_bring_a_number_back_the_next_morning(desk):
+    header = "FL_DATE,OP_CARRIER,FL_NUM,ORIGIN,DEST,CRS_DEP_TIME,CRS_ARR_TIME,DEP_DELAY"
+    for day, clocks in (("08", "2100,2350"), ("09", "0700,0950")):
+        sheet = f"{header}\n2027-02-{day},B6,507,EWR,FLL,{clocks},0"
+        assert counts(load("flights", sheet)) == (1, 0, 0)
+
+
 def test_an_unclear_row_is_skipped_on_request(desk):
     load("flights", schedule("08 22:00"))
     report = load("flights", schedule("09 07:00", "12 07:00"), skip_bad_rows=True)
