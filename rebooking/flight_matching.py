@@ -68,6 +68,13 @@ class Timetable:
             return found
         return sorted(found, key=lambda flight: (flight.departure_day != day, flight.date != day))
 
+    def exact(self, report: "FlightReport") -> Flight | None:
+        """The flight that leaves at the very time that is reported."""
+        for flight in self.named(report.identity):
+            if flight.departs == report.departs_utc and report.original_date in (None, flight.date):
+                return flight
+        return None
+
     def around(self, identity: Identity) -> list[Flight]:
         carrier, number, origin, day = identity
         found: dict[int, Flight] = {}
@@ -91,12 +98,12 @@ def match(
     matches: dict[int, Flight | Question] = {}
     undecided = []
     for at, report in enumerate(reports):
-        flight = _exact(report, timetable)
+        flight = timetable.exact(report)
         if flight and flight.pk not in claimed:
             matches[at] = flight
             claimed.add(flight.pk)
         else:
-            gaps = (_gap(report, flight) for flight in timetable.around(report.identity))
+            gaps = [_gap(report, flight) for flight in timetable.around(report.identity)]
             fit = not report.original_date, min(gaps, default=DAY), report.status == "delayed"
             undecided.append((fit, at))
     for _, at in sorted(undecided):
@@ -110,13 +117,6 @@ def match(
             claimed.add(found.pk)
         matches[at] = found
     return [matches[at] for at in range(len(reports))]
-
-
-def _exact(report: "FlightReport", timetable: Timetable) -> Flight | None:
-    for flight in timetable.named(report.identity):
-        if flight.departs == report.departs_utc and report.original_date in (None, flight.date):
-            return flight
-    return None
 
 
 def _by_original_date(report: "FlightReport", timetable: Timetable, claimed: set[int]) -> _Choice:

@@ -287,11 +287,14 @@ def rehearse(reports: Sequence[FlightReport], taken: Collection[int] = ()) -> Ch
     return changes
 
 
-def find(identities: Iterable[Identity], *only: str) -> dict[Identity, Flight]:
-    """The likeliest flight for each. If fields are named, little else is read."""
-    wanted = set(identities)
-    timetable = Timetable(wanted, *only)
-    return {identity: found[0] for identity in wanted if (found := timetable.named(identity))}
+def compare_at_same_time(reports: Sequence[FlightReport]) -> list[tuple[Flight | None, bool]]:
+    """For each, the flight that leaves at the reported time, and whether the report is news.
+
+    It is a quick first look, which saves nothing.
+    """
+    timetable = Timetable(report.identity for report in reports)
+    found = zip(map(timetable.exact, reports), reports, strict=True)
+    return [(flight, flight is None or _is_news(flight, report)) for flight, report in found]
 
 
 def describe(flight: Identity) -> str:
@@ -305,6 +308,10 @@ def _lock_names(names: Iterable[tuple[str, int, str]]) -> None:
     Only the holder of its name writes a flight. Its own lock is for those who seat people.
     """
     lock(Space.NAME, *(f"flight {name}" for name in set(names)))
+
+
+def _is_news(flight: Flight, report: FlightReport) -> bool:
+    return not report.as_fields(flight).items() <= vars(flight).items()
 
 
 def _amend(flight: Flight, report: FlightReport) -> dict[str, Any]:

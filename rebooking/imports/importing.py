@@ -95,18 +95,18 @@ class FlightPlan(Plan):
     def _sift(self) -> None:
         same: set[int] = set()
         for batch in bulk.batches(sorted(self.listed, key=lambda row: row[1].identity)):
-            known = flights.find((flight.identity for _, flight in batch), "id")
-            rows = [row for row in batch if row[1].identity in known]
-            changes = flights.rehearse([flight for _, flight in rows], self.sifted)
-            unchanged = {flight.pk for flight in changes.unchanged}
-            for (line, listed), found in zip(rows, changes.matches, strict=True):
-                if isinstance(found, Flight) and found.pk in unchanged:
+            compared = flights.compare_at_same_time([flight for _, flight in batch])
+            changed = 0
+            for (line, row), (flight, is_news) in zip(batch, compared, strict=True):
+                if flight and not is_news and flight.pk not in self.sifted:
                     same.add(line)
-                    self._tally_seats(listed, found)
-                    if listed.counts_seats:
-                        self.recounted.append(found.pk)
-            self.sifted |= unchanged
-            if len(changes.changed) > len(batch) // 2:
+                    self.sifted.add(flight.pk)
+                    self._tally_seats(row, flight)
+                    if row.counts_seats:
+                        self.recounted.append(flight.pk)
+                elif flight:
+                    changed += 1
+            if changed > len(batch) // 2:
                 break
         self.report.unchanged = len(same)
         self.listed = [row for row in self.listed if row[0] not in same]

@@ -63,3 +63,26 @@ def test_a_new_booking_that_is_reported_twice_at_once_is_made_once(report_twice)
 def test_without_the_lock_on_its_reference_the_second_report_fails(report_twice, unlock):
     unlock("rebooking.door.updates")
     assert report_twice() == [Booking, IntegrityError]
+
+
+@pytest.fixture
+def report_both_sides_of_midnight(desk, race):
+    """A new flight and its retiming arrive at once. Returns how many flights that makes."""
+
+    def run():
+        race(
+            *(partial(desk.flight, hours=hours, number=507) for hours in (11.5, 12.75)),
+            pause_after="rebooking.flights.rehearse",
+        )
+        return Flight.objects.count()
+
+    return run
+
+
+def test_a_flight_reported_for_two_days_at_once_is_made_once(report_both_sides_of_midnight):
+    assert report_both_sides_of_midnight() == 1
+
+
+def test_without_the_lock_on_its_number_it_is_made_twice(report_both_sides_of_midnight, unlock):
+    unlock("rebooking.flights")
+    assert report_both_sides_of_midnight() == 2

@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from rebooking.imports import uploads
@@ -220,6 +222,17 @@ def test_a_preview_that_named_no_kinds_of_change_is_made_again(desk):
     Upload.objects.update(report={"kind": "flights", "updated": 1})
     assert "records changed after the preview" in confirm(desk, upload)
     assert flight(507).status == "cancelled"
+
+
+def test_the_queries_do_not_grow_with_the_flights():
+    def queries(count, **cells):
+        rows = (row(**cells, number=str(count * 100 + at)).splitlines()[1] for at in range(count))
+        with CaptureQueriesContext(connection) as captured:
+            counts(load("flights", "\n".join([",".join(ROW), *rows])))
+        return len(captured)
+
+    for cells in ({}, LATE, {"departs": "2027-02-14 08:00", "seats_free": "2"}):
+        assert queries(2, **cells) == queries(60, **cells)
 
 
 def party(*rows, **columns):

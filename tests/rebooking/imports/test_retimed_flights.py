@@ -170,6 +170,9 @@ def test_the_api_refuses_what_could_be_either_flight(desk):
     assert (answer.status_code, "ambiguous_flight" in answer.text) == (409, True)
     assert timetable() == [(8, "08 22:00")]
 
+    answer = report_by_api(desk, "09T07:00", original_date="2027-02-08")
+    assert (answer.json()["original_date"], timetable()) == ("2027-02-08", [(8, "09 07:00")])
+
 
 def test_a_booking_finds_a_retimed_flight_by_either_day(desk):
     load("flights", schedule(MONDAY))
