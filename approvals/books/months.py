@@ -69,7 +69,7 @@ def summaries() -> list[Month]:
         currencies = sorted({*moved[month], *(code for code in owed if owed[code])})
         opening = [Money(owed[code], code) for code in currencies]
         owed.update({code: -moved[month][code][Account.PAYABLE] for code in currencies})
-        movements = {
+        movements: dict[Account, list[Money]] = {
             account: [Money(moved[month][code][account], code) for code in currencies]
             for account in Account
             if account != Account.PAYABLE
