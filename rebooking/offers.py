@@ -15,7 +15,7 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
-from rebooking.entitlements.wording import TRIP_CHANGED
+from rebooking.entitlements.wording import NO_LONGER_OWED, TRIP_CHANGED
 from rebooking.fares import quotes
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from rebooking.models.fares import Waiver
@@ -29,6 +29,7 @@ AT_ONCE = 500
 """How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
 CHOSE_ANOTHER = "You chose another option."
 SUPERSEDED = "A newer offer replaced this one."
+COUNT_IS_OLD = "We have no recent count of the seats on this flight."
 _ROUNDS = 4
 _BY_STAFF = "Arranged by our staff."
 
@@ -80,11 +81,35 @@ def obstacle(offer: Offer) -> str:
     return problem or entitlements.obstacle(offer) or quotes.obstacle(offer)
 
 
+def rests_on_old_count(offer: Offer) -> bool:
+    """Whether it would take seats from an old count. Those it holds came from a good one."""
+    if offer.kind != Kind.ITINERARY or offer.is_held:
+        return False
+    rules = search.Rules.current()
+    flights = (leg.flight for leg in offer.legs.all())
+    return feed.is_stale() or bool(
+        rules.counted_since and not all(map(rules.trusts_count, flights))
+    )
+
+
 def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
     """End those of the offers that are still open. The caller holds their bookings' locks."""
     for ids in bulk.batches((offer.pk for offer in offers), AT_ONCE):
         still_open = Offer.objects.filter(pk__in=ids, state__in=Offer.OPEN)
         _end(list(still_open), State.WITHDRAWN, because, actor)
+
+
+def withdraw_unfounded(rights: dict[int, entitlements.Rights]) -> None:
+    """End the open offers that a disruption no longer supports. The caller holds their locks."""
+    theirs = Offer.objects.filter(booking__in=rights, state__in=Offer.OPEN).select_related("claim")
+    still_open = list(theirs)
+    problems = rechecks.problems([offer.pk for offer in still_open if offer.kind == Kind.ITINERARY])
+    for offer in still_open:
+        owed, claim = rights[offer.booking_id], getattr(offer, "claim", None)
+        is_refund = (offer.kind, offer.ground) == (Kind.REFUND, Ground.DISRUPTION)
+        if (is_refund and not owed.refund) or (claim and not owed.debt_behind(claim)):
+            problems[offer.pk] = NO_LONGER_OWED
+    _withdraw_for(problems)
 
 
 def excluded_by(accepted: Offer) -> QuerySet[Offer]:
@@ -158,11 +183,14 @@ def _expire(batch: list[tuple[int, int]]) -> None:
 @transaction.atomic
 def _recheck(batch: list[rechecks.Suspect]) -> None:
     lock(Space.BOOKING, *(suspect.booking_id for suspect in batch))
-    problems = rechecks.problems([suspect.offer_id for suspect in batch])
+    _withdraw_for(rechecks.problems([suspect.offer_id for suspect in batch]))
+    rechecks.note_checked(batch)
+
+
+def _withdraw_for(problems: dict[int, str]) -> None:
     for problem in set(problems.values()):
         ended = (Offer(pk=pk) for pk in problems if problems[pk] == problem)
         withdraw(ended, because=problem, actor=DESK)
-    rechecks.note_checked(batch)
 
 
 def _end(offers: list[Offer], state: Offer.State, because: str, actor: Actor) -> None:
@@ -188,6 +216,9 @@ def _offer_itinerary(
     new, now = flights[changed], timezone.now()
     if not all(is_flying(each) and each.estimated_departs > now + CHECK_IN_CLOSES for each in new):
         raise _no_seats()
+    if not all(map(rules.trusts_count, new)):
+        feed.check()
+        raise Refusal(COUNT_IS_OLD, code="no_seats")
     if problem := rules.why_not(journey, flights, now):
         raise Invalid(problem)
     free = holds.free_seats(new, for_booking=booking.pk)

@@ -78,6 +78,9 @@ def _problem(offer: Offer) -> str:
         return problem
     if offer.kind == Offer.Kind.ITINERARY and not holds.has_room(offer):
         return "This flight has filled up."
+    if offers.rests_on_old_count(offer):
+        feed.check()
+        return offers.COUNT_IS_OLD
     return ""
 
 

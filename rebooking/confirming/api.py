@@ -71,8 +71,9 @@ class Answers(PostEndpoint):
 class Heartbeat(PostEndpoint):
     """Say that the feed is up to date.
 
-    Any flight or booking that you report says the same. Send this when there is nothing to
-    report, and only when nothing is queued on your side.
+    Send it when there is nothing to report, and only when nothing is queued on your side. A
+    reported flight or booking keeps the feed from going stale too. But after a silence, only a
+    heartbeat vouches for the seat counts that you have not sent again.
     """
 
     scope = Scope.RESERVATIONS
@@ -81,7 +82,7 @@ class Heartbeat(PostEndpoint):
 
     @transaction.atomic
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        feed.hear(actor=self.actor)
+        feed.hear_heartbeat(actor=self.actor)
         return self.answer(feed.current())
 
 

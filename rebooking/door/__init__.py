@@ -96,6 +96,8 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
         raise Stale(f"{problem} Nothing changed.", code="offer_withdrawn")
     if offer.present_state != Offer.State.SHOWN:
         raise Stale(f"This offer is {offer.present_state}, so nothing changed.")
+    if offers.rests_on_old_count(offer):
+        raise Stale(f"{offers.COUNT_IS_OLD} Nothing changed.", code=feed.FeedStale.code)
 
     is_itinerary = offer.kind == Offer.Kind.ITINERARY
     within = confirmations.time_to_answer() if is_itinerary else None

@@ -89,7 +89,8 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
     cases, left_alone = stranded.read(bookings, rules.transfers, now)
     found, seats = timetable.with_seats(
-        search.flying(now).filter(pk__in=wanted), Hold.objects.exclude(state=Hold.State.RELEASED)
+        search.flying(now, rules).filter(pk__in=wanted),
+        Hold.objects.exclude(state=Hold.State.RELEASED),
     )
     flights = {flight.pk: flight for flight in found}
     by_booking = {case.booking.pk: case for case in cases}

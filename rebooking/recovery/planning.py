@@ -83,7 +83,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
         rules, horizon = search.Rules.current(), PLAN_HORIZON.get()
         cases, left_alone = stranded.read(stranded.affected(now), rules.transfers, now)
         last_due = max((case.due for case in cases), default=now)
-        flights, seats = _on_offer(now, last_due + stranded.UNPLACED)
+        flights, seats = _on_offer(now, rules, last_due + stranded.UNPLACED)
 
     tell(Stage.ROUTING)
     in_reach = [each for each in flights if each.estimated_arrives <= last_due + horizon]
@@ -119,12 +119,15 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     return Plan(_moves(cases, solution.placement, flights), unplaced, left_alone, comparison)
 
 
-def _on_offer(now: datetime, last_arrival: datetime) -> tuple[list[Flight], Seats]:
+def _on_offer(
+    now: datetime, rules: search.Rules, last_arrival: datetime
+) -> tuple[list[Flight], Seats]:
     """The seats of a lapsed offer count as free, even if the sweeper has yet to release them."""
     out = Hold.objects.filter(
         Q(state=Hold.State.TAKEN) | Q(state=Hold.State.HELD, offer__expires_at__gt=now)
     )
-    return timetable.with_seats(search.flying(now).filter(estimated_arrives__lte=last_arrival), out)
+    flights = search.flying(now, rules).filter(estimated_arrives__lte=last_arrival)
+    return timetable.with_seats(flights, out)
 
 
 def _moves(cases: list[Case], placement: Placement, flights: Iterable[Flight]) -> list[Move]:

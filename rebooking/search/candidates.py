@@ -65,11 +65,13 @@ class Row(NamedTuple):
     seats_first: int
 
 
-def flying(now: datetime) -> QuerySet[Flight]:
-    """Flights with a known time, for which check-in is still open."""
+def flying(now: datetime, rules: Rules) -> QuerySet[Flight]:
+    """Flights with a known time and a recent seat count, for which check-in is still open."""
+    is_counted = Q(counted_at__gte=rules.counted_since) if rules.counted_since else Q()
     has_a_time = ~Q(estimated_departs=F("departs"), estimated_arrives=F("arrives"))
     return Flight.objects.filter(
         Q(status=Flight.Status.SCHEDULED) | Q(has_a_time, status=Flight.Status.DELAYED),
+        is_counted,
         estimated_departs__gt=now + CHECK_IN_CLOSES,
     )
 
@@ -158,7 +160,7 @@ class Candidates:
 
     @cached_property
     def _open(self) -> QuerySet[Flight]:
-        flights = flying(self.now)
+        flights = flying(self.now, self.rules)
         if (carriers := self.rules.carriers(self.journey)) is not None:
             # Given the bare column, SQLite reads all of an airline's flights through its index.
             # Given anything else, PostgreSQL expects next to none.

@@ -16,6 +16,7 @@ from rebooking.search.rules import CHECK_IN_CLOSES, Rules, is_flying
 
 FLIGHT_CHANGED = "This flight has changed since it was offered."
 NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
+NO_LONGER_DISRUPTED = "Your own flight is running, so this offer has ended."
 
 _Replaced = Offer.segments.through
 _settled: dict[str, object] = {}
@@ -31,8 +32,10 @@ class Suspect(NamedTuple):
 def problems(offer_ids: Collection[int]) -> dict[int, str]:
     """Why each of these itineraries no longer stands, if it does not, for the passenger."""
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
-    booking_of = {}
-    for offer_id, segment_id, booking_id in _replaced_by([*offer_ids]):
+    booking_of, for_disruption = {}, set()
+    for offer_id, segment_id, booking_id, ground in _replaced_by([*offer_ids]):
+        if ground == Offer.Ground.DISRUPTION:
+            for_disruption.add(offer_id)
         replaced[offer_id].add(segment_id)
         booking_of[offer_id] = booking_id
     for leg in _legs_of([*offer_ids]):
@@ -40,8 +43,15 @@ def problems(offer_ids: Collection[int]) -> dict[int, str]:
     for segment in _segments_of([*{*booking_of.values()}]):
         segments[segment.booking_id].append(segment)
     rules = Rules.current()
+    was_moved = [
+        pk for pk, trip in segments.items() if any(s.state == Segment.State.MOVED for s in trip)
+    ]
+    moved = trips.moved_among(Segment.objects.filter(booking__in=was_moved))
+    journeys = {
+        pk: trips.journeys(trip, rules.transfers, moved=moved) for pk, trip in segments.items()
+    }
     found = (
-        (pk, _problem(legs[pk], replaced[pk], segments[booking_id], rules))
+        (pk, _problem(legs[pk], replaced[pk], journeys[booking_id], rules, pk in for_disruption))
         for pk, booking_id in booking_of.items()
     )
     return {pk: problem for pk, problem in found if problem}
@@ -67,7 +77,8 @@ def suspects(*, most: int) -> list[Suspect]:
         .filter(_is_news("booking__offers"))
         .annotate(offer_id=F("booking__offers"))
         .exclude(
-            Exists(_Replaced.objects.filter(offer=OuterRef("offer_id"), segment=OuterRef("pk")))
+            Exists(_Replaced.objects.filter(offer=OuterRef("offer_id"), segment=OuterRef("pk"))),
+            flight__status=Flight.Status.CANCELLED,
         )
     )
     latest = Max("flight__changed_at")
@@ -89,9 +100,9 @@ def note_checked(checked: Sequence[Suspect]) -> None:
 
 
 @prepared.query
-def _replaced_by(offer_ids: list[int]) -> QuerySet[Any, tuple[int, int, int]]:
+def _replaced_by(offer_ids: list[int]) -> QuerySet[Any, tuple[int, int, int, str]]:
     links = _Replaced.objects.filter(offer__in=offer_ids)
-    return links.values_list("offer", "segment", "offer__booking")
+    return links.values_list("offer", "segment", "offer__booking", "offer__ground")
 
 
 @prepared.query
@@ -112,11 +123,18 @@ def _is_news(offer: str) -> Q:
     )
 
 
-def _problem(legs: list[Leg], replaced: set[int], segments: list[Segment], rules: Rules) -> str:
-    journeys = trips.journeys(segments, rules.transfers)
+def _problem(
+    legs: list[Leg],
+    replaced: set[int],
+    journeys: list[trips.Journey],
+    rules: Rules,
+    needs_disruption: bool,
+) -> str:
     journey = next((each for each in journeys if replaced <= {s.pk for s in each.segments}), None)
     if journey is None:
         return TRIP_CHANGED
+    if needs_disruption and not journey.is_broken:
+        return NO_LONGER_DISRUPTED
     if not all(map(_is_as_offered, legs)):
         return FLIGHT_CHANGED
     if legs[0].departs <= timezone.now() + CHECK_IN_CLOSES:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Protocol, Self
 
 from rebooking import trips
+from rebooking.confirming import feed
 from rebooking.core.policy.kinds import stored_together
 from rebooking.core.policy.travel import (
     ANY_CARRIER,
@@ -70,12 +71,21 @@ class Rules:
     transfers: Transfers
     listed: frozenset[str] = frozenset()
     """Own carriers and partners, as policy spells them: AA, B6:AA or *."""
+    counted_since: datetime | None = None
+    """Seat counts from before this are too old to use."""
 
     @classmethod
     def current(cls) -> Self:
-        own, partners, *rest = stored_together(OWN_CARRIERS, PARTNER_CARRIERS, *TRANSFER_SETTINGS)
+        settings = (OWN_CARRIERS, PARTNER_CARRIERS, *TRANSFER_SETTINGS, *feed.SETTINGS)
+        own, partners, *rest = stored_together(*settings)
+        transfers, heard = rest[: len(TRANSFER_SETTINGS)], rest[len(TRANSFER_SETTINGS) :]
         listed = OWN_CARRIERS.items(own) + PARTNER_CARRIERS.items(partners)
-        return cls(Transfers.from_stored(*rest), frozenset(listed))
+        counted_since = feed.Feed(*heard).counted_since
+        return cls(Transfers.from_stored(*transfers), frozenset(listed), counted_since)
+
+    def trusts_count(self, flight: Flight) -> bool:
+        since = self.counted_since
+        return since is None or bool(flight.counted_at and flight.counted_at >= since)
 
     def carriers(self, journey: Journey) -> frozenset[str] | None:
         """Whose flights may be offered; None if anyone's."""

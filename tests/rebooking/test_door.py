@@ -158,9 +158,10 @@ def test_a_replacement_cannot_be_accepted_once_the_delayed_flight_has_left(desk,
     departs = START - timedelta(hours=4)
     delayed = desk.flight(hours=-4, estimated_departs=departs + timedelta(hours=4, minutes=10))
     [offer] = desk.show(desk.booking(delayed), flights=[flight])
+    token = desk.token(offer)
     desk.wait(minutes=10)
     with pytest.raises(Stale, match="trip has changed"):
-        desk.accept(offer)
+        desk.redeem(token)
 
 
 def test_consent_is_recorded_in_the_name_of_the_member_of_staff(desk, offer, flight):

@@ -25,6 +25,7 @@ _POLICY = {
     "policy_veto_window": "60s",
     "rollout_veto_window": "60s",
     "staff_idle_time": "12h",
+    "feed_stale_after": "off",  # The demo has no reservation system to hear from.
     "plan_horizon": "71h",
     "airline_name": "Demo Air",
     "airline_phone": "+1 202 555 0142",

@@ -17,6 +17,7 @@ from rebooking.core.errors import Invalid
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import BUILTIN_FALLBACK, changes
+from rebooking.core.policy.reservations import FEED_STALE_AFTER
 from rebooking.core.policy.reviewing import UNDO_TIME
 from rebooking.core.staff import appoint_by_command
 from rebooking.fares import waivers
@@ -34,6 +35,7 @@ def hire_staff() -> None:
     for name, role in _STAFF.items():
         appoint_by_command(name, role, password=None)
     UNDO_TIME.store(0)
+    FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # A case may wait for days, with no feed.
     BUILTIN_FALLBACK.store(0)  # Or the built-in engine would sit a model's test for it.
 
 

@@ -41,7 +41,7 @@ def go_quiet(desk):
 
 def come_back():
     with transaction.atomic():
-        feed.hear(actor=AIRLINE)
+        feed.hear_heartbeat(actor=AIRLINE)
 
 
 def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched):
@@ -62,7 +62,7 @@ def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched)
         with pytest.raises(FeedStale, match="reservation system"):
             attempt()
     assert desk.accept(in_hand).state == "accepted"
-    desk.flight()  # Any word from the airline will do.
+    desk.change_flight(flight)
     for attempt in attempts:
         attempt()
 

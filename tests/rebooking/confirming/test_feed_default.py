@@ -1,0 +1,121 @@
+"""The stale-feed guard on a desk where nobody chose a value, and what ends a silence."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from rebooking import showing
+from rebooking.confirming import feed
+from rebooking.core.actors import PASSENGER
+from rebooking.core.errors import Refusal
+from rebooking.core.models import Alarm, PolicyValue
+from rebooking.models import Flight, Offer
+from rebooking.recovery import planning
+from review.passenger import flights
+from review.passenger.when import When
+from tests.world import fresh
+
+
+@pytest.fixture
+def desk(desk):
+    PolicyValue.objects.filter(name="feed_stale_after").delete()
+    return desk
+
+
+@pytest.fixture
+def trip(desk):
+    return desk.booking(desk.cancelled_flight(hours=200)), desk.flight(hours=202)
+
+
+def find(desk, booking):
+    answer = flights.find(desk.conversation(booking), When(), None, actor=PASSENGER)
+    return [offer.legs.get().flight for offer in answer.message.offers.all()]
+
+
+def heartbeat(desk):
+    assert desk.api().generic("POST", "/api/v1/heartbeat/").status_code == 200
+
+
+def alarms():
+    feed.watch()
+    return list(Alarm.objects.values_list("key", flat=True))
+
+
+def test_seats_are_offered_for_six_hours_of_silence_and_no_longer(desk, trip):
+    booking, flight = trip
+    desk.clock.shift(timedelta(hours=5, minutes=59))
+    assert find(desk, booking) == [flight]
+    desk.clock.shift(timedelta(minutes=2))
+    with pytest.raises(feed.FeedStale):
+        find(desk, booking)
+    assert alarms() == [feed.ALARM]
+
+
+def test_a_new_desk_sounds_no_alarm_and_its_first_report_is_good(desk):
+    desk.clock.shift(timedelta(days=1))
+    assert alarms() == []
+    refund = desk.refund()
+    desk.wait(minutes=11)
+    assert (fresh(refund).state, alarms()) == ("paid", [])
+
+
+@pytest.mark.parametrize("vouch", ["the same count again", "a heartbeat"])
+def test_an_unrelated_report_does_not_make_an_old_count_good(desk, trip, vouch):
+    booking, flight = trip
+    desk.clock.shift(timedelta(days=7))
+    desk.flight(route="JFK-LAX", hours=300)
+    desk.change_flight(flight, seats_free=None)
+
+    assert (find(desk, booking), planning.plan().moves) == ([], [])
+    with pytest.raises(Refusal, match="no recent count"):
+        desk.show(booking, flights=[flight])
+    assert alarms() == [feed.COUNTS_ALARM]
+
+    heartbeat(desk) if vouch == "a heartbeat" else desk.change_flight(flight)
+    assert (find(desk, booking), alarms()) == ([flight], [])
+
+
+def test_a_feed_that_sends_only_changes_keeps_its_counts_good(desk, trip):
+    booking, flight = trip
+    for _ in range(4):
+        desk.clock.shift(timedelta(hours=5))
+        desk.flight(route="JFK-LAX", hours=300)
+    assert find(desk, booking) == [flight]
+
+
+def test_a_card_takes_no_seat_from_an_old_count_unless_it_holds_it(desk, trip):
+    booking, flight = trip
+    other = desk.booking(Flight.objects.get(status="cancelled"))
+    [held] = desk.show(booking, flights=[flight])
+    _, unheld = desk.show(other, flights=[flight, desk.flight(hours=203, seats=1)])
+    assert (held.is_held, unheld.is_held) == (True, False)
+    desk.clock.shift(timedelta(hours=5, minutes=50))
+    held, unheld = (showing.renew(each, actor=PASSENGER) for each in (held, unheld))
+    desk.clock.shift(timedelta(minutes=20))
+
+    with pytest.raises(Refusal, match="no recent count"):
+        desk.accept(unheld)
+    assert desk.accept(held).state == "accepted"
+
+
+def test_an_expired_card_is_not_renewed_on_an_old_count(desk, trip):
+    booking, flight = trip
+    [offer] = desk.show(booking, flights=[flight])
+    desk.wait(days=7)
+    desk.flight(route="JFK-LAX", hours=300)
+    with pytest.raises(Refusal, match="no recent count"):
+        showing.renew(offer, actor=PASSENGER)
+    assert not Offer.objects.filter(expires_at__gt=timezone.now()).exists()
+
+
+@pytest.mark.parametrize("then", ["half an hour", "a heartbeat"])
+def test_automatic_money_waits_for_the_backlog_after_a_silence(desk, then):
+    refund = desk.refund()
+    desk.wait(hours=7)
+    desk.flight()
+    desk.wait(minutes=29)
+    assert fresh(refund).state == "paying"
+    heartbeat(desk) if then == "a heartbeat" else desk.wait(minutes=2)
+    desk.settle()
+    assert fresh(refund).state == "paid"
