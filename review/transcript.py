@@ -29,7 +29,7 @@ def append(
     return message
 
 
-def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Message]:
+def append_notices(notices: dict[Conversation, str], *, kind: str, actor: Actor) -> list[Message]:
     """A notice for each conversation, in few queries. The caller holds their bookings' locks."""
     earlier = Message.objects.filter(conversation__in=notices).order_by()
     last = dict(earlier.values_list("conversation").annotate(Max("number")))
@@ -38,6 +38,7 @@ def append_notices(notices: dict[Conversation, str], *, actor: Actor) -> list[Me
             conversation=conversation,
             number=last.get(conversation.pk, 0) + 1,
             role=Message.Role.NOTICE,
+            kind=kind,
             text=text,
         )
         for conversation, text in notices.items()

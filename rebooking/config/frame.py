@@ -23,6 +23,7 @@ from rebooking.core.models import Alarm, Drill, Role, Staff
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
 from review.handover import CONTACT_CENTRE
 from review.oversight import second_looks
+from review.passenger import unreached
 from review.queue import claims
 from review.storm import profile
 from review.takeover import inbox
@@ -47,7 +48,7 @@ def _for_finance(_: Staff) -> int:
     return _roughly(waiting) + _roughly(Discrepancy.unsettled().exclude(request__in=waiting))
 
 
-def _roughly(rows: QuerySet[Any]) -> int:
+def _roughly(rows: QuerySet[Any, Any]) -> int:
     """A badge is not worth counting a long backlog for."""
     return rows.order_by()[:MOST_COUNTED].count()
 
@@ -58,6 +59,12 @@ MENU = {
     "Passengers": (
         Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
         Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+        Section(
+            "Not reached",
+            "review:unreached",
+            CONTACT_CENTRE,
+            lambda _: _roughly(unreached.conversation_ids()),
+        ),
         Section(
             "Confirmations",
             "rebooking:changes",

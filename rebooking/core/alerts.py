@@ -28,7 +28,7 @@ class Topic(Enum):
     ROLLOUT_STEP = ("Rollout steps you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
     RELEASE = ("Releases", (Role.LEAD, Role.ADMIN), "agent:releases")
     UNANSWERED = ("Passengers left waiting", (Role.LEAD,), "review:inbox")
-    UNREACHED = ("Passengers we could not reach", (Role.LEAD,), "")
+    UNREACHED = ("Passengers we could not reach", (Role.LEAD,), "review:unreached")
     UNCONFIRMED = (
         "Changes that the reservation system has not confirmed",
         (Role.LEAD,),

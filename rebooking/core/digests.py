@@ -18,6 +18,8 @@ from rebooking.core.models import Alert, Digest, Role, Staff
 from rebooking.core.policy import DIGEST_INTERVAL
 
 TASK = "core.send_digest"
+MAX_TRIES = 120
+"""About five days of them, which is what RFC 5321 asks of a mail queue."""
 _URGENT = (Topic.ALARM.name, Topic.KILL_SWITCH.name)
 
 
@@ -55,7 +57,10 @@ def send(digest_id: int) -> None:
             route = f"{channel} to {digest.recipient}" if digest.recipient else channel
             problem = f"Digests are not getting through by {route} ({type(error).__name__})."
             alerts.sound_alarm(f"digests by {channel}", problem)
-        work.try_again(digest)
+        if digest.leases < MAX_TRIES:
+            work.postpone(digest, work.backoff(digest))
+        else:
+            work.still_leased(digest).delete()
         return
     digest.delete()
     # Otherwise one bad address would sound the alarm anew, and so mail everyone, at every try.

@@ -24,8 +24,6 @@ AnyJob = TypeVar("AnyJob", bound=Job)
 
 BATCH = 200
 """The most rows that one sweep takes on, so that no backlog starves the other sweeps."""
-MOST_TRIES = 12
-"""At delivering something to the outside world."""
 TRIES_BEFORE_ALARM = 3
 
 _RING_AGAIN_AFTER = timedelta(seconds=20)
@@ -87,7 +85,7 @@ def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
             logger.exception("Background work failed on %r and will be tried again.", item)
 
 
-def in_batches(items: list[Item], action: Callable[[list[Item]], None], *, size: int) -> None:
+def in_batches(items: list[Item], action: Callable[[list[Item]], object], *, size: int) -> None:
     """The action is atomic. A batch that fails is tried row by row, so one stalls no other."""
     for batch in bulk.batches(items, size):
         try:
@@ -128,15 +126,6 @@ def finish(job: Job) -> None:
 def backoff(job: Job) -> timedelta:
     """Two seconds after a first try, doubling up to about an hour."""
     return timedelta(seconds=2 ** min(job.leases, 12))
-
-
-def try_again(job: Job) -> bool:
-    """Put a leased job off for longer each time. False if it has been given up, and deleted."""
-    if job.leases >= MOST_TRIES:
-        still_leased(job).delete()
-        return False
-    postpone(job, backoff(job))
-    return True
 
 
 def ring_forgotten(model: type[Job], task: str, *, most: int = BATCH) -> None:

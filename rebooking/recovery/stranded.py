@@ -75,7 +75,10 @@ def troubled(now: datetime) -> QuerySet[Segment]:
 
 def affected(now: datetime) -> QuerySet[Booking]:
     current = troubled(now).filter(state__in=Segment.CURRENT)
-    return Booking.objects.filter(pk__in=current.values("booking"))
+    moved = Segment.objects.filter(state=Segment.State.MOVED, promised_arrival__gt=now - UNPLACED)
+    return Booking.objects.filter(
+        Q(pk__in=current.values("booking")) | Q(pk__in=moved.values("booking"))
+    )
 
 
 def offered_flights(now: datetime) -> QuerySet[Offer]:

@@ -92,9 +92,16 @@ class Message(models.Model):
         STAFF = "staff"
         NOTICE = "notice"
 
+    class Kind(models.TextChoices):
+        """Of a notice about the state of the trip. A correction outdates those before it."""
+
+        STATUS = "status"
+        CORRECTION = "correction"
+
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
     number = models.PositiveIntegerField()
     role = models.CharField(max_length=16, choices=Role)
+    kind = models.CharField(max_length=16, choices=Kind, blank=True)
     text = models.TextField()
     at = models.DateTimeField(default=timezone.now)
     offers = models.ManyToManyField(Offer, related_name="+")

@@ -58,7 +58,7 @@ class Move(models.Model):
     class State(models.TextChoices):
         WAITING = "waiting"
         OFFERED = "offered"
-        TOLD = "told", "Told that there are no seats yet"
+        TOLD = "told", "Told their rights, with no offer"
         WITH_STAFF = "with_staff", "Put before staff"
         SKIPPED = "skipped"
         LEFT_ALONE = "left_alone"

@@ -1,22 +1,28 @@
 """Keeping track of news that a passenger has not seen. `mail` tells them of what is left."""
 
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Payout, RefundRequest
-from rebooking.core import prepared
-from rebooking.core.actors import Actor
+from rebooking.core import bulk, events, prepared, work
+from rebooking.core.actors import DESK, Actor
 from rebooking.core.policy.airline import EMAIL_DELAY
-from rebooking.models import Booking
+from rebooking.models import Booking, Offer
+from rebooking.models.rights import Breakage
 from review.models import Conversation, Message
-from review.models.passengers import Letter
+from review.models.passengers import Briefing, Letter
+
+KEPT_FOR = timedelta(days=30)
+"""Until then, news that has reached nobody is tried again and listed for staff."""
 
 _TOPICS: dict[str, Letter.Topic] = {
     Message.Role.ASSISTANT: Letter.Topic.REPLY,
@@ -36,7 +42,9 @@ def can_reach(booking: Booking) -> bool:
 
 
 def note_messages(*, messages: Iterable[Message], **_: Any) -> None:
-    _note([(each.conversation_id, _TOPICS[each.role]) for each in messages if each.role in _TOPICS])
+    news = [message for message in messages if message.role in _TOPICS]
+    since = min((message.at for message in news), default=None)
+    _note([(message.conversation_id, _TOPICS[message.role]) for message in news], since)
 
 
 def note_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
@@ -54,18 +62,62 @@ def latest(conversation_id: UUID) -> int | None:
     return max(_unseen(conversation_id), default=None)
 
 
-def cancel_seen(conversation_id: UUID, *, up_to: int) -> None:
-    seen = Letter.objects.filter(conversation=conversation_id, pk__lte=up_to)
-    if seen.exists():  # A read blocks nobody.
-        seen.delete()
+def cancel_seen(conversation_id: UUID, *, up_to: int) -> bool:
+    """They have this news. Says whether any of it was still waiting."""
+    return clear(
+        conversation_id, Letter.objects.filter(conversation=conversation_id, pk__lte=up_to)
+    )
 
 
-def _note(news: list[tuple[UUID, Letter.Topic]]) -> None:
+def clear(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
+    """Drop letters whose news has reached the passenger, whose time to choose starts now."""
+    if (newest := delivered.aggregate(at=Max("at"))["at"]) is None:  # A read blocks nobody.
+        return False
+    theirs = Briefing.objects.filter(booking__conversation=conversation_id)
+    with transaction.atomic():
+        theirs.filter(reached_at=None, told_at__lte=newest).update(reached_at=timezone.now())
+        delivered.delete()
+    return True
+
+
+def send_afresh(letters: QuerySet[Letter]) -> int:
+    return letters.update(problem="", leases=0, leased_until=None, wake_at=timezone.now())
+
+
+def note_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
+    """Try the new address with what failed, and with what may have gone to a stranger."""
+    for ids in bulk.batches(booking_ids):
+        standing = Breakage.objects.filter(booking__in=ids, stands=True, told_at__isnull=False)
+        offered = Offer.objects.filter(booking__in=ids, state=Offer.State.SHOWN)
+        undecided = Conversation.objects.filter(
+            Q(booking__in=standing.values("booking")) | Q(booking__in=offered.values("booking"))
+        )
+        Briefing.objects.filter(booking__in=ids).update(reached_at=None)
+        _note([(pk, Letter.Topic.UPDATE) for pk in undecided.values_list("pk", flat=True)])
+        send_afresh(Letter.objects.filter(conversation__booking__in=ids))
+
+
+def give_up_old() -> None:
+    old = Letter.objects.filter(at__lt=timezone.now() - KEPT_FOR)
+    if ids := set(old.values_list("conversation", flat=True)[: work.BATCH]):
+        with transaction.atomic():
+            old.filter(conversation__in=ids).delete()
+            theirs = (
+                (conversation, {}) for conversation in Conversation.objects.filter(pk__in=ids)
+            )
+            events.record_many("email.given_up", theirs, actor=DESK)
+
+
+def _note(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) -> None:
     """No doorbell: nothing is due yet, and the sweep rings once for all that is."""
-    if news and settings.DESK_EMAIL_URL:
+    if news:
+        at = since or timezone.now()
         due = timezone.now() + EMAIL_DELAY.get()
         Letter.objects.bulk_create(
-            (Letter(conversation_id=whose, topic=topic, wake_at=due) for whose, topic in news),
+            (
+                Letter(conversation_id=whose, topic=topic, at=at, wake_at=due)
+                for whose, topic in news
+            ),
             batch_size=1_000,
         )
 

@@ -1,13 +1,12 @@
 """Mailing passengers about what they have not seen: one sender, one connection, a batch at a time.
 
-Trouble with the server holds back the whole round, so an outage costs no letter any of its tries.
-Trouble with one address holds back only that passenger's letters.
+Trouble with the server pauses the whole round, and trouble with one mailbox holds back only that
+passenger's letters. No failure deletes a letter: see `unreached`.
 """
 
-import logging
 from contextlib import suppress
 from datetime import timedelta
-from smtplib import SMTPDataError, SMTPRecipientsRefused, SMTPSenderRefused
+from smtplib import SMTPDataError, SMTPRecipientsRefused
 from uuid import UUID
 
 from django.conf import settings
@@ -16,24 +15,24 @@ from django.core.mail.backends.base import BaseEmailBackend
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.encoding import force_bytes
 
 from rebooking.core import alerts, events, work
 from rebooking.core.actors import DESK
 from review import passes
 from review.models import Conversation
 from review.models.passengers import Letter, MailRound
-from review.passenger import letters, mail_text
+from review.passenger import letters, mail_text, smtp_errors
 from review.passenger.airline import Airline
 
-logger = logging.getLogger(__name__)
+Problem = Letter.Problem
 
 TASK = "review.send_mail"
 LONGEST_PAUSE = timedelta(minutes=5)
 _LONGEST_ROUND = timedelta(seconds=30)
 _LEASE = timedelta(minutes=2)
 _FAILING, _NO_KEY = "mail to passengers", "links in mail to passengers"
-_SIGN_IN_FIRST = 530
+MAX_REFUSALS = 20
+"""With no mail getting through between them. Then the server is left alone for a while."""
 
 
 def ring_if_due() -> None:
@@ -62,16 +61,22 @@ def _due() -> QuerySet[Letter]:
 
 def _send_batch(mail_round: MailRound) -> None:
     """Replies and decisions go first, so that they do not wait behind a storm's notices."""
-    due = _due().order_by("topic", "wake_at", "id").values_list("conversation", flat=True)
+    untried_first = _due().order_by("problem", "topic", "wake_at", "id")
+    due = untried_first.values_list("conversation", flat=True)
     if not (batch := dict.fromkeys(due[: work.BATCH])):
         return
     _check_key()
     airline, server, ends = Airline(), get_connection(), timezone.now() + _LONGEST_ROUND
     try:
         server.open()
+        refusals = 0
         for conversation_id in batch:
-            if timezone.now() < ends:
-                _write_to(conversation_id, airline, server, mail_round)
+            if timezone.now() >= ends:
+                break
+            error = _write_to(conversation_id, airline, server, mail_round)
+            refusals = refusals + 1 if error else 0
+            if error and refusals >= MAX_REFUSALS and mail_round.failures:
+                raise error
     finally:
         with suppress(OSError):
             server.close()
@@ -79,64 +84,62 @@ def _send_batch(mail_round: MailRound) -> None:
 
 def _write_to(
     conversation_id: UUID, airline: Airline, server: BaseEmailBackend, mail_round: MailRound
-) -> None:
-    """One mail for all that they have not seen, due or not."""
-    unseen = Letter.objects.filter(conversation=conversation_id).values_list("pk", flat=True)
-    leased = [letter for pk in unseen if (letter := work.lease(Letter, pk, length=_LEASE))]
+) -> OSError | None:
+    """One mail for all that they have not seen, due or not. Returns the server's own refusal."""
+    unseen = Letter.objects.filter(conversation=conversation_id)
+    unseen.filter(wake_at=None).update(wake_at=timezone.now())  # Older news goes with the new.
+    ids = list(unseen.values_list("pk", flat=True))
+    leased = [letter for pk in ids if (letter := work.lease(Letter, pk, length=_LEASE))]
     if not leased:
-        return
+        return None
     conversation = Conversation.objects.select_related("booking").get(pk=conversation_id)
     if not letters.can_reach(conversation.booking):
-        _finish(conversation, leased, "email.given_up")
-        return
+        _fail(conversation, leased, Problem.BAD_ADDRESS)
+        return None
     try:
         mail = mail_text.compose(conversation, (letter.topic for letter in leased), airline)
         server.send_messages([mail])
     except (SMTPRecipientsRefused, SMTPDataError) as error:
-        if _is_final(error):
-            _finish(conversation, leased, "email.refused")
-        else:
-            _try_again(conversation, leased)
-        if any(letter.leases == 1 for letter in leased):  # One full mailbox is no alarm.
-            _count_failure(mail_round, error)
-    except SMTPSenderRefused:
-        Letter.objects.filter(pk__in=[letter.pk for letter in leased]).update(
-            leases=0, leased_until=None, wake_at=timezone.now()
-        )
-        raise
+        problem = smtp_errors.problem_of(error)
+        is_first_try = not any(letter.problem for letter in leased)
+        _fail(conversation, leased, problem)
+        if problem == Problem.SERVER:
+            # One recipient whom a policy bars is no alarm, once other mail has got through.
+            if is_first_try or mail_round.failures:
+                _count_failure(mail_round, error)
+            return error
     except OSError:
-        _try_again(conversation, leased)  # This very mail may be what breaks the connection.
+        _fail(conversation, leased, Problem.SERVER)  # This mail may be what breaks the connection.
         raise
     except ValueError:
-        logger.warning("No mail can be addressed for booking %s.", conversation.booking_id)
-        _finish(conversation, leased, "email.given_up")
+        _fail(conversation, leased, Problem.BAD_ADDRESS)
     else:
-        _finish(conversation, leased, "email.sent")
+        _finish(conversation, leased)
         if mail_round.failures:
             _set_failures(mail_round, 0)
             alerts.clear_alarm(_FAILING)
-
-
-def _is_final(error: SMTPRecipientsRefused | SMTPDataError) -> bool:
-    """A permanent refusal, unless for want of permission (5.7.x), which an operator can mend."""
-    if isinstance(error, SMTPRecipientsRefused):
-        [(code, text)] = error.recipients.values()
-    else:
-        code, text = error.smtp_code, force_bytes(error.smtp_error)
-    return code >= 500 and code != _SIGN_IN_FIRST and not text.startswith(b"5.7.")
+    return None
 
 
 @transaction.atomic
-def _finish(conversation: Conversation, leased: list[Letter], event: str) -> None:
-    Letter.objects.filter(pk__in=[letter.pk for letter in leased]).delete()
-    events.record(event, conversation, actor=DESK)
+def _finish(conversation: Conversation, leased: list[Letter]) -> None:
+    for letter in leased:  # One whose address was corrected meanwhile is still to be sent.
+        letters.clear(conversation.pk, work.still_leased(letter))
+    events.record("email.sent", conversation, actor=DESK)
 
 
 @transaction.atomic
-def _try_again(conversation: Conversation, leased: list[Letter]) -> None:
-    kept = [work.try_again(letter) for letter in leased]
-    if not any(kept):
-        events.record("email.given_up", conversation, actor=DESK)
+def _fail(conversation: Conversation, leased: list[Letter], problem: Problem) -> None:
+    """A bad address waits for staff or a correction. Anything else is tried again."""
+    for letter in leased:
+        delay = work.backoff(letter)
+        delay = min(delay, LONGEST_PAUSE) if problem == Problem.SERVER else delay
+        wake_at = None if problem == Problem.BAD_ADDRESS else timezone.now() + delay
+        work.still_leased(letter).update(problem=problem, wake_at=wake_at, leased_until=None)
+    if problem != Problem.SERVER and all(letter.problem != problem for letter in leased):
+        event = "email.refused" if problem == Problem.BAD_ADDRESS else "email.deferred"
+        events.record(event, conversation, actor=DESK)
+        alerts.raise_alert(alerts.Topic.UNREACHED, f"No e-mail reaches {conversation.booking}.")
 
 
 def _count_failure(mail_round: MailRound, error: OSError) -> None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from rebooking import entitlements
 from rebooking.models import Offer
 from review import passes
-from review.models import Conversation
+from review.models import Conversation, Message
 from review.models.passengers import Letter
 from review.passenger.airline import Airline
 from review.rights import automatic, wording
@@ -32,12 +32,16 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
     # For many this is the first word of a broken trip, and some will never follow the link.
     is_undecided = bool(rights.breaks and rights.refund_right) and not booking.is_confirming
     is_pass = passes.can_be_issued()
-    path = passes.link(conversation.pk) if is_pass else passes.page_url(conversation.pk)
+    path = (
+        passes.link(conversation.pk, booking.access_version)
+        if is_pass
+        else passes.page_url(conversation.pk)
+    )
     context = {
         "airline": airline,
         "booking": booking,
         "news": news,
-        "trouble": is_undecided and wording.status(rights.breaks),
+        "trouble": wording.status(rights.breaks) if is_undecided else _correction(conversation),
         "refund_right": rights.refund_right,
         "if_silent": is_undecided
         and automatic.is_coming(booking, rights.refund)
@@ -47,10 +51,18 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
         "is_pass": is_pass,
         "lifetime": passes.LIFETIME,
     }
-    trip = " ".join(f"{airline.name} booking {booking.locator}".split())
+    trip = " ".join(f"{airline.name} booking {booking.reference}".split())
     return EmailMessage(
         f"{subject} your {trip}",
         render_to_string("review/passenger/mail.txt", context),
         to=[booking.email],
         headers={"Auto-Submitted": "auto-generated"},
     )
+
+
+def _correction(conversation: Conversation) -> str:
+    """The correction that they have not seen. Our last e-mail may have said the opposite."""
+    latest = conversation.messages.exclude(kind="").last()
+    if latest is None or latest.kind != Message.Kind.CORRECTION:
+        return ""
+    return latest.text if conversation.letters.filter(at__lte=latest.at).exists() else ""

@@ -30,6 +30,7 @@ class Item:
     """Each with its token, if it can be accepted."""
     replaced: int
     """How many more it came with, which are left out to keep a phone's page short."""
+    is_outdated: bool
 
 
 def version(conversation_id: UUID) -> str:
@@ -100,6 +101,10 @@ def _progress(conversation: Conversation) -> dict[str, Any]:
 
 def _items(entries: list[thread.Entry]) -> list[Item]:
     newest = {offer.kind: entry for entry in entries for offer in entry.offers}
+    corrections = (
+        entry.message for entry in entries if entry.message.kind == Message.Kind.CORRECTION
+    )
+    corrected_at = max((message.number for message in corrections), default=0)
     items = []
     for entry in entries:
         cards = [
@@ -110,5 +115,6 @@ def _items(entries: list[thread.Entry]) -> list[Item]:
         message, cited = entry.message, citations.of(entry.message)
         is_notice = message.role == Message.Role.NOTICE
         text = wording.without_the_refund_right(message.words) if is_notice else message.words
-        items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards)))
+        is_outdated = bool(message.kind) and message.number < corrected_at
+        items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards), is_outdated))
     return items

@@ -11,7 +11,9 @@ from django.utils import timezone
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.models import Booking, Flight, Segment
-from rebooking.models.rights import Breakage, Recheck, Watermark
+from rebooking.models.rights import Breakage, CauseRuling, Recheck, Watermark
+from review.models.passengers import Briefing
+from review.rights import breakages
 
 PAGE = 2_000
 """The most flights or bookings read at once and, give or take one flight, the most queued."""
@@ -26,10 +28,11 @@ _TROUBLED = (
     | Q(state=Segment.State.MOVED)
     | ~Q(promised_arrival=F("flight__estimated_arrives"))
     | ~Q(promised_departure=F("flight__estimated_departs"))
-    | Exists(Breakage.objects.filter(booking=OuterRef("booking"), stands=True))
+    | Q(state=Segment.State.REMOVED, from_offer__isnull=False)
+    | Exists(Briefing.objects.filter(booking=OuterRef("booking")))
 )
 
-Table = type[Flight] | type[Booking]
+Table = type[Flight] | type[Booking] | type[CauseRuling]
 Row = tuple[datetime, int]
 
 
@@ -44,9 +47,18 @@ def read_again() -> None:
 
 def queue_the_untold() -> None:
     """For trips that broke before the admin set the go-live date, or moved it back."""
-    if go_live := GO_LIVE_DATE.get():
-        untold = Breakage.objects.filter(stands=True, told_at=None, day__gte=go_live)
+    if GO_LIVE_DATE.get():
+        untold = Breakage.objects.filter(breakages.since_going_live(), stands=True, told_at=None)
         _queue(untold.values_list("booking", flat=True)[:PAGE])
+
+
+def queue_changed_promises() -> None:
+    """For automatic refunds that were called off, or brought in, with no news from the airline."""
+    timed = breakages.timed_refunds().values("booking")
+    called_off = Briefing.objects.filter(refund_is_timed=True).exclude(booking__in=timed)
+    brought_in = Briefing.objects.filter(refund_is_timed=False, booking__in=timed)
+    for changed in (called_off, brought_in):
+        _queue(changed.values_list("booking", flat=True)[:PAGE])
 
 
 def _read(lag: timedelta) -> None:
@@ -54,6 +66,7 @@ def _read(lag: timedelta) -> None:
     readers: dict[Table, Callable[[list[Row]], list[Row]]] = {
         Flight: _queue_for_flights,
         Booking: _queue_for_bookings,
+        CauseRuling: _queue_for_rulings,
     }
     for table, queue in readers.items():
         name = f"{table._meta.model_name} {lag}"
@@ -71,13 +84,14 @@ def _read(lag: timedelta) -> None:
 
 def _page_after(watermark: Watermark, table: Table, lag: timedelta) -> list[Row]:
     """One row over a page, if there is one, shows that there is more to come."""
-    rows = table.objects.order_by("changed_at", "pk").values_list("changed_at", "pk")
+    stamped = table.objects.annotate(stamp=F("at" if table is CauseRuling else "changed_at"))
+    rows = stamped.order_by("stamp", "pk").values_list("stamp", "pk")
     page: list[tuple[datetime | None, int]] = []
     if watermark.last_id is not None:
-        page += rows.filter(changed_at=watermark.changed_at, pk__gt=watermark.last_id)[: PAGE + 1]
-    later = rows.filter(changed_at__gt=watermark.changed_at)
+        page += rows.filter(stamp=watermark.changed_at, pk__gt=watermark.last_id)[: PAGE + 1]
+    later = rows.filter(stamp__gt=watermark.changed_at)
     if lag:
-        later = later.filter(changed_at__lte=timezone.now() - lag)
+        later = later.filter(stamp__lte=timezone.now() - lag)
     page += later[: PAGE + 1 - len(page)]
     return [(at, pk) for at, pk in page if at]
 
@@ -95,6 +109,13 @@ def _queue_for_flights(page: list[Row]) -> list[Row]:
 def _queue_for_bookings(page: list[Row]) -> list[Row]:
     done = page[:PAGE]
     _queue(_troubled().filter(booking__in=[pk for _, pk in done]).values_list("booking", flat=True))
+    return done
+
+
+def _queue_for_rulings(page: list[Row]) -> list[Row]:
+    done = page[:PAGE]
+    flights = CauseRuling.objects.filter(pk__in=[pk for _, pk in done]).values("flight")
+    _queue(_troubled().filter(flight__in=flights).values_list("booking", flat=True))
     return done
 
 

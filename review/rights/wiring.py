@@ -10,4 +10,6 @@ def sweep() -> None:
 
 def connect() -> None:
     work.register_sweeps(sweep)
-    work.register_chores(finding.read_again, finding.queue_the_untold)
+    work.register_chores(
+        finding.read_again, finding.queue_the_untold, finding.queue_changed_promises
+    )

@@ -6,13 +6,16 @@ from rebooking.core import times
 from rebooking.core.money import Money
 from rebooking.entitlements import Break, Rights
 from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.models import Booking, Flight
 from rebooking.trips import Trouble
 
 _STATUS: dict[str, str] = {
     Trouble.CANCELLED: "Your flight {flight} is cancelled.",
     Trouble.DENIED_BOARDING: "You were denied boarding on {flight}.",
     Trouble.MISSED_CONNECTION: "You can no longer make your connection to {flight}.",
-    Trouble.DELAYED: "Your flight {flight} is delayed, and is now due in on {arrives}.",
+    Trouble.DELAYED: (
+        "Your flight {flight} is delayed. It now leaves on {departs}, and is due in on {arrives}."
+    ),
     Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
     Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
 }
@@ -21,6 +24,16 @@ IF_SILENT = (
     "If you choose nothing, we will refund the journey that cannot be flown and take you off its "
     "flights. Any other journey stays booked."
 )
+NO_AUTOMATIC_REFUND = "We said that we would refund you if you chose nothing. That will not happen."
+NO_REFUND = "As the trip stands, a refund for the disruption is no longer owed."
+REFUND_STANDS = (
+    "Your refund is still waiting, though our Finance team may have to decide on it. If you would "
+    "rather fly, press Withdraw before it is paid."
+)
+CHANGE_STANDS = "You stay on the flights that you chose. If you would rather go back, write to us."
+NEW_CAUSE = "We have new information on what caused this disruption."
+CARE = "You can now get a voucher for your wait on this page."
+NO_CARE = "Vouchers for your wait are no longer owed."
 _THE_RIGHT = re.compile(rf"{re.escape(REFUND_RIGHT)}( That is [^\n]*)?\s*")
 
 
@@ -29,6 +42,8 @@ def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
     is_paid_for = not breaks[0].segment.booking.charged_back
     choices = "You can choose other flights here, at no cost." if is_paid_for else _ASK_STAFF
+    if all(found.segment.flight.has_left and found.trouble == Trouble.DELAYED for found in breaks):
+        choices = "If you still want to travel, write to us here."
     if rights.compensation or rights.care:
         choices += " This page shows what else you are owed."
     paragraphs = [status(breaks), refund, choices, is_automatic and IF_SILENT]
@@ -52,10 +67,59 @@ def raised_by_law(amount: Money) -> str:
     )
 
 
+def reinstated(flight: Flight, *, is_theirs: bool = True) -> str:
+    whose = "Your flight" if is_theirs else "Your earlier flight"
+    return _filled(whose + " {flight} is no longer cancelled. It leaves on {departs}.", flight)
+
+
+def ran_after_all(flight: Flight) -> str:
+    return _filled(
+        "We told you that your flight {flight} was cancelled, but the airline now reports that it "
+        "left on {departs}. If you were not on it, write to us here and we will put it right.",
+        flight,
+    )
+
+
+def mended(flight: Flight, trouble: str) -> str:
+    if trouble == Trouble.MISSED_CONNECTION:
+        return _filled("You can make your connection to {flight} again.", flight)
+    return retimed(flight)
+
+
+def retimed(flight: Flight) -> str:
+    text = "Your flight {flight} now leaves on {departs}, and is due in on {arrives}."
+    return _filled(text, flight)
+
+
+def taken_off(flight: Flight, *, is_refunded: bool) -> str:
+    how = "refunded your flight {flight}" if is_refunded else "taken {flight} off your booking"
+    return _filled(f"The airline has {how}. If you did not expect that, write to us here.", flight)
+
+
+def back_on(booking: Booking) -> str:
+    if booking.is_confirming:
+        return "We are still confirming the change that you chose. To stop it, write to us at once."
+    return (
+        "You are still booked on it, and any offer of other flights has ended. "
+        "If you made other plans because of what we told you, write to us here."
+    )
+
+
+def compensation(amount: str, is_open: bool) -> str:
+    if amount:
+        return f"You are owed compensation of {amount}, which you can claim on this page."
+    if is_open:
+        return "You may be owed compensation. This page shows what that depends on."
+    return "It means that no compensation is owed."
+
+
 def _status(found: Break) -> str:
-    flight = found.segment.flight
+    return _filled(_STATUS[found.trouble], found.segment.flight)
+
+
+def _filled(text: str, flight: Flight) -> str:
     route = f"from {flight.origin} to {flight.destination}"
-    return _STATUS[found.trouble].format(
+    return text.format(
         flight=f"{flight.code} {route} on {times.day(flight.date)}",
         departs=times.moment(flight.local_departs),
         arrives=times.moment(flight.local_arrives),

@@ -22,11 +22,15 @@ from rebooking.recovery.offering import Planned, PlannedStep, Standing
 from review import handover, notices
 from review.models import Handover, Message
 from review.models.storms import Move, Recovery
+from review.rights import breakages, briefings
 from review.storm import recoveries, wording
 from review.storm.terms import Terms
 
 BATCH = 250
 """With two flights each, this is as many as can be locked one by one."""
+
+OWED_THEIR_RIGHTS = (Reason.OWN_FLIGHTS, Reason.CHARGED_BACK)
+"""A plan has no flights for these, and nothing else would tell them where they stand."""
 
 _Attached = Message.offers.through
 
@@ -71,8 +75,12 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
     _post_notices(standing, terms, offers)
     if children := children_among(skipped):
         _put_before_staff(children)
+    passed_over = [pk for pk, reason in skipped.items() if reason != Reason.UNACCOMPANIED]
+    told = breakages.recheck(passed_over, is_launch=True) if passed_over else set()
     for move in moves:
-        if skipped.get(move.booking_id) == Reason.UNACCOMPANIED:
+        if move.reason in OWED_THEIR_RIGHTS:
+            move.state = Move.State.TOLD if move.booking_id in told else Move.State.LEFT_ALONE
+        elif skipped.get(move.booking_id) == Reason.UNACCOMPANIED:
             move.state, move.reason = Move.State.WITH_STAFF, Reason.UNACCOMPANIED
         elif move.booking_id in skipped:
             move.state, move.reason = Move.State.SKIPPED, skipped[move.booking_id]
@@ -85,6 +93,7 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
 
 def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offer]) -> None:
     texts, bookings = wording.notices(standing, terms), [each.case.booking for each in standing]
+    briefings.note_launch(move.case.journey for move in standing)
     posted = notices.post_to_all({booking: texts[booking.pk] for booking in bookings})
     bulk.insert(
         bulk.new(_Attached, message_id=message.pk, offer_id=offers[message.booking_id].pk)
@@ -109,6 +118,6 @@ def _finish(recovery: Recovery) -> None:
     raise_alert(
         Topic.STORM,
         f"{recovery} is launched. Passengers offered flights: {offered:,}. "
-        f"Told that there are no seats yet: {told:,}. Skipped: {skipped:,}. "
+        f"Told their rights, with no offer: {told:,}. Skipped: {skipped:,}. "
         f"Children alone, now in the inbox: {counts.get(Move.State.WITH_STAFF, 0):,}.",
     )

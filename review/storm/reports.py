@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.db.models import Case, F, Prefetch, QuerySet, Sum, Value, When
 from django.utils import timezone
 
+from rebooking import entitlements
 from rebooking.core import database
 from rebooking.core.policy.kinds import Setting
 from rebooking.models import Booking, Offer, Segment
@@ -13,6 +14,7 @@ from rebooking.models.recovery import Reason
 from rebooking.recovery import offering, shortfall
 from rebooking.recovery.declining import DECLINED
 from review.models.storms import Move, Recovery
+from review.rights.wording import notice
 from review.storm import launching, wording
 from review.storm.terms import Terms
 
@@ -88,7 +90,8 @@ def answers(recovery: Recovery) -> Counter[str]:
 def samples(recovery: Recovery) -> list[Sample]:
     """One notice of each kind that the launch would post now, written by the same code."""
     waiting = recovery.moves.filter(state=Move.State.WAITING)
-    groups = [waiting.filter(flights=n).exclude(reason=Reason.UNACCOMPANIED) for n in _SAMPLES]
+    planned = waiting.exclude(reason__in=(Reason.UNACCOMPANIED, *launching.OWED_THEIR_RIGHTS))
+    groups = [planned.filter(flights=n) for n in _SAMPLES]
     groups.append(waiting.filter(reason=Reason.UNACCOMPANIED))
     tried = [move for group in groups for move in group[:_TRIED_FOR_A_SAMPLE]]
     standing, skipped = offering.recheck(launching.planned(tried))
@@ -100,4 +103,8 @@ def samples(recovery: Recovery) -> list[Sample]:
     ]
     for child in launching.children_among(skipped)[:1]:
         found.append(Sample("A child alone", child, wording.for_children([child])[child.pk]))
+    for move in waiting.filter(reason__in=launching.OWED_THEIR_RIGHTS)[:1]:
+        if (rights := entitlements.of_booking(move.booking)).breaks:
+            text = notice(rights.breaks, rights, is_automatic=False)
+            found.append(Sample(Reason(move.reason).label, move.booking, text))
     return found

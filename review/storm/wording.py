@@ -28,7 +28,8 @@ _HELD = (
 )
 _NO_SEATS = (
     "We have not yet found {seats} for you on another flight. "
-    "You can look for flights on this page, or write to us here."
+    "You can look for flights on this page, or write to us here. "
+    "The page also shows anything else that you are owed."
 )
 _FOR_A_CHILD = (
     "Because a child is travelling alone, a member of staff will arrange any new flights with you "

@@ -12,8 +12,10 @@ from rebooking.core import bulk, database, events, work
 from rebooking.core.actors import DESK
 from rebooking.models import Booking
 from rebooking.models.recovery import Reason, Stage
+from rebooking.models.rights import Breakage
 from rebooking.recovery import offering, planning
 from rebooking.recovery.planning import Plan
+from rebooking.recovery.stranded import LeftAlone
 from review.models import Conversation
 from review.models.storms import Move, Recovery
 from review.storm import launching, recoveries
@@ -84,11 +86,20 @@ def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
 
     with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
     in_hand = set(with_staff.values_list("booking", flat=True))
+    heard = Breakage.objects.filter(stands=True, told_at__isnull=False)
+    know_their_rights = set(heard.values_list("booking", flat=True))
+
+    def is_news(party: LeftAlone) -> bool:
+        if party.reason == Reason.UNACCOMPANIED:
+            return party.booking.pk not in in_hand
+        is_owed = party.reason in launching.OWED_THEIR_RIGHTS
+        return is_owed and party.booking.pk not in know_their_rights
+
     moves = [
         move(
             each.booking,
             each.size,
-            is_news=each.reason == Reason.UNACCOMPANIED and each.booking.pk not in in_hand,
+            is_news=is_news(each),
             reason=each.reason,
         )
         for each in plan.left_alone
@@ -99,8 +110,8 @@ def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
     told = set(Move.objects.filter(state=Move.State.TOLD).values_list("booking", "trip"))
     for case, why in plan.unplaced:
         trip = offering.trip_of(case)
-        is_news = (case.booking.pk, trip) not in told
-        moves.append(move(case.booking, case.size, is_news=is_news, trip=trip, reason=why))
+        is_new = (case.booking.pk, trip) not in told
+        moves.append(move(case.booking, case.size, is_news=is_new, trip=trip, reason=why))
     return moves
 
 

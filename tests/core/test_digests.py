@@ -21,9 +21,11 @@ from tests.services import free_port
 
 class Mailbox:
     def __init__(self):
-        self.letters, self.unknown = [], set()
+        self.letters, self.unknown, self.refusal = [], set(), ""
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        if self.refusal:
+            return self.refusal
         if self.unknown.intersection(envelope.rcpt_tos):
             return "550 No such user"
         self.letters.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
@@ -165,9 +167,20 @@ def test_one_bad_address_sounds_one_alarm_and_floods_nobody(desk, mail, after):
     assert [letter["Subject"].count("Alarms") for letter in mail.to("admin")] == [0, 1]
 
 
-def test_a_digest_is_given_up_in_the_end_and_the_alarm_stays(chat, after):
+def test_a_digest_outlasts_a_day_over_quota(desk, mail, after):
+    mail.refusal = "550 5.4.5 Daily sending quota exceeded"
+    raise_alert(Topic.NEEDS_FINANCE, "A request")
+    for _ in range(20):
+        after(minutes=72)
+    mail.refusal = ""
+    after(minutes=72)
+    assert "A request" in "".join(letter.get_content() for letter in mail.to("approver"))
+
+
+def test_a_digest_is_given_up_in_the_end_and_the_alarm_stays(chat, after, monkeypatch):
+    monkeypatch.setattr(digests, "MAX_TRIES", 5)
     chat.status = 500
     raise_alert(Topic.NEEDS_FINANCE, "A request")
-    for _ in range(work.MOST_TRIES + 4):
+    for _ in range(digests.MAX_TRIES + 4):
         after(hours=2)
     assert (Digest.objects.count(), Alarm.objects.count()) == (0, 1)

@@ -21,7 +21,7 @@ from rebooking.models import Booking
 from review import notices, passes, signals
 from review.models import Message
 from review.models.passengers import Letter
-from review.passenger import mail
+from review.passenger import letters, mail
 from tests.review.test_what_is_shown import whole_database
 from tests.services import free_port
 from tests.world import fresh
@@ -33,6 +33,7 @@ class Server:
     def __init__(self):
         self.mails, self.recipients, self.peers = [], [], set()
         self.refuses, self.hangs_up_on, self.to_senders = {}, set(), None
+        self.to_recipients = self.to_data = None
 
     async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
         envelope.mail_from = None if self.to_senders else address
@@ -43,9 +44,11 @@ class Server:
         if address in self.hangs_up_on:
             server.transport.close()
         envelope.rcpt_tos.append(address)
-        return self.refuses.get(address, "250 OK")
+        return self.refuses.get(address, self.to_recipients or "250 OK")
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        if self.to_data:
+            return self.to_data
         self.peers.add(session.peer)
         self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         return "250 OK"
@@ -161,15 +164,12 @@ def test_a_channel_says_what_its_own_passenger_has_seen(smtp, desk, after, booki
     assert smtp.reached == [other.email]
 
 
-def test_with_no_server_nothing_is_queued_or_promised(
-    smtp, desk, passenger, page, booking, settings
-):
+def test_with_no_server_nothing_is_promised(smtp, desk, passenger, page, booking, settings):
     desk.write(booking, "Hello?")
     assert "we will e-mail you" in passenger.get(page).text
     settings.DESK_EMAIL_URL = ""
     notify(booking)
     assert "e-mail" not in passenger.get(page).text
-    assert not Letter.objects.exists()
 
 
 def test_a_batch_takes_one_ring_and_one_connection_with_replies_first(smtp, desk, after, flight):
@@ -194,13 +194,16 @@ def test_one_bad_address_holds_up_nobody_and_is_not_tried_for_ever(smtp, desk, a
 
     after(minutes=1)
     assert (smtp.reached, after(seconds=1)) == ([fine.email], 0)
-    for _ in range(work.MOST_TRIES + 1):
+    for _ in range(20):
         after(hours=2)
 
     tries = [smtp.recipients.count(each.email) for each in (gone, full)]
-    assert (tries, Letter.objects.count(), alarms()) == ([1, work.MOST_TRIES], 0, "")
+    assert (tries, Letter.objects.count(), alarms()) == ([1, 21], 2, "")
     logged = Event.objects.filter(kind__startswith="email.").order_by("booking_id")
-    assert [each.kind for each in logged] == ["email.refused", "email.given_up", "email.sent"]
+    assert [each.kind for each in logged] == ["email.refused", "email.deferred", "email.sent"]
+    desk.clock.shift(letters.KEPT_FOR)
+    letters.give_up_old()
+    assert (Letter.objects.count(), logged.filter(kind="email.given_up").count()) == (0, 2)
 
 
 def test_a_mail_that_breaks_the_connection_lets_the_others_by(smtp, desk, after, flight):
@@ -223,7 +226,7 @@ def test_an_outage_sounds_an_alarm_and_loses_nothing(smtp, desk, after, flight, 
     notify(*bookings)
 
     assert (after(minutes=1), after(seconds=1)) == (1, 0)
-    for _ in range(3 if fault == "no relaying" else work.MOST_TRIES * 4):
+    for _ in range(3 if fault == "no relaying" else 48):
         after(hours=2)
     assert "not getting through (" in alarms()
 
@@ -248,7 +251,7 @@ def test_no_record_can_add_a_header_or_a_recipient(smtp, desk, after, flight):
     after(minutes=1)
 
     assert (smtp.recipients, smtp.mails[0]["Bcc"]) == ([odd.email], None)
-    assert not Letter.objects.exists()
+    assert [letter.problem for letter in Letter.objects.all()] == ["bad_address"] * 4
 
 
 def test_a_worker_without_the_key_makes_none_up(smtp, after, booking, settings, tmp_path):

@@ -34,7 +34,7 @@ def test_a_cancellation_is_told_once_with_the_refund_before_other_flights(live):
         "Your flight B6 507 from EWR to FLL on Mon 8 Feb is cancelled.\n\n"
         f"{wording.REFUND_RIGHT} That is $212.50.\n\nYou can choose other flights"
     )
-    live.change_flight(flight, cause="carrier")
+    live.change_flight(flight, cause="extraordinary")
     live.wait(hours=1)
     finding.read_again()
     assert notices(booking) == [text]
@@ -78,14 +78,14 @@ def test_no_refund_is_promised_where_the_desk_owes_none(live):
     assert "we will refund" not in text
 
 
-def test_a_flight_that_is_cancelled_again_is_news_and_a_wavering_delay_is_not(live):
+def test_a_flight_that_is_cancelled_again_is_news_and_so_is_a_delay_that_comes_back(live):
     twice, wavering = live.flight(), live.flight()
     bookings = live.booking(twice), live.booking(wavering)
     for status, minutes in [("cancelled", 200), ("scheduled", 100), ("cancelled", 200)]:
         live.change_flight(twice, status=status)
         delay(live, wavering, minutes)
         sweep()
-    assert [len(notices(each)) for each in bookings] == [2, 1]
+    assert [len(notices(each)) for each in bookings] == [3, 3]
 
 
 def test_a_closed_conversation_reopens_even_before_going_live(desk):
@@ -98,7 +98,7 @@ def test_a_closed_conversation_reopens_even_before_going_live(desk):
     assert fresh(desk.conversation(booking)).state == "with_passenger"
 
 
-def test_nobody_else_is_told_of_a_disruption_before_the_go_live_date(desk):
+def test_going_live_tells_everyone_whose_flight_was_still_to_leave(desk):
     today = desk.booking()
     old_news = desk.booking(desk.cancelled_flight(announced_at=START - timedelta(days=1)))
     replayed = desk.booking(desk.cancelled_flight(hours=-48))
@@ -106,7 +106,7 @@ def test_nobody_else_is_told_of_a_disruption_before_the_go_live_date(desk):
     assert (Breakage.objects.count(), Conversation.objects.count()) == (3, 0)
     desk.policy(go_live_date="2027-02-07")
     finding.queue_the_untold()
-    assert [len(notices(each)) for each in (today, old_news, replayed)] == [1, 0, 0]
+    assert [len(notices(each)) for each in (today, old_news, replayed)] == [1, 1, 0]
 
 
 def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
@@ -162,7 +162,7 @@ def test_a_batch_costs_the_queries_of_one_trip_and_an_idle_sweep_only_reads(live
     for _ in range(8):
         live.booking()
     assert len(queries()) == len(one)
-    assert [each[:6] for each in queries()] == ["SELECT"] * 5
+    assert [each[:6] for each in queries()] == ["SELECT"] * 6
 
 
 def test_one_bad_booking_holds_up_no_other(live, monkeypatch):

@@ -34,6 +34,7 @@ def columns(record):
         field.attname: getattr(record, field.attname)
         for field in record._meta.concrete_fields
         if field.name not in ("id", "booking", "offer", "conversation", "text")
+        and field is not Message.kind.field
     }
 
 

@@ -1,0 +1,75 @@
+"""Passengers whom news has not reached, and what staff can do about them."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Max, Min, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.policy.airline import EMAIL_DELAY
+from rebooking.models import Acceptance, Segment
+from review.handover import CONTACT_CENTRE
+from review.models import Conversation
+from review.models.passengers import Letter
+from review.passenger import letters
+
+OVERDUE_AFTER = timedelta(minutes=15)
+"""Mail that has waited this long has not arrived, whatever is holding it up."""
+
+CHANNELS = {
+    Acceptance.Channel.PHONE.value: "By phone",
+    Acceptance.Channel.IN_PERSON.value: "In person",
+    "other": "Another way",
+}
+_STILL_STRANDED = timedelta(days=1)
+
+
+def conversation_ids() -> QuerySet[Letter, object]:
+    waited = EMAIL_DELAY.get() + (OVERDUE_AFTER if settings.DESK_EMAIL_URL else timedelta(0))
+    stuck = Letter.objects.filter(~Q(problem="") | Q(at__lte=timezone.now() - waited))
+    return stuck.order_by().values_list("conversation", flat=True).distinct()
+
+
+def conversations() -> QuerySet[Conversation]:
+    """Soonest flight first, each with `next_departure`, `since`, `unseen` and `problem`."""
+    flights = Segment.objects.filter(
+        booking=OuterRef("booking"),
+        state__in=Segment.CURRENT,
+        flight__estimated_departs__gt=timezone.now() - _STILL_STRANDED,
+    )
+    departures = flights.order_by("flight__estimated_departs").values("flight__estimated_departs")
+    found = Conversation.objects.filter(pk__in=conversation_ids()).annotate(
+        next_departure=Subquery(departures[:1]),
+        since=Min("letters__at"),
+        unseen=Max("letters__pk"),
+        problem=Max("letters__problem"),
+    )
+    ordered = found.order_by(F("next_departure").asc(nulls_last=True), "since", "pk")
+    return ordered.select_related("booking").prefetch_related("booking__passengers")
+
+
+@transaction.atomic
+def record_told(conversation: Conversation, *, up_to: int, channel: str, actor: Actor) -> None:
+    """Staff have passed on the news that they saw. Anything newer stays on the list."""
+    actor.require(*CONTACT_CENTRE)
+    if channel not in CHANNELS:
+        raise Invalid("Say how you told them.")
+    conversation.lock()
+    if not letters.cancel_seen(conversation.pk, up_to=up_to):
+        raise Stale("They have been told already. Nothing changed.")
+    events.record("passenger.told_by_staff", conversation, actor=actor, channel=channel)
+
+
+@transaction.atomic
+def try_again(conversation: Conversation, *, actor: Actor) -> None:
+    actor.require(*CONTACT_CENTRE)
+    conversation.lock()
+    if not letters.can_reach(conversation.booking):
+        raise Refusal("No e-mail can be sent without a mail server and a valid address.")
+    if not letters.send_afresh(conversation.letters.all()):
+        raise Stale("They have been told already. Nothing changed.")
+    events.record("email.tried_again", conversation, actor=actor)
