@@ -17,7 +17,7 @@ KEPT = {
         core.Bookmark core.Event core.Alert core.Alarm core.Digest core.Attempt
         core.WebhookLane core.WebhookDelivery
         rebooking.Segment rebooking.Leg rebooking.Hold rebooking.Breakage rebooking.Recheck
-        review.Move review.Trail""",
+        review.Move review.Trail review.Briefing""",
     "The proof of erasures and holds": """
         rebooking.ErasureRequest rebooking.LegalHold rebooking.Lifting rebooking.Lapse""",
     "About no passenger": """

@@ -29,6 +29,9 @@ from tests.privacy.helpers import run
 from tests.stored import KEYS, RELEASES, interface
 from tests.world import World
 
+NEW_DEFAULTS = {"0.1.0": {"feed_stale_after": 6 * 3600}}
+"""Settings that a release's desk never chose, and whose defaults have changed since."""
+
 each_release = pytest.mark.parametrize(
     "release", RELEASES, ids=lambda each: each.name, scope="module"
 )
@@ -117,13 +120,14 @@ class TestEachRelease:
     def test_its_audit_trail_and_its_books_hold(self, kept):
         assert run("verify_audit", "--head", kept["head"]).startswith("All is in order")
 
-    def test_its_flights_bookings_and_policy_are_unchanged(self, kept):
+    def test_its_flights_bookings_and_policy_are_unchanged(self, release, kept):
         for kind, text in kept["exports"].items():
             for old, new in zip(
                 text.splitlines(), "".join(exports.lines(kind)).splitlines(), strict=True
             ):
                 assert new.startswith(old)  # Later releases may add columns.
-        assert {name: SETTINGS[name].stored() for name in kept["policy"]} == kept["policy"]
+        policy = kept["policy"] | NEW_DEFAULTS.get(release.name, {})
+        assert {name: SETTINGS[name].stored() for name in policy} == policy
 
     def test_every_page_opens(self, kept):
         auditor = kept["desk"].browser(Actor.of(Staff.objects.get(username="auditor")))

@@ -22,9 +22,9 @@ def test_pages_are_told_to_wait_as_long_as_their_number_calls_for(monkeypatch, p
     assert told == pytest.approx(wait, abs=1)
 
 
-def test_a_poll_with_no_news_is_one_query(passenger, page, django_assert_num_queries):
+def test_a_poll_with_no_news_is_two_queries(passenger, page, django_assert_num_queries):
     [version] = re.findall(r'"v": "([^"]+)"', passenger.get(page).text)
-    with django_assert_num_queries(1):
+    with django_assert_num_queries(2):  # One for the pass, and one for the news.
         poll = passenger.get(page, {"v": version}, headers={"HX-Request": "true"})
     assert (poll.status_code, poll["Retry-After"]) == (204, str(pacing.SOONEST))
 

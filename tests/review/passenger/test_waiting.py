@@ -59,12 +59,12 @@ def test_a_channel_asks_for_a_person_and_hears_how_long(desk, booking):
     assert desk.conversation(booking).handovers.get().reason == "asked_for_a_person"
 
 
-def test_a_waiting_page_polls_with_one_query_and_is_redrawn_now_and_then(
+def test_a_waiting_page_polls_with_two_queries_and_is_redrawn_now_and_then(
     desk, passenger, page, draft, django_assert_num_queries
 ):
     version = {"v": passenger.get(page).context["version"]}
     desk.clock.shift(waiting.GOOD_FOR / 2)
-    with django_assert_num_queries(1):
+    with django_assert_num_queries(2):
         assert passenger.get(page, version, headers=HTMX).status_code == 204
     desk.clock.shift(waiting.GOOD_FOR)
     assert passenger.get(page, version, headers=HTMX).status_code == 200
