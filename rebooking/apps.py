@@ -18,6 +18,7 @@ class RebookingConfig(AppConfig):
                 "rebooking_offer",
                 *("booking_id", "kind", "ground", "amount_minor", "currency", "party_size"),
                 *("made_by_id", "release", "basis", "waiver_id"),
+                *("return_departs", "return_segments"),
             ),
             *triggers.append_only("rebooking_leg"),
             *triggers.append_only("rebooking_acceptance"),

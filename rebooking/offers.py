@@ -1,6 +1,8 @@
 """Making and ending offers. An offer changes nothing and shows nothing until it is sent."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -40,7 +42,8 @@ def offer_itineraries(
 ) -> list[Offer]:
     """Offer each list of flights, best first, in place of the journey that it would make.
 
-    A list is the whole journey, so it names any flight that the passenger would keep.
+    A list is the whole journey, so it names any flight that the passenger would keep. If it
+    arrives too late for the next journey, it may go on with flights for that one.
     """
     booking = Booking.lock(booking.pk)
     waiting.check_free(booking)
@@ -140,6 +143,8 @@ def create(
     actor: Actor,
     basis: str = "",
     waiver: Waiver | None = None,
+    return_departs: datetime | None = None,
+    return_segments: int = 0,
 ) -> Offer:
     """For callers that have checked the terms, and hold the booking's lock."""
     if segments:
@@ -151,6 +156,8 @@ def create(
         note=note,
         basis=basis,
         waiver=waiver,
+        return_departs=return_departs,
+        return_segments=return_segments,
         release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,
@@ -209,9 +216,48 @@ def _offer_itinerary(
     rules: search.Rules,
     actor: Actor,
 ) -> Offer:
-    journey = _journey_made_by(flights, journeys, rules)
+    journey, outbound, back = _journeys_made_by(flights, journeys, rules)
     quote = quotes.for_change(booking, journey, leaving=flights[0].estimated_departs)
     quote.check(actor)
+    old_return: list[Segment] = []
+    homeward: list[Leg] = []
+    if back is None:
+        old, legs = _legs_for(journey, flights, party, rules)
+    else:
+        old, legs = _legs_for(replace(journey, following=None), outbound, party, rules)
+        if rules.fits(journey, old, [leg.flight for leg in legs]):
+            raise Invalid("That outbound arrives in time, so the return need not move.")
+        back = replace(back, previous=outbound[-1])
+        old_return, homeward = _legs_for(back, flights[len(outbound) :], party, rules)
+        if any(leg.cabin != cabin_of(old_return) for leg in homeward):
+            raise _no_seats()
+    nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
+    by_choice = quote.ground if quote.is_free else Ground.GOODWILL
+    ground = Ground.DISRUPTION if journey.is_broken else by_choice
+    offer = create(
+        booking,
+        Kind.ITINERARY,
+        ground,
+        nothing,
+        [*old, *old_return],
+        "",
+        actor,
+        basis,
+        waiver=quote.waiver,
+        return_departs=homeward[0].departs if homeward else None,
+        return_segments=len(old_return),
+    )
+    for leg in (*legs, *homeward):
+        leg.offer = offer
+        prepared.insert(leg)
+    holds.try_to_hold(offer, actor=actor)
+    return offer
+
+
+def _legs_for(
+    journey: trips.Journey, flights: Sequence[Flight], party: int, rules: search.Rules
+) -> tuple[list[Segment], list[Leg]]:
+    """The segments that these flights would replace, and the unsaved legs in their place."""
     old, changed = what_changes(journey, flights)
     new, now = flights[changed], timezone.now()
     if not all(is_flying(each) and each.estimated_departs > now + CHECK_IN_CLOSES for each in new):
@@ -221,34 +267,32 @@ def _offer_itinerary(
         raise Refusal(COUNT_IS_OLD, code="no_seats")
     if problem := rules.why_not(journey, flights, now):
         raise Invalid(problem)
-    free = holds.free_seats(new, for_booking=booking.pk)
+    free = holds.free_seats(new, for_booking=journey.segments[0].booking_id)
     legs = []
     for flight in new:
         if not (cabin := holds.best_cabin(free[flight.pk], cabin_of(old), party)):
             raise _no_seats()
         departs, arrives = flight.estimated_departs, flight.estimated_arrives
         legs.append(Leg(flight=flight, cabin=cabin, departs=departs, arrives=arrives))
-    nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
-    by_choice = quote.ground if quote.is_free else Ground.GOODWILL
-    ground = Ground.DISRUPTION if journey.is_broken else by_choice
-    offer = create(booking, Kind.ITINERARY, ground, nothing, old, "", actor, basis, quote.waiver)
-    for leg in legs:
-        leg.offer = offer
-        prepared.insert(leg)
-    holds.try_to_hold(offer, actor=actor)
-    return offer
+    return old, legs
 
 
-def _journey_made_by(
+def _journeys_made_by(
     flights: list[Flight], journeys: list[trips.Journey], rules: search.Rules
-) -> trips.Journey:
+) -> tuple[trips.Journey, Sequence[Flight], trips.Journey | None]:
+    """The journey, the flights that make it, and the next journey if the rest make that."""
     starts = rules.transfers.around(flights[0].origin)
     ends = rules.transfers.around(flights[-1].destination)
-    alike = (
-        each for each in journeys if each.origin.code in starts and each.destination.code in ends
-    )
-    if journey := trips.first_to_change(alike):
-        return journey
+    from_there = [journey for journey in journeys if journey.origin.code in starts]
+    if whole := trips.first_to_change(j for j in from_there if j.destination.code in ends):
+        return whole, flights, None
+    for journey in from_there:
+        back, outbound = (
+            trips.movable_return(journey, journeys),
+            rules.outbound_of(journey, flights),
+        )
+        if back and len(outbound) < len(flights):
+            return journey, outbound, back
     raise Invalid("Those flights do not replace this journey.")
 
 

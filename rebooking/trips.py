@@ -91,6 +91,16 @@ def later_than(journey: Journey, found: Sequence[Journey]) -> Journey | None:
     return found[-1] if found[-1] is not journey else None
 
 
+def movable_return(journey: Journey, found: Sequence[Journey]) -> Journey | None:
+    """The intact journey after a broken one, which may move with it for free.
+
+    One that is broken itself is changed on its own, which keeps its rights.
+    """
+    after = (later for earlier, later in pairwise(found) if earlier.segments == journey.segments)
+    back = next(after, None)
+    return back if journey.is_broken and back and not back.is_broken else None
+
+
 def first_to_change(found: Iterable[Journey]) -> Journey | None:
     """The first broken journey or, if none is broken, the next one."""
     return min(found, key=lambda journey: not journey.is_broken, default=None)

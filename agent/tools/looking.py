@@ -37,12 +37,18 @@ class SearchFlights(Tool):
 
     A connection lists its further flights under `then`. `marks` names another airport, a lower
     cabin or another airline. If nothing is as asked, `nearest` has the closest, each with
-    what is `unmet`. Times are local and have no offset, like 2027-02-09T06:00.
+    what is `unmet`, and `why_not` gives the reason to pass on. With `return_in_the_way`, the
+    button Find flights can move both journeys. Times are local and have no offset, like
+    2027-02-09T06:00.
     """
 
     name = "search_flights"
     spec = "5.2"
-    returns = {"flights": boundary.TRIP, "nearest": boundary.TRIP}
+    returns = {
+        "flights": boundary.TRIP,
+        "nearest": boundary.TRIP,
+        **boundary.values("why_not", "return_in_the_way"),
+    }
 
     leave_after: LocalTime | None = Field(None, description="At the origin.")
     leave_before: LocalTime | None = Field(None, description="At the origin.")
@@ -83,8 +89,14 @@ class SearchFlights(Tool):
             same_cabin=self.same_cabin,
         )
         found = search.find(booking, journey, wishes, most=MOST_RESULTS, actor=actor)
-        nearest = {"nearest": list(map(facts.of_option, found.nearest))} if found.nearest else {}
-        return {"flights": list(map(facts.of_option, found.options)), **nearest}
+        result: Facts = {"flights": list(map(facts.of_option, found.options))}
+        if found.nearest:
+            result["nearest"] = list(map(facts.of_option, found.nearest))
+        if search.return_is_in_the_way(booking, found, actor=actor):
+            result["return_in_the_way"] = True
+        if "return_in_the_way" in result or not (found.options or found.nearest):
+            result["why_not"] = search.why_not(booking, found, actor=actor)
+        return result
 
 
 def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:

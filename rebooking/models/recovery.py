@@ -16,6 +16,7 @@ class Reason(TextChoices):
     NO_SEATS = "no_seats", "No seats in time"
     OTHER_CARRIERS = "other_carriers", "Seats only on carriers that are not partners"
     BEYOND_HORIZON = "beyond_horizon", "Seats only later than a plan looks"
+    AFTER_RETURN = "after_return", "Seats only too late for their return"
     UNACCOMPANIED = "unaccompanied", "A child travelling alone, for staff to rebook"
     OWN_FLIGHTS = "own_flights", "Nothing better than their own flights"
     CHARGED_BACK = "charged_back", "The payment was charged back, so staff decide"

@@ -50,6 +50,7 @@ class Planned:
     """See `trip_of`."""
     steps: Sequence[PlannedStep]
     """Empty for a party that found no seats."""
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Standing:
 
     case: Case
     steps: list[Step]
+    reason: str = ""
+    """Why there are no steps."""
 
     @property
     def new(self) -> list[Step]:
@@ -104,7 +107,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
             skipped[move.booking_id] = reason
         else:
             steps = [Step(flights[step.flight_id], step.cabin) for step in move.steps]
-            standing.append(Standing(case, steps))
+            standing.append(Standing(case, steps, move.reason))
     return standing, skipped
 
 

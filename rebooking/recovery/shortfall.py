@@ -36,6 +36,10 @@ def explain(
     def reason(case: Case) -> Reason:
         if has_room(later, case):
             return Reason.BEYOND_HORIZON
+        if case.journey.following:
+            alone = replace(case, journey=replace(case.journey, following=None))
+            if has_room(later, alone):
+                return Reason.AFTER_RETURN
         some_are_barred = not all(rules.allows(case.journey, each) for each in carriers)
         if some_are_barred and has_room(anyones, case):
             return Reason.OTHER_CARRIERS

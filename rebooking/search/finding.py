@@ -49,11 +49,8 @@ def check_party(booking: Booking, actor: Actor) -> int:
 
 def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor: Actor) -> Found:
     """Ways to make the journey as they wish or, failing that, the nearest. It holds nothing."""
-    party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
-    is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
-    leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None
-
-    as_booked = Candidates(journey, rules, party, now, [journey.cabin], leave_by)
+    as_booked = candidates_for(booking, journey, actor)
+    now = as_booked.now
     ways = _look(as_booked, wishes, wishes, most)
     if exact := [way for way in ways if not way.unmet]:
         return Found(journey, wishes, _options(_best(exact, most)), [])
@@ -62,6 +59,19 @@ def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor
     if wishes.asked and len(_best(ways, most)) < most:
         ways += _look(as_booked, Wishes(), wishes, most)
     return Found(journey, wishes, [], _options(_best(ways, most)))
+
+
+def candidates_for(booking: Booking, journey: Journey, actor: Actor) -> Candidates:
+    party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
+    is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
+    leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None
+    return Candidates(journey, rules, party, now, [journey.cabin], leave_by)
+
+
+def best(candidates: Candidates, wishes: Wishes, *, most: int) -> list[Option]:
+    """Only ways that meet every wish."""
+    ways = _look(candidates, wishes, wishes, most)
+    return _options(_best([way for way in ways if not way.unmet], most))
 
 
 def _look(as_booked: Candidates, among: Wishes, wishes: Wishes, most: int) -> list[_Way]:
@@ -77,9 +87,9 @@ def _look(as_booked: Candidates, among: Wishes, wishes: Wishes, most: int) -> li
     ways: list[_Way] = []
     for candidates, sought, handicap in passes:
         for paths in (candidates.nonstops, candidates.connections):
-            best = _best([way for way in ways if not way.unmet], most)
+            leading = _best([way for way in ways if not way.unmet], most)
             # Once there are enough, only what could beat the last of them is worth looking for.
-            to_beat = best[-1].counts_as_arriving - handicap if len(best) == most else None
+            to_beat = leading[-1].counts_as_arriving - handicap if len(leading) == most else None
             by = min(filter(None, [to_beat, sought.arrive_by]), default=None)
             ways += _ways(candidates, paths(replace(sought, arrive_by=by)), wishes)
     return ways
@@ -142,17 +152,17 @@ def _ranked(
 
 def _best(ways: list[_Way], most: int) -> list[_Way]:
     """No two share a new flight: six ways of feeding one flight are hardly six choices."""
-    best: list[_Way] = []
+    chosen: list[_Way] = []
     used: set[int] = set()
     for way in sorted(ways, key=lambda way: way.rank):
-        if len(best) < most and used.isdisjoint(way.cabins):
-            best.append(way)
+        if len(chosen) < most and used.isdisjoint(way.cabins):
+            chosen.append(way)
             used.update(way.cabins)
-    return best
+    return chosen
 
 
-def _options(best: list[_Way]) -> list[Option]:
-    flights = Flight.objects.in_bulk({hop.pk for way in best for hop in way.flights})
+def _options(ways: list[_Way]) -> list[Option]:
+    flights = Flight.objects.in_bulk({hop.pk for way in ways for hop in way.flights})
     return [
         Option(
             flights=[flights[hop.pk] for hop in way.flights],
@@ -160,5 +170,5 @@ def _options(best: list[_Way]) -> list[Option]:
             marks=marks(way.old, [(flights[pk], cabin) for pk, cabin in way.cabins.items()]),
             unmet=way.unmet,
         )
-        for way in best
+        for way in ways
     ]

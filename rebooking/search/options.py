@@ -1,7 +1,7 @@
 """What a search answers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from rebooking.core.errors import Invalid
@@ -22,6 +22,12 @@ class Option:
     marks: list[Mark]
     unmet: list[str]
     """The names of the wishes that it does not meet."""
+    homeward: list[Flight] = field(default_factory=list)
+    """The last of the flights, if it moves the next journey too."""
+
+    @property
+    def outbound(self) -> list[Flight]:
+        return self.flights[: len(self.flights) - len(self.homeward)]
 
     @property
     def flight_ids(self) -> list[int]:
@@ -38,7 +44,7 @@ class Option:
 
     @property
     def arrives(self) -> datetime:
-        return self.flights[-1].local_arrives
+        return self.outbound[-1].local_arrives
 
 
 @dataclass(frozen=True)
@@ -63,12 +69,9 @@ class Found:
 
     @property
     def sentence(self) -> str:
-        """What to tell the passenger when nothing is as they asked."""
-        if self.options:
+        """What to say when other trips have seats, but none is as they asked."""
+        if self.options or not self.nearest:
             return ""
-        if not self.nearest:
-            in_time = " in time for the rest of your trip" if self.journey.following else ""
-            return f"No flight to {self.journey.destination.city} has seats for you{in_time}."
         asked = " and ".join(self.wishes.in_words(name, self.journey) for name in self.wishes.asked)
         return f"No trip with seats {asked}. These come nearest."
 

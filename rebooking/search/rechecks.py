@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -32,8 +33,9 @@ class Suspect(NamedTuple):
 def problems(offer_ids: Collection[int]) -> dict[int, str]:
     """Why each of these itineraries no longer stands, if it does not, for the passenger."""
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
-    booking_of, for_disruption = {}, set()
-    for offer_id, segment_id, booking_id, ground in _replaced_by([*offer_ids]):
+    booking_of, for_disruption, returns = {}, set(), {}
+    for offer_id, segment_id, booking_id, ground, return_departs in _replaced_by([*offer_ids]):
+        returns[offer_id] = return_departs
         if ground == Offer.Ground.DISRUPTION:
             for_disruption.add(offer_id)
         replaced[offer_id].add(segment_id)
@@ -51,7 +53,17 @@ def problems(offer_ids: Collection[int]) -> dict[int, str]:
         pk: trips.journeys(trip, rules.transfers, moved=moved) for pk, trip in segments.items()
     }
     found = (
-        (pk, _problem(legs[pk], replaced[pk], journeys[booking_id], rules, pk in for_disruption))
+        (
+            pk,
+            _problem(
+                legs[pk],
+                replaced[pk],
+                journeys[booking_id],
+                rules,
+                pk in for_disruption,
+                returns[pk],
+            ),
+        )
         for pk, booking_id in booking_of.items()
     )
     return {pk: problem for pk, problem in found if problem}
@@ -100,9 +112,11 @@ def note_checked(checked: Sequence[Suspect]) -> None:
 
 
 @prepared.query
-def _replaced_by(offer_ids: list[int]) -> QuerySet[Any, tuple[int, int, int, str]]:
+def _replaced_by(offer_ids: list[int]) -> QuerySet[Any, tuple[int, int, int, str, datetime | None]]:
     links = _Replaced.objects.filter(offer__in=offer_ids)
-    return links.values_list("offer", "segment", "offer__booking", "offer__ground")
+    return links.values_list(
+        "offer", "segment", "offer__booking", "offer__ground", "offer__return_departs"
+    )
 
 
 @prepared.query
@@ -129,12 +143,27 @@ def _problem(
     journeys: list[trips.Journey],
     rules: Rules,
     needs_disruption: bool,
+    return_departs: datetime | None,
 ) -> str:
-    journey = next((each for each in journeys if replaced <= {s.pk for s in each.segments}), None)
-    if journey is None:
+    touched = [journey for journey in journeys if any(s.pk in replaced for s in journey.segments)]
+    ahead = {segment.pk for journey in touched for segment in journey.segments}
+    if not replaced <= ahead or len(touched) != (2 if return_departs else 1):
         return TRIP_CHANGED
+    journey = touched[0]
     if needs_disruption and not journey.is_broken:
         return NO_LONGER_DISRUPTED
+    if return_departs is None:
+        return _problem_with(journey, legs, replaced, rules)
+    if (back := trips.movable_return(journey, journeys)) is None:
+        return TRIP_CHANGED
+    outbound = [leg for leg in legs if leg.departs < return_departs]
+    last = journey.segments[-1]
+    back = replace(back, previous=outbound[-1].flight if last.pk in replaced else last.flight)
+    problem = _problem_with(replace(journey, following=None), outbound, replaced, rules)
+    return problem or _problem_with(back, legs[len(outbound) :], replaced, rules)
+
+
+def _problem_with(journey: trips.Journey, legs: list[Leg], replaced: set[int], rules: Rules) -> str:
     if not all(map(_is_as_offered, legs)):
         return FLIGHT_CHANGED
     if legs[0].departs <= timezone.now() + CHECK_IN_CLOSES:

@@ -112,6 +112,14 @@ class Rules:
             ready = max(ready, previous.estimated_arrives + needed)
         return ready
 
+    def outbound_of(self, journey: Journey, flights: Sequence[Flight]) -> Sequence[Flight]:
+        """Of flights that may go on to make the next journey too, those that make this one."""
+        ends = self.transfers.around(journey.destination.code)
+        if flights[-1].destination in ends:
+            return flights
+        arrivals = (at for at, flight in enumerate(flights, 1) if flight.destination in ends)
+        return flights[: next(arrivals, None)]
+
     def why_not(self, journey: Journey, flights: Sequence[Hop], now: datetime) -> str:
         """Why these flights, in order, cannot be the journey; or nothing. Seats are not counted."""
         old, new = what_changes(journey, flights)

@@ -67,18 +67,28 @@ def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
     quotes.for_change(booking, journey, leaving=searches[0].leave_after).check(press.actor)
     # Naming a day or a time is the way back to a trip that they declined by mistake.
     declined = _declined(booking) if when == When() else set()
-    options = _best(press, journey, searches, most=holds.MOST_ITINERARIES + len(declined))
+    found = _best(press, journey, searches, most=holds.MOST_ITINERARIES + len(declined))
+    options, why_not, both = found.options or found.nearest, "", []
+    if search.return_is_in_the_way(booking, found, actor=press.actor):
+        why_not = search.why_not(booking, found, actor=press.actor)
+        both = search.with_return(booking, found, actor=press.actor)
+        options = [*both, *options]
     options = [each for each in options if _new_flights(each) not in declined] or options
     right, city = entitlements.refund_right(booking), journey.destination.city
     if not options:
-        none = f"No flight to {city} has seats for you just now."
+        none = why_not or search.why_not(booking, found, actor=press.actor)
         return press.answer(f"{right}\n\n{none} Try again later, or ask for a person.".strip())
 
     cards, kept = _cards(press, options[: holds.MOST_ITINERARIES])
-    found = f"Here is what we found to {city} {when}".strip() + "."
-    nearest = f"No flight with seats leaves {when or 'near your booked time'}. This comes nearest."
+    if both:
+        opening = f"{why_not} We can move both journeys together, at no cost."
+    elif found.options:
+        opening = f"Here is what we found to {city} {when}".strip() + "."
+    else:
+        none = why_not or f"No flight with seats leaves {when or 'near your booked time'}."
+        opening = f"{none} This comes nearest."
     sentences = [
-        nearest if options[0].unmet else found,
+        opening,
         "The flight that we offered you before is still held." if kept else "",
         "Nothing changes until you press Accept.",
     ]
@@ -96,14 +106,14 @@ def _new_flights(option: search.Option) -> frozenset[int]:
 
 def _best(
     press: Press, journey: Journey, searches: list[search.Wishes], *, most: int
-) -> list[search.Option]:
-    booking, nearest = press.conversation.booking, None
+) -> search.Found:
+    """The first search that finds what it asks for, or else the first of all."""
+    booking, tried = press.conversation.booking, []
     for wishes in searches:
-        found = search.find(booking, journey, wishes, most=most, actor=press.actor)
-        if found.options:
-            return found.options
-        nearest = nearest or found.nearest
-    return nearest or []
+        tried.append(search.find(booking, journey, wishes, most=most, actor=press.actor))
+        if tried[-1].options:
+            return tried[-1]
+    return tried[0]
 
 
 def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], bool]:

@@ -56,7 +56,9 @@ def launch_batch(recovery: Recovery) -> bool:
 
 def planned(moves: Sequence[Move]) -> list[Planned]:
     return [
-        Planned(move.booking_id, move.trip, [PlannedStep(*step) for step in move.steps])
+        Planned(
+            move.booking_id, move.trip, [PlannedStep(*step) for step in move.steps], move.reason
+        )
         for move in moves
     ]
 

@@ -95,7 +95,9 @@ def samples(recovery: Recovery) -> list[Sample]:
     groups.append(waiting.filter(reason=Reason.UNACCOMPANIED))
     tried = [move for group in groups for move in group[:_TRIED_FOR_A_SAMPLE]]
     standing, skipped = offering.recheck(launching.planned(tried))
-    kinds = {(len(each.steps), each.case.journey.trouble): each for each in standing}
+    kinds = {
+        (len(s.steps), s.case.journey.trouble, s.reason == Reason.AFTER_RETURN): s for s in standing
+    }
     texts = wording.notices(list(kinds.values()), Terms.current(recovery.offers_last))
     found = [
         Sample(_SAMPLES[len(each.steps)], each.case.booking, texts[each.case.booking.pk])

@@ -9,6 +9,7 @@ from rebooking.core import times
 from rebooking.entitlements import refunds
 from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Booking
+from rebooking.models.recovery import Reason
 from rebooking.recovery.offering import Standing
 from rebooking.recovery.stranded import Case
 from rebooking.trips import Journey, Trouble
@@ -29,6 +30,11 @@ _HELD = (
 _NO_SEATS = (
     "We have not yet found {seats} for you on another flight. "
     "You can look for flights on this page, or write to us here. "
+    "The page also shows anything else that you are owed."
+)
+_AFTER_RETURN = (
+    "The flights that have seats arrive too late for the next flight on this booking. Press Find "
+    "flights on this page to see whether both journeys can move, at no cost, or write to us here. "
     "The page also shows anything else that you are owed."
 )
 _FOR_A_CHILD = (
@@ -78,6 +84,8 @@ def _what_happened(journey: Journey) -> str:
 
 def _what_we_have(move: Standing, terms: Terms) -> str:
     seats = "a seat" if move.case.size == 1 else f"{move.case.size} seats"
+    if not move.steps and move.reason == Reason.AFTER_RETURN:
+        return _AFTER_RETURN
     if not move.steps:
         return _NO_SEATS.format(seats=seats)
     flights = [step.flight for step in move.new]

@@ -48,7 +48,9 @@ def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
     else:
         found = search.find(booking, journey, wishes, most=MOST_LISTED, actor=actor)
         options = found.options or found.nearest
-        problem = found.sentence if options else _nothing_for(journey)
+        problem = search.why_not(booking, found, actor=actor)
+        if search.return_is_in_the_way(booking, found, actor=actor):
+            options = [*search.with_return(booking, found, actor=actor), *options]
     listed, ticked = {option.key for option in options}, typed.getlist("flights")
     earlier = _recall([key for key in ticked if key not in listed], journey)
     # The list scrolls, and nobody should send a tick that they cannot see.
@@ -94,11 +96,6 @@ def _number(text: str) -> int | None:
     raise Invalid("Write the flight number like 507 or B6 507.")
 
 
-def _nothing_for(journey: Journey) -> str:
-    in_time = " in time for the rest of the trip" if journey.following else ""
-    return f"Nothing to {journey.destination.city} has room for the whole party{in_time}."
-
-
 def _recall(keys: list[str], journey: Journey) -> list[Option]:
     trips_ticked = []
     for key in keys:
@@ -106,7 +103,11 @@ def _recall(keys: list[str], journey: Journey) -> list[Option]:
             trips_ticked.append(search.flight_ids(key))
     known = Flight.objects.in_bulk({each for ids in trips_ticked for each in ids})
     ways = [[known[each] for each in ids] for ids in trips_ticked if known.keys() >= set(ids)]
-    return [
-        Option(way, [], marks(journey.segments, [(each, journey.cabin) for each in way]), [])
-        for way in ways
-    ]
+    if not ways:
+        return []
+    rules, options = search.Rules.current(), []
+    for way in ways:
+        outbound = rules.outbound_of(journey, way)
+        differences = marks(journey.segments, [(flight, journey.cabin) for flight in outbound])
+        options.append(Option(way, [], differences, [], homeward=way[len(outbound) :]))
+    return options

@@ -115,7 +115,7 @@ def test_a_flight_whose_seats_were_cut_has_no_more_in_its_cabins_than_in_all(des
 def test_the_return_leg_stays_within_reach(desk):
     booking = desk.booking(desk.cancelled_flight(), desk.flight(hours=30, route="FLL-EWR", seats=0))
     desk.flight(hours=27)
-    assert planned() == {booking: "no_seats"}
+    assert planned() == {booking: "after_return"}
     in_time = desk.flight(hours=26)
     assert planned() == {booking: [in_time]}
 

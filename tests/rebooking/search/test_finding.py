@@ -143,7 +143,7 @@ def test_someone_who_missed_a_connection_is_sought_from_where_they_are(desk):
 
 
 def test_when_nothing_is_as_asked_it_says_so_and_gives_the_nearest(desk, booking):
-    assert find(booking).sentence == "No flight to Fort Lauderdale has seats for you."
+    assert (find(booking).options, find(booking).nearest) == ([], [])
     early, late, connecting = desk.flight(), desk.flight(hours=60), via_charlotte(desk, hours=70)
     assert find(booking, leave_after=at(65)).sentence == ""
 

@@ -41,7 +41,7 @@ class TestSearching:
             assert listed(mine.search(**asked)) == keys(*expected), asked
 
     def test_says_so_when_nothing_is_as_asked_or_nothing_is_left(self, desk, mine):
-        assert "Nothing to Fort Lauderdale has room for the whole party." in mine.read()
+        assert "No flight to Fort Lauderdale has seats just now." in mine.read()
         flight = desk.flight()
         page = mine.search(flight_number="9999")
         assert "No trip with seats is on flight 9999. These come nearest." in page
