@@ -6,6 +6,7 @@ from django.core.mail import get_connection
 from agent.readiness.results import Unmet
 from rebooking.confirming import feed
 from rebooking.core.templatetags.desk import age
+from review.passenger import unreached
 
 _RESTART = "on the web process and the desk worker, and restart the desk."
 
@@ -24,7 +25,11 @@ def why_no_mail() -> str:
 def passengers_can_be_reached() -> str:
     if problem := why_no_mail():
         raise Unmet(problem, f"Set it {_RESTART}", command="readiness")
-    return f"By e-mail from {settings.DEFAULT_FROM_EMAIL}, with links to {settings.DESK_URL}."
+    found = f"By e-mail from {settings.DEFAULT_FROM_EMAIL}, with links to {settings.DESK_URL}."
+    # A bad address is work for the contact centre, and no fault of the installation.
+    if waiting := unreached.conversation_ids().count():
+        found += f" Bookings that mail has not reached, listed for the contact centre: {waiting:,}."
+    return found
 
 
 def mail_server_answers() -> str:

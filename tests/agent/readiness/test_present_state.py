@@ -7,7 +7,7 @@ from agent.readiness import checks, plans, runs
 from rebooking.core.accounts import roster
 from rebooking.core.policy import KILL_SWITCH, changes
 from tests import services
-from tests.agent.readiness.helpers import fails, holds, make_live, sign_all
+from tests.agent.readiness.helpers import fails, holds, make_live, result, sign_all
 from tests.core.accounts.helpers import enrol, sign_in
 
 USED = ("spec", "staff", "factors", "on_call", "payments", "alarms", "line", "passengers", "mail")
@@ -139,6 +139,13 @@ def test_passengers_need_mail_from_a_real_sender_with_a_link(
     holds("passengers")
     setattr(settings, name, value)
     fails("passengers", says)
+
+
+def test_passengers_whom_mail_has_not_reached_are_counted(desk, mail):
+    desk.show(desk.booking(), refund=True)
+    assert "not reached" not in result("passengers").found
+    desk.clock.shift(3600)  # No worker sends it.
+    holds("passengers", "listed for the contact centre: 1.")
 
 
 def test_the_mail_server_is_tried_and_is_sent_nothing(db, mail, settings, mailoutbox):
