@@ -11,6 +11,7 @@ from rebooking.entitlements.assessing import (
     refund_periods,
     refund_right,
     refund_rights,
+    was_swapped,
 )
 from rebooking.entitlements.checks import (
     claim_of,
@@ -19,6 +20,7 @@ from rebooking.entitlements.checks import (
     was_asked_for,
     why_not_automatic,
 )
+from rebooking.entitlements.consequences import compensation_note
 from rebooking.entitlements.refunds import fares_paid, why_not_refundable
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
 from rebooking.entitlements.rulings import settle, settle_cause
@@ -30,6 +32,7 @@ __all__ = [
     "RefundDue",
     "Rights",
     "claim_of",
+    "compensation_note",
     "fares_paid",
     "obstacle",
     "of_booking",
@@ -43,6 +46,7 @@ __all__ = [
     "settle",
     "settle_cause",
     "was_asked_for",
+    "was_swapped",
     "why_not_automatic",
     "why_not_refundable",
 ]

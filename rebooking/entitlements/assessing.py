@@ -1,12 +1,13 @@
 """The rights of stored bookings, in a number of queries that does not grow with theirs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rebooking import trips
 from rebooking.core.money import Money
-from rebooking.entitlements import care, compensation, facts, histories, law, refunds
+from rebooking.entitlements import care, compensation, facts, histories, law, refunds, removals
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law.terms import HOUR, Finding, Period
+from rebooking.entitlements.law.terms import HOUR, Case, Event, Finding, Period
 from rebooking.entitlements.records import Records
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
 from rebooking.models import Booking, Flight, Offer, Segment
@@ -32,7 +33,7 @@ def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:
 
 def refund_due(booking: Booking) -> RefundDue | None:
     """What was paid for the rest of the trip, if it is owed and is the desk's to pay."""
-    return _refund_alone(booking, Records([booking])).refund
+    return refund_alone(booking, Records([booking])).refund
 
 
 def refund_right(booking: Booking) -> str:
@@ -42,112 +43,185 @@ def refund_right(booking: Booking) -> str:
 def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
     """By booking id, what to tell each passenger before offering anything else."""
     records = Records(bookings)
-    return {pk: _refund_alone(each, records).refund_right for pk, each in records.bookings.items()}
+    return {pk: refund_alone(each, records).refund_right for pk, each in records.bookings.items()}
 
 
 def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
     """Whether the journeys of these segments, which a request may have frozen, are owed one."""
     records, wanted = Records([booking]), set(segments)
-    theirs = (each for each in _touched(booking, records) if wanted.intersection(each.current))
-    return any(refunds.judge(history, records)[0].owed for history in theirs)
+    for history in _touched([*histories.of(booking, records), *_with_removed(booking, records)]):
+        if wanted.intersection(history.current):
+            finding, _ = refunds.judge(history, records)
+            if finding.owed or history.as_ruled(Head.REFUND, finding, records).owed:
+                return True
+    rest = refunds.rest_after_automatic(records.segments[booking.pk], records)
+    return not wanted.isdisjoint(rest)
+
+
+def was_swapped(booking: Booking, removed: list[Segment]) -> bool:
+    """Whether the airline has booked other flights in place of any of these, which it removed."""
+    records = Records([booking])
+    stretches = trips.in_journeys(histories.in_order(removed), records.transfers)
+    return any(removals.swapped_for(stretch, records) for stretch in stretches)
 
 
 def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period]:
     """The time that each law over these segments' journeys allows for a refund."""
     records, wanted = Records([booking]), set(segments)
-    theirs = (each for each in histories.of(booking, records) if wanted.intersection(each.current))
+    journeys = removals.histories_of(booking, records)
+    theirs = (each for each in journeys if wanted.intersection(each.current))
     cases = (facts.case(history, history.original, records) for history in theirs)
     return [period for case in cases for period in law.refund_periods(case)]
 
 
-def _refund_alone(booking: Booking, records: Records) -> Rights:
+def refund_alone(booking: Booking, records: Records) -> Rights:
+    """Rights with only the refund, its questions and the breaks worked out."""
     rights = Rights()
-    _add_refund(rights, booking, _touched(booking, records), records)
+    _add_refund(rights, booking, records)
     return rights
 
 
-def _touched(booking: Booking, records: Records) -> list[History]:
-    return [history for history in histories.of(booking, records) if not history.is_untouched]
+def compensation_for(anchors: set[Flight], booking: Booking, records: Records) -> Rights:
+    """Rights with only the compensation worked out, for the journeys that begin with these."""
+    rights = Rights()
+    journeys = _touched(removals.histories_of(booking, records))
+    earlier = histories.before_changes_by_choice(booking, records)
+    kept = _add_what_was_owed_before(rights, (h for h in earlier if h.anchor in anchors), records)
+    for history in journeys:
+        if history.anchor in anchors - kept:
+            case = facts.case(history, history.original, records)
+            found = compensation.findings(history, case, records)[Head.COMPENSATION]
+            _add_compensation(rights, Head.COMPENSATION, found, history, case, records)
+    return rights
+
+
+def _touched(journeys: Iterable[History]) -> list[History]:
+    return [history for history in journeys if not history.is_untouched]
+
+
+def _with_removed(booking: Booking, records: Records) -> list[History]:
+    """The journeys from which the airline removed a flight that was disrupted and not flown."""
+    if all(segment.state != Segment.State.REMOVED for segment in records.segments[booking.pk]):
+        return []
+    return [history for history in removals.histories_of(booking, records) if history.is_in_doubt]
 
 
 def _assess(booking: Booking, records: Records) -> Rights:
-    rights, touched = Rights(), _touched(booking, records)
-    _add_refund(rights, booking, touched, records)
-    kept = _add_what_was_owed_before(rights, booking, records)
-    for history in touched:
+    rights = refund_alone(booking, records)
+    earlier = histories.before_changes_by_choice(booking, records)
+    kept = _add_what_was_owed_before(rights, earlier, records)
+    for history in _touched(removals.histories_of(booking, records)):
         case = facts.case(history, history.original, records)
         is_long = case.leaves_late_by(_DISRUPTED_FROM) or case.arrives_late_by(_DISRUPTED_FROM)
         rights.is_disrupted |= is_long or bool(history.replaced)
-        for head, finding in compensation.findings(history, case, records).items():
+        for head, found in compensation.findings(history, case, records).items():
             if not (head == Head.COMPENSATION and history.anchor in kept):
-                _add_compensation(rights, head, finding, history, records)
-        for head, finding in care.findings(history, case, records).items():
-            _add_care(rights, head, finding, history, records)
+                _add_compensation(rights, head, found, history, case, records)
+        _add_care(rights, history, case, records)
     return rights
 
 
-def _add_what_was_owed_before(rights: Rights, booking: Booking, records: Records) -> set[Flight]:
+def _add_what_was_owed_before(
+    rights: Rights, earlier: Iterable[History], records: Records
+) -> set[Flight]:
     """A change by choice forfeits no compensation. Returns the anchors of the journeys with any."""
     anchors: set[Flight] = set()
-    for history in histories.before_changes_by_choice(booking, records):
+    for history in earlier:
         rights.is_disrupted = True
         case = facts.case(history, history.original, records)
-        finding = compensation.findings(history, case, records)[Head.COMPENSATION]
-        if finding.owed is not False and history.anchor not in anchors:
+        found = compensation.findings(history, case, records)[Head.COMPENSATION]
+        if any(finding.owed is not False for finding in found) and history.anchor not in anchors:
             anchors.add(history.anchor)
-            _add_compensation(rights, Head.COMPENSATION, finding, history, records)
+            _add_compensation(rights, Head.COMPENSATION, found, history, case, records)
     return anchors
 
 
-def _add_refund(rights: Rights, booking: Booking, touched: list[History], records: Records) -> None:
-    ahead = trips.ahead(records.segments[booking.pk], records.transfers) if touched else []
-    owed = []
-    for history in (each for each in touched if set(ahead).intersection(each.current)):
-        finding, is_automatic = refunds.judge(history, records)
-        if finding.owed:
-            owed.append((finding.rule, is_automatic))
-        elif finding.owed is None:
-            rights.questions.append(_question(Head.REFUND, finding, history, records))
-        if finding.owed is not False or _may_be_rebooked(history, records):
-            rights.breaks.append(refunds.break_in(history))
-            rights.is_disrupted = True
-    if not owed:
+def _add_refund(rights: Rights, booking: Booking, records: Records) -> None:
+    segments = records.segments[booking.pk]
+    touched = _touched(histories.of(booking, records))
+    in_doubt = _with_removed(booking, records)
+    if not (touched or in_doubt):
         return
-    rights.not_refunded_here = refunds.why_not_refundable(booking)
-    paid = Segment.paid_for(ahead, len(records.passengers[booking.pk])).total
-    if paid and not rights.not_refunded_here:
-        rights.refund = RefundDue(ahead, Money(paid, booking.currency), *owed[0])
-
-
-def _may_be_rebooked(history: History, records: Records) -> bool:
-    moved = [each.pk for each in history.current if each not in history.agreed]
-    journeys = trips.journeys(history.current, records.transfers, moved=moved)
-    return any(journey.is_broken for journey in journeys)
+    ahead = trips.ahead(segments, records.transfers)
+    rest = refunds.rest_after_automatic(segments, records)
+    refund = refunds.Tally(booking, len(records.passengers[booking.pk]), segments, ahead)
+    for history in (*touched, *_touched(in_doubt)):
+        unused = refunds.unused(history, ahead, records)
+        if not set(unused) - refund.in_full:
+            continue
+        finding, is_automatic = refunds.judge(history, records)
+        is_certain = finding.owed is not None or finding in law.UNKNOWN_FACTS
+        ruled = finding if is_certain else history.as_ruled(Head.REFUND, finding, records)
+        if ruled.owed is None:
+            rights.questions.append(_question(Head.REFUND, finding, history, records))
+        elif ruled.owed and is_certain:
+            refund.add(unused, finding.rule, is_automatic=is_automatic)
+        elif ruled.owed and ruled.amount:
+            also = (each for other in in_doubt for each in refunds.dropped(other, records))
+            refund.add_as_ruled([*unused, *also], ruled.rule, ruled.amount)
+        is_open = not set(ahead).isdisjoint(unused) and history.is_broken(records.transfers)
+        if not history.is_in_doubt and (is_open or (is_certain and finding.owed is not False)):
+            rights.breaks.append(refunds.break_in(history, is_automatic=is_automatic))
+            rights.is_disrupted = True
+    if rest := [segment for segment in rest if segment.state == Segment.State.ACTIVE]:
+        refund.add(rest, refunds.REST_OF_THE_TRIP, is_automatic=False)
+    if refund.rules:
+        rights.not_refunded_here = refunds.why_not_refundable(booking)
+        rights.refund = None if rights.not_refunded_here else refund.due()
 
 
 def _add_compensation(
-    rights: Rights, head: Head, finding: Finding, history: History, records: Records
+    rights: Rights, head: Head, found: list[Finding], history: History, case: Case, records: Records
 ) -> None:
-    if finding.owed is None:
-        rights.questions.append(_question(head, finding, history, records))
-    elif finding.owed and finding.amount:
-        left = compensation.left_to_claim(head, finding.amount, history, records)
-        if left.minor:
-            debt = Debt(head, left, finding.rule, history.anchor, finding.within)
-            rights.compensation.append(debt)
-    elif finding is compensation.NOT_YET:
-        rights.may_follow = True
-    elif head == Head.COMPENSATION and finding != law.NOT_COVERED:
-        rights.no_compensation = finding.rule
+    """`found` has a finding for each passenger."""
+    owed = [finding for finding in found if finding.owed]
+    sums = [finding.amount for finding in owed if finding.amount]
+    question = next((finding for finding in found if finding.owed is None), None)
+    awaits_choice = compensation.AWAITS_CHOICE in found
+    may_follow = awaits_choice or compensation.NOT_YET in found
+    is_at_stake = may_follow or question is not None
+    if sums:
+        whole = Money(sum(amount.minor for amount in sums), sums[0].currency)
+        if (left := compensation.left_to_claim(head, whole, history, records)).minor:
+            rights.compensation.append(_debt(head, left, owed[0], history, case))
+            is_at_stake = True
+    elif head == Head.COMPENSATION and not is_at_stake and found[0] != law.NOT_COVERED:
+        rights.no_compensation = found[0].rule
+    if question:
+        rights.questions.append(_question(head, question, history, records))
+    rights.may_follow |= may_follow
+    rights.awaits_choice |= awaits_choice
+    if is_at_stake and head == Head.COMPENSATION:
+        rights.at_stake.add(history.anchor)
 
 
-def _add_care(
-    rights: Rights, head: Head, finding: Finding, history: History, records: Records
-) -> None:
-    if finding.owed is None:
-        rights.questions.append(_question(head, finding, history, records))
-    elif finding.owed and (left := care.left_to_claim(head, history, records)).minor:
-        rights.care.append(Debt(head, left, finding.rule, history.anchor, day=care.today(history)))
+def _debt(head: Head, amount: Money, finding: Finding, history: History, case: Case) -> Debt:
+    if head == Head.DOWNGRADE:
+        arose_on = facts.downgraded(history.current, history.original) or history.lowered
+        event = Event.DOWNGRADED
+    else:
+        arose_on, event = histories.culprits(history.since(history.original)), case.event
+    return Debt(
+        head,
+        amount,
+        finding.rule,
+        history.anchor,
+        finding.within or law.period_to_compensate(replace(case, event=event)),
+        departure=arose_on[0].flight.estimated_departs,
+        presumes_flown=compensation.presumes_flown(head, finding, history, case),
+    )
+
+
+def _add_care(rights: Rights, history: History, case: Case, records: Records) -> None:
+    day, found = care.findings(history, case, records)
+    for head, finding in found.items():
+        if finding.owed is False:
+            continue
+        left = care.left_to_claim(head, finding, day, history.current[0].booking_id, records)
+        if left.minor and finding.owed:
+            rights.care.append(Debt(head, left, finding.rule, history.anchor, day=day))
+        elif left.minor:
+            rights.questions.append(_question(head, finding, history, records))
 
 
 def _question(head: Head, finding: Finding, history: History, records: Records) -> Question:
@@ -158,4 +232,5 @@ def _question(head: Head, finding: Finding, history: History, records: Records) 
         if finding == law.UNKNOWN_CAUSE
         and not (each.flight.cause or each.flight_id in records.causes)
     ]
-    return Question(head, finding.rule, history.anchor, unexplained)
+    takes_a_sum = head in (Head.COMPENSATION, Head.DOWNGRADE) or finding not in law.UNKNOWN_FACTS
+    return Question(head, finding.rule, history.anchor, unexplained, takes_a_sum)

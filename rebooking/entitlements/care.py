@@ -2,36 +2,73 @@
 
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import law
+from rebooking.entitlements import facts, histories, law
 from rebooking.entitlements.histories import History, Wait
-from rebooking.entitlements.law.terms import DAY, HOUR, Case, Cause, Finding, hotel_with
+from rebooking.entitlements.law.terms import DAY, HOUR, Case, Cause, Finding, for_staff, hotel_with
 from rebooking.entitlements.records import Records
 from rebooking.models import Segment
 from rebooking.models.rights import Head
 
 _FROM_BEFORE = timedelta(hours=24)
-_LONGEST_WAIT = timedelta(days=3)
+_ASK_STAFF_EVERY = timedelta(weeks=1)
 _DAY_BEGINS = timedelta(hours=4)
 _BEDTIME_TO_DAWN = timedelta(hours=8)
+_LONG_CONNECTION = timedelta(hours=2)
+_TIME_TO_CATCH = timedelta(hours=1)
 _AMPLE_NOTICE = 14 * DAY
 _OWN_PROMISE_FROM = 3 * HOUR
 _OWN_PROMISE = Finding(True, "The airline's promise, when a long wait is its own fault")
+_BY_CHOICE = for_staff("A sooner flight was offered or had seats, so they may be waiting by choice")
 
 
-def findings(history: History, case: Case, records: Records) -> dict[Head, Finding]:
-    wait, now = _unavoidable_wait(history), timezone.now()
-    ends = min(wait.until or wait.since + _LONGEST_WAIT, wait.since + _LONGEST_WAIT)
-    is_waiting = ends > wait.since and wait.since - _FROM_BEFORE <= now < ends
-    is_going = all(each.state == Segment.State.ACTIVE for each in history.current)
-    if not (is_waiting and is_going and history.travels is None and case.notice < _AMPLE_NOTICE):
+def findings(history: History, case: Case, records: Records) -> tuple[date, dict[Head, Finding]]:
+    """The day of the wait that it now is, and what is owed on it."""
+    wait = _present_wait(history)
+    found = {}
+    if _is_going(history) and case.notice < _AMPLE_NOTICE:
+        found = _during(wait, case, records)
+    if any(finding.owed for finding in found.values()):
+        found = _if_unavoidable(found, wait, history, case, records)
+    return _today(wait), {head: history.as_ruled(head, found[head], records) for head in found}
+
+
+def left_to_claim(
+    head: Head, finding: Finding, day: date, booking_id: int, records: Records
+) -> Money:
+    """The policy's voucher for the party, or the sum that staff named for each of them."""
+    if any((claim.head, claim.day) == (head, day) for claim in records.claims[booking_id]):
+        return Money(0)
+    party = len(records.passengers[booking_id])
+    if finding.amount:
+        return Money(finding.amount.minor * party, finding.amount.currency)
+    return Money(records.vouchers[head].minor * ((party + 1) // 2 if head == Head.HOTEL else party))
+
+
+def _is_going(history: History) -> bool:
+    rest = (each for each in history.current if not histories.was_removed_after_leaving(each))
+    return history.travels is None and all(each.state == Segment.State.ACTIVE for each in rest)
+
+
+def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
+    now = timezone.now()
+    if now < wait.since - _FROM_BEFORE or (wait.until and wait.until <= max(wait.since, now)):
         return {}
     # With no flight yet, it is a night's wait once the evening has come.
-    leaves = wait.until or now + _BEDTIME_TO_DAWN
-    case = replace(case, travels=True, overnight=_day(leaves, wait) > today(history))
+    leaves, today = wait.until or now + _BEDTIME_TO_DAWN, _today(wait)
+    case = replace(
+        case,
+        travels=True,
+        overnight=_day(leaves, wait) > today,
+        nights_waited=(today - _day(wait.since, wait)).days,
+    )
+    if wait.until and case.departure_shift is not None:
+        length = facts.minutes(wait.until - wait.since) or 0
+        case = replace(case, departure_shift=max(case.departure_shift, length))
     award = law.judge(case)
     is_at_fault = case.cause in (Cause.CARRIER, Cause.SAFETY)
     is_promised = is_at_fault and case.leaves_late_by(_OWN_PROMISE_FROM)
@@ -40,18 +77,80 @@ def findings(history: History, case: Case, records: Records) -> dict[Head, Findi
     return {Head.MEAL: award.meals, Head.HOTEL: award.hotel}
 
 
-def today(history: History) -> date:
-    """The day of the wait that it now is. Midnight does not start another."""
-    wait = history.wait(history.original)
-    return _day(max(wait.since, timezone.now()), wait)
+def _if_unavoidable(
+    found: dict[Head, Finding], wait: Wait, history: History, case: Case, records: Records
+) -> dict[Head, Finding]:
+    """Care has no limit in time, but covers only the wait for the first flight that they can take.
+
+    The desk cannot tell why someone let a flight go, or whether a silent one is still stranded.
+    """
+    if (weeks := (timezone.now() - wait.since) // _ASK_STAFF_EVERY) > 0:
+        doubt, certain = (
+            for_staff(f"This is week {weeks + 1} of the wait, and they may be home"),
+            {},
+        )
+    elif sooner := _sooner_departure(wait, history, records):
+        doubt, certain = _BY_CHOICE, _during(replace(wait, until=sooner), case, records)
+    else:
+        return found
+    return {
+        head: doubt if finding.owed and not (head in certain and certain[head].owed) else finding
+        for head, finding in found.items()
+    }
 
 
-def left_to_claim(head: Head, history: History, records: Records) -> Money:
-    booking_id, day, each = history.current[0].booking_id, today(history), records.vouchers[head]
-    if any((claim.head, claim.day) == (head, day) for claim in records.claims[booking_id]):
-        return Money(0)
-    party = len(records.passengers[booking_id])
-    return Money(each.minor * ((party + 1) // 2 if head == Head.HOTEL else party))
+def _sooner_departure(wait: Wait, history: History, records: Records) -> datetime | None:
+    """When a flight that they passed over leaves, unless the airline chose theirs for them."""
+    has_chosen = any(segment.from_offer_id for segment in history.current)
+    if not (history.lost or has_chosen):
+        return None
+    segments, last = history.since(history.original), history.current[-1].flight
+    shown = [
+        legs[0].flight.estimated_departs
+        for segment in segments
+        for legs in records.passed_over[segment.pk]
+        if legs[0].flight.origin == wait.flight.origin
+        and not any(leg.flight.is_cancelled for leg in legs)
+        and (history.lost or legs[-1].flight.estimated_arrives < last.estimated_arrives)
+    ]
+    culprits = histories.culprits(segments)
+    party = len(records.passengers[segments[0].booking_id])
+    from_then = max(wait.since, *(histories.made_known(each) + _TIME_TO_CATCH for each in culprits))
+    route = (culprits[0].flight.carrier, wait.flight.origin, last.destination)
+    with_seats = [
+        departs
+        for flight_id, departs, seats in records.nonstops[route]
+        if departs >= from_then and seats >= party and flight_id not in history.flight_ids
+    ]
+    # Whoever has yet to choose has passed over only what has left.
+    before = timezone.now() if history.lost else wait.until
+    return min((at for at in (*shown, *with_seats) if before and at < before), default=None)
+
+
+def _present_wait(history: History) -> Wait:
+    """The first wait that is not over: the journey's longest, or a long one at a new connection."""
+    longest = _unavoidable_wait(history)
+    promised = {segment.flight.origin: segment.promised_departure for segment in history.original}
+    ready = {history.current[0]: history.original[0].promised_departure} | {
+        onward: max(arrived, promised.get(onward.flight.origin, arrived))
+        for inbound, onward in pairwise(history.current)
+        if (arrived := inbound.flight.estimated_arrives)
+    }
+    waits = [longest]
+    for segment, since in ready.items():
+        if segment in history.lost:
+            break
+        until = segment.flight.estimated_departs
+        is_cut_short = longest.until != longest.flight.estimated_departs and not history.lost
+        if (
+            segment.flight != longest.flight
+            and until - since >= _LONG_CONNECTION
+            and not is_cut_short
+        ):
+            waits.append(Wait(segment.flight, since, until))
+    now = timezone.now()
+    open_waits = (wait for wait in waits if wait.until is None or wait.until > max(wait.since, now))
+    return min(open_waits, key=lambda wait: wait.since, default=longest)
 
 
 def _unavoidable_wait(history: History) -> Wait:
@@ -63,6 +162,11 @@ def _unavoidable_wait(history: History) -> Wait:
         if stayed.until and stayed.since < stayed.until < wait.until:
             return replace(wait, until=stayed.until)
     return wait
+
+
+def _today(wait: Wait) -> date:
+    """Midnight does not start another day."""
+    return _day(max(wait.since, timezone.now()), wait)
 
 
 def _day(at: datetime, wait: Wait) -> date:

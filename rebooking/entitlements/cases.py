@@ -92,6 +92,7 @@ def _case(fields: _Fields, today: date) -> Case:
         day=fields.optional("date", _day) or today,
         event=event,
         via=fields.optional("via", _airports) or (),
+        leg=None,
         fare=fare,
         is_free=not fare.minor,
         travels=fields.required("passenger_travels", _flag),

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.entitlements import assessing, refunds, wording
+from rebooking.entitlements.records import Records
 from rebooking.entitlements.results import RefundDue
 from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Claim
@@ -26,9 +27,15 @@ def obstacle(offer: Offer) -> str:
         return problem
     if segments and offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
         due = assessing.refund_due(offer.booking)
-        if not (due and set(due.segments) == segments and due.amount.minor >= offer.amount_minor):
+        if not (due and (_covers(due, offer) or _covers(due.by_law, offer))):
             return wording.TRIP_CHANGED
     return ""
+
+
+def _covers(due: RefundDue | None, offer: Offer) -> bool:
+    if due is None or set(due.segments) != set(offer.segments.all()):
+        return False
+    return due.amount.minor >= offer.amount_minor
 
 
 def claim_of(offer: Offer) -> Claim | None:
@@ -46,18 +53,21 @@ def release(offer: Offer) -> None:
 def why_not_automatic(offer: Offer) -> str:
     """Why this offer may not be taken up for a silent passenger; or nothing."""
     booking, now, go_live = offer.booking, timezone.now(), GO_LIVE_DATE.get()
-    due = assessing.refund_due(booking)
+    rights = assessing.refund_alone(booking, Records([booking]))
+    whole = rights.refund
+    due = whole.by_law if whole else None
     is_the_refund = offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION
-    if not (is_the_refund and due and due.is_automatic and due.amount == offer.amount):
+    if not (is_the_refund and whole and due and due.amount == offer.amount and _covers(due, offer)):
         return "The law does not make this automatic."
-    told = booking.breakages.filter(stands=True, flight__in=[each.flight for each in due.segments])
+    broken = [found.segment.flight for found in rights.breaks if found.is_automatic]
+    told = booking.breakages.filter(stands=True, flight__in=broken)
     if go_live is None or not told.filter(day__gte=go_live).exists():
         return "The disruption came before the go-live date."
     if not told.filter(told_at__isnull=False, refund_at__lte=now).exists():
         return "The passenger has not had a notice and time to choose."
-    if any(each.flight.has_left for each in due.segments):
+    if any(segment.may_have_flown for segment in due.segments):
         return "The passenger may have flown."
-    if not due.segments[0].flight.is_cancelled:
+    if not ((first := whole.segments[0].flight).is_cancelled or first.has_left):
         return "The passenger may yet fly."
     others = booking.offers.exclude(pk=offer.pk)
     if others.filter(state__in=Offer.LIVE, expires_at__gt=now).exists():
@@ -68,12 +78,13 @@ def why_not_automatic(offer: Offer) -> str:
 def was_asked_for(due: RefundDue) -> bool:
     """Whoever withdrew a request has chosen, and one that Finance rejected is with staff.
 
-    But what they chose before the flight was cancelled is no answer to its cancellation. Nor are
-    new flights that the reservation system did not confirm.
+    But what they chose before the flight was cancelled, or left without them, is no answer to
+    that. Nor are new flights that the reservation system did not confirm.
     """
     asked = Acceptance.objects.filter(offer__segments__in=due.segments)
     asked = asked.exclude(offer__state=Offer.State.UNCONFIRMED)
     told = [each.flight.announced_at for each in due.segments if each.flight.is_cancelled]
+    told += [each.flight.estimated_departs for each in due.segments if each.no_show]
     if told and all(told):
         asked = asked.filter(Q(at__gte=min(filter(None, told))) | Q(channel=Acceptance.Channel.LAW))
     return asked.exists()

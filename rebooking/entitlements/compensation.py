@@ -1,69 +1,104 @@
 """Compensation for a stored journey: what the law gives, less what has been asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import timedelta
+
+from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import facts, histories, law
+from rebooking.entitlements import carriers, facts, histories, law, reroutings
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import Case, Finding, for_staff, nothing
 from rebooking.entitlements.records import Records
+from rebooking.entitlements.reroutings import Times
 from rebooking.models import Segment
 from rebooking.models.rights import Head
 
 NOT_YET = nothing("It depends on whether they travel, and when they arrive")
+AWAITS_CHOICE = nothing("They can still choose a flight for which less would be owed")
 
 _SOONER_FLIGHT = for_staff("They could have arrived sooner, on a flight that they did not take")
 _RETIMED = for_staff("It depends on when they were told of the new timetable")
 _REFUNDED_ELSEWHERE = for_staff("The airline refunded this trip, and may have settled this too")
+_REMOVED = for_staff("The airline took this flight off the booking, and may have settled this too")
+_OTHER_CARRIER = for_staff("Another carrier on this journey may be liable for it (C-367/20)")
+_TWO_LAWS = for_staff("The passengers' fares bring them under different laws")
+_OLD = for_staff("The trip is over nine months old, so the time to claim may have run out")
 _GIVEN_UP_BEFORE = nothing("The trip was given up before it was disrupted")
 
-
-def findings(history: History, case: Case, records: Records) -> dict[Head, Finding]:
-    found = {Head.COMPENSATION: _for_lost_time(history, case, records)}
-    if lowered := facts.downgraded(history.current, history.original):
-        found[Head.DOWNGRADE] = _whichever_way(history, facts.as_downgrade(case, lowered))
-    return {head: _as_ruled(head, each, history, records) for head, each in found.items()}
+_SHORTEST_TIME_TO_CLAIM = timedelta(days=273)
+"""Regulation 2026/2202's. Canada allows a year, and national law sets the rest."""
 
 
-def left_to_claim(head: Head, each: Money, history: History, records: Records) -> Money:
+def findings(history: History, case: Case, records: Records) -> dict[Head, list[Finding]]:
+    """Under each head, one finding for each passenger, since some sums go by their own fare."""
+    party = len(records.passengers[history.current[0].booking_id])
+    prices = Segment.each_paid_for(history.original, party)
+    by_price = {
+        price: _for_lost_time(history, facts.at_price(case, price), records) for price in {*prices}
+    }
+    found = {Head.COMPENSATION: [by_price[price] for price in prices]}
+    moved_down = facts.downgraded(history.current, history.original)
+    if lowered := moved_down or history.lowered:
+        found[Head.DOWNGRADE] = [
+            _for_downgrade(history, facts.as_downgrade(case, lowered, price), bool(moved_down))
+            for price in Segment.each_paid_for(lowered, party)
+        ]
+    return {head: _settled(head, each, history, records) for head, each in found.items()}
+
+
+def left_to_claim(head: Head, whole: Money, history: History, records: Records) -> Money:
     """Money already asked for in another currency came under another law, and settles it."""
-    booking_id = history.current[0].booking_id
     asked = [
         claim.offer.amount
-        for claim in records.claims[booking_id]
+        for claim in records.claims[history.current[0].booking_id]
         if claim.head == head and claim.flight_id in history.flight_ids
     ]
-    if any(amount.currency != each.currency for amount in asked):
-        return Money(0, each.currency)
-    whole = each.minor * len(records.passengers[booking_id])
-    return Money(max(whole - sum(amount.minor for amount in asked), 0), each.currency)
+    if any(amount.currency != whole.currency for amount in asked):
+        return Money(0, whole.currency)
+    return Money(max(whole.minor - sum(amount.minor for amount in asked), 0), whole.currency)
+
+
+def presumes_flown(head: Head, finding: Finding, history: History, case: Case) -> bool:
+    """Whether it is owed only if they flew, and all that is known is that the flight has landed."""
+    if not history.travels or history.current[-1].flown:
+        return False
+    return head == Head.DOWNGRADE or _minor(law.judge(case).compensation) < _minor(finding)
 
 
 def _for_lost_time(history: History, case: Case, records: Records) -> Finding:
     finding = _whichever_way(history, case)
-    if finding.owed is False:
+    if finding is NOT_YET and any(map(histories.was_dropped, history.current)):
+        return _REMOVED  # The desk will never learn how this journey ended.
+    if finding is NOT_YET or not (
+        finding.owed is not False or _another_carrier(history, case, records)
+    ):
         return finding
     if _was_given_up_before(history, records):
         return _GIVEN_UP_BEFORE
+    if finding.owed is False:
+        return _OTHER_CARRIER
+    if history.is_in_doubt:
+        return _REMOVED
+    if _awaits_choice(history, replace(case, is_free=False), records):
+        return AWAITS_CHOICE
     if finding.owed is None:
         return finding
     if any(each.state == Segment.State.REFUNDED_ELSEWHERE for each in history.current):
         return _REFUNDED_ELSEWHERE
-    if history.lost and history.travels is None:
-        return finding  # The flights on offer may be gone by the time that they choose.
     if _minor(_whichever_way(history, _against_the_timetable(history, case))) < _minor(finding):
         return _RETIMED
-    for departs, arrives in _ways_not_taken(history, records):
-        other = replace(
-            case,
-            departure_shift=facts.minutes(departs - history.original[0].promised_departure),
-            arrival_shift=facts.minutes(arrives - history.original[-1].promised_arrival),
-        )
-        if _minor(_whichever_way(history, other)) < _minor(finding):
-            return _SOONER_FLIGHT
+    if _pays_less(_ways_not_taken(history, records), history, case):
+        return _SOONER_FLIGHT
     return finding
+
+
+def _for_downgrade(history: History, case: Case, was_moved: bool) -> Finding:
+    finding = _whichever_way(history, case)
+    if finding.owed and history.is_in_doubt:
+        return _REMOVED
+    return facts.LOWERED if finding.owed and not was_moved else finding
 
 
 def _whichever_way(history: History, case: Case) -> Finding:
@@ -74,14 +109,46 @@ def _whichever_way(history: History, case: Case) -> Finding:
     return flying if (flying.owed, flying.amount) == (staying.owed, staying.amount) else NOT_YET
 
 
-def _ways_not_taken(history: History, records: Records) -> Iterator[tuple[datetime, datetime]]:
+def _another_carrier(history: History, case: Case, records: Records) -> bool:
+    """Whether something would be owed if the journey went by another of its carriers' homes."""
+    codes = {segment.flight.carrier for segment in history.original}
+    homes = {records.carriers.get(code, carriers.UNKNOWN).home for code in codes}
+    others = (replace(case, carrier_home=home) for home in homes - {case.carrier_home})
+    return any(_whichever_way(history, other).owed is not False for other in others)
+
+
+def _awaits_choice(history: History, case: Case, records: Records) -> bool:
+    if history.travels is not None or not history.is_broken(records.transfers):
+        return False
+    is_owed = _whichever_way(history, case).owed
+    return bool(is_owed) and _pays_less(reroutings.still_open(history, records), history, case)
+
+
+def _pays_less(ways: Iterable[Times], history: History, case: Case) -> bool:
+    owed = _minor(_whichever_way(history, case))
+    rerouted = (
+        replace(
+            case,
+            departure_shift=facts.minutes(departs - history.original[0].promised_departure),
+            arrival_shift=facts.minutes(arrives - history.original[-1].promised_arrival),
+        )
+        for departs, arrives in ways
+    )
+    return any(_minor(_whichever_way(history, other)) < owed for other in rerouted)
+
+
+def _ways_not_taken(history: History, records: Records) -> Iterator[Times]:
     """The law measures the rerouting that was offered, so choosing a later one earns nothing."""
+    first, last = history.original[0].flight, history.original[-1].flight
     for segment in history.since(history.original):
         for legs in records.passed_over[segment.pk]:
             if not any(leg.flight.is_cancelled for leg in legs):
-                yield legs[0].flight.estimated_departs, legs[-1].flight.estimated_arrives
+                goes_there = legs[-1].flight.destination in records.transfers.around(
+                    last.destination
+                )
+                final = legs[-1].flight if goes_there else last
+                yield legs[0].flight.estimated_departs, final.estimated_arrives
     if history.could_have_stayed:
-        first, last = history.original[0].flight, history.original[-1].flight
         yield first.estimated_departs, last.estimated_arrives
 
 
@@ -111,15 +178,18 @@ def _was_given_up_before(history: History, records: Records) -> bool:
     return all(each.flight.announced_at and each.flight.announced_at > at for each in culprits)
 
 
-def _as_ruled(head: Head, finding: Finding, history: History, records: Records) -> Finding:
-    if finding.owed is not None:
-        return finding
-    for ruling in reversed(records.rulings[history.current[0].booking_id]):
-        if (ruling.head, ruling.question) == (head, finding.rule) and (
-            ruling.flight_id in history.flight_ids
+def _settled(head: Head, found: list[Finding], history: History, records: Records) -> list[Finding]:
+    """With staff's answers in place of their questions, and all in one currency."""
+    if timezone.now() - history.original[0].promised_departure > _SHORTEST_TIME_TO_CLAIM:
+        claims = records.claims[history.current[0].booking_id]
+        if not any(
+            claim.head == head and claim.flight_id in history.flight_ids for claim in claims
         ):
-            return Finding(bool(ruling.amount_minor), "As decided by our staff", ruling.amount)
-    return finding
+            found = [_OLD if finding.owed else finding for finding in found]
+    found = [history.as_ruled(head, finding, records) for finding in found]
+    if len({finding.amount.currency for finding in found if finding.owed and finding.amount}) > 1:
+        return [history.as_ruled(head, _TWO_LAWS, records)] * len(found)
+    return found
 
 
 def _minor(finding: Finding) -> int:

@@ -7,10 +7,13 @@ from rebooking.airports import Airport
 from rebooking.core.money import Money
 from rebooking.entitlements import carriers, histories
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law.terms import Case, Cause, Event
+from rebooking.entitlements.law.terms import Case, Cause, Event, for_staff
 from rebooking.entitlements.records import Records
 from rebooking.models import Booking, Segment
 from rebooking.models.marks import cabin_of, cabins_up_to
+from rebooking.models.prices import Price
+
+LOWERED = for_staff("Their cabin was lowered, and the report does not say whether they chose that")
 
 _NO_MERE_DELAY = timedelta(days=14)
 _MAY_BE_A_CREDIT_CARD = (Booking.PaymentMethod.CREDIT_CARD, "")
@@ -33,7 +36,6 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
         travels=False,
         via=tuple(stop for each in (*baseline, *culprits) for stop in _airports([each])),
         leg=_airports(culprits[:1]),
-        is_free=not any(each.fare_minor for each in baseline),
         cause=_cause(culprits, records),
         carrier_home=carrier.home,
         large_carrier=carrier.is_large,
@@ -48,13 +50,19 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
     )
 
 
-def as_downgrade(whole: Case, lowered: list[Segment]) -> Case:
+def at_price(whole: Case, price: Price) -> Case:
+    """The case of the passenger who paid this. Otherwise it has the party's average."""
+    fare = Money(price.fare + price.taxes, whole.fare.currency)
+    return replace(whole, fare=fare, is_free=not price.fare)
+
+
+def as_downgrade(whole: Case, lowered: list[Segment], price: Price) -> Case:
     """A downgrade is repaid on its own flights' fares, without taxes (Mennens, C-255/15)."""
     return replace(
         whole,
         event=Event.DOWNGRADED,
         leg=_airports(lowered),
-        fare=Money(sum(each.fare_minor for each in lowered), whole.fare.currency),
+        fare=Money(price.fare, whole.fare.currency),
         departure_shift=0,
         arrival_shift=0,
     )

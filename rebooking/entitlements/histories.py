@@ -1,6 +1,6 @@
 """Each journey of a booking: as sold, as the passenger last agreed to it, and as it is now."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,8 +9,11 @@ from functools import cached_property
 from django.utils import timezone
 
 from rebooking import trips
+from rebooking.core.policy.travel import Transfers
+from rebooking.entitlements.law.terms import Finding
 from rebooking.entitlements.records import Records
 from rebooking.models import Booking, Flight, Offer, Segment
+from rebooking.models.rights import Head
 
 State = Segment.State
 _REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
@@ -51,22 +54,56 @@ class History:
 
     @property
     def is_untouched(self) -> bool:
-        return not (self.replaced or self.lost or any(map(_off_time, self.current)))
+        return not (self.replaced or self.lost or self.lowered or any(map(off_time, self.current)))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the airline removed an unflown flight of it, without saying why."""
+        was_swapped = any(segment.state == State.REMOVED for segment in self.replaced)
+        return was_swapped or any(map(was_dropped, self.current))
+
+    @property
+    def lowered(self) -> list[Segment]:
+        """The flights on which a report lowered their cabin, without saying who chose it."""
+        return [segment for segment in self.current if segment.downgraded_from]
+
+    @property
+    def stayed_away(self) -> list[Segment]:
+        """The flights that the airline reports as having left without them."""
+        return [segment for segment in self.current if segment.no_show and segment.flight.has_left]
 
     @cached_property
     def lost(self) -> list[Segment]:
         """The flights that it still rests on, and that they cannot take."""
-        return [each for each in self.current if _is_lost(each) or each in self.missed]
+        return [each for each in self.current if is_lost(each) or each in self.missed]
 
     @property
     def travels(self) -> bool | None:
-        """None until they have arrived or given the journey up."""
+        """None until they have arrived or given the journey up. Landing counts as arriving."""
         if any(segment.state in _REFUNDED for segment in self.current):
             return False
         last = self.current[-1]
-        is_open = self.lost or last.state != State.ACTIVE
+        if self.stayed_away and not (self.lost or last.flown):
+            return False
+        is_open = self.lost or not (last.state == State.ACTIVE or was_removed_after_leaving(last))
         has_arrived = not is_open and last.flight.estimated_arrives <= timezone.now()
         return True if last.flown or has_arrived else None
+
+    def is_broken(self, transfers: Transfers) -> bool:
+        """Whether they may choose other flights for it free, now or on withdrawing a refund."""
+        moved = [segment.pk for segment in self.current if segment not in self.agreed]
+        journeys = trips.journeys(map(_unfrozen, self.current), transfers, moved=moved)
+        return any(journey.is_broken for journey in journeys)
+
+    def as_ruled(self, head: Head, finding: Finding, records: Records) -> Finding:
+        """The finding or, if it is a question that staff have answered, their latest answer."""
+        if finding.owed is not None:
+            return finding
+        for ruling in reversed(records.rulings[self.current[0].booking_id]):
+            is_its_own = ruling.flight_id in self.flight_ids
+            if is_its_own and (ruling.head, ruling.question) == (head, finding.rule):
+                return Finding(bool(ruling.amount_minor), "As decided by our staff", ruling.amount)
+        return finding
 
     def since(self, baseline: list[Segment]) -> list[Segment]:
         """Every segment whose fate counts, when measuring from this baseline."""
@@ -93,9 +130,12 @@ class History:
 
 
 def of(booking: Booking, records: Records) -> list[History]:
-    segments = records.segments[booking.pk]
-    standing = _in_order(each for each in segments if each.state in (*Segment.CURRENT, *_REFUNDED))
-    return _ending_in(standing, records)
+    return ending_in(standing(records.segments[booking.pk]), records.replaced, records)
+
+
+def standing(segments: Iterable[Segment]) -> list[Segment]:
+    """Those that are booked or were refunded: the last flights of their journeys' histories."""
+    return in_order(each for each in segments if each.state in (*Segment.CURRENT, *_REFUNDED))
 
 
 def before_changes_by_choice(booking: Booking, records: Records) -> Iterator[History]:
@@ -105,26 +145,28 @@ def before_changes_by_choice(booking: Booking, records: Records) -> Iterator[His
         if _by_choice(chosen):
             gone = {old for each in segments[:at] for old in records.replaced[each.pk]}
             stood = (each for each in segments[:at] if each.state != State.REMOVED)
-            promised = _in_order(_as_promised(each) for each in stood if each not in gone)
+            promised = in_order(_as_promised(each) for each in stood if each not in gone)
             left = set(records.replaced[chosen.pk])
-            for history in _ending_in(promised, records):
+            for history in ending_in(promised, records.replaced, records):
                 if history.replaced and left.intersection(history.current):
                     yield history
 
 
-def _ending_in(standing: list[Segment], records: Records) -> list[History]:
+def ending_in(
+    standing: list[Segment], replaced: Mapping[int, list[Segment]], records: Records
+) -> list[History]:
+    """`replaced` gives, by segment, those that it came in place of."""
+
     def traced(some: Iterable[Segment], stops: Callable[[Segment], bool]) -> list[Segment]:
         found = set()
         for segment in some:
-            earlier = [] if stops(segment) else records.replaced[segment.pk]
+            earlier = [] if stops(segment) else replaced[segment.pk]
             found.update(traced(earlier, stops) if earlier else [segment])
-        return _in_order(found)
+        return in_order(found)
 
     def replaced_by(some: Iterable[Segment]) -> list[Segment]:
-        earlier = {
-            old for each in some if not _by_choice(each) for old in records.replaced[each.pk]
-        }
-        return _in_order(earlier.union(replaced_by(earlier))) if earlier else []
+        earlier = {old for each in some if not _by_choice(each) for old in replaced[each.pk]}
+        return in_order(earlier.union(replaced_by(earlier))) if earlier else []
 
     histories = []
     originals = {segment: traced([segment], _by_choice) for segment in standing}
@@ -148,10 +190,10 @@ def culprits(segments: list[Segment]) -> list[Segment]:
     """Those whose flights explain the disruption: the gravest kind that there is."""
     kinds = (
         (each for each in segments if each.denied_boarding and not each.flown),
-        filter(_is_lost, segments),
-        (each for each in segments if _off_time(each) >= _NOTICEABLY),
+        filter(is_lost, segments),
+        (each for each in segments if off_time(each) >= _NOTICEABLY),
         (each for each in segments if each.state == State.MOVED),
-        filter(_off_time, segments),
+        filter(off_time, segments),
     )
     return next(filter(None, map(list, kinds)), segments[:1])
 
@@ -159,9 +201,30 @@ def culprits(segments: list[Segment]) -> list[Segment]:
 def made_known(segment: Segment) -> datetime:
     """The carrier must prove notice, so with none on record it dates from the desk's last news."""
     flight = segment.flight
-    if flight.is_cancelled or (_off_time(segment) and not segment.denied_boarding):
+    if flight.is_cancelled or (off_time(segment) and not segment.denied_boarding):
         return flight.announced_at or flight.changed_at or flight.updated_at
     return segment.booking.changed_at
+
+
+def was_removed_after_leaving(segment: Segment) -> bool:
+    """Reservation systems purge flights that have been flown. That takes no right away."""
+    if segment.state != State.REMOVED or is_lost(segment):
+        return False
+    if segment.flown or segment.removed_at is None:
+        return segment.flown
+    return segment.removed_at >= segment.flight.estimated_departs and not segment.no_show
+
+
+def was_dropped(segment: Segment) -> bool:
+    """Removed by the airline before they could fly it."""
+    return segment.state == State.REMOVED and not was_removed_after_leaving(segment)
+
+
+def _unfrozen(segment: Segment) -> Segment:
+    if segment.state == State.FROZEN:
+        segment = copy(segment)
+        segment.state = State.ACTIVE
+    return segment
 
 
 def _as_promised(segment: Segment) -> Segment:
@@ -172,19 +235,20 @@ def _as_promised(segment: Segment) -> Segment:
     flight.estimated_arrives = segment.promised_arrival
     left = copy(segment)
     left.flight, left.state, left.flown, left.denied_boarding = flight, State.REPLACED, False, False
+    left.no_show, left.downgraded_from = False, ""
     return left
 
 
 def _has_a_way(segments: list[Segment], records: Records) -> bool:
-    is_lost = any(each.flight.is_cancelled or each.denied_boarding for each in segments)
-    return not (is_lost or trips.missed_connections(segments, records.transfers))
+    has_none = any(each.flight.is_cancelled or each.denied_boarding for each in segments)
+    return not (has_none or trips.missed_connections(segments, records.transfers))
 
 
-def _is_lost(segment: Segment) -> bool:
+def is_lost(segment: Segment) -> bool:
     return not segment.flown and (segment.flight.is_cancelled or segment.denied_boarding)
 
 
-def _off_time(segment: Segment) -> timedelta:
+def off_time(segment: Segment) -> timedelta:
     flight = segment.flight
     return max(
         abs(flight.estimated_arrives - segment.promised_arrival),
@@ -200,5 +264,5 @@ def _by_choice(segment: Segment) -> bool:
     )
 
 
-def _in_order(segments: Iterable[Segment]) -> list[Segment]:
+def in_order(segments: Iterable[Segment]) -> list[Segment]:
     return sorted(segments, key=lambda segment: (segment.promised_departure, segment.pk))

@@ -1,24 +1,29 @@
 """What rights are worked out from, for many bookings at once. Each part is read on first use."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Hashable, Iterable
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
+from rebooking import holds
 from rebooking.core import prepared
 from rebooking.core.money import Money
 from rebooking.core.policy.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.core.policy.travel import Transfers
 from rebooking.entitlements import carriers
 from rebooking.entitlements.carriers import Carrier
-from rebooking.models import Booking, Leg, Offer, Passenger, Segment
+from rebooking.models import Acceptance, Booking, Flight, Leg, Offer, Passenger, Segment
 from rebooking.models.rights import CauseRuling, Claim, Head, Ruling
 
 Key = TypeVar("Key")
 Row = TypeVar("Row")
+
+_CALLED_OFF = ("rejected", "withdrawn")
+"""The states of a request for money in which it gives its flights back."""
 
 
 class Records:
@@ -26,6 +31,8 @@ class Records:
 
     def __init__(self, bookings: Iterable[Booking]) -> None:
         self.bookings = {booking.pk: booking for booking in bookings}
+        self.reroutings: dict[Hashable, set[tuple[datetime, datetime]]] = {}
+        """What `reroutings` has found so far, since a whole flight's passengers ask the same."""
 
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:
@@ -87,6 +94,36 @@ class Records:
         return dict(links.order_by("offer").values_list("segment", "offer__acceptance__at"))
 
     @cached_property
+    def refunded(self) -> dict[int, bool]:
+        """By segment that a request is refunding or has refunded, whether the law raised it."""
+        requested = Offer.objects.filter(booking__in=self.bookings, state=Offer.State.ACCEPTED)
+        requested = requested.exclude(kind=Offer.Kind.ITINERARY)
+        requested = requested.exclude(refund_request__state__in=_CALLED_OFF)
+        rows = requested.values_list("segments", "acceptance__channel")
+        return {segment: channel == Acceptance.Channel.LAW for segment, channel in rows}
+
+    @cached_property
+    def timetable(self) -> list[tuple[int, str, str, datetime, datetime]]:
+        """Flights yet to leave from or for these trips' airports, around their days, last first."""
+        codes = {code for airport in self._airports for code in self.transfers.around(airport)}
+        flights = self._flying(days_before=1, days_after=2).filter(
+            Q(origin__in=codes) | Q(destination__in=codes), estimated_departs__gt=timezone.now()
+        )
+        fields = ("pk", "origin", "destination", "estimated_departs", "estimated_arrives")
+        return list(flights.order_by("-estimated_departs").values_list(*fields))
+
+    @cached_property
+    def nonstops(self) -> dict[tuple[str, str, str], list[tuple[int, datetime, int]]]:
+        """By carrier, origin and destination, each flight's id, departure and seats left."""
+        flights = self._flying(days_before=0, days_after=7).filter(
+            origin__in=self._airports, destination__in=self._airports, seats_free__gt=0
+        )
+        rows = flights.annotate(left=holds.seats_left()).values_list(
+            "carrier", "origin", "destination", "pk", "estimated_departs", "left"
+        )
+        return _listed((row[:3], row[3:]) for row in rows)
+
+    @cached_property
     def transfers(self) -> Transfers:
         return Transfers.current()
 
@@ -101,6 +138,19 @@ class Records:
     @cached_property
     def cares_when_at_fault(self) -> bool:
         return CARE_WHEN_AT_FAULT.get()
+
+    @cached_property
+    def _flights(self) -> set[Flight]:
+        return {segment.flight for segments in self.segments.values() for segment in segments}
+
+    @cached_property
+    def _airports(self) -> set[str]:
+        return {code for flight in self._flights for code in (flight.origin, flight.destination)}
+
+    def _flying(self, *, days_before: int, days_after: int) -> QuerySet[Flight]:
+        shifts = [timedelta(days) for days in range(-days_before, days_after + 1)]
+        days: set[date] = {flight.date + shift for flight in self._flights for shift in shifts}
+        return Flight.objects.filter(date__in=days).exclude(status=Flight.Status.CANCELLED)
 
 
 @prepared.query

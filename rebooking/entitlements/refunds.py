@@ -1,20 +1,80 @@
-"""Whether a stored booking is owed its fare back."""
+"""Whether a stored booking is owed its fare back, and for which flights."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 
 from rebooking import trips
 from rebooking.core.money import Money
-from rebooking.entitlements import facts, histories, law, wording
+from rebooking.entitlements import facts, histories, law, removals, wording
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law.terms import Finding
+from rebooking.entitlements.law.terms import Finding, for_staff
 from rebooking.entitlements.records import Records
-from rebooking.entitlements.results import Break
+from rebooking.entitlements.results import Break, RefundDue
 from rebooking.models import Booking, Segment
 from rebooking.trips import Trouble
+
+State = Segment.State
+
+REST_OF_THE_TRIP = "An earlier journey was refunded automatically, so the rest can be refunded too"
 
 _OWN_PROMISE = {
     Trouble.CANCELLED: "The flight was cancelled",
     Trouble.DENIED_BOARDING: "Boarding was denied",
     Trouble.MISSED_CONNECTION: "A connection can no longer be made",
 }
+_REMOVED = for_staff("The airline took a disrupted flight off the booking, and may have settled it")
+_SKIPPED = for_staff(
+    "They flew a later part of this journey, and the airline may have carried them"
+)
+
+
+@dataclass
+class Tally:
+    """One refund, gathered from the journeys that are owed one."""
+
+    booking: Booking
+    party: int
+    segments: list[Segment]
+    ahead: list[Segment]
+    rules: list[str] = field(default_factory=list)
+    in_full: set[Segment] = field(default_factory=set)
+    by_law: dict[Segment, str] = field(default_factory=dict)
+    ruled: set[Segment] = field(default_factory=set)
+    ruled_minor: int = 0
+
+    def add(self, segments: list[Segment], rule: str, *, is_automatic: bool) -> None:
+        self.rules.append(rule)
+        self.in_full.update(segments)
+        if is_automatic:
+            self.by_law.update(dict.fromkeys(segments, rule))
+
+    def add_as_ruled(self, segments: list[Segment], rule: str, each: Money) -> None:
+        self.rules.append(rule)
+        self.ruled.update(segments)
+        self.ruled_minor += each.minor * self.party
+
+    def due(self) -> RefundDue | None:
+        """With every flight still ahead, unless they have flown on since those that are owed."""
+        ruled = self.ruled - self.in_full
+        owed = self.in_full | ruled
+        latest = max(segment.promised_departure for segment in owed)
+        has_flown_on = any(
+            each.flown and each.promised_departure > latest for each in self.segments
+        )
+        in_full = self.in_full if has_flown_on else self.in_full | (set(self.ahead) - ruled)
+        minor = self._paid(in_full) + min(self.ruled_minor, self._paid(ruled))
+        if not minor:
+            return None
+        currency, by_law = self.booking.currency, None
+        if automatic := self._paid(self.by_law):
+            segments = histories.in_order(self.by_law)
+            by_law = RefundDue(segments, Money(automatic, currency), self.by_law[segments[0]])
+        segments = histories.in_order(in_full | ruled)
+        return RefundDue(segments, Money(minor, currency), self.rules[0], by_law)
+
+    def _paid(self, segments: Iterable[Segment]) -> int:
+        return Segment.paid_for(segments, self.party).total
 
 
 def why_not_refundable(booking: Booking) -> str:
@@ -29,28 +89,87 @@ def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
 
 
 def judge(history: History, records: Records) -> tuple[Finding, bool]:
-    """The finding, and whether the law makes it automatic.
+    """The finding, and whether the desk must raise the refund for a passenger who says nothing.
 
     Whatever the law, the desk refunds a journey with no way through. Where it has no law to go by,
     it refunds a long delay as well.
     """
-    award = law.judge(facts.case(history, history.agreed, records))
+    case = facts.case(history, history.agreed, records)
+    award = law.judge(replace(case, lower_cabin=True) if history.lowered else case)
     finding, trouble = award.refund, _trouble(history)
     if history.lost and (trouble == Trouble.MISSED_CONNECTION or not finding.owed):
         finding = Finding(True, _OWN_PROMISE[trouble])
     elif finding in (law.NOT_COVERED, law.NO_TABLE):
         finding = Finding(any(map(trips.was_disrupted, history.current)), "The delay is long")
-    return finding, award.refund_is_automatic
+    if finding.owed and history.is_in_doubt:
+        return _REMOVED, False
+    if finding.owed and history.lowered and not law.judge(case).refund.owed and not history.lost:
+        return facts.LOWERED, False
+    if finding.owed and _flew_on(history):
+        return _SKIPPED, False
+    will_not_fly = bool(history.lost) or any(segment.no_show for segment in history.current)
+    return finding, award.refund_is_automatic and will_not_fly
 
 
-def break_in(history: History) -> Break:
+def unused(history: History, ahead: list[Segment], records: Records) -> list[Segment]:
+    """The journey's flights that are still ahead, or that they are known not to have taken."""
+    found = set(history.current).intersection(ahead)
+    not_taken = [*filter(histories.is_lost, history.current), *history.stayed_away]
+    if not_taken and not found.issuperset(not_taken) and not _was_carried(history, records):
+        rest = dropwhile(lambda segment: segment not in not_taken, history.current)
+        found.update(each for each in rest if each.state == State.ACTIVE and not each.flown)
+    found.update(dropped(history, records))
+    return histories.in_order(found)
+
+
+def dropped(history: History, records: Records) -> list[Segment]:
+    """Its flights that the airline removed unflown, and that the desk has not refunded."""
+    removed = filter(histories.was_dropped, history.current)
+    return [segment for segment in removed if segment.pk not in records.refunded]
+
+
+def rest_after_automatic(segments: list[Segment], records: Records) -> list[Segment]:
+    """The journeys that an automatic refund left booked, for as long as they take none of them.
+
+    Silence is no consent to give those up, but neither does it forfeit the whole ticket's refund.
+    """
+    if all(segment.state == State.ACTIVE for segment in segments):
+        return []
+    by_law = [each.promised_departure for each in segments if records.refunded.get(each.pk)]
+    later = [
+        segment
+        for segment in histories.standing(segments)
+        if by_law and segment.promised_departure > min(by_law)
+    ]
+    rest = [segment for segment in later if not records.refunded.get(segment.pk)]
+    return [] if any(each.flown or each.may_have_flown for each in rest) else rest
+
+
+def break_in(history: History, *, is_automatic: bool) -> Break:
     culprit = histories.culprits(history.since(history.agreed))[0]
     trouble = _trouble(history)
     if trouble == Trouble.MOVED:
         new = next((each for each in history.current if each not in history.agreed), culprit)
-        return Break(trouble, new, new.booking.changed_at)
+        return Break(trouble, new, new.booking.changed_at, is_automatic)
     segment = history.lost[0] if history.lost else culprit
-    return Break(trouble, segment, histories.made_known(culprit))
+    return Break(trouble, segment, histories.made_known(culprit), is_automatic)
+
+
+def _flew_on(history: History) -> bool:
+    """Whether they flew a flight of this journey after one that they could not or did not take."""
+    rest = dropwhile(
+        lambda segment: not (histories.is_lost(segment) or segment in history.stayed_away),
+        history.current,
+    )
+    return any(segment.flown for segment in rest)
+
+
+def _was_carried(history: History, records: Records) -> bool:
+    """Some airlines list the new flight beside the old one, and never call that one moved."""
+    standing = histories.standing(records.segments[history.current[0].booking_id])
+    others = [segment for segment in standing if segment not in history.current]
+    instead = removals.same_way(history.current, others, records.transfers)
+    return any(not (histories.is_lost(segment) or segment.no_show) for segment in instead)
 
 
 def _trouble(history: History) -> Trouble:

@@ -15,7 +15,9 @@ class RefundDue:
     segments: list[Segment]
     amount: Money
     rule: str = ""
-    is_automatic: bool = False
+    by_law: "RefundDue | None" = None
+    """The part that the desk raises for a silent passenger: only journeys that they cannot or did
+    not fly."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Debt:
     flight: Flight
     within: Period | None = None
     day: date | None = None
+    departure: datetime | None = None
+    """Of the flight on which it arose, for a period that runs from then."""
+    presumes_flown: bool = False
+    """It is owed only if they flew, and the airline has not reported whether they did."""
 
     @property
     def title(self) -> str:
@@ -44,14 +50,12 @@ class Question:
     flight: Flight
     unexplained: list[Flight]
     """The flights whose cause would answer it, if any."""
+    takes_a_sum: bool
+    """Otherwise only the cause or the carrier's details answer it."""
 
     @property
     def key(self) -> str:
         return f"{self.head}-{self.flight.pk}"
-
-    @property
-    def takes_a_sum(self) -> bool:
-        return self.head in (Head.COMPENSATION, Head.DOWNGRADE)
 
     def __str__(self) -> str:
         return f"{self.head.label} for {self.flight}: {self.why}."
@@ -59,11 +63,13 @@ class Question:
 
 @dataclass(frozen=True)
 class Break:
-    """Why a journey that is still ahead cannot be flown as agreed."""
+    """Why a journey that they have not made cannot be flown as agreed."""
 
     trouble: str
     segment: Segment
     began_at: datetime
+    is_automatic: bool = False
+    """Whether the law refunds its journey even if the passenger says nothing."""
 
 
 @dataclass
@@ -76,6 +82,10 @@ class Rights:
     questions: list[Question] = field(default_factory=list)
     may_follow: bool = False
     """Whether compensation may yet be owed, once they have arrived or taken a refund."""
+    awaits_choice: bool = False
+    """Whether that is because they can still choose a flight for which less would be owed."""
+    at_stake: set[Flight] = field(default_factory=set)
+    """The first flight of each journey whose compensation is unclaimed, undecided or may follow."""
     no_compensation: str = ""
     """The rule by which none is owed."""
     breaks: list[Break] = field(default_factory=list)

@@ -9,7 +9,7 @@ from rebooking.core.models import Role
 from rebooking.core.money import Money
 from rebooking.entitlements import assessing
 from rebooking.models import Booking, Flight
-from rebooking.models.rights import CauseRuling, Ruling
+from rebooking.models.rights import CauseRuling, Head, Ruling
 
 
 @transaction.atomic
@@ -37,6 +37,8 @@ def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) 
         raise Invalid("A sum does not answer this. It needs the cause or the carrier's details.")
     if each.minor < 0:
         raise Invalid("The sum cannot be negative.")
+    if question.head == Head.REFUND and each.minor and each.currency != booking.currency:
+        raise Invalid(f"A refund is in {booking.currency}, in which this booking was paid.")
     ruling = booking.rulings.create(
         flight=question.flight,
         head=question.head,

@@ -1,12 +1,13 @@
 """Raising the refund that US law makes automatic, for a passenger who has chosen nothing."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
-from rebooking import door, entitlements, money_offers, showing
+from rebooking import door, entitlements, offers, showing
 from rebooking.confirming import feed
 from rebooking.core import events, work
 from rebooking.core.actors import DESK
@@ -17,10 +18,10 @@ from rebooking.core.policy.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
 from rebooking.entitlements import Break, RefundDue, Rights
 from rebooking.models import Booking, Leg, Offer
 from rebooking.models.rights import Breakage
-from rebooking.trips import Trouble
+from rebooking.search.rules import can_keep
 from review import conversations, handover, notices
 from review.models import Conversation, Handover
-from review.rights import wording
+from review.rights import briefings
 
 BATCH = 5
 """Each goes through two doors, so it costs what a passenger's own request does."""
@@ -31,6 +32,7 @@ LATEST = timedelta(days=5)
 _WHILE_THEY_WAIT = timedelta(hours=1)
 _AFTER_A_FAULT = timedelta(hours=1)
 _LEFT_TO_STAFF = "trip.refund_left_to_staff"
+_FEED_STALE = "feed_stale"
 _HELD_UP = (
     "They still hold an earlier flight, so the desk cannot raise it before its legal deadline. "
     "Ask them what they want."
@@ -38,9 +40,23 @@ _HELD_UP = (
 
 
 def may_follow(breakage: Breakage, rights: Rights) -> bool:
-    """Not after a delay or a move: the desk cannot tell who stayed away from who flew."""
-    has_no_way = breakage.trouble in (Trouble.CANCELLED, Trouble.MISSED_CONNECTION)
-    return bool(has_no_way and rights.refund and rights.refund.is_automatic)
+    """After a delay or a move, only once the airline reports that the flight left without them."""
+    found = _break_behind(breakage, rights)
+    return bool(found and found.is_automatic and rights.refund and rights.refund.by_law)
+
+
+def follow_up(standing: Iterable[Breakage], rights: Mapping[int, Rights]) -> None:
+    """Start the clock for passengers who were told of a delay or a move, and then did not fly."""
+    stayed_away = [
+        breakage.pk
+        for breakage in standing
+        if breakage.told_at
+        and breakage.refund_at is None
+        and may_follow(breakage, theirs := rights[breakage.booking_id])
+        and theirs.refund
+        and any(segment.no_show for segment in theirs.refund.segments)
+    ]
+    Breakage.objects.filter(pk__in=stayed_away).update(refund_at=timezone.now())
 
 
 def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> datetime:
@@ -52,15 +68,36 @@ def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> dat
 
 def is_coming(booking: Booking, due: entitlements.RefundDue | None) -> bool:
     go_live, timed = GO_LIVE_DATE.get(), Breakage.objects.filter(refund_at__isnull=False)
-    if not (due and go_live and timed.filter(booking=booking, day__gte=go_live).exists()):
+    if not (
+        due and due.by_law and go_live and timed.filter(booking=booking, day__gte=go_live).exists()
+    ):
         return False
-    return not entitlements.was_asked_for(due)
+    return not entitlements.was_asked_for(due.by_law)
 
 
 def raise_due() -> None:
     due = Breakage.objects.filter(refund_at__lte=timezone.now())
-    if due.exists() and (go_live := GO_LIVE_DATE.get()) and not feed.is_stale():
-        work.each(due.filter(day__gte=go_live).order_by("refund_at")[:BATCH], _try_or_put_off)
+    if not (due.exists() and (go_live := GO_LIVE_DATE.get())):
+        return
+    due = due.filter(day__gte=go_live).order_by("refund_at")
+    if not feed.holds_payouts():
+        work.each(due[:BATCH], _try_or_put_off)
+    elif feed.is_stale():
+        told_staff = Event.objects.filter(
+            booking_id=OuterRef("booking"),
+            kind=_LEFT_TO_STAFF,
+            data__why=_FEED_STALE,
+            at__gte=OuterRef("began_at"),
+        )
+        late = due.filter(~Exists(told_staff), began_at__lte=timezone.now() - LATEST)
+        work.each(late[:BATCH], _warn_of_the_deadline)
+
+
+@transaction.atomic
+def _warn_of_the_deadline(breakage: Breakage) -> None:
+    """It stays due, and is raised when the feed returns."""
+    why = "The reservation system is silent, so the desk cannot raise it before its legal deadline."
+    _leave_to_staff(Booking.lock(breakage.booking_id), breakage, _FEED_STALE, why)
 
 
 def _try_or_put_off(breakage: Breakage) -> None:
@@ -85,27 +122,30 @@ def _try(breakage: Breakage) -> None:
     if breakage.refund_at is None or breakage.refund_at > timezone.now():
         return
     rights, again_at = entitlements.of_booking(booking), None
-    its_own = (each for each in rights.breaks if each.segment.flight_id == breakage.flight_id)
-    found = next((each for each in its_own if each.trouble == breakage.trouble), None)
+    found, whole = _break_behind(breakage, rights), rights.refund
+    due = whole.by_law if whole and found and found.is_automatic else None
     if booking.is_confirming:
         again_at = timezone.now() + _WHILE_THEY_WAIT
-    elif found and rights.refund and not entitlements.was_asked_for(rights.refund):
-        again_at = _wait_until(booking, breakage, found, rights.refund)
+    elif found and whole and due and not entitlements.was_asked_for(due):
+        again_at = _wait_until(booking, breakage, found, whole)
         if again_at is None:
-            _raise(booking, breakage)
-        elif not (first := rights.refund.segments[0].flight).is_cancelled and not first.has_left:
+            _raise(booking, breakage, due, has_more=due.segments != whole.segments)
+        elif can_keep(first := whole.segments[0]) and not first.no_show:
             again_at = _mind_the_deadline(booking, breakage, again_at)
     breakage.refund_at = again_at
     breakage.save(update_fields=["refund_at"])
+
+
+def _break_behind(breakage: Breakage, rights: Rights) -> Break | None:
+    its_own = (found for found in rights.breaks if found.segment.flight_id == breakage.flight_id)
+    return next((found for found in its_own if found.trouble == breakage.trouble), None)
 
 
 def _mind_the_deadline(booking: Booking, breakage: Breakage, again_at: datetime) -> datetime:
     """An intact flight before the lost one holds the refund up, but not its legal clock."""
     if timezone.now() < (latest := breakage.began_at + LATEST):
         return min(again_at, latest)
-    earlier = Event.objects.filter(booking_id=booking.pk, kind=_LEFT_TO_STAFF)
-    if not earlier.filter(at__gte=breakage.began_at).exists():
-        _leave_to_staff(booking, breakage, _HELD_UP)
+    _leave_to_staff(booking, breakage, "held_up", _HELD_UP)
     return again_at
 
 
@@ -119,9 +159,12 @@ def _wait_until(
     )
     unanswered = Conversation.objects.filter(booking=booking, waiting_since__isnull=False)
     fell_through = booking.confirmations.aggregate(at=Max("settled_at"))["at"]
+    last_told = booking.breakages.filter(stands=True).aggregate(at=Max("told_at"))["at"]
     may_wait = now < breakage.began_at + LATEST
     moments = [
         earliest(breakage, found, time_to_choose),
+        min((briefings.reached_at(booking) or now) + time_to_choose, breakage.began_at + LATEST),
+        last_told and last_told + time_to_choose,  # It may cover a journey that broke later.
         live.aggregate(at=Max("expires_at"))["at"],
         renewable.aggregate(at=Max("departs"))["at"],
         None if first.is_cancelled else first.estimated_departs + time_to_choose,
@@ -131,22 +174,43 @@ def _wait_until(
     return max((each for each in moments if each and each > now), default=None)
 
 
-def _raise(booking: Booking, breakage: Breakage) -> None:
+def _raise(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bool) -> None:
+    kind, ground = Offer.Kind.REFUND, Offer.Ground.DISRUPTION
     try:
         with transaction.atomic():
-            [offer] = showing.show(
-                booking, [money_offers.offer_refund(booking, actor=DESK)], actor=DESK
+            offer = offers.create(
+                booking, kind, ground, due.amount, due.segments, "", DESK, due.rule
             )
-            notices.post(booking, wording.raised_by_law(offer.amount)).offers.add(offer)
+            [offer] = showing.show(booking, [offer], actor=DESK)
+            notices.post(booking, _notice(due, has_more=has_more)).offers.add(offer)
             door.accept_by_law(offer)
     except feed.FeedStale:
         raise
     except Refusal as refusal:
-        _leave_to_staff(booking, breakage, str(refusal))
+        _leave_to_staff(booking, breakage, refusal.code, str(refusal))
 
 
-def _leave_to_staff(booking: Booking, breakage: Breakage, why: str) -> None:
-    events.record(_LEFT_TO_STAFF, breakage, actor=DESK)
+def _notice(due: RefundDue, *, has_more: bool) -> str:
+    if any(segment.flight.is_cancelled for segment in due.segments):
+        why = "Your flight was cancelled and you have not chosen another"
+        way_out = "If you still want to travel"
+    else:
+        why = "Your flight was changed or delayed and the airline tells us that you did not take it"
+        way_out = "If that is wrong"
+    text = (
+        f"{why}, so we are refunding {due.amount} to the way that you paid, as US law requires. "
+        f"{way_out}, press Withdraw before it is paid."
+    )
+    rest = " Your other flights stay booked. If you no longer need them, ask here for their refund."
+    return text + rest if has_more else text
+
+
+def _leave_to_staff(booking: Booking, breakage: Breakage, code: str, why: str) -> None:
+    """Once for each `code`, however often the sweep comes back to it."""
+    earlier = Event.objects.filter(booking_id=booking.pk, kind=_LEFT_TO_STAFF, data__why=code)
+    if earlier.filter(at__gte=breakage.began_at).exists():
+        return
+    events.record(_LEFT_TO_STAFF, breakage, actor=DESK, why=code)
     notes = handover.Notes(f"The passenger is silent, and may be owed an automatic refund. {why}")
     conversation, _ = conversations.open_for(booking, actor=DESK)
     handover.hand_over(conversation, Handover.Reason.RIGHTS, notes=notes, actor=DESK)

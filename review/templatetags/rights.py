@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import template
 
 from rebooking import entitlements
@@ -15,3 +17,17 @@ def refund_right(context: template.Context, offer: Offer) -> str:
     whole_page[told] = "yes"
     known: str | None = context.get("refund_right")  # The passenger's page has worked it out.
     return entitlements.refund_right(offer.booking) if known is None else known
+
+
+@register.simple_tag(takes_context=True)
+def compensation_note(context: template.Context, offer: Offer) -> str:
+    """What accepting the card does to compensation. A booking's rights are worked out once."""
+    if offer.present_state not in Offer.LIVE or not offer.replaced:
+        return ""
+    whole_page: dict[str, Any] = context.render_context.dicts[0]
+    key = f"rights of {offer.booking_id}"
+    if key not in whole_page:
+        choices = context.get("choices")  # The passenger's page has worked them out.
+        known = getattr(choices, "rights", None)
+        whole_page[key] = known or entitlements.of_booking(offer.booking)
+    return entitlements.compensation_note(offer, whole_page[key])

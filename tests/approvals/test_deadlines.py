@@ -5,8 +5,13 @@ from datetime import datetime
 import pytest
 
 from approvals import watch
+from rebooking import entitlements, money_offers
+from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Alert
+from rebooking.core.money import Money
+from rebooking.recovery import declining
 from tests.approvals import finance
+from tests.rebooking.entitlements.helpers import delay, in_europe, on, report, rights, shown
 from tests.world import START
 
 
@@ -88,3 +93,64 @@ class TestReminders:
     def test_a_settled_request_is_not_mentioned(self, desk, after, decide):
         decide(desk.refund("500.00"), desk.approver)
         assert after(days=30) == []
+
+
+class TestWhatADeadlineRunsFrom:
+    def claim(self, desk, booking):
+        return desk.accept(*shown(money_offers.offer_compensation, booking)).refund_request
+
+    @pytest.mark.parametrize(
+        ("route", "by", "rule"),
+        [
+            ("EWR-FLL", "08 Feb 13:00", "24 hours"),
+            ("YYZ-YVR", "09 Feb 13:00", "48 hours"),
+            ("AMS-BCN", "07 Feb 23:59", "The same day"),
+        ],
+    )
+    def test_denied_boarding_from_the_flight(self, desk, route, by, rule):
+        old, new = desk.flight(route=route, hours=1), desk.flight(route=route, hours=6)
+        booking = desk.booking(old, segments=[on(old, "50", denied_boarding=True)])
+        desk.accept(*desk.show(booking, flights=[new]))
+        desk.wait(days=6)
+        request = self.claim(desk, booking)
+        assert (due(request), request.due_rule.partition(":")[0]) == (by, rule)
+
+    def test_also_when_staff_named_the_sum(self, desk):
+        flight = desk.flight(hours=1)
+        booking = desk.booking(flight, segments=[on(flight, "0", denied_boarding=True)])
+        desk.wait(days=6)
+        key = rights(booking).questions[0].key
+        entitlements.settle(booking, key, Money(300_00), note="Lowest fare.", actor=desk.lead)
+        assert due(self.claim(desk, booking)) == "08 Feb 13:00"
+
+    def test_a_lower_cabin_from_the_flight(self, desk):
+        old, new = (desk.flight(route="AMS-BCN", hours=1) for _ in range(2))
+        booking = desk.booking(old, segments=[on(old, cabin="business")])
+        report(desk, booking, on(old, state="moved"), on(new, flown=True))
+        desk.wait(days=6)
+        assert due(self.claim(desk, booking)) == "14 Feb 23:59"
+
+    def test_canadian_compensation_from_the_claim(self, desk):
+        booking = desk.booking(flight := desk.flight(route="YYZ-YVR", hours=1), flown=True)
+        delay(desk, flight, 200, cause="carrier")
+        desk.wait(days=6)
+        assert due(self.claim(desk, booking)) == "15 Mar 23:59"
+
+    @pytest.mark.parametrize(
+        ("offered", "by"),
+        [("nothing", "17 Feb"), ("declined", "19 Feb"), ("left", "22 Feb"), ("open", "23 Feb")],
+    )
+    def test_a_us_refund_from_the_end_of_what_was_on_offer(self, desk, offered, by):
+        booking = desk.booking()
+        flight = desk.flight(hours=72 if offered == "left" else 200)
+        cards = [] if offered == "nothing" else desk.show(booking, flights=[flight])
+        desk.wait(days=2)
+        if offered == "declined":
+            declining.decline(*cards, actor=PASSENGER)
+        desk.wait(days=2)
+        assert due(desk.refund(booking=booking)) == f"{by} 23:59"
+
+    def test_a_european_refund_from_the_choice(self, desk):
+        booking = in_europe(desk)
+        desk.wait(days=4)
+        assert due(desk.refund(booking=booking)) == "18 Feb 23:59"

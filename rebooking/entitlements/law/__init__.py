@@ -33,6 +33,7 @@ NOT_COVERED = nothing("This trip is outside that law")
 NO_TABLE = for_staff("The desk has no table of the law for that date")
 UNKNOWN_CAUSE = for_staff("It depends on the cause, which is not known")
 UNKNOWN_CARRIER = for_staff("It depends on the carrier's home or size, which is not known")
+UNKNOWN_FACTS = (NO_TABLE, UNKNOWN_CAUSE, UNKNOWN_CARRIER)
 
 _ROUGH_WORTH = {"CAD": 0.73, "EUR": 1.12, "GBP": 1.32}
 """In dollars. Only for choosing between two laws' sums: nothing is converted at these."""
@@ -62,6 +63,13 @@ def regimes_over(case: Case) -> list[Regime]:
 def refund_periods(case: Case) -> list[Period]:
     editions = (_in_force(regime, case) for regime in regimes_over(case))
     return [edition.refund_period(case) for edition in editions if edition]
+
+
+def period_to_compensate(case: Case) -> Period | None:
+    """The shortest that any law over the trip allows. It holds for a sum that staff name, too."""
+    editions = (_in_force(regime, case) for regime in regimes_over(case))
+    periods = (edition.period_to_compensate(case) for edition in editions if edition)
+    return min(filter(None, periods), key=lambda period: period.days, default=None)
 
 
 def _causes(case: Case) -> list[Case]:

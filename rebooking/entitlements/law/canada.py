@@ -62,6 +62,9 @@ class Edition:
     def refund_period(self, case: Case) -> Period:
         return _TO_REFUND
 
+    def period_to_compensate(self, case: Case) -> Period | None:
+        return _AFTER_BUMPING if case.event == Event.DENIED_BOARDING else _TO_ANSWER
+
     def judge(self, case: Case) -> Award:
         meals = self._meals(case)
         return Award(self._refund(case), self._compensation(case), meals, hotel_with(meals, case))

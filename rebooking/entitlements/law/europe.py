@@ -73,6 +73,14 @@ class Edition:
     def refund_period(self, case: Case) -> Period:
         return Period(7, f"7 days: {self.name}, Article 8")
 
+    def period_to_compensate(self, case: Case) -> Period | None:
+        if case.event == Event.DENIED_BOARDING:
+            return Period(0, f"The same day: {self.name}, Article 4(3)", runs_from=Start.FLIGHT)
+        if case.event == Event.DOWNGRADED:
+            return Period(7, f"7 days: {self.name}, Article 10", runs_from=Start.FLIGHT)
+        days = self.days_to_answer
+        return Period(days, f"{days} days: {self.name}, Article 7") if days else None
+
     def judge(self, case: Case) -> Award:
         meals = self._meals(case)
         return Award(self._refund(case), self._compensation(case), meals, self._hotel(meals, case))
@@ -129,9 +137,7 @@ class Edition:
 
     def _for_lost_time(self, case: Case) -> Finding:
         if case.event == Event.DENIED_BOARDING:
-            finding = self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
-            at_once = Period(0, f"The same day: {self.name}, Article 4(3)", runs_from=Start.FLIGHT)
-            return replace(finding, within=at_once)
+            return self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
         if case.cause == Cause.EXTRAORDINARY:
             return nothing(f"The circumstances were extraordinary ({self.name}, Article 5(3))")
         may_be_foretold = case.event != Event.DELAYED or self._counts_as_cancelled(case)
@@ -180,8 +186,7 @@ class Edition:
         percent = (band(km) if to_europe else self._band(leg)).downgrade_percent
         amount = Money(-(-case.fare.minor * percent // 100), case.fare.currency)
         rule = f"A lower cabin: {percent}% of that flight's fare ({self.name}, Article 10)"
-        within = Period(7, f"7 days: {self.name}, Article 10", runs_from=Start.FLIGHT)
-        return Finding(bool(amount.minor), rule, amount, within)
+        return Finding(bool(amount.minor), rule, amount, self.period_to_compensate(case))
 
     def _is_rerouted_soon(self, case: Case) -> bool:
         limit = self._band(case).hours * HOUR
@@ -192,9 +197,7 @@ class Edition:
         amount = Money(self.amounts[distance] // (2 if halved else 1), self.currency)
         half = f", halved for arriving within {distance.hours} hours" if halved else ""
         rule = f"{what}, on a trip of {distance.words}{half} ({self.name}, Article 7)"
-        days = self.days_to_answer
-        within = Period(days, f"{days} days: {self.name}, Article 7") if days else None
-        return Finding(True, rule, amount, within)
+        return Finding(True, rule, amount, self.period_to_compensate(case))
 
 
 def _under_eu261(case: Case) -> bool:

@@ -52,6 +52,9 @@ class Edition:
     def refund_period(self, case: Case) -> Period:
         return _BY_CREDIT_CARD if case.credit_card else _BY_OTHER_MEANS
 
+    def period_to_compensate(self, case: Case) -> Period | None:
+        return _AFTER_BUMPING if case.event == Event.DENIED_BOARDING else None
+
     def judge(self, case: Case) -> Award:
         refund = self._refund(case)
         is_automatic = bool(refund.owed) and case.event != Event.DENIED_BOARDING

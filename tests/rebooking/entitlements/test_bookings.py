@@ -200,16 +200,11 @@ class TestCare:
         desk.wait(hours=3)
         assert self.care(booking) == {"meal": "$25.00"}
 
-    def test_it_runs_from_a_day_before_the_flight_for_three_days_after(self, desk):
+    def test_it_runs_from_a_day_before_the_flight(self, desk):
         flight = desk.cancelled_flight(route="AMS-BCN", hours=48)
         booking, minute = desk.booking(flight), timedelta(minutes=1)
-        opens, closes = flight.departs - timedelta(days=1), flight.departs + timedelta(days=3)
-        for at, is_owed in [
-            (opens - minute, False),
-            (opens, True),
-            (closes - minute, True),
-            (closes, False),
-        ]:
+        opens = flight.departs - timedelta(days=1)
+        for at, is_owed in [(opens - minute, False), (opens, True)]:
             desk.clock.move_to(at, tick=False)
             assert bool(self.care(booking)) == is_owed, at
 

@@ -18,7 +18,7 @@ def test_a_new_flight_that_is_already_due_in_late_does_not_count_as_leaving_earl
 
 
 def test_each_end_of_a_retimed_flight_is_measured_against_its_own_promise(desk):
-    quicker, earlier = desk.flight(**EUROPEAN), desk.flight(**EUROPEAN)
+    quicker, earlier = desk.flight(hours=99, **EUROPEAN), desk.flight(**EUROPEAN)
     bookings = [desk.booking(quicker), desk.booking(earlier)]
     desk.change_flight(quicker, arrives=quicker.arrives - timedelta(minutes=70))
     desk.change_flight(earlier, departs=earlier.departs - timedelta(minutes=70))

@@ -164,7 +164,7 @@ class TestWhatIsOwed:
     def test_a_close_rerouting_counts_against_them_only_once_they_have_passed_it_over(self, desk):
         booking = in_europe(desk, currency="USD")
         _, refund = desk.show(booking, flights=[desk.flight(hours=20, **EUROPEAN)], refund=True)
-        assert compensation(booking) == ["€250.00"]
+        assert (compensation(booking), rights(booking).questions) == ([], [])
         desk.accept(refund)
         desk.wait(minutes=11)
         assert compensation(booking) == []
@@ -214,9 +214,9 @@ class TestCareAfterChoosing:
     def test_whoever_lost_their_flight_or_was_moved_waits_for_the_new_one(self, desk):
         rebooked = in_europe(desk)
         desk.accept(show(desk, rebooked, desk.flight(hours=45, **EUROPEAN)))
-        moved = desk.booking(old := desk.flight(hours=19, **EUROPEAN))
+        moved = desk.booking(old := desk.flight(hours=19, seats=0, **EUROPEAN))
         delay(desk, old, 130)
-        report(desk, moved, on(old, state="moved"), on(desk.flight(hours=30, **EUROPEAN)))
+        report(desk, moved, on(old, state="moved"), on(desk.flight(hours=30, seats=0, **EUROPEAN)))
         desk.accept(show(desk, moved, desk.flight(hours=45, **EUROPEAN)))
         assert self.heads(rebooked) == self.heads(moved) == ["meal", "hotel"]
 

@@ -6,7 +6,7 @@ import pytest
 
 from approvals.books import audit
 from approvals.models import RefundRequest
-from rebooking import door, money_offers
+from rebooking import door, entitlements, money_offers, offers
 from rebooking.core import triggers
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
@@ -125,9 +125,9 @@ def test_a_flight_that_was_declined_does_not_put_off_the_deadline(live):
 
 def test_refunds_that_cannot_be_raised_hold_up_no_other_and_leads_hear_of_them(live, monkeypatch):
     monkeypatch.setattr(automatic, "BATCH", 1)
-    bad, good, offer = told(live), told(live), money_offers.offer_refund
+    bad, good, create = told(live), told(live), offers.create
     monkeypatch.setattr(
-        money_offers, "offer_refund", lambda each, **by: 1 / 0 if each == bad else offer(each, **by)
+        offers, "create", lambda each, *terms: 1 / 0 if each == bad else create(each, *terms)
     )
     live.wait(days=2)
     live.settle()
@@ -187,6 +187,10 @@ class TestTheDoor:
             door.accept_by_law(shown(make, booking)[0])
         return str(refused.value)
 
+    def by_law(self, booking, actor):
+        due = entitlements.refund_due(booking).by_law
+        return offers.create(booking, "refund", "disruption", due.amount, due.segments, "", actor)
+
     def overdue(self, desk, *flights):
         booking = told(desk, *flights)
         Breakage.objects.update(refund_at=START)
@@ -206,7 +210,12 @@ class TestTheDoor:
 
     def test_with_a_flight_still_to_take(self, live):
         back = live.cancelled_flight(route="FLL-EWR", hours=99)
-        assert "may yet fly" in self.refusal(self.overdue(live, live.flight(), back))
+        assert "may yet fly" in self.refusal(self.overdue(live, live.flight(), back), self.by_law)
+
+    def test_with_an_intact_journey_in_it(self, live):
+        back = live.flight(route="FLL-EWR", hours=99)
+        booking = self.overdue(live, live.cancelled_flight(), back)
+        assert "does not make this automatic" in self.refusal(booking)
 
     def test_with_a_live_offer(self, live):
         booking = self.overdue(live)
