@@ -25,5 +25,6 @@ class RebookingConfig(AppConfig):
         )
         catalogue.register(*webhooks.TYPES)
         work.register_sweeps(offers.expire_due, offers.withdraw_where_flights_changed)
+        work.register_chores(offers.withdraw_where_seats_were_cut)
         for area in (confirming, fares, imports, privacy):
             area.connect()

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import reduce
+from operator import or_
 from typing import Any, Protocol
 
 from django.db.models import (
@@ -9,6 +11,7 @@ from django.db.models import (
     ExpressionWrapper,
     F,
     IntegerField,
+    Max,
     OuterRef,
     Q,
     QuerySet,
@@ -23,7 +26,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import SCARCE_SEATS
-from rebooking.models import Cabin, Hold, Leg, Offer, Segment
+from rebooking.models import Cabin, Flight, Hold, Leg, Offer, Segment
 from rebooking.models.marks import cabins_up_to
 
 MOST_ITINERARIES = 3
@@ -108,6 +111,23 @@ def has_room(offer: Offer) -> bool:
         # The airline may have cut the free seats since. Then the first to accept keep theirs.
         return _fewest_left(legs, counting=[Hold.State.TAKEN]) >= offer.party_size
     return _fewest_left(legs, for_booking=offer.booking_id) >= offer.party_size
+
+
+def without_room() -> QuerySet[Hold, tuple[int, int]]:
+    """The offer and booking of each hold that a cut in its flight's seats has left no room for."""
+    held = Hold.objects.filter(state=Hold.State.HELD)
+    largest = held.order_by().values_list("flight", "cabin").annotate(Max("seats"))
+    wanted = {(flight_id, cabin): seats for flight_id, cabin, seats in largest}
+    flights = list(Flight.objects.filter(pk__in=held.values("flight"))) if wanted else []
+    free = seats_by_cabin(flights, Hold.objects.filter(state=Hold.State.TAKEN))
+    too_large = [
+        Q(flight=flight_id, cabin=cabin, seats__gt=free[flight_id][cabin])
+        for (flight_id, cabin), seats in wanted.items()
+        if flight_id in free and seats > free[flight_id][cabin]
+    ]
+    # Some flights at a time, since SQLite limits the depth of a condition.
+    found = held.filter(reduce(or_, too_large[:100])) if too_large else held.none()
+    return found.values_list("offer", "offer__booking")
 
 
 def try_to_hold(offer: Offer, *, actor: Actor) -> None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from rebooking import entitlements, holds, search, trips
+from rebooking import entitlements, holds, search, signals, trips
 from rebooking.confirming import feed, waiting
 from rebooking.core import bulk, events, prepared, work
 from rebooking.core.actors import DESK, Actor
@@ -32,6 +32,7 @@ AT_ONCE = 500
 CHOSE_ANOTHER = "You chose another option."
 SUPERSEDED = "A newer offer replaced this one."
 COUNT_IS_OLD = "We have no recent count of the seats on this flight."
+FILLED_UP = "This flight has filled up."
 _ROUNDS = 4
 _BY_STAFF = "Arranged by our staff."
 
@@ -102,6 +103,12 @@ def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
         _end(list(still_open), State.WITHDRAWN, because, actor)
 
 
+def withdraw_and_tell(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
+    """As `withdraw`, for a cause that the passenger would not otherwise hear of."""
+    for ids in bulk.batches((offer.pk for offer in offers), AT_ONCE):
+        _withdraw_for(dict.fromkeys(ids, because), actor)
+
+
 def withdraw_unfounded(rights: dict[int, entitlements.Rights]) -> None:
     """End the open offers that a disruption no longer supports. The caller holds their locks."""
     theirs = Offer.objects.filter(booking__in=rights, state__in=Offer.OPEN).select_related("claim")
@@ -131,6 +138,13 @@ def expire_due() -> None:
 
 def withdraw_where_flights_changed() -> None:
     work.in_batches(rechecks.suspects(most=AT_ONCE * _ROUNDS), _recheck, size=AT_ONCE)
+
+
+def withdraw_where_seats_were_cut() -> None:
+    """A card must not say that seats are held when it could only be refused."""
+    work.in_batches(
+        list(holds.without_room()[: AT_ONCE * _ROUNDS]), _end_without_room, size=AT_ONCE
+    )
 
 
 def create(
@@ -194,10 +208,26 @@ def _recheck(batch: list[rechecks.Suspect]) -> None:
     rechecks.note_checked(batch)
 
 
-def _withdraw_for(problems: dict[int, str]) -> None:
+def _withdraw_for(problems: dict[int, str], actor: Actor = DESK) -> None:
+    still_open = list(Offer.objects.filter(pk__in=problems, state__in=Offer.OPEN))
     for problem in set(problems.values()):
-        ended = (Offer(pk=pk) for pk in problems if problems[pk] == problem)
-        withdraw(ended, because=problem, actor=DESK)
+        ended = [offer for offer in still_open if problems[offer.pk] == problem]
+        _end(ended, State.WITHDRAWN, problem, actor)
+    were_on_offer = {
+        offer: problems[offer.pk]
+        for offer in still_open
+        if (offer.kind, offer.present_state) == (Kind.ITINERARY, State.SHOWN)
+    }
+    if were_on_offer:
+        signals.offers_ended.send(Offer, reasons=were_on_offer)
+
+
+@transaction.atomic
+def _end_without_room(batch: list[tuple[int, int]]) -> None:
+    bookings = dict(batch)
+    lock(Space.BOOKING, *bookings.values())
+    still_without = holds.without_room().filter(offer__in=bookings)
+    _withdraw_for({offer_id: FILLED_UP for offer_id, _ in still_without})
 
 
 def _end(offers: list[Offer], state: Offer.State, because: str, actor: Actor) -> None:

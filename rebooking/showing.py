@@ -77,7 +77,7 @@ def _problem(offer: Offer) -> str:
     if problem := offer.withdrawn_because or offers.obstacle(offer):
         return problem
     if offer.kind == Offer.Kind.ITINERARY and not holds.has_room(offer):
-        return "This flight has filled up."
+        return offers.FILLED_UP
     if offers.rests_on_old_count(offer):
         feed.check()
         return offers.COUNT_IS_OLD

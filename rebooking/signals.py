@@ -5,6 +5,9 @@ from django.dispatch import Signal
 offer_accepted = Signal()
 """With `offer` and `actor`. New flights may be only confirming: see the offer's state."""
 
+offers_ended = Signal()
+"""With `reasons`, by offer, when flights that passengers could still accept are withdrawn."""
+
 booking_changed = Signal()
 """With `booking` and `actor`, when its revision has risen."""
 

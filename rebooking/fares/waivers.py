@@ -63,7 +63,7 @@ def end(waiver: Waiver, *, actor: Actor) -> None:
     events.record("waiver.ended", waiver, actor=actor)
     still_open = list(waiver.offers.filter(state__in=Offer.OPEN))
     lock(Space.BOOKING, *(offer.booking_id for offer in still_open))
-    offers.withdraw(still_open, because=WAIVER_ENDED, actor=actor)
+    offers.withdraw_and_tell(still_open, because=WAIVER_ENDED, actor=actor)
 
 
 def _check_days(first_day: date, last_day: date, rebook_by: date, codes: list[str]) -> None:

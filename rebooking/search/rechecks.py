@@ -17,7 +17,7 @@ from rebooking.search.rules import CHECK_IN_CLOSES, Rules, is_flying
 
 FLIGHT_CHANGED = "This flight has changed since it was offered."
 NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
-NO_LONGER_DISRUPTED = "Your own flight is running, so this offer has ended."
+NO_LONGER_DISRUPTED = "Your own flight is running, so this is no longer needed."
 
 _Replaced = Offer.segments.through
 _settled: dict[str, object] = {}

@@ -1,6 +1,10 @@
 """Passengers whom news has not reached, and what staff can do about them."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -13,7 +17,7 @@ from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.policy.airline import EMAIL_DELAY
 from rebooking.models import Acceptance, Segment
 from review.handover import CONTACT_CENTRE
-from review.models import Conversation
+from review.models import Conversation, Message
 from review.models.passengers import Letter
 from review.passenger import letters
 
@@ -25,6 +29,7 @@ CHANNELS = {
     Acceptance.Channel.IN_PERSON.value: "In person",
     "other": "Another way",
 }
+MAX_SHOWN = 3
 _STILL_STRANDED = timedelta(days=1)
 
 
@@ -35,21 +40,36 @@ def conversation_ids() -> QuerySet[Letter, object]:
 
 
 def conversations() -> QuerySet[Conversation]:
-    """Soonest flight first, each with `next_departure`, `since`, `unseen` and `problem`."""
+    """Soonest flight first, each with that flight, `since`, `unseen` and `problem`."""
     flights = Segment.objects.filter(
         booking=OuterRef("booking"),
         state__in=Segment.CURRENT,
         flight__estimated_departs__gt=timezone.now() - _STILL_STRANDED,
     )
-    departures = flights.order_by("flight__estimated_departs").values("flight__estimated_departs")
+    soonest = flights.order_by("flight__estimated_departs")
     found = Conversation.objects.filter(pk__in=conversation_ids()).annotate(
-        next_departure=Subquery(departures[:1]),
+        next_departure=Subquery(soonest.values("flight__estimated_departs")[:1]),
+        next_origin=Subquery(soonest.values("flight__origin")[:1]),
         since=Min("letters__at"),
         unseen=Max("letters__pk"),
         problem=Max("letters__problem"),
     )
     ordered = found.order_by(F("next_departure").asc(nulls_last=True), "since", "pk")
     return ordered.select_related("booking").prefetch_related("booking__passengers")
+
+
+def unseen_messages(listed: Sequence[Any]) -> dict[UUID, list[Message]]:
+    """What staff have to pass on, for each of these `conversations`: its last few messages."""
+    ours = Message.objects.filter(conversation__in=listed).exclude(role=Message.Role.PASSENGER)
+    by_conversation = defaultdict(list)
+    for message in ours:
+        by_conversation[message.conversation_id].append(message)
+    unseen = {}
+    for conversation in listed:
+        messages = by_conversation[conversation.pk][-MAX_SHOWN:]
+        new = [message for message in messages if message.at >= conversation.since]
+        unseen[conversation.pk] = new or messages[-1:]
+    return unseen
 
 
 @transaction.atomic

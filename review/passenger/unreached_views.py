@@ -1,21 +1,23 @@
 """The staff's list of passengers whom news has not reached."""
 
+from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from rebooking.airports import airport
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form
 from rebooking.core.views.lists import page_of
 from review.handover import CONTACT_CENTRE
-from review.models import Conversation, Message
+from review.models import Conversation
 from review.passenger import letters, unreached
 
 
@@ -27,14 +29,13 @@ class ToldForm(Form):
 @for_roles(*CONTACT_CENTRE)
 def listing(request: StaffRequest) -> HttpResponse:
     page = page_of(request, unreached.conversations(), count=unreached.conversation_ids().count())
-    ours = Message.objects.filter(conversation=OuterRef("pk")).exclude(role=Message.Role.PASSENGER)
-    latest = Conversation.objects.filter(pk__in=[row.pk for row in page]).values_list(
-        "pk", Subquery(ours.order_by("-number").values("text")[:1])
-    )
-    news = dict(latest)
+    news = unreached.unseen_messages(list(page))
     context = {
         "page": page,
-        "rows": [(row, news[row.pk], letters.can_reach(row.booking)) for row in page],
+        "rows": [
+            (row, news[row.pk], _local_departure(row), letters.can_reach(row.booking))
+            for row in page
+        ],
         "sends_email": bool(settings.DESK_EMAIL_URL),
         "channels": unreached.CHANNELS,
     }
@@ -60,3 +61,8 @@ def try_again(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
         unreached.try_again(conversation, actor=Actor.signed_in(request))
         messages.success(request, f"The e-mail to {conversation.booking} will be tried again.")
     return redirect("review:unreached")
+
+
+def _local_departure(row: Any) -> datetime | None:
+    departs: datetime | None = row.next_departure
+    return departs and departs.astimezone(airport(row.next_origin).zone)

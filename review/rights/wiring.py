@@ -1,5 +1,6 @@
 from rebooking.core import work
-from review.rights import automatic, breakages, finding
+from rebooking.signals import offers_ended
+from review.rights import automatic, breakages, ended_offers, finding
 
 
 def sweep() -> None:
@@ -9,6 +10,7 @@ def sweep() -> None:
 
 
 def connect() -> None:
+    offers_ended.connect(ended_offers.tell)
     work.register_sweeps(sweep)
     work.register_chores(
         finding.read_again, finding.queue_the_untold, finding.queue_changed_promises

@@ -135,6 +135,7 @@ def test_with_no_server_whoever_has_not_looked_is_listed_soonest_flight_first(de
     desk.clock.shift(timedelta(minutes=1))
 
     page = desk.browser(desk.reviewer).get(PAGE).text
+    assert "Flight from EWR on Sun 7 Feb, 5:00" in page
     assert page.index(soon.locator) < page.index(late.locator)
     assert (looked.locator in page, "Something happened." in page) == (False, True)
 

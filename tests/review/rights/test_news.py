@@ -94,6 +94,26 @@ def test_refund_cards_and_expired_cards_end_too(live, lost):
     assert [offer.state for offer in booking.offers.all()] == ["withdrawn", "withdrawn", "expired"]
 
 
+@pytest.mark.parametrize("change", [{"status": "cancelled"}, {"seats_free": 0}])
+def test_held_seats_that_are_lost_are_told(desk, lost, change):
+    booking, other = desk.booking(lost), desk.flight()
+    launch(desk)
+    news = Reader(desk, booking)
+    desk.change_flight(other, **change)
+    assert news().startswith("An offer of new flights has ended. This flight has")
+    assert (booking.offers.get().state, news()) == ("withdrawn", "")
+
+
+def test_after_a_cut_an_offer_stands_until_others_have_taken_the_room(desk, lost):
+    first, second, other = desk.booking(lost), desk.booking(lost), desk.flight()
+    launch(desk)
+    news = Reader(desk, second)
+    desk.change_flight(other, seats_free=1)
+    assert news() == ""
+    desk.accept(first.offers.get())
+    assert "filled up" in news()
+
+
 def test_a_launch_in_progress_stops_offering(desk, lost, monkeypatch):
     monkeypatch.setattr(launching, "BATCH", 1)
     first, second, _ = desk.booking(lost), desk.booking(lost), desk.flight()
