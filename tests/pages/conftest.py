@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from agent.evaluation.lessons import making
-from approvals.models import PaymentRun
+from approvals.models import PaymentRun, ResultsUpload
 from rebooking.core.models import ApiKey, Role
 from rebooking.core.webhooks import endpoints, log
 from rebooking.fares import waivers
@@ -52,6 +52,7 @@ def records(desk):
     )
     return {
         "change": change.pk,
+        "results": ResultsUpload.objects.create(uploaded_by=desk.approver.staff, rows=[]).pk,
         "hold": legal_holds.place(desk.booking(), reason="Claim 1", actor=desk.admin).pk,
         "person": desk.staff(Role.REVIEWER, "colleague").staff.pk,
         "key": ApiKey.objects.last().pk,

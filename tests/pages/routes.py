@@ -26,6 +26,8 @@ PAGES = {
     "/approvals/rates/": "approver",
     "/approvals/runs/": "approver",
     "/approvals/runs/1.csv": "approver",
+    "/approvals/runs/results/{results}/": "approver",
+    "/approvals/discrepancies/": "approver",
     "/approvals/owed/": "approver",
     "/approvals/owed.csv": "approver",
     "/approvals/books/": "approver",

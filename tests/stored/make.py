@@ -18,7 +18,7 @@ from agent.models import Rollout
 from agent.models.evaluations import Evaluation
 from agent.readiness import plans, pulses
 from agent.readiness import runs as readiness
-from approvals import questions, rates, runs
+from approvals import questions, rates, run_results, runs
 from approvals.books import months
 from rebooking import money_offers
 from rebooking.core import backups, chain, drills, work
@@ -111,6 +111,8 @@ def a_month_of_money(desk, settings, request):
     runs.make(actor=desk.approver)
     report(paid, paid=True)
     report(failed, paid=False)
+    late = f"payout,result\n{failed.payouts.get().key},paid"
+    run_results.upload(late.encode(), actor=desk.approver)
     settings.DESK_PAYMENTS = "sandbox"
     refused = desk.refund("450.00")
     questions.answer(
