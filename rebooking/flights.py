@@ -234,10 +234,10 @@ def save_reports(
     events.record_many("flight.changed", changed, actor=actor)
 
     now = timezone.now()
-    for flight, names in changes.changed:
+    for flight, was in changes.changed:
         flight.updated_at = now
-        flight.changed_at = flight.changed_at if set(names).isdisjoint(_NEWS) else now
-    names = list({name for _, each in changes.changed for name in each})
+        flight.changed_at = flight.changed_at if was.keys().isdisjoint(_NEWS) else now
+    names = {name for _, was in changes.changed for name in was}
     bulk.update((flight for flight, _ in changes.changed), [*names, "updated_at", "changed_at"])
     feed.hear(actor=actor)
     return changes
