@@ -79,6 +79,7 @@ UNCLEAR = {
     "delayed overnight": (["08 22:00"], ["09 07:00"]),
     "between two days' flights": (["08 22:00", "09 22:00"], ["09 07:00"]),
     "delayed to before the next day's": (["08 10:00", "09 10:00"], ["09 07:00 delayed"]),
+    "nearly as close to the day's own": (["08 22:00", "09 09:00"], ["09 02:00"]),
     "yesterday's is unknown": ([TUESDAY], ["09 00:45 delayed"]),
     "first heard of when late": (["09 00:45 delayed"], [TUESDAY]),
     "the old row was left in": ([MONDAY], [MONDAY, "09 00:45 delayed"]),
