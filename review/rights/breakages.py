@@ -50,6 +50,7 @@ def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
     untold = {breakage: found for breakage, found in standing.items() if breakage.told_at is None}
     told = list(untold) if is_launch else _whom_to_tell(untold, talking_since)
     _mark_told({breakage: untold[breakage] for breakage in told}, rights)
+    automatic.follow_up(standing, rights)
     first_told = {breakage.booking_id for breakage in told}
     trips = _trips(records, rights)
     changes = {pk: news.compare(known[pk], trip) for pk, trip in trips.items()}

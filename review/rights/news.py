@@ -154,8 +154,8 @@ def _add_flight_they_left(news: News, before: FlightFacts, segment: Segment, tri
 def _add_refund(news: News, told: Facts, trip: Trip) -> None:
     """Someone who has chosen, or flown, needs no word that the choice is over."""
     rights = trip.rights
-    has_no_way = any(found.trouble in NO_WAY_THERE for found in rights.breaks)
-    news.facts.promises_refund = trip.refund_is_timed and has_no_way and bool(rights.refund)
+    is_automatic = any(found.is_automatic for found in rights.breaks)
+    news.facts.promises_refund = trip.refund_is_timed and is_automatic and bool(rights.refund)
     if not (rights.breaks or news.corrects):
         return
     news.facts.refund = str(rights.refund.amount) if rights.refund else ""

@@ -3,7 +3,6 @@
 import re
 
 from rebooking.core import times
-from rebooking.core.money import Money
 from rebooking.entitlements import Break, Rights
 from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Booking, Flight
@@ -42,7 +41,7 @@ def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
     is_paid_for = not breaks[0].segment.booking.charged_back
     choices = "You can choose other flights here, at no cost." if is_paid_for else _ASK_STAFF
-    if all(found.segment.flight.has_left and found.trouble == Trouble.DELAYED for found in breaks):
+    if all(map(_is_past_changing, breaks)):
         choices = "If you still want to travel, write to us here."
     if rights.compensation or rights.care:
         choices += " This page shows what else you are owed."
@@ -57,14 +56,6 @@ def status(breaks: list[Break]) -> str:
 def without_the_refund_right(notice: str) -> str:
     """For their page, which opens with that right for as long as they have it."""
     return _THE_RIGHT.sub("", notice).strip()
-
-
-def raised_by_law(amount: Money) -> str:
-    return (
-        f"Your flight was cancelled and you have not chosen another, so we are refunding {amount} "
-        "to the way that you paid, as US law requires. If you still want to travel, press Withdraw "
-        "before it is paid."
-    )
 
 
 def reinstated(flight: Flight, *, is_theirs: bool = True) -> str:
@@ -93,7 +84,8 @@ def retimed(flight: Flight) -> str:
 
 def taken_off(flight: Flight, *, is_refunded: bool) -> str:
     how = "refunded your flight {flight}" if is_refunded else "taken {flight} off your booking"
-    return _filled(f"The airline has {how}. If you did not expect that, write to us here.", flight)
+    doubt = "If you did not expect that, or are still owed a refund, write to us here."
+    return _filled(f"The airline has {how}. {doubt}", flight)
 
 
 def back_on(booking: Booking) -> str:
@@ -111,6 +103,11 @@ def compensation(amount: str, is_open: bool) -> str:
     if is_open:
         return "You may be owed compensation. This page shows what that depends on."
     return "It means that no compensation is owed."
+
+
+def _is_past_changing(found: Break) -> bool:
+    segment = found.segment
+    return segment.flight.has_left and (segment.no_show or found.trouble == Trouble.DELAYED)
 
 
 def _status(found: Break) -> str:

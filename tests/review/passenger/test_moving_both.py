@@ -178,3 +178,12 @@ def test_both_journeys_wait_for_the_reservation_system_together(desk, trip):
     answer = {"result": "confirmed"}
     desk.api().post(f"/api/v1/changes/{change.pk}/answer/", answer, "application/json")
     assert desk.flights_of(fresh(trip.booking)) == [trip.out, home]
+
+
+def test_an_unanswered_card_does_not_hold_the_refund_until_its_return(desk, trip):
+    desk.policy(go_live_date="2027-02-07")
+    trip.homeward(400)
+    desk.settle()
+    assert find(desk, trip.booking)[1]
+    desk.wait(days=5, minutes=1)
+    assert trip.booking.refund_requests.exists()

@@ -1,14 +1,17 @@
 """Every change to what a passenger was told reaches them."""
 
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from rebooking import entitlements
 from rebooking.core import work
 from rebooking.core.errors import Refusal
 from rebooking.models import Hold, Offer
 from review.models import Message
+from review.models.passengers import Briefing
 from review.storm import launching, worker
 from tests.rebooking.confirming.helpers import page
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report
@@ -267,6 +270,18 @@ def test_a_promise_follows_the_go_live_date_and_the_booking(live, lost):
     assert NO_AUTOMATIC_REFUND in news()
     live.wait(days=6)
     assert news() == ""
+
+
+def test_a_storm_that_was_told_before_the_upgrade_is_followed(live, lost):
+    news = Reader(live, booking := live.booking(lost))
+    Briefing.objects.all().delete()
+    Message.objects.update(kind="")
+    import_module("review.migrations.0003_brief_disrupted_trips").brief(apps, None)
+    live.change_flight(lost, cause="extraordinary")
+    assert news() == ""
+    reinstate(live, lost)
+    assert NO_AUTOMATIC_REFUND in news()
+    assert "now out of date" in page(live, booking)
 
 
 def test_nobody_hears_a_correction_who_heard_nothing(desk, lost):
