@@ -31,7 +31,7 @@ class PayoutNews(Payload):
     payout = serializers.UUIDField(source="key")
     refund = serializers.IntegerField(source="request_id")
     kind = serializers.ChoiceField(MONEY_KINDS, source="request.kind")
-    amount = Sum(source="request.amount")
+    amount = Sum()
     currency = serializers.CharField(source="request.currency")
     gateway = serializers.CharField()
 
@@ -47,7 +47,13 @@ def _of_a_request(name: str, summary: str) -> Type:
 
 
 def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -> Type:
-    return Type(name, summary, (name,), Payout.objects.select_related("request__booking"), payload)
+    return Type(
+        name,
+        summary,
+        (name,),
+        Payout.objects.select_related("request__booking", "decision"),
+        payload,
+    )
 
 
 TYPES = (
@@ -56,7 +62,12 @@ TYPES = (
     _of_a_request("refund.cleared_for_payment", "A request has a payout, which may yet be held."),
     _of_a_request("refund.rejected", "Finance rejected a request."),
     _of_a_request("refund.withdrawn", "The passenger withdrew a request."),
+    _of_a_request("refund.settled_elsewhere", "Finance found that it was paid outside the desk."),
+    _of_a_request("refund.written_off", "Finance closed a request without paying it."),
+    _of_a_payout("payout.held", "A discrepancy holds a payout. If you have it unpaid, stop it."),
+    _of_a_payout("payout.recalled", "A cleared payout was called back before it left."),
     _of_a_payout("payout.sent", "A payout went to its gateway, or the airline collected it."),
     _of_a_payout("payout.paid", "A payout was paid.", PaidPayout),
     _of_a_payout("payout.failed", "A payout failed, and the money is still owed."),
+    _of_a_payout("payout.duplicate", "A payout was paid, though it was not owed.", PaidPayout),
 )

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 from approvals import payouts, serializers
 from approvals.gateways.base import Outcome
 from approvals.models import EXTERNAL, Payout, RefundRequest, Voucher
+from approvals.results import Effect, effect_of
 from rebooking.core.api.base import ListEndpoint, PostEndpoint
 from rebooking.core.api.paging import page_of
 from rebooking.core.errors import NotFound
@@ -35,7 +36,7 @@ class Payouts(ListEndpoint):
     gives = serializers.PayoutOut
 
     def rows(self, **filters: Any) -> QuerySet[Payout]:
-        external = Payout.objects.filter(gateway=EXTERNAL).select_related("request__booking", "run")
+        external = Payout.in_full().filter(gateway=EXTERNAL)
         return external.filter(**_lookups(filters, "request__booking"))
 
 
@@ -69,21 +70,28 @@ class Collect(PostEndpoint):
 class Result(PostEndpoint):
     """Report a payout's result.
 
-    The same result again changes nothing. A paid one may later be reported failed.
+    The same result again changes nothing, except that a later `reference` is kept. A paid one may
+    later be reported failed. That, or `paid` for a payout that has failed or was never collected,
+    puts its request on hold until Finance has settled it.
     """
 
     scope = Scope.PAYMENTS
     takes = serializers.ResultIn
     gives = serializers.PayoutOut
-    statuses = {200: "It is recorded."}
-    refusals = {409: "`stale`: the payout has not been collected, or has failed already."}
+    statuses = {
+        200: "It is recorded.",
+        202: "It contradicts the ledger. It is recorded for Finance, and `state` is unchanged.",
+    }
+    refusals = {409: "`stale`: a payout that has not been collected cannot fail."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         payout = Payout.objects.filter(key=route["payout_id"], gateway=EXTERNAL).first()
         if payout is None:
             raise NotFound("There is no such payout.")
         outcome = Outcome(body["result"] == "paid", body["reference"], body["failure"])
-        return self.answer(payouts.settle(payout, outcome, actor=self.actor))
+        payout = payouts.settle(payout, outcome, actor=self.actor)
+        is_disputed = effect_of(payout, outcome) == Effect.CONTRADICTS
+        return self.answer(payout, 202 if is_disputed else 200)
 
 
 def _lookups(filters: dict[str, Any], to_booking: str) -> dict[str, Any]:

@@ -8,12 +8,15 @@ class ApprovalsConfig(AppConfig):
         from approvals import (
             announcements,
             confirming,
+            debts,
+            discrepancies,
             door,
             erasing,
             payouts,
             probe,
             replay,
             requests,
+            run_results,
             watch,
         )
         from approvals.books import reconciliation
@@ -30,9 +33,13 @@ class ApprovalsConfig(AppConfig):
         previews.register(replay.requests_under, *limits)
         previews.register(replay.goodwill_under, policy.GOODWILL_CEILING)
         catalogue.register(*announcements.TYPES)
-        work.register_sweeps(requests.divert_if_killed, payouts.ring_forgotten)
+        work.register_sweeps(
+            requests.divert_if_killed, requests.refer_if_approver_left, payouts.ring_forgotten
+        )
         work.register_chores(
             watch.remind,
+            debts.assess_unassessed,
+            run_results.discard_old,
             watch.check_approvers,
             watch.check_authority,
             watch.check_unknown_outcomes,
@@ -42,4 +49,5 @@ class ApprovalsConfig(AppConfig):
         confirming.connect()
         signals.offer_accepted.connect(requests.open_for_accepted_offer)
         signals.booking_changed.connect(requests.refer_after_booking_change)
+        signals.booking_changed.connect(discrepancies.record_booking_change)
         erasing.connect()

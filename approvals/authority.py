@@ -1,7 +1,9 @@
 """Which approver may decide which request."""
 
+from collections.abc import Callable
+
 from approvals import evidence, limits, rates
-from approvals.models import RefundRequest
+from approvals.models import ExchangeRate, RefundRequest
 from rebooking.core.models import ActorKind, Event, Role, Staff
 from rebooking.core.money import Money
 from rebooking.models import Acceptance, Booking
@@ -12,20 +14,31 @@ def limit_of(approver: Staff) -> Money:
 
 
 def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
-    if _had_a_hand_in(refund, approver):
-        return "You had a hand in this request or its booking, so another approver must decide."
-    limit, total = limit_of(approver), booking_total(refund.booking)
-    if total.minor > limit.minor:
-        unpriced = (each for each in evidence.counted(refund.booking) if each.usd_cents is None)
-        if currency := next(
-            (each.currency for each in unpriced if not rates.fresh(each.currency)), ""
-        ):
-            return f"This may be above your limit of {limit}. Enter a rate for {currency} first."
-        return f"The booking's total of {total} is above your limit of {limit}."
+    if problem := why_not_theirs_to_settle(refund, approver):
+        return problem
     signed = {decision.approver_id for decision in limits.standing_approvals(refund)}
+    total = booking_total(refund.booking)
     if approver.pk in signed and len(signed) < limits.approvers_needed(total.minor):
         return "You have approved this. It now needs a second, different approver."
     return ""
+
+
+def why_not_theirs_to_settle(refund: RefundRequest, approver: Staff) -> str:
+    if _had_a_hand_in(refund, approver):
+        return "You had a hand in this request or its booking, so another approver must decide."
+    limit, total = limit_of(approver), booking_total(refund.booking)
+    if max(total.minor, refund.usd_cents or 0) <= limit.minor:
+        return ""
+    if currency := next((code for code in unpriced(refund.booking) if not rates.fresh(code)), ""):
+        return f"This may be above your limit of {limit}. Enter a rate for {currency} first."
+    total = Money(max(total.minor, refund.usd_cents or 0))  # A rejected one is not in the total.
+    return f"The booking's total of {total} is above your limit of {limit}."
+
+
+def unpriced(booking: Booking) -> list[str]:
+    """The currencies of its requests that have no dollar value of their own."""
+    counted = evidence.counted(booking)
+    return sorted({refund.currency for refund in counted if rates.trusted_cents(refund) is None})
 
 
 def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
@@ -42,14 +55,15 @@ def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
     return made_it or consents.exists() or uploads.exists()
 
 
-def booking_total(booking: Booking) -> Money:
+def booking_total(
+    booking: Booking, fresh: Callable[[str], ExchangeRate | None] = rates.fresh
+) -> Money:
     """In dollars. A request that had no rate counts at today's or, failing that, at the worst."""
     total = 0
     for refund in evidence.counted(booking):
-        if refund.usd_cents is None:
-            rate = rates.fresh(refund.currency)
-            per_unit = rate.dollars_per_unit if rate else rates.DEAREST_UNIT
-            total += rates.in_dollars(refund.amount, per_unit).minor
-        else:
-            total += refund.usd_cents
+        if (cents := rates.trusted_cents(refund)) is None:
+            rate = fresh(refund.currency)
+            per_unit = rate.dollars_per_unit if rate else rates.at_worst(refund.currency)
+            cents = rates.in_dollars(refund.amount, per_unit).minor
+        total += cents
     return Money(total)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from approvals import requests
+from approvals import discrepancies, requests
 from approvals.books import journal
-from approvals.models import Payout, Reason
+from approvals.models import Discrepancy, Payout, Reason, RefundRequest
 from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
@@ -36,3 +36,12 @@ def _refer_unless_gone(
         if refund.can_be_held_back:
             requests.refer_to_finance(refund, [why], actor=DESK)
             journal.catch_up(refund)  # One that was with Finance already is no longer owed.
+        elif refund.state not in RefundRequest.UNCOUNTED and why == Reason.NOT_CONFIRMED:
+            discrepancies.record(
+                refund,
+                Discrepancy.Source.RESERVATIONS,
+                "It refuses to take back the flights, after the money for them had left.",
+                key=f"refused {change.pk}",
+                payout=refund.payouts.exclude(sent_at=None).last(),
+                actor=DESK,
+            )

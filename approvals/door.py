@@ -1,7 +1,8 @@
 """The door for money. Nothing else clears a payout or lets one go.
 
 It opens for a named Finance approver's decision, or for an amount within the automatic limits whose
-veto window has passed. Either is checked once more at the moment the payout leaves.
+veto window has passed. Either is checked once more at the moment the payout leaves. Every other way
+in which Finance stops, closes or corrects a request is here too.
 """
 
 from collections.abc import Mapping
@@ -10,28 +11,54 @@ from dataclasses import asdict
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import authority, caps, evidence, gateways, limits, requests
-from approvals.models import AUTOMATIC_REFUND, EXTERNAL, Decision, Payout, Reason, RefundRequest
+from approvals import (
+    authority,
+    caps,
+    debts,
+    discrepancies,
+    evidence,
+    gateways,
+    limits,
+    requests,
+    results,
+    signals,
+)
+from approvals.books import journal
+from approvals.explaining import Explainer
+from approvals.gateways.base import Outcome
+from approvals.models import (
+    AUTOMATIC_REFUND,
+    EXTERNAL,
+    Decision,
+    Discrepancy,
+    Payout,
+    Reason,
+    RefundRequest,
+)
 from rebooking import door as booking_door
-from rebooking import money_offers, showing
+from rebooking import holds, money_offers, offers, showing
 from rebooking.confirming import feed
 from rebooking.core import events, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
+from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, Role
 from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, REFUND_VETO_WINDOW, kill_switch
+from rebooking.models import Offer, Segment
 
-State, Verdict = RefundRequest.State, Decision.Verdict
+State, Verdict, Finding = RefundRequest.State, Decision.Verdict, Discrepancy.Finding
 MOST_TOGETHER = 50
+_CLOSED = (State.PAID, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
+_FROZEN = Segment.State.FROZEN
 
 
 @transaction.atomic
 def approve(refund: RefundRequest, *, typed: str, seen: int, actor: Actor) -> Decision:
     """`seen` is the revision of the booking that the approver had in front of them."""
     refund = _open_to_decide(refund.pk, seen=seen, actor=actor)
-    _check_typed(typed, refund.amount, "the request is for")
+    _check_typed(typed, refund.payable, "the request is for")
     return _approve(refund, actor)
 
 
@@ -53,23 +80,176 @@ def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> li
 
 @transaction.atomic
 def reject(
-    refund: RefundRequest, *, reason: str, seen: int, offer_instead: str = "", actor: Actor
+    refund: RefundRequest,
+    *,
+    reason: str,
+    seen: int,
+    offer_instead: str = "",
+    not_owed: bool = False,
+    actor: Actor,
 ) -> Decision:
-    """A lower amount is never simply paid: it is a new offer, which the passenger may refuse."""
+    """What the law requires stays owed, unless the approver finds that it is `not_owed`.
+
+    A lower amount is never simply paid: it is a new offer, which the passenger may refuse.
+    """
     refund = _open_to_decide(refund.pk, seen=seen, actor=actor)
+    if refund.elsewhere_minor:
+        raise Refusal("Part of this has been paid elsewhere. Pay the rest, or write it off.")
     if refund.is_owed and not evidence.why_unpayable(refund):
         raise Refusal("The passenger has given up their flights for this, so it stays owed.")
-    if not reason.strip():
-        raise Invalid("Give a reason for rejecting it.")
+    reason, grounds = _given(reason, "rejecting it"), _explain(refund)
+    if (debt := debts.owed_by_law(refund)).minor:
+        finding = "found that it is not owed" if not_owed else "did not find otherwise"
+        grounds += f" The records showed {debt} as owed by law, and the approver {finding}."
+    if not_owed:
+        debts.end(refund, actor=actor)
+    refund.debt_minor = 0 if not_owed else debt.minor
+    refund.save(update_fields=["debt_minor"])
     booking_door.restore(refund.offer, actor=actor)
     lower = None
     if offer_instead.strip():
         amount = Money.parse(offer_instead, refund.currency)
         lower = money_offers.offer_less(refund.offer, amount, actor=actor)
         showing.show(refund.booking, [lower], actor=actor)
-    decision = _decide(refund, Verdict.REJECTED, actor, reason=reason.strip(), lower_offer=lower)
+    decision = _decide(
+        refund, Verdict.REJECTED, actor, reason=reason, lower_offer=lower, grounds=grounds
+    )
     requests.move(refund, State.REJECTED, "refund.rejected", actor=actor)
     return decision
+
+
+@transaction.atomic
+def recall(refund: RefundRequest, *, reason: str, actor: Actor) -> Decision:
+    """Call back money that has not left, and void its approvals. Stopping needs no limit."""
+    actor.require(Role.APPROVER)
+    refund = requests.locked(refund.pk)
+    if not refund.can_be_recalled:
+        raise Stale(f"This request is {_where_it_stands(refund)}, so there is nothing to recall.")
+    decision = _decide(refund, Verdict.RECALLED, actor, reason=_given(reason, "recalling it"))
+    requests.refer_to_finance(refund, [Reason.RECALLED], actor=actor)
+    return decision
+
+
+@transaction.atomic
+def settle_elsewhere(
+    refund: RefundRequest, *, typed: str, reference: str = "", reason: str, seen: int, actor: Actor
+) -> Decision:
+    """Record that the passenger has had all or part of this money by another route.
+
+    That settles its discrepancies. Any rest needs a new approval. `seen` is its `version`.
+    """
+    refund = _open_to_settle(refund.pk, seen=seen, actor=actor)
+    if not (refund.can_be_held_back or refund.state == State.FAILED):
+        raise Stale(f"This request is {_where_it_stands(refund)}. Nothing changed.")
+    if not typed.strip():
+        raise Invalid("Type the amount that they have had.")
+    if not 0 < (amount := Money.parse(typed, refund.currency)).minor <= refund.payable.minor:
+        raise Invalid(f"The amount must be above nothing, and at most {refund.payable}.")
+    if refund.kind == Offer.Kind.VOUCHER and amount != refund.payable:
+        raise Invalid("A voucher is issued whole, so it can only be settled whole.")
+    details = {"reason": _given(reason, "settling it"), "reference": reference.strip()}
+    decision = _decide(refund, Verdict.SETTLED_ELSEWHERE, actor, amount, **details)
+    unsettled = refund.discrepancies.filter(settled_at=None)
+    discrepancies.close(unsettled, Finding.ELSEWHERE, note=decision.reason, actor=actor)
+    refund.elsewhere_minor += amount.minor
+    refund.save(update_fields=["elsewhere_minor"])
+    if refund.payable.minor:
+        requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
+        journal.catch_up(refund)
+    else:
+        _close(refund, State.SETTLED_ELSEWHERE, actor)
+    return decision
+
+
+@transaction.atomic
+def write_off(
+    refund: RefundRequest, *, reason: str, not_owed: bool = False, seen: int, actor: Actor
+) -> Decision:
+    """Close what can be neither paid nor rejected. `seen` is its `version`."""
+    refund = _open_to_settle(refund.pk, seen=seen, actor=actor)
+    _check_not_on_hold(refund)
+    if not refund.can_be_written_off:
+        raise Stale(f"This request is {_where_it_stands(refund)}, so it cannot be written off.")
+    if (owed := debts.why_it_stays_owed(refund)) and not not_owed:
+        raise Refusal(f"{owed} It can be written off only if you find that it is not owed.")
+    grounds = f"{owed} The approver found that it is not owed." if owed else ""
+    reason = _given(reason, "writing it off")
+    decision = _decide(refund, Verdict.WRITTEN_OFF, actor, reason=reason, grounds=grounds)
+    _close(refund, State.WRITTEN_OFF, actor)
+    return decision
+
+
+@transaction.atomic
+def find_not_owed(refund: RefundRequest, *, reason: str, seen: int, actor: Actor) -> Decision:
+    """End the debt that a rejection left. `seen` is its `version`."""
+    refund = _still_owed(refund.pk, seen=seen, actor=actor)
+    reason = _given(reason, "finding that it is not owed")
+    decision = _decide(refund, Verdict.NOT_OWED, actor, refund.owed, reason=reason)
+    debts.end(refund, actor=actor)
+    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    return decision
+
+
+@transaction.atomic
+def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
+    """Put the debt that a rejection left before the passenger. `seen` is its `version`.
+
+    The records name the sum, so the card is the desk's, and the same approver may decide it.
+    """
+    refund = _still_owed(refund.pk, seen=seen, actor=actor)
+    earlier = refund.booking.offers.filter(lowered_by__request=refund)
+    offers.withdraw(earlier, because=offers.SUPERSEDED, actor=actor)
+    offer = money_offers.offer_again(refund.offer, refund.owed, actor=DESK)
+    showing.show(refund.booking, [offer], actor=DESK)
+    decision = _decide(refund, Verdict.OFFERED_AGAIN, actor, refund.owed, lower_offer=offer)
+    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    return decision
+
+
+@transaction.atomic
+def settle_discrepancy(
+    discrepancy: Discrepancy, finding: str, *, note: str, seen: str = "", actor: Actor
+) -> None:
+    """Say what really happened, and correct the ledger to match.
+
+    `seen` is the state that its payout had on the approver's page.
+    """
+    approver = actor.require(Role.APPROVER)
+    refund = requests.locked(discrepancy.request_id) if discrepancy.request_id else None
+    if refund is None:
+        lock(Space.NAME, "reconciliation")
+    elif problem := authority.why_not_theirs_to_settle(refund, approver):
+        raise NotAllowed(f"{refund.booking.locator}: {problem}")
+    discrepancy = Discrepancy.objects.get(pk=discrepancy.pk)
+    payout = discrepancy.payout
+    if discrepancy.settled_at:
+        raise Stale("This discrepancy has already been settled. Nothing changed.")
+    if finding not in discrepancy.findings or seen != (payout.state if payout else ""):
+        raise Stale("Its payout changed while you were looking. Check it again.")
+    if finding != Finding.NO_CHANGE and payout and payout.is_with_a_worker:
+        raise Stale("The desk is asking the gateway about it at this moment. Try again shortly.")
+    note = _given(note, "your finding")
+    discrepancies.close([discrepancy], Finding(finding), note=note, actor=actor)
+    if refund and payout and finding == Finding.PAID:
+        outcome = Outcome(paid=True, reference=discrepancy.reference)
+        results.record_paid(refund, payout, outcome, actor=actor)
+    elif refund and payout and finding == Finding.NOT_PAID:
+        outcome = Outcome(paid=False, failure="Finance found that it was not paid.")
+        results.record_failed(refund, payout, outcome, actor=actor)
+    if refund and refund.state in _CLOSED and refund.offer.segments.filter(state=_FROZEN).exists():
+        booking_door.give_up(refund.offer, actor=actor)
+
+
+@transaction.atomic
+def dismiss_discrepancies(seen: Mapping[int, str], *, note: str, actor: Actor) -> None:
+    """Find that the ledger is right about all or none of several, each with its payout's state."""
+    chosen = list(Discrepancy.objects.filter(pk__in=seen))
+    if not chosen:
+        raise Invalid("Tick the discrepancies that you have checked.")
+    lock(Space.NAME, "reconciliation")
+    requests.lock_all(one.request_id for one in chosen if one.request_id)
+    for one in chosen:
+        settle_discrepancy(one, Finding.NO_CHANGE, note=note, seen=seen[one.pk], actor=actor)
 
 
 @transaction.atomic
@@ -82,7 +262,8 @@ def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> N
     refund = requests.locked(refund.pk)
     if refund.state != State.FAILED:
         raise Stale(f"This request is now {refund.get_state_display().lower()}.")
-    last = refund.payouts.latest("id")
+    _check_not_on_hold(refund)
+    last = refund.payouts.exclude(state=Payout.State.RECALLED).latest("id")
     if externally and last.gateway != gateways.STRIPE:
         raise Refusal("Only a payout that Stripe has refused can be moved.")
     _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
@@ -129,10 +310,21 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
 @transaction.atomic
 def may_send_again(payout: Payout) -> bool:
     """A payout that left but never arrived cannot be recalled, but it can still be held back."""
-    is_stopped = payout.decision_id is None and (kill_switch.is_thrown() or feed.is_stale())
-    if is_stopped or kill_switch.payouts_are_paused():
-        return False
-    return not evidence.why_unpayable(RefundRequest.objects.get(pk=payout.request_id))
+    refund = requests.locked(payout.request_id)
+    payout = refund.payouts.get(pk=payout.pk)
+    if payout.decision:
+        is_stopped = limits.lost_its_authority(payout.decision)
+    else:
+        is_stopped = kill_switch.is_thrown() or feed.holds_payouts()
+    unsettled = refund.discrepancies.filter(settled_at=None)
+    return not (
+        is_stopped
+        or kill_switch.payouts_are_paused()
+        or (payout.state, payout.payee) != (Payout.State.SENT, refund.current_payee)
+        or unsettled.exclude(key__startswith=discrepancies.NO_ANSWER).exists()
+        or refund.overpaid_minor
+        or evidence.why_unpayable(refund)
+    )
 
 
 def _open_to_decide(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
@@ -145,7 +337,54 @@ def _open_to_decide(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest
         raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
     if problem := authority.why_not_theirs(refund, approver):
         raise NotAllowed(f"{which}: {problem}")
+    _check_not_on_hold(refund)
     return refund
+
+
+def _open_to_settle(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
+    approver = actor.require(Role.APPROVER)
+    refund = requests.locked(refund_id)
+    if refund.version != seen:
+        raise Stale("This request changed while you were looking. Check it again.")
+    if problem := authority.why_not_theirs_to_settle(refund, approver):
+        raise NotAllowed(problem)
+    return refund
+
+
+def _still_owed(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
+    refund = _open_to_settle(refund_id, seen=seen, actor=actor)
+    if not refund.still_owed_minor:
+        raise Stale("No debt is left from a rejection of this request. Nothing changed.")
+    return refund
+
+
+def _check_not_on_hold(refund: RefundRequest) -> None:
+    if refund.is_on_hold:
+        raise Refusal(f"{refund.summary} is on hold. Settle its discrepancy first.", code="on_hold")
+
+
+def _where_it_stands(refund: RefundRequest) -> str:
+    has_left = refund.payouts.filter(state=Payout.State.SENT).exists()
+    return "with its payer" if has_left else refund.get_state_display().lower()
+
+
+def _given(reason: str, what_for: str) -> str:
+    if not reason.strip():
+        raise Invalid(f"Give a reason for {what_for}.")
+    return reason.strip()
+
+
+def _close(refund: RefundRequest, state: RefundRequest.State, actor: Actor) -> None:
+    """End a request that the desk will not pay. Its flights go, as they would on payment."""
+    requests.recall_payout(refund, actor=actor)
+    booking_door.give_up(refund.offer, actor=actor)
+    holds.give_back(refund.offer.segments.all())
+    requests.move(refund, state, f"refund.{state}", actor=actor)
+
+
+def _explain(refund: RefundRequest) -> str:
+    explainer = Explainer()
+    return ". ".join([*explainer.reasons(refund), explainer.valuation(refund)]) + "."
 
 
 def _check_typed(typed: str, amount: Money, but: str) -> None:
@@ -158,7 +397,7 @@ def _check_typed(typed: str, amount: Money, but: str) -> None:
 def _approve(refund: RefundRequest, actor: Actor) -> Decision:
     if problem := evidence.why_unpayable(refund):
         raise Refusal(f"{problem} This request cannot be paid.")
-    decision = _decide(refund, Verdict.APPROVED, actor)
+    decision = _decide(refund, Verdict.APPROVED, actor, grounds=_explain(refund))
     _clear_or_refer(refund, decision, actor)
     if refund.state == State.AWAITING_APPROVAL:
         raise_alert(Topic.NEEDS_FINANCE, f"{refund.summary} needs a second approver")
@@ -166,23 +405,36 @@ def _approve(refund: RefundRequest, actor: Actor) -> Decision:
 
 
 def _decide(
-    refund: RefundRequest, verdict: Decision.Verdict, actor: Actor, **details: object
+    refund: RefundRequest,
+    verdict: Decision.Verdict,
+    actor: Actor,
+    amount: Money | None = None,
+    **details: object,
 ) -> Decision:
     approver = actor.require(Role.APPROVER)
-    total = authority.booking_total(refund.booking).minor
+    total, amount = authority.booking_total(refund.booking).minor, amount or refund.payable
+    payee = "" if refund.current_payee == refund.payee else refund.current_payee
     decision = refund.decisions.create(
         approver=approver,
         verdict=verdict,
-        amount_minor=refund.amount_minor,
-        currency=refund.currency,
+        amount_minor=amount.minor,
+        currency=amount.currency,
+        payee=payee,
         request_digest=refund.digest(),
         booking_revision=refund.booking.revision,
         booking_total_cents=total,
         **details,
     )
-    limit = authority.limit_of(approver).minor
     events.record(
-        f"finance.{verdict}", decision, actor=actor, terms=refund.digest(), total=total, limit=limit
+        f"finance.{verdict}",
+        decision,
+        actor=actor,
+        terms=refund.digest(),
+        decided=decision.digest(),
+        total=total,
+        limit=authority.limit_of(approver).minor,
+        amount=amount,
+        reference=decision.reference,
     )
     return decision
 

@@ -1,6 +1,6 @@
 """This app's part in erasure. Nearly all that it holds is a financial record, and stays."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.models import Decision, Question, Receipt, RefundRequest
 from rebooking import offers
@@ -42,7 +42,7 @@ def connect() -> None:
         Waits(
             "A request for money is not yet settled.",
             lambda ids: RefundRequest.objects.filter(
-                booking__in=ids, state__in=RefundRequest.UNPAID
+                RefundRequest.OWED | Q(discrepancies__finding=""), booking__in=ids
             ).values_list("booking", flat=True),
         ),
         Goes(

@@ -28,8 +28,9 @@ _NO_DOUBT_IN_THESE = {
 def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
     return refunds.prefetch_related(
         "booking__passengers",
-        "booking__refund_requests",
+        "booking__refund_requests__rate__second_look",
         "booking__segments",
+        "discrepancies",
         "questions",
         "offer",
         Prefetch("offer__segments", Segment.objects.select_related("flight", "booking")),
@@ -50,7 +51,12 @@ def refunded_before(refund: RefundRequest) -> Money:
     """Earlier refunds from the same payment: paid, on their way, or made elsewhere."""
     earlier = (each for each in counted(refund.booking) if each.pk < refund.pk)
     total = sum(each.amount_minor for each in earlier if each.kind == Offer.Kind.REFUND)
-    return Money(total + _refunded_elsewhere(refund.booking), refund.currency)
+    return Money(total + refunded_elsewhere(refund.booking).minor, refund.currency)
+
+
+def left_of_payment(refund: RefundRequest) -> Money:
+    booking = refund.booking
+    return Money(max(booking.paid_minor - refunded_before(refund).minor, 0), booking.currency)
 
 
 def returned(refund: RefundRequest) -> list[Money]:
@@ -58,9 +64,9 @@ def returned(refund: RefundRequest) -> list[Money]:
     totals: Counter[str] = Counter()
     for other in counted(refund.booking):
         is_leaving = other.state in (RefundRequest.State.PAYING, RefundRequest.State.PAID)
-        if is_leaving and other.pk != refund.pk:
-            totals[other.currency] += other.amount_minor
-    sums = [Money(minor, currency) for currency, minor in totals.items()]
+        paid = other.amount if is_leaving and other.pk != refund.pk else other.elsewhere
+        totals[other.currency] += paid.minor + other.overpaid_minor
+    sums = [Money(minor, currency) for currency, minor in totals.items() if minor]
     return sums or [Money(0, refund.booking.currency)]
 
 
@@ -72,6 +78,8 @@ def recomputed(refund: RefundRequest) -> Money | None:
     if refund.kind != Offer.Kind.REFUND or refund.offer.ground == Offer.Ground.FARE_RULES:
         return None
     booking = refund.booking
+    if not segments(refund):  # The rest of a refund whose flights a lower offer gave up.
+        return refund.amount
     unflown = [each for each in segments(refund) if not _what_became_of(each, refund)]
     paid = Segment.paid_for(unflown, len(booking.passengers.all())).total
     is_owed = is_disrupted(booking, unflown) and not entitlements.why_not_refundable(booking)
@@ -121,8 +129,7 @@ def why_unpayable(refund: RefundRequest) -> str:
             return f"The airline reports that {segment.flight.code} {what}."
     if booking.currency != refund.currency:
         return f"The airline reports that this booking was paid in {booking.currency}."
-    left = Money(max(booking.paid_minor - refunded_before(refund).minor, 0), booking.currency)
-    if refund.amount_minor > left.minor:
+    if refund.amount_minor > (left := left_of_payment(refund)).minor:
         return f"Only {left} is left of the original payment."
     return ""
 
@@ -132,6 +139,7 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
     return (
         refund.state == RefundRequest.State.AWAITING_APPROVAL
         and refund.offer.ground == Offer.Ground.DISRUPTION
+        and not refund.is_on_hold
         and set(refund.reasons) <= _NO_DOUBT_IN_THESE
         and recomputed(refund) == refund.amount
         and not why_unpayable(refund)
@@ -140,13 +148,22 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
     )
 
 
-def _refunded_elsewhere(booking: Booking) -> int:
+def refunded_elsewhere(booking: Booking) -> Money:
     """The airline may only be repeating what the desk refunded, which has been counted."""
     state = Segment.State.REFUNDED_ELSEWHERE
     if not (elsewhere := {each for each in booking.segments.all() if each.state == state}):
-        return 0
+        return Money(0, booking.currency)
     elsewhere.difference_update(*(each.offer.segments.all() for each in counted(booking)))
-    return Segment.paid_for(list(elsewhere), len(booking.passengers.all())).total
+    paid = Segment.paid_for(list(elsewhere), len(booking.passengers.all()))
+    return Money(paid.total, booking.currency)
+
+
+def _is_settled_elsewhere(refund: RefundRequest) -> bool:
+    """Whether Finance has taken off the request all that the airline says it refunded."""
+    state = Segment.State.REFUNDED_ELSEWHERE
+    refunded = [segment for segment in segments(refund) if segment.state == state]
+    paid = Segment.paid_for(refunded, len(refund.booking.passengers.all()))
+    return refund.elsewhere_minor >= max(paid.total, 1)
 
 
 def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
@@ -154,7 +171,7 @@ def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
     if segment.flown:
         return "was flown"
     if segment.state == Segment.State.REFUNDED_ELSEWHERE:
-        return "was refunded elsewhere"
+        return "" if _is_settled_elsewhere(refund) else "was refunded elsewhere"
     is_swapped = segment.state == Segment.State.MOVED
     if segment.state == Segment.State.REMOVED:
         newest = max(each.pk for each in segments(refund))

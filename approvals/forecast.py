@@ -13,7 +13,7 @@ def reasons_for_finance(
     booking: Booking, amount: Money, kind: Offer.Kind, *, release: str
 ) -> list[Reason]:
     cents, _ = rates.valued(amount)
-    so_far = [each.usd_cents for each in evidence.counted(booking)]
+    so_far = [rates.trusted_cents(each) for each in evidence.counted(booking)]
     if reasons := limits.against_the_line([*so_far, cents]):
         return reasons
     withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)

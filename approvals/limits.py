@@ -1,9 +1,11 @@
 """Whether a request may be paid without a person, or on a decision already made. Nothing writes."""
 
 from datetime import datetime
+from itertools import takewhile
 
-from approvals import caps, evidence
+from approvals import caps, evidence, rates
 from approvals.models import Decision, Reason, RefundRequest
+from rebooking.core.models import Appointment
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
 from rebooking.core.policy.approvers import in_office
 from rebooking.models import Offer
@@ -15,18 +17,22 @@ _NOT_APPROVED = (State.AWAITING_APPROVAL, State.WITHDRAWN)
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     """Asked when a request opens, when its window ends, and as its payout leaves."""
     # A request takes the total over the line; the ones before it did not.
-    so_far = [each.usd_cents for each in evidence.counted(refund.booking) if each.pk <= refund.pk]
+    earlier = (each for each in evidence.counted(refund.booking) if each.pk <= refund.pk)
+    so_far = [rates.trusted_cents(each) for each in earlier]
     offer, segments = refund.offer, evidence.segments(refund)
     rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
         Reason.KILL_SWITCH: kill_switch.is_thrown(),
         Reason.STOPPED_BEFORE: _asks_again(refund),
-        Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision,
+        Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision
+        or refund.payee != refund.current_payee,
         Reason.MAY_HAVE_FLOWN: any(segment.flight.has_left for segment in segments),
         Reason.NO_LONGER_BROKEN: rests_on_disruption
         and not evidence.is_disrupted(refund.booking, segments),
         Reason.NO_LONGER_OWED: evidence.exceeds_what_is_owed(refund),
         Reason.UNREAD_RECEIPT: offer.ground == Offer.Ground.EXPENSES and not offer.made_by_id,
+        Reason.PARTLY_SETTLED: bool(refund.elsewhere_minor),
+        Reason.RECALLED: Reason.RECALLED in refund.reasons,
         Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
     # The caps are for money that could otherwise leave by itself.
@@ -49,6 +55,10 @@ def reasons_to_decide_again(decision: Decision) -> list[Reason]:
         return reasons
     if evidence.why_unpayable(decision.request):
         return [Reason.UNPAYABLE]
+    if decision not in _approvals(decision.request):
+        return [Reason.PARTLY_SETTLED if decision.request.elsewhere_minor else Reason.RECALLED]
+    if lost_its_authority(decision):
+        return [Reason.APPROVER_LEFT]
     approvers = {each.approver_id for each in standing_approvals(decision.request)}
     enough = len(approvers) >= approvers_needed(decision.booking_total_cents)
     return [] if enough else [Reason.SECOND_APPROVER]
@@ -58,30 +68,59 @@ def approvers_needed(booking_total_cents: int) -> int:
     return 2 if booking_total_cents > SECOND_APPROVER_ABOVE.get().minor else 1
 
 
-def standing_approvals(refund: RefundRequest) -> list[Decision]:
-    """The approvals that were given on the facts as they still are.
+def approvers_in_office() -> dict[int, Appointment]:
+    return {appointment.staff_id: appointment for appointment in in_office()}
 
-    Until the last signature is in, an earlier one also needs its approver to have stayed in office.
-    """
-    approvals = (
-        each for each in refund.decisions.all() if each.verdict == Decision.Verdict.APPROVED
-    )
-    standing = [decision for decision in approvals if not _outdated_by(decision)]
-    if not standing or refund.state != State.AWAITING_APPROVAL:
-        return standing
-    since = dict(in_office().values_list("staff", "since"))
-    return [
-        each
-        for each in standing
-        if each.approver_id in since and since[each.approver_id] <= each.decided_at
+
+def standing_approvals(
+    refund: RefundRequest, approvers: dict[int, Appointment] | None = None
+) -> list[Decision]:
+    """The approvals given on the facts as they still are, by people who could still give them."""
+    current = [decision for decision in _approvals(refund) if not _outdated_by(decision)]
+    if current and approvers is None:
+        approvers = approvers_in_office()
+    return [decision for decision in current if _has_authority(decision, approvers or {})]
+
+
+def lost_its_authority(decision: Decision) -> bool:
+    """Whether a signature that its payout rests on is by someone who could not give it now."""
+    approvers, refund = approvers_in_office(), decision.request
+    if not _has_authority(decision, approvers):
+        return True
+    if refund.state == State.AWAITING_APPROVAL:
+        return False  # It still collects signatures, so one that has lapsed is only missing.
+    signed = [
+        one for one in _approvals(refund) if one.booking_revision == decision.booking_revision
     ]
+    standing = {one.approver_id for one in signed if _has_authority(one, approvers)}
+    needed = approvers_needed(decision.booking_total_cents)
+    return len(standing) < min(needed, len({one.approver_id for one in signed}))
+
+
+def _approvals(refund: RefundRequest) -> list[Decision]:
+    """Any other decision, such as a recall, voids the approvals before it."""
+    latest_first = reversed(list(refund.decisions.all()))
+    approvals = takewhile(lambda one: one.verdict == Decision.Verdict.APPROVED, latest_first)
+    return list(approvals)[::-1]
+
+
+def _has_authority(decision: Decision, approvers: dict[int, Appointment]) -> bool:
+    """A reset of someone's credentials names them anew, so it shows as a later appointment."""
+    appointment = approvers.get(decision.approver_id)
+    return (
+        appointment is not None
+        and appointment.since <= decision.decided_at
+        and appointment.limit_cents >= decision.booking_total_cents
+    )
 
 
 def _outdated_by(decision: Decision) -> list[Reason]:
     refund = decision.request
-    as_decided = (decision.request_digest, decision.booking_revision)
+    payee = decision.payee or refund.payee
+    as_decided = (decision.request_digest, decision.booking_revision, payee)
+    as_it_is = (refund.digest(), refund.booking.revision, refund.current_payee)
     applies = {
-        Reason.BOOKING_CHANGED: as_decided != (refund.digest(), refund.booking.revision),
+        Reason.BOOKING_CHANGED: as_decided != as_it_is,
         Reason.MAY_HAVE_FLOWN: _left_since(refund, decision.decided_at),
     }
     return [reason for reason in applies if applies[reason]]

@@ -1,20 +1,19 @@
 """Carrying cleared payouts to whatever pays them, and writing down what happened."""
 
 import logging
-from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import door, requests
+from approvals import discrepancies, door, requests, results
 from approvals.gateways import GATEWAYS
 from approvals.gateways.base import Outcome, Pending, Unknown
-from approvals.models import EXTERNAL, GatewayEvent, Payout, Reason, RefundRequest
-from rebooking import holds
-from rebooking.core import events, work
+from approvals.gateways.stripe import Stripe, is_a_payment
+from approvals.models import EXTERNAL, STRIPE, GatewayEvent, Payout
+from approvals.results import Effect
+from rebooking.core import work
 from rebooking.core.actors import DESK, Actor
-from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 
 logger = logging.getLogger(__name__)
@@ -31,10 +30,11 @@ def pay(payout_id: int) -> None:
     payout = work.lease(Payout, payout_id, length=LEASE)
     if payout is None:
         return
-    if payout.gateway == EXTERNAL:
-        work.finish(payout)
-        return
     try:
+        if payout.gateway == EXTERNAL:
+            _check_before_handing_over(payout)
+            work.finish(payout)
+            return
         answer = _send_or_look_up(payout)
     except Unknown as doubt:
         logger.warning("The outcome of payout %s is unknown: %s", payout.pk, doubt)
@@ -58,11 +58,22 @@ def hear(event_id: int) -> None:
 
 
 def take_note(payout: Payout, answer: Outcome | Pending | None) -> None:
-    if isinstance(answer, Pending):
-        Payout.objects.filter(pk=payout.pk, reference="").update(reference=answer.reference)
-    elif answer:
-        with suppress(Stale):  # A later answer got here first.
-            settle(payout, answer, actor=DESK)
+    """Record a gateway's answer. `payout` is as it was before the gateway was asked."""
+    if answer is None:
+        return
+    with transaction.atomic():
+        now = requests.locked(payout.request_id).payouts.get(pk=payout.pk)
+        has_failed = now.state == Payout.State.FAILED
+        if has_failed and payout.state != now.state and answer.reference == now.reference:
+            return  # A later answer about the same refund got here first.
+        if isinstance(answer, Outcome):
+            settle(now, answer, actor=DESK)
+        elif has_failed:  # Yet the money is on its way.
+            settle(now, Outcome(paid=True, reference=answer.reference), actor=DESK)
+        elif not now.reference:
+            now.reference = answer.reference
+            now.save(update_fields=["reference"])
+            discrepancies.close_answered(now)
 
 
 @transaction.atomic
@@ -71,29 +82,31 @@ def collect(*, most: int = MOST_COLLECTED, actor: Actor) -> list[Payout]:
     batch = list(Payout.ready_to_collect()[:most])
     requests.lock_all(payout.request_id for payout in batch)
     sent = [payout.pk for payout in batch if door.let_go(payout, actor=actor)]
-    return list(Payout.objects.filter(pk__in=sent).select_related("request__booking"))
+    return list(Payout.in_full().filter(pk__in=sent))
 
 
 @transaction.atomic
 def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
-    """Record a result. Hearing the same one again changes nothing; a paid one may still fail."""
+    """Record a reported result. One that contradicts the ledger is held for Finance to settle.
+
+    A paid payout may still fail, since banks return money. But the desk cannot tell the airline's
+    report of a return from an old report sent late, so Finance confirms it before any retry.
+    """
     refund = requests.locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
-    state = Payout.State.PAID if outcome.paid else Payout.State.FAILED
-    if payout.state == state:
-        return payout
-    if payout.state not in (Payout.State.SENT, Payout.State.PAID):
-        raise Stale(f"This payout is {payout.state}, so it cannot become {state}.")
-    payout.state, payout.wake_at, payout.settled_at = state, None, timezone.now()
-    payout.reference, payout.failure = outcome.reference or payout.reference, outcome.failure
-    payout.save(update_fields=["state", "wake_at", "settled_at", "reference", "failure"])
-    events.record(f"payout.{state}", payout, actor=actor)
-    holds.give_back(refund.offer.segments.all())
-    if outcome.paid:
-        requests.move(refund, RefundRequest.State.PAID, "refund.paid", actor=actor)
-    else:
-        requests.move(refund, RefundRequest.State.FAILED, "refund.still_owed", actor=actor)
-        raise_alert(Topic.FAILED_PAYOUT, refund.summary)
+    if payout.sent_at is None and not outcome.paid:
+        raise Stale(f"This payout is {payout.state}, so it cannot become failed.")
+    effect = results.effect_of(payout, outcome)
+    if effect == Effect.CONTRADICTS or (effect == Effect.RETURNED and payout.gateway == EXTERNAL):
+        discrepancies.record_result(
+            refund, payout, paid=outcome.paid, reference=outcome.reference, actor=actor
+        )
+    if effect == Effect.PAID:
+        results.record_paid(refund, payout, outcome, actor=actor)
+    elif effect in (Effect.FAILED, Effect.RETURNED):
+        results.record_failed(refund, payout, outcome, actor=actor)
+    elif effect == Effect.NEW_REFERENCE:
+        results.record_reference(payout, outcome.reference, actor=actor)
     return payout
 
 
@@ -106,14 +119,23 @@ def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
     """None if the door held it back."""
     gateway = GATEWAYS[payout.gateway]
     if payout.state == Payout.State.CLEARED:
-        if not door.let_go(payout, actor=DESK):
-            return None
-        # It may have left once already, longer ago than the gateway remembers its key.
-        earlier = gateway.look_up(payout) if Reason.RESTORED in payout.request.reasons else None
-        return earlier or gateway.pay(payout)
-    if earlier := gateway.look_up(payout):
-        return earlier
-    return gateway.pay(payout) if door.may_send_again(payout) else None
+        return gateway.pay(payout) if door.let_go(payout, actor=DESK) else None
+    answer = gateway.look_up(payout)
+    try:
+        if answer is None and door.may_send_again(payout):
+            answer = gateway.pay(payout)
+    finally:
+        if answer is None and payout.gateway == STRIPE:
+            discrepancies.record_no_answer(payout)
+    return answer
+
+
+def _check_before_handing_over(payout: Payout) -> None:
+    """After Stripe has refused a refund, someone may well have made it in Stripe's dashboard."""
+    was_stripes = payout.request.payouts.filter(gateway=STRIPE).exists()
+    if was_stripes and is_a_payment(payout.payee) and (conflicts := Stripe().conflicts(payout)):
+        with transaction.atomic():
+            discrepancies.record_conflicts(requests.locked(payout.request_id), conflicts)
 
 
 def _backoff(payout: Payout) -> timedelta:

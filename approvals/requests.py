@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from approvals import caps, deadlines, limits, rates, signals
+from approvals import booking_changes, caps, deadlines, debts, limits, rates, signals
 from approvals.books import journal
-from approvals.models import AUTOMATIC_REFUND, Payout, Reason, RefundRequest
+from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
 from rebooking import entitlements
 from rebooking.core import events, veto, work
@@ -16,7 +17,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.policy import KILL_SWITCH
+from rebooking.core.policy import KILL_SWITCH, approvers
 from rebooking.models import Booking, Offer, Segment
 
 State = RefundRequest.State
@@ -43,6 +44,7 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
     events.record(
         "refund.requested", refund, actor=actor, terms=refund.digest(), usd_cents=refund.usd_cents
     )
+    debts.update(refund.booking_id, actor=actor)
     if reasons := limits.reasons_for_finance(refund):
         refer_to_finance(refund, reasons, actor=DESK)
         return
@@ -61,18 +63,23 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
 
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
     """From here only a decision pays it. The caller holds the lock, and no money is in flight."""
-    veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
-    for payout in refund.payouts.filter(state=Payout.State.CLEARED):
-        payout.state, payout.wake_at = Payout.State.RECALLED, None
-        payout.save(update_fields=["state", "wake_at"])
-        events.record("payout.recalled", payout, actor=actor)
-        if not refund.is_owed:
-            booking_door.refreeze(refund.offer, actor=actor)
+    if recall_payout(refund, actor=actor) and not refund.is_owed:
+        booking_door.refreeze(refund.offer, actor=actor)
     refund.reasons = list(dict.fromkeys([*refund.reasons, *reasons]))
     refund.save(update_fields=["reasons"])
     if refund.state != State.AWAITING_APPROVAL:
         move(refund, State.AWAITING_APPROVAL, "refund.sent_to_finance", actor=actor)
         raise_alert(Topic.NEEDS_FINANCE, refund.summary)
+
+
+def recall_payout(refund: RefundRequest, *, actor: Actor) -> bool:
+    """Stop its veto window or its cleared payout. True if there was a payout."""
+    veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
+    if payout := refund.payouts.filter(state=Payout.State.CLEARED).first():
+        payout.state, payout.wake_at = Payout.State.RECALLED, None
+        payout.save(update_fields=["state", "wake_at"])
+        events.record("payout.recalled", payout, actor=actor)
+    return payout is not None
 
 
 @transaction.atomic
@@ -92,6 +99,19 @@ def refer_after_booking_change(*, booking: Booking, **_: Any) -> None:
     for refund in booking.refund_requests.all():
         if refund.can_be_held_back:
             refer_to_finance(refund, [Reason.BOOKING_CHANGED], actor=DESK)
+    debts.update(booking.pk, actor=DESK)
+
+
+def refer_if_approver_left() -> None:
+    """The door would stop these anyway. This puts them before Finance now rather than then."""
+    could_sign = approvers.in_office().filter(
+        staff=OuterRef("approver"),
+        since__lte=OuterRef("decided_at"),
+        limit_cents__gte=OuterRef("booking_total_cents"),
+    )
+    lapsed = Decision.objects.filter(~Exists(could_sign), request=OuterRef("request"))
+    cleared = Payout.objects.filter(Exists(lapsed), state=Payout.State.CLEARED)
+    work.each(cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left)
 
 
 def divert_if_killed() -> None:
@@ -101,7 +121,14 @@ def divert_if_killed() -> None:
         work.each(reserved.values_list("pk", flat=True)[: work.BATCH], _divert)
 
 
-def move(refund: RefundRequest, state: RefundRequest.State, event: str, *, actor: Actor) -> None:
+def move(
+    refund: RefundRequest,
+    state: RefundRequest.State,
+    event: str,
+    *,
+    payout: Payout | None = None,
+    actor: Actor,
+) -> None:
     """Every change of state comes through here, so the log and the ledger miss none."""
     refund.state = state
     refund.is_reserved &= state == State.PAYING
@@ -109,7 +136,8 @@ def move(refund: RefundRequest, state: RefundRequest.State, event: str, *, actor
     events.record(event, refund, actor=actor, reasons=refund.reasons)
     if state in RefundRequest.UNCOUNTED:
         entitlements.release(refund.offer)
-    journal.catch_up(refund)
+    journal.catch_up(refund, payout)
+    debts.update(refund.booking_id, actor=actor)
     signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
 
@@ -117,15 +145,16 @@ def _fix_terms(offer: Offer) -> RefundRequest:
     booking, amount, now = offer.booking, offer.amount, timezone.now()
     cents, rate = rates.valued(amount)
     due = deadlines.deadline(offer, now)
+    if rejected := booking.refund_requests.filter(decisions__lower_offer=offer).first():
+        due = min(due, deadlines.Deadline(rejected.due_at, rejected.due_rule))
     # Less than the whole price is taken to be taxes first, then extras, then fare.
     paid = Segment.paid_for(list(offer.segments.all()), offer.party_size)
     taxes = min(paid.taxes, amount.minor)
     extras = min(paid.extras, amount.minor - taxes)
-    is_refund = offer.kind == Offer.Kind.REFUND
     return booking.refund_requests.create(
         offer=offer,
         kind=offer.kind,
-        payee=(is_refund and booking.payment_reference) or f"booking {booking.locator}",
+        payee=RefundRequest.payee_for(offer.kind, booking),
         customer=caps.customer_key(booking.email),
         release=offer.release,
         amount_minor=amount.minor,
@@ -135,11 +164,20 @@ def _fix_terms(offer: Offer) -> RefundRequest:
         usd_cents=cents,
         rate=rate,
         booking_revision=booking.revision,
+        booking_facts=booking_changes.facts(booking),
         requested_at=now,
         due_at=due.at,
         due_rule=due.rule,
         state=State.IN_VETO_WINDOW,
     )
+
+
+def _refer_if_approver_left(payout: Payout) -> None:
+    if payout.decision and limits.lost_its_authority(payout.decision):
+        with transaction.atomic():
+            refund = locked(payout.request_id)
+            if refund.payouts.filter(pk=payout.pk, state=Payout.State.CLEARED).exists():
+                refer_to_finance(refund, [Reason.APPROVER_LEFT], actor=DESK)
 
 
 @transaction.atomic

@@ -1,24 +1,33 @@
-"""The file of results that comes back from a payment run."""
+"""The file of results that comes back from a payment run: read, previewed, then recorded."""
 
+import hashlib
+import json
 import re
 import unicodedata
 import uuid
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from datetime import timedelta
 from decimal import Decimal
 
 from django.db import transaction
+from django.utils import timezone
 
 from approvals import payouts, requests
 from approvals.gateways.base import Outcome
-from approvals.models import EXTERNAL, Payout
+from approvals.gateways.stripe import as_key
+from approvals.models import EXTERNAL, Payout, ResultsUpload
+from approvals.results import Effect, effect_of
+from approvals.runs import ON_HOLD
+from rebooking.core import bulk
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid
+from rebooking.core.errors import Invalid, Stale
 from rebooking.core.models import Role
 from rebooking.core.money import Money
 from rebooking.core.tables import reading
 
+KEPT_FOR = timedelta(hours=12)
 LAYOUT = reading.Layout(
     {
         "payout": ("payout id", "id"),
@@ -40,53 +49,98 @@ class Result:
     payout: Payout
     outcome: Outcome | None
 
+    @property
+    def effect(self) -> Effect:
+        return effect_of(self.payout, self.outcome)
+
+
+def upload(content: bytes, *, actor: Actor) -> ResultsUpload:
+    """Check a file and keep its rows for the preview. Nothing in the ledger changes."""
+    staff = actor.require(Role.APPROVER)
+    rows = [
+        [result.payout.pk, result.outcome and astuple(result.outcome)[:3]]
+        for result in read_results(content)
+    ]
+    return ResultsUpload.objects.create(uploaded_by=staff, rows=rows)
+
+
+def preview(uploaded: ResultsUpload) -> list[Result]:
+    """Its rows against the ledger as it is now, those that need a look first."""
+    ids = (payout_id for payout_id, _ in uploaded.rows)
+    known = {payout.pk: payout for payout in bulk.among(Payout.in_full(), "id", ids)}
+    results = [Result(known[pk], outcome and Outcome(*outcome)) for pk, outcome in uploaded.rows]
+    order = list(Effect)
+    return sorted(results, key=lambda result: order.index(result.effect))
+
+
+def fingerprint(results: list[Result]) -> str:
+    effects = [(result.payout.pk, result.effect.name) for result in results]
+    return hashlib.sha256(json.dumps(effects).encode()).hexdigest()
+
 
 @transaction.atomic
-def record_results(content: bytes, *, actor: Actor) -> Counter[str]:
-    """All of the file or none of it. A row with no result is left for a later upload."""
+def confirm(uploaded: ResultsUpload, *, seen: str, actor: Actor) -> Counter[Effect]:
+    """Record all of the file or none of it. `seen` is the fingerprint of the preview."""
     actor.require(Role.APPROVER)
-    results = read_results(content)
-    requests.lock_all(result.payout.request_id for result in results)
-    counts: Counter[str] = Counter()
+    requests.lock_all(result.payout.request_id for result in preview(uploaded))
+    if not ResultsUpload.objects.filter(pk=uploaded.pk).delete()[0]:
+        raise Stale("This file has already been recorded or discarded.")
+    results = preview(uploaded)
+    if fingerprint(results) != seen:
+        raise Stale("Other results have arrived since this preview. Check it again.")
+    counts = Counter(result.effect for result in results)
     for result in results:
-        before = result.payout.state
-        if result.outcome is None:
-            counts["without a result"] += 1
-        elif (after := payouts.settle(result.payout, result.outcome, actor=actor).state) != before:
-            counts[after] += 1
-        else:
-            counts["already recorded"] += 1
+        if result.outcome and result.effect != Effect.KNOWN:
+            payouts.settle(result.payout, result.outcome, actor=actor)
     return counts
 
 
+def discard_old() -> None:
+    old = ResultsUpload.objects.filter(uploaded_at__lte=timezone.now() - KEPT_FOR)
+    if old.exists():  # Usually not, and a read blocks nobody.
+        old.delete()
+
+
 def read_results(content: bytes) -> list[Result]:
+    """The file is read twice, so that its payouts are fetched together."""
+    keys: set[uuid.UUID | None] = set()
+    with suppress(Invalid):  # The second reading names every fault.
+        reading.read(content, LAYOUT, lambda row: keys.add(as_key(row["payout"])))
+    external = Payout.objects.filter(gateway=EXTERNAL).select_related("request", "decision")
+    known: dict[uuid.UUID | None, Payout] = {
+        payout.key: payout
+        for batch in bulk.batches(filter(None, keys))
+        for payout in external.filter(key__in=batch)
+    }
     seen: dict[int, Result] = {}
 
     def parse(row: dict[str, str]) -> None:
-        result = Result(_payout(row), _outcome(row))
-        if seen.setdefault(result.payout.pk, result) != result:
+        payout = _checked(known.get(as_key(row["payout"])), row)
+        result = Result(payout, _outcome(row))
+        if payout.sent_at is None and result.effect != Effect.CONTRADICTS:
+            raise _not_handed_over(row)
+        if seen.setdefault(payout.pk, result) != result:
             raise Invalid("This payout is listed twice, with different results.")
-        if result.outcome and result.outcome.paid and result.payout.state == Payout.State.FAILED:
-            raise Invalid("This payout is recorded as failed, so it cannot become paid.")
 
     reading.read(content, LAYOUT, parse)
     return list(seen.values())
 
 
-def _payout(row: dict[str, str]) -> Payout:
+def _checked(payout: Payout | None, row: dict[str, str]) -> Payout:
     if not row["payout"]:
         raise Invalid("The payout's id is missing.")
-    try:
-        handed_over = Payout.objects.filter(gateway=EXTERNAL).exclude(sent_at=None)
-        payout = handed_over.select_related("request").get(key=uuid.UUID(row["payout"]))
-    except (ValueError, Payout.DoesNotExist):
-        raise Invalid(f"“{row['payout'][:40]}” is not a payout that was handed over.") from None
-    amount = payout.request.amount
+    if payout is None:
+        raise _not_handed_over(row)
+    amount = payout.amount
     if row["currency"].upper() not in ("", amount.currency) or not _says(row["amount"], amount):
         raise Invalid(
             f"The payout is for {amount}, not {row['amount'][:40]} {row['currency'][:9]}."
         )
     return payout
+
+
+def _not_handed_over(row: dict[str, str]) -> Invalid:
+    return Invalid(f"“{row['payout'][:40]}” is not a payout that was handed over.")
 
 
 def _says(text: str, amount: Money) -> bool:
@@ -104,7 +158,7 @@ def _says(text: str, amount: Money) -> bool:
 
 def _outcome(row: dict[str, str]) -> Outcome | None:
     word = row["result"].lower()
-    if word in ("", "pending"):
+    if word in ("", "pending", ON_HOLD):
         return None
     if word not in _PAID | _FAILED:
         raise Invalid(f"The result must be paid, failed or empty, not “{row['result'][:40]}”.")

@@ -16,10 +16,12 @@ from rebooking.core.models import Role
 from rebooking.core.policy import PAYOUTS_PAUSED
 
 LARGEST_RUN = 500
+ON_HOLD = "on hold"
 COLUMNS = (
     *("run", "payout", "booking", "kind", "payee", "name", "email", "amount", "currency"),
     *("result", "reference", "failure"),
 )
+_RESULTS: dict[str, str] = {Payout.State.SENT: "", Payout.State.DUPLICATE: Payout.State.PAID}
 
 
 def make(*, actor: Actor) -> PaymentRun:
@@ -38,21 +40,26 @@ def make(*, actor: Actor) -> PaymentRun:
 
 
 def rows(run: PaymentRun) -> Iterator[tuple[object, ...]]:
-    """A row that has its result says so, so that a second download is not paid again."""
-    in_run = run.payouts.select_related("request__booking")
+    """A row that has its result says so, so that a second download is not paid again.
+
+    One that is on hold says that, and names no payee.
+    """
+    in_run = Payout.in_full().filter(run=run)
     for payout in in_run.prefetch_related("request__booking__passengers"):
         refund, booking = payout.request, payout.request.booking
-        result = "" if payout.state == Payout.State.SENT else payout.state
+        result, payee = _RESULTS.get(payout.state, payout.state), payout.payee
+        if not result and payout.is_on_hold:
+            result, payee = ON_HOLD, ""
         yield (
-            *(run.number, str(payout.key), booking.locator, refund.kind, refund.payee),
-            *(booking.names, booking.email, refund.amount.decimal, refund.currency),
-            *(result, payout.reference, payout.failure),
+            *(run.number, str(payout.key), booking.locator, refund.kind, payee),
+            *(booking.names, booking.email, payout.amount.decimal, refund.currency),
+            *(result, payout.reference, payout.failure if result == Payout.State.FAILED else ""),
         )
 
 
 def _why_none() -> str:
     if PAYOUTS_PAUSED.get():
         return "Payouts are paused."
-    if feed.is_stale():
+    if feed.holds_payouts():
         return "No payout is ready to go. Automatic ones wait for the reservation system's feed."
     return "No payout is ready to go."

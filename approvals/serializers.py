@@ -21,6 +21,9 @@ class RefundOut(serializers.Serializer[Any]):
     state = serializers.ChoiceField(
         RefundRequest.State.values, help_text="One that has `failed` is still owed."
     )
+    owed = Sum(
+        help_text="What is still to be paid. A `rejected` request has some if the law requires it."
+    )
     requested_at = Instant()
     example = {
         "id": 1,
@@ -29,6 +32,7 @@ class RefundOut(serializers.Serializer[Any]):
         "amount": "212.50",
         "currency": "USD",
         "state": "in_veto_window",
+        "owed": "212.50",
         "requested_at": "2027-02-07T17:04:00+00:00",
     }
 
@@ -41,12 +45,17 @@ class PayoutOut(serializers.Serializer[Any]):
     booking = serializers.CharField(source="request.booking.locator")
     kind = serializers.ChoiceField(MONEY_KINDS, source="request.kind")
     payee = serializers.CharField(
-        source="request.payee",
         help_text="For a refund, the booking's `payment_reference`. Otherwise `booking LOCATOR`.",
     )
-    amount = Sum(source="request.amount")
+    amount = Sum(help_text="Less than the request's, if part of that was settled elsewhere.")
     currency = serializers.CharField(source="request.currency")
-    state = serializers.ChoiceField(Payout.State.values, help_text="`sent` once it is collected.")
+    state = serializers.ChoiceField(
+        Payout.State.values,
+        help_text="`sent` once it is collected. `duplicate` if it was paid though not owed.",
+    )
+    on_hold = serializers.BooleanField(
+        source="is_on_hold", help_text="If you have not paid it yet, do not. Report it `failed`."
+    )
     reference = serializers.CharField(help_text="Yours, from its result.")
     run = serializers.IntegerField(
         source="run.number", allow_null=True, help_text="The payment run, if it went in a file."
@@ -60,6 +69,7 @@ class PayoutOut(serializers.Serializer[Any]):
         "amount": "212.50",
         "currency": "USD",
         "state": "sent",
+        "on_hold": False,
         "reference": "",
         "run": None,
     }

@@ -1,4 +1,7 @@
 from django.dispatch import Signal
 
 refund_changed = Signal()
-"""With `refund` and `actor`, inside the transaction that opened it or changed its state."""
+"""With `refund` and `actor`, inside the transaction that opened it or changed its state.
+
+Also when Finance decides on the debt that its rejection left.
+"""

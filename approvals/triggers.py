@@ -35,7 +35,8 @@ _WRONG_DECISION = Trigger(
         JOIN approvals_refundrequest request ON request.id = decision.request_id
         WHERE decision.id = NEW.decision_id AND request.id = NEW.request_id
           AND decision.verdict = 'approved'
-          AND decision.amount_minor = request.amount_minor AND decision.currency = request.currency
+          AND decision.amount_minor = request.amount_minor - request.elsewhere_minor
+          AND decision.currency = request.currency
     )""",
     message="the decision does not approve this payout",
 )
@@ -45,9 +46,50 @@ _GOING_BACK = Trigger(
     table="approvals_payout",
     before="UPDATE",
     refuse_when="""NEW.state <> OLD.state AND OLD.state || ' ' || NEW.state NOT IN (
-        'cleared sent', 'cleared recalled', 'sent paid', 'sent failed', 'paid failed'
-    )""",
+        'cleared sent', 'cleared recalled', 'sent paid', 'sent failed', 'paid failed',
+        'duplicate paid', 'duplicate failed'
+    ) AND NOT (OLD.state = 'failed' AND NEW.state IN ('paid', 'duplicate') AND EXISTS (
+        SELECT 1 FROM approvals_discrepancy WHERE payout_id = NEW.id AND finding = 'paid'
+    ))""",
     message="a payout only moves forward",
+)
+
+_IS_LEAVING = "OLD.state = 'cleared' AND NEW.state = 'sent'"
+
+_ON_HOLD = Trigger(
+    name="approvals_payout_is_not_on_hold",
+    table="approvals_payout",
+    before="UPDATE",
+    refuse_when=f"""{_IS_LEAVING} AND EXISTS (
+        SELECT 1 FROM approvals_discrepancy WHERE request_id = NEW.request_id AND settled_at IS NULL
+    )""",
+    message="the request has a discrepancy that is not settled",
+)
+
+_NOT_WHAT_IS_OWED = Trigger(
+    name="approvals_payout_is_what_is_owed",
+    table="approvals_payout",
+    before="UPDATE",
+    refuse_when=f"""{_IS_LEAVING} AND NOT EXISTS (
+        SELECT 1 FROM approvals_refundrequest request
+        JOIN rebooking_booking booking ON booking.id = request.booking_id
+        LEFT JOIN approvals_decision decision ON decision.id = NEW.decision_id
+        WHERE request.id = NEW.request_id
+          AND COALESCE(decision.amount_minor, request.amount_minor)
+              = request.amount_minor - request.elsewhere_minor
+          AND COALESCE(NULLIF(decision.payee, ''), request.payee) = CASE
+              WHEN request.kind = 'refund' AND booking.payment_reference <> ''
+              THEN booking.payment_reference ELSE 'booking ' || booking.locator END
+    )""",
+    message="the payout is not what the booking is owed now, or not for its payee",
+)
+
+_SETTLED_AGAIN = Trigger(
+    name="approvals_discrepancy_is_settled_once",
+    table="approvals_discrepancy",
+    before="UPDATE",
+    refuse_when="OLD.settled_at IS NOT NULL",
+    message="a discrepancy is settled once",
 )
 
 _INTO_A_CLOSED_MONTH = Trigger(
@@ -62,6 +104,9 @@ TRIGGERS = [
     _OVER_THE_LINE,
     _WRONG_DECISION,
     _GOING_BACK,
+    _ON_HOLD,
+    _NOT_WHAT_IS_OWED,
+    _SETTLED_AGAIN,
     _INTO_A_CLOSED_MONTH,
     fixed_columns("approvals_payout", "request_id", "decision_id", "key", "gateway"),
     fixed_columns(
@@ -69,6 +114,8 @@ TRIGGERS = [
         *("booking_id", "offer_id", "kind", "payee", "customer", "release"),
         *("amount_minor", "taxes_minor", "extras_minor", "currency", "usd_cents"),
     ),
+    fixed_columns("approvals_discrepancy", "key", "request_id", "payout_id", "source", "says"),
+    *never_deleted("approvals_discrepancy"),
     *never_deleted("approvals_payout"),
     *never_deleted("approvals_refundrequest"),
     *append_only("approvals_closedmonth"),

@@ -1,11 +1,10 @@
 """Noticing money that is not moving: reminders for approvers, and alarms."""
 
-from datetime import timedelta
-
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from approvals.discrepancies import UNKNOWN_FOR
 from approvals.models import Payout, RefundRequest
 from approvals.models.requests import NEARLY_OVERDUE
 from rebooking.core import times, work
@@ -14,7 +13,6 @@ from rebooking.core.models import Appointment, Role
 from rebooking.core.policy import REMIND_FINANCE_AFTER, SECOND_APPROVER_ABOVE, approvers
 
 Reminder = RefundRequest.Reminder
-UNKNOWN_FOR = timedelta(hours=1)
 
 
 def remind() -> None:
@@ -34,9 +32,7 @@ def remind() -> None:
         (Reminder.AGEING, ageing, Topic.AGEING, "is still waiting. It is due"),
     )
     for stage, reached, topic, words in stages:
-        due = RefundRequest.objects.filter(
-            reached, state__in=RefundRequest.UNPAID, reminded__lt=stage
-        )
+        due = RefundRequest.objects.filter(reached, RefundRequest.OWED, reminded__lt=stage)
         for refund in due.select_related("booking", "offer")[: work.BATCH]:
             with transaction.atomic():
                 if due.filter(pk=refund.pk).update(reminded=stage):

@@ -1,5 +1,3 @@
-import uuid
-
 import stripe
 from django.conf import settings
 from django.db import transaction
@@ -8,7 +6,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from approvals.gateways import STRIPE
-from approvals.gateways.stripe import key_in
+from approvals.gateways.stripe import as_key, key_in
 from approvals.models import GatewayEvent, Payout
 from rebooking.core import work
 
@@ -42,8 +40,6 @@ def from_stripe(request: HttpRequest) -> JsonResponse:
 def _payout_in(event: stripe.Event) -> Payout | None:
     if not event.type.startswith(_ABOUT_A_REFUND):
         return None
-    try:
-        key = uuid.UUID(key_in(event.data.object))
-    except ValueError:  # A refund that the desk did not make.
+    if (key := as_key(key_in(event.data.object))) is None:
         return None
     return Payout.objects.filter(key=key, gateway=STRIPE).exclude(sent_at=None).first()

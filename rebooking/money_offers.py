@@ -9,7 +9,7 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind, Role
 from rebooking.core.money import USD, Money
 from rebooking.core.policy import GOODWILL_CEILING
-from rebooking.models import Booking, Offer
+from rebooking.models import Booking, Offer, Segment
 from rebooking.models.rights import Claim, Head
 
 Kind, Ground = Offer.Kind, Offer.Ground
@@ -122,12 +122,22 @@ def offer_less(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
     """The same offer for a smaller sum. The caller holds the booking's lock."""
     if not 0 < amount.minor < offer.amount_minor:
         raise Invalid(f"A lower amount must be above nothing and below {offer.amount}.")
-    kind, ground, segments = Kind(offer.kind), Ground(offer.ground), list(offer.segments.all())
-    lower = offers.create(offer.booking, kind, ground, amount, segments, offer.note, actor)
+    return _copy(offer, amount, list(offer.segments.all()), actor)
+
+
+def offer_again(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
+    """What is left of a rejected offer, for such of its flights as the passenger still holds."""
+    held = set(trips.segments_ahead(offer.booking))
+    return _copy(offer, amount, [one for one in offer.segments.all() if one in held], actor)
+
+
+def _copy(offer: Offer, amount: Money, segments: list[Segment], actor: Actor) -> Offer:
+    kind, ground = Kind(offer.kind), Ground(offer.ground)
+    copy = offers.create(offer.booking, kind, ground, amount, segments, offer.note, actor)
     if claim := entitlements.claim_of(offer):
         entitlements.release(offer)
-        Claim.objects.create(offer=lower, flight=claim.flight, head=claim.head, day=claim.day)
-    return lower
+        Claim.objects.create(offer=copy, flight=claim.flight, head=claim.head, day=claim.day)
+    return copy
 
 
 def _offer_debt(booking: Booking, debt: entitlements.Debt, note: str, actor: Actor) -> Offer:

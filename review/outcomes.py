@@ -4,12 +4,12 @@ from typing import Any
 
 from django.utils.dateformat import format as date_format
 
-from approvals.models import RefundRequest
+from approvals.models import Decision, RefundRequest
 from rebooking.core import times
 from rebooking.core.actors import DESK
 from rebooking.models import Leg, Offer
 from review import handover, notices
-from review.models import Handover
+from review.models import Conversation, Handover
 
 State = RefundRequest.State
 
@@ -19,6 +19,10 @@ _REFUND_NOTICES: dict[str, str] = {
     State.PAID: "We have paid {amount}. It can take some days to show on your statement.",
     State.FAILED: "Our payment of {amount} did not go through. It is still owed to you.",
     State.WITHDRAWN: "You withdrew your request for {amount}. Your booking is as it was.",
+    State.SETTLED_ELSEWHERE: (
+        "Our Finance team has found that your {amount} was paid to you in another way, so we "
+        "will not pay it again. If you have not had it, write to us here."
+    ),
 }
 _CONFIRMING = (
     "You chose {flights}. We are confirming this with the airline's reservation system, and will "
@@ -50,8 +54,39 @@ def report_refund(*, refund: RefundRequest, **_: Any) -> None:
         return  # They made no request, and have just been told of this one.
     elif refund.state == State.PAID and refund.kind == Offer.Kind.VOUCHER:
         _report_voucher(refund)
+    elif refund.state == State.WRITTEN_OFF:
+        _report_closing(refund.decisions.latest("id"))
     elif refund.state in _REFUND_NOTICES:
-        notices.post(refund.booking, _REFUND_NOTICES[refund.state].format(amount=refund.amount))
+        amount = refund.payable if refund.payable.minor else refund.amount
+        text = _REFUND_NOTICES[refund.state].format(amount=amount)
+        if refund.elsewhere_minor and refund.payable.minor:
+            text += f" The other {refund.elsewhere} was paid to you in another way."
+        notices.post(refund.booking, text)
+
+
+def _report_debt(decision: Decision) -> None:
+    """What Finance has since decided about a rejected request that was still owed."""
+    if offer := decision.lower_offer:
+        text = f"You are still owed {offer.amount}. Press Accept to ask for it."
+        notices.post(decision.request.booking, text).offers.add(offer)
+    else:
+        _report_closing(decision)
+
+
+def _report_closing(decision: Decision) -> None:
+    refund = decision.request
+    notice = notices.post(
+        refund.booking,
+        f"Our Finance team has decided not to pay {decision.amount} that you asked for. "
+        "A member of staff will write to you here.",
+    )
+    note = f"{refund}. {decision.approver} closed it, and wrote: “{decision.reason}”"
+    _pass_to_staff(notice.conversation, note)
+
+
+def _pass_to_staff(conversation: Conversation, note: str) -> None:
+    reason = Handover.Reason.REFUND_REJECTED
+    handover.hand_over(conversation, reason, notes=handover.Notes(note), actor=DESK)
 
 
 def _report_voucher(refund: RefundRequest) -> None:
@@ -63,6 +98,9 @@ def _report_voucher(refund: RefundRequest) -> None:
 def _report_rejection(refund: RefundRequest) -> None:
     """The approver's reason is for staff, who take the case up."""
     decision = refund.decisions.latest("id")
+    if decision.verdict != Decision.Verdict.REJECTED:
+        _report_debt(decision)
+        return
     lower = decision.lower_offer
     instead = f" It offers {lower.amount} instead, which you are free to refuse." if lower else ""
     notice = notices.post(
@@ -73,9 +111,9 @@ def _report_rejection(refund: RefundRequest) -> None:
     notice.offers.add(*filter(None, [lower]))
     note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
     note += f" and offered {lower.amount} instead." if lower else ""
-    handover.hand_over(
-        notice.conversation, Handover.Reason.REFUND_REJECTED, notes=handover.Notes(note), actor=DESK
-    )
+    if refund.debt_minor:
+        note += " The records show that the law owes it, so it stays on Finance's list."
+    _pass_to_staff(notice.conversation, note)
 
 
 def _has_changed(leg: Leg) -> bool:

@@ -13,6 +13,7 @@ from approvals.books import journal, months
 from approvals.models import (
     AUTOMATIC_REFUND,
     Decision,
+    Discrepancy,
     JournalLine,
     Payout,
     RefundRequest,
@@ -30,7 +31,7 @@ _LIVE_PAYOUTS: dict[str, list[list[str]]] = {
     State.PAYING: [[Payout.State.CLEARED], [Payout.State.SENT]],
     State.PAID: [[Payout.State.PAID]],
 }
-"""What a request may have besides failed and recalled payouts. In any other state, nothing."""
+"""What a request may have besides failed, recalled and duplicate payouts. Otherwise, nothing."""
 
 
 def problems() -> Iterator[str]:
@@ -38,6 +39,8 @@ def problems() -> Iterator[str]:
     decisions = _Decisions()
     yield from decisions.problems()
     yield from _Payouts(decisions).problems()
+    yield from _settlement_problems()
+    yield from _discrepancy_problems()
     yield from _voucher_problems()
     yield from _rights_problems()
     yield from _journal_problems()
@@ -53,7 +56,8 @@ def _vanished(what: str, logged_ids: set[int]) -> Iterator[str]:
 
 def _request_problems() -> Iterator[str]:
     requested, live = _logged("refund.requested"), defaultdict(list)
-    payouts = Payout.objects.exclude(state__in=[Payout.State.FAILED, Payout.State.RECALLED])
+    ended = (Payout.State.FAILED, Payout.State.RECALLED, Payout.State.DUPLICATE)
+    payouts = Payout.objects.exclude(state__in=ended)
     for request, state in payouts.values_list("request", "state").iterator():
         live[request].append(state)
     for refund in RefundRequest.objects.iterator():
@@ -68,7 +72,11 @@ def _request_problems() -> Iterator[str]:
 
 class _Decisions:
     def __init__(self) -> None:
-        self.logged = _logged("finance.approved") | _logged("finance.rejected")
+        self.logged = {
+            pk: event
+            for verdict in Decision.Verdict
+            for pk, event in _logged(f"finance.{verdict}").items()
+        }
         self.approvals: dict[int, list[Decision]] = defaultdict(list)
         """By request, those that `problems` has found sound."""
 
@@ -88,13 +96,18 @@ class _Decisions:
             return "has another verdict in the log"
         if (event.actor_kind, event.actor_name) != (ActorKind.STAFF, decision.approver.username):
             return "was made by someone else in the log"
+        if "decided" in event.data:
+            is_as_decided = event.data["decided"] == decision.digest()
+        else:  # Without a digest of its own, it can only have had its request's terms.
+            is_as_decided = (decision.payee, decision.amount) == ("", refund.amount)
         if not (
             event.data["terms"] == decision.request_digest == refund.digest()
             and event.data["total"] == decision.booking_total_cents
-            and Money(decision.amount_minor, decision.currency) == refund.amount
+            and is_as_decided
         ):
             return "is not for the terms that were decided"
-        if max(refund.usd_cents or 0, event.data["total"]) > event.data["limit"]:
+        is_within = max(refund.usd_cents or 0, event.data["total"]) <= event.data["limit"]
+        if not is_within and decision.verdict != Decision.Verdict.RECALLED:
             return "is above its approver's limit"
         return ""
 
@@ -102,8 +115,7 @@ class _Decisions:
 class _Payouts:
     def __init__(self, decisions: _Decisions) -> None:
         self.approvals = decisions.approvals
-        latest_first = ("recalled", "failed", "paid", "sent")
-        self.logs = {state: _logged(f"payout.{state}") for state in latest_first}
+        self.logs = {state: _logged(f"payout.{state}") for state in Payout.State.values}
         elapsed = _logged("countdown.elapsed")
         windows = Countdown.objects.filter(use=AUTOMATIC_REFUND).values_list("pk", "subject_id")
         self.waited_out = {request for pk, request in windows.iterator() if pk in elapsed}
@@ -119,7 +131,8 @@ class _Payouts:
         yield from _vanished("Payout", unseen)
 
     def _faults(self, payout: Payout) -> Iterator[str]:
-        logged = next((state for state, log in self.logs.items() if payout.pk in log), "cleared")
+        steps = [(log[payout.pk].pk, state) for state, log in self.logs.items() if payout.pk in log]
+        _, logged = max(steps, default=(0, "cleared"))
         if payout.state != logged:
             yield f"is {payout.state}, but the log has it as {logged}"
         sent = self.logs["sent"].get(payout.pk)
@@ -162,6 +175,44 @@ class _Payouts:
         for reason in self.tally.used_with(spend).over(caps.Totals(**grounds["caps"])):
             yield f"has no decision, and broke a cap: {reason.label.lower()}"
         self.tally.add(spend)
+
+
+def _settlement_problems() -> Iterator[str]:
+    """What is settled elsewhere, written off or overpaid must follow from the records."""
+    Verdict, decisions = Decision.Verdict, Decision.objects.order_by()  # noqa: N806
+    settled = decisions.filter(verdict=Verdict.SETTLED_ELSEWHERE).values_list("request")
+    elsewhere = dict(settled.annotate(Sum("amount_minor")))
+    written_off = set(
+        decisions.filter(verdict=Verdict.WRITTEN_OFF).values_list("request", flat=True)
+    )
+    left = Payout.objects.filter(state__in=(Payout.State.PAID, Payout.State.DUPLICATE)).order_by()
+    cash = dict(left.values_list("request").annotate(minor=Sum(Payout.AMOUNT_MINOR)))
+    for refund in RefundRequest.objects.iterator():
+        is_all_settled = refund.elsewhere_minor == refund.amount_minor
+        if refund.elsewhere_minor != elsewhere.get(refund.pk, 0) or (
+            refund.state == State.SETTLED_ELSEWHERE and not is_all_settled
+        ):
+            yield f"Request {refund.pk} is settled elsewhere for another sum than was decided."
+        if refund.state == State.WRITTEN_OFF and refund.pk not in written_off:
+            yield f"Request {refund.pk} is written off, but nobody decided that."
+        owed = refund.payable.minor if refund.state == State.PAID else 0
+        if refund.overpaid_minor != max(cash.get(refund.pk, 0) - owed, 0):
+            yield f"Request {refund.pk} is overpaid by another sum than its payouts show."
+
+
+def _discrepancy_problems() -> Iterator[str]:
+    opened, settled = _logged("discrepancy.opened"), _logged("discrepancy.settled")
+    sent = _logged("payout.sent")
+    for discrepancy in Discrepancy.objects.prefetch_related("request__payouts").iterator(500):
+        began, ended = opened.pop(discrepancy.pk, None), settled.get(discrepancy.pk)
+        if began is None or discrepancy.finding != (ended.data["finding"] if ended else ""):
+            yield f"Discrepancy {discrepancy.pk} is not as the log has it."
+            continue
+        for payout in discrepancy.request.payouts.all() if discrepancy.request else ():
+            left = sent.get(payout.pk)
+            if left and began.pk < left.pk and (ended is None or left.pk < ended.pk):
+                yield f"Payout {payout.pk}, for request {payout.request_id}, left while on hold."
+    yield from _vanished("Discrepancy", set(opened))
 
 
 def _voucher_problems() -> Iterator[str]:

@@ -3,23 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, Sum
+from django.db.models import F, Q, Sum
 from django.utils import timezone
 
-from approvals import caps, payouts
+from approvals import caps, discrepancies, evidence, payouts, requests
 from approvals.gateways import STRIPE
 from approvals.gateways.base import Unknown
-from approvals.gateways.stripe import StatementLine, Stripe
-from approvals.models import Account, Difference, Payout, Reconciliation
-from rebooking.core import events, work
+from approvals.gateways.stripe import StatementLine, Stripe, is_reported
+from approvals.models import Account, Difference, Discrepancy, Payout, Reconciliation, RefundRequest
+from rebooking.core import bulk, events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.core.money import Money
+from rebooking.models import Offer
 
 TASK = "approvals.reconcile"
 LOOKS_BACK = timedelta(days=90)  # A refund can pend for 45 days, and fail 30 days after that.
@@ -30,6 +32,15 @@ _TRIES_BEFORE_ALARM = 3
 
 Statement = dict[str, list[StatementLine]]
 """Stripe's refunds by payout key, newest first."""
+
+
+class Found(NamedTuple):
+    """A difference. One with a `key` contradicts the ledger, and is listed until it is settled."""
+
+    difference: Difference
+    key: str
+    request_id: int | None
+    payout: Payout | None
 
 
 @transaction.atomic
@@ -64,7 +75,13 @@ def run(reconciliation_id: int) -> None:
         if job.leases >= _TRIES_BEFORE_ALARM:
             sound_alarm("reconciliation", f"The ledger cannot be reconciled: {doubt}.")
         return
-    checked, differences = _compare(statement, began)
+    checked, found = _compare(statement, began)
+    on_record = Discrepancy.objects.values_list("key", "settled_at")
+    known = list(bulk.among(on_record, "key", (one.key for one in found if one.key)))
+    recorded, unsettled = {key for key, _ in known}, {key for key, at in known if at is None}
+    work.each((one for one in found if one.key and one.key not in recorded), _hold_for_finance)
+    settled = recorded - unsettled
+    differences = [one.difference for one in found if one.key not in settled]
     with transaction.atomic():
         done = {"wake_at": None, "finished_at": timezone.now(), "problem": ""}
         if not work.still_leased(job).update(payouts_checked=checked, **done):
@@ -94,19 +111,19 @@ def _statement(since: datetime) -> Statement:
             by_key[line.key].append(line)
     # Each time that a bank returns a transfer, Stripe waits again for the passenger's details.
     older = Payout.objects.filter(gateway=STRIPE, state=Payout.State.SENT, sent_at__lt=since)
-    for payout in older.select_related("request"):
+    for payout in older.select_related("request", "decision"):
         by_key[str(payout.key)] = Stripe().statement_of(payout)
     return by_key
 
 
-def _compare(statement: Statement, began: datetime) -> tuple[int, list[Difference]]:
+def _compare(statement: Statement, began: datetime) -> tuple[int, list[Found]]:
     paid_out = Q(journal__account__in=[Account.CASH, Account.VOUCHER_LIABILITY])
     in_scope = (
         Payout.objects.filter(Q(sent_at__gte=began - LOOKS_BACK) | Q(state=Payout.State.SENT))
         .annotate(debited=Sum("journal__debit_minor", filter=paid_out, default=0))
-        .select_related("request")
+        .select_related("request", "decision")
     )
-    differences: list[Difference] = []
+    found: list[Found] = []
     keys = set()
     for payout in in_scope.iterator():
         keys.add(str(payout.key))
@@ -114,11 +131,12 @@ def _compare(statement: Statement, began: datetime) -> tuple[int, list[Differenc
             paid = Money(-payout.debited, payout.request.currency)
             ours = f"{paid} paid" if paid.minor else f"Nothing paid ({payout.state})"
             lines = statement.get(str(payout.key), [])
-            differences += [
-                Difference(payout=payout, reference=reference, in_ledger=ours, at_gateway=theirs)
-                for reference, theirs in _disagreements(payout, paid, lines, began)
-            ]
-    return len(keys), [*differences, *_not_in_the_ledger(statement, keys, began)]
+            for reference, theirs, key in _disagreements(payout, paid, lines, began):
+                listed = Difference(
+                    payout=payout, reference=reference, in_ledger=ours, at_gateway=theirs
+                )
+                found.append(Found(listed, key, payout.request_id, payout))
+    return len(keys), [*found, *_not_in_the_ledger(statement, keys, began)]
 
 
 def _is_moving(payout: Payout, began: datetime) -> bool:
@@ -134,37 +152,75 @@ def _was_sent_after(payout: Payout, moment: datetime) -> bool:
 
 def _disagreements(
     payout: Payout, paid: Money, lines: list[StatementLine], now: datetime
-) -> Iterator[tuple[str, str]]:
-    """Each is the gateway's reference, and what it says."""
-    amount = payout.request.amount
-    adds_up = paid.minor == (amount.minor if payout.state == Payout.State.PAID else 0)
+) -> Iterator[tuple[str, str, str]]:
+    """Each is the gateway's reference, what it says, and a key unless time will settle it."""
+    amount = payout.amount
+    state = Payout.State.PAID if payout.state == Payout.State.DUPLICATE else payout.state
+    adds_up = paid.minor == (amount.minor if state == Payout.State.PAID else 0)
     is_late = not payout.settled_at and not _was_sent_after(payout, now - RESULT_EXPECTED_IN)
     if payout.gateway != STRIPE:
         if is_late:
-            yield payout.reference, "No result after a day"
+            yield payout.reference, "No result after a day", ""
         elif not adds_up:
-            yield payout.reference, f"{amount} {payout.state}"
+            yield payout.reference, f"{amount} {payout.state}", f"journal {payout.pk} {paid.minor}"
     elif not lines and (paid.minor or is_late):
-        yield payout.reference, "No such refund"
-    expected = (amount.decimal, amount.currency, payout.state)
+        yield payout.reference, "No such refund", f"missing {payout.pk}" if paid.minor else ""
     for line in lines:
         if line.reference != (payout.reference or lines[-1].reference):
-            yield line.reference, f"A second refund: {line}"
-        elif (line.amount, line.currency, line.state) != expected or not adds_up:
-            yield line.reference, str(line)
+            yield line.reference, f"A second refund: {line}", line.as_conflict.key
+        elif state == Payout.State.FAILED and line.state != state:
+            yield line.reference, str(line), line.as_conflict.key
+        elif (line.amount, line.currency) != (amount.decimal, amount.currency) or not adds_up:
+            yield line.reference, str(line), f"differs {line.reference} {line.amount} {paid.minor}"
+        elif line.state != state:
+            yield line.reference, str(line), ""
         elif is_late:
-            yield line.reference, f"{line} after a day"
+            yield line.reference, f"{line} after a day", ""
 
 
-def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) -> list[Difference]:
+def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) -> Iterator[Found]:
+    """Each goes to the request on its payment, unless the airline has reported that refund."""
     older = Payout.objects.filter(sent_at__range=(began - 2 * LOOKS_BACK, began - LOOKS_BACK))
     known = keys.union(map(str, older.values_list("key", flat=True).iterator()))
-    return [
-        Difference(reference=line.reference, in_ledger="No such payout", at_gateway=str(line))
-        for key, lines in statement.items()
-        for line in lines
-        if key not in known and line.state != Payout.State.FAILED
-    ]
+    strays = [line for key, lines in statement.items() if key not in known for line in lines]
+    strays = [line for line in strays if line.state != Payout.State.FAILED]
+    refunds = _requests_on({name for line in strays for name in (line.payment, line.charge)} - {""})
+    by_request: dict[RefundRequest | None, list[StatementLine]] = defaultdict(list)
+    for line in strays:
+        by_request[refunds.get(line.payment) or refunds.get(line.charge)].append(line)
+    for refund, lines in by_request.items():
+        if refund and is_reported(lines, refund.booking):
+            continue
+        for line in lines:
+            listed = Difference(
+                reference=line.reference, in_ledger="No such payout", at_gateway=str(line)
+            )
+            yield Found(listed, line.as_conflict.key, refund.pk if refund else None, None)
+
+
+def _requests_on(payments: set[str]) -> dict[str, RefundRequest]:
+    """For each payment, its latest unpaid request, or else its latest."""
+    fares = RefundRequest.objects.filter(kind=Offer.Kind.REFUND)
+    fares = fares.exclude(state__in=RefundRequest.UNCOUNTED)
+    found = evidence.prefetched(fares.annotate(payment=F("booking__payment_reference")))
+    refunds = bulk.among(found, "payment", payments)
+    in_order = sorted(refunds, key=lambda one: (one.state in RefundRequest.UNPAID, one.pk))
+    return {refund.booking.payment_reference: refund for refund in in_order}
+
+
+def _hold_for_finance(found: Found) -> None:
+    difference, payout = found.difference, found.payout
+    is_stripes = payout is None or payout.gateway == STRIPE
+    with transaction.atomic():
+        discrepancies.record(
+            requests.locked(found.request_id) if found.request_id else None,
+            Discrepancy.Source.STRIPE if is_stripes else Discrepancy.Source.PAYMENT_SYSTEM,
+            f"Its record: {difference.at_gateway}. The ledger's: {difference.in_ledger}.",
+            key=found.key,
+            payout=payout,
+            reference=difference.reference,
+            actor=DESK,
+        )
 
 
 def _catch_up_on_missed_webhooks(differences: list[Difference], statement: Statement) -> None:

@@ -6,9 +6,10 @@ from approvals.gateways.base import Gateway
 from approvals.gateways.local import Sandbox, Vouchers
 from approvals.gateways.stripe import Stripe, is_a_payment
 from approvals.models import EXTERNAL, RefundRequest
+from approvals.models import STRIPE as STRIPE
 from rebooking.models import Offer
 
-SANDBOX, STRIPE, VOUCHER = "sandbox", "stripe", "voucher"
+SANDBOX, VOUCHER = "sandbox", "voucher"
 
 GATEWAYS: dict[str, Gateway] = {SANDBOX: Sandbox(), STRIPE: Stripe(), VOUCHER: Vouchers()}
 
@@ -19,5 +20,5 @@ def route(refund: RefundRequest) -> str:
         return VOUCHER
     if settings.DESK_PAYMENTS == SANDBOX:
         return SANDBOX
-    paid_by_stripe = refund.kind == Offer.Kind.REFUND and is_a_payment(refund.payee)
+    paid_by_stripe = refund.kind == Offer.Kind.REFUND and is_a_payment(refund.current_payee)
     return STRIPE if settings.DESK_PAYMENTS == STRIPE and paid_by_stripe else EXTERNAL

@@ -9,10 +9,28 @@ class Unknown(Exception):
 
 
 @dataclass(frozen=True)
+class Conflict:
+    """A sign, on the payment to be refunded, that the passenger has had money back already."""
+
+    reference: str
+    says: str
+    payout_key: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.key_of(self.reference)
+
+    @staticmethod
+    def key_of(reference: str) -> str:
+        return f"stripe {reference}"
+
+
+@dataclass(frozen=True)
 class Outcome:
     paid: bool
     reference: str = ""
     failure: str = ""
+    conflicts: tuple[Conflict, ...] = ()
 
 
 @dataclass(frozen=True)

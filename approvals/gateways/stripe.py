@@ -5,6 +5,7 @@ day, and in its metadata, by which it can be found for ever. The SDK is never le
 """
 
 import re
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,10 +17,13 @@ from typing import Any
 
 import stripe
 from django.conf import settings
+from django.db.models import Q
 
-from approvals.gateways.base import Outcome, Pending, Unknown
-from approvals.models import Payout
+from approvals import evidence
+from approvals.gateways.base import Conflict, Outcome, Pending, Unknown
+from approvals.models import Discrepancy, Payout, RefundRequest
 from rebooking.core.money import Money
+from rebooking.models import Booking
 
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
@@ -30,6 +34,14 @@ stripe.enable_telemetry = False  # Or it keeps an identifier in the operator's h
 _WHOLE_UNITS = set("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split())  # noqa: SIM905
 _THOUSANDTHS = {"BHD", "JOD", "KWD", "OMR", "TND"}
 
+_DISPUTED = "The payment is disputed, so the passenger's bank may have returned it."
+_MAY_HAVE_HAD_IT = {
+    "charge_already_refunded": "The payment has already been refunded in full.",
+    "charge_disputed": _DISPUTED,
+    "refund_disputed_payment": _DISPUTED,
+    "charge_for_pending_refund_disputed": _DISPUTED,
+}
+
 
 @dataclass(frozen=True)
 class StatementLine:
@@ -37,6 +49,8 @@ class StatementLine:
 
     reference: str
     key: str
+    payment: str
+    charge: str
     amount: Decimal
     currency: str
     status: str
@@ -44,6 +58,11 @@ class StatementLine:
 
     def __str__(self) -> str:
         return f"{self.amount} {self.currency} {self.status}"
+
+    @property
+    def as_conflict(self) -> Conflict:
+        says = f"It has a refund that the ledger does not: {self}."
+        return Conflict(self.reference, says, self.key)
 
     @property
     def state(self) -> Payout.State:
@@ -59,21 +78,29 @@ def is_a_payment(reference: str) -> bool:
 
 class Stripe:
     def pay(self, payout: Payout) -> Outcome | Pending:
+        """Look at the payment's refunds first, since Stripe refunds whatever is left of it."""
+        if found := _answer_in(_lines_of(payout.payee), payout):
+            return found
         with _unknown_on_error():
             try:
-                problem = _why_not(payout.request.payee, payout.request.amount)
+                problem, code = _why_not(payout.payee, payout.amount), ""
                 if not problem:
                     return _outcome(_create_refund(payout))
             except (stripe.InvalidRequestError, stripe.CardError) as refusal:
-                problem = f"Stripe refused it: {refusal.user_message or refusal.code}"
+                code = refusal.code or ""
+                problem = f"Stripe refused it: {refusal.user_message or code}"
         # "Already refunded" may be by an earlier try of this very payout.
-        return self.look_up(payout) or Outcome(paid=False, failure=problem[:300])
+        found = _answer_in(_lines_of(payout.payee), payout)
+        return found or Outcome(False, "", problem[:300], _refusal(payout.payee, code))
+
+    def conflicts(self, payout: Payout) -> tuple[Conflict, ...]:
+        return _conflicts(_lines_of(payout.payee), payout.request)
 
     def look_up(self, payout: Payout) -> Outcome | Pending | None:
         with _unknown_on_error():
             if payout.reference:
                 return _outcome(_api().refunds.retrieve(payout.reference))
-            refunds = _refunds_of(payout.request.payee)
+            refunds = _refunds_of(payout.payee)
         return next((_outcome(each) for each in refunds if key_in(each) == str(payout.key)), None)
 
     def statement(self, since: datetime) -> list[StatementLine]:
@@ -84,13 +111,65 @@ class Stripe:
             return [_line(refund) for refund in recent]
 
     def statement_of(self, payout: Payout) -> list[StatementLine]:
-        with _unknown_on_error():
-            refunds = _refunds_of(payout.request.payee)
-        return [_line(each) for each in refunds if key_in(each) == str(payout.key)]
+        return [line for line in _lines_of(payout.payee) if line.key == str(payout.key)]
 
 
 def key_in(refund: stripe.StripeObject) -> str:
     return str((refund.to_dict().get("metadata") or {}).get(METADATA_KEY, ""))
+
+
+def as_key(text: str) -> uuid.UUID | None:
+    """None for a refund that the desk did not make."""
+    try:
+        return uuid.UUID(text)
+    except ValueError:
+        return None
+
+
+def _answer_in(lines: list[StatementLine], payout: Payout) -> Outcome | Pending | None:
+    """This payout's own refund, or else the refunds that are a reason not to make it."""
+    if own := next((line for line in lines if line.key == str(payout.key)), None):
+        return own.outcome
+    if conflicts := _conflicts(lines, payout.request):
+        return Outcome(False, "", "Not sent: the payment has another refund.", conflicts)
+    return None
+
+
+def _conflicts(lines: list[StatementLine], refund: RefundRequest) -> tuple[Conflict, ...]:
+    return tuple(line.as_conflict for line in _unexplained(lines, refund))
+
+
+def is_reported(lines: list[StatementLine], booking: Booking) -> bool:
+    """Whether the flights that the airline reports as refunded elsewhere account for these."""
+    return sum(line.amount for line in lines) <= evidence.refunded_elsewhere(booking).decimal
+
+
+def _unexplained(lines: list[StatementLine], refund: RefundRequest) -> list[StatementLine]:
+    """Those of one payment's refunds that neither the ledger, Finance nor the airline explains."""
+    if not (live := [line for line in lines if line.state != Payout.State.FAILED]):
+        return []
+    accounted_for = (Payout.State.SENT, Payout.State.PAID, Payout.State.DUPLICATE)
+    named = Payout.objects.filter(key__in=[key for line in live if (key := as_key(line.key))])
+    keys = named.filter(state__in=accounted_for).values_list("key", flat=True)
+    seen = Discrepancy.objects.filter(
+        Q(request=refund) | Q(finding=Discrepancy.Finding.ELSEWHERE),
+        key__in=[Conflict.key_of(line.reference) for line in live],
+    ).exclude(settled_at=None)
+    ours, settled = set(map(str, keys)), set(seen.values_list("reference", flat=True))
+    others = [line for line in live if line.key not in ours]
+    if is_reported(others, refund.booking):
+        return []
+    return [line for line in others if line.reference not in settled]
+
+
+def _refusal(reference: str, code: str) -> tuple[Conflict, ...]:
+    says = _MAY_HAVE_HAD_IT.get(code)
+    return (Conflict(reference, says),) if says else ()
+
+
+def _lines_of(payment: str) -> list[StatementLine]:
+    with _unknown_on_error():
+        return [_line(refund) for refund in _refunds_of(payment)]
 
 
 def _why_not(payment: str, amount: Money) -> str:
@@ -107,8 +186,8 @@ def _why_not(payment: str, amount: Money) -> str:
 def _create_refund(payout: Payout) -> stripe.Refund:
     request = payout.request
     parameters: Any = {
-        **_payment(request.payee),
-        "amount": int(_units(request.amount)),
+        **_payment(payout.payee),
+        "amount": int(_units(payout.amount)),
         "metadata": {METADATA_KEY: str(payout.key), "booking": request.booking.locator},
     }
     return _api().refunds.create(parameters, {"idempotency_key": str(payout.key)})
@@ -129,6 +208,8 @@ def _line(refund: stripe.Refund) -> StatementLine:
     return StatementLine(
         reference=refund.id,
         key=key_in(refund),
+        payment=str(getattr(refund, "payment_intent", None) or ""),
+        charge=str(getattr(refund, "charge", None) or ""),
         amount=Decimal(refund.amount).scaleb(-_places(currency)),
         currency=currency,
         status=refund.status or "unknown",
@@ -141,7 +222,9 @@ def _outcome(refund: stripe.Refund) -> Outcome | Pending:
         return Outcome(paid=True, reference=refund.id)
     if refund.status in ("failed", "canceled"):
         cause = getattr(refund, "failure_reason", None) or refund.status
-        return Outcome(paid=False, reference=refund.id, failure=f"Stripe reports: {cause}"[:300])
+        return Outcome(
+            False, refund.id, f"Stripe reports: {cause}"[:300], _refusal(refund.id, cause)
+        )
     return Pending(refund.id)
 
 

@@ -2,6 +2,7 @@ from approvals.models.books import Account, ClosedMonth, Difference, JournalLine
 from approvals.models.discrepancies import Discrepancy
 from approvals.models.payouts import (
     EXTERNAL,
+    STRIPE,
     GatewayEvent,
     PaymentRun,
     Payout,
@@ -21,6 +22,7 @@ from approvals.models.requests import (
 __all__ = [
     "AUTOMATIC_REFUND",
     "EXTERNAL",
+    "STRIPE",
     "Account",
     "ClosedMonth",
     "Decision",

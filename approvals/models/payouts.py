@@ -2,6 +2,7 @@ import uuid
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
 
@@ -10,7 +11,7 @@ from rebooking.confirming import feed, waiting
 from rebooking.core.models import Job, Staff
 from rebooking.core.money import Money
 
-EXTERNAL = "external"
+EXTERNAL, STRIPE = "external", "stripe"
 
 
 class PaymentRun(models.Model):
@@ -52,6 +53,10 @@ class Payout(Job):
         RECALLED = "recalled"
         DUPLICATE = "duplicate", "Paid, though not owed"
 
+    UNDER_WAY = (State.CLEARED, State.SENT)
+    AMOUNT_MINOR = Coalesce("decision__amount_minor", "request__amount_minor")
+    """`amount`, for a query."""
+
     request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="payouts")
     decision = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="payouts")
     key = models.UUIDField(default=uuid.uuid4, unique=True, help_text="The idempotency key.")
@@ -80,18 +85,28 @@ class Payout(Job):
         return f"{self.amount} by {payer}" + (f" ({outcome})" if outcome else "")
 
     @classmethod
+    def in_full(cls) -> models.QuerySet["Payout"]:
+        """With all that its payee, amount and hold are read from."""
+        payouts = cls.objects.select_related("request__booking", "decision", "run")
+        return payouts.prefetch_related("request__discrepancies")
+
+    @classmethod
     def ready_to_collect(cls) -> models.QuerySet["Payout"]:
-        return cls.free_to_leave().filter(gateway=EXTERNAL)
+        """One that Stripe refused before waits until a worker has looked at that payment again."""
+        by_stripe = cls.objects.filter(request=OuterRef("request"), gateway=STRIPE)
+        is_checked = Q(wake_at=None) | ~Exists(by_stripe)
+        return cls.free_to_leave().filter(is_checked, gateway=EXTERNAL)
 
     @classmethod
     def free_to_leave(cls) -> models.QuerySet["Payout"]:
-        """Cleared, and waiting neither for the reservation system's word nor for its feed.
+        """Cleared, and waiting for no discrepancy, nor the reservation system's word or feed.
 
         A stale feed stops only what would leave by itself: an approver decides with its alarm up.
         """
         unconfirmed = waiting.changes().filter(offer=OuterRef("request__offer"))
-        cleared = cls.objects.filter(~Exists(unconfirmed), state=cls.State.CLEARED)
-        return cleared.exclude(decision=None) if feed.is_stale() else cleared
+        held = RefundRequest.objects.filter(pk=OuterRef("request"), discrepancies__finding="")
+        cleared = cls.objects.filter(~Exists(unconfirmed), ~Exists(held), state=cls.State.CLEARED)
+        return cleared.exclude(decision=None) if feed.holds_payouts() else cleared
 
     @property
     def booking_id(self) -> int:
@@ -100,6 +115,17 @@ class Payout(Job):
     @property
     def amount(self) -> Money:
         return (self.decision or self.request).amount
+
+    @property
+    def is_on_hold(self) -> bool:
+        """It must not be paid, even by whoever has been handed it."""
+        if self.state in self.UNDER_WAY:
+            return self.request.is_on_hold or self.payee != self.request.current_payee
+        return self.request.is_on_hold
+
+    @property
+    def is_with_a_worker(self) -> bool:
+        return bool(self.wake_at and self.leased_until and self.leased_until > timezone.now())
 
     @property
     def payee(self) -> str:

@@ -42,7 +42,6 @@ class Reason(models.TextChoices):
     NOT_CONFIRMED = "not_confirmed", "The reservation system refused to take its flights back"
     UNPAYABLE = "unpayable", "The records rule out paying it"
     RESTORED = "restored", "It may have been paid since the backup that the desk was restored from"
-    PAYEE_CHANGED = "payee_changed", "The booking's payment reference changed"
     DISCREPANCY = "discrepancy", "Another system contradicts the ledger"
     RECALLED = "recalled", "Finance recalled it"
     APPROVER_LEFT = "approver_left", "Its approver no longer has the authority"
@@ -236,12 +235,35 @@ class RefundRequest(models.Model):
 
     @property
     def can_be_withdrawn(self) -> bool:
-        return self.state in self.WAITING and not self.is_owed
+        return self.state in self.WAITING and not self.is_owed and not self.is_on_hold
+
+    @property
+    def is_on_hold(self) -> bool:
+        """It has a discrepancy that Finance has not settled."""
+        return any(discrepancy.settled_at is None for discrepancy in self.discrepancies.all())
+
+    @property
+    def version(self) -> int:
+        """Rises with whatever an approver should have seen before settling it."""
+        records = (self.decisions, self.payouts, self.discrepancies)
+        return self.booking.revision + sum(len(related.all()) for related in records)
 
     @property
     def can_be_held_back(self) -> bool:
         """It is waiting, or has a payout that has not left."""
         return self.state in self.WAITING or self.payouts.filter(state="cleared").exists()
+
+    @property
+    def can_be_recalled(self) -> bool:
+        """It is on its way out, or has a first approval, and no money has left."""
+        if self.state != self.State.AWAITING_APPROVAL:
+            return self.can_be_held_back
+        last = self.decisions.last()
+        return bool(last and last.verdict == last.Verdict.APPROVED and not last.payouts.exists())
+
+    @property
+    def can_be_written_off(self) -> bool:
+        return self.state in self.FOR_FINANCE and self.is_owed
 
     def digest(self) -> str:
         terms = [self.pk, self.booking_id, self.payee, self.amount.digest_term, self.currency]
@@ -284,6 +306,11 @@ class Decision(models.Model):
     @property
     def amount(self) -> Money:
         return Money(self.amount_minor, self.currency)
+
+    def digest(self) -> str:
+        """Of the terms in which it may differ from its request."""
+        terms = [self.payee, self.amount.digest_term, self.currency]
+        return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
 
     @property
     def booking_id(self) -> int:

@@ -7,33 +7,52 @@ from django import forms
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from approvals import authority, door, evidence, limits, questions, receipts
-from approvals.models import RefundRequest
+from approvals import (
+    authority,
+    booking_changes,
+    debts,
+    door,
+    evidence,
+    limits,
+    questions,
+    rates,
+    receipts,
+)
+from approvals.explaining import Explainer
+from approvals.models import Discrepancy, RefundRequest
 from approvals.views.queue import back_to_queue
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, Ids, Text
 from rebooking.core.models import Role, Staff
-from rebooking.core.money import Money
+from rebooking.core.money import USD, Money
 
 _RECENTLY = timedelta(days=90)
 _MOST_RECENT = 10
+_ACTIONS = (
+    *("approve", "reject", "ask", "retry", "external", "recall"),
+    *("elsewhere", "write_off", "not_owed", "offer_again", "settle"),
+)
+_STAY_ON_THE_PAGE = ("recall", "elsewhere", "settle")
 
 
 class DecisionForm(Form):
-    action = forms.ChoiceField(
-        choices=[(name, name) for name in ("approve", "reject", "ask", "retry", "external")]
-    )
+    action = forms.ChoiceField(choices=[(name, name) for name in _ACTIONS])
     seen = forms.IntegerField()
     amount = forms.CharField(max_length=40, required=False)
     reason = Text(max_length=500, required=False)
     instead = forms.CharField(label="Lower amount", max_length=40, required=False)
     question = Text(max_length=500, required=False)
+    not_owed = forms.BooleanField(required=False)
+    reference = forms.CharField(max_length=100, required=False)
+    discrepancy = forms.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
+    finding = forms.ChoiceField(choices=Discrepancy.Finding.choices, required=False)
+    payout_state = forms.CharField(max_length=16, required=False)
 
 
 class TickedForm(Form):
@@ -52,9 +71,16 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
             messages.success(
                 request, _carry_out(request, get_object_or_404(RefundRequest, pk=refund_id))
             )
-            return back_to_queue(request)
+            may_need_more = request.POST["action"] in _STAY_ON_THE_PAGE
+            return redirect(request.get_full_path()) if may_need_more else back_to_queue(request)
     refund = get_object_or_404(_in_full(), pk=refund_id)
-    context = {**_evidence(refund), "not_theirs": _why_not_theirs(refund, request.user)}
+    is_approver = Role.APPROVER in request.user.roles
+    context = {
+        **_evidence(refund),
+        "not_theirs": _why_not_theirs(refund, request.user),
+        "cannot_settle": is_approver and authority.why_not_theirs_to_settle(refund, request.user),
+        "posted": {request.POST.get("action", ""): request.POST},
+    }
     return render(request, "approvals/request.html", context, status=reported.status)
 
 
@@ -105,6 +131,8 @@ def receipt(request: StaffRequest, refund_id: int) -> HttpResponse:
 def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
     if refund.state != RefundRequest.State.AWAITING_APPROVAL:
         return f"It is now {refund.get_state_display().lower()}."
+    if refund.is_on_hold:
+        return "It is on hold until its discrepancy is settled."
     if not evidence.is_owed_in_full(refund):
         return "The records do not show it as owed in full, so decide it by itself."
     return _why_not_theirs(refund, staff)
@@ -116,7 +144,7 @@ def _why_not_theirs(refund: RefundRequest, staff: Staff) -> str:
 
 def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
     form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
-    which = f"{refund.amount} on {refund.booking.locator}"
+    which = f"{refund.payable} on {refund.booking.locator}"
     match form["action"]:
         case "approve":
             decision = door.approve(refund, typed=form["amount"], seen=form["seen"], actor=actor)
@@ -127,10 +155,56 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
                 refund,
                 reason=form["reason"],
                 offer_instead=form["instead"],
+                not_owed=form["not_owed"],
                 seen=form["seen"],
                 actor=actor,
             )
-            return f"You rejected {which}. The contact centre will take it up with the passenger."
+            refund.refresh_from_db()
+            stays = f" {refund.owed} stays owed." if refund.still_owed_minor else ""
+            follows = "The contact centre will take it up with the passenger."
+            return f"You rejected {which}.{stays} {follows}"
+        case "recall":
+            door.recall(refund, reason=form["reason"], actor=actor)
+            return f"You recalled {which}. It now needs a new decision."
+        case "elsewhere":
+            decision = door.settle_elsewhere(
+                refund,
+                typed=form["amount"],
+                reference=form["reference"],
+                reason=form["reason"],
+                seen=form["seen"],
+                actor=actor,
+            )
+            rest = decision.request.payable
+            waits = f" The other {rest} needs a decision." if rest.minor else ""
+            return f"You recorded {decision.amount} as settled elsewhere.{waits}"
+        case "write_off":
+            door.write_off(
+                refund,
+                reason=form["reason"],
+                not_owed=form["not_owed"],
+                seen=form["seen"],
+                actor=actor,
+            )
+            return f"You wrote off {which}. The contact centre will take it up with the passenger."
+        case "not_owed":
+            decision = door.find_not_owed(
+                refund, reason=form["reason"], seen=form["seen"], actor=actor
+            )
+            return f"You found that {decision.amount} is not owed on {refund.booking.locator}."
+        case "offer_again":
+            decision = door.offer_again(refund, seen=form["seen"], actor=actor)
+            return f"The passenger on {refund.booking.locator} has a card for {decision.amount}."
+        case "settle":
+            discrepancy = get_object_or_404(refund.discrepancies, pk=form["discrepancy"])
+            door.settle_discrepancy(
+                discrepancy,
+                form["finding"],
+                note=form["reason"],
+                seen=form["payout_state"],
+                actor=actor,
+            )
+            return "You settled the discrepancy."
         case "ask":
             questions.ask(refund, form["question"], actor=actor)
             return f"Your question about {which} is in the contact centre's inbox."
@@ -144,6 +218,9 @@ def _in_full() -> QuerySet[RefundRequest]:
         "booking__conversation__messages__sent_by",
         "booking__refund_requests__offer",
         "decisions__approver",
+        "discrepancies__payout",
+        "discrepancies__settled_by",
+        "payouts__decision",
         "payouts__run",
         "questions__asked_by",
         "questions__answered_by",
@@ -156,8 +233,18 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
         customer=refund.customer, requested_at__gte=timezone.now() - _RECENTLY
     )
     others = recent.exclude(pk=refund.pk).select_related("booking", "offer").order_by("-id")
+    left = [payout for payout in refund.payouts.all() if payout.state in ("sent", "paid")]
+    explainer, is_open = Explainer(), refund.state == RefundRequest.State.AWAITING_APPROVAL
     return {
         "refund": refund,
+        "payee": left[-1].payee if left else refund.current_payee,
+        "reasons": explainer.reasons(refund) if is_open else [],
+        "valuation": is_open and refund.currency != USD and explainer.valuation(refund),
+        "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
+        "changes": booking_changes.since_requested(refund) if refund.owed.minor else [],
+        "unsettled": [one for one in refund.discrepancies.all() if one.settled_at is None],
+        "owed_by_law": debts.owed_by_law(refund) if is_open else None,
+        "stays_owed": refund.can_be_written_off and debts.why_it_stays_owed(refund),
         "booking": refund.booking,
         "countdown": refund.countdown,
         "segments": evidence.segments(refund) or refund.booking.current_segments(),

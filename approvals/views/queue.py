@@ -15,7 +15,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from approvals import evidence
-from approvals.models import Decision, Reason, RefundRequest
+from approvals.explaining import Explainer
+from approvals.models import Decision, Discrepancy, Reason, RefundRequest
 from approvals.models.requests import NEARLY_OVERDUE
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.forms import Form
@@ -80,6 +81,7 @@ def queue(request: StaffRequest) -> HttpResponse:
     page = page_of(request, in_order, size=_PAGE_SIZE, count=totals["count"])
     decided = Decision.objects.select_related("approver", "request__booking").order_by("-id")
     rows = [(refund, _may_tick(refund, request.user)) for refund in page]
+    explainer = Explainer()
     place = place_in_queue(request)
     context = {
         "filters": filters,
@@ -87,6 +89,9 @@ def queue(request: StaffRequest) -> HttpResponse:
         "totals": totals,
         "page": page,
         "rows": rows,
+        "table": [(refund, may_tick, explainer.reasons(refund)) for refund, may_tick in rows],
+        "discrepancies": Discrepancy.unsettled().count(),
+        "rejected_but_owed": RefundRequest.objects.filter(still_owed_minor__gt=0).count(),
         "place": place,
         "back": f"?{urlencode(place)}" if place else "",
         "batches": _batches(refund for refund, may_tick in rows if may_tick),
@@ -105,14 +110,17 @@ def back_to_queue(request: StaffRequest) -> HttpResponse:
     return redirect(reverse("approvals:queue", query=place_in_queue(request)))
 
 
-def summarise(refunds: QuerySet[RefundRequest]) -> dict[str, Any]:
-    """Grouped as the index `totals_of_requests` is ordered, so that nothing else is read."""
+def summarise(refunds: QuerySet[RefundRequest], *, owed: bool = False) -> dict[str, Any]:
+    """Total what was requested or, for requests that are all `owed`, what is left to pay.
+
+    Grouped as the index `totals_of_requests` is ordered, so that the queue reads nothing else.
+    """
     groups = (
         refunds.order_by()
         .values("state", "currency")
         .annotate(
             count=Count("*"),
-            minor=Sum("amount_minor"),
+            minor=Sum(RefundRequest.OWED_MINOR if owed else "amount_minor"),
             oldest=Min("requested_at"),
             overdue=Count("due_at", filter=Q(due_at__lte=timezone.now())),
         )
@@ -124,7 +132,9 @@ def summarise(refunds: QuerySet[RefundRequest]) -> dict[str, Any]:
         "count": sum(group["count"] for group in groups),
         "sums": [Money(sums[currency], currency) for currency in sorted(sums)],
         "oldest": min((group["oldest"] for group in groups), default=None),
-        "overdue": sum(each["overdue"] for each in groups if each["state"] in RefundRequest.UNPAID),
+        "overdue": sum(
+            group["overdue"] for group in groups if owed or group["state"] in RefundRequest.UNPAID
+        ),
     }
 
 

@@ -1,11 +1,15 @@
+from collections import Counter, defaultdict
+
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.db.models import Count, Q, QuerySet, Sum
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from approvals import run_results, runs
-from approvals.models import EXTERNAL, PaymentRun, Payout
+from approvals.models import EXTERNAL, PaymentRun, Payout, ResultsUpload
+from approvals.results import Effect
 from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import TableForm
@@ -15,14 +19,15 @@ from rebooking.core.tables.writing import download
 from rebooking.core.views.lists import page_of
 
 _RUNS_SHOWN = 20
+_RESULTS_SHOWN = 50
 
 
 @for_roles(Role.APPROVER)
 def payment_runs(request: StaffRequest) -> HttpResponse:
     ready = Payout.ready_to_collect()
     counts = {
-        state: Count("payouts", filter=Q(payouts__state=state))
-        for state in ("sent", "paid", "failed")
+        states[0]: Count("payouts", filter=Q(payouts__state__in=states))
+        for states in (["sent"], ["paid", "duplicate"], ["failed"])
     }
     made = PaymentRun.objects.select_related("made_by").annotate(**counts).order_by("-number")
     page = page_of(request, made, size=_RUNS_SHOWN)
@@ -59,15 +64,48 @@ def download_run(request: StaffRequest, number: int) -> HttpResponseBase:
 def upload_results(request: StaffRequest) -> HttpResponse:
     with reporting(request):
         content = TableForm(request.POST, request.FILES).values()["file"]
-        counts = run_results.record_results(content, actor=Actor.signed_in(request))
-        messages.success(
-            request, f"Results: {', '.join(f'{counts[each]} {each}' for each in counts)}."
-        )
+        return redirect(run_results.upload(content, actor=Actor.signed_in(request)))
     return redirect("approvals:runs")
+
+
+@for_roles(Role.APPROVER)
+def preview_results(request: StaffRequest, upload_id: int) -> HttpResponse:
+    uploaded = ResultsUpload.objects.filter(pk=upload_id).first()
+    if uploaded is None:
+        messages.info(request, "That file has already been recorded or discarded.")
+        return redirect("approvals:runs")
+    with reporting(request) as reported:
+        if request.method == "POST":
+            messages.success(request, _record_or_discard(request, uploaded))
+            return redirect("approvals:runs")
+    results = run_results.preview(uploaded)
+    totals: dict[Effect, Counter[str]] = defaultdict(Counter)
+    for result in results:
+        totals[result.effect][result.payout.amount.currency] += result.payout.amount.minor
+    counts = Counter(result.effect for result in results)
+    context = {
+        "effects": [
+            (effect, counts[effect], [Money(sums[code], code) for code in sorted(sums)])
+            for effect, sums in totals.items()
+        ],
+        "page": Paginator(results, _RESULTS_SHOWN).get_page(request.GET.get("page")),
+        "seen": run_results.fingerprint(results),
+    }
+    return render(request, "approvals/results.html", context, status=reported.status)
+
+
+def _record_or_discard(request: StaffRequest, uploaded: ResultsUpload) -> str:
+    actor = Actor.signed_in(request)
+    if "discard" in request.POST:
+        actor.require(Role.APPROVER)
+        uploaded.delete()
+        return "The file is discarded. Nothing changed."
+    counts = run_results.confirm(uploaded, seen=request.POST.get("seen", ""), actor=actor)
+    return f"Results: {', '.join(f'{count} {effect.summary}' for effect, count in counts.items())}."
 
 
 def _sums(payouts: QuerySet[Payout]) -> list[Money]:
     by_currency = payouts.order_by("request__currency").values_list("request__currency")
     return [
-        Money(minor, code) for code, minor in by_currency.annotate(Sum("request__amount_minor"))
+        Money(minor, code) for code, minor in by_currency.annotate(minor=Sum(Payout.AMOUNT_MINOR))
     ]

@@ -53,12 +53,54 @@ def upload(content, name="receipt.png"):
 
 
 def approve(refund, by, *, typed=None, seen=None):
-    typed = str(refund.amount.decimal) if typed is None else typed
+    typed = str(fresh(refund).payable.decimal) if typed is None else typed
     return door.approve(refund, typed=typed, seen=seen or revision(refund), actor=by)
 
 
 def reject(refund, by, *, reason="Not owed.", seen=None):
     return door.reject(refund, reason=reason, seen=seen or revision(refund), actor=by)
+
+
+def reject_as_not_owed(refund, by):
+    return door.reject(refund, reason="Fraud.", not_owed=True, seen=revision(refund), actor=by)
+
+
+def recall(refund, by):
+    return door.recall(refund, reason="Let me look again.", actor=by)
+
+
+def settle_elsewhere(refund, by, typed=None, *, seen=None):
+    refund = fresh(refund)
+    typed = str(refund.payable.decimal) if typed is None else typed
+    return door.settle_elsewhere(
+        refund,
+        typed=typed,
+        reference="CHQ-7",
+        reason="By cheque.",
+        seen=seen or refund.version,
+        actor=by,
+    )
+
+
+def write_off(refund, by, *, not_owed=False):
+    seen = fresh(refund).version
+    return door.write_off(refund, reason="No account.", not_owed=not_owed, seen=seen, actor=by)
+
+
+def find(refund, finding, by):
+    """Settle the request's first open discrepancy."""
+    discrepancy = refund.discrepancies.filter(settled_at=None).earliest("id")
+    seen = discrepancy.payout.state if discrepancy.payout else ""
+    door.settle_discrepancy(discrepancy, finding, note="I asked the bank.", seen=seen, actor=by)
+
+
+def unsettled(refund):
+    return [discrepancy.says for discrepancy in refund.discrepancies.filter(settled_at=None)]
+
+
+def told(desk, refund):
+    """The latest notice to the passenger."""
+    return desk.conversation(refund.booking).messages.filter(role="notice").latest("number").text
 
 
 def retry(refund, by):

@@ -333,11 +333,12 @@ class TestTwoApprovers:
             0,
         )
 
-    def test_but_not_once_both_have_signed(self, desk, half_approved, colleague):
+    def test_also_once_both_have_signed(self, desk, half_approved, colleague):
         finance.approve(half_approved, colleague)
         dismiss_by_command("approver", None)
         desk.settle()
-        assert fresh(half_approved).state == "paid"
+        assert "approver_left" in fresh(half_approved).reasons
+        assert finance.payout_states(half_approved) == ["recalled"]
 
     def test_the_second_needs_the_limit_too(self, desk, half_approved):
         with pytest.raises(NotAllowed, match="above your limit"):

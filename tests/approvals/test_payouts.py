@@ -149,7 +149,7 @@ class TestThroughTheApi:
             (["paid", "paid"], [200, 200], "paid"),
             (["failed", "failed"], [200, 200], "failed"),
             (["paid", "failed"], [200, 200], "failed"),
-            (["failed", "paid"], [200, 409], "failed"),
+            (["failed", "paid"], [200, 202], "failed"),
             (["maybe"], [400], "paying"),
         ],
     )
@@ -169,8 +169,8 @@ class TestThroughTheApi:
         self.report(airline, first["id"], "failed")
         assert standing(refund) == "paid"
 
-    def test_a_payout_that_was_never_collected_cannot_be_reported_paid(self, refund, airline):
-        assert self.report(airline, refund.payouts.get().key, "paid").status_code == 409
+    def test_a_payout_that_was_never_collected_cannot_fail(self, refund, airline):
+        assert self.report(airline, refund.payouts.get().key, "failed").status_code == 409
 
     def test_only_external_payouts_are_known(self, desk, airline):
         refund = desk.refund()

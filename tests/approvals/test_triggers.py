@@ -9,6 +9,7 @@ from tests.replays import replayed
 from tests.world import START
 
 STEPS = {"cleared sent", "cleared recalled", "sent paid", "sent failed", "paid failed"}
+STEPS |= {"duplicate paid", "duplicate failed"}
 
 
 def insert_payout(refund, **fields):

@@ -18,6 +18,7 @@ from prometheus_client.utils import floatToGoString
 
 from agent import breakers, spending
 from agent.models import Turn
+from approvals.books import journal
 from approvals.models import RefundRequest
 from rebooking.config.monitoring import health, meters
 from rebooking.config.monitoring.health import State
@@ -115,12 +116,16 @@ def _totals() -> Iterator[Metric]:
 
 
 def _money() -> Iterator[Metric]:
-    unpaid = RefundRequest.objects.filter(state__in=RefundRequest.UNPAID).order_by()
-    rows = unpaid.values_list("state", "currency").annotate(Count("state"), Sum("amount_minor"))
+    unpaid = RefundRequest.objects.filter(RefundRequest.OWED).order_by()
+    rows = unpaid.values_list("state", "currency").annotate(
+        Count("state"), minor=Sum(RefundRequest.OWED_MINOR)
+    )
     counts = [(state, currency, count) for state, currency, count, _ in rows]
     amounts = [(state, currency, _major(minor, currency)) for state, currency, _, minor in rows]
     yield _gauge("unpaid_requests", "Requests that are still open.", "state currency", counts)
     yield _gauge("unpaid_amount", "Their sum, in their currency.", "state currency", amounts)
+    paid = [(cash.currency, float(cash.decimal)) for cash in journal.paid_out()]
+    yield _gauge("paid_out_amount", "Cash paid, less what came back.", "currency", paid)
 
 
 def _brakes() -> Iterator[Metric]:

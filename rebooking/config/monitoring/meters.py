@@ -26,7 +26,8 @@ _REPLIES = {
     "reply.edited_and_sent": "edited",
     "reply.sent_unreviewed": "unreviewed",
 }
-_MONEY = tuple(f"refund.{step}" for step in ("requested", "paid", "rejected", "withdrawn"))
+_STEPS = ("requested", "paid", "rejected", "withdrawn", "settled_elsewhere", "written_off")
+_MONEY = tuple(f"refund.{step}" for step in _STEPS)
 
 
 class Name(StrEnum):

@@ -50,3 +50,17 @@ def upload(browser, address, text):
     """Returns the page that follows."""
     file = SimpleUploadedFile("upload.csv", text.encode())
     return browser.post(address, {"file": file}, follow=True).text
+
+
+def preview_results(browser, text):
+    file = SimpleUploadedFile("results.csv", text.encode())
+    return browser.post("/approvals/runs/results/", {"file": file}, follow=True)
+
+
+def confirm(browser, preview):
+    address = preview.request["PATH_INFO"]
+    return browser.post(address, {"seen": preview.context["seen"]}, follow=True).text
+
+
+def record_results(browser, text):
+    return confirm(browser, preview_results(browser, text))

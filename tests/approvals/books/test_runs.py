@@ -3,12 +3,22 @@
 from functools import partial
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from approvals import payouts, run_results, runs
 from approvals.models import PaymentRun, Payout
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
-from tests.approvals.books.helpers import approved, download, table, upload
+from tests.approvals.books.helpers import (
+    approved,
+    confirm,
+    download,
+    preview_results,
+    record_results,
+    table,
+    upload,
+)
 from tests.approvals.finance import payout_states, standing
 from tests.replays import replayed
 from tests.world import AIRLINE
@@ -86,7 +96,7 @@ def test_a_payout_that_the_door_turns_back_reaches_finance_though_no_run_is_made
 
 
 def test_only_an_approver_makes_a_run_or_records_results(desk):
-    for action in (runs.make, partial(run_results.record_results, b"")):
+    for action in (runs.make, partial(run_results.upload, b"")):
         with pytest.raises(NotAllowed):
             action(actor=desk.auditor)
 
@@ -132,10 +142,10 @@ class TestResults:
     def test_the_run_itself_comes_back_filled_in(self, page, sent):
         run = download(page, "/approvals/runs/1.csv").decode()
         filled = run.replace('"","",""', "paid,TX-1,", 1)
-        assert "1 paid, 1 without a result" in upload(page, RESULTS, filled)
+        assert "1 paid, 1 without a result" in record_results(page, filled)
 
         filled = filled.replace('"","",""', "Returned,,Card closed")
-        assert "1 already recorded, 1 failed" in upload(page, RESULTS, filled)
+        assert "1 failed, 1 already recorded" in record_results(page, filled)
         rows = table(page, "/approvals/runs/1.csv")
         assert [(row["result"], row["reference"], row["failure"]) for row in rows] == [
             ("paid", "TX-1", ""),
@@ -146,7 +156,7 @@ class TestResults:
         ("row", "complaint"),
         [
             ("nonsense,paid", "not a payout that was handed over"),
-            ("{not_sent},paid", "not a payout that was handed over"),
+            ("{not_sent},failed", "not a payout that was handed over"),
             ("{second},maybe", "must be paid, failed or empty"),
             ("{second},paid,121.25", "is for $1,212.50"),
             ("{second},paid,-1212.50", "is for $1,212.50"),
@@ -167,22 +177,51 @@ class TestResults:
         assert complaint in answer
         assert not Payout.objects.exclude(settled_at=None).exists()
 
-    def test_a_failed_payout_cannot_become_paid(self, page, sent):
-        upload(page, RESULTS, f"payout,result\n{key(sent[1])},failed")
+    def test_nothing_is_recorded_until_the_preview_is_confirmed(self, page, sent):
+        record_results(page, f"payout,result\n{key(sent[0])},paid")
+        preview = preview_results(page, f"id,status\n{key(sent[1])},paid\n{key(sent[0])},failed")
+        assert "1 payout, $1,212.50:</strong> Failed, after being paid." in preview.text
+        assert [payout_states(each) for each in sent] == [["paid"], ["sent"]]
+
+        assert "1 returned, 1 paid" in confirm(page, preview)
+        assert [payout_states(each) for each in sent] == [["failed"], ["paid"]]
+        assert "already been recorded" in confirm(page, preview)
+
+    def test_a_discarded_or_forgotten_file_changes_nothing(self, desk, page, sent):
+        text = f"payout,result\n{key(sent[0])},paid"
+        discarded, forgotten = preview_results(page, text), preview_results(page, text)
+        page.post(discarded.request["PATH_INFO"], {"discard": "on"})
+        assert "already been recorded or discarded" in confirm(page, discarded)
+        desk.wait(hours=12)
+        run_results.discard_old()
+        assert "or discarded" in confirm(desk.browser(desk.approver), forgotten)
+        assert payout_states(sent[0]) == ["sent"]
+
+    def test_a_failed_payout_reported_paid_is_held_and_the_rest_is_recorded(self, page, sent):
+        record_results(page, f"payout,result\n{key(sent[1])},failed")
         both = "".join(f"{key(each)},paid\n" for each in sent)
-        assert "Line 3: This payout is recorded" in upload(page, RESULTS, f"id,status\n{both}")
-        assert [payout_states(each) for each in sent] == [["sent"], ["failed"]]
+        assert "1 held for Finance, 1 paid" in record_results(page, f"id,status\n{both}")
+        assert [payout_states(each) for each in sent] == [["paid"], ["failed"]]
+        assert [each.is_on_hold for each in sent] == [False, True]
 
-    def test_a_result_overtaken_while_the_file_was_read_undoes_the_rest(
-        self, page, sent, monkeypatch
-    ):
+    def test_a_preview_that_has_been_overtaken_records_nothing(self, page, sent):
         text = "payout,result\n" + "".join(f"{key(each)},paid\n" for each in sent)
-        read_earlier = run_results.read_results(text.encode())
-        upload(page, RESULTS, f"payout,result\n{key(sent[1])},failed")
-        monkeypatch.setattr(run_results, "read_results", lambda _: read_earlier)
+        preview = preview_results(page, text)
+        record_results(page, f"payout,result\n{key(sent[1])},failed")
 
-        assert "cannot become paid" in upload(page, RESULTS, text)
+        assert "Other results have arrived" in confirm(page, preview)
         assert [payout_states(each) for each in sent] == [["sent"], ["failed"]]
+        assert "held for Finance" in page.get(preview.request["PATH_INFO"]).text
+
+    def test_a_preview_costs_the_same_however_long_the_file(self, page, sent):
+        def queries(refunds):
+            text = "payout,result\n" + "".join(f"{key(each)},paid\n" for each in refunds)
+            with CaptureQueriesContext(connection) as made:
+                preview_results(page, text)
+            return len(made)
+
+        queries(sent)  # The first visit also stores a session's state.
+        assert queries(sent[:1]) == queries(sent)
 
     def test_an_amount_may_be_spelled_as_any_spreadsheet_would(self, sent):
         spellings = ["1212.5", "1.212,50", "$1,212.50", "1 212,50 USD", "1.21250E+03"]

@@ -54,14 +54,11 @@ def test_an_amount_that_stripe_would_misread_is_not_sent(
     assert tries(stripe) == []
 
 
-@pytest.mark.parametrize(
-    ("elsewhere", "why"), [(787_51, "unrefunded amount"), (1000_00, "already been refunded")]
-)
-def test_no_more_is_paid_than_stripe_has_left(desk, stripe, payment, refund, elsewhere, why):
-    stripe.refund(payment, elsewhere)
-    desk.settle()
-    assert (standing(refund), stripe.paid(payment)) == ("failed", [elsewhere])
-    assert why in refund.payouts.get().failure
+def test_no_more_is_paid_than_stripe_has_left(desk, stripe):
+    refund = desk.refund(payment_reference=stripe.payment(212_49))
+    desk.wait(minutes=10)
+    assert (standing(refund), stripe.refunds) == ("failed", {})
+    assert "unrefunded amount" in refund.payouts.get().failure
 
 
 def test_a_disputed_payment_is_not_refunded_and_stays_owed(desk, stripe, payment, refund):
@@ -71,9 +68,9 @@ def test_a_disputed_payment_is_not_refunded_and_stays_owed(desk, stripe, payment
     assert balances(refund) == {"fare": 212_50, "payable": -212_50}
 
 
-def test_what_stripe_will_never_take_can_go_to_the_airline(desk, stripe, payment, refund):
-    stripe.dispute(payment)
-    desk.settle()
+def test_what_stripe_will_never_take_can_go_to_the_airline(desk, stripe):
+    refund = desk.refund(payment_reference=stripe.payment(1))
+    desk.wait(minutes=10)
     approver, page = desk.browser(desk.approver), refund.get_absolute_url()
     assert "Hand it to our own system" in approver.get(page).text
     approver.post(page, finance.form(refund, "external"))

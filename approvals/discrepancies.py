@@ -1,0 +1,147 @@
+"""Recording that the outside world contradicts the ledger.
+
+Every source comes through `record`, which stops the request's money and tells Finance. Only
+`door.settle_discrepancy` and `door.settle_elsewhere` let it move again.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals import evidence, requests
+from approvals.gateways.base import Conflict
+from approvals.models import EXTERNAL, Discrepancy, Payout, Reason, RefundRequest
+from rebooking.core import events
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.models import Staff
+from rebooking.models import Booking, Offer
+
+Source, Finding = Discrepancy.Source, Discrepancy.Finding
+
+UNKNOWN_FOR = timedelta(hours=1)
+NO_ANSWER, RESTORED = "no answer", "restored"
+"""How the keys of two kinds begin. They are only doubts, which the payout's result can end."""
+
+
+def record(
+    refund: RefundRequest | None,
+    source: Discrepancy.Source,
+    says: str,
+    *,
+    key: str,
+    payout: Payout | None = None,
+    reference: str = "",
+    actor: Actor,
+) -> None:
+    """Open a discrepancy, unless this news is on record. The caller holds the booking's lock.
+
+    A cleared payout is held rather than recalled, so that it keeps its idempotency key.
+    """
+    details = {"source": source, "says": says[:400], "payout": payout, "reference": reference}
+    discrepancy, is_new = Discrepancy.objects.get_or_create(details, key=key, request=refund)
+    if not is_new:
+        return
+    events.record(
+        "discrepancy.opened", discrepancy, actor=actor, source=source, reference=reference
+    )
+    raise_alert(Topic.DISCREPANCY, f"{refund.summary}: {says}" if refund else says)
+    for unpaid in refund.payouts.filter(state__in=Payout.UNDER_WAY) if refund else ():
+        events.record("payout.held", unpaid, actor=actor)
+    if refund and refund.state == RefundRequest.State.IN_VETO_WINDOW:
+        requests.refer_to_finance(refund, [Reason.DISCREPANCY], actor=DESK)
+
+
+def close(
+    discrepancies: Iterable[Discrepancy],
+    finding: Discrepancy.Finding,
+    *,
+    note: str = "",
+    actor: Actor,
+) -> None:
+    by: Staff | None = actor.staff
+    for discrepancy in discrepancies:
+        discrepancy.finding, discrepancy.note = finding, note
+        discrepancy.settled_by, discrepancy.settled_at = by, timezone.now()
+        discrepancy.save(update_fields=["finding", "note", "settled_by", "settled_at"])
+        events.record("discrepancy.settled", discrepancy, actor=actor, finding=finding)
+
+
+def close_answered(payout: Payout) -> None:
+    """A result ends the doubt of whether the payout arrived, and a payment that of a restore."""
+    for kind in (NO_ANSWER, RESTORED) if payout.state == Payout.State.PAID else (NO_ANSWER,):
+        doubts = payout.discrepancies.filter(settled_at=None, key__startswith=kind)
+        close(doubts, Finding.ANSWERED, actor=DESK)
+
+
+def record_conflicts(refund: RefundRequest, conflicts: Iterable[Conflict]) -> None:
+    """What Stripe has on the payment. The caller holds the booking's lock."""
+    for conflict in conflicts:
+        earlier = (each for each in refund.payouts.all() if str(each.key) == conflict.payout_key)
+        record(
+            refund,
+            Source.STRIPE,
+            conflict.says,
+            key=conflict.key,
+            payout=next(earlier, None),
+            reference=conflict.reference,
+            actor=DESK,
+        )
+
+
+def record_result(
+    refund: RefundRequest, payout: Payout, *, paid: bool, reference: str, actor: Actor
+) -> None:
+    """A result that is the opposite of what the ledger has for this payout."""
+    is_external = payout.gateway == EXTERNAL
+    source = Source.PAYMENT_SYSTEM if is_external else Source.STRIPE
+    if not paid:
+        says = f"It reported the payout of {payout.amount} as paid, and later as failed."
+    elif payout.sent_at:
+        says = f"It reports the payout of {payout.amount} as paid, after it had failed."
+    else:
+        says = f"It reports the payout of {payout.amount} as paid, but was never handed it."
+    since = (payout.settled_at or payout.cleared_at).isoformat()
+    key = f"{'paid' if paid else 'failed'} {payout.pk} {since} {reference}"
+    key = key if is_external else Conflict.key_of(reference)
+    record(refund, source, says, key=key, payout=payout, reference=reference, actor=actor)
+
+
+@transaction.atomic
+def record_no_answer(payout: Payout) -> None:
+    """Stripe shows no refund for a payout that left long ago, and it cannot be made now.
+
+    Stripe replays a 500 for a day, and advises against a new key. So a person chooses between
+    waiting and a new attempt, and is asked again each day.
+    """
+    refund = requests.locked(payout.request_id)
+    payout = refund.payouts.get(pk=payout.pk)
+    out_for = timezone.now() - (payout.sent_at or timezone.now())
+    if payout.state == Payout.State.SENT and out_for >= UNKNOWN_FOR and not refund.is_on_hold:
+        says = f"It shows no refund for the payout of {payout.amount}, over an hour after it left."
+        key = f"{NO_ANSWER} {payout.pk} {out_for.days}"
+        record(refund, Source.STRIPE, says, key=key, payout=payout, actor=DESK)
+
+
+def record_booking_change(*, booking: Booking, **_: Any) -> None:
+    """Money that has left cannot go back to Finance as a request, so it goes as a discrepancy."""
+    has_left = (Payout.State.SENT, Payout.State.PAID)
+    for refund in booking.refund_requests.filter(payouts__state__in=has_left):
+        payout = refund.payouts.get(state__in=has_left)
+        for key, says in _booking_contradicts(refund, payout):
+            record(refund, Source.RESERVATIONS, says, key=key, payout=payout, actor=DESK)
+
+
+def _booking_contradicts(refund: RefundRequest, payout: Payout) -> Iterable[tuple[str, str]]:
+    """After payment, "refunded elsewhere" or a missing reference may only echo the desk's own."""
+    is_in_flight, booking = payout.state == Payout.State.SENT, refund.booking
+    has_new_payment = refund.kind == Offer.Kind.REFUND and booking.payment_reference
+    if payout.payee != (payee := refund.current_payee) and (is_in_flight or has_new_payment):
+        says = f"The payout left for {payout.payee}, but the booking's payee is now {payee}."
+        yield f"payee {payout.pk} {payee}", says
+    is_doubled = booking.charged_back or any(each.flown for each in evidence.segments(refund))
+    if (is_in_flight or is_doubled) and (problem := evidence.why_unpayable(refund)):
+        yield f"unpayable {payout.pk} {problem}"[:200], f"{problem} The payout had already left."

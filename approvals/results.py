@@ -1,0 +1,116 @@
+"""Writing a payout's result into the ledger, whoever reports it."""
+
+from enum import Enum
+
+from django.utils import timezone
+
+from approvals import discrepancies, requests, restoring
+from approvals.books import journal
+from approvals.gateways.base import Outcome
+from approvals.models import Payout, Reason, RefundRequest
+from rebooking import holds
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.alerts import Topic, raise_alert
+
+State = RefundRequest.State
+_MONEY_LEFT = (Payout.State.PAID, Payout.State.DUPLICATE)
+_NOTHING_TO_PAY = (State.PAID, State.SETTLED_ELSEWHERE, *RefundRequest.UNCOUNTED)
+
+
+class Effect(Enum):
+    """What a reported result would do, in the order that a preview lists them."""
+
+    CONTRADICTS = ("held for Finance", "Paid, but the ledger says not. It is held for Finance.")
+    RETURNED = ("returned", "Failed, after being paid. It is owed again, and held for Finance.")
+    NEW_REFERENCE = ("with a new reference", "Already paid. It takes the new reference.")
+    FAILED = ("failed", "Failed. It stays owed.")
+    PAID = ("paid", "Paid.")
+    KNOWN = ("already recorded", "Already recorded.")
+    NO_RESULT = ("without a result", "No result yet.")
+
+    def __init__(self, summary: str, sentence: str) -> None:
+        self.summary = summary
+        self.sentence = sentence
+
+    @property
+    def is_a_discrepancy(self) -> bool:
+        return self in (Effect.CONTRADICTS, Effect.RETURNED)
+
+
+def effect_of(payout: Payout, outcome: Outcome | None) -> Effect:
+    if outcome is None:
+        return Effect.NO_RESULT
+    if payout.state == Payout.State.SENT:
+        return Effect.PAID if outcome.paid else Effect.FAILED
+    if payout.state not in _MONEY_LEFT:
+        return Effect.CONTRADICTS if outcome.paid else Effect.KNOWN
+    if not outcome.paid:
+        return Effect.RETURNED
+    return Effect.KNOWN if outcome.reference in ("", payout.reference) else Effect.NEW_REFERENCE
+
+
+def record_paid(refund: RefundRequest, payout: Payout, outcome: Outcome, *, actor: Actor) -> None:
+    """The caller holds the booking's lock. If the request was settled otherwise, it is overpaid."""
+    others = refund.payouts.exclude(pk=payout.pk)
+    is_duplicate = (
+        refund.state in _NOTHING_TO_PAY or others.filter(state=Payout.State.SENT).exists()
+    )
+    if not is_duplicate:
+        requests.recall_payout(refund, actor=actor)
+    _move(payout, Payout.State.DUPLICATE if is_duplicate else Payout.State.PAID, outcome, actor)
+    _post(refund, payout, None if is_duplicate else State.PAID, actor)
+
+
+def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, actor: Actor) -> None:
+    """The caller holds the booking's lock. The money is owed again, unless another payout paid."""
+    was_duplicate = payout.state == Payout.State.DUPLICATE
+    _move(payout, Payout.State.FAILED, outcome, actor)
+    if was_duplicate:
+        _post(refund, payout, None, actor)
+    elif other := refund.payouts.filter(state=Payout.State.DUPLICATE).first():
+        _move(other, Payout.State.PAID, Outcome(paid=True), actor)
+        _post(refund, payout, State.PAID, actor)
+    else:
+        discrepancies.record_conflicts(refund, outcome.conflicts)
+        if Reason.RESTORED in refund.reasons and payout.gateway == restoring.CAN_BE_ASKED:
+            restoring.doubt_again(refund, payout)
+        is_in_doubt = bool(outcome.conflicts) and refund.is_on_hold
+        _post(refund, payout, State.AWAITING_APPROVAL if is_in_doubt else State.FAILED, actor)
+
+
+def record_reference(payout: Payout, reference: str, *, actor: Actor) -> None:
+    """A bank may give its final reference later. The log keeps the earlier one."""
+    before, payout.reference = payout.reference, reference
+    payout.save(update_fields=["reference"])
+    events.record("payout.reference_changed", payout, actor=actor, before=before)
+
+
+def _move(payout: Payout, state: Payout.State, outcome: Outcome, actor: Actor) -> None:
+    payout.state, payout.wake_at, payout.settled_at = state, None, timezone.now()
+    payout.reference = outcome.reference or payout.reference
+    payout.failure = payout.failure or outcome.failure  # The log's rows show it, so it stays.
+    payout.save(update_fields=["state", "wake_at", "settled_at", "reference", "failure"])
+    events.record(f"payout.{state}", payout, actor=actor)
+    discrepancies.close_answered(payout)
+
+
+def _post(
+    refund: RefundRequest, payout: Payout, state: RefundRequest.State | None, actor: Actor
+) -> None:
+    """Bring the request, and the journal, into line with its payouts."""
+    left = list(refund.payouts.filter(state__in=_MONEY_LEFT))
+    was_owed = refund.payable.minor * any(each.state == Payout.State.PAID for each in left)
+    if (overpaid := sum(each.amount.minor for each in left) - was_owed) != refund.overpaid_minor:
+        refund.overpaid_minor = overpaid
+        refund.save(update_fields=["overpaid_minor"])
+    holds.give_back(refund.offer.segments.all())
+    if state in (None, refund.state):
+        journal.catch_up(refund, payout)
+    elif state == State.PAID:
+        requests.move(refund, State.PAID, "refund.paid", payout=payout, actor=actor)
+    elif state == State.FAILED:
+        requests.move(refund, State.FAILED, "refund.still_owed", payout=payout, actor=actor)
+        raise_alert(Topic.FAILED_PAYOUT, refund.summary)
+    else:
+        requests.refer_to_finance(refund, [Reason.DISCREPANCY], actor=actor)
