@@ -71,7 +71,7 @@ def reconcile(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.APPROVER)
 def owed(request: StaffRequest) -> HttpResponse:
-    totals = summarise(_unpaid())
+    totals = summarise(_unpaid(), owed=True)
     page = page_of(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
     return render(
         request, "approvals/owed.html", {"totals": totals, "subtotals": _subtotals(), "page": page}
@@ -89,7 +89,7 @@ def _unpaid() -> QuerySet[RefundRequest]:
 
 
 def _subtotals() -> list[tuple[Money, Money, Money]]:
-    """For each currency: what the books carry as owed, what is not yet cleared, and their total."""
+    """For each currency: what the books carry as owed, what is not cleared, and their total."""
     owed = RefundRequest.OWED_MINOR
     sums = _unpaid().order_by("currency").values_list("currency")
     return [

@@ -36,9 +36,12 @@ Each has the kinds of event that write it for good. Any other shows the event's 
 
 def facts_to_copy(subject: Any) -> dict[str, object]:
     """Return what each event about this subject must hold itself. Never free text."""
-    if subject._meta.label_lower != _PAYOUT:
-        return {}
-    return {"amount": subject.amount, "reference": subject.reference}
+    label = subject._meta.label_lower
+    if label == _PAYOUT or (label == "approvals.decision" and subject.reference):
+        return {"amount": subject.amount, "reference": subject.reference}
+    if label == "approvals.refundrequest" and subject.elsewhere_minor and subject.payable.minor:
+        return {"amount": subject.payable}  # The rest was settled elsewhere.
+    return {}
 
 
 def rewind(subject: Model, event: Event) -> Model:
@@ -85,7 +88,7 @@ def _fixed_amounts(model: type[Model], ids: set[str]) -> dict[str, Money]:
 
 
 def _path_to_amount(model: type[Model]) -> str | None:
-    names = {field.name for field in model._meta.fields}
+    names = {field.name for field in model._meta.fields if not field.null}
     if "amount_minor" in names:
         return ""
     owners = (name for name in ("request", "offer") if name in names)
@@ -93,13 +96,16 @@ def _path_to_amount(model: type[Model]) -> str | None:
 
 
 def _add_references_from_the_journal(events: list[Event]) -> None:
-    """Version 0.1.0 put no reference in a payout's events, but its journal kept each one."""
+    """Version 0.1.0 put no reference in a payout's events, but its journal kept each one.
+
+    The earliest entry of each kind counts, since that version could make only one.
+    """
     lines = apps.get_model("approvals.JournalLine")._default_manager.filter(
         payout__in=[event.subject_id for event in events], account="payable"
     )
     posted = {
         (str(payout), f"payout.{memo.rpartition(': ')[2]}"): reference
-        for payout, memo, reference, payee in lines.values_list(
+        for payout, memo, reference, payee in lines.reverse().values_list(
             "payout", "memo", "reference", "request__payee"
         )
         if reference != payee

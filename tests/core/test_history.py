@@ -59,8 +59,9 @@ def test_a_paid_row_keeps_its_amount_and_reference_after_a_return(desk, external
 def test_the_export_has_amounts_and_references_but_nobodys_words(desk, external):
     paid_and_returned(desk)
     rows = table(desk.browser(desk.auditor), "/log.csv?kind=money")
-    assert {(line["amount"], line["currency"]) for line in rows} == {("500.00", "USD")}
-    references = {line["kind"]: line["reference"] for line in rows if line["reference"]}
+    steps = [line for line in rows if not line["kind"].startswith("discrepancy.")]
+    assert {(line["amount"], line["currency"]) for line in steps} == {("500.00", "USD")}
+    references = {line["kind"]: line["reference"] for line in steps if line["reference"]}
     assert references == {"payout.paid": REFERENCE, "payout.failed": "RET-9"}
     [data] = [json.loads(line["data"]) for line in rows if line["kind"] == "payout.paid"]
     assert data.items() >= {"amount": "500.00", "currency": "USD", "reference": REFERENCE}.items()
@@ -89,6 +90,17 @@ def test_a_veto_and_an_answer_appear_only_on_their_own_rows(desk):
         assert "Never." in row(page, "Finance was answered")
     rows = table(desk.browser(desk.auditor), "/log.csv?kind=countdown.started")
     assert [line["amount"] for line in rows] == ["212.50"]
+
+
+def test_a_partly_settled_refund_logs_each_part(desk):
+    refund = desk.refund("500.00")
+    finance.settle_elsewhere(refund, desk.approver, "120.00")
+    finance.approve(refund, desk.approver, typed="380.00")
+    desk.settle()
+    rows = {line["kind"]: line for line in table(desk.browser(desk.auditor), "/log.csv")}
+    kinds = ("refund.requested", "finance.settled_elsewhere", "payout.paid", "refund.paid")
+    assert [rows[kind]["amount"] for kind in kinds] == ["500.00", "120.00", "380.00", "380.00"]
+    assert rows["finance.settled_elsewhere"]["reference"] == "CHQ-7"
 
 
 def test_a_flights_row_says_what_its_status_became(desk):

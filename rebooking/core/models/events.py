@@ -10,6 +10,11 @@ from rebooking.core.money import Money
 _WORDING = {
     "booking.access_ended": "Passengers' links and sign-ins ended",
     "booking.reference_recycled": "Reference given to another booking",
+    "finance.not_owed": "Finance found it not owed",
+    "finance.settled_elsewhere": "Finance recorded it as settled elsewhere",
+    "finance.written_off": "Finance wrote it off",
+    "payout.duplicate": "Payout paid, though not owed",
+    "refund.debt_changed": "What the law still owes changed",
 }
 """For the kinds whose own name does not say what happened."""
 

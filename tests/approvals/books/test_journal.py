@@ -168,7 +168,7 @@ class TestClosingAMonth:
 
 def test_the_owed_report_lists_all_that_is_unpaid_and_nothing_else(desk, page):
     report(approved(desk, "501.00"), paid=True)
-    finance.reject(desk.refund("502.00"), desk.approver)
+    finance.reject_as_not_owed(desk.refund("502.00"), desk.approver)
     finance.withdraw(desk.refund("503.00"))
     report(approved(desk, "600.00"), paid=False)
     approved(desk, "700.00")
@@ -182,3 +182,86 @@ def test_the_owed_report_lists_all_that_is_unpaid_and_nothing_else(desk, page):
         ("100.00", "in_veto_window"),
     ]
     assert "$2,200.00" in page.get("/approvals/owed/").text
+
+
+class TestTheClosingBalance:
+    def owed(self, desk):
+        """By currency, once Books, Owed and Owed's export have been seen to agree."""
+        page = desk.browser(desk.approver)
+        latest = page.get("/approvals/books/").context["months"][0]
+        subtotals = page.get("/approvals/owed/").context["subtotals"]
+        exported = Counter()
+        for row in table(page, "/approvals/owed.csv"):
+            exported[row["currency"]] += Decimal(row["amount"]) * (row["in_books"] == "yes")
+        closing = {sum_.currency: sum_.decimal for sum_ in latest.closing if sum_.minor}
+        assert closing == {sum_.currency: sum_.decimal for sum_, *_ in subtotals if sum_.minor}
+        assert closing == +exported
+        for month in months.summaries():
+            columns = zip(month.opening, *month.movements.values(), strict=True)
+            added_up = [sum(amount.minor for amount in column) for column in columns]
+            assert added_up == [amount.minor for amount in month.closing]
+        return closing
+
+    def test_owed_matches_it_in_every_month_and_currency(self, desk):
+        first, second = approved(desk, "542.75"), approved(desk, "612.35")
+        approved(desk, "300000.50", currency="HUF")
+        desk.refund("9000.00")
+        assert self.owed(desk) == {"USD": Decimal("1155.10"), "HUF": Decimal("300000.50")}
+        report(second, paid=False)
+        desk.wait(days=25)
+        report(first, paid=True)
+        assert self.owed(desk) == {"USD": Decimal("612.35"), "HUF": Decimal("300000.50")}
+        desk.wait(days=61)
+        report(first, paid=False)
+        assert self.owed(desk)["USD"] == Decimal("1155.10")
+
+        dollars = {f"{month.first_day:%b}": str(month.closing[1]) for month in months.summaries()}
+        assert dollars == {
+            "Feb": "$1,155.10",
+            "Mar": "$612.35",
+            "Apr": "$612.35",
+            "May": "$1,155.10",
+        }
+        page = desk.browser(desk.approver)
+        assert "HUF300,000.50" in page.get("/approvals/books/").text
+        assert all(text in page.get("/approvals/owed/").text for text in ("$1,155.10", "$9,000.00"))
+
+    def test_it_follows_recalls_write_offs_and_money_settled_elsewhere(self, desk):
+        refund, goodwill = approved(desk), desk.goodwill(desk.booking(), "30.00")
+        finance.recall(refund, desk.approver)
+        assert self.owed(desk) == {}
+        finance.settle_elsewhere(refund, desk.approver, "120.00")
+        assert self.owed(desk) == {"USD": 380}
+        desk.wait(minutes=10)
+        report(goodwill, paid=False)
+        assert self.owed(desk) == {"USD": 410}
+        finance.write_off(goodwill, desk.approver)
+        assert self.owed(desk) == {"USD": 380}
+        finance.settle_elsewhere(refund, desk.approver, "380.00")
+        finance.reject(desk.refund("700.00"), desk.approver)
+        assert self.owed(desk) == {}
+        accounts = {"fare": 500, "elsewhere": -500, "compensation": 30, "written_off": -30}
+        assert balances(desk.browser(desk.approver)) == accounts
+        assert "$700.00" in desk.browser(desk.approver).get("/approvals/owed/").text
+
+    def test_a_quiet_month_is_closed_with_a_later_one(self, desk):
+        approved(desk)
+        desk.wait(days=90)
+        close(desk, FEBRUARY)
+        close(desk, "/approvals/books/2027-04")
+        assert [month.is_open for month in months.summaries()] == [True, False, False, False]
+
+
+def test_the_metric_of_cash_paid_takes_back_a_return(desk, client):
+    def paid_out():
+        lines = client.get("/metrics").text.splitlines()
+        return [line.split()[1] for line in lines if line.startswith("desk_paid_out_amount{")]
+
+    report(refund := approved(desk), paid=True)
+    assert paid_out() == ["500.0"]
+    report(refund, paid=False)
+    assert paid_out() == ["0.0"]
+    finance.find(refund, "no_change", desk.approver)
+    finance.retry(refund, desk.approver)
+    report(refund, paid=True)
+    assert paid_out() == ["500.0"]
