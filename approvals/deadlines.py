@@ -11,7 +11,7 @@ from rebooking import entitlements, offers
 from rebooking.core.models import Event
 from rebooking.entitlements.histories import made_known
 from rebooking.entitlements.law.terms import Period, Start
-from rebooking.models import Acceptance, Leg, Offer
+from rebooking.models import Acceptance, Offer
 from rebooking.trips import Trouble
 
 _OWN_TARGET = Period(30, "30 days: the desk's own target")
@@ -85,7 +85,7 @@ def _fell_due(offer: Offer) -> datetime | None:
         return None
     shown = Offer.objects.filter(segments__in=segments, shown_at__isnull=False)
     # Withdrawn just now by this acceptance, so they were never declined.
-    unanswered = Leg.objects.filter(offer__in=shown.filter(withdrawn_because=offers.CHOSE_ANOTHER))
+    unanswered = shown.filter(withdrawn_because=offers.CHOSE_ANOTHER)
     declined = Event.objects.filter(
         booking_id=offer.booking_id,
         kind="offer.declined",
@@ -93,7 +93,7 @@ def _fell_due(offer: Offer) -> datetime | None:
     )
     moments = [
         _lost_at(offer),
-        unanswered.aggregate(at=Max("departs"))["at"],
+        entitlements.last_departure(unanswered),
         declined.aggregate(at=Max("at"))["at"],
     ]
     return max(filter(None, moments)) if moments[0] else None

@@ -22,6 +22,7 @@ from rebooking.entitlements.checks import (
 )
 from rebooking.entitlements.consequences import compensation_note
 from rebooking.entitlements.refunds import fares_paid, why_not_refundable
+from rebooking.entitlements.reroutings import last_departure
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
 from rebooking.entitlements.rulings import settle, settle_cause
 
@@ -34,6 +35,7 @@ __all__ = [
     "claim_of",
     "compensation_note",
     "fares_paid",
+    "last_departure",
     "obstacle",
     "of_booking",
     "of_bookings",

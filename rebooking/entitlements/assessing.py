@@ -77,7 +77,7 @@ def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period
 def refund_alone(booking: Booking, records: Records) -> Rights:
     """Rights with only the refund, its questions and the breaks worked out."""
     rights = Rights()
-    _add_refund(rights, booking, records)
+    _add_refund(rights, booking, _touched(histories.of(booking, records)), records)
     return rights
 
 
@@ -101,16 +101,19 @@ def _touched(journeys: Iterable[History]) -> list[History]:
 
 def _with_removed(booking: Booking, records: Records) -> list[History]:
     """The journeys from which the airline removed a flight that was disrupted and not flown."""
-    if all(segment.state != Segment.State.REMOVED for segment in records.segments[booking.pk]):
+    if not removals.has_any(booking, records):
         return []
     return [history for history in removals.histories_of(booking, records) if history.is_in_doubt]
 
 
 def _assess(booking: Booking, records: Records) -> Rights:
-    rights = refund_alone(booking, records)
+    rights, touched = Rights(), _touched(histories.of(booking, records))
+    _add_refund(rights, booking, touched, records)
+    if removals.has_any(booking, records):
+        touched = _touched(removals.histories_of(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, earlier, records)
-    for history in _touched(removals.histories_of(booking, records)):
+    for history in touched:
         case = facts.case(history, history.original, records)
         is_long = case.leaves_late_by(_DISRUPTED_FROM) or case.arrives_late_by(_DISRUPTED_FROM)
         rights.is_disrupted |= is_long or bool(history.replaced)
@@ -136,9 +139,8 @@ def _add_what_was_owed_before(
     return anchors
 
 
-def _add_refund(rights: Rights, booking: Booking, records: Records) -> None:
+def _add_refund(rights: Rights, booking: Booking, touched: list[History], records: Records) -> None:
     segments = records.segments[booking.pk]
-    touched = _touched(histories.of(booking, records))
     in_doubt = _with_removed(booking, records)
     if not (touched or in_doubt):
         return
@@ -153,14 +155,19 @@ def _add_refund(rights: Rights, booking: Booking, records: Records) -> None:
         is_certain = finding.owed is not None or finding in law.UNKNOWN_FACTS
         ruled = finding if is_certain else history.as_ruled(Head.REFUND, finding, records)
         if ruled.owed is None:
-            rights.questions.append(_question(Head.REFUND, finding, history, records))
+            paid = Money(Segment.paid_for(unused, refund.party).total, booking.currency)
+            question = _question(Head.REFUND, finding, history, records)
+            rights.questions.append(replace(question, paid=paid))
         elif ruled.owed and is_certain:
             refund.add(unused, finding.rule, is_automatic=is_automatic)
         elif ruled.owed and ruled.amount:
             also = (each for other in in_doubt for each in refunds.dropped(other, records))
             refund.add_as_ruled([*unused, *also], ruled.rule, ruled.amount)
-        is_open = not set(ahead).isdisjoint(unused) and history.is_broken(records.transfers)
-        if not history.is_in_doubt and (is_open or (is_certain and finding.owed is not False)):
+        may_be_refunded = is_certain and finding.owed is not False
+        is_ahead = not set(ahead).isdisjoint(unused)
+        if not history.is_in_doubt and (
+            may_be_refunded or (is_ahead and history.is_broken(records.transfers))
+        ):
             rights.breaks.append(refunds.break_in(history, is_automatic=is_automatic))
             rights.is_disrupted = True
     if rest := [segment for segment in rest if segment.state == Segment.State.ACTIVE]:

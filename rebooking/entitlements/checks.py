@@ -3,6 +3,7 @@
 from django.db.models import Q
 from django.utils import timezone
 
+from rebooking import trips
 from rebooking.core.policy.rights import GO_LIVE_DATE
 from rebooking.entitlements import assessing, refunds, wording
 from rebooking.entitlements.records import Records
@@ -53,7 +54,8 @@ def release(offer: Offer) -> None:
 def why_not_automatic(offer: Offer) -> str:
     """Why this offer may not be taken up for a silent passenger; or nothing."""
     booking, now, go_live = offer.booking, timezone.now(), GO_LIVE_DATE.get()
-    rights = assessing.refund_alone(booking, Records([booking]))
+    records = Records([booking])
+    rights = assessing.refund_alone(booking, records)
     whole = rights.refund
     due = whole.by_law if whole else None
     is_the_refund = offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION
@@ -69,6 +71,9 @@ def why_not_automatic(offer: Offer) -> str:
         return "The passenger may have flown."
     if not ((first := whole.segments[0].flight).is_cancelled or first.has_left):
         return "The passenger may yet fly."
+    journeys = trips.in_journeys(due.segments, records.transfers)
+    if any(refunds.has_another_way(journey, records) for journey in journeys):
+        return "Another flight on the booking may have taken its place."
     others = booking.offers.exclude(pk=offer.pk)
     if others.filter(state__in=Offer.LIVE, expires_at__gt=now).exists():
         return "The passenger holds an offer."

@@ -81,7 +81,7 @@ def _for_lost_time(history: History, case: Case, records: Records) -> Finding:
         return _OTHER_CARRIER
     if history.is_in_doubt:
         return _REMOVED
-    if _awaits_choice(history, replace(case, is_free=False), records):
+    if _awaits_choice(history, case, finding, records):
         return AWAITS_CHOICE
     if finding.owed is None:
         return finding
@@ -89,7 +89,7 @@ def _for_lost_time(history: History, case: Case, records: Records) -> Finding:
         return _REFUNDED_ELSEWHERE
     if _minor(_whichever_way(history, _against_the_timetable(history, case))) < _minor(finding):
         return _RETIMED
-    if _pays_less(_ways_not_taken(history, records), history, case):
+    if _pays_less(_ways_not_taken(history, records), finding, history, case):
         return _SOONER_FLIGHT
     return finding
 
@@ -117,15 +117,17 @@ def _another_carrier(history: History, case: Case, records: Records) -> bool:
     return any(_whichever_way(history, other).owed is not False for other in others)
 
 
-def _awaits_choice(history: History, case: Case, records: Records) -> bool:
-    if history.travels is not None or not history.is_broken(records.transfers):
+def _awaits_choice(history: History, case: Case, finding: Finding, records: Records) -> bool:
+    if case.is_free:  # Nor are staff asked about an award while the choice could excuse it.
+        case = replace(case, is_free=False)
+        finding = _whichever_way(history, case)
+    if not finding.owed or history.travels is not None:
         return False
-    is_owed = _whichever_way(history, case).owed
-    return bool(is_owed) and _pays_less(reroutings.still_open(history, records), history, case)
+    ways = reroutings.still_open(history, records)
+    return _pays_less(ways, finding, history, case) and history.is_broken(records.transfers)
 
 
-def _pays_less(ways: Iterable[Times], history: History, case: Case) -> bool:
-    owed = _minor(_whichever_way(history, case))
+def _pays_less(ways: Iterable[Times], finding: Finding, history: History, case: Case) -> bool:
     rerouted = (
         replace(
             case,
@@ -134,7 +136,7 @@ def _pays_less(ways: Iterable[Times], history: History, case: Case) -> bool:
         )
         for departs, arrives in ways
     )
-    return any(_minor(_whichever_way(history, other)) < owed for other in rerouted)
+    return any(_minor(_whichever_way(history, other)) < _minor(finding) for other in rerouted)
 
 
 def _ways_not_taken(history: History, records: Records) -> Iterator[Times]:

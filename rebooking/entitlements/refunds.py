@@ -115,7 +115,11 @@ def unused(history: History, ahead: list[Segment], records: Records) -> list[Seg
     """The journey's flights that are still ahead, or that they are known not to have taken."""
     found = set(history.current).intersection(ahead)
     not_taken = [*filter(histories.is_lost, history.current), *history.stayed_away]
-    if not_taken and not found.issuperset(not_taken) and not _was_carried(history, records):
+    if (
+        not_taken
+        and not found.issuperset(not_taken)
+        and not has_another_way(history.current, records)
+    ):
         rest = dropwhile(lambda segment: segment not in not_taken, history.current)
         found.update(each for each in rest if each.state == State.ACTIVE and not each.flown)
     found.update(dropped(history, records))
@@ -145,6 +149,17 @@ def rest_after_automatic(segments: list[Segment], records: Records) -> list[Segm
     return [] if any(each.flown or each.may_have_flown for each in rest) else rest
 
 
+def has_another_way(journey: list[Segment], records: Records) -> bool:
+    """Whether the booking has other flights for the same journey, which they can take or took.
+
+    Some airlines list the new flight beside the old one, and never call that one moved.
+    """
+    standing = histories.standing(records.segments[journey[0].booking_id])
+    others = [segment for segment in standing if segment not in journey]
+    instead = removals.same_way(journey, others, records.transfers)
+    return any(not (histories.is_lost(each) or each.no_show) for each in instead)
+
+
 def break_in(history: History, *, is_automatic: bool) -> Break:
     culprit = histories.culprits(history.since(history.agreed))[0]
     trouble = _trouble(history)
@@ -162,14 +177,6 @@ def _flew_on(history: History) -> bool:
         history.current,
     )
     return any(segment.flown for segment in rest)
-
-
-def _was_carried(history: History, records: Records) -> bool:
-    """Some airlines list the new flight beside the old one, and never call that one moved."""
-    standing = histories.standing(records.segments[history.current[0].booking_id])
-    others = [segment for segment in standing if segment not in history.current]
-    instead = removals.same_way(history.current, others, records.transfers)
-    return any(not (histories.is_lost(segment) or segment.no_show) for segment in instead)
 
 
 def _trouble(history: History) -> Trouble:

@@ -20,6 +20,10 @@ _SAME_NEWS = timedelta(hours=1)
 _DISRUPTED_FROM = timedelta(hours=1)
 
 
+def has_any(booking: Booking, records: Records) -> bool:
+    return any(segment.state == Segment.State.REMOVED for segment in records.segments[booking.pk])
+
+
 def histories_of(booking: Booking, records: Records) -> list[History]:
     """Like `histories.of`, with the removed flights that still bear on what is owed."""
     segments = records.segments[booking.pk]

@@ -9,11 +9,12 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from itertools import dropwhile
 
+from django.db.models import F, Max, Q, QuerySet
 from django.utils import timezone
 
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.records import Records
-from rebooking.models import Segment
+from rebooking.models import Leg, Offer, Segment
 
 MAX_LATENESS = timedelta(hours=4)
 """No law pays less for a rerouting that arrives later than this."""
@@ -43,6 +44,14 @@ def still_open(history: History, records: Records) -> set[Times]:
     return {
         (departs, arrives) for departs, arrives in records.reroutings[search] if departs > ready
     }
+
+
+def last_departure(offers: QuerySet[Offer]) -> datetime | None:
+    """When the last of these offers' flights leaves, not counting a return that moves with them."""
+    is_outbound = Q(offer__return_departs=None) | Q(departs__lt=F("offer__return_departs"))
+    legs = Leg.objects.filter(is_outbound, offer__in=offers)
+    last: datetime | None = legs.aggregate(at=Max("departs"))["at"]
+    return last
 
 
 def _search(

@@ -52,13 +52,16 @@ class Question:
     """The flights whose cause would answer it, if any."""
     takes_a_sum: bool
     """Otherwise only the cause or the carrier's details answer it."""
+    paid: Money | None = None
+    """For a refund, the price of the flights in question, which the booking may no longer show."""
 
     @property
     def key(self) -> str:
         return f"{self.head}-{self.flight.pk}"
 
     def __str__(self) -> str:
-        return f"{self.head.label} for {self.flight}: {self.why}."
+        paid = f" The party paid {self.paid}." if self.paid and self.takes_a_sum else ""
+        return f"{self.head.label} for {self.flight}: {self.why}.{paid}"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rebooking.core.errors import Refusal
 from rebooking.core.models import Event
 from rebooking.core.policy.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
 from rebooking.entitlements import Break, RefundDue, Rights
-from rebooking.models import Booking, Leg, Offer
+from rebooking.models import Booking, Offer
 from rebooking.models.rights import Breakage
 from rebooking.search.rules import can_keep
 from review import conversations, handover, notices
@@ -154,9 +154,7 @@ def _wait_until(
 ) -> datetime | None:
     now, time_to_choose, first = timezone.now(), TIME_TO_CHOOSE.get(), due.segments[0].flight
     live = booking.offers.filter(state__in=Offer.LIVE)
-    renewable = Leg.objects.filter(
-        offer__booking=booking, offer__state__in=Offer.OPEN, offer__shown_at__isnull=False
-    )
+    renewable = booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False)
     unanswered = Conversation.objects.filter(booking=booking, waiting_since__isnull=False)
     fell_through = booking.confirmations.aggregate(at=Max("settled_at"))["at"]
     last_told = booking.breakages.filter(stands=True).aggregate(at=Max("told_at"))["at"]
@@ -166,7 +164,7 @@ def _wait_until(
         min((briefings.reached_at(booking) or now) + time_to_choose, breakage.began_at + LATEST),
         last_told and last_told + time_to_choose,  # It may cover a journey that broke later.
         live.aggregate(at=Max("expires_at"))["at"],
-        renewable.aggregate(at=Max("departs"))["at"],
+        entitlements.last_departure(renewable),
         None if first.is_cancelled else first.estimated_departs + time_to_choose,
         now + _WHILE_THEY_WAIT if may_wait and unanswered.exists() else None,
         fell_through + time_to_choose if may_wait and fell_through else None,

@@ -89,7 +89,7 @@ class TestReminders:
         assert after(days=1) == []
         assert len(after(days=30)) == 1
 
-    @pytest.mark.parametrize("decide", [finance.approve, finance.reject])
+    @pytest.mark.parametrize("decide", [finance.approve, finance.reject_as_not_owed])
     def test_a_settled_request_is_not_mentioned(self, desk, after, decide):
         decide(desk.refund("500.00"), desk.approver)
         assert after(days=30) == []

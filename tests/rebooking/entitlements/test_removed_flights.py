@@ -33,6 +33,7 @@ class TestARemovedFlight:
         found = rights(booking)
         assert (found.refund, found.compensation, found.breaks, found.care) == (None, [], [], [])
         assert asked(booking) == ["refund", "compensation"]
+        assert str(found.questions[0]).endswith("The party paid $140.00.")
         settle(desk, booking, "compensation", Money(250_00, "EUR"))
         settle(desk, booking, "refund", Money(0))
         assert (rights(booking).refund, compensation(booking)) == (None, ["€250.00"])

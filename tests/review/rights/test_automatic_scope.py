@@ -4,10 +4,12 @@ import pytest
 
 from approvals.books import audit
 from approvals.models import RefundRequest
+from rebooking import money_offers
 from rebooking.core.money import Money
 from review.models import Handover, Message
 from tests.approvals import finance
-from tests.rebooking.entitlements.helpers import compensation, delay, on, report, rights
+from tests.rebooking.entitlements.helpers import compensation, delay, on, report, rights, shown
+from tests.rebooking.imports import files
 from tests.world import fresh
 
 
@@ -100,6 +102,42 @@ class TestAReturnTrip:
         assert raised()[0].state == "paid"
 
 
+def test_a_new_flight_listed_beside_the_cancelled_one_leaves_it_to_staff(live):
+    live.booking(live.cancelled_flight(), live.flight(hours=60))
+    live.settle()
+    live.wait(days=2)
+    assert raised() == []
+    assert "may have taken its place" in Handover.objects.get(reason="rights").note
+
+
+def test_a_cancelled_second_leg_is_refunded_once_the_first_has_left(live):
+    first, second = live.flight(route="EWR-ORD"), live.cancelled_flight(route="ORD-DEN", hours=28)
+    live.booking(first, second, fare="100")
+    live.settle()
+    live.wait(days=3)
+    assert [each.amount for each in raised()] == [Money(100_00)]
+
+
+def test_staff_hear_once_when_a_silent_feed_puts_the_deadline_at_risk(live):
+    live.policy(feed_stale_after="6h")
+    live.booking()
+    live.settle()
+    live.wait(days=4)
+    assert not Handover.objects.filter(reason="rights").exists()
+    live.wait(days=1, minutes=1)
+    live.wait(days=1)
+    assert "reservation system is silent" in Handover.objects.get(reason="rights").note
+    assert raised() == []
+
+
+@pytest.mark.parametrize("flown", [True, False])
+def test_compensation_for_a_delay_leaves_by_itself_only_for_those_reported_flown(desk, flown):
+    booking = desk.booking(late := desk.flight(route="YYZ-YVR", hours=-12), flown=flown)
+    delay(desk, late, 400, cause="carrier")
+    request = desk.accept(*shown(money_offers.offer_compensation, booking)).refund_request
+    assert ("may_not_have_flown" in request.reasons) != flown
+
+
 class TestANoShow:
     def test_a_late_flight_that_left_without_them_is_refunded(self, live):
         booking, late = after_a_late_flight(live)
@@ -146,6 +184,17 @@ class TestANoShow:
         live.settle()
         live.wait(days=3)
         assert (len(raised()), Handover.objects.filter(reason="rights").count()) == (1, 0)
+
+    @pytest.mark.parametrize(("cells", "refunds"), [("no,yes", 1), ("no,", 0), ("no,no", 0)])
+    def test_a_file_reports_it_in_a_column_of_its_own(self, live, cells, refunds):
+        booking, late = after_a_late_flight(live)
+        header = files.BOOKINGS.partition("\n")[0] + ",flown,no_show"
+        row = f"{booking.locator},Ada,Okafor,{booking.email},B6,{late.number},EWR,{late.date}"
+        files.counts(files.load("bookings", f"{header}\n{row},212.50,USD,{cells}\n"))
+        assert files.counts(files.load("bookings", files.exported("bookings"))) == (0, 0, 1)
+        live.settle()
+        live.wait(days=2)
+        assert len(raised()) == refunds
 
     def test_flown_false_is_no_such_report(self, live):
         booking, late = after_a_late_flight(live)
