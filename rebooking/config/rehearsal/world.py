@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
+from typing import Any, cast
 
 from django.db import transaction
 from django.db.models import Max
@@ -85,7 +86,7 @@ def report(lines: Iterable[FlightLine]) -> None:
             status=line.status,
             cause=line.cause,
             announced_at=line.announced_at,
-            **line.seats,
+            **cast(dict[str, Any], line.seats),
         )
         for line in lines
     ]
