@@ -110,7 +110,7 @@ class TestFreeTickets:
         assert (found.compensation, len(found.questions)) == ([], 1)
 
     def test_the_command_asks_too(self):
-        found = answer(origin="AMS", destination="BCN", fare_minor=0)
+        found = answer(origin="AMS", destination="BCN", carrier_home="NL", fare_minor=0)
         assert (found["compensation_minor"], found["needs_staff"]) == (None, True)
 
 
