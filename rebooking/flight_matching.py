@@ -54,7 +54,7 @@ class Timetable:
         """If fields are named, only those, the identity and `departs` are read."""
         self._by_day: dict[Identity, list[Flight]] = defaultdict(list)
         fields = only and tuple(dict.fromkeys((*_ALWAYS_READ, *only)))
-        for flight in {flight.pk: flight for flight in _load(identities, fields)}.values():
+        for flight in {flight.id: flight for flight in _load(identities, fields)}.values():
             self.add(flight)
 
     def add(self, flight: Flight) -> None:
@@ -170,11 +170,10 @@ def _may_have_moved(report: "FlightReport", flight: Flight, claimed: set[int]) -
     later_by = report.departs_utc - flight.departs
     if abs(later_by) <= CERTAIN_WITHIN:
         return True
-    if report.is_history:
+    if report.is_history or not _is_free(flight, claimed):
         return False
     limit = DAY if _says_postponed(report) else MAX_POSTPONEMENT
-    is_near = -MAX_ADVANCE <= later_by < limit
-    return is_near and _is_free(flight, claimed) and _same_route(report, flight)
+    return -MAX_ADVANCE <= later_by < limit and _same_route(report, flight)
 
 
 def _is_as_likely(report: "FlightReport", rival: Flight, own: Flight) -> bool:

@@ -162,7 +162,7 @@ class FlightReport:
         return (departs, arrives, leaves, lands) if lands - leaves > shortest else reported
 
     def _seats(self, known: Flight | None) -> dict[str, int]:
-        seats = {name: getattr(known, name, 0) for name in SEATS}
+        seats = {name: getattr(known, name) for name in SEATS} if known else dict.fromkeys(SEATS, 0)
         is_counted = bool(known and known.seats_counted)
         if self.seats_free is None:
             return {**seats, "seats_counted": is_counted}
@@ -170,7 +170,7 @@ class FlightReport:
             seats["seats_free"] = self.seats_free
         told = {name: count for name in SEATS[1:] if (count := getattr(self, name)) is not None}
         room = seats["seats_free"]
-        for name in (*told, *(name for name in SEATS[1:] if name not in told)):
+        for name in told | dict.fromkeys(SEATS[1:]):  # The cabins that it counts come first.
             seats[name] = min(told.get(name, seats[name]), room)
             room -= seats[name]
         return {**seats, "seats_counted": True}

@@ -34,6 +34,12 @@ class Ticket(NamedTuple):
     of_segment: Facts
 
 
+class _Leg(NamedTuple):
+    flight: Flight
+    facts: Facts
+    prices: dict[Person, Price]
+
+
 class Disagreement(Invalid):
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
@@ -46,8 +52,7 @@ class Party:
         self.facts: Facts = {}
         self.emails: dict[str, str] = {}
         self.passengers: dict[Person, Facts] = {}
-        self.flights: dict[Flight, Facts] = {}
-        self.prices: dict[Flight, dict[Person, Price]] = {}
+        self.legs: dict[int, _Leg] = {}
         for line, ticket, flight in tickets:
             self._add(line, ticket, flight)
 
@@ -55,14 +60,14 @@ class Party:
         if not self.emails:
             raise Disagreement(self.line, f"email needs a value on one of {self.locator}'s rows.")
         flown = sum(
-            each.get("segment_state") != Segment.State.MOVED for each in self.flights.values()
+            leg.facts.get("segment_state") != Segment.State.MOVED for leg in self.legs.values()
         )
         if len(self.passengers) > MOST_PASSENGERS or flown > MOST_SEGMENTS:
             most = f"{MOST_PASSENGERS} passengers and {MOST_SEGMENTS} flights"
             raise Disagreement(self.line, f"A booking has at most {most}. {self.locator} has more.")
-        for flight, aboard in self.prices.items():
+        for flight, _, aboard in self.legs.values():
             if len(aboard) < len(self.passengers):
-                first, last, _ = next(each for each in self.passengers if each not in aboard)
+                first, last = next(each[:2] for each in self.passengers if each not in aboard)
                 raise Disagreement(
                     self.line,
                     f"{first} {last} has no row for {_describe(flight)}. Everyone in "
@@ -79,12 +84,12 @@ class Party:
                 ReportedPassenger(first, last, **facts)
                 for (first, last, _), facts in self.passengers.items()
             ],
-            segments=[self._segment(flight) for flight in self.flights],
+            segments=[self._segment(leg) for leg in self.legs.values()],
             **self.facts,
         )
 
     def _add(self, line: int, ticket: Ticket, flight: Flight) -> None:
-        aboard = self.prices.setdefault(flight, {})
+        _, of_segment, aboard = self.legs.setdefault(flight.id, _Leg(flight, {}, {}))
         if ticket.passenger in aboard:
             raise Disagreement(
                 line,
@@ -97,7 +102,7 @@ class Party:
         for so_far, said, whose in (
             (self.facts, ticket.of_booking, "booking"),
             (self.passengers.setdefault(ticket.passenger, {}), ticket.of_passenger, "passenger"),
-            (self.flights.setdefault(flight, {}), ticket.of_segment, "booking and flight"),
+            (of_segment, ticket.of_segment, "booking and flight"),
         ):
             for name, fact in said.items():
                 if so_far.setdefault(name, fact) != fact:
@@ -105,11 +110,11 @@ class Party:
                         line, f"{name} differs from an earlier row for the same {whose}."
                     )
 
-    def _segment(self, flight: Flight) -> ReportedSegment:
-        prices = [self.prices[flight][person] for person in self.passengers]
-        facts = dict(self.flights[flight])
+    def _segment(self, leg: _Leg) -> ReportedSegment:
+        prices = [leg.prices[person] for person in self.passengers]
+        facts = dict(leg.facts)
         facts["state"] = facts.pop("segment_state", None)
-        return ReportedSegment(flight, prices[0][0], own_prices=prices, **facts)
+        return ReportedSegment(leg.flight, prices[0][0], own_prices=prices, **facts)
 
 
 def _describe(flight: Flight) -> str:
