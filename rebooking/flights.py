@@ -226,7 +226,7 @@ def save_reports(
         for report, found in zip(reports, changes.matches, strict=True)
         if report.counts_seats and isinstance(found, Flight) and found.pk
     )
-    note_counted(recounted)
+    note_counted(flight.pk for flight in changes.unchanged if flight.pk in recounted)
     bulk.insert(changes.added)
     added = ((flight, {"status": flight.status}) for flight in changes.added)
     events.record_many("flight.added", added, actor=actor)
@@ -236,9 +236,11 @@ def save_reports(
     now = timezone.now()
     for flight, was in changes.changed:
         flight.updated_at = now
+        flight.counted_at = now if flight.pk in recounted else flight.counted_at
         flight.changed_at = flight.changed_at if was.keys().isdisjoint(_NEWS) else now
     names = {name for _, was in changes.changed for name in was}
-    bulk.update((flight for flight, _ in changes.changed), [*names, "updated_at", "changed_at"])
+    stamps = ("updated_at", "changed_at", "counted_at")
+    bulk.update((flight for flight, _ in changes.changed), [*names, *stamps])
     feed.hear(actor=actor)
     return changes
 

@@ -188,6 +188,8 @@ def test_a_count_is_fresh_when_it_is_repeated_but_not_when_it_is_left_out(desk):
     load("flights", row(seats_free="3"))
     desk.change_flight(flight(509))
     assert flight(507).counted_at < since <= min(flight().counted_at, flight(509).counted_at)
+    desk.change_flight(flight(507), seats_free=1)
+    assert flight(507).counted_at >= since
 
 
 def test_a_flight_cancelled_since_the_preview_is_not_reinstated_by_it(desk):
