@@ -25,6 +25,8 @@ _PARTICLE = re.compile(
 )
 # Tickets drop the space. The shorter suffixes also end real names, such as Yaniv, Nasr and Ishii.
 _JOINED_SUFFIX = re.compile(r"(?<=..)(jn?r|iii)$|(?<=....)(sn?r|(?<!i)ii|iv)$")
+_JOINED_TITLE = re.compile(r"(?<=\w\w)(MRS?|MS|MISS|MSTR)$")
+_SHORTEST_START = 3
 _MAX_SPELLINGS = 64
 _ALIKE = 0.8
 _CACHED = 10_000  # Matching a party compares each of its names with every other.
@@ -34,9 +36,10 @@ class Likeness(IntEnum):
     """How alike two people's whole names are."""
 
     NONE = 0
-    ONE_NAME = 1  # The first or the last, as after a marriage, or for a relative.
-    MISSPELT = 2
-    SAME = 3
+    FIRST_NAME = 1  # As after a marriage.
+    LAST_NAME = 2  # As for a nickname, or a relative.
+    MISSPELT = 3
+    SAME = 4
 
 
 @lru_cache(_CACHED)
@@ -63,21 +66,32 @@ def search_keys(name: str) -> set[str]:
 def is_known_as(booked: str, typed: str) -> bool:
     """Whether someone booked under one name might give the other.
 
-    Any part of the booked name will do. Of the typed name only the whole counts, or the first
-    half of a double name, so that a list of names is not many guesses at once.
+    Either may be a part of the other. A typed name has two parts at most, so that a list of names
+    is not many guesses at once.
     """
     whole, parts = _whole(booked), _parts(typed)
     if _whole(typed) & whole.union(*_parts(booked)):
         return True
-    return len(parts) == 2 and bool(parts[0] & whole)
+    return len(parts) == 2 and any(part & whole for part in parts)
+
+
+def is_first_name(booked: str, typed: str) -> bool:
+    """As `is_known_as`. A ticket also joins middle names and titles on: JOHNPAULMR."""
+    starts = tuple(key for key in _whole(typed) if len(key) >= _SHORTEST_START)
+    is_start = any(key.startswith(starts) for key in _whole(booked))
+    return is_start or is_known_as(_JOINED_TITLE.sub("", booked), typed)
 
 
 def likeness(known: tuple[str, str], reported: tuple[str, str]) -> Likeness:
     """Compare two people's first and last names. A correction may also swap the two."""
-    first, last = map(_compare, known, reported)
+    untitled = (_JOINED_TITLE.sub("", first_name) for first_name, _ in (known, reported))
+    first, last = _compare(*untitled), _compare(known[1], reported[1])
     swapped = min(Likeness.MISSPELT, *map(_compare, known, reversed(reported)))
-    one_name = Likeness.ONE_NAME if max(first, last) == Likeness.SAME else Likeness.NONE
-    return max(min(first, last), swapped, one_name)
+    if both := max(min(first, last), swapped):
+        return both
+    if last == Likeness.SAME:
+        return Likeness.LAST_NAME
+    return Likeness.FIRST_NAME if first == Likeness.SAME else Likeness.NONE
 
 
 def _compare(one: str, other: str) -> Likeness:

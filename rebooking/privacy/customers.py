@@ -53,8 +53,11 @@ def exact_name(booking: Booking) -> str:
 
 
 def _numbered(name: str) -> QuerySet[Booking]:
-    sharing = Booking.with_reference(name.partition("-")[0]) if "-" in name else []
-    return Booking.objects.filter(pk__in=[one.pk for one in sharing if exact_name(one) == name])
+    """A number also finds a booking that has yet to get it, as on a desk restored from before."""
+    reference = name.partition("-")[0]
+    sharing = Booking.with_reference(reference)
+    is_next = name == unused_locator(reference, {booking.locator for booking in sharing})
+    return sharing.filter(locator=reference if is_next else name) if "-" in name else sharing.none()
 
 
 def admin_or_command(actor: Actor) -> Staff | None:

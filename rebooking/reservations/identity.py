@@ -2,7 +2,8 @@
 
 A reference alone proves nothing, and nor does an e-mail address, which may be an agency's. A report
 is about a known booking if it names one of its passengers. The less alike the names are, the more
-else the two must have in common.
+else the two must have in common. In doubt they are two bookings, since a message that a stranger
+has read cannot be taken back, and Finance decides on their money.
 """
 
 from collections.abc import Collection, Iterable
@@ -12,15 +13,16 @@ from itertools import count
 
 from django.utils import timezone
 
+from rebooking import names
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.models import Passenger, Segment
+from rebooking.models import Booking, Passenger, Segment
 from rebooking.names import Likeness
 from rebooking.reservations import BookingReport, amend, parties
 from rebooking.reservations.comparing import Copy, Update, check_version, compare, copies
 from rebooking.reservations.segments import REFUNDED
 
 LONG_OVER = timedelta(days=30)
-"""After its last flight, a booking is no longer recognised by a name and an address alone."""
+"""After its last flight, a booking is no longer recognised by a name alone."""
 
 
 def compare_all(reports: Collection[BookingReport]) -> list[Update | Refusal]:
@@ -36,6 +38,12 @@ def compare_all(reports: Collection[BookingReport]) -> list[Update | Refusal]:
         except Refusal as refusal:
             outcomes.append(refusal)
     return outcomes
+
+
+def may_be_duplicated(booking: Booking) -> bool:
+    """Whether another booking with its reference is so like it that both may be one ticket."""
+    others = list(Booking.with_reference(booking.reference).exclude(pk=booking.pk))
+    return any(_traits(booking) & _traits(other) for other in others)
 
 
 def unused_locator(reference: str, taken: Collection[str]) -> str:
@@ -86,12 +94,13 @@ def _likeness(report: BookingReport, copy: Copy) -> Likeness:
     if flight and likeness >= Likeness.MISSPELT:
         return likeness
     is_recent = _ends(copy) > timezone.now() - LONG_OVER
-    address = _shares_the_address(report, copy) and (is_recent or flight)
-    payment = _shares_the_payment(report, copy)
+    address, payment = _shares_the_address(report, copy), _shares_the_payment(report, copy)
+    paid_otherwise = report.payment_reference and copy.booking.payment_reference and not payment
     is_backed = {
-        Likeness.SAME: is_recent or payment,
-        Likeness.MISSPELT: address or payment,
-        Likeness.ONE_NAME: flight + address + payment >= 2,
+        Likeness.SAME: is_recent or address or payment,
+        Likeness.MISSPELT: (is_recent and address) or payment,
+        Likeness.LAST_NAME: not paid_otherwise and (flight or (address and payment)),
+        Likeness.FIRST_NAME: not paid_otherwise and flight + address + payment >= 2,
     }
     return likeness if is_backed.get(likeness) else Likeness.NONE
 
@@ -129,6 +138,13 @@ def _refunded_flights(copy: Copy) -> set[int]:
     for pk in ids:
         ids += copy.replaced.get(pk, ())
     return {segment.flight_id for segment in copy.segments if segment.pk in ids}
+
+
+def _traits(booking: Booking) -> set[object]:
+    whole_names = (str(passenger) for passenger in booking.party())
+    words = {key for name in whole_names for word in name.split() for key in names.spellings(word)}
+    flights = {segment.flight for segment in booking.every_segment()}
+    return {booking.email.lower(), booking.payment_reference, *words, *flights} - {""}
 
 
 def _is_history(report: BookingReport, holder: Copy) -> bool:

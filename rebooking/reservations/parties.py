@@ -81,7 +81,7 @@ def compare_party(reported: Sequence[ReportedPassenger], known: list[Passenger])
             continue
         passenger = known[found.position]
         staying[found.position] = Place(at, found.position)
-        changes.may_be_swapped |= found.likeness == Likeness.ONE_NAME
+        changes.may_be_swapped |= found.likeness < Likeness.MISSPELT
         was = passenger.first_name, passenger.last_name
         is_renamed = was != person[:2] and _name(passenger) != _name(person)
         if old := amend(passenger, facts if is_renamed else facts | _SAME_NAMES):

@@ -35,6 +35,8 @@ class Conversations(PostEndpoint):
     statuses = {200: "It was open already.", 201: "It is new."}
     refusals = {
         404: "`not_found`: the locator or the name is wrong. The answer does not say which.",
+        409: "`ambiguous_name`: the locator was recycled, and the name fits more than one booking. "
+        "Give `first_name` too.",
         429: "`throttled`: too many wrong guesses at this locator; or with this key, which then "
         "still opens a booking that is given with `first_name`.",
     }

@@ -46,7 +46,7 @@ def find(request: HttpRequest) -> HttpResponse:
     try:
         booking = verification.verify(**FindForm(request.POST).values(), caller=caller)
     except Refusal as refusal:
-        asks_more = "first_name" in request.POST or str(refusal) == caller[0].refusal
+        asks_more = "first_name" in request.POST or verification.asks_for_first_name(refusal)
         return pages.show(request, "find", {"problem": refusal, "with_first_name": asks_more})
     conversation, _ = conversations.open_for(booking, actor=PASSENGER)
     return passes.admit(conversation.pk, passes.issue(conversation.pk, booking.access_version))

@@ -42,9 +42,9 @@ def recycle(desk, report):
     return lambda **fields: report(MEI, **{"on": later, "email": "mei@example.com", **fields})
 
 
-def signed_in(last_name):
-    client = Client()
-    return client.post("/", {"locator": REFERENCE, "last_name": last_name}, follow=True), client
+def signed_in(last_name, **more):
+    client, form = Client(), {"locator": REFERENCE, "last_name": last_name, **more}
+    return client.post("/", form, follow=True), client
 
 
 def opens(client, booking):
@@ -62,6 +62,18 @@ class TestARecycledReference:
         assert (new.pk != old.pk, SECRET in hers, "LAX" in hers) == (True, False, True)
         for page in (signed_in("Okafor")[0].text, Client().get(link, follow=True).text):
             assert (SECRET in page, "LAX" in page, f"{REFERENCE}-1" in page) == (True, False, False)
+
+    def test_a_last_name_that_fits_both_opens_neither(self, desk, report):
+        hans = report(("HANSMR", "Müller"))
+        eva = report(("Eva", "MUELLER"), on=desk.flight(), email="eva@example.com")
+        asked = signed_in("Müller")[0]
+        assert (asked.status_code, 'name="first_name"' in asked.text) == (409, True)
+        assert opens(signed_in("Müller", first_name="Eva")[1], eva)
+        assert opens(signed_in("Müller", first_name="Hans")[1], hans)
+
+    def test_a_list_of_erasures_fits_a_desk_restored_from_before(self, report):
+        report(ADA)
+        assert run("erase", f"{REFERENCE}-1").startswith(f"{REFERENCE}: ")
 
     def test_totals_are_apart(self, desk, report, recycle):
         desk.refund(booking=report(ADA, fare="390.00"))
@@ -147,26 +159,41 @@ class TestARecycledReference:
         (("Okafor", "Ada"), "flight", True),
         (("Ada", "Bello"), "flight address", True),
         (("Ada", "Bello"), "address payment", True),
+        (("ADAMRS", "OKAFOR"), "", True),
+        (("Bill", "Okafor"), "flight", True),
+        (("Bill", "Okafor"), "flight another-payment", False),
+        (("Ada", "Bello"), "flight address another-payment", False),
+        (("Ada", "Bello"), "flight", False),
         (("Adah", "Okafor"), "", False),
         (BO, "address", False),
-        (BO, "flight", False),
         (MEI, "address", False),
         (MEI, "flight address payment", False),
     ],
 )
 def test_what_makes_a_report_the_same_booking(desk, flight, report, name, in_common, is_the_same):
     known = report(ADA, payment_reference="pi_1")
+    payments = {"payment": "pi_1", "another-payment": "pi_2"}
     reported = report(
         name,
         on=flight if "flight" in in_common else desk.flight(),
         email="ada@example.com" if "address" in in_common else "other@example.com",
-        payment_reference="pi_1" if "payment" in in_common else "pi_2",
+        payment_reference=next(filter(None, map(payments.get, in_common.split())), None),
     )
     assert (reported == known) is is_the_same
 
 
 def test_a_namesake_long_afterwards_has_a_booking_of_their_own(desk, report):
-    assert report(ADA, on=desk.flight(hours=-900)) != report(ADA)
+    old = report(ADA, on=desk.flight(hours=-900))
+    assert report(ADA, on=desk.flight(hours=-800)) == old
+    assert report(ADA, email="another.ada@example.com") != old
+    assert signed_in("Okafor", first_name="Ada")[0].status_code == 409
+
+
+def test_two_bookings_that_may_be_one_ticket_pay_nothing_by_themselves(desk, report):
+    old, new = report(ADA), report(("Ada", "Bello"), on=desk.cancelled_flight())
+    assert old != new
+    for booking in (old, new):
+        assert desk.refund(booking=booking).reasons == ["may_be_duplicated"]
 
 
 def test_an_erased_booking_opens_for_no_name_and_is_known_by_its_flight(desk, report):
