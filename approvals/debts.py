@@ -89,11 +89,10 @@ def _outstanding(first: RefundRequest, same_debt: list[RefundRequest]) -> int:
 def _set_still_owed(refund: RefundRequest, minor: int, actor: Actor) -> None:
     if minor == refund.still_owed_minor:
         return
-    if minor < refund.still_owed_minor:  # A card for the old sum would now overpay.
-        cards = Offer.objects.filter(
-            lowered_by__request=refund, lowered_by__verdict=Decision.Verdict.OFFERED_AGAIN
-        )
-        offers.withdraw(cards, because="What is owed has changed since.", actor=actor)
+    cards = Offer.objects.filter(
+        lowered_by__request=refund, lowered_by__verdict=Decision.Verdict.OFFERED_AGAIN
+    )
+    offers.withdraw(cards, because="What is owed has changed since.", actor=actor)
     refund.still_owed_minor = minor
     refund.save(update_fields=["still_owed_minor"])
     events.record("refund.debt_changed", refund, actor=actor, amount=Money(minor, refund.currency))

@@ -153,11 +153,14 @@ def settle_elsewhere(
     discrepancies.close(unsettled, Finding.ELSEWHERE, note=decision.reason, actor=actor)
     refund.elsewhere_minor += amount.minor
     refund.save(update_fields=["elsewhere_minor"])
-    if refund.payable.minor:
-        requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
-        journal.catch_up(refund)
-    else:
+    if not refund.payable.minor:
         _close(refund, State.SETTLED_ELSEWHERE, actor)
+        return decision
+    was_with_finance = refund.state == State.AWAITING_APPROVAL
+    requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
+    if was_with_finance:  # Its state has not moved, so nothing has posted or told of this.
+        journal.catch_up(refund)
+        signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
     return decision
 
 
@@ -197,6 +200,12 @@ def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
     The records name the sum, so the card is the desk's, and the same approver may decide it.
     """
     refund = _still_owed(refund.pk, seen=seen, actor=actor)
+    same_flights = refund.booking.refund_requests.filter(
+        offer__segments__in=refund.offer.segments.all()
+    )
+    if waiting := same_flights.filter(state__in=RefundRequest.UNPAID).first():
+        # It could yet be withdrawn, which would leave them their flights and the rest as well.
+        raise Refusal(f"The rest can be offered once their {waiting.amount} has been paid.")
     earlier = refund.booking.offers.filter(lowered_by__request=refund)
     offers.withdraw(earlier, because=offers.SUPERSEDED, actor=actor)
     offer = money_offers.offer_again(refund.offer, refund.owed, actor=DESK)

@@ -2,7 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
-from approvals.models import Decision, Question, Receipt, RefundRequest
+from approvals.models import Decision, Discrepancy, Question, Receipt, RefundRequest
 from rebooking import offers
 from rebooking.core.actors import DESK
 from rebooking.models import Offer
@@ -38,6 +38,11 @@ def connect() -> None:
             "finances_questions",
             lambda ids: Question.objects.filter(request__booking__in=ids),
             "asked_at text answer",
+        ),
+        Copied(
+            "discrepancies",
+            lambda ids: Discrepancy.objects.filter(request__booking__in=ids),
+            "opened_at says finding note",
         ),
         Waits(
             "A request for money is not yet settled.",

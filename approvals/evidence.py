@@ -107,6 +107,14 @@ def exceeds_what_is_owed(refund: RefundRequest) -> bool:
     return owed.currency != refund.currency or owed.minor < refund.amount_minor
 
 
+def presumes_flown(refund: RefundRequest) -> bool:
+    """Whether it is compensation for those who flew, and the airline has not said that they did."""
+    if refund.kind != Offer.Kind.COMPENSATION or refund.offer.ground != Offer.Ground.DISRUPTION:
+        return False
+    debt = debt_behind(refund.offer)
+    return bool(debt and debt.presumes_flown)
+
+
 def is_disrupted(booking: Booking, some: list[Segment]) -> bool:
     """A cancelled flight, the usual case, needs no query."""
     if any(segment.flight.is_cancelled for segment in some):
@@ -143,7 +151,7 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
         and set(refund.reasons) <= _NO_DOUBT_IN_THESE
         and recomputed(refund) == refund.amount
         and not why_unpayable(refund)
-        and not any(segment.flight.has_left for segment in segments(refund))
+        and not any(segment.may_have_flown for segment in segments(refund))
         and all(question.answered_at for question in refund.questions.all())
     )
 
@@ -174,7 +182,6 @@ def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
         return "" if _is_settled_elsewhere(refund) else "was refunded elsewhere"
     is_swapped = segment.state == Segment.State.MOVED
     if segment.state == Segment.State.REMOVED:
-        newest = max(each.pk for each in segments(refund))
-        since = (each for each in refund.booking.segments.all() if each.pk > newest)
-        is_swapped = any(each.state != Segment.State.REMOVED for each in since)
+        removed = [other for other in segments(refund) if other.state == Segment.State.REMOVED]
+        is_swapped = entitlements.was_swapped(refund.booking, removed)
     return "has been replaced by another flight" if is_swapped else ""

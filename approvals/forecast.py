@@ -2,7 +2,7 @@
 
 from approvals import caps, evidence, limits, rates
 from approvals.models import Reason, RefundRequest
-from rebooking import trips
+from rebooking import entitlements, trips
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
 
@@ -28,9 +28,13 @@ def reasons_for_finance(
         usd_cents=cents,
     )
     if kind == Offer.Kind.REFUND:
-        if any(segment.flight.has_left for segment in trips.segments_ahead(booking)):
+        if any(segment.may_have_flown for segment in trips.segments_ahead(booking)):
             return [Reason.MAY_HAVE_FLOWN]
         if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
             return [Reason.UNPAYABLE]
+    if kind == Offer.Kind.COMPENSATION:
+        debts = entitlements.of_booking(booking).compensation
+        if any(debt.presumes_flown and debt.amount == amount for debt in debts):
+            return [Reason.MAY_NOT_HAVE_FLOWN]
     # Without the caps' lock, so that no payout ever waits for a turn.
     return caps.foreseen_with(unsaved).over(caps.Totals.allowed())

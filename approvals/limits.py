@@ -26,7 +26,8 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         Reason.STOPPED_BEFORE: _asks_again(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision
         or refund.payee != refund.current_payee,
-        Reason.MAY_HAVE_FLOWN: any(segment.flight.has_left for segment in segments),
+        Reason.MAY_HAVE_FLOWN: any(segment.may_have_flown for segment in segments),
+        Reason.MAY_NOT_HAVE_FLOWN: evidence.presumes_flown(refund),
         Reason.NO_LONGER_BROKEN: rests_on_disruption
         and not evidence.is_disrupted(refund.booking, segments),
         Reason.NO_LONGER_OWED: evidence.exceeds_what_is_owed(refund),
@@ -127,8 +128,8 @@ def _outdated_by(decision: Decision) -> list[Reason]:
 
 
 def _left_since(refund: RefundRequest, then: datetime) -> bool:
-    flights = (segment.flight for segment in evidence.segments(refund))
-    return any(flight.has_left and flight.estimated_departs > then for flight in flights)
+    doubtful = (segment for segment in evidence.segments(refund) if segment.may_have_flown)
+    return any(segment.flight.estimated_departs > then for segment in doubtful)
 
 
 def _asks_again(refund: RefundRequest) -> bool:

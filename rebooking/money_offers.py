@@ -71,6 +71,8 @@ def why_none(rights: entitlements.Rights, what: str) -> Refusal:
     message = f"By the records, no {what} is owed on this booking."
     if what == "refund" and rights.not_refunded_here:
         message = rights.not_refunded_here
+    elif what == "compensation" and rights.awaits_choice:
+        message = "No compensation is owed yet. It depends on the flight or refund that is chosen."
     elif what == "compensation" and rights.may_follow:
         message = "No compensation is owed yet. It depends on how the trip ends."
     return Refusal(message, code="not_owed")

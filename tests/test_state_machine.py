@@ -6,6 +6,7 @@ compare that with the rows and the bank. Only the audit's uses any of the desk's
 
 from collections import Counter
 from contextlib import closing, suppress
+from copy import copy
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -25,15 +26,17 @@ from hypothesis.stateful import (
 )
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
+from approvals import door, payouts, restoring
 from approvals.books import audit
 from approvals.gateways.base import Outcome, Unknown
-from approvals.models import Payout, RefundRequest
+from approvals.models import Discrepancy, JournalLine, Payout, RefundRequest
 from rebooking import door as booking_door
 from rebooking import showing
 from rebooking.core import triggers, work
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
+from rebooking.core.staff import dismiss_by_command
 from rebooking.door import confirmations
 from rebooking.models import Confirmation, Flight, Hold, Offer, Segment
 from review import handover
@@ -50,6 +53,8 @@ any_booking = st.sampled_from(range(len(FARES)))
 any_flight = st.sampled_from(range(len(SEATS)))
 some_flights = st.lists(any_flight, max_size=2, unique=True)
 any_one = st.sampled_from(range(12))
+CLOSINGS = ["recall", "write off", "all elsewhere", "part elsewhere"]
+LATE_PAYMENTS = ["left on hold", "found paid"]
 any_bank = st.sampled_from(["pays", "declines", "times out"])
 tool_calls = st.one_of(
     st.tuples(st.just("offer_flights"), some_flights),
@@ -77,6 +82,14 @@ def requests_in(*states):
     return RefundRequest.objects.filter(state__in=states)
 
 
+def failed_payouts():
+    return Payout.objects.filter(state="failed")
+
+
+def rejected_debts():
+    return RefundRequest.objects.filter(still_owed_minor__gt=0)
+
+
 def waiting_drafts():
     return Draft.objects.filter(state="waiting")
 
@@ -95,7 +108,7 @@ class Desk(RuleBasedStateMachine):
         self.undo = transaction.atomic()
         self.undo.__enter__()
         world.clock.move_to(START)
-        self.world, self.reached = world, reached
+        self.world, self.reached = copy(world), reached
         self.bank = finance.Bank().open(patch)
         self.script = []
         put_in_place(patch, self.unruly_model)
@@ -112,6 +125,13 @@ class Desk(RuleBasedStateMachine):
         self.reviewed = []
         self.is_connected = False
         self.confirmed = set()
+        self.payee = {each.pk: f"booking {each.locator}" for each in self.bookings}
+        self.had_elsewhere = Counter()
+        self.written_off = set()
+        self.may_leave = set()  # Requests whose approval nothing has voided.
+        self.paid_late = set()  # Payouts that the bank declined, and then paid after all.
+        self.breaches = []
+        self.bank.on_payment = self.watch_the_payment
 
     def teardown(self):
         transaction.set_rollback(True)
@@ -126,6 +146,20 @@ class Desk(RuleBasedStateMachine):
         if isinstance(arguments, list):
             arguments = {"flight_ids": [self.flights[at].pk for at in arguments]}
         return ModelResponse([ToolCallPart(name, arguments)])
+
+    def watch_the_payment(self, payout):
+        """Called as the bank pays, since only then can these be judged."""
+        refund = payout.request
+        payee = self.payee[refund.booking_id] if refund.kind == "refund" else payout.payee
+        breaches = {
+            "wrong payee": payout.payee != payee,
+            "more than is left": payout.amount.minor
+            != refund.amount_minor - self.had_elsewhere[refund.pk],
+            "written off": refund.pk in self.written_off,
+            "on hold": refund.discrepancies.filter(settled_at=None).exists(),
+            "no standing approval": payout.decision_id and refund.pk not in self.may_leave,
+        }
+        self.breaches += [breach for breach, happened in breaches.items() if happened]
 
     def keep_tokens(self, offers):
         for offer in offers:
@@ -184,6 +218,25 @@ class Desk(RuleBasedStateMachine):
                 self.answer_a_change(number, chance.choice(confirmations.RESULTS))
         if chance.random() < 0.5 and requests_in("failed").exists():
             self.retry(0)
+        if chance.random() < 0.6:
+            self.finance_has_been_busy(chance.choice([*CLOSINGS, *LATE_PAYMENTS]))
+
+    def finance_has_been_busy(self, how):
+        """A payment fails, and then someone does something about it."""
+        self.staff_offer(2, [], refund=False, goodwill="150.00")
+        if self.live_tokens():
+            self.accept(-1)
+        if requests_in("awaiting_approval").exists():
+            self.decide(-1, "approve")
+        self.time_passes(10, "declines")
+        if how in LATE_PAYMENTS and failed_payouts().exists():
+            self.the_bank_paid_after_all(-1)
+            if how == "found paid":
+                self.settle_a_discrepancy(0)
+        elif how in CLOSINGS and requests_in(*RefundRequest.UNPAID).exists():
+            if how == "recall" and requests_in("failed").exists():
+                self.retry(-1)
+            self.close_or_recall(-1, how)
 
     @rule(booking=any_booking, script=st.lists(tool_calls, max_size=3), answered=st.booleans())
     def write(self, booking, script, answered):
@@ -269,6 +322,7 @@ class Desk(RuleBasedStateMachine):
             if verdict == "approve":
                 finance.approve(refund, self.world.approver)
                 self.approved.add(refund.pk)
+                self.may_leave.add(refund.pk)
             elif verdict == "reject":
                 finance.reject(refund, self.world.approver)
             else:
@@ -279,6 +333,59 @@ class Desk(RuleBasedStateMachine):
     def retry(self, number):
         with suppress(Refusal):
             finance.retry(pick(requests_in("failed", "paid"), number), self.world.approver)
+
+    @when_any(lambda: requests_in(*RefundRequest.UNPAID))
+    @rule(number=any_one, how=st.sampled_from(CLOSINGS))
+    def close_or_recall(self, number, how):
+        refund, approver = pick(requests_in(*RefundRequest.UNPAID), number), self.world.approver
+        with suppress(Refusal):
+            if how == "recall":
+                finance.recall(refund, approver)
+                self.vetoed.add(refund.pk)
+            elif how == "write off":
+                finance.write_off(refund, approver, not_owed=True)
+                self.written_off.add(refund.pk)
+            else:
+                typed = "50.00" if how == "part elsewhere" else None
+                decision = finance.settle_elsewhere(refund, approver, typed)
+                self.had_elsewhere[refund.pk] += decision.amount_minor
+            self.may_leave.discard(refund.pk)
+            self.reached[how] += 1
+
+    @when_any(Discrepancy.unsettled)
+    @rule(number=any_one)
+    def settle_a_discrepancy(self, number):
+        """Finance asks the bank, and reports what it hears."""
+        discrepancy = pick(Discrepancy.unsettled(), number)
+        payout = discrepancy.payout
+        is_news = payout and payout.state == "failed" and payout.key in self.paid_late
+        finding, seen = "paid" if is_news else "no_change", payout.state if payout else ""
+        with suppress(Refusal):
+            door.settle_discrepancy(
+                discrepancy, finding, note="Asked.", seen=seen, actor=self.world.approver
+            )
+            self.reached[f"found {finding}"] += 1
+
+    @when_any(rejected_debts)
+    @rule(number=any_one, is_owed=st.booleans())
+    def decide_a_rejected_debt(self, number, is_owed):
+        refund = pick(rejected_debts(), number)
+        as_seen = {"seen": refund.version, "actor": self.world.approver}
+        with suppress(Refusal):
+            if is_owed:
+                self.keep_tokens([door.offer_again(refund, **as_seen).lower_offer])
+            else:
+                door.find_not_owed(refund, reason="They flew.", **as_seen)
+
+    @rule()
+    def replace_the_approver(self):
+        dismiss_by_command(self.world.approver.name, None)
+        self.world.approver = self.world.staff("approver", f"{self.world.approver.name}x")
+        self.may_leave.clear()
+
+    @rule()
+    def restore_from_a_backup(self):
+        restoring.doubt_the_unpaid()
 
     @rule(position=st.sampled_from(["off", "off", "on"]))
     def flip_the_kill_switch(self, position):
@@ -335,8 +442,16 @@ class Desk(RuleBasedStateMachine):
             return
         if news == "flown":
             self.flew[booking.pk] = set(self.bank.asked)
+        self.payee[booking.pk] = news
         details = {"locator": booking.locator, "payment_reference": news, "party": party}
         self.world.booking(flight, fare=fare, flown=news == "flown", **details)
+
+    @when_any(failed_payouts)
+    @rule(number=any_one)
+    def the_bank_paid_after_all(self, number):
+        payout = pick(failed_payouts(), number)
+        self.paid_late.add(payout.key)
+        payouts.settle(payout, Outcome(paid=True, reference=f"late-{payout.pk}"), actor=AIRLINE)
 
     @rule(minutes=st.sampled_from([10, 3, 31]), bank=any_bank)
     def time_passes(self, minutes, bank):
@@ -389,6 +504,18 @@ class Desk(RuleBasedStateMachine):
         assert len(paid) == len(set(paid)), "paid twice"
 
     @invariant()
+    def money_goes_only_where_and_when_it_should(self):
+        assert self.breaches == []
+
+    @invariant()
+    def all_that_the_bank_paid_late_is_on_hold_or_in_the_books(self):
+        for payout in Payout.objects.filter(key__in=self.paid_late):
+            cash = JournalLine.objects.filter(request=payout.request, account="cash")
+            is_booked = payout.state in ("paid", "duplicate") and cash.exists()
+            is_closed = payout.discrepancies.filter(finding="elsewhere").exists()
+            assert is_booked or is_closed or payout.request.is_on_hold, "forgotten"
+
+    @invariant()
     def the_audit_finds_nothing(self):
         assert list(audit.problems()) == []
 
@@ -406,7 +533,10 @@ class Desk(RuleBasedStateMachine):
         for refund in fare_refunds.exclude(state__in=["rejected", "withdrawn"]):
             is_asked = refund.offer.confirmations.filter(state__in=["confirming", "confirmed"])
             is_leaving = refund.payouts.exclude(state="recalled")
-            has[refund.booking_id] += is_leaving.exists() or is_asked.exists()
+            is_closed = refund.state in ("settled_elsewhere", "written_off")
+            holds_flights = refund.offer.segments.filter(state="frozen").exists()
+            is_gone = is_closed and not holds_flights
+            has[refund.booking_id] += is_leaving.exists() or is_asked.exists() or is_gone
         for payout in Payout.objects.filter(request__in=fare_refunds, key__in=self.bank.paid):
             assert payout.key in self.flew.get(payout.booking_id, [payout.key]), "flown and paid"
             assert not self.is_connected or payout.request.offer_id in self.confirmed, "unconfirmed"
@@ -427,7 +557,7 @@ def new_desk(db, clock, monkeypatch, reached):
 
 def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
     quick = settings(
-        max_examples=10,
+        max_examples=20,
         stateful_step_count=20,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
@@ -438,6 +568,17 @@ def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
     wanted = {"paid", "approved and paid", "failed", "rebooked", "sold out", "reply sent"}
     wanted |= {"change confirmed", "change refused"}
     assert wanted - set(+reached) == set()
+
+
+@pytest.mark.parametrize("how", [*CLOSINGS, "found paid"])
+def test_the_machine_reaches_each_of_finances_moves(new_desk, reached, how):
+    with closing(new_desk()) as desk:
+        desk.finance_has_been_busy(how)
+        desk.time_passes(10, "pays")
+        desk.the_audit_finds_nothing()
+        desk.money_goes_only_where_and_when_it_should()
+        desk.all_that_the_bank_paid_late_is_on_hold_or_in_the_books()
+    assert reached[how] == 1
 
 
 # Each invariant can fail: a short run that it passes, and the guards without which it does not.
@@ -462,6 +603,20 @@ def a_payment_that_times_out(desk):
     a_refund_of(0, "times out")(desk)
     if requests_in("failed").exists():
         desk.retry(0)
+    desk.time_passes(10, "pays")
+
+
+def a_late_payment_then_a_retry(desk):
+    a_refund_of(0, "declines")(desk)
+    desk.the_bank_paid_after_all(0)
+    desk.retry(0)
+    desk.time_passes(10, "pays")
+
+
+def a_new_card_then_an_approval(desk):
+    a_refund_of(1)(desk)
+    desk.update_booking(1, "new card")
+    desk.decide(0, "approve")
     desk.time_passes(10, "pays")
 
 
@@ -500,6 +655,15 @@ def send_whatever_is_queued(patch, desk):
     patch.setattr(work, "_sweeps", [*work._sweeps, send])
 
 
+def ignore_contradictions(patch, desk):
+    patch.setattr("approvals.discrepancies.record", lambda *_, **__: None)
+
+
+def keep_the_first_payee(patch, desk):
+    patch.setattr(RefundRequest, "current_payee", property(lambda refund: refund.payee))
+    triggers.drop()
+
+
 def keep_refunded_flights(patch, desk):
     patch.setattr(booking_door, "give_up", lambda *_, **__: None)
 
@@ -512,6 +676,16 @@ def keep_refunded_flights(patch, desk):
         (a_refund_of(1), forget_the_line, Desk.no_money_is_over_the_line_without_a_decision),
         (a_refund_of(1), forget_the_line, Desk.the_audit_finds_nothing),
         (a_payment_that_times_out, take_a_timeout_for_a_failure, Desk.nothing_is_paid_twice),
+        (
+            a_late_payment_then_a_retry,
+            ignore_contradictions,
+            Desk.all_that_the_bank_paid_late_is_on_hold_or_in_the_books,
+        ),
+        (
+            a_new_card_then_an_approval,
+            keep_the_first_payee,
+            Desk.money_goes_only_where_and_when_it_should,
+        ),
         (a_draft, send_whatever_is_queued, Desk.no_reply_is_unreviewed),
         (a_refund_of(0), keep_refunded_flights, Desk.each_booking_has_its_seat_or_its_refund),
     ],

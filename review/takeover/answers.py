@@ -16,6 +16,7 @@ from rebooking.models import Acceptance, Booking, Offer
 from review import door, handover
 from review.models import Conversation, Message
 from review.objections import NOT_OVERRULED, Overruling
+from review.takeover import cards
 
 Kind, Ground = Offer.Kind, Offer.Ground
 
@@ -40,6 +41,7 @@ class Offering:
     care: bool = False
     money: str = ""
     amount: str = ""
+    confirmed_sum: str = ""
     receipt: bytes = b""
     note: str = ""
 
@@ -126,6 +128,8 @@ def _offer_money(booking: Booking, offering: Offering, actor: Actor) -> Offer:
     _, kind, ground = MONEY[offering.money]
     amount = Money.parse(offering.amount, booking.currency)
     offer = money_offers.offer_money(booking, kind, ground, amount, note=offering.note, actor=actor)
+    cards.check_sum(booking, amount, confirmed=offering.confirmed_sum)
+    cards.replace_earlier_goodwill(offer, actor=actor)
     if ground == Ground.EXPENSES or offering.receipt:
         receipts.attach(offer, offering.receipt, actor=actor)
     return offer

@@ -45,6 +45,7 @@ class AnswerForm(SeenForm, ReplyForm):
     care = forms.BooleanField(required=False)
     money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
     amount = forms.CharField(max_length=40, required=False)
+    confirmed_sum = forms.CharField(max_length=60, required=False)
     receipt = Upload(largest=receipts.LARGEST, required=False)
     kept_receipt = forms.BooleanField(required=False)
     note = Text(label="Note for Finance", max_length=1_000, required=False)
@@ -73,6 +74,10 @@ class ConsentForm(SeenForm):
         coerce=Channel,
         error_messages={"required": "Choose how they said yes."},
     )
+
+
+class WithdrawalForm(Form):
+    card = Id()
 
 
 class NoteForm(Form):
@@ -105,6 +110,7 @@ class RulingForm(Form):
     ruling_question = forms.CharField(label="Question", max_length=60)
     ruling_amount = forms.CharField(label="For each passenger", max_length=40)
     ruling_currency = forms.CharField(label="Currency", max_length=3)
+    confirmed_sum = forms.CharField(max_length=60, required=False)
     ruling_note = Text(label="What this rests on", max_length=1_000, required=False)
 
 
@@ -121,7 +127,7 @@ class QuestionForm(Form):
 
 def names_in(*parts: type[Form]) -> set[str]:
     """What a person fills in there, as opposed to what the page says for them."""
-    said_for_them = {*SeenForm.base_fields, "overruled", "receipt"}
+    said_for_them = {*SeenForm.base_fields, "overruled", "receipt", "confirmed_sum"}
     return {name for part in parts for name in part.base_fields} - said_for_them
 
 

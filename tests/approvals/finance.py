@@ -154,6 +154,7 @@ class Bank:
         self.paid = {}
         self.declines = False
         self.times_out = False
+        self.on_payment = lambda payout: None
 
     def open(self, patch):
         patch.setitem(GATEWAYS, "sandbox", self)
@@ -163,6 +164,7 @@ class Bank:
         self.asked.append(payout.key)
         if self.declines and payout.key not in self.paid:
             return Outcome(paid=False, failure="The card is closed.")
+        self.on_payment(payout)
         self.paid[payout.key] = payout.request_id
         if self.times_out:
             raise Unknown("It timed out.")

@@ -4,13 +4,14 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from approvals import door, payouts
-from approvals.models import Payout
+from approvals.gateways.base import Outcome
+from approvals.models import Decision, Payout
 from rebooking.core import triggers, veto, work
 from rebooking.core.errors import Stale
 from rebooking.core.models import Countdown, Event
 from tests.approvals import finance
 from tests.approvals.finance import Bank, payout_states, standing
-from tests.world import AIRLINE
+from tests.world import AIRLINE, fresh
 
 pytestmark = pytest.mark.postgresql
 
@@ -114,8 +115,9 @@ class TestTwoApproversAtOnce:
                 pause_after="approvals.authority.why_not_theirs",
             )
             desk.settle()
-            assert payout_states(refund) == ["paid"]
-            return type(second), [decision.verdict for decision in refund.decisions.all()]
+            verdicts = [decision.verdict for decision in refund.decisions.all()]
+            assert payout_states(refund) == ["recalled" if "rejected" in verdicts else "paid"]
+            return type(second), verdicts
 
         return run
 
@@ -123,7 +125,7 @@ class TestTwoApproversAtOnce:
     def test_the_second_is_told_that_it_has_been_decided(self, against_an_approval, decide):
         assert against_an_approval(decide) == (Stale, ["approved"])
 
-    def test_without_the_bookings_lock_a_rejected_request_is_paid(
+    def test_without_the_bookings_lock_both_decide_and_only_the_check_at_payment_stops_it(
         self, against_an_approval, no_booking_lock
     ):
         assert against_an_approval(finance.reject)[1] == ["approved", "rejected"]
@@ -209,3 +211,76 @@ class TestLocksAreTakenInOneOrder:
         )
         outcomes = race(*batches, pause_after="approvals.authority.why_not_theirs")
         assert list(map(type, outcomes)) == [list, Stale]
+
+
+class TestFinanceAgainstACollection:
+    """Finance stops a cleared payout at the moment that the airline collects it."""
+
+    @pytest.fixture
+    def cleared(self, due, settings):
+        settings.DESK_PAYMENTS = "external"
+        work.sweep()
+        return due
+
+    @pytest.fixture(params=[finance.recall, finance.settle_elsewhere])
+    def stop(self, desk, cleared, request):
+        return partial(request.param, cleared, desk.approver)
+
+    collect = staticmethod(partial(payouts.collect, actor=AIRLINE))
+
+    def test_if_finance_is_first_nothing_leaves(self, race, cleared, stop):
+        _, collected = race(stop, self.collect, pause_after="approvals.door._given")
+        assert (collected, payout_states(cleared)) == ([], ["recalled"])
+
+    def test_if_it_is_second_it_is_told_so(self, race, cleared, stop):
+        _, stopped = race(self.collect, stop, pause_after="approvals.door._objections")
+        assert (type(stopped), payout_states(cleared)) == (Stale, ["sent"])
+
+    def test_without_the_bookings_lock_finance_is_told_it_stopped_what_has_left(
+        self, race, cleared, stop, no_booking_lock, no_caps_lock
+    ):
+        stopped, collected = race(stop, self.collect, pause_after="approvals.door._given")
+        assert (isinstance(stopped, Decision), len(collected)) == (True, 1)
+
+
+class TestALateResultAgainstFinance:
+    @pytest.fixture
+    def failed(self, due, settings):
+        settings.DESK_PAYMENTS = "external"
+        work.sweep()
+        [payout] = payouts.collect(actor=AIRLINE)
+        return payouts.settle(payout, Outcome(paid=False), actor=AIRLINE)
+
+    @pytest.fixture
+    def paid_after_all(self, failed):
+        return partial(payouts.settle, failed, Outcome(paid=True), actor=AIRLINE)
+
+    @pytest.mark.parametrize("retry_is_first", [False, True])
+    def test_a_retry_never_leaves(self, desk, race, due, paid_after_all, retry_is_first):
+        retry = partial(finance.retry, due, desk.approver)
+        both = (retry, paid_after_all) if retry_is_first else (paid_after_all, retry)
+        race(*both, pause_after="approvals.requests.locked")
+        assert (payouts.collect(actor=AIRLINE), len(finance.unsettled(due))) == ([], 1)
+
+    @pytest.fixture
+    def two_findings(self, desk, race, due, paid_after_all):
+        paid_after_all()
+        colleague = desk.staff("approver", "colleague")
+        return lambda: race(
+            partial(finance.find, due, "no_change", desk.approver),
+            partial(finance.find, due, "paid", colleague),
+            pause_after="approvals.door._given",
+        )
+
+    def test_of_two_findings_the_second_is_told_that_it_is_settled(self, two_findings, due):
+        assert (type(two_findings()[1]), payout_states(due)) == (Stale, ["failed"])
+
+    def test_without_the_bookings_lock_the_database_refuses_it(self, two_findings, no_booking_lock):
+        assert "settled once" in str(two_findings()[1])
+
+
+def test_a_part_settled_twice_at_once_counts_once(desk, race):
+    refund = desk.refund("500.00")
+    settle = partial(finance.settle_elsewhere, refund, desk.approver, "100", seen=refund.version)
+    _, second = race(settle, settle, pause_after="approvals.door._given")
+    assert (type(second), fresh(refund).elsewhere_minor) == (Stale, 100_00)

@@ -103,7 +103,7 @@ class TestReceipts:
             assert f"already been claimed, on {refund.booking.locator}" in claim(on=on).text
 
     def test_staff_can_correct_the_amount_until_it_is_accepted(self, desk, claim):
-        claim("2000"), claim("20")
+        claim("200"), claim("20")
         assert claim(on=desk.booking()).status_code == 409
         assert [offer.state for offer in Offer.objects.all()] == ["withdrawn", "shown"]
 

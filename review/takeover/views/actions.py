@@ -24,7 +24,7 @@ from rebooking.models import Flight
 from review import handover
 from review.handover import CONTACT_CENTRE
 from review.models import Conversation
-from review.takeover import answers, callbacks, forms, notes, ownership, transfers, unsent
+from review.takeover import answers, callbacks, cards, forms, notes, ownership, transfers, unsent
 from review.takeover.views import page
 
 Values = dict[str, Any]
@@ -159,6 +159,12 @@ def _record_consent(conversation: Conversation, form: Values, actor: Actor) -> s
     return f"Recorded, in your name, that the passenger accepted: {offer}."
 
 
+@action("withdraw", forms.WithdrawalForm)
+def _withdraw(conversation: Conversation, form: Values, actor: Actor) -> str:
+    offer = cards.withdraw(conversation, form["card"], actor=actor)
+    return f"Withdrawn: {offer}. The passenger has been told."
+
+
 @action("note", forms.NoteForm, panel="note")
 def _leave_a_note(conversation: Conversation, form: Values, actor: Actor) -> str:
     notes.leave(conversation, form["private_note"], actor=actor)
@@ -204,6 +210,7 @@ def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor
 @action("settle", forms.RulingForm, panel="settle", then="?open=money")
 def _settle(conversation: Conversation, form: Values, actor: Actor) -> str:
     each = Money.parse(form["ruling_amount"], clean_currency(form["ruling_currency"]))
+    cards.check_sum(conversation.booking, each, confirmed=form["confirmed_sum"])
     entitlements.settle(
         conversation.booking, form["ruling_question"], each, note=form["ruling_note"], actor=actor
     )
