@@ -9,6 +9,7 @@ from rebooking.core.models import Appointment
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
 from rebooking.core.policy.approvers import in_office
 from rebooking.models import Offer
+from rebooking.reservations import identity
 
 State = RefundRequest.State
 _NOT_APPROVED = (State.AWAITING_APPROVAL, State.WITHDRAWN)
@@ -28,6 +29,7 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         or refund.payee != refund.current_payee,
         Reason.MAY_HAVE_FLOWN: any(segment.may_have_flown for segment in segments),
         Reason.MAY_NOT_HAVE_FLOWN: evidence.presumes_flown(refund),
+        Reason.MAY_BE_DUPLICATED: identity.may_be_duplicated(refund.booking),
         Reason.NO_LONGER_BROKEN: rests_on_disruption
         and not evidence.is_disrupted(refund.booking, segments),
         Reason.NO_LONGER_OWED: evidence.exceeds_what_is_owed(refund),

@@ -34,6 +34,10 @@ class Reason(models.TextChoices):
     BOOKING_CHANGED = "booking_changed", "The booking changed after it was requested"
     MAY_HAVE_FLOWN = "may_have_flown", "A flight has left, and may have been flown"
     MAY_NOT_HAVE_FLOWN = "may_not_have_flown", "The airline has not reported that they flew"
+    MAY_BE_DUPLICATED = (
+        "may_be_duplicated",
+        "Another booking with its reference may be the same ticket",
+    )
     NO_LONGER_BROKEN = "no_longer_broken", "Its flights are no longer disrupted"
     NO_LONGER_OWED = "no_longer_owed", "The records no longer show this much as owed"
     UNREAD_RECEIPT = (
