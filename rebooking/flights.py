@@ -56,8 +56,6 @@ class FlightReport:
     """A file's row has a cell for everything, so there even a new status or time keeps the rest."""
     is_history: bool = False
     """It comes from On-Time data, which never gives a delay as a new time of departure."""
-    seats_are_default: bool = False
-    """Whether `seats_free` is only for a flight that has no count."""
 
     @property
     def local_departs(self) -> datetime:
@@ -77,10 +75,6 @@ class FlightReport:
         origin = airport(self.origin)
         day = self.departs.astimezone(origin.zone).date()
         return self.carrier.upper(), self.number, origin.code, day
-
-    @property
-    def counts_seats(self) -> bool:
-        return self.seats_free is not None and not self.seats_are_default
 
     def check(self) -> None:
         if airport(self.origin) is airport(self.destination):
@@ -163,13 +157,10 @@ class FlightReport:
 
     def _seats(self, known: Flight | None) -> dict[str, int]:
         seats = {name: getattr(known, name) for name in SEATS} if known else dict.fromkeys(SEATS, 0)
-        is_counted = bool(known and known.seats_counted)
         if self.seats_free is None:
-            return {**seats, "seats_counted": is_counted}
-        if not (self.seats_are_default and is_counted):
-            seats["seats_free"] = self.seats_free
+            return {**seats, "seats_counted": bool(known and known.seats_counted)}
         told = {name: count for name in SEATS[1:] if (count := getattr(self, name)) is not None}
-        room = seats["seats_free"]
+        room = seats["seats_free"] = self.seats_free
         for name in told | dict.fromkeys(SEATS[1:]):  # The cabins that it counts come first.
             seats[name] = min(told.get(name, seats[name]), room)
             room -= seats[name]
@@ -220,12 +211,11 @@ def save_reports(
             raise found
     lock(Space.FLIGHT, *(flight.pk for flight, _ in changes.changed))
 
-    recounted = {flight.pk for flight, was in changes.changed if "seats_counted" in was}
-    recounted.update(
+    recounted = {
         found.pk
         for report, found in zip(reports, changes.matches, strict=True)
-        if report.counts_seats and isinstance(found, Flight) and found.pk
-    )
+        if report.seats_free is not None and isinstance(found, Flight) and found.pk
+    }
     note_counted(flight.pk for flight in changes.unchanged if flight.pk in recounted)
     bulk.insert(changes.added)
     added = ((flight, {"status": flight.status}) for flight in changes.added)

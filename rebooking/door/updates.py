@@ -150,6 +150,6 @@ def _pass_on(changed: list[Booking], actor: Actor) -> None:
     dealt_with = {booking.pk: booking for booking in changed if booking.pk in found}
     still_open = bulk.among(Offer.objects.filter(state__in=Offer.OPEN), "booking", dealt_with)
     because = "Your booking has changed since this was offered."
-    offers.withdraw(list(still_open), because=because, actor=actor)
+    offers.withdraw_and_tell(list(still_open), because=because, actor=actor)
     for booking in dealt_with.values():
         signals.booking_changed.send(Booking, booking=booking, actor=actor)

@@ -17,7 +17,6 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.errors import Invalid
 from rebooking.core.management.base import DeskCommand
 from rebooking.imports import exports
-from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import DATE_ORDERS, Options
 from rebooking.imports.report import Change, Remarks, Report, counted
@@ -74,8 +73,6 @@ class ImportCommand(TableCommand):
                 plan = PLANS[self.kind](content, options, self._say_progress)
             if typed["dry_run"]:
                 report = plan.preview()
-                if REINSTATED.find(report.changes) and not options.reinstate:
-                    report.notes.append("The import will be refused unless you add --reinstate.")
             else:
                 plan.sift()
                 report = plan.save(actor=COMMAND)

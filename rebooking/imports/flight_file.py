@@ -124,12 +124,10 @@ class FlightScan(Scan[Listed]):
         seats = {name: optional(row, name, cells.whole, MOST_SEATS) for name in SEATS}
         if not any(seats.values()) and optional(row, "seats_counted", cells.flag) is False:
             seats = dict.fromkeys(SEATS)
-        by_default = seats["seats_free"] is None and self.options.seats is not None
-        if by_default:
+        if seats["seats_free"] is None:
             seats["seats_free"] = self.options.seats
         return {
             **seats,
-            "seats_are_default": by_default,
             "original_date": optional(row, "original_date", self.dates.day),
             "status": optional(row, "status", cells.word, _STATUSES),
             "cause": optional(row, "cause", cells.word, _CAUSES),

@@ -19,12 +19,11 @@ from rebooking.door import updates
 from rebooking.flight_matching import Question
 from rebooking.imports import booking_changes, flight_changes, samples
 from rebooking.imports.booking_file import BookingScan
-from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.flight_file import FlightScan
 from rebooking.imports.options import Options
-from rebooking.imports.report import MOST_LISTED, Change, Report, counted, unforeseen
+from rebooking.imports.report import MOST_LISTED, Change, Report, unforeseen
 from rebooking.imports.scanning import Progress
-from rebooking.models import Booking, Flight
+from rebooking.models import Booking
 from rebooking.reservations.comparing import Late, Update
 
 
@@ -55,10 +54,6 @@ class Plan(ABC):
             self._carry_out(actor)
         if previewed is not None:
             report.unforeseen = [each["label"] for each in unforeseen(report.changes, previewed)]
-        elif not self.options.reinstate and (change := REINSTATED.find(report.changes)):
-            report.problems.add(None, _would_reinstate(change))
-            for example in change["listed"]:
-                report.problems.add(example["line"], example["cause"])
         report.saved = not (report.is_refused or report.unforeseen)
         transaction.set_rollback(not report.saved)
         return self._finished()
@@ -85,7 +80,7 @@ class FlightPlan(Plan):
         self.bad_rows = scan.bad_rows
         self.sifted: set[int] = set()
         self.recounted: list[int] = []
-        self.uncounted = self.kept_counts = 0
+        self.uncounted = 0
         self.report.sample = samples.of_flights(flight for _, flight in self.listed)
         if self.listed and max(flight.departs for _, flight in self.listed) < timezone.now():
             move = options.called("move_to", "tomorrow")
@@ -101,8 +96,8 @@ class FlightPlan(Plan):
                 if flight and not is_news and flight.pk not in self.sifted:
                     same.add(line)
                     self.sifted.add(flight.pk)
-                    self._tally_seats(row, flight)
-                    if row.counts_seats:
+                    self.uncounted += not flight.seats_counted
+                    if row.seats_free is not None:
                         self.recounted.append(flight.pk)
                 elif flight:
                     changed += 1
@@ -124,11 +119,11 @@ class FlightPlan(Plan):
         report.unchanged += len(changes.unchanged)
         amendments = {amendment.flight.pk: amendment for amendment in changes.changed}
         amended = []
-        for (line, row), found in zip(self.listed, changes.matches, strict=True):
+        for (line, _), found in zip(self.listed, changes.matches, strict=True):
             if isinstance(found, Question):
                 self._ask(line, found)
                 continue
-            self._tally_seats(row, found)
+            self.uncounted += not found.seats_counted
             if found.pk in amendments:
                 amended.append((line, amendments[found.pk]))
         report.changes = flight_changes.summarise(amended)
@@ -139,13 +134,6 @@ class FlightPlan(Plan):
             "no count of free seats. The desk gives out none until you set a default with "
             f"{seats}.",
         )
-        report.note(
-            self.kept_counts, "flight", f"counted before, so {seats} leaves the count as it is."
-        )
-
-    def _tally_seats(self, row: flights.FlightReport, flight: Flight) -> None:
-        self.uncounted += not flight.seats_counted
-        self.kept_counts += row.seats_are_default and flight.seats_free != row.seats_free
 
     def _ask(self, line: int, question: Question) -> None:
         if self.options.skip_bad_rows or not self.options.on_a_page:
@@ -195,15 +183,6 @@ class BookingPlan(Plan):
             if outcome.is_news:
                 news.append((line, outcome))
         report.changes = booking_changes.summarise(news)
-
-
-def _would_reinstate(change: Change) -> str:
-    flights, passengers = change["count"], change["passengers"]
-    return (
-        f"The file would reinstate {counted(flights, 'cancelled flight')}, with "
-        f"{counted(passengers, 'passenger')}. It may be older than what the desk knows. If the "
-        "airline has really reinstated each, add --reinstate."
-    )
 
 
 PLANS: dict[str, type[Plan]] = {"flights": FlightPlan, "bookings": BookingPlan}

@@ -60,8 +60,6 @@ class Options:
     carrier: str = ""
     move_to: date | None = None
     skip_bad_rows: bool = False
-    reinstate: bool = False
-    """For a command, which has no preview to confirm, whether cancelled flights may run again."""
     original_dates: dict[int, date] = field(default_factory=dict)
     """By line, the answers to the preview's questions."""
 
@@ -73,7 +71,6 @@ class Options:
         values = form.values()
         return cls(
             original_dates={line: values.pop(name) for name, line in lines.items()},
-            reinstate=bool(typed.get("reinstate")),
             columns=columns,
             on_a_page=on_a_page,
             **values,

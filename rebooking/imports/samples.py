@@ -25,14 +25,13 @@ def _flight(report: FlightReport) -> list[str]:
     status = (report.status or "").capitalize()
     if flight.estimated_arrives > flight.arrives:
         status += f" {short_duration(flight.estimated_arrives - flight.arrives)}"
-    by_default = " if uncounted" if report.seats_are_default else ""
     return [
         flight.code,
         f"{flight.origin}–{flight.destination}",
         f"{flight.departs.astimezone(flight.origin_airport.zone):%d %b %Y, %H:%M}",
         f"{flight.arrives.astimezone(flight.destination_airport.zone):%d %b, %H:%M}",
         f"{status} ({report.cause})" if report.cause else status,
-        "–" if report.seats_free is None else f"{report.seats_free}{by_default}",
+        "–" if report.seats_free is None else str(report.seats_free),
     ]
 
 

@@ -74,7 +74,7 @@ class Disguise:
                 yield *word.span(), stand_in
 
     def _edits(self, text: Text) -> Iterator[Edit]:
-        own = {self._booking.locator: REFERENCE, self._booking.payment_reference: "pay_000"}
+        own = {self._booking.reference: REFERENCE, self._booking.payment_reference: "pay_000"}
         for secret in filter(None, own):
             spaced_out = rf"(?<!\w){'[ -]?'.join(map(re.escape, secret.lower()))}(?!\w)"
             yield from ((*found.span(), own[secret]) for found in re.finditer(spaced_out, text.low))

@@ -9,7 +9,7 @@ class Command(ImportCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--seats", metavar="N", help="Free seats, for flights with no count.")
+        parser.add_argument("--seats", metavar="N", help="Free seats, where the file gives none.")
         parser.add_argument("--first-day", metavar="DAY", help="Leave out flights before this day.")
         parser.add_argument("--last-day", metavar="DAY", help="Leave out flights after this day.")
         parser.add_argument("--carrier", metavar="CODES", help="Take only these, such as B6,AA.")
@@ -20,7 +20,4 @@ class Command(ImportCommand):
         )
         parser.add_argument(
             "--skip-bad-rows", action="store_true", help="List bad rows, and import the rest."
-        )
-        parser.add_argument(
-            "--reinstate", action="store_true", help="Let the file make cancelled flights run."
         )

@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -92,7 +92,7 @@ def test_each_kind_of_change_to_a_flight_is_named(before, after, expected):
     load("flights", sheet(before))
     preview = plan("flights", sheet(after)).preview()
     assert kinds(preview) == [(kind, 1, 1) for kind in expected]
-    assert load("flights", sheet(after), reinstate=True).changes == preview.changes
+    assert load("flights", sheet(after)).changes == preview.changes
 
 
 def test_passengers_are_counted_once_and_only_while_they_are_booked(desk):
@@ -102,12 +102,8 @@ def test_passengers_are_counted_once_and_only_while_they_are_booked(desk):
     assert kinds(report) == [("rerouted", 2, 3), ("seats_changed", 1, 0)]
 
 
-def test_a_command_reinstates_only_when_told_to(tmp_path, capsys):
+def test_a_command_names_what_it_reinstates(tmp_path, capsys):
     (path := tmp_path / "older.csv").write_text(OLDER.replace(",12", ",11"))
-    with pytest.raises(CommandError, match=r"reinstate 1 cancelled flight, with 2 passengers"):
-        call_command("import_flights", path)
-    assert (flight(507).status, flight(509).seats_free) == ("cancelled", 12)
-
     call_command("import_flights", path, "--dry-run")
     said = capsys.readouterr().out.splitlines()
     assert said[1:3] == [
@@ -115,9 +111,9 @@ def test_a_command_reinstates_only_when_told_to(tmp_path, capsys):
         "  Line 2: B6 507 EWR\N{EN DASH}FLL, Mon 8 Feb (2 passengers): "
         "status cancelled → scheduled",
     ]
-    assert "refused unless you add --reinstate" in said[-2]
+    assert (flight(507).status, flight(509).seats_free) == ("cancelled", 12)
 
-    call_command("import_flights", path, "--reinstate", "--json")
+    call_command("import_flights", path, "--json")
     assert json.loads(capsys.readouterr().out)["changes"][0]["kind"] == "reinstated"
     assert flight(507).status == "scheduled"
 
@@ -174,16 +170,14 @@ def test_through_the_api_one_estimate_keeps_the_other_but_a_new_status_starts_af
     assert flight().cause == ""
 
 
-def test_a_default_for_seats_replaces_no_count():
-    report = load("flights", f"{row()}\n{row(number='511').splitlines()[1]}", seats=50)
-    assert (flight().seats_free, flight(511).seats_free) == (3, 50)
-    assert "1 flight: counted before" in report.notes[-1]
+def test_a_count_that_the_seats_option_replaces_is_named():
+    assert kinds(plan("flights", row(), seats=50).preview()) == [("seats_changed", 1, 0)]
 
 
 def test_a_count_is_fresh_when_it_is_repeated_but_not_when_it_is_left_out(desk):
     desk.clock.shift(timedelta(hours=1))
     since = timezone.now()
-    load("flights", row(), seats=3)
+    load("flights", row())
     assert flight().counted_at < since
     load("flights", row(seats_free="3"))
     desk.change_flight(flight(509))
