@@ -171,7 +171,7 @@ def test_through_the_api_one_estimate_keeps_the_other_but_a_new_status_starts_af
 
 
 def test_a_count_that_the_seats_option_replaces_is_named():
-    assert kinds(plan("flights", row(), seats=50).preview()) == [("seats_changed", 1, 0)]
+    assert kinds(plan("flights", row(), seats=50).preview()) == [("seats_changed", 1, 1)]
 
 
 def test_a_count_is_fresh_when_it_is_repeated_but_not_when_it_is_left_out(desk):
