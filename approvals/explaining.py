@@ -39,6 +39,10 @@ class Explainer:
             and (Reason.OVER_THE_LINE in refund.reasons or not lacks_a_rate),
             Reason.NO_RATE: lacks_a_rate,
             Reason.SECOND_APPROVER: signed == 1 and total.minor > self._two_above.minor,
+            Reason.NO_LONGER_BROKEN: Reason.NO_LONGER_BROKEN in refund.reasons
+            and not evidence.is_disrupted(refund.booking, evidence.segments(refund)),
+            Reason.NO_LONGER_OWED: Reason.NO_LONGER_OWED in refund.reasons
+            and evidence.exceeds_what_is_owed(refund),
             Reason.DISCREPANCY: refund.is_on_hold,
             Reason.UNPAYABLE: Reason.UNPAYABLE in refund.reasons
             and bool(evidence.why_unpayable(refund)),

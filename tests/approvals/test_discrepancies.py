@@ -328,6 +328,14 @@ class TestWithTheCodeBypassed:
             self.send(cleared)
         assert payouts.collect(actor=AIRLINE) == []  # Nor would the door let it, with no signal.
 
+    def test_an_approval_that_names_no_payee_is_for_the_requests_own(self, desk):
+        """Version 0.1.0 stored such approvals even after the payment reference had changed."""
+        refund = desk.refund("500.00", payment_reference="ORDER-1")
+        finance.approve(refund, desk.approver)
+        Booking.objects.update(payment_reference="ORDER-2")
+        assert payouts.collect(actor=AIRLINE) == []
+        assert standing(refund) == "awaiting_approval over_the_line booking_changed"
+
     def test_no_more_leaves_than_is_left_to_pay(self, cleared):
         RefundRequest.objects.update(elsewhere_minor=1)
         with pytest.raises(IntegrityError, match="not what the booking is owed"):

@@ -292,3 +292,12 @@ class TestReasonsAreCurrent:
         assert self.why(desk, second) == [
             "What brought it here has passed, but only a decision can pay it"
         ]
+
+    def test_nor_is_a_reinstated_flight_once_it_is_cancelled_again(self, desk):
+        refund = desk.refund()
+        flight = refund.offer.segments.get().flight
+        desk.change_flight(flight, status="scheduled")
+        desk.wait(minutes=10)
+        assert "Its flights are no longer disrupted" in self.why(desk, refund)
+        desk.change_flight(flight, status="cancelled")
+        assert "Its flights are no longer disrupted" not in self.why(desk, refund)
