@@ -5,6 +5,7 @@ from review.takeover.views import actions, lists, page
 staff_pages = [
     path("", page.conversation_page, name="conversation"),
     path("save/", actions.save, name="save_unsent"),
+    path("withdraw/", actions.withdraw_card, name="withdraw_card"),
     re_path(rf"^(?P<name>{'|'.join(actions.ACTIONS)})/$", actions.act, name="act"),
 ]
 

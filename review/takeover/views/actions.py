@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from approvals import questions
 from approvals.models import Question
 from rebooking import entitlements
-from rebooking.core.access import StaffRequest, for_roles
+from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form
@@ -85,6 +85,18 @@ def save(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     if request.POST.get("text", "").strip() or conversation.owner_id == request.user.pk:
         ownership.work_on(conversation, actor=Actor.signed_in(request))
     return HttpResponse(status=204)
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def withdraw_card(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    _keep(request, conversation)
+    with reporting(request):
+        card = forms.WithdrawalForm(request.POST).values()["card"]
+        offer = cards.withdraw(conversation, card, actor=Actor.signed_in(request))
+        messages.success(request, f"Withdrawn: {offer}. The passenger has been told.")
+    return redirect(conversation)
 
 
 def _having_read(conversation: Conversation, form: Values) -> AbstractContextManager[None]:
@@ -157,12 +169,6 @@ def _record_consent(conversation: Conversation, form: Values, actor: Actor) -> s
         conversation, form["offer"], channel=form["channel"], seen=form["seen"], actor=actor
     )
     return f"Recorded, in your name, that the passenger accepted: {offer}."
-
-
-@action("withdraw", forms.WithdrawalForm)
-def _withdraw(conversation: Conversation, form: Values, actor: Actor) -> str:
-    offer = cards.withdraw(conversation, form["card"], actor=actor)
-    return f"Withdrawn: {offer}. The passenger has been told."
 
 
 @action("note", forms.NoteForm, panel="note")
