@@ -224,4 +224,9 @@ def _shown(conversation_id: UUID, offer_id: int) -> Offer:
 def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> Beside:
     """The right to a refund heads any other offer that can be accepted, as on the page."""
     is_a_rival = offer.kind != Offer.Kind.REFUND and offer.present_state in Offer.LIVE
-    return Beside(offer, refund_right=refund_right if is_a_rival else "", token=token)
+    return Beside(
+        offer,
+        refund_right=refund_right if is_a_rival else "",
+        compensation_note=entitlements.compensation_note(offer),
+        token=token,
+    )

@@ -106,6 +106,7 @@ ACTIONS = {
     "/review/inbox/{conversation}/take-over/": CONTACT_CENTRE,
     "/review/inbox/{conversation}/save/": CONTACT_CENTRE,
     "/review/inbox/next/": CONTACT_CENTRE,
+    "/review/inbox/{conversation}/withdraw/": CONTACT_CENTRE,
     "/review/unreached/{conversation}/told/": CONTACT_CENTRE,
     "/review/unreached/{conversation}/again/": CONTACT_CENTRE,
     "/oversight/output-gate/": RUNNING_IT,
