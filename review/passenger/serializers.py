@@ -116,12 +116,15 @@ class ExpensesIn(serializers.Serializer[Any]):
 
 class _Headed(serializers.Serializer[Any]):
     refund_right = serializers.CharField(help_text="A sentence to show above it, or nothing.")
+    compensation_note = serializers.CharField(
+        help_text="What accepting it does to compensation, or nothing. Show it beside the button."
+    )
 
 
 class RenewedOut(_Headed, OfferOut):
     """An offer, under the passenger's right to a refund if they have one."""
 
-    example = {"refund_right": REFUND_RIGHT, **OfferOut.example}
+    example = {"refund_right": REFUND_RIGHT, "compensation_note": "", **OfferOut.example}
 
 
 class CardOut(RenewedOut):
