@@ -24,7 +24,7 @@ def compensation_note(context: template.Context, offer: Offer) -> str:
     """What accepting the card does to compensation. A booking's rights are worked out once."""
     if offer.present_state not in Offer.LIVE or not offer.replaced:
         return ""
-    whole_page: dict[str, Any] = context.render_context.dicts[0]
+    whole_page: dict[Any, Any] = context.render_context.dicts[0]
     key = f"rights of {offer.booking_id}"
     if key not in whole_page:
         choices = context.get("choices")  # The passenger's page has worked them out.
