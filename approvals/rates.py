@@ -1,10 +1,10 @@
-"""Exchange rates, which only Finance can enter. None is used on one person's word alone."""
+"""Exchange rates, which only Finance can enter. No automatic payment rests on one person's word."""
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal
 from itertools import chain
 
 from django.db import transaction
@@ -43,6 +43,15 @@ class Quote:
     dated: datetime
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """What a unit counts as against an approver's limit and the threshold for a second approver."""
+
+    dollars_per_unit: Decimal
+    rate: ExchangeRate | None = None
+    is_trusted: bool = False
+
+
 def quote(currency: str, dollars_per_unit: Decimal, dated: datetime | None = None) -> Quote:
     currency = clean_currency(currency)
     if currency == USD:
@@ -72,8 +81,6 @@ def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
     lock(Space.NAME, "rates")
     if rate.dated <= _fresh_since():
         raise Stale("This rate is too old to use. Enter today's.")
-    if not rate.is_plausible:
-        raise Invalid(f"{rate} cannot be used, since it is {rate.doubt}.")
     if rate not in awaiting_a_second():
         raise Stale("This rate is not waiting for a second approver.")
     if confirmed and rate.entered_by == staff:
@@ -83,20 +90,19 @@ def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
 
 
 def awaiting_a_second() -> QuerySet[ExchangeRate]:
-    """The rates that a second approver could put in force: neither stale nor implausible."""
-    unchecked = ExchangeRate.objects.filter(second_look=None, dated__gt=_fresh_since())
-    rates = unchecked.select_related("second_look")
-    waiting = [rate.pk for rate in rates if rate.is_plausible and not is_trusted(rate)]
+    """The rates that a second approver could put in force."""
+    rates = _unchecked().select_related("second_look")
+    waiting = [rate.pk for rate in rates if not is_trusted(rate)]
     return ExchangeRate.objects.filter(pk__in=waiting)
 
 
 def is_trusted(rate: ExchangeRate) -> bool:
-    """Whether money may be valued at it.
+    """Whether money may be paid automatically at it. Two approvers override the reference.
 
     This is judged on reading, so that it also covers rates that were stored under laxer rules.
     """
     if second_look := getattr(rate, "second_look", None):
-        return rate.is_plausible and second_look.confirmed
+        return bool(second_look.confirmed)
     return not rate.needs_a_second and _is_corroborated(rate)
 
 
@@ -109,9 +115,25 @@ def trusted_cents(refund: RefundRequest) -> int | None:
     return None if refund.rate and not is_trusted(refund.rate) else refund.usd_cents
 
 
+def estimate(currency: str) -> Estimate:
+    """Value a currency for an approver's decision, cautiously if no rate is trusted.
+
+    An unconfirmed rate counts as no less than the benchmark. With no benchmark, it counts only if
+    there is nobody to confirm it.
+    """
+    if rate := fresh(currency):
+        return Estimate(rate.dollars_per_unit, rate, is_trusted=True)
+    rate = _unchecked().filter(currency=currency).last()
+    if rate and (benchmark := _benchmark(currency)):
+        return Estimate(max(rate.dollars_per_unit, benchmark), rate)
+    if rate and not _has_a_colleague(rate.entered_by):
+        return Estimate(rate.dollars_per_unit, rate)
+    return Estimate(at_worst(currency), rate)
+
+
 def at_worst(currency: str) -> Decimal:
     """The most dollars that a unit could be worth, for judging a request that has no rate."""
-    usual = reference_rates.DOLLARS_PER_UNIT.get(currency, DEAREST_UNIT)
+    usual = _benchmark(currency) or DEAREST_UNIT
     return min(usual * MAX_FACTOR, DEAREST_UNIT)
 
 
@@ -134,9 +156,10 @@ def _enter(new: Quote, staff: Staff, actor: Actor) -> ExchangeRate:
     recent = _trusted(new.currency, since=timezone.now() - _COMPARABLE_FOR)
     last = next(recent, None)
     rate.jump_from = last and _jump_from(new, chain([last], recent))
-    has_a_colleague = approvers.in_office().exclude(staff=staff).exists()
     rate.needs_a_second = (
-        bool(rate.jump_from) or (last is None and has_a_colleague) or not _is_corroborated(rate)
+        bool(rate.jump_from)
+        or (last is None and _has_a_colleague(staff))
+        or not _is_corroborated(rate)
     )
     rate.save()
     events.record("rate.entered", rate, actor=actor, rate=str(rate))
@@ -175,7 +198,31 @@ def _is_corroborated(rate: ExchangeRate) -> bool:
     agreed = ExchangeRate.objects.filter(
         currency=rate.currency, second_look__confirmed=True, second_look__at__lte=rate.entered_at
     ).values_list("dollars_per_unit", flat=True)
-    return rate.is_plausible and (is_near(rate.reference) or is_near(agreed.last()))
+    return is_near(rate.reference) or is_near(agreed.last())
+
+
+def _benchmark(currency: str) -> Decimal | None:
+    """Return the later of the reference and the last rate that two approvers agreed on.
+
+    For a falling currency it halves with each year of age, so that an old desk stays workable.
+    """
+    dated, usual = reference_rates.AS_OF, reference_rates.DOLLARS_PER_UNIT.get(currency)
+    is_falling = usual is None or currency in reference_rates.FALLING
+    agreed = ExchangeRate.objects.filter(currency=currency, second_look__confirmed=True).last()
+    if agreed and (usual is None or agreed.dated > dated):
+        dated, usual = agreed.dated, agreed.dollars_per_unit
+    if usual is None:
+        return None
+    years = max((timezone.now() - dated).days // 365, 0) if is_falling else 0
+    return (usual / Decimal(2) ** years).quantize(_PLACES, ROUND_UP)
+
+
+def _has_a_colleague(staff: Staff) -> bool:
+    return approvers.in_office().exclude(staff=staff).exists()
+
+
+def _unchecked() -> QuerySet[ExchangeRate]:
+    return ExchangeRate.objects.filter(second_look=None, dated__gt=_fresh_since())
 
 
 def _fresh_since() -> datetime:

@@ -7,7 +7,7 @@ from rebooking.core import reference_rates
 from rebooking.core.models import Staff
 
 MAX_FACTOR = 3
-"""A rate this many times above or below its reference is a mistake, whoever confirms it."""
+"""A rate this many times above or below its reference is probably a mistake."""
 
 
 class ExchangeRate(models.Model):
@@ -37,14 +37,14 @@ class ExchangeRate(models.Model):
     @property
     def doubt(self) -> str:
         """How it compares with the rate before it or, failing that, with the reference."""
-        if self.jump_from and self.is_plausible:
+        if self.jump_from:
             before = self.jump_from.dollars_per_unit
             return f"{self.dollars_per_unit / before - 1:+.1%} from {before.normalize():f}"
         if (usual := self.reference) is None:
             return "no reference rate to compare"
         rounded = Decimal(f"{usual:.3g}")
         change = self.dollars_per_unit / usual - 1
-        return f"{change:+.0%} from about {rounded:f} in {reference_rates.AS_OF}"
+        return f"{change:+.0%} from about {rounded:f} in {reference_rates.AS_OF:%B %Y}"
 
 
 class RateCheck(models.Model):

@@ -75,7 +75,8 @@ def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
     messages.success(request, f"Saved: {saved}.")
     waiting = set(rates.awaiting_a_second())
     if doubtful := sorted({rate.currency for rate in entered if rate in waiting}):
-        messages.info(request, f"A second approver must confirm {', '.join(doubtful)}.")
+        until = "Until then it is unconfirmed, and no payment rests on it without a decision."
+        messages.info(request, f"A second approver must confirm {', '.join(doubtful)}. {until}")
     for rate in entered:
-        if not rate.is_plausible:
-            messages.error(request, f"{rate} will not be used, since it is {rate.doubt}.")
+        if rate in waiting and not rate.is_plausible:
+            messages.error(request, f"Check {rate}: it is {rate.doubt}.")

@@ -3,9 +3,16 @@
 No payment is ever valued from this table. Refresh it for each release.
 """
 
+from datetime import UTC, datetime
 from decimal import Decimal
 
-AS_OF = "September 2026"
+AS_OF = datetime(2026, 9, 1, tzinfo=UTC)
+
+FALLING = {
+    *("AOA", "ARS", "BOB", "EGP", "ETB", "GHS", "LAK", "LBP"),
+    *("MMK", "MWK", "NGN", "SLE", "SRD", "TRY", "YER", "ZWG"),
+}
+"""Currencies with a recent record of steep falls, for which an old figure may be far too high."""
 
 # Units to the dollar, to two figures, after github.com/fawazahmed0/exchange-api. Currencies with no
 # steady market rate are left out: CUP, IRR, KPW, SDG, SSP, SYP, VED and VES.

@@ -107,7 +107,7 @@ class TestASoleApprover:
         assert (ExchangeRate.objects.count(), standing(refund)) == (1, "awaiting_approval no_rate")
 
     def test_is_told_why_and_can_put_it_right(self, page):
-        assert "will not be used, since it is -99% from about 1.14" in enter(page, "0.0108")
+        assert "Check 1 EUR = 0.0108 USD: it is -99% from about 1.14" in enter(page, "0.0108")
         enter(page, "1.08")
         assert in_force() == "1.08"
 
@@ -126,11 +126,16 @@ class TestASoleApprover:
         assert in_force() == "1.2"
 
 
-def test_two_approvers_cannot_put_an_implausible_rate_in_force(desk, page, colleague):
-    enter(page, "0.0108")
-    assert "cannot be used" in look_again(desk.browser(colleague), "confirm")
-    agreed("EUR", "0.0108", desk)
-    assert (in_force(), rates.awaiting_a_second().count()) == (None, 0)
+def test_two_approvers_override_the_reference_after_a_devaluation(desk, page, colleague):
+    enter(page, "0.0002", "ARS")
+    assert in_force("ARS") is None
+    assert "Confirm, against the reference" in desk.browser(colleague).get(RATES).text
+    look_again(desk.browser(colleague), "confirm")
+    assert in_force("ARS") == "0.0002"
+    assert "Check" not in enter(page, "0.000195", "ARS")
+    refund = desk.refund("1000000", currency="ARS")
+    desk.wait(minutes=11)
+    assert (refund.usd_cents, standing(refund)) == (195_00, "paid")
 
 
 def test_a_stale_rate_cannot_be_confirmed(desk, colleague):
