@@ -4,6 +4,7 @@ An event points at its subject, and most of a subject never changes. What does c
 copied into the event, or hidden from the events that came before it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
@@ -17,6 +18,8 @@ from rebooking.core.models import Countdown, Event
 from rebooking.core.money import Money
 
 _PAYOUT = "approvals.payout"
+_WITH_A_FIXED_REFERENCE = ("approvals.decision", "approvals.discrepancy")
+_CODE = re.compile(r"[\w./:#-]*", re.ASCII)
 
 LATER_FIELDS: dict[str, dict[str, tuple[str, ...]]] = {
     "agent.breaker": {"cause": ()},
@@ -37,8 +40,12 @@ Each has the kinds of event that write it for good. Any other shows the event's 
 def facts_to_copy(subject: Any) -> dict[str, object]:
     """Return what each event about this subject must hold itself. Never free text."""
     label = subject._meta.label_lower
-    if label == _PAYOUT or (label == "approvals.decision" and subject.reference):
-        return {"amount": subject.amount, "reference": subject.reference}
+    if label == _PAYOUT:
+        if _CODE.fullmatch(subject.reference):
+            return {"amount": subject.amount, "reference": subject.reference}
+        # The payer wrote words, which may name someone. Point at the journal, which keeps them.
+        last = subject.request.journal.last()
+        return {"amount": subject.amount, "after_entry": last.entry if last else 0}
     if label == "approvals.refundrequest" and subject.elsewhere_minor and subject.payable.minor:
         return {"amount": subject.payable}  # The rest was settled elsewhere.
     return {}
@@ -60,7 +67,6 @@ def add_amounts(events: Sequence[Event]) -> None:
     """Set each event's `amount` and `reference`, in one query for each kind of subject."""
     by_subject_type = defaultdict(list)
     for event in events:
-        event.reference = event.data.get("reference", "")
         if isinstance(amount := event.data.get("amount"), str) and "currency" in event.data:
             event.amount = Money.from_decimal(Decimal(amount), event.data["currency"])
         else:
@@ -69,7 +75,22 @@ def add_amounts(events: Sequence[Event]) -> None:
         amounts = _fixed_amounts(apps.get_model(label), {event.subject_id for event in group})
         for event in group:
             event.amount = amounts.get(event.subject_id)
-    _add_references_from_the_journal(by_subject_type[_PAYOUT])
+    _add_references(events)
+
+
+def _add_references(events: Sequence[Event]) -> None:
+    without = defaultdict(list)
+    for event in events:
+        event.reference = event.data.get("reference", "")
+        if "reference" not in event.data:
+            without[event.subject_type].append(event)
+    _add_references_from_the_journal(without[_PAYOUT])
+    for label in _WITH_A_FIXED_REFERENCE:
+        ids = [event.subject_id for event in without[label]]
+        rows = apps.get_model(label)._default_manager.filter(pk__in=ids)
+        references = dict(rows.values_list("pk", "reference"))
+        for event in without[label]:
+            event.reference = references.get(int(event.subject_id), "")
 
 
 def _fixed_amounts(model: type[Model], ids: set[str]) -> dict[str, Money]:
@@ -96,19 +117,19 @@ def _path_to_amount(model: type[Model]) -> str | None:
 
 
 def _add_references_from_the_journal(events: list[Event]) -> None:
-    """Version 0.1.0 put no reference in a payout's events, but its journal kept each one.
+    """Read a payout's reference from the first entry of the event's kind that followed it.
 
-    The earliest entry of each kind counts, since that version could make only one.
+    Version 0.1.0 put no reference in any event, and could make only one entry of each kind.
     """
     lines = apps.get_model("approvals.JournalLine")._default_manager.filter(
         payout__in=[event.subject_id for event in events], account="payable"
     )
-    posted = {
-        (str(payout), f"payout.{memo.rpartition(': ')[2]}"): reference
-        for payout, memo, reference, payee in lines.reverse().values_list(
-            "payout", "memo", "reference", "request__payee"
-        )
-        if reference != payee
-    }
+    posted = defaultdict(list)
+    for payout, memo, entry, reference, payee in lines.values_list(
+        "payout", "memo", "entry", "reference", "request__payee"
+    ):
+        if reference != payee:
+            posted[str(payout), f"payout.{memo.rpartition(': ')[2]}"].append((entry, reference))
     for event in events:
-        event.reference = posted.get((event.subject_id, event.kind), "")
+        entries, after = posted[event.subject_id, event.kind], event.data.get("after_entry", 0)
+        event.reference = next((reference for entry, reference in entries if entry > after), "")
