@@ -23,13 +23,14 @@ Identity = tuple[str, int, str, date]
 """A carrier, a number, an origin and a local day."""
 
 DAY = timedelta(days=1)
+SAME_TIME = timedelta(hours=1)
+"""A timetable, or an estimate, drifts by this much and still means the same departure."""
 CERTAIN_WITHIN = timedelta(hours=6)
-"""No timetable has one number leave one airport on two days with so little time between."""
-MAX_ADVANCE = timedelta(hours=12)
+"""A timetable rarely has one number leave one airport on two days with so little time between."""
 MAX_POSTPONEMENT = timedelta(hours=18)
-"""Moved further than these, a flight looks like its neighbour in a daily timetable."""
+"""Moved further than this, a flight looks like its neighbour in a daily timetable."""
 
-_ALWAYS_READ = ("id", "carrier", "number", "origin", "date", "departs")
+_ALWAYS_READ = ("id", "carrier", "number", "origin", "date", "departs", "estimated_departs")
 
 
 class Question(Refusal):
@@ -48,11 +49,12 @@ _Choice = Flight | Question | None
 
 
 class Timetable:
-    """The desk's flights on and beside some days, by first scheduled day and by day of leaving."""
+    """The desk's flights on and beside some days, by first scheduled, current and expected day."""
 
     def __init__(self, identities: Iterable[Identity], *only: str) -> None:
-        """If fields are named, only those, the identity and `departs` are read."""
+        """If fields are named, only those, the identity and the departure are read."""
         self._by_day: dict[Identity, list[Flight]] = defaultdict(list)
+        self._by_expected_day: dict[Identity, list[Flight]] = defaultdict(list)
         fields = only and tuple(dict.fromkeys((*_ALWAYS_READ, *only)))
         for flight in {flight.id: flight for flight in _load(identities, fields)}.values():
             self.add(flight)
@@ -60,6 +62,9 @@ class Timetable:
     def add(self, flight: Flight) -> None:
         for day in {flight.date, flight.departure_day}:
             self._by_day[flight.carrier, flight.number, flight.origin, day].append(flight)
+        if flight.estimated_departs != flight.departs:
+            day = flight.local_departs.date()
+            self._by_expected_day[flight.carrier, flight.number, flight.origin, day].append(flight)
 
     def named(self, identity: Identity) -> list[Flight]:
         """The flights that leave on that day or were first scheduled to, the likeliest first."""
@@ -69,18 +74,28 @@ class Timetable:
         return sorted(found, key=lambda flight: (flight.departure_day != day, flight.date != day))
 
     def exact(self, report: "FlightReport") -> Flight | None:
-        """The flight that leaves at the very time that is reported."""
-        for flight in self.named(report.identity):
-            if flight.departs == report.departs_utc and report.original_date in (None, flight.date):
-                return flight
-        return None
+        """The flight that is scheduled for the very time reported, unless another may be too."""
+        named, day = self.named(report.identity), report.identity[-1]
+        found = [
+            flight
+            for flight in named
+            if flight.departs == report.departs_utc and report.original_date in (None, flight.date)
+        ]
+        if not found or (len(found) > 1 and not _is_plain(report)):
+            return None
+        if report.original_date or any(flight.date == day for flight in named):
+            return found[0]
+        # Retimed by a whole day, it leaves when this day's own flight would.
+        usual = _gap_to_usual_time(report, found[0])
+        return found[0] if usual is not None and usual > SAME_TIME else None
 
     def around(self, identity: Identity) -> list[Flight]:
         carrier, number, origin, day = identity
         found: dict[int, Flight] = {}
         for near in (day - DAY, day, day + DAY):
-            for flight in self._by_day.get((carrier, number, origin, near), ()):
-                found[id(flight)] = flight  # An unsaved flight has no hash.
+            for index in (self._by_day, self._by_expected_day):
+                for flight in index.get((carrier, number, origin, near), ()):
+                    found[id(flight)] = flight  # An unsaved flight has no hash.
         return list(found.values())
 
 
@@ -124,28 +139,17 @@ def _by_original_date(report: "FlightReport", timetable: Timetable, claimed: set
     if dated := [flight for flight in timetable.named(original) if flight.date == original[-1]]:
         flight = min(dated, key=lambda flight: _gap(report, flight))
         return flight if _is_free(flight, claimed) else _listed_twice(report, flight)
-    # The desk may have first heard of it after it was retimed, and so have it under the new day.
-    for flight in timetable.named(report.identity):
-        allowed = CERTAIN_WITHIN if flight.status == Flight.Status.DELAYED else timedelta(0)
-        is_undated = flight.date == flight.departure_day
-        if is_undated and _gap(report, flight) <= allowed and _is_free(flight, claimed):
-            return flight
     return None
 
 
 def _by_time(report: "FlightReport", timetable: Timetable, claimed: set[int]) -> _Choice:
-    day, own, rivals = report.identity[-1], None, []
-    for flight in timetable.around(report.identity):
-        if flight.date != day:
-            if _may_have_moved(report, flight, claimed):
-                rivals.append(flight)
-        elif flight.departure_day < day and _gap(report, flight) >= MAX_POSTPONEMENT:
-            continue  # It was brought forward to the day before, and this is the next one.
-        elif own is None or _gap(report, flight) < _gap(report, own):
-            own = flight
-    if own and _is_free(own, claimed):
-        rivals = [rival for rival in rivals if _is_as_likely(report, rival, own)]
-
+    day, around = report.identity[-1], timetable.around(report.identity)
+    own = _own_flight(report, around)
+    rivals = [
+        flight
+        for flight in around
+        if flight.date != day and _may_have_moved(report, flight, own, claimed)
+    ]
     if len(rivals) == 1 and _is_free(rivals[0], claimed) and _is_certain(report, rivals[0], own):
         return rivals[0]
     if rivals:
@@ -159,47 +163,82 @@ def _by_time(report: "FlightReport", timetable: Timetable, claimed: set[int]) ->
     if _gap(report, own) < MAX_POSTPONEMENT or own.departure_day != day:
         return own
     return Question(
-        f"{_describe(report)} is almost a day from the flight that the desk has. If that one was "
-        "itself retimed from another day, report it with its original_date first.",
+        f"{_describe(report)} is almost a day from the flight that the desk has.",
         {day: _retimed(own), **_neighbour(report, own)},
     )
 
 
-def _may_have_moved(report: "FlightReport", flight: Flight, claimed: set[int]) -> bool:
+def _own_flight(report: "FlightReport", around: list[Flight]) -> Flight | None:
+    """The flight that was first scheduled for the day of the reported departure.
+
+    One that was brought forward to the day before does not count against the next in its series.
+    """
+    day = report.identity[-1]
+    found = (
+        flight
+        for flight in around
+        if flight.date == day
+        and (flight.departure_day >= day or _gap(report, flight) < MAX_POSTPONEMENT)
+    )
+    return min(found, key=lambda flight: _gap(report, flight), default=None)
+
+
+def _may_have_moved(
+    report: "FlightReport", flight: Flight, own: Flight | None, claimed: set[int]
+) -> bool:
     """Whether another day's flight may be the one that is reported."""
-    later_by = report.departs_utc - flight.departs
-    if abs(later_by) <= CERTAIN_WITHIN:
-        return True
-    if report.is_history or not _is_free(flight, claimed):
+    if report.is_history:
         return False
-    limit = DAY if _says_postponed(report) else MAX_POSTPONEMENT
-    return -MAX_ADVANCE <= later_by < limit and _same_route(report, flight)
-
-
-def _is_as_likely(report: "FlightReport", rival: Flight, own: Flight) -> bool:
-    """Whether another day's flight competes with the day's own."""
-    if rival.departs < report.departs_utc < own.departs and _says_postponed(report):
-        return True  # No flight is delayed to an earlier time.
-    if own.departs < report.departs_utc < rival.departs:
-        return _gap(report, rival) <= min(CERTAIN_WITHIN, _gap(report, own))
-    return _gap(report, rival) <= _gap(report, own)
+    later_by = report.departs_utc - flight.departs
+    is_near, is_on_its_day = abs(later_by) <= CERTAIN_WITHIN, flight.departure_day == flight.date
+    gap, own_gap = _gap(report, flight), _gap_to_own(report, flight, own)
+    if not _is_free(flight, claimed):
+        # It has a row of its own, but that may be an old one that was left in the file.
+        is_expected = own is not None and gap <= SAME_TIME < _gap(report, own)
+        return is_on_its_day and (is_near or is_expected)
+    if own_gap is not None and own_gap <= SAME_TIME and own_gap < gap:
+        return False
+    if not _same_route(report, flight):
+        return is_near
+    if gap <= CERTAIN_WITHIN:
+        return True
+    # Further off, it takes a sign of a postponement.
+    if later_by < timedelta(0) or gap >= DAY:
+        return False
+    if own:
+        return report.departs_utc < own.departs and not (_is_plain(report) and _is_plain(flight))
+    awaits_a_time = _is_delayed_without_estimate(flight) and is_on_its_day
+    return _is_delayed_without_estimate(report) or (awaits_a_time and gap < MAX_POSTPONEMENT)
 
 
 def _is_certain(report: "FlightReport", rival: Flight, own: Flight | None) -> bool:
-    # A flight that has already moved far into another day may be near that day's own flight.
-    begins = datetime.combine(rival.date, time.min, rival.origin_airport.zone)
+    """Whether the report is near another day's flight, and far nearer than to the day's own."""
+    if rival.is_cancelled and report.status != Flight.Status.CANCELLED:
+        return False  # It may be an extra flight, put on for the cancelled one's passengers.
+    if report.status == Flight.Status.DELAYED and report.identity[-1] < rival.departure_day:
+        return False  # No flight is delayed to the day before.
+    gap, own_gap = _gap(report, rival), _gap_to_own(report, rival, own)
     return (
-        _gap(report, rival) <= CERTAIN_WITHIN
-        and begins - CERTAIN_WITHIN <= report.departs_utc <= begins + DAY + CERTAIN_WITHIN
-        and _same_route(report, rival)
-        and (own is None or _gap(report, own) > 2 * CERTAIN_WITHIN)
+        _same_route(report, rival)
+        and (gap <= SAME_TIME or abs(report.departs_utc - rival.departs) <= CERTAIN_WITHIN)
+        and own_gap is not None
+        and own_gap > gap + CERTAIN_WITHIN
     )
 
 
-def _says_postponed(report: "FlightReport") -> bool:
-    """A delay with no estimate can only be in the time of departure itself."""
-    estimate = report.estimated_departs or report.departs
-    return report.status == Flight.Status.DELAYED and estimate == report.departs
+def _is_plain(flight: "Flight | FlightReport") -> bool:
+    """Whether nothing says that it is delayed or cancelled."""
+    is_on_time = flight.estimated_departs in (None, flight.departs)
+    return is_on_time and flight.status in (None, Flight.Status.SCHEDULED)
+
+
+def _is_delayed_without_estimate(flight: "Flight | FlightReport") -> bool:
+    """Such a delay is either in the scheduled time itself, or has yet to be given a time."""
+    return (
+        flight.status == Flight.Status.DELAYED
+        and flight.estimated_departs in (None, flight.departs)
+        and flight.estimated_arrives in (None, flight.arrives)
+    )
 
 
 def _same_route(report: "FlightReport", flight: Flight) -> bool:
@@ -211,7 +250,23 @@ def _is_free(flight: Flight, claimed: set[int]) -> bool:
 
 
 def _gap(report: "FlightReport", flight: Flight) -> timedelta:
-    return abs(report.departs_utc - flight.departs)
+    """The time to its scheduled or its estimated departure, whichever is nearer."""
+    return min(abs(report.departs_utc - at) for at in (flight.departs, flight.estimated_departs))
+
+
+def _gap_to_own(report: "FlightReport", rival: Flight, own: Flight | None) -> timedelta | None:
+    return _gap(report, own) if own else _gap_to_usual_time(report, rival)
+
+
+def _gap_to_usual_time(report: "FlightReport", flight: Flight) -> timedelta | None:
+    """The time to when the day's own flight would leave, if `flight` is one of a daily series.
+
+    It is unknown if the desk first heard of `flight` after it had been retimed to another day.
+    """
+    first = (flight.first_departs or flight.departs).astimezone(flight.origin_airport.zone)
+    if first.date() != flight.date:
+        return None
+    return abs(report.departs_utc - datetime.combine(report.identity[-1], first.timetz()))
 
 
 def _original_identity(report: "FlightReport") -> Identity:
@@ -253,7 +308,9 @@ def _load(identities: Iterable[Identity], fields: tuple[str, ...]) -> Iterator[F
             datetime.combine(last + DAY, time(12), UTC),
         )
         near = Flight.objects.filter(
-            Q(date__range=(first, last)) | Q(departs__range=leaving),
+            Q(date__range=(first, last))
+            | Q(departs__range=leaving)
+            | Q(estimated_departs__range=leaving),
             carrier__in=carriers,
             number__in=numbers,
             origin__in=origins,

@@ -27,7 +27,7 @@ MAX_DAYS_MOVED = 7
 
 _TIMES = ("departs", "arrives", "estimated_departs", "estimated_arrives")
 _NEWS = ("destination", *_TIMES, "status", "cause")
-_REPORTED = ("date", *_NEWS, *SEATS, "seats_counted", "announced_at")
+_REPORTED = (*_NEWS, *SEATS, "seats_counted", "announced_at")
 _Times = tuple[datetime, datetime, datetime, datetime]
 
 
@@ -116,7 +116,7 @@ class FlightReport:
         return {
             **dict(zip(_TIMES, times, strict=True)),
             **self._seats(known),
-            "date": self.original_date or (known.date if known else self.identity[-1]),
+            "date": known.date if known else self.original_date or self.identity[-1],
             "destination": self.destination_code,
             "status": status,
             "cause": cause or "",
@@ -226,9 +226,12 @@ def save_reports(
     now = timezone.now()
     for flight, was in changes.changed:
         flight.updated_at = now
+        flight.first_departs = flight.first_departs or was.get("departs")
         flight.counted_at = now if flight.pk in recounted else flight.counted_at
         flight.changed_at = flight.changed_at if was.keys().isdisjoint(_NEWS) else now
     names = {name for _, was in changes.changed for name in was}
+    if "departs" in names:
+        names.add("first_departs")
     stamps = ("updated_at", "changed_at", "counted_at")
     bulk.update((flight for flight, _ in changes.changed), [*names, *stamps])
     feed.hear(actor=actor)

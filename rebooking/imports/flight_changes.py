@@ -22,15 +22,13 @@ RETIMED = Kind("retimed", "Retimed", Concern.MEDIUM)
 DELAYED = Kind("delayed", "Delayed", Concern.MEDIUM)
 ANNOUNCED = Kind("announcement_changed", "Time of announcement changed", Concern.MEDIUM)
 SEATS_CHANGED = Kind("seats_changed", "Seats changed", Concern.LOW)
-REDATED = Kind("original_date_changed", "Original date changed", Concern.LOW)
 _IN_ORDER = (
     *(REINSTATED, CANCELLED, REROUTED, OTHER_DAY, SOONER),
-    *(CAUSE, RETIMED, DELAYED, ANNOUNCED, SEATS_CHANGED, REDATED),
+    *(CAUSE, RETIMED, DELAYED, ANNOUNCED, SEATS_CHANGED),
 )
 _SCHEDULE = {"departs", "arrives"}
 _ESTIMATES = {"estimated_departs": "departs", "estimated_arrives": "arrives"}
 _FIELD_NAMES = {
-    "date": "original date",
     "estimated_departs": "expected to leave",
     "estimated_arrives": "expected to arrive",
     "announced_at": "announced",
@@ -50,7 +48,6 @@ _SHOWN = {
     DELAYED: ("status", *_ESTIMATES),
     ANNOUNCED: ("announced_at",),
     SEATS_CHANGED: SEATS,
-    REDATED: ("date",),
 }
 
 
@@ -92,8 +89,6 @@ def _kinds(flight: Flight, was: dict[str, Any]) -> Iterator[Kind]:
         yield CAUSE
     if "seats_counted" in was or not was.keys().isdisjoint(SEATS):
         yield SEATS_CHANGED
-    if "date" in was:
-        yield REDATED
     # A cancellation or a new time brings its own announcement.
     news = ("status", "destination", *_SCHEDULE, *_ESTIMATES)
     if "announced_at" in was and was.keys().isdisjoint(news):

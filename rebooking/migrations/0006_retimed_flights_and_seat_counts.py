@@ -18,6 +18,11 @@ class Migration(migrations.Migration):
             name="counted_at",
             field=models.DateTimeField(help_text="When its seats were last reported.", null=True),
         ),
+        migrations.AddField(
+            model_name="flight",
+            name="first_departs",
+            field=models.DateTimeField(help_text="Before it was retimed, if it was.", null=True),
+        ),
         migrations.AlterField(
             model_name="flight",
             name="date",

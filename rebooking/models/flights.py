@@ -33,6 +33,7 @@ class Flight(models.Model):
     origin = models.CharField(max_length=3)
     destination = models.CharField(max_length=3)
     date = models.DateField(help_text="The day at the origin that it was first scheduled for.")
+    first_departs = models.DateTimeField(null=True, help_text="Before it was retimed, if it was.")
     departs = models.DateTimeField()
     arrives = models.DateTimeField()
     estimated_departs = models.DateTimeField(help_text="As scheduled, unless told otherwise.")

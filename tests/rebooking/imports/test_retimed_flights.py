@@ -65,7 +65,7 @@ def test_a_row_finds_its_flight(desk, known, reported, expected):
         ([MONDAY, "09 00:45", TUESDAY, "09 02:00"], [(8, "09 02:00"), (9, TUESDAY)]),
         ([MONDAY, "09 00:45", MONDAY], [(8, MONDAY)]),
         (["09 00:15", "08 23:50", "09 23:50"], [(9, "08 23:50"), (9, "09 23:50")]),
-        (["09 00:45 delayed", "09 01:15 delayed 08", TUESDAY], [(8, "09 01:15"), (9, TUESDAY)]),
+        (["09 00:45 delayed 08", "09 01:15 delayed 08", TUESDAY], [(8, "09 01:15"), (9, TUESDAY)]),
         ([MONDAY, TUESDAY, f"{TUESDAY} delayed 08"], [(8, TUESDAY), (9, TUESDAY)]),
     ],
 )
@@ -76,8 +76,8 @@ def test_later_news_finds_it_too(desk, steps, expected):
 
 
 UNCLEAR = {
-    "delayed overnight": (["08 22:00"], ["09 07:00"]),
-    "between two days' flights": (["08 22:00", "09 22:00"], ["09 07:00"]),
+    "delayed overnight": (["08 22:00"], ["09 07:00 delayed"]),
+    "between two days' flights": (["08 22:00", "09 22:00"], ["09 07:00 cancelled"]),
     "delayed to before the next day's": (["08 10:00", "09 10:00"], ["09 07:00 delayed"]),
     "nearly as close to the day's own": (["08 22:00", "09 09:00"], ["09 02:00"]),
     "yesterday's is unknown": ([TUESDAY], ["09 00:45 delayed"]),
@@ -103,7 +103,7 @@ def test_a_command_refuses_what_could_be_either_flight(desk, tmp_path, case):
 def test_one_that_goes_elsewhere_is_asked_about_only_if_it_is_near(desk):
     load("flights", schedule(MONDAY))
     assert "another day's" in load("flights", schedule("09 00:45", to="MCO")).problems.as_lines()[0]
-    assert counts(load("flights", schedule("09 07:00", to="MCO"))) == (1, 0, 0)
+    assert counts(load("flights", schedule("09 07:00 delayed", to="MCO"))) == (1, 0, 0)
 
 
 def test_on_time_data_may_bring_a_number_back_the_next_morning(desk):
@@ -115,7 +115,7 @@ def test_on_time_data_may_bring_a_number_back_the_next_morning(desk):
 
 def test_an_unclear_row_is_skipped_on_request(desk):
     load("flights", schedule("08 22:00"))
-    report = load("flights", schedule("09 07:00", "12 07:00"), skip_bad_rows=True)
+    report = load("flights", schedule("09 07:00 delayed", "12 07:00"), skip_bad_rows=True)
     assert (counts(report), report.skipped.count) == ((1, 0, 0), 1)
 
 
@@ -131,7 +131,8 @@ def test_an_original_date_far_from_the_departure_is_refused(desk):
 )
 def test_the_preview_asks_and_takes_the_answer(desk, answer, expected):
     load("flights", schedule("08 22:00"))
-    upload = uploads.receive("flights", "f.csv", schedule("09 07:00").encode(), actor=desk.lead)
+    content = schedule("09 07:00 delayed").encode()
+    upload = uploads.receive("flights", "f.csv", content, actor=desk.lead)
     lead, page = desk.browser(desk.lead), upload.get_absolute_url()
 
     def post(**fields):
@@ -167,7 +168,7 @@ def test_the_api_retimes_the_flight_with_its_passengers_and_its_seats(desk):
 
 def test_the_api_refuses_what_could_be_either_flight(desk):
     load("flights", schedule("08 22:00"))
-    answer = report_by_api(desk, "09T07:00")
+    answer = report_by_api(desk, "09T07:00", status="delayed")
     assert (answer.status_code, "ambiguous_flight" in answer.text) == (409, True)
     assert timetable() == [(8, "08 22:00")]
 
