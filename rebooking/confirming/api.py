@@ -72,8 +72,8 @@ class Heartbeat(PostEndpoint):
     """Say that the feed is up to date.
 
     Send it when there is nothing to report, and only when nothing is queued on your side. A
-    reported flight or booking keeps the feed from going stale too. But after a silence, only a
-    heartbeat vouches for the seat counts that you have not sent again.
+    reported flight or booking keeps the feed from going stale too. But bookings do not keep seat
+    counts good, and after a silence a heartbeat saves the hour's wait for your backlog.
     """
 
     scope = Scope.RESERVATIONS

@@ -3,9 +3,9 @@
 When it was last heard is kept among the policy's values, so it costs no query of its own to a
 caller that reads a setting anyway.
 
-A heartbeat says that nothing is queued, so it vouches for all that the desk holds. A report vouches
-only for itself: after a silence, earlier seat counts stay unused until they are reported again, and
-automatic payouts wait a little longer for the backlog.
+Only word about flights, or a heartbeat, keeps seat counts good. After a silence the feed has to
+catch up: earlier counts stay unused until flights have been reported for an hour, and automatic
+payouts wait that hour. A heartbeat says that nothing is queued, so it ends both at once.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from rebooking.core.policy.reservations import FEED_STALE_AFTER
 from rebooking.models import Flight
 
 ALARM, COUNTS_ALARM = "feed stale", "seat counts old"
-TIME_TO_CATCH_UP = timedelta(minutes=30)
+TIME_TO_CATCH_UP = timedelta(hours=1)
 NOTED_EVERY = timedelta(seconds=10)
 """However many updates arrive, the time is written no more often than this."""
 
@@ -39,11 +39,12 @@ _HEARING = "feed heard"
 _HEARD_AT = Count(
     name="feed_heard_at", label="", help="", default="0", least="", most="", looser=Looser.NEVER
 )
-_IS_ALARMED = replace(_HEARD_AT, name="feed_is_alarmed")
-_WENT_STALE_AT = replace(_HEARD_AT, name="feed_went_stale_at")
+_BOOKINGS_HEARD_AT = replace(_HEARD_AT, name="feed_bookings_heard_at")
 _RETURNED_AT = replace(_HEARD_AT, name="feed_returned_at")
+_IS_ALARMED = replace(_HEARD_AT, name="feed_is_alarmed")
+_COUNTS_ARE_ALARMED = replace(_HEARD_AT, name="feed_counts_are_alarmed")
 
-SETTINGS = (_HEARD_AT, FEED_STALE_AFTER, _WENT_STALE_AT, _RETURNED_AT)
+SETTINGS = (_HEARD_AT, _BOOKINGS_HEARD_AT, FEED_STALE_AFTER, _RETURNED_AT)
 """The values that make a `Feed`, for a caller that reads them along with others."""
 
 
@@ -58,11 +59,16 @@ class FeedStale(Stale):
 class Feed:
     """As the policy's values have it, in seconds."""
 
-    heard: int
+    flights_heard: int
+    """A heartbeat counts as word about flights."""
+    bookings_heard: int
     patience: int
-    went_stale: int
     returned: int
-    """Both are of the last silence, and zero once a heartbeat has followed it."""
+    """When the last silence ended, or zero once a heartbeat has followed it."""
+
+    @property
+    def heard(self) -> int:
+        return max(self.flights_heard, self.bookings_heard)
 
     @property
     def heard_at(self) -> datetime | None:
@@ -86,10 +92,23 @@ class Feed:
         return bool(self.heard) and self.is_stale
 
     @property
+    def flights_have_gone_quiet(self) -> bool:
+        silence = timezone.now().timestamp() - self.flights_heard
+        return bool(self.flights_heard) and silence > self.patience
+
+    @property
     def counted_since(self) -> datetime | None:
-        """Seat counts from before the last silence are not to be used. None if all are good."""
-        is_in_doubt = self.went_stale and self.stale_after
-        return datetime.fromtimestamp(self.went_stale, UTC) if is_in_doubt else None
+        """Seat counts from before the last silence are not to be used. None if all are good.
+
+        Also None while the whole feed is stale, which stops offers with a reason of its own.
+        """
+        if self.stale_after is None or self.is_stale:
+            return None
+        if self.flights_have_gone_quiet:
+            return timezone.now() - self.stale_after
+        if self.returned and self.flights_heard - self.returned < TIME_TO_CATCH_UP.total_seconds():
+            return datetime.fromtimestamp(self.returned, UTC) - self.stale_after
+        return None
 
     @property
     def is_catching_up(self) -> bool:
@@ -124,54 +143,58 @@ def time_for_an_offer(length: Duration) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def hear(*, actor: Actor) -> None:
+def hear(*, actor: Actor, of_flights: bool = True) -> None:
     """Note word from the airline, as the last step of the transaction that takes it in."""
     if actor.kind == ActorKind.DESK:  # A probe's made-up passenger.
         return
     now, feed = int(timezone.now().timestamp()), current()
-    is_due = abs(now - feed.heard) >= NOTED_EVERY.total_seconds()
+    last = feed.flights_heard if of_flights else feed.heard
+    is_due = abs(now - last) >= NOTED_EVERY.total_seconds()
     if is_due and try_lock(Space.NAME, _HEARING):  # Nobody ever waits for these rows.
-        _HEARD_AT.store(now)
-        if feed.has_gone_quiet:
-            _WENT_STALE_AT.store(feed.heard + feed.patience)
+        (_HEARD_AT if of_flights else _BOOKINGS_HEARD_AT).store(now)
+        if last and now - last > feed.patience:
             _RETURNED_AT.store(now)
 
 
 def hear_heartbeat(*, actor: Actor) -> None:
     """Note the airline's word that the desk is up to date. Call it inside a transaction."""
     hear(actor=actor)
-    feed = current()
-    if (feed.went_stale or feed.returned) and try_lock(Space.NAME, _HEARING):
-        _WENT_STALE_AT.store(0)
+    if current().returned and try_lock(Space.NAME, _HEARING):
         _RETURNED_AT.store(0)
-        clear_alarm(COUNTS_ALARM)
 
 
 def watch() -> None:
     """The doors stop and start by the clock alone. This tells people."""
-    is_alarmed, *values = stored_together(_IS_ALARMED, *SETTINGS)
+    is_alarmed, counts_are_alarmed, *values = stored_together(
+        _IS_ALARMED, _COUNTS_ARE_ALARMED, *SETTINGS
+    )
     feed = Feed(*values)
     if feed.has_gone_quiet != bool(is_alarmed):
         _tell_people()
-    if feed.went_stale:
-        _watch_counts(feed)
+    if (old := _flights_with_old_counts(feed)) or counts_are_alarmed:
+        _tell_of_old_counts(old)
 
 
-def _watch_counts(feed: Feed) -> None:
-    old = 0
-    if not feed.is_stale and (since := feed.counted_since):
-        to_come = Flight.objects.filter(estimated_departs__gt=timezone.now(), seats_free__gt=0)
-        running = to_come.exclude(status=Flight.Status.CANCELLED)
-        old = running.filter(Q(counted_at=None) | Q(counted_at__lt=since)).count()
-    if old:
-        sound_alarm(
-            COUNTS_ALARM,
-            f"Flights whose seats have not been counted since the feed went quiet: {old:,}. None "
-            "of those seats is offered until you report or import the flights again, or the "
-            "reservation system sends a heartbeat.",
-        )
-    else:
+def _flights_with_old_counts(feed: Feed) -> int:
+    if (since := feed.counted_since) is None:
+        return 0
+    to_come = Flight.objects.filter(estimated_departs__gt=timezone.now(), seats_free__gt=0)
+    running = to_come.exclude(status=Flight.Status.CANCELLED)
+    return running.filter(Q(counted_at=None) | Q(counted_at__lt=since)).count()
+
+
+@transaction.atomic
+def _tell_of_old_counts(flights: int) -> None:
+    _COUNTS_ARE_ALARMED.store(int(flights > 0))
+    if not flights:
         clear_alarm(COUNTS_ALARM)
+        return
+    sound_alarm(
+        COUNTS_ALARM,
+        f"Flights whose seats have not been counted since flight reports went quiet: {flights:,}. "
+        "Those seats are offered again once you report or import them with a count, the "
+        "reservation system sends a heartbeat, or flight reports have been arriving for an hour.",
+    )
 
 
 @transaction.atomic

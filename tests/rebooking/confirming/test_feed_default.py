@@ -109,12 +109,12 @@ def test_an_expired_card_is_not_renewed_on_an_old_count(desk, trip):
     assert not Offer.objects.filter(expires_at__gt=timezone.now()).exists()
 
 
-@pytest.mark.parametrize("then", ["half an hour", "a heartbeat"])
+@pytest.mark.parametrize("then", ["an hour", "a heartbeat"])
 def test_automatic_money_waits_for_the_backlog_after_a_silence(desk, then):
     refund = desk.refund()
     desk.wait(hours=7)
     desk.flight()
-    desk.wait(minutes=29)
+    desk.wait(minutes=59)
     assert fresh(refund).state == "paying"
     heartbeat(desk) if then == "a heartbeat" else desk.wait(minutes=2)
     desk.settle()
