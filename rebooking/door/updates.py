@@ -66,7 +66,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     if readdressed := [u.booking.pk for u in updates if "email" in u.details and not u.is_new]:
         signals.addresses_changed.send(Booking, booking_ids=readdressed)
     _pass_on(changed, actor)
-    feed.hear(actor=actor)
+    feed.hear(actor=actor, of_flights=False)
     return outcomes
 
 

@@ -43,6 +43,7 @@ _READ_WHOLE = (
     *("rebooking_segment", "rebooking_segment_replaces", "rebooking_acceptance"),
     *("rebooking_offer", "rebooking_offer_segments", "rebooking_leg", "rebooking_hold"),
     *("rebooking_claim", "rebooking_ruling", "rebooking_causeruling", "rebooking_confirmation"),
+    "rebooking_breakage",
     *("approvals_refundrequest", "approvals_exchangerate", "approvals_ratecheck"),
     *("review_conversation", "review_message", "review_draft", "review_draft_offers"),
     *("review_article", "review_articleversion"),
