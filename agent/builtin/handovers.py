@@ -34,7 +34,7 @@ NOTHING_TO_CHANGE = Handover(
 CHILD_ALONE = Handover(
     "special_care",
     "They want another flight, and a child on this booking travels alone.",
-    "I'll arrange the new flight myself. Who is with the child now, and who will meet them?",
+    "I'll look for the new flight myself. Who is with the child now, and who will meet them?",
     "Where the child is, and which flights may carry a child alone.",
 )
 NO_ARTICLE = Handover(
@@ -70,12 +70,20 @@ def costs(wish: str, quote: Facts) -> Handover:
     )
 
 
-def no_seats(journey: Facts) -> Handover:
+def no_seats(journey: Facts, found: Facts) -> Handover:
+    """`found` is the result of the loosest search, which may say why it has no flight."""
+    reply = "I'm sorry: I can't find a flight with room for you yet. How flexible are your plans?"
+    if found.get("return_in_the_way"):
+        reply = (
+            "I'm sorry: the flights with room arrive too late for your booked return. "
+            "Press Find flights to see whether both journeys can be moved."
+        )
     return Handover(
         "no_seats",
-        f"No trip from {journey['from']} to {journey['to']} that they could take has room for the "
-        "whole party, counting connections, partners and nearby airports.",
-        "I'm sorry: I can't find a flight with room for you yet. How flexible are your plans?",
+        found.get("why_not")
+        or f"No trip from {journey['from']} to {journey['to']} that they could take has room for "
+        "the whole party, counting connections, partners and nearby airports.",
+        reply,
         "Whether another airline, a further airport or splitting the party would do.",
     )
 

@@ -28,6 +28,8 @@ _REQUEST_STATES = {
     "failed": "is still owed to you: our payment did not go through",
     "rejected": "was not approved",
     "withdrawn": "was withdrawn",
+    "settled_elsewhere": "was settled in another way",
+    "written_off": "has been closed without payment",
 }
 _IN_FULL = "Please write the day and time in full, like “leave Tuesday after 8 pm”."
 QUESTIONS = {

@@ -31,7 +31,9 @@ def rebook(booking: Facts, wants: Preferences, *, only_asking: bool) -> Script:
     if wants.doubt:
         return replies.QUESTIONS[wants.doubt]
     for _ in range(_TRIES):  # A flight can fill between the search and the hold.
-        flights, met = yield from _search(wants, journey, journey is booking["later_journey"])
+        flights, met, found = yield from _search(
+            wants, journey, journey is booking["later_journey"]
+        )
         if not flights:
             break
         if only_asking:
@@ -39,17 +41,18 @@ def rebook(booking: Facts, wants: Preferences, *, only_asking: bool) -> Script:
         offered = yield ToolCallPart("offer_flights", {"flight_ids": list(map(_ids, flights))})
         if "offers" in offered:
             return replies.flights_offered(booking, flights, wants, met)
-    return (yield from hand_over(handovers.no_seats(journey)))
+    return (yield from hand_over(handovers.no_seats(journey, found)))
 
 
 def _search(
     wants: Preferences, journey: Facts, is_later: bool
-) -> Generator[ToolCallPart, Facts, tuple[list[Facts], Preferences]]:
-    """The best trips to be had, and as much of the preferences as they meet.
+) -> Generator[ToolCallPart, Facts, tuple[list[Facts], Preferences, Facts]]:
+    """The best trips to be had, as much of the preferences as they meet, and the last result.
 
     Their times give way first, and how they want to travel only when nothing else is left.
     """
     nearest: list[Facts] = []
+    found: Facts = {}
     for wish, number in _ever_looser(wants, journey):
         flights: list[Facts] = []
         for piece in wants.around_what_is_ruled_out(wish):
@@ -63,11 +66,11 @@ def _search(
                     nearest = [each for each in found.get("nearest", []) if wants.allows(each)]
         if flights:
             as_wished = wish if wish == wants.wish else None
-            return flights[:_CARDS], replace(wants, wish=as_wished, flight_number=number)
+            return flights[:_CARDS], replace(wants, wish=as_wished, flight_number=number), found
     best = [each for each in nearest if each["unmet"] == nearest[0]["unmet"]][:_CARDS]
     is_in_time = best and asdict(_ANY_TIME).keys().isdisjoint(best[0]["unmet"])
     wish_met = wants.wish if is_in_time else None
-    return best, replace(wants, wish=wish_met, flight_number=None, routing=Routing())
+    return best, replace(wants, wish=wish_met, flight_number=None, routing=Routing()), found
 
 
 def _ids(trip: Facts) -> int | list[int]:
