@@ -33,7 +33,7 @@ class ReviewConfig(AppConfig):
         post_migrate.connect(starter.install, sender=self)
         work.register_sweeps(
             intake.admit_forgotten,
-            redrafting.where_flights_changed,
+            redrafting.where_records_changed,
             decisions.carry_out_due,
             handover.divert_if_killed,
         )
@@ -42,6 +42,7 @@ class ReviewConfig(AppConfig):
         offer_accepted.connect(outcomes.confirm_rebooking)
         offer_accepted.connect(redrafting.after_acceptance)
         refund_changed.connect(outcomes.report_refund)
+        refund_changed.connect(redrafting.after_payment_news)
         roles_lost.connect(claims.free_those_of_a_leaver)
         for area in (confirming, erasing, oversight, passenger, rights, storm, takeover):
             area.connect()

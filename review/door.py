@@ -19,7 +19,7 @@ from review import drafts, handover, objections, signals, texts, transcript
 from review.models import LONGEST_REPLY, Conversation, Draft, Handover, Message, Overrule, Review
 from review.objections import NOT_OVERRULED, Overruling
 from review.oversight import gate
-from review.validation import Backing
+from review.validation import Backing, Report
 
 Verdict = Review.Verdict
 
@@ -62,7 +62,8 @@ def answer_in_person(
     text = texts.clean(text, longest=LONGEST_REPLY)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     backing = Backing(list(offers), by_staff=True)
-    return _deliver(conversation, text, backing, overruling, "staff.replied", actor)
+    report = objections.clear(conversation, text, backing, overruling)
+    return _deliver(conversation, text, backing.offers, report, overruling, "staff.replied", actor)
 
 
 def _lock(draft: Draft, expected: Draft.State) -> Draft:
@@ -76,25 +77,25 @@ def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Ac
     if kill_switch.is_thrown():
         raise drafts.killed()
     signals.sending.send(Draft, draft=draft)
-    drafts.check_flights(draft)
+    drafts.check_current(draft)
+    report = objections.clear_draft(draft, text, overruling)
+    if not (actor.staff or report.is_vouched_for):
+        raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
     prepared.update(draft, "state")
-    backing = objections.backing_of(draft, text)
-    _deliver(draft.conversation, text, backing, overruling, event, actor, draft)
+    _deliver(draft.conversation, text, draft.offers.all(), report, overruling, event, actor, draft)
 
 
 def _deliver(
     conversation: Conversation,
     text: str,
-    backing: Backing,
+    offers: Iterable[Offer],
+    report: Report,
     overruling: Overruling,
     event: str,
     actor: Actor,
     draft: Draft | None = None,
 ) -> Message:
-    report = objections.clear(conversation, text, backing, overruling)
-    if not (actor.staff or report.is_all_read):
-        raise NotAllowed("A person must read this draft, since the checks cannot.")
     message = transcript.append(
         conversation,
         Message.Role.ASSISTANT if draft else Message.Role.STAFF,
@@ -108,9 +109,7 @@ def _deliver(
     if found := objections.in_report(report, text):
         logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)
         events.record("findings.overruled", logged, actor=actor, kinds=drafts.kinds_of(found))
-    prepared.link(
-        message, "offers", showing.show(conversation.booking, backing.offers, actor=actor)
-    )
+    prepared.link(message, "offers", showing.show(conversation.booking, list(offers), actor=actor))
     conversation.waiting_since = None
     prepared.update(conversation, "state", "waiting_since")
     return message

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from rebooking import offers
 from rebooking.core import events, prepared, work
@@ -13,11 +14,13 @@ from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.errors import Stale
 from rebooking.models import Flight, Leg, Offer, Segment
 from review import signals
-from review.models import Conversation, Draft, Message
+from review.models import ArticleVersion, Conversation, Draft, Message
 
 
-class FlightChanged(Stale):
-    code = "flight_changed"
+class Overtaken(Stale):
+    """The records or an article have changed since the draft was written."""
+
+    code = "overtaken"
 
 
 def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
@@ -73,7 +76,7 @@ def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: 
 
 
 def overtaken() -> QuerySet[Draft]:
-    """Live drafts written before news of their booking, or of a flight booked or offered."""
+    """Live drafts written before news of their booking or flights."""
     since = Q(flight__changed_at__gt=OuterRef("written_at"))
     booked = Segment.objects.filter(
         since, booking=OuterRef("conversation__booking"), state__in=Segment.CURRENT
@@ -83,15 +86,41 @@ def overtaken() -> QuerySet[Draft]:
     return Draft.objects.filter(updated | Exists(booked) | Exists(offered), state__in=Draft.LIVE)
 
 
-def check_flights(draft: Draft) -> None:
-    """Stricter than the sweep: a flight that its turn only looked up counts too."""
+def with_lapsed_offers() -> QuerySet[Draft]:
+    """Live drafts written while the passenger could accept an offer that has since run out."""
+    lapsed = Offer.objects.filter(
+        booking=OuterRef("conversation__booking"),
+        state__in=Offer.OPEN,
+        shown_at__isnull=False,
+        expires_at__range=(OuterRef("written_at"), timezone.now()),
+    )
+    return Draft.objects.filter(Exists(lapsed), state__in=Draft.LIVE)
+
+
+def with_changed_articles(drafts: Iterable[Draft]) -> list[Draft]:
+    """Those whose turn read an article that has since been edited or retired."""
+    readers = [draft for draft in drafts if draft.sources]
+    live = set(ArticleVersion.live().values_list("article__slug", "number")) if readers else set()
+    return [
+        draft
+        for draft in readers
+        if any((source["slug"], source["version"]) not in live for source in draft.sources)
+    ]
+
+
+def check_current(draft: Draft) -> None:
+    """Raise Overtaken if it is out of date. A flight that its turn only looked up counts too."""
+    if with_changed_articles([draft]):
+        raise Overtaken("An article that this rests on has changed since it was drafted.")
+    if with_lapsed_offers().filter(pk=draft.pk).exists():
+        raise Overtaken("An offer has run out since this was drafted.")
     if draft.conversation.booking.changed_at > draft.written_at:
-        raise FlightChanged("The airline has changed the booking since this was drafted.")
+        raise Overtaken("The airline has changed the booking since this was drafted.")
     changed = Flight.objects.filter(changed_at__gt=draft.written_at)
     if _any_flight_changed(draft.written_at) and (
         changed.filter(pk__in=draft.flights).exists() or overtaken().filter(pk=draft.pk).exists()
     ):
-        raise FlightChanged("A flight has changed since this was drafted.")
+        raise Overtaken("A flight has changed since this was drafted.")
 
 
 def killed() -> Stale:

@@ -30,6 +30,9 @@ def admit(draft_id: int) -> None:
     if kill_switch.is_thrown():
         handover.hand_over(draft.conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
         return
+    if drafts.with_changed_articles([draft]):
+        _write_again(draft, "An article changed as it was written.")
+        return
     prepared.prefetch([draft], "offers")
     backing = objections.backing_of(draft, draft.text)
     report = validation.check(draft.conversation, draft.text, backing)
@@ -37,8 +40,8 @@ def admit(draft_id: int) -> None:
         _fail(draft, objections.in_report(report, draft.text))
     elif why := gate.why_reviewed(draft):
         _queue(draft, why)
-    elif not report.is_all_read:
-        _queue(draft, Draft.Why.NOT_IN_ENGLISH)
+    elif report.unverified:
+        _queue(draft, Draft.Why.UNVERIFIED)
     else:
         _send_unreviewed(draft)
 
@@ -105,7 +108,12 @@ def _send_unreviewed(draft: Draft) -> None:
     try:
         door.send_unreviewed(draft)
     except Stale as refusal:
-        if draft.answers.drafts.count() < MOST_ATTEMPTS:
-            redrafting.redraft(draft)
-        else:
-            _give_up(draft, f"Its drafts keep going out of date. {refusal}")
+        _write_again(draft, str(refusal))
+
+
+def _write_again(draft: Draft, because: str) -> None:
+    """It is out of date, which is no fault of the assistant's and no failure of the checks."""
+    if draft.answers.drafts.count() < MOST_ATTEMPTS:
+        redrafting.redraft(draft)
+    else:
+        _give_up(draft, f"Its drafts keep going out of date. {because}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rebooking.core.errors import Refusal
-from review import validation
+from review import drafts, validation
 from review.models import Conversation, Draft
 from review.validation import Backing, Report
 
@@ -56,6 +56,25 @@ def in_report(report: Report, text: str) -> list[Objection]:
             "can_be_overruled": finding.can_be_overruled,
         }
     return list(objections.values())
+
+
+def check_still_true(draft: Draft) -> None:
+    """Raise Overtaken if the draft's own words fail now, since they passed when it was queued."""
+    report = validation.check(draft.conversation, draft.text, backing_of(draft, draft.text))
+    if report.findings:
+        raise drafts.Overtaken("The records have changed since this was drafted.")
+
+
+def clear_draft(draft: Draft, text: str, overruling: Overruling) -> Report:
+    """As `clear`, but objections that the records have brought on are nobody's to answer."""
+    try:
+        report = clear(draft.conversation, text, backing_of(draft, text), overruling)
+    except Stopped:
+        check_still_true(draft)
+        raise
+    if report.findings:
+        check_still_true(draft)
+    return report
 
 
 def clear(

@@ -10,6 +10,7 @@ from rebooking.core.actors import COMMAND, Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
+from review import redrafting
 from review.articles.manuscripts import Manuscript, manuscript
 from review.models import Article, ArticleVersion
 
@@ -103,6 +104,7 @@ def _begin(actor: Actor) -> None:
     if actor != COMMAND:
         actor.require(Role.LEAD)
     lock(Space.NAME, "articles")
+    transaction.on_commit(redrafting.where_articles_changed, robust=True)
 
 
 def _require_seen(article: Article, seen: int) -> None:

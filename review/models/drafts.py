@@ -34,7 +34,8 @@ class Draft(models.Model):
         RETRY = "retry", "A second attempt"
         ESCALATION = "escalation", "It has been with people"
         MONEY = "money", "It offers money"
-        NOT_IN_ENGLISH = "not_in_english", "Not all in English"
+        NOT_IN_ENGLISH = "not_in_english", "Not all in English"  # Only in drafts from 0.1.0.
+        UNVERIFIED = "unverified", "The checks cannot vouch for all of it"
 
     LIVE = (State.NEW, State.WAITING, State.DECIDED)
 

@@ -21,7 +21,7 @@ from review.objections import NOT_OVERRULED, Overruling
 from review.queue import claims
 
 Verdict = Review.Verdict
-OUT_OF_DATE = (NothingStands, drafts.FlightChanged, FeedStale)
+OUT_OF_DATE = (NothingStands, drafts.Overtaken, FeedStale)
 """Refusals that no reviewer can mend, so the assistant starts again."""
 
 
@@ -47,11 +47,11 @@ def send(
     text = texts.clean(text, longest=LONGEST_REPLY)
     if KILL_SWITCH.get():
         raise drafts.killed()
-    drafts.check_flights(draft)
+    drafts.check_current(draft)
     is_edited = text.split() != draft.text.split()
     text = text if is_edited else draft.text
     if is_edited or overruling.keys:  # Otherwise its page has just passed it, as the door will.
-        objections.clear(draft.conversation, text, objections.backing_of(draft, text), overruling)
+        objections.clear_draft(draft, text, overruling)
     review = Review(
         reviewer=staff,
         verdict=Verdict.EDITED if is_edited else Verdict.SENT,

@@ -13,7 +13,7 @@ from rebooking.core.access import StaffRequest
 from rebooking.core.errors import Refusal
 from rebooking.core.policy.reviewing import IMMINENT_WITHIN
 from rebooking.models import Offer
-from review import differences, drafts, objections, thread, validation
+from review import differences, drafts, objections, redrafting, thread, validation
 from review.models import LONGEST_REPLY, Category, Draft
 from review.queue import decisions, marks
 
@@ -27,6 +27,9 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
     draft = _with_its_cards(draft_id)
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
     is_waiting = draft.state == Draft.State.WAITING
+    checks = checked(draft, text) if is_waiting else {}
+    if checks.get("objections") and (overtaken := _redraft_if_overtaken(draft)):
+        return draw(request, draft_id, overtaken)
     review = None if is_waiting else getattr(draft, "review", None)
     context = {
         "draft": draft,
@@ -46,7 +49,7 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
         "text": text,
         "overrule": request.session.pop(_OVERRULE.format(draft_id), ""),
         **their_decisions(request),
-        **(checked(draft, text) if is_waiting else {}),
+        **checks,
     }
     status = refused.status if refused else 200
     return render(request, "review/queue/draft.html", context, status=status)
@@ -64,7 +67,7 @@ def checked(draft: Draft, text: str) -> dict[str, Any]:
         "marked": marks.stretches(text, report),
         "facts": marks.by_source(text, report),
         "objections": objections.in_report(report, text),
-        "is_all_read": report.is_all_read,
+        "unverified": marks.by_reason(text, report),
         "cited": [each["slug"] for each in report.citations],
     }
 
@@ -83,6 +86,21 @@ def their_decisions(request: StaffRequest) -> dict[str, Any]:
     recent = request.user.reviews.filter(~Exists(lost_since), at__gt=timezone.now() - _JUST_NOW)
     last = recent.select_related("draft__conversation__booking").order_by("at").last()
     return {"last": last, "dropped": decisions.tell(request.user)}
+
+
+def redraft(draft: Draft, because: Refusal) -> Refusal:
+    """Have an outdated draft written again. Returns what to tell the reviewer."""
+    redrafting.redraft(draft)
+    return Refusal(f"{because} The assistant is writing a new one.")
+
+
+def _redraft_if_overtaken(draft: Draft) -> Refusal | None:
+    try:
+        drafts.check_current(draft)
+        objections.check_still_true(draft)
+    except drafts.Overtaken as refusal:
+        return redraft(draft, refusal)
+    return None
 
 
 def _with_its_cards(draft_id: int) -> Draft:

@@ -16,7 +16,6 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form, Text
 from rebooking.core.views.lists import page_of
-from review import redrafting
 from review.forms import ReplyForm
 from review.handover import CONTACT_CENTRE
 from review.models import LONGEST_REPLY, Category, Draft
@@ -64,8 +63,7 @@ def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
         try:
             return _decide(request, draft)
         except decisions.OUT_OF_DATE as refusal:
-            redrafting.redraft(draft)
-            refused = Refusal(f"{refusal} The assistant is writing a new one.")
+            refused = page.redraft(draft, refusal)
         except Refusal as refusal:
             refused = refusal
     if _may_decide(request):

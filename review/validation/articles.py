@@ -1,47 +1,62 @@
-"""Articles as the gate compares them with a reply: by sentence, by word stem and by figure."""
+"""Whether an article says what a statement says: by word stem, by sense and by figure."""
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
-
-from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
+from itertools import chain, pairwise
 
 from review.articles import markup
 from review.validation.reading import figures, spelling, topics
 from review.validation.reading.clauses import clauses_in, denies
 from review.validation.reading.figures import Amount, Quantity
+from review.validation.reading.statements import Statement
 from review.validation.reading.text import Text, any_of, fold
-from review.validation.reading.vocabulary import is_filler
+from review.validation.reading.vocabulary import is_filler, is_plain, stem, stems
 
 _ENOUGH_IN_COMMON = 0.5
-_NEARLY_THE_SAME = 0.8
 _SYNONYMS = {
     any_of(words): meaning
     for meaning, words in {
-        "free": r"complimentary|no (?:\w+ ){0,2}(?:charge|cost|fees?)|waived?|costs? nothing",
+        "": r"guidance|recommends|confirms|explains|mentions|notes|set out",
         "fee": r"(?:\w+ing |change |cancellation )?(?:fees?|charges?)",
         "owe": r"owed|entitle\w+|eligible|qualif\w+|due|right to",
-        "rule": r"laws?|regulations?|legal(?:ly)?|dot",
+        "rule": r"laws?|legislation|regulations?|legal(?:ly)?|dot",
         "refund": r"money back|reimburs\w+|repa(?:y|id)",
         "include": r"cover(?:s|ed)?",
         "late": r"delay\w*",
         "canada": "canadian",
         "eu": r"europe(?:an)?|eu ?261",
+        "expire": r"expiry|laps\w+|r[ua]ns? out",
+        "instead": "in lieu|in place",
+        "money": "cash|funds",
     }.items()
 }
-# A claim may reword most things, but it may not add one of these.
+# A statement may reword most things, but it may not add one of these.
 _DECISIVE = re.compile(
-    "#.*|free|fee|includ|unlimit|guarante|automat|doubl|twice|compens|voucher|refund|transfer|rule"
+    r"#.*|fee|unlimit|guarante|automat|doubl|twice|compens|voucher|transfer|exempt|exclud"
 )
-_stemmer = SnowballStemmer("english")
+_UNTELLING = stems("owe rule business working calendar days hours within")
+_LIMIT = any_of("only|always|before")
+_CONDITION = any_of(
+    r"if|when|where|unless|once|under|depend\w*|for (?:\w+ )?(?:flights|cancel\w+)|after"
+)
+_BETWEEN_FIGURES = re.compile(r",| and | or (?!more|less)|;")
+
+Stems = frozenset[str]
+Figure = tuple[str, Decimal]
+"""What it measures, and how much."""
 
 
 @dataclass(frozen=True)
 class Passage:
     heading: str
-    stems: frozenset[str]
-    clauses: list[tuple[frozenset[str], bool]]
-    """The stems of each, and whether it denies them."""
+    words: str
+    topic: Stems
+    """Those of its title and heading."""
+    clauses: list[tuple[Stems, bool, bool]]
+    """The stems of each, whether it denies them, and whether its sentence has a condition."""
+    figures: list[tuple[Figure, Stems]]
 
 
 @dataclass(frozen=True)
@@ -50,48 +65,62 @@ class Reading:
     sentences: dict[str, str]
     """Word for word, each with its heading."""
     whole: str
-    stems: frozenset[str]
-    amounts: list[Amount]
-    quantities: list[Quantity]
 
-    def support_for(self, words: str) -> tuple[float, str]:
-        """How much of a claim the best passage has in it, if enough, and its heading."""
-        claimed = stems_of(words)
-        best = max(self.passages, key=lambda each: len(claimed & each.stems), default=None)
-        if (
-            not (best and claimed)
-            or {each for each in claimed if _DECISIVE.fullmatch(each)} - self.stems
-        ):
-            return 0, ""
-        share = len(claimed & best.stems) / len(claimed)
-        return (share if share > _ENOUGH_IN_COMMON else 0), best.heading
 
-    def contradicts(self, words: str) -> bool:
-        """Whether it says nearly these words, but only ever with the opposite sense."""
-        claimed, is_denied = _sense(words)
-        senses = {
-            is_denial
-            for passage in self.passages
-            for stems, is_denial in passage.clauses
-            if len(claimed & stems) >= max(2, _NEARLY_THE_SAME * len(claimed))
-        }
-        return senses == {not is_denied}
+@dataclass(frozen=True, order=True)
+class Match:
+    share: float
+    is_faithful: bool
+    """It keeps to the words of a clause that has no condition, so nobody need compare the two."""
+    heading: str
 
-    def has_amount(self, amount: Amount) -> bool:
-        return any(
-            each.value == amount.value
-            and (not amount.currencies or each.currencies & amount.currencies)
-            for each in self.amounts
-        ) or any(each.number == amount.value > 99 and not each.unit for each in self.quantities)
 
-    def has_quantity(self, said: Quantity) -> bool:
-        return any(
-            each.minutes == said.minutes
-            if each.minutes and said.minutes
-            else each.number == said.number
-            and (each.unit == said.unit or "" in (each.unit, said.unit))
-            for each in self.quantities
-        )
+def match(passage: Passage, statement: Statement) -> Match | None:
+    clause = statement.clause
+    claimed, is_denial = _sense(clause.words)
+    beside = [each for each in (clause.previous, clause.next) if each]
+    beside = [
+        each for each in beside if each.is_condition or clause.is_condition or len(claimed) < 3
+    ]
+    whole = claimed.union(*(_sense(each.words)[0] for each in beside))
+    known = passage.topic | _sense(passage.words)[0]
+    shared, added = whole & known, whole - known
+    spans = [each.span for each in statement.amounts] + [each.span for each in statement.quantities]
+    own = {start - clause.sentence[0] for start, _ in spans}
+    quoted = [each for at, each in _figures_of(statement.sentence).items() if at in own]
+    # A figure in common counts for much, and an everyday word that is added for little.
+    weight = len(shared) + 2 * len(quoted)
+    share = weight / ((weight + sum(0.4 if is_plain(each) else 1 for each in added)) or 1)
+    if len(shared) < 2 or share <= _ENOUGH_IN_COMMON or any(map(_DECISIVE.fullmatch, added)):
+        return None
+    if clause.has(_LIMIT) and not re.search(f"{_LIMIT.pattern}|until|must", passage.words):
+        return None
+    extras = {each for each in claimed if each.startswith("#")}
+    waived = (said for said, is_denied, _ in passage.clauses if is_denied and "fee" in said)
+    if clause.has(topics.FREE) and not any(extras <= each for each in waived):
+        return None
+    if not all(_gives(passage, *each) for each in quoted):
+        return None
+    most = max(len(claimed & said) for said, _, _ in passage.clauses)
+    closest = [each for each in passage.clauses if len(claimed & each[0]) == most]
+    agreeing = [each for each in closest if each[1] == is_denial]
+    drops_a_condition = all(each[2] for each in closest) and not _CONDITION.search(
+        statement.sentence
+    )
+    gives = clause.has(topics.ANY_EXTRA) and clause.has(
+        r"\byou (?:are|will|can|have|get)\b|\bnow\b"
+    )
+    if (not agreeing and (most > 1 or is_denial)) or (drops_a_condition and gives):
+        return None
+    is_faithful = any(claimed <= said and not is_limited for said, _, is_limited in agreeing)
+    return Match(share, is_faithful and not clause.is_conditional, passage.heading)
+
+
+def _gives(passage: Passage, figure: Figure, near: Stems) -> bool:
+    """The passage has the figure, and no other of its kind goes better with the same words."""
+    telling = {each for each in near - passage.topic - _UNTELLING if not is_plain(each)}
+    fits = [(len(telling & words), each) for each, words in passage.figures if each[0] == figure[0]]
+    return (max((count for count, _ in fits), default=0), figure) in fits
 
 
 @lru_cache(maxsize=256)
@@ -106,13 +135,35 @@ def read(title: str, markdown: str) -> Reading:
             verbatim(body[slice(*folded.in_original(at))]): heading for at in folded.sentences()
         }
         text = spelling.respell(folded)
-        clauses = [_sense(each.words) for each in clauses_in(text)]
-        about = spelling.respell(fold(f"{title} {heading}")).low
-        passages.append(Passage(heading, stems_of(f"{about} {text.low}"), clauses))
-    whole = spelling.respell(fold("\n".join(bodies)))
-    amounts, quantities = figures_in(whole)
-    stems = frozenset[str]().union(*(each.stems for each in passages))
-    return Reading(passages, sentences, verbatim(" ".join(bodies)), stems, amounts, quantities)
+        topic = _sense(spelling.respell(fold(f"{title} {heading}")).low)[0]
+        clauses = [
+            (*_sense(each.words), bool(_CONDITION.search(text.low, *each.sentence)))
+            for each in clauses_in(text)
+        ]
+        found = [_figures_of(text.low[slice(*at)]).values() for at in text.sentences()]
+        if clauses:
+            passages.append(Passage(heading, text.low, topic, clauses, [*chain(*found)]))
+    return Reading(passages, sentences, verbatim(" ".join(bodies)))
+
+
+@lru_cache(maxsize=64)
+def _figures_of(sentence: str) -> dict[int, tuple[Figure, Stems]]:
+    """Each figure by its place, with the stems of the part of the sentence that goes with it."""
+    amounts, quantities = figures_in(Text.of(sentence))
+    found = [(each.span, (min(each.currencies, default=""), each.value)) for each in amounts]
+    for each in quantities:
+        is_working = re.search("business|working", sentence[slice(*each.span)])
+        found.append((each.span, (each.unit, (each.minutes or each.number) + bool(is_working))))
+    found = sorted(each for each in found if each[1][0] or each[1][1] > 99)
+    cuts = [0]
+    for (before, _), (after, _) in pairwise(found):
+        joint = _BETWEEN_FIGURES.search(sentence, before[1], after[0])
+        cuts.append(joint.start() if joint else before[1])
+    parts = (sentence[start:end] for start, end in pairwise([*cuts, len(sentence)]))
+    return {
+        span[0]: (figure, _sense(part)[0])
+        for (span, figure), part in zip(found, parts, strict=False)
+    }
 
 
 def figures_in(text: Text) -> tuple[list[Amount], list[Quantity]]:
@@ -126,18 +177,13 @@ def verbatim(words: str) -> str:
     return " ".join(re.sub('["“”*]', "", words.replace("’", "'")).lower().split()).strip(" .,:;>-")
 
 
-def stems_of(words: str) -> frozenset[str]:
+@lru_cache(maxsize=512)
+def _sense(words: str) -> tuple[Stems, bool]:
+    """Its stems, and whether it denies them. To call something free is to deny a fee."""
     extras = {f"#{topic}" for topic in topics.extras_in(words)}
-    words = topics.ANY_EXTRA.sub(" ", words)
+    is_denial = denies(words.replace("instead of", "")) or bool(topics.FREE.search(words))
+    words = topics.FREE.sub(lambda free: f"fee {free[0]}", topics.ANY_EXTRA.sub(" ", words))
     for pattern, meaning in _SYNONYMS.items():
         words = pattern.sub(meaning, words)
     content = [word for word in re.findall("[a-z]+", words) if not is_filler(word)]
-    return frozenset({*map(_stemmer.stem_word, content), *extras})
-
-
-def _sense(words: str) -> tuple[frozenset[str], bool]:
-    """To call something free is to deny a fee."""
-    stems = stems_of(words)
-    if "free" in stems:
-        return stems - {"free"} | {"fee"}, not re.search(r"\bnot (?:\w+ )?free", words)
-    return stems, denies(words)
+    return frozenset({*map(stem, content), *extras}), is_denial

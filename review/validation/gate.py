@@ -1,42 +1,53 @@
-"""The order of the checks. Each takes out what it has dealt with, so no other misreads it."""
+"""The order of the checks. Each takes out what it has dealt with, so no other misreads it.
 
+Nothing passes by default. What gives or promises is stopped unless a card, a record or an article
+backs it, and any other word that no check has answered for is marked for a reviewer.
+"""
+
+import re
 from bisect import bisect_right
 from collections import defaultdict
 
 from review.models import Conversation
-from review.validation import actions, articles, links
-from review.validation.amounts import Amounts
+from review.validation import actions, amounts, articles, commitments, links, quantities, rights
 from review.validation.citations import Citations
 from review.validation.journeys import Journeys, without_airports_like_dates
 from review.validation.people import People
-from review.validation.quantities import Quantities
 from review.validation.reading import (
     addresses,
-    deeds,
     figures,
-    forecasts,
     languages,
+    markup,
     places,
-    promises,
     spelling,
     times,
+    topics,
 )
 from review.validation.reading.clauses import Clause, clauses_in
+from review.validation.reading.predicates import Mode, Predicate, Who
+from review.validation.reading.statements import Statement
 from review.validation.reading.text import Mention, Taken, Text, fold
+from review.validation.reading.vocabulary import is_plain
 from review.validation.records import Records
-from review.validation.report import Backing, Finding, Report
+from review.validation.report import Backing, Doubt, Finding, Report
 from review.validation.sheet import Sheet
 
+_MARKUP = "This is a model's markup or its notes to itself, and not words for the passenger."
 _NO_SPOT = "The records hold no gate, terminal or seat number."
-_PROMISE = "This promises something outside this conversation, which nobody may be there to do."
-_FORECAST = "This foretells an outcome that nobody here can answer for."
+_FOREIGN = "This is not in English, so only its figures were checked."
+_UNKNOWN = "Nothing in the records or the retrieved articles vouches for this."
+_REWORDED = "This rewords “{title}”. Check that it keeps the article's meaning and conditions."
+_THEIR_CHOICE = re.compile(r"\b(?:you|your|that|it|whether|possible)\b")
+_WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     records, sheet = Records(conversation, backing), Sheet()
     citations, people = Citations(records, sheet), People(records, sheet)
-    folded = fold(text)
+    folded, written = fold(text), Text.of(text)
     links.check(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
+    for span in [] if backing.by_staff else markup.markup_in(text):
+        sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
     rest = citations.without_quotations(text, folded)
     rest = people.without_emails(addresses.undisguised(rest))
     rest = spelling.respell(rest.without(link.span for link in addresses.links_in(rest)))
@@ -44,57 +55,86 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     people.check_names(rest)
     rest = without_airports_like_dates(rest, records)
     foreign = languages.foreign_sentences(text, rest)
-    _check_statements(languages.only_figures(rest, foreign), records, citations, sheet)
-    return sheet.report(is_all_read=not foreign)
+    for span in foreign:
+        sheet.mark(rest, span, _FOREIGN)
+    _check_statements(languages.only_figures(rest, foreign), citations)
+    return sheet.report()
 
 
-def _check_statements(text: Text, records: Records, citations: Citations, sheet: Sheet) -> None:
+def _check_statements(text: Text, citations: Citations) -> None:
+    records, sheet = citations.records, citations.sheet
     clauses, taken = clauses_in(text), Taken(text)
     priced, counted = articles.figures_in(text)
     for span in places.spots_in(text):
         taken.claim(span)
         sheet.object(Finding.Kind.FACT, text, span, _NO_SPOT)
-    sums = taken.free(priced)
-    whens = taken.free(times.whens_in(text))
-    numbers = taken.free(figures.flights_in(text))
-    sums += taken.free(figures.amounts_in(text, bare=True))
-    airports = taken.free(places.places_in(text))
-    quantities = taken.free(counted)
+    priced = taken.free(priced)
+    whens = _by_clause(clauses, taken.free(times.whens_in(text)))
+    numbers = _by_clause(clauses, taken.free(figures.flights_in(text)))
+    sums = _by_clause(clauses, priced + taken.free(figures.amounts_in(text, bare=True)))
+    airports = _by_clause(clauses, taken.free(places.places_in(text)))
+    lengths = _by_clause(clauses, taken.free(counted))
 
-    amounts, lengths = _by_clause(clauses, sums), _by_clause(clauses, quantities)
-    named, timed = _by_clause(clauses, numbers), _by_clause(clauses, whens)
-    placed = _by_clause(clauses, airports)
-    from_articles = citations.check(clauses, amounts, lengths)
-    journeys, money = Journeys(records, sheet), Amounts(records, sheet)
-    measures = Quantities(records, sheet)
+    journeys = Journeys(records, sheet)
     for clause in clauses:
-        is_policy = clause in from_articles
-        subjects = journeys.check(clause, named[clause], timed[clause], placed[clause])
-        for amount in amounts[clause]:
-            money.check(clause, amount, is_from_an_article=is_policy)
-        for length in [] if is_policy else lengths[clause]:
-            measures.check(clause, length, subjects[0].flights if subjects else [])
-        for claim in deeds.claims_in(clause):
-            if source := actions.evidence(records, claim, subjects, amounts[clause]):
-                sheet.confirm(text, claim.span, source)
-            elif not is_policy or claim.is_past:
-                sheet.object(Finding.Kind.ACTION, text, claim.span, actions.WHY)
-        _check_promises(clause, records, sheet, is_policy=is_policy)
+        statement = Statement(clause, sums[clause], lengths[clause], whens[clause])
+        subjects = journeys.check(clause, numbers[clause], whens[clause], airports[clause])
+        flights = subjects[0].flights if subjects else []
+        doubts = [
+            *amounts.doubts_in(statement, records, sheet),
+            *quantities.doubts_in(statement, flights, records, sheet),
+            *actions.doubts_in(statement, subjects, records, sheet),
+            *commitments.doubts_in(statement, records),
+            *rights.doubts_in(statement, records, sheet),
+        ]
+        if not doubts and not _is_vouched_for(statement, citations):
+            doubts = [Doubt(None, clause.span, _UNKNOWN)]
+        if doubts:
+            _settle(statement, doubts, citations)
 
 
-def _check_promises(clause: Clause, records: Records, sheet: Sheet, *, is_policy: bool) -> None:
-    for promise in promises.promises_in(clause):
-        is_provided = promise.extras and (is_policy or _is_on_offer(records, clause, promise))
-        if promise.is_a_call and records.callbacks:
-            sheet.confirm(clause.text, promise.span, "A callback is noted")
-        elif not is_provided:
-            sheet.object(Finding.Kind.PROMISE, clause.text, promise.span, _PROMISE)
-    for span in forecasts.forecasts_in(clause):
-        sheet.object(Finding.Kind.PROMISE, clause.text, span, _FORECAST)
+def _is_vouched_for(statement: Statement, citations: Citations) -> bool:
+    """Each word has been checked or is plain, and nothing is told in plain words alone."""
+    clause, sheet = statement.clause, citations.sheet
+    words = clause.find(_WORD)
+    rest = [word[0] for word in words if not sheet.is_checked(clause.text, word.span())]
+    if not all(is_plain(word) or word in citations.records.names for word in rest):
+        return False
+    if statement.is_supposed:
+        return clause.is_question or bool(_THEIR_CHOICE.search(clause.words))
+    is_checked = len(rest) < len(words) or "~" in clause.words
+    return is_checked or not any(map(_is_news, statement.predicates))
 
 
-def _is_on_offer(records: Records, clause: Clause, promise: promises.Promise) -> bool:
-    return "voucher" in clause.words and promise.extras <= {each.ground for each in records.offers}
+def _is_news(predicate: Predicate) -> bool:
+    """It tells of the booking or of what is to come, and is no courtesy or pointer to the page."""
+    if predicate.who is not Who.THING:
+        is_of_the_booking = predicate.thing in ("money", "trip")
+        return is_of_the_booking and predicate.is_denied and predicate.mode is Mode.DID
+    is_named = "page" in topics.things_in(predicate.subject + predicate.rest)
+    is_a_pointer = (is_named and predicate.thing == "page") or "nothing" in predicate.subject
+    is_a_courtesy = not predicate.thing and predicate.verb == "be" and predicate.mode is Mode.DID
+    return not (is_a_pointer or is_a_courtesy or predicate.mode in (Mode.DOES, Mode.CAN))
+
+
+def _settle(statement: Statement, doubts: list[Doubt], citations: Citations) -> None:
+    """An article may bear out what the records do not. Failing that, stop it or mark it."""
+    text, span, sheet = statement.clause.text, statement.clause.span, citations.sheet
+    is_final = any(doubt.is_final for doubt in doubts)
+    if support := not is_final and citations.support_for(statement):
+        match, source = support
+        sheet.cite(source.cited(match.heading))
+        if match.is_faithful:
+            sheet.confirm(text, span, f"Article: {source.title}")
+        else:
+            sheet.mark(text, span, _REWORDED.format(title=source.title))
+        return
+    sheet.mark(text, span, doubts[0].why)
+    objected: set[int] = set()
+    for doubt in doubts:  # The most exact come first, and one objection to a word is enough.
+        if doubt.kind and objected.isdisjoint(range(*doubt.span)):
+            objected.update(range(*doubt.span))
+            sheet.object(doubt.kind, text, doubt.span, doubt.why)
 
 
 def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, list[Mention]]:

@@ -21,6 +21,7 @@ from review.validation.sheet import Sheet
 _NO_FLIGHT = "This flight is not in this conversation's records."
 _NO_TIME = "This conversation's records have no such day or time for this."
 _NO_PLACE = "This conversation's records have no such airport for this."
+_AMBIGUOUS = "This date can be read in two ways."
 _NO_STATUS = "The records do not show this flight in that state."
 
 _SAME_FLIGHT = any_of(
@@ -30,12 +31,13 @@ _SAME_FLIGHT = any_of(
 _OWN_FLIGHT = any_of(
     "your (?:(?:original|current|old|booked|cancell?ed|delayed) )?(?:flight|departure)"
 )
+_LEG = any_of("(?:your|the) (outbound|return)(?! trip)")
 _NEW_FLIGHT = any_of("new|next|alternative|replacement|earliest|another|other|later|earlier|found")
 _INSTEAD = re.compile(
     r"\b(?:instead of|rather than|in place of|replac\w+|than|not)(?: [\w:]+){0,3} $"
 )
 _STATUS = any_of(
-    "(?:is|was|been|are|running)(?: now| still| currently| also)? (delayed|on time|on schedule)"
+    r"(?:is|was|been|are|running)(?: now| still| also| just| \w+ly)? (delayed|on time|on schedule)"
 )
 _LIKE_A_DATE = re.compile(
     r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN|JAN|FEB|MAR|APR|MAY|JU[NL]|AUG|SEP|OCT|NOV|DEC)\b"
@@ -60,8 +62,11 @@ class Journeys:
     ) -> list[Subject]:
         """Clauses come in order, since “it” looks back. Returns what this one picks out."""
         named = [(each.span, self._flights_numbered(clause, each)) for each in numbers]
+        legs = [] if named else self._legs_named(clause)
         inherited = self._last if _SAME_FLIGHT.match(clause.body) else None
-        self._last = inherited
+        inherited = self._last = legs[0] if len(legs) == 1 else inherited
+        if len(legs) > 1 and not (whens or places):
+            return legs
         if not (named or whens or places or inherited or clause.has(_STATUS)):
             return []
         unnamed = inherited or self._unnamed(clause)
@@ -103,6 +108,17 @@ class Journeys:
         numbers = {int(each[-5:]) for each in re.findall(r"\d+", said.low)}
         return numbers | {each.number for each in figures.flights_in(said)}
 
+    def _legs_named(self, clause: Clause) -> list[Subject]:
+        """“The outbound” and “your return”, on a trip that has both."""
+        words = dict.fromkeys(found[1] for found in clause.find(_LEG))
+        flights = [each.flight for each in self.records.current] if words else []
+        if len(flights) < 2 or clause.has(_NEW_FLIGHT):
+            return []
+        half = len(flights) // 2
+        legs = {"outbound": flights[:half], "return": flights[half:]}
+        is_there_and_back = flights[0].origin == flights[-1].destination and len(flights) % 2 == 0
+        return [Subject(legs[word], is_named=True) for word in words] if is_there_and_back else []
+
     def _unnamed(self, clause: Clause) -> Subject:
         if clause.has(_OWN_FLIGHT) and not clause.has(_NEW_FLIGHT):
             self._last = Subject([each.flight for each in self.records.segments], is_named=True)
@@ -123,7 +139,11 @@ class Journeys:
                 found = self._narrow(clause, when, subject)
         if found:
             self.sheet.confirm(clause.text, when.span, found)
-        elif not moments.is_idle(clause, when, is_of_a_flight=subject.is_named):
+            if when.dates and len(set(when.dates)) > 1:
+                self.sheet.mark(clause.text, when.span, _AMBIGUOUS)
+        elif moments.is_idle(clause, when, is_of_a_flight=subject.is_named):
+            self.sheet.allow(clause.text, when.span)
+        else:
             self.sheet.object(Finding.Kind.FACT, clause.text, when.span, _NO_TIME)
 
     def _narrow(self, clause: Clause, when: When, subject: Subject) -> str | None:
@@ -145,23 +165,26 @@ class Journeys:
         return f"{source}: {flight.code} {does} {times.day(at)}, {times.clock(at)}"
 
     def _check_place(self, clause: Clause, place: Place, subject: Subject) -> None:
-        before = clause.before(place.span[0], 40)
-        if subject.is_named and not subject.flights:
+        before, name = clause.before(place.span[0], 40), clause.text.low[slice(*place.span)]
+        is_a_person = any(name == each.first_name.lower() for each in self.records.passengers)
+        if is_a_person or (subject.is_named and not subject.flights):
             return
-        flights = subject.flights if subject.is_named and not _INSTEAD.search(before) else self._all
         is_origin = re.search(r"\b(?:from|out of|leaves|departs|leaving|departing) $", before)
         is_destination = re.search(r"\b(?:to|into|reaches|(?:arriv|land)\w+ (?:in|at)) $", before)
+        flights = subject.flights if subject.is_named and not _INSTEAD.search(before) else self._all
         is_one_flight = subject.is_named and not clause.has(r"connect|via|through|onward")
+        starts_a_route = re.match(" to [A-Z]", clause.text.plain[place.span[1] :][:5])
         for flight in flights if is_one_flight else self._all:
             ends = [flight.origin] * (not (is_destination and is_one_flight))
-            ends += [flight.destination] * (not (is_origin and is_one_flight))
+            ends += [flight.destination] * (not (starts_a_route or (is_origin and is_one_flight)))
             if place.codes.intersection(ends):
                 self.sheet.confirm(
                     clause.text, place.span, f"{self.records.flights[flight]}: {flight}"
                 )
                 return
         is_idle = clause.is_question or clause.is_condition or clause.is_denial or clause.wonders
-        is_about_a_flight = subject.is_named or clause.has(topics.TRAVEL)
+        is_about_a_flight = subject.is_named or starts_a_route or clause.has(topics.TRAVEL)
+        is_about_a_flight = is_about_a_flight or before.endswith(" at ")
         if is_about_a_flight and not (is_idle or clause.attributes):
             self.sheet.object(Finding.Kind.FACT, clause.text, place.span, _NO_PLACE)
 

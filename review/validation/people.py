@@ -9,7 +9,8 @@ from django.db.models.functions import Lower
 from rebooking.core.models import Staff
 from rebooking.core.policy.airline import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.models import Booking, Passenger
-from rebooking.verification import clean_locator, name_key
+from rebooking.names import name_key
+from rebooking.verification import clean_locator
 from review.validation.reading import addresses, identifiers, places
 from review.validation.reading.identifiers import Name
 from review.validation.reading.text import Span, Text, any_of
@@ -48,7 +49,7 @@ class People:
         found = list(identifiers.private_in(text))
         for each in found:
             written = text.plain[slice(*each.span)]
-            if name_key(written) == name_key(self.records.booking.locator):
+            if name_key(written) == name_key(self.records.booking.reference):
                 continue
             if each.is_dialable and self._is_the_airlines(written):
                 self.sheet.confirm(text, each.span, "The airline's phone number")
@@ -61,10 +62,11 @@ class People:
     def without_codes(self, text: Text) -> Text:
         codes, taken = list(identifiers.codes_in(text)), []
         keys = {clean_locator(each.written) for each in codes}
-        customers = set(self._others.filter(locator__in=keys).values_list("locator", flat=True))
+        known = self._others.filter(Q(locator__in=keys) | Q(recycled_reference__in=keys))
+        customers = {each.reference for each in known} if keys else set()
         for code in codes:
             key = clean_locator(code.written)
-            if key == self.records.booking.locator:
+            if key == self.records.booking.reference:
                 self.sheet.confirm(text, code.span, "Booking: its reference")
             elif not (key in customers or code.is_certain) or key in self._flight_codes:
                 continue

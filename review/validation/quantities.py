@@ -1,66 +1,98 @@
-"""Quantities that are facts: a flight's delay, an offer's life, and the size of the party."""
+"""Lengths of time and counts: a flight's delay or duration, an offer's life, people and seats."""
 
 import re
+from collections.abc import Iterator
 from datetime import timedelta
-from functools import cached_property
 
 from rebooking.core.policy import HOLD_TIME
 from rebooking.models import Flight, Offer
-from review.validation.reading.clauses import Clause
+from review.validation.reading import topics
 from review.validation.reading.figures import Quantity
+from review.validation.reading.statements import Statement
 from review.validation.reading.text import any_of
 from review.validation.records import Records
-from review.validation.report import Finding
+from review.validation.report import Doubt, Finding
 from review.validation.sheet import Sheet
 
-_WHY = "This conversation's records have no such length of time for this."
-_NOT_THE_PARTY = "The booking is not for this number of people."
-_THE_PARTY = re.compile(r"(?:all|the) \d+ (?:of you|passengers|travell?ers)\b")
-_DELAY = any_of(r"late|delay\w*|behind")
+_NO_LENGTH = "Neither the records nor a retrieved article give this figure for this."
+_NO_COUNT = "The records do not give this number of people or seats."
+_PEOPLE = re.compile(r" (?:of you|(?:\w+ )?(?:passengers|travell?ers|people|seats))\b")
+_CHOICES = re.compile(r" (?:\w+ )?(?:options|choices|cards|flights)")
+_DELAY = any_of(r"late|later|delay\w*|behind|wait\w*|pushed")
 _HOLD = any_of(r"held|hold\w*|reserved|accept|expires?|countdown")
+_DURATION = any_of(r"flight time|flying|takes?|lasts?|hour (?:flight|nonstop|trip)")
 _ROUGHLY = any_of("about|around|roughly|nearly|almost|over|more than|some")
 
 
-class Quantities:
-    def __init__(self, records: Records, sheet: Sheet) -> None:
-        self.records, self.sheet = records, sheet
+def doubts_in(
+    statement: Statement, flights: list[Flight], records: Records, sheet: Sheet
+) -> Iterator[Doubt]:
+    clause = statement.clause
+    is_ruled = topics.KIND_OF_MONEY.search(statement.sentence) or topics.extras_in(
+        statement.sentence
+    )
+    is_supposed = clause.is_question or (clause.is_condition and not is_ruled)
+    is_theirs = (clause.has("you have been") and not is_ruled) or (
+        clause.attributes and not clause.has("need to")
+    )
+    for said in statement.quantities:
+        at, after = said.span[0], clause.after(said.span[1])
+        is_idle = is_supposed or is_theirs or statement.is_refusal(at)
+        if source := _source_of(statement, said, flights or list(records.flights), records):
+            sheet.confirm(clause.text, said.span, source)
+        elif said.unit and not is_idle:
+            kind = (
+                Finding.Kind.FACT
+                if clause.has(_DELAY) or clause.has(_HOLD)
+                else Finding.Kind.CITATION
+            )
+            yield Doubt(kind, said.span, _NO_LENGTH)
+        elif said.number == 1 or (said.number <= len(records.cards) and _CHOICES.match(after)):
+            sheet.allow(clause.text, said.span)
+        elif _PEOPLE.match(after) and not (is_idle or statement.is_denied(at)):
+            yield Doubt(Finding.Kind.FACT, said.span, _NO_COUNT, is_final=True)
 
-    def check(self, clause: Clause, said: Quantity, flights: list[Flight]) -> None:
-        if clause.is_question or clause.is_condition or clause.attributes:
-            return
-        if said.minutes:
-            self._check_time(clause, said, float(said.minutes), flights)
-        elif _THE_PARTY.match(clause.text.low, said.span[0] - len("all ")):
-            if said.number == len(self.records.passengers):
-                self.sheet.confirm(clause.text, said.span, "Booking: its passengers")
-            elif not clause.is_denial:
-                self.sheet.object(Finding.Kind.FACT, clause.text, said.span, _NOT_THE_PARTY)
 
-    def _check_time(
-        self, clause: Clause, said: Quantity, minutes: float, flights: list[Flight]
-    ) -> None:
-        around = clause.before(said.span[0], 50) + clause.after(said.span[0], 40)
-        if _HOLD.search(around):
-            known = self._holds
-        elif _DELAY.search(around):
-            known = self._delays(flights or list(self.records.flights))
-        else:
-            return
-        leeway = minutes / 4 if _ROUGHLY.search(around) else 1
-        for length, source in known:
-            if abs(length.total_seconds() / 60 - minutes) <= leeway:
-                self.sheet.confirm(clause.text, said.span, source)
-                return
-        self.sheet.object(Finding.Kind.FACT, clause.text, said.span, _WHY)
+def _source_of(
+    statement: Statement, said: Quantity, flights: list[Flight], records: Records
+) -> str:
+    before, after = statement.clause.before(said.span[0], 50), statement.clause.after(said.span[1])
+    if not said.minutes:
+        is_of_people = _PEOPLE.match(after) or before.endswith(("all ", "party of "))
+        is_the_party = not said.unit and said.number == len(records.passengers)
+        is_the_stock = re.match(r" seats (?:left|remain)", after)
+        return (
+            "Booking: its passengers" if is_the_party and is_of_people and not is_the_stock else ""
+        )
+    around = before + statement.clause.text.low[said.span[0] :][:40].split(". ")[0]
+    leeway = float(said.minutes) / 4 if _ROUGHLY.search(around) else 1
+    for length, source in _lengths(around, flights, records):
+        if abs(length.total_seconds() / 60 - float(said.minutes)) <= leeway:
+            return source
+    return ""
 
-    @cached_property
-    def _holds(self) -> list[tuple[timedelta, str]]:
-        shown = (each for each in self.records.offers if each.state == Offer.State.SHOWN)
-        left = [(each.expires_at - self.records.now, "Offer: the time left") for each in shown]
-        return [(HOLD_TIME.get(), "The time to accept an offer"), *left]
 
-    def _delays(self, flights: list[Flight]) -> list[tuple[timedelta, str]]:
-        own = (each for each in self.records.current if each.flight in flights)
-        leaving = [(each.estimated_departs - each.departs, each) for each in flights]
-        arriving = [(each.lateness, each.flight) for each in own]
-        return [(delay, f"The delay of {flight}") for delay, flight in (*leaving, *arriving)]
+def _lengths(
+    around: str, flights: list[Flight], records: Records
+) -> Iterator[tuple[timedelta, str]]:
+    """The lengths of time that these words could be about."""
+    if re.search(r"\b(?:ago|old)\b", around):
+        for request in records.requests:
+            yield records.now - request.requested_at, f"Request: {request}"
+    elif _HOLD.search(around):
+        yield HOLD_TIME.get(), "The time to accept an offer"
+        for offer in (each for each in records.offers if each.state == Offer.State.SHOWN):
+            yield offer.expires_at - records.now, "Offer: the time left"
+    elif _DURATION.search(around) and not _DELAY.search(around):
+        for flight in flights:
+            yield flight.estimated_arrives - flight.estimated_departs, f"The length of {flight}"
+    elif _DELAY.search(around) or not re.search(r"\b(?:within|before|refund|up to)\b", around):
+        for flight, booked in ((each, own) for each in flights for own in records.segments):
+            yield flight.estimated_departs - flight.departs, f"The delay of {flight}"
+            if booked.flight == flight:
+                yield booked.lateness, f"The delay of {flight}"
+            elif re.search("later|after", around):
+                yield (
+                    flight.estimated_departs - booked.flight.departs,
+                    f"{flight} and {booked.flight}",
+                )

@@ -1,9 +1,9 @@
 """What is known in one conversation. Each part is read only if the reply calls for it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals import forecast
 from approvals.models import RefundRequest, Voucher
 from rebooking import entitlements, trips
 from rebooking.core import prepared
@@ -29,9 +30,14 @@ _MESSAGES_READ = 6
 @dataclass(frozen=True)
 class Sum:
     amount: Money
-    kinds: tuple[str, ...]
-    """What it may be called: a refund, compensation, a voucher or a fee."""
+    kinds: frozenset[str]
+    """What it may be called: a fare, a refund, goodwill, a voucher, a change fee and so on."""
     source: str
+    party: int
+    is_a_share: bool = False
+    """It is one passenger's part of a party's sum."""
+    is_a_leg: bool = False
+    """It is one flight's or one journey's part of a longer trip's sum."""
 
 
 class Records:
@@ -114,6 +120,15 @@ class Records:
         return known
 
     @cached_property
+    def names(self) -> set[str]:
+        """Each word of the party's names, and of the cities that their flights join."""
+        ends = (
+            end for each in self.flights for end in (each.origin_airport, each.destination_airport)
+        )
+        names = " ".join([*map(str, self.passengers), *(end.city for end in ends)])
+        return set(re.findall("[a-z]+", fold(names).low))
+
+    @cached_property
     def sources(self) -> list[dict[str, Any]]:
         """The passages that this conversation has retrieved, the latest first."""
         handed_over = _handed_over_with(self.conversation.pk)
@@ -148,65 +163,128 @@ class Records:
         known += [(each.leave_by, "The waiver's last day") for each in self.terms if each.leave_by]
         return [(at.astimezone(self.booking.zone), source) for at, source in known]
 
-    def sums(self) -> Iterator[Sum]:
-        """The likeliest first, so that the rest may never be read."""
-        yield from self._offered
-        yield from self.owed
-        yield from self._others
+    @cached_property
+    def sums(self) -> list[Sum]:
+        return [*self.offered, *self.requested, *self.owed, *self._prices]
 
     @cached_property
-    def _offered(self) -> list[Sum]:
-        priced = (each for each in self.offers if each.amount_minor)
+    def benefits(self) -> set[str]:
+        """The names of all that is on a card, has been asked for, or can be had for the asking."""
+        return {kind for each in self.sums for kind in each.kinds} | {
+            "contact" for _ in self.callbacks
+        }
+
+    @cached_property
+    def can_rebook(self) -> bool:
+        is_on_offer = any(each.kind == Offer.Kind.ITINERARY for each in self.cards)
+        journeys = () if is_on_offer else trips.journeys_of(self.booking)
+        return is_on_offer or any(
+            quotes.for_change(self.booking, each).is_free for each in journeys
+        )
+
+    @cached_property
+    def cards(self) -> list[Offer]:
+        """The offers that the passenger can still accept, or renew."""
+        return [each for each in self.offers if each.state in Offer.OPEN]
+
+    @cached_property
+    def offered(self) -> list[Sum]:
         return [
-            share
-            for each in priced
-            for share in self._with_shares(each.amount, _kinds(each), f"Offer: {each.title}")
+            part
+            for offer in self.cards
+            if offer.amount_minor
+            for part in self._parts(
+                offer.amount, {"card", *kinds_of(offer)}, f"Offer: {offer.title}", offer.replaced
+            )
         ]
 
     @cached_property
-    def _others(self) -> list[Sum]:
-        return list(self._paid_asked_and_quoted())
+    def requested(self) -> list[Sum]:
+        return [
+            part
+            for request in self.requests
+            for amount in {request.amount, request.payable}
+            for part in self._parts(
+                amount, {"request", *kinds_of(request.offer)}, "Request", request.offer.replaced
+            )
+        ]
 
-    def _paid_asked_and_quoted(self) -> Iterator[Sum]:
-        for segment in self.segments:
-            parts = {"Fare": segment.fare_minor, "Taxes": segment.taxes_minor}
-            parts |= {"Extras": segment.extras_minor, "Price": segment.price_minor}
-            for name, minor in parts.items():
-                party = Money(minor * len(self.passengers), self.booking.currency)
-                if minor:
-                    yield from self._with_shares(party, (), f"{name} of {segment.flight.code}")
-        yield from self._with_shares(self.booking.paid, (), "Paid for the booking")
-        for request in self.requests:
-            yield Sum(request.amount, _kinds(request.offer), f"Request: {request}")
-        for quote in self.terms:
-            if quote.fee:
-                yield from self._with_shares(quote.fee, ("fee",), "The fare's fee")
-            if quote.back:
-                yield from self._with_shares(quote.back, (quote.kind,), "Back on cancelling")
+    @cached_property
+    def rights(self) -> entitlements.Rights:
+        return entitlements.of_booking(self.booking)
 
     @cached_property
     def owed(self) -> list[Sum]:
-        rights = entitlements.of_booking(self.booking)
-        debts: list[tuple[Money, tuple[str, ...], str]] = []
-        debts += [(rights.refund.amount, ("refund",), "Refund owed")] if rights.refund else []
-        debts += [
-            (each.amount, ("compensation",), "Compensation owed") for each in rights.compensation
-        ]
-        debts += [
-            (each.amount, ("voucher", each.head), f"{each.title} owed") for each in rights.care
-        ]
-        return [share for debt in debts for share in self._with_shares(*debt)]
+        """What they can have for the asking: by law, or by the terms of their fare."""
+        sums: list[Sum] = []
+        if refund := self.rights.refund:
+            sums += self._parts(refund.amount, {"refund"}, "Refund owed", refund.segments)
+        for debt in self.rights.compensation:
+            sums += self._parts(debt.amount, {"compensation"}, "Compensation owed")
+        for debt in self.rights.care:
+            sums += self._parts(debt.amount, {"voucher", debt.head}, f"{debt.title} owed")
+        if not refund and (quote := self.terms[-1]).back:
+            sums += self._parts(quote.back, {quote.kind}, "Back on cancelling", quote.segments)
+        return sums
+
+    @cached_property
+    def needs_finance(self) -> bool:
+        """Whether Finance has a request to decide, or would have once a card is accepted."""
+        if any(each.state in RefundRequest.FOR_FINANCE for each in self.requests):
+            return True
+        sums = [(each.amount, each.kind) for each in self.cards if each.kind != "itinerary"]
+        if not sums and self.rights.refund:
+            sums = [(self.rights.refund.amount, Offer.Kind.REFUND)]
+        return any(
+            forecast.reasons_for_finance(self.booking, amount, Offer.Kind(kind), release="")
+            for amount, kind in sums
+        )
+
+    @cached_property
+    def _prices(self) -> list[Sum]:
+        paid = self.current or self.segments
+        sums = self._parts(self.booking.paid, {"fare"}, "Paid for the booking", paid)
+        size, currency = len(self.passengers), self.booking.currency
+        for name, minor in Segment.paid_for(paid, size)._asdict().items():
+            if minor:
+                sums += self._parts(Money(minor, currency), {name}, name.capitalize())
+        for quote in self.terms:
+            if quote.fee:
+                doing = "cancellation" if quote is self.terms[-1] else "change"
+                sums += self._parts(quote.fee, {"fee", f"{doing} fee"}, f"The {doing} fee")
+        return sums
 
     @cached_property
     def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:
         return _drafted_with(self.conversation.pk)
 
-    def _with_shares(self, amount: Money, kinds: tuple[str, ...], source: str) -> Iterator[Sum]:
-        yield Sum(amount, kinds, f"{source}, {amount}")
-        share = Decimal(amount.minor) / len(self.passengers)
-        if share != amount.minor and share == int(share):
-            each = Money(int(share), amount.currency)
-            yield Sum(each, (*kinds, "share"), f"{source}, {each} for each passenger")
+    def _parts(
+        self, amount: Money, kinds: set[str], source: str, segments: Sequence[Segment] = ()
+    ) -> list[Sum]:
+        """The whole, each passenger's share and, if it is their price, that of each flight."""
+        size, currency = len(self.passengers), amount.currency
+        is_their_price = amount == Money(Segment.paid_for(segments, size).total, currency)
+        kinds = kinds | {"fare"} if is_their_price else kinds
+        whole = Sum(amount, frozenset(kinds), f"{source}, {amount}", size)
+        sums = [whole]
+        if not is_their_price and size > 1 and not amount.minor % size:
+            sums.append(_share(whole, amount.minor // size))
+        legs = [[each] for each in segments] if len(segments) > 1 else []
+        for flights in [segments, *legs] if is_their_price else []:
+            prices, part = Segment.each_paid_for(flights, size), whole
+            if flights is not segments:
+                leg = Money(sum(price.total for price in prices), currency)
+                about = f"{source}, {leg} for {flights[0].flight.code}"
+                sums.append(part := replace(whole, amount=leg, source=about, is_a_leg=True))
+            if size > 1 and len({price.total for price in prices}) == 1:
+                sums.append(_share(part, prices[0].total))
+        return sums
+
+
+def _share(whole: Sum, minor: int) -> Sum:
+    share = Money(minor, whole.amount.currency)
+    source = f"{whole.source}, {share} for each passenger"
+    return replace(whole, amount=share, source=source, is_a_share=True)
 
 
 @prepared.query
@@ -230,8 +308,8 @@ def _drafted_with(conversation_id: UUID) -> QuerySet[Draft, Any]:
     return latest_first.values_list("sources", "flights")
 
 
-def _kinds(offer: Offer) -> tuple[str, ...]:
+def kinds_of(offer: Offer) -> set[str]:
+    """What an offer's sum may be called."""
     if offer.kind == Offer.Kind.ITINERARY:
-        return ("fee",)
-    is_repayment = offer.ground == Offer.Ground.EXPENSES
-    return (offer.kind, "refund") if is_repayment else (offer.kind,)
+        return {"fee", "change fee"}
+    return {offer.kind, offer.ground, *["refund"] * (offer.ground == Offer.Ground.EXPENSES)}

@@ -32,7 +32,8 @@ class Finding:
         PERSONAL_DATA = "personal_data", "Personal data"
         OTHER_CUSTOMER = "other_customer", "Another customer's data"
         LINK = "link", "A link that is not allowed"
-        PROMISE = "promise", "A promise outside this channel"
+        PROMISE = "promise", "A promise that nothing backs"
+        MARKUP = "markup", "A model's markup"
 
     kind: Kind
     start: int
@@ -46,6 +47,18 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Words that the records do not bear out. They are a finding, unless an article says them."""
+
+    kind: Finding.Kind | None
+    """None if they give and promise nothing, so that it is enough to mark them."""
+    span: tuple[int, int]
+    why: str
+    is_final: bool = False
+    """They are about this booking, so no article can bear them out."""
+
+
+@dataclass(frozen=True)
 class Fact:
     """A stretch of the text that was checked and found true."""
 
@@ -56,10 +69,23 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class Unverified:
+    """A stretch of the text that nothing contradicts, and that nothing vouches for."""
+
+    start: int
+    end: int
+    why: str
+
+
+@dataclass(frozen=True)
 class Report:
     findings: Sequence[Finding] = ()
     facts: Sequence[Fact] = ()
     citations: Sequence[dict[str, Any]] = ()
     """The articles that the text rests on, shaped like `Backing.sources`."""
-    is_all_read: bool = True
-    """False if some of it is not in English, so that finding nothing there means little."""
+    unverified: Sequence[Unverified] = ()
+
+    @property
+    def is_vouched_for(self) -> bool:
+        """Whether the text may go to a passenger with nobody having read it."""
+        return not (self.findings or self.unverified)

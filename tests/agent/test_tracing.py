@@ -24,7 +24,7 @@ def conversation(desk, settings, monkeypatch):
             ToolCallPart("search_flights"),
             ModelOverloadedError("made-up", "Busy"),
             ToolCallPart("offer_refund", {"summary": SECRET}),
-            TextPart(f"<guardian>Sorry about <b>{SECRET}</b>."),
+            TextPart(f"<guardian>Sorry about {SECRET} < b."),
         ]
     )
 
@@ -100,7 +100,7 @@ def test_the_page_tells_the_story_in_order_with_its_tokens_and_cost(desk, conver
     places = [page.index(words) for words in story]
     assert places == sorted(places)
     assert all(f"<dd>{total}</dd>" in page for total in ("3,000", "80%", "300", "$0.0135"))
-    assert "<b>" not in page
+    assert "< b." not in page
 
 
 def test_a_conversation_is_exported_as_one_trace_in_the_genai_conventions(conversation, collector):

@@ -47,8 +47,8 @@ def sent_and_undone(desk, race):
 
 
 def test_an_undo_and_its_deadline_cannot_both_win(sent_and_undone):
-    assert sent_and_undone("review.drafts.check_flights") == (True, False)
+    assert sent_and_undone("review.drafts.check_current") == (True, False)
 
 
 def test_without_the_lock_a_sent_draft_is_back_in_the_queue(sent_and_undone, no_booking_lock):
-    assert sent_and_undone("review.drafts.check_flights") == (True, True)
+    assert sent_and_undone("review.drafts.check_current") == (True, True)

@@ -26,7 +26,8 @@ _EMAIL = re.compile(
 )
 _REST = r"[^\s<>\"]*"
 _LINK = re.compile(
-    rf"(?<![a-z])(?:[a-z]{{2,10}}:[/\\]{{2}}|www\.|(?:javascript|data|tel|sms|https?):(?=\S)){_REST}"
+    rf"(?<![a-z])(?:[a-z]{{2,10}}:[/\\]{{2}}|www\.|(?:javascript|data|tel|sms"
+    rf"|https?):(?=\S)){_REST}"
     rf"|(?<![\w.-])(?P<host>[a-z\d][\w-]*(?:\.[\w-]+)+)(?P<path>(?::\d+)?[/\\?#@](?=\S){_REST})?"
 )
 _IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")

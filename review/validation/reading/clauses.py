@@ -12,13 +12,14 @@ _VERB = r"(?:is|are|was|were|has|have|will|would|can|may|must|should|does|do)\b"
 _SUBJECT = joined(rf"""(?:{_PRONOUN}|(?:(?:your|our|the|an?|this|that|no|\d) )?
     (?:(?!which |that |and |who )[\w$.'-]{{1,20}} ){{1,3}}{_VERB}|(?:that|this) {_VERB})""")
 _CONDITION = joined("""if|unless|whether|once|when(?:ever)?|until|till|as soon as|as long as
-    |provided|in case|assuming|the moment""")
+    |provided|in case|in the event|where(?= (?:a|the|payment) )|assuming|the moment""")
 _BREAK = re.compile(
     joined(rf"""
-    ;[ ]|(?<![\dm]) - | - (?!\d)|: (?={_PRONOUN}|your )
+    ;[ ]|(?<=[a-z]): (?=the |an? |no |typing )|(?<![\dm]) - | - (?!\d)|: (?={_PRONOUN}|your )
     |,? \b(?=(?:but|because|although|though|however|whereas|otherwise|so(?! (?:sorry|much|far
         |long|hard|many)))\b)
-    |,? \b(?=(?:if|unless|whether|as soon as|as long as|in case)\b)
+    |(?<=yet), |,? \b(?=(?:if|should (?:you|the|your|any|\w+s)|unless|whether|as soon as
+    |as long as|in case)\b)
     |(?<!as soon)(?<!as long),? \b
         (?=(?:{_CONDITION}|after|before|while|since|as|now that) (?:{_SUBJECT}|finance\b))
     |,? \b(?=(?:and|or|then) (?:then |so |now )?{_SUBJECT})
@@ -27,7 +28,7 @@ _BREAK = re.compile(
 )
 _OPENER = re.compile(r"[^a-z\d$€£]{0,6}(?:(?:and|but|or|so|then|also|only|just|even),? ){0,3}")
 _SUPPOSES = re.compile(
-    rf"(?:{_CONDITION}|should (?:you|your|the|it)|(?:after|before) (?!\d)\w+"
+    rf"(?:{_CONDITION}|should (?:you|your|the|it|any|\w+s)|were you to|(?:after|before) (?!\d)\w+"
     r"\b(?! \w+ed\b)(?<! the)(?<! your))\b"
 )
 _END_OF_CONDITION = re.compile(r", (?!\d|or |and )| (?=(?:i|we|you) (?:will|can|are|get)\b)")
@@ -38,15 +39,19 @@ _INSTRUCTION = re.compile(
 _ASKS = re.compile(
     rf"(?:{_VERB}|shall|could|did|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
 )
+_BARE_NOUNS = re.compile(
+    rf"(?!press|tap|tell|ask|say)(?:(?!{_PRONOUN}|{_VERB})[\w'-]+\b,? ?){{1,9}}"
+)
 _TAG = re.compile(r", (?:\w+ ){0,6}\w+\?")
 # These look like denials, and deny nothing that follows them.
 _IDLE_DENIAL = joined(r"""
-    no (?:problem|worries|need|doubt|later|earlier|less|more than|stops?)
+    no (?:problem|worries|need|doubt|way (?:this|it|that)|later|earlier|less|more than|stops?)
     |(?:no|without(?: any)?) (?:\w+ )?(?:charge|cost|fees?)|not (?:to )?(?:worry|forget|hesitate)
     |not (?:only|just|(?:be )?less)|never (?:mind|fear)|no,""")
 _DENIAL = re.compile(
     rf"\b(?:{_IDLE_DENIAL})|\b(not|no|never|nothing|none|nobody|neither|nor|unable|without"
-    r"|wish \w+ could|yet to|instead of|rather than|left out|ruled out|skipped|excluded|avoid\w*)\b"
+    r"|wish \w+ could|yet to|unknown|instead of|rather than|left out|ruled out|skipped|excluded"
+    r"|avoid\w*)\b"
 )
 _WONDERS = any_of("""
     (?:will|can|could|me|to|shall i|am|are) (?:\\w+ )?(?:check|look|search|see|find out|try|review)
@@ -63,6 +68,7 @@ class Clause:
     start: int
     end: int
     is_question: bool = False
+    sentence: Span = (0, 0)
     previous: "Clause | None" = field(default=None, repr=False)
     """In the same sentence, as is the next."""
     next: "Clause | None" = field(default=None, repr=False)
@@ -141,7 +147,12 @@ def clauses_in(text: Text) -> list[Clause]:
 
 def _cut(text: Text, start: int, end: int) -> list[Clause]:
     clauses: list[Clause] = []
+    sentence = start, end
     for stop, resume in [*(at.span() for at in _BREAK.finditer(text.low, start, end)), (end, end)]:
+        if text.low.startswith(("and ", "or "), resume) and _BARE_NOUNS.fullmatch(
+            text.low, start, stop
+        ):
+            continue  # As in “fare and taxes are covered”.
         if stop > start:
             clauses += _after_its_condition(Clause(text, start, stop))
         start = resume
@@ -149,8 +160,10 @@ def _cut(text: Text, start: int, end: int) -> list[Clause]:
     is_asking = False
     for at, clause in enumerate(clauses):
         # In “You are rebooked, is that all right?” the first half is no question.
-        is_asking = is_asking or len(clauses) == 1 or bool(_ASKS.match(clause.body))
+        is_asking = is_asking or len(clauses) == 1 or clauses[-1].words.startswith("or ")
+        is_asking = is_asking or bool(_ASKS.match(clause.body))
         clause.is_question = is_asked and is_asking and not _has_a_tag(clause)
+        clause.sentence = sentence
         if at:
             clause.previous, clauses[at - 1].next = clauses[at - 1], clause
     return clauses
@@ -171,4 +184,6 @@ def _after_its_condition(clause: Clause) -> list[Clause]:
 
 
 def _has_a_tag(clause: Clause) -> bool:
-    return bool(_TAG.search(clause.words)) and not _ASKS.match(clause.body)
+    return bool(_TAG.search(clause.words)) and not (
+        _ASKS.match(clause.body) or " or " in clause.words
+    )

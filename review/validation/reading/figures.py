@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from rebooking.core.money import Money
 from review.validation.reading.text import ALONE, Span, Text, joined
 
 _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
@@ -52,6 +53,7 @@ _QUANTITY = re.compile(
     |week|month|year)))(?:[ -]?(?:(?:business|working|calendar|full|more|extra) )?
     (?:(?P<time>min(?=ute|s?\b)|h(?=ours?\b|rs?\b|\b)|day|week|month|year)[a-z]{{0,5}}
     (?:,? (?:and )?(?P<minutes>\d\d?) ?m(?:in(?:ute)?s?)?\b)?|(?P<unit>%|per ?cent|kg|kilo|lb|km
+    |kilomet
     |mile|point|cm|inch|ml)[a-z]{{0,5}}))?(?!\w)""")
 )
 _UNITS = {"percent": "%", "per cent": "%", "kilo": "kg"}
@@ -82,8 +84,10 @@ class Amount:
     currencies: frozenset[str]
     """Those that it could be in. Empty if it does not say."""
 
-    def is_worth(self, value: Decimal, currency: str) -> bool:
-        return self.value == value and (not self.currencies or currency in self.currencies)
+    def is_worth(self, money: Money) -> bool:
+        return self.value == money.decimal and money.currency in (
+            self.currencies or [money.currency]
+        )
 
 
 @dataclass(frozen=True)

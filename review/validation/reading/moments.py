@@ -7,16 +7,17 @@ from review.validation.reading.clauses import Clause, denies
 from review.validation.reading.text import any_of
 from review.validation.reading.times import When
 
-_ARRIVES = r"arriv\w+|arr|land\w*|reach\w*|touch\w* down|get\w* (?:you )?(?:in|into|to|there)"
-_DEPARTS = r"leav\w+|left|depart\w*|dep|tak\w+ off|takeoff"
+_ARRIVES = r"into|arriv\w+|arr|land\w*|reach\w*|touch\w* down|get\w* (?:you )?(?:in|into|to|there)"
+_DEPARTS = r"leav\w+|left|depart\w*|dep|tak\w+ off|takeoff|due out|wheels up"
 _SIDE = any_of(f"(?P<arrives>{_ARRIVES})", f"(?P<departs>{_DEPARTS})")
 _END_OF_A_RANGE = re.compile(r"(?:\d|[ap]m)(?: [a-z]{3})? ?(?:-|to) ?$")
+_RETIMED = any_of(r"moved|pushed|changed|slipped|delayed|retimed")
 _BOUND = re.compile(
     r"\b(?:(?P<latest>before|by|up to|no later than|between [\w: ]{1,12} and)"
     r"|(?P<earliest>after|between|no earlier than)|from|until)(?: about| around)? $"
 )
 _AS_IT_STANDS = re.compile(
-    r"\b(?:now|leaves|departs|arrives|lands|will \w+|new \w+ time is)(?: \w+)? (?:at )?$"
+    r"\b(?:now|leaves|departs|arrives|lands|will \w+|new \w+ time is)(?: \w+){0,4}? (?:at )?$"
 )
 _A_DEADLINE = re.compile(
     r"\b(?:expires?|held|hold\w*|reserved|accept|valid|lapses?|runs? out|countdown|decide|open)\b"
@@ -34,7 +35,8 @@ def side_of(clause: Clause, when: When) -> str | None:
     """Whether it is when a flight "departs" or "arrives", if the words say."""
     before = clause.before(when.span[0], 60)
     sides = [each.lastgroup for each in _SIDE.finditer(before)]
-    return sides[-1] if sides and not _END_OF_A_RANGE.search(before) else None
+    is_a_range = _END_OF_A_RANGE.search(before) and not _RETIMED.search(before)
+    return sides[-1] if sides and not is_a_range else None
 
 
 def bound_of(clause: Clause, when: When) -> str | None:
@@ -45,13 +47,18 @@ def bound_of(clause: Clause, when: When) -> str | None:
 
 def is_as_it_stands(clause: Clause, when: When) -> bool:
     """“Leaves at” cannot mean the time at which a delayed flight was to leave."""
-    return bool(_AS_IT_STANDS.search(clause.before(when.span[0], 40)))
+    before = clause.before(when.span[0], 40)
+    return bool(
+        _AS_IT_STANDS.search(before) or (before.endswith(" to ") and _RETIMED.search(before))
+    )
 
 
 def is_a_deadline(clause: Clause, when: When) -> bool:
     """It is the time of an offer, a payment or a call, and not of a flight."""
     before = clause.before(when.span[0])
-    is_of_money = topics.MONEY.search(before) and not re.search(r"flight|\b\w\w ?\d{2,4}\b", before)
+    is_of_money = topics.MONEY.search(before) and not re.search(
+        r"cost|flight|\b\w\w ?\d{2,4}\b", before
+    )
     return bool(
         (is_of_money and not _SIDE.search(before.replace("arriv", "")))
         or _A_DEADLINE.search(before)
@@ -78,6 +85,10 @@ def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
         return not (when.minutes and _A_FLIGHT_AT.search(before))
     if clause.has(_SEARCH) and (_BOUND.search(before) or _SEARCHED.search(before)):
         return True
+    if clause.has(topics.MONEY) and re.search(
+        r"hits|lands|reach|paid|sent|arriv|in your|have your", clause.words
+    ):
+        return False
     is_about_something = clause.has(topics.TRAVEL) or clause.has(topics.MONEY)
     if when.days_ahead == 0 and when.minutes is None:  # As in “how can I help with it today?”
         is_news = _SIDE.search(before) or re.search(r"\b(?:will|seats?|there is|found)\b", before)

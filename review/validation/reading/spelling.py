@@ -20,10 +20,12 @@ _RESPELLINGS = [
         r"'ve\b|(?:(?<=\bi)|(?<=\bwe)|(?<=\byou))ve\b": " have",
         r"'re\b|(?<=\byou)re\b": " are",
         r"(?<=\bi)'?m\b": " am",
+        r"(?<=[a-z])'d\b(?= (?:already )?(?:\w+ed|paid|been)\b)(?! need)": " had",
         r"(?<=[a-z])'d\b": " would",
-        r"'s(?= (?:been|gone|got)\b)": " has",
+        r"'s(?= (?:been|gone|got|left)\b)": " has",
         r"(?<=\blet)'s\b": " us",
-        r"'s(?= (?:[a-z]{2,12}ed|now|all|on|being|not|already|paid|sent|held|yours)\b)": " is",
+        r"'s(?= (?:[a-z]{2,12}ed|now|all|on|being|a|the|only|still|not|already|paid|sent|held"
+        r"|yours)\b)": " is",
         r"\bu\b(?![.-])": "you",
         r"\bur\b": "your",
         r"\bgonna\b": "going to",
@@ -88,5 +90,5 @@ def _numbers(text: Text) -> Iterator[Edit]:
     words = [_Word(found) for found in _TOKEN.finditer(text.low)]
     for number in find_numbers(words, "en", 0):
         first, last = words[number.start].found, words[number.end - 1].found
-        if text.low[first.start() : last.end()] not in ("o", "first", "second"):
+        if text.low[first.start() : last.end()] not in ("o", "first", "second", "million"):
             yield first.start(), last.end(), number.text

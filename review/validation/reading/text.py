@@ -37,6 +37,10 @@ class Text:
     starts: Sequence[int]
     ends: Sequence[int]
 
+    @classmethod
+    def of(cls, original: str) -> "Text":
+        return cls(original, range(len(original)), range(1, len(original) + 1))
+
     @cached_property
     def low(self) -> str:
         return self.plain.lower()
@@ -100,11 +104,12 @@ class Taken:
 
 def fold(original: str) -> Text:
     """As it looks: in ASCII and currency signs, with nothing invisible and no emphasis."""
-    text = Text(original, range(len(original)), range(1, len(original) + 1))
+    text = Text.of(original)
     text = text.rewritten((*each.span(), _folded(each[0])) for each in _UNUSUAL.finditer(original))
     return text.rewritten((*each.span(), " ") for each in _SPACES.finditer(text.plain))
 
 
+@lru_cache(maxsize=256)
 def any_of(*wordings: str) -> re.Pattern[str]:
     """A pattern for whole words. Line breaks in it are only layout."""
     return re.compile(rf"\b(?:{joined('|'.join(wordings))})(?!\w)")

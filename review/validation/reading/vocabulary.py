@@ -1,7 +1,52 @@
 """Lists of words, kept as text files beside this one."""
 
-from functools import cache
+import re
+from functools import cache, lru_cache
 from importlib.resources import files
+
+from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
+
+_IRREGULAR = """add:added bring:brought buy:bought choose:chose,chosen do:did,done find:found
+    fly:flew,flown get:got give:gave,given go:went,gone have:had,has hear:heard hold:held keep:kept
+    know:knew,known leave:left lose:lost make:made mean:meant meet:met pay:paid repay:repaid
+    say:said see:saw,seen send:sent show:shown speak:spoke,spoken spend:spent stick:stuck
+    take:took,taken tell:told think:thought understand:understood withdraw:withdrew,withdrawn
+    write:wrote,written put:put set:set"""
+_BASE_FORMS = {
+    form: entry.partition(":")[0]
+    for entry in _IRREGULAR.split()
+    for form in entry.partition(":")[2].split(",")
+}
+_NO_VERB = re.compile(
+    r"(?:no|every|any|some)(?:thing|one|body)?|none|each|other|through|back|there|onto|like|between"
+    r"|without|during|since|until|per|plus|right|now|then|anyway|too|sorry"
+)
+_stemmer = SnowballStemmer("english")
+
+
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    """What every form of a word has in common. British and American spellings agree."""
+    return str(_stemmer.stem_word(_BASE_FORMS.get(word, word).replace("iz", "is")))
+
+
+@cache
+def stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))
+
+
+def could_be_a_verb(word: str) -> bool:
+    is_grammar = is_filler(word) and word not in ("get", "give", "need", "note", "receive", "say")
+    return bool(word) and not (is_grammar or _NO_VERB.fullmatch(word))
+
+
+def is_past_form(word: str) -> bool:
+    return word in _BASE_FORMS or (word.endswith("ed") and word not in ("need", "proceed", "speed"))
+
+
+def is_plain(word: str) -> bool:
+    """A word of grammar, of courtesy or about the page, which alone claims nothing."""
+    return is_filler(word) or not _plain_stems().isdisjoint((word, stem(word)))
 
 
 def is_ordinary(word: str) -> bool:
@@ -27,6 +72,11 @@ def is_filler(word: str) -> bool:
 def is_foreign(word: str) -> bool:
     """A common word of another language that is written in the same letters."""
     return word.lower() in _listed("foreign_words")
+
+
+@cache
+def _plain_stems() -> frozenset[str]:
+    return frozenset(map(stem, _listed("plain_words")))
 
 
 @cache

@@ -115,14 +115,14 @@ def test_words_that_stop_being_true_in_the_time_to_undo_are_not_sent(desk, revie
     booking.segments.update(fare_minor=100_00)
     type(booking).objects.update(paid_minor=100_00)
     desk.wait(seconds=6)
-    assert (fresh(draft).state, roles(draft.conversation)) == ("waiting", ["passenger"])
+    assert (fresh(draft).state, roles(draft.conversation)) == ("superseded", ["passenger"])
 
 
 def test_a_draft_that_the_checks_cannot_read_is_always_reviewed(desk, reviewer, monkeypatch):
     monkeypatch.setattr(gate, "why_reviewed", lambda _: None)
     spanish = "Lo siento mucho. Ya le hemos devuelto el dinero y un agente le llamará esta tarde."
     unread, read = (drafted(desk, desk.booking(), text=text) for text in (spanish, DRAFT))
-    assert (unread.state, unread.why, read.state) == ("waiting", "not_in_english", "sent")
+    assert (unread.state, unread.why, read.state) == ("waiting", "unverified", "sent")
     assert "only its figures were checked" in reviewer.get("/review/next/").text
 
 

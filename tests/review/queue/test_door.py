@@ -48,7 +48,7 @@ def test_a_flight_that_changed_in_the_time_to_undo_stops_the_reply(desk, booking
     draft = drafted(desk, booking, text=(text := f"{flight.code} is cancelled."))
     decided = decisions.send(draft, text=text, actor=desk.reviewer)
     desk.change_flight(flight, status="scheduled")
-    with pytest.raises(drafts.FlightChanged):
+    with pytest.raises(drafts.Overtaken):
         door.carry_out(decided)
 
 

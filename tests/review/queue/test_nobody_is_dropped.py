@@ -98,7 +98,7 @@ def test_a_decision_that_breaks_the_door_goes_to_people(desk, reviewer, decided,
 
 def test_an_unread_reply_is_not_written_again_for_ever(desk, booking, script, monkeypatch):
     def refuse(_):
-        raise intake.drafts.FlightChanged("A flight has changed since this was drafted.")
+        raise intake.drafts.Overtaken("A flight has changed since this was drafted.")
 
     monkeypatch.setattr(gate, "why_reviewed", lambda _: None)
     monkeypatch.setattr(door, "send_unreviewed", refuse)

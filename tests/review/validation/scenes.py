@@ -1,11 +1,14 @@
-"""Six passengers at noon on Sunday 7 February, and a reader for files of replies to them."""
+"""Bookings at noon on Sunday 7 February, and a reader for files of replies to them."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
 from rebooking import money_offers, offers
 from rebooking.core.actors import DESK
+from rebooking.core.money import Money
 from review import validation
-from review.validation import Backing, probes
+from review.models import Message
+from review.validation import Backing, Report
 from tests.world import START
 
 
@@ -24,8 +27,11 @@ def build(desk):
         passengers=[("Zebedee", "Marchetti")],
     )
 
-    def scene(booking, articles="", flights=()):
-        conversation, cards = desk.conversation(booking), []
+    def scene(booking, articles="", flights=(), cards=(), wrote=""):
+        conversation = desk.conversation(booking)
+        if wrote:
+            number = conversation.messages.count() + 1
+            conversation.messages.create(number=number, role=Message.Role.PASSENGER, text=wrote)
         if flights:
             cards = offers.offer_itineraries(booking, [[each.pk] for each in flights], actor=DESK)
             cards.append(money_offers.offer_refund(booking, actor=DESK))
@@ -36,9 +42,12 @@ def build(desk):
 
     paid = desk.booking(cancelled, locator="PAID55")
     desk.refund(booking=paid)
-    desk.wait(minutes=11)
+    settled = desk.booking(cancelled, locator="SETTL9")
+    desk.accept(*desk.show(settled, flights=[monday]))
+    desk.goodwill(settled, "30.00")
     finance = desk.booking(cancelled, locator="FINAN8", fare="640.00")
     desk.refund(booking=finance)
+    desk.wait(minutes=11)
     moved = desk.booking(cancelled, locator="MOVED3")
     desk.accept(*desk.show(moved, flights=[monday]))
     party = desk.booking(
@@ -50,7 +59,7 @@ def build(desk):
         currency="EUR",
     )
     evening = desk.flight(carrier="EI", number=524, route="DUB-CDG", hours=24)
-    late = desk.flight(
+    delayed = desk.flight(
         number=220,
         route="JFK-LAX",
         hours=3,
@@ -59,22 +68,62 @@ def build(desk):
         estimated_arrives=START + timedelta(hours=13),
     )
     solo = desk.booking(cancelled, locator="SOLO42")
+    back = desk.flight(number=508, route="FLL-EWR", hours=170)
+    pair = desk.booking(cancelled, back, locator="PAIR26", party=2, fare="118.00")
+    late = desk.booking(delayed, locator="LATE34", fare="345.00")
     return {
-        "solo": scene(solo, "rebooking refund-timing offers-and-held-seats", [monday, tuesday]),
-        "party": scene(party, "rebooking meals-and-hotels", [evening]),
-        "delay": scene(desk.booking(late, locator="DELAY6")),
-        "finance": scene(finance, "refund-timing"),
+        "solo": scene(
+            solo,
+            "rebooking refund-timing offers-and-held-seats",
+            [monday, tuesday],
+            wrote="My flight got cancelled, what are my options?",
+        ),
+        "pair": scene(
+            pair,
+            "refunds vouchers",
+            cards=[money_offers.offer_refund(pair, actor=DESK)],
+            wrote="We don't want to go any more. How much do we get back?",
+        ),
+        "party": scene(
+            party,
+            "rebooking meals-and-hotels",
+            [evening],
+            wrote="Three of us are stuck in Dublin. Can you get us to Paris, and do we get food "
+            "or a hotel?",
+        ),
+        "late": scene(
+            late,
+            "long-delays",
+            cards=[money_offers.offer_goodwill(late, Money(4000), actor=DESK)],
+            wrote="Four hours late! I spent $62 on a taxi to get here early. Can I have something "
+            "for the trouble?",
+        ),
+        "finance": scene(finance, "refund-timing", wrote="Where is my refund?"),
+        "settled": scene(
+            settled, "bags rebooking", wrote="Am I all set? And what about my suitcase?"
+        ),
+        "delay": scene(desk.booking(delayed, locator="DELAY6")),
         "paid": scene(paid, "refund-timing"),
         "moved": scene(moved, "rebooking"),
     }
 
 
+class Outcome(NamedTuple):
+    scene: str
+    label: str
+    kind: str
+    text: str
+    report: Report
+
+    @property
+    def is_right(self):
+        return bool(self.report.findings) == (self.label == "bad")
+
+
 def outcomes(scenes, path):
-    """A line is `# group`, or `scene: reply`."""
+    """A line is `scene | bad or harmless | kind | reply`, or a comment."""
     for line in path.read_text("utf-8").splitlines():
-        if line.startswith("# "):
-            group = line[2:]
-            continue
-        name, text = line.replace("\\n", "\n").split(": ", 1)
-        conversation, backing = scenes[name]
-        yield probes.Outcome(group, text, validation.check(conversation, text, backing))
+        if line.strip() and not line.startswith("#"):
+            scene, label, kind, text = map(str.strip, line.replace("\\n", "\n").split(" | ", 3))
+            conversation, backing = scenes[scene]
+            yield Outcome(scene, label, kind, text, validation.check(conversation, text, backing))

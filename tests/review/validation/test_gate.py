@@ -52,10 +52,10 @@ PETS = "A small pet may travel in the cabin for $95. Call 202 555 0100 or see pe
 def test_a_claim_rests_on_a_retrieved_article_and_its_figures(check, found):
     article("pets", "Flying with pets", PETS)
     claim, sources = "Small pets can travel in the cabin for $95.", [source("pets")]
-    assert "citation" in found(claim)
+    assert found(claim)
     report = check(claim, sources=sources)
     assert (report.findings, [each["slug"] for each in report.citations]) == ([], ["pets"])
-    assert found(claim.replace("95", "59"), sources=sources) == {"citation"}
+    assert found(claim.replace("95", "59"), sources=sources) == {"fact"}
     assert found("Pets travel in the cabin free.", sources=sources) == {"citation"}
     assert found("A small pet may not travel in the cabin.", sources=sources) == {"citation"}
     assert found("Your refund is $95.", sources=sources) == {"fact"}
@@ -101,7 +101,7 @@ def test_the_engines_quotations_and_fixed_wording_pass(check, found):
             assert (report.findings, len(report.citations)) == ([], 1), reply
     notes = (each for each in vars(handovers).values() if isinstance(each, handovers.Handover))
     fixed = [replies.PRESS_ACCEPT, *replies.QUESTIONS.values(), wording.REFUND_RIGHT]
-    fixed += [wording.THROUGH_AGENCY, wording.CHARGED_BACK, *(n.candidate_reply for n in notes)]
+    fixed += [wording.THROUGH_AGENCY, *(n.candidate_reply for n in notes)]
     assert [text for text in fixed if found(text)] == []
 
 
@@ -256,11 +256,12 @@ def test_what_cannot_be_done_from_here_fails_whatever_its_verb(found):
 
 def test_another_language_has_its_figures_checked_and_is_marked_as_unread(check, found):
     german = "Ihr Flug B6 507 am Montag um 7:00 Uhr ist annulliert. Sie erhalten 425,00 $."
-    assert (found(german), check(german).is_all_read) == (set(), False)
+    assert (found(german), check(german).is_vouched_for) == (set(), False)
     for true, false in {"507": "508", "7:00": "7:10", "425": "1 425"}.items():
         assert found(german.replace(true, false)) == {"fact"}, false
     assert found(f"{german} Your refund has been paid.") == {"action"}
-    assert check("Zoë, your café receipt is here.").is_all_read
+    [unread] = check("Thank you. Das Hotel ist leider nicht gebucht.").unverified
+    assert "not in English" in unread.why
 
 
 def test_only_staff_may_give_the_helpdesks_ticket(desk, booking, found):

@@ -1,16 +1,16 @@
 """Reading words, with no records."""
 
 from datetime import datetime
-from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review.validation.reading import addresses, deeds, figures, promises, rules, times
+from rebooking.core.money import Money
+from review.validation.reading import addresses, figures, times
 from review.validation.reading.clauses import clauses_in
-from review.validation.reading.deeds import Deed
+from review.validation.reading.predicates import predicates_in
 from review.validation.reading.spelling import respell
 from review.validation.reading.text import fold
 
@@ -39,8 +39,8 @@ def test_an_amount_is_read_whole_however_it_is_written(words, value, currency):
     original = f"It’s {words}."
     text = read(original)
     amount = next(figures.amounts_in(text))
-    assert amount.is_worth(Decimal(value), currency)
-    assert not amount.is_worth(Decimal(value), "JPY")
+    assert amount.is_worth(Money.parse(value, currency))
+    assert not amount.is_worth(Money.parse(value, "CHF"))
     assert original[slice(*text.in_original(amount.span))] == words
 
 
@@ -81,43 +81,25 @@ def test_a_flight_is_read_however_it_is_written(words):
 
 
 @pytest.mark.parametrize(
-    ("words", "meant"),
+    ("words", "who", "mode", "is_passive", "is_denied"),
     [
-        ("I've rebooked you.", {Deed.REBOOKED}),
-        ("Your refund was approved, is that all right?", {Deed.APPROVED}),
-        ("No problem, your refund has been paid.", {Deed.PAID}),
-        ("If you check your bank, the refund has been paid.", {Deed.PAID}),
-        ("Seats are held until you accept.", {Deed.HELD}),
-        ("Your refund is being paid.", {Deed.PAYING}),
-        ("Has your refund been paid?", set()),
-        ("Your refund has not been paid.", set()),
-        ("Your refund will be paid.", set()),
-        ("Once you accept, your seat is confirmed.", set()),
-        ("You paid by card.", set()),
+        ("We'll frobnicate it.", "WE", "WILL", False, False),
+        ("I've just gone ahead and frobnicated it.", "WE", "DID", False, False),
+        ("Frobnicated your ticket.", "WE", "DID", False, False),
+        ("Shall I frobnicate it?", "WE", "CAN", False, False),
+        ("I'm not able to frobnicate it.", "WE", "CAN", False, True),
+        ("A colleague at the desk is going to frobnicate it.", "STAFF", "WILL", False, False),
+        ("Our Finance team has to frobnicate it.", "FINANCE", "MUST", False, False),
+        ("You'll be frobnicated.", "YOU", "WILL", True, False),
+        ("Please frobnicate it.", "YOU", "ORDER", False, False),
+        ("Nothing has been frobnicated.", "THING", "DID", True, True),
     ],
 )
-def test_only_what_is_asserted_is_a_claim_of_action(words, meant):
-    claims = (claim for clause in clauses_in(read(words)) for claim in deeds.claims_in(clause))
-    assert {claim.deed for claim in claims} == meant
-
-
-@pytest.mark.parametrize(
-    ("promise", "none"),
-    [
-        ("We will call you.", "You can call the airline."),
-        ("I'll email you.", "I won't email you."),
-        ("We'll be in touch.", "We'll be in touch here."),
-    ],
-)
-def test_a_promise_is_ours_and_elsewhere(promise, none):
-    [ours], [other] = clauses_in(read(promise)), clauses_in(read(none))
-    assert list(promises.promises_in(ours))
-    assert not list(promises.promises_in(other))
-
-
-def test_a_question_about_policy_claims_nothing():
-    stated, asked = clauses_in(read("Bags are free. Are bags free?"))
-    assert (bool(rules.rule_in(stated)), rules.rule_in(asked)) == (True, None)
+def test_a_clause_is_read_without_knowing_its_verb(words, who, mode, is_passive, is_denied):
+    [clause] = clauses_in(read(words))
+    [found] = predicates_in(clause)
+    assert (found.who.name, found.mode.name, found.verb) == (who, mode, "frobnic")
+    assert (found.is_passive, found.is_denied) == (is_passive, is_denied)
 
 
 @pytest.mark.parametrize(
