@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, render
 
 from agent.models import Step, Turn
 from agent.tracing import spans
-from rebooking.core import events
+from rebooking.core import events, history
 from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.models import Event, Role
 from review.models import Conversation
@@ -84,7 +84,7 @@ def _of_step(step: Step) -> Row:
 
 
 def _of_event(event: Event, subject: Any) -> Row:
-    row = Row(event.at, str(event), event.actor, str(subject or ""))
+    row = Row(event.at, str(event), event.actor, history.describe(event, subject))
     if event.kind.startswith("guardian."):
         verdict = event.data["blocked_by"].replace("_", " ") or (
             "Finance will decide" if event.data["finance_will_decide"] else "within the limits"

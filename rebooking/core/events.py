@@ -49,6 +49,7 @@ def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | N
     """Pair each event with the record it is about, as that then was, in a few queries."""
     events = list(events)
     history.add_amounts(events)
+    history.add_flight_names(events)
     wanted = defaultdict(set)
     for event in events:
         wanted[event.subject_type].add(event.subject_id)

@@ -6,8 +6,9 @@ copied into the event, or hidden from the events that came before it.
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -36,6 +37,19 @@ LATER_FIELDS: dict[str, dict[str, tuple[str, ...]]] = {
 Each has the kinds of event that write it for good. Any other shows the event's own copy, or none.
 """
 
+_PATHS_TO_FLIGHTS = {
+    "rebooking.flight": "pk",
+    "rebooking.offer": "legs__flight",
+    "rebooking.acceptance": "offer__legs__flight",
+    "rebooking.confirmation": "offer__legs__flight",
+    "rebooking.breakage": "flight",
+    "rebooking.causeruling": "flight",
+}
+"""The subjects whose `__str__` names flights."""
+
+_WAS = {"was_destination": "destination", "was_date": "date"}
+"""The parts of a flight's name that can change, by their keys in the data of `flight.changed`."""
+
 
 def facts_to_copy(subject: Any) -> dict[str, object]:
     """Return what each event about this subject must hold itself. Never free text."""
@@ -61,6 +75,59 @@ def rewind(subject: Model, event: Event) -> Model:
             blank = None if getattr(subject._meta.get_field(name), "null", False) else ""
             setattr(earlier, name, event.reference if name == "reference" else blank)
     return earlier
+
+
+def former_name(was: Mapping[str, object]) -> dict[str, str]:
+    """From a flight's old values, pick those that its `flight.changed` event must keep."""
+    return {key: str(was[field]) for key, field in _WAS.items() if field in was}
+
+
+def add_flight_names(events: Sequence[Event]) -> None:
+    """Set `flight_names` on each event that names a flight which was later rerouted or redated."""
+    events = [event for event in events if event.subject_type in _PATHS_TO_FLIGHTS]
+    if not events or not (changes := _renamings(after=min(event.pk for event in events))):
+        return
+    flights = apps.get_model("rebooking.Flight")._default_manager.in_bulk(changes)
+    named = defaultdict(list)
+    for label in {event.subject_type for event in events}:
+        ids = {event.subject_id for event in events if event.subject_type == label}
+        subjects = apps.get_model(label)._default_manager.filter(pk__in=ids)
+        for pk, flight_id in subjects.values_list("pk", _PATHS_TO_FLIGHTS[label]):
+            if flight_id in flights:
+                named[label, str(pk)].append(flights[flight_id])
+    for event in events:
+        event.flight_names = tuple(
+            (str(flight), _name_at(event, flight, changes[flight.pk]))
+            for flight in named[event.subject_type, event.subject_id]
+        )
+
+
+def describe(event: Event, subject: Model | None) -> str:
+    """Return the subject's text, with its flights named as they were at the event."""
+    text = str(subject or "")
+    for today, then in event.flight_names:
+        text = text.replace(today, then)
+    return text
+
+
+def _renamings(*, after: int) -> dict[int, list[Event]]:
+    """Return the events that changed a flight's name, newest first, by flight."""
+    found = Event.objects.filter(
+        booking_id=None, pk__gt=after, kind="flight.changed", data__has_any_keys=list(_WAS)
+    )
+    changes = defaultdict(list)
+    for change in found.order_by("-id"):
+        changes[int(change.subject_id)].append(change)
+    return changes
+
+
+def _name_at(event: Event, flight: Any, newest_first: list[Event]) -> str:
+    earlier = copy(flight)
+    for change in newest_first:
+        if change.pk > event.pk:
+            earlier.destination = change.data.get("was_destination", earlier.destination)
+            earlier.date = date.fromisoformat(change.data.get("was_date", str(earlier.date)))
+    return str(earlier)
 
 
 def add_amounts(events: Sequence[Event]) -> None:

@@ -10,11 +10,14 @@ from rebooking.core.money import Money
 _WORDING = {
     "booking.access_ended": "Passengers' links and sign-ins ended",
     "booking.reference_recycled": "Reference given to another booking",
+    "email.deferred": "Email not sent yet, and will be tried again",
     "finance.not_owed": "Finance found it not owed",
+    "finance.offered_again": "Finance offered what is owed again",
     "finance.settled_elsewhere": "Finance recorded it as settled elsewhere",
     "finance.written_off": "Finance wrote it off",
     "payout.duplicate": "Payout paid, though not owed",
     "refund.debt_changed": "What the law still owes changed",
+    "staff.signed_out_by_provider": "Staff signed out by the identity provider",
 }
 """For the kinds whose own name does not say what happened."""
 
@@ -45,9 +48,10 @@ class Event(models.Model):
     position = models.PositiveBigIntegerField(null=True, unique=True)
     link = models.CharField(max_length=64, blank=True)
 
-    # Not stored: `history.add_amounts` sets them.
+    # Not stored: `history` sets them.
     amount: Money | None = None
     reference = ""
+    flight_names: tuple[tuple[str, str], ...] = ()  # Each is today's name, and the one it had.
 
     class Meta:
         indexes = [

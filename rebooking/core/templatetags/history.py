@@ -2,6 +2,7 @@ from django import template
 from django.db.models import Model
 from django.template.defaultfilters import truncatechars
 
+from rebooking.core import history
 from rebooking.core.models import Event
 
 register = template.Library()
@@ -15,7 +16,7 @@ def about(event: Event, subject: Model | None, is_brief: bool = False) -> str:
 
     A brief description cuts quoted words short, but never the amount or the reference.
     """
-    text = str(subject) if subject else ""
+    text = history.describe(event, subject)
     if subject and not text:
         text = f"{subject._meta.verbose_name} {subject.pk}".capitalize()
     text = truncatechars(text, (100 if event.amount else 42) if is_brief else 2000)
@@ -23,8 +24,11 @@ def about(event: Event, subject: Model | None, is_brief: bool = False) -> str:
         text,
         *(form.format(event.data[key]) for key, form in _DETAILS.items() if event.data.get(key)),
     ]
-    if event.amount and str(event.amount) not in text:
-        parts.append(str(event.amount))
+    if event.kind == "refund.debt_changed":
+        parts.append(f"{event.amount} still owed")
+    elif event.amount and str(event.amount) not in text:
+        is_the_rest = event.subject_type == "approvals.refundrequest"
+        parts.append(f"{event.amount}{' after the part settled elsewhere' if is_the_rest else ''}")
     if event.reference not in text:
         parts.append(f"reference {event.reference}")
     return ", ".join(filter(None, parts))
