@@ -1,9 +1,10 @@
 """Which approver may decide which request."""
 
 from collections.abc import Callable
+from decimal import Decimal
 
 from approvals import evidence, limits, rates
-from approvals.models import ExchangeRate, RefundRequest
+from approvals.models import RefundRequest
 from rebooking.core.models import ActorKind, Event, Role, Staff
 from rebooking.core.money import Money
 from rebooking.models import Acceptance, Booking
@@ -23,14 +24,35 @@ def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
     return ""
 
 
+def why_not_theirs_to_reject(refund: RefundRequest, approver: Staff) -> str:
+    """Rejecting pays nothing, so it needs no rate: only money of known value meets the limit."""
+    return _why_barred(refund, approver, known_total(refund.booking))
+
+
 def why_not_theirs_to_settle(refund: RefundRequest, approver: Staff) -> str:
+    return _why_barred(refund, approver, booking_total(refund.booking))
+
+
+def rate_warnings(booking: Booking) -> list[str]:
+    """Name each unconfirmed rate that a decision on this booking would be judged by."""
+    return [
+        f"The rate {estimate.rate} is unconfirmed ({estimate.rate.doubt})."
+        for estimate in map(rates.estimate, unpriced(booking))
+        if estimate.rate and not estimate.is_trusted
+    ]
+
+
+def _why_barred(refund: RefundRequest, approver: Staff, total: Money) -> str:
     if _had_a_hand_in(refund, approver):
         return "You had a hand in this request or its booking, so another approver must decide."
-    limit, total = limit_of(approver), booking_total(refund.booking)
+    limit = limit_of(approver)
     if max(total.minor, refund.usd_cents or 0) <= limit.minor:
         return ""
     if currency := next((code for code in unpriced(refund.booking) if not rates.fresh(code)), ""):
-        return f"This may be above your limit of {limit}. Enter a rate for {currency} first."
+        remedy = f"Enter a rate for {currency} first."
+        if rates.estimate(currency).rate:
+            remedy = f"A second approver must confirm the rate for {currency} first."
+        return f"This may be above your limit of {limit}. {remedy}"
     total = Money(max(total.minor, refund.usd_cents or 0))  # A rejected one is not in the total.
     return f"The booking's total of {total} is above your limit of {limit}."
 
@@ -56,14 +78,23 @@ def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
 
 
 def booking_total(
-    booking: Booking, fresh: Callable[[str], ExchangeRate | None] = rates.fresh
+    booking: Booking, estimate: Callable[[str], rates.Estimate] = rates.estimate
 ) -> Money:
-    """In dollars. A request that had no rate counts at today's or, failing that, at the worst."""
+    """In dollars. A request that had no rate counts at today's, or at a cautious estimate."""
     total = 0
     for refund in evidence.counted(booking):
         if (cents := rates.trusted_cents(refund)) is None:
-            rate = fresh(refund.currency)
-            per_unit = rate.dollars_per_unit if rate else rates.at_worst(refund.currency)
+            per_unit = estimate(refund.currency).dollars_per_unit
             cents = rates.in_dollars(refund.amount, per_unit).minor
         total += cents
     return Money(total)
+
+
+def known_total(booking: Booking) -> Money:
+    """The booking's total, leaving out what no trusted rate can value."""
+
+    def trusted_only(currency: str) -> rates.Estimate:
+        rate = rates.fresh(currency)
+        return rates.Estimate(rate.dollars_per_unit if rate else Decimal(0))
+
+    return booking_total(booking, trusted_only)

@@ -45,9 +45,7 @@ def record(
     discrepancy, is_new = Discrepancy.objects.get_or_create(details, key=key, request=refund)
     if not is_new:
         return
-    events.record(
-        "discrepancy.opened", discrepancy, actor=actor, source=source, reference=reference
-    )
+    events.record("discrepancy.opened", discrepancy, actor=actor, source=source)
     raise_alert(Topic.DISCREPANCY, f"{refund.summary}: {says}" if refund else says)
     for unpaid in refund.payouts.filter(state__in=Payout.UNDER_WAY) if refund else ():
         events.record("payout.held", unpaid, actor=actor)

@@ -92,7 +92,7 @@ def reject(
 
     A lower amount is never simply paid: it is a new offer, which the passenger may refuse.
     """
-    refund = _open_to_decide(refund.pk, seen=seen, actor=actor)
+    refund = _open_to_decide(refund.pk, Verdict.REJECTED, seen=seen, actor=actor)
     if refund.elsewhere_minor:
         raise Refusal("Part of this has been paid elsewhere. Pay the rest, or write it off.")
     if refund.is_owed and not evidence.why_unpayable(refund):
@@ -336,7 +336,9 @@ def may_send_again(payout: Payout) -> bool:
     )
 
 
-def _open_to_decide(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
+def _open_to_decide(
+    refund_id: int, verdict: Decision.Verdict = Verdict.APPROVED, *, seen: int, actor: Actor
+) -> RefundRequest:
     approver = actor.require(Role.APPROVER)
     refund = requests.locked(refund_id)
     which = refund.booking.locator
@@ -344,7 +346,9 @@ def _open_to_decide(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest
         raise Stale(f"{which} is now {refund.get_state_display().lower()}. Nothing changed.")
     if refund.booking.revision != seen:
         raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
-    if problem := authority.why_not_theirs(refund, approver):
+    is_rejection = verdict == Verdict.REJECTED
+    why_not = authority.why_not_theirs_to_reject if is_rejection else authority.why_not_theirs
+    if problem := why_not(refund, approver):
         raise NotAllowed(f"{which}: {problem}")
     _check_not_on_hold(refund)
     return refund
@@ -421,7 +425,8 @@ def _decide(
     **details: object,
 ) -> Decision:
     approver = actor.require(Role.APPROVER)
-    total, amount = authority.booking_total(refund.booking).minor, amount or refund.payable
+    total_of = authority.known_total if verdict == Verdict.REJECTED else authority.booking_total
+    total, amount = total_of(refund.booking).minor, amount or refund.payable
     payee = "" if refund.current_payee == refund.payee else refund.current_payee
     decision = refund.decisions.create(
         approver=approver,
@@ -443,7 +448,6 @@ def _decide(
         total=total,
         limit=authority.limit_of(approver).minor,
         amount=amount,
-        reference=decision.reference,
     )
     return decision
 

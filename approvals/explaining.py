@@ -21,7 +21,7 @@ class Explainer:
     """Reads rates, policy and approvers once, for however many requests a page lists."""
 
     def __init__(self) -> None:
-        self._fresh = cache(rates.fresh)
+        self._estimate = cache(rates.estimate)
         self._line, self._two_above = APPROVAL_LINE.get(), SECOND_APPROVER_ABOVE.get()
 
     @cached_property
@@ -32,7 +32,7 @@ class Explainer:
         if refund.state != RefundRequest.State.AWAITING_APPROVAL:
             return refund.why_finance
         total, unpriced = self._total(refund), authority.unpriced(refund.booking)
-        lacks_a_rate = not all(map(self._fresh, unpriced))
+        lacks_a_rate = not all(self._estimate(currency).is_trusted for currency in unpriced)
         signed = self._signatures(refund)
         applies = {
             Reason.OVER_THE_LINE: total.minor > self._line.minor
@@ -61,17 +61,19 @@ class Explainer:
     def valuation(self, refund: RefundRequest) -> str:
         """The booking's total in dollars, how that was reached, and how many must approve."""
         total = self._total(refund)
-        used = [
-            f"at {rate}"
-            if (rate := self._fresh(currency))
-            else f"with no rate, taking {currency} as {rates.at_worst(currency).normalize():f} USD"
-            for currency in authority.unpriced(refund.booking)
-        ]
+        used = map(self._basis, authority.unpriced(refund.booking))
         needs = "two approvers" if total.minor > self._two_above.minor else "one approver"
         return f"{', '.join([f'A booking total of {total}', *used])}: it needs {needs}"
 
+    def _basis(self, currency: str) -> str:
+        estimate = self._estimate(currency)
+        if estimate.is_trusted:
+            return f"at {estimate.rate}"
+        basis = "an unconfirmed rate" if estimate.rate else "no rate"
+        return f"with {basis}, taking {currency} as {estimate.dollars_per_unit.normalize():f} USD"
+
     def _total(self, refund: RefundRequest) -> Money:
-        return authority.booking_total(refund.booking, self._fresh)
+        return authority.booking_total(refund.booking, self._estimate)
 
     def _signatures(self, refund: RefundRequest) -> int:
         if not refund.decisions.all():

@@ -81,9 +81,9 @@ def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, ac
 
 def record_reference(payout: Payout, reference: str, *, actor: Actor) -> None:
     """A bank may give its final reference later. The log keeps the earlier one."""
-    before, payout.reference = payout.reference, reference
+    payout.reference = reference
     payout.save(update_fields=["reference"])
-    events.record("payout.reference_changed", payout, actor=actor, before=before)
+    events.record("payout.reference_changed", payout, actor=actor)
 
 
 def _move(payout: Payout, state: Payout.State, outcome: Outcome, actor: Actor) -> None:

@@ -78,6 +78,7 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
     context = {
         **_evidence(refund),
         "not_theirs": _why_not_theirs(refund, request.user),
+        "cannot_reject": is_approver and authority.why_not_theirs_to_reject(refund, request.user),
         "cannot_settle": is_approver and authority.why_not_theirs_to_settle(refund, request.user),
         "posted": {request.POST.get("action", ""): request.POST},
     }
@@ -109,6 +110,9 @@ def together(request: StaffRequest) -> HttpResponse:
     context = {
         "rows": [(refund, evidence.segments(refund)) for refund in refunds],
         "left_out": left_out,
+        "rate_warnings": sorted(
+            {warning for refund in refunds for warning in authority.rate_warnings(refund.booking)}
+        ),
         "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
         "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
     }
@@ -240,6 +244,7 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
         "payee": left[-1].payee if left else refund.current_payee,
         "reasons": explainer.reasons(refund) if is_open else [],
         "valuation": is_open and refund.currency != USD and explainer.valuation(refund),
+        "rate_warnings": authority.rate_warnings(refund.booking) if is_open else [],
         "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
         "changes": booking_changes.since_requested(refund) if refund.owed.minor else [],
         "unsettled": [one for one in refund.discrepancies.all() if one.settled_at is None],

@@ -8,7 +8,7 @@ from django.db import IntegrityError, transaction
 from approvals import door, payouts, restoring, runs
 from approvals.books import audit
 from approvals.models import Discrepancy, Payout, RefundRequest
-from rebooking.core import alerts, triggers
+from rebooking.core import alerts, events, triggers
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Event
 from rebooking.models import Booking
@@ -79,7 +79,8 @@ class TestPaidAfterFailed:
             "failed",
             True,
         )
-        assert Event.objects.get(kind="discrepancy.opened").data["reference"] == "BANK-9"
+        [(opened, _)] = events.with_subjects(Event.objects.filter(kind="discrepancy.opened"))
+        assert (opened.reference, "reference" in opened.data) == ("BANK-9", False)
         assert alerts.unread(desk.approver.staff).filter(topic="DISCREPANCY").count() == 1
         assert (
             "Try paying again" not in desk.browser(desk.approver).get(held.get_absolute_url()).text
