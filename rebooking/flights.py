@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from rebooking.airports import airport
 from rebooking.confirming import feed
-from rebooking.core import bulk, events
+from rebooking.core import bulk, events, history
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Space, lock
@@ -220,7 +220,10 @@ def save_reports(
     bulk.insert(changes.added)
     added = ((flight, {"status": flight.status}) for flight in changes.added)
     events.record_many("flight.added", added, actor=actor)
-    changed = ((it, {"status": it.status, "fields": list(was)}) for it, was in changes.changed)
+    changed = (
+        (it, {"status": it.status, "fields": list(was), **history.former_name(was)})
+        for it, was in changes.changed
+    )
     events.record_many("flight.changed", changed, actor=actor)
 
     now = timezone.now()
