@@ -27,7 +27,7 @@ from review.validation.reading.clauses import Clause, clauses_in
 from review.validation.reading.predicates import Mode, Predicate, Who
 from review.validation.reading.statements import Statement
 from review.validation.reading.text import Mention, Taken, Text, fold
-from review.validation.reading.vocabulary import is_plain
+from review.validation.reading.vocabulary import is_filler, is_plain
 from review.validation.records import Records
 from review.validation.report import Backing, Doubt, Finding, Report
 from review.validation.sheet import Sheet
@@ -38,6 +38,8 @@ _FOREIGN = "This is not in English, so only its figures were checked."
 _UNKNOWN = "Nothing in the records or the retrieved articles vouches for this."
 _REWORDED = "This rewords “{title}”. Check that it keeps the article's meaning and conditions."
 _THEIR_CHOICE = re.compile(r"\b(?:you|your|that|it|whether|possible)\b")
+_HEARSAY = re.compile(r"\byou (?:have )?(?:asked|said|told|wrote|mentioned|requested|wanted|chose)")
+_QUALITY = re.compile(r" (?:the |an? |our |your )?([a-z]+)")
 _WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
@@ -97,13 +99,20 @@ def _is_vouched_for(statement: Statement, citations: Citations) -> bool:
     """Each word has been checked or is plain, and nothing is told in plain words alone."""
     clause, sheet = statement.clause, citations.sheet
     words = clause.find(_WORD)
-    rest = [word[0] for word in words if not sheet.is_checked(clause.text, word.span())]
-    if not all(is_plain(word) or word in citations.records.names for word in rest):
+    rest = [word for word in words if not sheet.is_checked(clause.text, word.span())]
+    if not all(is_plain(word[0]) or word[0] in citations.records.names for word in rest):
         return False
     if statement.is_supposed:
-        return clause.is_question or bool(_THEIR_CHOICE.search(clause.words))
+        return clause.is_question or clause.has(_THEIR_CHOICE)
+    unchecked = [word.start() for word in rest if not is_filler(word[0])]
+    for each in statement.predicates:
+        # As in “B6 611 is the earliest”, where only the flight's number has been checked.
+        if each.verb == "be" and each.who is Who.THING and each.thing in ("money", "trip"):
+            quality = _QUALITY.match(clause.text.low, each.span[1])
+            if quality and quality.start(1) in unchecked and not topics.things_in(quality[1]):
+                return False
     is_checked = len(rest) < len(words) or "~" in clause.words
-    return is_checked or not any(map(_is_news, statement.predicates))
+    return not clause.has(_HEARSAY) and (is_checked or not any(map(_is_news, statement.predicates)))
 
 
 def _is_news(predicate: Predicate) -> bool:

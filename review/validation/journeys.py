@@ -21,7 +21,7 @@ from review.validation.sheet import Sheet
 _NO_FLIGHT = "This flight is not in this conversation's records."
 _NO_TIME = "This conversation's records have no such day or time for this."
 _NO_PLACE = "This conversation's records have no such airport for this."
-_AMBIGUOUS = "This date can be read in two ways."
+_AMBIGUOUS = "This date or time can be read in more than one way."
 _NO_STATUS = "The records do not show this flight in that state."
 
 _SAME_FLIGHT = any_of(
@@ -39,6 +39,7 @@ _INSTEAD = re.compile(
 _STATUS = any_of(
     r"(?:is|was|been|are|running)(?: now| still| also| just| \w+ly)? (delayed|on time|on schedule)"
 )
+_OTHER_CLOCK = re.compile(r",? \(?(?!local)(?:[a-z]+ ){1,2}time\b")
 _LIKE_A_DATE = re.compile(
     r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN|JAN|FEB|MAR|APR|MAY|JU[NL]|AUG|SEP|OCT|NOV|DEC)\b"
 )
@@ -139,7 +140,8 @@ class Journeys:
                 found = self._narrow(clause, when, subject)
         if found:
             self.sheet.confirm(clause.text, when.span, found)
-            if when.dates and len(set(when.dates)) > 1:
+            readings = max(len(set(each or ())) for each in (when.dates, when.minutes))
+            if readings > 1 or _OTHER_CLOCK.match(clause.after(when.span[1])):
                 self.sheet.mark(clause.text, when.span, _AMBIGUOUS)
         elif moments.is_idle(clause, when, is_of_a_flight=subject.is_named):
             self.sheet.allow(clause.text, when.span)

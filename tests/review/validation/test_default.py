@@ -105,6 +105,9 @@ def test_what_nothing_vouches_for_is_marked_and_not_underlined(check):
     for text in (
         "B6 611 is a quieter aircraft.",
         "The queue is short.",
+        "B6 611 is the best.",
+        "Your $212.50 refund is ready.",
+        "You asked for a refund.",
         "Your trip is in good hands.",
         "A refund is due within 7 business days.",  # The article says so only of credit cards.
     ):
@@ -112,7 +115,8 @@ def test_what_nothing_vouches_for_is_marked_and_not_underlined(check):
         assert len(report.unverified) == 1, text
         [marked] = report.unverified
         assert (report.findings, report.facts, marked.start) == ([], [], len("Thank you. ")), text
-    assert check("solo", "B6 611 leaves on 8/2.").unverified
+    for when in ("on 8/2", "at 1:30", "at 1:30 pm Fort Lauderdale time"):
+        assert check("solo", f"B6 611 leaves {when}.").unverified, when
 
 
 def test_a_figure_must_come_from_the_right_part_of_an_article(check):
