@@ -28,6 +28,7 @@ Problem = Letter.Problem
 
 TASK = "review.send_mail"
 LONGEST_PAUSE = timedelta(minutes=5)
+_FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
 _LONGEST_ROUND = timedelta(seconds=30)
 _LEASE = timedelta(minutes=2)
 _FAILING, _NO_KEY = "mail to passengers", "links in mail to passengers"
@@ -101,15 +102,15 @@ def _write_to(
         server.send_messages([mail])
     except (SMTPRecipientsRefused, SMTPDataError) as error:
         problem = smtp_errors.problem_of(error)
-        is_first_try = not any(letter.problem for letter in leased)
-        _fail(conversation, leased, problem)
+        # Only a first try counts against the server, so that one recipient is never an alarm.
+        if problem == Problem.SERVER and not any(letter.problem for letter in leased):
+            _count_failure(mail_round, error)
+        is_outage = problem == Problem.SERVER and mail_round.failures >= work.TRIES_BEFORE_ALARM
+        _fail(conversation, leased, problem, is_outage=is_outage)
         if problem == Problem.SERVER:
-            # One recipient whom a policy bars is no alarm, once other mail has got through.
-            if is_first_try or mail_round.failures:
-                _count_failure(mail_round, error)
             return error
-    except OSError:
-        _fail(conversation, leased, Problem.SERVER)  # This mail may be what breaks the connection.
+    except OSError:  # This mail may be what breaks the connection.
+        _fail(conversation, leased, Problem.SERVER, is_outage=True)
         raise
     except ValueError:
         _fail(conversation, leased, Problem.BAD_ADDRESS)
@@ -129,11 +130,15 @@ def _finish(conversation: Conversation, leased: list[Letter]) -> None:
 
 
 @transaction.atomic
-def _fail(conversation: Conversation, leased: list[Letter], problem: Problem) -> None:
+def _fail(
+    conversation: Conversation, leased: list[Letter], problem: Problem, *, is_outage: bool = False
+) -> None:
     """A bad address waits for staff or a correction. Anything else is tried again."""
     for letter in leased:
-        delay = work.backoff(letter)
-        delay = min(delay, LONGEST_PAUSE) if problem == Problem.SERVER else delay
+        if is_outage:
+            delay = min(work.backoff(letter), LONGEST_PAUSE)
+        else:
+            delay = min(_FIRST_WAIT * 2 ** min(letter.leases - 1, 12), _LONGEST_WAIT)
         wake_at = None if problem == Problem.BAD_ADDRESS else timezone.now() + delay
         work.still_leased(letter).update(problem=problem, wake_at=wake_at, leased_until=None)
     if problem != Problem.SERVER and all(letter.problem != problem for letter in leased):

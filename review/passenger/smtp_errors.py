@@ -25,6 +25,8 @@ _MAILBOX_FULL = "2.2"
 _SAYS_NO_SUCH_USER = re.compile(
     r"(no such|unknown) (user|mailbox|recipient)|user unknown", re.IGNORECASE
 )
+_NO_ANSWER = "4.1"  # Microsoft 365 refuses a recipient whom it does not know with this.
+_SAYS_THE_RECIPIENT = re.compile(r"recipient address rejected|mailbox unavailable", re.IGNORECASE)
 
 
 def problem_of(error: SMTPRecipientsRefused | SMTPDataError) -> Letter.Problem:
@@ -41,4 +43,7 @@ def problem_of(error: SMTPRecipientsRefused | SMTPDataError) -> Letter.Problem:
         return Letter.Problem.DEFERRED
     if enhanced[1] in _BAD_RECIPIENT if enhanced else _SAYS_NO_SUCH_USER.search(text):
         return Letter.Problem.BAD_ADDRESS if code >= 500 else Letter.Problem.DEFERRED
+    is_vague = enhanced is None or enhanced[1] == _NO_ANSWER
+    if is_vague and isinstance(error, SMTPRecipientsRefused) and _SAYS_THE_RECIPIENT.search(text):
+        return Letter.Problem.DEFERRED
     return Letter.Problem.SERVER

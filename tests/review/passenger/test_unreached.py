@@ -46,7 +46,7 @@ def readdress(desk, booking, address):
 @pytest.mark.parametrize("stage", ["to_senders", "to_recipients", "to_data"])
 @pytest.mark.parametrize("reply", NOT_THE_RECIPIENT)
 def test_a_day_of_refusals_loses_nothing(smtp, desk, after, flight, stage, reply):
-    bookings = [desk.booking(flight) for _ in range(2)]
+    bookings = [desk.booking(flight) for _ in range(3)]
     setattr(smtp, stage, reply)
     notify(*bookings)
     for _ in range(14):
@@ -74,6 +74,29 @@ def test_a_bad_address_is_tried_once_listed_and_tried_again_when_corrected(
     readdress(desk, booking, "right@example.com")
     after(minutes=1)
     assert (smtp.reached, listed(desk)) == (["right@example.com"], [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "refused"),
+    [
+        ("550 5.4.1 Recipient address rejected: Access denied", 4),
+        ("550 Requested action not taken: mailbox unavailable", 4),
+        ("550 5.7.1 Barred", 1),
+        ("550 5.4.5 Daily user sending quota exceeded", 1),
+    ],
+)
+def test_a_recipients_repeated_refusal_backs_off_and_is_listed_with_no_alarm(
+    smtp, desk, after, flight, reply, refused
+):
+    bookings = [desk.booking(flight) for _ in range(refused)]
+    smtp.to_recipients = reply
+    notify(*bookings)
+    for _ in range(24):
+        after(minutes=5)
+    assert (len(smtp.recipients), alarms(), listed(desk)) == (7 * refused, "", bookings)
+    smtp.to_recipients = None
+    after(hours=1)
+    assert (len(smtp.mails), listed(desk)) == (refused, [])
 
 
 def test_a_notice_that_went_to_the_wrong_person_goes_to_the_corrected_address(smtp, desk, after):
