@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from rebooking import showing
@@ -82,6 +83,46 @@ def test_a_feed_that_sends_only_changes_keeps_its_counts_good(desk, trip):
         desk.clock.shift(timedelta(hours=5))
         desk.flight(route="JFK-LAX", hours=300)
     assert find(desk, booking) == [flight]
+
+
+def test_bookings_alone_keep_no_count_good(desk, trip):
+    booking, flight = trip
+    for _ in range(34):
+        desk.clock.shift(timedelta(hours=5))
+        desk.booking(*desk.flights_of(booking))
+    assert (find(desk, booking), alarms()) == ([], [feed.COUNTS_ALARM])
+
+    desk.flight(route="JFK-LAX", hours=300)
+    assert find(desk, booking) == []
+    desk.change_flight(flight)
+    assert (find(desk, booking), alarms()) == ([flight], [])
+
+
+def test_counts_recover_once_flights_have_been_reported_for_an_hour(desk, trip):
+    booking, flight = trip
+    for silence in (timedelta(hours=7), timedelta(minutes=59)):
+        desk.clock.shift(silence)
+        desk.flight(route="JFK-LAX", hours=300)
+    desk.clock.shift(timedelta(hours=2))
+    assert (find(desk, booking), alarms()) == ([], [feed.COUNTS_ALARM])
+    desk.flight(route="JFK-LAX", hours=300)
+    assert (find(desk, booking), alarms()) == ([flight], [])
+
+
+@pytest.mark.parametrize(("cell", "options"), [("", ["--seats", "12"]), ("12", [])])
+def test_the_same_file_vouches_for_its_counts_again(desk, tmp_path, cell, options):
+    path = tmp_path / "flights.csv"
+    path.write_text(
+        "carrier,number,origin,destination,departs,arrives,seats_free\n"
+        f"B6,2,EWR,FLL,2027-02-12 12:00,2027-02-12 15:00,{cell}\n"
+    )
+    call_command("import_flights", str(path), *options)
+    booking = desk.booking(desk.cancelled_flight(hours=115))
+    desk.clock.shift(timedelta(hours=8))
+    desk.flight(route="JFK-LAX", hours=300)
+    assert (find(desk, booking), alarms()) == ([], [feed.COUNTS_ALARM])
+    call_command("import_flights", str(path), *options)
+    assert (find(desk, booking), alarms()) == ([Flight.objects.get(number=2)], [])
 
 
 def test_a_card_takes_no_seat_from_an_old_count_unless_it_holds_it(desk, trip):

@@ -7,8 +7,10 @@ from rebooking import entitlements, offers
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
 from rebooking.core.money import Money
+from rebooking.fares import waivers
 from rebooking.models import Offer
 from rebooking.reservations import ReportedSegment
+from review import validation
 from review.passenger import flights
 from review.passenger.when import When
 from review.storm import worker
@@ -128,6 +130,18 @@ def test_compensation_is_for_the_outbound_alone(desk):
     assert (rights.care, rights.questions, rights.breaks, rights.may_follow) == ([], [], [], False)
 
 
+def test_the_end_of_a_waiver_is_named_when_it_is_what_rules_flights_out(desk):
+    booked, later = desk.flight(), desk.flight(hours=48)
+    days = dict.fromkeys(["first_day", "last_day", "rebook_by"], booked.date)
+    waivers.publish(name="Snow", airports="EWR", **days, actor=desk.lead)
+    booking = desk.booking(booked)
+    text, cards = find(desk, booking)
+    assert ("leave after the last day of the waiver" in text, cards) == (True, [])
+
+    desk.change_flight(later, seats_free=0)
+    assert "No flight to Fort Lauderdale has seats" in find(desk, booking)[0]
+
+
 def test_staff_see_the_reason_and_can_tick_both(desk, trip):
     home = trip.homeward(79)
     desk.show(trip.booking)
@@ -140,6 +154,11 @@ def test_the_assistant_is_given_the_reason(desk, trip):
     desk.write(trip.booking, "Please put me on the next flight.")
     desk.settle()
     assert "too late for the next flight" in str(list(Step.objects.values()))
+    handover = trip.booking.conversation.handovers.get()
+    assert "too late for the next flight" in handover.note
+    assert "too late for your booked return" in handover.candidate_reply
+    report = validation.check(handover.conversation, handover.candidate_reply, validation.Backing())
+    assert report.findings == []
 
 
 def test_a_plan_gives_the_reason_to_the_lead_and_the_passenger(desk, trip, monkeypatch):
