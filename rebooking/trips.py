@@ -4,7 +4,7 @@ Only the functions that take a booking or a queryset ask the database anything.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import dropwhile, pairwise
@@ -15,6 +15,7 @@ from rebooking.airports import Airport
 from rebooking.core.policy.travel import Transfers
 from rebooking.models import Booking, Flight, Segment
 from rebooking.models.marks import cabin_of
+from rebooking.models.rights import Breakage
 
 # A trip that any regime would refund must count as broken. What is owed is for `entitlements`.
 _LATE_AT_HOME = timedelta(hours=3)  # 14 CFR 260.2, and Canada's APPR s.17.
@@ -22,6 +23,8 @@ _LATE_ABROAD = timedelta(hours=6)
 _LATE_LEAVING = timedelta(hours=5)  # EU261 and UK261, Art. 6.
 _EARLY = timedelta(hours=1)  # The same, by Azurair.
 _LONGEST_STOP = timedelta(hours=24)
+MARGIN = timedelta(minutes=15)
+"""Estimates wobble, so a journey that they broke is mended only once it clears the line by this."""
 
 
 class Trouble(TextChoices):
@@ -31,6 +34,9 @@ class Trouble(TextChoices):
     DELAYED = "delayed", "Long delay"
     EARLIER = "earlier", "Moved earlier"
     MOVED = "moved", "Moved by the airline"
+
+
+BY_ESTIMATES = (Trouble.MISSED_CONNECTION, Trouble.DELAYED, Trouble.EARLIER)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class Journey:
     trouble: Trouble | None
     booked_with: frozenset[str]
     """The carriers that were booked, whichever the desk has put them on since."""
+    near_trouble: Trouble | None = None
+    """The trouble that its estimates have just cleared, by less than `MARGIN`."""
 
     @cached_property
     def origin(self) -> Airport:
@@ -64,12 +72,42 @@ class Journey:
     def is_broken(self) -> bool:
         return self.trouble is not None
 
+    @property
+    def is_borderline(self) -> bool:
+        """Whether it counts as broken only until its estimates clear the line by `MARGIN`."""
+        return self.is_broken and self.near_trouble is not None
+
 
 def journeys_of(booking: Booking) -> list[Journey]:
     segments = booking.every_segment()
     was_moved = any(segment.state == Segment.State.MOVED for segment in segments)
     moved = moved_among(booking.segments.all()) if was_moved else set()
-    return journeys(segments, Transfers.current(), moved=moved)
+    found = journeys(segments, Transfers.current(), moved=moved)
+    return with_borderline_breaks({booking.pk: found})[booking.pk]
+
+
+def with_borderline_breaks(by_booking: dict[int, list[Journey]]) -> dict[int, list[Journey]]:
+    """The same journeys, but one that estimates broke and have barely mended is still broken.
+
+    That keeps its offers and its free change. What the law owes goes by the estimates alone.
+    """
+    near = [pk for pk, found in by_booking.items() if any(j.near_trouble for j in found)]
+    if not near:
+        return by_booking
+    standing = Breakage.objects.filter(booking__in=near, stands=True, trouble__in=BY_ESTIMATES)
+    broken = set(standing.values_list("booking", "flight"))
+
+    def judged(journey: Journey) -> Journey:
+        was_broken = any((s.booking_id, s.flight_id) in broken for s in journey.segments)
+        trouble = journey.trouble or (journey.near_trouble if was_broken else None)
+        return replace(journey, trouble=trouble)
+
+    return by_booking | {pk: list(map(judged, by_booking[pk])) for pk in near}
+
+
+def trouble_within_margin(group: list[Segment], transfers: Transfers) -> Trouble | None:
+    """What is wrong, or nearly wrong, with one journey's flights, booked or not."""
+    return _trouble(group, missed_connections(group, transfers, MARGIN), (), MARGIN)
 
 
 def journey_to_change(booking: Booking) -> Journey | None:
@@ -114,8 +152,10 @@ def journeys(
     trip = _in_order(segments)
     groups = in_journeys(ahead(trip, transfers), transfers)
     missed = missed_connections(trip, transfers)
+    nearly_missed = missed_connections(trip, transfers, MARGIN)
     found = []
     for at, group in enumerate(groups):
+        trouble = _trouble(group, missed, moved)
         earlier = _taken(trip[: trip.index(group[0])])
         later = _taken(segment for each in groups[at + 1 :] for segment in each)
         found.append(
@@ -123,8 +163,9 @@ def journeys(
                 group,
                 previous=max(earlier, key=lambda flight: flight.estimated_arrives, default=None),
                 following=next(iter(later), None),
-                trouble=_trouble(group, missed, moved),
+                trouble=trouble,
                 booked_with=_booked_with(group, segments),
+                near_trouble=None if trouble else _trouble(group, nearly_missed, moved, MARGIN),
             )
         )
     return found
@@ -158,7 +199,9 @@ def in_journeys(segments: Iterable[Segment], transfers: Transfers) -> list[list[
     return groups
 
 
-def missed_connections(segments: Sequence[Segment], transfers: Transfers) -> list[Segment]:
+def missed_connections(
+    segments: Sequence[Segment], transfers: Transfers, margin: timedelta = timedelta(0)
+) -> list[Segment]:
     """The onward flights that cannot be caught. A tight connection that was sold so is not one."""
     missed = []
     for inbound, onward in pairwise(segments):
@@ -166,7 +209,7 @@ def missed_connections(segments: Sequence[Segment], transfers: Transfers) -> lis
         if first.is_cancelled or second.is_cancelled or onward.flown:
             continue
         as_sold = onward.promised_departure - inbound.promised_arrival
-        needed = min(transfers.needed(first.destination, second.origin), as_sold)
+        needed = min(transfers.needed(first.destination, second.origin) + margin, as_sold)
         if second.estimated_departs - first.estimated_arrives < needed:
             missed.append(onward)
     return missed
@@ -183,7 +226,12 @@ def was_disrupted(segment: Segment) -> bool:
     return segment.flight.is_cancelled or segment.denied_boarding or _arrives_very_late(segment)
 
 
-def _trouble(group: list[Segment], missed: list[Segment], moved: Collection[int]) -> Trouble | None:
+def _trouble(
+    group: list[Segment],
+    missed: list[Segment],
+    moved: Collection[int],
+    margin: timedelta = timedelta(0),
+) -> Trouble | None:
     if any(segment.flight.is_cancelled for segment in group):
         return Trouble.CANCELLED
     if any(segment.denied_boarding for segment in group):
@@ -196,17 +244,17 @@ def _trouble(group: list[Segment], missed: list[Segment], moved: Collection[int]
     stops = [group[0].flight.origin_airport, *(each.flight.destination_airport for each in group)]
     latest = max(*shifts, *(segment.lateness for segment in group))
     in_canada = any(airport.country == "CA" for airport in stops)
-    if max(shifts) >= _LATE_LEAVING or (in_canada and latest >= _LATE_AT_HOME):
+    if max(shifts) + margin >= _LATE_LEAVING or (in_canada and latest + margin >= _LATE_AT_HOME):
         return Trouble.DELAYED
-    if any(map(_arrives_very_late, group)):
+    if any(_arrives_very_late(segment, margin) for segment in group):
         return Trouble.DELAYED
-    return Trouble.EARLIER if min(shifts) < -_EARLY else None
+    return Trouble.EARLIER if min(shifts) - margin < -_EARLY else None
 
 
-def _arrives_very_late(segment: Segment) -> bool:
+def _arrives_very_late(segment: Segment, margin: timedelta = timedelta(0)) -> bool:
     ends = (segment.flight.origin_airport, segment.flight.destination_airport)
     domestic = all(airport.in_united_states for airport in ends)
-    return segment.lateness >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
+    return segment.lateness + margin >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
 
 
 def _in_order(segments: Iterable[Segment]) -> list[Segment]:

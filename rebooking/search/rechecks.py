@@ -49,9 +49,9 @@ def problems(offer_ids: Collection[int]) -> dict[int, str]:
         pk for pk, trip in segments.items() if any(s.state == Segment.State.MOVED for s in trip)
     ]
     moved = trips.moved_among(Segment.objects.filter(booking__in=was_moved))
-    journeys = {
-        pk: trips.journeys(trip, rules.transfers, moved=moved) for pk, trip in segments.items()
-    }
+    journeys = trips.with_borderline_breaks(
+        {pk: trips.journeys(trip, rules.transfers, moved=moved) for pk, trip in segments.items()}
+    )
     found = (
         (
             pk,

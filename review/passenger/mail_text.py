@@ -9,9 +9,10 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from rebooking import entitlements
+from rebooking.entitlements import Break
 from rebooking.models import Offer
 from review import passes
-from review.models import Conversation, Message
+from review.models import Conversation
 from review.models.passengers import Letter
 from review.passenger.airline import Airline
 from review.rights import automatic, wording
@@ -37,11 +38,12 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
         if is_pass
         else passes.page_url(conversation.pk)
     )
+    changes = _unseen_changes(conversation, rights.refund_right)
     context = {
         "airline": airline,
         "booking": booking,
         "news": news,
-        "trouble": wording.status(rights.breaks) if is_undecided else _correction(conversation),
+        "trouble": _trouble(changes, rights.breaks if is_undecided else []),
         "refund_right": rights.refund_right,
         "if_silent": is_undecided
         and automatic.is_coming(booking, rights.refund)
@@ -60,9 +62,18 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
     )
 
 
-def _correction(conversation: Conversation) -> str:
-    """The correction that they have not seen. Our last e-mail may have said the opposite."""
-    latest = conversation.messages.exclude(kind="").last()
-    if latest is None or latest.kind != Message.Kind.CORRECTION:
-        return ""
-    return latest.text if conversation.letters.filter(at__lte=latest.at).exists() else ""
+def _unseen_changes(conversation: Conversation, refund_right: str) -> list[str]:
+    """What their unseen notices say has changed, oldest first. A repeat keeps its last place."""
+    since = conversation.letters.aggregate(at=Min("at"))["at"] or timezone.now()
+    notices = conversation.messages.exclude(kind="").filter(at__gte=since)
+    changes = [
+        change for notice in notices for change in wording.changes_in(notice.text, refund_right)
+    ]
+    return list(dict.fromkeys(reversed(changes)))[::-1]
+
+
+def _trouble(changes: list[str], breaks: list[Break]) -> str:
+    """The changes, then whatever else is still broken."""
+    said = " ".join(changes)
+    unsaid = [found for found in breaks if wording.name(found.segment.flight) not in said]
+    return "\n\n".join(filter(None, [*changes, wording.status(unsaid)]))

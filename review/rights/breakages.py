@@ -8,13 +8,13 @@ from django.db import transaction
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
-from rebooking import entitlements, offers
+from rebooking import entitlements, offers, trips
 from rebooking.core import bulk, events, work
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
-from rebooking.entitlements import Break, Rights
+from rebooking.entitlements import Break, Rights, histories
 from rebooking.entitlements.records import Records
 from rebooking.models import Booking
 from rebooking.models.rights import Breakage, Recheck
@@ -45,21 +45,22 @@ def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
     rights = entitlements.of_bookings(records.bookings.values())
     briefings = {row.booking_id: row for row in Briefing.objects.filter(booking__in=booking_ids)}
     known = defaultdict(Facts, {pk: Facts.from_json(row.facts) for pk, row in briefings.items()})
-    standing = _record(rights, known)
+    borderline = _borderline_flights(records)
+    standing = _record(rights, known, borderline)
     talking_since = _first_messages(booking_ids)
     untold = {breakage: found for breakage, found in standing.items() if breakage.told_at is None}
     told = list(untold) if is_launch else _whom_to_tell(untold, talking_since)
     _mark_told({breakage: untold[breakage] for breakage in told}, rights)
     automatic.follow_up(standing, rights)
     first_told = {breakage.booking_id for breakage in told}
-    trips = _trips(records, rights)
-    changes = {pk: news.compare(known[pk], trip) for pk, trip in trips.items()}
+    as_they_stand = _trips(records, rights, borderline)
+    changes = {pk: news.compare(known[pk], trip) for pk, trip in as_they_stand.items()}
     for pk in first_told:
         changes[pk].restates = True
-    _save_briefings(briefings, known, changes, trips)
+    _save_briefings(briefings, known, changes, as_they_stand)
     # A first word of trouble waits for the go-live date. A change to what they know does not.
     aware = {pk for pk in talking_since if known[pk].flights or not rights[pk].breaks}
-    texts = {pk: text for pk in first_told | aware if (text := changes[pk].text(trips[pk]))}
+    texts = {pk: text for pk in first_told | aware if (text := changes[pk].text(as_they_stand[pk]))}
     if changed := {pk: rights[pk] for pk in texts if known[pk].flights}:
         offers.withdraw_unfounded(changed)
     for kind, corrects in ((Message.Kind.STATUS, False), (Message.Kind.CORRECTION, True)):
@@ -83,7 +84,18 @@ def since_going_live() -> Q:
     return Q(day__gte=go_live) | Q(flight__estimated_departs__date__gte=go_live)
 
 
-def _record(rights: dict[int, Rights], told: dict[int, Facts]) -> Found:
+def _borderline_flights(records: Records) -> dict[int, set[int]]:
+    """By booking, the flights of journeys that are too barely mended to say so."""
+    found = {pk: trips.journeys(records.segments[pk], records.transfers) for pk in records.bookings}
+    return {
+        pk: {s.flight_id for journey in theirs if journey.is_borderline for s in journey.segments}
+        for pk, theirs in trips.with_borderline_breaks(found).items()
+    }
+
+
+def _record(
+    rights: dict[int, Rights], told: dict[int, Facts], borderline: dict[int, set[int]]
+) -> Found:
     """Bring the breakages into line with what is broken now, and return those that stand."""
     rows = Breakage.objects.filter(booking__in=rights)
     known = {(each.booking_id, each.flight_id, each.trouble): each for each in rows}
@@ -101,8 +113,9 @@ def _record(rights: dict[int, Rights], told: dict[int, Facts]) -> Found:
                 changed.append(_begun(breakage, found))
             standing.append((breakage, found))
     for mended in (each for each in known.values() if each.stands):
-        mended.stands, mended.refund_at = False, None
-        changed.append(mended)
+        if mended.flight_id not in borderline[mended.booking_id]:
+            mended.stands, mended.refund_at = False, None
+            changed.append(mended)
     bulk.insert(new)
     bulk.update(changed, ["stands", "began_at", "day", "told_at", "refund_at"])
     facts = ((each, {"flight": each.flight_id, "trouble": each.trouble}) for each in new)
@@ -143,28 +156,40 @@ def _mark_told(told: Found, rights: dict[int, Rights]) -> None:
     events.record_many("trip.passenger_told", ((breakage, {}) for breakage in told), actor=DESK)
 
 
-def _trips(records: Records, rights: dict[int, Rights]) -> dict[int, news.Trip]:
+def _trips(
+    records: Records, rights: dict[int, Rights], borderline: dict[int, set[int]]
+) -> dict[int, news.Trip]:
     timed = set(timed_refunds().filter(booking__in=rights).values_list("booking", flat=True))
-    trips = {}
+    found = {}
     for pk, booking in records.bookings.items():
         segments = sorted(records.segments[pk], key=lambda segment: segment.pk)
         flights = (segment.flight for segment in segments)
         causes = {str(f.pk): f.cause or records.causes.get(f.pk, "") for f in flights}
         claimed = {claim.head for claim in records.claims[pk]}
-        trips[pk] = news.Trip(booking, segments, rights[pk], causes, claimed, pk in timed)
-    return trips
+        found[pk] = news.Trip(
+            booking,
+            segments,
+            rights[pk],
+            causes,
+            claimed,
+            refund_is_timed=pk in timed,
+            journeys=histories.of(booking, records),
+            transfers=records.transfers,
+            borderline=borderline[pk],
+        )
+    return found
 
 
 def _save_briefings(
     stored: dict[int, Briefing],
     known: dict[int, Facts],
     changes: dict[int, news.News],
-    trips: dict[int, news.Trip],
+    as_they_stand: dict[int, news.Trip],
 ) -> None:
     new, changed, now = [], [], timezone.now()
     for pk, change in changes.items():
         briefing = stored.get(pk) or Briefing(booking_id=pk)
-        facts, is_timed = change.facts.as_json(), trips[pk].refund_is_timed
+        facts, is_timed = change.facts.as_json(), as_they_stand[pk].refund_is_timed
         is_same = (briefing.facts, briefing.refund_is_timed) == (facts, is_timed)
         if is_same or not (change.facts.flights or pk in stored):
             continue

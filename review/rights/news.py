@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cached_property
 
+from rebooking import trips
+from rebooking.core.policy.travel import Transfers
 from rebooking.entitlements import Break, Rights
+from rebooking.entitlements.histories import History
 from rebooking.models import Booking, Segment
 from rebooking.models.rights import Head
-from rebooking.trips import Trouble
+from rebooking.trips import BY_ESTIMATES, Trouble
 from review.rights import wording
 from review.rights.briefings import Facts, FlightFacts
 
@@ -32,6 +36,43 @@ class Trip:
     claimed: set[str]
     """The heads under which they have already asked for something."""
     refund_is_timed: bool
+    journeys: list[History]
+    transfers: Transfers
+    borderline: set[int]
+    """The ids of flights whose journeys are too barely mended to say so."""
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        """The law has one for each journey. They need to hear of every cancelled flight in it."""
+        breaks = []
+        for found in self.rights.breaks:
+            breaks.append(found)
+            breaks += [
+                replace(found, trouble=Trouble.CANCELLED, segment=segment)
+                for segment in self.journey_of(found.segment)
+                if segment != found.segment and segment.flight.is_cancelled and not segment.flown
+            ]
+        return breaks
+
+    def journey_of(self, segment: Segment) -> list[Segment]:
+        """As it is booked or, for a flight that they have left, as it was."""
+        now = (journey.current for journey in self.journeys)
+        before = (journey.original for journey in self.journeys)
+        return next((journey for journey in (*now, *before) if segment in journey), [])
+
+    def is_mended(self, segment: Segment, trouble: str) -> bool:
+        """Whether this flight's journey is well clear of the trouble, whatever ails the others."""
+        journey = self.journey_of(segment)
+        if not (journey and trouble) or segment.flight_id in self.borderline:
+            return False
+        if segment.state != State.ACTIVE and any(leg.flight.has_left for leg in journey):
+            return False  # They had given it up, so they were not on that.
+        if segment.state == State.ACTIVE and not any(b.segment in journey for b in self.breaks):
+            return True
+        left = trips.trouble_within_margin(journey, self.transfers)
+        if trouble == Trouble.MISSED_CONNECTION:
+            return left not in (*NO_WAY_THERE, Trouble.DENIED_BOARDING)
+        return left is None and segment.state != State.ACTIVE and trouble != Trouble.MOVED
 
 
 @dataclass
@@ -51,7 +92,7 @@ class News:
         rights, paragraphs = trip.rights, [" ".join(self.about_flights)]
         if rights.breaks and (self.restates or self.corrects):
             is_automatic = self.facts.promises_refund
-            paragraphs.append(wording.notice(rights.breaks, rights, is_automatic=is_automatic))
+            paragraphs.append(wording.notice(trip.breaks, rights, is_automatic=is_automatic))
         elif self.is_back_on:
             paragraphs.append(wording.back_on(trip.booking))
         paragraphs.append(" ".join(self.about_money))
@@ -60,13 +101,13 @@ class News:
 
 def compare(told: Facts, trip: Trip) -> News:
     news = News(replace(told, flights=dict(told.flights)))
-    breaks = {found.segment.flight_id: found for found in trip.rights.breaks}
+    breaks = {found.segment.flight_id: found for found in trip.breaks}
     # Where a flight was booked more than once, the segment that they still hold speaks for it.
     by_state = sorted(trip.segments, key=lambda segment: segment.state in Segment.CURRENT)
     for flight_id, segment in {segment.flight_id: segment for segment in by_state}.items():
         before = told.flights.get(flight_id) or _as_confirmed(segment)
         if flight_id in breaks:
-            _add_break(news, before, breaks[flight_id])
+            _add_break(news, before, breaks[flight_id], trip)
         elif before is None:
             continue
         elif segment.state == State.ACTIVE:
@@ -91,13 +132,19 @@ def _is_retimed(before: FlightFacts, now: FlightFacts) -> bool:
     return -shifts[0] >= EARLIER_BY.total_seconds() or max(shifts) >= LATER_BY.total_seconds()
 
 
-def _add_break(news: News, before: FlightFacts | None, found: Break) -> None:
+def _add_break(news: News, before: FlightFacts | None, found: Break, trip: Trip) -> None:
     flight = found.segment.flight
     now = FlightFacts.of(flight, found.trouble)
     if before is None or before.trouble != now.trouble:
         if before and before.trouble == Trouble.CANCELLED:
             news.about_flights.append(wording.reinstated(flight))
             news.corrects = True
+        elif before and before.trouble == Trouble.MISSED_CONNECTION and now.trouble in BY_ESTIMATES:
+            if trip.is_mended(found.segment, before.trouble):
+                news.about_flights.append(wording.mended(flight, before.trouble))
+                news.corrects = True
+            elif not _is_retimed(before, now):
+                return
     elif (
         now.trouble in (*NO_WAY_THERE, Trouble.DENIED_BOARDING)
         or flight.has_left
@@ -110,22 +157,28 @@ def _add_break(news: News, before: FlightFacts | None, found: Break) -> None:
 def _add_booked_flight(news: News, before: FlightFacts, segment: Segment, trip: Trip) -> None:
     flight, now = segment.flight, FlightFacts.of(segment.flight)
     if flight.is_cancelled:
-        return  # An earlier flight of the journey now stands for what is wrong with it.
-    was_broken = before.trouble not in ("", _OFF_THE_BOOKING)
+        return
+    trouble = "" if before.trouble == _OFF_THE_BOOKING else before.trouble
     if segment.flown or flight.has_left:
-        if before.trouble == Trouble.CANCELLED and not segment.flown:
+        if trouble == Trouble.CANCELLED and not segment.flown:
             news.about_flights.append(wording.ran_after_all(flight))
             news.corrects = True
-    elif before.trouble == Trouble.CANCELLED:
+        elif trouble == Trouble.MISSED_CONNECTION and not segment.flown:
+            if segment in trips.missed_connections(trip.journey_of(segment), trip.transfers):
+                return
+            news.about_flights.append(wording.connected_after_all(flight))
+            news.corrects = True
+    elif trouble == Trouble.CANCELLED:
         news.about_flights.append(wording.reinstated(flight))
         news.corrects = news.is_back_on = True
-    elif was_broken and not trip.rights.breaks:
-        news.about_flights.append(wording.mended(flight, before.trouble))
+    elif trip.is_mended(segment, trouble):
+        news.about_flights.append(wording.mended(flight, trouble))
         news.corrects = news.is_back_on = True
     elif _is_retimed(before, now):
         news.about_flights.append(wording.retimed(flight))
+        now = now._replace(trouble=trouble)
     else:
-        now = before._replace(trouble="")  # Small changes add up, so keep the times they know.
+        now = before._replace(trouble=trouble)  # Small changes add up, so keep the times they know.
     news.facts.flights[flight.pk] = now
 
 
@@ -135,14 +188,8 @@ def _add_flight_they_left(news: News, before: FlightFacts, segment: Segment, tri
         return
     is_to_come = not (segment.flown or flight.has_left)
     if segment.state in (State.FROZEN, State.REPLACED):
-        now, is_waiting = FlightFacts.of(flight), segment.state == State.FROZEN
-        choice = wording.REFUND_STANDS if is_waiting else wording.CHANGE_STANDS
-        if is_to_come and before.trouble == Trouble.CANCELLED and not flight.is_cancelled:
-            news.about_flights += [wording.reinstated(flight, is_theirs=is_waiting), choice]
-            news.facts.flights[flight.pk], news.corrects = now, True
-        elif is_to_come and is_waiting and not flight.is_cancelled and _is_retimed(before, now):
-            news.about_flights += [wording.retimed(flight), choice]
-            news.facts.flights[flight.pk] = now._replace(trouble=before.trouble)
+        if is_to_come:
+            _add_flight_they_could_go_back_to(news, before, segment, trip)
         return
     news.facts.flights[flight.pk] = before._replace(trouble=_OFF_THE_BOOKING)
     if is_to_come and segment.state in (State.REMOVED, State.REFUNDED_ELSEWHERE):
@@ -151,8 +198,48 @@ def _add_flight_they_left(news: News, before: FlightFacts, segment: Segment, tri
         news.corrects |= bool(before.trouble)
 
 
+def _add_flight_they_could_go_back_to(
+    news: News, before: FlightFacts, segment: Segment, trip: Trip
+) -> None:
+    flight, is_waiting = segment.flight, segment.state == State.FROZEN
+    now = FlightFacts.of(flight)
+    choice = wording.REFUND_STANDS if is_waiting else wording.CHANGE_STANDS
+    if flight.is_cancelled:
+        if not is_waiting or before.trouble == Trouble.CANCELLED:
+            return
+        news.about_flights.append(wording.cancelled(flight))
+        now, news.corrects = now._replace(trouble=Trouble.CANCELLED), True
+    elif before.trouble == Trouble.CANCELLED:
+        news.about_flights += [wording.reinstated(flight, is_theirs=is_waiting), choice]
+        news.corrects = True
+    elif trip.is_mended(segment, before.trouble):
+        news.about_flights += [wording.mended(flight, before.trouble, is_theirs=is_waiting), choice]
+        news.corrects = True
+    elif is_waiting and _is_retimed(before, now):
+        news.about_flights += [wording.retimed(flight), choice]
+        now = now._replace(trouble=before.trouble)
+    else:
+        return
+    news.facts.flights[flight.pk] = now
+
+
+def _refund_is_wobbling(news: News, told: Facts, trip: Trip) -> bool:
+    """Whether an estimate has moved too little to tell, though it may have crossed a law's line."""
+    if news.about_flights or news.restates:
+        return False
+    has_moved = any(
+        told.flights.get(found.segment.flight_id)
+        != FlightFacts.of(found.segment.flight, found.trouble)
+        for found in trip.breaks
+        if found.trouble in BY_ESTIMATES
+    )
+    return bool(trip.borderline) or (has_moved and not trip.rights.refund_right)
+
+
 def _add_refund(news: News, told: Facts, trip: Trip) -> None:
     """Someone who has chosen, or flown, needs no word that the choice is over."""
+    if _refund_is_wobbling(news, told, trip):
+        return
     rights = trip.rights
     is_automatic = any(found.is_automatic for found in rights.breaks)
     news.facts.promises_refund = trip.refund_is_timed and is_automatic and bool(rights.refund)

@@ -6,7 +6,7 @@ from rebooking.core import times
 from rebooking.entitlements import Break, Rights
 from rebooking.entitlements.wording import REFUND_RIGHT
 from rebooking.models import Booking, Flight
-from rebooking.trips import Trouble
+from rebooking.trips import BY_ESTIMATES, Trouble
 
 _STATUS: dict[str, str] = {
     Trouble.CANCELLED: "Your flight {flight} is cancelled.",
@@ -18,11 +18,18 @@ _STATUS: dict[str, str] = {
     Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
     Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
 }
+_CHOOSE = "You can choose other flights here, at no cost."
+_WRITE = "If you still want to travel, write to us here."
 _ASK_STAFF = "If you still want to travel, ask our staff here."
 IF_SILENT = (
     "If you choose nothing, we will refund the journey that cannot be flown and take you off its "
     "flights. Any other journey stays booked."
 )
+_ESTIMATES = (
+    "The times are estimates. If they improve, a refund may not be owed, so check your trip before "
+    "you give it up."
+)
+_LAUNCH_OPENING = "We are sorry that"
 NO_AUTOMATIC_REFUND = "We said that we would refund you if you chose nothing. That will not happen."
 NO_REFUND = "As the trip stands, a refund for the disruption is no longer owed."
 REFUND_STANDS = (
@@ -40,12 +47,16 @@ def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     """The status, then the right to a refund, and only then anything else."""
     refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
     is_paid_for = not breaks[0].segment.booking.charged_back
-    choices = "You can choose other flights here, at no cost." if is_paid_for else _ASK_STAFF
+    choices = _CHOOSE if is_paid_for else _ASK_STAFF
     if all(map(_is_past_changing, breaks)):
-        choices = "If you still want to travel, write to us here."
+        choices = _WRITE
     if rights.compensation or rights.care:
         choices += " This page shows what else you are owed."
+    may_improve = refund and any(
+        found.trouble in BY_ESTIMATES and not found.segment.flight.has_left for found in breaks
+    )
     paragraphs = [status(breaks), refund, choices, is_automatic and IF_SILENT]
+    paragraphs.append(_ESTIMATES if may_improve else "")
     return "\n\n".join(each for each in paragraphs if each)
 
 
@@ -56,6 +67,25 @@ def status(breaks: list[Break]) -> str:
 def without_the_refund_right(notice: str) -> str:
     """For their page, which opens with that right for as long as they have it."""
     return _THE_RIGHT.sub("", notice).strip()
+
+
+def changes_in(notice: str, refund_right: str) -> list[str]:
+    """Its paragraphs of news, for an e-mail, which gives the rights and offers as they stand.
+
+    A launch's notice has nothing but the trouble and those.
+    """
+    if notice.startswith(_LAUNCH_OPENING):
+        return []
+    standing = (refund_right or REFUND_RIGHT, REFUND_RIGHT, _CHOOSE, _WRITE, _ASK_STAFF, IF_SILENT)
+    return [paragraph for paragraph in notice.split("\n\n") if not paragraph.startswith(standing)]
+
+
+def name(flight: Flight) -> str:
+    return f"{flight.code} from {flight.origin} to {flight.destination} on {times.day(flight.date)}"
+
+
+def cancelled(flight: Flight) -> str:
+    return _filled(_STATUS[Trouble.CANCELLED], flight)
 
 
 def reinstated(flight: Flight, *, is_theirs: bool = True) -> str:
@@ -71,15 +101,25 @@ def ran_after_all(flight: Flight) -> str:
     )
 
 
-def mended(flight: Flight, trouble: str) -> str:
-    if trouble == Trouble.MISSED_CONNECTION:
+def connected_after_all(flight: Flight) -> str:
+    return _filled(
+        "We told you that you could not make your connection to {flight}, but by the airline's "
+        "last times you could. If you were not on it, write to us here and we will put it right.",
+        flight,
+    )
+
+
+def mended(flight: Flight, trouble: str, *, is_theirs: bool = True) -> str:
+    if trouble != Trouble.MISSED_CONNECTION:
+        return retimed(flight, is_theirs=is_theirs)
+    if is_theirs:
         return _filled("You can make your connection to {flight} again.", flight)
-    return retimed(flight)
+    return _filled("The connection to your earlier flight {flight} can be made again.", flight)
 
 
-def retimed(flight: Flight) -> str:
-    text = "Your flight {flight} now leaves on {departs}, and is due in on {arrives}."
-    return _filled(text, flight)
+def retimed(flight: Flight, *, is_theirs: bool = True) -> str:
+    whose = "Your flight" if is_theirs else "Your earlier flight"
+    return _filled(whose + " {flight} now leaves on {departs}, and is due in on {arrives}.", flight)
 
 
 def taken_off(flight: Flight, *, is_refunded: bool) -> str:
@@ -115,9 +155,8 @@ def _status(found: Break) -> str:
 
 
 def _filled(text: str, flight: Flight) -> str:
-    route = f"from {flight.origin} to {flight.destination}"
     return text.format(
-        flight=f"{flight.code} {route} on {times.day(flight.date)}",
+        flight=name(flight),
         departs=times.moment(flight.local_departs),
         arrives=times.moment(flight.local_arrives),
     )

@@ -12,6 +12,7 @@ from rebooking.core.errors import Refusal
 from rebooking.models import Hold, Offer
 from review.models import Message
 from review.models.passengers import Briefing
+from review.rights import wording
 from review.storm import launching, worker
 from tests.rebooking.confirming.helpers import page
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report
@@ -187,12 +188,157 @@ def test_a_delayed_flight_that_leaves_is_no_news(live):
     assert news() == ""
 
 
+def connection(desk):
+    """An hour between the flights, of which they need 45 minutes."""
+    return desk.flight(route="EWR-ORD"), desk.flight(route="ORD-DEN", hours=28)
+
+
 def test_a_connection_that_can_be_made_again(live):
-    inbound, onward = live.flight(route="EWR-ORD"), live.flight(route="ORD-DEN", hours=28)
+    inbound, onward = connection(live)
     delay(live, inbound, 50)
     news = Reader(live, live.booking(inbound, onward))
     delay(live, inbound, 0)
     assert "You can make your connection" in news()
+
+
+def test_a_connection_mends_while_another_journey_is_broken(live):
+    (inbound, onward), back = connection(live), live.cancelled_flight(route="DEN-EWR", hours=120)
+    delay(live, inbound, 50)
+    news = Reader(live, live.booking(inbound, onward, back))
+    delay(live, inbound, 0)
+    text = news()
+    assert "You can make your connection" in text
+    assert f"{back.code} from DEN to EWR on Fri 12 Feb is cancelled" in text
+
+
+def test_a_connection_mends_because_the_onward_flight_is_very_late_too(live):
+    inbound, onward = connection(live)
+    delay(live, inbound, 50)
+    news = Reader(live, live.booking(inbound, onward))
+    delay(live, inbound, 0), delay(live, onward, 240)
+    text = news()
+    assert ("You can make your connection" in text, "is delayed" in text) == (True, True)
+
+
+@pytest.mark.parametrize("choice", ["refund", "other flights"])
+@pytest.mark.parametrize(("legs", "late", "words"), [(2, 50, "connection"), (1, 240, "now leaves")])
+def test_any_trouble_that_ends_is_told_to_someone_who_has_chosen(live, choice, legs, late, words):
+    flights = connection(live)[:legs]
+    delay(live, flights[0], late)
+    news = Reader(live, booking := live.booking(*flights, fare="500.00"))
+    if choice == "refund":
+        live.refund(booking=booking)
+    else:
+        other = live.flight(route=f"EWR-{flights[-1].destination}", hours=26)
+        live.accept(live.show(booking, flights=[other])[0])
+    news()
+    delay(live, flights[0], late + 5)
+    assert news() == ""
+    delay(live, flights[0], 0)
+    text = news()
+    assert words in text
+    assert ("press Withdraw" if choice == "refund" else "You stay on the flights") in text
+    assert news() == ""
+
+
+def test_a_flight_that_is_cancelled_again_while_a_refund_waits(live, lost):
+    news = Reader(live, booking := live.booking(lost, fare="500.00"))
+    live.refund(booking=booking)
+    reinstate(live, lost)
+    assert "press Withdraw" in news()
+    live.change_flight(lost, status="cancelled")
+    assert news().endswith("is cancelled.")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_cancelled_flight_of_a_journey_is_told(live, order):
+    flights = connection(live)
+    first, second = flights[::order]
+    live.change_flight(first, status="cancelled")
+    news = Reader(live, live.booking(*flights))
+    live.change_flight(second, status="cancelled")
+    assert f"{wording.name(second)} is cancelled" in news()
+    assert news() == ""
+    reinstate(live, second)
+    text = news()
+    assert f"{wording.name(second)} is no longer cancelled" in text
+    assert f"{wording.name(first)} is cancelled" in text
+
+
+class TestAnEstimateThatWobbles:
+    @pytest.fixture
+    def held(self, live):
+        """Three hours and a minute late, with a seat held on another flight."""
+        flight = live.flight()
+        booking, _ = live.booking(flight), live.flight(hours=25)
+        delay(live, flight, 181)
+        live.settle()
+        launch(live)
+        return flight, booking, Reader(live, booking)
+
+    def test_it_tells_nothing_and_the_held_seat_can_be_taken(self, live, held):
+        flight, booking, news = held
+        for minutes in (178, 182, 179, 183, 178):
+            live.clock.shift(timedelta(minutes=1))
+            delay(live, flight, minutes)
+            assert news() == ""
+        assert live.accept(booking.offers.get()).state == "accepted"
+
+    def test_the_page_agrees_with_the_notice_and_no_refund_is_paid_below_the_line(self, live, held):
+        flight, booking, news = held
+        assert "If they improve, a refund may not be owed" in news.first
+        assert "still disrupted" not in page(live, booking)
+        delay(live, flight, 178)
+        news()
+        text = page(live, booking)
+        for words in ("still disrupted", "at no cost", "Find flights", "No refund is owed unless"):
+            assert words in text
+        assert entitlements.refund_due(fresh(booking)) is None
+
+    def test_it_is_mended_once_it_clears_the_margin(self, live, held):
+        flight, booking, news = held
+        delay(live, flight, 165)
+        assert "now leaves on Mon 8 Feb, 2:45" in news()
+        assert booking.offers.get().state == "shown"
+        delay(live, flight, 164)
+        assert "any offer of other flights has ended" in news()
+        assert booking.offers.get().state == "withdrawn"
+        delay(live, flight, 178)
+        assert (news(), "still disrupted" in page(live, booking)) == ("", False)
+
+    def test_a_connection_stays_at_risk_until_it_has_time_to_spare(self, live):
+        inbound, onward = connection(live)
+        delay(live, inbound, 16)
+        news = Reader(live, booking := live.booking(inbound, onward))
+        for minutes in (14, 29, 10, 16, 14):
+            delay(live, inbound, minutes)
+            assert news() == ""
+        assert "still at risk" in page(live, booking)
+        delay(live, inbound, 0)
+        assert "You can make your connection" in news()
+
+    def test_a_promised_refund_is_called_off_if_the_connection_was_just_possible(self, live):
+        inbound, onward = connection(live)
+        delay(live, inbound, 16)
+        news = Reader(live, booking := live.booking(inbound, onward))
+        assert "If you choose nothing" in news.first
+        delay(live, inbound, 14)
+        news()
+        live.wait(hours=60)
+        text = news()
+        assert ("If you were not on it" in text, NO_AUTOMATIC_REFUND in text) == (True, True)
+        assert not booking.refund_requests.exists()
+
+    def test_nor_is_a_wobble_round_the_line_for_a_refund_told(self, live):
+        flight = live.flight(route="JFK-CUN")  # Broken from five hours, and refunded from six.
+        delay(live, flight, 361)
+        news = Reader(live, live.booking(flight))
+        assert "That is $212.50" in news.first
+        for minutes in (358, 362, 359):
+            delay(live, flight, minutes)
+            assert news() == ""
+        delay(live, flight, 340)
+        assert "no longer owed" in news()
 
 
 @pytest.mark.parametrize("by", ["the airline", "a lead"])
