@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from copy import copy
-from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -47,8 +46,8 @@ _PATHS_TO_FLIGHTS = {
 }
 """The subjects whose `__str__` names flights."""
 
-_WAS = {"was_destination": "destination", "was_date": "date"}
-"""The parts of a flight's name that can change, by their keys in the data of `flight.changed`."""
+_WAS = "was_destination"
+"""A key in the data of `flight.changed`. No other part of a flight's name can change."""
 
 
 def facts_to_copy(subject: Any) -> dict[str, object]:
@@ -79,11 +78,11 @@ def rewind(subject: Model, event: Event) -> Model:
 
 def former_name(was: Mapping[str, object]) -> dict[str, str]:
     """From a flight's old values, pick those that its `flight.changed` event must keep."""
-    return {key: str(was[field]) for key, field in _WAS.items() if field in was}
+    return {_WAS: str(was["destination"])} if "destination" in was else {}
 
 
 def add_flight_names(events: Sequence[Event]) -> None:
-    """Set `flight_names` on each event that names a flight which was later rerouted or redated."""
+    """Set `flight_names` on each event that names a flight which was later rerouted."""
     events = [event for event in events if event.subject_type in _PATHS_TO_FLIGHTS]
     if not events or not (changes := _renamings(after=min(event.pk for event in events))):
         return
@@ -113,7 +112,7 @@ def describe(event: Event, subject: Model | None) -> str:
 def _renamings(*, after: int) -> dict[int, list[Event]]:
     """Return the events that changed a flight's name, newest first, by flight."""
     found = Event.objects.filter(
-        booking_id=None, pk__gt=after, kind="flight.changed", data__has_any_keys=list(_WAS)
+        booking_id=None, pk__gt=after, kind="flight.changed", data__has_key=_WAS
     )
     changes = defaultdict(list)
     for change in found.order_by("-id"):
@@ -125,8 +124,7 @@ def _name_at(event: Event, flight: Any, newest_first: list[Event]) -> str:
     earlier = copy(flight)
     for change in newest_first:
         if change.pk > event.pk:
-            earlier.destination = change.data.get("was_destination", earlier.destination)
-            earlier.date = date.fromisoformat(change.data.get("was_date", str(earlier.date)))
+            earlier.destination = change.data[_WAS]
     return str(earlier)
 
 

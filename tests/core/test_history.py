@@ -6,8 +6,9 @@ from datetime import timedelta
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
-from approvals import payouts, questions
+from approvals import door, payouts, questions
 from approvals.gateways.base import Outcome
 from rebooking.core import events
 from rebooking.core.models import Event
@@ -17,7 +18,7 @@ from tests.approvals import finance
 from tests.approvals.books.helpers import approved, table
 from tests.stored import make
 from tests.stored.make import payment, records, script, stripe  # noqa: F401
-from tests.world import AIRLINE
+from tests.world import AIRLINE, fresh
 
 REFERENCE = "RF-20270208-000000000000000000000000114"
 
@@ -25,6 +26,11 @@ REFERENCE = "RF-20270208-000000000000000000000000114"
 def row(page, title):
     [found] = [part for part in page.split("<tr>") if f">{title}</" in part and "<td" in part]
     return found
+
+
+def rows(kind=""):
+    found = Event.objects.filter(kind__startswith=kind).order_by("id")
+    return [about(event, subject) for event, subject in events.with_subjects(found)]
 
 
 def pages(desk, booking):
@@ -110,6 +116,63 @@ def test_a_flights_row_says_what_its_status_became(desk):
     page = desk.browser(desk.lead).get(booking.get_absolute_url()).text
     first, second = (part for part in page.split("<tr>") if "Flight changed" in part)
     assert (", cancelled" in first, ", scheduled" in second) == (True, True)
+
+
+def test_typed_references_are_shown_but_never_stored_in_an_event(desk, external):
+    refund, typed = desk.refund("500.00"), "Cheque 7 to Ada Okafor"
+    door.settle_elsewhere(
+        refund,
+        typed="200",
+        reference=typed,
+        reason="Paid.",
+        seen=refund.version,
+        actor=desk.approver,
+    )
+    finance.approve(refund, desk.approver)
+    [payout] = payouts.collect(actor=AIRLINE)
+    for paid, reference in ((True, "To Okafor"), (False, "From Okafor"), (True, "Okafor again")):
+        payouts.settle(payout, Outcome(paid=paid, reference=reference), actor=AIRLINE)
+    finance.find(refund, "no_change", desk.approver)
+    finance.find(refund, "paid", desk.approver)
+    payouts.settle(payout, Outcome(paid=True, reference="BANK-1"), actor=AIRLINE)
+
+    assert "Okafor" not in str(list(Event.objects.values()))
+    assert rows("finance.settled_elsewhere") == [f"$200.00 (“Paid.”), reference {typed}"]
+    first, second = rows("payout.paid")
+    assert ("To Okafor" in first, "Okafor again" in second) == (True, True)
+    assert rows("refund.paid")[0] == "Refund of $500.00, $300.00 after the part settled elsewhere"
+
+
+def test_a_debts_row_says_what_is_still_owed(desk):
+    finance.reject(refund := desk.refund("500.00"), desk.approver)
+    door.find_not_owed(refund, reason="Fraud.", seen=fresh(refund).version, actor=desk.approver)
+    assert rows("refund.debt_changed")[-1] == "Refund of $500.00, $0.00 still owed"
+
+
+def test_rerouting_or_retiming_a_flight_leaves_earlier_rows_alone(desk):
+    booking, flight = desk.booking(), desk.flight()
+    desk.accept(*desk.show(booking, flights=[flight]))
+    for change in (
+        {"destination": "MIA"},
+        {
+            "original_date": flight.date,
+            "departs": flight.departs + timedelta(hours=13),
+            "arrives": flight.arrives + timedelta(hours=13),
+        },
+        {"destination": "PBI"},
+    ):
+        before = rows()
+        desk.change_flight(flight, **change)
+        assert rows()[: len(before)] == before
+    assert [text.split(" ", 2)[2] for text in rows("flight.changed")] == [
+        "EWR–MIA, Mon 8 Feb, scheduled",
+        "EWR–MIA, Mon 8 Feb, scheduled",
+        "EWR–PBI, Mon 8 Feb, scheduled",
+    ]
+    for page in pages(desk, booking):
+        assert "EWR–FLL, Mon 8 Feb" in row(page, "Booking rebooked")
+    trace = reverse("agent:trace", args=[desk.conversation(booking).pk])
+    assert "PBI" not in desk.browser(desk.lead).get(trace).text
 
 
 class TestEveryKindOfEvent:
