@@ -4,10 +4,10 @@ import pytest
 
 from agent.models import Turn
 from approvals.models import RefundRequest
-from review import drafts, handover, intake
+from review import drafts, handover, intake, validation
 from review.articles import changes
 from review.models import Article, Draft
-from review.objections import Overruling
+from review.objections import Overruling, in_report
 from review.queue import decisions
 from tests.review.helpers import drafted, press
 from tests.world import fresh
@@ -60,13 +60,10 @@ def test_words_that_have_become_false_are_neither_sent_nor_overruled(
     desk, about_a_payment, reviewer
 ):
     RefundRequest.objects.update(state="paid")  # With no signal, as any other record might change.
+    report = validation.check(about_a_payment.conversation, WAITING, validation.Backing())
+    overruling = Overruling("Sure.", [each["key"] for each in in_report(report, WAITING)])
     with pytest.raises(drafts.Overtaken):
-        decisions.send(
-            about_a_payment,
-            text=WAITING,
-            overruling=Overruling("Sure.", ["k"]),
-            actor=desk.reviewer,
-        )
+        decisions.send(about_a_payment, text=WAITING, overruling=overruling, actor=desk.reviewer)
     page = press(reviewer, about_a_payment, "send", WAITING).text
     assert "The records have changed since this was drafted. The assistant is writing" in page
     assert is_written_again(about_a_payment)
