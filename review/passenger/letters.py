@@ -102,10 +102,8 @@ def give_up_old() -> None:
     if ids := set(old.values_list("conversation", flat=True)[: work.BATCH]):
         with transaction.atomic():
             old.filter(conversation__in=ids).delete()
-            theirs = (
-                (conversation, {}) for conversation in Conversation.objects.filter(pk__in=ids)
-            )
-            events.record_many("email.given_up", theirs, actor=DESK)
+            theirs = Conversation.objects.filter(pk__in=ids)
+            events.record_many("email.given_up", ((row, {}) for row in theirs), actor=DESK)
 
 
 def _note(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) -> None:

@@ -186,7 +186,9 @@ def _save_briefings(
     changes: dict[int, news.News],
     as_they_stand: dict[int, news.Trip],
 ) -> None:
-    new, changed, now = [], [], timezone.now()
+    new: list[Briefing] = []
+    changed: list[Briefing] = []
+    now = timezone.now()
     for pk, change in changes.items():
         briefing = stored.get(pk) or Briefing(booking_id=pk)
         facts, is_timed = change.facts.as_json(), as_they_stand[pk].refund_is_timed
