@@ -16,7 +16,7 @@ def test_it_counts_from_the_last_activity_which_the_feed_is_not(desk):
     desk.booking()  # Nobody ever wrote about this one.
     later(desk, days=60)
     desk.send(drafted(desk, active, asking="Again."))
-    desk.booking(quiet.segments.get().flight, locator=quiet.locator, party=2)
+    desk.booking(quiet.segments.get().flight, locator=quiet.locator, fare_family="Flex")
 
     later(desk, days=31)
     assert (said(quiet), len(said(active))) == ([], 4)

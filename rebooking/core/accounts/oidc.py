@@ -39,8 +39,8 @@ _YES = ("true", "1")
 
 
 def start(request: HttpRequest, *, then: str) -> HttpResponse:
-    exchange = _exchange(request)
     try:
+        exchange = _exchange(request)
         provider, scope = exchange.get_provider(), ["openid", "profile", "email"]
         # For a refresh token. A provider that does not offer this scope may refuse it.
         if "offline_access" in exchange.openid_config.get("scopes_supported", []):

@@ -178,7 +178,7 @@ def test_a_request_that_a_reset_overtakes_sets_no_password(desk):
 
 
 @pytest.mark.parametrize("named_again", [False, True])
-def test_a_first_signature_leaves_with_its_approver_but_a_decision_stays(desk, named_again):
+def test_a_signature_leaves_with_its_approver_until_the_money_has_left(desk, named_again):
     desk.policy(second_approver_above="450")
     refund = desk.refund("500.00")
     second, third = desk.staff(Role.APPROVER, "second"), desk.staff(Role.APPROVER, "third")
@@ -198,4 +198,4 @@ def test_a_first_signature_leaves_with_its_approver_but_a_decision_stays(desk, n
     call_command("remove_staff", "second")
     desk.settle()
     refund.refresh_from_db()
-    assert refund.state == "paid"
+    assert refund.state == "awaiting_approval"

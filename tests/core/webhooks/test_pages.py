@@ -91,7 +91,8 @@ def test_the_command(db, receiver):
     assert first != receiver.secret
     receiver.endpoint = WebhookEndpoint.objects.get()
     log.send_test(receiver.endpoint, actor=COMMAND)
-    assert run("list") == [f"Pay\t{receiver.url}\tactive\t1\tpayout.failed payout.paid payout.sent"]
+    types = "payout.duplicate payout.failed payout.held payout.paid payout.recalled payout.sent"
+    assert run("list") == [f"Pay\t{receiver.url}\tactive\t1\t{types}"]
     assert len(receiver.catch_up()) == 1
     with pytest.raises(CommandError, match=r"no type “payouts”.*message\.sent"):
         run("add", "Other", receiver.url, "--type", "payouts")
