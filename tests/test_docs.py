@@ -9,7 +9,8 @@ from django.core.management import get_commands
 from rebooking.core.policy import SETTINGS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+PAGES += sorted((ROOT / "docs").rglob("*.md"))
 REFERENCE = ROOT / "docs/reference.md"
 GUARANTEES = ROOT / "docs/guarantees.md"
 NAMED_TEST = re.compile(r"`([\w/]+\.py)::([\w:]+)`")
