@@ -56,19 +56,23 @@ def position(refund: RefundRequest) -> Counter[str]:
     if overpaid := refund.overpaid_minor:
         balances.update({Account.OVERPAID: overpaid, Account.CASH: -overpaid})
     stays_owed = refund.state == State.AWAITING_APPROVAL and refund.is_owed
-    if refund.state not in _COSTED and not stays_owed:
+    is_costed = refund.state in _COSTED or stays_owed
+    if not (is_costed or refund.elsewhere_minor):
         return balances
-    amount, is_voucher = refund.amount_minor, refund.kind == Offer.Kind.VOUCHER
+    amount = refund.amount_minor if is_costed else refund.elsewhere_minor
+    is_voucher = refund.kind == Offer.Kind.VOUCHER
     settled_from: dict[str, Account] = {
         State.PAID: Account.VOUCHER_LIABILITY if is_voucher else Account.CASH,
         State.WRITTEN_OFF: Account.WRITTEN_OFF,
     }
-    balances[settled_from.get(refund.state, Account.PAYABLE)] -= refund.payable.minor
+    balances[settled_from.get(refund.state, Account.PAYABLE)] -= amount - refund.elsewhere_minor
     if refund.elsewhere_minor:
         balances[Account.ELSEWHERE] = -refund.elsewhere_minor
     if refund.kind == Offer.Kind.REFUND or (is_voucher and _is_in_place_of_flights(refund)):
-        balances[Account.FARE] = amount - refund.taxes_minor - refund.extras_minor
-        balances[Account.TAX], balances[Account.EXTRAS] = refund.taxes_minor, refund.extras_minor
+        taxes = min(refund.taxes_minor, amount)
+        extras = min(refund.extras_minor, amount - taxes)
+        balances[Account.FARE] = amount - taxes - extras
+        balances[Account.TAX], balances[Account.EXTRAS] = taxes, extras
     else:
         balances[Account.VOUCHERS if is_voucher else Account.COMPENSATION] = amount
     return balances

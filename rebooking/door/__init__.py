@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking import entitlements, holds, money_offers, offers, signals, tokens
-from rebooking.confirming import feed
+from rebooking.confirming import feed, waiting
 from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
@@ -87,6 +87,15 @@ def restore(refund: Offer, *, actor: Actor) -> None:
     """The refund was rejected or withdrawn."""
     confirmations.withdraw_for(refund, actor=actor)
     _move(refund, State.FROZEN, State.ACTIVE, "flights.restored", actor)
+
+
+def undo_restore(refund: Offer, *, actor: Actor) -> None:
+    """Freeze a rejected refund's flights again, since the passenger has had money for them."""
+    if refund.segments.filter(state=State.ACTIVE).exists():
+        waiting.check_free(refund.booking)
+        because = "You have had money back for these flights."
+        offers.withdraw(offers.excluded_by(refund), because=because, actor=actor)
+        _move(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
 
 
 def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
