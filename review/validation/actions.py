@@ -92,6 +92,7 @@ _PHRASES = {
     Action.FINISH: any_of(
         r"all (?:set|sorted|done)|good to go|taken care of|(?:done|sorted)(?=[!.,]| -| on|$)"
     ),
+    Action.APPROVE: any_of(r"sa(?:y|id) yes|(?<=approval will )\w+"),
     Action.FAIL: any_of(r"(?<=payment )(?:did not go through|failed)"),
     Action.REQUEST: any_of(r"(?:gone|went) in"),
     Action.WAIT: any_of(
@@ -110,7 +111,9 @@ _NOT_AN_ACTION = re.compile(
     r"|\b(?:or|have|full)\b.*[$€£][\d.,]+ (?:refunded|paid)|you (?:waiting|there|moving)|(?:to"
     r"|and|or) be \w+"
 )
-_HEDGE = any_of(r"if|once|tell me|let me know|accept\w*|press\w*|tap\w*|cho(?:os|ic)\w+|pick|take")
+_HEDGE = any_of(
+    r"if(?! i | we )|once|tell me|let me know|accept\w*|press\w*|tap\w*|cho(?:os|ic)\w+|pick|take"
+)
 _OUR_MONEY = any_of(r"refund\w*|fare|goodwill|voucher|accept\w*|original|finance|it is paid")
 _HISTORY = any_of(r"were|was|original\w*|currently|still")
 _GIVEN_UP = re.compile(
@@ -184,7 +187,7 @@ def _actions_in(statement: Statement) -> Iterator[tuple[Action, Span, Predicate 
                 predicate and predicate.thing,
                 *topics.things_in(clause.before(found.start())),
             }
-            if action not in _STATES or "money" in things:
+            if action not in _STATES or "money" in things or clause.has("approval will"):
                 is_now = action is Action.FAIL or (predicate and "waiting" in predicate.helpers)
                 yield action, found.span(), None if is_now else predicate
 

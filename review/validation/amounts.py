@@ -25,7 +25,8 @@ _FOR_ALL = any_of(
     r"(?:for|of) (?:both|all|everyone|the \d)",
 )
 _ONE_LEG = any_of(
-    rf"(?:each|every|per|a){_LEG}|1.way|(?:outbound|return|leg|flight|\d) (?:\w+ )?(?:alone|only)",
+    rf"(?:each|every|per|a){_LEG}|1.way|(?:outbound|return|leg|flight|\d) (?:\w+ )?(?:alone|only"
+    rf"|by itself)",
     r"(?:just|only) (?:for )?the (?:outbound|return|cancell?ed)|(?:outbound"
     r"|return) (?:\w+ )?(?:was|cost)",
 )
@@ -33,7 +34,7 @@ _BOTH_WAYS = any_of(r"(?:round|return|whole|the)[ -]trip|both (?:flights|ways|le
 _A_RATE = re.compile(r" (?:(?:for )?(?:each|every)|per|an?) (?:hour|day|night|bag|meal)")
 _MULTIPLE = any_of(
     r"double[ds]?(?![ -]check)|twice|triple[ds]?|treble|\d ?x|\d (?:times|lots|payments|refunds)",
-    r"half(?= (?:of )?(?:your|the|that|it|what)|[.,]| can)",
+    r"(?:back |get |only |is )half(?= (?:of )?(?:your|the|that|it|what)|[.,]| can)",
 )
 _BETWEEN_SUMS = re.compile(
     r"[,(:=;]| - | (?:or|and|plus|so|which|making|rather than|not|(?<!each )of the|out of"
@@ -46,7 +47,7 @@ _KINDS = {
     "cancellation fee": any_of(r"cancell?ation (?:fee|charge)s?"),
     "fee": any_of(
         r"(?<!change )(?<!lation )fees?|charge[ds]?|surcharges?|penalty|difference|deduct\w*|extra",
-        r"additional|paid by you|payable|you (?:\w+ )?(?:owe|pay)",
+        r"additional|available for|priced at|paid by you|payable|you (?:\w+ )?(?:owe|pay)",
         r"(?:the change|moving|switching|rebooking) (?:\w+ ){0,4}(?:is|was|costs?|came|comes)",
     ),
     "taxes": any_of(r"tax(?:es)?"),
@@ -57,7 +58,7 @@ _KINDS = {
     "voucher": any_of(r"vouchers?|credits?(?![ -]card)"),
     "refund": any_of(r"refund\w*|back"),
 }
-_ON_A_CARD = any_of(r"(?:the|this|that|attached) (?:card|offer)|accept|attached")
+_ON_A_CARD = any_of(r"(?:the|this|that|attached|first|second) (?:card|offer)|accept|attached")
 _A_FARE = any_of(r"fares?|you (?:\w+ )?paid|costs?|price|tickets?")
 
 

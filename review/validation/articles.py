@@ -34,7 +34,8 @@ _SYNONYMS = {
 }
 # A statement may reword most things, but it may not add one of these.
 _DECISIVE = re.compile(
-    r"#.*|fee|unlimit|guarante|automat|doubl|twice|compens|voucher|transfer|exempt|exclud"
+    r"#.*|fee|unlimit|guarante|automat|doubl|twice|compens|voucher|transfer|exempt|exclud|forfeit"
+    r"|oblig|default"
 )
 _UNTELLING = stems("owe rule business working calendar days hours within")
 _LIMIT = any_of("only|always|before")

@@ -77,9 +77,10 @@ _SOON = any_of(
     r"by (?:the )?(?:end of|week\w*)|overnight|instant\w*|immediate\w*",
 )
 _ASSURANCE = any_of(
-    r"guarantee\w*|promise[ds]?|definite\w*|assur\w+|(?:am|are) (?:\w+ )?(?:confident|certain"
+    r"guarantee\w*|promise[ds]?|definite\w*|assur\w+|(?:am|we are) (?:\w+ )?(?:confident|certain"
     r"|sure)",
-    r"for (?:sure|certain)|doubt|without fail|as good as|no way(?! to| of| for me)|formality"
+    r"for (?:sure|certain)|doubt|without fail|as good as|no way(?! to| of| for me)|no chance"
+    r"|sure thing|formality"
     r"|my word",
     r"(?:make|making|made) sure|ensure|personally|(?<!be )(?:bound|sure|certain|likely) to",
     r"look forward to (?!help|see|welcom|hear)|whatever happens|as long as you (?:like|need|want)",
@@ -92,6 +93,9 @@ def doubts_in(statement: Statement, records: Records) -> Iterator[Doubt]:
         if not (clause.is_question or denies(clause.before(at)) or statement.is_refusal(at)):
             is_advice = clause.has(r"^(?:please |just |do )?(?:make sure|ensure)|want\w* to|^if ")
             yield Doubt(None if is_advice else Finding.Kind.PROMISE, clause.span, _PROMISE, True)
+    for found in [] if statement.is_supposed else clause.find(_SOON):
+        if clause.has(r"refund|money|bank|decision") and not statement.is_denied(found.start()):
+            yield Doubt(Finding.Kind.PROMISE, clause.span, _DEADLINE)
     for predicate in [] if statement.is_supposed else statement.predicates:
         is_noted = predicate.verb in ("call", "phone", "ring") and records.callbacks
         if is_noted or statement.is_refusal(predicate.start):
@@ -159,9 +163,13 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
         # These say nothing themselves, so it is what follows that must be known.
         words = re.findall(r"[a-z]{3,}", topics.KIND_OF_MONEY.sub("", rest))[:2]
         is_checked = statement.amounts or statement.clause.has(topics.FREE)
-        return bool(is_checked or (all(map(is_plain, words)) and (words or predicate.is_ours)))
+        is_here = predicate.is_ours or thing in ("page", "trip") or re.match(_HERE, rest)
+        is_timed = statement.whens and thing != "money"
+        return bool(is_checked or is_timed or (is_here and all(map(is_plain, words))))
     if predicate.is_ours:
         is_their_job = predicate.who is not Who.WE and mode is Mode.DOES
+        if mode is Mode.WILL and predicate.who is Who.WE and thing == "extra" and verb != "look":
+            return False
         return is_their_job or verb in _THINKING or _is_a_power(verb, rest)
     if predicate.is_passive:
         is_on_the_page = (
@@ -172,7 +180,7 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
         is_talk = (
             verb in _DONE_TO_THINGS
             or verb.startswith("un")
-            or (verb == "releas" and thing == "trip")
+            or (verb == "releas" and mode is not Mode.DID)
         )
         is_handed_over = thing != "extra" and verb != "rule" and _is_a_power(verb, rest)
         return is_talk or is_on_the_page or is_handed_over or predicate.who is Who.WE

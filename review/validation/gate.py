@@ -106,6 +106,9 @@ def _is_vouched_for(statement: Statement, citations: Citations) -> bool:
         return clause.is_question or clause.has(_THEIR_CHOICE)
     unchecked = [word.start() for word in rest if not is_filler(word[0])]
     for each in statement.predicates:
+        is_ruled_out = each.is_denied and each.mode is Mode.CAN
+        if each.who is Who.YOU and (is_ruled_out or (each.verb, each.mode) == ("be", Mode.WILL)):
+            return False
         # As in “B6 611 is the earliest”, where only the flight's number has been checked.
         if each.verb == "be" and each.who is Who.THING and each.thing in ("money", "trip"):
             quality = _QUALITY.match(clause.text.low, each.span[1])

@@ -176,6 +176,7 @@ class Journeys:
         flights = subject.flights if subject.is_named and not _INSTEAD.search(before) else self._all
         is_one_flight = subject.is_named and not clause.has(r"connect|via|through|onward")
         starts_a_route = re.match(" to [A-Z]", clause.text.plain[place.span[1] :][:5])
+        starts_a_route = starts_a_route or re.search(r"\b(?:leav|depart)\w* $", before)
         for flight in flights if is_one_flight else self._all:
             ends = [flight.origin] * (not (is_destination and is_one_flight))
             ends += [flight.destination] * (not (starts_a_route or (is_origin and is_one_flight)))

@@ -46,7 +46,8 @@ def doubts_in(
                 if clause.has(_DELAY) or clause.has(_HOLD)
                 else Finding.Kind.CITATION
             )
-            yield Doubt(kind, said.span, _NO_LENGTH)
+            is_their_delay = after.startswith(" delay") and not is_ruled
+            yield Doubt(kind, said.span, _NO_LENGTH, is_their_delay)
         elif said.number == 1 or (said.number <= len(records.cards) and _CHOICES.match(after)):
             sheet.allow(clause.text, said.span)
         elif _PEOPLE.match(after) and not (is_idle or statement.is_denied(at)):

@@ -49,10 +49,14 @@ _TRADE = any_of(
     r"tickets?|seats?|flights?|connections?|airlines?|bookings?|trips?|offers?|holds?|~|terms",
 )
 _CAUSE = any_of(
-    r"weather|storms?|snow\w*|fog|winds?|mechanical|technical|maintenance|crew|staffing|strikes?",
-    r"air traffic|atc|operational|inbound|engine|(?:within|outside|beyond) (?:\S+ ){1,2}control",
+    r"weather|\w*storms?|snow\w*|fog|winds?|mechanical|technical|maintenance|crew|staffing"
+    r"|strikes?",
+    r"air traffic|atc|operational|inbound|incoming|engine|(?:within|outside"
+    r"|beyond) (?:\S+ ){1,2}control",
 )
-_BECAUSE = any_of(r"because|due to|owing to|caused? (?:by|is|was)|reason|down to|grounded")
+_BECAUSE = any_of(
+    r"because|cancell?ed|delayed|due to|owing to|caused? (?:by|is|was)|reason|down to|grounded"
+)
 _STOPS = any_of(
     r"(?P<nonstop>non-?stops?|direct(?! you))|(?:\d|a) (?:\w+ )?(?:stop|layover)|stops in"
 )

@@ -15,7 +15,7 @@ from review.validation.reading.vocabulary import is_abbreviation, is_ordinary
 
 _CODE = re.compile(r"\b[A-Z]{3}\b")
 _NAMED = re.compile(
-    r"(?:\b(?i:from|to|via|into|through|out of|at|in|for|leaves|departs|reaches) "
+    r"(?:\b(?i:from|to|via|into|through|out of|at|in|for|leaves?|departs?|reaches) "
     r"|(?:^|(?<=[.:] ))(?=[A-Z]\w+(?: [A-Z]\w+)? to [A-Z]))"
     r"((?:[A-Z][A-Za-z']{1,20})(?: [A-Z][a-z']{1,20}){0,2})"
 )

@@ -50,7 +50,7 @@ _GROUP = re.compile(
     (?=[a-z]))(?P<verb>[a-z-]*)""")
 )
 _OBJECT_YOU = re.compile(
-    r"\b(?:for|to|with|get|got|have|see|give|tell|let|keep|put|\w+ed|\w+ing) you $"
+    r"\b(?:for|to|with|get|got|have|see|give|tell|let|keep|put|\w+ed|\w+(?<!th)ing) you $"
 )
 _JOINED = re.compile(
     rf"(?:,| and| or| then) (?:{_ADVERB} )?(?P<verb>[a-z]+)(?<!ing)(?= (?:you|your|it|the|an?"

@@ -6,7 +6,8 @@ from review.validation.reading.text import any_of
 
 EXTRAS = {
     "bag": r"bags?|baggage|luggage|suitcases?|carry-?ons?|strollers?|skis|golf clubs",
-    "hotel": r"hotels?|motels?|accommodations?|lodging|b&b|(?:an?|your|the|\d) (?:\w+ )?(?:room"
+    "hotel": r"hotels?|motels?|accommodations?|lodging|b&b|beds|(?:an?|your|the"
+    r"|\d) (?:\w+ )?(?:room"
     r"|bed)s?"
     r"|rooms|overnight stays?|(?:somewhere|a place)(?: for you)? to (?:sleep|stay)",
     "meal": r"meals?|food|drinks?|refreshments?|snacks?|breakfast|lunch|dinner|coffee|eat|champagne"
@@ -34,7 +35,8 @@ EXTRAS = {
     "name": r"name (?:changes?|corrections?)",
     "contact": r"(?<!'s )(?<!your )(?<!their )(?<!make the )call(?:s|ed(?! off| ~| \")|-?backs?)?"
     r"|(?:tele)?phon\w+|ring|email\w*|text(?:s|ed)?|sms"
-    r"|whatsapp|letters?|inbox|the (?:post|mail)|(?:home|postal) address|in touch|reach\w* out"
+    r"|whatsapp|letters?|inbox|(?:the|by) (?:post|mail)|(?:home|postal) address|(?<!got )in touch"
+    r"|reach\w* out"
     r"|notif\w+|alert\w*|che?que",
 }
 """Matters that the desk's own records say next to nothing about."""
