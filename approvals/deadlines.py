@@ -45,7 +45,7 @@ def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
     """Each with its start."""
     if offer.ground in (Offer.Ground.MEAL, Offer.Ground.HOTEL):
         return [(_WHILE_THEY_WAIT, asked)]
-    if offer.ground != Offer.Ground.DISRUPTION:
+    if offer.ground != Offer.Ground.DISRUPTION and not _is_owed_anyway(offer):
         return [(_OWN_TARGET, asked)]
     if offer.kind == Offer.Kind.REFUND:
         periods = entitlements.refund_periods(offer.booking, offer.segments.all())
@@ -57,6 +57,12 @@ def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
     if debt and debt.within and debt.departure and debt.within.runs_from == Start.FLIGHT:
         return [(debt.within, debt.departure)]
     return [(debt.within if debt and debt.within else _OWN_TARGET, asked)]
+
+
+def _is_owed_anyway(offer: Offer) -> bool:
+    """Whether it is a refund that staff called goodwill, for flights that are disrupted."""
+    is_goodwill = (offer.kind, offer.ground) == (Offer.Kind.REFUND, Offer.Ground.GOODWILL)
+    return is_goodwill and evidence.is_disrupted(offer.booking, list(offer.segments.all()))
 
 
 def _first_asked(offer: Offer) -> datetime | None:
