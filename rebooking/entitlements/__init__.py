@@ -21,7 +21,7 @@ from rebooking.entitlements.checks import (
     why_not_automatic,
 )
 from rebooking.entitlements.consequences import compensation_note
-from rebooking.entitlements.refunds import fares_paid, why_not_refundable
+from rebooking.entitlements.refunds import fares_paid, may_have_flown, why_not_refundable
 from rebooking.entitlements.reroutings import last_departure
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
 from rebooking.entitlements.rulings import settle, settle_cause
@@ -36,6 +36,7 @@ __all__ = [
     "compensation_note",
     "fares_paid",
     "last_departure",
+    "may_have_flown",
     "obstacle",
     "of_booking",
     "of_bookings",

@@ -149,6 +149,8 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
     refund = refunds.Tally(booking, len(records.passengers[booking.pk]), segments, ahead)
     for history in (*touched, *_touched(in_doubt)):
         unused = refunds.unused(history, ahead, records)
+        if not unused and set(rest).isdisjoint(history.current):
+            _add_if_unflown(rights, refund, history, records)
         if not set(unused) - refund.in_full:
             continue
         finding, is_automatic = refunds.judge(history, records)
@@ -158,6 +160,8 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
             paid = Money(Segment.paid_for(unused, refund.party).total, booking.currency)
             question = _question(Head.REFUND, finding, history, records)
             rights.questions.append(replace(question, paid=paid))
+            if is_automatic and history.is_in_doubt:
+                rights.dropped.append(refunds.break_in(history, is_automatic=True))
         elif ruled.owed and is_certain:
             refund.add(unused, finding.rule, is_automatic=is_automatic)
         elif ruled.owed and ruled.amount:
@@ -175,6 +179,21 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
     if refund.rules:
         rights.not_refunded_here = refunds.why_not_refundable(booking)
         rights.refund = None if rights.not_refunded_here else refund.due()
+
+
+def _add_if_unflown(
+    rights: Rights, refund: refunds.Tally, history: History, records: Records
+) -> None:
+    """Let staff refund a passenger who says that they did not take a much changed flight."""
+    if not ((left := refunds.presumed_flown(history)) and refunds.judge(history, records)[0].owed):
+        return
+    ruled = history.as_ruled(Head.REFUND, refunds.IF_UNFLOWN, records)
+    if ruled.owed is None:
+        paid = Money(Segment.paid_for(left, refund.party).total, refund.booking.currency)
+        question = _question(Head.REFUND, ruled, history, records)
+        rights.if_unflown.append(replace(question, paid=paid))
+    elif ruled.owed and ruled.amount:
+        refund.add_as_ruled(left, ruled.rule, ruled.amount)
 
 
 def _add_compensation(
@@ -215,7 +234,6 @@ def _debt(head: Head, amount: Money, finding: Finding, history: History, case: C
         history.anchor,
         finding.within or law.period_to_compensate(replace(case, event=event)),
         departure=arose_on[0].flight.estimated_departs,
-        presumes_flown=compensation.presumes_flown(head, finding, history, case),
     )
 
 

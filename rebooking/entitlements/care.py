@@ -19,11 +19,10 @@ _ASK_STAFF_EVERY = timedelta(weeks=1)
 _DAY_BEGINS = timedelta(hours=4)
 _BEDTIME_TO_DAWN = timedelta(hours=8)
 _LONG_CONNECTION = timedelta(hours=2)
-_TIME_TO_CATCH = timedelta(hours=1)
 _AMPLE_NOTICE = 14 * DAY
 _OWN_PROMISE_FROM = 3 * HOUR
 _OWN_PROMISE = Finding(True, "The airline's promise, when a long wait is its own fault")
-_BY_CHOICE = for_staff("A sooner flight was offered or had seats, so they may be waiting by choice")
+_BY_CHOICE = for_staff("A sooner flight was offered, so they may be waiting by choice")
 
 
 def findings(history: History, case: Case, records: Records) -> tuple[date, dict[Head, Finding]]:
@@ -51,7 +50,7 @@ def left_to_claim(
 
 def _is_going(history: History) -> bool:
     rest = (each for each in history.current if not histories.was_removed_after_leaving(each))
-    return history.travels is None and all(each.state == Segment.State.ACTIVE for each in rest)
+    return history.travels is None and all(map(history.is_booked, rest))
 
 
 def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
@@ -100,7 +99,7 @@ def _if_unavoidable(
 
 
 def _sooner_departure(wait: Wait, history: History, records: Records) -> datetime | None:
-    """When a flight that they passed over leaves, unless the airline chose theirs for them."""
+    """When a flight that they were shown and passed over leaves, unless the airline moved them."""
     has_chosen = any(segment.from_offer_id for segment in history.current)
     if not (history.lost or has_chosen):
         return None
@@ -113,18 +112,9 @@ def _sooner_departure(wait: Wait, history: History, records: Records) -> datetim
         and not any(leg.flight.is_cancelled for leg in legs)
         and (history.lost or legs[-1].flight.estimated_arrives < last.estimated_arrives)
     ]
-    culprits = histories.culprits(segments)
-    party = len(records.passengers[segments[0].booking_id])
-    from_then = max(wait.since, *(histories.made_known(each) + _TIME_TO_CATCH for each in culprits))
-    route = (culprits[0].flight.carrier, wait.flight.origin, last.destination)
-    with_seats = [
-        departs
-        for flight_id, departs, seats in records.nonstops[route]
-        if departs >= from_then and seats >= party and flight_id not in history.flight_ids
-    ]
     # Whoever has yet to choose has passed over only what has left.
     before = timezone.now() if history.lost else wait.until
-    return min((at for at in (*shown, *with_seats) if before and at < before), default=None)
+    return min((at for at in shown if before and at < before), default=None)
 
 
 def _present_wait(history: History) -> Wait:

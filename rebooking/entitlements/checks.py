@@ -67,9 +67,9 @@ def why_not_automatic(offer: Offer) -> str:
         return "The disruption came before the go-live date."
     if not told.filter(told_at__isnull=False, refund_at__lte=now).exists():
         return "The passenger has not had a notice and time to choose."
-    if any(segment.may_have_flown for segment in due.segments):
+    if refunds.left_before(due.segments, lambda segment: segment.is_reported_unflown):
         return "The passenger may have flown."
-    if not ((first := whole.segments[0].flight).is_cancelled or first.has_left):
+    if not ((first := whole.first.flight).is_cancelled or first.has_left):
         return "The passenger may yet fly."
     journeys = trips.in_journeys(due.segments, records.transfers)
     if any(refunds.has_another_way(journey, records) for journey in journeys):
@@ -89,7 +89,7 @@ def was_asked_for(due: RefundDue) -> bool:
     asked = Acceptance.objects.filter(offer__segments__in=due.segments)
     asked = asked.exclude(offer__state=Offer.State.UNCONFIRMED)
     told = [each.flight.announced_at for each in due.segments if each.flight.is_cancelled]
-    told += [each.flight.estimated_departs for each in due.segments if each.no_show]
+    told += [each.flight.estimated_departs for each in due.segments if each.is_reported_unflown]
     if told and all(told):
         asked = asked.filter(Q(at__gte=min(filter(None, told))) | Q(channel=Acceptance.Channel.LAW))
     return asked.exists()

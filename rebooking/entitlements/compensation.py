@@ -33,12 +33,16 @@ _SHORTEST_TIME_TO_CLAIM = timedelta(days=273)
 
 def findings(history: History, case: Case, records: Records) -> dict[Head, list[Finding]]:
     """Under each head, one finding for each passenger, since some sums go by their own fare."""
-    party = len(records.passengers[history.current[0].booking_id])
-    prices = Segment.each_paid_for(history.original, party)
-    by_price = {
-        price: _for_lost_time(history, facts.at_price(case, price), records) for price in {*prices}
+    booking_id = history.current[0].booking_id
+    party = len(records.passengers[booking_id])
+    # A return ticket's whole fare may be entered on one of its flights.
+    is_free = [not paid.fare for paid in Segment.each_paid_for(records.segments[booking_id], party)]
+    tickets = list(zip(Segment.each_paid_for(history.original, party), is_free, strict=True))
+    by_ticket = {
+        (price, free): _for_lost_time(history, facts.at_price(case, price, is_free=free), records)
+        for price, free in set(tickets)
     }
-    found = {Head.COMPENSATION: [by_price[price] for price in prices]}
+    found = {Head.COMPENSATION: [by_ticket[ticket] for ticket in tickets]}
     moved_down = facts.downgraded(history.current, history.original)
     if lowered := moved_down or history.lowered:
         found[Head.DOWNGRADE] = [
@@ -58,13 +62,6 @@ def left_to_claim(head: Head, whole: Money, history: History, records: Records) 
     if any(amount.currency != whole.currency for amount in asked):
         return Money(0, whole.currency)
     return Money(max(whole.minor - sum(amount.minor for amount in asked), 0), whole.currency)
-
-
-def presumes_flown(head: Head, finding: Finding, history: History, case: Case) -> bool:
-    """Whether it is owed only if they flew, and all that is known is that the flight has landed."""
-    if not history.travels or history.current[-1].flown:
-        return False
-    return head == Head.DOWNGRADE or _minor(law.judge(case).compensation) < _minor(finding)
 
 
 def _for_lost_time(history: History, case: Case, records: Records) -> Finding:

@@ -50,10 +50,13 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
     )
 
 
-def at_price(whole: Case, price: Price) -> Case:
-    """The case of the passenger who paid this. Otherwise it has the party's average."""
-    fare = Money(price.fare + price.taxes, whole.fare.currency)
-    return replace(whole, fare=fare, is_free=not price.fare)
+def at_price(whole: Case, price: Price, *, is_free: bool) -> Case:
+    """The case of the passenger who paid this. Otherwise it has the party's average.
+
+    Taxes alone are no fare to work a sum out from.
+    """
+    fare = Money(price.fare + price.taxes if price.fare else 0, whole.fare.currency)
+    return replace(whole, fare=fare, is_free=is_free)
 
 
 def as_downgrade(whole: Case, lowered: list[Segment], price: Price) -> Case:

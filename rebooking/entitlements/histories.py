@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import takewhile
 
 from django.utils import timezone
 
@@ -72,6 +73,18 @@ class History:
         """The flights that the airline reports as having left without them."""
         return [segment for segment in self.current if segment.no_show and segment.flight.has_left]
 
+    @property
+    def since_last_flown(self) -> list[Segment]:
+        """Its flights after the last that is reported as flown."""
+        return list(takewhile(lambda segment: not segment.flown, reversed(self.current)))[::-1]
+
+    @property
+    def reported_unflown(self) -> list[Segment]:
+        """Like `stayed_away`, but on weaker evidence, so only once no seat is left to lose."""
+        if not self.current[-1].flight.has_left:
+            return []
+        return [segment for segment in self.since_last_flown if segment.is_reported_unflown]
+
     @cached_property
     def lost(self) -> list[Segment]:
         """The flights that it still rests on, and that they cannot take."""
@@ -82,12 +95,20 @@ class History:
         """None until they have arrived or given the journey up. Landing counts as arriving."""
         if any(segment.state in _REFUNDED for segment in self.current):
             return False
-        last = self.current[-1]
-        if self.stayed_away and not (self.lost or last.flown):
+        # A no-show on or after a lost flight is no choice of theirs: they may be stranded.
+        could_take = takewhile(lambda segment: segment not in self.lost, self.since_last_flown)
+        if any(segment in self.stayed_away for segment in could_take):
             return False
-        is_open = self.lost or not (last.state == State.ACTIVE or was_removed_after_leaving(last))
+        last = self.current[-1]
+        is_booked = self.is_booked(last) or was_removed_after_leaving(last)
+        is_open = self.lost or not is_booked
         has_arrived = not is_open and last.flight.estimated_arrives <= timezone.now()
         return True if last.flown or has_arrived else None
+
+    def is_booked(self, segment: Segment) -> bool:
+        """A waiting refund that rests on `flown: false` takes no other right away."""
+        is_in_doubt = any(not unflown.no_show for unflown in self.reported_unflown)
+        return segment.state == State.ACTIVE or (segment.state == State.FROZEN and is_in_doubt)
 
     def is_broken(self, transfers: Transfers) -> bool:
         """Whether they may choose other flights for it free, now or on withdrawing a refund."""
@@ -235,7 +256,7 @@ def _as_promised(segment: Segment) -> Segment:
     flight.estimated_arrives = segment.promised_arrival
     left = copy(segment)
     left.flight, left.state, left.flown, left.denied_boarding = flight, State.REPLACED, False, False
-    left.no_show, left.downgraded_from = False, ""
+    left.no_show, left.unflown_at, left.downgraded_from = False, None, ""
     return left
 
 

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from rebooking import holds
 from rebooking.core import prepared
 from rebooking.core.money import Money
 from rebooking.core.policy.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
@@ -106,22 +105,14 @@ class Records:
     def timetable(self) -> list[tuple[int, str, str, datetime, datetime]]:
         """Flights yet to leave from or for these trips' airports, around their days, last first."""
         codes = {code for airport in self._airports for code in self.transfers.around(airport)}
-        flights = self._flying(days_before=1, days_after=2).filter(
+        shifts = [timedelta(days) for days in range(-1, 3)]
+        days = {flight.date + shift for flight in self._flights for shift in shifts}
+        flights = Flight.objects.filter(date__in=days).exclude(status=Flight.Status.CANCELLED)
+        flights = flights.filter(
             Q(origin__in=codes) | Q(destination__in=codes), estimated_departs__gt=timezone.now()
         )
         fields = ("pk", "origin", "destination", "estimated_departs", "estimated_arrives")
         return list(flights.order_by("-estimated_departs").values_list(*fields))
-
-    @cached_property
-    def nonstops(self) -> dict[tuple[str, str, str], list[tuple[int, datetime, int]]]:
-        """By carrier, origin and destination, each flight's id, departure and seats left."""
-        flights = self._flying(days_before=0, days_after=7).filter(
-            origin__in=self._airports, destination__in=self._airports, seats_free__gt=0
-        )
-        rows = flights.annotate(left=holds.seats_left()).values_list(
-            "carrier", "origin", "destination", "pk", "estimated_departs", "left"
-        )
-        return _listed((row[:3], row[3:]) for row in rows)
 
     @cached_property
     def transfers(self) -> Transfers:
@@ -146,11 +137,6 @@ class Records:
     @cached_property
     def _airports(self) -> set[str]:
         return {code for flight in self._flights for code in (flight.origin, flight.destination)}
-
-    def _flying(self, *, days_before: int, days_after: int) -> QuerySet[Flight]:
-        shifts = [timedelta(days) for days in range(-days_before, days_after + 1)]
-        days: set[date] = {flight.date + shift for flight in self._flights for shift in shifts}
-        return Flight.objects.filter(date__in=days).exclude(status=Flight.Status.CANCELLED)
 
 
 @prepared.query

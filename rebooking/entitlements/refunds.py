@@ -1,11 +1,12 @@
 """Whether a stored booking is owed its fare back, and for which flights."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from rebooking import trips
 from rebooking.core.money import Money
+from rebooking.core.policy.travel import Transfers
 from rebooking.entitlements import facts, histories, law, removals, wording
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import Finding, for_staff
@@ -16,7 +17,8 @@ from rebooking.trips import Trouble
 
 State = Segment.State
 
-REST_OF_THE_TRIP = "An earlier journey was refunded automatically, so the rest can be refunded too"
+REST_OF_THE_TRIP = "Part of the trip was refunded automatically, so the rest can be refunded too"
+IF_UNFLOWN = for_staff("It is owed only if they did not fly, and the airline has not said")
 
 _OWN_PROMISE = {
     Trouble.CANCELLED: "The flight was cancelled",
@@ -101,20 +103,24 @@ def judge(history: History, records: Records) -> tuple[Finding, bool]:
         finding = Finding(True, _OWN_PROMISE[trouble])
     elif finding in (law.NOT_COVERED, law.NO_TABLE):
         finding = Finding(any(map(trips.was_disrupted, history.current)), "The delay is long")
+    is_no_show = any(segment.no_show for segment in history.current)
+    will_not_fly = is_no_show or bool(history.lost or history.reported_unflown)
+    is_automatic = award.refund_is_automatic and will_not_fly
     if finding.owed and history.is_in_doubt:
-        return _REMOVED, False
+        return _REMOVED, is_automatic
     if finding.owed and history.lowered and not law.judge(case).refund.owed and not history.lost:
         return facts.LOWERED, False
     if finding.owed and _flew_on(history):
         return _SKIPPED, False
-    will_not_fly = bool(history.lost) or any(segment.no_show for segment in history.current)
-    return finding, award.refund_is_automatic and will_not_fly
+    return finding, is_automatic
 
 
 def unused(history: History, ahead: list[Segment], records: Records) -> list[Segment]:
-    """The journey's flights that are still ahead, or that they are known not to have taken."""
+    """The journey's flights that are still ahead, or that they are said not to have taken."""
     found = set(history.current).intersection(ahead)
     not_taken = [*filter(histories.is_lost, history.current), *history.stayed_away]
+    if history.reported_unflown and judge(history, records)[1]:
+        not_taken += history.reported_unflown
     if (
         not_taken
         and not found.issuperset(not_taken)
@@ -126,6 +132,27 @@ def unused(history: History, ahead: list[Segment], records: Records) -> list[Seg
     return histories.in_order(found)
 
 
+def presumed_flown(history: History) -> list[Segment]:
+    """The flights of a journey that has left, if nothing says whether they were on them."""
+    if history.lost or not history.current[-1].may_have_flown:
+        return []
+    return [segment for segment in history.since_last_flown if segment.state == State.ACTIVE]
+
+
+def may_have_flown(segments: Iterable[Segment]) -> list[Segment]:
+    """Those that have left, less any after a no-show on the same journey."""
+    return left_before(segments, lambda segment: segment.no_show)
+
+
+def left_before(segments: Iterable[Segment], stops: Callable[[Segment], bool]) -> list[Segment]:
+    """Those that may have been flown, in each journey up to the first flight that `stops`."""
+    segments = histories.in_order(segments)
+    if any(map(stops, segments)):
+        journeys = trips.in_journeys(segments, Transfers.current())
+        segments = [leg for legs in journeys for leg in takewhile(lambda s: not stops(s), legs)]
+    return [segment for segment in segments if segment.may_have_flown]
+
+
 def dropped(history: History, records: Records) -> list[Segment]:
     """Its flights that the airline removed unflown, and that the desk has not refunded."""
     removed = filter(histories.was_dropped, history.current)
@@ -133,20 +160,24 @@ def dropped(history: History, records: Records) -> list[Segment]:
 
 
 def rest_after_automatic(segments: list[Segment], records: Records) -> list[Segment]:
-    """The journeys that an automatic refund left booked, for as long as they take none of them.
+    """The flights that an automatic refund left booked, unless they are reported to have flown on.
 
     Silence is no consent to give those up, but neither does it forfeit the whole ticket's refund.
+    A refund that rests on `flown: false` counts only once Finance has approved it.
     """
     if all(segment.state == State.ACTIVE for segment in segments):
         return []
-    by_law = [each.promised_departure for each in segments if records.refunded.get(each.pk)]
-    later = [
-        segment
-        for segment in histories.standing(segments)
-        if by_law and segment.promised_departure > min(by_law)
-    ]
-    rest = [segment for segment in later if not records.refunded.get(segment.pk)]
-    return [] if any(each.flown or each.may_have_flown for each in rest) else rest
+    by_law = [segment for segment in segments if records.refunded.get(segment.pk)]
+    in_doubt = [segment for segment in may_have_flown(by_law) if segment.state == State.FROZEN]
+    if not (certain := histories.in_order(set(by_law) - set(in_doubt))):
+        return []
+    first = certain[0]
+    trip = histories.in_order({first, *histories.standing(segments)})
+    journey = next(legs for legs in trips.in_journeys(trip, records.transfers) if first in legs)
+    earlier = takewhile(lambda leg: not leg.flown, reversed(journey[: journey.index(first)]))
+    rest = histories.in_order([*earlier, *trip[trip.index(first) :]])
+    rest = [segment for segment in rest if not records.refunded.get(segment.pk)]
+    return [] if any(segment.flown for segment in rest) else rest
 
 
 def has_another_way(journey: list[Segment], records: Records) -> bool:

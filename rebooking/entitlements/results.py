@@ -19,6 +19,12 @@ class RefundDue:
     """The part that the desk raises for a silent passenger: only journeys that they cannot or did
     not fly."""
 
+    @property
+    def first(self) -> Segment:
+        """The flight that an automatic refund waits for. It may be an intact one before its own."""
+        automatic = self.by_law.segments if self.by_law else self.segments
+        return next(leg for leg in self.segments if leg in automatic or not leg.flight.has_left)
+
 
 @dataclass(frozen=True)
 class Debt:
@@ -83,6 +89,8 @@ class Rights:
     compensation: list[Debt] = field(default_factory=list)
     care: list[Debt] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
+    if_unflown: list[Question] = field(default_factory=list)
+    """Refunds for staff to settle only if the passenger asks, since nearly everyone flew."""
     may_follow: bool = False
     """Whether compensation may yet be owed, once they have arrived or taken a refund."""
     awaits_choice: bool = False
@@ -92,7 +100,14 @@ class Rights:
     no_compensation: str = ""
     """The rule by which none is owed."""
     breaks: list[Break] = field(default_factory=list)
+    dropped: list[Break] = field(default_factory=list)
+    """Those whose refund would be automatic, had a report not left the flight out."""
     is_disrupted: bool = False
+
+    @property
+    def for_staff(self) -> list[Question]:
+        """Every question that staff may answer."""
+        return [*self.questions, *self.if_unflown]
 
     @property
     def refund_right(self) -> str:

@@ -30,7 +30,7 @@ def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) 
     """Answer the question with this key by a sum for each passenger, which may be nothing."""
     staff = actor.require(Role.REVIEWER, Role.LEAD)
     booking = Booking.lock(booking.pk)
-    questions = {each.key: each for each in assessing.of_booking(booking).questions}
+    questions = {each.key: each for each in assessing.of_booking(booking).for_staff}
     if (question := questions.get(key)) is None:
         raise Stale("That question is no longer open. Nothing changed.")
     if not question.takes_a_sum:

@@ -174,6 +174,9 @@ class Segment(models.Model):
     flown = models.BooleanField(default=False)
     denied_boarding = models.BooleanField(default=False, help_text="Against their will.")
     no_show = models.BooleanField(default=False, help_text="The flight left without them.")
+    unflown_at = models.DateTimeField(
+        null=True, help_text="When a report said `flown: false` of a changed flight that had left."
+    )
     downgraded_from = models.CharField(
         max_length=8, choices=Cabin, blank=True, help_text="If a report lowered its cabin."
     )
@@ -251,7 +254,15 @@ class Segment(models.Model):
     @property
     def may_have_flown(self) -> bool:
         """Its flight has left, and the airline has not said that it left without them."""
-        return self.flight.has_left and not self.no_show
+        return self.flight.has_left and not (self.no_show or self.denied_boarding)
+
+    @property
+    def is_reported_unflown(self) -> bool:
+        """By `no_show`, or by `flown: false` after it left, which may be only a default."""
+        if self.flown or not (self.no_show or self.unflown_at):
+            return False
+        in_time = self.unflown_at is not None and self.unflown_at >= self.flight.estimated_departs
+        return self.flight.has_left and (self.no_show or in_time)
 
     @property
     def lateness(self) -> timedelta:

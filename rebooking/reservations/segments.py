@@ -8,6 +8,7 @@ longer behind, and may book the old flight again.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from django.utils import timezone
 
@@ -20,10 +21,11 @@ from rebooking.reservations.parties import PartyChanges
 State = Segment.State
 AMENDABLE = (
     *(*Segment.PRICE_PARTS, "own_prices", "cabin", "downgraded_from"),
-    *("state", "removed_at", "flown", "no_show", "denied_boarding"),
+    *("state", "removed_at", "flown", "no_show", "unflown_at", "denied_boarding"),
 )
 REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
+_SIGNIFICANT_CHANGE = timedelta(hours=3)  # The least in 14 CFR 260.2.
 
 
 @dataclass(slots=True)
@@ -67,6 +69,7 @@ def compare_segments(
     earlier = {each.pk: set(_earlier_flights(each.pk, replaced, flight_of)) for each in known}
     current = {each.flight_id: each for each in known if each.state in Segment.CURRENT}
     closed = _closed(known, earlier, reported)
+    was_moved = State.MOVED in [each.state for each in known] + [each.state for each in reported]
     behind: dict[int, str | None] = {}
     booked: list[moves.Leg] = []
     moved: list[moves.Leg] = []
@@ -83,6 +86,8 @@ def compare_segments(
             segment.promised_arrival = report.flight.arrives
             changes.added.append(segment)
         facts = _boarding(segment, report) | _cabin(segment, report)
+        if _newly_says_unflown(segment, report, was_moved=was_moved):
+            facts["unflown_at"] = timezone.now()
         # A replacement that cost nothing more still carries what was paid at first.
         if not (earlier.get(segment.pk) and same_currency and pricing.is_free(report)):
             average = averages.get(segment.pk) if same_currency else None
@@ -148,12 +153,26 @@ def _hear_of_closed(segment: Segment, report: ReportedSegment, changes: SegmentC
 
 
 def _boarding(segment: Segment, report: ReportedSegment) -> dict[str, object]:
-    """Whether they flew. `flown: false` alone says nothing: many systems send it by default."""
     flown = segment.flown if report.flown is None else report.flown
     if flown and report.no_show:
         raise Invalid(f"{report.flight} cannot be both flown and a no-show. Set one to false.")
     no_show = False if flown else report.no_show
     return {"flown": flown, "no_show": no_show, "denied_boarding": report.denied_boarding}
+
+
+def _newly_says_unflown(segment: Segment, report: ReportedSegment, *, was_moved: bool) -> bool:
+    """Whether this is the first bare `flown: false` since a much changed flight left.
+
+    Many systems send it by default, so of any other flight it must not count as a change.
+    """
+    flight = report.flight
+    if report.flown is not False or report.no_show is not None or not flight.has_left:
+        return False
+    if segment.unflown_at and segment.unflown_at >= flight.estimated_departs:
+        return False
+    late = flight.estimated_arrives - segment.promised_arrival
+    early = segment.promised_departure - flight.estimated_departs
+    return was_moved or max(late, early) >= _SIGNIFICANT_CHANGE
 
 
 def _cabin(segment: Segment, report: ReportedSegment) -> dict[str, object]:

@@ -37,6 +37,10 @@ _HELD_UP = (
     "They still hold an earlier flight, so the desk cannot raise it before its legal deadline. "
     "Ask them what they want."
 )
+_DROPPED = (
+    "A report left their disrupted flight out, so the desk cannot tell whether the airline has "
+    "refunded it. Settle it before its legal deadline."
+)
 
 
 def may_follow(breakage: Breakage, rights: Rights) -> bool:
@@ -54,9 +58,40 @@ def follow_up(standing: Iterable[Breakage], rights: Mapping[int, Rights]) -> Non
         and breakage.refund_at is None
         and may_follow(breakage, theirs := rights[breakage.booking_id])
         and theirs.refund
-        and any(segment.no_show for segment in theirs.refund.segments)
+        and any(
+            segment.no_show or segment.is_reported_unflown for segment in theirs.refund.segments
+        )
     ]
     Breakage.objects.filter(pk__in=stayed_away).update(refund_at=timezone.now())
+    _time_the_dropped(rights)
+
+
+def _time_the_dropped(rights: Mapping[int, Rights]) -> None:
+    """Keep the clock running for flights that a report left out.
+
+    Staff hear only when the refund falls due, since the airline may yet say what became of them.
+    """
+    rows = [
+        Breakage(
+            booking_id=booking_id,
+            flight=found.segment.flight,
+            trouble=found.trouble,
+            stands=False,
+            began_at=found.began_at,
+            day=min(timezone.localdate(found.began_at), found.segment.flight.date),
+            refund_at=min(
+                found.segment.flight.departs + TIME_TO_CHOOSE.get(), found.began_at + LATEST
+            ),
+        )
+        for booking_id, theirs in rights.items()
+        for found in theirs.dropped
+    ]
+    Breakage.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        update_fields=["refund_at"],
+        unique_fields=["booking", "flight", "trouble"],
+    )
 
 
 def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> datetime:
@@ -67,7 +102,10 @@ def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> dat
 
 
 def is_coming(booking: Booking, due: entitlements.RefundDue | None) -> bool:
-    go_live, timed = GO_LIVE_DATE.get(), Breakage.objects.filter(refund_at__isnull=False)
+    go_live, timed = (
+        GO_LIVE_DATE.get(),
+        Breakage.objects.filter(stands=True, refund_at__isnull=False),
+    )
     if not (
         due and due.by_law and go_live and timed.filter(booking=booking, day__gte=go_live).exists()
     ):
@@ -126,11 +164,13 @@ def _try(breakage: Breakage) -> None:
     due = whole.by_law if whole and found and found.is_automatic else None
     if booking.is_confirming:
         again_at = timezone.now() + _WHILE_THEY_WAIT
+    elif any(dropped.segment.flight_id == breakage.flight_id for dropped in rights.dropped):
+        _leave_to_staff(booking, breakage, "dropped", _DROPPED)
     elif found and whole and due and not entitlements.was_asked_for(due):
         again_at = _wait_until(booking, breakage, found, whole)
         if again_at is None:
             _raise(booking, breakage, due, has_more=due.segments != whole.segments)
-        elif can_keep(first := whole.segments[0]) and not first.no_show:
+        elif can_keep(first := whole.first) and not first.no_show:
             again_at = _mind_the_deadline(booking, breakage, again_at)
     breakage.refund_at = again_at
     breakage.save(update_fields=["refund_at"])
@@ -152,7 +192,7 @@ def _mind_the_deadline(booking: Booking, breakage: Breakage, again_at: datetime)
 def _wait_until(
     booking: Booking, breakage: Breakage, found: Break, due: RefundDue
 ) -> datetime | None:
-    now, time_to_choose, first = timezone.now(), TIME_TO_CHOOSE.get(), due.segments[0].flight
+    now, time_to_choose, first = timezone.now(), TIME_TO_CHOOSE.get(), due.first.flight
     live = booking.offers.filter(state__in=Offer.LIVE)
     renewable = booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False)
     unanswered = Conversation.objects.filter(booking=booking, waiting_since__isnull=False)
@@ -189,6 +229,12 @@ def _raise(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bo
 
 
 def _notice(due: RefundDue, *, has_more: bool) -> str:
+    if entitlements.may_have_flown(due.segments):
+        return (
+            "Your flight was changed or delayed and the airline has not recorded you on it. If you "
+            f"did not fly, US law gives you {due.amount} back, which our Finance team will check. "
+            "If you did fly, press Withdraw. Any other flights stay booked."
+        )
     if any(segment.flight.is_cancelled for segment in due.segments):
         why = "Your flight was cancelled and you have not chosen another"
         way_out = "If you still want to travel"

@@ -131,10 +131,10 @@ def test_a_connection_that_left_without_them_is_refunded(desk):
         lambda desk: desk.booking(desk.flight()),
         lambda desk: desk.booking(flown=True),
         lambda desk: desk.booking(fare="0"),
-        lambda desk: desk.booking(desk.flight(hours=-6, estimated_departs=hours(-1))),
+        lambda desk: desk.booking(desk.flight(hours=-6, estimated_departs=hours(-1)), flown=True),
         lambda desk: desk.refund().booking,
     ],
-    ids=["on time", "flown", "free", "left late", "already asked for"],
+    ids=["on time", "flown", "free", "flown late", "already asked for"],
 )
 def test_no_refund_is_offered_where_none_is_owed(desk, make):
     booking = make(desk)

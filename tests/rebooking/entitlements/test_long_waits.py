@@ -66,28 +66,22 @@ def test_the_revised_regulation_lets_staff_limit_the_nights(desk, cause, asked):
 
 
 class TestWaitingByChoice:
-    def test_a_sooner_flight_with_seats_leaves_the_rest_of_the_wait_to_staff(self, desk):
+    def test_a_sooner_flight_that_was_offered_leaves_the_rest_of_the_wait_to_staff(self, desk):
         booking, sooner = in_europe(desk), to_barcelona(desk, 23)
-        desk.accept(show(desk, booking, to_barcelona(desk, 90)))
+        desk.accept(desk.show(booking, flights=[sooner, to_barcelona(desk, 90)])[1])
         assert care(booking) == (["meal"], ["hotel"])
         desk.clock.move_to(sooner.departs)
         assert care(booking) == ([], BOTH)
 
-    def test_so_does_one_that_was_offered_and_has_filled_since(self, desk):
-        booking, sooner = in_europe(desk), to_barcelona(desk, 23)
-        desk.accept(desk.show(booking, flights=[sooner, to_barcelona(desk, 90)])[1])
-        desk.change_flight(sooner, seats_free=0)
-        assert care(booking) == (["meal"], ["hotel"])
-
-    def test_but_not_one_that_was_too_full_for_the_party(self, desk):
-        booking = in_europe(desk, party=2)
-        to_barcelona(desk, 23, seats=1)
-        desk.accept(show(desk, booking, to_barcelona(desk, 90)))
+    def test_but_not_one_that_nobody_offered(self, desk):
+        booking = in_europe(desk, cause="extraordinary")
+        to_barcelona(desk, 21, seats=1)
+        wait_until_evening(desk, 0)
         assert care(booking) == (BOTH, [])
 
     def test_whoever_has_not_chosen_is_cared_for_until_such_a_flight_has_left(self, desk):
         booking = in_europe(desk)
-        to_barcelona(desk, 45)
+        show(desk, booking, to_barcelona(desk, 45))
         wait_until_evening(desk, 0)
         assert care(booking) == (BOTH, [])
         wait_until_evening(desk, 1)

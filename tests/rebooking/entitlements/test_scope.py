@@ -128,3 +128,18 @@ def test_a_claim_that_may_be_too_late_goes_to_staff(desk):
     desk.clock.move_to(flight.departs.replace(month=11, day=8))
     assert compensation(booking) == []
     assert "time to claim" in rights(booking).questions[0].why
+
+
+class TestAReturnWhoseFareIsAllOnTheOutbound:
+    def test_it_is_no_free_ticket(self, desk):
+        out = desk.flight(route="BCN-AMS", hours=-100)
+        back = desk.cancelled_flight(route="AMS-BCN", cause="carrier")
+        booking = desk.booking(out, segments=[on(out, "280", flown=True), on(back, "0")])
+        assert compensation(booking) == ["€250.00"]
+
+    def test_a_sum_that_goes_by_the_fare_is_not_worked_out_from_its_taxes(self, desk):
+        out, back = desk.flight(route="FLL-EWR", hours=-100), desk.flight(hours=1)
+        bumped = on(back, "0", taxes=Money(20_00), denied_boarding=True)
+        booking = desk.booking(out, segments=[on(out, "280", flown=True), bumped])
+        assert compensation(booking) == []
+        assert [question.head for question in rights(booking).questions] == ["compensation"]
