@@ -161,8 +161,11 @@ class SegmentIn(serializers.Serializer[Any]):
     taxes = Amount(required=False, help_text="For each passenger, on top of the fare.")
     extras = Amount(required=False, help_text="For each passenger, on top of the fare.")
     cabin = Word(Cabin.values, required=False)
-    flown = Flag(help_text="A flown segment is never refunded.")
-    no_show = Flag(help_text="The flight left without the party. `flown: false` does not say that.")
+    flown = Flag(
+        help_text="A flown segment is never refunded. `false` with no `no_show`, after a much "
+        "changed US flight has left, raises a refund for Finance to decide."
+    )
+    no_show = Flag(help_text="The flight left without the party.")
     denied_boarding = Flag()
     state = Word(
         [each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)],

@@ -40,7 +40,7 @@ _BY_FIELD = {
     "payment_reference": PAYEE,
     **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
     **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
-    **dict.fromkeys(("denied_boarding", "no_show"), BOARDING),
+    **dict.fromkeys(("denied_boarding", "no_show", "unflown_at"), BOARDING),
     **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
 }
 _BARS_TO_A_REFUND = ("flown", "charged_back", "paid_through_agency")

@@ -18,6 +18,12 @@ _STATUS: dict[str, str] = {
     Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
     Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
 }
+_STATUS_ONCE_LEFT: dict[str, str] = _STATUS | {
+    Trouble.DELAYED: "Your flight {flight} was delayed, and left on {departs}.",
+    Trouble.EARLIER: "Your flight {flight} left early, on {departs}.",
+    Trouble.MOVED: "The airline moved you to {flight}, which left on {departs}.",
+}
+_NOT_ON_IT = " The airline has not recorded you on it. If you were, write to us here."
 _CHOOSE = "You can choose other flights here, at no cost."
 _WRITE = "If you still want to travel, write to us here."
 _ASK_STAFF = "If you still want to travel, ask our staff here."
@@ -147,11 +153,14 @@ def compensation(amount: str, is_open: bool) -> str:
 
 def _is_past_changing(found: Break) -> bool:
     segment = found.segment
-    return segment.flight.has_left and (segment.no_show or found.trouble == Trouble.DELAYED)
+    has_left_late = segment.flight.has_left and found.trouble == Trouble.DELAYED
+    return has_left_late or segment.is_reported_unflown
 
 
 def _status(found: Break) -> str:
-    return _filled(_STATUS[found.trouble], found.segment.flight)
+    flight = found.segment.flight
+    text = (_STATUS_ONCE_LEFT if flight.has_left else _STATUS)[found.trouble]
+    return _filled(text + _NOT_ON_IT if found.segment.is_reported_unflown else text, flight)
 
 
 def _filled(text: str, flight: Flight) -> str:
