@@ -38,7 +38,7 @@ class ApprovalsConfig(AppConfig):
         )
         work.register_chores(
             watch.remind,
-            debts.assess_unassessed,
+            debts.assess_due,
             run_results.discard_old,
             watch.check_approvers,
             watch.check_authority,

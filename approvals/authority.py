@@ -1,7 +1,6 @@
 """Which approver may decide which request."""
 
 from collections.abc import Callable
-from decimal import Decimal
 
 from approvals import evidence, limits, rates
 from approvals.models import RefundRequest
@@ -25,12 +24,14 @@ def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
 
 
 def why_not_theirs_to_reject(refund: RefundRequest, approver: Staff) -> str:
-    """Rejecting pays nothing, so it needs no rate: only money of known value meets the limit."""
-    return _why_barred(refund, approver, known_total(refund.booking))
+    """Rejecting pays nothing and ends no debt, so it needs neither a limit nor a rate."""
+    if _had_a_hand_in(refund, approver):
+        return "You had a hand in this request or its booking, so another approver must decide."
+    return ""
 
 
 def why_not_theirs_to_settle(refund: RefundRequest, approver: Staff) -> str:
-    return _why_barred(refund, approver, booking_total(refund.booking))
+    return why_not_theirs_to_reject(refund, approver) or _why_above_limit(refund, approver)
 
 
 def rate_warnings(booking: Booking) -> list[str]:
@@ -42,10 +43,8 @@ def rate_warnings(booking: Booking) -> list[str]:
     ]
 
 
-def _why_barred(refund: RefundRequest, approver: Staff, total: Money) -> str:
-    if _had_a_hand_in(refund, approver):
-        return "You had a hand in this request or its booking, so another approver must decide."
-    limit = limit_of(approver)
+def _why_above_limit(refund: RefundRequest, approver: Staff) -> str:
+    limit, total = limit_of(approver), booking_total(refund.booking)
     if max(total.minor, refund.usd_cents or 0) <= limit.minor:
         return ""
     if currency := next((code for code in unpriced(refund.booking) if not rates.fresh(code)), ""):
@@ -83,18 +82,8 @@ def booking_total(
     """In dollars. A request that had no rate counts at today's, or at a cautious estimate."""
     total = 0
     for refund in evidence.counted(booking):
-        if (cents := rates.trusted_cents(refund)) is None:
+        if (cents := evidence.counted_cents(refund)) is None:
             per_unit = estimate(refund.currency).dollars_per_unit
-            cents = rates.in_dollars(refund.amount, per_unit).minor
+            cents = rates.in_dollars(Money(refund.counted_minor, refund.currency), per_unit).minor
         total += cents
     return Money(total)
-
-
-def known_total(booking: Booking) -> Money:
-    """The booking's total, leaving out what no trusted rate can value."""
-
-    def trusted_only(currency: str) -> rates.Estimate:
-        rate = rates.fresh(currency)
-        return rates.Estimate(rate.dollars_per_unit if rate else Decimal(0))
-
-    return booking_total(booking, trusted_only)

@@ -47,9 +47,16 @@ def record(
         return
     events.record("discrepancy.opened", discrepancy, actor=actor, source=source)
     raise_alert(Topic.DISCREPANCY, f"{refund.summary}: {says}" if refund else says)
-    for unpaid in refund.payouts.filter(state__in=Payout.UNDER_WAY) if refund else ():
+    if refund:
+        others = refund.booking.refund_requests.exclude(pk=refund.pk)
+        for held in (refund, *(other for other in others if other.debt_kind == refund.debt_kind)):
+            _hold(held, actor)
+
+
+def _hold(refund: RefundRequest, actor: Actor) -> None:
+    for unpaid in refund.payouts.filter(state__in=Payout.UNDER_WAY):
         events.record("payout.held", unpaid, actor=actor)
-    if refund and refund.state == RefundRequest.State.IN_VETO_WINDOW:
+    if refund.state == RefundRequest.State.IN_VETO_WINDOW:
         requests.refer_to_finance(refund, [Reason.DISCREPANCY], actor=DESK)
 
 
@@ -118,10 +125,24 @@ def record_no_answer(payout: Payout) -> None:
     refund = requests.locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
     out_for = timezone.now() - (payout.sent_at or timezone.now())
-    if payout.state == Payout.State.SENT and out_for >= UNKNOWN_FOR and not refund.is_on_hold:
+    is_lost = payout.state == Payout.State.SENT and out_for >= UNKNOWN_FOR
+    if is_lost and not refund.has_open_discrepancy:
         says = f"It shows no refund for the payout of {payout.amount}, over an hour after it left."
         key = f"{NO_ANSWER} {payout.pk} {out_for.days}"
         record(refund, Source.STRIPE, says, key=key, payout=payout, actor=DESK)
+
+
+def stop_what_is_paid_already(refund: RefundRequest, *, actor: Actor) -> None:
+    """Stop the other requests for a debt, if money on this one leaves too little for them."""
+    for other in evidence.same_debt(refund):
+        if other == refund or not (problem := evidence.why_unpayable(other)):
+            continue
+        if other.can_be_held_back:
+            requests.refer_to_finance(other, [Reason.UNPAYABLE], actor=actor)
+        for payout in other.payouts.filter(state=Payout.State.SENT):
+            key = f"paid on request {refund.pk} {payout.pk}"
+            says = f"Another request for this was paid. {problem} The payout had already left."
+            record(other, Source.PAYMENT_SYSTEM, says, key=key, payout=payout, actor=actor)
 
 
 def record_booking_change(*, booking: Booking, **_: Any) -> None:

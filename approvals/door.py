@@ -5,7 +5,7 @@ veto window has passed. Either is checked once more at the moment the payout lea
 in which Finance stops, closes or corrects a request is here too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 from django.db import transaction
@@ -99,6 +99,8 @@ def reject(
         raise Refusal("The passenger has given up their flights for this, so it stays owed.")
     reason, grounds = _given(reason, "rejecting it"), _explain(refund)
     if (debt := debts.owed_by_law(refund)).minor:
+        if not_owed:
+            _check_may_settle(refund, actor)
         finding = "found that it is not owed" if not_owed else "did not find otherwise"
         grounds += f" The records showed {debt} as owed by law, and the approver {finding}."
     if not_owed:
@@ -132,34 +134,48 @@ def recall(refund: RefundRequest, *, reason: str, actor: Actor) -> Decision:
 
 @transaction.atomic
 def settle_elsewhere(
-    refund: RefundRequest, *, typed: str, reference: str = "", reason: str, seen: int, actor: Actor
+    refund: RefundRequest,
+    *,
+    typed: str,
+    reference: str = "",
+    reason: str,
+    explains: Collection[int] = (),
+    seen: int,
+    actor: Actor,
 ) -> Decision:
     """Record that the passenger has had all or part of this money by another route.
 
-    That settles its discrepancies. Any rest needs a new approval. `seen` is its `version`.
+    That settles only the discrepancies that it `explains`. Any rest needs a new approval or, after
+    a rejection, a new offer. `seen` is its `version`.
     """
     refund = _open_to_settle(refund.pk, seen=seen, actor=actor)
-    if not (refund.can_be_held_back or refund.state == State.FAILED):
+    if not refund.can_be_settled_elsewhere:
         raise Stale(f"This request is {_where_it_stands(refund)}. Nothing changed.")
     if not typed.strip():
         raise Invalid("Type the amount that they have had.")
-    if not 0 < (amount := Money.parse(typed, refund.currency)).minor <= refund.payable.minor:
-        raise Invalid(f"The amount must be above nothing, and at most {refund.payable}.")
-    if refund.kind == Offer.Kind.VOUCHER and amount != refund.payable:
+    if not 0 < (amount := Money.parse(typed, refund.currency)).minor <= refund.owed.minor:
+        raise Invalid(f"The amount must be above nothing, and at most {refund.owed}.")
+    if refund.kind == Offer.Kind.VOUCHER and amount != refund.owed:
         raise Invalid("A voucher is issued whole, so it can only be settled whole.")
     details = {"reason": _given(reason, "settling it"), "reference": reference.strip()}
     decision = _decide(refund, Verdict.SETTLED_ELSEWHERE, actor, amount, **details)
-    unsettled = refund.discrepancies.filter(settled_at=None)
-    discrepancies.close(unsettled, Finding.ELSEWHERE, note=decision.reason, actor=actor)
+    explained = list(refund.discrepancies.filter(settled_at=None, pk__in=explains))
+    if amount != refund.owed:
+        _check_a_part_explains(explained, amount)
+    discrepancies.close(explained, Finding.ELSEWHERE, note=decision.reason, actor=actor)
     refund.elsewhere_minor += amount.minor
     refund.save(update_fields=["elsewhere_minor"])
+    if refund.state == State.REJECTED:
+        _take_flights_back(refund, actor)
     if not refund.payable.minor:
         _close(refund, State.SETTLED_ELSEWHERE, actor)
         return decision
-    was_with_finance = refund.state == State.AWAITING_APPROVAL
-    requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
-    if was_with_finance:  # Its state has not moved, so nothing has posted or told of this.
+    before = refund.state
+    if before != State.REJECTED:
+        requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
+    if refund.state == before:  # So nothing has posted or told of this.
         journal.catch_up(refund)
+        debts.update(refund.booking_id, actor=actor)
         signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
     return decision
 
@@ -240,8 +256,7 @@ def settle_discrepancy(
     note = _given(note, "your finding")
     discrepancies.close([discrepancy], Finding(finding), note=note, actor=actor)
     if refund and payout and finding == Finding.PAID:
-        outcome = Outcome(paid=True, reference=discrepancy.reference)
-        results.record_paid(refund, payout, outcome, actor=actor)
+        _record_found_paid(refund, payout, discrepancy.reference, actor)
     elif refund and payout and finding == Finding.NOT_PAID:
         outcome = Outcome(paid=False, failure="Finance found that it was not paid.")
         results.record_failed(refund, payout, outcome, actor=actor)
@@ -331,6 +346,7 @@ def may_send_again(payout: Payout) -> bool:
         or kill_switch.payouts_are_paused()
         or (payout.state, payout.payee) != (Payout.State.SENT, refund.current_payee)
         or unsettled.exclude(key__startswith=discrepancies.NO_ANSWER).exists()
+        or refund.held_by
         or refund.overpaid_minor
         or evidence.why_unpayable(refund)
     )
@@ -355,17 +371,50 @@ def _open_to_decide(
 
 
 def _open_to_settle(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
-    approver = actor.require(Role.APPROVER)
+    actor.require(Role.APPROVER)
     refund = requests.locked(refund_id)
     if refund.version != seen:
         raise Stale("This request changed while you were looking. Check it again.")
-    if problem := authority.why_not_theirs_to_settle(refund, approver):
-        raise NotAllowed(problem)
+    _check_may_settle(refund, actor)
     return refund
+
+
+def _check_may_settle(refund: RefundRequest, actor: Actor) -> None:
+    if problem := authority.why_not_theirs_to_settle(refund, actor.require(Role.APPROVER)):
+        raise NotAllowed(problem)
+
+
+def _check_a_part_explains(explained: list[Discrepancy], amount: Money) -> None:
+    """The rest will be paid, so a part must not end the doubt about any other money."""
+    if len(explained) > 1:
+        raise Invalid("Part of a request explains one discrepancy. Record each payment by itself.")
+    for discrepancy in explained:
+        payout = discrepancy.payout
+        if payout and discrepancy.is_from_a_payer and amount.minor < payout.amount.minor:
+            raise Invalid(f"{amount} does not explain a report about a payout of {payout.amount}.")
+
+
+def _record_found_paid(refund: RefundRequest, payout: Payout, reference: str, actor: Actor) -> None:
+    """If its request had ended, the money still counts against the debt that it was for."""
+    had_ended = refund.state in RefundRequest.UNCOUNTED
+    was_owed = had_ended and debts.is_standing(refund)
+    results.record_paid(refund, payout, Outcome(paid=True, reference=reference), actor=actor)
+    if had_ended:
+        discrepancies.stop_what_is_paid_already(refund, actor=actor)
+    if was_owed:
+        _take_flights_back(refund, actor)
+
+
+def _take_flights_back(refund: RefundRequest, actor: Actor) -> None:
+    """Give up the flights that its rejection restored, since they have had money for them."""
+    booking_door.undo_restore(refund.offer, actor=actor)
+    booking_door.give_up(refund.offer, actor=actor)
+    holds.give_back(refund.offer.segments.all())
 
 
 def _still_owed(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
     refund = _open_to_settle(refund_id, seen=seen, actor=actor)
+    _check_not_on_hold(refund)
     if not refund.still_owed_minor:
         raise Stale("No debt is left from a rejection of this request. Nothing changed.")
     return refund
@@ -373,7 +422,7 @@ def _still_owed(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
 
 def _check_not_on_hold(refund: RefundRequest) -> None:
     if refund.is_on_hold:
-        raise Refusal(f"{refund.summary} is on hold. Settle its discrepancy first.", code="on_hold")
+        raise Refusal(f"{refund.summary} is on hold. Settle the discrepancy first.", code="on_hold")
 
 
 def _where_it_stands(refund: RefundRequest) -> str:
@@ -425,8 +474,7 @@ def _decide(
     **details: object,
 ) -> Decision:
     approver = actor.require(Role.APPROVER)
-    total_of = authority.known_total if verdict == Verdict.REJECTED else authority.booking_total
-    total, amount = total_of(refund.booking).minor, amount or refund.payable
+    total, amount = authority.booking_total(refund.booking).minor, amount or refund.payable
     payee = "" if refund.current_payee == refund.payee else refund.current_payee
     decision = refund.decisions.create(
         approver=approver,

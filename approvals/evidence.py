@@ -7,7 +7,8 @@ from collections import Counter
 
 from django.db.models import Prefetch, QuerySet
 
-from approvals.models import Reason, RefundRequest
+from approvals import rates
+from approvals.models import Decision, Reason, RefundRequest
 from rebooking import entitlements, trips
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Segment
@@ -28,6 +29,8 @@ _NO_DOUBT_IN_THESE = {
 def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
     return refunds.prefetch_related(
         "booking__passengers",
+        "booking__refund_requests__discrepancies",
+        "booking__refund_requests__offer",
         "booking__refund_requests__rate__second_look",
         "booking__segments",
         "discrepancies",
@@ -43,14 +46,65 @@ def segments(refund: RefundRequest) -> list[Segment]:
 
 def counted(booking: Booking) -> list[RefundRequest]:
     """The requests that count toward the booking's total."""
-    requests = booking.refund_requests.all()
-    return [each for each in requests if each.state not in RefundRequest.UNCOUNTED]
+    return [refund for refund in booking.refund_requests.all() if refund.counted_minor]
+
+
+def counted_cents(refund: RefundRequest) -> int | None:
+    """What it adds to the booking's total. None if it has no trusted value in dollars."""
+    cents = rates.trusted_cents(refund)
+    return cents and cents * refund.counted_minor // refund.amount_minor
+
+
+def by_debt(booking_id: int) -> list[list[RefundRequest]]:
+    """A booking's requests, oldest first, grouped by the flights or the claim that they settle."""
+    refunds = RefundRequest.objects.filter(booking=booking_id).select_related("offer", "booking")
+    decisions = Decision.objects.filter(request__booking=booking_id).exclude(lower_offer=None)
+    follows = dict(decisions.values_list("lower_offer", "request"))
+    groups: list[tuple[set[object], list[RefundRequest]]] = []
+    for refund in refunds.prefetch_related("offer__segments"):
+        marks: set[object] = {*refund.offer.segments.all(), refund.pk}
+        if claim := entitlements.claim_of(refund.offer):
+            marks.add((claim.head, claim.flight_id, claim.day))
+        if refund.offer_id in follows:
+            marks.add(follows[refund.offer_id])
+        if group := next((group for group in groups if group[0] & marks), None):
+            group[0].update(marks)
+            group[1].append(refund)
+        else:
+            groups.append((marks, [refund]))
+    return [members for _, members in groups]
+
+
+def same_debt(refund: RefundRequest) -> list[RefundRequest]:
+    return next(group for group in by_debt(refund.booking_id) if refund in group)
+
+
+def flights_of_debt(group: list[RefundRequest]) -> list[Segment]:
+    flights = {segment for refund in group for segment in refund.offer.segments.all()}
+    return sorted(flights, key=lambda segment: segment.flight.departs)
+
+
+def max_for_debt(group: list[RefundRequest]) -> int:
+    """The most that one debt's requests may pay between them. A flown flight is not refunded."""
+    most = max(refund.amount_minor for refund in group)
+    booking, flights = group[0].booking, flights_of_debt(group)
+    if flights and entitlements.why_not_refundable(booking):
+        return 0
+    unflown = [segment for segment in flights if not segment.flown]
+    if len(unflown) < len(flights):
+        return min(most, entitlements.fares_paid(booking, unflown).minor)
+    return most
+
+
+def is_rest_of_a_refund(refund: RefundRequest) -> bool:
+    """It has no flights of its own, since they went when part of their price was paid."""
+    return refund.kind == Offer.Kind.REFUND and not segments(refund)
 
 
 def refunded_before(refund: RefundRequest) -> Money:
     """Earlier refunds from the same payment: paid, on their way, or made elsewhere."""
     earlier = (each for each in counted(refund.booking) if each.pk < refund.pk)
-    total = sum(each.amount_minor for each in earlier if each.kind == Offer.Kind.REFUND)
+    total = sum(each.counted_minor for each in earlier if each.kind == Offer.Kind.REFUND)
     return Money(total + refunded_elsewhere(refund.booking).minor, refund.currency)
 
 
@@ -78,7 +132,7 @@ def recomputed(refund: RefundRequest) -> Money | None:
     if refund.kind != Offer.Kind.REFUND or refund.offer.ground == Offer.Ground.FARE_RULES:
         return None
     booking = refund.booking
-    if not segments(refund):  # The rest of a refund whose flights a lower offer gave up.
+    if is_rest_of_a_refund(refund):
         return refund.amount
     unflown = [each for each in segments(refund) if not _what_became_of(each, refund)]
     paid = Segment.paid_for(unflown, len(booking.passengers.all())).total
@@ -107,6 +161,14 @@ def exceeds_what_is_owed(refund: RefundRequest) -> bool:
     return owed.currency != refund.currency or owed.minor < refund.amount_minor
 
 
+def is_less_than_owed(refund: RefundRequest) -> bool:
+    """For a refund that staff offered as goodwill, whose flights have been disrupted since."""
+    if (refund.kind, refund.offer.ground) != (Offer.Kind.REFUND, Offer.Ground.GOODWILL):
+        return False
+    owed = recomputed(refund)
+    return owed is not None and owed.minor > refund.amount_minor
+
+
 def presumes_flown(refund: RefundRequest) -> bool:
     """Whether it is compensation for those who flew, and the airline has not said that they did."""
     if refund.kind != Offer.Kind.COMPENSATION or refund.offer.ground != Offer.Ground.DISRUPTION:
@@ -124,7 +186,31 @@ def is_disrupted(booking: Booking, some: list[Segment]) -> bool:
 
 
 def why_unpayable(refund: RefundRequest) -> str:
-    """What no approver can overrule. It concerns money or a voucher in place of flights."""
+    """What no approver can overrule."""
+    return _why_not_for_its_flights(refund) or _why_not_for_its_debt(refund)
+
+
+def _why_not_for_its_debt(refund: RefundRequest) -> str:
+    """For what follows a request that was rejected or withdrawn, yet partly or wholly paid."""
+    ended = {other for other in counted(refund.booking) if other.state in RefundRequest.UNCOUNTED}
+    is_rest = is_rest_of_a_refund(refund)
+    group = same_debt(refund) if is_rest or ended else []
+    if not is_rest and ended.isdisjoint(group):
+        return ""
+    had = sum(other.counted_minor for other in group if counts_before(other, refund))
+    left = Money(max(max_for_debt(group) - had, 0), refund.currency)
+    if refund.payable.minor <= left.minor:
+        return ""
+    return f"Only {left} is left of this debt, after its other requests and any flight flown."
+
+
+def counts_before(other: RefundRequest, refund: RefundRequest) -> bool:
+    """An earlier request does. So does a later one that has ended, since its money has gone."""
+    return other != refund and (other.pk < refund.pk or other.state in RefundRequest.UNCOUNTED)
+
+
+def _why_not_for_its_flights(refund: RefundRequest) -> str:
+    """It concerns money or a voucher in place of flights."""
     booking, given_up = refund.booking, segments(refund)
     if refund.kind != Offer.Kind.REFUND and not given_up:
         return ""

@@ -13,11 +13,11 @@ def reasons_for_finance(
     booking: Booking, amount: Money, kind: Offer.Kind, *, release: str
 ) -> list[Reason]:
     cents, _ = rates.valued(amount)
-    so_far = [rates.trusted_cents(each) for each in evidence.counted(booking)]
+    so_far = map(evidence.counted_cents, evidence.counted(booking))
     if reasons := limits.against_the_line([*so_far, cents]):
         return reasons
     withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
-    if any(Reason.VETOED in each.reasons for each in withdrawn):
+    if any(refund.was_stopped for refund in withdrawn):
         return [Reason.STOPPED_BEFORE]
     unsaved = RefundRequest(
         pk=_LAST_IN_LINE,

@@ -3,7 +3,7 @@
 from datetime import datetime
 from itertools import takewhile
 
-from approvals import caps, evidence, rates
+from approvals import caps, evidence
 from approvals.models import Decision, Reason, RefundRequest
 from rebooking.core.models import Appointment
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
@@ -12,14 +12,14 @@ from rebooking.models import Offer
 from rebooking.reservations import identity
 
 State = RefundRequest.State
-_NOT_APPROVED = (State.AWAITING_APPROVAL, State.WITHDRAWN)
 
 
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     """Asked when a request opens, when its window ends, and as its payout leaves."""
     # A request takes the total over the line; the ones before it did not.
-    earlier = (each for each in evidence.counted(refund.booking) if each.pk <= refund.pk)
-    so_far = [rates.trusted_cents(each) for each in earlier]
+    counted = evidence.counted(refund.booking)
+    earlier = (one for one in counted if one == refund or evidence.counts_before(one, refund))
+    so_far = list(map(evidence.counted_cents, earlier))
     offer, segments = refund.offer, evidence.segments(refund)
     rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
@@ -35,6 +35,9 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         Reason.NO_LONGER_OWED: evidence.exceeds_what_is_owed(refund),
         Reason.UNREAD_RECEIPT: offer.ground == Offer.Ground.EXPENSES and not offer.made_by_id,
         Reason.PARTLY_SETTLED: bool(refund.elsewhere_minor),
+        Reason.REST_OF_A_REFUND: evidence.is_rest_of_a_refund(refund),
+        Reason.LESS_THAN_OWED: evidence.is_less_than_owed(refund),
+        Reason.DISCREPANCY: bool(refund.held_by),
         Reason.RECALLED: Reason.RECALLED in refund.reasons,
         Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
@@ -139,9 +142,5 @@ def _asks_again(refund: RefundRequest) -> bool:
     earlier = refund.booking.refund_requests.filter(
         pk__lt=refund.pk, offer__ground=refund.offer.ground
     )
-    stopped = (
-        each.state == State.REJECTED
-        or (each.state in _NOT_APPROVED and Reason.VETOED in each.reasons)
-        for each in earlier
-    )
+    stopped = (other.state == State.REJECTED or other.was_stopped for other in earlier)
     return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()

@@ -94,7 +94,7 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
     """
     refund = requests.locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
-    if payout.sent_at is None and not outcome.paid:
+    if payout.state in (Payout.State.CLEARED, Payout.State.RECALLED) and not outcome.paid:
         raise Stale(f"This payout is {payout.state}, so it cannot become failed.")
     effect = results.effect_of(payout, outcome)
     if effect == Effect.CONTRADICTS or (effect == Effect.RETURNED and payout.gateway == EXTERNAL):

@@ -11,7 +11,7 @@ from approvals import booking_changes, caps, deadlines, debts, limits, rates, si
 from approvals.books import journal
 from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
-from rebooking import entitlements
+from rebooking import entitlements, money_offers
 from rebooking.core import events, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -130,6 +130,9 @@ def move(
     actor: Actor,
 ) -> None:
     """Every change of state comes through here, so the log and the ledger miss none."""
+    if refund.state == State.REJECTED:  # It turns out to have been paid.
+        debts.end(refund, actor=actor)
+        money_offers.reclaim(refund.offer, actor=actor)
     refund.state = state
     refund.is_reserved &= state == State.PAYING
     refund.save(update_fields=["state", "is_reserved"])

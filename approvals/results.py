@@ -4,7 +4,7 @@ from enum import Enum
 
 from django.utils import timezone
 
-from approvals import discrepancies, requests, restoring
+from approvals import debts, discrepancies, requests, restoring
 from approvals.books import journal
 from approvals.gateways.base import Outcome
 from approvals.models import Payout, Reason, RefundRequest
@@ -53,9 +53,9 @@ def effect_of(payout: Payout, outcome: Outcome | None) -> Effect:
 def record_paid(refund: RefundRequest, payout: Payout, outcome: Outcome, *, actor: Actor) -> None:
     """The caller holds the booking's lock. If the request was settled otherwise, it is overpaid."""
     others = refund.payouts.exclude(pk=payout.pk)
-    is_duplicate = (
-        refund.state in _NOTHING_TO_PAY or others.filter(state=Payout.State.SENT).exists()
-    )
+    pays_its_debt = refund.still_owed_minor == refund.payable.minor == payout.amount.minor
+    is_closed = refund.state in _NOTHING_TO_PAY and not pays_its_debt
+    is_duplicate = is_closed or others.filter(state=Payout.State.SENT).exists()
     if not is_duplicate:
         requests.recall_payout(refund, actor=actor)
     _move(payout, Payout.State.DUPLICATE if is_duplicate else Payout.State.PAID, outcome, actor)
@@ -75,7 +75,7 @@ def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, ac
         discrepancies.record_conflicts(refund, outcome.conflicts)
         if Reason.RESTORED in refund.reasons and payout.gateway == restoring.CAN_BE_ASKED:
             restoring.doubt_again(refund, payout)
-        is_in_doubt = bool(outcome.conflicts) and refund.is_on_hold
+        is_in_doubt = bool(outcome.conflicts) and refund.has_open_discrepancy
         _post(refund, payout, State.AWAITING_APPROVAL if is_in_doubt else State.FAILED, actor)
 
 
@@ -107,6 +107,7 @@ def _post(
     holds.give_back(refund.offer.segments.all())
     if state in (None, refund.state):
         journal.catch_up(refund, payout)
+        debts.update(refund.booking_id, actor=actor)
     elif state == State.PAID:
         requests.move(refund, State.PAID, "refund.paid", payout=payout, actor=actor)
     elif state == State.FAILED:

@@ -48,9 +48,11 @@ _GOING_BACK = Trigger(
     refuse_when="""NEW.state <> OLD.state AND OLD.state || ' ' || NEW.state NOT IN (
         'cleared sent', 'cleared recalled', 'sent paid', 'sent failed', 'paid failed',
         'duplicate paid', 'duplicate failed'
-    ) AND NOT (OLD.state = 'failed' AND NEW.state IN ('paid', 'duplicate') AND EXISTS (
-        SELECT 1 FROM approvals_discrepancy WHERE payout_id = NEW.id AND finding = 'paid'
-    ))""",
+    ) AND NOT (OLD.state IN ('failed', 'recalled') AND NEW.state IN ('paid', 'duplicate')
+        AND EXISTS (
+            SELECT 1 FROM approvals_discrepancy WHERE payout_id = NEW.id AND finding = 'paid'
+        )
+    )""",
     message="a payout only moves forward",
 )
 
@@ -61,7 +63,14 @@ _ON_HOLD = Trigger(
     table="approvals_payout",
     before="UPDATE",
     refuse_when=f"""{_IS_LEAVING} AND EXISTS (
-        SELECT 1 FROM approvals_discrepancy WHERE request_id = NEW.request_id AND settled_at IS NULL
+        SELECT 1 FROM approvals_refundrequest own
+        JOIN rebooking_offer own_offer ON own_offer.id = own.offer_id
+        JOIN approvals_refundrequest other ON other.booking_id = own.booking_id
+        JOIN rebooking_offer other_offer ON other_offer.id = other.offer_id
+        JOIN approvals_discrepancy discrepancy ON discrepancy.request_id = other.id
+        WHERE own.id = NEW.request_id AND discrepancy.settled_at IS NULL
+          AND CASE own_offer.ground WHEN 'fare_rules' THEN 'refund' ELSE own.kind END
+              = CASE other_offer.ground WHEN 'fare_rules' THEN 'refund' ELSE other.kind END
     )""",
     message="the request has a discrepancy that is not settled",
 )

@@ -87,6 +87,12 @@ def withdraw_rivals(offer: Offer, *, actor: Actor) -> None:
         offers.withdraw(rivals, because="You have already asked for this.", actor=actor)
 
 
+def reclaim(offer: Offer, *, actor: Actor) -> None:
+    """Undo `entitlements.release`, since the rejected offer has been paid after all."""
+    Claim.objects.filter(offer=offer).update(is_released=False)
+    withdraw_rivals(offer, actor=actor)
+
+
 @transaction.atomic
 def offer_goodwill(booking: Booking, amount: Money, *, note: str = "", actor: Actor) -> Offer:
     """The only sum that the assistant may name."""
@@ -117,6 +123,9 @@ def offer_money(
     paid = entitlements.fares_paid(booking, segments)
     if kind == Kind.REFUND and amount.minor > paid.minor:
         raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
+    due = entitlements.refund_due(booking) if kind == Kind.REFUND else None
+    if due and amount.minor < due.amount.minor:
+        raise Refusal(f"A refund of {due.amount} is owed for these flights. Offer that instead.")
     return offers.create(booking, kind, ground, amount, segments, note, actor)
 
 

@@ -69,6 +69,9 @@ def _report_debt(decision: Decision) -> None:
     if offer := decision.lower_offer:
         text = f"You are still owed {offer.amount}. Press Accept to ask for it."
         notices.post(decision.request.booking, text).offers.add(offer)
+    elif decision.verdict == Decision.Verdict.SETTLED_ELSEWHERE:
+        text = _REFUND_NOTICES[State.SETTLED_ELSEWHERE].format(amount=decision.amount)
+        notices.post(decision.request.booking, text)
     else:
         _report_closing(decision)
 

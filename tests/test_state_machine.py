@@ -86,6 +86,14 @@ def failed_payouts():
     return Payout.objects.filter(state="failed")
 
 
+def unpaid_payouts():
+    return Payout.objects.filter(state__in=["failed", "recalled"])
+
+
+def owed_requests():
+    return RefundRequest.objects.filter(RefundRequest.OWED)
+
+
 def rejected_debts():
     return RefundRequest.objects.filter(still_owed_minor__gt=0)
 
@@ -156,10 +164,21 @@ class Desk(RuleBasedStateMachine):
             "more than is left": payout.amount.minor
             != refund.amount_minor - self.had_elsewhere[refund.pk],
             "written off": refund.pk in self.written_off,
+            "the fare twice": refund.kind == "refund" and self.would_overpay_the_fare(payout),
             "on hold": refund.discrepancies.filter(settled_at=None).exists(),
             "no standing approval": payout.decision_id and refund.pk not in self.may_leave,
         }
         self.breaches += [breach for breach, happened in breaches.items() if happened]
+
+    def would_overpay_the_fare(self, payout):
+        """Counting what they are known to have had on any of the booking's requests."""
+        booking = payout.request.booking
+        fares = booking.refund_requests.filter(kind="refund")
+        known = Payout.objects.filter(request__in=fares, key__in={*self.bank.paid, *self.paid_late})
+        others = known.exclude(pk=payout.pk).exclude(discrepancies__finding="elsewhere")
+        had = sum(other.amount.minor for other in others)
+        had += sum(self.had_elsewhere[refund.pk] for refund in fares)
+        return had + payout.amount.minor > booking.paid_minor
 
     def keep_tokens(self, offers):
         for offer in offers:
@@ -334,10 +353,10 @@ class Desk(RuleBasedStateMachine):
         with suppress(Refusal):
             finance.retry(pick(requests_in("failed", "paid"), number), self.world.approver)
 
-    @when_any(lambda: requests_in(*RefundRequest.UNPAID))
+    @when_any(owed_requests)
     @rule(number=any_one, how=st.sampled_from(CLOSINGS))
     def close_or_recall(self, number, how):
-        refund, approver = pick(requests_in(*RefundRequest.UNPAID), number), self.world.approver
+        refund, approver = pick(owed_requests(), number), self.world.approver
         with suppress(Refusal):
             if how == "recall":
                 finance.recall(refund, approver)
@@ -358,7 +377,7 @@ class Desk(RuleBasedStateMachine):
         """Finance asks the bank, and reports what it hears."""
         discrepancy = pick(Discrepancy.unsettled(), number)
         payout = discrepancy.payout
-        is_news = payout and payout.state == "failed" and payout.key in self.paid_late
+        is_news = "paid" in discrepancy.findings and payout.key in self.paid_late
         finding, seen = "paid" if is_news else "no_change", payout.state if payout else ""
         with suppress(Refusal):
             door.settle_discrepancy(
@@ -446,10 +465,10 @@ class Desk(RuleBasedStateMachine):
         details = {"locator": booking.locator, "payment_reference": news, "party": party}
         self.world.booking(flight, fare=fare, flown=news == "flown", **details)
 
-    @when_any(failed_payouts)
+    @when_any(unpaid_payouts)
     @rule(number=any_one)
     def the_bank_paid_after_all(self, number):
-        payout = pick(failed_payouts(), number)
+        payout = pick(unpaid_payouts(), number)
         self.paid_late.add(payout.key)
         payouts.settle(payout, Outcome(paid=True, reference=f"late-{payout.pk}"), actor=AIRLINE)
 
@@ -530,13 +549,23 @@ class Desk(RuleBasedStateMachine):
         has = Counter(
             segment.booking_id for segment in Segment.objects.filter(state__in=["active", "frozen"])
         )
-        for refund in fare_refunds.exclude(state__in=["rejected", "withdrawn"]):
+        refunded = set()  # One fare may be refunded in parts, on several requests.
+        for refund in fare_refunds:
             is_asked = refund.offer.confirmations.filter(state__in=["confirming", "confirmed"])
             is_leaving = refund.payouts.exclude(state="recalled")
             is_closed = refund.state in ("settled_elsewhere", "written_off")
             holds_flights = refund.offer.segments.filter(state="frozen").exists()
             is_gone = is_closed and not holds_flights
-            has[refund.booking_id] += is_leaving.exists() or is_asked.exists() or is_gone
+            if refund.state in ("rejected", "withdrawn"):
+                was_paid = refund.payouts.filter(key__in=self.paid_late).exists()
+                has_no_seat = not has[refund.booking_id]
+                is_refunded = self.had_elsewhere[refund.pk] or (was_paid and has_no_seat)
+            else:
+                is_paid_late = refund.state == "paid"
+                is_refunded = is_leaving.exists() or is_asked.exists() or is_gone or is_paid_late
+            if is_refunded:
+                refunded.add(refund.booking_id)
+        has.update(refunded)
         for payout in Payout.objects.filter(request__in=fare_refunds, key__in=self.bank.paid):
             assert payout.key in self.flew.get(payout.booking_id, [payout.key]), "flown and paid"
             assert not self.is_connected or payout.request.offer_id in self.confirmed, "unconfirmed"
@@ -613,6 +642,26 @@ def a_late_payment_then_a_retry(desk):
     desk.time_passes(10, "pays")
 
 
+def a_late_payment_then_a_new_request(desk):
+    a_refund_of(1)(desk)
+    desk.decide(0, "approve")
+    desk.close_or_recall(0, "recall")
+    desk.decide(0, "reject")
+    desk.the_bank_paid_after_all(0)
+    desk.staff_offer(1, [], refund=True, goodwill=None)
+    desk.accept(0)
+    desk.decide(0, "approve")
+    desk.time_passes(10, "pays")
+
+
+def a_late_payment_then_a_part_elsewhere(desk):
+    a_refund_of(0, "declines")(desk)
+    desk.the_bank_paid_after_all(0)
+    desk.close_or_recall(0, "part elsewhere")
+    desk.decide(0, "approve")
+    desk.time_passes(10, "pays")
+
+
 def a_new_card_then_an_approval(desk):
     a_refund_of(1)(desk)
     desk.update_booking(1, "new card")
@@ -659,6 +708,12 @@ def ignore_contradictions(patch, desk):
     patch.setattr("approvals.discrepancies.record", lambda *_, **__: None)
 
 
+def hold_only_the_request_in_doubt(patch, desk):
+    patch.setattr(RefundRequest, "held_by", [])
+    patch.setattr(Payout, "free_to_leave", lambda: Payout.objects.filter(state="cleared"))
+    triggers.drop()
+
+
 def keep_the_first_payee(patch, desk):
     patch.setattr(RefundRequest, "current_payee", property(lambda refund: refund.payee))
     triggers.drop()
@@ -680,6 +735,21 @@ def keep_refunded_flights(patch, desk):
             a_late_payment_then_a_retry,
             ignore_contradictions,
             Desk.all_that_the_bank_paid_late_is_on_hold_or_in_the_books,
+        ),
+        (
+            a_late_payment_then_a_new_request,
+            hold_only_the_request_in_doubt,
+            Desk.money_goes_only_where_and_when_it_should,
+        ),
+        (
+            a_late_payment_then_a_new_request,
+            hold_only_the_request_in_doubt,
+            Desk.the_audit_finds_nothing,
+        ),
+        (
+            a_late_payment_then_a_part_elsewhere,
+            ignore_contradictions,
+            Desk.money_goes_only_where_and_when_it_should,
         ),
         (
             a_new_card_then_an_approval,

@@ -27,6 +27,8 @@ from rebooking.models import Acceptance, Offer
 
 State = RefundRequest.State
 
+_NEED_NO_LIMIT = (Decision.Verdict.RECALLED, Decision.Verdict.REJECTED)
+
 _LIVE_PAYOUTS: dict[str, list[list[str]]] = {
     State.PAYING: [[Payout.State.CLEARED], [Payout.State.SENT]],
     State.PAID: [[Payout.State.PAID]],
@@ -107,7 +109,7 @@ class _Decisions:
         ):
             return "is not for the terms that were decided"
         is_within = max(refund.usd_cents or 0, event.data["total"]) <= event.data["limit"]
-        if not is_within and decision.verdict != Decision.Verdict.RECALLED:
+        if not is_within and decision.verdict not in _NEED_NO_LIMIT:
             return "is above its approver's limit"
         return ""
 
@@ -203,16 +205,27 @@ def _settlement_problems() -> Iterator[str]:
 def _discrepancy_problems() -> Iterator[str]:
     opened, settled = _logged("discrepancy.opened"), _logged("discrepancy.settled")
     sent = _logged("payout.sent")
-    for discrepancy in Discrepancy.objects.prefetch_related("request__payouts").iterator(500):
+    in_full = Discrepancy.objects.prefetch_related(
+        "request__offer",
+        "request__booking__refund_requests__offer",
+        "request__booking__refund_requests__payouts",
+    )
+    for discrepancy in in_full.iterator(500):
         began, ended = opened.pop(discrepancy.pk, None), settled.get(discrepancy.pk)
         if began is None or discrepancy.finding != (ended.data["finding"] if ended else ""):
             yield f"Discrepancy {discrepancy.pk} is not as the log has it."
             continue
-        for payout in discrepancy.request.payouts.all() if discrepancy.request else ():
+        for payout in _held_with(discrepancy.request) if discrepancy.request else ():
             left = sent.get(payout.pk)
             if left and began.pk < left.pk and (ended is None or left.pk < ended.pk):
                 yield f"Payout {payout.pk}, for request {payout.request_id}, left while on hold."
     yield from _vanished("Discrepancy", set(opened))
+
+
+def _held_with(refund: RefundRequest) -> Iterator[Payout]:
+    for other in refund.booking.refund_requests.all():
+        if other.debt_kind == refund.debt_kind:
+            yield from other.payouts.all()
 
 
 def _voucher_problems() -> Iterator[str]:

@@ -179,7 +179,7 @@ def _disagreements(
 
 
 def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) -> Iterator[Found]:
-    """Each goes to the request on its payment, unless the airline has reported that refund."""
+    """Each goes to the request on its payment, unless the airline or Finance has reported it."""
     older = Payout.objects.filter(sent_at__range=(began - 2 * LOOKS_BACK, began - LOOKS_BACK))
     known = keys.union(map(str, older.values_list("key", flat=True).iterator()))
     strays = [line for key, lines in statement.items() if key not in known for line in lines]
@@ -201,10 +201,10 @@ def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) ->
 def _requests_on(payments: set[str]) -> dict[str, RefundRequest]:
     """For each payment, its latest unpaid request, or else its latest."""
     fares = RefundRequest.objects.filter(kind=Offer.Kind.REFUND)
-    fares = fares.exclude(state__in=RefundRequest.UNCOUNTED)
+    fares = fares.exclude(state__in=RefundRequest.UNCOUNTED, still_owed_minor=0, elsewhere_minor=0)
     found = evidence.prefetched(fares.annotate(payment=F("booking__payment_reference")))
     refunds = bulk.among(found, "payment", payments)
-    in_order = sorted(refunds, key=lambda one: (one.state in RefundRequest.UNPAID, one.pk))
+    in_order = sorted(refunds, key=lambda one: (bool(one.owed.minor), one.pk))
     return {refund.booking.payment_reference: refund for refund in in_order}
 
 

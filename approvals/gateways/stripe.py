@@ -23,7 +23,7 @@ from approvals import evidence
 from approvals.gateways.base import Conflict, Outcome, Pending, Unknown
 from approvals.models import Discrepancy, Payout, RefundRequest
 from rebooking.core.money import Money
-from rebooking.models import Booking
+from rebooking.models import Booking, Offer
 
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
@@ -140,8 +140,14 @@ def _conflicts(lines: list[StatementLine], refund: RefundRequest) -> tuple[Confl
 
 
 def is_reported(lines: list[StatementLine], booking: Booking) -> bool:
-    """Whether the flights that the airline reports as refunded elsewhere account for these."""
-    return sum(line.amount for line in lines) <= evidence.refunded_elsewhere(booking).decimal
+    """Whether these are what the airline reports, or Finance has recorded, as refunded elsewhere.
+
+    Finance's sum must match exactly, since it may have been paid by some other route.
+    """
+    total, reported = sum(line.amount for line in lines), evidence.refunded_elsewhere(booking)
+    fares = (one for one in booking.refund_requests.all() if one.kind == Offer.Kind.REFUND)
+    recorded = sum(refund.elsewhere.decimal for refund in fares)
+    return total <= reported.decimal or total in (recorded, recorded + reported.decimal)
 
 
 def _unexplained(lines: list[StatementLine], refund: RefundRequest) -> list[StatementLine]:

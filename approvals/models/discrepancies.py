@@ -11,7 +11,8 @@ from rebooking.core.models import Staff
 class Discrepancy(models.Model):
     """Something that the outside world says and the ledger does not.
 
-    While one is open, no money leaves for its request. Finance settles it.
+    While one is open, no money leaves for its request, nor for any other of that kind on its
+    booking. Finance settles it.
     """
 
     class Source(models.TextChoices):
@@ -73,13 +74,18 @@ class Discrepancy(models.Model):
         return self.request.booking_id if self.request else None
 
     @property
+    def is_from_a_payer(self) -> bool:
+        return self.source in (self.Source.STRIPE, self.Source.PAYMENT_SYSTEM)
+
+    @property
     def findings(self) -> list[Finding]:
-        """What Finance may find. Only a payout that has left can have been paid, or not."""
+        """What Finance may find. A recalled payout can have been paid only if its payer says so."""
         Finding, State = self.Finding, Payout.State  # noqa: N806
         changes: dict[str, list[Discrepancy.Finding]] = {
             State.SENT: [Finding.PAID, Finding.NOT_PAID],
             State.PAID: [Finding.NOT_PAID],
             State.DUPLICATE: [Finding.NOT_PAID],
             State.FAILED: [Finding.PAID],
+            State.RECALLED: [Finding.PAID] if self.is_from_a_payer else [],
         }
         return [*changes.get(self.payout.state if self.payout else "", []), Finding.NO_CHANGE]

@@ -88,7 +88,11 @@ class Payout(Job):
     def in_full(cls) -> models.QuerySet["Payout"]:
         """With all that its payee, amount and hold are read from."""
         payouts = cls.objects.select_related("request__booking", "decision", "run")
-        return payouts.prefetch_related("request__discrepancies")
+        others = "request__booking__refund_requests"
+        return payouts.prefetch_related(
+            *("request__discrepancies", "request__offer"),
+            *(f"{others}__discrepancies", f"{others}__offer"),
+        )
 
     @classmethod
     def ready_to_collect(cls) -> models.QuerySet["Payout"]:
@@ -104,7 +108,11 @@ class Payout(Job):
         A stale feed stops only what would leave by itself: an approver decides with its alarm up.
         """
         unconfirmed = waiting.changes().filter(offer=OuterRef("request__offer"))
-        held = RefundRequest.objects.filter(pk=OuterRef("request"), discrepancies__finding="")
+        by_kind = RefundRequest.objects.annotate(owed_as=RefundRequest.DEBT_KIND)
+        in_doubt = by_kind.filter(
+            booking=OuterRef("booking"), owed_as=OuterRef("owed_as"), discrepancies__finding=""
+        )
+        held = by_kind.filter(Exists(in_doubt), pk=OuterRef("request"))
         cleared = cls.objects.filter(~Exists(unconfirmed), ~Exists(held), state=cls.State.CLEARED)
         return cleared.exclude(decision=None) if feed.holds_payouts() else cleared
 
@@ -119,9 +127,11 @@ class Payout(Job):
     @property
     def is_on_hold(self) -> bool:
         """It must not be paid, even by whoever has been handed it."""
-        if self.state in self.UNDER_WAY:
-            return self.request.is_on_hold or self.payee != self.request.current_payee
-        return self.request.is_on_hold
+        refund = self.request
+        if self.state not in self.UNDER_WAY:
+            return refund.has_open_discrepancy
+        is_paid_already = bool(refund.overpaid_minor)  # By an earlier attempt.
+        return is_paid_already or refund.is_on_hold or self.payee != refund.current_payee
 
     @property
     def is_with_a_worker(self) -> bool:

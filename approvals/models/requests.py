@@ -3,7 +3,7 @@ import json
 from datetime import datetime, timedelta
 
 from django.db import models
-from django.db.models import Case, F, Q, When
+from django.db.models import Case, F, Q, Value, When
 from django.urls import reverse
 from django.utils import timezone
 
@@ -30,7 +30,7 @@ class Reason(models.TextChoices):
     SECOND_APPROVER = "second_approver", "Needs a second approver"
     KILL_SWITCH = "kill_switch", "The kill switch was on"
     VETOED = "vetoed", "Its automatic payment was vetoed"
-    STOPPED_BEFORE = "stopped_before", "The same request was earlier vetoed or rejected"
+    STOPPED_BEFORE = "stopped_before", "The same request was earlier vetoed, recalled or rejected"
     BOOKING_CHANGED = "booking_changed", "The booking changed after it was requested"
     MAY_HAVE_FLOWN = "may_have_flown", "A flight has left, and may have been flown"
     MAY_NOT_HAVE_FLOWN = "may_not_have_flown", "The airline has not reported that they flew"
@@ -51,6 +51,8 @@ class Reason(models.TextChoices):
     RECALLED = "recalled", "Finance recalled it"
     APPROVER_LEFT = "approver_left", "Its approver no longer has the authority"
     PARTLY_SETTLED = "partly_settled", "Part of it was settled elsewhere"
+    REST_OF_A_REFUND = "rest_of_a_refund", "It is the rest of a refund whose flights have gone"
+    LESS_THAN_OWED = "less_than_owed", "The records show that more is owed for its flights"
 
 
 class RefundRequest(models.Model):
@@ -80,13 +82,19 @@ class RefundRequest(models.Model):
     FOR_FINANCE = (State.AWAITING_APPROVAL, State.FAILED)
     UNPAID = (*WAITING, State.PAYING, State.FAILED)
     UNCOUNTED = (State.REJECTED, State.WITHDRAWN)
-    OWED = Q(state__in=UNPAID) | Q(still_owed_minor__gt=0)
+    OWED = Q(state__in=UNPAID) | Q(state=State.REJECTED, still_owed_minor__gt=0)
     OWED_MINOR = Case(
         When(state__in=UNPAID, then=F("amount_minor") - F("elsewhere_minor")),
         default=F("still_owed_minor"),
         output_field=models.BigIntegerField(),
     )
     """`owed`, for a query."""
+    DEBT_KIND = Case(
+        When(offer__ground=Offer.Ground.FARE_RULES, then=Value(Offer.Kind.REFUND)),
+        default=F("kind"),
+        output_field=models.CharField(),
+    )
+    """`debt_kind`, for a query."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="refund_requests")
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="refund_request")
@@ -119,6 +127,7 @@ class RefundRequest(models.Model):
     still_owed_minor = models.PositiveBigIntegerField(
         default=0, help_text="The part of that debt which no later request covers."
     )
+    debt_checked_at = models.DateTimeField(null=True, help_text="When a chore last assessed it.")
 
     class Meta:
         ordering = ["id"]
@@ -148,7 +157,7 @@ class RefundRequest(models.Model):
                 name="totals_of_requests",
             ),
             models.Index(fields=["id"], condition=Q(is_reserved=True), name="reserved_requests"),
-            models.Index(fields=["still_owed_minor"], name="rejected_but_owed"),
+            models.Index(fields=["state", "still_owed_minor"], name="rejected_and_still_owed"),
         ]
 
     def __str__(self) -> str:
@@ -187,6 +196,20 @@ class RefundRequest(models.Model):
         """What the passenger still waits for, which a rejection does not end if the law owes it."""
         is_unpaid = self.state in self.UNPAID
         return self.payable if is_unpaid else Money(self.still_owed_minor, self.currency)
+
+    @property
+    def counted_minor(self) -> int:
+        """Its amount or, once it is rejected or withdrawn, what the passenger had all the same."""
+        if self.state in self.UNCOUNTED:
+            return self.elsewhere_minor + self.overpaid_minor
+        return self.amount_minor
+
+    @property
+    def debt_kind(self) -> str:
+        """Its kind, except that a voucher in place of flights stands for their refund."""
+        is_voucher = self.kind == Offer.Kind.VOUCHER
+        is_for_flights = is_voucher and self.offer.ground == Offer.Ground.FARE_RULES
+        return Offer.Kind.REFUND if is_for_flights else self.kind
 
     @property
     def current_payee(self) -> str:
@@ -244,7 +267,20 @@ class RefundRequest(models.Model):
 
     @property
     def is_on_hold(self) -> bool:
-        """It has a discrepancy that Finance has not settled."""
+        return self.has_open_discrepancy or bool(self.held_by)
+
+    @property
+    def held_by(self) -> list["RefundRequest"]:
+        """The booking's other requests that are in doubt, and may be for the same debt."""
+        others = (other for other in self.booking.refund_requests.all() if other != self)
+        return [
+            other
+            for other in others
+            if other.debt_kind == self.debt_kind and other.has_open_discrepancy
+        ]
+
+    @property
+    def has_open_discrepancy(self) -> bool:
         return any(discrepancy.settled_at is None for discrepancy in self.discrepancies.all())
 
     @property
@@ -265,6 +301,17 @@ class RefundRequest(models.Model):
             return self.can_be_held_back
         last = self.decisions.last()
         return bool(last and last.verdict == last.Verdict.APPROVED and not last.payouts.exists())
+
+    @property
+    def was_stopped(self) -> bool:
+        """Someone vetoed or recalled it, and nobody has approved it since."""
+        is_unapproved = self.state in (self.State.AWAITING_APPROVAL, self.State.WITHDRAWN)
+        return is_unapproved and not {Reason.VETOED, Reason.RECALLED}.isdisjoint(self.reasons)
+
+    @property
+    def can_be_settled_elsewhere(self) -> bool:
+        is_stuck = self.state == self.State.FAILED or bool(self.still_owed_minor)
+        return is_stuck or self.can_be_held_back
 
     @property
     def can_be_written_off(self) -> bool:

@@ -51,6 +51,7 @@ class DecisionForm(Form):
     not_owed = forms.BooleanField(required=False)
     reference = forms.CharField(max_length=100, required=False)
     discrepancy = forms.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
+    explains = Ids(required=False)
     finding = forms.ChoiceField(choices=Discrepancy.Finding.choices, required=False)
     payout_state = forms.CharField(max_length=16, required=False)
 
@@ -136,7 +137,7 @@ def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
     if refund.state != RefundRequest.State.AWAITING_APPROVAL:
         return f"It is now {refund.get_state_display().lower()}."
     if refund.is_on_hold:
-        return "It is on hold until its discrepancy is settled."
+        return "It is on hold until a discrepancy is settled."
     if not evidence.is_owed_in_full(refund):
         return "The records do not show it as owed in full, so decide it by itself."
     return _why_not_theirs(refund, staff)
@@ -175,12 +176,14 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
                 refund,
                 typed=form["amount"],
                 reference=form["reference"],
+                explains=form["explains"],
                 reason=form["reason"],
                 seen=form["seen"],
                 actor=actor,
             )
-            rest = decision.request.payable
-            waits = f" The other {rest} needs a decision." if rest.minor else ""
+            refund.refresh_from_db()
+            follows = "stays owed" if refund.still_owed_minor else "needs a decision"
+            waits = f" The other {refund.owed} {follows}." if refund.owed.minor else ""
             return f"You recorded {decision.amount} as settled elsewhere.{waits}"
         case "write_off":
             door.write_off(
@@ -220,7 +223,6 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
 def _in_full() -> QuerySet[RefundRequest]:
     return evidence.prefetched(RefundRequest.objects.select_related("rate")).prefetch_related(
         "booking__conversation__messages__sent_by",
-        "booking__refund_requests__offer",
         "decisions__approver",
         "discrepancies__payout",
         "discrepancies__settled_by",
@@ -238,6 +240,9 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
     )
     others = recent.exclude(pk=refund.pk).select_related("booking", "offer").order_by("-id")
     left = [payout for payout in refund.payouts.all() if payout.state in ("sent", "paid")]
+    flights = evidence.segments(refund)
+    if evidence.is_rest_of_a_refund(refund):
+        flights = evidence.flights_of_debt(evidence.same_debt(refund))
     explainer, is_open = Explainer(), refund.state == RefundRequest.State.AWAITING_APPROVAL
     return {
         "refund": refund,
@@ -252,7 +257,9 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
         "stays_owed": refund.can_be_written_off and debts.why_it_stays_owed(refund),
         "booking": refund.booking,
         "countdown": refund.countdown,
-        "segments": evidence.segments(refund) or refund.booking.current_segments(),
+        "held_by": refund.held_by if refund.owed.minor else [],
+        "segments": flights or refund.booking.current_segments(),
+        "refunds_flights": bool(flights),
         "recomputed": evidence.recomputed(refund),
         "rulings": evidence.rulings(refund),
         "returned": evidence.returned(refund),

@@ -69,14 +69,17 @@ def recall(refund, by):
     return door.recall(refund, reason="Let me look again.", actor=by)
 
 
-def settle_elsewhere(refund, by, typed=None, *, seen=None):
+def settle_elsewhere(refund, by, typed=None, *, explains=(), seen=None):
+    """With no sum, all that is owed, with every discrepancy ticked."""
     refund = fresh(refund)
-    typed = str(refund.payable.decimal) if typed is None else typed
+    if typed is None:
+        typed, explains = str(refund.owed.decimal), refund.discrepancies.all()
     return door.settle_elsewhere(
         refund,
         typed=typed,
         reference="CHQ-7",
         reason="By cheque.",
+        explains=[discrepancy.pk for discrepancy in explains],
         seen=seen or refund.version,
         actor=by,
     )

@@ -66,12 +66,11 @@ def test_an_approver_who_has_been_deactivated_cannot_decide(desk, refund, decide
         decide(refund, desk.approver)
 
 
-@either_way
-def test_a_personal_limit_must_cover_the_whole_bookings_total(desk, refund, decide):
+def test_a_personal_limit_must_cover_the_whole_bookings_total(desk, refund):
     small = desk.goodwill(refund.booking, "10.00")
     with pytest.raises(NotAllowed, match=r"\$510.00 is above your limit of \$509.99"):
-        decide(small, desk.staff("approver", "junior", limit="509.99"))
-    assert decide(small, desk.staff("approver", "senior", limit="510.00")).request == small
+        finance.approve(small, desk.staff("approver", "junior", limit="509.99"))
+    assert finance.approve(small, desk.staff("approver", "senior", limit="510.00")).request == small
 
 
 @either_way

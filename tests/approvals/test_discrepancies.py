@@ -130,11 +130,26 @@ class TestPaidAfterFailed:
         report(sent, "failed")
         assert (standing(sent), balances(sent)) == ("paid", PAID)
 
-    def test_if_the_retry_then_fails_the_first_has_paid(self, desk, sent, report):
+    def test_a_part_paid_elsewhere_does_not_explain_it(self, desk, held):
+        with pytest.raises(Invalid, match=r"\$12.50 does not explain"):
+            finance.settle_elsewhere(
+                held, desk.approver, "12.50", explains=held.discrepancies.all()
+            )
+        finance.settle_elsewhere(held, desk.approver, "12.50")
+        with pytest.raises(Refusal, match="on hold"):
+            finance.approve(held, desk.approver)
+        finance.find(held, "paid", desk.approver)
+        assert (fresh(held).state, fresh(held).overpaid_minor) == ("paid", 12_50)
+
+    def test_a_retry_that_has_left_stays_on_hold_until_it_fails(self, desk, sent, report):
         report(sent, "failed")
-        retry_and_collect(desk, sent)
+        finance.retry(sent, desk.approver)
+        runs.make(actor=desk.approver)
         report(sent, "paid")
         finance.find(sent, "paid", desk.approver)
+        [row] = table(desk.browser(desk.approver), "/approvals/runs/2.csv")
+        assert (row["result"], row["payee"]) == ("on hold", "")
+        assert fresh(sent).payouts.last().is_on_hold
         report(sent, "failed", attempt=1)
         assert (standing(sent), payout_states(sent), balances(sent)) == (
             "paid",

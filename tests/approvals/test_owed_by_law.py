@@ -134,7 +134,7 @@ class TestNeverTwice:
     def test_at_offer_and_at_acceptance(self, desk, how):
         booking = desk.booking()
         kind, ground = Offer.Kind.REFUND, Offer.Ground.GOODWILL
-        by_staff = (booking, kind, ground, Money(1_00))
+        by_staff = (booking, kind, ground, Money(212_50))
         card = money_offers.offer_money(*by_staff, note="", actor=desk.lead)
         settled_elsewhere(desk, booking, how)
         with pytest.raises(Refusal):

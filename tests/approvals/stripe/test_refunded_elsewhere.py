@@ -7,7 +7,7 @@ from approvals.books import audit
 from approvals.gateways.stripe import METADATA_KEY
 from approvals.models import Discrepancy, Payout
 from rebooking.core import work
-from rebooking.core.errors import Refusal, Stale
+from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.money import Money
 from rebooking.core.staff import dismiss_by_command
 from rebooking.reservations import ReportedSegment
@@ -46,7 +46,7 @@ def test_a_leg_refunded_in_the_dashboard_is_not_refunded_again(desk, stripe, pay
 def test_after_a_partial_refund_only_the_rest_is_paid(desk, stripe, payment, refund):
     stripe.refund(payment, 100_00)
     desk.settle()
-    finance.settle_elsewhere(refund, desk.approver, "100.00")
+    finance.settle_elsewhere(refund, desk.approver, "100.00", explains=refund.discrepancies.all())
     assert "The other $100.00 was paid to you in another way" in told(desk, refund)
     with pytest.raises(Refusal, match=r"is for \$112.50"):
         finance.approve(refund, desk.approver, typed="212.50")
@@ -57,6 +57,45 @@ def test_after_a_partial_refund_only_the_rest_is_paid(desk, stripe, payment, ref
     assert balances(refund) == {"fare": 212_50, "elsewhere": -100_00, "cash": -112_50}
     assert told(desk, refund).startswith("We have paid $112.50.")
     assert differences(desk) == []
+
+
+def test_recording_one_of_two_refunds_leaves_the_other_in_doubt(desk, stripe, payment, refund):
+    stripe.refund(payment, 100_00)
+    stripe.refund(payment, 112_50)
+    desk.settle()
+    with pytest.raises(Invalid, match="Record each payment by itself"):
+        finance.settle_elsewhere(refund, desk.approver, "100", explains=refund.discrepancies.all())
+    ticked = refund.discrepancies.get(reference="re_1").pk
+    form = {"action": "elsewhere", "amount": "100", "reason": "Dashboard.", "explains": ticked}
+    page = desk.browser(desk.approver)
+    page.post(refund.get_absolute_url(), form | {"seen": fresh(refund).version})
+    assert unsettled(refund) == ["It has a refund that the ledger does not: 112.50 USD succeeded."]
+    with pytest.raises(Refusal, match="on hold"):
+        finance.approve(refund, desk.approver)
+
+    finance.settle_elsewhere(refund, desk.approver)
+    assert (fresh(refund).state, stripe.paid(payment)) == ("settled_elsewhere", [100_00, 112_50])
+
+
+@pytest.mark.parametrize(("in_stripe", "held"), [(100_00, 0), (60_00, 1), (100_01, 1)])
+def test_one_that_finance_has_recorded_is_not_raised(desk, stripe, payment, in_stripe, held):
+    refund = desk.refund("900.00", payment_reference=payment)
+    stripe.refund(payment, in_stripe)
+    finance.settle_elsewhere(refund, desk.approver, "100.00")
+    finance.approve(refund, desk.approver)
+    desk.settle()
+    assert stripe.paid(payment) == ([in_stripe] if held else [in_stripe, 800_00])
+    assert (len(differences(desk)), len(unsettled(refund))) == (held, held)
+
+
+def test_a_refund_of_a_rejected_debt_is_found_and_recorded(desk, stripe, payment, paid):
+    other = stripe.payment(900_00)
+    refund = desk.refund("900.00", payment_reference=other)
+    finance.reject(refund, desk.approver)
+    stripe.refund(other, 900_00)
+    assert (len(differences(desk)), len(unsettled(refund))) == (1, 1)
+    finance.settle_elsewhere(refund, desk.approver)
+    assert (fresh(refund).state, differences(desk)) == ("settled_elsewhere", [])
 
 
 def test_one_that_was_for_something_else_is_asked_about_once(desk, stripe, payment, refund):
