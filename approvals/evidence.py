@@ -169,14 +169,6 @@ def is_less_than_owed(refund: RefundRequest) -> bool:
     return owed is not None and owed.minor > refund.amount_minor
 
 
-def presumes_flown(refund: RefundRequest) -> bool:
-    """Whether it is compensation for those who flew, and the airline has not said that they did."""
-    if refund.kind != Offer.Kind.COMPENSATION or refund.offer.ground != Offer.Ground.DISRUPTION:
-        return False
-    debt = debt_behind(refund.offer)
-    return bool(debt and debt.presumes_flown)
-
-
 def is_disrupted(booking: Booking, some: list[Segment]) -> bool:
     """A cancelled flight, the usual case, needs no query."""
     if any(segment.flight.is_cancelled for segment in some):
@@ -237,7 +229,7 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
         and set(refund.reasons) <= _NO_DOUBT_IN_THESE
         and recomputed(refund) == refund.amount
         and not why_unpayable(refund)
-        and not any(segment.may_have_flown for segment in segments(refund))
+        and not entitlements.may_have_flown(segments(refund))
         and all(question.answered_at for question in refund.questions.all())
     )
 

@@ -28,13 +28,10 @@ def reasons_for_finance(
         usd_cents=cents,
     )
     if kind == Offer.Kind.REFUND:
-        if any(segment.may_have_flown for segment in trips.segments_ahead(booking)):
+        due = entitlements.refund_due(booking)
+        if entitlements.may_have_flown(due.segments if due else trips.segments_ahead(booking)):
             return [Reason.MAY_HAVE_FLOWN]
         if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
             return [Reason.UNPAYABLE]
-    if kind == Offer.Kind.COMPENSATION:
-        debts = entitlements.of_booking(booking).compensation
-        if any(debt.presumes_flown and debt.amount == amount for debt in debts):
-            return [Reason.MAY_NOT_HAVE_FLOWN]
     # Without the caps' lock, so that no payout ever waits for a turn.
     return caps.foreseen_with(unsaved).over(caps.Totals.allowed())

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from approvals import caps, evidence
 from approvals.models import Decision, Reason, RefundRequest
+from rebooking import entitlements
 from rebooking.core.models import Appointment
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
 from rebooking.core.policy.approvers import in_office
@@ -27,8 +28,7 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         Reason.STOPPED_BEFORE: _asks_again(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision
         or refund.payee != refund.current_payee,
-        Reason.MAY_HAVE_FLOWN: any(segment.may_have_flown for segment in segments),
-        Reason.MAY_NOT_HAVE_FLOWN: evidence.presumes_flown(refund),
+        Reason.MAY_HAVE_FLOWN: bool(entitlements.may_have_flown(segments)),
         Reason.MAY_BE_DUPLICATED: identity.may_be_duplicated(refund.booking),
         Reason.NO_LONGER_BROKEN: rests_on_disruption
         and not evidence.is_disrupted(refund.booking, segments),
@@ -133,7 +133,7 @@ def _outdated_by(decision: Decision) -> list[Reason]:
 
 
 def _left_since(refund: RefundRequest, then: datetime) -> bool:
-    doubtful = (segment for segment in evidence.segments(refund) if segment.may_have_flown)
+    doubtful = entitlements.may_have_flown(evidence.segments(refund))
     return any(segment.flight.estimated_departs > then for segment in doubtful)
 
 

@@ -66,7 +66,7 @@ def offer_care(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]
 
 def why_none(rights: entitlements.Rights, what: str) -> Refusal:
     """Why there is no "refund", "compensation" or "meal or hotel" to offer."""
-    if questions := [str(each) for each in rights.questions if each.head in _HEADS[what]]:
+    if questions := [str(each) for each in rights.for_staff if each.head in _HEADS[what]]:
         return NeedsStaff(" ".join(questions))
     message = f"By the records, no {what} is owed on this booking."
     if what == "refund" and rights.not_refunded_here:

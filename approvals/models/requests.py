@@ -33,7 +33,6 @@ class Reason(models.TextChoices):
     STOPPED_BEFORE = "stopped_before", "The same request was earlier vetoed, recalled or rejected"
     BOOKING_CHANGED = "booking_changed", "The booking changed after it was requested"
     MAY_HAVE_FLOWN = "may_have_flown", "A flight has left, and may have been flown"
-    MAY_NOT_HAVE_FLOWN = "may_not_have_flown", "The airline has not reported that they flew"
     MAY_BE_DUPLICATED = (
         "may_be_duplicated",
         "Another booking with its reference may be the same ticket",

@@ -103,7 +103,7 @@ def _form(
 def _settling(request: StaffRequest, rights: entitlements.Rights) -> dict[str, Any]:
     unexplained = (flight for each in rights.questions for flight in each.unexplained)
     return {
-        "disputed": [each for each in rights.questions if each.takes_a_sum],
+        "disputed": [each for each in rights.for_staff if each.takes_a_sum],
         "unexplained": list(dict.fromkeys(unexplained)),
         "is_lead": Role.LEAD in request.user.roles,
     }
