@@ -595,8 +595,19 @@ def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
 
     assert [each.message for each in caplog.records if "It timed out." not in each.message] == []
     wanted = {"paid", "approved and paid", "failed", "rebooked", "sold out", "reply sent"}
-    wanted |= {"change confirmed", "change refused"}
     assert wanted - set(+reached) == set()
+
+
+@pytest.mark.parametrize("result", confirmations.RESULTS)
+def test_the_machine_reaches_each_answer_to_a_change(new_desk, reached, result):
+    with closing(new_desk()) as desk:
+        desk.connect()
+        a_refund_of(0)(desk)
+        desk.answer_a_change(0, result)
+        desk.time_passes(10, "pays")
+        desk.the_audit_finds_nothing()
+        desk.each_booking_has_its_seat_or_its_refund()
+    assert reached[f"change {result}"] == 1
 
 
 @pytest.mark.parametrize("how", [*CLOSINGS, "found paid"])
