@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import Sum
 
 from rebooking import entitlements, offers, trips
+from rebooking.confirming import waiting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind, Role
@@ -123,6 +124,8 @@ def offer_money(
     paid = entitlements.fares_paid(booking, segments)
     if kind == Kind.REFUND and amount.minor > paid.minor:
         raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
+    if segments:
+        waiting.check_free(booking)
     due = entitlements.refund_due(booking) if kind == Kind.REFUND else None
     if due and amount.minor < due.amount.minor:
         raise Refusal(f"A refund of {due.amount} is owed for these flights. Offer that instead.")

@@ -23,6 +23,11 @@ def draw(desk):
     flight = moved.offer.segments.get().flight
     desk.booking(flight, locator=moved.booking.locator, payment_reference="ORDER-2")
     requests = {"held": held, "failed": failed, "part": part, "rejected": rejected}
+    doubted = approved(desk)
+    finance.recall(doubted, desk.approver)
+    finance.reject(doubted, desk.approver)
+    report(doubted, paid=True)
+    requests |= {"doubted": doubted, "asked_again": desk.refund(booking=doubted.booking)}
     requests |= {"moved": moved, "cleared": approved(desk)}
 
     browser = desk.browser(desk.approver)

@@ -13,7 +13,7 @@ from tests.world import fresh
 @pytest.mark.parametrize("money", MONEY)
 def test_the_same_line_applies(desk, money):
     refunds = [
-        staff_request(desk, desk.booking(fare="900.00"), money, amount)
+        staff_request(desk, desk.booking(desk.flight(), fare="900.00"), money, amount)
         for amount in ("400.00", "400.01")
     ]
     desk.wait(minutes=10)
