@@ -36,8 +36,6 @@ class Debt:
     day: date | None = None
     departure: datetime | None = None
     """Of the flight on which it arose, for a period that runs from then."""
-    presumes_flown: bool = False
-    """It is owed only if they flew, and the airline has not reported whether they did."""
 
     @property
     def title(self) -> str:
