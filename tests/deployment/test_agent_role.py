@@ -60,7 +60,7 @@ MAY_READ = (MAY_INSERT | MAY_UPDATE.keys()) - MAY_READ_IDS | {
     *("django_migrations", "core_policyvalue", "core_policytext"),
     *("rebooking_flight", "rebooking_booking", "rebooking_passenger", "rebooking_waiver"),
     *("rebooking_segment", "rebooking_segment_replaces", "rebooking_acceptance"),
-    *("rebooking_ruling", "rebooking_causeruling", "rebooking_confirmation"),
+    *("rebooking_breakage", "rebooking_ruling", "rebooking_causeruling", "rebooking_confirmation"),
     *("approvals_refundrequest", "approvals_exchangerate", "approvals_ratecheck"),
     *("review_message", "review_article", "review_articleversion"),
     *("agent_release", "agent_rollout", "agent_sighting"),
