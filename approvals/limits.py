@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from approvals import caps, evidence
-from approvals.models import Decision, Reason, RefundRequest
+from approvals.models import Decision, Discrepancy, Reason, RefundRequest
 from rebooking import entitlements
 from rebooking.core.models import Appointment
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE, kill_switch
@@ -104,8 +104,14 @@ def lost_its_authority(decision: Decision) -> bool:
 
 
 def _approvals(refund: RefundRequest) -> list[Decision]:
-    """Any other decision, such as a recall, voids the approvals before it."""
-    latest_first = reversed(list(refund.decisions.all()))
+    """Any other decision, such as a recall, voids the approvals before it.
+
+    A rejection voids later ones too, unless the request has since been found to be paid.
+    """
+    latest_first = list(refund.decisions.all())[::-1]
+    is_rejected = any(one.verdict == Decision.Verdict.REJECTED for one in latest_first)
+    if is_rejected and not refund.discrepancies.filter(finding=Discrepancy.Finding.PAID).exists():
+        return []
     approvals = takewhile(lambda one: one.verdict == Decision.Verdict.APPROVED, latest_first)
     return list(approvals)[::-1]
 

@@ -70,6 +70,10 @@ def test_finance_records_the_payment_and_the_flights_go(desk, request, state):
 
     report(refund, paid=False)
     assert owed(desk) == [("failed", "212.50")]
+    finance.find(refund, "no_change", desk.approver)
+    finance.retry(refund, desk.approver)
+    finance.approve(refund, desk.approver)
+    assert len(payouts.collect(actor=AIRLINE)) == 1
 
 
 def test_whoever_withdrew_keeps_their_flights(desk, recalled):

@@ -112,7 +112,7 @@ class TestTwoApproversAtOnce:
             _, second = race(
                 partial(finance.approve, refund, desk.approver),
                 partial(decide, refund, colleague),
-                pause_after="approvals.authority.why_not_theirs",
+                pause_after="approvals.authority.why_not_theirs_to_reject",  # Both pass here.
             )
             desk.settle()
             verdicts = [decision.verdict for decision in refund.decisions.all()]
@@ -129,6 +129,19 @@ class TestTwoApproversAtOnce:
         self, against_an_approval, no_booking_lock
     ):
         assert against_an_approval(finance.reject)[1] == ["approved", "rejected"]
+
+    def test_without_the_bookings_lock_a_rejection_stops_a_later_approval_too(
+        self, desk, race, no_booking_lock
+    ):
+        refund, colleague = desk.refund("500.00"), desk.staff("approver", "colleague")
+        race(
+            partial(finance.approve, refund, desk.approver),
+            partial(finance.reject, refund, colleague),
+            pause_after="approvals.authority.why_not_theirs",
+        )
+        desk.settle()
+        assert [decision.verdict for decision in refund.decisions.all()] == ["rejected", "approved"]
+        assert (fresh(refund).state, payout_states(refund)) == ("rejected", [])
 
     def test_without_the_bookings_lock_a_constraint_still_stops_a_second_payout(
         self, against_an_approval, no_booking_lock
