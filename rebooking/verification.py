@@ -6,7 +6,6 @@ from rebooking import names
 from rebooking.core import throttle
 from rebooking.core.errors import NotFound, Refusal
 from rebooking.models import Booking, Passenger
-from rebooking.names import name_key as name_key
 
 _MANY_GUESSES = "There have been many wrong tries from here, so we also need the first name."
 _SAME_LAST_NAME = "To be sure of which booking is yours, we also need the first name."

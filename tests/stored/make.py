@@ -20,6 +20,7 @@ from agent.readiness import plans, pulses
 from agent.readiness import runs as readiness
 from approvals import questions, rates, run_results, runs
 from approvals.books import months
+from approvals.models import Payout
 from rebooking import money_offers
 from rebooking.core import backups, chain, drills, work
 from rebooking.core.accounts import roster
@@ -50,7 +51,7 @@ from tests.review.storm import leads
 from tests.stored import FOLDER, KEYS, interface
 from tests.world import START
 
-MAY_BE_EMPTY = {"agent.TraceExport", "core.Digest", "rebooking.Lapse", "review.MailRound"}
+MAY_BE_EMPTY = {"agent.TraceExport", "core.Digest", "rebooking.Lapse"}
 """Cursors and errands, which the desk makes again."""
 OURS = ("agent", "approvals", "core", "rebooking", "review")
 
@@ -111,8 +112,6 @@ def a_month_of_money(desk, settings, request):
     runs.make(actor=desk.approver)
     report(paid, paid=True)
     report(failed, paid=False)
-    late = f"payout,result\n{failed.payouts.get().key},paid"
-    run_results.upload(late.encode(), actor=desk.approver)
     settings.DESK_PAYMENTS = "sandbox"
     refused = desk.refund("450.00")
     questions.answer(
@@ -188,6 +187,8 @@ def work_in_hand(desk):
     chain.seal()
     following.read_on(endpoint)
     uploads.receive("flights", "f.csv", "".join(exports.lines("flights")).encode(), actor=desk.lead)
+    late = Payout.objects.filter(state=Payout.State.FAILED).first()
+    run_results.upload(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)
     cap = SETTINGS["daily_cap"]
     changes.propose(cap, "90000", seen=cap.stored(), actor=desk.admin)
     careful = desk.browser(desk.staff(Role.ADMIN, "careful"))

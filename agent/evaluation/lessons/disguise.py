@@ -6,7 +6,7 @@ from itertools import count
 
 from rebooking.core.models import Staff
 from rebooking.models import Booking
-from rebooking.verification import name_key
+from rebooking.names import name_key
 from review import masking
 from review.validation.reading import addresses, identifiers, places
 from review.validation.reading.text import Edit, Text, fold
