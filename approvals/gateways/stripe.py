@@ -21,9 +21,9 @@ from django.db.models import Q
 
 from approvals import evidence
 from approvals.gateways.base import Conflict, Outcome, Pending, Unknown
-from approvals.models import Discrepancy, Payout, RefundRequest
+from approvals.models import Decision, Discrepancy, Payout, RefundRequest
 from rebooking.core.money import Money
-from rebooking.models import Booking, Offer
+from rebooking.models import Booking
 
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
@@ -142,12 +142,12 @@ def _conflicts(lines: list[StatementLine], refund: RefundRequest) -> tuple[Confl
 def is_reported(lines: list[StatementLine], booking: Booking) -> bool:
     """Whether these are what the airline reports, or Finance has recorded, as refunded elsewhere.
 
-    Finance's sum must match exactly, since it may have been paid by some other route.
+    Finance's record must name the refund, since an equal sum may have been paid by another route.
     """
-    total, reported = sum(line.amount for line in lines), evidence.refunded_elsewhere(booking)
-    fares = (one for one in booking.refund_requests.all() if one.kind == Offer.Kind.REFUND)
-    recorded = sum(refund.elsewhere.decimal for refund in fares)
-    return total <= reported.decimal or total in (recorded, recorded + reported.decimal)
+    decisions = Decision.objects.filter(request__booking=booking).exclude(reference="")
+    recorded = {(decision.reference, decision.amount.decimal) for decision in decisions}
+    total = sum(line.amount for line in lines if (line.reference, line.amount) not in recorded)
+    return total <= evidence.refunded_elsewhere(booking).decimal
 
 
 def _unexplained(lines: list[StatementLine], refund: RefundRequest) -> list[StatementLine]:

@@ -69,7 +69,7 @@ def recall(refund, by):
     return door.recall(refund, reason="Let me look again.", actor=by)
 
 
-def settle_elsewhere(refund, by, typed=None, *, explains=(), seen=None):
+def settle_elsewhere(refund, by, typed=None, *, explains=(), seen=None, reference="CHQ-7"):
     """With no sum, all that is owed, with every discrepancy ticked."""
     refund = fresh(refund)
     if typed is None:
@@ -77,7 +77,7 @@ def settle_elsewhere(refund, by, typed=None, *, explains=(), seen=None):
     return door.settle_elsewhere(
         refund,
         typed=typed,
-        reference="CHQ-7",
+        reference=reference,
         reason="By cheque.",
         explains=[discrepancy.pk for discrepancy in explains],
         seen=seen or refund.version,

@@ -77,11 +77,14 @@ def test_recording_one_of_two_refunds_leaves_the_other_in_doubt(desk, stripe, pa
     assert (fresh(refund).state, stripe.paid(payment)) == ("settled_elsewhere", [100_00, 112_50])
 
 
-@pytest.mark.parametrize(("in_stripe", "held"), [(100_00, 0), (60_00, 1), (100_01, 1)])
-def test_one_that_finance_has_recorded_is_not_raised(desk, stripe, payment, in_stripe, held):
+@pytest.mark.parametrize(
+    ("in_stripe", "named", "held"),
+    [(100_00, "re_1", 0), (100_00, "chq", 1), (60_00, "re_1", 1)],
+)
+def test_one_that_finance_has_recorded_is_not_raised(desk, stripe, payment, in_stripe, named, held):
     refund = desk.refund("900.00", payment_reference=payment)
     stripe.refund(payment, in_stripe)
-    finance.settle_elsewhere(refund, desk.approver, "100.00")
+    finance.settle_elsewhere(refund, desk.approver, "100.00", reference=named)
     finance.approve(refund, desk.approver)
     desk.settle()
     assert stripe.paid(payment) == ([in_stripe] if held else [in_stripe, 800_00])
