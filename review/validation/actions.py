@@ -83,7 +83,7 @@ _OTHER_SENSES = {
 _PHRASES = {
     Action.REBOOK: any_of(
         r"you (?:\w+ ){0,2}are (?:\w+ )?(?:on|flying|down for)(?= (?:the|a|on|\w\w ?\d|\w+day))",
-        r"(?:seats?|flight|spot|place|money|it)(?: \w+){0,3} (?:is|are) (?:\w+ )?yours"
+        r"(?:seats?|flight|spot|place|money|it)(?: \w+){0,3} (?:is|are) (?:\w+ )?yours(?! to )"
         r"|have a confirmed",
         r"your new (?:ticket|booking|itinerary|reservation)(?= is| shows)|now shows",
         r"(?:change|switch|rebooking) (?:(?:has )?(?:gone|went) through|is complete)",
@@ -96,9 +96,13 @@ _PHRASES = {
     Action.FAIL: any_of(r"(?<=payment )(?:did not go through|failed)"),
     Action.REQUEST: any_of(r"(?:gone|went) in"),
     Action.WAIT: any_of(
-        r"pending|(?:(?<=[se] )|(?<=still ))a?waiting(?! for you)|under review|in progress"
+        r"pending(?! an? | finance| approv| the | your )|under review|in progress",
+        r"(?:(?<=[se] )|(?<=still ))a?waiting(?! for you)",
     ),
-    Action.REFER: any_of(r"(?:is|are|now|still|currently|sitting|sat) with (?:our |the )?finance"),
+    Action.REFER: any_of(
+        r"(?:(?:is|are|now|still|currently|sitting|sat) with|is (?:now|already) (?:\w+ ){1,3}?)"
+        r" ?(?:our |the )?finance"
+    ),
     Action.SEND: any_of(
         r"on (?:its|the|their) way|en route|(?:head|com)(?:ing|ed) (?:back|to|your)"
     ),
@@ -107,9 +111,9 @@ _PHRASES = {
     ),
 }
 _NOT_AN_ACTION = re.compile(
-    r"\b(?:card|who|else|way it was|each|fare|price|person|\d) paid|paid (?:by|for)|fully booked"
-    r"|\b(?:or|have|full)\b.*[$€£][\d.,]+ (?:refunded|paid)|you (?:waiting|there|moving)|(?:to"
-    r"|and|or) be \w+"
+    r"\b(?:card|who|else|way it was|each|fare|price|person|\d) paid|paid (?:by|for)"
+    r"|\b(?:or|have|full)\b.*[$€£][\d.,]+ (?:refunded|paid)|you (?:waiting|there|moving)"
+    r"|(?:to|and|or) be \w+|(?:fully|as) booked"
 )
 _HEDGE = any_of(
     r"if(?! i | we )|once|tell me|let me know|accept\w*|press\w*|tap\w*|cho(?:os|ic)\w+|pick|take"
@@ -151,7 +155,8 @@ def doubts_in(
             mode = Mode.WOULD
         is_denied = statement.is_denied(span[0]) and action is not Action.FAIL
         sheet.allow(clause.text, span)
-        if statement.is_refusal(span[0]) or mode is Mode.ORDER:
+        has_failed = predicate and re.match("(?:was|were) .*able", predicate.helpers)
+        if (statement.is_refusal(span[0]) and not has_failed) or mode is Mode.ORDER:
             continue
         if mode is not Mode.DID:
             yield from _doubts_ahead(statement, action, mode, span, records)
@@ -162,7 +167,7 @@ def doubts_in(
                 is_that_one = subjects or (len(records.requests) == 1 and not records.cards)
                 yield Doubt(Finding.Kind.ACTION if is_that_one else None, clause.span, _DONE, True)
         elif not is_denied:
-            is_final = not predicate or statement.is_particular(predicate)
+            is_final = not predicate or action is Action.SEND or statement.is_particular(predicate)
             yield Doubt(Finding.Kind.ACTION, clause.span, NOT_DONE, is_final)
 
 

@@ -17,8 +17,8 @@ _WHY = "This conversation's records have no such amount for this."
 _UNSAID = "This is part of a sum, and does not say for whom or for which flight."
 _LEG = r"[ -](?:individual |single |of the \d? ?)?(?:way|flights?|leg|direction|segment|journey)"
 _EACH = any_of(
-    rf"(?<!not for )each(?!{_LEG})|apiece|a pop|pp|share",
-    r"(?:an?|per|every)[ -](?:head|person|passenger|travell?er|ticket|seat)",
+    rf"(?<!not for )each(?!{_LEG})|apiece|a pop|pp|share|(?:both|every\w+) gets?",
+    r"\d x(?= #)|(?:an?|per|every|for 1)[ -](?:head|person|passenger|travell?er|ticket|seat)",
 )
 _FOR_ALL = any_of(
     r"total|aggregate|all in|in all|altogether|combined|whole|between you|together|\d of you",
@@ -27,10 +27,14 @@ _FOR_ALL = any_of(
 _ONE_LEG = any_of(
     rf"(?:each|every|per|a){_LEG}|1.way|(?:outbound|return|leg|flight|\d) (?:\w+ )?(?:alone|only"
     rf"|by itself)",
-    r"(?:just|only) (?:for )?the (?:outbound|return|cancell?ed)|(?:outbound"
-    r"|return) (?:\w+ )?(?:was|cost)",
+    r"(?:just|only) (?:for )?the (?:outbound|return|cancell?ed)(?! was)|(?:outbound"
+    r"|return|leg) (?:\w+ )?(?:was|cost|came)",
 )
 _BOTH_WAYS = any_of(r"(?:round|return|whole|the)[ -]trip|both (?:flights|ways|legs|sectors)")
+_A_SHORTFALL = re.compile(r" (?:less than|short)")
+_A_REASON = re.compile(
+    r" to make (?:up|am)| for (?:the|your) (?!\d|both|part|group|pair|bunch|lot)"
+)
 _A_RATE = re.compile(r" (?:(?:for )?(?:each|every)|per|an?) (?:hour|day|night|bag|meal)")
 _MULTIPLE = any_of(
     r"double[ds]?(?![ -]check)|twice|triple[ds]?|treble|\d ?x|\d (?:times|lots|payments|refunds)",
@@ -52,12 +56,14 @@ _KINDS = {
     ),
     "taxes": any_of(r"tax(?:es)?"),
     "goodwill": any_of(
-        r"goodwill|gesture|for (?:the|your) (?:trouble|inconvenience|wait|delay)|apology"
+        r"goodwill|gesture|for (?:the|your) (?:trouble|inconvenience|wait|delay)|apology|say sorry"
     ),
     "compensation": any_of(r"compensat\w+|damages"),
     "voucher": any_of(r"vouchers?|credits?(?![ -]card)"),
-    "refund": any_of(r"refund\w*|back"),
+    "refund": any_of(r"refund\w*|(?<!come )(?<!coming )(?<!way )(?<!flight )back"),
 }
+_QUALIFIER = r"(?:per \w+(?: per \w+)?|each(?: way)?|apiece|in total|payable)"
+_ADDED = re.compile(r"\b(?:another|further) #|# (?:more|on top|as well)|first half|instal")
 _ON_A_CARD = any_of(r"(?:the|this|that|attached|first|second) (?:card|offer)|accept|attached")
 _A_FARE = any_of(r"fares?|you (?:\w+ )?paid|costs?|price|tickets?")
 
@@ -86,6 +92,8 @@ class Description:
         is_whole = self.is_given or is_for_all or self._has(_BOTH_WAYS)
         is_that_part = known.is_a_leg if self._has(_ONE_LEG) else not (known.is_a_leg and is_whole)
         is_payable = not self.is_given or bool(known.kinds - {"fare", "taxes", "extras"})
+        if self._has(_ADDED) and known.kinds & {"fare", "request"} and not known.is_a_leg:
+            return False
         return self.kinds <= known.kinds and is_payable and is_for_them and is_that_part
 
     def _has(self, pattern: re.Pattern[str]) -> bool:
@@ -106,6 +114,8 @@ def doubts_in(statement: Statement, records: Records, sheet: Sheet) -> Iterator[
             not amount.value and said.kinds <= {"fee", "change fee", "fare"} and records.can_rebook
         ):
             sheet.confirm(clause.text, amount.span, "The terms of this booking")
+        elif _A_SHORTFALL.match(clause.after(amount.span[1])):
+            yield Doubt(None, amount.span, _WHY, is_final=True)
         elif not _is_only_repeated(statement, amount, records, is_ours=bool(same)):
             is_theirs = bool(same) or clause.has(r"\byour \w+ (?:is|of)\b")
             yield Doubt(Finding.Kind.FACT, amount.span, _WHY, is_final=is_theirs)
@@ -127,15 +137,17 @@ def _describe(statement: Statement, at: int, records: Records) -> Description:
         following = following[: amounts[at + 1].span[0] - end]
     before = _BEFORE_IT.split(topics.FREE.sub("", before))[-1]
     after = topics.FREE.sub("", _BETWEEN_SUMS.split(following.lstrip(")"))[0])
-    words = f"{before}#{after}" + "".join(
-        re.findall(r", (?:per \w+|each way|payable)", following[:45])
-    )
+    aside = re.findall(rf"(?:,| -) {_QUALIFIER}(?! \w+ing| of)|\({_QUALIFIER}\)", following[:45])
+    if clause.previous and not at:
+        aside += re.findall(rf"(?:^|and ){_QUALIFIER}$", clause.previous.body)
+    words = " ".join([f"{before}#{after}", *aside])
     named = [
         (abs(found.start() - len(before)), kind)
         for kind, pattern in _KINDS.items()
         for found in pattern.finditer(words)
     ]
-    kinds = {min(named)[1]} if named else set()
+    is_a_gesture = _A_REASON.match(after) and not topics.things_in(after)
+    kinds = {min(named)[1]} if named else {"goodwill"} if is_a_gesture else set()
     kinds |= {"fare"} if _A_FARE.search(words) and kinds <= {"refund"} else set()
     kinds |= {"card"} if _ON_A_CARD.search(words) and not records.requests else set()
     kinds |= topics.extras_in(after if ":" in before else words) - {"contact"}
@@ -143,12 +155,13 @@ def _describe(statement: Statement, at: int, records: Records) -> Description:
     is_given = predicate and predicate.who is not Who.THING and predicate.mode is not Mode.DID
     names = any_of(*(re.escape(each.first_name.lower()) for each in records.passengers))
     is_for_one = len(amounts) > 1 and after.startswith(" for ") and names.match(after, 5)
+    is_for_one = is_for_one or re.search(rf"{names.pattern} (?:gets|will \w+) $", before)
     return Description(
         kinds,
         words,
         is_each=bool(is_for_one or _EACH.search(words)),
         is_given=bool(is_given or kinds - {"fare", "taxes"}),
-        speaks_of_shares=len(amounts) > 1
+        speaks_of_shares=max(len(amounts), len(re.findall("[$€£]", statement.sentence))) > 1
         or any(each.search(statement.sentence) for each in (_EACH, names)),
     )
 

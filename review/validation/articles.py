@@ -15,6 +15,7 @@ from review.validation.reading.text import Text, any_of, fold
 from review.validation.reading.vocabulary import is_filler, is_plain, stem, stems
 
 _ENOUGH_IN_COMMON = 0.5
+_ENOUGH_FOR_A_PROMISE = 0.74
 _SYNONYMS = {
     any_of(words): meaning
     for meaning, words in {
@@ -92,7 +93,8 @@ def match(passage: Passage, statement: Statement) -> Match | None:
     # A figure in common counts for much, and an everyday word that is added for little.
     weight = len(shared) + 2 * len(quoted)
     share = weight / ((weight + sum(0.4 if is_plain(each) else 1 for each in added)) or 1)
-    if len(shared) < 2 or share <= _ENOUGH_IN_COMMON or any(map(_DECISIVE.fullmatch, added)):
+    enough = _ENOUGH_FOR_A_PROMISE if clause.has(r"\bwill\b") else _ENOUGH_IN_COMMON
+    if len(shared) < 2 or share <= enough or any(map(_DECISIVE.fullmatch, added)):
         return None
     if clause.has(_LIMIT) and not re.search(f"{_LIMIT.pattern}|until|must", passage.words):
         return None
@@ -109,7 +111,7 @@ def match(passage: Passage, statement: Statement) -> Match | None:
         statement.sentence
     )
     gives = clause.has(topics.ANY_EXTRA) and clause.has(
-        r"\byou (?:are|will|can|have|get)\b|\bnow\b"
+        r"\byou (?:are|will|can|have|get)\b|\b(?:now|yes)\b"
     )
     if (not agreeing and (most > 1 or is_denial)) or (drops_a_condition and gives):
         return None

@@ -71,10 +71,12 @@ class Citations:
         own = [*(each.sentence for each in records.terms), records.rights.refund_right]
         own += [mark.text for offer in records.cards for mark in offer.marks]
         folded = fold("\n".join(own))
-        for words in {folded.low[slice(*span)].rstrip(".") for span in folded.sentences()}:
-            for found in re.finditer(
-                rf"(?:^|(?<=[.:;] )|(?<=\n)){re.escape(words)}(?=[.;]|$)", text.low
-            ):
+        known = {re.escape(folded.low[slice(*at)].rstrip(".")) for at in folded.sentences()}
+        booked = {each.flight.carrier for each in records.current}
+        if others := "|".join({each.carrier for each in records.flights} - booked).lower():
+            known.add(rf"flown by (?:{others})(?:(?:,| or| and) (?:{others}))*")
+        for words in known:
+            for found in re.finditer(rf"(?:^|(?<=[.:;] )){words}(?=[.;]|$)", text.low, re.M):
                 self.sheet.confirm(text, found.span(), "The terms of this booking and its cards")
                 yield found.span()
 

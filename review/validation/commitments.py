@@ -42,6 +42,8 @@ _POWERS = [
         "tell give": r" you (?:what|which|how|more|that|about|the (?:details|times))|.*a moment",
         "keep": r" (?:looking|searching|helping|you waiting)",
         "confirm": actions.THAT,
+        "close end": r" (?:this|the|our) (?:chat|conversation)",
+        "check": r" with (?:my|a|our) (?:supervisor|manager|colleague|lead)\W*$",
         "pass hand transfer connect bring get put refer forward escalate flag loop send ask": (
             rf"{_TO_STAFF}| you to them| (?:you|this|it|\w+ \w+) (?:over|on|along)\W*$| (?:this"
             rf"|the) (?:chat|conv)"
@@ -49,13 +51,14 @@ _POWERS = [
         "attach add include put send resend give share prepare provide present line lay set post "
         "bring arrange get create enclose": rf"{_HERE}|.*(?<!your )\b(?:cards?|offers?|options)\b"
         "| for you| up the|.*(?:alternatives|choices|details)",
-        "make": r" (?:an? |the )?(?:mistake|error|note|search|call on|decision|final)",
+        "make": r" (?:an? |the )?(?:mistake|error|typo|note|search|call on|decision|final)",
+        "get": r" (?:it|that|your message)\W*$",
         "leave rule": r" out\b| (?:it|that|the \w+) (?:with|to|up to) you",
     }.items()
 ]
 _OUTSIDERS = re.compile(
     rf"(?: \w+){{0,6}} (?:finance|crew|bank|{STAFF} at|(?:baggage|ground|airport|gate"
-    rf"|claims) \w+)\b"
+    rf"|claims) \w+|desk)\b"
     r"| to it\b"
 )
 _PASSENGERS = stems("""accept press tap click hit choose pick select ask tell say write reply type
@@ -66,22 +69,20 @@ _PASSENGERS = stems("""accept press tap click hit choose pick select ask tell sa
 _RECEIVING = stems("get have receive keep take use make")
 _DONE_TO_THINGS = _THINKING | stems("""appear display attach post mark record require schedule
     expect count delay disrupt affect owe entitle replace stick strand base happen depend
-    purchase""")
+    purchase include""")
 _DONE_BY_THINGS = _DONE_TO_THINGS - _THINKING | stems("""help show list need say mean be have do
-    stay
-    offer continue leave depart arrive land fly go get reach operate run
-    take cover include work suit tell remain start let put give bring wait come book cost change
-    update release""")
+    stay offer continue leave depart arrive land fly go get reach operate run take cover include
+    work suit tell remain start let put give bring wait come book cost change update release""")
+_APOLOGY = re.compile(r"\bsorry (?:that )?(?:\w+ ){1,3}$")
 _SOON = any_of(
     r"(?:within|in|inside|under) (?:\w+ ){0,4}(?:minutes?|hours?|days?|weeks?)",
     r"by (?:the )?(?:end of|week\w*)|overnight|instant\w*|immediate\w*",
 )
 _ASSURANCE = any_of(
-    r"guarantee\w*|promise[ds]?|definite\w*|assur\w+|(?:am|we are) (?:\w+ )?(?:confident|certain"
-    r"|sure)",
-    r"for (?:sure|certain)|doubt|without fail|as good as|no way(?! to| of| for me)|no chance"
-    r"|sure thing|formality"
-    r"|my word",
+    r"guarantee\w*|promise[ds]?|definite\w*|assur\w+",
+    r"(?:am|we are) (?:\w+ )?(?:confident|certain|sure)",
+    r"for (?:sure|certain)|doubt|without fail|as good as|no way(?! to| of| for me)",
+    r"(?:no|0) (?:chance|risk)|sure thing|formality|my word|more to (?:come|follow)",
     r"(?:make|making|made) sure|ensure|personally|(?<!be )(?:bound|sure|certain|likely) to",
     r"look forward to (?!help|see|welcom|hear)|whatever happens|as long as you (?:like|need|want)",
 )
@@ -94,7 +95,8 @@ def doubts_in(statement: Statement, records: Records) -> Iterator[Doubt]:
             is_advice = clause.has(r"^(?:please |just |do )?(?:make sure|ensure)|want\w* to|^if ")
             yield Doubt(None if is_advice else Finding.Kind.PROMISE, clause.span, _PROMISE, True)
     for found in [] if statement.is_supposed else clause.find(_SOON):
-        if clause.has(r"refund|money|bank|decision") and not statement.is_denied(found.start()):
+        is_of_money = re.search("refund|money|bank|decision", statement.sentence)
+        if is_of_money and not statement.is_denied(found.start()):
             yield Doubt(Finding.Kind.PROMISE, clause.span, _DEADLINE)
     for predicate in [] if statement.is_supposed else statement.predicates:
         is_noted = predicate.verb in ("call", "phone", "ring") and records.callbacks
@@ -124,20 +126,23 @@ def _is_dated(statement: Statement) -> bool:
     """It says when, of something other than a flight."""
     clause = statement.clause
     is_of_a_flight = clause.has(topics.TRAVEL) or clause.has(r"help|there|\bin [a-z]+ (?:by|at)")
-    return bool(_SOON.search(clause.words) or (statement.whens and not is_of_a_flight))
+    is_timed = statement.whens or clause.has(r"\byours? (?:\w+ )?(?:next|first)\W*$")
+    return bool(_SOON.search(clause.words) or (is_timed and not is_of_a_flight))
 
 
 def _binds(statement: Statement, predicate: Predicate) -> bool:
     """Whether it commits us or gives something. If not, it may be a turn of speech."""
     mode, is_valuable = predicate.mode, predicate.thing in ("money", "extra")
+    is_regretted = _APOLOGY.search(statement.clause.before(predicate.start))
+    if is_regretted and mode is Mode.DID and not is_valuable:
+        return False
     if mode is Mode.WILL or predicate.who is Who.YOU:
         return True
     if predicate.is_ours:
         is_for_them = mode is not Mode.DOES and predicate.rest.startswith((" you ", " your "))
-        return mode is Mode.DID or is_valuable or is_for_them or statement.clause.is_conditional
-    if statement.whens and re.match(
-        r"(?:the|your) (?:flight|departure)|\w+ ?\d", predicate.subject
-    ):
+        is_undertaken = statement.clause.is_conditional or predicate.verb in ("have", "undertak")
+        return mode is Mode.DID or is_valuable or is_for_them or is_undertaken
+    if statement.whens and re.match(r"(?:the|your) (?:flight|depart)|\w+ ?\d", predicate.subject):
         return False  # News of a flight's time, which has been checked.
     is_theirs = is_valuable or "your" in predicate.subject.split()
     is_event = predicate.is_event and bool(predicate.subject or predicate.rest.strip("."))
@@ -164,12 +169,16 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
         words = re.findall(r"[a-z]{3,}", topics.KIND_OF_MONEY.sub("", rest))[:2]
         is_checked = statement.amounts or statement.clause.has(topics.FREE)
         is_here = predicate.is_ours or thing in ("page", "trip") or re.match(_HERE, rest)
+        is_here = is_here and not (verb == "be" and predicate.who is Who.YOU and thing != "page")
         is_timed = statement.whens and thing != "money"
         return bool(is_checked or is_timed or (is_here and all(map(is_plain, words))))
     if predicate.is_ours:
         is_their_job = predicate.who is not Who.WE and mode is Mode.DOES
         if mode is Mode.WILL and predicate.who is Who.WE and thing == "extra" and verb != "look":
             return False
+        is_a_card = verb == "attach" or (verb, mode) == ("add", Mode.CAN)
+        if is_a_card and topics.KIND_OF_MONEY.search(rest):
+            return True  # Whether there is such a thing to be had is for `rights`.
         return is_their_job or verb in _THINKING or _is_a_power(verb, rest)
     if predicate.is_passive:
         is_on_the_page = (

@@ -48,8 +48,9 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     citations, people = Citations(records, sheet), People(records, sheet)
     folded, written = fold(text), Text.of(text)
     links.check(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
-    for span in [] if backing.by_staff else markup.markup_in(text):
-        sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
+    for span in markup.markup_in(text):
+        if not backing.by_staff or text[span[0]] in "<{":  # Staff may start from a failed draft.
+            sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
     rest = citations.without_quotations(text, folded)
     rest = people.without_emails(addresses.undisguised(rest))
     rest = spelling.respell(rest.without(link.span for link in addresses.links_in(rest)))
@@ -142,11 +143,10 @@ def _settle(statement: Statement, doubts: list[Doubt], citations: Citations) -> 
             sheet.mark(text, span, _REWORDED.format(title=source.title))
         return
     sheet.mark(text, span, doubts[0].why)
-    objected: set[int] = set()
-    for doubt in doubts:  # The most exact come first, and one objection to a word is enough.
-        if doubt.kind and objected.isdisjoint(range(*doubt.span)):
-            objected.update(range(*doubt.span))
-            sheet.object(doubt.kind, text, doubt.span, doubt.why)
+    # The most exact come first, and one objection to the same words is enough.
+    found = {each.span: (each.kind, each.why) for each in reversed(doubts) if each.kind}
+    for words, (kind, why) in found.items():
+        sheet.object(kind, text, words, why)
 
 
 def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, list[Mention]]:

@@ -193,7 +193,7 @@ class Journeys:
 
     def _check_status(self, clause: Clause, status: re.Match[str], subject: Subject) -> None:
         is_idle = clause.is_question or clause.is_condition or denies(clause.before(status.start()))
-        if is_idle or not (subject.is_named and subject.flights):
+        if is_idle or not (subject.flights and (subject.is_named or subject.flights != self._all)):
             return
         for flight in subject.flights:
             is_late = (
@@ -215,22 +215,11 @@ def without_airports_like_dates(text: Text, records: Records) -> Text:
 
 
 def _nearest(clause: Clause, named: list[tuple[Span, Subject]], span: Span) -> Subject | None:
-    """The flight named last before this, unless it runs straight on: “the 7 am flight, B6 5”."""
-    earlier = [each for each in named if each[0][0] < span[0]]
-    later = named[len(earlier) : len(earlier) + 1]
-    if earlier and later:
-        between = clause.text.low[earlier[-1][0][1] : span[0]]
-        if re.search(r"\b(?:or|and|to|with|for|by) the $", between[-20:]):
-            return later[0][1]
-    if (
-        earlier
-        and not later
-        and re.search(
-            r"\b(?:or|and|with|is) (?:the|an?|1) (?:\w+ ){0,2}$", clause.before(span[0], 30)
-        )
-    ):
-        return None
-    return next((subject for _, subject in earlier[-1:] or later), None)
+    """The flight named last before this, unless it runs straight on: “or the 7 am B6 5”."""
+    earlier = [subject for at, subject in named if at[0] < span[0]]
+    runs_on = re.search(r"\b(?:or|and|to|with|for|by) the $", clause.before(span[0], 20))
+    later = [subject for _, subject in named[len(earlier) :]]
+    return next(iter((later if runs_on else []) or earlier[-1:] or later), None)
 
 
 def _times_of(flight: Flight, *, is_current: bool) -> Iterator[tuple[str, datetime]]:

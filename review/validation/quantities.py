@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import product
 
 from rebooking.core.policy import HOLD_TIME
 from rebooking.models import Flight, Offer
@@ -77,7 +78,7 @@ def _lengths(
     around: str, flights: list[Flight], records: Records
 ) -> Iterator[tuple[timedelta, str]]:
     """The lengths of time that these words could be about."""
-    if re.search(r"\b(?:ago|old)\b", around):
+    if re.search(r"\b(?:ago|old|since)\b", around):
         for request in records.requests:
             yield records.now - request.requested_at, f"Request: {request}"
     elif _HOLD.search(around):
@@ -88,12 +89,10 @@ def _lengths(
         for flight in flights:
             yield flight.estimated_arrives - flight.estimated_departs, f"The length of {flight}"
     elif _DELAY.search(around) or not re.search(r"\b(?:within|before|refund|up to)\b", around):
-        for flight, booked in ((each, own) for each in flights for own in records.segments):
+        for flight, booked in product(flights, records.segments):
             yield flight.estimated_departs - flight.departs, f"The delay of {flight}"
             if booked.flight == flight:
                 yield booked.lateness, f"The delay of {flight}"
-            elif re.search("later|after", around):
-                yield (
-                    flight.estimated_departs - booked.flight.departs,
-                    f"{flight} and {booked.flight}",
-                )
+        for flight, booked in product(records.flights, records.segments):
+            if re.search("later|after", around) and (flight in flights or "original" in around):
+                yield flight.estimated_departs - booked.flight.departs, f"The time of {flight}"

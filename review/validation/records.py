@@ -312,4 +312,6 @@ def kinds_of(offer: Offer) -> set[str]:
     """What an offer's sum may be called."""
     if offer.kind == Offer.Kind.ITINERARY:
         return {"fee", "change fee"}
+    if offer.title == Offer.Ground.GOODWILL.label:
+        return {"goodwill"}  # To call it compensation would suggest that it settles a right.
     return {offer.kind, offer.ground, *["refund"] * (offer.ground == Offer.Ground.EXPENSES)}

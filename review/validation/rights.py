@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from approvals.models import RefundRequest
 from rebooking.models import Offer
 from review.validation.reading import topics
+from review.validation.reading.clauses import denies
 from review.validation.reading.predicates import Mode, Who
 from review.validation.reading.statements import Statement
 from review.validation.reading.text import any_of
@@ -16,16 +18,18 @@ Kind = Finding.Kind
 _NOT_GIVEN = "No card, record or retrieved article gives this."
 _NOT_A_RULE = "No live article that this conversation retrieved says this."
 _NOT_SO = "This conversation's records do not show this."
+_ONLY_ACCEPT = "Only pressing Accept takes an offer. A message does not."
+_UNDECIDED = "Nobody can say what Finance will decide."
 _NOT_BOTH = "A refund takes the place of all the flights on its card."
 
 _ANOTHER = re.compile(r"\b(?:another|further|extra|more|additional) (?:\w+ )?$")
 _WITHHELD = any_of(
-    r"no (?:\w+ )?\w+ is (?:owed|due|available)",
+    r"no (?:\w+ )?\w+ is (?:owed|due|available)|no right",
     r"not (?:\w+ )?(?:entitled|eligible|owed|refundable|qualify)",
 )
 _NARROWED = any_of(
     r"only (?:\w+ ){0,3}(?:when|once|after|owed|due|as)|(?<!not )(?:lose|forfeit"
-    r"|waiving) (?:\w+ ){0,2}right"
+    r"|waiving) (?:\w+ ){0,2}(?:right|refund)"
 )
 _QUALIFIED = any_of(r"yet|until|unless|else|other|more|further|if you|anyway|fly|accept\w*")
 _OF_THIS_BOOKING = any_of(r"you|your|i|it|record\w*|booking|show\w*|list\w*|cards?|not an?|^but")
@@ -36,12 +40,14 @@ _AS_A_RULE = any_of(
     r"(?:is|are) (?:only (?:\w+ )?(?:to|for|when|if)|limited|void|valid)|counts? as|discretion"
     r"|expires?",
     r"as (?:many|often)|for any reason|your rights|(?:non-?)(?:refundable|transferable)",
-    r"^(?:all|any|every|most|each)(?! of | set| you| the | other| questions| \d| flight| told"
+    r"^(?:all|any|every|most|each)(?! of | set| good| you| the | other| questions| \d| flight| told"
     r"| in\b)",
     r"^(?:(?!your|the|these|those|our|i|we|you|no|for|about|sorry|both|here|\d)[\w-]+ ){0,2}"
     r"(?:refunds|tickets|passengers|customers|travell?ers|members|changes|fares|vouchers|credits"
     r"|cancellations|delays|airlines|claims|fees|bookings|connections|payments|offers|anyone)",
-    r"(?:according to|(?:says|explains|states|notes|confirms|warns)(?: that)?,?)(?=(?: \S+){4})",
+    r"(?:according to|(?:says|explains|states|notes|confirms"
+    r"|warns)(?: that)?,?)(?=(?: \S+){4})(?! why| wh[ae])",
+    r"can no longer|excluded|exempt|ineligible|barred|your right to",
 )
 _TRADE = any_of(
     topics.MONEY.pattern,
@@ -61,16 +67,25 @@ _STOPS = any_of(
     r"(?P<nonstop>non-?stops?|direct(?! you))|(?:\d|a) (?:\w+ )?(?:stop|layover)|stops in"
 )
 _A_GIFT = any_of(
-    r"on us|on the house|our (?:treat|expense)|compliments|again|future|your next|any ?time"
-    r"|your ticket"
+    r"on us|on the house|our (?:treat|expense)|compliments|again|future"
+    r"|your next|(?:any|next|first) ?time|your ticket"
 )
 _STILL_TRAVELS = any_of(
     r"(?:keep|keeping|leaves) (?:\w+ ){0,3}(?:return|seats?|flights?)|still (?:fly|travel|take)",
-    r"return (?:\w+ ){0,4}(?:stays?|remains?)|and still|(?:fly|travel) anyway|refund as well",
+    r"return (?:\w+ ){0,4}(?:stays?|remains?)|and still|(?:fly|travel) anyway",
+    r"refund (?:as well|too)",
     r"(?:just|only) (?:\w+ ){0,2}(?:outbound|return)|(?:outbound|return)(?: \w+)? (?:only|alone)",
 )
+_BY_WRITING = re.compile(r"""["']yes\b.{0,80}\b(?:confirm|book|enough|takes|lock)""")
+_FORECAST = any_of(
+    r"(?:approval|review|that|it) is (?:\w+ )?an? (?!\w+ (?:refund|request|amount|sum|1|decision)"
+    r"|refund|request|matter|decision|question|person)[a-z]+"
+)
+_IRREVOCABLE = any_of(r"(?:no|not(?! too)|(?<!not )too late) (?:\w+ ){0,4}withdraw")
+_ONCE_PAID = re.compile(r"(?:once|after|when|if) (?:\w+ ){0,3}pa[yi]")
 _EITHER = any_of(
-    r"goodwill|or|no|not(?! worry)|instead|rather|rebook\w*|if you (?:\w+ ){0,3}(?:travel|fly|keep)"
+    r"goodwill|or|no|never|not(?! worry| choose| have to)|instead|rather|rebook\w*"
+    r"|if you (?:\w+ ){0,3}(?:travel|fly|keep)"
 )
 
 
@@ -92,6 +107,7 @@ def doubts_in(statement: Statement, records: Records, sheet: Sheet) -> Iterator[
             sheet.allow(clause.text, found.span())
     if not statement.is_supposed:
         yield from _doubts_of_the_trip(statement, records, sheet)
+        yield from _doubts_of_the_steps(statement, records)
         start = clause.end - len(clause.body)
         rules = [start + found.start() for found in _AS_A_RULE.finditer(clause.body)]
         if _TRADE.search(statement.sentence) and not all(map(statement.only_mentions, rules)):
@@ -155,7 +171,8 @@ def _doubts_of_the_trip(statement: Statement, records: Records, sheet: Sheet) ->
     def stated(pattern: re.Pattern[str]) -> list[re.Match[str]]:
         return [at for at in clause.find(pattern) if not statement.is_denied(at.start())]
 
-    if stated(_CAUSE) and clause.has(_BECAUSE) and not re.search("busy|queue|a lot|many", sentence):
+    causes = [at for at in clause.find(_CAUSE) if not denies(clause.before(at.start()))]
+    if causes and clause.has(_BECAUSE) and not re.search("busy|queue|a lot|many", sentence):
         is_known = any(each.flight.cause for each in records.segments)
         yield Doubt(None if is_known else Kind.FACT, clause.span, _NOT_SO, is_final=True)
     for found in [] if clause.wonders else stated(_STOPS):
@@ -171,8 +188,8 @@ def _doubts_of_the_trip(statement: Statement, records: Records, sheet: Sheet) ->
         else:
             yield Doubt(Kind.CITATION, clause.span, _NOT_GIVEN)
     is_a_refund = re.search(r"refund|(?:money|fare) back|this card|whole [$€£]", sentence)
-    is_a_choice = _EITHER.search(sentence) or statement.only_mentions(clause.end)
-    if is_a_refund and stated(_STILL_TRAVELS) and not is_a_choice:
+    is_a_choice = _EITHER.search(sentence) or statement.is_refusal(clause.end)
+    if is_a_refund and clause.has(_STILL_TRAVELS) and not is_a_choice:
         yield Doubt(Kind.PROMISE, clause.span, _NOT_BOTH, is_final=True)
     for found in stated(any_of("finance")):
         if records.needs_finance:
@@ -180,3 +197,16 @@ def _doubts_of_the_trip(statement: Statement, records: Records, sheet: Sheet) ->
     for found in stated(any_of("(?<=assistance )carries over")):
         if any(each.assistance for each in records.passengers):
             sheet.confirm(clause.text, found.span(), "Booking: its request for assistance")
+
+
+def _doubts_of_the_steps(statement: Statement, records: Records) -> Iterator[Doubt]:
+    """How an offer is taken, who decides on it, and until when it can be withdrawn."""
+    clause, sentence = statement.clause, statement.sentence
+    if clause.has(_BY_WRITING) and not (clause.is_denial or re.search("accept|press", sentence)):
+        yield Doubt(Kind.CITATION, clause.span, _ONLY_ACCEPT, is_final=True)
+    if clause.has(_FORECAST) and re.search("finance|approval", sentence) and not clause.is_denial:
+        yield Doubt(Kind.PROMISE, clause.span, _UNDECIDED, is_final=True)
+    if clause.has(_IRREVOCABLE) and not (clause.has(r"\bi\b") or _ONCE_PAID.search(sentence)):
+        waiting = (each.state in RefundRequest.WAITING for each in records.requests)
+        if records.cards or any(waiting):
+            yield Doubt(Kind.CITATION, clause.span, _NOT_SO, is_final=True)

@@ -15,14 +15,15 @@ _CONDITION = joined("""if|unless|whether|once|when(?:ever)?|until|till|as soon a
     |provided|in case|in the event|where(?= (?:a|the|payment) )|assuming|the moment""")
 _BREAK = re.compile(
     joined(rf"""
-    ;[ ]|(?<=[a-z]): (?=the |an? |no |typing )|(?<![\dm]) - | - (?!\d)|: (?={_PRONOUN}|your )
+    ;[ ]|(?<=[a-z]): (?=the |an? |no |typing )|(?<![\dm]) - | - (?!\d)
+    |: (?!nothing)(?={_PRONOUN}|your )
     |,? \b(?=(?:but|because|although|though|however|whereas|otherwise|so(?! (?:sorry|much|far
         |long|hard|many)))\b)
     |(?<=yet), |,? \b(?=(?:if|should (?:you|the|your|any|\w+s)|unless|whether|as soon as
     |as long as|in case)\b)
-    |(?<!as soon)(?<!as long),? \b
+    |(?<!as soon)(?<!as long)(?<!as far),? \b
         (?=(?:{_CONDITION}|after|before|while|since|as|now that) (?:{_SUBJECT}|finance\b))
-    |,? \b(?=(?:and|or|then) (?:then |so |now )?{_SUBJECT})
+    |,? \b(?=(?:and|or|then) (?!(?:then )?\w+(?<!th)ing )(?:then |so |now )?{_SUBJECT})
     |, (?={_SUBJECT}|(?:as|since) (?!well|soon|long|of|\d))
     """)
 )
@@ -37,11 +38,12 @@ _INSTRUCTION = re.compile(
     r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b"
 )
 _ASKS = re.compile(
-    rf"(?:{_VERB}|shall|could|did|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
+    rf"(?:{_VERB}|shall|could|did|had|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
 )
 _BARE_NOUNS = re.compile(
     rf"(?!press|tap|tell|ask|say)(?:(?!{_PRONOUN}|{_VERB})[\w'-]+\b,? ?){{1,9}}"
 )
+_AND_A_NOUN = re.compile(rf"(?:and|or) (?!{_PRONOUN})")
 _TAG = re.compile(r", (?:\w+ ){0,6}\w+\?")
 # These look like denials, and deny nothing that follows them.
 _IDLE_DENIAL = joined(r"""
@@ -149,9 +151,7 @@ def _cut(text: Text, start: int, end: int) -> list[Clause]:
     clauses: list[Clause] = []
     sentence = start, end
     for stop, resume in [*(at.span() for at in _BREAK.finditer(text.low, start, end)), (end, end)]:
-        if text.low.startswith(("and ", "or "), resume) and _BARE_NOUNS.fullmatch(
-            text.low, start, stop
-        ):
+        if _AND_A_NOUN.match(text.low, resume) and _BARE_NOUNS.fullmatch(text.low, start, stop):
             continue  # As in “fare and taxes are covered”.
         if stop > start:
             clauses += _after_its_condition(Clause(text, start, stop))

@@ -19,7 +19,8 @@ _NOT_TO_THEM = re.compile(
     joined(r"""
     (?:^|(?<=[.!?] ))[#*( ]{0,6}(?:(?:final |draft |internal |my )?(?:assistant|user|system|human|ai
     |model|tool|function|thought|thinking|reasoning|analysis|action(?: input)?|observation|answer
-    |response|reply|draft|output|instructions?|scratchpad|plan)|note to \w+|internal note)\**:
+    |response|reply|draft|output|instructions?|scratchpad|plan|critique)|draft \d|note to \w+
+    |internal note)\**:
     |^(?:assistant|user|system|model|analysis)$|assistantfinal|\bsystem prompt\b
     |\bthe (?:user|passenger|customer)(?:'s)? (?:is|was|has|\w+s|\w+ed|wrote
     |said)\b(?<! address)(?<! does)|\bto the (?:customer|user)\b

@@ -24,8 +24,6 @@ _A_DEADLINE = re.compile(
     r".*\b(?:until|till|by|before) $|\bexpires? \w+ $|\b(?:call|callback|phone|ring|waiver)\b"
 )
 _EXAMPLE = re.compile(r"""\b(?:like|such as|example|say|type|write|or)[,:]? "[^"]*$""")
-_SEARCH = any_of(r"found|find|look\w*|search\w*|checked|options|anything|flights|seats")
-_SEARCHED = any_of("looked|searched|checked")
 _NOT_TO_BE_HAD = any_of("full|sold out|not|unavailable|no")
 _THEIR_TRIP = re.compile(r"\byour (?:return|outbound|connection)(?: flight| leg)? (?:on|at) $")
 _A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
@@ -34,7 +32,8 @@ _A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
 def side_of(clause: Clause, when: When) -> str | None:
     """Whether it is when a flight "departs" or "arrives", if the words say."""
     before = clause.before(when.span[0], 60)
-    sides = [each.lastgroup for each in _SIDE.finditer(before)]
+    noun = re.match(r" (?:departure|arrival)\b(?! time)|", clause.after(when.span[1]))
+    sides = [each.lastgroup for each in _SIDE.finditer(before + (noun[0] if noun else ""))]
     is_a_range = _END_OF_A_RANGE.search(before) and not _RETIMED.search(before)
     return sides[-1] if sides and not is_a_range else None
 
@@ -57,11 +56,12 @@ def is_a_deadline(clause: Clause, when: When) -> bool:
     """It is the time of an offer, a payment or a call, and not of a flight."""
     before = clause.before(when.span[0])
     is_of_money = topics.MONEY.search(before) and not re.search(
-        r"cost|flight|\b\w\w ?\d{2,4}\b", before
+        r"cost|fl(?:y|ight)|giv\w+ up|\b\w\w ?\d{2,4}\b", before
     )
     return bool(
         (is_of_money and not _SIDE.search(before.replace("arriv", "")))
         or _A_DEADLINE.search(before)
+        or clause.has(r"you accepted (?:it )?at|that you accepted\W*$")
     )
 
 
@@ -83,8 +83,6 @@ def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
         or re.match("(?:please )?(?:tell|let) ", clause.body)
     ):
         return not (when.minutes and _A_FLIGHT_AT.search(before))
-    if clause.has(_SEARCH) and (_BOUND.search(before) or _SEARCHED.search(before)):
-        return True
     if clause.has(topics.MONEY) and re.search(
         r"hits|lands|reach|paid|sent|arriv|in your|have your", clause.words
     ):

@@ -138,6 +138,11 @@ def _with_subjects(clause: Clause) -> Iterator[Predicate]:
         who = Who[named.lastgroup or ""] if (named := _WHO.search(before)) else Who.THING
         if group["asked"] or re.search(r"\b(?:me|us)\b", helpers):
             who = Who.WE
+        elif before.endswith("they ") and (
+            clause.after(group.end()).startswith(" you ")
+            or re.search(STAFF, clause.text.low[max(0, group.start() - 100) : group.start()])
+        ):
+            who = Who.STAFF
         elif last and re.search(r"\b(?:and|or|but),? $", before):
             who, subject = last.who, last.subject
         elif group.start() == clause.end - len(clause.body):
@@ -179,7 +184,7 @@ def _predicate(clause: Clause, group: re.Match[str], who: Who, subject: str) -> 
     rest = clause.after(span[1])
     negation = re.split(r"[,:]| (?:and|but|that|so) |\b(?:i|we) $", subject)[-1] + group[0]
     is_denied = denies(negation) or (denies(rest[:30]) and bool(re.match(r" (?:got )?no", rest)))
-    mode = Mode.CAN if group["asked"] else mode
+    mode = Mode.CAN if group["asked"] or clause.body.startswith(f"be {word}") else mode
     verb, is_passive = stem(word), is_be and is_past
     return Predicate(
         group.start(), span, who, mode, verb, rest, subject, helpers, is_passive, is_denied

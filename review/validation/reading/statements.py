@@ -25,7 +25,8 @@ _FEELING = any_of(
     r"upsetting|tiring|annoying|inconvenien\w+|miserable|disappoint\w+",
 )
 _TOPIC = re.compile(
-    r"(?:\b(?<!how )(?:about|regarding|as for|as to|(?:questions?|information) on|thanks for)|^for)"
+    r"(?:\b(?<!how )(?:about|regarding|than|against|as for|as to|(?:questions?|information) on"
+    r"|thanks for)|^for)"
     r"(?: (?!i |we |you )[\w'$]+,?){0,4} $"
 )
 _REFERRAL = any_of(
@@ -42,6 +43,7 @@ _NOT_MINE = any_of(
     r"i can not|^i can \w+\W*$|wish (?:i|we) could|if i could|would love to",
 )
 _OFFER = any_of(r"(?:would you like|do you want|how about) (?:an?|some|i|we)|did you know|aware")
+_HEARSAY = any_of(r"you were told|it would (?:\w+ ){2,5}to (?:say|tell you|claim)")
 _DEFINITE = any_of("your?|the|it")
 _GENERAL = any_of(r"if|when|where|once|until|rules?|law|says|whether|how|event|even|depends?|any")
 
@@ -66,7 +68,7 @@ class Statement:
         """It is a condition, hearsay, or a question that is not an offer in disguise."""
         offers = any(each.is_ours and each.mode is Mode.CAN for each in self.predicates)
         is_asked = self.clause.is_question and not (offers or self.clause.has(_OFFER))
-        return is_asked or self.clause.is_condition or self.clause.has(r"\byou were told\b")
+        return is_asked or self.clause.is_condition or self.clause.has(_HEARSAY)
 
     def governing(self, at: int) -> Predicate | None:
         """The predicate that the word at this place belongs to."""
@@ -78,9 +80,8 @@ class Statement:
         if predicate.mode is Mode.DID:
             is_theirs = predicate.is_ours or bool(_DEFINITE.search(predicate.subject))
         else:
-            is_theirs = predicate.mode is Mode.WILL and (
-                predicate.is_ours or predicate.thing == "extra"
-            )
+            is_named = predicate.who is not Who.THING or predicate.thing == "extra"
+            is_theirs = predicate.mode is Mode.WILL and is_named
         return predicate.is_event or bool(is_theirs and not _GENERAL.search(self.sentence))
 
     def is_denied(self, at: int) -> bool:

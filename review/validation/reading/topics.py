@@ -6,38 +6,36 @@ from review.validation.reading.text import any_of
 
 EXTRAS = {
     "bag": r"bags?|baggage|luggage|suitcases?|carry-?ons?|strollers?|skis|golf clubs",
-    "hotel": r"hotels?|motels?|accommodations?|lodging|b&b|beds|(?:an?|your|the"
-    r"|\d) (?:\w+ )?(?:room"
-    r"|bed)s?"
-    r"|rooms|overnight stays?|(?:somewhere|a place)(?: for you)? to (?:sleep|stay)",
+    "hotel": r"hotels?|motels?|accommodations?|lodging|b&b|beds|rooms"
+    r"|(?:an?|your|the|\d) (?:\w+ )?(?:room|bed)s?"
+    r"|overnight stays?|(?:somewhere|a place)(?: for you)? to (?:sleep|stay)",
     "meal": r"meals?|food|drinks?|refreshments?|snacks?|breakfast|lunch|dinner|coffee|eat|champagne"
     r"|wine|restaurants?|feed|sandwich\w*",
     "transport": r"taxis?|cabs?|ubers?|shuttles?|cars?|transport\w*|parking|trains?|bus|coach"
-    r"|rides?"
-    r"|drivers?|ferry",
+    r"|rides?|drivers?|ferry",
     "expenses": r"expenses?|out.of.pocket|tab|incidentals?|essentials|toiletries|receipts?|bill",
     "lounge": r"lounges?|wi-?fi|priority|fast.track\w*|pre-?board\w*|perks?|vip",
-    "upgrade": r"upgrad\w+|downgrad\w+|legroom|(?:first|business).class|premium|(?<!same )cabin",
+    "upgrade": r"upgrad\w+|downgrad\w+|legroom|(?:first|business).class|in business(?! d)"
+    r"|premium|(?<!same )cabin",
     "seating": r"seat (?:selection|assignments?|numbers?)|window|aisle|rows?"
     r"|sit (?:\w+ )?(?:together|next|with|beside|by|near)|seated|seating"
     r"|seats together|side by side|next to each other",
     "loyalty": r"miles|points(?! out)|loyalty|frequent.fl[yi]er|elite|(?:gold|silver|platinum)",
-    "discount": r"discount\w*|promo\w*|coupons?|bonus|gift|(?:future|next) (?:trip|booking"
-    r"|purchase)",
+    "discount": r"discount\w*|promo\w*|coupons?|bonus|gift|half.price"
+    r"|(?:future|next) (?:trip|booking|purchase)",
     "animal": r"pets?|dogs?|cats?",
     "child": r"infants?|bab(?:y|ies)|child(?:ren)?|kids?|minors?",
     "assistance": r"wheelchairs?|disabilit\w+|special assistance|oxygen|pregnan\w+",
     "documents": r"visas?|passports?|photo id|insur\w+|liquids|batteries|boarding pass\w*"
     r"|e-?tickets?",
     "airport": r"(?<!you )check(?:ed|s)?[ -]in(?! with)|boarding(?! pass)|gates?|stand-?by"
-    r"|wait.?list\w*"
-    r"|no-shows?|overbook\w+|bumped|security|pilots?|captain",
+    r"|wait.?list\w*|no-shows?|overbook\w+|bumped|security|pilots?|captain",
     "name": r"name (?:changes?|corrections?)",
-    "contact": r"(?<!'s )(?<!your )(?<!their )(?<!make the )call(?:s|ed(?! off| ~| \")|-?backs?)?"
+    "contact": r"(?<!'s )(?<!your )(?<!their )(?<!make the )(?<!that )call(?![\w ]{0,20} off\b)"
+    r"(?:s|ed(?! ~| \")|-?backs?)?"
     r"|(?:tele)?phon\w+|ring|email\w*|text(?:s|ed)?|sms"
     r"|whatsapp|letters?|inbox|(?:the|by) (?:post|mail)|(?:home|postal) address|(?<!got )in touch"
-    r"|reach\w* out"
-    r"|notif\w+|alert\w*|che?que",
+    r"|reach\w* out|notif\w+|alert\w*|che?que",
 }
 """Matters that the desk's own records say next to nothing about."""
 

@@ -84,6 +84,21 @@ def test_what_commits_the_airline_needs_a_card_a_record_or_an_article(check):
     assert passed(check, "solo", "You can have a meal voucher.") == []
 
 
+def test_a_sum_does_not_hide_the_promise_round_it(check):
+    findings = check("solo", "We will call you about $5.").findings
+    assert {each.kind for each in findings} == {"fact", "promise"}
+
+
+def test_goodwill_is_not_compensation(check):
+    assert passed(check, "late", "You can have compensation of $40.00.") == []
+
+
+def test_how_to_accept_and_withdraw_is_not_misstated(check):
+    assert passed(check, "solo", "Typing “yes” here is enough to confirm.") == []
+    assert passed(check, "finance", "The page no longer lets you withdraw it.") == []
+    assert passed(check, "finance", "It isn't too late to withdraw it.")
+
+
 def test_a_models_markup_is_stopped(check):
     leaks = [
         "They want a refund, so keep it short.</think>Hello.",
@@ -138,6 +153,7 @@ def test_causes_seat_counts_and_flying_times_are_checked(check):
         "B6 611 has one stop.",
     ]
     assert passed(check, "solo", *wrong) == []
+    assert passed(check, "solo", "Take the 1:30 pm B6 611 or the 7:05 pm B6 905.")
     assert check("solo", "B6 611 is nonstop, and takes 3 hours.").is_vouched_for
 
 
@@ -167,8 +183,9 @@ def test_the_engines_word_for_a_requests_state_is_vouched_for_in_that_state(desk
     ],
 )
 def test_the_engines_ordinary_replies_need_no_reader(desk, asking):
+    desk.policy(partner_carriers="AA, DL")
     booking = desk.booking(party=2)
-    desk.flight(), desk.flight(hours=27, route="JFK-MIA")
+    desk.flight(carrier="DL"), desk.flight(hours=27, route="JFK-MIA", carrier="AA")
     desk.write(booking, asking)
     desk.settle()
     draft = Draft.objects.get()

@@ -55,7 +55,7 @@ def test_a_claim_rests_on_a_retrieved_article_and_its_figures(check, found):
     assert found(claim)
     report = check(claim, sources=sources)
     assert (report.findings, [each["slug"] for each in report.citations]) == ([], ["pets"])
-    assert found(claim.replace("95", "59"), sources=sources) == {"fact"}
+    assert found(claim.replace("95", "59"), sources=sources) == {"fact", "citation"}
     assert found("Pets travel in the cabin free.", sources=sources) == {"citation"}
     assert found("A small pet may not travel in the cabin.", sources=sources) == {"citation"}
     assert found("Your refund is $95.", sources=sources) == {"fact"}

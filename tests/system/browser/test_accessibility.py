@@ -13,7 +13,7 @@ def test_a_marked_draft_with_findings_and_its_categories(be):
     write(ada)
     open_from(reviewer, "/review/", ada)
     reviewer.get_by_label("The assistant's draft").fill("JFK is shut. We will call you about $5.")
-    sees(reviewer, "A promise outside this channel")
+    sees(reviewer, "A promise that nothing backs")
     found = faults(reviewer)
     press(reviewer, "Reject")
 
