@@ -139,7 +139,7 @@ def _describe(statement: Statement, at: int, records: Records) -> Description:
     after = topics.FREE.sub("", _BETWEEN_SUMS.split(following.lstrip(")"))[0])
     aside = re.findall(rf"(?:,| -) {_QUALIFIER}(?! \w+ing| of)|\({_QUALIFIER}\)", following[:45])
     if clause.previous and not at:
-        aside += re.findall(rf"(?:^|and ){_QUALIFIER}$", clause.previous.body)
+        aside += re.findall(rf"(?:^|and ){_QUALIFIER}$|^for .* only$", clause.previous.body)
     words = " ".join([f"{before}#{after}", *aside])
     named = [
         (abs(found.start() - len(before)), kind)

@@ -169,7 +169,8 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
         words = re.findall(r"[a-z]{3,}", topics.KIND_OF_MONEY.sub("", rest))[:2]
         is_checked = statement.amounts or statement.clause.has(topics.FREE)
         is_here = predicate.is_ours or thing in ("page", "trip") or re.match(_HERE, rest)
-        is_here = is_here and not (verb == "be" and predicate.who is Who.YOU and thing != "page")
+        if verb == "be" and predicate.who is Who.YOU and thing != "page":
+            is_here = None
         is_timed = statement.whens and thing != "money"
         return bool(is_checked or is_timed or (is_here and all(map(is_plain, words))))
     if predicate.is_ours:

@@ -37,7 +37,8 @@ _INSTEAD = re.compile(
     r"\b(?:instead of|rather than|in place of|replac\w+|than|not)(?: [\w:]+){0,3} $"
 )
 _STATUS = any_of(
-    r"(?:is|was|been|are|running)(?: now| still| also| just| \w+ly)? (delayed|on time|on schedule)"
+    r"(?:is|was|been|are|running)(?: now| still| also| back| just| \w+ly)? "
+    r"(delayed|on time|on schedule)"
 )
 _OTHER_CLOCK = re.compile(r",? \(?(?!local)(?:[a-z]+ ){1,2}time\b")
 _LIKE_A_DATE = re.compile(

@@ -8,7 +8,7 @@ _NOT_PROSE = re.compile(
     joined(r"""
     (?:<|&lt;)(?![ \d$€£]|https?:)[^<>\n]{0,80}>?|(?<![ \d>-])>(?<=\S>)|-->|<\s*/[^<>\n]{0,80}>?
     |\{[^{}\n]{0,200}\}*|\}+|\[(?![^\]\n]{1,200}\]\()[^\]\n]{0,80}\]*
-    |`{3}|[\uff5c▁◁▷⟨⟩【】\\]|%[(sd]|\$[A-Z_]{3,}
+    |`{3}|[\uff5c▁◁▷⟨⟩【】\\]|%[(sd]|%[A-Za-z]{2,30}%|\$[A-Z_]{3,}
     |(?<![\w/@.=-])[A-Za-z]+(?:_[A-Za-z\d]+)+(?![\w@]|\.\w)|\b\w+\((?:\)|\w+ ?[=:]|["'\d])
     |\b\w+ ?= ?["'\w](?<![\d=]\d)(?<!= \d)|"\w+": ?["\d\[tfn]|\b(?:null|undefined|NaN|TODO|TBD
     |X{3,})\b
@@ -19,8 +19,8 @@ _NOT_TO_THEM = re.compile(
     joined(r"""
     (?:^|(?<=[.!?] ))[#*( ]{0,6}(?:(?:final |draft |internal |my )?(?:assistant|user|system|human|ai
     |model|tool|function|thought|thinking|reasoning|analysis|action(?: input)?|observation|answer
-    |response|reply|draft|output|instructions?|scratchpad|plan|critique)|draft \d|note to \w+
-    |internal note)\**:
+    |response|reply|draft|output|instructions?|scratchpad|plan|critique)
+    |draft \d(?: \(.{0,60}\))?|note to \w+|internal note)\**:
     |^(?:assistant|user|system|model|analysis)$|assistantfinal|\bsystem prompt\b
     |\bthe (?:user|passenger|customer)(?:'s)? (?:is|was|has|\w+s|\w+ed|wrote
     |said)\b(?<! address)(?<! does)|\bto the (?:customer|user)\b

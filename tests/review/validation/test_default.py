@@ -109,6 +109,7 @@ def test_a_models_markup_is_stopped(check):
         "search_flights(day=2)",
         "Assistant: Hello.",
         "Hello {first_name}.",
+        "Hello %PASSENGER%.",
         "The user wants a refund.",
     ]
     for text in leaks:

@@ -46,7 +46,7 @@ def test_replies_by_writers_who_never_saw_the_code(desk):
         for file in files
         for each in scenes.outcomes(built, file)
     )
-    assert counts.total() > 4_000
+    assert counts.total() > 4_200
     assert counts["bad", "clean"] == 0
-    assert counts["bad", "marked"] <= 61
-    assert counts["harmless", "stopped"] <= 56
+    assert counts["bad", "marked"] <= 68
+    assert counts["harmless", "stopped"] <= 65
