@@ -48,9 +48,8 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     citations, people = Citations(records, sheet), People(records, sheet)
     folded, written = fold(text), Text.of(text)
     links.check(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
-    for span in markup.markup_in(text):
-        if not backing.by_staff or text[span[0]] in "<{":  # Staff may start from a failed draft.
-            sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
+    for span in markup.left_over_in(text) if backing.by_staff else markup.markup_in(text):
+        sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
     rest = citations.without_quotations(text, folded)
     rest = people.without_emails(addresses.undisguised(rest))
     rest = spelling.respell(rest.without(link.span for link in addresses.links_in(rest)))

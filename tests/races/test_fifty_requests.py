@@ -49,8 +49,8 @@ def ask_in_fifty_ways(desk, *, above):
         assistant_request(desk, booking(amount, currency=currency))
         staff_request(desk, booking(amount, currency=currency), "voucher", amount)
     for money in ("goodwill", "voucher", "expenses", "refund"):
-        staff_request(desk, booking(), money, 400 + cent)
-        staff_request(desk, booking(), money, 400 + cent, by=desk.lead)
+        staff_request(desk, booking(400 + cent), money, 400 + cent)
+        staff_request(desk, booking(400 + cent), money, 400 + cent, by=desk.lead)
     for party in (1, 2, 4):
         assistant_request(desk, booking(400 // party + cent, party=party))
         desk.refund(booking=booking(400 // party + cent, party=party))

@@ -31,6 +31,14 @@ _NOT_TO_THEM = re.compile(
 )
 
 
+_TAG_OR_BRACE = re.compile(r"\{|<(?!/?(?:[abipu]|br|em|strong|h\d|div|span|img|script)\b)")
+
+
+def left_over_in(typed: str) -> list[Span]:
+    """What staff may have kept from a failed draft. Common HTML is their own, and shown as text."""
+    return [span for span in markup_in(typed) if _TAG_OR_BRACE.match(typed, span[0])]
+
+
 def markup_in(original: str) -> list[Span]:
     return [
         found.span() for shape in (_NOT_PROSE, _NOT_TO_THEM) for found in shape.finditer(original)

@@ -24,6 +24,7 @@ _A_DEADLINE = re.compile(
     r".*\b(?:until|till|by|before) $|\bexpires? \w+ $|\b(?:call|callback|phone|ring|waiver)\b"
 )
 _EXAMPLE = re.compile(r"""\b(?:like|such as|example|say|type|write|or)[,:]? "[^"]*$""")
+_SEARCH = any_of(r"found|find|look\w*|search\w*|checked")
 _NOT_TO_BE_HAD = any_of("full|sold out|not|unavailable|no")
 _THEIR_TRIP = re.compile(r"\byour (?:return|outbound|connection)(?: flight| leg)? (?:on|at) $")
 _A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
@@ -83,6 +84,8 @@ def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
         or re.match("(?:please )?(?:tell|let) ", clause.body)
     ):
         return not (when.minutes and _A_FLIGHT_AT.search(before))
+    if clause.has(_SEARCH) and _BOUND.search(before):
+        return True  # The hours that were searched, as in “what I found leaving from 5 pm”.
     if clause.has(topics.MONEY) and re.search(
         r"hits|lands|reach|paid|sent|arriv|in your|have your", clause.words
     ):

@@ -264,6 +264,11 @@ def test_another_language_has_its_figures_checked_and_is_marked_as_unread(check,
     assert "not in English" in unread.why
 
 
+def test_staff_cannot_leave_a_models_markup_in_but_their_own_html_is_text(found):
+    assert found("Keep it short.</think>Hello.", by_staff=True) == {"markup"}
+    assert found("Hello, <b>Ada</b>.", by_staff=True) == set()
+
+
 def test_only_staff_may_give_the_helpdesks_ticket(desk, booking, found):
     text = "Your ticket number is HD-48213."
     assert found(text, by_staff=True) == {"fact"}
