@@ -1,6 +1,8 @@
 from collections import Counter
 from pathlib import Path
 
+from django.utils import timezone
+
 from rebooking.core.policy.airline import AIRLINE_PHONE
 from rebooking.models import Booking, Flight
 from review import validation
@@ -41,6 +43,7 @@ def test_other_wordings(desk):
 def test_replies_by_writers_who_never_saw_the_code(desk):
     """Model-labelled, and since tuned on. These limits may only be tightened."""
     built, files = scenes.build(desk), sorted(Path(__file__).with_name("replies").iterdir())
+    desk.clock.move_to(timezone.now(), tick=False)  # Some replies count the minutes.
     counts = Counter(
         (each.label, score.result_of(each.report))
         for file in files
