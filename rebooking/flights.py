@@ -17,8 +17,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
-from rebooking.flight_matching import Identity as Identity
-from rebooking.flight_matching import Question, Timetable, match
+from rebooking.flight_matching import Identity, Question, Timetable, match
 from rebooking.models import Flight
 
 MOST_SEATS = 100_000

@@ -9,8 +9,8 @@ from typing import IO, Any, NamedTuple
 from rebooking.airports import Airport, airport
 from rebooking.core.errors import Invalid
 from rebooking.core.tables.reading import Row
-from rebooking.flight_matching import CERTAIN_WITHIN
-from rebooking.flights import MOST_SEATS, SEATS, FlightReport, Identity, describe
+from rebooking.flight_matching import CERTAIN_WITHIN, Identity
+from rebooking.flights import MOST_SEATS, SEATS, FlightReport, describe
 from rebooking.imports import cells, dates, on_time
 from rebooking.imports.cells import needed, optional
 from rebooking.imports.options import Options

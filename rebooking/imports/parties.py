@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
-from rebooking.flights import Identity, describe
+from rebooking.flight_matching import Identity
+from rebooking.flights import describe
 from rebooking.models import Flight, Segment
 from rebooking.reservations import (
     MOST_PASSENGERS,
