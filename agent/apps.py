@@ -5,16 +5,13 @@ class AgentConfig(AppConfig):
     name = "agent"
 
     def ready(self) -> None:
-        from agent import erasing, spending, turns
-        from agent.evaluation import wiring as evaluation
-        from agent.readiness import wiring as readiness
-        from agent.releases import wiring as releases
-        from agent.tracing import export
-        from rebooking.core import work
-        from review.signals import reply_wanted
+        """Register what this app adds to the mechanisms of the layers below it."""
+        from agent import erasing
+        from agent.releases import rollouts
+        from agent.triggers import TRIGGERS
+        from rebooking.core import triggers, veto
+        from rebooking.privacy import inventory
 
-        work.register_sweeps(turns.ring_forgotten)
-        work.register_chores(spending.watch, export.send_new)
-        reply_wanted.connect(turns.begin)
-        for area in (erasing, evaluation, readiness, releases):
-            area.connect()
+        triggers.register(*TRIGGERS)
+        veto.register(rollouts.NextStep())
+        inventory.register(*erasing.INVENTORY)

@@ -36,11 +36,10 @@ def _discard(cases: QuerySet[MadeCase]) -> None:
     cases.delete()
 
 
-def connect() -> None:
-    inventory.register(
-        Waits("The assistant is working on a reply.", _at_work),
-        Waits("An evaluation is playing a case made from it.", _being_played, only_on_request=True),
-        Goes("The assistant's turns, with their traces", _turns),
-        # A lead chose to keep these, disguised, so age alone does not take them.
-        Goes("Evaluation cases made from its reviews", _cases, _discard, only_on_request=True),
-    )
+INVENTORY: list[inventory.Entry] = [
+    Waits("The assistant is working on a reply.", _at_work),
+    Waits("An evaluation is playing a case made from it.", _being_played, only_on_request=True),
+    Goes("The assistant's turns, with their traces", _turns),
+    # A lead chose to keep these, disguised, so age alone does not take them.
+    Goes("Evaluation cases made from its reviews", _cases, _discard, only_on_request=True),
+]

@@ -8,28 +8,22 @@ from approvals.models import Discrepancy, Payout, Reason, RefundRequest
 from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
-from rebooking.signals import change_disputed, change_settled
 
 _BY_AN_UPDATE = Confirmation.Source.BOOKING_UPDATE
 
 
-def connect() -> None:
-    change_settled.connect(_pay_or_refer)
-    change_disputed.connect(_refer_unless_gone)
-
-
-def _pay_or_refer(*, change: Confirmation, **_: Any) -> None:
+def pay_or_refer(*, change: Confirmation, **_: Any) -> None:
     if change.state == Confirmation.State.REFUSED:
-        _refer_unless_gone(change=change)
+        refer_unless_paid(change=change)
     elif change.state == Confirmation.State.WITHDRAWN and change.source == _BY_AN_UPDATE:
-        _refer_unless_gone(change=change, why=Reason.BOOKING_CHANGED)
+        refer_unless_paid(change=change, why=Reason.BOOKING_CHANGED)
     elif change.state == Confirmation.State.CONFIRMED and not change.is_rebooking:
         cleared = Payout.objects.filter(request__offer=change.offer, state=Payout.State.CLEARED)
         for payout_id in cleared.values_list("pk", flat=True):
             work.ring("approvals.pay", payout_id)
 
 
-def _refer_unless_gone(
+def refer_unless_paid(
     *, change: Confirmation, why: Reason = Reason.NOT_CONFIRMED, **_: Any
 ) -> None:
     for refund in change.booking.refund_requests.filter(offer=change.offer):

@@ -22,48 +22,43 @@ def _discard(receipts: QuerySet[Receipt]) -> None:
     receipts.delete()
 
 
-def connect() -> None:
-    inventory.register(
-        Copied(
-            "requests_for_money",
-            lambda ids: RefundRequest.objects.filter(booking__in=ids),
-            "kind amount_minor currency payee requested_at state",
-        ),
-        Copied(
-            "decisions",
-            lambda ids: Decision.objects.filter(request__booking__in=ids),
-            "verdict amount_minor currency reason decided_at",
-        ),
-        Copied(
-            "finances_questions",
-            lambda ids: Question.objects.filter(request__booking__in=ids),
-            "asked_at text answer",
-        ),
-        Copied(
-            "discrepancies",
-            lambda ids: Discrepancy.objects.filter(request__booking__in=ids),
-            "opened_at says finding note",
-        ),
-        Waits(
-            "A request for money is not yet settled.",
-            lambda ids: RefundRequest.objects.filter(
-                RefundRequest.OWED | Q(discrepancies__finding=""), booking__in=ids
-            ).values_list("booking", flat=True),
-        ),
-        Goes(
-            "Receipts that were never claimed", lambda ids: _receipts(ids, claimed=False), _discard
-        ),
-        Stays(
-            "Requests for money",
-            lambda ids: RefundRequest.objects.filter(booking__in=ids),
-            "They are financial records, with their grounds, decisions, payouts and entries.",
-        ),
-        Stays(
-            "Receipts", lambda ids: _receipts(ids, claimed=True), "A request was decided on them."
-        ),
-        Stays(
-            "Finance's questions",
-            lambda ids: Question.objects.filter(request__booking__in=ids),
-            "A request was decided on their answers.",
-        ),
-    )
+INVENTORY: list[inventory.Entry] = [
+    Copied(
+        "requests_for_money",
+        lambda ids: RefundRequest.objects.filter(booking__in=ids),
+        "kind amount_minor currency payee requested_at state",
+    ),
+    Copied(
+        "decisions",
+        lambda ids: Decision.objects.filter(request__booking__in=ids),
+        "verdict amount_minor currency reason decided_at",
+    ),
+    Copied(
+        "finances_questions",
+        lambda ids: Question.objects.filter(request__booking__in=ids),
+        "asked_at text answer",
+    ),
+    Copied(
+        "discrepancies",
+        lambda ids: Discrepancy.objects.filter(request__booking__in=ids),
+        "opened_at says finding note",
+    ),
+    Waits(
+        "A request for money is not yet settled.",
+        lambda ids: RefundRequest.objects.filter(
+            RefundRequest.OWED | Q(discrepancies__finding=""), booking__in=ids
+        ).values_list("booking", flat=True),
+    ),
+    Goes("Receipts that were never claimed", lambda ids: _receipts(ids, claimed=False), _discard),
+    Stays(
+        "Requests for money",
+        lambda ids: RefundRequest.objects.filter(booking__in=ids),
+        "They are financial records, with their grounds, decisions, payouts and entries.",
+    ),
+    Stays("Receipts", lambda ids: _receipts(ids, claimed=True), "A request was decided on them."),
+    Stays(
+        "Finance's questions",
+        lambda ids: Question.objects.filter(request__booking__in=ids),
+        "A request was decided on their answers.",
+    ),
+]

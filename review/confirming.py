@@ -9,7 +9,6 @@ from rebooking.confirming import feed, waiting
 from rebooking.core import work
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
-from rebooking.signals import change_disputed, change_overdue, change_settled
 from review import conversations, handover, notices, outcomes, redrafting
 from review.models import Conversation, Handover
 
@@ -30,13 +29,6 @@ _WITHDRAWN: dict[str, str] = {
 _SLOW = "We are still confirming your {what}, which is taking longer than it should."
 
 
-def connect() -> None:
-    change_settled.connect(_report_the_outcome)
-    change_overdue.connect(_report_silence)
-    change_disputed.connect(_report_a_dispute)
-    work.register_chores(resume_after_a_stale_feed)
-
-
 def resume_after_a_stale_feed() -> None:
     """The assistant takes back what it gave up for want of the feed, unless staff have begun."""
     untouched = list(handover.only_there_for(Reason.FEED_STALE)[: work.BATCH])
@@ -44,7 +36,7 @@ def resume_after_a_stale_feed() -> None:
         work.each(untouched, lambda each: handover.call_off(each, Reason.FEED_STALE))
 
 
-def _report_the_outcome(*, change: Confirmation, **_: Any) -> None:
+def report_settled_change(*, change: Confirmation, **_: Any) -> None:
     """A refund's passenger hears from its request, which a refusal sends to Finance."""
     if change.is_rebooking and change.state == State.CONFIRMED:
         outcomes.confirm_rebooking(offer=change.offer)
@@ -58,7 +50,7 @@ def _report_the_outcome(*, change: Confirmation, **_: Any) -> None:
         handover.call_off(_conversation(change), Reason.CHANGE_UNANSWERED)
 
 
-def _report_silence(*, change: Confirmation, **_: Any) -> None:
+def report_overdue_change(*, change: Confirmation, **_: Any) -> None:
     what = "new flights" if change.is_rebooking else change.offer.title.lower()
     held = " Your seats are still held." if change.is_rebooking else ""
     notices.post(
@@ -68,7 +60,7 @@ def _report_silence(*, change: Confirmation, **_: Any) -> None:
     _hand_over(change, Reason.CHANGE_UNANSWERED, note)
 
 
-def _report_a_dispute(*, change: Confirmation, reason: str, **_: Any) -> None:
+def report_disputed_change(*, change: Confirmation, reason: str, **_: Any) -> None:
     said = f" It wrote: “{reason}”" if reason else ""
     note = (
         f"{change} was {change.state}, and the reservation system now says otherwise. "

@@ -70,84 +70,80 @@ def _all(label: str, rows: Rows) -> Goes:
     return Goes(label, _theirs(rows))
 
 
-def connect() -> None:
-    is_owed_an_answer = Q(waiting_since__isnull=False) | Q(
-        state__in=Conversation.WITH_THE_ASSISTANT
-    )
-    is_left_with_staff = Q(state=State.WITH_STAFF, waiting_since=None)
-    inventory.register(
-        Copied("messages", _messages, "at role text"),
-        Copied("handovers", _theirs(Handover.objects.all()), "at reason"),
-        Copied("staff_notes", _theirs(Note.objects.all()), "at text"),
-        Copied("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
-        Copied("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),
-        _where("The passenger is waiting for an answer.", is_owed_an_answer),
-        _where(
-            "The passenger is owed a call.",
-            Q(callbacks__isnull=False, callbacks__done_at__isnull=True),
+_OWED_AN_ANSWER = Q(waiting_since__isnull=False) | Q(state__in=Conversation.WITH_THE_ASSISTANT)
+_LEFT_WITH_STAFF = Q(state=State.WITH_STAFF, waiting_since=None)
+
+INVENTORY: list[inventory.Entry] = [
+    Copied("messages", _messages, "at role text"),
+    Copied("handovers", _theirs(Handover.objects.all()), "at reason"),
+    Copied("staff_notes", _theirs(Note.objects.all()), "at text"),
+    Copied("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
+    Copied("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),
+    _where("The passenger is waiting for an answer.", _OWED_AN_ANSWER),
+    _where(
+        "The passenger is owed a call.",
+        Q(callbacks__isnull=False, callbacks__done_at__isnull=True),
+    ),
+    # One that staff answered and never closed must not be kept for ever.
+    _where(
+        "Staff have the conversation, and have yet to close it or hand it back.",
+        _LEFT_WITH_STAFF,
+        only_on_request=True,
+    ),
+    Goes(
+        "",
+        lambda ids: _conversations(ids, _LEFT_WITH_STAFF),
+        overwrite(state=State.CLOSED, owner=None, owner_active_at=None, ticket=""),
+    ),
+    Goes(
+        "Messages",
+        lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _words_of_consent(ids)),
+        overwrite(text="", citations=[], form_key=""),
+    ),
+    Goes("", _cards_not_taken),
+    Goes(
+        "Drafts, with their edits and findings",
+        lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(text="", edit=""),
+        overwrite(text="", uncertain="", findings=[], edit="", dropped="", to_tell=None),
+    ),
+    Goes(
+        "Reviewers' wording",
+        lambda ids: Review.objects.filter(draft__conversation__booking__in=ids).exclude(
+            text="", overrule=""
         ),
-        # One that staff answered and never closed must not be kept for ever.
-        _where(
-            "Staff have the conversation, and have yet to close it or hand it back.",
-            is_left_with_staff,
-            only_on_request=True,
+        overwrite(text="", overrule="", overruled=[]),
+    ),
+    Goes(
+        "Reasons for overruling the checks",
+        lambda ids: Overrule.objects.filter(message__conversation__booking__in=ids),
+    ),
+    Goes(
+        "",
+        lambda ids: SecondLook.objects.filter(
+            review__draft__conversation__booking__in=ids, at=None
         ),
-        Goes(
-            "",
-            lambda ids: _conversations(ids, is_left_with_staff),
-            overwrite(state=State.CLOSED, owner=None, owner_active_at=None, ticket=""),
+    ),
+    Goes(
+        "Notes from second looks",
+        lambda ids: SecondLook.objects.filter(review__draft__conversation__booking__in=ids).exclude(
+            note=""
         ),
-        Goes(
-            "Messages",
-            lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _words_of_consent(ids)),
-            overwrite(text="", citations=[], form_key=""),
-        ),
-        Goes("", _cards_not_taken),
-        Goes(
-            "Drafts, with their edits and findings",
-            lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(
-                text="", edit=""
-            ),
-            overwrite(text="", uncertain="", findings=[], edit="", dropped="", to_tell=None),
-        ),
-        Goes(
-            "Reviewers' wording",
-            lambda ids: Review.objects.filter(draft__conversation__booking__in=ids).exclude(
-                text="", overrule=""
-            ),
-            overwrite(text="", overrule="", overruled=[]),
-        ),
-        Goes(
-            "Reasons for overruling the checks",
-            lambda ids: Overrule.objects.filter(message__conversation__booking__in=ids),
-        ),
-        Goes(
-            "",
-            lambda ids: SecondLook.objects.filter(
-                review__draft__conversation__booking__in=ids, at=None
-            ),
-        ),
-        Goes(
-            "Notes from second looks",
-            lambda ids: SecondLook.objects.filter(
-                review__draft__conversation__booking__in=ids
-            ).exclude(note=""),
-            overwrite(note=""),
-        ),
-        _all("Hand-over notes", Handover.objects.all()),
-        _all("Private notes", Note.objects.all()),
-        _all("Transfers", Transfer.objects.all()),
-        _all("Callbacks, with their phone numbers", Callback.objects.all()),
-        _all("Answers that staff began and never sent", Unsent.objects.all()),
-        _all("E-mails not yet sent", Letter.objects.all()),
-        Stays(
-            "Notices",
-            lambda ids: _messages(ids).filter(_notices_that_stay(ids)),
-            "They show what the passenger was told of their trip and money, in fixed words.",
-        ),
-        Stays(
-            "Messages that gave consent",
-            lambda ids: _messages(ids).filter(_words_of_consent(ids)),
-            "Staff accepted money for the passenger on these words.",
-        ),
-    )
+        overwrite(note=""),
+    ),
+    _all("Hand-over notes", Handover.objects.all()),
+    _all("Private notes", Note.objects.all()),
+    _all("Transfers", Transfer.objects.all()),
+    _all("Callbacks, with their phone numbers", Callback.objects.all()),
+    _all("Answers that staff began and never sent", Unsent.objects.all()),
+    _all("E-mails not yet sent", Letter.objects.all()),
+    Stays(
+        "Notices",
+        lambda ids: _messages(ids).filter(_notices_that_stay(ids)),
+        "They show what the passenger was told of their trip and money, in fixed words.",
+    ),
+    Stays(
+        "Messages that gave consent",
+        lambda ids: _messages(ids).filter(_words_of_consent(ids)),
+        "Staff accepted money for the passenger on these words.",
+    ),
+]

@@ -32,7 +32,8 @@ from approvals.gateways.base import Outcome, Unknown
 from approvals.models import Discrepancy, JournalLine, Payout, RefundRequest
 from rebooking import door as booking_door
 from rebooking import showing
-from rebooking.core import triggers, work
+from rebooking.config import periodic_jobs
+from rebooking.core import triggers
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
@@ -712,7 +713,7 @@ def send_whatever_is_queued(patch, desk):
         for draft in waiting_drafts():
             desk.world.send(draft)
 
-    patch.setattr(work, "_sweeps", [*work._sweeps, send])
+    patch.setattr(periodic_jobs, "EVERY_SECOND", [*periodic_jobs.EVERY_SECOND, send])
 
 
 def ignore_contradictions(patch, desk):

@@ -12,7 +12,7 @@ from approvals import payouts
 from approvals.models import Payout
 from rebooking import door as booking_door
 from rebooking import flights, holds, money_offers, offers, tokens
-from rebooking.core import work
+from rebooking.config import periodic_jobs
 from rebooking.core.actors import COMMAND, PASSENGER, Actor
 from rebooking.core.api import keys
 from rebooking.core.models import ActorKind, Appointment, Role, Scope, Staff
@@ -196,7 +196,7 @@ class World:
             from agent import loop
 
             loop.run(turn_id)
-        work.sweep()
+        periodic_jobs.run_every_second()
         for payout_id in self._unfinished(Payout):
             payouts.pay(payout_id)
 

@@ -6,13 +6,13 @@ class DeskConfig(AppConfig):
     name = "rebooking.config"
 
     def ready(self) -> None:
-        from rebooking.config import production, readiness
-        from rebooking.config.agent_role import wiring as agent_role
+        """Set up what every process needs: Celery, logging, deployment checks and receivers."""
+        from rebooking.config import production, readiness, receivers
         from rebooking.config.celery import app
-        from rebooking.config.monitoring import wiring as monitoring
+        from rebooking.config.monitoring import logs
 
         app.set_default()  # For every thread, not just this one.
+        logs.catch_strays()
         checks.register(production.check_deployment, checks.Tags.security, deploy=True)
-        agent_role.connect()
+        receivers.connect()
         readiness.connect()
-        monitoring.connect()

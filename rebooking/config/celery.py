@@ -22,6 +22,7 @@ def configured(name: str) -> Celery:
         broker_use_ssl=_TLS_OPTIONS if settings.REDIS_URL.startswith("rediss:") else False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        imports=["rebooking.config.periodic_jobs"],
         task_default_queue=DESK_QUEUE,
         task_routes={"agent.*": {"queue": AGENT_QUEUE}},
         task_ignore_result=True,

@@ -1,16 +1,6 @@
 from celery import shared_task
 
-from rebooking.core import digests, work
-
-
-@shared_task(name="core.sweep")
-def sweep() -> None:
-    work.sweep()
-
-
-@shared_task(name="core.chores")
-def chores() -> None:
-    work.do_chores()
+from rebooking.core import digests
 
 
 @shared_task(name=digests.TASK)

@@ -31,8 +31,6 @@ _LEASE = """
     UPDATE {table} SET leased_until = %s, wake_at = %s, leases = leases + 1, overdue_since = NULL
     WHERE id = %s AND wake_at IS NOT NULL AND (leased_until IS NULL OR leased_until <= %s)
 """
-_sweeps: list[Callable[[], None]] = []
-_chores: list[Callable[[], None]] = []
 _under_way: dict[Callable[[], None], threading.Lock] = {}
 
 
@@ -48,22 +46,9 @@ def _send(task: str, ids: tuple[int, ...]) -> None:
         logger.warning("The broker did not take %s; the sweeper will retry: %s", task, error)
 
 
-def register_sweeps(*sweeps: Callable[[], None]) -> None:
-    _sweeps.extend(sweeps)
-
-
-def sweep() -> None:
-    """Do whatever has fallen due or been forgotten. Any number may run at once."""
-    each(_sweeps, _unless_under_way)
-
-
-def register_chores(*chores: Callable[[], None]) -> None:
-    _chores.extend(chores)
-
-
-def do_chores() -> None:
-    """Like `sweep`, for what can wait some seconds: alarms, digests, drills and tidying."""
-    each(_chores, _unless_under_way)
+def run_periodic(periodic_jobs: Iterable[Callable[[], None]]) -> None:
+    """Run each in turn, logging any that fails. Any number of these calls may run at once."""
+    each(periodic_jobs, _unless_under_way)
 
 
 def _unless_under_way(registered: Callable[[], None]) -> None:

@@ -55,13 +55,15 @@ class Copied:
     fields: str
 
 
+Entry = Copied | Goes | Stays | Waits
+
 copied: list[Copied] = []
 goes: list[Goes] = []
 stays: list[Stays] = []
 waits: list[Waits] = []
 
 
-def register(*entries: Copied | Goes | Stays | Waits) -> None:
+def register(*entries: Entry) -> None:
     """An app's parts are erased in the order that it lists them."""
     copied.extend(each for each in entries if isinstance(each, Copied))
     goes.extend(each for each in entries if isinstance(each, Goes))

@@ -19,11 +19,11 @@ APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = (
     *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
     *("agent.evaluation", "agent.readiness", "agent.templatetags"),
-    *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files", "wiring")),
+    *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files")),
     *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
     "agent.releases.progress",
 )
-WIRING = ("agent.apps", "agent.tasks")
+WIRING = ("agent.apps", "agent.tasks", "agent.triggers")
 # Each reads a fixed name that no model chooses: the brief, the examples, or what makes up a model.
 EXCUSED = {
     "agent.brief": {"importlib.resources"},

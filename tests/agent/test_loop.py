@@ -11,6 +11,7 @@ from agent.models import Breaker, Step, Turn
 from agent.spending import Ceilings
 from agent.steps import Steps
 from agent.tools.looking import GetBooking
+from rebooking.config import periodic_jobs
 from rebooking.core import work
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
@@ -172,7 +173,7 @@ def test_the_sweeper_rings_for_a_turn_whose_doorbell_was_lost(desk, monkeypatch,
     rung = []
     monkeypatch.setattr(work, "ring", lambda *task: rung.append(task))
     desk.clock.move_to(turn.wake_at)
-    work.sweep()
+    periodic_jobs.run_every_second()
     assert rung == [(turns.TASK, turn.pk)]
 
 

@@ -7,7 +7,8 @@ from approvals import door
 from approvals.books import audit
 from approvals.models import RefundRequest
 from rebooking import money_offers, showing
-from rebooking.core import alerts, work
+from rebooking.config import periodic_jobs
+from rebooking.core import alerts
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.money import Money
 from rebooking.models import Offer
@@ -55,7 +56,7 @@ def test_finance_is_warned_and_it_stays_owed_with_its_deadline(desk, refund):
     assert owed(desk) == [("rejected", "900.00")]
 
     desk.wait(days=30)
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert desk.browser(desk.approver).get("/approvals/owed/").context["totals"]["overdue"] == 1
     assert "is overdue" in alerts.unread(desk.approver.staff).get(topic="NEARLY_OVERDUE").text
 
@@ -148,7 +149,7 @@ def test_compensation_stays_owed_too(desk, claim):
 def test_a_rejection_stored_without_its_debt_is_assessed(desk, refund):
     finance.reject(refund, desk.approver)
     RefundRequest.objects.update(debt_minor=None, still_owed_minor=0)
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert owed(desk) == [("rejected", "900.00")]
 
 
@@ -156,21 +157,21 @@ def test_it_follows_the_flight(desk, refund):
     flight = refund.offer.segments.get().flight
     finance.reject(refund, desk.approver)
     for status, debts in (("scheduled", []), ("cancelled", [("rejected", "900.00")])):
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         desk.wait(minutes=1)
         desk.change_flight(flight, status=status)
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         assert owed(desk) == debts
 
 
 def test_it_is_assessed_hourly_for_what_no_flight_shows(desk, refund):
     finance.reject(refund, desk.approver)
     desk.wait(minutes=1)
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     refund.offer.segments.update(flown=True)
     for minutes, still_owed in ((59, 900_00), (1, 0)):
         desk.wait(minutes=minutes)
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         assert fresh(refund).still_owed_minor == still_owed
 
 

@@ -3,7 +3,7 @@
 import pytest
 from django.test import Client
 
-from rebooking.core import tasks
+from rebooking.config import periodic_jobs
 from rebooking.core.models import RecordedResponse
 from review.models import Message
 
@@ -93,5 +93,5 @@ def test_answers_are_kept_for_a_week(desk, url):
     post(desk.api(), url, {"text": "Hello"}, "k")
     for days, kept in ((6, 1), (2, 0)):
         desk.clock.shift(days * 86_400)
-        tasks.chores()
+        periodic_jobs.run_every_ten_seconds()
         assert RecordedResponse.objects.count() == kept

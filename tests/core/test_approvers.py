@@ -3,7 +3,8 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from rebooking.core import veto, work
+from rebooking.config import periodic_jobs
+from rebooking.core import veto
 from rebooking.core.models import Alarm, Appointment, Staff
 from rebooking.core.policy.approvers import ApproverLimit
 
@@ -74,10 +75,10 @@ def test_the_last_approver_leaving_sounds_an_alarm_until_there_is_another(desk, 
 
 def test_a_desk_that_never_had_one_hears_when_it_first_needs_one(desk):
     Appointment.objects.filter(role="approver").delete()
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert not Alarm.objects.exists()
     desk.refund("500.00")
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert Alarm.objects.get().key == "no approver"
 
 

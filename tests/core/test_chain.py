@@ -4,7 +4,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, connection, transaction
 
-from rebooking.core import chain, events, triggers, work
+from rebooking.config import periodic_jobs
+from rebooking.core import chain, events, triggers
 from rebooking.core.actors import DESK
 from rebooking.core.models import Event
 from tests.races.conftest import Runner, race  # noqa: F401
@@ -32,7 +33,7 @@ def is_whole():
 def test_the_sweeper_seals_everything_however_many_batches_it_takes(write, monkeypatch):
     monkeypatch.setattr(chain, "_BATCH", 2)
     write("test.awkward", text="Zoë ✈", nested={"b": [1, None], "a": 2**60}, share=0.1)
-    work.sweep()
+    periodic_jobs.run_every_second()
     assert is_whole()
 
 

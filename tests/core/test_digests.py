@@ -12,8 +12,8 @@ from django.db.models import F, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from rebooking.config import environment
-from rebooking.core import digests, work
+from rebooking.config import environment, periodic_jobs
+from rebooking.core import digests
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.models import Alarm, Alert, Digest, Staff
 from tests.services import free_port
@@ -78,7 +78,7 @@ def after(desk):
         desk.wait(**length)
         due = list(Digest.objects.filter(wake_at__lte=timezone.now()))
         newest = Digest.objects.order_by("pk").last()
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         for digest in [*due, *Digest.objects.filter(pk__gt=newest.pk if newest else 0)]:
             digests.send(digest.pk)
 

@@ -1,7 +1,8 @@
 import pytest
 from django.apps import apps
 
-from rebooking.core import drills, work
+from rebooking.config import periodic_jobs
+from rebooking.core import drills
 from rebooking.core.models import Alarm, Drill
 from rebooking.core.policy import kill_switch
 from tests.approvals.finance import Bank
@@ -31,7 +32,7 @@ def after(desk, only_probe):
 
     def after(**length):
         desk.wait(**length)
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         return [drill.state for drill in Drill.objects.all()]
 
     return after

@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from rebooking.core import tasks, throttle
+from rebooking.config import periodic_jobs
+from rebooking.core import throttle
 from rebooking.core.errors import Throttled
 from rebooking.core.models import Attempt
 from tests.world import PASSWORD
@@ -45,10 +46,10 @@ def test_guesses_still_being_checked_count():
 
 def test_what_was_guessed_is_not_stored_and_old_attempts_are_forgotten(clock):
     guess("K7QX2M", right=False)
-    tasks.chores()
+    periodic_jobs.run_every_ten_seconds()
     assert "K7QX2M" not in Attempt.objects.get().bucket
     clock.shift(TWO.per)
-    tasks.chores()
+    periodic_jobs.run_every_ten_seconds()
     assert not Attempt.objects.exists()
 
 

@@ -8,6 +8,7 @@ import pytest
 from celery import current_app
 
 from approvals.models import Payout
+from rebooking.config import periodic_jobs
 from rebooking.core import events, locks, work
 from rebooking.core.actors import DESK
 from rebooking.core.models import Staff
@@ -46,8 +47,8 @@ def test_the_sweeper_rings_once_for_a_job_whose_message_was_lost(
     monkeypatch.setattr(current_app, "send_task", lambda *message, **_: rung.append(message))
     desk.clock.shift(MINUTE)
     with django_capture_on_commit_callbacks(execute=True):
-        work.sweep()
-        work.sweep()
+        periodic_jobs.run_every_second()
+        periodic_jobs.run_every_second()
     assert rung == [("approvals.pay", (job.pk,))]
 
 
@@ -65,16 +66,16 @@ def test_events_and_locks_are_refused_outside_a_transaction():
         locks.lock(locks.Space.BOOKING, 1)
 
 
-def test_a_sweep_passes_by_one_that_is_stuck_and_does_the_rest(monkeypatch):
+def test_a_sweep_passes_by_one_that_is_stuck_and_does_the_rest():
     ran = []
 
     def stuck():
         ran.append("stuck")
         if len(ran) == 1:
-            work.sweep()  # As the next second's would, in another thread.
+            work.run_periodic(listed)  # As the next second's would, in another thread.
 
-    monkeypatch.setattr(work, "_sweeps", [stuck, lambda: ran.append("deadline")])
-    work.sweep()
+    listed = [stuck, lambda: ran.append("deadline")]
+    work.run_periodic(listed)
     assert ran == ["stuck", "deadline", "deadline"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from django.core.management import call_command
 from django.db import transaction
 
-from rebooking.core import work
+from rebooking.config import periodic_jobs
 from rebooking.core.policy import KILL_SWITCH, changes
 from review import drafts, intake
 from review.models import Message
@@ -28,7 +28,7 @@ def a_reply(desk):
 def an_automatic_payout(desk):
     refund = desk.refund()
     desk.clock.shift(600)
-    work.sweep()
+    periodic_jobs.run_every_second()
     return partial(finance.let_go, refund.payouts.get()), refund.payouts.filter(state="sent")
 
 
@@ -62,5 +62,5 @@ def test_throwing_it_along_with_a_longer_window_does_not_deadlock_with_the_sweep
     desk.refund()
     desk.clock.shift(600)
     command = partial(call_command, "policy", "kill_switch=on", "refund_veto_window=1h")
-    outcomes = race(work.sweep, command, pause_after="rebooking.core.veto._end")
+    outcomes = race(periodic_jobs.run_every_second, command, pause_after="rebooking.core.veto._end")
     assert (outcomes, caplog.text) == ([None, None], "")

@@ -6,6 +6,7 @@ from django.db import IntegrityError, transaction
 from approvals import door, payouts
 from approvals.gateways.base import Outcome
 from approvals.models import Decision, Payout
+from rebooking.config import periodic_jobs
 from rebooking.core import triggers, veto, work
 from rebooking.core.errors import Stale
 from rebooking.core.models import Countdown, Event
@@ -174,7 +175,7 @@ class TestTwoWorkersForOnePayout:
     def both_pay(self, race, due, monkeypatch):
         def both_pay():
             bank = Bank().open(monkeypatch)
-            work.sweep()
+            periodic_jobs.run_every_second()
             pay = partial(payouts.pay, due.payouts.get().pk)
             race(pay, pay, pause_after="approvals.door.let_go")
             return len(bank.asked), len(bank.paid)
@@ -193,7 +194,7 @@ class TestTwoCollectionsAtOnce:
     @pytest.fixture
     def both_collect(self, race, due, settings):
         settings.DESK_PAYMENTS = "external"
-        work.sweep()
+        periodic_jobs.run_every_second()
         collect = partial(payouts.collect, actor=AIRLINE)
         return partial(race, collect, collect, pause_after="approvals.limits.reasons_for_finance")
 
@@ -232,7 +233,7 @@ class TestFinanceAgainstACollection:
     @pytest.fixture
     def cleared(self, due, settings):
         settings.DESK_PAYMENTS = "external"
-        work.sweep()
+        periodic_jobs.run_every_second()
         return due
 
     @pytest.fixture(params=[finance.recall, finance.settle_elsewhere])
@@ -260,7 +261,7 @@ class TestALateResultAgainstFinance:
     @pytest.fixture
     def failed(self, due, settings):
         settings.DESK_PAYMENTS = "external"
-        work.sweep()
+        periodic_jobs.run_every_second()
         [payout] = payouts.collect(actor=AIRLINE)
         return payouts.settle(payout, Outcome(paid=False), actor=AIRLINE)
 

@@ -22,7 +22,8 @@ from approvals import questions, rates, run_results, runs
 from approvals.books import months
 from approvals.models import Payout
 from rebooking import money_offers
-from rebooking.core import backups, chain, drills, work
+from rebooking.config import periodic_jobs
+from rebooking.core import backups, chain, drills
 from rebooking.core.accounts import roster
 from rebooking.core.actors import COMMAND
 from rebooking.core.api import keys
@@ -79,8 +80,8 @@ def test_store_this_version(transactional_db, desk, settings, request, tmp_path)
     tending_the_assistant(desk, pages)
     keeping_house(desk)
     kept = {"pages": pages, **work_in_hand(desk)}
-    work.sweep()
-    work.do_chores()
+    periodic_jobs.run_every_second()
+    periodic_jobs.run_every_ten_seconds()
     chain.seal()
     kept |= {
         "at": timezone.now().isoformat(),

@@ -39,6 +39,10 @@ def catch_strays() -> None:
         threading.excepthook = _log_end_of_thread
 
 
+def keep_our_handlers(**_: object) -> None:
+    """Do nothing. Without a receiver, Celery adds log handlers that print what ours leave out."""
+
+
 def _log_end_of_thread(ending: threading.ExceptHookArgs) -> None:
     if ending.exc_type is not SystemExit:
         logger.error("A thread broke.", exc_info=ending.exc_value)

@@ -13,7 +13,6 @@ from agent.evaluation.happened import spelled
 from approvals.models import Payout, RefundRequest
 from rebooking import door, money_offers, offers, tokens
 from rebooking.config.rehearsal import clock, world
-from rebooking.core import work
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Invalid, Refusal
@@ -106,7 +105,7 @@ def _decide(decision: str, booking: Booking) -> None:
 def _wait(length: timedelta) -> None:
     """Then do what the desk's worker would."""
     clock.set_to(timezone.now() + length)
-    work.sweep()
+    current_app.loader.import_default_modules()
+    current_app.tasks["core.sweep"]()
     for payout_id in Payout.objects.exclude(wake_at=None).values_list("pk", flat=True):
-        current_app.loader.import_default_modules()
         current_app.tasks["approvals.pay"](payout_id)

@@ -82,3 +82,14 @@ def _check(value: Any, path: tuple[str | int, ...]) -> None:
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _check(key, path)
             _check(inner, (*path, key))
+
+
+def drop_charset(environ: dict[str, Any] | None = None, **_: Any) -> None:
+    """Reduce a request's Content-Type to the type and its boundary, so that it is read as UTF-8.
+
+    Django decodes with any codec that is named there, and fails on some before a middleware runs.
+    """
+    if environ and ";" in environ.get("CONTENT_TYPE", ""):
+        kind, *parameters = environ["CONTENT_TYPE"].split(";")
+        kept = [part for part in parameters if part.strip().lower().startswith("boundary=")]
+        environ["CONTENT_TYPE"] = ";".join([kind, *kept])

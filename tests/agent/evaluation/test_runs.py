@@ -13,6 +13,7 @@ from agent.evaluation import gate, runs, worker
 from agent.models import Rollout
 from agent.models.evaluations import Evaluation, Explanation, Result
 from agent.releases import catalogue, shipped
+from rebooking.config import periodic_jobs
 from rebooking.config.celery import DESK_QUEUE, app
 from rebooking.core import work
 from rebooking.core.actors import DESK
@@ -140,7 +141,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
 
     monkeypatch.setattr(work, "ring", lambda *task: rung.append(task))
     desk.clock.shift(worker.LEASE + timedelta(seconds=1))
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, evaluation.pk) in rung
     player.does = lambda play: None
     assert work_on(evaluation).state == "finished"

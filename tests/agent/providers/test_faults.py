@@ -4,7 +4,7 @@ import pytest
 
 from agent import loop, rounds, spending
 from agent.models import Breaker, Step
-from rebooking.core import work
+from rebooking.config import periodic_jobs
 from rebooking.core.models import Alert
 from rebooking.models import Offer
 from review.models import Draft
@@ -183,7 +183,7 @@ def test_a_day_s_ceiling_sends_messages_to_people_until_tomorrow(
     assert ask(desk).outcome == "drafted"
 
     assert cause in why_people_have(ask(desk))
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert any(cause in str(alert) for alert in Alert.objects.all())
     assert cause in controls(desk)
 

@@ -9,6 +9,7 @@ from agent.models.readiness import ReadinessRun, RollbackPlan
 from agent.readiness import checks, runs, signatures
 from agent.readiness.results import Check, Unmet
 from agent.releases import catalogue
+from rebooking.config import periodic_jobs
 from rebooking.core import database, work
 from tests.agent.readiness.helpers import PLAN, holds
 from tests.world import fresh
@@ -92,7 +93,7 @@ def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):
         desk.clock.shift(301)
     assert "Checking: It ends" in desk.browser(desk.admin).get("/readiness/").text
     monkeypatch.setattr(work, "ring", lambda *args: rung.append(args))
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, run.pk) in rung
     runs.work_on(run.pk)
     assert (done, str(runs.latest())) == ([1], "1 of 2 checks hold")

@@ -13,6 +13,7 @@ from agent import engines, screening
 from agent.evaluation import casebook, worker
 from agent.models.evaluations import Evaluation
 from agent.releases import assignment, catalogue
+from rebooking.config import periodic_jobs
 from rebooking.core import work
 from rebooking.core.accounts import sessions
 from review.models import Conversation, Draft
@@ -80,7 +81,7 @@ class Backstage:
     def wait(self, **length):
         self.desk.wait(**length)
         tallies.READER.catch_up()
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from django.test import Client
 from approvals import payouts
 from approvals.books import reconciliation
 from approvals.models import GatewayEvent, Reconciliation
-from rebooking.core import work
+from rebooking.config import periodic_jobs
 from rebooking.core.models import Alarm
 from tests.approvals.stripe import fake
 
@@ -37,7 +37,7 @@ def hear_webhooks():
 
 def do_chores():
     """With any reconciliation that they start."""
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     run_reconciliations()
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from approvals.gateways.stripe import Stripe
 from approvals.models import Reconciliation
+from rebooking.config import periodic_jobs
 from rebooking.core import alerts, work
 from tests.approvals import finance
 from tests.approvals.finance import standing
@@ -173,7 +174,7 @@ def test_yesterdays_unfinished_run_keeps_to_its_own_waits(desk, stripe, paid, mo
     run_reconciliations()
     rung = []
     monkeypatch.setattr(work, "ring", lambda task, *ids: rung.append(task))
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert "approvals.reconcile" not in rung
 
 

@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from agent import facts
 from rebooking import entitlements, money_offers, offers, showing
+from rebooking.config import periodic_jobs
 from rebooking.confirming import unanswered
 from rebooking.confirming.waiting import StillConfirming
 from rebooking.core import drills, work
@@ -262,7 +263,7 @@ def test_an_alarm_outlasts_the_conversation_of_an_unanswered_change(
         unanswered.watch()
     desk.wait(minutes=6)
     give_back(desk, change.booking)
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
     assert "not answered 1 change in time" in ours.get().text
 
     say(change, "confirmed")

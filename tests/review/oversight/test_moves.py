@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from rebooking.core import veto, work
+from rebooking.config import periodic_jobs
+from rebooking.core import veto
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
 from rebooking.core.policy import SETTINGS, changes
@@ -30,8 +31,8 @@ PERIODIC = ("periodic", "not_vetoed")
 
 
 def test_the_move_is_scheduled_announced_and_made_when_its_window_ends(desk, earned):
-    work.do_chores()
-    work.do_chores()
+    periodic_jobs.run_every_ten_seconds()
+    periodic_jobs.run_every_ten_seconds()
     assert alerts("OVERSIGHT_MOVE") == [
         f"Move to Periodic oversight: 92% of 25 replies by release {RELEASE} needed no change"
     ]
@@ -121,7 +122,7 @@ def test_the_figure_is_checked_again_as_the_window_ends(desk, scheduled):
 
 def test_it_falls_back_at_the_first_sweep_after_the_miss(desk, periodic):
     review(desk, admitted(desk, uncertain="The date."), text=None)
-    work.sweep()
+    periodic_jobs.run_every_second()
 
     assert (phase(), admitted(desk).why) == (("output_gate", "figure_fell"), "output_gate")
     assert alerts("OVERSIGHT")[-1].startswith("Every reply is reviewed again. First-pass")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rebooking.core import work
+from rebooking.config import periodic_jobs
 from review import door, intake, validation
 from review.oversight import gate
 from tests.review.helpers import DRAFT, drafted, press, roles
@@ -127,7 +127,7 @@ def test_leads_hear_of_a_queue_that_nobody_is_working(desk, draft):
     heard = []
     for minutes in (19, 2, 18, 3):
         desk.clock.shift(minutes * 60)
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         heard.append(len(alerts()))
     assert heard == [0, 1, 1, 2]
     assert alerts()[0] == "2 passengers have waited over 20 minutes in the review queue."

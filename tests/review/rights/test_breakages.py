@@ -6,20 +6,20 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from rebooking.core import work
+from rebooking.config import periodic_jobs
+from rebooking.config.periodic_jobs import follow_disruptions
 from rebooking.core.models import Alert, Event
 from rebooking.entitlements import assessing, wording
 from rebooking.models import Flight
 from rebooking.models.rights import Breakage, Recheck
 from review.models import Conversation, Message
 from review.rights import automatic, breakages, finding
-from review.rights.wiring import sweep
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report
 from tests.world import START, fresh
 
 
 def notices(booking):
-    sweep()
+    follow_disruptions()
     posted = Message.objects.filter(conversation__booking=booking, role="notice")
     return [each.text for each in posted if not each.text.startswith("Confirmed")]
 
@@ -52,7 +52,7 @@ def test_each_way_of_breaking_is_found(live):
         "denied boarding": live.booking(full),
     }
     unharmed = live.booking(inbound)
-    sweep()
+    follow_disruptions()
     delay(live, late, 180)
     delay(live, inbound, 30)
     live.change_flight(early, estimated_departs=early.departs - timedelta(hours=3))
@@ -84,7 +84,7 @@ def test_a_flight_that_is_cancelled_again_is_news_and_so_is_a_delay_that_comes_b
     for status, minutes in [("cancelled", 200), ("scheduled", 100), ("cancelled", 200)]:
         live.change_flight(twice, status=status)
         delay(live, wavering, minutes)
-        sweep()
+        follow_disruptions()
     assert [len(notices(each)) for each in bookings] == [3, 3]
 
 
@@ -102,7 +102,7 @@ def test_going_live_tells_everyone_whose_flight_was_still_to_leave(desk):
     today = desk.booking()
     old_news = desk.booking(desk.cancelled_flight(announced_at=START - timedelta(days=1)))
     replayed = desk.booking(desk.cancelled_flight(hours=-48))
-    sweep()
+    follow_disruptions()
     assert (Breakage.objects.count(), Conversation.objects.count()) == (3, 0)
     desk.policy(go_live_date="2027-02-07")
     finding.queue_the_untold()
@@ -113,7 +113,7 @@ def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
     flight = live.flight()
     booking = live.booking(flight)
     live.cancelled_flight()
-    sweep()
+    follow_disruptions()
     stamped = timezone.now() - timedelta(seconds=20)
     Flight.objects.filter(pk=flight.pk).update(status="cancelled", changed_at=stamped)
     assert notices(booking) == []
@@ -126,9 +126,9 @@ def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
 def test_leads_hear_once_a_flight_of_a_cause_that_matters(live):
     [flight] = live.flights_of(in_europe(live, cause=""))
     live.booking()
-    sweep()
+    follow_disruptions()
     live.booking(flight)
-    sweep()
+    follow_disruptions()
     [alert] = Alert.objects.filter(topic="RIGHTS")
     assert "AMS–BCN" in alert.text
 
@@ -140,11 +140,11 @@ def test_a_storm_is_worked_in_bounded_batches_and_nobody_is_skipped(live, monkey
     for flight in flights * 2:
         live.booking(flight)
     for _ in range(5):
-        sweep()
+        follow_disruptions()
     Flight.objects.update(status="cancelled", changed_at=timezone.now())
     told = []
     for _ in range(6):
-        sweep()
+        follow_disruptions()
         told.append(Message.objects.count())
     assert told == [2, 4, 6, 8, 10, 10]
 
@@ -152,11 +152,11 @@ def test_a_storm_is_worked_in_bounded_batches_and_nobody_is_skipped(live, monkey
 def test_a_batch_costs_the_queries_of_one_trip_and_an_idle_sweep_only_reads(live):
     def queries():
         with CaptureQueriesContext(connection) as captured:
-            sweep()
+            follow_disruptions()
         return [each["sql"] for each in captured]
 
     live.booking()
-    sweep()
+    follow_disruptions()
     live.booking()
     one = queries()
     for _ in range(8):
@@ -177,7 +177,9 @@ def test_one_bad_booking_holds_up_no_other(live, monkeypatch):
 def test_a_sweep_that_overlaps_a_slow_one_adds_no_work(live, monkeypatch):
     booking, calls = live.booking(), []
     monkeypatch.setattr(
-        automatic, "raise_due", lambda: calls.append(1) or calls[1:] or work.sweep()
+        automatic,
+        "raise_due",
+        lambda: calls.append(1) or calls[1:] or periodic_jobs.run_every_second(),
     )
-    work.sweep()
+    periodic_jobs.run_every_second()
     assert (booking.conversation.messages.count(), calls) == (1, [1])

@@ -7,7 +7,7 @@ import pytest
 from django.apps import apps
 
 from rebooking import entitlements
-from rebooking.core import work
+from rebooking.config import periodic_jobs
 from rebooking.core.errors import Refusal
 from rebooking.models import Hold, Offer
 from review.models import Message
@@ -31,7 +31,7 @@ class Reader:
 
     def __call__(self):
         self.desk.settle()
-        work.do_chores()
+        periodic_jobs.run_every_ten_seconds()
         self.desk.settle()
         new = Message.objects.filter(conversation__booking=self.booking, pk__gt=self.read_to)
         self.read_to = max((message.pk for message in new), default=self.read_to)

@@ -1,0 +1,85 @@
+"""Every signal receiver, in the order in which they run.
+
+The desk uses a signal only where a lower layer must tell a higher one, which it may not import.
+Each is sent inside the sender's transaction, so a receiver that raises undoes the whole change.
+"""
+
+from collections.abc import Callable
+
+from celery import signals as celery_signals
+from django.apps import apps
+from django.contrib.auth.signals import user_logged_in
+from django.core.signals import request_started
+from django.db.models.signals import post_migrate, pre_migrate
+from django.dispatch import Signal
+
+from agent import turns
+from agent.releases import rollback
+from approvals import confirming as refund_confirming
+from approvals import discrepancies, requests
+from approvals.signals import refund_changed
+from rebooking.config.agent_role import granting
+from rebooking.config.monitoring import heartbeat, logs
+from rebooking.core import triggers
+from rebooking.core.accounts import sessions
+from rebooking.core.api import parsing
+from rebooking.core.signals import roles_lost
+from rebooking.signals import (
+    addresses_changed,
+    booking_changed,
+    change_disputed,
+    change_overdue,
+    change_settled,
+    offer_accepted,
+    offers_ended,
+)
+from review import confirming, outcomes, redrafting
+from review.articles import starter
+from review.passenger import letters
+from review.queue import claims
+from review.rights import ended_offers
+from review.signals import messages_added, reply_wanted, sending
+
+RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
+    # A message and its reply
+    reply_wanted: [turns.begin],
+    sending: [rollback.refuse_withdrawn],
+    messages_added: [letters.note_messages],
+    # Offers and bookings
+    offer_accepted: [
+        outcomes.confirm_rebooking,
+        redrafting.after_acceptance,
+        requests.open_for_accepted_offer,
+    ],
+    offers_ended: [ended_offers.tell],
+    booking_changed: [requests.refer_after_booking_change, discrepancies.record_booking_change],
+    addresses_changed: [letters.note_new_addresses],
+    # The reservation system's answers
+    change_settled: [confirming.report_settled_change, refund_confirming.pay_or_refer],
+    change_overdue: [confirming.report_overdue_change],
+    change_disputed: [confirming.report_disputed_change, refund_confirming.refer_unless_paid],
+    # Money
+    refund_changed: [outcomes.report_refund, redrafting.after_payment_news, letters.note_decision],
+    # Staff and requests
+    roles_lost: [claims.free_those_of_a_leaver],
+    user_logged_in: [sessions.begin],
+    request_started: [parsing.drop_charset],
+}
+
+
+def connect() -> None:
+    for signal, receivers in RECEIVERS.items():
+        for receiver in receivers:
+            signal.connect(receiver)
+
+    # Django sends these once for each app that has models, so each receiver listens to one app.
+    core, review = apps.get_app_config("core"), apps.get_app_config("review")
+    pre_migrate.connect(granting.before_migrating, sender=core)
+    pre_migrate.connect(triggers.before_migrating, sender=core)
+    post_migrate.connect(starter.install, sender=review)
+    post_migrate.connect(granting.after_migrating, sender=core)
+    post_migrate.connect(triggers.after_migrating, sender=core)
+
+    celery_signals.setup_logging.connect(logs.keep_our_handlers)
+    celery_signals.worker_init.connect(heartbeat.watch_worker)
+    celery_signals.beat_init.connect(heartbeat.watch_scheduler)
