@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agent.models import Breaker
-from rebooking.core import events, prepared
+from rebooking.core import events
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 
@@ -28,7 +28,6 @@ def for_tool(name: str) -> str:
     return f"tool {name}"
 
 
-@prepared.query
 def every() -> QuerySet[Breaker]:
     """There is a row only for what has been failing."""
     return Breaker.objects.order_by("opened_at")

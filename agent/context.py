@@ -2,9 +2,7 @@
 
 import json
 from itertools import groupby, takewhile
-from uuid import UUID
 
-from django.db.models import QuerySet
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -15,7 +13,6 @@ from pydantic_ai.messages import (
 )
 
 from agent import boundary, facts
-from rebooking.core import prepared
 from rebooking.models import Booking
 from review.models import Draft, Message
 
@@ -42,7 +39,8 @@ def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
 
 def said_up_to(last: Message) -> list[Message]:
     """What was really said, edits included. Drafts that were never sent are not part of it."""
-    latest = _latest(last.conversation_id, last.number)
+    said = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
+    latest = said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES]
     return list(takewhile(lambda each: each.text, latest))[::-1]  # Nothing from before an erasure.
 
 
@@ -96,9 +94,3 @@ def _joined(messages: list[ModelMessage]) -> list[ModelMessage]:
         else:
             joined += run
     return joined
-
-
-@prepared.query
-def _latest(conversation_id: UUID, up_to: int) -> QuerySet[Message]:
-    said = Message.objects.filter(conversation=conversation_id, number__lte=up_to)
-    return said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES]

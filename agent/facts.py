@@ -3,12 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.models import RefundRequest
 from rebooking import entitlements, trips
-from rebooking.core import prepared
 from rebooking.core.policy.travel import Transfers
 from rebooking.fares import quotes
 from rebooking.models import Booking, Flight, Offer
@@ -51,7 +48,7 @@ def of_booking(booking: Booking) -> Facts:
         "offers_awaiting_an_answer": [of_offer(offer) for offer in awaiting_an_answer(booking)],
         "refund_requests": [
             {"amount": str(refund.amount), "state": refund.state}
-            for refund in _requests_of(booking.pk)
+            for refund in booking.refund_requests.all()
         ],
         **_of_a_waiting_change(booking),
     }
@@ -86,17 +83,7 @@ def of_offer(offer: Offer) -> Facts:
 
 
 def awaiting_an_answer(booking: Booking) -> list[Offer]:
-    return _shown_and_open(booking.pk)
-
-
-@prepared.query
-def _shown_and_open(booking_id: int) -> QuerySet[Offer]:
-    return Offer.objects.filter(booking=booking_id, state__in=Offer.OPEN).exclude(shown_at=None)
-
-
-@prepared.query
-def _requests_of(booking_id: int) -> QuerySet[RefundRequest]:
-    return RefundRequest.objects.filter(booking=booking_id)
+    return list(booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False))
 
 
 def _of_journey(booking: Booking, journey: trips.Journey) -> Facts:

@@ -16,7 +16,7 @@ from agent.rounds import GaveUp, ModelFailed, Rounds
 from agent.spending import Ceilings
 from agent.steps import Steps, Stopwatch
 from agent.tools.base import cards_of
-from rebooking.core import database, prepared, work
+from rebooking.core import database, work
 from rebooking.core.actors import DESK
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
@@ -55,7 +55,7 @@ def run(turn_id: int) -> None:
 
 
 def _play(turn: Turn, ceilings: Ceilings) -> None:
-    turn.message = prepared.get(Message, turn.message_id, "conversation__booking")
+    turn.message = Message.objects.select_related("conversation__booking").get(pk=turn.message_id)
     release = _choose_release(turn)
     if turn.leases > MOST_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
-from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, QuerySet
+from django.db.models import Exists
 from django.utils import timezone
 
 from agent import round_writes
 from agent.models import Rollout, Step, Turn
-from rebooking.core import events, prepared, work
+from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.policy import kill_switch
 from review import drafts, handover
@@ -32,17 +31,18 @@ class TurnOver(Exception):
 
 def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
     """A burst of messages gets a single reply, from the last one's turn."""
-    for unfinished in _unfinished(conversation.pk):
+    for unfinished in Turn.objects.filter(message__conversation=conversation.pk, outcome=""):
         # Its lease is left to run, since its worker may still be waiting for the model.
         Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
         if unfinished.leases:
             _log_end(unfinished)
-    work.ring(TASK, prepared.insert(Turn(message=message)).pk)
+    work.ring(TASK, Turn.objects.create(message=message).pk)
 
 
 def must_wait(turn_id: int) -> bool:
     """One turn at a time: an overtaken one first has to hear back from the model."""
-    return bool(_leased_before(turn_id, timezone.now()))
+    same_conversation = Turn.objects.filter(message__conversation__messages__turns=turn_id)
+    return same_conversation.filter(pk__lt=turn_id, leased_until__gt=timezone.now()).exists()
 
 
 def make_way(turn: Turn) -> None:
@@ -70,7 +70,7 @@ def still_wanted(turn: Turn) -> Iterator[None]:
             end(turn, Turn.Outcome.OVERTAKEN)
         else:
             is_killed = kill_switch.is_thrown()  # First: its lock also holds off a rollback.
-            match next(iter(_is_rolled_back(turn.pk, turn.leases, turn.rollout_id or 0)), None):
+            match _is_rolled_back(turn):
                 case None:
                     pass
                 case _ if is_killed:
@@ -109,32 +109,12 @@ def ring_forgotten() -> None:
 
 def _log_end(turn: Turn) -> None:
     """With what it used, since the signals are drawn from the log."""
-    rounds = _round_details(turn.pk)
+    rounds = turn.steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True)
     used = {name: sum(each.get(name) or 0 for each in rounds) for name in _USAGE}
     events.record("turn.ended", turn, actor=actor_for(turn), **used)
 
 
-@prepared.query
-def _unfinished(conversation_id: UUID) -> QuerySet[Turn]:
-    return Turn.objects.filter(message__conversation=conversation_id, outcome="")
-
-
-@prepared.query
-def _leased_before(turn_id: int, now: datetime) -> QuerySet[Turn, int]:
-    same_conversation = Turn.objects.filter(message__conversation__messages__turns=turn_id)
-    return same_conversation.filter(pk__lt=turn_id, leased_until__gt=now).values_list(
-        "pk", flat=True
-    )
-
-
-@prepared.query
-def _is_rolled_back(turn_id: int, leases: int, rollout_id: int) -> QuerySet[Turn, bool]:
-    """It has no row at all once the turn has ended, or has passed to another worker."""
-    rolled_back = Rollout.objects.filter(pk=rollout_id, state=_ROLLED_BACK)
-    still_leased = work.still_leased(Turn(pk=turn_id, leases=leases))
-    return still_leased.values_list(Exists(rolled_back), flat=True)
-
-
-@prepared.query
-def _round_details(turn_id: int) -> QuerySet[Step, dict[str, Any]]:
-    return Step.objects.filter(turn=turn_id, kind=Step.Kind.ROUND).values_list("details", flat=True)
+def _is_rolled_back(turn: Turn) -> bool | None:
+    """Return None once the turn has ended, or has passed to another worker."""
+    rolled_back = Rollout.objects.filter(pk=turn.rollout_id or 0, state=_ROLLED_BACK)
+    return work.still_leased(turn).values_list(Exists(rolled_back), flat=True).first()

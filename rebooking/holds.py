@@ -21,7 +21,7 @@ from django.db.models import (
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import GreaterThanOrEqual
 
-from rebooking.core import events, prepared
+from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
@@ -84,7 +84,7 @@ def free_seats(
     Seats that are merely held `for_booking` are free for it.
     """
     by_id = {flight.pk: flight for flight in flights}
-    out = _out_on([*by_id], for_booking)
+    out = _summed((out_to_others(for_booking) if for_booking else _OUT).filter(flight__in=by_id))
     return _less_those_out(by_id.values(), (each for each in out if each[2] in counting))
 
 
@@ -132,7 +132,8 @@ def without_room() -> QuerySet[Hold, tuple[int, int]]:
 
 def try_to_hold(offer: Offer, *, actor: Actor) -> None:
     """Hold the whole party on every leg, or nobody. An unheld offer is subject to availability."""
-    legs, held = _legs_of(offer.pk), _held_for(offer.booking_id)
+    legs = _legs_of(offer.pk)
+    held = Hold.objects.filter(offer__booking=offer.booking_id, state=Hold.State.HELD)
     others, flights = {each.offer_id for each in held}, {each.flight_id for each in held}
     if len(others) >= MOST_ITINERARIES or any(leg.flight_id in flights for leg in legs):
         return
@@ -173,19 +174,8 @@ def give_back(segments: Iterable[Segment]) -> None:
             taken.update(state=Hold.State.RELEASED)
 
 
-@prepared.query
-def _legs_of(offer_id: int) -> QuerySet[Leg]:
-    return Leg.objects.filter(offer=offer_id).select_related("flight")
-
-
-@prepared.query
-def _held_for(booking_id: int) -> QuerySet[Hold]:
-    return Hold.objects.filter(offer__booking=booking_id, state=Hold.State.HELD)
-
-
-@prepared.query
-def _out_on(flight_ids: list[int], booking_id: int) -> QuerySet[Hold, _SeatsOut]:
-    return _summed(out_to_others(booking_id).filter(flight__in=flight_ids))
+def _legs_of(offer_id: int) -> list[Leg]:
+    return list(Leg.objects.filter(offer=offer_id).select_related("flight"))
 
 
 def _summed(out: QuerySet[Hold]) -> QuerySet[Hold, Any]:
@@ -225,4 +215,4 @@ def _fewest_left(legs: list[Leg], **which: Any) -> int:
 def _set_aside(offer: Offer, legs: list[Leg], state: Hold.State) -> None:
     for leg in legs:
         seats = {"flight_id": leg.flight_id, "cabin": leg.cabin, "seats": offer.party_size}
-        prepared.insert(Hold(offer=offer, state=state, **seats))
+        Hold.objects.create(offer=offer, state=state, **seats)

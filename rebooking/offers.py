@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from rebooking import entitlements, holds, search, signals, trips
 from rebooking.confirming import feed, waiting
-from rebooking.core import bulk, events, prepared, work
+from rebooking.core import bulk, events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
@@ -60,7 +60,7 @@ def offer_itineraries(
     party = search.check_party(booking, actor)
     wanted = {flight_id for flight_ids in itineraries for flight_id in flight_ids}
     holds.lock_flights(wanted)
-    known = {flight.pk: flight for flight in _flights([*wanted])}
+    known = {flight.pk: flight for flight in Flight.objects.filter(pk__in=wanted)}
     if len(known) < len(wanted):
         raise _no_seats()
     rules = search.Rules.current()
@@ -163,7 +163,7 @@ def create(
     """For callers that have checked the terms, and hold the booking's lock."""
     if segments:
         waiting.check_free(booking)
-    offer = Offer(
+    offer = Offer.objects.create(
         booking=booking,
         kind=kind,
         ground=ground,
@@ -180,14 +180,9 @@ def create(
         made_by=actor.staff,
         expires_at=timezone.now() + feed.time_for_an_offer(UNSENT_HOLD_TIME),
     )
-    prepared.link(prepared.insert(offer), "segments", segments)
+    offer.segments.add(*segments)
     events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)
     return offer
-
-
-@prepared.query
-def _flights(flight_ids: list[int]) -> QuerySet[Flight]:
-    return Flight.objects.filter(pk__in=flight_ids)
 
 
 def _overdue() -> QuerySet[Offer]:
@@ -279,7 +274,7 @@ def _offer_itinerary(
     )
     for leg in (*legs, *homeward):
         leg.offer = offer
-        prepared.insert(leg)
+        leg.save()
     holds.try_to_hold(offer, actor=actor)
     return offer
 

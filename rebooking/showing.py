@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from rebooking import holds, offers
 from rebooking.confirming import feed
-from rebooking.core import events, prepared
+from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.policy import HOLD_TIME
@@ -23,8 +23,8 @@ class NothingStands(Stale):
 
 def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer]:
     """Show those of a reply's offers that still stand. The caller holds the booking's lock."""
-    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]))
-    holds.lock_flights(leg.flight_id for leg in prepared.prefetch(sent, "legs"))
+    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]).prefetch_related("legs"))
+    holds.lock_flights(leg.flight_id for offer in sent for leg in offer.legs.all())
     problems = {offer: _problem(offer) for offer in sent}
     standing = [offer for offer in sent if not problems[offer]]
     if sent and not standing:
@@ -90,8 +90,8 @@ def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     offer.state = Offer.State.SHOWN
     offer.shown_at = offer.shown_at or now
     offer.expires_at = min([now + feed.time_for_an_offer(HOLD_TIME), *deadlines])
-    prepared.update(offer, "state", "shown_at", "shown_by", "expires_at")
-    prepared.insert(AcceptanceToken(offer=offer, expires_at=offer.expires_at))
+    offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
+    AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
     events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())
     if offer.kind == Offer.Kind.ITINERARY and not offer.is_held:
         holds.try_to_hold(offer, actor=actor)

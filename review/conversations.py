@@ -1,15 +1,13 @@
 """What a passenger can do: open their conversation and write in it."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
-from uuid import UUID
+from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking import tokens
-from rebooking.core import events, prepared
+from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
 from rebooking.core.policy import kill_switch
@@ -25,11 +23,11 @@ MOST_MESSAGES_PER = timedelta(minutes=5)
 def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
     """The booking's conversation, from whichever device or channel, and whether it is new."""
     booking = Booking.lock(booking.pk)
-    found = _conversation_of(booking.pk)
-    conversation = found[0] if found else prepared.insert(Conversation(booking=booking))
-    if not found:
-        events.record("conversation.opened", conversation, actor=actor)
-    return conversation, not found
+    if conversation := Conversation.objects.filter(booking=booking).first():
+        return conversation, False
+    conversation = Conversation.objects.create(booking=booking)
+    events.record("conversation.opened", conversation, actor=actor)
+    return conversation, True
 
 
 def open_for_all(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
@@ -47,9 +45,10 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     """Take a passenger's message. A form that a weak signal sends twice counts once."""
     text = masking.masked(tokens.redact(texts.clean(text, longest=LONGEST_MESSAGE)))
     conversation.lock()
-    if form_key and (sent_before := _sent_with(conversation.pk, form_key, text)):
-        return sent_before[0]
-    if len(_written_since(conversation.pk, timezone.now() - MOST_MESSAGES_PER)) >= MOST_MESSAGES:
+    written = conversation.messages.filter(role=Message.Role.PASSENGER)
+    if form_key and (sent_before := written.filter(form_key=form_key, text=text).first()):
+        return sent_before
+    if written.filter(at__gt=timezone.now() - MOST_MESSAGES_PER).count() >= MOST_MESSAGES:
         raise Throttled(
             "That is a lot of messages. We have them all; please wait a few minutes.",
             wait=MOST_MESSAGES_PER,
@@ -64,7 +63,7 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
         form_key=form_key,
     )
     conversation.waiting_since = conversation.waiting_since or message.at
-    prepared.update(conversation, "waiting_since")
+    conversation.save(update_fields=["waiting_since"])
     if conversation.state == Conversation.State.WITH_STAFF:
         return message
     if kill_switch.is_thrown():
@@ -72,22 +71,3 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     else:
         drafts.ask_assistant(conversation, actor=actor)
     return message
-
-
-@prepared.query
-def _conversation_of(booking_id: int) -> QuerySet[Conversation]:
-    return Conversation.objects.filter(booking=booking_id)
-
-
-@prepared.query
-def _sent_with(conversation_id: UUID, form_key: str, text: str) -> QuerySet[Message]:
-    return _written_in(conversation_id).filter(form_key=form_key, text=text)
-
-
-@prepared.query
-def _written_since(conversation_id: UUID, since: datetime) -> QuerySet[Message, int]:
-    return _written_in(conversation_id).filter(at__gt=since).values_list("pk", flat=True)
-
-
-def _written_in(conversation_id: UUID) -> QuerySet[Message]:
-    return Message.objects.filter(conversation=conversation_id, role=Message.Role.PASSENGER)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from rebooking import showing
-from rebooking.core import events, prepared
+from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.policy import kill_switch
@@ -82,7 +82,7 @@ def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Ac
     if not (actor.staff or report.is_vouched_for):
         raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
-    prepared.update(draft, "state")
+    draft.save(update_fields=["state"])
     _deliver(draft.conversation, text, draft.offers.all(), report, overruling, event, actor, draft)
 
 
@@ -109,9 +109,9 @@ def _deliver(
     if found := objections.in_report(report, text):
         logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)
         events.record("findings.overruled", logged, actor=actor, kinds=drafts.kinds_of(found))
-    prepared.link(message, "offers", showing.show(conversation.booking, list(offers), actor=actor))
+    message.offers.add(*showing.show(conversation.booking, list(offers), actor=actor))
     conversation.waiting_since = None
-    prepared.update(conversation, "state", "waiting_since")
+    conversation.save(update_fields=["state", "waiting_since"])
     return message
 
 

@@ -1,15 +1,13 @@
 """Drafts, as the assistant may touch them. Callers hold the booking's lock."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from rebooking import offers
-from rebooking.core import events, prepared, work
+from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.errors import Stale
 from rebooking.models import Flight, Leg, Offer, Segment
@@ -27,21 +25,21 @@ def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
     """Drop whatever the assistant had prepared, and have it answer the passenger's last word."""
     supersede(conversation, actor=actor)
     conversation.state = Conversation.State.ASSISTANT_WORKING
-    prepared.update(conversation, "state")
+    conversation.save(update_fields=["state"])
     message = conversation.last_from_passenger
     signals.reply_wanted.send(Conversation, conversation=conversation, message=message)
 
 
 def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) -> Draft:
     """The end of the assistant's turn. It has no say in what happens next."""
-    draft = Draft(
+    draft = Draft.objects.create(
         conversation=message.conversation,
         answers=message,
         text=text,
         retry_of=to_write_again(message),
         **about,
     )
-    prepared.link(prepared.insert(draft), "offers", proposed)
+    draft.offers.add(*proposed)
     events.record("draft.written", draft, actor=ASSISTANT, release=draft.release)
     work.ring("review.admit", draft.pk)
     return draft
@@ -49,29 +47,31 @@ def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) 
 
 def to_write_again(message: Message) -> Draft | None:
     """The first attempt at answering this message, if it failed the checks and is the latest."""
-    latest = next(iter(_latest_answer_to(message.pk)), None)
+    latest = Draft.objects.filter(answers=message).order_by("-pk").first()
     is_first_failure = latest and latest.state == Draft.State.FAILED and not latest.retry_of_id
     return latest if is_first_failure else None
 
 
 def supersede(conversation: Conversation, *, actor: Actor) -> None:
-    for draft in _live_in(conversation.pk):
+    for draft in conversation.drafts.filter(state__in=Draft.LIVE):
         move(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
-    unsent = _unsent_offers(conversation.booking_id)
+    unsent = Offer.objects.filter(
+        booking=conversation.booking_id, state__in=Offer.OPEN, shown_at=None
+    )
     offers.withdraw(unsent, because="Its reply was never sent.", actor=actor)
 
 
 def lock(draft: Draft) -> Draft:
     """Take the booking's lock, and read the draft afresh."""
     draft.conversation.lock()
-    fresh = prepared.get(Draft, draft.pk)
+    fresh = Draft.objects.get(pk=draft.pk)
     fresh.conversation = draft.conversation
     return fresh
 
 
 def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: object) -> None:
     draft.state = state
-    prepared.update(draft, "state")
+    draft.save(update_fields=["state"])
     events.record(event, draft, actor=actor, **data)
 
 
@@ -117,7 +117,7 @@ def check_current(draft: Draft) -> None:
     if draft.conversation.booking.changed_at > draft.written_at:
         raise Overtaken("The airline has changed the booking since this was drafted.")
     changed = Flight.objects.filter(changed_at__gt=draft.written_at)
-    if _any_flight_changed(draft.written_at) and (
+    if changed.order_by("-changed_at").values_list("pk").first() and (
         changed.filter(pk__in=draft.flights).exists() or overtaken().filter(pk=draft.pk).exists()
     ):
         raise Overtaken("A flight has changed since this was drafted.")
@@ -149,25 +149,3 @@ def why_closed(draft: Draft) -> str:
 
 def kinds_of(objections: Iterable[dict[str, Any]]) -> list[str]:
     return sorted({each["kind"] for each in objections})
-
-
-@prepared.query
-def _latest_answer_to(message_id: int) -> QuerySet[Draft]:
-    return Draft.objects.filter(answers=message_id).order_by("-pk")[:1]
-
-
-@prepared.query
-def _live_in(conversation_id: UUID) -> QuerySet[Draft]:
-    live = Draft.objects.filter(conversation=conversation_id, state__in=Draft.LIVE)
-    return live.select_related("conversation")
-
-
-@prepared.query
-def _unsent_offers(booking_id: int) -> QuerySet[Offer]:
-    return Offer.objects.filter(booking=booking_id, state__in=Offer.OPEN, shown_at=None)
-
-
-@prepared.query
-def _any_flight_changed(since: datetime) -> QuerySet[Flight, int]:
-    changed = Flight.objects.filter(changed_at__gt=since).order_by("-changed_at")
-    return changed.values_list("pk", flat=True)[:1]

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
-from rebooking.core import events, prepared, work
+from rebooking.core import events, work
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
 from rebooking.core.policy import kill_switch
@@ -24,7 +25,7 @@ STUCK_AFTER = timedelta(minutes=1)
 @transaction.atomic
 def admit(draft_id: int) -> None:
     """Send a new draft on: to another attempt, to people, to the queue or to the passenger."""
-    draft = drafts.lock(prepared.get(Draft, draft_id, "conversation"))
+    draft = drafts.lock(Draft.objects.select_related("conversation").get(pk=draft_id))
     if draft.state != Draft.State.NEW:
         return
     if kill_switch.is_thrown():
@@ -33,7 +34,7 @@ def admit(draft_id: int) -> None:
     if drafts.with_changed_articles([draft]):
         _write_again(draft, "An article changed as it was written.")
         return
-    prepared.prefetch([draft], "offers")
+    prefetch_related_objects([draft], "offers")
     backing = objections.backing_of(draft, draft.text)
     report = validation.check(draft.conversation, draft.text, backing)
     if report.findings:
@@ -99,8 +100,8 @@ def _queue(draft: Draft, why: Draft.Why) -> None:
     draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
     draft.why, draft.waiting_since = why, conversation.waiting_since or draft.written_at
     draft.departs = urgency.next_departure(conversation.booking, draft.offers.all())
-    prepared.update(draft, "state", "why", "waiting_since", "departs")
-    prepared.update(conversation, "state")
+    draft.save(update_fields=["state", "why", "waiting_since", "departs"])
+    conversation.save(update_fields=["state"])
     events.record("draft.queued_for_review", draft, actor=DESK, release=draft.release, why=why)
 
 

@@ -5,11 +5,10 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery, prefetch_related_objects
 from django.utils import timezone
 
 from rebooking.confirming import feed
-from rebooking.core import prepared
 from rebooking.core.models import Alarm, Event
 from rebooking.models import Flight, Offer
 from review.models import Conversation, Message
@@ -38,12 +37,10 @@ def entries(conversation: Conversation) -> list[Entry]:
 
     Of erased messages, there are only those that carry a card, and the last, to say so.
     """
-    messages = _messages_in(conversation.pk)
-    for message in messages:
-        message.conversation = conversation
-    cards = prepared.prefetch(messages, "offers")
+    messages = list(conversation.messages.select_related("sent_by").prefetch_related("offers"))
+    cards = [offer for message in messages for offer in message.offers.all()]
     Offer.load_cards(cards)
-    prepared.prefetch(cards, "tokens")
+    prefetch_related_objects(cards, "tokens")
     for card in cards:
         card.booking = conversation.booking
     latest = {offer.pk: message for message in messages for offer in message.offers.all()}
@@ -57,7 +54,9 @@ def entries(conversation: Conversation) -> list[Entry]:
 
 def version(conversation_id: UUID) -> str:
     """Changes whenever staff's page would, in one cheap query: every change writes an event."""
-    [(event, flight, is_stale, *_)] = _marks(conversation_id) or [_NO_MARKS]
+    [(event, flight, is_stale, *_)] = _marks_among(Event.objects.all(), conversation_id) or [
+        _NO_MARKS
+    ]
     return _spelled(event, flight, is_stale)
 
 
@@ -66,7 +65,10 @@ def passengers_version(conversation_id: UUID, *, ageing: timedelta) -> tuple[str
 
     That also changes after a wait as long as `ageing`, and then ever less often.
     """
-    [(event, flight, is_stale, state, since)] = _visible_marks(conversation_id) or [_NO_MARKS]
+    visible = Event.objects.exclude(kind__in=_BACKSTAGE)
+    [(event, flight, is_stale, state, since)] = _marks_among(visible, conversation_id) or [
+        _NO_MARKS
+    ]
     progress = f"{state}-{_step((timezone.now() - since) // ageing)}" if since else ""
     return f"{_spelled(event, flight, is_stale)}-{bool(since):d}", progress
 
@@ -78,21 +80,6 @@ def _spelled(event: int, flight: datetime | None, is_stale: bool) -> str:
 def _step(periods: int) -> int:
     """It rises at 1, 2, 4 and 8, and then at every 8."""
     return min(periods, 7).bit_length() + periods // 8
-
-
-@prepared.query
-def _messages_in(conversation_id: UUID) -> QuerySet[Message]:
-    return Message.objects.filter(conversation=conversation_id).select_related("sent_by")
-
-
-@prepared.query
-def _marks(conversation_id: UUID) -> QuerySet[Conversation, Any]:
-    return _marks_among(Event.objects.all(), conversation_id)
-
-
-@prepared.query
-def _visible_marks(conversation_id: UUID) -> QuerySet[Conversation, Any]:
-    return _marks_among(Event.objects.exclude(kind__in=_BACKSTAGE), conversation_id)
 
 
 def _marks_among(events: QuerySet[Event], conversation_id: UUID) -> QuerySet[Conversation, Any]:

@@ -1,11 +1,10 @@
 """The one way that a message is added. Import rules keep it to the door, notices and passengers."""
 
 from typing import Any
-from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max
 
-from rebooking.core import events, prepared
+from rebooking.core import events
 from rebooking.core.actors import Actor
 from review import signals
 from review.models import Conversation, Message
@@ -21,9 +20,8 @@ def append(
     **fields: Any,
 ) -> Message:
     """The caller holds the booking's lock."""
-    number = max(_last_number(conversation.pk), default=0) + 1
-    message = Message(conversation=conversation, number=number, role=role, text=text, **fields)
-    prepared.insert(message)
+    last = conversation.messages.values_list("number", flat=True).last() or 0
+    message = conversation.messages.create(number=last + 1, role=role, text=text, **fields)
     events.record(event, message, actor=actor)
     signals.messages_added.send(Message, messages=[message])
     return message
@@ -48,9 +46,3 @@ def append_notices(notices: dict[Conversation, str], *, kind: str, actor: Actor)
     if messages:
         signals.messages_added.send(Message, messages=messages)
     return messages
-
-
-@prepared.query
-def _last_number(conversation_id: UUID) -> QuerySet[Message, int]:
-    theirs = Message.objects.filter(conversation=conversation_id)
-    return theirs.reverse().values_list("number", flat=True)[:1]

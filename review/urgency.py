@@ -7,7 +7,6 @@ from typing import TypeVar
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.policy.reviewing import IMMINENT_WITHIN
 from rebooking.models import Booking, Leg, Offer
 
@@ -20,7 +19,7 @@ _CANDIDATES = 8
 def next_departure(booking: Booking, offered: Iterable[Offer] = ()) -> datetime | None:
     """Of a flight that is booked or offered. A cancelled one counts: they may be on their way."""
     times = [each.flight.estimated_departs for each in booking.current_segments()]
-    times += _departures([offer.pk for offer in offered])
+    times += Leg.objects.filter(offer__in=list(offered)).values_list("departs", flat=True)
     return min((at for at in times if at > timezone.now()), default=None)
 
 
@@ -33,8 +32,3 @@ def most_pressing(free: QuerySet[Work]) -> list[Work]:
     """Imminent departures, and then the longest wait: in two parts, so each follows an index."""
     imminent = free.filter(is_imminent("departs")).order_by("departs", "waiting_since", "pk")
     return list(imminent[:_CANDIDATES] or free.order_by("waiting_since", "pk")[:_CANDIDATES])
-
-
-@prepared.query
-def _departures(offer_ids: list[int]) -> QuerySet[Leg, datetime]:
-    return Leg.objects.filter(offer__in=offer_ids).values_list("departs", flat=True)

@@ -11,7 +11,6 @@ from django.utils import timezone
 from agent.models import Release, Rollout, Turn
 from agent.releases import catalogue, shipped
 from agent.releases.content import BUILTIN, Content
-from rebooking.core import prepared
 from rebooking.core.policy.releases import RELEASE_KEPT_FOR
 
 State = Rollout.State
@@ -20,7 +19,7 @@ _FALLBACK = f"+{BUILTIN}"
 
 def rollout_for(turn: Turn) -> Rollout:
     conversation_id = turn.message.conversation_id
-    found = _rollouts_open_to(conversation_id)
+    found = list(_rollouts_open_to(conversation_id))
     by_state = {each.state: each for each in found}
     live: Rollout = by_state.get(State.LIVE) or catalogue.live_rollout()
     trial = by_state.get(State.TRIAL)
@@ -59,7 +58,6 @@ def digest_in(name: str) -> str:
     return name.removesuffix(_FALLBACK)
 
 
-@prepared.query
 def _rollouts_open_to(conversation_id: UUID) -> QuerySet[Any]:
     """The live one, any on trial, and the conversation's own last one, with when it was used."""
     earlier = Turn.objects.filter(message__conversation=conversation_id).exclude(rollout=None)

@@ -6,7 +6,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent import boundary, facts
 from agent.facts import Facts
 from agent.models import Turn
-from rebooking.core import prepared
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 
@@ -36,12 +35,12 @@ class Tool(BaseModel):
 
 def cards_of(turn: Turn) -> list[Offer]:
     """Read afresh, since a refused call's were rolled back."""
-    return prepared.prefetch([Turn(pk=turn.pk)], "offers")
+    return list(turn.offers.all())
 
 
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
-    prepared.link(turn, "offers", cards)
-    if len(cards_of(turn)) > MOST_CARDS:
+    turn.offers.add(*cards)
+    if turn.offers.count() > MOST_CARDS:
         raise Refusal(f"A reply carries {MOST_CARDS} cards at most.")
     Offer.load_cards(cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

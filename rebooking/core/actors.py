@@ -6,7 +6,6 @@ from typing import Self
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from rebooking.core import prepared
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import ActorKind, Appointment, Role, Staff
 
@@ -34,7 +33,6 @@ class Actor:
         return self.staff
 
 
-@prepared.query
 def _roles_now(staff_id: int) -> QuerySet[Appointment, str]:
     held = Appointment.objects.filter(staff=staff_id, staff__is_active=True)
     return held.values_list("role", flat=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from django.apps import apps
 from django.db import connection, models
 
-from rebooking.core import bulk, history, prepared
+from rebooking.core import bulk, history
 from rebooking.core.actors import Actor
 from rebooking.core.models import Event
 from rebooking.core.money import Money
@@ -15,7 +15,7 @@ def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) ->
 
     Give `amount`, as `Money`, only if the event is for another sum than its subject is.
     """
-    prepared.insert(_written(kind, subject, actor, data))
+    _written(kind, subject, actor, data).save()
 
 
 def record_many(

@@ -10,8 +10,6 @@ from enum import IntEnum
 
 from django.db import connection
 
-from rebooking.core import prepared
-
 
 class Space(IntEnum):
     IDEMPOTENCY_KEY = 1
@@ -34,12 +32,6 @@ _LOCK = {
     True: "pg_advisory_xact_lock_shared(%s::integer, %s::integer)",
     False: "pg_advisory_xact_lock(%s::integer, %s::integer)",
 }
-_LOCK_EACH = """
-    SELECT CASE WHEN shared THEN pg_advisory_xact_lock_shared(%(space)s, key)
-        ELSE pg_advisory_xact_lock(%(space)s, key) END
-    FROM unnest(%(keys)s::integer[], %(shared)s::boolean[]) AS wanted(key, shared)
-"""
-_A_FEW = 8
 
 
 def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
@@ -50,14 +42,10 @@ def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
     wanted = dict.fromkeys(sorted(map(_as_int32, keys)), shared)
     if space in _ROOMY:
         wanted = {_WHOLE_SPACE: False} if len(wanted) > MOST_KEYS else {_WHOLE_SPACE: True} | wanted
-    if len(wanted) <= _A_FEW:  # PostgreSQL works out a row's columns from left to right.
-        calls = ", ".join(_LOCK[is_shared] for is_shared in wanted.values())
-        prepared.rows(f"SELECT {calls}", *(each for key in wanted for each in (space, key)))
-        return
+    # PostgreSQL works out a row's columns from left to right, so the locks are taken in order.
+    calls = ", ".join(_LOCK[is_shared] for is_shared in wanted.values())
     with connection.cursor() as cursor:
-        cursor.execute(
-            _LOCK_EACH, {"space": int(space), "keys": [*wanted], "shared": [*wanted.values()]}
-        )
+        cursor.execute(f"SELECT {calls}", [part for key in wanted for part in (int(space), key)])
 
 
 def try_lock(space: Space, key: str) -> bool:

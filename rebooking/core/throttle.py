@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from rebooking.core import prepared
 from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Throttled
 from rebooking.core.models import Attempt
@@ -33,12 +31,13 @@ def guessing(*limits: tuple[Limit, str]) -> Iterator[None]:
     """
     now = timezone.now()
     attempts = [
-        prepared.insert(Attempt(bucket=_bucket(limit, key), counts_until=now + limit.per))
+        Attempt.objects.create(bucket=_bucket(limit, key), counts_until=now + limit.per)
         for limit, key in limits
     ]
     this_guess = Attempt.objects.filter(pk__in=[attempt.pk for attempt in attempts])
     for (limit, _), attempt in zip(limits, attempts, strict=True):
-        if len(_recent(attempt.bucket, now)) > limit.wrong_guesses:
+        recent = Attempt.objects.filter(bucket=attempt.bucket, counts_until__gt=now)
+        if recent.count() > limit.wrong_guesses:
             this_guess.delete()
             usual = f"Too many tries. Wait {spoken_duration(limit.per)} and try again."
             raise Throttled(limit.refusal or usual, wait=limit.per)
@@ -52,8 +51,3 @@ def forget_old_attempts() -> None:
 
 def _bucket(limit: Limit, key: str) -> str:
     return salted_hmac(limit.name, key, algorithm="sha256").hexdigest()
-
-
-@prepared.query
-def _recent(bucket: str, now: datetime) -> QuerySet[Attempt, int]:
-    return Attempt.objects.filter(bucket=bucket, counts_until__gt=now).values_list("pk", flat=True)

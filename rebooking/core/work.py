@@ -10,11 +10,11 @@ from typing import TypeVar
 from celery import current_app
 from django.apps import apps
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from rebooking.core import bulk, prepared
+from rebooking.core import bulk
 from rebooking.core.models import Job
 
 logger = logging.getLogger(__name__)
@@ -27,10 +27,6 @@ BATCH = 200
 TRIES_BEFORE_ALARM = 3
 
 _RING_AGAIN_AFTER = timedelta(seconds=20)
-_LEASE = """
-    UPDATE {table} SET leased_until = %s, wake_at = %s, leases = leases + 1, overdue_since = NULL
-    WHERE id = %s AND wake_at IS NOT NULL AND (leased_until IS NULL OR leased_until <= %s)
-"""
 _under_way: dict[Callable[[], None], threading.Lock] = {}
 
 
@@ -83,10 +79,13 @@ def in_batches(items: list[Item], action: Callable[[list[Item]], object], *, siz
 def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | None:
     """Claim an unfinished job, or return None because it is finished or someone else has it."""
     now = timezone.now()
-    claim, until = _LEASE.format(table=model._meta.db_table), now + length
+    job, until = model._default_manager.filter(pk=job_id), now + length
+    free = job.filter(Q(leased_until=None) | Q(leased_until__lte=now), wake_at__isnull=False)
     with transaction.atomic():
-        won = prepared.change(claim, until, until, job_id, now)
-        return prepared.get(model, job_id) if won else None
+        won = free.update(
+            leased_until=until, wake_at=until, leases=F("leases") + 1, overdue_since=None
+        )
+        return job.get() if won else None
 
 
 def still_leased(job: AnyJob) -> QuerySet[AnyJob]:

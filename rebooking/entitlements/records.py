@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.money import Money
 from rebooking.core.policy.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.core.policy.travel import Transfers
@@ -35,7 +34,9 @@ class Records:
 
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:
-        rows = _segments([*self.bookings])
+        rows = Segment.objects.filter(booking__in=self.bookings).select_related(
+            "flight", "from_offer"
+        )
         for segment in rows:
             segment.booking = self.bookings[segment.booking_id]
         return _listed((segment.booking_id, segment) for segment in rows)
@@ -46,12 +47,13 @@ class Records:
         by_id = {segment.pk: segment for each in self.segments.values() for segment in each}
         if all(segment.state in Segment.CURRENT for segment in by_id.values()):
             return _listed([])
-        pairs = _replacements([*self.bookings])
+        links = Segment.replaces.through.objects.filter(from_segment__booking__in=self.bookings)
+        pairs = links.values_list("from_segment", "to_segment")
         return _listed((new, by_id[old]) for new, old in pairs if old in by_id)
 
     @cached_property
     def passengers(self) -> dict[int, list[Passenger]]:
-        rows = _passengers([*self.bookings])
+        rows = Passenger.objects.filter(booking__in=self.bookings).only("booking", "assistance")
         return _listed((each.booking_id, each) for each in rows)
 
     @cached_property
@@ -70,7 +72,8 @@ class Records:
     @cached_property
     def causes(self) -> dict[int, str]:
         """By flight, as last settled by a lead."""
-        return dict(_causes([*self.bookings]))
+        flights = Segment.objects.filter(booking__in=self.bookings).values("flight")
+        return dict(CauseRuling.objects.filter(flight__in=flights).values_list("flight", "cause"))
 
     @cached_property
     def passed_over(self) -> dict[int, list[list[Leg]]]:
@@ -137,29 +140,6 @@ class Records:
     @cached_property
     def _airports(self) -> set[str]:
         return {code for flight in self._flights for code in (flight.origin, flight.destination)}
-
-
-@prepared.query
-def _segments(booking_ids: list[int]) -> QuerySet[Segment]:
-    theirs = Segment.objects.filter(booking__in=booking_ids)
-    return theirs.select_related("flight", "from_offer")
-
-
-@prepared.query
-def _replacements(booking_ids: list[int]) -> QuerySet[Any, tuple[int, int]]:
-    links = Segment.replaces.through.objects.filter(from_segment__booking__in=booking_ids)
-    return links.values_list("from_segment", "to_segment")
-
-
-@prepared.query
-def _passengers(booking_ids: list[int]) -> QuerySet[Passenger]:
-    return Passenger.objects.filter(booking__in=booking_ids).only("booking", "assistance")
-
-
-@prepared.query
-def _causes(booking_ids: list[int]) -> QuerySet[CauseRuling, tuple[int, str]]:
-    flights = Segment.objects.filter(booking__in=booking_ids).values("flight")
-    return CauseRuling.objects.filter(flight__in=flights).values_list("flight", "cause")
 
 
 def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:

@@ -9,7 +9,6 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.locks import Space, lock
 from rebooking.core.money import Money
 from rebooking.models.flights import Cabin, Flight
@@ -71,7 +70,7 @@ class Booking(models.Model):
     def lock(cls, booking_id: int) -> "Booking":
         """Take the lock that covers the booking and all that hangs on it, and read it afresh."""
         lock(Space.BOOKING, booking_id)
-        return prepared.get(cls, booking_id)
+        return cls.objects.get(pk=booking_id)
 
     @classmethod
     def with_reference(cls, reference: str) -> models.QuerySet["Booking"]:
@@ -113,14 +112,11 @@ class Booking(models.Model):
         return waiting.select_related("offer").first()
 
     def party(self) -> list["Passenger"]:
-        return _passengers_of(self.pk)
+        return list(Passenger.objects.filter(booking=self.pk))
 
     def every_segment(self) -> list["Segment"]:
         """In any state, each with its flight, in the order of the timetable."""
-        segments = _segments_of(self.pk)
-        for segment in segments:
-            segment.booking = self
-        return segments
+        return list(self.segments.select_related("flight").order_by("flight__departs", "id"))
 
     def current_segments(self) -> list["Segment"]:
         return [each for each in self.every_segment() if each.state in Segment.CURRENT]
@@ -267,14 +263,3 @@ class Segment(models.Model):
     @property
     def lateness(self) -> timedelta:
         return max(self.flight.estimated_arrives - self.promised_arrival, timedelta(0))
-
-
-@prepared.query
-def _passengers_of(booking_id: int) -> models.QuerySet[Passenger]:
-    return Passenger.objects.filter(booking=booking_id)
-
-
-@prepared.query
-def _segments_of(booking_id: int) -> models.QuerySet[Segment]:
-    theirs = Segment.objects.filter(booking=booking_id).select_related("flight")
-    return theirs.order_by("flight__departs", "id")

@@ -7,9 +7,9 @@ from functools import cached_property
 from operator import attrgetter
 
 from django.db import models
+from django.db.models import Prefetch, prefetch_related_objects
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
 from rebooking.models.bookings import Booking, Segment
@@ -149,15 +149,16 @@ class Offer(models.Model):
 
     @cached_property
     def replaced(self) -> list[Segment]:
-        return _replaced_by(self.pk)
+        return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
 
     @staticmethod
     def load_cards(offers: Sequence["Offer"]) -> None:
         """Read, for all at once, what drawing them takes."""
         itineraries = [each for each in offers if each.kind == Offer.Kind.ITINERARY]
-        prepared.prefetch(itineraries, "legs", "flight")
-        prepared.prefetch(itineraries, "holds")
-        prepared.prefetch(offers, "segments", "flight")
+        legs = Prefetch("legs", Leg.objects.select_related("flight"))
+        prefetch_related_objects(itineraries, legs, "holds")
+        segments = Prefetch("segments", Segment.objects.select_related("flight"))
+        prefetch_related_objects(offers, segments)
         for offer in offers:
             offer.replaced = sorted(offer.segments.all(), key=attrgetter("promised_arrival", "id"))
 
@@ -280,10 +281,3 @@ class Acceptance(models.Model):
         if self.channel == self.Channel.LAW:
             return "by_law"
         return "by_token" if self.token_id else "through_staff"
-
-
-@prepared.query
-def _replaced_by(offer_id: int) -> models.QuerySet[Segment]:
-    links = Offer.segments.through.objects.filter(offer=offer_id).values("segment")
-    theirs = Segment.objects.filter(pk__in=links).select_related("flight")
-    return theirs.order_by("promised_arrival", "id")

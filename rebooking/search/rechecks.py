@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, Max, OuterRef, Q
 from django.utils import timezone
 
 from rebooking import trips
-from rebooking.core import prepared
 from rebooking.entitlements.wording import TRIP_CHANGED
 from rebooking.models import Flight, Leg, Offer, Segment
 from rebooking.search.rules import CHECK_IN_CLOSES, Rules, is_flying
@@ -34,15 +33,18 @@ def problems(offer_ids: Collection[int]) -> dict[int, str]:
     """Why each of these itineraries no longer stands, if it does not, for the passenger."""
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
     booking_of, for_disruption, returns = {}, set(), {}
-    for offer_id, segment_id, booking_id, ground, return_departs in _replaced_by([*offer_ids]):
+    links = _Replaced.objects.filter(offer__in=offer_ids).values_list(
+        "offer", "segment", "offer__booking", "offer__ground", "offer__return_departs"
+    )
+    for offer_id, segment_id, booking_id, ground, return_departs in links:
         returns[offer_id] = return_departs
         if ground == Offer.Ground.DISRUPTION:
             for_disruption.add(offer_id)
         replaced[offer_id].add(segment_id)
         booking_of[offer_id] = booking_id
-    for leg in _legs_of([*offer_ids]):
+    for leg in Leg.objects.filter(offer__in=offer_ids).select_related("flight"):
         legs[leg.offer_id].append(leg)
-    for segment in _segments_of([*{*booking_of.values()}]):
+    for segment in Segment.objects.filter(booking__in=booking_of.values()).select_related("flight"):
         segments[segment.booking_id].append(segment)
     rules = Rules.current()
     was_moved = [
@@ -109,24 +111,6 @@ def note_checked(checked: Sequence[Suspect]) -> None:
         by_time[suspect.changed_at].append(suspect.offer_id)
     for at, ids in by_time.items():
         Offer.objects.filter(pk__in=ids, trip_checked_to__lt=at).update(trip_checked_to=at)
-
-
-@prepared.query
-def _replaced_by(offer_ids: list[int]) -> QuerySet[Any, tuple[int, int, int, str, datetime | None]]:
-    links = _Replaced.objects.filter(offer__in=offer_ids)
-    return links.values_list(
-        "offer", "segment", "offer__booking", "offer__ground", "offer__return_departs"
-    )
-
-
-@prepared.query
-def _legs_of(offer_ids: list[int]) -> QuerySet[Leg]:
-    return Leg.objects.filter(offer__in=offer_ids).select_related("flight")
-
-
-@prepared.query
-def _segments_of(booking_ids: list[int]) -> QuerySet[Segment]:
-    return Segment.objects.filter(booking__in=booking_ids).select_related("flight")
 
 
 def _is_news(offer: str) -> Q:

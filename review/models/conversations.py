@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core import prepared
+from rebooking.core.locks import Space, lock
 from rebooking.core.models import Staff
 from rebooking.models import Booking, Offer
 
@@ -56,9 +56,8 @@ class Conversation(models.Model):
 
     def lock(self) -> None:
         """A conversation is covered by its booking's lock."""
-        booking = Booking.lock(self.booking_id)
-        prepared.refresh(self)
-        self.booking = booking
+        lock(Space.BOOKING, self.booking_id)
+        self.refresh_from_db(from_queryset=Conversation.objects.select_related("booking"))
 
     @property
     def is_with_staff(self) -> bool:
@@ -71,10 +70,7 @@ class Conversation(models.Model):
 
     @property
     def last_from_passenger(self) -> "Message | None":
-        for message in _last_from_passenger(self.pk):
-            message.conversation = self
-            return message
-        return None
+        return self.messages.filter(role=Message.Role.PASSENGER).last()
 
     @property
     def last_spoken(self) -> int:
@@ -134,9 +130,3 @@ class Message(models.Model):
     @property
     def booking_id(self) -> int:
         return self.conversation.booking_id
-
-
-@prepared.query
-def _last_from_passenger(conversation_id: uuid.UUID) -> models.QuerySet[Message]:
-    theirs = Message.objects.filter(conversation=conversation_id, role=Message.Role.PASSENGER)
-    return theirs.reverse()[:1]

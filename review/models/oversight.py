@@ -1,11 +1,10 @@
-from typing import Self, cast
+from typing import Self
 
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.models import Staff
 from review.models.drafts import Category, Review
 
@@ -49,7 +48,7 @@ class Phase(models.Model):
     @classmethod
     def current(cls) -> Self:
         """A desk that has never moved has no row, and is at Output Gate."""
-        return cast(Self, next(iter(_latest_phase()), None) or cls())
+        return cls.objects.last() or cls()
 
     @property
     def explanation(self) -> str:
@@ -140,8 +139,3 @@ class Trail(models.Model):
     @property
     def release(self) -> str:
         return str(self.releases[-1]) if self.releases else ""
-
-
-@prepared.query
-def _latest_phase() -> models.QuerySet[Phase]:
-    return Phase.objects.order_by("-id")[:1]

@@ -13,7 +13,7 @@ from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Payout, RefundRequest
-from rebooking.core import bulk, events, prepared, work
+from rebooking.core import bulk, events, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.policy.airline import EMAIL_DELAY
 from rebooking.models import Booking, Offer
@@ -59,7 +59,8 @@ def note_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
 
 def latest(conversation_id: UUID) -> int | None:
     """What a page gives back to `cancel_seen`, once it is on screen."""
-    return max(_unseen(conversation_id), default=None)
+    unseen = Letter.objects.filter(conversation=conversation_id)
+    return max(unseen.values_list("pk", flat=True), default=None)
 
 
 def cancel_seen(conversation_id: UUID, *, up_to: int) -> bool:
@@ -118,8 +119,3 @@ def _note(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) 
             ),
             batch_size=1_000,
         )
-
-
-@prepared.query
-def _unseen(conversation_id: UUID) -> QuerySet[Letter, int]:
-    return Letter.objects.filter(conversation=conversation_id).values_list("pk", flat=True)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
+from django.db.models import prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import retarget
 
 from rebooking import tokens
-from rebooking.core import prepared
 from rebooking.core.errors import Refusal
 from rebooking.models import Offer
 from review import thread
@@ -52,7 +52,7 @@ def news(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResp
 
 def conversation_or_404(conversation_id: UUID) -> Conversation:
     try:
-        return prepared.get(Conversation, conversation_id, "booking")
+        return Conversation.objects.select_related("booking").get(pk=conversation_id)
     except Conversation.DoesNotExist:
         raise Http404 from None
 
@@ -70,7 +70,7 @@ def trip(
     first = {"version": version(conversation_id), "unseen": letters.latest(conversation_id)}
     conversation = conversation_or_404(conversation_id)
     booking, choices = conversation.booking, Choices(conversation.booking)
-    prepared.prefetch([booking], "passengers")
+    prefetch_related_objects([booking], "passengers")
     items, segments = _items(thread.entries(conversation)), booking.current_segments()
     context = {
         **first,
@@ -83,7 +83,7 @@ def trip(
         "times_of_day": TimeOfDay.choices,
         "entries": items,
         "has_live_cards": any(token for item in items for _, token in item.cards),
-        "refunds": prepared.prefetch([booking], "refund_requests", "offer"),
+        "refunds": list(booking.refund_requests.select_related("offer")),
         "problem": problem,
         "form_key": uuid4().hex,
     }

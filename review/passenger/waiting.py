@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
-from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.durations import spoken_duration
 from rebooking.core.policy.reviewing import IMMINENT_WITHIN
-from review.models import Conversation, Draft, Message, Review
+from review.models import Conversation, Message, Review
 from review.queue import claims
 from review.takeover import inbox
 
@@ -42,7 +39,8 @@ def estimate(conversation: Conversation) -> Wait | None:
         return None
     since = timezone.now() - _RECENT
     if conversation.state == Conversation.State.IN_REVIEW:
-        answered = [at for at in _latest_reviews() if at > since]
+        latest = Review.objects.order_by("-id").values_list("at", flat=True)[:_MOST_ANSWERS]
+        answered = [at for at in latest if at > since]
         return at_pace(_ahead_in_the_queue(conversation), answered)
     if conversation.state == Conversation.State.WITH_STAFF:
         replies = Message.objects.filter(role=Message.Role.STAFF, at__gt=since).order_by("-at")
@@ -62,23 +60,8 @@ def at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
 def _ahead_in_the_queue(conversation: Conversation) -> int:
     now, since = timezone.now(), conversation.waiting_since
     soon = now + IMMINENT_WITHIN.get()
-    if own := _departing(conversation.pk, now, soon):
-        return claims.waiting().filter(departs__gte=now, departs__lt=own[0]).count()
-    return sum(_more_pressing(since or now, now, soon))
-
-
-@prepared.query
-def _latest_reviews() -> QuerySet[Review, datetime]:
-    return Review.objects.order_by("-id").values_list("at", flat=True)[:_MOST_ANSWERS]
-
-
-@prepared.query
-def _departing(conversation_id: UUID, now: datetime, soon: datetime) -> QuerySet[Draft, Any]:
-    theirs = claims.waiting().filter(conversation=conversation_id, departs__range=(now, soon))
-    return theirs.values_list("departs", flat=True)
-
-
-@prepared.query
-def _more_pressing(since: datetime, now: datetime, soon: datetime) -> QuerySet[Draft, int]:
-    ahead = claims.waiting().filter(Q(departs__range=(now, soon)) | Q(waiting_since__lt=since))
-    return ahead.order_by().values("state").annotate(n=Count("*")).values_list("n", flat=True)
+    is_imminent = Q(departs__range=(now, soon))
+    theirs = claims.waiting().filter(is_imminent, conversation=conversation)
+    if departs := theirs.values_list("departs", flat=True).first():
+        return claims.waiting().filter(departs__gte=now, departs__lt=departs).count()
+    return claims.waiting().filter(is_imminent | Q(waiting_since__lt=since or now)).count()

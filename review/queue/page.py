@@ -3,12 +3,11 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.access import StaffRequest
 from rebooking.core.errors import Refusal
 from rebooking.core.policy.reviewing import IMMINENT_WITHIN
@@ -17,8 +16,7 @@ from review import differences, drafts, objections, redrafting, thread, validati
 from review.models import LONGEST_REPLY, Category, Draft
 from review.queue import decisions, marks
 
-_SHOWN_WITH_IT = ("conversation__booking", "claimed_by", "edited_by")
-DRAFTS = Draft.objects.select_related(*_SHOWN_WITH_IT)
+DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE = "overrule of draft {}"
 
@@ -104,10 +102,10 @@ def _redraft_if_overtaken(draft: Draft) -> Refusal | None:
 
 
 def _with_its_cards(draft_id: int) -> Draft:
-    draft = prepared.get(Draft, draft_id, *_SHOWN_WITH_IT)
+    draft = DRAFTS.prefetch_related("offers").get(pk=draft_id)
     booking = draft.conversation.booking
-    prepared.prefetch([booking], "passengers")
-    Offer.load_cards(prepared.prefetch([draft], "offers"))
+    prefetch_related_objects([booking], "passengers")
+    Offer.load_cards(list(draft.offers.all()))
     for offer in draft.offers.all():
         offer.booking = booking
     return draft

@@ -6,19 +6,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
-from uuid import UUID
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import forecast
 from approvals.models import RefundRequest, Voucher
 from rebooking import entitlements, trips
-from rebooking.core import prepared
 from rebooking.core.money import Money
 from rebooking.fares import quotes
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
-from review.models import Conversation, Draft, Handover, Message
+from review.models import Conversation, Handover, Message
 from review.models.handovers import Callback
 from review.validation.reading import spelling
 from review.validation.reading.text import Text, fold
@@ -67,14 +64,12 @@ class Records:
     def offers(self) -> list[Offer]:
         """Those that go with these words, and those that the passenger has seen."""
         attached = {offer.pk for offer in self.backing.offers}
-        return [
-            each for each in _offers_of(self.booking.pk) if each.pk in attached or each.shown_at
-        ]
+        return [each for each in self.booking.offers.all() if each.pk in attached or each.shown_at]
 
     @cached_property
     def legs(self) -> list[Leg]:
         ids = [offer.pk for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
-        return _legs_of(ids)
+        return list(Leg.objects.filter(offer__in=ids).select_related("flight"))
 
     @cached_property
     def held(self) -> set[int]:
@@ -131,7 +126,9 @@ class Records:
     @cached_property
     def sources(self) -> list[dict[str, Any]]:
         """The passages that this conversation has retrieved, the latest first."""
-        handed_over = _handed_over_with(self.conversation.pk)
+        handed_over = Handover.objects.filter(conversation=self.conversation).values_list(
+            "sources", flat=True
+        )
         earlier = [*(sources for sources, _ in self._drafts), *handed_over]
         return [*self.backing.sources, *(each for sources in earlier for each in sources)]
 
@@ -256,7 +253,7 @@ class Records:
 
     @cached_property
     def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:
-        return _drafted_with(self.conversation.pk)
+        return list(self.conversation.drafts.reverse().values_list("sources", "flights"))
 
     def _parts(
         self, amount: Money, kinds: set[str], source: str, segments: Sequence[Segment] = ()
@@ -285,27 +282,6 @@ def _share(whole: Sum, minor: int) -> Sum:
     share = Money(minor, whole.amount.currency)
     source = f"{whole.source}, {share} for each passenger"
     return replace(whole, amount=share, source=source, is_a_share=True)
-
-
-@prepared.query
-def _offers_of(booking_id: int) -> QuerySet[Offer]:
-    return Offer.objects.filter(booking=booking_id)
-
-
-@prepared.query
-def _legs_of(offer_ids: list[int]) -> QuerySet[Leg]:
-    return Leg.objects.filter(offer__in=offer_ids).select_related("flight")
-
-
-@prepared.query
-def _handed_over_with(conversation_id: UUID) -> QuerySet[Handover, Any]:
-    return Handover.objects.filter(conversation=conversation_id).values_list("sources", flat=True)
-
-
-@prepared.query
-def _drafted_with(conversation_id: UUID) -> QuerySet[Draft, Any]:
-    latest_first = Draft.objects.filter(conversation=conversation_id).reverse()
-    return latest_first.values_list("sources", "flights")
 
 
 def kinds_of(offer: Offer) -> set[str]:

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from django.utils import timezone
 
-from rebooking.core import prepared
 from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
 from rebooking.core.models import PolicyValue, Staff
@@ -187,7 +186,7 @@ def stored_together(*settings: Setting) -> list[int]:
 
 
 def _rows() -> dict[str, int]:
-    return dict(prepared.rows(f"SELECT name, value FROM {PolicyValue._meta.db_table}"))
+    return dict(PolicyValue.objects.values_list("name", "value"))
 
 
 def _in_force(setting: Setting, rows: dict[str, int]) -> int:

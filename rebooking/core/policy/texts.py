@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rebooking.core import prepared
 from rebooking.core.errors import Invalid
 from rebooking.core.models import PolicyText
 from rebooking.core.policy.kinds import Looser, Setting
@@ -39,7 +38,7 @@ class Worded(Setting):
     def write(self, value: int) -> str:
         if value == self.usual:
             return self.default
-        return prepared.get(PolicyText, value).text
+        return PolicyText.objects.get(pk=value).text
 
     def say(self, value: int) -> str:
         return self.write(value) or "none"
