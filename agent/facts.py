@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from rebooking import entitlements, trips
+from rebooking.core import policy
 from rebooking.core.policy.travel import Transfers
 from rebooking.fares import quotes
 from rebooking.models import Booking, Flight, Offer
@@ -19,7 +20,9 @@ _CONFIRMING = (
 )
 
 
+@policy.read_once()
 def of_booking(booking: Booking) -> Facts:
+    booking = booking.snapshot()
     journeys = [] if booking.is_confirming else trips.journeys_of(booking)
     journey = trips.first_to_change(journeys)
     later = journey and trips.later_than(journey, journeys)

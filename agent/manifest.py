@@ -19,6 +19,7 @@ from agent.models import Turn
 from agent.tools import articles, handing_over, looking, money, seats
 from agent.tools.base import Tool
 from rebooking.confirming.feed import FeedStale
+from rebooking.core import policy
 from rebooking.core.errors import Refusal
 
 
@@ -132,8 +133,8 @@ class Manifest:
             )
             return _refusal("; ".join(problems)[:500], "5.1")
         try:
-            with transaction.atomic() if kind.writes else nullcontext():
-                found = tool.run(turn, turn.message.conversation.booking)
+            with transaction.atomic() if kind.writes else nullcontext(), policy.read_once():
+                found = tool.run(turn, turn.message.conversation.booking.snapshot())
         except FeedStale:
             return handing_over.for_a_stale_feed(turn)
         except Refusal as refusal:

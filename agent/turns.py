@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agent import round_writes
 from agent.models import Rollout, Step, Turn
-from rebooking.core import events, work
+from rebooking.core import events, policy, work
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.policy import kill_switch
 from review import drafts, handover
@@ -64,7 +64,7 @@ def keep(turn: Turn, length: timedelta) -> None:
 def still_wanted(turn: Turn) -> Iterator[None]:
     """A transaction for one step, entered only while the turn is this worker's and is needed."""
     conversation = turn.message.conversation
-    with transaction.atomic():
+    with transaction.atomic(), policy.read_once():
         conversation.lock()
         if conversation.state != Conversation.State.ASSISTANT_WORKING:
             end(turn, Turn.Outcome.OVERTAKEN)

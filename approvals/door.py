@@ -38,7 +38,7 @@ from approvals.models import (
 from rebooking import door as booking_door
 from rebooking import holds, money_offers, offers, showing
 from rebooking.confirming import feed
-from rebooking.core import events, veto, work
+from rebooking.core import events, policy, veto, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
@@ -311,6 +311,7 @@ class AutomaticRefund(veto.Use):
 
 
 @transaction.atomic
+@policy.read_once()
 def let_go(payout: Payout, *, actor: Actor) -> bool:
     """The point of no return. True, once only, if the payout may now be given to its gateway."""
     refund = requests.locked(payout.request_id)

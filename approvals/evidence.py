@@ -4,8 +4,9 @@ These read relations with `.all()`, so that a page which uses `prefetched` needs
 """
 
 from collections import Counter
+from copy import copy
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
 from approvals import rates
 from approvals.models import Decision, Reason, RefundRequest
@@ -38,6 +39,15 @@ def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
         "offer",
         Prefetch("offer__segments", Segment.objects.select_related("flight", "booking")),
     )
+
+
+def snapshot(refund: RefundRequest) -> RefundRequest:
+    """Return a copy with its flights and its booking's requests loaded, for checks."""
+    loaded = copy(refund)
+    loaded.booking, loaded.offer = copy(refund.booking), copy(refund.offer)
+    with_flights = Prefetch("offer__segments", Segment.objects.select_related("flight"))
+    prefetch_related_objects([loaded], "booking__refund_requests", with_flights)
+    return loaded
 
 
 def segments(refund: RefundRequest) -> list[Segment]:

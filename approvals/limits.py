@@ -17,6 +17,7 @@ State = RefundRequest.State
 
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     """Asked when a request opens, when its window ends, and as its payout leaves."""
+    refund = evidence.snapshot(refund)
     # A request takes the total over the line; the ones before it did not.
     counted = evidence.counted(refund.booking)
     earlier = (one for one in counted if one == refund or evidence.counts_before(one, refund))
@@ -145,8 +146,7 @@ def _left_since(refund: RefundRequest, then: datetime) -> bool:
 
 def _asks_again(refund: RefundRequest) -> bool:
     """Asking again must not be a way round a no. Finance's own lower offer is not asking again."""
-    earlier = refund.booking.refund_requests.filter(
-        pk__lt=refund.pk, offer__ground=refund.offer.ground
-    )
-    stopped = (other.state == State.REJECTED or other.was_stopped for other in earlier)
+    earlier = (other for other in refund.booking.refund_requests.all() if other.pk < refund.pk)
+    alike = (other for other in earlier if other.offer.ground == refund.offer.ground)
+    stopped = (other.state == State.REJECTED or other.was_stopped for other in alike)
     return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()

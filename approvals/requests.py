@@ -26,7 +26,8 @@ State = RefundRequest.State
 def locked(refund_id: int) -> RefundRequest:
     """Take the booking's lock, then read the request as it now is."""
     booking_id = RefundRequest.objects.values_list("booking", flat=True).get(pk=refund_id)
-    return Booking.lock(booking_id).refund_requests.get(pk=refund_id)
+    Booking.take_lock(booking_id)
+    return RefundRequest.objects.select_related("booking").get(pk=refund_id)
 
 
 def lock_all(refund_ids: Iterable[int]) -> None:
@@ -151,7 +152,7 @@ def _fix_terms(offer: Offer) -> RefundRequest:
     if rejected := booking.refund_requests.filter(decisions__lower_offer=offer).first():
         due = min(due, deadlines.Deadline(rejected.due_at, rejected.due_rule))
     # Less than the whole price is taken to be taxes first, then extras, then fare.
-    paid = Segment.paid_for(list(offer.segments.all()), offer.party_size)
+    paid = Segment.paid_for(offer.replaced, offer.party_size)
     taxes = min(paid.taxes, amount.minor)
     extras = min(paid.extras, amount.minor - taxes)
     return booking.refund_requests.create(

@@ -106,11 +106,22 @@ def out_to_others(booking_id: int) -> QuerySet[Hold]:
 
 
 def has_room(offer: Offer) -> bool:
-    legs = _legs_of(offer.pk)
-    if offer.is_held:
-        # The airline may have cut the free seats since. Then the first to accept keep theirs.
-        return _fewest_left(legs, counting=[Hold.State.TAKEN]) >= offer.party_size
-    return _fewest_left(legs, for_booking=offer.booking_id) >= offer.party_size
+    return bool(with_room({offer: _legs_of(offer.pk)}))
+
+
+def with_room(legs: Mapping[Offer, Iterable[Leg]]) -> set[Offer]:
+    """Return those of one booking's itineraries that have seats for the party on every leg."""
+    held = {offer for offer in legs if offer.is_held}
+
+    def fitting(offers: set[Offer], **which: Any) -> set[Offer]:
+        free = free_seats((leg.flight for offer in offers for leg in legs[offer]), **which)
+        return {offer for offer in offers if _fewest(legs[offer], free) >= offer.party_size}
+
+    # The airline may have cut the free seats since. Then the first to accept keep theirs.
+    found = fitting(held, counting=[Hold.State.TAKEN]) if held else set()
+    if unheld := legs.keys() - held:
+        found |= fitting(unheld, for_booking=next(iter(unheld)).booking_id)
+    return found
 
 
 def without_room() -> QuerySet[Hold, tuple[int, int]]:
@@ -130,17 +141,28 @@ def without_room() -> QuerySet[Hold, tuple[int, int]]:
     return found.values_list("offer", "offer__booking")
 
 
+class Holder:
+    """Holds seats for one booking on some flights, which it counts once. The caller locks them."""
+
+    def __init__(self, booking_id: int, flights: Iterable[Flight]) -> None:
+        self._held = list(Hold.objects.filter(offer__booking=booking_id, state=Hold.State.HELD))
+        self._free = free_seats(flights)  # It holds no flight twice, so these counts stay true.
+
+    def try_to_hold(self, offer: Offer, legs: list[Leg], *, actor: Actor) -> None:
+        """Hold the whole party on every leg, or nobody: then it is subject to availability."""
+        others = {hold.offer_id for hold in self._held}
+        flights = {hold.flight_id for hold in self._held}
+        if len(others) >= MOST_ITINERARIES or any(leg.flight_id in flights for leg in legs):
+            return
+        must_stay_free = SCARCE_SEATS.get() if others else 0
+        if _fewest(legs, self._free) - offer.party_size >= must_stay_free:
+            self._held += _set_aside(offer, legs, Hold.State.HELD)
+            events.record("seats.held", offer, actor=actor, seats=offer.party_size)
+
+
 def try_to_hold(offer: Offer, *, actor: Actor) -> None:
-    """Hold the whole party on every leg, or nobody. An unheld offer is subject to availability."""
     legs = _legs_of(offer.pk)
-    held = Hold.objects.filter(offer__booking=offer.booking_id, state=Hold.State.HELD)
-    others, flights = {each.offer_id for each in held}, {each.flight_id for each in held}
-    if len(others) >= MOST_ITINERARIES or any(leg.flight_id in flights for leg in legs):
-        return
-    must_stay_free = SCARCE_SEATS.get() if others else 0
-    if _fewest_left(legs) - offer.party_size >= must_stay_free:
-        _set_aside(offer, legs, Hold.State.HELD)
-        events.record("seats.held", offer, actor=actor, seats=offer.party_size)
+    Holder(offer.booking_id, [leg.flight for leg in legs]).try_to_hold(offer, legs, actor=actor)
 
 
 def take(offer: Offer) -> None:
@@ -207,12 +229,18 @@ def _by_cabin(flight: Stocked, gone: Counter[str]) -> dict[str, int]:
     return {cabin: max(min(count - gone[cabin], in_all), 0) for cabin, count in seats.items()}
 
 
-def _fewest_left(legs: list[Leg], **which: Any) -> int:
-    free = free_seats((leg.flight for leg in legs), **which)
+def _fewest(legs: Iterable[Leg], free: Mapping[int, Mapping[str, int]]) -> int:
     return min(free[leg.flight_id][leg.cabin] for leg in legs)
 
 
-def _set_aside(offer: Offer, legs: list[Leg], state: Hold.State) -> None:
-    for leg in legs:
-        seats = {"flight_id": leg.flight_id, "cabin": leg.cabin, "seats": offer.party_size}
-        Hold.objects.create(offer=offer, state=state, **seats)
+def _set_aside(offer: Offer, legs: list[Leg], state: Hold.State) -> list[Hold]:
+    return [
+        Hold.objects.create(
+            offer=offer,
+            state=state,
+            flight_id=leg.flight_id,
+            cabin=leg.cabin,
+            seats=offer.party_size,
+        )
+        for leg in legs
+    ]

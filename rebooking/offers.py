@@ -1,6 +1,6 @@
 """Making and ending offers. An offer changes nothing and shows nothing until it is sent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from rebooking import entitlements, holds, search, signals, trips
 from rebooking.confirming import feed, waiting
-from rebooking.core import bulk, events, work
+from rebooking.core import bulk, events, policy, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
@@ -38,6 +38,7 @@ _BY_STAFF = "Arranged by our staff."
 
 
 @transaction.atomic
+@policy.read_once()
 def offer_itineraries(
     booking: Booking, itineraries: Sequence[Sequence[int]], *, actor: Actor
 ) -> list[Offer]:
@@ -64,18 +65,33 @@ def offer_itineraries(
     if len(known) < len(wanted):
         raise _no_seats()
     rules = search.Rules.current()
-    return [
-        _offer_itinerary(booking, party, journeys, [known[pk] for pk in flight_ids], rules, actor)
-        for flight_ids in itineraries
-    ]
+    free = holds.free_seats(known.values(), for_booking=booking.pk)
+    holder, made = holds.Holder(booking.pk, known.values()), []
+    for flight_ids in itineraries:
+        flights = [known[pk] for pk in flight_ids]
+        offer, legs = _offer_itinerary(booking, party, journeys, flights, free, rules, actor)
+        holder.try_to_hold(offer, legs, actor=actor)
+        made.append(offer)
+    return made
 
 
 def obstacle(offer: Offer) -> str:
     """Why the offer's terms no longer stand, in words for the passenger; or nothing if they do."""
+    return obstacles([offer])[offer]
+
+
+def obstacles(offers: Sequence[Offer]) -> dict[Offer, str]:
+    """As `obstacle`, for several offers in few queries."""
+    itineraries = [offer.pk for offer in offers if offer.kind == Kind.ITINERARY]
+    problems = rechecks.problems(itineraries) if itineraries else {}
+    return {offer: _obstacle(offer, problems.get(offer.pk, "")) for offer in offers}
+
+
+def _obstacle(offer: Offer, with_its_flights: str) -> str:
     if offer.booking.is_confirming and offer.segments.exists():
         return waiting.ONE_AT_A_TIME
     if offer.kind == Kind.ITINERARY:
-        problem = rechecks.problems([offer.pk]).get(offer.pk, "")
+        problem = with_its_flights
     elif (offer.kind, offer.ground) == (Kind.REFUND, Ground.DISRUPTION):
         problem = ""  # `entitlements` says which flights it is for, and some may have left.
     elif not set(offer.segments.all()) <= set(trips.segments_ahead(offer.booking)):
@@ -159,6 +175,7 @@ def create(
     waiver: Waiver | None = None,
     return_departs: datetime | None = None,
     return_segments: int = 0,
+    party_size: int = 0,
 ) -> Offer:
     """For callers that have checked the terms, and hold the booking's lock."""
     if segments:
@@ -175,7 +192,7 @@ def create(
         release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,
-        party_size=len(booking.party()),
+        party_size=party_size or len(booking.party()),
         made_by_kind=actor.kind,
         made_by=actor.staff,
         expires_at=timezone.now() + feed.time_for_an_offer(UNSENT_HOLD_TIME),
@@ -238,22 +255,23 @@ def _offer_itinerary(
     party: int,
     journeys: list[trips.Journey],
     flights: list[Flight],
+    free: Mapping[int, Mapping[str, int]],
     rules: search.Rules,
     actor: Actor,
-) -> Offer:
+) -> tuple[Offer, list[Leg]]:
     journey, outbound, back = _journeys_made_by(flights, journeys, rules)
     quote = quotes.for_change(booking, journey, leaving=flights[0].estimated_departs)
     quote.check(actor)
     old_return: list[Segment] = []
     homeward: list[Leg] = []
     if back is None:
-        old, legs = _legs_for(journey, flights, party, rules)
+        old, legs = _legs_for(journey, flights, party, free, rules)
     else:
-        old, legs = _legs_for(replace(journey, following=None), outbound, party, rules)
+        old, legs = _legs_for(replace(journey, following=None), outbound, party, free, rules)
         if rules.fits(journey, old, [leg.flight for leg in legs]):
             raise Invalid("That outbound arrives in time, so the return need not move.")
         back = replace(back, previous=outbound[-1])
-        old_return, homeward = _legs_for(back, flights[len(outbound) :], party, rules)
+        old_return, homeward = _legs_for(back, flights[len(outbound) :], party, free, rules)
         if any(leg.cabin != cabin_of(old_return) for leg in homeward):
             raise _no_seats()
     nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
@@ -271,16 +289,21 @@ def _offer_itinerary(
         waiver=quote.waiver,
         return_departs=homeward[0].departs if homeward else None,
         return_segments=len(old_return),
+        party_size=party,
     )
-    for leg in (*legs, *homeward):
+    legs += homeward
+    for leg in legs:
         leg.offer = offer
         leg.save()
-    holds.try_to_hold(offer, actor=actor)
-    return offer
+    return offer, legs
 
 
 def _legs_for(
-    journey: trips.Journey, flights: Sequence[Flight], party: int, rules: search.Rules
+    journey: trips.Journey,
+    flights: Sequence[Flight],
+    party: int,
+    free: Mapping[int, Mapping[str, int]],
+    rules: search.Rules,
 ) -> tuple[list[Segment], list[Leg]]:
     """The segments that these flights would replace, and the unsaved legs in their place."""
     old, changed = what_changes(journey, flights)
@@ -292,7 +315,6 @@ def _legs_for(
         raise Refusal(COUNT_IS_OLD, code="no_seats")
     if problem := rules.why_not(journey, flights, now):
         raise Invalid(problem)
-    free = holds.free_seats(new, for_booking=journey.segments[0].booking_id)
     legs = []
     for flight in new:
         if not (cabin := holds.best_cabin(free[flight.pk], cabin_of(old), party)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.db.models import Prefetch, prefetch_related_objects
 from django.utils import timezone
 
 from rebooking import holds, offers
@@ -11,7 +12,7 @@ from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.policy import HOLD_TIME
-from rebooking.models import AcceptanceToken, Booking, Offer
+from rebooking.models import AcceptanceToken, Booking, Leg, Offer
 from rebooking.search import CHECK_IN_CLOSES
 
 _EXCLUSIVE = {Offer.Kind.ITINERARY, Offer.Kind.REFUND}
@@ -23,9 +24,8 @@ class NothingStands(Stale):
 
 def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer]:
     """Show those of a reply's offers that still stand. The caller holds the booking's lock."""
-    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]).prefetch_related("legs"))
-    holds.lock_flights(leg.flight_id for offer in sent for leg in offer.legs.all())
-    problems = {offer: _problem(offer) for offer in sent}
+    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]))
+    problems = _lock_and_check(sent)
     standing = [offer for offer in sent if not problems[offer]]
     if sent and not standing:
         raise NothingStands(f"None of this reply's offers still stands. {problems[sent[0]]}")
@@ -49,8 +49,7 @@ def renew(offer: Offer, *, actor: Actor) -> Offer:
     if offer.shown_at is None:
         raise Refusal("This offer has not been sent.")
     if offer.present_state != Offer.State.SHOWN:
-        holds.lock_flights(offer.legs.values_list("flight", flat=True))
-        if problem := _problem(offer):
+        if problem := _lock_and_check([offer])[offer]:
             raise Stale(f"{problem} Write to us for other options.", code="offer_withdrawn")
         _start_clock(offer, "offer.renewed", actor=actor)
     return offer
@@ -69,14 +68,35 @@ def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
     new = [each for each in sent if each.kind == Offer.Kind.ITINERARY and each.shown_at is None]
     if new and not new[0].is_held:
         holds.release(new[1:], actor=actor)
+        _forget_holds(new[1:])
 
 
-def _problem(offer: Offer) -> str:
+def _lock_and_check(sent: list[Offer]) -> dict[Offer, str]:
+    """Lock the offers' flights, and return why each offer no longer stands, or nothing."""
+    itineraries = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY]
+    holds.lock_flights(Leg.objects.filter(offer__in=itineraries).values_list("flight", flat=True))
+    legs = Prefetch("legs", Leg.objects.select_related("flight"))
+    prefetch_related_objects(itineraries, legs, "holds")
+    still_open = [
+        each for each in sent if not (each.state in Offer.TAKEN_UP or each.withdrawn_because)
+    ]
+    obstacles = offers.obstacles(still_open)
+    with_room = holds.with_room({offer: offer.legs.all() for offer in itineraries})
+    return {offer: _problem(offer, obstacles.get(offer, ""), offer in with_room) for offer in sent}
+
+
+def _forget_holds(itineraries: Iterable[Offer]) -> None:
+    """Drop the holds that `_lock_and_check` loaded, which have changed."""
+    for offer in itineraries:
+        offer.refresh_from_db(fields=["holds"])
+
+
+def _problem(offer: Offer, obstacle: str, has_room: bool) -> str:
     if offer.state in Offer.TAKEN_UP:
         return "This offer has already been accepted."
-    if problem := offer.withdrawn_because or offers.obstacle(offer):
+    if problem := offer.withdrawn_because or obstacle:
         return problem
-    if offer.kind == Offer.Kind.ITINERARY and not holds.has_room(offer):
+    if offer.kind == Offer.Kind.ITINERARY and not has_room:
         return offers.FILLED_UP
     if offers.rests_on_old_count(offer):
         feed.check()
@@ -86,12 +106,14 @@ def _problem(offer: Offer) -> str:
 
 def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     now = timezone.now()
-    deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()]
+    is_itinerary = offer.kind == Offer.Kind.ITINERARY
+    deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()] if is_itinerary else []
     offer.state = Offer.State.SHOWN
     offer.shown_at = offer.shown_at or now
     offer.expires_at = min([now + feed.time_for_an_offer(HOLD_TIME), *deadlines])
     offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
     AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
     events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())
-    if offer.kind == Offer.Kind.ITINERARY and not offer.is_held:
+    if is_itinerary and not offer.is_held:
         holds.try_to_hold(offer, actor=actor)
+        _forget_holds([offer])

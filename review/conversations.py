@@ -22,10 +22,10 @@ MOST_MESSAGES_PER = timedelta(minutes=5)
 @transaction.atomic
 def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
     """The booking's conversation, from whichever device or channel, and whether it is new."""
-    booking = Booking.lock(booking.pk)
+    Booking.take_lock(booking.pk)
     if conversation := Conversation.objects.filter(booking=booking).first():
         return conversation, False
-    conversation = Conversation.objects.create(booking=booking)
+    conversation = Conversation.objects.create(booking=Booking.objects.get(pk=booking.pk))
     events.record("conversation.opened", conversation, actor=actor)
     return conversation, True
 
@@ -69,5 +69,5 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     if kill_switch.is_thrown():
         handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
     else:
-        drafts.ask_assistant(conversation, actor=actor)
+        drafts.ask_assistant(conversation, about=message, actor=actor)
     return message

@@ -8,9 +8,10 @@ accepts one or pays.
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 
 from rebooking import showing
-from rebooking.core import events
+from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.policy import kill_switch
@@ -25,6 +26,7 @@ Verdict = Review.Verdict
 
 
 @transaction.atomic
+@policy.read_once()
 def carry_out(review: Review) -> None:
     """Act on a reviewer's decision. Rejecting is taking over: the passenger needs an answer."""
     actor = Actor.of(review.reviewer)
@@ -42,6 +44,7 @@ def carry_out(review: Review) -> None:
 
 
 @transaction.atomic
+@policy.read_once()
 def send_unreviewed(draft: Draft) -> None:
     draft = _lock(draft, Draft.State.NEW)
     if why := gate.why_reviewed(draft):
@@ -50,6 +53,7 @@ def send_unreviewed(draft: Draft) -> None:
 
 
 @transaction.atomic
+@policy.read_once()
 def answer_in_person(
     conversation: Conversation,
     *,
@@ -78,6 +82,7 @@ def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Ac
         raise drafts.killed()
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)
+    prefetch_related_objects([draft], "offers")
     report = objections.clear_draft(draft, text, overruling)
     if not (actor.staff or report.is_vouched_for):
         raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")

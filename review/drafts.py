@@ -1,6 +1,7 @@
 """Drafts, as the assistant may touch them. Callers hold the booking's lock."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -10,7 +11,7 @@ from rebooking import offers
 from rebooking.core import events, work
 from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.errors import Stale
-from rebooking.models import Flight, Leg, Offer, Segment
+from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from review import signals
 from review.models import ArticleVersion, Conversation, Draft, Message
 
@@ -21,12 +22,14 @@ class Overtaken(Stale):
     code = "overtaken"
 
 
-def ask_assistant(conversation: Conversation, *, actor: Actor) -> None:
+def ask_assistant(
+    conversation: Conversation, *, about: Message | None = None, actor: Actor
+) -> None:
     """Drop whatever the assistant had prepared, and have it answer the passenger's last word."""
     supersede(conversation, actor=actor)
     conversation.state = Conversation.State.ASSISTANT_WORKING
     conversation.save(update_fields=["state"])
-    message = conversation.last_from_passenger
+    message = about or conversation.last_from_passenger
     signals.reply_wanted.send(Conversation, conversation=conversation, message=message)
 
 
@@ -62,11 +65,9 @@ def supersede(conversation: Conversation, *, actor: Actor) -> None:
 
 
 def lock(draft: Draft) -> Draft:
-    """Take the booking's lock, and read the draft afresh."""
-    draft.conversation.lock()
-    fresh = Draft.objects.get(pk=draft.pk)
-    fresh.conversation = draft.conversation
-    return fresh
+    """Take the booking's lock, and return the draft as it now is, with its conversation."""
+    Booking.take_lock(draft.conversation.booking_id)
+    return Draft.objects.select_related("conversation__booking").get(pk=draft.pk)
 
 
 def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: object) -> None:
@@ -88,12 +89,7 @@ def overtaken() -> QuerySet[Draft]:
 
 def with_lapsed_offers() -> QuerySet[Draft]:
     """Live drafts written while the passenger could accept an offer that has since run out."""
-    lapsed = Offer.objects.filter(
-        booking=OuterRef("conversation__booking"),
-        state__in=Offer.OPEN,
-        shown_at__isnull=False,
-        expires_at__range=(OuterRef("written_at"), timezone.now()),
-    )
+    lapsed = _lapsed(OuterRef("conversation__booking"), since=OuterRef("written_at"))
     return Draft.objects.filter(Exists(lapsed), state__in=Draft.LIVE)
 
 
@@ -112,7 +108,10 @@ def check_current(draft: Draft) -> None:
     """Raise Overtaken if it is out of date. A flight that its turn only looked up counts too."""
     if with_changed_articles([draft]):
         raise Overtaken("An article that this rests on has changed since it was drafted.")
-    if with_lapsed_offers().filter(pk=draft.pk).exists():
+    if (
+        draft.state in Draft.LIVE
+        and _lapsed(draft.conversation.booking_id, since=draft.written_at).exists()
+    ):
         raise Overtaken("An offer has run out since this was drafted.")
     if draft.conversation.booking.changed_at > draft.written_at:
         raise Overtaken("The airline has changed the booking since this was drafted.")
@@ -149,3 +148,8 @@ def why_closed(draft: Draft) -> str:
 
 def kinds_of(objections: Iterable[dict[str, Any]]) -> list[str]:
     return sorted({each["kind"] for each in objections})
+
+
+def _lapsed(booking: int | OuterRef, *, since: datetime | OuterRef) -> QuerySet[Offer]:
+    shown = Offer.objects.filter(booking=booking, state__in=Offer.OPEN, shown_at__isnull=False)
+    return shown.filter(expires_at__range=(since, timezone.now()))

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
-from rebooking.core import events, work
+from rebooking.core import events, policy, work
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
 from rebooking.core.policy import kill_switch
@@ -23,9 +23,12 @@ STUCK_AFTER = timedelta(minutes=1)
 
 
 @transaction.atomic
+@policy.read_once()
 def admit(draft_id: int) -> None:
     """Send a new draft on: to another attempt, to people, to the queue or to the passenger."""
-    draft = drafts.lock(Draft.objects.select_related("conversation").get(pk=draft_id))
+    draft = drafts.lock(
+        Draft.objects.select_related("conversation").only("conversation__booking").get(pk=draft_id)
+    )
     if draft.state != Draft.State.NEW:
         return
     if kill_switch.is_thrown():

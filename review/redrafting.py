@@ -17,7 +17,8 @@ _WITH_NEWS = (Flight, Booking)
 
 @transaction.atomic
 def redraft(draft: Draft) -> None:
-    if drafts.lock(draft).state in Draft.LIVE:
+    draft = drafts.lock(draft)
+    if draft.state in Draft.LIVE:
         drafts.ask_assistant(draft.conversation, actor=DESK)
 
 

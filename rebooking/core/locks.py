@@ -6,9 +6,14 @@ so only one runs at a time.
 """
 
 import zlib
+from collections.abc import Callable
+from contextvars import ContextVar
 from enum import IntEnum
+from typing import Any, TypeVar, cast
 
 from django.db import connection
+
+T = TypeVar("T")
 
 
 class Space(IntEnum):
@@ -34,10 +39,33 @@ _LOCK = {
 }
 
 
+_taken: ContextVar[int] = ContextVar("locks_taken", default=0)
+
+
+class Reads:
+    """Keeps the results of reads until the next lock, since what came before a lock is stale."""
+
+    def __init__(self) -> None:
+        self._results: dict[Callable[..., Any], Any] = {}
+        self._locks_taken = _taken.get()
+
+    def once(self, read: Callable[..., T], *arguments: object) -> T:
+        """Return what `read` gave before, or call it. Each `read` has one set of arguments."""
+        if self._locks_taken != _taken.get():
+            self._results, self._locks_taken = {}, _taken.get()
+        results = self._results
+        if read not in results:
+            results[read] = read(*arguments)
+        return cast(T, results[read])
+
+
 def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
     if not connection.in_atomic_block:
         raise RuntimeError("A lock outside a transaction protects nothing.")
-    if connection.vendor != "postgresql" or not keys:
+    if not keys:
+        return
+    _taken.set(_taken.get() + 1)
+    if connection.vendor != "postgresql":
         return
     wanted = dict.fromkeys(sorted(map(_as_int32, keys)), shared)
     if space in _ROOMY:
@@ -50,6 +78,7 @@ def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
 
 def try_lock(space: Space, key: str) -> bool:
     """For a chore that only one worker need do: whoever comes second just moves on."""
+    _taken.set(_taken.get() + 1)
     if connection.vendor != "postgresql":
         return True
     with connection.cursor() as cursor:

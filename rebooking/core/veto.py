@@ -12,7 +12,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, Stale
 from rebooking.core.models import Countdown
-from rebooking.core.policy.kinds import Duration
+from rebooking.core.policy.kinds import Duration, read_once
 
 
 class Use(ABC):
@@ -86,6 +86,7 @@ _TOO_LATE: dict[str, str] = {
 
 
 @transaction.atomic
+@read_once()
 def finish(countdown: Countdown) -> None:
     """Let the scheduled thing happen, if its window has passed and no veto got there first."""
     use = uses[countdown.use]

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from rebooking import entitlements, holds, money_offers, offers, signals, tokens
 from rebooking.confirming import feed, waiting
-from rebooking.core import events
+from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
@@ -32,6 +32,7 @@ class Redemption:
 
 
 @transaction.atomic
+@policy.read_once()
 def redeem(
     text: str, *, channel: Acceptance.Channel, actor: Actor, on: Booking | None = None
 ) -> Redemption:

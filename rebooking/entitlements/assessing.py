@@ -8,7 +8,7 @@ from rebooking.core.money import Money
 from rebooking.entitlements import care, compensation, facts, histories, law, refunds, removals
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import HOUR, Case, Event, Finding, Period
-from rebooking.entitlements.records import Records
+from rebooking.entitlements.records import Records, records_of
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
 from rebooking.models import Booking, Flight, Offer, Segment
 from rebooking.models.rights import Head
@@ -18,10 +18,11 @@ _DISRUPTED_FROM = 2 * HOUR
 
 def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
     """`but_for` is an accepted offer of compensation, to count as not yet asked for."""
+    if but_for is None:
+        return _assess(booking, records_of(booking))
     records = Records([booking])
-    if but_for:
-        claims = records.claims[booking.pk]
-        claims[:] = [claim for claim in claims if claim.offer_id != but_for.pk]
+    claims = records.claims[booking.pk]
+    claims[:] = [claim for claim in claims if claim.offer_id != but_for.pk]
     return _assess(booking, records)
 
 
@@ -33,11 +34,11 @@ def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:
 
 def refund_due(booking: Booking) -> RefundDue | None:
     """What was paid for the rest of the trip, if it is owed and is the desk's to pay."""
-    return refund_alone(booking, Records([booking])).refund
+    return refund_alone(booking, records_of(booking)).refund
 
 
 def refund_right(booking: Booking) -> str:
-    return refund_rights([booking])[booking.pk]
+    return refund_alone(booking, records_of(booking)).refund_right
 
 
 def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
@@ -48,7 +49,7 @@ def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
 
 def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
     """Whether the journeys of these segments, which a request may have frozen, are owed one."""
-    records, wanted = Records([booking]), set(segments)
+    records, wanted = records_of(booking), set(segments)
     for history in _touched([*histories.of(booking, records), *_with_removed(booking, records)]):
         if wanted.intersection(history.current):
             finding, _ = refunds.judge(history, records)
@@ -60,14 +61,14 @@ def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
 
 def was_swapped(booking: Booking, removed: list[Segment]) -> bool:
     """Whether the airline has booked other flights in place of any of these, which it removed."""
-    records = Records([booking])
+    records = records_of(booking)
     stretches = trips.in_journeys(histories.in_order(removed), records.transfers)
     return any(removals.swapped_for(stretch, records) for stretch in stretches)
 
 
 def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period]:
     """The time that each law over these segments' journeys allows for a refund."""
-    records, wanted = Records([booking]), set(segments)
+    records, wanted = records_of(booking), set(segments)
     journeys = removals.histories_of(booking, records)
     theirs = (each for each in journeys if wanted.intersection(each.current))
     cases = (facts.case(history, history.original, records) for history in theirs)

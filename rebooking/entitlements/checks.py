@@ -23,7 +23,7 @@ def obstacle(offer: Offer) -> str:
         is_owed = debt and debt.amount.currency == offer.currency
         stands = debt and is_owed and debt.amount.minor >= offer.amount_minor
         return "" if stands else wording.NO_LONGER_OWED
-    segments = set(offer.segments.all())
+    segments = offer.replaced
     if segments and (problem := refunds.why_not_refundable(offer.booking)):
         return problem
     if segments and offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
@@ -34,7 +34,7 @@ def obstacle(offer: Offer) -> str:
 
 
 def _covers(due: RefundDue | None, offer: Offer) -> bool:
-    if due is None or set(due.segments) != set(offer.segments.all()):
+    if due is None or set(due.segments) != set(offer.replaced):
         return False
     return due.amount.minor >= offer.amount_minor
 

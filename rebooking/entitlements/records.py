@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
+from operator import attrgetter
 from typing import TypeVar
 
 from django.db.models import F, Q
@@ -15,6 +16,7 @@ from rebooking.core.policy.travel import Transfers
 from rebooking.entitlements import carriers
 from rebooking.entitlements.carriers import Carrier
 from rebooking.models import Acceptance, Booking, Flight, Leg, Offer, Passenger, Segment
+from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.rights import CauseRuling, Claim, Head, Ruling
 
 Key = TypeVar("Key")
@@ -34,6 +36,8 @@ class Records:
 
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:
+        if booking := self._snapshot:
+            return {booking.pk: sorted(booking.every_segment(), key=attrgetter("pk"))}
         rows = Segment.objects.filter(booking__in=self.bookings).select_related(
             "flight", "from_offer"
         )
@@ -53,6 +57,8 @@ class Records:
 
     @cached_property
     def passengers(self) -> dict[int, list[Passenger]]:
+        if booking := self._snapshot:
+            return {booking.pk: booking.party()}
         rows = Passenger.objects.filter(booking__in=self.bookings).only("booking", "assistance")
         return _listed((each.booking_id, each) for each in rows)
 
@@ -72,8 +78,8 @@ class Records:
     @cached_property
     def causes(self) -> dict[int, str]:
         """By flight, as last settled by a lead."""
-        flights = Segment.objects.filter(booking__in=self.bookings).values("flight")
-        return dict(CauseRuling.objects.filter(flight__in=flights).values_list("flight", "cause"))
+        rulings = CauseRuling.objects.filter(flight__in=[flight.pk for flight in self._flights])
+        return dict(rulings.values_list("flight", "cause"))
 
     @cached_property
     def passed_over(self) -> dict[int, list[list[Leg]]]:
@@ -133,6 +139,12 @@ class Records:
     def cares_when_at_fault(self) -> bool:
         return CARE_WHEN_AT_FAULT.get()
 
+    @property
+    def _snapshot(self) -> Booking | None:
+        """The booking, if there is only one and it keeps its own segments and passengers."""
+        [only] = self.bookings.values() if len(self.bookings) == 1 else [None]
+        return only if only and only.reads else None
+
     @cached_property
     def _flights(self) -> set[Flight]:
         return {segment.flight for segments in self.segments.values() for segment in segments}
@@ -140,6 +152,11 @@ class Records:
     @cached_property
     def _airports(self) -> set[str]:
         return {code for flight in self._flights for code in (flight.origin, flight.destination)}
+
+
+@once_per_snapshot
+def records_of(booking: Booking) -> Records:
+    return Records([booking])
 
 
 def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:

@@ -1,7 +1,8 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from datetime import timedelta, tzinfo
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.db import models
 from django.db.models import Q
@@ -9,13 +10,26 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core.locks import Space, lock
+from rebooking.core.locks import Reads, Space, lock
 from rebooking.core.money import Money
 from rebooking.models.flights import Cabin, Flight
 from rebooking.models.prices import Price, add_up
 
 if TYPE_CHECKING:
     from rebooking.models.confirmations import Confirmation
+
+
+T = TypeVar("T")
+
+
+def once_per_snapshot(read: Callable[["Booking"], T]) -> Callable[["Booking"], T]:
+    """Decorate a function that reads about a booking, so that a snapshot keeps its result."""
+
+    @wraps(read)
+    def kept(booking: "Booking") -> T:
+        return booking.reads.once(read, booking) if booking.reads else read(booking)
+
+    return kept
 
 
 class Booking(models.Model):
@@ -57,6 +71,9 @@ class Booking(models.Model):
         default=timezone.now, db_index=True, help_text="When the airline last sent news of it."
     )
 
+    reads: Reads | None = None
+    """Only a snapshot has these."""
+
     class Meta:
         indexes = [models.Index(Lower("email"), name="bookings_by_email")]
 
@@ -68,9 +85,25 @@ class Booking(models.Model):
 
     @classmethod
     def lock(cls, booking_id: int) -> "Booking":
-        """Take the lock that covers the booking and all that hangs on it, and read it afresh."""
-        lock(Space.BOOKING, booking_id)
+        """Take the booking's lock, and read it afresh."""
+        cls.take_lock(booking_id)
         return cls.objects.get(pk=booking_id)
+
+    @staticmethod
+    def take_lock(booking_id: int) -> None:
+        """Take the lock that covers the booking and all that hangs on it. Read only afterwards."""
+        lock(Space.BOOKING, booking_id)
+
+    def snapshot(self) -> "Booking":
+        """Return a copy that reads its passengers, segments and rights once, until the next lock.
+
+        Pass it to code that does not change them, within one transaction or one page.
+        """
+        if self.reads:
+            return self
+        snapshot = copy(self)
+        snapshot.reads = Reads()
+        return snapshot
 
     @classmethod
     def with_reference(cls, reference: str) -> models.QuerySet["Booking"]:
@@ -95,7 +128,7 @@ class Booking(models.Model):
 
     @property
     def names(self) -> str:
-        return ", ".join(str(passenger) for passenger in self.passengers.all())
+        return ", ".join(str(passenger) for passenger in self.party())
 
     @cached_property
     def zone(self) -> tzinfo:
@@ -111,9 +144,11 @@ class Booking(models.Model):
         waiting = self.confirmations.filter(state="confirming", offer__kind="itinerary")
         return waiting.select_related("offer").first()
 
+    @once_per_snapshot
     def party(self) -> list["Passenger"]:
-        return list(Passenger.objects.filter(booking=self.pk))
+        return list(self.passengers.all())
 
+    @once_per_snapshot
     def every_segment(self) -> list["Segment"]:
         """In any state, each with its flight, in the order of the timetable."""
         return list(self.segments.select_related("flight").order_by("flight__departs", "id"))

@@ -134,7 +134,7 @@ class Offer(models.Model):
     @property
     def journeys(self) -> list[tuple[list[Segment], list["Leg"]]]:
         """For each journey that it changes, the segments given up and the new flights."""
-        legs = list(self.legs.all())
+        legs = list(self.legs.all()) if self.kind == self.Kind.ITINERARY else []
         if not self.return_segments:
             return [(self.replaced, legs)] if legs else []
         back = [leg for leg in legs if self.is_on_return(leg.departs)]
@@ -154,9 +154,17 @@ class Offer(models.Model):
     @staticmethod
     def load_cards(offers: Sequence["Offer"]) -> None:
         """Read, for all at once, what drawing them takes."""
+        Offer.load_flights(offers)
         itineraries = [each for each in offers if each.kind == Offer.Kind.ITINERARY]
-        legs = Prefetch("legs", Leg.objects.select_related("flight"))
-        prefetch_related_objects(itineraries, legs, "holds")
+        prefetch_related_objects(itineraries, "holds")
+
+    @staticmethod
+    def load_flights(offers: Sequence["Offer"]) -> None:
+        """Read, for all at once, their new flights and those that they replace."""
+        itineraries = [each for each in offers if each.kind == Offer.Kind.ITINERARY]
+        prefetch_related_objects(
+            itineraries, Prefetch("legs", Leg.objects.select_related("flight"))
+        )
         segments = Prefetch("segments", Segment.objects.select_related("flight"))
         prefetch_related_objects(offers, segments)
         for offer in offers:
@@ -165,7 +173,7 @@ class Offer(models.Model):
     @property
     def assistance(self) -> list[str]:
         """What the party has asked for, which goes with them onto the new flights."""
-        return assistance(self.booking.passengers.all()) if self.kind == self.Kind.ITINERARY else []
+        return assistance(self.booking.party()) if self.kind == self.Kind.ITINERARY else []
 
     def digest(self) -> str:
         """A fingerprint of the terms as they are stored now."""

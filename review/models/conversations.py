@@ -5,7 +5,6 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core.locks import Space, lock
 from rebooking.core.models import Staff
 from rebooking.models import Booking, Offer
 
@@ -56,7 +55,7 @@ class Conversation(models.Model):
 
     def lock(self) -> None:
         """A conversation is covered by its booking's lock."""
-        lock(Space.BOOKING, self.booking_id)
+        Booking.take_lock(self.booking_id)
         self.refresh_from_db(from_queryset=Conversation.objects.select_related("booking"))
 
     @property

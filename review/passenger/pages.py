@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.db.models import prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import retarget
 
 from rebooking import tokens
+from rebooking.core import policy
 from rebooking.core.errors import Refusal
 from rebooking.models import Offer
 from review import thread
@@ -63,14 +63,15 @@ def show(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpRespon
     return render(request, template, {**context, "airline": Airline()}, status=status)
 
 
+@policy.read_once()
 def trip(
     request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
 ) -> HttpResponse:
     # These first, so that a change meanwhile is neither missed nor taken as seen.
     first = {"version": version(conversation_id), "unseen": letters.latest(conversation_id)}
     conversation = conversation_or_404(conversation_id)
-    booking, choices = conversation.booking, Choices(conversation.booking)
-    prefetch_related_objects([booking], "passengers")
+    booking = conversation.booking = conversation.booking.snapshot()
+    choices = Choices(booking)
     items, segments = _items(thread.entries(conversation)), booking.current_segments()
     context = {
         **first,

@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
+from rebooking.core import policy
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.policy.reviewing import CLAIM_TIME
@@ -27,6 +28,7 @@ def in_order() -> QuerySet[Draft]:
     )
 
 
+@policy.read_once()
 def take_next(*, actor: Actor) -> int | None:
     """The id of the draft that they already have, or else of the most urgent that is free."""
     staff = actor.require(*CONTACT_CENTRE)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.confirming.feed import FeedStale
-from rebooking.core import work
+from rebooking.core import policy, work
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Staff
@@ -33,6 +33,7 @@ class NeedsCategory(Invalid):
 
 
 @transaction.atomic
+@policy.read_once()
 def send(
     draft: Draft,
     *,

@@ -3,11 +3,12 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, prefetch_related_objects
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from rebooking.core import policy
 from rebooking.core.access import StaffRequest
 from rebooking.core.errors import Refusal
 from rebooking.core.policy.reviewing import IMMINENT_WITHIN
@@ -21,6 +22,7 @@ _JUST_NOW = timedelta(minutes=1)
 _OVERRULE = "overrule of draft {}"
 
 
+@policy.read_once()
 def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -> HttpResponse:
     draft = _with_its_cards(draft_id)
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
@@ -103,8 +105,7 @@ def _redraft_if_overtaken(draft: Draft) -> Refusal | None:
 
 def _with_its_cards(draft_id: int) -> Draft:
     draft = DRAFTS.prefetch_related("offers").get(pk=draft_id)
-    booking = draft.conversation.booking
-    prefetch_related_objects([booking], "passengers")
+    booking = draft.conversation.booking = draft.conversation.booking.snapshot()
     Offer.load_cards(list(draft.offers.all()))
     for offer in draft.offers.all():
         offer.booking = booking

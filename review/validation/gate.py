@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 
+from rebooking.core import policy
 from review.models import Conversation
 from review.validation import actions, amounts, articles, commitments, links, quantities, rights
 from review.validation.citations import Citations
@@ -43,6 +44,7 @@ _QUALITY = re.compile(r" (?:the |an? |our |your )?([a-z]+)")
 _WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
+@policy.read_once()
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     records, sheet = Records(conversation, backing), Sheet()
     citations, people = Citations(records, sheet), People(records, sheet)

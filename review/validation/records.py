@@ -40,7 +40,7 @@ class Sum:
 class Records:
     def __init__(self, conversation: Conversation, backing: Backing) -> None:
         self.conversation = conversation
-        self.booking = conversation.booking
+        self.booking = conversation.booking.snapshot()
         self.backing = backing
         self.now: datetime = timezone.now()
 
@@ -64,12 +64,15 @@ class Records:
     def offers(self) -> list[Offer]:
         """Those that go with these words, and those that the passenger has seen."""
         attached = {offer.pk for offer in self.backing.offers}
-        return [each for each in self.booking.offers.all() if each.pk in attached or each.shown_at]
+        known = [each for each in self.booking.offers.all() if each.pk in attached or each.shown_at]
+        Offer.load_flights(known)
+        return known
 
     @cached_property
     def legs(self) -> list[Leg]:
-        ids = [offer.pk for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
-        return list(Leg.objects.filter(offer__in=ids).select_related("flight"))
+        itineraries = [offer for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
+        legs = (leg for offer in itineraries for leg in offer.legs.all())
+        return sorted(legs, key=lambda leg: leg.departs)
 
     @cached_property
     def held(self) -> set[int]:

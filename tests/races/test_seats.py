@@ -30,7 +30,7 @@ class TestManyPassengersForTheLastSeat:
     def all_hold(self, desk, race, flight):
         offer = partial(offers.offer_itineraries, itineraries=[[flight.pk]], actor=desk.reviewer)
         hold = [partial(offer, desk.booking()) for _ in range(CROWD)]
-        return partial(race, *hold, pause_after="rebooking.holds._fewest_left")
+        return partial(race, *hold, pause_after="rebooking.holds._fewest")
 
     def test_one_gets_it_and_the_rest_keep_their_booking(self, all_accept, flight):
         _, *others = all_accept()

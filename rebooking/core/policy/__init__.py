@@ -14,6 +14,7 @@ from rebooking.core.policy import (
     travel,
 )
 from rebooking.core.policy.kinds import Count, Dollars, Duration, Looser, Setting, Switch
+from rebooking.core.policy.kinds import read_once as read_once
 
 HIGHEST_LINE_CENTS = 400_00
 """No setting moves this, and the database enforces it too."""

@@ -1,6 +1,9 @@
-"""The kinds of policy setting. Each is stored as an integer and read afresh every time."""
+"""The kinds of policy setting. Each is stored as an integer. Only `read_once` keeps a value."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import Enum, auto
@@ -10,6 +13,7 @@ from django.utils import timezone
 
 from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
+from rebooking.core.locks import Reads
 from rebooking.core.models import PolicyValue, Staff
 from rebooking.core.money import Money
 
@@ -18,6 +22,25 @@ STORM_ENDS = "storm_profile_ends"
 
 raised_in_a_storm: dict[str, "Setting"] = {}
 """For each setting that the storm profile raises, by name, the setting that says how far."""
+
+_reads: ContextVar[Reads | None] = ContextVar("policy_reads", default=None)
+
+
+@contextmanager
+def read_once() -> Iterator[None]:
+    """Read all the settings in one query, and again only after a lock or a change to one.
+
+    Put it inside one transaction, or around the drawing of one page. It must not span a wait,
+    such as for a model, because a tighter limit has to act at once.
+    """
+    if _reads.get():
+        yield
+        return
+    outside = _reads.set(Reads())
+    try:
+        yield
+    finally:
+        _reads.reset(outside)
 
 
 class Looser(Enum):
@@ -43,7 +66,7 @@ class Setting(ABC):
     """How the Controls page asks for it: as a figure, words, a date or a switch."""
 
     def stored(self) -> int:
-        return _rows().get(self.name, self.usual)
+        return stored_values().get(self.name, self.usual)
 
     @cached_property
     def usual(self) -> int:
@@ -51,9 +74,10 @@ class Setting(ABC):
 
     def in_force(self) -> int:
         """The value to act on: the admin's own, unless the storm profile is on and raises it."""
-        return _in_force(self, _rows()) if self.name in raised_in_a_storm else self.stored()
+        return _in_force(self, stored_values()) if self.name in raised_in_a_storm else self.stored()
 
     def store(self, value: int) -> None:
+        _reads.set(None)  # For the rest of the block, since this write may yet be rolled back.
         PolicyValue.objects.update_or_create(name=self.name, defaults={"value": value})
 
     def is_about(self, staff: Staff) -> bool:
@@ -181,15 +205,21 @@ class Switch(Setting):
 
 def stored_together(*settings: Setting) -> list[int]:
     """Several values in force, for the price of one query."""
-    rows = _rows()
+    rows = stored_values()
     return [_in_force(each, rows) for each in settings]
 
 
-def _rows() -> dict[str, int]:
+def stored_values() -> Mapping[str, int]:
+    """Return every stored value, by name."""
+    reads = _reads.get()
+    return reads.once(_read_all) if reads else _read_all()
+
+
+def _read_all() -> dict[str, int]:
     return dict(PolicyValue.objects.values_list("name", "value"))
 
 
-def _in_force(setting: Setting, rows: dict[str, int]) -> int:
+def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
     sources = [setting]
     if setting.name in raised_in_a_storm and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
         sources.append(raised_in_a_storm[setting.name])

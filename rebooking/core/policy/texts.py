@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rebooking.core.errors import Invalid
 from rebooking.core.models import PolicyText
@@ -38,7 +39,7 @@ class Worded(Setting):
     def write(self, value: int) -> str:
         if value == self.usual:
             return self.default
-        return PolicyText.objects.get(pk=value).text
+        return _text_with(value)
 
     def say(self, value: int) -> str:
         return self.write(value) or "none"
@@ -69,6 +70,11 @@ class Listing(Worded):
 
     def _spelling(self, text: str) -> str:
         return ", ".join(sorted(set(map(self.tidy, _items(text)))))
+
+
+@lru_cache(maxsize=256)  # A fingerprint stands for the same words for ever.
+def _text_with(fingerprint: int) -> str:
+    return PolicyText.objects.get(pk=fingerprint).text
 
 
 def _items(text: str) -> list[str]:
