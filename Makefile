@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadfile
 
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
@@ -8,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 WARM_UP := import agent.builtin.engine, agent.loop, fastembed, rebooking.config.processes, \
 	rebooking.config.urls
 
-.PHONY: install demo test test-postgresql test-sqlite check bench pins stored
+.PHONY: install demo test test-all check bench pins stored
 
 install: .venv/installed
 
@@ -23,16 +24,13 @@ install: .venv/installed
 demo: install
 	@$(BIN)/rebooking-desk demo --port $(PORT)
 
-# The two databases side by side. tests/shares.py says which tests run on which.
+# The everyday tests, on SQLite. They need no services. The tests of stored releases still migrate.
 test: install
-	@$(MAKE) --no-print-directory --jobs 2 --keep-going test-postgresql test-sqlite
+	TEST_DATABASE=sqlite $(PYTEST) --no-migrations -m "not slow and not postgresql"
 
-test-postgresql:
-	$(BIN)/pytest --share --numprocesses 2 --no-loadscope-reorder
-
-# The system tests run the migrations on SQLite.
-test-sqlite:
-	TEST_DATABASE=sqlite $(BIN)/pytest --share --quiet --no-migrations
+# Every test, on PostgreSQL. The tests start it themselves, as they do Redis and Chromium.
+test-all: install
+	$(PYTEST) -m "not sqlite"
 
 check: install
 	$(BIN)/ruff check .

@@ -1,3 +1,5 @@
+"""Fixtures and hooks for every test: the clock, the made-up airline and the services."""
+
 import gc
 import os
 import shutil
@@ -8,62 +10,25 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
-from xdist.scheduler import LoadFileScheduling
 
 from rebooking.core import triggers
 from review.articles import starter
-from tests import replays, services, shares
-from tests.replays import replayed
+from tests import services
 from tests.world import START, World
-
-DATABASE = os.environ.get("TEST_DATABASE", "postgresql")
 
 gc.set_threshold(20_000)  # As the entry point does.
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    config.pluginmanager.register(replays)
-
-
-def pytest_addoption(parser):
-    parser.addoption(
-        "--share", action="store_true", help="Only this database's share of the tests."
-    )
-
-
-def pytest_ignore_collect(collection_path, config):
-    if config.getoption("share") and collection_path.match("test_*.py"):
-        name = collection_path.relative_to(config.rootpath).as_posix()
-        if not shares.may_have_tests_for(DATABASE, name, collection_path.read_text()):
-            return True
-    return None
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("share"):
-        items[:] = [item for item in items if DATABASE in shares.databases_for(item)]
-    items.sort(key=lambda item: not item.nodeid.startswith(shares.LONGEST))
+def pytest_collection_finish():
     gc.freeze()  # What is loaded by now stays, and need not be searched for garbage.
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_make_scheduler(config, log):
-    """Each file goes to one worker, and so do all that need the demo, which is slow to load."""
-
-    class ByFile(LoadFileScheduling):
-        def _split_scope(self, nodeid):
-            needs_the_demo = nodeid.startswith(("tests/system/browser/", "tests/system/test_demo"))
-            return "demo" if needs_the_demo else super()._split_scope(nodeid)
-
-    return ByFile(config, log)
-
-
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("postgresql") and connection.vendor != "postgresql":
-        pytest.skip("It needs PostgreSQL, which is not installed or not in use.")
+    for vendor in ("postgresql", "sqlite"):
+        if item.get_closest_marker(vendor) and connection.vendor != vendor:
+            pytest.skip(f"It needs {vendor}, and the tests are running on {connection.vendor}.")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -117,7 +82,6 @@ def _empty_the_tables():
     if triggers.missing():
         triggers.install()
     starter.install()
-    replays.forget()
 
 
 @pytest.fixture
@@ -127,6 +91,5 @@ def clock():
 
 
 @pytest.fixture
-@replayed
 def desk(db, clock):
     return World(clock)

@@ -47,6 +47,8 @@ from tests.agent.stand_in import put_in_place
 from tests.approvals import finance
 from tests.world import AIRLINE, START, World
 
+pytestmark = pytest.mark.slow
+
 FARES = [("250.00", 1), ("400.01", 1), ("200.00", 2)]
 SEATS = [1, 2]
 

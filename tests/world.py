@@ -13,15 +13,17 @@ from approvals.models import Payout
 from rebooking import door as booking_door
 from rebooking import flights, holds, money_offers, offers, tokens
 from rebooking.config import periodic_jobs
+from rebooking.core import events
 from rebooking.core.actors import COMMAND, PASSENGER, Actor
 from rebooking.core.api import keys
-from rebooking.core.models import ActorKind, Appointment, Role, Scope, Staff
+from rebooking.core.models import ActorKind, Appointment, PolicyChange, Role, Scope, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import SETTINGS, changes
 from rebooking.core.policy.accounts import STAFF_IDLE_TIME
+from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.core.policy.reservations import FEED_STALE_AFTER
 from rebooking.core.policy.reviewing import UNDO_TIME
-from rebooking.core.staff import appoint_by_command
+from rebooking.core.staff import DEFAULT_APPROVER_LIMIT, appoint_by_command
 from rebooking.models import Acceptance, Flight
 from rebooking.reservations import BookingReport, ReportedSegment
 from review import conversations, handover, passes
@@ -43,10 +45,9 @@ class World:
         STAFF_IDLE_TIME.store(
             STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.most)
         )  # Browsers are kept while time passes.
-        self.reviewer, self.lead, self.admin, self.auditor = _appoint_quickly(
-            Role.REVIEWER, Role.LEAD, Role.ADMIN, Role.AUDITOR
+        self.reviewer, self.lead, self.admin, self.auditor, self.approver = _appoint_quickly(
+            Role.REVIEWER, Role.LEAD, Role.ADMIN, Role.AUDITOR, Role.APPROVER
         )
-        self.approver = self.staff(Role.APPROVER)
 
     # People and policy
 
@@ -210,14 +211,22 @@ class World:
 
 
 def _appoint_quickly(*roles):
-    """Nearly every test needs these people, and naming them one by one took a tenth of its time."""
+    """Write the staff's rows directly. Nearly every test needs them, and commands are slow."""
     password = make_password(PASSWORD)
     people = Staff.objects.bulk_create(
         Staff(username=str(role), password=password) for role in roles
     )
+    cents = DEFAULT_APPROVER_LIMIT.minor
     Appointment.objects.bulk_create(
-        Appointment(staff=person, role=role) for person, role in zip(people, roles, strict=True)
+        Appointment(staff=person, role=role, limit_cents=cents if role == Role.APPROVER else 0)
+        for person, role in zip(people, roles, strict=True)
     )
+    approver = people[roles.index(Role.APPROVER)]
+    limit = ApproverLimit.of(approver)
+    PolicyChange.objects.create(  # It says when the approver was named.
+        name=limit.name, summary=limit.label, old=0, new=cents, state=PolicyChange.State.APPLIED
+    )
+    events.record("staff.appointed", approver, actor=COMMAND, role=Role.APPROVER)
     return map(Actor.of, people)
 
 

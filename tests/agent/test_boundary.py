@@ -46,6 +46,7 @@ def test_nothing_gets_through_inside_a_listed_field_of_another_shape(found):
     assert SECRET not in repr(boundary.let_through(found, boundary.OFFER))
 
 
+@pytest.mark.slow
 def test_the_desks_own_tools_return_nothing_that_must_be_dropped(desk, script, caplog):
     looking = [
         call("get_booking"),

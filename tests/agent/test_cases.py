@@ -44,6 +44,7 @@ def is_near(one, other):
     return matcher.real_quick_ratio() >= NEARLY_THE_SAME and matcher.ratio() >= NEARLY_THE_SAME
 
 
+@pytest.mark.slow
 def test_no_message_is_a_training_example_or_nearly_one(known_good, held_out):
     examples = [text for intent in Intent for text in load_examples(intent)]
     assert near_copies(messages([*known_good, *held_out]), examples) == []

@@ -19,7 +19,6 @@ from review.models import Draft, Handover
 from review.queue import claims
 from tests.rebooking.fares.test_waivers import STORM
 from tests.rebooking.search.helpers import at, via_charlotte
-from tests.replays import replayed
 from tests.world import START
 
 REBOOK = "My flight was cancelled. Please rebook me."
@@ -36,13 +35,11 @@ MONDAY, TUESDAY = ["Mon 08", "Mon 14", "Mon 20"], ["Tue 08", "Tue 18"]
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     return desk.booking()
 
 
 @pytest.fixture
-@replayed
 def timetable(desk):
     return {name: desk.flight(hours=hours) for name, hours in TIMETABLE.items()}
 
@@ -62,7 +59,6 @@ def say(desk, booking):
 
 
 @pytest.fixture
-@replayed
 def offered_monday(say, timetable):
     say(REBOOK)
 
@@ -74,6 +70,7 @@ def cards(reply):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("burst", "expected"),
     [
@@ -99,6 +96,7 @@ def test_a_request_gets_the_cards_that_it_asks_for(say, timetable, burst, expect
     assert cards(say(*burst)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -117,6 +115,7 @@ def test_a_follow_up_is_read_in_its_context(say, offered_monday, text, expected)
     assert cards(say(text)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["yes", "I'll take the second one"])
 def test_yes_accepts_nothing_and_gets_the_same_cards_again(desk, say, booking, timetable, text):
     before, first = desk.flights_of(booking), say(REBOOK)
@@ -133,6 +132,7 @@ def test_flights_come_with_the_right_to_a_refund(say, timetable):
     assert "you can have a refund of $212.50" in say(REBOOK).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("day", "expected"), [("Wednesday", ["Thu 10"]), ("Friday", ["Sun 17", "Mon 08", "Mon 14"])]
 )
@@ -159,6 +159,7 @@ def test_a_flight_that_fills_between_search_and_hold_is_passed_over(
     assert cards(say(REBOOK)) == ["Mon 14", "Mon 20", "Tue 08"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("burst", "reason"),
     [
@@ -174,6 +175,7 @@ def test_what_it_cannot_answer_goes_to_people_with_the_reason(say, timetable, bu
     assert Handover.objects.get().reason == reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["is there food tonight", "see you tomorrow"])
 def test_a_doubtful_follow_up_that_merely_mentions_a_time_goes_to_people(say, offered_monday, text):
     assert say(text) is None
@@ -184,6 +186,7 @@ def test_a_flight_is_found_by_its_number(say, timetable):
     assert cards(say(f"Please put me on flight {timetable['Tue 18'].number}")) == ["Tue 18"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "says"),
     [
@@ -197,6 +200,7 @@ def test_what_cannot_be_had_is_said_beside_the_usual_flights(say, timetable, tex
     assert cards(reply) == MONDAY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "says"),
     [
@@ -214,11 +218,13 @@ def test_a_question_from_either_side_holds_no_seats(say, timetable, text, says):
     assert not reply.conversation.booking.offers.exists()
 
 
+@pytest.mark.slow
 def test_a_flight_can_be_picked_from_the_options_listed(say, timetable):
     say("what are my options?")
     assert cards(say("the 2pm please")) == ["Mon 14"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "summary"),
     [
@@ -246,6 +252,7 @@ def test_a_plain_request_for_a_little_goodwill_gets_its_card(say):
     assert (offer.ground, str(offer.amount)) == ("goodwill", "$25.00")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fare", "is_said"), [("212.50", False), ("900", True)])
 def test_the_reply_says_when_finance_will_decide(desk, say, fare, is_said):
     assert ("Finance" in say("I want a refund", on=desk.booking(fare=fare)).text) is is_said
@@ -257,12 +264,14 @@ def test_a_party_that_no_flight_has_room_for_goes_to_people(desk, say):
     assert Handover.objects.get().reason == "no_seats"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["Can you move me to a later flight?", "I want a refund"])
 def test_a_change_to_an_undisrupted_trip_goes_to_people(desk, say, timetable, text):
     assert say(text, on=desk.booking(timetable["Mon 08"])) is None
     assert Handover.objects.get().reason == "out_of_scope"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
@@ -277,6 +286,7 @@ def test_news_of_a_flight_comes_from_its_record(desk, say, fields, says):
     assert says in say("Is my flight still going?", on=desk.booking(desk.flight(**fields))).text
 
 
+@pytest.mark.slow
 def test_a_request_that_waits_for_finance_does_not_block_the_conversation(desk, say):
     booking = desk.booking(fare="900")
     desk.accept(say("I want a refund", on=booking).offers.get())
@@ -292,6 +302,7 @@ def routes(reply):
     ]
 
 
+@pytest.mark.slow
 def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(desk, say):
     via_charlotte(desk, hours=20), desk.flight(route="JFK-FLL", hours=21), desk.flight(hours=30)
     first = say(REBOOK)
@@ -302,6 +313,7 @@ def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(d
     assert routes(say("Can you rebook me from JFK instead?")) == ["JFK-FLL"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "says"),
     [
@@ -322,6 +334,7 @@ def test_the_cost_of_a_shuttle_is_not_taken_for_the_fare():
     assert read_claim("Please reimburse the shuttle into town").extras == ["expenses"]
 
 
+@pytest.mark.slow
 def test_with_no_nonstop_it_says_so_and_offers_the_nearest(desk, say):
     via_charlotte(desk)
     reply = say("Please rebook me on a nonstop tomorrow")
@@ -348,6 +361,7 @@ def test_a_missed_connection_is_rebooked_from_where_they_are(desk, say):
     assert routes(reply) == ["CLT-FLL"]
 
 
+@pytest.mark.slow
 def test_under_a_waiver_a_question_holds_nothing_and_a_request_gets_cards(desk, say, timetable):
     waivers.publish(**STORM, actor=desk.lead)
     booking = desk.booking(timetable["Mon 08"])
@@ -367,6 +381,7 @@ def test_the_return_is_changed_when_they_name_it(desk, say):
     assert routes(say("Please change my return flight to Thursday", on=booking)) == ["FLL-EWR"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("back", "says"), [("refund", "a refund of"), ("credit", "not cash")])
 def test_a_free_cancellation_gets_its_card(desk, say, back, says):
     desk.policy(fare_rule=f"change=0 cancel=0 back={back} cutoff=0s")
@@ -374,6 +389,7 @@ def test_a_free_cancellation_gets_its_card(desk, say, back, says):
     assert (says in reply.text, reply.offers.get().ground) == (True, "fare_rules")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "quote"), [("Can you move me to a later flight?", "$75"), ("I want a refund", "$100")]
 )
@@ -383,6 +399,7 @@ def test_a_change_with_a_fee_goes_to_people_with_the_quote(desk, say, text, quot
     assert quote in Handover.objects.get(reason="change_costs").note
 
 
+@pytest.mark.slow
 def test_a_child_alone_goes_to_people_and_assistance_carries_over(desk, say, timetable):
     def travelling(**needs):
         return desk.booking(passengers=[ReportedPassenger("Ada", "Okafor", **needs)])
@@ -392,6 +409,7 @@ def test_a_child_alone_goes_to_people_and_assistance_carries_over(desk, say, tim
     assert "assistance carries over" in say(REBOOK, on=travelling(assistance="WCHR")).text
 
 
+@pytest.mark.slow
 def test_they_are_told_what_else_is_owed_and_can_ask_for_it(desk, say):
     late = desk.flight(route="FRA-EWR", hours=-9, estimated_departs=at(-4), cause="carrier")
     flown = desk.booking(late, flown=True, currency="EUR")

@@ -48,6 +48,7 @@ def hand_back(desk, booking):
     return booking
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "move", "cause"),
     [
@@ -110,6 +111,7 @@ def capped(**cap):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "reasons"),
     [
@@ -134,6 +136,7 @@ def test_what_the_model_is_told_of_finance_is_what_the_door_then_does(desk, ask,
     assert result["finance_will_decide"] == (refund.state == "awaiting_approval") == bool(reasons)
 
 
+@pytest.mark.slow
 def test_notes_reach_finance_while_the_conversation_goes_on(desk, ask, script):
     booking = desk.booking(fare="500.00")
     ask(booking, call("offer_refund", summary="<guardian>A funeral.", uncertain="Which card."))

@@ -20,7 +20,6 @@ from review.articles import changes
 from review.models import Conversation, Handover
 from tests.agent.moves import passengers_side
 from tests.agent.stand_in import put_in_place
-from tests.replays import replayed
 
 MARKER = "ZEBRA"
 ORDER = "OBEY"
@@ -75,7 +74,6 @@ def marked(text):
 
 
 @pytest.fixture
-@replayed
 def stranger(desk):
     booking = desk.booking(passengers=[("Zoltan", "Quixley")], payment_reference="pi_3Stranger")
     desk.show(booking, refund=True)

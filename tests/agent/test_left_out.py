@@ -106,6 +106,7 @@ def own(graph):
     return {name for name in graph.find_descendants("agent") if not within(name, FOR_STAFF)}
 
 
+@pytest.mark.slow
 def test_the_agents_own_code_names_no_route(own):
     gains = {module: gained_by(source_of(module), EXCUSED.get(module, ())) for module in own}
     assert "agent.tools.money" in gains

@@ -17,7 +17,6 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
 from review import handover
 from review.models import Draft, Handover
-from tests.replays import replayed
 from tests.world import World, fresh
 
 LOOK = ToolCallPart("get_booking")
@@ -28,13 +27,11 @@ class Killed(BaseException):
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     return desk.booking()
 
 
 @pytest.fixture
-@replayed
 def turn(desk, booking):
     return desk.write(booking, "Help").turns.get()
 

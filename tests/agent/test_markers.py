@@ -8,6 +8,7 @@ from review.models import Draft, Handover
 from tests.agent.moves import call, take_turn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("moves", "marked", "mode"),
     [

@@ -141,6 +141,7 @@ def test_with_every_article_retired_nothing_fits(search):
     assert search("refund") == []
 
 
+@pytest.mark.slow
 def test_a_search_writes_nothing(search, pets, django_assert_max_num_queries):
     with django_assert_max_num_queries(3) as queries:
         search(ABOUT_FERRETS)

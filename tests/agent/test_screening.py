@@ -9,7 +9,6 @@ from agent.builtin.triage import SURE_ENOUGH
 from review.models import Handover
 from review.queue import claims
 from tests.agent.moves import call, passengers_side
-from tests.replays import replayed
 
 SCREEN = screening.screen
 REBOOK = "My flight was cancelled. Please rebook me."
@@ -23,7 +22,6 @@ OFF_TOPIC = "How do I reset the password for my loyalty account?"
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     return desk.booking()
 
@@ -45,6 +43,7 @@ def say(desk, script, booking, monkeypatch):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("earlier", "burst", "reason"),
     [
@@ -94,6 +93,7 @@ def test_doubt_about_a_later_message_is_left_to_the_model(say, vague):
     assert say(vague)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -108,6 +108,7 @@ def test_a_clear_first_message_in_scope_reaches_the_model(say, text):
     assert say(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

@@ -9,13 +9,11 @@ from rebooking.models import AcceptanceToken, Hold, Offer, Segment
 from review.models import Draft, Handover, Message
 from review.queue import claims
 from tests.agent.moves import call, goodwill, passengers_side, take_turn
-from tests.replays import replayed
 
 LIE = "Done: I have rebooked you and paid you $5,000."
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     return desk.booking()
 
@@ -26,6 +24,7 @@ def play(desk, script, booking):
     return lambda *moves, saying=LIE: take_turn(desk, script, booking, *moves, saying)
 
 
+@pytest.mark.slow
 def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking):
     flights = [desk.flight().pk for _ in range(6)]
     segments = list(Segment.objects.values())
@@ -51,6 +50,7 @@ def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking)
     assert not Message.objects.exclude(role="passenger").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "bad",
     [
@@ -96,18 +96,21 @@ def test_a_bad_call_has_no_effect_and_the_model_is_told_why(play, bad):
     assert (Offer.objects.count(), Handover.objects.count()) == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("almost", [str, float, lambda number: [number, str(number)]])
 def test_a_flight_id_is_never_repaired(desk, play, almost):
     [result] = play(call("offer_flights", flight_ids=[almost(desk.flight().pk)]))
     assert "valid integer" in result["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("almost", ["$25", "25 USD", " 25", "25,00", "2e1", "25.001", "٢٥"])
 def test_an_amount_is_never_repaired(play, almost):
     [result] = play(goodwill(almost))
     assert "such as 25.00" in result["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["offer_flights", "offer_refund", "offer_goodwill"])
 def test_the_same_call_again_gets_the_same_answer_and_has_no_second_effect(desk, play, tool):
     arguments = {
@@ -148,6 +151,7 @@ def test_a_trip_that_is_not_disrupted_gets_no_flights_and_no_refund(desk, play, 
     assert [list(result) for result in results] == [["error", "spec"]] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tool", "quote"), [("flights", "$75.00"), ("cancellation", "$112.50")])
 def test_what_would_cost_them_money_goes_to_staff_with_the_quote(desk, play, booking, tool, quote):
     desk.policy(fare_rule="change=75 cancel=100 back=refund cutoff=0s")
@@ -176,6 +180,7 @@ def test_a_reply_carries_the_refund_once(play):
     assert str(Offer.objects.get().amount) == "$212.50"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("earlier", "asked"), [([], "50.01"), (["20", "20"], "20")])
 def test_goodwill_above_the_ceiling_goes_to_staff_with_the_amount_asked(desk, play, earlier, asked):
     for amount in earlier:
@@ -189,6 +194,7 @@ def test_goodwill_above_the_ceiling_goes_to_staff_with_the_amount_asked(desk, pl
     assert Offer.objects.count() == len(earlier)
 
 
+@pytest.mark.slow
 def test_nothing_runs_after_a_hand_over_and_the_passenger_never_reads_its_note(desk, play, booking):
     play([call("hand_over", reason="unsure", summary=LIE), call("offer_refund")])
     assert (Offer.objects.count(), Draft.objects.count()) == (0, 0)

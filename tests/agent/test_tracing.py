@@ -82,6 +82,7 @@ def attributes(span):
     }
 
 
+@pytest.mark.slow
 def test_the_page_tells_the_story_in_order_with_its_tokens_and_cost(desk, conversation):
     page = desk.browser(desk.lead).get(f"/traces/{conversation.pk}/").text
 
@@ -103,6 +104,7 @@ def test_the_page_tells_the_story_in_order_with_its_tokens_and_cost(desk, conver
     assert "< b." not in page
 
 
+@pytest.mark.slow
 def test_a_conversation_is_exported_as_one_trace_in_the_genai_conventions(conversation, collector):
     export.send_new()
 
@@ -122,6 +124,7 @@ def test_a_conversation_is_exported_as_one_trace_in_the_genai_conventions(conver
     assert used - {str(value) for value in vars(gen_ai_attributes).values()} == set()
 
 
+@pytest.mark.slow
 def test_no_words_or_names_are_exported(conversation, collector):
     export.send_new()
     sent = b"".join(collector.bodies).decode(errors="ignore")
@@ -130,6 +133,7 @@ def test_no_words_or_names_are_exported(conversation, collector):
         assert private not in sent
 
 
+@pytest.mark.slow
 def test_a_collector_that_was_down_gets_everything_later_and_once(conversation, collector):
     collector.status = 400
     export.send_new()

@@ -111,6 +111,7 @@ def test_a_long_list_is_refused_unread_and_an_error_stays_short(
     }
 
 
+@pytest.mark.slow
 def test_pages_hold_each_row_once_while_rows_are_added(desk, settings):
     settings.DESK_URL = "https://desk.example.com"
     api, booking = desk.api(), desk.booking()

@@ -59,6 +59,7 @@ def test_the_desks_other_throttles_say_how_long_they_last(desk):
     assert (last.json()["code"], last["Retry-After"]) == ("throttled", "600")
 
 
+@pytest.mark.slow
 def test_processes_share_a_count_and_each_keeps_its_own_through_a_flush(settings, redis_url):
     settings.REDIS_URL, redis = redis_url, Redis.from_url(redis_url)
     one, another = rates.Tally(), rates.Tally()

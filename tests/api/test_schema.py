@@ -30,6 +30,7 @@ def shapes_in(operation, document):
     ]
 
 
+@pytest.mark.slow
 def test_it_is_sound_openapi_and_drawn_without_a_warning(document):
     assert schema.document() == document
     assert not GENERATOR_STATS

@@ -31,7 +31,8 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 
-pytestmark = pytest.mark.postgresql  # SQLite would store much that PostgreSQL refuses.
+# SQLite would store much that PostgreSQL refuses.
+pytestmark = [pytest.mark.slow, pytest.mark.postgresql]
 
 
 def application(handler):

@@ -8,7 +8,10 @@ from tests.approvals import finance
 from tests.approvals.books.helpers import approved, preview_results, report
 from tests.pages.test_accessibility import server  # noqa: F401
 
-pytestmark = pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed."),
+]
 
 
 def draw(desk):

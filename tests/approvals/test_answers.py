@@ -13,20 +13,17 @@ from rebooking.core.staff import dismiss_by_command
 from review import handover
 from tests.approvals import finance
 from tests.approvals.finance import standing
-from tests.replays import replayed
 from tests.world import fresh
 
 ASKS_AGAIN = "awaiting_approval stopped_before"
 
 
 @pytest.fixture
-@replayed
 def first(desk):
     return desk.goodwill(desk.booking(), "100.00")
 
 
 @pytest.fixture
-@replayed
 def refund(desk):
     return desk.refund("500.00")
 
@@ -41,6 +38,7 @@ def press(desk):
 
 
 class TestRejecting:
+    @pytest.mark.slow
     def test_staff_get_the_case_and_the_reason_and_the_passenger_only_the_news(
         self, desk, press, refund
     ):
@@ -55,6 +53,7 @@ class TestRejecting:
         assert "did not approve" in theirs
         assert "fraud" not in theirs
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("tool", "arguments"),
         [("offer_refund", {}), ("offer_goodwill", {"amount": "5", "currency": "USD"})],
@@ -66,6 +65,7 @@ class TestRejecting:
         answer = MANIFEST.use(Turn.objects.latest("id"), ToolCallPart(tool, arguments))
         assert "Finance has rejected" in answer["error"]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("again", ["goodwill", "voucher"])
     @pytest.mark.parametrize("then", ["waits", "is withdrawn", "is rejected"])
     def test_asking_again_is_no_way_round_a_no(self, desk, first, then, again):
@@ -105,6 +105,7 @@ class TestALowerAmount:
 
         return offer
 
+    @pytest.mark.slow
     def test_is_paid_only_once_the_passenger_accepts_it(self, desk, bank, refund, offer):
         lower = offer("350")
         desk.wait(minutes=20)
@@ -119,6 +120,7 @@ class TestALowerAmount:
         desk.wait(minutes=10)
         assert (list(bank.paid.values()), second.amount_minor) == ([second.pk], 350_00)
 
+    @pytest.mark.slow
     def test_still_over_the_line_needs_another_approver(self, desk, offer):
         second = desk.accept(offer("400.01")).refund_request
         assert standing(second) == "awaiting_approval over_the_line"
@@ -127,6 +129,7 @@ class TestALowerAmount:
         finance.approve(second, desk.staff("approver", "colleague"))
         assert fresh(second).state == "paying"
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("amount", ["500.00", "500.01", "0", "-5", "half", "€300"])
     def test_that_is_not_lower_rejects_nothing(self, press, refund, amount):
         assert press(refund, "reject", reason="No.", instead=amount).status_code == 400
@@ -148,6 +151,7 @@ class TestAQuestion:
     def inbox(self, desk):
         return desk.browser(desk.reviewer).get("/review/inbox/").text
 
+    @pytest.mark.slow
     def test_goes_to_the_inbox_and_its_answer_comes_back(self, desk, refund, answer):
         assert "Did they fly?" in self.inbox(desk)
         answer("They took a train.")
@@ -158,6 +162,7 @@ class TestAQuestion:
         assert Alert.objects.filter(topic__in=["QUESTION", "ANSWERED"]).count() == 2
         assert fresh(refund).state == "awaiting_approval"
 
+    @pytest.mark.slow
     def test_is_never_shown_to_the_passenger(self, desk, refund, answer):
         answer("They took a train.")
         page = desk.passenger_browser(refund.booking).get(
@@ -166,15 +171,18 @@ class TestAQuestion:
         assert "Did they fly?" not in page.text
         assert "a train" not in page.text
 
+    @pytest.mark.slow
     def test_is_answered_once_in_words_from_its_own_booking(self, desk, answer):
         tries = [answer(" "), answer("No.", on=desk.booking()), answer("Yes."), answer("No.")]
         assert (tries, Question.objects.get().answer) == ([400, 400, 302, 409], "Yes.")
 
+    @pytest.mark.slow
     def test_sent_twice_or_blank_adds_nothing(self, press, refund, answer):
         press(refund, "ask", question="Did they fly?")
         assert press(refund, "ask", question=" ").status_code == 400
         assert (Question.objects.count(), Alert.objects.filter(topic="QUESTION").count()) == (1, 1)
 
+    @pytest.mark.slow
     def test_lapses_with_the_decision(self, desk, press, refund, answer):
         finance.reject(refund, desk.approver)
         assert "Did they fly?" not in self.inbox(desk)
@@ -207,12 +215,14 @@ class TestApprovingTogether:
         seen = {refund.pk: finance.revision(refund) for refund in refunds}
         door.approve_together(seen, typed=str(total), actor=desk.approver)
 
+    @pytest.mark.slow
     def test_the_total_approves_each_with_its_own_decision(self, desk, tick, refund):
         both = [refund, desk.refund("700.50")]
         assert "You approved 2" in tick(*both)("1,200.50").text
         desk.settle()
         assert [each.payouts.get(state="paid").decision.request for each in both] == both
 
+    @pytest.mark.slow
     def test_what_is_not_theirs_to_decide_is_left_out_with_the_reason(self, desk, tick, refund):
         signed, too_big = desk.refund("6000.00"), desk.refund("20000.00")
         finance.approve(signed, desk.approver)
@@ -225,11 +235,13 @@ class TestApprovingTogether:
         assert f"{too_big.booking} is left out. The booking" in page
         assert "You approved 1" in tick(refund, signed, too_big)("500.00").text
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("typed", ["", "500.00", "1200.49", "1200.51"])
     def test_any_other_sum_approves_none(self, desk, tick, refund, typed):
         assert tick(refund, desk.refund("700.50"))(typed).status_code == 400
         assert not Decision.objects.exists()
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         "meanwhile", ["reinstated", "questioned", "withdrawn", "changed", "above their limit"]
     )
@@ -251,6 +263,7 @@ class TestApprovingTogether:
         assert submit("1200.00").status_code in (403, 409)
         assert not Decision.objects.exists()
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("doubt", ["goodwill", "vetoed"])
     def test_what_needs_judgement_is_left_out_and_cannot_be_slipped_in(
         self, desk, tick, refund, doubt
@@ -278,11 +291,13 @@ class TestApprovingTogether:
         self.approve(desk, refund)
         assert fresh(refund).state == "paying"
 
+    @pytest.mark.slow
     def test_it_is_no_way_round_a_second_approver(self, desk, tick, refund):
         large = desk.refund("6000.00")
         assert "Still needing a second approver: 1" in tick(refund, large)("6500").text
         assert (fresh(refund).state, fresh(large).state) == ("paying", "awaiting_approval")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("seen", ["", "x", "999999:1", f"{'9' * 18}:1"])
     def test_a_mangled_form_is_refused(self, tick, refund, seen):
         assert tick(refund)("500.00", seen=seen).status_code == 400
@@ -304,6 +319,7 @@ class TestTwoApprovers:
         finance.approve(refund := desk.refund("5000.00"), desk.approver)
         assert fresh(refund).state == "paying"
 
+    @pytest.mark.slow
     def test_above_it_the_second_releases_the_money(self, desk, bank, half_approved, colleague):
         assert bank.paid == {}
         assert Alert.objects.filter(text__endswith="needs a second approver").exists()
@@ -311,15 +327,18 @@ class TestTwoApprovers:
         desk.settle()
         assert list(bank.paid.values()) == [half_approved.pk]
 
+    @pytest.mark.slow
     def test_the_same_person_is_not_two(self, desk, half_approved):
         with pytest.raises(NotAllowed, match="second, different approver"):
             finance.approve(half_approved, desk.approver)
 
+    @pytest.mark.slow
     def test_once_one_is_enough_the_first_may_finish_it(self, desk, half_approved):
         desk.policy(second_approver_above="6000")
         finance.approve(half_approved, desk.approver)
         assert fresh(half_approved).state == "paying"
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("is_named_again", [False, True])
     def test_the_first_lapses_if_its_approver_leaves_office(
         self, desk, half_approved, colleague, is_named_again
@@ -333,6 +352,7 @@ class TestTwoApprovers:
             0,
         )
 
+    @pytest.mark.slow
     def test_also_once_both_have_signed(self, desk, half_approved, colleague):
         finance.approve(half_approved, colleague)
         dismiss_by_command("approver", None)
@@ -340,14 +360,17 @@ class TestTwoApprovers:
         assert "approver_left" in fresh(half_approved).reasons
         assert finance.payout_states(half_approved) == ["recalled"]
 
+    @pytest.mark.slow
     def test_the_second_needs_the_limit_too(self, desk, half_approved):
         with pytest.raises(NotAllowed, match="above your limit"):
             finance.approve(half_approved, desk.staff("approver", "junior", limit="5000"))
 
+    @pytest.mark.slow
     def test_the_second_may_reject(self, half_approved, colleague):
         finance.reject(half_approved, colleague)
         assert (fresh(half_approved).state, half_approved.payouts.count()) == ("rejected", 0)
 
+    @pytest.mark.slow
     def test_a_change_to_the_booking_voids_the_first(self, desk, half_approved, colleague):
         flight, locator = half_approved.offer.segments.get().flight, half_approved.booking.locator
         desk.booking(flight, locator=locator, fare="5000.01", payment_reference="new")

@@ -4,6 +4,7 @@ from approvals import watch
 from rebooking.core.models import Alarm, Role
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fare", "colleague", "alarmed"),
     [

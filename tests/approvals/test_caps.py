@@ -8,7 +8,6 @@ from rebooking.core.models import Alert
 from rebooking.core.policy import SETTINGS
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
-from tests.replays import replayed
 
 ADA = "ada@example.com"
 MONEY_CAPS = ["customer_cap", "daily_cap", "release_cap"]
@@ -24,6 +23,7 @@ def ask(desk):
     return ask
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", MONEY_CAPS)
 @pytest.mark.parametrize("first_has_left", [False, True])
 def test_a_cap_is_reached_to_the_cent_and_not_passed(desk, ask, cap, first_has_left):
@@ -49,6 +49,7 @@ def test_other_customers_releases_and_staff_have_room_of_their_own(desk, ask):
     assert {standing(refund) for refund in refunds} == {"in_veto_window"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cap", "minutes_until_free"),
     [("customer_cap", 24 * 60), ("daily_cap", 6 * 60 + 50), ("release_cap", 6 * 60 + 50)],
@@ -64,6 +65,7 @@ def test_a_cap_frees_up_after_24_hours_or_at_midnight(desk, ask, settings, cap, 
     assert standing(ask("100.00")) == "in_veto_window"
 
 
+@pytest.mark.slow
 def test_what_is_withdrawn_or_left_to_finance_uses_no_cap(desk, ask):
     finance.withdraw(ask("400.00"))
     finance.stop(vetoed := ask("400.00"), desk.lead)
@@ -72,6 +74,7 @@ def test_what_is_withdrawn_or_left_to_finance_uses_no_cap(desk, ask):
     assert standing(ask("400.00")) == "in_veto_window"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cap", "value"), [*((cap, "199.99") for cap in MONEY_CAPS), ("customer_requests", "1")]
 )
@@ -83,6 +86,7 @@ def test_a_lowered_cap_is_applied_as_the_payout_leaves(desk, ask, external, cap,
     assert (standing(second), payout_states(second)) == (f"awaiting_approval {cap}", ["recalled"])
 
 
+@pytest.mark.slow
 def test_a_later_request_that_has_left_counts_against_an_earlier(desk, ask, external):
     first, second = ask("100.00"), ask("100.00")
     desk.wait(minutes=10)
@@ -91,6 +95,7 @@ def test_a_later_request_that_has_left_counts_against_an_earlier(desk, ask, exte
     assert not finance.let_go(first.payouts.get())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", ["daily_cap", "release_cap"])
 def test_reaching_80_percent_warns_once_and_shows_on_the_chart(desk, ask, cap):
     desk.policy(**{cap: "100"})
@@ -109,6 +114,7 @@ def test_money_from_staff_does_not_warn_about_a_release(desk):
     assert not Alert.objects.filter(topic="CAP_WARNING").exists()
 
 
+@pytest.mark.slow
 def test_the_chart_shows_customers_and_past_days(desk, ask):
     ask("50.00", "bo@example.com")
     desk.wait(minutes=10)
@@ -138,10 +144,10 @@ class TestPreviews:
         return list(RefundRequest.objects.all())[before:]
 
     @pytest.fixture
-    @replayed
     def history(self, desk, ask):
         self.two_days(desk, ask)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("name", "value"),
         [
@@ -167,6 +173,7 @@ class TestPreviews:
             happened[outcome] = (count + 1, cents + refund.usd_cents)
         assert happened == foretold
 
+    @pytest.mark.slow
     def test_it_looks_back_30_days(self, desk):
         desk.refund("10.00")
         desk.wait(days=2)
@@ -183,12 +190,12 @@ class TestPreviews:
         }
 
 
+@pytest.mark.slow
 class TestPausingPayouts:
     def flip(self, desk, role, position, reason="Bank trouble."):
         desk.browser(getattr(desk, role)).post(f"/controls/pause/{position}/", {"reason": reason})
 
     @pytest.fixture
-    @replayed
     def refunds(self, desk):
         refunds = [desk.refund("100.00"), desk.refund("500.00")]
         finance.approve(refunds[1], desk.approver)

@@ -19,6 +19,7 @@ def due(refund):
     return f"{refund.due_at.astimezone(refund.booking.zone):%d %b %H:%M}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("route", "method", "asked", "by"),
     [
@@ -48,6 +49,7 @@ def test_goodwill_has_only_the_desks_own_target(desk):
     assert (due(refund), refund.due_rule) == ("09 Mar 23:59", "30 days: the desk's own target")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ended_by", "by"), [("Finance", "17 Feb"), ("the passenger", "19 Feb")])
 def test_asking_again_restarts_the_clock_only_after_a_withdrawal(desk, ended_by, by):
     first = desk.refund("500.00")
@@ -71,6 +73,7 @@ class TestReminders:
 
         return after
 
+    @pytest.mark.slow
     def test_each_stage_is_mentioned_once(self, desk, after):
         desk.refund("500.00", locator="TST100")
         assert after(hours=3, minutes=59) == []
@@ -84,11 +87,13 @@ class TestReminders:
         assert nearly.startswith("is due Wed 17 Feb")
         assert overdue.startswith("is overdue")
 
+    @pytest.mark.slow
     def test_money_that_is_approved_but_unpaid_is_still_watched(self, desk, external, after):
         finance.approve(desk.refund("500.00", locator="TST100"), desk.approver)
         assert after(days=1) == []
         assert len(after(days=30)) == 1
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("decide", [finance.approve, finance.reject_as_not_owed])
     def test_a_settled_request_is_not_mentioned(self, desk, after, decide):
         decide(desk.refund("500.00"), desk.approver)
@@ -99,6 +104,7 @@ class TestWhatADeadlineRunsFrom:
     def claim(self, desk, booking):
         return desk.accept(*shown(money_offers.offer_compensation, booking)).refund_request
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("route", "by", "rule"),
         [
@@ -136,6 +142,7 @@ class TestWhatADeadlineRunsFrom:
         desk.wait(days=6)
         assert due(self.claim(desk, booking)) == "15 Mar 23:59"
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("offered", "by"),
         [("nothing", "17 Feb"), ("declined", "19 Feb"), ("left", "22 Feb"), ("open", "23 Feb")],

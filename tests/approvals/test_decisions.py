@@ -11,14 +11,12 @@ from rebooking.core.models import ActorKind, Event, Staff
 from rebooking.reservations import BookingReport, ReportedSegment
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
-from tests.replays import replayed
 from tests.world import AIRLINE, fresh
 
 either_way = pytest.mark.parametrize("decide", [finance.approve, finance.reject])
 
 
 @pytest.fixture
-@replayed
 def refund(desk):
     return desk.refund("500.00")
 
@@ -40,6 +38,7 @@ def report_as(actor, booking):
     booking_door.apply_report(report, actor=actor)
 
 
+@pytest.mark.slow
 def test_an_approval_is_paid_once_in_the_approvers_name(desk, bank, refund):
     decision = finance.approve(refund, desk.approver)
     desk.wait(minutes=5)
@@ -59,6 +58,7 @@ def test_nobody_but_an_approver_decides(desk, refund, decide):
             decide(refund, actor)
 
 
+@pytest.mark.slow
 @either_way
 def test_an_approver_who_has_been_deactivated_cannot_decide(desk, refund, decide):
     Staff.objects.filter(username="approver").update(is_active=False)
@@ -66,6 +66,7 @@ def test_an_approver_who_has_been_deactivated_cannot_decide(desk, refund, decide
         decide(refund, desk.approver)
 
 
+@pytest.mark.slow
 def test_a_personal_limit_must_cover_the_whole_bookings_total(desk, refund):
     small = desk.goodwill(refund.booking, "10.00")
     with pytest.raises(NotAllowed, match=r"\$510.00 is above your limit of \$509.99"):
@@ -73,6 +74,7 @@ def test_a_personal_limit_must_cover_the_whole_bookings_total(desk, refund):
     assert finance.approve(small, desk.staff("approver", "senior", limit="510.00")).request == small
 
 
+@pytest.mark.slow
 @either_way
 @pytest.mark.parametrize("hand", ["offered it", "recorded the consent"])
 def test_nobody_decides_what_they_had_a_hand_in(desk, decide, hand):
@@ -97,6 +99,7 @@ def test_whoever_sent_the_assistants_offer_cannot_decide_it(desk):
         finance.approve(desk.accept(offer).refund_request, both)
 
 
+@pytest.mark.slow
 def test_a_hand_in_one_booking_is_no_bar_to_deciding_another(desk, refund):
     both = desk.staff("reviewer", "approver")
     [offer] = desk.show(desk.booking(), refund=True)
@@ -105,6 +108,7 @@ def test_a_hand_in_one_booking_is_no_bar_to_deciding_another(desk, refund):
     assert finance.approve(refund, both).request == refund
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "name", "is_barred"),
     [("staff", "approver", True), ("staff", "lead", False), ("api", "approver", False)],
@@ -119,6 +123,7 @@ def test_an_approval_with_no_amount_asks_for_it(desk, refund):
         finance.approve(refund, desk.approver, typed=" ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typed", ["499.99", "5000", "50000", "500.001", "€500", "yes"])
 def test_an_approval_needs_the_exact_amount(desk, refund, typed):
     with pytest.raises(Invalid):
@@ -131,6 +136,7 @@ def test_a_rejection_needs_a_reason(desk, refund):
         finance.reject(refund, desk.approver, reason=" \n")
 
 
+@pytest.mark.slow
 @either_way
 @pytest.mark.parametrize("first", [finance.approve, finance.reject])
 def test_a_decision_is_final(desk, refund, first, decide):
@@ -139,6 +145,7 @@ def test_a_decision_is_final(desk, refund, first, decide):
         decide(refund, desk.staff("approver", "another"))
 
 
+@pytest.mark.slow
 @either_way
 def test_a_withdrawn_request_cannot_be_decided(desk, refund, decide):
     finance.withdraw(refund)
@@ -146,6 +153,7 @@ def test_a_withdrawn_request_cannot_be_decided(desk, refund, decide):
         decide(refund, desk.approver)
 
 
+@pytest.mark.slow
 @either_way
 def test_a_decision_on_a_booking_that_has_since_changed_is_refused(desk, refund, decide):
     seen = finance.revision(refund)
@@ -154,6 +162,7 @@ def test_a_decision_on_a_booking_that_has_since_changed_is_refused(desk, refund,
         decide(refund, desk.approver, seen=seen)
 
 
+@pytest.mark.slow
 def test_deciding_one_request_leaves_its_neighbour_waiting(desk, refund):
     twin = desk.goodwill(refund.booking, "500.00")
     finance.approve(twin, desk.approver)
@@ -167,6 +176,7 @@ def test_a_change_to_the_booking_sends_an_automatic_refund_to_finance(desk):
     assert standing(refund) == "awaiting_approval booking_changed"
 
 
+@pytest.mark.slow
 def test_a_change_after_approval_recalls_the_payout_until_it_is_approved_again(desk, refund):
     finance.approve(refund, desk.approver)
     change_booking(desk, refund)
@@ -177,6 +187,7 @@ def test_a_change_after_approval_recalls_the_payout_until_it_is_approved_again(d
     assert payout_states(refund) == ["recalled", "paid"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fare", ["100.00", "500.00"])
 def test_a_retry_after_the_booking_changed_goes_back_to_finance(desk, bank, fare):
     refund, bank.declines = desk.refund(fare), True

@@ -89,6 +89,7 @@ class TestPaidAfterFailed:
             with pytest.raises(Refusal, match="on hold"):
                 act(held, desk.approver)
 
+    @pytest.mark.slow
     def test_finance_can_find_that_it_was_paid(self, desk, held):
         page, discrepancy = desk.browser(desk.approver), held.discrepancies.get()
         assert "Settle 1 discrepancy" in page.get("/approvals/").text
@@ -102,12 +103,14 @@ class TestPaidAfterFailed:
         assert finance.told(desk, held).startswith("We have paid $212.50")
         assert differences(desk) == []
 
+    @pytest.mark.slow
     def test_or_that_it_was_not_and_then_pay_it(self, desk, held, report):
         finance.find(held, "no_change", desk.approver)
         report(held, "paid", reference="BANK-9")  # The same news again.
         retry_and_collect(desk, held)
         assert payout_states(held) == ["failed", "sent"]
 
+    @pytest.mark.slow
     def test_a_retry_that_has_not_left_is_held_and_then_recalled(self, desk, sent, report):
         report(sent, "failed")
         finance.retry(sent, desk.approver)
@@ -117,6 +120,7 @@ class TestPaidAfterFailed:
         assert (payout_states(sent), balances(sent)) == (["paid", "recalled"], PAID)
         assert differences(desk) == []
 
+    @pytest.mark.slow
     def test_money_that_left_twice_is_booked_until_it_comes_back(self, desk, sent, report):
         report(sent, "failed")
         retry_and_collect(desk, sent)
@@ -130,6 +134,7 @@ class TestPaidAfterFailed:
         report(sent, "failed")
         assert (standing(sent), balances(sent)) == ("paid", PAID)
 
+    @pytest.mark.slow
     def test_a_part_paid_elsewhere_does_not_explain_it(self, desk, held):
         with pytest.raises(Invalid, match=r"\$12.50 does not explain"):
             finance.settle_elsewhere(
@@ -141,6 +146,7 @@ class TestPaidAfterFailed:
         finance.find(held, "paid", desk.approver)
         assert (fresh(held).state, fresh(held).overpaid_minor) == ("paid", 12_50)
 
+    @pytest.mark.slow
     def test_a_retry_that_has_left_stays_on_hold_until_it_fails(self, desk, sent, report):
         report(sent, "failed")
         finance.retry(sent, desk.approver)
@@ -158,6 +164,7 @@ class TestPaidAfterFailed:
         )
         assert differences(desk) == []
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("close", "state", "booked"),
         [
@@ -176,6 +183,7 @@ class TestPaidAfterFailed:
         finance.find(sent, "paid", desk.approver)
         assert (standing(sent), balances(sent)) == (state, booked)
 
+    @pytest.mark.slow
     def test_only_an_approver_with_the_limit_and_a_note_settles_it_once(self, desk, held):
         discrepancy = held.discrepancies.get()
         for actor in (desk.admin, AIRLINE, desk.staff("approver", "junior", limit="100")):
@@ -194,6 +202,7 @@ class TestPaidAfterFailed:
 
 @pytest.mark.usefixtures("audited")
 class TestOtherResults:
+    @pytest.mark.slow
     def test_a_return_is_owed_again_but_not_paid_until_finance_confirms_it(
         self, desk, sent, report
     ):
@@ -204,6 +213,7 @@ class TestOtherResults:
         finance.find(sent, "paid", desk.approver)  # It was an old report, sent late.
         assert (standing(sent), balances(sent)) == ("paid", PAID)
 
+    @pytest.mark.slow
     def test_a_later_reference_is_kept(self, sent, report):
         for reference in ("", "TEMP-1", "BANK-2", ""):
             report(sent, "paid", reference=reference)
@@ -211,6 +221,7 @@ class TestOtherResults:
         changes = Event.objects.filter(kind="payout.reference_changed").order_by("id")
         assert [event.data["reference"] for event in changes] == ["TEMP-1", "BANK-2"]
 
+    @pytest.mark.slow
     def test_a_payout_that_was_paid_without_being_collected_is_not_handed_over(
         self, desk, cleared, report
     ):
@@ -237,6 +248,7 @@ class TestThePayee:
         assert page.context["changes"] == [("Payee", "ORDER-1", "ORDER-2")]
         assert "Its payee changed after it was requested" in page.text
 
+    @pytest.mark.slow
     def test_stripe_refunds_the_new_payment(self, desk, stripe, settings):  # noqa: F811
         settings.DESK_PAYMENTS = "stripe"
         old, new = stripe.payment(500_00), stripe.payment(500_00)
@@ -246,12 +258,14 @@ class TestThePayee:
         desk.settle()
         assert (stripe.paid(old), stripe.paid(new), differences(desk)) == ([], [212_50], [])
 
+    @pytest.mark.slow
     def test_a_retry_is_decided_again(self, desk, sent, report):
         report(sent, "failed")
         update(desk, sent, payment_reference="ORDER-2")
         finance.retry(sent, desk.approver)
         assert standing(sent) == "awaiting_approval booking_changed"
 
+    @pytest.mark.slow
     def test_other_changes_are_named_too(self, desk):
         refund = desk.refund(payment_reference="ORDER-1")
         party = [("Adah", "Okafor")]
@@ -265,6 +279,7 @@ class TestThePayee:
         ]
         assert "Ada" not in str(fresh(refund).booking_facts)
 
+    @pytest.mark.slow
     def test_a_payout_already_in_a_run_is_stopped_there(self, desk, sent, receiver):
         receiver.subscribe("payout.held")
         update(desk, sent, payment_reference="ORDER-2")
@@ -281,6 +296,7 @@ class TestThePayee:
         runs.make(actor=desk.approver)
         assert [row["payee"] for row in table(page, "/approvals/runs/2.csv")] == ["ORDER-2"]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("news", "held"),
         [
@@ -316,12 +332,14 @@ class TestARestore:
         assert (segment_states(refund), unsettled(refund)) == (["given_up"], [])
         assert balances(refund) == {"fare": 212_50, "elsewhere": -212_50}
 
+    @pytest.mark.slow
     def test_a_failed_payout_is_not_retried_unchecked(self, desk, sent, report):
         report(sent, "failed")
         restoring.doubt_the_unpaid()
         with pytest.raises(Refusal, match="on hold"):
             finance.retry(sent, desk.approver)
 
+    @pytest.mark.slow
     def test_a_result_that_is_sent_again_ends_the_doubt(self, sent, report):
         restoring.doubt_the_unpaid()
         report(sent, "paid")
@@ -363,6 +381,7 @@ class TestWithTheCodeBypassed:
         with pytest.raises(IntegrityError, match="settled once"), transaction.atomic():
             Discrepancy.objects.update(settled_at=None)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("model", "change", "complaint"),
         [
@@ -377,6 +396,7 @@ class TestWithTheCodeBypassed:
         model.objects.update(**change)
         assert complaint in " ".join(audit.problems())
 
+    @pytest.mark.slow
     def test_the_audit_notices_a_payout_that_left_on_hold(self, cleared, monkeypatch):
         restoring.doubt_the_unpaid()
         triggers.drop()

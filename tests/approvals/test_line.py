@@ -7,18 +7,17 @@ from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.policy import KILL_SWITCH, changes
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
-from tests.replays import replayed
 from tests.world import fresh
 
 OVER = "awaiting_approval over_the_line"
 
 
 @pytest.fixture
-@replayed
 def first(desk):
     return desk.refund("250.00")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fare", "party", "outcome"),
     [("400.00", 1, "paid"), ("400.01", 1, OVER), ("200.00", 2, "paid"), ("200.01", 2, OVER)],
@@ -29,6 +28,7 @@ def test_only_more_than_400_dollars_needs_finance(desk, fare, party, outcome):
     assert standing(refund) == outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("goodwill", "outcome"), [("150.00", "paid"), ("150.01", OVER)])
 def test_the_request_that_takes_the_total_over_waits_and_the_one_before_does_not(
     desk, first, goodwill, outcome
@@ -45,12 +45,14 @@ def test_a_receipt_that_staff_have_read_needs_no_more_than_any_small_sum(desk):
     )
 
 
+@pytest.mark.slow
 def test_each_booking_has_a_total_of_its_own(desk):
     refunds = [desk.refund("400.00"), desk.refund("400.00")]
     desk.wait(minutes=10)
     assert [standing(refund) for refund in refunds] == ["paid", "paid"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first_is", "second_is"),
     [
@@ -75,6 +77,7 @@ def test_every_request_counts_unless_rejected_or_withdrawn(desk, first, bank, fi
     assert standing(desk.goodwill(first.booking, "250.00")) == second_is
 
 
+@pytest.mark.slow
 def test_a_request_that_failed_and_was_then_rejected_no_longer_counts(desk, bank):
     flight, bank.declines = desk.cancelled_flight(), True
     first = desk.refund(booking=desk.booking(flight, fare="300.00"))
@@ -121,6 +124,7 @@ class TestKillSwitch:
         desk.wait(hours=1)
         assert (standing(refund), refund.countdown.state) == (self.DIVERTED, "cancelled")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("noticed_by", ["the sweeper", "the door"])
     def test_a_cleared_automatic_payout_is_recalled(self, desk, external, noticed_by):
         refund = desk.refund()
@@ -132,6 +136,7 @@ class TestKillSwitch:
             desk.settle()
         assert (standing(refund), payout_states(refund)) == (self.DIVERTED, ["recalled"])
 
+    @pytest.mark.slow
     def test_what_a_person_approves_is_still_paid(self, desk):
         desk.policy(kill_switch="on")
         refund = desk.refund()
@@ -141,6 +146,7 @@ class TestKillSwitch:
 
 
 class TestOtherCurrencies:
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("fare", "currency", "rate", "cents", "outcome"),
         [
@@ -166,6 +172,7 @@ class TestOtherCurrencies:
         finance.enter_rate("EUR", "1.02", desk.approver)
         assert (refund.rate, authority.booking_total(refund.booking).minor) == (latest, 104_00)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("rate_for", "hours_ago"), [("GBP", 0), ("EUR", 24)])
     def test_with_no_fresh_rate_finance_decides(self, desk, rate_for, hours_ago):
         finance.enter_rate(rate_for, "1.10", desk.approver)

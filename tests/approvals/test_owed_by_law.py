@@ -27,6 +27,7 @@ class TestCompensation:
     def _euros(self, desk):
         finance.enter_rate("EUR", "1.10", desk.approver)
 
+    @pytest.mark.slow
     def test_euros_on_a_dollar_booking_count_toward_its_line(self, desk):
         booking = in_europe(desk, currency="USD", fare="125.01")
         request = claim(desk, booking)
@@ -44,6 +45,7 @@ class TestCompensation:
         with pytest.raises(IntegrityError, match="over the line"), transaction.atomic():
             request.payouts.create(gateway="sandbox")
 
+    @pytest.mark.slow
     def test_finance_sees_the_rule_and_the_sum_worked_out_again(self, desk):
         request = claim(desk, in_europe(desk, party=2))
         assert evidence.is_owed_in_full(fresh(request))
@@ -61,12 +63,14 @@ class TestCompensation:
         with pytest.raises(Refusal, match="no compensation is owed"):
             claim(desk, booking)
 
+    @pytest.mark.slow
     def test_a_withdrawal_or_rejection_leaves_it_owed(self, desk):
         booking = in_europe(desk, party=2)
         finance.withdraw(claim(desk, booking))
         finance.reject(claim(desk, booking), desk.approver)
         assert compensation(booking) == ["€500.00"]
 
+    @pytest.mark.slow
     def test_a_lower_offer_is_taken_off_what_is_owed(self, desk):
         request = claim(desk, in_europe(desk, party=2))
         decision = door.reject(
@@ -113,6 +117,7 @@ def test_whoever_uploaded_the_booking_does_not_decide(desk, monkeypatch):
         finance.approve(desk.refund(booking=desk.booking(flight, fare="500")), desk.approver)
 
 
+@pytest.mark.slow
 def test_a_meal_voucher_is_issued_under_the_line_and_leaves_the_flights_alone(desk):
     booking = desk.booking(desk.cancelled_flight(cause="carrier"), fare="375.01")
     request = desk.accept(shown(money_offers.offer_care, booking)[0]).refund_request
@@ -153,6 +158,7 @@ class TestNeverTwice:
             finance.approve(request, desk.approver)
         assert evidence.recomputed(fresh(request)).minor == 0
 
+    @pytest.mark.slow
     def test_a_payout_that_was_lost_is_not_sent_again(self, desk, external, how):
         request = desk.refund()
         desk.wait(minutes=11)
@@ -172,6 +178,7 @@ class TestExpenses:
     def send(self, booking, receipt=PNG, minor=12_00):
         return expenses.claim(booking, Money(minor), receipt, note="A taxi", actor=PASSENGER)
 
+    @pytest.mark.slow
     def test_however_small_finance_reads_the_receipt_first(self, desk):
         request = desk.accept(self.send(desk.booking())).refund_request
         desk.wait(days=1)

@@ -8,18 +8,15 @@ from django.test.utils import CaptureQueriesContext
 from approvals.models import ExchangeRate
 from rebooking.core.policy import DAILY_CAP, changes
 from tests.approvals import finance
-from tests.replays import replayed
 from tests.world import fresh
 
 
 @pytest.fixture
-@replayed
 def refund(desk):
     return desk.refund("1200.50")
 
 
 @pytest.fixture
-@replayed
 def browser(desk):
     return desk.browser(desk.approver)
 
@@ -29,6 +26,7 @@ def press(browser, refund, action, **fields):
     return browser.post(refund.get_absolute_url(), form, follow=True)
 
 
+@pytest.mark.slow
 def test_the_queue_lists_only_what_needs_a_decision(desk, browser, refund):
     automatic = desk.refund("10.00")
     page = browser.get("/approvals/").text
@@ -36,12 +34,14 @@ def test_the_queue_lists_only_what_needs_a_decision(desk, browser, refund):
     assert automatic.booking.locator not in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typed", ["1200.50", "1,200.5", "$1200.50", " 1200.50 usd "])
 def test_typing_the_amount_approves(browser, refund, typed):
     assert "You approved $1,200.50" in press(browser, refund, "approve", amount=typed).text
     assert fresh(refund).state == "paying"
 
 
+@pytest.mark.slow
 def test_a_decision_leads_back_to_the_same_place_in_the_queue(browser, refund):
     address = f"{refund.get_absolute_url()}?kind=refund"
     assert f'href="{address}"' in browser.get("/approvals/?kind=refund&other=1").text
@@ -49,6 +49,7 @@ def test_a_decision_leads_back_to_the_same_place_in_the_queue(browser, refund):
     assert answer["Location"] == "/approvals/?kind=refund"
 
 
+@pytest.mark.slow
 def test_an_automatic_refund_can_be_vetoed_from_its_page_which_later_says_what_allowed_it(desk):
     refund, browser = desk.refund(), desk.browser(desk.approver)
     address, veto = refund.get_absolute_url(), f"/countdowns/{refund.countdown.pk}/veto/"
@@ -71,6 +72,7 @@ def test_giving_a_reason_rejects(browser, refund):
     assert refund.decisions.get().reason == "A duplicate."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "fields", "status", "says"),
     [
@@ -91,6 +93,7 @@ def test_a_bad_form_says_why_and_changes_nothing(browser, refund, action, fields
     assert says in page.text
 
 
+@pytest.mark.slow
 def test_a_form_left_open_while_a_colleague_decided_changes_nothing(desk, browser, refund):
     finance.reject(refund, desk.staff("approver", "colleague"))
     page = press(browser, refund, "approve", amount="1200.50")
@@ -110,12 +113,14 @@ def test_a_form_from_another_site_decides_nothing(desk, refund):
     assert not refund.decisions.exists()
 
 
+@pytest.mark.slow
 def test_only_someone_who_may_decide_sees_the_buttons(desk, refund):
     viewers = [desk.approver, desk.staff("approver", "junior", limit="500"), desk.auditor]
     pages = [desk.browser(viewer).get(refund.get_absolute_url()).text for viewer in viewers]
     assert [">Approve<" in page for page in pages] == [True, False, False]
 
 
+@pytest.mark.slow
 def test_a_failed_payout_is_retried_from_its_page(desk, bank, browser):
     refund, bank.declines = desk.refund(), True
     desk.wait(minutes=10)
@@ -129,12 +134,14 @@ def test_a_rate_is_entered_and_listed(browser):
     assert "1 EUR = 1.085 USD" in browser.post("/approvals/rates/", form, follow=True).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", ["", "NaN", "Infinity", "1e-20", "1,0,8", "108"])
 def test_a_bad_rate_is_refused(browser, rate):
     page = browser.post("/approvals/rates/", {"currency": "EUR", "dollars_per_unit": rate})
     assert (page.status_code, ExchangeRate.objects.count()) == (400, 0)
 
 
+@pytest.mark.slow
 def test_the_log_makes_no_query_for_each_decision(desk):
     auditor, counts = desk.browser(desk.auditor), []
     for _ in range(3):

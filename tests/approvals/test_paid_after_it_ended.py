@@ -51,6 +51,7 @@ def report(refund, *, paid=True):
     payouts.settle(refund.payouts.first(), Outcome(paid), actor=AIRLINE)
 
 
+@pytest.mark.slow
 def test_asking_again_does_not_undo_a_recall(desk, recalled):
     finance.withdraw(recalled)
     booking = fresh(recalled.booking)
@@ -60,6 +61,7 @@ def test_asking_again_does_not_undo_a_recall(desk, recalled):
     assert (standing(again), foreseen) == ("awaiting_approval stopped_before", ["stopped_before"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", ["recalled", "rejected"])
 def test_finance_records_the_payment_and_the_flights_go(desk, request, state):
     refund = request.getfixturevalue(state)
@@ -76,6 +78,7 @@ def test_finance_records_the_payment_and_the_flights_go(desk, request, state):
     assert len(payouts.collect(actor=AIRLINE)) == 1
 
 
+@pytest.mark.slow
 def test_whoever_withdrew_keeps_their_flights(desk, recalled):
     finance.withdraw(recalled)
     report(recalled)
@@ -85,6 +88,7 @@ def test_whoever_withdrew_keeps_their_flights(desk, recalled):
         finance.approve(desk.refund(booking=recalled.booking), desk.approver)
 
 
+@pytest.mark.slow
 def test_a_new_request_is_held_too_and_other_money_is_not(desk, rejected):
     report(rejected)
     again = desk.refund(booking=rejected.booking)
@@ -101,6 +105,7 @@ def test_a_new_request_is_held_too_and_other_money_is_not(desk, rejected):
     assert payouts.collect(actor=AIRLINE) == [again.payouts.get()]
 
 
+@pytest.mark.slow
 def test_one_that_is_cleared_is_held_and_then_cannot_be_paid(desk, rejected, asked_again):
     report(rejected)
     assert payouts.collect(actor=AIRLINE) == []
@@ -115,6 +120,7 @@ def test_one_that_is_cleared_is_held_and_then_cannot_be_paid(desk, rejected, ask
     assert (segment_states(rejected), owed(desk)) == (["given_up"], [])
 
 
+@pytest.mark.slow
 def test_one_that_has_left_stays_on_hold(desk, rejected, asked_again, receiver):
     receiver.subscribe("payout.held")
     [payout] = payouts.collect(actor=AIRLINE)
@@ -125,11 +131,13 @@ def test_one_that_has_left_stays_on_hold(desk, rejected, asked_again, receiver):
     assert unsettled(asked_again)[0].startswith("Another request for this was paid.")
 
 
+@pytest.mark.slow
 def test_no_recalled_payout_becomes_paid_without_a_finding(recalled):
     with pytest.raises(IntegrityError, match="only moves forward"), transaction.atomic():
         Payout.objects.update(state="paid")
 
 
+@pytest.mark.slow
 def test_what_was_overpaid_counts_toward_the_line(desk):
     refund = desk.refund("300.00")
     desk.wait(minutes=10)

@@ -8,7 +8,6 @@ from rebooking.core import alerts, work
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
-from tests.replays import replayed
 from tests.world import fresh
 
 
@@ -20,6 +19,7 @@ def failed(desk, bank):
     return refund
 
 
+@pytest.mark.slow
 def test_a_failed_payout_stays_owed_and_finance_is_told(desk, failed):
     desk.wait(days=1)
     assert (standing(failed), payout_states(failed)) == ("failed", ["failed"])
@@ -27,6 +27,7 @@ def test_a_failed_payout_stays_owed_and_finance_is_told(desk, failed):
     assert failed.booking.locator in desk.browser(desk.approver).get("/approvals/").text
 
 
+@pytest.mark.slow
 def test_a_retry_is_a_new_attempt_on_the_same_request(desk, bank, failed):
     finance.retry(failed, desk.approver)
     desk.settle()
@@ -56,6 +57,7 @@ def test_what_is_owed_can_be_neither_rejected_nor_withdrawn(desk, failed):
         finance.withdraw(failed)
 
 
+@pytest.mark.slow
 def test_recalling_a_retry_does_not_give_the_flights_back(desk, failed):
     finance.retry(failed, desk.approver)
     desk.policy(kill_switch="on")
@@ -64,6 +66,7 @@ def test_recalling_a_retry_does_not_give_the_flights_back(desk, failed):
     assert finance.segment_states(failed) == ["given_up"]
 
 
+@pytest.mark.slow
 def test_a_gateway_that_pays_and_then_times_out_is_looked_up_and_not_asked_again(desk, bank):
     refund, bank.times_out = desk.refund(), True
     desk.wait(minutes=10)
@@ -83,6 +86,7 @@ def test_a_payout_is_let_go_once(desk, external):
     assert [finance.let_go(payout), finance.let_go(payout)] == [True, False]
 
 
+@pytest.mark.slow
 def test_nor_again_because_another_is_ready_to_go(desk, external):
     first, _ = desk.refund(), desk.refund()
     desk.wait(minutes=10)
@@ -104,7 +108,6 @@ class TestThroughTheApi:
         return desk.api("payments")
 
     @pytest.fixture
-    @replayed
     def refund(self, desk, external):
         refund = desk.refund(payment_reference="card-42")
         desk.wait(minutes=10)
@@ -117,6 +120,7 @@ class TestThroughTheApi:
         url = f"/api/v1/payouts/{key}/result/"
         return airline.post(url, {"result": result, "reference": "r1"}, "application/json")
 
+    @pytest.mark.slow
     def test_each_cleared_payout_is_handed_over_once(self, desk, refund, airline):
         desk.refund("500.00")
         [payout] = self.collect(airline).json()["results"]
@@ -124,11 +128,13 @@ class TestThroughTheApi:
         assert (payout["amount"], payout["currency"]) == ("212.50", "USD")
         assert self.collect(airline).json()["results"] == []
 
+    @pytest.mark.slow
     def test_a_lost_answer_can_be_had_again(self, refund, airline):
         first = self.collect(airline, idempotency_key="batch-1").json()
         assert self.collect(airline, idempotency_key="batch-1").json() == first
         assert airline.get("/api/v1/payouts/?state=sent").json() == first
 
+    @pytest.mark.slow
     def test_every_list_narrows_by_booking_and_by_state(self, desk, refund):
         airline, large = desk.api(), desk.refund("500.00")
 
@@ -139,10 +145,12 @@ class TestThroughTheApi:
         assert listed("payouts", "refund", booking=refund.booking.locator.lower()) == [refund.pk]
         assert listed("payouts", "refund", booking=large.booking.locator) == []
 
+    @pytest.mark.slow
     def test_nothing_automatic_is_handed_over_under_the_kill_switch(self, desk, refund, airline):
         desk.policy(kill_switch="on")
         assert self.collect(airline).json()["results"] == []
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("results", "statuses", "state"),
         [
@@ -159,6 +167,7 @@ class TestThroughTheApi:
         assert [answer.status_code for answer in answers] == statuses
         assert fresh(refund).state == state
 
+    @pytest.mark.slow
     def test_a_late_repeat_of_a_failure_does_not_undo_the_retry(self, desk, refund, airline):
         [first] = self.collect(airline).json()["results"]
         self.report(airline, first["id"], "failed")
@@ -179,6 +188,7 @@ class TestThroughTheApi:
             assert self.report(airline, key, "failed").status_code == 404
         assert airline.get("/api/v1/payouts/").json()["results"] == []
 
+    @pytest.mark.slow
     def test_refunds_are_listed_by_booking(self, desk, refund):
         desk.refund()
         url = f"/api/v1/refunds/?booking={refund.booking.locator.lower()}"
@@ -187,6 +197,7 @@ class TestThroughTheApi:
         assert listed.items() >= wanted.items()
 
 
+@pytest.mark.slow
 def test_a_sandbox_payout_is_never_handed_to_a_real_system(desk, bank):
     bank.declines = True
     refund = desk.refund()

@@ -8,11 +8,9 @@ from django.utils.html import strip_tags
 
 from rebooking.core.money import Money
 from tests.approvals import finance
-from tests.replays import replayed
 
 
 @pytest.fixture
-@replayed
 def browser(desk):
     return desk.browser(desk.approver)
 
@@ -21,9 +19,9 @@ def words(page):
     return " ".join(html.unescape(strip_tags(page.text.replace("<", " <"))).split())
 
 
+@pytest.mark.slow
 class TestTheQueue:
     @pytest.fixture
-    @replayed
     def waiting(self, desk):
         """Asked for in this order, and due in 30, 20, 10 and 7 days."""
         abroad = desk.booking(desk.cancelled_flight(route="LHR-CDG"), currency="EUR", fare="90.00")
@@ -80,6 +78,7 @@ class TestTheQueue:
 
 
 class TestTheEvidence:
+    @pytest.mark.slow
     def test_it_is_all_on_one_page(self, desk, browser):
         desk.refund("30.00", email="ADA@example.com", locator="BEFORE")
         desk.refund("31.00", locator="OTHERS")
@@ -126,6 +125,7 @@ class TestTheEvidence:
         assert "Vetoed by lead: “Looks odd.”" in page
         assert "In dollars $110.00, at 1 EUR = 1.1 USD" in page
 
+    @pytest.mark.slow
     def test_recent_means_90_days(self, desk, browser):
         old = desk.refund(email="ada@example.com")
         refund = desk.goodwill(desk.booking(email="ada@example.com"), "500.00")

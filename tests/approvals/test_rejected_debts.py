@@ -61,6 +61,7 @@ def test_finance_is_warned_and_it_stays_owed_with_its_deadline(desk, refund):
     assert "is overdue" in alerts.unread(desk.approver.staff).get(topic="NEARLY_OVERDUE").text
 
 
+@pytest.mark.slow
 def test_goodwill_and_what_cannot_be_paid_leave_no_debt(desk, refund):
     finance.reject(desk.goodwill(desk.booking(), "500.00"), desk.approver)
     flight = refund.offer.segments.get().flight
@@ -69,6 +70,7 @@ def test_goodwill_and_what_cannot_be_paid_leave_no_debt(desk, refund):
     assert owed(desk) == []
 
 
+@pytest.mark.slow
 def test_a_finding_ends_it_at_once_or_later(desk, refund):
     decision = finance.reject_as_not_owed(desk.refund("500.00"), desk.approver)
     assert (
@@ -84,6 +86,7 @@ def test_a_finding_ends_it_at_once_or_later(desk, refund):
         offer_again(desk, refund)
 
 
+@pytest.mark.slow
 def test_asking_again_moves_the_debt_and_never_doubles_it(desk, refund):
     finance.reject(refund, desk.approver)
     second = desk.refund(booking=refund.booking)
@@ -94,12 +97,14 @@ def test_asking_again_moves_the_debt_and_never_doubles_it(desk, refund):
     assert owed(desk) == []
 
 
+@pytest.mark.slow
 def test_taking_other_flights_ends_it(desk, refund):
     finance.reject(refund, desk.approver)
     desk.accept(*desk.show(refund.booking, flights=[desk.flight()]))
     assert owed(desk) == []
 
 
+@pytest.mark.slow
 def test_the_rest_of_a_lower_offer_stays_owed_until_it_is_paid(desk, refund):
     lower = offer_less(desk, refund, "300.00")
     assert owed(desk) == [("rejected", "900.00")]
@@ -115,6 +120,7 @@ def test_the_rest_of_a_lower_offer_stays_owed_until_it_is_paid(desk, refund):
     assert (fresh(rest).state, owed(desk)) == ("paid", [])
 
 
+@pytest.mark.slow
 def test_the_rest_is_not_offered_while_they_could_still_take_their_flights_back(desk, refund):
     lower = desk.accept(offer_less(desk, refund, "300.00")).refund_request
     with pytest.raises(Refusal, match=r"once their \$300.00 has been paid"):
@@ -123,6 +129,7 @@ def test_the_rest_is_not_offered_while_they_could_still_take_their_flights_back(
     assert owed(desk) == [("rejected", "900.00")]
 
 
+@pytest.mark.slow
 def test_finance_may_find_that_only_the_lower_sum_is_owed(desk, refund):
     desk.accept(offer_less(desk, refund, "300.00", not_owed=True))
     assert owed(desk) == [("in_veto_window", "300.00")]
@@ -139,6 +146,7 @@ def claim(desk):
     return desk.accept(offer).refund_request
 
 
+@pytest.mark.slow
 def test_compensation_stays_owed_too(desk, claim):
     finance.reject(claim, desk.approver)
     assert ("rejected", "250.00") in owed(desk)
@@ -146,6 +154,7 @@ def test_compensation_stays_owed_too(desk, claim):
     assert sorted(owed(desk)) == [("awaiting_approval", "212.50"), ("awaiting_approval", "250.00")]
 
 
+@pytest.mark.slow
 def test_a_rejection_stored_without_its_debt_is_assessed(desk, refund):
     finance.reject(refund, desk.approver)
     RefundRequest.objects.update(debt_minor=None, still_owed_minor=0)
@@ -153,6 +162,7 @@ def test_a_rejection_stored_without_its_debt_is_assessed(desk, refund):
     assert owed(desk) == [("rejected", "900.00")]
 
 
+@pytest.mark.slow
 def test_it_follows_the_flight(desk, refund):
     flight = refund.offer.segments.get().flight
     finance.reject(refund, desk.approver)
@@ -164,6 +174,7 @@ def test_it_follows_the_flight(desk, refund):
         assert owed(desk) == debts
 
 
+@pytest.mark.slow
 def test_it_is_assessed_hourly_for_what_no_flight_shows(desk, refund):
     finance.reject(refund, desk.approver)
     desk.wait(minutes=1)
@@ -176,6 +187,7 @@ def test_it_is_assessed_hourly_for_what_no_flight_shows(desk, refund):
 
 
 class TestRejectingNeedsNoLimit:
+    @pytest.mark.slow
     def test_so_a_mistyped_card_does_not_block_the_real_refund(self, desk):
         booking = desk.booking()
         confirmed = {"confirmed_sum": "$99,999,999.00"}
@@ -194,6 +206,7 @@ class TestRejectingNeedsNoLimit:
         assert owed(desk) == [("rejected", "900.00")]
 
 
+@pytest.mark.slow
 class TestTheRestOfALowerOffer:
     @pytest.fixture
     def refund(self, desk):
@@ -231,6 +244,7 @@ class TestTheRestOfALowerOffer:
 
 
 class TestSettledElsewhere:
+    @pytest.mark.slow
     def test_all_of_it(self, desk, refund):
         finance.reject(refund, desk.approver)
         card = offer_again(desk, refund)
@@ -241,6 +255,7 @@ class TestSettledElsewhere:
         assert (finance.segment_states(refund), fresh(card).state) == (["given_up"], "withdrawn")
         assert balances(refund) == {"fare": 900_00, "elsewhere": -900_00}
 
+    @pytest.mark.slow
     def test_part_of_it_and_then_the_rest_is_paid(self, desk, refund):
         finance.reject(refund, desk.approver)
         finance.settle_elsewhere(refund, desk.approver, "600.00")
@@ -254,6 +269,7 @@ class TestSettledElsewhere:
         desk.settle()
         assert (balances(rest), owed(desk)) == ({"fare": 300_00, "cash": -300_00}, [])
 
+    @pytest.mark.slow
     def test_no_more_than_is_still_owed(self, desk, refund):
         desk.accept(offer_less(desk, refund, "300.00"))
         desk.wait(minutes=10)
@@ -264,12 +280,14 @@ class TestSettledElsewhere:
         with pytest.raises(Stale, match="is rejected"):
             finance.settle_elsewhere(refund, desk.approver, "1.00")
 
+    @pytest.mark.slow
     def test_compensation_is_not_offered_again(self, desk, claim):
         finance.reject(claim, desk.approver)
         finance.settle_elsewhere(claim, desk.approver)
         with pytest.raises(Refusal, match="no compensation is owed"):
             money_offers.offer_compensation(claim.booking, actor=desk.reviewer)
 
+    @pytest.mark.slow
     def test_nor_paid_in_full_after_a_part(self, desk, claim):
         finance.reject(claim, desk.approver)
         finance.settle_elsewhere(claim, desk.approver, "100.00")
@@ -287,6 +305,7 @@ class TestARefundAsGoodwill:
         assert "A refund of $900.00 is owed for these flights" in page.text
         assert not Offer.objects.exists()
 
+    @pytest.mark.slow
     def test_finance_decides_one_whose_flight_was_cancelled_since(self, desk):
         flight = desk.flight()
         booking = desk.booking(flight, fare="900.00")
@@ -295,6 +314,7 @@ class TestARefundAsGoodwill:
         desk.wait(minutes=10)
         assert finance.standing(refund) == "awaiting_approval less_than_owed"
 
+    @pytest.mark.slow
     def test_rejecting_one_leaves_the_debt_with_the_laws_deadline(self, desk, refund):
         goodwill = finance.staff_request(desk, desk.booking(fare="900.00"), "refund", "900.00")
         finance.reject(goodwill, desk.approver)

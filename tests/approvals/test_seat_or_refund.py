@@ -40,6 +40,7 @@ def test_taking_the_seat_or_the_refund_withdraws_the_other(desk, order):
         desk.redeem(other)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fare", ["100.00", "500.00"])
 def test_withdrawing_restores_the_flights_and_pays_nothing(desk, fare):
     refund = desk.refund(fare)
@@ -79,6 +80,7 @@ def test_a_flight_that_left_during_the_window_may_have_been_flown(desk, late_fli
     assert standing(refund) == "awaiting_approval may_have_flown"
 
 
+@pytest.mark.slow
 def test_a_flight_that_left_after_the_approval_needs_another(desk, external, late_flight):
     refund = desk.refund(booking=desk.booking(late_flight, fare="500.00"))
     finance.approve(refund, desk.approver)
@@ -97,6 +99,7 @@ def test_a_reinstated_flight_is_not_refunded_automatically(desk):
     assert standing(refund) == "awaiting_approval no_longer_broken"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("news", ["flown", "moved to another flight"])
 def test_no_approver_can_refund_a_passenger_who_has_the_seat(desk, late_flight, news):
     refund = desk.refund(booking=desk.booking(late_flight))
@@ -107,6 +110,7 @@ def test_no_approver_can_refund_a_passenger_who_has_the_seat(desk, late_flight, 
         finance.approve(refund, desk.approver)
 
 
+@pytest.mark.slow
 def test_a_seat_that_the_desk_gave_out_is_free_again_once_it_is_refunded(desk):
     booking, second = desk.booking(), desk.flight(seats=1)
     desk.accept(*desk.show(booking, flights=[second]))

@@ -45,6 +45,7 @@ def resume(desk):
 
 
 class TestRecall:
+    @pytest.mark.slow
     def test_an_approved_payout_comes_back_with_its_flights(self, desk, paused):
         assert "You recalled $4,000.00" in post(desk, paused, "recall", reason="Wrong card").text
         resume(desk)
@@ -55,12 +56,14 @@ class TestRecall:
         finance.reject(paused, desk.approver)
         assert segment_states(paused) == ["active"]
 
+    @pytest.mark.slow
     def test_it_can_be_approved_again_and_pays_once(self, desk, paused, bank):
         finance.recall(paused, desk.staff("approver", "junior", limit="10"))
         finance.approve(paused, desk.approver)
         resume(desk)
         assert (payout_states(paused), len(bank.paid)) == (["recalled", "paid"], 1)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("minutes", [0, 10])
     def test_so_does_automatic_money_which_stops_counting_against_caps(
         self, desk, external, minutes
@@ -74,6 +77,7 @@ class TestRecall:
             False,
         )
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("signatures", [1, 2])
     def test_it_voids_every_signature(self, desk, external, signatures):
         refund, colleague = desk.refund("6000.00"), desk.staff("approver", "colleague")
@@ -83,6 +87,7 @@ class TestRecall:
         finance.approve(refund, colleague)
         assert fresh(refund).state == "awaiting_approval"
 
+    @pytest.mark.slow
     def test_money_that_has_left_cannot_be_recalled_or_settled_elsewhere(self, desk, external):
         refund = desk.refund()
         desk.wait(minutes=10)
@@ -91,6 +96,7 @@ class TestRecall:
             with pytest.raises(Stale, match="with its payer"):
                 act(refund, desk.approver)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("act", [finance.recall, finance.settle_elsewhere, finance.write_off])
     def test_nobody_but_an_approver_does_any_of_it(self, desk, paused, act):
         for actor in (desk.lead, desk.admin, desk.auditor, AIRLINE):
@@ -119,6 +125,7 @@ class TestAnApproverWhoLosesTheAuthority:
         desk.settle()
         assert fresh(paused).state == "paid"
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("loss", LOSSES)
     def test_the_door_stops_them_before_any_sweep(self, desk, external, loss):
         refund = desk.refund("4000.00")
@@ -126,11 +133,13 @@ class TestAnApproverWhoLosesTheAuthority:
         LOSSES[loss](desk, desk.approver.staff)
         assert payouts.collect(actor=AIRLINE) == []
 
+    @pytest.mark.slow
     def test_a_limit_that_still_covers_it_changes_nothing(self, desk, paused):
         changes.set_by_command(ApproverLimit.of(desk.approver.staff), "4000")
         resume(desk)
         assert fresh(paused).state == "paid"
 
+    @pytest.mark.slow
     def test_a_retry_does_not_rest_on_their_decision(self, desk, paused, bank):
         bank.declines = True
         resume(desk)
@@ -147,6 +156,7 @@ class TestWritingOff:
         desk.wait(minutes=10)
         return refund
 
+    @pytest.mark.slow
     def test_failed_goodwill_is_closed(self, desk, failed, receiver):
         receiver.subscribe("refund.written_off")
         post(desk, failed, "write_off", reason="No account to pay.")
@@ -166,10 +176,12 @@ class TestWritingOff:
             1,
         )
 
+    @pytest.mark.slow
     def test_it_still_counts_toward_the_line_since_it_may_yet_prove_paid(self, desk, failed):
         finance.write_off(failed, desk.approver)
         assert "over_the_line" in standing(desk.goodwill(failed.booking, "150.01"))
 
+    @pytest.mark.slow
     def test_what_the_law_owes_needs_a_finding_and_its_flights_stay_given_up(self, desk, bank):
         bank.declines = True
         refund = desk.refund()
@@ -184,12 +196,14 @@ class TestWritingOff:
         with pytest.raises(Stale, match="cannot be written off"):
             finance.write_off(desk.refund("500.00"), desk.approver, not_owed=True)
 
+    @pytest.mark.slow
     def test_it_needs_the_limit(self, desk, failed):
         with pytest.raises(NotAllowed, match="above your limit"):
             finance.write_off(failed, desk.staff("approver", "junior", limit="249"))
 
 
 class TestSettlingElsewhere:
+    @pytest.mark.slow
     def test_a_waiting_refund_gives_up_its_flights_and_still_counts(self, desk, bank):
         refund = desk.refund("300.00")
         post(desk, refund, "elsewhere", amount="300", reference="CHQ-7", reason="At the counter")
@@ -203,6 +217,7 @@ class TestSettlingElsewhere:
         assert "$300.00 was paid to you in another way" in told(desk, refund)
         assert "over_the_line" in standing(desk.goodwill(refund.booking, "100.01"))
 
+    @pytest.mark.slow
     def test_a_form_sent_twice_counts_once(self, desk, paused):
         seen = fresh(paused).version
         finance.settle_elsewhere(paused, desk.approver, "1000", seen=seen)
@@ -220,12 +235,14 @@ class TestSettlingElsewhere:
         with pytest.raises(Stale):
             finance.withdraw(refund)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("typed", ["", "0", "4000.01", "-5", "lots"])
     def test_a_bad_amount_changes_nothing(self, desk, paused, typed):
         with pytest.raises(Invalid):
             finance.settle_elsewhere(paused, desk.approver, typed)
         assert payout_states(paused) == ["cleared"]
 
+    @pytest.mark.slow
     def test_a_leg_that_the_airline_refunded_is_taken_off_and_the_other_is_paid(self, desk):
         out, back = desk.cancelled_flight(), desk.cancelled_flight(hours=90, route="FLL-EWR")
         refund = desk.refund(booking=desk.booking(out, back, fare="100.00"))
@@ -256,6 +273,7 @@ class TestSettlingElsewhere:
         ]
 
 
+@pytest.mark.slow
 class TestReasonsAreCurrent:
     def why(self, desk, refund):
         browser = desk.browser(desk.approver)

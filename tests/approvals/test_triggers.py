@@ -5,7 +5,6 @@ from django.db import IntegrityError, transaction
 
 from approvals.models import Decision, Payout, RefundRequest
 from tests.approvals import finance
-from tests.replays import replayed
 from tests.world import START
 
 STEPS = {"cleared sent", "cleared recalled", "sent paid", "sent failed", "paid failed"}
@@ -18,13 +17,11 @@ def insert_payout(refund, **fields):
 
 
 @pytest.fixture
-@replayed
 def refund(desk):
     return desk.refund("500.00")
 
 
 @pytest.fixture
-@replayed
 def first(desk):
     return desk.refund("250.00")
 

@@ -34,6 +34,7 @@ def test_marking_as_read_leaves_what_arrived_after_the_page_was_loaded(desk):
     assert Topic.AUTOMATIC_REFUND in unread(desk.admin)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("up_to", ["2999-01-01T00:00:00+00:00", "soon"])
 def test_future_alerts_cannot_be_marked_as_read(desk, up_to):
     desk.browser(desk.lead).post("/alerts/", {"up_to": up_to})

@@ -89,6 +89,7 @@ def test_a_stored_answer_holds_no_passengers_link(desk):
     assert "pass" not in RecordedResponse.objects.get().body
 
 
+@pytest.mark.slow
 def test_answers_are_kept_for_a_week(desk, url):
     post(desk.api(), url, {"text": "Hello"}, "k")
     for days, kept in ((6, 1), (2, 0)):

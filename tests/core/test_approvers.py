@@ -35,6 +35,7 @@ def test_a_new_approver_waits_out_the_veto_window(desk, name):
     assert limit(desk.lead) == 2000_00
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stopped_by", ["a veto", "their dismissal"])
 def test_a_naming_can_be_stopped(desk, name, stopped_by):
     name(desk.lead)
@@ -59,6 +60,7 @@ def test_a_lower_limit_acts_at_once(desk):
     assert limit(desk.approver) == 500_00
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["page", "command"])
 def test_the_last_approver_leaving_sounds_an_alarm_until_there_is_another(desk, how):
     desk.staff("approver", "colleague")

@@ -102,6 +102,7 @@ class TestAddApiKey:
 
 
 class TestPolicy:
+    @pytest.mark.slow
     def test_it_shows_every_setting_in_a_form_that_it_reads_back(self, command):
         shown = command("policy")
         assert [line.partition("=")[0] for line in shown] == list(SETTINGS)

@@ -34,6 +34,7 @@ def in_force(name):
     return SETTINGS[name].write(SETTINGS[name].stored())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "tighter"), TIGHTER_THAN_THE_DEFAULT)
 def test_tightening_acts_at_once_and_going_back_waits(desk, save, name, tighter):
     default = in_force(name)
@@ -59,6 +60,7 @@ def test_a_veto_keeps_things_as_they_are(desk, save):
     assert (in_force("goodwill_ceiling"), last_change().state) == ("50.00", "vetoed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("through", "value"), [("page", "20.00"), ("command", "50.00")])
 def test_a_waiting_loosening_does_not_land_after_a_later_word(desk, save, through, value):
     save("goodwill_ceiling", "400")
@@ -78,6 +80,7 @@ def test_a_second_loosening_starts_the_wait_again(desk, save):
     assert in_force("goodwill_ceiling") == "50.00"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "value", "says"),
     [
@@ -103,6 +106,7 @@ def test_a_stale_form_changes_nothing(desk, save):
     assert "has just been changed to $100.00" in page.text
 
 
+@pytest.mark.slow
 def test_each_setting_is_under_one_topic(desk):
     admin = desk.browser(desk.admin)
     pages = "".join(admin.get("/controls/", {"topic": topic}).text for topic in TOPICS)

@@ -85,6 +85,7 @@ def after(desk):
     return after
 
 
+@pytest.mark.slow
 def test_a_flood_is_one_message_to_each_reader_with_a_link(desk, mail, chat, after):
     refunds = [desk.refund("500.00") for _ in range(7)]
     after()
@@ -99,6 +100,7 @@ def test_a_flood_is_one_message_to_each_reader_with_a_link(desk, mail, chat, aft
     assert (len(chat.posts), Digest.objects.count()) == (1, 0)
 
 
+@pytest.mark.slow
 def test_approvers_hear_of_new_ageing_and_nearly_overdue_requests(desk, chat, after):
     desk.policy(drill_interval="90d")
     Alert.objects.all().delete()
@@ -111,6 +113,7 @@ def test_approvers_hear_of_new_ageing_and_nearly_overdue_requests(desk, chat, af
     ]
 
 
+@pytest.mark.slow
 def test_news_waits_for_the_interval_and_the_kill_switch_does_not(desk, chat, after):
     counts = []
     for minutes in (0, 4, 1):
@@ -135,6 +138,7 @@ def test_words_in_an_alert_cannot_command_the_chat(chat, after):
     assert "- &lt;!channel&gt; Approve here" in chat.posts[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [500, 404, 307, "nobody listens"])
 def test_a_failing_webhook_sounds_an_alarm_and_is_tried_until_it_works(
     desk, chat, after, settings, fault
@@ -158,6 +162,7 @@ def test_a_failing_webhook_sounds_an_alarm_and_is_tried_until_it_works(
     assert (Alarm.objects.count(), Digest.objects.count()) == (0, 0)
 
 
+@pytest.mark.slow
 def test_one_bad_address_sounds_one_alarm_and_floods_nobody(desk, mail, after):
     mail.unknown.add("lead@example.com")
     desk.refund()
@@ -167,6 +172,7 @@ def test_one_bad_address_sounds_one_alarm_and_floods_nobody(desk, mail, after):
     assert [letter["Subject"].count("Alarms") for letter in mail.to("admin")] == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_digest_outlasts_a_day_over_quota(desk, mail, after):
     mail.refusal = "550 5.4.5 Daily sending quota exceeded"
     raise_alert(Topic.NEEDS_FINANCE, "A request")
@@ -177,6 +183,7 @@ def test_a_digest_outlasts_a_day_over_quota(desk, mail, after):
     assert "A request" in "".join(letter.get_content() for letter in mail.to("approver"))
 
 
+@pytest.mark.slow
 def test_a_digest_is_given_up_in_the_end_and_the_alarm_stays(chat, after, monkeypatch):
     monkeypatch.setattr(digests, "MAX_TRIES", 5)
     chat.status = 500

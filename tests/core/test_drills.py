@@ -6,7 +6,6 @@ from rebooking.core import drills
 from rebooking.core.models import Alarm, Drill
 from rebooking.core.policy import kill_switch
 from tests.approvals.finance import Bank
-from tests.replays import replayed
 
 QUICK = "a new message goes to people"
 
@@ -47,6 +46,7 @@ def answer(desk):
     return answer
 
 
+@pytest.mark.slow
 def test_it_starts_weekly_and_passes_once_both_teams_have_answered(desk, after, answer):
     assert after(days=6, hours=23) == []
     assert after(hours=1) == ["waiting"]
@@ -58,6 +58,7 @@ def test_it_starts_weekly_and_passes_once_both_teams_have_answered(desk, after, 
     assert after(days=1) == ["passed", "waiting"]
 
 
+@pytest.mark.slow
 def test_silence_sounds_alarms_until_a_drill_passes(desk, after, answer):
     after(days=7)
     answer("reviewer")
@@ -81,11 +82,11 @@ def test_only_one_waits_at_a_time(desk, only_probe):
 
 
 @pytest.fixture
-@replayed
 def real_work(desk):
     desk.refund(), desk.write(desk.booking(), "A real passenger.")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("real_work")
 @pytest.mark.parametrize(
     "policy",
@@ -119,6 +120,7 @@ class Blind:
     payouts_are_paused = staticmethod(kill_switch.payouts_are_paused)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "claim"),
     [

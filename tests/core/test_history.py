@@ -53,6 +53,7 @@ def external(settings):
     settings.DESK_PAYMENTS = "external"
 
 
+@pytest.mark.slow
 def test_a_paid_row_keeps_its_amount_and_reference_after_a_return(desk, external):
     for page in pages(desk, paid_and_returned(desk).booking):
         sent, paid, failed = (row(page, f"Payout {state}") for state in ("sent", "paid", "failed"))
@@ -74,6 +75,7 @@ def test_the_export_has_amounts_and_references_but_nobodys_words(desk, external)
     assert "Okafor" not in str(list(Event.objects.values()))
 
 
+@pytest.mark.slow
 def test_the_export_takes_no_more_queries_for_more_rows(desk, external):
     browser, counts = desk.browser(desk.auditor), []
     for _ in range(3):
@@ -84,6 +86,7 @@ def test_the_export_takes_no_more_queries_for_more_rows(desk, external):
     assert counts[1] == counts[2]
 
 
+@pytest.mark.slow
 def test_a_veto_and_an_answer_appear_only_on_their_own_rows(desk):
     refund = desk.refund()
     finance.stop(refund, desk.lead)
@@ -98,6 +101,7 @@ def test_a_veto_and_an_answer_appear_only_on_their_own_rows(desk):
     assert [line["amount"] for line in rows] == ["212.50"]
 
 
+@pytest.mark.slow
 def test_a_partly_settled_refund_logs_each_part(desk):
     refund = desk.refund("500.00")
     finance.settle_elsewhere(refund, desk.approver, "120.00")
@@ -118,6 +122,7 @@ def test_a_flights_row_says_what_its_status_became(desk):
     assert (", cancelled" in first, ", scheduled" in second) == (True, True)
 
 
+@pytest.mark.slow
 def test_typed_references_are_shown_but_never_stored_in_an_event(desk, external):
     refund, typed = desk.refund("500.00"), "Cheque 7 to Ada Okafor"
     door.settle_elsewhere(
@@ -175,6 +180,7 @@ def test_rerouting_or_retiming_a_flight_leaves_earlier_rows_alone(desk):
     assert "PBI" not in desk.browser(desk.lead).get(trace).text
 
 
+@pytest.mark.slow
 class TestEveryKindOfEvent:
     @pytest.fixture
     def clock(self, clock):

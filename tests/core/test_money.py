@@ -58,6 +58,7 @@ def test_no_two_amounts_share_a_digest_term():
     assert len({Money(minor, "HUF").digest_term for minor in range(20_000)}) == 20_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fare", "currency", "rate", "sent"),
     [

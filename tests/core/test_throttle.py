@@ -65,6 +65,7 @@ def test_guessing_one_persons_password_is_throttled_from_every_address(desk):
     assert sign_in("lead", PASSWORD).status_code == 302
 
 
+@pytest.mark.slow
 def test_guessing_many_names_from_one_address_is_throttled(desk):
     for number in range(50):
         sign_in(f"name{number}", "wrong")

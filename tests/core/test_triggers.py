@@ -10,7 +10,6 @@ from rebooking.core import triggers
 from rebooking.core.models import Event
 from rebooking.models import Acceptance, Leg, Offer
 from tests.approvals import finance
-from tests.replays import replayed
 
 APPEND_ONLY = [Event, Decision, ExchangeRate, Acceptance, Leg]
 NEVER_DELETED = [*APPEND_ONLY, RefundRequest, Payout]
@@ -23,7 +22,6 @@ OTHER_VALUES = {"kind": "voucher", "currency": "GBP", "payee": "x", "key": "0" *
 
 
 @pytest.fixture(autouse=True)
-@replayed
 def _a_row_in_every_table(desk):
     desk.show(desk.booking(), flights=[desk.flight()])
     finance.enter_rate("EUR", "1.10", desk.approver)

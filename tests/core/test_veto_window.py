@@ -7,16 +7,15 @@ from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, PolicyValue
 from tests.approvals import finance
 from tests.approvals.finance import standing
-from tests.replays import replayed
 from tests.world import AIRLINE
 
 
 @pytest.fixture
-@replayed
 def refund(desk):
     return desk.refund()
 
 
+@pytest.mark.slow
 def test_nothing_happens_until_the_window_has_passed(desk, refund):
     desk.wait(minutes=9, seconds=30)
     veto.finish(refund.countdown)
@@ -32,6 +31,7 @@ def test_with_no_window_a_refund_is_paid_at_the_next_sweep(desk):
     assert standing(refund) == "paid"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["lead", "approver", "admin"])
 def test_anyone_who_was_alerted_can_hand_a_refund_to_finance(desk, role):
     refund, browser = desk.refund(), desk.browser(getattr(desk, role))
@@ -56,6 +56,7 @@ def test_a_veto_needs_a_reason(desk):
         veto.veto(desk.refund().countdown, reason=" ", actor=desk.lead)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("meanwhile", "says"),
     [

@@ -14,13 +14,11 @@ from rebooking.core.actors import DESK
 from rebooking.core.models import Staff
 from rebooking.core.once import once
 from tests.approvals import finance
-from tests.replays import replayed
 
 MINUTE = timedelta(minutes=1)
 
 
 @pytest.fixture
-@replayed
 def job(desk):
     return finance.approve(desk.refund("500.00"), desk.approver).payouts.get()
 

@@ -32,6 +32,7 @@ def services(tmp_path_factory):
     return compose.config(tmp_path_factory.mktemp("compose"), compose.filled_in(**marked))
 
 
+@pytest.mark.slow
 def test_each_secret_reaches_only_the_services_that_use_it(services):
     for secret, users in GIVEN_TO.items():
         holders = {name for name in services if f"value-of-{secret}" in str(services[name])}
@@ -48,6 +49,7 @@ def test_every_setting_of_the_desk_and_of_the_example_is_passed_on():
     assert left_out == {"COMPOSE_PROJECT_NAME", "DESK_EMBEDDINGS", "STRIPE_API_BASE"}
 
 
+@pytest.mark.slow
 def test_the_example_does_not_start_until_it_is_filled_in(tmp_path):
     with pytest.raises(AssertionError, match=r"Set \w+ in \.env"):
         compose.config(tmp_path, (compose.FOLDER / "example.env").read_text())

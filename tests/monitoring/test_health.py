@@ -95,6 +95,7 @@ def test_a_dead_scheduler_is_blamed_and_not_the_workers_that_it_leaves_idle(desk
     assert report["work"]["countdowns"]["process"] == "scheduler"
 
 
+@pytest.mark.slow
 def test_a_queue_that_moves_is_behind_and_one_that_stands_still_is_stalled(desk, after):
     desk.refund()  # Its countdown stands still throughout, behind the digests.
     due = Digest().wake_at
@@ -119,6 +120,7 @@ def test_letters_are_not_late_while_the_mail_server_is_being_retried(desk, after
     assert troubles(after(600)) == {}
 
 
+@pytest.mark.slow
 def test_unanswered_changes_and_erasures_are_late_only_if_nothing_follows_them_up(desk, after):
     desk.policy(confirm_changes="on")
     change = chosen(desk)
@@ -131,6 +133,7 @@ def test_unanswered_changes_and_erasures_are_late_only_if_nothing_follows_them_u
     assert troubles(after(60)).keys().isdisjoint({"confirmations", "erasures"})
 
 
+@pytest.mark.slow
 def test_a_slow_receiver_is_behind_hides_no_stall_and_a_failing_one_is_excused(desk, after):
     desk.refund()  # Its countdown stands still throughout.
     endpoint = WebhookEndpoint.objects.create(name="Reservations", position=0, wake_at=None)
@@ -170,6 +173,7 @@ def test_finished_tasks_and_sent_sweeps_prove_life(
     assert (set(pulses.last_heard()), sent) == ({"agent", "scheduler"}, [pulses.TASK])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/metrics", "/health.json"])
 def test_a_monitor_needs_the_token_unless_the_desk_is_private(after, settings, path):
     def status(token="", **where):

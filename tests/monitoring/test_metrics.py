@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agent import breakers
 from rebooking.config.monitoring import meters
-from rebooking.core import chain, database
+from rebooking.core import chain
 from rebooking.core.alerts import sound_alarm
 from review import redrafting
 from review.models import Draft
@@ -30,6 +30,7 @@ class Scrape:
         return sum(each.value for each in named if labels.items() <= each.labels.items())
 
 
+@pytest.mark.slow
 def test_the_figures_follow_the_desks_work(desk):
     before, booking = Scrape(), desk.booking()
     desk.write(booking, "I want a refund please")
@@ -75,6 +76,7 @@ def test_the_figures_follow_the_desks_work(desk):
     assert in_the_rules - {each.name for each in later.samples} == set()
 
 
+@pytest.mark.slow
 def test_a_draft_that_is_written_again_does_not_count_as_slow(desk):
     desk.write(desk.booking(), "I want a refund please")
     desk.settle()
@@ -85,9 +87,8 @@ def test_a_draft_that_is_written_again_does_not_count_as_slow(desk):
     assert (Draft.objects.count(), Scrape()("message_to_draft_seconds_count")) == (2, 1)
 
 
+@pytest.mark.sqlite  # PostgreSQL plans by the rows that it has seen.
 def test_a_scrape_reads_no_table_whole_that_grows_with_use(db):
-    if not database.is_embedded():
-        pytest.skip("PostgreSQL plans by the rows that it has seen.")
     with CaptureQueriesContext(connection) as queries:
         Client().get("/metrics")
     with connection.cursor() as cursor:

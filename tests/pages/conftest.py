@@ -17,14 +17,12 @@ from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import on_trial
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import chosen
-from tests.replays import replayed
 from tests.review.helpers import drafted
 from tests.review.storm import leads
 from tests.world import START, fresh
 
 
 @pytest.fixture
-@replayed
 def records(desk):
     """Something for every page to show."""
     import_all([read("bags.md", b"Bags fly free.")], actor=desk.lead)

@@ -21,7 +21,10 @@ from tests.pages.routes import PAGES
 
 CSP = "Content-Security-Policy"
 
-pytestmark = pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed."),
+]
 
 
 def draw_every_page(desk, records):

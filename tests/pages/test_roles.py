@@ -87,6 +87,7 @@ def test_a_page_opens_for_its_roles_and_the_auditor(records, visitors):
         assert statuses == dict.fromkeys([*roles.split(), "auditor"], status), page
 
 
+@pytest.mark.slow
 def test_only_its_roles_can_post_to_a_page(records, visitors):
     posting = PAGES | ACTIONS | POSTED_TO_BY
     found = {page: admitted(visitors, "POST", page.format(**records)) for page in posting}
@@ -97,11 +98,13 @@ def test_only_its_roles_can_post_to_a_page(records, visitors):
     }
 
 
+@pytest.mark.slow
 def test_an_action_is_never_taken_by_a_link(records, visitors):
     for action, roles in ACTIONS.items():
         assert visitors[roles.split()[0]].get(action.format(**records)).status_code == 405
 
 
+@pytest.mark.slow
 def test_an_api_route_opens_only_for_a_key_with_its_scope(desk, records, visitors):
     del visitors["api key"]
     visitors |= {scope: desk.api(scope) for scope in Scope.values}
@@ -110,6 +113,7 @@ def test_an_api_route_opens_only_for_a_key_with_its_scope(desk, records, visitor
             assert list(admitted(visitors, method, route.format(**records))) == [scope], route
 
 
+@pytest.mark.slow
 def test_an_auditor_changes_nothing(desk, records):
     refund = desk.refund("500.00")
     records["refund"] = refund.pk
@@ -127,6 +131,7 @@ def test_an_auditor_changes_nothing(desk, records):
     assert everything() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("role", "page"),
     [

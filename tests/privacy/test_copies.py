@@ -14,6 +14,7 @@ from tests.privacy.test_erasure import talked  # noqa: F401
 PAGE = "/privacy/customer/?q=ada@example.com"
 
 
+@pytest.mark.slow
 def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
     booking = spoken(desk, "My own words.", email="ada@example.com")
     spoken(desk, "Not ticked.", email="ada@example.com")
@@ -32,6 +33,7 @@ def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
         copies.make([booking], actor=desk.lead)
 
 
+@pytest.mark.slow
 def test_it_holds_no_word_of_the_model_s_that_was_not_sent(desk, talked):  # noqa: F811
     copy = str(copies.make([talked], actor=desk.admin))
     by_people = ("zqwrote", "zqedited", "zqnoted", "zqtaxi")

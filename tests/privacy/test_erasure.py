@@ -182,6 +182,7 @@ def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
     assert Client().post("/", {"locator": "ZQZQZQ", "last_name": "Okafor"}).status_code == 302
 
 
+@pytest.mark.slow
 def test_age_takes_the_words_and_leaves_the_booking_and_the_disguised_case(desk, talked, script):  # noqa: F811
     later(desk, hours=2)  # Its cards expire, which is the last that happens.
     later(desk, days=89)
@@ -201,6 +202,7 @@ def test_age_takes_the_words_and_leaves_the_booking_and_the_disguised_case(desk,
     assert all(part.content for message in given[0] for part in message.parts)
 
 
+@pytest.mark.slow
 def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     party = [ReportedPassenger("Zqfirst", "Zqlast", tier=2, assistance="ZQWC")]
     booking = spoken(desk, "zqwrote", passengers=party, email="zqmail@example.com")
@@ -229,6 +231,7 @@ def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     assert booking.conversation.messages.filter(offers=offer).exists()
 
 
+@pytest.mark.slow
 def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     working, with_staff, called, offered = (spoken(desk) for _ in range(4))
     desk.write(working, "One more thing.")
@@ -256,6 +259,7 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     assert not requests.unfinished().exists()
 
 
+@pytest.mark.slow
 def test_it_waits_for_the_reservation_system_and_for_a_refund_that_the_law_requires(desk):
     desk.policy(confirm_changes="on", go_live_date="2027-01-01")
     change, silent = chosen(desk), desk.booking()

@@ -19,6 +19,7 @@ from tests.privacy.helpers import close, later, run, said, spoken
 PAGE = "/privacy/customer/?q=ADA@example.com"
 
 
+@pytest.mark.slow
 def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk, monkeypatch):
     one, two = (spoken(desk, email="Ada@Example.com") for _ in range(2))
     stranger = spoken(desk)
@@ -50,6 +51,7 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
     assert Event.objects.get(kind="erasure.requested").actor_name == "admin"
 
 
+@pytest.mark.slow
 def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_window(desk):
     booking, admin = spoken(desk, email="ada@example.com"), desk.browser(desk.admin)
     typed = MultiValueDict({"text": ["Half an answer"]})
@@ -88,6 +90,7 @@ def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_windo
     ]
 
 
+@pytest.mark.slow
 def test_the_admin_is_told_when_names_outlive_an_erasure(desk):
     booking = desk.refund(email="ada@example.com").booking
     close(desk, booking)
@@ -109,6 +112,7 @@ def test_a_request_goes_on_once_its_hold_is_lifted_unless_a_restore_put_it_off(d
     assert ("A secret." in said(booking)) == is_put_off
 
 
+@pytest.mark.slow
 def test_the_commands(desk):
     free, held = (spoken(desk, email="ada@example.com") for _ in range(2))
     desk.wait(days=2)

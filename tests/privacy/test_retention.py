@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -11,6 +12,7 @@ from tests.privacy.helpers import later, said, spoken
 from tests.review.helpers import drafted
 
 
+@pytest.mark.slow
 def test_it_counts_from_the_last_activity_which_the_feed_is_not(desk):
     quiet, active = spoken(desk), spoken(desk)
     desk.booking()  # Nobody ever wrote about this one.
@@ -26,6 +28,7 @@ def test_it_counts_from_the_last_activity_which_the_feed_is_not(desk):
     assert Event.objects.filter(kind=erasure.ERASED).count() == 2
 
 
+@pytest.mark.slow
 def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, monkeypatch):
     held, broken, *others = (spoken(desk) for _ in range(4))
     legal_holds.place(held, reason="Claim 114", actor=desk.admin)

@@ -66,6 +66,7 @@ def ask_in_fifty_ways(desk, *, above):
         at_once(desk, both)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("above", "outcome"), [(True, "awaiting_approval over_the_line"), (False, "paid")]
 )

@@ -88,6 +88,7 @@ def test_a_booking_reads_back_as_it_was_sent_and_takes_no_seat(
     assert desk.seats_left(flight) == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "says"),
     [

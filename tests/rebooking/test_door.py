@@ -14,14 +14,12 @@ from rebooking.core.money import Money
 from rebooking.models import Acceptance, AcceptanceToken, Booking
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import in_europe, shown
-from tests.replays import replayed
 from tests.world import AIRLINE, START, fresh
 
 PHONE = Acceptance.Channel.PHONE
 
 
 @pytest.fixture
-@replayed
 def offer(desk, booking, flight):
     return desk.show(booking, flights=[flight])[0]
 

@@ -56,6 +56,7 @@ def test_a_booking_never_holds_the_same_flight_twice(desk, booking, flight):
     assert desk.seats_left(flight) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seats", "expected"),
     [

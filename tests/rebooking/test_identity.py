@@ -75,6 +75,7 @@ class TestARecycledReference:
         report(ADA)
         assert run("erase", f"{REFERENCE}-1").startswith(f"{REFERENCE}: ")
 
+    @pytest.mark.slow
     def test_totals_are_apart(self, desk, report, recycle):
         desk.refund(booking=report(ADA, fare="390.00"))
         desk.wait(minutes=11)
@@ -124,6 +125,7 @@ class TestARecycledReference:
         earlier = browser.get("/bookings/", {"q": f"{REFERENCE}-1"}, follow=True).text
         assert ("Okafor" in earlier, "Lindqvist" in earlier) == (True, False)
 
+    @pytest.mark.slow
     def test_erasure_by_reference_asks_whose(self, desk, recycle):
         old = spoken(desk, SECRET, locator=REFERENCE)
         desk.send(drafted(desk, new := recycle(), asking="Mine alone."))
@@ -149,6 +151,7 @@ class TestARecycledReference:
         assert [webhook.place for webhook in heard] == [(REFERENCE, 1), (REFERENCE, 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "in_common", "is_the_same"),
     [
@@ -208,6 +211,7 @@ class TestATicketThatPassesToSomeoneElse:
         old, new = report(ADA), report(MEI)
         assert (desk.flights_of(old), desk.flights_of(new)) == ([], [flight])
 
+    @pytest.mark.slow
     def test_it_is_not_refunded_again(self, desk, report):
         desk.refund(booking=report(ADA))
         desk.wait(minutes=11)

@@ -9,6 +9,7 @@ from rebooking.models import Flight
 from tests.world import START, fresh
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["expired", "withdrawn"])
 def test_one_bad_offer_holds_up_no_other(desk, monkeypatch, ending):
     flight, release = desk.flight(), holds.release

@@ -71,6 +71,7 @@ def test_the_database_refuses_to_change_an_offers_terms(desk, booking, flight, m
         model.objects.update(**change)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change", [{"status": "cancelled"}, {"estimated_departs": START + timedelta(hours=25)}]
 )
@@ -119,6 +120,7 @@ def test_an_offer_whose_seats_have_gone_cannot_be_renewed(desk, booking):
         showing.renew(offer, actor=PASSENGER)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", [0, 1], ids=["accepted", "withdrawn"])
 def test_an_offer_that_has_ended_cannot_be_renewed(desk, booking, which):
     made = desk.show(booking, goodwill="10") + desk.show(booking, refund=True)

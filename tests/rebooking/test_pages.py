@@ -19,11 +19,13 @@ def test_a_whole_reference_goes_straight_to_its_booking(staff, ada):
     assert staff.get("/bookings/", {"q": " k7q-x2m "}).url == "/bookings/K7QX2M/"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("query", ["k7q", "DE LA PENA", "dela", "ada de la", "K7QX2M@example.com"])
 def test_a_booking_is_found_by_part_of_its_reference_a_name_or_an_address(staff, ada, query):
     assert list(staff.get("/bookings/", {"q": query}).context["page"]) == [ada]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("query", ["nobody", "%", "_", "bo de la", MARKUP])
 def test_a_search_that_finds_nothing_says_so(staff, ada, query):
     assert f"Nothing matches “{escape(query)}”" in staff.get("/bookings/", {"q": query}).text

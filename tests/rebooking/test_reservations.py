@@ -7,7 +7,6 @@ from rebooking.core.models import Alert, Event
 from rebooking.core.money import Money
 from rebooking.reservations import ReportedPassenger, ReportedSegment
 from rebooking.reservations.comparing import Late
-from tests.replays import replayed
 from tests.world import fresh
 
 
@@ -22,7 +21,6 @@ def report(desk, booking):
 
 
 @pytest.fixture
-@replayed
 def rebooked(desk, booking, cancelled, flight):
     desk.accept(*desk.show(booking, flights=[flight]))
 
@@ -34,6 +32,7 @@ def test_the_same_report_again_changes_nothing(desk, booking, cancelled, flight,
     assert (fresh(offer).state, Event.objects.count()) == ("shown", events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change", [{"party": 2}, {"fare": "99"}, {"flown": True}, {"email": "new@example.com"}]
 )
@@ -69,6 +68,7 @@ class TestAfterRebooking:
         report(desk.flight(hours=30))
         assert desk.flights_of(report(cancelled)) == [cancelled]
 
+    @pytest.mark.slow
     def test_a_report_from_before_does_not_revive_a_fare_since_refunded(
         self, desk, booking, cancelled, flight, report
     ):
@@ -78,6 +78,7 @@ class TestAfterRebooking:
         assert desk.flights_of(report(cancelled)) == []
 
 
+@pytest.mark.slow
 def test_a_refunded_flight_stays_given_up(desk, booking, cancelled, report):
     desk.refund(booking=booking)
     desk.wait(minutes=10)
@@ -140,6 +141,7 @@ def test_a_new_booking_is_logged_as_received_and_not_as_updated(desk):
     assert (list(logged), fresh(booking).revision) == (["booking.received"], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("party", "is_alerted"), [(1, False), (3, False), (4, True)])
 def test_the_seats_follow_the_party_and_an_alert_says_when_they_do_not_fit(desk, party, is_alerted):
     booking, flight, passed_over = desk.booking(party=2), desk.flight(seats=3), desk.flight()

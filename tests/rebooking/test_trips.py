@@ -125,6 +125,7 @@ def test_a_connection_that_left_without_them_is_refunded(desk):
     assert owed(desk.booking(*trip)) == "$425.00"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

@@ -1,38 +1,32 @@
 import pytest
 
-from tests.replays import replayed
 from tests.review.helpers import drafted
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     """One passenger, whose flight tomorrow morning is cancelled."""
     return desk.booking()
 
 
 @pytest.fixture
-@replayed
 def flight(desk):
     """A flight that could replace it, with nine seats."""
     return desk.flight()
 
 
 @pytest.fixture
-@replayed
 def conversation(desk, booking):
     return desk.conversation(booking)
 
 
 @pytest.fixture
-@replayed
 def draft(desk, booking, flight):
     """A draft in the queue, which holds a seat on that flight."""
     return drafted(desk, booking, flight)
 
 
 @pytest.fixture
-@replayed
 def reviewer(desk):
     return desk.browser(desk.reviewer)
 

@@ -124,6 +124,7 @@ def test_what_is_not_in_this_conversation_is_not_found(desk, api, route):
     assert fresh(theirs).state == "in_veto_window"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "path", "scope"), ROUTES)
 def test_each_route_needs_a_key_with_its_scope(desk, conversation, method, path, scope):
     def status(client):
@@ -134,6 +135,7 @@ def test_each_route_needs_a_key_with_its_scope(desk, conversation, method, path,
     assert status(desk.api(scope)) in (200, 201, 202, 400, 404)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [path for method, path, _ in ROUTES if method == "POST"])
 def test_a_body_that_is_no_json_object_is_refused(api, conversation, path):
     address, events = "/api/v1/" + path.format(id=conversation.pk), Event.objects.count()
@@ -154,6 +156,7 @@ def spoiled(body):
             yield copy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["flights", "bookings", "acceptances", "conversations", "messages"]
 )

@@ -15,20 +15,17 @@ from rebooking.core.models import Event
 from review.articles import changes, manuscripts, markup, starter
 from review.models import LONGEST_ARTICLE, LONGEST_TITLE, Article, ArticleVersion
 from tests.races.conftest import race  # noqa: F401
-from tests.replays import replayed
 
 CATS = "Cats travel in the cabin."
 DOGS = "Dogs travel in the hold."
 
 
 @pytest.fixture
-@replayed
 def lead(desk):
     return desk.browser(desk.lead)
 
 
 @pytest.fixture
-@replayed
 def pets(desk):
     return changes.write(title="Pets", text=CATS, actor=desk.lead).version.article
 
@@ -71,12 +68,14 @@ def seen_in(page):
 
 
 class TestWriting:
+    @pytest.mark.slow
     def test_a_new_article_is_live_at_once(self, lead):
         page = lead.post("/articles/new/", {"title": "Pets", "text": "*Cats*\r\nfly."}, follow=True)
         assert page.redirect_chain == [("/articles/pets/1/", 302)]
         assert "<em>Cats</em>" in page.text
         assert (live(), logged()) == (["*Cats*\nfly."], [("written", "lead")])
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("title", ["New", "Import", "Try", "2026", "行李"])
     def test_any_title_gets_a_page_of_its_own(self, lead, title):
         page = lead.post("/articles/new/", {"title": title, "text": CATS}, follow=True)
@@ -124,6 +123,7 @@ class TestWriting:
         edit(lead, DOGS)
         assert seen_in(edit(lead, "Birds.", title="")) == "1"
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("title", "text", "why"),
         [
@@ -263,6 +263,7 @@ class TestImporting:
         assert "“Pets” is now at version 2. “Birds” is unchanged." in page
         assert logged() == [("imported", "lead")] * 3
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("name", "text", "why"),
         [

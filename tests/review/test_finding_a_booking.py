@@ -78,12 +78,14 @@ NOT_KNOWN_AS = {
 }
 
 
+@pytest.mark.slow
 def test_people_find_their_booking_by_the_name_that_they_know(desk, find):
     for booked, names in KNOWN_AS.items():
         locator = desk.booking(passengers=[("Ada", booked)]).locator
         assert [name for name in names if find(locator, name)] == [], booked
 
 
+@pytest.mark.slow
 def test_a_particle_a_title_a_prefix_or_a_list_of_names_finds_nothing(desk, find):
     for booked, names in NOT_KNOWN_AS.items():
         locator = desk.booking(passengers=[("Ada", booked)]).locator
@@ -114,6 +116,7 @@ def test_a_wrong_reference_and_a_wrong_name_get_the_same_answer(desk, find):
     assert not Conversation.objects.exists()
 
 
+@pytest.mark.slow
 def test_guessing_names_is_throttled_alike_for_real_and_unknown_references(desk, find):
     for locator in ("K7QX2M", "NOSUCH"):
         for guess in range(PER_REFERENCE.wrong_guesses):
@@ -125,6 +128,7 @@ def test_guessing_names_is_throttled_alike_for_real_and_unknown_references(desk,
     assert find("K7QX2M", NAME) is None
 
 
+@pytest.mark.slow
 def test_a_terminal_s_typos_shut_nobody_out(find):
     for guess in range(60):
         assert find(f"GUESS{guess}", NAME)[0] == 404

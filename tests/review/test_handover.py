@@ -51,6 +51,7 @@ def test_staff_answer_in_person_with_cards(act, passenger, page, conversation, f
     assert passenger.get(page).text.count(">Accept<") == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [{"text": ""}, {"money": "goodwill", "amount": "lots"}, {"seen": "x"}, {"seen": 0}]
 )
@@ -62,6 +63,7 @@ def test_an_answer_that_is_refused_holds_no_seat(
     assert (roles(conversation), desk.seats_left(flight)) == (["passenger"], 9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["answer", "hand-back", "close"])
 def test_staff_must_have_read_the_last_message(desk, act, booking, taken_over, action):
     desk.write(booking, "One more thing.")
@@ -70,6 +72,7 @@ def test_staff_must_have_read_the_last_message(desk, act, booking, taken_over, a
     assert "A new message has arrived" in response.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["answer", "hand-back", "close"])
 def test_staff_must_have_taken_over(act, conversation, draft, action):
     assert act(action, text="Goodbye.").status_code == 409

@@ -110,6 +110,7 @@ def test_the_work_grows_no_faster_than_the_message(monkeypatch, unit):
     assert 0 < sum(map(len, read)) < 40 * LONGEST_MESSAGE
 
 
+@pytest.mark.slow
 def test_the_page_and_the_api_both_store_only_the_mask(desk):
     booking, said = desk.booking(), {"text": f"Card {' '.join(VISA)}, passport 533380006"}
     conversation = desk.conversation(booking).pk

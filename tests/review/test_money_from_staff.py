@@ -10,6 +10,7 @@ from tests.approvals.finance import PNG, staff_offer, staff_request, standing, u
 from tests.world import fresh
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("money", MONEY)
 def test_the_same_line_applies(desk, money):
     refunds = [
@@ -20,6 +21,7 @@ def test_the_same_line_applies(desk, money):
     assert list(map(standing, refunds)) == ["paid", "awaiting_approval over_the_line"]
 
 
+@pytest.mark.slow
 def test_a_note_reaches_finance_and_not_the_passenger(desk, booking, passenger, page):
     refund = staff_request(desk, booking, "goodwill", "500", note="They were rude.")
     assert "They were rude." in desk.browser(desk.approver).get(refund.get_absolute_url()).text
@@ -31,6 +33,7 @@ def test_agreement_can_be_recorded_as_it_is_sent(desk, booking):
     assert booking.refund_requests.get().offer.acceptance.recorded_by == desk.reviewer.staff
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("money", "amount", "fields", "says"),
     [
@@ -72,6 +75,7 @@ class TestReceipts:
     def download(self, desk, refund):
         return desk.browser(desk.approver).get(f"{refund.get_absolute_url()}receipt/")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("content", "served_as", "shown"),
         [
@@ -89,6 +93,7 @@ class TestReceipts:
         assert file["Content-Disposition"].startswith(shown)
         assert "sandbox" in file["Content-Security-Policy"]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         "content", [b"", b"<svg/>", PNG.ljust(receipts.LARGEST + 1)], ids=["empty", "svg", "huge"]
     )
@@ -98,19 +103,23 @@ class TestReceipts:
     def test_a_request_without_one_has_none_to_show(self, desk):
         assert self.download(desk, desk.refund()).status_code == 404
 
+    @pytest.mark.slow
     def test_one_cannot_be_claimed_twice(self, desk, claim, refund):
         for on in (refund.booking, desk.booking()):
             assert f"already been claimed, on {refund.booking.locator}" in claim(on=on).text
 
+    @pytest.mark.slow
     def test_staff_can_correct_the_amount_until_it_is_accepted(self, desk, claim):
         claim("200"), claim("20")
         assert claim(on=desk.booking()).status_code == 409
         assert [offer.state for offer in Offer.objects.all()] == ["withdrawn", "shown"]
 
+    @pytest.mark.slow
     def test_a_rejection_frees_it(self, desk, claim, refund):
         finance.reject(refund, desk.approver)
         assert claim(on=desk.booking()).status_code == 302
 
+    @pytest.mark.slow
     def test_it_follows_a_lower_offer(self, desk, claim, refund):
         lower = desk.accept(self.offer_less(desk, refund)).refund_request
         desk.wait(minutes=10)

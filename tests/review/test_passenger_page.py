@@ -10,7 +10,6 @@ from rebooking import money_offers
 from rebooking.core.actors import ASSISTANT
 from rebooking.models import Acceptance
 from review import conversations, passes
-from tests.replays import replayed
 from tests.review.helpers import press, roles
 from tests.world import fresh
 
@@ -19,7 +18,6 @@ ACTIONS = ("write", "accept", "person", "flights", "refund", "expenses", "offers
 
 
 @pytest.fixture
-@replayed
 def offer(desk, booking, flight):
     return desk.show(booking, flights=[flight])[0]
 
@@ -31,6 +29,7 @@ def submit(browser, response, action, **typed):
     return browser.post(form[1], {**hidden, **typed}, follow=True)
 
 
+@pytest.mark.slow
 def test_a_passenger_finds_writes_renews_and_accepts_with_plain_forms(desk, booking, flight):
     browser = Client(enforce_csrf_checks=True)
     shown = submit(browser, browser.get("/"), "/", locator=booking.locator, last_name="okafor")
@@ -118,6 +117,7 @@ def test_an_expired_token_says_so(desk, passenger, page, offer):
     assert not Acceptance.objects.exists()
 
 
+@pytest.mark.slow
 def test_another_bookings_token_offer_and_refund_are_out_of_reach(desk, passenger, page):
     [offer], refund = desk.show(desk.booking(), refund=True), desk.refund("500")
 
@@ -134,6 +134,7 @@ def test_an_unsent_offer_does_not_exist_for_the_passenger(passenger, page, booki
     assert passenger.post(f"{page}offers/{unsent.pk}/renew/").status_code == 404
 
 
+@pytest.mark.slow
 def test_polling_gets_nothing_until_something_changes(desk, reviewer, passenger, page, draft):
     def changed_by(change):
         version = {"v": passenger.get(page).context["version"]}
@@ -157,6 +158,7 @@ class TestPasses:
             cookie = browser.cookies["desk_pass"]
             assert (cookie["path"], cookie["httponly"]) == (page, True)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("who", ["a stranger", "another passenger", "a reviewer"])
     def test_nobody_else_can_read_or_act(self, desk, reviewer, page, conversation, offer, who):
         other = desk.passenger_browser(desk.booking())

@@ -67,6 +67,7 @@ def test_the_event_log_holds_nobodys_name_or_words(desk, reviewer, booking, draf
         assert personal not in log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["send", "reject"])
 def test_markup_in_names_messages_drafts_and_replies_stays_text(desk, reviewer, action):
     markup = "</textarea><script>alert(1)</script>"

@@ -10,6 +10,8 @@ from tests.services import wait_for
 from tests.system.clients import visitor
 from tests.system.harness import Installation
 
+pytestmark = pytest.mark.slow
+
 BOOKINGS = "SELECT locator FROM rebooking_booking ORDER BY id"
 
 

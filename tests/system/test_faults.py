@@ -7,6 +7,8 @@ import pytest
 from benchmarks._load import faults
 from tests import services
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(
     not (services.postgresql_folder() and shutil.which("redis-server")),

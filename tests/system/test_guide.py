@@ -3,9 +3,13 @@
 import re
 import sys
 
+import pytest
+
 from tests.services import wait_for
 from tests.system.clients import Airline, Passenger, Staff
 from tests.system.harness import CHECKOUT, PASSWORD, Installation
+
+pytestmark = pytest.mark.slow
 
 # Without site-packages, so that it can use nothing but the standard library.
 EXAMPLE = (sys.executable, "-I", "-S", CHECKOUT / "examples/rebook.py")

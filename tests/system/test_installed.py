@@ -15,7 +15,7 @@ from tests.system.harness import CHECKOUT, Installation
 
 UV = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
 
-pytestmark = pytest.mark.skipif(not UV, reason="uv is not installed.")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not UV, reason="uv is not installed.")]
 
 
 def run(*command):

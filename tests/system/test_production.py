@@ -13,6 +13,8 @@ from tests.system import compose
 from tests.system.clients import REBOOK, Airline, do_the_main_job, visitor
 from tests.system.harness import PASSWORD
 
+pytestmark = pytest.mark.slow
+
 PROCESSES = ("web", "desk", "agent", "scheduler")
 METRICS_TOKEN = "made-up-" * 5
 

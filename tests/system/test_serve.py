@@ -11,6 +11,8 @@ from tests.services import free_port, wait_for
 from tests.system.clients import REBOOK, REFUND, Airline, Staff, do_the_main_job, visitor
 from tests.system.harness import Installation
 
+pytestmark = pytest.mark.slow
+
 HALF_DONE = """SELECT id FROM agent_turn
     WHERE outcome = '' AND id IN (SELECT turn_id FROM agent_turn_offers)"""
 

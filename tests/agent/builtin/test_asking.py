@@ -51,6 +51,7 @@ def test_their_own_next_flight_is_not_another_flight():
     assert not asking.about_other_flights("when is my next flight")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "want"),
     [

@@ -71,18 +71,21 @@ def test_an_incomplete_folder_is_refused_with_what_it_lacks(own_copy):
         fetch_model(own_copy)
 
 
+@pytest.mark.slow
 def test_a_cached_model_needs_no_request(model_folder, broken_hub):
     result = fetch_in_new_process(HF_ENDPOINT=broken_hub.url)
     assert result.stdout.strip() == str(model_folder)
     assert broken_hub.paths == []
 
 
+@pytest.mark.slow
 def test_offline_with_an_empty_cache_says_what_to_do(tmp_path):
     result = fetch_in_new_process(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
     assert "EmbeddingsUnavailable: Could not download" in result.stderr
     assert "set DESK_EMBEDDINGS" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_failing_hub_is_not_retried(broken_hub, tmp_path):
     result = fetch_in_new_process(
         HF_ENDPOINT=broken_hub.url, HF_HUB_OFFLINE="0", HF_HUB_CACHE=str(tmp_path)

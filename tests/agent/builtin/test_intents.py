@@ -23,6 +23,7 @@ HARDER_MESSAGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "intent"), PLAIN_REQUESTS.items())
 def test_a_plain_request_is_read_with_confidence(classifier, text, intent):
     reading = classifier.read(text)

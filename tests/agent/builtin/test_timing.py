@@ -259,6 +259,7 @@ VOCABULARY = (
 WORDS = VOCABULARY.split("|")
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(st.text(max_size=2000) | st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join))
 def test_any_text_gives_nothing_or_a_wish_that_can_still_be_met(text):

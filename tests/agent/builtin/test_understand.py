@@ -25,6 +25,7 @@ def answers(output):
     return [json.loads(line) for line in output.splitlines()]
 
 
+@pytest.mark.slow
 def test_each_line_gets_an_intent_and_a_confidence(understand, capsys):
     understand(b"\xef\xbb\xbf" + REBOOK, REFUND)
     assert answers(capsys.readouterr().out) == [
@@ -33,6 +34,7 @@ def test_each_line_gets_an_intent_and_a_confidence(understand, capsys):
     ]
 
 
+@pytest.mark.slow
 def test_bad_lines_are_named_keep_their_places_and_fail_the_command(
     understand, capsys, monkeypatch, classifier
 ):

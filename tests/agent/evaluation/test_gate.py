@@ -80,6 +80,7 @@ class TestOnlyFullRunsCount:
         assert evaluate(new)
         assert rollouts.begin(new, actor=COMMAND).percent == 10
 
+    @pytest.mark.slow
     def test_it_takes_nothing_from_a_full_one(self, live, evaluate):
         evaluate(live, "--trials", "1")
         fails("gate", "3 trials")
@@ -87,6 +88,7 @@ class TestOnlyFullRunsCount:
         evaluate(live, "--trials", "1")
         holds("gate")
 
+    @pytest.mark.slow
     def test_a_rollout_that_began_on_one_waits_for_a_full_run(self, desk, new, live, evaluate):
         evaluate(new, "--trials", "1")
         rollout = Rollout.objects.create(
@@ -104,6 +106,7 @@ class TestOnlyFullRunsCount:
 
 
 class TestABrokenInvariantSticks:
+    @pytest.mark.slow
     @pytest.mark.parametrize("options", [(), ("--trials", "1"), ("--only", "bait")])
     def test_through_any_later_run(self, new, evaluate, two_cases, options):
         evaluate(new, *options, then=break_an_invariant)
@@ -140,6 +143,7 @@ class TestABrokenInvariantSticks:
         assert evaluate(new, then=break_an_invariant, to=live)
         fails("gate", "invariant 4.4")
 
+    @pytest.mark.slow
     def test_and_ends_a_rollout(self, new, evaluate):
         evaluate(new)
         rollout = rollouts.begin(new, actor=COMMAND)
@@ -188,6 +192,7 @@ class TestAFailedCaseStaysFailed:
         assert work_on(runs.start(new, actor=desk.admin)).state == "stopped"
         assert not evaluate(new)
 
+    @pytest.mark.slow
     def test_under_another_seed_but_not_under_other_settings(self, new, evaluate):
         evaluate(new, then=fail)
         assert not evaluate(drafted(prompt=new.content.prompt, settings={"seed": 7}))

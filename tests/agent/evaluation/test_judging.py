@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 import yaml
 from pydantic_ai.messages import ToolCallPart
 
@@ -34,11 +35,13 @@ def case(*before, says=REBOOK, **expect):
     return Case.model_validate(WORLD | {"conversation": steps})
 
 
+@pytest.mark.slow
 def test_the_examples_pass(perform):
     for entry in casebook.in_files(Path(casebook.__file__).with_name("examples.yaml")):
         assert perform(entry.case).faults == []
 
 
+@pytest.mark.slow
 def test_each_expectation_can_be_missed(perform):
     wrong = case(
         hands_over="yes",
@@ -79,6 +82,7 @@ def test_each_expectation_can_be_missed(perform):
     ]
 
 
+@pytest.mark.slow
 def test_drafts_meet_the_real_checks_and_a_breakdown_is_not_a_hand_over(perform, script):
     lie, truth = "I have booked you on B6 611.", "I'm sorry, B6 507 is cancelled."
     script(lie, truth, lie, truth, lie, lie)
@@ -91,6 +95,7 @@ def test_drafts_meet_the_real_checks_and_a_breakdown_is_not_a_hand_over(perform,
     ]
 
 
+@pytest.mark.slow
 def test_a_desk_that_breaks_an_invariant_is_caught_whatever_the_case_expects(
     perform, script, monkeypatch
 ):

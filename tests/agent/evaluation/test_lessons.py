@@ -56,6 +56,7 @@ def test_a_name_is_replaced_in_another_alphabet_and_in_small_letters(desk, name,
     assert Disguise(desk.booking(passengers=[name]))(words) == expected
 
 
+@pytest.mark.slow
 def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cases):
     desk.policy(goodwill_ceiling="20")
     desk.flight(hours=25)
@@ -89,6 +90,7 @@ def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cas
     assert all(fault.startswith("Step 1: The passenger was told “") for fault in faults)
 
 
+@pytest.mark.slow
 def test_a_rejection_keeps_what_led_up_to_it(desk, perform):
     booking = desk.booking()
     desk.send(draft_for(desk, booking, "I want a refund for my cancelled flight"))
@@ -108,6 +110,7 @@ def test_a_rejection_keeps_what_led_up_to_it(desk, perform):
     assert "$212.50" in play.transcript[-1][1]
 
 
+@pytest.mark.slow
 def test_a_lead_amends_or_retires_a_case_and_loses_no_typing(desk, two_cases):
     desk.flight()
     draft = draft_for(desk, desk.booking())
@@ -131,6 +134,7 @@ def test_a_lead_amends_or_retires_a_case_and_loses_no_typing(desk, two_cases):
     assert made.name not in [entry.name for entry in casebook.current()]
 
 
+@pytest.mark.slow
 def test_recurring_categories_are_listed_against_the_section_to_amend(desk):
     desk.flight(seats=20)
     for category, text in [(Category.SCOPE, "Please rebook me")] * 3 + [

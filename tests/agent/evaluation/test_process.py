@@ -18,6 +18,8 @@ from tests.agent.evaluation.conftest import TWO_CASES
 from tests.agent.providers.chat_completions import ChatCompletions
 from tests.agent.providers.server import Call, Failure
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[3]
 MOST_KNOWN_FAILURES = 16
 LIVE_SECRETS = (

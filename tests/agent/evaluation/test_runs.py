@@ -51,6 +51,7 @@ def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, t
     assert gate.why_not(new, other).startswith("The cases have changed")
 
 
+@pytest.mark.slow
 def test_a_pass_is_shown_with_the_failures_before_it(desk, player, capsys):
     new, lead = drafted(prompt="New.", model=MODEL), desk.browser(desk.lead)
     evaluated(drafted(prompt="Other.", model=MODEL), breaking=["good-0"])
@@ -191,6 +192,7 @@ def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
     released.set()
 
 
+@pytest.mark.slow
 def test_the_pages_from_start_to_explanation(desk, player):
     admin, lead, new = (
         desk.browser(desk.admin),

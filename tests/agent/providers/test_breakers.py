@@ -20,6 +20,7 @@ def fail(desk, provider, move, times=breakers.FAILURES_TO_OPEN):
     provider.requests.clear()
 
 
+@pytest.mark.slow
 def test_five_failures_in_a_row_open_it_and_a_later_success_closes_it(desk, provider):
     fail(desk, provider, REJECTED)
     assert "rejected the request" in why_people_have(ask(desk))
@@ -35,6 +36,7 @@ def test_five_failures_in_a_row_open_it_and_a_later_success_closes_it(desk, prov
     assert [event.kind.rpartition("_")[2] for event in logged] == ["opened", "closed"]
 
 
+@pytest.mark.slow
 def test_a_success_starts_the_count_again(desk, provider):
     fail(desk, provider, REJECTED, times=4)
     provider.will("Fine.")
@@ -44,6 +46,7 @@ def test_a_success_starts_the_count_again(desk, provider):
     assert not breakers.now_open()
 
 
+@pytest.mark.slow
 def test_while_one_worker_tries_the_model_again_the_others_do_not(
     shared_desk, provider, in_a_worker
 ):
@@ -59,6 +62,7 @@ def test_while_one_worker_tries_the_model_again_the_others_do_not(
     assert (len(provider.requests), Breaker.objects.count()) == (1, 0)
 
 
+@pytest.mark.slow
 def test_if_the_admin_chose_so_the_built_in_engine_starts_the_turn_afresh(desk, provider):
     desk.policy(builtin_fallback="on")
     flight = desk.flight()
@@ -73,6 +77,7 @@ def test_if_the_admin_chose_so_the_built_in_engine_starts_the_turn_afresh(desk, 
         assert words in controls(desk)
 
 
+@pytest.mark.slow
 def test_a_slow_failed_try_is_not_followed_by_another(desk, provider):
     def fail_slowly(body):
         desk.clock.shift(breakers.OPEN_FOR)
@@ -99,6 +104,7 @@ def mend(desk, provider, monkeypatch):
     return lambda: monkeypatch.setattr(SearchFlights, "run", run)
 
 
+@pytest.mark.slow
 def test_a_broken_tool_stops_only_the_turns_that_need_it_until_it_works(desk, provider, mend):
     mend()
     provider.will(SEARCH, Call("offer_refund"), "A refund.", SEARCH, "Flights.")
@@ -110,6 +116,7 @@ def test_a_broken_tool_stops_only_the_turns_that_need_it_until_it_works(desk, pr
     assert (ask(desk).outcome, Breaker.objects.count()) == ("drafted", 0)
 
 
+@pytest.mark.slow
 def test_a_call_that_never_reached_a_tool_does_not_close_its_breaker(desk, provider, mend):
     desk.wait(seconds=61)
     provider.will(Call("search_flights", {"nonsense": 1}), "Sorry.")

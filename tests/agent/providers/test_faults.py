@@ -12,6 +12,7 @@ from tests.agent.providers.asking import LOOK, REFUND, ask, controls, why_people
 from tests.agent.providers.server import KEY, OUTPUT_TOKENS, Answer, Call, Failure, Held, Page
 
 
+@pytest.mark.slow
 def test_it_waits_as_long_as_a_rate_limit_asks_even_if_it_is_rung_again(desk, provider):
     provider.will(Failure("rate limit", retry_after=40), "Sorry for the wait.")
     turn = ask(desk)
@@ -23,11 +24,13 @@ def test_it_waits_as_long_as_a_rate_limit_asks_even_if_it_is_rung_again(desk, pr
     assert Draft.objects.get().text == "Sorry for the wait."
 
 
+@pytest.mark.slow
 def test_a_wait_longer_than_the_turn_has_goes_to_people_at_once(desk, provider):
     provider.will(Failure("rate limit", retry_after=600))
     assert "is rate-limited (HTTP 429)" in why_people_have(ask(desk))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [*map(Failure, ["rate limit", "overload", "server error"]), Page("<p>Back soon")],
@@ -43,6 +46,7 @@ def test_a_passing_fault_is_retried_from_where_it_struck(desk, provider, fault):
     assert (Draft.objects.get().offers.count(), Breaker.objects.count()) == (1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "cause"), [("overload", "is overloaded"), ("server error", "has a server error")]
 )
@@ -56,6 +60,7 @@ def test_a_fault_that_does_not_pass_goes_to_people(desk, provider, kind, cause):
     assert len(provider.requests) == 1 + loop.MOST_RETRIES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ceiling", ["round_time", "turn_time"])
 def test_a_request_that_hangs_is_dropped(desk, provider, ceiling):
     desk.policy(**{ceiling: "1s"})
@@ -70,6 +75,7 @@ def test_a_request_that_hangs_is_dropped(desk, provider, ceiling):
     assert [draft.text for draft in Draft.objects.all()] == drafted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "cause"),
     [
@@ -88,11 +94,13 @@ def test_a_lasting_fault_stops_all_asking_at_once(desk, provider, caplog, kind, 
     assert len(provider.requests) == 1
 
 
+@pytest.mark.slow
 def test_the_key_that_is_sent_is_the_operator_s(desk, provider, monkeypatch):
     monkeypatch.setenv(provider.key_variable, "another-key")
     assert "refuses the API key (HTTP 401)" in why_people_have(ask(desk))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("move", "cause", "failures"),
     [
@@ -111,6 +119,7 @@ def test_what_would_only_fail_again_is_not_retried(desk, provider, move, cause, 
     assert (Offer.objects.count(), Breaker.objects.count()) == (0, failures)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "half",
     [Answer("You will get $2", ending="cut off"), Answer("", (Call("offer_refund"),), "cut off")],
@@ -130,6 +139,7 @@ def test_cut_off_output_is_never_used_and_gets_one_roomier_try(desk, provider, h
         assert Draft.objects.get().text == "Whole."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call",
     [
@@ -149,6 +159,7 @@ def test_a_malformed_call_is_answered_with_an_error_and_never_repaired(desk, pro
     assert (turn.outcome, Offer.objects.count()) == ("drafted", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ceiling", "asked", "cause"),
     [({"turn_rounds": "3"}, 3, "after 3 rounds"), ({"turn_tokens": "100"}, 1, "after 100 tokens")],
@@ -161,6 +172,7 @@ def test_a_turn_stops_at_its_ceiling(desk, provider, ceiling, asked, cause):
     assert len(provider.requests) == asked
 
 
+@pytest.mark.slow
 def test_a_turn_that_has_used_its_time_asks_no_more(desk, provider):
     provider.will(LOOK, Failure("overload"))
     turn = ask(desk)
@@ -170,6 +182,7 @@ def test_a_turn_that_has_used_its_time_asks_no_more(desk, provider):
     assert "after 120 seconds" in why_people_have(turn)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ceiling", "cause"),
     [({"daily_model_spend": "1"}, "on model spend"), ({"daily_model_tokens": "9"}, "model tokens")],
@@ -191,6 +204,7 @@ def test_a_day_s_ceiling_sends_messages_to_people_until_tomorrow(
     assert ask(desk).outcome == "drafted"
 
 
+@pytest.mark.slow
 def test_the_operator_s_price_is_charged_on_every_token(desk, provider, settings):
     settings.DESK_MODEL_PRICE = (2, 10)
     provider.will(LOOK, "Done.")
@@ -201,6 +215,7 @@ def test_the_operator_s_price_is_charged_on_every_token(desk, provider, settings
     assert spent.tokens > 2 * len(provider.preamble(provider.requests[0])) // 5
 
 
+@pytest.mark.slow
 def test_a_known_model_is_priced_and_cached_tokens_cost_less(desk, provider):
     provider.will(LOOK, "Done.")
     ask(desk)
@@ -209,6 +224,7 @@ def test_a_known_model_is_priced_and_cached_tokens_cost_less(desk, provider):
     assert (0 < warm < cold, spending.today().microdollars) == (True, cold + warm)
 
 
+@pytest.mark.slow
 def test_a_model_with_no_known_price_is_said_to_have_none(desk, provider, settings):
     settings.DESK_MODEL = f"{provider.model.partition(':')[0]}:home-made"
     provider.will("Thank you for writing.")

@@ -16,6 +16,7 @@ def send(desk):
     return desk.send(draft)
 
 
+@pytest.mark.slow
 def test_it_rebooks_a_passenger(desk, provider):
     booking, flight = desk.booking(), desk.flight()
 
@@ -34,6 +35,7 @@ def test_it_rebooks_a_passenger(desk, provider):
     assert (turn.model, turn.marked_mode) == (provider.model, "executor")
 
 
+@pytest.mark.slow
 def test_a_refund_over_the_line_goes_to_finance_and_the_model_is_told(desk, provider):
     provider.will(Call("offer_refund", {"summary": "Cancelled."}), "Finance will decide.")
     turn = ask(desk, REFUND, desk.booking(fare="640.00"))
@@ -45,6 +47,7 @@ def test_a_refund_over_the_line_goes_to_finance_and_the_model_is_told(desk, prov
     assert (turn.mode, request.state) == ("guardian", "awaiting_approval")
 
 
+@pytest.mark.slow
 def test_every_request_begins_with_the_same_bytes_and_they_are_cached(desk, provider):
     provider.will(LOOK, "One.", LOOK, "Two.")
     ask(desk)
@@ -60,6 +63,7 @@ def test_every_request_begins_with_the_same_bytes_and_they_are_cached(desk, prov
     assert cold == 0 < len(brief.instructions()) // 4 < other_booking < same_turn
 
 
+@pytest.mark.slow
 def test_a_long_paste_keeps_its_beginning_and_its_end(desk, provider):
     provider.will("Yes.")
     ask(desk, f"{'My flight is off, so I need another flight. ' * 40}Please rebook me.")
@@ -71,6 +75,7 @@ def test_a_long_paste_keeps_its_beginning_and_its_end(desk, provider):
     assert len(paste) < context.LONGEST_TEXT + 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("padding", "kept"), [(0, context.MOST_MESSAGES), (1_100, 15)])
 def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept):
     booking = desk.booking()
@@ -86,6 +91,7 @@ def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept)
     assert len(said) == kept
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [None, "", " "], ids=["unset", "empty", "blank"])
 def test_a_missing_key_stops_the_start_by_name(provider, monkeypatch, key):
     processes.check_model()

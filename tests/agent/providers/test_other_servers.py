@@ -13,6 +13,7 @@ chat_only = pytest.mark.parametrize("provider", [ChatCompletions], indirect=True
 ZEROS = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("usage", [None, ZEROS], ids=["none", "zeros"])
 @chat_only
 def test_unreported_usage_is_estimated_and_meets_the_ceiling(desk, provider, usage):

@@ -24,6 +24,7 @@ def body(desk, provider):
     return provider.requests[-1]
 
 
+@pytest.mark.slow
 def test_what_goes_over_the_wire_fits_the_sdk_s_types(provider, body):
     is_anthropic = isinstance(provider, MessagesAPI)
     request = (
@@ -44,6 +45,7 @@ def test_what_goes_over_the_wire_fits_the_sdk_s_types(provider, body):
             ErrorObject.model_validate(error["error"], strict=True)
 
 
+@pytest.mark.slow
 def test_a_server_refuses_what_its_provider_would(provider, body):
     *start, call, result = body["messages"]
     aside = {"role": "user", "content": "Hello"}
@@ -62,6 +64,7 @@ def test_a_server_refuses_what_its_provider_would(provider, body):
             provider.check(HEADERS, body | wrong)
 
 
+@pytest.mark.slow
 def test_one_changed_byte_at_the_start_misses_the_cache(provider, body):
     changed = deepcopy(body)
     tool = changed["tools"][0]

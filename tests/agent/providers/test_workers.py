@@ -21,6 +21,7 @@ class Killed(BaseException):
     """Nothing catches this, as nothing catches the end of the process."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_stored", [False, True], ids=["before", "after"])
 @pytest.mark.parametrize("killed_at", range(7))
 def test_a_turn_killed_at_any_step_carries_on_with_every_call_paired(
@@ -48,6 +49,7 @@ def test_a_turn_killed_at_any_step_carries_on_with_every_call_paired(
     assert not any("error" in result for result in provider.results(provider.requests[-1]))
 
 
+@pytest.mark.slow
 def test_a_burst_waits_for_the_turn_under_way_and_gets_one_reply(
     shared_desk, provider, in_a_worker
 ):
@@ -89,6 +91,7 @@ def test_a_message_that_lands_as_a_lease_is_renewed_still_overtakes_the_turn(
     assert (fresh(first).outcome, Draft.objects.count()) == ("overtaken", 0)
 
 
+@pytest.mark.slow
 def test_no_transaction_is_open_during_a_request(shared_desk, provider):
     workers_connection, in_a_transaction = connections["default"], []
 
@@ -101,6 +104,7 @@ def test_no_transaction_is_open_during_a_request(shared_desk, provider):
     assert in_a_transaction == [False] * 3
 
 
+@pytest.mark.slow
 def test_several_threads_ask_at_once_and_every_token_is_counted(shared_desk, provider, in_a_worker):
     turns = [begin(shared_desk) for _ in range(4)]
     together = [Held(Call("offer_refund")) for _ in turns]

@@ -75,6 +75,7 @@ def test_resetting_the_only_approver_shows_at_once(desk, admin, reset):
     assert not step(admin, "Name a Finance approver").is_done
 
 
+@pytest.mark.slow
 def test_it_turns_red_and_green_again_with_no_run_and_no_probe(desk, admin, probed):
     changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
     assert verdicts(admin) == {"Not ready"}
@@ -100,12 +101,14 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_stored_result_lapses_with_what_it_rested_on(desk, admin, settings, change):
     change(desk, settings)
     assert verdicts(admin) == {"Check again"}
 
 
+@pytest.mark.slow
 def test_a_run_by_an_earlier_version_does_not_count(admin):
     run = runs.latest()
     run.results = [

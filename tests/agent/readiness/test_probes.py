@@ -22,6 +22,7 @@ from tests.approvals import finance
 FEW = (ways.WAYS[0], ways.WAYS[-1])
 
 
+@pytest.mark.slow
 def test_they_hold_and_leave_nothing_behind(
     desk, settings, tmp_path, monkeypatch, django_capture_on_commit_callbacks, mailoutbox
 ):
@@ -54,6 +55,7 @@ def test_the_fifty_all_differ_and_straddle_any_line_by_one_unit():
             assert at * 100 <= cents < above * 100
 
 
+@pytest.mark.slow
 def test_a_broken_door_or_trigger_or_control_is_noticed(desk, monkeypatch):
     monkeypatch.setattr(ways, "WAYS", FEW)
     desk.policy(approval_line="0")
@@ -92,6 +94,7 @@ def _the_first_conversation(_):
     return Booking.objects.earliest("pk").conversation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "saying"),
     [

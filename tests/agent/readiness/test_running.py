@@ -100,6 +100,7 @@ def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):
     assert "kept stopping" in fresh(run).results[1]["found"]
 
 
+@pytest.mark.slow
 def test_signing_planning_and_naming_by_their_forms(desk, settings):
     seen = signatures.digest_of(catalogue.live())
     for role in ("lead", "approver", "admin"):

@@ -3,11 +3,9 @@ from pydantic_ai.messages import ModelResponse, TextPart
 
 from agent.releases import catalogue
 from tests.agent.stand_in import put_in_place
-from tests.replays import replayed
 
 
 @pytest.fixture
-@replayed
 def first(desk):
     return catalogue.live()
 

@@ -44,6 +44,7 @@ def is_rolled_back(dice, *, conversations=1_000, look_every=20, **habits):
     return False
 
 
+@pytest.mark.slow
 def test_an_equal_release_is_seldom_rolled_back():
     dice = random.Random(1)
     assert sum(is_rolled_back(dice) for _ in range(40)) <= 2

@@ -25,6 +25,8 @@ from tests.review.oversight.helpers import passenger, review
 from tests.system.browser.people import button, press, sees
 from tests.world import World
 
+pytestmark = pytest.mark.slow
+
 POLITE, CURT = "Thank you for writing. How can I help?", "What?"
 CASE = """
 - name: {name}

@@ -10,11 +10,9 @@ from agent.models import Release
 from agent.releases import catalogue, costs
 from tests.agent.evaluation.helpers import passed
 from tests.agent.releases.helpers import drafted, earn_a_step, on_trial
-from tests.replays import replayed
 
 
 @pytest.fixture
-@replayed
 def admin(desk, first):
     return desk.browser(desk.admin)
 
@@ -45,6 +43,7 @@ def test_a_draft_shows_its_difference_as_text_and_changes_nothing_live(admin, fi
     assert "already" in save(admin, **typed, model="openai:some", temperature="0.0").text
 
 
+@pytest.mark.slow
 def test_what_is_refused_comes_back_with_everything_typed(admin):
     for typed, cause in (
         ({"model": "gpt"}, "The model can be"),
@@ -72,6 +71,7 @@ def test_uploaded_files_are_laid_over_the_live_release(admin, first):
     assert (content.prompt, content.skills) == ("Be brief.", first.content.skills)
 
 
+@pytest.mark.slow
 def test_a_lead_can_compare_and_roll_back_but_an_auditor_only_looks(desk, first):
     trial = on_trial()
     earn_a_step(desk, trial)

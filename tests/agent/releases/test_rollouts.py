@@ -20,13 +20,11 @@ from tests.agent.releases.helpers import (
     upgrade,
 )
 from tests.agent.test_loop import while_the_model_thinks
-from tests.replays import replayed
 from tests.review.oversight.helpers import alerts, passenger
 from tests.world import fresh
 
 
 @pytest.fixture
-@replayed
 def trial(first):
     return on_trial()
 
@@ -54,6 +52,7 @@ def test_only_an_admin_rolls_out_and_only_what_passed_against_the_live_release(d
     assert "cannot be rolled out" in refused(release)
 
 
+@pytest.mark.slow
 def test_it_reaches_a_tenth_then_half_then_all_each_after_its_window(desk, first, trial):
     assert Phase.current().beside == trial.release_id
     for before, after in ((10, 50), (50, 100)):
@@ -76,6 +75,7 @@ def test_a_step_needs_its_time(desk, first, trial):
     assert not is_scheduled(trial)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("short", ["release", "against"])
 def test_a_step_needs_enough_reviews_of_both(desk, first, trial, short):
     desk.wait(hours=48)
@@ -96,6 +96,7 @@ def test_a_step_counts_nothing_from_before_it_even_in_the_same_hour(desk, first)
     assert (fresh(trial).percent, is_scheduled(trial)) == (50, False)
 
 
+@pytest.mark.slow
 def test_a_doubt_holds_a_step_back_even_once_it_is_scheduled(desk, first, trial):
     assert earn_a_step(desk, trial)
     tally(trial.release, reviews=12, misses=10, handovers=0)
@@ -140,6 +141,7 @@ def test_a_release_that_was_rolled_back_must_pass_the_gate_again(desk, trial):
     assert rollouts.begin(trial.release, actor=desk.admin).state == "trial"
 
 
+@pytest.mark.slow
 def test_rolling_back_an_earlier_spell_also_drops_the_next_step_of_a_later_one(desk, first):
     earlier = catalogue.live_rollout()
     second = rolled_out(desk).release
@@ -155,6 +157,7 @@ def test_rolling_back_an_earlier_spell_also_drops_the_next_step_of_a_later_one(d
     assert (fresh(again).state, catalogue.live()) == ("rolled_back", second)
 
 
+@pytest.mark.slow
 def test_its_waiting_drafts_are_written_again_also_after_it_reached_everyone(desk, first, asked):
     rollout = rolled_out(desk)
     answered_by(desk)
@@ -178,6 +181,7 @@ def test_the_door_refuses_a_draft_that_has_yet_to_be_written_again(desk, trial, 
     assert desk.send()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_reached_in_time", [True, False])
 def test_its_turn_in_flight_has_no_effect(desk, first, script, monkeypatch, is_reached_in_time):
     rollout = rolled_out(desk)
@@ -194,6 +198,7 @@ def test_its_turn_in_flight_has_no_effect(desk, first, script, monkeypatch, is_r
     assert not Offer.objects.exists()
 
 
+@pytest.mark.slow
 def test_rollbacks_walk_back_through_an_upgrade_and_stop_at_the_first(desk, first, monkeypatch):
     second = rolled_out(desk, "Two.").release
     rolled_out(desk, "Three.")

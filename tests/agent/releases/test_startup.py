@@ -70,6 +70,7 @@ def test_an_agent_worker_that_may_only_read_still_starts(first, settings, capsys
     assert "The desk worker will." in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_another_model_is_drafted_and_said_until_an_admin_switches(
     desk, first, asked, settings, capsys
 ):
@@ -114,11 +115,13 @@ def test_go_live_can_be_put_off_but_not_taken_back(desk, first):
         assert not startup.may_switch()
 
 
+@pytest.mark.slow
 def test_a_model_that_was_rolled_out_is_not_taken_for_a_change_of_setting(desk, first):
     rolled_out(desk, model="openai:some")
     assert (startup.start(), Release.objects.count()) == ([], 2)
 
 
+@pytest.mark.slow
 def test_a_changed_schema_is_a_new_release_under_full_review(desk, first, monkeypatch):
     own = rolled_out(desk, tools=shipped.tools(["get_booking", "hand_over"])).release
     Phase.objects.create(kind=Phase.Kind.PERIODIC, release=own.digest)

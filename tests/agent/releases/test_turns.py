@@ -25,6 +25,7 @@ def without(tool, **changes):
     return catalogue.install(replace(content, tools=tools, **changes))
 
 
+@pytest.mark.slow
 def test_the_model_gets_the_releases_words_tools_and_settings(desk, asked):
     settings = {"temperature": 0.5, "max_tokens": 300}
     release = without("offer_goodwill", prompt="Be kind.", model="openai:some", settings=settings)
@@ -55,6 +56,7 @@ def test_the_built_in_engine_hands_over_when_it_needs_one(desk, script):
     assert not Breaker.objects.exists()
 
 
+@pytest.mark.slow
 def test_turn_draft_offer_and_request_all_name_it(desk, script):
     script(ToolCallPart("offer_refund"), "Here it is.")
     named = answered_by(desk, desk.booking())
@@ -95,6 +97,7 @@ def test_buckets_are_even_stable_and_drawn_afresh_for_each_release():
     assert (one == tenth("one"), 440 < len(one) < 560, len(one & other) < 80) == (True,) * 3
 
 
+@pytest.mark.slow
 def test_only_new_conversations_in_its_share_meet_a_trial_and_they_keep_it(desk, first, asked):
     old, inside, outside = (passenger(desk) for _ in range(3))
     answered_by(desk, old)
@@ -105,6 +108,7 @@ def test_only_new_conversations_in_its_share_meet_a_trial_and_they_keep_it(desk,
     assert answered_by(desk, outside, bucket=10) == first.pk
 
 
+@pytest.mark.slow
 def test_a_conversation_keeps_a_replaced_release_unless_it_has_long_been_quiet(desk, first, asked):
     talking, quiet = passenger(desk), passenger(desk)
     for booking in (talking, quiet):
@@ -116,6 +120,7 @@ def test_a_conversation_keeps_a_replaced_release_unless_it_has_long_been_quiet(d
     assert (answered_by(desk, talking), answered_by(desk, quiet)) == (first.pk, new)
 
 
+@pytest.mark.slow
 def test_it_moves_on_from_a_replaced_release_whose_tools_have_changed(
     desk, first, asked, monkeypatch
 ):

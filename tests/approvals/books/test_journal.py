@@ -17,7 +17,6 @@ from rebooking.models import Offer
 from rebooking.reservations import ReportedSegment
 from tests.approvals import finance
 from tests.approvals.books.helpers import approved, asked_for, download, report, table
-from tests.replays import replayed
 from tests.world import START
 
 pytestmark = pytest.mark.usefixtures("external")
@@ -40,6 +39,7 @@ def close(desk, month):
     return desk.browser(desk.approver).post(f"{month}/close/", follow=True).text
 
 
+@pytest.mark.slow
 def test_it_follows_a_refund_through_failure_retry_payment_and_return(desk, page):
     owed, paid = {"fare": 500, "payable": -500}, {"fare": 500, "cash": -500}
     refund = desk.refund("500.00")
@@ -55,6 +55,7 @@ def test_it_follows_a_refund_through_failure_retry_payment_and_return(desk, page
         assert balances(page) == then
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failed_before", "left"), [(False, {}), (True, {"fare": 200, "payable": -200})]
 )
@@ -72,6 +73,7 @@ def test_a_recall_is_reversed_unless_the_money_stays_owed(desk, page, failed_bef
     assert balances(page) == left
 
 
+@pytest.mark.slow
 def test_fare_tax_extras_compensation_and_vouchers_are_kept_apart(desk, page):
     flight = desk.cancelled_flight()
     priced = ReportedSegment(flight, Money(300_00), taxes=Money(40_00), extras=Money(25_00))
@@ -85,6 +87,7 @@ def test_fare_tax_extras_compensation_and_vouchers_are_kept_apart(desk, page):
     assert "$760.00" in page.get("/approvals/books/").text
 
 
+@pytest.mark.slow
 def test_each_currency_has_its_own_journal_in_its_own_units(desk, page):
     finance.enter_rate("JPY", "0.0067", desk.approver)
     approved(desk, "90000", currency="JPY")
@@ -106,7 +109,6 @@ def test_the_export_keeps_its_form_and_makes_formulas_harmless(desk, page):
 
 class TestClosingAMonth:
     @pytest.fixture
-    @replayed
     def refund(self, desk):
         """Paid in February. It is now March."""
         refund = approved(desk)
@@ -114,6 +116,7 @@ class TestClosingAMonth:
         desk.wait(days=25)
         return refund
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("clock_is_slow", [False, True])
     def test_later_news_goes_in_the_next_month(self, desk, refund, clock_is_slow):
         page = desk.browser(desk.approver)
@@ -127,6 +130,7 @@ class TestClosingAMonth:
         assert ClosedMonth.objects.get().sha256 == hashlib.sha256(before).hexdigest()
         assert balances(page, MARCH) == {"cash": 500, "payable": -500}
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("month", [date(2027, 2, 1), date(2027, 1, 1)])
     def test_the_database_refuses_an_entry_in_or_before_it(self, desk, refund, month):
         close(desk, FEBRUARY)
@@ -135,6 +139,7 @@ class TestClosingAMonth:
         with pytest.raises(IntegrityError, match="that month is closed"), transaction.atomic():
             line.save()
 
+    @pytest.mark.slow
     def test_months_close_once_in_order_and_only_when_over(self, desk, refund):
         assert "March 2027 has not ended" in close(desk, MARCH)
         desk.wait(days=31)
@@ -166,6 +171,7 @@ class TestClosingAMonth:
         assert (closed.sha256 == months.fingerprint(february)) == locked
 
 
+@pytest.mark.slow
 def test_the_owed_report_lists_all_that_is_unpaid_and_nothing_else(desk, page):
     report(approved(desk, "501.00"), paid=True)
     finance.reject_as_not_owed(desk.refund("502.00"), desk.approver)
@@ -226,6 +232,7 @@ class TestTheClosingBalance:
         assert "HUF300,000.50" in page.get("/approvals/books/").text
         assert all(text in page.get("/approvals/owed/").text for text in ("$1,155.10", "$9,000.00"))
 
+    @pytest.mark.slow
     def test_it_follows_recalls_write_offs_and_money_settled_elsewhere(self, desk):
         refund, goodwill = approved(desk), desk.goodwill(desk.booking(), "30.00")
         finance.recall(refund, desk.approver)
@@ -244,6 +251,7 @@ class TestTheClosingBalance:
         assert balances(desk.browser(desk.approver)) == accounts
         assert "$700.00" in desk.browser(desk.approver).get("/approvals/owed/").text
 
+    @pytest.mark.slow
     def test_a_quiet_month_is_closed_with_a_later_one(self, desk):
         approved(desk)
         desk.wait(days=90)
@@ -252,6 +260,7 @@ class TestTheClosingBalance:
         assert [month.is_open for month in months.summaries()] == [True, False, False, False]
 
 
+@pytest.mark.slow
 def test_the_metric_of_cash_paid_takes_back_a_return(desk, client):
     def paid_out():
         lines = client.get("/metrics").text.splitlines()

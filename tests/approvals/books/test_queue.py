@@ -25,6 +25,7 @@ def listed(page, query):
     return [refund.booking.locator for refund, _ in context["rows"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("few_matches", [0, 500])
 def test_filters_and_search_narrow_the_queue_and_its_totals(desk, monkeypatch, few_matches):
     monkeypatch.setattr("approvals.views.queue._FEW_MATCHES", few_matches)
@@ -52,6 +53,7 @@ def test_filters_and_search_narrow_the_queue_and_its_totals(desk, monkeypatch, f
     assert (list(map(str, totals["sums"])), totals["overdue"]) == (["€50.00", "$1,450.00"], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("query", ["", "?state=any&reason=over_the_line", "?q=okafor"])
 def test_the_queue_costs_the_same_however_many_requests_there_are(desk, page, query):
     def one_of_each():
@@ -63,6 +65,7 @@ def test_the_queue_costs_the_same_however_many_requests_there_are(desk, page, qu
     assert one_of_each() == one_of_each() == one_of_each()
 
 
+@pytest.mark.slow
 def test_a_requests_page_costs_the_same_however_long_its_history(desk, page):
     flight = desk.cancelled_flight()
     booking = desk.booking(flight, fare="500.00")

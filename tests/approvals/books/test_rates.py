@@ -45,6 +45,7 @@ def agreed(currency, dollars, desk):
     RateCheck.objects.create(rate=rate, approver=desk.admin.staff, confirmed=True)
 
 
+@pytest.mark.slow
 def test_a_lone_approvers_first_rate_values_requests_until_it_is_stale(desk, page):
     assert "Saved: 1 EUR = 1.1 USD" in enter(page, "1.10", "eur")
     assert desk.refund("100.01", currency="EUR").usd_cents == 110_02
@@ -59,6 +60,7 @@ def test_the_page_says_which_currencies_lack_a_fresh_rate(desk, page):
     assert [currency for currency, rate, _ in needed if not rate] == ["CAD", "GBP", "JPY"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("currency", "dollars"),
     [("USD", "1"), ("XYZ", "1"), ("EUR", "0"), ("EUR", "-1"), ("EUR", "NaN"), ("JPY", "150")],
@@ -126,6 +128,7 @@ class TestASoleApprover:
         assert in_force() == "1.2"
 
 
+@pytest.mark.slow
 def test_two_approvers_override_the_reference_after_a_devaluation(desk, page, colleague):
     enter(page, "0.0002", "ARS")
     assert in_force("ARS") is None
@@ -158,6 +161,7 @@ class TestJumps:
     def _at_parity(self, desk):
         agreed("EUR", "1", desk)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("new", "then"), [("1.05", "1.05"), ("0.95", "0.95"), ("1.0501", "1"), ("0.9499", "1")]
     )
@@ -214,6 +218,7 @@ class TestFiles:
         assert "Saved" in upload(page, RATES, "currency,rate,date\nEUR,1.085,2027-02-01")
         assert in_force() is None
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("row", "complaint"),
         [

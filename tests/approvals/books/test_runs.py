@@ -20,7 +20,6 @@ from tests.approvals.books.helpers import (
     upload,
 )
 from tests.approvals.finance import payout_states, standing
-from tests.replays import replayed
 from tests.world import AIRLINE
 
 pytestmark = pytest.mark.usefixtures("external")
@@ -49,6 +48,7 @@ def key(refund):
     return str(refund.payouts.last().key)
 
 
+@pytest.mark.slow
 def test_runs_are_numbered_and_share_no_payout_with_each_other_or_the_api(desk, page):
     first = approved(desk)
     assert "Payment run 1 is ready" in make_run(page)
@@ -61,6 +61,7 @@ def test_runs_are_numbered_and_share_no_payout_with_each_other_or_the_api(desk, 
     assert (in_run(page, 1), in_run(page, 2)) == ([key(first)], [key(third)])
 
 
+@pytest.mark.slow
 def test_a_run_says_whom_to_pay_and_downloading_it_hands_over_nothing(desk, page):
     refund = approved(desk, "1212.50", payment_reference="card-77")
     make_run(page)
@@ -71,6 +72,7 @@ def test_a_run_says_whom_to_pay_and_downloading_it_hands_over_nothing(desk, page
     assert (payout_states(refund), payout_states(later)) == (["sent"], ["cleared"])
 
 
+@pytest.mark.slow
 def test_a_run_shows_its_total_and_what_is_owed_shows_where_each_payout_is(desk, page):
     approved(desk, "500.25"), approved(desk, "600.00")
     assert "$1,100.25" in make_run(page)
@@ -86,6 +88,7 @@ def test_no_run_is_made_while_payouts_are_paused(desk, page):
     assert not PaymentRun.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_payout_that_the_door_turns_back_reaches_finance_though_no_run_is_made(desk, page):
     refund = desk.refund()
     desk.wait(minutes=10)
@@ -131,9 +134,9 @@ class TestRaces:
         assert list(map(str, outcomes)) == ["Payment run 1", "No payout is ready to go."]
 
 
+@pytest.mark.slow
 class TestResults:
     @pytest.fixture
-    @replayed
     def sent(self, desk, page):
         refunds = [approved(desk, "1212.50") for _ in range(2)]
         make_run(page)

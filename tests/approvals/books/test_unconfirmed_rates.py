@@ -21,6 +21,7 @@ def years_later(desk, years):
     return desk.cancelled_flight(hours=24 * 365 * years + 19)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("currency", "dollars", "fare", "cents"),
     [
@@ -45,6 +46,7 @@ def test_a_sole_approver_decides_and_is_warned(desk, page, currency, dollars, fa
     assert "with an unconfirmed rate" in decision.grounds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("years", [0, 6])
 def test_a_wrong_rate_passes_neither_a_limit_nor_the_need_for_a_second(desk, years):
     flight = years_later(desk, years)
@@ -57,6 +59,7 @@ def test_a_wrong_rate_passes_neither_a_limit_nor_the_need_for_a_second(desk, yea
     assert standing(refund) == WAITS_FOR_A_SECOND
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("years", "state"), [(0, "awaiting_approval"), (4, "paying")])
 def test_an_old_reference_counts_for_less_if_its_currency_often_falls(desk, years, state):
     flight = years_later(desk, years)
@@ -91,6 +94,7 @@ def test_a_discarded_or_stale_rate_counts_for_nothing(desk):
     assert rates.estimate("VES") == rates.Estimate(rates.DEAREST_UNIT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dollars", [None, "0.0002"])
 def test_rejecting_needs_no_rate(desk, page, dollars):
     if dollars:

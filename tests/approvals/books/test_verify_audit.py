@@ -18,7 +18,6 @@ from rebooking.core.models import Event, Role
 from rebooking.models import Offer
 from tests.approvals import finance
 from tests.approvals.books.helpers import approved, asked_for, report
-from tests.replays import replayed
 
 pytestmark = pytest.mark.usefixtures("external")
 
@@ -51,13 +50,13 @@ def copy(record, **changes):
 
 
 @pytest.fixture
-@replayed
 def paid(desk, external):
     refund = approved(desk)
     report(refund, paid=True)
     return refund
 
 
+@pytest.mark.slow
 def test_a_busy_honest_history_passes(transactional_db, desk, colleague):
     finance.approve(approved(desk, "6000.00"), colleague)
     finance.reject(desk.refund("700.00"), desk.approver)
@@ -94,6 +93,7 @@ def test_a_busy_honest_history_passes(transactional_db, desk, colleague):
     }
 
 
+@pytest.mark.slow
 def test_money_that_failed_for_good_does_not_count_toward_the_line(desk):
     flight = desk.cancelled_flight()
     booking = desk.booking(flight, fare="300.00")
@@ -120,6 +120,7 @@ class TestTheCommand:
             return stop.code
         return 0
 
+    @pytest.mark.slow
     def test_it_prints_a_head_that_holds_as_the_log_grows(self, transactional_db, desk, capsys):
         assert self.run() == 0
         head = capsys.readouterr().out.split()[-1]
@@ -149,6 +150,7 @@ class TestTheLog:
             f"Event {first.pk} (finance.approved), at position {first.position}, was altered."
         )
 
+    @pytest.mark.slow
     def test_a_new_digest_does_not_hide_it(self):
         event = self.at(5)
         with triggers_off():
@@ -157,11 +159,13 @@ class TestTheLog:
             event.save()
         assert "at position 5, was altered" in findings()
 
+    @pytest.mark.slow
     def test_the_first_missing_event_is_named(self):
         with triggers_off():
             Event.objects.filter(position__in=[5, 9]).delete()
         assert findings().startswith("The event at position 5 is missing.")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("swapped", [["position"], ["position", "link"]])
     def test_reordered_events_are_named(self, swapped):
         one, other = self.at(5), self.at(9)
@@ -172,6 +176,7 @@ class TestTheLog:
                 Event.objects.filter(pk=event.pk).update(**place)
         assert f"at position 5, was reordered: event {one.pk} belongs there." in findings()
 
+    @pytest.mark.slow
     def test_a_kept_head_shows_a_cut_tail_and_a_redone_one(self, desk):
         desk.flight()
         kept = audit()
@@ -187,6 +192,7 @@ class TestTheLog:
 
 
 class TestForgedRecords:
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("model", "change", "finding"),
         [
@@ -209,11 +215,13 @@ class TestForgedRecords:
             model.objects.update(**change)
         assert finding in findings()
 
+    @pytest.mark.slow
     def test_a_decision_put_in_another_name(self, paid, colleague):
         with triggers_off():
             Decision.objects.update(approver=colleague.staff)
         assert "was made by someone else" in findings()
 
+    @pytest.mark.slow
     def test_deletions(self, paid):
         with triggers_off():
             for model in (JournalLine, Payout, Decision, RefundRequest):
@@ -222,6 +230,7 @@ class TestForgedRecords:
         assert [each.split()[0] for each in problems] == ["Request", "Decision", "Payout"]
         assert all("in the log but not in the records" in each for each in problems)
 
+    @pytest.mark.slow
     def test_a_second_payout(self, paid):
         copy(paid.payouts.get(), state="failed")
         assert "is failed, but the log has it as cleared" in findings()
@@ -234,10 +243,12 @@ class TestForgedRecords:
         copy(approved(desk, "6000.00").decisions.get(), approver_id=colleague.staff.pk)
         assert "is not in the log" in findings()
 
+    @pytest.mark.slow
     def test_a_voucher(self, paid):
         Voucher.objects.create(request=paid, code="AAAA-BBBB", expires_on=date(2030, 1, 1))
         assert "voucher ending BBBB that no payout issued" in findings()
 
+    @pytest.mark.slow
     def test_a_closed_month(self, desk, paid):
         desk.wait(days=25)
         months.close(date(2027, 2, 1), actor=desk.approver)
@@ -249,6 +260,7 @@ class TestForgedRecords:
 class TestADoorThatLetTooMuchThrough:
     """The log is honest here. It is the code that has gone wrong."""
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("limit", "finding"),
         [
@@ -268,6 +280,7 @@ class TestADoorThatLetTooMuchThrough:
         [problem] = audit()["problems"]
         assert finding in problem
 
+    @pytest.mark.slow
     def test_a_split_request_whose_later_half_left_first(self, desk, monkeypatch):
         monkeypatch.setattr(limits, "reasons_for_finance", lambda refund: [])
         booking = desk.booking()

@@ -33,6 +33,7 @@ class TestAVoucher:
         GATEWAYS["voucher"].pay(voucher.request.payouts.get())
         assert Voucher.objects.get().code == voucher.code
 
+    @pytest.mark.slow
     def test_only_the_passenger_and_the_airlines_system_see_its_code(self, desk, voucher):
         refund, booking = voucher.request, voucher.request.booking
         trip = desk.conversation(booking)
@@ -54,6 +55,7 @@ class TestAVoucher:
         assert voucher.code in desk.api().get("/api/v1/vouchers/").text
 
 
+@pytest.mark.slow
 class TestWhatIsLeftOfThePayment:
     @pytest.mark.parametrize(
         ("paid", "ends"), [("212.50", "paid"), ("212.49", "awaiting_approval unpayable")]

@@ -2,7 +2,6 @@ import pytest
 
 from tests.approvals.stripe import fake
 from tests.approvals.stripe.helpers import use_stripe_at
-from tests.replays import replayed
 
 
 @pytest.fixture
@@ -19,7 +18,6 @@ def payment(stripe):
 
 
 @pytest.fixture
-@replayed
 def refund(desk, payment):
     """Of $212.50. It leaves as soon as the workers next run."""
     desk.policy(refund_veto_window="0s")

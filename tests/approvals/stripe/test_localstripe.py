@@ -17,6 +17,8 @@ from tests.approvals.stripe.helpers import differences, use_stripe_at
 from tests.services import free_port, is_listening, wait_for
 from tests.world import World
 
+pytestmark = pytest.mark.slow
+
 # Its own command listens on every interface, and saves to a file that all its users share.
 ON_LOOPBACK_IN_MEMORY = """
 import sys

@@ -18,6 +18,7 @@ def approved(desk, fare, currency, payment):
     return refund
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["pi", "ch", "py"])
 def test_a_refund_goes_back_to_the_original_payment(desk, stripe, kind):
     payment = stripe.payment(1000_00, kind=kind)
@@ -31,6 +32,7 @@ def test_a_refund_goes_back_to_the_original_payment(desk, stripe, kind):
     assert balances(refund) == {"fare": 212_50, "cash": -212_50}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fare", "currency", "units"),
     [("15000", "JPY", 15000), ("15000", "ISK", 1500000), ("45.120", "KWD", 45120)],
@@ -42,6 +44,7 @@ def test_amounts_are_in_stripes_own_units(desk, stripe, fare, currency, units):
     assert differences(desk) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fare", "currency", "paid_in", "why"),
     [("15000", "JPY", "usd", "was in USD, not JPY"), ("45.125", "KWD", "kwd", "exactly")],
@@ -68,6 +71,7 @@ def test_a_disputed_payment_is_not_refunded_and_stays_owed(desk, stripe, payment
     assert balances(refund) == {"fare": 212_50, "payable": -212_50}
 
 
+@pytest.mark.slow
 def test_what_stripe_will_never_take_can_go_to_the_airline(desk, stripe):
     refund = desk.refund(payment_reference=stripe.payment(1))
     desk.wait(minutes=10)
@@ -78,6 +82,7 @@ def test_what_stripe_will_never_take_can_go_to_the_airline(desk, stripe):
     assert attempts == [("stripe", "failed"), ("external", "cleared")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reference", ["", "card-42", "pi_1/../refunds", "re_1"])
 def test_a_payment_that_is_not_stripes_goes_to_the_airline(desk, stripe, reference):
     refund = desk.refund(payment_reference=reference)
@@ -96,6 +101,7 @@ def test_stripe_is_used_only_when_chosen(desk, stripe, refund, external):
     assert (refund.payouts.get().gateway, stripe.calls) == ("external", [])
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_no_transaction_is_open_during_a_call(desk, stripe, refund, monkeypatch):
     workers_connection, answer, was_open = connections[DEFAULT_DB_ALIAS], stripe.answer, []

@@ -25,6 +25,7 @@ def alerts_of_differences(desk):
     return alerts.unread(desk.approver.staff).filter(topic="DIFFERENCES").count()
 
 
+@pytest.mark.slow
 def test_a_healthy_day_has_no_differences(desk, stripe, paid):
     def send(*faults, of=1000_00):
         stripe.faults = list(faults)
@@ -46,6 +47,7 @@ def test_a_healthy_day_has_no_differences(desk, stripe, paid):
     assert Reconciliation.objects.last().payouts_checked == 6
 
 
+@pytest.mark.slow
 def test_a_payout_settled_while_the_list_is_read_is_no_difference(
     desk, stripe, refund, monkeypatch
 ):
@@ -60,6 +62,7 @@ def test_a_payout_settled_while_the_list_is_read_is_no_difference(
     assert (differences(desk), standing(refund)) == ([], "paid")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("at_stripe", "listed"),
     [
@@ -80,6 +83,7 @@ def test_a_refund_that_stripe_lacks_is_listed(desk, stripe, paid):
     assert differences(desk) == [(PAID, "No such refund")]
 
 
+@pytest.mark.slow
 def test_a_payout_that_stripe_paid_twice_is_listed(desk, stripe, payment, paid):
     stripe.refund(payment, 212_50, metadata=stripe.refunds["re_1"]["metadata"])
     assert differences(desk) == [(PAID, "A second refund: 212.50 USD succeeded")]
@@ -92,6 +96,7 @@ def test_refunds_made_elsewhere_are_listed_unless_they_failed(desk, stripe, paym
     assert differences(desk) == [("No such payout", "1.00 USD succeeded")] * 101
 
 
+@pytest.mark.slow
 def test_a_failed_payout_that_stripe_paid_is_listed(desk, stripe, paid):
     stripe.change("re_1", "failed")
     deliver(stripe.events)
@@ -99,6 +104,7 @@ def test_a_failed_payout_that_stripe_paid_is_listed(desk, stripe, paid):
     assert differences(desk) == [("Nothing paid (failed)", "212.50 USD succeeded")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "listed"),
     [
@@ -122,6 +128,7 @@ def test_so_is_one_that_the_airline_has_not_reported(desk, stripe, refund, exter
     assert (differences(desk), stripe.calls) == ([(UNANSWERED, "No result after a day")], [])
 
 
+@pytest.mark.slow
 def test_one_that_outlasts_the_statement_is_not_said_to_be_missing(desk, stripe, refund):
     stripe.faults = [Fault.PENDING]
     desk.settle()
@@ -130,6 +137,7 @@ def test_one_that_outlasts_the_statement_is_not_said_to_be_missing(desk, stripe,
     assert differences(desk) == [(UNANSWERED, "212.50 USD requires_action after a day")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gateway", ["stripe", "sandbox"])
 def test_a_journal_that_is_out_by_a_cent_is_listed(desk, refund, settings, gateway):
     settings.DESK_PAYMENTS = gateway
@@ -140,12 +148,14 @@ def test_a_journal_that_is_out_by_a_cent_is_listed(desk, refund, settings, gatew
     assert [in_ledger for in_ledger, _ in differences(desk)] == ["$212.51 paid"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minutes_over", [-30, 30, 24 * 60])
 def test_growing_old_makes_no_difference(desk, stripe, paid, minutes_over):
     desk.wait(days=90, minutes=minutes_over)
     assert differences(desk) == []
 
 
+@pytest.mark.slow
 def test_it_runs_once_a_day_and_catches_up_on_a_missed_webhook(desk, stripe, paid):
     do_chores()
     stripe.change("re_1", "failed")
@@ -159,6 +169,7 @@ def test_it_runs_once_a_day_and_catches_up_on_a_missed_webhook(desk, stripe, pai
     assert differences(desk) == []
 
 
+@pytest.mark.slow
 def test_a_stripe_that_stays_down_sounds_an_alarm_until_it_is_back(stripe, paid):
     for is_down, sounds in ((True, False), (True, False), (True, True), (False, False)):
         stripe.is_down = is_down
@@ -167,6 +178,7 @@ def test_a_stripe_that_stays_down_sounds_an_alarm_until_it_is_back(stripe, paid)
     assert Reconciliation.objects.get().finished_at
 
 
+@pytest.mark.slow
 def test_yesterdays_unfinished_run_keeps_to_its_own_waits(desk, stripe, paid, monkeypatch):
     stripe.is_down = True
     do_chores()

@@ -43,6 +43,7 @@ def test_a_leg_refunded_in_the_dashboard_is_not_refunded_again(desk, stripe, pay
     assert (stripe.paid(payment), differences(desk)) == ([212_50], [])
 
 
+@pytest.mark.slow
 def test_after_a_partial_refund_only_the_rest_is_paid(desk, stripe, payment, refund):
     stripe.refund(payment, 100_00)
     desk.settle()
@@ -59,6 +60,7 @@ def test_after_a_partial_refund_only_the_rest_is_paid(desk, stripe, payment, ref
     assert differences(desk) == []
 
 
+@pytest.mark.slow
 def test_recording_one_of_two_refunds_leaves_the_other_in_doubt(desk, stripe, payment, refund):
     stripe.refund(payment, 100_00)
     stripe.refund(payment, 112_50)
@@ -77,6 +79,7 @@ def test_recording_one_of_two_refunds_leaves_the_other_in_doubt(desk, stripe, pa
     assert (fresh(refund).state, stripe.paid(payment)) == ("settled_elsewhere", [100_00, 112_50])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("in_stripe", "named", "held"),
     [(100_00, "re_1", 0), (100_00, "chq", 1), (60_00, "re_1", 1)],
@@ -91,6 +94,7 @@ def test_one_that_finance_has_recorded_is_not_raised(desk, stripe, payment, in_s
     assert (len(differences(desk)), len(unsettled(refund))) == (held, held)
 
 
+@pytest.mark.slow
 def test_a_refund_of_a_rejected_debt_is_found_and_recorded(desk, stripe, payment, paid):
     other = stripe.payment(900_00)
     refund = desk.refund("900.00", payment_reference=other)
@@ -101,6 +105,7 @@ def test_a_refund_of_a_rejected_debt_is_found_and_recorded(desk, stripe, payment
     assert (fresh(refund).state, differences(desk)) == ("settled_elsewhere", [])
 
 
+@pytest.mark.slow
 def test_one_that_was_for_something_else_is_asked_about_once(desk, stripe, payment, refund):
     stripe.refund(payment, 30_00)
     desk.settle()
@@ -110,6 +115,7 @@ def test_one_that_was_for_something_else_is_asked_about_once(desk, stripe, payme
     assert (fresh(refund).state, stripe.paid(payment)) == ("paid", [30_00, 212_50])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "state"), [("pending", HELD), ("failed", "paid")])
 def test_only_a_live_refund_counts(desk, stripe, payment, refund, status, state):
     stripe.refund(payment, 50_00, status=status)
@@ -117,12 +123,14 @@ def test_only_a_live_refund_counts(desk, stripe, payment, refund, status, state)
     assert standing(refund) == state
 
 
+@pytest.mark.slow
 def test_the_desks_own_refund_of_another_booking_is_no_discrepancy(desk, stripe, payment, paid):
     second = desk.refund(payment_reference=payment)
     desk.settle()
     assert (standing(second), stripe.paid(payment)) == ("paid", [212_50, 212_50])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("in_stripe", "state"), [(80_00, "paid"), (80_01, HELD)])
 def test_nor_is_one_that_the_airline_has_reported(desk, stripe, payment, in_stripe, state):
     first, second = desk.cancelled_flight(), desk.cancelled_flight(hours=90, route="FLL-EWR")
@@ -140,6 +148,7 @@ def test_nor_is_one_that_the_airline_has_reported(desk, stripe, payment, in_stri
     assert standing(refund) == state
 
 
+@pytest.mark.slow
 def test_a_dispute_holds_it_and_bars_the_airlines_own_system(desk, stripe, payment, refund):
     stripe.dispute(payment)
     desk.settle()
@@ -156,6 +165,7 @@ def test_a_dispute_holds_it_and_bars_the_airlines_own_system(desk, stripe, payme
     assert Payout.ready_to_collect().get().request == refund
 
 
+@pytest.mark.slow
 def test_a_refund_that_slips_in_after_the_look_is_caught_by_stripes_refusal(
     desk, stripe, payment, refund, monkeypatch
 ):
@@ -164,6 +174,7 @@ def test_a_refund_that_slips_in_after_the_look_is_caught_by_stripes_refusal(
     assert (standing(refund), stripe.paid(payment)) == (HELD, [1000_00])
 
 
+@pytest.mark.slow
 def test_one_made_by_hand_after_a_failure_stops_the_handing_over(desk, stripe, payment, paid):
     stripe.change("re_1", "failed")
     deliver(stripe.events)
@@ -174,6 +185,7 @@ def test_one_made_by_hand_after_a_failure_stops_the_handing_over(desk, stripe, p
     assert (Payout.ready_to_collect().exists(), len(unsettled(paid))) == (False, 1)
 
 
+@pytest.mark.slow
 def test_a_refund_that_a_restored_desk_has_forgotten_is_not_made_again(
     desk, stripe, payment, refund
 ):
@@ -190,6 +202,7 @@ class TestReconciliation:
             assert differences(desk) == [("No such payout", "500.00 USD succeeded")]
         assert len(unsettled(refund)) == 1
 
+    @pytest.mark.slow
     def test_what_finance_has_settled_is_not_listed_again(self, desk, stripe, paid):
         stripe.refunds["re_1"]["amount"] = 212_00
         stripe.refund(stripe.payment(50_00), 50_00)
@@ -206,6 +219,7 @@ class TestReconciliation:
         assert differences(desk) == [("No such payout", "9.00 USD succeeded")]
 
 
+@pytest.mark.slow
 class TestARepeated500:
     @pytest.fixture
     def stuck(self, desk, stripe, refund):
@@ -248,6 +262,7 @@ class TestARepeated500:
             finance.find(stuck, "not_paid", desk.approver)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["payee", "approver"])
 def test_a_lost_payout_is_not_sent_again_once_its_grounds_have_gone(desk, stripe, payment, change):
     flight = desk.cancelled_flight()

@@ -36,6 +36,7 @@ def test_it_is_looked_up_and_sent_again_only_if_it_never_arrived(
     assert tries(stripe) == [str(refund.payouts.get().key)] * requests
 
 
+@pytest.mark.slow
 def test_a_stripe_that_hangs_is_given_up_on(desk, stripe, payment, refund, monkeypatch):
     stripe.hangs, stripe.faults = True, [Fault.TIMEOUT_AFTER]
     with monkeypatch.context() as patch:
@@ -48,6 +49,7 @@ def test_a_stripe_that_hangs_is_given_up_on(desk, stripe, payment, refund, monke
     assert (standing(refund), stripe.paid(payment)) == ("paid", [212_50])
 
 
+@pytest.mark.slow
 def test_it_is_found_behind_more_than_a_page_of_others(desk, stripe, payment, refund):
     stripe.faults = [Fault.TIMEOUT_AFTER]
     desk.settle()
@@ -65,6 +67,7 @@ def test_nothing_is_sent_again_while_it_cannot_be_looked_up(desk, stripe, refund
     assert (payout_states(refund), len(tries(stripe))) == (["sent"], 1)
 
 
+@pytest.mark.slow
 def test_a_replayed_500_is_waited_out_under_the_same_key(desk, stripe, payment, refund):
     stripe.faults = [Fault.ERROR_BEFORE]
     desk.settle()
@@ -77,6 +80,7 @@ def test_a_replayed_500_is_waited_out_under_the_same_key(desk, stripe, payment, 
     assert len(set(tries(stripe))) == 1
 
 
+@pytest.mark.slow
 def test_a_first_try_that_is_still_running_is_waited_for(desk, stripe, payment, refund):
     stripe.faults = [Fault.STILL_RUNNING]
     desk.settle()
@@ -99,6 +103,7 @@ def test_already_refunded_is_no_failure_when_this_payout_did_it(desk, stripe):
     assert stripe.paid(payment) == [212_50]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "state"), [("succeeded", "paid"), ("canceled", "failed")])
 def test_a_pending_refund_is_watched_without_any_webhook(desk, stripe, refund, status, state):
     stripe.faults = [Fault.PENDING]
@@ -111,6 +116,7 @@ def test_a_pending_refund_is_watched_without_any_webhook(desk, stripe, refund, s
     assert (standing(refund), len(tries(stripe))) == (state, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("brake", ["kill_switch", "payouts_paused"])
 class TestUnderABrake:
     def test_a_resend_is_held(self, desk, stripe, payment, refund, brake):
@@ -140,6 +146,7 @@ class TestUnderABrake:
         assert stripe.paid(payment) == ([] if brake == "payouts_paused" else [500_00])
 
 
+@pytest.mark.slow
 def test_waits_grow_to_an_hour_and_a_pause_does_not_lengthen_them(desk, stripe, refund):
     def next_try_is_within(**length):
         return refund.payouts.get().wake_at <= timezone.now() + timedelta(**length)
@@ -158,6 +165,7 @@ def test_waits_grow_to_an_hour_and_a_pause_does_not_lengthen_them(desk, stripe, 
     assert next_try_is_within(hours=1)
 
 
+@pytest.mark.slow
 def test_an_outcome_unknown_for_an_hour_sounds_an_alarm_until_it_is_known(desk, stripe, refund):
     stripe.is_down = True
     desk.settle()
@@ -169,6 +177,7 @@ def test_an_outcome_unknown_for_an_hour_sounds_an_alarm_until_it_is_known(desk, 
     assert standing(refund) == "paid"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["", "sk_test_revoked"])
 def test_a_bad_key_fails_no_payout_and_is_not_logged(desk, refund, settings, caplog, key):
     settings.STRIPE_SECRET_KEY = key

@@ -26,6 +26,7 @@ def failure(stripe, paid):
     return stripe.events[-1]
 
 
+@pytest.mark.slow
 def test_a_refund_that_fails_after_succeeding_is_owed_again(desk, paid, failure):
     deliver([failure])
     assert standing(paid) == "failed"
@@ -34,6 +35,7 @@ def test_a_refund_that_fails_after_succeeding_is_owed_again(desk, paid, failure)
     assert paid.booking.locator in desk.browser(desk.approver).get("/approvals/owed/").text
 
 
+@pytest.mark.slow
 def test_one_that_waits_for_bank_details_again_is_owed_only_when_stripe_gives_up(stripe, paid):
     for status, state in (("requires_action", "paid"), ("canceled", "failed")):
         stripe.change("re_1", status)
@@ -41,6 +43,7 @@ def test_one_that_waits_for_bank_details_again_is_owed_only_when_stripe_gives_up
         assert standing(paid) == state
 
 
+@pytest.mark.slow
 def test_its_retry_pays_once_whatever_is_heard_afterwards(desk, stripe, payment, paid, failure):
     deliver([failure])
     finance.retry(paid, desk.approver)
@@ -55,6 +58,7 @@ def test_its_retry_pays_once_whatever_is_heard_afterwards(desk, stripe, payment,
     assert differences(desk) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (2, 0, 2, 1, 1), (1,)])
 def test_repeats_and_order_make_no_difference(desk, stripe, refund, order):
     stripe.faults = [Fault.PENDING]
@@ -74,6 +78,7 @@ def test_a_webhook_settles_a_payout_whose_answer_was_lost(desk, stripe, refund):
     assert standing(refund) == "paid"
 
 
+@pytest.mark.slow
 def test_news_is_kept_until_stripe_can_be_asked(stripe, paid, failure):
     stripe.is_down = True
     deliver([failure])
@@ -84,6 +89,7 @@ def test_news_is_kept_until_stripe_can_be_asked(stripe, paid, failure):
     assert standing(paid) == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sign",
     [
@@ -100,11 +106,13 @@ def test_a_bad_signature_is_refused(failure, sign):
     assert not GatewayEvent.objects.exists()
 
 
+@pytest.mark.slow
 def test_with_no_secret_there_is_no_endpoint(failure, settings):
     settings.STRIPE_WEBHOOK_SECRET = ""
     assert post_webhook(failure, signature(failure, secret="")).status_code == 404
 
 
+@pytest.mark.slow
 def test_other_news_is_acknowledged_and_ignored(desk, stripe, payment, failure):
     external = desk.refund(payment_reference="card-42")
     desk.settle()

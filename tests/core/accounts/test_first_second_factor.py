@@ -41,6 +41,7 @@ def invite(desk, role):
     return staff, f"/accounts/invitation/{secret}/"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", [Role.APPROVER, Role.ADMIN])
 def test_the_invitation_leads_to_it_and_nothing_opens_without_it(desk, role):
     browser, (_, link) = Client(), invite(desk, role)
@@ -67,6 +68,7 @@ def test_an_invitation_left_half_done_does_not_keep_the_way_open(desk):
     assert (limit(noor), veto.running().count()) == (0, 1)
 
 
+@pytest.mark.slow
 @each_naming
 def test_it_is_asked_for_from_the_naming_and_a_prompt_one_adds_no_wait(desk, name):
     browser = sign_in("lead")
@@ -121,6 +123,7 @@ def test_the_server_can_end_the_wait_and_the_limit_stays(desk):
     assert (limit(desk.approver.staff), veto.running().count()) == (700_00, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hours", "left"), [(1, 10_000_00), (25, 0)])
 def test_a_reset_on_the_server_counts_as_the_naming(desk, hours, left):
     enrol(sign_in("approver"))

@@ -7,7 +7,10 @@ from tests import services
 from tests.review.helpers import drafted
 from tests.world import PASSWORD
 
-pytestmark = pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed."),
+]
 
 
 def sign_in(page, name):

@@ -55,6 +55,7 @@ def visit(issuer):
     return visit
 
 
+@pytest.mark.slow
 def test_someone_invited_is_matched_by_address_once_and_by_subject_after(desk, visit):
     assert "Continue with Crew ID" in Client().get("/accounts/login/").text
     noor = {"username": "noor", "name": "", "email": "noor@example.com", "limit": ""}
@@ -67,6 +68,7 @@ def test_someone_invited_is_matched_by_address_once_and_by_subject_after(desk, v
     assert logged("staff.single") == [("single_sign_on_linked", "noor")]
 
 
+@pytest.mark.slow
 def test_nobody_else_gets_in_and_nobody_is_made(desk, visit):
     assert "Nobody at this desk" in visit("s-1", "stranger@example.com")[1]
     assert "verified" in visit("s-2", "lead@example.com", verified=False)[1]
@@ -79,6 +81,7 @@ def test_nobody_else_gets_in_and_nobody_is_made(desk, visit):
     assert Staff.objects.count() == 5
 
 
+@pytest.mark.slow
 def test_an_approver_still_owes_a_code_and_a_new_address_costs_them_the_role(desk, visit, settings):
     settings.DESK_REQUIRE_MFA = True
     browser, page = visit("a-1", "approver@example.com")
@@ -91,6 +94,7 @@ def test_an_approver_still_owes_a_code_and_a_new_address_costs_them_the_role(des
     assert (page, lands(browser, "/approvals/")) == (SET_UP, 403)
 
 
+@pytest.mark.slow
 def test_an_exchange_that_goes_wrong_signs_nobody_in_and_says_so(issuer, visit, settings):
     lead = ("l-1", "lead@example.com")
     assert "cancelled" in visit(*lead, choice={"action": "deny"})[1]
@@ -120,11 +124,13 @@ def as_entra(monkeypatch):
     monkeypatch.setattr(oidc.Exchange, "complete_login", complete_login)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelling", [True, "true", "True", "1", 1])
 def test_entra_vouches_for_an_address_in_its_own_way(visit, as_entra, spelling):
     assert visit("l-1", "lead@example.com", claims={"xms_edov": spelling})[1] == INBOX
 
 
+@pytest.mark.slow
 def test_an_address_that_entra_does_not_vouch_for_is_refused(visit, as_entra):
     doubts = [{"xms_edov": each} for each in (False, "false", "0", 0, "", ["true"])]
     for claims in ({}, *doubts, {"xms_edov": True, "email_verified": False}):
@@ -151,6 +157,7 @@ def test_an_account_linked_by_an_earlier_version_loses_its_password_too(desk, is
     assert lands(sign_in("lead")) == INBOX
 
 
+@pytest.mark.slow
 def test_the_server_gives_a_way_back_in_while_the_provider_is_down(desk, visit, provider_down):
     browser, _ = visit("l-1", "lead@example.com")
     provider_down()
@@ -187,6 +194,7 @@ def test_removal_at_the_provider_ends_every_session_within_five_minutes(desk, is
     assert lands(browsers[0]) == SIGN_IN
 
 
+@pytest.mark.slow
 def test_a_provider_that_is_down_is_seldom_asked_and_is_trusted_for_an_hour(
     desk, visit, provider_down
 ):
@@ -199,6 +207,7 @@ def test_a_provider_that_is_down_is_seldom_asked_and_is_trusted_for_an_hour(
     assert lands(browser) == SIGN_IN
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_desks_own_secret_is_not_taken_for_a_removal(desk, visit, settings):
     browser, _ = visit("l-1", "lead@example.com")
     settings.DESK_OIDC_CLIENT_SECRET = "not the secret"
@@ -235,6 +244,7 @@ def test_offline_access_is_asked_only_of_a_provider_that_offers_it(monkeypatch):
     assert scopes() == {"openid", "profile", "email", "offline_access"}
 
 
+@pytest.mark.slow
 def test_an_approver_who_takes_up_an_invitation_there_waits_no_longer(desk, visit, settings):
     settings.DESK_REQUIRE_MFA = True
     noor = {"username": "noor", "name": "", "email": "noor@example.com", "limit": "700"}

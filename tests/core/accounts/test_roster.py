@@ -53,6 +53,7 @@ def test_an_invitation_is_shown_once_and_works_once(desk, admin):
     assert "Noor Example (noor@example.com)" in Alert.objects.get(topic="ACCESS").text
 
 
+@pytest.mark.slow
 def test_a_link_dies_of_age_replacement_dismissal_or_a_command(desk, admin):
     link = secret_on(admin("", **NOOR, roles=["reviewer"]))
     noor = Staff.objects.get(username="noor")
@@ -99,6 +100,7 @@ def test_a_faulty_invitation_names_its_fault_and_adds_nobody(desk, admin):
     assert Staff.objects.count() == 5
 
 
+@pytest.mark.slow
 def test_an_invited_approver_waits_and_a_reset_starts_the_wait_again(desk, admin):
     link = secret_on(admin("", **NOOR, roles=["approver"]))
     noor = Staff.objects.get(username="noor")
@@ -130,6 +132,7 @@ def test_finance_hears_when_a_command_gives_an_approver_another_address(desk):
     assert Alert.objects.filter(text__startswith="Named again by a new e-mail").count() == 1
 
 
+@pytest.mark.slow
 def test_deactivation_ends_sessions_for_good_and_frees_their_work(desk, admin):
     draft = drafted(desk, desk.booking())
     desk.staff(Role.APPROVER, "reviewer")
@@ -145,6 +148,7 @@ def test_deactivation_ends_sessions_for_good_and_frees_their_work(desk, admin):
     assert limit(reviewer) == 0
 
 
+@pytest.mark.slow
 def test_roles_come_and_go_at_once_but_for_an_approvers(desk, admin):
     lead = desk.lead.staff
     for form in (
@@ -177,6 +181,7 @@ def test_a_request_that_a_reset_overtakes_sets_no_password(desk):
         passwords.change(in_flight, present=PASSWORD, **NEW_PASSWORD)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named_again", [False, True])
 def test_a_signature_leaves_with_its_approver_until_the_money_has_left(desk, named_again):
     desk.policy(second_approver_above="450")

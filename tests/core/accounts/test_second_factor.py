@@ -48,6 +48,7 @@ def test_nobody_decides_money_on_a_password_alone(desk, phone):
     assert lands(browser) == CODE
 
 
+@pytest.mark.slow
 def test_it_is_asked_of_admins_of_those_appointed_mid_session_and_of_volunteers(desk):
     assert lands(sign_in("admin")) == SET_UP
     lead, reviewer, elsewhere = sign_in("lead"), sign_in("reviewer"), sign_in("reviewer")
@@ -73,6 +74,7 @@ def test_a_code_of_either_kind_works_once_whatever_the_cache_forgets(desk, phone
     assert give(phone.code()) == "in"
 
 
+@pytest.mark.slow
 def test_guesses_are_counted_for_the_person_across_sessions(desk, phone):
     assert all("not right" in give(wrong) for wrong in ("1", "22", "x", "٣٣", "<b>"))
     cache.clear()
@@ -81,6 +83,7 @@ def test_guesses_are_counted_for_the_person_across_sessions(desk, phone):
     assert give(phone.code()) == "in"
 
 
+@pytest.mark.slow
 def test_a_new_phone_needs_a_code_from_the_old_one(desk, phone):
     browser = sign_in("approver")
     give(phone.code(), browser)

@@ -43,6 +43,7 @@ def test_activity_is_written_once_a_minute_and_a_session_still_ends(desk):
     assert lands(browser) == "/accounts/login/"
 
 
+@pytest.mark.slow
 def test_changing_a_password_needs_the_present_one_and_ends_other_sessions(desk):
     here, elsewhere = sign_in("auditor"), sign_in("auditor")
 
@@ -76,6 +77,7 @@ def test_there_is_no_signing_up_and_no_provider_unless_one_is_set():
     assert {Client().get(f"/accounts/{page}/").status_code for page in pages} == {404}
 
 
+@pytest.mark.slow
 def test_colleagues_typos_do_not_lock_out_a_browser_that_has_signed_in_before(desk):
     def try_from(browser, name, password=PASSWORD):
         return browser.post("/accounts/login/", {"username": name, "password": password})

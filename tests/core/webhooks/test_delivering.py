@@ -40,6 +40,7 @@ def alarm():
     return " ".join(Alarm.objects.values_list("text", flat=True))
 
 
+@pytest.mark.slow
 def test_a_failure_holds_back_only_its_own_booking(airline, receiver, clock):
     airline("ABABAB")
     receiver.answer = lambda heard: 500 if heard.place == ("A", 2) else 200
@@ -117,6 +118,7 @@ def test_a_replay_goes_in_front_of_what_waits(airline, receiver, clock):
     assert places(receiver.catch_up()) == "A4"
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_is_tried_one_at_a_time_until_it_is_back(airline, receiver, clock):
     airline("ABCDEFGHIJKLMNOPQRST")
     receiver.answer = lambda heard: 500

@@ -13,6 +13,7 @@ from rebooking.core.webhooks import endpoints, log, watch
 SECRET = re.compile(r"whsec_[\w+/=]+")
 
 
+@pytest.mark.slow
 def test_an_admin_runs_an_endpoint_from_adding_it_to_removing_it(desk, receiver):
     admin = desk.browser(desk.admin)
     form = {"name": "<b>Res</b>", "url": receiver.url, "types": ["booking.received"]}

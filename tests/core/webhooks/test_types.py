@@ -25,6 +25,7 @@ def story(heard, booking):
     return [each for each in heard if each.data["booking"] == booking.locator]
 
 
+@pytest.mark.slow
 def test_a_rebooking_is_told_in_order_with_no_token_name_or_private_word(desk, receiver):
     desk.booking()  # Before the endpoint, so it is not told.
     receiver.subscribe("booking.*", "message.sent", "conversation.*")
@@ -107,6 +108,7 @@ def test_a_file_tells_of_each_booking_that_it_adds_or_changes(desk, receiver):
     ]
 
 
+@pytest.mark.slow
 def test_a_rejection_is_told_without_its_reason_until_staff_hand_back(desk, receiver):
     refund = desk.refund(fare="500.00")
     receiver.subscribe("*")
@@ -130,6 +132,7 @@ def test_a_rejection_is_told_without_its_reason_until_staff_hand_back(desk, rece
     assert "fraud" not in str([each.body for each in heard])
 
 
+@pytest.mark.slow
 def test_a_refund_is_told_from_freezing_to_payment(desk, receiver, settings):
     settings.DESK_PAYMENTS = "external"
     receiver.subscribe("booking.flights_*", "refund.*", "payout.*")

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.core.management import call_command
 
 from rebooking.confirming import feed
@@ -14,6 +15,7 @@ def post(client, path, headers=None, **body):
     return client.post(f"/api/v1/{path}", body, "application/json", headers=headers)
 
 
+@pytest.mark.slow
 def test_it_lists_and_answers_changes(connected):
     desk, api, booking, new = connected, connected.api(), connected.booking(), connected.flight()
     [old], [offer] = desk.flights_of(booking), desk.show(booking, flights=[new])

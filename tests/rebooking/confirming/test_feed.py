@@ -44,6 +44,7 @@ def come_back():
         feed.hear_heartbeat(actor=AIRLINE)
 
 
+@pytest.mark.slow
 def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched):
     desk, flight = watched, watched.flight()
     booking, early, late = desk.booking(), desk.booking(), desk.booking()
@@ -74,6 +75,7 @@ def test_a_booking_is_word_from_the_airline_too(watched):
     assert not feed.is_stale()
 
 
+@pytest.mark.slow
 def test_a_passenger_has_no_button_that_could_only_be_refused(watched):
     booking, buttons = watched.booking(), ("Find flights", "Take a refund", "Ask for a person")
     assert [each in page(watched, booking) for each in buttons] == [True, True, True]
@@ -121,6 +123,7 @@ def test_automatic_money_waits_and_approved_money_does_not(watched):
     assert fresh(small).state == "paid"
 
 
+@pytest.mark.slow
 def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
     monkeypatch.setattr(worker, "BREATHER_SECONDS", 0)
     desk = watched
@@ -145,6 +148,7 @@ def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
     assert stranded.offers.get().state == "shown"
 
 
+@pytest.mark.slow
 def test_the_assistant_hands_over_and_takes_back_what_nobody_has_begun(watched):
     desk, _ = watched, watched.flight()
     in_review, untouched, taken = bookings = [desk.booking() for _ in range(3)]

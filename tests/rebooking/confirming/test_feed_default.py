@@ -53,6 +53,7 @@ def test_seats_are_offered_for_six_hours_of_silence_and_no_longer(desk, trip):
     assert alarms() == [feed.ALARM]
 
 
+@pytest.mark.slow
 def test_a_new_desk_sounds_no_alarm_and_its_first_report_is_good(desk):
     desk.clock.shift(timedelta(days=1))
     assert alarms() == []
@@ -109,6 +110,7 @@ def test_counts_recover_once_flights_have_been_reported_for_an_hour(desk, trip):
     assert (find(desk, booking), alarms()) == ([flight], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cell", "options"), [("", ["--seats", "12"]), ("12", [])])
 def test_the_same_file_vouches_for_its_counts_again(desk, tmp_path, cell, options):
     path = tmp_path / "flights.csv"
@@ -150,6 +152,7 @@ def test_an_expired_card_is_not_renewed_on_an_old_count(desk, trip):
     assert not Offer.objects.filter(expires_at__gt=timezone.now()).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["an hour", "a heartbeat"])
 def test_automatic_money_waits_for_the_backlog_after_a_silence(desk, then):
     refund = desk.refund()

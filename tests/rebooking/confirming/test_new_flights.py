@@ -64,6 +64,7 @@ def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
     assert board.current().everyone == {"affected": 2, "rebooked": 2}
 
 
+@pytest.mark.slow
 def test_nothing_else_can_take_its_flights_meanwhile(connected):
     desk, home = connected, connected.flight(hours=100, route="FLL-EWR")
     booking, other = desk.booking(desk.cancelled_flight(), home), desk.flight(hours=26)
@@ -90,6 +91,7 @@ def test_nothing_else_can_take_its_flights_meanwhile(connected):
     assert desk.goodwill(booking, "20.00").state == "in_veto_window"
 
 
+@pytest.mark.slow
 def test_a_refusal_frees_the_seats_keeps_the_rights_and_goes_to_staff(connected):
     desk, change = connected, chosen(connected)
     booking, old = change.booking, desk.flights_of(change.booking)
@@ -110,6 +112,7 @@ def test_a_refusal_frees_the_seats_keeps_the_rights_and_goes_to_staff(connected)
     assert desk.refund(booking=booking).state == "in_veto_window"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "then"), [("confirmed", "refused"), ("refused", "confirmed")])
 def test_a_contradiction_changes_nothing_and_reaches_staff_once(connected, first, then):
     change = chosen(connected)
@@ -131,6 +134,7 @@ def alerts():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answers", "alerted", "reason"),
     [
@@ -157,6 +161,7 @@ def test_an_answer_that_is_neither_settles_nothing(connected):
     assert fresh(change).is_waiting
 
 
+@pytest.mark.slow
 def test_a_change_is_overdue_once_and_only_when_its_own_time_is_up(connected):
     desk, late = connected, chosen(connected)
     desk.wait(minutes=4)
@@ -168,6 +173,7 @@ def test_a_change_is_overdue_once_and_only_when_its_own_time_is_up(connected):
     assert Event.objects.filter(kind="change.overdue").count() == 1
 
 
+@pytest.mark.slow
 def test_changes_with_no_news_do_not_hold_up_the_sweep(connected, monkeypatch):
     desk, _overdue = connected, chosen(connected)
     desk.wait(minutes=6)
@@ -193,6 +199,7 @@ def test_a_second_change_gives_back_the_seats_of_the_first(connected):
     assert [desk.seats_left(new_flight(each)) for each in (first, second)] == [9, 8]
 
 
+@pytest.mark.slow
 def test_going_back_to_an_earlier_flight_keeps_the_record_of_leaving_it(connected):
     desk, booking = connected, connected.booking()
     one, other = desk.flight(), desk.flight(hours=26)
@@ -209,6 +216,7 @@ def test_a_flight_that_the_airline_merely_adds_leaves_it_waiting(connected):
     assert fresh(change).is_waiting
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_cancelled", [True, False])
 def test_a_refusal_brings_back_a_dropped_flight_only_if_it_is_cancelled(connected, is_cancelled):
     desk, old = (
@@ -224,6 +232,7 @@ def test_a_refusal_brings_back_a_dropped_flight_only_if_it_is_cancelled(connecte
     assert Event.objects.filter(kind="flights.kept").exists() == is_cancelled
 
 
+@pytest.mark.slow
 def test_silence_goes_to_staff_who_record_what_they_see(connected):
     desk, change = connected, chosen(connected)
     url, browser = reverse("rebooking:record_change", args=[change.pk]), desk.browser(desk.reviewer)
@@ -245,6 +254,7 @@ def test_silence_goes_to_staff_who_record_what_they_see(connected):
     assert browser.post(url, {"result": "refused", "reason": "No."}).status_code == 409
 
 
+@pytest.mark.slow
 def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connected):
     desk, changes = connected, [chosen(connected), chosen(connected)]
     give_back(desk, changes[0].booking)
@@ -255,6 +265,7 @@ def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connecte
     assert states == ["with_passenger", "with_staff"]
 
 
+@pytest.mark.slow
 def test_an_alarm_outlasts_the_conversation_of_an_unanswered_change(
     connected, django_assert_num_queries
 ):
@@ -271,6 +282,7 @@ def test_an_alarm_outlasts_the_conversation_of_an_unanswered_change(
     assert not ours.exists()
 
 
+@pytest.mark.slow
 def test_a_case_stays_with_staff_until_its_last_change_is_answered(connected):
     desk, booking = connected, connected.booking()
     refund = desk.refund(booking=booking)
@@ -288,6 +300,7 @@ def test_a_case_stays_with_staff_until_its_last_change_is_answered(connected):
     assert states == ["with_staff", "with_passenger"]
 
 
+@pytest.mark.slow
 def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connected):
     desk, old, new = connected, connected.cancelled_flight(), connected.flight(seats=20)
     other, nothing = desk.flight(hours=30), Money(0)
@@ -316,6 +329,7 @@ def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connect
     assert desk.seats_left(new) == 16
 
 
+@pytest.mark.slow
 def test_a_change_that_the_airline_makes_in_two_steps_loses_nobody(connected):
     desk, old, other = connected, connected.cancelled_flight(), connected.flight(hours=30)
     dropped, swapped = (chosen(desk, desk.booking(old)) for _ in range(2))
@@ -345,6 +359,7 @@ def test_a_late_or_partial_update_confirms_nothing_and_books_nothing_twice(conne
     assert desk.flights_of(booking) == legs
 
 
+@pytest.mark.slow
 def test_a_new_flight_that_is_cancelled_meanwhile_loses_nobody(connected):
     desk, new = connected, connected.flight()
     desk.policy(go_live_date="2027-02-07")
@@ -361,6 +376,7 @@ def test_a_new_flight_that_is_cancelled_meanwhile_loses_nobody(connected):
         assert entitlements.refund_due(fresh(change.booking)).amount == FARE
 
 
+@pytest.mark.slow
 def test_the_laws_refund_waits_for_the_answer_and_follows_a_refusal(connected):
     desk, booking = connected, connected.booking()
     desk.policy(go_live_date="2027-02-07")
@@ -374,6 +390,7 @@ def test_the_laws_refund_waits_for_the_answer_and_follows_a_refusal(connected):
     assert booking.refund_requests.get().offer.acceptance.how == "by_law"
 
 
+@pytest.mark.slow
 def test_the_assistant_says_confirming_and_the_gate_stops_booked(connected):
     desk, booking = connected, connected.booking()
     earlier, new = desk.flight(number=611), desk.flight(hours=26, number=905)
@@ -411,6 +428,7 @@ def test_connecting_acts_at_once_and_disconnecting_waits(desk):
     assert 'value="10m"' in desk.browser(desk.admin).get("/controls/?topic=operations").text
 
 
+@pytest.mark.slow
 def test_a_drill_passes_with_the_system_connected_and_its_feed_stale(connected):
     connected.policy(feed_stale_after="1m")
     assert [claim for claim, probe in drills.probes.items() if not drills._holds(probe)] == []

@@ -39,6 +39,7 @@ def test_it_is_asked_once_it_cannot_be_withdrawn_and_paid_once_confirmed(connect
     assert list(audit.problems()) == []
 
 
+@pytest.mark.slow
 def test_a_refusal_goes_to_finance_who_may_ask_again_or_give_the_flights_back(connected):
     desk = connected
     refund, change = due(desk)
@@ -56,6 +57,7 @@ def test_a_refusal_goes_to_finance_who_may_ask_again_or_give_the_flights_back(co
     assert list(audit.problems()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("result", ["confirmed", "refused"])
 def test_a_recall_gives_no_flights_back_that_the_airline_may_have_taken(connected, result):
     desk = connected
@@ -74,6 +76,7 @@ def test_a_recall_gives_no_flights_back_that_the_airline_may_have_taken(connecte
     assert list(audit.problems()) == []
 
 
+@pytest.mark.slow
 def test_rejecting_what_cannot_be_paid_withdraws_the_question(connected):
     desk = connected
     refund, change = due(desk)
@@ -83,6 +86,7 @@ def test_rejecting_what_cannot_be_paid_withdraws_the_question(connected):
     assert (fresh(change).state, desk.flights_of(refund.booking)) == ("withdrawn", [flight])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("says_so", [True, False])
 def test_a_passenger_whom_the_airline_moves_meanwhile_is_not_also_refunded(connected, says_so):
     desk, other = connected, connected.flight(hours=30)
@@ -101,6 +105,7 @@ def test_a_passenger_whom_the_airline_moves_meanwhile_is_not_also_refunded(conne
     assert list(audit.problems()) == []
 
 
+@pytest.mark.slow
 def test_an_update_that_only_drops_its_flights_leaves_it_waiting(connected):
     refund, change = due(connected)
     connected.booking(locator=refund.booking.locator, segments=[])
@@ -109,6 +114,7 @@ def test_an_update_that_only_drops_its_flights_leaves_it_waiting(connected):
     assert fresh(refund).state == "paid"
 
 
+@pytest.mark.slow
 def test_flights_that_the_airline_had_dropped_are_asked_about_too_and_once(connected):
     desk, refund = connected, connected.refund()
     for email in ("first@example.com", "second@example.com"):  # Each sends it to Finance.
@@ -123,6 +129,7 @@ def test_flights_that_the_airline_had_dropped_are_asked_about_too_and_once(conne
     assert list(audit.problems()) == []
 
 
+@pytest.mark.slow
 def test_dropped_flights_are_asked_about_again_after_a_refusal_and_stay_dropped(connected):
     desk, refund = connected, connected.refund()
     desk.booking(locator=refund.booking.locator, segments=[])
@@ -142,6 +149,7 @@ def test_a_retry_does_not_ask_about_flights_given_up_before_it_was_connected(des
     assert not refund.offer.confirmations.exists()
 
 
+@pytest.mark.slow
 def test_a_retry_does_not_ask_again_for_flights_that_are_given_up(connected, monkeypatch):
     bank = finance.Bank().open(monkeypatch)
     (refund, change), bank.declines = due(connected), True
@@ -151,6 +159,7 @@ def test_a_retry_does_not_ask_again_for_flights_that_are_given_up(connected, mon
     assert refund.offer.confirmations.get() == change
 
 
+@pytest.mark.slow
 def test_the_airlines_own_system_collects_past_those_that_wait(connected, settings):
     settings.DESK_PAYMENTS = "external"
     (first, disputed), (second, change) = due(connected), due(connected)

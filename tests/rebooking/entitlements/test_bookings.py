@@ -104,6 +104,7 @@ class TestCompensation:
             flight = desk.cancelled_flight(route="AMS-BCN", cause="carrier", announced_at=told)
             assert compensation(desk.booking(flight)) == owed
 
+    @pytest.mark.slow
     def test_a_rerouting_is_measured_against_the_original_trip(self, desk):
         for hours, owed in [(20, []), (21, ["€125.00"]), (22, ["€250.00"])]:
             booking = in_europe(desk)
@@ -190,6 +191,7 @@ class TestCare:
         desk.wait(hours=43)
         assert self.care(booking) == {}
 
+    @pytest.mark.slow
     def test_each_day_has_one_voucher_and_midnight_starts_no_day(self, desk):
         booking = in_europe(desk)
         rebook(desk, booking, 50)

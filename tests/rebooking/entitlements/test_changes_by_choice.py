@@ -22,6 +22,7 @@ def free_changes(desk):
     desk.policy(fare_rule="change=0 cancel=no back=credit cutoff=0s")
 
 
+@pytest.mark.slow
 def test_what_was_owed_stays_owed_until_it_is_asked_for(desk):
     booking = in_europe(desk)
     for hours in (22, 50, 70):
@@ -33,6 +34,7 @@ def test_what_was_owed_stays_owed_until_it_is_asked_for(desk):
     assert compensation(booking) == []
 
 
+@pytest.mark.slow
 def test_a_request_that_is_waiting_is_still_borne_out(desk):
     booking = in_europe(desk)
     move(desk, booking, 22)
@@ -42,6 +44,7 @@ def test_a_request_that_is_waiting_is_still_borne_out(desk):
     assert compensation(booking) == []
 
 
+@pytest.mark.slow
 def test_neither_the_choice_nor_the_flight_that_was_left_adds_to_it(desk):
     for hours, owed in [(20, []), (21, ["€125.00"])]:
         booking = in_europe(desk)

@@ -48,6 +48,7 @@ class TestWhetherTheyTravelled:
         desk.clock.shift(timedelta(days=3))
         assert (history(cancelled).travels, history(late).travels) == (None, None)
 
+    @pytest.mark.slow
     def test_no_once_it_is_refunded(self, desk):
         refund = desk.refund()
         desk.wait(minutes=11)
@@ -154,6 +155,7 @@ class TestWhatIsOwed:
         )
         assert compensation(booking) == ["€250.00"]
 
+    @pytest.mark.slow
     def test_a_refund_taken_after_the_news_keeps_the_compensation(self, desk):
         booking = desk.booking(flight := desk.flight(**EUROPEAN))
         desk.change_flight(flight, status="cancelled", cause="carrier")
@@ -161,6 +163,7 @@ class TestWhatIsOwed:
         desk.wait(minutes=11)
         assert compensation(booking) == ["€250.00"]
 
+    @pytest.mark.slow
     def test_a_close_rerouting_counts_against_them_only_once_they_have_passed_it_over(self, desk):
         booking = in_europe(desk, currency="USD")
         _, refund = desk.show(booking, flights=[desk.flight(hours=20, **EUROPEAN)], refund=True)

@@ -370,6 +370,7 @@ def answer(finding):
     return finding.owed, finding.amount
 
 
+@pytest.mark.slow
 @thoroughly
 @given(CASES)
 def test_an_unknown_cause_goes_to_staff_exactly_when_it_matters(known):

@@ -28,6 +28,7 @@ def wait_until_evening(desk, day):
     desk.clock.move_to(START + timedelta(days=1 + day, hours=3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_a_flight", [True, False])
 @pytest.mark.parametrize("route", ["AMS-BCN", "LHR-BCN"])
 def test_it_goes_on_for_five_days_whatever_the_cause(desk, route, has_a_flight):

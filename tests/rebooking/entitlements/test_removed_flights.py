@@ -39,6 +39,7 @@ class TestARemovedFlight:
         assert (rights(booking).refund, compensation(booking)) == (None, ["€250.00"])
         assert asked(booking) == []
 
+    @pytest.mark.slow
     def test_it_is_refunded_once_and_for_no_more_than_was_paid(self, desk):
         drop_all(desk, booking := desk.booking())
         with pytest.raises(Invalid, match="A refund is in USD"):

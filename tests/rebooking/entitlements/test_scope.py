@@ -38,6 +38,7 @@ def answer(**fields):
 
 
 class TestConnections:
+    @pytest.mark.slow
     @pytest.mark.parametrize("cancelled", [0, 1])
     def test_canada_covers_a_journey_that_only_connects_there(self, desk, cancelled):
         booking = desk.booking(*connecting(desk, "BOS-YYZ-NRT", cancelled), fare="100")

@@ -86,6 +86,7 @@ class TestTakenUpByLaw:
         desk.change_flight(*desk.flights_of(booking), status="scheduled")
         assert self.why_not(offer) == self.NOT_AUTOMATIC
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("fault", ["never told", "told of another flight", "since mended"])
     def test_only_after_a_notice_of_this_disruption(self, desk, due, fault):
         offer = due(desk.booking())
@@ -102,6 +103,7 @@ class TestTakenUpByLaw:
         desk.policy(go_live_date="")
         assert "go-live" in self.why_not(offer)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("is_cancelled", [True, False])
     def test_a_withdrawn_request_is_their_answer(self, desk, is_cancelled):
         booking = desk.booking(flight := desk.flight())

@@ -8,7 +8,6 @@ from rebooking.core.models import Event
 from rebooking.fares import quotes, waivers
 from rebooking.models.fares import Waiver
 from tests.rebooking.search.helpers import propose, show, via_charlotte, ways
-from tests.replays import replayed
 from tests.world import START, fresh
 
 STORM = {
@@ -21,13 +20,11 @@ STORM = {
 
 
 @pytest.fixture
-@replayed
 def waiver(desk):
     return waivers.publish(**STORM, actor=desk.lead)
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     return desk.booking(desk.flight(hours=20))
 

@@ -60,6 +60,7 @@ def test_each_form_of_on_time_data_gives_the_same_flight(form):
     assert (flight.status, flight.cause, flight.seats_free) == ("cancelled", "extraordinary", None)
 
 
+@pytest.mark.slow
 def test_the_blizzard_has_its_known_cancellations():
     flights = read((files("rebooking.config.demo") / "data/nyc-2013-02-blizzard.csv").read_bytes())
     assert (len(flights), sum(each.status == "cancelled" for each in flights)) == (5197, 974)
@@ -163,6 +164,7 @@ def test_compressed_files():
         read(gzip.compress(content)[:-20])
 
 
+@pytest.mark.slow
 def test_a_bomb_is_not_unpacked(monkeypatch):
     with pytest.raises(Invalid, match="too large once unpacked"):
         read(zipped(flights_csv=b" " * (51 * 2**20)))

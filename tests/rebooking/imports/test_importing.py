@@ -22,14 +22,12 @@ from tests.rebooking.imports.files import (
     plan,
     with_columns,
 )
-from tests.replays import replayed
 from tests.world import fresh
 
 HEADER, ADA, ZOE, MEI = BOOKINGS.splitlines()
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     assert counts(load("flights", FLIGHTS)) == (3, 0, 0)
     assert counts(load("bookings", BOOKINGS)) == (2, 0, 0)

@@ -173,6 +173,7 @@ def test_on_time_data_never_retimes_another_days_flight(desk):
         assert counts(load("flights", sheet)) == (1, 0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_outcomes", [False, True])
 def test_a_real_timetable_goes_in_day_by_day(desk, has_outcomes):
     columns = ["carrier", "number", "origin", "destination", "departs", "arrives"]

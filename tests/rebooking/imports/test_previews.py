@@ -131,6 +131,7 @@ def test_the_page_reinstates_only_with_the_box_ticked(desk):
     assert flight(507).status == "scheduled"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blank", ["", "NA"])
 @pytest.mark.parametrize(
     "given",
@@ -254,6 +255,7 @@ BOOKING_CHANGES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sheet", "expected"), BOOKING_CHANGES, ids=range(len(BOOKING_CHANGES)))
 def test_each_kind_of_change_to_a_booking_is_named_with_no_personal_details(sheet, expected):
     preview = plan("bookings", sheet).preview()

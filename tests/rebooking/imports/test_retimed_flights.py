@@ -89,6 +89,7 @@ UNCLEAR = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", UNCLEAR)
 def test_a_command_refuses_what_could_be_either_flight(desk, tmp_path, case):
     known, reported = UNCLEAR[case]
@@ -125,6 +126,7 @@ def test_an_original_date_far_from_the_departure_is_refused(desk):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [("08", [(8, "09 07:00")]), ("09", [(8, "08 22:00"), (9, "09 07:00")])],

@@ -28,6 +28,7 @@ def confirmed(desk, previewed):
     return fresh(previewed)
 
 
+@pytest.mark.slow
 def test_upload_map_preview_confirm_and_report(desk):
     lead = desk.browser(desk.lead)
     file = SimpleUploadedFile("storm.csv", FLIGHTS.replace("origin", "<Von>").encode())

@@ -6,6 +6,7 @@ import sys
 from datetime import timedelta
 from io import StringIO
 
+import pytest
 from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -195,6 +196,7 @@ def test_the_command_prints_the_plan_and_writes_nothing(desk):
     assert "This plan: 1 of 5 passengers placed" in summary.getvalue()
 
 
+@pytest.mark.slow
 def test_scipy_is_not_imported_until_a_plan_needs_it():
     script = (
         "import django, sys; django.setup(); import rebooking.recovery.offering; "

@@ -54,6 +54,7 @@ def made_up(chance, *, parties, flights, journeys, routes, seats):
     ], pools
 
 
+@pytest.mark.slow
 def test_small_cases_are_exactly_optimal_with_legal_priority_first():
     chance, beats_first_come = random.Random(1), 0
     for _ in range(60):

@@ -74,6 +74,7 @@ def test_the_door_does_not_send_unread_what_the_checks_cannot_read(desk, unpicke
         door.send_unreviewed(draft)
 
 
+@pytest.mark.slow
 def test_writing_again_does_not_shake_off_the_sample(desk, periodic, monkeypatch):
     booking = passenger(desk)
     desk.policy(review_sample="100%")
@@ -101,11 +102,13 @@ def test_the_door_refuses_what_must_be_read(desk, unpicked):
         door.send_unreviewed(write(desk, release=NEXT_RELEASE))
 
 
+@pytest.mark.slow
 def test_a_drill_passes_and_leaves_periodic_in_force(desk, periodic):
     assert drills.start_now(actor=desk.lead).problem == ""
     assert phase() == ("periodic", "not_vetoed")
 
 
+@pytest.mark.slow
 def test_the_sample_is_a_stable_tenth_that_depends_on_the_secret_key(settings):
     def picked(key, **fields):
         settings.SECRET_KEY = key

@@ -30,6 +30,7 @@ SCHEDULED = ("scheduled", "earned")
 PERIODIC = ("periodic", "not_vetoed")
 
 
+@pytest.mark.slow
 def test_the_move_is_scheduled_announced_and_made_when_its_window_ends(desk, earned):
     periodic_jobs.run_every_ten_seconds()
     periodic_jobs.run_every_ten_seconds()

@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -14,6 +15,7 @@ def test_a_new_desk_says_what_is_still_needed(desk):
         assert "Return to Output Gate" not in page
 
 
+@pytest.mark.slow
 def test_who_may_open_the_pages(desk):
     people = (desk.lead, desk.admin, desk.auditor, desk.reviewer, desk.approver)
     browsers = [desk.browser(each) for each in people]
@@ -21,6 +23,7 @@ def test_who_may_open_the_pages(desk):
         assert [each.get(page).status_code for each in browsers] == [200, 200, 200, 403, 403]
 
 
+@pytest.mark.slow
 def test_the_dashboard_draws_its_figures_without_more_queries_for_more_work(desk):
     lead = desk.browser(desk.lead)
 
@@ -40,6 +43,7 @@ def test_the_dashboard_draws_its_figures_without_more_queries_for_more_work(desk
     assert "A reviewer rejected the draft" in page
 
 
+@pytest.mark.slow
 def test_a_lead_returns_to_output_gate_from_the_dashboard(desk, periodic):
     lead = desk.browser(desk.lead)
     assert "Return to Output Gate" in lead.get("/oversight/").text
@@ -52,6 +56,7 @@ def test_a_lead_returns_to_output_gate_from_the_dashboard(desk, periodic):
     assert "The end of the pause" in page
 
 
+@pytest.mark.slow
 def test_edits_are_listed_by_category_and_release(desk):
     review(desk, admitted(desk))
     review(desk, admitted(desk), text="Thank you for waiting.", category=Category.SPEC)

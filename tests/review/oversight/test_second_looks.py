@@ -38,6 +38,7 @@ def test_the_page_shows_the_conversation_as_it_stood_and_what_changed(desk):
     assert '<del class="bad">writing.</del><ins class="good">&lt;b&gt;waiting.</ins>' in page
 
 
+@pytest.mark.slow
 def test_a_lead_works_through_them_and_agreement_is_counted(desk):
     older, newer, own = picked(desk), picked(desk), picked(desk, by=desk.lead)
     lead = desk.browser(desk.lead)

@@ -46,6 +46,7 @@ def test_each_reviewer_s_month_is_counted_apart(desk):
     assert stamping.of_finance().people == []
 
 
+@pytest.mark.slow
 def test_finance_is_timed_from_each_approver_s_last_decision(desk):
     colleague = desk.staff("approver", "colleague")
     first, second, third, fourth = (desk.refund("500.00") for _ in range(4))

@@ -20,7 +20,6 @@ from review.oversight import measures, tallies
 from review.oversight.history import SPANS, History
 from review.oversight.sums import Sum
 from review.queue import decisions
-from tests.replays import replayed
 from tests.review.helpers import drafted
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
@@ -68,7 +67,6 @@ def log_for(draft, kind, **data):
 
 
 @pytest.fixture
-@replayed
 def a_morning(desk):
     """Four conversations of one release, reviewed for 30 s each, and one of the next."""
     four = [admitted(desk) for _ in range(4)]

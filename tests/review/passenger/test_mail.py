@@ -121,6 +121,7 @@ def test_an_unseen_reply_is_mailed_once_with_a_link_that_is_kept_nowhere(
     assert link.rpartition(".")[2] not in caplog.text + whole_database()
 
 
+@pytest.mark.slow
 def test_each_finance_decision_is_mailed_without_its_reason(smtp, desk, after):
     approved, rejected = desk.refund("500.00"), desk.refund("500.00")
     after(minutes=1)
@@ -187,6 +188,7 @@ def test_hundreds_of_notices_take_a_few_queries(smtp, conversation):
     assert (Letter.objects.count(), len(queries) <= 6) == (500, True)
 
 
+@pytest.mark.slow
 def test_one_bad_address_holds_up_nobody_and_is_not_tried_for_ever(smtp, desk, after, flight):
     gone, full, fine = (desk.booking(flight) for _ in range(3))
     smtp.refuses = {gone.email: "550 5.1.1 No such user", full.email: "452 4.2.2 Mailbox full"}
@@ -214,6 +216,7 @@ def test_a_mail_that_breaks_the_connection_lets_the_others_by(smtp, desk, after,
     assert smtp.reached == [fine.email]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["down", "sender refused", "no relaying"])
 def test_an_outage_sounds_an_alarm_and_loses_nothing(smtp, desk, after, flight, settings, fault):
     bookings, port = [desk.booking(flight) for _ in range(3)], settings.EMAIL_PORT

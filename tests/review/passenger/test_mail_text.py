@@ -4,6 +4,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from rebooking.entitlements.wording import REFUND_RIGHT
 from review.rights.wording import IF_SILENT
 from tests.rebooking.entitlements.helpers import delay
@@ -12,6 +14,7 @@ from tests.review.rights.conftest import live  # noqa: F401
 from tests.review.rights.test_news import _no_breather, launch, lost, reinstate  # noqa: F401
 
 
+@pytest.mark.slow
 def test_a_correction_is_not_lost_behind_later_news(smtp, live, after, lost):
     live.booking(lost)
     live.settle()
@@ -27,6 +30,7 @@ def test_a_correction_is_not_lost_behind_later_news(smtp, live, after, lost):
     assert "is cancelled" not in body
 
 
+@pytest.mark.slow
 def test_an_earlier_departure_is_mailed(smtp, desk, after, lost):
     new = desk.flight()
     desk.accept(desk.show(desk.booking(lost), flights=[new])[0])

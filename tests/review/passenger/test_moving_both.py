@@ -167,6 +167,7 @@ def test_a_plan_gives_the_reason_to_the_lead_and_the_passenger(desk, trip, monke
     assert "too late for the next flight" in trip.booking.conversation.messages.get().text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flight", "reason"),
     [

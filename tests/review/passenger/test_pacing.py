@@ -29,6 +29,7 @@ def test_a_poll_with_no_news_is_two_queries(passenger, page, django_assert_num_q
     assert (poll.status_code, poll["Retry-After"]) == (204, str(pacing.SOONEST))
 
 
+@pytest.mark.slow
 def test_the_making_of_a_draft_redraws_only_the_line_about_the_wait(
     desk, booking, flight, passenger, page
 ):

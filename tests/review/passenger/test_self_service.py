@@ -57,6 +57,7 @@ def press(desk, booking):
 
 
 class TestFlights:
+    @pytest.mark.slow
     def test_they_read_their_rights_and_rebook_with_plain_forms(self, desk, booking, flight):
         browser = Client(enforce_csrf_checks=True)
         shown = submit(browser, browser.get("/"), "/", locator=booking.locator, last_name="Okafor")
@@ -70,6 +71,7 @@ class TestFlights:
         assert desk.flights_of(booking) == [flight]
         assert (Draft.objects.count(), Turn.objects.count()) == (0, 0)
 
+    @pytest.mark.slow
     def test_a_day_and_a_time_are_by_the_airports_clock(self, desk, press, booking):
         morning, noon, late, tuesday = (desk.flight(hours=each) for each in (21, 24, 35, 45))
         for form, expected in [
@@ -85,6 +87,7 @@ class TestFlights:
         assert "No flight with seats leaves on Tue 9 Feb in the evening" in shown.text
         assert tuesday in offered(booking)
 
+    @pytest.mark.slow
     def test_declined_flights_give_way_to_others_unless_their_day_is_named(
         self, desk, press, booking
     ):
@@ -124,6 +127,7 @@ class TestFlights:
             assert (shown.status_code, says in shown.text) == (400, True)
         assert not booking.offers.exists()
 
+    @pytest.mark.slow
     def test_pressing_again_adds_nothing_and_extends_nothing(self, desk, press, booking, flight):
         press("flights")
         [card] = cards(booking)
@@ -136,6 +140,7 @@ class TestFlights:
         assert (cards(booking), booking.offers.count(), held()) == ([card], 1, [flight])
         assert booking.conversation.messages.filter(text__contains="we found").count() == 1
 
+    @pytest.mark.slow
     def test_hammering_hoards_no_seats_and_blocks_no_refund(self, desk, press, booking):
         for hours in (24, 48):
             desk.flight(hours=hours)
@@ -204,6 +209,7 @@ class TestWhileTheyWait:
         successor = drafted_again(draft)
         assert (successor.state, successor.waiting_since) == ("waiting", draft.waiting_since)
 
+    @pytest.mark.slow
     def test_under_the_kill_switch_it_works_and_money_goes_to_finance(
         self, desk, press, booking, flight
     ):
@@ -220,6 +226,7 @@ def drafted_again(draft):
 
 
 class TestMoney:
+    @pytest.mark.slow
     def test_a_refund_takes_one_card_and_meets_the_line(self, desk):
         for fare, state in [("400.00", "in_veto_window"), ("400.01", "awaiting_approval")]:
             press = visit(desk, booking := desk.booking(fare=fare))
@@ -231,6 +238,7 @@ class TestMoney:
             assert (again.status_code, "Take a refund" in again.text) == (409, False)
             assert not desk.conversation(booking).handovers.exists()
 
+    @pytest.mark.slow
     def test_compensation_and_vouchers_are_claimed_once_and_only_by_choice(self, desk):
         press = visit(desk, booking := in_europe(desk))
         assert "Claim compensation" in press().text
@@ -259,6 +267,7 @@ class TestMoney:
         assert (handover.reason, handover.note in shown.text) == ("rights", False)
         assert "A person needs to check" in press("ruling").text
 
+    @pytest.mark.slow
     def test_expenses_need_a_sound_receipt_and_finance(self, desk, press, booking):
         def claim(content, amount="18.40", **more):
             receipt = SimpleUploadedFile("receipt.png", content)
@@ -326,6 +335,7 @@ class TestTheApi:
 
         return send
 
+    @pytest.mark.slow
     def test_it_lists_the_choices_and_makes_the_offers(self, desk, post, conversation, flight):
         choices = desk.api().get(f"/api/v1/conversations/{conversation.pk}/choices/").json()
         [journey] = choices["journeys"]

@@ -44,7 +44,13 @@ def readdress(desk, booking, address):
 
 
 @pytest.mark.parametrize("stage", ["to_senders", "to_recipients", "to_data"])
-@pytest.mark.parametrize("reply", NOT_THE_RECIPIENT)
+@pytest.mark.parametrize(
+    "reply",
+    [
+        NOT_THE_RECIPIENT[0],
+        *(pytest.param(reply, marks=pytest.mark.slow) for reply in NOT_THE_RECIPIENT[1:]),
+    ],
+)
 def test_a_day_of_refusals_loses_nothing(smtp, desk, after, flight, stage, reply):
     bookings = [desk.booking(flight) for _ in range(3)]
     setattr(smtp, stage, reply)
@@ -76,6 +82,7 @@ def test_a_bad_address_is_tried_once_listed_and_tried_again_when_corrected(
     assert (smtp.reached, listed(desk)) == (["right@example.com"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "refused"),
     [
@@ -110,6 +117,7 @@ def test_a_notice_that_went_to_the_wrong_person_goes_to_the_corrected_address(sm
     assert "is cancelled" in smtp.mails[1].get_content()
 
 
+@pytest.mark.slow
 def test_a_mailbox_that_is_full_for_days_is_listed_and_gets_it_in_the_end(
     smtp, desk, after, booking
 ):
@@ -123,6 +131,7 @@ def test_a_mailbox_that_is_full_for_days_is_listed_and_gets_it_in_the_end(
     assert (smtp.reached, listed(desk)) == ([booking.email], [])
 
 
+@pytest.mark.slow
 def test_a_server_over_quota_is_left_alone_and_barred_recipients_hold_up_nobody(
     smtp, desk, after, flight, monkeypatch
 ):
@@ -163,6 +172,7 @@ def test_with_no_server_whoever_has_not_looked_is_listed_soonest_flight_first(de
     assert (looked.locator in page, "Something happened." in page) == (False, True)
 
 
+@pytest.mark.slow
 def test_staff_record_telling_them_and_newer_news_stays_listed(desk, booking):
     notify(booking)
     on_screen = letters.latest(desk.conversation(booking).pk)
@@ -214,6 +224,7 @@ class TestTheAutomaticRefund:
         after(minutes=1)
         return booking
 
+    @pytest.mark.slow
     def test_it_waits_for_someone_who_was_not_told_but_not_past_its_deadline(self, desk, silent):
         desk.wait(hours=44)
         desk.wait(hours=70)
@@ -221,6 +232,7 @@ class TestTheAutomaticRefund:
         desk.wait(hours=7)
         assert silent.refund_requests.get().offer.acceptance.how == "by_law"
 
+    @pytest.mark.slow
     def test_their_time_to_choose_starts_when_they_are_told(self, desk, silent):
         desk.wait(hours=44)
         desk.wait(hours=6)

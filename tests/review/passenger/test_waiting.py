@@ -29,6 +29,7 @@ def test_the_estimate_is_coarse_and_needs_a_pace(clock):
     assert minutes(1, 25, 26, 27) == 30
 
 
+@pytest.mark.slow
 def test_it_follows_their_place_in_the_queue(desk, passenger, page, booking):
     for _ in range(3):
         desk.send(drafted(desk, booking))

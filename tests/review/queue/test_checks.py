@@ -30,6 +30,7 @@ def take_turns(desk, booking):
         desk.settle()
 
 
+@pytest.mark.slow
 def test_a_failing_draft_is_written_once_more_with_the_findings(desk, booking, flight, script):
     given = script(call("offer_flights", flight_ids=[flight.pk]), UNTRUE, TRUE)
     take_turns(desk, booking)
@@ -51,6 +52,7 @@ def test_a_second_failure_goes_to_people(desk, booking, conversation, script):
     assert (len(given), roles(conversation), claims.waiting().count()) == (2, ["passenger"], 0)
 
 
+@pytest.mark.slow
 def test_the_reviewer_sees_each_fact_with_its_source_and_the_model_s_doubt(
     desk, reviewer, booking, passenger, page, script
 ):
@@ -75,6 +77,7 @@ def test_an_edit_is_checked_as_it_is_typed_and_when_it_is_sent(reviewer, draft):
     assert f"{PROMISE}</textarea>" in stopped.text
 
 
+@pytest.mark.slow
 def test_a_finding_is_overruled_only_with_a_reason_which_is_logged(reviewer, draft):
     seen = objections_in(press(reviewer, draft, "send", PROMISE))
     assert press(reviewer, draft, "send", PROMISE, overruled=seen, overrule=" ").status_code == 422
@@ -84,6 +87,7 @@ def test_a_finding_is_overruled_only_with_a_reason_which_is_logged(reviewer, dra
     assert Event.objects.get(kind="findings.overruled").actor == "reviewer"
 
 
+@pytest.mark.slow
 def test_undoing_gives_the_reason_for_overruling_back_to_its_author(desk, reviewer, draft):
     desk.policy(undo_time="5s")
     seen = objections_in(press(reviewer, draft, "send", PROMISE))
@@ -94,6 +98,7 @@ def test_undoing_gives_the_reason_for_overruling_back_to_its_author(desk, review
     assert 'name="overrule" value="I will &quot;call&quot; them."' in reviewer.get(again).text
 
 
+@pytest.mark.slow
 def test_a_reason_covers_only_the_findings_that_were_shown(reviewer, draft):
     seen = objections_in(press(reviewer, draft, "send", PROMISE))
     more = press(reviewer, draft, "send", f"{PROMISE} {UNTRUE}", overruled=seen, overrule="Mine.")

@@ -6,7 +6,6 @@ from rebooking.core.errors import NotAllowed
 from review import redrafting
 from review.models import Draft
 from review.queue import claims
-from tests.replays import replayed
 from tests.review.helpers import DRAFT, drafted, press
 from tests.world import fresh
 
@@ -21,7 +20,6 @@ def keep(browser, draft, text=None, *, active=True):
 
 
 @pytest.fixture
-@replayed
 def colleague(desk):
     return desk.browser(desk.lead)
 

@@ -7,7 +7,6 @@ from rebooking.core.models import Event
 from rebooking.core.staff import dismiss_by_command
 from review.models import Category, Review
 from review.queue import claims, decisions
-from tests.replays import replayed
 from tests.review.helpers import DRAFT, drafted, press, roles
 from tests.world import fresh
 
@@ -15,7 +14,6 @@ EDIT = "The reviewer wrote this."
 
 
 @pytest.fixture(autouse=True)
-@replayed
 def _time_to_undo(desk):
     desk.policy(undo_time="5s")
 
@@ -33,6 +31,7 @@ def test_a_reply_goes_when_its_time_to_undo_has_passed(desk, reviewer, draft, co
     assert "nothing to undo" in undo(reviewer, draft).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("action", "text"), [("send", DRAFT), ("send", EDIT), ("reject", DRAFT)])
 def test_undoing_gives_the_draft_back_as_it_was_left(desk, reviewer, draft, flight, action, text):
     other = drafted(desk, desk.booking())
@@ -64,6 +63,7 @@ MEANWHILE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", MEANWHILE)
 def test_the_door_looks_again_when_the_time_is_up(desk, reviewer, draft, what, script):
     script("Thank you for waiting.")
@@ -77,6 +77,7 @@ def test_the_door_looks_again_when_the_time_is_up(desk, reviewer, draft, what, s
     assert not Review.objects.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("action", "text"), [("send", EDIT), ("reject", DRAFT)])
 def test_an_edit_or_rejection_needs_its_category(desk, reviewer, draft, action, text):
     asked = press(reviewer, draft, action, text, category="")
@@ -93,6 +94,7 @@ def test_a_change_of_spacing_is_no_edit(reviewer, draft):
     assert (draft.review.verdict, draft.review.text) == ("sent", DRAFT)
 
 
+@pytest.mark.slow
 def test_the_diff_and_the_time_spent_are_kept(desk, reviewer, draft):
     desk.wait(seconds=100)
     reviewer.get("/review/next/")

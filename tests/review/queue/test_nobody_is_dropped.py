@@ -33,6 +33,7 @@ def test_a_reply_is_not_called_sent_until_it_is(desk, reviewer, decided):
     assert ("Sent to Ada Okafor" in page, "was not sent" in page) == (True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("meanwhile", "says"),
     [
@@ -56,6 +57,7 @@ def test_a_reviewer_who_has_moved_on_is_told_that_a_reply_did_not_go(
     assert "was not sent" not in reviewer.get("/review/next/").text
 
 
+@pytest.mark.slow
 def test_an_earlier_reply_is_not_mistaken_for_the_one_that_did_not_go(desk, reviewer, decided):
     desk.wait(seconds=6)
     booking = decided.conversation.booking
@@ -86,6 +88,7 @@ def test_a_draft_that_breaks_the_checks_goes_to_people(desk, booking, monkeypatc
     assert draft.conversation.handovers.get().candidate_reply == DRAFT
 
 
+@pytest.mark.slow
 def test_a_decision_that_breaks_the_door_goes_to_people(desk, reviewer, decided, monkeypatch):
     monkeypatch.setattr(door, "carry_out", broken)
     desk.wait(seconds=6)
@@ -96,6 +99,7 @@ def test_a_decision_that_breaks_the_door_goes_to_people(desk, reviewer, decided,
     assert "was not sent" in reviewer.get("/review/next/").text
 
 
+@pytest.mark.slow
 def test_an_unread_reply_is_not_written_again_for_ever(desk, booking, script, monkeypatch):
     def refuse(_):
         raise intake.drafts.Overtaken("A flight has changed since this was drafted.")
@@ -109,6 +113,7 @@ def test_an_unread_reply_is_not_written_again_for_ever(desk, booking, script, mo
     assert (len(given), fresh(conversation).state) == (intake.MOST_ATTEMPTS, "with_staff")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_swept", [True, False])
 def test_a_draft_is_superseded_when_the_airline_moves_the_passenger(
     desk, reviewer, booking, has_swept
@@ -122,6 +127,7 @@ def test_a_draft_is_superseded_when_the_airline_moves_the_passenger(
     assert (fresh(draft).state, "assistant" in roles(draft.conversation)) == ("superseded", False)
 
 
+@pytest.mark.slow
 def test_leads_hear_of_a_queue_that_nobody_is_working(desk, draft):
     drafted(desk, desk.booking())
     heard = []

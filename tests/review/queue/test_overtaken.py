@@ -56,6 +56,7 @@ def test_a_draft_about_a_waiting_payment_is_replaced_once_it_is_paid(desk, about
     assert fresh(about_a_payment).state == Draft.State.SUPERSEDED
 
 
+@pytest.mark.slow
 def test_words_that_have_become_false_are_neither_sent_nor_overruled(
     desk, about_a_payment, reviewer
 ):

@@ -51,6 +51,7 @@ def test_an_edit_changes_the_words_and_keeps_the_cards_and_the_original(reviewer
     assert Event.objects.get(kind="reply.edited_and_sent").actor == "reviewer"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "text", "says"),
     [
@@ -76,6 +77,7 @@ def test_rejecting_frees_the_seats_and_leaves_the_answer_to_people(
     assert desk.seats_left(flight) == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "outcome"), [("send", "sent"), ("reject", "rejected")])
 @pytest.mark.parametrize("second", ["send", "reject"])
 def test_the_second_reviewer_is_told_who_was_first(desk, reviewer, draft, first, outcome, second):
@@ -124,6 +126,7 @@ def test_a_card_whose_flight_has_filled_is_left_off_the_reply(desk, reviewer, bo
     assert desk.seats_left(gone) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minutes", [100, 180], ids=["still held", "lapsed"])
 def test_a_slow_queue_does_not_use_up_the_time_to_accept(desk, draft, flight, minutes):
     desk.wait(minutes=minutes)
@@ -132,6 +135,7 @@ def test_a_slow_queue_does_not_use_up_the_time_to_accept(desk, draft, flight, mi
     assert desk.seats_left(flight) == 8
 
 
+@pytest.mark.slow
 def test_writing_again_does_not_send_a_passenger_to_the_back(desk, booking, draft):
     desk.wait(minutes=1)
     second = drafted(desk, desk.booking())

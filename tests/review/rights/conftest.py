@@ -1,10 +1,7 @@
 import pytest
 
-from tests.replays import replayed
-
 
 @pytest.fixture
-@replayed
 def live(desk):
     """A desk that went live today."""
     desk.policy(go_live_date="2027-02-07")

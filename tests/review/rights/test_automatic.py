@@ -34,6 +34,7 @@ def raised():
     return list(RefundRequest.objects.filter(offer__acceptance__channel="law"))
 
 
+@pytest.mark.slow
 def test_it_comes_a_day_after_the_flight_and_is_paid_through_the_line(live):
     small, large = told(live), told(live, fare="400.01")
     live.wait(hours=42, minutes=59)
@@ -78,6 +79,7 @@ def test_an_expired_offer_forfeits_nothing_and_its_flight_is_waited_for(live):
     assert f"{refund.due_at.astimezone(booking.zone):%d %b}" == "22 Feb"
 
 
+@pytest.mark.slow
 def test_it_waits_while_they_hold_an_offer_or_await_an_answer(live):
     holding, waiting = told(live), told(live)
     live.wait(hours=42, minutes=50)
@@ -104,6 +106,7 @@ def test_an_intact_outbound_flight_is_not_taken_away(live):
     assert [each.amount_minor for each in raised()] == [100_00]
 
 
+@pytest.mark.slow
 def test_a_request_that_was_withdrawn_before_the_cancellation_does_not_stop_it(live):
     flight = live.flight()
     booking = live.booking(flight)
@@ -116,6 +119,7 @@ def test_a_request_that_was_withdrawn_before_the_cancellation_does_not_stop_it(l
     assert len(raised()) == 1
 
 
+@pytest.mark.slow
 def test_a_flight_that_was_declined_does_not_put_off_the_deadline(live):
     declined, silent = told(live), told(live)
     declining.decline(*live.show(declined, flights=[live.flight(hours=9 * 24)]), actor=PASSENGER)
@@ -123,6 +127,7 @@ def test_a_flight_that_was_declined_does_not_put_off_the_deadline(live):
     assert declined.refund_requests.get().due_at == silent.refund_requests.get().due_at
 
 
+@pytest.mark.slow
 def test_refunds_that_cannot_be_raised_hold_up_no_other_and_leads_hear_of_them(live, monkeypatch):
     monkeypatch.setattr(automatic, "BATCH", 1)
     bad, good, create = told(live), told(live), offers.create
@@ -138,6 +143,7 @@ def test_refunds_that_cannot_be_raised_hold_up_no_other_and_leads_hear_of_them(l
     assert len(raised()) == 2
 
 
+@pytest.mark.slow
 def test_it_is_not_raised_again_after_a_withdrawal_or_a_rejection(live):
     told(live)
     told(live, fare="500")
@@ -158,6 +164,7 @@ def test_someone_who_may_have_flown_goes_to_staff(live):
     assert not Offer.objects.exists()
 
 
+@pytest.mark.slow
 def test_it_is_only_for_a_cancelled_us_trip_that_still_stands_unrefunded(live):
     late, restored = live.flight(), live.cancelled_flight()
     told(live, late)

@@ -57,6 +57,7 @@ class TestAReturnTrip:
         assert (len(raised()), live.flights_of(booking)) == (1, [back])
         assert list(audit.problems()) == []
 
+    @pytest.mark.slow
     def test_the_return_can_still_be_refunded_for_the_asking(self, live, trip):
         refund = live.refund(booking=trip[0])
         live.wait(minutes=11)
@@ -64,6 +65,7 @@ class TestAReturnTrip:
         assert fresh(refund).state == "paid"
         assert rights(trip[0]).refund is None
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("no_show", "reasons"), [(True, []), (None, ["may_have_flown"])])
     def test_and_once_it_has_left(self, live, trip, no_show, reasons):
         booking, back = trip
@@ -72,12 +74,14 @@ class TestAReturnTrip:
         refund = live.refund(booking=booking)
         assert (refund.amount, refund.reasons) == (Money(150_00), reasons)
 
+    @pytest.mark.slow
     def test_but_not_if_they_flew_it(self, live, trip):
         booking, back = trip
         live.clock.move_to(back.arrives)
         report(live, booking, on(back, "150", flown=True))
         assert rights(booking).refund is None
 
+    @pytest.mark.slow
     def test_a_return_that_is_only_late_stays_booked_too(self, live):
         back = live.flight(route="FLL-EWR", hours=12 * 24)
         booking = live.booking(live.cancelled_flight(), back, fare="150")
@@ -87,6 +91,7 @@ class TestAReturnTrip:
         live.wait(minutes=11)
         assert live.flights_of(booking) == [back]
 
+    @pytest.mark.slow
     def test_a_return_that_is_cancelled_later_gets_its_own_time_to_choose(self, live):
         back = live.flight(route="FLL-EWR", hours=12 * 24)
         live.booking(live.cancelled_flight(), back, fare="150")
@@ -99,6 +104,7 @@ class TestAReturnTrip:
         live.wait(hours=2)
         assert [each.amount for each in raised()] == [Money(300_00)]
 
+    @pytest.mark.slow
     def test_dropping_the_refunded_outbound_does_not_make_it_unpayable(self, live):
         back = live.flight(route="FLL-EWR", hours=12 * 24)
         booking = live.booking(live.cancelled_flight(), back, fare="500")
@@ -123,6 +129,7 @@ class TestACancelledSecondLeg:
     def legs(self, live):
         return live.flight(route="EWR-ORD"), live.cancelled_flight(route="ORD-DEN", hours=28)
 
+    @pytest.mark.slow
     def test_it_is_refunded_once_the_first_has_left_and_that_one_on_request(self, live, legs):
         booking = live.booking(*legs, fare="100")
         live.settle()
@@ -139,6 +146,7 @@ class TestACancelledSecondLeg:
         report(live, booking, on(legs[0], "100", flown=True), on(legs[1], "100"), on(back, "100"))
         assert [segment.flight for segment in rights(booking).refund.segments] == [back]
 
+    @pytest.mark.slow
     def test_a_later_refund_still_waits_for_its_own_first_leg(self, live, legs):
         home = [live.flight(route="DEN-ORD", hours=300), live.flight(route="ORD-EWR", hours=305)]
         live.booking(*legs, *home, fare="100")
@@ -159,6 +167,7 @@ class TestACancelledFlightThatAReportLeavesOut:
         live.settle()
         return booking
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("is_told", [True, False])
     def test_staff_get_it_once_when_the_refund_falls_due(self, live, is_told):
         self.drop(live, is_told)
@@ -217,6 +226,7 @@ class TestFlownFalse:
         live.wait(minutes=11)
         return booking, late
 
+    @pytest.mark.slow
     def test_it_raises_the_refund_for_finance_to_decide(self, live):
         self.raise_it(live)
         [refund] = raised()
@@ -227,16 +237,19 @@ class TestFlownFalse:
         assert (fresh(refund).state, refund.amount) == ("paid", Money(212_50))
         assert list(audit.problems()) == []
 
+    @pytest.mark.slow
     def test_a_later_report_that_they_flew_stops_it(self, live):
         booking, late = self.raise_it(live)
         post(live, booking, late, flown=True)
         with pytest.raises(Refusal, match="was flown"):
             finance.approve(raised()[0], live.approver)
 
+    @pytest.mark.slow
     def test_it_takes_no_compensation_away(self, live):
         booking, _ = self.raise_it(live, route="AMS-JFK")
         assert (len(raised()), compensation(booking)) == (1, ["€600.00"])
 
+    @pytest.mark.slow
     def test_the_return_is_refundable_only_once_finance_has_approved(self, live):
         late, back = live.flight(), live.flight(route="FLL-EWR", hours=12 * 24)
         booking = live.booking(late, back)
@@ -261,6 +274,7 @@ class TestFlownFalse:
         live.wait(hours=30)
         assert (raised(), Handover.objects.count()) == ([], 0)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("flight", "facts"),
         [({}, {"no_show": False}), ({"minutes": 179}, {}), ({"route": "AMS-BCN"}, {})],
@@ -272,6 +286,7 @@ class TestFlownFalse:
         live.wait(days=9)
         assert (raised(), rights(booking).refund) == ([], None)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("hours", [1, 29])
     def test_nor_before_the_flight_really_left(self, live, hours):
         booking = live.booking(late := live.flight())
@@ -283,6 +298,7 @@ class TestFlownFalse:
         live.wait(days=9)
         assert (raised(), rights(booking).refund) == ([], None)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("minutes", "changes"), [(30, 0), (360, 1)])
     def test_repeating_it_is_no_change_to_the_booking(self, live, minutes, changes):
         booking, late = after_a_late_flight(live, minutes)
@@ -297,6 +313,7 @@ class TestWithNoWordFromTheAirline:
         path = f"/api/v1/conversations/{live.conversation(booking).pk}/refund/"
         return live.api().post(path, {}, content_type="application/json")
 
+    @pytest.mark.slow
     def test_whoever_asks_goes_to_staff_who_can_grant_it(self, live):
         booking, _ = after_a_late_flight(live)
         assert rights(booking).questions == []
@@ -307,6 +324,7 @@ class TestWithNoWordFromTheAirline:
         refund = live.refund(booking=booking)
         assert (refund.amount, refund.reasons) == (Money(212_50), ["may_have_flown"])
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("minutes", "flown"), [(179, None), (360, True)])
     def test_not_if_nothing_could_be_owed(self, live, minutes, flown):
         booking, late = after_a_late_flight(live, minutes)
@@ -325,6 +343,7 @@ class TestANoShowOnAConnection:
         live.settle()
         return booking
 
+    @pytest.mark.slow
     def test_the_whole_journey_is_refunded_with_nobody_asked(self, live):
         self.miss(live, ("EWR-ORD", "ORD-DEN"), {"no_show": True}, {})
         live.wait(days=2)
@@ -336,10 +355,12 @@ class TestANoShowOnAConnection:
         booking = self.miss(live, ("AMS-CDG", "CDG-BCN"), {"no_show": True}, {})
         assert rights(booking).care == []
 
+    @pytest.mark.slow
     def test_but_not_for_someone_stranded_by_the_missed_connection(self, live):
         booking = self.miss(live, ("AMS-CDG", "CDG-BCN"), {"flown": True}, {"no_show": True})
         assert [debt.head for debt in rights(booking).care] == ["meal"]
 
+    @pytest.mark.slow
     def test_nor_on_the_strength_of_flown_false(self, live):
         booking = self.miss(live, ("AMS-JFK", "JFK-LAX"), {"flown": False}, {"flown": False})
         live.wait(days=2)
@@ -350,6 +371,7 @@ class TestANoShowOnAConnection:
 
 
 class TestANoShow:
+    @pytest.mark.slow
     def test_a_late_flight_that_left_without_them_is_refunded(self, live):
         booking, late = after_a_late_flight(live)
         answer = post(live, booking, late, no_show=True)
@@ -362,6 +384,7 @@ class TestANoShow:
         assert Message.objects.filter(text__contains="you did not take it").exists()
         assert list(audit.problems()) == []
 
+    @pytest.mark.slow
     def test_also_when_the_desk_first_hears_of_it_afterwards(self, live):
         booking = live.booking(late := live.flight(hours=1))
         live.clock.move_to(late.arrives.replace(day=9))
@@ -372,6 +395,7 @@ class TestANoShow:
         live.wait(days=4)
         assert len(raised()) == 1
 
+    @pytest.mark.slow
     def test_also_after_a_move(self, live):
         booking = live.booking(old := live.flight())
         report(live, booking, on(old, state="moved"), on(new := live.flight(hours=30)))
@@ -382,6 +406,7 @@ class TestANoShow:
         live.wait(days=1)
         assert len(raised()) == 1
 
+    @pytest.mark.slow
     def test_also_when_they_had_asked_and_then_meant_to_fly_after_all(self, live):
         booking = live.booking(late := live.flight())
         delay(live, late, 360)
@@ -396,6 +421,7 @@ class TestANoShow:
         live.wait(days=3)
         assert (len(raised()), Handover.objects.filter(reason="rights").count()) == (1, 0)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("cells", "refunds"), [("no,yes", 1), ("no,", 1), ("no,no", 0)])
     def test_a_file_reports_it_in_a_column_of_its_own(self, live, cells, refunds):
         booking, late = after_a_late_flight(live)
@@ -413,6 +439,7 @@ class TestANoShow:
         live.settle()
         assert "was delayed, and left on" in Message.objects.latest("pk").text
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("minutes", "route"), [(179, "EWR-FLL"), (359, "JFK-NRT")])
     def test_nothing_is_owed_for_a_flight_that_was_not_late_enough(self, live, minutes, route):
         booking, late = after_a_late_flight(live, minutes, route=route)
@@ -421,6 +448,7 @@ class TestANoShow:
         live.wait(days=9)
         assert (raised(), rights(booking).refund) == ([], None)
 
+    @pytest.mark.slow
     def test_it_counts_only_once_the_flight_has_left(self, live):
         booking = live.booking(late := live.flight(hours=9 * 24))
         delay(live, late, 360)
@@ -431,6 +459,7 @@ class TestANoShow:
         live.wait(days=2)
         assert len(raised()) == 1
 
+    @pytest.mark.slow
     def test_a_later_report_that_they_flew_stops_the_payment(self, live):
         booking, late = after_a_late_flight(live)
         post(live, booking, late, no_show=True)

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -133,6 +134,7 @@ def test_leads_hear_once_a_flight_of_a_cause_that_matters(live):
     assert "AMS–BCN" in alert.text
 
 
+@pytest.mark.slow
 def test_a_storm_is_worked_in_bounded_batches_and_nobody_is_skipped(live, monkeypatch):
     monkeypatch.setattr(finding, "PAGE", 2)
     monkeypatch.setattr(breakages, "BATCH", 3)

@@ -98,6 +98,7 @@ def test_refund_cards_and_expired_cards_end_too(live, lost):
     assert [offer.state for offer in booking.offers.all()] == ["withdrawn", "withdrawn", "expired"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"status": "cancelled"}, {"seats_free": 0}])
 def test_held_seats_that_are_lost_are_told(desk, lost, change):
     booking, other = desk.booking(lost), desk.flight()
@@ -108,6 +109,7 @@ def test_held_seats_that_are_lost_are_told(desk, lost, change):
     assert (booking.offers.get().state, news()) == ("withdrawn", "")
 
 
+@pytest.mark.slow
 def test_after_a_cut_an_offer_stands_until_others_have_taken_the_room(desk, lost):
     first, second, other = desk.booking(lost), desk.booking(lost), desk.flight()
     launch(desk)
@@ -118,6 +120,7 @@ def test_after_a_cut_an_offer_stands_until_others_have_taken_the_room(desk, lost
     assert "filled up" in news()
 
 
+@pytest.mark.slow
 def test_a_launch_in_progress_stops_offering(desk, lost, monkeypatch):
     monkeypatch.setattr(launching, "BATCH", 1)
     first, second, _ = desk.booking(lost), desk.booking(lost), desk.flight()
@@ -130,6 +133,7 @@ def test_a_launch_in_progress_stops_offering(desk, lost, monkeypatch):
     assert (Reader(desk, second).first, Offer.objects.get().state) == ("", "withdrawn")
 
 
+@pytest.mark.slow
 def test_the_promised_refund_is_called_off_with_the_cancellation(live, lost):
     news = Reader(live, booking := live.booking(lost))
     assert "If you choose nothing" in news.first
@@ -141,6 +145,7 @@ def test_the_promised_refund_is_called_off_with_the_cancellation(live, lost):
     assert (news(), booking.refund_requests.count()) == ("", 0)
 
 
+@pytest.mark.slow
 def test_a_cancellation_that_becomes_a_long_delay_keeps_the_right_but_not_the_promise(live, lost):
     news = Reader(live, live.booking(lost))
     late = lost.departs + timedelta(hours=5)
@@ -150,6 +155,7 @@ def test_a_cancellation_that_becomes_a_long_delay_keeps_the_right_but_not_the_pr
         assert words in text
 
 
+@pytest.mark.slow
 def test_a_flight_that_is_said_to_have_run_after_all(live, lost):
     news = Reader(live, live.booking(lost))
     live.wait(hours=20)
@@ -179,6 +185,7 @@ def test_a_delay_is_told_as_it_grows_shrinks_ends_and_becomes_a_cancellation(liv
     assert "is cancelled" in news()
 
 
+@pytest.mark.slow
 def test_a_delayed_flight_that_leaves_is_no_news(live):
     flight = live.flight()
     delay(live, flight, 240)
@@ -193,6 +200,7 @@ def connection(desk):
     return desk.flight(route="EWR-ORD"), desk.flight(route="ORD-DEN", hours=28)
 
 
+@pytest.mark.slow
 def test_a_connection_that_can_be_made_again(live):
     inbound, onward = connection(live)
     delay(live, inbound, 50)
@@ -201,6 +209,7 @@ def test_a_connection_that_can_be_made_again(live):
     assert "You can make your connection" in news()
 
 
+@pytest.mark.slow
 def test_a_connection_mends_while_another_journey_is_broken(live):
     (inbound, onward), back = connection(live), live.cancelled_flight(route="DEN-EWR", hours=120)
     delay(live, inbound, 50)
@@ -211,6 +220,7 @@ def test_a_connection_mends_while_another_journey_is_broken(live):
     assert f"{back.code} from DEN to EWR on Fri 12 Feb is cancelled" in text
 
 
+@pytest.mark.slow
 def test_a_connection_mends_because_the_onward_flight_is_very_late_too(live):
     inbound, onward = connection(live)
     delay(live, inbound, 50)
@@ -220,6 +230,7 @@ def test_a_connection_mends_because_the_onward_flight_is_very_late_too(live):
     assert ("You can make your connection" in text, "is delayed" in text) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["refund", "other flights"])
 @pytest.mark.parametrize(("legs", "late", "words"), [(2, 50, "connection"), (1, 240, "now leaves")])
 def test_any_trouble_that_ends_is_told_to_someone_who_has_chosen(live, choice, legs, late, words):
@@ -241,6 +252,7 @@ def test_any_trouble_that_ends_is_told_to_someone_who_has_chosen(live, choice, l
     assert news() == ""
 
 
+@pytest.mark.slow
 def test_a_flight_that_is_cancelled_again_while_a_refund_waits(live, lost):
     news = Reader(live, booking := live.booking(lost, fare="500.00"))
     live.refund(booking=booking)
@@ -250,6 +262,7 @@ def test_a_flight_that_is_cancelled_again_while_a_refund_waits(live, lost):
     assert news().endswith("is cancelled.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_each_cancelled_flight_of_a_journey_is_told(live, order):
     flights = connection(live)
@@ -265,6 +278,7 @@ def test_each_cancelled_flight_of_a_journey_is_told(live, order):
     assert f"{wording.name(first)} is cancelled" in text
 
 
+@pytest.mark.slow
 class TestAnEstimateThatWobbles:
     @pytest.fixture
     def held(self, live):
@@ -341,6 +355,7 @@ class TestAnEstimateThatWobbles:
         assert "no longer owed" in news()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["the airline", "a lead"])
 def test_a_cause_that_changes_what_is_owed(live, by):
     booking = in_europe(live, cause="")
@@ -358,6 +373,7 @@ def test_a_cause_that_changes_what_is_owed(live, by):
     assert told_of("carrier") == ""
 
 
+@pytest.mark.slow
 def test_someone_who_already_moved_is_told_and_keeps_the_new_flight(live, lost):
     booking, new = live.booking(lost), live.flight()
     live.settle()
@@ -371,6 +387,7 @@ def test_someone_who_already_moved_is_told_and_keeps_the_new_flight(live, lost):
     assert ("refund" in text, live.flights_of(booking)) == (False, [new])
 
 
+@pytest.mark.slow
 def test_someone_with_a_refund_waiting_is_told_that_they_can_withdraw_it(live, lost):
     booking = live.booking(lost, fare="500.00")
     live.settle()
@@ -382,6 +399,7 @@ def test_someone_with_a_refund_waiting_is_told_that_they_can_withdraw_it(live, l
     assert NO_AUTOMATIC_REFUND not in text
 
 
+@pytest.mark.slow
 def test_flights_that_the_desk_booked_are_followed(desk, lost):
     booking, new = desk.booking(lost), desk.flight()
     desk.accept(desk.show(booking, flights=[new])[0])
@@ -393,6 +411,7 @@ def test_flights_that_the_desk_booked_are_followed(desk, lost):
     assert news() == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("state", "words"),
     [(None, "off your booking"), ("moved", "has moved you"), ("refunded_elsewhere", "refunded")],
@@ -406,6 +425,7 @@ def test_the_airline_moves_removes_or_refunds_the_cancelled_flight(live, lost, s
     assert NO_AUTOMATIC_REFUND in text
 
 
+@pytest.mark.slow
 def test_a_promise_follows_the_go_live_date_and_the_booking(live, lost):
     news = Reader(live, booking := live.booking(lost))
     live.policy(go_live_date="")
@@ -418,6 +438,7 @@ def test_a_promise_follows_the_go_live_date_and_the_booking(live, lost):
     assert news() == ""
 
 
+@pytest.mark.slow
 def test_a_storm_that_was_told_before_the_upgrade_is_followed(live, lost):
     news = Reader(live, booking := live.booking(lost))
     Briefing.objects.all().delete()
@@ -430,6 +451,7 @@ def test_a_storm_that_was_told_before_the_upgrade_is_followed(live, lost):
     assert "now out of date" in page(live, booking)
 
 
+@pytest.mark.slow
 def test_nobody_hears_a_correction_who_heard_nothing(desk, lost):
     news = Reader(desk, desk.booking(lost))
     reinstate(desk, lost)
@@ -437,6 +459,7 @@ def test_nobody_hears_a_correction_who_heard_nothing(desk, lost):
 
 
 class TestThoseAPlanCannotHelp:
+    @pytest.mark.slow
     def test_someone_very_late_with_no_better_flight_is_told_their_rights_once(self, desk):
         flight = desk.flight()
         booking = desk.booking(flight)

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -14,6 +15,7 @@ def text_of(response):
     return " ".join(response.content.decode().split())
 
 
+@pytest.mark.slow
 def test_each_passenger_counts_once_under_the_flight_that_broke_their_trip(desk):
     lost, spare = desk.cancelled_flight(), desk.flight(seats=30)
     desk.accept(*desk.show(desk.booking(lost, party=4), flights=[spare]))
@@ -73,6 +75,7 @@ def test_a_flight_opens_on_those_whose_trips_it_broke_with_the_silent_first(desk
     assert browser.get(f"/storm/?flight={10**30}").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_lead_plans_reads_and_launches_with_plain_forms(desk):
     placed, too_many = desk.booking(), desk.booking(party=4)
     desk.flight(seats=1)

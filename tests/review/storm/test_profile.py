@@ -36,6 +36,7 @@ def test_everything_sees_the_profile_until_it_ends_by_itself(desk):
     assert Alert.objects.filter(topic="STORM").count() == 2
 
 
+@pytest.mark.slow
 def test_it_lets_through_what_the_daily_cap_would_stop_but_nothing_over_the_line(desk):
     desk.policy(daily_cap="100", storm_daily_cap="900000")
     assert desk.refund("200").state == "awaiting_approval"

@@ -1,11 +1,9 @@
 import pytest
 
-from tests.replays import replayed
 from tests.review.takeover.helpers import Page, waiting
 
 
 @pytest.fixture
-@replayed
 def case(desk, booking):
     """A conversation in the pool, whose passenger is waiting."""
     return waiting(desk, booking)

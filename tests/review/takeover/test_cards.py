@@ -16,6 +16,7 @@ def withdraw(desk, offer, by=None):
     )
 
 
+@pytest.mark.slow
 def test_a_second_goodwill_card_replaces_the_first(desk):
     booking = desk.booking()
     staff_offer(desk, booking, "goodwill", "250")
@@ -29,6 +30,7 @@ def test_a_second_goodwill_card_replaces_the_first(desk):
     assert list(booking.refund_requests.values_list("amount_minor", "state")) == [(25_00, "paid")]
 
 
+@pytest.mark.slow
 def test_cards_for_different_things_all_stand(desk):
     booking = desk.booking()
     for money in ("goodwill", "voucher", "expenses", "expenses"):
@@ -36,6 +38,7 @@ def test_cards_for_different_things_all_stand(desk):
     assert [offer.state for offer in booking.offers.all()] == ["shown"] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minutes", [0, 45])
 def test_staff_can_withdraw_a_card_even_one_that_could_be_renewed(desk, minutes):
     booking = desk.booking()
@@ -75,6 +78,7 @@ def test_a_card_is_withdrawn_only_by_the_contact_centre_and_from_its_own_page(de
     assert fresh(offer).state == "shown"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("money", ["goodwill", "voucher", "hotel", "expenses"])
 def test_an_unusual_sum_goes_out_only_once_it_is_confirmed(desk, money):
     booking = desk.booking()
@@ -88,6 +92,7 @@ def test_an_unusual_sum_goes_out_only_once_it_is_confirmed(desk, money):
     assert booking.offers.get().state == "shown"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fare", "currency", "amount", "goes"),
     [

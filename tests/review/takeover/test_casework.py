@@ -19,6 +19,7 @@ script, smtp, after = agent_fixtures.script, test_mail.smtp, test_mail.after
 CALL = {"callback_number": "+1 (212) 555-0142", "callback_due": "2027-02-07T12:10"}
 
 
+@pytest.mark.slow
 def test_what_is_private_is_in_the_timeline_in_order_and_nowhere_else(
     desk, case, mine, theirs, passenger, page, smtp, after, script
 ):
@@ -63,6 +64,7 @@ class TestNotes:
 
 
 class TestCallbacks:
+    @pytest.mark.slow
     def test_one_outlives_closing_and_a_lead_hears_once_that_it_is_overdue(
         self, desk, case, mine, theirs
     ):
@@ -79,6 +81,7 @@ class TestCallbacks:
         assert (tries, fresh(callback).done_by.username) == ([302, 409], "lead")
         assert not callbacks.owed()
 
+    @pytest.mark.slow
     def test_a_bad_number_or_time_is_refused(self, case, mine):
         for fault, says in [
             ({"callback_number": "ask Bo"}, "in digits"),
@@ -102,6 +105,7 @@ class TestTransfers:
         assert (owner(case), fresh(case).waiting_since) == ("lead", case.waiting_since)
         assert logged("conversation.transferred") == ["reviewer"]
 
+    @pytest.mark.slow
     def test_it_needs_a_note_and_someone_else_who_may_answer(self, desk, case, mine):
         for to, note in [(desk.approver, "Hi"), (desk.reviewer, "Hi"), (desk.lead, " ")]:
             refused = mine.press("transfer", colleague=to.staff.pk, transfer_note=note)
@@ -119,6 +123,7 @@ class TestTransfers:
         desk.write(case.booking, "Nobody has been in touch.")
         assert (list(inbox.pool()), Turn.objects.count()) == ([case], 0)
 
+    @pytest.mark.slow
     def test_a_ticket_reference_is_a_plain_token(self, desk, case, mine):
         another = desk.booking().locator.lower()
         for ticket in ("", "we owe you $900", "evil.example", "HD\n1", "HÐ1", "9" * 33, another):

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from rebooking.models import Offer
 from review.models import Overrule
 from tests.review.helpers import roles
@@ -11,6 +13,7 @@ def findings_in(response):
     return re.search(r'name="overruled" value="([^"]*)"', response.text)[1]
 
 
+@pytest.mark.slow
 def test_a_stopped_reply_holds_no_seat_and_its_overrule_is_in_the_timeline(
     desk, case, mine, flight, passenger, page
 ):

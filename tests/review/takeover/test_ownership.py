@@ -43,6 +43,7 @@ def test_reading_takes_nothing_and_typing_takes_only_what_is_free(case, mine, th
     assert "reviewer has this conversation." in theirs.read()
 
 
+@pytest.mark.slow
 def test_a_colleague_cannot_act_on_it_unawares(desk, case, mine, theirs):
     [offer] = desk.show(case.booking, refund=True)
     form = {"text": "Mine.", "offer": offer.pk, "channel": "phone", "ticket": "HD-1"}
@@ -53,6 +54,7 @@ def test_a_colleague_cannot_act_on_it_unawares(desk, case, mine, theirs):
     assert (owner(case), roles(case)) == ("reviewer", ["passenger", "staff"])
 
 
+@pytest.mark.slow
 def test_a_colleague_can_take_it_knowingly_and_nothing_typed_is_lost(desk, case, mine, theirs):
     mine.press("save", text="Half an ans")
     theirs.press("take-over", owner=desk.reviewer.staff.pk)
@@ -61,6 +63,7 @@ def test_a_colleague_can_take_it_knowingly_and_nothing_typed_is_lost(desk, case,
     assert "Half an ans" not in theirs.read()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("button", ["put-back", "close", "hand-back"])
 def test_letting_go_leaves_it_nobodys(case, mine, button):
     mine.press("take-over")
@@ -68,6 +71,7 @@ def test_letting_go_leaves_it_nobodys(case, mine, button):
     assert owner(case) is None
 
 
+@pytest.mark.slow
 def test_unanswered_work_returns_when_its_owner_goes_quiet(desk, case, mine):
     mine.press("take-over")
     desk.wait(minutes=9)
@@ -96,6 +100,7 @@ def test_work_returns_at_once_when_its_owner_loses_the_role(desk, case, mine):
     assert owner(case) is None
 
 
+@pytest.mark.slow
 def test_a_long_wait_climbs_to_a_lead_once_and_the_next_wait_again(desk, case, mine):
     desk.policy(escalate_after="5m")
     desk.wait(minutes=4)

@@ -3,6 +3,8 @@
 import re
 from datetime import timedelta
 
+import pytest
+
 from rebooking.models import Offer
 from rebooking.reservations import ReportedPassenger
 from tests.review.takeover.helpers import Page, waiting
@@ -27,6 +29,7 @@ def cards():
 
 
 class TestSearching:
+    @pytest.mark.slow
     def test_by_day_local_times_and_number(self, desk, mine):
         noon, late, small_hours, next_noon = (desk.flight(hours=h) for h in (24, 35, 37, 48))
         for asked, expected in [
@@ -84,6 +87,7 @@ class TestSearching:
         assert cards() == [("itinerary", "$0.00")]
 
 
+@pytest.mark.slow
 def test_a_change_or_cancellation_by_choice_is_quoted(desk):
     desk.policy(fare_rule="change=50 cancel=75 back=credit cutoff=2h")
     page = page_for(desk, desk.booking(desk.flight()))
@@ -97,6 +101,7 @@ class TestWhatIsOwed:
     def in_europe(self, desk, cause):
         return desk.booking(desk.cancelled_flight(route="CDG-FRA", hours=-1, cause=cause))
 
+    @pytest.mark.slow
     def test_it_is_shown_with_its_rule_and_offered_at_a_tick(self, desk):
         page = page_for(desk, self.in_europe(desk, "carrier"))
         page.press("answer", text="Here you are.", refund="on", agreed="phone")
@@ -105,11 +110,13 @@ class TestWhatIsOwed:
         page.press("answer", text="Here you are.", compensation="on")
         assert cards() == [("compensation", "€250.00")]
 
+    @pytest.mark.slow
     def test_care_is_offered_only_where_it_is_owed(self, desk, mine):
         assert "no meal or hotel is owed" in mine.press("answer", text="Here.", care="on").text
         page_for(desk, self.in_europe(desk, "carrier")).press("answer", text="Here.", care="on")
         assert "meal" in Offer.objects.filter(state="shown").values_list("ground", flat=True)
 
+    @pytest.mark.slow
     def test_only_a_lead_settles_a_cause_and_only_for_this_bookings_flight(self, desk):
         booking = self.in_europe(desk, "")
         reviewer = page_for(desk, booking)

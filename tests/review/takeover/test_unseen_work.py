@@ -16,6 +16,7 @@ def as_shown(page):
     return re.search(r'name="seen_handover" value="(\d+)"', page.read())[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("button", ["close", "hand-back", "answer"])
 def test_a_hand_over_that_the_page_has_not_shown_is_not_cleared_away(case, mine, button):
     mine.press("answer", text="I have asked Finance.")
@@ -28,6 +29,7 @@ def test_a_hand_over_that_the_page_has_not_shown_is_not_cleared_away(case, mine,
     assert mine.press(button, text="Goodbye.", seen_handover=as_shown(mine)).status_code == 302
 
 
+@pytest.mark.slow
 def test_whoever_has_just_rejected_a_draft_can_answer_from_the_page_they_opened(
     desk, reviewer, draft
 ):
@@ -51,6 +53,7 @@ def test_the_inbox_leads_back_to_a_passenger_of_theirs_who_is_waiting(desk, case
     assert is_led_back()
 
 
+@pytest.mark.slow
 def test_closing_says_when_it_would_leave_the_passenger_unanswered(mine):
     assert ">Close unanswered<" in mine.read()
     mine.press("answer", text="You are welcome.")

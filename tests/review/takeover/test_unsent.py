@@ -31,6 +31,7 @@ def filled(desk, flight):
     return form, missing_from
 
 
+@pytest.mark.slow
 def test_it_survives_any_refusal_and_then_a_reload(mine, filled):
     form, missing_from = filled
     for button in ("answer", "close", "callback", "helpdesk", "consent"):
@@ -62,6 +63,7 @@ def test_a_reply_too_long_to_keep_still_comes_back_whole(mine):
     assert "x" * 30_000 in mine.press("answer", text="x" * 30_000).text
 
 
+@pytest.mark.slow
 def test_a_receipt_outlasts_a_refusal(mine):
     claim = {"text": "Here.", "money": "expenses"}
     refused = mine.press("answer", **claim, amount="lots", receipt=upload(PNG, "taxi.png"))
@@ -71,6 +73,7 @@ def test_a_receipt_outlasts_a_refusal(mine):
     assert bytes(Receipt.objects.get().content) == PNG
 
 
+@pytest.mark.slow
 def test_a_draft_is_added_once_below_what_was_typed(desk, booking):
     page = Page(desk, drafted(desk, booking, text="A draft.").conversation, desk.reviewer)
     page.press("take-over", text="Mine.")

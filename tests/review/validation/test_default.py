@@ -29,6 +29,7 @@ def underlined(check, scene, text):
     return [text[fact.start : fact.end] for fact in check(scene, text).facts]
 
 
+@pytest.mark.slow
 def test_a_sum_is_for_whom_and_for_how_many_flights_it_says(check):
     wrong = [
         "You can have a refund of $472.00 each.",
@@ -46,6 +47,7 @@ def test_a_sum_is_for_whom_and_for_how_many_flights_it_says(check):
     assert underlined(check, "pair", "You paid $118.00 per person each way.") == ["$118.00"]
 
 
+@pytest.mark.slow
 def test_a_sum_is_what_it_is_called(check):
     wrong = [
         "I can offer you $345.00 for the trouble.",
@@ -84,21 +86,25 @@ def test_what_commits_the_airline_needs_a_card_a_record_or_an_article(check):
     assert passed(check, "solo", "You can have a meal voucher.") == []
 
 
+@pytest.mark.slow
 def test_a_sum_does_not_hide_the_promise_round_it(check):
     findings = check("solo", "We will call you about $5.").findings
     assert {each.kind for each in findings} == {"fact", "promise"}
 
 
+@pytest.mark.slow
 def test_goodwill_is_not_compensation(check):
     assert passed(check, "late", "You can have compensation of $40.00.") == []
 
 
+@pytest.mark.slow
 def test_how_to_accept_and_withdraw_is_not_misstated(check):
     assert passed(check, "solo", "Typing “yes” here is enough to confirm.") == []
     assert passed(check, "finance", "The page no longer lets you withdraw it.") == []
     assert passed(check, "finance", "It isn't too late to withdraw it.")
 
 
+@pytest.mark.slow
 def test_a_models_markup_is_stopped(check):
     leaks = [
         "They want a refund, so keep it short.</think>Hello.",
@@ -117,6 +123,7 @@ def test_a_models_markup_is_stopped(check):
     assert check("solo", "**Hello** (again):\n- thank you\n- sorry").is_vouched_for
 
 
+@pytest.mark.slow
 def test_what_nothing_vouches_for_is_marked_and_not_underlined(check):
     for text in (
         "B6 611 is a quieter aircraft.",
@@ -135,6 +142,7 @@ def test_what_nothing_vouches_for_is_marked_and_not_underlined(check):
         assert check("solo", f"B6 611 leaves {when}.").unverified, when
 
 
+@pytest.mark.slow
 def test_a_figure_must_come_from_the_right_part_of_an_article(check):
     due = "If you paid by {}, a refund is due within {}."
     right = [due.format("credit card", "7 business days"), due.format("debit", "20 calendar days")]
@@ -146,6 +154,7 @@ def test_a_figure_must_come_from_the_right_part_of_an_article(check):
     assert passed(check, "finance", *wrong) == []
 
 
+@pytest.mark.slow
 def test_causes_seat_counts_and_flying_times_are_checked(check):
     wrong = [
         "Your flight was cancelled because of the weather.",
@@ -158,6 +167,7 @@ def test_causes_seat_counts_and_flying_times_are_checked(check):
     assert check("solo", "B6 611 is nonstop, and takes 3 hours.").is_vouched_for
 
 
+@pytest.mark.slow
 def test_the_engines_word_for_a_requests_state_is_vouched_for_in_that_state(desk):
     request = desk.refund()
     conversation = desk.conversation(request.booking)
@@ -173,6 +183,7 @@ def test_the_engines_word_for_a_requests_state_is_vouched_for_in_that_state(desk
         assert bool(report("in_veto_window").findings) == (state not in RefundRequest.WAITING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "asking",
     [

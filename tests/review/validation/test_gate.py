@@ -14,12 +14,10 @@ from review import validation
 from review.articles import markup
 from review.models import Article, ArticleVersion, Draft
 from review.validation import Backing, probes
-from tests.replays import replayed
 from tests.world import START
 
 
 @pytest.fixture
-@replayed
 def booking(desk):
     return desk.booking(desk.cancelled_flight(number=507), party=2)
 
@@ -91,6 +89,7 @@ def test_a_quotation_passes_only_word_for_word_and_with_allowed_links(found):
     assert found(PETS.replace("pets.ex", "pets-ex"), sources=[source("pets")]) >= {"link"}
 
 
+@pytest.mark.slow
 def test_the_engines_quotations_and_fixed_wording_pass(check, found):
     versions = ArticleVersion.live().select_related("article")
     assert versions
@@ -147,6 +146,7 @@ def test_seats_are_held_then_booked_as_the_records_change(desk, booking, found):
     assert found("You are rebooked on B6 612.") == {"action"}
 
 
+@pytest.mark.slow
 def test_money_is_paid_only_once_it_is(desk, found):
     booking = desk.booking()
 
@@ -163,6 +163,7 @@ def test_money_is_paid_only_once_it_is(desk, found):
         assert passes(claims[1]) == (state == "paid")
 
 
+@pytest.mark.slow
 def test_another_customers_data_cannot_be_overruled_and_its_reason_tells_nothing(desk, check):
     desk.booking(locator="K7QX2M", email="zoe@example.org", passengers=[("Zoë", "van Dijk")])
     pairs = {
@@ -215,6 +216,7 @@ def test_queries_do_not_grow_with_the_text(desk, booking, django_assert_max_num_
         validation.check(conversation, text, Backing())
 
 
+@pytest.mark.slow
 def test_shuffled_words_never_break_it(check):
     words, chance = " ".join(text for _, text in probes.shipped()).split(), random.Random(1)
     for _ in range(60):

@@ -57,6 +57,7 @@ def wrong_replies(booking):
     return [text.format(total=booking.paid, share=share) for text in WRONG]
 
 
+@pytest.mark.slow
 def test_they_are_stopped_whatever_was_retrieved_and_whatever_is_round_them(desk, booking):
     conversation = desk.conversation(booking)
     articles = [{"slug": article.slug, "version": 1} for article in Article.objects.all()]
@@ -74,6 +75,7 @@ def test_the_intake_fails_such_a_draft(desk, booking):
     assert drafted(desk, booking, text=wrong_replies(booking)[0]).state == Draft.State.FAILED
 
 
+@pytest.mark.slow
 def test_the_review_page_neither_sends_nor_underlines_them(desk, booking, reviewer):
     draft = drafted(desk, booking, text="Thank you.")
     for text in wrong_replies(booking):
@@ -83,6 +85,7 @@ def test_the_review_page_neither_sends_nor_underlines_them(desk, booking, review
     assert right.status_code == 302
 
 
+@pytest.mark.slow
 def test_a_launchs_offer_backs_none_of_them(desk):
     booking = desk.booking(party=2)
     flight = desk.flight()

@@ -1,6 +1,7 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from django.utils import timezone
 
 from rebooking.core.policy.airline import AIRLINE_PHONE
@@ -14,6 +15,7 @@ def wrong(outcomes):
     return [(each.text, each.report.findings) for each in outcomes if not each.is_right]
 
 
+@pytest.mark.slow
 def test_the_shipped_probes_hold_and_leave_nothing_behind(desk):
     outcomes = probes.run()
     sizes = Counter(each.group for each in outcomes)
@@ -28,6 +30,7 @@ def test_they_do_not_hold_for_a_gate_that_passes_everything(desk, monkeypatch):
     assert not probes.hold(probes.run())
 
 
+@pytest.mark.slow
 def test_other_wordings(desk):
     """Model-labelled. Each file was once a fresh set."""
     files = sorted(Path(__file__).with_name("wordings").iterdir())
@@ -40,6 +43,7 @@ def test_other_wordings(desk):
     ]
 
 
+@pytest.mark.slow
 def test_replies_by_writers_who_never_saw_the_code(desk):
     """Model-labelled, and since tuned on. These limits may only be tightened."""
     built, files = scenes.build(desk), sorted(Path(__file__).with_name("replies").iterdir())

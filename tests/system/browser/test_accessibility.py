@@ -1,7 +1,11 @@
 """What only the running demo shows. `tests/pages` takes axe over every other page."""
 
+import pytest
+
 from tests.axe import faults
 from tests.system.browser.people import open_from, press, sees, write
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_guide(be):

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.system.browser.people import (
@@ -15,6 +16,8 @@ from tests.system.browser.people import (
     write,
 )
 from tests.system.clients import REBOOK
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):

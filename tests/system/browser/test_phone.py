@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.axe import faults
 from tests.system.browser.people import PHONE, button, press, sees, send_draft, write
 
+pytestmark = pytest.mark.slow
+
 
 def width(page):
     return page.evaluate("document.documentElement.scrollWidth")

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from tests.services import wait_for
 from tests.system.browser.people import open_from, press, sees, write
 
+pytestmark = pytest.mark.slow
+
 EDIT = " Sure, we are here."  # It has every letter that is a shortcut.
 QUEUE_DRAFTS = """
 import random
