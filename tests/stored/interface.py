@@ -1,9 +1,12 @@
-"""Every name that a program may depend on, one to a line."""
+"""The names that users may depend on, one to a line.
+
+These are what the user docs show: commands, settings, routes, the API, webhooks and CSV columns.
+The WSGI module is the only Python name among them.
+"""
 
 import argparse
-import inspect
 import re
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from django.core.management import get_commands, load_command_class
@@ -19,8 +22,9 @@ from tests.pages.test_roles import routes
 
 NEEDS = " needs "
 
+_ROOT = Path(__file__).parents[2]
+_PASSENGER_PAGE = "/trip/<uuid:conversation_id>/"  # Passengers have links to it in their e-mail.
 _PACKAGES = ("agent", "approvals", "rebooking", "review")
-_DOORS = ("approvals.door", "rebooking.door", "review.door")
 _DJANGO_S_OWN = ("changepassword", "createsuperuser", "migrate")
 _OF_EVERY_COMMAND = {
     *("-h", "--help", "--version", "-v", "--verbosity", "--settings", "--pythonpath"),
@@ -28,12 +32,22 @@ _OF_EVERY_COMMAND = {
 }
 
 
+def documented_lines():
+    """Return what a release promises to keep: `lines()` without the routes that no doc shows."""
+    pages = [_ROOT / "README.md", _ROOT / "CHANGELOG.md", *(_ROOT / "docs").rglob("*.md")]
+    text = "\n".join(page.read_text() for page in pages)
+    paths = re.findall(r"(?:`|https?://[^/\s]+)(/[\w./-]*)", text)
+    shown = {f"route {path}" for path in (*paths, _PASSENGER_PAGE)}
+    return {line for line in lines() if line in shown or not line.startswith("route ")}
+
+
 def lines():
+    """Return every name that today's code offers."""
     return {
         *_commands(),
         *_settings(),
         *_api(),
-        *_doors(),
+        *_wsgi(),
         *(f"route /{route}" for route in routes(get_resolver().url_patterns)),
         *(f"policy {name}" for name in SETTINGS),
         *(f"role {name}" for name in Role.values),
@@ -66,17 +80,14 @@ def _arguments(command, parser):
                 yield f"{command}{NEEDS if action.required else ' takes '}{flag}"
 
 
-def _doors():
-    for door in _DOORS:
-        for name, function in inspect.getmembers(import_module(door), inspect.isfunction):
-            if name[0] != "_" and function.__module__.startswith(door):
-                yield (where := f"function {door}.{name}")
-                for each in inspect.signature(function).parameters.values():
-                    yield f"{where}{NEEDS if each.default is each.empty else ' takes '}{each.name}"
+def _wsgi():
+    """The module is not imported, since that would start the desk."""
+    if find_spec("rebooking.config.wsgi"):
+        yield "module rebooking.config.wsgi"
 
 
 def _settings():
-    for file in (Path(rebooking.config.__file__).parent / "settings").glob("*.py"):
+    for file in Path(rebooking.config.__file__).parent.rglob("*.py"):
         for name in re.findall(r'env\.\w+\(\s*"([A-Z_]+)"', file.read_text()):
             yield f"setting {name}"
 

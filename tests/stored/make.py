@@ -97,7 +97,8 @@ def test_store_this_version(transactional_db, desk, settings, request, tmp_path)
     with stem.with_suffix(".backup.xz").open("xb") as file:
         file.write(lzma.compress(backup.read_bytes()))
     stem.with_suffix(".json").write_text(json.dumps(kept, indent=1, default=str) + "\n")
-    stem.with_name("interface.txt").write_text("\n".join(sorted(interface.lines())) + "\n")
+    names = sorted(interface.documented_lines())
+    stem.with_name("interface.txt").write_text("\n".join(names) + "\n")
 
 
 def a_month_of_money(desk, settings, request):
