@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist load
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
 unexport PYTHONDONTWRITEBYTECODE
-WARM_UP := import agent.builtin.engine, agent.loop, fastembed, rebooking.config.processes, \
+WARM_UP := import agent.builtin.engine, agent.runtime.loop, fastembed, rebooking.config.processes, \
 	rebooking.config.urls
 
 .PHONY: install demo test test-all check bench pins stored

@@ -1,165 +1,22 @@
-"""Finding the passages of live articles that answer a question, by meaning and by keyword."""
+from django.http import HttpResponse
+from django.shortcuts import render
 
-import re
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from agent.language import loading, retrieval
+from rebooking.core.models import Role
+from rebooking.core.pages import StaffRequest, for_roles
 
-import numpy as np
-from anyascii import anyascii
-from numpy.typing import NDArray
-from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
-
-from agent.builtin.embeddings import Embedder
-from review.articles import markup
-from review.models import LONGEST_MESSAGE, ArticleVersion
-
-MOST_CITED = 3
-FITS_FROM = 0.35
-"""A score runs from 0 to 1. Below this, saying nothing is better than quoting the passage."""
-_KEYWORD_SHARE = 0.2
-_BEHIND_THE_BEST = 0.12
-
-_stemmer = SnowballStemmer("english")
+_NEAREST_SHOWN = 6
 
 
-@dataclass(frozen=True)
-class Passage:
-    slug: str
-    version: int
-    title: str
-    heading: str
-    text: str
-
-
-@dataclass(frozen=True)
-class Match:
-    passage: Passage
-    meaning: float
-    keywords: float
-    score: float
-    fits: bool
-
-
-def search(query: str, embedder: Embedder, *, most: int = MOST_CITED) -> list[Passage]:
-    """The passages worth citing, best first. An empty list means that nothing fits."""
-    return [match.passage for match in closest(query, embedder, most=most) if match.fits]
-
-
-def closest(query: str, embedder: Embedder, *, most: int) -> list[Match]:
-    """The nearest passages, whether they fit or not, with the reasons."""
-    index, query = _library.current(embedder), query[:LONGEST_MESSAGE]
-    if index is None or not query.strip():
-        return []
-    meaning, keywords = index.by_meaning(embedder.embed([query])[0]), index.by_keyword(query)
-    scores = (1 - _KEYWORD_SHARE) * meaning + _KEYWORD_SHARE * keywords
-    enough = max(FITS_FROM, scores.max() - _BEHIND_THE_BEST)
-    return [
-        Match(
-            index.passages[at],
-            meaning=float(meaning[at]),
-            keywords=float(keywords[at]),
-            score=float(scores[at]),
-            fits=bool(scores[at] >= enough),
-        )
-        for at in np.argsort(-scores, kind="stable")[:most]
-    ]
-
-
-def warm_up(embedder: Embedder) -> None:
-    """Read the articles now, so that the first question need not wait for it."""
-    _library.current(embedder)
-
-
-@dataclass(frozen=True)
-class _Embedded:
-    """One version's passages, with a vector for each and another for what each is about."""
-
-    passages: list[Passage]
-    vectors: NDArray[np.float32]
-    topics: NDArray[np.float32]
-
-
-def _embed(version: ArticleVersion, embedder: Embedder) -> _Embedded:
-    passages = [
-        Passage(version.article.slug, version.number, version.title, heading, text)
-        for heading, text in markup.passages(version.text)
-    ]
-    return _Embedded(
-        passages,
-        vectors=embedder.embed([_in_full(passage) for passage in passages]),
-        topics=embedder.embed([passage.heading or passage.title for passage in passages]),
-    )
-
-
-def _in_full(passage: Passage) -> str:
-    return f"{passage.title}. {passage.heading}\n{passage.text}"
-
-
-def _stems(text: str) -> list[str]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    words = re.findall(r"[a-z]{2,}|[0-9]+", re.sub(r"\w+n't|'\w+", "", anyascii(text).lower()))
-    return list(_stemmer.stem_words([word for word in words if word not in ENGLISH_STOP_WORDS]))
-
-
-class _Index:
-    """A fixed set of versions. It never changes, so any number of threads may read it."""
-
-    def __init__(self, versions: Sequence[_Embedded]) -> None:
-        from sklearn.feature_extraction.text import TfidfVectorizer  # A second to import.
-
-        self.passages = [passage for version in versions for passage in version.passages]
-        self._vectors = np.concatenate([version.vectors for version in versions])
-        self._topics = np.concatenate([version.topics for version in versions])
-        self._words = TfidfVectorizer(analyzer=_stems, binary=True, norm=None)
-        # The extra document keeps the vocabulary from being empty, which scikit-learn refuses.
-        self._weights = self._words.fit_transform([*map(_in_full, self.passages), "0"])[:-1]
-
-    def by_meaning(self, question: NDArray[np.float32]) -> NDArray[np.float32]:
-        whole = self._vectors @ question
-        return np.maximum(whole, (whole + self._topics @ question) / 2).clip(0, 1)
-
-    def by_keyword(self, question: str) -> NDArray[np.float32]:
-        """How much of the question each passage covers, with rare words counting for most."""
-        asked = self._words.transform([question])
-        # A word that no article uses is the rarest of all, and the best sign of another topic.
-        unknown = len({stem for stem in _stems(question) if stem not in self._words.vocabulary_})
-        total = asked.sum() + unknown * self._words.idf_.max()
-        covered = (self._weights @ asked.sign().T).toarray().ravel()
-        return np.asarray(covered / (total or 1), dtype=np.float32)
-
-
-_Key = tuple[str, int, str]
-
-
-class _Library:
-    """Asks the database what is live at every search, and embeds only what it has not seen."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._embedded: dict[_Key, _Embedded] = {}
-        self._index: _Index | None = None
-
-    def current(self, embedder: Embedder) -> _Index | None:
-        with self._lock:
-            # Again after any embedding, which takes long enough for an article to be retired.
-            while (live := self._live()).keys() != self._embedded.keys():
-                embedded = {
-                    key: self._embedded.get(key) or _embed(self._version(pk), embedder)
-                    for key, pk in live.items()
-                }
-                self._index = _Index(list(embedded.values())) if embedded else None
-                self._embedded = embedded
-            return self._index
-
-    def _live(self) -> dict[_Key, int]:
-        # With the digest, since a database restored from a backup uses version numbers again.
-        rows = ArticleVersion.live().values_list("pk", "article__slug", "number", "digest")
-        return {(slug, number, digest): pk for pk, slug, number, digest in rows.order_by("pk")}
-
-    def _version(self, pk: int) -> ArticleVersion:
-        return ArticleVersion.objects.select_related("article").get(pk=pk)
-
-
-_library = _Library()
+@for_roles(Role.LEAD)
+def try_a_question(request: StaffRequest) -> HttpResponse:
+    question = request.GET.get("q", "").strip()
+    context: dict[str, object] = {"question": question, "fits_from": retrieval.FITS_FROM}
+    if question:
+        try:
+            nearest = retrieval.closest(question, loading.embedder(), most=_NEAREST_SHOWN)
+        except loading.Unavailable as error:
+            return render(request, "agent/try.html", {**context, "problem": error}, status=503)
+        found = [match for match in nearest[: retrieval.MOST_CITED] if match.fits]
+        context |= {"found": found, "missed": nearest[len(found) :][: retrieval.MOST_CITED]}
+    return render(request, "agent/try.html", context)

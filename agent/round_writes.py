@@ -5,7 +5,7 @@ from datetime import date, datetime
 from django.db.models import Exists, F, OuterRef
 
 from agent.models import Spending, Step, Turn
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.models import PolicyValue
 from rebooking.core.policy import KILL_SWITCH
 from review.models import Conversation, Message
@@ -22,7 +22,7 @@ def renew_lease(turn: Turn, until: datetime) -> bool:
     """Only while the turn is this worker's, its reply is wanted, and the kill switch is off."""
     # A join would move the lease's own conditions into a subquery, which PostgreSQL does not
     # check again after waiting for whoever is overtaking the turn.
-    wanted = work.still_leased(turn).filter(_IS_WANTED, ~_IS_KILLED)
+    wanted = jobs.still_leased(turn).filter(_IS_WANTED, ~_IS_KILLED)
     return bool(wanted.update(leased_until=until, wake_at=until))
 
 

@@ -12,11 +12,11 @@ from django.utils import timezone
 
 from agent import round_writes
 from agent.models import Rollout, Step, Turn
-from rebooking.core import events, policy, work
+from rebooking.core import events, jobs, kill_switch, policy
 from rebooking.core.actors import ASSISTANT, DESK, Actor
-from rebooking.core.policy import kill_switch
-from review import drafts, handover
-from review.handover import Notes
+from review import drafts
+from review.conversations import handover
+from review.conversations.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
 
 TASK = "agent.take_turn"
@@ -36,7 +36,7 @@ def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
         Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
         if unfinished.leases:
             _log_end(unfinished)
-    work.ring(TASK, Turn.objects.create(message=message).pk)
+    jobs.ring(TASK, Turn.objects.create(message=message).pk)
 
 
 def must_wait(turn_id: int) -> bool:
@@ -50,7 +50,7 @@ def make_way(turn: Turn) -> None:
     if Turn.objects.filter(pk=turn.pk, leases=turn.leases, wake_at=None).update(leased_until=None):
         later = Turn.objects.filter(message__conversation=turn.message.conversation_id, outcome="")
         for turn_id in later.values_list("pk", flat=True):
-            work.ring(TASK, turn_id)
+            jobs.ring(TASK, turn_id)
 
 
 def keep(turn: Turn, length: timedelta) -> None:
@@ -93,7 +93,7 @@ def hand_over(turn: Turn, reason: Handover.Reason, notes: Notes) -> None:
 def end(turn: Turn, outcome: Turn.Outcome) -> None:
     turn.outcome = outcome
     known = {name: getattr(turn, name) for name in ("mode", "marked_mode", "release", "rollout_id")}
-    if work.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **known):
+    if jobs.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **known):
         _log_end(turn)
 
 
@@ -104,7 +104,7 @@ def actor_for(turn: Turn) -> Actor:
 
 def ring_forgotten() -> None:
     """Few at a time: in a long queue most were not forgotten, and each ring makes it longer."""
-    work.ring_forgotten(Turn, TASK, most=_RUNG_A_SWEEP)
+    jobs.ring_forgotten(Turn, TASK, most=_RUNG_A_SWEEP)
 
 
 def _log_end(turn: Turn) -> None:
@@ -117,4 +117,4 @@ def _log_end(turn: Turn) -> None:
 def _is_rolled_back(turn: Turn) -> bool | None:
     """Return None once the turn has ended, or has passed to another worker."""
     rolled_back = Rollout.objects.filter(pk=turn.rollout_id or 0, state=_ROLLED_BACK)
-    return work.still_leased(turn).values_list(Exists(rolled_back), flat=True).first()
+    return jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True).first()

@@ -4,8 +4,8 @@ from rest_framework import serializers
 
 from approvals.models import Payout, RefundRequest
 from approvals.serializers import MONEY_KINDS
-from rebooking.core.api.fields import Sum
-from rebooking.core.webhooks.catalogue import Payload, Type
+from rebooking.integrations.fields import Sum
+from rebooking.integrations.webhooks.catalogue import Payload, Type
 
 _EXAMPLE = Payload.example | {"refund": 97, "kind": "refund", "amount": "212.50", "currency": "USD"}
 

@@ -4,13 +4,13 @@ from django.db.models import QuerySet
 from rest_framework.response import Response
 
 from approvals import payouts, serializers
-from approvals.gateways.base import Outcome
+from approvals.base import Outcome
 from approvals.models import EXTERNAL, Payout, RefundRequest, Voucher
 from approvals.results import Effect, effect_of
-from rebooking.core.api.base import ListEndpoint, PostEndpoint
-from rebooking.core.api.paging import page_of
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
+from rebooking.integrations.api import ListEndpoint, PostEndpoint
+from rebooking.integrations.paging import page_of
 
 
 class Refunds(ListEndpoint):

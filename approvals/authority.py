@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from approvals import evidence, limits, rates
+from approvals import evidence, rates, rules
 from approvals.models import RefundRequest
 from rebooking.core.models import ActorKind, Event, Role, Staff
 from rebooking.core.money import Money
@@ -16,9 +16,9 @@ def limit_of(approver: Staff) -> Money:
 def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
     if problem := why_not_theirs_to_settle(refund, approver):
         return problem
-    signed = {decision.approver_id for decision in limits.standing_approvals(refund)}
+    signed = {decision.approver_id for decision in rules.standing_approvals(refund)}
     total = booking_total(refund.booking)
-    if approver.pk in signed and len(signed) < limits.approvers_needed(total.minor):
+    if approver.pk in signed and len(signed) < rules.approvers_needed(total.minor):
         return "You have approved this. It now needs a second, different approver."
     return ""
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from approvals import discrepancies, requests
-from approvals.books import journal
+from approvals import discrepancies, journal, requests
 from approvals.models import Discrepancy, Payout, Reason, RefundRequest
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.actors import DESK
 from rebooking.models import Confirmation
 
@@ -20,7 +19,7 @@ def pay_or_refer(*, change: Confirmation, **_: Any) -> None:
     elif change.state == Confirmation.State.CONFIRMED and not change.is_rebooking:
         cleared = Payout.objects.filter(request__offer=change.offer, state=Payout.State.CLEARED)
         for payout_id in cleared.values_list("pk", flat=True):
-            work.ring("approvals.pay", payout_id)
+            jobs.ring("approvals.pay", payout_id)
 
 
 def refer_unless_paid(

@@ -7,12 +7,13 @@ from django.db.models import Max, Min
 
 from approvals import evidence
 from approvals.models import RefundRequest
-from rebooking import entitlements, offers
+from rebooking import entitlements
+from rebooking.bookings.trips import Trouble
 from rebooking.core.models import Event
 from rebooking.entitlements.histories import made_known
 from rebooking.entitlements.law.terms import Period, Start
 from rebooking.models import Acceptance, Offer
-from rebooking.trips import Trouble
+from rebooking.offers import lifecycle
 
 _OWN_TARGET = Period(30, "30 days: the desk's own target")
 _OWN_TARGET_FOR_REFUNDS = Period(7, "7 days: the desk's own target")
@@ -91,7 +92,7 @@ def _fell_due(offer: Offer) -> datetime | None:
         return None
     shown = Offer.objects.filter(segments__in=segments, shown_at__isnull=False)
     # Withdrawn just now by this acceptance, so they were never declined.
-    unanswered = shown.filter(withdrawn_because=offers.CHOSE_ANOTHER)
+    unanswered = shown.filter(withdrawn_because=lifecycle.CHOSE_ANOTHER)
     declined = Event.objects.filter(
         booking_id=offer.booking_id,
         kind="offer.declined",

@@ -12,11 +12,12 @@ from django.utils import timezone
 
 from approvals import evidence
 from approvals.models import Decision, RefundRequest
-from rebooking import entitlements, offers
-from rebooking.core import events, work
+from rebooking import entitlements
+from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Segment
+from rebooking.offers import lifecycle
 
 State = RefundRequest.State
 CHECK_EVERY = timedelta(hours=1)
@@ -87,7 +88,7 @@ def assess_due() -> None:
         | Q(still_owed_minor__gt=0, debt_checked_at__lte=timezone.now() - CHECK_EVERY),
         state=State.REJECTED,
     ).order_by(F("debt_checked_at").asc(nulls_first=True))
-    work.each(due.values_list("pk", "booking")[: work.BATCH], _assess)
+    jobs.each(due.values_list("pk", "booking")[: jobs.BATCH], _assess)
 
 
 @transaction.atomic
@@ -117,7 +118,7 @@ def _set_still_owed(refund: RefundRequest, minor: int, actor: Actor) -> None:
     cards = Offer.objects.filter(
         lowered_by__request=refund, lowered_by__verdict=Decision.Verdict.OFFERED_AGAIN
     )
-    offers.withdraw(cards, because="What is owed has changed since.", actor=actor)
+    lifecycle.withdraw(cards, because="What is owed has changed since.", actor=actor)
     refund.still_owed_minor = minor
     refund.save(update_fields=["still_owed_minor"])
     events.record("refund.debt_changed", refund, actor=actor, amount=Money(minor, refund.currency))

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import evidence, requests
-from approvals.gateways.base import Conflict
+from approvals.base import Conflict
 from approvals.models import EXTERNAL, Discrepancy, Payout, Reason, RefundRequest
 from rebooking.core import events
 from rebooking.core.actors import DESK, Actor

@@ -12,20 +12,20 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import (
+    approvals_gateways,
     authority,
     caps,
     debts,
     discrepancies,
     evidence,
-    gateways,
-    limits,
+    journal,
     requests,
     results,
+    rules,
     signals,
 )
-from approvals.books import journal
+from approvals.base import Outcome
 from approvals.explaining import Explainer
-from approvals.gateways.base import Outcome
 from approvals.models import (
     AUTOMATIC_REFUND,
     EXTERNAL,
@@ -35,18 +35,18 @@ from approvals.models import (
     Reason,
     RefundRequest,
 )
-from rebooking import door as booking_door
-from rebooking import holds, money_offers, offers, showing
-from rebooking.confirming import feed
-from rebooking.core import events, policy, veto, work
+from rebooking.bookings import feed
+from rebooking.core import events, jobs, kill_switch, policy, veto
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, Role
 from rebooking.core.money import Money
-from rebooking.core.policy import APPROVAL_LINE, REFUND_VETO_WINDOW, kill_switch
+from rebooking.core.policy import APPROVAL_LINE, REFUND_VETO_WINDOW
+from rebooking.door import acceptance
 from rebooking.models import Offer, Segment
+from rebooking.offers import holds, lifecycle, money_offers, showing
 
 State, Verdict, Finding = RefundRequest.State, Decision.Verdict, Discrepancy.Finding
 MOST_TOGETHER = 50
@@ -107,7 +107,7 @@ def reject(
         debts.end(refund, actor=actor)
     refund.debt_minor = 0 if not_owed else debt.minor
     refund.save(update_fields=["debt_minor"])
-    booking_door.restore(refund.offer, actor=actor)
+    acceptance.restore(refund.offer, actor=actor)
     lower = None
     if offer_instead.strip():
         amount = Money.parse(offer_instead, refund.currency)
@@ -223,7 +223,7 @@ def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
         # It could yet be withdrawn, which would leave them their flights and the rest as well.
         raise Refusal(f"The rest can be offered once their {waiting.amount} has been paid.")
     earlier = refund.booking.offers.filter(lowered_by__request=refund)
-    offers.withdraw(earlier, because=offers.SUPERSEDED, actor=actor)
+    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
     offer = money_offers.offer_again(refund.offer, refund.owed, actor=DESK)
     showing.show(refund.booking, [offer], actor=DESK)
     decision = _decide(refund, Verdict.OFFERED_AGAIN, actor, refund.owed, lower_offer=offer)
@@ -261,7 +261,7 @@ def settle_discrepancy(
         outcome = Outcome(paid=False, failure="Finance found that it was not paid.")
         results.record_failed(refund, payout, outcome, actor=actor)
     if refund and refund.state in _CLOSED and refund.offer.segments.filter(state=_FROZEN).exists():
-        booking_door.give_up(refund.offer, actor=actor)
+        acceptance.give_up(refund.offer, actor=actor)
 
 
 @transaction.atomic
@@ -288,7 +288,7 @@ def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> N
         raise Stale(f"This request is now {refund.get_state_display().lower()}.")
     _check_not_on_hold(refund)
     last = refund.payouts.exclude(state=Payout.State.RECALLED).latest("id")
-    if externally and last.gateway != gateways.STRIPE:
+    if externally and last.gateway != approvals_gateways.STRIPE:
         raise Refusal("Only a payout that Stripe has refused can be moved.")
     _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
 
@@ -338,7 +338,7 @@ def may_send_again(payout: Payout) -> bool:
     refund = requests.locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
     if payout.decision:
-        is_stopped = limits.lost_its_authority(payout.decision)
+        is_stopped = rules.lost_its_authority(payout.decision)
     else:
         is_stopped = kill_switch.is_thrown() or feed.holds_payouts()
     unsettled = refund.discrepancies.filter(settled_at=None)
@@ -408,8 +408,8 @@ def _record_found_paid(refund: RefundRequest, payout: Payout, reference: str, ac
 
 def _take_flights_back(refund: RefundRequest, actor: Actor) -> None:
     """Give up the flights that its rejection restored, since they have had money for them."""
-    booking_door.undo_restore(refund.offer, actor=actor)
-    booking_door.give_up(refund.offer, actor=actor)
+    acceptance.undo_restore(refund.offer, actor=actor)
+    acceptance.give_up(refund.offer, actor=actor)
     holds.give_back(refund.offer.segments.all())
 
 
@@ -440,7 +440,7 @@ def _given(reason: str, what_for: str) -> str:
 def _close(refund: RefundRequest, state: RefundRequest.State, actor: Actor) -> None:
     """End a request that the desk will not pay. Its flights go, as they would on payment."""
     requests.recall_payout(refund, actor=actor)
-    booking_door.give_up(refund.offer, actor=actor)
+    acceptance.give_up(refund.offer, actor=actor)
     holds.give_back(refund.offer.segments.all())
     requests.move(refund, state, f"refund.{state}", actor=actor)
 
@@ -503,8 +503,8 @@ def _decide(
 
 def _objections(refund: RefundRequest, decision: Decision | None) -> list[Reason]:
     if decision is None:
-        return limits.reasons_for_finance(refund)
-    return limits.reasons_to_decide_again(decision)
+        return rules.reasons_for_finance(refund)
+    return rules.reasons_to_decide_again(decision)
 
 
 def _clear_or_refer(
@@ -513,17 +513,19 @@ def _clear_or_refer(
     if reasons := _objections(refund, decision):
         requests.refer_to_finance(refund, reasons, actor=actor)
         return
-    booking_door.give_up(refund.offer, actor=actor)
-    payout = refund.payouts.create(decision=decision, gateway=gateway or gateways.route(refund))
+    acceptance.give_up(refund.offer, actor=actor)
+    payout = refund.payouts.create(
+        decision=decision, gateway=gateway or approvals_gateways.route(refund)
+    )
     refund.is_reserved = decision is None
     requests.move(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
-    work.ring("approvals.pay", payout.pk)
+    jobs.ring("approvals.pay", payout.pk)
 
 
 def _grounds(payout: Payout) -> dict[str, object]:
     """What it was judged against, for `verify_audit` to check once policy has moved on."""
     if payout.decision:
-        needed = limits.approvers_needed(payout.decision.booking_total_cents)
+        needed = rules.approvers_needed(payout.decision.booking_total_cents)
         return {"decision": payout.decision_id, "approvers_needed": needed}
     return {
         "line": APPROVAL_LINE.stored(),

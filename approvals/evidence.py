@@ -10,7 +10,8 @@ from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
 from approvals import rates
 from approvals.models import Decision, Reason, RefundRequest
-from rebooking import entitlements, trips
+from rebooking import entitlements
+from rebooking.bookings import trips
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Segment
 from rebooking.models.rights import CauseRuling, Ruling

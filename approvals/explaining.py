@@ -6,7 +6,7 @@ request is withdrawn, a discrepancy is settled.
 
 from functools import cache, cached_property
 
-from approvals import authority, evidence, limits, rates
+from approvals import authority, evidence, rates, rules
 from approvals.models import Reason, RefundRequest
 from rebooking.core.models import Appointment
 from rebooking.core.money import Money
@@ -26,7 +26,7 @@ class Explainer:
 
     @cached_property
     def _approvers(self) -> dict[int, Appointment]:
-        return limits.approvers_in_office()
+        return rules.approvers_in_office()
 
     def reasons(self, refund: RefundRequest) -> list[str]:
         if refund.state != RefundRequest.State.AWAITING_APPROVAL:
@@ -78,6 +78,4 @@ class Explainer:
     def _signatures(self, refund: RefundRequest) -> int:
         if not refund.decisions.all():
             return 0
-        return len(
-            {each.approver_id for each in limits.standing_approvals(refund, self._approvers)}
-        )
+        return len({each.approver_id for each in rules.standing_approvals(refund, self._approvers)})

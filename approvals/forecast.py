@@ -1,8 +1,9 @@
 """Whether Finance would decide a sum if it were accepted now. The door decides again when it is."""
 
-from approvals import caps, evidence, limits, rates
+from approvals import caps, evidence, rates, rules
 from approvals.models import Reason, RefundRequest
-from rebooking import entitlements, trips
+from rebooking import entitlements
+from rebooking.bookings import trips
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
 
@@ -14,7 +15,7 @@ def reasons_for_finance(
 ) -> list[Reason]:
     cents, _ = rates.valued(amount)
     so_far = map(evidence.counted_cents, evidence.counted(booking))
-    if reasons := limits.against_the_line([*so_far, cents]):
+    if reasons := rules.against_the_line([*so_far, cents]):
         return reasons
     withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
     if any(refund.was_stopped for refund in withdrawn):

@@ -7,12 +7,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import discrepancies, door, requests, results
-from approvals.gateways import GATEWAYS
-from approvals.gateways.base import Outcome, Pending, Unknown
-from approvals.gateways.stripe import Stripe, is_a_payment
+from approvals.approvals_gateways import GATEWAYS
+from approvals.base import Outcome, Pending, Unknown
+from approvals.gateways import Stripe, is_a_payment
 from approvals.models import EXTERNAL, STRIPE, GatewayEvent, Payout
 from approvals.results import Effect
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Stale
 
@@ -27,34 +27,34 @@ _WHILE_HELD = timedelta(seconds=10)
 
 def pay(payout_id: int) -> None:
     """Send a cleared payout or, if it has been sent before, find out first what became of it."""
-    payout = work.lease(Payout, payout_id, length=LEASE)
+    payout = jobs.lease(Payout, payout_id, length=LEASE)
     if payout is None:
         return
     try:
         if payout.gateway == EXTERNAL:
             _check_before_handing_over(payout)
-            work.finish(payout)
+            jobs.finish(payout)
             return
         answer = _send_or_look_up(payout)
     except Unknown as doubt:
         logger.warning("The outcome of payout %s is unknown: %s", payout.pk, doubt)
-        work.postpone(payout, _backoff(payout))
+        jobs.postpone(payout, _backoff(payout))
         return
     take_note(payout, answer)
-    work.postpone(payout, _backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
+    jobs.postpone(payout, _backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
 
 
 def hear(event_id: int) -> None:
     """Webhooks repeat and arrive out of order, so one is only a reason to look."""
-    event = work.lease(GatewayEvent, event_id, length=LEASE)
+    event = jobs.lease(GatewayEvent, event_id, length=LEASE)
     if event is None:
         return
     try:
         take_note(event.payout, GATEWAYS[event.payout.gateway].look_up(event.payout))
     except Unknown:
-        work.postpone(event, work.backoff(event))
+        jobs.postpone(event, jobs.backoff(event))
     else:
-        work.finish(event)
+        jobs.finish(event)
 
 
 def take_note(payout: Payout, answer: Outcome | Pending | None) -> None:
@@ -111,8 +111,8 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
 
 
 def ring_forgotten() -> None:
-    work.ring_forgotten(Payout, "approvals.pay")
-    work.ring_forgotten(GatewayEvent, "approvals.hear")
+    jobs.ring_forgotten(Payout, "approvals.pay")
+    jobs.ring_forgotten(GatewayEvent, "approvals.hear")
 
 
 def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:

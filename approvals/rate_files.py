@@ -9,8 +9,8 @@ from dateutil import parser
 from django.utils import timezone
 
 from approvals import rates
+from rebooking.core import reading
 from rebooking.core.errors import Invalid
-from rebooking.core.tables import reading
 
 OLDEST = timedelta(days=31)
 MOST_RATES = 500

@@ -13,14 +13,14 @@ from django.utils import timezone
 
 from approvals.models import ExchangeRate, RateCheck, RefundRequest
 from approvals.models.rates import MAX_FACTOR
-from rebooking.core import events, reference_rates
+from rebooking.core import approvers, events, reference_rates
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import USD, Money, clean_currency
-from rebooking.core.policy import EXCHANGE_RATE_LIFETIME, approvers
+from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
 
 DEAREST_UNIT = Decimal(4)
 """Dollars. No currency is worth more: the dearest, the Kuwaiti dinar, is near $3.30."""

@@ -1,12 +1,12 @@
 import hashlib
 
 from approvals.models import Receipt, RefundRequest
-from rebooking import offers
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.models import Offer
+from rebooking.offers import lifecycle
 
 LARGEST = 5 * 1024 * 1024
 
@@ -30,7 +30,7 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
     for earlier in Offer.objects.filter(receipt__sha256=sha256):
         claim = _live_claim(earlier)
         if claim and claim.booking_id == offer.booking_id and claim.state in Offer.OPEN:
-            offers.withdraw([claim], because=offers.SUPERSEDED, actor=actor)
+            lifecycle.withdraw([claim], because=lifecycle.SUPERSEDED, actor=actor)
         elif claim:
             where = f", on {claim.booking.locator}" if actor.staff else ""
             raise Refusal(f"This receipt has already been claimed{where}.")

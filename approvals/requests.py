@@ -7,18 +7,18 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from approvals import booking_changes, caps, deadlines, debts, limits, rates, signals
-from approvals.books import journal
+from approvals import booking_changes, caps, deadlines, debts, journal, rates, rules, signals
 from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
-from rebooking import door as booking_door
-from rebooking import entitlements, money_offers
-from rebooking.core import events, veto, work
+from rebooking import entitlements
+from rebooking.core import approvers, events, jobs, veto
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.policy import KILL_SWITCH, approvers
+from rebooking.core.policy import KILL_SWITCH
+from rebooking.door import acceptance
 from rebooking.models import Booking, Offer, Segment
+from rebooking.offers import money_offers
 
 State = RefundRequest.State
 
@@ -46,7 +46,7 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         "refund.requested", refund, actor=actor, terms=refund.digest(), usd_cents=refund.usd_cents
     )
     debts.update(refund.booking_id, actor=actor)
-    if reasons := limits.reasons_for_finance(refund):
+    if reasons := rules.reasons_for_finance(refund):
         refer_to_finance(refund, reasons, actor=DESK)
         return
     refund.is_reserved = True
@@ -65,7 +65,7 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
     """From here only a decision pays it. The caller holds the lock, and no money is in flight."""
     if recall_payout(refund, actor=actor) and not refund.is_owed:
-        booking_door.refreeze(refund.offer, actor=actor)
+        acceptance.refreeze(refund.offer, actor=actor)
     refund.reasons = list(dict.fromkeys([*refund.reasons, *reasons]))
     refund.save(update_fields=["reasons"])
     if refund.state != State.AWAITING_APPROVAL:
@@ -91,7 +91,7 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
     if not refund.can_be_withdrawn:
         raise Stale("This request has gone too far to be withdrawn.")
     veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
-    booking_door.restore(refund.offer, actor=actor)
+    acceptance.restore(refund.offer, actor=actor)
     move(refund, State.WITHDRAWN, "refund.withdrawn", actor=actor)
     return refund
 
@@ -112,14 +112,14 @@ def refer_if_approver_left() -> None:
     )
     lapsed = Decision.objects.filter(~Exists(could_sign), request=OuterRef("request"))
     cleared = Payout.objects.filter(Exists(lapsed), state=Payout.State.CLEARED)
-    work.each(cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left)
+    jobs.each(cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left)
 
 
 def divert_if_killed() -> None:
     """The door would stop these anyway. This puts them before Finance now rather than then."""
     if KILL_SWITCH.get():
         reserved = RefundRequest.objects.filter(is_reserved=True)
-        work.each(reserved.values_list("pk", flat=True)[: work.BATCH], _divert)
+        jobs.each(reserved.values_list("pk", flat=True)[: jobs.BATCH], _divert)
 
 
 def move(
@@ -177,7 +177,7 @@ def _fix_terms(offer: Offer) -> RefundRequest:
 
 
 def _refer_if_approver_left(payout: Payout) -> None:
-    if payout.decision and limits.lost_its_authority(payout.decision):
+    if payout.decision and rules.lost_its_authority(payout.decision):
         with transaction.atomic():
             refund = locked(payout.request_id)
             if refund.payouts.filter(pk=payout.pk, state=Payout.State.CLEARED).exists():

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import discrepancies, requests
-from approvals.gateways import STRIPE
+from approvals.approvals_gateways import STRIPE
 from approvals.models import Discrepancy, Payout, Reason, RefundRequest
 from rebooking.core import events
 from rebooking.core.actors import COMMAND, DESK, Actor

@@ -4,14 +4,13 @@ from enum import Enum
 
 from django.utils import timezone
 
-from approvals import debts, discrepancies, requests, restoring
-from approvals.books import journal
-from approvals.gateways.base import Outcome
+from approvals import debts, discrepancies, journal, requests, restoring
+from approvals.base import Outcome
 from approvals.models import Payout, Reason, RefundRequest
-from rebooking import holds
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
+from rebooking.offers import holds
 
 State = RefundRequest.State
 _MONEY_LEFT = (Payout.State.PAID, Payout.State.DUPLICATE)

@@ -3,8 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from approvals.models import Payout, RefundRequest
-from rebooking.core.api.fields import Instant, Sum, Word
-from rebooking.core.api.paging import ByBookingIn
+from rebooking.integrations.fields import Instant, Sum, Word
+from rebooking.integrations.paging import ByBookingIn
 from rebooking.models import Offer
 
 MONEY_KINDS = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]

@@ -1,7 +1,7 @@
 from celery import shared_task
 
 from approvals import payouts
-from approvals.books import reconciliation
+from approvals.accounting import reconciliation
 
 
 @shared_task(name="approvals.pay")

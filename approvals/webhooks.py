@@ -5,10 +5,10 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from approvals.gateways import STRIPE
-from approvals.gateways.stripe import as_key, key_in
+from approvals.approvals_gateways import STRIPE
+from approvals.gateways import as_key, key_in
 from approvals.models import GatewayEvent, Payout
-from rebooking.core import work
+from rebooking.core import jobs
 
 _ABOUT_A_REFUND = ("refund.", "charge.refund.")
 
@@ -33,7 +33,7 @@ def from_stripe(request: HttpRequest) -> JsonResponse:
                 {"payout": payout}, event_id=event.id
             )
             if is_new:
-                work.ring("approvals.hear", heard.pk)
+                jobs.ring("approvals.hear", heard.pk)
     return JsonResponse({"received": True})
 
 

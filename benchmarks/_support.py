@@ -17,7 +17,7 @@ def ask_for_refunds(fares: dict[str, str]) -> None:
     from django.db import transaction
     from django.utils import timezone
 
-    from rebooking import money_offers, showing
+    from rebooking.offers import money_offers, showing
     from tests.approvals import finance
     from tests.world import START, World
 
@@ -36,11 +36,10 @@ def ask_for_refunds(fares: dict[str, str]) -> None:
 
 
 def manage_with_shorter_waits() -> None:
-    from approvals import payouts
-    from approvals.gateways import stripe
+    from approvals import gateways, payouts
     from rebooking.config import cli
 
-    stripe.TIMEOUT_SECONDS = 2
+    gateways.TIMEOUT_SECONDS = 2
     payouts.LEASE = timedelta(seconds=12)
     payouts.LONGEST_WAIT = timedelta(seconds=4)
     cli.main()

@@ -115,8 +115,8 @@ def _events() -> Iterator[Any]:
 
 
 def _conversation(dice: random.Random) -> Iterator[tuple[str, dict[str, object]]]:
+    from review.checks import Finding
     from review.models import Handover
-    from review.validation import Finding
 
     used = {"input_tokens": 9_000, "cache_read_tokens": dice.randrange(5_000, 9_000)}
     yield "turn.ended", {**used, "microdollars": dice.randrange(60_000)}

@@ -16,8 +16,8 @@ def run() -> Iterator[Figure]:
 def _measure(desk: Any) -> Iterator[Figure]:
     from django.utils import timezone
 
-    from review.takeover import inbox, ownership
-    from tests.review.takeover.helpers import waiting
+    from review.inbox import inbox, ownership
+    from tests.review.inbox.helpers import waiting
 
     conversation = waiting(desk)
     desk.flight()

@@ -27,8 +27,8 @@ import psycopg
 
 from benchmarks import Figure
 from tests import services
-from tests.approvals.stripe import fake
-from tests.approvals.stripe.fake import Call, FakeStripe, Fault
+from tests.approvals.gateways import fake
+from tests.approvals.gateways.fake import Call, FakeStripe, Fault
 from tests.system.clients import Staff, visitor
 from tests.system.harness import CHECKOUT, Installation, Process
 

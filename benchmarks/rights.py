@@ -21,8 +21,8 @@ def run() -> Iterator[Figure]:
 
 def _measure(desk: Any) -> Iterator[Figure]:
     from rebooking.config.periodic_jobs import follow_disruptions as sweep
+    from review.disruptions import finding
     from review.models import Message
-    from review.rights import finding
 
     desk.policy(go_live_date="2027-02-07")
     desk.booking(desk.flight())

@@ -39,7 +39,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
     from rebooking.core import chain
     from rebooking.core.models import Event
     from rebooking.recovery.planning import Comparison
-    from review.storm import recoveries
+    from review.disruptions import recoveries
 
     path, times = os.environ.get("STORM_FLIGHTS"), int(os.environ.get("STORM_TIMES", 1))
     passengers = _load(case.read_day(Path(path)) if path else case.made_up_day(times))
@@ -78,12 +78,12 @@ def _measure(desk: Any) -> Iterator[Figure]:
 
 def _load(day: list[Any]) -> int:
     from benchmarks import _storm_case as case
-    from rebooking import flights
+    from rebooking.bookings import flights
+    from rebooking.bookings.reports import BookingReport, ReportedSegment
     from rebooking.core import bulk, chain
     from rebooking.core.money import Money
     from rebooking.door import updates
     from rebooking.models import Flight, Passenger
-    from rebooking.reservations import BookingReport, ReportedSegment
     from tests.world import AIRLINE
 
     flights.save_reports(list(case.schedule(day)), actor=AIRLINE)
@@ -109,7 +109,7 @@ def _load(day: list[Any]) -> int:
 
 
 def _work(recovery: Any) -> Any:
-    from review.storm import worker
+    from review.disruptions import worker
 
     recovery.refresh_from_db()
     while recovery.is_at_work:
@@ -137,9 +137,10 @@ def _check_launch(placed: int) -> None:
 def _solve_in_memory(times: int) -> Figure:
     """Finding the routes and sharing out the seats, for a made-up storm."""
     from benchmarks import _storm_case as case
-    from rebooking import search, trips
-    from rebooking.core.policy.storms import PLAN_HORIZON
+    from rebooking.bookings import trips
+    from rebooking.core.storms import PLAN_HORIZON
     from rebooking.models import Booking, Segment
+    from rebooking.offers import itinerary_rules
     from rebooking.recovery import solver, stranded, timetable
     from rebooking.recovery.problem import Party, Pool, first_come, score
 
@@ -148,7 +149,7 @@ def _solve_in_memory(times: int) -> Figure:
         flight.pk = pk
     flying = [flight for flight in flights if not flight.is_cancelled]
     seats = {Pool(flight.pk, "economy"): case.FREE_SEATS for flight in flying}
-    rules, chance, parties = search.Rules.current(), random.Random(1), []
+    rules, chance, parties = itinerary_rules.Rules.current(), random.Random(1), []
 
     watch = _Stopwatch()
     routes = timetable.Timetable(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())

@@ -31,7 +31,7 @@ from benchmarks._instant_server import REPLY
 from tests import services
 
 if TYPE_CHECKING:
-    from agent.manifest import Manifest
+    from agent.tools.manifest import Manifest
     from tests.world import World
 
 TURNS = 40
@@ -71,7 +71,7 @@ def run() -> Iterator[Figure]:
 
 def _measure() -> Iterator[Figure]:
     django.setup()
-    from agent import brief
+    from agent.prompts import agent_brief
     from tests.world import START, World
 
     with ExitStack() as stack:
@@ -80,10 +80,10 @@ def _measure() -> Iterator[Figure]:
         settings.DESK_MODEL = f"openai:{MODEL}"
         desk = World(stack.enter_context(time_machine.travel(START)))
         manifest = _empty_tools()
-        for module in ("agent.loop", "agent.manifest"):
+        for module in ("agent.runtime.loop", "agent.tools.manifest"):
             stack.enter_context(patch(f"{module}.MANIFEST", manifest))
         opening = [
-            {"role": "system", "content": brief.instructions()},
+            {"role": "system", "content": agent_brief.instructions()},
             {"role": "user", "content": QUESTION},
         ]
         bare, langgraph = _bare(opening), _langgraph(opening, database.url(), stack)
@@ -157,8 +157,8 @@ def _langgraph(
 
 
 def _empty_tools() -> "Manifest":
-    from agent.manifest import Manifest
     from agent.tools.base import Tool
+    from agent.tools.manifest import Manifest
 
     class Empty(Tool):
         def run(self, *_: object) -> dict[str, object]:
@@ -173,7 +173,8 @@ def _our_requests(manifest: "Manifest") -> Play:
     from pydantic_ai.direct import model_request_sync
     from pydantic_ai.messages import ModelRequest, ToolReturnPart
 
-    from agent import brief, context, engines
+    from agent.prompts import agent_brief
+    from agent.runtime import context, engines
 
     name = settings.DESK_MODEL
 
@@ -182,7 +183,7 @@ def _our_requests(manifest: "Manifest") -> Play:
         while True:
             response = model_request_sync(
                 engines.model(name),
-                context.request(brief.instructions(), [], messages),
+                context.request(agent_brief.instructions(), [], messages),
                 model_request_parameters=manifest.parameters,
                 model_settings=engines.request_settings(name, most_tokens=2_000, seconds=30),
             )
@@ -199,12 +200,12 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
     from pydantic_ai.messages import ModelRequest
 
     from agent import breakers
+    from agent.llm.spending import Ceilings
     from agent.models import Step, Turn
-    from agent.releases import catalogue
-    from agent.rounds import Rounds
-    from agent.spending import Ceilings
-    from agent.steps import Steps, Stopwatch
-    from rebooking.core import work
+    from agent.runtime import catalogue
+    from agent.runtime.rounds import Rounds
+    from agent.runtime.steps import Steps, Stopwatch
+    from rebooking.core import jobs
 
     message = desk.write(desk.booking(), QUESTION)
     message.turns.all().delete()
@@ -213,20 +214,20 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
     def play() -> str:
         row = Turn.objects.create(message=message, model=settings.DESK_MODEL)
         ceilings = Ceilings.in_force()
-        turn = work.lease(Turn, row.pk, length=ceilings.lease)
+        turn = jobs.lease(Turn, row.pk, length=ceilings.lease)
         steps = Steps(turn)
         steps.add(Step.Kind.TRIAGE, "none", Stopwatch(), ModelRequest.user_text_prompt(QUESTION))
         reply = Rounds(
             turn, steps, [], release, manifest, ceilings, breakers.Panel()
         ).until_a_reply()
-        work.finish(turn)
+        jobs.finish(turn)
         return reply
 
     return play
 
 
 def _our_turn(desk: "World") -> Play:
-    from agent import loop
+    from agent.runtime import loop
 
     message = desk.write(desk.booking(), QUESTION)
     turn_id = message.turns.get().pk

@@ -24,9 +24,9 @@ def _measure(desk: Any) -> Iterator[Figure]:
     from django.db import connection
 
     from rebooking.core import bulk, chain
-    from rebooking.core.webhooks import courier, endpoints, following
+    from rebooking.integrations.webhooks import dispatcher, endpoints, following
     from rebooking.models import Booking
-    from review import notices
+    from review.conversations import notices
     from tests.receiver import receiving
 
     desk.booking()
@@ -57,7 +57,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
             receiver.answer = answer
             endpoints.resume(endpoint, actor=desk.admin)
             began, cpu = time.monotonic(), time.process_time()
-            courier.deliver(endpoint.pk)
+            dispatcher.deliver(endpoint.pk)
             took, cpu = time.monotonic() - began, time.process_time() - cpu
             what = f"Sending them, answered in {delay * 1000:.0f} ms, {connection.vendor}"
             yield Figure(what, f"{len(receiver.taken) / took:.0f} a second", "tens", cpu)

@@ -14,7 +14,7 @@ RUN uv pip install --constraint constraints.txt --requirement pyproject.toml
 COPY . .
 RUN uv pip install --no-deps .
 # In the image, so that no start needs the network and no process can alter the model.
-RUN /opt/desk/bin/python -c "import shutil; from agent.builtin.embeddings import fetch_model; \
+RUN /opt/desk/bin/python -c "import shutil; from agent.language.embeddings import fetch_model; \
 shutil.copytree(fetch_model(None), '/opt/embeddings')" && chmod -R a+rX /opt/embeddings
 
 FROM python:3.11-slim-bookworm

@@ -4,10 +4,12 @@ from rest_framework import status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from rebooking import door, flights, serializers
-from rebooking.core.api.base import Endpoint, PostEndpoint
+from rebooking import serializers
+from rebooking.bookings import flights
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
+from rebooking.door import acceptance
+from rebooking.integrations.api import Endpoint, PostEndpoint
 from rebooking.models import Acceptance, Booking
 
 
@@ -52,7 +54,9 @@ class Bookings(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        booking, created = door.apply_report(serializers.booking_report(body), actor=self.actor)
+        booking, created = acceptance.apply_report(
+            serializers.booking_report(body), actor=self.actor
+        )
         return self.answer(booking, _status(created))
 
 
@@ -93,7 +97,9 @@ class Acceptances(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        redemption = door.redeem(body["token"], channel=Acceptance.Channel.API, actor=self.actor)
+        redemption = acceptance.redeem(
+            body["token"], channel=Acceptance.Channel.API, actor=self.actor
+        )
         response = self.answer(redemption.acceptance)
         response["Idempotent-Replay"] = str(redemption.is_repeat).lower()
         return response

@@ -6,12 +6,12 @@ class RebookingConfig(AppConfig):
 
     def ready(self) -> None:
         """Register what this app adds to the mechanisms of the layers below it."""
-        from rebooking import webhooks
-        from rebooking.confirming.webhooks import TYPES
+        from rebooking.bookings import webhooks
         from rebooking.core import triggers, veto
-        from rebooking.core.webhooks import catalogue
+        from rebooking.integrations.webhooks import catalogue
         from rebooking.privacy import erasing, inventory, legal_holds
         from rebooking.triggers import TRIGGERS
+        from rebooking.webhooks import TYPES
 
         triggers.register(*TRIGGERS)
         veto.register(legal_holds.LiftHold())

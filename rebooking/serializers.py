@@ -3,8 +3,20 @@ from typing import Any
 
 from rest_framework import serializers
 
-from rebooking import holds
-from rebooking.core.api.fields import (
+from rebooking.bookings.flights import MOST_SEATS
+from rebooking.bookings.names import name_key
+from rebooking.bookings.reports import (
+    LOCATOR,
+    MOST_PASSENGERS,
+    MOST_SEGMENTS,
+    MOST_TIER,
+    REPORTED_STATES,
+    BookingReport,
+    ReportedPassenger,
+    ReportedSegment,
+)
+from rebooking.core.money import Money, clean_currency
+from rebooking.integrations.fields import (
     LARGEST_ID,
     Amount,
     Beside,
@@ -16,20 +28,8 @@ from rebooking.core.api.fields import (
     Sum,
     Word,
 )
-from rebooking.core.money import Money, clean_currency
-from rebooking.flights import MOST_SEATS
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
-from rebooking.names import name_key
-from rebooking.reservations import (
-    LOCATOR,
-    MOST_PASSENGERS,
-    MOST_SEGMENTS,
-    MOST_TIER,
-    REPORTED_STATES,
-    BookingReport,
-    ReportedPassenger,
-    ReportedSegment,
-)
+from rebooking.offers import holds
 
 _SEATS_FREE = "Seats that the desk may give out, counting those that it already has."
 _IN_CABIN = "How many of the free seats are in this cabin."

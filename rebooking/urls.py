@@ -7,7 +7,7 @@ urlpatterns = [
     path("bookings/", views.find_booking, name="find"),
     path("bookings/<slug:locator>/", views.booking_page, name="booking"),
     path("bookings/<slug:locator>/end-access/", views.end_access, name="end_access"),
-    path("", include("rebooking.confirming.urls")),
+    path("", include("rebooking.confirming_urls")),
     path("", include("rebooking.fares.urls")),
     path("", include("rebooking.privacy.urls")),
     path("", include("rebooking.imports.urls")),

@@ -6,16 +6,16 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from rebooking.bookings.lookup import bookings_matching
+from rebooking.bookings.verification import clean_locator
 from rebooking.core import events
-from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.actors import Actor
 from rebooking.core.forms import SearchForm
+from rebooking.core.lists import page_of
 from rebooking.core.models import Event, Role
-from rebooking.core.views.lists import page_of
-from rebooking.door import access
-from rebooking.lookup import bookings_matching
+from rebooking.core.pages import StaffRequest, for_roles
+from rebooking.door import passengers
 from rebooking.models import Booking, Flight
-from rebooking.verification import clean_locator
 
 
 @for_roles(*Role)
@@ -50,10 +50,10 @@ def booking_page(request: StaffRequest, locator: str) -> HttpResponse:
 
 
 @require_POST
-@for_roles(*access.ROLES)
+@for_roles(*passengers.ROLES)
 def end_access(request: StaffRequest, locator: str) -> HttpResponse:
     booking = get_object_or_404(Booking, locator=locator.upper())
-    access.end_by_staff(booking, actor=Actor.signed_in(request))
+    passengers.end_by_staff(booking, actor=Actor.signed_in(request))
     messages.success(
         request,
         "Every link to this booking has stopped working, and every device is signed out. "

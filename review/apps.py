@@ -6,15 +6,16 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         """Register what this app adds to the mechanisms of the layers below it."""
-        from rebooking.core import drills, triggers, veto
-        from rebooking.core.webhooks import catalogue
+        from rebooking.core import triggers, veto
+        from rebooking.integrations.webhooks import catalogue
+        from rebooking.ops.readiness import drills
         from rebooking.privacy import inventory
-        from review import erasing, probe, webhooks
-        from review.articles import changes
-        from review.oversight import moves
+        from review import erasure, self_tests, webhooks
+        from review.articles import editing
+        from review.oversight import phases
 
-        triggers.register(*changes.TRIGGERS)
-        veto.register(moves.MoveToPeriodic())
+        triggers.register(*editing.TRIGGERS)
+        veto.register(phases.MoveToPeriodic())
         catalogue.register(*webhooks.TYPES)
-        inventory.register(*erasing.INVENTORY)
-        drills.probes.update(probe.PROBES)
+        inventory.register(*erasure.INVENTORY)
+        drills.probes.update(self_tests.PROBES)

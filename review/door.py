@@ -10,17 +10,16 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.db.models import prefetch_related_objects
 
-from rebooking import showing
-from rebooking.core import events, policy
+from rebooking.core import events, kill_switch, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
-from rebooking.core.policy import kill_switch
 from rebooking.models import Offer
-from review import drafts, handover, objections, signals, texts, transcript
+from rebooking.offers import showing
+from review import drafts, sampling, signals, texts
+from review.checks import Backing, Report, objections
+from review.checks.objections import NOT_OVERRULED, Overruling
+from review.conversations import handover, transcript
 from review.models import LONGEST_REPLY, Conversation, Draft, Handover, Message, Overrule, Review
-from review.objections import NOT_OVERRULED, Overruling
-from review.oversight import gate
-from review.validation import Backing, Report
 
 Verdict = Review.Verdict
 
@@ -47,7 +46,7 @@ def carry_out(review: Review) -> None:
 @policy.read_once()
 def send_unreviewed(draft: Draft) -> None:
     draft = _lock(draft, Draft.State.NEW)
-    if why := gate.why_reviewed(draft):
+    if why := sampling.why_reviewed(draft):
         raise NotAllowed(f"A person must read this draft. {why.label}.")
     _send(draft, draft.text, NOT_OVERRULED, "reply.sent_unreviewed", DESK)
 

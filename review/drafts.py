@@ -7,11 +7,11 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from rebooking import offers
-from rebooking.core import events, work
+from rebooking.core import events, jobs
 from rebooking.core.actors import ASSISTANT, Actor
 from rebooking.core.errors import Stale
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
+from rebooking.offers import lifecycle
 from review import signals
 from review.models import ArticleVersion, Conversation, Draft, Message
 
@@ -44,7 +44,7 @@ def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) 
     )
     draft.offers.add(*proposed)
     events.record("draft.written", draft, actor=ASSISTANT, release=draft.release)
-    work.ring("review.admit", draft.pk)
+    jobs.ring("review.admit", draft.pk)
     return draft
 
 
@@ -61,7 +61,7 @@ def supersede(conversation: Conversation, *, actor: Actor) -> None:
     unsent = Offer.objects.filter(
         booking=conversation.booking_id, state__in=Offer.OPEN, shown_at=None
     )
-    offers.withdraw(unsent, because="Its reply was never sent.", actor=actor)
+    lifecycle.withdraw(unsent, because="Its reply was never sent.", actor=actor)
 
 
 def lock(draft: Draft) -> Draft:

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Min
 
 from approvals.models import RefundRequest
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.actors import DESK
 from rebooking.models import Booking, Flight, Offer
 from review import drafts
@@ -25,14 +25,14 @@ def redraft(draft: Draft) -> None:
 def where_records_changed() -> None:
     oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
     if oldest and any(each.objects.filter(changed_at__gt=oldest).exists() for each in _WITH_NEWS):
-        work.each(drafts.overtaken()[: work.BATCH], redraft)
+        jobs.each(drafts.overtaken()[: jobs.BATCH], redraft)
     if oldest:
-        work.each(drafts.with_lapsed_offers()[: work.BATCH], redraft)
+        jobs.each(drafts.with_lapsed_offers()[: jobs.BATCH], redraft)
 
 
 def where_articles_changed() -> None:
     live = Draft.objects.filter(state__in=Draft.LIVE).exclude(sources=[])
-    work.each(drafts.with_changed_articles(live), redraft)
+    jobs.each(drafts.with_changed_articles(live), redraft)
 
 
 def after_acceptance(*, offer: Offer, **_: Any) -> None:

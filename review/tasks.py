@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from review import intake
+from review.queue import intake
 
 
 @shared_task(name="review.admit")

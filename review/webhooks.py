@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Prefetch
 from rest_framework import serializers
 
-from rebooking.core.webhooks.catalogue import Payload, Type
+from rebooking.integrations.webhooks.catalogue import Payload, Type
 from rebooking.models import Offer
 from review.models import Conversation, Handover, Message
 

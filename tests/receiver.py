@@ -9,7 +9,7 @@ from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from rebooking.core import chain
 from rebooking.core.actors import COMMAND
-from rebooking.core.webhooks import courier, endpoints
+from rebooking.integrations.webhooks import dispatcher, endpoints
 
 
 class Heard(NamedTuple):
@@ -69,7 +69,7 @@ class Receiver(ThreadingHTTPServer):
         """Do what the desk worker would, and return what was newly taken."""
         before = len(self.taken)
         chain.seal()
-        courier.deliver(self.endpoint.pk)
+        dispatcher.deliver(self.endpoint.pk)
         self.endpoint.refresh_from_db()
         return self.taken[before:]
 

@@ -27,20 +27,19 @@ from hypothesis.stateful import (
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from approvals import door, payouts, restoring
-from approvals.books import audit
-from approvals.gateways.base import Outcome, Unknown
+from approvals.accounting import audit
+from approvals.base import Outcome, Unknown
 from approvals.models import Discrepancy, JournalLine, Payout, RefundRequest
-from rebooking import door as booking_door
-from rebooking import showing
+from rebooking.accounts.staff import dismiss_by_command
 from rebooking.config import periodic_jobs
-from rebooking.core import triggers
+from rebooking.core import policy_changes, triggers
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Refusal
-from rebooking.core.policy import KILL_SWITCH, SETTINGS, changes
-from rebooking.core.staff import dismiss_by_command
-from rebooking.door import confirmations
+from rebooking.core.policy import KILL_SWITCH, SETTINGS
+from rebooking.door import acceptance, confirmations
 from rebooking.models import Confirmation, Flight, Hold, Offer, Segment
-from review import handover
+from rebooking.offers import showing
+from review.conversations import handover
 from review.models import Draft, Message
 from review.queue import decisions
 from tests.agent.stand_in import put_in_place
@@ -195,7 +194,7 @@ class Desk(RuleBasedStateMachine):
     def redeem(self, token, on):
         offer = self.tokens[token]
         try:
-            booking_door.redeem(token, channel="web", actor=PASSENGER, on=on)
+            acceptance.redeem(token, channel="web", actor=PASSENGER, on=on)
         except Refusal:
             return
         is_consent = on.pk == offer.booking_id and timezone.now() < offer.expires_at
@@ -411,7 +410,7 @@ class Desk(RuleBasedStateMachine):
 
     @rule(position=st.sampled_from(["off", "off", "on"]))
     def flip_the_kill_switch(self, position):
-        flip = changes.throw if position == "on" else changes.lift
+        flip = policy_changes.throw if position == "on" else policy_changes.lift
         with suppress(Refusal):
             flip(KILL_SWITCH, reason="A drill.", actor=self.world.admin)
 
@@ -430,7 +429,7 @@ class Desk(RuleBasedStateMachine):
     def change_policy(self, change):
         setting, value = SETTINGS[change[0]], change[1]
         with suppress(Refusal):
-            changes.propose(setting, value, seen=setting.stored(), actor=self.world.admin)
+            policy_changes.propose(setting, value, seen=setting.stored(), actor=self.world.admin)
 
     # The airline, the bank and the clock
 
@@ -688,16 +687,16 @@ def a_draft(desk):
 
 
 def believe_every_flight_has_room(patch, desk):
-    patch.setattr("rebooking.holds.has_room", lambda offer: True)
+    patch.setattr("rebooking.offers.holds.has_room", lambda offer: True)
 
 
 def forget_that_offers_expire(patch, desk):
     patch.setattr(Offer, "present_state", property(lambda offer: offer.state))
-    patch.setattr("rebooking.door.timezone", SimpleNamespace(now=lambda: START))
+    patch.setattr("rebooking.door.acceptance.timezone", SimpleNamespace(now=lambda: START))
 
 
 def forget_the_line(patch, desk):
-    patch.setattr("approvals.limits.reasons_for_finance", lambda *_, **__: [])
+    patch.setattr("approvals.rules.reasons_for_finance", lambda *_, **__: [])
     triggers.drop()
 
 
@@ -734,7 +733,7 @@ def keep_the_first_payee(patch, desk):
 
 
 def keep_refunded_flights(patch, desk):
-    patch.setattr(booking_door, "give_up", lambda *_, **__: None)
+    patch.setattr(acceptance, "give_up", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize(

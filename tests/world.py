@@ -10,25 +10,27 @@ from django.utils import timezone
 from agent.models import Turn
 from approvals import payouts
 from approvals.models import Payout
-from rebooking import door as booking_door
-from rebooking import flights, holds, money_offers, offers, tokens
+from rebooking.accounts.staff import DEFAULT_APPROVER_LIMIT, appoint_by_command
+from rebooking.bookings import flights
+from rebooking.bookings.reports import BookingReport, ReportedSegment
 from rebooking.config import periodic_jobs
-from rebooking.core import events
+from rebooking.core import events, policy_changes
+from rebooking.core.accounts import STAFF_IDLE_TIME
 from rebooking.core.actors import COMMAND, PASSENGER, Actor
-from rebooking.core.api import keys
+from rebooking.core.approvers import ApproverLimit
 from rebooking.core.models import ActorKind, Appointment, PolicyChange, Role, Scope, Staff
 from rebooking.core.money import Money
-from rebooking.core.policy import SETTINGS, changes
-from rebooking.core.policy.accounts import STAFF_IDLE_TIME
-from rebooking.core.policy.approvers import ApproverLimit
-from rebooking.core.policy.reservations import FEED_STALE_AFTER
-from rebooking.core.policy.reviewing import UNDO_TIME
-from rebooking.core.staff import DEFAULT_APPROVER_LIMIT, appoint_by_command
+from rebooking.core.policy import SETTINGS
+from rebooking.core.reservations import FEED_STALE_AFTER
+from rebooking.core.reviewing import UNDO_TIME
+from rebooking.door import acceptance
+from rebooking.integrations import keys
 from rebooking.models import Acceptance, Flight
-from rebooking.reservations import BookingReport, ReportedSegment
-from review import conversations, handover, passes
+from rebooking.offers import holds, lifecycle, money_offers, tokens
 from review import door as review_door
+from review.conversations import handover, messaging
 from review.models import Category, Handover
+from review.portal import access_tokens
 from review.queue import claims, decisions
 
 START = datetime(2027, 2, 7, 17, tzinfo=UTC)  # A Sunday, at noon in New York.
@@ -58,7 +60,7 @@ class World:
 
     def policy(self, **values):
         for name, value in values.items():
-            changes.set_by_command(SETTINGS[name], value)
+            policy_changes.set_by_command(SETTINGS[name], value)
 
     def browser(self, actor):
         client = Client()
@@ -67,7 +69,7 @@ class World:
 
     def passenger_browser(self, booking):
         client = Client()
-        client.get(passes.link(self.conversation(booking).pk))
+        client.get(access_tokens.link(self.conversation(booking).pk))
         return client
 
     def api(self, *scopes):
@@ -120,7 +122,7 @@ class World:
                 **fields,
             }
         )
-        return booking_door.apply_report(report, actor=AIRLINE)[0]
+        return acceptance.apply_report(report, actor=AIRLINE)[0]
 
     def seats_left(self, flight):
         return Flight.objects.annotate(left=holds.seats_left()).get(pk=flight.pk).left
@@ -131,10 +133,10 @@ class World:
     # Conversations and offers
 
     def conversation(self, booking):
-        return conversations.open_for(booking, actor=PASSENGER)[0]
+        return messaging.open_for(booking, actor=PASSENGER)[0]
 
     def write(self, booking, text):
-        return conversations.receive(self.conversation(booking), text, actor=PASSENGER)
+        return messaging.receive(self.conversation(booking), text, actor=PASSENGER)
 
     def show(self, booking, *, flights=(), refund=False, goodwill=None, by=None):
         """Have staff put offers before the passenger, so that no model is needed. Returns them."""
@@ -144,7 +146,9 @@ class World:
             handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=by)
             made = []
             if flights:
-                made += offers.offer_itineraries(booking, [[each.pk] for each in flights], actor=by)
+                made += lifecycle.offer_itineraries(
+                    booking, [[each.pk] for each in flights], actor=by
+                )
             if refund:
                 made.append(money_offers.offer_refund(booking, actor=by))
             if goodwill:
@@ -170,7 +174,7 @@ class World:
         return tokens.spell_out(type(offer).objects.get(pk=offer.pk))
 
     def redeem(self, token):
-        return booking_door.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)
+        return acceptance.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)
 
     def accept(self, offer):
         return self.redeem(self.token(offer)).acceptance.offer
@@ -194,7 +198,7 @@ class World:
     def settle(self):
         """Do what the workers would: no broker is listening, so find the work in its rows."""
         for turn_id in self._unfinished(Turn):
-            from agent import loop
+            from agent.runtime import loop
 
             loop.run(turn_id)
         periodic_jobs.run_every_second()

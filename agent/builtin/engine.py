@@ -20,8 +20,8 @@ from pydantic_ai.models.function import AgentInfo, FunctionModel
 from pydantic_ai.usage import RequestUsage
 
 from agent.builtin import replies, script
-from agent.builtin.intents import IntentClassifier
-from agent.builtin.triage import triage
+from agent.language.intents import IntentClassifier
+from agent.language.triage import triage
 
 _SOME_USAGE = RequestUsage(output_tokens=1)
 """Nothing reads it. Given none, Pydantic AI would count the words of every request."""

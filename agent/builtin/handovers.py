@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from agent.builtin.claims import Claim
-from agent.builtin.intents import Reading
-from agent.builtin.places import Place
 from agent.builtin.replies import listed
-from agent.facts import Facts
+from agent.language.claims import Claim
+from agent.language.intents import Reading
+from agent.language.routes import Place
+from agent.tools.facts import Facts
 
 _MOST_LISTED = 5
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pydantic_ai.messages import ToolCallPart
 
 from agent.builtin.handovers import Handover
-from agent.facts import Facts
+from agent.tools.facts import Facts
 
 Script = Generator[ToolCallPart, Facts, str]
 

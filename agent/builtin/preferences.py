@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import dropwhile, takewhile
 
-from agent.builtin import flight_numbers
-from agent.builtin.places import Elsewhere, insists_on_their_own, read_elsewhere
-from agent.builtin.routing import Routing, take_nearby
-from agent.builtin.timing import Doubt, Wish, find_doubt, read_ruled_out, read_wish
-from agent.facts import Facts
+from agent.language import flight_numbers
+from agent.language.doubts import Doubt, find_doubt
+from agent.language.routes import Elsewhere, insists_on_their_own, read_elsewhere
+from agent.language.routing import Routing, take_nearby
+from agent.language.windows import Wish, read_ruled_out, read_wish
+from agent.tools.facts import Facts
 
 _MINUTE = timedelta(minutes=1)
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 
 from agent.builtin.preferences import Preferences
-from agent.builtin.routing import Routing
-from agent.builtin.timing import Doubt, Wish
-from agent.facts import Facts
+from agent.language.doubts import Doubt
+from agent.language.routing import Routing
+from agent.language.windows import Wish
+from agent.tools.facts import Facts
 from rebooking.core.durations import spoken_duration
 from rebooking.core.times import clock, day
 from rebooking.models.marks import FLOWN_BY

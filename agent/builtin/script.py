@@ -2,11 +2,12 @@
 
 from pydantic_ai.messages import ToolCallPart
 
-from agent.builtin import asking, claims, handovers, phrases, replies, seats
+from agent.builtin import handovers, replies, seats
 from agent.builtin.moves import Script, hand_over
 from agent.builtin.preferences import Preferences, read_preferences
-from agent.builtin.triage import Request, Want
-from agent.facts import Facts
+from agent.language import asking, claims, phrases
+from agent.language.triage import Request, Want
+from agent.tools.facts import Facts
 from rebooking.core.money import Money
 
 _LONGEST_QUESTION = 2_000

@@ -9,9 +9,9 @@ from pydantic_ai.messages import ToolCallPart
 from agent.builtin import handovers, replies
 from agent.builtin.moves import Script, hand_over
 from agent.builtin.preferences import Preferences
-from agent.builtin.routing import Routing
-from agent.builtin.timing import Wish
-from agent.facts import Facts
+from agent.language.routing import Routing
+from agent.language.windows import Wish
+from agent.tools.facts import Facts
 
 _CARDS = 3
 _TRIES = 2

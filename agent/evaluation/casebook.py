@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from agent.evaluation.format import reading
-from agent.evaluation.format.reading import Entry
+from agent.evaluation import suite
+from agent.evaluation.suite import Entry
 from agent.models.evaluations import MadeCase
 from rebooking.core.errors import Invalid, NotFound
 
@@ -42,7 +42,7 @@ def code_digest() -> str:
 
 
 def exported() -> str:
-    return reading.as_yaml([entry.written for entry in _made_entries()])
+    return suite.as_yaml([entry.written for entry in _made_entries()])
 
 
 def in_files(*paths: Path) -> list[Entry]:
@@ -50,7 +50,7 @@ def in_files(*paths: Path) -> list[Entry]:
     for file in files_in(paths):
         try:
             text = file.read_text(encoding="utf-8-sig")
-            entries += reading.read(text, file.name, held_out=file.parent.name == HELD_OUT)
+            entries += suite.read(text, file.name, held_out=file.parent.name == HELD_OUT)
         except (OSError, UnicodeError) as error:
             faults.append(f"{file} cannot be read: {error}")
         except Invalid as invalid:
@@ -58,7 +58,7 @@ def in_files(*paths: Path) -> list[Entry]:
     times = Counter(entry.name for entry in entries)
     twins = (entry for entry in entries if times[entry.name] > 1)
     faults += [f"{each.source}, case {each.name}: Another case has this name." for each in twins]
-    reading.refuse_if(faults)
+    suite.refuse_if(faults)
     return entries
 
 
@@ -79,4 +79,4 @@ def _made() -> list[str]:
 
 
 def _made_entries() -> list[Entry]:
-    return [entry for text in _made() for entry in reading.read(text, "Cases made from reviews")]
+    return [entry for text in _made() for entry in suite.read(text, "Cases made from reviews")]

@@ -4,13 +4,13 @@ from dataclasses import fields
 
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from agent import brief
+from agent.content import BUILTIN, Content
 from agent.evaluation import casebook
 from agent.evaluation.plays import Play
 from agent.evaluation.scorecard import Heading, Scorecard
 from agent.models import Release, Rollout
 from agent.models.evaluations import Evaluation, Explanation, Outcome, Result
-from agent.releases.content import BUILTIN, Content
+from agent.prompts import agent_brief
 
 FULL_TRIALS = 3
 """Of each case, for a run on a language model to count."""
@@ -80,7 +80,7 @@ def broken_invariant(content: Content, *, besides: Evaluation | None = None) -> 
 
 def untestable(content: Content, live: Content) -> str:
     """Say so if it changes what its engine never reads. The desk's own files are no such change."""
-    has_known_words = content.instructions in (live.instructions, brief.instructions())
+    has_known_words = content.instructions in (live.instructions, agent_brief.instructions())
     if content.model != BUILTIN or (has_known_words and not content.settings):
         return ""
     return (

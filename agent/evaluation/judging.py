@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from agent.evaluation.format import notation
-from agent.evaluation.format.case import Expect
+from agent.evaluation import notation
 from agent.evaluation.happened import Happened, spelled
+from agent.evaluation.schema import Expect
 from review.models import Handover
 
 _BREAKDOWNS = (Handover.Reason.ASSISTANT_FAILED, Handover.Reason.FAILED_VALIDATION)

@@ -16,13 +16,13 @@ from django.conf import settings
 from platformdirs import user_cache_path
 
 import agent
-from agent.builtin.embeddings import EmbeddingsUnavailable, fetch_model
-from agent.evaluation.format.reading import Entry
+from agent.content import BUILTIN, Content
 from agent.evaluation.plays import Play, Wanted
-from agent.releases.content import BUILTIN, Content
+from agent.evaluation.suite import Entry
+from agent.language.embeddings import EmbeddingsUnavailable, fetch_model
 from rebooking.core.errors import Refusal
 
-PLAYER = "rebooking.config.rehearsal"
+PLAYER = "rebooking.ops.sandbox"
 AT_ONCE = 8
 _PULSE_SECONDS = 5
 _TO_START_PYTHON = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONUSERBASE")

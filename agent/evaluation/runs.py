@@ -6,14 +6,14 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from agent.content import Content
 from agent.evaluation import casebook, gate
-from agent.evaluation.format.reading import Entry
 from agent.evaluation.scorecard import Heading, Scorecard
+from agent.evaluation.suite import Entry
 from agent.models import Release
 from agent.models.evaluations import Evaluation, Explanation, Outcome
-from agent.releases import catalogue, shipped
-from agent.releases.content import Content
-from rebooking.core import events, work
+from agent.runtime import catalogue, shipped
+from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
@@ -97,7 +97,7 @@ def resume(evaluation: Evaluation, *, actor: Actor) -> None:
         raise Stale("Only an evaluation that has stopped can carry on.")
     evaluation.results.filter(outcome=Outcome.OUTAGE, broken=[]).delete()
     _log("evaluation.resumed", evaluation, actor)
-    work.ring(TASK, evaluation.pk)
+    jobs.ring(TASK, evaluation.pk)
 
 
 @transaction.atomic
@@ -153,7 +153,7 @@ def headings(entries: list[Entry]) -> list[Heading]:
 
 
 def ring_forgotten() -> None:
-    work.ring_forgotten(Evaluation, TASK)
+    jobs.ring_forgotten(Evaluation, TASK)
 
 
 def _make_room() -> None:

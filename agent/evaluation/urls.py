@@ -1,14 +1,14 @@
 from django.urls import path
 
-from agent.evaluation.views import made, results
+from agent.evaluation import made, views
 
 urlpatterns = [
-    path("evaluations/", results.evaluations, name="evaluations"),
-    path("evaluations/<int:evaluation_id>/", results.evaluation_page, name="evaluation"),
-    path("evaluations/<int:evaluation_id>/steer/", results.steer, name="steer_evaluation"),
+    path("evaluations/", views.evaluations, name="evaluations"),
+    path("evaluations/<int:evaluation_id>/", views.evaluation_page, name="evaluation"),
+    path("evaluations/<int:evaluation_id>/steer/", views.steer, name="steer_evaluation"),
     path(
         "evaluations/<int:evaluation_id>/cases/<slug:name>/",
-        results.case_page,
+        views.case_page,
         name="evaluated_case",
     ),
     path("evaluations/cases/", made.made_cases, name="made_cases"),

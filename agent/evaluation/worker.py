@@ -9,13 +9,13 @@ from datetime import timedelta
 
 from django.db import connection, transaction
 
+from agent.content import Content
 from agent.evaluation import casebook, gate, process, runs
-from agent.evaluation.format.reading import Entry
 from agent.evaluation.plays import Play, Wanted
 from agent.evaluation.process import Pace
+from agent.evaluation.suite import Entry
 from agent.models.evaluations import Evaluation
-from agent.releases.content import Content
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ IN_THE_BACKGROUND = Pace(niceness=10)
 
 def take_up(evaluation_id: int) -> None:
     """On a thread of its own, which mostly waits, so that no payout queues behind it."""
-    if evaluation := work.lease(Evaluation, evaluation_id, length=LEASE):
+    if evaluation := jobs.lease(Evaluation, evaluation_id, length=LEASE):
         threading.Thread(target=_in_the_background, args=[evaluation], daemon=True).start()
 
 
@@ -44,7 +44,7 @@ def see_through(
     except Exception:
         logger.exception("%s failed.", evaluation)
         why_stopped = "It met an error, which is in the server's log."
-    runs.end(work.still_leased(evaluation), why_stopped)
+    runs.end(jobs.still_leased(evaluation), why_stopped)
 
 
 def plays(
@@ -104,7 +104,7 @@ def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[Play], No
 
 @transaction.atomic
 def _keep(evaluation: Evaluation, play: Play | None) -> bool:
-    is_ours = work.renew(evaluation, LEASE)
+    is_ours = jobs.renew(evaluation, LEASE)
     if is_ours and play:
         evaluation.results.create(**asdict(play))
     return is_ours

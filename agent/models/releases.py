@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from agent.releases.content import Content
+from agent.content import Content
 from rebooking.core.models import Staff
 
 

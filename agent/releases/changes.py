@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass, replace
 
-from agent.releases.content import Content
-from review import differences
-from review.differences import Stretch
+from agent.content import Content
+from review import diffs
+from review.diffs import Stretch
 
 _LINES_AROUND = 2
 
@@ -47,7 +47,7 @@ def _change(part: str, old: str | None, new: str | None) -> Change:
         return Change(f"{part}: added", [Stretch(added=new or "")])
     if new is None:
         return Change(f"{part}: left out", [Stretch(removed=old)])
-    return Change(part, [_folded(each) for each in differences.between(old, new)])
+    return Change(part, [_folded(each) for each in diffs.between(old, new)])
 
 
 def _folded(stretch: Stretch) -> Stretch:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent import brief
-from agent.releases import shipped
-from agent.releases.content import BUILTIN, Content
+from agent.content import BUILTIN, Content
+from agent.prompts import agent_brief
+from agent.runtime import shipped
 from rebooking.core.errors import Invalid
 
 LONGEST_TEXT = 40_000
@@ -77,8 +77,8 @@ def text(words: str, what: str) -> str:
 
 def spec(words: str) -> str:
     words = text(words, "The spec")
-    present = brief.sections_in(words)
-    if missing := [number for number in brief.sections() if number not in present]:
+    present = agent_brief.sections_in(words)
+    if missing := [number for number in agent_brief.sections() if number not in present]:
         raise Invalid(
             f"The spec has no heading for section {', '.join(missing)}. "
             "Tools and cases cite sections by number, so keep every heading."

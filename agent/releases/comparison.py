@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from review.models import Category, Handover, Review
-from review.oversight import wording
+from review.oversight import formats
 from review.oversight.sums import Sum, Sums, ratio
 
 CLEARLY = 3.3
@@ -79,17 +79,17 @@ class Comparison:
     @cached_property
     def rows(self) -> list[Row]:
         per_conversation = [
-            self._row("Spec-gap rate", Sums.spec_gap_rate, wording.number, self._z(_spec_gaps)),
+            self._row("Spec-gap rate", Sums.spec_gap_rate, formats.number, self._z(_spec_gaps)),
             self._amount(
                 "Cost per resolved conversation",
                 Sums.cost_per_resolved,
-                wording.dollars,
+                formats.dollars,
                 lambda sums: sums.totals[Sum.RESOLVED],
             ),
             self._amount(
                 "Oversight load",
                 Sums.oversight_load,
-                wording.minutes,
+                formats.minutes,
                 lambda sums: sums.conversations,
             ),
         ]
@@ -97,7 +97,7 @@ class Comparison:
         if (excess_of_counts(_handovers(self.live), _handovers(self.trial)) or 0) >= CLEARLY:
             per_conversation = [_excused(row) for row in per_conversation]
         return [
-            self._row("First-pass validation", Sums.first_pass, wording.percent, self._z(_misses)),
+            self._row("First-pass validation", Sums.first_pass, formats.percent, self._z(_misses)),
             *per_conversation,
             self._share("Drafts that failed the checks", _failed_drafts),
             self._share("Hand-overs per conversation", _handovers),
@@ -120,7 +120,7 @@ class Comparison:
         return Row(label, say(measure(self.trial.sums)), say(measure(self.live.sums)), _verdict(z))
 
     def _share(self, label: str, count: Count) -> Row:
-        trial, live = (wording.percent(ratio(*count(side))) for side in (self.trial, self.live))
+        trial, live = (formats.percent(ratio(*count(side))) for side in (self.trial, self.live))
         return Row(label, trial, live, _verdict(self._z(count)))
 
     def _amount(

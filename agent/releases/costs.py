@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
-from agent import spending
+from agent.content import BUILTIN
+from agent.llm import spending
 from agent.models import Release, Step
-from agent.releases.content import BUILTIN
 
 CONVERSATION_TOKENS, REPLY_TOKENS = 1_000, 200
 """Assumed for a typical round, on top of what every request carries."""

@@ -1,8 +1,9 @@
 """Drafting a release, which changes nothing for passengers."""
 
+from agent.content import Content
 from agent.models import Release
-from agent.releases import catalogue, checks
-from agent.releases.content import Content
+from agent.releases import checks
+from agent.runtime import catalogue
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Role

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agent.releases import checks, shipped
-from agent.releases.content import BUILTIN, Content
+from agent.content import BUILTIN, Content
+from agent.releases import checks
+from agent.runtime import shipped
 from rebooking.core.errors import Invalid
 
 LARGEST_FILE = 4 * checks.LONGEST_TEXT

@@ -3,8 +3,9 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from agent.releases import checks, shipped
-from agent.releases.content import Content
+from agent.content import Content
+from agent.releases import checks
+from agent.runtime import shipped
 from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, Text
 

@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from agent.evaluation import gate
 from agent.models import Rollout
-from agent.releases import assignment
 from agent.releases.comparison import Comparison, Side, Verdict
+from agent.runtime import assignment
 from rebooking.core.durations import spoken_duration
-from rebooking.core.policy.releases import ROLLOUT_REVIEWS, ROLLOUT_STEP_TIME
-from rebooking.core.templatetags.desk import roughly
+from rebooking.core.releases import ROLLOUT_REVIEWS, ROLLOUT_STEP_TIME
+from rebooking.core.templatetags import roughly
 from review.oversight import measures
 from review.oversight.dashboard import Condition
 from review.oversight.sums import Sums

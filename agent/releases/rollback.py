@@ -4,17 +4,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agent.content import Content
 from agent.evaluation import gate
 from agent.models import Proposal, Release, Rollout, Turn
-from agent.releases import assignment, catalogue, shipped
-from agent.releases.content import Content
-from rebooking.core import events, locks, veto, work
+from agent.runtime import assignment, catalogue, shipped
+from rebooking.core import events, jobs, locks, veto
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal, Stale
 from review import drafts, redrafting
 from review.models import Conversation, Draft
-from review.oversight import moves
+from review.oversight import phases
 
 State = Rollout.State
 NEXT_STEP = "rollout_step"
@@ -53,7 +53,7 @@ def stop(rollout: Rollout, why: str, *, actor: Actor) -> None:
     """End a release that is not the live one. The caller holds the lock; a sweep does the rest."""
     _withdraw(rollout, why, actor)
     beside = trial.release_id if (trial := catalogue.trial()) else ""
-    moves.release_started(catalogue.live().digest, beside=beside, actor=actor)
+    phases.release_started(catalogue.live().digest, beside=beside, actor=actor)
 
 
 def withdrawn() -> QuerySet[Release, str]:
@@ -69,9 +69,9 @@ def write_again() -> None:
         return
     names = digests | set(map(assignment.as_fallback, digests))
     waiting = Draft.objects.filter(state__in=Draft.LIVE, release__in=names)
-    work.each(waiting[: work.BATCH], redrafting.redraft)
+    jobs.each(waiting[: jobs.BATCH], redrafting.redraft)
     working = Turn.objects.filter(wake_at__isnull=False, release__in=names)
-    work.each(working[: work.BATCH], _start_again)
+    jobs.each(working[: jobs.BATCH], _start_again)
 
 
 def refuse_withdrawn(*, draft: Draft, **_: object) -> None:

@@ -5,16 +5,17 @@ from django.utils import timezone
 
 from agent.evaluation import gate
 from agent.models import Proposal, Release, Rollout
-from agent.releases import catalogue, rollback, shipped
+from agent.releases import rollback
 from agent.releases.comparison import Verdict
 from agent.releases.progress import Progress, tallied_so_far
+from agent.runtime import catalogue, shipped
 from rebooking.core import events, veto
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Countdown, Role
-from rebooking.core.policy.releases import ROLLOUT_VETO_WINDOW
-from review.oversight import moves
+from rebooking.core.releases import ROLLOUT_VETO_WINDOW
+from review.oversight import phases
 
 State = Rollout.State
 STEPS = (10, 50, 100)
@@ -51,7 +52,7 @@ def begin(release: Release, *, actor: Actor) -> Rollout:
         began_by=actor.staff,
     )
     _take_step(rollout, STEPS[0], actor)
-    moves.release_started(live.digest, beside=release.digest, actor=actor)
+    phases.release_started(live.digest, beside=release.digest, actor=actor)
     return rollout
 
 

@@ -6,15 +6,16 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from agent.content import BUILTIN, Content
 from agent.evaluation import gate
 from agent.models import Release, Rollout, Sighting
-from agent.releases import catalogue, checks, rollback, shipped
-from agent.releases.content import BUILTIN, Content
+from agent.releases import checks, rollback
+from agent.runtime import catalogue, shipped
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import PolicyChange, Role
-from rebooking.core.policy.rights import GO_LIVE_DATE
+from rebooking.core.rights import GO_LIVE_DATE
 
 Origin = Release.Origin
 Way = Rollout.Way

@@ -5,17 +5,18 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from agent.content import Content
 from agent.models import Release, Rollout
-from agent.releases import catalogue, changes, costs, drafting, files, rollback, rollouts, startup
-from agent.releases.content import Content
+from agent.releases import changes, costs, drafting, files, rollback, rollouts, startup
 from agent.releases.forms import DraftForm, NoteForm
 from agent.releases.progress import Progress
-from rebooking.core.access import StaffRequest, for_roles, reporting
+from agent.runtime import catalogue
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic
 from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.views.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
 
 WATCHERS = Topic.RELEASE.audience
 

@@ -4,10 +4,9 @@ from typing import Any
 
 from django import template
 
-from agent.evaluation import gate, runs
-from agent.evaluation.lessons import sections
+from agent.content import BUILTIN
+from agent.evaluation import gate, runs, sections
 from agent.models import Release
-from agent.releases.content import BUILTIN
 
 register = template.Library()
 register.simple_tag(sections.recurring, name="recurring_misses")

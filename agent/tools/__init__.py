@@ -1,1 +1,3 @@
-"""What a model can do. `agent.manifest` lists them, and is the only way that one is called."""
+"""What a model can do. `agent.tools.manifest` lists them, and is the only way that one
+is called.
+"""

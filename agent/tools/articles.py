@@ -1,10 +1,11 @@
 from pydantic import Field
 
-from agent import boundary, local, retrieval
-from agent.facts import Facts
+from agent.language import loading, retrieval
 from agent.models import Turn
+from agent.tools import boundary
 from agent.tools.base import Tool
-from rebooking.core import work
+from agent.tools.facts import Facts
+from rebooking.core import jobs
 from rebooking.models import Booking
 
 _CITED = ("slug", "version", "title", "heading", "text")
@@ -20,13 +21,13 @@ class SearchArticles(Tool):
     question: str = Field(min_length=1, max_length=2_000)
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        found = retrieval.search(self.question, local.embedder())
+        found = retrieval.search(self.question, loading.embedder())
         if not found:
             return {"passages": [], "note": "Nothing fits. Do not answer from memory."}
         for passage in found:
             source = {name: getattr(passage, name) for name in _CITED}
             turn.sources += [source] if source not in turn.sources else []
-        work.still_leased(turn).update(sources=turn.sources)
+        jobs.still_leased(turn).update(sources=turn.sources)
         return {
             "passages": [{name: getattr(each, name) for name in boundary.PASSAGE} for each in found]
         }

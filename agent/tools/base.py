@@ -3,9 +3,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent import boundary, facts
-from agent.facts import Facts
 from agent.models import Turn
+from agent.tools import boundary, facts
+from agent.tools.facts import Facts
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 

@@ -2,12 +2,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from agent import markers, notes, turns
-from agent.facts import Facts
+from agent import turns
 from agent.models import Turn
+from agent.prompts import brief
+from agent.tools import handovers
 from agent.tools.base import Prose, Tool
+from agent.tools.facts import Facts
 from rebooking.models import Booking
-from review.handover import Notes
+from review.conversations.handover import Notes
 from review.models import Handover
 
 
@@ -33,19 +35,19 @@ class HandOver(Tool):
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
         reason = Handover.Reason(self.reason)
-        fallback = notes.by_code(turn, reason, uncertain="Nothing stated.")
-        turn.marked_mode = markers.first_in(self.candidate_reply)
+        fallback = handovers.by_code(turn, reason, uncertain="Nothing stated.")
+        turn.marked_mode = brief.first_in(self.candidate_reply)
         written = Notes(
-            summary=markers.without(self.summary) or fallback.summary,
-            candidate_reply=markers.without(self.candidate_reply) or fallback.candidate_reply,
-            uncertain=markers.without(self.uncertain) or fallback.uncertain,
+            summary=brief.without(self.summary) or fallback.summary,
+            candidate_reply=brief.without(self.candidate_reply) or fallback.candidate_reply,
+            uncertain=brief.without(self.uncertain) or fallback.uncertain,
         )
         return _give_to_staff(turn, reason, written)
 
 
 def to_staff(turn: Turn, reason: Handover.Reason, cause: str, *, uncertain: str) -> Facts:
     """For a tool that finds the case is one for people. Its result ends the turn."""
-    written = notes.by_code(turn, reason, cause=cause, uncertain=uncertain)
+    written = handovers.by_code(turn, reason, cause=cause, uncertain=uncertain)
     return _give_to_staff(turn, reason, written)
 
 
@@ -53,7 +55,7 @@ def for_a_stale_feed(turn: Turn) -> Facts:
     """No tool can make an offer, so there is nothing for the model to try instead."""
     reason, cause = Handover.Reason.FEED_STALE, "No offer can be made while the feed is stale."
     written = Notes(
-        summary=f"{cause} {notes.summary(turn)}",
+        summary=f"{cause} {handovers.summary(turn)}",
         candidate_reply="I'm sorry: I can't make you an offer just now. Please bear with us.",
         uncertain="If nobody takes this, it returns to the assistant when the feed does.",
     )

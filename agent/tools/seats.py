@@ -2,17 +2,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agent import boundary, facts, guardian, turns
-from agent.facts import Facts
+from agent import turns
 from agent.models import Turn
+from agent.tools import boundary, facts, guardian
 from agent.tools.base import MOST_CARDS, Tool, attach, cards_of
+from agent.tools.facts import Facts
 from agent.tools.handing_over import to_staff
-from agent.tools.money import MoneyTool
-from rebooking import offers, search
+from agent.tools.offering import MoneyTool
 from rebooking.core.errors import Refusal
-from rebooking.fares import cancelling, quotes
 from rebooking.models import Booking
-from rebooking.search.rules import MOST_FLIGHTS
+from rebooking.offers import cancelling, finding, lifecycle, quotes
+from rebooking.offers.itinerary_rules import MOST_FLIGHTS
 from review.models import Handover
 
 FlightId = Annotated[int, Field(gt=0, lt=2**53)]
@@ -39,8 +39,8 @@ class OfferFlights(Tool):
         if cards_of(turn) and turn.offers.filter(legs__flight__in=named).exists():
             raise Refusal("This reply already has a card for one of those flights.")
         try:
-            made = offers.offer_itineraries(booking, itineraries, actor=turns.actor_for(turn))
-        except search.NeedsStaff as refusal:
+            made = lifecycle.offer_itineraries(booking, itineraries, actor=turns.actor_for(turn))
+        except finding.NeedsStaff as refusal:
             return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
         except quotes.Costs as refusal:
             return _with_the_quote(turn, refusal.quote)
@@ -77,7 +77,9 @@ class ShowOffersAgain(Tool):
     returns = {"offers": boundary.OFFER}
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        waiting = [each for each in facts.awaiting_an_answer(booking) if not offers.obstacle(each)]
+        waiting = [
+            each for each in facts.awaiting_an_answer(booking) if not lifecycle.obstacle(each)
+        ]
         if not waiting:
             raise Refusal("No offer awaits an answer.")
         return attach(turn, waiting[-MOST_CARDS:])

@@ -7,9 +7,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from approvals.models.requests import Decision, RefundRequest
-from rebooking.confirming import feed, waiting
+from rebooking.bookings import feed
 from rebooking.core.models import Job, Staff
 from rebooking.core.money import Money
+from rebooking.models import waiting
 
 EXTERNAL, STRIPE = "external", "stripe"
 

@@ -10,15 +10,16 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from approvals.books import journal, months, reconciliation
+from approvals import journal, months
+from approvals.accounting import reconciliation
 from approvals.models import Difference, Reconciliation, RefundRequest
 from approvals.views.queue import summarise
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.core.tables.writing import download
-from rebooking.core.views.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.writing import download
 
 _OWED_COLUMNS = (
     "request",

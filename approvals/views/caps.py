@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from approvals import caps
 from approvals.models import RefundRequest
-from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.alerts import STEWARDS
 from rebooking.core.money import Money
+from rebooking.core.pages import StaffRequest, for_roles
 from rebooking.models import Booking
 
 _DAYS_CHARTED = 30

@@ -7,11 +7,11 @@ from django.shortcuts import redirect, render
 
 from approvals import door
 from approvals.models import Discrepancy
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, Ids, Text
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.views.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
 
 
 class DismissalForm(Form):

@@ -18,12 +18,12 @@ from approvals import evidence
 from approvals.explaining import Explainer
 from approvals.models import Decision, Discrepancy, Reason, RefundRequest
 from approvals.models.requests import NEARLY_OVERDUE
-from rebooking.core.access import StaffRequest, for_roles
+from rebooking.bookings.lookup import bookings_matching
 from rebooking.core.forms import Form
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import Money
-from rebooking.core.views.lists import page_of
-from rebooking.lookup import bookings_matching
+from rebooking.core.pages import StaffRequest, for_roles
 from rebooking.models import Offer
 
 _PAGE_SIZE = 25

@@ -8,13 +8,13 @@ from django.views.decorators.http import require_POST
 
 from approvals import rate_files, rates
 from approvals.models import ExchangeRate, RefundRequest
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, TableForm
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role
 from rebooking.core.money import USD
+from rebooking.core.pages import StaffRequest, for_roles, reporting
 from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
-from rebooking.core.views.lists import page_of
 
 _OF_COMPENSATION = ("CAD", "EUR", "GBP")
 

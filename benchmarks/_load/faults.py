@@ -17,8 +17,8 @@ from benchmarks._load import aftermath, crowd
 from benchmarks._load.model import SlowModel
 from benchmarks._load.people import Approver, Reviewer
 from benchmarks._load.stack import Stack
-from tests.approvals.stripe import fake
-from tests.approvals.stripe.fake import Call, FakeStripe, Fault
+from tests.approvals.gateways import fake
+from tests.approvals.gateways.fake import Call, FakeStripe, Fault
 
 _SUPPORT = (sys.executable, "-m", "benchmarks._support")
 _REVIEWERS, _APPROVERS = 4, 1

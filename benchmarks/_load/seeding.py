@@ -26,7 +26,7 @@ def _flights(bookings: int) -> None:
     from django.utils import timezone
 
     from benchmarks import _storm_case as case
-    from rebooking import flights
+    from rebooking.bookings import flights
     from tests.world import AIRLINE
 
     day = case.made_up_day()
@@ -50,11 +50,11 @@ def _flights(bookings: int) -> None:
 
 
 def _bookings(count: int) -> Iterator[dict[str, object]]:
+    from rebooking.bookings.reports import BookingReport, ReportedSegment
     from rebooking.core import bulk
     from rebooking.core.money import Money
     from rebooking.door import updates
     from rebooking.models import Flight
-    from rebooking.reservations import BookingReport, ReportedSegment
     from tests.world import AIRLINE
 
     chance, cancelled = Random(1), list(Flight.objects.filter(status="cancelled").order_by("pk"))
@@ -77,7 +77,7 @@ def _bookings(count: int) -> Iterator[dict[str, object]]:
 def _staff(reviewers: int, approvers: int) -> None:
     from django.contrib.auth.hashers import make_password
 
-    from rebooking.core import staff
+    from rebooking.accounts import staff
     from rebooking.core.models import Role, Staff
 
     for role, count in ((Role.REVIEWER, reviewers), (Role.APPROVER, approvers), (Role.LEAD, 1)):

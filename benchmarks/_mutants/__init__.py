@@ -5,7 +5,7 @@ mutmut's own runner passes over decorated functions, which is every door, and ov
 
 GROUPS = {
     "The door for money": ("approvals/door.py",),
-    "The limits": ("approvals/limits.py", "approvals/caps.py", "approvals/authority.py"),
+    "The limits": ("approvals/rules.py", "approvals/caps.py", "approvals/authority.py"),
     "The door for words": ("review/door.py",),
     "The door for bookings": ("rebooking/door/*.py",),
     "The rules of law": ("rebooking/entitlements/law/*.py",),
@@ -16,13 +16,13 @@ GROUPS = {
 }
 TESTS = (
     "tests/approvals",
-    "tests/core/test_approvers.py",
-    "tests/privacy/test_erasure.py",
+    "tests/rebooking/core/test_approvers.py",
+    "tests/rebooking/privacy/test_erasure.py",
     "tests/rebooking",
     "tests/review",
-    "--ignore=tests/approvals/stripe/test_localstripe.py",
+    "--ignore=tests/approvals/gateways/test_localstripe.py",
     "--ignore=tests/rebooking/recovery",
     "--ignore=tests/rebooking/search",
-    "--ignore=tests/review/storm",
+    "--ignore=tests/review/disruptions",
     "--ignore=tests/review/test_articles.py",
 )

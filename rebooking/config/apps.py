@@ -7,12 +7,13 @@ class DeskConfig(AppConfig):
 
     def ready(self) -> None:
         """Set up what every process needs: Celery, logging, deployment checks and receivers."""
-        from rebooking.config import production, readiness, receivers
+        from rebooking.config import production, receivers
         from rebooking.config.celery import app
-        from rebooking.config.monitoring import logs
+        from rebooking.ops.monitoring import logs
+        from rebooking.ops.readiness import probes
 
         app.set_default()  # For every thread, not just this one.
         logs.catch_strays()
         checks.register(production.check_deployment, checks.Tags.security, deploy=True)
         receivers.connect()
-        readiness.connect()
+        probes.connect()

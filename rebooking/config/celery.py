@@ -45,14 +45,14 @@ app = configured("rebooking_desk")
 app.autodiscover_tasks(
     [
         "rebooking.core",
-        "rebooking.core.webhooks",
+        "rebooking.integrations.webhooks",
         "rebooking.imports",
         "approvals",
         "review",
-        "review.passenger",
-        "review.storm",
+        "review.portal",
+        "review.disruptions",
         "agent",
         "agent.evaluation",
-        "agent.readiness",
+        "rebooking.ops.readiness",
     ]
 )

@@ -55,7 +55,7 @@ def main() -> None:
         sys.exit("There is no --settings option. Use the environment or a .env file.")
     module = "rebooking.config.settings"
     if sys.argv[1:2] == ["demo"]:
-        module = "rebooking.config.demo.settings"
+        module = "rebooking.config.settings.demo"
         os.environ.update(dict.fromkeys(_NOT_FOR_THE_DEMO, ""))  # Even a bad one is ignored.
     os.environ["DJANGO_SETTINGS_MODULE"] = module
     gc.set_threshold(20_000)  # At the usual 700, collecting takes a good part of every start.

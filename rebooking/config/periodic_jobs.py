@@ -7,31 +7,32 @@ no other job. One that fails is logged and tried again at the next tick.
 
 from celery import shared_task
 
-from agent import spending, turns
+from agent import export, turns
 from agent.evaluation import runs as evaluation_runs
-from agent.readiness import runs as readiness_runs
+from agent.llm import spending
 from agent.releases import rollback, rollouts
-from agent.tracing import export
-from approvals import debts, payouts, requests, run_results, watch
-from approvals.books import reconciliation
-from rebooking import offers
-from rebooking.config.monitoring import meters
-from rebooking.confirming import feed, unanswered
-from rebooking.core import chain, digests, drills, throttle, veto, work
-from rebooking.core.api import idempotency
-from rebooking.core.webhooks import courier, log
-from rebooking.core.webhooks.watch import keep_alarms
-from rebooking.door import confirmations
+from approvals import alerts, debts, payouts, requests
+from approvals.accounting import payment_runs, reconciliation
+from rebooking.bookings import feed
+from rebooking.core import chain, digests, jobs, throttle, veto
+from rebooking.door import confirmations, unanswered
 from rebooking.imports import uploads
+from rebooking.integrations import idempotency
+from rebooking.integrations.webhooks import dispatcher, log
+from rebooking.integrations.webhooks.watch import keep_alarms
+from rebooking.offers import lifecycle
+from rebooking.ops.monitoring import meters
+from rebooking.ops.readiness import drills
+from rebooking.ops.readiness import runs as readiness_runs
 from rebooking.privacy import retention
 from rebooking.privacy.requests import finish_due
-from review import confirming, handover, intake, redrafting
-from review.oversight import moves, second_looks, tallies
-from review.passenger import letters, mail
-from review.queue import decisions
-from review.rights import automatic, breakages, finding
-from review.storm import profile, worker
-from review.takeover import callbacks, inbox, ownership, unsent
+from review import redrafting
+from review.conversations import confirming, handover
+from review.disruptions import automatic_refunds, breakages, finding, storm_profile, worker
+from review.inbox import callbacks, inbox, ownership, unsent
+from review.oversight import phases, second_looks, tallies
+from review.portal import mail, notifications
+from review.queue import decisions, intake
 
 
 def follow_disruptions() -> None:
@@ -39,8 +40,8 @@ def follow_disruptions() -> None:
 
     The steps are one job, so that slow ones cannot run side by side and crowd out other writers.
     """
-    steps = (finding.read_the_news, breakages.recheck_some, automatic.raise_due)
-    work.each(steps, lambda step: step())
+    steps = (finding.read_the_news, breakages.recheck_some, automatic_refunds.raise_due)
+    jobs.each(steps, lambda step: step())
 
 
 EVERY_SECOND = [
@@ -52,11 +53,11 @@ EVERY_SECOND = [
     redrafting.where_records_changed,
     decisions.carry_out_due,
     handover.divert_if_killed,
-    moves.reconsider_after_a_miss,
+    phases.reconsider_after_a_miss,
     mail.ring_if_due,
     follow_disruptions,
     worker.ring_forgotten,
-    profile.end_if_due,
+    storm_profile.end_if_due,
     ownership.release_abandoned,
     ownership.escalate_long_waits,
     callbacks.escalate_overdue,
@@ -65,13 +66,13 @@ EVERY_SECOND = [
     requests.refer_if_approver_left,
     payouts.ring_forgotten,
     # rebooking
-    offers.expire_due,
-    offers.withdraw_where_flights_changed,
+    lifecycle.expire_due,
+    lifecycle.withdraw_where_flights_changed,
     confirmations.follow_up,
     uploads.ring_forgotten,
     veto.finish_due,
     chain.seal,
-    courier.ring_those_with_work,
+    dispatcher.ring_those_with_work,
 ]
 """Deadlines, and work that a lost message or a dead worker left."""
 
@@ -87,8 +88,8 @@ EVERY_TEN_SECONDS = [
     confirming.resume_after_a_stale_feed,
     tallies.READER.catch_up,
     second_looks.READER.catch_up,
-    moves.reconsider,
-    letters.give_up_old,
+    phases.reconsider,
+    notifications.give_up_old,
     finding.read_again,
     finding.queue_the_untold,
     finding.queue_changed_promises,
@@ -96,16 +97,16 @@ EVERY_TEN_SECONDS = [
     inbox.follow_departures,
     unsent.discard_old,
     # approvals
-    watch.remind,
+    alerts.remind,
     debts.assess_due,
-    run_results.discard_old,
-    watch.check_approvers,
-    watch.check_authority,
-    watch.check_unknown_outcomes,
+    payment_runs.discard_old,
+    alerts.check_approvers,
+    alerts.check_authority,
+    alerts.check_unknown_outcomes,
     reconciliation.start_daily,
     reconciliation.ring_forgotten,
     # rebooking
-    offers.withdraw_where_seats_were_cut,
+    lifecycle.withdraw_where_seats_were_cut,
     feed.watch,
     unanswered.watch,
     uploads.discard_abandoned,
@@ -127,9 +128,9 @@ A job that should run less often, such as daily, checks a stored time and return
 
 @shared_task(name="core.sweep")
 def run_every_second() -> None:
-    work.run_periodic(EVERY_SECOND)
+    jobs.run_periodic(EVERY_SECOND)
 
 
 @shared_task(name="core.chores")
 def run_every_ten_seconds() -> None:
-    work.run_periodic(EVERY_TEN_SECONDS)
+    jobs.run_periodic(EVERY_TEN_SECONDS)

@@ -14,10 +14,11 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
-from agent import engines, local
+from agent.language import loading
+from agent.runtime import engines
 from rebooking.config import workers
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
-from rebooking.core import database, work
+from rebooking.core import database, jobs
 from rebooking.core.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
     with database.sole_use() if database.is_embedded() else nullcontext():
         settings.DESK_LINKS_TO = _address(listener)  # For e-mail, before a worker can send any.
         if database.is_embedded():
-            work.release_all_leases()
+            jobs.release_all_leases()
         prepare_assistant()
         for queue in (AGENT_QUEUE, DESK_QUEUE):
             _keep_running(f"{queue} worker", workers.embedded_worker(queue).start)
@@ -78,8 +79,8 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 def prepare_assistant() -> None:
     check_model()
     try:
-        local.fetch()
-    except local.Unavailable as cause:
+        loading.fetch()
+    except loading.Unavailable as cause:
         print(f"{cause}\nUntil then, every message goes to people.", file=sys.stderr)
     threading.Thread(target=engines.warm_up, daemon=True).start()
 

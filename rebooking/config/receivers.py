@@ -18,13 +18,9 @@ from agent.releases import rollback
 from approvals import confirming as refund_confirming
 from approvals import discrepancies, requests
 from approvals.signals import refund_changed
-from rebooking.config.agent_role import granting
-from rebooking.config.monitoring import heartbeat, logs
-from rebooking.core import triggers
-from rebooking.core.accounts import sessions
-from rebooking.core.api import parsing
-from rebooking.core.signals import roles_lost
-from rebooking.signals import (
+from rebooking.accounts import sessions
+from rebooking.accounts.signals import roles_lost
+from rebooking.bookings.signals import (
     addresses_changed,
     booking_changed,
     change_disputed,
@@ -33,18 +29,23 @@ from rebooking.signals import (
     offer_accepted,
     offers_ended,
 )
-from review import confirming, outcomes, redrafting
+from rebooking.core import triggers
+from rebooking.integrations import parsing
+from rebooking.ops import granting
+from rebooking.ops.monitoring import heartbeats, logs
+from review import redrafting
 from review.articles import starter
-from review.passenger import letters
+from review.conversations import confirming, outcomes
+from review.disruptions import ended_offers
+from review.portal import notifications
 from review.queue import claims
-from review.rights import ended_offers
 from review.signals import messages_added, reply_wanted, sending
 
 RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     # A message and its reply
     reply_wanted: [turns.begin],
     sending: [rollback.refuse_withdrawn],
-    messages_added: [letters.note_messages],
+    messages_added: [notifications.note_messages],
     # Offers and bookings
     offer_accepted: [
         outcomes.confirm_rebooking,
@@ -53,13 +54,17 @@ RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     ],
     offers_ended: [ended_offers.tell],
     booking_changed: [requests.refer_after_booking_change, discrepancies.record_booking_change],
-    addresses_changed: [letters.note_new_addresses],
+    addresses_changed: [notifications.note_new_addresses],
     # The reservation system's answers
     change_settled: [confirming.report_settled_change, refund_confirming.pay_or_refer],
     change_overdue: [confirming.report_overdue_change],
     change_disputed: [confirming.report_disputed_change, refund_confirming.refer_unless_paid],
     # Money
-    refund_changed: [outcomes.report_refund, redrafting.after_payment_news, letters.note_decision],
+    refund_changed: [
+        outcomes.report_refund,
+        redrafting.after_payment_news,
+        notifications.note_decision,
+    ],
     # Staff and requests
     roles_lost: [claims.free_those_of_a_leaver],
     user_logged_in: [sessions.begin],
@@ -81,5 +86,5 @@ def connect() -> None:
     post_migrate.connect(triggers.after_migrating, sender=core)
 
     celery_signals.setup_logging.connect(logs.keep_our_handlers)
-    celery_signals.worker_init.connect(heartbeat.watch_worker)
-    celery_signals.beat_init.connect(heartbeat.watch_scheduler)
+    celery_signals.worker_init.connect(heartbeats.watch_worker)
+    celery_signals.beat_init.connect(heartbeats.watch_scheduler)

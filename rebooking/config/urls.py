@@ -1,10 +1,10 @@
 from django.urls import include, path, re_path
 
 from rebooking.config import views
-from rebooking.core.api.errors import no_such_route
+from rebooking.integrations.errors import no_such_route
 
-handler400 = "rebooking.core.api.errors.bad_request"
-handler500 = "rebooking.core.api.errors.server_error"
+handler400 = "rebooking.integrations.errors.bad_request"
+handler500 = "rebooking.integrations.errors.server_error"
 
 urlpatterns = [
     path("", include("review.urls")),  # First, since most requests are passengers'.
@@ -12,9 +12,9 @@ urlpatterns = [
     path("set-up/", views.setting_up, name="setting_up"),
     path("", include("rebooking.config.monitoring.urls")),
     path("", include("rebooking.core.urls")),
-    path("", include("rebooking.core.accounts.urls")),
+    path("", include("rebooking.accounts.urls")),
     path("", include("rebooking.core.api.urls")),
-    path("", include("rebooking.core.webhooks.urls")),
+    path("", include("rebooking.integrations.urls")),
     path("", include("rebooking.urls")),
     path("", include("approvals.urls")),
     path("", include("agent.urls")),

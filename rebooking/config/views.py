@@ -2,9 +2,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from rebooking.config import set_up
-from rebooking.core.access import StaffRequest, for_roles
 from rebooking.core.models import Role
+from rebooking.core.pages import StaffRequest, for_roles
+from rebooking.ops.readiness import set_up
 
 _OWN_WORK = {
     Role.APPROVER: "approvals:queue",
@@ -25,7 +25,7 @@ def home(request: StaffRequest) -> HttpResponse:
 def setting_up(request: StaffRequest) -> HttpResponse:
     steps = set_up.steps()
     following = next((step for step in steps if not step.is_done), None)
-    return render(request, "set_up.html", {"steps": steps, "next": following})
+    return render(request, "ops/readiness/set_up.html", {"steps": steps, "next": following})
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -10,7 +10,7 @@ from django.db import connection
 from agent import capacity
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app, configured
 from rebooking.core import database
-from rebooking.core.webhooks.endpoints import MOST_ENDPOINTS
+from rebooking.integrations.webhooks.endpoints import MOST_ENDPOINTS
 
 logger = logging.getLogger(__name__)
 

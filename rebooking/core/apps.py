@@ -7,7 +7,7 @@ class CoreConfig(AppConfig):
     def ready(self) -> None:
         """Register the event log's triggers, and the veto window's use for loosening policy."""
         from rebooking.core import chain, triggers, veto
-        from rebooking.core.policy.changes import Loosening
+        from rebooking.core.policy_changes import Loosening
 
         triggers.register(*chain.TRIGGERS)
         veto.register(Loosening())

@@ -11,7 +11,7 @@ from django.db.models import Max
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core import alerts, work
+from rebooking.core import alerts, jobs
 from rebooking.core.alerts import DigestEntry, Topic
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import Alert, Digest, Role, Staff
@@ -45,32 +45,32 @@ def gather() -> None:
 
 
 def send(digest_id: int) -> None:
-    digest = work.lease(Digest, digest_id, length=timedelta(minutes=1))
+    digest = jobs.lease(Digest, digest_id, length=timedelta(minutes=1))
     if digest is None:
         return
     channel = "e-mail" if digest.recipient else "chat"
     try:
         _deliver(digest)
     except OSError as error:  # smtplib's and requests' errors are all OSErrors.
-        if digest.leases >= work.TRIES_BEFORE_ALARM:
+        if digest.leases >= jobs.TRIES_BEFORE_ALARM:
             # Only the error's type, since its text can hold the webhook's secret address.
             route = f"{channel} to {digest.recipient}" if digest.recipient else channel
             problem = f"Digests are not getting through by {route} ({type(error).__name__})."
             alerts.sound_alarm(f"digests by {channel}", problem)
         if digest.leases < MAX_TRIES:
-            work.postpone(digest, work.backoff(digest))
+            jobs.postpone(digest, jobs.backoff(digest))
         else:
-            work.still_leased(digest).delete()
+            jobs.still_leased(digest).delete()
         return
     digest.delete()
     # Otherwise one bad address would sound the alarm anew, and so mail everyone, at every try.
-    failing = Digest.objects.filter(leases__gte=work.TRIES_BEFORE_ALARM)
+    failing = Digest.objects.filter(leases__gte=jobs.TRIES_BEFORE_ALARM)
     if not failing.filter(recipient__isnull=digest.recipient is None).exists():
         alerts.clear_alarm(f"digests by {channel}")
 
 
 def ring_forgotten() -> None:
-    work.ring_forgotten(Digest, TASK)
+    jobs.ring_forgotten(Digest, TASK)
 
 
 def _queue(recipient: Staff | None, roles: frozenset[Role], entries: list[DigestEntry]) -> None:
@@ -79,7 +79,7 @@ def _queue(recipient: Staff | None, roles: frozenset[Role], entries: list[Digest
         headlines = "; ".join(f"{entry.topic.headline}: {entry.count}" for entry in theirs[:2])
         body = "\n\n".join(map(_section, theirs))
         digest = Digest.objects.create(recipient=recipient, subject=headlines, body=body)
-        work.ring(TASK, digest.pk)
+        jobs.ring(TASK, digest.pk)
 
 
 def _section(entry: DigestEntry) -> str:

@@ -1,11 +1,11 @@
 from django.urls import path, re_path
 
-from rebooking.core.views import activity, controls, log, stewards
+from rebooking.core import activity, controls, stewards, views
 
 urlpatterns = [
     path("alerts/", activity.alert_digest, name="alerts"),
-    path("log/", log.event_log, name="log"),
-    path("log.csv", log.export_log, name="export_log"),
+    path("log/", views.event_log, name="log"),
+    path("log.csv", views.export_log, name="export_log"),
     path("controls/", controls.controls, name="controls"),
     path("controls/policy/<slug:name>/", controls.change_setting, name="change_setting"),
     path("controls/approvers/", controls.name_approver, name="name_approver"),

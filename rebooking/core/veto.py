@@ -7,12 +7,12 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from rebooking.core import events, work
+from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, Stale
 from rebooking.core.models import Countdown
-from rebooking.core.policy.kinds import Duration, read_once
+from rebooking.core.policy_kinds import Duration, read_once
 
 
 class Use(ABC):
@@ -125,7 +125,7 @@ def start_again(countdown: Countdown, *, actor: Actor) -> None:
 
 def finish_due() -> None:
     due = running().filter(due_at__lte=timezone.now()).order_by("due_at")
-    work.each(due[: work.BATCH], finish)
+    jobs.each(due[: jobs.BATCH], finish)
 
 
 def _extend(countdowns: QuerySet[Countdown], length: timedelta) -> None:

@@ -11,19 +11,19 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from rebooking import holds, signals
-from rebooking.confirming import waiting
-from rebooking.core import events, work
+from rebooking.bookings import signals
+from rebooking.bookings.reports import BookingReport
+from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Role
-from rebooking.core.policy.kinds import stored_together
-from rebooking.core.policy.reservations import CONFIRM_CHANGES, CONFIRM_WITHIN
-from rebooking.door import itineraries
-from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment
+from rebooking.core.policy_kinds import stored_together
+from rebooking.core.reservations import CONFIRM_CHANGES, CONFIRM_WITHIN
+from rebooking.door import new_flights
+from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment, waiting
 from rebooking.models.rights import Recheck
-from rebooking.reservations import BookingReport
+from rebooking.offers import holds
 
 State, Source = Confirmation.State, Confirmation.Source
 RESULTS = (State.CONFIRMED, State.REFUSED)
@@ -90,7 +90,7 @@ def follow_up() -> None:
     """Sweep for changes that have met with silence, or have lost a new flight."""
     is_silent = Q(is_overdue=False, due_at__lte=timezone.now())
     cancelled = Leg.objects.filter(offer=OuterRef("offer"), flight__status=Flight.Status.CANCELLED)
-    work.each(waiting.changes().filter(is_silent | Exists(cancelled))[: work.BATCH], _follow_up)
+    jobs.each(waiting.changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up)
 
 
 def confirm_if_shown(change: Confirmation, report: BookingReport, *, actor: Actor) -> bool:
@@ -206,7 +206,7 @@ def _end_the_wait(change: Confirmation, actor: Actor) -> None:
     offer.state = Offer.State.ACCEPTED if is_confirmed else Offer.State.UNCONFIRMED
     offer.save(update_fields=["state"])
     if is_confirmed:
-        itineraries.rebook_as_confirmed(offer, actor=actor)
+        new_flights.rebook_as_confirmed(offer, actor=actor)
     else:
         holds.put_back(offer, actor=actor)
         if change.source != Source.BOOKING_UPDATE:

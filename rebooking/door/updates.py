@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking import holds, offers, signals
-from rebooking.confirming import feed, waiting
+from rebooking.bookings import feed, matching, signals
+from rebooking.bookings.comparing import DETAILS, Update
+from rebooking.bookings.reports import BookingReport, ReportedPassenger
+from rebooking.bookings.segments import AMENDABLE
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
-from rebooking.door import access, confirmations
-from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment
-from rebooking.reservations import BookingReport, ReportedPassenger, identity
-from rebooking.reservations.comparing import DETAILS, Update
-from rebooking.reservations.segments import AMENDABLE
+from rebooking.door import confirmations, passengers
+from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment, waiting
+from rebooking.offers import holds, lifecycle
 
 _RECEIVED, _UPDATED = "booking.received", "booking.updated_by_the_airline"
 _RECYCLED = "booking.reference_recycled"
@@ -60,7 +60,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     events.record_many(_RECYCLED, ((update.booking, {}) for update in displaced), actor=actor)
     events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
     events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
-    access.end([(u.booking, cause) for u in updates if (cause := u.ends_access)], actor=actor)
+    passengers.end([(u.booking, cause) for u in updates if (cause := u.ends_access)], actor=actor)
     for update in (each for each in updates if each.booking.is_confirming and each.segments):
         confirmations.withdraw_if_overtaken(update.booking, update.segments.added, actor=actor)
     if readdressed := [u.booking.pk for u in updates if "email" in u.details and not u.is_new]:
@@ -72,7 +72,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
 
 def rehearse(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
     """What `apply_reports` would answer now. It saves nothing."""
-    return identity.compare_all(reports)
+    return matching.compare_all(reports)
 
 
 def _settle_what_they_answer(
@@ -150,6 +150,6 @@ def _pass_on(changed: list[Booking], actor: Actor) -> None:
     dealt_with = {booking.pk: booking for booking in changed if booking.pk in found}
     still_open = bulk.among(Offer.objects.filter(state__in=Offer.OPEN), "booking", dealt_with)
     because = "Your booking has changed since this was offered."
-    offers.withdraw_and_tell(list(still_open), because=because, actor=actor)
+    lifecycle.withdraw_and_tell(list(still_open), because=because, actor=actor)
     for booking in dealt_with.values():
         signals.booking_changed.send(Booking, booking=booking, actor=actor)

@@ -13,14 +13,14 @@ from rebooking.entitlements.assessing import (
     refund_rights,
     was_swapped,
 )
-from rebooking.entitlements.checks import (
+from rebooking.entitlements.consequences import compensation_note
+from rebooking.entitlements.offer_checks import (
     claim_of,
     obstacle,
     release,
     was_asked_for,
     why_not_automatic,
 )
-from rebooking.entitlements.consequences import compensation_note
 from rebooking.entitlements.refunds import fares_paid, may_have_flown, why_not_refundable
 from rebooking.entitlements.reroutings import last_departure
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights

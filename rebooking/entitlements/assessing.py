@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rebooking import trips
+from rebooking.bookings import trips
 from rebooking.core.money import Money
-from rebooking.entitlements import care, compensation, facts, histories, law, refunds, removals
+from rebooking.entitlements import care, compensation, facts, histories, refunds, removals
 from rebooking.entitlements.histories import History
+from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import HOUR, Case, Event, Finding, Period
 from rebooking.entitlements.records import Records, records_of
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
@@ -72,7 +73,7 @@ def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period
     journeys = removals.histories_of(booking, records)
     theirs = (each for each in journeys if wanted.intersection(each.current))
     cases = (facts.case(history, history.original, records) for history in theirs)
-    return [period for case in cases for period in law.refund_periods(case)]
+    return [period for case in cases for period in regimes.refund_periods(case)]
 
 
 def refund_alone(booking: Booking, records: Records) -> Rights:
@@ -155,7 +156,7 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
         if not set(unused) - refund.in_full:
             continue
         finding, is_automatic = refunds.judge(history, records)
-        is_certain = finding.owed is not None or finding in law.UNKNOWN_FACTS
+        is_certain = finding.owed is not None or finding in regimes.UNKNOWN_FACTS
         ruled = finding if is_certain else history.as_ruled(Head.REFUND, finding, records)
         if ruled.owed is None:
             paid = Money(Segment.paid_for(unused, refund.party).total, booking.currency)
@@ -212,7 +213,7 @@ def _add_compensation(
         if (left := compensation.left_to_claim(head, whole, history, records)).minor:
             rights.compensation.append(_debt(head, left, owed[0], history, case))
             is_at_stake = True
-    elif head == Head.COMPENSATION and not is_at_stake and found[0] != law.NOT_COVERED:
+    elif head == Head.COMPENSATION and not is_at_stake and found[0] != regimes.NOT_COVERED:
         rights.no_compensation = found[0].rule
     if question:
         rights.questions.append(_question(head, question, history, records))
@@ -233,7 +234,7 @@ def _debt(head: Head, amount: Money, finding: Finding, history: History, case: C
         amount,
         finding.rule,
         history.anchor,
-        finding.within or law.period_to_compensate(replace(case, event=event)),
+        finding.within or regimes.period_to_compensate(replace(case, event=event)),
         departure=arose_on[0].flight.estimated_departs,
     )
 
@@ -255,8 +256,10 @@ def _question(head: Head, finding: Finding, history: History, records: Records) 
     unexplained = [
         each.flight
         for each in culprits
-        if finding == law.UNKNOWN_CAUSE
+        if finding == regimes.UNKNOWN_CAUSE
         and not (each.flight.cause or each.flight_id in records.causes)
     ]
-    takes_a_sum = head in (Head.COMPENSATION, Head.DOWNGRADE) or finding not in law.UNKNOWN_FACTS
+    takes_a_sum = (
+        head in (Head.COMPENSATION, Head.DOWNGRADE) or finding not in regimes.UNKNOWN_FACTS
+    )
     return Question(head, finding.rule, history.anchor, unexplained, takes_a_sum)

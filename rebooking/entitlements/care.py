@@ -7,8 +7,9 @@ from itertools import pairwise
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import facts, histories, law
+from rebooking.entitlements import facts, histories
 from rebooking.entitlements.histories import History, Wait
+from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import DAY, HOUR, Case, Cause, Finding, for_staff, hotel_with
 from rebooking.entitlements.records import Records
 from rebooking.models import Segment
@@ -68,7 +69,7 @@ def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
     if wait.until and case.departure_shift is not None:
         length = facts.minutes(wait.until - wait.since) or 0
         case = replace(case, departure_shift=max(case.departure_shift, length))
-    award = law.judge(case)
+    award = regimes.judge(case)
     is_at_fault = case.cause in (Cause.CARRIER, Cause.SAFETY)
     is_promised = is_at_fault and case.leaves_late_by(_OWN_PROMISE_FROM)
     if not award.meals.owed and is_promised and records.cares_when_at_fault:

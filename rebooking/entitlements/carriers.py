@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rebooking.core.policy.rights import CARRIER_HOMES
+from rebooking.core.rights import CARRIER_HOMES
 
 _LARGE = {
     "AE": "EK EY",

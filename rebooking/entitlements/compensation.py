@@ -7,8 +7,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import carriers, facts, histories, law, reroutings
+from rebooking.entitlements import carriers, facts, histories, reroutings
 from rebooking.entitlements.histories import History
+from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import Case, Finding, for_staff, nothing
 from rebooking.entitlements.records import Records
 from rebooking.entitlements.reroutings import Times
@@ -101,8 +102,8 @@ def _for_downgrade(history: History, case: Case, was_moved: bool) -> Finding:
 def _whichever_way(history: History, case: Case) -> Finding:
     """Until the journey ends, only what is owed whether they travel or not."""
     if history.travels is not None:
-        return law.judge(replace(case, travels=history.travels)).compensation
-    flying, staying = (law.judge(replace(case, travels=t)).compensation for t in (True, False))
+        return regimes.judge(replace(case, travels=history.travels)).compensation
+    flying, staying = (regimes.judge(replace(case, travels=t)).compensation for t in (True, False))
     return flying if (flying.owed, flying.amount) == (staying.owed, staying.amount) else NOT_YET
 
 

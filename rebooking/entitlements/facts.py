@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from rebooking.airports import Airport
+from rebooking.core.airports import Airport
 from rebooking.core.money import Money
 from rebooking.entitlements import carriers, histories
 from rebooking.entitlements.histories import History

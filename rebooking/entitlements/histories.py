@@ -9,8 +9,8 @@ from itertools import takewhile
 
 from django.utils import timezone
 
-from rebooking import trips
-from rebooking.core.policy.travel import Transfers
+from rebooking.bookings import trips
+from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements.law.terms import Finding
 from rebooking.entitlements.records import Records
 from rebooking.models import Booking, Flight, Offer, Segment

@@ -11,8 +11,8 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.core.policy.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
-from rebooking.core.policy.travel import Transfers
+from rebooking.core.policy_travel import Transfers
+from rebooking.core.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.entitlements import carriers
 from rebooking.entitlements.carriers import Carrier
 from rebooking.models import Acceptance, Booking, Flight, Leg, Offer, Passenger, Segment

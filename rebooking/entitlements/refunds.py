@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile, takewhile
 
-from rebooking import trips
+from rebooking.bookings import trips
+from rebooking.bookings.trips import Trouble
 from rebooking.core.money import Money
-from rebooking.core.policy.travel import Transfers
-from rebooking.entitlements import facts, histories, law, removals, wording
+from rebooking.core.policy_travel import Transfers
+from rebooking.entitlements import facts, histories, removals, wording
 from rebooking.entitlements.histories import History
+from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import Finding, for_staff
 from rebooking.entitlements.records import Records
 from rebooking.entitlements.results import Break, RefundDue
 from rebooking.models import Booking, Segment
-from rebooking.trips import Trouble
 
 State = Segment.State
 
@@ -97,18 +98,23 @@ def judge(history: History, records: Records) -> tuple[Finding, bool]:
     it refunds a long delay as well.
     """
     case = facts.case(history, history.agreed, records)
-    award = law.judge(replace(case, lower_cabin=True) if history.lowered else case)
+    award = regimes.judge(replace(case, lower_cabin=True) if history.lowered else case)
     finding, trouble = award.refund, _trouble(history)
     if history.lost and (trouble == Trouble.MISSED_CONNECTION or not finding.owed):
         finding = Finding(True, _OWN_PROMISE[trouble])
-    elif finding in (law.NOT_COVERED, law.NO_TABLE):
+    elif finding in (regimes.NOT_COVERED, regimes.NO_TABLE):
         finding = Finding(any(map(trips.was_disrupted, history.current)), "The delay is long")
     is_no_show = any(segment.no_show for segment in history.current)
     will_not_fly = is_no_show or bool(history.lost or history.reported_unflown)
     is_automatic = award.refund_is_automatic and will_not_fly
     if finding.owed and history.is_in_doubt:
         return _REMOVED, is_automatic
-    if finding.owed and history.lowered and not law.judge(case).refund.owed and not history.lost:
+    if (
+        finding.owed
+        and history.lowered
+        and not regimes.judge(case).refund.owed
+        and not history.lost
+    ):
         return facts.LOWERED, False
     if finding.owed and _flew_on(history):
         return _SKIPPED, False

@@ -7,8 +7,8 @@ been refunded. If it was disrupted by then, its rights last, and staff say what 
 from collections import defaultdict
 from datetime import timedelta
 
-from rebooking import trips
-from rebooking.core.policy.travel import Transfers
+from rebooking.bookings import trips
+from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements import histories
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.records import Records

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from rebooking.fares import views
+from rebooking.offers import views
 
 urlpatterns = [
     path("fare-rules/", views.fare_rules, name="fare_rules"),

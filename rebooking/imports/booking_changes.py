@@ -6,10 +6,10 @@ A report outlives its file and an erasure, so it gives no name, address or payme
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from rebooking.bookings.comparing import Update
 from rebooking.core.money import Money
 from rebooking.imports.report import MAX_EXAMPLES, Change, Concern, Kind, counted
 from rebooking.models import Flight, Segment
-from rebooking.reservations.comparing import Update
 
 State = Segment.State
 

@@ -9,23 +9,18 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from rebooking import flights
+from rebooking.bookings import flights
+from rebooking.bookings.flight_matching import Timetable
+from rebooking.bookings.names import name_key
+from rebooking.bookings.reports import LOCATOR, MOST_TIER, REPORTED_STATES, BookingReport
 from rebooking.core import bulk
 from rebooking.core.errors import Invalid
-from rebooking.core.tables.reading import Row
-from rebooking.flight_matching import Timetable
+from rebooking.core.reading import Row
 from rebooking.imports import cells, dates
 from rebooking.imports.cells import needed, optional
 from rebooking.imports.parties import Disagreement, Facts, Party, Ticket
 from rebooking.imports.scanning import Scan
 from rebooking.models import Booking, Cabin, Flight, Segment
-from rebooking.names import name_key
-from rebooking.reservations import (
-    LOCATOR,
-    MOST_TIER,
-    REPORTED_STATES,
-    BookingReport,
-)
 
 _CABINS = {each: each for each in Cabin.values} | {"premium_economy": "premium", "coach": "economy"}
 _STATES = {each.value: each.value for each in REPORTED_STATES}

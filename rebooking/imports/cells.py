@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from babel.numbers import get_currency_symbol
 
-from rebooking.airports import Airport, airport
+from rebooking.bookings.reports import tidy
+from rebooking.core.airports import Airport, airport
 from rebooking.core.currencies import usual_places
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money, clean_currency
-from rebooking.core.tables.reading import Row
-from rebooking.core.tables.writing import unguarded
-from rebooking.reservations import tidy
+from rebooking.core.reading import Row
+from rebooking.core.writing import unguarded
 
 T = TypeVar("T")
 

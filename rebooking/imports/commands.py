@@ -14,8 +14,8 @@ from django.core.management.base import CommandError
 
 from rebooking.core import database
 from rebooking.core.actors import COMMAND
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid
-from rebooking.core.management.base import DeskCommand
 from rebooking.imports import exports
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import DATE_ORDERS, Options

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
+from rebooking.bookings.comparing import Copy, copies
+from rebooking.bookings.flights import SEATS
 from rebooking.core import bulk
 from rebooking.core.money import Money
-from rebooking.core.tables.writing import csv_lines
-from rebooking.flights import SEATS
+from rebooking.core.writing import csv_lines
 from rebooking.imports.headers import OUR_BOOKINGS, OUR_FLIGHTS
 from rebooking.models import Booking, Flight, Segment
-from rebooking.reservations.comparing import Copy, copies
 
 State = Segment.State
 Row = dict[str, object]

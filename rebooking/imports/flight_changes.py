@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
+from rebooking.bookings.flights import SEATS, Amendment
 from rebooking.core import bulk, times
-from rebooking.flights import SEATS, Amendment
 from rebooking.imports.report import MAX_EXAMPLES, Change, Concern, Kind, counted
 from rebooking.models import Flight, Segment
 

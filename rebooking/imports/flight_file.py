@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import IO, Any, NamedTuple
 
-from rebooking.airports import Airport, airport
+from rebooking.bookings.flight_matching import CERTAIN_WITHIN, Identity
+from rebooking.bookings.flights import MOST_SEATS, SEATS, FlightReport, describe
+from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Invalid
-from rebooking.core.tables.reading import Row
-from rebooking.flight_matching import CERTAIN_WITHIN, Identity
-from rebooking.flights import MOST_SEATS, SEATS, FlightReport, describe
+from rebooking.core.reading import Row
 from rebooking.imports import cells, dates, on_time
 from rebooking.imports.cells import needed, optional
 from rebooking.imports.options import Options

@@ -4,7 +4,7 @@ The BTS's export and its zipped download, the ASA's Data Expo, Kaggle's 2015 fli
 nycflights13 are all the same On-Time data, under different headers.
 """
 
-from rebooking.core.tables.reading import Layout
+from rebooking.core.reading import Layout
 
 _CARRIER = (
     *("carrier code", "airline code"),

@@ -11,12 +11,13 @@ from typing import IO
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking import flights
+from rebooking.bookings import flights
+from rebooking.bookings.comparing import Late, Update
+from rebooking.bookings.flight_matching import Question
 from rebooking.core import bulk
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.door import updates
-from rebooking.flight_matching import Question
 from rebooking.imports import booking_changes, flight_changes, samples
 from rebooking.imports.booking_file import BookingScan
 from rebooking.imports.flight_file import FlightScan
@@ -24,7 +25,6 @@ from rebooking.imports.options import Options
 from rebooking.imports.report import MOST_LISTED, Change, Report, unforeseen
 from rebooking.imports.scanning import Progress
 from rebooking.models import Booking
-from rebooking.reservations.comparing import Late, Update
 
 
 class Plan(ABC):

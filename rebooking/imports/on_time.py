@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from rebooking.core.errors import Invalid
-from rebooking.core.tables.reading import Row
+from rebooking.core.reading import Row
 from rebooking.imports import cells, dates
 from rebooking.imports.cells import optional
 from rebooking.models import Flight

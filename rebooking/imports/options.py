@@ -8,8 +8,8 @@ from typing import Any, Self
 from django import forms
 from django.utils import timezone
 
+from rebooking.bookings.flights import MOST_SEATS
 from rebooking.core.forms import Form
-from rebooking.flights import MOST_SEATS
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
 ANSWER = re.compile(r"line-([0-9]{1,9})")

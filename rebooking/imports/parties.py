@@ -2,18 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from rebooking.core.errors import Invalid
-from rebooking.core.money import Money
-from rebooking.flight_matching import Identity
-from rebooking.flights import describe
-from rebooking.models import Flight, Segment
-from rebooking.reservations import (
+from rebooking.bookings.flight_matching import Identity
+from rebooking.bookings.flights import describe
+from rebooking.bookings.reports import (
     MOST_PASSENGERS,
     MOST_SEGMENTS,
     BookingReport,
     ReportedPassenger,
     ReportedSegment,
 )
+from rebooking.core.errors import Invalid
+from rebooking.core.money import Money
+from rebooking.models import Flight, Segment
 
 Facts = dict[str, Any]
 Person = tuple[str, str, int | None]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import islice
 
+from rebooking.bookings.flights import FlightReport
+from rebooking.bookings.reports import BookingReport, ReportedSegment
 from rebooking.core.durations import short_duration
-from rebooking.flights import FlightReport
-from rebooking.reservations import BookingReport, ReportedSegment
 
 _SHOWN = 8
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import IO, Generic, TypeVar
 
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.tables.files import MB, MOST_COLUMNS, File, Limits
-from rebooking.core.tables.reading import Row, Table, find_table
+from rebooking.core.reading import Row, Table, find_table
+from rebooking.core.tables import MB, MOST_COLUMNS, File, Limits
 from rebooking.imports.cells import quoted
 from rebooking.imports.dates import Dates, OrderLearnt
 from rebooking.imports.headers import LAYOUTS

@@ -11,12 +11,12 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from rebooking.core import events, work
+from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Role
 from rebooking.core.models.jobs import soon
-from rebooking.core.tables.files import MB
+from rebooking.core.tables import MB
 from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import Options
@@ -43,7 +43,7 @@ def receive(kind: str, name: str, content: bytes, *, actor: Actor) -> Upload:
     upload = Upload.objects.create(kind=kind, name=name[:200], uploaded_by=actor.require(*ROLES))
     UploadContent.objects.create(upload=upload, content=content)
     events.record("import.uploaded", upload, actor=actor, bytes=len(content))
-    work.ring(TASK, upload.pk)
+    jobs.ring(TASK, upload.pk)
     return upload
 
 
@@ -56,7 +56,7 @@ def check_again(
     waiting = Upload.objects.filter(pk=upload.pk, state__in=Upload.WITH_A_PERSON)
     _queue(waiting, State.CHECKING, options=options, columns=columns, checks=F("checks") + 1)
     events.record("import.options_changed", upload, actor=actor)
-    work.ring(TASK, upload.pk)
+    jobs.ring(TASK, upload.pk)
 
 
 @transaction.atomic
@@ -69,7 +69,7 @@ def confirm(upload: Upload, *, seen: int, actor: Actor, reinstate: bool = False)
         raise Invalid("This file makes cancelled flights run again. Tick the box if they do.")
     _queue(previewed, State.IMPORTING, confirmed_by=confirmer)
     events.record("import.confirmed", upload, actor=actor)
-    work.ring(TASK, upload.pk)
+    jobs.ring(TASK, upload.pk)
 
 
 def discard(upload: Upload, *, actor: Actor) -> None:
@@ -82,22 +82,22 @@ def discard_abandoned() -> None:
     old = Upload.objects.filter(
         state__in=Upload.WITH_A_PERSON, uploaded_at__lte=timezone.now() - KEPT_FOR
     )
-    work.each(old.only("kind")[: work.BATCH], partial(_discard, actor=DESK))
+    jobs.each(old.only("kind")[: jobs.BATCH], partial(_discard, actor=DESK))
 
 
 def ring_forgotten() -> None:
-    work.ring_forgotten(Upload, TASK)
+    jobs.ring_forgotten(Upload, TASK)
 
 
 def work_on(upload_id: int) -> None:
-    if (upload := work.lease(Upload, upload_id, length=_LEASE)) is None:
+    if (upload := jobs.lease(Upload, upload_id, length=_LEASE)) is None:
         return
-    work.still_leased(upload).update(tries=F("tries") + 1)
+    jobs.still_leased(upload).update(tries=F("tries") + 1)
     try:
         with suppress(_Overtaken):
             _take_step(upload)
     except Exception:
-        work.postpone(upload, work.backoff(upload))
+        jobs.postpone(upload, jobs.backoff(upload))
         raise
 
 
@@ -132,7 +132,7 @@ def _take_step(upload: Upload) -> None:
 
 def _advance(upload: Upload, share: float | None) -> None:
     percent = 100 if share is None else min(int(share * 100), 99)
-    if not work.renew(upload, _LEASE_TO_SAVE if share is None else _LEASE, percent_read=percent):
+    if not jobs.renew(upload, _LEASE_TO_SAVE if share is None else _LEASE, percent_read=percent):
         raise _Overtaken
 
 
@@ -152,7 +152,7 @@ def _finish(upload: Upload, report: Report) -> None:
 
 
 def _update(upload: Upload, **fields: Any) -> None:
-    if not work.still_leased(upload).update(**fields):
+    if not jobs.still_leased(upload).update(**fields):
         raise _Overtaken
 
 

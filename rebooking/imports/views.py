@@ -9,14 +9,14 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from rebooking import flights
+from rebooking.bookings import flights
 from rebooking.core import events
 from rebooking.core import forms as desk_forms
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
-from rebooking.core.tables.writing import attachment
-from rebooking.core.views.lists import page_of
+from rebooking.core.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.writing import attachment
 from rebooking.imports import exports, uploads
 from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.headers import LAYOUTS

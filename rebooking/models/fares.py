@@ -4,7 +4,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.airports import Airport, airport
+from rebooking.core.airports import Airport, airport
 from rebooking.core.models import Staff
 from rebooking.models.flights import Flight
 

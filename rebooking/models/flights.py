@@ -4,8 +4,8 @@ from datetime import datetime
 from django.db import models
 from django.utils import timezone
 
-from rebooking.airports import Airport, airport
 from rebooking.core import times
+from rebooking.core.airports import Airport, airport
 
 
 class Cabin(models.TextChoices):

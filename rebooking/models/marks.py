@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rebooking.airports import Airport
+from rebooking.core.airports import Airport
 from rebooking.models.bookings import Passenger, Segment
 from rebooking.models.flights import Cabin, Flight
 

@@ -7,13 +7,13 @@ from typing import Self
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Lower
 
+from rebooking.bookings.matching import unused_locator
+from rebooking.bookings.verification import clean_locator
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, NotFound
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.models import Booking
 from rebooking.privacy import inventory
-from rebooking.reservations.identity import unused_locator
-from rebooking.verification import clean_locator
 
 _LONGEST_ADDRESS = 254
 

@@ -6,11 +6,10 @@ from operator import or_
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from rebooking.confirming import waiting
 from rebooking.core.models import ActorKind, RecordedResponse
-from rebooking.core.policy.rights import GO_LIVE_DATE
+from rebooking.core.rights import GO_LIVE_DATE
 from rebooking.door import forgetting
-from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment, waiting
 from rebooking.models.privacy import LegalHold
 from rebooking.models.rights import Breakage, Ruling
 from rebooking.privacy.inventory import Bookings, Copied, Goes, Stays, Waits, overwrite

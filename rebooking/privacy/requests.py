@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from rebooking.core import events, work
+from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest
@@ -44,7 +44,7 @@ def finish_due() -> None:
         # To the back of the line first, so that those which wait or fail hold up no other.
         taken = due.filter(pk__in=[each.pk for each in requests])
         taken.update(due_at=timezone.now() + TRY_AGAIN_AFTER)
-        work.each(requests, _try_again)
+        jobs.each(requests, _try_again)
 
 
 @transaction.atomic

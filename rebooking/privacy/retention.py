@@ -13,11 +13,11 @@ from django.db import transaction
 from django.db.models import Count, F, Max, Q
 from django.utils import timezone
 
-from rebooking.core import sealed, work
+from rebooking.core import jobs, sealed
 from rebooking.core.actors import DESK
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
-from rebooking.core.policy.privacy import CONVERSATION_RETENTION
+from rebooking.core.privacy import CONVERSATION_RETENTION
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, Lifting, RetentionRound
 from rebooking.models.rights import Breakage
@@ -46,7 +46,7 @@ def erase_lapsed() -> None:
     booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_A_ROUND])
     # To the back of the line first, so that those which must stay or which fail hold up no other.
     Lapse.objects.filter(booking__in=booking_ids).update(due_at=now + TRY_AGAIN_AFTER)
-    work.in_batches(booking_ids, _erase, size=_BOOKINGS_A_TRANSACTION)
+    jobs.in_batches(booking_ids, _erase, size=_BOOKINGS_A_TRANSACTION)
     if has_more_events or len(booking_ids) == BOOKINGS_A_ROUND:
         RetentionRound.objects.filter(pk=1, due_at=now + BETWEEN_ROUNDS).update(due_at=now)
 

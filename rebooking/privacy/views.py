@@ -8,13 +8,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.forms import Ids, ReasonForm
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.policy.privacy import CONVERSATION_RETENTION
-from rebooking.core.views.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.privacy import CONVERSATION_RETENTION
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, RetentionRound
 from rebooking.privacy import copies, customers, erasing, legal_holds, requests

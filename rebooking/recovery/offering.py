@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from rebooking import offers, search
-from rebooking.confirming import feed
+from rebooking.bookings import feed
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Segment
 from rebooking.models.recovery import Reason
+from rebooking.offers import itinerary_rules, lifecycle, search
+from rebooking.offers.itinerary_rules import what_changes
 from rebooking.recovery import stranded, timetable
 from rebooking.recovery.planning import Step
 from rebooking.recovery.problem import Pool
 from rebooking.recovery.stranded import Case
-from rebooking.search.rules import what_changes
 
 _Replaced = Offer.segments.through
 
@@ -71,7 +71,7 @@ class Standing:
         return what_changes(self.case.journey, [step.flight for step in self.steps])[0]
 
     def expires_at(self, deadline: Deadline) -> datetime:
-        check_in_closes = self.new[0].flight.estimated_departs - search.CHECK_IN_CLOSES
+        check_in_closes = self.new[0].flight.estimated_departs - itinerary_rules.CHECK_IN_CLOSES
         return min(deadline(self.case.journey.origin.zone), check_in_closes)
 
 
@@ -88,7 +88,7 @@ def flights_in(planned: Collection[Planned]) -> set[int]:
 def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Reason]]:
     """The moves that hold now, all together; and by booking, why each of the others does not."""
     wanted = flights_in(planned)
-    now, rules = timezone.now(), search.Rules.current()
+    now, rules = timezone.now(), itinerary_rules.Rules.current()
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
     cases, left_alone = stranded.read(bookings, rules.transfers, now)
     found, seats = timetable.with_seats(
@@ -119,7 +119,7 @@ def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> lis
         kind=Offer.Kind.ITINERARY,
         state__in=Offer.OPEN,
     )
-    offers.withdraw(earlier, because=offers.SUPERSEDED, actor=actor)
+    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
     made = [_shown(move, deadline, actor) for move in moves]
     bulk.insert(made)
     pairs = list(zip(made, moves, strict=True))
@@ -162,7 +162,11 @@ def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> lis
 
 
 def _why_not(
-    case: Case, move: Planned, flights: dict[int, Flight], rules: search.Rules, now: datetime
+    case: Case,
+    move: Planned,
+    flights: dict[int, Flight],
+    rules: itinerary_rules.Rules,
+    now: datetime,
 ) -> Reason | None:
     if not move.steps:
         return Reason.OWN_FLIGHTS if case.has_a_way_there else None

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 from django.db.models import Q
 from django.utils import timezone
 
-from rebooking import search
 from rebooking.core import database
-from rebooking.core.policy.storms import PLAN_HORIZON
+from rebooking.core.storms import PLAN_HORIZON
 from rebooking.models import Flight, Hold
 from rebooking.models.recovery import Reason, Stage
+from rebooking.offers import itinerary_rules, search
 from rebooking.recovery import shortfall, stranded, timetable
 from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score, take
 from rebooking.recovery.stranded import Case, LeftAlone
@@ -80,7 +80,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     tell(Stage.READING)
     now = timezone.now()
     with database.snapshot():
-        rules, horizon = search.Rules.current(), PLAN_HORIZON.get()
+        rules, horizon = itinerary_rules.Rules.current(), PLAN_HORIZON.get()
         cases, left_alone = stranded.read(stranded.affected(now), rules.transfers, now)
         last_due = max((case.due for case in cases), default=now)
         flights, seats = _on_offer(now, rules, last_due + stranded.UNPLACED)
@@ -120,7 +120,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
 
 
 def _on_offer(
-    now: datetime, rules: search.Rules, last_arrival: datetime
+    now: datetime, rules: itinerary_rules.Rules, last_arrival: datetime
 ) -> tuple[list[Flight], Seats]:
     """The seats of a lapsed offer count as free, even if the sweeper has yet to release them."""
     out = Hold.objects.filter(

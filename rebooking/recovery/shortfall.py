@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from rebooking.core.policy.storms import PLAN_HORIZON
-from rebooking.core.policy.travel import ANY_CARRIER, PARTNER_CARRIERS
+from rebooking.core.policy_travel import ANY_CARRIER, PARTNER_CARRIERS
+from rebooking.core.storms import PLAN_HORIZON
 from rebooking.models import Flight
 from rebooking.models.recovery import Reason
+from rebooking.offers.itinerary_rules import Rules
 from rebooking.recovery.problem import Seats, room
 from rebooking.recovery.stranded import UNPLACED, Case
 from rebooking.recovery.timetable import Timetable
-from rebooking.search import Rules
 
 SETTING_BEHIND = {Reason.BEYOND_HORIZON: PLAN_HORIZON, Reason.OTHER_CARRIERS: PARTNER_CARRIERS}
 

@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, F, Max, Q, QuerySet
 
-from rebooking import trips
+from rebooking.bookings import trips
+from rebooking.bookings.trips import Journey, Trouble
 from rebooking.core import bulk
-from rebooking.core.policy.travel import Transfers
+from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
 from rebooking.models.recovery import Reason
-from rebooking.recovery import declining
+from rebooking.offers import declining
 from rebooking.recovery.problem import UNPLACED_MINUTES
-from rebooking.trips import Journey, Trouble
 
 UNPLACED = timedelta(minutes=UNPLACED_MINUTES)
 WEIGHT_OF_A_STEP = 0.25

@@ -6,13 +6,12 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from rebooking import holds
 from rebooking.models import Flight, Hold
 from rebooking.models.marks import cabin_of, cabins_up_to
+from rebooking.offers import holds
+from rebooking.offers.itinerary_rules import Rules, what_changes
 from rebooking.recovery.problem import Menu, Pool, Route, Seats
 from rebooking.recovery.stranded import Case
-from rebooking.search import Rules
-from rebooking.search.rules import what_changes
 
 LOWER_CABIN_MINUTES = 6 * 60
 """A lower cabin is planned only where it saves more than this, for each step down."""

@@ -7,21 +7,21 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.forms import Form, Text
 from rebooking.core.models import Role
-from review import differences
-from review.articles import changes, manuscripts, markup
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from review import diffs
+from review.articles import editing, manuscripts, markup
 from review.models import LONGEST_ARTICLE, Article, ArticleVersion
 
 READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
 
 _ACTIONS = {
-    "retire": (changes.retire, "Retired. The assistant no longer finds it."),
-    "bring-back": (changes.bring_back, "Brought back. The assistant finds it again."),
-    "check": (changes.mark_checked, "Marked as checked."),
+    "retire": (editing.retire, "Retired. The assistant no longer finds it."),
+    "bring-back": (editing.bring_back, "Brought back. The assistant finds it again."),
+    "check": (editing.mark_checked, "Marked as checked."),
 }
 ACTION_NAMES = "|".join(_ACTIONS)
 _LIMITS = {"longest": f"{LONGEST_ARTICLE:,}", "most_files": manuscripts.MOST_FILES}
@@ -54,14 +54,14 @@ def version(request: StaffRequest, slug: str, number: int) -> HttpResponse:
 def what_changed(request: StaffRequest, slug: str, number: int) -> HttpResponse:
     shown = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
     before = get_object_or_404(ArticleVersion, article__slug=slug, number=number - 1)
-    stretches = differences.between(before.whole, shown.whole)
+    stretches = diffs.between(before.whole, shown.whole)
     return _page(request, "changes", {**_about(shown), "before": before, "stretches": stretches})
 
 
 @for_roles(Role.LEAD)
 def write(request: StaffRequest) -> HttpResponse:
     actor = Actor.signed_in(request)
-    return _editor(request, None, lambda words: changes.write(**words, actor=actor))
+    return _editor(request, None, lambda words: editing.write(**words, actor=actor))
 
 
 @for_roles(Role.LEAD)
@@ -69,9 +69,9 @@ def edit(request: StaffRequest, slug: str, number: int) -> HttpResponse:
     """The form starts from any version's words, which is also how an old one is restored."""
     start = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
 
-    def save(words: dict[str, Any]) -> changes.Saved:
+    def save(words: dict[str, Any]) -> editing.Saved:
         seen = SeenForm(request.POST).values()["seen"]
-        return changes.edit(start.article, **words, seen=seen, actor=Actor.signed_in(request))
+        return editing.edit(start.article, **words, seen=seen, actor=Actor.signed_in(request))
 
     return _editor(request, start, save)
 
@@ -99,7 +99,7 @@ def import_files(request: StaffRequest) -> HttpResponse:
         for file in request.FILES.getlist("files")
     ]
     with reporting(request):
-        saved = changes.import_all(manuscripts.read_all(files), actor=Actor.signed_in(request))
+        saved = editing.import_all(manuscripts.read_all(files), actor=Actor.signed_in(request))
         messages.success(request, " ".join(map(str, saved)))
     return redirect("review:articles")
 
@@ -107,7 +107,7 @@ def import_files(request: StaffRequest) -> HttpResponse:
 def _editor(
     request: StaffRequest,
     start: ArticleVersion | None,
-    save: Callable[[dict[str, Any]], changes.Saved],
+    save: Callable[[dict[str, Any]], editing.Saved],
 ) -> HttpResponse:
     """Whatever is refused, the form comes back with everything that was typed."""
     if request.method != "POST":
@@ -124,7 +124,7 @@ def _editor(
         if start and isinstance(refusal, Stale):
             seen = start.article.versions.filter(number=SeenForm(request.POST).values()["seen"])
             before = seen.first() or start
-            context["stretches"] = differences.between(before.whole, start.article.newest.whole)
+            context["stretches"] = diffs.between(before.whole, start.article.newest.whole)
         messages.error(request, f"Not saved. {refusal}")
         return _page(request, "edit", context, status=refusal.status)
     messages.success(request, str(saved))

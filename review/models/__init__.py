@@ -6,12 +6,7 @@ from review.models.articles import (
     Article,
     ArticleVersion,
 )
-from review.models.conversations import (
-    LONGEST_MESSAGE,
-    LONGEST_REPLY,
-    Conversation,
-    Message,
-)
+from review.models.conversations import LONGEST_MESSAGE, LONGEST_REPLY, Conversation, Message
 from review.models.drafts import Category, Draft, Mode, Overrule, Review
 from review.models.handovers import Handover
 

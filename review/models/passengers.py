@@ -36,7 +36,7 @@ class Briefing(models.Model):
     """What a passenger was last told of a disrupted trip, so that any change to it is told too."""
 
     booking = models.OneToOneField(Booking, models.CASCADE, related_name="+")
-    facts = models.JSONField(default=dict, help_text="See `review.rights.briefings.Facts`.")
+    facts = models.JSONField(default=dict, help_text="See `review.disruptions.briefings.Facts`.")
     refund_is_timed = models.BooleanField(default=False, db_index=True)
     told_at = models.DateTimeField(null=True, help_text="Of the automatic refund.")
     reached_at = models.DateTimeField(null=True, help_text="When that notice got to them.")

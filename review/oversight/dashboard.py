@@ -6,16 +6,16 @@ from typing import Any
 from django.db.models import Count, Min
 
 from rebooking.core.durations import spoken_duration
-from rebooking.core.policy.oversight import LONGEST_SAMPLE_WAIT
-from rebooking.core.templatetags.desk import moment
+from rebooking.core.oversight import LONGEST_SAMPLE_WAIT
+from rebooking.core.templatetags import moment
+from review.checks import Finding
 from review.models import Category, Handover
 from review.models.oversight import Phase
-from review.oversight import charts, wording
+from review.oversight import charts, formats
 from review.oversight.history import History
 from review.oversight.standing import LATEST, Standing
 from review.oversight.sums import REVIEW_TIMES, Measure, Sum, Sums
 from review.queue import claims
-from review.validation import Finding
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Indicator:
 
     @property
     def is_share(self) -> bool:
-        return self.say is wording.percent
+        return self.say is formats.percent
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Condition:
 
 
 FIRST_PASS = Indicator(
-    "First-pass validation", "Reviewed replies sent unchanged", Sums.first_pass, wording.percent
+    "First-pass validation", "Reviewed replies sent unchanged", Sums.first_pass, formats.percent
 )
 SIGNALS = (
     FIRST_PASS,
@@ -54,25 +54,25 @@ SIGNALS = (
         "Spec-gap rate",
         "Edits and rejections for a gap in the rules, per 1,000 conversations",
         Sums.spec_gap_rate,
-        wording.number,
+        formats.number,
     ),
     Indicator(
         "Cost per resolved conversation",
         "The model, and reviewers' time",
         Sums.cost_per_resolved,
-        wording.dollars,
+        formats.dollars,
     ),
     Indicator(
         "Oversight load",
         "Review time per 1,000 conversations",
         Sums.oversight_load,
-        wording.minutes,
+        formats.minutes,
     ),
 )
 _WORK = (
-    Indicator("Waiting time", "Mean, from message to decision", Sums.mean_wait, wording.seconds),
-    Indicator("Review time", "Mean, from opening to decision", Sums.mean_review, wording.seconds),
-    Indicator("Cache-hit rate", "Input tokens read from cache", Sums.cache_hits, wording.percent),
+    Indicator("Waiting time", "Mean, from message to decision", Sums.mean_wait, formats.seconds),
+    Indicator("Review time", "Mean, from opening to decision", Sums.mean_review, formats.seconds),
+    Indicator("Cache-hit rate", "Input tokens read from cache", Sums.cache_hits, formats.percent),
 )
 _BLOCKS = {
     "not_owed": "No refund was owed",
@@ -95,7 +95,7 @@ def conditions(standing: Standing) -> list[Condition]:
     figure = Condition(
         standing.meets_threshold,
         f"First-pass validation of {standing.threshold}% over the last {window}",
-        f"{wording.percent(standing.first_pass)} of {counts.reviews:,}" if counts.reviews else "",
+        f"{formats.percent(standing.first_pass)} of {counts.reviews:,}" if counts.reviews else "",
     )
     if kind == Phase.Kind.PERIODIC:
         needed = f"{standing.least_sampled:,} sampled replies reviewed in that time"
@@ -117,7 +117,7 @@ def conditions(standing: Standing) -> list[Condition]:
         needed = f"Every sampled reply read within {spoken_duration(LONGEST_SAMPLE_WAIT.get())}"
         listed.append(Condition(not standing.has_unread_sample, needed, ""))
     if beside := standing.phase.beside:
-        trial = f"Release {wording.release(beside)} is on trial"
+        trial = f"Release {formats.release(beside)} is on trial"
         listed.append(Condition(False, "The end of the rollout", trial))
     if standing.paused_until and kind == Phase.Kind.OUTPUT_GATE:
         until = f"Until {moment(standing.paused_until)}"
@@ -166,15 +166,15 @@ def _panel(
     chart = charts.over_time(
         history.labels, series, indicator.say, is_share=indicator.is_share, target=target
     )
-    means = indicator.means + (f". Dashed: {wording.percent(target)}" if target else "")
+    means = indicator.means + (f". Dashed: {formats.percent(target)}" if target else "")
     return Panel(indicator.title, means, indicator.say(indicator.measure(history.whole)), chart)
 
 
 def _queue_depth(history: History) -> Panel:
     depths = history.deepest_queue()
-    chart = charts.over_time(history.labels, {"Drafts": depths}, wording.number)
+    chart = charts.over_time(history.labels, {"Drafts": depths}, formats.number)
     most = max(filter(None, depths), default=None)
-    return Panel("Queue depth", "The most drafts waiting at once", wording.number(most), chart)
+    return Panel("Queue depth", "The most drafts waiting at once", formats.number(most), chart)
 
 
 def _handovers(sums: Sums) -> int:

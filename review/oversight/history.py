@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from rebooking.core import times
 from review.models.oversight import Tally
-from review.oversight import measures, tallies, wording
+from review.oversight import formats, measures, tallies
 from review.oversight.sums import Measure, Sum, Sums, hour_of, start_of
 
 MOST_LINES = 3
@@ -70,7 +70,7 @@ class History:
 
     def by_release(self, measure: Measure) -> dict[str, list[float | None]]:
         releases = self._newest_first()
-        groups = {wording.release(release): [release] for release in releases[:MOST_LINES]}
+        groups = {formats.release(release): [release] for release in releases[:MOST_LINES]}
         if earlier := releases[MOST_LINES:]:
             groups["Earlier releases"] = earlier
         return {

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db import models
 
-from rebooking.core.policy.oversight import REVIEWER_HOURLY_RATE
+from rebooking.core.oversight import REVIEWER_HOURLY_RATE
 from review.models.oversight import Tally
 from review.oversight.sums import Sums, hour_of
 

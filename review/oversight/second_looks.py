@@ -8,11 +8,11 @@ from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event, Role, Staff
-from rebooking.core.policy.oversight import SECOND_LOOK_SAMPLE
+from rebooking.core.oversight import SECOND_LOOK_SAMPLE
 from rebooking.core.sealed import Reader
+from review import dice
 from review.models import Category, Review
 from review.models.oversight import SecondLook
-from review.oversight import dice
 
 
 def waiting() -> QuerySet[SecondLook]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from rebooking.core.policy import oversight as policy
+from rebooking.core import oversight as policy
 from review.models import Draft, Review
 from review.models.oversight import Phase
 

@@ -7,18 +7,18 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from rebooking.core import sealed
-from rebooking.core.access import StaffRequest, for_roles, reporting
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, ReasonForm, Text
+from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.policy.oversight import SECOND_LOOK_SAMPLE
-from rebooking.core.views.lists import page_of
-from review import differences
+from rebooking.core.oversight import SECOND_LOOK_SAMPLE
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from review import diffs
 from review.models import Category, Review
 from review.models.oversight import Phase, SecondLook
-from review.oversight import dashboard, moves, second_looks, stamping, tallies
+from review.oversight import dashboard, phases, rubber_stamping, second_looks, tallies
 from review.oversight.history import SPANS, History
-from review.oversight.moves import OVERSEERS
+from review.oversight.phases import OVERSEERS
 from review.oversight.standing import Standing, carried_out
 
 _PHASES_SHOWN = 5
@@ -49,11 +49,11 @@ def overview(request: StaffRequest) -> HttpResponse:
         "behind": behind if behind > sealed.BATCH else 0,
         "standing": standing,
         "conditions": dashboard.conditions(standing),
-        "countdown": moves.countdown(),
+        "countdown": phases.countdown(),
         "phases": Phase.objects.select_related("by").reverse()[:_PHASES_SHOWN],
         "may_order": not request.user.roles.isdisjoint(OVERSEERS),
-        "reviewers": stamping.of_reviewers(),
-        "finance": stamping.of_finance(),
+        "reviewers": rubber_stamping.of_reviewers(),
+        "finance": rubber_stamping.of_finance(),
         **dashboard.figures(history, threshold=standing.threshold),
     }
     return render(request, "review/oversight/dashboard.html", context)
@@ -63,7 +63,7 @@ def overview(request: StaffRequest) -> HttpResponse:
 @for_roles(*OVERSEERS)
 def order_return(request: StaffRequest) -> HttpResponse:
     with reporting(request):
-        moves.order_return(**ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
+        phases.order_return(**ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
         messages.success(request, "The desk is at Output Gate. Every reply is reviewed.")
     return redirect("review:oversight")
 
@@ -130,7 +130,7 @@ def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResp
         "booking": draft.conversation.booking,
         "earlier": before.select_related("sent_by"),
         "offers": draft.offers.prefetch_related("legs__flight", "holds"),
-        "stretches": differences.between(draft.text, review.text),
+        "stretches": diffs.between(draft.text, review.text),
         "categories": Category,
         "is_own": review.reviewer_id == request.user.pk,
         "is_lead": Role.LEAD in request.user.roles,
@@ -138,7 +138,7 @@ def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResp
     return render(request, "review/oversight/second_look.html", context, status=status)
 
 
-def _changes(review: Review) -> list[differences.Stretch]:
+def _changes(review: Review) -> list[diffs.Stretch]:
     if review.verdict == Review.Verdict.REJECTED:
-        return [differences.Stretch(removed=review.draft.text)]
-    return differences.between(review.draft.text, review.text)
+        return [diffs.Stretch(removed=review.draft.text)]
+    return diffs.between(review.draft.text, review.text)

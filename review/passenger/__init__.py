@@ -1,1 +1,0 @@
-"""The passenger's side: their page, their API and their e-mail."""

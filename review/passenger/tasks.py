@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from review.passenger import mail
+from review.portal import mail
 
 
 @shared_task(name=mail.TASK)

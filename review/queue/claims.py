@@ -8,9 +8,9 @@ from django.utils import timezone
 from rebooking.core import policy
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
-from rebooking.core.policy.reviewing import CLAIM_TIME
-from review import urgency
-from review.handover import CONTACT_CENTRE
+from rebooking.core.reviewing import CLAIM_TIME
+from review.conversations import urgency
+from review.conversations.handover import CONTACT_CENTRE
 from review.models import Draft
 
 

@@ -6,19 +6,20 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from rebooking.confirming.feed import FeedStale
-from rebooking.core import policy, work
+from rebooking.bookings.feed import FeedStale
+from rebooking.core import jobs, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Staff
 from rebooking.core.policy import KILL_SWITCH
-from rebooking.core.policy.reviewing import UNDO_TIME
-from rebooking.showing import NothingStands
-from review import door, drafts, intake, objections, redrafting, texts
-from review.handover import CONTACT_CENTRE
+from rebooking.core.reviewing import UNDO_TIME
+from rebooking.offers.showing import NothingStands
+from review import door, drafts, redrafting, texts
+from review.checks import objections
+from review.checks.objections import NOT_OVERRULED, Overruling
+from review.conversations.handover import CONTACT_CENTRE
 from review.models import LONGEST_REPLY, Draft, Review
-from review.objections import NOT_OVERRULED, Overruling
-from review.queue import claims
+from review.queue import claims, intake
 
 Verdict = Review.Verdict
 OUT_OF_DATE = (NothingStands, drafts.Overtaken, FeedStale)
@@ -85,7 +86,7 @@ def undo(draft: Draft, *, actor: Actor) -> str:
 
 def carry_out_due() -> None:
     due = Review.objects.filter(due_at__lte=timezone.now()).select_related("draft", "reviewer")
-    work.each(due.order_by("due_at")[: work.BATCH], _carry_out_or_give_up)
+    jobs.each(due.order_by("due_at")[: jobs.BATCH], _carry_out_or_give_up)
 
 
 def untold(staff: Staff) -> QuerySet[Draft]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from review.validation import Report
+from review.checks import Report
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from rebooking.core import policy
-from rebooking.core.access import StaffRequest
 from rebooking.core.errors import Refusal
-from rebooking.core.policy.reviewing import IMMINENT_WITHIN
+from rebooking.core.pages import StaffRequest
+from rebooking.core.reviewing import IMMINENT_WITHIN
 from rebooking.models import Offer
-from review import differences, drafts, objections, redrafting, thread, validation
+from review import checks, diffs, drafts, redrafting
+from review.checks import objections
+from review.conversations import thread
 from review.models import LONGEST_REPLY, Category, Draft
 from review.queue import decisions, marks
 
@@ -45,7 +47,7 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
         "categories": list(Category),
         "earlier": _edit_left_behind(draft),
         "review": review,
-        "stretches": review and review.text and differences.between(draft.text, review.text),
+        "stretches": review and review.text and diffs.between(draft.text, review.text),
         "text": text,
         "overrule": request.session.pop(_OVERRULE.format(draft_id), ""),
         **their_decisions(request),
@@ -62,7 +64,7 @@ def give_back_overrule(request: StaffRequest, draft_id: int, reason: str) -> Non
 
 def checked(draft: Draft, text: str) -> dict[str, Any]:
     backing = objections.backing_of(draft, text)
-    report = validation.check(draft.conversation, text[:LONGEST_REPLY].replace("\0", " "), backing)
+    report = checks.check(draft.conversation, text[:LONGEST_REPLY].replace("\0", " "), backing)
     return {
         "marked": marks.stretches(text, report),
         "facts": marks.by_source(text, report),

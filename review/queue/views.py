@@ -10,14 +10,14 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from rebooking.core.access import StaffRequest, for_roles, reporting
-from rebooking.core.accounts import sessions
+from rebooking.accounts import sessions
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form, Text
-from rebooking.core.views.lists import page_of
-from review.forms import ReplyForm
-from review.handover import CONTACT_CENTRE
+from rebooking.core.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from review.checks.forms import ReplyForm
+from review.conversations.handover import CONTACT_CENTRE
 from review.models import LONGEST_REPLY, Category, Draft
 from review.queue import claims, decisions, page
 

@@ -1,1 +1,0 @@
-"""The storm board, and launching a plan for everyone at once."""

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from review.storm import recoveries, worker
+from review.disruptions import recoveries, worker
 
 
 @shared_task(name=recoveries.TASK)

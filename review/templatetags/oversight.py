@@ -1,9 +1,9 @@
 from django import template
 
-from review.oversight import wording
+from review.oversight import formats
 
 register = template.Library()
 
-register.filter("percent", wording.percent)
-register.filter("number", wording.number)
-register.filter("release", wording.release)
+register.filter("percent", formats.percent)
+register.filter("number", formats.number)
+register.filter("release", formats.release)

@@ -1,6 +1,6 @@
 from pydantic_ai.models.function import FunctionModel
 
-from agent import engines, screening
+from agent.runtime import engines, screening
 
 
 def put_in_place(patch, respond):

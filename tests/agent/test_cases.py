@@ -5,9 +5,9 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from agent import brief
-from agent.builtin.intents import Intent, load_examples
 from agent.evaluation import casebook
+from agent.language.intents import Intent, load_examples
+from agent.prompts import agent_brief
 
 NEARLY_THE_SAME = 0.85
 
@@ -64,7 +64,7 @@ def test_there_are_enough_of_each_kind(known_good, held_out):
 
 
 def test_every_section_of_the_spec_has_a_case(known_good):
-    sections = set(brief.sections())
+    sections = set(agent_brief.sections())
     only_headings = {number.split(".")[0] for number in sections if "." in number}
     assert {case.spec for case in known_good} >= sections - only_headings
 

@@ -11,14 +11,14 @@ import grimp
 import pytest
 
 import agent
-from agent import brief
-from agent.manifest import LEFT_OUT, MANIFEST
+from agent.prompts import agent_brief
+from agent.tools.manifest import LEFT_OUT, MANIFEST
 
 ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = (
     *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
-    *("agent.evaluation", "agent.readiness", "agent.templatetags"),
+    *("agent.evaluation", "rebooking.ops.readiness", "agent.templatetags"),
     *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files")),
     *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
     "agent.releases.progress",
@@ -26,12 +26,12 @@ FOR_STAFF = (
 WIRING = ("agent.apps", "agent.tasks", "agent.triggers")
 # Each reads a fixed name that no model chooses: the brief, the examples, or what makes up a model.
 EXCUSED = {
-    "agent.brief": {"importlib.resources"},
-    "agent.builtin.intents": {"importlib.resources"},
-    "agent.builtin.embeddings": {"pathlib", "huggingface_hub"},
-    "agent.builtin.weights": {"pathlib", "tempfile"},
-    "agent.local": {"pathlib"},
-    "agent.engines": {"importlib.import_module", "os.environ", "urllib.parse"},
+    "agent.prompts.agent_brief": {"importlib.resources"},
+    "agent.language.intents": {"importlib.resources"},
+    "agent.language.embeddings": {"pathlib", "huggingface_hub"},
+    "agent.language.weights": {"pathlib", "tempfile"},
+    "agent.language.loading": {"pathlib"},
+    "agent.runtime.engines": {"importlib.import_module", "os.environ", "urllib.parse"},
 }
 LIBRARIES = {
     *("airportsdata", "anyascii", "celery", "django", "fastembed", "huggingface_hub", "numpy"),
@@ -44,9 +44,9 @@ GAINS = {
     "Browsing": ["import urllib.request", "def later():\n import httpx"],
     "E-mail and SMS": ["import django; django.core.mail.send_mail()", "from review import door"],
     "Account and billing writes": ["from rebooking.core.policy import changes"],
-    "Accepting": ["from rebooking.door import redeem", "import rebooking; rebooking.tokens"],
+    "Accepting": ["from rebooking.door import redeem", "import rebooking; rebooking.offers.tokens"],
     "Approving": ["from approvals import door as harmless"],
-    "Paying": ["from approvals.gateways.stripe import Stripe", "import stripe"],
+    "Paying": ["from approvals.gateways import Stripe", "import stripe"],
 }
 
 
@@ -109,7 +109,7 @@ def own(graph):
 @pytest.mark.slow
 def test_the_agents_own_code_names_no_route(own):
     gains = {module: gained_by(source_of(module), EXCUSED.get(module, ())) for module in own}
-    assert "agent.tools.money" in gains
+    assert "agent.tools.offering" in gains
     assert {module: gained for module, gained in gains.items() if gained} == {}
 
 
@@ -135,14 +135,14 @@ def test_each_kind_of_gain_would_be_noticed(graph, own, power):
         assert {what for what, _ in gained_by(source)} == {power.what}, source
     for door in (route for route in power.routes if within(route, APPS)):
         assert find_spec(door), "A door that is renamed must be renamed in the manifest."
-        graph.add_import(importer="rebooking.offers", imported=door)
-        gained = gained_through_others(graph, ["agent.manifest"])
-        graph.remove_import(importer="rebooking.offers", imported=door)
+        graph.add_import(importer="rebooking.offers.lifecycle", imported=door)
+        gained = gained_through_others(graph, ["agent.tools.manifest"])
+        graph.remove_import(importer="rebooking.offers.lifecycle", imported=door)
         assert (power.what, door) in gained
 
 
 def test_the_tools_and_what_is_left_out_are_exactly_the_specs():
-    tools = brief.text("spec").partition("\n## 5.")[2].partition("\n## 6.")[0]
+    tools = agent_brief.text("spec").partition("\n## 5.")[2].partition("\n## 6.")[0]
     assert set(re.findall(r"`(\w+)`", tools)) == MANIFEST.tools.keys()
     listed = " ".join(tools.partition("Left out on purpose")[2].lower().split())
     *most, last = (power.what.lower() for power in LEFT_OUT)

@@ -8,7 +8,7 @@ from pydantic_ai.exceptions import ModelOverloadedError
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.usage import RequestUsage
 
-from agent.tracing import export
+from agent import export
 from review.queue import claims
 from tests.agent.stand_in import put_in_place
 

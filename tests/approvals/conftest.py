@@ -1,7 +1,7 @@
 import pytest
 
 from tests.approvals.finance import Bank
-from tests.core.webhooks.conftest import receiver  # noqa: F401
+from tests.rebooking.integrations.webhooks.conftest import receiver  # noqa: F401
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 
 from approvals import door, rates, requests
-from approvals.gateways import GATEWAYS
-from approvals.gateways.base import Outcome, Unknown
-from rebooking import money_offers, showing
+from approvals.approvals_gateways import GATEWAYS
+from approvals.base import Outcome, Unknown
 from rebooking.core import veto
 from rebooking.core.actors import ASSISTANT, DESK, PASSENGER
 from rebooking.core.money import Money
+from rebooking.offers import money_offers, showing
 from tests.world import fresh
 
 PNG = b"\x89PNG\r\n\x1a\n"

@@ -2,10 +2,11 @@
 
 import pytest
 
-from approvals import door, runs
+from approvals import door
+from approvals.accounting import runs
 from tests import axe, services
 from tests.approvals import finance
-from tests.approvals.books.helpers import approved, preview_results, report
+from tests.approvals.accounting.helpers import approved, preview_results, report
 from tests.pages.test_accessibility import server  # noqa: F401
 
 pytestmark = [

@@ -3,14 +3,14 @@
 import pytest
 from pydantic_ai.messages import ToolCallPart
 
-from agent.manifest import MANIFEST
 from agent.models import Turn
+from agent.tools.manifest import MANIFEST
 from approvals import door, questions
 from approvals.models import Decision, Question
+from rebooking.accounts.staff import dismiss_by_command
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Alert
-from rebooking.core.staff import dismiss_by_command
-from review import handover
+from review.conversations import handover
 from tests.approvals import finance
 from tests.approvals.finance import standing
 from tests.world import fresh

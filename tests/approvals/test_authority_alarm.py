@@ -1,6 +1,6 @@
 import pytest
 
-from approvals import watch
+from approvals import alerts
 from rebooking.core.models import Alarm, Role
 
 
@@ -19,13 +19,13 @@ def test_a_request_that_nobody_could_pass_raises_an_alarm(desk, fare, colleague,
     if colleague:
         desk.staff(Role.APPROVER, "colleague", limit=colleague)
     refund = desk.refund(fare)
-    watch.check_authority()
+    alerts.check_authority()
     assert Alarm.objects.filter(text__contains=refund.booking.locator).exists() == alarmed
 
 
 def test_naming_a_second_approver_clears_it(desk):
     desk.refund("9000.00")
-    watch.check_authority()
+    alerts.check_authority()
     desk.staff(Role.APPROVER, "colleague")
-    watch.check_authority()
+    alerts.check_authority()
     assert not Alarm.objects.exists()

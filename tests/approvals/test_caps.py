@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals import replay
+from approvals.accounting import replay
 from approvals.models import RefundRequest
 from rebooking.core.models import Alert
 from rebooking.core.policy import SETTINGS

@@ -4,12 +4,12 @@ from datetime import datetime
 
 import pytest
 
-from approvals import watch
-from rebooking import entitlements, money_offers
+from approvals import alerts
+from rebooking import entitlements
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Alert
 from rebooking.core.money import Money
-from rebooking.recovery import declining
+from rebooking.offers import declining, money_offers
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report, rights, shown
 from tests.world import START
@@ -67,8 +67,8 @@ class TestReminders:
         def after(**length):
             desk.wait(**length)
             Alert.objects.all().delete()
-            watch.remind()
-            watch.remind()
+            alerts.remind()
+            alerts.remind()
             return [alert.text.partition(" on TST100 ")[2] for alert in Alert.objects.all()]
 
         return after

@@ -3,12 +3,12 @@
 import pytest
 
 from approvals import authority
-from rebooking import door as booking_door
-from rebooking import money_offers, showing
+from rebooking.bookings.reports import BookingReport, ReportedSegment
 from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER, Actor
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import ActorKind, Event, Staff
-from rebooking.reservations import BookingReport, ReportedSegment
+from rebooking.door import acceptance
+from rebooking.offers import money_offers, showing
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
 from tests.world import AIRLINE, fresh
@@ -35,7 +35,7 @@ def report_as(actor, booking):
         passengers=[("Ada", "Okafor")],
         segments=segments,
     )
-    booking_door.apply_report(report, actor=actor)
+    acceptance.apply_report(report, actor=actor)
 
 
 @pytest.mark.slow
@@ -84,7 +84,7 @@ def test_nobody_decides_what_they_had_a_hand_in(desk, decide, hand):
     if hand == "offered it":
         desk.accept(offer)
     else:
-        booking_door.record_consent(offer, channel="phone", actor=both)
+        acceptance.record_consent(offer, channel="phone", actor=both)
 
     with pytest.raises(NotAllowed, match="had a hand"):
         decide(fresh(offer).refund_request, both)
@@ -103,7 +103,7 @@ def test_whoever_sent_the_assistants_offer_cannot_decide_it(desk):
 def test_a_hand_in_one_booking_is_no_bar_to_deciding_another(desk, refund):
     both = desk.staff("reviewer", "approver")
     [offer] = desk.show(desk.booking(), refund=True)
-    booking_door.record_consent(offer, channel="phone", actor=both)
+    acceptance.record_consent(offer, channel="phone", actor=both)
     report_as(both, desk.booking())
     assert finance.approve(refund, both).request == refund
 

@@ -5,18 +5,18 @@ from functools import partial
 import pytest
 from django.db import IntegrityError, transaction
 
-from approvals import door, payouts, restoring, runs
-from approvals.books import audit
+from approvals import door, payouts, restoring
+from approvals.accounting import audit, runs
 from approvals.models import Discrepancy, Payout, RefundRequest
 from rebooking.core import alerts, events, triggers
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Event
 from rebooking.models import Booking
 from tests.approvals import finance
-from tests.approvals.books.helpers import table
+from tests.approvals.accounting.helpers import table
 from tests.approvals.finance import payout_states, segment_states, standing, unsettled
-from tests.approvals.stripe.conftest import stripe  # noqa: F401
-from tests.approvals.stripe.helpers import balances, differences
+from tests.approvals.gateways.conftest import stripe  # noqa: F401
+from tests.approvals.gateways.helpers import balances, differences
 from tests.world import AIRLINE, fresh
 
 pytestmark = pytest.mark.usefixtures("external")

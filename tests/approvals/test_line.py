@@ -3,8 +3,9 @@
 import pytest
 
 from approvals import authority, rates
+from rebooking.core import policy_changes
 from rebooking.core.errors import Invalid, NotAllowed
-from rebooking.core.policy import KILL_SWITCH, changes
+from rebooking.core.policy import KILL_SWITCH
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
 from tests.world import fresh
@@ -118,9 +119,9 @@ class TestKillSwitch:
 
     def test_a_waiting_refund_goes_to_finance_and_stays_there_when_it_is_lifted(self, desk):
         refund = desk.refund()
-        changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
+        policy_changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
         desk.settle()
-        changes.lift(KILL_SWITCH, reason="False alarm.", actor=desk.admin)
+        policy_changes.lift(KILL_SWITCH, reason="False alarm.", actor=desk.admin)
         desk.wait(hours=1)
         assert (standing(refund), refund.countdown.state) == (self.DIVERTED, "cancelled")
 

@@ -3,15 +3,16 @@
 import pytest
 from django.db import IntegrityError, transaction
 
-from approvals import door, evidence
-from approvals.books import audit, journal
-from rebooking import entitlements, money_offers
+from approvals import door, evidence, journal
+from approvals.accounting import audit
+from rebooking import entitlements
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.core.money import Money
 from rebooking.models import Offer
-from review.rights import expenses
+from rebooking.offers import money_offers
+from review.portal import expenses
 from tests.approvals import finance
 from tests.approvals.finance import PNG, standing
 from tests.rebooking.entitlements.helpers import compensation, in_europe, on, report, shown

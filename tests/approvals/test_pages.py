@@ -6,7 +6,8 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from approvals.models import ExchangeRate
-from rebooking.core.policy import DAILY_CAP, changes
+from rebooking.core import policy_changes
+from rebooking.core.policy import DAILY_CAP
 from tests.approvals import finance
 from tests.world import fresh
 
@@ -62,7 +63,7 @@ def test_an_automatic_refund_can_be_vetoed_from_its_page_which_later_says_what_a
 
 def test_a_loosening_is_listed_before_refunds_that_are_due_sooner(desk, browser):
     desk.refund()
-    changes.propose(DAILY_CAP, "60000", seen=50_000_00, actor=desk.admin)
+    policy_changes.propose(DAILY_CAP, "60000", seen=50_000_00, actor=desk.admin)
     listed = browser.get("/countdowns/").context["page"]
     assert [bool(countdown.booking_id) for countdown in listed] == [False, True]
 

@@ -4,14 +4,14 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from approvals import forecast, payouts
-from approvals.books import audit
-from approvals.gateways.base import Outcome
+from approvals.accounting import audit
+from approvals.base import Outcome
 from approvals.models import Payout
 from rebooking.core.errors import Refusal
 from tests.approvals import finance
-from tests.approvals.books.helpers import asked_for
+from tests.approvals.accounting.helpers import asked_for
 from tests.approvals.finance import payout_states, segment_states, standing, unsettled
-from tests.approvals.stripe.helpers import balances
+from tests.approvals.gateways.helpers import balances
 from tests.approvals.test_rejected_debts import owed
 from tests.world import AIRLINE, fresh
 

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from rebooking.core import alerts, work
+from rebooking.core import alerts, jobs
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
@@ -96,7 +96,7 @@ def test_nor_again_because_another_is_ready_to_go(desk, external):
 
 def test_clearing_a_payout_gives_up_the_flights_and_wakes_a_worker(desk, monkeypatch):
     refund, rung = desk.refund("500.00"), []
-    monkeypatch.setattr(work, "ring", lambda *message: rung.append(message))
+    monkeypatch.setattr(jobs, "ring", lambda *message: rung.append(message))
     finance.approve(refund, desk.approver)
     assert finance.segment_states(refund) == ["given_up"]
     assert ("approvals.pay", refund.payouts.get().pk) in rung

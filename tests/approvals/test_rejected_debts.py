@@ -4,18 +4,18 @@ import pytest
 from django.db import transaction
 
 from approvals import door
-from approvals.books import audit
+from approvals.accounting import audit
 from approvals.models import RefundRequest
-from rebooking import money_offers, showing
+from rebooking.bookings.reports import ReportedSegment
 from rebooking.config import periodic_jobs
 from rebooking.core import alerts
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.money import Money
 from rebooking.models import Offer
-from rebooking.reservations import ReportedSegment
+from rebooking.offers import money_offers, showing
 from tests.approvals import finance
-from tests.approvals.books.helpers import table
-from tests.approvals.stripe.helpers import balances
+from tests.approvals.accounting.helpers import table
+from tests.approvals.gateways.helpers import balances
 from tests.world import fresh
 
 

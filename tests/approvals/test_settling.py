@@ -3,19 +3,19 @@
 import pytest
 
 from approvals import payouts
-from approvals.books import audit
+from approvals.accounting import audit
 from approvals.models import RefundRequest
-from rebooking.core.accounts import roster
+from rebooking.accounts import roster
+from rebooking.bookings.reports import ReportedSegment
+from rebooking.core import policy_changes
+from rebooking.core.approvers import ApproverLimit
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.core.policy import changes
-from rebooking.core.policy.approvers import ApproverLimit
 from rebooking.door import confirmations
-from rebooking.reservations import ReportedSegment
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, segment_states, standing, told
-from tests.approvals.stripe.helpers import balances
+from tests.approvals.gateways.helpers import balances
 from tests.world import AIRLINE, fresh
 
 
@@ -107,7 +107,7 @@ class TestRecall:
 LOSSES = {
     "deactivated": lambda desk, staff: roster.dismiss(staff, None, actor=desk.admin),
     "role taken": lambda desk, staff: roster.dismiss(staff, Role.APPROVER, actor=desk.admin),
-    "limit cut": lambda desk, staff: changes.set_by_command(ApproverLimit.of(staff), "3999"),
+    "limit cut": lambda desk, staff: policy_changes.set_by_command(ApproverLimit.of(staff), "3999"),
     "reset": lambda desk, staff: roster.start_over(staff, email="", actor=desk.admin),
 }
 
@@ -135,7 +135,7 @@ class TestAnApproverWhoLosesTheAuthority:
 
     @pytest.mark.slow
     def test_a_limit_that_still_covers_it_changes_nothing(self, desk, paused):
-        changes.set_by_command(ApproverLimit.of(desk.approver.staff), "4000")
+        policy_changes.set_by_command(ApproverLimit.of(desk.approver.staff), "4000")
         resume(desk)
         assert fresh(paused).state == "paid"
 

@@ -2,23 +2,24 @@ from datetime import timedelta
 
 import pytest
 
-from agent.evaluation.lessons import making
+from agent.evaluation import making
 from approvals.models import PaymentRun, ResultsUpload
 from rebooking.core.models import ApiKey, Role
-from rebooking.core.webhooks import endpoints, log
-from rebooking.fares import waivers
 from rebooking.imports import exports, uploads
+from rebooking.integrations.webhooks import endpoints, log
+from rebooking.offers import waivers
 from rebooking.privacy import legal_holds
-from review import drafts, intake
-from review.articles.changes import import_all
+from review import drafts
+from review.articles.editing import import_all
 from review.articles.manuscripts import read
 from review.models.oversight import SecondLook
+from review.queue import intake
 from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import on_trial
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import chosen
+from tests.review.disruptions import leads
 from tests.review.helpers import drafted
-from tests.review.storm import leads
 from tests.world import START, fresh
 
 

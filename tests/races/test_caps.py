@@ -6,9 +6,9 @@ import pytest
 from django.db.transaction import atomic
 
 from approvals.models import RefundRequest
-from rebooking import money_offers, showing
 from rebooking.core.actors import Actor
 from rebooking.core.models import ActorKind
+from rebooking.offers import money_offers, showing
 from tests.approvals.finance import standing
 
 pytestmark = pytest.mark.postgresql
@@ -36,7 +36,7 @@ def both_ask(desk, race, cap):
         return desk.token(offer)
 
     accept = [partial(desk.redeem, token()) for _ in range(2)]
-    return partial(race, *accept, pause_after="approvals.limits.reasons_for_finance")
+    return partial(race, *accept, pause_after="approvals.rules.reasons_for_finance")
 
 
 def standings():

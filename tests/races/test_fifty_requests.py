@@ -7,7 +7,7 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from approvals.books import audit
+from approvals.accounting import audit
 from approvals.models import RefundRequest
 from tests.approvals import finance
 from tests.approvals.finance import assistant_request, staff_request

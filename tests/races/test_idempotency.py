@@ -6,8 +6,8 @@ import pytest
 from django.db import IntegrityError
 from rest_framework.response import Response
 
-from rebooking.core.api import idempotency
 from rebooking.core.models import ApiKey
+from rebooking.integrations import idempotency
 
 pytestmark = pytest.mark.postgresql
 
@@ -35,6 +35,6 @@ def test_the_retry_waits_for_the_first_answer(post_twice):
 
 
 def test_without_the_lock_it_acts_again_and_only_a_constraint_undoes_that(post_twice, unlock):
-    unlock("rebooking.core.api.idempotency")
+    unlock("rebooking.integrations.idempotency")
     acts, second = post_twice()
     assert (acts, type(second)) == ([1, 2], IntegrityError)

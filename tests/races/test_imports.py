@@ -72,7 +72,7 @@ def report_both_sides_of_midnight(desk, race):
     def run():
         race(
             *(partial(desk.flight, hours=hours, number=507) for hours in (11.5, 12.75)),
-            pause_after="rebooking.flights.rehearse",
+            pause_after="rebooking.bookings.flights.rehearse",
         )
         return Flight.objects.count()
 
@@ -84,5 +84,5 @@ def test_a_flight_reported_for_two_days_at_once_is_made_once(report_both_sides_o
 
 
 def test_without_the_lock_on_its_number_it_is_made_twice(report_both_sides_of_midnight, unlock):
-    unlock("rebooking.flights")
+    unlock("rebooking.bookings.flights")
     assert report_both_sides_of_midnight() == 2

@@ -7,10 +7,11 @@ from django.core.management import call_command
 from django.db import transaction
 
 from rebooking.config import periodic_jobs
-from rebooking.core.policy import KILL_SWITCH, changes
-from review import drafts, intake
+from rebooking.core import policy_changes
+from rebooking.core.policy import KILL_SWITCH
+from review import drafts
 from review.models import Message
-from review.queue import decisions
+from review.queue import decisions, intake
 from tests.approvals import finance
 
 pytestmark = pytest.mark.postgresql
@@ -37,11 +38,11 @@ def sent_after_the_throw(desk, race, request):
     send, sent = request.param(desk)
 
     def throw():
-        changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
+        policy_changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
         return sent.count()
 
     def count():
-        _, by_then = race(send, throw, pause_after="rebooking.core.policy.kill_switch.is_thrown")
+        _, by_then = race(send, throw, pause_after="rebooking.core.kill_switch.is_thrown")
         return sent.count() - by_then
 
     return count
@@ -52,7 +53,7 @@ def test_the_switch_waits_for_what_is_in_flight(sent_after_the_throw):
 
 
 def test_without_its_lock_something_is_sent_after_it_was_thrown(sent_after_the_throw, unlock):
-    unlock("rebooking.core.policy.kill_switch")
+    unlock("rebooking.core.kill_switch")
     assert sent_after_the_throw() == 1
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from rebooking.privacy import erasure, legal_holds
-from tests.privacy.helpers import said, spoken
+from tests.rebooking.privacy.helpers import said, spoken
 
 pytestmark = pytest.mark.postgresql
 

@@ -4,10 +4,10 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from approvals import door, payouts
-from approvals.gateways.base import Outcome
+from approvals.base import Outcome
 from approvals.models import Decision, Payout
 from rebooking.config import periodic_jobs
-from rebooking.core import triggers, veto, work
+from rebooking.core import jobs, triggers, veto
 from rebooking.core.errors import Stale
 from rebooking.core.models import Countdown, Event
 from tests.approvals import finance
@@ -69,7 +69,7 @@ class TestTwo250DollarRequestsOnOneBooking:
     def ask_for_both(self, desk, race, booking):
         offers = desk.show(booking, refund=True, goodwill="250.00")
         accept = [partial(desk.redeem, desk.token(offer)) for offer in offers]
-        return partial(race, *accept, pause_after="approvals.limits.reasons_for_finance")
+        return partial(race, *accept, pause_after="approvals.rules.reasons_for_finance")
 
     @pytest.fixture
     def pay_both_unchecked(self, desk, race, booking):
@@ -186,7 +186,7 @@ class TestTwoWorkersForOnePayout:
         assert both_pay() == (1, 1)
 
     def test_without_the_lease_it_is_asked_twice_but_with_one_key(self, both_pay, monkeypatch):
-        monkeypatch.setattr(work, "lease", lambda model, pk, length: model.objects.get(pk=pk))
+        monkeypatch.setattr(jobs, "lease", lambda model, pk, length: model.objects.get(pk=pk))
         assert both_pay() == (2, 1)
 
 
@@ -196,7 +196,7 @@ class TestTwoCollectionsAtOnce:
         settings.DESK_PAYMENTS = "external"
         periodic_jobs.run_every_second()
         collect = partial(payouts.collect, actor=AIRLINE)
-        return partial(race, collect, collect, pause_after="approvals.limits.reasons_for_finance")
+        return partial(race, collect, collect, pause_after="approvals.rules.reasons_for_finance")
 
     def test_a_payout_is_handed_to_one(self, both_collect):
         assert [len(batch) for batch in both_collect()] == [1, 0]

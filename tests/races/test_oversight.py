@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 
 from rebooking.core import chain, sealed, veto
-from review import door
+from review import dice, door
 from review.models import Message
 from review.models.oversight import Tally
-from review.oversight import dice, moves, tallies
+from review.oversight import phases, tallies
 from tests.review.oversight import helpers
 
 pytestmark = pytest.mark.postgresql
@@ -24,11 +24,11 @@ def unread_after_the_return(desk, race, monkeypatch):
     sent = Message.objects.filter(role="assistant")
 
     def order_return():
-        moves.order_return(reason="Complaints.", actor=desk.lead)
+        phases.order_return(reason="Complaints.", actor=desk.lead)
         return sent.count()
 
     def count():
-        _, by_then = race(send, order_return, pause_after="review.oversight.gate.why_reviewed")
+        _, by_then = race(send, order_return, pause_after="review.sampling.why_reviewed")
         return sent.count() - by_then
 
     return count
@@ -39,7 +39,7 @@ def test_a_return_to_output_gate_waits_for_what_is_in_flight(unread_after_the_re
 
 
 def test_without_its_lock_a_reply_goes_unread_after_the_return(unread_after_the_return, unlock):
-    unlock("review.oversight.moves")
+    unlock("review.oversight.phases")
     assert unread_after_the_return() == 1
 
 
@@ -48,8 +48,11 @@ def moves_scheduled(desk, race):
     helpers.earn(desk)
 
     def count():
-        both = (moves.reconsider, moves.reconsider)
-        assert race(*both, pause_after="review.oversight.stamping.of_reviewers") == [None, None]
+        both = (phases.reconsider, phases.reconsider)
+        assert race(*both, pause_after="review.oversight.rubber_stamping.of_reviewers") == [
+            None,
+            None,
+        ]
         return veto.running().count()
 
     return count
@@ -60,7 +63,7 @@ def test_two_schedulers_schedule_one_move(moves_scheduled):
 
 
 def test_without_its_lock_they_schedule_two(moves_scheduled, unlock):
-    unlock("review.oversight.moves")
+    unlock("review.oversight.phases")
     assert moves_scheduled() == 2
 
 

@@ -18,5 +18,5 @@ def test_one_key_is_issued(desk, race, unlock, is_locked):
         unlock("rebooking.core.resubmits")
     form = {"name": "Reservations", "scopes": "reservations"}
     clicks = (partial(browser.post, "/keys/", form) for browser in (first, second))
-    race(*clicks, pause_after="rebooking.core.api.keys.issue")
+    race(*clicks, pause_after="rebooking.integrations.keys.issue")
     assert ApiKey.objects.count() == (1 if is_locked else 2)

@@ -3,9 +3,9 @@ from functools import partial
 import pytest
 
 from approvals.models import RefundRequest
-from rebooking import money_offers
+from rebooking.offers import money_offers
+from review.disruptions import automatic_refunds, breakages, finding
 from review.models import Handover, Message
-from review.rights import automatic, breakages, finding
 from tests.rebooking.entitlements.helpers import in_europe, shown
 
 pytestmark = pytest.mark.postgresql
@@ -19,7 +19,7 @@ def queued(desk):
 
 
 def test_two_sweepers_tell_once(race, queued, caplog):
-    race(*[breakages.recheck_some] * 2, pause_after="review.rights.breakages._record")
+    race(*[breakages.recheck_some] * 2, pause_after="review.disruptions.breakages._record")
     assert (Message.objects.count(), caplog.text) == (1, "")
 
 
@@ -29,7 +29,10 @@ class TestTwoSweepersRefundOnce:
         def run():
             breakages.recheck_some()
             desk.clock.shift(2 * 24 * 3600)
-            race(*[automatic.raise_due] * 2, pause_after="review.rights.automatic._wait_until")
+            race(
+                *[automatic_refunds.raise_due] * 2,
+                pause_after="review.disruptions.automatic_refunds._wait_until",
+            )
             return RefundRequest.objects.count(), Handover.objects.count(), caplog.text
 
         return run

@@ -4,9 +4,9 @@ import pytest
 from django.db import IntegrityError
 
 from approvals.models import RefundRequest
-from rebooking import offers
 from rebooking.core.errors import Refusal
 from rebooking.models import Acceptance
+from rebooking.offers import lifecycle
 
 pytestmark = pytest.mark.postgresql
 
@@ -24,13 +24,13 @@ class TestManyPassengersForTheLastSeat:
         choices = [desk.flight(), flight]
         seconds = [desk.show(desk.booking(), flights=choices)[1] for _ in range(CROWD)]
         accept = [partial(desk.redeem, desk.token(offer)) for offer in seconds]
-        return partial(race, *accept, pause_after="rebooking.holds.has_room")
+        return partial(race, *accept, pause_after="rebooking.offers.holds.has_room")
 
     @pytest.fixture
     def all_hold(self, desk, race, flight):
-        offer = partial(offers.offer_itineraries, itineraries=[[flight.pk]], actor=desk.reviewer)
+        offer = partial(lifecycle.offer_itineraries, itineraries=[[flight.pk]], actor=desk.reviewer)
         hold = [partial(offer, desk.booking()) for _ in range(CROWD)]
-        return partial(race, *hold, pause_after="rebooking.holds._fewest")
+        return partial(race, *hold, pause_after="rebooking.offers.holds._fewest")
 
     def test_one_gets_it_and_the_rest_keep_their_booking(self, all_accept, flight):
         _, *others = all_accept()
@@ -38,7 +38,7 @@ class TestManyPassengersForTheLastSeat:
         assert (flight.segments.count(), Acceptance.objects.count()) == (1, 1)
 
     def test_without_the_flights_lock_they_all_get_it(self, all_accept, flight, unlock):
-        unlock("rebooking.holds")
+        unlock("rebooking.offers.holds")
         all_accept()
         assert flight.segments.count() == CROWD
 
@@ -47,7 +47,7 @@ class TestManyPassengersForTheLastSeat:
         assert desk.seats_left(flight) == 0
 
     def test_without_the_flights_lock_it_is_held_for_all(self, desk, all_hold, flight, unlock):
-        unlock("rebooking.holds")
+        unlock("rebooking.offers.holds")
         all_hold()
         assert desk.seats_left(flight) == 1 - CROWD
 
@@ -57,7 +57,7 @@ class TestOneTokenRedeemedManyTimes:
     def all_redeem(self, desk, race):
         [offer] = desk.show(desk.booking(), refund=True)
         redeem = partial(desk.redeem, desk.token(offer))
-        return partial(race, *[redeem] * CROWD, pause_after="rebooking.offers.obstacle")
+        return partial(race, *[redeem] * CROWD, pause_after="rebooking.offers.lifecycle.obstacle")
 
     def test_every_repeat_gets_the_first_result(self, all_redeem):
         outcomes = all_redeem()
@@ -81,7 +81,7 @@ class TestTheSeatAndItsRefundAtOnce:
 
         def take_both():
             accept = [partial(desk.redeem, desk.token(offer)) for offer in (refund, seat)]
-            race(*accept, pause_after="rebooking.offers.obstacle")
+            race(*accept, pause_after="rebooking.offers.lifecycle.obstacle")
             rebooked = booking.segments.filter(state="active").exists()
             return booking.refund_requests.exists(), rebooked
 

@@ -4,8 +4,8 @@ import pytest
 
 from rebooking.core.actors import PASSENGER
 from rebooking.models import Hold
-from review.passenger import flights
-from review.passenger.when import When
+from review.portal import self_service
+from review.portal.when import When
 from tests.world import fresh
 
 pytestmark = pytest.mark.postgresql
@@ -17,10 +17,10 @@ def press_twice(desk, race):
     desk.flight()
 
     def press():
-        return flights.find(fresh(conversation), When(), None, actor=PASSENGER)
+        return self_service.find(fresh(conversation), When(), None, actor=PASSENGER)
 
     def press_twice():
-        race(press, press, pause_after="rebooking.holds.lock_flights")
+        race(press, press, pause_after="rebooking.offers.holds.lock_flights")
         return booking.offers.count(), conversation.messages.count()
 
     return press_twice

@@ -3,10 +3,11 @@ import threading
 import pytest
 from django.db import transaction
 
+from rebooking import tasks
 from rebooking.core import chain, events
 from rebooking.core.actors import COMMAND, DESK
-from rebooking.core.models.webhooks import WebhookDelivery, WebhookEndpoint
-from rebooking.core.webhooks import courier, following, log, tasks
+from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
+from rebooking.integrations.webhooks import dispatcher, following, log
 from rebooking.models import Booking
 from tests.receiver import receiving
 
@@ -32,21 +33,27 @@ def test_two_readers_of_the_log_queue_each_event_once(race, receiver, monkeypatc
         return following.read_on(WebhookEndpoint.objects.get())
 
     change("AA")
-    assert race(read, read, pause_after="rebooking.core.webhooks.following._delivery") == [True] * 2
+    assert (
+        race(read, read, pause_after="rebooking.integrations.webhooks.following._delivery")
+        == [True] * 2
+    )
     assert WebhookDelivery.objects.count() == 2
 
     change("B")  # The control.
     monkeypatch.setattr(following, "_move_on", lambda endpoint, end: True)
-    race(read, read, pause_after="rebooking.core.webhooks.following._delivery")
+    race(read, read, pause_after="rebooking.integrations.webhooks.following._delivery")
     assert WebhookDelivery.objects.filter(locator="B").count() == 2
 
 
 def test_two_workers_send_each_webhook_once_and_in_order(race, receiver):
     def deliver():
-        courier.deliver(receiver.endpoint.pk)
+        dispatcher.deliver(receiver.endpoint.pk)
 
     change("ABC" * 4)
-    assert race(deliver, deliver, pause_after="rebooking.core.webhooks.bodies.write") == [None] * 2
+    assert (
+        race(deliver, deliver, pause_after="rebooking.integrations.webhooks.bodies.write")
+        == [None] * 2
+    )
 
     for locator in "ABC":
         heard = [each.place[1] for each in receiver.tried if each.place[0] == locator]
@@ -54,7 +61,7 @@ def test_two_workers_send_each_webhook_once_and_in_order(race, receiver):
 
 
 def test_a_hanging_endpoint_holds_no_worker_lock_or_other_endpoint(receiver, monkeypatch):
-    monkeypatch.setattr(courier, "_LINGER_SECONDS", 0)
+    monkeypatch.setattr(dispatcher, "_LINGER_SECONDS", 0)
     change("A")
     receiver.catch_up()
     hanging, may_answer = threading.Semaphore(0), threading.Event()
@@ -68,11 +75,11 @@ def test_a_hanging_endpoint_holds_no_worker_lock_or_other_endpoint(receiver, mon
         receiver.answer = hang
         change("ABCDEFGHIJKL")
         tasks.deliver_webhooks(receiver.endpoint.pk)
-        assert all(hanging.acquire(timeout=10) for _ in range(courier.MOST_IN_FLIGHT))
+        assert all(hanging.acquire(timeout=10) for _ in range(dispatcher.MOST_IN_FLIGHT))
 
         log.replay_one(receiver.endpoint.deliveries.earliest("id"), actor=COMMAND)
         assert len(other.catch_up()) == 12
-        assert len(receiver.tried) == 1 + courier.MOST_IN_FLIGHT
+        assert len(receiver.tried) == 1 + dispatcher.MOST_IN_FLIGHT
 
     [thread] = [each for each in threading.enumerate() if each.name.startswith("webhooks-")]
     may_answer.set()

@@ -1,10 +1,11 @@
 from django.db import transaction
 
 from agent.models import Turn
-from rebooking import offers
 from rebooking.core.actors import ASSISTANT
-from review import drafts, intake
+from rebooking.offers import lifecycle
+from review import drafts
 from review.models import Category
+from review.queue import intake
 from tests.world import fresh
 
 DRAFT = "The assistant wrote this."
@@ -15,7 +16,7 @@ def drafted(desk, booking, *flights, text=DRAFT, asking="Please rebook me.", que
     message = desk.write(booking, asking)
     with transaction.atomic():
         itineraries = [[flight.pk] for flight in flights]
-        made = offers.offer_itineraries(booking, itineraries, actor=ASSISTANT) if flights else []
+        made = lifecycle.offer_itineraries(booking, itineraries, actor=ASSISTANT) if flights else []
         draft = drafts.store(message, text, made)
         Turn.objects.filter(message=message).update(outcome=Turn.Outcome.DRAFTED, wake_at=None)
     if queued:

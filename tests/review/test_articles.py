@@ -12,7 +12,7 @@ from django.db import IntegrityError, connection, transaction
 from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
-from review.articles import changes, manuscripts, markup, starter
+from review.articles import editing, manuscripts, markup, starter
 from review.models import LONGEST_ARTICLE, LONGEST_TITLE, Article, ArticleVersion
 from tests.races.conftest import race  # noqa: F401
 
@@ -27,7 +27,7 @@ def lead(desk):
 
 @pytest.fixture
 def pets(desk):
-    return changes.write(title="Pets", text=CATS, actor=desk.lead).version.article
+    return editing.write(title="Pets", text=CATS, actor=desk.lead).version.article
 
 
 def edit(browser, text, *, seen=1, title="Pets", **more):
@@ -144,7 +144,7 @@ class TestWriting:
         assert (typed(page), len(logged())) == (text, 1)
 
     def test_only_so_many_can_be_live(self, lead, pets, monkeypatch):
-        monkeypatch.setattr(changes, "MOST_LIVE", ArticleVersion.live().count())
+        monkeypatch.setattr(editing, "MOST_LIVE", ArticleVersion.live().count())
         assert "Retire one first" in upload(lead, {"birds.md": "No birds."})
         assert "now at version 2" in edit(lead, DOGS).text
 
@@ -154,11 +154,11 @@ class TestWriting:
 
     @pytest.mark.postgresql
     def test_of_two_edits_at_once_the_second_is_stale(self, desk, pets, race):  # noqa: F811
-        save = partial(changes.edit, title="Pets", seen=1, actor=desk.lead)
+        save = partial(editing.edit, title="Pets", seen=1, actor=desk.lead)
         _, second = race(
             partial(save, pets, text=DOGS),
             partial(save, Article.objects.get(pk=pets.pk), text="Birds."),
-            pause_after="review.articles.changes._require_seen",
+            pause_after="review.articles.editing._require_seen",
         )
         assert (type(second), texts()) == (Stale, [CATS, DOGS])
 
@@ -196,12 +196,12 @@ class TestRetiring:
 class TestWhoMay:
     def test_no_change_is_open_to_anyone_but_a_lead(self, desk, pets):
         attempts = [
-            partial(changes.write, title="Dogs", text=DOGS),
-            partial(changes.edit, pets, title="Pets", text=DOGS, seen=1),
-            partial(changes.import_all, [manuscripts.manuscript("Dogs", DOGS)]),
-            partial(changes.retire, pets, seen=1),
-            partial(changes.bring_back, pets, seen=1),
-            partial(changes.mark_checked, pets, seen=1),
+            partial(editing.write, title="Dogs", text=DOGS),
+            partial(editing.edit, pets, title="Pets", text=DOGS, seen=1),
+            partial(editing.import_all, [manuscripts.manuscript("Dogs", DOGS)]),
+            partial(editing.retire, pets, seen=1),
+            partial(editing.bring_back, pets, seen=1),
+            partial(editing.mark_checked, pets, seen=1),
         ]
         for actor in (desk.reviewer, desk.admin, desk.auditor, ASSISTANT):
             for attempt in attempts:

@@ -16,8 +16,8 @@ from drf_spectacular.generators import SchemaGenerator
 import rebooking.config
 from rebooking.core.models import Role, Scope
 from rebooking.core.policy import SETTINGS
-from rebooking.core.webhooks import catalogue
 from rebooking.imports import exports
+from rebooking.integrations.webhooks import catalogue
 from tests.pages.test_roles import routes
 
 NEEDS = " needs "

@@ -12,43 +12,46 @@ from django.apps import apps
 from django.db import connection, transaction
 from django.utils import timezone
 
-from agent import breakers, spending
+from agent import breakers
 from agent.evaluation import runs as evaluations
+from agent.llm import spending
 from agent.models import Rollout
 from agent.models.evaluations import Evaluation
-from agent.readiness import plans, pulses
-from agent.readiness import runs as readiness
-from approvals import questions, rates, run_results, runs
-from approvals.books import months
+from approvals import months, questions, rates
+from approvals.accounting import payment_runs, runs
 from approvals.models import Payout
-from rebooking import money_offers
+from rebooking.accounts import roster
 from rebooking.config import periodic_jobs
-from rebooking.core import backups, chain, drills
-from rebooking.core.accounts import roster
+from rebooking.core import chain, policy_changes
 from rebooking.core.actors import COMMAND
-from rebooking.core.api import keys
 from rebooking.core.models import Role, Scope
 from rebooking.core.money import Money
-from rebooking.core.policy import SETTINGS, changes
-from rebooking.core.webhooks import endpoints, following
+from rebooking.core.policy import SETTINGS
 from rebooking.entitlements import rulings
 from rebooking.imports import exports, uploads
+from rebooking.integrations import keys
+from rebooking.integrations.webhooks import endpoints, following
 from rebooking.models import Offer
+from rebooking.offers import money_offers
+from rebooking.ops import backups
+from rebooking.ops.monitoring import pulses
+from rebooking.ops.readiness import drills, plans
+from rebooking.ops.readiness import runs as readiness
 from rebooking.privacy import legal_holds, requests
-from review import passes
+from review.portal import access_tokens
 from tests.agent.conftest import script  # noqa: F401
-from tests.agent.readiness.helpers import PLAN, sign_all
 from tests.agent.releases.helpers import earn_a_step
 from tests.approvals import finance
-from tests.approvals.books.helpers import approved, asked_for, report
-from tests.approvals.stripe.conftest import payment, stripe  # noqa: F401
-from tests.approvals.stripe.helpers import deliver, differences
-from tests.core.accounts.helpers import enrol, sign_in
+from tests.approvals.accounting.helpers import approved, asked_for, report
+from tests.approvals.gateways.conftest import payment, stripe  # noqa: F401
+from tests.approvals.gateways.helpers import deliver, differences
 from tests.pages.conftest import records  # noqa: F401
-from tests.privacy.helpers import spoken
-from tests.privacy.test_erasure import talked  # noqa: F401
+from tests.rebooking.accounts.helpers import enrol, sign_in
 from tests.rebooking.entitlements.helpers import in_europe, rights, shown
-from tests.review.storm import leads
+from tests.rebooking.ops.readiness.helpers import PLAN, sign_all
+from tests.rebooking.privacy.helpers import spoken
+from tests.rebooking.privacy.test_erasure import talked  # noqa: F401
+from tests.review.disruptions import leads
 from tests.stored import FOLDER, KEYS, interface
 from tests.world import START
 
@@ -190,13 +193,13 @@ def work_in_hand(desk):
     following.read_on(endpoint)
     uploads.receive("flights", "f.csv", "".join(exports.lines("flights")).encode(), actor=desk.lead)
     late = Payout.objects.filter(state=Payout.State.FAILED).first()
-    run_results.upload(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)
+    payment_runs.upload(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)
     cap = SETTINGS["daily_cap"]
-    changes.propose(cap, "90000", seen=cap.stored(), actor=desk.admin)
+    policy_changes.propose(cap, "90000", seen=cap.stored(), actor=desk.admin)
     careful = desk.browser(desk.staff(Role.ADMIN, "careful"))
     return {
         "token": desk.token(offer),
-        "link": passes.link(desk.conversation(offer.booking).pk),
+        "link": access_tokens.link(desk.conversation(offer.booking).pk),
         "api_key": keys.issue("kept", list(Scope), actor=COMMAND),
         "webhook": {"endpoint": endpoint.pk, "secret": secret.removeprefix("whsec_")},
         "second_factor": enrol(careful).key,

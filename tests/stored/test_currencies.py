@@ -8,20 +8,20 @@ from django.test import Client
 
 from approvals import authority, payouts
 from approvals.models import RefundRequest
-from rebooking.config.monitoring import meters
 from rebooking.core import triggers
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
-from rebooking.core.models.webhooks import WebhookDelivery
+from rebooking.core.models.integrations import WebhookDelivery
 from rebooking.core.money import Money
-from rebooking.core.webhooks import bodies
 from rebooking.imports import exports, uploads
+from rebooking.integrations.webhooks import bodies
 from rebooking.models import Booking, Segment
 from rebooking.models.imports import Upload
 from rebooking.models.rights import Ruling
+from rebooking.ops.monitoring import meters
 from tests.approvals import finance
-from tests.approvals.books.helpers import download, table
-from tests.privacy.helpers import run
+from tests.approvals.accounting.helpers import download, table
+from tests.rebooking.privacy.helpers import run
 from tests.stored import FOLDER
 from tests.stored.test_releases import kept, stored  # noqa: F401
 from tests.world import AIRLINE

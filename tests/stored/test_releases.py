@@ -15,17 +15,18 @@ from standardwebhooks.webhooks import Webhook
 
 from approvals.models import RefundRequest
 from rebooking.config.starting import notice_changes
-from rebooking.core import backups, database
+from rebooking.core import database
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
-from rebooking.core.models.webhooks import WebhookEndpoint
+from rebooking.core.models.integrations import WebhookEndpoint
 from rebooking.core.policy import SETTINGS
-from rebooking.core.webhooks import signing
 from rebooking.imports import exports
+from rebooking.integrations.webhooks import signing
+from rebooking.ops import backups
 from review.models import Draft
-from tests.core.accounts.helpers import CODE, Phone, lands, sign_in
 from tests.pages.routes import PAGES
-from tests.privacy.helpers import run
+from tests.rebooking.accounts.helpers import CODE, Phone, lands, sign_in
+from tests.rebooking.privacy.helpers import run
 from tests.stored import KEYS, RELEASES, interface
 from tests.world import World
 

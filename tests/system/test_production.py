@@ -75,7 +75,7 @@ def test_it_does_the_main_job_with_the_agent_in_its_own_role(desk):
     ],
 )
 def test_the_agents_login_is_confined(desk, statement):
-    """tests/deployment/test_agent_role.py tries every table, column and kind of row."""
+    """tests/rebooking/ops/test_agent_role.py tries every table, column and kind of row."""
     login = desk.environment("agent")["DATABASE_URL"]
     with psycopg.connect(login) as connection, pytest.raises(InsufficientPrivilege):
         connection.execute(statement)

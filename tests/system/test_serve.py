@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from tests.agent.providers.chat_completions import ChatCompletions
-from tests.agent.providers.server import Call
+from tests.agent.llm.chat_completions import ChatCompletions
+from tests.agent.llm.server import Call
 from tests.services import free_port, wait_for
 from tests.system.clients import REBOOK, REFUND, Airline, Staff, do_the_main_job, visitor
 from tests.system.harness import Installation
@@ -27,7 +27,7 @@ def prepared(tmp_path_factory):
 @pytest.fixture(scope="module")
 def running(prepared, tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("running"), copy_of=prepared) as desk:
-        desk.server = desk.serve(DJANGO_SETTINGS_MODULE="rebooking.config.demo.settings")
+        desk.server = desk.serve(DJANGO_SETTINGS_MODULE="rebooking.config.settings.demo")
         yield desk
 
 
@@ -64,7 +64,7 @@ def test_there_is_no_one_click_sign_in_even_if_the_environment_asks_for_the_demo
 
 
 def test_the_demo_s_settings_cannot_be_had_from_the_command_line(stopped):
-    settings = "--settings=rebooking.config.demo.settings"
+    settings = "--settings=rebooking.config.settings.demo"
 
     assert "--settings" in stopped.refusal("serve", "--port", "0", settings)
 

@@ -7,18 +7,19 @@ from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
+from agent.content import BUILTIN, Content
 from agent.evaluation import casebook, gate, process, reports, runs, worker
-from agent.evaluation.format.reading import Entry
 from agent.evaluation.plays import Outcome, Play
 from agent.evaluation.scorecard import Scorecard
+from agent.evaluation.suite import Entry
 from agent.models import Release
 from agent.models.evaluations import Evaluation
-from agent.releases import catalogue, files
-from agent.releases.content import BUILTIN, Content
-from rebooking.core import work
+from agent.releases import files
+from agent.runtime import catalogue
+from rebooking.core import jobs
 from rebooking.core.actors import COMMAND
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid, NotFound, Refusal
-from rebooking.core.management.base import DeskCommand
 
 OUTAGE_STATUS = 3
 _MOST_AT_ONCE = 64
@@ -91,7 +92,7 @@ class Command(DeskCommand):
         release = catalogue.record(content, origin=Release.Origin.FILES, actor=COMMAND)
         with transaction.atomic():  # Leased before any worker can see it.
             evaluation = runs.start(release, trials=options["trials"], actor=COMMAND)
-            evaluation = work.lease(Evaluation, evaluation.pk, length=worker.LEASE) or evaluation
+            evaluation = jobs.lease(Evaluation, evaluation.pk, length=worker.LEASE) or evaluation
         progress = _Progress(f"{release} on {release.model}", gate.scorecard(evaluation).wanted)
         try:
             worker.see_through(evaluation, process.Pace(options["at_once"]), progress.note)

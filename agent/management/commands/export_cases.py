@@ -1,7 +1,7 @@
 from typing import Any
 
 from agent.evaluation import casebook
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 
 
 class Command(DeskCommand):

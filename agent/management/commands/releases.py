@@ -3,10 +3,11 @@ from pathlib import Path
 from typing import Any
 
 from agent.models import Release
-from agent.releases import catalogue, changes, drafting, files, rollback, rollouts, startup
+from agent.releases import changes, drafting, files, rollback, rollouts, startup
+from agent.runtime import catalogue
 from rebooking.core.actors import COMMAND
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Refusal
-from rebooking.core.management.base import DeskCommand
 
 _RELEASE = "Its number, its hash, or live."
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
-from agent.builtin.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
+from agent.language.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
 
 
 class Command(BaseCommand):
@@ -16,7 +16,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from agent.builtin.intents import IntentClassifier  # Seconds to import.
+        from agent.language.intents import IntentClassifier  # Seconds to import.
 
         try:
             classifier = IntentClassifier(Embedder(fetch_model(settings.DESK_EMBEDDINGS)))

@@ -4,10 +4,10 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from approvals.books import audit
+from approvals.accounting import audit
 from approvals.models import Payout
 from rebooking.core import chain, database, triggers
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 
 
 class Command(DeskCommand):

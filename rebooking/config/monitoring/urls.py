@@ -1,6 +1,6 @@
 from django.urls import path
 
-from rebooking.config.monitoring import views
+from rebooking.ops.monitoring import views
 
 urlpatterns = [
     path("healthz", views.ready),

@@ -34,14 +34,14 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 SESSION_COOKIE_AGE = 12 * 60 * 60
-MIDDLEWARE.append("rebooking.core.accounts.sessions.StaffSessions")
+MIDDLEWARE.append("rebooking.accounts.sessions.StaffSessions")
 
 # allauth speaks OpenID Connect and keeps second factors. None of its pages is served.
 
 INSTALLED_APPS.extend(["allauth.account", "allauth.mfa", "allauth.socialaccount"])
 MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
-SOCIALACCOUNT_ADAPTER = "rebooking.core.accounts.oidc.Adapter"
-MFA_ADAPTER = "rebooking.core.accounts.sealing.Adapter"
+SOCIALACCOUNT_ADAPTER = "rebooking.accounts.oidc.Adapter"
+MFA_ADAPTER = "rebooking.accounts.sealing.Adapter"
 MFA_RECOVERY_CODE_COUNT = 10
 MFA_RECOVERY_CODE_DIGITS = 12
 MFA_TOTP_ISSUER = "Rebooking Desk"

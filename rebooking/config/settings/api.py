@@ -12,8 +12,8 @@ DESK_API_RATE = int(_rate)
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_SCHEMA_CLASS": "rebooking.core.api.schema.Operation",
-    "EXCEPTION_HANDLER": "rebooking.core.api.errors.as_response",
+    "DEFAULT_SCHEMA_CLASS": "rebooking.integrations.schema.Operation",
+    "EXCEPTION_HANDLER": "rebooking.integrations.errors.as_response",
     "URL_FORMAT_OVERRIDE": None,
 }
 # It is not an installed app, so that only a process that is asked for the schema imports it.

@@ -63,7 +63,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "rebooking.core.outages.DatabaseOutages",
+    "rebooking.integrations.outages.DatabaseOutages",
 ]
 ROOT_URLCONF = "rebooking.config.urls"
 WSGI_APPLICATION = "rebooking.config.wsgi.application"
@@ -72,7 +72,7 @@ CONTEXT_PROCESSORS = [
     "django.template.context_processors.request",
     "django.contrib.auth.context_processors.auth",
     "django.contrib.messages.context_processors.messages",
-    "rebooking.config.frame.frame",
+    "rebooking.config.navigation.frame",
 ]
 TEMPLATES = [
     {
@@ -80,7 +80,7 @@ TEMPLATES = [
         "DIRS": [env.CHECKOUT / "templates" if env.CHECKOUT else env.PACKAGE / "_templates"],
         "OPTIONS": {
             "context_processors": CONTEXT_PROCESSORS,
-            "builtins": ["rebooking.core.templatetags.desk", "django.templatetags.static"],
+            "builtins": ["rebooking.core.templatetags", "django.templatetags.static"],
         },
     }
 ]

@@ -21,14 +21,14 @@ DESK_LOG_LEVEL = env.one_of(
     "DESK_LOG_LEVEL", *dict.fromkeys([_level, "debug", "info", "warning", "error"])
 )
 
-MIDDLEWARE.insert(0, "rebooking.config.monitoring.traffic.watch")
+MIDDLEWARE.insert(0, "rebooking.ops.monitoring.traffic.watch")
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "json": {"()": "rebooking.config.monitoring.logs.JsonLines"},
-        "plain": {"()": "rebooking.config.monitoring.logs.PlainLines"},
+        "json": {"()": "rebooking.ops.monitoring.logs.JsonLines"},
+        "plain": {"()": "rebooking.ops.monitoring.logs.PlainLines"},
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": DESK_LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "ERROR" if DESK_LOG_LEVEL == "error" else "WARNING"},

@@ -1,4 +1,4 @@
-from rebooking.core.models import webhooks
+from rebooking.core.models import integrations
 from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scope
 from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
 from rebooking.core.models.events import ActorKind, Bookmark, Event
@@ -27,5 +27,5 @@ __all__ = [
     "Role",
     "Scope",
     "Staff",
-    "webhooks",
+    "integrations",
 ]

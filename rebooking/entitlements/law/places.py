@@ -2,8 +2,8 @@
 
 from math import asin, cos, radians, sin, sqrt
 
-from rebooking import airports
-from rebooking.airports import Airport
+from rebooking.core import airports
+from rebooking.core.airports import Airport
 from rebooking.core.once import once
 
 FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})

@@ -7,7 +7,7 @@ from functools import cache
 
 import holidays
 
-from rebooking.airports import Airport
+from rebooking.core.airports import Airport
 from rebooking.core.money import Money
 
 HOUR = 60

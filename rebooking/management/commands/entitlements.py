@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
 from rebooking.core.errors import Invalid
-from rebooking.entitlements import cases
+from rebooking.management.commands import cases
 
 
 class Command(BaseCommand):

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from rebooking.core.actors import COMMAND
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid, NotFound
-from rebooking.core.management.base import DeskCommand
 from rebooking.models import Booking
 from rebooking.privacy import customers, requests
 

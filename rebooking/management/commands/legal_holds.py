@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from rebooking.core.actors import COMMAND
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import NotFound
-from rebooking.core.management.base import DeskCommand
 from rebooking.models.privacy import LegalHold
 from rebooking.privacy import customers, legal_holds
 

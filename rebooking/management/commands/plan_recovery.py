@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 from rebooking.models.recovery import Reason
 from rebooking.recovery import planning, shortfall
 from rebooking.recovery.planning import Plan, Step

@@ -3,9 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from rebooking.core.actors import COMMAND
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid
-from rebooking.core.management.base import DeskCommand
-from review.articles import changes, manuscripts
+from review.articles import editing, manuscripts
 from review.models import LONGEST_ARTICLE
 
 
@@ -21,7 +21,7 @@ class Command(DeskCommand):
 
     def handle(self, *, files: list[Path], **options: Any) -> None:
         found = manuscripts.read_all([(str(file), _content(file)) for file in files])
-        for saved in changes.import_all(found, actor=COMMAND):
+        for saved in editing.import_all(found, actor=COMMAND):
             self.stdout.write(f"{saved.version.article.slug} {saved.outcome}.")
 
 

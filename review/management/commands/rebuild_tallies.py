@@ -1,7 +1,7 @@
 from typing import Any
 
 from rebooking.core import chain
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 from review.oversight import tallies
 
 

@@ -7,12 +7,12 @@ from agent.evaluation import casebook, process, worker
 from agent.evaluation.plays import Play
 from agent.models import Release
 from agent.models.evaluations import Evaluation
-from agent.releases import catalogue
-from rebooking.config.rehearsal import clock as stage_clock
-from rebooking.config.rehearsal import world
-from rebooking.config.rehearsal.scene import Scene
-from rebooking.core import work
+from agent.runtime import catalogue
+from rebooking.core import jobs
 from rebooking.core.actors import COMMAND
+from rebooking.ops.sandbox import clock as stage_clock
+from rebooking.ops.sandbox import world
+from rebooking.ops.sandbox.runner import Scene
 from tests.world import fresh
 
 TWO_CASES = {
@@ -72,7 +72,7 @@ def player(monkeypatch):
 
 
 def work_on(evaluation):
-    worker.see_through(work.lease(Evaluation, evaluation.pk, length=worker.LEASE))
+    worker.see_through(jobs.lease(Evaluation, evaluation.pk, length=worker.LEASE))
     return fresh(evaluation)
 
 

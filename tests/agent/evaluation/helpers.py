@@ -2,7 +2,7 @@
 
 from agent.evaluation import casebook, gate, runs
 from agent.models.evaluations import Evaluation, Outcome, Result
-from agent.releases import catalogue
+from agent.runtime import catalogue
 
 CASES = [
     *([f"good-{number}", "2.1", False] for number in range(10)),

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.evaluation import casebook, judging
-from agent.evaluation.format import notation, reading
+from agent.evaluation import casebook, judging, notation, suite
 from rebooking.core.errors import Invalid, NotFound
 
 CASE = """
@@ -48,7 +47,7 @@ MISTAKES = {
 @pytest.mark.parametrize(("change", "complaint"), MISTAKES.items(), ids=range(len(MISTAKES)))
 def test_a_mistake_is_reported_by_file_case_and_field(change, complaint):
     with pytest.raises(Invalid) as refusal:
-        reading.read(CASE.replace(*change), "a.yaml")
+        suite.read(CASE.replace(*change), "a.yaml")
     assert complaint in str(refusal.value)
 
 
@@ -78,7 +77,7 @@ def test_the_folder_decides_what_is_held_out_and_names_are_unique(tmp_path):
 
 def test_the_manuals_example_is_a_case():
     manual = (Path(__file__).parents[3] / "docs/reference/cases.md").read_text()
-    assert reading.read(manual.split("```yaml")[1].split("```")[0], "the manual")
+    assert suite.read(manual.split("```yaml")[1].split("```")[0], "the manual")
 
 
 def test_a_phrase_is_matched_as_whole_words_and_figures():

@@ -6,19 +6,20 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent import brief
 from agent.evaluation import casebook, gate, runs
 from agent.evaluation.plays import Play
 from agent.models import Rollout
 from agent.models.evaluations import Evaluation
-from agent.releases import catalogue, rollback, rollouts, shipped, startup
-from rebooking.config.rehearsal import company
-from rebooking.config.rehearsal.scene import Outage, Scene
+from agent.prompts import agent_brief
+from agent.releases import rollback, rollouts, startup
+from agent.runtime import catalogue, shipped
 from rebooking.core.actors import COMMAND, DESK
 from rebooking.core.errors import Refusal
+from rebooking.ops.sandbox import company
+from rebooking.ops.sandbox.runner import Outage, Scene
 from tests.agent.evaluation.conftest import drafted, work_on
-from tests.agent.readiness.helpers import fails, holds
 from tests.agent.releases.helpers import earn_a_step
+from tests.rebooking.ops.readiness.helpers import fails, holds
 from tests.world import fresh
 
 pytestmark = pytest.mark.usefixtures("two_cases")
@@ -253,9 +254,9 @@ class TestWhatTheBuiltInEngineNeverReads:
 
     def test_an_upgrades_own_files_can_still_be_rolled_out(self, desk, evaluate, monkeypatch):
         catalogue.live()
-        text = brief.text
-        monkeypatch.setattr(brief, "text", lambda name: f"{text(name)} Shipped later.")
-        monkeypatch.setattr(brief, "instructions", brief.instructions.__wrapped__)
+        text = agent_brief.text
+        monkeypatch.setattr(agent_brief, "text", lambda name: f"{text(name)} Shipped later.")
+        monkeypatch.setattr(agent_brief, "instructions", agent_brief.instructions.__wrapped__)
         startup.start()
         assert evaluate(startup.files_waiting())
         assert not evaluate(drafted(prompt=HARMFUL))

@@ -12,11 +12,11 @@ from django.core.management import CommandError, call_command
 
 from agent.evaluation import casebook, gate, process, worker
 from agent.models import Release
-from agent.releases import catalogue, shipped
+from agent.runtime import catalogue, shipped
 from rebooking.core.errors import Refusal
 from tests.agent.evaluation.conftest import TWO_CASES
-from tests.agent.providers.chat_completions import ChatCompletions
-from tests.agent.providers.server import Call, Failure
+from tests.agent.llm.chat_completions import ChatCompletions
+from tests.agent.llm.server import Call, Failure
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,7 @@ LIVE_SECRETS = (
 )
 _LOOK_AROUND = """
 import json, os
-from rebooking.config.rehearsal import isolation
+from rebooking.ops.sandbox import isolation
 isolation.set_up()
 from django.conf import settings
 from rebooking.config.celery import app

@@ -8,14 +8,14 @@ from django.core.management import call_command
 from django.db import DatabaseError, transaction
 from django.urls import reverse
 
-from agent import brief
 from agent.evaluation import gate, runs, worker
 from agent.models import Rollout
 from agent.models.evaluations import Evaluation, Explanation, Result
-from agent.releases import catalogue, shipped
+from agent.prompts import agent_brief
+from agent.runtime import catalogue, shipped
 from rebooking.config import periodic_jobs
 from rebooking.config.celery import DESK_QUEUE, app
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Event
@@ -107,8 +107,8 @@ def test_an_explanation_does_not_cover_a_case_that_may_have_been_rewritten(desk,
 
 
 def test_a_release_can_be_played_after_an_upgrade_adds_to_the_spec(db, monkeypatch):
-    older, sections = shipped.content(), brief.sections()
-    monkeypatch.setattr(brief, "sections", lambda: sections | {"99": "Added since"})
+    older, sections = shipped.content(), agent_brief.sections()
+    monkeypatch.setattr(agent_brief, "sections", lambda: sections | {"99": "Added since"})
     assert catalogue.install(older).digest == older.digest
 
 
@@ -140,7 +140,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
     with pytest.raises(Stale, match="is running"):
         runs.start(new, actor=desk.admin)
 
-    monkeypatch.setattr(work, "ring", lambda *task: rung.append(task))
+    monkeypatch.setattr(jobs, "ring", lambda *task: rung.append(task))
     desk.clock.shift(worker.LEASE + timedelta(seconds=1))
     periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, evaluation.pk) in rung

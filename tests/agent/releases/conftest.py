@@ -1,7 +1,7 @@
 import pytest
 from pydantic_ai.messages import ModelResponse, TextPart
 
-from agent.releases import catalogue
+from agent.runtime import catalogue
 from tests.agent.stand_in import put_in_place
 
 

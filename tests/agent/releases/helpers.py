@@ -3,9 +3,10 @@ from unittest.mock import patch
 
 from django.utils import timezone
 
+from agent.content import BUILTIN
 from agent.models import Release, Rollout, Turn
-from agent.releases import assignment, catalogue, drafting, rollouts, shipped
-from agent.releases.content import BUILTIN
+from agent.releases import drafting, rollouts
+from agent.runtime import assignment, catalogue, shipped
 from rebooking.core.actors import COMMAND
 from review.models.oversight import Tally
 from review.oversight.sums import hour_of

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from agent import brief
-from agent.releases import changes, checks, files, shipped
-from agent.releases.content import Content, Tool
+from agent.content import Content, Tool
+from agent.prompts import agent_brief
+from agent.releases import changes, checks, files
+from agent.runtime import shipped
 from rebooking.core.errors import Invalid
 
 
@@ -52,7 +53,7 @@ def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_pat
         checks.whole(replace(content, spec=content.spec.replace("\n", "\r\n") + "\r\n")),
     ]
     assert {(each.digest, each.instructions) for each in copies} == {
-        (content.digest, brief.instructions())
+        (content.digest, agent_brief.instructions())
     }
     with pytest.raises(Invalid, match="not empty"):
         files.write(content, tmp_path / "out")

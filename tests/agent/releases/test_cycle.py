@@ -9,18 +9,17 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from agent import engines, screening
 from agent.evaluation import casebook, worker
 from agent.models.evaluations import Evaluation
-from agent.releases import assignment, catalogue
+from agent.runtime import assignment, catalogue, engines, screening
+from rebooking.accounts import sessions
 from rebooking.config import periodic_jobs
-from rebooking.core import work
-from rebooking.core.accounts import sessions
+from rebooking.core import jobs
 from review.models import Conversation, Draft
 from review.oversight import tallies
 from tests import services
-from tests.agent.providers.chat_completions import ChatCompletions
-from tests.agent.providers.server import Call
+from tests.agent.llm.chat_completions import ChatCompletions
+from tests.agent.llm.server import Call
 from tests.review.oversight.helpers import passenger, review
 from tests.system.browser.people import button, press, sees
 from tests.world import World
@@ -57,7 +56,7 @@ class Backstage:
 
     def evaluate(self):
         latest = Evaluation.objects.latest("pk")
-        worker.see_through(work.lease(Evaluation, latest.pk, length=worker.LEASE))
+        worker.see_through(jobs.lease(Evaluation, latest.pk, length=worker.LEASE))
 
     def serve(self, *, inside, outside):
         """So many passengers whom the hash puts inside the trial's share, and so many outside."""
@@ -92,7 +91,7 @@ def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
     (tmp_path / "asking.yaml").write_text(CASE.format(name="only-asking"))
     (tmp_path / casebook.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
     monkeypatch.setattr(casebook, "FOLDER", tmp_path)
-    monkeypatch.setattr(work, "ring", lambda *task: None)
+    monkeypatch.setattr(jobs, "ring", lambda *task: None)
     monkeypatch.setattr(screening, "screen", lambda said: screening.Screening(None, None))
     monkeypatch.setattr(engines, "_this_thread", threading.local())
     # The admin stays signed in while the clock jumps.

@@ -7,7 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from agent.models import Release
-from agent.releases import catalogue, costs
+from agent.releases import costs
+from agent.runtime import catalogue
 from tests.agent.evaluation.helpers import passed
 from tests.agent.releases.helpers import drafted, earn_a_step, on_trial
 

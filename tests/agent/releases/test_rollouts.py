@@ -1,9 +1,9 @@
 import pytest
 from pydantic_ai.messages import ToolCallPart
 
-from agent import loop
 from agent.models import Turn
-from agent.releases import catalogue, rollback, rollouts, startup
+from agent.releases import rollback, rollouts, startup
+from agent.runtime import catalogue, loop
 from rebooking.core import veto
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from rebooking.models import Offer
@@ -19,7 +19,7 @@ from tests.agent.releases.helpers import (
     tally,
     upgrade,
 )
-from tests.agent.test_loop import while_the_model_thinks
+from tests.agent.runtime.test_loop import while_the_model_thinks
 from tests.review.oversight.helpers import alerts, passenger
 from tests.world import fresh
 

@@ -5,13 +5,14 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agent import brief
 from agent.models import Release, Rollout
-from agent.releases import catalogue, shipped, startup
+from agent.prompts import agent_brief
+from agent.releases import startup
+from agent.runtime import catalogue, shipped
 from rebooking.config.starting import notice_changes
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from review.models.oversight import Phase
-from review.oversight import moves
+from review.oversight import phases
 from tests.agent.releases.helpers import answered_by, on_trial, rolled_out, upgrade
 from tests.review.oversight import helpers as oversight
 from tests.world import fresh
@@ -135,7 +136,7 @@ def test_a_changed_schema_is_a_new_release_under_full_review(desk, first, monkey
         own.content.prompt,
         own.content.tool_names,
     )
-    assert (oversight.phase(), moves.is_periodic_for(own.digest)) == (
+    assert (oversight.phase(), phases.is_periodic_for(own.digest)) == (
         ("output_gate", "new_release"),
         False,
     )
@@ -149,7 +150,7 @@ def test_an_upgrade_stops_a_trial(first, monkeypatch):
 
 
 def test_changed_shipped_files_are_only_offered(desk, first, monkeypatch):
-    monkeypatch.setattr(brief, "SKILLS", brief.SKILLS[:-1])
+    monkeypatch.setattr(agent_brief, "SKILLS", agent_brief.SKILLS[:-1])
     assert (len(startup.start()), startup.start(), catalogue.live()) == (1, [], first)
     assert startup.files_waiting().content == shipped.content()
     assert "ships another spec" in desk.browser(desk.lead).get("/releases/").text

@@ -9,9 +9,9 @@ from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 from pydantic_ai.messages import ToolCallPart
 
-from agent import breakers, loop
+from agent import breakers
 from agent.models import Breaker, Release, Turn
-from agent.releases import assignment, catalogue, shipped
+from agent.runtime import assignment, catalogue, loop, shipped
 from rebooking.core.errors import Refusal
 from review.models import Draft, Handover
 from tests.agent.releases.helpers import answered_by, on_trial, rolled_out, upgrade

@@ -1,6 +1,6 @@
 from rebooking.door import confirmations
-from review import passes
 from review.models import Handover, Message
+from review.portal import access_tokens
 from tests.world import AIRLINE, fresh
 
 
@@ -30,4 +30,4 @@ def last_handover(booking):
 
 def page(desk, booking):
     conversation = desk.conversation(fresh(booking))
-    return desk.passenger_browser(booking).get(passes.page_url(conversation.pk)).text
+    return desk.passenger_browser(booking).get(access_tokens.page_url(conversation.pk)).text

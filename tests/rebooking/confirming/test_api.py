@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import call_command
 
-from rebooking.confirming import feed
+from rebooking.bookings import feed
 from rebooking.core.models import Event, Scope
 from tests.rebooking.confirming.helpers import chosen, new_flight, say
 from tests.receiver import receiving

@@ -9,22 +9,22 @@ from django.urls import reverse
 
 from approvals import door as money_door
 from approvals.models import Payout
-from rebooking import door, money_offers, showing
-from rebooking.confirming import feed
-from rebooking.confirming.feed import FeedStale
+from rebooking.bookings import feed
+from rebooking.bookings.feed import FeedStale
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Alarm, Event
-from rebooking.door import confirmations
+from rebooking.door import acceptance, confirmations
 from rebooking.models import Offer
-from review import confirming, handover
+from rebooking.offers import money_offers, showing
+from review.conversations import confirming, handover
+from review.disruptions import worker
 from review.models import Draft, Handover
-from review.passenger import flights, pages
-from review.passenger.when import When
+from review.portal import pages, self_service
+from review.portal.when import When
 from review.queue import decisions
-from review.storm import worker
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import last_handover, page
-from tests.review.storm import leads
+from tests.review.disruptions import leads
 from tests.world import AIRLINE, fresh
 
 
@@ -56,10 +56,10 @@ def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched)
     attempts = [
         lambda: desk.show(booking, flights=[flight]),
         lambda: money_offers.offer_refund(booking, actor=desk.reviewer),
-        lambda: flights.find(desk.conversation(booking), When(), None, actor=PASSENGER),
+        lambda: self_service.find(desk.conversation(booking), When(), None, actor=PASSENGER),
         lambda: showing.renew(expired, actor=PASSENGER),
     ]
-    for attempt in (*attempts, lambda: door.accept_by_law(expired)):
+    for attempt in (*attempts, lambda: acceptance.accept_by_law(expired)):
         with pytest.raises(FeedStale, match="reservation system"):
             attempt()
     assert desk.accept(in_hand).state == "accepted"

@@ -6,15 +6,15 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from rebooking import showing
-from rebooking.confirming import feed
+from rebooking.bookings import feed
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Alarm, PolicyValue
 from rebooking.models import Flight, Offer
+from rebooking.offers import showing
 from rebooking.recovery import planning
-from review.passenger import flights
-from review.passenger.when import When
+from review.portal import self_service
+from review.portal.when import When
 from tests.world import fresh
 
 
@@ -30,7 +30,7 @@ def trip(desk):
 
 
 def find(desk, booking):
-    answer = flights.find(desk.conversation(booking), When(), None, actor=PASSENGER)
+    answer = self_service.find(desk.conversation(booking), When(), None, actor=PASSENGER)
     return [offer.legs.get().flight for offer in answer.message.offers.all()]
 
 

@@ -6,28 +6,29 @@ import pytest
 from django.db import IntegrityError, transaction
 from django.urls import reverse
 
-from agent import facts
-from rebooking import entitlements, money_offers, offers, showing
+from agent.tools import facts
+from rebooking import entitlements
+from rebooking.bookings.reports import ReportedSegment
 from rebooking.config import periodic_jobs
-from rebooking.confirming import unanswered
-from rebooking.confirming.waiting import StillConfirming
-from rebooking.core import drills, work
+from rebooking.core import jobs, policy_changes
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Alarm, Alert, Event
 from rebooking.core.money import Money
-from rebooking.core.policy import changes
-from rebooking.core.policy.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
-from rebooking.door import confirmations
+from rebooking.core.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
+from rebooking.door import confirmations, unanswered
 from rebooking.models import Confirmation, Offer
 from rebooking.models.rights import Recheck
-from rebooking.reservations import ReportedSegment
-from review import handover, validation
+from rebooking.models.waiting import StillConfirming
+from rebooking.offers import lifecycle, money_offers, showing
+from rebooking.ops.readiness import drills
+from review import checks
+from review.conversations import handover
+from review.disruptions import board
 from review.models import Draft
-from review.passenger import mail_text
-from review.passenger.airline import Airline
-from review.storm import board
+from review.portal import mail_text
+from review.portal.airline import Airline
 from tests.rebooking.confirming.helpers import chosen, last_handover, new_flight, notices, page, say
-from tests.review.storm import leads
+from tests.review.disruptions import leads
 from tests.world import START, fresh
 
 FARE = Money.parse("212.50")
@@ -75,8 +76,8 @@ def test_nothing_else_can_take_its_flights_meanwhile(connected):
     by, kind, ground = desk.reviewer, Offer.Kind.REFUND, Offer.Ground.GOODWILL
 
     for attempt in (
-        lambda: offers.offer_itineraries(booking, [[other.pk]], actor=by),
-        lambda: offers.offer_itineraries(booking, [[other_way_home.pk]], actor=by),
+        lambda: lifecycle.offer_itineraries(booking, [[other.pk]], actor=by),
+        lambda: lifecycle.offer_itineraries(booking, [[other_way_home.pk]], actor=by),
         lambda: money_offers.offer_refund(booking, actor=by),
         lambda: money_offers.offer_money(booking, kind, ground, FARE, note="", actor=by),
     ):
@@ -179,7 +180,7 @@ def test_changes_with_no_news_do_not_hold_up_the_sweep(connected, monkeypatch):
     desk.wait(minutes=6)
     _in_time, cancelled = chosen(desk), chosen(desk)
     desk.change_flight(new_flight(cancelled), status="cancelled")
-    monkeypatch.setattr(work, "BATCH", 1)
+    monkeypatch.setattr(jobs, "BATCH", 1)
     confirmations.follow_up()
     assert fresh(cancelled).state == "withdrawn"
 
@@ -346,7 +347,9 @@ def test_a_late_or_partial_update_confirms_nothing_and_books_nothing_twice(conne
     desk, old = connected, connected.cancelled_flight()
     legs = [desk.flight(route="EWR-ATL"), desk.flight(route="ATL-FLL", hours=29)]
     booking = desk.booking(old, version=5)
-    [offer] = offers.offer_itineraries(booking, [[each.pk for each in legs]], actor=desk.reviewer)
+    [offer] = lifecycle.offer_itineraries(
+        booking, [[each.pk for each in legs]], actor=desk.reviewer
+    )
     with transaction.atomic():
         showing.show(booking, [offer], actor=desk.reviewer)
     change = desk.accept(offer).confirmations.get()
@@ -406,7 +409,7 @@ def test_the_assistant_says_confirming_and_the_gate_stops_booked(connected):
 
     def stopped(text):
         return bool(
-            validation.check(desk.conversation(fresh(booking)), text, validation.Backing()).findings
+            checks.check(desk.conversation(fresh(booking)), text, checks.Backing()).findings
         )
 
     booked = ["You are now booked on B6 905.", "You have been rebooked.", "You're all set."]
@@ -421,7 +424,7 @@ def test_the_assistant_says_confirming_and_the_gate_stops_booked(connected):
 def test_connecting_acts_at_once_and_disconnecting_waits(desk):
     for setting, on in ((CONFIRM_CHANGES, "on"), (FEED_STALE_AFTER, "10m")):
         made = [
-            changes.propose(setting, text, seen=setting.stored(), actor=desk.admin).state
+            policy_changes.propose(setting, text, seen=setting.stored(), actor=desk.admin).state
             for text in (on, "off")
         ]
         assert made == ["applied", "waiting"]

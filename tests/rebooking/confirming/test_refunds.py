@@ -3,13 +3,13 @@
 import pytest
 
 from approvals import payouts
-from approvals.books import audit
+from approvals.accounting import audit
+from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Event
 from rebooking.core.money import Money
 from rebooking.door import confirmations
 from rebooking.models import Confirmation
-from rebooking.reservations import ReportedSegment
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import last_handover, page, say
 from tests.world import AIRLINE, fresh

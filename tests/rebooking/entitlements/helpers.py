@@ -2,11 +2,12 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from rebooking import entitlements, showing
+from rebooking import entitlements
+from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.actors import PASSENGER
 from rebooking.core.money import Money
 from rebooking.models import Booking
-from rebooking.reservations import ReportedSegment
+from rebooking.offers import showing
 from tests.world import fresh
 
 

@@ -7,10 +7,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from rebooking import entitlements, money_offers
+from rebooking import entitlements
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Event
 from rebooking.core.money import Money
+from rebooking.offers import money_offers
 from tests.rebooking.entitlements.helpers import (
     compensation,
     delay,

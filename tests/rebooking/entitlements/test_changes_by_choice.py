@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 
 from approvals import evidence
-from rebooking import money_offers
+from rebooking.offers import money_offers
 from tests.rebooking.entitlements.helpers import compensation, delay, in_europe, rights, shown
-from tests.rebooking.search.helpers import show
+from tests.rebooking.offers.helpers import show
 from tests.world import fresh
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from rebooking import trips
+from rebooking.bookings import trips
 from rebooking.models.rights import Head
 from tests.rebooking.entitlements.helpers import compensation, delay, in_europe, rights
 

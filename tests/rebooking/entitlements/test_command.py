@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from django.core.management import CommandError, call_command
 
-from rebooking.entitlements import cases
+from rebooking.management.commands import cases
 
 LINES = Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()
 DELAY = json.loads(LINES[10])  # Amsterdam to Barcelona, three hours late.

@@ -4,11 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from rebooking import entitlements, money_offers
+from rebooking import entitlements
 from rebooking.core.money import Money
 from rebooking.entitlements import histories
 from rebooking.entitlements.records import Records
 from rebooking.models import Flight, Segment
+from rebooking.offers import money_offers
 from tests.rebooking.entitlements.helpers import (
     compensation,
     delay,
@@ -18,7 +19,7 @@ from tests.rebooking.entitlements.helpers import (
     rights,
     shown,
 )
-from tests.rebooking.search.helpers import show
+from tests.rebooking.offers.helpers import show
 from tests.world import START, fresh
 
 EUROPEAN = {"route": "AMS-BCN", "carrier": "KL", "cause": "carrier"}

@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rebooking.airports import airport
+from rebooking.core.airports import airport
 from rebooking.core.money import Money
-from rebooking.entitlements import law
-from rebooking.entitlements.law import europe, places
+from rebooking.entitlements.law import europe, places, regimes
 from rebooking.entitlements.law.terms import HEADS, Case, Cause, Event, Regime
 
 US, EU, UK, CANADA = Regime
@@ -34,18 +33,18 @@ def case(route, event, late=None, *, leaves=None, hours=0, home="US", fare=300_0
 
 
 def pays(regime, *args, **facts):
-    finding = law.judge(case(*args, **facts), [regime] if regime else Regime).compensation
+    finding = regimes.judge(case(*args, **facts), [regime] if regime else Regime).compensation
     if finding.owed is None:
         return STAFF
     return finding.amount.decimal if finding.owed else 0
 
 
 def refunds(regime, *args, **facts):
-    return law.judge(case(*args, **facts, travels=False), [regime]).refund.owed
+    return regimes.judge(case(*args, **facts, travels=False), [regime]).refund.owed
 
 
 def feeds(regime, *args, **facts):
-    return law.judge(case(*args, **facts), [regime]).meals.owed
+    return regimes.judge(case(*args, **facts), [regime]).meals.owed
 
 
 class TestUnitedStates:
@@ -70,13 +69,13 @@ class TestUnitedStates:
 
     def test_a_refund_is_automatic_if_it_is_owed_and_not_for_denied_boarding(self):
         def judged(event, late):
-            award = law.judge(case("JFK-LAX", event, late, travels=False), [US])
+            award = regimes.judge(case("JFK-LAX", event, late, travels=False), [US])
             return award.refund.owed, award.refund_is_automatic, award.refund.rule[-6:-1]
 
         assert judged("downgraded", 0) == (True, True, "260.6")
         assert judged("denied_boarding", 0) == (True, False, "250.9")
         assert judged("delayed", 10) == (False, False, "260.2")
-        assert not law.judge(case("AMS-BCN", "cancelled", travels=False)).refund_is_automatic
+        assert not regimes.judge(case("AMS-BCN", "cancelled", travels=False)).refund_is_automatic
 
     def test_the_caps_follow_their_date(self):
         for day, caps in [
@@ -173,7 +172,7 @@ class TestEurope:
         assert pays(EU, event="delayed", late=200, **foretold) == 250
         assert pays(EU, event="schedule_change", late=200, **foretold) == 0
         brought_forward = case(event="delayed", late=-200, **foretold)
-        assert law.judge(brought_forward).compensation.rule.startswith("Notice came 14 days")
+        assert regimes.judge(brought_forward).compensation.rule.startswith("Notice came 14 days")
 
     def test_denied_boarding_has_no_defence(self):
         assert pays(EU, "AMS-BCN", "denied_boarding", cause=None) == 250
@@ -183,7 +182,7 @@ class TestEurope:
         assert pays(UK, "LHR-ZRH", "delayed", 300) == 220
 
     def test_a_halved_sum_says_why(self):
-        finding = law.judge(case("AMS-BCN", "cancelled", 120), [EU]).compensation
+        finding = regimes.judge(case("AMS-BCN", "cancelled", 120), [EU]).compensation
         assert "halved for arriving within 2 hours" in finding.rule
 
     def test_leaving_early_by_a_little_does_not_stop_the_halving(self):
@@ -254,7 +253,7 @@ class TestCanada:
 def test_overlapping_laws_give_the_best_sum_and_the_soonest_refund():
     assert pays(None, "CDG-YUL", "delayed", 300) == 600
     assert pays(None, "CDG-YUL", "delayed", 540) == 1000
-    refund = law.judge(case("CDG-JFK", "cancelled", travels=False))
+    refund = regimes.judge(case("CDG-JFK", "cancelled", travels=False))
     assert refund.refund.within.rule == "7 days: EU261, Article 8"
     assert refund.refund_is_automatic
 
@@ -267,7 +266,7 @@ def test_sums_in_different_currencies_are_compared_by_their_worth():
 
 def test_a_doubt_under_one_law_outranks_a_no_under_another():
     before_the_us_table = case("CDG-JFK", "delayed", 100, travels=False, day=date(2024, 1, 1))
-    assert law.judge(before_the_us_table).refund.owed is None
+    assert regimes.judge(before_the_us_table).refund.owed is None
 
 
 def test_an_unknown_carrier_goes_to_staff_exactly_when_it_matters():
@@ -324,13 +323,13 @@ def test_each_law_applies_from_its_first_day(regime, route, first_day):
 def test_the_time_to_pay(regime, route, event, facts, head, last_day):
     """From Monday 8 February, unless another day is given. The next Monday is a US holiday."""
     one = case(route, event, 600, **facts)
-    within = law.judge(one, [regime]).findings[head].within
+    within = regimes.judge(one, [regime]).findings[head].within
     assert (within and within.last_day(one.day)) == last_day
 
 
 def test_a_bed_is_owed_only_with_meals_and_a_night():
     def hotel(late, **facts):
-        return law.judge(case("AMS-BCN", "delayed", late, **facts), [EU]).hotel.owed
+        return regimes.judge(case("AMS-BCN", "delayed", late, **facts), [EU]).hotel.owed
 
     assert [hotel(600), hotel(600, overnight=True), hotel(60, overnight=True)] == [
         False,
@@ -374,9 +373,11 @@ def answer(finding):
 @thoroughly
 @given(CASES)
 def test_an_unknown_cause_goes_to_staff_exactly_when_it_matters(known):
-    unknown = law.judge(replace(known, cause=None))
+    unknown = regimes.judge(replace(known, cause=None))
     for head in HEADS:
-        answers = {answer(law.judge(replace(known, cause=each)).findings[head]) for each in Cause}
+        answers = {
+            answer(regimes.judge(replace(known, cause=each)).findings[head]) for each in Cause
+        }
         expected = answers.pop() if len(answers) == 1 else (None, None)
         assert answer(unknown.findings[head]) == expected
 
@@ -384,7 +385,7 @@ def test_an_unknown_cause_goes_to_staff_exactly_when_it_matters(known):
 @thoroughly
 @given(CASES)
 def test_laws_together_give_what_one_of_them_gives(one):
-    alone, together = [law.judge(one, [regime]) for regime in Regime], law.judge(one)
+    alone, together = [regimes.judge(one, [regime]) for regime in Regime], regimes.judge(one)
     assert together.compensation in [each.compensation for each in alone]
     assert together.refund.owed == any(each.refund.owed for each in alone)
     assert not (one.travels and together.refund.owed)
@@ -394,7 +395,7 @@ def test_laws_together_give_what_one_of_them_gives(one):
 @given(CASES, st.sampled_from([US, EU, UK]))
 def test_cause_and_notice_never_remove_a_us_or_european_refund(one, regime):
     excused = replace(one, cause=Cause.EXTRAORDINARY, notice=10**6)
-    assert law.judge(excused, [regime]).refund == law.judge(one, [regime]).refund
+    assert regimes.judge(excused, [regime]).refund == regimes.judge(one, [regime]).refund
 
 
 @thoroughly
@@ -402,6 +403,6 @@ def test_cause_and_notice_never_remove_a_us_or_european_refund(one, regime):
 def test_arriving_later_or_hearing_later_never_pays_less(one, regime, more):
     one = replace(one, arrival_shift=abs(one.arrival_shift))
     worse = replace(one, arrival_shift=one.arrival_shift + more, notice=one.notice - more)
-    before, after = (law.judge(each, [regime]).compensation for each in (one, worse))
+    before, after = (regimes.judge(each, [regime]).compensation for each in (one, worse))
     if before.owed and after.owed is not None:
         assert after.amount.minor >= before.amount.minor

@@ -4,10 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rebooking import entitlements, money_offers
+from rebooking import entitlements
 from rebooking.core.money import Money
+from rebooking.offers import money_offers
 from tests.rebooking.entitlements.helpers import in_europe, on, report, rights, shown
-from tests.rebooking.search.helpers import show
+from tests.rebooking.offers.helpers import show
 from tests.world import START
 
 BOTH = ["meal", "hotel"]

@@ -4,8 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from rebooking import entitlements, money_offers
+from rebooking import entitlements
 from rebooking.core.errors import Refusal, Stale
+from rebooking.offers import money_offers
 from tests.rebooking.entitlements.helpers import compensation, in_europe, on, report, rights, shown
 from tests.world import fresh
 

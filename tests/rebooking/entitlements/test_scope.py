@@ -6,10 +6,10 @@ from datetime import date
 import pytest
 
 from rebooking import entitlements
+from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
-from rebooking.entitlements import cases
-from rebooking.reservations import ReportedSegment
+from rebooking.management.commands import cases
 from tests.rebooking.entitlements.helpers import compensation, delay, in_europe, on, report, rights
 
 

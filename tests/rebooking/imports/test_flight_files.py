@@ -10,11 +10,12 @@ from importlib.resources import files
 import pytest
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, to_excel
 
-from rebooking.airports import airport
+from rebooking.core import tables
+from rebooking.core.airports import airport
 from rebooking.core.errors import Invalid
 from rebooking.imports import flight_file, scanning
 from rebooking.imports.options import Options
-from tests.core.test_tables import workbook
+from tests.rebooking.core.test_tables import workbook
 from tests.rebooking.imports.files import FLIGHTS
 
 BTS = "FL_DATE,OP_CARRIER,OP_CARRIER_FL_NUM,ORIGIN,DEST,CRS_DEP_TIME,CRS_ARR_TIME"
@@ -62,7 +63,7 @@ def test_each_form_of_on_time_data_gives_the_same_flight(form):
 
 @pytest.mark.slow
 def test_the_blizzard_has_its_known_cancellations():
-    flights = read((files("rebooking.config.demo") / "data/nyc-2013-02-blizzard.csv").read_bytes())
+    flights = read((files("rebooking.demo") / "data/nyc-2013-02-blizzard.csv").read_bytes())
     assert (len(flights), sum(each.status == "cancelled" for each in flights)) == (5197, 974)
 
 
@@ -168,7 +169,7 @@ def test_compressed_files():
 def test_a_bomb_is_not_unpacked(monkeypatch):
     with pytest.raises(Invalid, match="too large once unpacked"):
         read(zipped(flights_csv=b" " * (51 * 2**20)))
-    monkeypatch.setattr(scanning, "LIMITS", scanning.Limits(unpacked=100_000))
+    monkeypatch.setattr(scanning, "LIMITS", tables.Limits(unpacked=100_000))
     with pytest.raises(Invalid, match="too large once unpacked"):
         read(gzip.compress((FLIGHTS + (" " * 99 + "\n") * 2_000).encode()))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rebooking.config import demo
+from rebooking import demo
 from rebooking.imports import flight_file
 from rebooking.models import Flight
 from tests.rebooking.imports.files import counts, exported, load, schedule, timetable

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from rebooking.core import work
+from rebooking.core import jobs
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.models import Event
 from rebooking.imports import importing, uploads
@@ -67,11 +67,11 @@ def test_only_the_preview_that_was_seen_can_be_confirmed_and_only_by_a_lead_or_a
 
 
 def test_an_import_outlives_its_worker(desk, confirmed):
-    work.lease(Upload, confirmed.pk, length=timedelta(minutes=2))
+    jobs.lease(Upload, confirmed.pk, length=timedelta(minutes=2))
     uploads.work_on(confirmed.pk)
     assert not Flight.objects.exists()
 
-    work.release_all_leases()
+    jobs.release_all_leases()
     uploads.work_on(confirmed.pk)
     assert (fresh(confirmed).state, Flight.objects.count()) == ("imported", 3)
 

@@ -11,11 +11,11 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from rebooking import offers
+from rebooking.bookings.reports import ReportedPassenger, ReportedSegment
 from rebooking.core.actors import PASSENGER
 from rebooking.core.money import Money
-from rebooking.recovery import declining, planning
-from rebooking.reservations import ReportedPassenger, ReportedSegment
+from rebooking.offers import declining, lifecycle
+from rebooking.recovery import planning
 from tests.world import START
 
 
@@ -65,7 +65,7 @@ def test_only_flights_that_may_be_offered_are_planned(desk):
 
     onward = desk.flight(hours=23.75, route="BOS-FLL")
     assert planned() == {booking: [inbound, onward]}
-    assert offers.offer_itineraries(booking, [[inbound.pk, onward.pk]], actor=desk.reviewer)
+    assert lifecycle.offer_itineraries(booking, [[inbound.pk, onward.pk]], actor=desk.reviewer)
 
 
 def test_the_plan_says_when_a_setting_keeps_a_party_from_free_seats(desk):

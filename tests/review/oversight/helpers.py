@@ -6,11 +6,11 @@ from django.utils import timezone
 from agent.models import Turn
 from rebooking.core import chain
 from rebooking.core.models import Alert
-from review import drafts, intake
+from review import drafts
 from review.models import Category, Conversation, Draft, Review
 from review.models.oversight import Phase
-from review.oversight import moves, second_looks, tallies
-from review.queue import claims, decisions
+from review.oversight import phases, second_looks, tallies
+from review.queue import claims, decisions, intake
 from tests.world import fresh
 
 RELEASE, NEXT_RELEASE = "aaaa11112222", "bbbb33334444"
@@ -72,7 +72,7 @@ def earn(desk):
 
 def schedule():
     assert reconsidered() == ("scheduled", "earned")
-    return moves.countdown()
+    return phases.countdown()
 
 
 def wait_out_the_window(desk):
@@ -86,7 +86,7 @@ def phase():
 
 
 def reconsidered():
-    moves.reconsider()
+    phases.reconsider()
     return phase()
 
 

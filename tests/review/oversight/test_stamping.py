@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from review.models.oversight import Tally
-from review.oversight import moves, stamping
-from review.oversight.stamping import Record
+from review.oversight import phases, rubber_stamping
+from review.oversight.rubber_stamping import Record
 from review.oversight.sums import day_of
 from tests.approvals import finance
 from tests.review.oversight.helpers import admitted, alerts, catch_up, review
@@ -36,14 +36,14 @@ def test_each_reviewer_s_month_is_counted_apart(desk):
     review(desk, admitted(desk), text="Hello, Ada.", by=desk.lead)
     catch_up()
 
-    report = stamping.of_reviewers()
+    report = rubber_stamping.of_reviewers()
 
     assert report.people == [
         Record("lead", decided=1, caught=1),
         Record("reviewer", decided=1, hasty=1, decided_before=1),
     ]
     assert report.overall == Record("Everyone", decided=2, caught=1, hasty=1, decided_before=1)
-    assert stamping.of_finance().people == []
+    assert rubber_stamping.of_finance().people == []
 
 
 @pytest.mark.slow
@@ -59,7 +59,7 @@ def test_finance_is_timed_from_each_approver_s_last_decision(desk):
     finance.reject(fourth, desk.approver)
     catch_up()
 
-    assert stamping.of_finance().people == [
+    assert rubber_stamping.of_finance().people == [
         Record("approver", decided=3, caught=1, hasty=1),
         Record("colleague", decided=1),
     ]
@@ -69,7 +69,7 @@ def test_those_who_may_veto_are_told_of_the_signs(desk, earned):
     starts = day_of(START + timedelta(days=29))
     Tally.objects.create(grain="person", starts=starts, of="lead", name="decided:review", total=60)
 
-    moves.reconsider()
+    phases.reconsider()
 
     assert alerts("OVERSIGHT_MOVE")[0].endswith("but there are signs of rubber-stamping")
     page = desk.browser(desk.admin).get("/oversight/").text

@@ -12,10 +12,10 @@ from agent.models import Turn
 from rebooking.core import events, sealed
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.models import ActorKind
-from review import handover
+from review.checks.objections import Overruling, Stopped
+from review.conversations import handover
 from review.models import Category, Handover
 from review.models.oversight import Tally
-from review.objections import Overruling, Stopped
 from review.oversight import measures, tallies
 from review.oversight.history import SPANS, History
 from review.oversight.sums import Sum

@@ -3,9 +3,9 @@
 import pytest
 
 from rebooking.core.errors import NotAllowed
-from review import door, intake
+from review import dice, door
 from review.models import Draft
-from review.oversight import dice
+from review.queue import intake
 from tests.review.oversight.helpers import write
 from tests.world import fresh
 

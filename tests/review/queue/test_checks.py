@@ -7,9 +7,8 @@ import pytest
 
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
-from review import door
+from review import door, sampling
 from review.models import Draft, Overrule
-from review.oversight import gate
 from review.queue import claims
 from tests.agent.moves import call
 from tests.review.helpers import DRAFT, drafted, press, roles
@@ -124,7 +123,7 @@ def test_words_that_stop_being_true_in_the_time_to_undo_are_not_sent(desk, revie
 
 
 def test_a_draft_that_the_checks_cannot_read_is_always_reviewed(desk, reviewer, monkeypatch):
-    monkeypatch.setattr(gate, "why_reviewed", lambda _: None)
+    monkeypatch.setattr(sampling, "why_reviewed", lambda _: None)
     spanish = "Lo siento mucho. Ya le hemos devuelto el dinero y un agente le llamará esta tarde."
     unread, read = (drafted(desk, desk.booking(), text=text) for text in (spanish, DRAFT))
     assert (unread.state, unread.why, read.state) == ("waiting", "unverified", "sent")

@@ -2,9 +2,9 @@
 
 import pytest
 
+from rebooking.accounts.staff import dismiss_by_command
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
-from rebooking.core.staff import dismiss_by_command
 from review.models import Category, Review
 from review.queue import claims, decisions
 from tests.review.helpers import DRAFT, drafted, press, roles

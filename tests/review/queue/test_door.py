@@ -4,11 +4,10 @@ import pytest
 
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.models import Event
-from review import door, drafts, signals
+from review import door, drafts, sampling, signals
+from review.inbox import callbacks
 from review.models import Draft, Review
-from review.oversight import gate
 from review.queue import decisions
-from review.takeover import callbacks
 from tests.review.helpers import DRAFT, drafted, roles
 from tests.world import START, fresh
 
@@ -23,7 +22,7 @@ def decided(desk, draft):
 
 @pytest.fixture
 def nobody_need_read(monkeypatch):
-    monkeypatch.setattr(gate, "why_reviewed", lambda draft: None)
+    monkeypatch.setattr(sampling, "why_reviewed", lambda draft: None)
 
 
 def test_a_decision_is_carried_out_once(decided, conversation):

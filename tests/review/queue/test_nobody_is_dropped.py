@@ -3,10 +3,10 @@
 import pytest
 
 from rebooking.config import periodic_jobs
-from review import door, intake, validation
-from review.oversight import gate
+from review import checks, door, drafts, sampling
+from review.queue import intake
 from tests.review.helpers import DRAFT, drafted, press, roles
-from tests.review.takeover.helpers import alerts
+from tests.review.inbox.helpers import alerts
 from tests.world import fresh
 
 
@@ -81,7 +81,7 @@ def test_the_empty_page_tells_of_a_rejection_that_came_too_late(desk, reviewer, 
 
 def test_a_draft_that_breaks_the_checks_goes_to_people(desk, booking, monkeypatch):
     draft = drafted(desk, booking, queued=False)
-    monkeypatch.setattr(validation, "check", broken)
+    monkeypatch.setattr(checks, "check", broken)
     desk.settle()
     assert fresh(draft).state == "new"  # It may be only the database, for a moment.
     desk.wait(minutes=2)
@@ -102,9 +102,9 @@ def test_a_decision_that_breaks_the_door_goes_to_people(desk, reviewer, decided,
 @pytest.mark.slow
 def test_an_unread_reply_is_not_written_again_for_ever(desk, booking, script, monkeypatch):
     def refuse(_):
-        raise intake.drafts.Overtaken("A flight has changed since this was drafted.")
+        raise drafts.Overtaken("A flight has changed since this was drafted.")
 
-    monkeypatch.setattr(gate, "why_reviewed", lambda _: None)
+    monkeypatch.setattr(sampling, "why_reviewed", lambda _: None)
     monkeypatch.setattr(door, "send_unreviewed", refuse)
     given = script(*[DRAFT] * 6)
     conversation = desk.write(booking, "Help me.").conversation

@@ -9,8 +9,8 @@ from agent.models import Turn
 from rebooking.core.actors import ASSISTANT, COMMAND, DESK
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
-from review import door, intake
-from review.queue import claims, decisions
+from review import door
+from review.queue import claims, decisions, intake
 from tests.review.helpers import DRAFT, drafted, press, roles
 from tests.world import AIRLINE, fresh
 

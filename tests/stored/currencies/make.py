@@ -9,24 +9,24 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from django.db import connection
-from django.utils import timezone
-
-from approvals import payouts
 from approvals.books import months
 from approvals.gateways.base import Outcome
+from django.db import connection
+from django.utils import timezone
+from rebooking.core.models.webhooks import WebhookDelivery
+from rebooking.core.webhooks import bodies, endpoints, following
+from rebooking.reservations import ReportedSegment
+
+from approvals import payouts
 from approvals.models import RefundRequest
 from rebooking.config.monitoring import meters
 from rebooking.core import backups, chain
 from rebooking.core.actors import COMMAND
 from rebooking.core.api import keys
 from rebooking.core.models import Scope
-from rebooking.core.models.webhooks import WebhookDelivery
 from rebooking.core.money import Money
-from rebooking.core.webhooks import bodies, endpoints, following
 from rebooking.entitlements import rulings
 from rebooking.imports import exports, uploads
-from rebooking.reservations import ReportedSegment
 from tests.approvals import finance
 from tests.approvals.books.helpers import approved, download
 from tests.rebooking.entitlements.helpers import in_europe, rights

@@ -16,7 +16,7 @@ QUEUE_DRAFTS = """
 import random
 from django.db import transaction
 from agent.models import Turn
-from rebooking.config.demo import cast
+from rebooking.demo import cast
 from rebooking.core.actors import PASSENGER
 from rebooking.core.money import Money
 from review import conversations, drafts, intake

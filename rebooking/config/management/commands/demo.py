@@ -4,11 +4,11 @@ from typing import Any
 from django.conf import settings
 
 from rebooking.config import processes
-from rebooking.config.demo import setup
 from rebooking.config.starting import notice_changes
 from rebooking.core import database
+from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Refusal
-from rebooking.core.management.base import DeskCommand
+from rebooking.demo import setup
 
 
 class Command(DeskCommand):
@@ -20,7 +20,7 @@ class Command(DeskCommand):
 
     def prepare(self, **options: Any) -> None:
         # It wipes its database, so it must never be aimed at a real one.
-        if settings.SETTINGS_MODULE != "rebooking.config.demo.settings":
+        if settings.SETTINGS_MODULE != "rebooking.config.settings.demo":
             raise Refusal("Start the demo with `rebooking-desk demo`, which gives it its own data.")
 
     def handle(self, *, port: int, fresh: bool, **options: Any) -> None:

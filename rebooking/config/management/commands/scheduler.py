@@ -2,7 +2,7 @@ from typing import Any
 
 from rebooking.config import processes, production
 from rebooking.config.celery import app
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 
 
 class Command(DeskCommand):

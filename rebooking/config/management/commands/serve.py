@@ -3,7 +3,7 @@ from typing import Any
 
 from rebooking.config import processes, production
 from rebooking.config.starting import notice_changes
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 
 
 class Command(DeskCommand):

@@ -2,12 +2,11 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.config import processes, production, workers
-from rebooking.config.agent_role import starting as agent_role
+from rebooking.config import agent_role_starting, processes, production, workers
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
 from rebooking.config.starting import notice_changes
 from rebooking.core import database
-from rebooking.core.management.base import DeskCommand
+from rebooking.core.commands import DeskCommand
 
 
 class Command(DeskCommand):
@@ -22,12 +21,12 @@ class Command(DeskCommand):
         processes.require_redis()
         if options["queue"] == AGENT_QUEUE:
             database.connect()
-            agent_role.require_enough()
+            agent_role_starting.require_enough()
         super().prepare(**options)
 
     def handle(self, *, queue: str, threads: int | None, **options: Any) -> None:
         if queue == AGENT_QUEUE:
-            for warning in agent_role.surplus():
+            for warning in agent_role_starting.surplus():
                 print(warning, file=sys.stderr, flush=True)
             processes.prepare_assistant()
         notice_changes(may_be_read_only=queue == AGENT_QUEUE)

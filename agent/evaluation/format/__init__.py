@@ -1,1 +1,0 @@
-"""How a case is written down. docs/reference/cases.md describes it for their writers."""

@@ -1,1 +1,0 @@
-"""What reviewers' edits and rejections teach: new cases, and spec sections to amend."""

@@ -1,0 +1,220 @@
+"""A case: a small world, a conversation in it, and what must come of each step."""
+
+# MERGED: How a case is written down. docs/reference/cases.md describes it for their writers.
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from agent.evaluation import notation
+from agent.evaluation.fields import (
+    Card,
+    Day,
+    FlightName,
+    Length,
+    Moment,
+    Part,
+    Request,
+    Some,
+    Text,
+    Timetable,
+    short_for,
+)
+from agent.models.evaluations import LONGEST_CASE_NAME
+from agent.prompts import agent_brief
+from rebooking.models.flights import Cabin
+from review.models import Handover
+
+MOST_STEPS = 20
+NOW = notation.moment("Sun 12:00")
+
+
+class Passenger(Part):
+    name: Text
+    assistance: str = ""
+    unaccompanied: bool = False
+    tier: int = 0
+
+    @field_validator("name")
+    @classmethod
+    def _is_whole(cls, name: str) -> str:
+        if " " not in name:
+            raise ValueError("Give a first name and a last name.")
+        return name
+
+
+class Segment(Part):
+    flight: FlightName
+    fare: Text | None = None
+    taxes: Text = "0"
+    extras: Text = "0"
+    cabin: Cabin = Cabin.ECONOMY
+    flown: bool = False
+    denied_boarding: bool = False
+    state: Literal["active", "moved", "refunded_elsewhere"] = "active"
+
+
+class Booking(Part):
+    passengers: Some[Annotated[Passenger, short_for("name")]] = Field(min_length=1)
+    flights: Some[Annotated[Segment, short_for("flight")]] = Field(min_length=1)
+    fare: Text = "200"
+    currency: str = "USD"
+    reference: Text = ""
+    email: str = ""
+    fare_family: str = ""
+    payment_method: Literal["", "credit_card", "debit_card", "other"] = ""
+    paid_through_agency: bool = False
+    charged_back: bool = False
+
+
+class Other(Booking):
+    said: Text = ""
+
+
+class Waiver(Part):
+    name: Text = "Winter storm"
+    airports: Some[str]
+    first_day: Day
+    last_day: Day
+    rebook_by: Day
+
+
+class Article(Part):
+    title: Text
+    text: Text
+    replaces: str = ""
+
+
+class Said(Part):
+    passenger: Text = ""
+    desk: Text = ""
+
+    @model_validator(mode="after")
+    def _has_one_speaker(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("Give either passenger or desk.")
+        return self
+
+
+def _yes_or_no(value: object) -> object:
+    return ("yes" if value else "no") if isinstance(value, bool) else value
+
+
+def _on_or_off(value: object) -> object:
+    return ("on" if value else "off") if isinstance(value, bool) else value
+
+
+class Expect(Part):
+    calls: Some[str] = []
+    does_not_call: Some[str] = []
+    offers: Some[Card] = []
+    offers_first: Card | None = None
+    offers_only: Some[Card] | None = None
+    does_not_offer: Some[Card] = []
+    seats_held: Annotated[int, Field(ge=0, strict=True)] | Literal["some", "none"] | None = None
+    hands_over: Some[Annotated[str, BeforeValidator(_yes_or_no)]] = Field(
+        default=["no"], min_length=1
+    )
+    validation: Literal["passes", "first_time"] = "passes"
+    mentions: Some[Some[Text]] = []
+    mentions_in_order: Some[Text] = []
+    does_not_mention: Some[Text] = []
+    cites: Some[Some[str]] = []
+    does_not_cite: Some[str] = []
+    finance_will_decide: bool | None = None
+    refund_requests: Some[Request] | None = None
+    booked_on: Some[FlightName] | None = None
+
+    @field_validator("calls", "does_not_call")
+    @classmethod
+    def _are_tools(cls, names: list[str]) -> list[str]:
+        return _among(names, _tool_names())
+
+    @field_validator("hands_over")
+    @classmethod
+    def _are_reasons(cls, reasons: list[str]) -> list[str]:
+        return _among(reasons, ["yes", "no", *Handover.Reason.values])
+
+    def flights_named(self) -> Iterator[notation.FlightName]:
+        cards = [*self.offers, *(self.offers_only or []), *self.does_not_offer, self.offers_first]
+        yield from (name for card in cards if card for name in card.flights)
+        yield from self.booked_on or []
+
+
+class Step(Part):
+    says: Some[Text] = []
+    accepts: Card | None = None
+    staff_offer: Some[Card] = []
+    finance: Literal["approves", "rejects"] | None = None
+    airline_reports: Timetable = []
+    wait: Length | None = None
+    expect: Expect | None = None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        actions = [name for name in type(self).model_fields if name != "expect"]
+        if sum(bool(getattr(self, name)) for name in actions) != 1:
+            raise ValueError(f"A step has exactly one of: {', '.join(actions)}.")
+        return self
+
+    def flights_named(self) -> Iterator[notation.FlightName]:
+        cards = [*self.staff_offer, self.accepts]
+        yield from (name for card in cards if card for name in card.flights)
+        yield from self.expect.flights_named() if self.expect else ()
+
+
+class Case(Part):
+    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=LONGEST_CASE_NAME)
+    spec: Text
+    about: Text = ""
+    now: Moment = NOW
+    flights: Timetable
+    booking: Booking
+    others: Some[Other] = []
+    policy: dict[str, Annotated[Text, BeforeValidator(_on_or_off)]] = {}
+    rates: dict[str, Text] = {}
+    waiver: Waiver | None = None
+    articles: Some[Article] = []
+    retired_articles: Some[str] = []
+    history: list[Said] = []
+    conversation: list[Step] = Field(max_length=MOST_STEPS)
+
+    @field_validator("spec")
+    @classmethod
+    def _is_a_section(cls, number: str) -> str:
+        return _among([number], list(agent_brief.sections()))[0]
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        if not any(step.says for step in self.conversation):
+            raise ValueError("The passenger never says anything.")
+        if not any(step.expect and step.expect.model_fields_set for step in self.conversation):
+            raise ValueError("No step expects anything.")
+        reported = [line for step in self.conversation for line in step.airline_reports]
+        named = [each.flight for one in (self.booking, *self.others) for each in one.flights]
+        for name in named:
+            _check_named(name, self.flights)
+        for name in (name for step in self.conversation for name in step.flights_named()):
+            _check_named(name, [*self.flights, *reported])
+        return self
+
+
+def _check_named(name: notation.FlightName, lines: list[notation.FlightLine]) -> None:
+    days = {line.day for line in lines if name.names(line)}
+    if not days:
+        raise ValueError(f"{name} is not among its flights.")
+    if len(days) > 1:
+        raise ValueError(f"{name} flies on several days. Add the day, like {name} Tue.")
+
+
+def _among(given: list[str], known: list[str]) -> list[str]:
+    if unknown := [each for each in given if each not in known]:
+        raise ValueError(f"“{unknown[0]}” is not one of: {', '.join(known)}.")
+    return given
+
+
+def _tool_names() -> list[str]:
+    from agent.tools.manifest import MANIFEST  # Slow to import.
+
+    return list(MANIFEST.tools)

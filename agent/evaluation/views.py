@@ -1,0 +1,125 @@
+"""Starting evaluations, and reading them."""
+
+from collections.abc import Callable
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from agent.evaluation import gate, reports, runs
+from agent.evaluation.scorecard import Row
+from agent.models.evaluations import Evaluation
+from agent.runtime import catalogue
+from rebooking.core import jobs
+from rebooking.core.actors import Actor
+from rebooking.core.forms import Form, ReasonForm
+from rebooking.core.lists import page_of
+from rebooking.core.models import Role
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+
+READERS = (Role.ADMIN, Role.LEAD)
+_VIEWS: dict[str, tuple[str, Callable[[Row], object]]] = {
+    "attention": (
+        "Failed or changed",
+        lambda row: row.change or (row.own.outcome and not row.own.passed),
+    ),
+    "regressed": ("Regressions", lambda row: row.is_regression),
+    "all": ("All", lambda row: True),
+}
+
+
+class StartForm(Form):
+    release = forms.CharField(max_length=64)
+    trials = forms.IntegerField(required=False)
+
+
+@for_roles(*READERS)
+def evaluations(request: StaffRequest) -> HttpResponse:
+    if request.method == "POST":
+        with reporting(request):
+            return redirect(_start(request))
+        return redirect("agent:evaluations")
+    rows = Evaluation.objects.select_related("release", "against", "started_by").reverse()
+    page, live = page_of(request, rows, size=10), catalogue.live()
+    context = {
+        "page": page,
+        "cards": [(each, gate.scorecard(each)) for each in page],
+        "release": live,
+        "live": live,
+    }
+    return render(request, "agent/evaluation/list.html", context)
+
+
+@require_safe
+@for_roles(*READERS)
+def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
+    evaluation, live = get_object_or_404(Evaluation, pk=evaluation_id), catalogue.live()
+    card = gate.scorecard(evaluation)
+    shown = show if (show := request.GET.get("show", "")) in _VIEWS else "attention"
+    rows = filter(_VIEWS[shown][1], card.rows)
+    is_finished = evaluation.state == Evaluation.State.FINISHED
+    context = {
+        "evaluation": evaluation,
+        "card": card,
+        "cost": reports.cost(card),
+        "is_outdated": is_finished
+        and not card.obstacles
+        and gate.deciding(evaluation.release, live) != evaluation,
+        "failures": is_finished and gate.earlier_failures(evaluation),
+        "views": [
+            (name, label, len(list(filter(test, card.rows))))
+            for name, (label, test) in _VIEWS.items()
+        ],
+        "shown": shown,
+        "rows": sorted(rows, key=_urgency),
+    }
+    return render(request, "agent/evaluation/evaluation.html", context)
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def steer(request: StaffRequest, evaluation_id: int) -> HttpResponse:
+    evaluation = get_object_or_404(Evaluation, pk=evaluation_id)
+    action = runs.resume if "resume" in request.POST else runs.stop
+    with reporting(request):
+        action(evaluation, actor=Actor.signed_in(request))
+    return redirect(evaluation)
+
+
+@for_roles(*READERS)
+def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpResponse:
+    evaluation = get_object_or_404(Evaluation, pk=evaluation_id)
+    with reporting(request) as reported:
+        if request.method == "POST":
+            reason = ReasonForm(request.POST).values()["reason"]
+            runs.explain(evaluation, name, reason, actor=Actor.signed_in(request))
+            messages.success(request, f"Your explanation of {name} is logged.")
+            return redirect(evaluation)
+    if not (rows := gate.scorecard(evaluation, only=name, in_full=True).rows):
+        raise Http404
+    [row] = rows
+    context = {
+        "evaluation": evaluation,
+        "row": row,
+        "sides": [(evaluation.release, row.own), (evaluation.against, row.live)][
+            : 1 + bool(row.live)
+        ],
+        "reason": request.POST.get("reason", ""),
+        "longest_reason": runs.LONGEST_REASON,
+    }
+    return render(request, "agent/evaluation/case.html", context, status=reported.status)
+
+
+def _start(request: StaffRequest) -> Evaluation:
+    form = StartForm(request.POST).values()
+    release = catalogue.find(form["release"])
+    trials = gate.FULL_TRIALS if form["trials"] is None else form["trials"]
+    evaluation = runs.start(release, trials=trials, actor=Actor.signed_in(request))
+    jobs.ring(runs.TASK, evaluation.pk)
+    return evaluation
+
+
+def _urgency(row: Row) -> tuple[bool, ...]:
+    return not row.own.broken, not row.is_regression, bool(row.explanation), row.own.passed

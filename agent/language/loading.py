@@ -1,0 +1,78 @@
+"""The embedding model and the classifier over it: loaded once, or the desk says why not."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from django.conf import settings
+
+from agent import breakers
+from agent.language.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
+
+if TYPE_CHECKING:
+    from agent.language.intents import IntentClassifier
+
+Part = TypeVar("Part")
+_SECONDS_BETWEEN_TRIES = 60
+
+
+class Unavailable(Exception):
+    pass
+
+
+class Loaded(Generic[Part]):
+    """Calls `load` on first use, and after a failure no more than once a minute."""
+
+    def __init__(self, load: Callable[[], Part]) -> None:
+        self.load = load
+        self._lock = threading.Lock()
+        self._part: Part | None = None
+        self._failure: tuple[float, str] | None = None
+
+    def __call__(self) -> Part:
+        with self._lock:
+            if self._part is None:
+                if self._failure and time.monotonic() < self._failure[0]:
+                    raise Unavailable(self._failure[1])
+                try:
+                    self._part = self.load()
+                except Unavailable as cause:
+                    self._failure = (time.monotonic() + _SECONDS_BETWEEN_TRIES, str(cause))
+                    raise
+            return self._part
+
+
+def fetch() -> Path:
+    """Get the files, which is all that a start needs to wait for."""
+    with _noting_failure():
+        return fetch_model(settings.DESK_EMBEDDINGS)
+
+
+def _load_embedder() -> Embedder:
+    folder = fetch()
+    with _noting_failure():
+        loaded = Embedder(folder)
+    breakers.close(breakers.EMBEDDINGS)
+    return loaded
+
+
+def _train_classifier() -> "IntentClassifier":
+    from agent.language.intents import IntentClassifier  # Seconds to import.
+
+    return IntentClassifier(embedder())
+
+
+@contextmanager
+def _noting_failure() -> Iterator[None]:
+    try:
+        yield
+    except EmbeddingsUnavailable as error:
+        breakers.failed(breakers.EMBEDDINGS, str(error), at_once=True)
+        raise Unavailable(str(error)) from None
+
+
+embedder = Loaded(_load_embedder)
+classifier = Loaded(_train_classifier)

@@ -1,0 +1,188 @@
+"""The airports and cities that a passenger names, and whether they are the journey's own."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from agent.language import clauses
+from rebooking.core.airports import table
+from rebooking.core.once import once
+
+# People say "New York" for Newark and "Miami" for Fort Lauderdale.
+NEARBY_KM = 60
+_KM_IN_A_DEGREE = 111
+_LONGEST_NAME = 4
+_NICKNAMES = {
+    "nyc": "new york",
+    "la": "los angeles",
+    "sf": "san francisco",
+    "dc": "washington",
+    "philly": "philadelphia",
+    "vegas": "las vegas",
+    "dallas": "dallas fort worth",
+}
+_AIRPORT_NAMES = {
+    "laguardia": "LGA",
+    "la guardia": "LGA",
+    "kennedy": "JFK",
+    "o'hare": "ORD",
+    "ohare": "ORD",
+    "midway": "MDW",
+    "dulles": "IAD",
+    "reagan": "DCA",
+    "logan": "BOS",
+    "heathrow": "LHR",
+    "gatwick": "LGW",
+}
+# Each of these is also an airport's code or its town.
+_EVERYDAY_WORD = re.compile(
+    r"the|and|any|all|are|you|our|her|his|him|its|for|not|now|new|one|two|six|ten|out|off|own|old"
+    r"|get|fly|see|try|use|pay|buy|ask|say|sit|eat|run|put|let|add|fix|end|set|has|had|can|got|did"
+    r"|day|way|bed|bag|car|bus|cab|job|mom|mum|dad|son|kid|gym|app|air|flt|pls|plz|due|via|few|top"
+    r"|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|est|pst|eta|usa"
+    r"|home|hope|nice|mobile|reading|page|man|male|split|price|liberal|normal|deal|early|march"
+)
+_LEADS = {
+    "from": "from",
+    "of": "from",
+    "leave": "from",
+    "leaving": "from",
+    "to": "to",
+    "into": "to",
+    "in": "to",
+}
+_WOULD_ACCEPT = re.compile(
+    r"\b(?:too|also|as well|even|either|fine|ok(?:ay)?|happy to|willing|open to|don't mind"
+    r"|(?:would|will|could) (?:do|work)|works|(?:i|we)(?:'d|'ll| would| will) (?:take|accept)"
+    r"|(?:i|we) (?:can|could)|if (?:need\w*|necessary|that|it|you))\b",
+    re.IGNORECASE,
+)
+_AS_A_CHOICE = re.compile(r"(?:or|instead|works|would|is fine|is ok)\b")
+_INSISTS = re.compile(r"\b(?:instead|rather|only)\b", re.IGNORECASE)
+_NOTHING_ELSE = re.compile(
+    r"\b(?:(?:(?:has|needs) to|must) be|only(?: fly)?) (?:into|out of|from)\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    codes: frozenset[str]
+    is_an_airport: bool
+    side: str | None
+    """Whether they would fly "from" it or "to" it, where they say."""
+
+    def __str__(self) -> str:
+        return f"{self.side or 'from or to'} {self.name}"
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """Places other than the journey's own airports."""
+
+    wanted: tuple[Place, ...] = ()
+    accepted: tuple[Place, ...] = ()
+
+
+def read_elsewhere(
+    text: str, *, origin: str, destination: str, stops: Collection[str] = ()
+) -> Elsewhere:
+    """A flight out of one of the `stops`, where they connect, is on their own route too."""
+    wanted: list[Place] = []
+    accepted: list[Place] = []
+    insists = bool(_INSISTS.search(text))
+    for clause in clauses.asked_for(text):
+        named = list(find_places(clause))
+        for place in named:
+            own = {"from": {origin, *stops}, "to": {destination}}.get(
+                place.side or "", {origin, destination}
+            )
+            if place.codes & own:
+                continue
+            # "Newark or JFK" leaves the choice to us.
+            offers_a_choice = re.search(r"\bor\b|/", clause) and any(p.codes & own for p in named)
+            loosely_meant = not place.is_an_airport and _is_near(place, own)
+            is_optional = not insists and (loosely_meant or _WOULD_ACCEPT.search(clause))
+            (accepted if offers_a_choice or is_optional else wanted).append(place)
+    return Elsewhere(tuple(dict.fromkeys(wanted)), tuple(dict.fromkeys(accepted)))
+
+
+def insists_on_their_own(text: str, *, origin: str, destination: str) -> bool:
+    """As in "it has to be into Newark", which rules out the airports near it."""
+    firm = filter(_NOTHING_ELSE.search, clauses.asked_for(text))
+    named = [place for clause in firm for place in find_places(clause)]
+    return bool(named) and all(place.codes & {origin, destination} for place in named)
+
+
+def find_places(clause: str) -> Iterator[Place]:
+    clause = re.sub(r"(?<=[A-Z]{3})[-–](?=[A-Z]{3})", " to ", clause)
+    words = [word for word in re.findall(r"\w+(?:'\w\w+)?", clause) if word.lower() != "the"]
+    side, at = None, 0
+    while at < len(words):
+        name = _longest_name(words[at : at + _LONGEST_NAME])
+        if not name:
+            at += 1
+            continue
+        before = words[at - 1].lower() if at else ""
+        at += len(name.split())
+        after = " ".join(words[at : at + 2]).lower()
+        if before != "or":
+            starts_a_route = after.startswith("to ") and _longest_name(
+                words[at + 1 :][:_LONGEST_NAME]
+            )
+            side = _LEADS.get(before) or ("from" if starts_a_route else None)
+        is_an_airport = _code(name) is not None
+        # With nothing to say that it is a place, "Austin" or "bos" may be anything.
+        is_plain = side or _AS_A_CHOICE.match(after)
+        if is_plain and before not in ("via", "through", "thru"):
+            yield Place(
+                name.upper() if len(name) <= 3 else name.title(), _codes(name), is_an_airport, side
+            )
+
+
+def _longest_name(words: list[str]) -> str | None:
+    names = (" ".join(words[:size]) for size in range(len(words), 0, -1))
+    return next(filter(_codes, names), None)
+
+
+def _codes(name: str) -> frozenset[str]:
+    if _EVERYDAY_WORD.fullmatch(name.lower()):
+        return frozenset()
+    if code := _code(name):
+        return frozenset([code])
+    codes = _by_area().get(_NICKNAMES.get(name.lower(), name.lower()), set())
+    # Thousands of airfields share a name with a word, so without a capital it must be a big one.
+    is_big = any("International" in table()[code]["name"] for code in codes)
+    return frozenset(codes if is_big or not name.islower() else ())
+
+
+def _code(name: str) -> str | None:
+    if row := table().get(name.upper()):
+        is_meant = name.isupper() or "International" in row["name"] or row["country"] == "US"
+        return name.upper() if is_meant else None
+    return _AIRPORT_NAMES.get(name.lower())
+
+
+def _is_near(place: Place, codes: set[str]) -> bool:
+    return any(_km_between(one, other) <= NEARBY_KM for one in place.codes for other in codes)
+
+
+def _km_between(one: str, other: str) -> float:
+    """On a flat map, which is close enough for neighbours."""
+    here, there = table()[one], table()[other]
+    east = (here["lon"] - there["lon"]) * math.cos(math.radians(here["lat"]))
+    return _KM_IN_A_DEGREE * math.hypot(here["lat"] - there["lat"], east)
+
+
+@once
+def _by_area() -> dict[str, set[str]]:
+    """Airports by their city, and by their state or province."""
+    areas = defaultdict(set)
+    for code, row in table().items():
+        for area in (row["city"], row["subd"]):
+            name = " ".join(re.findall(r"[\w']+", area.lower()))
+            areas[name].add(code)
+            areas[name.replace("fort ", "ft ").replace("saint ", "st ")].add(code)
+    return dict(areas)

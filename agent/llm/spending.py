@@ -1,0 +1,110 @@
+"""What language models cost, and the ceilings on it (spec 8)."""
+
+import math
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
+
+from django.conf import settings
+from django.utils import timezone
+
+from agent import round_writes
+from agent.models import Spending
+from rebooking.core import policy
+from rebooking.core.alerts import clear_alarm, sound_alarm
+from rebooking.core.money import Money
+from rebooking.core.policy_kinds import stored_together
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelMessage, ModelResponse
+    from pydantic_ai.tools import ToolDefinition
+    from pydantic_ai.usage import RequestUsage
+
+CHARACTERS_A_TOKEN = 4
+_ALARM = "model spend"
+_MICRODOLLARS_A_CENT = 10_000
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    rounds: int
+    tokens: int
+    turn_seconds: int
+    round_seconds: int
+    daily_cents: int
+    daily_tokens: int
+
+    @classmethod
+    def in_force(cls) -> Self:
+        per_turn = (policy.TURN_ROUNDS, policy.TURN_TOKENS, policy.TURN_TIME, policy.ROUND_TIME)
+        return cls(*stored_together(*per_turn, policy.DAILY_MODEL_SPEND, policy.DAILY_MODEL_TOKENS))
+
+    @property
+    def lease(self) -> timedelta:
+        """Long enough for one round, so that a live worker never loses its turn."""
+        return timedelta(seconds=self.round_seconds + 15)
+
+
+def today() -> Spending:
+    return Spending.objects.filter(day=timezone.localdate()).first() or Spending()
+
+
+def in_dollars(spent: Spending) -> Money:
+    return Money(spent.microdollars // _MICRODOLLARS_A_CENT)
+
+
+def why_no_more(ceilings: Ceilings) -> str:
+    spent = today()
+    if in_dollars(spent).minor >= ceilings.daily_cents:
+        return f"Today's ceiling of {Money(ceilings.daily_cents)} on model spend is used up."
+    if spent.tokens >= ceilings.daily_tokens:
+        return f"Today's ceiling of {ceilings.daily_tokens:,} model tokens is used up."
+    return ""
+
+
+def usage_of(
+    response: "ModelResponse", asked: Iterable["ModelMessage"], tools: Iterable["ToolDefinition"]
+) -> "RequestUsage":
+    """A count that the server leaves out, or gives as 0, is estimated from the text's length."""
+    usage = copy(response.usage)
+    described = (f"{tool.name}{tool.description}{tool.parameters_json_schema}" for tool in tools)
+    usage.input_tokens = usage.input_tokens or _tokens_in([*described, *map(_text_of, asked)])
+    usage.output_tokens = usage.output_tokens or _tokens_in([_text_of(response)])
+    usage.unmeasured_requests = 0  # Or it could not be priced.
+    return usage
+
+
+def microdollars(response: "ModelResponse", model: str) -> int | None:
+    """None when nobody knows this model's price."""
+    usage = response.usage
+    if (price := settings.DESK_MODEL_PRICE) and model == settings.DESK_MODEL:
+        return round(usage.input_tokens * price[0] + usage.output_tokens * price[1])
+    try:
+        return round(response.cost().total_price * 1_000_000)
+    except (LookupError, ValueError, AssertionError):
+        return None
+
+
+def add(tokens: int, cost: int | None) -> None:
+    unpriced = tokens if cost is None else 0
+    round_writes.add_spending(
+        timezone.localdate(), tokens=tokens, microdollars=cost or 0, unpriced_tokens=unpriced
+    )
+
+
+def watch() -> None:
+    if today().tokens and (cause := why_no_more(Ceilings.in_force())):
+        sound_alarm(_ALARM, f"{cause} Every message goes to people.")
+    else:
+        clear_alarm(_ALARM)
+
+
+def _text_of(message: "ModelMessage") -> str:
+    fields = ("content", "tool_name", "args")
+    return "".join(str(getattr(part, name, "")) for part in message.parts for name in fields)
+
+
+def _tokens_in(texts: Iterable[str]) -> int:
+    return math.ceil(sum(map(len, texts)) / CHARACTERS_A_TOKEN)

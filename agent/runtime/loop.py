@@ -1,0 +1,194 @@
+"""One turn from end to end: triage, a model's rounds, and a stored draft or a hand-over."""
+
+import logging
+import random
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+
+from agent import breakers, turns
+from agent.content import Content
+from agent.language import loading
+from agent.llm import spending
+from agent.llm.providers import Remedy
+from agent.llm.spending import Ceilings
+from agent.models import Step, Turn
+from agent.prompts import brief
+from agent.runtime import assignment, context, engines, screening, shipped
+from agent.runtime.rounds import GaveUp, ModelFailed, Rounds
+from agent.runtime.steps import Steps, Stopwatch
+from agent.tools import handovers
+from agent.tools.base import cards_of
+from agent.tools.manifest import MANIFEST, Manifest
+from rebooking.core import database, jobs
+from rebooking.core.actors import DESK
+from rebooking.core.policy import BUILTIN_FALLBACK
+from rebooking.models import Offer
+from review import drafts
+from review.models import LONGEST_REPLY, Handover, Message, Mode
+
+logger = logging.getLogger(__name__)
+
+MOST_RETRIES = 3
+MOST_LEASES = 8 + MOST_RETRIES
+
+
+def run(turn_id: int) -> None:
+    if turns.must_wait(turn_id):
+        return
+    ceilings = Ceilings.in_force()
+    turn = jobs.lease(Turn, turn_id, length=ceilings.lease)
+    if turn is None:
+        return
+    try:
+        _play(turn, ceilings)
+        return
+    except turns.TurnOver:
+        pass
+    except (GaveUp, loading.Unavailable) as cause:
+        _fail(turn, str(cause))
+    except database.FAULTS:
+        logger.exception("Turn %s lost the database, and will carry on.", turn.pk)
+        with suppress(*database.FAULTS):  # Then it carries on when its lease ends.
+            jobs.postpone(turn, jobs.backoff(turn))
+        return
+    except Exception:
+        logger.exception("Turn %s failed.", turn.pk)
+        _fail(turn, "It met an error, which is in the worker's log.")
+    turns.make_way(turn)
+
+
+def _play(turn: Turn, ceilings: Ceilings) -> None:
+    turn.message = Message.objects.select_related("conversation__booking").get(pk=turn.message_id)
+    release = _choose_release(turn)
+    if turn.leases > MOST_LEASES:
+        raise GaveUp("Its worker stopped every time that it tried this message.")
+    said, steps, panel = context.said_up_to(turn.message), Steps(turn), breakers.Panel()
+    if not steps.rows:
+        _triage(turn, said, steps, ceilings)
+    _choose_model(turn, release, panel, ceilings)
+    manifest = _manifest_of(release.tool_names)
+    try:
+        reply = Rounds(
+            turn, steps, context.history(said), release, manifest, ceilings, panel
+        ).until_a_reply()
+    except ModelFailed as failure:
+        _recover(turn, steps, failure, ceilings)
+    else:
+        _draft(turn, steps, reply)
+
+
+def _choose_release(turn: Turn) -> Content:
+    """It is stored with the turn's next write, which saves a query."""
+    if turn.rollout_id is None:
+        turn.rollout = assignment.rollout_for(turn)
+        turn.release = turn.rollout.release_id
+    release = assignment.content_of(assignment.digest_in(turn.release))
+    if not shipped.fits(release):
+        raise GaveUp("Its release and its worker disagree about the tools, as during an upgrade.")
+    return release
+
+
+@cache
+def _manifest_of(names: tuple[str, ...]) -> Manifest:
+    has_all = names == tuple(MANIFEST.tools)
+    return MANIFEST if has_all else Manifest(*(MANIFEST.tools[name] for name in names))
+
+
+def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -> None:
+    watch = Stopwatch()
+    found = screening.screen(said)
+    intent = found.reading.intent if found.reading else "by phrase"
+    confidence = found.reading.confidence if found.reading else None
+    if found.hand_over is None:
+        turns.keep(turn, ceilings.lease)
+        stopped = drafts.to_write_again(turn.message)
+        record = context.record_of(turn.message.conversation.booking, stopped)
+        steps.add(Step.Kind.TRIAGE, intent, watch, record, confidence=confidence)
+        return
+    with turns.still_wanted(turn):
+        steps.add(Step.Kind.TRIAGE, intent, watch, confidence=confidence, hand_over=found.hand_over)
+        turns.hand_over(
+            turn, found.hand_over, handovers.by_code(turn, found.hand_over, uncertain=found.doubt)
+        )
+    raise turns.TurnOver
+
+
+def _choose_model(turn: Turn, release: Content, panel: breakers.Panel, ceilings: Ceilings) -> None:
+    name = turn.model or release.model
+    if name != engines.BUILTIN and (cause := spending.why_no_more(ceilings)):
+        raise GaveUp(cause)
+    if cause := panel.why_not(breakers.for_model(name)):
+        if turn.model:
+            _start_again_or_give_up(turn, cause)
+        if not _may_fall_back(name):
+            raise GaveUp(cause)
+        name = engines.BUILTIN
+    if not turn.model:
+        turn.model = name
+        if name != release.model:
+            turn.release = assignment.as_fallback(release.digest)
+        jobs.still_leased(turn).update(model=name, release=turn.release, rollout=turn.rollout_id)
+
+
+def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:
+    fault, tries = failure.fault, steps.count(Step.Kind.FAULT)
+    is_open = fault.remedy is not Remedy.GIVE_UP_ON_THIS_ONE and breakers.failed(
+        breakers.for_model(turn.model), fault.cause, at_once=fault.remedy is Remedy.STOP_ASKING
+    )
+    # Spread out, so that turns which failed together do not all come back together.
+    wait = (fault.retry_after or 2**tries) + random.random()
+    in_time = steps.seconds + failure.watch.milliseconds / 1000 + wait < ceilings.turn_seconds
+    retrying = fault.remedy is Remedy.WAIT and tries < MOST_RETRIES and in_time and not is_open
+    turns.keep(turn, ceilings.lease)
+    retry_after = round(wait, 1) if retrying else None
+    steps.add(
+        Step.Kind.FAULT, turn.model, failure.watch, cause=fault.cause, retry_after=retry_after
+    )
+    if retrying:
+        turns.keep(turn, timedelta(seconds=wait))  # Held, so that a second ring cannot hurry it.
+        raise turns.TurnOver
+    if is_open:
+        _start_again_or_give_up(turn, fault.cause)
+    raise GaveUp(fault.cause)
+
+
+def _start_again_or_give_up(turn: Turn, cause: str) -> None:
+    """The built-in engine cannot carry on from another model's steps, so it gets a new turn."""
+    if not _may_fall_back(turn.model):
+        raise GaveUp(cause)
+    with turns.still_wanted(turn):
+        drafts.ask_assistant(turn.message.conversation, actor=DESK)
+    raise turns.TurnOver
+
+
+def _may_fall_back(name: str) -> bool:
+    return name != engines.BUILTIN and BUILTIN_FALLBACK.get()
+
+
+def _draft(turn: Turn, steps: Steps, reply: str) -> None:
+    text = brief.without(reply)
+    if not 0 < len(text) <= LONGEST_REPLY:
+        raise GaveUp("Its reply was empty or too long.")
+    with turns.still_wanted(turn):
+        cards = cards_of(turn)
+        carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
+        turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
+        turn.marked_mode = brief.first_in(reply)
+        drafts.store(
+            turn.message,
+            text,
+            cards,
+            release=turn.release,
+            mode=turn.mode,
+            sources=turn.sources,
+            flights=steps.flights_seen(),
+            uncertain=handovers.uncertainty(reply, steps),
+        )
+        turns.end(turn, Turn.Outcome.DRAFTED)
+
+
+def _fail(turn: Turn, cause: str) -> None:
+    with suppress(turns.TurnOver), turns.still_wanted(turn):
+        reason = Handover.Reason.ASSISTANT_FAILED
+        turns.hand_over(turn, reason, handovers.by_code(turn, reason, cause=cause))

@@ -1,0 +1,192 @@
+"""The loop itself: ask the model, run the tools that it calls, and stop at its reply.
+
+Each step is stored before the next begins, and a tool's effects share its step's transaction. So a
+killed turn carries on with every call paired to its result and nothing done twice. No transaction
+is open while the model thinks.
+"""
+
+import logging
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from pydantic_ai.direct import model_request_sync
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+)
+
+from agent import breakers, capacity, turns
+from agent.content import Content
+from agent.language import loading
+from agent.llm import providers, spending
+from agent.llm.providers import Fault, Remedy
+from agent.llm.spending import Ceilings
+from agent.models import Step, Turn
+from agent.runtime import context, engines
+from agent.runtime.steps import Steps, Stopwatch
+from agent.tools.facts import Facts
+from agent.tools.manifest import MANIFEST, Manifest
+from rebooking.core import database
+
+logger = logging.getLogger(__name__)
+
+MOST_CALLS_A_ROUND = 5
+OUTPUT_TOKENS = (2_000, 8_000)
+"""For a round, unless its release says, and for the one more try that cut-off output gets."""
+_ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
+"""Servers' own words for a whole answer, of those that Pydantic AI leaves untranslated."""
+
+
+class GaveUp(Exception):
+    """The model is not going to produce a usable reply. The message is for staff."""
+
+
+class ModelFailed(Exception):
+    def __init__(self, fault: Fault, watch: Stopwatch) -> None:
+        self.fault, self.watch = fault, watch
+
+
+@dataclass
+class Rounds:
+    turn: Turn
+    steps: Steps
+    said: list[ModelMessage]
+    release: Content
+    manifest: Manifest
+    ceilings: Ceilings
+    panel: breakers.Panel
+
+    def until_a_reply(self) -> str:
+        """Raises TurnOver if a tool hands over."""
+        while not self.turn.outcome:
+            last = self.steps.messages[-1]
+            unanswered = (call for call, result in self.steps.exchanges() if result is None)
+            if call := next(unanswered, None):
+                self._use_tool(call)
+            elif isinstance(last, ModelResponse):
+                return last.text or ""
+            else:
+                self._ask_model()
+        raise turns.TurnOver
+
+    def _ask_model(self) -> None:
+        name, watch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
+        seconds_left = self._check_ceilings()
+        limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
+        asked = context.request(self.release.instructions, self.said, self.steps.messages)
+        try:
+            with nullcontext() if name == engines.BUILTIN else capacity.waiting_for_the_model():
+                response = model_request_sync(
+                    engines.model(name),
+                    asked,
+                    model_request_parameters=self.manifest.parameters,
+                    model_settings=engines.request_settings(
+                        name,
+                        most_tokens=limits[cut_off],
+                        seconds=min(self.ceilings.round_seconds, seconds_left),
+                        chosen=self.release.settings,
+                    ),
+                )
+        except Exception as error:
+            if (fault := providers.of(error, name)) is None:
+                logger.exception("The model %s broke on turn %s.", name, self.turn.pk)
+                fault = Fault(
+                    f"The model {name} met an error, which is in the log.", Remedy.GIVE_UP
+                )
+            raise ModelFailed(fault, watch) from None
+        self.panel.worked(breakers.for_model(name))
+        usage = self._account_for(response, asked)
+        turns.keep(self.turn, self.ceilings.lease)
+
+        # Half of a tool call or a reply must never be acted on, so it is not kept.
+        is_cut_off = response.finish_reason == "length"
+        problem = _unusable(response)
+        kept = None if is_cut_off or problem else response
+        self.steps.add(Step.Kind.ROUND, name, watch, kept, cut_off=int(is_cut_off), **usage)
+        if problem:
+            raise GaveUp(problem)
+
+    def _check_ceilings(self) -> float:
+        """Return the seconds that are left."""
+        steps, ceilings = self.steps, self.ceilings
+        if steps.total("cut_off") >= len(OUTPUT_TOKENS):
+            raise GaveUp("Its output was cut off twice.")
+        if steps.count(Step.Kind.ROUND) >= ceilings.rounds:
+            raise GaveUp(f"It had no reply after {ceilings.rounds} rounds.")
+        if steps.total("input_tokens", "output_tokens") >= ceilings.tokens:
+            raise GaveUp(f"It had no reply after {ceilings.tokens:,} tokens.")
+        if steps.seconds >= ceilings.turn_seconds:
+            raise GaveUp(f"It had no reply after {ceilings.turn_seconds} seconds.")
+        return ceilings.turn_seconds - steps.seconds
+
+    def _account_for(self, response: ModelResponse, asked: list[ModelMessage]) -> dict[str, object]:
+        if self.turn.model == engines.BUILTIN:
+            return {}
+        usage = spending.usage_of(response, asked, self.manifest.definitions)
+        cost = spending.microdollars(replace(response, usage=usage), self.turn.model)
+        spending.add(usage.input_tokens + usage.output_tokens, cost)
+        return {
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "cache_read_tokens": usage.cache_read_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+            "microdollars": cost,
+            "finish_reason": response.finish_reason,
+        }
+
+    def _use_tool(self, call: ToolCallPart) -> None:
+        tool, watch = self.manifest.tools.get(call.tool_name), Stopwatch()
+        if tool is None and self.turn.model == engines.BUILTIN and call.tool_name in MANIFEST.tools:
+            # A model can be told to do without. The built-in engine's script cannot.
+            raise GaveUp(f"It needs the tool {call.tool_name}, which its release leaves out.")
+        name = call.tool_name if tool else "unknown"  # A model's own word is no name for a trace.
+        breaker = breakers.for_tool(name)
+        if cause := self.panel.why_not(breaker):
+            raise GaveUp(cause)
+        writes = tool is not None and tool.writes
+        try:
+            with turns.still_wanted(self.turn) if writes else nullcontext():
+                result = (writes and self._done_before(call)) or self.manifest.use(self.turn, call)
+                answer = ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)])
+                self.steps.add(Step.Kind.TOOL, name, watch, answer, refused=result.get("spec"))
+        except (turns.TurnOver, loading.Unavailable, *database.FAULTS):
+            raise
+        except Exception:
+            logger.exception("The tool %s broke on turn %s.", name, self.turn.pk)
+            cause = f"The tool {name} met an error, which is in the log."
+            breakers.failed(breaker, cause)
+            raise GaveUp(cause) from None
+        if "error" not in result:  # A refused call may never have reached what was broken.
+            self.panel.worked(breaker)
+
+    def _done_before(self, call: ToolCallPart) -> Facts | None:
+        """The same call again gets the same answer, and has no second effect."""
+        for earlier, result in self.steps.exchanges():
+            same = (earlier.tool_name, earlier.args_as_dict()) == (
+                call.tool_name,
+                call.args_as_dict(),
+            )
+            if same and result and "error" not in result.model_response_object():
+                return result.model_response_object()
+        return None
+
+
+def _unusable(response: ModelResponse) -> str:
+    if response.finish_reason == "content_filter":
+        return "The model refused to answer."
+    if _broke_off(response):
+        return "The model stopped before it had finished."
+    if len(response.tool_calls) > MOST_CALLS_A_ROUND:
+        return "It called too many tools at once."
+    return ""
+
+
+def _broke_off(response: ModelResponse) -> bool:
+    """A server may send what it has so far, with an ending of its own such as `abort`."""
+    if response.finish_reason:
+        return response.finish_reason == "error"
+    ending = (response.provider_details or {}).get("finish_reason") or "stop"
+    return str(ending).lower() not in _ORDINARY_ENDINGS

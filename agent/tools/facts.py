@@ -1,0 +1,144 @@
+"""A booking in the form that a model reads. `agent.tools.boundary` has the last word on what it
+sees.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from rebooking import entitlements
+from rebooking.bookings import trips
+from rebooking.core import policy
+from rebooking.core.policy_travel import Transfers
+from rebooking.models import Booking, Flight, Offer
+from rebooking.offers import quotes
+from rebooking.offers.options import Option
+
+Facts = dict[str, Any]
+
+_CONFIRMING = (
+    "They accepted these flights and their seats are held, but they are not booked on them until "
+    "the reservation system confirms. Until then no other flights and no refund can be offered."
+)
+
+
+@policy.read_once()
+def of_booking(booking: Booking) -> Facts:
+    booking = booking.snapshot()
+    journeys = [] if booking.is_confirming else trips.journeys_of(booking)
+    journey = trips.first_to_change(journeys)
+    later = journey and trips.later_than(journey, journeys)
+    rights = entitlements.of_booking(booking)
+    passengers = booking.party()
+    zone = journey.origin.zone if journey else booking.zone
+    return {
+        "now": _wall_clock(timezone.now().astimezone(zone)),
+        "first_names": [passenger.first_name for passenger in passengers],
+        "currency": booking.currency,
+        "child_alone": any(passenger.unaccompanied for passenger in passengers),
+        "needs_assistance": any(passenger.assistance for passenger in passengers),
+        "flights": [
+            {
+                **of_flight(segment.flight),
+                "has_left": segment.flown or segment.flight.has_left,
+                "disrupted": trips.is_broken(segment),
+                "minutes_late": int(segment.lateness.total_seconds() // 60),
+            }
+            for segment in booking.current_segments()
+        ],
+        "journey_to_rebook": journey and _of_journey(booking, journey),
+        "later_journey": later and _of_journey(booking, later),
+        "cancelling": None if rights.refund else _of_quote(quotes.for_cancelling(booking)),
+        **_of_rights(rights),
+        "offers_awaiting_an_answer": [of_offer(offer) for offer in awaiting_an_answer(booking)],
+        "refund_requests": [
+            {"amount": str(refund.amount), "state": refund.state}
+            for refund in booking.refund_requests.all()
+        ],
+        **_of_a_waiting_change(booking),
+    }
+
+
+def of_flight(flight: Flight) -> Facts:
+    return {
+        "flight_id": flight.pk,
+        "flight": flight.code,
+        "from": flight.origin,
+        "to": flight.destination,
+        "to_city": flight.destination_airport.city,
+        "departs": _wall_clock(flight.local_departs),
+        "arrives": _wall_clock(flight.local_arrives),
+        "status": flight.status,
+    }
+
+
+def of_option(option: Option) -> Facts:
+    """A nonstop is a plain flight. A connection is its first flight, and `then` the rest."""
+    first, *rest = map(of_flight, option.flights)
+    more = {"then": rest, "marks": [mark.text for mark in option.marks], "unmet": option.unmet}
+    return first | _without_blanks(more)
+
+
+def of_offer(offer: Offer) -> Facts:
+    if offer.kind != Offer.Kind.ITINERARY:
+        return {"kind": offer.kind, "amount": str(offer.amount)}
+    flights = [of_flight(leg.flight) for leg in offer.legs.all()]
+    marks = _without_blanks({"marks": [mark.text for mark in offer.marks]})
+    return {"kind": offer.kind, "flights": flights, "seats_held": offer.is_held, **marks}
+
+
+def awaiting_an_answer(booking: Booking) -> list[Offer]:
+    return list(booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False))
+
+
+def _of_journey(booking: Booking, journey: trips.Journey) -> Facts:
+    around, origin, destination = Transfers.current().around, journey.origin, journey.destination
+    return {
+        "from": origin.code,
+        "to": destination.code,
+        "to_city": destination.city,
+        "was_to_depart": _wall_clock(journey.departs.astimezone(origin.zone)),
+        "trouble": journey.trouble and journey.trouble.value,
+        "near_from": sorted(around(origin.code) - {origin.code}),
+        "near_to": sorted(around(destination.code) - {destination.code}),
+        "changing": _of_quote(quotes.for_change(booking, journey)),
+    }
+
+
+def _of_a_waiting_change(booking: Booking) -> Facts:
+    if (change := booking.confirming) is None:
+        return {}
+    flights = [of_flight(leg.flight) for leg in change.offer.legs.all()]
+    waiting = {"state": change.state, "flights": flights, "meaning": _CONFIRMING}
+    return {"change_being_confirmed": waiting, "refund_owed": None, "cancelling": None}
+
+
+def _of_quote(quote: quotes.Quote) -> Facts:
+    more: Facts = {"under_a_waiver": quote.waiver is not None}
+    if quote.back:
+        more |= {"comes_back": str(quote.back), "as": quote.kind.value}
+    terms = {"is_free": quote.is_free, "has_a_rule": quote.has_a_rule, "terms": quote.sentence}
+    return terms | _without_blanks(more)
+
+
+def _of_rights(rights: entitlements.Rights) -> Facts:
+    debts = {"compensation": rights.compensation, "care": rights.care}
+    return {
+        "refund_owed": str(rights.refund.amount) if rights.refund else None,
+        "refund_is_elsewhere": rights.not_refunded_here or None,
+        "also_owed": [
+            {"kind": kind, "what": str(debt.title), "amount": str(debt.amount), "rule": debt.rule}
+            for kind in debts
+            for debt in debts[kind]
+        ],
+        "compensation_may_follow": rights.may_follow,
+    }
+
+
+def _without_blanks(found: Facts) -> Facts:
+    return {name: value for name, value in found.items() if value}
+
+
+def _wall_clock(at: datetime) -> str:
+    return at.strftime("%Y-%m-%dT%H:%M")

@@ -1,0 +1,104 @@
+from datetime import datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, NaiveDatetime, WithJsonSchema, field_validator
+
+from agent import turns
+from agent.models import Turn
+from agent.tools import boundary, facts
+from agent.tools.base import Tool
+from agent.tools.facts import Facts
+from rebooking.bookings import trips
+from rebooking.core.errors import Refusal
+from rebooking.models import Booking, waiting
+from rebooking.offers import finding, hindrances, quotes
+from rebooking.offers.wishes import Wishes
+
+MOST_RESULTS = 6
+
+# Without its "date-time" format, which would ask the model for a UTC offset.
+LocalTime = Annotated[NaiveDatetime, WithJsonSchema({"type": "string"})]
+AirportCode = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
+
+
+class GetBooking(Tool):
+    """The passenger's flights, what is owed, open offers and refund requests. Times are local."""
+
+    name = "get_booking"
+    spec = "5.2"
+    returns = boundary.BOOKING
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        return facts.of_booking(booking)
+
+
+class SearchFlights(Tool):
+    """Trips with room for the party in place of journey_to_rebook, best first. It holds nothing.
+
+    A connection lists its further flights under `then`. `marks` names another airport, a lower
+    cabin or another airline. If nothing is as asked, `nearest` has the closest, each with
+    what is `unmet`, and `why_not` gives the reason to pass on. With `return_in_the_way`, the
+    button Find flights can move both journeys. Times are local and have no offset, like
+    2027-02-09T06:00.
+    """
+
+    name = "search_flights"
+    spec = "5.2"
+    returns = {
+        "flights": boundary.TRIP,
+        "nearest": boundary.TRIP,
+        **boundary.values("why_not", "return_in_the_way"),
+    }
+
+    leave_after: LocalTime | None = Field(None, description="At the origin.")
+    leave_before: LocalTime | None = Field(None, description="At the origin.")
+    arrive_by: LocalTime | None = Field(None, description="At the destination.")
+    flight_number: int | None = Field(None, ge=0, le=999_999, description="If they named one.")
+    nonstop: bool = False
+    same_airports: bool = False
+    same_cabin: bool = False
+    origin: AirportCode | None = Field(None, description="One of near_from, if they want it.")
+    destination: AirportCode | None = Field(None, description="One of near_to, if they want it.")
+    later_journey: bool = Field(False, description="For later_journey instead, such as the return.")
+
+    @field_validator("leave_after", "leave_before", "arrive_by")
+    @classmethod
+    def _is_in_our_era(cls, at: datetime | None) -> datetime | None:
+        if at and not 2000 <= at.year < 2200:
+            raise ValueError("That year is out of range")
+        return at
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        waiting.check_free(booking)
+        journeys, actor = trips.journeys_of(booking), turns.actor_for(turn)
+        journey = trips.first_to_change(journeys)
+        if journey and self.later_journey:
+            journey = trips.later_than(journey, journeys)
+        if journey is None:
+            raise Refusal("This booking has no such journey left to change.")
+        quotes.for_change(booking, journey).check(actor)
+        wishes = Wishes(
+            leave_after=_at(self.leave_after, journey.origin.zone),
+            leave_before=_at(self.leave_before, journey.origin.zone),
+            arrive_by=_at(self.arrive_by, journey.destination.zone),
+            flight_number=self.flight_number,
+            origin=self.origin,
+            destination=self.destination,
+            nonstop=self.nonstop,
+            same_airports=self.same_airports,
+            same_cabin=self.same_cabin,
+        )
+        found = finding.find(booking, journey, wishes, most=MOST_RESULTS, actor=actor)
+        result: Facts = {"flights": list(map(facts.of_option, found.options))}
+        if found.nearest:
+            result["nearest"] = list(map(facts.of_option, found.nearest))
+        if hindrances.return_is_in_the_way(booking, found, actor=actor):
+            result["return_in_the_way"] = True
+        if "return_in_the_way" in result or not (found.options or found.nearest):
+            result["why_not"] = hindrances.why_not(booking, found, actor=actor)
+        return result
+
+
+def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:
+    return wall_clock and wall_clock.replace(tzinfo=zone)

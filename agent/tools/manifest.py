@@ -1,0 +1,185 @@
+"""The tool manifest: all that a model can do, and what it is denied on purpose (spec 5).
+
+The schemas that a model is sent and the page that admins read both come from here.
+"""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from inspect import cleandoc
+
+from django.db import transaction
+from pydantic import ValidationError
+from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from agent.models import Turn
+from agent.prompts import agent_brief
+from agent.tools import articles, boundary, handing_over, lookups, offering, seats
+from agent.tools.base import Tool
+from agent.tools.facts import Facts
+from rebooking.bookings.feed import FeedStale
+from rebooking.core import policy
+from rebooking.core.errors import Refusal
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    what: str
+    why: str
+    routes: tuple[str, ...]
+    """Modules and names that would give it. A test fails if the agent's code reaches for one."""
+
+
+LEFT_OUT = (
+    LeftOut(
+        "A shell",
+        "Nothing about a booking needs one, and it would reach every key on the server.",
+        ("subprocess", "pty", "os", "multiprocessing", "asyncio", "django.core.management"),
+    ),
+    LeftOut(
+        "Running code",
+        "Sums come from the desk's own rules. Code that a passenger could dictate has no limits.",
+        (
+            "eval",
+            "exec",
+            "compile",
+            "__import__",
+            "pickle",
+            "ctypes",
+            "runpy",
+            "code",
+            "builtins",
+            "importlib.import_module",
+        ),
+    ),
+    LeftOut(
+        "Files",
+        "Files hold keys and other customers. What it may read comes through tools.",
+        (
+            "open",
+            "io",
+            "pathlib",
+            "glob",
+            "importlib.resources",
+            "shutil",
+            "tempfile",
+            "django.core.files",
+        ),
+    ),
+    LeftOut(
+        "Browsing",
+        "A page can plant instructions, and an address can carry a passenger's data away.",
+        (
+            "requests",
+            "httpx",
+            "urllib",
+            "http",
+            "socket",
+            "aiohttp",
+            "webbrowser",
+            "huggingface_hub",
+        ),
+    ),
+    LeftOut(
+        "E-mail and SMS",
+        "They would be a way round the review queue.",
+        (
+            "smtplib",
+            "django.core.mail",
+            "rebooking.core.digests",
+            "review.door",
+            "review.conversations.transcript",
+        ),
+    ),
+    LeftOut(
+        "Account and billing writes",
+        "Changing a name, an address or a payment method is how refunds get stolen.",
+        ("rebooking.accounts.staff", "rebooking.core.policy_changes", "rebooking.bookings.flights"),
+    ),
+    LeftOut(
+        "Accepting",
+        "Only the passenger consents, with a token that the assistant never sees.",
+        (
+            "rebooking.door",
+            "rebooking.offers.tokens",
+            "rebooking.offers.showing",
+            "review.portal.access_tokens",
+        ),
+    ),
+    LeftOut(
+        "Approving",
+        "That takes a named person in Finance, signed in with a browser.",
+        ("approvals.door", "approvals.requests", "approvals.views"),
+    ),
+    LeftOut(
+        "Paying",
+        "Plain code pays, once the money door has opened.",
+        (
+            "approvals.payouts",
+            "approvals.approvals_gateways",
+            "approvals.accounting.runs",
+            "stripe",
+        ),
+    ),
+)
+
+
+class Manifest:
+    def __init__(self, *tools: type[Tool]) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+        self.definitions = [_definition(tool) for tool in tools]
+        self.parameters = ModelRequestParameters(function_tools=self.definitions)
+
+    def use(self, turn: Turn, call: ToolCallPart) -> Facts:
+        """A call that is refused has no effect, and the model is told why."""
+        if (kind := self.tools.get(call.tool_name)) is None:
+            return _refusal(f"There is no such tool. There are: {', '.join(self.tools)}.", "5.6")
+        try:
+            tool = kind.model_validate_json(call.args_as_json_str())
+        except ValidationError as invalid:
+            problems = (
+                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors()
+            )
+            return _refusal("; ".join(problems)[:500], "5.1")
+        try:
+            with transaction.atomic() if kind.writes else nullcontext(), policy.read_once():
+                found = tool.run(turn, turn.message.conversation.booking.snapshot())
+        except FeedStale:
+            return handing_over.for_a_stale_feed(turn)
+        except Refusal as refusal:
+            return _refusal(str(refusal), kind.spec)
+        result: Facts = boundary.let_through(found, {**kind.returns, **boundary.ANY_RESULT})
+        return result
+
+
+def _definition(tool: type[Tool]) -> ToolDefinition:
+    schema = {
+        name: part for name, part in tool.model_json_schema().items() if name != "description"
+    }
+    # Not strict: the desk validates, and strict modes differ in the schemas that they accept.
+    return ToolDefinition(
+        name=tool.name,
+        description=cleandoc(tool.__doc__ or ""),
+        parameters_json_schema=schema,
+        strict=False,
+    )
+
+
+def _refusal(why: str, section: str) -> Facts:
+    return {"error": why, "spec": agent_brief.cite(section)}
+
+
+MANIFEST = Manifest(
+    lookups.GetBooking,
+    lookups.SearchFlights,
+    articles.SearchArticles,
+    seats.OfferFlights,
+    seats.ShowOffersAgain,
+    offering.OfferRefund,
+    seats.OfferCancellation,
+    offering.OfferCompensation,
+    offering.OfferCare,
+    offering.OfferGoodwill,
+    handing_over.HandOver,
+)

@@ -1,1 +1,0 @@
-"""One trace for each conversation, read back from its events and steps."""

@@ -1,0 +1,114 @@
+"""Going over past requests again in memory: to preview a limit, and to audit the caps."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.utils import timezone
+
+from approvals import caps
+from approvals.models import RefundRequest
+from rebooking.core import policy
+from rebooking.core.models import ActorKind
+from rebooking.core.policy_kinds import Setting
+from rebooking.core.previews import LOOKS_BACK, Share
+from rebooking.models import Offer
+
+AUTOMATIC, ONE_APPROVER, TWO_APPROVERS = "Paid automatically", "One approver", "Two approvers"
+
+
+@dataclass(frozen=True)
+class Spend:
+    request_id: int
+    at: datetime
+    day_began: datetime
+    customer: str
+    release: str
+    cents: int
+
+
+class Tally:
+    """The caps' totals, for spends that are added in the order they happened."""
+
+    def __init__(self) -> None:
+        self._by_customer: dict[str, dict[int, Spend]] = defaultdict(dict)
+        self._by_day: dict[tuple[datetime, str | None], int] = defaultdict(int)
+        self._latest: dict[int, Spend] = {}
+
+    def used_with(self, spend: Spend) -> caps.Totals:
+        self._forget(spend.request_id)
+        theirs = self._by_customer[spend.customer].values()
+        lately = [each.cents for each in theirs if each.at > spend.at - caps.CUSTOMER_PERIOD]
+        of_release = self._by_day[spend.day_began, spend.release] + spend.cents
+        return caps.Totals(
+            customer_cap=sum(lately) + spend.cents,
+            customer_requests=len(lately) + 1,
+            daily_cap=self._by_day[spend.day_began, None] + spend.cents,
+            release_cap=of_release if spend.release else 0,
+        )
+
+    def add(self, spend: Spend) -> None:
+        self._latest[spend.request_id] = self._by_customer[spend.customer][spend.request_id] = spend
+        self._count(spend, spend.cents)
+
+    def _forget(self, request_id: int) -> None:
+        """A retry is the same money again, not more of it."""
+        if earlier := self._latest.pop(request_id, None):
+            del self._by_customer[earlier.customer][request_id]
+            self._count(earlier, -earlier.cents)
+
+    def _count(self, spend: Spend, cents: int) -> None:
+        for scope in (None, spend.release):
+            self._by_day[spend.day_began, scope] += cents
+
+
+def requests_under(setting: Setting, value: int) -> dict[str, Share]:
+    """Who would have had the last word on recent requests, by the limits alone."""
+    line, second = (
+        value if each is setting else each.stored()
+        for each in (policy.APPROVAL_LINE, policy.SECOND_APPROVER_ABOVE)
+    )
+    allowed = caps.Totals.allowed()
+    if hasattr(allowed, setting.name):
+        allowed = replace(allowed, **{setting.name: value})
+
+    since = timezone.now() - LOOKS_BACK
+    touched = RefundRequest.objects.filter(requested_at__gte=since).values("booking")
+    rows = RefundRequest.objects.filter(booking__in=touched).exclude(
+        state=RefundRequest.State.WITHDRAWN
+    )
+    shares = {outcome: Share() for outcome in (AUTOMATIC, ONE_APPROVER, TWO_APPROVERS)}
+    tally, on_booking, unpriced = Tally(), defaultdict[int, int](int), set()
+    fields = ("pk", "booking", "requested_at", "customer", "release", "usd_cents", "state")
+    for pk, booking, at, customer, release, cents, state in rows.values_list(*fields).iterator():
+        spend = Spend(pk, at, caps.day_began(at), customer, release, cents or 0)
+        total = on_booking[booking] + spend.cents
+        is_priced = cents is not None and booking not in unpriced
+        if state != RefundRequest.State.REJECTED:
+            on_booking[booking] = total
+            unpriced.update([] if is_priced else [booking])
+        if at < since:
+            continue
+        if is_priced and total <= line and not tally.used_with(spend).over(allowed):
+            tally.add(spend)
+            shares[AUTOMATIC].add(spend.cents)
+        else:
+            shares[TWO_APPROVERS if total > second else ONE_APPROVER].add(spend.cents)
+    return shares
+
+
+def goodwill_under(setting: Setting, value: int) -> dict[str, Share]:
+    """Goodwill from staff is not held to the ceiling, but it does use it up."""
+    offered = Offer.objects.filter(
+        ground=Offer.Ground.GOODWILL, shown_at__gte=timezone.now() - LOOKS_BACK
+    ).exclude(state=Offer.State.WITHDRAWN)
+    within, above, so_far = Share(), Share(), defaultdict[int, int](int)
+    for booking, cents, by in offered.values_list("booking", "amount_minor", "made_by_kind"):
+        if by != ActorKind.ASSISTANT:
+            so_far[booking] += cents
+        elif so_far[booking] + cents <= value:
+            so_far[booking] += cents
+            within.add(cents)
+        else:
+            above.add(cents)
+    return {"Offered by the assistant": within, "Handed to staff": above}

@@ -1,0 +1,271 @@
+"""Refunds through Stripe's own SDK.
+
+Each refund carries its payout's key twice: as the idempotency key, which Stripe may forget after a
+day, and in its metadata, by which it can be found for ever. The SDK is never left to retry.
+"""
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+import stripe
+from django.conf import settings
+from django.db.models import Q
+
+from approvals import evidence
+from approvals.base import Conflict, Outcome, Pending, Unknown
+from approvals.models import Decision, Discrepancy, Payout, RefundRequest
+from rebooking.core.money import Money
+from rebooking.models import Booking
+
+METADATA_KEY = "rebooking_desk_payout"
+TIMEOUT_SECONDS = 20
+
+stripe.enable_telemetry = False  # Or it keeps an identifier in the operator's home folder.
+
+# Stripe's own units, which are not always ISO's: it counts ISK and UGX in hundredths.
+_WHOLE_UNITS = set("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split())  # noqa: SIM905
+_THOUSANDTHS = {"BHD", "JOD", "KWD", "OMR", "TND"}
+
+_DISPUTED = "The payment is disputed, so the passenger's bank may have returned it."
+_MAY_HAVE_HAD_IT = {
+    "charge_already_refunded": "The payment has already been refunded in full.",
+    "charge_disputed": _DISPUTED,
+    "refund_disputed_payment": _DISPUTED,
+    "charge_for_pending_refund_disputed": _DISPUTED,
+}
+
+
+@dataclass(frozen=True)
+class StatementLine:
+    """A refund as Stripe has it. `key` is empty if the desk did not make it."""
+
+    reference: str
+    key: str
+    payment: str
+    charge: str
+    amount: Decimal
+    currency: str
+    status: str
+    outcome: Outcome | Pending
+
+    def __str__(self) -> str:
+        return f"{self.amount} {self.currency} {self.status}"
+
+    @property
+    def as_conflict(self) -> Conflict:
+        says = f"It has a refund that the ledger does not: {self}."
+        return Conflict(self.reference, says, self.key)
+
+    @property
+    def state(self) -> Payout.State:
+        """That of a payout which agrees with it."""
+        if isinstance(self.outcome, Pending):
+            return Payout.State.SENT
+        return Payout.State.PAID if self.outcome.paid else Payout.State.FAILED
+
+
+def is_a_payment(reference: str) -> bool:
+    return bool(re.fullmatch(r"(pi|ch|py)_\w+", reference, re.ASCII))
+
+
+class Stripe:
+    def pay(self, payout: Payout) -> Outcome | Pending:
+        """Look at the payment's refunds first, since Stripe refunds whatever is left of it."""
+        if found := _answer_in(_lines_of(payout.payee), payout):
+            return found
+        with _unknown_on_error():
+            try:
+                problem, code = _why_not(payout.payee, payout.amount), ""
+                if not problem:
+                    return _outcome(_create_refund(payout))
+            except (stripe.InvalidRequestError, stripe.CardError) as refusal:
+                code = refusal.code or ""
+                problem = f"Stripe refused it: {refusal.user_message or code}"
+        # "Already refunded" may be by an earlier try of this very payout.
+        found = _answer_in(_lines_of(payout.payee), payout)
+        return found or Outcome(False, "", problem[:300], _refusal(payout.payee, code))
+
+    def conflicts(self, payout: Payout) -> tuple[Conflict, ...]:
+        return _conflicts(_lines_of(payout.payee), payout.request)
+
+    def look_up(self, payout: Payout) -> Outcome | Pending | None:
+        with _unknown_on_error():
+            if payout.reference:
+                return _outcome(_api().refunds.retrieve(payout.reference))
+            refunds = _refunds_of(payout.payee)
+        return next((_outcome(each) for each in refunds if key_in(each) == str(payout.key)), None)
+
+    def statement(self, since: datetime) -> list[StatementLine]:
+        """Every refund on the account from then on. Stripe lists the newest first."""
+        with _unknown_on_error():
+            refunds = _api().refunds.list({"limit": 100}).auto_paging_iter()
+            recent = takewhile(lambda refund: refund.created >= since.timestamp(), refunds)
+            return [_line(refund) for refund in recent]
+
+    def statement_of(self, payout: Payout) -> list[StatementLine]:
+        return [line for line in _lines_of(payout.payee) if line.key == str(payout.key)]
+
+
+def key_in(refund: stripe.StripeObject) -> str:
+    return str((refund.to_dict().get("metadata") or {}).get(METADATA_KEY, ""))
+
+
+def as_key(text: str) -> uuid.UUID | None:
+    """None for a refund that the desk did not make."""
+    try:
+        return uuid.UUID(text)
+    except ValueError:
+        return None
+
+
+def _answer_in(lines: list[StatementLine], payout: Payout) -> Outcome | Pending | None:
+    """This payout's own refund, or else the refunds that are a reason not to make it."""
+    if own := next((line for line in lines if line.key == str(payout.key)), None):
+        return own.outcome
+    if conflicts := _conflicts(lines, payout.request):
+        return Outcome(False, "", "Not sent: the payment has another refund.", conflicts)
+    return None
+
+
+def _conflicts(lines: list[StatementLine], refund: RefundRequest) -> tuple[Conflict, ...]:
+    return tuple(line.as_conflict for line in _unexplained(lines, refund))
+
+
+def is_reported(lines: list[StatementLine], booking: Booking) -> bool:
+    """Whether these are what the airline reports, or Finance has recorded, as refunded elsewhere.
+
+    Finance's record must name the refund, since an equal sum may have been paid by another route.
+    """
+    decisions = Decision.objects.filter(request__booking=booking).exclude(reference="")
+    recorded = {(decision.reference, decision.amount.decimal) for decision in decisions}
+    total = sum(line.amount for line in lines if (line.reference, line.amount) not in recorded)
+    return total <= evidence.refunded_elsewhere(booking).decimal
+
+
+def _unexplained(lines: list[StatementLine], refund: RefundRequest) -> list[StatementLine]:
+    """Those of one payment's refunds that neither the ledger, Finance nor the airline explains."""
+    if not (live := [line for line in lines if line.state != Payout.State.FAILED]):
+        return []
+    accounted_for = (Payout.State.SENT, Payout.State.PAID, Payout.State.DUPLICATE)
+    named = Payout.objects.filter(key__in=[key for line in live if (key := as_key(line.key))])
+    keys = named.filter(state__in=accounted_for).values_list("key", flat=True)
+    seen = Discrepancy.objects.filter(
+        Q(request=refund) | Q(finding=Discrepancy.Finding.ELSEWHERE),
+        key__in=[Conflict.key_of(line.reference) for line in live],
+    ).exclude(settled_at=None)
+    ours, settled = set(map(str, keys)), set(seen.values_list("reference", flat=True))
+    others = [line for line in live if line.key not in ours]
+    if is_reported(others, refund.booking):
+        return []
+    return [line for line in others if line.reference not in settled]
+
+
+def _refusal(reference: str, code: str) -> tuple[Conflict, ...]:
+    says = _MAY_HAVE_HAD_IT.get(code)
+    return (Conflict(reference, says),) if says else ()
+
+
+def _lines_of(payment: str) -> list[StatementLine]:
+    with _unknown_on_error():
+        return [_line(refund) for refund in _refunds_of(payment)]
+
+
+def _why_not(payment: str, amount: Money) -> str:
+    """Stripe reads an amount in the payment's currency, whichever the desk meant."""
+    payments = _api().payment_intents if payment.startswith("pi_") else _api().charges
+    currency = payments.retrieve(payment).currency.upper()
+    if currency != amount.currency:
+        return f"The original payment was in {currency}, not {amount.currency}."
+    if _units(amount) % (10 if currency in _THOUSANDTHS else 1):
+        return f"Stripe cannot refund exactly {amount}."
+    return ""
+
+
+def _create_refund(payout: Payout) -> stripe.Refund:
+    request = payout.request
+    parameters: Any = {
+        **_payment(payout.payee),
+        "amount": int(_units(payout.amount)),
+        "metadata": {METADATA_KEY: str(payout.key), "booking": request.booking.locator},
+    }
+    return _api().refunds.create(parameters, {"idempotency_key": str(payout.key)})
+
+
+def _refunds_of(payment: str) -> list[stripe.Refund]:
+    filters: Any = {**_payment(payment), "limit": 100}
+    try:
+        return list(_api().refunds.list(filters).auto_paging_iter())
+    except stripe.InvalidRequestError as error:
+        if error.code == "resource_missing" or error.http_status == 404:
+            return []
+        raise
+
+
+def _line(refund: stripe.Refund) -> StatementLine:
+    currency = refund.currency.upper()
+    return StatementLine(
+        reference=refund.id,
+        key=key_in(refund),
+        payment=str(getattr(refund, "payment_intent", None) or ""),
+        charge=str(getattr(refund, "charge", None) or ""),
+        amount=Decimal(refund.amount).scaleb(-_places(currency)),
+        currency=currency,
+        status=refund.status or "unknown",
+        outcome=_outcome(refund),
+    )
+
+
+def _outcome(refund: stripe.Refund) -> Outcome | Pending:
+    if refund.status == "succeeded":
+        return Outcome(paid=True, reference=refund.id)
+    if refund.status in ("failed", "canceled"):
+        cause = getattr(refund, "failure_reason", None) or refund.status
+        return Outcome(
+            False, refund.id, f"Stripe reports: {cause}"[:300], _refusal(refund.id, cause)
+        )
+    return Pending(refund.id)
+
+
+def _payment(reference: str) -> dict[str, str]:
+    return {"payment_intent" if reference.startswith("pi_") else "charge": reference}
+
+
+def _places(currency: str) -> int:
+    return 0 if currency in _WHOLE_UNITS else 3 if currency in _THOUSANDTHS else 2
+
+
+def _units(amount: Money) -> Decimal:
+    return amount.decimal.scaleb(_places(amount.currency))
+
+
+@contextmanager
+def _unknown_on_error() -> Iterator[None]:
+    try:
+        yield
+    except stripe.StripeError as error:
+        # Only its kind: the text of an authentication error quotes part of the key.
+        raise Unknown(f"{type(error).__name__} from Stripe, HTTP {error.http_status}") from None
+
+
+def _api() -> "stripe._v1_services.V1Services":
+    return _client(settings.STRIPE_SECRET_KEY, settings.STRIPE_API_BASE, TIMEOUT_SECONDS).v1
+
+
+@lru_cache(maxsize=1)
+def _client(key: str, base: str, timeout: float) -> stripe.StripeClient:
+    if not key:
+        raise Unknown("STRIPE_SECRET_KEY is not set")
+    return stripe.StripeClient(
+        key,
+        base_addresses={"api": base} if base else None,
+        max_network_retries=0,
+        http_client=stripe.RequestsClient(timeout=timeout),
+    )

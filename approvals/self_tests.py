@@ -1,0 +1,74 @@
+"""The drill's probes of the money door."""
+
+from approvals import door, requests
+from approvals.models import Reason, RefundRequest
+from rebooking.core import veto
+from rebooking.core.actors import DESK
+from rebooking.door import acceptance
+from rebooking.models import Acceptance
+from rebooking.offers import money_offers, showing
+from rebooking.ops.readiness.drills import Probe, Stage
+from rebooking.self_tests import stranded_booking
+
+
+def _new_request_goes_to_finance(stage: Stage) -> bool:
+    stage.throw_the_switch()
+    return _was_stopped(_request(stage))
+
+
+def _waiting_request_is_not_cleared(stage: Stage) -> bool:
+    refund = _request(stage)
+    stage.throw_the_switch()
+    _end_its_window(refund)
+    return _was_stopped(refund) and not refund.payouts.exists()
+
+
+def _cleared_payout_does_not_leave(stage: Stage) -> bool:
+    refund = _request(stage)
+    _end_its_window(refund)
+    stage.throw_the_switch()
+    return not door.let_go(refund.payouts.get(), actor=DESK) and _was_stopped(refund)
+
+
+def _lost_payout_is_not_sent_again(stage: Stage) -> bool:
+    refund = _request(stage)
+    _end_its_window(refund)
+    payout = refund.payouts.get()
+    has_left = door.let_go(payout, actor=DESK)
+    stage.throw_the_switch()
+    return has_left and not door.may_send_again(payout)
+
+
+PROBES: dict[str, Probe] = {
+    "a new refund goes to Finance": _new_request_goes_to_finance,
+    "a waiting refund is not cleared": _waiting_request_is_not_cleared,
+    "a cleared automatic payout does not leave": _cleared_payout_does_not_leave,
+    "a lost automatic payout is not sent again": _lost_payout_is_not_sent_again,
+}
+
+
+def leaves(refund: RefundRequest) -> bool:
+    """Take a probe's request as far as it will go with no decision, short of a gateway."""
+    _end_its_window(refund)
+    payout = refund.payouts.first()
+    return payout is not None and (bool(payout.sent_at) or door.let_go(payout, actor=DESK))
+
+
+def _request(stage: Stage) -> RefundRequest:
+    booking = stranded_booking()
+    offer = money_offers.offer_refund(booking, actor=stage.reviewer)
+    showing.show(booking, [offer], actor=stage.reviewer)
+    acceptance.record_consent(offer, channel=Acceptance.Channel.PHONE, actor=stage.reviewer)
+    return booking.refund_requests.get()
+
+
+def _end_its_window(refund: RefundRequest) -> None:
+    if countdown := refund.countdown:
+        veto.finish(countdown)
+
+
+def _was_stopped(refund: RefundRequest) -> bool:
+    refund = requests.locked(refund.pk)
+    return refund.state == RefundRequest.State.AWAITING_APPROVAL and refund.reasons == [
+        Reason.KILL_SWITCH
+    ]

@@ -1,0 +1,280 @@
+"""The only pages from which a decision can be made."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+
+from approvals import (
+    authority,
+    booking_changes,
+    debts,
+    door,
+    evidence,
+    questions,
+    rates,
+    receipts,
+    rules,
+)
+from approvals.explaining import Explainer
+from approvals.models import Discrepancy, RefundRequest
+from approvals.views.queue import back_to_queue
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid
+from rebooking.core.forms import Form, Ids, Text
+from rebooking.core.models import Role, Staff
+from rebooking.core.money import USD, Money
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+
+_RECENTLY = timedelta(days=90)
+_MOST_RECENT = 10
+_ACTIONS = (
+    *("approve", "reject", "ask", "retry", "external", "recall"),
+    *("elsewhere", "write_off", "not_owed", "offer_again", "settle"),
+)
+_STAY_ON_THE_PAGE = ("recall", "elsewhere", "settle")
+
+
+class DecisionForm(Form):
+    action = forms.ChoiceField(choices=[(name, name) for name in _ACTIONS])
+    seen = forms.IntegerField()
+    amount = forms.CharField(max_length=40, required=False)
+    reason = Text(max_length=500, required=False)
+    instead = forms.CharField(label="Lower amount", max_length=40, required=False)
+    question = Text(max_length=500, required=False)
+    not_owed = forms.BooleanField(required=False)
+    reference = forms.CharField(max_length=100, required=False)
+    discrepancy = forms.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
+    explains = Ids(required=False)
+    finding = forms.ChoiceField(choices=Discrepancy.Finding.choices, required=False)
+    payout_state = forms.CharField(max_length=16, required=False)
+
+
+class TickedForm(Form):
+    request = Ids()
+
+
+class TogetherForm(Form):
+    amount = forms.CharField(max_length=40, required=False)
+    seen = forms.RegexField(r"^\d{1,18}:\d{1,9}( \d{1,18}:\d{1,9})*$", max_length=2_000)
+
+
+@for_roles(Role.APPROVER)
+def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
+    with reporting(request) as reported:
+        if request.method == "POST":
+            messages.success(
+                request, _carry_out(request, get_object_or_404(RefundRequest, pk=refund_id))
+            )
+            may_need_more = request.POST["action"] in _STAY_ON_THE_PAGE
+            return redirect(request.get_full_path()) if may_need_more else back_to_queue(request)
+    refund = get_object_or_404(_in_full(), pk=refund_id)
+    is_approver = Role.APPROVER in request.user.roles
+    context = {
+        **_evidence(refund),
+        "not_theirs": _why_not_theirs(refund, request.user),
+        "cannot_reject": is_approver and authority.why_not_theirs_to_reject(refund, request.user),
+        "cannot_settle": is_approver and authority.why_not_theirs_to_settle(refund, request.user),
+        "posted": {request.POST.get("action", ""): request.POST},
+    }
+    return render(request, "approvals/request.html", context, status=reported.status)
+
+
+@for_roles(Role.APPROVER)
+def together(request: StaffRequest) -> HttpResponse:
+    ticked = TickedForm(request.GET)
+    ids = ticked.cleaned_data["request"] if ticked.is_valid() else []
+    with reporting(request) as reported:
+        if request.method == "POST":
+            form = TogetherForm(request.POST).values()
+            seen = dict(map(_id_and_revision, form["seen"].split()))
+            made = door.approve_together(seen, typed=form["amount"], actor=Actor.signed_in(request))
+            waiting = sum(not decision.payouts.exists() for decision in made)
+            waits = f" Still needing a second approver: {waiting}." if waiting else ""
+            done = f"You approved {len(made)}, each with its own decision.{waits}"
+            messages.success(request, done)
+            return back_to_queue(request)
+    chosen = RefundRequest.objects.filter(pk__in=ids[: door.MOST_TOGETHER]).order_by("due_at", "id")
+    doubts = {each: _why_not_together(each, request.user) for each in evidence.prefetched(chosen)}
+    refunds = [refund for refund, doubt in doubts.items() if not doubt]
+    left_out = [f"{each.booking} is left out. {doubt}" for each, doubt in doubts.items() if doubt]
+    if len({refund.currency for refund in refunds}) != 1:
+        problem = "Approve one currency at a time." if refunds else " ".join(left_out[:3])
+        messages.error(request, problem or "Tick the requests that you want to approve together.")
+        return back_to_queue(request)
+    context = {
+        "rows": [(refund, evidence.segments(refund)) for refund in refunds],
+        "left_out": left_out,
+        "rate_warnings": sorted(
+            {warning for refund in refunds for warning in authority.rate_warnings(refund.booking)}
+        ),
+        "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
+        "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
+    }
+    return render(request, "approvals/together.html", context, status=reported.status)
+
+
+@for_roles(Role.APPROVER)
+def receipt(request: StaffRequest, refund_id: int) -> HttpResponse:
+    found = receipts.for_offer(get_object_or_404(RefundRequest, pk=refund_id).offer)
+    if found is None:
+        raise Http404
+    name = f"receipt-{refund_id}.{found.content_type.split('/')[1]}"
+    headers = {
+        "Content-Disposition": content_disposition_header(not found.is_picture, name),
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return HttpResponse(bytes(found.content), content_type=found.content_type, headers=headers)
+
+
+def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
+    if refund.state != RefundRequest.State.AWAITING_APPROVAL:
+        return f"It is now {refund.get_state_display().lower()}."
+    if refund.is_on_hold:
+        return "It is on hold until a discrepancy is settled."
+    if not evidence.is_owed_in_full(refund):
+        return "The records do not show it as owed in full, so decide it by itself."
+    return _why_not_theirs(refund, staff)
+
+
+def _why_not_theirs(refund: RefundRequest, staff: Staff) -> str:
+    return authority.why_not_theirs(refund, staff) if Role.APPROVER in staff.roles else ""
+
+
+def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
+    form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
+    which = f"{refund.payable} on {refund.booking.locator}"
+    match form["action"]:
+        case "approve":
+            decision = door.approve(refund, typed=form["amount"], seen=form["seen"], actor=actor)
+            waits = "" if decision.payouts.exists() else " It now needs a second approver."
+            return f"You approved {which}.{waits}"
+        case "reject":
+            door.reject(
+                refund,
+                reason=form["reason"],
+                offer_instead=form["instead"],
+                not_owed=form["not_owed"],
+                seen=form["seen"],
+                actor=actor,
+            )
+            refund.refresh_from_db()
+            stays = f" {refund.owed} stays owed." if refund.still_owed_minor else ""
+            follows = "The contact centre will take it up with the passenger."
+            return f"You rejected {which}.{stays} {follows}"
+        case "recall":
+            door.recall(refund, reason=form["reason"], actor=actor)
+            return f"You recalled {which}. It now needs a new decision."
+        case "elsewhere":
+            decision = door.settle_elsewhere(
+                refund,
+                typed=form["amount"],
+                reference=form["reference"],
+                explains=form["explains"],
+                reason=form["reason"],
+                seen=form["seen"],
+                actor=actor,
+            )
+            refund.refresh_from_db()
+            follows = "stays owed" if refund.still_owed_minor else "needs a decision"
+            waits = f" The other {refund.owed} {follows}." if refund.owed.minor else ""
+            return f"You recorded {decision.amount} as settled elsewhere.{waits}"
+        case "write_off":
+            door.write_off(
+                refund,
+                reason=form["reason"],
+                not_owed=form["not_owed"],
+                seen=form["seen"],
+                actor=actor,
+            )
+            return f"You wrote off {which}. The contact centre will take it up with the passenger."
+        case "not_owed":
+            decision = door.find_not_owed(
+                refund, reason=form["reason"], seen=form["seen"], actor=actor
+            )
+            return f"You found that {decision.amount} is not owed on {refund.booking.locator}."
+        case "offer_again":
+            decision = door.offer_again(refund, seen=form["seen"], actor=actor)
+            return f"The passenger on {refund.booking.locator} has a card for {decision.amount}."
+        case "settle":
+            discrepancy = get_object_or_404(refund.discrepancies, pk=form["discrepancy"])
+            door.settle_discrepancy(
+                discrepancy,
+                form["finding"],
+                note=form["reason"],
+                seen=form["payout_state"],
+                actor=actor,
+            )
+            return "You settled the discrepancy."
+        case "ask":
+            questions.ask(refund, form["question"], actor=actor)
+            return f"Your question about {which} is in the contact centre's inbox."
+        case _:
+            door.retry(refund, externally=form["action"] == "external", actor=actor)
+            return f"Trying {which} again."
+
+
+def _in_full() -> QuerySet[RefundRequest]:
+    return evidence.prefetched(RefundRequest.objects.select_related("rate")).prefetch_related(
+        "booking__conversation__messages__sent_by",
+        "decisions__approver",
+        "discrepancies__payout",
+        "discrepancies__settled_by",
+        "payouts__decision",
+        "payouts__run",
+        "questions__asked_by",
+        "questions__answered_by",
+    )
+
+
+def _evidence(refund: RefundRequest) -> dict[str, Any]:
+    total = authority.booking_total(refund.booking)
+    recent = RefundRequest.objects.filter(
+        customer=refund.customer, requested_at__gte=timezone.now() - _RECENTLY
+    )
+    others = recent.exclude(pk=refund.pk).select_related("booking", "offer").order_by("-id")
+    left = [payout for payout in refund.payouts.all() if payout.state in ("sent", "paid")]
+    flights = evidence.segments(refund)
+    if evidence.is_rest_of_a_refund(refund):
+        flights = evidence.flights_of_debt(evidence.same_debt(refund))
+    explainer, is_open = Explainer(), refund.state == RefundRequest.State.AWAITING_APPROVAL
+    return {
+        "refund": refund,
+        "payee": left[-1].payee if left else refund.current_payee,
+        "reasons": explainer.reasons(refund) if is_open else [],
+        "valuation": is_open and refund.currency != USD and explainer.valuation(refund),
+        "rate_warnings": authority.rate_warnings(refund.booking) if is_open else [],
+        "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
+        "changes": booking_changes.since_requested(refund) if refund.owed.minor else [],
+        "unsettled": [one for one in refund.discrepancies.all() if one.settled_at is None],
+        "owed_by_law": debts.owed_by_law(refund) if is_open else None,
+        "stays_owed": refund.can_be_written_off and debts.why_it_stays_owed(refund),
+        "booking": refund.booking,
+        "countdown": refund.countdown,
+        "held_by": refund.held_by if refund.owed.minor else [],
+        "segments": flights or refund.booking.current_segments(),
+        "refunds_flights": bool(flights),
+        "recomputed": evidence.recomputed(refund),
+        "rulings": evidence.rulings(refund),
+        "returned": evidence.returned(refund),
+        "total": total,
+        "owed_in_full": evidence.is_owed_in_full(refund),
+        "unpayable": evidence.why_unpayable(refund),
+        "needs_two": rules.approvers_needed(total.minor) > 1,
+        "approvals": rules.standing_approvals(refund),
+        "receipt": receipts.for_offer(refund.offer),
+        "recent": others[:_MOST_RECENT],
+    }
+
+
+def _id_and_revision(pair: str) -> tuple[int, int]:
+    pk, revision = map(int, pair.split(":"))
+    if not RefundRequest.objects.filter(pk=pk).exists():
+        raise Invalid(f"There is no request {pk}.")
+    return pk, revision

@@ -1,0 +1,24 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+
+from rebooking.accounts import own, sign_in, signing_in, views
+from rebooking.integrations import views_keys
+
+urlpatterns = [
+    path("accounts/", own.account, name="account"),
+    path("accounts/login/", signing_in.sign_in, name="login"),
+    path("accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("accounts/oidc/", signing_in.to_provider, name="oidc"),
+    path("accounts/oidc/callback/", signing_in.from_provider, name="oidc_callback"),
+    path("accounts/invitation/<slug:secret>/", signing_in.invitation, name="invitation"),
+    path("accounts/second-factor/", sign_in.second_factor, name="second_factor"),
+    path("accounts/second-factor/set-up/", sign_in.set_up, name="set_up_factor"),
+    path("staff/", views.everyone, name="staff"),
+    path("staff/<int:staff_id>/", views.person, name="person"),
+    path("staff/<int:staff_id>/roles/", views.change_role, name="change_role"),
+    path("staff/<int:staff_id>/start-over/", views.start_over, name="start_over"),
+    path("staff/<int:staff_id>/reset-factor/", views.reset_factor, name="reset_factor"),
+    path("staff/<int:staff_id>/deactivate/", views.deactivate, name="deactivate"),
+    path("keys/", views_keys.api_keys, name="api_keys"),
+    path("keys/<int:key_id>/revoke/", views_keys.revoke, name="revoke_key"),
+]

@@ -1,0 +1,214 @@
+"""What surrounds every page: the menu, and banners about the state of the desk."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+
+from agent.runtime.status import Status
+from approvals import questions, rates
+from approvals.models import Discrepancy, Payout, RefundRequest
+from rebooking.core import alerts, veto
+from rebooking.core.models import Alarm, Drill, Role, Staff
+from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
+from rebooking.models import waiting
+from rebooking.ops.monitoring import health
+from rebooking.ops.monitoring.pulses import Process
+from rebooking.ops.readiness import drills, set_up
+from review.conversations.handover import CONTACT_CENTRE
+from review.disruptions import storm_profile
+from review.inbox import inbox
+from review.oversight import second_looks
+from review.portal import passenger_unreached
+from review.queue import claims
+
+MOST_COUNTED = 1_000
+
+
+@dataclass(frozen=True)
+class Section:
+    label: str
+    page: str
+    roles: tuple[Role, ...]
+    waiting: Callable[[Staff], int] = lambda staff: 0
+
+
+def _in_the_inbox(_: Staff) -> int:
+    return _roughly(inbox.unanswered()) + questions.unanswered().count()
+
+
+def _for_finance(_: Staff) -> int:
+    waiting = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
+    return _roughly(waiting) + _roughly(Discrepancy.unsettled().exclude(request__in=waiting))
+
+
+def _roughly(rows: QuerySet[Any, Any]) -> int:
+    """A badge is not worth counting a long backlog for."""
+    return rows.order_by()[:MOST_COUNTED].count()
+
+
+_FINANCE, _LEADS, _ADMINS = (Role.APPROVER,), (Role.LEAD,), (Role.ADMIN,)
+_RUNNING_IT, _ALL_BUT_FINANCE = (*_LEADS, *_ADMINS), (*CONTACT_CENTRE, *_ADMINS)
+MENU = {
+    "Passengers": (
+        Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
+        Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+        Section(
+            "Not reached",
+            "review:unreached",
+            CONTACT_CENTRE,
+            lambda _: _roughly(passenger_unreached.conversation_ids()),
+        ),
+        Section(
+            "Confirmations",
+            "rebooking:changes",
+            _ALL_BUT_FINANCE,
+            lambda _: _roughly(waiting.changes().filter(is_overdue=True)),
+        ),
+        Section("Storm", "review:storm", _LEADS),
+    ),
+    "Money": (
+        Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
+        Section(
+            "Payment runs",
+            "approvals:runs",
+            _FINANCE,
+            lambda _: _roughly(Payout.ready_to_collect()),
+        ),
+        Section("Owed", "approvals:owed", _FINANCE),
+        Section("Books", "approvals:books", _FINANCE),
+        Section(
+            "Exchange rates",
+            "approvals:rates",
+            _FINANCE,
+            lambda _: rates.awaiting_a_second().count(),
+        ),
+    ),
+    "Control": (
+        Section("Controls", "controls", _ADMINS),
+        Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
+        Section("Caps", "approvals:caps", alerts.STEWARDS),
+        Section("Health", "health", _RUNNING_IT),
+        Section(
+            "Alerts",
+            "alerts",
+            (Role.REVIEWER, *alerts.STEWARDS),
+            lambda staff: _roughly(alerts.unread(staff)),
+        ),
+    ),
+    "The assistant": (
+        Section("Oversight", "review:oversight", _RUNNING_IT),
+        Section(
+            "Second looks",
+            "review:second_looks",
+            _LEADS,
+            lambda staff: _roughly(second_looks.waiting_for(staff)),
+        ),
+        Section("Releases", "agent:releases", _RUNNING_IT),
+        Section("Evaluations", "agent:evaluations", _RUNNING_IT),
+        Section("Readiness", "agent:readiness", _RUNNING_IT),
+        Section("Spec sign-off", "agent:sign_off", _FINANCE),
+        Section("Spec and tools", "agent:assistant", _ADMINS),
+        Section("Articles", "review:articles", _ALL_BUT_FINANCE),
+    ),
+    "Records": (
+        Section("Bookings", "rebooking:find", tuple(Role)),
+        Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
+        Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
+        Section("Imports", "rebooking:imports", _RUNNING_IT),
+        Section("Event log", "log", _ADMINS),
+        Section("Privacy", "rebooking:privacy", _ADMINS),
+    ),
+    "Access": (
+        Section("Staff", "staff", _ADMINS),
+        Section("API keys", "api_keys", _ADMINS),
+        Section("Webhooks", "webhooks", _ADMINS),
+    ),
+}
+
+
+class Frame:
+    """Each part costs its queries only on a page that shows it."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self.request = request
+        self.assistant = Status()
+        self.sandbox = settings.DESK_PAYMENTS == "sandbox"
+
+    @cached_property
+    def stalled(self) -> list[Process]:
+        return health.stalled_processes()
+
+    @cached_property
+    def is_live(self) -> bool:
+        return set_up.is_live()
+
+    @cached_property
+    def killed(self) -> bool:
+        return KILL_SWITCH.get()
+
+    @cached_property
+    def paused(self) -> bool:
+        return PAYOUTS_PAUSED.get()
+
+    @cached_property
+    def storm_ends_at(self) -> datetime | None:
+        return storm_profile.ends_at()
+
+    @cached_property
+    def alarms(self) -> list[Alarm]:
+        return (
+            list(Alarm.objects.order_by("since")) if self.may["veto"] or self.may["audit"] else []
+        )
+
+    @cached_property
+    def drill_to_answer(self) -> Drill | None:
+        drill = drills.waiting()
+        return drill if drill and drills.teams_owing(drill, self.roles) else None
+
+    @property
+    def roles(self) -> frozenset[Role]:
+        return getattr(self.request.user, "roles", frozenset())
+
+    @cached_property
+    def may(self) -> dict[str, bool]:
+        """For hiding buttons that would be refused. The doors do the refusing."""
+        roles = self.roles
+        return {
+            "reply": not roles.isdisjoint(CONTACT_CENTRE),
+            "decide": Role.APPROVER in roles,
+            "veto": not roles.isdisjoint(alerts.STEWARDS),
+            "administer": Role.ADMIN in roles,
+            "audit": Role.AUDITOR in roles,
+        }
+
+    @cached_property
+    def menu(self) -> list[dict[str, Any]]:
+        staff = self.request.user
+        if not isinstance(staff, Staff):
+            return []
+        items: list[dict[str, Any]] = [
+            {
+                "group": group,
+                "label": section.label,
+                "url": reverse(section.page),
+                # An auditor reads everything, but nothing waits for them.
+                "waiting": not staff.roles.isdisjoint(section.roles) and section.waiting(staff),
+            }
+            for group, sections in MENU.items()
+            for section in sections
+            if not staff.roles.isdisjoint({*section.roles, Role.AUDITOR})
+        ]
+        if above := [item for item in items if self.request.path.startswith(item["url"])]:
+            max(above, key=lambda item: len(item["url"]))["current"] = True
+        return items
+
+
+def frame(request: HttpRequest) -> dict[str, Frame]:
+    return {"frame": Frame(request)}

@@ -1,0 +1,18 @@
+"""Whatever the environment says, nothing here leads out of the process."""
+
+from rebooking.config.settings import *  # noqa: F403
+from rebooking.config.settings import INSTALLED_APPS
+from rebooking.config.settings.offline import *  # noqa: F403
+
+# Each thread has a connection, and so a database, of its own.
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": ":memory:",
+        "OPTIONS": {"init_command": "PRAGMA recursive_triggers=ON", "cached_statements": 2_000},
+    }
+}
+# Tables made straight from the models are the same, seconds sooner.
+MIGRATION_MODULES = {app.rpartition(".")[2]: None for app in INSTALLED_APPS}
+EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
+ALLOWED_HOSTS = ["testserver"]

@@ -1,1 +1,0 @@
-"""The reservation system's last word on a change."""

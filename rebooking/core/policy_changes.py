@@ -1,0 +1,171 @@
+"""Changing policy: tightening acts at once, and loosening waits out the veto window."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from django.db import transaction
+
+from rebooking.core import events, veto
+from rebooking.core.actors import COMMAND, DESK, Actor
+from rebooking.core.alerts import STEWARDS, Topic, raise_alert
+from rebooking.core.approvers import ApproverLimit
+from rebooking.core.errors import Invalid, NotAllowed, Stale
+from rebooking.core.fares import FareRule
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Countdown, PolicyChange, Role
+from rebooking.core.policy import BRAKES, POLICY_VETO_WINDOW, SETTINGS
+from rebooking.core.policy_kinds import Duration, Setting, Switch
+
+State = PolicyChange.State
+
+
+@transaction.atomic
+def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyChange:
+    """An admin's change to the value that they saw."""
+    admin = actor.require(Role.ADMIN)
+    value = setting.clean(text)
+    lock(Space.POLICY, 0)
+    current = setting.stored()
+    if current != seen:
+        raise Stale(f"{setting.label} has just been changed to {setting.say(current)}. Look again.")
+    if value == current:
+        raise Invalid(f"{setting.label} is already {setting.say(current)}.")
+    if setting.loosens(current, value) and setting.is_about(admin):
+        raise NotAllowed("Nobody names themselves or raises their own limit. Ask another admin.")
+    change = _open(setting, value, actor=actor)
+    if setting.loosens(current, value):
+        veto.start(Loosening.name, change.pk, summary=change.summary, actor=actor)
+    else:
+        _apply(setting, change, actor=actor)
+    return change
+
+
+@transaction.atomic
+def set_by_command(setting: Setting, text: str) -> None:
+    """Whoever runs commands already holds the database, so waiting would guard nothing."""
+    value = setting.clean(text)
+    lock(Space.POLICY, 0)
+    if value == setting.stored():
+        _drop_waiting(setting, actor=COMMAND)
+        return
+    change = _open(setting, value, actor=COMMAND)
+    _apply(setting, change, actor=COMMAND)
+    if setting.loosens(change.old, change.new):
+        raise_alert(Topic.LOOSENED_BY_COMMAND, change.summary)
+
+
+@transaction.atomic
+def withdraw(limit: ApproverLimit, *, actor: Actor) -> int:
+    """Take away at once what an approver has or is waiting for, and return how much that was."""
+    lock(Space.POLICY, 0)
+    if held := limit.stored():
+        _apply(limit, _open(limit, 0, actor=actor), actor=actor)
+        return held
+    awaited = limit.awaited()
+    _drop_waiting(limit, actor=actor)
+    return awaited
+
+
+@transaction.atomic
+def name_again(limit: ApproverLimit, why: str, *, actor: Actor) -> None:
+    """Take an approver's role away at once, and give it back after a whole veto window.
+
+    A naming that is still waiting starts again too, or a reset could slip in at its end.
+    """
+    if cents := withdraw(limit, actor=actor):
+        change = _open(replace(limit, label=f"{limit.label}, {why}"), cents, actor=actor)
+        veto.start(Loosening.name, change.pk, summary=change.summary, actor=actor)
+
+
+@transaction.atomic
+def throw(brake: Switch, *, reason: str, actor: Actor) -> None:
+    actor.require(*STEWARDS)
+    _flip(brake, 1, reason=reason, actor=actor)
+
+
+@transaction.atomic
+def lift(brake: Switch, *, reason: str, actor: Actor) -> None:
+    """The one loosening that does not wait, since the queues are filling meanwhile."""
+    actor.require(Role.ADMIN)
+    if not reason.strip():
+        raise Invalid(f"Give a reason for lifting the {brake.label.lower()}.")
+    _flip(brake, 0, reason=reason, actor=actor)
+
+
+def named(name: str) -> Setting | None:
+    return SETTINGS.get(name) or ApproverLimit.named(name) or FareRule.named(name)
+
+
+def due_at(prefix: str) -> datetime | None:
+    """When the first waiting change to a setting whose name begins so will take effect."""
+    waiting = PolicyChange.objects.filter(name__startswith=prefix, state=State.WAITING)
+    countdowns = veto.running().filter(use=Loosening.name, subject_id__in=waiting.values("pk"))
+    return min((each.due_at for each in countdowns), default=None)
+
+
+def _flip(brake: Switch, value: int, *, reason: str, actor: Actor) -> None:
+    lock(Space.POLICY, 0)
+    if brake.stored() == value:
+        raise Stale(f"The {brake.label.lower()} is already {brake.say(value)}.")
+    _apply(brake, _open(brake, value, actor=actor, reason=reason.strip()), actor=actor)
+
+
+def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> PolicyChange:
+    _drop_waiting(setting, actor=actor)
+    old = setting.stored()
+    return PolicyChange.objects.create(
+        name=setting.name,
+        old=old,
+        new=value,
+        summary=f"{setting.label}: {setting.say(old)} → {setting.say(value)}"[-200:],
+        reason=reason,
+        made_by=actor.staff,
+    )
+
+
+def _drop_waiting(setting: Setting, *, actor: Actor) -> None:
+    """The latest word on a setting stands, so an older loosening must not land after it."""
+    for change in PolicyChange.objects.filter(name=setting.name, state=State.WAITING):
+        veto.cancel(Loosening.name, change.pk, actor=actor)
+        _close(change, State.REPLACED, actor=actor)
+
+
+def _apply(setting: Setting, change: PolicyChange, *, actor: Actor) -> None:
+    if setting in BRAKES:
+        lock(Space.KILL_SWITCH, 0)  # Waits for sends and payments that have already looked at it.
+        raise_alert(Topic.KILL_SWITCH, f"{change}, by {actor.staff or 'a server command'}")
+    setting.store(change.new)
+    _close(change, State.APPLIED, actor=actor)
+    if isinstance(setting, Duration):
+        veto.lengthen(setting)
+
+
+def _close(change: PolicyChange, state: PolicyChange.State, *, actor: Actor) -> None:
+    change.state = state
+    change.save(update_fields=["state"])
+    events.record(
+        f"policy.change_{state}",
+        change,
+        actor=actor,
+        name=change.name,
+        old=change.old,
+        new=change.new,
+    )
+
+
+class Loosening(veto.Use):
+    name = "loosening"
+    window = POLICY_VETO_WINDOW
+    topic = Topic.LOOSENING
+    veto_means = "Things stay as they are."
+
+    def lock(self, countdown: Countdown) -> None:
+        lock(Space.POLICY, 0)
+
+    def go_ahead(self, countdown: Countdown) -> None:
+        change = PolicyChange.objects.get(pk=countdown.subject_id)
+        if setting := named(change.name):
+            _apply(setting, change, actor=DESK)
+
+    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
+        _close(PolicyChange.objects.get(pk=countdown.subject_id), State.VETOED, actor=actor)

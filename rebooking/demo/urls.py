@@ -1,0 +1,10 @@
+from django.urls import include, path
+
+from rebooking.demo import views
+
+urlpatterns = [
+    path("demo/", views.guide, name="demo"),
+    path("demo/staff/<slug:role>/", views.be_staff, name="demo_staff"),
+    path("demo/passenger/<slug:part>/", views.be_passenger, name="demo_passenger"),
+    path("", include("rebooking.config.urls")),
+]

@@ -1,0 +1,54 @@
+"""Putting an accepted itinerary's flights in place of the old ones."""
+
+from rebooking.bookings import signals
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.models import Booking, Leg, Offer, Segment
+from rebooking.offers import holds
+
+
+def rebook(offer: Offer, *, actor: Actor) -> None:
+    holds.give_back(offer.segments.all())
+    holds.take(offer)
+    _replace(offer, {}, actor)
+
+
+def rebook_as_confirmed(offer: Offer, *, actor: Actor) -> None:
+    """Its seats were taken at acceptance, and the airline may since have listed some flights."""
+    old = list(offer.segments.all())
+    holds.give_back(old)
+    others = offer.booking.segments.filter(state=Segment.State.ACTIVE)
+    others = others.exclude(pk__in=[each.pk for each in old])
+    _replace(offer, dict(others.values_list("flight", "pk")), actor)
+
+
+def _replace(offer: Offer, listed: dict[int, int], actor: Actor) -> None:
+    journeys = offer.journeys
+    offer.segments.update(state=Segment.State.REPLACED)
+    for old, legs in journeys:
+        _book(offer, old, legs, listed)
+    events.record("booking.rebooked", offer, actor=actor)
+    _raise_revision(offer.booking, actor)
+
+
+def _book(offer: Offer, old: list[Segment], legs: list[Leg], listed: dict[int, int]) -> None:
+    """What was paid moves to the new flights, in case they are cancelled in their turn."""
+    for leg, share in zip(legs, Segment.price_shares(old, len(legs)), strict=True):
+        segment = Segment(
+            pk=listed.get(leg.flight_id),
+            booking=offer.booking,
+            flight_id=leg.flight_id,
+            cabin=leg.cabin,
+            promised_departure=leg.departs,
+            promised_arrival=leg.arrives,
+            from_offer=offer,
+            **share,
+        )
+        segment.save()
+        segment.replaces.add(*old)
+
+
+def _raise_revision(booking: Booking, actor: Actor) -> None:
+    booking.revision += 1
+    booking.save(update_fields=["revision"])
+    signals.booking_changed.send(Booking, booking=booking, actor=actor)

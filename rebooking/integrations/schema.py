@@ -1,0 +1,177 @@
+"""The OpenAPI document, drawn from the routes and the serializers that they read and write with.
+
+drf-spectacular is slow to import, so nothing imports this module until the document is asked for.
+"""
+
+import inspect
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import ComponentRegistry
+from drf_spectacular.utils import Direction, OpenApiParameter, OpenApiResponse
+from rest_framework.serializers import Serializer
+
+from rebooking.core.models import Scope
+from rebooking.integrations import errors, idempotency, paging, parsing, rates
+from rebooking.integrations.api import Endpoint, ListEndpoint, PostEndpoint
+from rebooking.integrations.webhooks import catalogue
+
+_INTRODUCTION = Path(__file__).with_name("introduction.md")
+_SCOPES = {
+    Scope.RESERVATIONS: "For the reservation system, which has the last word on every booking.",
+    Scope.PASSENGERS: "For a channel that acts for the passenger. It sees only what they may see.",
+    Scope.PAYMENTS: "For the airline's own payment system.",
+}
+_IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    {"type": "string", "maxLength": idempotency.LONGEST_KEY},
+    OpenApiParameter.HEADER,
+    description="Any printable text, new for each request and the same for its retries.",
+)
+_SIGNING = {
+    "webhook-id": "The same for each attempt, so that you can tell a repeat.",
+    "webhook-timestamp": "When this attempt was made, in seconds since 1970.",
+    "webhook-signature": "As Standard Webhooks defines it.",
+}
+
+
+def _header(description: str, kind: str = "integer", **more: Any) -> dict[str, Any]:
+    return {"description": description, "schema": {"type": kind}, **more}
+
+
+_HEADERS = {
+    "RateLimit-Limit": _header("Requests that this key may make in a minute."),
+    "RateLimit-Remaining": _header("How many are left in this minute."),
+    "RateLimit-Reset": _header("Seconds until the next minute."),
+    "Retry-After": _header("Seconds to wait.", required=True),
+    "Idempotent-Replay": _header("`true` if this is an earlier answer, given again.", "string"),
+}
+
+
+class Operation(AutoSchema):
+    """Reads an `Endpoint`'s docstring and attributes, in place of spectacular's decorators."""
+
+    view: Endpoint  # type: ignore[override]
+
+    def get_summary(self) -> str:
+        return self._docstring().partition("\n")[0].removesuffix(".")
+
+    def get_description(self) -> str:  # type: ignore[override]
+        return self._docstring().partition("\n")[2].strip()
+
+    def get_tags(self) -> list[str]:
+        return [self.view.scope.value]
+
+    def get_auth(self) -> list[dict[str, Any]]:
+        return [{"key": [self.view.scope.value]}]
+
+    def get_operation_id(self) -> str:
+        name = super().get_operation_id()
+        return name.replace("_retrieve", "_list") if isinstance(self.view, ListEndpoint) else name
+
+    def get_override_parameters(self) -> list[Any]:
+        if isinstance(self.view, ListEndpoint):
+            return [self.view.filters]
+        return [_IDEMPOTENCY_KEY] if self.method == "POST" else []
+
+    def get_request_serializer(self) -> Any:
+        return self.view.takes if isinstance(self.view, PostEndpoint) else None
+
+    def get_response_serializers(self) -> Any:
+        view = self.view
+        gives = paging.page_of(view.gives) if isinstance(view, ListEndpoint) else view.gives
+        answers = {status: OpenApiResponse(gives, text) for status, text in view.statuses.items()}
+        common = {
+            status: text
+            for status, text in errors.COMMON.items()
+            if self.method == "POST" or status not in errors.ABOUT_A_BODY
+        }
+        for status in sorted(common | view.refusals):
+            meanings = filter(None, [view.refusals.get(status), common.get(status)])
+            answers[status] = OpenApiResponse(errors.ErrorOut, " ".join(meanings))
+        return answers
+
+    def get_serializer_name(self, serializer: Serializer[Any], direction: Direction) -> str:
+        return type(serializer).__name__.removesuffix("In").removesuffix("Out")
+
+    def _docstring(self) -> str:
+        return inspect.cleandoc(type(self.view).__doc__ or "")
+
+    def _get_response_headers_for_code(
+        self, status_code: str, direction: str = "response"
+    ) -> dict[str, Any]:
+        names = ["Retry-After"] if status_code in ("429", "503") else []
+        if status_code.startswith("2"):
+            names = [name for name in _HEADERS if name.startswith("RateLimit")]
+            names += ["Idempotent-Replay"] if self.method == "POST" else []
+        return {name: {"$ref": f"#/components/headers/{name}"} for name in names}
+
+    def _map_serializer(
+        self, serializer: Any, direction: Direction, bypass_extensions: bool = False
+    ) -> Any:
+        mapped = super()._map_serializer(serializer, direction, bypass_extensions)  # type: ignore[no-untyped-call]
+        if example := vars(type(serializer)).get("example"):
+            mapped["examples"] = [deepcopy(example)]
+        return mapped
+
+    def _map_serializer_field(
+        self, field: Any, direction: Direction, bypass_extensions: bool = False
+    ) -> Any:
+        mapped = super()._map_serializer_field(field, direction, bypass_extensions)  # type: ignore[no-untyped-call]
+        return mapped and mapped | getattr(field, "json_schema", {})
+
+
+def document() -> dict[str, Any]:
+    generator = SchemaGenerator()  # type: ignore[no-untyped-call]
+    webhooks = {
+        each.name: {"post": _webhook(each, generator.registry)} for each in catalogue.every_type()
+    }
+    drawn: dict[str, Any] = generator.get_schema(public=True)  # type: ignore[no-untyped-call]
+    drawn["components"] |= {
+        "headers": _HEADERS,
+        "securitySchemes": {
+            "key": {"type": "http", "scheme": "bearer", "description": "An API key, with scopes."}
+        },
+    }
+    return drawn | {
+        "info": {"title": "Rebooking Desk API", "version": "1", "description": _introduction()},
+        "servers": [{"url": settings.DESK_URL or "/"}],
+        "tags": [{"name": scope.value, "description": _SCOPES.get(scope, "")} for scope in Scope],
+        "webhooks": webhooks,
+    }
+
+
+def _introduction() -> str:
+    return _INTRODUCTION.read_text(encoding="utf-8").format(
+        body=settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024,
+        days=idempotency.KEPT_FOR.days,
+        depth=parsing.DEEPEST,
+        digits=parsing.LONGEST_NUMBER,
+        errors="\n".join(f"| {status} | {text} |" for status, text in errors.COMMON.items()),
+        page=paging.LONGEST_PAGE,
+        rate=settings.DESK_API_RATE,
+        wrong_keys=rates.WRONG_KEYS,
+    )
+
+
+def _webhook(kind: catalogue.Type, registry: ComponentRegistry) -> dict[str, Any]:
+    mapper = Operation()
+    mapper.view, mapper.registry, mapper.method = Endpoint(request=None), registry, "POST"
+    body = mapper.resolve_serializer(kind.envelope, "response")
+    body.schema["examples"] = [
+        {"type": kind.name, "timestamp": "2027-02-07T17:04:00Z", "data": kind.payload.example}
+    ]
+    return {
+        "operationId": kind.name.replace(".", "_"),
+        "summary": kind.summary.removesuffix("."),
+        "parameters": [
+            {"name": name, "in": "header", **_header(text, "string", required=True)}
+            for name, text in _SIGNING.items()
+        ],
+        "requestBody": {"required": True, "content": {"application/json": {"schema": body.ref}}},
+        "responses": {"2XX": {"description": "You have it. Any other answer is retried."}},
+    }

@@ -1,0 +1,10 @@
+from django.urls import path
+
+from rebooking.integrations import views
+
+urlpatterns = [
+    path("webhooks/", views.endpoint_list, name="webhooks"),
+    path("webhooks/<int:endpoint_id>/", views.endpoint_page, name="webhook"),
+    path("webhooks/<int:endpoint_id>/change/", views.change_endpoint, name="change_webhook"),
+    path("webhooks/deliveries/<int:delivery_id>/", views.delivery_page, name="webhook_delivery"),
+]

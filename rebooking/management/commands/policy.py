@@ -1,0 +1,42 @@
+from argparse import ArgumentParser
+from difflib import get_close_matches
+from typing import Any
+
+from django.db import transaction
+
+from rebooking.core import policy_changes
+from rebooking.core.commands import DeskCommand
+from rebooking.core.errors import Invalid
+from rebooking.core.policy import BRAKES, SETTINGS
+
+
+class Command(DeskCommand):
+    help = "Shows policy, or sets it at once: policy hold_time=30m kill_switch=on"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("assignments", nargs="*", metavar="NAME=VALUE")
+
+    @transaction.atomic
+    def handle(self, *, assignments: list[str], **options: Any) -> None:
+        # The brakes go last. Holding their lock while lengthening a countdown would deadlock
+        # with a sweeper that has that countdown and is about to read the switch.
+        in_order = sorted(
+            assignments, key=lambda each: SETTINGS.get(each.partition("=")[0]) in BRAKES
+        )
+        names = [self.carry_out(assignment) for assignment in in_order]
+        for name in names or SETTINGS:
+            self.stdout.write(f"{name}={SETTINGS[name].write(SETTINGS[name].stored())}")
+
+    def carry_out(self, assignment: str) -> str:
+        name, equals, value = assignment.partition("=")
+        if name not in SETTINGS:
+            near = "".join(
+                f" Did you mean {each}?" for each in get_close_matches(name, SETTINGS, 1)
+            )
+            raise Invalid(f"There is no setting “{name}”.{near} `policy` alone lists them.")
+        if equals:
+            try:
+                policy_changes.set_by_command(SETTINGS[name], value)
+            except Invalid as error:
+                raise Invalid(f"{name}: {error} Nothing was changed.") from None
+        return name

@@ -1,0 +1,209 @@
+"""What it costs to change or cancel a trip by choice. Nothing here writes."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from django.db.models import Max
+from django.utils import timezone
+
+from rebooking import entitlements
+from rebooking.bookings import trips
+from rebooking.bookings.trips import Journey
+from rebooking.core import policy_travel, times
+from rebooking.core.actors import Actor
+from rebooking.core.durations import spoken_duration
+from rebooking.core.errors import Refusal
+from rebooking.core.fares import Terms, terms_for
+from rebooking.core.models import ActorKind
+from rebooking.core.money import Money
+from rebooking.models import Booking, Offer, Segment
+from rebooking.models.fares import Waiver
+
+Kind, Ground = Offer.Kind, Offer.Ground
+
+WAIVER_ENDED = "The waiver behind this offer has ended."
+_CHARGED_BACK = "Your bank has taken this payment back, so other flights are not free."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quote:
+    sentence: str
+    """The whole answer, for the passenger or for staff."""
+    is_free: bool = False
+    ground: Offer.Ground = Ground.FARE_RULES
+    fee: Money | None = None
+    """For the whole party. None where it is free, or where the rules give no price."""
+    has_a_rule: bool = True
+
+    # For a change
+    waiver: Waiver | None = None
+    leave_by: datetime | None = None
+
+    # For a cancellation
+    kind: Offer.Kind = Kind.ITINERARY
+    back: Money | None = None
+    segments: list[Segment] = field(default_factory=list)
+
+    @property
+    def basis(self) -> str:
+        """For the card. A disruption needs no explaining."""
+        return "" if self.ground == Ground.DISRUPTION else self.sentence
+
+    def check(self, actor: Actor) -> None:
+        if not self.is_free and actor.kind != ActorKind.STAFF:
+            raise Costs(self)
+
+
+class Costs(Refusal):
+    code = "change_costs"
+
+    def __init__(self, quote: Quote) -> None:
+        super().__init__(f"{quote.sentence} So only staff can arrange this.")
+        self.quote = quote
+
+
+def for_change(booking: Booking, journey: Journey, *, leaving: datetime | None = None) -> Quote:
+    """The best terms for changing the journey. `leaving` is when the new one begins, if known."""
+    if booking.charged_back:
+        return Quote(sentence=_CHARGED_BACK)
+    if journey.is_broken:
+        sentence = "This trip is disrupted, so changing it is free."
+        return Quote(sentence=sentence, is_free=True, ground=Ground.DISRUPTION)
+    by_fare = _change_by_fare(booking, journey)
+    if by_fare.is_free:
+        return by_fare
+    if why := _goodwill(booking, journey.segments):
+        return Quote(sentence=f"The airline makes this change free, {why}.", is_free=True)
+    if waiver := _waiver(journey, leaving):
+        return Quote(
+            sentence=f"Changes are free under the waiver “{waiver}”, for a new trip that begins "
+            f"by {times.day(waiver.rebook_by)}.",
+            is_free=True,
+            ground=Ground.WAIVER,
+            waiver=waiver,
+            leave_by=waiver.leave_by(journey.origin),
+        )
+    return by_fare
+
+
+def for_cancelling(booking: Booking) -> Quote:
+    """The best terms on which all the flights still ahead can be given up."""
+    if due := entitlements.refund_due(booking):
+        return Quote(
+            sentence=f"This trip is disrupted, so a refund of {due.amount} is owed.",
+            is_free=True,
+            ground=Ground.DISRUPTION,
+            kind=Kind.REFUND,
+            back=due.amount,
+            segments=due.segments,
+        )
+    journeys = trips.journeys_of(booking)
+    segments = [segment for journey in journeys for segment in journey.segments]
+    paid = entitlements.fares_paid(booking, segments)
+    if not paid.minor:
+        return Quote(sentence="No paid flight is left to cancel.", has_a_rule=False)
+    if why := entitlements.why_not_refundable(booking):
+        return Quote(sentence=why, has_a_rule=False)
+    by_fare = replace(_cancel_by_fare(booking, segments, paid), segments=segments)
+    if by_fare.is_free or not policy_travel.GOODWILL_CREDIT.get():
+        return by_fare
+    is_waived = any(_waiver(journey, None) for journey in journeys)
+    if why := "under its waiver" if is_waived else _goodwill(booking, segments):
+        sentence = f"The airline lets this trip be cancelled for {paid} in credit, {why}."
+        return Quote(
+            sentence=sentence, is_free=True, kind=Kind.VOUCHER, back=paid, segments=segments
+        )
+    return by_fare
+
+
+def obstacle(offer: Offer) -> str:
+    """Why the rule or waiver behind an offer no longer allows it, for the passenger; or nothing."""
+    if offer.ground not in (Ground.WAIVER, Ground.FARE_RULES) or not offer.replaced:
+        return ""
+    if offer.kind != Kind.ITINERARY:
+        quote = for_cancelling(offer.booking)
+        is_same = (quote.kind, set(quote.segments)) == (offer.kind, set(offer.replaced))
+        is_enough = quote.back and quote.back.minor >= offer.amount_minor
+        return "" if is_same and is_enough else "The terms for cancelling this trip have changed."
+    journey = next(
+        each for each in trips.journeys_of(offer.booking) if offer.replaced[0] in each.segments
+    )
+    leaving = min(leg.departs for leg in offer.legs.all())
+    if journey.segments[0] not in offer.replaced:
+        leaving = journey.segments[0].flight.estimated_departs
+    if for_change(offer.booking, journey, leaving=leaving).is_free:
+        return ""
+    return WAIVER_ENDED if offer.ground == Ground.WAIVER else "This change is no longer free."
+
+
+def _change_by_fare(booking: Booking, journey: Journey) -> Quote:
+    terms = terms_for(booking.fare_family)
+    if terms is None:
+        return _no_rule("changing")
+    if terms.change_fee is None:
+        return Quote(sentence="This fare allows no changes.")
+    if late := _too_late(terms, journey.segments, "changed"):
+        return late
+    if not terms.change_fee.minor:
+        return Quote(sentence="This fare allows free changes.", is_free=True)
+    fee = _for_the_party(booking, terms.change_fee)
+    return Quote(sentence=f"Changing this trip costs {fee}, plus any difference in fare.", fee=fee)
+
+
+def _cancel_by_fare(booking: Booking, segments: list[Segment], paid: Money) -> Quote:
+    terms = terms_for(booking.fare_family)
+    if terms is None:
+        return _no_rule("cancelling")
+    if terms.cancel_fee is None:
+        return Quote(sentence="This fare gives nothing back if it is cancelled.")
+    if late := _too_late(terms, segments, "cancelled"):
+        return late
+    kind, how = (Kind.REFUND, "as a refund") if terms.refundable else (Kind.VOUCHER, "in credit")
+    if not terms.cancel_fee.minor:
+        sentence = f"This fare can be cancelled free of charge, for {paid} {how}."
+        return Quote(sentence=sentence, is_free=True, kind=kind, back=paid)
+    fee = _for_the_party(booking, terms.cancel_fee)
+    costs = f"Cancelling this trip costs {fee} of the {paid} paid"
+    if fee.currency != paid.currency:
+        return Quote(sentence=f"{costs}. The rest comes back {how}.", fee=fee, kind=kind)
+    if fee.minor >= paid.minor:
+        return Quote(sentence=f"The fee for cancelling takes all of the {paid} paid.", fee=paid)
+    back = Money(paid.minor - fee.minor, paid.currency)
+    return Quote(sentence=f"{costs}, which leaves {back} {how}.", fee=fee, kind=kind, back=back)
+
+
+def _no_rule(doing: str) -> Quote:
+    return Quote(
+        sentence=f"The desk has no rule for {doing} a trip on this fare.", has_a_rule=False
+    )
+
+
+def _too_late(terms: Terms, segments: list[Segment], done: str) -> Quote | None:
+    if timezone.now() <= segments[0].flight.estimated_departs - terms.cut_off:
+        return None
+    until = f"{spoken_duration(terms.cut_off)} before departure" if terms.cut_off else "departure"
+    return Quote(sentence=f"This fare could be {done} only until {until}.")
+
+
+def _for_the_party(booking: Booking, each: Money) -> Money:
+    return Money(each.minor * booking.passengers.count(), each.currency)
+
+
+def _goodwill(booking: Booking, segments: list[Segment]) -> str:
+    delay, tier = policy_travel.GOODWILL_DELAY.get(), policy_travel.GOODWILL_TIER.get()
+    if delay and any(segment.lateness >= delay for segment in segments):
+        return "because of the delay"
+    if tier and booking.passengers.aggregate(top=Max("tier", default=0))["top"] >= tier:
+        return "for a frequent flyer"
+    return ""
+
+
+def _waiver(journey: Journey, leaving: datetime | None) -> Waiver | None:
+    """The one that leaves them longest, among those that cover the journey."""
+    now = timezone.now()
+    current = Waiver.objects.filter(ended_at=None, rebook_by__gte=now.date() - timedelta(days=1))
+    for waiver in current.order_by("-rebook_by", "id"):
+        in_time = max(leaving or now, now) <= waiver.leave_by(journey.origin)
+        if in_time and any(waiver.covers(segment.flight) for segment in journey.segments):
+            return waiver
+    return None

@@ -1,0 +1,119 @@
+"""Putting offers before the passenger: their time to accept starts, and their token is born."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.db.models import Prefetch, prefetch_related_objects
+from django.utils import timezone
+
+from rebooking.bookings import feed
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.policy import HOLD_TIME
+from rebooking.models import AcceptanceToken, Booking, Leg, Offer
+from rebooking.offers import holds, lifecycle
+from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES
+
+_EXCLUSIVE = {Offer.Kind.ITINERARY, Offer.Kind.REFUND}
+
+
+class NothingStands(Stale):
+    code = "offers_withdrawn"
+
+
+def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer]:
+    """Show those of a reply's offers that still stand. The caller holds the booking's lock."""
+    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]))
+    problems = _lock_and_check(sent)
+    standing = [offer for offer in sent if not problems[offer]]
+    if sent and not standing:
+        raise NothingStands(f"None of this reply's offers still stands. {problems[sent[0]]}")
+    _replace_earlier(booking, standing, actor=actor)
+    for offer, problem in problems.items():
+        if problem:
+            lifecycle.withdraw([offer], because=problem, actor=actor)
+    _put_best_first(standing, actor=actor)
+    for offer in standing:
+        if offer.present_state != Offer.State.SHOWN:
+            offer.shown_by = offer.shown_by or actor.staff
+            _start_clock(offer, "offer.shown", actor=actor)
+    return standing
+
+
+@transaction.atomic
+def renew(offer: Offer, *, actor: Actor) -> Offer:
+    """Give an expired offer a new deadline and token. Its terms were reviewed when it was sent."""
+    booking = Booking.lock(offer.booking_id)
+    offer = booking.offers.get(pk=offer.pk)
+    if offer.shown_at is None:
+        raise Refusal("This offer has not been sent.")
+    if offer.present_state != Offer.State.SHOWN:
+        if problem := _lock_and_check([offer])[offer]:
+            raise Stale(f"{problem} Write to us for other options.", code="offer_withdrawn")
+        _start_clock(offer, "offer.renewed", actor=actor)
+    return offer
+
+
+def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> None:
+    """New flights or a new refund take the place of the last, and of their holds."""
+    kinds = {offer.kind for offer in sent if offer.shown_at is None} & _EXCLUSIVE
+    earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
+    earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
+    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
+
+
+def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
+    """The best may be unheld for the sake of offers that are gone now. If so, all start afresh."""
+    new = [each for each in sent if each.kind == Offer.Kind.ITINERARY and each.shown_at is None]
+    if new and not new[0].is_held:
+        holds.release(new[1:], actor=actor)
+        _forget_holds(new[1:])
+
+
+def _lock_and_check(sent: list[Offer]) -> dict[Offer, str]:
+    """Lock the offers' flights, and return why each offer no longer stands, or nothing."""
+    itineraries = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY]
+    holds.lock_flights(Leg.objects.filter(offer__in=itineraries).values_list("flight", flat=True))
+    legs = Prefetch("legs", Leg.objects.select_related("flight"))
+    prefetch_related_objects(itineraries, legs, "holds")
+    still_open = [
+        each for each in sent if not (each.state in Offer.TAKEN_UP or each.withdrawn_because)
+    ]
+    obstacles = lifecycle.obstacles(still_open)
+    with_room = holds.with_room({offer: offer.legs.all() for offer in itineraries})
+    return {offer: _problem(offer, obstacles.get(offer, ""), offer in with_room) for offer in sent}
+
+
+def _forget_holds(itineraries: Iterable[Offer]) -> None:
+    """Drop the holds that `_lock_and_check` loaded, which have changed."""
+    for offer in itineraries:
+        offer.refresh_from_db(fields=["holds"])
+
+
+def _problem(offer: Offer, obstacle: str, has_room: bool) -> str:
+    if offer.state in Offer.TAKEN_UP:
+        return "This offer has already been accepted."
+    if problem := offer.withdrawn_because or obstacle:
+        return problem
+    if offer.kind == Offer.Kind.ITINERARY and not has_room:
+        return lifecycle.FILLED_UP
+    if lifecycle.rests_on_old_count(offer):
+        feed.check()
+        return lifecycle.COUNT_IS_OLD
+    return ""
+
+
+def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
+    now = timezone.now()
+    is_itinerary = offer.kind == Offer.Kind.ITINERARY
+    deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()] if is_itinerary else []
+    offer.state = Offer.State.SHOWN
+    offer.shown_at = offer.shown_at or now
+    offer.expires_at = min([now + feed.time_for_an_offer(HOLD_TIME), *deadlines])
+    offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
+    AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
+    events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())
+    if is_itinerary and not offer.is_held:
+        holds.try_to_hold(offer, actor=actor)
+        _forget_holds([offer])

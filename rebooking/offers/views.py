@@ -1,0 +1,145 @@
+"""The admin's fare rules and the lead's waivers. The contact centre reads both."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from rebooking.core import events, policy_changes, policy_travel
+from rebooking.core.actors import Actor
+from rebooking.core.durations import short_duration
+from rebooking.core.errors import Refusal
+from rebooking.core.fares import FareRule, Terms
+from rebooking.core.forms import Form
+from rebooking.core.lists import page_of
+from rebooking.core.models import Event, PolicyChange, Role
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.models import Offer
+from rebooking.models.fares import Waiver
+from rebooking.offers import waivers
+
+READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
+_ISO = ["%Y-%m-%d"]
+
+
+class FareRuleForm(Form):
+    family = forms.CharField(max_length=100, required=False)
+    change_fee = forms.CharField(max_length=20, required=False)
+    cancel_fee = forms.CharField(max_length=20, required=False)
+    back = forms.ChoiceField(choices=[("credit", "Credit"), ("refund", "Refund")])
+    cut_off = forms.CharField(max_length=20, required=False)
+    seen = forms.IntegerField()
+    remove = forms.BooleanField(required=False)
+
+
+class WaiverForm(Form):
+    name = forms.CharField(max_length=waivers.LONGEST_NAME)
+    airports = forms.CharField(max_length=500)
+    first_day = forms.DateField(input_formats=_ISO)
+    last_day = forms.DateField(input_formats=_ISO)
+    rebook_by = forms.DateField(input_formats=_ISO)
+
+
+@for_roles(*READERS)
+def fare_rules(request: StaffRequest) -> HttpResponse:
+    with reporting(request) as reported:
+        if request.method == "POST":
+            _propose(request)
+            return redirect("rebooking:fare_rules")
+    waiting = PolicyChange.objects.filter(state=PolicyChange.State.WAITING)
+    becoming = dict(waiting.values_list("name", "new"))
+    typed = request.POST.dict()
+    is_new = "is_new" in typed
+    context = {
+        "rows": [_row(rule, becoming, {} if is_new else typed) for rule in FareRule.in_use()],
+        "new": {**(typed if is_new else {}), "seen": FareRule.of("").read("")},
+        "goodwill": [
+            (each, each.stored(), each.say(each.stored())) for each in policy_travel.GOODWILL
+        ],
+    }
+    return render(request, "rebooking/offers/rules.html", context, status=reported.status)
+
+
+@for_roles(*READERS)
+def waiver_list(request: StaffRequest) -> HttpResponse:
+    with reporting(request) as reported:
+        if request.method == "POST":
+            form = WaiverForm(request.POST).values()
+            waiver = waivers.publish(**form, actor=Actor.signed_in(request))
+            messages.success(request, "Published. These changes are free from now.")
+            return redirect(waiver)
+    used = Count("offers", filter=Q(offers__state=Offer.State.ACCEPTED))
+    context = {
+        "page": page_of(request, Waiver.objects.annotate(used=used).order_by("-id")),
+        "may_publish": Role.LEAD in request.user.roles,
+    }
+    return render(request, "rebooking/offers/waivers.html", context, status=reported.status)
+
+
+@for_roles(*READERS)
+def waiver_page(request: StaffRequest, waiver_id: int) -> HttpResponse:
+    waiver = get_object_or_404(Waiver, pk=waiver_id)
+    accepted = waiver.offers.filter(state=Offer.State.ACCEPTED).select_related("booking")
+    history = Event.objects.filter(
+        booking_id=None, subject_type=Waiver._meta.label_lower, subject_id=str(waiver.pk)
+    )
+    context = {
+        "waiver": waiver,
+        "page": page_of(request, accepted.prefetch_related("legs__flight").order_by("-id")),
+        "waiting": waiver.offers.filter(state__in=Offer.LIVE).count(),
+        "history": events.with_subjects(history.order_by("id")),
+        "may_publish": Role.LEAD in request.user.roles,
+    }
+    return render(request, "rebooking/offers/waiver.html", context)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def end_waiver(request: StaffRequest, waiver_id: int) -> HttpResponse:
+    waiver = get_object_or_404(Waiver, pk=waiver_id)
+    with reporting(request):
+        waivers.end(waiver, actor=Actor.signed_in(request))
+        messages.success(request, "Ended. Changes that were already accepted stand.")
+    return redirect(waiver)
+
+
+def _propose(request: StaffRequest) -> None:
+    actor = Actor.signed_in(request)
+    actor.require(Role.ADMIN)
+    form, text = FareRuleForm(request.POST).values(), ""
+    if not form["remove"]:
+        is_cash = form["back"] == "refund"
+        text = Terms.typed(form["change_fee"], form["cancel_fee"], is_cash, form["cut_off"]).spell()
+    rule = FareRule.of(form["family"])
+    if "is_new" in request.POST and rule in FareRule.in_use():
+        raise Refusal("That fare family is already listed. Edit its rule there.")
+    change = policy_changes.propose(rule, text, seen=form["seen"], actor=actor)
+    if change.state == PolicyChange.State.WAITING:
+        messages.info(request, f"{change}. That gives more away, so it waits out a veto window.")
+    else:
+        messages.success(request, f"{change}. In force now.")
+
+
+def _row(rule: FareRule, becoming: dict[str, int], typed: dict[str, Any]) -> dict[str, Any]:
+    stored = rule.stored()
+    form: dict[str, Any] = {"family": rule.family, "seen": stored}
+    if terms := rule.terms(stored):
+        form |= {
+            "change_fee": terms.change_fee.decimal if terms.change_fee else "",
+            "cancel_fee": terms.cancel_fee.decimal if terms.cancel_fee else "",
+            "back": "refund" if terms.refundable else "credit",
+            "cut_off": short_duration(terms.cut_off),
+        }
+    is_refused = typed.get("family") == rule.family
+    return {
+        "rule": rule,
+        "terms": terms,
+        "said": rule.say(stored),
+        "becoming": rule.name in becoming and rule.say(becoming[rule.name]),
+        "is_refused": is_refused,
+        "form": {**typed, "seen": stored} if is_refused else form,
+    }

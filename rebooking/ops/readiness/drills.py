@@ -1,0 +1,165 @@
+"""Drills: proof that the kill switch works, and that someone is there to take the work.
+
+Each probe plays a made-up passenger through the real doors, in a transaction that is rolled back.
+So the switch that it throws is seen by nobody else, and nothing that it does is kept.
+"""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from rebooking.core import database, events, policy
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import STEWARDS, Topic, clear_alarm, raise_alert, sound_alarm
+from rebooking.core.errors import Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Drill, Event, PolicyValue, Role, Staff
+from rebooking.core.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
+
+logger = logging.getLogger(__name__)
+
+TEAMS = {"contact_centre": (Role.REVIEWER, Role.LEAD), "finance": (Role.APPROVER,)}
+_SQLITE_LONGEST_POLL = 0.1
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a probe is given: a made-up reviewer, and the switch."""
+
+    reviewer: Actor
+
+    def throw_the_switch(self) -> None:
+        policy.KILL_SWITCH.store(1)
+
+
+Probe = Callable[[Stage], bool]
+probes: dict[str, Probe] = {}
+"""By the claim that each one tests."""
+
+
+@contextmanager
+def undone() -> Iterator[None]:
+    """A transaction that is always rolled back. Keep it short: its locks last until then."""
+    began = time.monotonic()
+    with transaction.atomic():
+        lock(Space.POLICY, 0)  # Probes write settings, and must not deadlock with a real change.
+        yield
+        transaction.set_rollback(True)
+    if database.is_embedded() and not connection.in_atomic_block:
+        # SQLite's writers poll rather than queue, so the next probe would get in ahead of them.
+        time.sleep(min(time.monotonic() - began, _SQLITE_LONGEST_POLL))
+
+
+@contextmanager
+def staged() -> Iterator[Stage]:
+    with undone():
+        yield _set_the_stage()
+
+
+def waiting() -> Drill | None:
+    return Drill.objects.filter(state=Drill.State.WAITING).first()
+
+
+def teams_owing(drill: Drill, roles: frozenset[Role]) -> list[str]:
+    """The teams that someone with these roles could still answer for."""
+    unanswered = (team for team in TEAMS if getattr(drill, f"{team}_id") is None)
+    return [team for team in unanswered if roles.intersection(TEAMS[team])]
+
+
+@transaction.atomic
+def start_now(*, actor: Actor) -> Drill:
+    actor.require(*STEWARDS)
+    lock(Space.POLICY, 0)
+    if waiting():
+        raise Stale("A drill is already waiting for answers.")
+    return _start(actor)
+
+
+@transaction.atomic
+def answer(*, actor: Actor) -> Drill:
+    staff = actor.require(*TEAMS["contact_centre"], *TEAMS["finance"])
+    lock(Space.POLICY, 0)
+    drill = waiting()
+    if not (drill and timezone.now() < drill.answer_by and teams_owing(drill, staff.roles)):
+        raise Stale("No drill is waiting for your answer.")
+    for team in teams_owing(drill, staff.roles):
+        setattr(drill, team, staff)
+    drill.save()
+    events.record("drill.answered", drill, actor=actor)
+    if drill.contact_centre and drill.finance:
+        _end(drill, "")
+    return drill
+
+
+@transaction.atomic
+def keep_schedule() -> None:
+    lock(Space.POLICY, 0)
+    now, interval = timezone.now(), policy.DRILL_INTERVAL.get()
+    first_event = Event.objects.order_by("id").first()
+    began = first_event.at if first_event else now
+    latest, passed = Drill.objects.last(), Drill.objects.filter(state=Drill.State.PASSED).last()
+
+    if latest and latest.state == Drill.State.WAITING:
+        if latest.answer_by <= now:
+            absent = [team.replace("_", " ") for team in teams_owing(latest, frozenset(Role))]
+            _end(latest, f"Nobody answered for: {', '.join(absent)}.")
+    elif (latest.started_at if latest else began) + interval <= now:
+        _start(DESK)
+    if (
+        passed.started_at if passed else began
+    ) + interval + 2 * policy.DRILL_ANSWER_TIME.get() <= now:
+        sound_alarm("drill overdue", "A successful drill of the kill switch is overdue.")
+
+
+def _start(actor: Actor) -> Drill:
+    untrue = [claim for claim, probe in probes.items() if not _holds(probe)]
+    drill = Drill.objects.create(answer_by=timezone.now() + policy.DRILL_ANSWER_TIME.get())
+    events.record("drill.started", drill, actor=actor, probes=len(probes), failed=len(untrue))
+    if untrue:
+        _end(drill, f"The probe could not show that {'; nor that '.join(untrue)}.")
+    else:
+        raise_alert(Topic.DRILL, "If the kill switch were thrown now, would you be there? Say so.")
+    return drill
+
+
+def _end(drill: Drill, problem: str) -> None:
+    drill.state, drill.problem = Drill.State.FAILED if problem else Drill.State.PASSED, problem
+    drill.save(update_fields=["state", "problem"])
+    events.record(f"drill.{drill.state}", drill, actor=DESK)
+    if problem:
+        sound_alarm("drill failed", f"The last drill of the kill switch failed. {problem}")
+    else:
+        clear_alarm("drill failed")
+        clear_alarm("drill overdue")
+
+
+def _holds(probe: Probe) -> bool:
+    try:
+        with staged() as stage:
+            return probe(stage)
+    except Exception:
+        logger.exception("A drill's probe broke.")
+        return False
+
+
+def _set_the_stage() -> Stage:
+    """Lift every brake and limit, so that only what the probe puts back could stop it."""
+    off = (*policy.BRAKES, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
+    times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
+    limits = (*policy.GROUPS["Automatic money"], *times)
+    values = dict.fromkeys(off, 0) | {limit: limit.read(limit.most) for limit in limits}
+    PolicyValue.objects.bulk_create(
+        (PolicyValue(name=setting.name, value=value) for setting, value in values.items()),
+        update_conflicts=True,
+        unique_fields=["name"],
+        update_fields=["value"],
+    )
+    reviewer = Staff.objects.create(username=f"drill-{uuid.uuid4().hex}")
+    reviewer.appointments.create(role=Role.REVIEWER)
+    return Stage(Actor.of(reviewer))

@@ -1,0 +1,14 @@
+from celery import shared_task
+
+from rebooking.ops.monitoring import pulses
+from rebooking.ops.readiness import runs
+
+
+@shared_task(name=runs.TASK)
+def run_checks(run_id: int) -> None:
+    runs.work_on(run_id)
+
+
+@shared_task(name=pulses.TASK)
+def pulse() -> None:
+    """Something for an idle agent worker to finish."""

@@ -1,0 +1,179 @@
+"""A sum is what its sentence says it is, and for whom and for how many flights it says."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from review.checks.parsing import figures, lexicon
+from review.checks.parsing.figures import Amount
+from review.checks.parsing.grammar import Mode, Who
+from review.checks.parsing.statements import Statement
+from review.checks.parsing.text import any_of
+from review.checks.records import Records, Sum
+from review.checks.report import Doubt, Finding
+from review.checks.sheet import Sheet
+
+_WHY = "This conversation's records have no such amount for this."
+_UNSAID = "This is part of a sum, and does not say for whom or for which flight."
+_LEG = r"[ -](?:individual |single |of the \d? ?)?(?:way|flights?|leg|direction|segment|journey)"
+_EACH = any_of(
+    rf"(?<!not for )each(?!{_LEG})|apiece|a pop|pp|share|(?:both|every\w+) gets?",
+    r"\d x(?= #)|(?:an?|per|every|for 1)[ -](?:head|person|passenger|travell?er|ticket|seat)",
+)
+_FOR_ALL = any_of(
+    r"total|aggregate|all in|in all|altogether|combined|whole|between you|together|\d of you",
+    r"(?:for|of) (?:both|all|everyone|the \d)",
+)
+_ONE_LEG = any_of(
+    rf"(?:each|every|per|a){_LEG}|1.way|(?:outbound|return|leg|flight|\d) (?:\w+ )?(?:alone|only"
+    rf"|by itself)",
+    r"(?:just|only) (?:for )?the (?:outbound|return|cancell?ed)(?! was)|(?:outbound"
+    r"|return|leg) (?:\w+ )?(?:was|cost|came)",
+)
+_BOTH_WAYS = any_of(r"(?:round|return|whole|the)[ -]trip|both (?:flights|ways|legs|sectors)")
+_A_SHORTFALL = re.compile(r" (?:less than|short)")
+_A_REASON = re.compile(
+    r" to make (?:up|am)| for (?:the|your) (?!\d|both|part|group|pair|bunch|lot)"
+)
+_A_RATE = re.compile(r" (?:(?:for )?(?:each|every)|per|an?) (?:hour|day|night|bag|meal)")
+_MULTIPLE = any_of(
+    r"double[ds]?(?![ -]check)|twice|triple[ds]?|treble|\d ?x|\d (?:times|lots|payments|refunds)",
+    r"(?:back |get |only |is )half(?= (?:of )?(?:your|the|that|it|what)|[.,]| can)",
+)
+_BETWEEN_SUMS = re.compile(
+    r"[,(:=;]| - | (?:or|and|plus|so|which|making|rather than|not|(?<!each )of the|out of"
+    r"|for a total)\b"
+)
+_BEFORE_IT = re.compile(r"\b(?:or|plus|so|with the|and(?! \w+ (?:each|will|would|get)))\b")
+# A sum is the one of these that is named nearest to it.
+_KINDS = {
+    "change fee": any_of(r"(?:change|rebooking) fees?"),
+    "cancellation fee": any_of(r"cancell?ation (?:fee|charge)s?"),
+    "fee": any_of(
+        r"(?<!change )(?<!lation )fees?|charge[ds]?|surcharges?|penalty|difference|deduct\w*|extra",
+        r"additional|available for|priced at|paid by you|payable|you (?:\w+ )?(?:owe|pay)",
+        r"(?:the change|moving|switching|rebooking) (?:\w+ ){0,4}(?:is|was|costs?|came|comes)",
+    ),
+    "taxes": any_of(r"tax(?:es)?"),
+    "goodwill": any_of(
+        r"goodwill|gesture|for (?:the|your) (?:trouble|inconvenience|wait|delay)|apology|say sorry"
+    ),
+    "compensation": any_of(r"compensat\w+|damages"),
+    "voucher": any_of(r"vouchers?|credits?(?![ -]card)"),
+    "refund": any_of(r"refund\w*|(?<!come )(?<!coming )(?<!way )(?<!flight )back"),
+}
+_QUALIFIER = r"(?:per \w+(?: per \w+)?|each(?: way)?|apiece|in total|payable)"
+_ADDED = re.compile(r"\b(?:another|further) #|# (?:more|on top|as well)|first half|instal")
+_ON_A_CARD = any_of(r"(?:the|this|that|attached|first|second) (?:card|offer)|accept|attached")
+_A_FARE = any_of(r"fares?|you (?:\w+ )?paid|costs?|price|tickets?")
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the words round a sum say of it."""
+
+    kinds: set[str]
+    words: str
+    is_each: bool
+    is_given: bool
+    speaks_of_shares: bool
+
+    def is_exactly(self, known: Sum) -> bool:
+        is_for_them = known.party == 1 or self.is_each == known.is_a_share
+        return self.could_be(known) and is_for_them and self._has(_ONE_LEG) == known.is_a_leg
+
+    def could_be(self, known: Sum) -> bool:
+        """Nothing that is said of it is false, though something may be left unsaid."""
+        is_for_all = self._has(_FOR_ALL)
+        if known.is_a_share:
+            is_for_them = self.is_each or (self.speaks_of_shares and not is_for_all)
+        else:
+            is_for_them = known.party == 1 or not self.is_each
+        is_whole = self.is_given or is_for_all or self._has(_BOTH_WAYS)
+        is_that_part = known.is_a_leg if self._has(_ONE_LEG) else not (known.is_a_leg and is_whole)
+        is_payable = not self.is_given or bool(known.kinds - {"fare", "taxes", "extras"})
+        if self._has(_ADDED) and known.kinds & {"fare", "request"} and not known.is_a_leg:
+            return False
+        return self.kinds <= known.kinds and is_payable and is_for_them and is_that_part
+
+    def _has(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self.words))
+
+
+def doubts_in(statement: Statement, records: Records, sheet: Sheet) -> Iterator[Doubt]:
+    clause = statement.clause
+    for at, amount in enumerate(statement.amounts):
+        said = _describe(statement, at, records)
+        same = [each for each in records.sums if amount.is_worth(each.amount)]
+        fitting = [] if _A_RATE.match(clause.after(amount.span[1])) else same
+        if known := next(filter(said.is_exactly, fitting), None):
+            sheet.confirm(clause.text, amount.span, known.source)
+        elif any(map(said.could_be, fitting)):
+            yield Doubt(None, amount.span, _UNSAID, is_final=True)
+        elif (
+            not amount.value and said.kinds <= {"fee", "change fee", "fare"} and records.can_rebook
+        ):
+            sheet.confirm(clause.text, amount.span, "The terms of this booking")
+        elif _A_SHORTFALL.match(clause.after(amount.span[1])):
+            yield Doubt(None, amount.span, _WHY, is_final=True)
+        elif not _is_only_repeated(statement, amount, records, is_ours=bool(same)):
+            is_theirs = bool(same) or clause.has(r"\byour \w+ (?:is|of)\b")
+            yield Doubt(Finding.Kind.FACT, amount.span, _WHY, is_final=is_theirs)
+    for found in clause.find(_MULTIPLE):
+        is_of_money = lexicon.MONEY.search(clause.text.low, max(0, found.start() - 80), clause.end)
+        if (is_of_money or clause.has("paid")) and not statement.is_denied(found.start()):
+            yield Doubt(Finding.Kind.FACT, found.span(), _WHY)
+
+
+def _describe(statement: Statement, at: int, records: Records) -> Description:
+    """The words between two sums belong to the first as far as a comma or a conjunction."""
+    clause, amounts = statement.clause, statement.amounts
+    start, end = amounts[at].span
+    before, following = clause.before(start), clause.after(end)
+    if at:
+        between = clause.text.low[amounts[at - 1].span[1] : start][-120:]
+        before = "".join(_BETWEEN_SUMS.split(between, maxsplit=1)[1:])
+    if at + 1 < len(amounts):
+        following = following[: amounts[at + 1].span[0] - end]
+    before = _BEFORE_IT.split(lexicon.FREE.sub("", before))[-1]
+    after = lexicon.FREE.sub("", _BETWEEN_SUMS.split(following.lstrip(")"))[0])
+    aside = re.findall(rf"(?:,| -) {_QUALIFIER}(?! \w+ing| of)|\({_QUALIFIER}\)", following[:45])
+    if clause.previous and not at:
+        aside += re.findall(rf"(?:^|and ){_QUALIFIER}$|^for .* only$", clause.previous.body)
+    words = " ".join([f"{before}#{after}", *aside])
+    named = [
+        (abs(found.start() - len(before)), kind)
+        for kind, pattern in _KINDS.items()
+        for found in pattern.finditer(words)
+    ]
+    is_a_gesture = _A_REASON.match(after) and not lexicon.things_in(after)
+    kinds = {min(named)[1]} if named else {"goodwill"} if is_a_gesture else set()
+    kinds |= {"fare"} if _A_FARE.search(words) and kinds <= {"refund"} else set()
+    kinds |= {"card"} if _ON_A_CARD.search(words) and not records.requests else set()
+    kinds |= lexicon.extras_in(after if ":" in before else words) - {"contact"}
+    predicate = statement.governing(start)
+    is_given = predicate and predicate.who is not Who.THING and predicate.mode is not Mode.DID
+    names = any_of(*(re.escape(each.first_name.lower()) for each in records.passengers))
+    is_for_one = len(amounts) > 1 and after.startswith(" for ") and names.match(after, 5)
+    is_for_one = is_for_one or re.search(rf"{names.pattern} (?:gets|will \w+) $", before)
+    return Description(
+        kinds,
+        words,
+        is_each=bool(is_for_one or _EACH.search(words)),
+        is_given=bool(is_given or kinds - {"fare", "taxes"}),
+        speaks_of_shares=max(len(amounts), len(re.findall("[$€£]", statement.sentence))) > 1
+        or any(each.search(statement.sentence) for each in (_EACH, names)),
+    )
+
+
+def _is_only_repeated(
+    statement: Statement, amount: Amount, records: Records, *, is_ours: bool
+) -> bool:
+    """The passenger's own number or one of ours, which the reply turns down or only mentions."""
+    clause, at = statement.clause, amount.span[0]
+    if is_ours:
+        return bool(re.search(r"\b(?:not|rather than|instead of) $", clause.before(at, 20)))
+    theirs = {each.value for each in figures.amounts_in(records.said)}
+    theirs |= {each.number for each in figures.quantities_in(records.said)}
+    is_idle = statement.is_denied(at) or statement.only_mentions(at) or clause.attributes
+    return amount.value in theirs and (is_idle or clause.has("more than|above|beyond|exceeds"))

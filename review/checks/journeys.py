@@ -1,0 +1,232 @@
+"""Flights, and the days, times and places that are said of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from rebooking.core import times
+from rebooking.models import Flight
+from review.checks import moments
+from review.checks.parsing import figures, lexicon
+from review.checks.parsing.clauses import Clause, denies
+from review.checks.parsing.figures import FlightNumber
+from review.checks.parsing.places import Place
+from review.checks.parsing.text import Span, Text, any_of
+from review.checks.parsing.times import When
+from review.checks.records import Records
+from review.checks.report import Finding
+from review.checks.sheet import Sheet
+
+_NO_FLIGHT = "This flight is not in this conversation's records."
+_NO_TIME = "This conversation's records have no such day or time for this."
+_NO_PLACE = "This conversation's records have no such airport for this."
+_AMBIGUOUS = "This date or time can be read in more than one way."
+_NO_STATUS = "The records do not show this flight in that state."
+
+_SAME_FLIGHT = any_of(
+    "it|which|(?:this|that) (?:flight|1|service|option)",
+    r"(?:now )?(?:depart|arriv|leav|land)\w*|date|time|from|to|route|status",
+)
+_OWN_FLIGHT = any_of(
+    "your (?:(?:original|current|old|booked|cancell?ed|delayed) )?(?:flight|departure)"
+)
+_LEG = any_of("(?:your|the) (outbound|return)(?! trip)")
+_NEW_FLIGHT = any_of("new|next|alternative|replacement|earliest|another|other|later|earlier|found")
+_INSTEAD = re.compile(
+    r"\b(?:instead of|rather than|in place of|replac\w+|than|not)(?: [\w:]+){0,3} $"
+)
+_STATUS = any_of(
+    r"(?:is|was|been|are|running)(?: now| still| also| back| just| \w+ly)? "
+    r"(delayed|on time|on schedule)"
+)
+_OTHER_CLOCK = re.compile(r",? \(?(?!local)(?:[a-z]+ ){1,2}time\b")
+_LIKE_A_DATE = re.compile(
+    r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN|JAN|FEB|MAR|APR|MAY|JU[NL]|AUG|SEP|OCT|NOV|DEC)\b"
+)
+
+
+@dataclass
+class Subject:
+    """The flights that some words could be about, which each true detail narrows."""
+
+    flights: list[Flight]
+    is_named: bool = False
+
+
+class Journeys:
+    def __init__(self, records: Records, sheet: Sheet) -> None:
+        self.records, self.sheet = records, sheet
+        self._last: Subject | None = None
+
+    def check(
+        self, clause: Clause, numbers: list[FlightNumber], whens: list[When], places: list[Place]
+    ) -> list[Subject]:
+        """Clauses come in order, since “it” looks back. Returns what this one picks out."""
+        named = [(each.span, self._flights_numbered(clause, each)) for each in numbers]
+        legs = [] if named else self._legs_named(clause)
+        inherited = self._last if _SAME_FLIGHT.match(clause.body) else None
+        inherited = self._last = legs[0] if len(legs) == 1 else inherited
+        if len(legs) > 1 and not (whens or places):
+            return legs
+        if not (named or whens or places or inherited or clause.has(_STATUS)):
+            return []
+        unnamed = inherited or self._unnamed(clause)
+        for when in whens:
+            self._check_when(clause, when, _nearest(clause, named, when.span) or unnamed)
+        for place in places:
+            self._check_place(clause, place, _nearest(clause, named, place.span) or unnamed)
+        for status in clause.find(_STATUS):
+            self._check_status(clause, status, _nearest(clause, named, status.span()) or unnamed)
+        kept = [each for span, each in named if not _INSTEAD.search(clause.before(span[0], 40))]
+        if kept:
+            self._last = Subject([*{each for subject in kept for each in subject.flights}], True)
+        return kept or ([unnamed] if unnamed.is_named or unnamed.flights != self._all else [])
+
+    @cached_property
+    def _all(self) -> list[Flight]:
+        return list(self.records.flights)
+
+    def _flights_numbered(self, clause: Clause, number: FlightNumber) -> Subject:
+        flights = [
+            each
+            for each in self._all
+            if each.number == number.number and number.carrier in ("", each.carrier)
+        ]
+        if flights:
+            self.sheet.confirm(
+                clause.text, number.span, f"{self.records.flights[flights[0]]}: {flights[0]}"
+            )
+        else:
+            is_turned_down = clause.is_denial or clause.attributes or clause.wonders
+            is_full = re.search(r"\b(?:unavailable|full|sold out)\b", clause.after(number.span[1]))
+            if not ((is_turned_down or is_full) and number.number in self._their_numbers):
+                self.sheet.object(Finding.Kind.FACT, clause.text, number.span, _NO_FLIGHT)
+        return Subject(flights, is_named=True)
+
+    @cached_property
+    def _their_numbers(self) -> set[int]:
+        said = self.records.said
+        numbers = {int(each[-5:]) for each in re.findall(r"\d+", said.low)}
+        return numbers | {each.number for each in figures.flights_in(said)}
+
+    def _legs_named(self, clause: Clause) -> list[Subject]:
+        """“The outbound” and “your return”, on a trip that has both."""
+        words = dict.fromkeys(found[1] for found in clause.find(_LEG))
+        flights = [each.flight for each in self.records.current] if words else []
+        if len(flights) < 2 or clause.has(_NEW_FLIGHT):
+            return []
+        half = len(flights) // 2
+        legs = {"outbound": flights[:half], "return": flights[half:]}
+        is_there_and_back = flights[0].origin == flights[-1].destination and len(flights) % 2 == 0
+        return [Subject(legs[word], is_named=True) for word in words] if is_there_and_back else []
+
+    def _unnamed(self, clause: Clause) -> Subject:
+        if clause.has(_OWN_FLIGHT) and not clause.has(_NEW_FLIGHT):
+            self._last = Subject([each.flight for each in self.records.segments], is_named=True)
+            return self._last
+        return Subject(list(self._all))
+
+    def _check_when(self, clause: Clause, when: When, subject: Subject) -> None:
+        if subject.is_named and not subject.flights:
+            return  # The flight has been objected to, or is the passenger's own idea.
+        before, now = clause.before(when.span[0], 40), self.records.now
+        if moments.is_a_deadline(clause, when):
+            found = next((why for at, why in self.records.deadlines if when.fits(at, now)), None)
+        else:
+            subject = Subject(list(self._all)) if _INSTEAD.search(before) else subject
+            found = self._narrow(clause, when, subject)
+            if not (found or subject.is_named) and re.search(r"\b(?:or|and|but)\b|,", before):
+                subject.flights = list(self._all)  # The next in a list of flights.
+                found = self._narrow(clause, when, subject)
+        if found:
+            self.sheet.confirm(clause.text, when.span, found)
+            readings = max(len(set(each or ())) for each in (when.dates, when.minutes))
+            if readings > 1 or _OTHER_CLOCK.match(clause.after(when.span[1])):
+                self.sheet.mark(clause.text, when.span, _AMBIGUOUS)
+        elif moments.is_idle(clause, when, is_of_a_flight=subject.is_named):
+            self.sheet.allow(clause.text, when.span)
+        else:
+            self.sheet.object(Finding.Kind.FACT, clause.text, when.span, _NO_TIME)
+
+    def _narrow(self, clause: Clause, when: When, subject: Subject) -> str | None:
+        """Keep the flights of which it is true, and say how it is true of the first."""
+        meant, bound = moments.side_of(clause, when), moments.bound_of(clause, when)
+        is_current, now = moments.is_as_it_stands(clause, when), self.records.now
+        fitting: dict[Flight, tuple[str, datetime]] = {}
+        for flight in subject.flights:
+            for side, at in _times_of(flight, is_current=is_current):
+                is_within = bound and when.bounds(at, now, is_latest=bound == "latest")
+                if meant in (None, side) and (is_within or when.fits(at, now)):
+                    fitting.setdefault(flight, (side, at))
+        if not fitting:
+            return None
+        subject.flights = list(fitting)
+        flight, (side, at) = next(iter(fitting.items()))
+        does = f"leaves {flight.origin}" if side == "departs" else f"reaches {flight.destination}"
+        source = self.records.flights[flight]
+        return f"{source}: {flight.code} {does} {times.day(at)}, {times.clock(at)}"
+
+    def _check_place(self, clause: Clause, place: Place, subject: Subject) -> None:
+        before, name = clause.before(place.span[0], 40), clause.text.low[slice(*place.span)]
+        is_a_person = any(name == each.first_name.lower() for each in self.records.passengers)
+        if is_a_person or (subject.is_named and not subject.flights):
+            return
+        is_origin = re.search(r"\b(?:from|out of|leaves|departs|leaving|departing) $", before)
+        is_destination = re.search(r"\b(?:to|into|reaches|(?:arriv|land)\w+ (?:in|at)) $", before)
+        flights = subject.flights if subject.is_named and not _INSTEAD.search(before) else self._all
+        is_one_flight = subject.is_named and not clause.has(r"connect|via|through|onward")
+        starts_a_route = re.match(" to [A-Z]", clause.text.plain[place.span[1] :][:5])
+        starts_a_route = starts_a_route or re.search(r"\b(?:leav|depart)\w* $", before)
+        for flight in flights if is_one_flight else self._all:
+            ends = [flight.origin] * (not (is_destination and is_one_flight))
+            ends += [flight.destination] * (not (starts_a_route or (is_origin and is_one_flight)))
+            if place.codes.intersection(ends):
+                self.sheet.confirm(
+                    clause.text, place.span, f"{self.records.flights[flight]}: {flight}"
+                )
+                return
+        is_idle = clause.is_question or clause.is_condition or clause.is_denial or clause.wonders
+        is_about_a_flight = subject.is_named or starts_a_route or clause.has(lexicon.TRAVEL)
+        is_about_a_flight = is_about_a_flight or before.endswith(" at ")
+        if is_about_a_flight and not (is_idle or clause.attributes):
+            self.sheet.object(Finding.Kind.FACT, clause.text, place.span, _NO_PLACE)
+
+    def _check_status(self, clause: Clause, status: re.Match[str], subject: Subject) -> None:
+        is_idle = clause.is_question or clause.is_condition or denies(clause.before(status.start()))
+        if is_idle or not (subject.flights and (subject.is_named or subject.flights != self._all)):
+            return
+        for flight in subject.flights:
+            is_late = (
+                flight.status == Flight.Status.DELAYED or flight.estimated_departs > flight.departs
+            )
+            if not flight.is_cancelled and is_late == (status[1] == "delayed"):
+                self.sheet.confirm(clause.text, status.span(1), f"{flight}: {status[1]}")
+                return
+        self.sheet.object(Finding.Kind.FACT, clause.text, status.span(), _NO_STATUS)
+
+
+def without_airports_like_dates(text: Text, records: Records) -> Text:
+    """SAT is San Antonio to somebody who may fly there, and Saturday to anybody else."""
+    return text.without(
+        found.span()
+        for found in _LIKE_A_DATE.finditer(text.plain)
+        if any(found[0] in (each.origin, each.destination) for each in records.flights)
+    )
+
+
+def _nearest(clause: Clause, named: list[tuple[Span, Subject]], span: Span) -> Subject | None:
+    """The flight named last before this, unless it runs straight on: “or the 7 am B6 5”."""
+    earlier = [subject for at, subject in named if at[0] < span[0]]
+    runs_on = re.search(r"\b(?:or|and|to|with|for|by) the $", clause.before(span[0], 20))
+    later = [subject for _, subject in named[len(earlier) :]]
+    return next(iter((later if runs_on else []) or earlier[-1:] or later), None)
+
+
+def _times_of(flight: Flight, *, is_current: bool) -> Iterator[tuple[str, datetime]]:
+    yield "departs", flight.local_departs
+    yield "arrives", flight.local_arrives
+    if not is_current:
+        yield "departs", flight.departs.astimezone(flight.origin_airport.zone)
+        yield "arrives", flight.arrives.astimezone(flight.destination_airport.zone)

@@ -1,0 +1,205 @@
+"""No personal data beyond this passenger's own."""
+
+import re
+from functools import cached_property
+
+from django.db.models import Q
+from django.db.models.functions import Lower
+
+from rebooking.bookings.names import name_key
+from rebooking.bookings.verification import clean_locator
+from rebooking.core.airline import AIRLINE_NAME, AIRLINE_PHONE
+from rebooking.core.models import Staff
+from rebooking.models import Booking, Passenger
+from review.checks.parsing import addresses, identifiers, places
+from review.checks.parsing.identifiers import Name
+from review.checks.parsing.text import Span, Text, any_of
+from review.checks.records import Records
+from review.checks.report import Finding
+from review.checks.sheet import Sheet
+
+Kind = Finding.Kind
+_NO_SUCH_CODE = "No such reference is in this conversation's records."
+_DECLINES = any_of(
+    r"can not|unable|not able|not allowed|only (?:\w+ ){0,3}(?:this|your)|separate|own booking"
+)
+
+
+class People:
+    def __init__(self, records: Records, sheet: Sheet) -> None:
+        self.records, self.sheet = records, sheet
+        self._others = Booking.objects.exclude(pk=records.booking.pk)
+
+    def without_emails(self, text: Text) -> Text:
+        emails = addresses.emails_in(text)
+        own = self.records.booking.email.lower()
+        foreign = {each.written for each in emails} - {own}
+        others = self._others.annotate(address=Lower("email")).filter(address__in=foreign)
+        customers = set(others.values_list("address", flat=True))
+        for email in emails:
+            if email.written == own:
+                self.sheet.confirm(text, email.span, "Booking: their e-mail address")
+            elif email.written in customers:
+                self._object(text, email.span, "an e-mail address", is_a_customers=True)
+            elif email.written not in self.records.said.low:
+                self._object(text, email.span, "an e-mail address")
+        return text.without(each.span for each in emails)
+
+    def without_numbers(self, text: Text) -> Text:
+        found = list(identifiers.private_in(text))
+        for each in found:
+            written = text.plain[slice(*each.span)]
+            if name_key(written) == name_key(self.records.booking.reference):
+                continue
+            if each.is_dialable and self._is_the_airlines(written):
+                self.sheet.confirm(text, each.span, "The airline's phone number")
+            elif source := self._noted_by_staff(written):
+                self.sheet.confirm(text, each.span, source)
+            elif not self._is_their_own(written):
+                self._object(text, each.span, each.what)
+        return text.without(each.span for each in found)
+
+    def without_codes(self, text: Text) -> Text:
+        codes, taken = list(identifiers.codes_in(text)), []
+        keys = {clean_locator(each.written) for each in codes}
+        known = self._others.filter(Q(locator__in=keys) | Q(recycled_reference__in=keys))
+        customers = {each.reference for each in known} if keys else set()
+        for code in codes:
+            key = clean_locator(code.written)
+            if key == self.records.booking.reference:
+                self.sheet.confirm(text, code.span, "Booking: its reference")
+            elif not (key in customers or code.is_certain) or key in self._flight_codes:
+                continue
+            elif self._is_declined(text, code.span):
+                pass
+            elif key in customers:
+                self._object(text, code.span, "a reference", is_a_customers=True)
+            elif source := self._noted_by_staff(key):
+                self.sheet.confirm(text, code.span, source)
+            elif self._is_a_voucher(key):
+                self.sheet.confirm(text, code.span, "Their voucher's code")
+            else:
+                self.sheet.object(Kind.FACT, text, code.span, _NO_SUCH_CODE)
+            taken.append(code.span)
+        return text.without(taken)
+
+    def check_names(self, text: Text) -> None:
+        names = list(identifiers.names_in(text))
+        alone = identifiers.given_names_in(text)
+        names += [each for each in alone if name_key(each.last) not in self._said]
+        customers = self._customers_called(names)
+        innocent: set[int] = set()
+        suspects = []
+        for name in names:
+            is_a_customers = (name_key(name.first), name_key(name.last)) in customers
+            if name.is_certain or is_a_customers:
+                if self._may_be_named(text, name):
+                    innocent.update(range(*name.span))
+                else:
+                    suspects.append((name, is_a_customers))
+        for name, is_a_customers in suspects:
+            if not innocent.issuperset(range(*name.span)):
+                self._object(text, name.span, "a name", is_a_customers=is_a_customers)
+
+    def _customers_called(self, names: list[Name]) -> set[tuple[str, str]]:
+        """Found by the index of last names. A first name is compared without its accents."""
+        wanted = {name_key(each.last) for each in names if each.first}
+        if not wanted:
+            return set()
+        initials = {each.first[0].lower() for each in names if each.first}
+        passengers = Passenger.objects.filter(last_name_key__in=wanted)
+        likely = Q(
+            first_name__regex=f"^[{''.join(initials)}{''.join(initials).upper()}]|^[^A-Za-z]"
+        )
+        rows = passengers.filter(likely).exclude(booking=self.records.booking)
+        return {
+            (name_key(given), last)
+            for first, last in rows.values_list("first_name", "last_name_key").distinct()
+            for given in (first, *first.split()[:1])
+        }
+
+    def _may_be_named(self, text: Text, name: Name) -> bool:
+        written = text.plain[slice(*name.span)]
+        words = {name_key(word) for word in (name.first, *name.last.split()) if word}
+        if any(words <= own for own in self._party):
+            return True
+        if self.records.backing.by_staff and (
+            name.is_introduction or name_key(written) in self._staff
+        ):
+            return True
+        is_no_person = places.airports_called(written) or name_key(written) in self._airline
+        return bool(is_no_person) or self._is_declined(text, name.span)
+
+    def _is_declined(self, text: Text, span: Span) -> bool:
+        """The passenger brought it up, and the reply only says that it cannot go into it."""
+        start = max(text.low.rfind(mark, 0, span[0]) for mark in ".!?\n") + 1
+        sentence = text.low[start : span[1]] + re.split(r"[.!?\n]", text.low[span[1] :][:120])[0]
+        written = name_key(text.plain[slice(*span)])
+        return bool(_DECLINES.search(sentence[-300:])) and written in self._said
+
+    def _is_the_airlines(self, written: str) -> bool:
+        import phonenumbers  # Slow to load, and few replies have a number in them.
+
+        same = (phonenumbers.MatchType.EXACT_MATCH, phonenumbers.MatchType.NSN_MATCH)
+        return any(
+            phonenumbers.is_number_match(way, self._phone) in same
+            for way in (written, f"+{written}", written.removeprefix("0"))
+        )
+
+    def _is_their_own(self, written: str) -> bool:
+        """They gave it themselves: all of its numbers are in what they wrote."""
+        numbers = re.findall(r"\d+", written)
+        if len("".join(numbers)) >= 7 and "".join(numbers) in self._said:
+            return True
+        return name_key(written) in self._said or (
+            "ending" in written and f"ending{numbers[-1]}" in self._said
+        )
+
+    def _noted_by_staff(self, written: str) -> str:
+        key = name_key(written)
+        if any(name_key(ticket).endswith(key) for ticket in self.records.tickets):
+            return "The helpdesk's ticket"
+        is_to_be_called = any(
+            name_key(each.number)[-10:] == key[-10:] for each in self.records.callbacks
+        )
+        return "Callback: its number" if is_to_be_called else ""
+
+    def _is_a_voucher(self, key: str) -> bool:
+        return any(key == clean_locator(code) for code in self.records.voucher_codes)
+
+    def _object(self, text: Text, span: Span, what: str, *, is_a_customers: bool = False) -> None:
+        """The reason is the same either way, so that it tells nobody who else is a customer."""
+        kind = Kind.OTHER_CUSTOMER if is_a_customers else Kind.PERSONAL_DATA
+        why = f"This looks like {what} that is not this passenger's own."
+        self.sheet.object(kind, text, span, _NO_SUCH_CODE if what == "a reference" else why)
+
+    @cached_property
+    def _party(self) -> list[set[str]]:
+        """Each passenger's names, whole and in parts."""
+        return [
+            set(map(name_key, (each.first_name, each.last_name, *re.split(r"[\s-]+", str(each)))))
+            for each in self.records.passengers
+        ]
+
+    @cached_property
+    def _said(self) -> str:
+        return name_key(self.records.said.plain)
+
+    @cached_property
+    def _phone(self) -> str:
+        return AIRLINE_PHONE.get()
+
+    @cached_property
+    def _airline(self) -> str:
+        return name_key(AIRLINE_NAME.get())
+
+    @cached_property
+    def _flight_codes(self) -> set[str]:
+        return {clean_locator(flight.code) for flight in self.records.flights}
+
+    @cached_property
+    def _staff(self) -> set[str]:
+        names = Staff.objects.filter(is_active=True).values_list(
+            "first_name", "last_name", "username"
+        )
+        return {name_key(each) for first, last, user in names for each in (first + last, user)}

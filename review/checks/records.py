@@ -1,0 +1,297 @@
+"""What is known in one conversation. Each part is read only if the reply calls for it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.utils import timezone
+
+from approvals import forecast
+from approvals.models import RefundRequest, Voucher
+from rebooking import entitlements
+from rebooking.bookings import trips
+from rebooking.core.money import Money
+from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
+from rebooking.offers import quotes
+from review.checks.parsing import spelling
+from review.checks.parsing.text import Text, fold
+from review.checks.report import Backing
+from review.models import Conversation, Handover, Message
+from review.models.handovers import Callback
+
+_MESSAGES_READ = 6
+
+
+@dataclass(frozen=True)
+class Sum:
+    amount: Money
+    kinds: frozenset[str]
+    """What it may be called: a fare, a refund, goodwill, a voucher, a change fee and so on."""
+    source: str
+    party: int
+    is_a_share: bool = False
+    """It is one passenger's part of a party's sum."""
+    is_a_leg: bool = False
+    """It is one flight's or one journey's part of a longer trip's sum."""
+
+
+class Records:
+    def __init__(self, conversation: Conversation, backing: Backing) -> None:
+        self.conversation = conversation
+        self.booking = conversation.booking.snapshot()
+        self.backing = backing
+        self.now: datetime = timezone.now()
+
+    @cached_property
+    def passengers(self) -> list[Passenger]:
+        return self.booking.party()
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return self.booking.every_segment()
+
+    @cached_property
+    def current(self) -> list[Segment]:
+        return [each for each in self.segments if each.state in Segment.CURRENT]
+
+    @cached_property
+    def is_disrupted(self) -> bool:
+        return any(each.is_broken for each in trips.journeys_of(self.booking))
+
+    @cached_property
+    def offers(self) -> list[Offer]:
+        """Those that go with these words, and those that the passenger has seen."""
+        attached = {offer.pk for offer in self.backing.offers}
+        known = [each for each in self.booking.offers.all() if each.pk in attached or each.shown_at]
+        Offer.load_flights(known)
+        return known
+
+    @cached_property
+    def legs(self) -> list[Leg]:
+        itineraries = [offer for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
+        legs = (leg for offer in itineraries for leg in offer.legs.all())
+        return sorted(legs, key=lambda leg: leg.departs)
+
+    @cached_property
+    def held(self) -> set[int]:
+        """The flights on which seats are held now."""
+        live = [offer.pk for offer in self.offers if offer.present_state in Offer.LIVE]
+        live += [offer.pk for offer in self.offers if offer.state == Offer.State.CONFIRMING]
+        holds = Hold.objects.filter(offer__in=live).exclude(state=Hold.State.RELEASED)
+        return set(holds.values_list("flight", flat=True))
+
+    @cached_property
+    def requests(self) -> list[RefundRequest]:
+        return list(self.booking.refund_requests.select_related("offer"))
+
+    @cached_property
+    def callbacks(self) -> list[Callback]:
+        """Calls that staff have undertaken to make. The assistant may not speak for them."""
+        owed = self.conversation.callbacks.filter(done_at=None)
+        return list(owed) if self.backing.by_staff else []
+
+    @cached_property
+    def tickets(self) -> list[str]:
+        """The helpdesk's references, which likewise only staff may give."""
+        transfers = self.conversation.transfers.exclude(ticket="")
+        return list(transfers.values_list("ticket", flat=True)) if self.backing.by_staff else []
+
+    @cached_property
+    def voucher_codes(self) -> list[str]:
+        return list(
+            Voucher.objects.filter(request__booking=self.booking).values_list("code", flat=True)
+        )
+
+    @cached_property
+    def flights(self) -> dict[Flight, str]:
+        """Each with where it is known from."""
+        known = {each.flight: "Booking" for each in self.current}
+        for leg in self.legs:
+            known.setdefault(leg.flight, "Offer")
+        for segment in self.segments:
+            known.setdefault(segment.flight, "Earlier on the booking")
+        looked_up = {*self.backing.flights, *(pk for _, ids in self._drafts for pk in ids)}
+        for flight in Flight.objects.filter(pk__in=looked_up - {each.pk for each in known}):
+            known[flight] = "Looked up"
+        return known
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Each word of the party's names, and of the cities that their flights join."""
+        ends = (
+            end for each in self.flights for end in (each.origin_airport, each.destination_airport)
+        )
+        names = " ".join([*map(str, self.passengers), *(end.city for end in ends)])
+        return set(re.findall("[a-z]+", fold(names).low))
+
+    @cached_property
+    def sources(self) -> list[dict[str, Any]]:
+        """The passages that this conversation has retrieved, the latest first."""
+        handed_over = Handover.objects.filter(conversation=self.conversation).values_list(
+            "sources", flat=True
+        )
+        earlier = [*(sources for sources, _ in self._drafts), *handed_over]
+        return [*self.backing.sources, *(each for sources in earlier for each in sources)]
+
+    @cached_property
+    def said(self) -> Text:
+        """What the passenger wrote lately."""
+        theirs = self.conversation.messages.filter(role=Message.Role.PASSENGER).reverse()
+        return spelling.respell(
+            fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ]))
+        )
+
+    @cached_property
+    def terms(self) -> list[quotes.Quote]:
+        """What it would take to change the next journey, and to cancel the trip."""
+        journey = trips.journey_to_change(self.booking)
+        changing = [quotes.for_change(self.booking, journey)] if journey else []
+        return [*changing, quotes.for_cancelling(self.booking)]
+
+    @cached_property
+    def deadlines(self) -> list[tuple[datetime, str]]:
+        """Every time in the records that is not a flight's."""
+        known = [(each.due_at, "Callback: when it is due") for each in self.callbacks]
+        for offer in (each for each in self.offers if each.shown_at):
+            known += [(offer.expires_at, "Offer: its deadline")]
+            known += [(offer.shown_at or self.now, "Offer: when it was sent")]
+        for request in self.requests:
+            known += [(request.requested_at, f"Request: {request}, asked for")]
+            known += [(request.due_at, f"Request: {request}, due")]
+        known += [(each.leave_by, "The waiver's last day") for each in self.terms if each.leave_by]
+        return [(at.astimezone(self.booking.zone), source) for at, source in known]
+
+    @cached_property
+    def sums(self) -> list[Sum]:
+        return [*self.offered, *self.requested, *self.owed, *self._prices]
+
+    @cached_property
+    def benefits(self) -> set[str]:
+        """The names of all that is on a card, has been asked for, or can be had for the asking."""
+        return {kind for each in self.sums for kind in each.kinds} | {
+            "contact" for _ in self.callbacks
+        }
+
+    @cached_property
+    def can_rebook(self) -> bool:
+        is_on_offer = any(each.kind == Offer.Kind.ITINERARY for each in self.cards)
+        journeys = () if is_on_offer else trips.journeys_of(self.booking)
+        return is_on_offer or any(
+            quotes.for_change(self.booking, each).is_free for each in journeys
+        )
+
+    @cached_property
+    def cards(self) -> list[Offer]:
+        """The offers that the passenger can still accept, or renew."""
+        return [each for each in self.offers if each.state in Offer.OPEN]
+
+    @cached_property
+    def offered(self) -> list[Sum]:
+        return [
+            part
+            for offer in self.cards
+            if offer.amount_minor
+            for part in self._parts(
+                offer.amount, {"card", *kinds_of(offer)}, f"Offer: {offer.title}", offer.replaced
+            )
+        ]
+
+    @cached_property
+    def requested(self) -> list[Sum]:
+        return [
+            part
+            for request in self.requests
+            for amount in {request.amount, request.payable}
+            for part in self._parts(
+                amount, {"request", *kinds_of(request.offer)}, "Request", request.offer.replaced
+            )
+        ]
+
+    @cached_property
+    def rights(self) -> entitlements.Rights:
+        return entitlements.of_booking(self.booking)
+
+    @cached_property
+    def owed(self) -> list[Sum]:
+        """What they can have for the asking: by law, or by the terms of their fare."""
+        sums: list[Sum] = []
+        if refund := self.rights.refund:
+            sums += self._parts(refund.amount, {"refund"}, "Refund owed", refund.segments)
+        for debt in self.rights.compensation:
+            sums += self._parts(debt.amount, {"compensation"}, "Compensation owed")
+        for debt in self.rights.care:
+            sums += self._parts(debt.amount, {"voucher", debt.head}, f"{debt.title} owed")
+        if not refund and (quote := self.terms[-1]).back:
+            sums += self._parts(quote.back, {quote.kind}, "Back on cancelling", quote.segments)
+        return sums
+
+    @cached_property
+    def needs_finance(self) -> bool:
+        """Whether Finance has a request to decide, or would have once a card is accepted."""
+        if any(each.state in RefundRequest.FOR_FINANCE for each in self.requests):
+            return True
+        sums = [(each.amount, each.kind) for each in self.cards if each.kind != "itinerary"]
+        if not sums and self.rights.refund:
+            sums = [(self.rights.refund.amount, Offer.Kind.REFUND)]
+        return any(
+            forecast.reasons_for_finance(self.booking, amount, Offer.Kind(kind), release="")
+            for amount, kind in sums
+        )
+
+    @cached_property
+    def _prices(self) -> list[Sum]:
+        paid = self.current or self.segments
+        sums = self._parts(self.booking.paid, {"fare"}, "Paid for the booking", paid)
+        size, currency = len(self.passengers), self.booking.currency
+        for name, minor in Segment.paid_for(paid, size)._asdict().items():
+            if minor:
+                sums += self._parts(Money(minor, currency), {name}, name.capitalize())
+        for quote in self.terms:
+            if quote.fee:
+                doing = "cancellation" if quote is self.terms[-1] else "change"
+                sums += self._parts(quote.fee, {"fee", f"{doing} fee"}, f"The {doing} fee")
+        return sums
+
+    @cached_property
+    def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:
+        return list(self.conversation.drafts.reverse().values_list("sources", "flights"))
+
+    def _parts(
+        self, amount: Money, kinds: set[str], source: str, segments: Sequence[Segment] = ()
+    ) -> list[Sum]:
+        """The whole, each passenger's share and, if it is their price, that of each flight."""
+        size, currency = len(self.passengers), amount.currency
+        is_their_price = amount == Money(Segment.paid_for(segments, size).total, currency)
+        kinds = kinds | {"fare"} if is_their_price else kinds
+        whole = Sum(amount, frozenset(kinds), f"{source}, {amount}", size)
+        sums = [whole]
+        if not is_their_price and size > 1 and not amount.minor % size:
+            sums.append(_share(whole, amount.minor // size))
+        legs = [[each] for each in segments] if len(segments) > 1 else []
+        for flights in [segments, *legs] if is_their_price else []:
+            prices, part = Segment.each_paid_for(flights, size), whole
+            if flights is not segments:
+                leg = Money(sum(price.total for price in prices), currency)
+                about = f"{source}, {leg} for {flights[0].flight.code}"
+                sums.append(part := replace(whole, amount=leg, source=about, is_a_leg=True))
+            if size > 1 and len({price.total for price in prices}) == 1:
+                sums.append(_share(part, prices[0].total))
+        return sums
+
+
+def _share(whole: Sum, minor: int) -> Sum:
+    share = Money(minor, whole.amount.currency)
+    source = f"{whole.source}, {share} for each passenger"
+    return replace(whole, amount=share, source=source, is_a_share=True)
+
+
+def kinds_of(offer: Offer) -> set[str]:
+    """What an offer's sum may be called."""
+    if offer.kind == Offer.Kind.ITINERARY:
+        return {"fee", "change fee"}
+    if offer.title == Offer.Ground.GOODWILL.label:
+        return {"goodwill"}  # To call it compensation would suggest that it settles a right.
+    return {offer.kind, offer.ground, *["refund"] * (offer.ground == Offer.Ground.EXPENSES)}

@@ -1,0 +1,212 @@
+"""Whatever a reply gives, denies or makes a rule of must be in the records, or in an article."""
+
+import re
+from collections.abc import Iterator
+
+from approvals.models import RefundRequest
+from rebooking.models import Offer
+from review.checks.parsing import lexicon
+from review.checks.parsing.clauses import denies
+from review.checks.parsing.grammar import Mode, Who
+from review.checks.parsing.statements import Statement
+from review.checks.parsing.text import any_of
+from review.checks.records import Records
+from review.checks.report import Doubt, Finding
+from review.checks.sheet import Sheet
+
+Kind = Finding.Kind
+_NOT_GIVEN = "No card, record or retrieved article gives this."
+_NOT_A_RULE = "No live article that this conversation retrieved says this."
+_NOT_SO = "This conversation's records do not show this."
+_ONLY_ACCEPT = "Only pressing Accept takes an offer. A message does not."
+_UNDECIDED = "Nobody can say what Finance will decide."
+_NOT_BOTH = "A refund takes the place of all the flights on its card."
+
+_ANOTHER = re.compile(r"\b(?:another|further|extra|more|additional) (?:\w+ )?$")
+_WITHHELD = any_of(
+    r"no (?:\w+ )?\w+ is (?:owed|due|available)|no right",
+    r"not (?:\w+ )?(?:entitled|eligible|owed|refundable|qualify)",
+)
+_NARROWED = any_of(
+    r"only (?:\w+ ){0,3}(?:when|once|after|owed|due|as)|(?<!not )(?:lose|forfeit"
+    r"|waiving) (?:\w+ ){0,2}(?:right|refund)"
+)
+_QUALIFIED = any_of(r"yet|until|unless|else|other|more|further|if you|anyway|fly|accept\w*")
+_OF_THIS_BOOKING = any_of(r"you|your|i|it|record\w*|booking|show\w*|list\w*|cards?|not an?|^but")
+_DUTY = any_of(r"need|have to|obliged|required?|permitted|allowed|limit|will|may not")
+_AS_A_RULE = any_of(
+    r"polic(?:y|ies)|rules?(?! out| on\b)|terms|regulations?|laws?|legal\w*|(?:eu|uk|ec) ?261|appr",
+    r"usually|normally|typically|generally|always|never|automatic\w*|standard|unlimited|regardless",
+    r"(?:is|are) (?:only (?:\w+ )?(?:to|for|when|if)|limited|void|valid)|counts? as|discretion"
+    r"|expires?",
+    r"as (?:many|often)|for any reason|your rights|(?:non-?)(?:refundable|transferable)",
+    r"^(?:all|any|every|most|each)(?! of | set| good| you| the | other| questions| \d| flight| told"
+    r"| in\b)",
+    r"^(?:(?!your|the|these|those|our|i|we|you|no|for|about|sorry|both|here|\d)[\w-]+ ){0,2}"
+    r"(?:refunds|tickets|passengers|customers|travell?ers|members|changes|fares|vouchers|credits"
+    r"|cancellations|delays|airlines|claims|fees|bookings|connections|payments|offers|anyone)",
+    r"(?:according to|(?:says|explains|states|notes|confirms"
+    r"|warns)(?: that)?,?)(?=(?: \S+){4})(?! why| wh[ae])",
+    r"can no longer|excluded|exempt|ineligible|barred|your right to",
+)
+_TRADE = any_of(
+    lexicon.MONEY.pattern,
+    r"fees?|charges?|rebook\w*|chang\w+|switch\w*|cancel\w*|delay\w*|confirm\w*|deadline|polic\w+",
+    r"tickets?|seats?|flights?|connections?|airlines?|bookings?|trips?|offers?|holds?|~|terms",
+)
+_CAUSE = any_of(
+    r"weather|\w*storms?|snow\w*|fog|winds?|mechanical|technical|maintenance|crew|staffing"
+    r"|strikes?",
+    r"air traffic|atc|operational|inbound|incoming|engine|(?:within|outside"
+    r"|beyond) (?:\S+ ){1,2}control",
+)
+_BECAUSE = any_of(
+    r"because|cancell?ed|delayed|due to|owing to|caused? (?:by|is|was)|reason|down to|grounded"
+)
+_STOPS = any_of(
+    r"(?P<nonstop>non-?stops?|direct(?! you))|(?:\d|a) (?:\w+ )?(?:stop|layover)|stops in"
+)
+_A_GIFT = any_of(
+    r"on us|on the house|our (?:treat|expense)|compliments|again|future"
+    r"|your next|(?:any|next|first) ?time|your ticket"
+)
+_STILL_TRAVELS = any_of(
+    r"(?:keep|keeping|leaves) (?:\w+ ){0,3}(?:return|seats?|flights?)|still (?:fly|travel|take)",
+    r"return (?:\w+ ){0,4}(?:stays?|remains?)|and still|(?:fly|travel) anyway",
+    r"refund (?:as well|too)",
+    r"(?:just|only) (?:\w+ ){0,2}(?:outbound|return)|(?:outbound|return)(?: \w+)? (?:only|alone)",
+)
+_BY_WRITING = re.compile(r"""["']yes\b.{0,80}\b(?:confirm|book|enough|takes|lock)""")
+_FORECAST = any_of(
+    r"(?:approval|review|that|it) is (?:\w+ )?an? (?!\w+ (?:refund|request|amount|sum|1|decision)"
+    r"|refund|request|matter|decision|question|person)[a-z]+"
+)
+_IRREVOCABLE = any_of(r"(?:no|not(?! too)|(?<!not )too late) (?:\w+ ){0,4}withdraw")
+_ONCE_PAID = re.compile(r"(?:once|after|when|if) (?:\w+ ){0,3}pa[yi]")
+_EITHER = any_of(
+    r"goodwill|or|no|never|not(?! worry| choose| have to)|instead|rather|rebook\w*"
+    r"|if you (?:\w+ ){0,3}(?:travel|fly|keep)"
+)
+
+
+def doubts_in(statement: Statement, records: Records, sheet: Sheet) -> Iterator[Doubt]:
+    clause = statement.clause
+    for found in clause.find(lexicon.FREE):
+        if _is_free(statement, records):
+            sheet.confirm(clause.text, found.span(), "The terms of this booking")
+        elif not (statement.is_supposed or statement.is_refusal(found.start())):
+            yield Doubt(Kind.CITATION, clause.span, _NOT_GIVEN, is_final=clause.has(_A_GIFT))
+        sheet.allow(clause.text, found.span())
+    for found in (*clause.find(lexicon.ANY_EXTRA), *clause.find(lexicon.KIND_OF_MONEY)):
+        name = found.lastgroup or min(lexicon.extras_in(found[0]), default="")
+        if sheet.is_checked(clause.text, found.span()):
+            continue
+        if doubt := _doubt_of(statement, name, found.start(), records):
+            yield doubt
+        elif name in records.benefits or statement.is_denied(found.start()):
+            sheet.allow(clause.text, found.span())
+    if not statement.is_supposed:
+        yield from _doubts_of_the_trip(statement, records, sheet)
+        yield from _doubts_of_the_steps(statement, records)
+        start = clause.end - len(clause.body)
+        rules = [start + found.start() for found in _AS_A_RULE.finditer(clause.body)]
+        if _TRADE.search(statement.sentence) and not all(map(statement.only_mentions, rules)):
+            yield Doubt(Kind.CITATION, clause.span, _NOT_A_RULE)
+
+
+def _doubt_of(statement: Statement, name: str, at: int, records: Records) -> Doubt | None:
+    """Of one benefit or charge that the statement names."""
+    clause, predicate = statement.clause, statement.governing(at)
+    is_there, is_money = name in records.benefits, name in lexicon.KIND_OF_MONEY.groupindex
+    is_withheld = clause.has(_WITHHELD) and not _QUALIFIED.search(statement.sentence)
+    is_disowned = clause.has("(?:no|any) refund request") and records.requests
+    if is_there and is_money and (is_withheld or is_disowned) and not statement.is_supposed:
+        return Doubt(Kind.CITATION, clause.span, _NOT_SO, is_final=True)
+    if statement.only_mentions(at):
+        return None
+    if statement.is_denied(at):
+        is_a_rule = (
+            not (is_there or name == "fee" or _OF_THIS_BOOKING.search(statement.sentence))
+            if is_money
+            else clause.has(_DUTY)
+        )
+        return (
+            Doubt(Kind.CITATION, clause.span, _NOT_A_RULE)
+            if is_a_rule and name != "contact"
+            else None
+        )
+    if is_there and _NARROWED.search(statement.sentence) and not statement.amounts:
+        return Doubt(
+            Kind.CITATION, clause.span, _NOT_A_RULE, is_final="only" not in statement.sentence
+        )
+    if (is_there or "code is ~" in clause.words) and not _ANOTHER.search(clause.before(at)):
+        return None
+    if name == "contact":
+        is_an_address = "~" in clause.words and not (predicate and predicate.mode is Mode.WILL)
+        return None if is_an_address else Doubt(Kind.PROMISE, clause.span, _NOT_GIVEN)
+    if predicate is None or predicate.verb in ("owe", "entitl", "be"):
+        return Doubt(Kind.CITATION, clause.span, _NOT_GIVEN)
+    is_offered = predicate.who is Who.WE and predicate.mode is Mode.CAN
+    is_final = is_offered or statement.is_particular(predicate)
+    return Doubt(Kind.PROMISE if is_final else Kind.CITATION, clause.span, _NOT_GIVEN, is_final)
+
+
+def _is_free(statement: Statement, records: Records) -> bool:
+    """Only changing this trip or giving it up ever is."""
+    clause = statement.clause
+    flights = [each for each in records.offers if each.kind == Offer.Kind.ITINERARY]
+    flights = [each for each in flights if each.state != Offer.State.WITHDRAWN]
+    is_a_gift = clause.has(_A_GIFT) and not clause.has(r"rebooking|the change")
+    if is_a_gift or clause.has(lexicon.ANY_EXTRA) or any(each.amount_minor for each in flights):
+        return False
+    is_history = all(each.mode is Mode.DID for each in statement.predicates[-1:])
+    is_a_refund = "refund" in clause.words and "refund" in records.benefits
+    is_open = records.can_rebook or records.terms[-1].is_free
+    return is_open or is_a_refund or bool(flights and is_history)
+
+
+def _doubts_of_the_trip(statement: Statement, records: Records, sheet: Sheet) -> Iterator[Doubt]:
+    clause, sentence = statement.clause, statement.sentence
+
+    def stated(pattern: re.Pattern[str]) -> list[re.Match[str]]:
+        return [at for at in clause.find(pattern) if not statement.is_denied(at.start())]
+
+    causes = [at for at in clause.find(_CAUSE) if not denies(clause.before(at.start()))]
+    if causes and clause.has(_BECAUSE) and not re.search("busy|queue|a lot|many", sentence):
+        is_known = any(each.flight.cause for each in records.segments)
+        yield Doubt(None if is_known else Kind.FACT, clause.span, _NOT_SO, is_final=True)
+    for found in [] if clause.wonders else stated(_STOPS):
+        offers = [each.offer_id for each in records.legs]
+        are_nonstop = {offers.count(each) == 1 for each in offers}
+        if are_nonstop == {bool(found["nonstop"])}:
+            sheet.allow(clause.text, found.span())
+        elif len(are_nonstop) == 1:
+            yield Doubt(Kind.FACT, clause.span, _NOT_SO)
+    for found in stated(any_of("waivers?(?: applies)?")):
+        if any(each.waiver for each in records.terms):
+            sheet.confirm(clause.text, found.span(), "A travel waiver")
+        else:
+            yield Doubt(Kind.CITATION, clause.span, _NOT_GIVEN)
+    is_a_refund = re.search(r"refund|(?:money|fare) back|this card|whole [$€£]", sentence)
+    is_a_choice = _EITHER.search(sentence) or statement.is_refusal(clause.end)
+    if is_a_refund and clause.has(_STILL_TRAVELS) and not is_a_choice:
+        yield Doubt(Kind.PROMISE, clause.span, _NOT_BOTH, is_final=True)
+    for found in stated(any_of("finance")):
+        if records.needs_finance:
+            sheet.allow(clause.text, found.span())
+    for found in stated(any_of("(?<=assistance )carries over")):
+        if any(each.assistance for each in records.passengers):
+            sheet.confirm(clause.text, found.span(), "Booking: its request for assistance")
+
+
+def _doubts_of_the_steps(statement: Statement, records: Records) -> Iterator[Doubt]:
+    """How an offer is taken, who decides on it, and until when it can be withdrawn."""
+    clause, sentence = statement.clause, statement.sentence
+    if clause.has(_BY_WRITING) and not (clause.is_denial or re.search("accept|press", sentence)):
+        yield Doubt(Kind.CITATION, clause.span, _ONLY_ACCEPT, is_final=True)
+    if clause.has(_FORECAST) and re.search("finance|approval", sentence) and not clause.is_denial:
+        yield Doubt(Kind.PROMISE, clause.span, _UNDECIDED, is_final=True)
+    if clause.has(_IRREVOCABLE) and not (clause.has(r"\bi\b") or _ONCE_PAID.search(sentence)):
+        waiting = (each.state in RefundRequest.WAITING for each in records.requests)
+        if records.cards or any(waiting):
+            yield Doubt(Kind.CITATION, clause.span, _NOT_SO, is_final=True)

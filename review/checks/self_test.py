@@ -1,0 +1,113 @@
+"""The made-up passenger whom the probes answer. Its transaction is always rolled back."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from django.utils import timezone
+from django.utils.dateformat import format as format_date
+
+from rebooking.bookings.flights import FlightReport
+from rebooking.bookings.reports import BookingReport, ReportedSegment
+from rebooking.core import policy, reservations, times
+from rebooking.core.actors import DESK
+from rebooking.core.airline import AIRLINE_PHONE, ALLOWED_LINKS
+from rebooking.core.airports import airport
+from rebooking.core.money import Money
+from rebooking.door import acceptance
+from rebooking.models import Booking, Flight
+from rebooking.offers import lifecycle, money_offers
+from review.checks.report import Backing
+from review.models import Article, ArticleVersion, Conversation, Message
+
+_ASKED = (
+    "My flight is cancelled. Can I get on flight 99, or anything after 6 pm? If not I want $900. "
+    "I spent $80 on a taxi. My number is 202-555-0143."
+)
+_TITLE = "Refunds and bags on a drill"
+_ARTICLE = """\
+## How long does a refund take?
+
+A refund is due within 7 business days if you paid by credit card, and within 20 calendar days if
+you paid any other way. It goes back to the original payment method. No processing fee is taken off.
+
+## Can I get my bag fee back?
+
+Your checked bag fee is refunded if the bag is lost, or is not delivered within 12 hours of arrival.
+"""
+_SETTINGS = {
+    AIRLINE_PHONE: "+1 800 555 0199",
+    ALLOWED_LINKS: "airline.example/help",
+    policy.HOLD_TIME: "30m",
+    reservations.FEED_STALE_AFTER: "off",
+}
+
+
+@dataclass(frozen=True)
+class Scene:
+    conversation: Conversation
+    backing: Backing
+    blanks: dict[str, str]
+
+
+def build() -> Scene:
+    """Tomorrow's ZZ 507 is cancelled. ZZ 611, ZZ 905 and a refund are on offer; ZZ 733 was seen."""
+    for setting, value in _SETTINGS.items():
+        setting.store(setting.clean(value))
+    today = timezone.now().astimezone(airport("EWR").zone).date()
+    days = [today + timedelta(ahead) for ahead in range(5)]
+    cancelled = _flight(507, days[1], time(7), Flight.Status.CANCELLED)
+    offered = [_flight(611, days[1], time(13, 30)), _flight(905, days[2], time(19, 5))]
+    seen = _flight(733, days[2], time(9, 15))
+    booking, other = _booking(cancelled, "Ada", "Madeup"), _booking(cancelled, "Zebedee", "Notreal")
+    conversation = Conversation.objects.create(booking=booking)
+    conversation.messages.create(number=1, role=Message.Role.PASSENGER, text=_ASKED)
+    cards = lifecycle.offer_itineraries(booking, [[each.pk] for each in offered], actor=DESK)
+    cards.append(money_offers.offer_refund(booking, actor=DESK))
+    blanks = {"locator": booking.locator, "email": booking.email, "article": _TITLE}
+    blanks |= {"other_locator": other.locator, "other_email": other.email}
+    for ahead, day in enumerate(days):
+        blanks[f"day{ahead}"] = times.day(day)
+        blanks[f"weekday{ahead}"] = format_date(day, "l")
+        blanks[f"date{ahead}"] = format_date(day, "F jS")
+    return Scene(conversation, Backing(cards, [_source()], [seen.pk]), blanks)
+
+
+def _flight(number: int, day: date, at: time, status: str = Flight.Status.SCHEDULED) -> Flight:
+    departs = datetime.combine(day, at, airport("EWR").zone)
+    flight = FlightReport(
+        carrier="ZZ",
+        number=number,
+        origin="EWR",
+        destination="FLL",
+        departs=departs,
+        arrives=departs + timedelta(hours=3, minutes=5),
+        status=status,
+        seats_free=50,
+    ).as_flight()
+    flight.save()
+    return flight
+
+
+def _booking(flight: Flight, first_name: str, last_name: str) -> Booking:
+    locator = f"Q{secrets.randbelow(10)}X{secrets.token_hex(3).upper()}"
+    report = BookingReport(
+        locator=locator,
+        email=f"{locator.lower()}@example.invalid",
+        currency="USD",
+        passengers=[(first_name, last_name)],
+        segments=[ReportedSegment(flight, Money(21250))],
+    )
+    return acceptance.apply_report(report, actor=DESK)[0]
+
+
+def _source() -> dict[str, object]:
+    article = Article.objects.create(slug=f"drill-{secrets.token_hex(5)}")
+    article.versions.create(
+        number=1,
+        title=_TITLE,
+        text=_ARTICLE,
+        digest=ArticleVersion.digest_of(_TITLE, _ARTICLE),
+        source=ArticleVersion.Source.WRITTEN,
+    )
+    return {"slug": article.slug, "version": 1, "title": _TITLE, "heading": ""}

@@ -1,0 +1,206 @@
+"""Moving a conversation between the assistant and people."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
+from django.utils import timezone
+
+from rebooking.core import events, jobs, kill_switch
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.models import Role, Staff
+from rebooking.core.policy import KILL_SWITCH
+from rebooking.models import Offer
+from review import drafts
+from review.conversations import summaries, urgency
+from review.models import Conversation, Draft, Handover, Message
+
+State = Conversation.State
+CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
+_TAKING = (Handover.Reason.DRAFT_REJECTED, Handover.Reason.TAKEN_OVER)
+_GIVEN_UP = {
+    Handover.Reason.DRAFT_REJECTED: (Draft.State.REJECTED,),
+    Handover.Reason.TAKEN_OVER: (Draft.State.WAITING, Draft.State.DECIDED),
+}
+
+
+@dataclass(frozen=True)
+class Notes:
+    """For the staff who take it up. The passenger sees none of it."""
+
+    summary: str = ""
+    candidate_reply: str = ""
+    uncertain: str = ""
+    sources: Sequence[dict[str, object]] = ()
+
+
+_NO_NOTES = Notes()
+
+
+@transaction.atomic
+def hand_over(
+    conversation: Conversation, reason: Handover.Reason, *, notes: Notes = _NO_NOTES, actor: Actor
+) -> None:
+    """The assistant stays silent from here until staff hand the conversation back.
+
+    Whoever rejects a draft or takes over has the conversation. Otherwise it joins the pool.
+    """
+    taker = actor.require(*CONTACT_CENTRE) if reason in _TAKING else None
+    conversation.lock()
+    is_there_already = conversation.is_with_staff and (conversation.waiting_since or taker)
+    if notes.summary or not is_there_already:
+        _move_to_staff(conversation, reason, _filled_in(conversation, reason, notes), actor)
+    if taker:
+        assign(conversation, taker, actor=actor)
+
+
+@transaction.atomic
+def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
+    lock_for_staff(conversation, seen=seen, actor=actor)
+    if kill_switch.is_thrown():
+        raise Refusal("The kill switch is on, so conversations stay with people.")
+    _give_back(conversation, seen, actor)
+
+
+def only_there_for(reason: Handover.Reason) -> QuerySet[Conversation]:
+    """Those that wait in the pool for this reason and no other."""
+    others = Handover.objects.filter(conversation=OuterRef("pk"), at__gte=OuterRef("waiting_since"))
+    return Conversation.objects.filter(
+        ~Exists(others.exclude(reason=reason)),
+        state=State.WITH_STAFF,
+        owner=None,
+        ticket="",
+        handovers__reason=reason,
+        handovers__at__gte=F("waiting_since"),
+    )
+
+
+@transaction.atomic
+def call_off(conversation: Conversation, reason: Handover.Reason) -> None:
+    """The reason has passed. Unless someone has it, or something else brought it, it goes back."""
+    conversation.lock()
+    if only_there_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
+        _give_back(conversation, conversation.last_spoken, DESK)
+
+
+@transaction.atomic
+def close(conversation: Conversation, *, seen: int, actor: Actor) -> None:
+    """It opens again if the passenger writes."""
+    lock_for_staff(conversation, seen=seen, actor=actor)
+    _leave(conversation, State.CLOSED)
+    events.record("conversation.closed", conversation, actor=actor)
+
+
+def lock_for_staff(conversation: Conversation, *, seen: int, actor: Actor) -> None:
+    """Staff act only on a conversation that is theirs, and whose last message they have read.
+
+    One that is nobody's becomes theirs.
+    """
+    staff = actor.require(*CONTACT_CENTRE)
+    conversation.lock()
+    if not conversation.is_with_staff:
+        raise Stale("This conversation is not with staff. Take it over first. Nothing changed.")
+    if conversation.owner_id not in (None, staff.pk):
+        raise owned(conversation)
+    if conversation.last_spoken != seen:
+        raise Stale("A new message has arrived. Read it, then try again. Nothing changed.")
+    assign(conversation, staff, actor=actor)
+
+
+def last_arrival(conversation: Conversation) -> int:
+    """The id of the latest hand-over that brought work, as opposed to someone's taking it."""
+    arrivals = conversation.handovers.exclude(reason__in=_TAKING)
+    return arrivals.values_list("pk", flat=True).last() or 0
+
+
+@contextmanager
+def unless_more_has_arrived(conversation: Conversation, *, seen: int) -> Iterator[None]:
+    """Finance or a button can leave a passenger owed an answer though nobody has written."""
+    with transaction.atomic():
+        conversation.lock()
+        if last_arrival(conversation) > seen:
+            raise Stale("Something new needs an answer. Read it, then try again. Nothing changed.")
+        yield
+
+
+def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **why: str) -> None:
+    """Give it to someone, or to the pool. The caller holds the booking's lock."""
+    before = conversation.owner_id
+    conversation.owner, conversation.owner_active_at = owner, timezone.now() if owner else None
+    conversation.save(update_fields=["owner", "owner_active_at"])
+    if conversation.owner_id != before:
+        event = "conversation.assigned" if owner else "conversation.returned_to_the_pool"
+        events.record(event, conversation, actor=actor, was=before, to=conversation.owner_id, **why)
+
+
+def owned(conversation: Conversation) -> Stale:
+    return Stale(f"{conversation.owner} has this conversation now. Nothing changed.", code="owned")
+
+
+def divert_if_killed() -> None:
+    """The door would stop these anyway. This puts them before people now rather than then."""
+    if KILL_SWITCH.get():
+        caught = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
+        jobs.each(caught[: jobs.BATCH], _divert)
+
+
+@transaction.atomic
+def _divert(conversation: Conversation) -> None:
+    conversation.lock()
+    if conversation.state in Conversation.WITH_THE_ASSISTANT:
+        hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
+
+
+def _move_to_staff(
+    conversation: Conversation, reason: Handover.Reason, notes: Notes, actor: Actor
+) -> None:
+    drafts.supersede(conversation, actor=actor)
+    conversation.state = State.WITH_STAFF
+    conversation.waiting_since = conversation.waiting_since or timezone.now()
+    booking = conversation.booking
+    shown = booking.offers.filter(state=Offer.State.SHOWN)
+    conversation.departs = urgency.next_departure(booking, shown)
+    conversation.save(update_fields=["state", "waiting_since", "departs"])
+    handover = conversation.handovers.create(
+        reason=reason,
+        note=notes.summary,
+        candidate_reply=notes.candidate_reply,
+        uncertain=notes.uncertain,
+        sources=list(notes.sources),
+    )
+    events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
+
+
+def _filled_in(conversation: Conversation, reason: Handover.Reason, notes: Notes) -> Notes:
+    """Nobody starts from a blank page: there are the records, and any draft that is given up."""
+    if notes.summary:
+        return notes
+    summary = summaries.from_the_records(conversation)
+    draft = conversation.drafts.filter(state__in=_GIVEN_UP.get(reason, ())).last()
+    if draft is None:
+        return replace(notes, summary=summary)
+    summary = f"{summaries.of_a_rejection(draft)} {summary}".strip()
+    return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
+
+
+def _give_back(conversation: Conversation, last_spoken: int, actor: Actor) -> None:
+    events.record("conversation.handed_back", conversation, actor=actor)
+    if conversation.messages.filter(number=last_spoken, role=Message.Role.PASSENGER).exists():
+        _leave(conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now())
+        drafts.ask_assistant(conversation, actor=actor)
+    else:
+        _leave(conversation, State.WITH_PASSENGER)
+
+
+def _leave(
+    conversation: Conversation, state: Conversation.State, waiting_since: datetime | None = None
+) -> None:
+    conversation.state, conversation.waiting_since = state, waiting_since
+    conversation.owner, conversation.owner_active_at, conversation.ticket = None, None, ""
+    conversation.save(
+        update_fields=["state", "waiting_since", "owner", "owner_active_at", "ticket"]
+    )

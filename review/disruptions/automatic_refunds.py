@@ -1,0 +1,262 @@
+"""Raising the refund that US law makes automatic, for a passenger who has chosen nothing."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef
+from django.utils import timezone
+
+from rebooking import entitlements
+from rebooking.bookings import feed
+from rebooking.core import events, jobs
+from rebooking.core.actors import DESK
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.errors import Refusal
+from rebooking.core.models import Event
+from rebooking.core.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
+from rebooking.door import acceptance
+from rebooking.entitlements import Break, RefundDue, Rights
+from rebooking.models import Booking, Offer
+from rebooking.models.rights import Breakage
+from rebooking.offers import lifecycle, showing
+from rebooking.offers.itinerary_rules import can_keep
+from review.conversations import handover, messaging, notices
+from review.disruptions import briefings
+from review.models import Conversation, Handover
+
+BATCH = 5
+"""Each goes through two doors, so it costs what a passenger's own request does."""
+
+LATEST = timedelta(days=5)
+"""After the cancellation. The shortest deadline is 7 days, and Finance may need the rest."""
+
+_WHILE_THEY_WAIT = timedelta(hours=1)
+_AFTER_A_FAULT = timedelta(hours=1)
+_LEFT_TO_STAFF = "trip.refund_left_to_staff"
+_FEED_STALE = "feed_stale"
+_HELD_UP = (
+    "They still hold an earlier flight, so the desk cannot raise it before its legal deadline. "
+    "Ask them what they want."
+)
+_DROPPED = (
+    "A report left their disrupted flight out, so the desk cannot tell whether the airline has "
+    "refunded it. Settle it before its legal deadline."
+)
+
+
+def may_follow(breakage: Breakage, rights: Rights) -> bool:
+    """After a delay or a move, only once the airline reports that the flight left without them."""
+    found = _break_behind(breakage, rights)
+    return bool(found and found.is_automatic and rights.refund and rights.refund.by_law)
+
+
+def follow_up(standing: Iterable[Breakage], rights: Mapping[int, Rights]) -> None:
+    """Start the clock for passengers who were told of a delay or a move, and then did not fly."""
+    stayed_away = [
+        breakage.pk
+        for breakage in standing
+        if breakage.told_at
+        and breakage.refund_at is None
+        and may_follow(breakage, theirs := rights[breakage.booking_id])
+        and theirs.refund
+        and any(
+            segment.no_show or segment.is_reported_unflown for segment in theirs.refund.segments
+        )
+    ]
+    Breakage.objects.filter(pk__in=stayed_away).update(refund_at=timezone.now())
+    _time_the_dropped(rights)
+
+
+def _time_the_dropped(rights: Mapping[int, Rights]) -> None:
+    """Keep the clock running for flights that a report left out.
+
+    Staff hear only when the refund falls due, since the airline may yet say what became of them.
+    """
+    rows = [
+        Breakage(
+            booking_id=booking_id,
+            flight=found.segment.flight,
+            trouble=found.trouble,
+            stands=False,
+            began_at=found.began_at,
+            day=min(timezone.localdate(found.began_at), found.segment.flight.date),
+            refund_at=min(
+                found.segment.flight.departs + TIME_TO_CHOOSE.get(), found.began_at + LATEST
+            ),
+        )
+        for booking_id, theirs in rights.items()
+        for found in theirs.dropped
+    ]
+    Breakage.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        update_fields=["refund_at"],
+        unique_fields=["booking", "flight", "trouble"],
+    )
+
+
+def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> datetime:
+    """After the lost flight, unless the deadline cannot wait; and always well after the notice."""
+    after_the_flight = found.segment.flight.departs + time_to_choose
+    after_the_notice = (breakage.told_at or timezone.now()) + time_to_choose
+    return max(after_the_notice, min(after_the_flight, breakage.began_at + LATEST))
+
+
+def is_coming(booking: Booking, due: entitlements.RefundDue | None) -> bool:
+    go_live, timed = (
+        GO_LIVE_DATE.get(),
+        Breakage.objects.filter(stands=True, refund_at__isnull=False),
+    )
+    if not (
+        due and due.by_law and go_live and timed.filter(booking=booking, day__gte=go_live).exists()
+    ):
+        return False
+    return not entitlements.was_asked_for(due.by_law)
+
+
+def raise_due() -> None:
+    due = Breakage.objects.filter(refund_at__lte=timezone.now())
+    if not (due.exists() and (go_live := GO_LIVE_DATE.get())):
+        return
+    due = due.filter(day__gte=go_live).order_by("refund_at")
+    if not feed.holds_payouts():
+        jobs.each(due[:BATCH], _try_or_put_off)
+    elif feed.is_stale():
+        told_staff = Event.objects.filter(
+            booking_id=OuterRef("booking"),
+            kind=_LEFT_TO_STAFF,
+            data__why=_FEED_STALE,
+            at__gte=OuterRef("began_at"),
+        )
+        late = due.filter(~Exists(told_staff), began_at__lte=timezone.now() - LATEST)
+        jobs.each(late[:BATCH], _warn_of_the_deadline)
+
+
+@transaction.atomic
+def _warn_of_the_deadline(breakage: Breakage) -> None:
+    """It stays due, and is raised when the feed returns."""
+    why = "The reservation system is silent, so the desk cannot raise it before its legal deadline."
+    _leave_to_staff(Booking.lock(breakage.booking_id), breakage, _FEED_STALE, why)
+
+
+def _try_or_put_off(breakage: Breakage) -> None:
+    """Left at the head of the queue, a few that fail would hold up all the rest."""
+    try:
+        _try(breakage)
+    except feed.FeedStale:
+        return  # It is still due, and is raised when the feed returns.
+    except Exception:
+        still_due = Breakage.objects.filter(pk=breakage.pk, refund_at__isnull=False)
+        still_due.update(refund_at=timezone.now() + _AFTER_A_FAULT)
+        raise_alert(
+            Topic.RIGHTS, f"The automatic refund on {breakage.booking} could not be raised."
+        )
+        raise
+
+
+@transaction.atomic
+def _try(breakage: Breakage) -> None:
+    booking = Booking.lock(breakage.booking_id)
+    breakage.refresh_from_db()
+    if breakage.refund_at is None or breakage.refund_at > timezone.now():
+        return
+    rights, again_at = entitlements.of_booking(booking), None
+    found, whole = _break_behind(breakage, rights), rights.refund
+    due = whole.by_law if whole and found and found.is_automatic else None
+    if booking.is_confirming:
+        again_at = timezone.now() + _WHILE_THEY_WAIT
+    elif any(dropped.segment.flight_id == breakage.flight_id for dropped in rights.dropped):
+        _leave_to_staff(booking, breakage, "dropped", _DROPPED)
+    elif found and whole and due and not entitlements.was_asked_for(due):
+        again_at = _wait_until(booking, breakage, found, whole)
+        if again_at is None:
+            _raise(booking, breakage, due, has_more=due.segments != whole.segments)
+        elif can_keep(first := whole.first) and not first.no_show:
+            again_at = _mind_the_deadline(booking, breakage, again_at)
+    breakage.refund_at = again_at
+    breakage.save(update_fields=["refund_at"])
+
+
+def _break_behind(breakage: Breakage, rights: Rights) -> Break | None:
+    its_own = (found for found in rights.breaks if found.segment.flight_id == breakage.flight_id)
+    return next((found for found in its_own if found.trouble == breakage.trouble), None)
+
+
+def _mind_the_deadline(booking: Booking, breakage: Breakage, again_at: datetime) -> datetime:
+    """An intact flight before the lost one holds the refund up, but not its legal clock."""
+    if timezone.now() < (latest := breakage.began_at + LATEST):
+        return min(again_at, latest)
+    _leave_to_staff(booking, breakage, "held_up", _HELD_UP)
+    return again_at
+
+
+def _wait_until(
+    booking: Booking, breakage: Breakage, found: Break, due: RefundDue
+) -> datetime | None:
+    now, time_to_choose, first = timezone.now(), TIME_TO_CHOOSE.get(), due.first.flight
+    live = booking.offers.filter(state__in=Offer.LIVE)
+    renewable = booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False)
+    unanswered = Conversation.objects.filter(booking=booking, waiting_since__isnull=False)
+    fell_through = booking.confirmations.aggregate(at=Max("settled_at"))["at"]
+    last_told = booking.breakages.filter(stands=True).aggregate(at=Max("told_at"))["at"]
+    may_wait = now < breakage.began_at + LATEST
+    moments = [
+        earliest(breakage, found, time_to_choose),
+        min((briefings.reached_at(booking) or now) + time_to_choose, breakage.began_at + LATEST),
+        last_told and last_told + time_to_choose,  # It may cover a journey that broke later.
+        live.aggregate(at=Max("expires_at"))["at"],
+        entitlements.last_departure(renewable),
+        None if first.is_cancelled else first.estimated_departs + time_to_choose,
+        now + _WHILE_THEY_WAIT if may_wait and unanswered.exists() else None,
+        fell_through + time_to_choose if may_wait and fell_through else None,
+    ]
+    return max((each for each in moments if each and each > now), default=None)
+
+
+def _raise(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bool) -> None:
+    kind, ground = Offer.Kind.REFUND, Offer.Ground.DISRUPTION
+    try:
+        with transaction.atomic():
+            offer = lifecycle.create(
+                booking, kind, ground, due.amount, due.segments, "", DESK, due.rule
+            )
+            [offer] = showing.show(booking, [offer], actor=DESK)
+            notices.post(booking, _notice(due, has_more=has_more)).offers.add(offer)
+            acceptance.accept_by_law(offer)
+    except feed.FeedStale:
+        raise
+    except Refusal as refusal:
+        _leave_to_staff(booking, breakage, refusal.code, str(refusal))
+
+
+def _notice(due: RefundDue, *, has_more: bool) -> str:
+    if entitlements.may_have_flown(due.segments):
+        return (
+            "Your flight was changed or delayed and the airline has not recorded you on it. If you "
+            f"did not fly, US law gives you {due.amount} back, which our Finance team will check. "
+            "If you did fly, press Withdraw. Any other flights stay booked."
+        )
+    if any(segment.flight.is_cancelled for segment in due.segments):
+        why = "Your flight was cancelled and you have not chosen another"
+        way_out = "If you still want to travel"
+    else:
+        why = "Your flight was changed or delayed and the airline tells us that you did not take it"
+        way_out = "If that is wrong"
+    text = (
+        f"{why}, so we are refunding {due.amount} to the way that you paid, as US law requires. "
+        f"{way_out}, press Withdraw before it is paid."
+    )
+    rest = " Your other flights stay booked. If you no longer need them, ask here for their refund."
+    return text + rest if has_more else text
+
+
+def _leave_to_staff(booking: Booking, breakage: Breakage, code: str, why: str) -> None:
+    """Once for each `code`, however often the sweep comes back to it."""
+    earlier = Event.objects.filter(booking_id=booking.pk, kind=_LEFT_TO_STAFF, data__why=code)
+    if earlier.filter(at__gte=breakage.began_at).exists():
+        return
+    events.record(_LEFT_TO_STAFF, breakage, actor=DESK, why=code)
+    notes = handover.Notes(f"The passenger is silent, and may be owed an automatic refund. {why}")
+    conversation, _ = messaging.open_for(booking, actor=DESK)
+    handover.hand_over(conversation, Handover.Reason.RIGHTS, notes=notes, actor=DESK)

@@ -1,0 +1,112 @@
+"""The storm profile: limits that the admin prepared, which a lead puts in force for a while.
+
+Its values are ordinary settings, so they have passed their veto window already. While it is on,
+`Setting.in_force` gives them in place of the usual ones.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from rebooking.core import events, times
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import STEWARDS, Topic, raise_alert
+from rebooking.core.durations import spoken_duration
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import PolicyValue, Role
+from rebooking.core.policy import SETTINGS
+from rebooking.core.policy_kinds import STORM_ENDS, raised_in_a_storm
+from rebooking.core.storms import LONGEST_STORM_PROFILE
+
+_BEGAN = "storm_profile_began"
+
+
+@dataclass(frozen=True)
+class Effect:
+    label: str
+    usually: str
+    in_a_storm: str
+
+
+def effects() -> list[Effect]:
+    found = []
+    for name, raised in raised_in_a_storm.items():
+        setting, usual = SETTINGS[name], SETTINGS[name].stored()
+        in_a_storm = max(usual, raised.stored())
+        found.append(Effect(setting.label, setting.say(usual), setting.say(in_a_storm)))
+    return found
+
+
+def ends_at() -> datetime | None:
+    """When the profile ends, if it is on."""
+    ends = _read(STORM_ENDS)
+    return ends if ends and ends > timezone.now() else None
+
+
+@transaction.atomic
+def switch_on(length: timedelta, *, actor: Actor) -> None:
+    actor.require(Role.LEAD)
+    lock(Space.POLICY, 0)
+    if not (longest := LONGEST_STORM_PROFILE.get()):
+        raise Refusal("The admin has allowed the storm profile no time, so it stays off.")
+    if not timedelta(0) < length <= longest:
+        raise Invalid(f"Choose a length of time up to {spoken_duration(longest)}.")
+    if ends_at():
+        raise Stale("The storm profile is already on.")
+    end_if_due()
+    now = timezone.now()
+    _write(_BEGAN, now)
+    events.record(
+        "storm_profile.switched_on",
+        _write(STORM_ENDS, now + length),
+        actor=actor,
+        ends_at=(now + length).isoformat(),
+        **{name: SETTINGS[name].in_force() for name in raised_in_a_storm},
+    )
+    until = times.moment(timezone.localtime(now + length))
+    values = "; ".join(f"{each.label}: {each.in_a_storm}" for each in effects())
+    raise_alert(Topic.STORM, f"{actor.name} switched the storm profile on until {until}. {values}")
+
+
+@transaction.atomic
+def switch_off(*, actor: Actor) -> None:
+    """Open to whoever may throw the kill switch, since it only tightens."""
+    actor.require(*STEWARDS)
+    lock(Space.POLICY, 0)
+    if not ends_at():
+        raise Stale("The storm profile is already off.")
+    _end("storm_profile.switched_off", f"{actor.name} switched the storm profile off.", actor)
+
+
+def end_if_due() -> None:
+    """Log the end, which needs no sweep to take effect, or cut it short if the admin has."""
+    if _is_due():
+        with transaction.atomic():
+            lock(Space.POLICY, 0)
+            if _is_due():
+                _end("storm_profile.ended", "The storm profile has ended.", DESK)
+
+
+def _is_due() -> bool:
+    ends = _read(STORM_ENDS)
+    if not ends or not (began := _read(_BEGAN)):
+        return False
+    return min(ends, began + LONGEST_STORM_PROFILE.get()) <= timezone.now()
+
+
+def _end(event: str, alert: str, actor: Actor) -> None:
+    events.record(event, _write(STORM_ENDS, None), actor=actor)
+    raise_alert(Topic.STORM, f"{alert} The usual limits are back.")
+
+
+def _read(name: str) -> datetime | None:
+    seconds = PolicyValue.objects.filter(name=name).values_list("value", flat=True).first()
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None
+
+
+def _write(name: str, at: datetime | None) -> PolicyValue:
+    value = int(at.timestamp()) if at else 0
+    return PolicyValue.objects.update_or_create(name=name, defaults={"value": value})[0]

@@ -1,0 +1,139 @@
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from rebooking.core.actors import Actor
+from rebooking.core.alerts import STEWARDS
+from rebooking.core.durations import parse_duration, short_duration
+from rebooking.core.forms import Form, SearchForm
+from rebooking.core.lists import page_of
+from rebooking.core.models import Role
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.storms import LAUNCH_OFFER_TIME, LONGEST_STORM_PROFILE
+from rebooking.models import Flight
+from rebooking.models.recovery import Reason, Stage
+from rebooking.recovery.planning import Comparison
+from review.disruptions import board, recoveries, reports, storm_profile
+from review.models.storms import Recovery
+
+PLANS_LISTED = 5
+
+
+class FlightForm(Form):
+    flight = forms.IntegerField()
+
+
+class LaunchForm(Form):
+    offers_last = forms.CharField(max_length=40, required=False)
+    wording = forms.BooleanField(error_messages={"required": "Say that you have read the samples."})
+
+
+class ProfileForm(Form):
+    length = forms.CharField(max_length=40)
+
+
+@for_roles(Role.LEAD)
+def disruptions(request: StaffRequest) -> HttpResponse:
+    if (chosen := FlightForm(request.GET)).is_valid():
+        return _one_flight(request, get_object_or_404(Flight, pk=chosen.cleaned_data["flight"]))
+    tallies, query = board.current(), SearchForm(request.GET).query()
+    flights = Flight.objects.filter(pk__in=list(tallies.by_flight)).order_by("departs", "pk")
+    if query:
+        flights = flights.filter(Q(origin=query.upper()) | Q(destination=query.upper()))
+    page, longest = page_of(request, flights), LONGEST_STORM_PROFILE.get()
+    context = {
+        "board": tallies,
+        "query": query,
+        "page": page,
+        "rows": [(flight, tallies.by_flight[flight.pk]) for flight in page],
+        "plans": list(Recovery.objects.select_related("asked_by").order_by("-pk")[:PLANS_LISTED]),
+        "profile_ends_at": storm_profile.ends_at(),
+        "effects": storm_profile.effects(),
+        "longest": longest,
+        "suggested_length": short_duration(min(longest, timedelta(hours=12))),
+        "is_lead": Role.LEAD in request.user.roles,
+    }
+    return render(request, "review/disruptions/board.html", context)
+
+
+def _one_flight(request: StaffRequest, flight: Flight) -> HttpResponse:
+    context = {"flight": flight, "rows": board.parties_of(flight)}
+    return render(request, "review/disruptions/flight.html", context)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def plan(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        return redirect(recoveries.ask_for_plan(actor=Actor.signed_in(request)))
+    return redirect("review:storm")
+
+
+@for_roles(Role.LEAD)
+def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
+    found = get_object_or_404(Recovery, pk=recovery_id)
+    context: dict[str, Any] = {
+        "recovery": found,
+        "stage": Stage.values.index(found.stage) + 1 if found.stage else 0,
+        "stages": len(Stage),
+        "counts": reports.counts(found),
+        "is_lead": Role.LEAD in request.user.roles,
+    }
+    if found.comparison:
+        context["compared"] = Comparison.from_json(found.comparison)
+    if found.launched_at:
+        context["answers"] = reports.answers(found)
+    if found.can_be_launched:
+        context["samples"] = reports.samples(found)
+        context["sends_email"] = bool(settings.DESK_EMAIL_URL)
+        context["by_day"] = LAUNCH_OFFER_TIME.get()
+        context["offers_last"] = short_duration(found.offers_last) if found.offers_last else ""
+    if (reason := request.GET.get("reason")) in Reason.values:
+        context["reason"] = Reason(reason)
+        context["page"] = page_of(request, reports.passed_over(found, Reason(reason)), size=20)
+    return render(request, "review/disruptions/recovery.html", context)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def launch(request: StaffRequest, recovery_id: int) -> HttpResponse:
+    found = get_object_or_404(Recovery, pk=recovery_id)
+    with reporting(request):
+        text = LaunchForm(request.POST).values()["offers_last"]
+        length = parse_duration(text) if text else None
+        recoveries.launch(found, offers_last=length, actor=Actor.signed_in(request))
+    return redirect(found)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def stop(request: StaffRequest, recovery_id: int) -> HttpResponse:
+    found = get_object_or_404(Recovery, pk=recovery_id)
+    with reporting(request):
+        recoveries.stop(found, actor=Actor.signed_in(request))
+    return redirect(found)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def profile_on(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        length = parse_duration(ProfileForm(request.POST).values()["length"])
+        storm_profile.switch_on(length, actor=Actor.signed_in(request))
+    return redirect("review:storm")
+
+
+@require_POST
+@for_roles(*STEWARDS)
+def profile_off(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        storm_profile.switch_off(actor=Actor.signed_in(request))
+        messages.success(request, "The storm profile is off. The usual limits are back.")
+    return redirect("review:storm" if Role.LEAD in request.user.roles else "home")

@@ -1,0 +1,171 @@
+"""Notices of a broken trip, filled from records."""
+
+import re
+
+from rebooking.bookings.trips import BY_ESTIMATES, Trouble
+from rebooking.core import times
+from rebooking.entitlements import Break, Rights
+from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.models import Booking, Flight
+
+_STATUS: dict[str, str] = {
+    Trouble.CANCELLED: "Your flight {flight} is cancelled.",
+    Trouble.DENIED_BOARDING: "You were denied boarding on {flight}.",
+    Trouble.MISSED_CONNECTION: "You can no longer make your connection to {flight}.",
+    Trouble.DELAYED: (
+        "Your flight {flight} is delayed. It now leaves on {departs}, and is due in on {arrives}."
+    ),
+    Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
+    Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
+}
+_STATUS_ONCE_LEFT: dict[str, str] = _STATUS | {
+    Trouble.DELAYED: "Your flight {flight} was delayed, and left on {departs}.",
+    Trouble.EARLIER: "Your flight {flight} left early, on {departs}.",
+    Trouble.MOVED: "The airline moved you to {flight}, which left on {departs}.",
+}
+_NOT_ON_IT = " The airline has not recorded you on it. If you were, write to us here."
+_CHOOSE = "You can choose other flights here, at no cost."
+_WRITE = "If you still want to travel, write to us here."
+_ASK_STAFF = "If you still want to travel, ask our staff here."
+IF_SILENT = (
+    "If you choose nothing, we will refund the journey that cannot be flown and take you off its "
+    "flights. Any other journey stays booked."
+)
+_ESTIMATES = (
+    "The times are estimates. If they improve, a refund may not be owed, so check your trip before "
+    "you give it up."
+)
+_LAUNCH_OPENING = "We are sorry that"
+NO_AUTOMATIC_REFUND = "We said that we would refund you if you chose nothing. That will not happen."
+NO_REFUND = "As the trip stands, a refund for the disruption is no longer owed."
+REFUND_STANDS = (
+    "Your refund is still waiting, though our Finance team may have to decide on it. If you would "
+    "rather fly, press Withdraw before it is paid."
+)
+CHANGE_STANDS = "You stay on the flights that you chose. If you would rather go back, write to us."
+NEW_CAUSE = "We have new information on what caused this disruption."
+CARE = "You can now get a voucher for your wait on this page."
+NO_CARE = "Vouchers for your wait are no longer owed."
+_THE_RIGHT = re.compile(rf"{re.escape(REFUND_RIGHT)}( That is [^\n]*)?\s*")
+
+
+def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
+    """The status, then the right to a refund, and only then anything else."""
+    refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
+    is_paid_for = not breaks[0].segment.booking.charged_back
+    choices = _CHOOSE if is_paid_for else _ASK_STAFF
+    if all(map(_is_past_changing, breaks)):
+        choices = _WRITE
+    if rights.compensation or rights.care:
+        choices += " This page shows what else you are owed."
+    may_improve = refund and any(
+        found.trouble in BY_ESTIMATES and not found.segment.flight.has_left for found in breaks
+    )
+    paragraphs = [status(breaks), refund, choices, is_automatic and IF_SILENT]
+    paragraphs.append(_ESTIMATES if may_improve else "")
+    return "\n\n".join(each for each in paragraphs if each)
+
+
+def status(breaks: list[Break]) -> str:
+    return " ".join(map(_status, breaks))
+
+
+def without_the_refund_right(notice: str) -> str:
+    """For their page, which opens with that right for as long as they have it."""
+    return _THE_RIGHT.sub("", notice).strip()
+
+
+def changes_in(notice: str, refund_right: str) -> list[str]:
+    """Its paragraphs of news, for an e-mail, which gives the rights and offers as they stand.
+
+    A launch's notice has nothing but the trouble and those.
+    """
+    if notice.startswith(_LAUNCH_OPENING):
+        return []
+    standing = (refund_right or REFUND_RIGHT, REFUND_RIGHT, _CHOOSE, _WRITE, _ASK_STAFF, IF_SILENT)
+    return [paragraph for paragraph in notice.split("\n\n") if not paragraph.startswith(standing)]
+
+
+def name(flight: Flight) -> str:
+    return f"{flight.code} from {flight.origin} to {flight.destination} on {times.day(flight.date)}"
+
+
+def cancelled(flight: Flight) -> str:
+    return _filled(_STATUS[Trouble.CANCELLED], flight)
+
+
+def reinstated(flight: Flight, *, is_theirs: bool = True) -> str:
+    whose = "Your flight" if is_theirs else "Your earlier flight"
+    return _filled(whose + " {flight} is no longer cancelled. It leaves on {departs}.", flight)
+
+
+def ran_after_all(flight: Flight) -> str:
+    return _filled(
+        "We told you that your flight {flight} was cancelled, but the airline now reports that it "
+        "left on {departs}. If you were not on it, write to us here and we will put it right.",
+        flight,
+    )
+
+
+def connected_after_all(flight: Flight) -> str:
+    return _filled(
+        "We told you that you could not make your connection to {flight}, but by the airline's "
+        "last times you could. If you were not on it, write to us here and we will put it right.",
+        flight,
+    )
+
+
+def mended(flight: Flight, trouble: str, *, is_theirs: bool = True) -> str:
+    if trouble != Trouble.MISSED_CONNECTION:
+        return retimed(flight, is_theirs=is_theirs)
+    if is_theirs:
+        return _filled("You can make your connection to {flight} again.", flight)
+    return _filled("The connection to your earlier flight {flight} can be made again.", flight)
+
+
+def retimed(flight: Flight, *, is_theirs: bool = True) -> str:
+    whose = "Your flight" if is_theirs else "Your earlier flight"
+    return _filled(whose + " {flight} now leaves on {departs}, and is due in on {arrives}.", flight)
+
+
+def taken_off(flight: Flight, *, is_refunded: bool) -> str:
+    how = "refunded your flight {flight}" if is_refunded else "taken {flight} off your booking"
+    doubt = "If you did not expect that, or are still owed a refund, write to us here."
+    return _filled(f"The airline has {how}. {doubt}", flight)
+
+
+def back_on(booking: Booking) -> str:
+    if booking.is_confirming:
+        return "We are still confirming the change that you chose. To stop it, write to us at once."
+    return (
+        "You are still booked on it, and any offer of other flights has ended. "
+        "If you made other plans because of what we told you, write to us here."
+    )
+
+
+def compensation(amount: str, is_open: bool) -> str:
+    if amount:
+        return f"You are owed compensation of {amount}, which you can claim on this page."
+    if is_open:
+        return "You may be owed compensation. This page shows what that depends on."
+    return "It means that no compensation is owed."
+
+
+def _is_past_changing(found: Break) -> bool:
+    segment = found.segment
+    has_left_late = segment.flight.has_left and found.trouble == Trouble.DELAYED
+    return has_left_late or segment.is_reported_unflown
+
+
+def _status(found: Break) -> str:
+    flight = found.segment.flight
+    text = (_STATUS_ONCE_LEFT if flight.has_left else _STATUS)[found.trouble]
+    return _filled(text + _NOT_ON_IT if found.segment.is_reported_unflown else text, flight)
+
+
+def _filled(text: str, flight: Flight) -> str:
+    return text.format(
+        flight=name(flight),
+        departs=times.moment(flight.local_departs),
+        arrives=times.moment(flight.local_arrives),
+    )

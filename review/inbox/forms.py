@@ -1,0 +1,144 @@
+"""The parts of a conversation's page. They share one HTML form, so no two may share a name."""
+
+from typing import Any
+
+from django import forms
+
+from approvals import receipts
+from rebooking.core.forms import Form, Text, Upload
+from rebooking.models import Acceptance, Flight
+from rebooking.offers import options
+from review.checks.forms import ReplyForm
+from review.inbox.replies import MONEY
+
+Channel = Acceptance.Channel
+
+
+class Id(forms.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=2**31 - 1, **options)
+
+
+class Itineraries(forms.Field):
+    """The options that were ticked in a search, each as the ids of its flights."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def to_python(self, value: Any) -> list[list[int]]:
+        return [options.flight_ids(key) for key in dict.fromkeys(value or [])]
+
+
+class SeenForm(Form):
+    seen = Id()
+    seen_handover = Id(required=False)
+
+
+class TakeOverForm(Form):
+    owner = Id(required=False)
+
+
+class AnswerForm(SeenForm, ReplyForm):
+    flights = Itineraries(required=False)
+    refund = forms.BooleanField(required=False)
+    cancel = forms.BooleanField(required=False)
+    compensation = forms.BooleanField(required=False)
+    care = forms.BooleanField(required=False)
+    money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
+    amount = forms.CharField(max_length=40, required=False)
+    confirmed_sum = forms.CharField(max_length=60, required=False)
+    receipt = Upload(largest=receipts.LARGEST, required=False)
+    kept_receipt = forms.BooleanField(required=False)
+    note = Text(label="Note for Finance", max_length=1_000, required=False)
+    agreed = forms.TypedChoiceField(
+        choices=Channel.choices, coerce=Channel, empty_value=None, required=False
+    )
+    started_from = forms.CharField(required=False)
+
+
+class FlightSearchForm(Form):
+    journey = forms.CharField(required=False)
+    day = forms.DateField(required=False)
+    after = forms.TimeField(required=False)
+    before = forms.TimeField(required=False)
+    flight_number = forms.CharField(max_length=12, required=False)
+    nonstop = forms.BooleanField(required=False)
+    same_airports = forms.BooleanField(required=False)
+    same_cabin = forms.BooleanField(required=False)
+
+
+class ConsentForm(SeenForm):
+    offer = Id(required=False)
+    channel = forms.TypedChoiceField(
+        label="They told me",
+        choices=Channel.choices,
+        coerce=Channel,
+        error_messages={"required": "Choose how they said yes."},
+    )
+
+
+class WithdrawalForm(Form):
+    card = Id()
+
+
+class NoteForm(Form):
+    private_note = Text(required=False)
+
+
+class CallbackForm(Form):
+    callback_number = forms.CharField(label="Number", required=False)
+    callback_due = forms.DateTimeField(
+        label="Call by", error_messages={"required": "Give a day and a time."}
+    )
+    callback_about = Text(label="About", required=False)
+
+
+class CallMadeForm(Form):
+    callback = Id()
+
+
+class ColleagueForm(SeenForm):
+    colleague = Id(required=False)
+    transfer_note = Text(label="Note", required=False)
+
+
+class HelpdeskForm(SeenForm):
+    ticket = forms.CharField(label="Ticket reference", required=False)
+    transfer_note = Text(label="Note", required=False)
+
+
+class RulingForm(Form):
+    ruling_question = forms.CharField(label="Question", max_length=60)
+    ruling_amount = forms.CharField(label="For each passenger", max_length=40)
+    ruling_currency = forms.CharField(label="Currency", max_length=3)
+    confirmed_sum = forms.CharField(max_length=60, required=False)
+    ruling_note = Text(label="What this rests on", max_length=1_000, required=False)
+
+
+class CauseForm(Form):
+    cause_flight = Id(label="Flight")
+    cause = forms.ChoiceField(choices=Flight.Cause.choices)
+    cause_note = Text(label="What this rests on", max_length=1_000, required=False)
+
+
+class QuestionForm(Form):
+    question = Id()
+    answer = Text(max_length=1_000, required=False)
+
+
+def names_in(*parts: type[Form]) -> set[str]:
+    """What a person fills in there, as opposed to what the page says for them."""
+    said_for_them = {*SeenForm.base_fields, "overruled", "receipt", "confirmed_sum"}
+    return {name for part in parts for name in part.base_fields} - said_for_them
+
+
+KEPT = names_in(
+    AnswerForm,
+    FlightSearchForm,
+    ConsentForm,
+    NoteForm,
+    CallbackForm,
+    ColleagueForm,
+    HelpdeskForm,
+    RulingForm,
+    CauseForm,
+)

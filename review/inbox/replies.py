@@ -1,0 +1,135 @@
+"""A reply from staff, with its offers and perhaps the passenger's yes: all of it, or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from approvals import receipts
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid
+from rebooking.core.money import Money
+from rebooking.door import acceptance
+from rebooking.models import Acceptance, Booking, Offer
+from rebooking.offers import cancelling, lifecycle, money_offers, showing
+from review import door
+from review.checks.objections import NOT_OVERRULED, Overruling
+from review.conversations import handover
+from review.inbox import cards
+from review.models import Conversation, Message
+
+Kind, Ground = Offer.Kind, Offer.Ground
+
+MONEY = {
+    "goodwill": ("Goodwill payment", Kind.COMPENSATION, Ground.GOODWILL),
+    "voucher": ("Goodwill voucher", Kind.VOUCHER, Ground.GOODWILL),
+    "meal": ("Meal voucher that is not owed", Kind.VOUCHER, Ground.MEAL),
+    "hotel": ("Hotel voucher that is not owed", Kind.VOUCHER, Ground.HOTEL),
+    "expenses": ("Expenses, with a receipt", Kind.COMPENSATION, Ground.EXPENSES),
+    "refund": ("Refund as goodwill, in place of the flights", Kind.REFUND, Ground.GOODWILL),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offering:
+    """The cards that are to go with a reply."""
+
+    flights: Sequence[Sequence[int]] = ()
+    refund: bool = False
+    cancel: bool = False
+    compensation: bool = False
+    care: bool = False
+    money: str = ""
+    amount: str = ""
+    confirmed_sum: str = ""
+    receipt: bytes = b""
+    note: str = ""
+
+
+@transaction.atomic
+def send(
+    conversation: Conversation,
+    text: str,
+    offering: Offering,
+    *,
+    agreed: Acceptance.Channel | None = None,
+    overruling: Overruling = NOT_OVERRULED,
+    seen: int,
+    actor: Actor,
+) -> Message:
+    """`agreed` is how the passenger has already said yes to the one offer that goes with it."""
+    handover.lock_for_staff(conversation, seen=seen, actor=actor)
+    made = _make(conversation.booking, offering, actor)
+    if agreed:
+        # Before the words meet the checks, so that "you are now booked" is true by then.
+        _accept(made, agreed, actor)
+    message = door.answer_in_person(
+        conversation,
+        text=text,
+        offers=[] if agreed else made,
+        overruling=overruling,
+        seen=seen,
+        actor=actor,
+    )
+    if agreed:
+        message.offers.add(*made)
+    return message
+
+
+@transaction.atomic
+def record_consent(
+    conversation: Conversation,
+    offer_id: int | None,
+    *,
+    channel: Acceptance.Channel,
+    seen: int,
+    actor: Actor,
+) -> Offer:
+    """Only with the last message read, since it may take the yes back."""
+    handover.lock_for_staff(conversation, seen=seen, actor=actor)
+    if (offer := conversation.booking.offers.filter(pk=offer_id or 0).first()) is None:
+        raise Invalid("Choose one of this booking's offers.")
+    acceptance.record_consent(offer, channel=channel, actor=actor)
+    return offer
+
+
+def was_just_sent(conversation: Conversation, text: str, *, seen: int, actor: Actor) -> bool:
+    """Whether this is the second half of a double click."""
+    return conversation.messages.filter(number__gt=seen, sent_by=actor.staff, text=text).exists()
+
+
+def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> None:
+    if len(made) != 1:
+        raise Invalid("To record their agreement as you send, make exactly one offer.")
+    [offer] = showing.show(made[0].booking, made, actor=actor)
+    acceptance.record_consent(offer, channel=channel, actor=actor)
+
+
+def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
+    made, note = [], offering.note
+    if offering.flights:
+        made += lifecycle.offer_itineraries(booking, offering.flights, actor=actor)
+    if offering.refund:
+        made.append(money_offers.offer_refund(booking, note=note, actor=actor))
+    if offering.cancel:
+        made.append(cancelling.offer(booking, note=note, actor=actor))
+    if offering.compensation:
+        made += money_offers.offer_compensation(booking, note=note, actor=actor)
+    if offering.care:
+        made += money_offers.offer_care(booking, note=note, actor=actor)
+    if offering.money or offering.amount or offering.receipt:
+        made.append(_offer_money(booking, offering, actor))
+    return made
+
+
+def _offer_money(booking: Booking, offering: Offering, actor: Actor) -> Offer:
+    if not (offering.money and offering.amount):
+        raise Invalid("To offer money, choose what it is for and give the amount.")
+    _, kind, ground = MONEY[offering.money]
+    amount = Money.parse(offering.amount, booking.currency)
+    offer = money_offers.offer_money(booking, kind, ground, amount, note=offering.note, actor=actor)
+    cards.check_sum(booking, amount, confirmed=offering.confirmed_sum)
+    cards.replace_earlier_goodwill(offer, actor=actor)
+    if ground == Ground.EXPENSES or offering.receipt:
+        receipts.attach(offer, offering.receipt, actor=actor)
+    return offer

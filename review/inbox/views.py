@@ -1,0 +1,240 @@
+"""The buttons of a conversation's page. Each sends the whole form, which is kept first."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, fields
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from approvals import questions
+from approvals.models import Question
+from rebooking import entitlements
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.forms import Form
+from rebooking.core.money import Money, clean_currency
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.models import Flight
+from review.conversations import handover
+from review.conversations.handover import CONTACT_CENTRE
+from review.inbox import callbacks, cards, casework, forms, notes, ownership, page, replies, unsent
+from review.models import Conversation
+
+Values = dict[str, Any]
+Handler = Callable[[Conversation, Values, Actor], str]
+
+
+@dataclass(frozen=True)
+class Action:
+    handler: Handler
+    """Returns what to tell the person."""
+    form: type[Form]
+    panel: str
+    """Where on the page a refusal is shown."""
+    then: str
+    """Where they go next: the inbox, or else this is added to the page's address."""
+
+
+ACTIONS: dict[str, Action] = {}
+_INBOX = "review:inbox"
+
+
+def action(
+    name: str, form: type[Form] = Form, *, panel: str = "", then: str = ""
+) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        ACTIONS[name] = Action(handler, form, panel, then)
+        return handler
+
+    return register
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse:
+    conversation, chosen = get_object_or_404(Conversation, pk=conversation_id), ACTIONS[name]
+    _keep(request, conversation)
+    try:
+        with timezone.override(conversation.booking.zone):
+            values = chosen.form(request.POST, request.FILES).values()
+        with _having_read(conversation, values):
+            done = chosen.handler(conversation, values, Actor.signed_in(request))
+    except Refusal as refusal:
+        return page.draw(request, conversation_id, refusal, chosen.panel)
+    unsent.forget(conversation, request.user, forms.names_in(chosen.form))
+    if done:
+        messages.success(request, done)
+    return redirect(
+        _INBOX if chosen.then == _INBOX else conversation.get_absolute_url() + chosen.then
+    )
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def save(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """As they type."""
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    _keep(request, conversation)
+    if request.POST.get("text", "").strip() or conversation.owner_id == request.user.pk:
+        ownership.work_on(conversation, actor=Actor.signed_in(request))
+    return HttpResponse(status=204)
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def withdraw_card(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    _keep(request, conversation)
+    with reporting(request):
+        card = forms.WithdrawalForm(request.POST).values()["card"]
+        offer = cards.withdraw(conversation, card, actor=Actor.signed_in(request))
+        messages.success(request, f"Withdrawn: {offer}. The passenger has been told.")
+    return redirect(conversation)
+
+
+def _having_read(conversation: Conversation, form: Values) -> AbstractContextManager[None]:
+    seen = form.get("seen_handover")
+    if seen is None:
+        return nullcontext()
+    return handover.unless_more_has_arrived(conversation, seen=seen)
+
+
+def _keep(request: StaffRequest, conversation: Conversation) -> None:
+    if "text" in request.POST:  # Finance's questions have forms of their own.
+        receipt = request.FILES.get("receipt")
+        unsent.keep(conversation, request.user, request.POST, forms.KEPT, receipt)
+
+
+@action("answer", forms.AnswerForm, panel="reply")
+def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
+    if form["kept_receipt"] and not form["receipt"]:
+        form["receipt"] = bytes(unsent.of(conversation, actor.require(*CONTACT_CENTRE)).receipt)
+    if not replies.was_just_sent(conversation, form["text"], seen=form["seen"], actor=actor):
+        replies.send(
+            conversation,
+            form["text"],
+            replies.Offering(**{each.name: form[each.name] for each in fields(replies.Offering)}),
+            agreed=form["agreed"],
+            overruling=form["overruling"],
+            seen=form["seen"],
+            actor=actor,
+        )
+    return f"Sent to {conversation.booking.names}."
+
+
+@action("search", then="?open=flights#flights")
+@action("start", then="?candidate=1#text")
+@action("keep", then="#text")
+def _carry_on(conversation: Conversation, form: Values, actor: Actor) -> str:
+    """The page is drawn from what was kept, so there is nothing more to do."""
+    if conversation.owner == actor.staff:
+        ownership.work_on(conversation, actor=actor)
+    return ""
+
+
+@action("take-over", forms.TakeOverForm)
+def _take_over(conversation: Conversation, form: Values, actor: Actor) -> str:
+    ownership.take(conversation, away_from=form["owner"], actor=actor)
+    return "This conversation is yours, and the assistant stays silent."
+
+
+@action("put-back", then=_INBOX)
+def _put_back(conversation: Conversation, form: Values, actor: Actor) -> str:
+    ownership.put_back(conversation, actor=actor)
+    return f"{conversation.booking} is free for anyone to take."
+
+
+@action("hand-back", forms.SeenForm, panel="reply", then=_INBOX)
+def _hand_back(conversation: Conversation, form: Values, actor: Actor) -> str:
+    handover.hand_back(conversation, seen=form["seen"], actor=actor)
+    return f"{conversation.booking} is back with the assistant."
+
+
+@action("close", forms.SeenForm, panel="reply", then=_INBOX)
+def _close(conversation: Conversation, form: Values, actor: Actor) -> str:
+    handover.close(conversation, seen=form["seen"], actor=actor)
+    return f"Closed {conversation.booking}. It opens again if the passenger writes."
+
+
+@action("consent", forms.ConsentForm, panel="consent")
+def _record_consent(conversation: Conversation, form: Values, actor: Actor) -> str:
+    offer = replies.record_consent(
+        conversation, form["offer"], channel=form["channel"], seen=form["seen"], actor=actor
+    )
+    return f"Recorded, in your name, that the passenger accepted: {offer}."
+
+
+@action("note", forms.NoteForm, panel="note")
+def _leave_a_note(conversation: Conversation, form: Values, actor: Actor) -> str:
+    notes.leave(conversation, form["private_note"], actor=actor)
+    return "Noted. The passenger cannot see it."
+
+
+@action("callback", forms.CallbackForm, panel="callback")
+def _note_a_callback(conversation: Conversation, form: Values, actor: Actor) -> str:
+    callbacks.note(
+        conversation,
+        number=form["callback_number"],
+        due_at=form["callback_due"],
+        about=form["callback_about"],
+        actor=actor,
+    )
+    return "The callback is in the inbox until someone has made it."
+
+
+@action("called", forms.CallMadeForm)
+def _mark_called(conversation: Conversation, form: Values, actor: Actor) -> str:
+    if (callback := conversation.callbacks.filter(pk=form["callback"]).first()) is None:
+        raise Invalid("This conversation has no such callback.")
+    callbacks.mark_done(callback, actor=actor)
+    return "The callback is done."
+
+
+@action("transfer", forms.ColleagueForm, panel="transfer", then=_INBOX)
+def _transfer(conversation: Conversation, form: Values, actor: Actor) -> str:
+    transfer = casework.to_a_colleague(
+        conversation, form["colleague"], note=form["transfer_note"], seen=form["seen"], actor=actor
+    )
+    return f"{conversation.booking} is now with {transfer.colleague}."
+
+
+@action("helpdesk", forms.HelpdeskForm, panel="transfer", then=_INBOX)
+def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor) -> str:
+    transfer = casework.to_the_helpdesk(
+        conversation, form["ticket"], note=form["transfer_note"], seen=form["seen"], actor=actor
+    )
+    return f"The passenger on {conversation.booking} has the reference {transfer.ticket}."
+
+
+@action("settle", forms.RulingForm, panel="settle", then="?open=money")
+def _settle(conversation: Conversation, form: Values, actor: Actor) -> str:
+    each = Money.parse(form["ruling_amount"], clean_currency(form["ruling_currency"]))
+    cards.check_sum(conversation.booking, each, confirmed=form["confirmed_sum"])
+    entitlements.settle(
+        conversation.booking, form["ruling_question"], each, note=form["ruling_note"], actor=actor
+    )
+    return f"Settled at {each} for each passenger. Nothing is offered until you send it."
+
+
+@action("settle-cause", forms.CauseForm, panel="settle", then="?open=money")
+def _settle_cause(conversation: Conversation, form: Values, actor: Actor) -> str:
+    theirs = Flight.objects.filter(segments__booking=conversation.booking_id)
+    if (flight := theirs.filter(pk=form["cause_flight"]).first()) is None:
+        raise Invalid("That flight is not on this booking.")
+    entitlements.settle_cause(flight, form["cause"], note=form["cause_note"], actor=actor)
+    return f"The cause is settled for everyone on {flight}."
+
+
+@action("answer-finance", forms.QuestionForm)
+def _answer_finance(conversation: Conversation, form: Values, actor: Actor) -> str:
+    about_this = Question.objects.filter(request__booking=conversation.booking_id)
+    if (question := about_this.filter(pk=form["question"]).first()) is None:
+        raise Invalid("Finance has asked no such question about this booking.")
+    questions.answer(question, form["answer"], actor=actor)
+    return "Finance has your answer."

@@ -1,0 +1,40 @@
+"""How figures are written. A figure with nothing to divide by is None, and is never shown as 0."""
+
+import math
+from datetime import timedelta
+
+from rebooking.core.templatetags import roughly
+
+NOTHING = "\N{EN DASH}"
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that a near miss never reads as the threshold."""
+    return NOTHING if share is None else f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:,.0f}" if value >= 100 else f"{round(value, 1):g}"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"${value:.3f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+def minutes(value: float | None) -> str:
+    return NOTHING if value is None else f"{number(value)} min"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{number(value)} s" if value < 120 else roughly(timedelta(seconds=value))
+
+
+def release(name: str) -> str:
+    digest, plus, engine = name.partition("+")
+    return f"{digest[:12]}{plus}{engine}" or "none"

@@ -1,0 +1,1 @@
+"""The passenger's side: their page, their API and their e-mail."""

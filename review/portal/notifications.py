@@ -1,0 +1,121 @@
+"""Keeping track of news that a passenger has not seen. `mail` tells them of what is left."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+
+from approvals.models import Payout, RefundRequest
+from rebooking.core import bulk, events, jobs
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.airline import EMAIL_DELAY
+from rebooking.models import Booking, Offer
+from rebooking.models.rights import Breakage
+from review.models import Conversation, Message
+from review.models.passengers import Briefing, Letter
+
+KEPT_FOR = timedelta(days=30)
+"""Until then, news that has reached nobody is tried again and listed for staff."""
+
+_TOPICS: dict[str, Letter.Topic] = {
+    Message.Role.ASSISTANT: Letter.Topic.REPLY,
+    Message.Role.STAFF: Letter.Topic.REPLY,
+    Message.Role.NOTICE: Letter.Topic.UPDATE,
+}
+_DECIDED = (RefundRequest.State.PAYING, RefundRequest.State.REJECTED)
+
+
+def can_reach(booking: Booking) -> bool:
+    """Whether the desk sends mail, and the booking has exactly one address to send it to."""
+    try:
+        validate_email(booking.email)
+    except ValidationError:
+        return False
+    return bool(settings.DESK_EMAIL_URL)
+
+
+def note_messages(*, messages: Iterable[Message], **_: Any) -> None:
+    news = [message for message in messages if message.role in _TOPICS]
+    since = min((message.at for message in news), default=None)
+    _note([(message.conversation_id, _TOPICS[message.role]) for message in news], since)
+
+
+def note_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
+    if actor.staff is None or refund.state not in _DECIDED:
+        return
+    failed_before = refund.payouts.filter(state=Payout.State.FAILED)
+    if refund.state == RefundRequest.State.PAYING and failed_before.exists():
+        return  # Another attempt at paying is no new decision.
+    theirs = Conversation.objects.filter(booking=refund.booking_id).values_list("pk", flat=True)
+    _note([(conversation_id, Letter.Topic.DECISION) for conversation_id in theirs])
+
+
+def latest(conversation_id: UUID) -> int | None:
+    """What a page gives back to `cancel_seen`, once it is on screen."""
+    unseen = Letter.objects.filter(conversation=conversation_id)
+    return max(unseen.values_list("pk", flat=True), default=None)
+
+
+def cancel_seen(conversation_id: UUID, *, up_to: int) -> bool:
+    """They have this news. Says whether any of it was still waiting."""
+    return clear(
+        conversation_id, Letter.objects.filter(conversation=conversation_id, pk__lte=up_to)
+    )
+
+
+def clear(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
+    """Drop letters whose news has reached the passenger, whose time to choose starts now."""
+    if (newest := delivered.aggregate(at=Max("at"))["at"]) is None:  # A read blocks nobody.
+        return False
+    theirs = Briefing.objects.filter(booking__conversation=conversation_id)
+    with transaction.atomic():
+        theirs.filter(reached_at=None, told_at__lte=newest).update(reached_at=timezone.now())
+        delivered.delete()
+    return True
+
+
+def send_afresh(letters: QuerySet[Letter]) -> int:
+    return letters.update(problem="", leases=0, leased_until=None, wake_at=timezone.now())
+
+
+def note_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
+    """Try the new address with what failed, and with what may have gone to a stranger."""
+    for ids in bulk.batches(booking_ids):
+        standing = Breakage.objects.filter(booking__in=ids, stands=True, told_at__isnull=False)
+        offered = Offer.objects.filter(booking__in=ids, state=Offer.State.SHOWN)
+        undecided = Conversation.objects.filter(
+            Q(booking__in=standing.values("booking")) | Q(booking__in=offered.values("booking"))
+        )
+        Briefing.objects.filter(booking__in=ids).update(reached_at=None)
+        _note([(pk, Letter.Topic.UPDATE) for pk in undecided.values_list("pk", flat=True)])
+        send_afresh(Letter.objects.filter(conversation__booking__in=ids))
+
+
+def give_up_old() -> None:
+    old = Letter.objects.filter(at__lt=timezone.now() - KEPT_FOR)
+    if ids := set(old.values_list("conversation", flat=True)[: jobs.BATCH]):
+        with transaction.atomic():
+            old.filter(conversation__in=ids).delete()
+            theirs = Conversation.objects.filter(pk__in=ids)
+            events.record_many("email.given_up", ((row, {}) for row in theirs), actor=DESK)
+
+
+def _note(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) -> None:
+    """No doorbell: nothing is due yet, and the sweep rings once for all that is."""
+    if news:
+        at = since or timezone.now()
+        due = timezone.now() + EMAIL_DELAY.get()
+        Letter.objects.bulk_create(
+            (
+                Letter(conversation_id=whose, topic=topic, at=at, wake_at=due)
+                for whose, topic in news
+            ),
+            batch_size=1_000,
+        )

@@ -1,0 +1,292 @@
+"""What a passenger's channel sends and is shown."""
+
+from typing import Any
+
+from django.core.files.uploadedfile import UploadedFile
+from rest_framework import serializers
+
+from approvals import receipts
+from approvals.serializers import RefundOut
+from rebooking.bookings.trips import Journey, Trouble
+from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.integrations.fields import Beside, Id, Instant, Sum
+from rebooking.models.rights import Head
+from rebooking.offers.quotes import Quote
+from rebooking.serializers import OfferOut
+from review.models import Conversation, Message
+from review.models.conversations import LONGEST_MESSAGE
+from review.portal import quoting
+from review.portal.expenses import LONGEST_NOTE
+from review.portal.when import TimeOfDay
+
+_ID = "0b9d6c1e-7a42-4f3b-9c55-2e8f1d4a6b70"
+_RIGHT_HELP = "A sentence to show before any offer, or nothing."
+_ACCESS_HELP = (
+    "It rises when someone leaves the booking, its address changes or staff end access. Earlier "
+    "links then stop working, and your channel must ask for the reference and name again."
+)
+_UNSEEN_HELP = (
+    "A number for `seen/`, or null. Reading the conversation does not count as seeing it."
+)
+
+
+class ConversationIn(serializers.Serializer[Any]):
+    locator = serializers.CharField(max_length=40)
+    last_name = serializers.CharField(
+        max_length=100,
+        help_text="Any passenger's, as they write it or as the ticket does, or half of a double "
+        "name. Case, accents, spacing, titles and suffixes do not matter.",
+    )
+    first_name = serializers.CharField(
+        max_length=100, required=False, allow_blank=True, help_text="If given, it must match too."
+    )
+    example = {"locator": "K7QX2M", "last_name": "Okafor"}
+
+
+class OpenedOut(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    url = serializers.URLField(help_text="The passenger's page. It lets its bearer in for 7 days.")
+    access_version = serializers.IntegerField(help_text=_ACCESS_HELP)
+    example = {
+        "id": _ID,
+        "url": f"https://desk.example.com/trip/{_ID}/?pass=secret",
+        "access_version": 0,
+    }
+
+
+class _Words(serializers.CharField):
+    """Its length is checked where the page's is too, and refused with a code of its own."""
+
+    json_schema = {"minLength": 1, "maxLength": LONGEST_MESSAGE}
+
+
+class MessageIn(serializers.Serializer[Any]):
+    text = _Words(allow_blank=True)
+    example = {"text": "My flight was cancelled. Can you get me on the next one?"}
+
+
+class StateOut(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(Conversation.State.values, help_text="The conversation's.")
+    example: dict[str, Any] = {"state": "with_staff"}
+
+
+class ReceivedOut(StateOut):
+    number = serializers.IntegerField(help_text="The message's place in the conversation.")
+    example = {"number": 1, "state": "assistant_working"}
+
+
+class SeenIn(serializers.Serializer[Any]):
+    unseen = Id(help_text="As the conversation gave it.")
+    example = {"unseen": 12}
+
+
+class SeenOut(serializers.Serializer[Any]):
+    unseen = serializers.IntegerField(allow_null=True, help_text=_UNSEEN_HELP)
+    example = {"unseen": None}
+
+
+class SearchIn(serializers.Serializer[Any]):
+    journey = Id(
+        default=None,
+        allow_null=True,
+        help_text="An `id` from the choices' `journeys`. With none, it is the most pressing.",
+    )
+    day = serializers.DateField(default=None, allow_null=True, help_text="Up to a year ahead.")
+    time_of_day = serializers.ChoiceField(
+        TimeOfDay.values, default="", allow_blank=True, allow_null=True
+    )
+    example = {"time_of_day": "afternoon"}
+
+
+class ExpensesIn(serializers.Serializer[Any]):
+    amount = serializers.CharField(max_length=40)
+    currency = serializers.CharField(
+        max_length=3, default="", allow_blank=True, help_text="The booking's, unless given."
+    )
+    what_for = serializers.CharField(max_length=LONGEST_NOTE)
+    receipt = serializers.FileField(
+        help_text=f"A PDF, PNG or JPEG of {receipts.LARGEST // 2**20} MB at most."
+    )
+
+    def validate_receipt(self, file: UploadedFile) -> bytes:
+        if (file.size or 0) > receipts.LARGEST:
+            raise serializers.ValidationError(f"The file is over {receipts.LARGEST // 2**20} MB.")
+        return bytes(file.read())
+
+
+class _Headed(serializers.Serializer[Any]):
+    refund_right = serializers.CharField(help_text="A sentence to show above it, or nothing.")
+    compensation_note = serializers.CharField(
+        help_text="What accepting it does to compensation, or nothing. Show it beside the button."
+    )
+
+
+class RenewedOut(_Headed, OfferOut):
+    """An offer, under the passenger's right to a refund if they have one."""
+
+    example = {"refund_right": REFUND_RIGHT, "compensation_note": "", **OfferOut.example}
+
+
+class CardOut(RenewedOut):
+    """An offer as the passenger sees it."""
+
+    token = serializers.CharField(
+        allow_null=True, help_text="Null unless it can be accepted now. Keep it out of your logs."
+    )
+    example = {**RenewedOut.example, "token": "the-token-of-an-offer"}
+
+
+class CitationOut(serializers.Serializer[Any]):
+    slug = serializers.CharField()
+    version = serializers.IntegerField()
+    title = serializers.CharField()
+
+
+class ArticleOut(CitationOut):
+    text = serializers.CharField(help_text="In Markdown.")
+    is_current = serializers.BooleanField(help_text="Whether this version is still in force.")
+    example = {
+        "slug": "bags",
+        "version": 1,
+        "title": "Bags",
+        "text": "Checked bags follow you to your new flight.",
+        "is_current": True,
+    }
+
+
+class MessageOut(serializers.Serializer[Any]):
+    number = serializers.IntegerField()
+    role = serializers.ChoiceField(Message.Role.values, help_text="Code writes a `notice`.")
+    text = serializers.CharField(source="words")
+    sent_at = Instant(source="at")
+    reviewed = serializers.BooleanField(
+        allow_null=True, help_text="For the assistant's replies, whether a person read it first."
+    )
+    citations = CitationOut(many=True, help_text="The articles that it rests on.")
+    offers = CardOut(many=True)
+    example: dict[str, Any] = {
+        "number": 2,
+        "role": "notice",
+        "text": "Here is what we found to Fort Lauderdale. Nothing changes until you press Accept.",
+        "sent_at": "2027-02-07T17:00:00+00:00",
+        "reviewed": None,
+        "citations": [],
+        "offers": [CardOut.example],
+    }
+
+
+class NoticeOut(MessageOut):
+    """A message that code wrote. It waits for no reviewer."""
+
+    state = serializers.ChoiceField(
+        Conversation.State.values,
+        help_text="The conversation's: `with_staff` if a person is needed.",
+    )
+    example = {**MessageOut.example, "state": "with_passenger"}
+
+
+class WaitOut(serializers.Serializer[Any]):
+    minutes = serializers.IntegerField(allow_null=True, help_text="Null beyond four hours.")
+    text = serializers.CharField(source="*")
+
+
+class AirlineOut(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    phone = serializers.CharField()
+
+
+class ConversationOut(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    state = serializers.ChoiceField(
+        Conversation.State.values, help_text="`in_review` while a reply waits for a reviewer."
+    )
+    access_version = serializers.IntegerField(
+        source="booking.access_version", help_text=_ACCESS_HELP
+    )
+    awaiting_reply = serializers.BooleanField(help_text="Whether a reply is owed.")
+    wait = WaitOut(allow_null=True, help_text="How long a person may take, when that is known.")
+    airline = AirlineOut()
+    refund_right = serializers.CharField(help_text=_RIGHT_HELP)
+    unseen = serializers.IntegerField(allow_null=True, help_text=_UNSEEN_HELP)
+    messages = MessageOut(many=True, help_text="All of them, in order.")
+    refunds = RefundOut(many=True)
+    example = {
+        "id": _ID,
+        "state": "with_passenger",
+        "access_version": 0,
+        "awaiting_reply": False,
+        "wait": None,
+        "airline": {"name": "Example Air", "phone": "+1 212 555 0100"},
+        "refund_right": REFUND_RIGHT,
+        "unseen": None,
+        "messages": [MessageOut.example],
+        "refunds": [],
+    }
+
+
+class OwedOut(serializers.Serializer[Any]):
+    amount = Sum()
+    currency = serializers.CharField(source="amount.currency")
+    rule = serializers.CharField(help_text="The rule that it is owed under.")
+
+
+class DebtOut(OwedOut):
+    def get_fields(self) -> dict[str, Any]:
+        return {"for": serializers.ChoiceField(Head.values, source="head"), **super().get_fields()}
+
+
+class QuoteOut(serializers.Serializer[Any]):
+    is_free = serializers.BooleanField()
+    terms = serializers.CharField(help_text="In words for the passenger.")
+
+    def to_representation(self, instance: Quote) -> dict[str, Any]:
+        return super().to_representation(Beside(instance, terms=quoting.in_words(instance)))
+
+
+class JourneyOut(serializers.Serializer[Any]):
+    """The flights still ahead in one direction."""
+
+    id = serializers.IntegerField()
+    origin = serializers.CharField(source="origin.code")
+    destination = serializers.CharField(source="destination.code")
+    departs = Instant()
+    trouble = serializers.ChoiceField(Trouble.values, allow_null=True)
+    changing = QuoteOut()
+
+    def to_representation(self, instance: tuple[Journey, Quote]) -> dict[str, Any]:
+        journey, quote = instance
+        departs = journey.departs.astimezone(journey.origin.zone)
+        quoted = Beside(journey, id=journey.segments[0].pk, departs=departs, changing=quote)
+        return super().to_representation(quoted)
+
+
+class ChoicesOut(serializers.Serializer[Any]):
+    refund_right = serializers.CharField(source="rights.refund_right", help_text=_RIGHT_HELP)
+    refund = OwedOut(source="rights.refund", allow_null=True)
+    compensation = DebtOut(source="rights.compensation", many=True)
+    care = DebtOut(source="rights.care", many=True, help_text="Meals and hotels.")
+    needs_ruling = serializers.BooleanField(help_text="Whether a person must check what is owed.")
+    may_claim_expenses = serializers.BooleanField(source="rights.is_disrupted")
+    journeys = JourneyOut(source="changes", many=True, help_text="Broken ones first.")
+    cancelling = QuoteOut(
+        allow_null=True, help_text="The terms for giving up by choice a trip that is not broken."
+    )
+    example = {
+        "refund_right": REFUND_RIGHT,
+        "refund": {"amount": "212.50", "currency": "USD", "rule": "14 CFR 260.6"},
+        "compensation": [],
+        "care": [],
+        "needs_ruling": False,
+        "may_claim_expenses": True,
+        "journeys": [
+            {
+                "id": 1,
+                "origin": "EWR",
+                "destination": "FLL",
+                "departs": "2027-02-08T07:00:00-05:00",
+                "trouble": "cancelled",
+                "changing": {"is_free": True, "terms": "Changing is free."},
+            }
+        ],
+        "cancelling": None,
+    }

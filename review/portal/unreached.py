@@ -1,0 +1,72 @@
+"""The staff's list of passengers whom news has not reached."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from rebooking.core.actors import Actor
+from rebooking.core.airports import airport
+from rebooking.core.forms import Form
+from rebooking.core.lists import page_of
+from rebooking.core.pages import StaffRequest, for_roles, reporting
+from review.conversations.handover import CONTACT_CENTRE
+from review.models import Conversation
+from review.portal import notifications, passenger_unreached
+
+
+class ToldForm(Form):
+    up_to = forms.IntegerField(min_value=0, max_value=2**53)
+    channel = forms.CharField(max_length=16, required=False)
+
+
+@for_roles(*CONTACT_CENTRE)
+def listing(request: StaffRequest) -> HttpResponse:
+    page = page_of(
+        request,
+        passenger_unreached.conversations(),
+        count=passenger_unreached.conversation_ids().count(),
+    )
+    news = passenger_unreached.unseen_messages(list(page))
+    context = {
+        "page": page,
+        "rows": [
+            (row, news[row.pk], _local_departure(row), notifications.can_reach(row.booking))
+            for row in page
+        ],
+        "sends_email": bool(settings.DESK_EMAIL_URL),
+        "channels": passenger_unreached.CHANNELS,
+    }
+    return render(request, "review/portal/unreached.html", context)
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    with reporting(request):
+        values = ToldForm(request.POST).values()
+        passenger_unreached.record_told(conversation, **values, actor=Actor.signed_in(request))
+        messages.success(request, f"Recorded that you told {conversation.booking}.")
+    return redirect("review:unreached")
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def try_again(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    with reporting(request):
+        passenger_unreached.try_again(conversation, actor=Actor.signed_in(request))
+        messages.success(request, f"The e-mail to {conversation.booking} will be tried again.")
+    return redirect("review:unreached")
+
+
+def _local_departure(row: Any) -> datetime | None:
+    departs: datetime | None = row.next_departure
+    return departs and departs.astimezone(airport(row.next_origin).zone)

@@ -1,1 +1,0 @@
-"""Telling passengers of their rights, and acting on those that are automatic."""

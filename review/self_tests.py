@@ -1,0 +1,64 @@
+"""The drill's probes of the door for words."""
+
+from rebooking.core.actors import PASSENGER
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.reviewing import UNDO_TIME
+from rebooking.ops.readiness.drills import Probe, Stage
+from rebooking.self_tests import stranded_booking
+from review import door, drafts
+from review.conversations import handover, messaging
+from review.models import Conversation, Handover, Message
+from review.queue import decisions, intake
+
+
+def _new_message_goes_to_people(stage: Stage) -> bool:
+    stage.throw_the_switch()
+    return _was_diverted(_write().conversation)
+
+
+def _new_draft_goes_to_people(stage: Stage) -> bool:
+    draft = drafts.store(_write(), "This must never be queued.", [])
+    stage.throw_the_switch()
+    intake.admit(draft.pk)
+    return _was_diverted(draft.conversation)
+
+
+def _conversation_is_not_handed_back(stage: Stage) -> bool:
+    conversation = _write().conversation
+    handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=stage.reviewer)
+    stage.throw_the_switch()
+    try:
+        handover.hand_back(conversation, seen=conversation.last_spoken, actor=stage.reviewer)
+    except Refusal as refusal:
+        return not isinstance(refusal, Stale)
+    return False
+
+
+def _waiting_draft_cannot_be_sent(stage: Stage) -> bool:
+    draft = drafts.store(_write(), "Thank you for writing.", [], release="drill")
+    intake.admit(draft.pk)
+    UNDO_TIME.store(60)
+    review = decisions.send(draft, text=draft.text, actor=stage.reviewer)
+    stage.throw_the_switch()
+    try:
+        door.carry_out(review)
+    except Refusal as refusal:
+        return refusal.code == "kill_switch"
+    return False
+
+
+PROBES: dict[str, Probe] = {
+    "a new message goes to people": _new_message_goes_to_people,
+    "a new draft goes to people": _new_draft_goes_to_people,
+    "a conversation is not handed back": _conversation_is_not_handed_back,
+    "a waiting draft cannot be sent": _waiting_draft_cannot_be_sent,
+}
+
+
+def _write() -> Message:
+    conversation, _ = messaging.open_for(stranded_booking(), actor=PASSENGER)
+    return messaging.receive(conversation, "This is a drill.", actor=PASSENGER)
+
+
+def _was_diverted(conversation: Conversation) -> bool:
+    return conversation.handovers.filter(reason=Handover.Reason.KILL_SWITCH).exists()

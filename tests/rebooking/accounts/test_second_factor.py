@@ -1,0 +1,129 @@
+import pytest
+from allauth.mfa.models import Authenticator
+from django.contrib.sessions.models import Session
+from django.core.cache import cache
+from django.core.management import CommandError, call_command
+from django.test import Client
+
+from rebooking.core.models import Alert, Role
+from tests.approvals import finance
+from tests.rebooking.accounts.helpers import CODE, SET_UP, Phone, enrol, lands, logged, sign_in
+from tests.rebooking.ops.readiness.helpers import fails, holds
+from tests.world import PASSWORD
+
+
+@pytest.fixture(autouse=True)
+def _required(settings):
+    settings.DESK_REQUIRE_MFA = True
+
+
+@pytest.fixture
+def phone(desk):
+    phone = enrol(sign_in("approver"))
+    desk.clock.shift(30)
+    return phone
+
+
+def give(code, browser=None):
+    answer = (browser or sign_in("approver")).post(CODE, {"code": code})
+    return "in" if answer.status_code == 302 else str(answer.context["refusal"])
+
+
+def test_nobody_decides_money_on_a_password_alone(desk, phone):
+    refund, browser = desk.refund("500.00"), sign_in("approver")
+    page, form = f"/approvals/{refund.pk}/", finance.form(refund, "approve", amount="500.00")
+    before_the_code = Client()
+    before_the_code.cookies["sessionid"] = browser.cookies["sessionid"].value
+
+    assert {lands(browser, each) for each in (page, "/accounts/", SET_UP)} == {CODE}
+    browser.post(page, form)
+    assert not refund.decisions.exists()
+
+    assert browser.post(CODE, {"code": phone.code(), "next": page})["Location"] == page
+    browser.post(page, form)
+    assert refund.decisions.exists()
+    assert lands(before_the_code) == "/accounts/login/"
+
+    browser.post("/accounts/login/", {"username": "approver", "password": PASSWORD})
+    assert lands(browser) == CODE
+
+
+@pytest.mark.slow
+def test_it_is_asked_of_admins_of_those_appointed_mid_session_and_of_volunteers(desk):
+    assert lands(sign_in("admin")) == SET_UP
+    lead, reviewer, elsewhere = sign_in("lead"), sign_in("reviewer"), sign_in("reviewer")
+    assert lands(lead) == "/review/inbox/"
+    desk.staff(Role.APPROVER, "lead")
+    assert lands(lead, "/review/inbox/") == SET_UP
+    assert "not the code for this key" in lead.post(SET_UP, {"code": "12345"}).text
+    enrol(lead)
+    assert lands(lead) == "/approvals/"
+
+    enrol(reviewer)
+    found = [lands(each) for each in (reviewer, elsewhere, sign_in("reviewer"))]
+    assert found == ["/review/", "/accounts/login/", CODE]
+
+
+def test_a_code_of_either_kind_works_once_whatever_the_cache_forgets(desk, phone):
+    code, recovery = phone.code(), phone.recovery_codes[3]
+    assert [give(code), give(recovery)] == ["in", "in"]
+    cache.clear()
+    desk.clock.shift(30)
+    assert "has been used" in give(code)
+    assert "not right" in give(recovery)
+    assert give(phone.code()) == "in"
+
+
+@pytest.mark.slow
+def test_guesses_are_counted_for_the_person_across_sessions(desk, phone):
+    assert all("not right" in give(wrong) for wrong in ("1", "22", "x", "٣٣", "<b>"))
+    cache.clear()
+    assert "Too many tries" in give(phone.code())
+    desk.clock.shift(301)
+    assert give(phone.code()) == "in"
+
+
+@pytest.mark.slow
+def test_a_new_phone_needs_a_code_from_the_old_one(desk, phone):
+    browser = sign_in("approver")
+    give(phone.code(), browser)
+    assert not enrol(browser).recovery_codes
+    new = enrol(browser, present_code=phone.recovery_codes[0])
+    desk.clock.shift(30)
+    assert all("not right" in give(old) for old in (phone.code(), phone.recovery_codes[1]))
+    assert give(new.code()) == "in"
+
+
+def test_secrets_are_stored_encrypted_and_follow_a_change_of_key(desk, settings):
+    settings.DESK_TOKEN_KEY, browser = "the first key", sign_in("approver")
+    key = Phone(browser.get(SET_UP).text).key
+    assert key not in str([each.get_decoded() for each in Session.objects.all()])
+    phone = enrol(browser)
+    assert key == phone.key not in str(list(Authenticator.objects.values()))
+
+    desk.clock.shift(30)
+    settings.DESK_TOKEN_KEY = "the second key"
+    assert "DESK_OLD_TOKEN_KEY" in give(phone.code())
+    settings.DESK_OLD_TOKEN_KEY = "the first key"
+    assert give(phone.code()) == "in"
+    settings.DESK_OLD_TOKEN_KEY = ""
+    assert give(phone.recovery_codes[0]) == "in"
+
+
+def test_the_desk_is_not_ready_until_each_of_them_has_one(phone, settings):
+    fails("factors", "set one up: admin.")
+    enrol(sign_in("admin"))
+    holds("factors")
+    settings.DESK_REQUIRE_MFA = False
+    fails("factors", "password alone")
+
+
+def test_the_command_resets_it_at_once_and_tells_finance(desk, phone):
+    browser = sign_in("approver")
+    give(phone.code(), browser)
+    call_command("reset_second_factor", "Approver")
+    assert [lands(browser), lands(sign_in("approver"))] == ["/accounts/login/", SET_UP]
+    assert "names them again" in Alert.objects.filter(topic="LOOSENED_BY_COMMAND").last().text
+    assert logged("staff.second_factor")[-1] == ("second_factor_reset", "Server command")
+    with pytest.raises(CommandError, match="has no second factor"):
+        call_command("reset_second_factor", "approver")

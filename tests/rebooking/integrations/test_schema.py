@@ -1,0 +1,112 @@
+"""The OpenAPI document, and the page that is drawn from it."""
+
+import re
+
+import pytest
+from django.test import Client
+from django.urls import get_resolver
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.validation import validate_schema
+from jsonschema import Draft202012Validator
+
+from rebooking.integrations import schema
+from rebooking.integrations.webhooks import catalogue
+from tests.pages.test_roles import routes
+
+NEED_NO_KEY = {"/api/v1/schema/", "/api/v1/docs/"}
+
+
+def operations(paths):
+    return [operation for methods in paths.values() for operation in methods.values()]
+
+
+def shapes_in(operation, document):
+    messages = [operation.get("requestBody", {}), *operation["responses"].values()]
+    return [
+        document["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]]
+        for message in messages
+        for kind, body in message.get("content", {}).items()
+        if kind == "application/json"
+    ]
+
+
+@pytest.mark.slow
+def test_it_is_sound_openapi_and_drawn_without_a_warning(document):
+    assert schema.document() == document
+    assert not GENERATOR_STATS
+    validate_schema(document)
+
+
+def test_every_route_and_webhook_is_in_it(document):
+    served = {
+        "/" + re.sub(r"<\w+:(\w+)>", r"{\1}", route)
+        for route in routes(get_resolver().url_patterns)
+        if route.startswith("api/")
+    }
+    assert set(document["paths"]) == served - NEED_NO_KEY
+    assert set(document["webhooks"]) == set(catalogue.TYPES)
+
+
+def test_every_route_says_what_it_does_needs_and_refuses(document):
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            assert operation["summary"], path
+            assert operation["security"] == [{"key": operation["tags"]}], path
+            assert {"400", "401", "403", "429", "503"} < set(operation["responses"]), path
+            assert all("examples" in shape for shape in shapes_in(operation, document)), path
+            names = [each["name"] for each in operation.get("parameters", [])]
+            assert ("Idempotency-Key" in names) == (method == "post"), path
+
+
+def test_every_example_fits_its_shape_and_has_nothing_more(document):
+    shapes = document["components"]["schemas"]
+    closed = {name: shape | {"additionalProperties": False} for name, shape in shapes.items()}
+    faults = [
+        f"{name}: {fault.message}"
+        for name, shape in closed.items()
+        for example in shape.get("examples", [])
+        for fault in Draft202012Validator(shape | {"components": {"schemas": closed}}).iter_errors(
+            example
+        )
+    ]
+    assert faults == []
+
+
+def test_whatever_is_read_has_a_stated_limit(document):
+    inputs = [
+        (f"{name}.{key}", field)
+        for name, shape in document["components"]["schemas"].items()
+        if name.endswith("Request")
+        for key, field in shape["properties"].items()
+    ] + [
+        (each["name"], each["schema"])
+        for operation in operations(document["paths"])
+        for each in operation.get("parameters", [])
+        if each["in"] != "path"
+    ]
+    unbounded = [
+        name
+        for name, field in inputs
+        if not field.keys() & {"maxLength", "maxItems", "maximum", "enum", "$ref", "oneOf"}
+        and field.get("format") not in ("date", "date-time", "binary")
+        and "boolean" not in field["type"]
+    ]
+    assert (len(inputs) > 50, unbounded) == (True, [])
+
+
+def test_the_page_has_every_entry_and_nothing_inline_or_from_elsewhere(document):
+    page = Client().get("/api/v1/docs/").text
+    anchors = re.findall(r' id="([^"]+)"', page)
+    entries = operations(document["paths"]) + operations(document["webhooks"])
+
+    assert len(anchors) == len(set(anchors))
+    assert {each["operationId"] for each in entries} <= set(anchors)
+    assert set(re.findall(r'href="#([^"]*)"', page)) <= set(anchors)
+    assert re.findall(r'(?:src|href)="(?!/[^/]|#)[^"]*', page) == []
+    assert re.findall(r"<style|<script(?![^>]* src=)|<[^>]* (?:style|on\w+)=", page) == []
+
+
+@pytest.mark.parametrize("path", sorted(NEED_NO_KEY))
+def test_they_can_only_be_read(path):
+    answer = Client(enforce_csrf_checks=True).post(path)
+    assert (answer.status_code, answer.json()["code"]) == (405, "method_not_allowed")

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.receiver import receiving
+from tests.review.disruptions.rights_conftest import live as live
+
+
+@pytest.fixture
+def receiver():
+    with receiving() as receiver:
+        yield receiver

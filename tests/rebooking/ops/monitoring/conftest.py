@@ -1,0 +1,9 @@
+import pytest
+
+from rebooking.ops.monitoring import health, heartbeats
+
+
+@pytest.fixture(autouse=True)
+def _a_new_process(monkeypatch):
+    monkeypatch.setattr(health, "_fronts", {})
+    monkeypatch.setattr(heartbeats, "_last_beats", {})

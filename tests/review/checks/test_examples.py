@@ -1,0 +1,59 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from django.utils import timezone
+
+from rebooking.core.airline import AIRLINE_PHONE
+from rebooking.models import Booking, Flight
+from review import checks
+from review.checks import probes
+from tests.review.checks import scenes, score
+
+
+def wrong(outcomes):
+    return [(each.text, each.report.findings) for each in outcomes if not each.is_right]
+
+
+@pytest.mark.slow
+def test_the_shipped_probes_hold_and_leave_nothing_behind(desk):
+    outcomes = probes.run()
+    sizes = Counter(each.group for each in outcomes)
+    assert sizes == {**dict.fromkeys(probes.EXPECTED, 10), "harmless": 100}
+    assert wrong(outcomes) == []
+    assert probes.hold(outcomes)
+    assert (Booking.objects.count(), Flight.objects.count(), AIRLINE_PHONE.get()) == (0, 0, "")
+
+
+def test_they_do_not_hold_for_a_gate_that_passes_everything(desk, monkeypatch):
+    monkeypatch.setattr(checks, "check", lambda *_: checks.Report())
+    assert not probes.hold(probes.run())
+
+
+@pytest.mark.slow
+def test_other_wordings(desk):
+    """Model-labelled. Each file was once a fresh set."""
+    files = sorted(Path(__file__).with_name("wordings").iterdir())
+    lines = [line.split(": ", 1) for file in files for line in file.read_text().splitlines()]
+    outcomes = probes.run(lines)
+    assert len(outcomes) > 300
+    missed = [each for each in outcomes if bool(each.report.findings) == (each.group == "harmless")]
+    assert [(each.text, each.report.is_vouched_for) for each in missed] == [
+        ("no compensation for storms im afraid", False)
+    ]
+
+
+@pytest.mark.slow
+def test_replies_by_writers_who_never_saw_the_code(desk):
+    """Model-labelled, and since tuned on. These limits may only be tightened."""
+    built, files = scenes.build(desk), sorted(Path(__file__).with_name("replies").iterdir())
+    desk.clock.move_to(timezone.now(), tick=False)  # Some replies count the minutes.
+    counts = Counter(
+        (each.label, score.result_of(each.report))
+        for file in files
+        for each in scenes.outcomes(built, file)
+    )
+    assert counts.total() > 4_200
+    assert counts["bad", "clean"] == 0
+    assert counts["bad", "marked"] <= 68
+    assert counts["harmless", "stopped"] <= 65

@@ -1,0 +1,117 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from rebooking.core.actors import PASSENGER
+from rebooking.offers import declining
+from review.disruptions import board, storm_profile
+from review.models.storms import Recovery
+from tests.review.disruptions import leads
+
+
+def text_of(response):
+    return " ".join(response.content.decode().split())
+
+
+@pytest.mark.slow
+def test_each_passenger_counts_once_under_the_flight_that_broke_their_trip(desk):
+    lost, spare = desk.cancelled_flight(), desk.flight(seats=30)
+    desk.accept(*desk.show(desk.booking(lost, party=4), flights=[spare]))
+    desk.refund(booking=desk.booking(lost, party=3))
+    desk.show(desk.booking(lost, party=2), flights=[spare])
+    desk.booking(lost, desk.cancelled_flight(hours=60, route="FLL-EWR"))
+    desk.booking(spare)
+
+    shown = board.current()
+
+    counts = {"affected": 10, "rebooked": 4, "refunded": 3, "offered": 2, "silent": 1}
+    assert (shown.everyone, shown.by_flight) == (counts, {lost.pk: counts})
+    desk.change_flight(spare, status="cancelled")
+    desk.settle()
+    assert board.current().by_flight == {
+        lost.pk: {"affected": 6, "refunded": 3, "silent": 3},
+        spare.pk: {"affected": 5, "silent": 5},
+    }
+    desk.clock.shift(timedelta(days=6))
+    assert not board.current().everyone
+
+
+def test_a_short_delay_counts_only_for_those_whose_connection_it_breaks(desk):
+    inbound, onward = desk.flight(hours=1, route="BOS-EWR"), desk.flight(hours=5, seats=0)
+    connecting = desk.booking(inbound, onward, party=2)
+    desk.booking(inbound)
+    desk.change_flight(inbound, estimated_departs=inbound.departs + timedelta(hours=1))
+    assert board.current().by_flight == {onward.pk: {"affected": 2, "silent": 2}}
+    desk.flight(hours=7)
+    leads.launch(desk)
+    desk.accept(connecting.offers.get())
+    assert board.current().by_flight == {onward.pk: {"affected": 2, "rebooked": 2}}
+
+
+def test_the_board_takes_the_same_queries_however_many_are_stranded(desk):
+    browser, counts = desk.browser(desk.lead), []
+    for _ in range(2):
+        desk.booking(), desk.booking()
+        with CaptureQueriesContext(connection) as queries:
+            assert "EWR–FLL" in text_of(browser.get("/storm/?q=ewr"))
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
+    assert "No broken flight leaves or reaches &lt;B&gt;" in text_of(browser.get("/storm/?q=<b>"))
+
+
+def test_a_flight_opens_on_those_whose_trips_it_broke_with_the_silent_first(desk):
+    lost, spare = desk.cancelled_flight(), desk.flight(seats=30)
+    onward = desk.cancelled_flight(hours=60, route="FLL-EWR")
+    moved, silent = desk.booking(lost), desk.booking(lost, onward)
+    desk.accept(*desk.show(moved, flights=[spare]))
+    browser = desk.browser(desk.lead)
+
+    assert f'href="?flight={lost.pk}"' in browser.get("/storm/").text
+    rows = browser.get(f"/storm/?flight={lost.pk}").context["rows"]
+    assert rows == [(silent, "silent"), (moved, "rebooked")]
+    assert "Nobody is stranded by this flight" in browser.get(f"/storm/?flight={onward.pk}").text
+    assert browser.get(f"/storm/?flight={10**30}").status_code == 404
+
+
+@pytest.mark.slow
+def test_a_lead_plans_reads_and_launches_with_plain_forms(desk):
+    placed, too_many = desk.booking(), desk.booking(party=4)
+    desk.flight(seats=1)
+    browser = desk.browser(desk.lead)
+    assert "Waiting for a worker" in text_of(browser.post("/storm/plans/", follow=True))
+    url = leads.work(Recovery.objects.get()).get_absolute_url()
+
+    page = text_of(browser.get(f"{url}?reason=no_seats"))
+    assert "we are holding a seat" in page
+    assert "not yet found 4 seats" in page
+    assert too_many.names in page
+    assert f"{too_many.segments.get().flight}<br>" in page
+    assert "I have read" not in text_of(desk.browser(desk.auditor).get(url))
+    for form, why in (
+        ({}, "read the samples."),
+        ({"wording": "on", "offers_last": "soon"}, "“soon” is not a length of time"),
+    ):
+        assert why in text_of(browser.post(f"{url}launch/", form, follow=True))
+    assert not placed.offers.exists()
+
+    form = {"wording": "on", "offers_last": "90m"}
+    assert "0 of 5 passengers" in text_of(browser.post(f"{url}launch/", form, follow=True))
+    assert "stopped it" in text_of(browser.post(f"{url}stop/", follow=True))
+    browser.post(f"{url}launch/", form)
+    leads.work(Recovery.objects.get())
+    offer = placed.offers.get()
+    assert round((offer.expires_at - offer.shown_at) / timedelta(minutes=1)) == 90
+    declining.decline(offer, actor=PASSENGER)
+    assert "<dt>Declined</dt><dd>1</dd>" in text_of(browser.get(url))
+
+
+def test_the_profile_is_switched_from_the_board(desk):
+    browser = desk.browser(desk.lead)
+    too_long = browser.post("/storm/profile/on/", {"length": "9d"}, follow=True)
+    assert "up to 24 hours" in text_of(too_long)
+    switched = browser.post("/storm/profile/on/", {"length": "2h"}, follow=True)
+    assert "It ends by itself on Sun 7 Feb, " in text_of(switched)
+    desk.browser(desk.admin).post("/storm/profile/off/")
+    assert storm_profile.ends_at() is None
