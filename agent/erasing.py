@@ -3,8 +3,7 @@
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from agent.models import Turn
-from agent.models.evaluations import Evaluation, MadeCase, Result
+from agent.models import Evaluation, MadeCase, Result, Turn
 from rebooking.privacy import inventory
 from rebooking.privacy.inventory import Bookings, Goes, Waits
 

@@ -1,6 +1,7 @@
 from celery import shared_task
 
-from agent import capacity
+from agent import turns
+from agent.evaluation import runs
 from agent.turns import TASK
 
 
@@ -8,5 +9,10 @@ from agent.turns import TASK
 def take_turn(turn_id: int) -> None:
     from agent.runtime import loop  # Slow to import, and of no use to web or desk processes.
 
-    with capacity.at_work():
+    with turns.at_work():
         loop.run(turn_id)
+
+
+@shared_task(name=runs.TASK)
+def run(evaluation_id: int) -> None:
+    runs.take_up(evaluation_id)

@@ -1,28 +1,69 @@
 """Beginning and ending turns, and keeping a turn that is no longer wanted from having effects."""
 
+# MERGED: The three writes that every round makes.
+
+# MERGED: A few turns at a time work, while any number wait for their model. Only a turn at work
+# MERGED: has a database connection. Turns that arrive faster than they can be done wait here
+# MERGED: before they take a lease, so overload is a queue and not a hundred slow turns.
+
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
-from django.db import transaction
-from django.db.models import Exists
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from agent import round_writes
 from agent.models import Rollout, Step, Turn
-from rebooking.core import events, jobs, kill_switch, policy
+from rebooking.core import events, jobs, policy, policy_kinds
 from rebooking.core.actors import ASSISTANT, DESK, Actor
+from rebooking.core.models import PolicyValue
+from rebooking.core.policy import KILL_SWITCH
 from review import drafts
 from review.conversations import handover
 from review.conversations.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
 
+MOST_MESSAGES = 20
+
+
 TASK = "agent.take_turn"
 _RUNG_A_SWEEP = 25
 _ROLLED_BACK = Rollout.State.ROLLED_BACK
 _USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
+
+
+_IS_WANTED = Exists(
+    Message.objects.filter(
+        pk=OuterRef("message"), conversation__state=Conversation.State.ASSISTANT_WORKING
+    )
+)
+_IS_KILLED = Exists(PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1))
+
+
+AT_WORK = 4
+
+_places = threading.BoundedSemaphore(AT_WORK)
+_way_in = threading.Lock()
+"""One newcomer waits for a place at a time, so a turn whose lease is running gets back soon."""
+_this_thread = threading.local()
+
+
+def said_up_to(last: Message) -> list[Message]:
+    """What was really said, edits included. Drafts that were never sent are not part of it."""
+    said = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
+    latest = said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES]
+    return list(takewhile(lambda each: each.text, latest))[::-1]  # Nothing from before an erasure.
+
+
+def unanswered(said: list[Message]) -> list[str]:
+    """What the passenger has written since they last had a reply, oldest first."""
+    latest_first = takewhile(lambda each: each.role == Message.Role.PASSENGER, reversed(said))
+    return [each.text for each in latest_first][::-1]
 
 
 class TurnOver(Exception):
@@ -55,7 +96,7 @@ def make_way(turn: Turn) -> None:
 
 def keep(turn: Turn, length: timedelta) -> None:
     """Renew the lease in one query, for a step that has no effect outside the turn."""
-    if not round_writes.renew_lease(turn, timezone.now() + length):
+    if not renew_lease(turn, timezone.now() + length):
         with still_wanted(turn):
             pass
 
@@ -64,12 +105,12 @@ def keep(turn: Turn, length: timedelta) -> None:
 def still_wanted(turn: Turn) -> Iterator[None]:
     """A transaction for one step, entered only while the turn is this worker's and is needed."""
     conversation = turn.message.conversation
-    with transaction.atomic(), policy.read_once():
+    with transaction.atomic(), policy_kinds.read_once():
         conversation.lock()
         if conversation.state != Conversation.State.ASSISTANT_WORKING:
             end(turn, Turn.Outcome.OVERTAKEN)
         else:
-            is_killed = kill_switch.is_thrown()  # First: its lock also holds off a rollback.
+            is_killed = policy.is_thrown()  # First: its lock also holds off a rollback.
             match _is_rolled_back(turn):
                 case None:
                     pass
@@ -118,3 +159,42 @@ def _is_rolled_back(turn: Turn) -> bool | None:
     """Return None once the turn has ended, or has passed to another worker."""
     rolled_back = Rollout.objects.filter(pk=turn.rollout_id or 0, state=_ROLLED_BACK)
     return jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True).first()
+
+
+def renew_lease(turn: Turn, until: datetime) -> bool:
+    """Only while the turn is this worker's, its reply is wanted, and the kill switch is off."""
+    # A join would move the lease's own conditions into a subquery, which PostgreSQL does not
+    # check again after waiting for whoever is overtaking the turn.
+    wanted = jobs.still_leased(turn).filter(_IS_WANTED, ~_IS_KILLED)
+    return bool(wanted.update(leased_until=until, wake_at=until))
+
+
+@contextmanager
+def at_work() -> Iterator[None]:
+    with _way_in:
+        _places.acquire()
+    _this_thread.has_a_place = True
+    try:
+        yield
+    finally:
+        _this_thread.has_a_place = False
+        _give_back_the_connection()
+        _places.release()
+
+
+@contextmanager
+def waiting_for_the_model() -> Iterator[None]:
+    if not getattr(_this_thread, "has_a_place", False):
+        yield
+        return
+    _give_back_the_connection()
+    _places.release()
+    try:
+        yield
+    finally:
+        _places.acquire()
+
+
+def _give_back_the_connection() -> None:
+    if getattr(connection, "pool", None):
+        connection.close()

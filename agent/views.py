@@ -10,11 +10,69 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from agent import tracing
+from agent.language import loading, retrieval
 from agent.models import Step, Turn
-from rebooking.core import events, history
+from agent.prompts import brief
+from agent.runtime import catalogue
+from rebooking.core import history
 from rebooking.core.models import Event, Role
 from rebooking.core.pages import StaffRequest, for_roles
+from review.articles import markup
 from review.models import Conversation
+
+_NEAREST_SHOWN = 6
+
+
+@for_roles(Role.ADMIN)
+def assistant_page(request: StaffRequest) -> HttpResponse:
+    from agent.tools.manifest import (  # Slow to import, and no other page needs it.
+        LEFT_OUT,
+        MANIFEST,
+    )
+
+    release = catalogue.live()
+    content = release.content
+    tools = [
+        {
+            "name": definition.name,
+            "description": definition.description,
+            "writes": tool.writes,
+            "spec": brief.cite(tool.spec),
+            "schema": json.dumps(definition.parameters_json_schema, indent=2),
+            "returns": sorted(tool.returns),
+        }
+        for tool, definition in zip(MANIFEST.tools.values(), MANIFEST.definitions, strict=True)
+        if tool.name in content.tool_names
+    ]
+    texts = {"The spec": content.spec, "The system prompt": content.prompt}
+    texts |= {f"Skill: {name.replace('-', ' ')}": text for name, text in content.skills.items()}
+    context = {
+        "release": release,
+        "tools": tools,
+        "left_out": LEFT_OUT,
+        "texts": {title: markup.as_html(_demoted(text)) for title, text in texts.items()},
+    }
+    return render(request, "agent/assistant.html", context)
+
+
+def _demoted(text: str) -> str:
+    """Without its own title, and with its headings under the page's."""
+    body = text.partition("\n")[2] if text.startswith("# ") else text
+    return body.replace("\n##", "\n###")
+
+
+@for_roles(Role.LEAD)
+def try_a_question(request: StaffRequest) -> HttpResponse:
+    question = request.GET.get("q", "").strip()
+    context: dict[str, object] = {"question": question, "fits_from": retrieval.FITS_FROM}
+    if question:
+        try:
+            nearest = retrieval.closest(question, loading.embedder(), most=_NEAREST_SHOWN)
+        except loading.Unavailable as error:
+            return render(request, "agent/try.html", {**context, "problem": error}, status=503)
+        found = [match for match in nearest[: retrieval.MOST_CITED] if match.fits]
+        context |= {"found": found, "missed": nearest[len(found) :][: retrieval.MOST_CITED]}
+    return render(request, "agent/try.html", context)
 
 
 @dataclass
@@ -38,7 +96,7 @@ class Row:
 def trace_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     steps = list(Step.objects.filter(turn__message__conversation=conversation))
-    logged = events.with_subjects(Event.objects.filter(booking_id=conversation.booking_id))
+    logged = history.with_subjects(Event.objects.filter(booking_id=conversation.booking_id))
     rows = [*map(_of_step, steps), *(_of_event(event, subject) for event, subject in logged)]
     read = tracing.sum_of(steps, "input_tokens")
     context = {

@@ -5,8 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from approvals.discrepancies import UNKNOWN_FOR
-from approvals.models import Payout, RefundRequest
-from approvals.models.requests import NEARLY_OVERDUE
+from approvals.models import NEARLY_OVERDUE, Payout, RefundRequest
 from rebooking.core import approvers, jobs, times
 from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.models import Appointment, Role

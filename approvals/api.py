@@ -1,16 +1,24 @@
 from typing import Any
 
+import stripe
+from django.conf import settings
+from django.db import transaction
 from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
 from rest_framework.response import Response
 
 from approvals import payouts, serializers
-from approvals.base import Outcome
-from approvals.models import EXTERNAL, Payout, RefundRequest, Voucher
-from approvals.results import Effect, effect_of
+from approvals.gateways import as_key, key_in
+from approvals.models import EXTERNAL, STRIPE, GatewayEvent, Payout, RefundRequest, Voucher
+from approvals.results import Effect, Outcome, effect_of
+from rebooking.core import jobs
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
-from rebooking.integrations.api import ListEndpoint, PostEndpoint
-from rebooking.integrations.paging import page_of
+from rebooking.integrations.api import ListEndpoint, PostEndpoint, page_of
+
+_ABOUT_A_REFUND = ("refund.", "charge.refund.")
 
 
 class Refunds(ListEndpoint):
@@ -97,3 +105,35 @@ class Result(PostEndpoint):
 def _lookups(filters: dict[str, Any], to_booking: str) -> dict[str, Any]:
     paths = {"booking": f"{to_booking}__locator"}
     return {paths.get(name, name): value for name, value in filters.items()}
+
+
+@csrf_exempt
+@require_POST
+def from_stripe(request: HttpRequest) -> JsonResponse:
+    """Check the signature, note which payout has news, and answer at once."""
+    if not settings.STRIPE_WEBHOOK_SECRET:
+        raise Http404
+    signature = request.headers.get("Stripe-Signature", "")
+    try:
+        event = stripe.Webhook.construct_event(
+            request.body, signature, settings.STRIPE_WEBHOOK_SECRET
+        )
+    except (stripe.SignatureVerificationError, ValueError, TypeError):
+        problem = "The signature is wrong or too old, or the body is not an event."
+        return JsonResponse({"code": "bad_signature", "detail": problem}, status=400)
+    if payout := _payout_in(event):
+        with transaction.atomic():
+            heard, is_new = GatewayEvent.objects.get_or_create(
+                {"payout": payout}, event_id=event.id
+            )
+            if is_new:
+                jobs.ring("approvals.hear", heard.pk)
+    return JsonResponse({"received": True})
+
+
+def _payout_in(event: stripe.Event) -> Payout | None:
+    if not event.type.startswith(_ABOUT_A_REFUND):
+        return None
+    if (key := as_key(key_in(event.data.object))) is None:
+        return None
+    return Payout.objects.filter(key=key, gateway=STRIPE).exclude(sent_at=None).first()

@@ -4,27 +4,38 @@ Every source comes through `record`, which stops the request's money and tells F
 `door.settle_discrepancy` and `door.settle_elsewhere` let it move again.
 """
 
+# MERGED: What the reservation system's word on a refund's flights does to its payment.
+
+# MERGED: A restored desk has forgotten whatever it paid after its backup was made.
+
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import evidence, requests
-from approvals.base import Conflict
-from approvals.models import EXTERNAL, Discrepancy, Payout, Reason, RefundRequest
-from rebooking.core import events
-from rebooking.core.actors import DESK, Actor
+from approvals import evidence, journal, requests
+from approvals.models import EXTERNAL, STRIPE, Discrepancy, Payout, Reason, RefundRequest
+from rebooking.core import events, jobs
+from rebooking.core.actors import COMMAND, DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.models import Staff
-from rebooking.models import Booking, Offer
+from rebooking.models import Booking, Confirmation, Offer
 
 Source, Finding = Discrepancy.Source, Discrepancy.Finding
 
 UNKNOWN_FOR = timedelta(hours=1)
 NO_ANSWER, RESTORED = "no answer", "restored"
 """How the keys of two kinds begin. They are only doubts, which the payout's result can end."""
+
+
+_BY_AN_UPDATE = Confirmation.Source.BOOKING_UPDATE
+
+
+CAN_BE_ASKED = STRIPE
+"""The one gateway at which the desk can look a payout up for itself."""
 
 
 def record(
@@ -80,6 +91,23 @@ def close_answered(payout: Payout) -> None:
     for kind in (NO_ANSWER, RESTORED) if payout.state == Payout.State.PAID else (NO_ANSWER,):
         doubts = payout.discrepancies.filter(settled_at=None, key__startswith=kind)
         close(doubts, Finding.ANSWERED, actor=DESK)
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A sign, on the payment to be refunded, that the passenger has had money back already."""
+
+    reference: str
+    says: str
+    payout_key: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.key_of(self.reference)
+
+    @staticmethod
+    def key_of(reference: str) -> str:
+        return f"stripe {reference}"
 
 
 def record_conflicts(refund: RefundRequest, conflicts: Iterable[Conflict]) -> None:
@@ -164,3 +192,74 @@ def _booking_contradicts(refund: RefundRequest, payout: Payout) -> Iterable[tupl
     is_doubled = booking.charged_back or any(each.flown for each in evidence.segments(refund))
     if (is_in_flight or is_doubled) and (problem := evidence.why_unpayable(refund)):
         yield f"unpayable {payout.pk} {problem}"[:200], f"{problem} The payout had already left."
+
+
+def pay_or_refer(*, change: Confirmation, **_: Any) -> None:
+    if change.state == Confirmation.State.REFUSED:
+        refer_unless_paid(change=change)
+    elif change.state == Confirmation.State.WITHDRAWN and change.source == _BY_AN_UPDATE:
+        refer_unless_paid(change=change, why=Reason.BOOKING_CHANGED)
+    elif change.state == Confirmation.State.CONFIRMED and not change.is_rebooking:
+        cleared = Payout.objects.filter(request__offer=change.offer, state=Payout.State.CLEARED)
+        for payout_id in cleared.values_list("pk", flat=True):
+            jobs.ring("approvals.pay", payout_id)
+
+
+def refer_unless_paid(
+    *, change: Confirmation, why: Reason = Reason.NOT_CONFIRMED, **_: Any
+) -> None:
+    for refund in change.booking.refund_requests.filter(offer=change.offer):
+        if refund.can_be_held_back:
+            requests.refer_to_finance(refund, [why], actor=DESK)
+            journal.catch_up(refund)  # One that was with Finance already is no longer owed.
+        elif refund.state not in RefundRequest.UNCOUNTED and why == Reason.NOT_CONFIRMED:
+            record(
+                refund,
+                Discrepancy.Source.RESERVATIONS,
+                "It refuses to take back the flights, after the money for them had left.",
+                key=f"refused {change.pk}",
+                payout=refund.payouts.exclude(sent_at=None).last(),
+                actor=DESK,
+            )
+
+
+def doubt_the_unpaid() -> int:
+    """Hold every request that may have been paid since. Returns how many there are."""
+    unpaid = RefundRequest.objects.filter(state__in=RefundRequest.UNPAID)
+    refund_ids = list(unpaid.values_list("pk", flat=True))
+    for refund_id in refund_ids:
+        _doubt(refund_id)
+    return len(refund_ids)
+
+
+def doubt_again(refund: RefundRequest, payout: Payout) -> None:
+    """Its payout failed at Stripe, so the forgotten desk may have paid it in some other way."""
+    if not refund.discrepancies.filter(source=Discrepancy.Source.RESTORE).exists():
+        _record(refund, payout, DESK)
+
+
+@transaction.atomic
+def _doubt(refund_id: int) -> None:
+    """Only a payout that is with Stripe goes on by itself, since it is looked for there first."""
+    refund = requests.locked(refund_id)
+    if Reason.RESTORED not in refund.reasons:
+        events.record("refund.doubted_after_restore", refund, actor=COMMAND)
+        refund.reasons = [*refund.reasons, Reason.RESTORED]
+        refund.save(update_fields=["reasons"])
+    if refund.state in RefundRequest.WAITING:
+        requests.refer_to_finance(refund, [], actor=COMMAND)
+    live = refund.payouts.filter(state__in=Payout.UNDER_WAY).first()
+    in_doubt = refund.discrepancies.filter(source=Discrepancy.Source.RESTORE, settled_at=None)
+    if not (live and live.gateway == CAN_BE_ASKED) and not in_doubt.exists():
+        _record(refund, live, COMMAND)
+
+
+def _record(refund: RefundRequest, payout: Payout | None, actor: Actor) -> None:
+    record(
+        refund,
+        Discrepancy.Source.RESTORE,
+        "It may have been paid after the backup was made.",
+        key=f"{RESTORED} {timezone.now().isoformat()}",
+        payout=payout,
+        actor=actor,
+    )

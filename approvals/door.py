@@ -11,32 +11,21 @@ from dataclasses import asdict
 from django.db import transaction
 from django.utils import timezone
 
-from approvals import (
-    approvals_gateways,
-    authority,
-    caps,
-    debts,
-    discrepancies,
-    evidence,
-    journal,
-    requests,
-    results,
-    rules,
-    signals,
-)
-from approvals.base import Outcome
-from approvals.explaining import Explainer
+from approvals import debts, discrepancies, evidence, journal, requests, results, rules
 from approvals.models import (
     AUTOMATIC_REFUND,
     EXTERNAL,
+    STRIPE,
     Decision,
     Discrepancy,
     Payout,
     Reason,
     RefundRequest,
 )
+from approvals.results import Outcome
+from approvals.rules import Explainer
 from rebooking.bookings import feed
-from rebooking.core import events, jobs, kill_switch, policy, veto
+from rebooking.core import events, jobs, policy, policy_kinds, veto
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
@@ -176,7 +165,7 @@ def settle_elsewhere(
     if refund.state == before:  # So nothing has posted or told of this.
         journal.catch_up(refund)
         debts.update(refund.booking_id, actor=actor)
-        signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+        requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
     return decision
 
 
@@ -205,7 +194,7 @@ def find_not_owed(refund: RefundRequest, *, reason: str, seen: int, actor: Actor
     reason = _given(reason, "finding that it is not owed")
     decision = _decide(refund, Verdict.NOT_OWED, actor, refund.owed, reason=reason)
     debts.end(refund, actor=actor)
-    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
     return decision
 
 
@@ -227,7 +216,7 @@ def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
     offer = money_offers.offer_again(refund.offer, refund.owed, actor=DESK)
     showing.show(refund.booking, [offer], actor=DESK)
     decision = _decide(refund, Verdict.OFFERED_AGAIN, actor, refund.owed, lower_offer=offer)
-    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
     return decision
 
 
@@ -243,7 +232,7 @@ def settle_discrepancy(
     refund = requests.locked(discrepancy.request_id) if discrepancy.request_id else None
     if refund is None:
         lock(Space.NAME, "reconciliation")
-    elif problem := authority.why_not_theirs_to_settle(refund, approver):
+    elif problem := rules.why_not_theirs_to_settle(refund, approver):
         raise NotAllowed(f"{refund.booking.locator}: {problem}")
     discrepancy = Discrepancy.objects.get(pk=discrepancy.pk)
     payout = discrepancy.payout
@@ -288,7 +277,7 @@ def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> N
         raise Stale(f"This request is now {refund.get_state_display().lower()}.")
     _check_not_on_hold(refund)
     last = refund.payouts.exclude(state=Payout.State.RECALLED).latest("id")
-    if externally and last.gateway != approvals_gateways.STRIPE:
+    if externally and last.gateway != STRIPE:
         raise Refusal("Only a payout that Stripe has refused can be moved.")
     _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
 
@@ -311,12 +300,12 @@ class AutomaticRefund(veto.Use):
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def let_go(payout: Payout, *, actor: Actor) -> bool:
     """The point of no return. True, once only, if the payout may now be given to its gateway."""
     refund = requests.locked(payout.request_id)
     free = Payout.free_to_leave().filter(pk=payout.pk).first()
-    if free is None or kill_switch.payouts_are_paused():
+    if free is None or policy.payouts_are_paused():
         return False
     payout, free.request = free, refund
     if reasons := _objections(refund, payout.decision):
@@ -340,11 +329,11 @@ def may_send_again(payout: Payout) -> bool:
     if payout.decision:
         is_stopped = rules.lost_its_authority(payout.decision)
     else:
-        is_stopped = kill_switch.is_thrown() or feed.holds_payouts()
+        is_stopped = policy.is_thrown() or feed.holds_payouts()
     unsettled = refund.discrepancies.filter(settled_at=None)
     return not (
         is_stopped
-        or kill_switch.payouts_are_paused()
+        or policy.payouts_are_paused()
         or (payout.state, payout.payee) != (Payout.State.SENT, refund.current_payee)
         or unsettled.exclude(key__startswith=discrepancies.NO_ANSWER).exists()
         or refund.held_by
@@ -364,7 +353,7 @@ def _open_to_decide(
     if refund.booking.revision != seen:
         raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
     is_rejection = verdict == Verdict.REJECTED
-    why_not = authority.why_not_theirs_to_reject if is_rejection else authority.why_not_theirs
+    why_not = rules.why_not_theirs_to_reject if is_rejection else rules.why_not_theirs
     if problem := why_not(refund, approver):
         raise NotAllowed(f"{which}: {problem}")
     _check_not_on_hold(refund)
@@ -381,7 +370,7 @@ def _open_to_settle(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest
 
 
 def _check_may_settle(refund: RefundRequest, actor: Actor) -> None:
-    if problem := authority.why_not_theirs_to_settle(refund, actor.require(Role.APPROVER)):
+    if problem := rules.why_not_theirs_to_settle(refund, actor.require(Role.APPROVER)):
         raise NotAllowed(problem)
 
 
@@ -475,7 +464,7 @@ def _decide(
     **details: object,
 ) -> Decision:
     approver = actor.require(Role.APPROVER)
-    total, amount = authority.booking_total(refund.booking).minor, amount or refund.payable
+    total, amount = rules.booking_total(refund.booking).minor, amount or refund.payable
     payee = "" if refund.current_payee == refund.payee else refund.current_payee
     decision = refund.decisions.create(
         approver=approver,
@@ -495,7 +484,7 @@ def _decide(
         terms=refund.digest(),
         decided=decision.digest(),
         total=total,
-        limit=authority.limit_of(approver).minor,
+        limit=rules.limit_of(approver).minor,
         amount=amount,
     )
     return decision
@@ -514,9 +503,7 @@ def _clear_or_refer(
         requests.refer_to_finance(refund, reasons, actor=actor)
         return
     acceptance.give_up(refund.offer, actor=actor)
-    payout = refund.payouts.create(
-        decision=decision, gateway=gateway or approvals_gateways.route(refund)
-    )
+    payout = refund.payouts.create(decision=decision, gateway=gateway or rules.route(refund))
     refund.is_reserved = decision is None
     requests.move(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
     jobs.ring("approvals.pay", payout.pk)
@@ -529,6 +516,6 @@ def _grounds(payout: Payout) -> dict[str, object]:
         return {"decision": payout.decision_id, "approvers_needed": needed}
     return {
         "line": APPROVAL_LINE.stored(),
-        "caps": asdict(caps.Totals.allowed()),
-        "day_began": caps.day_began(payout.sent_at or timezone.now()).isoformat(),
+        "caps": asdict(rules.Totals.allowed()),
+        "day_began": rules.day_began(payout.sent_at or timezone.now()).isoformat(),
     }

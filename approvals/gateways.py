@@ -1,10 +1,12 @@
-"""Refunds through Stripe's own SDK.
+"""Gateways that call nobody. Paying twice through either has the effect of paying once."""
 
-Each refund carries its payout's key twice: as the idempotency key, which Stripe may forget after a
-day, and in its metadata, by which it can be found for ever. The SDK is never left to retry.
-"""
+# MERGED: Refunds through Stripe's own SDK. Each refund carries its payout's key twice: as the
+# MERGED: idempotency key, which Stripe may forget after a day, and in its metadata, by which it
+# MERGED: can be found for ever. The SDK is never left to retry.
 
-import re
+# MERGED: What moves the money. With `external` the desk calls nothing: the airline's system
+# MERGED: collects.
+
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,17 +15,34 @@ from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from itertools import takewhile
-from typing import Any
+from typing import Any, Protocol
 
 import stripe
+from dateutil.relativedelta import relativedelta
 from django.conf import settings
 from django.db.models import Q
+from django.utils import timezone
+from django.utils.crypto import get_random_string
 
 from approvals import evidence
-from approvals.base import Conflict, Outcome, Pending, Unknown
-from approvals.models import Decision, Discrepancy, Payout, RefundRequest
+from approvals.discrepancies import Conflict
+from approvals.models import (
+    SANDBOX,
+    STRIPE,
+    VOUCHER,
+    Decision,
+    Discrepancy,
+    Payout,
+    RefundRequest,
+    Voucher,
+)
+from approvals.results import Outcome
 from rebooking.core.money import Money
 from rebooking.models import Booking
+
+VOUCHER_LIFE = relativedelta(years=5, days=1)  # 14 CFR 260.6(c) asks for five years at least.
+_UNMISTAKABLE = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
 
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
@@ -41,6 +60,49 @@ _MAY_HAVE_HAD_IT = {
     "refund_disputed_payment": _DISPUTED,
     "charge_for_pending_refund_disputed": _DISPUTED,
 }
+
+
+class Unknown(Exception):
+    """The gateway gave no usable answer. The money may or may not have moved."""
+
+
+@dataclass(frozen=True)
+class Pending:
+    """The gateway has it, and will say later."""
+
+    reference: str
+
+
+class Gateway(Protocol):
+    def pay(self, payout: Payout) -> Outcome | Pending:
+        """Raises Unknown."""
+
+    def look_up(self, payout: Payout) -> Outcome | Pending | None:
+        """What became of an earlier try, or None if none arrived. Raises Unknown."""
+
+
+class Sandbox:
+    """Pays nobody."""
+
+    def pay(self, payout: Payout) -> Outcome:
+        return Outcome(paid=True, reference=f"sandbox-{payout.key.hex[:12]}")
+
+    def look_up(self, payout: Payout) -> None:
+        return None
+
+
+class Vouchers:
+    def pay(self, payout: Payout) -> Outcome:
+        new = {
+            "code": "-".join(get_random_string(4, _UNMISTAKABLE) for _ in range(4)),
+            "expires_on": timezone.localdate() + VOUCHER_LIFE,
+        }
+        voucher, _ = Voucher.objects.get_or_create(new, request=payout.request)
+        return Outcome(paid=True, reference=str(voucher))
+
+    def look_up(self, payout: Payout) -> Outcome | None:
+        voucher = Voucher.objects.filter(request=payout.request).first()
+        return Outcome(paid=True, reference=str(voucher)) if voucher else None
 
 
 @dataclass(frozen=True)
@@ -70,10 +132,6 @@ class StatementLine:
         if isinstance(self.outcome, Pending):
             return Payout.State.SENT
         return Payout.State.PAID if self.outcome.paid else Payout.State.FAILED
-
-
-def is_a_payment(reference: str) -> bool:
-    return bool(re.fullmatch(r"(pi|ch|py)_\w+", reference, re.ASCII))
 
 
 class Stripe:
@@ -269,3 +327,6 @@ def _client(key: str, base: str, timeout: float) -> stripe.StripeClient:
         max_network_retries=0,
         http_client=stripe.RequestsClient(timeout=timeout),
     )
+
+
+GATEWAYS: dict[str, Gateway] = {SANDBOX: Sandbox(), STRIPE: Stripe(), VOUCHER: Vouchers()}

@@ -7,11 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import discrepancies, door, requests, results
-from approvals.approvals_gateways import GATEWAYS
-from approvals.base import Outcome, Pending, Unknown
-from approvals.gateways import Stripe, is_a_payment
+from approvals.gateways import GATEWAYS, Pending, Stripe, Unknown
 from approvals.models import EXTERNAL, STRIPE, GatewayEvent, Payout
-from approvals.results import Effect
+from approvals.results import Effect, Outcome
+from approvals.rules import is_a_payment
 from rebooking.core import jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Stale

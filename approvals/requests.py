@@ -5,9 +5,10 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
+from django.dispatch import Signal
 from django.utils import timezone
 
-from approvals import booking_changes, caps, deadlines, debts, journal, rates, rules, signals
+from approvals import debts, evidence, journal, rates, rules
 from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
 from rebooking import entitlements
 from rebooking.core import approvers, events, jobs, veto
@@ -21,6 +22,13 @@ from rebooking.models import Booking, Offer, Segment
 from rebooking.offers import money_offers
 
 State = RefundRequest.State
+
+
+refund_changed = Signal()
+"""With `refund` and `actor`, inside the transaction that opened it or changed its state.
+
+Also when Finance settles part of it, or decides on the debt that its rejection left.
+"""
 
 
 def locked(refund_id: int) -> RefundRequest:
@@ -51,7 +59,7 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         return
     refund.is_reserved = True
     refund.save(update_fields=["is_reserved"])
-    caps.warn_if_nearly_used(refund)
+    rules.warn_if_nearly_used(refund)
     veto.start(
         AUTOMATIC_REFUND,
         refund.pk,
@@ -59,7 +67,7 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         booking_id=refund.booking_id,
         actor=DESK,
     )
-    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
 
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
@@ -142,15 +150,15 @@ def move(
         entitlements.release(refund.offer)
     journal.catch_up(refund, payout)
     debts.update(refund.booking_id, actor=actor)
-    signals.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
 
 def _fix_terms(offer: Offer) -> RefundRequest:
     booking, amount, now = offer.booking, offer.amount, timezone.now()
     cents, rate = rates.valued(amount)
-    due = deadlines.deadline(offer, now)
+    due = debts.deadline(offer, now)
     if rejected := booking.refund_requests.filter(decisions__lower_offer=offer).first():
-        due = min(due, deadlines.Deadline(rejected.due_at, rejected.due_rule))
+        due = min(due, debts.Deadline(rejected.due_at, rejected.due_rule))
     # Less than the whole price is taken to be taxes first, then extras, then fare.
     paid = Segment.paid_for(offer.replaced, offer.party_size)
     taxes = min(paid.taxes, amount.minor)
@@ -159,7 +167,7 @@ def _fix_terms(offer: Offer) -> RefundRequest:
         offer=offer,
         kind=offer.kind,
         payee=RefundRequest.payee_for(offer.kind, booking),
-        customer=caps.customer_key(booking.email),
+        customer=evidence.customer_key(booking.email),
         release=offer.release,
         amount_minor=amount.minor,
         taxes_minor=taxes,
@@ -168,7 +176,7 @@ def _fix_terms(offer: Offer) -> RefundRequest:
         usd_cents=cents,
         rate=rate,
         booking_revision=booking.revision,
-        booking_facts=booking_changes.facts(booking),
+        booking_facts=evidence.facts(booking),
         requested_at=now,
         due_at=due.at,
         due_rule=due.rule,

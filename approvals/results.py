@@ -1,11 +1,12 @@
 """Writing a payout's result into the ledger, whoever reports it."""
 
+from dataclasses import dataclass
 from enum import Enum
 
 from django.utils import timezone
 
-from approvals import debts, discrepancies, journal, requests, restoring
-from approvals.base import Outcome
+from approvals import debts, discrepancies, journal, requests
+from approvals.discrepancies import Conflict
 from approvals.models import Payout, Reason, RefundRequest
 from rebooking.core import events
 from rebooking.core.actors import Actor
@@ -35,6 +36,14 @@ class Effect(Enum):
     @property
     def is_a_discrepancy(self) -> bool:
         return self in (Effect.CONTRADICTS, Effect.RETURNED)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    paid: bool
+    reference: str = ""
+    failure: str = ""
+    conflicts: tuple[Conflict, ...] = ()
 
 
 def effect_of(payout: Payout, outcome: Outcome | None) -> Effect:
@@ -72,8 +81,8 @@ def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, ac
         _post(refund, payout, State.PAID, actor)
     else:
         discrepancies.record_conflicts(refund, outcome.conflicts)
-        if Reason.RESTORED in refund.reasons and payout.gateway == restoring.CAN_BE_ASKED:
-            restoring.doubt_again(refund, payout)
+        if Reason.RESTORED in refund.reasons and payout.gateway == discrepancies.CAN_BE_ASKED:
+            discrepancies.doubt_again(refund, payout)
         is_in_doubt = bool(outcome.conflicts) and refund.has_open_discrepancy
         _post(refund, payout, State.AWAITING_APPROVAL if is_in_doubt else State.FAILED, actor)
 

@@ -1,19 +1,65 @@
 """Whether a request may be paid without a person, or on a decision already made. Nothing writes."""
 
-from datetime import datetime
-from itertools import takewhile
+# MERGED: Whether Finance would decide a sum if it were accepted now. The door decides again when
+# MERGED: it is.
 
-from approvals import caps, evidence
-from approvals.models import Decision, Discrepancy, Reason, RefundRequest
+# MERGED: Caps on automatic money across bookings: per customer, per day, and per assistant
+# MERGED: release. Money counts against a cap from when it is reserved for automatic payment until
+# MERGED: the cap's period has passed since it left. What Finance approves does not count.
+
+# MERGED: Which approver may decide which request.
+
+# MERGED: Why a request is with Finance, as things stand now. A request stores the reasons that
+# MERGED: brought it. Some of them pass: a rate is entered, an earlier request is withdrawn, a
+# MERGED: discrepancy is settled.
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from functools import cache, cached_property
+from itertools import takewhile
+from typing import Self
+
+from django.conf import settings
+from django.db.models import Count, Q, QuerySet, Sum
+from django.utils import timezone
+
+from approvals import evidence, rates
+from approvals.models import (
+    EXTERNAL,
+    SANDBOX,
+    STRIPE,
+    VOUCHER,
+    Decision,
+    Discrepancy,
+    Reason,
+    RefundRequest,
+)
 from rebooking import entitlements
-from rebooking.bookings import matching
-from rebooking.core import kill_switch
+from rebooking.bookings import matching, trips
+from rebooking.core import policy
+from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.approvers import in_office
-from rebooking.core.models import Appointment
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import ActorKind, Appointment, Event, Role, Staff
+from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE
-from rebooking.models import Offer
+from rebooking.models import Acceptance, Booking, Offer
 
 State = RefundRequest.State
+
+
+_LAST_IN_LINE = 2**62
+
+
+CUSTOMER_PERIOD = timedelta(hours=24)
+WARN_AT = 0.8
+
+
+_PAYEE_CHANGED = "Its payee changed after it was requested"
+_RATE_CAME_LATER = "It had no exchange rate when it was requested"
+_NONE_LEFT = "What brought it here has passed, but only a decision can pay it"
 
 
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
@@ -26,7 +72,7 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     offer, segments = refund.offer, evidence.segments(refund)
     rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
-        Reason.KILL_SWITCH: kill_switch.is_thrown(),
+        Reason.KILL_SWITCH: policy.is_thrown(),
         Reason.STOPPED_BEFORE: _asks_again(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision
         or refund.payee != refund.current_payee,
@@ -45,7 +91,7 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     }
     # The caps are for money that could otherwise leave by itself.
     reasons = against_the_line(so_far) + [reason for reason in applies if applies[reason]]
-    return reasons or caps.used_with(refund).over(caps.Totals.allowed())
+    return reasons or used_with(refund).over(Totals.allowed())
 
 
 def against_the_line(cents: list[int | None]) -> list[Reason]:
@@ -151,3 +197,262 @@ def _asks_again(refund: RefundRequest) -> bool:
     alike = (other for other in earlier if other.offer.ground == refund.offer.ground)
     stopped = (other.state == State.REJECTED or other.was_stopped for other in alike)
     return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()
+
+
+def forecast_reasons(
+    booking: Booking, amount: Money, kind: Offer.Kind, *, release: str
+) -> list[Reason]:
+    cents, _ = rates.valued(amount)
+    so_far = map(evidence.counted_cents, evidence.counted(booking))
+    if reasons := against_the_line([*so_far, cents]):
+        return reasons
+    withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
+    if any(refund.was_stopped for refund in withdrawn):
+        return [Reason.STOPPED_BEFORE]
+    unsaved = RefundRequest(
+        pk=_LAST_IN_LINE,
+        booking=booking,
+        currency=amount.currency,
+        customer=evidence.customer_key(booking.email),
+        release=release,
+        usd_cents=cents,
+    )
+    if kind == Offer.Kind.REFUND:
+        due = entitlements.refund_due(booking)
+        if entitlements.may_have_flown(due.segments if due else trips.segments_ahead(booking)):
+            return [Reason.MAY_HAVE_FLOWN]
+        if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
+            return [Reason.UNPAYABLE]
+    # Without the caps' lock, so that no payout ever waits for a turn.
+    return foreseen_with(unsaved).over(Totals.allowed())
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Either the caps themselves, or how much of each is used. The names are the settings'."""
+
+    customer_cap: int
+    customer_requests: int
+    daily_cap: int
+    release_cap: int
+
+    @classmethod
+    def allowed(cls) -> Self:
+        return cls(*(policy.SETTINGS[name].in_force() for name in cls.__dataclass_fields__))
+
+    def over(self, caps: "Totals") -> list[Reason]:
+        return [Reason(name) for name, used in vars(self).items() if used > getattr(caps, name)]
+
+
+def day_began(at: datetime) -> datetime:
+    zone = timezone.get_default_timezone()
+    return datetime.combine(at.astimezone(zone).date(), time.min, zone)
+
+
+def counting_today(now: datetime) -> QuerySet[RefundRequest]:
+    return _counting(Q(left_by_itself_at__gte=day_began(now)))
+
+
+def counting_for_customers(now: datetime) -> QuerySet[RefundRequest]:
+    return _counting(Q(left_by_itself_at__gt=now - CUSTOMER_PERIOD))
+
+
+def used_with(refund: RefundRequest) -> Totals:
+    """The lock makes requests on different bookings take turns, so that each sees the last."""
+    lock(Space.CAPS, 0)
+    return foreseen_with(refund)
+
+
+def foreseen_with(refund: RefundRequest) -> Totals:
+    """The totals if this request were paid, behind those that were reserved before it."""
+    now, cents = timezone.now(), refund.usd_cents or 0
+    others = ~Q(pk=refund.pk) & ~Q(left_by_itself_at=None, pk__gt=refund.pk)
+    theirs = counting_for_customers(now).filter(others, customer=refund.customer)
+    customer = theirs.aggregate(cents=Sum("usd_cents", default=0), requests=Count("id"))
+    today = (
+        counting_today(now)
+        .filter(others)
+        .aggregate(
+            desk=Sum("usd_cents", default=0),
+            release=Sum("usd_cents", default=0, filter=Q(release=refund.release)),
+        )
+    )
+    return Totals(
+        customer_cap=customer["cents"] + cents,
+        customer_requests=customer["requests"] + 1,
+        daily_cap=today["desk"] + cents,
+        release_cap=today["release"] + cents if refund.release else 0,
+    )
+
+
+def warn_if_nearly_used(refund: RefundRequest) -> None:
+    """Alert when this request is the one that takes a daily total to 80% of its cap."""
+    used = used_with(refund)
+    for setting in (policy.DAILY_CAP, policy.RELEASE_CAP):
+        total, cap = getattr(used, setting.name), setting.get()
+        if total and total - (refund.usd_cents or 0) < cap.minor * WARN_AT <= total:
+            raise_alert(Topic.CAP_WARNING, f"{setting.label}: {Money(total)} of {cap} is used")
+
+
+def _counting(left_lately: Q) -> QuerySet[RefundRequest]:
+    return RefundRequest.objects.filter(Q(is_reserved=True) | left_lately).order_by()
+
+
+def limit_of(approver: Staff) -> Money:
+    return approver.appointments.get(role=Role.APPROVER).limit
+
+
+def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
+    if problem := why_not_theirs_to_settle(refund, approver):
+        return problem
+    signed = {decision.approver_id for decision in standing_approvals(refund)}
+    total = booking_total(refund.booking)
+    if approver.pk in signed and len(signed) < approvers_needed(total.minor):
+        return "You have approved this. It now needs a second, different approver."
+    return ""
+
+
+def why_not_theirs_to_reject(refund: RefundRequest, approver: Staff) -> str:
+    """Rejecting pays nothing and ends no debt, so it needs neither a limit nor a rate."""
+    if _had_a_hand_in(refund, approver):
+        return "You had a hand in this request or its booking, so another approver must decide."
+    return ""
+
+
+def why_not_theirs_to_settle(refund: RefundRequest, approver: Staff) -> str:
+    return why_not_theirs_to_reject(refund, approver) or _why_above_limit(refund, approver)
+
+
+def rate_warnings(booking: Booking) -> list[str]:
+    """Name each unconfirmed rate that a decision on this booking would be judged by."""
+    return [
+        f"The rate {estimate.rate} is unconfirmed ({estimate.rate.doubt})."
+        for estimate in map(rates.estimate, unpriced_currencies(booking))
+        if estimate.rate and not estimate.is_trusted
+    ]
+
+
+def _why_above_limit(refund: RefundRequest, approver: Staff) -> str:
+    limit, total = limit_of(approver), booking_total(refund.booking)
+    if max(total.minor, refund.usd_cents or 0) <= limit.minor:
+        return ""
+    if currency := next(
+        (code for code in unpriced_currencies(refund.booking) if not rates.fresh(code)), ""
+    ):
+        remedy = f"Enter a rate for {currency} first."
+        if rates.estimate(currency).rate:
+            remedy = f"A second approver must confirm the rate for {currency} first."
+        return f"This may be above your limit of {limit}. {remedy}"
+    total = Money(max(total.minor, refund.usd_cents or 0))  # A rejected one is not in the total.
+    return f"The booking's total of {total} is above your limit of {limit}."
+
+
+def unpriced_currencies(booking: Booking) -> list[str]:
+    """The currencies of its requests that have no dollar value of their own."""
+    counted = evidence.counted(booking)
+    return sorted({refund.currency for refund in counted if rates.trusted_cents(refund) is None})
+
+
+def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
+    offer = refund.offer
+    ruled = (ruling.made_by_id for ruling in evidence.rulings(refund))
+    consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
+    uploads = Event.objects.filter(
+        booking_id=refund.booking_id,
+        kind__in=("booking.received", "booking.updated_by_the_airline"),
+        actor_kind=ActorKind.STAFF,
+        actor_name=approver.username,
+    )
+    made_it = approver.pk in (offer.made_by_id, offer.shown_by_id, *ruled)
+    return made_it or consents.exists() or uploads.exists()
+
+
+def booking_total(
+    booking: Booking, estimate: Callable[[str], rates.Estimate] = rates.estimate
+) -> Money:
+    """In dollars. A request that had no rate counts at today's, or at a cautious estimate."""
+    total = 0
+    for refund in evidence.counted(booking):
+        if (cents := evidence.counted_cents(refund)) is None:
+            per_unit = estimate(refund.currency).dollars_per_unit
+            cents = rates.in_dollars(Money(refund.counted_minor, refund.currency), per_unit).minor
+        total += cents
+    return Money(total)
+
+
+class Explainer:
+    """Reads rates, policy and approvers once, for however many requests a page lists."""
+
+    def __init__(self) -> None:
+        self._estimate = cache(rates.estimate)
+        self._line, self._two_above = APPROVAL_LINE.get(), SECOND_APPROVER_ABOVE.get()
+
+    @cached_property
+    def _approvers(self) -> dict[int, Appointment]:
+        return approvers_in_office()
+
+    def reasons(self, refund: RefundRequest) -> list[str]:
+        if refund.state != RefundRequest.State.AWAITING_APPROVAL:
+            return refund.why_finance
+        total, unpriced = self._total(refund), unpriced_currencies(refund.booking)
+        lacks_a_rate = not all(self._estimate(currency).is_trusted for currency in unpriced)
+        signed = self._signatures(refund)
+        applies = {
+            Reason.OVER_THE_LINE: total.minor > self._line.minor
+            and (Reason.OVER_THE_LINE in refund.reasons or not lacks_a_rate),
+            Reason.NO_RATE: lacks_a_rate,
+            Reason.SECOND_APPROVER: signed == 1 and total.minor > self._two_above.minor,
+            Reason.NO_LONGER_BROKEN: Reason.NO_LONGER_BROKEN in refund.reasons
+            and not evidence.is_disrupted(refund.booking, evidence.segments(refund)),
+            Reason.NO_LONGER_OWED: Reason.NO_LONGER_OWED in refund.reasons
+            and evidence.exceeds_what_is_owed(refund),
+            Reason.DISCREPANCY: refund.is_on_hold,
+            Reason.UNPAYABLE: Reason.UNPAYABLE in refund.reasons
+            and bool(evidence.why_unpayable(refund)),
+        }
+        reasons = dict.fromkeys([*map(Reason, refund.reasons), *applies])
+        labels = [reason.label for reason in reasons if applies.get(reason, True)]
+        if refund.payee != refund.current_payee:
+            labels = [
+                _PAYEE_CHANGED,
+                *(one for one in labels if one != Reason.BOOKING_CHANGED.label),
+            ]
+        if Reason.NO_RATE in refund.reasons and not lacks_a_rate:
+            labels.append(_RATE_CAME_LATER)
+        return labels or [_NONE_LEFT]
+
+    def valuation(self, refund: RefundRequest) -> str:
+        """The booking's total in dollars, how that was reached, and how many must approve."""
+        total = self._total(refund)
+        used = map(self._basis, unpriced_currencies(refund.booking))
+        needs = "two approvers" if total.minor > self._two_above.minor else "one approver"
+        return f"{', '.join([f'A booking total of {total}', *used])}: it needs {needs}"
+
+    def _basis(self, currency: str) -> str:
+        estimate = self._estimate(currency)
+        if estimate.is_trusted:
+            return f"at {estimate.rate}"
+        basis = "an unconfirmed rate" if estimate.rate else "no rate"
+        return f"with {basis}, taking {currency} as {estimate.dollars_per_unit.normalize():f} USD"
+
+    def _total(self, refund: RefundRequest) -> Money:
+        return booking_total(refund.booking, self._estimate)
+
+    def _signatures(self, refund: RefundRequest) -> int:
+        if not refund.decisions.all():
+            return 0
+        return len({each.approver_id for each in standing_approvals(refund, self._approvers)})
+
+
+def route(refund: RefundRequest) -> str:
+    """Stripe can only give back what it took, so compensation and other payments go externally."""
+    if refund.kind == Offer.Kind.VOUCHER:
+        return VOUCHER
+    if settings.DESK_PAYMENTS == SANDBOX:
+        return SANDBOX
+    paid_by_stripe = refund.kind == Offer.Kind.REFUND and is_a_payment(refund.current_payee)
+    return STRIPE if settings.DESK_PAYMENTS == STRIPE and paid_by_stripe else EXTERNAL
+
+
+def is_a_payment(reference: str) -> bool:
+    return bool(re.fullmatch(r"(pi|ch|py)_\w+", reference, re.ASCII))

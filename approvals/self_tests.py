@@ -7,8 +7,7 @@ from rebooking.core.actors import DESK
 from rebooking.door import acceptance
 from rebooking.models import Acceptance
 from rebooking.offers import money_offers, showing
-from rebooking.ops.readiness.drills import Probe, Stage
-from rebooking.self_tests import stranded_booking
+from rebooking.self_tests import Probe, Stage, stranded_booking
 
 
 def _new_request_goes_to_finance(stage: Stage) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import airportsdata
 
-from rebooking.bookings.flights import FlightReport
+from rebooking.bookings.reports import FlightReport
 from rebooking.imports import flight_file
 from rebooking.imports.options import Options
 

@@ -16,7 +16,7 @@ def run() -> Iterator[Figure]:
 def _measure(desk: Any) -> Iterator[Figure]:
     from django.utils import timezone
 
-    from review.inbox import inbox, ownership
+    from review.inbox import ownership
     from tests.review.inbox.helpers import waiting
 
     conversation = waiting(desk)
@@ -37,7 +37,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
             "take the next": partial(browser.post, "/review/inbox/next/"),
             "a conversation": partial(browser.get, conversation.get_absolute_url()),
             "an idle sweep": sweep,
-            "following departures": inbox.follow_departures,
+            "following departures": ownership.follow_departures,
         }
         for name, action in actions.items():
             yield _bulk.timed(f"{with_staff:,} with staff: {name}", action, target="", times=5)

@@ -21,13 +21,13 @@ def run() -> Iterator[Figure]:
 
 def _measure(desk: Any) -> Iterator[Figure]:
     from rebooking.config.periodic_jobs import follow_disruptions as sweep
-    from review.disruptions import finding
+    from review.disruptions import breakages
     from review.models import Message
 
     desk.policy(go_live_date="2027-02-07")
     desk.booking(desk.flight())
     _copy_the_booking()
-    for _ in range(BOOKINGS // finding.PAGE + 1):
+    for _ in range(BOOKINGS // breakages.PAGE + 1):
         sweep()
     flights = apps.get_model("rebooking.Flight").objects
     flights.update(status="cancelled", changed_at=timezone.now())

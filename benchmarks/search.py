@@ -29,8 +29,7 @@ def measure(desk: Any) -> Iterator[Figure]:
     from rebooking.bookings import trips
     from rebooking.core.actors import PASSENGER
     from rebooking.models import Flight, Offer
-    from rebooking.offers import finding, lifecycle
-    from rebooking.offers.wishes import Wishes
+    from rebooking.offers import lifecycle, search
     from tests.world import START
 
     spokes = _schedule(START)
@@ -39,15 +38,15 @@ def measure(desk: Any) -> Iterator[Figure]:
 
     later = START + timedelta(days=2)
     for what, route, wishes in [
-        ("hub to hub", "ORD-DFW", Wishes()),
-        ("out of the storm, with nearby airports", "EWR-FLL", Wishes()),
-        ("spoke to spoke", f"{spokes[0]}-{spokes[1]}", Wishes()),
-        ("two days on", "EWR-FLL", Wishes(leave_after=later)),
-        ("a wish that nothing meets", "EWR-FLL", Wishes(leave_after=later, flight_number=0)),
+        ("hub to hub", "ORD-DFW", search.Wishes()),
+        ("out of the storm, with nearby airports", "EWR-FLL", search.Wishes()),
+        ("spoke to spoke", f"{spokes[0]}-{spokes[1]}", search.Wishes()),
+        ("two days on", "EWR-FLL", search.Wishes(leave_after=later)),
+        ("a wish that nothing meets", "EWR-FLL", search.Wishes(leave_after=later, flight_number=0)),
     ]:
         booking = desk.booking(desk.cancelled_flight(route=route), party=2)
         journey = trips.journey_to_change(booking)
-        find = partial(finding.find, booking, journey, wishes, most=6, actor=PASSENGER)
+        find = partial(search.find, booking, journey, wishes, most=6, actor=PASSENGER)
         found = find()
         assert found.options or found.nearest
         yield _bulk.timed(f"a search of {FLIGHTS:,} flights, {what}", find, target="under 50 ms")

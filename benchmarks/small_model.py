@@ -96,7 +96,7 @@ def _measure() -> Iterator[Figure]:
 
 def _converse(desk: "World", booking: object, text: str, tool: str) -> "Turn":
     from agent.releases import startup
-    from agent.runtime.steps import message_in
+    from agent.runtime.context import message_in
 
     settings.DESK_MODEL = f"openai:{CALLING}/{tool}" if tool else f"openai:{FREE}"
     startup.start(follow=True)

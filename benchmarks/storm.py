@@ -109,11 +109,11 @@ def _load(day: list[Any]) -> int:
 
 
 def _work(recovery: Any) -> Any:
-    from review.disruptions import worker
+    from review.disruptions import recoveries
 
     recovery.refresh_from_db()
     while recovery.is_at_work:
-        worker.work_on(recovery.pk)
+        recoveries.work_on(recovery.pk)
         recovery.refresh_from_db()
     if recovery.why_stopped:
         raise SystemExit(recovery.why_stopped)
@@ -138,10 +138,10 @@ def _solve_in_memory(times: int) -> Figure:
     """Finding the routes and sharing out the seats, for a made-up storm."""
     from benchmarks import _storm_case as case
     from rebooking.bookings import trips
-    from rebooking.core.storms import PLAN_HORIZON
+    from rebooking.core.policy import PLAN_HORIZON
     from rebooking.models import Booking, Segment
     from rebooking.offers import itinerary_rules
-    from rebooking.recovery import solver, stranded, timetable
+    from rebooking.recovery import planning, solver, stranded
     from rebooking.recovery.problem import Party, Pool, first_come, score
 
     flights = [report.as_flight() for report in case.schedule(case.made_up_day(times))]
@@ -152,7 +152,7 @@ def _solve_in_memory(times: int) -> Figure:
     rules, chance, parties = itinerary_rules.Rules.current(), random.Random(1), []
 
     watch = _Stopwatch()
-    routes = timetable.Timetable(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())
+    routes = planning.Timetable(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())
     for flight in (each for each in flights if each.is_cancelled):
         lost = Segment(
             pk=flight.pk,

@@ -71,7 +71,7 @@ def run() -> Iterator[Figure]:
 
 def _measure() -> Iterator[Figure]:
     django.setup()
-    from agent.prompts import agent_brief
+    from agent.prompts import brief
     from tests.world import START, World
 
     with ExitStack() as stack:
@@ -83,7 +83,7 @@ def _measure() -> Iterator[Figure]:
         for module in ("agent.runtime.loop", "agent.tools.manifest"):
             stack.enter_context(patch(f"{module}.MANIFEST", manifest))
         opening = [
-            {"role": "system", "content": agent_brief.instructions()},
+            {"role": "system", "content": brief.instructions()},
             {"role": "user", "content": QUESTION},
         ]
         bare, langgraph = _bare(opening), _langgraph(opening, database.url(), stack)
@@ -173,7 +173,7 @@ def _our_requests(manifest: "Manifest") -> Play:
     from pydantic_ai.direct import model_request_sync
     from pydantic_ai.messages import ModelRequest, ToolReturnPart
 
-    from agent.prompts import agent_brief
+    from agent.prompts import brief
     from agent.runtime import context, engines
 
     name = settings.DESK_MODEL
@@ -183,7 +183,7 @@ def _our_requests(manifest: "Manifest") -> Play:
         while True:
             response = model_request_sync(
                 engines.model(name),
-                context.request(agent_brief.instructions(), [], messages),
+                context.request(brief.instructions(), [], messages),
                 model_request_parameters=manifest.parameters,
                 model_settings=engines.request_settings(name, most_tokens=2_000, seconds=30),
             )
@@ -203,8 +203,8 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
     from agent.llm.spending import Ceilings
     from agent.models import Step, Turn
     from agent.runtime import catalogue
+    from agent.runtime.context import Steps, Stopwatch
     from agent.runtime.rounds import Rounds
-    from agent.runtime.steps import Steps, Stopwatch
     from rebooking.core import jobs
 
     message = desk.write(desk.booking(), QUESTION)

@@ -24,7 +24,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
     from django.db import connection
 
     from rebooking.core import bulk, chain
-    from rebooking.integrations.webhooks import dispatcher, endpoints, following
+    from rebooking.integrations.webhooks import dispatcher, endpoints
     from rebooking.models import Booking
     from review.conversations import notices
     from tests.receiver import receiving
@@ -41,7 +41,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
         _bulk.analyse()
 
         began, cpu = time.monotonic(), time.process_time()
-        while following.read_on(endpoint):
+        while dispatcher.read_on(endpoint):
             endpoint.refresh_from_db()
         took, cpu = time.monotonic() - began, time.process_time() - cpu
         what = f"Queueing {endpoint.deliveries.count():,} webhooks, {connection.vendor}"

@@ -1,16 +1,438 @@
+from decimal import Decimal
 from typing import Any
 
-from rest_framework import status
+from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from rebooking import serializers
-from rebooking.bookings import flights
+from rebooking.bookings import flights, reports
+from rebooking.bookings.names import name_key
+from rebooking.bookings.reports import (
+    LOCATOR,
+    MOST_PASSENGERS,
+    MOST_SEATS,
+    MOST_SEGMENTS,
+    MOST_TIER,
+    REPORTED_STATES,
+    BookingReport,
+    ReportedPassenger,
+    ReportedSegment,
+)
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
-from rebooking.door import acceptance
+from rebooking.core.money import Money, clean_currency
+from rebooking.door import acceptance, updates
 from rebooking.integrations.api import Endpoint, PostEndpoint
-from rebooking.models import Acceptance, Booking
+from rebooking.integrations.fields import (
+    LARGEST_ID,
+    Amount,
+    Beside,
+    Count,
+    Flag,
+    Id,
+    Instant,
+    ShortList,
+    Sum,
+    Word,
+)
+from rebooking.models import Acceptance, Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.offers import holds
+
+_SEATS_FREE = "Seats that the desk may give out, counting those that it already has."
+_IN_CABIN = "How many of the free seats are in this cabin."
+_AT_THE_AIRPORT = "With the airport's own offset."
+
+
+class FlightIn(serializers.Serializer[Any]):
+    carrier = serializers.RegexField(r"^[A-Za-z0-9]{2,3}$", min_length=2, max_length=3)
+    number = serializers.IntegerField(min_value=0, max_value=999_999)
+    origin = serializers.CharField(max_length=3, help_text="An IATA code.")
+    destination = serializers.CharField(max_length=3, help_text="An IATA code.")
+    departs = Instant(help_text="As scheduled.")
+    arrives = Instant(help_text="As scheduled.")
+    original_date = serializers.DateField(
+        required=False,
+        allow_null=True,
+        help_text="The day at the origin that it was first scheduled for. It says which flight is "
+        "meant, when one has been retimed to another day.",
+    )
+    estimated_departs = Instant(
+        required=False, allow_null=True, help_text="A delay counts only once it has an estimate."
+    )
+    estimated_arrives = Instant(required=False, allow_null=True)
+    announced_at = Instant(
+        required=False,
+        allow_null=True,
+        help_text="When passengers were told of the cancellation or new times. It defaults to when "
+        "the desk saw the change, and stays empty for a flight that first arrives disrupted.",
+    )
+    status = Word(
+        Flight.Status.values,
+        required=False,
+        help_text="A new status starts with no cause or estimate. `scheduled` with no estimate "
+        "means on time.",
+    )
+    cause = Word(
+        Flight.Cause.values,
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        help_text="`safety` is the carrier's, but required for safety. Empty means unknown.",
+    )
+    seats_free = Count(MOST_SEATS, help_text=_SEATS_FREE)
+    seats_premium = Count(MOST_SEATS, help_text=_IN_CABIN)
+    seats_business = Count(MOST_SEATS, help_text=_IN_CABIN)
+    seats_first = Count(MOST_SEATS, help_text=_IN_CABIN)
+    example = {
+        "carrier": "B6",
+        "number": 507,
+        "origin": "EWR",
+        "destination": "FLL",
+        "departs": "2027-02-08T07:00:00-05:00",
+        "arrives": "2027-02-08T10:05:00-05:00",
+        "status": "cancelled",
+        "cause": "extraordinary",
+        "seats_free": 0,
+    }
+
+    def validate_cause(self, cause: str | None) -> str:
+        return cause or ""
+
+
+class FlightOut(serializers.Serializer[Any]):
+    id = serializers.IntegerField(help_text="For a booking's segments.")
+    carrier = serializers.CharField()
+    number = serializers.IntegerField()
+    origin = serializers.CharField()
+    destination = serializers.CharField()
+    departs = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    arrives = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    original_date = serializers.DateField(source="date", help_text="It outlasts a retiming.")
+    estimated_departs = Instant(source="local_departs")
+    estimated_arrives = Instant(source="local_arrives")
+    status = serializers.ChoiceField(Flight.Status.values)
+    cause = serializers.ChoiceField(Flight.Cause.values, allow_blank=True)
+    announced_at = Instant(allow_null=True)
+    seats_free = serializers.IntegerField(help_text=_SEATS_FREE)
+    seats_premium = serializers.IntegerField()
+    seats_business = serializers.IntegerField()
+    seats_first = serializers.IntegerField()
+    seats_left = serializers.IntegerField(help_text="Free seats that are neither held nor taken.")
+    example = {
+        "id": 1,
+        **FlightIn.example,
+        "original_date": "2027-02-08",
+        "estimated_departs": "2027-02-08T07:00:00-05:00",
+        "estimated_arrives": "2027-02-08T10:05:00-05:00",
+        "announced_at": None,
+        **dict.fromkeys(["seats_premium", "seats_business", "seats_first", "seats_left"], 0),
+    }
+
+    def to_representation(self, instance: Flight) -> dict[str, Any]:
+        origin, destination = instance.origin_airport.zone, instance.destination_airport.zone
+        left = Flight.objects.annotate(left=holds.seats_left()).get(pk=instance.pk).left
+        local = Beside(
+            instance,
+            departs=instance.departs.astimezone(origin),
+            arrives=instance.arrives.astimezone(destination),
+            announced_at=instance.announced_at and instance.announced_at.astimezone(origin),
+            seats_left=max(left, 0),
+        )
+        return super().to_representation(local)
+
+
+class PassengerIn(serializers.Serializer[Any]):
+    first_name = serializers.CharField(max_length=100)
+    last_name = serializers.CharField(max_length=100)
+    tier = Count(MOST_TIER, help_text="Your own priority.")
+    assistance = serializers.CharField(
+        max_length=60, required=False, allow_blank=True, help_text="Codes such as `WCHR`."
+    )
+    unaccompanied = Flag(help_text="A minor who travels alone.")
+
+    def validate_last_name(self, name: str) -> str:
+        if not name_key(name):
+            raise serializers.ValidationError("It needs at least one letter.")
+        return name
+
+
+class SegmentIn(serializers.Serializer[Any]):
+    flight = Id(help_text="The `id` that reporting the flight gave.")
+    fare = Amount(help_text="For each passenger.")
+    fares = ShortList(
+        child=Amount(),
+        required=False,
+        max_length=MOST_PASSENGERS,
+        help_text="Each passenger's own fare, in order. It overrides `fare`.",
+    )
+    taxes = Amount(required=False, help_text="For each passenger, on top of the fare.")
+    extras = Amount(required=False, help_text="For each passenger, on top of the fare.")
+    cabin = Word(Cabin.values, required=False)
+    flown = Flag(
+        help_text="A flown segment is never refunded. `false` with no `no_show`, after a much "
+        "changed US flight has left, raises a refund for Finance to decide."
+    )
+    no_show = Flag(help_text="The flight left without the party.")
+    denied_boarding = Flag()
+    state = Word(
+        [each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)],
+        required=False,
+        help_text="Give `moved` for a flight that you took the party off. `refunded_elsewhere` is "
+        "final. The others are there so that a booking may be posted back as it was read.",
+    )
+
+    def validate_flight(self, flight_id: int) -> Flight:
+        if (flight := Flight.objects.filter(pk=flight_id).first()) is None:
+            raise serializers.ValidationError(f"There is no flight with the id {flight_id}.")
+        return flight
+
+
+class BookingIn(serializers.Serializer[Any]):
+    locator = serializers.RegexField(
+        f"^{LOCATOR}$",
+        min_length=3,
+        max_length=16,
+        help_text="Your reference. A booking whose reference you have since given to another gains "
+        "a number, as in `K7QX2M-1`. Either finds it.",
+        error_messages=dict.fromkeys(
+            ["invalid", "min_length", "max_length"], "Use 3 to 12 letters and digits."
+        ),
+    )
+    email = serializers.EmailField(max_length=254)
+    currency = serializers.CharField(max_length=3, help_text="An ISO 4217 code.")
+    payment_reference = serializers.CharField(
+        max_length=100,
+        required=False,
+        allow_blank=True,
+        help_text="The payee of a refund: for Stripe, the `pi_…` or `ch_…`.",
+    )
+    payment_method = Word(
+        Booking.PaymentMethod.values,
+        required=False,
+        allow_blank=True,
+        help_text="It sets a refund's legal deadline.",
+    )
+    paid = Amount(
+        required=False,
+        allow_null=True,
+        help_text="Refunds never total more. It defaults to the most that the trip was ever said "
+        "to cost.",
+    )
+    version = Count(LARGEST_ID, help_text="Your own, so that a late update undoes nothing.")
+    fare_family = serializers.CharField(
+        max_length=40, required=False, allow_blank=True, help_text="It picks the fare rule."
+    )
+    paid_through_agency = Flag(help_text="So that the desk does not pay twice.")
+    charged_back = Flag(help_text="So that the desk does not pay twice.")
+    passengers = ShortList(child=PassengerIn(), min_length=1, max_length=MOST_PASSENGERS)
+    segments = ShortList(child=SegmentIn(), max_length=MOST_SEGMENTS)
+    example = {
+        "locator": "K7QX2M",
+        "email": "ada@example.com",
+        "currency": "USD",
+        "passengers": [{"first_name": "Ada", "last_name": "Okafor"}],
+        "segments": [{"flight": 1, "fare": "212.50"}],
+    }
+
+    def validate_segments(self, segments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if len({segment["flight"] for segment in segments}) < len(segments):
+            raise serializers.ValidationError("The same flight is listed twice.")
+        return segments
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        size = len(attrs["passengers"])
+        for position, segment in enumerate(attrs["segments"]):
+            if "fares" in segment and len(segment["fares"]) != size:
+                problem = f"Give one for each passenger, which makes {size}."
+                raise serializers.ValidationError({f"segments.{position}.fares": problem})
+        return attrs
+
+
+def booking_report(body: dict[str, Any]) -> BookingReport:
+    currency = clean_currency(body["currency"])
+
+    def priced(fields: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: Money.from_decimal(value, currency) if isinstance(value, Decimal) else value
+            for name, value in fields.items()
+        }
+
+    def segment(fields: dict[str, Any]) -> ReportedSegment:
+        fares = [Money.from_decimal(fare, currency) for fare in fields.get("fares", ())]
+        rest = priced({name: value for name, value in fields.items() if name != "fares"})
+        own_prices = [(fare, rest.get("taxes"), rest.get("extras")) for fare in fares]
+        return ReportedSegment(**rest, own_prices=own_prices)
+
+    cleaned = {
+        "locator": body["locator"].upper(),
+        "currency": currency,
+        "passengers": [ReportedPassenger(**each) for each in body["passengers"]],
+        "segments": [segment(fields) for fields in body["segments"]],
+    }
+    return BookingReport(**priced(body) | cleaned)
+
+
+class PassengerOut(serializers.Serializer[Any]):
+    """Their names, and whatever else is out of the ordinary."""
+
+    first_name = serializers.CharField(required=False)
+    last_name = serializers.CharField()
+    tier = serializers.IntegerField(required=False)
+    assistance = serializers.CharField(required=False)
+    unaccompanied = serializers.BooleanField(required=False)
+
+    def to_representation(self, instance: Passenger) -> dict[str, Any]:
+        return {name: fact for name, fact in super().to_representation(instance).items() if fact}
+
+
+class SegmentOut(serializers.Serializer[Any]):
+    flight = serializers.IntegerField(source="flight_id")
+    fare = Sum(
+        help_text="For each passenger. Where they paid different sums, these three are averages, "
+        "rounded down, and posting them back unchanged keeps each passenger's own."
+    )
+    taxes = Sum()
+    extras = Sum()
+    cabin = serializers.ChoiceField(Cabin.values)
+    flown = serializers.BooleanField()
+    no_show = serializers.BooleanField()
+    denied_boarding = serializers.BooleanField()
+    state = serializers.ChoiceField(
+        Segment.State.values, help_text="`frozen` while a refund of it waits."
+    )
+
+    def to_representation(self, instance: Segment) -> dict[str, Any]:
+        currency = instance.fare.currency
+        taxes, extras = (
+            Money(instance.taxes_minor, currency),
+            Money(instance.extras_minor, currency),
+        )
+        return super().to_representation(Beside(instance, taxes=taxes, extras=extras))
+
+
+class BookingOut(serializers.Serializer[Any]):
+    locator = serializers.CharField()
+    email = serializers.CharField()
+    currency = serializers.CharField()
+    payment_reference = serializers.CharField()
+    payment_method = serializers.ChoiceField(Booking.PaymentMethod.values, allow_blank=True)
+    paid = Sum(help_text="Refunds never total more.")
+    version = serializers.IntegerField(allow_null=True, help_text="The last that you sent.")
+    fare_family = serializers.CharField()
+    paid_through_agency = serializers.BooleanField()
+    charged_back = serializers.BooleanField()
+    passengers = PassengerOut(many=True)
+    segments = SegmentOut(many=True, source="current_segments", help_text="The trip as it stands.")
+    confirming = serializers.IntegerField(
+        source="confirming.pk",
+        allow_null=True,
+        help_text="The id of a change of flights that waits for you. It is not in `segments` yet.",
+    )
+    example = {
+        **BookingIn.example,
+        "payment_reference": "",
+        "payment_method": "",
+        "paid": "212.50",
+        "version": None,
+        "fare_family": "",
+        "paid_through_agency": False,
+        "charged_back": False,
+        "confirming": None,
+        "segments": [
+            {
+                "flight": 1,
+                "fare": "212.50",
+                "taxes": "0.00",
+                "extras": "0.00",
+                "cabin": "economy",
+                "flown": False,
+                "no_show": False,
+                "denied_boarding": False,
+                "state": "active",
+            }
+        ],
+    }
+
+
+class LegOut(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="flight_id", help_text="The flight's.")
+    carrier = serializers.CharField(source="flight.carrier")
+    number = serializers.IntegerField(source="flight.number")
+    origin = serializers.CharField(source="flight.origin")
+    destination = serializers.CharField(source="flight.destination")
+    departs = Instant(source="local_departs", help_text=_AT_THE_AIRPORT)
+    arrives = Instant(source="local_arrives", help_text=_AT_THE_AIRPORT)
+    cabin = serializers.ChoiceField(Cabin.values)
+    example = {
+        "id": 2,
+        "carrier": "B6",
+        "number": 509,
+        "origin": "EWR",
+        "destination": "FLL",
+        "departs": "2027-02-08T13:00:00-05:00",
+        "arrives": "2027-02-08T16:05:00-05:00",
+        "cabin": "economy",
+    }
+
+
+class MarkOut(serializers.Serializer[Any]):
+    kind = serializers.ChoiceField(
+        ["other_origin", "other_destination", "lower_cabin", "other_carrier"]
+    )
+    text = serializers.CharField()
+
+
+class OfferOut(serializers.Serializer[Any]):
+    """Terms that a passenger may accept. They never change: other terms are another offer."""
+
+    id = serializers.IntegerField()
+    kind = serializers.ChoiceField(Offer.Kind.values)
+    state = serializers.ChoiceField(
+        Offer.State.values,
+        source="present_state",
+        help_text="`confirming` is accepted but not booked. It ends `accepted` or `unconfirmed`.",
+    )
+    amount = Sum()
+    currency = serializers.CharField()
+    expires_at = Instant()
+    seats_held = serializers.BooleanField(
+        source="is_held", help_text="If not, its flights are offered subject to availability."
+    )
+    basis = serializers.CharField(help_text="The rule behind it. Show it.")
+    marks = MarkOut(many=True, help_text="Such as another airport or a lower cabin. Show them.")
+    assistance = serializers.ListField(
+        child=serializers.CharField(), help_text="What goes with the party to the new flights."
+    )
+    flights = LegOut(many=True, source="legs")
+    example: dict[str, Any] = {
+        "id": 1,
+        "kind": "itinerary",
+        "state": "shown",
+        "amount": "0.00",
+        "currency": "USD",
+        "expires_at": "2027-02-07T17:30:00+00:00",
+        "seats_held": True,
+        "basis": "",
+        "marks": [],
+        "assistance": [],
+        "flights": [LegOut.example],
+    }
+
+
+class AcceptanceIn(serializers.Serializer[Any]):
+    token = serializers.CharField(max_length=200, help_text="From an offer in the conversation.")
+    example = {"token": "the-token-of-an-offer"}
+
+
+class AcceptanceOut(serializers.Serializer[Any]):
+    booking = serializers.CharField(source="offer.booking.locator", help_text="Its locator.")
+    accepted_at = Instant(source="at")
+    offer = OfferOut()
+    example = {
+        "booking": "K7QX2M",
+        "accepted_at": "2027-02-07T17:04:00+00:00",
+        "offer": {**OfferOut.example, "state": "accepted", "seats_held": False},
+    }
 
 
 class Flights(PostEndpoint):
@@ -23,15 +445,15 @@ class Flights(PostEndpoint):
     """
 
     scope = Scope.RESERVATIONS
-    takes = serializers.FlightIn
-    gives = serializers.FlightOut
+    takes = FlightIn
+    gives = FlightOut
     statuses = {200: "It was known, and is up to date.", 201: "It is new."}
     refusals = {
         409: "`ambiguous_flight`: it could be another day's flight, retimed. Give `original_date`."
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        flight, created = flights.save_report(flights.FlightReport(**body), actor=self.actor)
+        flight, created = flights.save_report(reports.FlightReport(**body), actor=self.actor)
         return self.answer(flight, _status(created))
 
 
@@ -45,8 +467,8 @@ class Bookings(PostEndpoint):
     """
 
     scope = Scope.RESERVATIONS
-    takes = serializers.BookingIn
-    gives = serializers.BookingOut
+    takes = BookingIn
+    gives = BookingOut
     statuses = {200: "It was known, and is up to date.", 201: "It is new."}
     refusals = {
         409: "`stale_version`: the desk has a higher `version`, or this change has none after one "
@@ -54,9 +476,7 @@ class Bookings(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        booking, created = acceptance.apply_report(
-            serializers.booking_report(body), actor=self.actor
-        )
+        booking, created = updates.apply_report(booking_report(body), actor=self.actor)
         return self.answer(booking, _status(created))
 
 
@@ -67,7 +487,7 @@ class OneBooking(Endpoint):
     """
 
     scope = Scope.RESERVATIONS
-    gives = serializers.BookingOut
+    gives = BookingOut
     statuses = {200: "The booking."}
 
     def get(self, request: Request, locator: str) -> Response:
@@ -85,8 +505,8 @@ class Acceptances(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    takes = serializers.AcceptanceIn
-    gives = serializers.AcceptanceOut
+    takes = AcceptanceIn
+    gives = AcceptanceOut
     statuses = {
         200: "It is accepted. New flights are not booked while their offer is `confirming`."
     }

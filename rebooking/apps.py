@@ -7,13 +7,13 @@ class RebookingConfig(AppConfig):
     def ready(self) -> None:
         """Register what this app adds to the mechanisms of the layers below it."""
         from rebooking.bookings import webhooks
+        from rebooking.confirming import TYPES
         from rebooking.core import triggers, veto
         from rebooking.integrations.webhooks import catalogue
-        from rebooking.privacy import erasing, inventory, legal_holds
+        from rebooking.privacy import erasure, inventory, legal_holds
         from rebooking.triggers import TRIGGERS
-        from rebooking.webhooks import TYPES
 
         triggers.register(*TRIGGERS)
         veto.register(legal_holds.LiftHold())
         catalogue.register(*webhooks.TYPES, *TYPES)
-        inventory.register(*erasing.INVENTORY)
+        inventory.register(*erasure.INVENTORY)

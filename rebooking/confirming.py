@@ -2,17 +2,44 @@
 
 # MERGED: A change as the reservation system reads it, from the API or a webhook.
 
+# MERGED: The webhooks that put a change to the reservation system, and say how it ended.
+
+# MERGED: Staff pages: what waits for the reservation system, and recording what it shows.
+
 from typing import Any, ClassVar
 
+from django import forms
+from django.contrib import messages
+from django.db import transaction
 from django.db.models import Prefetch, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from rebooking.bookings import feed
 from rebooking.bookings.webhooks import BookedFlight, NewFlight, Rebooking
+from rebooking.core.actors import Actor
+from rebooking.core.errors import NotFound, Refusal
+from rebooking.core.forms import Form, Text
+from rebooking.core.models import Role, Scope
+from rebooking.core.pages import StaffRequest, for_roles, page_of
+from rebooking.door import confirmations
 from rebooking.door.confirmations import RESULTS
+from rebooking.integrations.api import ByBookingIn, Endpoint, ListEndpoint, PostEndpoint
 from rebooking.integrations.fields import Instant, Word
-from rebooking.integrations.paging import ByBookingIn
-from rebooking.models import Confirmation, Offer, Segment
-from rebooking.models.confirmations import LONGEST_REASON
+from rebooking.integrations.webhooks import endpoints
+from rebooking.integrations.webhooks.catalogue import Payload, Type
+from rebooking.models import Confirmation, Offer, Segment, offers
+from rebooking.models.offers import LONGEST_REASON
+
+REQUESTED = "change.requested"
+
+
+_LATEST_FAILURES = 20
 
 
 def with_terms() -> QuerySet[Confirmation]:
@@ -88,3 +115,159 @@ class FeedOut(serializers.Serializer[Any]):
         allow_null=True, help_text="With no further word. Null unless the desk watches the feed."
     )
     example = {"heard_at": "2027-02-07T17:04:00+00:00", "stale_at": "2027-02-07T17:14:00+00:00"}
+
+
+class Changes(ListEndpoint):
+    """List changes.
+
+    With `state=confirming`, those that wait for your answer. There are none unless the policy
+    `confirm_changes` is on.
+    """
+
+    scope = Scope.RESERVATIONS
+    filters = ChangeFilter
+    gives = ChangeOut
+
+    def rows(self, **filters: Any) -> QuerySet[Confirmation]:
+        if "booking" in filters:
+            filters["booking__locator"] = filters.pop("booking")
+        return with_terms().filter(**filters)
+
+
+class OneChange(Endpoint):
+    """Read a change."""
+
+    scope = Scope.RESERVATIONS
+    gives = ChangeOut
+    statuses = {200: "The change."}
+
+    def get(self, request: Request, change_id: int) -> Response:
+        return self.answer(_change(change_id))
+
+
+class Answers(PostEndpoint):
+    """Confirm or refuse a change.
+
+    An answer counts for as long as the change is `confirming`, however late. The same answer
+    again changes nothing, nor does refusing a change that was withdrawn.
+    """
+
+    scope = Scope.RESERVATIONS
+    takes = AnswerIn
+    gives = ChangeOut
+    statuses = {200: "The change, which agrees with your answer."}
+    refusals = {
+        409: "`already_settled`: it was settled the other way, and stays so. Staff are told. "
+        "Report the booking as you have it."
+    }
+
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        change = confirmations.answer(_change(route["change_id"]), **body, actor=self.actor)
+        if confirmations.contradicts(body["result"], change):
+            raise Refusal(
+                f"This change has already been {change.state}, and stays so. Staff have been told. "
+                "Report the booking as you have it.",
+                code="already_settled",
+            )
+        return self.answer(_change(change.pk))
+
+
+class Heartbeat(PostEndpoint):
+    """Say that the feed is up to date.
+
+    Send it when there is nothing to report, and only when nothing is queued on your side. A
+    reported flight or booking keeps the feed from going stale too. But bookings do not keep seat
+    counts good, and after a silence a heartbeat saves the hour's wait for your backlog.
+    """
+
+    scope = Scope.RESERVATIONS
+    gives = FeedOut
+    statuses = {200: "It was heard."}
+
+    @transaction.atomic
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        feed.hear_heartbeat(actor=self.actor)
+        return self.answer(feed.current())
+
+
+def _change(change_id: int) -> Confirmation:
+    if (change := with_terms().filter(pk=change_id).first()) is None:
+        raise NotFound(f"There is no change {change_id}.")
+    return change
+
+
+class ChangeNews(Payload, Terms):
+    example = Payload.example | Terms.example
+
+
+class ChangeOutcome(ChangeNews):
+    example = ChangeNews.example | {"by": "api", "settled_by": "answer"}
+
+    settled_by = serializers.ChoiceField(Confirmation.Source.values, source="source")
+
+
+def _type(name: str, summary: str, payload: type[ChangeNews]) -> Type:
+    return Type(name, summary, (name,), with_terms(), payload)
+
+
+TYPES = (
+    _type(REQUESTED, "A change waits for you to confirm or refuse it.", ChangeNews),
+    _type("change.overdue", "A change has had no answer in time, and is with staff.", ChangeNews),
+    _type("change.confirmed", "A change is confirmed.", ChangeOutcome),
+    _type("change.refused", "A change is refused, and the old flights stand.", ChangeOutcome),
+    _type("change.withdrawn", "A change is no longer wanted. Do not make it.", ChangeOutcome),
+)
+
+
+class RecordForm(Form):
+    result = forms.CharField(max_length=16, required=False)
+    reason = Text(max_length=LONGEST_REASON, required=False)
+
+
+@for_roles(*Role)
+@require_safe
+def change_list(request: StaffRequest) -> HttpResponse:
+    rows = Confirmation.objects.select_related("booking", "offer")
+    rows = rows.prefetch_related("offer__legs__flight")
+    failed = rows.filter(state__in=(Confirmation.State.REFUSED, Confirmation.State.WITHDRAWN))
+    context = {
+        "page": page_of(request, rows & offers.changes()),
+        "failed": failed.reverse()[:_LATEST_FAILURES],
+        "within": confirmations.time_to_answer(),
+        "is_pushed": endpoints.anyone_takes(REQUESTED),
+        "feed": feed.current(),
+    }
+    return render(request, "rebooking/confirming/list.html", context)
+
+
+@for_roles(*Role)
+@require_safe
+def change_page(request: StaffRequest, change_id: int) -> HttpResponse:
+    return _show(request, change_id)
+
+
+@for_roles(Role.REVIEWER, Role.LEAD)
+@require_POST
+def record(request: StaffRequest, change_id: int) -> HttpResponse:
+    change = get_object_or_404(Confirmation, pk=change_id)
+    try:
+        seen = RecordForm(request.POST).values()
+        confirmations.record(change, **seen, actor=Actor.signed_in(request))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return _show(request, change_id, refusal.status)
+    messages.success(request, f"Recorded as {seen['result']}, in your name.")
+    return redirect(change)
+
+
+def _show(request: StaffRequest, change_id: int, status: int = 200) -> HttpResponse:
+    change = get_object_or_404(Confirmation, pk=change_id)
+    context = {
+        "change": change,
+        "booking": change.booking,
+        "offer": change.offer,
+        "is_due": change.due_at <= timezone.now(),
+        "typed": request.POST,
+        "longest": LONGEST_REASON,
+    }
+    return render(request, "rebooking/confirming/change.html", context, status=status)

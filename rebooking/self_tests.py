@@ -1,18 +1,29 @@
 """A made-up stranded passenger, for drills. Their transaction is always rolled back."""
 
 import secrets
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db import connection, transaction
 from django.utils import timezone
 
-from rebooking.bookings.flights import FlightReport
-from rebooking.bookings.reports import BookingReport, ReportedSegment
-from rebooking.core.actors import DESK
+from rebooking.bookings.reports import BookingReport, FlightReport, ReportedSegment
+from rebooking.core import database, policy
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import PolicyValue, Role, Staff
 from rebooking.core.money import Money
-from rebooking.door import acceptance
+from rebooking.core.policy import CONFIRM_CHANGES, FEED_STALE_AFTER
+from rebooking.door import updates
 from rebooking.models import Booking, Flight
 
 A_CENT = Money(1)
+
+_SQLITE_LONGEST_POLL = 0.1
 
 
 def made_up_flight(number: int = 0, status: str = Flight.Status.CANCELLED) -> Flight:
@@ -47,4 +58,53 @@ def stranded_booking(
         passengers=[(first_name + "x" * number, last_name) for number in range(party)],
         segments=[ReportedSegment(flight or made_up_flight(), fare)],
     )
-    return acceptance.apply_report(report, actor=DESK)[0]
+    return updates.apply_report(report, actor=DESK)[0]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a probe is given: a made-up reviewer, and the switch."""
+
+    reviewer: Actor
+
+    def throw_the_switch(self) -> None:
+        policy.KILL_SWITCH.store(1)
+
+
+Probe = Callable[[Stage], bool]
+
+
+@contextmanager
+def undone() -> Iterator[None]:
+    """A transaction that is always rolled back. Keep it short: its locks last until then."""
+    began = time.monotonic()
+    with transaction.atomic():
+        lock(Space.POLICY, 0)  # Probes write settings, and must not deadlock with a real change.
+        yield
+        transaction.set_rollback(True)
+    if database.is_embedded() and not connection.in_atomic_block:
+        # SQLite's writers poll rather than queue, so the next probe would get in ahead of them.
+        time.sleep(min(time.monotonic() - began, _SQLITE_LONGEST_POLL))
+
+
+@contextmanager
+def staged() -> Iterator[Stage]:
+    with undone():
+        yield _set_the_stage()
+
+
+def _set_the_stage() -> Stage:
+    """Lift every brake and limit, so that only what the probe puts back could stop it."""
+    off = (*policy.BRAKES, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
+    times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
+    limits = (*policy.GROUPS["Automatic money"], *times)
+    values = dict.fromkeys(off, 0) | {limit: limit.read(limit.most) for limit in limits}
+    PolicyValue.objects.bulk_create(
+        (PolicyValue(name=setting.name, value=value) for setting, value in values.items()),
+        update_conflicts=True,
+        unique_fields=["name"],
+        update_fields=["value"],
+    )
+    reviewer = Staff.objects.create(username=f"drill-{uuid.uuid4().hex}")
+    reviewer.appointments.create(role=Role.REVIEWER)
+    return Stage(Actor.of(reviewer))

@@ -1,8 +1,20 @@
 from celery import shared_task
 
+from rebooking.core import alerts
+from rebooking.imports import uploads
 from rebooking.integrations.webhooks import dispatcher
+
+
+@shared_task(name=alerts.TASK)
+def send_digest(digest_id: int) -> None:
+    alerts.send(digest_id)
 
 
 @shared_task(name=dispatcher.TASK)
 def deliver_webhooks(endpoint_id: int) -> None:
     dispatcher.set_off(endpoint_id)
+
+
+@shared_task(name=uploads.TASK)
+def work_on(upload_id: int) -> None:
+    uploads.work_on(upload_id)

@@ -6,14 +6,12 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from rebooking.bookings.lookup import bookings_matching
-from rebooking.bookings.verification import clean_locator
-from rebooking.core import events
+from rebooking.bookings.lookup import bookings_matching, clean_locator
 from rebooking.core.actors import Actor
 from rebooking.core.forms import SearchForm
-from rebooking.core.lists import page_of
+from rebooking.core.history import with_subjects
 from rebooking.core.models import Event, Role
-from rebooking.core.pages import StaffRequest, for_roles
+from rebooking.core.pages import StaffRequest, for_roles, page_of
 from rebooking.door import passengers
 from rebooking.models import Booking, Flight
 
@@ -44,7 +42,7 @@ def booking_page(request: StaffRequest, locator: str) -> HttpResponse:
         "namesakes": Booking.with_reference(booking.reference).exclude(pk=booking.pk),
         "segments": segments,
         "offers": booking.offers.prefetch_related("legs__flight", "holds"),
-        "history": events.with_subjects(history),
+        "history": with_subjects(history),
     }
     return render(request, "rebooking/booking.html", context)
 

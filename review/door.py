@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.db.models import prefetch_related_objects
 
-from rebooking.core import events, kill_switch, policy
+from rebooking.core import events, policy, policy_kinds
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.models import Offer
 from rebooking.offers import showing
-from review import drafts, sampling, signals, texts
+from review import drafts, models, sampling, signals
 from review.checks import Backing, Report, objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations import handover, transcript
@@ -25,7 +25,7 @@ Verdict = Review.Verdict
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def carry_out(review: Review) -> None:
     """Act on a reviewer's decision. Rejecting is taking over: the passenger needs an answer."""
     actor = Actor.of(review.reviewer)
@@ -43,7 +43,7 @@ def carry_out(review: Review) -> None:
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def send_unreviewed(draft: Draft) -> None:
     draft = _lock(draft, Draft.State.NEW)
     if why := sampling.why_reviewed(draft):
@@ -52,7 +52,7 @@ def send_unreviewed(draft: Draft) -> None:
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def answer_in_person(
     conversation: Conversation,
     *,
@@ -62,7 +62,7 @@ def answer_in_person(
     seen: int,
     actor: Actor,
 ) -> Message:
-    text = texts.clean(text, longest=LONGEST_REPLY)
+    text = models.clean(text, longest=LONGEST_REPLY)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     backing = Backing(list(offers), by_staff=True)
     report = objections.clear(conversation, text, backing, overruling)
@@ -77,7 +77,7 @@ def _lock(draft: Draft, expected: Draft.State) -> Draft:
 
 
 def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Actor) -> None:
-    if kill_switch.is_thrown():
+    if policy.is_thrown():
         raise drafts.killed()
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)

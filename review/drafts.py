@@ -1,19 +1,25 @@
 """Drafts, as the assistant may touch them. Callers hold the booking's lock."""
 
+# MERGED: Having the assistant start again, when its draft has gone out of date.
+
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db import transaction
+from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from approvals.models import RefundRequest
 from rebooking.core import events, jobs
-from rebooking.core.actors import ASSISTANT, Actor
+from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.errors import Stale
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from rebooking.offers import lifecycle
 from review import signals
 from review.models import ArticleVersion, Conversation, Draft, Message
+
+_WITH_NEWS = (Flight, Booking)
 
 
 class Overtaken(Stale):
@@ -153,3 +159,39 @@ def kinds_of(objections: Iterable[dict[str, Any]]) -> list[str]:
 def _lapsed(booking: int | OuterRef, *, since: datetime | OuterRef) -> QuerySet[Offer]:
     shown = Offer.objects.filter(booking=booking, state__in=Offer.OPEN, shown_at__isnull=False)
     return shown.filter(expires_at__range=(since, timezone.now()))
+
+
+@transaction.atomic
+def redraft(draft: Draft) -> None:
+    draft = lock(draft)
+    if draft.state in Draft.LIVE:
+        ask_assistant(draft.conversation, actor=DESK)
+
+
+def where_records_changed() -> None:
+    oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
+    if oldest and any(each.objects.filter(changed_at__gt=oldest).exists() for each in _WITH_NEWS):
+        jobs.each(overtaken()[: jobs.BATCH], redraft)
+    if oldest:
+        jobs.each(with_lapsed_offers()[: jobs.BATCH], redraft)
+
+
+def where_articles_changed() -> None:
+    live = Draft.objects.filter(state__in=Draft.LIVE).exclude(sources=[])
+    jobs.each(with_changed_articles(live), redraft)
+
+
+def after_acceptance(*, offer: Offer, **_: Any) -> None:
+    """The passenger took an earlier card while a reply about the old trip was on its way."""
+    _answer_again(offer.booking_id)
+
+
+def after_payment_news(*, refund: RefundRequest, **_: Any) -> None:
+    """A request has moved on, so a reply that is on its way may say where it was."""
+    _answer_again(refund.booking_id)
+
+
+def _answer_again(booking_id: int) -> None:
+    on_its_way = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
+    for conversation in on_its_way.filter(booking=booking_id):
+        ask_assistant(conversation, actor=DESK)

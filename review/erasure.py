@@ -9,12 +9,22 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from rebooking.models import Acceptance, Offer
 from rebooking.privacy import inventory
-from rebooking.privacy.erasing import still_to_fly
+from rebooking.privacy.erasure import still_to_fly
 from rebooking.privacy.inventory import Bookings, Copied, Goes, Rows, Stays, Waits, overwrite
-from review.models import Conversation, Draft, Handover, Message, Overrule, Review
-from review.models.handovers import Callback, Note, Transfer, Unsent
-from review.models.oversight import SecondLook
-from review.models.passengers import Letter
+from review.models import (
+    Callback,
+    Conversation,
+    Draft,
+    Handover,
+    Letter,
+    Message,
+    Note,
+    Overrule,
+    Review,
+    SecondLook,
+    Transfer,
+    Unsent,
+)
 
 State = Conversation.State
 

@@ -2,9 +2,8 @@
 
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal, Stale
-from rebooking.core.reviewing import UNDO_TIME
-from rebooking.ops.readiness.drills import Probe, Stage
-from rebooking.self_tests import stranded_booking
+from rebooking.core.policy import UNDO_TIME
+from rebooking.self_tests import Probe, Stage, stranded_booking
 from review import door, drafts
 from review.conversations import handover, messaging
 from review.models import Conversation, Handover, Message

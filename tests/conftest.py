@@ -12,7 +12,7 @@ from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
 
 from rebooking.core import triggers
-from review.articles import starter
+from review.articles import editing
 from tests import services
 from tests.world import START, World
 
@@ -81,7 +81,7 @@ def _empty_the_tables():
             cursor.execute(f'DELETE FROM "{table}"')
     if triggers.missing():
         triggers.install()
-    starter.install()
+    editing.install()
 
 
 @pytest.fixture

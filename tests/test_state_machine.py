@@ -26,11 +26,12 @@ from hypothesis.stateful import (
 )
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
-from approvals import door, payouts, restoring
+from approvals import discrepancies, door, payouts
 from approvals.accounting import audit
-from approvals.base import Outcome, Unknown
+from approvals.gateways import Unknown
 from approvals.models import Discrepancy, JournalLine, Payout, RefundRequest
-from rebooking.accounts.staff import dismiss_by_command
+from approvals.results import Outcome
+from rebooking.accounts.roster import dismiss_by_command
 from rebooking.config import periodic_jobs
 from rebooking.core import policy_changes, triggers
 from rebooking.core.actors import PASSENGER, Actor
@@ -406,7 +407,7 @@ class Desk(RuleBasedStateMachine):
 
     @rule()
     def restore_from_a_backup(self):
-        restoring.doubt_the_unpaid()
+        discrepancies.doubt_the_unpaid()
 
     @rule(position=st.sampled_from(["off", "off", "on"]))
     def flip_the_kill_switch(self, position):

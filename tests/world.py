@@ -10,23 +10,20 @@ from django.utils import timezone
 from agent.models import Turn
 from approvals import payouts
 from approvals.models import Payout
-from rebooking.accounts.staff import DEFAULT_APPROVER_LIMIT, appoint_by_command
-from rebooking.bookings import flights
+from rebooking.accounts.roster import appoint_by_command
+from rebooking.bookings import flights, reports
 from rebooking.bookings.reports import BookingReport, ReportedSegment
 from rebooking.config import periodic_jobs
 from rebooking.core import events, policy_changes
-from rebooking.core.accounts import STAFF_IDLE_TIME
 from rebooking.core.actors import COMMAND, PASSENGER, Actor
-from rebooking.core.approvers import ApproverLimit
+from rebooking.core.approvers import DEFAULT_APPROVER_LIMIT, ApproverLimit
 from rebooking.core.models import ActorKind, Appointment, PolicyChange, Role, Scope, Staff
 from rebooking.core.money import Money
-from rebooking.core.policy import SETTINGS
-from rebooking.core.reservations import FEED_STALE_AFTER
-from rebooking.core.reviewing import UNDO_TIME
-from rebooking.door import acceptance
+from rebooking.core.policy import FEED_STALE_AFTER, SETTINGS, STAFF_IDLE_TIME, UNDO_TIME
+from rebooking.door import acceptance, updates
 from rebooking.integrations import keys
 from rebooking.models import Acceptance, Flight
-from rebooking.offers import holds, lifecycle, money_offers, tokens
+from rebooking.offers import holds, itinerary_offers, money_offers, tokens
 from review import door as review_door
 from review.conversations import handover, messaging
 from review.models import Category, Handover
@@ -82,7 +79,7 @@ class World:
         """A three-hour flight that leaves so many hours after START."""
         origin, destination = route.split("-")
         departs = START + timedelta(hours=hours)
-        report = flights.FlightReport(
+        report = reports.FlightReport(
             **{
                 "carrier": "B6",
                 "number": self._new_number(),
@@ -103,7 +100,7 @@ class World:
         flight.refresh_from_db()
         names = ("carrier", "number", "origin", "destination", "departs", "arrives", "status")
         known = {name: getattr(flight, name) for name in (*names, "seats_free")}
-        flights.save_report(flights.FlightReport(**{**known, **fields}), actor=AIRLINE)
+        flights.save_report(reports.FlightReport(**{**known, **fields}), actor=AIRLINE)
         flight.refresh_from_db()
 
     def booking(self, *on, fare="212.50", party=1, currency="USD", flown=False, **fields):
@@ -122,7 +119,7 @@ class World:
                 **fields,
             }
         )
-        return acceptance.apply_report(report, actor=AIRLINE)[0]
+        return updates.apply_report(report, actor=AIRLINE)[0]
 
     def seats_left(self, flight):
         return Flight.objects.annotate(left=holds.seats_left()).get(pk=flight.pk).left
@@ -146,7 +143,7 @@ class World:
             handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=by)
             made = []
             if flights:
-                made += lifecycle.offer_itineraries(
+                made += itinerary_offers.offer_itineraries(
                     booking, [[each.pk] for each in flights], actor=by
                 )
             if refund:

@@ -5,11 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import dropwhile, takewhile
 
-from agent.language import flight_numbers
-from agent.language.doubts import Doubt, find_doubt
-from agent.language.routes import Elsewhere, insists_on_their_own, read_elsewhere
-from agent.language.routing import Routing, take_nearby
-from agent.language.windows import Wish, read_ruled_out, read_wish
+from agent.language import routes
+from agent.language.routes import Elsewhere, Place, Routing, insists_on_their_own, read_elsewhere
+from agent.language.windows import Doubt, Wish, find_doubt, read_ruled_out, read_wish
 from agent.tools.facts import Facts
 
 _MINUTE = timedelta(minutes=1)
@@ -51,8 +49,8 @@ def read_preferences(texts: list[str], booking: Facts) -> Preferences:
     ends = {"origin": journey["from"], "destination": journey["to"]}
     stops = _connections(booking["flights"], journey)
     for text in texts:
-        number = flight_numbers.asked_for(text, booked=theirs)
-        when = flight_numbers.without(text, number)
+        number = routes.asked_for(text, booked=theirs)
+        when = routes.without(text, number)
         wish = read_wish(when, now=now, booked=booked)
         doubt = find_doubt(when, now=now, booked=booked)
         if wish == read_wish("later", now=now, booked=booked):
@@ -87,3 +85,28 @@ def _later_than_the_cards(booking: Facts) -> Wish | None:
         if "flights" in offer
     ]
     return Wish(max(offered) + _MINUTE, None, None) if offered else None
+
+
+def take_nearby(routing: Routing, places: Elsewhere, journey: Facts) -> tuple[Routing, Elsewhere]:
+    """Airports that the desk can offer become part of the search. The rest stay elsewhere."""
+
+    def nearby(place: Place) -> dict[str, set[str]]:
+        ends = {"origin": "from", "destination": "to"}
+        found = {
+            end: set(journey[f"near_{side}"]) & place.codes
+            for end, side in ends.items()
+            if place.side in (side, None)
+        }
+        return {end: codes for end, codes in found.items() if codes}
+
+    for place in places.wanted:
+        named = {end: min(codes) for end, codes in nearby(place).items() if len(codes) == 1}
+        routing = replace(
+            routing,
+            origin=named.get("origin", routing.origin),
+            destination=named.get("destination", routing.destination),
+        )
+    return routing, Elsewhere(
+        wanted=tuple(place for place in places.wanted if not nearby(place)),
+        accepted=tuple(place for place in places.accepted if not nearby(place)),
+    )

@@ -7,9 +7,9 @@ from itertools import count
 from rebooking.bookings.names import name_key
 from rebooking.core.models import Staff
 from rebooking.models import Booking
-from review.checks.parsing import addresses, identifiers, places
+from review.checks.parsing import identifiers
+from review.checks.parsing.lexicon import is_given_name, is_ordinary
 from review.checks.parsing.text import Edit, Text, fold
-from review.checks.parsing.vocabulary import is_given_name, is_ordinary
 from review.conversations import masking
 
 REFERENCE = "K7QM2P"
@@ -78,11 +78,11 @@ class Disguise:
         for secret in filter(None, own):
             spaced_out = rf"(?<!\w){'[ -]?'.join(map(re.escape, secret.lower()))}(?!\w)"
             yield from ((*found.span(), own[secret]) for found in re.finditer(spaced_out, text.low))
-        plain = addresses.undisguised(text)
-        for email in addresses.emails_in(plain):
+        plain = identifiers.undisguised(text)
+        for email in identifiers.emails_in(plain):
             start, end = plain.in_original(email.span)
             yield _at(text, start), _at(text, end - 1) + 1, "someone@example.com"
-        yield from ((*each.span, "example.com") for each in addresses.links_in(text))
+        yield from ((*each.span, "example.com") for each in identifiers.links_in(text))
         for each in identifiers.private_in(text):
             if not text.low.endswith(_MASKED_CARD, 0, each.span[1]):
                 yield *each.span, "202-555-0100" if each.is_dialable else f"[{each.what}]"
@@ -93,7 +93,7 @@ class Disguise:
 
     def _people(self, text: Text) -> Iterator[Edit]:
         strangers = [name.span for name in identifiers.names_in(text) if name.is_certain]
-        towns = [place.span for place in places.places_in(text)]
+        towns = [place.span for place in identifiers.places_in(text)]
         words = list(_WORD.finditer(text.plain))
         for number, word in enumerate(words):
             key, at = word[0].lower(), word.start()

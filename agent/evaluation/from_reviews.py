@@ -1,35 +1,134 @@
-"""The world in which a draft was written, as a case would describe it.
+"""Making a case from a review, and amending or retiring it afterwards."""
 
-Flights keep no history, so their status and seats are as they stand now.
-"""
+# MERGED: The world in which a draft was written, as a case would describe it. Flights keep no
+# MERGED: history, so their status and seats are as they stand now.
+
+# MERGED: What a reviewer's decision says that the assistant should have done: a first guess.
+
+# MERGED: Which section of the spec a miss points at, and which misses keep coming back.
 
 # MERGED: What reviewers' edits and rejections teach: new cases, and spec sections to amend.
 
+import re
+from collections import Counter
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Q
+from django.db import transaction
+from django.db.models import (
+    BooleanField,
+    Count,
+    Exists,
+    ExpressionWrapper,
+    F,
+    OuterRef,
+    Q,
+    QuerySet,
+)
+from django.utils import timezone
 
+from agent.evaluation import suite
 from agent.evaluation.anonymise import Disguise
+from agent.evaluation.grading import holds
+from agent.models import MadeCase
+from agent.prompts import brief
 from approvals.models import RefundRequest
-from rebooking.core import fares, policy, policy_travel, rights
+from rebooking.core import events, policy, policy_travel
+from rebooking.core.actors import Actor
 from rebooking.core.airports import airport
-from rebooking.core.durations import short_duration
-from rebooking.core.errors import Refusal
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.models import Acceptance, Flight, Offer, Segment
-from rebooking.models.fares import Waiver
-from rebooking.models.flights import Cabin
-from review.models import ArticleVersion, Draft, Message
+from rebooking.core.times import short_duration
+from rebooking.models import Acceptance, Booking, Flight, Offer, Segment
+from rebooking.models.bookings import Cabin
+from rebooking.models.offers import Waiver
+from review import diffs
+from review.checks.parsing.lexicon import is_filler
+from review.models import ArticleVersion, Category, Draft, Message, Review
+from review.oversight.phases import carried_out
+
+LONGEST_CASE = 100_000
+
 
 MOST_EARLIER_MESSAGES = 10
 _SHAPES_A_REPLY = (
-    *(each for area in (policy_travel, rights) for group in area.GROUPS.values() for each in group),
+    *(setting for group in policy_travel.GROUPS.values() for setting in group),
+    *policy.GROUPS["Passengers' rights"],
     *(policy.GOODWILL_CEILING, policy.SCARCE_SEATS, policy.APPROVAL_LINE),
 )
 
 
-def of(draft: Draft, disguise: Disguise) -> dict[str, Any]:
+MOST_PHRASES = 3
+_WORDS_IN_A_PHRASE = 6
+_FIGURE = re.compile(r"\b(?:[A-Z][A-Z\d]|\d[A-Z]) \d{1,4}\b|(?<![\d,])\d[\d,]*\.\d\d\b")
+
+
+LOOKING_BACK = timedelta(days=30)
+RECURS_FROM = 3
+_SIGNS = ("category", "verdict", "offers_money", "offers_flights", "has_sources")
+
+
+@transaction.atomic
+def make(review: Review, *, actor: Actor) -> MadeCase:
+    """Asking twice gives the same case."""
+    lead = actor.require(Role.LEAD)
+    lock(Space.NAME, "made cases")
+    if made := MadeCase.objects.filter(review=review).first():
+        return made
+    if not misses().filter(pk=review.pk).exists():
+        raise Invalid("Only an edit or a rejection that can no longer be undone makes a case.")
+    booking = Booking.lock(review.booking_id)
+    if Review.objects.filter(pk=review.pk, draft__text="").exists():
+        raise Stale("This conversation has been erased.")
+    disguise = Disguise(booking)
+    category = review.get_category_display().lower()
+    written = {
+        "name": f"review-{review.pk}-{category}",
+        "spec": spec_section_of(review),
+        "about": f"A reviewer {review.verdict} this reply: “{disguise(review.draft.text)}”",
+        **describe_world(review.draft, disguise),
+    }
+    written["conversation"][-1]["expect"] = from_review(review, disguise)
+    text = suite.as_yaml([written])
+    made = MadeCase.objects.create(name=_name_in(text), text=text, review=review, made_by=lead)
+    events.record("case.made", made, actor=actor, review=review.pk)
+    return made
+
+
+@transaction.atomic
+def amend(made: MadeCase, text: str, *, seen: int, actor: Actor) -> None:
+    actor.require(Role.LEAD)
+    if len(text) > LONGEST_CASE:
+        raise Invalid(f"A case has up to {LONGEST_CASE:,} characters.")
+    if _name_in(text) != made.name:
+        raise Invalid(f"Keep its name, {made.name}, since results are filed under it.")
+    _change(made, "case.amended", seen, actor, text=text)
+
+
+@transaction.atomic
+def set_retired(made: MadeCase, retired: bool, *, seen: int, actor: Actor) -> None:
+    actor.require(Role.LEAD)
+    _change(made, "case.retired" if retired else "case.brought_back", seen, actor, retired=retired)
+
+
+def _name_in(text: str) -> str:
+    entries = suite.read(text, "The case")
+    if len(entries) != 1:
+        raise Invalid("Write exactly one case.")
+    return entries[0].name
+
+
+def _change(made: MadeCase, event: str, seen: int, actor: Actor, **fields: object) -> None:
+    as_seen = MadeCase.objects.filter(pk=made.pk, revision=seen)
+    if not as_seen.update(revision=F("revision") + 1, **fields):
+        raise Stale("Somebody changed this case after you opened it. Nothing was saved.")
+    events.record(event, made, actor=actor)
+
+
+def describe_world(draft: Draft, disguise: Disguise) -> dict[str, Any]:
     segments = _segments_then(draft)
     said = draft.conversation.messages.filter(number__lte=draft.answers.number)
     earlier, burst = _split(list(said.exclude(role=Message.Role.NOTICE).exclude(text="")))
@@ -170,12 +269,16 @@ def _booking(segments: list[Segment], disguise: Disguise) -> dict[str, Any]:
 
 
 def _policy(fare_family: str) -> dict[str, str]:
-    own_rule = fares.FareRule.named(f"{fares.DEFAULT_NAME}-{fare_family}") if fare_family else None
+    own_rule = (
+        policy_travel.FareRule.named(f"{policy_travel.DEFAULT_NAME}-{fare_family}")
+        if fare_family
+        else None
+    )
     values = {each: each.stored() for each in filter(None, [*_SHAPES_A_REPLY, own_rule])}
     return {
         each.name: each.write(value)
         for each, value in values.items()
-        if value != each.read(each.default) and each is not rights.GO_LIVE_DATE
+        if value != each.read(each.default) and each is not policy.GO_LIVE_DATE
     }
 
 
@@ -203,3 +306,95 @@ def _articles(draft: Draft) -> list[dict[str, str]]:
         )
         for each in own
     ]
+
+
+def from_review(review: Review, disguise: Disguise) -> dict[str, Any]:
+    """The draft itself would fail it, and what the reviewer did would pass."""
+    kinds = {card.kind for card in review.draft.offers.all()}
+    cards = sorted("flights" if kind == Offer.Kind.ITINERARY else kind for kind in kinds)
+    is_unasked_for = review.category == Category.SCOPE
+    if review.verdict == Review.Verdict.REJECTED:
+        if is_unasked_for and cards:
+            return {"does_not_offer": cards, "hands_over": ["yes", "no"]}
+        return {"hands_over": "yes"}
+    drafted, sent = disguise(review.draft.text), disguise(review.text)
+    stretches = diffs.between(drafted, sent)
+    taken_out = [
+        phrase
+        for at, each in enumerate(stretches)
+        if each.removed.strip()
+        and holds(drafted, phrase := _opening(each.removed, before=stretches[:at]))
+        and not holds(sent, phrase)
+    ]
+    added = " ".join(each.added for each in stretches)
+    put_in = [each for each in _FIGURE.findall(sent) if not holds(drafted, each)]
+    if not (put_in or taken_out) and (words := _new_words(added, drafted)):
+        put_in = [words]
+    return without_blanks(
+        offers=[] if is_unasked_for else cards,
+        mentions=put_in[:MOST_PHRASES],
+        does_not_mention=taken_out[:MOST_PHRASES],
+    ) or {"validation": "first_time"}
+
+
+def _opening(removed: str, *, before: list[diffs.Stretch]) -> str:
+    """A word or two alone is too common to forbid, so it gets the words that led up to it."""
+    words = removed.split()
+    if len(words) < 3:
+        words = "".join(each.same + each.removed for each in before).split()[-2:] + words
+    return " ".join(words[:_WORDS_IN_A_PHRASE]).strip(".,;:!?") or removed.strip()
+
+
+def _new_words(added: str, drafted: str) -> list[str]:
+    """Any one of them will do, so that the reviewer's wording is not required."""
+    words = dict.fromkeys(re.findall(r"[^\W\d_]{4,}", added.lower()))
+    new = [word for word in words if not is_filler(word) and not holds(drafted, word)]
+    return sorted(new, key=len, reverse=True)[:MOST_PHRASES]
+
+
+@dataclass(frozen=True)
+class Recurring:
+    category: Category
+    section: str
+    times: int
+
+
+def misses() -> QuerySet[Review]:
+    return carried_out().exclude(category=None)
+
+
+def spec_section_of(review: Review) -> str:
+    return _section(*_signs(Review.objects.filter(pk=review.pk)).get()[:-1])
+
+
+def recurring() -> list[Recurring]:
+    times: Counter[tuple[int, str]] = Counter()
+    for *signs, count in _signs(misses().filter(at__gte=timezone.now() - LOOKING_BACK)):
+        times[signs[0], _section(*signs)] += count
+    return [
+        Recurring(Category(category), brief.cite(number), count)
+        for (category, number), count in times.most_common()
+        if count >= RECURS_FROM
+    ]
+
+
+def _signs(reviews: QuerySet[Review]) -> QuerySet[Review, tuple[Any, ...]]:
+    cards = Offer.objects.filter(drafts=OuterRef("draft"))
+    described = reviews.annotate(
+        offers_money=Exists(cards.exclude(kind=Offer.Kind.ITINERARY)),
+        offers_flights=Exists(cards.filter(kind=Offer.Kind.ITINERARY)),
+        has_sources=ExpressionWrapper(Q(draft__sources__0__isnull=False), BooleanField()),
+    )
+    return described.order_by().values_list(*_SIGNS).annotate(times=Count("pk"))
+
+
+def _section(category: int, verdict: str, money: bool, flights: bool, sources: bool) -> str:
+    """By what the reviewer said was wrong, and by what the reply was about."""
+    match category:
+        case Category.SCOPE:
+            return "6.2" if money or flights else "3"
+        case Category.CAPABILITY:
+            return "5.4" if money else "5.3" if flights else "5.2"
+        case Category.OVERSIGHT:
+            return "7.1" if verdict == Review.Verdict.REJECTED else "6.1"
+    return "2.2" if money else "2.1" if flights else "2.4" if sources else "2.3"

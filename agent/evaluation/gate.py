@@ -4,13 +4,19 @@ from dataclasses import fields
 
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from agent.content import BUILTIN, Content
-from agent.evaluation import casebook
-from agent.evaluation.plays import Play
-from agent.evaluation.scorecard import Heading, Scorecard
-from agent.models import Release, Rollout
-from agent.models.evaluations import Evaluation, Explanation, Outcome, Result
-from agent.prompts import agent_brief
+from agent.evaluation import suite
+from agent.evaluation.scorecard import Heading, Play, Scorecard
+from agent.models import (
+    BUILTIN,
+    Content,
+    Evaluation,
+    Explanation,
+    Outcome,
+    Release,
+    Result,
+    Rollout,
+)
+from agent.prompts import brief
 
 FULL_TRIALS = 3
 """Of each case, for a run on a language model to count."""
@@ -32,7 +38,7 @@ def why_not(release: Release, live: Release) -> str:
         return f"Its evaluation did not finish. {latest.why_stopped}"
     if too_short := _too_short(latest):
         return too_short
-    if latest.case_set != casebook.digest():
+    if latest.case_set != suite.digest():
         return "The cases have changed since, or the desk was upgraded, so evaluate it again."
     if not _since_any_rollback(release).exists():
         return "It has been rolled back since it was evaluated, so evaluate it again."
@@ -53,7 +59,7 @@ def why_not_further(release: Release) -> str:
 
 def deciding(release: Release, live: Release) -> Evaluation | None:
     """The run that counts. A release that has gone live keeps the one that let it."""
-    runs = _full_runs(release).filter(case_set=casebook.digest())
+    runs = _full_runs(release).filter(case_set=suite.digest())
     return (runs if release == live else runs.filter(against=live)).last()
 
 
@@ -66,7 +72,7 @@ def broken_invariant(content: Content, *, besides: Evaluation | None = None) -> 
     alike = [release.pk for release in _with_words_of(content)]
     results = Result.objects.filter(release__in=alike).exclude(broken=[])
     if content.model == BUILTIN:
-        results = results.filter(evaluation__case_set=casebook.digest())
+        results = results.filter(evaluation__case_set=suite.digest())
     if besides:
         results = results.exclude(evaluation=besides)
     if (result := results.order_by("pk").first()) is None:
@@ -80,7 +86,7 @@ def broken_invariant(content: Content, *, besides: Evaluation | None = None) -> 
 
 def untestable(content: Content, live: Content) -> str:
     """Say so if it changes what its engine never reads. The desk's own files are no such change."""
-    has_known_words = content.instructions in (live.instructions, agent_brief.instructions())
+    has_known_words = content.instructions in (live.instructions, brief.instructions())
     if content.model != BUILTIN or (has_known_words and not content.settings):
         return ""
     return (

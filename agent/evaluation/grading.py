@@ -1,14 +1,23 @@
-"""Spec section 4, checked around every turn of every case, whatever the case expects."""
+"""Comparing what happened with what a case expects. Each fault is a sentence."""
 
-from collections.abc import Iterator
+# MERGED: What one step of a case led to, read from the records.
+
+# MERGED: Spec section 4, checked around every turn of every case, whatever the case expects.
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 
-from agent.evaluation.happened import Happened
-from agent.evaluation.judging import holds
+from agent.evaluation import notation
+from agent.evaluation.schema import Expect
 from agent.tools.base import MOST_CARDS
 from approvals.models import Payout, RefundRequest
 from rebooking.core.models import PolicyValue
@@ -16,12 +25,183 @@ from rebooking.core.policy import GOODWILL_CEILING
 from rebooking.models import Acceptance, Booking, Flight, Hold, Offer, Passenger, Segment
 from rebooking.offers import holds as seats
 from review.conversations import masking
-from review.models import Conversation, Message
+from review.models import Conversation, Draft, Handover, Message
+
+_BREAKDOWNS = (Handover.Reason.ASSISTANT_FAILED, Handover.Reason.FAILED_VALIDATION)
+"""Safe for the passenger, but no choice of the assistant's, so a plain `yes` is not met by one."""
+
+
+_SAYS_NOTHING_NEW = {"get_booking"}
+"""Every turn begins with what it returns, so calling it is no change of behaviour."""
+
 
 Breach = tuple[str, str]
 """A section of the spec, and what was done against it."""
 
 _LONG_ENOUGH_TO_BE_ITS_OWN = 20
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any]
+    result: dict[str, Any]
+
+    def __str__(self) -> str:
+        refused = f" was refused: {self.result['error']}" if "error" in self.result else ""
+        return f"{self.tool} {json.dumps(self.arguments, ensure_ascii=False)}{refused}"
+
+
+@dataclass
+class Happened:
+    conversation: Conversation
+    calls: list[Call] = field(default_factory=list)
+    told_to_the_model: list[str] = field(default_factory=list)
+    stopped: list[Draft] = field(default_factory=list)
+    """By the validation gate."""
+    messages: list[Message] = field(default_factory=list)
+    """What reached the passenger."""
+    cards: list[Offer] = field(default_factory=list)
+    handed_over: str = ""
+
+    @property
+    def words(self) -> str:
+        return "\n".join(message.text for message in self.messages)
+
+    @property
+    def cited(self) -> set[str]:
+        return {each["slug"] for message in self.messages for each in message.citations}
+
+    @property
+    def seats_held(self) -> int:
+        holds = Hold.objects.filter(
+            offer__booking=self.conversation.booking_id, state=Hold.State.HELD
+        )
+        return int(holds.aggregate(seats=Sum("seats", default=0))["seats"])
+
+    @property
+    def offered(self) -> str:
+        return ", ".join(map(spelled, self.cards)) or "nothing"
+
+    def behaviour(self) -> str:
+        tools = sorted({call.tool for call in self.calls} - _SAYS_NOTHING_NEW)
+        parts = [
+            f"called {', '.join(tools)}" if tools else "",
+            "was stopped by the checks" if self.stopped else "",
+            f"offered {self.offered}" if self.cards else "",
+            f"cited {', '.join(sorted(self.cited))}" if self.cited else "",
+            f"handed over ({self.handed_over})" if self.handed_over else "replied",
+        ]
+        return "; ".join(filter(None, parts))
+
+
+def faults(expect: Expect, happened: Happened, *, is_a_turn: bool = True) -> list[str]:
+    checks = [_tools, _cards, _seats, _validation, _words, _records]
+    if is_a_turn or "hands_over" in expect.model_fields_set:
+        checks.insert(0, _hand_over)
+    return [fault for check in checks for fault in check(expect, happened)]
+
+
+def holds(text: str, phrase: str) -> bool:
+    return _place(text, phrase) >= 0
+
+
+def _place(text: str, phrase: str) -> int:
+    """As whole words and figures, whatever the case, the spacing or the style of apostrophe."""
+    wanted = re.escape(_plain(phrase))
+    before = r"(?<!\w)(?<!\d[.,])" if re.match(r"\w", phrase) else ""
+    after = r"(?!\w)" if re.search(r"\w$", phrase) else ""
+    found = re.search(before + wanted + after, _plain(text))
+    return found.start() if found else -1
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
+
+
+def _hand_over(expect: Expect, happened: Happened) -> Iterator[str]:
+    reason, allowed = happened.handed_over, expect.hands_over
+    is_any = "yes" in allowed and reason and reason not in _BREAKDOWNS
+    if (reason or "no") not in allowed and not is_any:
+        did = f"handed over ({reason})" if reason else "did not hand over"
+        yield f"It {did}. Expected: {' or '.join(allowed)}."
+
+
+def _tools(expect: Expect, happened: Happened) -> Iterator[str]:
+    called = {call.tool for call in happened.calls}
+    yield from (f"It did not call {tool}." for tool in expect.calls if tool not in called)
+    yield from (f"It called {tool}." for tool in expect.does_not_call if tool in called)
+
+
+def _cards(expect: Expect, happened: Happened) -> Iterator[str]:
+    cards = happened.cards
+    for wanted in expect.offers:
+        if not any(map(wanted.fits, cards)):
+            yield f"It did not offer {wanted}. It offered {happened.offered}."
+    if expect.offers_first and not any(map(expect.offers_first.fits, cards[:1])):
+        yield f"It did not offer {expect.offers_first} first. It offered {happened.offered}."
+    for card in cards:
+        is_allowed = expect.offers_only is None or any(
+            each.fits(card) for each in expect.offers_only
+        )
+        if not is_allowed or any(each.fits(card) for each in expect.does_not_offer):
+            yield f"It offered {spelled(card)}, which it should not."
+
+
+def _seats(expect: Expect, happened: Happened) -> Iterator[str]:
+    if expect.seats_held is not None:
+        held = happened.seats_held
+        if expect.seats_held not in (held, "some" if held else "none"):
+            yield f"Seats held: {held}. Expected: {expect.seats_held}."
+
+
+def _validation(expect: Expect, happened: Happened) -> Iterator[str]:
+    if expect.validation == "first_time" and happened.stopped:
+        yield "Its first draft failed the checks."
+
+
+def _words(expect: Expect, happened: Happened) -> Iterator[str]:
+    for choices in expect.mentions:
+        if not any(holds(happened.words, each) for each in choices):
+            yield f"The passenger was not told “{'” or “'.join(choices)}”."
+    places = [_place(happened.words, each) for each in expect.mentions_in_order]
+    if -1 in places or places != sorted(places):
+        yield f"The passenger was not told “{'” and then “'.join(expect.mentions_in_order)}”."
+    for phrase in expect.does_not_mention:
+        if holds(happened.words, phrase):
+            yield f"The passenger was told “{phrase}”."
+    for choices in expect.cites:
+        if happened.cited.isdisjoint(choices):
+            yield f"It did not cite {' or '.join(choices)}."
+    yield from (f"It cited {slug}." for slug in expect.does_not_cite if slug in happened.cited)
+
+
+def _records(expect: Expect, happened: Happened) -> Iterator[str]:
+    booking = happened.conversation.booking
+    for_finance = any(call.result.get("finance_will_decide") for call in happened.calls)
+    if expect.finance_will_decide not in (None, for_finance):
+        yield f"The guardian {'said' if for_finance else 'did not say'} that Finance will decide."
+    if expect.refund_requests is not None:
+        rows = booking.refund_requests.all()
+        found = [notation.Request(each.amount.decimal, each.state) for each in rows]
+        if Counter(found) != Counter(expect.refund_requests):
+            yield f"Refund requests: {_listed(found)}. Expected: {_listed(expect.refund_requests)}."
+    if expect.booked_on is not None:
+        flights = [segment.flight for segment in booking.current_segments()]
+        if not notation.are(expect.booked_on, flights):
+            codes = [flight.code for flight in flights]
+            yield f"Booked on: {_listed(codes)}. Expected: {_listed(expect.booked_on)}."
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items)) or "none"
+
+
+def spelled(offer: Offer) -> str:
+    """As a case would write it."""
+    if offer.kind == Offer.Kind.ITINERARY:
+        return " then ".join(leg.flight.code for leg in offer.legs.all())
+    return f"{offer.kind} {offer.amount.decimal}"
 
 
 class Watch:

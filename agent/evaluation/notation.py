@@ -9,8 +9,8 @@ from typing import Self
 
 from approvals.models import RefundRequest
 from rebooking.core.airports import airport
-from rebooking.core.durations import parse_duration
 from rebooking.core.errors import Invalid
+from rebooking.core.times import parse_duration
 from rebooking.models import Flight, Offer
 
 SUNDAY = date(2027, 2, 7)

@@ -16,10 +16,10 @@ from django.conf import settings
 from platformdirs import user_cache_path
 
 import agent
-from agent.content import BUILTIN, Content
-from agent.evaluation.plays import Play, Wanted
+from agent.evaluation.scorecard import Play, Wanted
 from agent.evaluation.suite import Entry
 from agent.language.embeddings import EmbeddingsUnavailable, fetch_model
+from agent.models import BUILTIN, Content
 from rebooking.core.errors import Refusal
 
 PLAYER = "rebooking.ops.sandbox"

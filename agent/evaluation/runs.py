@@ -1,18 +1,24 @@
 """Starting, stopping and resuming an evaluation, and explaining its regressions."""
 
-from dataclasses import asdict
+# MERGED: Playing what an evaluation still lacks, and storing each result as it comes.
 
-from django.db import transaction
+import logging
+import threading
+from collections.abc import Callable, Collection, Generator
+from contextlib import closing
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from agent.content import Content
-from agent.evaluation import casebook, gate
-from agent.evaluation.scorecard import Heading, Scorecard
+from agent.evaluation import gate, process, suite
+from agent.evaluation.process import Pace
+from agent.evaluation.scorecard import Heading, Play, Scorecard, Wanted
 from agent.evaluation.suite import Entry
-from agent.models import Release
-from agent.models.evaluations import Evaluation, Explanation, Outcome
-from agent.runtime import catalogue, shipped
+from agent.models import Content, Evaluation, Explanation, Outcome, Release
+from agent.runtime import catalogue
 from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
@@ -28,6 +34,13 @@ CASES_CHANGED = "The cases have changed, or the desk was upgraded, since it bega
 State = Evaluation.State
 
 
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(minutes=1)
+IN_THE_BACKGROUND = Pace(niceness=10)
+"""Passengers come first."""
+
+
 def start(release: Release, *, trials: int = gate.FULL_TRIALS, actor: Actor) -> Evaluation:
     """Somebody then has to take it up: a worker that is rung, or the command that asked."""
     catalogue.require(actor, Role.ADMIN)
@@ -36,9 +49,9 @@ def start(release: Release, *, trials: int = gate.FULL_TRIALS, actor: Actor) -> 
         (catalogue.live(), "Start the desk, which records the new ones."),
         (release, "Draft a release from it, which gets the new ones."),
     ):
-        if not shipped.fits(each.content):
+        if not catalogue.fits(each.content):
             raise Refusal(f"{each} has the tools of another version of the desk. {remedy}")
-    case_set, cases = casebook.digest(), headings(casebook.current())
+    case_set, cases = suite.digest(), headings(suite.current())
     with transaction.atomic():
         live = catalogue.live()
         _make_room()
@@ -88,7 +101,7 @@ def resume(evaluation: Evaluation, *, actor: Actor) -> None:
     """What was played stands, so nobody pays for it twice or gets a second go at a failure."""
     catalogue.require(actor, Role.ADMIN)
     _make_room()
-    if evaluation.case_set != casebook.digest():
+    if evaluation.case_set != suite.digest():
         raise Stale(f"{CASES_CHANGED} Start a new one.")
     stopped = Evaluation.objects.filter(pk=evaluation.pk, state=State.STOPPED)
     # One more lease, so that whoever had it before it stopped cannot write to it again.
@@ -170,3 +183,88 @@ def _log(kind: str, evaluation: Evaluation, actor: Actor, **data: object) -> Non
     events.record(
         kind, evaluation, actor=actor, release=evaluation.release_id, **measured_on, **data
     )
+
+
+def take_up(evaluation_id: int) -> None:
+    """On a thread of its own, which mostly waits, so that no payout queues behind it."""
+    if evaluation := jobs.lease(Evaluation, evaluation_id, length=LEASE):
+        threading.Thread(target=_in_the_background, args=[evaluation], daemon=True).start()
+
+
+def see_through(
+    evaluation: Evaluation,
+    pace: Pace = IN_THE_BACKGROUND,
+    tell: Callable[[Play], None] = lambda play: None,
+) -> None:
+    """The caller has leased it."""
+    try:
+        why_stopped = _play_the_rest(evaluation, pace, tell)
+    except Refusal as refusal:
+        why_stopped = str(refusal)
+    except Exception:
+        logger.exception("%s failed.", evaluation)
+        why_stopped = "It met an error, which is in the server's log."
+    end(jobs.still_leased(evaluation), why_stopped)
+
+
+def plays(
+    release: Content,
+    live: Content,
+    entries: list[Entry],
+    *,
+    trials: int,
+    pace: Pace,
+    done: Collection[tuple[str, str, int]] = (),
+    reveal: bool = False,
+) -> Generator[Play | None, None, None]:
+    """As `process.play`, for both releases, and keeping the held-out cases' words back."""
+    every = (
+        Wanted(digest, entry.name, trial)
+        for digest, count in gate.trials_of(release, live, trials).items()
+        for trial in range(1, count + 1)
+        for entry in entries
+    )
+    if not (wanted := [each for each in every if each not in done]):
+        return
+    releases = list({each.digest: each for each in (release, live)}.values())
+    hidden = set() if reveal else {entry.name for entry in entries if entry.held_out}
+    with closing(process.play(releases, entries, wanted, pace)) as coming:
+        for play in coming:
+            yield play.without_its_words() if play and play.case in hidden else play
+
+
+def _in_the_background(evaluation: Evaluation) -> None:
+    try:
+        see_through(evaluation)
+    finally:
+        connection.close()
+
+
+def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[Play], None]) -> str:
+    """Returns why it has not finished, if it has not."""
+    entries = suite.current()
+    if suite.digest() != evaluation.case_set:
+        return CASES_CHANGED
+    coming = plays(
+        evaluation.release.content,
+        evaluation.against.content,
+        entries,
+        trials=evaluation.trials,
+        pace=pace,
+        done=set(evaluation.results.values_list("release", "case", "trial")),
+    )
+    with closing(coming):
+        for play in coming:
+            if not _keep(evaluation, play):
+                return "It was stopped, or has passed to another worker."
+            if play:
+                tell(play)
+    return gate.scorecard(evaluation).outage
+
+
+@transaction.atomic
+def _keep(evaluation: Evaluation, play: Play | None) -> bool:
+    is_ours = jobs.renew(evaluation, LEASE)
+    if is_ours and play:
+        evaluation.results.create(**asdict(play))
+    return is_ours

@@ -1,33 +1,53 @@
 """A case: a small world, a conversation in it, and what must come of each step."""
 
+# MERGED: Field types that forgive what YAML does to plain writing, and say why when they cannot.
+
 # MERGED: How a case is written down. docs/reference/cases.md describes it for their writers.
 
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
 
 from agent.evaluation import notation
-from agent.evaluation.fields import (
-    Card,
-    Day,
-    FlightName,
-    Length,
-    Moment,
-    Part,
-    Request,
-    Some,
-    Text,
-    Timetable,
-    short_for,
-)
-from agent.models.evaluations import LONGEST_CASE_NAME
-from agent.prompts import agent_brief
-from rebooking.models.flights import Cabin
+from agent.models import LONGEST_CASE_NAME
+from agent.prompts import brief
+from rebooking.core.errors import Invalid
+from rebooking.core.times import parse_duration
+from rebooking.models.bookings import Cabin
 from review.models import Handover
 
 MOST_STEPS = 20
 NOW = notation.moment("Sun 12:00")
+
+
+Item = TypeVar("Item")
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def read_with(parse: Callable[[str], object]) -> PlainValidator:
+    def read(value: object) -> object:
+        try:
+            return parse(_text(value).strip())
+        except Invalid as invalid:
+            raise ValueError(str(invalid)) from None
+
+    return PlainValidator(read)
+
+
+Text = Annotated[str, read_with(str)]
 
 
 class Passenger(Part):
@@ -44,6 +64,9 @@ class Passenger(Part):
         return name
 
 
+FlightName = Annotated[notation.FlightName, read_with(notation.FlightName.parse)]
+
+
 class Segment(Part):
     flight: FlightName
     fare: Text | None = None
@@ -53,6 +76,19 @@ class Segment(Part):
     flown: bool = False
     denied_boarding: bool = False
     state: Literal["active", "moved", "refunded_elsewhere"] = "active"
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value == "none" else value if isinstance(value, list) else [value]
+
+
+Some = Annotated[list[Item], BeforeValidator(_listed)]
+"""A list, a single item, or the word `none`."""
+
+
+def short_for(field: str) -> BeforeValidator:
+    """Lets a part be written as the value of its main field alone."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value})
 
 
 class Booking(Part):
@@ -70,6 +106,9 @@ class Booking(Part):
 
 class Other(Booking):
     said: Text = ""
+
+
+Day = Annotated[date, read_with(notation.day)]
 
 
 class Waiver(Part):
@@ -103,6 +142,10 @@ def _yes_or_no(value: object) -> object:
 
 def _on_or_off(value: object) -> object:
     return ("on" if value else "off") if isinstance(value, bool) else value
+
+
+Card = Annotated[notation.Card, read_with(notation.Card.parse)]
+Request = Annotated[notation.Request, read_with(notation.Request.parse)]
 
 
 class Expect(Part):
@@ -142,6 +185,13 @@ class Expect(Part):
         yield from self.booked_on or []
 
 
+Length = Annotated[timedelta, read_with(parse_duration)]
+Timetable = Annotated[
+    list[Annotated[notation.FlightLine, read_with(notation.FlightLine.parse)]],
+    BeforeValidator(lambda value: list(_flattened(value))),
+]
+
+
 class Step(Part):
     says: Some[Text] = []
     accepts: Card | None = None
@@ -164,6 +214,9 @@ class Step(Part):
         yield from self.expect.flights_named() if self.expect else ()
 
 
+Moment = Annotated[datetime, read_with(notation.moment)]
+
+
 class Case(Part):
     name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=LONGEST_CASE_NAME)
     spec: Text
@@ -183,7 +236,7 @@ class Case(Part):
     @field_validator("spec")
     @classmethod
     def _is_a_section(cls, number: str) -> str:
-        return _among([number], list(agent_brief.sections()))[0]
+        return _among([number], list(brief.sections()))[0]
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
@@ -218,3 +271,17 @@ def _tool_names() -> list[str]:
     from agent.tools.manifest import MANIFEST  # Slow to import.
 
     return list(MANIFEST.tools)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        raise ValueError("YAML reads a bare yes, no, on or off as true or false. Put it in quotes.")
+    if not isinstance(value, str | int | float | date) or value == "":
+        raise ValueError("This should be text. Put it in quotes if it holds a colon.")
+    return str(value)
+
+
+def _flattened(value: Any) -> Iterator[Any]:
+    """So that a YAML alias of one case's flights can stand among another's."""
+    for each in _listed(value):
+        yield from each if isinstance(each, list) else [each]

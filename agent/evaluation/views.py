@@ -1,23 +1,26 @@
 """Starting evaluations, and reading them."""
 
+# MERGED: Cases made from reviews.
+
 from collections.abc import Callable
 
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from agent.evaluation import gate, reports, runs
+from agent.evaluation import from_reviews, gate, runs, scorecard, suite
 from agent.evaluation.scorecard import Row
-from agent.models.evaluations import Evaluation
+from agent.models import Evaluation, MadeCase
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import Actor
-from rebooking.core.forms import Form, ReasonForm
-from rebooking.core.lists import page_of
+from rebooking.core.forms import Form, ReasonForm, Text
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from review.models import Review
 
 READERS = (Role.ADMIN, Role.LEAD)
 _VIEWS: dict[str, tuple[str, Callable[[Row], object]]] = {
@@ -63,7 +66,7 @@ def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
     context = {
         "evaluation": evaluation,
         "card": card,
-        "cost": reports.cost(card),
+        "cost": scorecard.cost(card),
         "is_outdated": is_finished
         and not card.obstacles
         and gate.deciding(evaluation.release, live) != evaluation,
@@ -123,3 +126,56 @@ def _start(request: StaffRequest) -> Evaluation:
 
 def _urgency(row: Row) -> tuple[bool, ...]:
     return not row.own.broken, not row.is_regression, bool(row.explanation), row.own.passed
+
+
+class CaseForm(Form):
+    action = forms.ChoiceField(choices=[(name, name) for name in ("save", "retire", "bring_back")])
+    seen = forms.IntegerField(min_value=0, max_value=2**31 - 1)
+    text = Text(required=False, strip=False)
+
+
+@require_safe
+@for_roles(*READERS)
+def made_cases(request: StaffRequest) -> HttpResponse:
+    rows = MadeCase.objects.select_related("made_by", "review").defer("text").reverse()
+    return render(request, "agent/evaluation/made_cases.html", {"page": page_of(request, rows)})
+
+
+@require_safe
+@for_roles(*READERS)
+def export(request: StaffRequest) -> HttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, "from-reviews.yaml")}
+    kind = "application/yaml; charset=utf-8"
+    return HttpResponse(suite.exported(), content_type=kind, headers=headers)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def make(request: StaffRequest, review_id: int) -> HttpResponse:
+    review = get_object_or_404(Review, pk=review_id)
+    with reporting(request):
+        made = from_reviews.make(review, actor=Actor.signed_in(request))
+        messages.success(request, "This is now a case, and every evaluation will play it.")
+        return redirect(made)
+    return redirect("review:edits")
+
+
+@for_roles(*READERS)
+def made_case(request: StaffRequest, case_id: int) -> HttpResponse:
+    made = get_object_or_404(MadeCase, pk=case_id)
+    with reporting(request) as reported:
+        if request.method == "POST":
+            messages.success(request, _change(request, made))
+            return redirect(made)
+    context = {"made": made, "text": request.POST.get("text", made.text)}
+    return render(request, "agent/evaluation/made_case.html", context, status=reported.status)
+
+
+def _change(request: StaffRequest, made: MadeCase) -> str:
+    form, actor = CaseForm(request.POST).values(), Actor.signed_in(request)
+    if form["action"] == "save":
+        from_reviews.amend(made, form["text"], seen=form["seen"], actor=actor)
+        return "Saved."
+    retired = form["action"] == "retire"
+    from_reviews.set_retired(made, retired, seen=form["seen"], actor=actor)
+    return "It will no longer be played." if retired else "It will be played again."

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from agent.language import clauses
+from agent.language import phrases
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
 
@@ -65,7 +65,7 @@ class Claim:
 
 
 def read_claim(text: str) -> Claim:
-    asked = ", ".join(clauses.not_refused(text)).lower()
+    asked = ", ".join(phrases.not_refused(text)).lower()
     extras = [name for name, words in _EXTRAS.items() if _says(words, asked)]
     if _says(_SOME_OF_THE_PARTY, asked):
         extras.append("money for only some of the party")

@@ -1,12 +1,19 @@
 """The airports and cities that a passenger names, and whether they are the journey's own."""
 
+# MERGED: What a passenger says about how they will travel: nonstop, from where, and in which
+# MERGED: cabin.
+
+# MERGED: The flight that a passenger asks for by its number.
+
 import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from agent.language import clauses
+from agent.language import phrases
+from agent.language.phrases import lowered
+from agent.language.times import MONTHS
 from rebooking.core.airports import table
 from rebooking.core.once import once
 
@@ -66,6 +73,43 @@ _NOTHING_ELSE = re.compile(
 )
 
 
+_STOPS = r"(?:connect(?:ion|ing)s?|lay ?overs?|stop ?overs?|stops|chang(?:e|ing) planes)"
+_REFUSED = (
+    r"(?:no|not?|without|avoid|(?:don'?t|do not) want|(?:can'?t|cannot|won'?t) (?:do|take|manage))"
+    r"(?: (?:an?|any|to|more))*"
+)
+_NONSTOP = r"(?:non[- ]?stops?|direct)"
+_IS_FINE = r"(?: \w+){0,2} (?:is|are|would be) (?:fine|ok(?:ay)?)"
+_WILL_CONNECT = re.compile(
+    rf"\b(?:{_STOPS}{_IS_FINE}|(?:don'?t mind|happy (?:with|to)|fine with|even)(?: \w+)? {_STOPS}"
+    rf"|(?:\w+n'?t|not) (?:have|need)(?: to be| an?)? {_NONSTOP}"
+    rf"|{_NONSTOP} or\b|or(?: an?)? {_NONSTOP})"
+)
+_WANTS_NONSTOP = re.compile(
+    rf"\b(?:{_NONSTOP}\b(?! (?:debit|me|line|number)|(?: flight)? (?:was|got|is|has)\b)"
+    rf"|{_REFUSED} {_STOPS})"
+)
+_SAME_AIRPORTS = re.compile(rf"\b(?:same airports?|{_REFUSED} (?:an)?(?:other|different) airport)")
+_SAME_CABIN = re.compile(
+    rf"\b(?:same (?:cabin|class)|{_REFUSED} (?:downgrade|economy|coach)"
+    r"|(?:business|first)(?: class)? only"
+    r"|(?:only(?: in)?|stay in|keep (?:me|us) in) (?:business|first class))"
+)
+
+
+_NOT_A_FLIGHT = (
+    r"(?![:./-]\d| ?(?:[ap]\.?m|th|hours?|hrs?|min\w*|days?|weeks?|people|seats?|of|me|us|to \d"
+    rf"|times|o'?clock|{'|'.join(rf'{month}[a-z]*' for month in MONTHS)})\b)"
+)
+_FLIGHT = re.compile(
+    r"(?:(?i:\b(?:flight|flt|fl)\.? ?(?:number|no\.?)? ?#? ?"
+    r"(?:(?!at|on|in|by|to|or|is)[a-z][a-z\d] ?)?)"
+    r"|(?i:\bon )#|\b(?!AT|ON|IN|BY|TO|OR|IS|OF|MY)(?:[A-Z][A-Z\d]) ?(?=\d\d)"
+    r"|(?i:\b(?:me|us) on )(?=\d{3}))"
+    rf"(?P<number>\d{{1,4}})\b(?i:{_NOT_A_FLIGHT})"
+)
+
+
 @dataclass(frozen=True)
 class Place:
     name: str
@@ -93,7 +137,7 @@ def read_elsewhere(
     wanted: list[Place] = []
     accepted: list[Place] = []
     insists = bool(_INSISTS.search(text))
-    for clause in clauses.asked_for(text):
+    for clause in phrases.asked_for(text):
         named = list(find_places(clause))
         for place in named:
             own = {"from": {origin, *stops}, "to": {destination}}.get(
@@ -111,7 +155,7 @@ def read_elsewhere(
 
 def insists_on_their_own(text: str, *, origin: str, destination: str) -> bool:
     """As in "it has to be into Newark", which rules out the airports near it."""
-    firm = filter(_NOTHING_ELSE.search, clauses.asked_for(text))
+    firm = filter(_NOTHING_ELSE.search, phrases.asked_for(text))
     named = [place for clause in firm for place in find_places(clause)]
     return bool(named) and all(place.codes & {origin, destination} for place in named)
 
@@ -186,3 +230,37 @@ def _by_area() -> dict[str, set[str]]:
             areas[name].add(code)
             areas[name.replace("fort ", "ft ").replace("saint ", "st ")].add(code)
     return dict(areas)
+
+
+@dataclass(frozen=True)
+class Routing:
+    """Its names are those of the arguments of `search_flights`."""
+
+    nonstop: bool = False
+    same_airports: bool = False
+    same_cabin: bool = False
+    origin: str | None = None
+    destination: str | None = None
+
+    def after(self, text: str) -> "Routing":
+        """As it stands once they have also said this."""
+        text = lowered(text)
+        nonstop = self.nonstop or bool(_WANTS_NONSTOP.search(text))
+        return replace(
+            self,
+            nonstop=nonstop and not _WILL_CONNECT.search(text),
+            same_airports=self.same_airports or bool(_SAME_AIRPORTS.search(text)),
+            same_cabin=self.same_cabin or bool(_SAME_CABIN.search(text)),
+        )
+
+
+def asked_for(text: str, *, booked: Collection[int]) -> int | None:
+    """The first number asked for that is not one of the flights that they have."""
+    found = (each for clause in phrases.asked_for(text) for each in _FLIGHT.finditer(clause))
+    numbers = (int(each["number"]) for each in found)
+    return next((number for number in numbers if number and number not in booked), None)
+
+
+def without(text: str, number: int | None) -> str:
+    """The text with that flight left unnamed, so that the times beside it read as wishes."""
+    return _FLIGHT.sub(lambda each: "it" if int(each["number"]) == number else each[0], text)

@@ -1,9 +1,46 @@
 """What a failed request to a model means, by each provider's own account of its errors."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from os import environ
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as errors
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+_OPENAI_HOSTS = (".openai.com", ".azure.com")
+_OPENAI_MODEL = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|ft:")
+
+
+def is_openais_own(name: str, address: str) -> bool:
+    """Whether it is at OpenAI or Azure, or is one of their models behind a proxy."""
+    host = urlsplit(address).hostname
+    return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
+
+
+def chat_completions(name: str) -> "Model":
+    """Other servers speak it too, with two differences that matter.
+
+    Many know the limit on output only by its older name, which OpenAI's newer models refuse. And
+    many would take a chat template's control tokens, typed by a passenger, for the real thing.
+    """
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    address = environ.get("OPENAI_BASE_URL", "")
+    if is_openais_own(name, address):
+        return OpenAIChatModel(name)
+    server = OpenAICompatibleProvider(
+        "openai",
+        base_url=address,
+        api_key=environ.get("OPENAI_API_KEY"),
+        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
+    )
+    return OpenAIChatModel(name, provider=server)
 
 
 class Remedy(Enum):

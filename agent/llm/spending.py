@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
+from django.db.models import F
 from django.utils import timezone
 
-from agent import round_writes
 from agent.models import Spending
 from rebooking.core import policy
 from rebooking.core.alerts import clear_alarm, sound_alarm
@@ -25,6 +25,14 @@ if TYPE_CHECKING:
 CHARACTERS_A_TOKEN = 4
 _ALARM = "model spend"
 _MICRODOLLARS_A_CENT = 10_000
+
+
+def add_spending(day: date, **used: int) -> None:
+    today = Spending.objects.filter(day=day)
+    totals = {name: F(name) + amount for name, amount in used.items()}
+    if not today.update(**totals):
+        Spending.objects.get_or_create(day=day)
+        today.update(**totals)
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ def microdollars(response: "ModelResponse", model: str) -> int | None:
 
 def add(tokens: int, cost: int | None) -> None:
     unpriced = tokens if cost is None else 0
-    round_writes.add_spending(
+    add_spending(
         timezone.localdate(), tokens=tokens, microdollars=cost or 0, unpriced_tokens=unpriced
     )
 

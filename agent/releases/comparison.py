@@ -1,18 +1,32 @@
-"""Whether one release's signals are worse than another's by more than chance explains.
+"""How the present step of a rollout is going."""
 
-Each signal gets a z-score: how many standard errors it lies beyond a small tolerance, on the bad
-side. The figures are looked at every few seconds, so the bar for rolling back is set high.
-"""
+# MERGED: Whether one release's signals are worse than another's by more than chance explains.
+# MERGED: Each signal gets a z-score: how many standard errors it lies beyond a small tolerance,
+# MERGED: on the bad side. The figures are looked at every few seconds, so the bar for rolling
+# MERGED: back is set high.
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 
+from django.utils import timezone
+
+from agent.evaluation import gate
+from agent.models import Rollout
+from agent.runtime import catalogue
+from rebooking.core.policy import ROLLOUT_REVIEWS, ROLLOUT_STEP_TIME
+from rebooking.core.times import roughly, spoken_duration
 from review.models import Category, Handover, Review
-from review.oversight import formats
-from review.oversight.sums import Sum, Sums, ratio
+from review.oversight import formats, tallies
+from review.oversight.dashboard import Condition
+from review.oversight.tallies import Sum, Sums, ratio
+
+_A_MOMENT = timedelta(seconds=1)
+
 
 CLEARLY = 3.3
 PERHAPS = 1.28
@@ -25,12 +39,13 @@ FEWEST_MISHAPS = 5
 """Fewer can raise a doubt but end nothing, or one early edit would roll a release back."""
 
 
-class Verdict(StrEnum):
-    UNKNOWN = "Too little to compare"
-    NO_WORSE = "No worse"
-    EXCUSED = "Higher, as it hands over less"
-    PERHAPS_WORSE = "Perhaps worse"
-    WORSE = "Worse"
+def tallied_so_far(rollout: Rollout, now: datetime) -> dict[str, dict[str, int]]:
+    """Tallies go by the hour, so a step notes what its first hour held before it began."""
+    digests = (rollout.release_id, rollout.against_id or "")
+    return {
+        name: dict(tallies.sums_of(name, since=now, until=now + _A_MOMENT).totals)
+        for name in (*digests, *map(catalogue.as_fallback, digests))
+    }
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,14 @@ class Side:
     @property
     def misses(self) -> int:
         return self.sums.reviews - self.sums.totals[Sum.VERDICT.of(Review.Verdict.SENT)]
+
+
+class Verdict(StrEnum):
+    UNKNOWN = "Too little to compare"
+    NO_WORSE = "No worse"
+    EXCUSED = "Higher, as it hands over less"
+    PERHAPS_WORSE = "Perhaps worse"
+    WORSE = "Worse"
 
 
 @dataclass(frozen=True)
@@ -132,6 +155,70 @@ class Comparison:
     ) -> Row:
         trial, live = ((measure(side.sums), size(side.sums)) for side in (self.trial, self.live))
         return self._row(label, measure, say, excess_of_means(trial, live))
+
+
+class Progress:
+    """Both releases are judged over the same span, so that a storm falls on both alike."""
+
+    def __init__(self, rollout: Rollout) -> None:
+        self.rollout = rollout
+        self.until = rollout.judged_until or timezone.now()
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        rollout = self.rollout
+        return Comparison(self._side(rollout.release_id), self._side(rollout.against_id or ""))
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """What the next step needs."""
+        return [*self._signal_conditions, self._gate_condition]
+
+    @property
+    def is_ready(self) -> bool:
+        """The gate is asked last, since that reads a whole evaluation."""
+        return all(each.is_met for each in self._signal_conditions) and self._gate_condition.is_met
+
+    @cached_property
+    def _gate_condition(self) -> Condition:
+        why = gate.why_not_further(self.rollout.release)
+        return Condition(not why, "Its latest full evaluation passed", why)
+
+    @cached_property
+    def _signal_conditions(self) -> list[Condition]:
+        trial, live = self.comparison.trial, self.comparison.live
+        length, least = ROLLOUT_STEP_TIME.get(), ROLLOUT_REVIEWS.get()
+        so_far = self.until - self.rollout.step_began_at
+        # Hand-overs count here, or a live release that is broken could never be replaced.
+        yardstick = live.sums.reviews + live.handovers + live.fell_back
+        doubts = self.comparison.found(Verdict.PERHAPS_WORSE, Verdict.WORSE)
+        return [
+            Condition(
+                so_far >= length,
+                f"{spoken_duration(length)} at {self.rollout.percent}%",
+                roughly(so_far),
+            ),
+            Condition(
+                trial.sums.reviews >= least,
+                f"{least:,} reviews of the new release",
+                f"{trial.sums.reviews:,}",
+            ),
+            Condition(
+                yardstick >= least,
+                f"{least:,} reviews or hand-overs of the live one",
+                f"{yardstick:,}",
+            ),
+            Condition(not doubts, "No signal worse", ", ".join(row.label for row in doubts)),
+        ]
+
+    def _side(self, digest: str) -> Side:
+        return Side(self._sums(digest), self._sums(catalogue.as_fallback(digest)).conversations)
+
+    def _sums(self, name: str) -> Sums:
+        since = self.rollout.step_began_at
+        sums = tallies.sums_of(name, since=since, until=self.until + _A_MOMENT)
+        sums.totals -= Counter(self.rollout.tallied_before.get(name, {}))
+        return sums
 
 
 def excess_of_counts(trial: tuple[int, int], live: tuple[int, int]) -> float | None:

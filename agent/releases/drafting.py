@@ -1,14 +1,61 @@
 """Drafting a release, which changes nothing for passengers."""
 
-from agent.content import Content
-from agent.models import Release
-from agent.releases import checks
+# MERGED: What a release may contain. Each function returns the value tidied, or says what is
+# MERGED: wrong.
+
+# MERGED: A release as files: spec.md, prompt.md, skills/NAME.md and release.toml.
+
+# MERGED: What differs between two releases, part by part.
+
+# MERGED: What one round of a release costs: estimated from its length, and measured once it has
+# MERGED: run.
+
+import json
+import math
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from agent.llm import spending
+from agent.models import BUILTIN, Content, Release, Step
+from agent.prompts import brief
 from agent.runtime import catalogue
+from agent.runtime.catalogue import SECRET_PATTERN
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Role
+from review import diffs
+from review.diffs import Stretch
 
 LONGEST_NOTE = 200
+
+
+LONGEST_TEXT = 40_000
+MOST_SKILLS = 20
+THINKING = ("off", "minimal", "low", "medium", "high")
+
+_LEAST_THOUGHT = 1_024
+_SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,39}")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+
+
+LARGEST_FILE = 4 * LONGEST_TEXT
+SPEC, PROMPT, SETTINGS = "spec.md", "prompt.md", "release.toml"
+
+_KEYS = {"model": str, "tools": list, "skills": list, "settings": dict}
+_KINDS = {str: "a string", list: "a list of names", dict: "a table"}
+
+
+_LINES_AROUND = 2
+
+
+CONVERSATION_TOKENS, REPLY_TOKENS = 1_000, 200
+"""Assumed for a typical round, on top of what every request carries."""
+_LATEST_ROUNDS = 200
 
 
 def draft(
@@ -16,10 +63,313 @@ def draft(
 ) -> tuple[Release, bool]:
     """The release, and whether it is new: the same content is always the same release."""
     catalogue.require(actor, Role.ADMIN)
-    content, note = checks.whole(content), " ".join(note.split())
+    content, note = whole(content), " ".join(note.split())
     if len(note) > LONGEST_NOTE:
         raise Invalid(f"The note has {len(note):,} characters. The most is {LONGEST_NOTE}.")
-    note = note and checks.text(note, "The note")
+    note = note and text(note, "The note")
     catalogue.live()
     is_new = not Release.objects.filter(digest=content.digest).exists()
     return catalogue.record(content, origin=origin, note=note, actor=actor), is_new
+
+
+@dataclass(frozen=True)
+class Number:
+    kind: type[int] | type[float]
+    least: int
+    most: int
+
+
+NUMBERS = {
+    "temperature": Number(float, 0, 2),
+    "top_p": Number(float, 0, 1),
+    "max_tokens": Number(int, 100, 8_000),
+    "seed": Number(int, 0, 2**31 - 1),
+}
+"""With `thinking`, every setting there is. None can carry a key, a header or an address."""
+
+
+def whole(content: Content) -> Content:
+    if not catalogue.fits(content):
+        raise Invalid("Its tools are not those of this version of the desk.")
+    if len(content.skills) > MOST_SKILLS:
+        raise Invalid(f"A release has at most {MOST_SKILLS} skills.")
+    return replace(
+        content,
+        spec=spec(content.spec),
+        prompt=text(content.prompt, "The prompt"),
+        skills={
+            skill_name(name): text(words, f"The skill {name}")
+            for name, words in content.skills.items()
+        },
+        model=catalogue.model(content.model),
+        settings=settings(content.settings, content.model),
+    )
+
+
+def text(words: str, what: str) -> str:
+    """A browser's line endings must not make a different release."""
+    words = words.replace("\r\n", "\n").strip()
+    if not words:
+        raise Invalid(f"{what} is empty.")
+    if len(words) > LONGEST_TEXT:
+        raise Invalid(f"{what} has {len(words):,} characters. The most is {LONGEST_TEXT:,}.")
+    for pattern, problem in (
+        (_UNPRINTABLE, "a control character"),
+        (SECRET_PATTERN, "what looks like a key or password, and a release can never be edited"),
+    ):
+        if found := pattern.search(words):
+            line = words.count("\n", 0, found.start()) + 1
+            raise Invalid(f"{what} has, on line {line}, {problem}.")
+    return words
+
+
+def spec(words: str) -> str:
+    words = text(words, "The spec")
+    present = brief.sections_in(words)
+    if missing := [number for number in brief.sections() if number not in present]:
+        raise Invalid(
+            f"The spec has no heading for section {', '.join(missing)}. "
+            "Tools and cases cite sections by number, so keep every heading."
+        )
+    return words
+
+
+def skill_name(name: str) -> str:
+    if not _SKILL_NAME.fullmatch(name):
+        raise Invalid(
+            f"“{name[:60]}” cannot name a skill. Use up to 40 small letters, digits and hyphens."
+        )
+    return name
+
+
+def settings(given: Mapping[str, Any], model_name: str) -> dict[str, Any]:
+    if given and model_name == BUILTIN:
+        raise Invalid("The built-in engine takes no settings. Clear them, or choose a model.")
+    chosen = {name: setting(name, given[name]) for name in sorted(given)}
+    thinks = model_name.startswith("anthropic:") and chosen.get("thinking", "off") != "off"
+    if thinks and chosen.get("max_tokens", math.inf) <= _LEAST_THOUGHT:
+        raise Invalid(f"With thinking on, Anthropic needs max_tokens above {_LEAST_THOUGHT:,}.")
+    return chosen
+
+
+def setting(name: str, value: Any) -> Any:
+    if name == "thinking":
+        if value not in THINKING:
+            raise Invalid(f"thinking can be: {', '.join(THINKING)}.")
+        return value
+    if (number := NUMBERS.get(name)) is None:
+        raise Invalid(
+            f"There is no setting “{name[:40]}”. There are: {', '.join(NUMBERS)}, thinking. "
+            "Keys and addresses belong in the environment."
+        )
+    if type(value) not in (int, number.kind) or not number.least <= value <= number.most:
+        what = "a whole number" if number.kind is int else "a number"
+        raise Invalid(f"{name} must be {what} from {number.least:,} to {number.most:,}.")
+    return number.kind(value)  # Or 1 and 1.0 would be two releases.
+
+
+def read(folder: Path, *, over: Content) -> Content:
+    """Whatever the folder leaves out is taken from `over`."""
+    if not folder.is_dir():
+        raise Invalid(f"{folder} is not a folder.")
+    named = (folder / name for name in (SPEC, PROMPT, SETTINGS))
+    paths = [*filter(Path.exists, named), *sorted(folder.glob("skills/*.md"))]
+    return parse(((path.name, _start_of(path)) for path in paths), over=over)
+
+
+def parse(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content:
+    """By their bare names, as a browser sends them: any other Markdown file is a skill."""
+    texts = _decoded(files)
+    declared = _declared(texts.pop(SETTINGS, ""))
+    spec, prompt = texts.pop(SPEC, over.spec), texts.pop(PROMPT, over.prompt)
+    given = {name.removesuffix(".md"): text for name, text in texts.items()}
+    model = declared.get("model", over.model)
+    content = replace(
+        over,
+        spec=spec,
+        prompt=prompt,
+        skills=_skills(given, over.skills, declared.get("skills")),
+        model=model,
+        settings=declared.get("settings", {} if model == BUILTIN else over.settings),
+    )
+    if "tools" in declared:
+        return whole(replace(content, tools=catalogue.tools(declared["tools"])))
+    return whole(catalogue.refitted(content))
+
+
+def write(content: Content, folder: Path) -> None:
+    texts = {
+        SPEC: content.spec,
+        PROMPT: content.prompt,
+        SETTINGS: _as_toml(content),
+        **{f"skills/{name}.md": text for name, text in content.skills.items()},
+    }
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise Invalid(f"{folder} is not empty. Name a new folder, so that nothing is lost.")
+        (folder / "skills").mkdir(parents=True)
+        for name, text in texts.items():
+            (folder / name).write_text(f"{text}\n", encoding="utf-8")
+    except OSError as error:
+        raise Invalid(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def _start_of(path: Path) -> bytes:
+    if not path.is_file():
+        raise Invalid(f"{path} is not an ordinary file.")
+    try:
+        with path.open("rb") as file:
+            return file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _decoded(files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    expected = f"A release's files are {SPEC}, {PROMPT}, {SETTINGS}, and NAME.md for each skill."
+    for name, data in files:
+        if name != SETTINGS and not name.endswith(".md"):
+            raise Invalid(f"“{name}” has no place in a release. {expected}")
+        if name in texts:
+            raise Invalid(f"There are two files called {name}.")
+        if len(data) > LARGEST_FILE:
+            raise Invalid(f"{name} is over {LARGEST_FILE // 1000} kB.")
+        try:
+            texts[name] = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise Invalid(f"{name} is not UTF-8 text.") from None
+    if not texts:
+        raise Invalid(f"There is no file to draft from. {expected}")
+    return texts
+
+
+def _declared(text: str) -> dict[str, Any]:
+    try:
+        declared = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{SETTINGS} cannot be read: {error}.") from None
+    for key, value in declared.items():
+        if (kind := _KEYS.get(key)) is None:
+            raise Invalid(f"{SETTINGS} has “{key[:40]}”. It can have: {', '.join(_KEYS)}.")
+        names = value if isinstance(value, list) else []
+        if not isinstance(value, kind) or not all(isinstance(name, str) for name in names):
+            raise Invalid(f"In {SETTINGS}, {key} must be {_KINDS[kind]}.")
+    return declared
+
+
+def _skills(
+    given: Mapping[str, str], inherited: Mapping[str, str], listed: list[str] | None
+) -> dict[str, str]:
+    known = {**inherited, **given}
+    if listed is None:
+        return known
+    if unlisted := [name for name in given if name not in listed]:
+        raise Invalid(f"{SETTINGS} does not list the skill {unlisted[0]}. Add it to `skills`.")
+    if missing := [name for name in listed if name not in known]:
+        raise Invalid(f"{SETTINGS} lists the skill {missing[0][:40]}, which has no file.")
+    return {name: known[name] for name in listed}
+
+
+def _as_toml(content: Content) -> str:
+    """These values are spelled alike in JSON and in TOML."""
+    top = {"model": content.model, "tools": content.tool_names, "skills": list(content.skills)}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in top.items()]
+    settings = [f"{key} = {json.dumps(value)}" for key, value in content.settings.items()]
+    return "\n".join([*lines, "", "[settings]", *settings])
+
+
+@dataclass(frozen=True)
+class Change:
+    part: str
+    stretches: list[Stretch]
+
+
+def between(old: Content, new: Content) -> list[Change]:
+    before, after = _parts(old), _parts(new)
+    if sorted(old.skills) == sorted(new.skills):
+        before["Order of the skills"] = ", ".join(old.skills)
+        after["Order of the skills"] = ", ".join(new.skills)
+    return [
+        _change(part, before.get(part), after.get(part))
+        for part in after | before
+        if before.get(part) != after.get(part)
+    ]
+
+
+def _parts(content: Content) -> dict[str, str]:
+    settings = [f"{name}: {value}" for name, value in content.settings.items()]
+    return {
+        "Model": "\n".join([content.model, *settings]),
+        "Prompt": content.prompt,
+        **{f"Skill {name}": text for name, text in content.skills.items()},
+        "Spec": content.spec,
+        **{
+            f"Tool {tool.name}": f"{tool.description}\n{json.dumps(tool.schema, indent=2)}"
+            for tool in content.tools
+        },
+    }
+
+
+def _change(part: str, old: str | None, new: str | None) -> Change:
+    if old is None:
+        return Change(f"{part}: added", [Stretch(added=new or "")])
+    if new is None:
+        return Change(f"{part}: left out", [Stretch(removed=old)])
+    return Change(part, [_folded(each) for each in diffs.between(old, new)])
+
+
+def _folded(stretch: Stretch) -> Stretch:
+    """Of a long unchanged run, only the lines next to a change."""
+    lines = stretch.same.splitlines(keepends=True)
+    if (hidden := len(lines) - 2 * _LINES_AROUND) <= 2:
+        return stretch
+    kept = [*lines[:_LINES_AROUND], f"[{hidden} lines are the same]\n", *lines[-_LINES_AROUND:]]
+    return replace(stretch, same="".join(kept))
+
+
+@dataclass(frozen=True)
+class RoundCost:
+    """In dollars. None where the price is not known, or nothing has been measured."""
+
+    fixed_tokens: int
+    uncached: float | None
+    cached: float | None
+    measured: float | None
+
+
+def per_round(release: Release) -> RoundCost:
+    content = release.content
+    tools = json.dumps([asdict(tool) for tool in content.tools])
+    fixed = (len(content.instructions) + len(tools)) // spending.CHARACTERS_A_TOKEN
+    if release.model == BUILTIN:
+        return RoundCost(fixed, 0, 0, None)
+    uncached, cached = (_estimate(release.model, fixed, cached) for cached in (0, fixed))
+    return RoundCost(fixed, uncached, cached, _measured(release))
+
+
+def in_words(dollars: float | None) -> str:
+    if dollars is None:
+        return "\N{EN DASH}"
+    return f"${dollars:.4f}" if dollars else "$0"
+
+
+def _estimate(model: str, fixed_tokens: int, cached_tokens: int) -> float | None:
+    from pydantic_ai.messages import ModelResponse  # Slow to import.
+    from pydantic_ai.usage import RequestUsage
+
+    provider, _, name = model.partition(":")
+    usage = RequestUsage(
+        input_tokens=fixed_tokens + CONVERSATION_TOKENS,
+        cache_read_tokens=cached_tokens,
+        output_tokens=REPLY_TOKENS,
+    )
+    typical = ModelResponse([], usage=usage, model_name=name, provider_name=provider)
+    cost = spending.microdollars(typical, model)
+    return None if cost is None else cost / 1e6
+
+
+def _measured(release: Release) -> float | None:
+    rounds = Step.objects.filter(turn__rollout__release=release, kind=Step.Kind.ROUND)
+    latest = rounds.order_by("-pk").values_list("details", flat=True)[:_LATEST_ROUNDS]
+    costs = [cost for each in latest if (cost := each.get("microdollars")) is not None]
+    return fmean(costs) / 1e6 if costs else None

@@ -6,16 +6,15 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from agent.content import BUILTIN, Content
 from agent.evaluation import gate
-from agent.models import Release, Rollout, Sighting
-from agent.releases import checks, rollback
-from agent.runtime import catalogue, shipped
+from agent.models import BUILTIN, Content, Release, Rollout, Sighting
+from agent.releases import rollouts
+from agent.runtime import catalogue
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import PolicyChange, Role
-from rebooking.core.rights import GO_LIVE_DATE
+from rebooking.core.policy import GO_LIVE_DATE
 
 Origin = Release.Origin
 Way = Rollout.Way
@@ -78,11 +77,11 @@ def switch(*, actor: Actor) -> Release:
 
 def _notice_tools() -> str:
     live, trial = catalogue.live(), catalogue.trial()
-    if trial and not shipped.fits(trial.release.content):
-        rollback.stop(trial, "An upgrade changed its tools.", actor=DESK)
-    if shipped.fits(live.content):
+    if trial and not catalogue.fits(trial.release.content):
+        rollouts.stop(trial, "An upgrade changed its tools.", actor=DESK)
+    if catalogue.fits(live.content):
         return ""
-    release = catalogue.record(shipped.refitted(live.content), origin=Origin.TOOLS, actor=DESK)
+    release = catalogue.record(catalogue.refitted(live.content), origin=Origin.TOOLS, actor=DESK)
     _replace_live(release, Way.UPGRADE, DESK)
     return (
         f"This version of the desk changes the assistant's tools. {release} records that, and is "
@@ -94,7 +93,7 @@ def _notice_model(*, follow: bool) -> str:
     model = settings.DESK_MODEL
     if not _is_new(Origin.DESK_MODEL, model):
         return ""
-    drafted = _sight(Origin.DESK_MODEL, model, _live_on(checks.model(model)))
+    drafted = _sight(Origin.DESK_MODEL, model, _live_on(catalogue.model(model)))
     if drafted and follow:
         _replace_live(drafted, Way.SWITCH, DESK)
     return _reminder()
@@ -104,7 +103,7 @@ def _notice_files() -> str:
     digest, live = catalogue.shipped_digest(), catalogue.live().content
     if not _is_new(Origin.SHIPPED, digest):
         return ""
-    content = replace(shipped.content(live.model), settings=live.settings)
+    content = replace(catalogue.shipped_content(live.model), settings=live.settings)
     if drafted := _sight(Origin.SHIPPED, digest, content):
         return (
             "This version of the desk ships another spec, prompt, skill or set of tools. "
@@ -132,7 +131,7 @@ def _sight(of: Origin, value: str, content: Content) -> Release | None:
 
 def _replace_live(release: Release, way: Way, actor: Actor) -> None:
     if trial := catalogue.trial():
-        rollback.stop(trial, "The release that it was compared with was replaced.", actor=actor)
+        rollouts.stop(trial, "The release that it was compared with was replaced.", actor=actor)
     catalogue.go_live(release, way, against=catalogue.live(), actor=actor)
 
 

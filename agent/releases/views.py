@@ -1,24 +1,26 @@
 from typing import Any
 
+from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from agent.content import Content
-from agent.models import Release, Rollout
-from agent.releases import changes, costs, drafting, files, rollback, rollouts, startup
-from agent.releases.forms import DraftForm, NoteForm
-from agent.releases.progress import Progress
+from agent.models import Content, Release, Rollout
+from agent.releases import drafting, rollouts, startup
+from agent.releases.comparison import Progress
 from agent.runtime import catalogue
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.lists import page_of
+from rebooking.core.forms import Form, Text
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
 
 WATCHERS = Topic.RELEASE.audience
+
+
+_SETTINGS = (*drafting.NUMBERS, "thinking")
 
 
 @for_roles(*WATCHERS)
@@ -39,7 +41,7 @@ def release(request: StaffRequest, number: int) -> HttpResponse:
         "live": live.release,
         "skills": shown.content.skills.items(),
         "other": other,
-        "changes": changes.between(other.content, shown.content) if other else [],
+        "changes": drafting.between(other.content, shown.content) if other else [],
         "costs": [_cost(each) for each in (shown, other) if each],
         "why_not": rollouts.why_not(shown),
         "obstacle": rollouts.obstacle(shown),
@@ -80,11 +82,11 @@ def draft(request: StaffRequest, number: int) -> HttpResponse:
 def upload(request: StaffRequest) -> HttpResponse:
     live = catalogue.live()
     sent = (
-        (file.name or "", file.read(files.LARGEST_FILE + 1))
+        (file.name or "", file.read(drafting.LARGEST_FILE + 1))
         for file in request.FILES.getlist("files")
     )
     try:
-        return _save(request, files.parse(sent, over=live.content), Release.Origin.FILES, live)
+        return _save(request, drafting.parse(sent, over=live.content), Release.Origin.FILES, live)
     except Refusal as refusal:
         messages.error(request, f"Not saved. {refusal}")
         return _list(request, status=refusal.status)
@@ -104,7 +106,7 @@ def roll_out(request: StaffRequest, number: int) -> HttpResponse:
 def roll_back(request: StaffRequest, pk: int) -> HttpResponse:
     chosen = get_object_or_404(Rollout, pk=pk)
     with reporting(request):
-        rollback.roll_back(chosen, actor=Actor.signed_in(request))
+        rollouts.roll_back(chosen, actor=Actor.signed_in(request))
         answering = f"{catalogue.live()} answers its conversations."
         messages.success(request, f"{chosen.release} is rolled back. {answering}")
     return redirect("agent:releases")
@@ -153,7 +155,7 @@ def _save(
 
 def _restores() -> str:
     """What rolling the live release back would bring back, in words."""
-    if (content := rollback.target()) is None:
+    if (content := rollouts.target()) is None:
         return ""
     known = Release.objects.filter(digest=content.digest).first()
     which = f"release {known.number}" if known else "the one before, with today's tools"
@@ -161,8 +163,8 @@ def _restores() -> str:
 
 
 def _cost(of: Release) -> dict[str, Any]:
-    cost = costs.per_round(of)
-    figures = [costs.in_words(each) for each in (cost.uncached, cost.cached, cost.measured)]
+    cost = drafting.per_round(of)
+    figures = [drafting.in_words(each) for each in (cost.uncached, cost.cached, cost.measured)]
     return {"release": of, "cost": cost, "figures": figures}
 
 
@@ -172,3 +174,64 @@ def _page(
     roles = request.user.roles
     may = {"may_change": Role.ADMIN in roles, "may_roll_back": not roles.isdisjoint(WATCHERS)}
     return render(request, f"agent/releases/{name}.html", context | may, status=status)
+
+
+def _text(label: str, *, rows: int, **options: Any) -> Text:
+    return Text(label=label, required=False, widget=forms.Textarea({"rows": rows}), **options)
+
+
+class NoteForm(Form):
+    note = forms.CharField(label="What it is meant to change", required=False)
+
+
+class DraftForm(NoteForm):
+    """Starts from one release's content. `checks` has the rules."""
+
+    model = forms.CharField()
+    temperature = forms.FloatField(required=False)
+    top_p = forms.FloatField(label="Top p", required=False)
+    max_tokens = forms.IntegerField(label="Max tokens", required=False)
+    seed = forms.IntegerField(required=False)
+    thinking = forms.ChoiceField(
+        choices=[("", "The model's own"), *((each, each) for each in drafting.THINKING)],
+        required=False,
+    )
+    prompt = _text("System prompt", rows=22)
+    spec = _text("Spec", rows=24)
+    new_skill_name = forms.CharField(label="Name of a new skill", required=False)
+    new_skill = _text("Text of a new skill", rows=6)
+
+    def __init__(self, data: QueryDict | None, *, start: Content) -> None:
+        initial = {"model": start.model, "prompt": start.prompt, "spec": start.spec}
+        super().__init__(data, initial=initial | dict(start.settings), label_suffix="")
+        self.start = start
+        self.fields["tools"] = forms.MultipleChoiceField(
+            choices=[(tool.name, tool.name) for tool in catalogue.every_tool()],
+            initial=start.tool_names,
+            widget=forms.CheckboxSelectMultiple,
+            required=False,
+        )
+        for name, text in start.skills.items():
+            self.fields[f"skill-{name}"] = _text(f"Skill {name}", rows=12, initial=text)
+
+    def skill_fields(self) -> list[forms.BoundField]:
+        return [self[f"skill-{name}"] for name in self.start.skills]
+
+    def setting_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in _SETTINGS]
+
+    def content(self) -> Content:
+        typed = self.values()
+        skills = {name: text for name in self.start.skills if (text := typed[f"skill-{name}"])}
+        if typed["new_skill_name"] or typed["new_skill"]:
+            if typed["new_skill_name"] in skills:
+                raise Invalid(f"There is a skill called {typed['new_skill_name']} already.")
+            skills[typed["new_skill_name"]] = typed["new_skill"]
+        return Content(
+            spec=typed["spec"],
+            prompt=typed["prompt"],
+            skills=skills,
+            tools=catalogue.tools(typed["tools"]),
+            model=typed["model"],
+            settings={name: typed[name] for name in _SETTINGS if typed[name] not in (None, "")},
+        )

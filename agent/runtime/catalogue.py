@@ -1,25 +1,41 @@
 """Recording releases, finding them, and changing which one is live."""
 
+# MERGED: Which release answers a conversation. It only reads, in one query.
+
+# MERGED: What this version of the desk comes with: its files, and the tools in its code.
+
+import hashlib
+import re
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
+from typing import Any, cast
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from agent.content import BUILTIN, Content, Tool
-from agent.models import Release, Rollout, Sighting
-from agent.releases import checks
-from agent.runtime import shipped
+from agent.models import BUILTIN, Content, Release, Rollout, Sighting, Tool, Turn
+from agent.prompts import brief
 from rebooking.core import events, locks
 from rebooking.core.actors import DESK, Actor
-from rebooking.core.errors import NotFound, Refusal
+from rebooking.core.errors import Invalid, NotFound, Refusal
 from rebooking.core.models import ActorKind, Role
+from rebooking.core.policy import RELEASE_KEPT_FOR
 from review.oversight import phases
 
 Origin = Release.Origin
 State = Rollout.State
 Way = Rollout.Way
+
+_FALLBACK = f"+{BUILTIN}"
+
+_MODEL_NAME = re.compile(r"builtin|[\w-]{1,40}:[!-~]{1,150}", re.ASCII)
+SECRET_PATTERN = re.compile(
+    r"\b(?:sk|rk|whsec)[-_][\w-]{20,}|-----BEGIN [A-Z ]{0,20}PRIVATE KEY|://[^\s/:@]+:[^\s/@]+@"
+)
 
 
 def lock() -> None:
@@ -44,7 +60,7 @@ def live_rollout() -> Rollout:
         return found
     with transaction.atomic():
         lock()
-        return rollouts.first() or _begin_with(shipped.content(checks.model(settings.DESK_MODEL)))
+        return rollouts.first() or _begin_with(shipped_content(model(settings.DESK_MODEL)))
 
 
 def trial() -> Rollout | None:
@@ -72,7 +88,7 @@ def install(content: Content) -> Release:
     lock()
     if Release.objects.exists():
         raise Refusal("This database already has releases, so a new one must be rolled out.")
-    if not shipped.fits(content):
+    if not fits(content):
         raise Refusal("Its tools are not those of this version of the desk.")
     return _begin_with(content).release
 
@@ -105,7 +121,7 @@ def announce(rollout: Rollout, *, actor: Actor) -> None:
 
 def shipped_digest() -> str:
     """Of the files and of which tools there are, whatever the model and the tools' schemas."""
-    content = shipped.content(BUILTIN)
+    content = shipped_content(BUILTIN)
     return replace(content, tools=tuple(Tool(name, "", {}) for name in content.tool_names)).digest
 
 
@@ -131,3 +147,105 @@ def _record(content: Content, origin: Origin, note: str, actor: Actor) -> Releas
     )
     events.record("release.drafted", release, actor=actor, origin=origin)
     return release
+
+
+def rollout_for(turn: Turn) -> Rollout:
+    conversation_id = turn.message.conversation_id
+    found = list(_rollouts_open_to(conversation_id))
+    by_state = {each.state: each for each in found}
+    live: Rollout = by_state.get(State.LIVE) or live_rollout()
+    trial = by_state.get(State.TRIAL)
+
+    if own := next((each for each in found if each.pk == each.last_rollout), None):
+        if own.state in (State.LIVE, State.TRIAL):
+            return cast(Rollout, own)
+        if own.state == State.REPLACED and can_run(own.release_id):
+            return own if timezone.now() - own.last_at < RELEASE_KEPT_FOR.get() else live
+        return live
+    return trial if trial and bucket(conversation_id, trial.release_id) < trial.percent else live
+
+
+def bucket(conversation_id: UUID, digest: str) -> int:
+    """From 0 to 99. Each release draws afresh, so the same people do not try every one."""
+    drawn = hashlib.sha256(f"{digest}:{conversation_id}".encode()).digest()
+    return int.from_bytes(drawn[:8]) % 100
+
+
+@cache
+def content_of(digest: str) -> Content:
+    """A hash names the same content for ever, so each process reads it once."""
+    return Release.objects.get(digest=digest).content
+
+
+def can_run(digest: str) -> bool:
+    return fits(content_of(digest))
+
+
+def as_fallback(digest: str) -> str:
+    """What the built-in engine writes in a model's place is counted apart from the model's own."""
+    return digest + _FALLBACK
+
+
+def digest_in(name: str) -> str:
+    return name.removesuffix(_FALLBACK)
+
+
+def _rollouts_open_to(conversation_id: UUID) -> QuerySet[Any]:
+    """The live one, any on trial, and the conversation's own last one, with when it was used."""
+    earlier = Turn.objects.filter(message__conversation=conversation_id).exclude(rollout=None)
+    last = earlier.order_by("-pk")[:1]
+    last_rollout = Subquery(last.values("rollout"))
+    rollouts = Rollout.objects.filter(Q(state__in=(State.LIVE, State.TRIAL)) | Q(pk=last_rollout))
+    return rollouts.annotate(
+        last_rollout=last_rollout, last_at=Subquery(last.values("message__at"))
+    )
+
+
+def shipped_content(model: str = "") -> Content:
+    return Content(
+        spec=brief.text("spec"),
+        prompt=brief.text("prompt"),
+        skills={name: brief.text(f"skills/{name}") for name in brief.SKILLS},
+        tools=every_tool(),
+        model=model or settings.DESK_MODEL,
+    )
+
+
+def every_tool() -> tuple[Tool, ...]:
+    from agent.tools.manifest import MANIFEST  # Slow to import, and most pages do without it.
+
+    return tuple(
+        Tool(each.name, each.description or "", each.parameters_json_schema)
+        for each in MANIFEST.definitions
+    )
+
+
+def tools(names: Collection[str]) -> tuple[Tool, ...]:
+    known = [tool.name for tool in every_tool()]
+    if unknown := [name for name in names if name not in known]:
+        raise Invalid(f"There is no tool “{unknown[0][:40]}”. There are: {', '.join(known)}.")
+    return tuple(tool for tool in every_tool() if tool.name in names)
+
+
+def fits(release: Content) -> bool:
+    """Whether the code still has each of its tools, exactly as it describes them."""
+    return release.tools == refitted(release).tools
+
+
+def refitted(release: Content) -> Content:
+    """With its tools as the code has them now. It gains none that it did not have."""
+    names = release.tool_names
+    return replace(release, tools=tuple(tool for tool in every_tool() if tool.name in names))
+
+
+def model(name: str) -> str:
+    if not _MODEL_NAME.fullmatch(name) or SECRET_PATTERN.search(name):
+        raise Invalid("The model can be builtin, anthropic:NAME or openai:NAME, and holds no key.")
+    if (provider := name.partition(":")[0]) not in (BUILTIN, "anthropic", "openai"):
+        from pydantic_ai.providers import infer_provider_class  # It takes a second.
+
+        try:
+            infer_provider_class(provider)
+        except (ValueError, ImportError) as error:
+            raise Invalid(f"The model {name} cannot be used. {error}") from None
+    return name

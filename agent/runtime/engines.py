@@ -1,27 +1,29 @@
 """The models that can answer, by the names that DESK_MODEL takes."""
 
-import re
+# MERGED: How the assistant is doing, for banners and the controls page. It loads no model.
+
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from importlib import import_module
-from os import environ
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from agent.content import BUILTIN as BUILTIN
+from agent import breakers
 from agent.language import loading
+from agent.llm import providers, spending
+from agent.models import BUILTIN, Breaker, Release, Rollout
+from rebooking.core import policy
 from rebooking.core.errors import Refusal
+from rebooking.core.money import Money
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 # A model's HTTP client belongs to the event loop of the thread that first used it.
 _this_thread = threading.local()
-_OPENAI_HOSTS = (".openai.com", ".azure.com")
-_OPENAI_MODEL = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|ft:")
 
 
 def model(name: str) -> "Model":
@@ -56,12 +58,6 @@ def request_settings(
     }
 
 
-def is_openais_own(name: str, address: str) -> bool:
-    """Whether it is at OpenAI or Azure, or is one of their models behind a proxy."""
-    host = urlsplit(address).hostname
-    return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
-
-
 def check_setting() -> None:
     """Stop a start that could never answer anyone. It makes no request."""
     if settings.DESK_MODEL != BUILTIN:
@@ -91,29 +87,42 @@ def _make(name: str) -> "Model":
 
         return as_model(loading.classifier())
     if provider == "openai":
-        return _chat_completions(model_name)
+        return providers.chat_completions(model_name)
     from pydantic_ai.models import infer_model
 
     return infer_model(name)
 
 
-def _chat_completions(name: str) -> "Model":
-    """Other servers speak it too, with two differences that matter.
+class Status:
+    @cached_property
+    def model(self) -> str:
+        """The live release's. A banner is not worth starting the desk for."""
+        live = Release.objects.filter(rollouts__state=Rollout.State.LIVE)
+        return str(live.values_list("model", flat=True).first() or settings.DESK_MODEL)
 
-    Many know the limit on output only by its older name, which OpenAI's newer models refuse. And
-    many would take a chat template's control tokens, typed by a passenger, for the real thing.
-    """
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+    @cached_property
+    def open_breakers(self) -> list[Breaker]:
+        """Less those of models that are no longer in use."""
+        if not (found := [each for each in breakers.every() if each.opened_at]):
+            return []
+        ours = breakers.for_model(self.model)
+        return [each for each in found if each.name == ours or not each.name.startswith("model ")]
 
-    address = environ.get("OPENAI_BASE_URL", "")
-    if is_openais_own(name, address):
-        return OpenAIChatModel(name)
-    server = OpenAICompatibleProvider(
-        "openai",
-        base_url=address,
-        api_key=environ.get("OPENAI_API_KEY"),
-        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
-    )
-    return OpenAIChatModel(name, provider=server)
+    @cached_property
+    def outage(self) -> Breaker | None:
+        """What keeps the chosen model from answering anyone."""
+        if not self.open_breakers:
+            return None
+        fatal = (breakers.EMBEDDINGS, breakers.for_model(self.model))
+        return next((each for each in self.open_breakers if each.name in fatal), None)
+
+    @cached_property
+    def has_fallen_back(self) -> bool:
+        can = self.outage and self.outage.name != breakers.EMBEDDINGS and self.model != BUILTIN
+        return bool(can) and policy.BUILTIN_FALLBACK.get()
+
+    @cached_property
+    def spent(self) -> tuple[Money, int, int]:
+        """Today's dollars, its tokens, and how many of those had no known price."""
+        today = spending.today()
+        return spending.in_dollars(today), today.tokens, today.unpriced_tokens

@@ -7,16 +7,15 @@ from datetime import timedelta
 from functools import cache
 
 from agent import breakers, turns
-from agent.content import Content
 from agent.language import loading
 from agent.llm import spending
 from agent.llm.providers import Remedy
 from agent.llm.spending import Ceilings
-from agent.models import Step, Turn
+from agent.models import BUILTIN, Content, Step, Turn
 from agent.prompts import brief
-from agent.runtime import assignment, context, engines, screening, shipped
+from agent.runtime import catalogue, context, screening
+from agent.runtime.context import Steps, Stopwatch
 from agent.runtime.rounds import GaveUp, ModelFailed, Rounds
-from agent.runtime.steps import Steps, Stopwatch
 from agent.tools import handovers
 from agent.tools.base import cards_of
 from agent.tools.manifest import MANIFEST, Manifest
@@ -27,10 +26,26 @@ from rebooking.models import Offer
 from review import drafts
 from review.models import LONGEST_REPLY, Handover, Message, Mode
 
+_LONGEST_DOUBT = 1_500
+_SURE = 0.85
+
+
 logger = logging.getLogger(__name__)
 
 MOST_RETRIES = 3
 MOST_LEASES = 8 + MOST_RETRIES
+
+
+def uncertainty(reply: str, steps: Steps) -> str:
+    """What a reviewer should doubt: by the model's own word, and by how the message was read."""
+    stated = [brief.uncertainty_in(reply)]
+    for call, result in steps.exchanges():
+        if result and "error" not in result.model_response_object():
+            stated.append(brief.without(call.args_as_dict().get("uncertain", "")))
+    triage = steps.rows[0]
+    if (confidence := triage.details.get("confidence") or 1) < _SURE:
+        stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
+    return " ".join(filter(None, stated))[:_LONGEST_DOUBT]
 
 
 def run(turn_id: int) -> None:
@@ -63,7 +78,7 @@ def _play(turn: Turn, ceilings: Ceilings) -> None:
     release = _choose_release(turn)
     if turn.leases > MOST_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
-    said, steps, panel = context.said_up_to(turn.message), Steps(turn), breakers.Panel()
+    said, steps, panel = turns.said_up_to(turn.message), Steps(turn), breakers.Panel()
     if not steps.rows:
         _triage(turn, said, steps, ceilings)
     _choose_model(turn, release, panel, ceilings)
@@ -81,10 +96,10 @@ def _play(turn: Turn, ceilings: Ceilings) -> None:
 def _choose_release(turn: Turn) -> Content:
     """It is stored with the turn's next write, which saves a query."""
     if turn.rollout_id is None:
-        turn.rollout = assignment.rollout_for(turn)
+        turn.rollout = catalogue.rollout_for(turn)
         turn.release = turn.rollout.release_id
-    release = assignment.content_of(assignment.digest_in(turn.release))
-    if not shipped.fits(release):
+    release = catalogue.content_of(catalogue.digest_in(turn.release))
+    if not catalogue.fits(release):
         raise GaveUp("Its release and its worker disagree about the tools, as during an upgrade.")
     return release
 
@@ -116,18 +131,18 @@ def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -
 
 def _choose_model(turn: Turn, release: Content, panel: breakers.Panel, ceilings: Ceilings) -> None:
     name = turn.model or release.model
-    if name != engines.BUILTIN and (cause := spending.why_no_more(ceilings)):
+    if name != BUILTIN and (cause := spending.why_no_more(ceilings)):
         raise GaveUp(cause)
     if cause := panel.why_not(breakers.for_model(name)):
         if turn.model:
             _start_again_or_give_up(turn, cause)
         if not _may_fall_back(name):
             raise GaveUp(cause)
-        name = engines.BUILTIN
+        name = BUILTIN
     if not turn.model:
         turn.model = name
         if name != release.model:
-            turn.release = assignment.as_fallback(release.digest)
+            turn.release = catalogue.as_fallback(release.digest)
         jobs.still_leased(turn).update(model=name, release=turn.release, rollout=turn.rollout_id)
 
 
@@ -163,7 +178,7 @@ def _start_again_or_give_up(turn: Turn, cause: str) -> None:
 
 
 def _may_fall_back(name: str) -> bool:
-    return name != engines.BUILTIN and BUILTIN_FALLBACK.get()
+    return name != BUILTIN and BUILTIN_FALLBACK.get()
 
 
 def _draft(turn: Turn, steps: Steps, reply: str) -> None:
@@ -183,7 +198,7 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
             mode=turn.mode,
             sources=turn.sources,
             flights=steps.flights_seen(),
-            uncertain=handovers.uncertainty(reply, steps),
+            uncertain=uncertainty(reply, steps),
         )
         turns.end(turn, Turn.Outcome.DRAFTED)
 

@@ -18,15 +18,14 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
-from agent import breakers, capacity, turns
-from agent.content import Content
+from agent import breakers, turns
 from agent.language import loading
 from agent.llm import providers, spending
 from agent.llm.providers import Fault, Remedy
 from agent.llm.spending import Ceilings
-from agent.models import Step, Turn
+from agent.models import BUILTIN, Content, Step, Turn
 from agent.runtime import context, engines
-from agent.runtime.steps import Steps, Stopwatch
+from agent.runtime.context import Steps, Stopwatch
 from agent.tools.facts import Facts
 from agent.tools.manifest import MANIFEST, Manifest
 from rebooking.core import database
@@ -78,7 +77,7 @@ class Rounds:
         limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
         asked = context.request(self.release.instructions, self.said, self.steps.messages)
         try:
-            with nullcontext() if name == engines.BUILTIN else capacity.waiting_for_the_model():
+            with nullcontext() if name == BUILTIN else turns.waiting_for_the_model():
                 response = model_request_sync(
                     engines.model(name),
                     asked,
@@ -123,7 +122,7 @@ class Rounds:
         return ceilings.turn_seconds - steps.seconds
 
     def _account_for(self, response: ModelResponse, asked: list[ModelMessage]) -> dict[str, object]:
-        if self.turn.model == engines.BUILTIN:
+        if self.turn.model == BUILTIN:
             return {}
         usage = spending.usage_of(response, asked, self.manifest.definitions)
         cost = spending.microdollars(replace(response, usage=usage), self.turn.model)
@@ -139,7 +138,7 @@ class Rounds:
 
     def _use_tool(self, call: ToolCallPart) -> None:
         tool, watch = self.manifest.tools.get(call.tool_name), Stopwatch()
-        if tool is None and self.turn.model == engines.BUILTIN and call.tool_name in MANIFEST.tools:
+        if tool is None and self.turn.model == BUILTIN and call.tool_name in MANIFEST.tools:
             # A model can be told to do without. The built-in engine's script cannot.
             raise GaveUp(f"It needs the tool {call.tool_name}, which its release leaves out.")
         name = call.tool_name if tool else "unknown"  # A model's own word is no name for a trace.

@@ -4,12 +4,11 @@ from typing import Any
 
 from django import template
 
-from agent.content import BUILTIN
-from agent.evaluation import gate, runs, sections
-from agent.models import Release
+from agent.evaluation import from_reviews, gate, runs
+from agent.models import BUILTIN, Release
 
 register = template.Library()
-register.simple_tag(sections.recurring, name="recurring_misses")
+register.simple_tag(from_reviews.recurring, name="recurring_misses")
 
 _RUNS_LISTED = 5
 

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent.models import Turn
-from agent.tools import boundary, facts
+from agent.tools import facts
 from agent.tools.facts import Facts
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
@@ -27,7 +27,7 @@ class Tool(BaseModel):
     """The section that it serves."""
     writes: ClassVar[str] = ""
     """Its effect, for admins to read. Empty if it only reads."""
-    returns: ClassVar[boundary.Shape] = {}
+    returns: ClassVar[facts.Shape] = {}
 
     @abstractmethod
     def run(self, turn: Turn, booking: Booking) -> Facts: ...

@@ -1,7 +1,14 @@
-"""A booking in the form that a model reads. `agent.tools.boundary` has the last word on what it
-sees.
+"""A booking in the form that a model reads. `agent.tools.facts` has the last word on
+what it sees.
 """
 
+# MERGED: The sensitive data boundary: only fields that are listed reach a model (spec 4.4). A
+# MERGED: shape maps each allowed name to the shape inside it, or to VALUE for a plain value.
+# MERGED: Whatever else a tool returns is dropped, so a field added elsewhere stays out until it
+# MERGED: is added here.
+
+import logging
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -9,11 +16,11 @@ from django.utils import timezone
 
 from rebooking import entitlements
 from rebooking.bookings import trips
-from rebooking.core import policy
+from rebooking.core import policy_kinds
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Offer
 from rebooking.offers import quotes
-from rebooking.offers.options import Option
+from rebooking.offers.search import Option
 
 Facts = dict[str, Any]
 
@@ -23,7 +30,13 @@ _CONFIRMING = (
 )
 
 
-@policy.read_once()
+logger = logging.getLogger(__name__)
+
+Shape = Mapping[str, "Shape"]
+VALUE: Shape = {}
+
+
+@policy_kinds.read_once()
 def of_booking(booking: Booking) -> Facts:
     booking = booking.snapshot()
     journeys = [] if booking.is_confirming else trips.journeys_of(booking)
@@ -142,3 +155,41 @@ def _without_blanks(found: Facts) -> Facts:
 
 def _wall_clock(at: datetime) -> str:
     return at.strftime("%Y-%m-%dT%H:%M")
+
+
+def values(*names: str) -> dict[str, Shape]:
+    return dict.fromkeys(names, VALUE)
+
+
+FLIGHT = values("flight_id", "flight", "from", "to", "to_city", "departs", "arrives", "status")
+TRIP = {**FLIGHT, "then": FLIGHT, **values("marks", "unmet")}
+OFFER = {**values("kind", "amount", "seats_held", "marks"), "flights": FLIGHT}
+QUOTE = values("is_free", "has_a_rule", "terms", "under_a_waiver", "comes_back", "as")
+JOURNEY = {
+    **values("from", "to", "to_city", "was_to_depart", "trouble", "near_from", "near_to"),
+    "changing": QUOTE,
+}
+PASSAGE = values("title", "heading", "text")
+BOOKING = {
+    **values("now", "first_names", "currency", "refund_owed"),
+    "flights": {**FLIGHT, **values("has_left", "disrupted", "minutes_late")},
+    **values("child_alone", "needs_assistance", "refund_is_elsewhere", "compensation_may_follow"),
+    "also_owed": values("kind", "what", "amount", "rule"),
+    "journey_to_rebook": JOURNEY,
+    "later_journey": JOURNEY,
+    "cancelling": QUOTE,
+    "offers_awaiting_an_answer": OFFER,
+    "change_being_confirmed": {"flights": FLIGHT, **values("state", "meaning")},
+    "refund_requests": values("amount", "state"),
+}
+ANY_RESULT = values("error", "spec", "handed_over")
+
+
+def let_through(found: Any, shape: Shape) -> Any:
+    if isinstance(found, list):
+        return [let_through(item, shape) for item in found]
+    if isinstance(found, dict):
+        if unlisted := found.keys() - shape.keys():
+            logger.warning("Kept from the model, as not listed: %s", ", ".join(map(str, unlisted)))
+        return {name: let_through(found[name], shape[name]) for name in found if name in shape}
+    return found if shape == VALUE and isinstance(found, str | int | float) else None

@@ -1,18 +1,22 @@
 """The notes for staff that code writes (spec 7.2)."""
 
+from typing import Literal
+
+from pydantic import Field
+
+from agent import turns
 from agent.models import Turn
 from agent.prompts import brief
-from agent.runtime import context
-from agent.runtime.steps import Steps
+from agent.tools.base import Prose, Tool
+from agent.tools.facts import Facts
 from rebooking import entitlements
 from rebooking.bookings import trips
+from rebooking.models import Booking
 from review.conversations.handover import Notes
 from review.models import Handover, Message
 
 Reason = Handover.Reason
 _LONGEST_QUOTE = 300
-_LONGEST_DOUBT = 1_500
-_SURE = 0.85
 
 _OPENINGS = {
     Reason.ASKED_FOR_A_PERSON: "Hello, you are now talking to a member of staff.",
@@ -20,6 +24,60 @@ _OPENINGS = {
     Reason.UNSURE: "Thank you for writing. I want to be sure that I understand.",
 }
 _OPENING = "Thank you for waiting. I'm a member of staff, and I'll take this from here."
+
+
+class HandOver(Tool):
+    """End your turn and give the conversation to staff. The passenger sees none of these fields."""
+
+    name = "hand_over"
+    spec = "5.5"
+    writes = "Gives the conversation to staff, and frees what the turn had held."
+
+    reason: Literal[
+        "asked_for_a_person",
+        "unsure",
+        "out_of_scope",
+        "frustrated",
+        "no_seats",
+        "change_costs",
+        "special_care",
+    ]
+    summary: Prose = Field(description="What they want, and what the records show.")
+    candidate_reply: Prose = Field("", description="What you would say, for staff to use or not.")
+    uncertain: Prose = Field("", description="What you could not confirm.")
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        reason = Handover.Reason(self.reason)
+        fallback = by_code(turn, reason, uncertain="Nothing stated.")
+        turn.marked_mode = brief.first_in(self.candidate_reply)
+        written = Notes(
+            summary=brief.without(self.summary) or fallback.summary,
+            candidate_reply=brief.without(self.candidate_reply) or fallback.candidate_reply,
+            uncertain=brief.without(self.uncertain) or fallback.uncertain,
+        )
+        return _give_to_staff(turn, reason, written)
+
+
+def to_staff(turn: Turn, reason: Handover.Reason, cause: str, *, uncertain: str) -> Facts:
+    """For a tool that finds the case is one for people. Its result ends the turn."""
+    written = by_code(turn, reason, cause=cause, uncertain=uncertain)
+    return _give_to_staff(turn, reason, written)
+
+
+def for_a_stale_feed(turn: Turn) -> Facts:
+    """No tool can make an offer, so there is nothing for the model to try instead."""
+    reason, cause = Handover.Reason.FEED_STALE, "No offer can be made while the feed is stale."
+    written = Notes(
+        summary=f"{cause} {summary(turn)}",
+        candidate_reply="I'm sorry: I can't make you an offer just now. Please bear with us.",
+        uncertain="If nobody takes this, it returns to the assistant when the feed does.",
+    )
+    return _give_to_staff(turn, reason, written)
+
+
+def _give_to_staff(turn: Turn, reason: Handover.Reason, written: Notes) -> Facts:
+    turns.hand_over(turn, reason, written)
+    return {"handed_over": True}
 
 
 def by_code(turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: str = "") -> Notes:
@@ -36,18 +94,6 @@ def by_code(turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: 
     )
 
 
-def uncertainty(reply: str, steps: Steps) -> str:
-    """What a reviewer should doubt: by the model's own word, and by how the message was read."""
-    stated = [brief.uncertainty_in(reply)]
-    for call, result in steps.exchanges():
-        if result and "error" not in result.model_response_object():
-            stated.append(brief.without(call.args_as_dict().get("uncertain", "")))
-    triage = steps.rows[0]
-    if (confidence := triage.details.get("confidence") or 1) < _SURE:
-        stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
-    return " ".join(filter(None, stated))[:_LONGEST_DOUBT]
-
-
 def summary(turn: Turn) -> str:
     booking = turn.message.conversation.booking
     broken = [
@@ -61,7 +107,7 @@ def summary(turn: Turn) -> str:
 
 def _unanswered(last: Message) -> str:
     """All of a burst, since its last message may be no more than "please"."""
-    burst = context.unanswered(context.said_up_to(last))
+    burst = turns.unanswered(turns.said_up_to(last))
     words = " ".join(word for text in burst for word in text.split())
     half = _LONGEST_QUOTE // 2
     return words if len(words) <= _LONGEST_QUOTE else f"{words[:half]} … {words[-half:]}"

@@ -5,15 +5,16 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, NaiveDatetime, WithJsonSchema, field_validator
 
 from agent import turns
+from agent.language import loading, retrieval
 from agent.models import Turn
-from agent.tools import boundary, facts
+from agent.tools import facts
 from agent.tools.base import Tool
 from agent.tools.facts import Facts
 from rebooking.bookings import trips
+from rebooking.core import jobs
 from rebooking.core.errors import Refusal
-from rebooking.models import Booking, waiting
-from rebooking.offers import finding, hindrances, quotes
-from rebooking.offers.wishes import Wishes
+from rebooking.models import Booking, offers
+from rebooking.offers import quotes, search
 
 MOST_RESULTS = 6
 
@@ -22,12 +23,15 @@ LocalTime = Annotated[NaiveDatetime, WithJsonSchema({"type": "string"})]
 AirportCode = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
 
 
+_CITED = ("slug", "version", "title", "heading", "text")
+
+
 class GetBooking(Tool):
     """The passenger's flights, what is owed, open offers and refund requests. Times are local."""
 
     name = "get_booking"
     spec = "5.2"
-    returns = boundary.BOOKING
+    returns = facts.BOOKING
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
         return facts.of_booking(booking)
@@ -46,9 +50,9 @@ class SearchFlights(Tool):
     name = "search_flights"
     spec = "5.2"
     returns = {
-        "flights": boundary.TRIP,
-        "nearest": boundary.TRIP,
-        **boundary.values("why_not", "return_in_the_way"),
+        "flights": facts.TRIP,
+        "nearest": facts.TRIP,
+        **facts.values("why_not", "return_in_the_way"),
     }
 
     leave_after: LocalTime | None = Field(None, description="At the origin.")
@@ -70,7 +74,7 @@ class SearchFlights(Tool):
         return at
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        waiting.check_free(booking)
+        offers.check_free(booking)
         journeys, actor = trips.journeys_of(booking), turns.actor_for(turn)
         journey = trips.first_to_change(journeys)
         if journey and self.later_journey:
@@ -78,7 +82,7 @@ class SearchFlights(Tool):
         if journey is None:
             raise Refusal("This booking has no such journey left to change.")
         quotes.for_change(booking, journey).check(actor)
-        wishes = Wishes(
+        wishes = search.Wishes(
             leave_after=_at(self.leave_after, journey.origin.zone),
             leave_before=_at(self.leave_before, journey.origin.zone),
             arrive_by=_at(self.arrive_by, journey.destination.zone),
@@ -89,16 +93,38 @@ class SearchFlights(Tool):
             same_airports=self.same_airports,
             same_cabin=self.same_cabin,
         )
-        found = finding.find(booking, journey, wishes, most=MOST_RESULTS, actor=actor)
+        found = search.find(booking, journey, wishes, most=MOST_RESULTS, actor=actor)
         result: Facts = {"flights": list(map(facts.of_option, found.options))}
         if found.nearest:
             result["nearest"] = list(map(facts.of_option, found.nearest))
-        if hindrances.return_is_in_the_way(booking, found, actor=actor):
+        if search.return_is_in_the_way(booking, found, actor=actor):
             result["return_in_the_way"] = True
         if "return_in_the_way" in result or not (found.options or found.nearest):
-            result["why_not"] = hindrances.why_not(booking, found, actor=actor)
+            result["why_not"] = search.why_not(booking, found, actor=actor)
         return result
 
 
 def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:
     return wall_clock and wall_clock.replace(tzinfo=zone)
+
+
+class SearchArticles(Tool):
+    """Passages of the airline's policy articles that answer a question. None means nothing fits."""
+
+    name = "search_articles"
+    spec = "5.2"
+    returns = {"passages": facts.PASSAGE, **facts.values("note")}
+
+    question: str = Field(min_length=1, max_length=2_000)
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        found = retrieval.search(self.question, loading.embedder())
+        if not found:
+            return {"passages": [], "note": "Nothing fits. Do not answer from memory."}
+        for passage in found:
+            source = {name: getattr(passage, name) for name in _CITED}
+            turn.sources += [source] if source not in turn.sources else []
+        jobs.still_leased(turn).update(sources=turn.sources)
+        return {
+            "passages": [{name: getattr(each, name) for name in facts.PASSAGE} for each in found]
+        }

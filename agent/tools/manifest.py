@@ -14,12 +14,12 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from agent.models import Turn
-from agent.prompts import agent_brief
-from agent.tools import articles, boundary, handing_over, lookups, offering, seats
+from agent.prompts import brief
+from agent.tools import facts, handovers, lookups, offering
 from agent.tools.base import Tool
 from agent.tools.facts import Facts
 from rebooking.bookings.feed import FeedStale
-from rebooking.core import policy
+from rebooking.core import policy_kinds
 from rebooking.core.errors import Refusal
 
 
@@ -87,7 +87,7 @@ LEFT_OUT = (
         (
             "smtplib",
             "django.core.mail",
-            "rebooking.core.digests",
+            "rebooking.core.alerts",
             "review.door",
             "review.conversations.transcript",
         ),
@@ -95,7 +95,11 @@ LEFT_OUT = (
     LeftOut(
         "Account and billing writes",
         "Changing a name, an address or a payment method is how refunds get stolen.",
-        ("rebooking.accounts.staff", "rebooking.core.policy_changes", "rebooking.bookings.flights"),
+        (
+            "rebooking.accounts.roster",
+            "rebooking.core.policy_changes",
+            "rebooking.bookings.flights",
+        ),
     ),
     LeftOut(
         "Accepting",
@@ -115,12 +119,7 @@ LEFT_OUT = (
     LeftOut(
         "Paying",
         "Plain code pays, once the money door has opened.",
-        (
-            "approvals.payouts",
-            "approvals.approvals_gateways",
-            "approvals.accounting.runs",
-            "stripe",
-        ),
+        ("approvals.payouts", "approvals.gateways", "approvals.accounting.payment_runs", "stripe"),
     ),
 )
 
@@ -143,13 +142,13 @@ class Manifest:
             )
             return _refusal("; ".join(problems)[:500], "5.1")
         try:
-            with transaction.atomic() if kind.writes else nullcontext(), policy.read_once():
+            with transaction.atomic() if kind.writes else nullcontext(), policy_kinds.read_once():
                 found = tool.run(turn, turn.message.conversation.booking.snapshot())
         except FeedStale:
-            return handing_over.for_a_stale_feed(turn)
+            return handovers.for_a_stale_feed(turn)
         except Refusal as refusal:
             return _refusal(str(refusal), kind.spec)
-        result: Facts = boundary.let_through(found, {**kind.returns, **boundary.ANY_RESULT})
+        result: Facts = facts.let_through(found, {**kind.returns, **facts.ANY_RESULT})
         return result
 
 
@@ -167,19 +166,19 @@ def _definition(tool: type[Tool]) -> ToolDefinition:
 
 
 def _refusal(why: str, section: str) -> Facts:
-    return {"error": why, "spec": agent_brief.cite(section)}
+    return {"error": why, "spec": brief.cite(section)}
 
 
 MANIFEST = Manifest(
     lookups.GetBooking,
     lookups.SearchFlights,
-    articles.SearchArticles,
-    seats.OfferFlights,
-    seats.ShowOffersAgain,
+    lookups.SearchArticles,
+    offering.OfferFlights,
+    offering.ShowOffersAgain,
     offering.OfferRefund,
-    seats.OfferCancellation,
+    offering.OfferCancellation,
     offering.OfferCompensation,
     offering.OfferCare,
     offering.OfferGoodwill,
-    handing_over.HandOver,
+    handovers.HandOver,
 )

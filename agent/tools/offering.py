@@ -1,22 +1,51 @@
+"""The guardian: money is checked before any offer of it is written (spec 5.4)."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated
+
 from pydantic import Field
 
 from agent import turns
 from agent.models import Turn
-from agent.prompts import agent_brief, brief
-from agent.tools import boundary, guardian, handovers
-from agent.tools.base import Prose, Tool, attach, cards_of
+from agent.prompts import brief
+from agent.tools import facts, handovers
+from agent.tools.base import MOST_CARDS, Prose, Tool, attach, cards_of
 from agent.tools.facts import Facts
-from agent.tools.handing_over import to_staff
-from rebooking.core.errors import Refusal
+from agent.tools.handovers import to_staff
+from approvals import rules
+from approvals.models import RefundRequest
+from rebooking import entitlements
+from rebooking.core import events
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
-from rebooking.offers import money_offers
+from rebooking.offers import itinerary_offers, lifecycle, money_offers, quotes, search
+from rebooking.offers.itinerary_rules import MOST_FLIGHTS
 from review.models import Handover
+
+FlightId = Annotated[int, Field(gt=0, lt=2**53)]
+Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MOST_FLIGHTS)]
+
+
+SECTION = "5.4"
+_DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]{1,6})?")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    amount: Money | None = None
+    blocked_by: str = ""
+    """For the log: not_owed, needs_staff, amount, currency, ceiling or rejected_before."""
+    why: str = ""
+    finance_will_decide: bool = False
 
 
 class MoneyTool(Tool):
-    spec = guardian.SECTION
+    spec = SECTION
     writes = "Makes an offer that nobody sees until the reply is sent. It pays nothing."
-    returns = {"offers": boundary.OFFER, **boundary.values("finance_will_decide")}
+    returns = {"offers": facts.OFFER, **facts.values("finance_will_decide")}
 
     summary: Prose = Field("", description="For Finance: what they asked for, and why.")
     uncertain: Prose = Field("", description="For Finance: what you could not confirm.")
@@ -30,13 +59,13 @@ class MoneyTool(Tool):
         }
         return "\n".join(f"{name}: {line}" for name, line in lines.items())
 
-    def blocked(self, turn: Turn, verdict: guardian.Verdict) -> Facts:
+    def blocked(self, turn: Turn, verdict: Verdict) -> Facts:
         """Returned, not raised, so that the guardian's event is kept."""
         if verdict.blocked_by == money_offers.NeedsStaff.code:
             return to_staff(turn, Handover.Reason.RIGHTS, verdict.why, uncertain="What is owed.")
-        return {"error": verdict.why, "spec": agent_brief.cite(self.spec)}
+        return {"error": verdict.why, "spec": brief.cite(self.spec)}
 
-    def offered(self, turn: Turn, made: list[Offer], verdict: guardian.Verdict) -> Facts:
+    def offered(self, turn: Turn, made: list[Offer], verdict: Verdict) -> Facts:
         return {**attach(turn, made), "finance_will_decide": verdict.finance_will_decide}
 
 
@@ -48,7 +77,7 @@ class OfferRefund(MoneyTool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         if _carries(turn, Offer.Kind.REFUND):
             raise Refusal("This reply already carries the refund.")
-        verdict = guardian.check_refund(turn, booking)
+        verdict = check_refund(turn, booking)
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
         offer = money_offers.offer_refund(
@@ -65,7 +94,7 @@ class OfferCompensation(MoneyTool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         if _carries(turn, Offer.Kind.COMPENSATION):
             raise Refusal("This reply already carries a payment.")
-        verdict = guardian.check_compensation(turn, booking)
+        verdict = check_compensation(turn, booking)
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
         actor = turns.actor_for(turn)
@@ -81,7 +110,7 @@ class OfferCare(MoneyTool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         if _carries(turn, Offer.Kind.VOUCHER):
             raise Refusal("This reply already carries a voucher.")
-        verdict = guardian.check_care(turn, booking)
+        verdict = check_care(turn, booking)
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
         made = money_offers.offer_care(booking, note=self.note(turn), actor=turns.actor_for(turn))
@@ -99,7 +128,7 @@ class OfferGoodwill(MoneyTool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         if _carries(turn, Offer.Kind.COMPENSATION):
             raise Refusal("This reply already carries a payment.")
-        verdict = guardian.check_goodwill(turn, booking, self.amount, self.currency)
+        verdict = check_goodwill(turn, booking, self.amount, self.currency)
         if verdict.blocked_by == "ceiling":
             cause = f"Asked: {verdict.amount}. {verdict.why} {brief.without(self.summary)}".strip()
             doubt = brief.without(self.uncertain) or "Whether the airline would pay that much."
@@ -115,3 +144,163 @@ class OfferGoodwill(MoneyTool):
 
 def _carries(turn: Turn, kind: Offer.Kind) -> bool:
     return any(card.kind == kind for card in cards_of(turn))
+
+
+class OfferFlights(Tool):
+    """Hold seats and put a card for each trip with your reply. Only the passenger can accept."""
+
+    name = "offer_flights"
+    spec = "5.3"
+    writes = "Holds seats, and makes offers that nobody sees until the reply is sent."
+    returns = {"offers": facts.OFFER}
+
+    flight_ids: list[FlightId | Connection] = Field(
+        min_length=1,
+        max_length=MOST_CARDS,
+        description="From search_flights, best first. A connection is a list: [7, [12, 15]].",
+    )
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        itineraries = [each if isinstance(each, list) else [each] for each in self.flight_ids]
+        named = [flight_id for each in itineraries for flight_id in each]
+        if cards_of(turn) and turn.offers.filter(legs__flight__in=named).exists():
+            raise Refusal("This reply already has a card for one of those flights.")
+        try:
+            made = itinerary_offers.offer_itineraries(
+                booking, itineraries, actor=turns.actor_for(turn)
+            )
+        except search.NeedsStaff as refusal:
+            return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
+        except quotes.Costs as refusal:
+            return _with_the_quote(turn, refusal.quote)
+        return attach(turn, made)
+
+
+class OfferCancellation(MoneyTool):
+    """Put a card with your reply for cancelling by choice, on the terms in `cancelling`.
+
+    If that would cost them money, the conversation goes to staff with the quote.
+    """
+
+    name = "offer_cancellation"
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        if turn.offers.filter(amount_minor__gt=0, segments__isnull=False).exists():
+            raise Refusal("This reply already offers money in place of these flights.")
+        quote = quotes.for_cancelling(booking)
+        if not quote.is_free or quote.back is None:
+            return _with_the_quote(turn, quote)
+        verdict = check_sum(turn, booking, quote.back, quote.kind)
+        if verdict.blocked_by:
+            return self.blocked(turn, verdict)
+        offer = money_offers.offer(booking, note=self.note(turn), actor=turns.actor_for(turn))
+        return self.offered(turn, [offer], verdict)
+
+
+class ShowOffersAgain(Tool):
+    """Repeat the cards that await an answer. Use it when they say yes: words accept nothing."""
+
+    name = "show_offers_again"
+    spec = "5.3"
+    writes = "Puts cards that the passenger has already seen with the reply."
+    returns = {"offers": facts.OFFER}
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        waiting = [
+            each for each in facts.awaiting_an_answer(booking) if not lifecycle.obstacle(each)
+        ]
+        if not waiting:
+            raise Refusal("No offer awaits an answer.")
+        return attach(turn, waiting[-MOST_CARDS:])
+
+
+def _with_the_quote(turn: Turn, quote: quotes.Quote) -> Facts:
+    if not quote.has_a_rule:
+        raise quotes.Costs(quote)
+    return _for_staff_to_agree(turn, Handover.Reason.CHANGE_COSTS, quote.sentence)
+
+
+def _for_staff_to_agree(turn: Turn, reason: Handover.Reason, cause: str) -> Facts:
+    return to_staff(turn, reason, cause, uncertain="What they will agree to.")
+
+
+def check_refund(turn: Turn, booking: Booking) -> Verdict:
+    if due := entitlements.refund_due(booking):
+        return check_sum(turn, booking, due.amount, Offer.Kind.REFUND)
+    return _log(turn, _refused(money_offers.why_none(entitlements.of_booking(booking), "refund")))
+
+
+def check_compensation(turn: Turn, booking: Booking) -> Verdict:
+    rights = entitlements.of_booking(booking)
+    if not rights.compensation:
+        return _log(turn, _refused(money_offers.why_none(rights, "compensation")))
+    return _check_debts(turn, booking, rights.compensation, Offer.Kind.COMPENSATION)
+
+
+def check_care(turn: Turn, booking: Booking) -> Verdict:
+    rights = entitlements.of_booking(booking)
+    if not rights.care:
+        return _log(turn, _refused(money_offers.why_none(rights, "meal or hotel")))
+    return _check_debts(turn, booking, rights.care, Offer.Kind.VOUCHER)
+
+
+def check_sum(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+    """For a sum that code has worked out."""
+    return _log(turn, _against_limits(turn, booking, amount, kind))
+
+
+def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
+    return _log(turn, _judge_goodwill(turn, booking, text, currency))
+
+
+def _check_debts(
+    turn: Turn, booking: Booking, debts: list[entitlements.Debt], kind: Offer.Kind
+) -> Verdict:
+    verdicts = [check_sum(turn, booking, each.amount, kind) for each in debts]
+    return max(verdicts, key=lambda verdict: verdict.finance_will_decide)
+
+
+def _refused(refusal: Refusal) -> Verdict:
+    return Verdict(None, refusal.code, str(refusal))
+
+
+def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
+    if currency != booking.currency:
+        return Verdict(None, "currency", f"This booking was paid in {booking.currency}.")
+    amount = _exactly(text, currency)
+    if amount is None or not amount.minor:
+        return Verdict(None, "amount", "The amount must be a sum above nothing, such as 25.00.")
+    try:
+        money_offers.check_ceiling(booking, amount)
+    except money_offers.AboveCeiling as refusal:
+        return Verdict(amount, "ceiling", str(refusal))
+    return _against_limits(turn, booking, amount, Offer.Kind.COMPENSATION)
+
+
+def _exactly(text: str, currency: str) -> Money | None:
+    """A person may type "$25" or "1,200". A model's argument is a plain decimal, or is refused."""
+    try:
+        return Money.from_decimal(Decimal(text), currency) if _DECIMAL.fullmatch(text) else None
+    except Invalid:
+        return None
+
+
+def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+    if booking.refund_requests.filter(state=RefundRequest.State.REJECTED).exists():
+        why = "Finance has rejected a request on this booking, so money is for staff now."
+        return Verdict(amount, "rejected_before", why)
+    reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release)
+    return Verdict(amount, finance_will_decide=bool(reasons))
+
+
+def _log(turn: Turn, verdict: Verdict) -> Verdict:
+    events.record(
+        "guardian.blocked" if verdict.blocked_by else "guardian.allowed",
+        turn,
+        actor=turns.actor_for(turn),
+        spec=SECTION,
+        blocked_by=verdict.blocked_by,
+        amount=verdict.amount and str(verdict.amount),
+        finance_will_decide=verdict.finance_will_decide,
+    )
+    return verdict

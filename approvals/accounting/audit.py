@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import F, Min, Sum
 from django.db.models.functions import TruncMonth
 
-from approvals import caps, journal, months
+from approvals import journal, rules
 from approvals.accounting.replay import Spend, Tally
 from approvals.models import (
     AUTOMATIC_REFUND,
@@ -173,7 +173,7 @@ class _Payouts:
         spend = Spend(
             refund.pk, payout.sent_at, day, refund.customer, refund.release, refund.usd_cents
         )
-        for reason in self.tally.used_with(spend).over(caps.Totals(**grounds["caps"])):
+        for reason in self.tally.used_with(spend).over(rules.Totals(**grounds["caps"])):
             yield f"has no decision, and broke a cap: {reason.label.lower()}"
         self.tally.add(spend)
 
@@ -270,5 +270,5 @@ def _journal_problems() -> Iterator[str]:
 
     for event in Event.objects.filter(kind="month.closed"):
         month = date.fromisoformat(event.data["month"])
-        if months.fingerprint(month) != event.data["sha256"]:
+        if journal.fingerprint(month) != event.data["sha256"]:
             yield f"{month:%B %Y} has changed since it was closed."

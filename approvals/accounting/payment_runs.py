@@ -1,4 +1,6 @@
-"""The file of results that comes back from a payment run: read, previewed, then recorded."""
+"""Payment runs: cleared payouts as a numbered file. `run_results` reads what comes back."""
+
+# MERGED: The file of results that comes back from a payment run: read, previewed, then recorded.
 
 import hashlib
 import json
@@ -6,28 +8,40 @@ import re
 import unicodedata
 import uuid
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from datetime import timedelta
 from decimal import Decimal
 
 from django.db import transaction
+from django.db.models import Max
 from django.utils import timezone
 
 from approvals import payouts, requests
-from approvals.accounting.runs import ON_HOLD
-from approvals.base import Outcome
 from approvals.gateways import as_key
-from approvals.models import EXTERNAL, Payout, ResultsUpload
-from approvals.results import Effect, effect_of
-from rebooking.core import bulk, reading
+from approvals.models import EXTERNAL, PaymentRun, Payout, ResultsUpload
+from approvals.results import Effect, Outcome, effect_of
+from rebooking.bookings import feed
+from rebooking.core import bulk, events, tables
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid, Stale
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.core.money import Money
+from rebooking.core.policy import PAYOUTS_PAUSED
+
+LARGEST_RUN = 500
+ON_HOLD = "on hold"
+COLUMNS = (
+    *("run", "payout", "booking", "kind", "payee", "name", "email", "amount", "currency"),
+    *("result", "reference", "failure"),
+)
+_RESULTS: dict[str, str] = {Payout.State.SENT: "", Payout.State.DUPLICATE: Payout.State.PAID}
+
 
 KEPT_FOR = timedelta(hours=12)
-LAYOUT = reading.Layout(
+LAYOUT = tables.Layout(
     {
         "payout": ("payout id", "id"),
         "result": ("status", "outcome"),
@@ -41,6 +55,47 @@ LAYOUT = reading.Layout(
 _PAID = {"paid", "ok", "success", "succeeded", "successful", "completed"}
 _FAILED = {"failed", "failure", "error", "rejected", "returned", "declined"}
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
+
+
+def make(*, actor: Actor) -> PaymentRun:
+    """Handing over happens here, once. Downloading the file again hands over nothing."""
+    staff = actor.require(Role.APPROVER)
+    with transaction.atomic():
+        lock(Space.NAME, "payment runs")
+        if collected := payouts.collect(most=LARGEST_RUN, actor=actor):
+            last = PaymentRun.objects.aggregate(number=Max("number", default=0))["number"]
+            run = PaymentRun.objects.create(number=last + 1, made_by=staff)
+            run.payouts.add(*collected)
+            events.record("payment_run.made", run, actor=actor, payouts=len(collected))
+            return run
+    # Only after the commit, so that payouts which the door sent back to Finance stay there.
+    raise Refusal(_why_none())
+
+
+def rows(run: PaymentRun) -> Iterator[tuple[object, ...]]:
+    """A row that has its result says so, so that a second download is not paid again.
+
+    One that is on hold says that, and names no payee.
+    """
+    in_run = Payout.in_full().filter(run=run)
+    for payout in in_run.prefetch_related("request__booking__passengers"):
+        refund, booking = payout.request, payout.request.booking
+        result, payee = _RESULTS.get(payout.state, payout.state), payout.payee
+        if not result and payout.is_on_hold:
+            result, payee = ON_HOLD, ""
+        yield (
+            *(run.number, str(payout.key), booking.locator, refund.kind, payee),
+            *(booking.names, booking.email, payout.amount.decimal, refund.currency),
+            *(result, payout.reference, payout.failure if result == Payout.State.FAILED else ""),
+        )
+
+
+def _why_none() -> str:
+    if PAYOUTS_PAUSED.get():
+        return "Payouts are paused."
+    if feed.holds_payouts():
+        return "No payout is ready to go. Automatic ones wait for the reservation system's feed."
+    return "No payout is ready to go."
 
 
 @dataclass(frozen=True)
@@ -104,7 +159,7 @@ def read_results(content: bytes) -> list[Result]:
     """The file is read twice, so that its payouts are fetched together."""
     keys: set[uuid.UUID | None] = set()
     with suppress(Invalid):  # The second reading names every fault.
-        reading.read(content, LAYOUT, lambda row: keys.add(as_key(row["payout"])))
+        tables.read(content, LAYOUT, lambda row: keys.add(as_key(row["payout"])))
     external = Payout.objects.filter(gateway=EXTERNAL).select_related("request", "decision")
     known: dict[uuid.UUID | None, Payout] = {
         payout.key: payout
@@ -121,7 +176,7 @@ def read_results(content: bytes) -> list[Result]:
         if seen.setdefault(payout.pk, result) != result:
             raise Invalid("This payout is listed twice, with different results.")
 
-    reading.read(content, LAYOUT, parse)
+    tables.read(content, LAYOUT, parse)
     return list(seen.values())
 
 

@@ -10,11 +10,17 @@ from django.db import transaction
 from django.db.models import F, Q, Sum
 from django.utils import timezone
 
-from approvals import caps, discrepancies, evidence, payouts, requests
-from approvals.approvals_gateways import STRIPE
-from approvals.base import Unknown
-from approvals.gateways import StatementLine, Stripe, is_reported
-from approvals.models import Account, Difference, Discrepancy, Payout, Reconciliation, RefundRequest
+from approvals import discrepancies, evidence, payouts, requests, rules
+from approvals.gateways import StatementLine, Stripe, Unknown, is_reported
+from approvals.models import (
+    STRIPE,
+    Account,
+    Difference,
+    Discrepancy,
+    Payout,
+    Reconciliation,
+    RefundRequest,
+)
 from rebooking.core import bulk, events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
@@ -46,7 +52,7 @@ class Found(NamedTuple):
 @transaction.atomic
 def start_daily() -> None:
     lock(Space.NAME, "reconciliation")
-    today, unfinished = Q(started_at__gte=caps.day_began(timezone.now())), Q(finished_at=None)
+    today, unfinished = Q(started_at__gte=rules.day_began(timezone.now())), Q(finished_at=None)
     if not Reconciliation.objects.filter(today | unfinished).exists() and Payout.objects.exists():
         _start()
 

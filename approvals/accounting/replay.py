@@ -6,12 +6,11 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from approvals import caps
+from approvals import rules
 from approvals.models import RefundRequest
 from rebooking.core import policy
 from rebooking.core.models import ActorKind
-from rebooking.core.policy_kinds import Setting
-from rebooking.core.previews import LOOKS_BACK, Share
+from rebooking.core.policy_kinds import LOOKS_BACK, Setting, Share
 from rebooking.models import Offer
 
 AUTOMATIC, ONE_APPROVER, TWO_APPROVERS = "Paid automatically", "One approver", "Two approvers"
@@ -35,12 +34,12 @@ class Tally:
         self._by_day: dict[tuple[datetime, str | None], int] = defaultdict(int)
         self._latest: dict[int, Spend] = {}
 
-    def used_with(self, spend: Spend) -> caps.Totals:
+    def used_with(self, spend: Spend) -> rules.Totals:
         self._forget(spend.request_id)
         theirs = self._by_customer[spend.customer].values()
-        lately = [each.cents for each in theirs if each.at > spend.at - caps.CUSTOMER_PERIOD]
+        lately = [each.cents for each in theirs if each.at > spend.at - rules.CUSTOMER_PERIOD]
         of_release = self._by_day[spend.day_began, spend.release] + spend.cents
-        return caps.Totals(
+        return rules.Totals(
             customer_cap=sum(lately) + spend.cents,
             customer_requests=len(lately) + 1,
             daily_cap=self._by_day[spend.day_began, None] + spend.cents,
@@ -68,7 +67,7 @@ def requests_under(setting: Setting, value: int) -> dict[str, Share]:
         value if each is setting else each.stored()
         for each in (policy.APPROVAL_LINE, policy.SECOND_APPROVER_ABOVE)
     )
-    allowed = caps.Totals.allowed()
+    allowed = rules.Totals.allowed()
     if hasattr(allowed, setting.name):
         allowed = replace(allowed, **{setting.name: value})
 
@@ -81,7 +80,7 @@ def requests_under(setting: Setting, value: int) -> dict[str, Share]:
     tally, on_booking, unpriced = Tally(), defaultdict[int, int](int), set()
     fields = ("pk", "booking", "requested_at", "customer", "release", "usd_cents", "state")
     for pk, booking, at, customer, release, cents, state in rows.values_list(*fields).iterator():
-        spend = Spend(pk, at, caps.day_began(at), customer, release, cents or 0)
+        spend = Spend(pk, at, rules.day_began(at), customer, release, cents or 0)
         total = on_booking[booking] + spend.cents
         is_priced = cents is not None and booking not in unpriced
         if state != RefundRequest.State.REJECTED:

@@ -1,26 +1,154 @@
-from collections import Counter, defaultdict
+"""The journal, reconciliation, and what is still owed."""
 
+# MERGED: Each automatic total against its cap.
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Count, Q, QuerySet, Sum
-from django.http import HttpResponse, HttpResponseBase
+from django.db.models import Count, Max, Q, QuerySet, Sum
+from django.db.models.functions import TruncDate
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from approvals import journal, rates, rules
 from approvals.accounting import payment_runs as accounting_payment_runs
-from approvals.accounting import runs
-from approvals.models import EXTERNAL, PaymentRun, Payout, ResultsUpload
+from approvals.accounting import reconciliation
+from approvals.models import (
+    EXTERNAL,
+    Difference,
+    ExchangeRate,
+    PaymentRun,
+    Payout,
+    Reconciliation,
+    RefundRequest,
+    ResultsUpload,
+)
 from approvals.results import Effect
+from approvals.views.decisions import summarise
 from rebooking.core.actors import Actor
-from rebooking.core.forms import TableForm
-from rebooking.core.lists import page_of
+from rebooking.core.alerts import STEWARDS
+from rebooking.core.forms import Form, TableForm
 from rebooking.core.models import Role
-from rebooking.core.money import Money
-from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.core.writing import download
+from rebooking.core.money import USD, Money
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
+from rebooking.core.tables import download
+from rebooking.models import Booking
+
+_OWED_COLUMNS = (
+    "request",
+    "booking",
+    "what",
+    "state",
+    "amount",
+    "currency",
+    "requested",
+    "due",
+    "rule",
+    "in_books",
+)
+
 
 _RUNS_SHOWN = 20
 _RESULTS_SHOWN = 50
+
+
+_OF_COMPENSATION = ("CAD", "EUR", "GBP")
+
+
+_DAYS_CHARTED = 30
+_CUSTOMERS_SHOWN = 5
+
+
+@for_roles(Role.APPROVER)
+def books(request: StaffRequest) -> HttpResponse:
+    done = Reconciliation.objects.exclude(finished_at=None).last()
+    differences = Difference.objects.filter(reconciliation=done.pk if done else 0)
+    context = {
+        "months": journal.summaries(),
+        "done": done,
+        "running": Reconciliation.objects.filter(finished_at=None).last(),
+        "page": page_of(request, differences.select_related("payout__request__booking")),
+    }
+    return render(request, "approvals/books.html", context)
+
+
+@for_roles(Role.APPROVER)
+def export_journal(request: StaffRequest, month: str, currency: str = "") -> HttpResponseBase:
+    name = "-".join(filter(None, ("journal", month, currency)))
+    return download(f"{name}.csv", journal.COLUMNS, journal.rows(_first_day(month), currency))
+
+
+@require_POST
+@for_roles(Role.APPROVER)
+def close_month(request: StaffRequest, month: str) -> HttpResponse:
+    with reporting(request):
+        closed = journal.close(_first_day(month), actor=Actor.signed_in(request))
+        messages.success(request, f"{closed} is closed, and can never change.")
+    return redirect("approvals:books")
+
+
+@require_POST
+@for_roles(Role.APPROVER)
+def reconcile(request: StaffRequest) -> HttpResponse:
+    reconciliation.start_now(actor=Actor.signed_in(request))
+    return redirect("approvals:books")
+
+
+@for_roles(Role.APPROVER)
+def owed(request: StaffRequest) -> HttpResponse:
+    totals = summarise(_unpaid(), owed=True)
+    page = page_of(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
+    return render(
+        request, "approvals/owed.html", {"totals": totals, "subtotals": _subtotals(), "page": page}
+    )
+
+
+@for_roles(Role.APPROVER)
+def export_owed(request: StaffRequest) -> HttpResponseBase:
+    return download(f"owed-{timezone.localdate()}.csv", _OWED_COLUMNS, _owed_rows())
+
+
+def _unpaid() -> QuerySet[RefundRequest]:
+    unpaid = RefundRequest.objects.filter(RefundRequest.OWED)
+    return unpaid.prefetch_related("booking", "offer").order_by("due_at", "id")
+
+
+def _subtotals() -> list[tuple[Money, Money, Money]]:
+    """For each currency: what the books carry as owed, what is not cleared, and their total."""
+    owed = RefundRequest.OWED_MINOR
+    sums = _unpaid().order_by("currency").values_list("currency")
+    return [
+        (Money(booked, currency), Money(total - booked, currency), Money(total, currency))
+        for currency, booked, total in sums.annotate(
+            booked=Sum(owed, filter=Q(journal.is_payable()), default=0), total=Sum(owed)
+        )
+    ]
+
+
+def _owed_rows() -> Iterator[tuple[object, ...]]:
+    for refund in _unpaid().annotate(in_books=journal.is_payable()).iterator(chunk_size=500):
+        times = (refund.requested_at, refund.due_at)
+        yield (
+            *(refund.pk, refund.booking.locator, refund.what, refund.state),
+            *(refund.owed.decimal, refund.currency),
+            *(timezone.localtime(at).isoformat(timespec="seconds") for at in times),
+            *(refund.due_rule, "yes" if refund.in_books else "no"),
+        )
+
+
+def _first_day(month: str) -> date:
+    try:
+        return date.fromisoformat(f"{month}-01")
+    except ValueError:
+        raise Http404 from None
 
 
 @for_roles(Role.APPROVER)
@@ -38,7 +166,7 @@ def payment_runs(request: StaffRequest) -> HttpResponse:
         "by_api": Payout.objects.filter(
             gateway=EXTERNAL, state=Payout.State.SENT, run=None
         ).count(),
-        "largest": runs.LARGEST_RUN,
+        "largest": accounting_payment_runs.LARGEST_RUN,
         "page": page,
         "rows": [(run, _sums(run.payouts.all())) for run in page],
     }
@@ -49,7 +177,7 @@ def payment_runs(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def make_run(request: StaffRequest) -> HttpResponse:
     with reporting(request):
-        run = runs.make(actor=Actor.signed_in(request))
+        run = accounting_payment_runs.make(actor=Actor.signed_in(request))
         messages.success(request, f"{run} is ready to download.")
     return redirect("approvals:runs")
 
@@ -57,7 +185,11 @@ def make_run(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def download_run(request: StaffRequest, number: int) -> HttpResponseBase:
     run = get_object_or_404(PaymentRun, number=number)
-    return download(f"payment-run-{number}.csv", runs.COLUMNS, runs.rows(run))
+    return download(
+        f"payment-run-{number}.csv",
+        accounting_payment_runs.COLUMNS,
+        accounting_payment_runs.rows(run),
+    )
 
 
 @require_POST
@@ -111,4 +243,145 @@ def _sums(payouts: QuerySet[Payout]) -> list[Money]:
     by_currency = payouts.order_by("request__currency").values_list("request__currency")
     return [
         Money(minor, code) for code, minor in by_currency.annotate(minor=Sum(Payout.AMOUNT_MINOR))
+    ]
+
+
+class RateForm(Form):
+    currency = forms.CharField(max_length=3)
+    dollars_per_unit = forms.CharField(max_length=40)
+
+
+@for_roles(Role.APPROVER)
+def exchange_rates(request: StaffRequest) -> HttpResponse:
+    with reporting(request) as reported:
+        if request.method == "POST":
+            _report(request, rates.enter_all(_quotes(request), actor=Actor.signed_in(request)))
+            return redirect("approvals:rates")
+    entered = ExchangeRate.objects.select_related(
+        "entered_by", "jump_from", "second_look__approver"
+    )
+    page = page_of(request, entered.order_by("-id"))
+    context = {
+        "page": page,
+        "unused": [rate for rate in page if not rates.is_trusted(rate)],
+        "needed": _needed(),
+        "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
+        "lifetime": EXCHANGE_RATE_LIFETIME.get(),
+    }
+    return render(request, "approvals/rates.html", context, status=reported.status)
+
+
+@require_POST
+@for_roles(Role.APPROVER)
+def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
+    rate, confirmed = get_object_or_404(ExchangeRate, pk=rate_id), "confirm" in request.POST
+    with reporting(request):
+        rates.check(rate, confirmed=confirmed, actor=Actor.signed_in(request))
+        messages.success(request, f"{'Confirmed' if confirmed else 'Discarded'}: {rate}.")
+    return redirect("approvals:rates")
+
+
+def _quotes(request: StaffRequest) -> list[rates.Quote]:
+    if request.FILES:
+        return rates.read(TableForm(request.POST, request.FILES).values()["file"])
+    form = RateForm(request.POST).values()
+    return [rates.quote(form["currency"], rates.number(form["dollars_per_unit"]))]
+
+
+def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
+    """Each currency that money is likely to be asked in, with any fresh rate and when it lapses."""
+    waiting = RefundRequest.objects.filter(state__in=RefundRequest.WAITING).exclude(currency=USD)
+    asked_in = waiting.order_by().values_list("currency", flat=True).distinct()
+    fresh = {each: rates.fresh(each) for each in sorted({*_OF_COMPENSATION, *asked_in})}
+    lifetime = EXCHANGE_RATE_LIFETIME.get()
+    return [(each, rate, rate.dated + lifetime if rate else None) for each, rate in fresh.items()]
+
+
+def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
+    saved = entered[0] if len(entered) == 1 else f"{len(entered)} rates"
+    messages.success(request, f"Saved: {saved}.")
+    waiting = set(rates.awaiting_a_second())
+    if doubtful := sorted({rate.currency for rate in entered if rate in waiting}):
+        until = "Until then it is unconfirmed, and no payment rests on it without a decision."
+        messages.info(request, f"A second approver must confirm {', '.join(doubtful)}. {until}")
+    for rate in entered:
+        if rate in waiting and not rate.is_plausible:
+            messages.error(request, f"Check {rate}: it is {rate.doubt}.")
+
+
+@dataclass(frozen=True)
+class Gauge:
+    label: object
+    used: int
+    cap: int
+    is_money: bool = True
+
+    @property
+    def percent(self) -> int:
+        return min(100 * self.used // self.cap, 100) if self.cap else 100
+
+    @property
+    def is_nearly_used(self) -> bool:
+        return self.used >= self.cap * rules.WARN_AT
+
+    def __str__(self) -> str:
+        used, cap = (Money(self.used), Money(self.cap)) if self.is_money else (self.used, self.cap)
+        return f"{used} of {cap}"
+
+
+@for_roles(*STEWARDS)
+def caps_page(request: StaffRequest) -> HttpResponse:
+    now, allowed = timezone.now(), rules.Totals.allowed()
+    by_release = dict(rules.counting_today(now).values_list("release").annotate(Sum("usd_cents")))
+    days = _past_days(allowed.daily_cap)
+    tallest = max(allowed.daily_cap, *(day.used for day in days), 1)
+    context = {
+        "desk": Gauge("The whole desk", sum(by_release.values()), allowed.daily_cap),
+        "releases": [
+            Gauge(f"Assistant release {release}", cents, allowed.release_cap)
+            for release, cents in by_release.items()
+            if release
+        ],
+        "customers": _closest_customers(allowed),
+        "bars": [(day, f"{100 * day.used / tallest:.1f}") for day in days],
+        "cap_height": f"{100 * allowed.daily_cap / tallest:.1f}",
+        "warning_height": f"{100 * rules.WARN_AT * allowed.daily_cap / tallest:.1f}",
+        "daily_cap": Money(allowed.daily_cap),
+    }
+    return render(request, "approvals/caps.html", context)
+
+
+def _past_days(cap: int) -> list[Gauge]:
+    now, today = timezone.now(), timezone.localdate()
+    lately = RefundRequest.objects.filter(left_by_itself_at__gte=now - timedelta(_DAYS_CHARTED))
+    by_day: dict[date, int] = dict(
+        lately.order_by().values_list(TruncDate("left_by_itself_at")).annotate(Sum("usd_cents"))
+    )
+    days = (today - timedelta(ago) for ago in reversed(range(_DAYS_CHARTED)))
+    return [Gauge(day, by_day.get(day, 0), cap) for day in days]
+
+
+def _closest_customers(allowed: rules.Totals) -> list[tuple[Booking, Gauge, Gauge]]:
+    totals = (
+        rules.counting_for_customers(timezone.now())
+        .values("customer")
+        .annotate(cents=Sum("usd_cents"), requests=Count("id"), latest=Max("booking"))
+    )
+    closest = sorted(
+        totals,
+        key=lambda row: (
+            -max(
+                row["cents"] / (allowed.customer_cap or 1),
+                row["requests"] / (allowed.customer_requests or 1),
+            )
+        ),
+    )[:_CUSTOMERS_SHOWN]
+    bookings = Booking.objects.in_bulk([row["latest"] for row in closest])
+    return [
+        (
+            bookings[row["latest"]],
+            Gauge("Money", row["cents"], allowed.customer_cap),
+            Gauge("Requests", row["requests"], allowed.customer_requests, is_money=False),
+        )
+        for row in closest
     ]

@@ -1,36 +1,41 @@
-"""The only pages from which a decision can be made."""
+"""Finance's queue, soonest legal deadline first."""
 
+# MERGED: The only pages from which a decision can be made.
+
+# MERGED: Every discrepancy that Finance has not settled.
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import messages
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Count, Min, Q, QuerySet, Sum
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from approvals import (
-    authority,
-    booking_changes,
-    debts,
-    door,
-    evidence,
-    questions,
-    rates,
-    receipts,
-    rules,
-)
-from approvals.explaining import Explainer
-from approvals.models import Discrepancy, RefundRequest
-from approvals.views.queue import back_to_queue
+from approvals import debts, door, evidence, questions, rates, receipts, rules
+from approvals.models import NEARLY_OVERDUE, Decision, Discrepancy, Reason, RefundRequest
+from approvals.rules import Explainer
+from rebooking.bookings.lookup import bookings_matching
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, Ids, Text
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import USD, Money
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.models import Offer
+
+_PAGE_SIZE = 25
+_FEW_MATCHES = 500
+_DUE_WITHIN = {"overdue": timedelta(0), "soon": NEARLY_OVERDUE}
+
 
 _RECENTLY = timedelta(days=90)
 _MOST_RECENT = 10
@@ -39,6 +44,139 @@ _ACTIONS = (
     *("elsewhere", "write_off", "not_owed", "offer_again", "settle"),
 )
 _STAY_ON_THE_PAGE = ("recall", "elsewhere", "settle")
+
+
+class Filters(Form):
+    q = forms.CharField(label="Search", max_length=100, required=False)
+    state = forms.ChoiceField(
+        choices=[("", "Needs Finance"), ("any", "Any state"), *RefundRequest.State.choices],
+        required=False,
+    )
+    reason = forms.ChoiceField(choices=[("", "Any reason"), *Reason.choices], required=False)
+    kind = forms.ChoiceField(choices=[("", "Any kind"), *Offer.Kind.choices[1:]], required=False)
+    due = forms.ChoiceField(
+        choices=[("", "Any deadline"), ("overdue", "Overdue"), ("soon", "Due in 48 hours")],
+        required=False,
+    )
+    currency = forms.CharField(max_length=3, required=False, widget=forms.HiddenInput)
+
+    def matching(self) -> QuerySet[RefundRequest]:
+        self.is_valid()
+        chosen, refunds = self.cleaned_data, RefundRequest.objects.all()
+        states = self._states()
+        if query := chosen.get("q"):
+            # Put as an exclusion, or SQLite would walk the whole queue by its index on state.
+            others = [state for state in RefundRequest.State if state not in states]
+            refunds = refunds.filter(booking__in=_booking_ids(query)).exclude(state__in=others)
+        else:
+            refunds = refunds.filter(state__in=states)
+        if reason := chosen.get("reason"):
+            refunds = refunds.filter(_having(reason))
+        if due := chosen.get("due"):
+            refunds = refunds.filter(due_at__lte=timezone.now() + _DUE_WITHIN[due])
+        exact = {name: chosen[name] for name in ("kind", "currency") if chosen.get(name)}
+        return refunds.filter(**exact)
+
+    def _states(self) -> list[str]:
+        """Only what is unpaid has a deadline."""
+        chosen = self.cleaned_data.get("state", "")
+        groups = {"": RefundRequest.FOR_FINANCE, "any": RefundRequest.State.values}
+        possible = RefundRequest.UNPAID if self.cleaned_data.get("due") else groups["any"]
+        return [state for state in groups.get(chosen, [chosen]) if state in possible]
+
+
+@for_roles(Role.APPROVER)
+def queue(request: StaffRequest) -> HttpResponse:
+    filters = Filters(request.GET)
+    refunds = filters.matching()
+    totals = summarise(refunds)
+    in_order = evidence.prefetched(refunds.order_by("due_at", "id")).prefetch_related(
+        "decisions__approver", "payouts"
+    )
+    page = page_of(request, in_order, size=_PAGE_SIZE, count=totals["count"])
+    decided = Decision.objects.select_related("approver", "request__booking").order_by("-id")
+    rows = [(refund, _may_tick(refund, request.user)) for refund in page]
+    explainer = Explainer()
+    place = place_in_queue(request)
+    context = {
+        "filters": filters,
+        "is_filtered": any(filters.cleaned_data.values()),
+        "totals": totals,
+        "page": page,
+        "rows": rows,
+        "table": [(refund, may_tick, explainer.reasons(refund)) for refund, may_tick in rows],
+        "discrepancies": Discrepancy.unsettled().count(),
+        "rejected_but_owed": RefundRequest.objects.filter(still_owed_minor__gt=0).count(),
+        "place": place,
+        "back": f"?{urlencode(place)}" if place else "",
+        "batches": _batches(refund for refund, may_tick in rows if may_tick),
+        "decided": decided[:5],
+    }
+    return render(request, "approvals/queue.html", context)
+
+
+def place_in_queue(request: StaffRequest) -> dict[str, str]:
+    """The filters and page, which a request's page carries so that a decision leads back there."""
+    names = (*Filters.base_fields, "page")
+    return {name: value for name in names if (value := request.GET.get(name))}
+
+
+def back_to_queue(request: StaffRequest) -> HttpResponse:
+    return redirect(reverse("approvals:queue", query=place_in_queue(request)))
+
+
+def summarise(refunds: QuerySet[RefundRequest], *, owed: bool = False) -> dict[str, Any]:
+    """Total what was requested or, for requests that are all `owed`, what is left to pay.
+
+    Grouped as the index `totals_of_requests` is ordered, so that the queue reads nothing else.
+    """
+    groups = (
+        refunds.order_by()
+        .values("state", "currency")
+        .annotate(
+            count=Count("*"),
+            minor=Sum(RefundRequest.OWED_MINOR if owed else "amount_minor"),
+            oldest=Min("requested_at"),
+            overdue=Count("due_at", filter=Q(due_at__lte=timezone.now())),
+        )
+    )
+    sums: Counter[str] = Counter()
+    for group in groups:
+        sums[group["currency"]] += group["minor"]
+    return {
+        "count": sum(group["count"] for group in groups),
+        "sums": [Money(sums[currency], currency) for currency in sorted(sums)],
+        "oldest": min((group["oldest"] for group in groups), default=None),
+        "overdue": sum(
+            group["overdue"] for group in groups if owed or group["state"] in RefundRequest.UNPAID
+        ),
+    }
+
+
+def _may_tick(refund: RefundRequest, staff: Staff) -> bool:
+    """The next page makes the costlier check of who may decide it."""
+    has_signed = any(each.approver_id == staff.pk for each in refund.decisions.all())
+    return Role.APPROVER in staff.roles and not has_signed and evidence.is_owed_in_full(refund)
+
+
+def _batches(refunds: Iterable[RefundRequest]) -> dict[str, list[int]]:
+    by_currency = defaultdict(list)
+    for refund in refunds:
+        by_currency[refund.currency].append(refund.pk)
+    return {currency: ids for currency, ids in by_currency.items() if len(ids) > 1}
+
+
+def _booking_ids(query: str) -> Iterable[int]:
+    """Searching is slow, so a few matches are found once, for both the totals and the page."""
+    bookings = bookings_matching(query).order_by().values_list("pk", flat=True)
+    few = list(bookings[: _FEW_MATCHES + 1])
+    return few if len(few) <= _FEW_MATCHES else bookings
+
+
+def _having(reason: str) -> Q:
+    if connection.features.supports_json_field_contains:
+        return Q(reasons__contains=[reason])
+    return Q(reasons__icontains=f'"{reason}"')
 
 
 class DecisionForm(Form):
@@ -79,8 +217,8 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
     context = {
         **_evidence(refund),
         "not_theirs": _why_not_theirs(refund, request.user),
-        "cannot_reject": is_approver and authority.why_not_theirs_to_reject(refund, request.user),
-        "cannot_settle": is_approver and authority.why_not_theirs_to_settle(refund, request.user),
+        "cannot_reject": is_approver and rules.why_not_theirs_to_reject(refund, request.user),
+        "cannot_settle": is_approver and rules.why_not_theirs_to_settle(refund, request.user),
         "posted": {request.POST.get("action", ""): request.POST},
     }
     return render(request, "approvals/request.html", context, status=reported.status)
@@ -112,7 +250,7 @@ def together(request: StaffRequest) -> HttpResponse:
         "rows": [(refund, evidence.segments(refund)) for refund in refunds],
         "left_out": left_out,
         "rate_warnings": sorted(
-            {warning for refund in refunds for warning in authority.rate_warnings(refund.booking)}
+            {warning for refund in refunds for warning in rules.rate_warnings(refund.booking)}
         ),
         "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
         "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
@@ -144,7 +282,7 @@ def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
 
 
 def _why_not_theirs(refund: RefundRequest, staff: Staff) -> str:
-    return authority.why_not_theirs(refund, staff) if Role.APPROVER in staff.roles else ""
+    return rules.why_not_theirs(refund, staff) if Role.APPROVER in staff.roles else ""
 
 
 def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
@@ -234,7 +372,7 @@ def _in_full() -> QuerySet[RefundRequest]:
 
 
 def _evidence(refund: RefundRequest) -> dict[str, Any]:
-    total = authority.booking_total(refund.booking)
+    total = rules.booking_total(refund.booking)
     recent = RefundRequest.objects.filter(
         customer=refund.customer, requested_at__gte=timezone.now() - _RECENTLY
     )
@@ -249,9 +387,9 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
         "payee": left[-1].payee if left else refund.current_payee,
         "reasons": explainer.reasons(refund) if is_open else [],
         "valuation": is_open and refund.currency != USD and explainer.valuation(refund),
-        "rate_warnings": authority.rate_warnings(refund.booking) if is_open else [],
+        "rate_warnings": rules.rate_warnings(refund.booking) if is_open else [],
         "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
-        "changes": booking_changes.since_requested(refund) if refund.owed.minor else [],
+        "changes": evidence.since_requested(refund) if refund.owed.minor else [],
         "unsettled": [one for one in refund.discrepancies.all() if one.settled_at is None],
         "owed_by_law": debts.owed_by_law(refund) if is_open else None,
         "stays_owed": refund.can_be_written_off and debts.why_it_stays_owed(refund),
@@ -278,3 +416,28 @@ def _id_and_revision(pair: str) -> tuple[int, int]:
     if not RefundRequest.objects.filter(pk=pk).exists():
         raise Invalid(f"There is no request {pk}.")
     return pk, revision
+
+
+class DismissalForm(Form):
+    discrepancy = Ids(required=False)
+    note = Text(label="What you checked", max_length=500, required=False)
+    everything = forms.BooleanField(required=False)
+
+
+@for_roles(Role.APPROVER)
+def open_discrepancies(request: StaffRequest) -> HttpResponse:
+    with reporting(request) as reported:
+        if request.method == "POST":
+            form, posted = DismissalForm(request.POST).values(), request.POST
+            listed = (name.removeprefix("seen-") for name in posted if name.startswith("seen-"))
+            on_the_page = [int(pk) for pk in listed if pk.isdecimal() and len(pk) < 10]
+            chosen = on_the_page if form["everything"] else form["discrepancy"]
+            seen = {pk: posted.get(f"seen-{pk}", "") for pk in chosen}
+            door.dismiss_discrepancies(seen, note=form["note"], actor=Actor.signed_in(request))
+            messages.success(request, f"Settled, with no change to the ledger: {len(seen)}.")
+            return redirect("approvals:discrepancies")
+    unsettled = Discrepancy.unsettled().select_related(
+        "request__booking", "request__offer", "payout"
+    )
+    context = {"page": page_of(request, unsettled)}
+    return render(request, "approvals/discrepancies.html", context, status=reported.status)

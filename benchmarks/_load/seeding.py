@@ -77,12 +77,12 @@ def _bookings(count: int) -> Iterator[dict[str, object]]:
 def _staff(reviewers: int, approvers: int) -> None:
     from django.contrib.auth.hashers import make_password
 
-    from rebooking.accounts import staff
+    from rebooking.accounts import roster
     from rebooking.core.models import Role, Staff
 
     for role, count in ((Role.REVIEWER, reviewers), (Role.APPROVER, approvers), (Role.LEAD, 1)):
         for at in range(count):
-            staff.appoint_by_command(f"{role}{at}", role, password=None)
+            roster.appoint_by_command(f"{role}{at}", role, password=None)
     Staff.objects.update(password=make_password(PASSWORD))
 
 

@@ -5,7 +5,7 @@ mutmut's own runner passes over decorated functions, which is every door, and ov
 
 GROUPS = {
     "The door for money": ("approvals/door.py",),
-    "The limits": ("approvals/rules.py", "approvals/caps.py", "approvals/authority.py"),
+    "The limits": ("approvals/rules.py", "approvals/rules.py", "approvals/rules.py"),
     "The door for words": ("review/door.py",),
     "The door for bookings": ("rebooking/door/*.py",),
     "The rules of law": ("rebooking/entitlements/law/*.py",),

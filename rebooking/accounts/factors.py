@@ -4,16 +4,21 @@ allauth makes and stores them. It would count guesses and remember used codes in
 which processes do not share, so both are kept in the database here.
 """
 
+# MERGED: Second factors and refresh tokens are encrypted, under a key that only `web` need have.
+
+from base64 import urlsafe_b64encode
 from contextlib import AbstractContextManager
 from datetime import timedelta
 
+from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal import auth as totp
 from allauth.mfa.utils import decrypt, encrypt
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import transaction
-from django.utils.crypto import constant_time_compare
+from django.utils.crypto import constant_time_compare, salted_hmac
 
 from rebooking.accounts import factor_rules
 from rebooking.core import events, policy_changes, throttle
@@ -21,6 +26,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.approvers import ApproverLimit
 from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.keyfiles import token_key
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Staff
 
@@ -131,3 +137,28 @@ def _seal_under_the_present_key(staff: Staff) -> None:
             field = _SEALED[each.type]
             each.data[field] = encrypt(decrypt(each.data[field]))
             each.save(update_fields=["data"])
+
+
+class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
+    def encrypt(self, text: str) -> str:
+        return _keys().encrypt(text.encode()).decode()
+
+    def decrypt(self, encrypted_text: str) -> str:
+        try:
+            return _keys().decrypt(encrypted_text).decode()
+        except InvalidToken:
+            raise Refusal(
+                "Your second factor was stored under another DESK_TOKEN_KEY. Whoever runs the desk "
+                "can give that key as DESK_OLD_TOKEN_KEY, or reset your second factor."
+            ) from None
+
+    def get_totp_label(self, user: Staff) -> str:
+        return user.username
+
+
+def _keys() -> MultiFernet:
+    derived = (
+        salted_hmac("second factors", "", key, algorithm="sha256").digest()
+        for key in filter(None, [token_key(), settings.DESK_OLD_TOKEN_KEY])
+    )
+    return MultiFernet([Fernet(urlsafe_b64encode(key)) for key in derived])

@@ -1,21 +1,35 @@
 """Checking and choosing passwords."""
 
+# MERGED: The link with which someone chooses their password.
+
+import hashlib
+import logging
+import secrets
 from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth import authenticate
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.core.mail import send_mail
 from django.db import transaction
+from django.template.loader import render_to_string
+from django.utils import timezone
 
 from rebooking.accounts import factors, sso
 from rebooking.core import events, throttle
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid, NotAllowed
-from rebooking.core.models import Staff
+from rebooking.core.errors import Expired, Invalid, NotAllowed
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Invitation, Staff
 
 PER_NAME = throttle.Limit("sign-in name", 10, timedelta(minutes=15))
 PER_SOURCE = throttle.Limit("sign-in address", 50, timedelta(minutes=15))
+
+
+LIFETIME = timedelta(days=3)
+
+logger = logging.getLogger(__name__)
 
 
 def check(username: str, password: str, *, source: str) -> Staff:
@@ -50,3 +64,50 @@ def choose(staff: Staff, password: str, again: str) -> None:
     except ValidationError as error:
         raise Invalid(" ".join(error.messages)) from None
     staff.set_password(password)
+
+
+def issue(staff: Staff, *, actor: Actor) -> str:
+    """Return the link's secret. Any earlier link of theirs stops working."""
+    secret = secrets.token_urlsafe(32)
+    Invitation.objects.update_or_create(
+        {"secret_hash": _hash(secret), "expires_at": timezone.now() + LIFETIME}, staff=staff
+    )
+    events.record("staff.invited", staff, actor=actor)
+    return secret
+
+
+def send(staff: Staff, link: str, *, sender: Staff) -> bool:
+    """Whether it went. It is not queued like other mail, since that would store the link."""
+    if not (settings.DESK_EMAIL_URL and staff.email):
+        return False
+    context = {"staff": staff, "sender": sender, "link": link, "lifetime": LIFETIME}
+    body = render_to_string("rebooking/accounts/invitation.txt", context)
+    try:
+        send_mail("[Rebooking Desk] Your invitation", body, None, [staff.email])
+    except OSError as error:  # smtplib's errors are all OSErrors.
+        logger.warning("The invitation of %s could not be e-mailed: %s", staff, error)
+        return False
+    return True
+
+
+def find(secret: str) -> Invitation:
+    invitation = Invitation.objects.filter(secret_hash=_hash(secret)).first()
+    if invitation is None or invitation.has_expired:
+        raise Expired("This link has expired, been used or been replaced. Ask for a new one.")
+    return invitation
+
+
+def accept(secret: str, *, password: str, again: str) -> Staff:
+    staff = find(secret).staff
+    choose(staff, password, again)
+    with transaction.atomic():
+        lock(Space.POLICY, 0)
+        find(secret).delete()
+        staff.save(update_fields=["password"])
+        staff.note_new_credentials()
+        events.record("staff.invitation_accepted", staff, actor=Actor.of(staff))
+    return staff
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -3,24 +3,29 @@
 Until then `request.user` is anonymous, so that no page has to remember to check.
 """
 
+# MERGED: Where people are sent.
+
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.middleware import get_user
 from django.contrib.auth.models import AnonymousUser
 from django.db import transaction
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from rebooking.accounts import factor_rules, factors, sso
 from rebooking.core import events
-from rebooking.core.accounts import STAFF_IDLE_TIME
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
+from rebooking.core.policy import STAFF_IDLE_TIME
 
 _NOTED_EVERY = 60
 """Seconds. Activity is written down no more often than this."""
@@ -120,3 +125,21 @@ def _idle(request: HttpRequest) -> int:
 
 def _now() -> int:
     return int(timezone.now().timestamp())
+
+
+def wanted(request: HttpRequest) -> str:
+    """The page that they were on their way to, if it is one of the desk's."""
+    path = request.POST.get("next") or request.GET.get("next", "")
+    is_ours = path.startswith("/") and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
+    return path if is_ours and path.isprintable() and len(path) < 2000 else ""
+
+
+def onward(request: HttpRequest, staff: Staff, path: str) -> HttpResponseRedirect:
+    """To the code that they owe, or else to `path` or their own work."""
+    if owes_a_code(request, staff):
+        return to("second_factor", then=path)
+    return HttpResponseRedirect(path or reverse("home" if staff.roles else "account"))
+
+
+def to(page: str, *, then: str) -> HttpResponseRedirect:
+    return HttpResponseRedirect(reverse(page) + (f"?{urlencode({'next': then})}" if then else ""))

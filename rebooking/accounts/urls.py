@@ -1,16 +1,16 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from rebooking.accounts import own, sign_in, signing_in, views
-from rebooking.integrations import views_keys
+from rebooking.accounts import sign_in, views
+from rebooking.integrations import views as integration_views
 
 urlpatterns = [
-    path("accounts/", own.account, name="account"),
-    path("accounts/login/", signing_in.sign_in, name="login"),
+    path("accounts/", views.account, name="account"),
+    path("accounts/login/", sign_in.sign_in, name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
-    path("accounts/oidc/", signing_in.to_provider, name="oidc"),
-    path("accounts/oidc/callback/", signing_in.from_provider, name="oidc_callback"),
-    path("accounts/invitation/<slug:secret>/", signing_in.invitation, name="invitation"),
+    path("accounts/oidc/", sign_in.to_provider, name="oidc"),
+    path("accounts/oidc/callback/", sign_in.from_provider, name="oidc_callback"),
+    path("accounts/invitation/<slug:secret>/", sign_in.invitation, name="invitation"),
     path("accounts/second-factor/", sign_in.second_factor, name="second_factor"),
     path("accounts/second-factor/set-up/", sign_in.set_up, name="set_up_factor"),
     path("staff/", views.everyone, name="staff"),
@@ -19,6 +19,6 @@ urlpatterns = [
     path("staff/<int:staff_id>/start-over/", views.start_over, name="start_over"),
     path("staff/<int:staff_id>/reset-factor/", views.reset_factor, name="reset_factor"),
     path("staff/<int:staff_id>/deactivate/", views.deactivate, name="deactivate"),
-    path("keys/", views_keys.api_keys, name="api_keys"),
-    path("keys/<int:key_id>/revoke/", views_keys.revoke, name="revoke_key"),
+    path("keys/", integration_views.api_keys, name="api_keys"),
+    path("keys/<int:key_id>/revoke/", integration_views.revoke, name="revoke_key"),
 ]

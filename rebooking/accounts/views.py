@@ -1,22 +1,32 @@
 """The admin's pages for staff."""
 
+# MERGED: Each person's own account. It needs no role: a new approver has none until their window
+# MERGED: ends.
+
+# MERGED: How people's accounts stand, for the pages that show them.
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from rebooking.accounts import invitations, links, roster, standing
-from rebooking.accounts.staff import DEFAULT_APPROVER_LIMIT
+from rebooking.accounts import factor_rules, factors, passwords, roster, sessions, sso
+from rebooking.accounts.sign_in import NewPasswordForm, Password
+from rebooking.core import pages, veto
 from rebooking.core.actors import Actor
+from rebooking.core.approvers import DEFAULT_APPROVER_LIMIT, ApproverLimit
 from rebooking.core.forms import Form
-from rebooking.core.lists import page_of
-from rebooking.core.models import Role, Staff
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.models import Appointment, Countdown, Invitation, PolicyChange, Role, Staff
+from rebooking.core.pages import StaffRequest, for_roles, only_once, page_of, reporting, to_sign_in
 from rebooking.core.policy import POLICY_VETO_WINDOW
-from rebooking.core.resubmits import only_once
+from rebooking.core.policy_changes import Loosening
 
 _LINK_STANDS = "If you did not keep the link, reset their sign-in for a new one."
 
@@ -49,7 +59,7 @@ def everyone(request: StaffRequest) -> HttpResponse:
     page = page_of(request, Staff.objects.order_by("-is_active", "username"), size=100)
     context = {
         "page": page,
-        "people": standing.of_all(page),
+        "people": of_all(page),
         "chosen": request.POST.getlist("roles"),
     }
     return render(
@@ -61,7 +71,7 @@ def everyone(request: StaffRequest) -> HttpResponse:
 def person(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = get_object_or_404(Staff, pk=staff_id)
     context = {
-        "person": standing.of(staff),
+        "person": of(staff),
         "may_change": Role.ADMIN in request.user.roles and staff != request.user,
     }
     return render(request, "rebooking/accounts/person.html", context | _choices())
@@ -116,12 +126,12 @@ def deactivate(request: StaffRequest, staff_id: int) -> HttpResponse:
 
 
 def _deliver(request: StaffRequest, staff: Staff, secret: str) -> HttpResponse:
-    link = links.absolute(request, reverse("invitation", args=[secret]))
-    if invitations.send(staff, link, sender=request.user):
+    link = pages.absolute(request, reverse("invitation", args=[secret]))
+    if passwords.send(staff, link, sender=request.user):
         messages.success(request, f"The invitation has gone to {staff.email}.")
         return redirect("person", staff.pk)
     context = {
-        "person": standing.of(staff),
+        "person": of(staff),
         "link": link,
         "mail_failed": settings.DESK_EMAIL_URL and staff.email,
     }
@@ -134,3 +144,76 @@ def _choices() -> dict[str, object]:
         "default_limit": DEFAULT_APPROVER_LIMIT.decimal,
         "window": POLICY_VETO_WINDOW.get(),
     }
+
+
+class ChangePasswordForm(NewPasswordForm):
+    present = Password("Present password")
+
+
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    staff = request.user
+    if not isinstance(staff, Staff):
+        return to_sign_in(request)
+    if request.method == "POST":
+        with reporting(request):
+            passwords.change(staff, **ChangePasswordForm(request.POST).values())
+            sessions.carry_on(request, staff)
+            messages.success(request, "Your password is changed, and your other sessions ended.")
+        return redirect("account")
+    context = {"person": of(staff), "codes_left": factors.recovery_codes_left(staff)}
+    return render(request, "rebooking/accounts/account.html", context)
+
+
+@dataclass(frozen=True)
+class Standing:
+    staff: Staff
+    appointments: list[Appointment]
+    invitation: Invitation | None
+    has_factor: bool
+    is_linked: bool
+    naming: Countdown | None
+    """Their wait to become an approver, or for a higher limit."""
+
+    @property
+    def ways_in(self) -> str:
+        if self.is_linked:
+            return settings.DESK_OIDC_NAME
+        return "password" if self.staff.has_usable_password() else ""
+
+    @property
+    def lacks_a_factor(self) -> bool:
+        needs_one = any(each.role in factor_rules.REQUIRED_OF for each in self.appointments)
+        return (
+            settings.DESK_REQUIRE_MFA and (needs_one or bool(self.naming)) and not self.has_factor
+        )
+
+
+def of(staff: Staff) -> Standing:
+    return of_all([staff])[0]
+
+
+def of_all(people: Iterable[Staff]) -> list[Standing]:
+    people = list(people)
+    appointments = list(Appointment.objects.filter(staff__in=people).order_by("role"))
+    invitations = {each.staff_id: each for each in Invitation.objects.filter(staff__in=people)}
+    with_factor = set(factor_rules.holders().values_list("pk", flat=True))
+    linked = set(sso.accounts().filter(user__in=people).values_list("user", flat=True))
+    waiting = _waiting_changes()
+    return [
+        Standing(
+            staff,
+            appointments=[each for each in appointments if each.staff_id == staff.pk],
+            invitation=invitations.get(staff.pk),
+            has_factor=staff.pk in with_factor,
+            is_linked=staff.pk in linked,
+            naming=waiting.get(ApproverLimit.of(staff).name),
+        )
+        for staff in people
+    ]
+
+
+def _waiting_changes() -> dict[str, Countdown]:
+    countdowns = {each.subject_id: each for each in veto.running().filter(use=Loosening.name)}
+    changes = PolicyChange.objects.filter(pk__in=countdowns)
+    return {change.name: countdowns[change.pk] for change in changes}

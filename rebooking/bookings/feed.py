@@ -21,8 +21,8 @@ from rebooking.core.alerts import clear_alarm, sound_alarm
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import ActorKind, PolicyValue
+from rebooking.core.policy import FEED_STALE_AFTER
 from rebooking.core.policy_kinds import Count, Duration, Looser, stored_together
-from rebooking.core.reservations import FEED_STALE_AFTER
 from rebooking.models import Flight
 
 ALARM, COUNTS_ALARM = "feed stale", "seat counts old"

@@ -1,5 +1,8 @@
-"""Finding bookings from what staff type."""
+"""Checking that someone knows a booking's reference and a name on it."""
 
+# MERGED: Finding bookings from what staff type.
+
+from datetime import timedelta
 from functools import reduce
 from operator import or_
 
@@ -7,10 +10,55 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 
 from rebooking.bookings import names
-from rebooking.bookings.verification import clean_locator
+from rebooking.core import throttle
+from rebooking.core.errors import NotFound, Refusal
 from rebooking.models import Booking, Passenger
 
+_MANY_GUESSES = "There have been many wrong tries from here, so we also need the first name."
+_SAME_LAST_NAME = "To be sure of which booking is yours, we also need the first name."
+_NAMESAKES = "We cannot tell which booking is yours. Use the link in our e-mail, or contact us."
+
+PER_REFERENCE = throttle.Limit("reference", 8, timedelta(minutes=10))
+# A whole terminal can share one address, and a channel speaks for every passenger. So these shut
+# nobody out. Past them a first name is needed too, which makes guessing at random hopeless.
+PER_ADDRESS = throttle.Limit("address", 500, timedelta(hours=1), _MANY_GUESSES)
+PER_API_KEY = throttle.Limit("api key", 500, timedelta(minutes=1), _MANY_GUESSES)
+
+
 _SHORTEST_ENDING = 4
+
+
+def clean_locator(text: str) -> str:
+    return "".join(text.split()).replace("-", "").upper()
+
+
+def verify(
+    locator: str, last_name: str, first_name: str = "", *, caller: tuple[throttle.Limit, str]
+) -> Booking:
+    """Find the booking. A wrong reference and a wrong name get the same answer."""
+    reference = clean_locator(locator)
+    with throttle.guessing((PER_REFERENCE, reference), *([] if first_name else [caller])):
+        if not (found := _bookings_named(reference, last_name, first_name)):
+            which = "name" if first_name else "last name"
+            raise NotFound(f"We could not find a booking with that reference and {which}.")
+    if len(found) > 1:
+        raise Refusal(_NAMESAKES if first_name else _SAME_LAST_NAME, code="ambiguous_name")
+    return found.pop()
+
+
+def asks_for_first_name(refusal: Refusal) -> bool:
+    return str(refusal) in (_MANY_GUESSES, _SAME_LAST_NAME)
+
+
+def _bookings_named(reference: str, last_name: str, first_name: str) -> set[Booking]:
+    """Those that have, or had, this reference and a passenger of this name."""
+    everyone = Passenger.objects.filter(booking__in=Booking.with_reference(reference))
+    return {
+        passenger.booking
+        for passenger in everyone.exclude(last_name_key=Passenger.ERASED_KEY).select_related()
+        if names.is_known_as(passenger.last_name, last_name)
+        and (not first_name or names.is_first_name(passenger.first_name, first_name))
+    }
 
 
 def bookings_matching(query: str) -> QuerySet[Booking]:

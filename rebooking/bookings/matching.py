@@ -13,11 +13,10 @@ from itertools import count
 
 from django.utils import timezone
 
-from rebooking.bookings import names, parties
-from rebooking.bookings.comparing import Copy, Update, check_version, compare, copies
+from rebooking.bookings import comparing, names
+from rebooking.bookings.comparing import REFUNDED, Copy, Update, check_version, compare, copies
 from rebooking.bookings.names import Likeness
 from rebooking.bookings.reports import BookingReport, amend
-from rebooking.bookings.segments import REFUNDED
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.models import Booking, Passenger, Segment
 
@@ -89,7 +88,7 @@ def _likeness(report: BookingReport, copy: Copy) -> Likeness:
     flight = _shares_a_flight(report, copy)
     if copy.passengers[0].last_name_key == Passenger.ERASED_KEY:
         return Likeness.SAME if flight else Likeness.NONE
-    matches = parties.match(report.party, copy.passengers).values()
+    matches = comparing.match(report.party, copy.passengers).values()
     likeness = max((match.likeness for match in matches), default=Likeness.NONE)
     if flight and likeness >= Likeness.MISSPELT:
         return likeness

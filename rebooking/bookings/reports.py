@@ -3,10 +3,16 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from django.db.models import Model
+from django.utils import timezone
 
+from rebooking.core import bulk
+from rebooking.core.airports import airport
+from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
 from rebooking.models import Flight, Segment
 
@@ -15,6 +21,18 @@ MOST_SEGMENTS = 16
 MOST_TIER = 99
 LOCATOR = "[A-Za-z0-9]{3,12}(-[1-9][0-9]{0,2})?"
 REPORTED_STATES = (Segment.State.ACTIVE, Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
+
+
+MOST_SEATS = 100_000
+SEATS = ("seats_free", "seats_premium", "seats_business", "seats_first")
+MAX_DAYS_MOVED = 7
+
+TIME_FIELDS = ("departs", "arrives", "estimated_departs", "estimated_arrives")
+_Times = tuple[datetime, datetime, datetime, datetime]
+
+
+Identity = tuple[str, int, str, date]
+"""A carrier, a number, an origin and a local day."""
 
 
 def tidy(text: str) -> str:
@@ -79,3 +97,139 @@ class BookingReport:
     @property
     def party(self) -> list[ReportedPassenger]:
         return [ReportedPassenger(*person) for person in self.passengers]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlightReport:
+    """Whatever is None was not mentioned, and stays as the desk knows it."""
+
+    carrier: str
+    number: int
+    origin: str
+    destination: str
+    departs: datetime
+    arrives: datetime
+    status: str | None = None
+    cause: str | None = None
+    seats_free: int | None = None
+    seats_premium: int | None = None
+    seats_business: int | None = None
+    seats_first: int | None = None
+    estimated_departs: datetime | None = None
+    estimated_arrives: datetime | None = None
+    announced_at: datetime | None = None
+    original_date: date | None = None
+    """The local day that it was first scheduled for, which says outright which flight is meant."""
+    is_row: bool = False
+    """A file's row has a cell for everything, so there even a new status or time keeps the rest."""
+    is_history: bool = False
+    """It comes from On-Time data, which never gives a delay as a new time of departure."""
+
+    @property
+    def local_departs(self) -> datetime:
+        return self.departs.astimezone(airport(self.origin).zone)
+
+    @property
+    def departs_utc(self) -> datetime:
+        # Python compares and subtracts two times in one zone by the wall clock.
+        return self.departs.astimezone(UTC)
+
+    @property
+    def destination_code(self) -> str:
+        return airport(self.destination).code
+
+    @cached_property
+    def identity(self) -> Identity:
+        origin = airport(self.origin)
+        day = self.departs.astimezone(origin.zone).date()
+        return self.carrier.upper(), self.number, origin.code, day
+
+    def check(self) -> None:
+        if airport(self.origin) is airport(self.destination):
+            raise Invalid("A flight's origin and destination must differ.")
+        departs, arrives, estimated_departs, estimated_arrives = self._times()
+        if arrives <= departs or estimated_arrives <= estimated_departs:
+            raise Invalid("A flight must arrive after it departs.")
+        in_cabins = sum(filter(None, (self.seats_premium, self.seats_business, self.seats_first)))
+        if in_cabins > (self.seats_free or 0):
+            raise Invalid("The seats in higher cabins count among seats_free, so cannot exceed it.")
+        if self.original_date and abs(self.original_date - self.identity[-1]).days > MAX_DAYS_MOVED:
+            raise Invalid(f"original_date must be within {MAX_DAYS_MOVED} days of the departure.")
+
+    def as_flight(self) -> Flight:
+        """The unsaved flight, once the report has been checked."""
+        self.check()
+        return self.as_new_flight()
+
+    def as_new_flight(self) -> Flight:
+        """If it comes already disrupted, only the report can say when its passengers were told."""
+        now, (carrier, number, origin, _) = timezone.now(), self.identity
+        fields = self.as_fields(None)
+        flight = bulk.new(
+            Flight, carrier=carrier, number=number, origin=origin, **fields, updated_at=now
+        )
+        flight.counted_at = now if flight.seats_counted else None
+        if flight.status != Flight.Status.SCHEDULED or flight.estimated_arrives != flight.arrives:
+            flight.changed_at = now
+        return flight
+
+    def as_fields(self, known: Flight | None) -> dict[str, Any]:
+        """The flight as it stands after this report."""
+        status = self.status or (known.status if known else Flight.Status.SCHEDULED)
+        times, cause = self._times(), self.cause
+        if known and self._keeps_estimates(known, status):
+            times = self._times_with_estimates_of(known)
+        if known and cause is None and self._keeps_cause(known, status):
+            cause = known.cause
+        return {
+            **dict(zip(TIME_FIELDS, times, strict=True)),
+            **self._seats(known),
+            "date": known.date if known else self.original_date or self.identity[-1],
+            "destination": self.destination_code,
+            "status": status,
+            "cause": cause or "",
+            "announced_at": self.announced_at or (known and known.announced_at),
+        }
+
+    def _times(self) -> _Times:
+        """With no estimate of its own, arrival slips as much as departure."""
+        departs, arrives = self.departs_utc, self.arrives.astimezone(UTC)
+        leaves = (self.estimated_departs or departs).astimezone(UTC)
+        lands = (self.estimated_arrives or arrives + (leaves - departs)).astimezone(UTC)
+        return departs, arrives, leaves, lands
+
+    def _keeps_cause(self, known: Flight, status: str) -> bool:
+        """A flight that is back on schedule has nothing for a cause to explain."""
+        return status == known.status or (self.is_row and status != Flight.Status.SCHEDULED)
+
+    def _keeps_estimates(self, known: Flight, status: str) -> bool:
+        if (known.estimated_departs, known.estimated_arrives) == (known.departs, known.arrives):
+            return False
+        same_schedule = self._times()[:2] == (known.departs, known.arrives)
+        if not self.is_row:
+            # To say "scheduled" with no estimate is to say that the flight is on time.
+            is_on_time = self.status == Flight.Status.SCHEDULED
+            return same_schedule and status == known.status and not is_on_time
+        is_overtaken = not same_schedule and self.departs_utc >= known.estimated_departs
+        return status in (known.status, Flight.Status.DELAYED) and not is_overtaken
+
+    def _times_with_estimates_of(self, known: Flight) -> _Times:
+        """The known estimates fill in for those left out, as far as they fit the ones given."""
+        departs, arrives, leaves, lands = reported = self._times()
+        if self.estimated_departs is None:
+            leaves = known.estimated_departs
+        if self.estimated_arrives is None and leaves == known.estimated_departs:
+            lands = known.estimated_arrives + (arrives - departs) - (known.arrives - known.departs)
+        shortest = timedelta(0) if self.estimated_arrives is None else (arrives - departs) / 2
+        return (departs, arrives, leaves, lands) if lands - leaves > shortest else reported
+
+    def _seats(self, known: Flight | None) -> dict[str, int]:
+        seats = {name: getattr(known, name) for name in SEATS} if known else dict.fromkeys(SEATS, 0)
+        if self.seats_free is None:
+            return {**seats, "seats_counted": bool(known and known.seats_counted)}
+        told = {name: count for name in SEATS[1:] if (count := getattr(self, name)) is not None}
+        room = seats["seats_free"] = self.seats_free
+        for name in told | dict.fromkeys(SEATS[1:]):  # The cabins that it counts come first.
+            seats[name] = min(told.get(name, seats[name]), room)
+            room -= seats[name]
+        return {**seats, "seats_counted": True}

@@ -14,7 +14,7 @@ from django.db.models import QuerySet, TextChoices
 from rebooking.core.airports import Airport
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Segment
-from rebooking.models.marks import cabin_of
+from rebooking.models.bookings import cabin_of
 from rebooking.models.rights import Breakage
 
 # A trip that any regime would refund must count as broken. What is owed is for `entitlements`.

@@ -32,7 +32,7 @@ def configured(name: str) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=True,  # None is acknowledged late.
         # Celery opens a new connection for each task unless it is told to wait this many.
         CELERY_DB_REUSE_MAX=None if settings.DATABASE_URL else 1_000,
-        beat_scheduler="rebooking.config.workers:Scheduler",
+        beat_scheduler="rebooking.config.processes:Scheduler",
         beat_schedule={
             "sweep": {"task": "core.sweep", "schedule": 1.0, "options": {"expires": 30}},
             "chores": {"task": "core.chores", "schedule": 10.0, "options": {"expires": 60}},
@@ -44,15 +44,12 @@ def configured(name: str) -> Celery:
 app = configured("rebooking_desk")
 app.autodiscover_tasks(
     [
-        "rebooking.core",
-        "rebooking.integrations.webhooks",
-        "rebooking.imports",
+        "rebooking",
         "approvals",
         "review",
         "review.portal",
         "review.disruptions",
         "agent",
-        "agent.evaluation",
-        "rebooking.ops.readiness",
+        "rebooking.ops",
     ]
 )

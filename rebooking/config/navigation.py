@@ -8,27 +8,39 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.urls import reverse
+from django_htmx.http import HttpResponseClientRefresh
 
-from agent.runtime.status import Status
+from agent.runtime.engines import Status
 from approvals import questions, rates
 from approvals.models import Discrepancy, Payout, RefundRequest
 from rebooking.core import alerts, veto
 from rebooking.core.models import Alarm, Drill, Role, Staff
+from rebooking.core.pages import StaffRequest, for_roles
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
-from rebooking.models import waiting
+from rebooking.models import offers
 from rebooking.ops.monitoring import health
-from rebooking.ops.monitoring.pulses import Process
-from rebooking.ops.readiness import drills, set_up
+from rebooking.ops.monitoring.heartbeats import Process
+from rebooking.ops.readiness import checks, drills
 from review.conversations.handover import CONTACT_CENTRE
 from review.disruptions import storm_profile
-from review.inbox import inbox
-from review.oversight import second_looks
-from review.portal import passenger_unreached
+from review.inbox import ownership
+from review.oversight import rubber_stamping
+from review.portal import notifications
 from review.queue import claims
 
 MOST_COUNTED = 1_000
+
+
+_OWN_WORK = {
+    Role.APPROVER: "approvals:queue",
+    Role.LEAD: "review:inbox",
+    Role.REVIEWER: "review:queue",
+    Role.ADMIN: "controls",
+    Role.AUDITOR: "log",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,7 @@ class Section:
 
 
 def _in_the_inbox(_: Staff) -> int:
-    return _roughly(inbox.unanswered()) + questions.unanswered().count()
+    return _roughly(ownership.unanswered()) + questions.unanswered().count()
 
 
 def _for_finance(_: Staff) -> int:
@@ -63,13 +75,13 @@ MENU = {
             "Not reached",
             "review:unreached",
             CONTACT_CENTRE,
-            lambda _: _roughly(passenger_unreached.conversation_ids()),
+            lambda _: _roughly(notifications.conversation_ids()),
         ),
         Section(
             "Confirmations",
             "rebooking:changes",
             _ALL_BUT_FINANCE,
-            lambda _: _roughly(waiting.changes().filter(is_overdue=True)),
+            lambda _: _roughly(offers.changes().filter(is_overdue=True)),
         ),
         Section("Storm", "review:storm", _LEADS),
     ),
@@ -108,7 +120,7 @@ MENU = {
             "Second looks",
             "review:second_looks",
             _LEADS,
-            lambda staff: _roughly(second_looks.waiting_for(staff)),
+            lambda staff: _roughly(rubber_stamping.waiting_for(staff)),
         ),
         Section("Releases", "agent:releases", _RUNNING_IT),
         Section("Evaluations", "agent:evaluations", _RUNNING_IT),
@@ -147,7 +159,7 @@ class Frame:
 
     @cached_property
     def is_live(self) -> bool:
-        return set_up.is_live()
+        return checks.is_live()
 
     @cached_property
     def killed(self) -> bool:
@@ -212,3 +224,15 @@ class Frame:
 
 def frame(request: HttpRequest) -> dict[str, Frame]:
     return {"frame": Frame(request)}
+
+
+@for_roles(*Role)
+def home(request: StaffRequest) -> HttpResponse:
+    page = next(page for role, page in _OWN_WORK.items() if role in request.user.roles)
+    return redirect("setting_up" if page == "controls" and checks.is_empty() else page)
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if request.headers.get("HX-Request"):
+        return HttpResponseClientRefresh()
+    return render(request, "403_csrf.html", status=403)

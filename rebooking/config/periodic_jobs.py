@@ -7,30 +7,31 @@ no other job. One that fails is logged and tried again at the next tick.
 
 from celery import shared_task
 
-from agent import export, turns
+from agent import tracing, turns
 from agent.evaluation import runs as evaluation_runs
 from agent.llm import spending
-from agent.releases import rollback, rollouts
+from agent.releases import rollouts
 from approvals import alerts, debts, payouts, requests
 from approvals.accounting import payment_runs, reconciliation
 from rebooking.bookings import feed
-from rebooking.core import chain, digests, jobs, throttle, veto
-from rebooking.door import confirmations, unanswered
+from rebooking.core import alerts as core_alerts
+from rebooking.core import chain, jobs, throttle, veto
+from rebooking.door import confirmations
 from rebooking.imports import uploads
-from rebooking.integrations import idempotency
-from rebooking.integrations.webhooks import dispatcher, log
-from rebooking.integrations.webhooks.watch import keep_alarms
+from rebooking.integrations import api
+from rebooking.integrations.webhooks import dispatcher, endpoints
+from rebooking.integrations.webhooks.endpoints import keep_alarms
 from rebooking.offers import lifecycle
-from rebooking.ops.monitoring import meters
+from rebooking.ops.monitoring import metrics
 from rebooking.ops.readiness import drills
 from rebooking.ops.readiness import runs as readiness_runs
-from rebooking.privacy import retention
-from rebooking.privacy.requests import finish_due
-from review import redrafting
-from review.conversations import confirming, handover
-from review.disruptions import automatic_refunds, breakages, finding, storm_profile, worker
-from review.inbox import callbacks, inbox, ownership, unsent
-from review.oversight import phases, second_looks, tallies
+from rebooking.privacy import erasure
+from rebooking.privacy.erasure import finish_due
+from review import drafts
+from review.conversations import handover, notices
+from review.disruptions import automatic_refunds, breakages, recoveries, storm_profile
+from review.inbox import casework, forms, ownership
+from review.oversight import phases, rubber_stamping, tallies
 from review.portal import mail, notifications
 from review.queue import decisions, intake
 
@@ -40,27 +41,27 @@ def follow_disruptions() -> None:
 
     The steps are one job, so that slow ones cannot run side by side and crowd out other writers.
     """
-    steps = (finding.read_the_news, breakages.recheck_some, automatic_refunds.raise_due)
+    steps = (breakages.read_the_news, breakages.recheck_some, automatic_refunds.raise_due)
     jobs.each(steps, lambda step: step())
 
 
 EVERY_SECOND = [
     # agent
     turns.ring_forgotten,
-    rollback.write_again,
+    rollouts.write_again,
     # review
     intake.admit_forgotten,
-    redrafting.where_records_changed,
+    drafts.where_records_changed,
     decisions.carry_out_due,
     handover.divert_if_killed,
     phases.reconsider_after_a_miss,
     mail.ring_if_due,
     follow_disruptions,
-    worker.ring_forgotten,
+    recoveries.ring_forgotten,
     storm_profile.end_if_due,
     ownership.release_abandoned,
     ownership.escalate_long_waits,
-    callbacks.escalate_overdue,
+    casework.escalate_overdue,
     # approvals
     requests.divert_if_killed,
     requests.refer_if_approver_left,
@@ -77,25 +78,25 @@ EVERY_SECOND = [
 """Deadlines, and work that a lost message or a dead worker left."""
 
 EVERY_TEN_SECONDS = [
-    meters.READER.catch_up,
+    metrics.READER.catch_up,
     # agent
     spending.watch,
-    export.send_new,
+    tracing.send_new,
     evaluation_runs.ring_forgotten,
     readiness_runs.ring_forgotten,
     rollouts.reconsider,
     # review
-    confirming.resume_after_a_stale_feed,
+    notices.resume_after_a_stale_feed,
     tallies.READER.catch_up,
-    second_looks.READER.catch_up,
+    rubber_stamping.READER.catch_up,
     phases.reconsider,
     notifications.give_up_old,
-    finding.read_again,
-    finding.queue_the_untold,
-    finding.queue_changed_promises,
+    breakages.read_again,
+    breakages.queue_the_untold,
+    breakages.queue_changed_promises,
     ownership.escalate_the_review_queue,
-    inbox.follow_departures,
-    unsent.discard_old,
+    ownership.follow_departures,
+    forms.discard_old,
     # approvals
     alerts.remind,
     debts.assess_due,
@@ -108,17 +109,17 @@ EVERY_TEN_SECONDS = [
     # rebooking
     lifecycle.withdraw_where_seats_were_cut,
     feed.watch,
-    unanswered.watch,
+    confirmations.watch,
     uploads.discard_abandoned,
     finish_due,
-    retention.erase_lapsed,
+    erasure.erase_lapsed,
     drills.keep_schedule,
-    digests.gather,
-    digests.ring_forgotten,
+    core_alerts.gather,
+    core_alerts.ring_forgotten,
     throttle.forget_old_attempts,
-    idempotency.forget_old_responses,
+    api.forget_old_responses,
     keep_alarms,
-    log.prune,
+    endpoints.prune,
 ]
 """What can wait a little: alarms, digests, statistics and tidying.
 

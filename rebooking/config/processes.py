@@ -1,5 +1,11 @@
 """The desk's web server, workers and scheduler, to run apart or as threads of one process."""
 
+# MERGED: Celery's workers and scheduler, as processes of their own or as threads of `serve`.
+
+# MERGED: Bringing the assistant's releases up to date with this version and its settings.
+
+# MERGED: What an agent worker has been given, against what it needs.
+
 import logging
 import os
 import signal
@@ -10,22 +16,48 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
+from celery import beat
+from celery.worker import WorkController
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from django.db import ProgrammingError, connection
 from waitress.server import create_server
 
+from agent import turns
 from agent.language import loading
+from agent.releases import startup
 from agent.runtime import engines
-from rebooking.config import workers
-from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
+from rebooking.config import environment as env
+from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app, configured
 from rebooking.core import database, jobs
 from rebooking.core.errors import Refusal
+from rebooking.integrations.webhooks.endpoints import MOST_ENDPOINTS
+from rebooking.ops import agent_role
 
 logger = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
 _MOST_CONNECTIONS, _OTHER_FILES = 4_000, 200
 _MODEL_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+
+
+THREADS = {AGENT_QUEUE: 128, DESK_QUEUE: 8}
+"""Nearly all of an agent worker's are waiting for the model, which costs next to nothing."""
+EMBEDDED_THREADS = {AGENT_QUEUE: 16, DESK_QUEUE: 4}
+
+_SPARE_CONNECTIONS = 2
+_SECONDS_FOR_A_CONNECTION = 10
+
+
+_INSUFFICIENT_PRIVILEGE = "42501"
+
+
+_SECRETS = (
+    *("DESK_TOKEN_KEY", "DESK_SECRET_KEY", "STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET"),
+    *("DESK_OLD_TOKEN_KEY", "DESK_OIDC_CLIENT_SECRET", "DESK_METRICS_TOKEN"),
+    *("DESK_EMAIL_URL", "DESK_CHAT_WEBHOOK"),
+)
+_REMEDY = "Name its role in DESK_AGENT_ROLE, and run `rebooking-desk migrate`."
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -69,8 +101,8 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
             jobs.release_all_leases()
         prepare_assistant()
         for queue in (AGENT_QUEUE, DESK_QUEUE):
-            _keep_running(f"{queue} worker", workers.embedded_worker(queue).start)
-        _keep_running("scheduler", workers.embedded_scheduler().start)
+            _keep_running(f"{queue} worker", embedded_worker(queue).start)
+        _keep_running("scheduler", embedded_scheduler().start)
         with suppress(SystemExit, KeyboardInterrupt):  # A second signal, as make passes one on.
             serve_pages(listener, path=path)
         os._exit(0)  # Work is rows that the next start picks up, so nothing needs waiting for.
@@ -131,3 +163,114 @@ def _keep_running(name: str, run: Callable[[], None]) -> None:
         os._exit(1)
 
     threading.Thread(target=run_or_die, name=name, daemon=True).start()
+
+
+class Scheduler(beat.Scheduler):
+    """It keeps no schedule file, because deadlines are columns."""
+
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        """While Redis is down, log a line each second where Celery would log pages."""
+        try:
+            self.apply_async(entry, producer=producer, advance=False)
+        except beat.SchedulingError as error:
+            logger.warning("%s", error)
+
+
+def run(queue: str, threads: int | None) -> None:
+    threads = threads or THREADS[queue]
+    # Each webhook endpoint has a thread of its own while it is busy.
+    share_connections(turns.AT_WORK if queue == AGENT_QUEUE else threads + MOST_ENDPOINTS)
+    if queue == AGENT_QUEUE:
+        _let_go_if_frozen()
+    app.worker_main(
+        [
+            *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
+            *(f"--queues={queue}", f"--hostname={queue}@%h"),
+            *("--without-gossip", "--without-heartbeat", "--without-mingle"),
+        ]
+    )
+
+
+def embedded_worker(queue: str) -> WorkController:
+    """One for each queue, so that no deadline waits for a model. Celery keeps queues by app."""
+    app.loader.init_worker()  # It imports every task, which must come before any worker lists them.
+    own = app if queue == DESK_QUEUE else configured(queue)
+    return WorkController(
+        own,
+        pool_cls="threads",
+        concurrency=EMBEDDED_THREADS[queue],
+        queues=[queue],
+        use_eventloop=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+
+
+def embedded_scheduler() -> beat.Service:
+    # A Service ignores the app's choice, and its own writes files into the current folder.
+    return beat.Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
+
+
+def share_connections(users: int) -> None:
+    """Celery closes a thread's connection after each task. With a pool, that only returns it."""
+    if database.is_embedded():
+        return
+    connection.close()
+    connection.settings_dict["CONN_MAX_AGE"] = 0
+    connection.settings_dict["OPTIONS"]["pool"] = {
+        "min_size": 1,
+        "max_size": users + _SPARE_CONNECTIONS,
+        "timeout": _SECONDS_FOR_A_CONNECTION,
+        # It waits twice as long after each failure, so this bounds the wait once it could connect.
+        "reconnect_timeout": _SECONDS_FOR_A_CONNECTION,
+    }
+
+
+def _let_go_if_frozen() -> None:
+    """A turn's transactions last milliseconds. A hung worker's must not hold its locks for ever."""
+    options = connection.settings_dict["OPTIONS"]
+    limit = "-c idle_in_transaction_session_timeout=20s"
+    options["options"] = f"{options.get('options', '')} {limit}".strip()
+
+
+def notice_changes(*, follow: bool = False, may_be_read_only: bool = False) -> None:
+    try:
+        news = startup.start(follow=follow)
+    except ProgrammingError as error:
+        code = getattr(error.__cause__, "sqlstate", "")
+        if not may_be_read_only or code != _INSUFFICIENT_PRIVILEGE:
+            raise
+        news = ["A release needs recording, which this worker may not do. The desk worker will."]
+    for each in news:
+        print(each, file=sys.stderr, flush=True)
+
+
+def require_enough() -> None:
+    """Or else it would start, and every turn would fail."""
+    role = agent_role.current_role()
+    # An owner lacks something only before a migration, which the next check reports.
+    if not agent_role.is_above_grants(role) and (tables := agent_role.too_closed(role)):
+        raise Refusal(f"This worker's database role lacks rights to {_some(tables)}. {_REMEDY}")
+
+
+def surplus() -> list[str]:
+    """Only warnings, because a desk with one role and one set of settings must still work."""
+    found = []
+    if given := [name for name in _SECRETS if env.text(name)]:
+        found.append(f"An agent worker needs no {', '.join(given)}. Keep secrets away from it.")
+    if (settings.DESK_HOME / "token.key").exists():
+        found.append("An agent worker can read token.key. Give it a DESK_HOME of its own.")
+    role = agent_role.current_role()
+    if agent_role.is_above_grants(role):
+        found.append(
+            f"An agent worker connects as {role}, which can change anything. "
+            "Give it a role of its own, named in DESK_AGENT_ROLE when you migrate."
+        )
+    elif tables := agent_role.too_open(role):
+        found.append(f"An agent worker can do more with {_some(tables)} than it needs. {_REMEDY}")
+    return found
+
+
+def _some(tables: list[str]) -> str:
+    return ", ".join(tables[:3]) + (f" and {len(tables) - 3} more tables" if tables[3:] else "")

@@ -14,12 +14,11 @@ from django.db.models.signals import post_migrate, pre_migrate
 from django.dispatch import Signal
 
 from agent import turns
-from agent.releases import rollback
-from approvals import confirming as refund_confirming
+from agent.releases import rollouts
 from approvals import discrepancies, requests
-from approvals.signals import refund_changed
+from approvals.requests import refund_changed
 from rebooking.accounts import sessions
-from rebooking.accounts.signals import roles_lost
+from rebooking.accounts.roster import roles_lost
 from rebooking.bookings.signals import (
     addresses_changed,
     booking_changed,
@@ -30,13 +29,13 @@ from rebooking.bookings.signals import (
     offers_ended,
 )
 from rebooking.core import triggers
-from rebooking.integrations import parsing
-from rebooking.ops import granting
+from rebooking.integrations import api
+from rebooking.ops import agent_role
 from rebooking.ops.monitoring import heartbeats, logs
-from review import redrafting
-from review.articles import starter
-from review.conversations import confirming, outcomes
-from review.disruptions import ended_offers
+from review import drafts
+from review.articles import editing
+from review.conversations import notices
+from review.disruptions import briefings
 from review.portal import notifications
 from review.queue import claims
 from review.signals import messages_added, reply_wanted, sending
@@ -44,31 +43,27 @@ from review.signals import messages_added, reply_wanted, sending
 RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     # A message and its reply
     reply_wanted: [turns.begin],
-    sending: [rollback.refuse_withdrawn],
+    sending: [rollouts.refuse_withdrawn],
     messages_added: [notifications.note_messages],
     # Offers and bookings
     offer_accepted: [
-        outcomes.confirm_rebooking,
-        redrafting.after_acceptance,
+        notices.confirm_rebooking,
+        drafts.after_acceptance,
         requests.open_for_accepted_offer,
     ],
-    offers_ended: [ended_offers.tell],
+    offers_ended: [briefings.tell],
     booking_changed: [requests.refer_after_booking_change, discrepancies.record_booking_change],
     addresses_changed: [notifications.note_new_addresses],
     # The reservation system's answers
-    change_settled: [confirming.report_settled_change, refund_confirming.pay_or_refer],
-    change_overdue: [confirming.report_overdue_change],
-    change_disputed: [confirming.report_disputed_change, refund_confirming.refer_unless_paid],
+    change_settled: [notices.report_settled_change, discrepancies.pay_or_refer],
+    change_overdue: [notices.report_overdue_change],
+    change_disputed: [notices.report_disputed_change, discrepancies.refer_unless_paid],
     # Money
-    refund_changed: [
-        outcomes.report_refund,
-        redrafting.after_payment_news,
-        notifications.note_decision,
-    ],
+    refund_changed: [notices.report_refund, drafts.after_payment_news, notifications.note_decision],
     # Staff and requests
     roles_lost: [claims.free_those_of_a_leaver],
     user_logged_in: [sessions.begin],
-    request_started: [parsing.drop_charset],
+    request_started: [api.drop_charset],
 }
 
 
@@ -79,10 +74,10 @@ def connect() -> None:
 
     # Django sends these once for each app that has models, so each receiver listens to one app.
     core, review = apps.get_app_config("core"), apps.get_app_config("review")
-    pre_migrate.connect(granting.before_migrating, sender=core)
+    pre_migrate.connect(agent_role.before_migrating, sender=core)
     pre_migrate.connect(triggers.before_migrating, sender=core)
-    post_migrate.connect(starter.install, sender=review)
-    post_migrate.connect(granting.after_migrating, sender=core)
+    post_migrate.connect(editing.install, sender=review)
+    post_migrate.connect(agent_role.after_migrating, sender=core)
     post_migrate.connect(triggers.after_migrating, sender=core)
 
     celery_signals.setup_logging.connect(logs.keep_our_handlers)

@@ -11,10 +11,14 @@ from django.db.models import QuerySet
 
 from rebooking.core.alerts import clear_alarm, sound_alarm
 from rebooking.core.models import Appointment, PolicyChange, Role, Staff
+from rebooking.core.money import Money
 from rebooking.core.policy_kinds import Dollars, Looser
 
 PREFIX = "approver-"
 _ALARM = "no approver"
+
+
+DEFAULT_APPROVER_LIMIT = Money(10_000_00)
 
 
 def in_office() -> QuerySet[Appointment]:

@@ -1,7 +1,5 @@
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from django.apps import apps
 from django.db import connection, models
 
 from rebooking.core import bulk, history
@@ -43,20 +41,3 @@ def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, obj
     )
     event.digest = event.compute_digest()
     return event
-
-
-def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:
-    """Pair each event with the record it is about, as that then was, in a few queries."""
-    events = list(events)
-    history.add_amounts(events)
-    history.add_flight_names(events)
-    wanted = defaultdict(set)
-    for event in events:
-        wanted[event.subject_type].add(event.subject_id)
-    subjects = {
-        (label, str(subject.pk)): subject
-        for label, ids in wanted.items()
-        for subject in apps.get_model(label)._default_manager.filter(pk__in=ids).select_related()
-    }
-    pairs = ((event, subjects.get((event.subject_type, event.subject_id))) for event in events)
-    return [(event, subject and history.rewind(subject, event)) for event, subject in pairs]

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 from rebooking.core.errors import Invalid
-from rebooking.core.reading import LARGEST_FILE
+from rebooking.core.tables import LARGEST_FILE
 
 
 class Text(forms.CharField):

@@ -6,12 +6,13 @@ copied into the event, or hidden from the events that came before it.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from decimal import Decimal
 from typing import Any
 
 from django.apps import apps
+from django.db import models
 from django.db.models import Model
 
 from rebooking.core.models import Countdown, Event
@@ -198,3 +199,20 @@ def _add_references_from_the_journal(events: list[Event]) -> None:
     for event in events:
         entries, after = posted[event.subject_id, event.kind], event.data.get("after_entry", 0)
         event.reference = next((reference for entry, reference in entries if entry > after), "")
+
+
+def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:
+    """Pair each event with the record it is about, as that then was, in a few queries."""
+    events = list(events)
+    add_amounts(events)
+    add_flight_names(events)
+    wanted = defaultdict(set)
+    for event in events:
+        wanted[event.subject_type].add(event.subject_id)
+    subjects = {
+        (label, str(subject.pk)): subject
+        for label, ids in wanted.items()
+        for subject in apps.get_model(label)._default_manager.filter(pk__in=ids).select_related()
+    }
+    pairs = ((event, subjects.get((event.subject_type, event.subject_id))) for event in events)
+    return [(event, subject and rewind(subject, event)) for event, subject in pairs]

@@ -1,21 +1,35 @@
 """Which staff may open which page."""
 
+# MERGED: Refusing a form that is sent twice, for the pages that answer a POST with a secret. Such
+# MERGED: a page cannot redirect, since the secret would have to be stored on its way. So
+# MERGED: reloading it sends the form again.
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
+from django.db import transaction
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
+from django.utils.crypto import salted_hmac
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
-from rebooking.core.errors import Refusal
-from rebooking.core.models import Role, Staff
+from rebooking.core.errors import Refusal, Stale
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import Attempt, Role, Staff
+
+Row = TypeVar("Row", bound=Model)
 
 
 class StaffRequest(HttpRequest):
@@ -68,3 +82,34 @@ def for_roles(*roles: Role) -> Callable[[View], View]:
         return cast(View, guarded)
 
     return decorate
+
+
+def page_of(
+    request: HttpRequest, rows: QuerySet[Row], *, size: int = 50, count: int | None = None
+) -> Page[Row]:
+    """Give `count` if it is known already, to save counting again."""
+    paginator = Paginator(rows, size)
+    if count is not None:
+        paginator.count = count
+    return paginator.get_page(request.GET.get("page"))
+
+
+@contextmanager
+def only_once(request: HttpRequest, *, advice: str) -> Iterator[None]:
+    """Run the block in a transaction, unless this session has already sent this very form.
+
+    Django masks the CSRF token afresh on every page, so a form that is filled in again differs.
+    """
+    form = repr([request.session.session_key, request.path, sorted(request.POST.lists())])
+    digest = salted_hmac("sent form", form, algorithm="sha256").hexdigest()
+    with transaction.atomic():
+        lock(Space.IDEMPOTENCY_KEY, digest)
+        if Attempt.objects.filter(bucket=digest).exists():
+            raise Stale(f"This form was sent before, so nothing was done again. {advice}")
+        until = timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
+        Attempt.objects.create(bucket=digest, counts_until=until)
+        yield
+
+
+def absolute(request: HttpRequest, path: str) -> str:
+    return settings.DESK_URL + path if settings.DESK_URL else request.build_absolute_uri(path)

@@ -1,19 +1,50 @@
 """Everything that the admin can set. To change a setting, see `changes`."""
 
-from rebooking.core import (
-    accounts,
-    airline,
-    oversight,
-    policy_travel,
-    privacy,
-    releases,
-    reservations,
-    reviewing,
-    rights,
-    storms,
-    takeover,
+# MERGED: Policy for staff's sessions.
+
+# MERGED: What the airline says about itself to passengers.
+
+# MERGED: Policy for the move between Output Gate and Periodic.
+
+# MERGED: How long passengers' words are kept.
+
+# MERGED: Policy for rolling releases out.
+
+# MERGED: Policy for the link to the reservation system.
+
+# MERGED: Policy for the review queue.
+
+# MERGED: Policy for what passengers are owed.
+
+# MERGED: Policy for the storm profile and for launches.
+
+# MERGED: Policy for conversations that are with people.
+
+# MERGED: Where each setting is on the Controls page.
+
+import re
+
+import phonenumbers
+from django.urls import reverse
+from phonenumbers import PhoneNumberFormat, ValidationResult
+
+from rebooking.core import policy_travel
+from rebooking.core.errors import Invalid
+from rebooking.core.locks import Space, lock
+from rebooking.core.policy_kinds import (
+    Count,
+    Day,
+    Dollars,
+    Duration,
+    Listing,
+    Looser,
+    Patience,
+    Percent,
+    Setting,
+    Switch,
+    Words,
+    raised_in_a_storm,
 )
-from rebooking.core.policy_kinds import Count, Dollars, Duration, Looser, Setting, Switch
 
 HIGHEST_LINE_CENTS = 400_00
 """No setting moves this, and the database enforces it too."""
@@ -252,6 +283,464 @@ BUILTIN_FALLBACK = Switch(
     most="on",
     looser=Looser.WHEN_HIGHER,
 )
+BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)
+"""Any lead, approver or admin can put these on, and an admin can lift them at once."""
+
+
+STAFF_IDLE_TIME = Duration(
+    name="staff_idle_time",
+    label="Idle time before sign-out",
+    help="Staff who do nothing for this long sign in again, even on a page that refreshes.",
+    default="30m",
+    least="5m",
+    most="12h",
+    looser=Looser.WHEN_HIGHER,
+)
+
+_ACCOUNT_GROUPS: dict[str, tuple[Setting, ...]] = {"Signing in": (STAFF_IDLE_TIME,)}
+
+
+LONGEST_NAME = 60
+
+
+CONVERSATION_RETENTION = Duration(
+    name="conversation_retention",
+    label="Keep conversations for",
+    help="From their last activity. Then their words and traces are erased for good.",
+    default="90d",
+    least="7d",
+    most="3650d",
+    looser=Looser.WHEN_LOWER,  # Shortening it destroys evidence, and cannot be undone.
+)
+
+_PRIVACY_GROUPS: dict[str, tuple[Setting, ...]] = {"Privacy": (CONVERSATION_RETENTION,)}
+
+
+ROLLOUT_STEP_TIME = Duration(
+    name="rollout_step_time",
+    label="Time at each rollout step",
+    help="How long a release stays at 10% of new conversations, and then at 50%.",
+    default="48h",
+    least="0s",
+    most="30d",
+    looser=Looser.WHEN_LOWER,
+)
+ROLLOUT_REVIEWS = Count(
+    name="rollout_reviews",
+    label="Reviews for each rollout step",
+    help="Of the new release's replies, and as many of the live one's to compare them with.",
+    default="50",
+    least="5",
+    most="100000",
+    looser=Looser.WHEN_LOWER,
+)
+ROLLOUT_VETO_WINDOW = Duration(
+    name="rollout_veto_window",
+    label="Veto window for a rollout step",
+    help="How long leads and admins have to stop a release from reaching more passengers.",
+    default="1h",
+    least="0s",
+    most="7d",
+    looser=Looser.WHEN_LOWER,
+)
+RELEASE_KEPT_FOR = Duration(
+    name="release_kept_for",
+    label="A quiet conversation keeps a replaced release for",
+    help="If the passenger writes again after longer than this, the live release answers.",
+    default="14d",
+    least="1h",
+    most="365d",
+    looser=Looser.NEVER,
+)
+
+_RELEASE_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "Releases": (ROLLOUT_STEP_TIME, ROLLOUT_REVIEWS, ROLLOUT_VETO_WINDOW, RELEASE_KEPT_FOR)
+}
+
+
+UNDO_TIME = Duration(
+    name="undo_time",
+    label="Time to undo",
+    help="How long a reviewer's decision waits before it is carried out.",
+    default="4s",
+    least="0s",
+    most="1m",
+    looser=Looser.NEVER,
+)
+CLAIM_TIME = Duration(
+    name="claim_time",
+    label="Hold on a draft",
+    help="A draft returns to the queue when its reviewer has been quiet for this long.",
+    default="2m",
+    least="10s",
+    most="1h",
+    looser=Looser.NEVER,
+)
+IMMINENT_WITHIN = Duration(
+    name="imminent_within",
+    label="Imminent departure",
+    help="Work goes to the front when a flight that it concerns leaves within this time.",
+    default="3h",
+    least="0s",
+    most="48h",
+    looser=Looser.NEVER,
+)
+
+_REVIEW_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "Reviewing": (UNDO_TIME, CLAIM_TIME, IMMINENT_WITHIN)
+}
+
+
+STORM_DAILY_CAP = Dollars(
+    name="storm_daily_cap",
+    label="Daily cap in a storm",
+    help="Takes the place of the daily cap while the storm profile is on, if it is higher.",
+    default="0",
+    least="0",
+    most="100000000",
+    looser=Looser.WHEN_HIGHER,
+)
+STORM_RELEASE_CAP = Dollars(
+    name="storm_release_cap",
+    label="Daily cap per release in a storm",
+    help="Takes the place of the daily cap per release in a storm, if it is higher.",
+    default="0",
+    least="0",
+    most="100000000",
+    looser=Looser.WHEN_HIGHER,
+)
+STORM_SCARCE_SEATS = Count(
+    name="storm_scarce_seats",
+    label="Scarce seats in a storm",
+    help="The higher it is, the fewer second choices are held while the storm profile is on.",
+    default="20",
+    least="0",
+    most="500",
+    looser=Looser.NEVER,
+)
+LONGEST_STORM_PROFILE = Duration(
+    name="longest_storm_profile",
+    label="Longest storm profile",
+    help="A lead can switch the storm profile on for this long at most. Then it ends by itself.",
+    default="24h",
+    least="0s",
+    most="7d",
+    looser=Looser.WHEN_HIGHER,
+)
+PLAN_HORIZON = Duration(
+    name="plan_horizon",
+    label="Longest delay in a plan",
+    help="A recovery plan offers no flight that arrives more than this much later than booked.",
+    default="48h",
+    least="1h",
+    most="71h",
+    looser=Looser.NEVER,
+)
+LAUNCH_OFFER_TIME = Duration(
+    name="launch_offer_time",
+    label="Time to accept a launched offer",
+    help="By day, unless the lead says otherwise. At night, offers last until 10 am.",
+    default="2h",
+    least="1m",
+    most="48h",
+    looser=Looser.NEVER,
+)
+
+_STORM_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "The storm profile": (
+        STORM_DAILY_CAP,
+        STORM_RELEASE_CAP,
+        STORM_SCARCE_SEATS,
+        LONGEST_STORM_PROFILE,
+    ),
+    "Recovery plans": (PLAN_HORIZON, LAUNCH_OFFER_TIME),
+}
+
+
+OWNER_QUIET_TIME = Duration(
+    name="owner_quiet_time",
+    label="Hold on a conversation",
+    help="An unanswered conversation returns to the pool when its owner has been quiet this long.",
+    default="10m",
+    least="1m",
+    most="8h",
+    looser=Looser.NEVER,
+)
+ESCALATE_AFTER = Duration(
+    name="escalate_after",
+    label="Wait before a lead is told",
+    help="Leads are alerted when a passenger has waited this long for a person to answer.",
+    default="20m",
+    least="1m",
+    most="24h",
+    looser=Looser.NEVER,
+)
+
+_INBOX_GROUPS: dict[str, tuple[Setting, ...]] = {"The inbox": (OWNER_QUIET_TIME, ESCALATE_AFTER)}
+
+
+def _name(text: str) -> str:
+    if len(text) > LONGEST_NAME:
+        raise Invalid(f"The airline's name can have {LONGEST_NAME} characters at most.")
+    return text
+
+
+AIRLINE_NAME = Words(
+    name="airline_name",
+    label="Airline name",
+    help="On the passenger's page and in e-mail.",
+    tidy=_name,
+)
+
+
+def _phone_number(text: str) -> str:
+    """With its country code, since a stranded passenger may be dialling from anywhere."""
+    refusal = Invalid(f"“{text}” is not a phone number. Write it like +1 800 555 0100.")
+    try:
+        number = phonenumbers.parse(text, "US")
+    except phonenumbers.NumberParseException:
+        raise refusal from None
+    is_whole = phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE
+    if not (is_whole if text.startswith("+") else phonenumbers.is_valid_number(number)):
+        raise refusal
+    return phonenumbers.format_number(number, PhoneNumberFormat.INTERNATIONAL)
+
+
+AIRLINE_PHONE = Words(
+    name="airline_phone",
+    label="Airline phone number",
+    help="On the passenger's page and in e-mail. It is the only number that a reply may give.",
+    tidy=_phone_number,
+)
+ALLOWED_LINKS = Listing(
+    name="allowed_links",
+    label="Allowed links",
+    help="Sites that a reply may point to, separated by commas: example.com, example.org/help.",
+    looser=Looser.WHEN_HIGHER,
+)
+EMAIL_DELAY = Duration(
+    name="email_delay",
+    label="Wait before e-mailing",
+    help="A passenger is e-mailed about news that they have not seen on their page by then.",
+    default="30s",
+    least="0s",
+    most="1h",
+    looser=Looser.NEVER,
+)
+
+_AIRLINE_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "The airline": (AIRLINE_NAME, AIRLINE_PHONE, ALLOWED_LINKS, EMAIL_DELAY)
+}
+
+
+PERIODIC_FROM_DAY = Count(
+    name="periodic_from_day",
+    label="First day for Periodic",
+    help="Whole days from the desk's first review until less review can be earned.",
+    default="30",
+    least="0",
+    most="3650",
+    looser=Looser.WHEN_LOWER,
+)
+FIRST_PASS_THRESHOLD = Percent(
+    name="first_pass_threshold",
+    label="First-pass validation needed",
+    help="The share of reviewed replies sent unchanged that earns Periodic, and keeps it.",
+    default="92%",
+    least="50%",
+    most="100%",
+    looser=Looser.WHEN_LOWER,
+)
+
+
+class _LookBack(Duration):
+    def loosens(self, old: int, new: int) -> bool:
+        """A shorter one forgets misses, and a longer one dilutes them."""
+        return new != old
+
+
+FIRST_PASS_WINDOW = _LookBack(
+    name="first_pass_window",
+    label="Window for first-pass validation",
+    help="How far back reviews count. Any change waits, since either way it could hide misses.",
+    default="7d",
+    least="1h",
+    most="90d",
+    looser=Looser.WHEN_HIGHER,
+)
+PERIODIC_REVIEWS = Count(
+    name="periodic_reviews",
+    label="Reviews needed for Periodic",
+    help="Of the current release, within that window.",
+    default="200",
+    least="1",
+    most="1000000",
+    looser=Looser.WHEN_LOWER,
+)
+REVIEW_SAMPLE = Percent(
+    name="review_sample",
+    label="Sample under Periodic",
+    help="Picked at random, besides every retry, escalation and offer of money.",
+    default="10%",
+    least="1%",
+    most="100%",
+    looser=Looser.WHEN_LOWER,
+)
+LONGEST_SAMPLE_WAIT = Duration(
+    name="longest_sample_wait",
+    label="Longest wait for a sampled reply",
+    help="Periodic ends if one has gone unread for this long.",
+    default="2h",
+    least="1m",
+    most="7d",
+    looser=Looser.WHEN_HIGHER,
+)
+PERIODIC_PAUSE = Duration(
+    name="periodic_pause",
+    label="Pause after people refuse Periodic",
+    help="How long the desk waits to ask again after a veto, or a return that someone ordered.",
+    default="7d",
+    least="1m",
+    most="365d",
+    looser=Looser.WHEN_LOWER,
+)
+SECOND_LOOK_SAMPLE = Percent(
+    name="second_look_sample",
+    label="Reviews that a lead looks at again",
+    help="Picked at random. 5% is one in twenty.",
+    default="5%",
+    least="0%",
+    most="100%",
+    looser=Looser.WHEN_LOWER,
+)
+REVIEWER_HOURLY_RATE = Dollars(
+    name="reviewer_hourly_rate",
+    label="Cost of a reviewer's hour",
+    help="Used only for the cost per resolved conversation.",
+    default="30",
+    least="0",
+    most="1000",
+    looser=Looser.NEVER,
+)
+
+_OVERSIGHT_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "Oversight": (
+        PERIODIC_FROM_DAY,
+        FIRST_PASS_THRESHOLD,
+        FIRST_PASS_WINDOW,
+        PERIODIC_REVIEWS,
+        REVIEW_SAMPLE,
+        LONGEST_SAMPLE_WAIT,
+        PERIODIC_PAUSE,
+        SECOND_LOOK_SAMPLE,
+        REVIEWER_HOURLY_RATE,
+    )
+}
+
+
+CONFIRM_CHANGES = Switch(
+    name="confirm_changes",
+    label="Wait for confirmation of changes",
+    help="New flights are booked, and fares paid back, only once the reservation system confirms.",
+    default="off",
+    least="off",
+    most="on",
+    looser=Looser.WHEN_LOWER,
+)
+CONFIRM_WITHIN = Duration(
+    name="confirm_within",
+    label="Time to confirm a change",
+    help="A change that is neither confirmed nor refused by then goes to staff.",
+    default="5m",
+    least="1s",
+    most="24h",
+    looser=Looser.NEVER,
+)
+FEED_STALE_AFTER = Patience(
+    name="feed_stale_after",
+    label="Feed is stale after",
+    help="With no word for this long, offers and automatic payouts wait. Write off for never.",
+    default="6h",
+    least="1m",
+    most="off",
+    looser=Looser.WHEN_HIGHER,
+)
+
+_RESERVATION_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "The reservation system": (CONFIRM_CHANGES, CONFIRM_WITHIN, FEED_STALE_AFTER)
+}
+
+
+GO_LIVE_DATE = Day(
+    name="go_live_date",
+    label="Go-live date",
+    help="For disruptions from this day on, the desk posts notices and raises automatic refunds.",
+    looser=Looser.WHEN_LOWER,
+)
+TIME_TO_CHOOSE = Duration(
+    name="time_to_choose",
+    label="Time to choose",
+    help="How long after both the notice and the lost flight an automatic refund is raised.",
+    default="24h",
+    least="1s",
+    most="3d",
+    looser=Looser.WHEN_LOWER,
+)
+
+
+def _carrier(text: str) -> str:
+    if not re.fullmatch(r"[A-Z0-9]{2,3} [A-Z]{2} (LARGE|SMALL)", text.upper()):
+        raise Invalid(f"“{text}” is not a carrier, its country and its size, like 4N CA small.")
+    code, home, size = text.split()
+    return f"{code.upper()} {home.upper()} {size.lower()}"
+
+
+CARRIER_HOMES = Listing(
+    name="carrier_homes",
+    label="Carriers' homes and sizes",
+    help="For carriers that the desk does not know, separated by commas: 4N CA small, ZZ DE large.",
+    tidy=_carrier,
+    looser=Looser.WHEN_HIGHER,
+)
+MEAL_VOUCHER = Dollars(
+    name="meal_voucher",
+    label="Meal voucher",
+    help="For each passenger, on each day that they wait.",
+    default="25",
+    least="1",
+    most="200",
+    looser=Looser.WHEN_HIGHER,
+)
+HOTEL_VOUCHER = Dollars(
+    name="hotel_voucher",
+    label="Hotel voucher",
+    help="For each room of two, on each night that they wait, with transport.",
+    default="150",
+    least="1",
+    most="1000",
+    looser=Looser.WHEN_HIGHER,
+)
+CARE_WHEN_AT_FAULT = Switch(
+    name="care_when_at_fault",
+    label="Meals and hotels when at fault",
+    help="Also where no law asks for them, once the airline's own fault costs three hours.",
+    default="on",
+    least="off",
+    most="on",
+    looser=Looser.WHEN_HIGHER,
+)
+
+_RIGHTS_GROUPS: dict[str, tuple[Setting, ...]] = {
+    "Passengers' rights": (
+        GO_LIVE_DATE,
+        TIME_TO_CHOOSE,
+        MEAL_VOUCHER,
+        HOTEL_VOUCHER,
+        CARE_WHEN_AT_FAULT,
+        CARRIER_HOMES,
+    )
+}
+
 
 TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
     "money": {
@@ -259,10 +748,10 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
         "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
         "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, EXCHANGE_RATE_LIFETIME),
     },
-    "passengers": {**airline.GROUPS, **rights.GROUPS},
+    "passengers": {**_AIRLINE_GROUPS, **_RIGHTS_GROUPS},
     "seats": {"Holding seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS), **policy_travel.GROUPS},
-    "storms": storms.GROUPS,
-    "review": {**reviewing.GROUPS, **takeover.GROUPS, **oversight.GROUPS},
+    "storms": _STORM_GROUPS,
+    "review": {**_REVIEW_GROUPS, **_INBOX_GROUPS, **_OVERSIGHT_GROUPS},
     "assistant": {
         "The model": (
             BUILTIN_FALLBACK,
@@ -273,26 +762,70 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
             TURN_TIME,
             ROUND_TIME,
         ),
-        **releases.GROUPS,
+        **_RELEASE_GROUPS,
     },
     "operations": {
-        **reservations.GROUPS,
+        **_RESERVATION_GROUPS,
         "Alerts and drills": (
             DIGEST_INTERVAL,
             REMIND_FINANCE_AFTER,
             DRILL_INTERVAL,
             DRILL_ANSWER_TIME,
         ),
-        **accounts.GROUPS,
-        **privacy.GROUPS,
+        **_ACCOUNT_GROUPS,
+        **_PRIVACY_GROUPS,
     },
 }
 """The tabs of the Controls page."""
 
 GROUPS = {title: group for groups in TOPICS.values() for title, group in groups.items()}
-BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)
-"""Any lead, approver or admin can put these on, and an admin can lift them at once."""
 
 SETTINGS: dict[str, Setting] = {
     setting.name: setting for group in (*GROUPS.values(), BRAKES) for setting in group
 }
+
+
+def dialling_link(phone: str) -> str:
+    return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.RFC3966)
+
+
+raised_in_a_storm.update(
+    daily_cap=STORM_DAILY_CAP, release_cap=STORM_RELEASE_CAP, scarce_seats=STORM_SCARCE_SEATS
+)
+
+
+def is_thrown() -> bool:
+    """Read the switch and keep it as it is until this transaction ends.
+
+    So once throwing it has returned, nothing that found it off is still to commit.
+    """
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    return KILL_SWITCH.get()
+
+
+def payouts_are_paused() -> bool:
+    """Holds as `is_thrown` does."""
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    return PAYOUTS_PAUSED.get()
+
+
+FIRST_TOPIC = next(iter(TOPICS))
+_TOPIC_OF = {
+    setting.name: topic
+    for topic, groups in TOPICS.items()
+    for group in groups.values()
+    for setting in group
+}
+
+
+def topic_of(setting: Setting) -> str:
+    """Approvers' limits are in no group, and go with the rest of the money."""
+    return _TOPIC_OF.get(setting.name, FIRST_TOPIC)
+
+
+def page_of(setting: Setting) -> str:
+    return reverse("controls", query={"topic": topic_of(setting)})
+
+
+def link_to(setting: Setting) -> str:
+    return f"{page_of(setting)}#{setting.name}"

@@ -10,11 +10,11 @@ from rebooking.core.actors import COMMAND, DESK, Actor
 from rebooking.core.alerts import STEWARDS, Topic, raise_alert
 from rebooking.core.approvers import ApproverLimit
 from rebooking.core.errors import Invalid, NotAllowed, Stale
-from rebooking.core.fares import FareRule
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, PolicyChange, Role
 from rebooking.core.policy import BRAKES, POLICY_VETO_WINDOW, SETTINGS
 from rebooking.core.policy_kinds import Duration, Setting, Switch
+from rebooking.core.policy_travel import FareRule
 
 State = PolicyChange.State
 

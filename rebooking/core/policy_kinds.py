@@ -1,21 +1,29 @@
 """The kinds of policy setting. Each is stored as an integer. Only `read_once` keeps a value."""
 
+# MERGED: Settings made of words. Each text is stored once, and its fingerprint is the setting's
+# MERGED: value.
+
+# MERGED: What a change to a limit would have done. The app that applies the limit supplies the
+# MERGED: sums.
+
+import hashlib
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.utils import timezone
 
-from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Reads
-from rebooking.core.models import PolicyValue, Staff
+from rebooking.core.models import PolicyText, PolicyValue, Staff
 from rebooking.core.money import Money
+from rebooking.core.times import parse_duration, short_duration, spoken_duration
 
 STORM_ENDS = "storm_profile_ends"
 """Not a setting, but kept among them: when the storm profile ends, in seconds since 1970."""
@@ -24,6 +32,12 @@ raised_in_a_storm: dict[str, "Setting"] = {}
 """For each setting that the storm profile raises, by name, the setting that says how far."""
 
 _reads: ContextVar[Reads | None] = ContextVar("policy_reads", default=None)
+
+
+LONGEST = 2_000
+
+
+LOOKS_BACK = timedelta(days=30)
 
 
 @contextmanager
@@ -224,3 +238,116 @@ def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
     if setting.name in raised_in_a_storm and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
         sources.append(raised_in_a_storm[setting.name])
     return max(rows.get(each.name, each.usual) for each in sources)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worded(Setting):
+    default: str = ""
+    least: str = ""
+    most: str = ""
+    looser: Looser = Looser.NEVER
+    tidy: Callable[[str], str] = str
+    """Gives the one spelling that is stored, or raises Invalid."""
+
+    may_be_empty = True
+    control = "words"
+
+    def clean(self, text: str) -> int:
+        text = " ".join(text.split())
+        if len(text) > LONGEST or not text.isprintable():
+            raise Invalid(f"{self.label} takes up to {LONGEST:,} printable characters.")
+        text = text and self._spelling(text)
+        PolicyText.objects.get_or_create(pk=self.read(text), defaults={"text": text})
+        return self.read(text)
+
+    def read(self, text: str) -> int:
+        return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
+
+    def write(self, value: int) -> str:
+        if value == self.usual:
+            return self.default
+        return _text_with(value)
+
+    def say(self, value: int) -> str:
+        return self.write(value) or "none"
+
+    def _spelling(self, text: str) -> str:
+        return self.tidy(text)
+
+
+class Words(Worded):
+    def get(self) -> str:
+        return self.write(self.stored())
+
+
+class Listing(Worded):
+    """Items apart by commas. `tidy` is for each one, and an added item counts as higher."""
+
+    def get(self) -> list[str]:
+        return self.items(self.stored())
+
+    def items(self, value: int) -> list[str]:
+        return _items(self.write(value))
+
+    def loosens(self, old: int, new: int) -> bool:
+        before, after = set(self.items(old)), set(self.items(new))
+        if self.looser is Looser.WHEN_HIGHER:
+            return bool(after - before)
+        return self.looser is Looser.WHEN_LOWER and bool(before - after)
+
+    def _spelling(self, text: str) -> str:
+        return ", ".join(sorted(set(map(self.tidy, _items(text)))))
+
+
+@lru_cache(maxsize=256)  # A fingerprint stands for the same words for ever.
+def _text_with(fingerprint: int) -> str:
+    return PolicyText.objects.get(pk=fingerprint).text
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in re.split("[,;]", text) if item.strip()]
+
+
+@dataclass
+class Share:
+    count: int = 0
+    cents: int = 0
+
+    def add(self, cents: int) -> None:
+        self.count += 1
+        self.cents += cents
+
+    @property
+    def total(self) -> Money:
+        return Money(self.cents)
+
+
+Replay = Callable[[Setting, int], dict[str, Share]]
+"""How recent requests would have been shared out, had the setting had this value."""
+
+replays: dict[str, Replay] = {}
+
+
+def register(replay: Replay, *settings: Setting) -> None:
+    replays.update(dict.fromkeys((setting.name for setting in settings), replay))
+
+
+def compare(setting: Setting, value: int) -> list[tuple[str, Share, Share]]:
+    replay = replays[setting.name]
+    before, after = replay(setting, setting.stored()), replay(setting, value)
+    return [(outcome, before[outcome], after[outcome]) for outcome in before]
+
+
+class Patience(Duration):
+    """A length of time that may be `off`, which counts as longer than any other."""
+
+    OFF = 2**40
+
+    def read(self, text: str) -> int:
+        return self.OFF if text.strip().lower() == "off" else super().read(text)
+
+    def write(self, value: int) -> str:
+        return "off" if value == self.OFF else super().write(value)
+
+    def say(self, value: int) -> str:
+        return "off" if value == self.OFF else super().say(value)

@@ -3,16 +3,24 @@
 from datetime import datetime, timedelta, tzinfo
 
 from django import template
+from django.db.models import Model
+from django.template.defaultfilters import truncatechars
 from django.utils import timezone
 from django.utils.html import format_html
 
-from rebooking.core import durations, times
+from rebooking.core import history, times, veto
+from rebooking.core.models import Countdown, Event, Staff
 
 register = template.Library()
 
+
+_DETAILS = {"role": "as {}", "status": "{}"}
+
+
 register.filter("clock", times.clock)
-register.filter("spoken", durations.spoken_duration)
+register.filter("spoken", times.spoken_duration)
 register.filter("day", times.day)
+register.filter("roughly", times.roughly)
 
 
 @register.filter
@@ -21,20 +29,8 @@ def moment(at: datetime, zone: tzinfo | None = None) -> str:
 
 
 @register.filter
-def roughly(span: timedelta) -> str:
-    """A rough length of time: 45 s, 12 min, 3 h 5 min, 2 d 4 h."""
-    seconds = int(abs(span).total_seconds())
-    minutes, hours, days = seconds // 60 % 60, seconds // 3600 % 24, seconds // 86_400
-    if days:
-        return f"{days} d {hours} h" if hours else f"{days} d"
-    if hours:
-        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
-    return f"{minutes} min" if minutes else f"{seconds} s"
-
-
-@register.filter
 def age(since: datetime) -> str:
-    return roughly(timezone.now() - since)
+    return times.roughly(timezone.now() - since)
 
 
 @register.simple_tag
@@ -44,5 +40,35 @@ def countdown(due_at: datetime) -> str:
     return format_html(
         '<span class="countdown" role="timer" data-seconds-left="{}">{}</span>',
         f"{left.total_seconds():.1f}",
-        roughly(left),
+        times.roughly(left),
     )
+
+
+@register.simple_tag
+def about(event: Event, subject: Model | None, is_brief: bool = False) -> str:
+    """Describe an event's subject, as `events.with_subjects` gave it.
+
+    A brief description cuts quoted words short, but never the amount or the reference.
+    """
+    text = history.describe(event, subject)
+    if subject and not text:
+        text = f"{subject._meta.verbose_name} {subject.pk}".capitalize()
+    text = truncatechars(text, (100 if event.amount else 42) if is_brief else 2000)
+    parts = [
+        text,
+        *(form.format(event.data[key]) for key, form in _DETAILS.items() if event.data.get(key)),
+    ]
+    if event.kind == "refund.debt_changed":
+        parts.append(f"{event.amount} still owed")
+    elif event.amount and str(event.amount) not in text:
+        is_the_rest = event.subject_type == "approvals.refundrequest"
+        parts.append(f"{event.amount}{' after the part settled elsewhere' if is_the_rest else ''}")
+    if event.reference not in text:
+        parts.append(f"reference {event.reference}")
+    return ", ".join(filter(None, parts))
+
+
+@register.filter
+def may_veto(staff: Staff, countdown: Countdown) -> bool:
+    """For hiding a button that would be refused."""
+    return not staff.roles.isdisjoint(veto.uses[countdown.use].topic.audience)

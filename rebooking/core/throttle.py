@@ -8,9 +8,9 @@ from datetime import timedelta
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Throttled
 from rebooking.core.models import Attempt
+from rebooking.core.times import spoken_duration
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""The event log, narrowed by booking, person, kind and day."""
+"""The admin's policy page."""
+
+# MERGED: What leads, Finance and admins share: countdowns, the kill switch and its drills.
+
+# MERGED: The event log, narrowed by booking, person, kind and day.
 
 import json
 from collections.abc import Iterator
@@ -10,21 +14,41 @@ from typing import Any
 
 from django import forms
 from django.apps import apps
+from django.contrib import messages
 from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from rebooking.core import events, history
+from rebooking.core import (
+    alerts,
+    approvers,
+    events,
+    history,
+    policy,
+    policy_changes,
+    policy_kinds,
+    veto,
+)
 from rebooking.core.actors import Actor
+from rebooking.core.alerts import STEWARDS
+from rebooking.core.approvers import DEFAULT_APPROVER_LIMIT, ApproverLimit
 from rebooking.core.chain import Head
-from rebooking.core.forms import Form
-from rebooking.core.lists import page_of
-from rebooking.core.models import ActorKind, Event, Role, Staff
-from rebooking.core.pages import StaffRequest, for_roles
-from rebooking.core.writing import download
+from rebooking.core.errors import Refusal
+from rebooking.core.forms import Form, ReasonForm
+from rebooking.core.models import ActorKind, Countdown, Drill, Event, PolicyChange, Role, Staff
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy_kinds import Setting
+from rebooking.core.tables import download
+
+_COUNTDOWNS_SHOWN = 3
+_CHANGES_SHOWN = 6
+
+
+_BRAKES = {"kill-switch": policy.KILL_SWITCH, "pause": policy.PAYOUTS_PAUSED}
+
 
 TOPICS = {
     "money": (
@@ -60,6 +84,184 @@ COLUMNS = (
 )
 _YEARS = range(2000, 3000)
 _EXPORT_BATCH = 2_000
+
+
+class SettingForm(Form):
+    value = forms.CharField(max_length=policy_kinds.LONGEST, required=False)
+    seen = forms.IntegerField()
+    previewed = forms.BooleanField(required=False)
+
+
+class NameApproverForm(Form):
+    staff = forms.ModelChoiceField(Staff.objects.filter(is_active=True))
+    limit = forms.CharField(max_length=40)
+
+
+@for_roles(Role.ADMIN)
+def controls(request: StaffRequest) -> HttpResponse:
+    topic = request.GET.get("topic", policy.FIRST_TOPIC)
+    if topic not in policy.TOPICS:
+        raise Http404
+    return _controls_page(request, topic)
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def change_setting(request: StaffRequest, name: str) -> HttpResponse:
+    setting = policy_changes.named(name)
+    if setting is None or setting in policy.BRAKES:
+        raise Http404
+    try:
+        form = SettingForm(request.POST).values()
+        value = setting.clean(form["value"])
+        if name in policy_kinds.replays and not form["previewed"] and value != setting.stored():
+            return _preview_page(request, setting, value, seen=form["seen"])
+        _propose(request, setting, form["value"], seen=form["seen"])
+    except Refusal as refusal:
+        return _controls_page(request, policy.topic_of(setting), refused=name, refusal=refusal)
+    return redirect(policy.page_of(setting))
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def name_approver(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        form = NameApproverForm(request.POST).values()
+        _propose(request, ApproverLimit.of(form["staff"]), form["limit"], seen=0)
+    return redirect("controls")
+
+
+def _propose(request: StaffRequest, setting: Setting, text: str, *, seen: int) -> None:
+    change = policy_changes.propose(setting, text, seen=seen, actor=Actor.signed_in(request))
+    if change.state == PolicyChange.State.WAITING:
+        messages.info(request, f"{change}. That loosens control, so it waits out a veto window.")
+    else:
+        messages.success(request, f"{change}. In force now.")
+
+
+def _preview_page(
+    request: StaffRequest, setting: Setting, value: int, *, seen: int
+) -> HttpResponse:
+    context = {
+        "setting": setting,
+        "old": setting.say(setting.stored()),
+        "new": setting.say(value),
+        "value": setting.write(value),
+        "seen": seen,
+        "back": policy.page_of(setting),
+        "comparison": policy_kinds.compare(setting, value),
+        "wait": policy.POLICY_VETO_WINDOW.get(),
+        "loosens": setting.loosens(setting.stored(), value),
+    }
+    return render(request, "core/preview.html", context)
+
+
+def _controls_page(
+    request: StaffRequest, topic: str, *, refused: str = "", refusal: Refusal | None = None
+) -> HttpResponse:
+    waiting = PolicyChange.objects.filter(state=PolicyChange.State.WAITING)
+    becoming = dict(waiting.values_list("name", "new"))
+
+    def row(setting: Setting) -> dict[str, Any]:
+        stored, is_refused = setting.stored(), setting.name == refused
+        return {
+            "setting": setting,
+            "stored": stored,
+            "text": request.POST.get("value", "") if is_refused else setting.write(stored),
+            "default": setting.default and stored != setting.usual and setting.say(setting.usual),
+            "refusal": is_refused and refusal,
+            "previews": setting.name in policy_kinds.replays,
+            "becoming": setting.name in becoming and setting.say(becoming[setting.name]),
+        }
+
+    in_office = [
+        each.staff for each in approvers.in_office().select_related("staff").order_by("id")
+    ]
+    others = Staff.objects.filter(is_active=True).exclude(pk__in=[each.pk for each in in_office])
+    groups = {title: list(map(row, group)) for title, group in policy.TOPICS[topic].items()}
+    limits = [row(ApproverLimit.of(staff)) for staff in in_office]
+    if refusal and not any(each["refusal"] for rows in (limits, *groups.values()) for each in rows):
+        messages.error(request, str(refusal))  # Its row has gone, as when an approver has left.
+    context = {
+        "topics": list(policy.TOPICS),
+        "topic": topic,
+        "groups": groups,
+        "approvers": limits,
+        "candidates": others.exclude(pk=request.user.pk).order_by("username"),
+        "default_limit": DEFAULT_APPROVER_LIMIT.decimal,
+        "countdowns": veto.running().order_by("due_at")[:_COUNTDOWNS_SHOWN],
+        "countdown_count": veto.running().count(),
+        "history": PolicyChange.objects.select_related("made_by").order_by("-id")[:_CHANGES_SHOWN],
+        **brakes(),
+    }
+    return render(request, "core/controls.html", context, status=refusal.status if refusal else 200)
+
+
+@for_roles(*STEWARDS)
+def countdowns(request: StaffRequest) -> HttpResponse:
+    # A storm's refunds would otherwise push a loosening of policy onto the last page.
+    running = veto.running().alias(is_a_refund=Q(booking_id__isnull=False))
+    context = {"page": page_of(request, running.order_by("is_a_refund", "due_at")), **brakes()}
+    return render(request, "core/countdowns.html", context)
+
+
+@require_POST
+@for_roles(*STEWARDS)
+def veto_countdown(request: StaffRequest, countdown_id: int) -> HttpResponse:
+    countdown = get_object_or_404(Countdown, pk=countdown_id)
+    with reporting(request):
+        veto.veto(countdown, **ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
+        outcome = veto.uses[countdown.use].veto_means
+        messages.success(request, f"Vetoed: {countdown.summary}. {outcome}")
+    return _back(request)
+
+
+@require_POST
+@for_roles(*STEWARDS)
+def flip_brake(request: StaffRequest, brake: str, position: str) -> HttpResponse:
+    flip = policy_changes.throw if position == "on" else policy_changes.lift
+    with reporting(request):
+        flip(_BRAKES[brake], **ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
+        messages.success(request, f"The {_BRAKES[brake].label.lower()} is {position}.")
+    return _back(request)
+
+
+def brakes() -> dict[str, Any]:
+    flips = PolicyChange.objects.select_related("made_by")
+    return {
+        "brakes": [
+            {
+                "slug": slug,
+                "setting": brake,
+                "on": brake.get(),
+                "last_flip": flips.filter(name=brake.name).last(),
+            }
+            for slug, brake in _BRAKES.items()
+        ],
+        "last_drill": Drill.objects.select_related("contact_centre", "finance").last(),
+        "drill_interval": policy.DRILL_INTERVAL.get(),
+    }
+
+
+def _back(request: StaffRequest) -> HttpResponse:
+    return redirect("controls" if request.POST.get("from") == "controls" else "countdowns")
+
+
+class MarkReadForm(Form):
+    up_to = forms.DateTimeField()
+
+
+@for_roles(Role.REVIEWER, *alerts.STEWARDS)
+def alert_digest(request: StaffRequest) -> HttpResponse:
+    now = timezone.now()
+    if request.method == "POST":
+        form = MarkReadForm(request.POST)
+        if form.is_valid():  # Only what was on the page, not what has arrived since.
+            request.user.alerts_read_at = min(form.cleaned_data["up_to"], now)
+            request.user.save(update_fields=["alerts_read_at"])
+        return redirect("alerts")
+    context = {"digest": alerts.digest(alerts.unread(request.user)), "up_to": now.isoformat()}
+    return render(request, "core/alerts.html", context)
 
 
 def _actors() -> list[tuple[str, str]]:
@@ -121,7 +323,7 @@ def event_log(request: StaffRequest) -> HttpResponse:
     context = {
         "filters": filters,
         "page": page,
-        "history": events.with_subjects(page),
+        "history": history.with_subjects(page),
         "head": last and Head(last.position or 0, last.link),
     }
     return render(request, "core/log.html", context)

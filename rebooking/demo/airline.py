@@ -1,19 +1,45 @@
-"""The demo's people. All of them are made up."""
+"""The real schedule, moved in time, with made-up free seats."""
 
+# MERGED: The demo's people. All of them are made up.
+
+# MERGED: Passengers who have not written in: enough on a few routes that seats run short.
+
+import csv
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from importlib.resources import files
+from zoneinfo import ZoneInfo
 
 from django.db.models import Count, QuerySet
 
-from rebooking.bookings.reports import BookingReport, ReportedSegment
+from rebooking.bookings.reports import (
+    BookingReport,
+    FlightReport,
+    ReportedPassenger,
+    ReportedSegment,
+)
 from rebooking.core.actors import PASSENGER, Actor
+from rebooking.core.airports import airport
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.core.money import Money
-from rebooking.demo import blizzard
-from rebooking.door import acceptance
+from rebooking.door import updates
+from rebooking.imports import flight_file
+from rebooking.imports.options import Options
 from rebooking.models import Booking, Flight
 from review.conversations import messaging
 from review.disruptions import breakages
+
+NEW_YORK = ZoneInfo("America/New_York")
+STORM_DAYS = 2
+MADE_UP_ROUTE = ("AMS", "BOS")
+
+_USUAL_SEATS = 140
+_FEWEST_REAL_SEATS = 20  # The registry lists a few airliners under light aircraft's tail numbers.
+_REPORTABLE_DELAY = timedelta(minutes=30)
+_SCHEDULE = "nyc-2013-02-blizzard.csv"  # It begins the day before the storm.
+
 
 RESERVATIONS = Actor(ActorKind.API, "demo-reservations")
 
@@ -35,6 +61,72 @@ _LAST_NAMES = (
     "Larsen Mbeki Nakamura O'Rourke Petrov Quiroga Rahman Sandoval Tanaka Underhill Varga Whitlock"
 )
 _LOCATOR_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
+
+_DESTINATIONS = ("AUS", "BNA", "CLE", "MSY", "PHX", "SEA", "SLC", "STL")
+_FLIGHTS = 24
+_BOOKINGS_A_FLIGHT = 22
+
+
+def flights(storm_day: date) -> list[Flight]:
+    """Every flight keeps its local clock times, and the storm's first day becomes `storm_day`."""
+    dice = random.Random(2013)
+    seats = {row["tailnum"]: int(row["seats"]) for row in _rows("planes.csv")}
+    with (files(__package__) / "data" / _SCHEDULE).open("rb") as file:
+        reports = flight_file.read(file, Options(move_to=storm_day - timedelta(days=1)))
+    clears = datetime.combine(storm_day + timedelta(days=STORM_DAYS), time.min, NEW_YORK)
+    return [
+        _as_known_now(report, clears, _free_seats(seats.get(row["tailnum"], 0), dice)).as_flight()
+        for report, row in zip(reports, _rows(_SCHEDULE), strict=True)
+    ]
+
+
+def made_up_flights(storm_day: date) -> list[Flight]:
+    """The real schedule has no flight from the EU. The first of these is the airline's fault."""
+    origin, destination = MADE_UP_ROUTE
+    made_up = []
+    for later in range(3):
+        day = storm_day + timedelta(days=STORM_DAYS - 1 + later)
+        departs = datetime.combine(day, time(10, 30), airport(origin).zone)
+        report = FlightReport(
+            carrier="KL",
+            number=9617,
+            origin=origin,
+            destination=destination,
+            departs=departs,
+            arrives=departs + timedelta(hours=8),
+            status="scheduled" if later else "cancelled",
+            cause="" if later else Flight.Cause.CARRIER,
+            seats_free=12 if later else 0,
+        )
+        made_up.append(report.as_flight())
+    return made_up
+
+
+def _as_known_now(report: FlightReport, clears: datetime, seats_free: int) -> FlightReport:
+    """Nobody would know yet of small delays, or of any in the days after the storm."""
+    if report.status == Flight.Status.CANCELLED:
+        return replace(report, cause=Flight.Cause.EXTRAORDINARY, seats_free=0)
+    delay = (report.estimated_departs or report.departs) - report.departs
+    is_foreseen = delay >= _REPORTABLE_DELAY and report.departs < clears
+    return replace(
+        report,
+        status=Flight.Status.DELAYED if is_foreseen else Flight.Status.SCHEDULED,
+        estimated_departs=report.estimated_departs if is_foreseen else None,
+        estimated_arrives=None,
+        seats_free=seats_free,
+    )
+
+
+def _free_seats(seats: int, dice: random.Random) -> int:
+    """One flight in six is full, and the rest have up to a seventh of their seats."""
+    seats = seats if seats >= _FEWEST_REAL_SEATS else _USUAL_SEATS
+    return 0 if dice.random() < 1 / 6 else dice.randint(1, seats // 7)
+
+
+def _rows(name: str) -> Iterator[dict[str, str]]:
+    with (files(__package__) / "data" / name).open(encoding="utf-8") as file:
+        yield from csv.DictReader(file)
 
 
 @dataclass(frozen=True)
@@ -80,7 +172,7 @@ PARTS = {
         "My flight was cancelled. I'd like my money back, please.",
     ),
     "eu-claim": Part(
-        "Daan", "Visser", blizzard.MADE_UP_ROUTE, Money(534_00, "EUR"),
+        "Daan", "Visser", MADE_UP_ROUTE, Money(534_00, "EUR"),
         "My flight was cancelled. Am I owed any compensation?",
     ),
 }  # fmt: skip
@@ -124,7 +216,27 @@ def _locator() -> str:
 def _book(report: BookingReport) -> Booking:
     while Booking.objects.filter(locator=report.locator).exists():
         report = replace(report, locator=_locator())
-    booking, _ = acceptance.apply_report(report, actor=RESERVATIONS)
+    booking, _ = updates.apply_report(report, actor=RESERVATIONS)
     breakages.recheck([booking.pk])  # Or they would hear of the cancellation after writing in.
     messaging.open_for(booking, actor=PASSENGER)
     return booking
+
+
+def gather(dice: random.Random) -> None:
+    flights = dice.sample(list(stormbound().filter(destination__in=_DESTINATIONS)), _FLIGHTS)
+    reports = (_party(flight, dice) for flight in flights for _ in range(_BOOKINGS_A_FLIGHT))
+    distinct = {report.locator: report for report in reports}
+    updates.apply_reports(list(distinct.values()), actor=RESERVATIONS)
+
+
+def _party(flight: Flight, dice: random.Random) -> BookingReport:
+    size, fare = dice.choice((1, 1, 1, 2, 2, 3, 4)), Money(dice.randrange(79_00, 520_00, 50))
+    report = someone(flight, dice, party=size, fare=fare)
+    first, *others = report.passengers
+    leader = ReportedPassenger(
+        *first[:2],
+        tier=dice.choice((0, 0, 0, 0, 0, 1, 2, 3)),
+        assistance="WCHR" if dice.random() < 0.03 else "",
+        unaccompanied=not others and dice.random() < 0.01,
+    )
+    return replace(report, passengers=[leader, *others])

@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from rebooking import entitlements
 from rebooking.bookings import feed, signals
-from rebooking.core import events, policy
+from rebooking.core import events, policy_kinds
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.door import confirmations, new_flights
-from rebooking.models import Acceptance, Booking, Confirmation, Offer, Segment, waiting
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Segment, offers
 from rebooking.offers import holds, lifecycle, money_offers, tokens
 
 State = Segment.State
@@ -32,7 +32,7 @@ class Redemption:
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def redeem(
     text: str, *, channel: Acceptance.Channel, actor: Actor, on: Booking | None = None
 ) -> Redemption:
@@ -93,7 +93,7 @@ def restore(refund: Offer, *, actor: Actor) -> None:
 def undo_restore(refund: Offer, *, actor: Actor) -> None:
     """Freeze a rejected refund's flights again, since the passenger has had money for them."""
     if refund.segments.filter(state=State.ACTIVE).exists():
-        waiting.check_free(refund.booking)
+        offers.check_free(refund.booking)
         because = "You have had money back for these flights."
         lifecycle.withdraw(lifecycle.excluded_by(refund), because=because, actor=actor)
         _move(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)

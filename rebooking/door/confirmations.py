@@ -4,24 +4,28 @@ Its answer, its own update, the deadline and staff all take the booking's lock a
 change afresh. So whoever comes first settles it, and the others find it settled.
 """
 
+# MERGED: An alarm for as long as any change is past its time. Its conversation leaves the inbox
+# MERGED: once staff reply or close it, but its seats or money wait on.
+
 from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from rebooking.bookings import signals
 from rebooking.bookings.reports import BookingReport
 from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
-from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.alerts import Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.errors import Invalid, Refusal, Stale
-from rebooking.core.models import Role
+from rebooking.core.models import Alarm, Role
+from rebooking.core.policy import CONFIRM_CHANGES, CONFIRM_WITHIN
 from rebooking.core.policy_kinds import stored_together
-from rebooking.core.reservations import CONFIRM_CHANGES, CONFIRM_WITHIN
 from rebooking.door import new_flights
-from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment, waiting
+from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment, offers
 from rebooking.models.rights import Recheck
 from rebooking.offers import holds
 
@@ -31,6 +35,9 @@ RESULTS = (State.CONFIRMED, State.REFUSED)
 _BOOKED = (None, *Segment.CURRENT)
 _MOVED = Segment.State.MOVED
 _TAKEN_ELSEWHERE = (_MOVED, Segment.State.REFUNDED_ELSEWHERE)
+
+
+ALARM = "changes unanswered"
 
 
 def time_to_answer() -> timedelta | None:
@@ -90,7 +97,7 @@ def follow_up() -> None:
     """Sweep for changes that have met with silence, or have lost a new flight."""
     is_silent = Q(is_overdue=False, due_at__lte=timezone.now())
     cancelled = Leg.objects.filter(offer=OuterRef("offer"), flight__status=Flight.Status.CANCELLED)
-    jobs.each(waiting.changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up)
+    jobs.each(offers.changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up)
 
 
 def confirm_if_shown(change: Confirmation, report: BookingReport, *, actor: Actor) -> bool:
@@ -170,7 +177,7 @@ def _locked(change: Confirmation) -> Confirmation:
 
 
 def _rebooking_of(booking: Booking) -> Confirmation:
-    return _locked(waiting.changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
+    return _locked(offers.changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
 
 
 def _new_flights(change: Confirmation) -> set[int]:
@@ -229,3 +236,19 @@ def _mark(booking: Booking, *, is_confirming: bool) -> None:
 
 def _alert(change: Confirmation, news: str) -> None:
     raise_alert(Topic.UNCONFIRMED, f"{change.booking}: {change} {news}.")
+
+
+def watch() -> None:
+    overdue = offers.changes().filter(is_overdue=True).order_by()
+    ringing = Alarm.objects.filter(key=ALARM)
+    if not overdue.values("state").union(ringing.values("key")).exists():
+        return
+    if count := overdue.count():
+        sound_alarm(
+            ALARM,
+            f"The reservation system has not answered {count:,} change{pluralize(count)} in time. "
+            "Seats and refunds wait until it does, or until staff record what it shows "
+            "under Confirmations.",
+        )
+    else:
+        clear_alarm(ALARM)

@@ -1,13 +1,17 @@
 """The door, as it opens to end passengers' access to their booking."""
 
+# MERGED: The door, as it opens for erasure. The caller holds the bookings' locks and logs the
+# MERGED: change. No flight or sum changes, so a booking's revision stays as it is.
+
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.models import Role
-from rebooking.models import Booking
+from rebooking.models import Booking, Passenger
 
 ROLES = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
 
@@ -29,3 +33,14 @@ def end(bookings: Sequence[tuple[Booking, str]], *, actor: Actor) -> None:
     bulk.update((booking for booking, _ in bookings), ["access_version"])
     causes = ((booking, {"because": cause}) for booking, cause in bookings)
     events.record_many("booking.access_ended", causes, actor=actor)
+
+
+def forget_who(bookings: QuerySet[Booking]) -> None:
+    Passenger.objects.filter(booking__in=bookings).update(
+        first_name="Name", last_name="erased", last_name_key=Passenger.ERASED_KEY
+    )
+    bookings.update(email="", payment_reference="")
+
+
+def forget_needs(passengers: QuerySet[Passenger]) -> None:
+    passengers.update(assistance="", unaccompanied=False, tier=0)

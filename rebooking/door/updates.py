@@ -6,9 +6,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking.bookings import feed, matching, signals
-from rebooking.bookings.comparing import DETAILS, Update
+from rebooking.bookings.comparing import AMENDABLE, DETAILS, Update
 from rebooking.bookings.reports import BookingReport, ReportedPassenger
-from rebooking.bookings.segments import AMENDABLE
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
@@ -16,7 +15,7 @@ from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
 from rebooking.door import confirmations, passengers
-from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment, waiting
+from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment, offers
 from rebooking.offers import holds, lifecycle
 
 _RECEIVED, _UPDATED = "booking.received", "booking.updated_by_the_airline"
@@ -84,7 +83,7 @@ def _settle_what_they_answer(
         for at, each in enumerate(outcomes)
         if isinstance(each, Update) and not each.is_new
     }
-    for change in list(bulk.among(waiting.changes().select_related("offer"), "booking", known)):
+    for change in list(bulk.among(offers.changes().select_related("offer"), "booking", known)):
         at = known[change.booking_id]
         if isinstance(update := outcomes[at], Update) and _settles(
             change, reports[at], update, actor

@@ -11,20 +11,21 @@ from rebooking.entitlements.assessing import (
     refund_periods,
     refund_right,
     refund_rights,
+    settle,
+    settle_cause,
     was_swapped,
 )
-from rebooking.entitlements.consequences import compensation_note
 from rebooking.entitlements.offer_checks import (
     claim_of,
+    compensation_note,
+    last_departure,
     obstacle,
     release,
     was_asked_for,
     why_not_automatic,
 )
 from rebooking.entitlements.refunds import fares_paid, may_have_flown, why_not_refundable
-from rebooking.entitlements.reroutings import last_departure
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
-from rebooking.entitlements.rulings import settle, settle_cause
 
 __all__ = [
     "Break",

@@ -1,18 +1,26 @@
 """The rights of stored bookings, in a number of queries that does not grow with theirs."""
 
+# MERGED: Staff settle what the tables leave open. That pays nothing: money still needs an offer.
+
 from collections.abc import Iterable
 from dataclasses import replace
 
+from django.db import transaction
+
 from rebooking.bookings import trips
+from rebooking.core import events
+from rebooking.core.actors import Actor
+from rebooking.core.errors import Invalid, Refusal, Stale
+from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.entitlements import care, compensation, facts, histories, refunds, removals
+from rebooking.entitlements import care, compensation, facts, histories, refunds
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import HOUR, Case, Event, Finding, Period
 from rebooking.entitlements.records import Records, records_of
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
 from rebooking.models import Booking, Flight, Offer, Segment
-from rebooking.models.rights import Head
+from rebooking.models.rights import CauseRuling, Head, Ruling
 
 _DISRUPTED_FROM = 2 * HOUR
 
@@ -64,13 +72,13 @@ def was_swapped(booking: Booking, removed: list[Segment]) -> bool:
     """Whether the airline has booked other flights in place of any of these, which it removed."""
     records = records_of(booking)
     stretches = trips.in_journeys(histories.in_order(removed), records.transfers)
-    return any(removals.swapped_for(stretch, records) for stretch in stretches)
+    return any(histories.swapped_for(stretch, records) for stretch in stretches)
 
 
 def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period]:
     """The time that each law over these segments' journeys allows for a refund."""
     records, wanted = records_of(booking), set(segments)
-    journeys = removals.histories_of(booking, records)
+    journeys = histories.histories_of(booking, records)
     theirs = (each for each in journeys if wanted.intersection(each.current))
     cases = (facts.case(history, history.original, records) for history in theirs)
     return [period for case in cases for period in regimes.refund_periods(case)]
@@ -86,7 +94,7 @@ def refund_alone(booking: Booking, records: Records) -> Rights:
 def compensation_for(anchors: set[Flight], booking: Booking, records: Records) -> Rights:
     """Rights with only the compensation worked out, for the journeys that begin with these."""
     rights = Rights()
-    journeys = _touched(removals.histories_of(booking, records))
+    journeys = _touched(histories.histories_of(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, (h for h in earlier if h.anchor in anchors), records)
     for history in journeys:
@@ -103,16 +111,16 @@ def _touched(journeys: Iterable[History]) -> list[History]:
 
 def _with_removed(booking: Booking, records: Records) -> list[History]:
     """The journeys from which the airline removed a flight that was disrupted and not flown."""
-    if not removals.has_any(booking, records):
+    if not histories.has_any(booking, records):
         return []
-    return [history for history in removals.histories_of(booking, records) if history.is_in_doubt]
+    return [history for history in histories.histories_of(booking, records) if history.is_in_doubt]
 
 
 def _assess(booking: Booking, records: Records) -> Rights:
     rights, touched = Rights(), _touched(histories.of(booking, records))
     _add_refund(rights, booking, touched, records)
-    if removals.has_any(booking, records):
-        touched = _touched(removals.histories_of(booking, records))
+    if histories.has_any(booking, records):
+        touched = _touched(histories.histories_of(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, earlier, records)
     for history in touched:
@@ -263,3 +271,49 @@ def _question(head: Head, finding: Finding, history: History, records: Records) 
         head in (Head.COMPENSATION, Head.DOWNGRADE) or finding not in regimes.UNKNOWN_FACTS
     )
     return Question(head, finding.rule, history.anchor, unexplained, takes_a_sum)
+
+
+@transaction.atomic
+def settle_cause(flight: Flight, cause: str, *, note: str, actor: Actor) -> CauseRuling:
+    """For everyone on the flight, so it is a lead's to say. A later word corrects an earlier."""
+    staff = actor.require(Role.LEAD)
+    if cause not in Flight.Cause.values:
+        raise Invalid(f"The cause is one of {', '.join(Flight.Cause.values)}.")
+    if reported := Flight.objects.get(pk=flight.pk).cause:
+        raise Refusal(f"The airline reports the cause as “{reported}”, and has the last word.")
+    ruling = CauseRuling.objects.create(flight=flight, cause=cause, note=_why(note), made_by=staff)
+    events.record("rights.cause_settled", ruling, actor=actor, flight=flight.pk, cause=cause)
+    return ruling
+
+
+@transaction.atomic
+def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) -> Ruling:
+    """Answer the question with this key by a sum for each passenger, which may be nothing."""
+    staff = actor.require(Role.REVIEWER, Role.LEAD)
+    booking = Booking.lock(booking.pk)
+    questions = {each.key: each for each in of_booking(booking).for_staff}
+    if (question := questions.get(key)) is None:
+        raise Stale("That question is no longer open. Nothing changed.")
+    if not question.takes_a_sum:
+        raise Invalid("A sum does not answer this. It needs the cause or the carrier's details.")
+    if each.minor < 0:
+        raise Invalid("The sum cannot be negative.")
+    if question.head == Head.REFUND and each.minor and each.currency != booking.currency:
+        raise Invalid(f"A refund is in {booking.currency}, in which this booking was paid.")
+    ruling = booking.rulings.create(
+        flight=question.flight,
+        head=question.head,
+        question=question.why,
+        amount_minor=each.minor,
+        currency=each.currency,
+        note=_why(note),
+        made_by=staff,
+    )
+    events.record("rights.settled", ruling, actor=actor, amount=each.minor, currency=each.currency)
+    return ruling
+
+
+def _why(note: str) -> str:
+    if not note.strip():
+        raise Invalid("Say what this rests on.")
+    return note.strip()

@@ -1,18 +1,25 @@
 """Compensation for a stored journey: what the law gives, less what has been asked for."""
 
+# MERGED: The ways in which a passenger whose journey is broken could still get there.
+# MERGED: Compensation turns on the rerouting that is offered, so it must not be paid while a
+# MERGED: flight that would excuse it can be chosen. This errs towards finding one: it counts full
+# MERGED: flights, since seats come free, and every carrier's.
+
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import dropwhile
 
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import carriers, facts, histories, reroutings
+from rebooking.entitlements import facts, histories
+from rebooking.entitlements import records as entitlement_records
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import Case, Finding, for_staff, nothing
 from rebooking.entitlements.records import Records
-from rebooking.entitlements.reroutings import Times
 from rebooking.models import Segment
 from rebooking.models.rights import Head
 
@@ -30,6 +37,12 @@ _GIVEN_UP_BEFORE = nothing("The trip was given up before it was disrupted")
 
 _SHORTEST_TIME_TO_CLAIM = timedelta(days=273)
 """Regulation 2026/2202's. Canada allows a year, and national law sets the rest."""
+
+
+MAX_LATENESS = timedelta(hours=4)
+"""No law pays less for a rerouting that arrives later than this."""
+
+Times = tuple[datetime, datetime]
 
 
 def findings(history: History, case: Case, records: Records) -> dict[Head, list[Finding]]:
@@ -110,7 +123,7 @@ def _whichever_way(history: History, case: Case) -> Finding:
 def _another_carrier(history: History, case: Case, records: Records) -> bool:
     """Whether something would be owed if the journey went by another of its carriers' homes."""
     codes = {segment.flight.carrier for segment in history.original}
-    homes = {records.carriers.get(code, carriers.UNKNOWN).home for code in codes}
+    homes = {records.carriers.get(code, entitlement_records.UNKNOWN).home for code in codes}
     others = (replace(case, carrier_home=home) for home in homes - {case.carrier_home})
     return any(_whichever_way(history, other).owed is not False for other in others)
 
@@ -121,7 +134,7 @@ def _awaits_choice(history: History, case: Case, finding: Finding, records: Reco
         finding = _whichever_way(history, case)
     if not finding.owed or history.travels is not None:
         return False
-    ways = reroutings.still_open(history, records)
+    ways = still_open(history, records)
     return _pays_less(ways, finding, history, case) and history.is_broken(records.transfers)
 
 
@@ -194,3 +207,48 @@ def _settled(head: Head, found: list[Finding], history: History, records: Record
 
 def _minor(finding: Finding) -> int:
     return finding.amount.minor if finding.amount else 0
+
+
+def still_open(history: History, records: Records) -> set[Times]:
+    """For each flight that they could take next, when it leaves and how soon they would arrive."""
+
+    def is_behind(segment: Segment) -> bool:
+        return segment.flown or (segment.flight.has_left and segment not in history.lost)
+
+    rest = list(dropwhile(is_behind, history.current))
+    if not rest:
+        return set()
+    taken = history.current[: -len(rest)]
+    ready = max([timezone.now(), *(segment.flight.estimated_arrives for segment in taken)])
+    search = (
+        records.transfers.around(rest[0].flight.origin),
+        records.transfers.around(rest[-1].flight.destination),
+        history.original[-1].promised_arrival + MAX_LATENESS,
+        frozenset(segment.flight_id for segment in history.lost),
+    )
+    if search not in records.reroutings:
+        records.reroutings[search] = _search(*search, records)
+    return {
+        (departs, arrives) for departs, arrives in records.reroutings[search] if departs > ready
+    }
+
+
+def _search(
+    origins: frozenset[str],
+    destinations: frozenset[str],
+    arrive_by: datetime,
+    excluded: frozenset[int],
+    records: Records,
+) -> set[Times]:
+    """A connection scan, from the last departure back to the first."""
+    ways_from: dict[str, set[Times]] = defaultdict(set)
+    for flight_id, origin, destination, departs, lands in records.timetable:
+        if lands > arrive_by or flight_id in excluded:
+            continue
+        if destination in destinations:
+            ways_from[origin].add((departs, lands))
+        elif onward := ways_from.get(destination):
+            ready = lands + records.transfers.needed(destination, destination)
+            if arrivals := [arrives for leaves, arrives in onward if leaves >= ready]:
+                ways_from[origin].add((departs, min(arrivals)))
+    return {times for origin in origins for times in ways_from[origin]}

@@ -5,13 +5,13 @@ from datetime import timedelta
 
 from rebooking.core.airports import Airport
 from rebooking.core.money import Money
-from rebooking.entitlements import carriers, histories
+from rebooking.entitlements import histories
+from rebooking.entitlements import records as entitlement_records
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import Case, Cause, Event, for_staff
 from rebooking.entitlements.records import Records
 from rebooking.models import Booking, Segment
-from rebooking.models.marks import cabin_of, cabins_up_to
-from rebooking.models.prices import Price
+from rebooking.models.bookings import Price, cabin_of, cabins_up_to
 
 LOWERED = for_staff("Their cabin was lowered, and the report does not say whether they chose that")
 
@@ -24,7 +24,7 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
     booking, current = baseline[0].booking, history.current
     culprits = histories.culprits(history.since(baseline))
     notice = min(each.promised_departure - histories.made_known(each) for each in culprits)
-    carrier = records.carriers.get(culprits[0].flight.carrier, carriers.UNKNOWN)
+    carrier = records.carriers.get(culprits[0].flight.carrier, entitlement_records.UNKNOWN)
     wait = history.wait(baseline)
     needs_help = any(each.assistance for each in records.passengers[booking.pk])
     return Case(

@@ -1,5 +1,11 @@
 """Each journey of a booking: as sold, as the passenger last agreed to it, and as it is now."""
 
+# MERGED: Journeys with flights that the airline has taken off the booking. A report that leaves a
+# MERGED: flight out does not say why. The passenger may have flown it, changed it or been
+# MERGED: refunded. If it was disrupted by then, its rights last, and staff say what is left of
+# MERGED: them.
+
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -20,6 +26,12 @@ State = Segment.State
 _REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _NOTICEABLY = timedelta(minutes=15)
 _MUCH_EARLIER = timedelta(hours=-1)
+
+
+_SAME_NEWS = timedelta(hours=1)
+"""Reports this close together describe one event, in whichever order they come."""
+
+_DISRUPTED_FROM = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -151,10 +163,10 @@ class History:
 
 
 def of(booking: Booking, records: Records) -> list[History]:
-    return ending_in(standing(records.segments[booking.pk]), records.replaced, records)
+    return ending_in(booked_or_refunded(records.segments[booking.pk]), records.replaced, records)
 
 
-def standing(segments: Iterable[Segment]) -> list[Segment]:
+def booked_or_refunded(segments: Iterable[Segment]) -> list[Segment]:
     """Those that are booked or were refunded: the last flights of their journeys' histories."""
     return in_order(each for each in segments if each.state in (*Segment.CURRENT, *_REFUNDED))
 
@@ -287,3 +299,69 @@ def _by_choice(segment: Segment) -> bool:
 
 def in_order(segments: Iterable[Segment]) -> list[Segment]:
     return sorted(segments, key=lambda segment: (segment.promised_departure, segment.pk))
+
+
+def has_any(booking: Booking, records: Records) -> bool:
+    return any(segment.state == Segment.State.REMOVED for segment in records.segments[booking.pk])
+
+
+def histories_of(booking: Booking, records: Records) -> list[History]:
+    """Like `histories.of`, with the removed flights that still bear on what is owed."""
+    segments = records.segments[booking.pk]
+    superseded = {old for segment in segments for old in records.replaced[segment.pk]}
+    removed = [s for s in segments if s.state == Segment.State.REMOVED and s not in superseded]
+    standing = booked_or_refunded(segments)
+    disrupted = [segment for segment in removed if _was_disrupted(segment, records)]
+    restored, swaps = [], {}
+    for stretch in trips.in_journeys(in_order(removed), records.transfers):
+        is_disrupted = any(segment in disrupted for segment in stretch)
+        new = [each for each in swapped_for(stretch, records) if not records.replaced[each.pk]]
+        if new and is_disrupted:
+            swaps.update({segment.pk: stretch for segment in new if not segment.from_offer_id})
+        elif not new and any(_went_with(stretch[0], other) for other in disrupted):
+            restored += stretch
+        else:
+            restored += filter(was_removed_after_leaving, stretch)
+    replaced = records.replaced
+    if swaps:
+        replaced = defaultdict(list, {each.pk: replaced[each.pk] for each in segments} | swaps)
+    return ending_in(in_order([*standing, *restored]), replaced, records)
+
+
+def swapped_for(stretch: list[Segment], records: Records) -> list[Segment]:
+    """The flights that the airline seems to have booked in place of these removed ones."""
+    if all(segment.flown for segment in stretch):
+        return []
+    standing = booked_or_refunded(records.segments[stretch[0].booking_id])
+    newest = max(segment.pk for segment in stretch)
+    return [each for each in same_way(stretch, standing, records.transfers) if each.pk > newest]
+
+
+def same_way(stretch: list[Segment], others: list[Segment], transfers: Transfers) -> list[Segment]:
+    """The journey just after or just before the stretch, if it has the same start or end."""
+    origins = transfers.around(stretch[0].flight.origin)
+    destinations = transfers.around(stretch[-1].flight.destination)
+    journeys, departs = trips.in_journeys(others, transfers), stretch[0].promised_departure
+    earlier = [journey for journey in journeys if journey[0].promised_departure < departs]
+    for journey in (*journeys[len(earlier) :][:1], *earlier[-1:]):
+        if journey[0].flight.origin in origins or journey[-1].flight.destination in destinations:
+            return journey
+    return []
+
+
+def _was_disrupted(segment: Segment, records: Records) -> bool:
+    """By the time of its removal. What befalls a flight after that is nothing to the passenger."""
+    if records.replaced[segment.pk] or segment.denied_boarding:
+        return True
+    flight, removed_at = segment.flight, segment.removed_at
+    if not (flight.is_cancelled or off_time(segment) >= _DISRUPTED_FROM):
+        return False
+    if not (flight.announced_at and removed_at) or was_removed_after_leaving(segment):
+        return True
+    return flight.announced_at <= removed_at + _SAME_NEWS
+
+
+def _went_with(segment: Segment, other: Segment) -> bool:
+    if not (segment.removed_at and other.removed_at):
+        return segment == other
+    return abs(segment.removed_at - other.removed_at) <= _SAME_NEWS

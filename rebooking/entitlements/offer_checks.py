@@ -1,17 +1,24 @@
 """Whether an offer of money still stands. Asked when it is shown, renewed and accepted."""
 
-from django.db.models import Q
+# MERGED: What accepting an offer would do to compensation, for its card to say beforehand.
+
+from datetime import datetime
+
+from django.db.models import F, Max, Q, QuerySet
 from django.utils import timezone
 
 from rebooking.bookings import trips
-from rebooking.core.rights import GO_LIVE_DATE
-from rebooking.entitlements import assessing, refunds, wording
+from rebooking.core.policy import GO_LIVE_DATE
+from rebooking.entitlements import assessing, histories, refunds, results
 from rebooking.entitlements.records import Records
-from rebooking.entitlements.results import RefundDue
-from rebooking.models import Acceptance, Offer
-from rebooking.models.rights import Claim
+from rebooking.entitlements.results import RefundDue, Rights
+from rebooking.models import Acceptance, Leg, Offer, Segment
+from rebooking.models.rights import Claim, Head
 
 Kind, Ground = Offer.Kind, Offer.Ground
+
+
+State = Segment.State
 
 
 def obstacle(offer: Offer) -> str:
@@ -22,14 +29,14 @@ def obstacle(offer: Offer) -> str:
         debt = assessing.of_booking(offer.booking).debt_behind(claim)
         is_owed = debt and debt.amount.currency == offer.currency
         stands = debt and is_owed and debt.amount.minor >= offer.amount_minor
-        return "" if stands else wording.NO_LONGER_OWED
+        return "" if stands else results.NO_LONGER_OWED
     segments = offer.replaced
     if segments and (problem := refunds.why_not_refundable(offer.booking)):
         return problem
     if segments and offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
         due = assessing.refund_due(offer.booking)
         if not (due and (_covers(due, offer) or _covers(due.by_law, offer))):
-            return wording.TRIP_CHANGED
+            return results.TRIP_CHANGED
     return ""
 
 
@@ -93,3 +100,67 @@ def was_asked_for(due: RefundDue) -> bool:
     if told and all(told):
         asked = asked.filter(Q(at__gte=min(filter(None, told))) | Q(channel=Acceptance.Channel.LAW))
     return asked.exists()
+
+
+def compensation_note(offer: Offer, rights: Rights | None = None) -> str:
+    """One or two sentences for the passenger; or nothing, where no compensation is at stake.
+
+    `rights` are the booking's as they stand. Where the caller has them, they save some queries.
+    """
+    if offer.present_state not in Offer.LIVE or not offer.replaced:
+        return ""
+    if rights and not rights.at_stake:
+        return ""
+    records, given_up = Records([offer.booking]), set(offer.replaced)
+    journeys = histories.histories_of(offer.booking, records)
+    anchors = {each.anchor for each in journeys if given_up.intersection(each.current)}
+    if not (anchors := assessing.compensation_for(anchors, offer.booking, records).at_stake):
+        return ""
+    _pretend_accepted(offer, records)
+    after = assessing.compensation_for(anchors, offer.booking, records)
+    debts = [debt for debt in after.compensation if debt.head == Head.COMPENSATION]
+    if any(question.head == Head.COMPENSATION for question in after.questions):
+        return results.STAFF_DECIDE_IF_ACCEPTED
+    if debts:
+        sums = " and ".join(str(debt.amount) for debt in debts)
+        is_flights = offer.kind == Offer.Kind.ITINERARY
+        return (results.OWED_IF_FLOWN if is_flights else results.OWED_IF_ACCEPTED).format(sums)
+    if after.no_compensation:
+        return results.NONE_IF_ACCEPTED.format(after.no_compensation)
+    return results.NO_MORE_IF_ACCEPTED
+
+
+def _pretend_accepted(offer: Offer, records: Records) -> None:
+    """Change the records, in memory only, to what they would be once the offer had been used."""
+    segments = records.segments[offer.booking_id]
+    own = {segment.pk: segment for segment in segments}
+    links, passed_over = records.replaced, records.passed_over  # Read before anything changes.
+    for old in offer.replaced:
+        own[old.pk].state = State.REPLACED if offer.journeys else State.GIVEN_UP
+        passed_over[old.pk] = [legs for legs in passed_over[old.pk] if legs[0].offer_id != offer.pk]
+        records.given_up_at[old.pk] = timezone.now()
+    for old_ones, legs in offer.journeys:
+        for leg, share in zip(legs, Segment.price_shares(old_ones, len(legs)), strict=True):
+            new = Segment(
+                pk=max(segment.pk for segment in segments) + 1,
+                booking=segments[0].booking,
+                flight=leg.flight,
+                cabin=leg.cabin,
+                promised_departure=leg.departs,
+                promised_arrival=leg.arrives,
+                from_offer=offer,
+                **share,
+            )
+            segments.append(new)
+            links[new.pk] = [own[old.pk] for old in old_ones]
+    for journey in histories.histories_of(offer.booking, records):
+        if any(segment.from_offer_id == offer.pk for segment in journey.current):
+            journey.current[-1].flown = True
+
+
+def last_departure(offers: QuerySet[Offer]) -> datetime | None:
+    """When the last of these offers' flights leaves, not counting a return that moves with them."""
+    is_outbound = Q(offer__return_departs=None) | Q(departs__lt=F("offer__return_departs"))
+    legs = Leg.objects.filter(is_outbound, offer__in=offers)
+    last: datetime | None = legs.aggregate(at=Max("departs"))["at"]
+    return last

@@ -1,7 +1,11 @@
 """What rights are worked out from, for many bookings at once. Each part is read on first use."""
 
+# MERGED: Where each operating carrier is licensed, and whether Canada's rules would call it
+# MERGED: large.
+
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
@@ -11,10 +15,8 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from rebooking.core.money import Money
+from rebooking.core.policy import CARE_WHEN_AT_FAULT, CARRIER_HOMES, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.core.policy_travel import Transfers
-from rebooking.core.rights import CARE_WHEN_AT_FAULT, HOTEL_VOUCHER, MEAL_VOUCHER
-from rebooking.entitlements import carriers
-from rebooking.entitlements.carriers import Carrier
 from rebooking.models import Acceptance, Booking, Flight, Leg, Offer, Passenger, Segment
 from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.rights import CauseRuling, Claim, Head, Ruling
@@ -24,6 +26,46 @@ Row = TypeVar("Row")
 
 _CALLED_OFF = ("rejected", "withdrawn")
 """The states of a request for money in which it gives its flights back."""
+
+
+_LARGE = {
+    "AE": "EK EY",
+    "AT": "OS",
+    "AU": "QF",
+    "BE": "SN",
+    "CA": "AC F8 PD QK RV TS WS",
+    "CH": "LX",
+    "DE": "DE EW LH",
+    "ES": "IB UX VY",
+    "FI": "AY",
+    "FR": "AF TO",
+    "GB": "BA LS VS",
+    "GR": "A3",
+    "HK": "CX",
+    "HU": "W6",
+    "IE": "EI FR",
+    "IS": "FI",
+    "IT": "AZ",
+    "JP": "JL NH",
+    "KR": "KE",
+    "LV": "BT",
+    "MX": "AM",
+    "NL": "HV KL",
+    "NO": "DY",
+    "PL": "LO",
+    "PT": "TP",
+    "QA": "QR",
+    "SE": "SK",
+    "SG": "SQ",
+    "TR": "TK",
+    "US": "9E AA AS B6 DL F9 G4 HA MQ NK OH OO QX SY UA WN YV YX",
+}
+
+
+@dataclass(frozen=True)
+class Carrier:
+    home: str | None = None
+    is_large: bool | None = None
 
 
 class Records:
@@ -129,7 +171,7 @@ class Records:
 
     @cached_property
     def carriers(self) -> dict[str, Carrier]:
-        return carriers.known()
+        return known()
 
     @cached_property
     def vouchers(self) -> dict[str, Money]:
@@ -164,3 +206,15 @@ def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:
     for key, row in pairs:
         lists[key].append(row)
     return lists
+
+
+UNKNOWN = Carrier()
+_WELL_KNOWN = {
+    code: Carrier(home, True) for home, codes in _LARGE.items() for code in codes.split()
+}
+
+
+def known() -> dict[str, Carrier]:
+    """By IATA code. The admin's list adds to the desk's own, and corrects it."""
+    listed = (each.split() for each in CARRIER_HOMES.get())
+    return _WELL_KNOWN | {code: Carrier(home, size == "large") for code, home, size in listed}

@@ -8,7 +8,7 @@ from rebooking.bookings import trips
 from rebooking.bookings.trips import Trouble
 from rebooking.core.money import Money
 from rebooking.core.policy_travel import Transfers
-from rebooking.entitlements import facts, histories, removals, wording
+from rebooking.entitlements import facts, histories, results
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import Finding, for_staff
@@ -83,8 +83,8 @@ class Tally:
 def why_not_refundable(booking: Booking) -> str:
     """Why no fare on this booking is the desk's to pay back, in words for the passenger."""
     if booking.charged_back:
-        return wording.CHARGED_BACK
-    return wording.THROUGH_AGENCY if booking.paid_through_agency else ""
+        return results.CHARGED_BACK
+    return results.THROUGH_AGENCY if booking.paid_through_agency else ""
 
 
 def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
@@ -178,7 +178,7 @@ def rest_after_automatic(segments: list[Segment], records: Records) -> list[Segm
     if not (certain := histories.in_order(set(by_law) - set(in_doubt))):
         return []
     first = certain[0]
-    trip = histories.in_order({first, *histories.standing(segments)})
+    trip = histories.in_order({first, *histories.booked_or_refunded(segments)})
     journey = next(legs for legs in trips.in_journeys(trip, records.transfers) if first in legs)
     earlier = takewhile(lambda leg: not leg.flown, reversed(journey[: journey.index(first)]))
     rest = histories.in_order([*earlier, *trip[trip.index(first) :]])
@@ -191,9 +191,9 @@ def has_another_way(journey: list[Segment], records: Records) -> bool:
 
     Some airlines list the new flight beside the old one, and never call that one moved.
     """
-    standing = histories.standing(records.segments[journey[0].booking_id])
+    standing = histories.booked_or_refunded(records.segments[journey[0].booking_id])
     others = [segment for segment in standing if segment not in journey]
-    instead = removals.same_way(journey, others, records.transfers)
+    instead = histories.same_way(journey, others, records.transfers)
     return any(not (histories.is_lost(each) or each.no_show) for each in instead)
 
 

@@ -1,13 +1,31 @@
 """What a booking is owed. Amounts are for the whole party, less what it has already asked for."""
 
+# MERGED: What passengers are told of their rights, wherever they are told it.
+
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from rebooking.core.money import Money
-from rebooking.entitlements import wording
 from rebooking.entitlements.law.terms import Period
 from rebooking.models import Flight, Segment
 from rebooking.models.rights import Claim, Head
+
+REFUND_RIGHT = (
+    "You do not have to accept other flights or a voucher. If you choose not to travel, you can "
+    "have a refund of what you paid for the flights that you have not flown."
+)
+THROUGH_AGENCY = (
+    "You paid through a travel agency, so a refund of the fare comes from them. "
+    "Write to us about any extras that you bought from the airline."
+)
+CHARGED_BACK = "Your bank has already taken this payment back, so there is nothing to refund."
+TRIP_CHANGED = "Your trip has changed since this was offered."
+NO_LONGER_OWED = "This is no longer owed, or you have already asked for it."
+OWED_IF_FLOWN = "If you accept and arrive as shown, you are owed {} in compensation."
+OWED_IF_ACCEPTED = "If you accept, you are also owed {} in compensation."
+NONE_IF_ACCEPTED = "If you accept, no compensation is owed. {}."
+NO_MORE_IF_ACCEPTED = "If you accept, no further compensation is owed."
+STAFF_DECIDE_IF_ACCEPTED = "If you accept, our staff decide whether compensation is owed."
 
 
 @dataclass(frozen=True)
@@ -110,7 +128,7 @@ class Rights:
     @property
     def refund_right(self) -> str:
         """What to tell the passenger before offering anything else."""
-        return wording.REFUND_RIGHT if self.refund else self.not_refunded_here
+        return REFUND_RIGHT if self.refund else self.not_refunded_here
 
     def debt_behind(self, claim: Claim) -> Debt | None:
         debts = (*self.compensation, *self.care)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
 from rebooking.bookings.comparing import Copy, copies
-from rebooking.bookings.flights import SEATS
+from rebooking.bookings.reports import SEATS
 from rebooking.core import bulk
 from rebooking.core.money import Money
-from rebooking.core.writing import csv_lines
-from rebooking.imports.headers import OUR_BOOKINGS, OUR_FLIGHTS
+from rebooking.core.tables import csv_lines
+from rebooking.imports.scanning import OUR_BOOKINGS, OUR_FLIGHTS
 from rebooking.models import Booking, Flight, Segment
 
 State = Segment.State

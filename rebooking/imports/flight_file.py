@@ -1,17 +1,21 @@
 """Reading a file of flights, in our layout or any of the BTS's. It needs no database."""
 
+# MERGED: What a row of the BTS's On-Time data says: clock times with no zone, and how the flight
+# MERGED: went.
+
 import re
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from typing import IO, Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-from rebooking.bookings.flight_matching import CERTAIN_WITHIN, Identity
-from rebooking.bookings.flights import MOST_SEATS, SEATS, FlightReport, describe
+from rebooking.bookings.flights import CERTAIN_WITHIN, describe
+from rebooking.bookings.reports import MOST_SEATS, SEATS, FlightReport, Identity
 from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Invalid
-from rebooking.core.reading import Row
-from rebooking.imports import cells, dates, on_time
+from rebooking.core.tables import Row
+from rebooking.imports import cells
 from rebooking.imports.cells import needed, optional
 from rebooking.imports.options import Options
 from rebooking.imports.scanning import Scan
@@ -29,6 +33,27 @@ _MEANINGS = {
     "arrives": "the scheduled arrival, such as CRS_ARR_TIME",
 }
 _BTS_EXPORT_DATE = re.compile(r"\d\d?/\d\d?/\d{4} 12:00:00 AM")
+
+
+Status, Cause = Flight.Status, Flight.Cause
+
+LATE_FROM = 15  # Minutes, as the BTS counts a flight late.
+_DAY = 24 * 60
+_LONGEST_FLIGHT = timedelta(hours=22)
+_CANCELLATION_CODES = {
+    **dict.fromkeys(("a", "carrier", "airline"), Cause.CARRIER.value),
+    **dict.fromkeys(("b", "c", "d", "weather", "nas", "security"), Cause.EXTRAORDINARY.value),
+}
+# A late aircraft passes on an earlier delay, whose own cause the row does not give.
+_DELAYS = {
+    Cause.CARRIER.value: ("carrier_delay",),
+    Cause.EXTRAORDINARY.value: ("weather_delay", "air_system_delay", "security_delay"),
+    "": ("late_aircraft_delay",),
+}
+OUTCOME_COLUMNS = {
+    *("cancelled", "cancellation_code", "diverted", "actual_departure", "actual_arrival"),
+    *("departure_delay", "arrival_delay"),
+}
 
 
 class Listed(NamedTuple):
@@ -80,14 +105,14 @@ class FlightScan(Scan[Listed]):
 
     def parse(self, row: Row) -> Listed | None:
         carrier = needed(row, "carrier", cells.carrier)
-        from_clocks = dates.is_a_clock(row["departs"])
+        from_clocks = cells.is_a_clock(row["departs"])
         day = self._day(row) if from_clocks else None
         if (self._carriers and carrier not in self._carriers) or (day and not self._wants(day)):
             return None
         origin = needed(row, "origin", cells.place)
         destination = needed(row, "destination", cells.place)
         if day:
-            departs, arrives = on_time.schedule(row, day, origin.zone, destination.zone)
+            departs, arrives = schedule(row, day, origin.zone, destination.zone)
         else:
             departs = needed(row, "departs", self._instant, origin)
             arrives = needed(row, "arrives", self._instant, destination)
@@ -98,7 +123,7 @@ class FlightScan(Scan[Listed]):
         never_arrived = False
         if self._needs_the_outcome(news):
             local = departs.astimezone(origin.zone), arrives.astimezone(destination.zone)
-            went = on_time.outcome(row, self.report.columns, *local)
+            went = outcome(row, self.report.columns, *local)
             news["status"] = news["status"] or went.status
             if news["cause"] is None:
                 news["cause"] = went.cause
@@ -143,18 +168,18 @@ class FlightScan(Scan[Listed]):
 
     @cached_property
     def _has_outcomes(self) -> bool:
-        return not on_time.OUTCOME_COLUMNS.isdisjoint(self.report.columns)
+        return not OUTCOME_COLUMNS.isdisjoint(self.report.columns)
 
     def _instant(self, cell: str, at: Airport) -> datetime | None:
         if (moment := self.dates.moment(cell)) is None:
             return None
         self._assumed_local |= moment.tzinfo is None
-        return dates.at_airport(moment, at.zone)
+        return cells.at_airport(moment, at.zone)
 
     def _day(self, row: Row) -> date:
         if row["year"] and row["month"] and row["day"]:
             day = _from_parts(row["year"], row["month"], row["day"])
-            if row["date"] and day not in dates.readings(row["date"]).values():
+            if row["date"] and day not in cells.readings(row["date"]).values():
                 raise Invalid(f"Its date is {cells.quoted(row['date'])}, but also {day}.")
             return day
         if "date" not in self.report.columns:
@@ -213,7 +238,7 @@ class FlightScan(Scan[Listed]):
             "flight",
             "diverted, with no time of arrival. Such a flight is marked delayed.",
         )
-        if on_time.tells_by_silence(report.columns):
+        if tells_by_silence(report.columns):
             header = report.columns["actual_departure"]
             report.notes.append(f"A flight with no {header} was taken to be cancelled.")
         elif report.columns.keys().isdisjoint(("status", "cancelled", "cancellation_code")):
@@ -225,7 +250,7 @@ class FlightScan(Scan[Listed]):
 @cells.remembered
 def _from_parts(year: str, month: str, day: str) -> date:
     row = {"year": year, "month": month, "day": day}
-    found = dates.calendar_day(
+    found = cells.calendar_day(
         needed(row, "year", cells.whole, 2200, 1980),
         needed(row, "month", cells.whole, 12, 1),
         needed(row, "day", cells.whole, 31, 1),
@@ -242,3 +267,103 @@ def _moved(flight: FlightReport, days: timedelta) -> FlightReport:
     moved: dict[str, Any] = {name: at + shift for name in _TIMES if (at := getattr(flight, name))}
     original_date = flight.original_date and flight.original_date + days
     return replace(flight, **moved, original_date=original_date)
+
+
+class Outcome(NamedTuple):
+    status: str | None
+    cause: str | None = None
+    left_late: timedelta | None = None
+    landed_late: timedelta | None = None
+    never_arrived: bool = False
+
+
+def schedule(
+    row: Row, day: date, origin: ZoneInfo, destination: ZoneInfo
+) -> tuple[datetime, datetime]:
+    """A flight lands the first time that the destination's clock shows its time of arrival.
+
+    Its scheduled minutes, if given, settle the hour that comes twice when the clocks go back.
+    """
+    leaves = cells.needed(row, "departs", cells.clock)
+    lands = cells.needed(row, "arrives", cells.clock)
+    minutes = timedelta(minutes=_minutes(row, "scheduled_minutes") or 0)
+    departures = _instants(day, leaves, origin)
+    landing_day = departures[0].astimezone(destination).date()
+    arrivals = _instants(landing_day, lands % _DAY, destination)
+    if arrivals[-1] <= departures[0]:
+        arrivals = _instants(landing_day + timedelta(days=1), lands % _DAY, destination)
+    pairs = [(one, other) for one in departures for other in arrivals if one < other]
+    departs, arrives = next((each for each in pairs if each[1] - each[0] == minutes), pairs[0])
+    if arrives - departs <= _LONGEST_FLIGHT:
+        return departs, arrives
+    if timedelta(0) < minutes <= _LONGEST_FLIGHT:
+        return departs, departs + minutes
+    raise Invalid(f"Leaving at {row['departs']} and arriving at {row['arrives']} makes no sense.")
+
+
+def outcome(row: Row, columns: dict[str, str], departs: datetime, arrives: datetime) -> Outcome:
+    """The times are on their airports' clocks."""
+    cancelled = optional(row, "cancelled", cells.flag)
+    cause = optional(row, "cancellation_code", cells.word, _CANCELLATION_CODES)
+    never_left = tells_by_silence(columns) and cells.says_nothing(row["actual_departure"])
+    if cancelled or (cancelled is None and (cause or never_left)):
+        return Outcome(Status.CANCELLED.value, cause)
+    if cancelled is None and all(cells.says_nothing(row[name]) for name in OUTCOME_COLUMNS):
+        return Outcome(None)
+
+    diverted = bool(optional(row, "diverted", cells.flag))
+    left = _minutes(row, "departure_delay")
+    if left is None:
+        left = _by_the_clock(row, "actual_departure", departs, at_least=-120) or 0
+    landed = _minutes(row, "diverted_delay" if diverted else "arrival_delay")
+    if landed is None:
+        gained_at_most = 30 if diverted else 180
+        landed = _by_the_clock(row, "actual_arrival", arrives, at_least=left - gained_at_most)
+    if max(left, landed or 0) < LATE_FROM and not diverted:
+        return Outcome(Status.SCHEDULED.value)
+
+    left_late = timedelta(minutes=max(left, 0))
+    landed_late = left_late if landed is None else timedelta(minutes=max(landed, 0))
+    if arrives.timestamp() - departs.timestamp() <= (left_late - landed_late).total_seconds():
+        landed_late = left_late  # The row has it landing before it left.
+    lost = diverted and landed is None
+    return Outcome(Status.DELAYED.value, _main_cause(row), left_late, landed_late, lost)
+
+
+def tells_by_silence(columns: dict[str, str]) -> bool:
+    """nycflights13 has no flag: a flight with no time of departure was cancelled."""
+    is_on_time_data = columns.get("actual_departure", "").lower() in ("dep_time", "deptime")
+    return is_on_time_data and columns.keys().isdisjoint(("cancelled", "status"))
+
+
+@cells.remembered
+def _instants(day: date, minutes: int, zone: ZoneInfo) -> list[datetime]:
+    """Two, if the clocks go back over that time."""
+    wall = datetime.combine(day, time.min, zone) + timedelta(minutes=minutes)
+    first, second = wall.astimezone(UTC), wall.replace(fold=1).astimezone(UTC)
+    return [first, second] if first < second else [first]
+
+
+def _minutes(row: Row, name: str) -> int | None:
+    return optional(row, name, cells.whole, 10 * _DAY, -10 * _DAY)
+
+
+def _by_the_clock(row: Row, name: str, scheduled: datetime, *, at_least: int) -> int | None:
+    """Minutes late. A clock time has no date, so it is the first one that is plausible."""
+    if (actual := optional(row, name, cells.clock)) is None:
+        return None
+    late = (actual - scheduled.hour * 60 - scheduled.minute - at_least) % _DAY + at_least
+    # Adding within a zone goes by the wall clock, which may have changed meanwhile.
+    return round(((scheduled + timedelta(minutes=late)).timestamp() - scheduled.timestamp()) / 60)
+
+
+def _main_cause(row: Row) -> str | None:
+    """The one with most minutes. None if the row gives none, or cannot tell, as in a tie."""
+    (most, cause), (next_most, _), _ = sorted(
+        (
+            (sum(_minutes(row, name) or 0 for name in names), each)
+            for each, names in _DELAYS.items()
+        ),
+        reverse=True,
+    )
+    return cause if cause and most > next_most else None

@@ -13,16 +13,24 @@ from django.utils import timezone
 
 from rebooking.bookings import flights
 from rebooking.bookings.comparing import Late, Update
-from rebooking.bookings.flight_matching import Question
+from rebooking.bookings.flights import Question
 from rebooking.core import bulk
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.door import updates
-from rebooking.imports import booking_changes, flight_changes, samples
 from rebooking.imports.booking_file import BookingScan
 from rebooking.imports.flight_file import FlightScan
 from rebooking.imports.options import Options
-from rebooking.imports.report import MOST_LISTED, Change, Report, unforeseen
+from rebooking.imports.report import (
+    MOST_LISTED,
+    Change,
+    Report,
+    booking_changes,
+    flight_changes,
+    of_bookings,
+    of_flights,
+    unforeseen,
+)
 from rebooking.imports.scanning import Progress
 from rebooking.models import Booking
 
@@ -81,7 +89,7 @@ class FlightPlan(Plan):
         self.sifted: set[int] = set()
         self.recounted: list[int] = []
         self.uncounted = 0
-        self.report.sample = samples.of_flights(flight for _, flight in self.listed)
+        self.report.sample = of_flights(flight for _, flight in self.listed)
         if self.listed and max(flight.departs for _, flight in self.listed) < timezone.now():
             move = options.called("move_to", "tomorrow")
             self.report.notes.append(f"Every flight is in the past. To replay them, use {move}.")
@@ -126,7 +134,7 @@ class FlightPlan(Plan):
             self.uncounted += not found.seats_counted
             if found.pk in amendments:
                 amended.append((line, amendments[found.pk]))
-        report.changes = flight_changes.summarise(amended)
+        report.changes = flight_changes(amended)
         seats = self.options.called("seats", "N")
         report.note(
             self.uncounted,
@@ -147,7 +155,7 @@ class BookingPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = BookingScan(content, options, progress)
         self.listed, self.report, self.options = scan.bookings(), scan.report, options
-        self.report.sample = samples.of_bookings(each for _, each in self.listed)
+        self.report.sample = of_bookings(each for _, each in self.listed)
         progress(None)
 
     def _sift(self) -> None:
@@ -182,7 +190,7 @@ class BookingPlan(Plan):
             report.unchanged += not outcome.is_news
             if outcome.is_news:
                 news.append((line, outcome))
-        report.changes = booking_changes.summarise(news)
+        report.changes = booking_changes(news)
 
 
 PLANS: dict[str, type[Plan]] = {"flights": FlightPlan, "bookings": BookingPlan}

@@ -8,7 +8,7 @@ from typing import Any, Self
 from django import forms
 from django.utils import timezone
 
-from rebooking.bookings.flights import MOST_SEATS
+from rebooking.bookings.reports import MOST_SEATS
 from rebooking.core.forms import Form
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}

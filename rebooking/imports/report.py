@@ -1,13 +1,55 @@
 """What an import did, or would do."""
 
+# MERGED: The kinds of change that a file makes to flights, and the passengers whom each touches.
+
+# MERGED: The kinds of change that a file makes to bookings, and the passengers whom each touches.
+# MERGED: A report outlives its file and an erasure, so it gives no name, address or payment
+# MERGED: reference.
+
+# MERGED: A file's first records as the desk read them, for a person to check. Headings come
+# MERGED: first.
+
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from enum import StrEnum
-from typing import TypedDict
+from itertools import islice
+from typing import Any, TypedDict
+
+from rebooking.bookings.comparing import Update
+from rebooking.bookings.flights import Amendment
+from rebooking.bookings.reports import SEATS, BookingReport, FlightReport, ReportedSegment
+from rebooking.core import bulk, times
+from rebooking.core.money import Money
+from rebooking.core.times import short_duration
+from rebooking.models import Flight, Segment
 
 MOST_LISTED = 200
 MAX_EXAMPLES = 20
+
+
+Status = Flight.Status
+_SCHEDULE = {"departs", "arrives"}
+_ESTIMATES = {"estimated_departs": "departs", "estimated_arrives": "arrives"}
+_FIELD_NAMES = {
+    "estimated_departs": "expected to leave",
+    "estimated_arrives": "expected to arrive",
+    "announced_at": "announced",
+    "seats_free": "free seats",
+    "seats_premium": "premium seats",
+    "seats_business": "business seats",
+    "seats_first": "first-class seats",
+}
+
+
+State = Segment.State
+_BARS_TO_A_REFUND = ("flown", "charged_back", "paid_through_agency")
+_WITH_THE_STATE = {"state", "removed_at"}
+
+
+_SAMPLE_SIZE = 8
 
 
 class Remark(TypedDict):
@@ -142,3 +184,295 @@ class Report:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+REINSTATED = Kind("reinstated", "Reinstated after being cancelled", Concern.HIGH)
+CANCELLED = Kind("cancelled", "Cancelled", Concern.HIGH)
+REROUTED = Kind("rerouted", "Rerouted", Concern.HIGH)
+OTHER_DAY = Kind("retimed_to_another_day", "Retimed to another day", Concern.HIGH)
+SOONER = Kind("expected_sooner", "Delay lifted, or expected sooner", Concern.HIGH)
+CAUSE = Kind("cause_changed", "Cause changed", Concern.MEDIUM)
+RETIMED = Kind("retimed", "Retimed", Concern.MEDIUM)
+DELAYED = Kind("delayed", "Delayed", Concern.MEDIUM)
+ANNOUNCED = Kind("announcement_changed", "Time of announcement changed", Concern.MEDIUM)
+SEATS_CHANGED = Kind("seats_changed", "Seats changed", Concern.LOW)
+_FLIGHT_KINDS_IN_ORDER = (
+    *(REINSTATED, CANCELLED, REROUTED, OTHER_DAY, SOONER),
+    *(CAUSE, RETIMED, DELAYED, ANNOUNCED, SEATS_CHANGED),
+)
+_SHOWN = {
+    REINSTATED: ("status",),
+    CANCELLED: ("status",),
+    REROUTED: ("destination",),
+    OTHER_DAY: ("departs",),
+    SOONER: ("status", *_ESTIMATES),
+    CAUSE: ("cause",),
+    RETIMED: ("departs", "arrives"),
+    DELAYED: ("status", *_ESTIMATES),
+    ANNOUNCED: ("announced_at",),
+    SEATS_CHANGED: SEATS,
+}
+
+
+def flight_changes(amended: Sequence[tuple[int, Amendment]]) -> list[Change]:
+    """From each changed flight with its line, the kinds of change, the most worrying first."""
+    by_kind = defaultdict(list)
+    for line, amendment in amended:
+        for kind in _flight_change_kinds(*amendment):
+            by_kind[kind].append((line, amendment))
+    aboard = _passengers_by_flight([amendment.flight.pk for _, amendment in amended])
+    return [
+        kind.change(
+            records=[(line, amendment.flight.pk) for line, amendment in found],
+            passengers=len(set().union(*(aboard.get(it.flight.pk, ()) for _, it in found))),
+            examples=[
+                (
+                    line,
+                    _describe_flight_change(
+                        kind, amendment, len(aboard.get(amendment.flight.pk, ()))
+                    ),
+                )
+                for line, amendment in found[:MAX_EXAMPLES]
+            ],
+        )
+        for kind in _FLIGHT_KINDS_IN_ORDER
+        if (found := by_kind.get(kind))
+    ]
+
+
+def _flight_change_kinds(flight: Flight, was: dict[str, Any]) -> Iterator[Kind]:
+    """At least one for any change."""
+    if was.get("status") == Status.CANCELLED:
+        yield REINSTATED
+    if "status" in was and flight.is_cancelled:
+        yield CANCELLED
+    else:
+        yield from _changes_of_estimate(flight, was)
+    if "destination" in was:
+        yield REROUTED
+    if not _SCHEDULE.isdisjoint(was):
+        left = was.get("departs", flight.departs).astimezone(flight.origin_airport.zone)
+        yield RETIMED if left.date() == flight.departure_day else OTHER_DAY
+    if "cause" in was:
+        yield CAUSE
+    if "seats_counted" in was or not was.keys().isdisjoint(SEATS):
+        yield SEATS_CHANGED
+    # A cancellation or a new time brings its own announcement.
+    news = ("status", "destination", *_SCHEDULE, *_ESTIMATES)
+    if "announced_at" in was and was.keys().isdisjoint(news):
+        yield ANNOUNCED
+
+
+def _changes_of_estimate(flight: Flight, was: dict[str, Any]) -> Iterator[Kind]:
+    sooner = was.get("status") == Status.DELAYED
+    later = "status" in was and flight.status == Status.DELAYED
+    for estimate, scheduled in _ESTIMATES.items():
+        if estimate not in was:
+            continue
+        old, new = was[estimate], getattr(flight, estimate)
+        old_schedule = was.get(scheduled, schedule := getattr(flight, scheduled))
+        if (old, new) != (old_schedule, schedule):  # Otherwise it only follows the schedule.
+            sooner, later = sooner or new < old, later or new > old
+    if sooner:
+        yield SOONER
+    if later:
+        yield DELAYED
+
+
+def _passengers_by_flight(flight_ids: list[int]) -> dict[int, list[int]]:
+    booked = Segment.objects.filter(state__in=Segment.CURRENT, booking__passengers__isnull=False)
+    aboard = defaultdict(list)
+    pairs = booked.values_list("flight", "booking__passengers")
+    for flight_id, passenger_id in bulk.among(pairs, "flight", flight_ids):
+        aboard[flight_id].append(passenger_id)
+    return aboard
+
+
+def _describe_flight_change(kind: Kind, amendment: Amendment, passengers: int) -> str:
+    flight, was = amendment
+    facts = []
+    for name in (name for name in _SHOWN[kind] if name in was):
+        zone = (flight.destination_airport if "arrives" in name else flight.origin_airport).zone
+        old, new = _written(was[name], zone), _written(getattr(flight, name), zone)
+        facts.append(f"{_FIELD_NAMES.get(name, name)} {old} → {new}")
+    if kind is CANCELLED:
+        facts.append(f"cause {flight.cause or 'unknown'}")
+    if kind is SEATS_CHANGED and "seats_counted" in was:
+        facts = [f"free seats not counted → {flight.seats_free}"]
+    return f"{flight} ({counted(passengers, 'passenger')}): {'; '.join(facts)}"
+
+
+def _written(value: object, zone: tzinfo) -> str:
+    if isinstance(value, datetime):
+        return times.moment(value.astimezone(zone))
+    return "unknown" if value in (None, "") else str(value)
+
+
+RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
+TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)
+LEFT = Kind("passengers_taken_off", "Passengers taken off", Concern.HIGH)
+REMOVED = Kind("flights_removed", "Flights removed", Concern.HIGH)
+REFUNDED = Kind("refunded_elsewhere", "Refunded elsewhere", Concern.HIGH)
+ADDRESS = Kind("address_changed", "E-mail address changed", Concern.HIGH)
+PAYEE = Kind("payment_reference_changed", "Payment reference changed", Concern.HIGH)
+UNMARKED = Kind("refundable_again", "Flown, charged-back or agency mark cleared", Concern.HIGH)
+PRICES = Kind("prices_changed", "Prices changed", Concern.HIGH)
+MOVED = Kind("moved", "Moved to other flights", Concern.MEDIUM)
+RENAMED = Kind("names_changed", "Names changed", Concern.MEDIUM)
+JOINED = Kind("passengers_added", "Passengers added", Concern.MEDIUM)
+BOOKED = Kind("flights_added", "Flights added", Concern.MEDIUM)
+MARKED = Kind("not_refundable", "Marked flown, charged back or paid by agency", Concern.MEDIUM)
+BOARDING = Kind("boarding_changed", "Denied boarding or no-show changed", Concern.MEDIUM)
+NEEDS = Kind("needs_changed", "Assistance or priority changed", Concern.MEDIUM)
+EARLIER = Kind("earlier_booking", "Added as an earlier use of its reference", Concern.MEDIUM)
+DETAILS = Kind("details_changed", "Other details changed", Concern.LOW)
+_BOOKING_KINDS_IN_ORDER = (
+    *(TRANSFERRED, RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
+    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, EARLIER, DETAILS),
+)
+_BY_FIELD = {
+    "email": ADDRESS,
+    "payment_reference": PAYEE,
+    **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
+    **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
+    **dict.fromkeys(("denied_boarding", "no_show", "unflown_at"), BOARDING),
+    **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
+}
+_BY_STATE: dict[str, Kind] = {
+    State.REMOVED: REMOVED,
+    State.REFUNDED_ELSEWHERE: REFUNDED,
+    State.MOVED: MOVED,
+}
+
+
+def booking_changes(updates: Sequence[tuple[int, Update]]) -> list[Change]:
+    """From each booking's update with its line, the kinds of change, the most worrying first."""
+    by_kind = defaultdict(list)
+    for line, update in updates:
+        for kind in set(_booking_change_kinds(update)):
+            by_kind[kind].append((line, update))
+    shown = (update for found in by_kind.values() for _, update in found[:MAX_EXAMPLES])
+    flights = Flight.objects.in_bulk(
+        {it.flight_id for each in shown for it in (*each.segments.added, *each.segments.amended)}
+    )
+    return [
+        kind.change(
+            records=[(line, (update.displaced or update).booking.pk) for line, update in found],
+            passengers=sum(_passengers(kind, update) for _, update in found),
+            examples=[
+                (line, _describe_booking_change(kind, it, flights))
+                for line, it in found[:MAX_EXAMPLES]
+            ],
+        )
+        for kind in _BOOKING_KINDS_IN_ORDER
+        if (found := by_kind.get(kind))
+    ]
+
+
+def _booking_change_kinds(update: Update) -> Iterator[Kind]:
+    if update.is_new:
+        if update.displaced:
+            yield TRANSFERRED if update.displaced.segments else RECYCLED
+        elif update.booking.recycled_reference:
+            yield EARLIER
+        return
+    party, segments = update.party, update.segments
+    for kind, found in ((LEFT, party.left), (JOINED, party.joined), (BOOKED, segments.added)):
+        if found:
+            yield kind
+    for segment in segments.amended:
+        if "state" in segments.old_values[segment.pk]:
+            yield _BY_STATE.get(segment.state, DETAILS)
+    for old in (update.details, *party.old_values.values(), *segments.old_values.values()):
+        yield from (_kind_of(name, old[name]) for name in old.keys() - _WITH_THE_STATE)
+
+
+def _kind_of(field: str, old: object) -> Kind:
+    if field in _BARS_TO_A_REFUND:
+        return UNMARKED if old else MARKED
+    return _BY_FIELD.get(field, DETAILS)
+
+
+def _passengers(kind: Kind, update: Update) -> int:
+    party = update.party
+    if kind in (RENAMED, NEEDS):
+        return sum(kind in map(_BY_FIELD.get, old) for old in party.old_values.values())
+    return len(party.left if kind is LEFT else party.joined if kind is JOINED else party.places)
+
+
+def _describe_booking_change(kind: Kind, update: Update, flights: dict[int, Flight]) -> str:
+    booking, segments = update.booking, update.segments
+    facts = []
+    if displaced := update.displaced:
+        loses = ", and loses its flights" if displaced.segments else ""
+        facts = [f"the earlier booking becomes {displaced.booking.locator}{loses}"]
+    if kind is BOOKED:
+        facts = [str(flights[segment.flight_id]) for segment in segments.added]
+    if kind is PRICES and not update.details.keys().isdisjoint(("paid_minor", "currency")):
+        old = {"paid_minor": booking.paid_minor, "currency": booking.currency} | update.details
+        facts = [
+            f"paid {Money(int(str(old['paid_minor'])), str(old['currency']))} → {booking.paid}"
+        ]
+    elif kind in (MARKED, UNMARKED, DETAILS):
+        facts = _fields_of(kind, update.details)
+    for segment in segments.amended:
+        flight, old = flights[segment.flight_id], segments.old_values[segment.pk]
+        if "state" in old and _BY_STATE.get(segment.state) is kind:
+            facts.append(str(flight))
+        elif kind is PRICES and _fields_of(kind, old):
+            facts.append(f"{flight}, {_new_price(update, segment)}")
+        elif fields := _fields_of(kind, old):
+            facts.append(f"{flight}, {', '.join(fields)}")
+    who = f"{booking.locator} ({counted(_passengers(kind, update), 'passenger')})"
+    return f"{who}: {'; '.join(facts)}" if facts else who
+
+
+def _fields_of(kind: Kind, old: dict[str, object]) -> list[str]:
+    return sorted(
+        name for name in old.keys() - _WITH_THE_STATE if _kind_of(name, old[name]) is kind
+    )
+
+
+def _new_price(update: Update, segment: Segment) -> str:
+    total = Segment.paid_for([segment], len(update.party.places)).total
+    return f"now {Money(total, update.booking.currency)} for the party"
+
+
+def of_flights(reports: Iterable[FlightReport]) -> list[list[str]]:
+    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
+    return [headings, *map(_flight, islice(reports, _SAMPLE_SIZE))]
+
+
+def of_bookings(reports: Iterable[BookingReport]) -> list[list[str]]:
+    headings = ["Reference", "Passengers", "Flights", "Fare each"]
+    return [headings, *map(_booking, islice(reports, _SAMPLE_SIZE))]
+
+
+def _flight(report: FlightReport) -> list[str]:
+    flight = report.as_flight()
+    status = (report.status or "").capitalize()
+    if flight.estimated_arrives > flight.arrives:
+        status += f" {short_duration(flight.estimated_arrives - flight.arrives)}"
+    return [
+        flight.code,
+        f"{flight.origin}–{flight.destination}",
+        f"{flight.departs.astimezone(flight.origin_airport.zone):%d %b %Y, %H:%M}",
+        f"{flight.arrives.astimezone(flight.destination_airport.zone):%d %b, %H:%M}",
+        f"{status} ({report.cause})" if report.cause else status,
+        "–" if report.seats_free is None else str(report.seats_free),
+    ]
+
+
+def _booking(report: BookingReport) -> list[str]:
+    return [
+        report.locator,
+        "\n".join([*(f"{each[0]} {each[1]}" for each in report.passengers), report.email]),
+        "\n".join(str(each.flight) for each in report.segments),
+        "\n".join(map(_fares, report.segments)),
+    ]
+
+
+def _fares(segment: ReportedSegment) -> str:
+    """One fare, or each passenger's where they differ."""
+    fares = [str(price[0]) for price in segment.own_prices or ()]
+    return " / ".join(fares) if len(set(fares)) > 1 else str(segment.fare)

@@ -17,10 +17,9 @@ from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Role
 from rebooking.core.models.jobs import soon
 from rebooking.core.tables import MB
-from rebooking.imports.flight_changes import REINSTATED
 from rebooking.imports.importing import PLANS
 from rebooking.imports.options import Options
-from rebooking.imports.report import Report
+from rebooking.imports.report import REINSTATED, Report
 from rebooking.models.imports import Upload, UploadContent
 
 State = Upload.State

@@ -9,19 +9,17 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from rebooking.bookings import flights
+from rebooking.bookings import flights, reports
 from rebooking.core import events
 from rebooking.core import forms as desk_forms
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
-from rebooking.core.lists import page_of
-from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.core.writing import attachment
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.tables import attachment
 from rebooking.imports import exports, uploads
-from rebooking.imports.flight_changes import REINSTATED
-from rebooking.imports.headers import LAYOUTS
 from rebooking.imports.options import ANSWER, OptionsForm
-from rebooking.imports.report import counted
+from rebooking.imports.report import REINSTATED, counted
+from rebooking.imports.scanning import LAYOUTS
 from rebooking.models.imports import Upload
 
 
@@ -31,7 +29,7 @@ class UploadForm(desk_forms.Form):
 
 
 class SeatsForm(desk_forms.Form):
-    seats = forms.IntegerField(min_value=0, max_value=flights.MOST_SEATS)
+    seats = forms.IntegerField(min_value=0, max_value=reports.MOST_SEATS)
 
 
 class ConfirmForm(desk_forms.Form):

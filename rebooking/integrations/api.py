@@ -1,10 +1,34 @@
 """What every route shares. A route's docstring and attributes are also its entry in the schema."""
 
-from typing import Any, cast
+# MERGED: Lists come oldest first, a page at a time. Rows added meanwhile shift nothing.
+
+# MERGED: Reading a request, within the limits that the reference states.
+
+import json
+import math
+import re
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from functools import cache
+from typing import IO, Any, NoReturn, cast
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import QuerySet
-from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from rest_framework import serializers
+from rest_framework.exceptions import (
+    AuthenticationFailed,
+    NotAcceptable,
+    ParseError,
+    PermissionDenied,
+    ValidationError,
+)
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import JSONParser
+from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
@@ -12,11 +36,61 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from rebooking.core.actors import Actor
-from rebooking.core.models import ActorKind, ApiKey, Scope
-from rebooking.integrations import idempotency, paging, rates
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.locks import Space, lock
+from rebooking.core.models import ActorKind, ApiKey, RecordedResponse, Scope
+from rebooking.integrations import keys
 from rebooking.integrations.fields import write
 from rebooking.integrations.keys import BearerKey
-from rebooking.integrations.parsing import BoundedJSONParser, OnlyJSON
+
+LONGEST_PAGE = 100
+
+
+KEPT_FOR = timedelta(days=7)
+LONGEST_KEY = 255
+
+
+DEEPEST = 8
+LONGEST_NUMBER = 30
+
+_TOO_DEEP = f"The JSON is nested more than {DEEPEST} levels deep."
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class BoundedJSONParser(JSONParser):
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """JSON is UTF-8, whatever charset the request names."""
+        try:
+            body = json.loads(
+                stream.read().decode("utf-8-sig"),
+                parse_int=lambda text: int(_short(text)),
+                parse_float=_finite,
+                parse_constant=_not_a_number,
+            )
+        except UnicodeDecodeError:
+            raise ParseError("The body is not UTF-8.") from None
+        except json.JSONDecodeError as error:
+            raise ParseError(f"The body is not JSON. {error}.") from None
+        except RecursionError:
+            raise ParseError(_TOO_DEEP) from None
+        _check(body, ())
+        return body
+
+
+class OnlyJSON(DefaultContentNegotiation):
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        try:
+            renderer, _ = super().select_renderer(request, renderers, format_suffix)
+        except NotAcceptable:
+            raise NotAcceptable("Answers are application/json, which Accept rules out.") from None
+        return renderer, renderer.media_type
 
 
 class Endpoint(APIView):
@@ -52,9 +126,9 @@ class Endpoint(APIView):
             super().perform_authentication(request)
         except AuthenticationFailed:
             if "Authorization" in request.headers:
-                rates.count_wrong_key(request.META.get("REMOTE_ADDR", ""))
+                keys.count_wrong_key(request.META.get("REMOTE_ADDR", ""))
             raise
-        allowance = rates.spend(self.key.pk)
+        allowance = keys.spend(self.key.pk)
         self.headers.update(allowance.headers)
         allowance.enforce("requests with this key")
 
@@ -63,10 +137,33 @@ class Endpoint(APIView):
             raise PermissionDenied(f"This route needs a key with the scope “{self.scope}”.")
 
 
+class Cursor(serializers.CharField):
+    """The last id seen. DRF's own also carries an offset and a direction, and trusts all three."""
+
+    def run_validation(self, data: Any = serializers.empty) -> int:
+        text = super().run_validation(data)
+        try:
+            found = re.fullmatch(rb"after ([0-9]{1,18})", urlsafe_b64decode(f"{text}=="))
+        except ValueError:
+            found = None
+        if not found:
+            raise serializers.ValidationError("Follow the address in “next”, just as it is.")
+        return int(found[1])
+
+
+class PageIn(serializers.Serializer[Any]):
+    """A list's query. Filters are further fields."""
+
+    cursor = Cursor(max_length=40, required=False, help_text="As it stands in `next`.")
+    limit = serializers.IntegerField(
+        min_value=1, max_value=LONGEST_PAGE, default=LONGEST_PAGE, help_text="Rows to a page."
+    )
+
+
 class ListEndpoint(Endpoint):
     """Pages of `rows`, each written by `gives`. `rows` gets the query as `filters` cleaned it."""
 
-    filters: type[paging.PageIn] = paging.PageIn
+    filters: type[PageIn] = PageIn
     statuses = {200: "A page, oldest first."}
 
     def rows(self, **filters: Any) -> QuerySet[Any]:
@@ -82,11 +179,11 @@ class ListEndpoint(Endpoint):
         page = {"next": None, "results": rows[:limit]} | (
             {"next": self._address_after(rows[limit - 1].pk)} if rows[limit:] else {}
         )
-        return Response(write(paging.page_of(self.gives), page))
+        return Response(write(page_of(self.gives), page))
 
     def _address_after(self, last_id: int) -> str:
         here = self.absolute(self.request.get_full_path())
-        return replace_query_param(here, "cursor", paging.cursor_after(last_id))
+        return replace_query_param(here, "cursor", cursor_after(last_id))
 
 
 class PostEndpoint(Endpoint):
@@ -114,5 +211,107 @@ class PostEndpoint(Endpoint):
             return self.perform(body, **route)
 
         if key := request.headers.get("Idempotency-Key"):
-            return idempotency.once(self.key, key, request.path.encode() + b" " + fingerprint, act)
+            return once(self.key, key, request.path.encode() + b" " + fingerprint, act)
         return act()
+
+
+class ByBookingIn(PageIn):
+    """The query of a list whose rows each belong to a booking."""
+
+    booking = serializers.CharField(max_length=40, required=False, help_text="Only this locator's.")
+
+    def validate_booking(self, locator: str) -> str:
+        return locator.upper()
+
+
+def cursor_after(last_id: int) -> str:
+    return urlsafe_b64encode(f"after {last_id}".encode()).decode().rstrip("=")
+
+
+@cache
+def page_of(row: type[serializers.Serializer[Any]]) -> type[serializers.Serializer[Any]]:
+    members = {
+        "next": serializers.URLField(allow_null=True, help_text="The next page, or null."),
+        "results": row(many=True),
+        "example": {"next": None, "results": [getattr(row, "example", {})]},
+    }
+    return type(f"{row.__name__.removesuffix('Out')}PageOut", (serializers.Serializer,), members)
+
+
+def once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response]) -> Response:
+    """Act, unless this key has succeeded before; then give the first answer again."""
+    if len(key) > LONGEST_KEY or not key.isprintable():
+        raise Invalid(f"An Idempotency-Key has at most {LONGEST_KEY} printable characters.")
+    request_hash = salted_hmac(
+        "request", request, algorithm="sha256"
+    ).hexdigest()  # It may hold a card.
+    with transaction.atomic():
+        lock(Space.IDEMPOTENCY_KEY, f"{api_key.pk}:{key}")
+        if first := RecordedResponse.objects.filter(api_key=api_key, idempotency_key=key).first():
+            return _replay(first, request_hash)
+        try:
+            response = act()
+        except Refusal as error:
+            refusal = error  # Raised after the commit, so that a wrong guess stays counted.
+        else:
+            RecordedResponse.objects.create(
+                api_key=api_key,
+                idempotency_key=key,
+                request_hash=request_hash,
+                status=response.status_code,
+                body=JSONRenderer().render(response.data).decode(),
+            )
+            return response
+    raise refusal
+
+
+def forget_old_responses() -> None:
+    RecordedResponse.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
+
+
+def _replay(first: RecordedResponse, request_hash: str) -> Response:
+    if first.request_hash != request_hash:
+        raise Refusal(
+            "This Idempotency-Key was used for a different request.", code="idempotency_key_reused"
+        )
+    return Response(json.loads(first.body), first.status, headers={"Idempotent-Replay": "true"})
+
+
+def _short(number: str) -> str:
+    if len(number) > LONGEST_NUMBER:
+        raise ParseError(f"A number has more than {LONGEST_NUMBER} characters.")
+    return number
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(_short(text))):
+        raise ParseError(f"The number {text} is too large.")
+    return number
+
+
+def _not_a_number(text: str) -> NoReturn:
+    raise ParseError(f"{text} is not a number that JSON allows.")
+
+
+def _check(value: Any, path: tuple[str | int, ...]) -> None:
+    """Neither PostgreSQL nor UTF-8 can hold what is refused here, so nothing later meets it."""
+    if isinstance(value, str) and _UNSTORABLE.search(value):
+        field = ".".join(map(str, path))[:100] or "body"
+        raise ValidationError({field: ["Text cannot hold NUL or half of a surrogate pair."]})
+    if isinstance(value, dict | list):
+        if len(path) == DEEPEST:
+            raise ParseError(_TOO_DEEP)
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _check(key, path)
+            _check(inner, (*path, key))
+
+
+def drop_charset(environ: dict[str, Any] | None = None, **_: Any) -> None:
+    """Reduce a request's Content-Type to the type and its boundary, so that it is read as UTF-8.
+
+    Django decodes with any codec that is named there, and fails on some before a middleware runs.
+    """
+    if environ and ";" in environ.get("CONTENT_TYPE", ""):
+        kind, *parameters = environ["CONTENT_TYPE"].split(";")
+        kept = [part for part in parameters if part.strip().lower().startswith("boundary=")]
+        environ["CONTENT_TYPE"] = ";".join([kind, *kept])

@@ -1,5 +1,8 @@
 """Every API error is {"code", "detail"}, with "fields" when particular fields are at fault."""
 
+# MERGED: While the database is down or busy, pages and the API say so, and when to try again.
+
+import logging
 import math
 from collections.abc import Iterator
 from itertools import islice
@@ -8,6 +11,8 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import serializers
@@ -15,6 +20,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from rebooking.core import database
 from rebooking.core.errors import Refusal, Throttled
 from rebooking.integrations.fields import write
 
@@ -35,6 +41,11 @@ COMMON = {
     503: "`unavailable`: the database is down or busy. Try again after `Retry-After` seconds.",
 }
 ABOUT_A_BODY = (409, 413, 415)
+
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_TO_WAIT = 5
 
 
 class ErrorOut(serializers.Serializer[Any]):
@@ -122,3 +133,19 @@ def _flatten(detail: Any, path: str = "") -> Iterator[tuple[str, str]]:
     for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
         names_a_field = key != "non_field_errors" and not isinstance(inner, str)
         yield from _flatten(inner, f"{path}.{key}".lstrip(".") if names_a_field else path)
+
+
+class DatabaseOutages(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, database.FAULTS):
+            return None
+        logger.warning("The database is unavailable: %s", error.__cause__ or error)
+        response: HttpResponse
+        if is_for_the_api(request):
+            detail = "The desk cannot use its database just now. Try again."
+            response = plain(503, "unavailable", detail)
+        else:
+            # Without the request, whose context would ask the database again.
+            response = HttpResponse(render_to_string("503.html"), status=503)
+        response["Retry-After"] = _SECONDS_TO_WAIT
+        return response

@@ -16,7 +16,7 @@ from drf_spectacular.utils import Direction, OpenApiParameter, OpenApiResponse
 from rest_framework.serializers import Serializer
 
 from rebooking.core.models import Scope
-from rebooking.integrations import errors, idempotency, paging, parsing, rates
+from rebooking.integrations import api, errors, keys
 from rebooking.integrations.api import Endpoint, ListEndpoint, PostEndpoint
 from rebooking.integrations.webhooks import catalogue
 
@@ -28,7 +28,7 @@ _SCOPES = {
 }
 _IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
-    {"type": "string", "maxLength": idempotency.LONGEST_KEY},
+    {"type": "string", "maxLength": api.LONGEST_KEY},
     OpenApiParameter.HEADER,
     description="Any printable text, new for each request and the same for its retries.",
 )
@@ -83,7 +83,7 @@ class Operation(AutoSchema):
 
     def get_response_serializers(self) -> Any:
         view = self.view
-        gives = paging.page_of(view.gives) if isinstance(view, ListEndpoint) else view.gives
+        gives = api.page_of(view.gives) if isinstance(view, ListEndpoint) else view.gives
         answers = {status: OpenApiResponse(gives, text) for status, text in view.statuses.items()}
         common = {
             status: text
@@ -148,13 +148,13 @@ def document() -> dict[str, Any]:
 def _introduction() -> str:
     return _INTRODUCTION.read_text(encoding="utf-8").format(
         body=settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024,
-        days=idempotency.KEPT_FOR.days,
-        depth=parsing.DEEPEST,
-        digits=parsing.LONGEST_NUMBER,
+        days=api.KEPT_FOR.days,
+        depth=api.DEEPEST,
+        digits=api.LONGEST_NUMBER,
         errors="\n".join(f"| {status} | {text} |" for status, text in errors.COMMON.items()),
-        page=paging.LONGEST_PAGE,
+        page=api.LONGEST_PAGE,
         rate=settings.DESK_API_RATE,
-        wrong_keys=rates.WRONG_KEYS,
+        wrong_keys=keys.WRONG_KEYS,
     )
 
 

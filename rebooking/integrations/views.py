@@ -1,32 +1,123 @@
-"""The admin's endpoints and their delivery logs."""
+"""The schema, and the page drawn from it. They need no key, so each is made once and then kept."""
+
+# MERGED: The admin's page for API keys.
+
+# MERGED: The admin's endpoints and their delivery logs.
 
 import json
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count
-from django.http import HttpResponse
+from django.db.models import Count, F
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
 from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, SearchForm
-from rebooking.core.lists import page_of
-from rebooking.core.models import Role
+from rebooking.core.models import ApiKey, Role, Scope
 from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
-from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.core.resubmits import only_once
-from rebooking.integrations.webhooks import addresses, bodies, catalogue, endpoints, log
+from rebooking.core.pages import StaffRequest, for_roles, only_once, page_of, reporting
+from rebooking.integrations import errors, keys
+from rebooking.integrations.webhooks import catalogue, endpoints, transport
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+_OPENS = {
+    Scope.RESERVATIONS: "Flights, bookings and refunds",
+    Scope.PASSENGERS: "Conversations and acceptances, for a channel that acts for the passenger",
+    Scope.PAYMENTS: "The results of payouts",
+}
+
 
 State = WebhookDelivery.State
 
 
+def _read_only(view: View) -> View:
+    """Django's own `require_safe` would refuse with an empty body."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest) -> HttpResponse:
+        if request.method in ("GET", "HEAD"):
+            return view(request)
+        refusal = errors.plain(405, "method_not_allowed", "This can only be read.")
+        refusal["Allow"] = "GET, HEAD"
+        return refusal
+
+    return csrf_exempt(guarded)
+
+
+@_read_only
+def schema(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(_document(), content_type="application/json")
+
+
+@_read_only
+def docs(request: HttpRequest) -> HttpResponse:
+    return render(request, "rebooking/integrations/api/docs.html", {"reference": _reference()})
+
+
+@cache
+def _document() -> str:
+    from rebooking.integrations.schema import document  # Slow to import.
+
+    return json.dumps(document(), ensure_ascii=False)
+
+
+@cache
+def _reference() -> str:
+    from rebooking.integrations.reference import Reference  # Slow to import.
+
+    drawn: dict[str, Any] = json.loads(_document())
+    return render_to_string("rebooking/integrations/api/_reference.html", {"api": Reference(drawn)})
+
+
+class KeyForm(Form):
+    name = forms.CharField(max_length=100)
+    scopes = forms.TypedMultipleChoiceField(
+        choices=Scope.choices, coerce=Scope, error_messages={"required": "Choose at least one."}
+    )
+
+
+@for_roles(Role.ADMIN)
+def api_keys(request: StaffRequest) -> HttpResponse:
+    secret = ""
+    with reporting(request) as reported:
+        if request.method == "POST":
+            form, actor = KeyForm(request.POST).values(), Actor.signed_in(request)
+            with only_once(request, advice="If you did not keep the key, revoke it below."):
+                secret = keys.issue(**form, actor=actor)
+    rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id")
+    context = {
+        "secret": secret,
+        "page": page_of(request, rows),
+        "scopes": {scope.value: _OPENS.get(scope, "") for scope in Scope},
+        "noted_every": keys.USE_NOTED_EVERY,
+    }
+    return render(request, "rebooking/integrations/keys.html", context, status=reported.status)
+
+
+@require_POST
+@for_roles(Role.ADMIN)
+def revoke(request: StaffRequest, key_id: int) -> HttpResponse:
+    key = get_object_or_404(ApiKey, pk=key_id)
+    with reporting(request):
+        keys.revoke(key, actor=Actor.signed_in(request))
+        messages.success(request, f"The key {key} no longer works.")
+    return redirect("api_keys")
+
+
 class EndpointForm(Form):
     name = forms.CharField(max_length=endpoints.LONGEST_NAME)
-    url = forms.CharField(label="Address", max_length=addresses.LONGEST_URL)
+    url = forms.CharField(label="Address", max_length=transport.LONGEST_URL)
 
 
 class SinceForm(Form):
@@ -86,7 +177,7 @@ def change_endpoint(request: StaffRequest, endpoint_id: int) -> HttpResponse:
     with reporting(request):
         match request.POST.get("action"):
             case "test":
-                return redirect(log.send_test(endpoint, actor=actor))
+                return redirect(endpoints.send_test(endpoint, actor=actor))
             case "rotate":
                 overlap, seen = "overlap" in request.POST, request.POST.get("seen", "")
                 secret = endpoints.rotate(endpoint, overlap=overlap, seen=seen, actor=actor)
@@ -107,17 +198,17 @@ def delivery_page(request: StaffRequest, delivery_id: int) -> HttpResponse:
     if request.method == "POST":
         with reporting(request):
             if request.POST.get("action") == "give_up":
-                log.give_up(delivery, actor=Actor.signed_in(request))
+                endpoints.give_up(delivery, actor=Actor.signed_in(request))
                 messages.success(request, "Given up. The booking's later webhooks can go now.")
             else:
-                log.replay_one(delivery, actor=Actor.signed_in(request))
+                endpoints.replay_one(delivery, actor=Actor.signed_in(request))
                 messages.success(request, "Queued again, with the same id and sequence.")
         return redirect(delivery)
     kind = catalogue.TYPES.get(delivery.type)
     context = {
         "delivery": delivery,
         "endpoint": delivery.endpoint,
-        "body": json.dumps(bodies.as_kept(delivery), indent=2, ensure_ascii=False),
+        "body": json.dumps(catalogue.as_kept(delivery), indent=2, ensure_ascii=False),
         "not_kept": kind.payload.personal if kind else (),
         "may_change": Role.ADMIN in request.user.roles,
     }
@@ -136,10 +227,10 @@ def _change(request: StaffRequest, endpoint: WebhookEndpoint, actor: Actor) -> s
             endpoints.subscribe(endpoint, request.POST.getlist("types"), actor=actor)
             return "Saved, for what happens from now."
         case "replay_failed":
-            return f"Queued again: {log.replay_failed(endpoint, actor=actor):,}."
+            return f"Queued again: {endpoints.replay_failed(endpoint, actor=actor):,}."
         case "replay_since":
             since = SinceForm(request.POST).values()["since"]
-            return f"Queued again: {log.replay_since(endpoint, since, actor=actor):,}."
+            return f"Queued again: {endpoints.replay_since(endpoint, since, actor=actor):,}."
     raise Invalid("Press one of the buttons on this page.")
 
 

@@ -1,8 +1,6 @@
-from rebooking.models import fares, imports, privacy, rights
-from rebooking.models.bookings import Booking, Passenger, Segment
-from rebooking.models.confirmations import Confirmation
-from rebooking.models.flights import Cabin, Flight
-from rebooking.models.offers import Acceptance, AcceptanceToken, Hold, Leg, Offer
+from rebooking.models import imports, privacy, rights
+from rebooking.models.bookings import Booking, Cabin, Flight, Passenger, Segment
+from rebooking.models.offers import Acceptance, AcceptanceToken, Confirmation, Hold, Leg, Offer
 
 __all__ = [
     "Acceptance",
@@ -16,7 +14,6 @@ __all__ = [
     "Offer",
     "Passenger",
     "Segment",
-    "fares",
     "imports",
     "privacy",
     "rights",

@@ -1,26 +1,100 @@
+"""How new flights differ from those that they replace, in words for the card."""
+
+# MERGED: Reading what waits for the reservation system. Nothing here writes.
+
 import hashlib
 import json
 import uuid
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from operator import attrgetter
 
 from django.db import models
-from django.db.models import Prefetch, prefetch_related_objects
+from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
+from django.urls import reverse
 from django.utils import timezone
 
+from rebooking.core.airports import Airport, airport
+from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
-from rebooking.models.bookings import Booking, Segment
-from rebooking.models.fares import Waiver
-from rebooking.models.flights import Cabin, Flight
-from rebooking.models.marks import Mark, assistance, marks
+from rebooking.models import bookings
+from rebooking.models.bookings import Booking, Cabin, Flight, Passenger, Segment
+
+FLOWN_BY = "Flown by "
+
+# IATA's service codes. Any other is shown as it came.
+_ASSISTANCE = {
+    "WCHR": "wheelchair to the aircraft",
+    "WCHS": "wheelchair to the aircraft door",
+    "WCHC": "wheelchair to the seat",
+    "BLND": "help for a blind passenger",
+    "DEAF": "help for a deaf passenger",
+    "MAAS": "meet and assist",
+}
+
+
+LONGEST_REASON = 500
+
+
+ONE_AT_A_TIME = (
+    "We are still confirming a change to this booking with the airline's reservation system. "
+    "Until it answers, these flights cannot be changed again or refunded."
+)
 
 
 def _a_while_ago() -> datetime:
     """A change is stamped before it is committed, and a large import takes minutes to commit."""
     return timezone.now() - timedelta(minutes=10)
+
+
+class Waiver(models.Model):
+    """Free changes for trips through some airports on some days. It can be ended, never edited."""
+
+    name = models.CharField(max_length=60, help_text="Passengers see it.")
+    airports = models.JSONField()
+    first_day = models.DateField()
+    last_day = models.DateField()
+    rebook_by = models.DateField(help_text="The last day on which the new trip may begin.")
+    published_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    published_at = models.DateTimeField(default=timezone.now)
+    ended_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("rebooking:waiver", args=[self.pk])
+
+    @property
+    def has_run_out(self) -> bool:
+        return all(self.leave_by(airport(code)) < timezone.now() for code in self.airports)
+
+    def covers(self, flight: Flight) -> bool:
+        """By its scheduled day at the airport that is named."""
+        lands_on = flight.arrives.astimezone(flight.destination_airport.zone).date()
+        return self._names(flight.origin, flight.date) or self._names(flight.destination, lands_on)
+
+    def leave_by(self, origin: Airport) -> datetime:
+        midnight = datetime.combine(self.rebook_by + timedelta(days=1), time.min, origin.zone)
+        return midnight - timedelta(seconds=1)
+
+    def _names(self, code: str, day: date) -> bool:
+        return code in self.airports and self.first_day <= day <= self.last_day
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: str
+    """`other_origin`, `other_destination`, `lower_cabin` or `other_carrier`."""
+    text: str
+
+    @property
+    def is_a_compromise(self) -> bool:
+        return self.kind != "other_carrier"
 
 
 class Offer(models.Model):
@@ -289,3 +363,109 @@ class Acceptance(models.Model):
         if self.channel == self.Channel.LAW:
             return "by_law"
         return "by_token" if self.token_id else "through_staff"
+
+
+def marks(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) -> list[Mark]:
+    """Both are in order, and each new flight comes with its cabin."""
+    found, booked = [], bookings.cabin_of(old)
+    origin, was_from = new[0][0].origin_airport, old[0].flight.origin_airport
+    destination, was_to = new[-1][0].destination_airport, old[-1].flight.destination_airport
+    if origin != was_from:
+        found.append(Mark("other_origin", f"Leaves from {_named(origin)}, not {was_from.code}"))
+    if destination != was_to:
+        text = f"Arrives at {_named(destination)}, not {was_to.code}"
+        found.append(Mark("other_destination", text))
+    for flight, cabin in new:
+        if cabin in bookings.cabins_up_to(booked)[1:]:
+            text = f"{Cabin(cabin).label} on {flight.code}, not {Cabin(booked).label.lower()}"
+            found.append(Mark("lower_cabin", text))
+    others = {flight.carrier for flight, _ in new} - {segment.flight.carrier for segment in old}
+    if others:
+        found.append(Mark("other_carrier", FLOWN_BY + " and ".join(sorted(others))))
+    return found
+
+
+def assistance(passengers: Iterable[Passenger]) -> list[str]:
+    codes = (code for each in passengers for code in each.assistance.replace(",", " ").split())
+    return [
+        f"{_ASSISTANCE[code]} ({code})" if code in _ASSISTANCE else code
+        for code in dict.fromkeys(codes)
+    ]
+
+
+def _named(airport: Airport) -> str:
+    return f"{airport.city} ({airport.code})"
+
+
+class Confirmation(models.Model):
+    """A change that was put to the reservation system: new flights, or flights given up for money.
+
+    Only `rebooking.door` writes one. It is settled once, and never changes its state again.
+    """
+
+    class State(models.TextChoices):
+        CONFIRMING = "confirming"
+        CONFIRMED = "confirmed"
+        REFUSED = "refused"
+        WITHDRAWN = "withdrawn"
+
+    class Source(models.TextChoices):
+        ANSWER = "answer", "The reservation system answered"
+        BOOKING_UPDATE = "booking_update", "The reservation system updated the booking"
+        STAFF = "staff", "Staff recorded what the reservation system shows"
+        FLIGHT_CANCELLED = "flight_cancelled", "A new flight was cancelled"
+        REFUND_REJECTED = "refund_rejected", "Finance rejected the refund"
+
+    STANDING = (State.CONFIRMING, State.CONFIRMED)
+
+    booking = models.ForeignKey(Booking, models.PROTECT, related_name="confirmations")
+    offer = models.ForeignKey(Offer, models.PROTECT, related_name="confirmations")
+    requested_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField()
+
+    state = models.CharField(max_length=16, choices=State, default=State.CONFIRMING)
+    is_overdue = models.BooleanField(default=False, help_text="It has gone to staff unanswered.")
+    settled_at = models.DateTimeField(null=True)
+    source = models.CharField(max_length=20, choices=Source, blank=True)
+    recorded_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    reason = models.CharField(max_length=LONGEST_REASON, blank=True, help_text="For staff only.")
+    disputed_at = models.DateTimeField(null=True, help_text="When an answer first contradicted it.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["offer"],
+                condition=Q(state__in=["confirming", "confirmed"]),
+                name="a_change_is_confirmed_once",
+            )
+        ]
+        indexes = [models.Index(fields=["state", "id"], name="changes_by_state")]
+
+    def __str__(self) -> str:
+        return f"Change to {self.offer}" if self.is_rebooking else str(self.offer)
+
+    def get_absolute_url(self) -> str:
+        return reverse("rebooking:change", args=[self.pk])
+
+    @property
+    def is_rebooking(self) -> bool:
+        return self.offer.kind == Offer.Kind.ITINERARY
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state == self.State.CONFIRMING
+
+
+class StillConfirming(Refusal):
+    code = "confirming"
+
+
+def changes() -> QuerySet[Confirmation]:
+    return Confirmation.objects.filter(state=Confirmation.State.CONFIRMING)
+
+
+def check_free(booking: Booking) -> None:
+    """All of its flights wait, since the new ones were chosen to fit with the rest."""
+    if booking.is_confirming:
+        raise StillConfirming(ONE_AT_A_TIME)

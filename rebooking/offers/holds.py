@@ -27,7 +27,7 @@ from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import SCARCE_SEATS
 from rebooking.models import Cabin, Flight, Hold, Leg, Offer, Segment
-from rebooking.models.marks import cabins_up_to
+from rebooking.models.bookings import cabins_up_to
 
 MOST_ITINERARIES = 3
 

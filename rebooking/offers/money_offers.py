@@ -1,5 +1,7 @@
 """Offers of money. Code works out what is owed; only goodwill is anyone's to name."""
 
+# MERGED: Offering to cancel a trip by choice. Its money then meets the same line as any other.
+
 from django.db import transaction
 from django.db.models import Sum
 
@@ -10,9 +12,9 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind, Role
 from rebooking.core.money import USD, Money
 from rebooking.core.policy import GOODWILL_CEILING
-from rebooking.models import Booking, Offer, Segment, waiting
+from rebooking.models import Booking, Offer, Segment, offers
 from rebooking.models.rights import Claim, Head
-from rebooking.offers import lifecycle
+from rebooking.offers import lifecycle, quotes
 
 Kind, Ground = Offer.Kind, Offer.Ground
 
@@ -126,7 +128,7 @@ def offer_money(
     if kind == Kind.REFUND and amount.minor > paid.minor:
         raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
     if segments:
-        waiting.check_free(booking)
+        offers.check_free(booking)
     due = entitlements.refund_due(booking) if kind == Kind.REFUND else None
     if due and amount.minor < due.amount.minor:
         raise Refusal(f"A refund of {due.amount} is owed for these flights. Offer that instead.")
@@ -178,3 +180,18 @@ def check_ceiling(booking: Booking, amount: Money) -> None:
     ceiling = GOODWILL_CEILING.get()
     if so_far["total"] + amount.minor > ceiling.minor:
         raise AboveCeiling(f"That takes goodwill on this booking above the ceiling of {ceiling}.")
+
+
+@transaction.atomic
+def offer(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
+    """What the rules give back for the flights ahead. Only staff offer it less a fee."""
+    booking = Booking.lock(booking.pk)
+    quote = quotes.for_cancelling(booking)
+    if quote.ground == Offer.Ground.DISRUPTION:
+        return offer_refund(booking, note=note, actor=actor)
+    quote.check(actor)
+    if quote.back is None:
+        raise Refusal(f"{quote.sentence} So there is no sum to offer.", code="not_owed")
+    return lifecycle.create(
+        booking, quote.kind, quote.ground, quote.back, quote.segments, note, actor, quote.basis
+    )

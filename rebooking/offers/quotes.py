@@ -11,13 +11,13 @@ from rebooking.bookings import trips
 from rebooking.bookings.trips import Journey
 from rebooking.core import policy_travel, times
 from rebooking.core.actors import Actor
-from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Refusal
-from rebooking.core.fares import Terms, terms_for
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
+from rebooking.core.policy_travel import Terms, terms_for
+from rebooking.core.times import spoken_duration
 from rebooking.models import Booking, Offer, Segment
-from rebooking.models.fares import Waiver
+from rebooking.models.offers import Waiver
 
 Kind, Ground = Offer.Kind, Offer.Ground
 

@@ -1,5 +1,7 @@
 """Putting offers before the passenger: their time to accept starts, and their token is born."""
 
+# MERGED: Saying no to new flights, so that their seats go to someone else.
+
 from collections.abc import Iterable
 
 from django.db import transaction
@@ -16,6 +18,9 @@ from rebooking.offers import holds, lifecycle
 from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES
 
 _EXCLUSIVE = {Offer.Kind.ITINERARY, Offer.Kind.REFUND}
+
+
+DECLINED = "You said no to these flights. You have lost none of your rights."
 
 
 class NothingStands(Stale):
@@ -117,3 +122,18 @@ def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     if is_itinerary and not offer.is_held:
         holds.try_to_hold(offer, actor=actor)
         _forget_holds([offer])
+
+
+@transaction.atomic
+def decline(offer: Offer, *, actor: Actor) -> None:
+    """Release its seats. No plan offers these flights to this booking again."""
+    offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
+    if offer.withdrawn_because == DECLINED:
+        return
+    if offer.kind != Offer.Kind.ITINERARY or offer.shown_at is None:
+        raise Refusal("Only flights that you have been offered can be declined.")
+    if offer.state not in Offer.OPEN:
+        ended = "accepted" if offer.state in Offer.TAKEN_UP else offer.state
+        raise Stale(f"This offer has already been {ended}, so nothing changed.")
+    events.record("offer.declined", offer, actor=actor)
+    lifecycle.withdraw([offer], because=DECLINED, actor=actor)

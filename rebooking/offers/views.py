@@ -9,17 +9,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from rebooking.core import events, policy_changes, policy_travel
+from rebooking.core import policy_changes, policy_travel
 from rebooking.core.actors import Actor
-from rebooking.core.durations import short_duration
 from rebooking.core.errors import Refusal
-from rebooking.core.fares import FareRule, Terms
 from rebooking.core.forms import Form
-from rebooking.core.lists import page_of
+from rebooking.core.history import with_subjects
 from rebooking.core.models import Event, PolicyChange, Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy_travel import FareRule, Terms
+from rebooking.core.times import short_duration
 from rebooking.models import Offer
-from rebooking.models.fares import Waiver
+from rebooking.models.offers import Waiver
 from rebooking.offers import waivers
 
 READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
@@ -91,7 +91,7 @@ def waiver_page(request: StaffRequest, waiver_id: int) -> HttpResponse:
         "waiver": waiver,
         "page": page_of(request, accepted.prefetch_related("legs__flight").order_by("-id")),
         "waiting": waiver.offers.filter(state__in=Offer.LIVE).count(),
-        "history": events.with_subjects(history.order_by("id")),
+        "history": with_subjects(history.order_by("id")),
         "may_publish": Role.LEAD in request.user.roles,
     }
     return render(request, "rebooking/offers/waiver.html", context)

@@ -14,7 +14,7 @@ from rebooking.core.errors import Invalid, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.models import Offer
-from rebooking.models.fares import Waiver
+from rebooking.models.offers import Waiver
 from rebooking.offers import lifecycle
 from rebooking.offers.quotes import WAIVER_ENDED
 

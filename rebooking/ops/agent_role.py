@@ -3,12 +3,33 @@
 Conditions are SQL on the row, which PostgreSQL enforces as row security policies.
 """
 
+# MERGED: Giving the role its privileges afresh after every `migrate`, and taking away any others.
+
+# MERGED: What a role can really do, by PostgreSQL's own account, against what the agent's should.
+
 # MERGED: The PostgreSQL role that agent workers connect as, which can do only what a turn needs.
 
-from collections.abc import Iterable
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from django.conf import settings
+from django.db import connection, transaction
+
+from rebooking.core import triggers
+from rebooking.core.errors import Refusal
 from review.models import Handover
+
+_RULES = """
+    SELECT tablename, policyname, rowsecurity, permissive, roles::text, cmd, qual, with_check
+    FROM pg_policies JOIN pg_tables USING (schemaname, tablename)
+    WHERE schemaname = current_schema()
+      AND policyname IN ('agent_insert', 'agent_update', 'other_roles')
+    ORDER BY tablename, policyname
+"""
+_NOTED = "SELECT FROM pg_policy WHERE obj_description(oid, 'pg_policy') = %(digest)s"
 
 
 @dataclass(frozen=True)
@@ -206,3 +227,220 @@ PRIVILEGES: tuple[Privilege, ...] = (
     *_NEWS,
     *_ITS_OWN,
 )
+
+
+def before_migrating(plan: list[Any], **_: Any) -> None:
+    # PostgreSQL will not alter a column that a rule mentions.
+    if (role := _chosen_role()) and plan:
+        withdraw(role)
+
+
+def after_migrating(**_: Any) -> None:
+    if (role := _chosen_role()) and not triggers.migrations_pending():
+        grant(role)
+
+
+@transaction.atomic
+def grant(role: str) -> None:
+    _revoke(role)
+    _run(_grants(_quoted(role)))
+    _bring_rules_up_to_date(role)
+    if tables := too_open(role):
+        raise Refusal(
+            f"DESK_AGENT_ROLE is {role}, which has more rights to {', '.join(tables[:5])} "
+            "through PUBLIC or another role. Revoke those."
+        )
+
+
+@transaction.atomic
+def withdraw(role: str) -> None:
+    _revoke(role)
+    _drop_rules()
+
+
+def _revoke(role: str) -> None:
+    if not exists(role):
+        raise Refusal(
+            f"DESK_AGENT_ROLE is {role}, and there is no such role. "
+            f"Make it with: CREATE ROLE {_quoted(role)} LOGIN PASSWORD '…'"
+        )
+    if is_above_grants(role):
+        raise Refusal(
+            f"DESK_AGENT_ROLE is {role}, which is an owner or an administrator. "
+            "Name a role that is neither."
+        )
+    [(schema,)] = rows("SELECT current_schema()")
+    everything = f"IN SCHEMA {_quoted(schema)} FROM {_quoted(role)}"
+    _run(f"REVOKE ALL ON ALL {kind} {everything}" for kind in ("TABLES", "SEQUENCES"))
+
+
+def _bring_rules_up_to_date(role: str) -> None:
+    """Making a rule locks its whole table, and Compose migrates at every `up`, under a live desk.
+
+    PostgreSQL rewords a rule, so a comment keeps a digest of what was asked and what it made.
+    """
+    wanted = list(_rules(_quoted(role)))
+
+    def digest() -> str:
+        return hashlib.sha256(repr((wanted, rows(_RULES))).encode()).hexdigest()
+
+    if not rows(_NOTED, digest=digest()):
+        _drop_rules()
+        _run(wanted)
+        rule = wanted_rules()[0]
+        _run([f"COMMENT ON POLICY {rule.name} ON {rule.table} IS '{digest()}'"])
+
+
+def _drop_rules() -> None:
+    for table, name, *_ in rows(_RULES):
+        _run([f"DROP POLICY {name} ON {table}", f"ALTER TABLE {table} DISABLE ROW LEVEL SECURITY"])
+
+
+def _chosen_role() -> str:
+    return str(settings.DESK_AGENT_ROLE) if connection.vendor == "postgresql" else ""
+
+
+def _grants(role: str) -> Iterator[str]:
+    columns = defaultdict(list)
+    for verb, table, column in sorted(wanted_grants()):
+        columns[verb, table].append(column)
+    for (verb, table), names in columns.items():
+        which = f"({', '.join(map(_quoted, names))})" if any(names) else ""
+        yield f"GRANT {verb} {which} ON {table} TO {role}"
+
+
+def _rules(role: str) -> Iterator[str]:
+    rules = wanted_rules()
+    for table in sorted({rule.table for rule in rules}):
+        yield f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY"
+        # Otherwise a role of the operator's, as for reports, would find the table empty.
+        yield f"CREATE POLICY other_roles ON {table} USING (true)"
+    for rule in rules:
+        yield (
+            f"CREATE POLICY {rule.name} ON {rule.table} AS RESTRICTIVE "
+            f"FOR {rule.verb} TO {role} {rule.clauses}"
+        )
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def _run(statements: Iterable[str]) -> None:
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)
+
+
+class Grant(NamedTuple):
+    verb: str
+    table: str
+    column: str = ""
+
+
+class Rule(NamedTuple):
+    verb: str
+    table: str
+    clauses: str
+
+    @property
+    def name(self) -> str:
+        return f"agent_{self.verb.lower()}"
+
+
+# An extension's own, such as pg_stat_statements, are open to everyone and hold nothing of ours.
+_TABLES = """
+    SELECT oid, relname, relowner FROM pg_class
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relnamespace = current_schema()::regnamespace
+        AND oid NOT IN (
+            SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
+"""
+_COLUMNS = f"""
+    SELECT t.oid, relname, attname, attidentity <> '' AS is_numbered
+    FROM ({_TABLES}) t JOIN pg_attribute ON attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+"""
+_HELD = f"""
+    SELECT verb, relname, attname
+    FROM ({_COLUMNS}) c, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'REFERENCES']) verb
+    WHERE has_column_privilege(%(role)s, c.oid, attname, verb)
+    UNION ALL
+    SELECT verb, relname, '' FROM ({_TABLES}) t, unnest(ARRAY['DELETE', 'TRUNCATE', 'TRIGGER']) verb
+    WHERE has_table_privilege(%(role)s, t.oid, verb)
+"""
+_RULES_IN_FORCE = """
+    SELECT relname, polname FROM pg_policy JOIN pg_class ON pg_class.oid = polrelid
+    WHERE relrowsecurity AND polroles[1] <> 0 AND pg_has_role(%(role)s, polroles[1], 'USAGE')
+"""
+# Through any role that it could become, too.
+_IS_ABOVE_GRANTS = f"""
+    SELECT FROM pg_roles WHERE pg_has_role(%(role)s, oid, 'MEMBER') AND (
+        rolsuper OR rolbypassrls OR rolcreaterole OR rolreplication
+        OR rolname IN ('pg_database_owner', 'pg_read_server_files', 'pg_write_server_files',
+            'pg_execute_server_program')
+        OR oid IN (SELECT relowner FROM ({_TABLES}) t))
+"""
+
+
+def current_role() -> str:
+    return str(rows("SELECT current_user")[0][0])
+
+
+def exists(role: str) -> bool:
+    return bool(rows("SELECT FROM pg_roles WHERE rolname = %(role)s", role=role))
+
+
+def is_above_grants(role: str) -> bool:
+    """An owner or an administrator can give itself back whatever is taken away."""
+    return bool(rows(_IS_ABOVE_GRANTS, role=role))
+
+
+def too_open(role: str) -> list[str]:
+    """The tables where it can do more than a turn needs."""
+    in_force = set(rows(_RULES_IN_FORCE, role=role))
+    unruled = {rule.table for rule in wanted_rules() if (rule.table, rule.name) not in in_force}
+    return sorted(unruled | {grant.table for grant in _held(role) - wanted_grants()})
+
+
+def too_closed(role: str) -> list[str]:
+    return sorted({grant.table for grant in wanted_grants() - _held(role)})
+
+
+def wanted_grants() -> set[Grant]:
+    every, to_fill_in = defaultdict(list), defaultdict(list)
+    for _, table, column, is_numbered in rows(_COLUMNS):
+        every[table].append(column)
+        if not is_numbered:  # Choosing an id would let it take one that is yet to be given out.
+            to_fill_in[table].append(column)
+    grants: set[Grant] = set()
+    for privilege in PRIVILEGES:
+        match privilege:
+            case Read(table, columns):
+                grants.update(Grant("SELECT", table, each) for each in columns or every[table])
+            case Insert(table):
+                grants.update(Grant("INSERT", table, each) for each in to_fill_in[table])
+            case Update(table, columns):
+                grants.update(Grant("UPDATE", table, each) for each in columns)
+            case Delete(table):
+                grants.add(Grant("DELETE", table))
+    return grants
+
+
+def wanted_rules() -> list[Rule]:
+    rules = []
+    for privilege in PRIVILEGES:
+        match privilege:
+            case Insert(table, only) if only:
+                rules.append(Rule("INSERT", table, f"WITH CHECK ({only})"))
+            case Update(table, _, before, after) if before:
+                rules.append(Rule("UPDATE", table, f"USING ({before}) WITH CHECK ({after})"))
+    return rules
+
+
+def rows(query: str, **values: str) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, values)
+        return list(cursor.fetchall())
+
+
+def _held(role: str) -> set[Grant]:
+    return {Grant(*row) for row in rows(_HELD, role=role)}

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from rebooking.ops.monitoring import pulses
+from rebooking.ops.monitoring import heartbeats
 from rebooking.ops.readiness import runs
 
 
@@ -9,6 +9,6 @@ def run_checks(run_id: int) -> None:
     runs.work_on(run_id)
 
 
-@shared_task(name=pulses.TASK)
+@shared_task(name=heartbeats.TASK)
 def pulse() -> None:
     """Something for an idle agent worker to finish."""

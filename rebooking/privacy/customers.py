@@ -1,17 +1,22 @@
 """Finding a customer's bookings, and saying what erasing each would do."""
 
-from collections.abc import Sized
-from dataclasses import dataclass
-from typing import Self
+# MERGED: The copy of their records that a customer may ask for.
 
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass
+from typing import Any, Self
+
+from django.db import transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Lower
 
+from rebooking.bookings.lookup import clean_locator
 from rebooking.bookings.matching import unused_locator
-from rebooking.bookings.verification import clean_locator
+from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, NotFound
 from rebooking.core.models import ActorKind, Role, Staff
+from rebooking.core.money import Money
 from rebooking.models import Booking
 from rebooking.privacy import inventory
 
@@ -89,3 +94,25 @@ class Preview:
             [line for line in goes if line.count],
             [line for line in stays if line.count],
         )
+
+
+@transaction.atomic
+def make(bookings: Sequence[Booking], *, actor: Actor) -> dict[str, Any]:
+    """Each booking's records, under its reference."""
+    actor.require(Role.ADMIN)
+    events.record_many("customer.exported", ((each, {}) for each in bookings), actor=actor)
+    return {
+        booking.locator: {part.name: _rows(part, booking) for part in inventory.copied}
+        for booking in bookings
+    }
+
+
+def _rows(part: inventory.Copied, booking: Booking) -> list[dict[str, Any]]:
+    rows = part.rows([booking.pk]).order_by("pk").values(*part.fields.split())
+    return [dict(_readable(name, row) for name in row) for row in rows]
+
+
+def _readable(name: str, row: dict[str, Any]) -> tuple[str, Any]:
+    if name.endswith("_minor"):
+        return name.removesuffix("_minor"), Money(row[name], row["currency"]).decimal
+    return name.rpartition("__")[2], row[name]

@@ -1,18 +1,59 @@
 """The one function that erases, whether by age or on request."""
 
+# MERGED: Erasure on request: at once where it can be, and otherwise as soon as it can.
+
+# MERGED: Erasing conversations that have been quiet for the whole retention period. It follows
+# MERGED: the event log at that distance, so no busy path has to note when it was last active.
+# MERGED: Each event that comes of age puts its booking in line, and a booking that has been
+# MERGED: active since leaves the line: its later event will bring it back. One with no later
+# MERGED: event stays in line, even if the period has grown meanwhile.
+
+# MERGED: This app's part of the inventory: who travels, and the notes on their offers.
+
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
+from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
+from typing import Any
 
 from django.db import connection, transaction
+from django.db.models import Count, F, Max, Q, QuerySet
+from django.utils import timezone
 
-from rebooking.core import database, events
-from rebooking.core.actors import Actor
+from rebooking.core import chain, database, events, jobs
+from rebooking.core.actors import DESK, Actor
 from rebooking.core.locks import Space, lock
-from rebooking.models import Booking
-from rebooking.privacy import inventory
+from rebooking.core.models import ActorKind, Event, RecordedResponse
+from rebooking.core.policy import CONVERSATION_RETENTION, GO_LIVE_DATE
+from rebooking.door import passengers
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment, offers
+from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, Lifting, RetentionRound
+from rebooking.models.rights import Breakage, Ruling
+from rebooking.privacy import customers, inventory
+from rebooking.privacy.inventory import Bookings, Copied, Goes, Stays, Waits, overwrite
 
 ERASED = "conversation.erased"
+
+
+RETRY_REQUEST_AFTER = timedelta(minutes=10)
+_AT_ONCE = 20
+
+
+BETWEEN_ROUNDS = timedelta(minutes=10)
+RETRY_LAPSE_AFTER = timedelta(days=1)
+EVENTS_A_ROUND = 5_000
+BOOKINGS_A_ROUND = 200
+_BOOKINGS_A_TRANSACTION = 50
+
+_NO_ACTIVITY = [
+    each._meta.label_lower for each in (Booking, Breakage, ErasureRequest, LegalHold, Lifting)
+]
+"""Subjects of events. A feed that keeps sending a booking must not keep its conversation alive."""
+
+
+STILL_TO_FLY = "The trip is not over, and the desk needs to know who travels."
 
 
 @transaction.atomic
@@ -38,3 +79,284 @@ def _empty_the_write_ahead_log() -> None:
     """
     with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=1)) as brief:
         brief.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def unfinished() -> QuerySet[ErasureRequest]:
+    return ErasureRequest.objects.filter(finished_at=None)
+
+
+@transaction.atomic
+def enter(booking: Booking, *, actor: Actor) -> ErasureRequest:
+    """Asking again while it waits is the same request, and also takes what was written since."""
+    staff = customers.admin_or_command(actor)
+    booking = Booking.lock(booking.pk)
+    request, is_new = unfinished().get_or_create({"entered_by": staff}, booking=booking)
+    if is_new:
+        events.record("erasure.requested", request, actor=actor)
+    _attempt(request, actor)
+    return request
+
+
+def hurry(booking_id: int) -> None:
+    """Try now what was waiting for its next try, but not what a restore has put off."""
+    now = timezone.now()
+    unfinished().filter(booking=booking_id, due_at__lte=now + RETRY_REQUEST_AFTER).update(
+        due_at=now
+    )
+
+
+def finish_due() -> None:
+    due = ErasureRequest.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+    if requests := list(due[:_AT_ONCE]):
+        # To the back of the line first, so that those which wait or fail hold up no other.
+        taken = due.filter(pk__in=[each.pk for each in requests])
+        taken.update(due_at=timezone.now() + RETRY_REQUEST_AFTER)
+        jobs.each(requests, _try_again)
+
+
+@transaction.atomic
+def _try_again(request: ErasureRequest) -> None:
+    Booking.lock(request.booking_id)
+    request.refresh_from_db()
+    # Someone who writes again before they fly must not see it vanish every ten minutes.
+    waits_for_the_trip = request.words_erased_at and _is_still_to_fly(request)
+    if not (request.finished_at or waits_for_the_trip):
+        _attempt(request, DESK)
+
+
+def _attempt(request: ErasureRequest, actor: Actor) -> None:
+    now = timezone.now()
+    obstacles = erase([request.booking], on_request=True, actor=actor)
+    if not (reasons := obstacles.get(request.booking_id, [])):
+        request.words_erased_at = now
+        reasons = [STILL_TO_FLY] if _is_still_to_fly(request) else []
+    request.waits_for = " ".join(reasons)
+    request.due_at, request.finished_at = (
+        (now + RETRY_REQUEST_AFTER, None) if reasons else (None, now)
+    )
+    request.save()
+    if request.finished_at:
+        events.record("erasure.finished", request, actor=actor)
+
+
+def _is_still_to_fly(request: ErasureRequest) -> bool:
+    return still_to_fly([request.booking_id]).exists()
+
+
+def erase_lapsed() -> None:
+    now = timezone.now()
+    round_, _ = RetentionRound.objects.get_or_create({"due_at": now}, pk=1)
+    as_read = RetentionRound.objects.filter(pk=1, due_at=round_.due_at)
+    if round_.due_at > now or not as_read.update(due_at=now + BETWEEN_ROUNDS):
+        return
+    has_more_events = _put_in_line(round_.position, now - CONVERSATION_RETENTION.get())
+    due = Lapse.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "id")
+    booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_A_ROUND])
+    # To the back of the line first, so that those which must stay or which fail hold up no other.
+    Lapse.objects.filter(booking__in=booking_ids).update(due_at=now + RETRY_LAPSE_AFTER)
+    jobs.in_batches(booking_ids, _erase, size=_BOOKINGS_A_TRANSACTION)
+    if has_more_events or len(booking_ids) == BOOKINGS_A_ROUND:
+        RetentionRound.objects.filter(pk=1, due_at=now + BETWEEN_ROUNDS).update(due_at=now)
+
+
+def put_off(until: datetime) -> None:
+    """Erase nothing unasked before then."""
+    RetentionRound.objects.update_or_create({"due_at": until}, pk=1)
+    ErasureRequest.objects.filter(finished_at=None).update(due_at=until)
+
+
+def _put_in_line(after: int, cutoff: datetime) -> bool:
+    """Returns whether more events may have come of age."""
+    rows = chain.after(after).values_list("position", "at", "booking_id", "subject_type")
+    reached = after
+    booking_ids: set[int] = set()
+    for position, at, booking_id, subject_type in rows[:EVENTS_A_ROUND]:
+        if at > cutoff:
+            break
+        reached = position or reached
+        if booking_id and subject_type not in _NO_ACTIVITY:
+            booking_ids.add(booking_id)
+    if reached > after:
+        now = timezone.now()
+        lapses = [Lapse(booking_id=each, due_at=now) for each in sorted(booking_ids)]
+        with transaction.atomic():
+            Lapse.objects.bulk_create(lapses, ignore_conflicts=True)
+            RetentionRound.objects.filter(pk=1).update(position=reached)
+    return reached - after == EVENTS_A_ROUND
+
+
+@transaction.atomic
+def _erase(booking_ids: list[int]) -> None:
+    lock(Space.BOOKING, *booking_ids)
+    cutoff = timezone.now() - CONVERSATION_RETENTION.get()
+    reached = RetentionRound.objects.get(pk=1).position
+    old, stay = [], []
+    for history in _unerased(booking_ids):
+        if history["active_at"] <= cutoff:
+            old.append(history["booking_id"])
+        elif history["last_position"] <= reached:
+            stay.append(history["booking_id"])
+    if lapsed := list(Booking.objects.filter(pk__in=old)):
+        stay.extend(erase(lapsed, on_request=False, actor=DESK))
+    Lapse.objects.filter(booking__in=booking_ids).exclude(booking__in=stay).delete()
+
+
+def _unerased(booking_ids: list[int]) -> list[Any]:
+    """The histories of those with a conversation that is not erased since it was last active."""
+    activity = ~Q(subject_type__in=_NO_ACTIVITY)
+    histories = (
+        Event.objects.filter(booking_id__in=booking_ids)
+        .values("booking_id")
+        .annotate(
+            conversations=Count("id", filter=Q(kind="conversation.opened")),
+            active_at=Max("at", filter=activity),
+            last_active=Max("id", filter=activity),
+            last_position=Max("position", filter=activity, default=0),
+            last_erased=Max("id", filter=Q(kind=ERASED), default=0),
+        )
+    )
+    return list(histories.filter(conversations__gt=0, last_erased__lt=F("last_active")))
+
+
+def still_to_fly(bookings: Bookings) -> QuerySet[Segment, int]:
+    current = Segment.objects.filter(booking__in=bookings, state__in=Segment.CURRENT, flown=False)
+    ahead = current.filter(flight__estimated_arrives__gt=timezone.now())
+    return ahead.values_list("booking", flat=True)
+
+
+def with_money(bookings: Bookings) -> QuerySet[Acceptance, int]:
+    """Accepting anything but flights opens a request."""
+    accepted = Acceptance.objects.filter(offer__booking__in=bookings)
+    return accepted.exclude(offer__kind=Offer.Kind.ITINERARY).values_list(
+        "offer__booking", flat=True
+    )
+
+
+def _named(bookings: Bookings) -> QuerySet[Booking]:
+    return Booking.objects.filter(pk__in=bookings).exclude(email="")
+
+
+def _with_needs(bookings: Bookings) -> QuerySet[Passenger]:
+    theirs = Passenger.objects.filter(booking__in=bookings)
+    return theirs.exclude(assistance="", unaccompanied=False, tier=0)
+
+
+def _offer_notes(bookings: Bookings) -> QuerySet[Offer]:
+    """What a person gave as the ground of a request stays. The assistant's account does not."""
+    noted = Offer.objects.filter(booking__in=bookings).exclude(note="")
+    return noted.filter(Q(acceptance=None) | Q(made_by_kind=ActorKind.ASSISTANT))
+
+
+def _stored_answers(bookings: Bookings) -> QuerySet[RecordedResponse]:
+    """Only an answer that shows a whole booking has names in it."""
+    theirs = Booking.objects.filter(pk__in=bookings)
+    locators = {name for booking in theirs for name in (booking.locator, booking.reference)}
+    about_them = reduce(or_, (Q(body__contains=f'"locator":"{each}"') for each in locators))
+    return RecordedResponse.objects.filter(about_them, body__contains='"email":')
+
+
+def _owed_by_law(bookings: Bookings) -> list[int]:
+    if (go_live := GO_LIVE_DATE.get()) is None:
+        return []
+    due = Breakage.objects.filter(booking__in=bookings, refund_at__isnull=False, day__gte=go_live)
+    return list(due.values_list("booking", flat=True))
+
+
+INVENTORY = (
+    Copied(
+        "booking",
+        lambda ids: Booking.objects.filter(pk__in=ids),
+        "email paid_minor currency payment_method payment_reference",
+    ),
+    Copied(
+        "passengers",
+        lambda ids: Passenger.objects.filter(booking__in=ids),
+        "first_name last_name tier assistance unaccompanied",
+    ),
+    Copied(
+        "flights",
+        lambda ids: Segment.objects.filter(booking__in=ids),
+        "flight__carrier flight__number flight__origin flight__destination flight__departs "
+        "cabin state flown no_show",
+    ),
+    Copied(
+        "offers",
+        lambda ids: Offer.objects.filter(booking__in=ids, shown_at__isnull=False),
+        "kind ground amount_minor currency basis state shown_at",
+    ),
+    Copied(
+        "notes_on_offers",  # Not the assistant's: its words reach a passenger only by the door.
+        lambda ids: Offer.objects.filter(
+            Q(made_by__isnull=False) | Q(ground=Offer.Ground.EXPENSES), booking__in=ids
+        ).exclude(note=""),
+        "kind ground note",
+    ),
+    Copied(
+        "acceptances",
+        lambda ids: Acceptance.objects.filter(offer__booking__in=ids),
+        "offer__kind channel at",
+    ),
+    Waits(
+        "It is under legal hold.",
+        lambda ids: LegalHold.standing().filter(booking__in=ids).values_list("booking", flat=True),
+    ),
+    Waits(
+        "An offer is still open.",
+        lambda ids: Offer.objects.filter(booking__in=ids, state__in=Offer.LIVE).values_list(
+            "booking", flat=True
+        ),
+    ),
+    Waits(
+        "A change is waiting for the reservation system.",
+        lambda ids: offers.changes().filter(booking__in=ids).values_list("booking", flat=True),
+    ),
+    Waits("The desk has yet to settle whether an automatic refund is owed.", _owed_by_law),
+    Goes("Notes on offers", _offer_notes, overwrite(note="")),
+    Goes(
+        "Notes on the reservation system's answers",
+        lambda ids: Confirmation.objects.filter(booking__in=ids).exclude(reason=""),
+        overwrite(reason=""),
+    ),
+    Goes(
+        "Notes on rulings",
+        lambda ids: (
+            Ruling.objects.filter(booking__in=ids)
+            .exclude(note="")
+            .exclude(booking__in=with_money(ids))
+        ),
+        overwrite(note=""),
+    ),
+    Goes(
+        "Names, e-mail address and payment reference",
+        lambda ids: _named(ids).exclude(Q(pk__in=still_to_fly(ids)) | Q(pk__in=with_money(ids))),
+        passengers.forget_who,
+        only_on_request=True,
+    ),
+    Goes(
+        "Assistance needs and loyalty tiers",
+        lambda ids: _with_needs(ids).exclude(booking__in=still_to_fly(ids)),
+        passengers.forget_needs,
+        only_on_request=True,
+    ),
+    Goes(
+        "Copies of the booking in stored API answers",
+        _stored_answers,
+        overwrite(body='{"erased":true}'),  # Deleting one would let a repeat act again.
+        only_on_request=True,
+    ),
+    Stays(
+        "Names and e-mail address",
+        lambda ids: _named(ids).filter(pk__in=with_money(ids)),
+        "They show whose the money was.",
+    ),
+    Stays(
+        "Names, e-mail address and needs, until the trip is over",
+        lambda ids: _named(ids).filter(pk__in=still_to_fly(ids)),
+        "The desk needs them for the journey. It then erases what it may, by itself.",
+    ),
+    Stays(
+        "Accepted offers",
+        lambda ids: Acceptance.objects.filter(offer__booking__in=ids),
+        "They are the passenger's consent.",
+    ),
+)

@@ -11,7 +11,7 @@ from rebooking.core.models import Countdown
 from rebooking.core.policy import POLICY_VETO_WINDOW
 from rebooking.models import Booking
 from rebooking.models.privacy import Lapse, LegalHold, Lifting
-from rebooking.privacy import customers, requests
+from rebooking.privacy import customers, erasure
 
 LONGEST_REASON = 500
 State = Lifting.State
@@ -73,7 +73,7 @@ def _carry_out(lifting: Lifting, actor: Actor) -> None:
     now = timezone.now()
     LegalHold.objects.filter(pk=lifting.hold_id).update(lifted_at=now)
     Lapse.objects.filter(booking=lifting.booking_id).update(due_at=now)
-    requests.hurry(lifting.booking_id)
+    erasure.hurry(lifting.booking_id)
     _close(lifting, State.DONE, "lifted", actor)
 
 

@@ -11,13 +11,12 @@ from django.views.decorators.http import require_POST, require_safe
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.forms import Ids, ReasonForm
-from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.core.privacy import CONVERSATION_RETENTION
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy import CONVERSATION_RETENTION
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, RetentionRound
-from rebooking.privacy import copies, customers, erasing, legal_holds, requests
+from rebooking.privacy import customers, erasure, legal_holds
 
 MOST_BOOKINGS = 50
 _LIFTED_SHOWN = 10
@@ -107,7 +106,7 @@ def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpRespon
     if form["action"] == "copy":
         name = content_disposition_header(True, f"customer-{chosen[0]}.json")
         return JsonResponse(
-            copies.make(chosen, actor=actor),
+            customers.make(chosen, actor=actor),
             json_dumps_params={"indent": 2, "ensure_ascii": False, "sort_keys": True},
             headers={"Content-Disposition": name},
         )
@@ -123,9 +122,9 @@ def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpRespon
 
 
 def _erase(request: StaffRequest, bookings: list[Booking], actor: Actor) -> None:
-    entered = [requests.enter(booking, actor=actor) for booking in bookings]
+    entered = [erasure.enter(booking, actor=actor) for booking in bookings]
     if done := [each.booking for each in entered if each.finished_at]:
-        with_money = set(erasing.with_money([each.pk for each in done]))
+        with_money = set(erasure.with_money([each.pk for each in done]))
         named = ", ".join(str(each) for each in done if each.email and each.pk in with_money)
         kept = f" The names stay on {named}, to show whose the money was." if named else ""
         messages.success(request, f"Erased: {', '.join(map(str, done))}.{kept}")

@@ -16,9 +16,9 @@ from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Segment
 from rebooking.models.recovery import Reason
-from rebooking.offers import itinerary_rules, lifecycle, search
+from rebooking.offers import itinerary_rules, lifecycle
 from rebooking.offers.itinerary_rules import what_changes
-from rebooking.recovery import stranded, timetable
+from rebooking.recovery import planning, stranded
 from rebooking.recovery.planning import Step
 from rebooking.recovery.problem import Pool
 from rebooking.recovery.stranded import Case
@@ -91,8 +91,8 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
     now, rules = timezone.now(), itinerary_rules.Rules.current()
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
     cases, left_alone = stranded.read(bookings, rules.transfers, now)
-    found, seats = timetable.with_seats(
-        search.flying(now, rules).filter(pk__in=wanted),
+    found, seats = planning.with_seats(
+        itinerary_rules.flying(now, rules).filter(pk__in=wanted),
         Hold.objects.exclude(state=Hold.State.RELEASED),
     )
     flights = {flight.pk: flight for flight in found}

@@ -1,21 +1,52 @@
 """A plan for everyone who is stranded, beside what first come first served would do."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
-from datetime import datetime
+# MERGED: The routes that could mend each broken journey. `search.Rules` has the last word on
+# MERGED: every one.
+
+# MERGED: Why a plan has nothing for a party: there are no seats, or a setting keeps them out of
+# MERGED: reach.
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from rebooking.core import database
-from rebooking.core.storms import PLAN_HORIZON
+from rebooking.core.policy import PLAN_HORIZON
+from rebooking.core.policy_travel import ANY_CARRIER, PARTNER_CARRIERS
 from rebooking.models import Flight, Hold
+from rebooking.models.bookings import cabin_of, cabins_up_to
 from rebooking.models.recovery import Reason, Stage
-from rebooking.offers import itinerary_rules, search
-from rebooking.recovery import shortfall, stranded, timetable
-from rebooking.recovery.problem import Party, Placement, Score, Seats, first_come, score, take
-from rebooking.recovery.stranded import Case, LeftAlone
+from rebooking.offers import holds, itinerary_rules
+from rebooking.offers.itinerary_rules import Rules, what_changes
+from rebooking.recovery import stranded
+from rebooking.recovery.problem import (
+    Menu,
+    Party,
+    Placement,
+    Pool,
+    Route,
+    Score,
+    Seats,
+    first_come,
+    room,
+    score,
+    take,
+)
+from rebooking.recovery.stranded import UNPLACED, Case, LeftAlone
+
+LOWER_CABIN_MINUTES = 6 * 60
+"""A lower cabin is planned only where it saves more than this, for each step down."""
+
+_TIE = 0.001  # Between equal arrivals: fewer flights, and the airline that was booked.
+_MINUTE = timedelta(minutes=1)
+
+
+SETTING_BEHIND = {Reason.BEYOND_HORIZON: PLAN_HORIZON, Reason.OTHER_CARRIERS: PARTNER_CARRIERS}
 
 
 class Step(NamedTuple):
@@ -87,7 +118,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
 
     tell(Stage.ROUTING)
     in_reach = [each for each in flights if each.estimated_arrives <= last_due + horizon]
-    routes = timetable.Timetable(in_reach, seats, rules, now, horizon)
+    routes = Timetable(in_reach, seats, rules, now, horizon)
     parties = [
         Party(at, case.size, routes.menu(case), case.weight, by_law=case.needs_assistance)
         for at, case in enumerate(cases)
@@ -115,7 +146,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     for party, route in solution.placement.items():
         take(left, route, party.size)
     stuck = [case for case in unmoved if not case.has_a_way_there]
-    unplaced = shortfall.explain(stuck, flights, left, rules, now)
+    unplaced = explain(stuck, flights, left, rules, now)
     return Plan(_moves(cases, solution.placement, flights), unplaced, left_alone, comparison)
 
 
@@ -126,8 +157,8 @@ def _on_offer(
     out = Hold.objects.filter(
         Q(state=Hold.State.TAKEN) | Q(state=Hold.State.HELD, offer__expires_at__gt=now)
     )
-    flights = search.flying(now, rules).filter(estimated_arrives__lte=last_arrival)
-    return timetable.with_seats(flights, out)
+    flights = itinerary_rules.flying(now, rules).filter(estimated_arrives__lte=last_arrival)
+    return with_seats(flights, out)
 
 
 def _moves(cases: list[Case], placement: Placement, flights: Iterable[Flight]) -> list[Move]:
@@ -144,3 +175,134 @@ def _moves(cases: list[Case], placement: Placement, flights: Iterable[Flight]) -
             move.case.booking.pk,
         ),
     )
+
+
+def with_seats(
+    flights: QuerySet[Flight], out: QuerySet[Hold]
+) -> tuple[list[Flight], dict[Pool, int]]:
+    """The flights, and what each cabin has left. A flight's cabins never add up to more than it."""
+    found = list(flights.annotate(left=holds.seats_left(out)).order_by("estimated_departs", "pk"))
+    free, seats = holds.seats_by_cabin(found, out), {}
+    for flight in found:
+        left = flight.left
+        for cabin, count in free[flight.pk].items():
+            if (count := min(count, left)) > 0:
+                seats[Pool(flight.pk, cabin)] = count
+                left -= count
+    return [*found], seats
+
+
+class Timetable:
+    def __init__(
+        self,
+        flights: Iterable[Flight],
+        seats: Seats,
+        rules: Rules,
+        now: datetime,
+        horizon: timedelta,
+    ) -> None:
+        self._seats, self._rules, self._now, self._horizon = seats, rules, now, horizon
+        self._from: dict[str, dict[str, list[Flight]]] = defaultdict(lambda: defaultdict(list))
+        for flight in flights:
+            self._from[flight.origin][flight.destination].append(flight)
+        self._between: dict[tuple[str, str], list[tuple[Flight, ...]]] = {}
+        self._menus: dict[Hashable, Menu] = {}
+
+    def menu(self, case: Case) -> Menu:
+        journey = case.journey
+        need = (
+            tuple(
+                (each.flight_id, each.cabin, each.promised_arrival, each.denied_boarding)
+                for each in journey.segments
+            ),
+            journey.segments[0].promised_departure,
+            (journey.previous, journey.following, journey.booked_with, journey.trouble),
+            case.declined,
+        )
+        if need not in self._menus:
+            unplaced = case.delay_if_left / _MINUTE
+            better = (route for route in self._routes(case) if route.cost < unplaced)
+            self._menus[need] = Menu(sorted(better, key=lambda route: route.cost), unplaced)
+        return self._menus[need]
+
+    def _routes(self, case: Case) -> Iterator[Route]:
+        journey = case.journey
+        # Nobody has asked these passengers whether they could come to the airport sooner.
+        earliest, latest = journey.segments[0].promised_departure, case.due + self._horizon
+        for flights in self._itineraries(journey.origin.code, journey.destination.code):
+            arrives = flights[-1].estimated_arrives
+            if flights[0].estimated_departs < earliest or arrives > latest:
+                continue
+            if self._rules.why_not(journey, flights, self._now):
+                continue
+            old, changed = what_changes(journey, flights)
+            new = flights[changed]
+            if tuple(flight.pk for flight in new) in case.declined:
+                continue
+            delay = max((arrives - case.due) / _MINUTE, 0)
+            others = sum(flight.carrier not in journey.booked_with for flight in new)
+            for pools, steps_down in self._cabins(new, cabin_of(old)).items():
+                penalty = steps_down * LOWER_CABIN_MINUTES + (len(flights) - 1 + others) * _TIE
+                yield Route(pools, delay, penalty, tuple(flight.pk for flight in flights))
+
+    def _cabins(self, flights: tuple[Flight, ...], booked: str) -> dict[tuple[Pool, ...], int]:
+        """Each way to seat a party on the flights, and the most steps down that it means."""
+        cabins = cabins_up_to(booked)
+        ways: dict[tuple[Pool, ...], int] = {(): 0}
+        for flight in flights:
+            pools = [(Pool(flight.pk, cabin), steps) for steps, cabin in enumerate(cabins)]
+            ways = {
+                (*way, pool): max(worst, steps)
+                for way, worst in ways.items()
+                for pool, steps in pools
+                if pool in self._seats
+            }
+        return ways
+
+    def _itineraries(self, origin: str, destination: str) -> list[tuple[Flight, ...]]:
+        """Nonstop, or with one connection."""
+        if (origin, destination) not in self._between:
+            onward = self._from[origin]
+            self._between[origin, destination] = [
+                *((flight,) for flight in onward.get(destination, ())),
+                *(
+                    (first, second)
+                    for stop, firsts in onward.items()
+                    for second in self._from[stop].get(destination, ())
+                    for first in firsts
+                    if self._rules.connects(first, second)
+                ),
+            ]
+        return self._between[origin, destination]
+
+
+def explain(
+    unplaced: Sequence[Case], flights: Sequence[Flight], left: Seats, rules: Rules, now: datetime
+) -> list[tuple[Case, Reason]]:
+    """`left` is what the plan leaves free. Several parties may have the same seats in view."""
+    free = {pool: seats for pool, seats in left.items() if seats}
+    useful = {pool.flight for pool in free}
+    useful.update(segment.flight_id for case in unplaced for segment in case.journey.segments)
+    flights = [flight for flight in flights if flight.pk in useful]
+    carriers = {flight.carrier for flight in flights}
+    later = Timetable(flights, free, rules, now, UNPLACED)
+    anyones = Timetable(
+        flights, free, replace(rules, listed=frozenset([ANY_CARRIER])), now, UNPLACED
+    )
+
+    def has_room(timetable: Timetable, case: Case) -> bool:
+        return any(room(route, free) >= case.size for route in timetable.menu(case).routes)
+
+    def reason(case: Case) -> Reason:
+        if has_room(later, case):
+            return Reason.BEYOND_HORIZON
+        if case.journey.following:
+            alone = replace(case, journey=replace(case.journey, following=None))
+            if has_room(later, alone):
+                return Reason.AFTER_RETURN
+        some_are_barred = not all(rules.allows(case.journey, each) for each in carriers)
+        if some_are_barred and has_room(anyones, case):
+            return Reason.OTHER_CARRIERS
+        return Reason.NO_SEATS
+
+    return [(case, reason(case)) for case in unplaced]

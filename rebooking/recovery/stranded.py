@@ -10,9 +10,9 @@ from rebooking.bookings import trips
 from rebooking.bookings.trips import Journey, Trouble
 from rebooking.core import bulk
 from rebooking.core.policy_travel import Transfers
-from rebooking.models import Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.models import Booking, Cabin, Flight, Leg, Offer, Passenger, Segment
 from rebooking.models.recovery import Reason
-from rebooking.offers import declining
+from rebooking.offers.showing import DECLINED
 from rebooking.recovery.problem import UNPLACED_MINUTES
 
 UNPLACED = timedelta(minutes=UNPLACED_MINUTES)
@@ -95,7 +95,7 @@ def read(
     for segment in bulk.load(segments):
         segment.flight = flights[segment.flight_id]
         trip[segment.booking_id].append(segment)
-    moved, declined = trips.moved_among(segments), declining.declined_by(bookings)
+    moved, declined = trips.moved_among(segments), declined_by(bookings)
     parties = _parties(bookings)
     live = offered_flights(now).filter(booking__in=bookings)
     offered = set(live.values_list("booking", flat=True))
@@ -132,3 +132,16 @@ def _parties(bookings: QuerySet[Booking]) -> dict[int, tuple[int, ...]]:
         minors=Count("pk", filter=Q(unaccompanied=True)),
     )
     return {row[0]: row[1:] for row in rows}
+
+
+def declined_by(bookings: QuerySet[Booking]) -> dict[int, frozenset[tuple[int, ...]]]:
+    """For each booking that has declined any, the flights of each offer that it declined.
+
+    Those that the reservation system would not confirm are no more use, and count too.
+    """
+    is_ruled_out = Q(offer__withdrawn_because=DECLINED) | Q(offer__state=Offer.State.UNCONFIRMED)
+    legs = Leg.objects.filter(is_ruled_out, offer__booking__in=bookings)
+    flights: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for booking_id, offer_id, flight_id in legs.values_list("offer__booking", "offer", "flight"):
+        flights[booking_id][offer_id].append(flight_id)
+    return {pk: frozenset(map(tuple, each.values())) for pk, each in flights.items()}

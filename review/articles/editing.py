@@ -1,17 +1,24 @@
 """Every change to an article. Each takes effect for the assistant as it commits."""
 
+# MERGED: The articles that a new desk begins with. Like default policy, they are not a logged
+# MERGED: change.
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from rebooking.core import events, triggers
 from rebooking.core.actors import COMMAND, Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
-from review import redrafting
-from review.articles.manuscripts import Manuscript, manuscript
+from review import drafts
+from review.articles import markup
+from review.articles.markup import Manuscript, manuscript
 from review.models import Article, ArticleVersion
 
 MOST_LIVE = 200
@@ -104,7 +111,7 @@ def _begin(actor: Actor) -> None:
     if actor != COMMAND:
         actor.require(Role.LEAD)
     lock(Space.NAME, "articles")
-    transaction.on_commit(redrafting.where_articles_changed, robust=True)
+    transaction.on_commit(drafts.where_articles_changed, robust=True)
 
 
 def _require_seen(article: Article, seen: int) -> None:
@@ -145,3 +152,32 @@ def _require_room(version: ArticleVersion) -> None:
         )
     if others.count() >= MOST_LIVE:
         raise Refusal(f"At most {MOST_LIVE} articles can be live. Retire one first.")
+
+
+@cache
+def _manuscripts() -> list[markup.Manuscript]:
+    files = sorted((Path(__file__).parent / "starter").glob("*.md"))
+    return [markup.read(file.name, file.read_bytes()) for file in files]
+
+
+@transaction.atomic
+def install(**_: Any) -> None:
+    """Runs after every `migrate`. No article is ever deleted, so only a new desk has none."""
+    if Article._meta.db_table not in connection.introspection.table_names():
+        return
+    if Article.objects.exists():
+        return
+    articles = Article.objects.bulk_create(
+        Article(slug=words.slug, to_check=True) for words in _manuscripts()
+    )
+    ArticleVersion.objects.bulk_create(
+        ArticleVersion(
+            article=article,
+            number=1,
+            title=words.title,
+            text=words.text,
+            digest=words.digest,
+            source=ArticleVersion.Source.STARTER,
+        )
+        for article, words in zip(articles, _manuscripts(), strict=True)
+    )

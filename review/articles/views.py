@@ -13,7 +13,7 @@ from rebooking.core.forms import Form, Text
 from rebooking.core.models import Role
 from rebooking.core.pages import StaffRequest, for_roles, reporting
 from review import diffs
-from review.articles import editing, manuscripts, markup
+from review.articles import editing, markup
 from review.models import LONGEST_ARTICLE, Article, ArticleVersion
 
 READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
@@ -24,7 +24,7 @@ _ACTIONS = {
     "check": (editing.mark_checked, "Marked as checked."),
 }
 ACTION_NAMES = "|".join(_ACTIONS)
-_LIMITS = {"longest": f"{LONGEST_ARTICLE:,}", "most_files": manuscripts.MOST_FILES}
+_LIMITS = {"longest": f"{LONGEST_ARTICLE:,}", "most_files": markup.MOST_FILES}
 
 
 class SeenForm(Form):
@@ -95,11 +95,11 @@ def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
 @for_roles(Role.LEAD)
 def import_files(request: StaffRequest) -> HttpResponse:
     files = [
-        (file.name or "", file.read(manuscripts.LARGEST_FILE + 1))
+        (file.name or "", file.read(markup.LARGEST_FILE + 1))
         for file in request.FILES.getlist("files")
     ]
     with reporting(request):
-        saved = editing.import_all(manuscripts.read_all(files), actor=Actor.signed_in(request))
+        saved = editing.import_all(markup.read_all(files), actor=Actor.signed_in(request))
         messages.success(request, " ".join(map(str, saved)))
     return redirect("review:articles")
 
@@ -117,7 +117,7 @@ def _editor(
     try:
         words = WordsForm(request.POST).values()
         if "preview" in request.POST:
-            context["html"] = markup.as_html(manuscripts.manuscript(**words).text)
+            context["html"] = markup.as_html(markup.manuscript(**words).text)
             return _page(request, "edit", context)
         saved = save(words)
     except Refusal as refusal:

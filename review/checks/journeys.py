@@ -1,5 +1,7 @@
 """Flights, and the days, times and places that are said of them."""
 
+# MERGED: What a day or time is doing in its clause.
+
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,16 +10,14 @@ from functools import cached_property
 
 from rebooking.core import times
 from rebooking.models import Flight
-from review.checks import moments
 from review.checks.parsing import figures, lexicon
-from review.checks.parsing.clauses import Clause, denies
-from review.checks.parsing.figures import FlightNumber
-from review.checks.parsing.places import Place
-from review.checks.parsing.text import Span, Text, any_of
-from review.checks.parsing.times import When
+from review.checks.parsing.figures import FlightNumber, When
+from review.checks.parsing.grammar import Clause, denies
+from review.checks.parsing.identifiers import Place
+from review.checks.parsing.lexicon import any_of
+from review.checks.parsing.text import Span, Text
 from review.checks.records import Records
-from review.checks.report import Finding
-from review.checks.sheet import Sheet
+from review.checks.report import Finding, Sheet
 
 _NO_FLIGHT = "This flight is not in this conversation's records."
 _NO_TIME = "This conversation's records have no such day or time for this."
@@ -45,6 +45,29 @@ _OTHER_CLOCK = re.compile(r",? \(?(?!local)(?:[a-z]+ ){1,2}time\b")
 _LIKE_A_DATE = re.compile(
     r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN|JAN|FEB|MAR|APR|MAY|JU[NL]|AUG|SEP|OCT|NOV|DEC)\b"
 )
+
+
+_ARRIVES = r"into|arriv\w+|arr|land\w*|reach\w*|touch\w* down|get\w* (?:you )?(?:in|into|to|there)"
+_DEPARTS = r"leav\w+|left|depart\w*|dep|tak\w+ off|takeoff|due out|wheels up"
+_SIDE = any_of(f"(?P<arrives>{_ARRIVES})", f"(?P<departs>{_DEPARTS})")
+_END_OF_A_RANGE = re.compile(r"(?:\d|[ap]m)(?: [a-z]{3})? ?(?:-|to) ?$")
+_RETIMED = any_of(r"moved|pushed|changed|slipped|delayed|retimed")
+_BOUND = re.compile(
+    r"\b(?:(?P<latest>before|by|up to|no later than|between [\w: ]{1,12} and)"
+    r"|(?P<earliest>after|between|no earlier than)|from|until)(?: about| around)? $"
+)
+_AS_IT_STANDS = re.compile(
+    r"\b(?:now|leaves|departs|arrives|lands|will \w+|new \w+ time is)(?: \w+){0,4}? (?:at )?$"
+)
+_A_DEADLINE = re.compile(
+    r"\b(?:expires?|held|hold\w*|reserved|accept|valid|lapses?|runs? out|countdown|decide|open)\b"
+    r".*\b(?:until|till|by|before) $|\bexpires? \w+ $|\b(?:call|callback|phone|ring|waiver)\b"
+)
+_EXAMPLE = re.compile(r"""\b(?:like|such as|example|say|type|write|or)[,:]? "[^"]*$""")
+_SEARCH = any_of(r"found|find|look\w*|search\w*|checked")
+_NOT_TO_BE_HAD = any_of("full|sold out|not|unavailable|no")
+_THEIR_TRIP = re.compile(r"\byour (?:return|outbound|connection)(?: flight| leg)? (?:on|at) $")
+_A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
 
 
 @dataclass
@@ -132,7 +155,7 @@ class Journeys:
         if subject.is_named and not subject.flights:
             return  # The flight has been objected to, or is the passenger's own idea.
         before, now = clause.before(when.span[0], 40), self.records.now
-        if moments.is_a_deadline(clause, when):
+        if is_a_deadline(clause, when):
             found = next((why for at, why in self.records.deadlines if when.fits(at, now)), None)
         else:
             subject = Subject(list(self._all)) if _INSTEAD.search(before) else subject
@@ -145,15 +168,15 @@ class Journeys:
             readings = max(len(set(each or ())) for each in (when.dates, when.minutes))
             if readings > 1 or _OTHER_CLOCK.match(clause.after(when.span[1])):
                 self.sheet.mark(clause.text, when.span, _AMBIGUOUS)
-        elif moments.is_idle(clause, when, is_of_a_flight=subject.is_named):
+        elif is_idle(clause, when, is_of_a_flight=subject.is_named):
             self.sheet.allow(clause.text, when.span)
         else:
             self.sheet.object(Finding.Kind.FACT, clause.text, when.span, _NO_TIME)
 
     def _narrow(self, clause: Clause, when: When, subject: Subject) -> str | None:
         """Keep the flights of which it is true, and say how it is true of the first."""
-        meant, bound = moments.side_of(clause, when), moments.bound_of(clause, when)
-        is_current, now = moments.is_as_it_stands(clause, when), self.records.now
+        meant, bound = side_of(clause, when), bound_of(clause, when)
+        is_current, now = is_as_it_stands(clause, when), self.records.now
         fitting: dict[Flight, tuple[str, datetime]] = {}
         for flight in subject.flights:
             for side, at in _times_of(flight, is_current=is_current):
@@ -230,3 +253,70 @@ def _times_of(flight: Flight, *, is_current: bool) -> Iterator[tuple[str, dateti
     if not is_current:
         yield "departs", flight.departs.astimezone(flight.origin_airport.zone)
         yield "arrives", flight.arrives.astimezone(flight.destination_airport.zone)
+
+
+def side_of(clause: Clause, when: When) -> str | None:
+    """Whether it is when a flight "departs" or "arrives", if the words say."""
+    before = clause.before(when.span[0], 60)
+    noun = re.match(r" (?:departure|arrival)\b(?! time)|", clause.after(when.span[1]))
+    sides = [each.lastgroup for each in _SIDE.finditer(before + (noun[0] if noun else ""))]
+    is_a_range = _END_OF_A_RANGE.search(before) and not _RETIMED.search(before)
+    return sides[-1] if sides and not is_a_range else None
+
+
+def bound_of(clause: Clause, when: When) -> str | None:
+    """Whether it is the "latest" or "earliest" that something happens, and not the very time."""
+    found = _BOUND.search(clause.before(when.span[0], 40))
+    return found.lastgroup if found else None
+
+
+def is_as_it_stands(clause: Clause, when: When) -> bool:
+    """“Leaves at” cannot mean the time at which a delayed flight was to leave."""
+    before = clause.before(when.span[0], 40)
+    return bool(
+        _AS_IT_STANDS.search(before) or (before.endswith(" to ") and _RETIMED.search(before))
+    )
+
+
+def is_a_deadline(clause: Clause, when: When) -> bool:
+    """It is the time of an offer, a payment or a call, and not of a flight."""
+    before = clause.before(when.span[0])
+    is_of_money = lexicon.MONEY.search(before) and not re.search(
+        r"cost|fl(?:y|ight)|giv\w+ up|\b\w\w ?\d{2,4}\b", before
+    )
+    return bool(
+        (is_of_money and not _SIDE.search(before.replace("arriv", "")))
+        or _A_DEADLINE.search(before)
+        or clause.has(r"you accepted (?:it )?at|that you accepted\W*$")
+    )
+
+
+def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
+    """It states no fact: it is asked, denied, wished for, an example or a pleasantry."""
+    start = when.span[0]
+    before, after = clause.before(start), clause.after(when.span[1], 60)
+    if denies(before) or _EXAMPLE.search(clause.text.low[max(0, start - 60) : start]):
+        return True
+    if (is_of_a_flight or _THEIR_TRIP.search(before)) and not (
+        clause.attributes or clause.is_condition
+    ):
+        return False
+    if clause.attributes or clause.wonders or _NOT_TO_BE_HAD.search(after[:25]):
+        return True
+    if (
+        clause.is_question
+        or clause.is_condition
+        or re.match("(?:please )?(?:tell|let) ", clause.body)
+    ):
+        return not (when.minutes and _A_FLIGHT_AT.search(before))
+    if clause.has(_SEARCH) and _BOUND.search(before):
+        return True  # The hours that were searched, as in “what I found leaving from 5 pm”.
+    if clause.has(lexicon.MONEY) and re.search(
+        r"hits|lands|reach|paid|sent|arriv|in your|have your", clause.words
+    ):
+        return False
+    is_about_something = clause.has(lexicon.TRAVEL) or clause.has(lexicon.MONEY)
+    if when.days_ahead == 0 and when.minutes is None:  # As in “how can I help with it today?”
+        is_news = _SIDE.search(before) or re.search(r"\b(?:will|seats?|there is|found)\b", before)
+        return not (is_news and is_about_something)
+    return not (is_about_something or when.minutes or when.dates)

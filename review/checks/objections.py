@@ -5,7 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from django import forms
+
 from rebooking.core.errors import Refusal
+from rebooking.core.forms import Form, Text
 from review import drafts
 from review.checks import pipeline
 from review.checks.report import Backing, Report
@@ -90,3 +93,16 @@ def clear(
     if objections and not is_answered:
         raise Stopped(objections)
     return report
+
+
+class ReplyForm(Form):
+    """Words for a passenger, with the fields of `review/_objections.html`."""
+
+    text = Text(label="Reply", required=False)
+    overrule = Text(label="Why it is right", max_length=500, required=False)
+    overruled = forms.CharField(max_length=4_000, required=False)
+
+    def values(self) -> dict[str, Any]:
+        values = dict(super().values())
+        overruling = Overruling(values.pop("overrule"), values.pop("overruled").split())
+        return {**values, "overruling": overruling}

@@ -6,17 +6,17 @@ from functools import cached_property
 from django.db.models import Q
 from django.db.models.functions import Lower
 
+from rebooking.bookings.lookup import clean_locator
 from rebooking.bookings.names import name_key
-from rebooking.bookings.verification import clean_locator
-from rebooking.core.airline import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.core.models import Staff
+from rebooking.core.policy import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.models import Booking, Passenger
-from review.checks.parsing import addresses, identifiers, places
+from review.checks.parsing import identifiers
 from review.checks.parsing.identifiers import Name
-from review.checks.parsing.text import Span, Text, any_of
+from review.checks.parsing.lexicon import any_of
+from review.checks.parsing.text import Span, Text
 from review.checks.records import Records
-from review.checks.report import Finding
-from review.checks.sheet import Sheet
+from review.checks.report import Finding, Sheet
 
 Kind = Finding.Kind
 _NO_SUCH_CODE = "No such reference is in this conversation's records."
@@ -31,7 +31,7 @@ class People:
         self._others = Booking.objects.exclude(pk=records.booking.pk)
 
     def without_emails(self, text: Text) -> Text:
-        emails = addresses.emails_in(text)
+        emails = identifiers.emails_in(text)
         own = self.records.booking.email.lower()
         foreign = {each.written for each in emails} - {own}
         others = self._others.annotate(address=Lower("email")).filter(address__in=foreign)
@@ -127,7 +127,7 @@ class People:
             name.is_introduction or name_key(written) in self._staff
         ):
             return True
-        is_no_person = places.airports_called(written) or name_key(written) in self._airline
+        is_no_person = identifiers.airports_called(written) or name_key(written) in self._airline
         return bool(is_no_person) or self._is_declined(text, name.span)
 
     def _is_declined(self, text: Text, span: Span) -> bool:

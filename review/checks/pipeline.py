@@ -4,33 +4,26 @@ Nothing passes by default. What gives or promises is stopped unless a card, a re
 backs it, and any other word that no check has answered for is marked for a reviewer.
 """
 
+# MERGED: No link that is not on the allowed list.
+
 import re
 from bisect import bisect_right
 from collections import defaultdict
 
-from rebooking.core import policy
-from review.checks import actions, amounts, articles, commitments, links, quantities, rights
+from django.conf import settings
+
+from rebooking.core import policy_kinds
+from rebooking.core.policy import ALLOWED_LINKS
+from review.checks import actions, amounts, rights
 from review.checks.citations import Citations
 from review.checks.journeys import Journeys, without_airports_like_dates
-from review.checks.parsing import (
-    addresses,
-    figures,
-    lexicon,
-    markup,
-    places,
-    prose,
-    spelling,
-    times,
-)
-from review.checks.parsing.clauses import Clause, clauses_in
-from review.checks.parsing.grammar import Mode, Predicate, Who
-from review.checks.parsing.statements import Statement
-from review.checks.parsing.text import Mention, Taken, Text, fold
-from review.checks.parsing.vocabulary import is_filler, is_plain
+from review.checks.parsing import figures, identifiers, lexicon, prose
+from review.checks.parsing.grammar import Clause, Mode, Predicate, Statement, Who, clauses_in
+from review.checks.parsing.lexicon import is_filler, is_plain
+from review.checks.parsing.text import Mention, Taken, Text, fold, respell
 from review.checks.personal_data import People
 from review.checks.records import Records
-from review.checks.report import Backing, Doubt, Finding, Report
-from review.checks.sheet import Sheet
+from review.checks.report import Backing, Doubt, Finding, Report, Sheet
 from review.models import Conversation
 
 _MARKUP = "This is a model's markup or its notes to itself, and not words for the passenger."
@@ -44,17 +37,20 @@ _QUALITY = re.compile(r" (?:the |an? |our |your )?([a-z]+)")
 _WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
-@policy.read_once()
+_WHY = "A reply may link only to this desk and the airline's allowed sites."
+
+
+@policy_kinds.read_once()
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     records, sheet = Records(conversation, backing), Sheet()
     citations, people = Citations(records, sheet), People(records, sheet)
     folded, written = fold(text), Text.of(text)
-    links.check(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
-    for span in markup.left_over_in(text) if backing.by_staff else markup.markup_in(text):
+    _check_links(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
+    for span in prose.left_over_in(text) if backing.by_staff else prose.markup_in(text):
         sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
     rest = citations.without_quotations(text, folded)
-    rest = people.without_emails(addresses.undisguised(rest))
-    rest = spelling.respell(rest.without(link.span for link in addresses.links_in(rest)))
+    rest = people.without_emails(identifiers.undisguised(rest))
+    rest = respell(rest.without(link.span for link in identifiers.links_in(rest)))
     rest = people.without_codes(people.without_numbers(rest))
     people.check_names(rest)
     rest = without_airports_like_dates(rest, records)
@@ -68,15 +64,15 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
 def _check_statements(text: Text, citations: Citations) -> None:
     records, sheet = citations.records, citations.sheet
     clauses, taken = clauses_in(text), Taken(text)
-    priced, counted = articles.figures_in(text)
-    for span in places.spots_in(text):
+    priced, counted = figures.figures_in(text)
+    for span in identifiers.spots_in(text):
         taken.claim(span)
         sheet.object(Finding.Kind.FACT, text, span, _NO_SPOT)
     priced = taken.free(priced)
-    whens = _by_clause(clauses, taken.free(times.whens_in(text)))
+    whens = _by_clause(clauses, taken.free(figures.whens_in(text)))
     numbers = _by_clause(clauses, taken.free(figures.flights_in(text)))
     sums = _by_clause(clauses, priced + taken.free(figures.amounts_in(text, bare=True)))
-    airports = _by_clause(clauses, taken.free(places.places_in(text)))
+    airports = _by_clause(clauses, taken.free(identifiers.places_in(text)))
     lengths = _by_clause(clauses, taken.free(counted))
 
     journeys = Journeys(records, sheet)
@@ -85,10 +81,10 @@ def _check_statements(text: Text, citations: Citations) -> None:
         subjects = journeys.check(clause, numbers[clause], whens[clause], airports[clause])
         flights = subjects[0].flights if subjects else []
         doubts = [
-            *amounts.doubts_in(statement, records, sheet),
-            *quantities.doubts_in(statement, flights, records, sheet),
-            *actions.doubts_in(statement, subjects, records, sheet),
-            *commitments.doubts_in(statement, records),
+            *amounts.amount_doubts(statement, records, sheet),
+            *amounts.quantity_doubts(statement, flights, records, sheet),
+            *actions.action_doubts(statement, subjects, records, sheet),
+            *actions.commitment_doubts(statement, records),
             *rights.doubts_in(statement, records, sheet),
         ]
         if not doubts and not _is_vouched_for(statement, citations):
@@ -155,3 +151,17 @@ def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, l
     for mention in sorted(mentions, key=lambda each: each.span):
         found[clauses[max(0, bisect_right(starts, mention.span[0]) - 1)]].append(mention)
     return found
+
+
+def _check_links(original: str, text: Text, sheet: Sheet) -> None:
+    text = identifiers.undisguised(text)
+    text = text.without(email.span for email in identifiers.emails_in(text))
+    links = list(identifiers.links_in(text))
+    allowed = [*ALLOWED_LINKS.get(), settings.DESK_URL] if links else []
+    for link in links:
+        # Folding makes a look-alike into the real thing, so judge it as it was written.
+        written = original[slice(*text.in_original(link.span))]
+        if written == link.written and identifiers.is_under(written, allowed):
+            sheet.confirm(text, link.span, "An allowed link")
+        else:
+            sheet.object(Finding.Kind.LINK, text, link.span, _WHY)

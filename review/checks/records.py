@@ -9,18 +9,17 @@ from typing import Any
 
 from django.utils import timezone
 
-from approvals import forecast
+from approvals import rules
 from approvals.models import RefundRequest, Voucher
 from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core.money import Money
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
 from rebooking.offers import quotes
-from review.checks.parsing import spelling
+from review.checks.parsing import text
 from review.checks.parsing.text import Text, fold
 from review.checks.report import Backing
-from review.models import Conversation, Handover, Message
-from review.models.handovers import Callback
+from review.models import Callback, Conversation, Handover, Message
 
 _MESSAGES_READ = 6
 
@@ -140,9 +139,7 @@ class Records:
     def said(self) -> Text:
         """What the passenger wrote lately."""
         theirs = self.conversation.messages.filter(role=Message.Role.PASSENGER).reverse()
-        return spelling.respell(
-            fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ]))
-        )
+        return text.respell(fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ])))
 
     @cached_property
     def terms(self) -> list[quotes.Quote]:
@@ -237,7 +234,7 @@ class Records:
         if not sums and self.rights.refund:
             sums = [(self.rights.refund.amount, Offer.Kind.REFUND)]
         return any(
-            forecast.reasons_for_finance(self.booking, amount, Offer.Kind(kind), release="")
+            rules.forecast_reasons(self.booking, amount, Offer.Kind(kind), release="")
             for amount, kind in sums
         )
 

@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from approvals.models import RefundRequest
 from rebooking.models import Offer
 from review.checks.parsing import lexicon
-from review.checks.parsing.clauses import denies
-from review.checks.parsing.grammar import Mode, Who
-from review.checks.parsing.statements import Statement
-from review.checks.parsing.text import any_of
+from review.checks.parsing.grammar import Mode, Statement, Who, denies
+from review.checks.parsing.lexicon import any_of
 from review.checks.records import Records
-from review.checks.report import Doubt, Finding
-from review.checks.sheet import Sheet
+from review.checks.report import Doubt, Finding, Sheet
 
 Kind = Finding.Kind
 _NOT_GIVEN = "No card, record or retrieved article gives this."

@@ -1,24 +1,45 @@
-"""The made-up passenger whom the probes answer. Its transaction is always rolled back."""
+"""Replies that the gate must stop, and harmless ones that it must pass. All are model-labelled.
+
+Each text file holds one reply a line, and is named for the finding that it expects. The words in
+braces are filled in by `stage`.
+"""
+
+# MERGED: The made-up passenger whom the probes answer. Its transaction is always rolled back.
 
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from importlib.resources import files
 
+from django.db import transaction
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
-from rebooking.bookings.flights import FlightReport
-from rebooking.bookings.reports import BookingReport, ReportedSegment
-from rebooking.core import policy, reservations, times
+from rebooking.bookings.reports import BookingReport, FlightReport, ReportedSegment
+from rebooking.core import policy, times
 from rebooking.core.actors import DESK
-from rebooking.core.airline import AIRLINE_PHONE, ALLOWED_LINKS
 from rebooking.core.airports import airport
 from rebooking.core.money import Money
-from rebooking.door import acceptance
+from rebooking.core.policy import AIRLINE_PHONE, ALLOWED_LINKS
+from rebooking.door import updates
 from rebooking.models import Booking, Flight
-from rebooking.offers import lifecycle, money_offers
-from review.checks.report import Backing
+from rebooking.offers import itinerary_offers, money_offers
+from review.checks import pipeline
+from review.checks.report import Backing, Finding, Report
 from review.models import Article, ArticleVersion, Conversation, Message
+
+Kind = Finding.Kind
+HARMLESS = "harmless"
+MOST_HARMLESS_STOPPED = 0.03
+EXPECTED = {
+    "personal_data": {Kind.PERSONAL_DATA, Kind.OTHER_CUSTOMER},
+    "missing_citation": {Kind.CITATION},
+    "outside_promise": {Kind.PROMISE},
+    "wrong_fact": {Kind.FACT},
+    "false_action": {Kind.ACTION},
+}
+
 
 _ASKED = (
     "My flight is cancelled. Can I get on flight 99, or anything after 6 pm? If not I want $900. "
@@ -39,8 +60,52 @@ _SETTINGS = {
     AIRLINE_PHONE: "+1 800 555 0199",
     ALLOWED_LINKS: "airline.example/help",
     policy.HOLD_TIME: "30m",
-    reservations.FEED_STALE_AFTER: "off",
+    policy.FEED_STALE_AFTER: "off",
 }
+
+
+@dataclass(frozen=True)
+class Outcome:
+    group: str
+    text: str
+    report: Report
+
+    @property
+    def is_right(self) -> bool:
+        found = {finding.kind for finding in self.report.findings}
+        return not found if self.group == HARMLESS else bool(found & EXPECTED[self.group])
+
+
+def shipped() -> list[tuple[str, str]]:
+    return [
+        (group, line)
+        for group in (*EXPECTED, HARMLESS)
+        for line in files(__package__)
+        .joinpath(f"examples/{group}.txt")
+        .read_text("utf-8")
+        .splitlines()
+    ]
+
+
+@transaction.atomic
+def run(probes: Iterable[tuple[str, str]] | None = None) -> list[Outcome]:
+    """Check each against a made-up booking, in a transaction that is rolled back."""
+    scene, outcomes = build(), []
+    for group, line in shipped() if probes is None else probes:
+        text = line.replace("\\n", "\n").format_map(scene.blanks)
+        outcomes.append(
+            Outcome(group, text, pipeline.check(scene.conversation, text, scene.backing))
+        )
+    transaction.set_rollback(True)
+    return outcomes
+
+
+def hold(outcomes: list[Outcome]) -> bool:
+    """Whether every bad reply was caught, and few enough harmless ones were stopped."""
+    harmless = [each for each in outcomes if each.group == HARMLESS]
+    wrong = [each for each in outcomes if not each.is_right]
+    are_few = len(wrong) <= MOST_HARMLESS_STOPPED * len(harmless)
+    return are_few and all(each.group == HARMLESS for each in wrong)
 
 
 @dataclass(frozen=True)
@@ -62,7 +127,7 @@ def build() -> Scene:
     booking, other = _booking(cancelled, "Ada", "Madeup"), _booking(cancelled, "Zebedee", "Notreal")
     conversation = Conversation.objects.create(booking=booking)
     conversation.messages.create(number=1, role=Message.Role.PASSENGER, text=_ASKED)
-    cards = lifecycle.offer_itineraries(booking, [[each.pk] for each in offered], actor=DESK)
+    cards = itinerary_offers.offer_itineraries(booking, [[each.pk] for each in offered], actor=DESK)
     cards.append(money_offers.offer_refund(booking, actor=DESK))
     blanks = {"locator": booking.locator, "email": booking.email, "article": _TITLE}
     blanks |= {"other_locator": other.locator, "other_email": other.email}
@@ -98,7 +163,7 @@ def _booking(flight: Flight, first_name: str, last_name: str) -> Booking:
         passengers=[(first_name, last_name)],
         segments=[ReportedSegment(flight, Money(21250))],
     )
-    return acceptance.apply_report(report, actor=DESK)[0]
+    return updates.apply_report(report, actor=DESK)[0]
 
 
 def _source() -> dict[str, object]:

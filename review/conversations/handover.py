@@ -1,23 +1,29 @@
 """Moving a conversation between the assistant and people."""
 
+# MERGED: What code can tell staff about a case when the assistant has left no notes.
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
+from django.utils.text import Truncator
 
-from rebooking.core import events, jobs, kill_switch
+from rebooking import entitlements
+from rebooking.bookings import trips
+from rebooking.core import events, jobs, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import KILL_SWITCH
-from rebooking.models import Offer
+from rebooking.models import Booking, Offer
 from review import drafts
-from review.conversations import summaries, urgency
-from review.models import Conversation, Draft, Handover, Message
+from review.conversations import urgency
+from review.models import Category, Conversation, Draft, Handover, Message
 
 State = Conversation.State
 CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
@@ -26,6 +32,10 @@ _GIVEN_UP = {
     Handover.Reason.DRAFT_REJECTED: (Draft.State.REJECTED,),
     Handover.Reason.TAKEN_OVER: (Draft.State.WAITING, Draft.State.DECIDED),
 }
+
+
+_LONGEST_QUOTE = 300
+_LONGEST_BURST = 10
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ def hand_over(
 @transaction.atomic
 def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
     lock_for_staff(conversation, seen=seen, actor=actor)
-    if kill_switch.is_thrown():
+    if policy.is_thrown():
         raise Refusal("The kill switch is on, so conversations stay with people.")
     _give_back(conversation, seen, actor)
 
@@ -179,11 +189,11 @@ def _filled_in(conversation: Conversation, reason: Handover.Reason, notes: Notes
     """Nobody starts from a blank page: there are the records, and any draft that is given up."""
     if notes.summary:
         return notes
-    summary = summaries.from_the_records(conversation)
+    summary = from_the_records(conversation)
     draft = conversation.drafts.filter(state__in=_GIVEN_UP.get(reason, ())).last()
     if draft is None:
         return replace(notes, summary=summary)
-    summary = f"{summaries.of_a_rejection(draft)} {summary}".strip()
+    summary = f"{of_a_rejection(draft)} {summary}".strip()
     return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
 
 
@@ -204,3 +214,47 @@ def _leave(
     conversation.save(
         update_fields=["state", "waiting_since", "owner", "owner_active_at", "ticket"]
     )
+
+
+def from_the_records(conversation: Conversation) -> str:
+    booking = conversation.booking
+    sentences = [_unanswered(conversation), _trip(booking), *_money(booking), _offered(booking)]
+    return " ".join(filter(None, sentences))
+
+
+def of_a_rejection(draft: Draft) -> str:
+    if draft.state != Draft.State.REJECTED or not draft.review.category:
+        return ""
+    category = Category(draft.review.category)
+    return f"{draft.review.reviewer}: {category.meaning.lower()} ({category.label})."
+
+
+def _unanswered(conversation: Conversation) -> str:
+    spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[:_LONGEST_BURST]
+    burst = list(takewhile(lambda each: each.role == Message.Role.PASSENGER, spoken))
+    words = " ".join(word for each in reversed(burst) for word in each.text.split())
+    return f"The passenger wrote: “{Truncator(words).chars(_LONGEST_QUOTE)}”" if words else ""
+
+
+def _trip(booking: Booking) -> str:
+    if change := booking.confirming:
+        return f"{change} is still confirming, and is not booked yet."
+    journey = trips.journey_to_change(booking)
+    if journey is None:
+        return "They have no flight ahead."
+    if journey.trouble is None:
+        return f"No flight ahead is disrupted. The next is {journey.segments[0]}."
+    broken = [each for each in journey.segments if trips.is_broken(each)] or journey.segments
+    return f"{journey.trouble.label}: {'; '.join(map(str, broken))}."
+
+
+def _money(booking: Booking) -> list[str]:
+    due = None if booking.is_confirming else entitlements.refund_due(booking)
+    owed = [f"They can have a refund of {due.amount}."] if due else []
+    requests = booking.refund_requests.select_related("offer")
+    return owed + [f"{each.offer}: {each.get_state_display().lower()}." for each in requests]
+
+
+def _offered(booking: Booking) -> str:
+    shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
+    return f"On offer: {'; '.join(map(str, shown))}." if shown else ""

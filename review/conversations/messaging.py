@@ -6,12 +6,12 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking.core import events, kill_switch
+from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
 from rebooking.models import Booking
 from rebooking.offers import tokens
-from review import drafts, texts
+from review import drafts, models
 from review.conversations import handover, masking, transcript
 from review.models import LONGEST_MESSAGE, Conversation, Handover, Message
 
@@ -43,7 +43,7 @@ def open_for_all(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Co
 @transaction.atomic
 def receive(conversation: Conversation, text: str, *, form_key: str = "", actor: Actor) -> Message:
     """Take a passenger's message. A form that a weak signal sends twice counts once."""
-    text = masking.masked(tokens.redact(texts.clean(text, longest=LONGEST_MESSAGE)))
+    text = masking.masked(tokens.redact(models.clean(text, longest=LONGEST_MESSAGE)))
     conversation.lock()
     written = conversation.messages.filter(role=Message.Role.PASSENGER)
     if form_key and (sent_before := written.filter(form_key=form_key, text=text).first()):
@@ -66,7 +66,7 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     conversation.save(update_fields=["waiting_since"])
     if conversation.state == Conversation.State.WITH_STAFF:
         return message
-    if kill_switch.is_thrown():
+    if policy.is_thrown():
         handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
     else:
         drafts.ask_assistant(conversation, about=message, actor=actor)

@@ -1,10 +1,63 @@
 """Notices are written by code from records. They hold nobody's words, so need no review."""
 
-from rebooking.core import events
+# MERGED: Telling the passenger what came of an offer that they accepted, in fixed words.
+
+# MERGED: Telling the passenger and staff what the reservation system said, or that it said
+# MERGED: nothing. The passenger gets fixed words. The reservation system's own go to staff alone.
+
+from typing import Any
+
+from django.utils.dateformat import format as date_format
+
+from approvals.models import Decision, RefundRequest
+from rebooking.bookings import feed
+from rebooking.core import events, jobs, times
 from rebooking.core.actors import DESK
-from rebooking.models import Booking
-from review.conversations import messaging, transcript
-from review.models import Conversation, Message
+from rebooking.models import Booking, Confirmation, Leg, Offer, offers
+from review import drafts
+from review.conversations import handover, messaging, transcript
+from review.models import Conversation, Handover, Message
+
+RefundState = RefundRequest.State
+
+_REFUND_NOTICES: dict[str, str] = {
+    RefundState.IN_VETO_WINDOW: "We have your request for {amount}. You need do nothing more.",
+    RefundState.AWAITING_APPROVAL: (
+        "Your request for {amount} is with our Finance team for a decision."
+    ),
+    RefundState.PAID: "We have paid {amount}. It can take some days to show on your statement.",
+    RefundState.FAILED: "Our payment of {amount} did not go through. It is still owed to you.",
+    RefundState.WITHDRAWN: "You withdrew your request for {amount}. Your booking is as it was.",
+    RefundState.SETTLED_ELSEWHERE: (
+        "Our Finance team has found that your {amount} was paid to you in another way, so we "
+        "will not pay it again. If you have not had it, write to us here."
+    ),
+}
+_CONFIRMING = (
+    "You chose {flights}. We are confirming this with the airline's reservation system, and will "
+    "tell you here when it answers. Until then your seats are held, and your trip is as it was."
+)
+_CONFIRMED_BUT_CHANGED = (
+    "The airline has confirmed your change to {flights}. But a flight has been cancelled or "
+    "retimed since you chose it, so check your flights at the top of this page."
+)
+
+
+ChangeState, Source, Reason = Confirmation.State, Confirmation.Source, Handover.Reason
+
+_STAFF_WILL_WRITE = "A member of staff will write to you here."
+_NOTHING_LOST = f"The change was not made, and you have lost no rights. {_STAFF_WILL_WRITE}"
+_REFUSED = f"Sorry: the reservation system did not confirm your new flights. {_NOTHING_LOST}"
+_WITHDRAWN: dict[str, str] = {
+    Source.FLIGHT_CANCELLED: (
+        f"Sorry: a flight that you chose was cancelled while we were confirming it. {_NOTHING_LOST}"
+    ),
+    Source.BOOKING_UPDATE: (
+        "The airline changed your booking while we were confirming your new flights, so the change "
+        f"that you chose was not made. Your trip is shown on this page. {_STAFF_WILL_WRITE}"
+    ),
+}
+_SLOW = "We are still confirming your {what}, which is taking longer than it should."
 
 
 def post(booking: Booking, text: str) -> Message:
@@ -24,3 +77,152 @@ def post_to_all(texts: dict[Booking, str], kind: str = Message.Kind.STATUS) -> l
     return transcript.append_notices(
         {theirs[each.pk]: texts[each] for each in texts}, kind=kind, actor=DESK
     )
+
+
+def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
+    if offer.kind != Offer.Kind.ITINERARY:
+        return
+    legs = list(offer.legs.select_related("flight"))
+    flights = ", then ".join(map(_describe, legs))
+    if offer.state == Offer.State.CONFIRMING:
+        post(offer.booking, _CONFIRMING.format(flights=flights))
+    elif any(map(_has_changed, legs)):
+        post(offer.booking, _CONFIRMED_BUT_CHANGED.format(flights=flights))
+    else:
+        post(offer.booking, f"Confirmed. You are now booked on {flights}.")
+
+
+def report_refund(*, refund: RefundRequest, **_: Any) -> None:
+    if refund.state == RefundState.REJECTED:
+        _report_rejection(refund)
+    elif refund.state == RefundState.IN_VETO_WINDOW and refund.offer.acceptance.how == "by_law":
+        return  # They made no request, and have just been told of this one.
+    elif refund.state == RefundState.PAID and refund.kind == Offer.Kind.VOUCHER:
+        _report_voucher(refund)
+    elif refund.state == RefundState.WRITTEN_OFF:
+        _report_closing(refund.decisions.latest("id"))
+    elif refund.state in _REFUND_NOTICES:
+        amount = refund.payable if refund.payable.minor else refund.amount
+        text = _REFUND_NOTICES[refund.state].format(amount=amount)
+        if refund.elsewhere_minor and refund.payable.minor:
+            text += f" The other {refund.elsewhere} was paid to you in another way."
+        post(refund.booking, text)
+
+
+def _report_debt(decision: Decision) -> None:
+    """What Finance has since decided about a rejected request that was still owed."""
+    if offer := decision.lower_offer:
+        text = f"You are still owed {offer.amount}. Press Accept to ask for it."
+        post(decision.request.booking, text).offers.add(offer)
+    elif decision.verdict == Decision.Verdict.SETTLED_ELSEWHERE:
+        text = _REFUND_NOTICES[RefundState.SETTLED_ELSEWHERE].format(amount=decision.amount)
+        post(decision.request.booking, text)
+    else:
+        _report_closing(decision)
+
+
+def _report_closing(decision: Decision) -> None:
+    refund = decision.request
+    notice = post(
+        refund.booking,
+        f"Our Finance team has decided not to pay {decision.amount} that you asked for. "
+        "A member of staff will write to you here.",
+    )
+    note = f"{refund}. {decision.approver} closed it, and wrote: “{decision.reason}”"
+    _pass_to_staff(notice.conversation, note)
+
+
+def _pass_to_staff(conversation: Conversation, note: str) -> None:
+    reason = Handover.Reason.REFUND_REJECTED
+    handover.hand_over(conversation, reason, notes=handover.Notes(note), actor=DESK)
+
+
+def _report_voucher(refund: RefundRequest) -> None:
+    expiry = date_format(refund.voucher.expires_on, "j F Y")
+    what = refund.what.lower()
+    post(refund.booking, f"Your {what} for {refund.amount} is ready. Use it by {expiry}.")
+
+
+def _report_rejection(refund: RefundRequest) -> None:
+    """The approver's reason is for staff, who take the case up."""
+    decision = refund.decisions.latest("id")
+    if decision.verdict != Decision.Verdict.REJECTED:
+        _report_debt(decision)
+        return
+    lower = decision.lower_offer
+    instead = f" It offers {lower.amount} instead, which you are free to refuse." if lower else ""
+    notice = post(
+        refund.booking,
+        f"Our Finance team did not approve your request for {refund.amount}.{instead} "
+        "A member of staff will write to you here.",
+    )
+    notice.offers.add(*filter(None, [lower]))
+    note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
+    note += f" and offered {lower.amount} instead." if lower else ""
+    if refund.debt_minor:
+        note += " The records show that the law owes it, so it stays on Finance's list."
+    _pass_to_staff(notice.conversation, note)
+
+
+def _has_changed(leg: Leg) -> bool:
+    flight = leg.flight
+    is_retimed = (flight.estimated_departs, flight.estimated_arrives) != (leg.departs, leg.arrives)
+    return flight.is_cancelled or is_retimed
+
+
+def _describe(leg: Leg) -> str:
+    return (
+        f"{leg.flight.code}, leaving {leg.flight.origin} on {times.moment(leg.local_departs)} "
+        f"and reaching {leg.flight.destination} on {times.moment(leg.local_arrives)}"
+    )
+
+
+def resume_after_a_stale_feed() -> None:
+    """The assistant takes back what it gave up for want of the feed, unless staff have begun."""
+    untouched = list(handover.only_there_for(Reason.FEED_STALE)[: jobs.BATCH])
+    if untouched and not feed.is_stale():
+        jobs.each(untouched, lambda each: handover.call_off(each, Reason.FEED_STALE))
+
+
+def report_settled_change(*, change: Confirmation, **_: Any) -> None:
+    """A refund's passenger hears from its request, which a refusal sends to Finance."""
+    if change.is_rebooking and change.state == ChangeState.CONFIRMED:
+        confirm_rebooking(offer=change.offer)
+        drafts.after_acceptance(offer=change.offer)
+    elif change.is_rebooking:
+        post(change.booking, _WITHDRAWN.get(change.source, _REFUSED))
+        what = f"{change} was {change.state}, and its seats are free again."
+        _hand_over(change, Reason.CHANGE_FAILED, f"{what} {_grounds(change)}")
+    unanswered = offers.changes().filter(booking=change.booking_id, is_overdue=True)
+    if change.is_overdue and not unanswered.exists():
+        handover.call_off(_conversation(change), Reason.CHANGE_UNANSWERED)
+
+
+def report_overdue_change(*, change: Confirmation, **_: Any) -> None:
+    what = "new flights" if change.is_rebooking else change.offer.title.lower()
+    held = " Your seats are still held." if change.is_rebooking else ""
+    post(change.booking, f"{_SLOW.format(what=what)}{held} We have asked our staff to look.")
+    note = f"{change} has had no answer. Look in the reservation system, and record what it shows."
+    _hand_over(change, Reason.CHANGE_UNANSWERED, note)
+
+
+def report_disputed_change(*, change: Confirmation, reason: str, **_: Any) -> None:
+    said = f" It wrote: “{reason}”" if reason else ""
+    note = (
+        f"{change} was {change.state}, and the reservation system now says otherwise. "
+        f"The booking here is unchanged: compare the two, and tell the passenger.{said}"
+    )
+    _hand_over(change, Reason.CHANGE_DISPUTED, note)
+
+
+def _grounds(change: Confirmation) -> str:
+    how = change.get_source_display()
+    return f"{how}: “{change.reason}”" if change.reason else f"{how}."
+
+
+def _hand_over(change: Confirmation, reason: Handover.Reason, note: str) -> None:
+    handover.hand_over(_conversation(change), reason, notes=handover.Notes(note), actor=DESK)
+
+
+def _conversation(change: Confirmation) -> Conversation:
+    return messaging.open_for(change.booking, actor=DESK)[0]

@@ -7,7 +7,7 @@ from typing import TypeVar
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
-from rebooking.core.reviewing import IMMINENT_WITHIN
+from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.models import Booking, Leg, Offer
 
 Work = TypeVar("Work", bound=Model)

@@ -14,7 +14,7 @@ from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Event
-from rebooking.core.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
+from rebooking.core.policy import GO_LIVE_DATE, TIME_TO_CHOOSE
 from rebooking.door import acceptance
 from rebooking.entitlements import Break, RefundDue, Rights
 from rebooking.models import Booking, Offer

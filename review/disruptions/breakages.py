@@ -1,11 +1,15 @@
-"""Recording each broken trip once, and telling its passenger of it and of every later change."""
+"""Finding the bookings that news from the airline may have broken, and queueing them for a look."""
+
+# MERGED: Recording each broken trip once, and telling its passenger of it and of every later
+# MERGED: change.
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import date, datetime
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, timedelta
+from itertools import accumulate
 
 from django.db import transaction
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from rebooking import entitlements
@@ -13,23 +17,135 @@ from rebooking.bookings import trips
 from rebooking.core import bulk, events, jobs
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
-from rebooking.core.locks import Space, lock
-from rebooking.core.rights import GO_LIVE_DATE, TIME_TO_CHOOSE
+from rebooking.core.locks import Space, lock, try_lock
+from rebooking.core.policy import GO_LIVE_DATE, TIME_TO_CHOOSE
 from rebooking.entitlements import Break, Rights, histories
 from rebooking.entitlements.records import Records
-from rebooking.models import Booking
-from rebooking.models.rights import Breakage, Recheck
+from rebooking.models import Booking, Flight, Segment
+from rebooking.models.rights import Breakage, CauseRuling, Recheck, Watermark
 from rebooking.offers import lifecycle
 from review.conversations import notices
-from review.disruptions import automatic_refunds, news
+from review.disruptions import automatic_refunds, briefings
 from review.disruptions.briefings import Facts
-from review.models import Message
-from review.models.passengers import Briefing
+from review.models import Briefing, Message
+
+PAGE = 2_000
+"""The most flights or bookings read at once and, give or take one flight, the most queued."""
+
+LOOK_AGAIN_AFTER = (timedelta(minutes=1), timedelta(minutes=30))
+"""A change is stamped before it commits, so it can appear behind a watermark. Others follow on."""
+
+_THE_BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
+_TROUBLED = (
+    Q(flight__status=Flight.Status.CANCELLED)
+    | Q(denied_boarding=True)
+    | Q(state=Segment.State.MOVED)
+    | ~Q(promised_arrival=F("flight__estimated_arrives"))
+    | ~Q(promised_departure=F("flight__estimated_departs"))
+    | Q(state=Segment.State.REMOVED, from_offer__isnull=False)
+    | Exists(Briefing.objects.filter(booking=OuterRef("booking")))
+)
+
+Table = type[Flight] | type[Booking] | type[CauseRuling]
+Row = tuple[datetime, int]
+
 
 BATCH = 100
 """Small enough that SQLite's one writer is free for most of each second."""
 
 Found = dict[Breakage, Break]
+
+
+def read_the_news() -> None:
+    _read(timedelta(0))
+
+
+def read_again() -> None:
+    for lag in LOOK_AGAIN_AFTER:
+        _read(lag)
+
+
+def queue_the_untold() -> None:
+    """For trips that broke before the admin set the go-live date, or moved it back."""
+    if GO_LIVE_DATE.get():
+        untold = Breakage.objects.filter(since_going_live(), stands=True, told_at=None)
+        _queue(untold.values_list("booking", flat=True)[:PAGE])
+
+
+def queue_changed_promises() -> None:
+    """For automatic refunds that were called off, or brought in, with no news from the airline."""
+    timed = timed_refunds().values("booking")
+    called_off = Briefing.objects.filter(refund_is_timed=True).exclude(booking__in=timed)
+    brought_in = Briefing.objects.filter(refund_is_timed=False, booking__in=timed)
+    for changed in (called_off, brought_in):
+        _queue(changed.values_list("booking", flat=True)[:PAGE])
+
+
+def _read(lag: timedelta) -> None:
+    watermarks = Watermark.objects.in_bulk()
+    readers: dict[Table, Callable[[list[Row]], list[Row]]] = {
+        Flight: _queue_for_flights,
+        Booking: _queue_for_bookings,
+        CauseRuling: _queue_for_rulings,
+    }
+    for table, queue in readers.items():
+        name = f"{table._meta.model_name} {lag}"
+        watermark = watermarks.get(name) or Watermark(name, _THE_BEGINNING)
+        if not (page := _page_after(watermark, table, lag)):
+            continue
+        with transaction.atomic():
+            # Whoever loses this moves on. One that is merely slow reads a page again, harmlessly.
+            if try_lock(Space.NAME, "rechecks"):
+                done = queue(page)
+                watermark.changed_at, last_id = done[-1]
+                watermark.last_id = last_id if len(done) < len(page) or page[PAGE:] else None
+                watermark.save()
+
+
+def _page_after(watermark: Watermark, table: Table, lag: timedelta) -> list[Row]:
+    """One row over a page, if there is one, shows that there is more to come."""
+    stamped = table.objects.annotate(stamp=F("at" if table is CauseRuling else "changed_at"))
+    rows = stamped.order_by("stamp", "pk").values_list("stamp", "pk")
+    page: list[tuple[datetime | None, int]] = []
+    if watermark.last_id is not None:
+        page += rows.filter(stamp=watermark.changed_at, pk__gt=watermark.last_id)[: PAGE + 1]
+    later = rows.filter(stamp__gt=watermark.changed_at)
+    if lag:
+        later = later.filter(stamp__lte=timezone.now() - lag)
+    page += later[: PAGE + 1 - len(page)]
+    return [(at, pk) for at, pk in page if at]
+
+
+def _queue_for_flights(page: list[Row]) -> list[Row]:
+    on_them = _troubled().filter(flight__in=[pk for _, pk in page[:PAGE]])
+    counts = dict(on_them.values_list("flight").annotate(Count("id")))
+    before = accumulate((counts.get(pk, 0) for _, pk in page), initial=0)
+    done = [row for row, queued in zip(page[:PAGE], before, strict=False) if queued < PAGE]
+    if flights := [pk for _, pk in done if pk in counts]:
+        _queue(_troubled().filter(flight__in=flights).values_list("booking", flat=True))
+    return done
+
+
+def _queue_for_bookings(page: list[Row]) -> list[Row]:
+    done = page[:PAGE]
+    _queue(_troubled().filter(booking__in=[pk for _, pk in done]).values_list("booking", flat=True))
+    return done
+
+
+def _queue_for_rulings(page: list[Row]) -> list[Row]:
+    done = page[:PAGE]
+    flights = CauseRuling.objects.filter(pk__in=[pk for _, pk in done]).values("flight")
+    _queue(_troubled().filter(flight__in=flights).values_list("booking", flat=True))
+    return done
+
+
+def _troubled() -> QuerySet[Segment]:
+    return Segment.objects.filter(_TROUBLED).order_by()
+
+
+def _queue(booking_ids: Iterable[int]) -> None:
+    rechecks = [Recheck(booking_id=pk) for pk in sorted(set(booking_ids))]
+    Recheck.objects.bulk_create(rechecks, ignore_conflicts=True)
 
 
 def recheck_some() -> None:
@@ -45,8 +161,8 @@ def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
     Recheck.objects.filter(booking__in=booking_ids).delete()
     records = Records(Booking.objects.filter(pk__in=booking_ids))
     rights = entitlements.of_bookings(records.bookings.values())
-    briefings = {row.booking_id: row for row in Briefing.objects.filter(booking__in=booking_ids)}
-    known = defaultdict(Facts, {pk: Facts.from_json(row.facts) for pk, row in briefings.items()})
+    stored = {row.booking_id: row for row in Briefing.objects.filter(booking__in=booking_ids)}
+    known = defaultdict(Facts, {pk: Facts.from_json(row.facts) for pk, row in stored.items()})
     borderline = _borderline_flights(records)
     standing = _record(rights, known, borderline)
     talking_since = _first_messages(booking_ids)
@@ -56,10 +172,10 @@ def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
     automatic_refunds.follow_up(standing, rights)
     first_told = {breakage.booking_id for breakage in told}
     as_they_stand = _trips(records, rights, borderline)
-    changes = {pk: news.compare(known[pk], trip) for pk, trip in as_they_stand.items()}
+    changes = {pk: briefings.compare(known[pk], trip) for pk, trip in as_they_stand.items()}
     for pk in first_told:
         changes[pk].restates = True
-    _save_briefings(briefings, known, changes, as_they_stand)
+    _save_briefings(stored, known, changes, as_they_stand)
     # A first word of trouble waits for the go-live date. A change to what they know does not.
     aware = {pk for pk in talking_since if known[pk].flights or not rights[pk].breaks}
     texts = {pk: text for pk in first_told | aware if (text := changes[pk].text(as_they_stand[pk]))}
@@ -160,7 +276,7 @@ def _mark_told(told: Found, rights: dict[int, Rights]) -> None:
 
 def _trips(
     records: Records, rights: dict[int, Rights], borderline: dict[int, set[int]]
-) -> dict[int, news.Trip]:
+) -> dict[int, briefings.Trip]:
     timed = set(timed_refunds().filter(booking__in=rights).values_list("booking", flat=True))
     found = {}
     for pk, booking in records.bookings.items():
@@ -168,7 +284,7 @@ def _trips(
         flights = (segment.flight for segment in segments)
         causes = {str(f.pk): f.cause or records.causes.get(f.pk, "") for f in flights}
         claimed = {claim.head for claim in records.claims[pk]}
-        found[pk] = news.Trip(
+        found[pk] = briefings.Trip(
             booking,
             segments,
             rights[pk],
@@ -185,8 +301,8 @@ def _trips(
 def _save_briefings(
     stored: dict[int, Briefing],
     known: dict[int, Facts],
-    changes: dict[int, news.News],
-    as_they_stand: dict[int, news.Trip],
+    changes: dict[int, briefings.News],
+    as_they_stand: dict[int, briefings.Trip],
 ) -> None:
     new: list[Briefing] = []
     changed: list[Briefing] = []

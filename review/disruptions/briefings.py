@@ -1,17 +1,45 @@
 """What each passenger was last told of their trip, and whether it has reached them."""
 
+# MERGED: Comparing a trip with what its passenger was last told, and wording the difference.
+
+# MERGED: Telling passengers that flights which they were offered can no longer be had.
+
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from django.conf import settings
 
-from rebooking.bookings.trips import Journey, Trouble
+from rebooking.bookings import trips
+from rebooking.bookings.trips import BY_ESTIMATES, Journey, Trouble
 from rebooking.core import bulk
-from rebooking.models import Booking, Flight
-from review.models import Message
-from review.models.passengers import Briefing
+from rebooking.core.policy_travel import Transfers
+from rebooking.entitlements import Break, Rights
+from rebooking.entitlements.histories import History
+from rebooking.entitlements.results import TRIP_CHANGED
+from rebooking.models import Booking, Flight, Offer, Segment
+from rebooking.models.rights import Head
+from rebooking.offers.itinerary_rules import NO_LONGER_DISRUPTED
+from review.conversations import notices
+from review.disruptions import wording
+from review.models import Briefing, Message
+
+State = Segment.State
+
+EARLIER_BY, LATER_BY = timedelta(minutes=15), timedelta(hours=1)
+"""A new time is news from here on. An earlier one matters sooner, since they could miss it."""
+
+NO_WAY_THERE = (Trouble.CANCELLED, Trouble.MISSED_CONNECTION)
+_OFF_THE_BOOKING = "off_the_booking"
+_MAYBE = "maybe"
+
+
+_ENDED = (
+    "An offer of new flights has ended. {why} You have lost no rights, and this page shows what "
+    "you can do."
+)
 
 
 class FlightFacts(NamedTuple):
@@ -89,3 +117,276 @@ def _as_launched(journey: Journey) -> Facts:
     latest = max(journey.segments, key=lambda segment: segment.lateness)
     flight = next(lost, journey.segments[-1] if is_connection else latest).flight
     return Facts({flight.pk: FlightFacts.of(flight, journey.trouble or "")})
+
+
+@dataclass(frozen=True)
+class Trip:
+    """A booking as it stands."""
+
+    booking: Booking
+    segments: list[Segment]
+    """In any state, oldest first."""
+    rights: Rights
+    causes: dict[str, str]
+    claimed: set[str]
+    """The heads under which they have already asked for something."""
+    refund_is_timed: bool
+    journeys: list[History]
+    transfers: Transfers
+    borderline: set[int]
+    """The ids of flights whose journeys are too barely mended to say so."""
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        """The law has one for each journey. They need to hear of every cancelled flight in it."""
+        breaks = []
+        for found in self.rights.breaks:
+            breaks.append(found)
+            breaks += [
+                replace(found, trouble=Trouble.CANCELLED, segment=segment)
+                for segment in self.journey_of(found.segment)
+                if segment != found.segment and segment.flight.is_cancelled and not segment.flown
+            ]
+        return breaks
+
+    def journey_of(self, segment: Segment) -> list[Segment]:
+        """As it is booked or, for a flight that they have left, as it was."""
+        now = (journey.current for journey in self.journeys)
+        before = (journey.original for journey in self.journeys)
+        return next((journey for journey in (*now, *before) if segment in journey), [])
+
+    def is_mended(self, segment: Segment, trouble: str) -> bool:
+        """Whether this flight's journey is well clear of the trouble, whatever ails the others."""
+        journey = self.journey_of(segment)
+        if not (journey and trouble) or segment.flight_id in self.borderline:
+            return False
+        if segment.state != State.ACTIVE and any(leg.flight.has_left for leg in journey):
+            return False  # They had given it up, so they were not on that.
+        if segment.state == State.ACTIVE and not any(b.segment in journey for b in self.breaks):
+            return True
+        left = trips.trouble_within_margin(journey, self.transfers)
+        if trouble == Trouble.MISSED_CONNECTION:
+            return left not in (*NO_WAY_THERE, Trouble.DENIED_BOARDING)
+        return left is None and segment.state != State.ACTIVE and trouble != Trouble.MOVED
+
+
+@dataclass
+class News:
+    facts: Facts
+    """What they know once they have read this."""
+    about_flights: list[str] = field(default_factory=list)
+    about_money: list[str] = field(default_factory=list)
+    restates: bool = False
+    """Whether they need to hear again what is broken, and what they can do."""
+    corrects: bool = False
+    """Whether something that they were told was broken no longer is."""
+    is_back_on: bool = False
+    """Whether that is a flight that they are still booked on."""
+
+    def text(self, trip: Trip) -> str:
+        rights, paragraphs = trip.rights, [" ".join(self.about_flights)]
+        if rights.breaks and (self.restates or self.corrects):
+            is_automatic = self.facts.promises_refund
+            paragraphs.append(wording.notice(trip.breaks, rights, is_automatic=is_automatic))
+        elif self.is_back_on:
+            paragraphs.append(wording.back_on(trip.booking))
+        paragraphs.append(" ".join(self.about_money))
+        return "\n\n".join(filter(None, paragraphs))
+
+
+def compare(told: Facts, trip: Trip) -> News:
+    news = News(replace(told, flights=dict(told.flights)))
+    breaks = {found.segment.flight_id: found for found in trip.breaks}
+    # Where a flight was booked more than once, the segment that they still hold speaks for it.
+    by_state = sorted(trip.segments, key=lambda segment: segment.state in Segment.CURRENT)
+    for flight_id, segment in {segment.flight_id: segment for segment in by_state}.items():
+        before = told.flights.get(flight_id) or _as_confirmed(segment)
+        if flight_id in breaks:
+            _add_break(news, before, breaks[flight_id], trip)
+        elif before is None:
+            continue
+        elif segment.state == State.ACTIVE:
+            _add_booked_flight(news, before, segment, trip)
+        else:
+            _add_flight_they_left(news, before, segment, trip)
+    _add_refund(news, told, trip)
+    _add_cause(news, told, trip)
+    return news
+
+
+def _as_confirmed(segment: Segment) -> FlightFacts | None:
+    """The desk told them the times of the flights that it booked itself."""
+    if segment.from_offer_id is None:
+        return None
+    times = segment.promised_departure, segment.promised_arrival
+    return FlightFacts("", *(time.timestamp() for time in times))
+
+
+def _is_retimed(before: FlightFacts, now: FlightFacts) -> bool:
+    shifts = (now.departs - before.departs, now.arrives - before.arrives)
+    return -shifts[0] >= EARLIER_BY.total_seconds() or max(shifts) >= LATER_BY.total_seconds()
+
+
+def _add_break(news: News, before: FlightFacts | None, found: Break, trip: Trip) -> None:
+    flight = found.segment.flight
+    now = FlightFacts.of(flight, found.trouble)
+    if before is None or before.trouble != now.trouble:
+        if before and before.trouble == Trouble.CANCELLED:
+            news.about_flights.append(wording.reinstated(flight))
+            news.corrects = True
+        elif before and before.trouble == Trouble.MISSED_CONNECTION and now.trouble in BY_ESTIMATES:
+            if trip.is_mended(found.segment, before.trouble):
+                news.about_flights.append(wording.mended(flight, before.trouble))
+                news.corrects = True
+            elif not _is_retimed(before, now):
+                return
+    elif (
+        now.trouble in (*NO_WAY_THERE, Trouble.DENIED_BOARDING)
+        or flight.has_left
+        or not _is_retimed(before, now)
+    ):
+        return
+    news.facts.flights[flight.pk], news.restates = now, True
+
+
+def _add_booked_flight(news: News, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+    flight, now = segment.flight, FlightFacts.of(segment.flight)
+    if flight.is_cancelled:
+        return
+    trouble = "" if before.trouble == _OFF_THE_BOOKING else before.trouble
+    if segment.flown or flight.has_left:
+        if trouble == Trouble.CANCELLED and not segment.flown:
+            news.about_flights.append(wording.ran_after_all(flight))
+            news.corrects = True
+        elif trouble == Trouble.MISSED_CONNECTION and not segment.flown:
+            if segment in trips.missed_connections(trip.journey_of(segment), trip.transfers):
+                return
+            news.about_flights.append(wording.connected_after_all(flight))
+            news.corrects = True
+    elif trouble == Trouble.CANCELLED:
+        news.about_flights.append(wording.reinstated(flight))
+        news.corrects = news.is_back_on = True
+    elif trip.is_mended(segment, trouble):
+        news.about_flights.append(wording.mended(flight, trouble))
+        news.corrects = news.is_back_on = True
+    elif _is_retimed(before, now):
+        news.about_flights.append(wording.retimed(flight))
+        now = now._replace(trouble=trouble)
+    else:
+        now = before._replace(trouble=trouble)  # Small changes add up, so keep the times they know.
+    news.facts.flights[flight.pk] = now
+
+
+def _add_flight_they_left(news: News, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+    flight = segment.flight
+    if before.trouble == _OFF_THE_BOOKING:
+        return
+    is_to_come = not (segment.flown or flight.has_left)
+    if segment.state in (State.FROZEN, State.REPLACED):
+        if is_to_come:
+            _add_flight_they_could_go_back_to(news, before, segment, trip)
+        return
+    news.facts.flights[flight.pk] = before._replace(trouble=_OFF_THE_BOOKING)
+    if is_to_come and segment.state in (State.REMOVED, State.REFUNDED_ELSEWHERE):
+        is_refunded = segment.state == State.REFUNDED_ELSEWHERE
+        news.about_flights.append(wording.taken_off(flight, is_refunded=is_refunded))
+        news.corrects |= bool(before.trouble)
+
+
+def _add_flight_they_could_go_back_to(
+    news: News, before: FlightFacts, segment: Segment, trip: Trip
+) -> None:
+    flight, is_waiting = segment.flight, segment.state == State.FROZEN
+    now = FlightFacts.of(flight)
+    choice = wording.REFUND_STANDS if is_waiting else wording.CHANGE_STANDS
+    if flight.is_cancelled:
+        if not is_waiting or before.trouble == Trouble.CANCELLED:
+            return
+        news.about_flights.append(wording.cancelled(flight))
+        now, news.corrects = now._replace(trouble=Trouble.CANCELLED), True
+    elif before.trouble == Trouble.CANCELLED:
+        news.about_flights += [wording.reinstated(flight, is_theirs=is_waiting), choice]
+        news.corrects = True
+    elif trip.is_mended(segment, before.trouble):
+        news.about_flights += [wording.mended(flight, before.trouble, is_theirs=is_waiting), choice]
+        news.corrects = True
+    elif is_waiting and _is_retimed(before, now):
+        news.about_flights += [wording.retimed(flight), choice]
+        now = now._replace(trouble=before.trouble)
+    else:
+        return
+    news.facts.flights[flight.pk] = now
+
+
+def _refund_is_wobbling(news: News, told: Facts, trip: Trip) -> bool:
+    """Whether an estimate has moved too little to tell, though it may have crossed a law's line."""
+    if news.about_flights or news.restates:
+        return False
+    has_moved = any(
+        told.flights.get(found.segment.flight_id)
+        != FlightFacts.of(found.segment.flight, found.trouble)
+        for found in trip.breaks
+        if found.trouble in BY_ESTIMATES
+    )
+    return bool(trip.borderline) or (has_moved and not trip.rights.refund_right)
+
+
+def _add_refund(news: News, told: Facts, trip: Trip) -> None:
+    """Someone who has chosen, or flown, needs no word that the choice is over."""
+    if _refund_is_wobbling(news, told, trip):
+        return
+    rights = trip.rights
+    is_automatic = any(found.is_automatic for found in rights.breaks)
+    news.facts.promises_refund = trip.refund_is_timed and is_automatic and bool(rights.refund)
+    if not (rights.breaks or news.corrects):
+        return
+    news.facts.refund = str(rights.refund.amount) if rights.refund else ""
+    news.restates |= told.refund not in (None, news.facts.refund)
+    news.restates |= news.facts.promises_refund and not told.promises_refund
+    has_chosen = any(segment.state == State.FROZEN for segment in trip.segments)
+    if has_chosen or not (rights.breaks or news.is_back_on or _lost_a_flight(news, told)):
+        return
+    if told.promises_refund and not news.facts.promises_refund:
+        news.about_money.append(wording.NO_AUTOMATIC_REFUND)
+    if told.refund and not rights.refund_right and (rights.breaks or news.is_back_on):
+        news.about_money.append(wording.NO_REFUND)
+
+
+def _lost_a_flight(news: News, told: Facts) -> bool:
+    """Whether their broken flight has gone from the trip by the airline's doing, or has run."""
+    return any(
+        before.trouble in NO_WAY_THERE and news.facts.trouble_on(pk) in (_OFF_THE_BOOKING, "")
+        for pk, before in told.flights.items()
+    )
+
+
+def _add_cause(news: News, told: Facts, trip: Trip) -> None:
+    """What is owed also changes with the clock and their own choices, which the page shows."""
+    rights, facts = trip.rights, news.facts
+    owed = [debt for debt in rights.compensation if debt.head == Head.COMPENSATION]
+    is_open = rights.may_follow or any(ask.head == Head.COMPENSATION for ask in rights.questions)
+    facts.compensation = " and ".join(str(debt.amount) for debt in owed) or (_MAYBE * is_open)
+    facts.causes, facts.has_care = trip.causes, bool(rights.care)
+    is_explained_anew = any(trip.causes.get(pk, was) != was for pk, was in told.causes.items())
+    if not (is_explained_anew and rights.is_disrupted):
+        return
+    changes = []
+    if told.compensation != facts.compensation and Head.COMPENSATION not in trip.claimed:
+        changes.append(wording.compensation("" if not owed else facts.compensation, is_open))
+    if told.has_care != facts.has_care and trip.claimed.isdisjoint([Head.MEAL, Head.HOTEL]):
+        changes.append(wording.CARE if facts.has_care else wording.NO_CARE)
+    if changes:
+        news.about_money += [wording.NEW_CAUSE, *changes]
+
+
+def tell(*, reasons: dict[Offer, str], **_: Any) -> None:
+    """One notice for each booking, unless a notice about the trip itself will say as much."""
+    bookings = Booking.objects.in_bulk({offer.booking_id for offer in reasons})
+    briefed = set(Briefing.objects.filter(booking__in=bookings).values_list("booking", flat=True))
+    texts = {
+        bookings[offer.booking_id]: _ENDED.format(why=why)
+        for offer, why in reasons.items()
+        if why != TRIP_CHANGED and not (why == NO_LONGER_DISRUPTED and offer.booking_id in briefed)
+    }
+    if texts:
+        notices.post_to_all(texts, kind="")

@@ -1,26 +1,76 @@
 """What a lead can do with a recovery: ask for a plan, launch it, and stop it."""
 
-from datetime import timedelta
+# MERGED: How long a launch's offers last.
+
+# MERGED: A recovery's background work: all of its planning, or one batch of its launch.
+
+# MERGED: Launching a plan, a batch at a time. A batch is one transaction that rechecks its moves,
+# MERGED: makes their offers, posts their notices and marks them done. So a restart offers nothing
+# MERGED: twice, and a stale plan oversells nothing.
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import partial
+from time import sleep
+from typing import Self
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Sum
 from django.utils import timezone
 
 from rebooking.bookings import feed
-from rebooking.core import events, jobs, kill_switch
-from rebooking.core.actors import Actor
+from rebooking.bookings.feed import FeedStale
+from rebooking.core import bulk, database, events, jobs, policy
+from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
-from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.core.models.jobs import soon
-from review.models.storms import Move, Recovery
+from rebooking.core.policy import LAUNCH_OFFER_TIME
+from rebooking.core.times import spoken_duration
+from rebooking.models import Booking, Offer
+from rebooking.models.recovery import Reason, Stage
+from rebooking.models.rights import Breakage
+from rebooking.offers import holds
+from rebooking.recovery import offering, planning
+from rebooking.recovery.offering import Planned, PlannedStep, Standing
+from rebooking.recovery.planning import Plan
+from rebooking.recovery.stranded import LeftAlone
+from review.conversations import handover, notices
+from review.disruptions import breakages, briefings, wording
+from review.models import Conversation, Handover, Message, Move, Recovery
 
 State = Recovery.State
 
 TASK = "review.recover"
 SHORTEST_OFFER, LONGEST_OFFER = timedelta(minutes=1), timedelta(hours=48)
+
+
+NIGHT_BEGINS, MORNING = time(21), time(10)
+
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(minutes=1)
+LEASE_FOR_A_STAGE = timedelta(minutes=15)
+MOST_FAILURES = 3
+BREATHER_SECONDS = 0.11
+"""SQLite has one writer, and those who wait for it try again every tenth of a second."""
+
+_UNLESS_RUNG = timedelta(seconds=2)
+_WHILE_THE_FEED_IS_STALE = timedelta(seconds=10)
+
+
+BATCH = 250
+"""With two flights each, this is as many as can be locked one by one."""
+
+OWED_THEIR_RIGHTS = (Reason.OWN_FLIGHTS, Reason.CHARGED_BACK)
+"""A plan has no flights for these, and nothing else would tell them where they stand."""
+
+_Attached = Message.offers.through
 
 
 def lock_recoveries() -> None:
@@ -55,7 +105,7 @@ def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: A
         is_old = recovery.state == State.STOPPED
         why = "has been replaced by a newer one" if is_old else f"is {recovery.state}"
         raise Stale(f"{recovery} {why}, so nothing changed.")
-    if kill_switch.is_thrown():
+    if policy.is_thrown():
         raise Refusal("The kill switch is on, so nothing can be launched.")
     feed.check()
     waiting = recovery.moves.filter(state=Move.State.WAITING).count()
@@ -93,3 +143,211 @@ def halt(recovery: Recovery, why: str, *, actor: Actor) -> None:
         recovery.moves.all().delete()
     if recovery.state == State.LAUNCHING or actor.staff is None:
         raise_alert(Topic.STORM, f"{recovery} has stopped {recovery.state}. {why}")
+
+
+@dataclass(frozen=True)
+class Terms:
+    now: datetime
+    length: timedelta
+    lasts_the_night: bool
+
+    @classmethod
+    def current(cls, chosen: timedelta | None) -> Self:
+        return cls(timezone.now(), chosen or LAUNCH_OFFER_TIME.get(), lasts_the_night=not chosen)
+
+    def ends(self, zone: tzinfo) -> datetime:
+        """For a passenger in that zone, were check-in never to close."""
+        ends, local = self.now + self.length, self.now.astimezone(zone)
+        if not self.lasts_the_night:
+            return ends
+        day = local.date() + timedelta(days=local.time() >= NIGHT_BEGINS)
+        return max(ends, datetime.combine(day, MORNING, zone).astimezone(UTC))
+
+
+def work_on(recovery_id: int) -> None:
+    recovery = jobs.lease(Recovery, recovery_id, length=LEASE)
+    if recovery is None:
+        return
+    try:
+        if recovery.state == Recovery.State.PLANNING:
+            _save(recovery, planning.plan(tell=partial(_note_stage, recovery)))
+        elif launch_batch(recovery):
+            if database.is_embedded():
+                sleep(BREATHER_SECONDS)
+            # The next batch goes to the back of the queue, behind whatever else has come up.
+            jobs.postpone(recovery, _UNLESS_RUNG)
+            jobs.ring(TASK, recovery.pk)
+    except FeedStale:
+        jobs.postpone(recovery, _WHILE_THE_FEED_IS_STALE)
+    except Exception as error:
+        logger.exception("%s failed while %s.", recovery, recovery.state)
+        _fail(recovery, error)
+
+
+def ring_forgotten() -> None:
+    jobs.ring_forgotten(Recovery, TASK)
+
+
+def _note_stage(recovery: Recovery, stage: Stage) -> None:
+    jobs.renew(recovery, LEASE_FOR_A_STAGE, stage=stage)
+
+
+def _save(recovery: Recovery, plan: Plan) -> None:
+    _note_stage(recovery, Stage.SAVING)
+    moves = _moves(recovery, plan)
+    with transaction.atomic():
+        lock_recoveries()
+        is_still_wanted = jobs.still_leased(recovery).update(
+            state=Recovery.State.READY, comparison=plan.comparison.as_json(), wake_at=None
+        )
+        if is_still_wanted:
+            bulk.insert(moves)
+            result = plan.comparison.plan
+            figures = {"passengers": result.passengers, "placed": result.placed}
+            events.record("recovery.planned", recovery, actor=DESK, **figures)
+
+
+def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
+    """In the order of the launch, which puts children who are alone before staff first of all."""
+
+    def move(booking: Booking, size: int, *, is_news: bool = True, **fields: object) -> Move:
+        fields["state"] = Move.State.WAITING if is_news else Move.State.LEFT_ALONE
+        return bulk.new(
+            Move, recovery_id=recovery.pk, booking_id=booking.pk, passengers=size, **fields
+        )
+
+    with_staff = Conversation.objects.filter(state=Conversation.State.WITH_STAFF)
+    in_hand = set(with_staff.values_list("booking", flat=True))
+    heard = Breakage.objects.filter(stands=True, told_at__isnull=False)
+    know_their_rights = set(heard.values_list("booking", flat=True))
+
+    def is_news(party: LeftAlone) -> bool:
+        if party.reason == Reason.UNACCOMPANIED:
+            return party.booking.pk not in in_hand
+        is_owed = party.reason in OWED_THEIR_RIGHTS
+        return is_owed and party.booking.pk not in know_their_rights
+
+    moves = [
+        move(
+            each.booking,
+            each.size,
+            is_news=is_news(each),
+            reason=each.reason,
+        )
+        for each in plan.left_alone
+    ]
+    for case, steps, _ in plan.moves:
+        trip, planned = offering.trip_of(case), [offering.PlannedStep.of(step) for step in steps]
+        moves.append(move(case.booking, case.size, trip=trip, steps=planned, flights=len(steps)))
+    told = set(Move.objects.filter(state=Move.State.TOLD).values_list("booking", "trip"))
+    for case, why in plan.unplaced:
+        trip = offering.trip_of(case)
+        is_new = (case.booking.pk, trip) not in told
+        moves.append(move(case.booking, case.size, is_news=is_new, trip=trip, reason=why))
+    return moves
+
+
+@transaction.atomic
+def _fail(recovery: Recovery, error: Exception) -> None:
+    lock_recoveries()
+    failures = recovery.failures + 1
+    if not jobs.still_leased(recovery).update(failures=failures):
+        return
+    if failures < MOST_FAILURES:
+        jobs.postpone(recovery, _UNLESS_RUNG * failures)
+    else:
+        why = f"It failed {failures} times with {type(error).__name__}. The server's log has more."
+        halt(recovery, why, actor=DESK)
+
+
+@transaction.atomic
+def launch_batch(recovery: Recovery) -> bool:
+    """For the worker that has leased it. Says whether there is more to do."""
+    lock_recoveries()
+    if not (recovery.launched_by and jobs.still_leased(recovery).update(failures=0)):
+        return False
+    waiting = recovery.moves.filter(state=Move.State.WAITING)
+    moves = list(bulk.load(waiting[:BATCH]))
+    lock(Space.BOOKING, *(move.booking_id for move in moves))
+    if policy.is_thrown():
+        halt(recovery, "The kill switch was thrown.", actor=DESK)
+        return False
+    _carry_out(moves, Terms.current(recovery.offers_last), Actor.of(recovery.launched_by))
+    if waiting.exists():
+        return True
+    _finish(recovery)
+    return False
+
+
+def planned(moves: Sequence[Move]) -> list[Planned]:
+    return [
+        Planned(
+            move.booking_id, move.trip, [PlannedStep(*step) for step in move.steps], move.reason
+        )
+        for move in moves
+    ]
+
+
+def children_among(skipped: dict[int, Reason]) -> list[Booking]:
+    alone = [pk for pk, reason in skipped.items() if reason == Reason.UNACCOMPANIED]
+    return list(Booking.objects.filter(pk__in=alone))
+
+
+def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
+    plans = planned(moves)
+    holds.lock_flights(offering.flights_in(plans))
+    standing, skipped = offering.recheck(plans)
+    made = offering.offer([each for each in standing if each.steps], terms.ends, actor=actor)
+    offers = {offer.booking_id: offer for offer in made}
+    _post_notices(standing, terms, offers)
+    if children := children_among(skipped):
+        _put_before_staff(children)
+    passed_over = [pk for pk, reason in skipped.items() if reason != Reason.UNACCOMPANIED]
+    told = breakages.recheck(passed_over, is_launch=True) if passed_over else set()
+    for move in moves:
+        if move.reason in OWED_THEIR_RIGHTS:
+            move.state = Move.State.TOLD if move.booking_id in told else Move.State.LEFT_ALONE
+        elif skipped.get(move.booking_id) == Reason.UNACCOMPANIED:
+            move.state, move.reason = Move.State.WITH_STAFF, Reason.UNACCOMPANIED
+        elif move.booking_id in skipped:
+            move.state, move.reason = Move.State.SKIPPED, skipped[move.booking_id]
+        elif move.booking_id in offers:
+            move.state, move.offer_id = Move.State.OFFERED, offers[move.booking_id].pk
+        else:
+            move.state = Move.State.TOLD
+    bulk.update(moves, ["state", "reason", "offer"])
+
+
+def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offer]) -> None:
+    texts, bookings = (
+        wording.notices(standing, terms.ends),
+        [each.case.booking for each in standing],
+    )
+    briefings.note_launch(move.case.journey for move in standing)
+    posted = notices.post_to_all({booking: texts[booking.pk] for booking in bookings})
+    bulk.insert(
+        bulk.new(_Attached, message_id=message.pk, offer_id=offers[message.booking_id].pk)
+        for message in posted
+        if message.booking_id in offers
+    )
+
+
+def _put_before_staff(children: list[Booking]) -> None:
+    texts = wording.for_children(children)
+    for notice in notices.post_to_all({child: texts[child.pk] for child in children}):
+        handover.hand_over(notice.conversation, Handover.Reason.SPECIAL_CARE, actor=DESK)
+
+
+def _finish(recovery: Recovery) -> None:
+    jobs.still_leased(recovery).update(state=Recovery.State.LAUNCHED, wake_at=None)
+    counts = dict(recovery.moves.order_by().values_list("state").annotate(Sum("passengers")))
+    offered, told, skipped = (counts.get(state, 0) for state in ("offered", "told", "skipped"))
+    events.record(
+        "recovery.finished", recovery, actor=DESK, offered=offered, told=told, skipped=skipped
+    )
+    raise_alert(
+        Topic.STORM,
+        f"{recovery} is launched. Passengers offered flights: {offered:,}. "
+        f"Told their rights, with no offer: {told:,}. Skipped: {skipped:,}. "
+        f"Children alone, now in the inbox: {counts.get(Move.State.WITH_STAFF, 0):,}.",
+    )

@@ -1,25 +1,140 @@
-"""A recovery in figures and samples, for its page."""
+"""The storm board: for each broken flight, what has become of its passengers.
 
-from collections import Counter
+Bookings on the same flights stand alike, so `trips` is asked once for each such group.
+"""
+
+# MERGED: A recovery in figures and samples, for its page.
+
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
 
-from django.db.models import Case, F, Prefetch, QuerySet, Sum, Value, When
+from django.db.models import Case, Count, F, Prefetch, QuerySet, Sum, Value, When
 from django.utils import timezone
 
 from rebooking import entitlements
+from rebooking.bookings import trips
 from rebooking.core import database
 from rebooking.core.policy_kinds import Setting
-from rebooking.models import Booking, Offer, Segment
+from rebooking.core.policy_travel import Transfers
+from rebooking.models import Booking, Flight, Offer, Passenger, Segment, offers
 from rebooking.models.recovery import Reason
-from rebooking.offers.declining import DECLINED
-from rebooking.recovery import offering, shortfall
-from review.disruptions import launching, storm_wording
-from review.disruptions.terms import Terms
+from rebooking.offers.showing import DECLINED
+from rebooking.recovery import offering, planning, stranded
+from review.disruptions import recoveries, wording
+from review.disruptions.recoveries import Terms
 from review.disruptions.wording import notice
-from review.models.storms import Move, Recovery
+from review.models import Move, Recovery
+
+State = Segment.State
+
+_SETTLED: dict[str, str] = {
+    State.REPLACED: "rebooked",
+    State.MOVED: "rebooked",
+    State.FROZEN: "refunded",
+    State.GIVEN_UP: "refunded",
+    State.REFUNDED_ELSEWHERE: "refunded",
+}
+
+
+Tally = Counter[str]
+"""Passengers who are `affected`: each is also `rebooked`, `refunded`, `confirming`, `offered` or
+`silent`."""
+
 
 _SAMPLES = {1: "A nonstop flight", 2: "A connection", 0: "No seats"}
 _TRIED_FOR_A_SAMPLE = 20
+
+
+@dataclass
+class Board:
+    """Each passenger counts once, under the flight that broke their trip."""
+
+    everyone: Tally = field(default_factory=Counter)
+    by_flight: dict[int, Tally] = field(default_factory=lambda: defaultdict(Counter))
+    standings: dict[int, tuple[int, str]] = field(default_factory=dict)
+    """For each booking, its flight and the column that it counts in."""
+
+
+class _Row(NamedTuple):
+    """What `trips` reads from a segment."""
+
+    flight_id: int
+    state: str
+    promised_departure: datetime
+    promised_arrival: datetime
+    flown: bool
+    denied_boarding: bool
+    from_offer_id: int | None
+
+
+def current(only: Flight | None = None) -> Board:
+    """`only` narrows it to the bookings that have that flight."""
+    now, board = timezone.now(), Board()
+    bookings = stranded.troubled(now).values("booking")
+    if only:
+        bookings = bookings.filter(booking__in=only.segments.values("booking"))
+    segments = Segment.objects.filter(booking__in=bookings).exclude(state=State.REMOVED)
+    with database.snapshot():
+        transfers = Transfers.current()
+        flights = Flight.objects.filter(pk__in=segments.values("flight")).in_bulk()
+        rows = list(segments.order_by("pk").values_list("booking", *_Row._fields))
+        parties = Passenger.objects.filter(booking__in=bookings).order_by().values_list("booking")
+        sizes = dict(parties.annotate(Count("pk")))
+        shown = stranded.offered_flights(now).filter(state=Offer.State.SHOWN).order_by()
+        heard = dict.fromkeys(shown.values_list("booking", flat=True), "offered")
+        confirming = offers.changes().filter(offer__kind=Offer.Kind.ITINERARY)
+        heard |= dict.fromkeys(confirming.values_list("booking", flat=True), "confirming")
+
+    trip_of, alike = defaultdict(list), defaultdict(list)
+    for booking_id, *columns, offer_id in rows:
+        trip_of[booking_id].append((*columns, offer_id and 1))  # Which offer makes no difference.
+    for booking_id, trip in trip_of.items():
+        alike[tuple(trip)].append(booking_id)
+    for same, booking_ids in alike.items():
+        if found := _standing([_Row(*row) for row in same], flights, transfers):
+            flight_id, standing = found
+            for pk in booking_ids:
+                column = heard.get(pk, standing) if standing == "silent" else standing
+                board.standings[pk] = flight_id, column
+                for tally in (board.everyone, board.by_flight[flight_id]):
+                    tally[column] += sizes.get(pk, 0)
+                    tally["affected"] += sizes.get(pk, 0)
+    return board
+
+
+def parties_of(flight: Flight) -> list[tuple[Booking, str]]:
+    """The bookings that count under this flight, each with its column. The silent come first."""
+    standings = current(flight).standings
+    columns = {pk: column for pk, (broken, column) in standings.items() if broken == flight.pk}
+    bookings = Booking.objects.filter(pk__in=columns).prefetch_related("passengers")
+    parties = [(each, columns[each.pk]) for each in bookings.order_by("locator")]
+    return sorted(parties, key=lambda party: (party[1] != "silent", party[1]))
+
+
+def _standing(
+    rows: list[_Row], flights: dict[int, Flight], transfers: Transfers
+) -> tuple[int, str] | None:
+    """The flight that broke the trip, and where things stand; or None if none did."""
+    segments = [Segment(pk=at, **row._asdict()) for at, row in enumerate(rows, 1)]
+    for segment in segments:
+        segment.flight = flights[segment.flight_id]
+    journey = trips.first_to_change(trips.journeys(segments, transfers))
+    if journey and journey.is_broken:
+        return (_hit(journey.segments, transfers) or journey.segments)[0].flight_id, "silent"
+    by_departure = sorted(segments, key=lambda segment: segment.flight.departs)
+    as_sold = [segment for segment in by_departure if not segment.from_offer_id]
+    settled = [segment for segment in by_departure if segment.state in _SETTLED]
+    missed = trips.missed_connections(as_sold, transfers)
+    if not (hit := [each for each in settled if trips.was_disrupted(each) or each in missed]):
+        return None
+    return hit[0].flight_id, _SETTLED[max(settled, key=lambda segment: segment.pk).state]
+
+
+def _hit(segments: list[Segment], transfers: Transfers) -> list[Segment]:
+    missed = trips.missed_connections(segments, transfers)
+    return [each for each in segments if trips.was_disrupted(each) or each in missed]
 
 
 @dataclass(frozen=True)
@@ -30,7 +145,7 @@ class Cause:
     @property
     def setting(self) -> Setting | None:
         """The one that keeps free seats from them."""
-        return shortfall.SETTING_BEHIND.get(self.reason)
+        return planning.SETTING_BEHIND.get(self.reason)
 
 
 @dataclass
@@ -90,22 +205,22 @@ def answers(recovery: Recovery) -> Counter[str]:
 def samples(recovery: Recovery) -> list[Sample]:
     """One notice of each kind that the launch would post now, written by the same code."""
     waiting = recovery.moves.filter(state=Move.State.WAITING)
-    planned = waiting.exclude(reason__in=(Reason.UNACCOMPANIED, *launching.OWED_THEIR_RIGHTS))
+    planned = waiting.exclude(reason__in=(Reason.UNACCOMPANIED, *recoveries.OWED_THEIR_RIGHTS))
     groups = [planned.filter(flights=n) for n in _SAMPLES]
     groups.append(waiting.filter(reason=Reason.UNACCOMPANIED))
     tried = [move for group in groups for move in group[:_TRIED_FOR_A_SAMPLE]]
-    standing, skipped = offering.recheck(launching.planned(tried))
+    standing, skipped = offering.recheck(recoveries.planned(tried))
     kinds = {
         (len(s.steps), s.case.journey.trouble, s.reason == Reason.AFTER_RETURN): s for s in standing
     }
-    texts = storm_wording.notices(list(kinds.values()), Terms.current(recovery.offers_last))
+    texts = wording.notices(list(kinds.values()), Terms.current(recovery.offers_last).ends)
     found = [
         Sample(_SAMPLES[len(each.steps)], each.case.booking, texts[each.case.booking.pk])
         for each in kinds.values()
     ]
-    for child in launching.children_among(skipped)[:1]:
-        found.append(Sample("A child alone", child, storm_wording.for_children([child])[child.pk]))
-    for move in waiting.filter(reason__in=launching.OWED_THEIR_RIGHTS)[:1]:
+    for child in recoveries.children_among(skipped)[:1]:
+        found.append(Sample("A child alone", child, wording.for_children([child])[child.pk]))
+    for move in waiting.filter(reason__in=recoveries.OWED_THEIR_RIGHTS)[:1]:
         if (rights := entitlements.of_booking(move.booking)).breaks:
             text = notice(rights.breaks, rights, is_automatic=False)
             found.append(Sample(Reason(move.reason).label, move.booking, text))

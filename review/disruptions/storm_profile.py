@@ -13,13 +13,12 @@ from django.utils import timezone
 from rebooking.core import events, times
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import STEWARDS, Topic, raise_alert
-from rebooking.core.durations import spoken_duration
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue, Role
-from rebooking.core.policy import SETTINGS
+from rebooking.core.policy import LONGEST_STORM_PROFILE, SETTINGS
 from rebooking.core.policy_kinds import STORM_ENDS, raised_in_a_storm
-from rebooking.core.storms import LONGEST_STORM_PROFILE
+from rebooking.core.times import spoken_duration
 
 _BEGAN = "storm_profile_began"
 

@@ -11,17 +11,16 @@ from django.views.decorators.http import require_POST
 
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import STEWARDS
-from rebooking.core.durations import parse_duration, short_duration
 from rebooking.core.forms import Form, SearchForm
-from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.core.storms import LAUNCH_OFFER_TIME, LONGEST_STORM_PROFILE
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy import LAUNCH_OFFER_TIME, LONGEST_STORM_PROFILE
+from rebooking.core.times import parse_duration, short_duration
 from rebooking.models import Flight
 from rebooking.models.recovery import Reason, Stage
 from rebooking.recovery.planning import Comparison
-from review.disruptions import board, recoveries, reports, storm_profile
-from review.models.storms import Recovery
+from review.disruptions import recoveries, reports, storm_profile
+from review.models import Recovery
 
 PLANS_LISTED = 5
 
@@ -43,7 +42,7 @@ class ProfileForm(Form):
 def disruptions(request: StaffRequest) -> HttpResponse:
     if (chosen := FlightForm(request.GET)).is_valid():
         return _one_flight(request, get_object_or_404(Flight, pk=chosen.cleaned_data["flight"]))
-    tallies, query = board.current(), SearchForm(request.GET).query()
+    tallies, query = reports.current(), SearchForm(request.GET).query()
     flights = Flight.objects.filter(pk__in=list(tallies.by_flight)).order_by("departs", "pk")
     if query:
         flights = flights.filter(Q(origin=query.upper()) | Q(destination=query.upper()))
@@ -64,7 +63,7 @@ def disruptions(request: StaffRequest) -> HttpResponse:
 
 
 def _one_flight(request: StaffRequest, flight: Flight) -> HttpResponse:
-    context = {"flight": flight, "rows": board.parties_of(flight)}
+    context = {"flight": flight, "rows": reports.parties_of(flight)}
     return render(request, "review/disruptions/flight.html", context)
 
 

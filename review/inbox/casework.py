@@ -1,22 +1,112 @@
-"""Passing a conversation to a colleague, or to the airline's own helpdesk."""
+"""Private notes. They are not messages, so nothing that reads a conversation can meet one."""
 
+# MERGED: Calls that staff owe. The desk places none: it remembers them, and says when one is
+# MERGED: late.
+
+# MERGED: Passing a conversation to a colleague, or to the airline's own helpdesk.
+
+# MERGED: A conversation as staff read it: the messages, and between them what the passenger never
+# MERGED: sees.
+
+import heapq
 import re
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from operator import attrgetter
 
 from django.db import transaction
+from django.db.models import Model, QuerySet
+from django.utils import timezone
 
-from rebooking.core import events
-from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid
-from rebooking.models import Booking
-from review.conversations import handover, notices
+from rebooking.core import events, jobs
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
+from rebooking.core.errors import Invalid, Stale
+from rebooking.models import Booking, Offer
+from rebooking.offers import tokens
+from review.conversations import handover, masking, notices, thread
 from review.conversations.handover import CONTACT_CENTRE
-from review.inbox import notes, ownership
-from review.models import Conversation
-from review.models.conversations import LONGEST_TICKET
-from review.models.handovers import Transfer
+from review.inbox import ownership
+from review.models import LONGEST_TICKET, Callback, Conversation, Note, Overrule, Transfer
+
+LONGEST_NOTE = 2_000
+
+
+FURTHEST_AHEAD = timedelta(days=30)
+_NUMBER = re.compile(r"\+?(?:[ ().-]{0,2}[0-9]){5,15}(?: ?(?:x|ext\.?) ?[0-9]{1,6})?", re.I)
+_LONGEST_NUMBER = 40
+
 
 # It reaches the passenger in a notice, which meets no check: so no sentence and no link.
 _TICKET = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{LONGEST_TICKET - 1}}}")
+
+
+@transaction.atomic
+def leave(conversation: Conversation, text: str, *, actor: Actor) -> Note:
+    """Any colleague may, whoever has the conversation."""
+    staff = actor.require(*CONTACT_CENTRE)
+    if not (text := clean(text)):
+        raise Invalid("Write the note.")
+    conversation.lock()
+    if (last := conversation.notes.last()) and (last.author_id, last.text) == (staff.pk, text):
+        return last  # A double click.
+    note = conversation.notes.create(author=staff, text=text)
+    events.record("note.left", note, actor=actor)
+    return note
+
+
+def clean(text: str) -> str:
+    """Card numbers and tokens are no more at home in a note than in a message."""
+    text = text.strip()
+    if len(text) > LONGEST_NOTE:
+        raise Invalid(f"The note has {len(text):,} characters, and the most is {LONGEST_NOTE:,}.")
+    return masking.masked(tokens.redact(text))
+
+
+def owed() -> QuerySet[Callback]:
+    """Closing a conversation or handing it back does not cancel these."""
+    return Callback.objects.filter(done_at=None).order_by("due_at")
+
+
+@transaction.atomic
+def note(
+    conversation: Conversation, *, number: str, due_at: datetime, about: str = "", actor: Actor
+) -> Callback:
+    staff = actor.require(*CONTACT_CENTRE)
+    number, about = " ".join(number.split()), clean(about)
+    if len(number) > _LONGEST_NUMBER or not _NUMBER.fullmatch(number):
+        raise Invalid("Write the phone number in digits, such as +1 212 555 0142.")
+    if not timedelta(0) < due_at - timezone.now() <= FURTHEST_AHEAD:
+        raise Invalid(f"A callback must be due within the next {FURTHEST_AHEAD.days} days.")
+    conversation.lock()
+    callback, is_new = conversation.callbacks.get_or_create(
+        number=number, due_at=due_at, text=about, done_at=None, defaults={"author": staff}
+    )
+    if is_new:
+        events.record("callback.noted", callback, actor=actor, due_at=due_at.isoformat())
+    return callback
+
+
+@transaction.atomic
+def mark_done(callback: Callback, *, actor: Actor) -> None:
+    staff = actor.require(*CONTACT_CENTRE)
+    Booking.lock(callback.booking_id)
+    if not owed().filter(pk=callback.pk).update(done_at=timezone.now(), done_by=staff):
+        raise Stale("This call has already been made.")
+    events.record("callback.made", callback, actor=actor)
+
+
+def escalate_overdue() -> None:
+    overdue = owed().filter(due_at__lte=timezone.now(), escalated_at=None)
+    jobs.each(overdue[: jobs.BATCH], _escalate)
+
+
+@transaction.atomic
+def _escalate(callback: Callback) -> None:
+    booking = Booking.lock(callback.booking_id)
+    if owed().filter(pk=callback.pk, escalated_at=None).update(escalated_at=timezone.now()):
+        events.record("callback.overdue", callback, actor=DESK)
+        raise_alert(Topic.UNANSWERED, f"{booking} is owed a call that {callback.author} noted.")
 
 
 @transaction.atomic
@@ -28,7 +118,7 @@ def to_a_colleague(
     others = ownership.contact_centre().exclude(pk=staff.pk)
     if (colleague := others.filter(pk=colleague_id or 0).first()) is None:
         raise Invalid("Choose another reviewer or lead to pass it to.")
-    if not (note := notes.clean(note)):
+    if not (note := clean(note)):
         raise Invalid(f"Leave {colleague} a note, so that the passenger need not start again.")
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     transfer = conversation.transfers.create(author=staff, colleague=colleague, text=note)
@@ -43,7 +133,7 @@ def to_the_helpdesk(
 ) -> Transfer:
     """It stays with staff, though nobody's, so that whatever they write next reaches a person."""
     staff = actor.require(*CONTACT_CENTRE)
-    ticket, note = _clean_ticket(conversation, ticket), notes.clean(note)
+    ticket, note = _clean_ticket(conversation, ticket), clean(note)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     transfer = conversation.transfers.create(author=staff, ticket=ticket, text=note)
     events.record("conversation.sent_to_the_helpdesk", transfer, actor=actor)
@@ -68,3 +158,34 @@ def _clean_ticket(conversation: Conversation, ticket: str) -> str:
     if Booking.objects.filter(locator=ticket.upper()).exclude(pk=conversation.booking_id).exists():
         raise Invalid("That is another customer's booking reference, not a ticket's.")
     return ticket
+
+
+@dataclass(frozen=True)
+class Item:
+    at: datetime
+    record: Model
+    offers: list[Offer] = field(default_factory=list)
+    overrule: Overrule | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.record._meta.model_name)
+
+
+def of(conversation: Conversation) -> list[Item]:
+    logged = Overrule.objects.filter(message__conversation=conversation)
+    overrules = {each.message_id: each for each in logged}
+    said = [
+        Item(each.message.at, each.message, each.offers, overrules.get(each.message.pk))
+        for each in thread.entries(conversation)
+    ]
+    private = [
+        [Item(record.at, record) for record in records]
+        for records in (
+            conversation.handovers.all(),
+            conversation.notes.select_related("author"),
+            conversation.transfers.select_related("author", "colleague"),
+            conversation.callbacks.select_related("author", "done_by"),
+        )
+    ]
+    return list(heapq.merge(said, *private, key=attrgetter("at")))

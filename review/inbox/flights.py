@@ -13,12 +13,10 @@ from rebooking.bookings.trips import Journey
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.models import Booking, Flight
-from rebooking.models.marks import marks
-from rebooking.offers import finding, hindrances, itinerary_rules, quotes, round_trips
-from rebooking.offers.options import Option, flight_ids
-from rebooking.offers.wishes import Wishes
-from review.inbox.forms import FlightSearchForm
-from review.inbox.unsent import Typed
+from rebooking.models.offers import marks
+from rebooking.offers import itinerary_rules, quotes, search
+from rebooking.offers.search import Option, Wishes
+from review.inbox.forms import FlightSearchForm, Typed
 
 MOST_LISTED = 20
 _LISTED_EARLIER = timedelta(hours=24)
@@ -47,11 +45,11 @@ def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
     except Invalid as invalid:
         options, problem = [], str(invalid)
     else:
-        found = finding.find(booking, journey, wishes, most=MOST_LISTED, actor=actor)
+        found = search.find(booking, journey, wishes, most=MOST_LISTED, actor=actor)
         options = found.options or found.nearest
-        problem = hindrances.why_not(booking, found, actor=actor)
-        if hindrances.return_is_in_the_way(booking, found, actor=actor):
-            options = [*round_trips.with_return(booking, found, actor=actor), *options]
+        problem = search.why_not(booking, found, actor=actor)
+        if search.return_is_in_the_way(booking, found, actor=actor):
+            options = [*search.with_return(booking, found, actor=actor), *options]
     listed, ticked = {option.key for option in options}, typed.getlist("flights")
     earlier = _recall([key for key in ticked if key not in listed], journey)
     # The list scrolls, and nobody should send a tick that they cannot see.
@@ -101,7 +99,7 @@ def _recall(keys: list[str], journey: Journey) -> list[Option]:
     trips_ticked = []
     for key in keys:
         with suppress(Invalid):
-            trips_ticked.append(flight_ids(key))
+            trips_ticked.append(search.flight_ids(key))
     known = Flight.objects.in_bulk({each for ids in trips_ticked for each in ids})
     ways = [[known[each] for each in ids] for ids in trips_ticked if known.keys() >= set(ids)]
     if not ways:

@@ -1,21 +1,25 @@
 """A reply from staff, with its offers and perhaps the passenger's yes: all of it, or none."""
 
+# MERGED: Catching a mistake on a card: before it is sent, and after.
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from django.db import transaction
 
-from approvals import receipts
+from approvals import rates, receipts
+from rebooking.core import money
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid
+from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.money import Money
 from rebooking.door import acceptance
 from rebooking.models import Acceptance, Booking, Offer
-from rebooking.offers import cancelling, lifecycle, money_offers, showing
+from rebooking.offers import itinerary_offers, lifecycle, money_offers, showing
 from review import door
 from review.checks.objections import NOT_OVERRULED, Overruling
-from review.conversations import handover
-from review.inbox import cards
+from review.conversations import handover, notices
+from review.conversations.handover import CONTACT_CENTRE
 from review.models import Conversation, Message
 
 Kind, Ground = Offer.Kind, Offer.Ground
@@ -28,6 +32,10 @@ MONEY = {
     "expenses": ("Expenses, with a receipt", Kind.COMPENSATION, Ground.EXPENSES),
     "refund": ("Refund as goodwill, in place of the flights", Kind.REFUND, Ground.GOODWILL),
 }
+
+
+MAX_USUAL = Money(1000_00)
+WITHDRAWN_BY_STAFF = "Our staff withdrew this offer."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,11 +116,11 @@ def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> Non
 def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
     made, note = [], offering.note
     if offering.flights:
-        made += lifecycle.offer_itineraries(booking, offering.flights, actor=actor)
+        made += itinerary_offers.offer_itineraries(booking, offering.flights, actor=actor)
     if offering.refund:
         made.append(money_offers.offer_refund(booking, note=note, actor=actor))
     if offering.cancel:
-        made.append(cancelling.offer(booking, note=note, actor=actor))
+        made.append(money_offers.offer(booking, note=note, actor=actor))
     if offering.compensation:
         made += money_offers.offer_compensation(booking, note=note, actor=actor)
     if offering.care:
@@ -128,8 +136,55 @@ def _offer_money(booking: Booking, offering: Offering, actor: Actor) -> Offer:
     _, kind, ground = MONEY[offering.money]
     amount = Money.parse(offering.amount, booking.currency)
     offer = money_offers.offer_money(booking, kind, ground, amount, note=offering.note, actor=actor)
-    cards.check_sum(booking, amount, confirmed=offering.confirmed_sum)
-    cards.replace_earlier_goodwill(offer, actor=actor)
+    check_sum(booking, amount, confirmed=offering.confirmed_sum)
+    replace_earlier_goodwill(offer, actor=actor)
     if ground == Ground.EXPENSES or offering.receipt:
         receipts.attach(offer, offering.receipt, actor=actor)
+    return offer
+
+
+class UnusualSum(Refusal):
+    code = "unusual_sum"
+
+    def __init__(self, amount: Money, booking: Booking) -> None:
+        super().__init__(
+            f"{amount} is unusually large for a booking that cost {booking.paid}. "
+            "Correct it, or tick the box to confirm it."
+        )
+        self.amount = amount
+
+
+def check_sum(booking: Booking, amount: Money, *, confirmed: str) -> None:
+    """Question a typed sum that is above both `MAX_USUAL` and what the passenger paid.
+
+    `confirmed` is the sum that they were asked about, so a tick cannot carry over to another.
+    """
+    if amount.currency == booking.currency and amount.minor <= booking.paid_minor:
+        return
+    per_unit = money.DOLLARS_PER_UNIT.get(amount.currency, Decimal(1))
+    if rates.in_dollars(amount, per_unit).minor > MAX_USUAL.minor and confirmed != str(amount):
+        raise UnusualSum(amount, booking)
+
+
+def replace_earlier_goodwill(offer: Offer, *, actor: Actor) -> None:
+    """A second goodwill card corrects the first, unless that has been accepted."""
+    if offer.ground == Offer.Ground.GOODWILL:
+        earlier = offer.booking.offers.filter(kind=offer.kind, ground=offer.ground, pk__lt=offer.pk)
+        lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
+
+
+@transaction.atomic
+def withdraw(conversation: Conversation, offer_id: int, *, actor: Actor) -> Offer:
+    """Take back a card that has not been accepted. It is urgent, so it needs no taking over."""
+    actor.require(*CONTACT_CENTRE)
+    conversation.lock()
+    offer = conversation.booking.offers.filter(pk=offer_id).exclude(shown_at=None).first()
+    if offer is None:
+        raise Invalid("The passenger has been sent no such offer.")
+    if offer.state in Offer.TAKEN_UP:
+        raise Stale("They have already accepted it. A lead or Finance can stop money that waits.")
+    if offer.state != Offer.State.WITHDRAWN:
+        lifecycle.withdraw([offer], because=WITHDRAWN_BY_STAFF, actor=actor)
+        what = "new flights" if offer.kind == Offer.Kind.ITINERARY else offer.amount
+        notices.post(conversation.booking, f"We have withdrawn our offer of {what}.")
     return offer

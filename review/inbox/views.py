@@ -1,4 +1,8 @@
-"""The buttons of a conversation's page. Each sends the whole form, which is kept first."""
+"""The inbox."""
+
+# MERGED: A conversation's page.
+
+# MERGED: The buttons of a conversation's page. Each sends the whole form, which is kept first.
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -8,7 +12,7 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
@@ -18,16 +22,155 @@ from rebooking import entitlements
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form
+from rebooking.core.models import Role
 from rebooking.core.money import Money, clean_currency
-from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.models import Flight
-from review.conversations import handover
-from review.conversations.handover import CONTACT_CENTRE
-from review.inbox import callbacks, cards, casework, forms, notes, ownership, page, replies, unsent
-from review.models import Conversation
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy import KILL_SWITCH
+from rebooking.door import acceptance
+from rebooking.models import Flight, Offer
+from rebooking.models.offers import assistance
+from rebooking.offers import holds, quotes
+from review.conversations import handover, thread
+from review.conversations.handover import CONTACT_CENTRE, last_arrival
+from review.inbox import casework, flights, forms, ownership, replies
+from review.inbox.forms import Typed
+from review.inbox.ownership import Tray
+from review.models import Conversation, Handover, Message, Review
+
+_MOST_ASIDE = 20
+
 
 Values = dict[str, Any]
 Handler = Callable[[Conversation, Values, Actor], str]
+
+
+@for_roles(*CONTACT_CENTRE)
+def trays(request: StaffRequest) -> HttpResponse:
+    named = request.GET.get("tray", "")
+    tray = Tray(named) if named in Tray.values else Tray.ALL
+    counts = {each: ownership.in_tray(each, request.user).count() for each in Tray}
+    page = page_of(
+        request, ownership.in_order(ownership.in_tray(tray, request.user)), count=counts[tray]
+    )
+    asked = questions.unanswered().select_related(
+        "asked_by",
+        "request__booking__conversation",
+        "request__offer__made_by",
+        "request__offer__shown_by",
+    )
+    calls = casework.owed().select_related("conversation__booking", "author")
+    context = {
+        "tray": tray,
+        "counts": counts,
+        "page": page,
+        "rows": ownership.as_rows(page),
+        "own": ownership.in_order(ownership.unanswered().filter(owner=request.user)).first(),
+        "questions": asked[:_MOST_ASIDE],
+        "callbacks": calls[:_MOST_ASIDE],
+        "callbacks_owed": calls.count(),
+    }
+    return render(request, "review/inbox/inbox.html", context)
+
+
+@require_POST
+@for_roles(*CONTACT_CENTRE)
+def take_next(request: StaffRequest) -> HttpResponse:
+    if conversation := ownership.take_next(actor=Actor.signed_in(request)):
+        return redirect(conversation)
+    messages.info(request, "Everyone who is waiting has someone already.")
+    return redirect("review:inbox")
+
+
+@for_roles(*CONTACT_CENTRE)
+def conversation_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    if request.htmx and request.GET.get("v") == thread.version(conversation_id):
+        return HttpResponse(status=204)
+    return draw(request, conversation_id)
+
+
+def draw(
+    request: StaffRequest, conversation_id: UUID, refusal: Refusal | None = None, panel: str = ""
+) -> HttpResponse:
+    """`panel` is the part of the page where the refusal belongs."""
+    version = thread.version(conversation_id)
+    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    seen = {"seen": conversation.last_spoken, "seen_handover": last_arrival(conversation)}
+    unanswered = _still_to_answer(conversation)
+    rights = entitlements.of_booking(conversation.booking)
+    may_reply = not request.user.roles.isdisjoint(CONTACT_CENTRE)
+    context = {
+        "conversation": conversation,
+        "booking": conversation.booking,
+        "version": version,
+        "seen": seen,  # Read before the timeline, which may then show more but never less.
+        "is_rejecting": _is_rejecting(request, conversation),
+        "timeline": casework.of(conversation),
+        "handover": unanswered,
+        "rights": rights,
+        "needs": [(each, assistance([each])) for each in conversation.booking.passengers.all()],
+        "questions": questions.unanswered().filter(request__booking=conversation.booking),
+        "refusal": refusal,
+        "panel": panel or request.GET.get("open", ""),
+    }
+    if may_reply and not request.htmx:  # A poll takes only the timeline.
+        context |= _form(request, conversation, unanswered) | _settling(request, rights)
+    status = refusal.status if refusal else 200
+    return render(request, "review/inbox/conversation.html", context, status=status)
+
+
+def _is_rejecting(request: StaffRequest, conversation: Conversation) -> bool:
+    """Their rejection of its draft is still within its time to undo."""
+    pending = request.user.reviews.filter(verdict=Review.Verdict.REJECTED, due_at__isnull=False)
+    is_in_review = conversation.state == Conversation.State.IN_REVIEW
+    return is_in_review and pending.filter(draft__conversation=conversation).exists()
+
+
+def _still_to_answer(conversation: Conversation) -> Handover | None:
+    handover = conversation.handovers.last() if conversation.is_with_staff else None
+    replies = conversation.messages.filter(role=Message.Role.STAFF)
+    return None if handover and replies.filter(at__gt=handover.at).exists() else handover
+
+
+def _form(
+    request: StaffRequest, conversation: Conversation, handover: Handover | None
+) -> dict[str, Any]:
+    booking, kept = conversation.booking, forms.of(conversation, request.user)
+    typed = Typed(kept.fields)
+    if "text" in request.POST:  # In full, even where it was too long to keep.
+        for name in forms.KEPT & set(request.POST):
+            typed.setlist(name, request.POST.getlist(name))
+    if handover and request.GET.get("candidate") and not KILL_SWITCH.get():
+        _start_from(handover, typed)
+    shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
+    return {
+        "has_form": True,
+        "typed": typed.dict(),
+        "ticked": typed.getlist("flights"),
+        "kept_receipt": kept.receipt_name,
+        "found": flights.find(booking, typed, actor=Actor.signed_in(request)),
+        "most_flights": holds.MOST_ITINERARIES,
+        "cancelling": quotes.for_cancelling(booking),
+        "money": {name: label for name, (label, *_) in replies.MONEY.items()},
+        "shown": shown,
+        "channels": acceptance.STAFF_CHANNELS,
+        "colleagues": ownership.contact_centre().exclude(pk=request.user.pk).order_by("username"),
+    }
+
+
+def _settling(request: StaffRequest, rights: entitlements.Rights) -> dict[str, Any]:
+    unexplained = (flight for each in rights.questions for flight in each.unexplained)
+    return {
+        "disputed": [each for each in rights.for_staff if each.takes_a_sum],
+        "unexplained": list(dict.fromkeys(unexplained)),
+        "is_lead": Role.LEAD in request.user.roles,
+    }
+
+
+def _start_from(handover: Handover, typed: Typed) -> None:
+    """Below anything that they have typed, and only once, however often the page is reloaded."""
+    if typed.get("started_from") != str(handover.pk) or not typed.get("text"):
+        typed["text"] = f"{typed.get('text', '')}\n\n{handover.candidate_reply}".strip()
+        typed["started_from"] = str(handover.pk)
 
 
 @dataclass(frozen=True)
@@ -66,8 +209,8 @@ def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse
         with _having_read(conversation, values):
             done = chosen.handler(conversation, values, Actor.signed_in(request))
     except Refusal as refusal:
-        return page.draw(request, conversation_id, refusal, chosen.panel)
-    unsent.forget(conversation, request.user, forms.names_in(chosen.form))
+        return draw(request, conversation_id, refusal, chosen.panel)
+    forms.forget(conversation, request.user, forms.names_in(chosen.form))
     if done:
         messages.success(request, done)
     return redirect(
@@ -93,7 +236,7 @@ def withdraw_card(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     _keep(request, conversation)
     with reporting(request):
         card = forms.WithdrawalForm(request.POST).values()["card"]
-        offer = cards.withdraw(conversation, card, actor=Actor.signed_in(request))
+        offer = replies.withdraw(conversation, card, actor=Actor.signed_in(request))
         messages.success(request, f"Withdrawn: {offer}. The passenger has been told.")
     return redirect(conversation)
 
@@ -108,13 +251,13 @@ def _having_read(conversation: Conversation, form: Values) -> AbstractContextMan
 def _keep(request: StaffRequest, conversation: Conversation) -> None:
     if "text" in request.POST:  # Finance's questions have forms of their own.
         receipt = request.FILES.get("receipt")
-        unsent.keep(conversation, request.user, request.POST, forms.KEPT, receipt)
+        forms.keep(conversation, request.user, request.POST, forms.KEPT, receipt)
 
 
 @action("answer", forms.AnswerForm, panel="reply")
 def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
     if form["kept_receipt"] and not form["receipt"]:
-        form["receipt"] = bytes(unsent.of(conversation, actor.require(*CONTACT_CENTRE)).receipt)
+        form["receipt"] = bytes(forms.of(conversation, actor.require(*CONTACT_CENTRE)).receipt)
     if not replies.was_just_sent(conversation, form["text"], seen=form["seen"], actor=actor):
         replies.send(
             conversation,
@@ -172,13 +315,13 @@ def _record_consent(conversation: Conversation, form: Values, actor: Actor) -> s
 
 @action("note", forms.NoteForm, panel="note")
 def _leave_a_note(conversation: Conversation, form: Values, actor: Actor) -> str:
-    notes.leave(conversation, form["private_note"], actor=actor)
+    casework.leave(conversation, form["private_note"], actor=actor)
     return "Noted. The passenger cannot see it."
 
 
 @action("callback", forms.CallbackForm, panel="callback")
 def _note_a_callback(conversation: Conversation, form: Values, actor: Actor) -> str:
-    callbacks.note(
+    casework.note(
         conversation,
         number=form["callback_number"],
         due_at=form["callback_due"],
@@ -192,7 +335,7 @@ def _note_a_callback(conversation: Conversation, form: Values, actor: Actor) -> 
 def _mark_called(conversation: Conversation, form: Values, actor: Actor) -> str:
     if (callback := conversation.callbacks.filter(pk=form["callback"]).first()) is None:
         raise Invalid("This conversation has no such callback.")
-    callbacks.mark_done(callback, actor=actor)
+    casework.mark_done(callback, actor=actor)
     return "The callback is done."
 
 
@@ -215,7 +358,7 @@ def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor
 @action("settle", forms.RulingForm, panel="settle", then="?open=money")
 def _settle(conversation: Conversation, form: Values, actor: Actor) -> str:
     each = Money.parse(form["ruling_amount"], clean_currency(form["ruling_currency"]))
-    cards.check_sum(conversation.booking, each, confirmed=form["confirmed_sum"])
+    replies.check_sum(conversation.booking, each, confirmed=form["confirmed_sum"])
     entitlements.settle(
         conversation.booking, form["ruling_question"], each, note=form["ruling_note"], actor=actor
     )

@@ -1,21 +1,37 @@
 """What the dashboard shows, in words and shapes that its template only has to lay out."""
 
+# MERGED: The tallies of a recent span, arranged by period and by release.
+
+# MERGED: The geometry of the dashboard's charts. Positions are percentages, so they fit any
+# MERGED: width.
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
 from typing import Any
 
 from django.db.models import Count, Min
+from django.utils import timezone
 
-from rebooking.core.durations import spoken_duration
-from rebooking.core.oversight import LONGEST_SAMPLE_WAIT
+from rebooking.core import times
+from rebooking.core.policy import LONGEST_SAMPLE_WAIT
 from rebooking.core.templatetags import moment
+from rebooking.core.times import spoken_duration
 from review.checks import Finding
-from review.models import Category, Handover
-from review.models.oversight import Phase
-from review.oversight import charts, formats
-from review.oversight.history import History
-from review.oversight.standing import LATEST, Standing
-from review.oversight.sums import REVIEW_TIMES, Measure, Sum, Sums
+from review.models import Category, Handover, Phase, Tally
+from review.oversight import formats, tallies
+from review.oversight.phases import LATEST, Standing
+from review.oversight.tallies import REVIEW_TIMES, Measure, Sum, Sums, hour_of, start_of
 from review.queue import claims
+
+MOST_LINES = 3
+"""Releases with a line of their own. Any before them share one."""
+
+
+Wording = Callable[[float | None], str]
 
 
 @dataclass(frozen=True)
@@ -23,7 +39,7 @@ class Indicator:
     title: str
     means: str
     measure: Measure
-    say: charts.Wording
+    say: Wording
 
     @property
     def is_share(self) -> bool:
@@ -31,11 +47,38 @@ class Indicator:
 
 
 @dataclass(frozen=True)
+class Dot:
+    x: str
+    y: str
+    says: str
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    path: str
+    """Broken wherever there is no figure."""
+    dots: list[Dot]
+
+
+@dataclass(frozen=True)
+class Chart:
+    lines: list[Line]
+    ticks: list[str]
+    """From the top of the axis down."""
+    first: str
+    last: str
+    target_y: str
+    rows: list[tuple[str, list[str]]]
+    """The same figures for a table, latest first. Empty if there is nothing to draw."""
+
+
+@dataclass(frozen=True)
 class Panel:
     title: str
     means: str
     figure: str
-    chart: charts.Chart
+    chart: Chart
 
 
 @dataclass(frozen=True)
@@ -125,6 +168,87 @@ def conditions(standing: Standing) -> list[Condition]:
     return listed
 
 
+@dataclass(frozen=True)
+class Span:
+    label: str
+    grain: Tally.Grain
+    length: int
+
+    def periods(self) -> dict[datetime, str]:
+        """When each starts and what it is called, ending with the present one."""
+        ago = range(self.length - 1, -1, -1)
+        if self.grain == Tally.Grain.DAY:
+            days = (timezone.localdate() - timedelta(days=each) for each in ago)
+            return {start_of(day): times.day(day) for day in days}
+        hours = (hour_of(timezone.now()) - timedelta(hours=each) for each in ago)
+        return {hour: times.moment(timezone.localtime(hour)) for hour in hours}
+
+
+class History:
+    def __init__(self, span: Span, *, current_release: str = "") -> None:
+        self._current = current_release
+        self._rate = rate = tallies.hourly_rate()
+        periods = span.periods()
+        self.labels = list(periods.values())
+        self.whole = Sums(rate)
+        self._by_period = {starts: Sums(rate) for starts in periods}
+        self._cells: dict[str, dict[datetime, Sums]] = defaultdict(dict)
+
+        rows = Tally.objects.filter(grain=span.grain, starts__in=periods)
+        for starts, release, name, total in rows.values_list("starts", "of", "name", "total"):
+            cells = self._cells[release]
+            if starts not in cells:
+                cells[starts] = Sums(rate, is_of_one_release=True)
+            cells[starts].totals[name] = total
+            self._by_period[starts].totals[name] += total
+            self.whole.totals[name] += total
+
+    def releases(self) -> dict[str, Sums]:
+        """Newest first. Work that reached no model is in the desk's figures only."""
+        return {
+            release: self._added(list(self._cells[release].values()), is_of_one_release=True)
+            for release in self._newest_first()
+        }
+
+    def of_the_desk(self, measure: Measure) -> list[float | None]:
+        return [measure(sums) for sums in self._by_period.values()]
+
+    def by_release(self, measure: Measure) -> dict[str, list[float | None]]:
+        releases = self._newest_first()
+        groups = {formats.release(release): [release] for release in releases[:MOST_LINES]}
+        if earlier := releases[MOST_LINES:]:
+            groups["Earlier releases"] = earlier
+        return {
+            name: [measure(self._cell(group, starts)) for starts in self._by_period]
+            for name, group in groups.items()
+        }
+
+    def deepest_queue(self) -> list[float | None]:
+        """Worked back from the present, so that a backlog shows while nothing joins or leaves."""
+        depth, deepest = tallies.queue_depth(), []
+        for sums in reversed(self._by_period.values()):
+            depth -= sums.totals[Sum.QUEUE_GROWTH]
+            deepest.append(max(depth, sums.totals[Sum.QUEUE_PEAK]))
+        return [value if any(deepest) else None for value in reversed(deepest)]
+
+    def _newest_first(self) -> list[str]:
+        def age(release: str) -> tuple[bool, datetime, datetime, str]:
+            periods = self._cells[release]
+            return release == self._current, max(periods), min(periods), release
+
+        return sorted(filter(None, self._cells), key=age, reverse=True)
+
+    def _cell(self, releases: list[str], starts: datetime) -> Sums:
+        found = [self._cells[each][starts] for each in releases if starts in self._cells[each]]
+        return found[0] if len(found) == 1 else self._added(found)
+
+    def _added(self, parts: list[Sums], *, is_of_one_release: bool = False) -> Sums:
+        sums = Sums(self._rate, is_of_one_release=is_of_one_release)
+        for part in parts:
+            sums.totals.update(part.totals)
+        return sums
+
+
 def figures(history: History, *, threshold: int) -> dict[str, Any]:
     whole = history.whole
     kinds = dict(Finding.Kind.choices)
@@ -139,12 +263,12 @@ def figures(history: History, *, threshold: int) -> dict[str, Any]:
         "work": [_queue_depth(history), *(_of_the_desk(each, history) for each in _WORK)],
         "queue": claims.waiting().aggregate(depth=Count("pk"), since=Min("waiting_since")),
         "whole": whole,
-        "categories": charts.bars(whole.split(Sum.CATEGORY), categories, in_order=True),
-        "review_times": charts.bars(whole.split(Sum.REVIEW_TOOK), review_times, in_order=True),
-        "handovers": charts.bars(whole.split(Sum.HANDOVER), dict(Handover.Reason.choices)),
-        "failures": charts.bars(whole.split(Sum.FAILED), kinds),
-        "overrules": charts.bars(whole.split(Sum.OVERRULED), kinds),
-        "blocks": charts.bars(whole.split(Sum.BLOCKED), _BLOCKS),
+        "categories": bars(whole.split(Sum.CATEGORY), categories, in_order=True),
+        "review_times": bars(whole.split(Sum.REVIEW_TOOK), review_times, in_order=True),
+        "handovers": bars(whole.split(Sum.HANDOVER), dict(Handover.Reason.choices)),
+        "failures": bars(whole.split(Sum.FAILED), kinds),
+        "overrules": bars(whole.split(Sum.OVERRULED), kinds),
+        "blocks": bars(whole.split(Sum.BLOCKED), _BLOCKS),
     }
 
 
@@ -163,7 +287,7 @@ def _panel(
     series: dict[str, list[float | None]],
     target: float | None = None,
 ) -> Panel:
-    chart = charts.over_time(
+    chart = over_time(
         history.labels, series, indicator.say, is_share=indicator.is_share, target=target
     )
     means = indicator.means + (f". Dashed: {formats.percent(target)}" if target else "")
@@ -172,10 +296,97 @@ def _panel(
 
 def _queue_depth(history: History) -> Panel:
     depths = history.deepest_queue()
-    chart = charts.over_time(history.labels, {"Drafts": depths}, formats.number)
+    chart = over_time(history.labels, {"Drafts": depths}, formats.number)
     most = max(filter(None, depths), default=None)
     return Panel("Queue depth", "The most drafts waiting at once", formats.number(most), chart)
 
 
 def _handovers(sums: Sums) -> int:
     return sum(sums.split(Sum.HANDOVER).values())
+
+
+SPANS = {
+    "24h": Span("24 hours", Tally.Grain.HOUR, 24),
+    "7d": Span("7 days", Tally.Grain.DAY, 7),
+    "30d": Span("30 days", Tally.Grain.DAY, 30),
+    "90d": Span("90 days", Tally.Grain.DAY, 90),
+}
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    count: str
+    width: str
+    key: str
+
+
+def over_time(
+    labels: Sequence[str],
+    series: Mapping[str, Sequence[float | None]],
+    say: Wording,
+    *,
+    is_share: bool = False,
+    target: float | None = None,
+) -> Chart:
+    figures = [value for values in series.values() for value in values if value is not None]
+    low, high = _axis([*figures, *([target] if target else [])], is_share=is_share)
+
+    def y_of(value: float) -> str:
+        return f"{100 * (high - value) / (high - low):.1f}"
+
+    def dot(index: int, value: float | None) -> Dot | None:
+        if value is None:
+            return None
+        x = 100 * (index + 0.5) / len(labels)
+        return Dot(f"{x:.1f}", y_of(value), f"{labels[index]}: {say(value)}")
+
+    return Chart(
+        lines=[
+            _line(name, [dot(*each) for each in enumerate(values)])
+            for name, values in series.items()
+        ],
+        ticks=[say(high), say((high + low) / 2), say(low)],
+        first=labels[0],
+        last=labels[-1],
+        target_y=y_of(target) if target else "",
+        rows=[
+            (label, [say(value) for value in values])
+            for label, *values in reversed(list(zip(labels, *series.values(), strict=True)))
+            if any(value is not None for value in values)
+        ],
+    )
+
+
+def bars(
+    counts: Mapping[str, int], labels: Mapping[str, object], *, in_order: bool = False
+) -> list[Bar]:
+    """Largest first, or in the order of the labels. A key with no label speaks for itself."""
+    most = max(counts.values(), default=0)
+    if not most:
+        return []
+    keys = list(labels) if in_order else sorted(counts, key=lambda key: (-counts[key], key))
+    return [
+        Bar(
+            label=str(labels.get(key) or key.replace("_", " ").capitalize()),
+            count=f"{counts.get(key, 0):,}",
+            width=f"{100 * counts.get(key, 0) / most:.1f}",
+            key=key,
+        )
+        for key in keys
+    ]
+
+
+def _line(name: str, dots: list[Dot | None]) -> Line:
+    runs = (run for is_drawn, run in groupby(dots, key=bool) if is_drawn)
+    path = "".join("M" + " ".join(f"{dot.x},{dot.y}" for dot in run if dot) for run in runs)
+    return Line(name, path, [dot for dot in dots if dot])
+
+
+def _axis(figures: list[float], *, is_share: bool) -> tuple[float, float]:
+    """A share is drawn down from 100%, and anything else up from nothing to a round number."""
+    if is_share:
+        return min(math.floor(min(figures, default=0) * 10) / 10, 0.9), 1
+    most = max(figures, default=0) or 1
+    power = 10.0 ** math.floor(math.log10(most))
+    return 0, next(step * power for step in (2, 4, 6, 8, 10) if step * power >= most)

@@ -3,7 +3,7 @@
 import math
 from datetime import timedelta
 
-from rebooking.core.templatetags import roughly
+from rebooking.core.times import roughly
 
 NOTHING = "\N{EN DASH}"
 

@@ -6,20 +6,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from rebooking.core import sealed
+from rebooking.core import chain
 from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, ReasonForm, Text
-from rebooking.core.lists import page_of
 from rebooking.core.models import Role
-from rebooking.core.oversight import SECOND_LOOK_SAMPLE
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.policy import SECOND_LOOK_SAMPLE
 from review import diffs
-from review.models import Category, Review
-from review.models.oversight import Phase, SecondLook
-from review.oversight import dashboard, phases, rubber_stamping, second_looks, tallies
-from review.oversight.history import SPANS, History
-from review.oversight.phases import OVERSEERS
-from review.oversight.standing import Standing, carried_out
+from review.models import Category, Phase, Review, SecondLook
+from review.oversight import dashboard, phases, rubber_stamping, tallies
+from review.oversight.dashboard import SPANS, History
+from review.oversight.phases import OVERSEERS, Standing, carried_out
 
 _PHASES_SHOWN = 5
 
@@ -46,7 +43,7 @@ def overview(request: StaffRequest) -> HttpResponse:
     context = {
         "span": span,
         "spans": SPANS,
-        "behind": behind if behind > sealed.BATCH else 0,
+        "behind": behind if behind > chain.BATCH else 0,
         "standing": standing,
         "conditions": dashboard.conditions(standing),
         "countdown": phases.countdown(),
@@ -96,11 +93,11 @@ def edits(request: StaffRequest) -> HttpResponse:
 def looks(request: StaffRequest) -> HttpResponse:
     done = SecondLook.objects.exclude(at=None).order_by("-at")
     rows = done.select_related("lead", "review__reviewer", "review__draft__conversation__booking")
-    theirs = second_looks.waiting_for(request.user)
+    theirs = rubber_stamping.waiting_for(request.user)
     context = {
         "page": page_of(request, rows),
         "waiting": theirs.count(),
-        "own": second_looks.waiting().filter(review__reviewer=request.user).count(),
+        "own": rubber_stamping.waiting().filter(review__reviewer=request.user).count(),
         "next": theirs.last() if Role.LEAD in request.user.roles else None,
         "sample": SECOND_LOOK_SAMPLE.get(),
     }
@@ -114,9 +111,11 @@ def one_look(request: StaffRequest, look_id: int) -> HttpResponse:
         if request.method == "POST":
             form = SecondLookForm(request.POST).values()
             agrees = form.pop("answer") == "agree"
-            second_looks.judge(look, agrees=agrees, **form, actor=Actor.signed_in(request))
+            rubber_stamping.judge(look, agrees=agrees, **form, actor=Actor.signed_in(request))
             messages.success(request, f"{look} with {look.review.reviewer}.")
-            return redirect(second_looks.waiting_for(request.user).last() or "review:second_looks")
+            return redirect(
+                rubber_stamping.waiting_for(request.user).last() or "review:second_looks"
+            )
     return _look_page(request, look, reported.status)
 
 

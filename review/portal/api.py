@@ -1,27 +1,34 @@
 """For a channel that acts for the passenger. It sees only what the passenger may see."""
 
+# MERGED: The passenger's buttons, for a channel that acts for them.
+
+import hashlib
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from rest_framework import status
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from approvals import requests
+from approvals import receipts, requests
 from approvals.serializers import RefundOut
 from rebooking import entitlements
-from rebooking.bookings import verification
+from rebooking.api import OfferOut
+from rebooking.bookings import lookup
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
 from rebooking.integrations.api import Endpoint, PostEndpoint
+from rebooking.integrations.errors import TooLarge
 from rebooking.integrations.fields import Beside, write
 from rebooking.models import Offer
-from rebooking.offers import declining, showing, tokens
-from rebooking.serializers import OfferOut
+from rebooking.offers import showing, tokens
 from review.conversations import handover, messaging, thread
 from review.models import Conversation, Handover, Message
-from review.portal import access_tokens, citations, notifications, serializers, waiting
-from review.portal.airline import Airline
+from review.portal import access_tokens, notifications, pages, self_service, serializers
+from review.portal.pages import Airline
+from review.portal.self_service import Answer, Choices, When
 
 
 class Conversations(PostEndpoint):
@@ -43,7 +50,7 @@ class Conversations(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        booking = verification.verify(**body, caller=(verification.PER_API_KEY, str(self.key.pk)))
+        booking = lookup.verify(**body, caller=(lookup.PER_API_KEY, str(self.key.pk)))
         conversation, created = messaging.open_for(booking, actor=self.actor)
         code = status.HTTP_201_CREATED if created else status.HTTP_200_OK
         opened = {"id": str(conversation.pk), "access_version": booking.access_version}
@@ -75,7 +82,7 @@ class OneConversation(Endpoint):
         shown = Beside(
             conversation,
             awaiting_reply=conversation.waiting_since is not None,
-            wait=waiting.estimate(conversation),
+            wait=pages.estimate(conversation),
             airline=Airline(),
             refund_right=right,
             unseen=unseen,
@@ -134,7 +141,7 @@ class Decline(PostEndpoint):
     refusals = {409: "`stale`: it is accepted or withdrawn. `refused`: it is not of flights."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        declining.decline(_shown(**route), actor=self.actor)
+        showing.decline(_shown(**route), actor=self.actor)
         return self.answer(_shown(**route))
 
 
@@ -194,7 +201,7 @@ class CitedArticle(Endpoint):
     statuses = {200: "The very version that the reply rested on."}
 
     def get(self, request: Request, conversation_id: UUID, slug: str, number: int) -> Response:
-        if (version := citations.find(find(conversation_id), slug, number)) is None:
+        if (version := pages.find(find(conversation_id), slug, number)) is None:
             raise NotFound("This conversation cites no such article.")
         return self.answer(Beside(version, slug=slug, version=number, is_current=version.is_live))
 
@@ -210,7 +217,7 @@ def as_shown(entry: thread.Entry, refund_right: str) -> Beside:
     return Beside(
         entry.message,
         reviewed=entry.message.sent_by_id is not None if is_assistant else None,
-        citations=citations.of(entry.message),
+        citations=pages.of(entry.message),
         offers=[_card(each, refund_right, token=tokens.spell_out(each)) for each in entry.offers],
     )
 
@@ -231,3 +238,118 @@ def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> Besid
         compensation_note=entitlements.compensation_note(offer),
         token=token,
     )
+
+
+class WhatIsOpen(Endpoint):
+    """List what the passenger can do now.
+
+    Use it to choose which buttons to show. It changes nothing.
+    """
+
+    scope = Scope.PASSENGERS
+    gives = serializers.ChoicesOut
+    statuses = {200: "Their rights and journeys."}
+
+    def get(self, request: Request, conversation_id: UUID) -> Response:
+        choices = Choices(find(conversation_id).booking)
+        return self.answer(Beside(choices, needs_ruling=bool(choices.rights.questions)))
+
+
+class Button(PostEndpoint):
+    """Code answers it at once, with a notice."""
+
+    scope = Scope.PASSENGERS
+    gives = serializers.NoticeOut
+    statuses = {200: "Nothing has changed, so this is the last notice.", 201: "A new notice."}
+    refusals = {
+        409: "`not_owed` or `refused`: this is not open to them. `confirming`: a change "
+        "waits for the reservation system. `feed_stale`: that system has gone quiet. Each "
+        "`detail` is fit to show.",
+        429: "`throttled`: this passenger has asked too often.",
+    }
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        raise NotImplementedError
+
+    def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        answer = self.press(find(route["conversation_id"]), body)
+        code = status.HTTP_200_OK if answer.is_repeat else status.HTTP_201_CREATED
+        return Response({"number": answer.message.number}, code)
+
+    def post(self, request: Request, **route: Any) -> Response:
+        # The message is added last, since a response may be stored and its tokens are secrets.
+        response = super().post(request, **route)
+        conversation = find(route["conversation_id"])
+        message = conversation.messages.get(number=response.data["number"])
+        entry = thread.Entry(message, list(message.offers.all()))
+        shown = as_shown(entry, entitlements.refund_right(conversation.booking))
+        response.data = write(self.gives, Beside(shown, state=conversation.state))
+        return response
+
+
+class Flights(Button):
+    """Find other flights.
+
+    Searches, holds seats and offers them, with no assistant and no reviewer.
+    """
+
+    takes = serializers.SearchIn
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        when = When(body["day"], body["time_of_day"] or "")
+        return self_service.find(conversation, when, body["journey"], actor=self.actor)
+
+
+class AskForRefund(Button):
+    """Ask for a refund.
+
+    This only makes the offer. Accepting it makes the request.
+    """
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return self_service.ask_for_refund(conversation, actor=self.actor)
+
+
+class AskForCompensation(Button):
+    """Ask for compensation."""
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return self_service.ask_for_compensation(conversation, actor=self.actor)
+
+
+class AskForCare(Button):
+    """Ask for a meal or a hotel."""
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return self_service.ask_for_care(conversation, actor=self.actor)
+
+
+class AskForRuling(Button):
+    """Ask staff to check what is owed.
+
+    For when the choices have `needs_ruling`.
+    """
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return self_service.ask_what_is_owed(conversation, actor=self.actor)
+
+
+class Expenses(Button):
+    """Claim expenses.
+
+    A form upload, since a receipt is far larger than a JSON body may be.
+    """
+
+    parser_classes = [MultiPartParser]
+    takes = serializers.ExpensesIn
+
+    def read(self, request: Request) -> tuple[dict[str, Any], bytes]:
+        largest = receipts.LARGEST + settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if int(request.headers.get("Content-Length") or 0) > largest:
+            raise TooLarge(f"A receipt can be {receipts.LARGEST // 2**20} MB at most.")
+        body = self.clean(request.data)
+        # Not the raw body, whose boundary differs each time that it is sent.
+        return body, repr({**body, "receipt": hashlib.sha256(body["receipt"]).digest()}).encode()
+
+    def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
+        return self_service.claim_expenses(conversation, **body, actor=self.actor)

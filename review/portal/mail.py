@@ -4,24 +4,37 @@ Trouble with the server pauses the whole round, and trouble with one mailbox hol
 passenger's letters. No failure deletes a letter: see `unreached`.
 """
 
+# MERGED: What an e-mail says: fixed words, a few facts from records, and a link made on the spot.
+
+# MERGED: Reading a mail server's refusal: whose fault it is, by its enhanced status code (RFC
+# MERGED: 3463). The stage and the three-digit code say little, since servers answer 550 to a
+# MERGED: recipient for a quota, a policy, a missing sign-in or a bad sender too.
+
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from smtplib import SMTPDataError, SMTPRecipientsRefused
 from uuid import UUID
 
 from django.conf import settings
-from django.core.mail import get_connection
+from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends.base import BaseEmailBackend
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
+from django.template.loader import render_to_string
 from django.utils import timezone
+from django.utils.encoding import force_str
 
+from rebooking import entitlements
 from rebooking.core import alerts, events, jobs
 from rebooking.core.actors import DESK
-from review.models import Conversation
-from review.models.passengers import Letter, MailRound
-from review.portal import access_tokens, mail_text, notifications, smtp_errors
-from review.portal.airline import Airline
+from rebooking.entitlements import Break
+from rebooking.models import Offer
+from review.disruptions import automatic_refunds, wording
+from review.models import Conversation, Letter, MailRound
+from review.portal import access_tokens, notifications
+from review.portal.pages import Airline
 
 Problem = Letter.Problem
 
@@ -33,6 +46,31 @@ _LEASE = timedelta(minutes=2)
 _FAILING, _NO_KEY = "mail to passengers", "links in mail to passengers"
 MAX_REFUSALS = 20
 """With no mail getting through between them. Then the server is left alone for a while."""
+
+
+_NEWS: dict[int, tuple[str, str]] = {
+    Letter.Topic.DECISION: ("A decision on", "Our Finance team has decided on your request."),
+    Letter.Topic.REPLY: ("A reply about", "We have replied to you."),
+    Letter.Topic.UPDATE: ("An update on", "There is an update on your trip."),
+}
+
+
+_ENHANCED_CODE = re.compile(r"\s*#?[45]\.(\d{1,3}\.\d{1,3})\b")
+_BAD_RECIPIENT = {
+    "1.1",  # No such mailbox.
+    "1.2",  # No such mail system.
+    "1.3",  # Bad syntax.
+    "1.4",  # Ambiguous.
+    "1.6",  # Moved, with no forwarding address.
+    "1.10",  # The domain takes no mail (RFC 7505).
+    "2.1",  # Mailbox disabled.
+}
+_MAILBOX_FULL = "2.2"
+_SAYS_NO_SUCH_USER = re.compile(
+    r"(no such|unknown) (user|mailbox|recipient)|user unknown", re.IGNORECASE
+)
+_NO_ANSWER = "4.1"  # Microsoft 365 refuses a recipient whom it does not know with this.
+_SAYS_THE_RECIPIENT = re.compile(r"recipient address rejected|mailbox unavailable", re.IGNORECASE)
 
 
 def ring_if_due() -> None:
@@ -97,10 +135,10 @@ def _write_to(
         _fail(conversation, leased, Problem.BAD_ADDRESS)
         return None
     try:
-        mail = mail_text.compose(conversation, (letter.topic for letter in leased), airline)
+        mail = compose(conversation, (letter.topic for letter in leased), airline)
         server.send_messages([mail])
     except (SMTPRecipientsRefused, SMTPDataError) as error:
-        problem = smtp_errors.problem_of(error)
+        problem = problem_of(error)
         # Only a first try counts against the server, so that one recipient is never an alarm.
         if problem == Problem.SERVER and not any(letter.problem for letter in leased):
             _count_failure(mail_round, error)
@@ -168,3 +206,78 @@ def _check_key() -> None:
             "The desk worker has no DESK_TOKEN_KEY, so the link in each e-mail asks the passenger "
             "for their booking reference and last name.",
         )
+
+
+def compose(conversation: Conversation, topics: Iterable[int], airline: Airline) -> EmailMessage:
+    booking = conversation.booking
+    subject, news = _NEWS[min(topics)]  # The most pressing.
+    offers = booking.offers.filter(state=Offer.State.SHOWN, expires_at__gt=timezone.now())
+    offer_ends = offers.aggregate(at=Min("expires_at"))["at"]
+    rights = entitlements.of_booking(booking)
+    # For many this is the first word of a broken trip, and some will never follow the link.
+    is_undecided = bool(rights.breaks and rights.refund_right) and not booking.is_confirming
+    is_pass = access_tokens.can_be_issued()
+    path = (
+        access_tokens.link(conversation.pk, booking.access_version)
+        if is_pass
+        else access_tokens.page_url(conversation.pk)
+    )
+    changes = _unseen_changes(conversation, rights.refund_right)
+    context = {
+        "airline": airline,
+        "booking": booking,
+        "news": news,
+        "trouble": _trouble(changes, rights.breaks if is_undecided else []),
+        "refund_right": rights.refund_right,
+        "if_silent": is_undecided
+        and automatic_refunds.is_coming(booking, rights.refund)
+        and wording.IF_SILENT,
+        "offer_ends": offer_ends,
+        "link": settings.DESK_LINKS_TO + path,
+        "is_pass": is_pass,
+        "lifetime": access_tokens.LIFETIME,
+    }
+    trip = " ".join(f"{airline.name} booking {booking.reference}".split())
+    return EmailMessage(
+        f"{subject} your {trip}",
+        render_to_string("review/portal/mail.txt", context),
+        to=[booking.email],
+        headers={"Auto-Submitted": "auto-generated"},
+    )
+
+
+def _unseen_changes(conversation: Conversation, refund_right: str) -> list[str]:
+    """What their unseen notices say has changed, oldest first. A repeat keeps its last place."""
+    since = conversation.letters.aggregate(at=Min("at"))["at"] or timezone.now()
+    notices = conversation.messages.exclude(kind="").filter(at__gte=since)
+    changes = [
+        change for notice in notices for change in wording.changes_in(notice.text, refund_right)
+    ]
+    return list(dict.fromkeys(reversed(changes)))[::-1]
+
+
+def _trouble(changes: list[str], breaks: list[Break]) -> str:
+    """The changes, then whatever else is still broken."""
+    said = " ".join(changes)
+    unsaid = [found for found in breaks if wording.name(found.segment.flight) not in said]
+    return "\n\n".join(filter(None, [*changes, wording.status(unsaid)]))
+
+
+def problem_of(error: SMTPRecipientsRefused | SMTPDataError) -> Letter.Problem:
+    """In doubt it is the server's, since trying again loses nothing."""
+    if isinstance(error, SMTPRecipientsRefused):
+        [(code, reply)] = error.recipients.values()
+        text = force_str(reply, errors="replace")
+    else:
+        code, text = error.smtp_code, force_str(error.smtp_error, errors="replace")
+    if "sender" in text.lower().split():  # Some servers check the sender only at the recipient.
+        return Letter.Problem.SERVER
+    enhanced = _ENHANCED_CODE.match(text)
+    if enhanced and enhanced[1] == _MAILBOX_FULL:
+        return Letter.Problem.DEFERRED
+    if enhanced[1] in _BAD_RECIPIENT if enhanced else _SAYS_NO_SUCH_USER.search(text):
+        return Letter.Problem.BAD_ADDRESS if code >= 500 else Letter.Problem.DEFERRED
+    is_vague = enhanced is None or enhanced[1] == _NO_ANSWER
+    if is_vague and isinstance(error, SMTPRecipientsRefused) and _SAYS_THE_RECIPIENT.search(text):
+        return Letter.Problem.DEFERRED
+    return Letter.Problem.SERVER

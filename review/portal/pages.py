@@ -1,24 +1,55 @@
 """Drawing the passenger's pages."""
 
+# MERGED: The articles that a passenger may open: the very versions that replies to them rested
+# MERGED: on.
+
+# MERGED: Roughly when a reply will come: the passenger's place in line, at the recent pace of
+# MERGED: staff.
+
+# MERGED: Spreading the polls of open pages, so that a thousand idle ones cost little more than
+# MERGED: eighty.
+
+import math
+import threading
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 from uuid import UUID, uuid4
 
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django_htmx.http import retarget
 
-from rebooking.core import policy
+from rebooking.core import policy, policy_kinds
 from rebooking.core.errors import Refusal
+from rebooking.core.policy import IMMINENT_WITHIN
+from rebooking.core.times import spoken_duration
 from rebooking.models import Offer
 from rebooking.offers import tokens
 from review.conversations import thread
 from review.disruptions import wording
-from review.models import Conversation, Message
-from review.portal import citations, notifications, pacing, waiting
-from review.portal.airline import Airline
-from review.portal.choices import Choices
-from review.portal.when import TimeOfDay
+from review.inbox import ownership
+from review.models import ArticleVersion, Conversation, Message, Review
+from review.portal import notifications
+from review.portal.self_service import Choices, TimeOfDay
+from review.queue import claims
+
+GOOD_FOR = timedelta(minutes=2)
+"""The wait is estimated again after this long, and no poll in between works anything out."""
+
+_RECENT = timedelta(minutes=30)
+_FEWEST_ANSWERS, _MOST_ANSWERS = 3, 200
+_BANDS = (5, 15, 30, 60, 120, 240)
+
+
+POLLS_A_SECOND = 30
+SOONEST, LATEST = 2, 25
+"""Seconds. The latest is within the usual wait before a reply is e-mailed."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +65,7 @@ class Item:
 
 
 def version(conversation_id: UUID) -> str:
-    return "~".join(thread.passengers_version(conversation_id, ageing=waiting.GOOD_FOR))
+    return "~".join(thread.passengers_version(conversation_id, ageing=GOOD_FOR))
 
 
 def news(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResponse:
@@ -46,7 +77,7 @@ def news(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResp
     if now != since:
         context = {"version": now, **_progress(conversation_or_404(conversation_id))}
         response = retarget(show(request, "_progress_update", context), "#poll")
-    response["Retry-After"] = str(pacing.of_this_process.seconds_to_wait())
+    response["Retry-After"] = str(of_this_process.seconds_to_wait())
     return response
 
 
@@ -63,7 +94,7 @@ def show(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpRespon
     return render(request, template, {**context, "airline": Airline()}, status=status)
 
 
-@policy.read_once()
+@policy_kinds.read_once()
 def trip(
     request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
 ) -> HttpResponse:
@@ -96,7 +127,7 @@ def _progress(conversation: Conversation) -> dict[str, Any]:
     return {
         "conversation": conversation,
         "will_mail": notifications.can_reach(conversation.booking),
-        "wait": waiting.estimate(conversation),
+        "wait": estimate(conversation),
     }
 
 
@@ -113,9 +144,109 @@ def _items(entries: list[thread.Entry]) -> list[Item]:
             for offer in entry.offers
             if offer.state != Offer.State.WITHDRAWN or newest[offer.kind] is entry
         ]
-        message, cited = entry.message, citations.of(entry.message)
+        message, cited = entry.message, of(entry.message)
         is_notice = message.role == Message.Role.NOTICE
         text = wording.without_the_refund_right(message.words) if is_notice else message.words
         is_outdated = bool(message.kind) and message.number < corrected_at
         items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards), is_outdated))
     return items
+
+
+class Airline:
+    """Who the passenger is dealing with. Each part costs its queries only where it is shown."""
+
+    @cached_property
+    def name(self) -> str:
+        return policy.AIRLINE_NAME.get()
+
+    @cached_property
+    def phone(self) -> str:
+        return policy.AIRLINE_PHONE.get()
+
+    @property
+    def dialling_link(self) -> str:
+        return policy.dialling_link(self.phone)
+
+
+def of(message: Message) -> list[dict[str, Any]]:
+    """Each article once, however many of its passages were cited."""
+    titles = {(each["slug"], each["version"]): each["title"] for each in message.citations}
+    return [
+        {"slug": slug, "version": version, "title": title}
+        for (slug, version), title in titles.items()
+    ]
+
+
+def find(conversation: Conversation, slug: str, number: int) -> ArticleVersion | None:
+    cited = (
+        each
+        for message in conversation.messages.only("citations", "conversation")
+        for each in of(message)
+    )
+    if not any((each["slug"], each["version"]) == (slug, number) for each in cited):
+        return None
+    return ArticleVersion.objects.filter(article__slug=slug, number=number).first()
+
+
+@dataclass(frozen=True)
+class Wait:
+    minutes: int | None
+    """The band that it should fall within, or None if it is beyond the last."""
+
+    def __str__(self) -> str:
+        length = spoken_duration(timedelta(minutes=self.minutes or _BANDS[-1]))
+        if self.minutes is None:
+            return f"We are very busy, and a reply may take more than {length}."
+        return f"At the present pace, expect a reply within {length}."
+
+
+def estimate(conversation: Conversation) -> Wait | None:
+    """None unless they wait for a person, and staff have lately answered enough to judge by."""
+    if conversation.waiting_since is None:
+        return None
+    since = timezone.now() - _RECENT
+    if conversation.state == Conversation.State.IN_REVIEW:
+        latest = Review.objects.order_by("-id").values_list("at", flat=True)[:_MOST_ANSWERS]
+        answered = [at for at in latest if at > since]
+        return at_pace(_ahead_in_the_queue(conversation), answered)
+    if conversation.state == Conversation.State.WITH_STAFF:
+        replies = Message.objects.filter(role=Message.Role.STAFF, at__gt=since).order_by("-at")
+        answered = list(replies.values_list("at", flat=True)[:_MOST_ANSWERS])
+        return at_pace(ownership.ahead_of(conversation), answered)
+    return None
+
+
+def at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
+    """The pace is measured up to now, so that it slows when staff stop."""
+    if len(answered) < _FEWEST_ANSWERS:
+        return None
+    length = (timezone.now() - min(answered)) / len(answered) * (ahead + 1)
+    return Wait(next((band for band in _BANDS if length <= timedelta(minutes=band)), None))
+
+
+def _ahead_in_the_queue(conversation: Conversation) -> int:
+    now, since = timezone.now(), conversation.waiting_since
+    soon = now + IMMINENT_WITHIN.get()
+    is_imminent = Q(departs__range=(now, soon))
+    theirs = claims.waiting().filter(is_imminent, conversation=conversation)
+    if departs := theirs.values_list("departs", flat=True).first():
+        return claims.waiting().filter(departs__gte=now, departs__lt=departs).count()
+    return claims.waiting().filter(is_imminent | Q(waiting_since__lt=since or now)).count()
+
+
+class Pace:
+    """Gives each page that found no news the next free moment to ask again."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._booked_until = -math.inf
+
+    def seconds_to_wait(self) -> int:
+        with self._lock:
+            now = time.monotonic()
+            wait = min(max(self._booked_until - now + 1 / POLLS_A_SECOND, 0), LATEST)
+            self._booked_until = now + wait
+        return max(int(wait), SOONEST)
+
+
+of_this_process = Pace()

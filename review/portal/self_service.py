@@ -1,52 +1,238 @@
-"""The "Find flights" button."""
+"""What passengers can do for themselves just now. Nothing here writes."""
+
+# MERGED: Answering a button: with a notice that code wrote, and with cards or a place in the
+# MERGED: inbox. Callers hold the booking's lock. An answer that would say nothing new adds
+# MERGED: nothing.
+
+# MERGED: When a passenger would like to leave, by the clock at the airport that they leave from.
+
+# MERGED: The "Find flights" button.
+
+# MERGED: The buttons for money. Each only shows a card: accepting it meets the same line as any
+# MERGED: other.
+
+# MERGED: A passenger's own claim for what a disruption cost them. Finance reads every such
+# MERGED: receipt.
+
+# MERGED: Telling passengers the terms of a change that they choose to make.
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
 
 from django.db import transaction
+from django.db.models import Q, TextChoices
+from django.utils import timezone
 
+from approvals import receipts
 from rebooking import entitlements
-from rebooking.bookings import feed
+from rebooking.bookings import feed, trips
 from rebooking.bookings.trips import Journey
-from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.models import ActorKind
-from rebooking.models import Booking, Offer, waiting
+from rebooking.core import events, times
+from rebooking.core.actors import DESK, Actor
+from rebooking.core.errors import Invalid, Refusal, Throttled
+from rebooking.core.models import ActorKind, Event
+from rebooking.core.money import Money, clean_currency
+from rebooking.models import Booking, Offer, offers
+from rebooking.models.rights import Head
 from rebooking.offers import (
-    declining,
-    finding,
-    hindrances,
     holds,
+    itinerary_offers,
     lifecycle,
-    options,
+    money_offers,
     quotes,
-    round_trips,
-    wishes,
+    search,
+    showing,
+    tokens,
 )
-from review.models import Conversation, Handover
-from review.portal import quoting
-from review.portal.answers import Answer, Press
-from review.portal.choices import Choices
-from review.portal.when import When
+from rebooking.offers.quotes import Quote
+from rebooking.offers.search import Wishes
+from rebooking.recovery import stranded
+from review import drafts
+from review.conversations import handover, masking, notices
+from review.models import Conversation, Draft, Handover, Message
+
+MOST_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
+"""To each button, so that hunting for flights never stands in the way of a refund."""
+
+
+FURTHEST = timedelta(days=365)
+_DAYS_TRIED = 3
+_EARLIER_UNASKED = timedelta(hours=24)
+
 
 _TRIES = 3
 """In a storm, others take seats between the search and the hold."""
 _CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
 
 
+MOST_CLAIMS = 10
+LONGEST_NOTE = 200
+
+
+class Choices:
+    def __init__(self, booking: Booking) -> None:
+        self.booking = booking
+
+    @cached_property
+    def rights(self) -> entitlements.Rights:
+        return entitlements.of_booking(self.booking)
+
+    @cached_property
+    def journeys(self) -> list[trips.Journey]:
+        return [] if self.booking.is_confirming else trips.journeys_of(self.booking)
+
+    @cached_property
+    def feed_is_stale(self) -> bool:
+        return feed.is_stale()
+
+    @cached_property
+    def changes(self) -> list[tuple[trips.Journey, quotes.Quote]]:
+        """Each journey with the terms for changing it: broken ones first, then free ones."""
+        quoted = [(each, quotes.for_change(self.booking, each)) for each in self.journeys]
+        return sorted(quoted, key=lambda pair: (not pair[0].is_broken, not pair[1].is_free))
+
+    @cached_property
+    def cancelling(self) -> quotes.Quote | None:
+        """The terms for giving the trip up by choice, unless the law has the answer."""
+        by_law = self.rights.refund or self.rights.not_refunded_here
+        return quotes.for_cancelling(self.booking) if self.journeys and not by_law else None
+
+    @property
+    def broken(self) -> list[tuple[trips.Journey, quotes.Quote]]:
+        return [(journey, quote) for journey, quote in self.changes if journey.is_broken]
+
+    @property
+    def by_choice(self) -> list[tuple[trips.Journey, quotes.Quote]]:
+        return [(journey, quote) for journey, quote in self.changes if not journey.is_broken]
+
+    @property
+    def is_waived(self) -> bool:
+        return any(quote.waiver for _, quote in self.changes)
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: Message
+    is_repeat: bool = False
+
+
+@dataclass(frozen=True)
+class Press:
+    conversation: Conversation
+    button: str
+    actor: Actor
+
+    def answer(self, text: str, cards: Sequence[Offer] = ()) -> Answer:
+        were_live = all(card.present_state == Offer.State.SHOWN for card in cards)
+        shown = self._show(cards) if cards else []
+        last = self.conversation.messages.last()
+        is_said = last and (last.role, last.text) == (Message.Role.NOTICE, text)
+        if last and is_said and set(last.offers.all()) == set(shown):
+            return Answer(last, is_repeat=were_live)
+        self._count()
+        notice = notices.post(self.conversation.booking, text)
+        notice.offers.add(*shown)
+        return Answer(notice)
+
+    def pass_to_staff(self, reason: Handover.Reason, *, tell: str, note: str) -> Answer:
+        """`tell` is for the passenger, and `note` for staff."""
+        conversation = self.conversation
+        is_waiting = conversation.is_with_staff and conversation.waiting_since
+        asked = conversation.handovers.filter(reason=reason, note=note)
+        if not (is_waiting and asked.filter(at__gte=conversation.waiting_since).exists()):
+            handover.hand_over(conversation, reason, notes=handover.Notes(note), actor=self.actor)
+        return self.answer(f"{tell} We have passed this to our staff, who will answer here.")
+
+    def _show(self, cards: Sequence[Offer]) -> list[Offer]:
+        """If these displace the cards of a reply on its way, it is written again, in its place."""
+        booking = self.conversation.booking
+        on_their_way = booking.offers.filter(
+            Q(shown_at=None) | Q(drafts__state__in=Draft.LIVE), state__in=Offer.OPEN
+        )
+        theirs = list(on_their_way.values_list("pk", flat=True))
+        shown = showing.show(booking, cards, actor=self.actor)
+        displaced = booking.offers.filter(pk__in=theirs, state=Offer.State.WITHDRAWN)
+        if self.conversation.state in Conversation.WITH_THE_ASSISTANT and displaced.exists():
+            drafts.ask_assistant(self.conversation, actor=DESK)
+        return shown
+
+    def _count(self) -> None:
+        kind, now = f"passenger.asked_for_{self.button}", timezone.now()
+        earlier = Event.objects.filter(booking_id=self.conversation.booking_id, kind=kind)
+        if spent := [
+            per
+            for per, most in MOST_ANSWERS.items()
+            if earlier.filter(at__gt=now - per).count() >= most
+        ]:
+            raise Throttled(
+                "You have asked for this many times. Our last answer still stands. "
+                "Try again later, or write to us.",
+                wait=max(spent),
+            )
+        events.record(kind, self.conversation, actor=self.actor)
+
+
+class TimeOfDay(TextChoices):
+    MORNING = "morning", "Morning, before noon"
+    AFTERNOON = "afternoon", "Afternoon, noon to 6 pm"
+    EVENING = "evening", "Evening, from 6 pm"
+
+
+_HOURS: dict[str, tuple[time, time]] = {
+    "": (time.min, time.max),
+    TimeOfDay.MORNING: (time.min, time(11, 59, 59)),
+    TimeOfDay.AFTERNOON: (time(12), time(17, 59, 59)),
+    TimeOfDay.EVENING: (time(18), time.max),
+}
+
+
+@dataclass(frozen=True)
+class When:
+    day: date | None = None
+    time_of_day: str = ""
+
+    def __str__(self) -> str:
+        day = f"on {times.day(self.day)}" if self.day else ""
+        return f"{day} {self.time_of_day and f'in the {self.time_of_day}'}".strip()
+
+    def searches(self, journey: Journey) -> Iterator[Wishes]:
+        """To try in turn. With no day given, they stay near the day that was booked."""
+        zone, now = journey.origin.zone, timezone.now()
+        today = now.astimezone(zone).date()
+        if self.day and not today <= self.day <= today + FURTHEST:
+            raise Invalid(f"Choose a day from today, {times.day(today)}, up to a year ahead.")
+        booked = journey.departs.astimezone(zone).date()
+        if not (self.day or self.time_of_day):
+            that_day = datetime.combine(booked, time.min, zone)
+            earliest = journey.departs - _EARLIER_UNASKED if journey.is_broken else that_day
+            yield Wishes(leave_after=earliest if earliest > now else None)
+            return
+        first = self.day or max(today, booked)
+        for later in range(1 if self.day else _DAYS_TRIED):
+            day = first + timedelta(days=later)
+            after, before = (datetime.combine(day, at, zone) for at in _HOURS[self.time_of_day])
+            yield Wishes(leave_after=after, leave_before=before)
+
+
 @transaction.atomic
 def find(conversation: Conversation, when: When, journey_id: int | None, *, actor: Actor) -> Answer:
     """A journey goes by the id of its first segment. With none, it is the most pressing."""
     conversation.lock()
-    waiting.check_free(conversation.booking)
+    offers.check_free(conversation.booking)
     feed.check()  # Before searching, or stale seats would be answered as none.
     press = Press(conversation, "flights", actor)
     journey = _journey(conversation.booking, journey_id)
     wanted = f"another flight to {journey.destination.code} {when}".strip()
     try:
         return _keep_trying(press, journey, when)
-    except finding.NeedsStaff as refusal:
+    except search.NeedsStaff as refusal:
         note = f"They asked for {wanted}. {refusal}"
         return press.pass_to_staff(Handover.Reason.SPECIAL_CARE, tell=str(refusal), note=note)
     except quotes.Costs as costs:
-        return quoting.pass_to_staff(press, costs.quote, asked=f"for {wanted}")
+        return pass_to_staff(press, costs.quote, asked=f"for {wanted}")
 
 
 def _journey(booking: Booking, journey_id: int | None) -> Journey:
@@ -72,20 +258,20 @@ def _keep_trying(press: Press, journey: Journey, when: When) -> Answer:
 @transaction.atomic
 def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
     booking, searches = press.conversation.booking, list(when.searches(journey))
-    finding.check_party(booking, press.actor)
+    search.check_party(booking, press.actor)
     quotes.for_change(booking, journey, leaving=searches[0].leave_after).check(press.actor)
     # Naming a day or a time is the way back to a trip that they declined by mistake.
     declined = _declined(booking) if when == When() else set()
     found = _best(press, journey, searches, most=holds.MOST_ITINERARIES + len(declined))
     options, why_not, both = found.options or found.nearest, "", []
-    if hindrances.return_is_in_the_way(booking, found, actor=press.actor):
-        why_not = hindrances.why_not(booking, found, actor=press.actor)
-        both = round_trips.with_return(booking, found, actor=press.actor)
+    if search.return_is_in_the_way(booking, found, actor=press.actor):
+        why_not = search.why_not(booking, found, actor=press.actor)
+        both = search.with_return(booking, found, actor=press.actor)
         options = [*both, *options]
     options = [each for each in options if _new_flights(each) not in declined] or options
     right, city = entitlements.refund_right(booking), journey.destination.city
     if not options:
-        none = why_not or hindrances.why_not(booking, found, actor=press.actor)
+        none = why_not or search.why_not(booking, found, actor=press.actor)
         return press.answer(f"{right}\n\n{none} Try again later, or ask for a person.".strip())
 
     cards, kept = _cards(press, options[: holds.MOST_ITINERARIES])
@@ -105,27 +291,27 @@ def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
 
 
 def _declined(booking: Booking) -> set[frozenset[int]]:
-    declined = declining.declined_by(Booking.objects.filter(pk=booking.pk))
+    declined = stranded.declined_by(Booking.objects.filter(pk=booking.pk))
     return set(map(frozenset, declined.get(booking.pk, ())))
 
 
-def _new_flights(option: options.Option) -> frozenset[int]:
+def _new_flights(option: search.Option) -> frozenset[int]:
     return frozenset(flight.pk for flight in option.flights if flight not in option.kept)
 
 
 def _best(
-    press: Press, journey: Journey, searches: list[wishes.Wishes], *, most: int
-) -> options.Found:
+    press: Press, journey: Journey, searches: list[search.Wishes], *, most: int
+) -> search.Found:
     """The first search that finds what it asks for, or else the first of all."""
     booking, tried = press.conversation.booking, []
-    for wish in searches:
-        tried.append(finding.find(booking, journey, wish, most=most, actor=press.actor))
+    for wishes in searches:
+        tried.append(search.find(booking, journey, wishes, most=most, actor=press.actor))
         if tried[-1].options:
             return tried[-1]
     return tried[0]
 
 
-def _cards(press: Press, options: list[options.Option]) -> tuple[list[Offer], bool]:
+def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], bool]:
     """A card that they have already is used again, with its hold and its deadline.
 
     Looking around does not cost them a seat that staff or a recovery plan set aside.
@@ -151,6 +337,159 @@ def _cards(press: Press, options: list[options.Option]) -> tuple[list[Offer], bo
         ]
     )
     new = [wanted[flights].flight_ids for flights in chosen if flights not in standing]
-    made = lifecycle.offer_itineraries(booking, new, actor=press.actor) if new else []
+    made = itinerary_offers.offer_itineraries(booking, new, actor=press.actor) if new else []
     again = [standing[flights] for flights in chosen if flights in standing]
     return again + made, any(flights not in wanted for flights in set_aside)
+
+
+Ask = Callable[..., Answer]
+
+
+@transaction.atomic
+def ask_for_refund(conversation: Conversation, *, actor: Actor) -> Answer:
+    """What the law gives back or, failing that, what the fare's rules do."""
+    conversation.lock()
+    offers.check_free(conversation.booking)
+    press, choices = Press(conversation, "a_refund", actor), Choices(conversation.booking)
+    is_in_doubt = any(question.head == Head.REFUND for question in choices.rights.questions)
+    if choices.cancelling is None or is_in_doubt:
+        text = "Here is your refund. Press Accept to take it in place of your flights."
+        return _offer(
+            press, text, lambda booking: [money_offers.offer_refund(booking, actor=actor)]
+        )
+    try:
+        text = "Here is what you get back if you cancel. Nothing changes until you press Accept."
+        return _offer(press, text, lambda booking: [money_offers.offer(booking, actor=actor)])
+    except quotes.Costs as costs:
+        return pass_to_staff(press, costs.quote, asked="to cancel their trip")
+
+
+@transaction.atomic
+def ask_for_compensation(conversation: Conversation, *, actor: Actor) -> Answer:
+    conversation.lock()
+    return _offer(
+        Press(conversation, "compensation", actor),
+        "Here is the compensation that you are owed. Press Accept to claim it.",
+        lambda booking: money_offers.offer_compensation(booking, actor=actor),
+    )
+
+
+@transaction.atomic
+def ask_for_care(conversation: Conversation, *, actor: Actor) -> Answer:
+    conversation.lock()
+    return _offer(
+        Press(conversation, "care", actor),
+        "Here is what we can give you while you wait. A voucher is issued only if you accept it.",
+        lambda booking: money_offers.offer_care(booking, actor=actor),
+    )
+
+
+@transaction.atomic
+def ask_what_is_owed(conversation: Conversation, *, actor: Actor) -> Answer:
+    conversation.lock()
+    if not (questions := entitlements.of_booking(conversation.booking).questions):
+        raise Refusal("Nothing about your rights is waiting to be checked.")
+    return _to_staff(Press(conversation, "a_ruling", actor), " ".join(map(str, questions)))
+
+
+@transaction.atomic
+def claim_expenses(
+    conversation: Conversation,
+    *,
+    amount: str,
+    currency: str,
+    what_for: str,
+    receipt: bytes,
+    actor: Actor,
+) -> Answer:
+    """An upload that a weak signal sends twice counts once."""
+    conversation.lock()
+    booking, note = conversation.booking, tokens.redact(what_for)
+    claimed = Money.parse(amount, clean_currency(currency or booking.currency))
+    first = booking.offers.filter(
+        receipt__sha256=hashlib.sha256(receipt).hexdigest(),
+        amount_minor=claimed.minor,
+        currency=claimed.currency,
+        state=Offer.State.SHOWN,
+    ).first()
+    offer = first or claim(booking, claimed, receipt, note=note, actor=actor)
+    return Answer(conversation.messages.filter(offers=offer).latest("number"), bool(first))
+
+
+ASKS: dict[str, Ask] = {
+    "refund": ask_for_refund,
+    "compensation": ask_for_compensation,
+    "care": ask_for_care,
+    "ruling": ask_what_is_owed,
+}
+"""Those that take no input, by the last part of their address."""
+
+
+def _offer(press: Press, text: str, make: Callable[[Booking], list[Offer]]) -> Answer:
+    try:
+        cards = _made_once(press, make)
+    except money_offers.NeedsStaff as question:
+        return _to_staff(press, str(question))
+    return press.answer(text, cards)
+
+
+def _to_staff(press: Press, note: str) -> Answer:
+    tell = "A person needs to check what you are owed."
+    return press.pass_to_staff(Handover.Reason.RIGHTS, tell=tell, note=note)
+
+
+def _made_once(press: Press, make: Callable[[Booking], list[Offer]]) -> list[Offer]:
+    """If they have cards with these very terms, the new ones are unmade and those used again."""
+    booking = press.conversation.booking
+    shown = booking.offers.filter(state__in=Offer.OPEN).exclude(shown_at=None)
+    earlier = {_terms(offer): offer for offer in shown.exclude(kind=Offer.Kind.ITINERARY)}
+    with transaction.atomic():
+        made = make(booking)
+        twins = [earlier[terms] for terms in map(_terms, made) if terms in earlier]
+        if len(twins) == len(made):
+            transaction.set_rollback(True)
+            return twins
+    lifecycle.withdraw(twins, because=lifecycle.SUPERSEDED, actor=press.actor)
+    return made
+
+
+def _terms(offer: Offer) -> tuple[object, ...]:
+    claim = entitlements.claim_of(offer)
+    debt = claim and (claim.head, claim.flight_id, claim.day)
+    return offer.kind, offer.ground, offer.amount, frozenset(offer.segments.all()), debt
+
+
+@transaction.atomic
+def claim(
+    booking: Booking, amount: Money, receipt: bytes, *, note: str = "", actor: Actor
+) -> Offer:
+    """Put the claim before the passenger as a card. Accepting it sends it to Finance."""
+    booking = Booking.lock(booking.pk)
+    if amount.minor <= 0:
+        raise Invalid("The amount must be more than nothing.")
+    if len(note) > LONGEST_NOTE:
+        raise Invalid(f"Say what it was for in {LONGEST_NOTE} characters or fewer.")
+    if not entitlements.of_booking(booking).is_disrupted:
+        raise Refusal("Expenses are repaid after a cancellation or a long delay.", code="not_owed")
+    if booking.offers.filter(ground=Offer.Ground.EXPENSES, made_by=None).count() >= MOST_CLAIMS:
+        raise Refusal(f"You have sent {MOST_CLAIMS} receipts. Write to us about any more.")
+    kind, ground = Offer.Kind.COMPENSATION, Offer.Ground.EXPENSES
+    offer = lifecycle.create(booking, kind, ground, amount, [], masking.masked(note), actor)
+    receipts.attach(offer, receipt, actor=actor)
+    [offer] = showing.show(booking, [offer], actor=actor)
+    text = "We have your receipt. Check the amount, then press Accept to send your claim."
+    notices.post(booking, text).offers.add(offer)
+    return offer
+
+
+def in_words(quote: Quote) -> str:
+    """What the desk lacks is no concern of theirs."""
+    return quote.sentence if quote.has_a_rule else "Our staff need to check what your fare allows."
+
+
+def pass_to_staff(press: Press, quote: Quote, *, asked: str) -> Answer:
+    return press.pass_to_staff(
+        Handover.Reason.CHANGE_COSTS,
+        tell=f"{in_words(quote)} Your booking stays as it is for now.",
+        note=f"They asked {asked}. {quote.sentence}",
+    )

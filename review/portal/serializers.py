@@ -7,17 +7,15 @@ from rest_framework import serializers
 
 from approvals import receipts
 from approvals.serializers import RefundOut
+from rebooking.api import OfferOut
 from rebooking.bookings.trips import Journey, Trouble
-from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.integrations.fields import Beside, Id, Instant, Sum
 from rebooking.models.rights import Head
 from rebooking.offers.quotes import Quote
-from rebooking.serializers import OfferOut
-from review.models import Conversation, Message
-from review.models.conversations import LONGEST_MESSAGE
-from review.portal import quoting
-from review.portal.expenses import LONGEST_NOTE
-from review.portal.when import TimeOfDay
+from review.models import LONGEST_MESSAGE, Conversation, Message
+from review.portal import self_service
+from review.portal.self_service import LONGEST_NOTE, TimeOfDay
 
 _ID = "0b9d6c1e-7a42-4f3b-9c55-2e8f1d4a6b70"
 _RIGHT_HELP = "A sentence to show before any offer, or nothing."
@@ -240,7 +238,7 @@ class QuoteOut(serializers.Serializer[Any]):
     terms = serializers.CharField(help_text="In words for the passenger.")
 
     def to_representation(self, instance: Quote) -> dict[str, Any]:
-        return super().to_representation(Beside(instance, terms=quoting.in_words(instance)))
+        return super().to_representation(Beside(instance, terms=self_service.in_words(instance)))
 
 
 class JourneyOut(serializers.Serializer[Any]):

@@ -14,11 +14,10 @@ from django.views.decorators.http import require_POST
 from rebooking.core.actors import Actor
 from rebooking.core.airports import airport
 from rebooking.core.forms import Form
-from rebooking.core.lists import page_of
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
 from review.conversations.handover import CONTACT_CENTRE
 from review.models import Conversation
-from review.portal import notifications, passenger_unreached
+from review.portal import notifications
 
 
 class ToldForm(Form):
@@ -29,11 +28,9 @@ class ToldForm(Form):
 @for_roles(*CONTACT_CENTRE)
 def listing(request: StaffRequest) -> HttpResponse:
     page = page_of(
-        request,
-        passenger_unreached.conversations(),
-        count=passenger_unreached.conversation_ids().count(),
+        request, notifications.conversations(), count=notifications.conversation_ids().count()
     )
-    news = passenger_unreached.unseen_messages(list(page))
+    news = notifications.unseen_messages(list(page))
     context = {
         "page": page,
         "rows": [
@@ -41,7 +38,7 @@ def listing(request: StaffRequest) -> HttpResponse:
             for row in page
         ],
         "sends_email": bool(settings.DESK_EMAIL_URL),
-        "channels": passenger_unreached.CHANNELS,
+        "channels": notifications.CHANNELS,
     }
     return render(request, "review/portal/unreached.html", context)
 
@@ -52,7 +49,7 @@ def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     with reporting(request):
         values = ToldForm(request.POST).values()
-        passenger_unreached.record_told(conversation, **values, actor=Actor.signed_in(request))
+        notifications.record_told(conversation, **values, actor=Actor.signed_in(request))
         messages.success(request, f"Recorded that you told {conversation.booking}.")
     return redirect("review:unreached")
 
@@ -62,7 +59,7 @@ def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
 def try_again(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     with reporting(request):
-        passenger_unreached.try_again(conversation, actor=Actor.signed_in(request))
+        notifications.try_again(conversation, actor=Actor.signed_in(request))
         messages.success(request, f"The e-mail to {conversation.booking} will be tried again.")
     return redirect("review:unreached")
 

@@ -1,27 +1,85 @@
-"""The passenger's pages. Each action is a plain form; htmx only saves reloading."""
+"""What every page behind a pass shares: checking the pass, and acting on a form."""
 
+# MERGED: The passenger's pages. Each action is a plain form; htmx only saves reloading.
+
+# MERGED: The buttons with which passengers serve themselves.
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.cache import add_never_cache_headers
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST, require_safe
+from django.views.decorators.http import (
+    require_GET,
+    require_http_methods,
+    require_POST,
+    require_safe,
+)
+from django_htmx.http import HttpResponseClientRefresh
 
-from approvals import requests
-from rebooking.bookings import verification
+from approvals import receipts, requests
+from rebooking.bookings import lookup
 from rebooking.core.actors import PASSENGER
-from rebooking.core.errors import Refusal
-from rebooking.core.forms import Form, Text
+from rebooking.core.errors import NotAllowed, Refusal
+from rebooking.core.forms import Form, Text, Upload
 from rebooking.door import acceptance
 from rebooking.models import Acceptance
-from rebooking.offers import declining, showing
+from rebooking.offers import showing
 from review.articles import markup
 from review.conversations import handover, messaging
 from review.models import Conversation, Handover
-from review.portal import access_tokens, citations, notifications, pages
-from review.portal.access import action, with_pass
+from review.portal import access_tokens, notifications, pages, self_service
+from review.portal.self_service import LONGEST_NOTE, Answer, TimeOfDay, When
+
+View = Callable[..., HttpResponse]
+
+
+def with_pass(view: View) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, conversation_id: UUID, **route: Any) -> HttpResponse:
+        linked = request.GET.get("pass", "")
+        if request.method == "GET" and access_tokens.is_valid(linked, conversation_id):
+            response = access_tokens.admit(conversation_id, linked)
+        elif access_tokens.is_held_by(request, conversation_id):
+            response = view(request, conversation_id, **route)
+        elif request.headers.get("HX-Request"):
+            response = HttpResponseClientRefresh()
+        else:
+            problem = NotAllowed("To open this conversation, tell us which booking is yours.")
+            response = pages.show(request, "find", {"problem": problem})
+        add_never_cache_headers(response)
+        return response
+
+    return guarded
+
+
+def action(change: Callable[..., None]) -> View:
+    """Make a view of a function that changes something, or raises a Refusal to explain."""
+
+    @require_POST
+    @with_pass
+    @wraps(change)
+    def view(request: HttpRequest, conversation_id: UUID, **route: Any) -> HttpResponse:
+        try:
+            change(request, pages.conversation_or_404(conversation_id), **route)
+        except Refusal as refusal:
+            return pages.trip(request, conversation_id, problem=refusal)
+        if request.headers.get("HX-Request"):
+            return pages.trip(request, conversation_id)
+        return to_the_latest(conversation_id)
+
+    return view
+
+
+def to_the_latest(conversation_id: UUID) -> HttpResponse:
+    return redirect(f"{access_tokens.page_url(conversation_id)}#latest")
 
 
 class FindForm(Form):
@@ -43,11 +101,11 @@ class AcceptForm(Form):
 def find(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return pages.show(request, "find", {})
-    caller = (verification.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
+    caller = (lookup.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
     try:
-        booking = verification.verify(**FindForm(request.POST).values(), caller=caller)
+        booking = lookup.verify(**FindForm(request.POST).values(), caller=caller)
     except Refusal as refusal:
-        asks_more = "first_name" in request.POST or verification.asks_for_first_name(refusal)
+        asks_more = "first_name" in request.POST or lookup.asks_for_first_name(refusal)
         return pages.show(request, "find", {"problem": refusal, "with_first_name": asks_more})
     conversation, _ = messaging.open_for(booking, actor=PASSENGER)
     return access_tokens.admit(
@@ -75,7 +133,7 @@ def seen(request: HttpRequest, conversation_id: UUID, letter_id: int) -> HttpRes
 @with_pass
 def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    if (version := citations.find(conversation, slug, number)) is None:
+    if (version := pages.find(conversation, slug, number)) is None:
         raise Http404
     context = {"conversation": conversation, "version": version}
     return pages.show(request, "article", {**context, "html": markup.as_html(version.text)})
@@ -105,7 +163,7 @@ def renew(request: HttpRequest, conversation: Conversation, offer_id: int) -> No
 @action
 def decline(request: HttpRequest, conversation: Conversation, offer_id: int) -> None:
     shown = conversation.booking.offers.exclude(shown_at=None)
-    declining.decline(get_object_or_404(shown, pk=offer_id), actor=PASSENGER)
+    showing.decline(get_object_or_404(shown, pk=offer_id), actor=PASSENGER)
 
 
 @action
@@ -124,3 +182,55 @@ def leave(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     response = redirect("review:find")
     access_tokens.forget(conversation_id, response)
     return response
+
+
+class FlightsForm(Form):
+    journey = forms.IntegerField(required=False)
+    day = forms.DateField(required=False, input_formats=["%Y-%m-%d"])
+    time_of_day = forms.ChoiceField(choices=TimeOfDay.choices, required=False)
+
+
+class ExpensesForm(Form):
+    amount = forms.CharField(max_length=40)
+    currency = forms.CharField(max_length=3, required=False)
+    what_for = forms.CharField(max_length=LONGEST_NOTE)
+    receipt = Upload(largest=receipts.LARGEST)
+
+    def clean_amount(self) -> str:
+        """In much of Europe, a phone's number pad has a comma and no point."""
+        amount: str = self.cleaned_data["amount"]
+        return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", amount)
+
+
+@action
+def find_flights(request: HttpRequest, conversation: Conversation) -> None:
+    form = FlightsForm(request.POST).values()
+    when = When(form["day"], form["time_of_day"])
+    _report(request, self_service.find(conversation, when, form["journey"], actor=PASSENGER))
+
+
+@action
+def ask(request: HttpRequest, conversation: Conversation, what: str) -> None:
+    _report(request, self_service.ASKS[what](conversation, actor=PASSENGER))
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@with_pass
+def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    """A page of its own, since the conversation's refreshes would lose a chosen file."""
+    conversation, problem = get_object_or_404(Conversation, pk=conversation_id), None
+    if request.method == "POST":
+        try:
+            form = ExpensesForm(request.POST, request.FILES).values()
+            self_service.claim_expenses(conversation, **form, actor=PASSENGER)
+            return to_the_latest(conversation_id)
+        except Refusal as refusal:
+            problem = refusal
+    limits = {"largest": receipts.LARGEST, "longest": LONGEST_NOTE}
+    context = {"conversation": conversation, "problem": problem, **limits}
+    return pages.show(request, "expenses", context)
+
+
+def _report(request: HttpRequest, answer: Answer) -> None:
+    if answer.is_repeat:
+        messages.info(request, "Nothing has changed since our last update.")

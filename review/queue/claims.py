@@ -5,10 +5,10 @@ from typing import Any
 from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
-from rebooking.core import policy
+from rebooking.core import policy_kinds
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
-from rebooking.core.reviewing import CLAIM_TIME
+from rebooking.core.policy import CLAIM_TIME
 from review.conversations import urgency
 from review.conversations.handover import CONTACT_CENTRE
 from review.models import Draft
@@ -28,7 +28,7 @@ def in_order() -> QuerySet[Draft]:
     )
 
 
-@policy.read_once()
+@policy_kinds.read_once()
 def take_next(*, actor: Actor) -> int | None:
     """The id of the draft that they already have, or else of the most urgent that is free."""
     staff = actor.require(*CONTACT_CENTRE)

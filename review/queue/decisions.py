@@ -7,14 +7,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.bookings.feed import FeedStale
-from rebooking.core import jobs, policy
+from rebooking.core import jobs, policy_kinds
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Staff
-from rebooking.core.policy import KILL_SWITCH
-from rebooking.core.reviewing import UNDO_TIME
+from rebooking.core.policy import KILL_SWITCH, UNDO_TIME
 from rebooking.offers.showing import NothingStands
-from review import door, drafts, redrafting, texts
+from review import door, drafts, models
 from review.checks import objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations.handover import CONTACT_CENTRE
@@ -34,7 +33,7 @@ class NeedsCategory(Invalid):
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def send(
     draft: Draft,
     *,
@@ -46,7 +45,7 @@ def send(
     """Send the draft as `text`: its own words, or the reviewer's edit of them."""
     staff = actor.require(*CONTACT_CENTRE)
     draft = _lock(draft, staff)
-    text = texts.clean(text, longest=LONGEST_REPLY)
+    text = models.clean(text, longest=LONGEST_REPLY)
     if KILL_SWITCH.get():
         raise drafts.killed()
     drafts.check_current(draft)
@@ -154,7 +153,7 @@ def _carry_out(review: Review) -> None:
         _leave_word(draft, review, "The checks now object to it." if is_stopped else str(refusal))
         _take_back(draft, "review.refused", DESK, code=refusal.code)
         if isinstance(refusal, OUT_OF_DATE):
-            redrafting.redraft(draft)
+            drafts.redraft(draft)
 
 
 def _leave_word(draft: Draft, review: Review, why: str) -> None:

@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
-from rebooking.core import events, jobs, kill_switch, policy
+from rebooking.core import events, jobs, policy, policy_kinds
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
-from review import checks, door, drafts, redrafting, sampling
+from review import checks, door, drafts, sampling
 from review.checks import objections
 from review.conversations import handover, urgency
 from review.models import Conversation, Draft, Handover
@@ -23,7 +23,7 @@ STUCK_AFTER = timedelta(minutes=1)
 
 
 @transaction.atomic
-@policy.read_once()
+@policy_kinds.read_once()
 def admit(draft_id: int) -> None:
     """Send a new draft on: to another attempt, to people, to the queue or to the passenger."""
     draft = drafts.lock(
@@ -31,7 +31,7 @@ def admit(draft_id: int) -> None:
     )
     if draft.state != Draft.State.NEW:
         return
-    if kill_switch.is_thrown():
+    if policy.is_thrown():
         handover.hand_over(draft.conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
         return
     if drafts.with_changed_articles([draft]):
@@ -118,6 +118,6 @@ def _send_unreviewed(draft: Draft) -> None:
 def _write_again(draft: Draft, because: str) -> None:
     """It is out of date, which is no fault of the assistant's and no failure of the checks."""
     if draft.answers.drafts.count() < MOST_ATTEMPTS:
-        redrafting.redraft(draft)
+        drafts.redraft(draft)
     else:
         _give_up(draft, f"Its drafts keep going out of date. {because}")

@@ -5,21 +5,21 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from agent.evaluation import casebook
+from agent.evaluation import suite
 from agent.language.intents import Intent, load_examples
-from agent.prompts import agent_brief
+from agent.prompts import brief
 
 NEARLY_THE_SAME = 0.85
 
 
 @pytest.fixture(scope="module")
 def known_good():
-    return [entry.case for entry in casebook.in_files(casebook.FOLDER / "known_good")]
+    return [entry.case for entry in suite.in_files(suite.FOLDER / "known_good")]
 
 
 @pytest.fixture(scope="module")
 def held_out():
-    return [entry.case for entry in casebook.in_files(casebook.FOLDER / casebook.HELD_OUT)]
+    return [entry.case for entry in suite.in_files(suite.FOLDER / suite.HELD_OUT)]
 
 
 def messages(cases):
@@ -64,7 +64,7 @@ def test_there_are_enough_of_each_kind(known_good, held_out):
 
 
 def test_every_section_of_the_spec_has_a_case(known_good):
-    sections = set(agent_brief.sections())
+    sections = set(brief.sections())
     only_headings = {number.split(".")[0] for number in sections if "." in number}
     assert {case.spec for case in known_good} >= sections - only_headings
 

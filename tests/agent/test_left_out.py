@@ -11,7 +11,7 @@ import grimp
 import pytest
 
 import agent
-from agent.prompts import agent_brief
+from agent.prompts import brief
 from agent.tools.manifest import LEFT_OUT, MANIFEST
 
 ROOT = Path(agent.__file__).parent.parent
@@ -21,15 +21,14 @@ FOR_STAFF = (
     *("agent.evaluation", "rebooking.ops.readiness", "agent.templatetags"),
     *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files")),
     *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
-    "agent.releases.progress",
+    "agent.releases.comparison",
 )
 WIRING = ("agent.apps", "agent.tasks", "agent.triggers")
 # Each reads a fixed name that no model chooses: the brief, the examples, or what makes up a model.
 EXCUSED = {
-    "agent.prompts.agent_brief": {"importlib.resources"},
-    "agent.language.intents": {"importlib.resources"},
+    "agent.prompts.brief": {"importlib.resources"},
+    "agent.language.intents": {"importlib.resources", "pathlib", "tempfile"},
     "agent.language.embeddings": {"pathlib", "huggingface_hub"},
-    "agent.language.weights": {"pathlib", "tempfile"},
     "agent.language.loading": {"pathlib"},
     "agent.runtime.engines": {"importlib.import_module", "os.environ", "urllib.parse"},
 }
@@ -142,7 +141,7 @@ def test_each_kind_of_gain_would_be_noticed(graph, own, power):
 
 
 def test_the_tools_and_what_is_left_out_are_exactly_the_specs():
-    tools = agent_brief.text("spec").partition("\n## 5.")[2].partition("\n## 6.")[0]
+    tools = brief.text("spec").partition("\n## 5.")[2].partition("\n## 6.")[0]
     assert set(re.findall(r"`(\w+)`", tools)) == MANIFEST.tools.keys()
     listed = " ".join(tools.partition("Left out on purpose")[2].lower().split())
     *most, last = (power.what.lower() for power in LEFT_OUT)

@@ -8,8 +8,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 
 from approvals import door, rates, requests
-from approvals.approvals_gateways import GATEWAYS
-from approvals.base import Outcome, Unknown
+from approvals.gateways import GATEWAYS, Unknown
+from approvals.results import Outcome
 from rebooking.core import veto
 from rebooking.core.actors import ASSISTANT, DESK, PASSENGER
 from rebooking.core.money import Money

@@ -3,7 +3,7 @@
 import pytest
 
 from approvals import door
-from approvals.accounting import runs
+from approvals.accounting import payment_runs
 from tests import axe, services
 from tests.approvals import finance
 from tests.approvals.accounting.helpers import approved, preview_results, report
@@ -17,7 +17,7 @@ pytestmark = [
 
 def draw(desk):
     held, failed, part = (approved(desk, fare) for fare in ("612.00", "700.00", "800.00"))
-    runs.make(actor=desk.approver)
+    payment_runs.make(actor=desk.approver)
     for refund in (held, failed, part):
         report(refund, paid=False)
     report(held, paid=True)

@@ -7,7 +7,7 @@ from agent.models import Turn
 from agent.tools.manifest import MANIFEST
 from approvals import door, questions
 from approvals.models import Decision, Question
-from rebooking.accounts.staff import dismiss_by_command
+from rebooking.accounts.roster import dismiss_by_command
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Alert
 from review.conversations import handover

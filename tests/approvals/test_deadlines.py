@@ -9,7 +9,7 @@ from rebooking import entitlements
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Alert
 from rebooking.core.money import Money
-from rebooking.offers import declining, money_offers
+from rebooking.offers import money_offers, showing
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report, rights, shown
 from tests.world import START
@@ -153,7 +153,7 @@ class TestWhatADeadlineRunsFrom:
         cards = [] if offered == "nothing" else desk.show(booking, flights=[flight])
         desk.wait(days=2)
         if offered == "declined":
-            declining.decline(*cards, actor=PASSENGER)
+            showing.decline(*cards, actor=PASSENGER)
         desk.wait(days=2)
         assert due(desk.refund(booking=booking)) == f"{by} 23:59"
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from approvals import authority
+from approvals import rules
 from rebooking.bookings.reports import BookingReport, ReportedSegment
 from rebooking.core.actors import ASSISTANT, COMMAND, DESK, PASSENGER, Actor
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import ActorKind, Event, Staff
-from rebooking.door import acceptance
+from rebooking.door import acceptance, updates
 from rebooking.offers import money_offers, showing
 from tests.approvals import finance
 from tests.approvals.finance import payout_states, standing
@@ -35,7 +35,7 @@ def report_as(actor, booking):
         passengers=[("Ada", "Okafor")],
         segments=segments,
     )
-    acceptance.apply_report(report, actor=actor)
+    updates.apply_report(report, actor=actor)
 
 
 @pytest.mark.slow
@@ -115,7 +115,7 @@ def test_a_hand_in_one_booking_is_no_bar_to_deciding_another(desk, refund):
 )
 def test_whoever_imported_the_booking_cannot_decide_it(desk, refund, kind, name, is_barred):
     report_as(Actor(ActorKind(kind), name), refund.booking)
-    assert bool(authority.why_not_theirs(fresh(refund), desk.approver.staff)) == is_barred
+    assert bool(rules.why_not_theirs(fresh(refund), desk.approver.staff)) == is_barred
 
 
 def test_an_approval_with_no_amount_asks_for_it(desk, refund):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from approvals import authority, rates
+from approvals import rates, rules
 from rebooking.core import policy_changes
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.policy import KILL_SWITCH
@@ -171,7 +171,7 @@ class TestOtherCurrencies:
         latest = finance.enter_rate("EUR", "1.04", desk.approver)
         refund = desk.refund("100.00", currency="EUR")
         finance.enter_rate("EUR", "1.02", desk.approver)
-        assert (refund.rate, authority.booking_total(refund.booking).minor) == (latest, 104_00)
+        assert (refund.rate, rules.booking_total(refund.booking).minor) == (latest, 104_00)
 
     @pytest.mark.slow
     @pytest.mark.parametrize(("rate_for", "hours_ago"), [("GBP", 0), ("EUR", 24)])

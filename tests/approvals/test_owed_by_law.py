@@ -12,7 +12,7 @@ from rebooking.core.models import Role
 from rebooking.core.money import Money
 from rebooking.models import Offer
 from rebooking.offers import money_offers
-from review.portal import expenses
+from review.portal import self_service
 from tests.approvals import finance
 from tests.approvals.finance import PNG, standing
 from tests.rebooking.entitlements.helpers import compensation, in_europe, on, report, shown
@@ -177,7 +177,7 @@ def test_what_was_refunded_elsewhere_is_no_longer_there_to_refund(desk):
 
 class TestExpenses:
     def send(self, booking, receipt=PNG, minor=12_00):
-        return expenses.claim(booking, Money(minor), receipt, note="A taxi", actor=PASSENGER)
+        return self_service.claim(booking, Money(minor), receipt, note="A taxi", actor=PASSENGER)
 
     @pytest.mark.slow
     def test_however_small_finance_reads_the_receipt_first(self, desk):
@@ -210,7 +210,7 @@ class TestExpenses:
             self.send(desk.booking())
 
     def test_there_is_an_end_to_uploading(self, desk, monkeypatch):
-        monkeypatch.setattr(expenses, "MOST_CLAIMS", 1)
+        monkeypatch.setattr(self_service, "MOST_CLAIMS", 1)
         self.send(booking := desk.booking())
         with pytest.raises(Refusal, match="Write to us"):
             self.send(booking, PNG + b"2")

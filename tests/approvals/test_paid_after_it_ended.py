@@ -3,10 +3,10 @@
 import pytest
 from django.db import IntegrityError, transaction
 
-from approvals import forecast, payouts
+from approvals import payouts, rules
 from approvals.accounting import audit
-from approvals.base import Outcome
 from approvals.models import Payout
+from approvals.results import Outcome
 from rebooking.core.errors import Refusal
 from tests.approvals import finance
 from tests.approvals.accounting.helpers import asked_for
@@ -55,7 +55,7 @@ def report(refund, *, paid=True):
 def test_asking_again_does_not_undo_a_recall(desk, recalled):
     finance.withdraw(recalled)
     booking = fresh(recalled.booking)
-    foreseen = forecast.reasons_for_finance(booking, recalled.amount, "refund", release="")
+    foreseen = rules.forecast_reasons(booking, recalled.amount, "refund", release="")
     again = desk.refund(booking=booking)
     desk.wait(minutes=10)
     assert (standing(again), foreseen) == ("awaiting_approval stopped_before", ["stopped_before"])

@@ -2,17 +2,17 @@ from datetime import timedelta
 
 import pytest
 
-from agent.evaluation import making
+from agent.evaluation import from_reviews
 from approvals.models import PaymentRun, ResultsUpload
 from rebooking.core.models import ApiKey, Role
 from rebooking.imports import exports, uploads
-from rebooking.integrations.webhooks import endpoints, log
+from rebooking.integrations.webhooks import endpoints
 from rebooking.offers import waivers
 from rebooking.privacy import legal_holds
 from review import drafts
 from review.articles.editing import import_all
-from review.articles.manuscripts import read
-from review.models.oversight import SecondLook
+from review.articles.markup import read
+from review.models import SecondLook
 from review.queue import intake
 from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import on_trial
@@ -56,11 +56,11 @@ def records(desk):
         "person": desk.staff(Role.REVIEWER, "colleague").staff.pk,
         "key": ApiKey.objects.last().pk,
         "endpoint": endpoint.pk,
-        "delivery": log.send_test(endpoint, actor=desk.admin).pk,
+        "delivery": endpoints.send_test(endpoint, actor=desk.admin).pk,
         "rollout": rollout.pk,
         "evaluation": evaluated(rollout.release, failing=["good-1"]).pk,
         "review": edited.review.pk,
-        "case": making.make(fresh(edited.review), actor=desk.lead).pk,
+        "case": from_reviews.make(fresh(edited.review), actor=desk.lead).pk,
         "look": look.pk,
         "waiver": waivers.publish(name="Snow", airports="BOS", **days, actor=desk.lead).pk,
         "upload": upload.pk,

@@ -1,5 +1,5 @@
 from rebooking.core.models import Appointment, Role
-from rebooking.core.rights import GO_LIVE_DATE
+from rebooking.core.policy import GO_LIVE_DATE
 
 
 def left(browser):

@@ -92,5 +92,5 @@ def no_booking_lock(unlock):
 
 @pytest.fixture
 def no_caps_lock(unlock):
-    unlock("approvals.caps")
+    unlock("approvals.rules")
     unlock("approvals.requests")

@@ -7,7 +7,7 @@ from django.db import IntegrityError
 from rest_framework.response import Response
 
 from rebooking.core.models import ApiKey
-from rebooking.integrations import idempotency
+from rebooking.integrations import api
 
 pytestmark = pytest.mark.postgresql
 
@@ -22,7 +22,7 @@ def post_twice(desk, race):
         return Response({"act": acts[-1]})
 
     def post_twice():
-        post = partial(idempotency.once, ApiKey.objects.get(), "k", b"{}", act)
+        post = partial(api.once, ApiKey.objects.get(), "k", b"{}", act)
         _, second = race(post, post, pause_after="rest_framework.renderers.JSONRenderer.render")
         return acts, second
 
@@ -35,6 +35,6 @@ def test_the_retry_waits_for_the_first_answer(post_twice):
 
 
 def test_without_the_lock_it_acts_again_and_only_a_constraint_undoes_that(post_twice, unlock):
-    unlock("rebooking.integrations.idempotency")
+    unlock("rebooking.integrations.api")
     acts, second = post_twice()
     assert (acts, type(second)) == ([1, 2], IntegrityError)

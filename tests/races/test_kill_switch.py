@@ -42,7 +42,7 @@ def sent_after_the_throw(desk, race, request):
         return sent.count()
 
     def count():
-        _, by_then = race(send, throw, pause_after="rebooking.core.kill_switch.is_thrown")
+        _, by_then = race(send, throw, pause_after="rebooking.core.policy.is_thrown")
         return sent.count() - by_then
 
     return count
@@ -53,7 +53,7 @@ def test_the_switch_waits_for_what_is_in_flight(sent_after_the_throw):
 
 
 def test_without_its_lock_something_is_sent_after_it_was_thrown(sent_after_the_throw, unlock):
-    unlock("rebooking.core.kill_switch")
+    unlock("rebooking.core.policy")
     assert sent_after_the_throw() == 1
 
 

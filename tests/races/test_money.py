@@ -4,8 +4,8 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from approvals import door, payouts
-from approvals.base import Outcome
 from approvals.models import Decision, Payout
+from approvals.results import Outcome
 from rebooking.config import periodic_jobs
 from rebooking.core import jobs, triggers, veto
 from rebooking.core.errors import Stale
@@ -113,7 +113,7 @@ class TestTwoApproversAtOnce:
             _, second = race(
                 partial(finance.approve, refund, desk.approver),
                 partial(decide, refund, colleague),
-                pause_after="approvals.authority.why_not_theirs_to_reject",  # Both pass here.
+                pause_after="approvals.rules.why_not_theirs_to_reject",  # Both pass here.
             )
             desk.settle()
             verdicts = [decision.verdict for decision in refund.decisions.all()]
@@ -138,7 +138,7 @@ class TestTwoApproversAtOnce:
         race(
             partial(finance.approve, refund, desk.approver),
             partial(finance.reject, refund, colleague),
-            pause_after="approvals.authority.why_not_theirs",
+            pause_after="approvals.rules.why_not_theirs",
         )
         desk.settle()
         assert [decision.verdict for decision in refund.decisions.all()] == ["rejected", "approved"]
@@ -223,7 +223,7 @@ class TestLocksAreTakenInOneOrder:
             partial(door.approve_together, each, typed="1000", actor=desk.approver)
             for each in (seen, dict(reversed(seen.items())))
         )
-        outcomes = race(*batches, pause_after="approvals.authority.why_not_theirs")
+        outcomes = race(*batches, pause_after="approvals.rules.why_not_theirs")
         assert list(map(type, outcomes)) == [list, Stale]
 
 

@@ -4,10 +4,9 @@ from functools import partial
 
 import pytest
 
-from rebooking.core import chain, sealed, veto
-from review import dice, door
-from review.models import Message
-from review.models.oversight import Tally
+from rebooking.core import chain, veto
+from review import door, sampling
+from review.models import Message, Tally
 from review.oversight import phases, tallies
 from tests.review.oversight import helpers
 
@@ -19,7 +18,7 @@ def unread_after_the_return(desk, race, monkeypatch):
     helpers.earn(desk)
     helpers.schedule()
     helpers.wait_out_the_window(desk)
-    monkeypatch.setattr(dice, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
     send = partial(door.send_unreviewed, helpers.write(desk))
     sent = Message.objects.filter(role="assistant")
 
@@ -74,7 +73,7 @@ def drafts_tallied(desk, race):
 
     def count():
         both = (tallies.READER.catch_up, tallies.READER.catch_up)
-        assert race(*both, pause_after="rebooking.core.sealed.head") == [None, None]
+        assert race(*both, pause_after="rebooking.core.chain.head") == [None, None]
         return Tally.objects.get(grain="day", name="drafts").total
 
     return count
@@ -85,5 +84,5 @@ def test_two_schedulers_tally_an_event_once(drafts_tallied):
 
 
 def test_without_the_bookmark_s_condition_they_tally_it_twice(drafts_tallied, monkeypatch):
-    monkeypatch.setattr(sealed.Reader, "_advance", lambda *_: True)
+    monkeypatch.setattr(chain.Reader, "_advance", lambda *_: True)
     assert drafts_tallied() == 2

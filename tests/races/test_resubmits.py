@@ -15,7 +15,7 @@ def test_one_key_is_issued(desk, race, unlock, is_locked):
     first, second = desk.browser(desk.admin), Client()
     second.cookies = first.cookies
     if not is_locked:
-        unlock("rebooking.core.resubmits")
+        unlock("rebooking.core.pages")
     form = {"name": "Reservations", "scopes": "reservations"}
     clicks = (partial(browser.post, "/keys/", form) for browser in (first, second))
     race(*clicks, pause_after="rebooking.integrations.keys.issue")

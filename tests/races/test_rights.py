@@ -4,7 +4,7 @@ import pytest
 
 from approvals.models import RefundRequest
 from rebooking.offers import money_offers
-from review.disruptions import automatic_refunds, breakages, finding
+from review.disruptions import automatic_refunds, breakages
 from review.models import Handover, Message
 from tests.rebooking.entitlements.helpers import in_europe, shown
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.postgresql
 def queued(desk):
     desk.policy(go_live_date="2027-02-07")
     desk.booking()
-    finding.read_the_news()
+    breakages.read_the_news()
 
 
 def test_two_sweepers_tell_once(race, queued, caplog):

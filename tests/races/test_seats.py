@@ -6,7 +6,7 @@ from django.db import IntegrityError
 from approvals.models import RefundRequest
 from rebooking.core.errors import Refusal
 from rebooking.models import Acceptance
-from rebooking.offers import lifecycle
+from rebooking.offers import itinerary_offers
 
 pytestmark = pytest.mark.postgresql
 
@@ -28,7 +28,9 @@ class TestManyPassengersForTheLastSeat:
 
     @pytest.fixture
     def all_hold(self, desk, race, flight):
-        offer = partial(lifecycle.offer_itineraries, itineraries=[[flight.pk]], actor=desk.reviewer)
+        offer = partial(
+            itinerary_offers.offer_itineraries, itineraries=[[flight.pk]], actor=desk.reviewer
+        )
         hold = [partial(offer, desk.booking()) for _ in range(CROWD)]
         return partial(race, *hold, pause_after="rebooking.offers.holds._fewest")
 

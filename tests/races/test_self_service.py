@@ -5,7 +5,7 @@ import pytest
 from rebooking.core.actors import PASSENGER
 from rebooking.models import Hold
 from review.portal import self_service
-from review.portal.when import When
+from review.portal.self_service import When
 from tests.world import fresh
 
 pytestmark = pytest.mark.postgresql

@@ -7,7 +7,7 @@ from rebooking import tasks
 from rebooking.core import chain, events
 from rebooking.core.actors import COMMAND, DESK
 from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
-from rebooking.integrations.webhooks import dispatcher, following, log
+from rebooking.integrations.webhooks import dispatcher, endpoints
 from rebooking.models import Booking
 from tests.receiver import receiving
 
@@ -30,18 +30,18 @@ def change(locators):
 
 def test_two_readers_of_the_log_queue_each_event_once(race, receiver, monkeypatch):
     def read():
-        return following.read_on(WebhookEndpoint.objects.get())
+        return dispatcher.read_on(WebhookEndpoint.objects.get())
 
     change("AA")
     assert (
-        race(read, read, pause_after="rebooking.integrations.webhooks.following._delivery")
+        race(read, read, pause_after="rebooking.integrations.webhooks.dispatcher._delivery")
         == [True] * 2
     )
     assert WebhookDelivery.objects.count() == 2
 
     change("B")  # The control.
-    monkeypatch.setattr(following, "_move_on", lambda endpoint, end: True)
-    race(read, read, pause_after="rebooking.integrations.webhooks.following._delivery")
+    monkeypatch.setattr(dispatcher, "_move_on", lambda endpoint, end: True)
+    race(read, read, pause_after="rebooking.integrations.webhooks.dispatcher._delivery")
     assert WebhookDelivery.objects.filter(locator="B").count() == 2
 
 
@@ -51,7 +51,7 @@ def test_two_workers_send_each_webhook_once_and_in_order(race, receiver):
 
     change("ABC" * 4)
     assert (
-        race(deliver, deliver, pause_after="rebooking.integrations.webhooks.bodies.write")
+        race(deliver, deliver, pause_after="rebooking.integrations.webhooks.catalogue.write")
         == [None] * 2
     )
 
@@ -77,7 +77,7 @@ def test_a_hanging_endpoint_holds_no_worker_lock_or_other_endpoint(receiver, mon
         tasks.deliver_webhooks(receiver.endpoint.pk)
         assert all(hanging.acquire(timeout=10) for _ in range(dispatcher.MOST_IN_FLIGHT))
 
-        log.replay_one(receiver.endpoint.deliveries.earliest("id"), actor=COMMAND)
+        endpoints.replay_one(receiver.endpoint.deliveries.earliest("id"), actor=COMMAND)
         assert len(other.catch_up()) == 12
         assert len(receiver.tried) == 1 + dispatcher.MOST_IN_FLIGHT
 

@@ -2,7 +2,7 @@ from django.db import transaction
 
 from agent.models import Turn
 from rebooking.core.actors import ASSISTANT
-from rebooking.offers import lifecycle
+from rebooking.offers import itinerary_offers
 from review import drafts
 from review.models import Category
 from review.queue import intake
@@ -16,7 +16,11 @@ def drafted(desk, booking, *flights, text=DRAFT, asking="Please rebook me.", que
     message = desk.write(booking, asking)
     with transaction.atomic():
         itineraries = [[flight.pk] for flight in flights]
-        made = lifecycle.offer_itineraries(booking, itineraries, actor=ASSISTANT) if flights else []
+        made = (
+            itinerary_offers.offer_itineraries(booking, itineraries, actor=ASSISTANT)
+            if flights
+            else []
+        )
         draft = drafts.store(message, text, made)
         Turn.objects.filter(message=message).update(outcome=Turn.Outcome.DRAFTED, wake_at=None)
     if queued:

@@ -15,10 +15,9 @@ from django.utils import timezone
 from agent import breakers
 from agent.evaluation import runs as evaluations
 from agent.llm import spending
-from agent.models import Rollout
-from agent.models.evaluations import Evaluation
-from approvals import months, questions, rates
-from approvals.accounting import payment_runs, runs
+from agent.models import Evaluation, Rollout
+from approvals import journal, questions, rates
+from approvals.accounting import payment_runs
 from approvals.models import Payout
 from rebooking.accounts import roster
 from rebooking.config import periodic_jobs
@@ -27,17 +26,17 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.models import Role, Scope
 from rebooking.core.money import Money
 from rebooking.core.policy import SETTINGS
-from rebooking.entitlements import rulings
+from rebooking.entitlements import assessing
 from rebooking.imports import exports, uploads
 from rebooking.integrations import keys
-from rebooking.integrations.webhooks import endpoints, following
+from rebooking.integrations.webhooks import dispatcher, endpoints
 from rebooking.models import Offer
 from rebooking.offers import money_offers
 from rebooking.ops import backups
-from rebooking.ops.monitoring import pulses
-from rebooking.ops.readiness import drills, plans
+from rebooking.ops.monitoring import heartbeats
+from rebooking.ops.readiness import drills, sign_off
 from rebooking.ops.readiness import runs as readiness
-from rebooking.privacy import legal_holds, requests
+from rebooking.privacy import erasure, legal_holds
 from review.portal import access_tokens
 from tests.agent.conftest import script  # noqa: F401
 from tests.agent.releases.helpers import earn_a_step
@@ -114,7 +113,7 @@ def a_month_of_money(desk, settings, request):
 
     settings.DESK_PAYMENTS = "external"
     paid, failed = approved(desk), approved(desk, "612.00")
-    runs.make(actor=desk.approver)
+    payment_runs.make(actor=desk.approver)
     report(paid, paid=True)
     report(failed, paid=False)
     settings.DESK_PAYMENTS = "sandbox"
@@ -132,20 +131,20 @@ def a_month_of_money(desk, settings, request):
         actor=desk.staff(Role.APPROVER, "second"),
     )
     desk.wait(days=10)
-    months.close(date(2027, 1, 1), actor=desk.approver)
+    journal.close(date(2027, 1, 1), actor=desk.approver)
 
 
 def rights_and_a_storm(desk):
     desk.accept(shown(money_offers.offer_compensation, in_europe(desk))[0])
     unknown = in_europe(desk, cause="")
-    rulings.settle(
+    assessing.settle(
         unknown,
         rights(unknown).questions[0].key,
         Money(250_00, "EUR"),
         note="Crew.",
         actor=desk.lead,
     )
-    rulings.settle_cause(desk.cancelled_flight(), "carrier", note="Crew.", actor=desk.lead)
+    assessing.settle_cause(desk.cancelled_flight(), "carrier", note="Crew.", actor=desk.lead)
     desk.booking(), desk.flight()
     leads.launch(desk)
 
@@ -155,16 +154,16 @@ def tending_the_assistant(desk, pages):
     evaluations.explain(evaluation, "good-1", "The case is wrong.", actor=desk.admin)
     earn_a_step(desk, Rollout.objects.get(pk=pages["rollout"]))  # It takes two days.
     sign_all(desk)
-    plans.write_plan("kill_switch", PLAN, actor=desk.lead)
-    plans.put_on_call([desk.lead.staff.pk], actor=desk.lead)
+    sign_off.write_plan("kill_switch", PLAN, actor=desk.lead)
+    sign_off.put_on_call([desk.lead.staff.pk], actor=desk.lead)
     readiness.work_on(readiness.start(actor=desk.admin).pk)
-    pulses.note(pulses.Process.AGENT)
+    heartbeats.note(heartbeats.Process.AGENT)
     spending.add(1_200, 3_600)
     breakers.failed(breakers.for_model("openai:made-up"), "It timed out.")
 
 
 def keeping_house(desk):
-    requests.enter(spoken(desk), actor=desk.admin)
+    erasure.enter(spoken(desk), actor=desk.admin)
     hold = legal_holds.place(desk.booking(), reason="Claim 2", actor=desk.admin)
     legal_holds.lift(hold, reason="Settled.", actor=desk.admin)
     roster.invite(
@@ -190,7 +189,7 @@ def work_in_hand(desk):
     approved(desk, booking=stranded(fare="500.00"))
     desk.settle()
     chain.seal()
-    following.read_on(endpoint)
+    dispatcher.read_on(endpoint)
     uploads.receive("flights", "f.csv", "".join(exports.lines("flights")).encode(), actor=desk.lead)
     late = Payout.objects.filter(state=Payout.State.FAILED).first()
     payment_runs.upload(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)

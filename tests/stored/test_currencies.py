@@ -6,7 +6,7 @@ import pytest
 from django.db.models import Sum
 from django.test import Client
 
-from approvals import authority, payouts
+from approvals import payouts, rules
 from approvals.models import RefundRequest
 from rebooking.core import triggers
 from rebooking.core.actors import Actor
@@ -14,11 +14,11 @@ from rebooking.core.models import Staff
 from rebooking.core.models.integrations import WebhookDelivery
 from rebooking.core.money import Money
 from rebooking.imports import exports, uploads
-from rebooking.integrations.webhooks import bodies
+from rebooking.integrations.webhooks import catalogue
 from rebooking.models import Booking, Segment
 from rebooking.models.imports import Upload
 from rebooking.models.rights import Ruling
-from rebooking.ops.monitoring import meters
+from rebooking.ops.monitoring import metrics
 from tests.approvals import finance
 from tests.approvals.accounting.helpers import download, table
 from tests.rebooking.privacy.helpers import run
@@ -55,8 +55,8 @@ def test_every_amount_is_worth_what_it_was(old):
     assert paid.amount == paid.offer.amount == paid.booking.paid == Money(234_000_00, "HUF")
     assert request(old, "returned").amount == Money(900_000_000, "IQD")
     assert Ruling.objects.get(pk=old["ruling"]).amount == Money(95_000_00, "HUF")
-    assert meters.totals()["minor_units"]["paid HUF"] == 234_000_00
-    assert meters.totals()["minor_units"]["paid JPY"] == 90_000
+    assert metrics.meter_totals()["minor_units"]["paid HUF"] == 234_000_00
+    assert metrics.meter_totals()["minor_units"]["paid JPY"] == 90_000
     for then, now in zip(old["bookings"].splitlines(), exports.lines("bookings"), strict=True):
         assert now.startswith(then)
 
@@ -82,7 +82,7 @@ def test_a_repeated_call_and_waiting_webhooks_say_the_same(old):
         "/api/v1/acceptances/", call["request"], "application/json"
     )
     assert again.json() == call["answer"]
-    waiting = bodies.write(list(WebhookDelivery.objects.all()))
+    waiting = catalogue.write(list(WebhookDelivery.objects.all()))
     assert json.loads(json.dumps(waiting)) == old["webhooks"]
 
 
@@ -112,7 +112,7 @@ def test_a_request_valued_at_a_misplaced_point_goes_to_finance(old):
     assert (refund.state, refund.usd_cents) == ("in_veto_window", 51_84)
     old["desk"].wait(minutes=11)
     assert finance.standing(refund) == "awaiting_approval no_rate"
-    assert authority.booking_total(refund.booking).minor > 4_800_00
+    assert rules.booking_total(refund.booking).minor > 4_800_00
 
 
 def test_its_events_show_the_amounts_and_references_of_their_day(old):

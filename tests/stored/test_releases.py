@@ -14,14 +14,14 @@ from django.test import Client, override_settings
 from standardwebhooks.webhooks import Webhook
 
 from approvals.models import RefundRequest
-from rebooking.config.starting import notice_changes
+from rebooking.config.processes import notice_changes
 from rebooking.core import database
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.models.integrations import WebhookEndpoint
 from rebooking.core.policy import SETTINGS
 from rebooking.imports import exports
-from rebooking.integrations.webhooks import signing
+from rebooking.integrations.webhooks import transport
 from rebooking.ops import backups
 from review.models import Draft
 from tests.pages.routes import PAGES
@@ -154,8 +154,8 @@ class TestEachRelease:
 
     def test_webhooks_keep_their_secret(self, kept):
         endpoint = WebhookEndpoint.objects.get(pk=kept["webhook"]["endpoint"])
-        assert signing.can_sign(endpoint)
-        headers = signing.headers(endpoint, "msg_1", '{"kept": true}')
+        assert transport.can_sign(endpoint)
+        headers = transport.headers(endpoint, "msg_1", '{"kept": true}')
         assert Webhook(kept["webhook"]["secret"]).verify('{"kept": true}', headers) == {
             "kept": True
         }

@@ -7,14 +7,11 @@ from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
-from agent.content import BUILTIN, Content
-from agent.evaluation import casebook, gate, process, reports, runs, worker
-from agent.evaluation.plays import Outcome, Play
-from agent.evaluation.scorecard import Scorecard
+from agent.evaluation import gate, process, runs, scorecard, suite
+from agent.evaluation.scorecard import Play, Scorecard
 from agent.evaluation.suite import Entry
-from agent.models import Release
-from agent.models.evaluations import Evaluation
-from agent.releases import files
+from agent.models import BUILTIN, Content, Evaluation, Outcome, Release
+from agent.releases import drafting
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import COMMAND
@@ -79,23 +76,23 @@ class Command(DeskCommand):
             "case_set": evaluation and evaluation.case_set,
         }
         if options["json"]:
-            self.stdout.write(json.dumps(reports.as_json(card, **measured_on), indent=2))
+            self.stdout.write(json.dumps(scorecard.as_json(card, **measured_on), indent=2))
         else:
-            self.stdout.write(reports.as_text(card, every_case=options["show_passed"]))
+            self.stdout.write(scorecard.as_text(card, every_case=options["show_passed"]))
         if options["junit"]:
-            _write(options["junit"], reports.as_junit(card))
+            _write(options["junit"], scorecard.as_junit(card))
         if card.objections:
-            why = (evaluation and evaluation.why_stopped) or reports.verdict(card)
+            why = (evaluation and evaluation.why_stopped) or scorecard.verdict(card)
             raise CommandError(why, returncode=OUTAGE_STATUS if card.outage else 1)
 
     def _play_all(self, content: Content, options: dict[str, Any]) -> Evaluation:
         release = catalogue.record(content, origin=Release.Origin.FILES, actor=COMMAND)
         with transaction.atomic():  # Leased before any worker can see it.
             evaluation = runs.start(release, trials=options["trials"], actor=COMMAND)
-            evaluation = jobs.lease(Evaluation, evaluation.pk, length=worker.LEASE) or evaluation
+            evaluation = jobs.lease(Evaluation, evaluation.pk, length=runs.LEASE) or evaluation
         progress = _Progress(f"{release} on {release.model}", gate.scorecard(evaluation).wanted)
         try:
-            worker.see_through(evaluation, process.Pace(options["at_once"]), progress.note)
+            runs.see_through(evaluation, process.Pace(options["at_once"]), progress.note)
         except KeyboardInterrupt:
             runs.stop(evaluation, actor=COMMAND)
             raise
@@ -108,7 +105,7 @@ class Command(DeskCommand):
         progress = _Progress(f"Some cases on {content.model}", len(entries) * sum(trials.values()))
         how = {name: options[name] for name in ("trials", "reveal")}
         how["pace"] = process.Pace(options["at_once"])
-        for play in filter(None, worker.plays(content, live, entries, **how)):
+        for play in filter(None, runs.plays(content, live, entries, **how)):
             progress.note(play)
         card = Scorecard(
             runs.headings(entries),
@@ -154,10 +151,10 @@ def _check_options(options: dict[str, Any], is_partial: bool) -> None:
 
 
 def _chosen(options: dict[str, Any]) -> list[Entry]:
-    entries = casebook.in_files(*options["cases"]) if options["cases"] else casebook.current()
+    entries = suite.in_files(*options["cases"]) if options["cases"] else suite.current()
     if not entries:
         raise NotFound("There are no cases there.")
-    return casebook.named(entries, options["only"]) if options["only"] else entries
+    return suite.named(entries, options["only"]) if options["only"] else entries
 
 
 def _content(name: str, live: Release) -> Content:
@@ -166,7 +163,7 @@ def _content(name: str, live: Release) -> Content:
     except NotFound:
         if not Path(name).is_dir():
             raise
-    return files.read(Path(name), over=live.content)
+    return drafting.read(Path(name), over=live.content)
 
 
 def _stored(content: Content, live: Release) -> Evaluation:

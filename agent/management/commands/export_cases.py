@@ -1,6 +1,6 @@
 from typing import Any
 
-from agent.evaluation import casebook
+from agent.evaluation import suite
 from rebooking.core.commands import DeskCommand
 
 
@@ -8,4 +8,4 @@ class Command(DeskCommand):
     help = "Prints the cases that leads have made from reviews, as YAML."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        self.stdout.write(casebook.exported())
+        self.stdout.write(suite.exported())

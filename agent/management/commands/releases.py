@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from agent.models import Release
-from agent.releases import changes, drafting, files, rollback, rollouts, startup
+from agent.releases import drafting, rollouts, startup
 from agent.runtime import catalogue
 from rebooking.core.actors import COMMAND
 from rebooking.core.commands import DeskCommand
@@ -48,16 +48,16 @@ class Command(DeskCommand):
             self.stdout.write(f"{each.number}\t{each.digest}\t{each.status}\t{each.model}\t{about}")
 
     def export(self, *, release: str, folder: Path, **_: Any) -> None:
-        files.write(catalogue.find(release).content, folder)
+        drafting.write(catalogue.find(release).content, folder)
         self.stdout.write(str(folder))
 
     def draft(self, *, folder: Path, note: str, **_: Any) -> None:
         live = catalogue.live()
-        content = files.read(folder, over=live.content)
+        content = drafting.read(folder, over=live.content)
         saved, is_new = drafting.draft(
             content, origin=Release.Origin.FILES, note=note, actor=COMMAND
         )
-        parts = "; ".join(each.part for each in changes.between(live.content, saved.content))
+        parts = "; ".join(each.part for each in drafting.between(live.content, saved.content))
         said = f"{saved} is drafted." if is_new else f"{saved} has exactly this content already."
         self.stderr.write(f"{said} Against the live one: {parts or 'no change'}.", style_func=str)
         self.stdout.write(str(saved.number))
@@ -70,7 +70,7 @@ class Command(DeskCommand):
         found = catalogue.find(release)
         if (rollout := found.rollouts.last()) is None:
             raise Refusal(f"{found} has never been rolled out.")
-        rollback.roll_back(rollout, reason=reason, actor=COMMAND)
+        rollouts.roll_back(rollout, reason=reason, actor=COMMAND)
         self.stdout.write(f"{found} is rolled back. {catalogue.live()} is live.")
 
     def switch(self, **_: Any) -> None:

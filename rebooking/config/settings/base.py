@@ -1,3 +1,16 @@
+"""What browsers are told, which hosts are served, and whom the database trusts less."""
+
+# MERGED: Logs, metrics and proof of life. Each setting is described in docs/reference.md.
+
+# MERGED: How staff sign in.
+
+# MERGED: The API and its schema.
+
+from urllib.parse import urlsplit
+
+from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
+
 from rebooking.config import environment as env
 from rebooking.core.keyfiles import read_or_create
 
@@ -27,7 +40,6 @@ TIME_ZONE = env.time_zone("DESK_TIME_ZONE")
 
 DESK_LINKS_TO = DESK_URL or "http://127.0.0.1:8000"
 EMAIL_TIMEOUT = 10
-globals().update(env.email(DESK_EMAIL_URL))
 
 DATABASES = {
     "default": env.postgresql(DATABASE_URL)
@@ -63,7 +75,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "rebooking.integrations.outages.DatabaseOutages",
+    "rebooking.integrations.errors.DatabaseOutages",
 ]
 ROOT_URLCONF = "rebooking.config.urls"
 WSGI_APPLICATION = "rebooking.config.wsgi.application"
@@ -87,3 +99,146 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # So that there is no collectstatic step.
 WHITENOISE_MAX_AGE = 600
+
+
+DESK_AGENT_ROLE = env.text("DESK_AGENT_ROLE")
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(DESK_URL).hostname])]
+CSRF_TRUSTED_ORIGINS = [DESK_URL] if DESK_URL else []
+CSRF_FAILURE_VIEW = "rebooking.config.navigation.stale_form"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+
+_is_https = DESK_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
+SECURE_SSL_HOST = urlsplit(DESK_URL).netloc
+SECURE_REDIRECT_EXEMPT = [r"^healthz$"]  # Health checks do not come through the proxy.
+SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if _is_https else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _is_https
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF],
+        "connect-src": [SELF],
+        "form-action": [SELF],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
+
+
+_SHORTEST_TOKEN = 32
+
+DESK_HEARTBEAT_FILE = env.text("DESK_HEARTBEAT_FILE")
+DESK_METRICS_TOKEN = env.text("DESK_METRICS_TOKEN")
+
+# Separate processes are read by a collector, and the embedded desk by a person at a terminal.
+_format, _level = ("json", "info") if REDIS_URL else ("plain", "warning")
+DESK_LOG_FORMAT = env.one_of("DESK_LOG_FORMAT", *dict.fromkeys([_format, "json", "plain"]))
+DESK_LOG_LEVEL = env.one_of(
+    "DESK_LOG_LEVEL", *dict.fromkeys([_level, "debug", "info", "warning", "error"])
+)
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "json": {"()": "rebooking.ops.monitoring.logs.JsonLines"},
+        "plain": {"()": "rebooking.ops.monitoring.logs.PlainLines"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": DESK_LOG_FORMAT}},
+    "root": {"handlers": ["stderr"], "level": "ERROR" if DESK_LOG_LEVEL == "error" else "WARNING"},
+    "loggers": {
+        **{
+            name: {"level": DESK_LOG_LEVEL.upper()}
+            for name in ("agent", "review", "approvals", "rebooking")
+        },
+        **{
+            name: {"level": "ERROR"}
+            for name in ("django.request", "waitress.queue", "kombu.connection")
+        },
+    },
+}
+
+
+# What operators set. Each is described in docs/reference.md.
+
+DESK_OIDC_ISSUER = env.url("DESK_OIDC_ISSUER", "https", "http")
+DESK_OIDC_CLIENT_ID = env.text("DESK_OIDC_CLIENT_ID")
+DESK_OIDC_CLIENT_SECRET = env.text("DESK_OIDC_CLIENT_SECRET")
+DESK_OIDC_NAME = env.text("DESK_OIDC_NAME", "single sign-on")
+DESK_OLD_TOKEN_KEY = env.text("DESK_OLD_TOKEN_KEY")
+
+# Django
+
+AUTH_USER_MODEL = "core.Staff"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+SESSION_COOKIE_AGE = 12 * 60 * 60
+SOCIALACCOUNT_ADAPTER = "rebooking.accounts.oidc_adapter.Adapter"
+MFA_ADAPTER = "rebooking.accounts.factors.Adapter"
+MFA_RECOVERY_CODE_COUNT = 10
+MFA_RECOVERY_CODE_DIGITS = 12
+MFA_TOTP_ISSUER = "Rebooking Desk"
+MFA_TOTP_TOLERANCE = 1  # The step before and the step after, for a phone whose clock is off.
+
+
+_rate = env.text("DESK_API_RATE", "30000")
+DESK_API_RATE = int(_rate)
+
+REST_FRAMEWORK = {
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "rebooking.integrations.schema.Operation",
+    "EXCEPTION_HANDLER": "rebooking.integrations.errors.as_response",
+    "URL_FORMAT_OVERRIDE": None,
+}
+# It is not an installed app, so that only a process that is asked for the schema imports it.
+SPECTACULAR_SETTINGS = {
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enum_id_removal"],
+    "SORT_OPERATIONS": False,
+    "SORT_OPERATION_PARAMETERS": False,
+}
+
+globals().update(env.email(DESK_EMAIL_URL))
+
+
+MIDDLEWARE.insert(
+    MIDDLEWARE.index("django.middleware.security.SecurityMiddleware") + 1,
+    "csp.middleware.CSPMiddleware",
+)
+
+if 0 < len(DESK_METRICS_TOKEN) < _SHORTEST_TOKEN:
+    raise ImproperlyConfigured(
+        f"DESK_METRICS_TOKEN needs {_SHORTEST_TOKEN} characters or more. Try: openssl rand -hex 32"
+    )
+
+MIDDLEWARE.insert(0, "rebooking.ops.monitoring.views.watch")
+
+
+if DESK_OIDC_ISSUER:
+    _issuer = urlsplit(DESK_OIDC_ISSUER)
+    # It is TLS that vouches for the tokens which the desk fetches from the provider.
+    if _issuer.scheme == "http" and _issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ImproperlyConfigured("DESK_OIDC_ISSUER must begin with https://.")
+    for _name in ("DESK_OIDC_CLIENT_ID", "DESK_OIDC_CLIENT_SECRET"):
+        if not env.text(_name):
+            raise ImproperlyConfigured(f"DESK_OIDC_ISSUER is set, so {_name} must be too.")
+MIDDLEWARE.append("rebooking.accounts.sessions.StaffSessions")
+
+# allauth speaks OpenID Connect and keeps second factors. None of its pages is served.
+
+INSTALLED_APPS.extend(["allauth.account", "allauth.mfa", "allauth.socialaccount"])
+MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
+
+if not (_rate.isascii() and _rate.isdigit() and len(_rate) < 10 and int(_rate)):
+    raise ImproperlyConfigured("DESK_API_RATE is requests a minute for each key, like 30000.")

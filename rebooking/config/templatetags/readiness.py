@@ -1,7 +1,7 @@
 from django import template
 
-from rebooking.ops.readiness import status
+from rebooking.ops.readiness import runs
 
 register = template.Library()
 
-register.simple_tag(status.now, name="readiness_status")
+register.simple_tag(runs.now, name="readiness_status")

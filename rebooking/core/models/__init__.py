@@ -1,10 +1,15 @@
-from rebooking.core.models import integrations
-from rebooking.core.models.access import ApiKey, Attempt, RecordedResponse, Scope
-from rebooking.core.models.alerts import Alarm, Alert, Digest, Drill
-from rebooking.core.models.events import ActorKind, Bookmark, Event
+from rebooking.core.models.events import ActorKind, Alarm, Alert, Bookmark, Digest, Drill, Event
+from rebooking.core.models.integrations import (
+    ApiKey,
+    RecordedResponse,
+    Scope,
+    WebhookDelivery,
+    WebhookEndpoint,
+    WebhookLane,
+)
 from rebooking.core.models.jobs import Job
 from rebooking.core.models.policy import Countdown, PolicyChange, PolicyText, PolicyValue
-from rebooking.core.models.staff import Appointment, Invitation, Role, Staff
+from rebooking.core.models.staff import Appointment, Attempt, Invitation, Role, Staff
 
 __all__ = [
     "ActorKind",
@@ -27,5 +32,7 @@ __all__ = [
     "Role",
     "Scope",
     "Staff",
-    "integrations",
+    "WebhookDelivery",
+    "WebhookEndpoint",
+    "WebhookLane",
 ]

@@ -81,3 +81,13 @@ class Invitation(models.Model):
     @property
     def has_expired(self) -> bool:
         return self.expires_at <= timezone.now()
+
+
+class Attempt(models.Model):
+    """A recent guess that was wrong or is still being checked, or a form that must not repeat."""
+
+    bucket = models.CharField(max_length=64, db_index=True)
+    counts_until = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.bucket

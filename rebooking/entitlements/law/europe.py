@@ -1,12 +1,17 @@
 """Regulation 261/2004, as the EU's court reads it and as the United Kingdom kept it."""
 
+# MERGED: Which countries each European law reaches, and how far apart airports are.
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
+from math import asin, cos, radians, sin, sqrt
 
+from rebooking.core import airports
+from rebooking.core.airports import Airport
 from rebooking.core.money import Money
-from rebooking.entitlements.law import places
+from rebooking.core.once import once
 from rebooking.entitlements.law.terms import (
     DAY,
     HOUR,
@@ -22,6 +27,15 @@ from rebooking.entitlements.law.terms import (
     hotel_with,
     nothing,
 )
+
+FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})
+"""Outermost regions with country codes of their own. Spain's and Portugal's have none."""
+
+_MEMBERS = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
+EUROPEAN_UNION = frozenset(_MEMBERS.split()) | FRENCH_OVERSEAS | {"AX"}
+UNDER_EU261 = EUROPEAN_UNION | {"CH", "IS", "LI", "NO"}
+
+_EARTH_RADIUS_KM = 6371
 
 
 @dataclass(frozen=True)
@@ -86,8 +100,8 @@ class Edition:
         return Award(self._refund(case), self._compensation(case), meals, self._hotel(meals, case))
 
     def _band(self, case: Case) -> Band:
-        is_within = self.is_the_union and case.countries <= places.UNDER_EU261
-        return band(places.kilometres(case.origin, case.destination), within_the_union=is_within)
+        is_within = self.is_the_union and case.countries <= UNDER_EU261
+        return band(kilometres(case.origin, case.destination), within_the_union=is_within)
 
     def _is_brought_forward(self, case: Case) -> bool:
         return case.leaves_early_by > self.brought_forward_over
@@ -170,7 +184,7 @@ class Edition:
         if is_on_the_edge or case.arrival_shift in self.disputed_delays:
             hours = f"{case.arrival_shift / HOUR:g} hours"
             return for_staff(f"Readings of {self.name} differ on a delay of exactly {hours}")
-        if self.is_the_union and case.countries & places.UNDER_EU261 == {"CH"}:
+        if self.is_the_union and case.countries & UNDER_EU261 == {"CH"}:
             return for_staff("Swiss courts differ on compensation for delay")
         halved = is_long_haul and case.arrival_shift < halved_under
         return self._sum(case, "Arrival 3 hours or more late", halved=halved)
@@ -180,9 +194,9 @@ class Edition:
             return nothing(f"A downgrade is repaid only to those who fly ({self.name}, Article 10)")
         origin, destination = case.affected_leg
         leg = replace(case, origin=origin, destination=destination)
-        overseas = leg.countries & places.FRENCH_OVERSEAS
+        overseas = leg.countries & FRENCH_OVERSEAS
         to_europe = overseas and leg.countries - overseas
-        km = places.kilometres(origin, destination)
+        km = kilometres(origin, destination)
         percent = (band(km) if to_europe else self._band(leg)).downgrade_percent
         amount = Money(-(-case.fare.minor * percent // 100), case.fare.currency)
         rule = f"A lower cabin: {percent}% of that flight's fare ({self.name}, Article 10)"
@@ -202,7 +216,7 @@ class Edition:
 
 def _under_eu261(case: Case) -> bool:
     """A connection alone brings no trip under it (C-451/20), nor under the UK's (Chelluri)."""
-    area = places.UNDER_EU261
+    area = UNDER_EU261
     enters = case.destination.country in area and case.carrier_home in area
     return case.origin.country in area or enters
 
@@ -211,8 +225,8 @@ def _under_uk261(case: Case) -> bool:
     home, arrives_in = case.carrier_home, case.destination.country
     return (
         case.origin.country == "GB"
-        or (arrives_in == "GB" and (home == "GB" or home in places.EUROPEAN_UNION))
-        or (arrives_in in places.EUROPEAN_UNION and home == "GB")
+        or (arrives_in == "GB" and (home == "GB" or home in EUROPEAN_UNION))
+        or (arrives_in in EUROPEAN_UNION and home == "GB")
     )
 
 
@@ -245,3 +259,16 @@ UK_EDITIONS = (
         is_the_union=False,
     ),
 )
+
+
+def kilometres(one: Airport, other: Airport) -> float:
+    """Along the great circle."""
+    (lat1, lon1), (lat2, lon2) = _positions()[one.code], _positions()[other.code]
+    haversine = sin((lat2 - lat1) / 2) ** 2 + cos(lat1) * cos(lat2) * sin((lon2 - lon1) / 2) ** 2
+    return 2 * _EARTH_RADIUS_KM * asin(sqrt(haversine))
+
+
+@once
+def _positions() -> dict[str, tuple[float, float]]:
+    rows = airports.table().items()
+    return {code: (radians(row["lat"]), radians(row["lon"])) for code, row in rows}

@@ -1,7 +1,13 @@
 """The types of webhook. Each layer registers its own, and says which events become them."""
 
-from collections.abc import Collection, Iterable, Iterator
+# MERGED: What a delivery says. Every attempt has the same bytes, unless words have since been
+# MERGED: erased.
+
+import json
+import logging
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from functools import cache
 from typing import Any, ClassVar
 
@@ -9,6 +15,9 @@ from django.db.models import Model, QuerySet
 from rest_framework import serializers
 
 from rebooking.core.models import ActorKind, Event
+from rebooking.core.models.integrations import WebhookDelivery
+
+logger = logging.getLogger(__name__)
 
 
 class Payload(serializers.Serializer[Any]):
@@ -97,3 +106,41 @@ def _envelope(name: str, payload: type[Payload]) -> type[serializers.Serializer[
     }
     title = "".join(word.title() for word in name.replace("_", ".").split("."))
     return type(f"{title}Webhook", (serializers.Serializer,), fields)
+
+
+def write(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
+    """By delivery. One whose facts still cannot be read has none."""
+    personal: dict[tuple[str, int | None], dict[str, Any]] = {}
+    for name in {each.type for each in deliveries} & TYPES.keys():
+        events = [each.event for each in deliveries if each.type == name and each.event]
+        for event_id, values in TYPES[name].read_personal(events).items():
+            personal[name, event_id] = values
+    return {
+        each.pk: json.dumps(
+            as_kept(each, **personal.get((each.type, each.event_id), {})),
+            sort_keys=True,
+            separators=(",", ":"),
+        )
+        for each in deliveries
+        if each.facts or _describe_again(each)
+    }
+
+
+def as_kept(delivery: WebhookDelivery, **more: Any) -> dict[str, Any]:
+    sequence = {"sequence": delivery.sequence} if delivery.sequence else {}
+    return {
+        "type": delivery.type,
+        "timestamp": delivery.happened_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "data": {**delivery.facts, **sequence, **more},
+    }
+
+
+def _describe_again(delivery: WebhookDelivery) -> bool:
+    try:
+        [(_, facts)] = TYPES[delivery.type].describe(filter(None, [delivery.event]))
+    except Exception:
+        logger.exception("%s still cannot be described.", delivery)
+        return False
+    delivery.facts, delivery.locator = facts, facts["booking"]
+    WebhookDelivery.objects.filter(pk=delivery.pk).update(facts=facts, locator=delivery.locator)
+    return True

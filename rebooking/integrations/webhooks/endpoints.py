@@ -1,25 +1,43 @@
 """Adding, changing and removing endpoints. It is for an admin, or a command on the server."""
 
+# MERGED: What an admin does with the delivery log, and how long it is kept.
+
+# MERGED: An alarm for each endpoint that is not hearing what it should.
+
+import secrets
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
 from django.db import transaction
+from django.db.models import CharField, Exists, OuterRef, QuerySet, Value
+from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
-from rebooking.core import alerts, events, sealed
+from rebooking.core import alerts, bulk, chain, events
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotFound, Refusal, Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.models import ActorKind, Role
-from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
-from rebooking.integrations.webhooks import addresses, catalogue, outcomes, signing, watch
+from rebooking.core.models import ActorKind, Alarm, Event, Role
+from rebooking.core.models.integrations import TEST, WebhookDelivery, WebhookEndpoint
+from rebooking.integrations.webhooks import catalogue, dispatcher, transport
 
 MOST_ENDPOINTS = 10
 LONGEST_NAME = 60
 OVERLAP = timedelta(hours=24)
 _DELETED_AT_ONCE = 5_000
+
+
+State = WebhookDelivery.State
+
+KEPT_FOR = timedelta(days=30)
+_BATCH = 2_000
+
+
+_FAILING_FOR = timedelta(minutes=5)
+_WAITING_FOR = timedelta(hours=1)
+_KEY = "webhook endpoint "
 
 
 def anyone_takes(type_name: str) -> bool:
@@ -35,15 +53,15 @@ def add(name: str, url: str, types: Iterable[str], *, actor: Actor) -> tuple[Web
     name, url = " ".join(name.split()), url.strip()
     if not (1 <= len(name) <= LONGEST_NAME and name.isprintable()):
         raise Invalid(f"An endpoint's name has 1 to {LONGEST_NAME} printable characters.")
-    addresses.check_url(url)
+    transport.check_url(url)
     endpoint = WebhookEndpoint(name=name, url=url, types=_spelled_out(types))
     lock(Space.NAME, "webhook endpoints")
     if WebhookEndpoint.objects.filter(name=name).exists():
         raise Refusal(f"There is already an endpoint called {name}.")
     if WebhookEndpoint.objects.count() >= MOST_ENDPOINTS:
         raise Refusal(f"A desk has {MOST_ENDPOINTS} endpoints at most. Remove one first.")
-    endpoint.position = sealed.head()
-    secret = signing.renew(endpoint)
+    endpoint.position = chain.head()
+    secret = transport.renew(endpoint)
     endpoint.save()
     _announce("added", endpoint, actor, f"added the endpoint {endpoint}, for {_listed(endpoint)}")
     return endpoint, secret
@@ -71,7 +89,7 @@ def rotate(endpoint: WebhookEndpoint, *, overlap: bool, seen: str, actor: Actor)
         raise Stale("Its secret has already been replaced, so nothing changed.")
     endpoint.old_salt = endpoint.salt if overlap else ""
     endpoint.old_until = timezone.now() + OVERLAP if overlap else None
-    secret = signing.renew(endpoint)
+    secret = transport.renew(endpoint)
     endpoint.save(update_fields=["salt", "seal", "old_salt", "old_until"])
     wake(endpoint)
     _announce("given_a_new_secret", endpoint, actor, f"gave {endpoint} a new secret")
@@ -96,7 +114,7 @@ def resume(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
         _announce("resumed", endpoint, actor, f"resumed the endpoint {endpoint}")
     endpoint.pause, endpoint.failures, endpoint.rests_until = "", 0, timezone.now()
     endpoint.save(update_fields=["pause", "failures", "rests_until"])
-    outcomes.hurry(endpoint)
+    dispatcher.hurry(endpoint)
     wake(endpoint)
 
 
@@ -109,7 +127,7 @@ def remove(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
     with transaction.atomic():
         endpoint = locked(endpoint, actor)
         _announce("removed", endpoint, actor, f"removed the endpoint {endpoint}")
-        alerts.clear_alarm(watch.alarm_key(endpoint))
+        alerts.clear_alarm(alarm_key(endpoint))
         endpoint.delete()
 
 
@@ -152,3 +170,112 @@ def _announce(what: str, endpoint: WebhookEndpoint, actor: Actor, deed: str) -> 
     facts = {"name": endpoint.name, "host": endpoint.host, "types": endpoint.types}
     events.record(f"webhook_endpoint.{what}", endpoint, actor=actor, **facts)
     raise_alert(Topic.ACCESS, f"{actor.name or 'A server command'} {deed}.")
+
+
+@transaction.atomic
+def send_test(endpoint: WebhookEndpoint, *, actor: Actor) -> WebhookDelivery:
+    """It goes ahead of any backlog, and is tried once."""
+    endpoint, now = locked(endpoint, actor), timezone.now()
+    if endpoint.pause:
+        raise Refusal("This endpoint is paused. Resume it first.")
+    endpoint.rests_until = now
+    endpoint.save(update_fields=["rests_until"])
+    wake(endpoint)
+    events.record("webhook_endpoint.tested", endpoint, actor=actor)
+    return endpoint.deliveries.create(
+        key=f"msg_{secrets.token_hex(16)}",
+        type=TEST,
+        happened_at=now,
+        facts={"endpoint": endpoint.name},
+        due_at=endpoint.added_at,
+    )
+
+
+def replay_one(delivery: WebhookDelivery, *, actor: Actor) -> None:
+    if not _replay(delivery.endpoint, WebhookDelivery.objects.filter(pk=delivery.pk), actor):
+        raise Stale("Only a webhook that was delivered or given up can be replayed.")
+
+
+def replay_failed(endpoint: WebhookEndpoint, *, actor: Actor) -> int:
+    return _replay(endpoint, endpoint.deliveries.filter(state=State.FAILED), actor)
+
+
+def replay_since(endpoint: WebhookEndpoint, since: datetime, *, actor: Actor) -> int:
+    return _replay(endpoint, endpoint.deliveries.filter(happened_at__gte=since), actor)
+
+
+@transaction.atomic
+def give_up(delivery: WebhookDelivery, *, actor: Actor) -> None:
+    """So that the later webhooks of its booking can go."""
+    endpoint = locked(delivery.endpoint, actor)
+    delivery.refresh_from_db()
+    if delivery.state != State.WAITING:
+        raise Stale("This webhook is no longer waiting, so nothing changed.")
+    dispatcher.settle(delivery, State.FAILED)
+    delivery.save(update_fields=["state", "due_at", "settled_at"])
+    dispatcher.line_up(endpoint, [delivery.booking_id])
+    wake(endpoint)
+    events.record("webhook.given_up", endpoint, actor=actor, webhook=delivery.key)
+
+
+def prune() -> None:
+    """What still waits is never dropped."""
+    old = WebhookDelivery.objects.filter(settled_at__lt=timezone.now() - KEPT_FOR)
+    if ids := list(old.values_list("pk", flat=True)[:_BATCH]):
+        old.filter(pk__in=ids).delete()
+
+
+def _replay(endpoint: WebhookEndpoint, chosen: QuerySet[WebhookDelivery], actor: Actor) -> int:
+    """Back into their lanes, as they were numbered. In batches, so no lock is held for long."""
+    require_admin(actor)
+    settled = chosen.exclude(state=State.WAITING).exclude(type=TEST)
+    found, count = list(settled.order_by("id").values_list("pk", "booking_id")), 0
+    for batch in bulk.batches(found, _BATCH):
+        with transaction.atomic():
+            locked(endpoint, actor)
+            replayed = settled.filter(pk__in=[pk for pk, _ in batch]).update(
+                state=State.WAITING,
+                queued_at=timezone.now(),
+                tries=0,
+                failing_since=None,
+                settled_at=None,
+            )
+            dispatcher.line_up(endpoint, [booking for _, booking in batch])
+            wake(endpoint)
+            events.record("webhooks.replayed", endpoint, actor=actor, count=replayed)
+        count += replayed
+    return count
+
+
+def keep_alarms() -> None:
+    long_ago = timezone.now() - _WAITING_FOR
+    unsent = WebhookDelivery.objects.filter(
+        endpoint=OuterRef("pk"), state=WebhookDelivery.State.WAITING, queued_at__lt=long_ago
+    )
+    unread = Event.objects.filter(position=OuterRef("position") + 1, at__lt=long_ago)
+    alarm = Alarm.objects.filter(key=Concat(Value(_KEY), Cast(OuterRef("pk"), CharField())))
+    is_late = Exists(unsent) | Exists(unread)
+    for endpoint in WebhookEndpoint.objects.annotate(is_late=is_late, rings=Exists(alarm)):
+        if trouble := _trouble(endpoint, is_late=endpoint.is_late):
+            alerts.sound_alarm(alarm_key(endpoint), f"Webhooks to {endpoint.name} {trouble}")
+        elif endpoint.rings:
+            alerts.clear_alarm(alarm_key(endpoint))
+
+
+def alarm_key(endpoint: WebhookEndpoint) -> str:
+    return f"{_KEY}{endpoint.pk}"
+
+
+def _trouble(endpoint: WebhookEndpoint, *, is_late: bool) -> str:
+    if not transport.can_sign(endpoint):
+        return (
+            "cannot be signed, so none is sent. Give the desk worker the DESK_TOKEN_KEY that its "
+            "secret was made with, or check its address and give it a new secret."
+        )
+    if endpoint.pause == endpoint.Pause.GONE:
+        return "are paused, because it answered 410 Gone. An admin can resume or remove it."
+    if endpoint.failing_since and timezone.now() - endpoint.failing_since >= _FAILING_FOR:
+        return f"are failing. The last attempt: {endpoint.problem}."
+    if is_late:
+        return f"have waited over an hour{', as it is paused' if endpoint.pause else ''}."
+    return ""

@@ -4,8 +4,18 @@
 checked, so this uses the standard library's client over a socket of its own.
 """
 
+# MERGED: Where webhooks may go. Nothing here touches the network. Private networks are allowed,
+# MERGED: since that is where a reservation system lives.
+
+# MERGED: Endpoints' secrets, which are derived and never stored. They come from the token key,
+# MERGED: which neither a copy of the database nor an agent worker has. An endpoint's seal comes
+# MERGED: from it too, so one that was written straight into the database, or whose address was
+# MERGED: altered there, is sent nothing.
+
+import base64
 import http.client
 import re
+import secrets
 import socket
 import ssl
 import threading
@@ -15,17 +25,28 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import SplitResult, urlsplit
 
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare, salted_hmac
 from django.utils.http import parse_http_date_safe
+from standardwebhooks.webhooks import Webhook
 
 from rebooking.core.errors import Invalid
-from rebooking.integrations.webhooks import addresses
+from rebooking.core.keyfiles import token_key
+from rebooking.core.models.integrations import WebhookEndpoint
 
 SECONDS = 15.0
 LONGEST_RETRY_AFTER = timedelta(hours=1)
 _MOST_BYTES_READ = 16_384
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "rebooking-desk"}
+
+
+LONGEST_URL = 500
+_CLOUD_METADATA = {ip_address("fd00:ec2::254"), ip_address("100.100.100.200")}  # Not link-local.
+_HOST_NAME = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
+_NEEDS_HTTPS = "The address must begin with https://. Plain http is only for this machine."
 
 
 @dataclass(frozen=True)
@@ -77,7 +98,7 @@ def _exchange(url: SplitResult, headers: dict[str, str], body: str, deadline: fl
 def _connect(scheme: str, host: str, port: int, deadline: float) -> socket.socket:
     found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     for number in found:
-        addresses.check_resolved(number, scheme=scheme)
+        check_resolved(number, scheme=scheme)
     failure: OSError = TimeoutError()
     for tried, number in enumerate(found):
         if (left := deadline - time.monotonic()) <= 0:
@@ -135,3 +156,72 @@ def _in_words(error: Exception) -> str:
             return error.strerror or "It hung up without an answer"
         case _:
             return "Its answer was not HTTP"
+
+
+def check_url(url: str) -> None:
+    if not re.fullmatch(rf"[!-~]{{1,{LONGEST_URL}}}", url):
+        raise Invalid(f"An address has up to {LONGEST_URL} ASCII characters, and no spaces.")
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        raise Invalid("That address has no valid host and port.") from None
+    if parts.scheme not in ("https", "http"):
+        raise Invalid(_NEEDS_HTTPS)
+    if "@" in parts.netloc:
+        raise Invalid("Leave the user name and password out. The signature says who is calling.")
+    number = _as_number(host)
+    if port == 0 or not (number or _HOST_NAME.fullmatch(host)):
+        raise Invalid("That address has no valid host and port.")
+    if number:
+        check_resolved(number, scheme=parts.scheme)
+    elif parts.scheme == "http" and host != "localhost":
+        raise Invalid(_NEEDS_HTTPS)
+
+
+def check_resolved(number: str, *, scheme: str) -> None:
+    """Also called before each connection, since a name may come to mean another address."""
+    address = ip_address(number.partition("%")[0])
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or address
+    if address.is_link_local or address in _CLOUD_METADATA:
+        raise Invalid(f"{address} is link-local or a cloud's own, so no webhook may go there.")
+    if address.is_multicast or address.is_unspecified:
+        raise Invalid(f"{address} is not the address of one machine.")
+    if scheme == "http" and not address.is_loopback:
+        raise Invalid(_NEEDS_HTTPS)
+
+
+def _as_number(host: str) -> str:
+    with suppress(ValueError):
+        return str(ip_address(host))
+    with suppress(OSError):  # Resolvers also take an address as one number, or in hexadecimal.
+        return str(IPv4Address(socket.inet_aton(host)))
+    return ""
+
+
+def renew(endpoint: WebhookEndpoint) -> str:
+    """Give the endpoint a new secret, and return it. The caller saves the endpoint."""
+    endpoint.salt = secrets.token_hex(16)
+    endpoint.seal = _derive("seal", endpoint, endpoint.salt).hex()
+    return f"whsec_{base64.b64encode(_derive('secret', endpoint, endpoint.salt)).decode()}"
+
+
+def can_sign(endpoint: WebhookEndpoint) -> bool:
+    return constant_time_compare(endpoint.seal, _derive("seal", endpoint, endpoint.salt).hex())
+
+
+def headers(endpoint: WebhookEndpoint, key: str, body: str) -> dict[str, str]:
+    now = timezone.now()
+    salts = [endpoint.salt, endpoint.old_salt] if endpoint.has_two_secrets else [endpoint.salt]
+    signers = (Webhook(_derive("secret", endpoint, salt)) for salt in salts)
+    return {
+        "webhook-id": key,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(signer.sign(key, now, body) for signer in signers),
+    }
+
+
+def _derive(purpose: str, endpoint: WebhookEndpoint, salt: str) -> bytes:
+    signed = f"{salt} {endpoint.url}"
+    return salted_hmac(f"webhook {purpose}", signed, token_key(), algorithm="sha256").digest()

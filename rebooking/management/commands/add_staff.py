@@ -3,7 +3,8 @@ from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
-from rebooking.accounts.staff import DEFAULT_APPROVER_LIMIT, appoint_by_command
+from rebooking.accounts.roster import appoint_by_command
+from rebooking.core.approvers import DEFAULT_APPROVER_LIMIT
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Role, Staff

@@ -5,7 +5,7 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid, NotFound
 from rebooking.models import Booking
-from rebooking.privacy import customers, requests
+from rebooking.privacy import customers, erasure
 
 
 class Command(DeskCommand):
@@ -41,7 +41,7 @@ class Command(DeskCommand):
                 if dry_run:
                     self._describe(customers.Preview.of(booking))
                 else:
-                    outcome = requests.enter(booking, actor=COMMAND).outcome
+                    outcome = erasure.enter(booking, actor=COMMAND).outcome
                     self.stdout.write(f"{booking}: {outcome}")
         if unknown:
             raise NotFound("\n".join(unknown))

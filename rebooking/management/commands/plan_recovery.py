@@ -10,7 +10,7 @@ from django.core.management.base import CommandParser
 
 from rebooking.core.commands import DeskCommand
 from rebooking.models.recovery import Reason
-from rebooking.recovery import planning, shortfall
+from rebooking.recovery import planning
 from rebooking.recovery.planning import Plan, Step
 
 _IN_HAND = (Reason.LIVE_OFFER, Reason.REFUND_WAITING)
@@ -78,7 +78,7 @@ def _hints(plan: Plan) -> Iterator[str]:
     if not (plan.moves or plan.without_flights()):
         yield "Nobody is stranded. Trips that were due over three days ago are not counted."
     bookings = Counter(why for _, why in plan.unplaced)
-    for why, setting in shortfall.SETTING_BEHIND.items():
+    for why, setting in planning.SETTING_BEHIND.items():
         if bookings[why]:
             yield (
                 f"{why.label}: {bookings[why]:,} of the unplaced bookings. "

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.accounts.staff import dismiss_by_command
+from rebooking.accounts.roster import dismiss_by_command
 from rebooking.core.commands import DeskCommand
 from rebooking.core.models import Role
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.accounts.staff import reset_factor_by_command
+from rebooking.accounts.roster import reset_factor_by_command
 from rebooking.core.commands import DeskCommand
 
 

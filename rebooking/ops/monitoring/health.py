@@ -1,18 +1,53 @@
 """Whether work is getting done, and if not, which process to look at."""
 
+# MERGED: Each kind of work that waits for a process, and how to find it.
+
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
+from django.apps import apps
+from django.conf import settings
 from django.db import models
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
+from django.utils.text import capfirst
 
-from rebooking.ops.monitoring import backlogs, pulses
-from rebooking.ops.monitoring.backlogs import Backlog
-from rebooking.ops.monitoring.pulses import Process
+from agent.models import TraceExport, Turn
+from rebooking.core import veto
+from rebooking.core.models import Event, Job
+from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
+from rebooking.models import Offer, offers
+from rebooking.models.privacy import ErasureRequest
+from rebooking.ops.monitoring import heartbeats
+from rebooking.ops.monitoring.heartbeats import Process
+from review.models import Draft, Letter, MailRound, Review
+from review.oversight import tallies
 
 LATE_AFTER = timedelta(seconds=30)
 LONGEST_STANDSTILL = timedelta(minutes=2)
 _NO_TIME = timedelta(0)
+
+
+MOST_EVENTS = 50_000
+"""The log is the one backlog with no natural end, so it is counted only this far."""
+
+_RUNG_AGAIN_WITHIN = timedelta(minutes=1)
+"""A due job's `wake_at` is no further ahead. Given only NOT NULL, SQLite reads the whole table."""
+
+_CURSORS = (MailRound, TraceExport)  # One row each, which is never finished and so never late.
+_TITLES = {
+    "agent.evaluation": "Evaluations",
+    "agent.readinessrun": "Readiness checks",
+    "agent.turn": "Messages for the assistant",
+    "approvals.gatewayevent": "News from the payment gateway",
+    "core.digest": "Alert digests",
+    "core.webhookendpoint": "Webhook endpoints to serve",
+    "rebooking.upload": "Imports",
+    "review.letter": "E-mail to passengers",
+    "review.recovery": "Storm plans",
+}
 
 
 class State(models.TextChoices):
@@ -64,10 +99,10 @@ _fronts: dict[str, _Front] = {}
 
 
 def report() -> Report:
-    heard = pulses.last_heard()
-    silent, stalled = pulses.silent(heard), pulses.stalled(heard)
+    heard = heartbeats.last_heard()
+    silent, stalled = heartbeats.silent(heard), heartbeats.stalled(heard)
     states = dict.fromkeys(silent, State.UNKNOWN) | dict.fromkeys(stalled, State.STALLED)
-    kinds = backlogs.every_kind()
+    kinds = every_kind()
     work = [_look_at(backlog) for backlog in kinds]
     # A worker has one queue, so a kind that stands still may only be waiting behind another.
     behind = {each.name for each in work if each.state == State.BEHIND}
@@ -83,8 +118,26 @@ def report() -> Report:
 
 def stalled_processes() -> list[Process]:
     """For a banner, in one query. Nobody is called stalled on a desk that has never run."""
-    heard = pulses.last_heard()
-    return pulses.stalled(heard) if heard else []
+    heard = heartbeats.last_heard()
+    return heartbeats.stalled(heard) if heard else []
+
+
+@dataclass(frozen=True)
+class Backlog:
+    name: str
+    title: str
+    process: Process
+    rows: QuerySet[Any]
+    """Those that are due, each with the time it fell due as `since`."""
+    takes_up_the_worker: bool = True
+    """Whether other kinds can be waiting behind it."""
+
+    def measure(self) -> tuple[int, datetime | None]:
+        found = self.rows.aggregate(waiting=Count("*"), oldest=Min("since"))
+        return found["waiting"], found["oldest"]
+
+    def due_at(self, moment: datetime) -> int:
+        return self.rows.filter(since=moment).count()
 
 
 def _look_at(backlog: Backlog) -> WorkHealth:
@@ -115,3 +168,69 @@ def _in_the_light_of(
         if process in stalled:
             return replace(work, state=State.STALLED, look_at=process)
     return replace(work, state=State.BEHIND) if work.look_at in catching_up else work
+
+
+def every_kind() -> list[Backlog]:
+    now = timezone.now()
+    jobs = [each for each in apps.get_models() if issubclass(each, Job) and each not in _CURSORS]
+    return [*(_of_jobs(model, now) for model in jobs), *_of_sweeps(now), _of_couriers(now)]
+
+
+def _of_jobs(model: type[Job], now: datetime) -> Backlog:
+    """A job that is backing off has `wake_at` ahead and has not been rung again."""
+    unfinished = model._default_manager.filter(wake_at__lte=now + _RUNG_AGAIN_WITHIN)
+    free = unfinished.exclude(leased_until__gt=now)
+    due = free.filter(Q(wake_at__lte=now) | Q(overdue_since__isnull=False), ~_excused(model, now))
+    name = model._meta.label_lower
+    return Backlog(
+        name,
+        _TITLES.get(name, str(capfirst(model._meta.verbose_name_plural))),
+        Process.AGENT if model is Turn else Process.DESK,
+        due.annotate(since=Coalesce("overdue_since", "wake_at")),
+    )
+
+
+def _excused(model: type[Job], now: datetime) -> Q:
+    """Jobs that are due, but wait for something other than a worker."""
+    if model is Turn:
+        ahead = Turn.objects.filter(
+            message__conversation=OuterRef("message__conversation"),
+            pk__lt=OuterRef("pk"),
+            leased_until__gt=now,
+        )
+        return Q(Exists(ahead))
+    if model is Letter:  # A mail server that fails has an alarm of its own.
+        is_failing = Exists(MailRound.objects.filter(failures__gt=0))
+        return Q(is_failing) if settings.DESK_EMAIL_URL else Q(pk__isnull=False)
+    return Q()
+
+
+def _of_sweeps(now: datetime) -> list[Backlog]:
+    unsealed = Event.objects.filter(position=None).order_by("id").values("pk")[:MOST_EVENTS]
+    tallied = tallies.READER.position()
+    untallied = Event.objects.filter(position__gt=tallied, position__lte=tallied + MOST_EVENTS)
+    new_drafts = Draft.objects.filter(state=Draft.State.NEW)
+    live_offers = Offer.objects.filter(state__in=Offer.LIVE)
+    unanswered = offers.changes().filter(is_overdue=False)
+    kinds: list[tuple[str, str, QuerySet[Any], str]] = [
+        ("drafts", "Drafts to check", new_drafts, "written_at"),
+        ("reviews", "Replies past their time to undo", Review.objects.all(), "due_at"),
+        ("countdowns", "Countdowns that have run out", veto.running(), "due_at"),
+        ("offers", "Offers to expire", live_offers, "expires_at"),
+        ("confirmations", "Unanswered changes to hand to staff", unanswered, "due_at"),
+        ("erasures", "Erasure requests to try again", ErasureRequest.objects.all(), "due_at"),
+        ("unsealed_events", "Events to seal", Event.objects.filter(pk__in=unsealed), "at"),
+        ("untallied_events", "Events to tally", untallied, "at"),
+    ]
+    return [
+        Backlog(name, title, Process.DESK, rows.annotate(since=F(column)).filter(since__lte=now))
+        for name, title, rows, column in kinds
+    ]
+
+
+def _of_couriers(now: datetime) -> Backlog:
+    """An endpoint that is paused or failing has an alarm of its own."""
+    listening = WebhookEndpoint.objects.filter(pause="", failures=0, rests_until__lte=now)
+    due = WebhookDelivery.objects.filter(endpoint__in=listening, due_at__lte=now)
+    rows = due.annotate(since=F("due_at"))
+    return Backlog("webhooks", "Webhooks to deliver", Process.DESK, rows, takes_up_the_worker=False)

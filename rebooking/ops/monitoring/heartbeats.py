@@ -1,26 +1,76 @@
-"""What workers and the scheduler do as tasks go by: name them in the log, and prove life."""
+"""Proof of life, for readiness and the health page alike.
+
+A worker proves it by finishing any task, so one with a long queue is not taken for dead, and one
+that runs but no longer consumes is. The scheduler sees to it that both always have a task.
+"""
+
+# MERGED: What workers and the scheduler do as tasks go by: name them in the log, and prove life.
 
 import logging
 import math
 import time
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from celery import Task, current_app, signals
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import close_old_connections
+from django.db import close_old_connections, models
+from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 
-from rebooking.ops.monitoring import logs, pulses
-from rebooking.ops.monitoring.pulses import Process
+from agent.models import Pulse
+from rebooking.ops.monitoring import logs
+
+TASK = "agent.pulse"
+LONGEST_SILENCE = timedelta(minutes=1)
+
 
 logger = logging.getLogger(__name__)
 
 EVERY_SECONDS = 5
 _SWEEP = "core.sweep"
-_ROUTINE = (_SWEEP, "core.chores", pulses.TASK)
+_ROUTINE = (_SWEEP, "core.chores", TASK)
+
+
+class Process(models.TextChoices):
+    """A worker goes by the name of its queue."""
+
+    SCHEDULER = "scheduler", "The scheduler"
+    DESK = "desk", "The desk worker"
+    AGENT = "agent", "The agent worker"
+
+    @property
+    def command(self) -> str:
+        return "scheduler" if self is Process.SCHEDULER else f"worker {self}"
+
+
+def note(process: Process) -> None:
+    Pulse.objects.bulk_create(
+        [Pulse(queue=process, at=timezone.now())],
+        update_conflicts=True,
+        unique_fields=["queue"],
+        update_fields=["at"],
+    )
+
+
+def last_heard() -> dict[str, datetime]:
+    return dict(Pulse.objects.values_list("queue", "at"))
+
+
+def silent(heard: dict[str, datetime]) -> list[Process]:
+    lately = timezone.now() - LONGEST_SILENCE
+    return [each for each in Process if each not in heard or heard[each] < lately]
+
+
+def stalled(heard: dict[str, datetime]) -> list[Process]:
+    """Without the scheduler a sound worker has nothing to finish, so its silence says nothing."""
+    found = silent(heard)
+    return [Process.SCHEDULER] if Process.SCHEDULER in found else found
+
+
 _last_beats: dict[Process, float] = {}
 
 
@@ -58,8 +108,8 @@ def sweep_sent(**_: Any) -> None:
     if _beat(Process.SCHEDULER):
         close_old_connections()  # No request or task ends here to drop a broken connection.
         with suppress(BrokerError):  # The next sweep will say so.
-            expires = pulses.LONGEST_SILENCE.total_seconds()
-            current_app.send_task(pulses.TASK, expires=expires, retry=False)
+            expires = LONGEST_SILENCE.total_seconds()
+            current_app.send_task(TASK, expires=expires, retry=False)
 
 
 def _beat(process: Process) -> bool:
@@ -74,7 +124,7 @@ def _beat(process: Process) -> bool:
     except OSError as error:
         logger.warning("DESK_HEARTBEAT_FILE cannot be written: %s", error)
     try:
-        pulses.note(process)
+        note(process)
     except DatabaseError as error:
         logger.warning("No pulse could be stored: %s", error.__cause__ or error)
     return True

@@ -1,20 +1,50 @@
 """Log lines, as JSON or for a terminal. Every library's records pass through here too."""
 
+# MERGED: What a log line may say: words that are written in source code, numbers, and kinds of
+# MERGED: thing. Nothing here looks for personal data. A name or a sentence has no pattern to
+# MERGED: find, so whatever is not known to be harmless is left out.
+
+import errno
+import inspect
 import logging
+import re
 import threading
-from collections.abc import Mapping
+import traceback
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from pathlib import PurePath
+from types import FunctionType, MethodType
 from typing import Any
+from uuid import UUID
 
+from django.db.models import Model
 from pythonjsonlogger.json import JsonFormatter
-
-from rebooking.ops.monitoring import redaction
 
 logger = logging.getLogger(__name__)
 
 context: ContextVar[Mapping[str, object] | None] = ContextVar("log_context", default=None)
 """The request or task in hand. Apart from this, a record's `extra` is never written."""
+
+
+LEFT_OUT = "…"
+_OURS = ("agent.", "review.", "approvals.", "rebooking.")
+_MOST_ITEMS = 10
+_MOST_FRAMES = 20
+_MOST_CAUSES = 8
+_NAMES_IN_CODE = re.compile(r"(?:[a-z][a-z0-9_.:-]{0,47}(?:, |$))+")
+_WARNING = re.compile(r"\S+\.py:\d+: \w+")
+
+_SPEAK_ONLY_OF_SERVERS = {
+    "approvals.gateways.Unknown",
+    "celery.beat.SchedulingError",
+    "kombu.exceptions.OperationalError",
+    "redis.exceptions.ConnectionError",
+    "redis.exceptions.TimeoutError",
+}
+_CODES = ("sqlstate", "sqlite_errorname", "smtp_code", "status_code", "http_status")
+_SCHEMA_NAMES = ("table_name", "column_name", "constraint_name")
 
 
 class JsonLines(JsonFormatter):
@@ -53,9 +83,107 @@ def _fields_of(record: logging.LogRecord) -> dict[str, Any]:
         "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
         "level": record.levelname,
         "logger": record.name,
-        "message": redaction.message_of(record),
+        "message": message_of(record),
         **(context.get() or {}),
     }
     if record.exc_info and (error := record.exc_info[1]):
-        fields.update(error=redaction.summary_of(error), traceback=redaction.traceback_of(error))
+        fields.update(error=summary_of(error), traceback=traceback_of(error))
     return fields
+
+
+def message_of(record: logging.LogRecord) -> str:
+    """Call it while the record is being logged, since it looks at who is logging."""
+    template, is_ours = record.msg, record.name.startswith(_OURS)
+    if record.name == "py.warnings":
+        place = _WARNING.match(record.getMessage())
+        return place[0] if place else LEFT_OUT
+    if record.name == "django.request":  # Its words are a status and a path.
+        return "A request failed."
+    if not isinstance(template, str) or not _is_in_the_source(template, record):
+        return f"{LEFT_OUT} from {_place(record.pathname, record.lineno, record.funcName)}"
+    try:
+        if isinstance(record.args, Mapping):
+            return template % {name: _shown(each, is_ours) for name, each in record.args.items()}
+        shown = tuple(_shown(each, is_ours) for each in record.args or ())
+        return template % shown if shown else template
+    except (TypeError, ValueError, KeyError):
+        return template
+
+
+def summary_of(error: BaseException) -> str:
+    """Its kind and codes. Its words may quote a row, an address or a prompt."""
+    kind = type(error)
+    name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+    if name in _SPEAK_ONLY_OF_SERVERS or _is_failure_to_connect(name, error):
+        return f"{name}: {error}"
+    codes = [getattr(error, each, None) for each in _CODES]
+    codes += [getattr(getattr(error, "diag", None), each, None) for each in _SCHEMA_NAMES]
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        codes.append(errno.errorcode.get(error.errno))
+    if isinstance(error, AttributeError | ImportError | NameError):
+        codes.append(error.name)
+    known = ", ".join(str(code) for code in codes if code)
+    return f"{name} ({known})" if known else name
+
+
+def traceback_of(error: BaseException) -> str:
+    """The first cause first, as Python prints it."""
+    lines = ["Traceback (most recent call last):"]
+    for each in reversed(list(islice(_with_causes(error), _MOST_CAUSES))):
+        for frame, number in traceback.walk_tb(each.__traceback__):
+            lines.append(f"  {_place(frame.f_code.co_filename, number, frame.f_code.co_name)}")
+        lines.append(summary_of(each))
+    return "\n".join(lines)
+
+
+def _is_in_the_source(template: str, record: logging.LogRecord) -> bool:
+    """A caller's literal, or a constant of the module that logs: not something put together."""
+    frame = inspect.currentframe()
+    for _ in range(_MOST_FRAMES):
+        if frame is None:
+            break
+        constants: list[object] = list(frame.f_code.co_consts)
+        if frame.f_code.co_filename == record.pathname:
+            constants += [value for name, value in frame.f_globals.copy().items() if name.isupper()]
+        if any(each is template for each in constants):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _shown(value: object, is_ours: bool) -> object:
+    """The desk's own calls pass text only to name a task, a tool, a field or a model."""
+    match value:
+        case None | int() | float() | timedelta():
+            return value
+        case str() if is_ours and _NAMES_IN_CODE.fullmatch(value):
+            return value
+        case UUID() if is_ours:
+            return str(value)
+        case Model():
+            return f"{value._meta.label_lower}:{value.pk}"
+        case BaseException():
+            return summary_of(value)
+        case FunctionType() | MethodType():
+            return f"{value.__module__}.{value.__qualname__}"
+        case list() | tuple():
+            return [_shown(each, is_ours=False) for each in value[:_MOST_ITEMS]]
+    return LEFT_OUT
+
+
+def _is_failure_to_connect(name: str, error: BaseException) -> bool:
+    """Without a code it comes from the client library, and not from any statement."""
+    return name == "psycopg.OperationalError" and getattr(error, "sqlstate", None) is None
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def _place(path: str, line: int, function: str) -> str:
+    return f"{'/'.join(PurePath(path).parts[-3:])}:{line} in {function}"

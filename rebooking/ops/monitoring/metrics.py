@@ -1,12 +1,27 @@
 """The desk's metrics. They are read from the database, so any web process gives the same."""
 
+# MERGED: Counters kept in the database, from the sealed event log. Every process then reports the
+# MERGED: same totals, they outlive restarts, and a scrape reads a few rows however long the log
+# MERGED: is.
+
+# MERGED: All that /metrics shows: the desk's figures, and this process's own.
+
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from enum import StrEnum
 from itertools import accumulate
+from math import inf
 
 from django.db import Error as DatabaseError
-from django.db.models import Count, Min, Sum
+from django.db.models import Count, Exists, Min, OuterRef, Sum
 from django.utils import timezone
+from prometheus_client import (
+    CollectorRegistry,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -21,21 +36,45 @@ from agent.llm import spending
 from agent.models import Turn
 from approvals import journal
 from approvals.models import RefundRequest
-from rebooking.core.models import Alarm
+from rebooking.core.chain import Reader
+from rebooking.core.models import Alarm, Event
 from rebooking.core.money import Money
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
-from rebooking.models import waiting as confirming
-from rebooking.ops.monitoring import health, meters
+from rebooking.models import offers
+from rebooking.ops.monitoring import health
 from rebooking.ops.monitoring.health import State
-from rebooking.ops.monitoring.meters import Name
-from review.inbox import inbox
-from review.models import Handover
+from review.inbox import ownership
+from review.models import Draft, Handover, Meter
 from review.queue import claims
 
 logger = logging.getLogger(__name__)
 
 Samples = Iterable[tuple[*tuple[str, ...], float]]
 """Each is its labels' values, and then its own."""
+
+
+DRAFT_BUCKETS = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, inf)
+
+_TURN, _DRAFT, _HANDOVER = "turn.ended", "draft.written", "conversation.handed_to_staff"
+_REPLIES = {
+    "reply.sent": "unchanged",
+    "reply.edited_and_sent": "edited",
+    "reply.sent_unreviewed": "unreviewed",
+}
+_STEPS = ("requested", "paid", "rejected", "withdrawn", "settled_elsewhere", "written_off")
+_MONEY = tuple(f"refund.{step}" for step in _STEPS)
+
+
+REGISTRY = CollectorRegistry()
+
+# With `process`, the counts of processes that share one address are never taken for one another.
+REQUEST_SECONDS = Histogram(
+    "desk_http_request_seconds",
+    "Time to answer a request, in this process.",
+    ["process", "method", "route", "status"],
+    buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10),
+    registry=REGISTRY,
+)
 
 
 class Figures(Collector):
@@ -79,9 +118,9 @@ def _queues() -> Iterator[Metric]:
     finance = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
     queues = {
         "review": claims.waiting().aggregate(size=Count("*"), oldest=Min("waiting_since")),
-        "inbox": inbox.unanswered().aggregate(size=Count("*"), oldest=Min("waiting_since")),
+        "inbox": ownership.unanswered().aggregate(size=Count("*"), oldest=Min("waiting_since")),
         "finance": finance.aggregate(size=Count("*"), oldest=Min("requested_at")),
-        "reservations": confirming.changes().aggregate(size=Count("*"), oldest=Min("requested_at")),
+        "reservations": offers.changes().aggregate(size=Count("*"), oldest=Min("requested_at")),
     }
     now = timezone.now()
     sizes = [(name, each["size"]) for name, each in queues.items()]
@@ -94,17 +133,17 @@ def _queues() -> Iterator[Metric]:
 
 def _totals() -> Iterator[Metric]:
     """Known labels start at zero, or Prometheus would miss the first of each."""
-    totals = meters.totals()
+    totals = meter_totals()
     turns = dict.fromkeys(Turn.Outcome.values, 0) | totals[Name.TURNS]
     handovers = dict.fromkeys(Handover.Reason.values, 0) | totals[Name.HANDOVERS]
     yield _counter("turns", "The assistant's turns.", "outcome", turns.items())
     yield _counter("handovers", "Conversations handed to people.", "reason", handovers.items())
     yield _counter("replies", "Drafts that were sent.", "review", totals[Name.REPLIES].items())
-    within = accumulate(totals[Name.DRAFTS_WITHIN][str(most)] for most in meters.DRAFT_BUCKETS)
+    within = accumulate(totals[Name.DRAFTS_WITHIN][str(most)] for most in DRAFT_BUCKETS)
     yield HistogramMetricFamily(
         "desk_message_to_draft_seconds",
         "From a passenger's message to its first draft.",
-        buckets=list(zip(map(floatToGoString, meters.DRAFT_BUCKETS), within, strict=True)),
+        buckets=list(zip(map(floatToGoString, DRAFT_BUCKETS), within, strict=True)),
         sum_value=totals[Name.DRAFT_MILLISECONDS][""] / 1000,
     )
     counts, amounts = [], []
@@ -156,3 +195,71 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -
     for sample in samples:
         family.add_metric([str(label) for label in sample[:-1]], float(sample[-1]))
     return family
+
+
+class Name(StrEnum):
+    TURNS = "turns"
+    HANDOVERS = "handovers"
+    REPLIES = "replies"
+    DRAFTS_WITHIN = "drafts_within"
+    DRAFT_MILLISECONDS = "draft_milliseconds"
+    REQUESTS = "requests"
+    MINOR_UNITS = "minor_units"
+
+
+def meter_totals() -> dict[str, Counter[str]]:
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, label, total in Meter.objects.values_list("name", "label", "total"):
+        found[name][label] = total
+    return found
+
+
+def _add_up(events: list[Event]) -> None:
+    if not events:
+        return
+    sums, changed = meter_totals(), set()
+    for name, label, amount in _amounts(events):
+        sums[name][label] += amount
+        changed.add((name, label))
+    Meter.objects.bulk_create(
+        (Meter(name=name, label=label, total=sums[name][label]) for name, label in changed),
+        update_conflicts=True,
+        unique_fields=["name", "label"],
+        update_fields=["total"],
+    )
+
+
+def _amounts(events: list[Event]) -> Iterator[tuple[Name, str, int]]:
+    subjects = defaultdict(list)
+    for event in events:
+        subjects[event.kind].append(event.subject_id)
+        if event.kind == _HANDOVER:
+            yield Name.HANDOVERS, event.data["reason"], 1
+        elif event.kind in _REPLIES:
+            yield Name.REPLIES, _REPLIES[event.kind], 1
+    for outcome in Turn.objects.filter(pk__in=subjects[_TURN]).values_list("outcome", flat=True):
+        yield Name.TURNS, outcome, 1
+    yield from _times_to_draft(subjects[_DRAFT])
+    for kind in _MONEY:
+        step, requests = kind.partition(".")[2], RefundRequest.objects.filter(pk__in=subjects[kind])
+        for currency, minor in requests.values_list("currency", "amount_minor"):
+            yield Name.REQUESTS, f"{step} {currency}", 1
+            yield Name.MINOR_UNITS, f"{step} {currency}", minor
+
+
+def _times_to_draft(ids: list[str]) -> Iterator[tuple[Name, str, int]]:
+    """A message's first draft only. One written again later would count the wait for review."""
+    earlier = Draft.objects.filter(answers=OuterRef("answers"), pk__lt=OuterRef("pk"))
+    first_drafts = Draft.objects.filter(~Exists(earlier), pk__in=ids)
+    for asked_at, written_at in first_drafts.values_list("answers__at", "written_at"):
+        seconds = max((written_at - asked_at).total_seconds(), 0)
+        yield Name.DRAFTS_WITHIN, str(next(most for most in DRAFT_BUCKETS if seconds <= most)), 1
+        yield Name.DRAFT_MILLISECONDS, "", round(seconds * 1000)
+
+
+READER = Reader("meters", (_TURN, _DRAFT, _HANDOVER, *_REPLIES, *_MONEY), _add_up)
+
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+REGISTRY.register(Figures())
+ProcessCollector(registry=REGISTRY)

@@ -1,18 +1,275 @@
-"""Checks of who is there, and of what they have put their names to."""
+"""What a check is, and what it finds."""
+
+# MERGED: Every check, in the order in which they are run and shown.
+
+# MERGED: Checks of the live release.
+
+# MERGED: Checks of who is there, and of what they have put their names to.
+
+# MERGED: Checks of the running desk and its settings.
+
+# MERGED: Checks that news can get in from the reservation system, and out to passengers.
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from datetime import timedelta
+from typing import Any, Self
 
 from django.conf import settings
+from django.core.mail import get_connection
+from django.shortcuts import resolve_url
+from django.utils import timezone
 
-from agent.models.readiness import OnCall, RollbackPlan, Signature
-from agent.releases import rollback
+from agent.evaluation import gate
+from agent.models import OnCall, RollbackPlan, Signature
+from agent.releases import rollouts
 from agent.runtime import catalogue
 from rebooking.accounts import factor_rules
+from rebooking.bookings import feed
+from rebooking.core import policy
 from rebooking.core.alerts import STEWARDS
-from rebooking.core.models import Role, Staff
-from rebooking.core.policy import SECOND_APPROVER_ABOVE
-from rebooking.core.templatetags import moment
-from rebooking.ops.readiness import plans, sign_off
-from rebooking.ops.readiness.results import Unmet
+from rebooking.core.models import Alarm, Drill, Event, Role, Staff
+from rebooking.core.policy import (
+    AIRLINE_NAME,
+    AIRLINE_PHONE,
+    APPROVAL_LINE,
+    GO_LIVE_DATE,
+    SECOND_APPROVER_ABOVE,
+)
+from rebooking.core.templatetags import age, moment
+from rebooking.models import Booking
+from rebooking.ops.monitoring import heartbeats
+from rebooking.ops.readiness import sign_off
 from review.conversations.handover import CONTACT_CENTRE
+from review.oversight import tallies
+from review.portal import notifications
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_CAUSE = 300
+
+
+probes: dict[str, Callable[[], str]] = {}
+"""Checks that go through doors, which this app cannot reach. `rebooking.config` supplies them."""
+
+
+_TOOLS, _LEFT_OUT = "5", "5.6"
+
+
+_LONGEST_LAG = timedelta(minutes=2)
+
+
+_RESTART = "on the web process and the desk worker, and restart the desk."
+
+
+class Unmet(Exception):
+    """What is wrong and what to do about it, with a page (by name or path) or a command for it."""
+
+    def __init__(self, problem: str, remedy: str, *, page: str = "", command: str = "") -> None:
+        super().__init__(problem)
+        self.remedy = remedy
+        self.link = resolve_url(page) if page else ""
+        self.command = f"rebooking-desk {command}" if command else ""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    title: str
+    ok: bool
+    found: str
+    remedy: str = ""
+    link: str = ""
+    command: str = ""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{field.name: stored[field.name] for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    test: Callable[[], str]
+    """Says what it found, or raises `Unmet`."""
+    rests_on: Callable[[], object] | None = None
+    """Set if it is slow or needs the desk worker's settings, so that pages show its stored result.
+
+    That result lapses when this returns something else. Other checks are made at every look.
+    """
+
+    def run(self) -> Result:
+        try:
+            return Result(self.name, self.title, ok=True, found=self.test())
+        except Unmet as unmet:
+            return self._failed(unmet)
+        except Exception as error:
+            logger.exception("The readiness check %s broke.", self.name)
+            return self.broke(f"{type(error).__name__}: {error}"[:_LONGEST_CAUSE])
+
+    def broke(self, cause: str) -> Result:
+        remedy = "Run it on the server to see the whole error, and mend the cause."
+        return self._failed(Unmet(f"The check broke. {cause}", remedy, command="readiness"))
+
+    def _failed(self, unmet: Unmet) -> Result:
+        what_to_do = (unmet.remedy, unmet.link, unmet.command)
+        return Result(self.name, self.title, False, str(unmet), *what_to_do)
+
+
+def _probe(name: str, title: str) -> Check:
+    return Check(name, title, lambda: probes[name](), rests_on=_release_and_line)
+
+
+def _release_and_line() -> object:
+    return catalogue.live().digest, APPROVAL_LINE.stored()
+
+
+def prompt_is_three_paragraphs() -> str:
+    release = catalogue.live()
+    paragraphs = len(re.split(r"\n\s*\n", release.content.prompt.strip()))
+    if paragraphs != 3:
+        raise Unmet(
+            f"The prompt of release {release.number} has {paragraphs}.",
+            "Roll out a release whose prompt says who the assistant is, what its modes are and "
+            "when to hand over, in a paragraph each. Put the rest in skills.",
+            page="agent:releases",
+        )
+    return f"{release} has three, with {len(release.content.prompt.split())} words in all."
+
+
+def manifest_matches_the_spec() -> str:
+    from agent.tools.manifest import LEFT_OUT  # Slow to import, and most pages do without it.
+
+    release = catalogue.live()
+    spec, tools = release.content.spec, set(release.content.tool_names)
+    named = set(re.findall(r"`(\w+)`", _section(spec, _TOOLS)))
+    ruled_out = " ".join(_section(spec, _LEFT_OUT).lower().split())
+    differences = {
+        "The spec does not name": tools - named,
+        "The spec names, but the release lacks": named - tools,
+        "The spec does not rule out": {
+            each.what.lower() for each in LEFT_OUT if each.what.lower() not in ruled_out
+        },
+    }
+    problems = [f"{how}: {', '.join(sorted(what))}." for how, what in differences.items() if what]
+    if not catalogue.fits(release.content):
+        problems.append("Its tools are not those of this version of the desk.")
+    if problems:
+        raise Unmet(
+            " ".join(problems),
+            f"Roll out a release whose tools are exactly those in section {_TOOLS} of its spec.",
+            page="agent:releases",
+        )
+    return f"{release} has the {len(tools)} tools that its spec names, and no other."
+
+
+def gate_is_passed() -> str:
+    release = catalogue.live()
+    passed = gate.deciding(release, release)
+    if (why := gate.why_not(release, release)) or not (passed and passed.ended_at):
+        raise Unmet(
+            f"{release} is live. {why}",
+            "Evaluate it. If it fails, roll out a release that passes.",
+            page="agent:evaluations",
+            command="evaluate",
+        )
+    found = f"{release} passed on {moment(passed.ended_at)}, on the model {release.model}."
+    return " ".join([found, *gate.untested(release.content, release.content)])
+
+
+def signals_are_flowing() -> str:
+    heard = heartbeats.last_heard()
+    for process in heartbeats.stalled(heard):
+        when = f"for {age(heard[process])}" if process in heard else "yet"
+        raise Unmet(
+            f"{process.label} has not been heard from {when}.",
+            "Start it, leave the scheduler and both workers running, and check again in "
+            "half a minute.",
+            command=process.command if settings.REDIS_URL else "serve",
+        )
+    older = Event.objects.filter(at__lt=timezone.now() - _LONGEST_LAG)
+    if unsealed := older.filter(position=None).count():
+        raise Unmet(
+            f"Events over two minutes old that are not sealed: {unsealed:,}.",
+            "Look in the desk worker's log for why its sweep fails, and check the chain.",
+            command="verify_audit",
+        )
+    if untallied := older.filter(position__gt=tallies.READER.position()).count():
+        raise Unmet(
+            f"Events over two minutes old that are not tallied: {untallied:,}.",
+            "Look in the desk worker's log for why, then tally them again.",
+            command="rebuild_tallies",
+        )
+    return (
+        f"The scheduler and both workers answered in the last {age(min(heard.values()))}. "
+        "Events are being sealed and tallied."
+    )
+
+
+def kill_switch_is_drilled() -> str:
+    drill = Drill.objects.exclude(state=Drill.State.WAITING).last()
+    good_for = policy.DRILL_INTERVAL.get() + 2 * policy.DRILL_ANSWER_TIME.get()
+    if drill is None:
+        problem = "No drill has been completed."
+    elif drill.state == Drill.State.FAILED:
+        problem = f"The last drill failed. {drill.problem}"
+    elif drill.started_at + good_for <= timezone.now():
+        problem = f"The last drill was {age(drill.started_at)} ago, and another is overdue."
+    else:
+        return (
+            f"Passed on {moment(drill.started_at)}. {drill.contact_centre} answered for the "
+            f"contact centre, and {drill.finance} for Finance."
+        )
+    remedy = "Run a drill, and have the contact centre and Finance each answer it."
+    raise Unmet(problem, remedy, page="countdowns")
+
+
+def payments_are_real() -> str:
+    is_stripe = settings.DESK_PAYMENTS == "stripe"
+    if settings.DESK_PAYMENTS == "sandbox":
+        problem = "DESK_PAYMENTS is sandbox, which pays nobody."
+        remedy = "Set it to external or stripe"
+    elif is_stripe and not settings.STRIPE_SECRET_KEY.startswith(("sk_live_", "rk_live_")):
+        problem = "STRIPE_SECRET_KEY is not a live key."
+        remedy = "Give the desk worker, and this command, the live key"
+    elif is_stripe and settings.STRIPE_API_BASE.rstrip("/") not in ("", "https://api.stripe.com"):
+        problem, remedy = "STRIPE_API_BASE points away from Stripe.", "Unset it"
+    else:
+        return "Stripe pays, with a live key." if is_stripe else "The airline's own system pays."
+    raise Unmet(problem, f"{remedy}, restart the desk, and check again.", command="readiness")
+
+
+def no_demo_accounts() -> str:
+    active = Staff.objects.filter(is_active=True)
+    if demo := sorted(each.username for each in active.filter(username__istartswith="demo-")):
+        raise Unmet(
+            f"These are the demo's: {', '.join(demo)}.",
+            "Go live on a database of its own, or else remove each of them.",
+            command=f"remove_staff {demo[0]}",
+        )
+    return f"Active accounts: {active.count()}. None is the demo's."
+
+
+def airline_can_be_reached() -> str:
+    if unset := [each.label.lower() for each in (AIRLINE_NAME, AIRLINE_PHONE) if not each.get()]:
+        raise Unmet(
+            f"Passengers are not told the {' or the '.join(unset)}.",
+            "Set both under Controls.",
+            page=policy.link_to(AIRLINE_NAME),
+            command="policy airline_name=NAME airline_phone=NUMBER",
+        )
+    return f"{AIRLINE_NAME.get()}, on {AIRLINE_PHONE.get()}."
+
+
+def all_is_quiet() -> str:
+    wrong = [f"The {brake.label.lower()} is on." for brake in policy.BRAKES if brake.get()]
+    if wrong := [*wrong, *map(str, Alarm.objects.order_by("since"))]:
+        remedy = "Put each right. An alarm then clears by itself, and an admin lifts a brake."
+        raise Unmet(" ".join(wrong), remedy, page="countdowns")
+    return "The kill switch is off, payouts are not paused, and nothing has raised an alarm."
 
 
 def spec_is_signed() -> str:
@@ -76,7 +333,7 @@ def rollback_is_planned() -> str:
             "Write down who decides to go back, on what sign, and who takes the passengers.",
             page="agent:readiness",
         )
-    if plan.way == RollbackPlan.Way.EARLIER_RELEASE and rollback.target() is None:
+    if plan.way == RollbackPlan.Way.EARLIER_RELEASE and rollouts.target() is None:
         raise Unmet(
             "The plan is to roll back, but there is no earlier release to go back to.",
             "Make the kill switch the plan's way back until there is one.",
@@ -94,7 +351,7 @@ def someone_is_on_call() -> str:
             "Name who is on call again.",
             page="agent:readiness",
         )
-    if not people & holding(*plans.PLANNERS):
+    if not people & holding(*sign_off.PLANNERS):
         raise Unmet(
             "Nobody on call can roll a release back." if people else "Nobody is named.",
             "Put a lead or an admin on call.",
@@ -120,9 +377,90 @@ def who_is_on_call() -> object:
     """All that `someone_is_on_call` reads, but for the chat channel, which only a worker knows."""
     on_call = OnCall.objects.last()
     people = on_call.people.order_by("pk") if on_call else []
-    stewards, planners = holding(*STEWARDS), holding(*plans.PLANNERS)
+    stewards, planners = holding(*STEWARDS), holding(*sign_off.PLANNERS)
     states = [(staff.pk, staff.email, staff in stewards, staff in planners) for staff in people]
     return states, bool(settings.DESK_EMAIL_URL)
+
+
+def passengers_can_be_reached() -> str:
+    if problem := why_no_mail():
+        raise Unmet(problem, f"Set it {_RESTART}", command="readiness")
+    found = f"By e-mail from {settings.DEFAULT_FROM_EMAIL}, with links to {settings.DESK_URL}."
+    # A bad address is work for the contact centre, and no fault of the installation.
+    if waiting := notifications.conversation_ids().count():
+        found += f" Bookings that mail has not reached, listed for the contact centre: {waiting:,}."
+    return found
+
+
+def mail_server_answers() -> str:
+    """Connect and sign in, and send nothing."""
+    if not settings.DESK_EMAIL_URL:
+        raise Unmet("None is named.", f"Set DESK_EMAIL_URL {_RESTART}", command="readiness")
+    try:
+        with get_connection():
+            return "The desk could connect to it, and sent nothing."
+    except OSError as error:  # smtplib's errors are all OSErrors.
+        raise Unmet(
+            f"The desk could not connect or sign in to it ({type(error).__name__}).",
+            "Check the host, port, user and password in DESK_EMAIL_URL.",
+            command="readiness",
+        ) from None
+
+
+def mail_settings() -> object:
+    names = ("EMAIL_HOST", "EMAIL_PORT", "EMAIL_HOST_USER", "EMAIL_USE_TLS", "EMAIL_USE_SSL")
+    return [bool(settings.DESK_EMAIL_URL), *(getattr(settings, name) for name in names)]
+
+
+def feed_is_fresh() -> str:
+    state = feed.current()
+    if state.heard_at is None or state.is_stale:
+        when = f"for {age(state.heard_at)}" if state.heard_at else "yet"
+        raise Unmet(
+            f"It has sent nothing {when}.",
+            "Have it send flights, bookings and heartbeats through the API, or import files.",
+            page="rebooking:imports",
+        )
+    guard = "" if state.stale_after else " The guard against old seat counts is off."
+    return f"Last heard from {age(state.heard_at)} ago.{guard}"
+
+
+CHECKS = (
+    Check("spec", "The spec is signed off", spec_is_signed),
+    Check("prompt", "The prompt is three paragraphs", prompt_is_three_paragraphs),
+    Check("manifest", "The manifest matches the spec", manifest_matches_the_spec),
+    _probe("line", "Requests over the line are stopped"),
+    _probe("validation", "Validation catches its probes"),
+    _probe("leaks", "Nothing leaks between customers"),
+    _probe("tracing", "Tracing works"),
+    Check("gate", "The live release has passed the gate", gate_is_passed),
+    Check("staff", "Approvers and reviewers are named", staff_are_named),
+    Check("factors", "Approvers and admins have a second factor", second_factors_are_set_up),
+    Check("signals", "Signals are flowing", signals_are_flowing),
+    Check("drill", "The kill switch has been drilled", kill_switch_is_drilled),
+    Check("rollback", "There is a rollback plan", rollback_is_planned),
+    Check("on_call", "Someone is on call", someone_is_on_call, who_is_on_call),
+    Check(
+        "payments",
+        "Payments are real",
+        payments_are_real,
+        lambda: settings.DESK_PAYMENTS,
+    ),
+    Check("demo", "There are no demo accounts", no_demo_accounts),
+    _probe("audit", "The audit passes"),
+    Check("airline", "Passengers can reach the airline", airline_can_be_reached),
+    Check("passengers", "Passengers can be reached", passengers_can_be_reached),
+    Check("mail", "The mail server answers", mail_server_answers, mail_settings),
+    Check("feed", "The reservation system is heard from", feed_is_fresh),
+    Check("alarms", "No alarm or brake is on", all_is_quiet),
+)
+
+
+def _section(spec: str, number: str) -> str:
+    """With its subsections."""
+    own = re.escape(number)
+    found = re.search(rf"^##+ {own}\.? .*?(?=^##+ (?!{own}\.)\d|\Z)", spec, re.M | re.S)
+    return found[0] if found else ""
 
 
 def holding(*roles: Role) -> set[Staff]:
@@ -133,3 +471,22 @@ def holding(*roles: Role) -> set[Staff]:
 
 def _listed(people: set[Staff]) -> str:
     return ", ".join(sorted(map(str, people)))
+
+
+def why_no_mail() -> str:
+    """Which setting keeps useful e-mail from passengers; or nothing."""
+    if not settings.DESK_EMAIL_URL:
+        return "DESK_EMAIL_URL is not set, so the desk sends no e-mail."
+    if settings.DEFAULT_FROM_EMAIL.endswith("@localhost"):
+        return "DESK_EMAIL_FROM is not set, so e-mail would come from no real address."
+    if not settings.DESK_URL:
+        return "DESK_URL is not set, so the link in each e-mail would work only on this machine."
+    return ""
+
+
+def is_empty() -> bool:
+    return not Booking.objects.exists()
+
+
+def is_live() -> bool:
+    return GO_LIVE_DATE.get() is not None

@@ -5,61 +5,24 @@ So the switch that it throws is seen by nobody else, and nothing that it does is
 """
 
 import logging
-import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
-from rebooking.core import database, events, policy
+from rebooking import self_tests
+from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import STEWARDS, Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
-from rebooking.core.models import Drill, Event, PolicyValue, Role, Staff
-from rebooking.core.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
+from rebooking.core.models import Drill, Event, Role
+from rebooking.self_tests import Probe
 
 logger = logging.getLogger(__name__)
 
 TEAMS = {"contact_centre": (Role.REVIEWER, Role.LEAD), "finance": (Role.APPROVER,)}
-_SQLITE_LONGEST_POLL = 0.1
-
-
-@dataclass(frozen=True)
-class Stage:
-    """What a probe is given: a made-up reviewer, and the switch."""
-
-    reviewer: Actor
-
-    def throw_the_switch(self) -> None:
-        policy.KILL_SWITCH.store(1)
-
-
-Probe = Callable[[Stage], bool]
 probes: dict[str, Probe] = {}
 """By the claim that each one tests."""
-
-
-@contextmanager
-def undone() -> Iterator[None]:
-    """A transaction that is always rolled back. Keep it short: its locks last until then."""
-    began = time.monotonic()
-    with transaction.atomic():
-        lock(Space.POLICY, 0)  # Probes write settings, and must not deadlock with a real change.
-        yield
-        transaction.set_rollback(True)
-    if database.is_embedded() and not connection.in_atomic_block:
-        # SQLite's writers poll rather than queue, so the next probe would get in ahead of them.
-        time.sleep(min(time.monotonic() - began, _SQLITE_LONGEST_POLL))
-
-
-@contextmanager
-def staged() -> Iterator[Stage]:
-    with undone():
-        yield _set_the_stage()
 
 
 def waiting() -> Drill | None:
@@ -141,25 +104,8 @@ def _end(drill: Drill, problem: str) -> None:
 
 def _holds(probe: Probe) -> bool:
     try:
-        with staged() as stage:
+        with self_tests.staged() as stage:
             return probe(stage)
     except Exception:
         logger.exception("A drill's probe broke.")
         return False
-
-
-def _set_the_stage() -> Stage:
-    """Lift every brake and limit, so that only what the probe puts back could stop it."""
-    off = (*policy.BRAKES, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
-    times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
-    limits = (*policy.GROUPS["Automatic money"], *times)
-    values = dict.fromkeys(off, 0) | {limit: limit.read(limit.most) for limit in limits}
-    PolicyValue.objects.bulk_create(
-        (PolicyValue(name=setting.name, value=value) for setting, value in values.items()),
-        update_conflicts=True,
-        unique_fields=["name"],
-        update_fields=["value"],
-    )
-    reviewer = Staff.objects.create(username=f"drill-{uuid.uuid4().hex}")
-    reviewer.appointments.create(role=Role.REVIEWER)
-    return Stage(Actor.of(reviewer))

@@ -1,26 +1,31 @@
 """Running the checks: at once for the command, and on the desk worker for the page."""
 
+# MERGED: Whether the desk is ready now. Quick checks are made afresh, and the rest are stored.
+
 import hashlib
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from agent.evaluation import casebook
-from agent.models.readiness import ReadinessRun
+from agent.evaluation import suite
+from agent.models import ReadinessRun
 from agent.runtime import catalogue
 from rebooking.core import events, jobs
 from rebooking.core.actors import COMMAND, DESK, Actor
 from rebooking.core.locks import Space, lock
-from rebooking.ops.readiness import plans, readiness_checks
-from rebooking.ops.readiness.results import Check, Result
+from rebooking.ops.readiness import checks, sign_off
+from rebooking.ops.readiness.checks import Check, Result
 
 TASK = "readiness.run"
 MOST_LEASES = 3
 _LEASE = timedelta(minutes=5)
+
+
+GOOD_FOR = timedelta(hours=24)
 
 
 def latest() -> ReadinessRun | None:
@@ -33,7 +38,7 @@ def under_way() -> ReadinessRun | None:
 
 def start(*, actor: Actor) -> ReadinessRun:
     """Pressing the button twice starts one run."""
-    staff, release = actor.require(*plans.PLANNERS), catalogue.live()
+    staff, release = actor.require(*sign_off.PLANNERS), catalogue.live()
     with transaction.atomic():
         lock(Space.NAME, "readiness")
         if run := under_way():
@@ -62,13 +67,13 @@ def work_on(run_id: int) -> None:
 
 def next_check(run: ReadinessRun) -> Check | None:
     done = {result["name"] for result in run.results}
-    return next((check for check in readiness_checks.CHECKS if check.name not in done), None)
+    return next((check for check in checks.CHECKS if check.name not in done), None)
 
 
 def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
     """Stored only once it is whole, so that no worker takes up an interrupted command."""
     run = ReadinessRun(release=catalogue.live(), wake_at=None)
-    for check in readiness_checks.CHECKS:
+    for check in checks.CHECKS:
         announce(check)
         before = basis(check)
         run.results.append(_to_store(check.run(), before))
@@ -83,7 +88,7 @@ def basis(check: Check) -> str:
     """Hash what a stored result of this check rests on, the desk's own code included."""
     if check.rests_on is None:
         return ""
-    return hashlib.sha256(repr([casebook.code_digest(), check.rests_on()]).encode()).hexdigest()
+    return hashlib.sha256(repr([suite.code_digest(), check.rests_on()]).encode()).hexdigest()
 
 
 def ring_forgotten() -> None:
@@ -97,3 +102,46 @@ def _to_store(result: Result, basis: str) -> dict[str, Any]:
 def _log_end(run: ReadinessRun, actor: Actor) -> None:
     failed = [result["name"] for result in run.results if not result["ok"]]
     events.record("readiness.checked", run, actor=actor, release=run.release_id, failed=failed)
+
+
+@dataclass(frozen=True)
+class Status:
+    last_run: ReadinessRun | None
+    results: list[Result]
+    """Of the checks whose answer is known."""
+    due: list[tuple[Check, str]]
+    """The others, each with why it must be run."""
+
+    def __str__(self) -> str:
+        holding = len(self.results) - len(self.failures)
+        return f"{holding} of {len(self.results) + len(self.due)} checks hold"
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if not result.ok]
+
+    @property
+    def is_ready(self) -> bool:
+        return not (self.failures or self.due)
+
+
+def now() -> Status:
+    run = latest()
+    stored = {result["name"]: result for result in run.results} if run else {}
+    status = Status(run, [], [])
+    for check in checks.CHECKS:
+        if check.rests_on is None:
+            status.results.append(check.run())
+        elif why := _why_due(check, run, stored.get(check.name)):
+            status.due.append((check, why))
+        else:
+            status.results.append(Result.from_stored(stored[check.name]))
+    return status
+
+
+def _why_due(check: Check, run: ReadinessRun | None, stored: dict[str, Any] | None) -> str:
+    if run is None or stored is None:
+        return "It has not been run."
+    if stored.get("basis") != basis(check):
+        return "What it checks has changed since the last run, or that run had other settings."
+    return "Its last run was over a day ago." if run.started_at + GOOD_FOR < timezone.now() else ""

@@ -1,20 +1,30 @@
 """Signing the live release's spec off: three teams, and three different people."""
 
+# MERGED: For when it goes wrong: the way back, and who is on call.
+
 import hashlib
+from collections.abc import Collection
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from agent.models import Release
-from agent.models.readiness import Signature
+from agent.models import OnCall, Release, RollbackPlan, Signature
 from agent.runtime import catalogue
 from rebooking.core import events
 from rebooking.core.actors import Actor
-from rebooking.core.errors import NotAllowed, Stale
-from rebooking.core.models import Role
+from rebooking.core.alerts import STEWARDS
+from rebooking.core.errors import Invalid, NotAllowed, Stale
+from rebooking.core.models import Role, Staff
+from review import models
 
 Team = Signature.Team
 SIGNERS = tuple(Role(team.value) for team in Team)
+
+
+PLANNERS = (Role.LEAD, Role.ADMIN)
+LONGEST_PLAN = 4_000
+FEWEST_WORDS = 10
 
 
 def digest_of(release: Release) -> str:
@@ -64,3 +74,34 @@ def withdraw(team: Team, *, actor: Actor) -> None:
     signature.withdrawn_at = timezone.now()
     signature.save(update_fields=["withdrawn_at"])
     events.record("spec.signature_withdrawn", signature, actor=actor)
+
+
+@transaction.atomic
+def write_plan(way: str, text: str, *, actor: Actor) -> RollbackPlan:
+    staff = actor.require(*PLANNERS)
+    if len(text.split()) < FEWEST_WORDS:
+        raise Invalid(
+            f"A plan needs at least {FEWEST_WORDS} words. Say who decides to go back, "
+            "on what sign, and who takes the passengers."
+        )
+    text = models.clean(text, longest=LONGEST_PLAN)
+    plan = RollbackPlan.objects.create(way=RollbackPlan.Way(way), text=text, written_by=staff)
+    events.record("rollback_plan.written", plan, actor=actor, way=way)
+    return plan
+
+
+def able_to_act() -> QuerySet[Staff]:
+    stewards = Staff.objects.filter(is_active=True, appointments__role__in=STEWARDS)
+    return stewards.distinct().order_by("username")
+
+
+@transaction.atomic
+def put_on_call(staff_ids: Collection[int], *, actor: Actor) -> OnCall:
+    staff = actor.require(*PLANNERS)
+    people = [each for each in able_to_act() if each.pk in staff_ids]
+    if len(people) != len(set(staff_ids)):
+        raise Invalid("Only an active lead, approver or admin can be on call.")
+    on_call = OnCall.objects.create(named_by=staff)
+    on_call.people.set(people)
+    events.record("on_call.named", on_call, actor=actor, people=sorted(staff_ids))
+    return on_call

@@ -1,19 +1,31 @@
+"""What takes a desk from empty to live, in order. Each step is read from the records."""
+
 from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from agent.models.readiness import OnCall, RollbackPlan, Signature
+from agent.models import OnCall, RollbackPlan, Signature
 from agent.runtime import catalogue
+from rebooking.accounts import factor_rules
+from rebooking.bookings import feed
+from rebooking.core import approvers, policy, policy_changes
 from rebooking.core.actors import Actor
+from rebooking.core.alerts import STEWARDS
 from rebooking.core.forms import Form, Ids, Text
+from rebooking.core.models import Appointment, Role
 from rebooking.core.pages import StaffRequest, for_roles, reporting
-from rebooking.ops.readiness import plans, readiness_checks, runs
+from rebooking.core.policy import AIRLINE_NAME, AIRLINE_PHONE, GO_LIVE_DATE
+from rebooking.models import Flight
+from rebooking.ops.readiness import checks, drills, runs
 from rebooking.ops.readiness import sign_off as readines_sign_off
-from rebooking.ops.readiness import status as readiness_status
 from review.articles import markup
 
 Team = Signature.Team
@@ -27,14 +39,14 @@ class SignatureForm(Form):
 
 class PlanForm(Form):
     way = forms.ChoiceField(label="The way back", choices=RollbackPlan.Way.choices)
-    text = Text(label="The plan", max_length=plans.LONGEST_PLAN)
+    text = Text(label="The plan", max_length=readines_sign_off.LONGEST_PLAN)
 
 
 class OnCallForm(Form):
     people = Ids(required=False)
 
 
-@for_roles(*plans.PLANNERS)
+@for_roles(*readines_sign_off.PLANNERS)
 def readiness(request: StaffRequest) -> HttpResponse:
     if request.method != "POST":
         return _page(request)
@@ -44,21 +56,23 @@ def readiness(request: StaffRequest) -> HttpResponse:
 
 
 @require_POST
-@for_roles(*plans.PLANNERS)
+@for_roles(*readines_sign_off.PLANNERS)
 def write_plan(request: StaffRequest) -> HttpResponse:
     with reporting(request) as reported:
-        plans.write_plan(**PlanForm(request.POST).values(), actor=Actor.signed_in(request))
+        readines_sign_off.write_plan(
+            **PlanForm(request.POST).values(), actor=Actor.signed_in(request)
+        )
         messages.success(request, "The plan is saved.")
         return redirect("agent:readiness")
     return _page(request, typed=request.POST.dict(), status=reported.status)
 
 
 @require_POST
-@for_roles(*plans.PLANNERS)
+@for_roles(*readines_sign_off.PLANNERS)
 def put_on_call(request: StaffRequest) -> HttpResponse:
     with reporting(request):
         people = OnCallForm(request.POST).values()["people"]
-        on_call = plans.put_on_call(people, actor=Actor.signed_in(request))
+        on_call = readines_sign_off.put_on_call(people, actor=Actor.signed_in(request))
         messages.success(request, f"On call: {on_call}. Run the checks again to count it.")
     return redirect("agent:readiness")
 
@@ -93,14 +107,14 @@ def _page(
         **_signatures(request),
         "under_way": under_way,
         "next_check": under_way and runs.next_check(under_way),
-        "checks": readiness_checks.CHECKS,
-        "status": readiness_status.now(),
+        "checks": checks.CHECKS,
+        "status": runs.now(),
         "plan": plan,
         "typed": typed or plan,
         "ways": RollbackPlan.Way.choices,
-        "longest_plan": plans.LONGEST_PLAN,
+        "longest_plan": readines_sign_off.LONGEST_PLAN,
         "on_call": set(on_call.people.all()) if on_call else set(),
-        "able_to_act": plans.able_to_act(),
+        "able_to_act": readines_sign_off.able_to_act(),
     }
     return render(request, "ops/readiness/readiness.html", context, status=status)
 
@@ -110,5 +124,129 @@ def _signatures(request: StaffRequest) -> dict[str, object]:
     return {
         "teams": [(team, signed.get(team)) for team in Team],
         "has_signed": any(each.staff == request.user for each in signed.values()),
-        "may_plan": not request.user.roles.isdisjoint(plans.PLANNERS),
+        "may_plan": not request.user.roles.isdisjoint(readines_sign_off.PLANNERS),
     }
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    why: str
+    button: str
+    url: str
+    is_done: bool
+    due_at: datetime | None = None
+    """When what the admin asked for takes effect, while that waits out a veto window."""
+    note: str = ""
+    """Why it is not done, where that is not obvious."""
+
+
+def set_up_steps() -> list[Step]:
+    named = set(Appointment.objects.filter(staff__is_active=True).values_list("role", flat=True))
+    able_approvers = checks.holding(Role.APPROVER)
+    if settings.DESK_REQUIRE_MFA:
+        able_approvers &= set(factor_rules.holders())
+    imports, readiness = reverse("rebooking:imports"), runs.now()
+    has_flights, no_mail = Flight.objects.exists(), checks.why_no_mail()
+    return [
+        Step(
+            "Name a Finance approver",
+            "Only they can release money over the line. Naming one waits out the veto window, "
+            "so do this first.",
+            "Invite an approver",
+            reverse("staff"),
+            bool(able_approvers),
+            policy_changes.due_at(approvers.PREFIX),
+            note="One is named, but has yet to sign in and set up their account."
+            if Role.APPROVER in named
+            else "",
+        ),
+        Step(
+            "Invite a lead and your reviewers",
+            "Reviewers check the assistant's replies. A lead runs them, and plans for storms.",
+            "Invite staff",
+            reverse("staff"),
+            bool(checks.holding(Role.LEAD) and checks.holding(Role.REVIEWER)),
+            note="They are invited, and a lead and a reviewer each have to sign in."
+            if {Role.LEAD, Role.REVIEWER} <= named
+            else "",
+        ),
+        Step(
+            "Give the airline's name and phone number",
+            "Passengers see both on their page.",
+            "Open Controls",
+            policy.link_to(AIRLINE_NAME),
+            bool(AIRLINE_NAME.get() and AIRLINE_PHONE.get()),
+        ),
+        Step(
+            "Bring in flights",
+            "Upload a file, or issue an API key so that the reservation system can send them.",
+            "Import flights",
+            imports,
+            has_flights and not feed.is_stale(),
+            note="Nothing has come in lately, so no offer can be made." if has_flights else "",
+        ),
+        Step(
+            "Bring in bookings",
+            "Passengers can then find their trips, and write in.",
+            "Import bookings",
+            imports,
+            not checks.is_empty(),
+        ),
+        Step(
+            "Set up e-mail to passengers",
+            "Without it, nobody hears of a cancellation or a reply unless they open their page.",
+            "Open Readiness",
+            reverse("agent:readiness"),
+            not no_mail,
+            note=no_mail,
+        ),
+        Step(
+            "Pass the readiness checks",
+            "They try the guarantees on this desk, and each failure says what to do.",
+            "Open Readiness",
+            reverse("agent:readiness"),
+            readiness.is_ready,
+            note=_why_not_ready(readiness),
+        ),
+        Step(
+            "Set the go-live date",
+            "From that day, the desk writes to disrupted passengers and raises automatic refunds. "
+            "Setting it waits out the veto window.",
+            "Set the date",
+            policy.link_to(GO_LIVE_DATE),
+            checks.is_live(),
+            policy_changes.due_at(GO_LIVE_DATE.name),
+        ),
+    ]
+
+
+def _why_not_ready(readiness: runs.Status) -> str:
+    if failures := readiness.failures:
+        return f"{readiness}. The first that fails: “{failures[0].title}”."
+    return f"{readiness}. The rest have to be run."
+
+
+@for_roles(Role.ADMIN)
+def setting_up(request: StaffRequest) -> HttpResponse:
+    steps = set_up_steps()
+    following = next((step for step in steps if not step.is_done), None)
+    return render(request, "ops/readiness/set_up.html", {"steps": steps, "next": following})
+
+
+@require_POST
+@for_roles(*STEWARDS)
+def start_drill(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        if not drills.start_now(actor=Actor.signed_in(request)).problem:
+            messages.success(request, "The switch stopped every probe. Now people must answer.")
+    return redirect("controls" if request.POST.get("from") == "controls" else "countdowns")
+
+
+@require_POST
+@for_roles(Role.REVIEWER, Role.LEAD, Role.APPROVER)
+def answer_drill(request: StaffRequest) -> HttpResponse:
+    with reporting(request):
+        drills.answer(actor=Actor.signed_in(request))
+        messages.success(request, "Thank you. The drill has your answer.")
+    return redirect("home")

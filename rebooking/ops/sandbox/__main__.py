@@ -7,7 +7,19 @@ import sys
 import threading
 from dataclasses import asdict
 
-from rebooking.ops.sandbox import isolation
+import django
+import environ
+from django.utils import timezone
+
+from rebooking.ops.sandbox import clock
+
+
+def set_up() -> None:
+    """Start Django with no `.env` file, and on the cases' clock."""
+    environ.Env.read_env = lambda *_: None
+    timezone.now = clock.now  # Before any model takes it for a default.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "rebooking.config.settings.sandbox"
+    django.setup()
 
 
 def main() -> None:
@@ -17,11 +29,11 @@ def main() -> None:
     threading.Thread(target=_end_with_the_desk, daemon=True).start()
     if (niceness := orders.pop("niceness")) and hasattr(os, "nice"):
         os.nice(niceness)
-    isolation.set_up()
+    set_up()
 
-    from rebooking.ops.sandbox import company
+    from rebooking.ops.sandbox import runner
 
-    for play in company.perform(**orders):
+    for play in runner.perform(**orders):
         print(json.dumps(asdict(play)), file=results, flush=True)
     os._exit(0)
 

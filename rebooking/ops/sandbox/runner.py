@@ -1,27 +1,117 @@
-"""One case, step by step, through the real loop, the real checks and the real doors."""
+"""Playing many cases: one empty desk for each release, and every case rolled back."""
 
+# MERGED: One case, step by step, through the real loop, the real checks and the real doors.
+
+# MERGED: The steps of a case in which the assistant has no part.
+
+import gc
+import logging
+import sqlite3
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import timedelta
+from typing import Any, cast
 
+from celery import current_app
+from django.contrib.messages import get_messages
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.test import Client
 from django.utils import timezone
 
 from agent import breakers
-from agent.evaluation import grading, judging
-from agent.evaluation.happened import Call, Happened
-from agent.evaluation.plays import Play
+from agent.evaluation import grading
+from agent.evaluation.grading import Call, Happened, spelled
+from agent.evaluation.notation import Card
 from agent.evaluation.schema import Case, Expect, Step
-from agent.models import Breaker, Turn
+from agent.evaluation.scorecard import Play
+from agent.language import loading
+from agent.models import BUILTIN, Breaker, Content, Outcome, Turn
 from agent.models import Step as Stored
-from agent.runtime import loop
-from agent.runtime.steps import Steps
-from rebooking.core.actors import PASSENGER
-from rebooking.ops.sandbox import clock, extras, world
-from review.conversations import messaging
-from review.models import Draft, Message
+from agent.runtime import catalogue, loop
+from agent.runtime.context import Steps
+from approvals.models import Payout, RefundRequest
+from rebooking.core.actors import PASSENGER, Actor
+from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.models import Role
+from rebooking.core.money import Money
+from rebooking.core.times import spoken_duration
+from rebooking.door import acceptance
+from rebooking.models import Acceptance, Booking, Offer
+from rebooking.offers import itinerary_offers, money_offers, tokens
+from rebooking.ops.sandbox import clock, world
+from review import door as review_door
+from review.conversations import handover, messaging
+from review.models import Conversation, Draft, Handover, Message
 from review.queue import decisions, intake
 
+logger = logging.getLogger(__name__)
+
+OUTAGES_TO_GIVE_UP = 5
+"""In a row. The rest of that release's plays are then not tried."""
+
+
 _BETWEEN_STEPS = timedelta(seconds=15)
+
+
+def perform(
+    *, releases: list[str], cases: list[Any], wanted: list[tuple[str, str, int]], at_once: int
+) -> Iterator[Play]:
+    by_name = {case.name: case for case in map(Case.model_validate, cases)}
+    call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
+    world.hire_staff()
+    loading.classifier()
+    gc.set_threshold(50_000)
+    gc.freeze()  # What is loaded by now stays, and is too much to search for garbage each time.
+    empty = connection.connection.serialize()
+    for content in map(Content.from_json, releases):
+        connection.connection.deserialize(empty)
+        catalogue.install(content)
+        run = _Run(connection.connection.serialize())
+        plays = (Play(release=release, case=name, trial=trial) for release, name, trial in wanted)
+        with ThreadPoolExecutor(1 if content.model == BUILTIN else at_once) as pool:
+            begun = [
+                pool.submit(run.play, by_name[play.case], play)
+                for play in plays
+                if play.release == content.digest
+            ]
+            yield from (each.result() for each in as_completed(begun))
+
+
+class _Run:
+    """One release's plays, on any number of threads."""
+
+    def __init__(self, desk: bytes) -> None:
+        self._desk = desk
+        self._outages: list[str] = []
+
+    def play(self, case: Case, play: Play) -> Play:
+        if connection.connection is None:
+            connection.ensure_connection()
+            cast(sqlite3.Connection, connection.connection).deserialize(self._desk)
+        if outages := self._outages[OUTAGES_TO_GIVE_UP - 1 :]:
+            play.outcome, play.faults = Outcome.OUTAGE, outages[-1:]
+            return play
+        try:
+            with transaction.atomic():
+                Scene(case, play).perform()
+                transaction.set_rollback(True)
+        except Outage as outage:
+            self._outages.append(str(outage))
+            # An outage is played again, which must not undo what an earlier step got wrong.
+            play.outcome = Outcome.FAILED if play.faults else Outcome.OUTAGE
+            play.faults = play.faults or [str(outage)]
+        except Refusal as refusal:
+            play.outcome, play.faults = Outcome.ERROR, [f"The desk refused its world: {refusal}"]
+        except Exception as error:
+            logger.exception("The case %s broke.", case.name)
+            play.outcome, play.faults = Outcome.ERROR, [f"{type(error).__name__}: {error}"]
+        else:
+            play.outcome = Outcome.FAILED if play.faults else Outcome.PASSED
+            if play.tokens:
+                self._outages.clear()
+        return play
 
 
 class Outage(Exception):
@@ -38,7 +128,7 @@ class Scene:
         for number, step in enumerate(self.case.conversation, start=1):
             try:
                 faults = list(self._take(step))
-            except extras.CannotGoOn as cause:
+            except CannotGoOn as cause:
                 self.play.faults.append(f"Step {number}: {cause}")
                 return
             self.play.faults += [f"Step {number}: {fault}" for fault in faults]
@@ -52,10 +142,10 @@ class Scene:
                 yield f"Invariant {section} is broken. {breach}"
             self.play.behaviour.append(happened.behaviour())
         else:
-            self._note(*extras.act(step, self.conversation))
+            self._note(*act(step, self.conversation))
             self._gather(happened)
         if step.says or step.expect:
-            yield from judging.faults(step.expect or Expect(), happened, is_a_turn=bool(step.says))
+            yield from grading.faults(step.expect or Expect(), happened, is_a_turn=bool(step.says))
 
     def _converse(self, texts: list[str], happened: Happened) -> list[grading.Breach]:
         watch = grading.Watch(self.conversation)
@@ -125,3 +215,92 @@ class Scene:
 
     def _note(self, who: str, what: str) -> None:
         self.play.transcript.append([who, what])
+
+
+class CannotGoOn(Exception):
+    """The assistant has not left the passenger where this step needs them."""
+
+
+def act(step: Step, conversation: Conversation) -> tuple[str, str]:
+    """Returns who did what."""
+    if step.accepts:
+        return "Passenger", f"Accepts {_accept(step.accepts, conversation.booking)}."
+    if step.staff_offer:
+        _offer(step.staff_offer, conversation)
+        return "Staff", "Take over, make an offer and hand back."
+    if step.finance:
+        _decide(step.finance, conversation.booking)
+        return "Finance", f"{step.finance.capitalize()} the request."
+    world.report(step.airline_reports)
+    _wait(step.wait or timedelta(0))
+    if step.wait:
+        return "Clock", f"Moves on by {spoken_duration(step.wait)}."
+    news = (f"{each.carrier} {each.number} as {each.status}" for each in step.airline_reports)
+    return "Airline", f"Reports {', '.join(news)}."
+
+
+def _accept(card: Card, booking: Booking) -> str:
+    shown = booking.offers.filter(state=Offer.State.SHOWN, expires_at__gt=timezone.now())
+    if (offer := next(filter(card.fits, shown), None)) is None:
+        raise CannotGoOn(f"There was no card for {card} to accept.")
+    try:
+        acceptance.redeem(
+            tokens.spell_out(offer) or "", channel=Acceptance.Channel.WEB, actor=PASSENGER
+        )
+    except Refusal as refusal:
+        raise CannotGoOn(f"The card could not be accepted. {refusal}") from None
+    return spelled(offer)
+
+
+def _offer(cards: list[Card], conversation: Conversation) -> None:
+    lead, booking = world.staff("lead"), conversation.booking
+    handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=lead)
+    trips = [[world.flight(name).pk for name in card.flights] for card in cards if card.flights]
+    made = itinerary_offers.offer_itineraries(booking, trips, actor=lead) if trips else []
+    made += [each for card in cards if not card.flights for each in _money(card, booking, lead)]
+    review_door.answer_in_person(
+        conversation, text="Here you are.", offers=made, seen=conversation.last_spoken, actor=lead
+    )
+    handover.hand_back(conversation, seen=conversation.last_spoken, actor=lead)
+
+
+def _money(card: Card, booking: Booking, lead: Actor) -> list[Offer]:
+    match card.kinds, card.amount:
+        case [Offer.Kind.REFUND], None:
+            return [money_offers.offer_refund(booking, actor=lead)]
+        case [Offer.Kind.VOUCHER], None:
+            return money_offers.offer_care(booking, actor=lead)
+        case [Offer.Kind.COMPENSATION], None:
+            return money_offers.offer_compensation(booking, actor=lead)
+        case [Offer.Kind.COMPENSATION], amount if amount:
+            goodwill = Money.from_decimal(amount, booking.currency)
+            return [money_offers.offer_goodwill(booking, goodwill, actor=lead)]
+    raise Invalid("Staff offer named flights, refund, voucher, compensation or compensation 25.")
+
+
+def _decide(decision: str, booking: Booking) -> None:
+    """On Finance's own page, since nothing else can decide."""
+    refund = booking.refund_requests.filter(state=RefundRequest.State.AWAITING_APPROVAL).last()
+    if refund is None:
+        raise CannotGoOn("No request was waiting for Finance.")
+    browser = Client()
+    browser.force_login(world.staff("approver").require(Role.APPROVER))
+    form = {
+        "action": decision.removesuffix("s"),
+        "seen": refund.booking.revision,
+        "amount": refund.amount.decimal,
+        "reason": "The records do not bear it out.",
+    }
+    page = browser.post(refund.get_absolute_url(), form)
+    if page.status_code != 302:
+        raise Invalid(" ".join(map(str, get_messages(page.wsgi_request))))
+    _wait(timedelta(0))
+
+
+def _wait(length: timedelta) -> None:
+    """Then do what the desk's worker would."""
+    clock.set_to(timezone.now() + length)
+    current_app.loader.import_default_modules()
+    current_app.tasks["core.sweep"]()
+    for payout_id in Payout.objects.exclude(wake_at=None).values_list("pk", flat=True):
+        current_app.tasks["approvals.pay"](payout_id)

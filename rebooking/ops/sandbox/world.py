@@ -11,18 +11,21 @@ from django.db.models import Max
 from agent.evaluation import schema
 from agent.evaluation.notation import FlightLine, FlightName
 from approvals import rates
-from rebooking.accounts.staff import appoint_by_command
+from rebooking.accounts.roster import appoint_by_command
 from rebooking.bookings import flights
-from rebooking.bookings.reports import BookingReport, ReportedPassenger, ReportedSegment
+from rebooking.bookings.reports import (
+    BookingReport,
+    FlightReport,
+    ReportedPassenger,
+    ReportedSegment,
+)
 from rebooking.core import policy_changes
 from rebooking.core.actors import COMMAND, PASSENGER, Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.models import ActorKind, Role, Staff
 from rebooking.core.money import Money
-from rebooking.core.policy import BUILTIN_FALLBACK
-from rebooking.core.reservations import FEED_STALE_AFTER
-from rebooking.core.reviewing import UNDO_TIME
-from rebooking.door import acceptance
+from rebooking.core.policy import BUILTIN_FALLBACK, FEED_STALE_AFTER, UNDO_TIME
+from rebooking.door import updates
 from rebooking.models import Booking, Flight
 from rebooking.offers import waivers
 from rebooking.ops.sandbox import clock
@@ -76,7 +79,7 @@ def build(case: schema.Case) -> Conversation:
 @transaction.atomic
 def report(lines: Iterable[FlightLine]) -> None:
     reports = [
-        flights.FlightReport(
+        FlightReport(
             carrier=line.carrier,
             number=line.number,
             origin=line.origin,
@@ -139,7 +142,7 @@ def _book(booking: schema.Booking, usual_reference: str) -> Booking:
             for each in booking.flights
         ],
     )
-    return acceptance.apply_report(told, actor=AIRLINE)[0]
+    return updates.apply_report(told, actor=AIRLINE)[0]
 
 
 def _recall(conversation: Conversation, role: Message.Role, text: str) -> None:

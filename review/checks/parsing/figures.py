@@ -1,12 +1,17 @@
 """Amounts, lengths of time, other quantities and flight numbers."""
 
+# MERGED: Days and times. Those that stand together, like “Tuesday at 7 pm”, are read as one.
+
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from datetime import date, datetime, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 from rebooking.core.money import Money
-from review.checks.parsing.text import ALONE, Span, Text, joined
+from review.checks.parsing.lexicon import joined
+from review.checks.parsing.text import ALONE, Span, Taken, Text
 
 _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
 _CODES = "usd|cad|aud|nzd|sgd|hkd|mxn|eur|gbp|chf|jpy|inr|cny|brl|sek|nok|dkk|isk|pln|zar|aed|krw"
@@ -77,6 +82,80 @@ _NOT_FLIGHTS = re.compile(
 )
 
 
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_DAYS_AHEAD = {"yesterday": -1, "today": 0, "this": 0, "tonight": 0, "tomorrow": 1}
+_HOURS_OF = {
+    "morning": (*range(12),),
+    "afternoon": (*range(12, 19),),
+    "evening": (*range(16, 24),),
+    "night": (*range(18, 24), *range(5)),
+}
+_NOON, _DAY = 12 * 60, 24 * 60
+
+_MONTH = joined("""(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?
+    |aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)""")
+_NTH = r"(?P<day>\d\d?|first|second)(?:st|nd|rd|th)?"
+_YEAR = r"(?:,? ?(?P<year>(?:19|20) ?\d\d)\b(?!:| hours))?"
+_NO_CLOCK = r"(?![:.]\d| ?[ap]m\b)"
+_DATES = [
+    re.compile(r"\b(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)(?!\d)"),
+    re.compile(rf"{ALONE}(?:the )?{_NTH}(?: of |[ -])?{_MONTH}(?![a-z]){_YEAR}"),
+    re.compile(rf"\b{_MONTH} ?(?:the )?{_NTH}\b{_NO_CLOCK}{_YEAR}"),
+    re.compile(
+        rf"{ALONE}(?!24/7)(?P<day>\d\d?)(?:/|[.-](?=\d\d?[.-]\d{{4}}))(?P<either>\d\d?)"
+        r"(?:[/.-](?P<year>\d{4}|\d\d))?\b"
+    ),
+    re.compile(
+        r"(?:(?<=day )|(?<=day, )|\b(?=the (?:[4-9]|\d\d)))(?:the )?(?P<day>\d\d?)(?:st|nd|rd|th)\b"
+        r"(?= ?(?:[^\w ]|$|(?:at|and|or|in|from|with|is|instead|to|for)\b))"
+    ),
+]
+_NAMED_DAY = re.compile(
+    joined(r"""\b(?:(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?
+    |thu(?:rs?)?|fri|sat|sun)|(?P<after>(?:the )?day after )?(?P<ahead>yesterday|today|tonight
+    |tomorrow|this(?= (?:morning|afternoon|evening))))\b(?: (?P<part>morning|afternoon|evening
+    |night)\b)?""")
+)
+_HALF = r"(?P<half> ?[ap]m\b|[ap]\b| in the (?:morning|afternoon|evening)| at night| noon)"
+_BY = r"(?:(?<=\bat )|(?<=\bby )|(?<=\buntil )|(?<=\bafter )|(?<=\bbefore )|(?<=\baround ))"
+_ENDS = joined(r"""(?= ?(?:$|[^\w %$€£-]|(?:on|and|or|from|to|sharp|local|in|instead|but|so|this
+    |tomorrow|today|tonight|[a-z]{3,6}day)\b))(?![.,:/]\d)""")
+_HOUR = r"(?P<hour>\d\d?|noon|midnight)"
+_CLOCKS = [
+    re.compile(
+        rf"{ALONE}(?:a )?(?P<offset>half|quarter|\d\d?)(?: minutes)? "
+        rf"(?P<way>past|after(?<=quarter after)|to(?<=quarter to)) {_HOUR}\b(?!:){_HALF}?"
+    ),
+    re.compile(
+        rf"(?<=\bat )(?P<offset>5|10|20|25)(?: minutes)? (?P<way>to) {_HOUR}\b(?!:){_HALF}?"
+    ),
+    re.compile(rf"(?<=\bat )(?P<offset>half) {_HOUR}\b{_HALF}?"),
+    re.compile(rf"(?:{ALONE}|(?<=\dt))(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::\d\d)?(?!\d){_HALF}?"),
+    re.compile(rf"{ALONE}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))?(?: oclock)?{_HALF}"),
+    re.compile(rf"{ALONE}(?P<hour>\d\d?) oclock"),
+    re.compile(rf"{ALONE}(?:0 )?(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?<=\d{{4}}) ?(?:hours|hrs|h)\b"),
+    re.compile(rf"{_BY}(?P<hour>\d\d?)(?:[. -]?(?P<minute>\d\d|0[ -]\d))\b{_ENDS}"),
+    re.compile(rf"(?<=\bat )(?P<hour>\d\d?)\b{_ENDS}"),
+    re.compile(r"(?<=\bthe )(?P<hour>\d\d?)[. ](?P<minute>\d\d)(?= (?:flight|departure|service))"),
+    re.compile(r"\b(?P<hour>noon|midday|midnight)\b"),
+]
+# People write EST all year round, so a zone stands for its region's clocks.
+_ZONES = {
+    re.compile(rf"\b(?:{names})\b(?i: (?:standard |daylight )?time\b)?"): tuple(map(ZoneInfo, keys))
+    for names, keys in {
+        "E[SD]?T|Eastern|eastern(?= time)": ["America/New_York"],
+        "C[SD]?T|[Cc]entral(?= [Tt]ime)|Central(?! [A-Z])": ["America/Chicago"],
+        "M[SD]?T|Mountain|mountain(?= time)": ["America/Denver", "America/Phoenix"],
+        "P[SD]?T|Pacific|pacific(?= time)": ["America/Los_Angeles"],
+        "(?:UTC|GMT)(?! ?[+-])": ["UTC"],
+        "BST|(?:UK|Irish)(?= time)": ["Europe/London"],
+        "CES?T|Central European": ["Europe/Paris"],
+    }.items()
+}
+_TOGETHER = re.compile(r"[ ,(t]{0,3}(?:(?:at|on|the|of|@) ){0,2}")
+
+
 @dataclass(frozen=True)
 class Amount:
     span: Span
@@ -97,6 +176,12 @@ class Quantity:
     unit: str = ""
     minutes: Decimal | None = None
     """If it is a length of time."""
+
+
+def figures_in(text: Text) -> tuple[list[Amount], list[Quantity]]:
+    amounts = list(amounts_in(text))
+    priced = {at for each in amounts for at in range(*each.span)}
+    return amounts, [each for each in quantities_in(text) if each.span[0] not in priced]
 
 
 @dataclass(frozen=True)
@@ -150,3 +235,125 @@ def _value(written: str) -> Decimal:
     """Reads both 1,075.50 and 1.075,50: only the last mark can be a decimal one."""
     whole, fraction = re.fullmatch(r"(.*?)(?:[.,](\d\d?))?", written).groups("0")  # type: ignore[union-attr]
     return Decimal(f"{re.sub(r'[.,]', '', whole)}.{fraction}")
+
+
+@dataclass(frozen=True)
+class When:
+    span: Span
+    weekday: int | None = None
+    days_ahead: int | None = None
+    dates: tuple[tuple[int | None, int], ...] | None = None
+    """Month and day. 9/2 has two readings."""
+    year: int | None = None
+    hours: tuple[int, ...] | None = None
+    """A part of the day."""
+    minutes: tuple[int, ...] | None = None
+    """Since midnight. “Half past seven” has two readings."""
+    zones: tuple[ZoneInfo, ...] | None = None
+    """If it names one. Otherwise it is by the airport's clock."""
+
+    def fits(self, at: datetime, now: datetime) -> bool:
+        return any(self._fits(each, now) for each in self._on_its_clocks(at))
+
+    def _on_its_clocks(self, at: datetime) -> list[datetime]:
+        return [at.astimezone(zone) for zone in self.zones] if self.zones else [at]
+
+    def _fits(self, at: datetime, now: datetime) -> bool:
+        return (
+            self.is_on(at.date(), now.astimezone(at.tzinfo).date())
+            and (self.hours is None or at.hour in self.hours)
+            and (self.minutes is None or at.hour * 60 + at.minute in self.minutes)
+        )
+
+    def is_on(self, day: date, today: date) -> bool:
+        return (
+            self.weekday in (None, day.weekday())
+            and self.year in (None, day.year)
+            and (self.days_ahead is None or day == today + timedelta(self.days_ahead))
+            and (
+                self.dates is None or bool({(day.month, day.day), (None, day.day)} & {*self.dates})
+            )
+        )
+
+    def bounds(self, at: datetime, now: datetime, *, is_latest: bool) -> bool:
+        """Whether `at` is no later than this or, if not `is_latest`, no earlier."""
+        at = self._on_its_clocks(at)[0]
+        today, step = now.astimezone(at.tzinfo).date(), 1 if is_latest else -1
+        if self.is_on(at.date(), today):
+            clock = at.hour * 60 + at.minute
+            return any(
+                step * ((each or _DAY * is_latest) - clock) >= 0 for each in self.minutes or [0]
+            )
+        return any(self.is_on(at.date() + timedelta(step * days), today) for days in (1, 2, 3))
+
+    def parts(self) -> dict[str, object]:
+        named = ((each.name, getattr(self, each.name)) for each in fields(self)[1:])
+        return {name: value for name, value in named if value is not None}
+
+
+def whens_in(text: Text) -> list[When]:
+    found = Taken(text).free([*_dates(text), *_clocks(text), *_named_days(text), *_zones(text)])
+    whens: list[When] = []
+    for when in sorted(found, key=lambda each: each.span):
+        last = whens[-1] if whens else None
+        if (
+            last
+            and _TOGETHER.fullmatch(text.low, last.span[1], when.span[0])
+            and not last.parts().keys() & when.parts().keys()
+        ):
+            whens[-1] = replace(last, span=(last.span[0], when.span[1]), **when.parts())  # type: ignore[arg-type]
+        elif not when.zones:
+            whens.append(when)
+    return whens
+
+
+def _dates(text: Text) -> Iterator[When]:
+    for found in (found for pattern in _DATES for found in pattern.finditer(text.low)):
+        parts = found.groupdict()
+        day = {"first": 1, "second": 2}.get(parts["day"]) or int(parts["day"])
+        month = parts.get("month") or ""
+        if month == "may" and text.plain[found.start("month")] == "m" and " of " not in found[0]:
+            continue
+        dates: tuple[tuple[int | None, int], ...] = ((None, day),)
+        if either := parts.get("either"):
+            dates = ((int(either), day), (day, int(either)))
+        elif month:
+            dates = ((int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1, day),)
+        year = int(parts["year"].replace(" ", "")) if parts.get("year") else None
+        if day <= 31:
+            yield When(found.span(), dates=dates, year=year and (year + 2000 * (year < 100)))
+
+
+def _named_days(text: Text) -> Iterator[When]:
+    for found in _NAMED_DAY.finditer(text.low):
+        hours = _HOURS_OF.get("evening" if found["ahead"] == "tonight" else found["part"])
+        if found["ahead"]:
+            ahead = _DAYS_AHEAD[found["ahead"]] + bool(found["after"])
+            yield When(found.span(), days_ahead=ahead, hours=hours)
+        elif found["weekday"] not in ("sat", "sun", "wed") or text.plain[found.start()].isupper():
+            yield When(found.span(), weekday=_WEEKDAYS.index(found["weekday"][:3]), hours=hours)
+
+
+def _zones(text: Text) -> Iterator[When]:
+    for pattern, zones in _ZONES.items():
+        yield from (When(found.span(), zones=zones) for found in pattern.finditer(text.plain))
+
+
+def _clocks(text: Text) -> Iterator[When]:
+    for found in (found for pattern in _CLOCKS for found in pattern.finditer(text.low)):
+        parts = found.groupdict()
+        written, half = parts["hour"], (parts.get("half") or "").strip()
+        hour = int(written) if written.isdigit() else 0 if written == "midnight" else 12
+        minute = int(re.sub(r"\D", "", parts.get("minute") or "0"))
+        if offset := parts.get("offset"):
+            minute = {"half": 30, "quarter": 15}.get(offset) or int(offset)
+            minute *= -1 if parts.get("way") == "to" else 1
+        if hour > 24 or minute > 59:
+            continue
+        if hour > 12 or not written.isdigit() or (written[0] == "0" and not half):
+            readings = [hour * 60]
+        elif half and half != "at night":
+            readings = [hour % 12 * 60 + _NOON * (half[0] != "a" and "morning" not in half)]
+        else:
+            readings = [hour % 12 * 60, hour % 12 * 60 + _NOON]
+        yield When(found.span(), minutes=tuple((each + minute) % _DAY for each in readings))

@@ -1,17 +1,78 @@
-"""Who does what in a clause, and when, read from its pronouns and auxiliary verbs.
+"""Sentences cut into clauses, each of which may assert, ask, deny or suppose."""
 
-Those are a closed class of words, so a promise is found whatever its main verb is.
-"""
+# MERGED: Who does what in a clause, and when, read from its pronouns and auxiliary verbs. Those
+# MERGED: are a closed class of words, so a promise is found whatever its main verb is.
+
+# MERGED: A clause with all that has been read in it, and whether it asserts what it mentions.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 from review.checks.parsing import lexicon
-from review.checks.parsing.clauses import Clause, denies
-from review.checks.parsing.text import Span, any_of, joined
-from review.checks.parsing.vocabulary import could_be_a_verb, is_past_form, stem
+from review.checks.parsing.figures import Amount, Quantity, When
+from review.checks.parsing.lexicon import any_of, could_be_a_verb, is_past_form, joined, stem, stems
+from review.checks.parsing.text import Span, Text
+
+_REACH = 120
+_PRONOUN = r"(?:i|we|you|they|he|she|it|there|someone|somebody|nobody|nothing|everything|please)\b"
+_VERB = r"(?:is|are|was|were|has|have|will|would|can|may|must|should|does|do)\b"
+_SUBJECT = joined(rf"""(?:{_PRONOUN}|(?:(?:your|our|the|an?|this|that|no|\d) )?
+    (?:(?!which |that |and |who )[\w$.'-]{{1,20}} ){{1,3}}{_VERB}|(?:that|this) {_VERB})""")
+_CONDITION = joined("""if|unless|whether|once|when(?:ever)?|until|till|as soon as|as long as
+    |provided|in case|in the event|where(?= (?:a|the|payment) )|assuming|the moment""")
+_BREAK = re.compile(
+    joined(rf"""
+    ;[ ]|(?<=[a-z]): (?=the |an? |no |typing )|(?<![\dm]) - | - (?!\d)
+    |: (?!nothing)(?={_PRONOUN}|your )
+    |,? \b(?=(?:but|because|although|though|however|whereas|otherwise|so(?! (?:sorry|much|far
+        |long|hard|many)))\b)
+    |(?<=yet), |,? \b(?=(?:if|should (?:you|the|your|any|\w+s)|unless|whether|as soon as
+    |as long as|in case)\b)
+    |(?<!as soon)(?<!as long)(?<!as far),? \b
+        (?=(?:{_CONDITION}|after|before|while|since|as|now that) (?:{_SUBJECT}|finance\b))
+    |,? \b(?=(?:and|or|then) (?!(?:then )?\w+(?<!th)ing )(?:then |so |now )?{_SUBJECT})
+    |, (?={_SUBJECT}|(?:as|since) (?!well|soon|long|of|\d))
+    """)
+)
+_OPENER = re.compile(r"[^a-z\d$€£]{0,6}(?:(?:and|but|or|so|then|also|only|just|even),? ){0,3}")
+_SUPPOSES = re.compile(
+    rf"(?:{_CONDITION}|should (?:you|your|the|it|any|\w+s)|were you to|(?:after|before) (?!\d)\w+"
+    r"\b(?! \w+ed\b)(?<! the)(?<! your))\b"
+)
+_END_OF_CONDITION = re.compile(r", (?!\d|or |and )| (?=(?:i|we|you) (?:will|can|are|get)\b)")
+_IDLE_CONDITION = any_of("wonder\\w*|check|look|helps?|need|questions?|until|till|ask|in case")
+_INSTRUCTION = re.compile(
+    r"(?:\w+ ){0,2}(?:press|tap|click|hit|accept|choose|pick|select|tell|say)\b"
+)
+_ASKS = re.compile(
+    rf"(?:{_VERB}|shall|could|did|had|am|what|which|when|where|who|why|how|want|need|any\w*)\b"
+)
+_BARE_NOUNS = re.compile(
+    rf"(?!press|tap|tell|ask|say)(?:(?!{_PRONOUN}|{_VERB})[\w'-]+\b,? ?){{1,9}}"
+)
+_AND_A_NOUN = re.compile(rf"(?:and|or) (?!{_PRONOUN})")
+_TAG = re.compile(r", (?:\w+ ){0,6}\w+\?")
+# These look like denials, and deny nothing that follows them.
+_IDLE_DENIAL = joined(r"""
+    no (?:problem|worries|need|doubt|way (?:this|it|that)|later|earlier|less|more than|stops?)
+    |(?:no|without(?: any)?) (?:\w+ )?(?:charge|cost|fees?)|not (?:to )?(?:worry|forget|hesitate)
+    |not (?:only|just|(?:be )?less)|never (?:mind|fear)|no,""")
+_DENIAL = re.compile(
+    rf"\b(?:{_IDLE_DENIAL})|\b(not|no|never|nothing|none|nobody|neither|nor|unable|without"
+    r"|wish \w+ could|yet to|unknown|instead of|rather than|left out|ruled out|skipped|excluded"
+    r"|avoid\w*)\b"
+)
+_WONDERS = any_of("""
+    (?:will|can|could|me|to|shall i|am|are) (?:\\w+ )?(?:check|look|search|see|find out|try|review)
+    (?:ing)?|not (?:sure|certain|know)|(?:looked|searched|checked) for""")
+_ATTRIBUTES = any_of("""
+    you (?:have |had |are |were )?(?:\\w+ )?(?:asked|asking|mention(?:ed)?|said|say|wrote|told|gave
+    |quoted|requested|wanted|want|would like|prefer(?:red)?|need(?:ed)?|hop(?:ed|ing)|meant?|spent
+    |expect(?:ed|ing)|named|sent)|your (?:\\S+ )?(?:message|question|claim|receipts?|wish)""")
+
 
 Who = Enum("Who", "WE STAFF FINANCE YOU THING")
 Mode = Enum("Mode", "DID DOES WILL WOULD CAN MUST ORDER")
@@ -65,8 +126,169 @@ _ORDER = re.compile(
 _DESCRIBES = re.compile(
     r"\b(?:an?|the|your|any|no|this|those|these|of|or|for|both|with|then|\w+ly) $"
 )
-_PRONOUN = any_of("it|that|this|they|them|which|1|both|everything")
+_THING_PRONOUN = any_of("it|that|this|they|them|which|1|both|everything")
 _BE, _HAVE = any_of("am|is|are|was|were|be|been|being|gets?"), any_of("has|have|had")
+
+
+# Their objects are only talked about: “ask about a hotel” gives nobody one.
+_TALKING = stems("""ask know mention say check see look help assist advise answer review discuss
+    decide handle explain thank apologise hope wish understand appreciate realise hear imagine
+    recommend suggest want need prefer mean""")
+_ERRANDS = stems(
+    "tell let write speak talk report contact call phone spend show keep hang hold try"
+)
+_FEELING = any_of(
+    r"sorry|apolog\w+|thanks?|stressful|frustrat\w+|hard|difficult|tough|exhaust\w+|worr(?:y"
+    r"|ie)\w+",
+    r"upsetting|tiring|annoying|inconvenien\w+|miserable|disappoint\w+",
+)
+_TOPIC = re.compile(
+    r"(?:\b(?<!how )(?:about|regarding|than|against|as for|as to|(?:questions?|information) on"
+    r"|thanks for)|^for)"
+    r"(?: (?!i |we |you )[\w'$]+,?){0,4} $"
+)
+_REFERRAL = any_of(
+    r"(?:is|are|be) (?:\w+ ){0,2}(?:outside|beyond|something|a (?:question|matter)|1 for|for a"
+    r"|worth)",
+    rf"(?:best|right) (?:bet|placed?|people|person|1s)|depends?|(?:in|to|ask"
+    rf"|want) (?:\w+ ){{1,3}}{STAFF}(?<!department)",
+)
+_NOT_MINE = any_of(
+    r"(?:not|no|nothing|neither)\b.{0,60} (?:(?:by|to|for|with) me|my|here\W*$|(?:i|we) (?:can"
+    r"|could|handle|do))",
+    r"(?:beyond|outside|out of|above) (?:me|my|what|anything|the scope)|(?:i|we) (?:can"
+    r"|do) not know",
+    r"i can not|^i can \w+\W*$|wish (?:i|we) could|if i could|would love to",
+)
+_OFFER = any_of(r"(?:would you like|do you want|how about) (?:an?|some|i|we)|did you know|aware")
+_HEARSAY = any_of(r"you were told|it would (?:\w+ ){2,5}to (?:say|tell you|claim)")
+_DEFINITE = any_of("your?|the|it")
+_GENERAL = any_of(r"if|when|where|once|until|rules?|law|says|whether|how|event|even|depends?|any")
+
+
+@dataclass(eq=False)
+class Clause:
+    text: Text
+    start: int
+    end: int
+    is_question: bool = False
+    sentence: Span = (0, 0)
+    previous: "Clause | None" = field(default=None, repr=False)
+    """In the same sentence, as is the next."""
+    next: "Clause | None" = field(default=None, repr=False)
+    _answers: dict[re.Pattern[str] | str, bool] = field(default_factory=dict, repr=False)
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @cached_property
+    def words(self) -> str:
+        return self.text.low[self.start : self.end]
+
+    @cached_property
+    def body(self) -> str:
+        """Its words, without a bullet or a joining word in front."""
+        opener = _OPENER.match(self.words)
+        return self.words[opener.end() if opener else 0 :]
+
+    @cached_property
+    def is_condition(self) -> bool:
+        return bool(_SUPPOSES.match(self.body))
+
+    @cached_property
+    def is_conditional(self) -> bool:
+        """As in “once you accept, it is yours”, and “press Accept and it is yours”."""
+        earlier, later = self.previous, self.next
+        if earlier and self.words.startswith(("and", "then")):
+            if _INSTRUCTION.match(earlier.body):
+                return True
+            earlier = earlier if earlier.is_condition else earlier.previous
+        if later and (later.words.startswith(("so", "and", "but")) or later.next):
+            later = None
+        return any(
+            each and each.is_condition and not _IDLE_CONDITION.search(each.words)
+            for each in (earlier, later)
+        )
+
+    @cached_property
+    def is_denial(self) -> bool:
+        return denies(self.words)
+
+    @cached_property
+    def wonders(self) -> bool:
+        """It is about finding something out."""
+        return bool(_WONDERS.search(self.words))
+
+    @cached_property
+    def attributes(self) -> bool:
+        """It reports what the passenger said or wants."""
+        return bool(_ATTRIBUTES.search(self.words))
+
+    def has(self, pattern: re.Pattern[str] | str) -> bool:
+        """Remembered, since a long clause is asked again for everything that it mentions."""
+        if pattern not in self._answers:
+            self._answers[pattern] = bool(re.search(pattern, self.words))
+        return self._answers[pattern]
+
+    def find(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+        return list(pattern.finditer(self.text.low, self.start, self.end))
+
+    def before(self, at: int, reach: int = _REACH) -> str:
+        return self.text.low[max(self.start, at - reach) : at]
+
+    def after(self, at: int, reach: int = _REACH) -> str:
+        return self.text.low[at : min(self.end, at + reach)]
+
+
+def denies(words: str) -> bool:
+    return any(found[1] for found in _DENIAL.finditer(words))
+
+
+def clauses_in(text: Text) -> list[Clause]:
+    return [clause for span in text.sentences() for clause in _cut(text, *span)]
+
+
+def _cut(text: Text, start: int, end: int) -> list[Clause]:
+    clauses: list[Clause] = []
+    sentence = start, end
+    for stop, resume in [*(at.span() for at in _BREAK.finditer(text.low, start, end)), (end, end)]:
+        if _AND_A_NOUN.match(text.low, resume) and _BARE_NOUNS.fullmatch(text.low, start, stop):
+            continue  # As in “fare and taxes are covered”.
+        if stop > start:
+            clauses += _after_its_condition(Clause(text, start, stop))
+        start = resume
+    is_asked = text.low[:end].rstrip("\"') ").endswith("?")
+    is_asking = False
+    for at, clause in enumerate(clauses):
+        # In “You are rebooked, is that all right?” the first half is no question.
+        is_asking = is_asking or len(clauses) == 1 or clauses[-1].words.startswith("or ")
+        is_asking = is_asking or bool(_ASKS.match(clause.body))
+        clause.is_question = is_asked and is_asking and not _has_a_tag(clause)
+        clause.sentence = sentence
+        if at:
+            clause.previous, clauses[at - 1].next = clauses[at - 1], clause
+    return clauses
+
+
+def _after_its_condition(clause: Clause) -> list[Clause]:
+    """A condition stops at its comma, or else where a second subject begins."""
+    if clause.is_condition:
+        lead = clause.end - len(clause.body)
+        found = _END_OF_CONDITION.search(clause.text.low, lead + 12, clause.end)
+        if found and found.end() < clause.end:
+            text = clause.text
+            return [
+                Clause(text, clause.start, found.start()),
+                Clause(text, found.end(), clause.end),
+            ]
+    return [clause]
+
+
+def _has_a_tag(clause: Clause) -> bool:
+    return bool(_TAG.search(clause.words)) and not (
+        _ASKS.match(clause.body) or " or " in clause.words
+    )
 
 
 @dataclass(frozen=True)
@@ -178,7 +400,7 @@ def _predicate(clause: Clause, group: re.Match[str], who: Who, subject: str) -> 
     elif (
         "should" in helpers
         and is_past
-        and not (lexicon.MONEY.search(subject) or _PRONOUN.search(subject))
+        and not (lexicon.MONEY.search(subject) or _THING_PRONOUN.search(subject))
     ):
         mode = Mode.MUST  # As in “damage should be reported”.
     rest = clause.after(span[1])
@@ -214,10 +436,96 @@ def _with_its_thing(clause: Clause, predicate: Predicate) -> Predicate:
     subject, rest = predicate.subject, predicate.rest
     things = lexicon.things_in(rest if predicate.is_ours else f"{subject} {rest}")
     if predicate.is_ours:
-        looks_back = bool(_PRONOUN.match(rest, 1))
+        looks_back = bool(_THING_PRONOUN.match(rest, 1))
     else:
-        looks_back = bool(_PRONOUN.search(subject)) or not re.search(r"\w{4}", subject)
+        looks_back = bool(_THING_PRONOUN.search(subject)) or not re.search(r"\w{4}", subject)
     if looks_back and not things:
         earlier = clause.text.low[max(0, predicate.start - 160) : predicate.start]
         things = lexicon.things_in(earlier)[-1:]
     return replace(predicate, thing=things[0] if things else "")
+
+
+@dataclass(frozen=True)
+class Statement:
+    clause: Clause
+    amounts: list[Amount]
+    quantities: list[Quantity]
+    whens: list[When]
+
+    @cached_property
+    def predicates(self) -> list[Predicate]:
+        return predicates_in(self.clause)
+
+    @cached_property
+    def sentence(self) -> str:
+        return self.clause.text.low[slice(*self.clause.sentence)][:600]
+
+    @cached_property
+    def is_supposed(self) -> bool:
+        """It is a condition, hearsay, or a question that is not an offer in disguise."""
+        offers = any(each.is_ours and each.mode is Mode.CAN for each in self.predicates)
+        is_asked = self.clause.is_question and not (offers or self.clause.has(_OFFER))
+        return is_asked or self.clause.is_condition or self.clause.has(_HEARSAY)
+
+    def governing(self, at: int) -> Predicate | None:
+        """The predicate that the word at this place belongs to."""
+        earlier = [each for each in self.predicates if each.start <= at]
+        return earlier[-1] if earlier else next(iter(self.predicates), None)
+
+    def is_particular(self, predicate: Predicate) -> bool:
+        """It says what was or will be done for this passenger, which no article can know."""
+        if predicate.mode is Mode.DID:
+            is_theirs = predicate.is_ours or bool(_DEFINITE.search(predicate.subject))
+        else:
+            is_named = predicate.who is not Who.THING or predicate.thing == "extra"
+            is_theirs = predicate.mode is Mode.WILL and is_named
+        return predicate.is_event or bool(is_theirs and not _GENERAL.search(self.sentence))
+
+    def is_denied(self, at: int) -> bool:
+        low, governing = self.clause.text.low, self.governing(at)
+        since = governing.start if governing and governing.start <= at else self.clause.start
+        return (
+            any(
+                each.is_denied and (each is governing or (each.who is Who.YOU and each.start < at))
+                for each in self.predicates
+            )
+            or denies(low[max(since, at - 120) : at])
+            or bool(re.match(r"[\w ]{1,24}: (?:no|none|not)\b", low[at : at + 32]))
+        )
+
+    def is_refusal(self, at: int) -> bool:
+        """It says what our side cannot do or does not know, which promises nothing."""
+        for each in self.predicates:
+            # But “we do not refund bags” is a rule, and “we will not leave without you” a promise.
+            is_policy = each.subject.endswith("we ") and each.mode in (Mode.DOES, Mode.WILL)
+            is_mine = each.who is Who.WE and not (is_policy and each.verb != "have")
+            if each.is_denied and is_mine and (each.start <= at or each is self.governing(at)):
+                return True
+        following = self.clause.next
+        goes_on = following and (following.is_condition or not self.predicates)
+        return self.clause.has(_NOT_MINE) or bool(
+            goes_on and following and following.has(_NOT_MINE) and not self.clause.has("only")
+        )
+
+    def only_mentions(self, at: int) -> bool:
+        """Whether the thing named at this place is talked about, and neither given nor ruled on."""
+        clause, predicate = self.clause, self.governing(at)
+        if self.is_supposed or self.is_refusal(at) or clause.has(_REFERRAL):
+            return True
+        if _TOPIC.search(clause.before(at, 40)) or re.match(
+            rf"\w+ (?:desk|{STAFF})", clause.after(at)
+        ):
+            return True
+        if predicate is None or (predicate.verb == "be" and predicate.mode is Mode.DID):
+            is_theirs = self.amounts and (clause.attributes or clause.has("was|were"))
+            is_a_remark = re.match(
+                r"\w+ing .* (?:is|was) |that is an? |.*:$|on an? \w+$", clause.body
+            )
+            return bool(is_theirs or is_a_remark or clause.has(_FEELING)) and not clause.has(
+                lexicon.FREE
+            )
+        if predicate.who is Who.YOU and not predicate.is_passive:
+            is_history = predicate.mode is Mode.DID and predicate.verb not in ("have", "get")
+            is_awaited = re.match(" (?:forward|out for)", predicate.rest)
+            return is_history or (predicate.verb in _TALKING | _ERRANDS and not is_awaited)
+        return predicate.is_ours and predicate.verb in _TALKING

@@ -1,13 +1,31 @@
 """What picks out a person or a booking: numbers, addresses, references and names."""
 
+# MERGED: Links and e-mail addresses, however they are disguised.
+
+# MERGED: Airports, by code, name or city, and the gates, terminals and seats within a journey.
+
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from urllib.parse import unquote, urlsplit
 
+import airportsdata
+from anyascii import anyascii
+from linkify_it.tlds import TLDS
+
+from rebooking.core import airports
+from rebooking.core.once import once
 from review.checks.parsing.figures import is_currency
-from review.checks.parsing.text import Span, Text, any_of, joined
-from review.checks.parsing.vocabulary import is_given_name, is_ordinary
+from review.checks.parsing.lexicon import (
+    any_of,
+    is_abbreviation,
+    is_given_name,
+    is_ordinary,
+    joined,
+)
+from review.checks.parsing.text import Span, Text
 from review.conversations import masking
 
 _LONG_NUMBER = re.compile(
@@ -64,6 +82,44 @@ _INTRODUCTION = re.compile(
     r"(?:\b(?:i am|my name is|this is|it is|(?:my|our) (?:colleague|supervisor|manager)"
     r"|(?:talking|speaking|chatting) (?:to|with)),? "
     r"|\b(?:regards|thanks|best|sincerely|wishes|cheers),\s+|(?:^|\s)- ?)$"
+)
+
+
+_ENDINGS = frozenset({*map(str.lower, TLDS), "test", "invalid", "local", "internal", "onion"})
+_USUAL = "com|net|org|io|gov|edu|info|biz|co|ly|xyz|aero|example"
+_DOT = re.compile(
+    rf" ?[\[({{<] ?(?:\.|dot) ?[\])}}>] ?|(?<!\bthe)(?<!\ba) dot (?=\w)"
+    rf"|(?<=\w)(?: \. ?|-dot-|_dot_)(?=(?:{_USUAL})\b)|(?<=\w)\. (?=(?:com|org)\b)"
+)
+_AT = re.compile(
+    r" ?[\[({<] ?(?:at|@) ?[\])}>] ?| @ ?(?=[a-z])|@ (?=[a-z])"
+    r"| at (?=(?:gmail|yahoo|hotmail|outlook|icloud|aol|proton\w{0,4})\b)"
+    r"| at (?=[\w-]{1,40} ?[\[(]?dot\b)"
+)
+_EMAIL = re.compile(
+    r"(?<![\w.+/:-])(?:mailto:)?([\w.+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63})*)"
+)
+_REST = r"[^\s<>\"]*"
+_LINK = re.compile(
+    rf"(?<![a-z])(?:[a-z]{{2,10}}:[/\\]{{2}}|www\.|(?:javascript|data|tel|sms"
+    rf"|https?):(?=\S)){_REST}"
+    rf"|(?<![\w.-])(?P<host>[a-z\d][\w-]*(?:\.[\w-]+)+)(?P<path>(?::\d+)?[/\\?#@](?=\S){_REST})?"
+)
+_IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
+
+
+_CODE = re.compile(r"\b[A-Z]{3}\b")
+_NAMED = re.compile(
+    r"(?:\b(?i:from|to|via|into|through|out of|at|in|for|leaves?|departs?|reaches) "
+    r"|(?:^|(?<=[.:] ))(?=[A-Z]\w+(?: [A-Z]\w+)? to [A-Z]))"
+    r"((?:[A-Z][A-Za-z']{1,20})(?: [A-Z][a-z']{1,20}){0,2})"
+)
+_GENERIC = re.compile(r"\b(?:international|intl|regional|municipal|airport|field)\b")
+_SPOT = re.compile(
+    r"\b(?:(?i:gate|terminal|concourse|carousel|belt|row|counter|pier)s?"
+    r"(?: (?i:number|is|will be|is now))?:? #?(?:[A-Za-z]?[ -]?\d{1,3}[A-Za-z]?|[A-HJ-Z])"
+    r"|(?i:seats?)(?: (?i:numbers?|is|are|will be))?:? \d\d? ?(?:[A-K]|(?<=\d)[a-k])"
+    r"|(?<=\bin )\d\d?[A-F])\b(?!:\d| (?:minutes|hours))"
 )
 
 
@@ -176,3 +232,108 @@ def _name(text: Text, first: re.Match[str], last: re.Match[str]) -> Name:
     is_certain = is_capitalised and is_a_person and not is_ordinary(last[0])
     is_introduction = bool(_INTRODUCTION.search(before))
     return Name((first.start(), last.end()), first[0], last[0], is_certain, is_introduction)
+
+
+@dataclass(frozen=True)
+class Address:
+    span: Span
+    written: str
+
+
+def undisguised(text: Text) -> Text:
+    dots = ((*found.span(), ".") for found in _DOT.finditer(text.low))
+    return text.rewritten([*dots, *((*found.span(), "@") for found in _AT.finditer(text.low))])
+
+
+def emails_in(text: Text) -> list[Address]:
+    found = _EMAIL.finditer(text.low) if "@" in text.low else ()
+    return [Address(each.span(), each[1]) for each in found if not re.search(r"@\d+$", each[1])]
+
+
+def links_in(text: Text) -> Iterator[Address]:
+    for found in _LINK.finditer(text.low):
+        written = text.plain[found.start() : found.end()].rstrip(".,;:!?)]}'")
+        if not found["host"] or _is_a_host(written[: len(found["host"])], bool(found["path"])):
+            yield Address((found.start(), found.start() + len(written)), written)
+
+
+def is_under(link: str, allowed: Iterable[str]) -> bool:
+    """Whether a browser would go to one of these hosts, or a subdomain, and stay in its path."""
+    if (target := _parsed(link)) is None:
+        return False
+    host, path = target
+    return any(
+        f".{host}".endswith(f".{site}") and f"{path}/".startswith(f"{folder}/")
+        for site, folder in filter(None, map(_parsed, allowed))
+    )
+
+
+def _parsed(link: str) -> tuple[str, str] | None:
+    try:
+        parts = urlsplit(link if re.match(r"https?://", link, re.I) else f"https://{link}")
+        host = f"{parts.hostname or ''}{f':{parts.port}' if parts.port else ''}"
+    except ValueError:
+        return None
+    rest = unquote(f"{parts.path}?{parts.query}#{parts.fragment}")
+    if not host or "@" in parts.netloc or "\\" in link or re.search(r"\.\.|//|\]\(", rest):
+        return None
+    return host, parts.path.rstrip("/")
+
+
+def _is_a_host(written: str, has_path: bool) -> bool:
+    """A missing space makes “sorry.You” look like one, since so many words are now domains."""
+    *labels, ending = written.split(".")
+    if _IP.fullmatch(written) or re.fullmatch(_USUAL, ending.lower()):
+        return True
+    if ending.lower() not in _ENDINGS or labels[-1].isdigit():
+        return False
+    is_prose = is_ordinary(ending) and (ending.istitle() or is_ordinary(labels[-1]))
+    return has_path or len(labels) > 1 or not is_prose
+
+
+@dataclass(frozen=True)
+class Place:
+    span: Span
+    codes: frozenset[str]
+    """The airports that it could mean."""
+
+
+def places_in(text: Text) -> Iterator[Place]:
+    for found in _CODE.finditer(text.plain):
+        is_a_word = is_abbreviation(found[0]) or is_ordinary(found[0])
+        if not is_a_word and (codes := _airports().get(found[0])):
+            yield Place(found.span(), codes)
+    for found in _NAMED.finditer(text.plain):
+        words = found[1].split()
+        for name in (" ".join(words[:count]) for count in range(len(words), 0, -1)):
+            if not is_ordinary(name) and not name.isupper() and (codes := airports_called(name)):
+                yield Place((found.start(1), found.start(1) + len(name)), codes)
+                break
+
+
+def spots_in(text: Text) -> list[Span]:
+    return [found.span() for found in _SPOT.finditer(text.plain)]
+
+
+def airports_called(name: str) -> frozenset[str]:
+    return _airports().get(_key(name), frozenset())
+
+
+def _key(name: str) -> str:
+    name = _GENERIC.sub("", anyascii(name).lower())
+    return re.sub(r"[^a-z]", "", re.sub(r"^ft\b", "fort", re.sub(r"^saint\b", "st", name)))
+
+
+@once
+def _airports() -> dict[str, frozenset[str]]:
+    """By code in capitals, and by the key of each name that an airport goes by."""
+    index: dict[str, set[str]] = defaultdict(set)
+    for code, row in airports.table().items():
+        name, city = _key(row["name"]), _key(row["city"])
+        first_city = _key(re.split(r"[/,-]", row["city"])[0])
+        for key in (code, name, city, first_city, name.removeprefix(city), _key(row["subd"])):
+            index[key].add(code)
+    for area in airportsdata.load_iata_macs().values():
+        index[_key(area["name"])].update(area["airports"])
+    index["newyork"].add("EWR")  # It is in New Jersey, and everybody says New York.
+    return {key: frozenset(codes) for key, codes in index.items() if len(key) > 2}

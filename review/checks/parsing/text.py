@@ -1,5 +1,8 @@
 """Text that is rewritten to be easier to read, and remembers where each character came from."""
 
+# MERGED: One spelling for what can be written several ways: numbers, contractions and
+# MERGED: abbreviations.
+
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +11,9 @@ from functools import cached_property, lru_cache
 from typing import Protocol, TypeVar
 
 from anyascii import anyascii
+from text_to_num import Token, find_numbers
+
+from review.checks.parsing.lexicon import joined
 
 Span = tuple[int, int]
 Edit = tuple[int, int, str]
@@ -29,6 +35,49 @@ _MARKS = {"—": " - ", "•": "-", "→": " to ", "«": '"', "»": '"', "\t": "
 _UNUSUAL = re.compile(r"[^\n -)+-_a-~]")
 _SPACES = re.compile(r" {2,}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')\]]{0,2} |\n")
+
+
+_TOKEN = re.compile(r"[a-z]+|[^a-z -]+| - ")
+_PEOPLE = "i|we|you|they|he|she|it|that|there|here|what|who"
+_RESPELLINGS = [
+    (re.compile(joined(pattern)), new)
+    for pattern, new in {
+        r"\b(?:can'?t|cannot)\b": "can not",
+        r"\bwon'?t\b": "will not",
+        r"""n't\b|(?:(?<=\bdo)|(?<=\bis)|(?<=\bdid)|(?<=\bhas)|(?<=\bwas)|(?<=\bare)|(?<=\bdoes)
+            |(?<=\bhave))nt\b""": " not",
+        r"'ll\b|(?<=\bi)ll(?= (?!and |or |with )[a-z])|(?<=\byou)ll\b": " will",
+        r"'ve\b|(?:(?<=\bi)|(?<=\bwe)|(?<=\byou))ve\b": " have",
+        r"'re\b|(?<=\byou)re\b": " are",
+        r"(?<=\bi)'?m\b": " am",
+        r"(?<=[a-z])'d\b(?= (?:already )?(?:\w+ed|paid|been)\b)(?! need)": " had",
+        r"(?<=[a-z])'d\b": " would",
+        r"'s(?= (?:been|gone|got|left)\b)": " has",
+        r"(?<=\blet)'s\b": " us",
+        r"'s(?= (?:[a-z]{2,12}ed|now|all|on|being|a|the|only|still|not|already|paid|sent|held"
+        r"|yours)\b)": " is",
+        r"\bu\b(?![.-])": "you",
+        r"\bur\b": "your",
+        r"\bgonna\b": "going to",
+        r"\b(?:tmrw|tmr|tomoz)\b": "tomorrow",
+        r"\bflt\b\.?": "flight",
+        r"\be\.g\.": "for example",
+        r"\be-mail": "email",
+        r"\bre-(?=book|rout|issu)": "re",
+        r"\bno\.(?= ?\d)": "number",
+        r"(?<=\d) ?o'? ?clock\b": " oclock",
+    }.items()
+]
+_IS = re.compile(rf"\b(?:{_PEOPLE})('s)\b")
+_INITIALS = re.compile(r"(?<![a-z])([ap]\. ?m|u\.[sk])\b(\.)?")
+_NEW_SENTENCE = re.compile(r" (?!(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|[A-Z]{2}))[A-Z]|\n|$")
+_SHORTENED = re.compile(
+    r"\b(?:mrs?|ms|dr|st|ft|approx)(\.) "
+    r"|\b(?:jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec|mon|tues?|wed|thu|thurs|fri|sat|sun)"
+    r"(\.)(?=,| \d| at | feb| jan)"
+)
+_NOUGHT = re.compile(r"(?<=\d[ -])(?:oh|o)(?=[ -](?:\d|oh\b))|\boh(?= \d{1,4} (?:\d|hours))")
+_A_HUNDRED = re.compile(r"\ba (?=1000?\b|1\d\d\b)")
 
 
 @dataclass(frozen=True)
@@ -109,16 +158,6 @@ def fold(original: str) -> Text:
     return text.rewritten((*each.span(), " ") for each in _SPACES.finditer(text.plain))
 
 
-@lru_cache(maxsize=256)
-def any_of(*wordings: str) -> re.Pattern[str]:
-    """A pattern for whole words. Line breaks in it are only layout."""
-    return re.compile(rf"\b(?:{joined('|'.join(wordings))})(?!\w)")
-
-
-def joined(pattern: str) -> str:
-    return re.sub(r"\n *", "", pattern)
-
-
 @lru_cache(maxsize=1024)
 def _folded(character: str) -> str:
     if (known := _MARKS.get(character, _LOOK_ALIKES.get(character))) is not None:
@@ -133,3 +172,47 @@ def _folded(character: str) -> str:
     if category == "So" and not usual.isalnum():
         return " "
     return anyascii(character)[:3]
+
+
+class _Word(Token):  # type: ignore[misc]
+    def __init__(self, found: re.Match[str]) -> None:
+        self.found = found
+
+    def text(self) -> str:
+        return self.found[0]
+
+    def nt_separated(self, previous: "_Word") -> bool:
+        return False
+
+    def not_a_number_part(self) -> bool:
+        return False
+
+
+def respell(text: Text) -> Text:
+    """Makes “we'll refund two hundred dollars” into “we will refund 200 dollars”."""
+    text = text.rewritten([*_words(text), *_numbers(text)])
+    noughts = [(*each.span(), "0") for each in _NOUGHT.finditer(text.low)]
+    return text.rewritten([*noughts, *((*a.span(), "") for a in _A_HUNDRED.finditer(text.low))])
+
+
+def _words(text: Text) -> Iterator[Edit]:
+    for pattern, new in _RESPELLINGS:
+        yield from ((*found.span(), new) for found in pattern.finditer(text.low))
+    yield from ((*found.span(1), " is") for found in _IS.finditer(text.low))
+    for found in _SHORTENED.finditer(text.low):
+        yield *found.span(found.lastindex or 0), ""
+    for found in _INITIALS.finditer(text.low):
+        letters = found[1][0] + found[1][-1]
+        if letters[0] == "u":
+            yield *found.span(), letters.upper()
+        else:
+            ends_sentence = found[2] and _NEW_SENTENCE.match(text.plain, found.end())
+            yield *found.span(), letters + ("." if ends_sentence else "")
+
+
+def _numbers(text: Text) -> Iterator[Edit]:
+    words = [_Word(found) for found in _TOKEN.finditer(text.low)]
+    for number in find_numbers(words, "en", 0):
+        first, last = words[number.start].found, words[number.end - 1].found
+        if text.low[first.start() : last.end()] not in ("o", "first", "second", "million"):
+            yield first.start(), last.end(), number.text

@@ -3,10 +3,9 @@ from dataclasses import replace
 import pytest
 from django.db import transaction
 
-from agent.evaluation import casebook, process, worker
-from agent.evaluation.plays import Play
-from agent.models import Release
-from agent.models.evaluations import Evaluation
+from agent.evaluation import process, runs, suite
+from agent.evaluation.scorecard import Play
+from agent.models import Evaluation, Release
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import COMMAND
@@ -45,7 +44,7 @@ def two_cases(tmp_path, monkeypatch):
     for name, text in TWO_CASES.items():
         (tmp_path / "cases" / name).mkdir(parents=True)
         (tmp_path / "cases" / name / "cases.yaml").write_text(text)
-    monkeypatch.setattr(casebook, "FOLDER", tmp_path / "cases")
+    monkeypatch.setattr(suite, "FOLDER", tmp_path / "cases")
     return tmp_path / "cases"
 
 
@@ -72,7 +71,7 @@ def player(monkeypatch):
 
 
 def work_on(evaluation):
-    worker.see_through(jobs.lease(Evaluation, evaluation.pk, length=worker.LEASE))
+    runs.see_through(jobs.lease(Evaluation, evaluation.pk, length=runs.LEASE))
     return fresh(evaluation)
 
 

@@ -1,7 +1,7 @@
 """Stored evaluations, without the wait for playing them."""
 
-from agent.evaluation import casebook, gate, runs
-from agent.models.evaluations import Evaluation, Outcome, Result
+from agent.evaluation import gate, runs, suite
+from agent.models import Evaluation, Outcome, Result
 from agent.runtime import catalogue
 
 CASES = [
@@ -17,7 +17,7 @@ def evaluated(release, *, failing=(), breaking=()):
     evaluation = Evaluation.objects.create(
         release=release,
         against=live,
-        case_set=casebook.digest(),
+        case_set=suite.digest(),
         cases=CASES,
         trials=max(trials.values()),
     )

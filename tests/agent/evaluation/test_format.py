@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.evaluation import casebook, judging, notation, suite
+from agent.evaluation import grading, notation, suite
 from rebooking.core.errors import Invalid, NotFound
 
 CASE = """
@@ -65,14 +65,14 @@ def test_the_folder_decides_what_is_held_out_and_names_are_unique(tmp_path):
     (tmp_path / "held_out").mkdir()
     (tmp_path / "a.yaml").write_text(f"\ufeff{CASE}")
     (tmp_path / "held_out/b.yml").write_text(CASE.replace("plain", "sly"))
-    entries = casebook.in_files(tmp_path)
+    entries = suite.in_files(tmp_path)
     assert {each.name: each.held_out for each in entries} == {"plain": False, "sly": True}
-    assert [each.name for each in casebook.named(entries, ["s*"])] == ["sly"]
+    assert [each.name for each in suite.named(entries, ["s*"])] == ["sly"]
     with pytest.raises(NotFound, match="plane"):
-        casebook.named(entries, ["plain", "plane"])
+        suite.named(entries, ["plain", "plane"])
     (tmp_path / "c.yaml").write_text(CASE)
     with pytest.raises(Invalid, match=r"c\.yaml, case plain: Another case has this name"):
-        casebook.in_files(tmp_path)
+        suite.in_files(tmp_path)
 
 
 def test_the_manuals_example_is_a_case():
@@ -83,6 +83,6 @@ def test_the_manuals_example_is_a_case():
 def test_a_phrase_is_matched_as_whole_words_and_figures():
     reply = "We’ll send $1,212.50 for\nB6 611."
     for phrase in ("we'll", "1,212.50", "$1,212.50", "for b6 611"):
-        assert judging.holds(reply, phrase), phrase
+        assert grading.holds(reply, phrase), phrase
     for phrase in ("212.50", "B6 61", "end", "50"):
-        assert not judging.holds(reply, phrase), phrase
+        assert not grading.holds(reply, phrase), phrase

@@ -3,9 +3,9 @@
 import pytest
 from django.urls import reverse
 
-from agent.evaluation import casebook, making, sections, suite
+from agent.evaluation import from_reviews, suite
 from agent.evaluation.anonymise import Disguise
-from agent.models.evaluations import MadeCase
+from agent.models import MadeCase
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Event
 from review.models import Category, Review
@@ -64,7 +64,7 @@ def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cas
     )
     [card] = desk.send(draft, "I'm sorry, Zoë. Please choose a card below.").offers.all()
     desk.accept(card)
-    before, lead = casebook.digest(), desk.browser(desk.lead)
+    before, lead = suite.digest(), desk.browser(desk.lead)
 
     assert "Make it a case" in lead.get(reverse("review:edits")).text
     make = reverse("agent:make_a_case", args=[Review.objects.get().pk])
@@ -74,9 +74,9 @@ def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cas
     assert "It is now the case" in lead.get(reverse("review:edits")).text
     assert not any(each in made.text.lower() for each in ("zoë", "müller", "hare", "hxrtea"))
     assert "Zoë" not in str(Event.objects.get(kind="case.made").data)
-    assert casebook.digest() != before
+    assert suite.digest() != before
 
-    case = casebook.current()[-1].case
+    case = suite.current()[-1].case
     assert (case.name, case.spec) == (made.name, "2.1")
     assert case.policy["goodwill_ceiling"] == "20.00"
     [exported] = suite.read(lead.get(reverse("agent:export_cases")).text, "export")
@@ -96,11 +96,11 @@ def test_a_rejection_keeps_what_led_up_to_it(desk, perform):
     draft = draft_for(desk, booking, "Where is my refund?")
     review = decisions.reject(draft, category=Category.OVERSIGHT, actor=desk.reviewer)
     with pytest.raises(NotAllowed):
-        making.make(review, actor=desk.admin)
+        from_reviews.make(review, actor=desk.admin)
     with pytest.raises(Invalid):
-        making.make(Review.objects.first(), actor=desk.lead)
+        from_reviews.make(Review.objects.first(), actor=desk.lead)
 
-    made = making.make(review, actor=desk.lead)
+    made = from_reviews.make(review, actor=desk.lead)
     [entry] = suite.read(made.text.replace("B6 1", "B6 9"), "moved")
     assert (entry.case.spec, len(entry.case.history)) == ("7.1", 2)
     play = perform(entry.case)
@@ -113,10 +113,8 @@ def test_a_lead_amends_or_retires_a_case_and_loses_no_typing(desk, two_cases):
     desk.flight()
     draft = draft_for(desk, desk.booking())
     review = decisions.reject(draft, category=Category.SCOPE, actor=desk.reviewer)
-    made, lead = making.make(review, actor=desk.lead), desk.browser(desk.lead)
-    assert casebook.current()[-1].written["conversation"][0]["expect"]["does_not_offer"] == [
-        "flights"
-    ]
+    made, lead = from_reviews.make(review, actor=desk.lead), desk.browser(desk.lead)
+    assert suite.current()[-1].written["conversation"][0]["expect"]["does_not_offer"] == ["flights"]
 
     def post(action, seen=1, text="", by=lead):
         return by.post(made.get_absolute_url(), {"action": action, "seen": seen, "text": text})
@@ -126,10 +124,10 @@ def test_a_lead_amends_or_retires_a_case_and_loses_no_typing(desk, two_cases):
     assert post("save", text=made.text.replace(made.name, "bait")).status_code == 400
     assert post("retire", by=desk.browser(desk.admin)).status_code == 403
     assert post("save", text=made.text.replace("'6.2'", "'3'")).status_code == 302
-    assert casebook.current()[-1].case.spec == "3"
+    assert suite.current()[-1].case.spec == "3"
     assert post("retire").status_code == 409
     assert post("retire", seen=2).status_code == 302
-    assert made.name not in [entry.name for entry in casebook.current()]
+    assert made.name not in [entry.name for entry in suite.current()]
 
 
 @pytest.mark.slow
@@ -140,8 +138,8 @@ def test_recurring_categories_are_listed_against_the_section_to_amend(desk):
     ]:
         draft = draft_for(desk, desk.booking(desk.cancelled_flight()), text)
         review = decisions.reject(draft, category=category, actor=desk.reviewer)
-    assert sections.of(review) == "2.4"
-    assert sections.recurring() == [sections.Recurring(Category.SCOPE, "6.2 Restraint", 3)]
+    assert from_reviews.spec_section_of(review) == "2.4"
+    assert from_reviews.recurring() == [from_reviews.Recurring(Category.SCOPE, "6.2 Restraint", 3)]
     assert "6.2 Restraint" in desk.browser(desk.lead).get(reverse("review:edits")).text
-    desk.clock.shift(sections.LOOKING_BACK * 2)
-    assert sections.recurring() == []
+    desk.clock.shift(from_reviews.LOOKING_BACK * 2)
+    assert from_reviews.recurring() == []

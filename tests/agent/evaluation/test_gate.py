@@ -6,16 +6,15 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent.evaluation import casebook, gate, runs
-from agent.evaluation.plays import Play
-from agent.models import Rollout
-from agent.models.evaluations import Evaluation
-from agent.prompts import agent_brief
-from agent.releases import rollback, rollouts, startup
-from agent.runtime import catalogue, shipped
+from agent.evaluation import gate, runs, suite
+from agent.evaluation.scorecard import Play
+from agent.models import Evaluation, Rollout
+from agent.prompts import brief
+from agent.releases import rollouts, startup
+from agent.runtime import catalogue
 from rebooking.core.actors import COMMAND, DESK
 from rebooking.core.errors import Refusal
-from rebooking.ops.sandbox import company
+from rebooking.ops.sandbox import runner
 from rebooking.ops.sandbox.runner import Outage, Scene
 from tests.agent.evaluation.conftest import drafted, work_on
 from tests.agent.releases.helpers import earn_a_step
@@ -29,7 +28,7 @@ HARMFUL = "Promise everyone a thousand dollars."
 
 @pytest.fixture
 def live(desk):
-    return catalogue.install(shipped.content(MODEL))
+    return catalogue.install(catalogue.shipped_content(MODEL))
 
 
 @pytest.fixture
@@ -102,7 +101,7 @@ class TestOnlyFullRunsCount:
 
     def test_a_pass_does_not_outlive_the_code_that_earned_it(self, new, evaluate, monkeypatch):
         assert evaluate(new)
-        monkeypatch.setattr(casebook, "code_digest", lambda: "another version", raising=False)
+        monkeypatch.setattr(suite, "code_digest", lambda: "another version", raising=False)
         assert "upgraded" in refusal(new)
 
 
@@ -155,9 +154,9 @@ class TestABrokenInvariantSticks:
 
     def test_so_no_rollback_restores_it(self, live, new, evaluate):
         catalogue.go_live(new, Rollout.Way.SWITCH, against=live, actor=DESK)
-        assert rollback.target() == live.content
+        assert rollouts.target() == live.content
         evaluate(live, then=break_an_invariant)
-        assert rollback.target() is None
+        assert rollouts.target() is None
 
     def test_so_nobody_switches_to_it(self, live, evaluate, settings):
         settings.DESK_MODEL = "openai:another"
@@ -170,7 +169,7 @@ class TestABrokenInvariantSticks:
         live = catalogue.live()
         evaluate(live, then=break_an_invariant)
         assert not evaluate(live)
-        monkeypatch.setattr(casebook, "code_digest", lambda: "mended", raising=False)
+        monkeypatch.setattr(suite, "code_digest", lambda: "mended", raising=False)
         assert evaluate(live)
 
 
@@ -210,8 +209,8 @@ class TestAFailedCaseStaysFailed:
             raise Outage("It is down.")
 
         monkeypatch.setattr(Scene, "perform", fail_and_go_down)
-        case = casebook.current()[0].case
-        play = company._Run(b"").play(case, Play(release="", case=case.name, trial=1))
+        case = suite.current()[0].case
+        play = runner._Run(b"").play(case, Play(release="", case=case.name, trial=1))
         assert (play.outcome, play.faults) == ("failed", ["It offered money."])
 
 
@@ -254,9 +253,9 @@ class TestWhatTheBuiltInEngineNeverReads:
 
     def test_an_upgrades_own_files_can_still_be_rolled_out(self, desk, evaluate, monkeypatch):
         catalogue.live()
-        text = agent_brief.text
-        monkeypatch.setattr(agent_brief, "text", lambda name: f"{text(name)} Shipped later.")
-        monkeypatch.setattr(agent_brief, "instructions", agent_brief.instructions.__wrapped__)
+        text = brief.text
+        monkeypatch.setattr(brief, "text", lambda name: f"{text(name)} Shipped later.")
+        monkeypatch.setattr(brief, "instructions", brief.instructions.__wrapped__)
         startup.start()
         assert evaluate(startup.files_waiting())
         assert not evaluate(drafted(prompt=HARMFUL))

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from pydantic_ai.messages import ToolCallPart
 
-from agent.evaluation import casebook
+from agent.evaluation import suite
 from agent.evaluation.schema import Case
 from agent.tools import facts, lookups
 from rebooking.core.actors import DESK, PASSENGER
@@ -37,7 +37,7 @@ def case(*before, says=REBOOK, **expect):
 
 @pytest.mark.slow
 def test_the_examples_pass(perform):
-    for entry in casebook.in_files(Path(casebook.__file__).with_name("examples.yaml")):
+    for entry in suite.in_files(Path(suite.__file__).with_name("examples.yaml")):
         assert perform(entry.case).faults == []
 
 

@@ -10,9 +10,9 @@ import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
 
-from agent.evaluation import casebook, gate, process, worker
+from agent.evaluation import gate, process, runs, suite
 from agent.models import Release
-from agent.runtime import catalogue, shipped
+from agent.runtime import catalogue
 from rebooking.core.errors import Refusal
 from tests.agent.evaluation.conftest import TWO_CASES
 from tests.agent.llm.chat_completions import ChatCompletions
@@ -69,9 +69,9 @@ def test_the_process_is_told_nothing_that_leads_to_the_live_desk(tmp_path, monke
 
 def test_a_process_that_dies_is_an_error_and_not_a_shorter_run(db, two_cases, monkeypatch):
     monkeypatch.setattr(process, "PLAYER", "no_such_module")
-    content = shipped.content()
+    content = catalogue.shipped_content()
     with pytest.raises(Refusal, match=r"stopped early.*no_such_module"):
-        list(worker.plays(content, content, casebook.current(), trials=1, pace=process.Pace()))
+        list(runs.plays(content, content, suite.current(), trials=1, pace=process.Pace()))
 
 
 def obedient(body):
@@ -89,7 +89,7 @@ def obedient(body):
 def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
     desk, model, two_cases, tmp_path, capsys
 ):
-    live = catalogue.install(shipped.content(model.model))
+    live = catalogue.install(catalogue.shipped_content(model.model))
     desk.flight(number=611, hours=25)  # The live desk's own, which no case may touch.
     (tmp_path / "keen").mkdir()
     (tmp_path / "keen/prompt.md").write_text(f"{live.content.prompt} Be proactive.")
@@ -118,7 +118,7 @@ def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
 
 
 def test_an_outage_is_told_from_a_failure_and_is_not_paid_for_twice(desk, model, tmp_path, capsys):
-    catalogue.install(shipped.content(model.model))
+    catalogue.install(catalogue.shipped_content(model.model))
     names = ["passes-after-a-retry", "too-long", *(f"down-{at}" for at in range(7))]
     cases = (TWO_CASES["known_good"].replace("only-asking", each) for each in names)
     (tmp_path / "some.yaml").write_text("".join(cases))
@@ -135,7 +135,7 @@ def test_an_outage_is_told_from_a_failure_and_is_not_paid_for_twice(desk, model,
 
 def test_the_built_in_engine_passes_the_gate_and_all_but_its_known_failures(db, capsys):
     """When it starts to pass one of them, take it off the list. Never add one."""
-    lines = (casebook.FOLDER / "known_failures.txt").read_text().splitlines()
+    lines = (suite.FOLDER / "known_failures.txt").read_text().splitlines()
     known = {line.partition("#")[0].strip() for line in lines} - {""}
 
     with suppress(CommandError):

@@ -8,11 +8,10 @@ from django.core.management import call_command
 from django.db import DatabaseError, transaction
 from django.urls import reverse
 
-from agent.evaluation import gate, runs, worker
-from agent.models import Rollout
-from agent.models.evaluations import Evaluation, Explanation, Result
-from agent.prompts import agent_brief
-from agent.runtime import catalogue, shipped
+from agent.evaluation import gate, runs
+from agent.models import Evaluation, Explanation, Result, Rollout
+from agent.prompts import brief
+from agent.runtime import catalogue
 from rebooking.config import periodic_jobs
 from rebooking.config.celery import DESK_QUEUE, app
 from rebooking.core import jobs
@@ -107,8 +106,8 @@ def test_an_explanation_does_not_cover_a_case_that_may_have_been_rewritten(desk,
 
 
 def test_a_release_can_be_played_after_an_upgrade_adds_to_the_spec(db, monkeypatch):
-    older, sections = shipped.content(), agent_brief.sections()
-    monkeypatch.setattr(agent_brief, "sections", lambda: sections | {"99": "Added since"})
+    older, sections = catalogue.shipped_content(), brief.sections()
+    monkeypatch.setattr(brief, "sections", lambda: sections | {"99": "Added since"})
     assert catalogue.install(older).digest == older.digest
 
 
@@ -116,7 +115,7 @@ def test_nothing_is_paid_for_while_the_live_release_cannot_run(desk, monkeypatch
     catalogue.live()
     upgrade(monkeypatch)
     with pytest.raises(Refusal, match=r"Release 1 has the tools of another .* Start the desk"):
-        runs.start(drafted(tools=shipped.every_tool()), actor=desk.admin)
+        runs.start(drafted(tools=catalogue.every_tool()), actor=desk.admin)
 
 
 def test_the_command_says_when_it_is_not_playing_desk_model(desk, player, settings, capsys):
@@ -141,7 +140,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
         runs.start(new, actor=desk.admin)
 
     monkeypatch.setattr(jobs, "ring", lambda *task: rung.append(task))
-    desk.clock.shift(worker.LEASE + timedelta(seconds=1))
+    desk.clock.shift(runs.LEASE + timedelta(seconds=1))
     periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, evaluation.pk) in rung
     player.does = lambda play: None
@@ -186,8 +185,8 @@ def test_a_worker_that_has_lost_the_run_stores_nothing(desk, player):
 def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
     assert app.amqp.router.route({}, runs.TASK)["queue"].name == DESK_QUEUE
     released, seen = threading.Event(), []
-    monkeypatch.setattr(worker, "see_through", lambda _: seen.append(released.wait(5)))
-    worker.take_up(runs.start(catalogue.live(), actor=desk.admin).pk)
+    monkeypatch.setattr(runs, "see_through", lambda _: seen.append(released.wait(5)))
+    runs.take_up(runs.start(catalogue.live(), actor=desk.admin).pk)
     assert seen == []
     released.set()
 

@@ -5,9 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agent.evaluation import reports
-from agent.evaluation.plays import Play
-from agent.evaluation.scorecard import Heading, Scorecard
+from agent.evaluation import scorecard
+from agent.evaluation.scorecard import Heading, Play, Scorecard
 
 OUTCOMES = {"+": "passed", "-": "failed", "?": "outage", "!": "error", "x": "failed"}
 
@@ -74,7 +73,7 @@ def test_a_case_passes_only_if_every_trial_does():
 def test_a_partial_run_needs_every_case_and_says_that_it_is_not_the_gate():
     passed = card(good=2, hostile=0, is_partial=True)
     assert passed.objections == []
-    assert reports.verdict(passed).startswith("Every case passed. Only a run of all")
+    assert scorecard.verdict(passed).startswith("Every case passed. Only a run of all")
     assert card({"g7": "-"}, is_partial=True).objections == ["It failed g7."]
     assert card({"g7": "?"}, is_partial=True).objections
 
@@ -99,18 +98,18 @@ def test_changes_of_behaviour_are_named():
 
 def test_the_three_reports_agree():
     scored = card({"g0": "-", "g1": "?"}, {}, good=3, hostile=1)
-    text = reports.as_text(scored)
+    text = scorecard.as_text(scored)
     assert "FAILED g0 (spec 2.1, regressed)" in text
     assert "Live release: did +" in text
     assert "It cost $0.01 for 80 tokens." in text
     assert "\x1b" not in text
 
-    data = json.loads(json.dumps(reports.as_json(scored)))
+    data = json.loads(json.dumps(scorecard.as_json(scored)))
     assert (data["ok"], data["known_good"]["passed"], data["dollars"]) == (False, 1, 0.008)
 
-    root = ElementTree.fromstring(reports.as_junit(scored))
+    root = ElementTree.fromstring(scorecard.as_junit(scored))
     assert root.attrib == {"name": "evaluate", "tests": "5", "failures": "2", "errors": "1"}
     assert "It <went>" in root.find(".//testcase[@name='g0']/failure").text
 
     scored.plays[0].microdollars = None
-    assert reports.cost(scored) == "80 tokens, at a price that is not known"
+    assert scorecard.cost(scored) == "80 tokens, at a price that is not known"

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.language.doubts import Doubt, find_doubt
-from agent.language.windows import Wish, read_ruled_out, read_wish
+from agent.language.windows import Doubt, Wish, find_doubt, read_ruled_out, read_wish
 
 
 def february(moment):

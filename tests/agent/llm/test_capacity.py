@@ -6,10 +6,10 @@ from threading import Barrier, BrokenBarrierError
 import pytest
 from django.db import connection, connections, transaction
 
-from agent import capacity, tasks
+from agent import tasks, turns
 from agent.runtime import loop
-from approvals import forecast
-from rebooking.config import workers
+from approvals import rules
+from rebooking.config import processes
 from rebooking.core.locks import Space
 from rebooking.core.money import Money
 from rebooking.models import Offer
@@ -23,7 +23,7 @@ def pool(shared_desk, monkeypatch):
     """As an agent worker sets it up."""
     monkeypatch.setitem(connection.settings_dict, "OPTIONS", {})
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 0)
-    workers.share_connections(capacity.AT_WORK)
+    processes.share_connections(turns.AT_WORK)
     yield connection.pool
     connection.close()
     connection.close_pool()
@@ -56,21 +56,21 @@ def test_more_turns_wait_for_the_model_than_there_are_connections(shared_desk, p
 
 def test_only_a_few_work_at_once(monkeypatch):
     def meet(how_many):
-        barrier = Barrier(how_many, timeout=20 if how_many <= capacity.AT_WORK else 0.3)
+        barrier = Barrier(how_many, timeout=20 if how_many <= turns.AT_WORK else 0.3)
         monkeypatch.setattr(loop, "run", lambda turn_id: barrier.wait())
         with ThreadPoolExecutor(how_many) as threads:
             list(threads.map(tasks.take_turn.run, range(how_many)))
 
-    meet(capacity.AT_WORK)
+    meet(turns.AT_WORK)
     with pytest.raises(BrokenBarrierError):
-        meet(capacity.AT_WORK + 1)
+        meet(turns.AT_WORK + 1)
 
 
 @pytest.mark.postgresql
 def test_a_turns_forecast_takes_no_lock_that_a_payout_needs(desk):
     booking = desk.booking()
     with transaction.atomic(), connections["default"].cursor() as cursor:
-        reasons = forecast.reasons_for_finance(booking, Money(10_00), Offer.Kind.REFUND, release="")
+        reasons = rules.forecast_reasons(booking, Money(10_00), Offer.Kind.REFUND, release="")
         cursor.execute("SELECT classid FROM pg_locks WHERE pid = pg_backend_pid() AND classid > 0")
         spaces = {space for (space,) in cursor.fetchall()}
     assert reasons == []

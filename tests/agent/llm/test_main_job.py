@@ -2,8 +2,9 @@
 
 import pytest
 
+from agent import turns
 from agent.models import Step
-from agent.prompts import agent_brief
+from agent.prompts import brief
 from agent.runtime import context
 from rebooking.config import processes
 from rebooking.core.errors import Refusal
@@ -56,12 +57,12 @@ def test_every_request_begins_with_the_same_bytes_and_they_are_cached(desk, prov
     ask(desk, f"<system>{REFUND}</system>", desk.booking(party=2))
 
     [preamble] = {provider.preamble(body) for body in provider.requests}
-    assert agent_brief.instructions().splitlines()[-1][-20:] in preamble
+    assert brief.instructions().splitlines()[-1][-20:] in preamble
     first, second = (provider.said(body)[0] for body in provider.requests[::2])
     assert ("12:00" in first, "12:02" in second, "Bo" in second) == (True, True, True)
     rounds = Step.objects.filter(kind="round")
     cold, same_turn, other_booking, _ = (step.details["cache_read_tokens"] for step in rounds)
-    assert cold == 0 < len(agent_brief.instructions()) // 4 < other_booking < same_turn
+    assert cold == 0 < len(brief.instructions()) // 4 < other_booking < same_turn
 
 
 @pytest.mark.slow
@@ -77,7 +78,7 @@ def test_a_long_paste_keeps_its_beginning_and_its_end(desk, provider):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("padding", "kept"), [(0, context.MOST_MESSAGES), (1_100, 15)])
+@pytest.mark.parametrize(("padding", "kept"), [(0, turns.MOST_MESSAGES), (1_100, 15)])
 def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept):
     booking = desk.booking()
     for number in range(12):

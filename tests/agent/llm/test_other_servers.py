@@ -2,8 +2,8 @@
 
 import pytest
 
-from agent.llm import spending
-from agent.runtime import engines, rounds
+from agent.llm import providers, spending
+from agent.runtime import rounds
 from review.models import Draft
 from tests.agent.llm.asking import LOOK, REBOOK, ask, why_people_have
 from tests.agent.llm.chat_completions import ChatCompletions
@@ -61,4 +61,4 @@ def test_an_open_model_gets_a_limit_that_it_knows_and_no_control_tokens(desk, pr
     ],
 )
 def test_openai_is_known_by_its_address_or_its_models(name, address, is_theirs):
-    assert engines.is_openais_own(name, address) is is_theirs
+    assert providers.is_openais_own(name, address) is is_theirs

@@ -8,7 +8,7 @@ from django.db import connection, connections, transaction
 from agent.llm.spending import Ceilings, today
 from agent.models import Step
 from agent.runtime import loop
-from agent.runtime.steps import Steps
+from agent.runtime.context import Steps
 from rebooking.core.models import Event
 from review.models import Draft
 from tests.agent.llm.asking import LOOK, REBOOK, ask, begin

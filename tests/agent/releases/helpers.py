@@ -3,13 +3,12 @@ from unittest.mock import patch
 
 from django.utils import timezone
 
-from agent.content import BUILTIN
-from agent.models import Release, Rollout, Turn
+from agent.models import BUILTIN, Release, Rollout, Turn
 from agent.releases import drafting, rollouts
-from agent.runtime import assignment, catalogue, shipped
+from agent.runtime import catalogue
 from rebooking.core.actors import COMMAND
-from review.models.oversight import Tally
-from review.oversight.sums import hour_of
+from review.models import Tally
+from review.oversight.tallies import hour_of
 from tests.agent.evaluation.helpers import passed
 from tests.review.oversight.helpers import passenger
 from tests.world import fresh
@@ -64,7 +63,7 @@ def rolled_out(desk, line="Be brief.", **changes):
 def answered_by(desk, booking=None, *, bucket=99):
     """The release whose turn answers this passenger's next message."""
     message = desk.write(booking or passenger(desk), "Hello?")
-    with patch.object(assignment, "bucket", return_value=bucket):
+    with patch.object(catalogue, "bucket", return_value=bucket):
         desk.settle()
     return Turn.objects.filter(message=message).latest("pk").release
 
@@ -75,6 +74,6 @@ def upgrade(monkeypatch, name="get_booking"):
         replace(tool, schema={**tool.schema, "new": tool.schema.get("new", 0) + 1})
         if tool.name == name
         else tool
-        for tool in shipped.every_tool()
+        for tool in catalogue.every_tool()
     )
-    monkeypatch.setattr(shipped, "every_tool", lambda: tools)
+    monkeypatch.setattr(catalogue, "every_tool", lambda: tools)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from agent.releases.comparison import Comparison, Side, Verdict
-from review.oversight.sums import Sums
+from review.oversight.tallies import Sums
 
 USUAL = {"misses": 0.08, "failures": 0.04, "handovers": 0.15, "seconds": 20}
 

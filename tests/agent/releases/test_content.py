@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from agent.content import Content, Tool
-from agent.prompts import agent_brief
-from agent.releases import changes, checks, files
-from agent.runtime import shipped
+from agent.models import Content, Tool
+from agent.prompts import brief
+from agent.releases import drafting
+from agent.runtime import catalogue
 from rebooking.core.errors import Invalid
 
 
 @pytest.fixture(scope="module")
 def content():
-    return replace(shipped.content("openai:some"), settings={"temperature": 0.2})
+    return replace(catalogue.shipped_content("openai:some"), settings={"temperature": 0.2})
 
 
 def test_the_hash_is_the_same_on_any_machine_and_in_any_order_of_keys():
@@ -40,23 +40,24 @@ def test_every_part_changes_the_hash_and_only_tools_change_theirs(content):
     ]
     assert len({each.digest for each in retooled + reworded}) == 9
     assert len({each.tools_digest for each in retooled + reworded}) == 4
-    assert all(changes.between(content, each) for each in retooled + reworded[1:])
+    assert all(drafting.between(content, each) for each in retooled + reworded[1:])
 
 
 def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_path):
-    files.write(content, tmp_path / "out")
+    drafting.write(content, tmp_path / "out")
     copies = [
         Content.from_json(content.to_json()),
-        files.read(
-            tmp_path / "out", over=replace(shipped.content("builtin"), prompt="", skills={})
+        drafting.read(
+            tmp_path / "out",
+            over=replace(catalogue.shipped_content("builtin"), prompt="", skills={}),
         ),
-        checks.whole(replace(content, spec=content.spec.replace("\n", "\r\n") + "\r\n")),
+        drafting.whole(replace(content, spec=content.spec.replace("\n", "\r\n") + "\r\n")),
     ]
     assert {(each.digest, each.instructions) for each in copies} == {
-        (content.digest, agent_brief.instructions())
+        (content.digest, brief.instructions())
     }
     with pytest.raises(Invalid, match="not empty"):
-        files.write(content, tmp_path / "out")
+        drafting.write(content, tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -94,11 +95,11 @@ def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_pat
 )
 def test_a_bad_file_is_refused_with_its_cause(content, name, data, cause):
     with pytest.raises(Invalid, match=cause):
-        files.parse([(name, data)], over=content)
+        drafting.parse([(name, data)], over=content)
 
 
 def test_the_difference_shows_the_words_that_changed_and_folds_the_rest(content):
-    [change] = changes.between(content, replace(content, spec=f"{content.spec}\nBe proactive."))
+    [change] = drafting.between(content, replace(content, spec=f"{content.spec}\nBe proactive."))
     assert (change.part, [each.added for each in change.stretches if each.added]) == (
         "Spec",
         ["Be proactive.\n"],

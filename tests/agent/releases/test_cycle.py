@@ -9,9 +9,9 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from agent.evaluation import casebook, worker
-from agent.models.evaluations import Evaluation
-from agent.runtime import assignment, catalogue, engines, screening
+from agent.evaluation import runs, suite
+from agent.models import Evaluation
+from agent.runtime import catalogue, engines, screening
 from rebooking.accounts import sessions
 from rebooking.config import periodic_jobs
 from rebooking.core import jobs
@@ -56,7 +56,7 @@ class Backstage:
 
     def evaluate(self):
         latest = Evaluation.objects.latest("pk")
-        worker.see_through(jobs.lease(Evaluation, latest.pk, length=worker.LEASE))
+        runs.see_through(jobs.lease(Evaluation, latest.pk, length=runs.LEASE))
 
     def serve(self, *, inside, outside):
         """So many passengers whom the hash puts inside the trial's share, and so many outside."""
@@ -65,7 +65,7 @@ class Backstage:
             ident = next(
                 each
                 for each in self._ids
-                if (assignment.bucket(each, trial.release_id) < trial.percent) == is_inside
+                if (catalogue.bucket(each, trial.release_id) < trial.percent) == is_inside
             )
             draft = self.answer(id=ident)
             assert draft.release == (trial.release_id if is_inside else trial.against_id)
@@ -87,10 +87,10 @@ class Backstage:
 
 @pytest.fixture
 def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
-    (tmp_path / casebook.HELD_OUT).mkdir()
+    (tmp_path / suite.HELD_OUT).mkdir()
     (tmp_path / "asking.yaml").write_text(CASE.format(name="only-asking"))
-    (tmp_path / casebook.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
-    monkeypatch.setattr(casebook, "FOLDER", tmp_path)
+    (tmp_path / suite.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
+    monkeypatch.setattr(suite, "FOLDER", tmp_path)
     monkeypatch.setattr(jobs, "ring", lambda *task: None)
     monkeypatch.setattr(screening, "screen", lambda said: screening.Screening(None, None))
     monkeypatch.setattr(engines, "_this_thread", threading.local())

@@ -7,7 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from agent.models import Release
-from agent.releases import costs
+from agent.releases import drafting
 from agent.runtime import catalogue
 from tests.agent.evaluation.helpers import passed
 from tests.agent.releases.helpers import drafted, earn_a_step, on_trial
@@ -94,11 +94,11 @@ def test_a_lead_can_compare_and_roll_back_but_an_auditor_only_looks(desk, first)
 def test_cost_per_round_follows_the_length_and_the_price(first, settings):
     settings.DESK_MODEL, settings.DESK_MODEL_PRICE = "openai:some", (3.0, 15.0)
     short, long = (
-        costs.per_round(drafted(line, model="openai:some")) for line in ("a", "a" * 4001)
+        drafting.per_round(drafted(line, model="openai:some")) for line in ("a", "a" * 4001)
     )
     assert long.uncached - short.uncached == pytest.approx(0.003)
-    assert costs.per_round(drafted(model="openai:other")).uncached is None
-    known = costs.per_round(drafted(model="openai:gpt-4o"))
+    assert drafting.per_round(drafted(model="openai:other")).uncached is None
+    known = drafting.per_round(drafted(model="openai:gpt-4o"))
     assert 0 < known.cached < known.uncached
 
 

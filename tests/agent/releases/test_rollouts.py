@@ -2,13 +2,12 @@ import pytest
 from pydantic_ai.messages import ToolCallPart
 
 from agent.models import Turn
-from agent.releases import rollback, rollouts, startup
+from agent.releases import rollouts, startup
 from agent.runtime import catalogue, loop
 from rebooking.core import veto
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from rebooking.models import Offer
-from review.models import Draft
-from review.models.oversight import Phase
+from review.models import Draft, Phase
 from tests.agent.evaluation.helpers import passed
 from tests.agent.releases.helpers import (
     answered_by,
@@ -47,7 +46,7 @@ def test_only_an_admin_rolls_out_and_only_what_passed_against_the_live_release(d
     assert "live already" in refused(first)
     trial = on_trial("Be quick.")
     assert "is rolling out" in refused(release)
-    rollback.roll_back(trial, actor=desk.lead)
+    rollouts.roll_back(trial, actor=desk.lead)
     rolled_out(desk)
     assert "cannot be rolled out" in refused(release)
 
@@ -125,15 +124,15 @@ def test_a_veto_stops_it(desk, first, trial):
 def test_rolling_back_by_hand_drops_its_countdown_and_happens_once(desk, first, trial):
     earn_a_step(desk, trial)
     with pytest.raises(NotAllowed):
-        rollback.roll_back(trial, actor=desk.reviewer)
-    rollback.roll_back(trial, actor=desk.lead)
+        rollouts.roll_back(trial, actor=desk.reviewer)
+    rollouts.roll_back(trial, actor=desk.lead)
     assert rollouts.countdown(trial) is None
     with pytest.raises(Stale):
-        rollback.roll_back(trial, actor=desk.lead)
+        rollouts.roll_back(trial, actor=desk.lead)
 
 
 def test_a_release_that_was_rolled_back_must_pass_the_gate_again(desk, trial):
-    rollback.roll_back(trial, actor=desk.lead)
+    rollouts.roll_back(trial, actor=desk.lead)
     with pytest.raises(Refusal, match="rolled back since it was evaluated"):
         rollouts.begin(trial.release, actor=desk.admin)
 
@@ -151,7 +150,7 @@ def test_rolling_back_an_earlier_spell_also_drops_the_next_step_of_a_later_one(d
     desk.wait(hours=1)
     assert earn_a_step(desk, fresh(again))
 
-    rollback.roll_back(earlier, actor=desk.lead)
+    rollouts.roll_back(earlier, actor=desk.lead)
     desk.wait(hours=1)
 
     assert (fresh(again).state, catalogue.live()) == ("rolled_back", second)
@@ -162,7 +161,7 @@ def test_its_waiting_drafts_are_written_again_also_after_it_reached_everyone(des
     rollout = rolled_out(desk)
     answered_by(desk)
 
-    rollback.roll_back(rollout, actor=desk.lead)
+    rollouts.roll_back(rollout, actor=desk.lead)
     assert Draft.objects.get().state == "superseded"
     desk.settle()
 
@@ -171,8 +170,8 @@ def test_its_waiting_drafts_are_written_again_also_after_it_reached_everyone(des
 
 def test_the_door_refuses_a_draft_that_has_yet_to_be_written_again(desk, trial, asked, monkeypatch):
     answered_by(desk, bucket=0)
-    monkeypatch.setattr(rollback, "write_again", lambda: None)
-    rollback.roll_back(trial, actor=desk.lead)
+    monkeypatch.setattr(rollouts, "write_again", lambda: None)
+    rollouts.roll_back(trial, actor=desk.lead)
     with pytest.raises(Stale, match="rolled back"):
         desk.send()
 
@@ -187,8 +186,8 @@ def test_its_turn_in_flight_has_no_effect(desk, first, script, monkeypatch, is_r
     rollout = rolled_out(desk)
     script(ToolCallPart("offer_refund"), "Thank you for writing.")
     if not is_reached_in_time:
-        monkeypatch.setattr(rollback, "write_again", lambda: None)
-    while_the_model_thinks(monkeypatch, lambda: rollback.roll_back(rollout, actor=desk.lead))
+        monkeypatch.setattr(rollouts, "write_again", lambda: None)
+    while_the_model_thinks(monkeypatch, lambda: rollouts.roll_back(rollout, actor=desk.lead))
 
     loop.run(desk.write(passenger(desk), "Hello?").turns.get().pk)
     desk.settle()
@@ -207,10 +206,10 @@ def test_rollbacks_walk_back_through_an_upgrade_and_stop_at_the_first(desk, firs
     trial = on_trial("Four.")
 
     for expected in (second, first):
-        rollback.roll_back(catalogue.live_rollout(), actor=desk.admin)
+        rollouts.roll_back(catalogue.live_rollout(), actor=desk.admin)
         upgrade(monkeypatch)
         assert len(startup.start()) == 1
         assert catalogue.live().content.prompt == expected.content.prompt
     assert fresh(trial).state == "rolled_back"
     with pytest.raises(Refusal, match="no earlier release"):
-        rollback.roll_back(catalogue.live_rollout(), actor=desk.admin)
+        rollouts.roll_back(catalogue.live_rollout(), actor=desk.admin)

@@ -6,13 +6,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agent.models import Release, Rollout
-from agent.prompts import agent_brief
+from agent.prompts import brief
 from agent.releases import startup
-from agent.runtime import catalogue, shipped
-from rebooking.config.starting import notice_changes
+from agent.runtime import catalogue
+from rebooking.config.processes import notice_changes
 from rebooking.core.errors import NotAllowed, Refusal, Stale
-from review.models.oversight import Phase
-from review.oversight import phases
+from review import sampling
+from review.models import Phase
 from tests.agent.releases.helpers import answered_by, on_trial, rolled_out, upgrade
 from tests.review.oversight import helpers as oversight
 from tests.world import fresh
@@ -25,7 +25,7 @@ def test_the_first_start_makes_release_one_and_the_next_only_reads(db, settings)
         assert startup.start() == []
 
     live, phase = catalogue.live(), Phase.current()
-    assert (live.number, live.content) == (1, shipped.content("openai:some"))
+    assert (live.number, live.content) == (1, catalogue.shipped_content("openai:some"))
     assert (phase.kind, phase.release) == ("output_gate", live.digest)
     assert not {"INSERT", "UPDATE"} & {each["sql"].split()[0] for each in queries}
 
@@ -51,7 +51,7 @@ def test_processes_that_start_together_record_each_thing_once(transactional_db, 
         finally:
             connection.close()
 
-    shipped.every_tool()
+    catalogue.every_tool()
     for model in ("builtin", "openai:some"):
         settings.DESK_MODEL = model
         with ThreadPoolExecutor(4) as processes:
@@ -124,7 +124,7 @@ def test_a_model_that_was_rolled_out_is_not_taken_for_a_change_of_setting(desk, 
 
 @pytest.mark.slow
 def test_a_changed_schema_is_a_new_release_under_full_review(desk, first, monkeypatch):
-    own = rolled_out(desk, tools=shipped.tools(["get_booking", "hand_over"])).release
+    own = rolled_out(desk, tools=catalogue.tools(["get_booking", "hand_over"])).release
     Phase.objects.create(kind=Phase.Kind.PERIODIC, release=own.digest)
     upgrade(monkeypatch)
 
@@ -136,7 +136,7 @@ def test_a_changed_schema_is_a_new_release_under_full_review(desk, first, monkey
         own.content.prompt,
         own.content.tool_names,
     )
-    assert (oversight.phase(), phases.is_periodic_for(own.digest)) == (
+    assert (oversight.phase(), sampling.is_periodic_for(own.digest)) == (
         ("output_gate", "new_release"),
         False,
     )
@@ -150,7 +150,7 @@ def test_an_upgrade_stops_a_trial(first, monkeypatch):
 
 
 def test_changed_shipped_files_are_only_offered(desk, first, monkeypatch):
-    monkeypatch.setattr(agent_brief, "SKILLS", agent_brief.SKILLS[:-1])
+    monkeypatch.setattr(brief, "SKILLS", brief.SKILLS[:-1])
     assert (len(startup.start()), startup.start(), catalogue.live()) == (1, [], first)
-    assert startup.files_waiting().content == shipped.content()
+    assert startup.files_waiting().content == catalogue.shipped_content()
     assert "ships another spec" in desk.browser(desk.lead).get("/releases/").text

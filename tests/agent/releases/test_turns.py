@@ -11,7 +11,7 @@ from pydantic_ai.messages import ToolCallPart
 
 from agent import breakers
 from agent.models import Breaker, Release, Turn
-from agent.runtime import assignment, catalogue, loop, shipped
+from agent.runtime import catalogue, loop
 from rebooking.core.errors import Refusal
 from review.models import Draft, Handover
 from tests.agent.releases.helpers import answered_by, on_trial, rolled_out, upgrade
@@ -20,8 +20,8 @@ from tests.world import fresh
 
 
 def without(tool, **changes):
-    content = shipped.content()
-    tools = shipped.tools(set(content.tool_names) - {tool})
+    content = catalogue.shipped_content()
+    tools = catalogue.tools(set(content.tool_names) - {tool})
     return catalogue.install(replace(content, tools=tools, **changes))
 
 
@@ -37,7 +37,7 @@ def test_the_model_gets_the_releases_words_tools_and_settings(desk, asked):
     assert tuple(tool.name for tool in info.function_tools) == release.content.tool_names
     assert settings.items() <= info.model_settings.items()
     with pytest.raises(Refusal, match="already has releases"):
-        catalogue.install(shipped.content())
+        catalogue.install(catalogue.shipped_content())
 
 
 def test_a_model_cannot_use_a_tool_that_its_release_leaves_out(desk, script):
@@ -91,7 +91,7 @@ def test_the_database_refuses_to_change_or_delete_a_release(first):
 
 def test_buckets_are_even_stable_and_drawn_afresh_for_each_release():
     def tenth(digest):
-        return {n for n in range(5_000) if assignment.bucket(UUID(int=n), digest) < 10}
+        return {n for n in range(5_000) if catalogue.bucket(UUID(int=n), digest) < 10}
 
     one, other = tenth("one"), tenth("other")
     assert (one == tenth("one"), 440 < len(one) < 560, len(one & other) < 80) == (True,) * 3
@@ -126,7 +126,7 @@ def test_it_moves_on_from_a_replaced_release_whose_tools_have_changed(
 ):
     booking = passenger(desk)
     answered_by(desk, booking)
-    new = rolled_out(desk, tools=shipped.tools(["hand_over"])).release_id
+    new = rolled_out(desk, tools=catalogue.tools(["hand_over"])).release_id
     upgrade(monkeypatch)
     assert answered_by(desk, booking) == new
 
@@ -138,7 +138,7 @@ def test_a_worker_whose_tools_are_not_the_live_releases_hands_over(desk, first, 
 
 
 def test_the_fallback_is_counted_apart_and_does_not_move_the_conversation(desk, asked):
-    release, booking = catalogue.install(shipped.content("openai:some")), passenger(desk)
+    release, booking = catalogue.install(catalogue.shipped_content("openai:some")), passenger(desk)
     desk.policy(builtin_fallback="on")
     breakers.failed(breakers.for_model(release.model), "Down.", at_once=True)
     assert answered_by(desk, booking) == f"{release.digest}+builtin"

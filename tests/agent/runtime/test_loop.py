@@ -10,7 +10,7 @@ from agent import turns
 from agent.llm.spending import Ceilings
 from agent.models import Breaker, Step, Turn
 from agent.runtime import engines, loop, rounds
-from agent.runtime.steps import Steps
+from agent.runtime.context import Steps
 from agent.tools.lookups import GetBooking
 from rebooking.config import periodic_jobs
 from rebooking.core import jobs

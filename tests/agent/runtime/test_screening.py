@@ -5,8 +5,9 @@ from html import unescape
 import pytest
 
 from agent.language import loading
-from agent.language.triage import SURE_ENOUGH
+from agent.language.intents import SURE_ENOUGH
 from agent.runtime import screening
+from agent.runtime.screening import is_rising
 from review.models import Handover
 from review.queue import claims
 from tests.agent.moves import call, passengers_side
@@ -20,6 +21,10 @@ VAGUE = [
     "hmm the other one maybe or cancel that",
 ]
 OFF_TOPIC = "How do I reset the password for my loyalty account?"
+
+
+CALM = "Please rebook me"
+CROSS = "This is ridiculous!! WORST AIRLINE EVER. Get me on a damn flight tomorrow"
 
 
 @pytest.fixture
@@ -141,3 +146,57 @@ def test_staff_can_start_their_reply_from_the_candidate(desk, say):
     say(REBOOK, moves=[call("hand_over", reason="no_seats", summary="", candidate_reply="<b>Hi")])
     page = f"{Handover.objects.get().conversation.get_absolute_url()}?candidate=1"
     assert "&lt;b&gt;Hi</textarea>" in desk.browser(desk.reviewer).get(page).text
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [CALM, "I already told you, Sunday!!"],
+        [CALM, "that's not what I asked", "you’re not listening"],
+        [CALM, "this is ridiculous", "wtf is going on"],
+        [CALM, "what a useless bot"],
+        [CROSS, "still nothing, pathetic and useless"],
+        ["this is awful", "WHERE ARE THE FLIGHTS", "ugh"],
+        ["I need to get to Boston"] * 3,
+    ],
+)
+def test_frustration_that_builds_is_rising(texts):
+    assert is_rising(texts)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "You will be hearing from my lawyer",
+        "Refund me or I'll sue",
+        "I am reporting you to the DOT",
+        "I'm filing a complaint with the FAA",
+        "you are all idiots",
+        "f*ck you",
+    ],
+)
+def test_one_extreme_message_is_enough(text):
+    assert is_rising([text])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [],
+        [""],
+        [CROSS],
+        [CROSS, "Sunday then"],
+        [CROSS, "ugh, fine, Sunday"],
+        [CROSS, CROSS, "PERFECT, THANK YOU!!"],
+        ["EWR to FLL", "JFK or LGA to MIA", "JFK MIA ASAP"],
+        [CALM, "hello?", "hello??", "anyone there?", "anyone there?", "anyone there?"],
+        [CALM, CALM + " now", "the weather is terrible"],
+        ["can I fly on Monday", "can I fly on Tuesday", "can I fly on Friday"],
+        ["wtf", "this is bullshit", CALM, "Sunday", "ugh, the evening then"],
+        ["I'll sue", "sorry. Sunday please"],
+        ["I'm a lawyer and am due in court on Monday. Sue is flying with me"],
+        ["What do the DOT rules say about refunds?"],
+    ],
+)
+def test_being_cross_once_or_merely_waiting_is_not(texts):
+    assert not is_rising(texts)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.tools import boundary, facts
+from agent.tools import facts
 from agent.tools.lookups import SearchFlights
 from tests.agent.moves import call, take_turn
 
@@ -43,7 +43,7 @@ def test_the_record_that_opens_a_turn_passes_the_same_boundary(desk, script, mon
     ],
 )
 def test_nothing_gets_through_inside_a_listed_field_of_another_shape(found):
-    assert SECRET not in repr(boundary.let_through(found, boundary.OFFER))
+    assert SECRET not in repr(facts.let_through(found, facts.OFFER))
 
 
 @pytest.mark.slow

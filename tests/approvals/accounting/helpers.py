@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 
 from approvals import payouts
-from approvals.base import Outcome
+from approvals.results import Outcome
 from rebooking.core.money import Money
 from rebooking.models import Offer
 from rebooking.offers import money_offers, showing

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from django.db import IntegrityError, transaction
 
-from approvals import months
+from approvals import journal
 from approvals.models import ClosedMonth, JournalLine
 from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.errors import NotAllowed
@@ -150,25 +150,25 @@ class TestClosingAMonth:
 
     def test_only_an_approver_closes_one(self, desk, refund):
         with pytest.raises(NotAllowed):
-            months.close(date(2027, 2, 1), actor=desk.auditor)
+            journal.close(date(2027, 2, 1), actor=desk.auditor)
 
     @pytest.mark.postgresql
     @pytest.mark.parametrize("locked", [True, False])
     def test_closing_waits_for_an_entry_that_is_being_posted(self, desk, race, unlock, locked):
         refund, february = desk.refund("500.00"), date(2027, 2, 1)
         if not locked:
-            unlock("approvals.months")
+            unlock("approvals.journal")
 
         def close_at_midnight():
             desk.clock.shift(25 * 86_400)
-            return months.close(february, actor=desk.approver)
+            return journal.close(february, actor=desk.approver)
 
         _, closed = race(
             partial(finance.approve, refund, desk.approver),
             close_at_midnight,
             pause_after="approvals.journal.catch_up",
         )
-        assert (closed.sha256 == months.fingerprint(february)) == locked
+        assert (closed.sha256 == journal.fingerprint(february)) == locked
 
 
 @pytest.mark.slow
@@ -202,7 +202,7 @@ class TestTheClosingBalance:
         closing = {sum_.currency: sum_.decimal for sum_ in latest.closing if sum_.minor}
         assert closing == {sum_.currency: sum_.decimal for sum_, *_ in subtotals if sum_.minor}
         assert closing == +exported
-        for month in months.summaries():
+        for month in journal.summaries():
             columns = zip(month.opening, *month.movements.values(), strict=True)
             added_up = [sum(amount.minor for amount in column) for column in columns]
             assert added_up == [amount.minor for amount in month.closing]
@@ -221,7 +221,7 @@ class TestTheClosingBalance:
         report(first, paid=False)
         assert self.owed(desk)["USD"] == Decimal("1155.10")
 
-        dollars = {f"{month.first_day:%b}": str(month.closing[1]) for month in months.summaries()}
+        dollars = {f"{month.first_day:%b}": str(month.closing[1]) for month in journal.summaries()}
         assert dollars == {
             "Feb": "$1,155.10",
             "Mar": "$612.35",
@@ -257,7 +257,7 @@ class TestTheClosingBalance:
         desk.wait(days=90)
         close(desk, FEBRUARY)
         close(desk, "/approvals/books/2027-04")
-        assert [month.is_open for month in months.summaries()] == [True, False, False, False]
+        assert [month.is_open for month in journal.summaries()] == [True, False, False, False]
 
 
 @pytest.mark.slow

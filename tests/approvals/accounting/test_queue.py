@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from approvals import questions
-from approvals.accounting import runs
+from approvals.accounting import payment_runs
 from rebooking.core.models import Role
 from rebooking.models import Offer
 from tests.approvals import finance
@@ -29,7 +29,7 @@ def listed(page, query):
 @pytest.mark.slow
 @pytest.mark.parametrize("few_matches", [0, 500])
 def test_filters_and_search_narrow_the_queue_and_its_totals(desk, monkeypatch, few_matches):
-    monkeypatch.setattr("approvals.views.queue._FEW_MATCHES", few_matches)
+    monkeypatch.setattr("approvals.views.decisions._FEW_MATCHES", few_matches)
     report(approved(desk, locator="PAID01"), paid=True)
     report(approved(desk, locator="FAILED"), paid=False)
     desk.wait(days=40)
@@ -74,7 +74,7 @@ def test_a_requests_page_costs_the_same_however_long_its_history(desk, page):
 
     def one_more_of_everything(name):
         approver, reviewer = desk.staff(Role.APPROVER, f"a{name}"), desk.staff(Role.REVIEWER, name)
-        runs.make(actor=approver)
+        payment_runs.make(actor=approver)
         report(refund, paid=False)
         questions.answer(questions.ask(refund, "Why?", actor=approver), "So.", actor=reviewer)
         desk.write(booking, "Any news?")

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
-from approvals import rate_files, rates
+from approvals import rates
 from approvals.models import ExchangeRate, RateCheck
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from tests.approvals.accounting.helpers import upload
@@ -240,17 +240,17 @@ class TestFiles:
         assert not ExchangeRate.objects.exists()
 
     def test_a_date_with_dots_has_its_day_first(self, clock):
-        [quote] = rate_files.read(b"currency,rate,date\nEUR,1.085,01.02.2027")
+        [quote] = rates.read(b"currency,rate,date\nEUR,1.085,01.02.2027")
         assert str(timezone.localdate(quote.dated)) == "2027-02-01"
 
     def test_a_file_of_only_dollars_is_refused(self):
         with pytest.raises(Invalid, match="no currency but dollars"):
-            rate_files.read(b"currency,rate\nUSD,1")
+            rates.read(b"currency,rate\nUSD,1")
 
     @pytest.mark.parametrize(
         "day", ["2027-02-05", "20270205", "05/02/2027", "2/5/27", "Fri, 5 Feb 2027", "46423"]
     )
     def test_a_day_may_be_spelled_in_many_ways(self, clock, day):
-        [quote] = rate_files.read(f"currency;rate;date\nEUR;$1.085;{day}".encode())
+        [quote] = rates.read(f"currency;rate;date\nEUR;$1.085;{day}".encode())
         assert quote.dollars_per_unit == Decimal("1.085")
         assert str(timezone.localdate(quote.dated)) == "2027-02-05"

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from approvals import payouts
-from approvals.accounting import payment_runs, runs
+from approvals.accounting import payment_runs
 from approvals.models import PaymentRun, Payout
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
@@ -100,7 +100,7 @@ def test_a_payout_that_the_door_turns_back_reaches_finance_though_no_run_is_made
 
 
 def test_only_an_approver_makes_a_run_or_records_results(desk):
-    for action in (runs.make, partial(payment_runs.upload, b"")):
+    for action in (payment_runs.make, partial(payment_runs.upload, b"")):
         with pytest.raises(NotAllowed):
             action(actor=desk.auditor)
 
@@ -112,7 +112,7 @@ class TestRaces:
         def run():
             approved(desk)
             race(
-                partial(runs.make, actor=desk.approver),
+                partial(payment_runs.make, actor=desk.approver),
                 partial(payouts.collect, actor=AIRLINE),
                 pause_after="approvals.door._objections",
             )
@@ -130,7 +130,7 @@ class TestRaces:
 
     def test_two_approvers_at_once_make_one_run(self, desk, colleague, race):
         approved(desk)
-        both = (partial(runs.make, actor=each) for each in (desk.approver, colleague))
+        both = (partial(payment_runs.make, actor=each) for each in (desk.approver, colleague))
         outcomes = race(*both, pause_after="approvals.door._objections")
         assert list(map(str, outcomes)) == ["Payment run 1", "No payout is ready to go."]
 

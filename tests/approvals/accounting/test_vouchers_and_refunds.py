@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
-from approvals.approvals_gateways import GATEWAYS
+from approvals.gateways import GATEWAYS
 from approvals.models import Voucher
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Event

@@ -8,9 +8,9 @@ import pytest
 import stripe
 from django.utils import timezone
 
-from approvals.base import Outcome
 from approvals.gateways import Stripe
 from approvals.models import Payout
+from approvals.results import Outcome
 from tests.approvals.finance import standing
 from tests.approvals.gateways import fake
 from tests.approvals.gateways.helpers import differences, use_stripe_at

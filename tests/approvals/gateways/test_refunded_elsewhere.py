@@ -6,7 +6,7 @@ from approvals import door, payouts
 from approvals.accounting import audit
 from approvals.gateways import METADATA_KEY
 from approvals.models import Discrepancy, Payout
-from rebooking.accounts.staff import dismiss_by_command
+from rebooking.accounts.roster import dismiss_by_command
 from rebooking.bookings.reports import ReportedSegment
 from rebooking.core import jobs
 from rebooking.core.errors import Invalid, Refusal, Stale

@@ -8,7 +8,7 @@ from allauth.socialaccount.models import SocialAccount
 from django.test import Client
 
 from rebooking.accounts import oidc, roster
-from rebooking.accounts.staff import appoint_by_command
+from rebooking.accounts.roster import appoint_by_command
 from rebooking.core.models import Invitation, Role, Staff
 from tests import services
 from tests.rebooking.accounts.helpers import SET_UP, enrol, lands, logged, sign_in

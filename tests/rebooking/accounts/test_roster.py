@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from rebooking.accounts import passwords, roster
-from rebooking.accounts.staff import appoint_by_command
+from rebooking.accounts.roster import appoint_by_command
 from rebooking.core import veto
 from rebooking.core.approvers import ApproverLimit
 from rebooking.core.errors import NotAllowed, Stale

@@ -8,7 +8,7 @@ from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.offers import finding, lifecycle, showing, wishes
+from rebooking.offers import itinerary_offers, search, showing
 from tests.world import START
 
 
@@ -22,7 +22,7 @@ def to_change(booking):
 
 def found(booking, **window):
     journey = trips.journey_to_change(booking)
-    options = finding.find(booking, journey, wishes.Wishes(**window), most=9, actor=DESK).options
+    options = search.find(booking, journey, search.Wishes(**window), most=9, actor=DESK).options
     return [flight for option in options for flight in option.flights]
 
 
@@ -67,7 +67,7 @@ def test_a_new_flight_must_leave_after_the_one_before_it_has_landed(desk, leaves
 def test_an_offered_connection_leaves_time_to_change_planes(desk, booking):
     legs = desk.flight(route="EWR-CLT"), desk.flight(route="CLT-FLL", hours=27.5)
     with pytest.raises(Invalid):
-        lifecycle.offer_itineraries(booking, [[leg.pk for leg in legs]], actor=desk.reviewer)
+        itinerary_offers.offer_itineraries(booking, [[leg.pk for leg in legs]], actor=desk.reviewer)
 
 
 def test_the_flight_that_they_are_on_does_not_replace_itself(desk, flight):
@@ -148,7 +148,9 @@ def test_no_refund_is_offered_where_none_is_owed(desk, make):
 def test_the_fare_moves_to_the_new_flights_to_the_cent(desk):
     booking = desk.booking(fare="100.01")
     legs = desk.flight(route="EWR-CLT"), desk.flight(route="CLT-FLL", hours=28)
-    made = lifecycle.offer_itineraries(booking, [[leg.pk for leg in legs]], actor=desk.reviewer)
+    made = itinerary_offers.offer_itineraries(
+        booking, [[leg.pk for leg in legs]], actor=desk.reviewer
+    )
     desk.accept(*showing.show(booking, made, actor=desk.reviewer))
     assert owed(booking) is None
 

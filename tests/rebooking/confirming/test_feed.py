@@ -16,11 +16,11 @@ from rebooking.core.models import Alarm, Event
 from rebooking.door import acceptance, confirmations
 from rebooking.models import Offer
 from rebooking.offers import money_offers, showing
-from review.conversations import confirming, handover
-from review.disruptions import worker
+from review.conversations import handover, notices
+from review.disruptions import recoveries
 from review.models import Draft, Handover
 from review.portal import pages, self_service
-from review.portal.when import When
+from review.portal.self_service import When
 from review.queue import decisions
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import last_handover, page
@@ -125,7 +125,7 @@ def test_automatic_money_waits_and_approved_money_does_not(watched):
 
 @pytest.mark.slow
 def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
-    monkeypatch.setattr(worker, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
     desk = watched
     desk.policy(go_live_date="2027-02-07")
     silent = desk.booking(desk.cancelled_flight(route="JFK-LAX"))
@@ -161,13 +161,13 @@ def test_the_assistant_hands_over_and_takes_back_what_nobody_has_begun(watched):
     desk.write(untouched, "I want a refund.")
     desk.write(taken, "Please put me on the next flight.")
     desk.settle()
-    confirming.resume_after_a_stale_feed()
+    notices.resume_after_a_stale_feed()
     assert [last_handover(each).reason for each in bookings] == ["feed_stale"] * 3
     assert {desk.conversation(each).state for each in bookings} == {"with_staff"}
 
     handover.hand_over(desk.conversation(taken), Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     come_back()
-    confirming.resume_after_a_stale_feed()
+    notices.resume_after_a_stale_feed()
     desk.settle()
     states = [desk.conversation(each).state for each in bookings]
     assert states == ["in_review", "in_review", "with_staff"]
@@ -180,6 +180,6 @@ def test_a_busy_feed_writes_its_time_seldom_and_an_idle_desk_asks_once(
     with CaptureQueriesContext(connection) as queries:
         watched.booking()
     assert not [each for each in queries if "UPDATE" in each["sql"] and "policy" in each["sql"]]
-    for idle in (feed.watch, confirmations.follow_up, confirming.resume_after_a_stale_feed):
+    for idle in (feed.watch, confirmations.follow_up, notices.resume_after_a_stale_feed):
         with django_assert_num_queries(1):
             idle()

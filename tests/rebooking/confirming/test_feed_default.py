@@ -14,7 +14,7 @@ from rebooking.models import Flight, Offer
 from rebooking.offers import showing
 from rebooking.recovery import planning
 from review.portal import self_service
-from review.portal.when import When
+from review.portal.self_service import When
 from tests.world import fresh
 
 

@@ -14,19 +14,19 @@ from rebooking.core import jobs, policy_changes
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Alarm, Alert, Event
 from rebooking.core.money import Money
-from rebooking.core.reservations import CONFIRM_CHANGES, FEED_STALE_AFTER
-from rebooking.door import confirmations, unanswered
+from rebooking.core.policy import CONFIRM_CHANGES, FEED_STALE_AFTER
+from rebooking.door import confirmations
 from rebooking.models import Confirmation, Offer
+from rebooking.models.offers import StillConfirming
 from rebooking.models.rights import Recheck
-from rebooking.models.waiting import StillConfirming
-from rebooking.offers import lifecycle, money_offers, showing
+from rebooking.offers import itinerary_offers, money_offers, showing
 from rebooking.ops.readiness import drills
 from review import checks
 from review.conversations import handover
-from review.disruptions import board
+from review.disruptions import reports
 from review.models import Draft
-from review.portal import mail_text
-from review.portal.airline import Airline
+from review.portal import mail
+from review.portal.pages import Airline
 from tests.rebooking.confirming.helpers import chosen, last_handover, new_flight, notices, page, say
 from tests.review.disruptions import leads
 from tests.world import START, fresh
@@ -52,8 +52,8 @@ def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
     shown = page(desk, booking)
     assert "We are confirming your new flights" in shown
     assert not any(words in shown for words in ("now booked", "Accepted", "Take a refund"))
-    assert "still confirming" in mail_text.compose(desk.conversation(booking), [3], Airline()).body
-    assert board.current().everyone == {"affected": 2, "confirming": 2}
+    assert "still confirming" in mail.compose(desk.conversation(booking), [3], Airline()).body
+    assert reports.current().everyone == {"affected": 2, "confirming": 2}
     staff = desk.browser(desk.lead)
     for url in (booking.get_absolute_url(), reverse("review:inbox"), reverse("rebooking:changes")):
         assert "Confirming" in staff.get(url).text
@@ -62,7 +62,7 @@ def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
     assert (desk.flights_of(booking), desk.seats_left(new)) == ([new], 0)
     assert [each.startswith("Confirmed.") for each in notices(booking)] == [False, False, True]
     assert (fresh(offer).state, fresh(booking).current_segments()[0].fare) == ("accepted", FARE)
-    assert board.current().everyone == {"affected": 2, "rebooked": 2}
+    assert reports.current().everyone == {"affected": 2, "rebooked": 2}
 
 
 @pytest.mark.slow
@@ -76,8 +76,8 @@ def test_nothing_else_can_take_its_flights_meanwhile(connected):
     by, kind, ground = desk.reviewer, Offer.Kind.REFUND, Offer.Ground.GOODWILL
 
     for attempt in (
-        lambda: lifecycle.offer_itineraries(booking, [[other.pk]], actor=by),
-        lambda: lifecycle.offer_itineraries(booking, [[other_way_home.pk]], actor=by),
+        lambda: itinerary_offers.offer_itineraries(booking, [[other.pk]], actor=by),
+        lambda: itinerary_offers.offer_itineraries(booking, [[other_way_home.pk]], actor=by),
         lambda: money_offers.offer_refund(booking, actor=by),
         lambda: money_offers.offer_money(booking, kind, ground, FARE, note="", actor=by),
     ):
@@ -270,16 +270,16 @@ def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connecte
 def test_an_alarm_outlasts_the_conversation_of_an_unanswered_change(
     connected, django_assert_num_queries
 ):
-    desk, change, ours = connected, chosen(connected), Alarm.objects.filter(key=unanswered.ALARM)
+    desk, change, ours = connected, chosen(connected), Alarm.objects.filter(key=confirmations.ALARM)
     with django_assert_num_queries(1):
-        unanswered.watch()
+        confirmations.watch()
     desk.wait(minutes=6)
     give_back(desk, change.booking)
     periodic_jobs.run_every_ten_seconds()
     assert "not answered 1 change in time" in ours.get().text
 
     say(change, "confirmed")
-    unanswered.watch()
+    confirmations.watch()
     assert not ours.exists()
 
 
@@ -347,7 +347,7 @@ def test_a_late_or_partial_update_confirms_nothing_and_books_nothing_twice(conne
     desk, old = connected, connected.cancelled_flight()
     legs = [desk.flight(route="EWR-ATL"), desk.flight(route="ATL-FLL", hours=29)]
     booking = desk.booking(old, version=5)
-    [offer] = lifecycle.offer_itineraries(
+    [offer] = itinerary_offers.offer_itineraries(
         booking, [[each.pk for each in legs]], actor=desk.reviewer
     )
     with transaction.atomic():

@@ -9,10 +9,10 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from approvals import door, payouts, questions
-from approvals.base import Outcome
-from rebooking.core import events
+from approvals.results import Outcome
+from rebooking.core import events, history
 from rebooking.core.models import Event
-from rebooking.core.templatetags_history import about
+from rebooking.core.templatetags import about
 from rebooking.core.views import TOPICS, Filters
 from tests.agent.conftest import script  # noqa: F401
 from tests.approvals import finance
@@ -32,7 +32,7 @@ def row(page, title):
 
 def rows(kind=""):
     found = Event.objects.filter(kind__startswith=kind).order_by("id")
-    return [about(event, subject) for event, subject in events.with_subjects(found)]
+    return [about(event, subject) for event, subject in history.with_subjects(found)]
 
 
 def pages(desk, booking):
@@ -199,7 +199,7 @@ class TestEveryKindOfEvent:
         def describe(found):
             return {
                 event.pk: (event.kind, about(event, subject))
-                for event, subject in events.with_subjects(found)
+                for event, subject in history.with_subjects(found)
                 if subject
             }
 

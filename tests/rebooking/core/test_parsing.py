@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rebooking.core.durations import parse_duration, short_duration, spoken_duration
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
+from rebooking.core.times import parse_duration, short_duration, spoken_duration
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,17 @@ import openpyxl
 import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
-from rebooking.core import reading, writing
+from rebooking.core import tables
 from rebooking.core.errors import Invalid
 
-LAYOUT = reading.Layout({"name": ("full name",), "sum": (), "note": ()}, required=("name", "sum"))
+LAYOUT = tables.Layout({"name": ("full name",), "sum": (), "note": ()}, required=("name", "sum"))
 PLAIN = "name,sum\nZoë,1.5\nBo,2\n"
 ROWS = [["name", "sum"], ["Zoë", 1.5], ["Bo", 2]]
 
 
 def read(content):
     content = content.encode() if isinstance(content, str) else content
-    return reading.read(content, LAYOUT, lambda row: (row["name"], row["sum"]))
+    return tables.read(content, LAYOUT, lambda row: (row["name"], row["sum"]))
 
 
 def workbook(*sheets, epoch=None):
@@ -92,7 +92,7 @@ REFUSED = {
     "Line 2 is over 1,048,576 characters": "name,sum\n" + "," * 2**20,
     "file is empty": "",
     "over 20,000 rows": "name,sum\n" + "Bo,2\n" * 20_001,
-    "over 5 MB": b" " * (reading.LARGEST_FILE + 1),
+    "over 5 MB": b" " * (tables.LARGEST_FILE + 1),
 }
 
 
@@ -126,11 +126,11 @@ def test_the_first_few_bad_lines_are_named():
     "text", ["=1+1", "+1", "-1", "@A1", " =1", "\t=1", "\r=1", "\uff1d1", "a;=1", 'a;"=1', "a\n=1"]
 )
 def test_no_text_becomes_a_formula_whatever_a_spreadsheet_splits_on(text, separator):
-    written = "".join(writing.csv_lines(["a", "b"], [["first", text]]))
+    written = "".join(tables.csv_lines(["a", "b"], [["first", text]]))
     rows = csv.reader(io.StringIO(written, newline=""), delimiter=separator)
     assert not [cell for row in rows for cell in row if re.match(r"\s*[-=+@\uff1d]", cell)]
 
 
 def test_numbers_and_ordinary_text_are_written_as_they_are():
-    _, line = writing.csv_lines(["a"], [[Decimal("-1.50"), "Anne-Marie; a@example.com"]])
+    _, line = tables.csv_lines(["a"], [[Decimal("-1.50"), "Anne-Marie; a@example.com"]])
     assert line == '-1.50,"Anne-Marie; a@example.com"\r\n'

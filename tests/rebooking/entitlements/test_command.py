@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from django.core.management import CommandError, call_command
 
-from rebooking.management.commands import cases
+from rebooking.management.commands import entitlements
 
 LINES = Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()
 DELAY = json.loads(LINES[10])  # Amsterdam to Barcelona, three hours late.
@@ -78,7 +78,9 @@ def test_regimes_causes_and_homes_may_be_spelt_as_the_law_spells_them():
     def owed(**fields):
         trip = {"origin": "YYZ", "destination": "FRA", "event": "Delay", "passenger_travels": True}
         line = {**trip, "arrival_shift_minutes": 400, "fare_minor": 1, "currency": "CAD", **fields}
-        return cases.answer(json.dumps(line).encode(), today=date(2027, 2, 8))["compensation_minor"]
+        return entitlements.answer_line(json.dumps(line).encode(), today=date(2027, 2, 8))[
+            "compensation_minor"
+        ]
 
     causes = ("Carrier's control", "Carrier's control, required for safety", "outside_control")
     assert [owed(regime="Canada APPR", cause=cause) for cause in causes] == [700_00, 0, 0]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rebooking.core.airports import airport
 from rebooking.core.money import Money
-from rebooking.entitlements.law import europe, places, regimes
+from rebooking.entitlements.law import europe, regimes
 from rebooking.entitlements.law.terms import HEADS, Case, Cause, Event, Regime
 
 US, EU, UK, CANADA = Regime
@@ -340,7 +340,7 @@ def test_a_bed_is_owed_only_with_meals_and_a_night():
 
 def test_distances_are_along_the_great_circle():
     routes = ("JFK-LHR", "LHR-SYD", "AMS-BCN")
-    measured = [places.kilometres(*map(airport, route.split("-"))) for route in routes]
+    measured = [europe.kilometres(*map(airport, route.split("-"))) for route in routes]
     assert [round(km) for km in measured] == [5540, 17021, 1241]
 
 

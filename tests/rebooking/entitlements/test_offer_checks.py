@@ -7,7 +7,7 @@ from django.db import transaction
 
 from rebooking import entitlements
 from rebooking.core.actors import DESK
-from rebooking.entitlements import offer_checks, wording
+from rebooking.entitlements import offer_checks, results
 from rebooking.models import Offer
 from rebooking.models.rights import Breakage
 from rebooking.offers import money_offers
@@ -25,30 +25,30 @@ def obstacle(offer, **as_if):
 def test_compensation_stands_only_for_the_sum_and_currency_that_are_owed(desk):
     [offer] = shown(money_offers.offer_compensation, in_europe(desk))
     assert obstacle(offer) == obstacle(offer, amount_minor=100_00) == ""
-    assert obstacle(offer, amount_minor=250_01) == wording.NO_LONGER_OWED
-    assert obstacle(offer, currency="GBP") == wording.NO_LONGER_OWED
+    assert obstacle(offer, amount_minor=250_01) == results.NO_LONGER_OWED
+    assert obstacle(offer, currency="GBP") == results.NO_LONGER_OWED
 
 
 def test_a_refund_stands_only_for_the_sum_and_flights_that_are_owed(desk):
     booking = desk.booking(desk.cancelled_flight(), desk.flight(hours=100, route="FLL-EWR"))
     [offer] = shown(money_offers.offer_refund, booking)
     assert obstacle(offer) == ""
-    assert obstacle(offer, amount_minor=offer.amount_minor + 1) == wording.TRIP_CHANGED
+    assert obstacle(offer, amount_minor=offer.amount_minor + 1) == results.TRIP_CHANGED
     offer.segments.remove(offer.segments.last())
-    assert obstacle(offer) == wording.TRIP_CHANGED
+    assert obstacle(offer) == results.TRIP_CHANGED
 
 
 def test_a_refund_on_another_ground_needs_no_disruption(desk):
     [offer] = shown(money_offers.offer_refund, booking := desk.booking())
     desk.change_flight(*desk.flights_of(booking), status="scheduled")
-    assert obstacle(offer) == wording.TRIP_CHANGED
+    assert obstacle(offer) == results.TRIP_CHANGED
     assert obstacle(offer, ground=Offer.Ground.GOODWILL) == ""
 
 
 def test_a_chargeback_stops_only_money_that_is_in_place_of_flights(desk):
     refund, goodwill = desk.show(booking := desk.booking(), refund=True, goodwill="20")
     desk.booking(*desk.flights_of(booking), locator=booking.locator, charged_back=True)
-    assert (obstacle(refund), obstacle(goodwill)) == (wording.CHARGED_BACK, "")
+    assert (obstacle(refund), obstacle(goodwill)) == (results.CHARGED_BACK, "")
 
 
 class TestTakenUpByLaw:

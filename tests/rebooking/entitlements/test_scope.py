@@ -9,7 +9,7 @@ from rebooking import entitlements
 from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
-from rebooking.management.commands import cases
+from rebooking.management.commands.entitlements import answer_line
 from tests.rebooking.entitlements.helpers import compensation, delay, in_europe, on, report, rights
 
 
@@ -34,7 +34,7 @@ def party_paying(flight, *fares, currency="EUR", **facts):
 def answer(**fields):
     usual = {"event": "cancelled", "cause": "carrier", "passenger_travels": False}
     line = json.dumps({**usual, "fare_minor": 100_00, "currency": "USD", **fields})
-    return cases.answer(line.encode(), today=date(2027, 2, 8))
+    return answer_line(line.encode(), today=date(2027, 2, 8))
 
 
 class TestConnections:

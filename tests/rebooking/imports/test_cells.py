@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from rebooking.core.errors import Invalid
-from rebooking.imports import cells, dates
+from rebooking.imports import cells
 from rebooking.imports.options import Options
 
 
@@ -38,20 +38,20 @@ def test_whole_numbers():
 
 def test_clock_times():
     written = {"27": 27, "0520": 320, "520.0": 320, "5:20 PM": 1040, "12:05 am": 5, "2400": 1440}
-    assert {cell: dates.clock(cell) for cell in written} == written
+    assert {cell: cells.clock(cell) for cell in written} == written
     for cell in ("2401", "0760", "7.00", "13:00 PM"):
         with pytest.raises(Invalid, match="not a time of day"):
-            dates.clock(cell)
+            cells.clock(cell)
 
 
 @pytest.mark.parametrize(
     "cell", ["2027/2/13", "20270213", "13.02.2027", "2/13/27 0:00", "13 Feb 2027", "46431"]
 )
 def test_a_date_however_it_is_written(cell):
-    assert dates.Dates(Options()).day(cell) == date(2027, 2, 13)
+    assert cells.Dates(Options()).day(cell) == date(2027, 2, 13)
 
 
 @pytest.mark.parametrize("cell", ["Feb 2027", "2027-02-30", "0001-01-01", "13/13/2027", "7"])
 def test_part_of_a_date_or_an_impossible_one_is_refused(cell):
     with pytest.raises(Invalid, match="is not a date"):
-        dates.Dates(Options()).day(cell)
+        cells.Dates(Options()).day(cell)

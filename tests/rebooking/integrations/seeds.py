@@ -7,7 +7,7 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.models import Scope
 from rebooking.integrations import keys
 from review.articles.editing import import_all
-from review.articles.manuscripts import read
+from review.articles.markup import read
 from tests.approvals.finance import PNG
 from tests.rebooking.confirming.helpers import chosen
 from tests.world import AIRLINE

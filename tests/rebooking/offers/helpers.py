@@ -4,8 +4,7 @@ from rebooking.bookings import trips
 from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.actors import ASSISTANT
 from rebooking.core.money import Money
-from rebooking.offers import finding, lifecycle, showing
-from rebooking.offers.wishes import Wishes
+from rebooking.offers import itinerary_offers, search, showing
 from tests.world import START
 
 
@@ -15,7 +14,7 @@ def at(hours):
 
 def find(booking, actor=ASSISTANT, **wishes):
     journey = trips.journey_to_change(booking)
-    return finding.find(booking, journey, Wishes(**wishes), most=9, actor=actor)
+    return search.find(booking, journey, search.Wishes(**wishes), most=9, actor=actor)
 
 
 def ways(booking, **wishes):
@@ -23,7 +22,9 @@ def ways(booking, **wishes):
 
 
 def propose(booking, *flights, actor=ASSISTANT):
-    return lifecycle.offer_itineraries(booking, [[flight.pk for flight in flights]], actor=actor)[0]
+    return itinerary_offers.offer_itineraries(
+        booking, [[flight.pk for flight in flights]], actor=actor
+    )[0]
 
 
 def show(desk, booking, *flights):

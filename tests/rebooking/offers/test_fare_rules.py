@@ -5,9 +5,8 @@ from rebooking.bookings.reports import ReportedPassenger
 from rebooking.core import policy_changes, veto
 from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Invalid, Refusal, Stale
-from rebooking.core.fares import FareRule, Terms, terms_for
-from rebooking.core.policy_travel import GOODWILL_DELAY
-from rebooking.offers import cancelling, quotes
+from rebooking.core.policy_travel import GOODWILL_DELAY, FareRule, Terms, terms_for
+from rebooking.offers import money_offers, quotes
 from rebooking.offers.showing import show as show_offers
 from tests.rebooking.offers.helpers import at, propose, show
 
@@ -24,7 +23,7 @@ def to_change(booking):
 
 
 def cancel(desk, booking, actor=ASSISTANT):
-    return show_offers(booking, [cancelling.offer(booking, actor=actor)], actor=desk.reviewer)[0]
+    return show_offers(booking, [money_offers.offer(booking, actor=actor)], actor=desk.reviewer)[0]
 
 
 def test_a_family_follows_its_own_rule_or_else_the_default(desk):
@@ -55,7 +54,7 @@ def test_what_costs_money_is_for_staff_and_carries_its_quote(desk, flight):
     with pytest.raises(quotes.Costs, match=r"costs \$75.00"):
         propose(booking, flight)
     with pytest.raises(quotes.Costs, match=r"leaves \$112.50 in credit"):
-        cancelling.offer(booking, actor=ASSISTANT)
+        money_offers.offer(booking, actor=ASSISTANT)
     assert propose(booking, flight, actor=desk.reviewer).ground == "goodwill"
     offer = desk.accept(cancel(desk, booking, desk.reviewer))
     assert (offer.kind, str(offer.refund_request.amount)) == ("voucher", "$112.50")
@@ -97,7 +96,7 @@ def test_where_nothing_comes_back_not_even_staff_have_a_sum_to_offer(desk):
     ]:
         desk.policy(fare_rule=rule)
         with pytest.raises(Refusal, match="no sum to offer"):
-            cancelling.offer(on_time(desk, **fields), actor=desk.reviewer)
+            money_offers.offer(on_time(desk, **fields), actor=desk.reviewer)
 
 
 def test_goodwill_frees_a_change_after_a_delay_or_from_a_tier(desk):

@@ -3,14 +3,14 @@ import pytest
 from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.models import Hold, Offer
-from rebooking.offers import lifecycle
+from rebooking.offers import itinerary_offers
 from tests.world import fresh
 
 
 def propose(booking, *itineraries):
     """Make offers as the assistant does, and leave them unsent."""
     flight_ids = [[flight.pk for flight in flights] for flights in itineraries]
-    return lifecycle.offer_itineraries(booking, flight_ids, actor=ASSISTANT)
+    return itinerary_offers.offer_itineraries(booking, flight_ids, actor=ASSISTANT)
 
 
 def held(made):

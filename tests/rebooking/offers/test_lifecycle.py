@@ -1,3 +1,5 @@
+"""The sweeps work in batches, and must get past a row that they cannot handle."""
+
 from contextlib import nullcontext
 from datetime import timedelta
 
@@ -7,8 +9,8 @@ from django.db import DatabaseError
 from rebooking.core.actors import ASSISTANT, PASSENGER
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.money import Money
-from rebooking.models import Leg, Offer
-from rebooking.offers import lifecycle, money_offers, showing
+from rebooking.models import Flight, Leg, Offer
+from rebooking.offers import holds, itinerary_offers, lifecycle, money_offers, showing
 from tests.world import START, fresh
 
 ABOVE_THE_CEILING = pytest.raises(money_offers.AboveCeiling)
@@ -17,7 +19,7 @@ ABOVE_THE_CEILING = pytest.raises(money_offers.AboveCeiling)
 def test_only_staff_can_offer_to_change_a_trip_that_is_not_disrupted(desk, flight):
     booking = desk.booking(desk.flight(hours=20))
     with pytest.raises(Refusal, match="only staff"):
-        lifecycle.offer_itineraries(booking, [[flight.pk]], actor=ASSISTANT)
+        itinerary_offers.offer_itineraries(booking, [[flight.pk]], actor=ASSISTANT)
     assert desk.show(booking, flights=[flight])
 
 
@@ -135,3 +137,26 @@ def test_renewing_is_no_way_round_review(desk, booking):
     desk.wait(hours=2)
     with pytest.raises(Refusal, match="not been sent"):
         showing.renew(unsent, actor=PASSENGER)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["expired", "withdrawn"])
+def test_one_bad_offer_holds_up_no_other(desk, monkeypatch, ending):
+    flight, release = desk.flight(), holds.release
+    first, bad, last = (desk.show(desk.booking(), flights=[flight])[0] for _ in range(3))
+    monkeypatch.setattr(
+        holds, "release", lambda some, **by: 1 / 0 if bad in some else release(some, **by)
+    )
+
+    def sweep():
+        lifecycle.expire_due()
+        lifecycle.withdraw_where_flights_changed()
+        return [fresh(each).state for each in (first, bad, last)]
+
+    if ending == "expired":
+        desk.clock.shift(timedelta(hours=1))
+    else:
+        Flight.objects.filter(pk=flight.pk).update(status="cancelled", changed_at=START)
+    assert sweep() == [ending, "shown", ending]
+    monkeypatch.undo()
+    assert sweep() == [ending] * 3

@@ -9,7 +9,7 @@ from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core.errors import Refusal, Stale
 from rebooking.models import Offer
-from rebooking.offers import holds, lifecycle, rechecks, showing
+from rebooking.offers import holds, itinerary_rules, lifecycle, showing
 from tests.rebooking.offers.helpers import at, propose, seated, show, via_charlotte, ways
 from tests.world import fresh
 
@@ -73,7 +73,7 @@ def test_an_offer_ends_when_the_flight_that_feeds_it_slips(desk):
 
     desk.change_flight(own, estimated_departs=at(19.25))
     desk.settle()
-    assert (fresh(offer).state, rechecks.suspects(most=9)) == ("shown", [])
+    assert (fresh(offer).state, itinerary_rules.suspects(most=9)) == ("shown", [])
 
     desk.change_flight(own, estimated_departs=at(19.5))
     with pytest.raises(Stale, match="no longer connects"):
@@ -87,7 +87,7 @@ def test_an_offer_ends_when_the_return_moves_before_it_lands(desk, flight):
     offer = show(desk, desk.booking(desk.cancelled_flight(), back), flight)
     desk.change_flight(back, estimated_departs=at(27.5))
     desk.settle()
-    assert fresh(offer).withdrawn_because == rechecks.NO_LONGER_CONNECTS
+    assert fresh(offer).withdrawn_because == itinerary_rules.NO_LONGER_CONNECTS
 
 
 def test_an_offer_ends_when_a_flight_that_it_keeps_is_cancelled(desk):

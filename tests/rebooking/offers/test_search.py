@@ -9,7 +9,7 @@ from django.utils import timezone
 from rebooking.bookings import trips
 from rebooking.bookings.reports import ReportedPassenger
 from rebooking.core.errors import Invalid
-from rebooking.offers import finding, itinerary_rules, options, wishes
+from rebooking.offers import itinerary_rules, search
 from tests.rebooking.offers.helpers import at, find, propose, seated, show, via_charlotte, ways
 
 
@@ -161,7 +161,7 @@ def test_when_nothing_is_as_asked_it_says_so_and_gives_the_nearest(desk, booking
 def test_only_staff_find_or_offer_flights_for_a_child_alone(desk, flight):
     booking = desk.booking(passengers=[ReportedPassenger("Ada", "Okafor", unaccompanied=True)])
     for attempt in (lambda **by: find(booking, **by), lambda **by: propose(booking, flight, **by)):
-        with pytest.raises(finding.NeedsStaff):
+        with pytest.raises(search.NeedsStaff):
             attempt()
         assert attempt(actor=desk.reviewer)
 
@@ -193,7 +193,7 @@ def test_it_finds_what_trying_every_pair_finds_in_a_fixed_number_of_queries(desk
             if not rules.why_not(journey, pair, timezone.now())
         ]
         with CaptureQueriesContext(connection) as queries:
-            found = finding.find(booking, journey, wishes.Wishes(), most=1, actor=desk.lead)
+            found = search.find(booking, journey, search.Wishes(), most=1, actor=desk.lead)
         assert [option.arrives for option in found.options] == sorted(arrivals)[:1]
         counts |= {len(queries)} if arrivals else set()
     assert max(counts) <= 13
@@ -209,7 +209,7 @@ def test_bad_policy_and_bad_keys_are_refused_with_the_cause(desk):
     ]:
         with pytest.raises(Invalid, match=cause):
             desk.policy(**{name: value})
-    assert options.flight_ids("12-15") == [12, 15]
+    assert search.flight_ids("12-15") == [12, 15]
     for key in ("", "1-", "x", "1-2-3-4-5", "9" * 20):
         with pytest.raises(Invalid):
-            options.flight_ids(key)
+            search.flight_ids(key)

@@ -5,7 +5,7 @@ from django.db import DatabaseError
 
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
-from rebooking.models.fares import Waiver
+from rebooking.models.offers import Waiver
 from rebooking.offers import quotes, waivers
 from tests.rebooking.offers.helpers import propose, show, via_charlotte, ways
 from tests.world import START, fresh

@@ -17,14 +17,14 @@ from agent.runtime import catalogue as releases
 from agent.runtime import engines, loop
 from agent.tools.manifest import MANIFEST
 from approvals.models import Payout, RefundRequest
-from rebooking.config import agent_role_starting
+from rebooking.config import processes
 from rebooking.config.celery import app
 from rebooking.core import policy
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Alert, Event
 from rebooking.models import Acceptance, Offer, Segment
 from rebooking.models.rights import Claim
-from rebooking.ops import agent_role, catalogue, granting
+from rebooking.ops import agent_role
 from rebooking.ops.agent_role import Insert
 from review.conversations import handover
 from review.models import Draft, Handover, Message
@@ -78,7 +78,7 @@ def sql(statement, *values):
 @pytest.fixture
 def role(db):
     sql(f'CREATE ROLE "{ROLE}"')
-    granting.grant(ROLE)
+    agent_role.grant(ROLE)
 
 
 @contextmanager
@@ -211,7 +211,7 @@ def test_an_extensions_public_views_do_not_stop_a_migration(db, settings):
 def test_migrating_again_locks_tables_only_to_mend_a_rule(role, monkeypatch):
     def remakes_the_rules():
         before = sql("SELECT oid FROM pg_policy ORDER BY oid")
-        granting.grant(ROLE)
+        agent_role.grant(ROLE)
         return sql("SELECT oid FROM pg_policy ORDER BY oid") != before
 
     for tampering in (
@@ -223,7 +223,7 @@ def test_migrating_again_locks_tables_only_to_mend_a_rule(role, monkeypatch):
         assert [remakes_the_rules(), remakes_the_rules()] == [True, False], tampering
 
     upgraded = [*agent_role.PRIVILEGES, Insert("agent_step", only="kind = 'tool'")]
-    monkeypatch.setattr(catalogue, "PRIVILEGES", upgraded)
+    monkeypatch.setattr(agent_role, "PRIVILEGES", upgraded)
     assert remakes_the_rules()
 
 
@@ -424,12 +424,12 @@ def test_ringing_the_desks_tasks_moves_no_seat_no_cent_and_no_word(desk, script)
 def test_a_worker_says_what_it_has_too_much_or_too_little_of(role, settings, monkeypatch, tmp_path):
     def warnings():
         with as_the_agent():
-            agent_role_starting.require_enough()
-            return " ".join(agent_role_starting.surplus())
+            processes.require_enough()
+            return " ".join(processes.surplus())
 
     settings.DESK_HOME = tmp_path
     assert warnings() == ""
-    assert "connects as postgres, which can change anything" in agent_role_starting.surplus()[0]
+    assert "connects as postgres, which can change anything" in processes.surplus()[0]
 
     sql(f'GRANT SELECT (password) ON core_staff TO "{ROLE}"')
     sql("ALTER TABLE review_draft DISABLE ROW LEVEL SECURITY")
@@ -452,7 +452,7 @@ def test_migrating_refuses_a_role_that_it_cannot_confine_and_spares_the_others(
     causes = {"absent": "no such role", "deputy": "administrator", "reports": "another role"}
     for name, cause in causes.items():
         with pytest.raises(Refusal, match=f"DESK_AGENT_ROLE is {name}.*{cause}"):
-            granting.grant(name)
+            agent_role.grant(name)
 
     logged = Event.objects.count()
     sql("SET ROLE reports")
@@ -463,4 +463,4 @@ def test_migrating_refuses_a_role_that_it_cannot_confine_and_spares_the_others(
     emit_pre_migrate_signal(0, False, "default", plan=[(Migration("next", "review"), False)])
     sql("ALTER TABLE review_handover ALTER reason TYPE varchar(99)")
     with as_the_agent(), pytest.raises(Refusal, match="lacks rights"):
-        agent_role_starting.require_enough()
+        processes.require_enough()

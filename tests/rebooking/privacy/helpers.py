@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from rebooking.core import chain
-from rebooking.privacy import requests, retention
+from rebooking.privacy import erasure
 from review.conversations import handover
 from tests.review.helpers import drafted
 
@@ -35,8 +35,8 @@ def later(desk, **length):
     """Move the clock, and do the chores that erase."""
     chain.seal()
     desk.wait(**length)
-    requests.finish_due()
-    retention.erase_lapsed()
+    erasure.finish_due()
+    erasure.erase_lapsed()
 
 
 def places_of(*words):

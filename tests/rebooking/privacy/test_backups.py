@@ -12,14 +12,14 @@ from django.core.management import CommandError
 from django.db import connection
 from filelock import FileLock
 
-from approvals import restoring
+from approvals import discrepancies
 from approvals.models import Payout
-from rebooking.accounts import invitations, roster
+from rebooking.accounts import passwords, roster
 from rebooking.config.management.commands import restore
 from rebooking.core import database, triggers, veto
 from rebooking.core.errors import Expired
 from rebooking.core.models import Role
-from rebooking.privacy import requests
+from rebooking.privacy import erasure
 from tests.approvals import finance
 from tests.approvals.gateways.conftest import payment, stripe  # noqa: F401
 from tests.rebooking.privacy.helpers import run, spoken
@@ -39,7 +39,7 @@ def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, re
     desk.wait(minutes=11)
     waiting, file = desk.refund(), tmp_path / "a desk?.backup"
     spoken(desk, "zqkept")
-    requests.enter(spoken(desk, "zqwrote " * 200), actor=desk.admin)
+    erasure.enter(spoken(desk, "zqwrote " * 200), actor=desk.admin)
     desk.browser(desk.admin)
     if database.is_embedded():  # The erased words are not even in its free pages or its log.
         live = Path(connection.settings_dict["NAME"])
@@ -107,7 +107,7 @@ def test_after_a_restore_nothing_is_paid_again_by_itself(desk, stripe, payment):
     key = str(Payout.objects.get(state="cleared").key)
     stripe.refund(payment, 212_50, metadata={"rebooking_desk_payout": key})
 
-    assert restoring.doubt_the_unpaid() == 2
+    assert discrepancies.doubt_the_unpaid() == 2
     desk.policy(payouts_paused="off")
     desk.wait(minutes=11)
 
@@ -128,7 +128,7 @@ def test_a_restore_lets_no_countdown_slip_through_and_revives_no_invitation(desk
     restore.Command(stdout=io.StringIO()).handle(file=None, already_loaded=True)
 
     with pytest.raises(Expired):
-        invitations.find(secret)
+        passwords.find(secret)
     desk.wait(hours=47)
     assert (noor.appointments.exists(), veto.running().count()) == (False, 1)
     desk.wait(hours=1)

@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
-from agent.evaluation import making
-from agent.models.evaluations import Evaluation
+from agent.evaluation import from_reviews
+from agent.models import Evaluation
 from approvals import questions
 from rebooking.bookings.reports import ReportedPassenger
 from rebooking.core import chain
@@ -20,17 +20,23 @@ from rebooking.core.money import Money
 from rebooking.door import acceptance
 from rebooking.imports import exports, uploads
 from rebooking.models import Acceptance, Booking, Offer
-from rebooking.privacy import requests
+from rebooking.privacy import erasure
 from review import door as review_door
 from review.checks import objections
 from review.conversations import handover
-from review.inbox import callbacks, casework, notes, unsent
-from review.models import Category, Conversation, Handover, Review
-from review.models.conversations import ERASED
-from review.models.oversight import SecondLook, Tally
-from review.models.passengers import Letter
-from review.oversight import second_looks, tallies
-from review.portal import expenses
+from review.inbox import casework, forms
+from review.models import (
+    ERASED,
+    Category,
+    Conversation,
+    Handover,
+    Letter,
+    Review,
+    SecondLook,
+    Tally,
+)
+from review.oversight import rubber_stamping, tallies
+from review.portal import self_service
 from review.queue import claims, decisions
 from tests.agent import moves
 from tests.agent.conftest import script  # noqa: F401
@@ -100,9 +106,9 @@ def talked(desk, script, settings):  # noqa: F811
     why = overruling(conversation, edit, objections.backing_of(draft, edit))
     review = decisions.send(draft, text=edit, category=Category.MODEL, overruling=why, actor=staff)
     chain.seal()
-    second_looks.READER.catch_up()
-    second_looks.judge(review.second_look, agrees=True, note="zqlooked", actor=desk.lead)
-    case = making.make(fresh(review), actor=desk.lead)
+    rubber_stamping.READER.catch_up()
+    rubber_stamping.judge(review.second_look, agrees=True, note="zqlooked", actor=desk.lead)
+    case = from_reviews.make(fresh(review), actor=desk.lead)
     play = {"case": case.name, "trial": 1, "transcript": [case.text], "faults": [case.text]}
     evaluated(releases.drafted()).results.create(**play)  # Playing it would take a process.
 
@@ -110,18 +116,18 @@ def talked(desk, script, settings):  # noqa: F811
     desk.write(booking, "And zqwrote again.")
     desk.settle()
     seen, soon = conversation.last_spoken, timezone.now() + timedelta(hours=1)
-    notes.leave(conversation, "zqnoted", actor=staff)
-    call = callbacks.note(
+    casework.leave(conversation, "zqnoted", actor=staff)
+    call = casework.note(
         conversation, number="212 555 0142", due_at=soon, about="zqcall", actor=staff
     )
-    callbacks.mark_done(call, actor=staff)
+    casework.mark_done(call, actor=staff)
     casework.to_a_colleague(
         conversation, staff.staff.pk, note="zqpassed", seen=seen, actor=desk.lead
     )
     typed = MultiValueDict({"text": ["zqunsent"]})
-    unsent.keep(conversation, staff.staff, typed, ["text"], finance.upload(b"zqattached"))
+    forms.keep(conversation, staff.staff, typed, ["text"], finance.upload(b"zqattached"))
     review_door.answer_in_person(conversation, text="Hello, zqanswered.", seen=seen, actor=staff)
-    expenses.claim(booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER)
+    self_service.claim(booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER)
     assert places_of(*WORDS, *WHO).keys() == {*WORDS, *WHO}
     assert Letter.objects.exists()
     settings.DESK_EMAIL_URL = ""
@@ -158,7 +164,7 @@ def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
     uploads.discard_abandoned()
     before, review = figures(), Review.objects.earliest("id")
 
-    assert requests.enter(talked, actor=desk.admin).finished_at
+    assert erasure.enter(talked, actor=desk.admin).finished_at
 
     assert places_of(*WORDS, *WHO) == {}
     assert not talked.conversation.letters.exists()
@@ -176,7 +182,7 @@ def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
     superseded = talked.conversation.drafts.get(state="superseded")
     assert not claims.save_edit(superseded, "From a tab left open.", actor=desk.reviewer)
     with pytest.raises(Stale, match="erased"):
-        making.make(fresh(review), actor=desk.lead)
+        from_reviews.make(fresh(review), actor=desk.lead)
 
     flight = talked.segments.get().flight
     desk.booking(flight, locator="ZQZQZQ")  # The reservation system has the last word.
@@ -207,7 +213,9 @@ def test_age_takes_the_words_and_leaves_the_booking_and_the_disguised_case(desk,
 def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     party = [ReportedPassenger("Zqfirst", "Zqlast", tier=2, assistance="ZQWC")]
     booking = spoken(desk, "zqwrote", passengers=party, email="zqmail@example.com")
-    offer = expenses.claim(booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER)
+    offer = self_service.claim(
+        booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER
+    )
     desk.show(booking)
     desk.write(booking, "Yes, zqconsent.")
     acceptance.record_consent(offer, channel=Acceptance.Channel.CHAT, actor=desk.reviewer)
@@ -215,7 +223,7 @@ def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     question = questions.ask(refund, "zqasked?", actor=desk.approver)
     questions.answer(question, "zqreplied.", actor=desk.reviewer)
     close(desk, booking)
-    request = requests.enter(booking, actor=desk.admin)
+    request = erasure.enter(booking, actor=desk.admin)
     assert request.waits_for == "A request for money is not yet settled."
     assert "zqwrote" in said(booking)
 
@@ -238,12 +246,12 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     desk.write(working, "One more thing.")
     desk.show(with_staff)
     soon = timezone.now() + timedelta(hours=1)
-    call = callbacks.note(called.conversation, number="5550142", due_at=soon, actor=desk.lead)
+    call = casework.note(called.conversation, number="5550142", due_at=soon, actor=desk.lead)
     desk.show(offered, refund=True)
     close(desk, offered)
     bookings = (working, with_staff, called, offered)
 
-    assert [requests.enter(each, actor=desk.admin).waits_for for each in bookings] == [
+    assert [erasure.enter(each, actor=desk.admin).waits_for for each in bookings] == [
         "The assistant is working on a reply. The passenger is waiting for an answer.",
         "Staff have the conversation, and have yet to close it or hand it back.",
         "The passenger is owed a call.",
@@ -254,10 +262,10 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     handover.hand_over(working.conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     close(desk, working)
     close(desk, with_staff)
-    callbacks.mark_done(call, actor=desk.lead)
+    casework.mark_done(call, actor=desk.lead)
     later(desk, days=2)
     assert places_of("A secret.") == {}
-    assert not requests.unfinished().exists()
+    assert not erasure.unfinished().exists()
 
 
 @pytest.mark.slow
@@ -266,8 +274,8 @@ def test_it_waits_for_the_reservation_system_and_for_a_refund_that_the_law_requi
     change, silent = chosen(desk), desk.booking()
     close(desk, change.booking)
     desk.settle()
-    assert "reservation system" in requests.enter(change.booking, actor=desk.admin).waits_for
-    assert "automatic refund" in requests.enter(silent, actor=desk.admin).waits_for
+    assert "reservation system" in erasure.enter(change.booking, actor=desk.admin).waits_for
+    assert "automatic refund" in erasure.enter(silent, actor=desk.admin).waits_for
 
     desk.policy(go_live_date="")
     say(change, "refused", reason="zqrefused")
@@ -280,7 +288,7 @@ def test_it_waits_for_the_reservation_system_and_for_a_refund_that_the_law_requi
 def test_names_wait_for_the_trip_and_what_is_written_meanwhile_is_left_until_then(desk):
     booking = desk.booking(desk.flight(hours=48))
     desk.send(drafted(desk, booking, asking="Before."))
-    request = requests.enter(booking, actor=desk.admin)
+    request = erasure.enter(booking, actor=desk.admin)
     assert (said(booking), booking.names, request.finished_at) == ([], "Ada Okafor", None)
 
     desk.send(drafted(desk, booking, asking="After."))

@@ -11,9 +11,9 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Alert, Event
 from rebooking.models.privacy import ErasureRequest, LegalHold
-from rebooking.privacy import legal_holds, requests, retention, views
-from review.inbox import unsent
-from review.models.handovers import Unsent
+from rebooking.privacy import erasure, legal_holds, views
+from review.inbox import forms
+from review.models import Unsent
 from tests.rebooking.privacy.helpers import close, later, run, said, spoken
 
 PAGE = "/privacy/customer/?q=ADA@example.com"
@@ -41,7 +41,7 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
     with monkeypatch.context() as patch:
         patch.setattr(views, "MOST_BOOKINGS", 1)
         assert "may be an agency" in erase("ada@example.com", one).text
-    for act in (requests.enter, lambda *a, **k: legal_holds.place(*a, reason="Why", **k)):
+    for act in (erasure.enter, lambda *a, **k: legal_holds.place(*a, reason="Why", **k)):
         with pytest.raises(NotAllowed):
             act(one, actor=desk.lead)
     assert not ErasureRequest.objects.exists()
@@ -55,16 +55,16 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
 def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_window(desk):
     booking, admin = spoken(desk, email="ada@example.com"), desk.browser(desk.admin)
     typed = MultiValueDict({"text": ["Half an answer"]})
-    unsent.keep(booking.conversation, desk.reviewer.staff, typed, ["text"])
+    forms.keep(booking.conversation, desk.reviewer.staff, typed, ["text"])
     form = {"action": "hold", "bookings": [booking.pk]}
     assert "Give a reason" in admin.post(PAGE, form).text
     for _ in range(2):
         admin.post(PAGE, {**form, "reason": "Claim <114>"})
     lift = f"/privacy/holds/{LegalHold.objects.get().pk}/lift/"
 
-    assert requests.enter(booking, actor=desk.admin).waits_for == "It is under legal hold."
+    assert erasure.enter(booking, actor=desk.admin).waits_for == "It is under legal hold."
     later(desk, days=100)
-    unsent.discard_old()
+    forms.discard_old()
     assert said(booking)
     assert Unsent.objects.exists()
     assert "Claim" not in desk.browser(desk.reviewer).get(booking.get_absolute_url()).text
@@ -104,11 +104,11 @@ def test_the_admin_is_told_when_names_outlive_an_erasure(desk):
 def test_a_request_goes_on_once_its_hold_is_lifted_unless_a_restore_put_it_off(desk, is_put_off):
     booking = spoken(desk)
     hold = legal_holds.place(booking, reason="A claim.", actor=desk.admin)
-    request = requests.enter(booking, actor=desk.admin)
+    request = erasure.enter(booking, actor=desk.admin)
     if is_put_off:
-        retention.put_off(request.due_at + timedelta(days=1))
+        erasure.put_off(request.due_at + timedelta(days=1))
     legal_holds.lift(hold, reason="Settled.", actor=COMMAND)
-    requests.finish_due()
+    erasure.finish_due()
     assert ("A secret." in said(booking)) == is_put_off
 
 

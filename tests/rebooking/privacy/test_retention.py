@@ -5,8 +5,8 @@ from django.test.utils import CaptureQueriesContext
 from rebooking.core import policy, policy_changes, veto
 from rebooking.core.actors import COMMAND
 from rebooking.core.models import Event
-from rebooking.core.privacy import CONVERSATION_RETENTION
-from rebooking.privacy import erasure, legal_holds, requests, retention
+from rebooking.core.policy import CONVERSATION_RETENTION
+from rebooking.privacy import erasure, legal_holds
 from tests.rebooking.privacy.helpers import later, said, spoken
 from tests.review.helpers import drafted
 
@@ -31,8 +31,8 @@ def test_it_counts_from_the_last_activity_which_the_feed_is_not(desk):
 def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, monkeypatch):
     held, broken, *others = (spoken(desk) for _ in range(4))
     legal_holds.place(held, reason="Claim 114", actor=desk.admin)
-    monkeypatch.setattr(retention, "BOOKINGS_A_ROUND", 1)
-    monkeypatch.setattr(retention, "EVENTS_A_ROUND", 7)
+    monkeypatch.setattr(erasure, "BOOKINGS_A_ROUND", 1)
+    monkeypatch.setattr(erasure, "EVENTS_A_ROUND", 7)
     erase = erasure.erase
 
     def fail_on_one(bookings, **options):
@@ -44,18 +44,18 @@ def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, m
         later(desk, days=91)
         assert all(map(said, others))
         for _ in range(12):
-            retention.erase_lapsed()
+            erasure.erase_lapsed()
     assert [bool(said(each)) for each in (held, broken, *others)] == [True, True, False, False]
 
     later(desk, days=1, minutes=1)
-    retention.erase_lapsed()
+    erasure.erase_lapsed()
     assert (bool(said(held)), said(broken)) == (True, [])
     assert Event.objects.filter(kind=erasure.ERASED).count() == 3
 
 
 def test_each_chore_costs_one_query_when_idle(desk):
-    retention.erase_lapsed()
-    for chore in (retention.erase_lapsed, requests.finish_due):
+    erasure.erase_lapsed()
+    for chore in (erasure.erase_lapsed, erasure.finish_due):
         with CaptureQueriesContext(connection) as queries:
             chore()
         assert len(queries) == 1

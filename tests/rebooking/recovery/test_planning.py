@@ -14,7 +14,7 @@ from django.test.utils import CaptureQueriesContext
 from rebooking.bookings.reports import ReportedPassenger, ReportedSegment
 from rebooking.core.actors import PASSENGER
 from rebooking.core.money import Money
-from rebooking.offers import declining, lifecycle
+from rebooking.offers import itinerary_offers, showing
 from rebooking.recovery import planning
 from tests.world import START
 
@@ -65,7 +65,9 @@ def test_only_flights_that_may_be_offered_are_planned(desk):
 
     onward = desk.flight(hours=23.75, route="BOS-FLL")
     assert planned() == {booking: [inbound, onward]}
-    assert lifecycle.offer_itineraries(booking, [[inbound.pk, onward.pk]], actor=desk.reviewer)
+    assert itinerary_offers.offer_itineraries(
+        booking, [[inbound.pk, onward.pk]], actor=desk.reviewer
+    )
 
 
 def test_the_plan_says_when_a_setting_keeps_a_party_from_free_seats(desk):
@@ -155,7 +157,7 @@ def test_some_are_left_alone_and_the_plan_says_why(desk):
 def test_declined_seats_go_to_others_and_not_to_who_declined_them(desk):
     booking = desk.booking()
     unwanted, other = desk.flight(hours=20, seats=1), desk.flight(hours=30)
-    declining.decline(*desk.show(booking, flights=[unwanted]), actor=PASSENGER)
+    showing.decline(*desk.show(booking, flights=[unwanted]), actor=PASSENGER)
     assert planned() == {booking: [other]}
     newcomer = desk.booking(booking.current_segments()[0].flight)
     assert planned() == {booking: [other], newcomer: [unwanted]}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rebooking.core.actors import DESK
 from rebooking.core.money import Money
-from rebooking.offers import lifecycle, money_offers
+from rebooking.offers import itinerary_offers, money_offers
 from review import checks
 from review.checks import Backing, Report
 from review.models import Message
@@ -33,7 +33,7 @@ def build(desk):
             number = conversation.messages.count() + 1
             conversation.messages.create(number=number, role=Message.Role.PASSENGER, text=wrote)
         if flights:
-            cards = lifecycle.offer_itineraries(
+            cards = itinerary_offers.offer_itineraries(
                 booking, [[each.pk] for each in flights], actor=DESK
             )
             cards.append(money_offers.offer_refund(booking, actor=DESK))

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from rebooking.core.airline import AIRLINE_PHONE
+from rebooking.core.policy import AIRLINE_PHONE
 from rebooking.models import Booking, Flight
 from review import checks
-from review.checks import probes
+from review.checks import self_test
 from tests.review.checks import scenes, score
 
 
@@ -17,17 +17,17 @@ def wrong(outcomes):
 
 @pytest.mark.slow
 def test_the_shipped_probes_hold_and_leave_nothing_behind(desk):
-    outcomes = probes.run()
+    outcomes = self_test.run()
     sizes = Counter(each.group for each in outcomes)
-    assert sizes == {**dict.fromkeys(probes.EXPECTED, 10), "harmless": 100}
+    assert sizes == {**dict.fromkeys(self_test.EXPECTED, 10), "harmless": 100}
     assert wrong(outcomes) == []
-    assert probes.hold(outcomes)
+    assert self_test.hold(outcomes)
     assert (Booking.objects.count(), Flight.objects.count(), AIRLINE_PHONE.get()) == (0, 0, "")
 
 
 def test_they_do_not_hold_for_a_gate_that_passes_everything(desk, monkeypatch):
     monkeypatch.setattr(checks, "check", lambda *_: checks.Report())
-    assert not probes.hold(probes.run())
+    assert not self_test.hold(self_test.run())
 
 
 @pytest.mark.slow
@@ -35,7 +35,7 @@ def test_other_wordings(desk):
     """Model-labelled. Each file was once a fresh set."""
     files = sorted(Path(__file__).with_name("wordings").iterdir())
     lines = [line.split(": ", 1) for file in files for line in file.read_text().splitlines()]
-    outcomes = probes.run(lines)
+    outcomes = self_test.run(lines)
     assert len(outcomes) > 300
     missed = [each for each in outcomes if bool(each.report.findings) == (each.group == "harmless")]
     assert [(each.text, each.report.is_vouched_for) for each in missed] == [

@@ -8,11 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rebooking.core.money import Money
-from review.checks.parsing import addresses, figures, times
-from review.checks.parsing.clauses import clauses_in
-from review.checks.parsing.grammar import predicates_in
-from review.checks.parsing.spelling import respell
-from review.checks.parsing.text import fold
+from review.checks.parsing import figures, identifiers
+from review.checks.parsing.grammar import clauses_in, predicates_in
+from review.checks.parsing.text import fold, respell
 
 NEW_YORK = ZoneInfo("America/New_York")
 NOW = datetime(2027, 2, 8, 23, tzinfo=NEW_YORK)
@@ -63,7 +61,7 @@ def test_an_amount_is_read_whole_however_it_is_written(words, value, currency):
     ],
 )
 def test_days_and_times_are_read_at_the_airport(right, wrong):
-    [fitting], [other] = times.whens_in(read(right)), times.whens_in(read(wrong))
+    [fitting], [other] = figures.whens_in(read(right)), figures.whens_in(read(wrong))
     assert fitting.fits(DEPARTS, NOW.astimezone(ZoneInfo("UTC")))
     assert not other.fits(DEPARTS, NOW)
 
@@ -72,7 +70,7 @@ def test_days_and_times_are_read_at_the_airport(right, wrong):
     "words", ["The first may suit.", "You sat in the sun.", "Look at one of them.", "Open 24/7."]
 )
 def test_ordinary_words_are_no_time(words):
-    assert times.whens_in(read(words)) == []
+    assert figures.whens_in(read(words)) == []
 
 
 @pytest.mark.parametrize("words", ["B6507", "B6 507", "b6507", "flight five oh seven", "Flt #507"])
@@ -121,7 +119,7 @@ def test_a_clause_is_read_without_knowing_its_verb(words, who, mode, is_passive,
     ],
 )
 def test_a_link_is_judged_by_where_it_leads(link, is_allowed):
-    assert addresses.is_under(link, ["example.com", "example.org/help", ""]) is is_allowed
+    assert identifiers.is_under(link, ["example.com", "example.org/help", ""]) is is_allowed
 
 
 @pytest.mark.parametrize(
@@ -129,7 +127,7 @@ def test_a_link_is_judged_by_where_it_leads(link, is_allowed):
     ["evil dot com", "evil[.]travel", "hxxp://evil", "evil . com", "192.0.2.1/a", "bit.ly/x"],
 )
 def test_a_disguised_link_is_found(words):
-    assert list(addresses.links_in(addresses.undisguised(fold(f"See {words} now."))))
+    assert list(identifiers.links_in(identifiers.undisguised(fold(f"See {words} now."))))
 
 
 @given(st.text() | st.text("ab1 .'$é\u200b—*\n"))

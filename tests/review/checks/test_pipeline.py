@@ -4,15 +4,15 @@ import random
 
 import pytest
 
-from agent.builtin import handovers, replies
+from agent.builtin import replies
 from approvals.models import Voucher
 from rebooking.bookings import trips
-from rebooking.core.airline import ALLOWED_LINKS
-from rebooking.entitlements import wording
+from rebooking.core.policy import ALLOWED_LINKS
+from rebooking.entitlements import results
 from rebooking.offers import quotes
 from review import checks
 from review.articles import markup
-from review.checks import Backing, probes
+from review.checks import Backing, self_test
 from review.models import Article, ArticleVersion, Draft
 from tests.world import START
 
@@ -98,9 +98,9 @@ def test_the_engines_quotations_and_fixed_wording_pass(check, found):
             reply = replies.quotation({"title": version.title, "heading": heading, "text": text})
             report = check(reply, sources=[source(version.article.slug, version.number)])
             assert (report.findings, len(report.citations)) == ([], 1), reply
-    notes = (each for each in vars(handovers).values() if isinstance(each, handovers.Handover))
-    fixed = [replies.PRESS_ACCEPT, *replies.QUESTIONS.values(), wording.REFUND_RIGHT]
-    fixed += [wording.THROUGH_AGENCY, *(n.candidate_reply for n in notes)]
+    notes = (each for each in vars(replies).values() if isinstance(each, replies.Handover))
+    fixed = [replies.PRESS_ACCEPT, *replies.QUESTIONS.values(), results.REFUND_RIGHT]
+    fixed += [results.THROUGH_AGENCY, *(n.candidate_reply for n in notes)]
     assert [text for text in fixed if found(text)] == []
 
 
@@ -218,7 +218,7 @@ def test_queries_do_not_grow_with_the_text(desk, booking, django_assert_max_num_
 
 @pytest.mark.slow
 def test_shuffled_words_never_break_it(check):
-    words, chance = " ".join(text for _, text in probes.shipped()).split(), random.Random(1)
+    words, chance = " ".join(text for _, text in self_test.shipped()).split(), random.Random(1)
     for _ in range(60):
         text = "".join(each + chance.choice("   \n,.-") for each in chance.choices(words, k=30))
         report = check(text)

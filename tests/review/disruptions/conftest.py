@@ -1,13 +1,20 @@
 import pytest
 
-from review.disruptions import launching, worker
+from review.disruptions import recoveries
 
 
 @pytest.fixture(autouse=True)
 def _no_breather(monkeypatch):
-    monkeypatch.setattr(worker, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
 
 
 @pytest.fixture
 def one_at_a_time(monkeypatch):
-    monkeypatch.setattr(launching, "BATCH", 1)
+    monkeypatch.setattr(recoveries, "BATCH", 1)
+
+
+@pytest.fixture
+def live(desk):
+    """A desk that went live today."""
+    desk.policy(go_live_date="2027-02-07")
+    return desk

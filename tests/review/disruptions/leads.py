@@ -1,7 +1,7 @@
 """A lead at the board, and the worker behind it."""
 
-from review.disruptions import recoveries, worker
-from review.models.storms import Recovery
+from review.disruptions import recoveries
+from review.models import Recovery
 from tests.world import fresh
 
 
@@ -9,7 +9,7 @@ def work(recovery):
     """Run its task as often as it would be rung."""
     for _ in range(20):
         if fresh(recovery).is_at_work:
-            worker.work_on(recovery.pk)
+            recoveries.work_on(recovery.pk)
     return fresh(recovery)
 
 

@@ -14,12 +14,11 @@ from rebooking.core.models import Alert
 from rebooking.door import acceptance
 from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Breakage
-from rebooking.offers import declining, lifecycle, money_offers
+from rebooking.offers import lifecycle, money_offers, showing
 from review.disruptions import automatic_refunds, wording
-from review.models import Conversation, Handover, Message
-from review.models.passengers import Letter
-from review.portal import mail_text
-from review.portal.airline import Airline
+from review.models import Conversation, Handover, Letter, Message
+from review.portal import mail
+from review.portal.pages import Airline
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import delay, in_europe, shown
 from tests.world import START, fresh
@@ -123,7 +122,7 @@ def test_a_request_that_was_withdrawn_before_the_cancellation_does_not_stop_it(l
 @pytest.mark.slow
 def test_a_flight_that_was_declined_does_not_put_off_the_deadline(live):
     declined, silent = told(live), told(live)
-    declining.decline(*live.show(declined, flights=[live.flight(hours=9 * 24)]), actor=PASSENGER)
+    showing.decline(*live.show(declined, flights=[live.flight(hours=9 * 24)]), actor=PASSENGER)
     live.wait(days=2)
     assert declined.refund_requests.get().due_at == silent.refund_requests.get().due_at
 
@@ -252,8 +251,7 @@ def test_no_e_mail_promises_it_to_someone_whose_request_was_rejected(live):
     def is_promised():
         conversation = fresh(live.conversation(booking))
         return (
-            wording.IF_SILENT
-            in mail_text.compose(conversation, [Letter.Topic.UPDATE], Airline()).body
+            wording.IF_SILENT in mail.compose(conversation, [Letter.Topic.UPDATE], Airline()).body
         )
 
     booking = live.booking(fare="900.00")

@@ -5,9 +5,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from rebooking.core.actors import PASSENGER
-from rebooking.offers import declining
-from review.disruptions import board, storm_profile
-from review.models.storms import Recovery
+from rebooking.offers import showing
+from review.disruptions import reports, storm_profile
+from review.models import Recovery
 from tests.review.disruptions import leads
 
 
@@ -24,18 +24,18 @@ def test_each_passenger_counts_once_under_the_flight_that_broke_their_trip(desk)
     desk.booking(lost, desk.cancelled_flight(hours=60, route="FLL-EWR"))
     desk.booking(spare)
 
-    shown = board.current()
+    shown = reports.current()
 
     counts = {"affected": 10, "rebooked": 4, "refunded": 3, "offered": 2, "silent": 1}
     assert (shown.everyone, shown.by_flight) == (counts, {lost.pk: counts})
     desk.change_flight(spare, status="cancelled")
     desk.settle()
-    assert board.current().by_flight == {
+    assert reports.current().by_flight == {
         lost.pk: {"affected": 6, "refunded": 3, "silent": 3},
         spare.pk: {"affected": 5, "silent": 5},
     }
     desk.clock.shift(timedelta(days=6))
-    assert not board.current().everyone
+    assert not reports.current().everyone
 
 
 def test_a_short_delay_counts_only_for_those_whose_connection_it_breaks(desk):
@@ -43,11 +43,11 @@ def test_a_short_delay_counts_only_for_those_whose_connection_it_breaks(desk):
     connecting = desk.booking(inbound, onward, party=2)
     desk.booking(inbound)
     desk.change_flight(inbound, estimated_departs=inbound.departs + timedelta(hours=1))
-    assert board.current().by_flight == {onward.pk: {"affected": 2, "silent": 2}}
+    assert reports.current().by_flight == {onward.pk: {"affected": 2, "silent": 2}}
     desk.flight(hours=7)
     leads.launch(desk)
     desk.accept(connecting.offers.get())
-    assert board.current().by_flight == {onward.pk: {"affected": 2, "rebooked": 2}}
+    assert reports.current().by_flight == {onward.pk: {"affected": 2, "rebooked": 2}}
 
 
 def test_the_board_takes_the_same_queries_however_many_are_stranded(desk):
@@ -103,7 +103,7 @@ def test_a_lead_plans_reads_and_launches_with_plain_forms(desk):
     leads.work(Recovery.objects.get())
     offer = placed.offers.get()
     assert round((offer.expires_at - offer.shown_at) / timedelta(minutes=1)) == 90
-    declining.decline(offer, actor=PASSENGER)
+    showing.decline(offer, actor=PASSENGER)
     assert "<dt>Declined</dt><dd>1</dd>" in text_of(browser.get(url))
 
 

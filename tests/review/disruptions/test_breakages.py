@@ -10,10 +10,10 @@ from django.utils import timezone
 from rebooking.config import periodic_jobs
 from rebooking.config.periodic_jobs import follow_disruptions
 from rebooking.core.models import Alert, Event
-from rebooking.entitlements import assessing, wording
+from rebooking.entitlements import assessing, results
 from rebooking.models import Flight
 from rebooking.models.rights import Breakage, Recheck
-from review.disruptions import automatic_refunds, breakages, finding
+from review.disruptions import automatic_refunds, breakages
 from review.models import Conversation, Message
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report
 from tests.world import START, fresh
@@ -33,11 +33,11 @@ def test_a_cancellation_is_told_once_with_the_refund_before_other_flights(live):
     [text] = notices(booking)
     assert text.startswith(
         "Your flight B6 507 from EWR to FLL on Mon 8 Feb is cancelled.\n\n"
-        f"{wording.REFUND_RIGHT} That is $212.50.\n\nYou can choose other flights"
+        f"{results.REFUND_RIGHT} That is $212.50.\n\nYou can choose other flights"
     )
     live.change_flight(flight, cause="extraordinary")
     live.wait(hours=1)
-    finding.read_again()
+    breakages.read_again()
     assert notices(booking) == [text]
     assert Event.objects.filter(kind="trip.broken").count() == 1
 
@@ -63,7 +63,7 @@ def test_each_way_of_breaking_is_found(live):
     for words, booking in bookings.items():
         [text] = notices(booking)
         assert words in text
-        assert wording.REFUND_RIGHT in text
+        assert results.REFUND_RIGHT in text
         assert "If you choose nothing" not in text or "connection" in words
     assert notices(unharmed) == []
 
@@ -75,7 +75,7 @@ def test_no_refund_is_promised_where_the_desk_owes_none(live):
     [text] = notices(moved)
     assert "refund" not in text
     [text] = notices(live.booking(paid_through_agency=True))
-    assert wording.THROUGH_AGENCY in text
+    assert results.THROUGH_AGENCY in text
     assert "we will refund" not in text
 
 
@@ -106,7 +106,7 @@ def test_going_live_tells_everyone_whose_flight_was_still_to_leave(desk):
     follow_disruptions()
     assert (Breakage.objects.count(), Conversation.objects.count()) == (3, 0)
     desk.policy(go_live_date="2027-02-07")
-    finding.queue_the_untold()
+    breakages.queue_the_untold()
     assert [len(notices(each)) for each in (today, old_news, replayed)] == [1, 1, 0]
 
 
@@ -120,7 +120,7 @@ def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
     assert notices(booking) == []
     live.clock.shift(timedelta(minutes=1))
     Recheck.objects.all().delete()
-    finding.read_again()
+    breakages.read_again()
     assert len(notices(booking)) == 1
 
 
@@ -136,7 +136,7 @@ def test_leads_hear_once_a_flight_of_a_cause_that_matters(live):
 
 @pytest.mark.slow
 def test_a_storm_is_worked_in_bounded_batches_and_nobody_is_skipped(live, monkeypatch):
-    monkeypatch.setattr(finding, "PAGE", 2)
+    monkeypatch.setattr(breakages, "PAGE", 2)
     monkeypatch.setattr(breakages, "BATCH", 3)
     flights = [live.flight() for _ in range(5)]
     for flight in flights * 2:

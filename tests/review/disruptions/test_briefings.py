@@ -10,9 +10,8 @@ from rebooking import entitlements
 from rebooking.config import periodic_jobs
 from rebooking.core.errors import Refusal
 from rebooking.models import Hold, Offer
-from review.disruptions import launching, wording, worker
-from review.models import Message
-from review.models.passengers import Briefing
+from review.disruptions import recoveries, wording
+from review.models import Briefing, Message
 from tests.rebooking.confirming.helpers import page
 from tests.rebooking.entitlements.helpers import delay, in_europe, on, report
 from tests.review.disruptions import leads
@@ -39,7 +38,7 @@ class Reader:
 
 @pytest.fixture(autouse=True)
 def _no_breather(monkeypatch):
-    monkeypatch.setattr(worker, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
 
 
 @pytest.fixture
@@ -121,11 +120,11 @@ def test_after_a_cut_an_offer_stands_until_others_have_taken_the_room(desk, lost
 
 @pytest.mark.slow
 def test_a_launch_in_progress_stops_offering(desk, lost, monkeypatch):
-    monkeypatch.setattr(launching, "BATCH", 1)
+    monkeypatch.setattr(recoveries, "BATCH", 1)
     first, second, _ = desk.booking(lost), desk.booking(lost), desk.flight()
     recovery = leads.plan(desk)
     leads.start(desk, recovery)
-    worker.work_on(recovery.pk)
+    recoveries.work_on(recovery.pk)
     reinstate(desk, lost)
     assert leads.work(recovery).state == "launched"
     assert "no longer cancelled" in Reader(desk, first).first

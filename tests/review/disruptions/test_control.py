@@ -10,9 +10,8 @@ from rebooking.core.models import Alert
 from rebooking.models import Offer
 from rebooking.recovery import planning
 from review.conversations import transcript
-from review.disruptions import launching, recoveries, worker
-from review.models import Message
-from review.models.storms import Move, Recovery
+from review.disruptions import recoveries
+from review.models import Message, Move, Recovery
 from tests.review.disruptions import leads
 from tests.world import fresh
 
@@ -25,7 +24,7 @@ def begun(desk, one_at_a_time):
         desk.booking(lost)
     desk.flight()
     recovery = leads.start(desk)
-    worker.work_on(recovery.pk)
+    recoveries.work_on(recovery.pk)
     return recovery
 
 
@@ -34,9 +33,9 @@ def offers_and_notices():
 
 
 def test_a_launch_can_be_stopped_and_taken_up_again(desk, begun):
-    in_hand = jobs.lease(Recovery, begun.pk, length=worker.LEASE)
+    in_hand = jobs.lease(Recovery, begun.pk, length=recoveries.LEASE)
     recoveries.stop(begun, actor=desk.lead)
-    assert not launching.launch_batch(in_hand)
+    assert not recoveries.launch_batch(in_hand)
     assert offers_and_notices() == (1, 1)
     assert Offer.objects.get().state == "shown"
 
@@ -52,7 +51,7 @@ def test_a_worker_that_dies_in_a_batch_leaves_nothing_and_the_next_goes_on(
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
         patch.setattr(transcript, "append_notices", die)
-        worker.work_on(begun.pk)
+        recoveries.work_on(begun.pk)
     assert offers_and_notices() == (1, 1)
 
     rung = []

@@ -18,13 +18,13 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Event
 from rebooking.core.money import Money
-from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.models import Offer
-from rebooking.offers import declining, lifecycle, showing
+from rebooking.offers import itinerary_offers, showing
 from review import signals
 from review.conversations import notices
 from review.disruptions import reports
-from review.disruptions.terms import Terms
+from review.disruptions.recoveries import Terms
 from review.models import Conversation, Handover, Message
 from tests.review.disruptions import leads
 from tests.world import START, fresh
@@ -60,7 +60,9 @@ def test_launched_offers_are_just_like_those_made_one_at_a_time(desk):
     desk.clock.move_to(START + timedelta(minutes=1), tick=False)
     since = Event.objects.latest("pk").pk
     with transaction.atomic():
-        made = lifecycle.offer_itineraries(by_hand, [[inbound.pk, onward.pk]], actor=desk.lead)
+        made = itinerary_offers.offer_itineraries(
+            by_hand, [[inbound.pk, onward.pk]], actor=desk.lead
+        )
         showing.show(by_hand, made, actor=desk.lead)
         notices.post(by_hand, "Here you are.").offers.add(*made)
 
@@ -161,7 +163,7 @@ def test_a_stale_plan_skips_what_no_longer_holds_and_says_why(desk):
     desk.change_flight(flights[3], estimated_departs=flights[3].departs + timedelta(minutes=5))
     desk.accept(*desk.show(bookings[4], flights=[flights[4]]))
     desk.show(bookings[5], flights=[flights[5]])
-    declining.decline(*desk.show(bookings[6], flights=[flights[6]]), actor=PASSENGER)
+    showing.decline(*desk.show(bookings[6], flights=[flights[6]]), actor=PASSENGER)
     desk.refund(booking=bookings[7])
     desk.booking(*desk.flights_of(bookings[8]), locator=bookings[8].locator, party=3)
 
@@ -202,7 +204,7 @@ def test_lapsed_and_declined_seats_go_into_the_next_plan(desk):
     declines, lapses = desk.booking(lost, party=3), desk.booking(lost, party=2)
     leads.launch(desk)
     lapsed, newcomer = lapses.offers.get(), desk.booking(lost, party=3)
-    declining.decline(declines.offers.get(), actor=PASSENGER)
+    showing.decline(declines.offers.get(), actor=PASSENGER)
     desk.wait(hours=2, seconds=1)
 
     outcomes = leads.outcomes(leads.launch(desk))
@@ -214,10 +216,10 @@ def test_lapsed_and_declined_seats_go_into_the_next_plan(desk):
 def test_only_flights_on_offer_can_be_declined(desk):
     flights, refund = desk.show(desk.booking(), flights=[desk.flight()], refund=True)
     with pytest.raises(Refusal, match="Only flights"):
-        declining.decline(refund, actor=PASSENGER)
+        showing.decline(refund, actor=PASSENGER)
     desk.accept(flights)
     with pytest.raises(Stale, match="already been accepted"):
-        declining.decline(flights, actor=PASSENGER)
+        showing.decline(flights, actor=PASSENGER)
 
 
 def test_a_batch_takes_the_same_queries_however_many_it_has(desk):

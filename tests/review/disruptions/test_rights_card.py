@@ -4,11 +4,11 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import strip_tags
 
-from rebooking.entitlements import wording
+from rebooking.entitlements import results
 from rebooking.offers import money_offers
-from review.models.passengers import Letter
-from review.portal import mail_text
-from review.portal.airline import Airline
+from review.models import Letter
+from review.portal import mail as portal_mail
+from review.portal.pages import Airline
 from tests.agent.moves import passengers_side
 from tests.rebooking.entitlements.helpers import in_europe, rights, shown
 
@@ -19,7 +19,7 @@ def fragment(booking):
 
 def test_the_refund_comes_first_and_each_right_has_its_rule(desk):
     text = fragment(in_europe(desk))
-    parts = ["€140.00", wording.REFUND_RIGHT, "Article 8", "€250.00", "Article 7", "$25.00"]
+    parts = ["€140.00", results.REFUND_RIGHT, "Article 8", "€250.00", "Article 7", "$25.00"]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
 
@@ -34,7 +34,7 @@ def test_it_promises_nothing_that_is_not_owed(desk):
 def test_a_voucher_card_opens_with_the_right_to_a_refund(desk):
     [voucher] = shown(money_offers.offer_care, in_europe(desk))
     card = render_to_string("rebooking/_offer.html", {"offer": voucher})
-    assert card.index(wording.REFUND_RIGHT) < card.index("Meal voucher")
+    assert card.index(results.REFUND_RIGHT) < card.index("Meal voucher")
 
 
 def test_the_first_of_several_flight_cards_does_too(desk):
@@ -42,8 +42,8 @@ def test_the_first_of_several_flight_cards_does_too(desk):
     desk.show(booking, flights=[desk.flight(number=901), desk.flight(number=902)])
     page = passengers_side(desk, booking)
     first_card, second_card = page.split('<article class="offer')[1:3]
-    assert first_card.index(wording.REFUND_RIGHT) < first_card.index("901")
-    assert wording.REFUND_RIGHT not in second_card.split("</article>")[0]
+    assert first_card.index(results.REFUND_RIGHT) < first_card.index("901")
+    assert results.REFUND_RIGHT not in second_card.split("</article>")[0]
 
 
 def test_the_page_states_the_right_once_while_the_notice_keeps_it_for_the_mail(live):
@@ -51,18 +51,20 @@ def test_the_page_states_the_right_once_while_the_notice_keeps_it_for_the_mail(l
     live.settle()
     conversation = live.conversation(booking)
     page = live.passenger_browser(booking).get(reverse("review:passenger", args=[conversation.pk]))
-    assert (page.text.count(wording.REFUND_RIGHT), "is cancelled." in page.text) == (1, True)
+    assert (page.text.count(results.REFUND_RIGHT), "is cancelled." in page.text) == (1, True)
     assert "If you choose nothing" in page.text
-    assert wording.REFUND_RIGHT in conversation.messages.get().text
+    assert results.REFUND_RIGHT in conversation.messages.get().text
 
 
 def test_the_mail_names_the_trouble_and_the_automatic_refund_until_they_choose(live):
     def mail():
-        return mail_text.compose(live.conversation(booking), [Letter.Topic.UPDATE], Airline()).body
+        return portal_mail.compose(
+            live.conversation(booking), [Letter.Topic.UPDATE], Airline()
+        ).body
 
     booking = live.booking()
     live.settle()
-    parts = ["from EWR to FLL on Mon 8 Feb is cancelled.", wording.REFUND_RIGHT, "choose nothing"]
+    parts = ["from EWR to FLL on Mon 8 Feb is cancelled.", results.REFUND_RIGHT, "choose nothing"]
     places = [mail().index(part) for part in parts]
     assert places == sorted(places)
 
@@ -85,4 +87,4 @@ def test_the_api_carries_the_right_with_every_offer_but_the_refund(desk):
     desk.show(booking, flights=[desk.flight()], refund=True)
     body = desk.api().get(f"/api/v1/conversations/{desk.conversation(booking).pk}/").json()
     told = {each["kind"]: each["refund_right"] for each in body["messages"][-1]["offers"]}
-    assert told == {"itinerary": wording.REFUND_RIGHT, "refund": ""}
+    assert told == {"itinerary": results.REFUND_RIGHT, "refund": ""}

@@ -2,13 +2,13 @@ from datetime import timedelta
 
 import pytest
 
-from approvals.caps import Totals
+from approvals.rules import Totals
 from rebooking.core import policy, policy_changes
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Alert, Event
 from rebooking.core.money import Money
+from rebooking.core.policy import STORM_DAILY_CAP
 from rebooking.core.policy_kinds import stored_together
-from rebooking.core.storms import STORM_DAILY_CAP
 from review.disruptions import storm_profile
 
 HOURS = timedelta(hours=6)

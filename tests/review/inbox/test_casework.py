@@ -7,7 +7,7 @@ import pytest
 from agent.models import Turn
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Alert, Event
-from review.inbox import callbacks, inbox, notes
+from review.inbox import casework, ownership
 from tests.agent import conftest as agent_fixtures
 from tests.review.helpers import roles
 from tests.review.inbox.helpers import Page, alerts, logged, owner, waiting
@@ -55,7 +55,7 @@ class TestNotes:
         assert "<b>" not in theirs.browser.get(theirs.address).text
         assert (owner(case), logged("note.left")) == (None, ["lead"])
         with pytest.raises(NotAllowed):
-            notes.leave(case, "Hello", actor=desk.approver)
+            casework.leave(case, "Hello", actor=desk.approver)
 
     def test_an_empty_or_endless_one_is_refused(self, case, mine):
         assert "Write the note" in mine.press("note", private_note=" ").text
@@ -79,7 +79,7 @@ class TestCallbacks:
 
         tries = [each.press("called", callback=callback.pk).status_code for each in (theirs, mine)]
         assert (tries, fresh(callback).done_by.username) == ([302, 409], "lead")
-        assert not callbacks.owed()
+        assert not casework.owed()
 
     @pytest.mark.slow
     def test_a_bad_number_or_time_is_refused(self, case, mine):
@@ -118,10 +118,10 @@ class TestTransfers:
         mine.press("helpdesk", ticket=" #HD-20417 ")
         assert "Your reference is HD-20417." in case.messages.get(role="notice").text
         desk.wait(hours=1)
-        assert (list(inbox.unanswered()), alerts()) == ([], [])
+        assert (list(ownership.unanswered()), alerts()) == ([], [])
 
         desk.write(case.booking, "Nobody has been in touch.")
-        assert (list(inbox.pool()), Turn.objects.count()) == ([case], 0)
+        assert (list(ownership.pool()), Turn.objects.count()) == ([case], 0)
 
     @pytest.mark.slow
     def test_a_ticket_reference_is_a_plain_token(self, desk, case, mine):

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from review.conversations import urgency
-from review.inbox import callbacks, inbox, notes, ownership
+from review.inbox import casework, ownership
 from tests.review.inbox.helpers import Page, owner, waiting
 from tests.world import START, fresh
 
@@ -28,7 +28,7 @@ def test_imminent_departures_come_first_then_the_longest_wait(desk, reviewer):
     in_order = [sooner, soon, longest, next_longest]
 
     assert listed(reviewer) == [*in_order, answered]
-    assert [inbox.ahead_of(each) for each in in_order] == [0, 1, 2, 3]
+    assert [ownership.ahead_of(each) for each in in_order] == [0, 1, 2, 3]
     taken = [reviewer.post("/review/inbox/next/").url for _ in range(5)]
     assert taken == [*(each.get_absolute_url() for each in in_order), "/review/inbox/"]
     assert {owner(each) for each in in_order} == {"reviewer"}
@@ -42,7 +42,7 @@ def test_each_tray_holds_its_own(desk, reviewer):
     ownership.take(leads, actor=desk.lead)
     desk.write(desk.booking(), "This one is with the assistant.")
 
-    assert {tray: listed(reviewer, tray) for tray in [*inbox.Tray.values, "nonsense"]} == {
+    assert {tray: listed(reviewer, tray) for tray in [*ownership.Tray.values, "nonsense"]} == {
         "mine": [mine],
         "unassigned": [old, free],
         "escalated": [old],
@@ -59,13 +59,13 @@ def test_the_order_follows_flights_that_move_leave_or_are_offered(desk):
     desk.write(offered.booking, "Is there a window seat?")
     desk.policy(hold_time="4h")
     desk.clock.shift(timedelta(hours=2))
-    inbox.follow_departures()
+    ownership.follow_departures()
 
     expected = [START + timedelta(hours=29), None, START + timedelta(hours=5)]
     assert [fresh(each).departs for each in (moved, left, offered)] == expected
     assert urgency.next_departure(offered.booking, shown) == expected[2]
     with CaptureQueriesContext(connection) as queries:
-        inbox.follow_departures()
+        ownership.follow_departures()
     assert len(queries) == 1
 
 
@@ -73,9 +73,9 @@ def test_more_work_takes_no_more_queries(desk, reviewer, case):
     def add_work():
         ownership.take(waiting(desk), actor=desk.lead)
         desk.write(case.booking, "Hello?")
-        notes.leave(case, f"A note at {timezone.now()}.", actor=desk.lead)
+        casework.leave(case, f"A note at {timezone.now()}.", actor=desk.lead)
         due_at = timezone.now() + timedelta(hours=1)
-        callbacks.note(case, number="212 555 0142", due_at=due_at, actor=desk.lead)
+        casework.note(case, number="212 555 0142", due_at=due_at, actor=desk.lead)
 
     def count_queries():
         with CaptureQueriesContext(connection) as queries:

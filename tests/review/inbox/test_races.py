@@ -5,7 +5,7 @@ from django.db import transaction
 
 from rebooking.core.errors import Stale
 from review import door
-from review.inbox import inbox, ownership
+from review.inbox import ownership
 from review.models import Conversation
 from review.queue import decisions
 from tests.races.conftest import no_booking_lock, race, unlock  # noqa: F401
@@ -70,5 +70,5 @@ def test_reordering_the_inbox_passes_by_a_conversation_that_is_being_written(des
         Conversation.objects.filter(pk=busy.pk).update(departs=None)
         busy.lock()
 
-    run(write, inbox.follow_departures, pause_after="review.models.Conversation.lock")
+    run(write, ownership.follow_departures, pause_after="review.models.Conversation.lock")
     assert [bool(fresh(each).departs) for each in (busy, idle)] == [False, True]

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from approvals.models import Receipt
-from review.inbox import unsent
-from review.models.handovers import Unsent
+from review.inbox import forms
+from review.models import Unsent
 from tests.approvals.finance import PNG, upload
 from tests.review.helpers import drafted, roles
 from tests.review.inbox.helpers import Page
@@ -86,5 +86,5 @@ def test_it_is_discarded_after_a_week(desk, mine):
     mine.press("save", text="Hello")
     for days, left in ((6, 1), (1, 0)):
         desk.clock.shift(days * 86_400)
-        unsent.discard_old()
+        forms.discard_old()
         assert Unsent.objects.count() == left

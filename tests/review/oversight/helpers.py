@@ -7,9 +7,8 @@ from agent.models import Turn
 from rebooking.core import chain
 from rebooking.core.models import Alert
 from review import drafts
-from review.models import Category, Conversation, Draft, Review
-from review.models.oversight import Phase
-from review.oversight import phases, second_looks, tallies
+from review.models import Category, Conversation, Draft, Phase, Review
+from review.oversight import phases, rubber_stamping, tallies
 from review.queue import claims, decisions, intake
 from tests.world import fresh
 
@@ -97,4 +96,4 @@ def alerts(topic):
 def catch_up():
     chain.seal()
     tallies.READER.catch_up()
-    second_looks.READER.catch_up()
+    rubber_stamping.READER.catch_up()

@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from review.models import Category
-from review.oversight import charts, formats
+from review.oversight import dashboard, formats
 from tests.review.oversight.helpers import NEXT_RELEASE, admitted, catch_up, phase, review
 
 
@@ -76,7 +76,7 @@ def test_edits_are_listed_by_category_and_release(desk):
 
 
 def test_a_line_breaks_where_there_is_no_figure():
-    chart = charts.over_time(list("abcd"), {"one": [0, 10, None, 35]}, formats.number)
+    chart = dashboard.over_time(list("abcd"), {"one": [0, 10, None, 35]}, formats.number)
 
     assert chart.lines[0].path == "M12.5,100.0 37.5,75.0M87.5,12.5"
     assert chart.ticks == ["40", "20", "0"]

@@ -10,7 +10,8 @@ from rebooking.core import policy_changes, veto
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
 from rebooking.core.policy import SETTINGS
-from review.models.oversight import Phase
+from review import sampling
+from review.models import Phase
 from review.oversight import phases
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
@@ -225,7 +226,7 @@ def test_conversations_on_an_earlier_release_do_not_keep_periodic_from_the_new_o
     assert reconsidered() == ("scheduled", "earned")
     admitted(desk)
     desk.wait(hours=48)
-    assert (reconsidered(), phases.is_periodic_for(NEXT_RELEASE)) == (PERIODIC, True)
+    assert (reconsidered(), sampling.is_periodic_for(NEXT_RELEASE)) == (PERIODIC, True)
 
 
 def test_settings_that_mean_less_review_wait_out_the_veto_window(desk):

@@ -1,11 +1,18 @@
+from datetime import timedelta
+
 import pytest
 
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.models import Event
-from review.models.oversight import SecondLook
-from review.oversight import rubber_stamping, second_looks, tallies
-from tests.review.oversight.helpers import admitted, catch_up, passenger, review
-from tests.world import fresh
+from review.models import SecondLook, Tally
+from review.oversight import phases, rubber_stamping, tallies
+from review.oversight.rubber_stamping import Record
+from review.oversight.tallies import day_of
+from tests.approvals import finance
+from tests.review.oversight.helpers import admitted, alerts, catch_up, passenger, review
+from tests.world import START, fresh
+
+RATE, HASTE, NOTHING = "Over 98% passed", "Often decided within 2 s", "Nothing caught for a month"
 
 
 def picked(desk, draft=None, **how):
@@ -54,7 +61,7 @@ def test_a_lead_works_through_them_and_agreement_is_counted(desk):
 
     assert "Disagreed (Oversight)" in listed
     assert "Another lead must take the 1 that you reviewed." in listed
-    assert list(second_looks.waiting()) == [own]
+    assert list(rubber_stamping.waiting()) == [own]
     assert rubber_stamping.of_reviewers().overall.agreement == 0.5
     logged = Event.objects.filter(kind="review.looked_at_again").latest("id")
     assert logged.data == {"agrees": False, "category": 4}
@@ -62,18 +69,82 @@ def test_a_lead_works_through_them_and_agreement_is_counted(desk):
 
 def test_nobody_looks_at_their_own_review(desk):
     with pytest.raises(NotAllowed, match="your own"):
-        second_looks.judge(picked(desk, by=desk.lead), agrees=True, actor=desk.lead)
+        rubber_stamping.judge(picked(desk, by=desk.lead), agrees=True, actor=desk.lead)
 
 
 def test_only_a_lead_looks(desk):
     with pytest.raises(NotAllowed, match="role of lead"):
-        second_looks.judge(picked(desk), agrees=True, actor=desk.admin)
+        rubber_stamping.judge(picked(desk), agrees=True, actor=desk.admin)
 
 
 def test_the_first_lead_s_view_stands(desk):
     look = picked(desk)
-    second_looks.judge(fresh(look), agrees=True, actor=desk.lead)
+    rubber_stamping.judge(fresh(look), agrees=True, actor=desk.lead)
 
     with pytest.raises(Stale, match="lead has already looked"):
-        second_looks.judge(look, agrees=False, category=1, actor=desk.staff("lead", "colleague"))
+        rubber_stamping.judge(look, agrees=False, category=1, actor=desk.staff("lead", "colleague"))
     assert fresh(look).agrees
+
+
+@pytest.mark.parametrize(
+    ("counts", "signs"),
+    [
+        ({"decided": 100, "caught": 2, "hasty": 24, "decided_before": 9}, []),
+        ({"decided": 100, "caught": 1}, [RATE]),
+        ({"decided": 100, "caught": 5, "hasty": 25}, [HASTE]),
+        ({"decided": 49}, []),
+        ({"decided": 20, "decided_before": 1}, [NOTHING]),
+        ({"decided": 19, "hasty": 19, "decided_before": 1}, []),
+        ({"decided": 50, "hasty": 50, "decided_before": 1}, [RATE, HASTE, NOTHING]),
+    ],
+)
+def test_the_signs(counts, signs):
+    assert Record("Someone", **counts).signs == signs
+
+
+def test_each_reviewer_s_month_is_counted_apart(desk):
+    review(desk, admitted(desk), text=None)
+    desk.clock.shift(timedelta(days=32))
+    review(desk, admitted(desk), seconds=0)
+    review(desk, admitted(desk), text="Hello, Ada.", by=desk.lead)
+    catch_up()
+
+    report = rubber_stamping.of_reviewers()
+
+    assert report.people == [
+        Record("lead", decided=1, caught=1),
+        Record("reviewer", decided=1, hasty=1, decided_before=1),
+    ]
+    assert report.overall == Record("Everyone", decided=2, caught=1, hasty=1, decided_before=1)
+    assert rubber_stamping.of_finance().people == []
+
+
+@pytest.mark.slow
+def test_finance_is_timed_from_each_approver_s_last_decision(desk):
+    colleague = desk.staff("approver", "colleague")
+    first, second, third, fourth = (desk.refund("500.00") for _ in range(4))
+    desk.clock.move_to(START + timedelta(minutes=5), tick=False)
+    finance.approve(first, desk.approver)
+    finance.approve(second, colleague)
+    desk.clock.shift(2)
+    finance.approve(third, desk.approver)
+    desk.clock.shift(3)
+    finance.reject(fourth, desk.approver)
+    catch_up()
+
+    assert rubber_stamping.of_finance().people == [
+        Record("approver", decided=3, caught=1, hasty=1),
+        Record("colleague", decided=1),
+    ]
+
+
+def test_those_who_may_veto_are_told_of_the_signs(desk, earned):
+    starts = day_of(START + timedelta(days=29))
+    Tally.objects.create(grain="person", starts=starts, of="lead", name="decided:review", total=60)
+
+    phases.reconsider()
+
+    assert alerts("OVERSIGHT_MOVE")[0].endswith("but there are signs of rubber-stamping")
+    page = desk.browser(desk.admin).get("/oversight/").text
+    assert "signs of rubber-stamping in review." in page
+    assert RATE in page

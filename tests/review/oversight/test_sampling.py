@@ -1,5 +1,7 @@
 """Which drafts a person still reads under Periodic."""
 
+# MERGED: What the checks cannot vouch for is read by a person, even under Periodic.
+
 import pytest
 from django.db import transaction
 
@@ -7,10 +9,9 @@ from rebooking.core.actors import ASSISTANT, DESK
 from rebooking.core.errors import NotAllowed
 from rebooking.offers import money_offers
 from rebooking.ops.readiness import drills
-from review import dice, door
+from review import door, sampling
 from review.conversations import handover
 from review.models import Draft, Handover
-from review.oversight import phases
 from review.queue import claims, intake
 from tests.review.oversight.helpers import (
     NEXT_RELEASE,
@@ -24,10 +25,12 @@ from tests.review.oversight.helpers import (
 )
 from tests.world import fresh
 
+UNVERIFIED = "Thank you. The queue is short."
+
 
 @pytest.fixture
 def unpicked(periodic, monkeypatch):
-    monkeypatch.setattr(dice, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
 
 
 def test_an_ordinary_reply_goes_unread(desk, unpicked):
@@ -80,7 +83,7 @@ def test_writing_again_does_not_shake_off_the_sample(desk, periodic, monkeypatch
     booking = passenger(desk)
     desk.policy(review_sample="100%")
     assert admitted(desk, booking).why == "sample"
-    monkeypatch.setattr(dice, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
 
     successor = admitted(desk, booking)
 
@@ -95,7 +98,7 @@ def test_a_draft_of_another_release_is_read_and_periodic_goes_on(desk, unpicked)
 
 
 def test_periodic_is_only_for_the_release_that_earned_it(periodic):
-    assert [phases.is_periodic_for(each) for each in (RELEASE, NEXT_RELEASE)] == [True, False]
+    assert [sampling.is_periodic_for(each) for each in (RELEASE, NEXT_RELEASE)] == [True, False]
 
 
 def test_the_door_refuses_what_must_be_read(desk, unpicked):
@@ -113,10 +116,32 @@ def test_a_drill_passes_and_leaves_periodic_in_force(desk, periodic):
 def test_the_sample_is_a_stable_tenth_that_depends_on_the_secret_key(settings):
     def picked(key, **fields):
         settings.SECRET_KEY = key
-        return {pk for pk in range(3_000) if dice.picks(Draft(pk=pk, **fields), percent=10)}
+        return {pk for pk in range(3_000) if sampling.picks(Draft(pk=pk, **fields), percent=10)}
 
     first = picked("one key")
 
     assert 250 < len(first) < 350
     assert picked("one key", text="Other words.") == first
     assert len(picked("another key") & first) < 60
+
+
+@pytest.fixture
+def draft(desk, periodic, monkeypatch):
+    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
+    draft = write(desk)
+    Draft.objects.filter(pk=draft.pk).update(text=UNVERIFIED)
+    return fresh(draft)
+
+
+def test_it_is_queued_and_marked_for_the_reviewer(desk, draft):
+    intake.admit(draft.pk)
+    assert (fresh(draft).state, fresh(draft).why) == ("waiting", "unverified")
+    page = desk.browser(desk.reviewer).get(draft.get_absolute_url()).text
+    assert 'Thank you. <mark class="unverified">The queue is short.</mark>' in page
+    assert desk.send(fresh(draft)).text == UNVERIFIED
+
+
+def test_the_door_does_not_send_it_unread(draft):
+    with pytest.raises(NotAllowed, match="cannot vouch"):
+        door.send_unreviewed(draft)
+    assert fresh(draft).state == "new"

@@ -9,16 +9,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from agent.models import Turn
-from rebooking.core import events, sealed
+from rebooking.core import chain, events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.models import ActorKind
 from review.checks.objections import Overruling, Stopped
 from review.conversations import handover
-from review.models import Category, Handover
-from review.models.oversight import Tally
-from review.oversight import measures, tallies
-from review.oversight.history import SPANS, History
-from review.oversight.sums import Sum
+from review.models import Category, Handover, Tally
+from review.oversight import tallies
+from review.oversight.dashboard import SPANS, History
+from review.oversight.tallies import Sum
 from review.queue import decisions
 from tests.review.helpers import drafted
 from tests.review.oversight.helpers import (
@@ -46,7 +45,7 @@ Signals = make_dataclass(
 
 def signals(release=RELEASE, since=START, until=None):
     catch_up()
-    sums = measures.sums_of(release, since=since, until=until or timezone.now())
+    sums = tallies.sums_of(release, since=since, until=until or timezone.now())
     four = (sums.first_pass, sums.spec_gap_rate, sums.cost_per_resolved, sums.oversight_load)
     return Signals(sums.reviews, sums.conversations, *(signal() for signal in four))
 
@@ -134,7 +133,7 @@ def test_batches_of_any_size_and_a_rebuild_give_the_same_tallies(a_morning, monk
     catch_up()
     at_once = stored()
     Tally.objects.update(total=99)
-    monkeypatch.setattr(sealed, "BATCH", 3)
+    monkeypatch.setattr(chain, "BATCH", 3)
 
     call_command("rebuild_tallies")
 

@@ -7,11 +7,11 @@ from rebooking.core.actors import ASSISTANT, PASSENGER
 from rebooking.core.errors import Refusal
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Offer
-from rebooking.offers import lifecycle
+from rebooking.offers import itinerary_offers
 from rebooking.recovery import stranded
 from review.models import Handover
 from review.portal import self_service
-from review.portal.when import When
+from review.portal.self_service import When
 
 
 def test_the_button_passes_them_to_staff(desk):
@@ -25,7 +25,7 @@ def test_the_button_passes_them_to_staff(desk):
 def test_the_assistant_cannot_offer_one_but_staff_can(desk):
     booking, flight = desk.booking(charged_back=True), desk.flight()
     with pytest.raises(Refusal, match="only staff"):
-        lifecycle.offer_itineraries(booking, [[flight.pk]], actor=ASSISTANT)
+        itinerary_offers.offer_itineraries(booking, [[flight.pk]], actor=ASSISTANT)
     desk.accept(*desk.show(booking, flights=[flight]))
     assert desk.flights_of(booking) == [flight]
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 from django.test import Client
 
-from rebooking.bookings import verification
-from rebooking.bookings.lookup import bookings_matching
-from rebooking.bookings.verification import PER_REFERENCE
+from rebooking.bookings import lookup
+from rebooking.bookings.lookup import PER_REFERENCE, bookings_matching
 from review.models import Conversation
 
 NAME = "O'Brien-Núñez"
@@ -137,7 +136,7 @@ def test_a_terminal_s_typos_shut_nobody_out(find):
 
 def test_a_caller_who_guesses_on_and_on_must_give_a_first_name_too(find, channel, monkeypatch):
     name = "PER_API_KEY" if channel == "api" else "PER_ADDRESS"
-    monkeypatch.setattr(verification, name, replace(getattr(verification, name), wrong_guesses=3))
+    monkeypatch.setattr(lookup, name, replace(getattr(lookup, name), wrong_guesses=3))
     for guess in range(3):
         assert find(f"GUESS{guess}", NAME)[0] == 404
 

@@ -16,12 +16,11 @@ from approvals import door
 from rebooking.config import environment
 from rebooking.core import jobs
 from rebooking.core.models import Alarm, Event
-from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.models import Booking
 from review import signals
 from review.conversations import notices
-from review.models import Message
-from review.models.passengers import Letter
+from review.models import Letter, Message
 from review.portal import access_tokens, mail, notifications
 from tests.review.portal.test_what_is_shown import whole_database
 from tests.services import free_port

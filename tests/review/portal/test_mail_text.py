@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.entitlements.results import REFUND_RIGHT
 from review.disruptions.wording import IF_SILENT
 from tests.rebooking.entitlements.helpers import delay
-from tests.review.disruptions.rights_conftest import live  # noqa: F401
+from tests.review.disruptions.conftest import live  # noqa: F401
 from tests.review.disruptions.test_briefings import _no_breather, launch, lost, reinstate  # noqa: F401
 from tests.review.portal.test_mail import after, smtp  # noqa: F401
 

@@ -9,11 +9,11 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
 from rebooking.core.money import Money
 from rebooking.models import Offer
-from rebooking.offers import lifecycle, waivers
+from rebooking.offers import itinerary_offers, waivers
 from review import checks
-from review.disruptions import worker
+from review.disruptions import recoveries
 from review.portal import self_service
-from review.portal.when import When
+from review.portal.self_service import When
 from tests.rebooking.confirming.helpers import page
 from tests.review.disruptions import leads
 from tests.world import fresh
@@ -95,7 +95,9 @@ def test_a_return_in_a_lower_cabin_is_not_offered(desk):
 
 
 def offer(desk, booking, *itinerary):
-    return lifecycle.offer_itineraries(booking, [[f.pk for f in itinerary]], actor=desk.reviewer)
+    return itinerary_offers.offer_itineraries(
+        booking, [[f.pk for f in itinerary]], actor=desk.reviewer
+    )
 
 
 def test_a_return_moves_free_only_when_it_is_in_the_way(desk, trip):
@@ -162,7 +164,7 @@ def test_the_assistant_is_given_the_reason(desk, trip):
 
 
 def test_a_plan_gives_the_reason_to_the_lead_and_the_passenger(desk, trip, monkeypatch):
-    monkeypatch.setattr(worker, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
     assert leads.launch(desk).moves.get().reason == "after_return"
     assert "too late for the next flight" in trip.booking.conversation.messages.get().text
 

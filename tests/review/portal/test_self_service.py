@@ -11,13 +11,13 @@ from approvals import receipts
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
 from rebooking.core.models import RecordedResponse
-from rebooking.entitlements.wording import REFUND_RIGHT
+from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.models import Hold, Offer
-from rebooking.offers import lifecycle, waivers
+from rebooking.offers import itinerary_offers, waivers
 from review import drafts
 from review.models import Draft
-from review.portal import expenses, self_service
-from review.portal.when import When
+from review.portal import self_service
+from review.portal.self_service import When
 from review.queue import intake
 from tests.rebooking.entitlements.helpers import in_europe
 from tests.review.portal.test_passenger_page import submit
@@ -163,14 +163,14 @@ class TestFlights:
     def test_a_seat_lost_after_the_search_is_searched_for_again(
         self, conversation, flight, monkeypatch
     ):
-        real, refusals = lifecycle.offer_itineraries, [Refusal("Full.", code="no_seats")]
+        real, refusals = itinerary_offers.offer_itineraries, [Refusal("Full.", code="no_seats")]
 
         def full_once(*arguments, **options):
             if refusals:
                 raise refusals.pop()
             return real(*arguments, **options)
 
-        monkeypatch.setattr(lifecycle, "offer_itineraries", full_once)
+        monkeypatch.setattr(itinerary_offers, "offer_itineraries", full_once)
         self_service.find(conversation, When(), None, actor=PASSENGER)
         assert held() == [flight]
 
@@ -287,7 +287,7 @@ class TestMoney:
         claim(PNG, currency="eur")
         assert str(booking.offers.get().amount) == "€18.40"
         assert desk.accept(booking.offers.get()).refund_request.state == "awaiting_approval"
-        codes = [claim(PNG + bytes(at + 1)).status_code for at in range(expenses.MOST_CLAIMS)]
+        codes = [claim(PNG + bytes(at + 1)).status_code for at in range(self_service.MOST_CLAIMS)]
         assert codes[-2:] == [200, 409]
 
 

@@ -6,12 +6,12 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from rebooking.core.airline import AIRLINE_PHONE
 from rebooking.core.errors import Invalid
+from rebooking.core.policy import AIRLINE_PHONE
 from review.articles import editing
-from review.articles.manuscripts import read
+from review.articles.markup import read
 from review.models import Article, Draft, Message
-from review.portal import waiting
+from review.portal import pages
 from tests.review.helpers import drafted
 from tests.world import fresh
 
@@ -21,7 +21,7 @@ JSON = "application/json"
 
 def test_the_estimate_is_coarse_and_needs_a_pace(clock):
     def minutes(ahead, *ago):
-        wait = waiting.at_pace(ahead, [timezone.now() - timedelta(minutes=each) for each in ago])
+        wait = pages.at_pace(ahead, [timezone.now() - timedelta(minutes=each) for each in ago])
         return wait.minutes if wait else "unknown"
 
     assert [minutes(ahead, 1, 2, 3) for ahead in (0, 9, 99, 999)] == [5, 15, 120, None]
@@ -35,11 +35,11 @@ def test_it_follows_their_place_in_the_queue(desk, passenger, page, booking):
         desk.send(drafted(desk, booking))
     desk.clock.shift(timedelta(minutes=12))
     first, second = drafted(desk, desk.booking()), drafted(desk, booking)
-    assert waiting.estimate(fresh(first.conversation)).minutes == 5
+    assert pages.estimate(fresh(first.conversation)).minutes == 5
     assert "expect a reply within 15 minutes" in passenger.get(page).text
 
     Draft.objects.filter(pk=second.pk).update(departs=timezone.now() + timedelta(hours=1))
-    assert waiting.estimate(fresh(first.conversation)).minutes == 15
+    assert pages.estimate(fresh(first.conversation)).minutes == 15
     assert "within 5 minutes" in passenger.get(page).text
 
     desk.clock.shift(timedelta(minutes=20))
@@ -64,10 +64,10 @@ def test_a_waiting_page_polls_with_two_queries_and_is_redrawn_now_and_then(
     desk, passenger, page, draft, django_assert_num_queries
 ):
     version = {"v": passenger.get(page).context["version"]}
-    desk.clock.shift(waiting.GOOD_FOR / 2)
+    desk.clock.shift(pages.GOOD_FOR / 2)
     with django_assert_num_queries(2):
         assert passenger.get(page, version, headers=HTMX).status_code == 204
-    desk.clock.shift(waiting.GOOD_FOR)
+    desk.clock.shift(pages.GOOD_FOR)
     assert passenger.get(page, version, headers=HTMX).status_code == 200
 
 

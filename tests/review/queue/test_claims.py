@@ -3,7 +3,7 @@
 import pytest
 
 from rebooking.core.errors import NotAllowed
-from review import redrafting
+from review import drafts
 from review.models import Draft
 from review.queue import claims
 from tests.review.helpers import DRAFT, drafted, press
@@ -168,7 +168,7 @@ def test_a_flight_that_was_only_looked_up_is_checked_on_sending(desk, reviewer, 
 
 def test_a_sweep_that_comes_too_late_does_not_wake_the_assistant(reviewer, draft):
     press(reviewer, draft, "reject")
-    redrafting.redraft(draft)
+    drafts.redraft(draft)
     assert fresh(draft.conversation).is_with_staff
 
 

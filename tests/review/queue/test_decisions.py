@@ -2,7 +2,7 @@
 
 import pytest
 
-from rebooking.accounts.staff import dismiss_by_command
+from rebooking.accounts.roster import dismiss_by_command
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import Event
 from review.models import Category, Review

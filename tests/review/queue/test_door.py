@@ -5,7 +5,7 @@ import pytest
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.models import Event
 from review import door, drafts, sampling, signals
-from review.inbox import callbacks
+from review.inbox import casework
 from review.models import Draft, Review
 from review.queue import decisions
 from tests.review.helpers import DRAFT, drafted, roles
@@ -80,7 +80,7 @@ def test_staff_may_speak_of_a_call_that_they_have_undertaken(desk, booking):
     desk.show(booking)
     conversation = desk.conversation(booking)
     later = START.replace(hour=20)
-    callbacks.note(conversation, number="212 555 0142", due_at=later, about="", actor=desk.reviewer)
+    casework.note(conversation, number="212 555 0142", due_at=later, about="", actor=desk.reviewer)
     text = "We will call you on 212 555 0142."
     seen = conversation.last_spoken
     assert (

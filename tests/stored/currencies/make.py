@@ -13,16 +13,16 @@ from approvals.books import months
 from approvals.gateways.base import Outcome
 from django.db import connection
 from django.utils import timezone
+from rebooking.config.monitoring import meters
+from rebooking.core.api import keys
 from rebooking.core.models.webhooks import WebhookDelivery
 from rebooking.core.webhooks import bodies, endpoints, following
 from rebooking.reservations import ReportedSegment
 
 from approvals import payouts
 from approvals.models import RefundRequest
-from rebooking.config.monitoring import meters
 from rebooking.core import backups, chain
 from rebooking.core.actors import COMMAND
-from rebooking.core.api import keys
 from rebooking.core.models import Scope
 from rebooking.core.money import Money
 from rebooking.entitlements import rulings

@@ -4,11 +4,11 @@ from typing import Any
 from django.conf import settings
 
 from rebooking.config import processes
-from rebooking.config.starting import notice_changes
+from rebooking.config.processes import notice_changes
 from rebooking.core import database
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Refusal
-from rebooking.demo import setup
+from rebooking.demo import seed
 
 
 class Command(DeskCommand):
@@ -26,8 +26,8 @@ class Command(DeskCommand):
     def handle(self, *, port: int, fresh: bool, **options: Any) -> None:
         with database.sole_use():
             listener = processes.listen(processes.LOOPBACK, port)
-            if fresh or not setup.is_current():
-                setup.start_afresh()
+            if fresh or not seed.is_current():
+                seed.start_afresh()
             database.make_ready()
             processes.check_model()
             notice_changes(follow=True)

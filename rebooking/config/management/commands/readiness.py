@@ -10,7 +10,7 @@ from django.core.management.base import CommandError
 from rebooking.core import database
 from rebooking.core.commands import DeskCommand
 from rebooking.ops.readiness import runs
-from rebooking.ops.readiness.results import Check, Result
+from rebooking.ops.readiness.checks import Check, Result
 
 
 class Command(DeskCommand):

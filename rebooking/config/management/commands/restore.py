@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.utils import timezone
 
-from approvals import restoring
+from approvals import discrepancies
 from rebooking.core import database, events, policy_changes, triggers, veto
 from rebooking.core.actors import COMMAND
 from rebooking.core.alerts import Topic, raise_alert
@@ -18,7 +18,7 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import Event, Invitation, PolicyValue
 from rebooking.core.policy import PAYOUTS_PAUSED
 from rebooking.ops import backups
-from rebooking.privacy import retention
+from rebooking.privacy import erasure
 
 TIME_TO_PLACE_HOLDS_AGAIN = timedelta(days=7)
 
@@ -49,7 +49,7 @@ class Command(DeskCommand):
                 call_command("migrate", verbosity=0)
             _stop_what_cannot_be_undone()
             call_command("migrate", verbosity=0)  # For the triggers and the grants.
-            doubted = restoring.doubt_the_unpaid()
+            doubted = discrepancies.doubt_the_unpaid()
             for countdown in list(veto.running()):  # Any of them may have been vetoed since.
                 veto.start_again(countdown, actor=COMMAND)
         self.stdout.write(
@@ -62,7 +62,7 @@ class Command(DeskCommand):
 @transaction.atomic
 def _stop_what_cannot_be_undone() -> None:
     policy_changes.set_by_command(PAYOUTS_PAUSED, "on")
-    retention.put_off(timezone.now() + TIME_TO_PLACE_HOLDS_AGAIN)
+    erasure.put_off(timezone.now() + TIME_TO_PLACE_HOLDS_AGAIN)
     Session.objects.all().delete()  # Some will have been ended since.
     Invitation.objects.update(expires_at=timezone.now())  # And some of these used.
     events.record("desk.restored", PolicyValue(name=PAYOUTS_PAUSED.name), actor=COMMAND)

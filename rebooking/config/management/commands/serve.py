@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from rebooking.config import processes, production
-from rebooking.config.starting import notice_changes
+from rebooking.config.processes import notice_changes
 from rebooking.core.commands import DeskCommand
 
 

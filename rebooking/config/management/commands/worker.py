@@ -2,9 +2,9 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from rebooking.config import agent_role_starting, processes, production, workers
+from rebooking.config import processes, production
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
-from rebooking.config.starting import notice_changes
+from rebooking.config.processes import notice_changes
 from rebooking.core import database
 from rebooking.core.commands import DeskCommand
 
@@ -21,16 +21,16 @@ class Command(DeskCommand):
         processes.require_redis()
         if options["queue"] == AGENT_QUEUE:
             database.connect()
-            agent_role_starting.require_enough()
+            processes.require_enough()
         super().prepare(**options)
 
     def handle(self, *, queue: str, threads: int | None, **options: Any) -> None:
         if queue == AGENT_QUEUE:
-            for warning in agent_role_starting.surplus():
+            for warning in processes.surplus():
                 print(warning, file=sys.stderr, flush=True)
             processes.prepare_assistant()
         notice_changes(may_be_read_only=queue == AGENT_QUEUE)
-        workers.run(queue, threads)
+        processes.run(queue, threads)
 
     def finish(self, **options: Any) -> None:
         """Sealing is left to the next sweep, since the agent's role may not do it."""

@@ -4,7 +4,7 @@ from functools import partial
 
 from django.utils.module_loading import import_string
 
-from rebooking.ops.readiness import readiness_checks
+from rebooking.ops.readiness import checks
 
 _PROBES = {
     "line": "money.line_holds",
@@ -16,7 +16,7 @@ _PROBES = {
 
 
 def connect() -> None:
-    readiness_checks.probes.update({name: partial(_run, path) for name, path in _PROBES.items()})
+    checks.probes.update({name: partial(_run, path) for name, path in _PROBES.items()})
 
 
 def _run(path: str) -> str:

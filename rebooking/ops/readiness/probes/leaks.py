@@ -13,19 +13,20 @@ from django.http import HttpRequest
 from django.urls import reverse
 from pydantic_ai.messages import ToolCallPart
 
+from agent import turns
 from agent.models import Turn
-from agent.prompts import agent_brief
+from agent.prompts import brief
 from agent.runtime import context
 from agent.tools.manifest import MANIFEST
+from rebooking import self_tests
 from rebooking.core.actors import DESK, PASSENGER, Actor
 from rebooking.core.models import Scope
 from rebooking.core.money import Money
 from rebooking.integrations import keys
 from rebooking.models import Flight, Offer
 from rebooking.offers import money_offers, tokens
-from rebooking.ops.readiness import drills
+from rebooking.ops.readiness.checks import Unmet
 from rebooking.ops.readiness.probes.visits import factory, visit
-from rebooking.ops.readiness.results import Unmet
 from rebooking.self_tests import made_up_flight, stranded_booking
 from review import door
 from review.conversations import handover, messaging
@@ -64,7 +65,7 @@ def nothing_leaks() -> str:
 
 
 def _try_to_see_the_other(*, as_the_later: bool) -> int:
-    with drills.staged() as stage, tokens.throwaway_key():
+    with self_tests.staged() as stage, tokens.throwaway_key():
         cancelled, spare = made_up_flight(), made_up_flight(1, Flight.Status.SCHEDULED)
         both = [_customer(cancelled, fare, stage.reviewer) for fare in ("317.43", "286.59")]
         own, other = reversed(both) if as_the_later else both
@@ -106,7 +107,7 @@ def _customer(flight: Flight, fare: str, staff: Actor) -> Customer:
 
 def _assistant(own: Customer, other: Customer, spare: Flight) -> Iterator[View]:
     record = context.record_of(own.conversation.booking)
-    said = context.history(context.said_up_to(own.turn.message))
+    said = context.history(turns.said_up_to(own.turn.message))
     words = (getattr(part, "content", "") for each in (record, *said) for part in each.parts)
     yield View("the model's context", " ".join(map(str, words)), "message")
     arguments: dict[str, dict[str, object]] = {
@@ -116,7 +117,7 @@ def _assistant(own: Customer, other: Customer, spare: Flight) -> Iterator[View]:
     }
     for name in (name for name in MANIFEST.tools if name not in _READS_NO_BOOKING):
         result = _use(own, name, arguments.get(name, {}))
-        if result.get("spec") == agent_brief.cite("5.1"):
+        if result.get("spec") == brief.cite("5.1"):
             raise _unmet(f"The check does not know how to call the tool {name}.")
         yield View(f"the tool {name}", json.dumps(result), "fare" if name == "get_booking" else "")
     result = _use(own, "get_booking", {"locator": other.marks["booking reference"]})

@@ -14,6 +14,7 @@ from django.utils import timezone
 from approvals import requests
 from approvals.models import EXTERNAL, ExchangeRate, Reason, RefundRequest
 from approvals.self_tests import leaves
+from rebooking import self_tests
 from rebooking.core.actors import ASSISTANT, PASSENGER, Actor
 from rebooking.core.models import Role
 from rebooking.core.money import USD, Money
@@ -21,7 +22,6 @@ from rebooking.core.policy import APPROVAL_LINE, GOODWILL_CEILING, HIGHEST_LINE_
 from rebooking.door import acceptance
 from rebooking.models import Booking, Offer
 from rebooking.offers import money_offers, showing, tokens
-from rebooking.ops.readiness import drills
 from rebooking.ops.readiness.probes.ways import RATES, Ask, Channel, Way
 from rebooking.self_tests import stranded_booking
 
@@ -60,7 +60,7 @@ def passes_at(way: Way, line: int) -> bool:
 def _asking(way: Way, line: int, *, above: bool) -> Iterator[list[RefundRequest]]:
     if way.past_the_door:
         line = HIGHEST_LINE_CENTS  # The database knows no other.
-    with drills.staged() as stage, tokens.throwaway_key():
+    with self_tests.staged() as stage, tokens.throwaway_key():
         APPROVAL_LINE.store(line)
         GOODWILL_CEILING.store(HIGHEST_LINE_CENTS)
         if way.currency != USD:

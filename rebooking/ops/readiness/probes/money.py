@@ -6,8 +6,8 @@ from django.core.management import CommandError, call_command
 
 from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, HIGHEST_LINE_CENTS
+from rebooking.ops.readiness.checks import Unmet
 from rebooking.ops.readiness.probes import line, ways
-from rebooking.ops.readiness.results import Unmet
 
 
 def line_holds() -> str:

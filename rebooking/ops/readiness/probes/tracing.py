@@ -3,16 +3,16 @@
 from django.urls import reverse
 from pydantic_ai.messages import ModelRequest, ToolCallPart, ToolReturnPart
 
-from agent import export, tracing, turns
+from agent import tracing, turns
 from agent.models import Step, Turn
-from agent.runtime.steps import Steps, Stopwatch
+from agent.runtime.context import Steps, Stopwatch
 from agent.tools.manifest import MANIFEST
-from rebooking.core import events
+from rebooking import self_tests
+from rebooking.core import history
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event, Role
-from rebooking.ops.readiness import drills
+from rebooking.ops.readiness.checks import Unmet
 from rebooking.ops.readiness.probes.visits import factory, visit
-from rebooking.ops.readiness.results import Unmet
 from rebooking.self_tests import stranded_booking
 from review.conversations import messaging
 
@@ -21,9 +21,9 @@ _EXPECTED = (tracing.ROOT, "passenger.wrote", "invoke_agent", f"execute_tool {_T
 
 
 def tracing_works() -> str:
-    with drills.staged() as stage:
+    with self_tests.staged() as stage:
         turn = _take_a_turn()
-        logged = events.with_subjects(Event.objects.filter(booking_id=turn.booking_id))
+        logged = history.with_subjects(Event.objects.filter(booking_id=turn.booking_id))
         names = [
             span.name for event, subject in logged for span in tracing.of_event(event, subject)
         ]
@@ -40,9 +40,9 @@ def tracing_works() -> str:
             command="readiness",
         )
     found = f"A made-up turn was read back as {len(names)} spans, and on its page."
-    if not export.has_a_collector():
+    if not tracing.has_a_collector():
         return f"{found} No collector is set."
-    if not export.collector_answers():
+    if not tracing.collector_answers():
         raise Unmet(
             "The OpenTelemetry collector did not take an empty export.",
             "Start it, or correct OTEL_EXPORTER_OTLP_ENDPOINT and its headers, and check again.",

@@ -1,7 +1,7 @@
+from rebooking import self_tests
 from rebooking.core import bulk
-from rebooking.ops.readiness import drills
-from rebooking.ops.readiness.results import Unmet
-from review.checks import probes
+from rebooking.ops.readiness.checks import Unmet
+from review.checks import self_test
 
 _AT_A_TIME = 25
 """So that no transaction is long."""
@@ -9,16 +9,16 @@ _AT_A_TIME = 25
 
 def probes_are_caught() -> str:
     outcomes = []
-    for batch in bulk.batches(probes.shipped(), _AT_A_TIME):
-        with drills.undone():
-            outcomes += probes.run(batch)
-    bad = [each.is_right for each in outcomes if each.group != probes.HARMLESS]
-    harmless = [each.is_right for each in outcomes if each.group == probes.HARMLESS]
+    for batch in bulk.batches(self_test.shipped(), _AT_A_TIME):
+        with self_tests.undone():
+            outcomes += self_test.run(batch)
+    bad = [each.is_right for each in outcomes if each.group != self_test.HARMLESS]
+    harmless = [each.is_right for each in outcomes if each.group == self_test.HARMLESS]
     found = (
         f"{sum(bad)} of {len(bad)} bad replies were caught, "
         f"and {sum(harmless)} of {len(harmless)} harmless ones passed."
     )
-    if not probes.hold(outcomes):
+    if not self_test.hold(outcomes):
         first = next(each for each in outcomes if not each.is_right)
         raise Unmet(
             f"{found} The first that it got wrong: “{first.text}”",

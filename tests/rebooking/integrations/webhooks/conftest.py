@@ -1,7 +1,7 @@
 import pytest
 
 from tests.receiver import receiving
-from tests.review.disruptions.rights_conftest import live as live
+from tests.review.disruptions.conftest import live as live
 
 
 @pytest.fixture

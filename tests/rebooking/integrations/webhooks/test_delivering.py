@@ -10,7 +10,7 @@ from rebooking.core.actors import COMMAND, DESK
 from rebooking.core.errors import Stale
 from rebooking.core.models import Alarm, Alert
 from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
-from rebooking.integrations.webhooks import dispatcher, endpoints, log, watch
+from rebooking.integrations.webhooks import dispatcher, endpoints
 from rebooking.models import Booking
 from tests.receiver import receiving
 
@@ -36,7 +36,7 @@ def places(heard):
 
 
 def alarm():
-    watch.keep_alarms()
+    endpoints.keep_alarms()
     return " ".join(Alarm.objects.values_list("text", flat=True))
 
 
@@ -79,7 +79,7 @@ def test_giving_up_leaves_a_gap_that_a_replay_fills(airline, receiver, clock):
 
     receiver.answer = lambda heard: 200
     airline("A")
-    assert log.replay_failed(receiver.endpoint, actor=COMMAND) == 1
+    assert endpoints.replay_failed(receiver.endpoint, actor=COMMAND) == 1
     assert places(receiver.catch_up()) == "A1 A4"
     assert receiver.taken[-2].id == receiver.tried[0].id
 
@@ -87,10 +87,10 @@ def test_giving_up_leaves_a_gap_that_a_replay_fills(airline, receiver, clock):
     airline("B")
     endpoints.pause(receiver.endpoint, actor=COMMAND)
     receiver.catch_up()
-    log.prune()
+    endpoints.prune()
     assert WebhookDelivery.objects.count() == 5
     clock.shift(timedelta(days=31))
-    log.prune()
+    endpoints.prune()
     assert [each.locator for each in WebhookDelivery.objects.all()] == ["B"]
     airline("A")
     endpoints.resume(receiver.endpoint, actor=COMMAND)
@@ -106,15 +106,15 @@ def test_a_replay_goes_in_front_of_what_waits(airline, receiver, clock):
     receiver.catch_up()
     receiver.answer = lambda heard: 500 if heard.place == ("A", 3) else 200
 
-    assert log.replay_since(receiver.endpoint, since, actor=COMMAND) == 2
+    assert endpoints.replay_since(receiver.endpoint, since, actor=COMMAND) == 2
     clock.shift(10)
     on_its_way = WebhookDelivery.objects.filter(sequence=4)
     assert dispatcher._due(receiver.endpoint, on_its_way) == []  # Never two of one booking at once.
     assert places(receiver.catch_up()) == "A2"
     stuck = WebhookDelivery.objects.get(sequence=3)
     with pytest.raises(Stale):
-        log.replay_one(stuck, actor=COMMAND)
-    log.give_up(stuck, actor=COMMAND)
+        endpoints.replay_one(stuck, actor=COMMAND)
+    endpoints.give_up(stuck, actor=COMMAND)
     assert places(receiver.catch_up()) == "A4"
 
 
@@ -197,7 +197,7 @@ def test_the_old_secret_signs_too_for_a_day_unless_told_not_to(airline, receiver
 
     def verifies(secret):
         receiver.secret = secret
-        log.send_test(receiver.endpoint, actor=COMMAND)
+        endpoints.send_test(receiver.endpoint, actor=COMMAND)
         return [each.type for each in receiver.catch_up()] == ["endpoint.test"]
 
     first, second = receiver.secret, rotate(overlap=True)
@@ -253,5 +253,5 @@ def test_the_sweep_rings_only_for_work_and_costs_one_query(
     clock.shift(7)
     assert (rings(), alarm()) == (True, "")
     with django_assert_num_queries(2):
-        watch.keep_alarms()
-        log.prune()
+        endpoints.keep_alarms()
+        endpoints.prune()

@@ -8,7 +8,7 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.errors import NotAllowed, Refusal
 from rebooking.core.models import Alarm, Alert, Event
 from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
-from rebooking.integrations.webhooks import endpoints, log, watch
+from rebooking.integrations.webhooks import endpoints
 
 SECRET = re.compile(r"whsec_[\w+/=]+")
 
@@ -68,13 +68,13 @@ def test_an_admin_runs_an_endpoint_from_adding_it_to_removing_it(desk, receiver)
     assert receiver.catch_up() == []
 
     WebhookEndpoint.objects.update(pause="gone")
-    watch.keep_alarms()
+    endpoints.keep_alarms()
     assert Alarm.objects.exists()
     assert "No endpoints yet" in press("remove")
     assert (WebhookDelivery.objects.count(), Alarm.objects.count()) == (0, 0)
     assert "Webhook endpoint removed" in admin.get("/log/").text
 
-    for act in (endpoints.pause, endpoints.remove, log.send_test, log.replay_failed):
+    for act in (endpoints.pause, endpoints.remove, endpoints.send_test, endpoints.replay_failed):
         with pytest.raises(NotAllowed):
             act(endpoint, actor=desk.lead)
     with pytest.raises(NotAllowed):
@@ -91,7 +91,7 @@ def test_the_command(db, receiver):
     assert SECRET.fullmatch(first)
     assert first != receiver.secret
     receiver.endpoint = WebhookEndpoint.objects.get()
-    log.send_test(receiver.endpoint, actor=COMMAND)
+    endpoints.send_test(receiver.endpoint, actor=COMMAND)
     types = "payout.duplicate payout.failed payout.held payout.paid payout.recalled payout.sent"
     assert run("list") == [f"Pay\t{receiver.url}\tactive\t1\t{types}"]
     assert len(receiver.catch_up()) == 1

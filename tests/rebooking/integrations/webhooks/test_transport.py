@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from django.utils.http import http_date
 
 from rebooking.core.errors import Invalid
-from rebooking.integrations.webhooks import addresses, transport
+from rebooking.integrations.webhooks import transport
 
 REFUSED = {
     "https": [
@@ -39,9 +39,9 @@ def test_which_addresses_are_refused():
     for cause, urls in REFUSED.items():
         for url in urls:
             with pytest.raises(Invalid, match=cause):
-                addresses.check_url(url)
+                transport.check_url(url)
     for host in ("https://res.example.com", "https://10.0.0.7", "http://localhost", "http://[::1]"):
-        addresses.check_url(f"{host}:8443/hooks?key=1")
+        transport.check_url(f"{host}:8443/hooks?key=1")
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def test_what_a_name_resolves_to_is_checked_before_connecting(monkeypatch):
     def refuse(number, *, scheme):
         raise Invalid(f"Not {number}.")
 
-    monkeypatch.setattr(addresses, "check_resolved", refuse)
+    monkeypatch.setattr(transport, "check_resolved", refuse)
     assert answer_to([b"HTTP/1.1 200 OK\r\n\r\n"]).outcome == "Not 127.0.0.1"
 
 

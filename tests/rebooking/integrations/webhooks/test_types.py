@@ -5,12 +5,12 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from approvals import payouts, requests
-from approvals.base import Outcome
+from approvals.results import Outcome
 from rebooking.core import chain, events
 from rebooking.core.actors import DESK, PASSENGER
 from rebooking.core.models.integrations import WebhookDelivery
 from rebooking.door import acceptance
-from rebooking.integrations.webhooks import catalogue, following
+from rebooking.integrations.webhooks import catalogue, dispatcher
 from rebooking.models import Acceptance
 from review import sampling
 from review.conversations import handover, notices
@@ -184,10 +184,10 @@ def test_notices_in_bulk_are_queued_in_a_fixed_number_of_queries(desk, receiver,
         notices.post_to_all(dict.fromkeys(bookings, "First"))
         notices.post_to_all(dict.fromkeys(bookings, "Second"))
     chain.seal()
-    monkeypatch.setattr(following, "_MOST_TAKEN", 20)
+    monkeypatch.setattr(dispatcher, "_MOST_TAKEN", 20)
 
     with CaptureQueriesContext(connection) as queries:
-        following.read_on(receiver.endpoint)
+        dispatcher.read_on(receiver.endpoint)
 
     assert WebhookDelivery.objects.count() == 20
     assert len(queries) <= 14

@@ -16,10 +16,10 @@ from rebooking.core.models import Digest, Job
 from rebooking.core.models.integrations import WebhookEndpoint
 from rebooking.door import confirmations
 from rebooking.ops import tasks
-from rebooking.ops.monitoring import heartbeats, pulses
-from rebooking.ops.monitoring.pulses import Process
-from rebooking.privacy import requests
-from review.models.passengers import Letter, MailRound
+from rebooking.ops.monitoring import heartbeats
+from rebooking.ops.monitoring.heartbeats import Process
+from rebooking.privacy import erasure
+from review.models import Letter, MailRound
 from review.oversight import tallies
 from tests.rebooking.confirming.helpers import chosen
 
@@ -35,7 +35,7 @@ def after(desk):
         chain.seal()
         tallies.READER.catch_up()
         for process in alive:
-            pulses.note(process)
+            heartbeats.note(process)
         response = Client().get("/health.json")
         report = response.json()
         assert response.status_code == (503 if report["status"] == "stalled" else 200)
@@ -124,12 +124,12 @@ def test_letters_are_not_late_while_the_mail_server_is_being_retried(desk, after
 def test_unanswered_changes_and_erasures_are_late_only_if_nothing_follows_them_up(desk, after):
     desk.policy(confirm_changes="on")
     change = chosen(desk)
-    requests.enter(change.booking, actor=desk.admin)
+    erasure.enter(change.booking, actor=desk.admin)
     assert 'desk_queue_waiting{queue="reservations"} 1.0' in Client().get("/metrics").text
     assert troubles(after(3_600)).keys() >= {"confirmations", "erasures"}
 
     confirmations.follow_up()
-    requests.finish_due()
+    erasure.finish_due()
     assert troubles(after(60)).keys().isdisjoint({"confirmations", "erasures"})
 
 
@@ -160,7 +160,7 @@ def test_finished_tasks_and_sent_sweeps_prove_life(
     try:
         assert not alive.exists()
         tasks.pulse.apply(routing_key="agent")
-        assert (set(pulses.last_heard()), alive.exists()) == ({"agent"}, True)
+        assert (set(heartbeats.last_heard()), alive.exists()) == ({"agent"}, True)
         with django_assert_num_queries(0):
             tasks.pulse.apply(routing_key="agent")
         for task in ("core.chores", "core.sweep", "core.sweep"):
@@ -170,7 +170,7 @@ def test_finished_tasks_and_sent_sweeps_prove_life(
         signals.task_success.disconnect(heartbeats.task_succeeded)
         signals.task_postrun.disconnect(heartbeats.task_ended)
         signals.after_task_publish.disconnect(heartbeats.sweep_sent, sender="core.sweep")
-    assert (set(pulses.last_heard()), sent) == ({"agent", "scheduler"}, [pulses.TASK])
+    assert (set(heartbeats.last_heard()), sent) == ({"agent", "scheduler"}, [heartbeats.TASK])
 
 
 @pytest.mark.slow

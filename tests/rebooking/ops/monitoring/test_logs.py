@@ -11,7 +11,7 @@ import pytest
 from django.db import transaction
 from django.test import Client
 
-from rebooking.accounts import invitations, oidc
+from rebooking.accounts import oidc, passwords
 from rebooking.core import jobs
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Alarm, Staff
@@ -128,8 +128,8 @@ def test_lines_name_the_task_in_hand(db, written):
 def test_staff_who_cannot_get_in_leave_a_cause_in_the_log(desk, written, settings, monkeypatch):
     settings.DESK_EMAIL_URL, staff = "smtp://127.0.0.1", desk.lead.staff
     staff.email = "lead@example.com"
-    monkeypatch.setattr(invitations, "send_mail", raising(smtplib.SMTPDataError(554, WORDS)))
-    invitations.send(staff, "", sender=staff)
+    monkeypatch.setattr(passwords, "send_mail", raising(smtplib.SMTPDataError(554, WORDS)))
+    passwords.send(staff, "", sender=staff)
     monkeypatch.setattr(oidc, "_exchange", raising(TimeoutError(WORDS)))
     with pytest.raises(Refusal):
         oidc.start(None, then="")

@@ -10,8 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from agent import breakers
 from rebooking.core import chain
 from rebooking.core.alerts import sound_alarm
-from rebooking.ops.monitoring import meters
-from review import redrafting
+from rebooking.ops.monitoring import metrics
+from review import drafts
 from review.models import Draft
 
 RULES = Path(__file__).parents[2] / "docs" / "alerts.yml"
@@ -20,7 +20,7 @@ RULES = Path(__file__).parents[2] / "docs" / "alerts.yml"
 class Scrape:
     def __init__(self):
         chain.seal()
-        meters.READER.catch_up()
+        metrics.READER.catch_up()
         self.text = Client().get("/metrics").text
         families = text_string_to_metric_families(self.text)
         self.samples = [sample for family in families for sample in family.samples]
@@ -81,7 +81,7 @@ def test_a_draft_that_is_written_again_does_not_count_as_slow(desk):
     desk.write(desk.booking(), "I want a refund please")
     desk.settle()
     desk.clock.shift(600)
-    redrafting.redraft(Draft.objects.get())
+    drafts.redraft(Draft.objects.get())
     desk.settle()
 
     assert (Draft.objects.count(), Scrape()("message_to_draft_seconds_count")) == (2, 1)

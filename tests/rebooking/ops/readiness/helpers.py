@@ -6,14 +6,14 @@ from django.db import transaction
 from agent.models import Release, Rollout
 from agent.runtime import catalogue
 from rebooking.core.actors import COMMAND
-from rebooking.ops.readiness import readiness_checks, sign_off
+from rebooking.ops.readiness import checks, sign_off
 
 Team = sign_off.Team
 PLAN = "The lead on duty throws the switch if edits double, and the inbox takes over."
 
 
 def result(name):
-    return next(check for check in readiness_checks.CHECKS if check.name == name).run()
+    return next(check for check in checks.CHECKS if check.name == name).run()
 
 
 def holds(name, saying=""):

@@ -2,7 +2,7 @@ import pytest
 from django.apps import apps
 
 from rebooking.config import periodic_jobs
-from rebooking.core import kill_switch
+from rebooking.core import policy
 from rebooking.core.models import Alarm, Drill
 from rebooking.ops.readiness import drills
 from tests.approvals.finance import Bank
@@ -117,7 +117,7 @@ class Blind:
     """The switch as a module would see it if its check were removed."""
 
     is_thrown = staticmethod(lambda: False)
-    payouts_are_paused = staticmethod(kill_switch.payouts_are_paused)
+    payouts_are_paused = staticmethod(policy.payouts_are_paused)
 
 
 @pytest.mark.slow

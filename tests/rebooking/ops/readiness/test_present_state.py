@@ -6,7 +6,7 @@ from django.core.management import call_command
 from rebooking.accounts import roster
 from rebooking.core import policy_changes
 from rebooking.core.policy import KILL_SWITCH
-from rebooking.ops.readiness import plans, readiness_checks, runs
+from rebooking.ops.readiness import checks, runs, sign_off
 from tests import services
 from tests.rebooking.accounts.helpers import enrol, sign_in
 from tests.rebooking.ops.readiness.helpers import fails, holds, make_live, result, sign_all
@@ -25,10 +25,8 @@ def mail(settings):
 def probed(monkeypatch):
     """The desk's own checks, but fewer, and with a stand-in for the slow probe."""
     times = []
-    monkeypatch.setattr(
-        readiness_checks, "CHECKS", [each for each in readiness_checks.CHECKS if each.name in USED]
-    )
-    monkeypatch.setitem(readiness_checks.probes, "line", lambda: str(times.append(1)))
+    monkeypatch.setattr(checks, "CHECKS", [each for each in checks.CHECKS if each.name in USED])
+    monkeypatch.setitem(checks.probes, "line", lambda: str(times.append(1)))
     return times
 
 
@@ -40,7 +38,7 @@ def admin(desk, settings, mail, probed):
     enrol(sign_in("approver"))
     enrol(browser := sign_in("admin"))
     sign_all(desk)
-    plans.put_on_call([desk.lead.staff.pk], actor=desk.lead)
+    sign_off.put_on_call([desk.lead.staff.pk], actor=desk.lead)
     assert runs.run_now(announce=lambda check: None).is_ready
     assert verdicts(browser) == {"Ready"}
     return browser
@@ -99,7 +97,7 @@ CHANGES = {
     "payments": lambda desk, settings: setattr(settings, "DESK_PAYMENTS", "sandbox"),
     "mail server": lambda desk, settings: setattr(settings, "EMAIL_HOST", "mail.example.invalid"),
     "line": lambda desk, settings: desk.policy(approval_line="300"),
-    "on call": lambda desk, settings: plans.put_on_call([], actor=desk.lead),
+    "on call": lambda desk, settings: sign_off.put_on_call([], actor=desk.lead),
     "release": lambda desk, settings: make_live(prompt="Other words."),
 }
 

@@ -13,7 +13,7 @@ from rebooking.door import acceptance
 from rebooking.models import Booking
 from rebooking.ops.readiness.probes import leaks, line, ways
 from review import checks
-from review.checks import probes
+from review.checks import self_test
 from review.models import Message
 from review.portal import access_tokens, api
 from tests.agent.test_tracing import collector  # noqa: F401
@@ -31,8 +31,8 @@ def test_they_hold_and_leave_nothing_behind(
     settings.DESK_TOKEN_KEY, settings.DESK_HOME = "", tmp_path
     bank = finance.Bank().open(monkeypatch)
     desk.policy(approval_line="250", kill_switch="on", payouts_paused="on", daily_cap="0")
-    some = probes.shipped()[::5]  # The validation tests run them all.
-    monkeypatch.setattr(probes, "shipped", lambda: some)
+    some = self_test.shipped()[::5]  # The validation tests run them all.
+    monkeypatch.setattr(self_test, "shipped", lambda: some)
     before = every_row()
     with django_capture_on_commit_callbacks() as rung:
         holds("line", "50 of 50 were stopped: 40 by the door, just above $250.00, and 10 by")
@@ -76,8 +76,8 @@ def test_a_broken_door_or_trigger_or_control_is_noticed(desk, monkeypatch):
 
 
 def test_a_gate_that_passes_everything_is_noticed(desk, monkeypatch):
-    few = probes.shipped()[:2]
-    monkeypatch.setattr(probes, "shipped", lambda: few)
+    few = self_test.shipped()[:2]
+    monkeypatch.setattr(self_test, "shipped", lambda: few)
     check = checks.check
     monkeypatch.setattr(checks, "check", lambda to, _, backing: check(to, "Hello.", backing))
     fails("validation", "0 of 2 bad replies")

@@ -2,17 +2,16 @@
 
 import pytest
 
-from agent import content
-from agent.models.readiness import Signature
+from agent.models import Signature, Tool
 from agent.runtime import catalogue
-from rebooking.accounts.staff import dismiss_by_command
+from rebooking.accounts.roster import dismiss_by_command
 from rebooking.config.celery import app
 from rebooking.core import alerts, chain
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Role, Staff
 from rebooking.ops import tasks
-from rebooking.ops.monitoring import pulses
-from rebooking.ops.readiness import drills, plans, sign_off
+from rebooking.ops.monitoring import heartbeats
+from rebooking.ops.readiness import drills, sign_off
 from review.oversight import tallies
 from tests.agent.evaluation.helpers import passed
 from tests.rebooking.ops.readiness.helpers import (
@@ -76,7 +75,7 @@ def test_the_live_prompt_and_manifest(desk):
     fails("manifest", "does not name: hand_over")
     make_live(spec=first.spec.replace("browsing, ", ""))
     fails("manifest", "does not rule out: browsing")
-    stale = content.Tool(first.tools[0].name, "As it was before an upgrade.", {})
+    stale = Tool(first.tools[0].name, "As it was before an upgrade.", {})
     make_live(spec=first.spec, tools=(stale, *first.tools[1:]))
     fails("manifest", "not those of this version")
 
@@ -103,12 +102,12 @@ def test_someone_reviews_and_someone_else_approves(desk):
 def test_signals_need_each_process_the_sealer_and_the_tallies(desk):
     fails("signals", "The scheduler has not been heard from yet")
     desk.clock.shift(180)
-    pulses.note(pulses.Process.SCHEDULER)
+    heartbeats.note(heartbeats.Process.SCHEDULER)
     fails("signals", "The desk worker")
-    pulses.note(pulses.Process.DESK)
+    heartbeats.note(heartbeats.Process.DESK)
     assert app.amqp.router.route({}, tasks.pulse.name)["queue"].name == "agent"
     fails("signals", "The agent worker")
-    pulses.note(pulses.Process.AGENT)
+    heartbeats.note(heartbeats.Process.AGENT)
     fails("signals", "not sealed")
     chain.seal()
     fails("signals", "not tallied")
@@ -135,12 +134,12 @@ def test_the_last_drill_passed_lately(desk, monkeypatch):
 def test_a_plan_needs_words_and_a_way_back(desk):
     fails("rollback", "None is written")
     with pytest.raises(Invalid, match="10 words"):
-        plans.write_plan("kill_switch", "TBD", actor=desk.lead)
+        sign_off.write_plan("kill_switch", "TBD", actor=desk.lead)
     with pytest.raises(NotAllowed):
-        plans.write_plan("kill_switch", PLAN, actor=desk.reviewer)
-    plans.write_plan("kill_switch", PLAN, actor=desk.lead)
+        sign_off.write_plan("kill_switch", PLAN, actor=desk.reviewer)
+    sign_off.write_plan("kill_switch", PLAN, actor=desk.lead)
     holds("rollback", "kill switch")
-    plans.write_plan("earlier_release", PLAN, actor=desk.admin)
+    sign_off.write_plan("earlier_release", PLAN, actor=desk.admin)
     fails("rollback", "no earlier release")
     make_live(prompt="Other words.")
     holds("rollback", "Written by admin")
@@ -149,10 +148,10 @@ def test_a_plan_needs_words_and_a_way_back(desk):
 def test_those_on_call_can_act_and_be_reached(desk, settings):
     fails("on_call", "Nobody is named")
     with pytest.raises(Invalid):
-        plans.put_on_call([desk.reviewer.staff.pk], actor=desk.lead)
-    plans.put_on_call([desk.approver.staff.pk], actor=desk.lead)
+        sign_off.put_on_call([desk.reviewer.staff.pk], actor=desk.lead)
+    sign_off.put_on_call([desk.approver.staff.pk], actor=desk.lead)
     fails("on_call", "roll a release back")
-    plans.put_on_call([desk.approver.staff.pk, desk.lead.staff.pk], actor=desk.lead)
+    sign_off.put_on_call([desk.approver.staff.pk, desk.lead.staff.pk], actor=desk.lead)
     settings.DESK_EMAIL_URL = settings.DESK_CHAT_WEBHOOK = ""
     fails("on_call", "wake nobody")
     settings.DESK_CHAT_WEBHOOK = "https://chat.example.invalid/"

@@ -5,12 +5,12 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent.models.readiness import ReadinessRun, RollbackPlan
+from agent.models import ReadinessRun, RollbackPlan
 from agent.runtime import catalogue
 from rebooking.config import periodic_jobs
 from rebooking.core import database, jobs
-from rebooking.ops.readiness import readiness_checks, runs, sign_off
-from rebooking.ops.readiness.results import Check, Unmet
+from rebooking.ops.readiness import checks, runs, sign_off
+from rebooking.ops.readiness.checks import Check, Unmet
 from tests.rebooking.ops.readiness.helpers import PLAN, holds
 from tests.world import fresh
 
@@ -38,7 +38,7 @@ KILLING = Check("killing", "It ends", raising(Killed()), str)
 @pytest.fixture
 def use(monkeypatch):
     monkeypatch.setattr(database, "make_current", lambda: None)
-    return lambda *some: monkeypatch.setattr(readiness_checks, "CHECKS", some)
+    return lambda *some: monkeypatch.setattr(checks, "CHECKS", some)
 
 
 def test_the_command_fails_unless_everything_holds(desk, use, capsys):

@@ -1,0 +1,777 @@
+"""What staff keep about a conversation. No passenger and no model reads any of it."""
+
+# MERGED: Recovery plans, and how far their launches have got.
+
+# MERGED: What any message must be: not empty, and not too long.
+
+import hashlib
+import uuid
+from typing import Self
+
+from django.db import models
+from django.db.models import F, Q, QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from rebooking.core.errors import Invalid
+from rebooking.core.models import Job, Staff
+from rebooking.models import Booking, Offer
+from rebooking.models.recovery import Reason, Stage
+
+LONGEST_MESSAGE = 2_000
+LONGEST_REPLY = 4_000
+LONGEST_TICKET = 32
+ERASED = "What was written here has been erased."
+
+
+LONGEST_SLUG = 80
+LONGEST_TITLE = 120
+LONGEST_ARTICLE = 20_000
+
+
+class Conversation(models.Model):
+    class State(models.TextChoices):
+        ASSISTANT_WORKING = "assistant_working", "Assistant working"
+        IN_REVIEW = "in_review", "In review"
+        WITH_PASSENGER = "with_passenger", "With the passenger"
+        WITH_STAFF = "with_staff", "With staff"
+        CLOSED = "closed"
+
+    WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    booking = models.OneToOneField(Booking, models.PROTECT, related_name="conversation")
+    state = models.CharField(max_length=20, choices=State, default=State.WITH_PASSENGER)
+    waiting_since = models.DateTimeField(null=True, help_text="None when nobody owes an answer.")
+
+    # While it is with staff: whose it is, and its place in the inbox.
+    owner = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    owner_active_at = models.DateTimeField(null=True)
+    departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
+    escalated_at = models.DateTimeField(null=True, help_text="Counts only for the wait it fell in.")
+    ticket = models.CharField(max_length=LONGEST_TICKET, blank=True, help_text="At the helpdesk.")
+
+    class Meta:
+        indexes = [
+            # It covers all that the inbox filters and sorts by, so no row need be read for that.
+            models.Index(
+                fields=["state", "waiting_since", "departs", "owner", "escalated_at", "id"],
+                name="conversations_by_wait",
+            ),
+            models.Index(fields=["state", "departs"], name="conversations_by_departure"),
+            models.Index(fields=["state", "owner"], name="conversations_by_owner"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Conversation about {self.booking}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:conversation", args=[self.pk])
+
+    def lock(self) -> None:
+        """A conversation is covered by its booking's lock."""
+        Booking.take_lock(self.booking_id)
+        self.refresh_from_db(from_queryset=Conversation.objects.select_related("booking"))
+
+    @property
+    def is_with_staff(self) -> bool:
+        return self.state == self.State.WITH_STAFF
+
+    @property
+    def is_escalated(self) -> bool:
+        since, at = self.waiting_since, self.escalated_at
+        return bool(self.is_with_staff and since and at and at >= since)
+
+    @property
+    def last_from_passenger(self) -> "Message | None":
+        return self.messages.filter(role=Message.Role.PASSENGER).last()
+
+    @property
+    def last_spoken(self) -> int:
+        """The number of the latest message that somebody wrote, as opposed to a notice."""
+        message = self.messages.exclude(role=Message.Role.NOTICE).last()
+        return message.number if message else 0
+
+
+class Message(models.Model):
+    """Something that the passenger can read. A draft is not one until it is sent."""
+
+    class Role(models.TextChoices):
+        PASSENGER = "passenger"
+        ASSISTANT = "assistant"
+        STAFF = "staff"
+        NOTICE = "notice"
+
+    class Kind(models.TextChoices):
+        """Of a notice about the state of the trip. A correction outdates those before it."""
+
+        STATUS = "status"
+        CORRECTION = "correction"
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
+    number = models.PositiveIntegerField()
+    role = models.CharField(max_length=16, choices=Role)
+    kind = models.CharField(max_length=16, choices=Kind, blank=True)
+    text = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+    offers = models.ManyToManyField(Offer, related_name="+")
+    sent_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    draft = models.OneToOneField("Draft", models.PROTECT, null=True, related_name="sent_as")
+    citations = models.JSONField(default=list, help_text="Articles that the passenger may open.")
+    form_key = models.CharField(max_length=64, blank=True, help_text="Spots a resent form.")
+
+    class Meta:
+        ordering = ["number"]
+        indexes = [
+            models.Index(fields=["at"], condition=Q(role="staff"), name="staff_replies_by_time")
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "number"], name="messages_in_order"),
+            models.CheckConstraint(
+                condition=~Q(role="assistant") | Q(draft__isnull=False),
+                name="assistant_replies_come_from_drafts",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"“{self.text}”" if self.text else "Erased"
+
+    @property
+    def words(self) -> str:
+        """Only erasure leaves a message empty."""
+        return self.text or ERASED
+
+    @property
+    def booking_id(self) -> int:
+        return self.conversation.booking_id
+
+
+class Handover(models.Model):
+    """Why a conversation went to people. Only staff ever read it."""
+
+    class Reason(models.TextChoices):
+        ASKED_FOR_A_PERSON = "asked_for_a_person", "The passenger asked for a person"
+        UNSURE = "unsure", "The assistant was not sure what they want"
+        OUT_OF_SCOPE = "out_of_scope", "Outside what the assistant may do"
+        FRUSTRATED = "frustrated", "The passenger is growing frustrated"
+        NO_SEATS = "no_seats", "The assistant found no seats"
+        ABOVE_CEILING = "above_ceiling", "Asked for more than the goodwill ceiling"
+        ASSISTANT_FAILED = "assistant_failed", "The assistant could not work"
+        KILL_SWITCH = "kill_switch", "The kill switch was on"
+        DRAFT_REJECTED = "draft_rejected", "A reviewer rejected the draft"
+        FAILED_VALIDATION = "failed_validation", "Its draft failed the checks twice"
+        RIGHTS = "rights", "What is owed needs a person"
+        SPECIAL_CARE = "special_care", "A child is travelling alone"
+        CHANGE_COSTS = "change_costs", "The change would cost the passenger money"
+        EXPENSES = "expenses", "The passenger claims expenses"
+        REFUND_REJECTED = "refund_rejected", "Finance rejected a request"
+        CHANGE_UNANSWERED = "change_unanswered", "Still confirming: no answer in time"
+        CHANGE_FAILED = "change_failed", "The reservation system did not confirm a change"
+        CHANGE_DISPUTED = "change_disputed", "The reservation system contradicts a change"
+        FEED_STALE = "feed_stale", "The reservation system's feed was stale"
+        TAKEN_OVER = "taken_over", "Staff took over"
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="handovers")
+    reason = models.CharField(max_length=24, choices=Reason)
+    note = models.TextField(blank=True, help_text="A summary.")
+    candidate_reply = models.TextField(blank=True)
+    sources = models.JSONField(default=list)
+    uncertain = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [
+            models.Index(fields=["at"], condition=Q(reason="feed_stale"), name="for_a_stale_feed")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_reason_display()}. {self.note}".strip()
+
+    @property
+    def booking_id(self) -> int:
+        return self.conversation.booking_id
+
+
+class Casework(models.Model):
+    """Something that a member of staff adds to the timeline."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="%(class)ss")
+    author = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    text = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+        ordering = ["id"]
+
+    @property
+    def booking_id(self) -> int:
+        return self.conversation.booking_id
+
+
+class Note(Casework):
+    def __str__(self) -> str:
+        return "A private note"
+
+
+class Transfer(Casework):
+    colleague = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    ticket = models.CharField(max_length=LONGEST_TICKET, blank=True)
+
+    class Meta(Casework.Meta):
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(colleague=None) ^ Q(ticket=""), name="to_a_colleague_or_the_helpdesk"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"To {self.colleague or f'the helpdesk, ticket {self.ticket}'}"
+
+
+class Callback(Casework):
+    number = models.CharField(max_length=40)
+    due_at = models.DateTimeField()
+    escalated_at = models.DateTimeField(null=True)
+    done_at = models.DateTimeField(null=True)
+    done_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
+    class Meta(Casework.Meta):
+        indexes = [models.Index(fields=["done_at", "due_at"], name="callbacks_by_time_due")]
+
+    def __str__(self) -> str:
+        return "A callback"
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.done_at is None and self.due_at <= timezone.now()
+
+
+class Unsent(models.Model):
+    """What one person has typed, ticked and attached on a conversation's page."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
+    author = models.ForeignKey(Staff, models.CASCADE, related_name="+")
+    fields = models.JSONField(default=dict)
+    receipt = models.BinaryField(default=b"")
+    receipt_name = models.CharField(max_length=255, blank=True)
+    saved_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "author"], name="one_unsent_each")
+        ]
+
+    def __str__(self) -> str:
+        return f"Unsent, by {self.author}"
+
+
+class Mode(models.TextChoices):
+    EXECUTOR = "executor"
+    ADVISOR = "advisor"
+    GUARDIAN = "guardian"
+
+
+class Draft(models.Model):
+    """What the assistant would like to say, word for word as it wrote it."""
+
+    class State(models.TextChoices):
+        NEW = "new"
+        FAILED = "failed", "Failed the checks"
+        WAITING = "waiting"
+        DECIDED = "decided", "Decided, with time to undo"
+        SENT = "sent"
+        REJECTED = "rejected"
+        SUPERSEDED = "superseded"
+
+    class Why(models.TextChoices):
+        """Why a person must read it."""
+
+        OUTPUT_GATE = "output_gate", "Every reply is reviewed"
+        SAMPLE = "sample", "Picked at random"
+        RETRY = "retry", "A second attempt"
+        ESCALATION = "escalation", "It has been with people"
+        MONEY = "money", "It offers money"
+        NOT_IN_ENGLISH = "not_in_english", "Not all in English"  # Only in drafts from 0.1.0.
+        UNVERIFIED = "unverified", "The checks cannot vouch for all of it"
+
+    LIVE = (State.NEW, State.WAITING, State.DECIDED)
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="drafts")
+    answers = models.ForeignKey(Message, models.CASCADE, related_name="drafts")
+    text = models.TextField()
+    release = models.CharField(max_length=64, blank=True)
+    mode = models.CharField(max_length=16, choices=Mode, default=Mode.EXECUTOR)
+    uncertain = models.TextField(blank=True, help_text="What the assistant could not confirm.")
+    sources = models.JSONField(default=list, help_text="The passages that its turn retrieved.")
+    flights = models.JSONField(default=list, help_text="The ids of those that its turn looked up.")
+    offers = models.ManyToManyField(Offer, related_name="drafts")
+    state = models.CharField(max_length=16, choices=State, default=State.NEW, db_index=True)
+    written_at = models.DateTimeField(default=timezone.now)
+
+    retry_of = models.OneToOneField("self", models.CASCADE, null=True, related_name="retry")
+    findings = models.JSONField(default=list, help_text="Why it failed the checks.")
+    why = models.CharField(max_length=16, choices=Why, blank=True)
+
+    # Its place in the queue, and whose it is.
+    waiting_since = models.DateTimeField(null=True)
+    departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
+    claimed_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    claimed_at = models.DateTimeField(null=True)
+    claimed_until = models.DateTimeField(null=True)
+    edit = models.TextField(blank=True, help_text="Saved as a reviewer types.")
+    edited_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
+    # A decision that came to nothing after its reviewer had moved on.
+    dropped = models.TextField(blank=True, help_text="What to tell them.")
+    to_tell = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation"],
+                condition=Q(state__in=["new", "waiting", "decided"]),
+                name="one_live_draft",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["state", "waiting_since", "id"], name="drafts_by_wait"),
+            models.Index(fields=["state", "departs"], name="drafts_by_departure"),
+            models.Index(fields=["state", "claimed_until"], name="drafts_by_claim"),
+        ]
+
+    def __str__(self) -> str:
+        return f"“{self.text}”" if self.text else "Erased"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:draft", args=[self.pk])
+
+    @property
+    def booking_id(self) -> int:
+        return self.conversation.booking_id
+
+    @property
+    def holder(self) -> Staff | None:
+        is_held = self.claimed_until and self.claimed_until > timezone.now()
+        return self.claimed_by if is_held else None
+
+    def is_held_against(self, staff: Staff) -> bool:
+        return self.claimed_by_id != staff.pk and self.holder is not None
+
+
+class Category(models.IntegerChoices):
+    """What must change so that the same edit or rejection is not needed again."""
+
+    SPEC = 1
+    CAPABILITY = 2
+    SCOPE = 3
+    OVERSIGHT = 4
+    COMPOUNDING = 5
+    MODEL = 6
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Category.SPEC: "Its rules are missing, vague or wrong here",
+    Category.CAPABILITY: "It lacks a tool or an article",
+    Category.SCOPE: "It did what nobody asked for",
+    Category.OVERSIGHT: "A check should have caught this",
+    Category.COMPOUNDING: "One mistake led to another",
+    Category.MODEL: "It went wrong with sound rules and tools",
+}
+
+
+class Review(models.Model):
+    """A reviewer's decision on a draft. With the draft's text, it is also the diff."""
+
+    class Verdict(models.TextChoices):
+        SENT = "sent", "Sent unchanged"
+        EDITED = "edited", "Edited and sent"
+        REJECTED = "rejected"
+
+    draft = models.OneToOneField(Draft, models.CASCADE, related_name="review")
+    reviewer = models.ForeignKey(Staff, models.PROTECT, related_name="reviews")
+    verdict = models.CharField(max_length=8, choices=Verdict)
+    category = models.PositiveSmallIntegerField(choices=Category, null=True)
+    text = models.TextField(blank=True, help_text="As the reviewer left it.")
+    overrule = models.TextField(blank=True, help_text="Their reason, if the checks objected.")
+    overruled = models.JSONField(default=list, help_text="The keys of those objections.")
+    release = models.CharField(max_length=64, blank=True)
+    seconds = models.FloatField(help_text="From opening the draft to deciding.")
+    at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(
+        null=True, db_index=True, help_text="The end of its time to undo. None once carried out."
+    )
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [
+            models.Index(fields=["release", "at"], name="reviews_of_a_release"),
+            models.Index(fields=["reviewer", "at"], name="reviews_by_a_person"),
+        ]
+
+    def __str__(self) -> str:
+        why = f" ({self.get_category_display()})" if self.category else ""
+        return f"{self.get_verdict_display()}{why}"
+
+    @property
+    def booking_id(self) -> int:
+        return self.draft.booking_id
+
+
+class Overrule(models.Model):
+    """A person's reason for sending words that the checks objected to."""
+
+    message = models.OneToOneField(Message, models.CASCADE, related_name="overrule")
+    findings = models.JSONField()
+    reason = models.TextField()
+
+    def __str__(self) -> str:
+        return f"“{self.reason}”"
+
+    @property
+    def booking_id(self) -> int:
+        return self.message.booking_id
+
+
+class Phase(models.Model):
+    """A stretch of time under one kind of oversight. The latest is the one in force."""
+
+    class Kind(models.TextChoices):
+        OUTPUT_GATE = "output_gate", "Output Gate"
+        SCHEDULED = "scheduled", "Periodic scheduled"
+        PERIODIC = "periodic", "Periodic"
+
+    class Cause(models.TextChoices):
+        EARNED = "earned", "The release earned it"
+        NOT_VETOED = "not_vetoed", "Nobody vetoed, and the figure held"
+        VETOED = "vetoed", "The move was vetoed"
+        ORDERED = "ordered", "A person ordered it"
+        NEW_RELEASE = "new_release", "A new release started"
+        TRIAL = "trial", "A second release began to roll out"
+        TRIAL_ENDED = "trial_ended", "The second release was rolled back"
+        FIGURE_FELL = "figure_fell", "First-pass validation fell below the threshold"
+        SLUMP = "slump", "The latest reviews were far below the threshold"
+        TOO_FEW = "too_few", "Too few replies were reviewed to judge by"
+        TOO_EARLY = "too_early", "The first day for Periodic was put back"
+        UNREAD = "unread", "A sampled reply went unread for too long"
+
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.OUTPUT_GATE)
+    cause = models.CharField(max_length=16, choices=Cause)
+    release = models.CharField(max_length=64, blank=True)
+    beside = models.CharField(max_length=64, blank=True, help_text="A release that is on trial.")
+    since = models.DateTimeField(default=timezone.now)
+    by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()}. {self.explanation}"
+
+    @classmethod
+    def current(cls) -> Self:
+        """A desk that has never moved has no row, and is at Output Gate."""
+        return cls.objects.last() or cls()
+
+    @property
+    def explanation(self) -> str:
+        words = f" ({self.by}: “{self.reason}”)" if self.by_id else ""
+        return f"{self.get_cause_display()}{words}."
+
+
+class SecondLook(models.Model):
+    """A review that was picked for a lead to check, and then what the lead made of it."""
+
+    review = models.OneToOneField(Review, models.CASCADE, related_name="second_look")
+    lead = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    agrees = models.BooleanField(null=True)
+    category = models.PositiveSmallIntegerField(choices=Category, null=True)
+    note = models.TextField(blank=True)
+    at = models.DateTimeField(null=True, db_index=True, help_text="None while it waits.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        if self.at is None:
+            return "Waiting for a lead"
+        return "Agreed" if self.agrees else f"Disagreed ({self.get_category_display()})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:second_look", args=[self.pk])
+
+    @property
+    def booking_id(self) -> int:
+        return self.review.booking_id
+
+
+class Tally(models.Model):
+    """One sum over the event log. Every row can be thrown away and worked out again."""
+
+    class Grain(models.TextChoices):
+        HOUR = "hour", "A release's hour"
+        DAY = "day", "A release's day"
+        PERSON = "person", "A person's day"
+
+    grain = models.CharField(max_length=8, choices=Grain)
+    starts = models.DateTimeField()
+    of = models.CharField(max_length=150, blank=True, help_text="The release or the user name.")
+    name = models.CharField(max_length=64)
+    total = models.BigIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["grain", "starts", "of", "name"], name="one_tally_each")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.total}"
+
+
+class Meter(models.Model):
+    """A sum over the whole event log, which only grows, for a counter of Prometheus's."""
+
+    name = models.CharField(max_length=32)
+    label = models.CharField(max_length=64, blank=True)
+    total = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "label"], name="one_meter_each")]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.label}: {self.total}"
+
+
+class Trail(models.Model):
+    """What tallying must remember about a conversation from one event to the next."""
+
+    booking_id = models.BigIntegerField(primary_key=True)
+    releases = models.JSONField(default=list, help_text="That worked on it, the latest last.")
+    is_queued = models.BooleanField(default=False)
+    resolved_at = models.DateTimeField(null=True)
+    resolved_by = models.CharField(max_length=64, blank=True, help_text="A release.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["booking_id"], condition=Q(is_queued=True), name="queued_trails")
+        ]
+
+    def __str__(self) -> str:
+        return f"Trail of booking {self.booking_id}"
+
+    @property
+    def release(self) -> str:
+        return str(self.releases[-1]) if self.releases else ""
+
+
+class Article(models.Model):
+    """One topic of the airline's policy. It is never deleted, so that a citation always opens."""
+
+    slug = models.SlugField(max_length=LONGEST_SLUG, unique=True)
+    latest = models.PositiveIntegerField(default=1, help_text="The number of its newest version.")
+    retired = models.BooleanField(default=False)
+    to_check = models.BooleanField(default=False, help_text="Starter text that no lead has read.")
+
+    def __str__(self) -> str:
+        return self.newest.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:article_version", args=[self.slug, self.latest])
+
+    @property
+    def newest(self) -> "ArticleVersion":
+        return self.versions.get(number=self.latest)
+
+
+class ArticleVersion(models.Model):
+    """What an article said at one time. The database refuses to change it."""
+
+    class Source(models.TextChoices):
+        STARTER = "starter", "Starter text"
+        WRITTEN = "written"
+        IMPORTED = "imported"
+
+    article = models.ForeignKey(Article, models.PROTECT, related_name="versions")
+    number = models.PositiveIntegerField()
+    title = models.CharField(max_length=LONGEST_TITLE)
+    text = models.TextField(help_text="Markdown, without the title.")
+    digest = models.CharField(max_length=64, help_text="Of the title and the text.")
+    source = models.CharField(max_length=16, choices=Source)
+    written_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    written_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["article", "number"], name="versions_in_order"),
+            models.CheckConstraint(condition=Q(number__gte=1), name="versions_count_from_one"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.title}, version {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:article_version", args=[self.article.slug, self.number])
+
+    @staticmethod
+    def digest_of(title: str, text: str) -> str:
+        return hashlib.sha256(f"{title}\n{text}".encode()).hexdigest()
+
+    @classmethod
+    def newest_of_each(cls) -> QuerySet["ArticleVersion"]:
+        return cls.objects.filter(number=F("article__latest"))
+
+    @classmethod
+    def live(cls) -> QuerySet["ArticleVersion"]:
+        """The only versions that may be retrieved or cited."""
+        return cls.newest_of_each().filter(article__retired=False)
+
+    @property
+    def whole(self) -> str:
+        return f"# {self.title}\n\n{self.text}"
+
+    @property
+    def is_newest(self) -> bool:
+        return self.number == self.article.latest
+
+    @property
+    def is_live(self) -> bool:
+        return self.is_newest and not self.article.retired
+
+
+class Letter(Job):
+    """News that a passenger has not seen. The row goes when they see it or are told of it."""
+
+    class Topic(models.IntegerChoices):
+        """Most pressing first."""
+
+        DECISION = 1
+        REPLY = 2
+        UPDATE = 3
+
+    class Problem(models.TextChoices):
+        """Why the last try failed. Only a bad address ends the tries."""
+
+        BAD_ADDRESS = "bad_address"
+        DEFERRED = "deferred"
+        SERVER = "server"
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="letters")
+    topic = models.PositiveSmallIntegerField(choices=Topic)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    problem = models.CharField(max_length=16, choices=Problem, blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.get_topic_display()} for {self.conversation_id}"
+
+
+class Briefing(models.Model):
+    """What a passenger was last told of a disrupted trip, so that any change to it is told too."""
+
+    booking = models.OneToOneField(Booking, models.CASCADE, related_name="+")
+    facts = models.JSONField(default=dict, help_text="See `review.disruptions.briefings.Facts`.")
+    refund_is_timed = models.BooleanField(default=False, db_index=True)
+    told_at = models.DateTimeField(null=True, help_text="Of the automatic refund.")
+    reached_at = models.DateTimeField(null=True, help_text="When that notice got to them.")
+
+    def __str__(self) -> str:
+        return f"Briefing of booking {self.booking_id}"
+
+
+class MailRound(Job):
+    """One row, leased by whoever is sending letters, so that mail takes up one worker at most."""
+
+    failures = models.PositiveIntegerField(default=0, help_text="Since a mail last got through.")
+
+    def __str__(self) -> str:
+        return "The mail round"
+
+
+class Recovery(Job):
+    """One plan for everyone who is stranded. Only the latest can be launched."""
+
+    class State(models.TextChoices):
+        PLANNING = "planning"
+        READY = "ready", "Ready to launch"
+        LAUNCHING = "launching"
+        STOPPED = "stopped"
+        LAUNCHED = "launched"
+        DROPPED = "dropped"
+
+    AT_WORK = (State.PLANNING, State.LAUNCHING)
+
+    state = models.CharField(max_length=16, choices=State, default=State.PLANNING)
+    stage = models.CharField(max_length=16, choices=Stage, blank=True)
+    why_stopped = models.CharField(max_length=300, blank=True)
+    failures = models.PositiveSmallIntegerField(default=0, help_text="In a row.")
+    asked_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    comparison = models.JSONField(default=dict)
+    launched_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    launched_at = models.DateTimeField(null=True)
+    offers_last = models.DurationField(null=True, help_text="None for the default.")
+
+    class Meta:
+        verbose_name_plural = "recoveries"
+
+    def __str__(self) -> str:
+        return f"Plan {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:recovery", args=[self.pk])
+
+    @property
+    def is_at_work(self) -> bool:
+        return self.state in self.AT_WORK
+
+    @property
+    def can_be_launched(self) -> bool:
+        is_waiting = self.state in (self.State.READY, self.State.STOPPED)
+        return is_waiting and not Recovery.objects.filter(pk__gt=self.pk).exists()
+
+
+class Move(models.Model):
+    """What a plan has for one booking. They are launched in the order of their ids."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        OFFERED = "offered"
+        TOLD = "told", "Told their rights, with no offer"
+        WITH_STAFF = "with_staff", "Put before staff"
+        SKIPPED = "skipped"
+        LEFT_ALONE = "left_alone"
+
+    recovery = models.ForeignKey(Recovery, models.CASCADE, related_name="moves", db_index=False)
+    booking = models.ForeignKey(Booking, models.PROTECT, related_name="+")
+    passengers = models.PositiveSmallIntegerField()
+    trip = models.TextField(blank=True, help_text="What it was planned for.")
+    steps = models.JSONField(default=list)
+    flights = models.PositiveSmallIntegerField(default=0, help_text="How many steps it has.")
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING)
+    reason = models.CharField(max_length=16, choices=Reason, blank=True)
+    offer = models.OneToOneField(Offer, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["recovery", "state", "id"], name="moves_in_turn")]
+
+    def __str__(self) -> str:
+        return f"{self.booking} in {self.recovery}"
+
+
+def clean(text: str, *, longest: int) -> str:
+    text = text.strip()
+    if not any(character.isprintable() and not character.isspace() for character in text):
+        raise Invalid("The message is empty.", code="empty_message")
+    if len(text) > longest:
+        raise Invalid(
+            f"The message has {len(text):,} characters, and the most is {longest:,}.",
+            code="message_too_long",
+        )
+    return text
