@@ -28,17 +28,17 @@ def for_tool(name: str) -> str:
     return f"tool {name}"
 
 
-def every() -> QuerySet[Breaker]:
+def all_failing() -> QuerySet[Breaker]:
     """There is a row only for what has been failing."""
     return Breaker.objects.order_by("opened_at")
 
 
-def now_open() -> QuerySet[Breaker]:
+def all_open() -> QuerySet[Breaker]:
     return Breaker.objects.exclude(opened_at=None).order_by("opened_at")
 
 
 @transaction.atomic
-def failed(name: str, cause: str, *, at_once: bool = False) -> bool:
+def record_failure(name: str, cause: str, *, at_once: bool = False) -> bool:
     """Count a failure, and say whether the breaker is open. `at_once` is for a lasting one."""
     Breaker.objects.get_or_create(name=name)
     breaker, now = Breaker.objects.filter(name=name), timezone.now()
@@ -53,16 +53,16 @@ def failed(name: str, cause: str, *, at_once: bool = False) -> bool:
 
 @transaction.atomic
 def close(name: str) -> None:
-    if now_open().filter(name=name).exists():
+    if all_open().filter(name=name).exists():
         events.record("assistant.breaker_closed", Breaker(name=name[:36]), actor=DESK)
     Breaker.objects.filter(name=name).delete()
 
 
-class Panel:
+class Snapshot:
     """The breakers as one turn found them. While all is well, that one read is all they cost."""
 
     def __init__(self) -> None:
-        self._found = {each.name: each for each in every()}
+        self._found = {each.name: each for each in all_failing()}
 
     def why_not(self, name: str) -> str:
         """The cause, if the breaker is open and this turn is not the one to try it."""
@@ -72,7 +72,7 @@ class Panel:
         if Breaker.objects.filter(name=name, retry_at__lte=now).update(retry_at=now + OPEN_FOR):
             breaker.opened_at = None
             return ""
-        return breaker.cause if now_open().filter(name=name).exists() else ""
+        return breaker.cause if all_open().filter(name=name).exists() else ""
 
     def worked(self, name: str) -> None:
         if self._found.pop(name, None):

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from agent.models import Evaluation, MadeCase, Result, Turn
 from rebooking.privacy import inventory
-from rebooking.privacy.inventory import Bookings, Goes, Waits
+from rebooking.privacy.inventory import Blocker, Bookings, Erased
 
 
 def _turns(bookings: Bookings) -> QuerySet[Turn]:
@@ -36,9 +36,9 @@ def _discard(cases: QuerySet[MadeCase]) -> None:
 
 
 INVENTORY: list[inventory.Entry] = [
-    Waits("The assistant is working on a reply.", _at_work),
-    Waits("An evaluation is playing a case made from it.", _being_played, only_on_request=True),
-    Goes("The assistant's turns, with their traces", _turns),
+    Blocker("The assistant is working on a reply.", _at_work),
+    Blocker("An evaluation is playing a case made from it.", _being_played, only_on_request=True),
+    Erased("The assistant's turns, with their traces", _turns),
     # A lead chose to keep these, disguised, so age alone does not take them.
-    Goes("Evaluation cases made from its reviews", _cases, _discard, only_on_request=True),
+    Erased("Evaluation cases made from its reviews", _cases, _discard, only_on_request=True),
 ]

@@ -26,11 +26,11 @@ BUILTIN = "builtin"
 HASH_LENGTH = 12
 
 
-LONGEST_CASE_NAME = 80
+MAX_CASE_NAME_LENGTH = 80
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolDescription:
     name: str
     description: str
     schema: Mapping[str, Any]
@@ -42,7 +42,7 @@ class Content:
     prompt: str
     skills: Mapping[str, str]
     """By name, in the order that the model reads them."""
-    tools: tuple[Tool, ...]
+    tools: tuple[ToolDescription, ...]
     model: str
     settings: Mapping[str, Any] = field(default_factory=dict)
 
@@ -50,7 +50,7 @@ class Content:
     def from_json(cls, text: str) -> Self:
         """The reverse of `to_json`. What people write goes through `checks` too."""
         parts = json.loads(text)
-        return cls(**parts | {"tools": tuple(Tool(**tool) for tool in parts["tools"])})
+        return cls(**parts | {"tools": tuple(ToolDescription(**tool) for tool in parts["tools"])})
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), ensure_ascii=False)
@@ -352,13 +352,13 @@ class Evaluation(Job):
 
 
 class Result(models.Model):
-    """A stored `agent.evaluation.scorecard.Play`. Of a held-out case, it holds none of
-    the words.
+    """A stored `agent.evaluation.scorecard.CaseRun`. Of a held-out case, it holds none of the
+    words.
     """
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="results")
     release = models.CharField(max_length=64)
-    case = models.CharField(max_length=LONGEST_CASE_NAME)
+    case = models.CharField(max_length=MAX_CASE_NAME_LENGTH)
     trial = models.PositiveSmallIntegerField()
     outcome = models.CharField(max_length=8, choices=Outcome)
     faults = models.JSONField(default=list)
@@ -385,7 +385,7 @@ class Explanation(models.Model):
     release = models.ForeignKey(Release, models.PROTECT, related_name="+")
     against = models.ForeignKey(Release, models.PROTECT, related_name="+")
     case_set = models.CharField(max_length=64)
-    case = models.CharField(max_length=LONGEST_CASE_NAME)
+    case = models.CharField(max_length=MAX_CASE_NAME_LENGTH)
     reason = models.TextField()
     given_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
     given_at = models.DateTimeField(default=timezone.now)
@@ -404,7 +404,7 @@ class Explanation(models.Model):
 class MadeCase(models.Model):
     """A case made from a reviewer's edit or rejection, with personal details replaced."""
 
-    name = models.CharField(max_length=LONGEST_CASE_NAME, unique=True)
+    name = models.CharField(max_length=MAX_CASE_NAME_LENGTH, unique=True)
     text = models.TextField(help_text="YAML: a list of one case.")
     review = models.OneToOneField(Review, models.SET_NULL, null=True, related_name="made_case")
     made_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")

@@ -9,10 +9,10 @@ from agent.turns import TASK
 def take_turn(turn_id: int) -> None:
     from agent.runtime import loop  # Slow to import, and of no use to web or desk processes.
 
-    with turns.at_work():
+    with turns.work_slot():
         loop.run(turn_id)
 
 
 @shared_task(name=runs.TASK)
-def run(evaluation_id: int) -> None:
-    runs.take_up(evaluation_id)
+def run_evaluation(evaluation_id: int) -> None:
+    runs.run_in_background(evaluation_id)

@@ -43,8 +43,8 @@ Value = str | int | float | bool | list[str]
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _BATCH = 500
-_MOST_BATCHES = 10
-_BEGINS_WITH_THE_LAST = timedelta(hours=1)
+_MAX_BATCHES = 10
+_FIRST_EXPORT_COVERS = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Span:
     error: str = ""
 
 
-def of_event(event: Event, subject: Model | None) -> list[Span]:
+def spans_of_event(event: Event, subject: Model | None) -> list[Span]:
     key, own = f"event {event.pk}", {"desk.event": event.kind, **_desk(event.data)}
     if event.kind == "conversation.opened":
         return [Span(ROOT, "", ROOT, event.at, event.at)]
     if isinstance(subject, Turn):
         if event.kind == "turn.ended":
-            return of_turn(subject, ended_at=event.at)
+            return spans_of_turn(subject, ended_at=event.at)
         return [Span(key, _key(subject), "guardian", event.at, event.at, own)]
     draft = subject.draft if isinstance(subject, Message) else subject
     if isinstance(draft, Draft) and event.kind in _VALIDATED:
@@ -75,7 +75,7 @@ def of_event(event: Event, subject: Model | None) -> list[Span]:
     return [Span(key, ROOT, event.kind, event.at, event.at, own)]
 
 
-def of_turn(turn: Turn, *, ended_at: datetime) -> list[Span]:
+def spans_of_turn(turn: Turn, *, ended_at: datetime) -> list[Span]:
     steps = list(turn.steps.all())
     totals = {name: total for name in (*_USAGE, "microdollars") if (total := sum_of(steps, name))}
     facts = {"outcome": turn.outcome, "mode": turn.mode, "marked_mode": turn.marked_mode}
@@ -148,15 +148,15 @@ def collector_answers() -> bool:
     return _export([], seconds=3)
 
 
-def send_new() -> None:
+def export_new_spans() -> None:
     if not has_a_collector():
         return
     TraceExport.objects.get_or_create({"position": _where_to_begin}, pk=1)
     if (export := jobs.lease(TraceExport, 1, length=timedelta(minutes=3))) is None:
         return
     try:
-        for _ in range(_MOST_BATCHES):
-            batch = list(chain.after(export.position)[:_BATCH])
+        for _ in range(_MAX_BATCHES):
+            batch = list(chain.events_after(export.position)[:_BATCH])
             if not batch or not _send(batch):
                 break
             export.position = batch[-1].position or 0
@@ -166,7 +166,7 @@ def send_new() -> None:
 
 
 def _where_to_begin() -> int:
-    before = chain.after(0).filter(at__lt=timezone.now() - _BEGINS_WITH_THE_LAST)
+    before = chain.events_after(0).filter(at__lt=timezone.now() - _FIRST_EXPORT_COVERS)
     return before.values_list("position", flat=True).last() or 0
 
 
@@ -187,7 +187,7 @@ def _send(batch: list[Event]) -> bool:
             each for each in batch if each.booking_id in conversations
         )
         if event.booking_id
-        for span in of_event(event, subject)
+        for span in spans_of_event(event, subject)
     ]
     return not readable or _export(readable)
 

@@ -28,11 +28,11 @@ from review.conversations import handover
 from review.conversations.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
 
-MOST_MESSAGES = 20
+MAX_MESSAGES = 20
 
 
 TASK = "agent.take_turn"
-_RUNG_A_SWEEP = 25
+_MAX_REQUEUED = 25
 _ROLLED_BACK = Rollout.State.ROLLED_BACK
 _USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
 
@@ -45,18 +45,18 @@ _IS_WANTED = Exists(
 _IS_KILLED = Exists(PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1))
 
 
-AT_WORK = 4
+MAX_WORKING = 4
 
-_places = threading.BoundedSemaphore(AT_WORK)
-_way_in = threading.Lock()
+_slots = threading.BoundedSemaphore(MAX_WORKING)
+_admission = threading.Lock()
 """One newcomer waits for a place at a time, so a turn whose lease is running gets back soon."""
 _this_thread = threading.local()
 
 
-def said_up_to(last: Message) -> list[Message]:
+def messages_up_to(last: Message) -> list[Message]:
     """What was really said, edits included. Drafts that were never sent are not part of it."""
     said = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
-    latest = said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MOST_MESSAGES]
+    latest = said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MAX_MESSAGES]
     return list(takewhile(lambda each: each.text, latest))[::-1]  # Nothing from before an erasure.
 
 
@@ -77,7 +77,7 @@ def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
         Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
         if unfinished.leases:
             _log_end(unfinished)
-    jobs.ring(TASK, Turn.objects.create(message=message).pk)
+    jobs.enqueue(TASK, Turn.objects.create(message=message).pk)
 
 
 def must_wait(turn_id: int) -> bool:
@@ -86,17 +86,17 @@ def must_wait(turn_id: int) -> bool:
     return same_conversation.filter(pk__lt=turn_id, leased_until__gt=timezone.now()).exists()
 
 
-def make_way(turn: Turn) -> None:
+def start_successor(turn: Turn) -> None:
     """Let the turn that overtook this one start."""
     if Turn.objects.filter(pk=turn.pk, leases=turn.leases, wake_at=None).update(leased_until=None):
         later = Turn.objects.filter(message__conversation=turn.message.conversation_id, outcome="")
         for turn_id in later.values_list("pk", flat=True):
-            jobs.ring(TASK, turn_id)
+            jobs.enqueue(TASK, turn_id)
 
 
-def keep(turn: Turn, length: timedelta) -> None:
+def renew_lease(turn: Turn, length: timedelta) -> None:
     """Renew the lease in one query, for a step that has no effect outside the turn."""
-    if not renew_lease(turn, timezone.now() + length):
+    if not _extend_lease(turn, timezone.now() + length):
         with still_wanted(turn):
             pass
 
@@ -110,7 +110,7 @@ def still_wanted(turn: Turn) -> Iterator[None]:
         if conversation.state != Conversation.State.ASSISTANT_WORKING:
             end(turn, Turn.Outcome.OVERTAKEN)
         else:
-            is_killed = policy.is_thrown()  # First: its lock also holds off a rollback.
+            is_killed = policy.kill_switch_is_on()  # First: its lock also holds off a rollback.
             match _is_rolled_back(turn):
                 case None:
                     pass
@@ -143,9 +143,9 @@ def actor_for(turn: Turn) -> Actor:
     return replace(ASSISTANT, name=turn.release)
 
 
-def ring_forgotten() -> None:
+def requeue_overdue() -> None:
     """Few at a time: in a long queue most were not forgotten, and each ring makes it longer."""
-    jobs.ring_forgotten(Turn, TASK, most=_RUNG_A_SWEEP)
+    jobs.requeue_overdue(Turn, TASK, most=_MAX_REQUEUED)
 
 
 def _log_end(turn: Turn) -> None:
@@ -161,7 +161,7 @@ def _is_rolled_back(turn: Turn) -> bool | None:
     return jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True).first()
 
 
-def renew_lease(turn: Turn, until: datetime) -> bool:
+def _extend_lease(turn: Turn, until: datetime) -> bool:
     """Only while the turn is this worker's, its reply is wanted, and the kill switch is off."""
     # A join would move the lease's own conditions into a subquery, which PostgreSQL does not
     # check again after waiting for whoever is overtaking the turn.
@@ -170,16 +170,16 @@ def renew_lease(turn: Turn, until: datetime) -> bool:
 
 
 @contextmanager
-def at_work() -> Iterator[None]:
-    with _way_in:
-        _places.acquire()
+def work_slot() -> Iterator[None]:
+    with _admission:
+        _slots.acquire()
     _this_thread.has_a_place = True
     try:
         yield
     finally:
         _this_thread.has_a_place = False
-        _give_back_the_connection()
-        _places.release()
+        _release_connection()
+        _slots.release()
 
 
 @contextmanager
@@ -187,14 +187,14 @@ def waiting_for_the_model() -> Iterator[None]:
     if not getattr(_this_thread, "has_a_place", False):
         yield
         return
-    _give_back_the_connection()
-    _places.release()
+    _release_connection()
+    _slots.release()
     try:
         yield
     finally:
-        _places.acquire()
+        _slots.acquire()
 
 
-def _give_back_the_connection() -> None:
+def _release_connection() -> None:
     if getattr(connection, "pool", None):
         connection.close()

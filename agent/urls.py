@@ -13,7 +13,11 @@ urlpatterns = [
     path("traces/<uuid:conversation_id>/", trace_page, name="trace"),
     path("evaluations/", evaluation_views.evaluations, name="evaluations"),
     path("evaluations/<int:evaluation_id>/", evaluation_views.evaluation_page, name="evaluation"),
-    path("evaluations/<int:evaluation_id>/steer/", evaluation_views.steer, name="steer_evaluation"),
+    path(
+        "evaluations/<int:evaluation_id>/steer/",
+        evaluation_views.stop_or_resume,
+        name="steer_evaluation",
+    ),
     path(
         "evaluations/<int:evaluation_id>/cases/<slug:name>/",
         evaluation_views.case_page,

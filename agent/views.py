@@ -70,8 +70,8 @@ def try_a_question(request: StaffRequest) -> HttpResponse:
             nearest = retrieval.closest(question, loading.embedder(), most=_NEAREST_SHOWN)
         except loading.Unavailable as error:
             return render(request, "agent/try.html", {**context, "problem": error}, status=503)
-        found = [match for match in nearest[: retrieval.MOST_CITED] if match.fits]
-        context |= {"found": found, "missed": nearest[len(found) :][: retrieval.MOST_CITED]}
+        found = [match for match in nearest[: retrieval.MAX_CITED] if match.fits]
+        context |= {"found": found, "missed": nearest[len(found) :][: retrieval.MAX_CITED]}
     return render(request, "agent/try.html", context)
 
 
@@ -151,7 +151,9 @@ def _of_event(event: Event, subject: Any) -> Row:
         row.is_trouble = bool(event.data["blocked_by"])
     elif isinstance(subject, Turn):
         row.about += f". The model marked it: {subject.marked_mode or 'nothing'}."
-    elif waits := [each for each in tracing.of_event(event, subject) if each.end > each.start]:
+    elif waits := [
+        each for each in tracing.spans_of_event(event, subject) if each.end > each.start
+    ]:
         took = (waits[0].end - waits[0].start) / timedelta(seconds=1)
         row.title, row.about = (
             f"{waits[0].name.capitalize()}: {row.title.lower()}",

@@ -14,7 +14,7 @@ from rebooking.core.policy import REMIND_FINANCE_AFTER, SECOND_APPROVER_ABOVE
 Reminder = RefundRequest.Reminder
 
 
-def remind() -> None:
+def remind_of_deadlines() -> None:
     """Each request is mentioned once for each stage that it reaches."""
     now = timezone.now()
     ageing = Q(

@@ -16,7 +16,7 @@ from approvals.results import Effect, Outcome, effect_of
 from rebooking.core import jobs
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
-from rebooking.integrations.api import ListEndpoint, PostEndpoint, page_of
+from rebooking.integrations.api import ListEndpoint, PostEndpoint, page_serializer
 
 _ABOUT_A_REFUND = ("refund.", "charge.refund.")
 
@@ -68,7 +68,7 @@ class Collect(PostEndpoint):
     """
 
     scope = Scope.PAYMENTS
-    gives = page_of(serializers.PayoutOut)
+    gives = page_serializer(serializers.PayoutOut)
     statuses = {200: "`next` is always null. Collect again until `results` is empty."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
@@ -109,7 +109,7 @@ def _lookups(filters: dict[str, Any], to_booking: str) -> dict[str, Any]:
 
 @csrf_exempt
 @require_POST
-def from_stripe(request: HttpRequest) -> JsonResponse:
+def stripe_webhook(request: HttpRequest) -> JsonResponse:
     """Check the signature, note which payout has news, and answer at once."""
     if not settings.STRIPE_WEBHOOK_SECRET:
         raise Http404
@@ -127,7 +127,7 @@ def from_stripe(request: HttpRequest) -> JsonResponse:
                 {"payout": payout}, event_id=event.id
             )
             if is_new:
-                jobs.ring("approvals.hear", heard.pk)
+                jobs.enqueue("approvals.hear", heard.pk)
     return JsonResponse({"received": True})
 
 

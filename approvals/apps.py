@@ -16,9 +16,9 @@ class ApprovalsConfig(AppConfig):
 
         triggers.register(*TRIGGERS)
         veto.register(door.AutomaticRefund())
-        catalogue.register(*serializers.TYPES)
+        catalogue.register(*serializers.WEBHOOK_TYPES)
         inventory.register(*erasure.INVENTORY)
-        drills.probes.update(self_tests.PROBES)
+        drills.probes.update(self_tests.SELF_TESTS)
         limits = (*policy.GROUPS["Automatic money"], policy.SECOND_APPROVER_ABOVE)
-        policy_kinds.register(replay.requests_under, *limits)
-        policy_kinds.register(replay.goodwill_under, policy.GOODWILL_CEILING)
+        policy_kinds.register_replay(replay.preview_limit, *limits)
+        policy_kinds.register_replay(replay.preview_goodwill_ceiling, policy.GOODWILL_CEILING)

@@ -21,7 +21,7 @@ from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.models import Event
 from rebooking.core.money import Money
-from rebooking.entitlements.histories import made_known
+from rebooking.entitlements.histories import notified_at
 from rebooking.entitlements.law.terms import Period, Start
 from rebooking.models import Acceptance, Booking, Offer, Segment
 from rebooking.offers import lifecycle
@@ -100,7 +100,7 @@ def assess_due() -> None:
         | Q(still_owed_minor__gt=0, debt_checked_at__lte=timezone.now() - CHECK_EVERY),
         state=State.REJECTED,
     ).order_by(F("debt_checked_at").asc(nulls_first=True))
-    jobs.each(due.values_list("pk", "booking")[: jobs.BATCH], _assess)
+    jobs.run_each(due.values_list("pk", "booking")[: jobs.BATCH], _assess)
 
 
 @transaction.atomic
@@ -229,6 +229,6 @@ def _lost_at(offer: Offer) -> datetime | None:
             flight__in=[segment.flight for segment in cancelled], trouble=Trouble.CANCELLED
         )
         recorded: datetime | None = breakages.aggregate(at=Min("began_at"))["at"]
-        return recorded or min(map(made_known, cancelled))
+        return recorded or min(map(notified_at, cancelled))
     left = (each.flight.estimated_departs for each in offer.replaced if each.flight.has_left)
     return min(left, default=None)

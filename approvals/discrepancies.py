@@ -150,7 +150,7 @@ def record_no_answer(payout: Payout) -> None:
     Stripe replays a 500 for a day, and advises against a new key. So a person chooses between
     waiting and a new attempt, and is asked again each day.
     """
-    refund = requests.locked(payout.request_id)
+    refund = requests.get_locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
     out_for = timezone.now() - (payout.sent_at or timezone.now())
     is_lost = payout.state == Payout.State.SENT and out_for >= UNKNOWN_FOR
@@ -202,7 +202,7 @@ def pay_or_refer(*, change: Confirmation, **_: Any) -> None:
     elif change.state == Confirmation.State.CONFIRMED and not change.is_rebooking:
         cleared = Payout.objects.filter(request__offer=change.offer, state=Payout.State.CLEARED)
         for payout_id in cleared.values_list("pk", flat=True):
-            jobs.ring("approvals.pay", payout_id)
+            jobs.enqueue("approvals.pay", payout_id)
 
 
 def refer_unless_paid(
@@ -211,7 +211,7 @@ def refer_unless_paid(
     for refund in change.booking.refund_requests.filter(offer=change.offer):
         if refund.can_be_held_back:
             requests.refer_to_finance(refund, [why], actor=DESK)
-            journal.catch_up(refund)  # One that was with Finance already is no longer owed.
+            journal.post_entries(refund)  # One that was with Finance already is no longer owed.
         elif refund.state not in RefundRequest.UNCOUNTED and why == Reason.NOT_CONFIRMED:
             record(
                 refund,
@@ -223,25 +223,25 @@ def refer_unless_paid(
             )
 
 
-def doubt_the_unpaid() -> int:
+def hold_unpaid_after_restore() -> int:
     """Hold every request that may have been paid since. Returns how many there are."""
     unpaid = RefundRequest.objects.filter(state__in=RefundRequest.UNPAID)
     refund_ids = list(unpaid.values_list("pk", flat=True))
     for refund_id in refund_ids:
-        _doubt(refund_id)
+        _hold_after_restore(refund_id)
     return len(refund_ids)
 
 
-def doubt_again(refund: RefundRequest, payout: Payout) -> None:
+def hold_again_after_restore(refund: RefundRequest, payout: Payout) -> None:
     """Its payout failed at Stripe, so the forgotten desk may have paid it in some other way."""
     if not refund.discrepancies.filter(source=Discrepancy.Source.RESTORE).exists():
-        _record(refund, payout, DESK)
+        _record_restore(refund, payout, DESK)
 
 
 @transaction.atomic
-def _doubt(refund_id: int) -> None:
+def _hold_after_restore(refund_id: int) -> None:
     """Only a payout that is with Stripe goes on by itself, since it is looked for there first."""
-    refund = requests.locked(refund_id)
+    refund = requests.get_locked(refund_id)
     if Reason.RESTORED not in refund.reasons:
         events.record("refund.doubted_after_restore", refund, actor=COMMAND)
         refund.reasons = [*refund.reasons, Reason.RESTORED]
@@ -251,10 +251,10 @@ def _doubt(refund_id: int) -> None:
     live = refund.payouts.filter(state__in=Payout.UNDER_WAY).first()
     in_doubt = refund.discrepancies.filter(source=Discrepancy.Source.RESTORE, settled_at=None)
     if not (live and live.gateway == CAN_BE_ASKED) and not in_doubt.exists():
-        _record(refund, live, COMMAND)
+        _record_restore(refund, live, COMMAND)
 
 
-def _record(refund: RefundRequest, payout: Payout | None, actor: Actor) -> None:
+def _record_restore(refund: RefundRequest, payout: Payout | None, actor: Actor) -> None:
     record(
         refund,
         Discrepancy.Source.RESTORE,

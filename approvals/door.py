@@ -38,7 +38,7 @@ from rebooking.models import Offer, Segment
 from rebooking.offers import holds, lifecycle, money_offers, showing
 
 State, Verdict, Finding = RefundRequest.State, Decision.Verdict, Discrepancy.Finding
-MOST_TOGETHER = 50
+MAX_TOGETHER = 50
 _CLOSED = (State.PAID, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
 _FROZEN = Segment.State.FROZEN
 
@@ -54,8 +54,8 @@ def approve(refund: RefundRequest, *, typed: str, seen: int, actor: Actor) -> De
 @transaction.atomic
 def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> list[Decision]:
     """All or none of several requests, each with its booking's revision, by typing their total."""
-    if not 1 <= len(seen) <= MOST_TOGETHER:
-        raise Invalid(f"Choose between 1 and {MOST_TOGETHER} requests.")
+    if not 1 <= len(seen) <= MAX_TOGETHER:
+        raise Invalid(f"Choose between 1 and {MAX_TOGETHER} requests.")
     requests.lock_all(seen)
     refunds = [_open_to_decide(pk, seen=revision, actor=actor) for pk, revision in seen.items()]
     if doubtful := next((each for each in refunds if not evidence.is_owed_in_full(each)), None):
@@ -105,7 +105,7 @@ def reject(
     decision = _decide(
         refund, Verdict.REJECTED, actor, reason=reason, lower_offer=lower, grounds=grounds
     )
-    requests.move(refund, State.REJECTED, "refund.rejected", actor=actor)
+    requests.set_state(refund, State.REJECTED, "refund.rejected", actor=actor)
     return decision
 
 
@@ -113,7 +113,7 @@ def reject(
 def recall(refund: RefundRequest, *, reason: str, actor: Actor) -> Decision:
     """Call back money that has not left, and void its approvals. Stopping needs no limit."""
     actor.require(Role.APPROVER)
-    refund = requests.locked(refund.pk)
+    refund = requests.get_locked(refund.pk)
     if not refund.can_be_recalled:
         raise Stale(f"This request is {_where_it_stands(refund)}, so there is nothing to recall.")
     decision = _decide(refund, Verdict.RECALLED, actor, reason=_given(reason, "recalling it"))
@@ -163,7 +163,7 @@ def settle_elsewhere(
     if before != State.REJECTED:
         requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
     if refund.state == before:  # So nothing has posted or told of this.
-        journal.catch_up(refund)
+        journal.post_entries(refund)
         debts.update(refund.booking_id, actor=actor)
         requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
     return decision
@@ -229,10 +229,10 @@ def settle_discrepancy(
     `seen` is the state that its payout had on the approver's page.
     """
     approver = actor.require(Role.APPROVER)
-    refund = requests.locked(discrepancy.request_id) if discrepancy.request_id else None
+    refund = requests.get_locked(discrepancy.request_id) if discrepancy.request_id else None
     if refund is None:
         lock(Space.NAME, "reconciliation")
-    elif problem := rules.why_not_theirs_to_settle(refund, approver):
+    elif problem := rules.why_cannot_settle(refund, approver):
         raise NotAllowed(f"{refund.booking.locator}: {problem}")
     discrepancy = Discrepancy.objects.get(pk=discrepancy.pk)
     payout = discrepancy.payout
@@ -272,7 +272,7 @@ def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> N
     One that Stripe will never take can go to the airline's own system instead.
     """
     actor.require(Role.APPROVER)
-    refund = requests.locked(refund.pk)
+    refund = requests.get_locked(refund.pk)
     if refund.state != State.FAILED:
         raise Stale(f"This request is now {refund.get_state_display().lower()}.")
     _check_not_on_hold(refund)
@@ -289,13 +289,13 @@ class AutomaticRefund(veto.Use):
     veto_means = "Finance decides it instead."
 
     def lock(self, countdown: Countdown) -> None:
-        requests.locked(countdown.subject_id)
+        requests.get_locked(countdown.subject_id)
 
     def go_ahead(self, countdown: Countdown) -> None:
-        _clear_or_refer(requests.locked(countdown.subject_id), None, DESK)
+        _clear_or_refer(requests.get_locked(countdown.subject_id), None, DESK)
 
     def stop(self, countdown: Countdown, *, actor: Actor) -> None:
-        refund = requests.locked(countdown.subject_id)
+        refund = requests.get_locked(countdown.subject_id)
         requests.refer_to_finance(refund, [Reason.VETOED], actor=actor)
 
 
@@ -303,7 +303,7 @@ class AutomaticRefund(veto.Use):
 @policy_kinds.read_once()
 def let_go(payout: Payout, *, actor: Actor) -> bool:
     """The point of no return. True, once only, if the payout may now be given to its gateway."""
-    refund = requests.locked(payout.request_id)
+    refund = requests.get_locked(payout.request_id)
     free = Payout.free_to_leave().filter(pk=payout.pk).first()
     if free is None or policy.payouts_are_paused():
         return False
@@ -324,12 +324,12 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
 @transaction.atomic
 def may_send_again(payout: Payout) -> bool:
     """A payout that left but never arrived cannot be recalled, but it can still be held back."""
-    refund = requests.locked(payout.request_id)
+    refund = requests.get_locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
     if payout.decision:
         is_stopped = rules.lost_its_authority(payout.decision)
     else:
-        is_stopped = policy.is_thrown() or feed.holds_payouts()
+        is_stopped = policy.kill_switch_is_on() or feed.holds_payouts()
     unsettled = refund.discrepancies.filter(settled_at=None)
     return not (
         is_stopped
@@ -346,14 +346,14 @@ def _open_to_decide(
     refund_id: int, verdict: Decision.Verdict = Verdict.APPROVED, *, seen: int, actor: Actor
 ) -> RefundRequest:
     approver = actor.require(Role.APPROVER)
-    refund = requests.locked(refund_id)
+    refund = requests.get_locked(refund_id)
     which = refund.booking.locator
     if refund.state != State.AWAITING_APPROVAL:
         raise Stale(f"{which} is now {refund.get_state_display().lower()}. Nothing changed.")
     if refund.booking.revision != seen:
         raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
     is_rejection = verdict == Verdict.REJECTED
-    why_not = rules.why_not_theirs_to_reject if is_rejection else rules.why_not_theirs
+    why_not = rules.why_cannot_reject if is_rejection else rules.why_cannot_approve
     if problem := why_not(refund, approver):
         raise NotAllowed(f"{which}: {problem}")
     _check_not_on_hold(refund)
@@ -362,7 +362,7 @@ def _open_to_decide(
 
 def _open_to_settle(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
     actor.require(Role.APPROVER)
-    refund = requests.locked(refund_id)
+    refund = requests.get_locked(refund_id)
     if refund.version != seen:
         raise Stale("This request changed while you were looking. Check it again.")
     _check_may_settle(refund, actor)
@@ -370,7 +370,7 @@ def _open_to_settle(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest
 
 
 def _check_may_settle(refund: RefundRequest, actor: Actor) -> None:
-    if problem := rules.why_not_theirs_to_settle(refund, actor.require(Role.APPROVER)):
+    if problem := rules.why_cannot_settle(refund, actor.require(Role.APPROVER)):
         raise NotAllowed(problem)
 
 
@@ -431,7 +431,7 @@ def _close(refund: RefundRequest, state: RefundRequest.State, actor: Actor) -> N
     requests.recall_payout(refund, actor=actor)
     acceptance.give_up(refund.offer, actor=actor)
     holds.give_back(refund.offer.segments.all())
-    requests.move(refund, state, f"refund.{state}", actor=actor)
+    requests.set_state(refund, state, f"refund.{state}", actor=actor)
 
 
 def _explain(refund: RefundRequest) -> str:
@@ -484,7 +484,7 @@ def _decide(
         terms=refund.digest(),
         decided=decision.digest(),
         total=total,
-        limit=rules.limit_of(approver).minor,
+        limit=rules.approval_limit(approver).minor,
         amount=amount,
     )
     return decision
@@ -503,10 +503,10 @@ def _clear_or_refer(
         requests.refer_to_finance(refund, reasons, actor=actor)
         return
     acceptance.give_up(refund.offer, actor=actor)
-    payout = refund.payouts.create(decision=decision, gateway=gateway or rules.route(refund))
+    payout = refund.payouts.create(decision=decision, gateway=gateway or rules.gateway_for(refund))
     refund.is_reserved = decision is None
-    requests.move(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
-    jobs.ring("approvals.pay", payout.pk)
+    requests.set_state(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
+    jobs.enqueue("approvals.pay", payout.pk)
 
 
 def _grounds(payout: Payout) -> dict[str, object]:
@@ -516,6 +516,6 @@ def _grounds(payout: Payout) -> dict[str, object]:
         return {"decision": payout.decision_id, "approvers_needed": needed}
     return {
         "line": APPROVAL_LINE.stored(),
-        "caps": asdict(rules.Totals.allowed()),
+        "caps": asdict(rules.CapTotals.allowed()),
         "day_began": rules.day_began(payout.sent_at or timezone.now()).isoformat(),
     }

@@ -7,7 +7,7 @@ from rebooking.core.actors import DESK
 from rebooking.models import Offer
 from rebooking.offers import lifecycle
 from rebooking.privacy import inventory
-from rebooking.privacy.inventory import Bookings, Copied, Goes, Stays, Waits
+from rebooking.privacy.inventory import Blocker, Bookings, Erased, Exported, Kept
 
 
 def _receipts(bookings: Bookings, *, claimed: bool) -> QuerySet[Receipt]:
@@ -23,40 +23,40 @@ def _discard(receipts: QuerySet[Receipt]) -> None:
 
 
 INVENTORY: list[inventory.Entry] = [
-    Copied(
+    Exported(
         "requests_for_money",
         lambda ids: RefundRequest.objects.filter(booking__in=ids),
         "kind amount_minor currency payee requested_at state",
     ),
-    Copied(
+    Exported(
         "decisions",
         lambda ids: Decision.objects.filter(request__booking__in=ids),
         "verdict amount_minor currency reason decided_at",
     ),
-    Copied(
+    Exported(
         "finances_questions",
         lambda ids: Question.objects.filter(request__booking__in=ids),
         "asked_at text answer",
     ),
-    Copied(
+    Exported(
         "discrepancies",
         lambda ids: Discrepancy.objects.filter(request__booking__in=ids),
         "opened_at says finding note",
     ),
-    Waits(
+    Blocker(
         "A request for money is not yet settled.",
         lambda ids: RefundRequest.objects.filter(
             RefundRequest.OWED | Q(discrepancies__finding=""), booking__in=ids
         ).values_list("booking", flat=True),
     ),
-    Goes("Receipts that were never claimed", lambda ids: _receipts(ids, claimed=False), _discard),
-    Stays(
+    Erased("Receipts that were never claimed", lambda ids: _receipts(ids, claimed=False), _discard),
+    Kept(
         "Requests for money",
         lambda ids: RefundRequest.objects.filter(booking__in=ids),
         "They are financial records, with their grounds, decisions, payouts and entries.",
     ),
-    Stays("Receipts", lambda ids: _receipts(ids, claimed=True), "A request was decided on them."),
-    Stays(
+    Kept("Receipts", lambda ids: _receipts(ids, claimed=True), "A request was decided on them."),
+    Kept(
         "Finance's questions",
         lambda ids: Question.objects.filter(request__booking__in=ids),
         "A request was decided on their answers.",

@@ -284,13 +284,13 @@ def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
     return "has been replaced by another flight" if is_swapped else ""
 
 
-class Change(NamedTuple):
+class BookingChange(NamedTuple):
     what: str
     before: str = ""
     now: str = ""
 
 
-def facts(booking: Booking) -> dict[str, str]:
+def booking_facts(booking: Booking) -> dict[str, str]:
     """A request outlives erasure, so this has a short digest in place of the names."""
     party = booking.party()
     names = "\n".join(map(str, party))
@@ -311,20 +311,22 @@ def facts(booking: Booking) -> dict[str, str]:
     return found
 
 
-def since_requested(refund: RefundRequest) -> list[Change]:
+def booking_changes(refund: RefundRequest) -> list[BookingChange]:
     booking, then = refund.booking, refund.booking_facts
     changes = []
     if refund.payee != refund.current_payee:
-        changes.append(Change("Payee", refund.payee, refund.current_payee))
+        changes.append(BookingChange("Payee", refund.payee, refund.current_payee))
     if booking.revision == refund.booking_revision:
         return changes
     if booking.email and refund.customer != customer_key(booking.email):
-        changes.append(Change("E-mail address", "another", booking.email))
-    for what, now in facts(booking).items() if then else ():
+        changes.append(BookingChange("E-mail address", "another", booking.email))
+    for what, now in booking_facts(booking).items() if then else ():
         if (before := then.get(what, "not on the booking")) != now:
             is_names = what == _NAMES
             changes.append(
-                Change("Names", "others", booking.names) if is_names else Change(what, before, now)
+                BookingChange("Names", "others", booking.names)
+                if is_names
+                else BookingChange(what, before, now)
             )
     return changes
 

@@ -62,7 +62,7 @@ _MAY_HAVE_HAD_IT = {
 }
 
 
-class Unknown(Exception):
+class OutcomeUnknown(Exception):
     """The gateway gave no usable answer. The money may or may not have moved."""
 
 
@@ -310,7 +310,9 @@ def _unknown_on_error() -> Iterator[None]:
         yield
     except stripe.StripeError as error:
         # Only its kind: the text of an authentication error quotes part of the key.
-        raise Unknown(f"{type(error).__name__} from Stripe, HTTP {error.http_status}") from None
+        raise OutcomeUnknown(
+            f"{type(error).__name__} from Stripe, HTTP {error.http_status}"
+        ) from None
 
 
 def _api() -> "stripe._v1_services.V1Services":
@@ -320,7 +322,7 @@ def _api() -> "stripe._v1_services.V1Services":
 @lru_cache(maxsize=1)
 def _client(key: str, base: str, timeout: float) -> stripe.StripeClient:
     if not key:
-        raise Unknown("STRIPE_SECRET_KEY is not set")
+        raise OutcomeUnknown("STRIPE_SECRET_KEY is not set")
     return stripe.StripeClient(
         key,
         base_addresses={"api": base} if base else None,

@@ -33,7 +33,7 @@ State = RefundRequest.State
 _COSTED = (State.PAYING, State.PAID, State.FAILED, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
 
 
-COLUMNS = (
+EXPORT_COLUMNS = (
     "date",
     "entry",
     "account",
@@ -46,10 +46,10 @@ COLUMNS = (
 )
 
 
-def catch_up(refund: RefundRequest, payout: Payout | None = None) -> None:
+def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
     """Post any entry that is due, against `payout` or the latest. The caller holds the lock."""
     lines = list(refund.journal.all())
-    change = position(refund)
+    change = expected_balances(refund)
     for line in lines:
         change[line.account] -= line.debit_minor
     if not any(change.values()):
@@ -75,7 +75,7 @@ def catch_up(refund: RefundRequest, payout: Payout | None = None) -> None:
     )
 
 
-def position(refund: RefundRequest) -> Counter[str]:
+def expected_balances(refund: RefundRequest) -> Counter[str]:
     """The balance that each account should have for this request, with debits positive."""
     balances: Counter[str] = Counter()
     if overpaid := refund.overpaid_minor:
@@ -145,7 +145,7 @@ class Month:
         return self.first_day < timezone.localdate().replace(day=1)
 
 
-def summaries() -> list[Month]:
+def month_summaries() -> list[Month]:
     """Every month since the first entry, newest first, so that a quiet one shows what is owed."""
     moved: dict[date, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     sums = JournalLine.objects.order_by().values_list("month", "currency", "account")
@@ -175,7 +175,7 @@ def summaries() -> list[Month]:
     return months[::-1]
 
 
-def rows(month: date, currency: str = "") -> Iterator[tuple[object, ...]]:
+def export_rows(month: date, currency: str = "") -> Iterator[tuple[object, ...]]:
     lines = JournalLine.objects.filter(month=month).order_by("currency", "id")
     for line in (lines.filter(currency=currency) if currency else lines).iterator():
         amount = Money(abs(line.debit_minor), line.currency).decimal
@@ -187,16 +187,16 @@ def rows(month: date, currency: str = "") -> Iterator[tuple[object, ...]]:
         )
 
 
-def fingerprint(month: date) -> str:
+def month_sha256(month: date) -> str:
     """The SHA-256 of the month's export, in all currencies."""
     digest = hashlib.sha256()
-    for line in csv_lines(COLUMNS, rows(month)):
+    for line in csv_lines(EXPORT_COLUMNS, export_rows(month)):
         digest.update(line.encode())
     return digest.hexdigest()
 
 
 @transaction.atomic
-def close(month: date, *, actor: Actor) -> ClosedMonth:
+def close_month(month: date, *, actor: Actor) -> ClosedMonth:
     staff = actor.require(Role.APPROVER)
     lock(Space.LEDGER, 0)  # Waits for entries that are being posted.
     closed = ClosedMonth.objects.values("month")
@@ -206,7 +206,7 @@ def close(month: date, *, actor: Actor) -> ClosedMonth:
         raise Stale(f"{month:%B %Y} is already closed.")
     if earlier := JournalLine.objects.filter(month__lt=month).exclude(month__in=closed).first():
         raise Refusal(f"Close {earlier.month:%B %Y} first.")
-    closing = ClosedMonth.objects.create(month=month, closed_by=staff, sha256=fingerprint(month))
+    closing = ClosedMonth.objects.create(month=month, closed_by=staff, sha256=month_sha256(month))
     events.record(
         "month.closed", closing, actor=actor, month=month.isoformat(), sha256=closing.sha256
     )

@@ -49,7 +49,7 @@ class ExchangeRate(models.Model):
 
     @property
     def reference(self) -> Decimal | None:
-        return money.DOLLARS_PER_UNIT.get(self.currency)
+        return money.REFERENCE_RATES.get(self.currency)
 
     @property
     def is_plausible(self) -> bool:
@@ -66,7 +66,7 @@ class ExchangeRate(models.Model):
             return "no reference rate to compare"
         rounded = Decimal(f"{usual:.3g}")
         change = self.dollars_per_unit / usual - 1
-        return f"{change:+.0%} from about {rounded:f} in {money.AS_OF:%B %Y}"
+        return f"{change:+.0%} from about {rounded:f} in {money.REFERENCE_RATES_DATE:%B %Y}"
 
 
 class RateCheck(models.Model):
@@ -566,7 +566,7 @@ class Payout(Job):
 
         A stale feed stops only what would leave by itself: an approver decides with its alarm up.
         """
-        unconfirmed = offers.changes().filter(offer=OuterRef("request__offer"))
+        unconfirmed = offers.pending_changes().filter(offer=OuterRef("request__offer"))
         by_kind = RefundRequest.objects.annotate(owed_as=RefundRequest.DEBT_KIND)
         in_doubt = by_kind.filter(
             booking=OuterRef("booking"), owed_as=OuterRef("owed_as"), discrepancies__finding=""

@@ -7,10 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import discrepancies, door, requests, results
-from approvals.gateways import GATEWAYS, Pending, Stripe, Unknown
+from approvals.gateways import GATEWAYS, OutcomeUnknown, Pending, Stripe
 from approvals.models import EXTERNAL, STRIPE, GatewayEvent, Payout
 from approvals.results import Effect, Outcome
-from approvals.rules import is_a_payment
+from approvals.rules import is_stripe_payment
 from rebooking.core import jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Stale
@@ -18,8 +18,8 @@ from rebooking.core.errors import Stale
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(minutes=2)
-LONGEST_WAIT = timedelta(hours=1)
-MOST_COLLECTED = 100
+MAX_BACKOFF = timedelta(hours=1)
+MAX_COLLECTED = 100
 _SHORTEST_WAIT = timedelta(seconds=2)
 _WHILE_HELD = timedelta(seconds=10)
 
@@ -35,33 +35,33 @@ def pay(payout_id: int) -> None:
             jobs.finish(payout)
             return
         answer = _send_or_look_up(payout)
-    except Unknown as doubt:
+    except OutcomeUnknown as doubt:
         logger.warning("The outcome of payout %s is unknown: %s", payout.pk, doubt)
         jobs.postpone(payout, _backoff(payout))
         return
-    take_note(payout, answer)
+    record_answer(payout, answer)
     jobs.postpone(payout, _backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
 
 
-def hear(event_id: int) -> None:
+def process_gateway_event(event_id: int) -> None:
     """Webhooks repeat and arrive out of order, so one is only a reason to look."""
     event = jobs.lease(GatewayEvent, event_id, length=LEASE)
     if event is None:
         return
     try:
-        take_note(event.payout, GATEWAYS[event.payout.gateway].look_up(event.payout))
-    except Unknown:
+        record_answer(event.payout, GATEWAYS[event.payout.gateway].look_up(event.payout))
+    except OutcomeUnknown:
         jobs.postpone(event, jobs.backoff(event))
     else:
         jobs.finish(event)
 
 
-def take_note(payout: Payout, answer: Outcome | Pending | None) -> None:
+def record_answer(payout: Payout, answer: Outcome | Pending | None) -> None:
     """Record a gateway's answer. `payout` is as it was before the gateway was asked."""
     if answer is None:
         return
     with transaction.atomic():
-        now = requests.locked(payout.request_id).payouts.get(pk=payout.pk)
+        now = requests.get_locked(payout.request_id).payouts.get(pk=payout.pk)
         has_failed = now.state == Payout.State.FAILED
         if has_failed and payout.state != now.state and answer.reference == now.reference:
             return  # A later answer about the same refund got here first.
@@ -76,7 +76,7 @@ def take_note(payout: Payout, answer: Outcome | Pending | None) -> None:
 
 
 @transaction.atomic
-def collect(*, most: int = MOST_COLLECTED, actor: Actor) -> list[Payout]:
+def collect(*, most: int = MAX_COLLECTED, actor: Actor) -> list[Payout]:
     """Hand cleared payouts to the airline's own system, each of them once."""
     batch = list(Payout.ready_to_collect()[:most])
     requests.lock_all(payout.request_id for payout in batch)
@@ -91,7 +91,7 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
     A paid payout may still fail, since banks return money. But the desk cannot tell the airline's
     report of a return from an old report sent late, so Finance confirms it before any retry.
     """
-    refund = requests.locked(payout.request_id)
+    refund = requests.get_locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
     if payout.state in (Payout.State.CLEARED, Payout.State.RECALLED) and not outcome.paid:
         raise Stale(f"This payout is {payout.state}, so it cannot become failed.")
@@ -109,9 +109,9 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
     return payout
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(Payout, "approvals.pay")
-    jobs.ring_forgotten(GatewayEvent, "approvals.hear")
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(Payout, "approvals.pay")
+    jobs.requeue_overdue(GatewayEvent, "approvals.hear")
 
 
 def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
@@ -132,12 +132,16 @@ def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
 def _check_before_handing_over(payout: Payout) -> None:
     """After Stripe has refused a refund, someone may well have made it in Stripe's dashboard."""
     was_stripes = payout.request.payouts.filter(gateway=STRIPE).exists()
-    if was_stripes and is_a_payment(payout.payee) and (conflicts := Stripe().conflicts(payout)):
+    if (
+        was_stripes
+        and is_stripe_payment(payout.payee)
+        and (conflicts := Stripe().conflicts(payout))
+    ):
         with transaction.atomic():
-            discrepancies.record_conflicts(requests.locked(payout.request_id), conflicts)
+            discrepancies.record_conflicts(requests.get_locked(payout.request_id), conflicts)
 
 
 def _backoff(payout: Payout) -> timedelta:
     """As long again as it has been out. Counting tries would count those during a pause too."""
     out_for = timezone.now() - payout.sent_at if payout.sent_at else timedelta()
-    return min(max(out_for, _SHORTEST_WAIT), LONGEST_WAIT)
+    return min(max(out_for, _SHORTEST_WAIT), MAX_BACKOFF)

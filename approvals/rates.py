@@ -26,10 +26,10 @@ from rebooking.core.models import Role, Staff
 from rebooking.core.money import USD, Money, clean_currency
 from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
 
-DEAREST_UNIT = Decimal(4)
+MAX_DOLLARS_PER_UNIT = Decimal(4)
 """Dollars. No currency is worth more: the dearest, the Kuwaiti dinar, is near $3.30."""
 
-LARGEST_STEP = Decimal("0.05")
+MAX_STEP = Decimal("0.05")
 MAX_BELOW, MAX_ABOVE = Decimal("0.15"), Decimal("0.30")
 """How far one approver may stray from an agreed figure. Only a low rate lets more money out."""
 
@@ -40,11 +40,11 @@ _STEPS_ADD_UP_FOR = timedelta(hours=24)
 _PLACES = Decimal("1e-9")
 
 
-OLDEST = timedelta(days=31)
-MOST_RATES = 500
+MAX_AGE_IN_FILE = timedelta(days=31)
+MAX_RATES_PER_FILE = 500
 _MAY_BE_MEANT = timedelta(days=92)  # Or a stale file from 01/03 could pass for 1 March's.
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
-LAYOUT = tables.Layout(
+FILE_LAYOUT = tables.Layout(
     {
         "currency": ("currency code", "code", "ccy"),
         "dollars_per_unit": ("usd per unit", "rate", "exchange rate", "usd"),
@@ -74,9 +74,9 @@ def quote(currency: str, dollars_per_unit: Decimal, dated: datetime | None = Non
     currency = clean_currency(currency)
     if currency == USD:
         raise Invalid("Dollars need no rate.")
-    if not _PLACES <= dollars_per_unit <= DEAREST_UNIT:
+    if not _PLACES <= dollars_per_unit <= MAX_DOLLARS_PER_UNIT:
         raise Invalid(
-            f"Give the dollars that 1 {currency} buys: above 0, and at most {DEAREST_UNIT}."
+            f"Give the dollars that 1 {currency} buys: above 0, and at most {MAX_DOLLARS_PER_UNIT}."
         )
     return Quote(currency, dollars_per_unit.quantize(_PLACES), dated or timezone.now())
 
@@ -99,7 +99,7 @@ def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
     lock(Space.NAME, "rates")
     if rate.dated <= _fresh_since():
         raise Stale("This rate is too old to use. Enter today's.")
-    if rate not in awaiting_a_second():
+    if rate not in awaiting_confirmation():
         raise Stale("This rate is not waiting for a second approver.")
     if confirmed and rate.entered_by == staff:
         raise NotAllowed("You entered this rate, so another approver must confirm it.")
@@ -107,7 +107,7 @@ def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
     events.record("rate.confirmed" if confirmed else "rate.discarded", second_look, actor=actor)
 
 
-def awaiting_a_second() -> QuerySet[ExchangeRate]:
+def awaiting_confirmation() -> QuerySet[ExchangeRate]:
     """The rates that a second approver could put in force."""
     rates = _unchecked().select_related("second_look")
     waiting = [rate.pk for rate in rates if not is_trusted(rate)]
@@ -151,8 +151,8 @@ def estimate(currency: str) -> Estimate:
 
 def at_worst(currency: str) -> Decimal:
     """The most dollars that a unit could be worth, for judging a request that has no rate."""
-    usual = _benchmark(currency) or DEAREST_UNIT
-    return min(usual * MAX_FACTOR, DEAREST_UNIT)
+    usual = _benchmark(currency) or MAX_DOLLARS_PER_UNIT
+    return min(usual * MAX_FACTOR, MAX_DOLLARS_PER_UNIT)
 
 
 def valued(amount: Money) -> tuple[int | None, ExchangeRate | None]:
@@ -190,7 +190,7 @@ def _jump_from(new: Quote, newest_first: Iterable[ExchangeRate]) -> ExchangeRate
     """Compare with every rate of the past day too, or small steps could add up to a jump."""
     a_day_ago = timezone.now() - _STEPS_ADD_UP_FOR
     for rate in newest_first:
-        if abs(new.dollars_per_unit / rate.dollars_per_unit - 1) > LARGEST_STEP:
+        if abs(new.dollars_per_unit / rate.dollars_per_unit - 1) > MAX_STEP:
             return rate
         if rate.needs_a_second or rate.entered_at <= a_day_ago:
             break  # Two people agreed on this one, or it is where the day began.
@@ -224,8 +224,8 @@ def _benchmark(currency: str) -> Decimal | None:
 
     For a falling currency it halves with each year of age, so that an old desk stays workable.
     """
-    dated, usual = money.AS_OF, money.DOLLARS_PER_UNIT.get(currency)
-    is_falling = usual is None or currency in money.FALLING
+    dated, usual = money.REFERENCE_RATES_DATE, money.REFERENCE_RATES.get(currency)
+    is_falling = usual is None or currency in money.FALLING_CURRENCIES
     agreed = ExchangeRate.objects.filter(currency=currency, second_look__confirmed=True).last()
     if agreed and (usual is None or agreed.dated > dated):
         dated, usual = agreed.dated, agreed.dollars_per_unit
@@ -247,28 +247,28 @@ def _fresh_since() -> datetime:
     return timezone.now() - EXCHANGE_RATE_LIFETIME.get()
 
 
-def read(content: bytes) -> list[Quote]:
+def read_file(content: bytes) -> list[Quote]:
     seen: dict[tuple[str, date], Quote] = {}
 
     def parse(row: dict[str, str]) -> None:
         if not row["currency"]:
             raise Invalid("The currency is missing.")
-        if row["currency"].upper() == "USD" and number(row["dollars_per_unit"]) == 1:
+        if row["currency"].upper() == "USD" and parse_rate(row["dollars_per_unit"]) == 1:
             return  # Banks list it for completeness.
-        new = quote(row["currency"], number(row["dollars_per_unit"]), _dated(row["date"]))
+        new = quote(row["currency"], parse_rate(row["dollars_per_unit"]), _dated(row["date"]))
         first = seen.setdefault((new.currency, timezone.localdate(new.dated)), new)
         if first.dollars_per_unit != new.dollars_per_unit:
             raise Invalid(f"{new.currency} is listed twice for one day, at different rates.")
 
-    tables.read(content, LAYOUT, parse)
+    tables.read(content, FILE_LAYOUT, parse)
     if not seen:
         raise Invalid("The file lists no currency but dollars.")
-    if len(seen) > MOST_RATES:
-        raise Invalid(f"A file can hold {MOST_RATES} rates at most.")
+    if len(seen) > MAX_RATES_PER_FILE:
+        raise Invalid(f"A file can hold {MAX_RATES_PER_FILE} rates at most.")
     return list(seen.values())
 
 
-def number(text: str) -> Decimal:
+def parse_rate(text: str) -> Decimal:
     """No rate reaches 1,000, so a comma can only be a decimal mark."""
     if not text:
         raise Invalid("The rate is missing.")
@@ -288,9 +288,9 @@ def _dated(text: str) -> datetime | None:
     days = {day for day in _readings(text) if today - _MAY_BE_MEANT <= day <= latest}
     if len(days) > 1:
         raise Invalid(f"“{text}” could be two different days. Write it like {today}.")
-    if not days or (day := days.pop()) < today - OLDEST:
+    if not days or (day := days.pop()) < today - MAX_AGE_IN_FILE:
         raise Invalid(
-            f"“{text[:40]}” is not a day in the last {OLDEST.days}. Write it like {today}."
+            f"“{text[:40]}” is not a day in the last {MAX_AGE_IN_FILE.days}. Write it like {today}."
         )
     return min(timezone.make_aware(datetime.combine(day, time.max)), timezone.now())
 

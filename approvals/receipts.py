@@ -8,7 +8,7 @@ from rebooking.core.locks import Space, lock
 from rebooking.models import Offer
 from rebooking.offers import lifecycle
 
-LARGEST = 5 * 1024 * 1024
+MAX_BYTES = 5 * 1024 * 1024
 
 # Judged by content, never by name, and none of these can carry a script into a page.
 _SIGNATURES = {
@@ -23,8 +23,8 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
     if not content:
         raise Invalid("Expenses need a receipt.")
     content_type = next((_SIGNATURES[each] for each in _SIGNATURES if content.startswith(each)), "")
-    if not content_type or len(content) > LARGEST:
-        raise Invalid(f"A receipt is a PDF, PNG or JPEG of {LARGEST // 2**20} MB at most.")
+    if not content_type or len(content) > MAX_BYTES:
+        raise Invalid(f"A receipt is a PDF, PNG or JPEG of {MAX_BYTES // 2**20} MB at most.")
     sha256 = hashlib.sha256(content).hexdigest()
     lock(Space.RECEIPT, sha256)
     for earlier in Offer.objects.filter(receipt__sha256=sha256):

@@ -31,7 +31,7 @@ Also when Finance settles part of it, or decides on the debt that its rejection 
 """
 
 
-def locked(refund_id: int) -> RefundRequest:
+def get_locked(refund_id: int) -> RefundRequest:
     """Take the booking's lock, then read the request as it now is."""
     booking_id = RefundRequest.objects.values_list("booking", flat=True).get(pk=refund_id)
     Booking.take_lock(booking_id)
@@ -44,7 +44,7 @@ def lock_all(refund_ids: Iterable[int]) -> None:
     lock(Space.BOOKING, *bookings)
 
 
-def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
+def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
     if offer.kind == Offer.Kind.ITINERARY:
         return
     lock(Space.KILL_SWITCH, 0, shared=True)  # It is read below, and comes first in the order.
@@ -59,7 +59,7 @@ def open_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         return
     refund.is_reserved = True
     refund.save(update_fields=["is_reserved"])
-    rules.warn_if_nearly_used(refund)
+    rules.warn_if_cap_nearly_used(refund)
     veto.start(
         AUTOMATIC_REFUND,
         refund.pk,
@@ -77,7 +77,7 @@ def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor:
     refund.reasons = list(dict.fromkeys([*refund.reasons, *reasons]))
     refund.save(update_fields=["reasons"])
     if refund.state != State.AWAITING_APPROVAL:
-        move(refund, State.AWAITING_APPROVAL, "refund.sent_to_finance", actor=actor)
+        set_state(refund, State.AWAITING_APPROVAL, "refund.sent_to_finance", actor=actor)
         raise_alert(Topic.NEEDS_FINANCE, refund.summary)
 
 
@@ -93,14 +93,14 @@ def recall_payout(refund: RefundRequest, *, actor: Actor) -> bool:
 
 @transaction.atomic
 def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
-    refund = locked(refund.pk)
+    refund = get_locked(refund.pk)
     if refund.state == State.WITHDRAWN:
         return refund
     if not refund.can_be_withdrawn:
         raise Stale("This request has gone too far to be withdrawn.")
     veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
     acceptance.restore(refund.offer, actor=actor)
-    move(refund, State.WITHDRAWN, "refund.withdrawn", actor=actor)
+    set_state(refund, State.WITHDRAWN, "refund.withdrawn", actor=actor)
     return refund
 
 
@@ -120,17 +120,19 @@ def refer_if_approver_left() -> None:
     )
     lapsed = Decision.objects.filter(~Exists(could_sign), request=OuterRef("request"))
     cleared = Payout.objects.filter(Exists(lapsed), state=Payout.State.CLEARED)
-    jobs.each(cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left)
+    jobs.run_each(
+        cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left
+    )
 
 
-def divert_if_killed() -> None:
+def refer_if_kill_switch_on() -> None:
     """The door would stop these anyway. This puts them before Finance now rather than then."""
     if KILL_SWITCH.get():
         reserved = RefundRequest.objects.filter(is_reserved=True)
-        jobs.each(reserved.values_list("pk", flat=True)[: jobs.BATCH], _divert)
+        jobs.run_each(reserved.values_list("pk", flat=True)[: jobs.BATCH], _divert)
 
 
-def move(
+def set_state(
     refund: RefundRequest,
     state: RefundRequest.State,
     event: str,
@@ -147,8 +149,8 @@ def move(
     refund.save(update_fields=["state", "is_reserved"])
     events.record(event, refund, actor=actor, reasons=refund.reasons)
     if state in RefundRequest.UNCOUNTED:
-        entitlements.release(refund.offer)
-    journal.catch_up(refund, payout)
+        entitlements.release_claim(refund.offer)
+    journal.post_entries(refund, payout)
     debts.update(refund.booking_id, actor=actor)
     refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
@@ -176,7 +178,7 @@ def _fix_terms(offer: Offer) -> RefundRequest:
         usd_cents=cents,
         rate=rate,
         booking_revision=booking.revision,
-        booking_facts=evidence.facts(booking),
+        booking_facts=evidence.booking_facts(booking),
         requested_at=now,
         due_at=due.at,
         due_rule=due.rule,
@@ -187,13 +189,13 @@ def _fix_terms(offer: Offer) -> RefundRequest:
 def _refer_if_approver_left(payout: Payout) -> None:
     if payout.decision and rules.lost_its_authority(payout.decision):
         with transaction.atomic():
-            refund = locked(payout.request_id)
+            refund = get_locked(payout.request_id)
             if refund.payouts.filter(pk=payout.pk, state=Payout.State.CLEARED).exists():
                 refer_to_finance(refund, [Reason.APPROVER_LEFT], actor=DESK)
 
 
 @transaction.atomic
 def _divert(refund_id: int) -> None:
-    refund = locked(refund_id)
+    refund = get_locked(refund_id)
     if refund.is_reserved:
         refer_to_finance(refund, [Reason.KILL_SWITCH], actor=DESK)

@@ -82,7 +82,7 @@ def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, ac
     else:
         discrepancies.record_conflicts(refund, outcome.conflicts)
         if Reason.RESTORED in refund.reasons and payout.gateway == discrepancies.CAN_BE_ASKED:
-            discrepancies.doubt_again(refund, payout)
+            discrepancies.hold_again_after_restore(refund, payout)
         is_in_doubt = bool(outcome.conflicts) and refund.has_open_discrepancy
         _post(refund, payout, State.AWAITING_APPROVAL if is_in_doubt else State.FAILED, actor)
 
@@ -114,12 +114,12 @@ def _post(
         refund.save(update_fields=["overpaid_minor"])
     holds.give_back(refund.offer.segments.all())
     if state in (None, refund.state):
-        journal.catch_up(refund, payout)
+        journal.post_entries(refund, payout)
         debts.update(refund.booking_id, actor=actor)
     elif state == State.PAID:
-        requests.move(refund, State.PAID, "refund.paid", payout=payout, actor=actor)
+        requests.set_state(refund, State.PAID, "refund.paid", payout=payout, actor=actor)
     elif state == State.FAILED:
-        requests.move(refund, State.FAILED, "refund.still_owed", payout=payout, actor=actor)
+        requests.set_state(refund, State.FAILED, "refund.still_owed", payout=payout, actor=actor)
         raise_alert(Topic.FAILED_PAYOUT, refund.summary)
     else:
         requests.refer_to_finance(refund, [Reason.DISCREPANCY], actor=actor)

@@ -54,7 +54,7 @@ _LAST_IN_LINE = 2**62
 
 
 CUSTOMER_PERIOD = timedelta(hours=24)
-WARN_AT = 0.8
+CAP_WARNING_AT = 0.8
 
 
 _PAYEE_CHANGED = "Its payee changed after it was requested"
@@ -72,7 +72,7 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     offer, segments = refund.offer, evidence.segments(refund)
     rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
-        Reason.KILL_SWITCH: policy.is_thrown(),
+        Reason.KILL_SWITCH: policy.kill_switch_is_on(),
         Reason.STOPPED_BEFORE: _asks_again(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision
         or refund.payee != refund.current_payee,
@@ -90,11 +90,11 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
     # The caps are for money that could otherwise leave by itself.
-    reasons = against_the_line(so_far) + [reason for reason in applies if applies[reason]]
-    return reasons or used_with(refund).over(Totals.allowed())
+    reasons = line_reasons(so_far) + [reason for reason in applies if applies[reason]]
+    return reasons or caps_used_with(refund).over(CapTotals.allowed())
 
 
-def against_the_line(cents: list[int | None]) -> list[Reason]:
+def line_reasons(cents: list[int | None]) -> list[Reason]:
     """For one booking's requests. None stands for one that had no rate."""
     applies = {
         Reason.OVER_THE_LINE: sum(filter(None, cents)) > APPROVAL_LINE.get().minor,
@@ -204,7 +204,7 @@ def forecast_reasons(
 ) -> list[Reason]:
     cents, _ = rates.valued(amount)
     so_far = map(evidence.counted_cents, evidence.counted(booking))
-    if reasons := against_the_line([*so_far, cents]):
+    if reasons := line_reasons([*so_far, cents]):
         return reasons
     withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
     if any(refund.was_stopped for refund in withdrawn):
@@ -224,11 +224,11 @@ def forecast_reasons(
         if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
             return [Reason.UNPAYABLE]
     # Without the caps' lock, so that no payout ever waits for a turn.
-    return foreseen_with(unsaved).over(Totals.allowed())
+    return caps_forecast_with(unsaved).over(CapTotals.allowed())
 
 
 @dataclass(frozen=True)
-class Totals:
+class CapTotals:
     """Either the caps themselves, or how much of each is used. The names are the settings'."""
 
     customer_cap: int
@@ -240,7 +240,7 @@ class Totals:
     def allowed(cls) -> Self:
         return cls(*(policy.SETTINGS[name].in_force() for name in cls.__dataclass_fields__))
 
-    def over(self, caps: "Totals") -> list[Reason]:
+    def over(self, caps: "CapTotals") -> list[Reason]:
         return [Reason(name) for name, used in vars(self).items() if used > getattr(caps, name)]
 
 
@@ -257,13 +257,13 @@ def counting_for_customers(now: datetime) -> QuerySet[RefundRequest]:
     return _counting(Q(left_by_itself_at__gt=now - CUSTOMER_PERIOD))
 
 
-def used_with(refund: RefundRequest) -> Totals:
+def caps_used_with(refund: RefundRequest) -> CapTotals:
     """The lock makes requests on different bookings take turns, so that each sees the last."""
     lock(Space.CAPS, 0)
-    return foreseen_with(refund)
+    return caps_forecast_with(refund)
 
 
-def foreseen_with(refund: RefundRequest) -> Totals:
+def caps_forecast_with(refund: RefundRequest) -> CapTotals:
     """The totals if this request were paid, behind those that were reserved before it."""
     now, cents = timezone.now(), refund.usd_cents or 0
     others = ~Q(pk=refund.pk) & ~Q(left_by_itself_at=None, pk__gt=refund.pk)
@@ -277,7 +277,7 @@ def foreseen_with(refund: RefundRequest) -> Totals:
             release=Sum("usd_cents", default=0, filter=Q(release=refund.release)),
         )
     )
-    return Totals(
+    return CapTotals(
         customer_cap=customer["cents"] + cents,
         customer_requests=customer["requests"] + 1,
         daily_cap=today["desk"] + cents,
@@ -285,12 +285,12 @@ def foreseen_with(refund: RefundRequest) -> Totals:
     )
 
 
-def warn_if_nearly_used(refund: RefundRequest) -> None:
+def warn_if_cap_nearly_used(refund: RefundRequest) -> None:
     """Alert when this request is the one that takes a daily total to 80% of its cap."""
-    used = used_with(refund)
+    used = caps_used_with(refund)
     for setting in (policy.DAILY_CAP, policy.RELEASE_CAP):
         total, cap = getattr(used, setting.name), setting.get()
-        if total and total - (refund.usd_cents or 0) < cap.minor * WARN_AT <= total:
+        if total and total - (refund.usd_cents or 0) < cap.minor * CAP_WARNING_AT <= total:
             raise_alert(Topic.CAP_WARNING, f"{setting.label}: {Money(total)} of {cap} is used")
 
 
@@ -298,12 +298,12 @@ def _counting(left_lately: Q) -> QuerySet[RefundRequest]:
     return RefundRequest.objects.filter(Q(is_reserved=True) | left_lately).order_by()
 
 
-def limit_of(approver: Staff) -> Money:
+def approval_limit(approver: Staff) -> Money:
     return approver.appointments.get(role=Role.APPROVER).limit
 
 
-def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
-    if problem := why_not_theirs_to_settle(refund, approver):
+def why_cannot_approve(refund: RefundRequest, approver: Staff) -> str:
+    if problem := why_cannot_settle(refund, approver):
         return problem
     signed = {decision.approver_id for decision in standing_approvals(refund)}
     total = booking_total(refund.booking)
@@ -312,15 +312,15 @@ def why_not_theirs(refund: RefundRequest, approver: Staff) -> str:
     return ""
 
 
-def why_not_theirs_to_reject(refund: RefundRequest, approver: Staff) -> str:
+def why_cannot_reject(refund: RefundRequest, approver: Staff) -> str:
     """Rejecting pays nothing and ends no debt, so it needs neither a limit nor a rate."""
     if _had_a_hand_in(refund, approver):
         return "You had a hand in this request or its booking, so another approver must decide."
     return ""
 
 
-def why_not_theirs_to_settle(refund: RefundRequest, approver: Staff) -> str:
-    return why_not_theirs_to_reject(refund, approver) or _why_above_limit(refund, approver)
+def why_cannot_settle(refund: RefundRequest, approver: Staff) -> str:
+    return why_cannot_reject(refund, approver) or _why_above_limit(refund, approver)
 
 
 def rate_warnings(booking: Booking) -> list[str]:
@@ -333,7 +333,7 @@ def rate_warnings(booking: Booking) -> list[str]:
 
 
 def _why_above_limit(refund: RefundRequest, approver: Staff) -> str:
-    limit, total = limit_of(approver), booking_total(refund.booking)
+    limit, total = approval_limit(approver), booking_total(refund.booking)
     if max(total.minor, refund.usd_cents or 0) <= limit.minor:
         return ""
     if currency := next(
@@ -444,15 +444,15 @@ class Explainer:
         return len({each.approver_id for each in standing_approvals(refund, self._approvers)})
 
 
-def route(refund: RefundRequest) -> str:
+def gateway_for(refund: RefundRequest) -> str:
     """Stripe can only give back what it took, so compensation and other payments go externally."""
     if refund.kind == Offer.Kind.VOUCHER:
         return VOUCHER
     if settings.DESK_PAYMENTS == SANDBOX:
         return SANDBOX
-    paid_by_stripe = refund.kind == Offer.Kind.REFUND and is_a_payment(refund.current_payee)
+    paid_by_stripe = refund.kind == Offer.Kind.REFUND and is_stripe_payment(refund.current_payee)
     return STRIPE if settings.DESK_PAYMENTS == STRIPE and paid_by_stripe else EXTERNAL
 
 
-def is_a_payment(reference: str) -> bool:
+def is_stripe_payment(reference: str) -> bool:
     return bool(re.fullmatch(r"(pi|ch|py)_\w+", reference, re.ASCII))

@@ -7,29 +7,29 @@ from rebooking.core.actors import DESK
 from rebooking.door import acceptance
 from rebooking.models import Acceptance
 from rebooking.offers import money_offers, showing
-from rebooking.self_tests import Probe, Stage, stranded_booking
+from rebooking.self_tests import Fixture, SelfTest, stranded_booking
 
 
-def _new_request_goes_to_finance(stage: Stage) -> bool:
+def _new_request_goes_to_finance(stage: Fixture) -> bool:
     stage.throw_the_switch()
     return _was_stopped(_request(stage))
 
 
-def _waiting_request_is_not_cleared(stage: Stage) -> bool:
+def _waiting_request_is_not_cleared(stage: Fixture) -> bool:
     refund = _request(stage)
     stage.throw_the_switch()
     _end_its_window(refund)
     return _was_stopped(refund) and not refund.payouts.exists()
 
 
-def _cleared_payout_does_not_leave(stage: Stage) -> bool:
+def _cleared_payout_does_not_leave(stage: Fixture) -> bool:
     refund = _request(stage)
     _end_its_window(refund)
     stage.throw_the_switch()
     return not door.let_go(refund.payouts.get(), actor=DESK) and _was_stopped(refund)
 
 
-def _lost_payout_is_not_sent_again(stage: Stage) -> bool:
+def _lost_payout_is_not_sent_again(stage: Fixture) -> bool:
     refund = _request(stage)
     _end_its_window(refund)
     payout = refund.payouts.get()
@@ -38,7 +38,7 @@ def _lost_payout_is_not_sent_again(stage: Stage) -> bool:
     return has_left and not door.may_send_again(payout)
 
 
-PROBES: dict[str, Probe] = {
+SELF_TESTS: dict[str, SelfTest] = {
     "a new refund goes to Finance": _new_request_goes_to_finance,
     "a waiting refund is not cleared": _waiting_request_is_not_cleared,
     "a cleared automatic payout does not leave": _cleared_payout_does_not_leave,
@@ -53,7 +53,7 @@ def leaves(refund: RefundRequest) -> bool:
     return payout is not None and (bool(payout.sent_at) or door.let_go(payout, actor=DESK))
 
 
-def _request(stage: Stage) -> RefundRequest:
+def _request(stage: Fixture) -> RefundRequest:
     booking = stranded_booking()
     offer = money_offers.offer_refund(booking, actor=stage.reviewer)
     showing.show(booking, [offer], actor=stage.reviewer)
@@ -67,7 +67,7 @@ def _end_its_window(refund: RefundRequest) -> None:
 
 
 def _was_stopped(refund: RefundRequest) -> bool:
-    refund = requests.locked(refund.pk)
+    refund = requests.get_locked(refund.pk)
     return refund.state == RefundRequest.State.AWAITING_APPROVAL and refund.reasons == [
         Reason.KILL_SWITCH
     ]

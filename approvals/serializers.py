@@ -6,8 +6,8 @@ from rest_framework import serializers
 
 from approvals.models import Payout, RefundRequest
 from rebooking.integrations.api import ByBookingIn
-from rebooking.integrations.fields import Instant, Sum, Word
-from rebooking.integrations.webhooks.catalogue import Payload, Type
+from rebooking.integrations.fields import LowercaseChoiceField, MoneyField, OffsetDateTimeField
+from rebooking.integrations.webhooks.catalogue import Payload, WebhookType
 from rebooking.models import Offer
 
 MONEY_KINDS = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
@@ -22,15 +22,15 @@ class RefundOut(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     booking = serializers.CharField(source="booking.locator")
     kind = serializers.ChoiceField(MONEY_KINDS)
-    amount = Sum()
+    amount = MoneyField()
     currency = serializers.CharField()
     state = serializers.ChoiceField(
         RefundRequest.State.values, help_text="One that has `failed` is still owed."
     )
-    owed = Sum(
+    owed = MoneyField(
         help_text="What is still to be paid. A `rejected` request has some if the law requires it."
     )
-    requested_at = Instant()
+    requested_at = OffsetDateTimeField()
     example = {
         "id": 1,
         "booking": "K7QX2M",
@@ -53,7 +53,7 @@ class PayoutOut(serializers.Serializer[Any]):
     payee = serializers.CharField(
         help_text="For a refund, the booking's `payment_reference`. Otherwise `booking LOCATOR`.",
     )
-    amount = Sum(help_text="Less than the request's, if part of that was settled elsewhere.")
+    amount = MoneyField(help_text="Less than the request's, if part of that was settled elsewhere.")
     currency = serializers.CharField(source="request.currency")
     state = serializers.ChoiceField(
         Payout.State.values,
@@ -84,7 +84,7 @@ class PayoutOut(serializers.Serializer[Any]):
 class VoucherOut(serializers.Serializer[Any]):
     code = serializers.CharField()
     booking = serializers.CharField(source="request.booking.locator")
-    amount = Sum(source="request.amount")
+    amount = MoneyField(source="request.amount")
     currency = serializers.CharField(source="request.currency")
     expires_on = serializers.DateField()
     example = {
@@ -97,7 +97,7 @@ class VoucherOut(serializers.Serializer[Any]):
 
 
 class RefundFilter(ByBookingIn):
-    state = Word(RefundRequest.State.values, required=False)
+    state = LowercaseChoiceField(RefundRequest.State.values, required=False)
 
 
 class VoucherFilter(ByBookingIn):
@@ -105,11 +105,11 @@ class VoucherFilter(ByBookingIn):
 
 
 class PayoutFilter(ByBookingIn):
-    state = Word(Payout.State.values, required=False)
+    state = LowercaseChoiceField(Payout.State.values, required=False)
 
 
 class ResultIn(serializers.Serializer[Any]):
-    result = Word(["paid", "failed"])
+    result = LowercaseChoiceField(["paid", "failed"])
     reference = serializers.CharField(
         max_length=100, default="", allow_blank=True, help_text="Your own, for the books."
     )
@@ -125,7 +125,7 @@ class RefundNews(Payload):
     refund = serializers.IntegerField(source="pk")
     offer = serializers.IntegerField(source="offer_id")
     kind = serializers.ChoiceField(MONEY_KINDS)
-    amount = Sum()
+    amount = MoneyField()
     currency = serializers.CharField()
 
 
@@ -140,7 +140,7 @@ class PayoutNews(Payload):
     payout = serializers.UUIDField(source="key")
     refund = serializers.IntegerField(source="request_id")
     kind = serializers.ChoiceField(MONEY_KINDS, source="request.kind")
-    amount = Sum()
+    amount = MoneyField()
     currency = serializers.CharField(source="request.currency")
     gateway = serializers.CharField()
 
@@ -151,12 +151,14 @@ class PaidPayout(PayoutNews):
     reference = serializers.CharField(allow_blank=True, help_text="The gateway's own.")
 
 
-def _of_a_request(name: str, summary: str) -> Type:
-    return Type(name, summary, (name,), RefundRequest.objects.select_related("booking"), RefundNews)
+def _of_a_request(name: str, summary: str) -> WebhookType:
+    return WebhookType(
+        name, summary, (name,), RefundRequest.objects.select_related("booking"), RefundNews
+    )
 
 
-def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -> Type:
-    return Type(
+def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -> WebhookType:
+    return WebhookType(
         name,
         summary,
         (name,),
@@ -165,7 +167,7 @@ def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -
     )
 
 
-TYPES = (
+WEBHOOK_TYPES = (
     _of_a_request("refund.requested", "The passenger accepted an offer of money or a voucher."),
     _of_a_request("refund.sent_to_finance", "A request waits for Finance's decision."),
     _of_a_request("refund.cleared_for_payment", "A request has a payout, which may yet be held."),

@@ -11,7 +11,7 @@ def pay(payout_id: int) -> None:
 
 @shared_task(name="approvals.hear")
 def hear(event_id: int) -> None:
-    payouts.hear(event_id)
+    payouts.process_gateway_event(event_id)
 
 
 @shared_task(name=reconciliation.TASK)

@@ -14,7 +14,7 @@ urlpatterns = [
     path("approvals/discrepancies/", decisions.open_discrepancies, name="discrepancies"),
     path("approvals/rates/", accounting.exchange_rates, name="rates"),
     path("approvals/rates/<int:rate_id>/", accounting.check_rate, name="check_rate"),
-    path("approvals/runs/", accounting.payment_runs, name="runs"),
+    path("approvals/runs/", accounting.list_runs, name="runs"),
     path("approvals/runs/new/", accounting.make_run, name="make_run"),
     path("approvals/runs/results/", accounting.upload_results, name="results"),
     path(
@@ -31,7 +31,7 @@ urlpatterns = [
     re_path(rf"{MONTH}/(?P<currency>[A-Z]{{3}})\.csv$", accounting.export_journal, name="journal"),
     re_path(rf"{MONTH}/close/$", accounting.close_month, name="close"),
     path("caps/", accounting.caps_page, name="caps"),
-    path("webhooks/stripe/", api.from_stripe),
+    path("webhooks/stripe/", api.stripe_webhook),
     path("api/v1/refunds/", api.Refunds.as_view()),
     path("api/v1/payouts/", api.Payouts.as_view()),
     path("api/v1/payouts/collect/", api.Collect.as_view()),

@@ -41,7 +41,7 @@ def manage_with_shorter_waits() -> None:
 
     gateways.TIMEOUT_SECONDS = 2
     payouts.LEASE = timedelta(seconds=12)
-    payouts.LONGEST_WAIT = timedelta(seconds=4)
+    payouts.MAX_BACKOFF = timedelta(seconds=4)
     cli.main()
 
 

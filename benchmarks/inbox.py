@@ -37,7 +37,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
             "take the next": partial(browser.post, "/review/inbox/next/"),
             "a conversation": partial(browser.get, conversation.get_absolute_url()),
             "an idle sweep": sweep,
-            "following departures": ownership.follow_departures,
+            "following departures": ownership.refresh_departures,
         }
         for name, action in actions.items():
             yield _bulk.timed(f"{with_staff:,} with staff: {name}", action, target="", times=5)

@@ -38,11 +38,15 @@ def measure(desk: Any) -> Iterator[Figure]:
 
     later = START + timedelta(days=2)
     for what, route, wishes in [
-        ("hub to hub", "ORD-DFW", search.Wishes()),
-        ("out of the storm, with nearby airports", "EWR-FLL", search.Wishes()),
-        ("spoke to spoke", f"{spokes[0]}-{spokes[1]}", search.Wishes()),
-        ("two days on", "EWR-FLL", search.Wishes(leave_after=later)),
-        ("a wish that nothing meets", "EWR-FLL", search.Wishes(leave_after=later, flight_number=0)),
+        ("hub to hub", "ORD-DFW", search.Preferences()),
+        ("out of the storm, with nearby airports", "EWR-FLL", search.Preferences()),
+        ("spoke to spoke", f"{spokes[0]}-{spokes[1]}", search.Preferences()),
+        ("two days on", "EWR-FLL", search.Preferences(leave_after=later)),
+        (
+            "a wish that nothing meets",
+            "EWR-FLL",
+            search.Preferences(leave_after=later, flight_number=0),
+        ),
     ]:
         booking = desk.booking(desk.cancelled_flight(route=route), party=2)
         journey = trips.journey_to_change(booking)

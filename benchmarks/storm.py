@@ -152,7 +152,7 @@ def _solve_in_memory(times: int) -> Figure:
     rules, chance, parties = itinerary_rules.Rules.current(), random.Random(1), []
 
     watch = _Stopwatch()
-    routes = planning.Timetable(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())
+    routes = planning.RouteFinder(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())
     for flight in (each for each in flights if each.is_cancelled):
         lost = Segment(
             pk=flight.pk,

@@ -218,7 +218,7 @@ def _our_loop(desk: "World", manifest: "Manifest") -> Play:
         steps = Steps(turn)
         steps.add(Step.Kind.TRIAGE, "none", Stopwatch(), ModelRequest.user_text_prompt(QUESTION))
         reply = Rounds(
-            turn, steps, [], release, manifest, ceilings, breakers.Panel()
+            turn, steps, [], release, manifest, ceilings, breakers.Snapshot()
         ).until_a_reply()
         jobs.finish(turn)
         return reply

@@ -41,7 +41,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
         _bulk.analyse()
 
         began, cpu = time.monotonic(), time.process_time()
-        while dispatcher.read_on(endpoint):
+        while dispatcher.queue_new_events(endpoint):
             endpoint.refresh_from_db()
         took, cpu = time.monotonic() - began, time.process_time() - cpu
         what = f"Queueing {endpoint.deliveries.count():,} webhooks, {connection.vendor}"

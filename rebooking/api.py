@@ -9,10 +9,10 @@ from rebooking.bookings import flights, reports
 from rebooking.bookings.names import name_key
 from rebooking.bookings.reports import (
     LOCATOR,
-    MOST_PASSENGERS,
-    MOST_SEATS,
-    MOST_SEGMENTS,
-    MOST_TIER,
+    MAX_PASSENGERS,
+    MAX_SEATS,
+    MAX_SEGMENTS,
+    MAX_TIER,
     REPORTED_STATES,
     BookingReport,
     ReportedPassenger,
@@ -24,16 +24,16 @@ from rebooking.core.money import Money, clean_currency
 from rebooking.door import acceptance, updates
 from rebooking.integrations.api import Endpoint, PostEndpoint
 from rebooking.integrations.fields import (
-    LARGEST_ID,
-    Amount,
-    Beside,
-    Count,
-    Flag,
-    Id,
-    Instant,
-    ShortList,
-    Sum,
-    Word,
+    MAX_ID,
+    AmountField,
+    BoundedListField,
+    IdField,
+    LowercaseChoiceField,
+    MoneyField,
+    OffsetDateTimeField,
+    OptionalCountField,
+    OptionalFlagField,
+    WithAttributes,
 )
 from rebooking.models import Acceptance, Booking, Cabin, Flight, Offer, Passenger, Segment
 from rebooking.offers import holds
@@ -48,41 +48,41 @@ class FlightIn(serializers.Serializer[Any]):
     number = serializers.IntegerField(min_value=0, max_value=999_999)
     origin = serializers.CharField(max_length=3, help_text="An IATA code.")
     destination = serializers.CharField(max_length=3, help_text="An IATA code.")
-    departs = Instant(help_text="As scheduled.")
-    arrives = Instant(help_text="As scheduled.")
+    departs = OffsetDateTimeField(help_text="As scheduled.")
+    arrives = OffsetDateTimeField(help_text="As scheduled.")
     original_date = serializers.DateField(
         required=False,
         allow_null=True,
         help_text="The day at the origin that it was first scheduled for. It says which flight is "
         "meant, when one has been retimed to another day.",
     )
-    estimated_departs = Instant(
+    estimated_departs = OffsetDateTimeField(
         required=False, allow_null=True, help_text="A delay counts only once it has an estimate."
     )
-    estimated_arrives = Instant(required=False, allow_null=True)
-    announced_at = Instant(
+    estimated_arrives = OffsetDateTimeField(required=False, allow_null=True)
+    announced_at = OffsetDateTimeField(
         required=False,
         allow_null=True,
         help_text="When passengers were told of the cancellation or new times. It defaults to when "
         "the desk saw the change, and stays empty for a flight that first arrives disrupted.",
     )
-    status = Word(
+    status = LowercaseChoiceField(
         Flight.Status.values,
         required=False,
         help_text="A new status starts with no cause or estimate. `scheduled` with no estimate "
         "means on time.",
     )
-    cause = Word(
+    cause = LowercaseChoiceField(
         Flight.Cause.values,
         required=False,
         allow_blank=True,
         allow_null=True,
         help_text="`safety` is the carrier's, but required for safety. Empty means unknown.",
     )
-    seats_free = Count(MOST_SEATS, help_text=_SEATS_FREE)
-    seats_premium = Count(MOST_SEATS, help_text=_IN_CABIN)
-    seats_business = Count(MOST_SEATS, help_text=_IN_CABIN)
-    seats_first = Count(MOST_SEATS, help_text=_IN_CABIN)
+    seats_free = OptionalCountField(MAX_SEATS, help_text=_SEATS_FREE)
+    seats_premium = OptionalCountField(MAX_SEATS, help_text=_IN_CABIN)
+    seats_business = OptionalCountField(MAX_SEATS, help_text=_IN_CABIN)
+    seats_first = OptionalCountField(MAX_SEATS, help_text=_IN_CABIN)
     example = {
         "carrier": "B6",
         "number": 507,
@@ -105,14 +105,14 @@ class FlightOut(serializers.Serializer[Any]):
     number = serializers.IntegerField()
     origin = serializers.CharField()
     destination = serializers.CharField()
-    departs = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
-    arrives = Instant(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    departs = OffsetDateTimeField(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
+    arrives = OffsetDateTimeField(help_text=f"As scheduled. {_AT_THE_AIRPORT}")
     original_date = serializers.DateField(source="date", help_text="It outlasts a retiming.")
-    estimated_departs = Instant(source="local_departs")
-    estimated_arrives = Instant(source="local_arrives")
+    estimated_departs = OffsetDateTimeField(source="local_departs")
+    estimated_arrives = OffsetDateTimeField(source="local_arrives")
     status = serializers.ChoiceField(Flight.Status.values)
     cause = serializers.ChoiceField(Flight.Cause.values, allow_blank=True)
-    announced_at = Instant(allow_null=True)
+    announced_at = OffsetDateTimeField(allow_null=True)
     seats_free = serializers.IntegerField(help_text=_SEATS_FREE)
     seats_premium = serializers.IntegerField()
     seats_business = serializers.IntegerField()
@@ -131,7 +131,7 @@ class FlightOut(serializers.Serializer[Any]):
     def to_representation(self, instance: Flight) -> dict[str, Any]:
         origin, destination = instance.origin_airport.zone, instance.destination_airport.zone
         left = Flight.objects.annotate(left=holds.seats_left()).get(pk=instance.pk).left
-        local = Beside(
+        local = WithAttributes(
             instance,
             departs=instance.departs.astimezone(origin),
             arrives=instance.arrives.astimezone(destination),
@@ -144,11 +144,11 @@ class FlightOut(serializers.Serializer[Any]):
 class PassengerIn(serializers.Serializer[Any]):
     first_name = serializers.CharField(max_length=100)
     last_name = serializers.CharField(max_length=100)
-    tier = Count(MOST_TIER, help_text="Your own priority.")
+    tier = OptionalCountField(MAX_TIER, help_text="Your own priority.")
     assistance = serializers.CharField(
         max_length=60, required=False, allow_blank=True, help_text="Codes such as `WCHR`."
     )
-    unaccompanied = Flag(help_text="A minor who travels alone.")
+    unaccompanied = OptionalFlagField(help_text="A minor who travels alone.")
 
     def validate_last_name(self, name: str) -> str:
         if not name_key(name):
@@ -157,24 +157,24 @@ class PassengerIn(serializers.Serializer[Any]):
 
 
 class SegmentIn(serializers.Serializer[Any]):
-    flight = Id(help_text="The `id` that reporting the flight gave.")
-    fare = Amount(help_text="For each passenger.")
-    fares = ShortList(
-        child=Amount(),
+    flight = IdField(help_text="The `id` that reporting the flight gave.")
+    fare = AmountField(help_text="For each passenger.")
+    fares = BoundedListField(
+        child=AmountField(),
         required=False,
-        max_length=MOST_PASSENGERS,
+        max_length=MAX_PASSENGERS,
         help_text="Each passenger's own fare, in order. It overrides `fare`.",
     )
-    taxes = Amount(required=False, help_text="For each passenger, on top of the fare.")
-    extras = Amount(required=False, help_text="For each passenger, on top of the fare.")
-    cabin = Word(Cabin.values, required=False)
-    flown = Flag(
+    taxes = AmountField(required=False, help_text="For each passenger, on top of the fare.")
+    extras = AmountField(required=False, help_text="For each passenger, on top of the fare.")
+    cabin = LowercaseChoiceField(Cabin.values, required=False)
+    flown = OptionalFlagField(
         help_text="A flown segment is never refunded. `false` with no `no_show`, after a much "
         "changed US flight has left, raises a refund for Finance to decide."
     )
-    no_show = Flag(help_text="The flight left without the party.")
-    denied_boarding = Flag()
-    state = Word(
+    no_show = OptionalFlagField(help_text="The flight left without the party.")
+    denied_boarding = OptionalFlagField()
+    state = LowercaseChoiceField(
         [each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)],
         required=False,
         help_text="Give `moved` for a flight that you took the party off. `refunded_elsewhere` is "
@@ -206,26 +206,28 @@ class BookingIn(serializers.Serializer[Any]):
         allow_blank=True,
         help_text="The payee of a refund: for Stripe, the `pi_…` or `ch_…`.",
     )
-    payment_method = Word(
+    payment_method = LowercaseChoiceField(
         Booking.PaymentMethod.values,
         required=False,
         allow_blank=True,
         help_text="It sets a refund's legal deadline.",
     )
-    paid = Amount(
+    paid = AmountField(
         required=False,
         allow_null=True,
         help_text="Refunds never total more. It defaults to the most that the trip was ever said "
         "to cost.",
     )
-    version = Count(LARGEST_ID, help_text="Your own, so that a late update undoes nothing.")
+    version = OptionalCountField(
+        MAX_ID, help_text="Your own, so that a late update undoes nothing."
+    )
     fare_family = serializers.CharField(
         max_length=40, required=False, allow_blank=True, help_text="It picks the fare rule."
     )
-    paid_through_agency = Flag(help_text="So that the desk does not pay twice.")
-    charged_back = Flag(help_text="So that the desk does not pay twice.")
-    passengers = ShortList(child=PassengerIn(), min_length=1, max_length=MOST_PASSENGERS)
-    segments = ShortList(child=SegmentIn(), max_length=MOST_SEGMENTS)
+    paid_through_agency = OptionalFlagField(help_text="So that the desk does not pay twice.")
+    charged_back = OptionalFlagField(help_text="So that the desk does not pay twice.")
+    passengers = BoundedListField(child=PassengerIn(), min_length=1, max_length=MAX_PASSENGERS)
+    segments = BoundedListField(child=SegmentIn(), max_length=MAX_SEGMENTS)
     example = {
         "locator": "K7QX2M",
         "email": "ada@example.com",
@@ -287,12 +289,12 @@ class PassengerOut(serializers.Serializer[Any]):
 
 class SegmentOut(serializers.Serializer[Any]):
     flight = serializers.IntegerField(source="flight_id")
-    fare = Sum(
+    fare = MoneyField(
         help_text="For each passenger. Where they paid different sums, these three are averages, "
         "rounded down, and posting them back unchanged keeps each passenger's own."
     )
-    taxes = Sum()
-    extras = Sum()
+    taxes = MoneyField()
+    extras = MoneyField()
     cabin = serializers.ChoiceField(Cabin.values)
     flown = serializers.BooleanField()
     no_show = serializers.BooleanField()
@@ -307,7 +309,7 @@ class SegmentOut(serializers.Serializer[Any]):
             Money(instance.taxes_minor, currency),
             Money(instance.extras_minor, currency),
         )
-        return super().to_representation(Beside(instance, taxes=taxes, extras=extras))
+        return super().to_representation(WithAttributes(instance, taxes=taxes, extras=extras))
 
 
 class BookingOut(serializers.Serializer[Any]):
@@ -316,7 +318,7 @@ class BookingOut(serializers.Serializer[Any]):
     currency = serializers.CharField()
     payment_reference = serializers.CharField()
     payment_method = serializers.ChoiceField(Booking.PaymentMethod.values, allow_blank=True)
-    paid = Sum(help_text="Refunds never total more.")
+    paid = MoneyField(help_text="Refunds never total more.")
     version = serializers.IntegerField(allow_null=True, help_text="The last that you sent.")
     fare_family = serializers.CharField()
     paid_through_agency = serializers.BooleanField()
@@ -360,8 +362,8 @@ class LegOut(serializers.Serializer[Any]):
     number = serializers.IntegerField(source="flight.number")
     origin = serializers.CharField(source="flight.origin")
     destination = serializers.CharField(source="flight.destination")
-    departs = Instant(source="local_departs", help_text=_AT_THE_AIRPORT)
-    arrives = Instant(source="local_arrives", help_text=_AT_THE_AIRPORT)
+    departs = OffsetDateTimeField(source="local_departs", help_text=_AT_THE_AIRPORT)
+    arrives = OffsetDateTimeField(source="local_arrives", help_text=_AT_THE_AIRPORT)
     cabin = serializers.ChoiceField(Cabin.values)
     example = {
         "id": 2,
@@ -392,9 +394,9 @@ class OfferOut(serializers.Serializer[Any]):
         source="present_state",
         help_text="`confirming` is accepted but not booked. It ends `accepted` or `unconfirmed`.",
     )
-    amount = Sum()
+    amount = MoneyField()
     currency = serializers.CharField()
-    expires_at = Instant()
+    expires_at = OffsetDateTimeField()
     seats_held = serializers.BooleanField(
         source="is_held", help_text="If not, its flights are offered subject to availability."
     )
@@ -426,7 +428,7 @@ class AcceptanceIn(serializers.Serializer[Any]):
 
 class AcceptanceOut(serializers.Serializer[Any]):
     booking = serializers.CharField(source="offer.booking.locator", help_text="Its locator.")
-    accepted_at = Instant(source="at")
+    accepted_at = OffsetDateTimeField(source="at")
     offer = OfferOut()
     example = {
         "booking": "K7QX2M",
@@ -454,7 +456,7 @@ class Flights(PostEndpoint):
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         flight, created = flights.save_report(reports.FlightReport(**body), actor=self.actor)
-        return self.answer(flight, _status(created))
+        return self.answer(flight, _created_or_ok(created))
 
 
 class Bookings(PostEndpoint):
@@ -477,7 +479,7 @@ class Bookings(PostEndpoint):
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         booking, created = updates.apply_report(booking_report(body), actor=self.actor)
-        return self.answer(booking, _status(created))
+        return self.answer(booking, _created_or_ok(created))
 
 
 class OneBooking(Endpoint):
@@ -525,5 +527,5 @@ class Acceptances(PostEndpoint):
         return response
 
 
-def _status(created: bool) -> int:
+def _created_or_ok(created: bool) -> int:
     return status.HTTP_201_CREATED if created else status.HTTP_200_OK

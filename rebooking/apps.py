@@ -7,7 +7,7 @@ class RebookingConfig(AppConfig):
     def ready(self) -> None:
         """Register what this app adds to the mechanisms of the layers below it."""
         from rebooking.bookings import webhooks
-        from rebooking.confirming import TYPES
+        from rebooking.confirming import WEBHOOK_TYPES
         from rebooking.core import triggers, veto
         from rebooking.integrations.webhooks import catalogue
         from rebooking.privacy import erasure, inventory, legal_holds
@@ -15,5 +15,5 @@ class RebookingConfig(AppConfig):
 
         triggers.register(*TRIGGERS)
         veto.register(legal_holds.LiftHold())
-        catalogue.register(*webhooks.TYPES, *TYPES)
+        catalogue.register(*webhooks.TYPES, *WEBHOOK_TYPES)
         inventory.register(*erasure.INVENTORY)

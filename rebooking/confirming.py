@@ -24,17 +24,17 @@ from rebooking.bookings import feed
 from rebooking.bookings.webhooks import BookedFlight, NewFlight, Rebooking
 from rebooking.core.actors import Actor
 from rebooking.core.errors import NotFound, Refusal
-from rebooking.core.forms import Form, Text
+from rebooking.core.forms import Form, MultilineField
 from rebooking.core.models import Role, Scope
-from rebooking.core.pages import StaffRequest, for_roles, page_of
+from rebooking.core.pages import StaffRequest, for_roles, paginate
 from rebooking.door import confirmations
 from rebooking.door.confirmations import RESULTS
 from rebooking.integrations.api import ByBookingIn, Endpoint, ListEndpoint, PostEndpoint
-from rebooking.integrations.fields import Instant, Word
+from rebooking.integrations.fields import LowercaseChoiceField, OffsetDateTimeField
 from rebooking.integrations.webhooks import endpoints
-from rebooking.integrations.webhooks.catalogue import Payload, Type
+from rebooking.integrations.webhooks.catalogue import Payload, WebhookType
 from rebooking.models import Confirmation, Offer, Segment, offers
-from rebooking.models.offers import LONGEST_REASON
+from rebooking.models.offers import MAX_REASON_LENGTH
 
 REQUESTED = "change.requested"
 
@@ -61,8 +61,8 @@ class _Asked(serializers.Serializer[Any]):
     seats = serializers.IntegerField(source="offer.party_size")
     old_flights = BookedFlight(source="offer.segments", many=True)
     new_flights = NewFlight(source="offer.legs", many=True)
-    requested_at = Instant()
-    due_at = Instant(help_text="When it goes to staff, if it is still unanswered.")
+    requested_at = OffsetDateTimeField()
+    due_at = OffsetDateTimeField(help_text="When it goes to staff, if it is still unanswered.")
     example: ClassVar[dict[str, Any]] = {
         "kind": "itinerary",
         **{name: Rebooking.example[name] for name in ("offer", "seats")},
@@ -81,7 +81,7 @@ class ChangeOut(_Asked):
     id = serializers.IntegerField()
     booking = serializers.CharField(source="booking.locator", help_text="The booking's locator.")
     state = serializers.ChoiceField(Confirmation.State.values)
-    settled_at = Instant(allow_null=True)
+    settled_at = OffsetDateTimeField(allow_null=True)
     settled_by = serializers.ChoiceField(
         Confirmation.Source.values, source="source", allow_blank=True, help_text="Empty until then."
     )
@@ -95,13 +95,15 @@ class ChangeOut(_Asked):
 
 
 class ChangeFilter(ByBookingIn):
-    state = Word(Confirmation.State.values, required=False, help_text="Poll for `confirming`.")
+    state = LowercaseChoiceField(
+        Confirmation.State.values, required=False, help_text="Poll for `confirming`."
+    )
 
 
 class AnswerIn(serializers.Serializer[Any]):
-    result = Word([each.value for each in RESULTS])
+    result = LowercaseChoiceField([each.value for each in RESULTS])
     reason = serializers.CharField(
-        max_length=LONGEST_REASON,
+        max_length=MAX_REASON_LENGTH,
         required=False,
         allow_blank=True,
         help_text="A refusal needs one. Staff read it, and the passenger never does.",
@@ -110,8 +112,8 @@ class AnswerIn(serializers.Serializer[Any]):
 
 
 class FeedOut(serializers.Serializer[Any]):
-    heard_at = Instant(allow_null=True, help_text="To within ten seconds.")
-    stale_at = Instant(
+    heard_at = OffsetDateTimeField(allow_null=True, help_text="To within ten seconds.")
+    stale_at = OffsetDateTimeField(
         allow_null=True, help_text="With no further word. Null unless the desk watches the feed."
     )
     example = {"heard_at": "2027-02-07T17:04:00+00:00", "stale_at": "2027-02-07T17:14:00+00:00"}
@@ -186,7 +188,7 @@ class Heartbeat(PostEndpoint):
 
     @transaction.atomic
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        feed.hear_heartbeat(actor=self.actor)
+        feed.record_heartbeat(actor=self.actor)
         return self.answer(feed.current())
 
 
@@ -206,22 +208,28 @@ class ChangeOutcome(ChangeNews):
     settled_by = serializers.ChoiceField(Confirmation.Source.values, source="source")
 
 
-def _type(name: str, summary: str, payload: type[ChangeNews]) -> Type:
-    return Type(name, summary, (name,), with_terms(), payload)
+def _webhook_type(name: str, summary: str, payload: type[ChangeNews]) -> WebhookType:
+    return WebhookType(name, summary, (name,), with_terms(), payload)
 
 
-TYPES = (
-    _type(REQUESTED, "A change waits for you to confirm or refuse it.", ChangeNews),
-    _type("change.overdue", "A change has had no answer in time, and is with staff.", ChangeNews),
-    _type("change.confirmed", "A change is confirmed.", ChangeOutcome),
-    _type("change.refused", "A change is refused, and the old flights stand.", ChangeOutcome),
-    _type("change.withdrawn", "A change is no longer wanted. Do not make it.", ChangeOutcome),
+WEBHOOK_TYPES = (
+    _webhook_type(REQUESTED, "A change waits for you to confirm or refuse it.", ChangeNews),
+    _webhook_type(
+        "change.overdue", "A change has had no answer in time, and is with staff.", ChangeNews
+    ),
+    _webhook_type("change.confirmed", "A change is confirmed.", ChangeOutcome),
+    _webhook_type(
+        "change.refused", "A change is refused, and the old flights stand.", ChangeOutcome
+    ),
+    _webhook_type(
+        "change.withdrawn", "A change is no longer wanted. Do not make it.", ChangeOutcome
+    ),
 )
 
 
 class RecordForm(Form):
     result = forms.CharField(max_length=16, required=False)
-    reason = Text(max_length=LONGEST_REASON, required=False)
+    reason = MultilineField(max_length=MAX_REASON_LENGTH, required=False)
 
 
 @for_roles(*Role)
@@ -231,10 +239,10 @@ def change_list(request: StaffRequest) -> HttpResponse:
     rows = rows.prefetch_related("offer__legs__flight")
     failed = rows.filter(state__in=(Confirmation.State.REFUSED, Confirmation.State.WITHDRAWN))
     context = {
-        "page": page_of(request, rows & offers.changes()),
+        "page": paginate(request, rows & offers.pending_changes()),
         "failed": failed.reverse()[:_LATEST_FAILURES],
         "within": confirmations.time_to_answer(),
-        "is_pushed": endpoints.anyone_takes(REQUESTED),
+        "is_pushed": endpoints.has_subscribers(REQUESTED),
         "feed": feed.current(),
     }
     return render(request, "rebooking/confirming/list.html", context)
@@ -248,7 +256,7 @@ def change_page(request: StaffRequest, change_id: int) -> HttpResponse:
 
 @for_roles(Role.REVIEWER, Role.LEAD)
 @require_POST
-def record(request: StaffRequest, change_id: int) -> HttpResponse:
+def record_change(request: StaffRequest, change_id: int) -> HttpResponse:
     change = get_object_or_404(Confirmation, pk=change_id)
     try:
         seen = RecordForm(request.POST).values()
@@ -268,6 +276,6 @@ def _show(request: StaffRequest, change_id: int, status: int = 200) -> HttpRespo
         "offer": change.offer,
         "is_due": change.due_at <= timezone.now(),
         "typed": request.POST,
-        "longest": LONGEST_REASON,
+        "longest": MAX_REASON_LENGTH,
     }
     return render(request, "rebooking/confirming/change.html", context, status=status)

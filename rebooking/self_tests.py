@@ -23,7 +23,7 @@ from rebooking.models import Booking, Flight
 
 A_CENT = Money(1)
 
-_SQLITE_LONGEST_POLL = 0.1
+_SQLITE_MAX_POLL_SECONDS = 0.1
 
 
 def made_up_flight(number: int = 0, status: str = Flight.Status.CANCELLED) -> Flight:
@@ -62,7 +62,7 @@ def stranded_booking(
 
 
 @dataclass(frozen=True)
-class Stage:
+class Fixture:
     """What a probe is given: a made-up reviewer, and the switch."""
 
     reviewer: Actor
@@ -71,11 +71,11 @@ class Stage:
         policy.KILL_SWITCH.store(1)
 
 
-Probe = Callable[[Stage], bool]
+SelfTest = Callable[[Fixture], bool]
 
 
 @contextmanager
-def undone() -> Iterator[None]:
+def rolled_back() -> Iterator[None]:
     """A transaction that is always rolled back. Keep it short: its locks last until then."""
     began = time.monotonic()
     with transaction.atomic():
@@ -84,18 +84,18 @@ def undone() -> Iterator[None]:
         transaction.set_rollback(True)
     if database.is_embedded() and not connection.in_atomic_block:
         # SQLite's writers poll rather than queue, so the next probe would get in ahead of them.
-        time.sleep(min(time.monotonic() - began, _SQLITE_LONGEST_POLL))
+        time.sleep(min(time.monotonic() - began, _SQLITE_MAX_POLL_SECONDS))
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
-    with undone():
-        yield _set_the_stage()
+def with_fixture() -> Iterator[Fixture]:
+    with rolled_back():
+        yield _build_fixture()
 
 
-def _set_the_stage() -> Stage:
+def _build_fixture() -> Fixture:
     """Lift every brake and limit, so that only what the probe puts back could stop it."""
-    off = (*policy.BRAKES, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
+    off = (*policy.EMERGENCY_STOPS, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
     times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
     limits = (*policy.GROUPS["Automatic money"], *times)
     values = dict.fromkeys(off, 0) | {limit: limit.read(limit.most) for limit in limits}
@@ -107,4 +107,4 @@ def _set_the_stage() -> Stage:
     )
     reviewer = Staff.objects.create(username=f"drill-{uuid.uuid4().hex}")
     reviewer.appointments.create(role=Role.REVIEWER)
-    return Stage(Actor.of(reviewer))
+    return Fixture(Actor.of(reviewer))

@@ -7,14 +7,14 @@ from rebooking.integrations.webhooks import dispatcher
 
 @shared_task(name=alerts.TASK)
 def send_digest(digest_id: int) -> None:
-    alerts.send(digest_id)
+    alerts.send_digest(digest_id)
 
 
 @shared_task(name=dispatcher.TASK)
 def deliver_webhooks(endpoint_id: int) -> None:
-    dispatcher.set_off(endpoint_id)
+    dispatcher.start_thread(endpoint_id)
 
 
 @shared_task(name=uploads.TASK)
-def work_on(upload_id: int) -> None:
-    uploads.work_on(upload_id)
+def process_upload(upload_id: int) -> None:
+    uploads.process(upload_id)

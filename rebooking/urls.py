@@ -19,7 +19,7 @@ urlpatterns = [
     path("api/v1/acceptances/", api.Acceptances.as_view()),
     path("changes/", confirming.change_list, name="changes"),
     path("changes/<int:change_id>/", confirming.change_page, name="change"),
-    path("changes/<int:change_id>/record/", confirming.record, name="record_change"),
+    path("changes/<int:change_id>/record/", confirming.record_change, name="record_change"),
     path("api/v1/changes/", confirming.Changes.as_view()),
     path("api/v1/changes/<int:change_id>/", confirming.OneChange.as_view()),
     path("api/v1/changes/<int:change_id>/answer/", confirming.Answers.as_view()),

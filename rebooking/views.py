@@ -11,7 +11,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.forms import SearchForm
 from rebooking.core.history import with_subjects
 from rebooking.core.models import Event, Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of
+from rebooking.core.pages import StaffRequest, for_roles, paginate
 from rebooking.door import passengers
 from rebooking.models import Booking, Flight
 
@@ -23,7 +23,9 @@ def find_booking(request: StaffRequest) -> HttpResponse:
     if len(exact := exact or Booking.with_reference(clean_locator(query))) == 1:
         return redirect(exact[0])
     found = bookings_matching(query).prefetch_related("passengers", "segments__flight")
-    return render(request, "rebooking/find.html", {"query": query, "page": page_of(request, found)})
+    return render(
+        request, "rebooking/find.html", {"query": query, "page": paginate(request, found)}
+    )
 
 
 @for_roles(*Role)
@@ -48,10 +50,10 @@ def booking_page(request: StaffRequest, locator: str) -> HttpResponse:
 
 
 @require_POST
-@for_roles(*passengers.ROLES)
+@for_roles(*passengers.END_ACCESS_ROLES)
 def end_access(request: StaffRequest, locator: str) -> HttpResponse:
     booking = get_object_or_404(Booking, locator=locator.upper())
-    passengers.end_by_staff(booking, actor=Actor.signed_in(request))
+    passengers.end_access_by_staff(booking, actor=Actor.signed_in(request))
     messages.success(
         request,
         "Every link to this booking has stopped working, and every device is signed out. "

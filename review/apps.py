@@ -18,4 +18,4 @@ class ReviewConfig(AppConfig):
         veto.register(phases.MoveToPeriodic())
         catalogue.register(*webhooks.TYPES)
         inventory.register(*erasure.INVENTORY)
-        drills.probes.update(self_tests.PROBES)
+        drills.probes.update(self_tests.SELF_TESTS)

@@ -7,15 +7,15 @@ from difflib import SequenceMatcher
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Chunk:
     same: str = ""
     removed: str = ""
     added: str = ""
 
 
-def between(old: str, new: str) -> list[Stretch]:
+def between(old: str, new: str) -> list[Chunk]:
     """Lines are compared first, since comparing every word of a long article is slow."""
-    stretches: list[Stretch] = []
+    stretches: list[Chunk] = []
     for lines in _compare(_lines(old), _lines(new)):
         if lines.removed and lines.added:
             stretches += _compare(_words(lines.removed), _words(lines.added))
@@ -24,13 +24,13 @@ def between(old: str, new: str) -> list[Stretch]:
     return stretches
 
 
-def _compare(old: list[str], new: list[str]) -> Iterator[Stretch]:
+def _compare(old: list[str], new: list[str]) -> Iterator[Chunk]:
     # A last word that gains a space, because more now follows it, has not changed.
     old_keys, new_keys = ([piece.rstrip(" ") for piece in each] for each in (old, new))
     matcher = SequenceMatcher(None, old_keys, new_keys)
     for kind, old_from, old_to, new_from, new_to in matcher.get_opcodes():
         before, after = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])
-        yield Stretch(same=after) if kind == "equal" else Stretch(removed=before, added=after)
+        yield Chunk(same=after) if kind == "equal" else Chunk(removed=before, added=after)
 
 
 def _lines(text: str) -> list[str]:

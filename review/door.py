@@ -19,7 +19,7 @@ from review import drafts, models, sampling, signals
 from review.checks import Backing, Report, objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations import handover, transcript
-from review.models import LONGEST_REPLY, Conversation, Draft, Handover, Message, Overrule, Review
+from review.models import MAX_REPLY_LENGTH, Conversation, Draft, Handover, Message, Overrule, Review
 
 Verdict = Review.Verdict
 
@@ -35,7 +35,7 @@ def carry_out(review: Review) -> None:
         raise Stale("This decision was undone. Nothing changed.")
     events.record("draft.reviewed", review, actor=actor, **_figures(review))
     if review.verdict == Verdict.REJECTED:
-        drafts.move(draft, Draft.State.REJECTED, "draft.rejected", actor=actor)
+        drafts.set_state(draft, Draft.State.REJECTED, "draft.rejected", actor=actor)
         handover.hand_over(draft.conversation, Handover.Reason.DRAFT_REJECTED, actor=actor)
     else:
         event = "reply.sent" if review.verdict == Verdict.SENT else "reply.edited_and_sent"
@@ -62,10 +62,10 @@ def answer_in_person(
     seen: int,
     actor: Actor,
 ) -> Message:
-    text = models.clean(text, longest=LONGEST_REPLY)
+    text = models.clean_text(text, longest=MAX_REPLY_LENGTH)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     backing = Backing(list(offers), by_staff=True)
-    report = objections.clear(conversation, text, backing, overruling)
+    report = objections.require_clear(conversation, text, backing, overruling)
     return _deliver(conversation, text, backing.offers, report, overruling, "staff.replied", actor)
 
 
@@ -77,12 +77,12 @@ def _lock(draft: Draft, expected: Draft.State) -> Draft:
 
 
 def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Actor) -> None:
-    if policy.is_thrown():
-        raise drafts.killed()
+    if policy.kill_switch_is_on():
+        raise drafts.kill_switch_error()
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)
     prefetch_related_objects([draft], "offers")
-    report = objections.clear_draft(draft, text, overruling)
+    report = objections.require_draft_clear(draft, text, overruling)
     if not (actor.staff or report.is_vouched_for):
         raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER

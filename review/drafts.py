@@ -22,7 +22,7 @@ from review.models import ArticleVersion, Conversation, Draft, Message
 _WITH_NEWS = (Flight, Booking)
 
 
-class Overtaken(Stale):
+class Outdated(Stale):
     """The records or an article have changed since the draft was written."""
 
     code = "overtaken"
@@ -45,16 +45,16 @@ def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) 
         conversation=message.conversation,
         answers=message,
         text=text,
-        retry_of=to_write_again(message),
+        retry_of=failed_first_attempt(message),
         **about,
     )
     draft.offers.add(*proposed)
     events.record("draft.written", draft, actor=ASSISTANT, release=draft.release)
-    jobs.ring("review.admit", draft.pk)
+    jobs.enqueue("review.admit", draft.pk)
     return draft
 
 
-def to_write_again(message: Message) -> Draft | None:
+def failed_first_attempt(message: Message) -> Draft | None:
     """The first attempt at answering this message, if it failed the checks and is the latest."""
     latest = Draft.objects.filter(answers=message).order_by("-pk").first()
     is_first_failure = latest and latest.state == Draft.State.FAILED and not latest.retry_of_id
@@ -63,7 +63,7 @@ def to_write_again(message: Message) -> Draft | None:
 
 def supersede(conversation: Conversation, *, actor: Actor) -> None:
     for draft in conversation.drafts.filter(state__in=Draft.LIVE):
-        move(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
+        set_state(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
     unsent = Offer.objects.filter(
         booking=conversation.booking_id, state__in=Offer.OPEN, shown_at=None
     )
@@ -76,13 +76,15 @@ def lock(draft: Draft) -> Draft:
     return Draft.objects.select_related("conversation__booking").get(pk=draft.pk)
 
 
-def move(draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: object) -> None:
+def set_state(
+    draft: Draft, state: Draft.State, event: str, *, actor: Actor, **data: object
+) -> None:
     draft.state = state
     draft.save(update_fields=["state"])
     events.record(event, draft, actor=actor, **data)
 
 
-def overtaken() -> QuerySet[Draft]:
+def outdated() -> QuerySet[Draft]:
     """Live drafts written before news of their booking or flights."""
     since = Q(flight__changed_at__gt=OuterRef("written_at"))
     booked = Segment.objects.filter(
@@ -113,22 +115,22 @@ def with_changed_articles(drafts: Iterable[Draft]) -> list[Draft]:
 def check_current(draft: Draft) -> None:
     """Raise Overtaken if it is out of date. A flight that its turn only looked up counts too."""
     if with_changed_articles([draft]):
-        raise Overtaken("An article that this rests on has changed since it was drafted.")
+        raise Outdated("An article that this rests on has changed since it was drafted.")
     if (
         draft.state in Draft.LIVE
         and _lapsed(draft.conversation.booking_id, since=draft.written_at).exists()
     ):
-        raise Overtaken("An offer has run out since this was drafted.")
+        raise Outdated("An offer has run out since this was drafted.")
     if draft.conversation.booking.changed_at > draft.written_at:
-        raise Overtaken("The airline has changed the booking since this was drafted.")
+        raise Outdated("The airline has changed the booking since this was drafted.")
     changed = Flight.objects.filter(changed_at__gt=draft.written_at)
     if changed.order_by("-changed_at").values_list("pk").first() and (
-        changed.filter(pk__in=draft.flights).exists() or overtaken().filter(pk=draft.pk).exists()
+        changed.filter(pk__in=draft.flights).exists() or outdated().filter(pk=draft.pk).exists()
     ):
-        raise Overtaken("A flight has changed since this was drafted.")
+        raise Outdated("A flight has changed since this was drafted.")
 
 
-def killed() -> Stale:
+def kill_switch_error() -> Stale:
     why = "The kill switch is on, so nothing that the assistant wrote can be sent."
     return Stale(why, code="kill_switch")
 
@@ -168,25 +170,25 @@ def redraft(draft: Draft) -> None:
         ask_assistant(draft.conversation, actor=DESK)
 
 
-def where_records_changed() -> None:
+def redraft_outdated() -> None:
     oldest = Draft.objects.filter(state__in=Draft.LIVE).aggregate(at=Min("written_at"))["at"]
     if oldest and any(each.objects.filter(changed_at__gt=oldest).exists() for each in _WITH_NEWS):
-        jobs.each(overtaken()[: jobs.BATCH], redraft)
+        jobs.run_each(outdated()[: jobs.BATCH], redraft)
     if oldest:
-        jobs.each(with_lapsed_offers()[: jobs.BATCH], redraft)
+        jobs.run_each(with_lapsed_offers()[: jobs.BATCH], redraft)
 
 
-def where_articles_changed() -> None:
+def redraft_after_article_change() -> None:
     live = Draft.objects.filter(state__in=Draft.LIVE).exclude(sources=[])
-    jobs.each(with_changed_articles(live), redraft)
+    jobs.run_each(with_changed_articles(live), redraft)
 
 
-def after_acceptance(*, offer: Offer, **_: Any) -> None:
+def redraft_after_acceptance(*, offer: Offer, **_: Any) -> None:
     """The passenger took an earlier card while a reply about the old trip was on its way."""
     _answer_again(offer.booking_id)
 
 
-def after_payment_news(*, refund: RefundRequest, **_: Any) -> None:
+def redraft_after_refund_change(*, refund: RefundRequest, **_: Any) -> None:
     """A request has moved on, so a reply that is on its way may say where it was."""
     _answer_again(refund.booking_id)
 

@@ -10,7 +10,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from rebooking.models import Acceptance, Offer
 from rebooking.privacy import inventory
 from rebooking.privacy.erasure import still_to_fly
-from rebooking.privacy.inventory import Bookings, Copied, Goes, Rows, Stays, Waits, overwrite
+from rebooking.privacy.inventory import Blocker, Bookings, Erased, Exported, Kept, Rows, overwrite
 from review.models import (
     Callback,
     Conversation,
@@ -64,8 +64,8 @@ def _conversations(bookings: Bookings, *conditions: Q) -> QuerySet[Conversation]
     return Conversation.objects.filter(*conditions, booking__in=bookings)
 
 
-def _where(why: str, condition: Q, *, only_on_request: bool = False) -> Waits:
-    return Waits(
+def _where(why: str, condition: Q, *, only_on_request: bool = False) -> Blocker:
+    return Blocker(
         why,
         lambda ids: _conversations(ids, condition).values_list("booking", flat=True),
         only_on_request,
@@ -76,19 +76,19 @@ def _theirs(rows: Rows) -> Callable[[Bookings], Rows]:
     return lambda ids: rows.filter(conversation__booking__in=ids)
 
 
-def _all(label: str, rows: Rows) -> Goes:
-    return Goes(label, _theirs(rows))
+def _all(label: str, rows: Rows) -> Erased:
+    return Erased(label, _theirs(rows))
 
 
 _OWED_AN_ANSWER = Q(waiting_since__isnull=False) | Q(state__in=Conversation.WITH_THE_ASSISTANT)
 _LEFT_WITH_STAFF = Q(state=State.WITH_STAFF, waiting_since=None)
 
 INVENTORY: list[inventory.Entry] = [
-    Copied("messages", _messages, "at role text"),
-    Copied("handovers", _theirs(Handover.objects.all()), "at reason"),
-    Copied("staff_notes", _theirs(Note.objects.all()), "at text"),
-    Copied("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
-    Copied("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),
+    Exported("messages", _messages, "at role text"),
+    Exported("handovers", _theirs(Handover.objects.all()), "at reason"),
+    Exported("staff_notes", _theirs(Note.objects.all()), "at text"),
+    Exported("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
+    Exported("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),
     _where("The passenger is waiting for an answer.", _OWED_AN_ANSWER),
     _where(
         "The passenger is owed a call.",
@@ -100,40 +100,40 @@ INVENTORY: list[inventory.Entry] = [
         _LEFT_WITH_STAFF,
         only_on_request=True,
     ),
-    Goes(
+    Erased(
         "",
         lambda ids: _conversations(ids, _LEFT_WITH_STAFF),
         overwrite(state=State.CLOSED, owner=None, owner_active_at=None, ticket=""),
     ),
-    Goes(
+    Erased(
         "Messages",
         lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _words_of_consent(ids)),
         overwrite(text="", citations=[], form_key=""),
     ),
-    Goes("", _cards_not_taken),
-    Goes(
+    Erased("", _cards_not_taken),
+    Erased(
         "Drafts, with their edits and findings",
         lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(text="", edit=""),
         overwrite(text="", uncertain="", findings=[], edit="", dropped="", to_tell=None),
     ),
-    Goes(
+    Erased(
         "Reviewers' wording",
         lambda ids: Review.objects.filter(draft__conversation__booking__in=ids).exclude(
             text="", overrule=""
         ),
         overwrite(text="", overrule="", overruled=[]),
     ),
-    Goes(
+    Erased(
         "Reasons for overruling the checks",
         lambda ids: Overrule.objects.filter(message__conversation__booking__in=ids),
     ),
-    Goes(
+    Erased(
         "",
         lambda ids: SecondLook.objects.filter(
             review__draft__conversation__booking__in=ids, at=None
         ),
     ),
-    Goes(
+    Erased(
         "Notes from second looks",
         lambda ids: SecondLook.objects.filter(review__draft__conversation__booking__in=ids).exclude(
             note=""
@@ -146,12 +146,12 @@ INVENTORY: list[inventory.Entry] = [
     _all("Callbacks, with their phone numbers", Callback.objects.all()),
     _all("Answers that staff began and never sent", Unsent.objects.all()),
     _all("E-mails not yet sent", Letter.objects.all()),
-    Stays(
+    Kept(
         "Notices",
         lambda ids: _messages(ids).filter(_notices_that_stay(ids)),
         "They show what the passenger was told of their trip and money, in fixed words.",
     ),
-    Stays(
+    Kept(
         "Messages that gave consent",
         lambda ids: _messages(ids).filter(_words_of_consent(ids)),
         "Staff accepted money for the passenger on these words.",

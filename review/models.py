@@ -18,15 +18,15 @@ from rebooking.core.models import Job, Staff
 from rebooking.models import Booking, Offer
 from rebooking.models.recovery import Reason, Stage
 
-LONGEST_MESSAGE = 2_000
-LONGEST_REPLY = 4_000
-LONGEST_TICKET = 32
+MAX_MESSAGE_LENGTH = 2_000
+MAX_REPLY_LENGTH = 4_000
+MAX_TICKET_LENGTH = 32
 ERASED = "What was written here has been erased."
 
 
-LONGEST_SLUG = 80
-LONGEST_TITLE = 120
-LONGEST_ARTICLE = 20_000
+MAX_SLUG_LENGTH = 80
+MAX_TITLE_LENGTH = 120
+MAX_ARTICLE_LENGTH = 20_000
 
 
 class Conversation(models.Model):
@@ -49,7 +49,9 @@ class Conversation(models.Model):
     owner_active_at = models.DateTimeField(null=True)
     departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
     escalated_at = models.DateTimeField(null=True, help_text="Counts only for the wait it fell in.")
-    ticket = models.CharField(max_length=LONGEST_TICKET, blank=True, help_text="At the helpdesk.")
+    ticket = models.CharField(
+        max_length=MAX_TICKET_LENGTH, blank=True, help_text="At the helpdesk."
+    )
 
     class Meta:
         indexes = [
@@ -217,7 +219,7 @@ class Note(Casework):
 
 class Transfer(Casework):
     colleague = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
-    ticket = models.CharField(max_length=LONGEST_TICKET, blank=True)
+    ticket = models.CharField(max_length=MAX_TICKET_LENGTH, blank=True)
 
     class Meta(Casework.Meta):
         constraints = [
@@ -574,7 +576,7 @@ class Trail(models.Model):
 class Article(models.Model):
     """One topic of the airline's policy. It is never deleted, so that a citation always opens."""
 
-    slug = models.SlugField(max_length=LONGEST_SLUG, unique=True)
+    slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
     latest = models.PositiveIntegerField(default=1, help_text="The number of its newest version.")
     retired = models.BooleanField(default=False)
     to_check = models.BooleanField(default=False, help_text="Starter text that no lead has read.")
@@ -600,7 +602,7 @@ class ArticleVersion(models.Model):
 
     article = models.ForeignKey(Article, models.PROTECT, related_name="versions")
     number = models.PositiveIntegerField()
-    title = models.CharField(max_length=LONGEST_TITLE)
+    title = models.CharField(max_length=MAX_TITLE_LENGTH)
     text = models.TextField(help_text="Markdown, without the title.")
     digest = models.CharField(max_length=64, help_text="Of the title and the text.")
     source = models.CharField(max_length=16, choices=Source)
@@ -765,7 +767,7 @@ class Move(models.Model):
         return f"{self.booking} in {self.recovery}"
 
 
-def clean(text: str, *, longest: int) -> str:
+def clean_text(text: str, *, longest: int) -> str:
     text = text.strip()
     if not any(character.isprintable() and not character.isspace() for character in text):
         raise Invalid("The message is empty.", code="empty_message")

@@ -31,7 +31,7 @@ def why_reviewed(draft: Draft) -> Draft.Why | None:
         return Why.ESCALATION
     # A pick is inherited, or a passenger could throw the dice again by writing again.
     was_picked = any(each.why == Why.SAMPLE for each in replaced)
-    if was_picked or picks(draft, percent=REVIEW_SAMPLE.get()):
+    if was_picked or is_sampled(draft, percent=REVIEW_SAMPLE.get()):
         return Why.SAMPLE
     # Writing again must not get round a reviewer who was about to edit or reject the last one.
     return Why.RETRY if any(each.claimed_at for each in replaced) else None
@@ -44,7 +44,7 @@ def _replaced_by(draft: Draft) -> list[Draft]:
     return list(takewhile(lambda each: each.state in _NEVER_DECIDED, latest_first))
 
 
-def picks(record: Model, *, percent: int) -> bool:
+def is_sampled(record: Model, *, percent: int) -> bool:
     """The same answer each time for one record, which nobody can foresee without the secret key."""
     digest = salted_hmac(f"sample of {record._meta.label}", str(record.pk), algorithm="sha256")
     return int.from_bytes(digest.digest()) % 100 < percent

@@ -3,26 +3,26 @@
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.policy import UNDO_TIME
-from rebooking.self_tests import Probe, Stage, stranded_booking
+from rebooking.self_tests import Fixture, SelfTest, stranded_booking
 from review import door, drafts
 from review.conversations import handover, messaging
 from review.models import Conversation, Handover, Message
 from review.queue import decisions, intake
 
 
-def _new_message_goes_to_people(stage: Stage) -> bool:
+def _new_message_goes_to_people(stage: Fixture) -> bool:
     stage.throw_the_switch()
     return _was_diverted(_write().conversation)
 
 
-def _new_draft_goes_to_people(stage: Stage) -> bool:
+def _new_draft_goes_to_people(stage: Fixture) -> bool:
     draft = drafts.store(_write(), "This must never be queued.", [])
     stage.throw_the_switch()
     intake.admit(draft.pk)
     return _was_diverted(draft.conversation)
 
 
-def _conversation_is_not_handed_back(stage: Stage) -> bool:
+def _conversation_is_not_handed_back(stage: Fixture) -> bool:
     conversation = _write().conversation
     handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=stage.reviewer)
     stage.throw_the_switch()
@@ -33,7 +33,7 @@ def _conversation_is_not_handed_back(stage: Stage) -> bool:
     return False
 
 
-def _waiting_draft_cannot_be_sent(stage: Stage) -> bool:
+def _waiting_draft_cannot_be_sent(stage: Fixture) -> bool:
     draft = drafts.store(_write(), "Thank you for writing.", [], release="drill")
     intake.admit(draft.pk)
     UNDO_TIME.store(60)
@@ -46,7 +46,7 @@ def _waiting_draft_cannot_be_sent(stage: Stage) -> bool:
     return False
 
 
-PROBES: dict[str, Probe] = {
+SELF_TESTS: dict[str, SelfTest] = {
     "a new message goes to people": _new_message_goes_to_people,
     "a new draft goes to people": _new_draft_goes_to_people,
     "a conversation is not handed back": _conversation_is_not_handed_back,
@@ -55,7 +55,7 @@ PROBES: dict[str, Probe] = {
 
 
 def _write() -> Message:
-    conversation, _ = messaging.open_for(stranded_booking(), actor=PASSENGER)
+    conversation, _ = messaging.open_conversation(stranded_booking(), actor=PASSENGER)
     return messaging.receive(conversation, "This is a drill.", actor=PASSENGER)
 
 

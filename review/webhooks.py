@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Prefetch
 from rest_framework import serializers
 
-from rebooking.integrations.webhooks.catalogue import Payload, Type
+from rebooking.integrations.webhooks.catalogue import Payload, WebhookType
 from rebooking.models import Offer
 from review.models import Conversation, Handover, Message
 
@@ -51,7 +51,7 @@ class HandoverNews(NewsWithin):
 
 
 TYPES = (
-    Type(
+    WebhookType(
         "message.sent",
         "The passenger has a new reply or notice to read.",
         (
@@ -64,21 +64,21 @@ TYPES = (
         .prefetch_related(Prefetch("offers", Offer.objects.only("kind"))),
         SentMessage,
     ),
-    Type(
+    WebhookType(
         "conversation.handed_over",
         "A conversation went to staff.",
         ("conversation.handed_to_staff",),
         Handover.objects.select_related("conversation__booking"),
         HandoverNews,
     ),
-    Type(
+    WebhookType(
         "conversation.handed_back",
         "A conversation went back to the assistant.",
         ("conversation.handed_back",),
         Conversation.objects.select_related("booking"),
         ConversationNews,
     ),
-    Type(
+    WebhookType(
         "conversation.closed",
         "Staff closed a conversation.",
         ("conversation.closed",),

@@ -81,7 +81,7 @@ def _empty_the_tables():
             cursor.execute(f'DELETE FROM "{table}"')
     if triggers.missing():
         triggers.install()
-    editing.install()
+    editing.install_starter_articles()
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from approvals import discrepancies, door, payouts
 from approvals.accounting import audit
-from approvals.gateways import Unknown
+from approvals.gateways import OutcomeUnknown
 from approvals.models import Discrepancy, JournalLine, Payout, RefundRequest
 from approvals.results import Outcome
 from rebooking.accounts.roster import dismiss_by_command
@@ -407,11 +407,11 @@ class Desk(RuleBasedStateMachine):
 
     @rule()
     def restore_from_a_backup(self):
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
 
     @rule(position=st.sampled_from(["off", "off", "on"]))
     def flip_the_kill_switch(self, position):
-        flip = policy_changes.throw if position == "on" else policy_changes.lift
+        flip = policy_changes.turn_on_stop if position == "on" else policy_changes.lift_stop
         with suppress(Refusal):
             flip(KILL_SWITCH, reason="A drill.", actor=self.world.admin)
 
@@ -703,7 +703,7 @@ def forget_the_line(patch, desk):
 
 def take_a_timeout_for_a_failure(patch, desk):
     def pay(payout):
-        with suppress(Unknown):
+        with suppress(OutcomeUnknown):
             return finance.Bank.pay(desk.bank, payout)
         return Outcome(paid=False)
 

@@ -130,7 +130,7 @@ class World:
     # Conversations and offers
 
     def conversation(self, booking):
-        return messaging.open_for(booking, actor=PASSENGER)[0]
+        return messaging.open_conversation(booking, actor=PASSENGER)[0]
 
     def write(self, booking, text):
         return messaging.receive(self.conversation(booking), text, actor=PASSENGER)
@@ -168,7 +168,7 @@ class World:
         return fresh(draft).sent_as
 
     def token(self, offer):
-        return tokens.spell_out(type(offer).objects.get(pk=offer.pk))
+        return tokens.token_for(type(offer).objects.get(pk=offer.pk))
 
     def redeem(self, token):
         return acceptance.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)

@@ -33,7 +33,7 @@ from agent.builtin.replies import Handover
 from agent.language import claims, phrases
 from agent.language.intents import IntentClassifier, Request, Want, triage
 from agent.language.routes import Routing
-from agent.language.windows import Wish
+from agent.language.windows import TimePreference
 from agent.tools.facts import Facts
 from rebooking.core.money import Money
 
@@ -50,7 +50,7 @@ _HOW_LONG = "How long does a refund take?"
 
 _CARDS = 3
 _TRIES = 2
-_ANY_TIME = Wish(leave_after=None, leave_before=None, arrive_by=None)
+_ANY_TIME = TimePreference(leave_after=None, leave_before=None, arrive_by=None)
 
 
 def as_model(classifier: IntentClassifier) -> Model:
@@ -102,7 +102,7 @@ def hand_over(handover: Handover) -> Script:
 def answer(request: Request, *, listed_for: list[str]) -> Script:
     """`listed_for` has their earlier question, if the last reply listed flights and held none."""
     if request.want is Want.A_PERSON:
-        return (yield from hand_over(replies.A_PERSON))
+        return (yield from hand_over(replies.PERSON_HANDOVER))
     booking = yield ToolCallPart("get_booking")
     if "change_being_confirmed" in booking and _is_about_the_trip(request):
         return replies.still_confirming(booking)
@@ -130,7 +130,7 @@ def answer(request: Request, *, listed_for: list[str]) -> Script:
     if request.want is Want.NOTHING_MORE:
         return replies.YOU_ARE_WELCOME
     is_sure = request.want is Want.SOMETHING_ELSE
-    return (yield from hand_over(replies.not_understood(request.reading, is_sure=is_sure)))
+    return (yield from hand_over(replies.not_understood_handover(request.reading, is_sure=is_sure)))
 
 
 def _claim(request: Request) -> claims.Claim:
@@ -180,10 +180,12 @@ def _about_money(claim: claims.Claim, question: str, booking: Facts) -> Script:
             return replies.news(booking)
         if booking["refund_owed"] or booking["cancelling"]["is_free"]:
             return replies.what_they_could_have(booking)
-        return (yield from hand_over(replies.costs("have money back", booking["cancelling"])))
+        return (
+            yield from hand_over(replies.cost_handover("have money back", booking["cancelling"]))
+        )
     if _is_owed(claim, booking):
         return replies.what_they_could_have(booking)
-    return (yield from hand_over(replies.claimed(claim)))
+    return (yield from hand_over(replies.claim_handover(claim)))
 
 
 def _is_owed(claim: claims.Claim, booking: Facts) -> bool:
@@ -204,7 +206,7 @@ def _money(claim: claims.Claim, booking: Facts) -> Script:
         offered = yield ToolCallPart(f"offer_{claim.entitlement}")
         if "offers" in offered:
             return replies.owed_offered(booking, offered)
-    return (yield from hand_over(replies.claimed(claim)))
+    return (yield from hand_over(replies.claim_handover(claim)))
 
 
 def _refund(booking: Facts) -> Script:
@@ -212,15 +214,17 @@ def _refund(booking: Facts) -> Script:
         offered = yield ToolCallPart("offer_refund")
         if "offers" in offered:
             return replies.refund_offered(booking, offered)
-        return (yield from hand_over(replies.refused("a refund", offered)))
+        return (yield from hand_over(replies.refusal_handover("a refund", offered)))
     if _has_asked_for_money(booking):
         return replies.news(booking)
     if not booking["cancelling"]["is_free"]:
-        return (yield from hand_over(replies.costs("have money back", booking["cancelling"])))
+        return (
+            yield from hand_over(replies.cost_handover("have money back", booking["cancelling"]))
+        )
     offered = yield ToolCallPart("offer_cancellation")
     if "offers" in offered:
         return replies.cancellation_offered(offered)
-    return (yield from hand_over(replies.refused("cancellation", offered)))
+    return (yield from hand_over(replies.refusal_handover("cancellation", offered)))
 
 
 def _goodwill(amount: Money) -> Script:
@@ -236,14 +240,14 @@ def _goodwill(amount: Money) -> Script:
     )
     if "offers" in offered:
         return replies.goodwill_offered(offered)
-    return (yield from hand_over(replies.refused(asked, offered)))
+    return (yield from hand_over(replies.refusal_handover(asked, offered)))
 
 
 def _quote_an_article(question: str) -> Script:
     found = yield ToolCallPart("search_articles", {"question": question[:_LONGEST_QUESTION]})
     if found.get("passages"):
         return replies.quotation(found["passages"][0])
-    return (yield from hand_over(replies.NO_ARTICLE))
+    return (yield from hand_over(replies.NO_ARTICLE_HANDOVER))
 
 
 def _point_to_the_cards(booking: Facts) -> Script:
@@ -257,13 +261,15 @@ def _point_to_the_cards(booking: Facts) -> Script:
 def rebook(booking: Facts, wants: Preferences, *, only_asking: bool) -> Script:
     journey = booking["journey_to_rebook"]
     if journey is None:
-        return (yield from hand_over(replies.NOTHING_TO_CHANGE))
+        return (yield from hand_over(replies.NOTHING_TO_CHANGE_HANDOVER))
     if booking["child_alone"]:
-        return (yield from hand_over(replies.CHILD_ALONE))
+        return (yield from hand_over(replies.CHILD_ALONE_HANDOVER))
     if not journey["changing"]["is_free"]:
-        return (yield from hand_over(replies.costs("change their flight", journey["changing"])))
+        return (
+            yield from hand_over(replies.cost_handover("change their flight", journey["changing"]))
+        )
     if wants.elsewhere.wanted:
-        return (yield from hand_over(replies.elsewhere(journey, wants.elsewhere.wanted)))
+        return (yield from hand_over(replies.elsewhere_handover(journey, wants.elsewhere.wanted)))
     if wants.doubt:
         return replies.QUESTIONS[wants.doubt]
     for _ in range(_TRIES):  # A flight can fill between the search and the hold.
@@ -277,7 +283,7 @@ def rebook(booking: Facts, wants: Preferences, *, only_asking: bool) -> Script:
         offered = yield ToolCallPart("offer_flights", {"flight_ids": list(map(_ids, flights))})
         if "offers" in offered:
             return replies.flights_offered(booking, flights, wants, met)
-    return (yield from hand_over(replies.no_seats(journey, found)))
+    return (yield from hand_over(replies.no_seats_handover(journey, found)))
 
 
 def _search(
@@ -314,7 +320,7 @@ def _ids(trip: Facts) -> int | list[int]:
     return [trip["flight_id"], *further] if further else int(trip["flight_id"])
 
 
-def _ever_looser(wants: Preferences, journey: Facts) -> list[tuple[Wish, int | None]]:
+def _ever_looser(wants: Preferences, journey: Facts) -> list[tuple[TimePreference, int | None]]:
     """What they asked for; then whatever is there in time; then the next flights; then any."""
     wish = wants.wish
     start = wish.leave_after if wish else datetime.fromisoformat(journey["was_to_depart"])

@@ -7,7 +7,13 @@ from itertools import dropwhile, takewhile
 
 from agent.language import routes
 from agent.language.routes import Elsewhere, Place, Routing, insists_on_their_own, read_elsewhere
-from agent.language.windows import Doubt, Wish, find_doubt, read_ruled_out, read_wish
+from agent.language.windows import (
+    Doubt,
+    TimePreference,
+    find_doubt,
+    read_ruled_out,
+    read_time_preference,
+)
 from agent.tools.facts import Facts
 
 _MINUTE = timedelta(minutes=1)
@@ -15,7 +21,7 @@ _MINUTE = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Preferences:
-    wish: Wish | None = None
+    wish: TimePreference | None = None
     doubt: Doubt | None = None
     ruled_out: tuple[tuple[datetime, datetime], ...] = ()
     flight_number: int | None = None
@@ -26,7 +32,7 @@ class Preferences:
         departs = datetime.fromisoformat(trip["departs"])
         return not any(start <= departs < end for start, end in self.ruled_out)
 
-    def around_what_is_ruled_out(self, wish: Wish) -> list[Wish]:
+    def around_what_is_ruled_out(self, wish: TimePreference) -> list[TimePreference]:
         """The pieces of the wish that are left, in order."""
         pieces, start, end = [], wish.leave_after, wish.leave_before
         for gap_start, gap_end in sorted(self.ruled_out):
@@ -49,11 +55,11 @@ def read_preferences(texts: list[str], booking: Facts) -> Preferences:
     ends = {"origin": journey["from"], "destination": journey["to"]}
     stops = _connections(booking["flights"], journey)
     for text in texts:
-        number = routes.asked_for(text, booked=theirs)
-        when = routes.without(text, number)
-        wish = read_wish(when, now=now, booked=booked)
+        number = routes.requested_flight_number(text, booked=theirs)
+        when = routes.without_flight_number(text, number)
+        wish = read_time_preference(when, now=now, booked=booked)
         doubt = find_doubt(when, now=now, booked=booked)
-        if wish == read_wish("later", now=now, booked=booked):
+        if wish == read_time_preference("later", now=now, booked=booked):
             wish = _later_than_the_cards(booking) or wish
         if wish or doubt:
             found = replace(found, wish=wish, doubt=doubt)
@@ -77,14 +83,14 @@ def _connections(flights: list[Facts], journey: Facts) -> set[str]:
     return set(takewhile(lambda code: code != journey["to"], (each["to"] for each in onwards)))
 
 
-def _later_than_the_cards(booking: Facts) -> Wish | None:
+def _later_than_the_cards(booking: Facts) -> TimePreference | None:
     """Said to the cards on their page, "later" means later than those."""
     offered = [
         datetime.fromisoformat(offer["flights"][0]["departs"])
         for offer in booking["offers_awaiting_an_answer"]
         if "flights" in offer
     ]
-    return Wish(max(offered) + _MINUTE, None, None) if offered else None
+    return TimePreference(max(offered) + _MINUTE, None, None) if offered else None
 
 
 def take_nearby(routing: Routing, places: Elsewhere, journey: Facts) -> tuple[Routing, Elsewhere]:

@@ -10,7 +10,7 @@ from agent.builtin.preferences import Preferences
 from agent.language.claims import Claim
 from agent.language.intents import Reading
 from agent.language.routes import Place, Routing
-from agent.language.windows import Doubt, Wish
+from agent.language.windows import Doubt, TimePreference
 from agent.tools.facts import Facts
 from rebooking.core.times import clock, day, spoken_duration
 from rebooking.models.offers import FLOWN_BY
@@ -293,7 +293,7 @@ def _status(flight: Facts) -> str:
     return f"is scheduled to leave at {leaves} and arrive at {lands}"
 
 
-def _describe(wish: Wish, now: datetime) -> str:
+def _describe(wish: TimePreference, now: datetime) -> str:
     limits, start = [], None if wish.leave_after == now else wish.leave_after
     if start or wish.leave_before:
         limits.append(f"leaving {_span(start, wish.leave_before)}")
@@ -332,25 +332,25 @@ class Handover:
     uncertain: str
 
 
-A_PERSON = Handover(
+PERSON_HANDOVER = Handover(
     "asked_for_a_person",
     "They asked for a person.",
     "Hello, I'm here and I have your booking open. How can I help?",
     "What they need from us.",
 )
-NOTHING_TO_CHANGE = Handover(
+NOTHING_TO_CHANGE_HANDOVER = Handover(
     "out_of_scope",
     "They want another flight, but the booking has no flight left that can be changed.",
     "I see no flight ahead of you on this booking. Where would you like to go?",
     "Whether they missed a flight, or want a new booking.",
 )
-CHILD_ALONE = Handover(
+CHILD_ALONE_HANDOVER = Handover(
     "special_care",
     "They want another flight, and a child on this booking travels alone.",
     "I'll look for the new flight myself. Who is with the child now, and who will meet them?",
     "Where the child is, and which flights may carry a child alone.",
 )
-NO_ARTICLE = Handover(
+NO_ARTICLE_HANDOVER = Handover(
     "unsure",
     "They asked about the rules, and no article answers them.",
     "Let me check that for you.",
@@ -358,7 +358,7 @@ NO_ARTICLE = Handover(
 )
 
 
-def not_understood(reading: Reading | None, *, is_sure: bool) -> Handover:
+def not_understood_handover(reading: Reading | None, *, is_sure: bool) -> Handover:
     how = f" It reads as “{reading.intent}”, {reading.confidence:.2f} sure." if reading else ""
     what = "is outside the assistant's scope" if is_sure else "was not understood"
     return Handover(
@@ -369,7 +369,7 @@ def not_understood(reading: Reading | None, *, is_sure: bool) -> Handover:
     )
 
 
-def costs(wish: str, quote: Facts) -> Handover:
+def cost_handover(wish: str, quote: Facts) -> Handover:
     """What they want is their own choice, and is not free."""
     summary = f"They want to {wish}, by their own choice. {quote['terms']}"
     if quote["has_a_rule"]:
@@ -383,7 +383,7 @@ def costs(wish: str, quote: Facts) -> Handover:
     )
 
 
-def no_seats(journey: Facts, found: Facts) -> Handover:
+def no_seats_handover(journey: Facts, found: Facts) -> Handover:
     """`found` is the result of the loosest search, which may say why it has no flight."""
     reply = "I'm sorry: I can't find a flight with room for you yet. How flexible are your plans?"
     if found.get("return_in_the_way"):
@@ -401,7 +401,7 @@ def no_seats(journey: Facts, found: Facts) -> Handover:
     )
 
 
-def elsewhere(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
+def elsewhere_handover(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
     places = listed(wanted[:_MOST_LISTED])
     return Handover(
         "out_of_scope",
@@ -412,7 +412,7 @@ def elsewhere(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
     )
 
 
-def claimed(claim: Claim) -> Handover:
+def claim_handover(claim: Claim) -> Handover:
     sums = f" They name {listed(claim.sums[:_MOST_LISTED])}." if claim.sums else ""
     return Handover(
         "out_of_scope",
@@ -422,7 +422,7 @@ def claimed(claim: Claim) -> Handover:
     )
 
 
-def refused(asked: str, result: Facts) -> Handover:
+def refusal_handover(asked: str, result: Facts) -> Handover:
     return Handover(
         "out_of_scope",
         f"They ask for {asked}, which the assistant could not offer. {result.get('error', '')}",

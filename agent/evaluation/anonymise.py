@@ -28,7 +28,7 @@ _BEFORE_A_NAME = re.compile(
 )
 
 
-class Disguise:
+class Anonymiser:
     """It knows this booking's details and the staff's names, and finds others by their shape."""
 
     def __init__(self, booking: Booking) -> None:

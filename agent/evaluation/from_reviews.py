@@ -29,8 +29,8 @@ from django.db.models import (
 from django.utils import timezone
 
 from agent.evaluation import suite
-from agent.evaluation.anonymise import Disguise
-from agent.evaluation.grading import holds
+from agent.evaluation.anonymise import Anonymiser
+from agent.evaluation.grading import contains_phrase
 from agent.models import MadeCase
 from agent.prompts import brief
 from approvals.models import RefundRequest
@@ -48,12 +48,12 @@ from rebooking.models.offers import Waiver
 from review import diffs
 from review.checks.parsing.lexicon import is_filler
 from review.models import ArticleVersion, Category, Draft, Message, Review
-from review.oversight.phases import carried_out
+from review.oversight.phases import final_reviews
 
-LONGEST_CASE = 100_000
+MAX_CASE_LENGTH = 100_000
 
 
-MOST_EARLIER_MESSAGES = 10
+MAX_EARLIER_MESSAGES = 10
 _SHAPES_A_REPLY = (
     *(setting for group in policy_travel.GROUPS.values() for setting in group),
     *policy.GROUPS["Passengers' rights"],
@@ -61,7 +61,7 @@ _SHAPES_A_REPLY = (
 )
 
 
-MOST_PHRASES = 3
+MAX_PHRASES = 3
 _WORDS_IN_A_PHRASE = 6
 _FIGURE = re.compile(r"\b(?:[A-Z][A-Z\d]|\d[A-Z]) \d{1,4}\b|(?<![\d,])\d[\d,]*\.\d\d\b")
 
@@ -83,7 +83,7 @@ def make(review: Review, *, actor: Actor) -> MadeCase:
     booking = Booking.lock(review.booking_id)
     if Review.objects.filter(pk=review.pk, draft__text="").exists():
         raise Stale("This conversation has been erased.")
-    disguise = Disguise(booking)
+    disguise = Anonymiser(booking)
     category = review.get_category_display().lower()
     written = {
         "name": f"review-{review.pk}-{category}",
@@ -91,7 +91,7 @@ def make(review: Review, *, actor: Actor) -> MadeCase:
         "about": f"A reviewer {review.verdict} this reply: “{disguise(review.draft.text)}”",
         **describe_world(review.draft, disguise),
     }
-    written["conversation"][-1]["expect"] = from_review(review, disguise)
+    written["conversation"][-1]["expect"] = guess_expectation(review, disguise)
     text = suite.as_yaml([written])
     made = MadeCase.objects.create(name=_name_in(text), text=text, review=review, made_by=lead)
     events.record("case.made", made, actor=actor, review=review.pk)
@@ -101,8 +101,8 @@ def make(review: Review, *, actor: Actor) -> MadeCase:
 @transaction.atomic
 def amend(made: MadeCase, text: str, *, seen: int, actor: Actor) -> None:
     actor.require(Role.LEAD)
-    if len(text) > LONGEST_CASE:
-        raise Invalid(f"A case has up to {LONGEST_CASE:,} characters.")
+    if len(text) > MAX_CASE_LENGTH:
+        raise Invalid(f"A case has up to {MAX_CASE_LENGTH:,} characters.")
     if _name_in(text) != made.name:
         raise Invalid(f"Keep its name, {made.name}, since results are filed under it.")
     _change(made, "case.amended", seen, actor, text=text)
@@ -128,7 +128,7 @@ def _change(made: MadeCase, event: str, seen: int, actor: Actor, **fields: objec
     events.record(event, made, actor=actor)
 
 
-def describe_world(draft: Draft, disguise: Disguise) -> dict[str, Any]:
+def describe_world(draft: Draft, disguise: Anonymiser) -> dict[str, Any]:
     segments = _segments_then(draft)
     said = draft.conversation.messages.filter(number__lte=draft.answers.number)
     earlier, burst = _split(list(said.exclude(role=Message.Role.NOTICE).exclude(text="")))
@@ -146,7 +146,7 @@ def describe_world(draft: Draft, disguise: Disguise) -> dict[str, Any]:
         articles=_articles(draft),
         history=[
             {"passenger" if each.role == Message.Role.PASSENGER else "desk": disguise(each.text)}
-            for each in earlier[-MOST_EARLIER_MESSAGES:]
+            for each in earlier[-MAX_EARLIER_MESSAGES:]
         ],
         conversation=[
             *_earlier_steps(before, draft),
@@ -235,7 +235,7 @@ def _line(flight: Flight, least_seats: int) -> str:
     return ", ".join(filter(None, [f"{flight.code} {route} {times}", *notes]))
 
 
-def _booking(segments: list[Segment], disguise: Disguise) -> dict[str, Any]:
+def _booking(segments: list[Segment], disguise: Anonymiser) -> dict[str, Any]:
     booking = segments[0].booking
 
     def amount(minor: int) -> str:
@@ -270,7 +270,7 @@ def _booking(segments: list[Segment], disguise: Disguise) -> dict[str, Any]:
 
 def _policy(fare_family: str) -> dict[str, str]:
     own_rule = (
-        policy_travel.FareRule.named(f"{policy_travel.DEFAULT_NAME}-{fare_family}")
+        policy_travel.FareRule.named(f"{policy_travel.DEFAULT_FARE_RULE}-{fare_family}")
         if fare_family
         else None
     )
@@ -308,7 +308,7 @@ def _articles(draft: Draft) -> list[dict[str, str]]:
     ]
 
 
-def from_review(review: Review, disguise: Disguise) -> dict[str, Any]:
+def guess_expectation(review: Review, disguise: Anonymiser) -> dict[str, Any]:
     """The draft itself would fail it, and what the reviewer did would pass."""
     kinds = {card.kind for card in review.draft.offers.all()}
     cards = sorted("flights" if kind == Offer.Kind.ITINERARY else kind for kind in kinds)
@@ -323,21 +323,21 @@ def from_review(review: Review, disguise: Disguise) -> dict[str, Any]:
         phrase
         for at, each in enumerate(stretches)
         if each.removed.strip()
-        and holds(drafted, phrase := _opening(each.removed, before=stretches[:at]))
-        and not holds(sent, phrase)
+        and contains_phrase(drafted, phrase := _opening(each.removed, before=stretches[:at]))
+        and not contains_phrase(sent, phrase)
     ]
     added = " ".join(each.added for each in stretches)
-    put_in = [each for each in _FIGURE.findall(sent) if not holds(drafted, each)]
+    put_in = [each for each in _FIGURE.findall(sent) if not contains_phrase(drafted, each)]
     if not (put_in or taken_out) and (words := _new_words(added, drafted)):
         put_in = [words]
     return without_blanks(
         offers=[] if is_unasked_for else cards,
-        mentions=put_in[:MOST_PHRASES],
-        does_not_mention=taken_out[:MOST_PHRASES],
+        mentions=put_in[:MAX_PHRASES],
+        does_not_mention=taken_out[:MAX_PHRASES],
     ) or {"validation": "first_time"}
 
 
-def _opening(removed: str, *, before: list[diffs.Stretch]) -> str:
+def _opening(removed: str, *, before: list[diffs.Chunk]) -> str:
     """A word or two alone is too common to forbid, so it gets the words that led up to it."""
     words = removed.split()
     if len(words) < 3:
@@ -348,8 +348,8 @@ def _opening(removed: str, *, before: list[diffs.Stretch]) -> str:
 def _new_words(added: str, drafted: str) -> list[str]:
     """Any one of them will do, so that the reviewer's wording is not required."""
     words = dict.fromkeys(re.findall(r"[^\W\d_]{4,}", added.lower()))
-    new = [word for word in words if not is_filler(word) and not holds(drafted, word)]
-    return sorted(new, key=len, reverse=True)[:MOST_PHRASES]
+    new = [word for word in words if not is_filler(word) and not contains_phrase(drafted, word)]
+    return sorted(new, key=len, reverse=True)[:MAX_PHRASES]
 
 
 @dataclass(frozen=True)
@@ -360,14 +360,14 @@ class Recurring:
 
 
 def misses() -> QuerySet[Review]:
-    return carried_out().exclude(category=None)
+    return final_reviews().exclude(category=None)
 
 
 def spec_section_of(review: Review) -> str:
     return _section(*_signs(Review.objects.filter(pk=review.pk)).get()[:-1])
 
 
-def recurring() -> list[Recurring]:
+def recurring_misses() -> list[Recurring]:
     times: Counter[tuple[int, str]] = Counter()
     for *signs, count in _signs(misses().filter(at__gte=timezone.now() - LOOKING_BACK)):
         times[signs[0], _section(*signs)] += count

@@ -5,7 +5,7 @@ from dataclasses import fields
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from agent.evaluation import suite
-from agent.evaluation.scorecard import Heading, Play, Scorecard
+from agent.evaluation.scorecard import CaseInfo, CaseRun, Scorecard
 from agent.models import (
     BUILTIN,
     Content,
@@ -25,9 +25,9 @@ _RUNS_LOOKED_BACK = 20
 
 def why_not(release: Release, live: Release) -> str:
     """Empty if its latest full run, beside this live release and on today's cases, passed."""
-    if why := why_never(release, live):
+    if why := permanent_blocker(release, live):
         return why
-    if evaluation := deciding(release, live):
+    if evaluation := deciding_evaluation(release, live):
         return " ".join(scorecard(evaluation).objections)
     latest = release.evaluations.last()
     if latest is None:
@@ -45,19 +45,19 @@ def why_not(release: Release, live: Release) -> str:
     return f"It was compared with release {latest.against.number}, which is no longer live."
 
 
-def why_never(release: Release, live: Release) -> str:
+def permanent_blocker(release: Release, live: Release) -> str:
     """Why no run could pass it; or nothing."""
     return broken_invariant(release.content) or untestable(release.content, live.content)
 
 
-def why_not_further(release: Release) -> str:
+def why_not_advance(release: Release) -> str:
     """Why a rollout must not grow: its latest full run, on whichever cases, did not pass."""
     if evaluation := _full_runs(release).last():
         return " ".join(scorecard(evaluation).objections)
     return f"It has had no run with {FULL_TRIALS} trials of each case."
 
 
-def deciding(release: Release, live: Release) -> Evaluation | None:
+def deciding_evaluation(release: Release, live: Release) -> Evaluation | None:
     """The run that counts. A release that has gone live keeps the one that let it."""
     runs = _full_runs(release).filter(case_set=suite.digest())
     return (runs if release == live else runs.filter(against=live)).last()
@@ -115,11 +115,11 @@ def earlier_failures(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
 def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) -> Scorecard:
     """`only` names one case, and `in_full` reads the transcripts too."""
     content, live = evaluation.release.content, evaluation.against.content
-    names = [each.name for each in fields(Play) if in_full or each.name != "transcript"]
+    names = [each.name for each in fields(CaseRun) if in_full or each.name != "transcript"]
 
-    def plays(results: QuerySet[Result]) -> list[Play]:
+    def plays(results: QuerySet[Result]) -> list[CaseRun]:
         wanted = results.filter(case=only) if only else results
-        return [Play(**values) for values in wanted.values(*names)]
+        return [CaseRun(**values) for values in wanted.values(*names)]
 
     explanations = Explanation.objects.filter(
         release=evaluation.release_id, against=evaluation.against_id, case_set=evaluation.case_set
@@ -130,9 +130,9 @@ def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) 
         _too_short(evaluation),
     )
     return Scorecard(
-        (Heading(*each) for each in evaluation.cases if only in ("", each[0])),
+        (CaseInfo(*each) for each in evaluation.cases if only in ("", each[0])),
         plays(evaluation.results.all()),
-        trials_of(content, live, evaluation.trials),
+        trial_counts(content, live, evaluation.trials),
         explanations={each.case: str(each) for each in explanations.select_related("given_by")},
         failed_before=plays(_failed_before(evaluation)),
         obstacles=list(filter(None, obstacles)),
@@ -140,7 +140,7 @@ def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) 
     )
 
 
-def trials_of(release: Content, live: Content, trials: int) -> dict[str, int]:
+def trial_counts(release: Content, live: Content, trials: int) -> dict[str, int]:
     """The built-in engine does the same every time, so once is enough."""
     return {each.digest: 1 if each.model == BUILTIN else trials for each in (release, live)}
 

@@ -25,7 +25,7 @@ _USUAL_SEATS = 9
 _MONEY = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
 
 
-def day(text: str) -> date:
+def parse_day(text: str) -> date:
     if text.lower() in _WEEK:
         return SUNDAY + timedelta(days=_WEEK.index(text.lower()))
     try:
@@ -34,12 +34,12 @@ def day(text: str) -> date:
         raise Invalid(f"“{text}” is not a day. Write it like Mon or 2027-02-20.") from None
 
 
-def moment(text: str, at: str = "JFK") -> datetime:
+def parse_moment(text: str, at: str = "JFK") -> datetime:
     """In UTC. The text is local to the airport that it ends with, or else to `at`."""
     if not (found := re.fullmatch(rf"({_DAY}) ({_CLOCK})(?: ([A-Z]{{3}}))?", text)):
         raise Invalid(f"“{text}” is not a time. Write it like Mon 07:00 or 2027-02-20 07:00 LHR.")
     zone = airport(found[3] or at).zone
-    return datetime.combine(day(found[1]), time.fromisoformat(found[2]), zone).astimezone(UTC)
+    return datetime.combine(parse_day(found[1]), time.fromisoformat(found[2]), zone).astimezone(UTC)
 
 
 @dataclass(kw_only=True)
@@ -64,15 +64,15 @@ class FlightLine:
         if not (found := _FLIGHT.fullmatch(schedule)):
             raise Invalid(f"“{text}” should begin like B6 507 EWR-FLL Mon 07:00-10:05.")
         carrier, number, origin, destination, on, leaves, lands = found.groups()
-        departs = moment(f"{on} {leaves}", origin)
-        nearby = (day(on) + timedelta(days=offset) for offset in range(-2, 4))
-        landings = (moment(f"{each} {lands}", destination) for each in nearby)
+        departs = parse_moment(f"{on} {leaves}", origin)
+        nearby = (parse_day(on) + timedelta(days=offset) for offset in range(-2, 4))
+        landings = (parse_moment(f"{each} {lands}", destination) for each in nearby)
         line = cls(
             carrier=carrier,
             number=int(number),
             origin=origin,
             destination=destination,
-            day=day(on),
+            day=parse_day(on),
             departs=departs,
             arrives=next(each for each in landings if each > departs),
             seats={},
@@ -93,7 +93,7 @@ class FlightLine:
         elif found := re.fullmatch("lands (.+) late", note):
             self.lands_late = parse_duration(found[1])
         elif word == "announced":
-            self.announced_at = moment(rest, self.origin)
+            self.announced_at = parse_moment(rest, self.origin)
         elif found := _SEATS.fullmatch(note):
             cabin = "free" if found[2].startswith("seat") else found[2]
             self.seats[f"seats_{cabin}"] = int(found[1])
@@ -115,7 +115,7 @@ class FlightName:
     def parse(cls, text: str) -> Self:
         if not (found := re.fullmatch(rf"{_CODE}(?: ({_DAY}))?", text)):
             raise Invalid(f"“{text}” does not name a flight. Write it like B6 507 or B6 507 Tue.")
-        return cls(found[1], int(found[2]), day(found[3]) if found[3] else None)
+        return cls(found[1], int(found[2]), parse_day(found[3]) if found[3] else None)
 
     def __str__(self) -> str:
         return f"{self.carrier} {self.number} {self.day or ''}".strip()
@@ -160,7 +160,9 @@ class Card:
     def fits(self, offer: Offer) -> bool:
         if offer.kind not in self.kinds or self.amount not in (None, offer.amount.decimal):
             return False
-        return not self.flights or are(self.flights, [leg.flight for leg in offer.legs.all()])
+        return not self.flights or names_match(
+            self.flights, [leg.flight for leg in offer.legs.all()]
+        )
 
 
 @dataclass(frozen=True)
@@ -179,5 +181,5 @@ class Request:
         return f"{self.amount} {self.state}"
 
 
-def are(names: tuple[FlightName, ...] | list[FlightName], flights: list[Flight]) -> bool:
+def names_match(names: tuple[FlightName, ...] | list[FlightName], flights: list[Flight]) -> bool:
     return len(names) == len(flights) and all(map(FlightName.names, names, flights))

@@ -16,13 +16,13 @@ from django.conf import settings
 from platformdirs import user_cache_path
 
 import agent
-from agent.evaluation.scorecard import Play, Wanted
+from agent.evaluation.scorecard import CaseRun, PlannedRun
 from agent.evaluation.suite import Entry
 from agent.language.embeddings import EmbeddingsUnavailable, fetch_model
 from agent.models import BUILTIN, Content
 from rebooking.core.errors import Refusal
 
-PLAYER = "rebooking.ops.sandbox"
+SANDBOX_MODULE = "rebooking.ops.sandbox"
 AT_ONCE = 8
 _PULSE_SECONDS = 5
 _TO_START_PYTHON = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONUSERBASE")
@@ -62,12 +62,12 @@ def environment(models: Iterable[str], home: Path) -> dict[str, str]:
     }
 
 
-def play(
+def run_in_sandbox(
     releases: Collection[Content],
     entries: Iterable[Entry],
-    wanted: Collection[Wanted],
+    wanted: Collection[PlannedRun],
     pace: Pace,
-) -> Generator[Play | None, None, None]:
+) -> Generator[CaseRun | None, None, None]:
     """Each play as it ends, and None every few seconds while none does."""
     orders = {
         "releases": [each.to_json() for each in releases],
@@ -79,7 +79,7 @@ def play(
         tempfile.TemporaryDirectory(prefix="desk-evaluation-") as home,
         tempfile.TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(
-            [sys.executable, "-m", PLAYER],
+            [sys.executable, "-m", SANDBOX_MODULE],
             env=environment((each.model for each in releases), Path(home)),
             cwd=home,
             stdin=subprocess.PIPE,
@@ -96,7 +96,7 @@ def play(
             left = len(wanted)
             for line in _lines_of(player.stdout):
                 left -= bool(line)
-                yield Play(**json.loads(line)) if line else None
+                yield CaseRun(**json.loads(line)) if line else None
         finally:
             player.kill()
             with suppress(BrokenPipeError):

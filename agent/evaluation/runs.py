@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from agent.evaluation import gate, process, suite
 from agent.evaluation.process import Pace
-from agent.evaluation.scorecard import Heading, Play, Scorecard, Wanted
+from agent.evaluation.scorecard import CaseInfo, CaseRun, PlannedRun, Scorecard
 from agent.evaluation.suite import Entry
 from agent.models import Content, Evaluation, Explanation, Outcome, Release
 from agent.runtime import catalogue
@@ -27,8 +27,8 @@ from rebooking.core.models import Role
 
 # Not "agent.…": that queue's workers answer passengers, and must not be able to mark themselves.
 TASK = "evaluation.run"
-MOST_TRIALS = 10
-LONGEST_REASON = 500
+MAX_TRIALS = 10
+MAX_REASON_LENGTH = 500
 CASES_CHANGED = "The cases have changed, or the desk was upgraded, since it began."
 
 State = Evaluation.State
@@ -43,15 +43,15 @@ IN_THE_BACKGROUND = Pace(niceness=10)
 
 def start(release: Release, *, trials: int = gate.FULL_TRIALS, actor: Actor) -> Evaluation:
     """Somebody then has to take it up: a worker that is rung, or the command that asked."""
-    catalogue.require(actor, Role.ADMIN)
+    catalogue.require_role(actor, Role.ADMIN)
     check_trials(trials)
     for each, remedy in (
         (catalogue.live(), "Start the desk, which records the new ones."),
         (release, "Draft a release from it, which gets the new ones."),
     ):
-        if not catalogue.fits(each.content):
+        if not catalogue.has_current_tools(each.content):
             raise Refusal(f"{each} has the tools of another version of the desk. {remedy}")
-    case_set, cases = suite.digest(), headings(suite.current())
+    case_set, cases = suite.digest(), case_infos(suite.current())
     with transaction.atomic():
         live = catalogue.live()
         _make_room()
@@ -60,7 +60,7 @@ def start(release: Release, *, trials: int = gate.FULL_TRIALS, actor: Actor) -> 
             against=live,
             case_set=case_set,
             cases=cases,
-            trials=max(gate.trials_of(release.content, live.content, trials).values()),
+            trials=max(gate.trial_counts(release.content, live.content, trials).values()),
             started_by=actor.staff,
         )
         _log("evaluation.started", evaluation, actor, trials=evaluation.trials)
@@ -76,7 +76,7 @@ def keep_broken_invariants(content: Content, card: Scorecard, *, actor: Actor) -
         release=catalogue.record(content, origin=Release.Origin.FILES, actor=actor),
         against=catalogue.live(),
         case_set="",  # No set of cases has this name, so it can never be carried on.
-        cases=[Heading(row.name, row.spec, row.held_out) for row in card.rows],
+        cases=[CaseInfo(row.name, row.spec, row.held_out) for row in card.rows],
         trials=max(play.trial for play in card.plays),
         state=State.STOPPED,
         why_stopped="It was a run of only some cases, and is kept because an invariant broke.",
@@ -84,13 +84,13 @@ def keep_broken_invariants(content: Content, card: Scorecard, *, actor: Actor) -
         wake_at=None,
     )
     for play in broken:
-        evaluation.results.create(**asdict(play.without_its_words()))
+        evaluation.results.create(**asdict(play.redacted()))
     _log("evaluation.stopped", evaluation, actor, holds=False)
 
 
 @transaction.atomic
 def stop(evaluation: Evaluation, *, actor: Actor) -> None:
-    catalogue.require(actor, Role.ADMIN)
+    catalogue.require_role(actor, Role.ADMIN)
     why = f"{actor.staff or 'A server command'} stopped it."
     if not end(Evaluation.objects.filter(pk=evaluation.pk), why, actor=actor):
         raise Stale("This evaluation is not running.")
@@ -99,7 +99,7 @@ def stop(evaluation: Evaluation, *, actor: Actor) -> None:
 @transaction.atomic
 def resume(evaluation: Evaluation, *, actor: Actor) -> None:
     """What was played stands, so nobody pays for it twice or gets a second go at a failure."""
-    catalogue.require(actor, Role.ADMIN)
+    catalogue.require_role(actor, Role.ADMIN)
     _make_room()
     if evaluation.case_set != suite.digest():
         raise Stale(f"{CASES_CHANGED} Start a new one.")
@@ -110,7 +110,7 @@ def resume(evaluation: Evaluation, *, actor: Actor) -> None:
         raise Stale("Only an evaluation that has stopped can carry on.")
     evaluation.results.filter(outcome=Outcome.OUTAGE, broken=[]).delete()
     _log("evaluation.resumed", evaluation, actor)
-    jobs.ring(TASK, evaluation.pk)
+    jobs.enqueue(TASK, evaluation.pk)
 
 
 @transaction.atomic
@@ -133,8 +133,8 @@ def end(among: QuerySet[Evaluation], why_stopped: str = "", *, actor: Actor = DE
 def explain(evaluation: Evaluation, case: str, reason: str, *, actor: Actor) -> Explanation:
     """It excuses the comparison only. The case still counts as failed."""
     admin, reason = actor.require(Role.ADMIN), " ".join(reason.split())
-    if not 0 < len(reason) <= LONGEST_REASON:
-        raise Invalid(f"Say why this is acceptable, in up to {LONGEST_REASON} characters.")
+    if not 0 < len(reason) <= MAX_REASON_LENGTH:
+        raise Invalid(f"Say why this is acceptable, in up to {MAX_REASON_LENGTH} characters.")
     lock(Space.NAME, "evaluations")
     rows = gate.scorecard(evaluation, only=case).rows if case else []
     if not any(row.is_regression for row in rows):
@@ -157,16 +157,16 @@ def explain(evaluation: Evaluation, case: str, reason: str, *, actor: Actor) -> 
 
 
 def check_trials(trials: int) -> None:
-    if not 1 <= trials <= MOST_TRIALS:
-        raise Invalid(f"Ask for 1 to {MOST_TRIALS} trials.")
+    if not 1 <= trials <= MAX_TRIALS:
+        raise Invalid(f"Ask for 1 to {MAX_TRIALS} trials.")
 
 
-def headings(entries: list[Entry]) -> list[Heading]:
-    return [Heading(entry.name, entry.case.spec, entry.held_out) for entry in entries]
+def case_infos(entries: list[Entry]) -> list[CaseInfo]:
+    return [CaseInfo(entry.name, entry.case.spec, entry.held_out) for entry in entries]
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(Evaluation, TASK)
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(Evaluation, TASK)
 
 
 def _make_room() -> None:
@@ -185,16 +185,16 @@ def _log(kind: str, evaluation: Evaluation, actor: Actor, **data: object) -> Non
     )
 
 
-def take_up(evaluation_id: int) -> None:
+def run_in_background(evaluation_id: int) -> None:
     """On a thread of its own, which mostly waits, so that no payout queues behind it."""
     if evaluation := jobs.lease(Evaluation, evaluation_id, length=LEASE):
         threading.Thread(target=_in_the_background, args=[evaluation], daemon=True).start()
 
 
-def see_through(
+def run_to_completion(
     evaluation: Evaluation,
     pace: Pace = IN_THE_BACKGROUND,
-    tell: Callable[[Play], None] = lambda play: None,
+    tell: Callable[[CaseRun], None] = lambda play: None,
 ) -> None:
     """The caller has leased it."""
     try:
@@ -207,7 +207,7 @@ def see_through(
     end(jobs.still_leased(evaluation), why_stopped)
 
 
-def plays(
+def run_cases(
     release: Content,
     live: Content,
     entries: list[Entry],
@@ -216,11 +216,11 @@ def plays(
     pace: Pace,
     done: Collection[tuple[str, str, int]] = (),
     reveal: bool = False,
-) -> Generator[Play | None, None, None]:
+) -> Generator[CaseRun | None, None, None]:
     """As `process.play`, for both releases, and keeping the held-out cases' words back."""
     every = (
-        Wanted(digest, entry.name, trial)
-        for digest, count in gate.trials_of(release, live, trials).items()
+        PlannedRun(digest, entry.name, trial)
+        for digest, count in gate.trial_counts(release, live, trials).items()
         for trial in range(1, count + 1)
         for entry in entries
     )
@@ -228,24 +228,24 @@ def plays(
         return
     releases = list({each.digest: each for each in (release, live)}.values())
     hidden = set() if reveal else {entry.name for entry in entries if entry.held_out}
-    with closing(process.play(releases, entries, wanted, pace)) as coming:
+    with closing(process.run_in_sandbox(releases, entries, wanted, pace)) as coming:
         for play in coming:
-            yield play.without_its_words() if play and play.case in hidden else play
+            yield play.redacted() if play and play.case in hidden else play
 
 
 def _in_the_background(evaluation: Evaluation) -> None:
     try:
-        see_through(evaluation)
+        run_to_completion(evaluation)
     finally:
         connection.close()
 
 
-def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[Play], None]) -> str:
+def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[CaseRun], None]) -> str:
     """Returns why it has not finished, if it has not."""
     entries = suite.current()
     if suite.digest() != evaluation.case_set:
         return CASES_CHANGED
-    coming = plays(
+    coming = run_cases(
         evaluation.release.content,
         evaluation.against.content,
         entries,
@@ -263,7 +263,7 @@ def _play_the_rest(evaluation: Evaluation, pace: Pace, tell: Callable[[Play], No
 
 
 @transaction.atomic
-def _keep(evaluation: Evaluation, play: Play | None) -> bool:
+def _keep(evaluation: Evaluation, play: CaseRun | None) -> bool:
     is_ours = jobs.renew(evaluation, LEASE)
     if is_ours and play:
         evaluation.results.create(**asdict(play))

@@ -19,15 +19,15 @@ from pydantic import (
 )
 
 from agent.evaluation import notation
-from agent.models import LONGEST_CASE_NAME
+from agent.models import MAX_CASE_NAME_LENGTH
 from agent.prompts import brief
 from rebooking.core.errors import Invalid
 from rebooking.core.times import parse_duration
 from rebooking.models.bookings import Cabin
 from review.models import Handover
 
-MOST_STEPS = 20
-NOW = notation.moment("Sun 12:00")
+MAX_STEPS = 20
+NOW = notation.parse_moment("Sun 12:00")
 
 
 Item = TypeVar("Item")
@@ -108,7 +108,7 @@ class Other(Booking):
     said: Text = ""
 
 
-Day = Annotated[date, read_with(notation.day)]
+Day = Annotated[date, read_with(notation.parse_day)]
 
 
 class Waiver(Part):
@@ -214,11 +214,11 @@ class Step(Part):
         yield from self.expect.flights_named() if self.expect else ()
 
 
-Moment = Annotated[datetime, read_with(notation.moment)]
+Moment = Annotated[datetime, read_with(notation.parse_moment)]
 
 
 class Case(Part):
-    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=LONGEST_CASE_NAME)
+    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=MAX_CASE_NAME_LENGTH)
     spec: Text
     about: Text = ""
     now: Moment = NOW
@@ -231,7 +231,7 @@ class Case(Part):
     articles: Some[Article] = []
     retired_articles: Some[str] = []
     history: list[Said] = []
-    conversation: list[Step] = Field(max_length=MOST_STEPS)
+    conversation: list[Step] = Field(max_length=MAX_STEPS)
 
     @field_validator("spec")
     @classmethod

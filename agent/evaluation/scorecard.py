@@ -24,14 +24,14 @@ HELD_OUT = "It is held out, so its words are not shown."
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-class Wanted(NamedTuple):
+class PlannedRun(NamedTuple):
     release: str
     case: str
     trial: int
 
 
 @dataclass(kw_only=True)
-class Play:
+class CaseRun:
     """One release's one try at one case."""
 
     release: str
@@ -49,13 +49,13 @@ class Play:
     microdollars: int | None = 0
     """None if the model's price is not known."""
 
-    def without_its_words(self) -> Self:
+    def redacted(self) -> Self:
         """All that may be shown of a held-out case. Faults quote it, unless the model was down."""
         faults = self.faults if self.outcome == Outcome.OUTAGE else []
         return replace(self, faults=faults, transcript=[])
 
 
-class Heading(NamedTuple):
+class CaseInfo(NamedTuple):
     name: str
     spec: str
     held_out: bool
@@ -65,9 +65,9 @@ class Heading(NamedTuple):
 class Trials:
     """One release's plays of one case."""
 
-    plays: Sequence[Play]
+    plays: Sequence[CaseRun]
     wanted: int
-    failed_before: Sequence[Play] = ()
+    failed_before: Sequence[CaseRun] = ()
     """In earlier runs. They count too, or a run could be repeated until it passed by luck."""
 
     @property
@@ -91,7 +91,7 @@ class Trials:
         return sum(play.outcome != Outcome.OUTAGE for play in self.plays) == self.wanted
 
     @property
-    def telling(self) -> Play | None:
+    def telling(self) -> CaseRun | None:
         """The play that best shows how it went."""
         plays = (*self.plays, *self.failed_before)
         return next((play for play in plays if play.outcome == self.outcome), None)
@@ -152,7 +152,7 @@ class Group:
     def holds(self) -> bool:
         return self.passed >= self.needed
 
-    def pass_to_the(self, k: int) -> float:
+    def pass_hat_k(self, k: int) -> float:
         """pass^k: the chance that k tries at one case all pass, averaged over the cases."""
         chances = [comb(row.own.passes, k) / comb(row.own.wanted, k) for row in self.rows]
         return sum(chances) / (len(chances) or 1)
@@ -161,12 +161,12 @@ class Group:
 class Scorecard:
     def __init__(
         self,
-        cases: Iterable[Heading],
-        plays: Iterable[Play],
+        cases: Iterable[CaseInfo],
+        plays: Iterable[CaseRun],
         trials: Mapping[str, int],
         *,
         explanations: Mapping[str, str] | None = None,
-        failed_before: Iterable[Play] = (),
+        failed_before: Iterable[CaseRun] = (),
         obstacles: Sequence[str] = (),
         untested: Sequence[str] = (),
         is_partial: bool = False,
@@ -275,7 +275,7 @@ def as_json(card: Scorecard, **measured_on: object) -> dict[str, Any]:
                 "passed": group.passed,
                 "cases": len(group.rows),
                 "needed": group.needed,
-                "pass^k": {k: round(group.pass_to_the(k), 4) for k in range(1, card.trials + 1)},
+                "pass^k": {k: round(group.pass_hat_k(k), 4) for k in range(1, card.trials + 1)},
             }
             for group in card.groups
         },
@@ -328,7 +328,7 @@ def verdict(card: Scorecard) -> str:
     return "Every case passed. Only a run of all the gate's cases counts for a rollout."
 
 
-def cost(card: Scorecard) -> str:
+def describe_cost(card: Scorecard) -> str:
     if card.dollars is None:
         return f"{card.tokens:,} tokens, at a price that is not known"
     return f"${card.dollars:,.2f} for {card.tokens:,} tokens" if card.tokens else "nothing"
@@ -360,14 +360,14 @@ def _story(row: Row, *, in_full: bool) -> str:
 
 def _summary(card: Scorecard) -> Iterator[str]:
     for group in (each for each in card.groups if each.rows):
-        curve = (f"pass^{k} {group.pass_to_the(k):.1%}" for k in range(1, card.trials + 1))
+        curve = (f"pass^{k} {group.pass_hat_k(k):.1%}" for k in range(1, card.trials + 1))
         yield f"{group.name}: {group.passed} of {len(group.rows)} passed ({', '.join(curve)})"
     if any(row.live for row in card.rows):
         changes = [row.change for row in card.rows]
         counts = (f"{changes.count(each)} {each}" for each in ("regressed", "mended", "changed"))
         yield f"Beside the live release: {', '.join(counts)}"
     yield from card.untested
-    yield f"It cost {cost(card)}."
+    yield f"It cost {describe_cost(card)}."
     yield " ".join([verdict(card), *card.objections])
 
 

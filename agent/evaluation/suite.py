@@ -25,8 +25,8 @@ HELD_OUT = "held_out"
 _PACKAGES = ("agent", "approvals", "rebooking", "review")
 
 
-LARGEST_FILE = 1_000_000
-MOST_VALUES = 5_000
+MAX_FILE_SIZE = 1_000_000
+MAX_VALUES = 5_000
 """In one case, with its aliases written out."""
 _FAULTS_LISTED = 20
 _WORDING = {
@@ -91,7 +91,7 @@ def in_files(*paths: Path) -> list[Entry]:
     times = Counter(entry.name for entry in entries)
     twins = (entry for entry in entries if times[entry.name] > 1)
     faults += [f"{each.source}, case {each.name}: Another case has this name." for each in twins]
-    refuse_if(faults)
+    raise_for_faults(faults)
     return entries
 
 
@@ -136,13 +136,13 @@ def read(text: str, source: str, *, held_out: bool = False) -> list[Entry]:
         name = written.get("name") if isinstance(written, dict) else None
         where = f"{source}, case {name if isinstance(name, str) else number}"
         if _is_vast(written):
-            faults.append(f"{where}: It holds more than {MOST_VALUES:,} values.")
+            faults.append(f"{where}: It holds more than {MAX_VALUES:,} values.")
             continue
         try:
             entries.append(Entry(Case.model_validate(written), written, source, held_out))
         except ValidationError as invalid:
             faults += [f"{where}{_worded(each)}" for each in invalid.errors()]
-    refuse_if(faults)
+    raise_for_faults(faults)
     return entries
 
 
@@ -151,15 +151,15 @@ def as_yaml(cases: list[dict[str, Any]]) -> str:
     return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)
 
 
-def refuse_if(faults: list[str]) -> None:
+def raise_for_faults(faults: list[str]) -> None:
     if faults:
         more = [f"And {len(faults) - _FAULTS_LISTED} more."] if faults[_FAULTS_LISTED:] else []
         raise Invalid("\n".join([*faults[:_FAULTS_LISTED], *more]))
 
 
 def _parsed(text: str, source: str) -> list[Any]:
-    if len(text) > LARGEST_FILE:
-        raise Invalid(f"{source} is over {LARGEST_FILE:,} characters. Split it.")
+    if len(text) > MAX_FILE_SIZE:
+        raise Invalid(f"{source} is over {MAX_FILE_SIZE:,} characters. Split it.")
     try:
         found = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -174,7 +174,7 @@ def _parsed(text: str, source: str) -> list[Any]:
 
 def _is_vast(written: object) -> bool:
     waiting = [written]
-    for _ in range(MOST_VALUES):
+    for _ in range(MAX_VALUES):
         if not waiting:
             return False
         if isinstance(value := waiting.pop(), dict | list):

@@ -17,9 +17,9 @@ from agent.models import Evaluation, MadeCase
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import Actor
-from rebooking.core.forms import Form, ReasonForm, Text
+from rebooking.core.forms import Form, MultilineField, ReasonForm
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from review.models import Review
 
 READERS = (Role.ADMIN, Role.LEAD)
@@ -41,11 +41,11 @@ class StartForm(Form):
 @for_roles(*READERS)
 def evaluations(request: StaffRequest) -> HttpResponse:
     if request.method == "POST":
-        with reporting(request):
+        with showing_refusals(request):
             return redirect(_start(request))
         return redirect("agent:evaluations")
     rows = Evaluation.objects.select_related("release", "against", "started_by").reverse()
-    page, live = page_of(request, rows, size=10), catalogue.live()
+    page, live = paginate(request, rows, size=10), catalogue.live()
     context = {
         "page": page,
         "cards": [(each, gate.scorecard(each)) for each in page],
@@ -66,10 +66,10 @@ def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
     context = {
         "evaluation": evaluation,
         "card": card,
-        "cost": scorecard.cost(card),
+        "cost": scorecard.describe_cost(card),
         "is_outdated": is_finished
         and not card.obstacles
-        and gate.deciding(evaluation.release, live) != evaluation,
+        and gate.deciding_evaluation(evaluation.release, live) != evaluation,
         "failures": is_finished and gate.earlier_failures(evaluation),
         "views": [
             (name, label, len(list(filter(test, card.rows))))
@@ -83,10 +83,10 @@ def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
 
 @require_POST
 @for_roles(Role.ADMIN)
-def steer(request: StaffRequest, evaluation_id: int) -> HttpResponse:
+def stop_or_resume(request: StaffRequest, evaluation_id: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=evaluation_id)
     action = runs.resume if "resume" in request.POST else runs.stop
-    with reporting(request):
+    with showing_refusals(request):
         action(evaluation, actor=Actor.signed_in(request))
     return redirect(evaluation)
 
@@ -94,7 +94,7 @@ def steer(request: StaffRequest, evaluation_id: int) -> HttpResponse:
 @for_roles(*READERS)
 def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=evaluation_id)
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             reason = ReasonForm(request.POST).values()["reason"]
             runs.explain(evaluation, name, reason, actor=Actor.signed_in(request))
@@ -110,7 +110,7 @@ def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpRespo
             : 1 + bool(row.live)
         ],
         "reason": request.POST.get("reason", ""),
-        "longest_reason": runs.LONGEST_REASON,
+        "longest_reason": runs.MAX_REASON_LENGTH,
     }
     return render(request, "agent/evaluation/case.html", context, status=reported.status)
 
@@ -120,7 +120,7 @@ def _start(request: StaffRequest) -> Evaluation:
     release = catalogue.find(form["release"])
     trials = gate.FULL_TRIALS if form["trials"] is None else form["trials"]
     evaluation = runs.start(release, trials=trials, actor=Actor.signed_in(request))
-    jobs.ring(runs.TASK, evaluation.pk)
+    jobs.enqueue(runs.TASK, evaluation.pk)
     return evaluation
 
 
@@ -131,14 +131,14 @@ def _urgency(row: Row) -> tuple[bool, ...]:
 class CaseForm(Form):
     action = forms.ChoiceField(choices=[(name, name) for name in ("save", "retire", "bring_back")])
     seen = forms.IntegerField(min_value=0, max_value=2**31 - 1)
-    text = Text(required=False, strip=False)
+    text = MultilineField(required=False, strip=False)
 
 
 @require_safe
 @for_roles(*READERS)
 def made_cases(request: StaffRequest) -> HttpResponse:
     rows = MadeCase.objects.select_related("made_by", "review").defer("text").reverse()
-    return render(request, "agent/evaluation/made_cases.html", {"page": page_of(request, rows)})
+    return render(request, "agent/evaluation/made_cases.html", {"page": paginate(request, rows)})
 
 
 @require_safe
@@ -153,7 +153,7 @@ def export(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.LEAD)
 def make(request: StaffRequest, review_id: int) -> HttpResponse:
     review = get_object_or_404(Review, pk=review_id)
-    with reporting(request):
+    with showing_refusals(request):
         made = from_reviews.make(review, actor=Actor.signed_in(request))
         messages.success(request, "This is now a case, and every evaluation will play it.")
         return redirect(made)
@@ -163,7 +163,7 @@ def make(request: StaffRequest, review_id: int) -> HttpResponse:
 @for_roles(*READERS)
 def made_case(request: StaffRequest, case_id: int) -> HttpResponse:
     made = get_object_or_404(MadeCase, pk=case_id)
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             messages.success(request, _change(request, made))
             return redirect(made)

@@ -65,7 +65,7 @@ class Claim:
 
 
 def read_claim(text: str) -> Claim:
-    asked = ", ".join(phrases.not_refused(text)).lower()
+    asked = ", ".join(phrases.unrefused_clauses(text)).lower()
     extras = [name for name, words in _EXTRAS.items() if _says(words, asked)]
     if _says(_SOME_OF_THE_PARTY, asked):
         extras.append("money for only some of the party")

@@ -119,7 +119,7 @@ class IntentClassifier:
 
         recipe = [labelled, embedder.embed(texts[:1]).tobytes(), sklearn.__version__]
         recipe += [regression.get_params(), self._spelling.get_params()]
-        self._weights = remembered(train, depends_on=repr(recipe))
+        self._weights = cached_weights(train, depends_on=repr(recipe))
         self.read = lru_cache(maxsize=256)(self._read)  # A turn reads its message in every round.
 
     def _read(self, text: str) -> Reading:
@@ -205,7 +205,7 @@ def _spelling() -> FeatureUnion:
     )
 
 
-def remembered(train: Callable[[], Weights], *, depends_on: str) -> Weights:
+def cached_weights(train: Callable[[], Weights], *, depends_on: str) -> Weights:
     name = hashlib.sha256(depends_on.encode()).hexdigest()[:32]
     path = user_cache_path("rebooking-desk") / f"{name}.npz"
     # An archive, because that has a checksum.

@@ -70,7 +70,7 @@ def _noting_failure() -> Iterator[None]:
     try:
         yield
     except EmbeddingsUnavailable as error:
-        breakers.failed(breakers.EMBEDDINGS, str(error), at_once=True)
+        breakers.record_failure(breakers.EMBEDDINGS, str(error), at_once=True)
         raise Unavailable(str(error)) from None
 
 

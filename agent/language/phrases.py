@@ -159,7 +159,7 @@ _WILL_WAIT = re.compile(
     r"\b(?:(?:i|we)(?:'ll| will)|let (?:me|us))(?: just)?"
     r" (?:wait|think|sleep on it|get back to you|(?:keep|stick with|stay on) (?:my|our|the))\b"
 )
-_CLAUSE_BREAK = re.compile(r"[.,;!?\n]|\b(?:but|and|or|so|just)\b", re.IGNORECASE)
+_PERSON_CLAUSE_BREAK = re.compile(r"[.,;!?\n]|\b(?:but|and|or|so|just)\b", re.IGNORECASE)
 # No stock phrase runs this long, and the limit keeps matching quick.
 _LONGEST_STOCK_MESSAGE = 24
 
@@ -169,14 +169,14 @@ def lowered(text: str) -> str:
     return text.lower().replace("’", "'")
 
 
-def not_refused(text: str) -> list[str]:
+def unrefused_clauses(text: str) -> list[str]:
     return [each for each in _BREAK.split(text.replace("’", "'")) if not _REFUSES.search(each)]
 
 
-def asked_for(text: str) -> list[str]:
+def requesting_clauses(text: str) -> list[str]:
     """Of "flight 12 was cancelled can you get me on 14", only the request."""
     clauses = []
-    for clause in not_refused(text):
+    for clause in unrefused_clauses(text):
         request = re.search(rf"\b(?:{_ASKING})\b", clause, re.IGNORECASE)
         if not _REPORTS.search(clause):
             clauses.append(clause)
@@ -260,7 +260,7 @@ def mentions_money(text: str) -> bool:
 
 def asks_for_person(text: str) -> bool:
     """Whether any part of the message plainly asks for a human."""
-    clauses = (" ".join(_words(clause)) for clause in _CLAUSE_BREAK.split(text))
+    clauses = (" ".join(_words(clause)) for clause in _PERSON_CLAUSE_BREAK.split(text))
     return any(
         not _NOT_ASKING.search(clause[: request.start()])
         for clause in clauses

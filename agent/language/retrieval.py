@@ -12,9 +12,9 @@ from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
 from agent.language.embeddings import Embedder
 from review.articles import markup
-from review.models import LONGEST_MESSAGE, ArticleVersion
+from review.models import MAX_MESSAGE_LENGTH, ArticleVersion
 
-MOST_CITED = 3
+MAX_CITED = 3
 FITS_FROM = 0.35
 """A score runs from 0 to 1. Below this, saying nothing is better than quoting the passage."""
 _KEYWORD_SHARE = 0.2
@@ -41,14 +41,14 @@ class Match:
     fits: bool
 
 
-def search(query: str, embedder: Embedder, *, most: int = MOST_CITED) -> list[Passage]:
+def search(query: str, embedder: Embedder, *, most: int = MAX_CITED) -> list[Passage]:
     """The passages worth citing, best first. An empty list means that nothing fits."""
     return [match.passage for match in closest(query, embedder, most=most) if match.fits]
 
 
 def closest(query: str, embedder: Embedder, *, most: int) -> list[Match]:
     """The nearest passages, whether they fit or not, with the reasons."""
-    index, query = _library.current(embedder), query[:LONGEST_MESSAGE]
+    index, query = _library.current(embedder), query[:MAX_MESSAGE_LENGTH]
     if index is None or not query.strip():
         return []
     meaning, keywords = index.by_meaning(embedder.embed([query])[0]), index.by_keyword(query)

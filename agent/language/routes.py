@@ -15,7 +15,7 @@ from agent.language import phrases
 from agent.language.phrases import lowered
 from agent.language.times import MONTHS
 from rebooking.core.airports import table
-from rebooking.core.once import once
+from rebooking.core.once import cache_once
 
 # People say "New York" for Newark and "Miami" for Fort Lauderdale.
 NEARBY_KM = 60
@@ -137,7 +137,7 @@ def read_elsewhere(
     wanted: list[Place] = []
     accepted: list[Place] = []
     insists = bool(_INSISTS.search(text))
-    for clause in phrases.asked_for(text):
+    for clause in phrases.requesting_clauses(text):
         named = list(find_places(clause))
         for place in named:
             own = {"from": {origin, *stops}, "to": {destination}}.get(
@@ -155,7 +155,7 @@ def read_elsewhere(
 
 def insists_on_their_own(text: str, *, origin: str, destination: str) -> bool:
     """As in "it has to be into Newark", which rules out the airports near it."""
-    firm = filter(_NOTHING_ELSE.search, phrases.asked_for(text))
+    firm = filter(_NOTHING_ELSE.search, phrases.requesting_clauses(text))
     named = [place for clause in firm for place in find_places(clause)]
     return bool(named) and all(place.codes & {origin, destination} for place in named)
 
@@ -220,7 +220,7 @@ def _km_between(one: str, other: str) -> float:
     return _KM_IN_A_DEGREE * math.hypot(here["lat"] - there["lat"], east)
 
 
-@once
+@cache_once
 def _by_area() -> dict[str, set[str]]:
     """Airports by their city, and by their state or province."""
     areas = defaultdict(set)
@@ -254,13 +254,15 @@ class Routing:
         )
 
 
-def asked_for(text: str, *, booked: Collection[int]) -> int | None:
+def requested_flight_number(text: str, *, booked: Collection[int]) -> int | None:
     """The first number asked for that is not one of the flights that they have."""
-    found = (each for clause in phrases.asked_for(text) for each in _FLIGHT.finditer(clause))
+    found = (
+        each for clause in phrases.requesting_clauses(text) for each in _FLIGHT.finditer(clause)
+    )
     numbers = (int(each["number"]) for each in found)
     return next((number for number in numbers if number and number not in booked), None)
 
 
-def without(text: str, number: int | None) -> str:
+def without_flight_number(text: str, number: int | None) -> str:
     """The text with that flight left unnamed, so that the times beside it read as wishes."""
     return _FLIGHT.sub(lambda each: "it" if int(each["number"]) == number else each[0], text)

@@ -368,27 +368,27 @@ _SPELLINGS = [
     (OLD_TIME, r"\1 to "),
 ]
 
-MARK = r"@\d+"
+PLACEHOLDER = r"@\d+"
 # One time, however many marks it takes: "@0 at @1".
-MARKS = rf"{MARK}(?: (?:at |on |in the )?{MARK}){{0,3}}"
+PLACEHOLDERS = rf"{PLACEHOLDER}(?: (?:at |on |in the )?{PLACEHOLDER}){{0,3}}"
 NOT = r"(?:can'?t|cannot|won'?t|don'?t|doesn'?t|isn'?t|unable|not|no|nothing)"
 _FEW_WORDS = r"(?: (?!@)[\w']+){0,5}?"
 
 # A wish that is put backwards, and its plain form.
 _PARAPHRASES = [
-    (rf"\b{NOT}\b{_FEW_WORDS} wait until {MARKS}", ","),
+    (rf"\b{NOT}\b{_FEW_WORDS} wait until {PLACEHOLDERS}", ","),
     (rf"\b{NOT}\b({_FEW_WORDS}) (?:before|until|(?:earlier|sooner) than) @", r"\1 from @"),
     (rf"\b{NOT}\b({_FEW_WORDS}) (?:after|past|later than) @", r"\1 before @"),
-    (rf"({MARK}) and @", r"\1 or @"),
-    (rf"({MARK}) \(({MARK})\)", r"\1 \2"),
-    (rf"({MARK}), ((?:in the|at) @)", r"\1 \2"),
-    (rf"\bflight(?:, | \()({MARKS})[,)]", r"flight \1"),
-    (rf"({MARKS}) (?:or later|onwards?|at the earliest)", r"from \1"),
-    (rf"({MARKS}) (?:or (?:earlier|sooner)|at the latest)", r"by \1"),
+    (rf"({PLACEHOLDER}) and @", r"\1 or @"),
+    (rf"({PLACEHOLDER}) \(({PLACEHOLDER})\)", r"\1 \2"),
+    (rf"({PLACEHOLDER}), ((?:in the|at) @)", r"\1 \2"),
+    (rf"\bflight(?:, | \()({PLACEHOLDERS})[,)]", r"flight \1"),
+    (rf"({PLACEHOLDERS}) (?:or later|onwards?|at the earliest)", r"from \1"),
+    (rf"({PLACEHOLDERS}) (?:or (?:earlier|sooner)|at the latest)", r"by \1"),
 ]
 
 
-def mark_times(text: str, calendar: Calendar) -> tuple[str, list[Time]]:
+def replace_times(text: str, calendar: Calendar) -> tuple[str, list[Time]]:
     """Return the text with its times swapped for marks, and the times that the marks number."""
     text = _rewrite(text.lower(), _SPELLINGS)
     times: list[Time] = []

@@ -18,9 +18,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from agent.language.times import (
-    MARK,
-    MARKS,
     NOT,
+    PLACEHOLDER,
+    PLACEHOLDERS,
     Calendar,
     Clock,
     Days,
@@ -29,7 +29,7 @@ from agent.language.times import (
     Span,
     Time,
     Unreadable,
-    mark_times,
+    replace_times,
 )
 
 # "Around 9" and "at 9" both allow this much either side.
@@ -41,7 +41,7 @@ _FIRST_LIKELY_HOUR = 5
 
 
 @dataclass(frozen=True)
-class Wish:
+class TimePreference:
     """Naive wall-clock times: leaving at the departure airport, arriving at the destination."""
 
     leave_after: datetime | None
@@ -54,7 +54,7 @@ class Window(NamedTuple):
     end: datetime | None
 
 
-def read_wish(text: str, *, now: datetime, booked: datetime) -> Wish | None:
+def read_time_preference(text: str, *, now: datetime, booked: datetime) -> TimePreference | None:
     """Read when the passenger wants to travel, or None if they name no time that is still ahead.
 
     `now` and `booked`, the disrupted flight's departure, are naive times at its airport.
@@ -79,7 +79,7 @@ def read_wish(text: str, *, now: datetime, booked: datetime) -> Wish | None:
     if arrive and arrive.start and not end and _names_only_a_day(arrivals):
         # "Get me there on Thursday" is not met by a flight on Monday, as "by Thursday" would be.
         start = max(datetime.combine(arrive.start.date(), time.min), start or now)
-    return Wish(start, end, arrive_by) if start or end or arrive_by else None
+    return TimePreference(start, end, arrive_by) if start or end or arrive_by else None
 
 
 def read_ruled_out(
@@ -250,7 +250,7 @@ _REFUSES_A_TIME = re.compile(
     rf"\b(?:(?:{NOT}|never)(?: (?:able|to|really|possibly))* (?:do|make|fly|travel|go|leave|manage)"
     r"(?: it| out)?|not|never|except(?: for)?|other than|avoid|busy|instead of|rather than)"
     r"(?: on| all| the| in the)? @"
-    rf"|{MARK} (?:{NOT} (?:work|suit|good|possible)"
+    rf"|{PLACEHOLDER} (?:{NOT} (?:work|suit|good|possible)"
     r"|(?:is|are) (?:out|no good|not (?:good|possible|ok)|impossible|too (?:early|soon|late)))\b"
 )
 _ANYTHING_BUT = re.compile(r"\b(any ?(?:day|time|thing)) but\b")
@@ -264,9 +264,10 @@ _REPORT = re.compile(
 )
 # The flight to be left behind, named inside a request: "move my @0 flight", "from @0 to @1".
 _MY_FLIGHT = re.compile(
-    rf"\b(?:my|our|his|her|their) (?:cancell?ed |delayed )?(?:{MARKS}(?:'s)?(?: flight)?"
-    rf"|flight)(?: (?:on |at )?{MARKS}(?=.* (?:to|for|is) ))?"
-    rf"|(?:from |the )?{MARKS}(?:'s)?(?: flight)?(?= to (?:the |an? )?@)|{MARK}'s cancel\w*"
+    rf"\b(?:my|our|his|her|their) (?:cancell?ed |delayed )?(?:{PLACEHOLDERS}(?:'s)?(?: flight)?"
+    rf"|flight)(?: (?:on |at )?{PLACEHOLDERS}(?=.* (?:to|for|is) ))?"
+    rf"|(?:from |the )?{PLACEHOLDERS}(?:'s)?(?: flight)?(?= to (?:the |an? )?@)"
+    rf"|{PLACEHOLDER}'s cancel\w*"
 )
 _ENGAGEMENT = r"(?:meeting|wedding|funeral|interview|appointment|surgery|exam|conference|cruise)"
 _LEAVING = r"leav(?:e|es|ing)|depart\w*|(?:get )?out|fly(?:ing)?|go(?:ing)?|take off|airport"
@@ -292,7 +293,7 @@ def find_refusals(text: str, calendar: Calendar) -> list[Mention]:
 
 
 def _clauses(text: str, calendar: Calendar) -> tuple[list[str], list[Time]]:
-    marked, times = mark_times(text, calendar)
+    marked, times = replace_times(text, calendar)
     marked = _ANYTHING_BUT.sub(r"\1 except", _REFUSED_REQUEST.sub("never ", marked))
     return _CLAUSE_BREAK.split(marked), times
 
@@ -304,7 +305,7 @@ def _is_wish(clause: str) -> bool:
 
 
 def _read_clause(clause: str, times: list[Time]) -> Iterator[Mention]:
-    clause = re.sub(rf"({MARKS}) ({_ENGAGEMENT})", r"\2 at \1", clause)
+    clause = re.sub(rf"({PLACEHOLDERS}) ({_ENGAGEMENT})", r"\2 at \1", clause)
     clause = _MY_FLIGHT.sub("it", clause)
     for mark in re.finditer(r"@(\d+)", clause):
         lead = clause[: mark.start() + 1][-_LONGEST_LEAD:]
@@ -345,7 +346,7 @@ def find_doubt(text: str, *, now: datetime, booked: datetime) -> Doubt | None:
         return Doubt.UNREADABLE
     if _could_be_am_or_pm(mentions, now):
         return Doubt.AM_OR_PM
-    if mentions and read_wish(text, now=now, booked=booked) is None:
+    if mentions and read_time_preference(text, now=now, booked=booked) is None:
         # "Get me there after 3pm" is ahead, but is not a limit that flights can be searched by.
         is_open_ended = any(each.about_arrival and each.bound for each in mentions)
         return Doubt.UNREADABLE if is_open_ended else Doubt.GONE_BY

@@ -57,7 +57,7 @@ class Fault:
     retry_after: float | None = None
 
 
-_KINDS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy], ...] = (
+_FAULTS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy], ...] = (
     (errors.ModelQuotaExceededError, "has run out of credit", Remedy.STOP_ASKING),
     (errors.ModelAuthenticationError, "refuses the API key", Remedy.STOP_ASKING),
     (errors.ModelNotFoundError, "is not known to its provider", Remedy.STOP_ASKING),
@@ -86,9 +86,9 @@ _KINDS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy],
 )
 
 
-def of(error: Exception, model: str) -> Fault | None:
+def fault_of(error: Exception, model: str) -> Fault | None:
     """The provider's own words are left out: they can quote the key or the passenger."""
-    for kind, what, remedy in _KINDS:
+    for kind, what, remedy in _FAULTS:
         if isinstance(error, kind):
             status = getattr(error, "status_code", None)
             cause = f"The model {model} {what}" + (f" (HTTP {status})." if status else ".")

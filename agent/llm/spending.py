@@ -22,12 +22,12 @@ if TYPE_CHECKING:
     from pydantic_ai.tools import ToolDefinition
     from pydantic_ai.usage import RequestUsage
 
-CHARACTERS_A_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 _ALARM = "model spend"
-_MICRODOLLARS_A_CENT = 10_000
+_MICRODOLLARS_PER_CENT = 10_000
 
 
-def add_spending(day: date, **used: int) -> None:
+def _upsert_spending(day: date, **used: int) -> None:
     today = Spending.objects.filter(day=day)
     totals = {name: F(name) + amount for name, amount in used.items()}
     if not today.update(**totals):
@@ -60,10 +60,10 @@ def today() -> Spending:
 
 
 def in_dollars(spent: Spending) -> Money:
-    return Money(spent.microdollars // _MICRODOLLARS_A_CENT)
+    return Money(spent.microdollars // _MICRODOLLARS_PER_CENT)
 
 
-def why_no_more(ceilings: Ceilings) -> str:
+def exceeded_ceiling(ceilings: Ceilings) -> str:
     spent = today()
     if in_dollars(spent).minor >= ceilings.daily_cents:
         return f"Today's ceiling of {Money(ceilings.daily_cents)} on model spend is used up."
@@ -97,13 +97,13 @@ def microdollars(response: "ModelResponse", model: str) -> int | None:
 
 def add(tokens: int, cost: int | None) -> None:
     unpriced = tokens if cost is None else 0
-    add_spending(
+    _upsert_spending(
         timezone.localdate(), tokens=tokens, microdollars=cost or 0, unpriced_tokens=unpriced
     )
 
 
-def watch() -> None:
-    if today().tokens and (cause := why_no_more(Ceilings.in_force())):
+def alert_at_ceiling() -> None:
+    if today().tokens and (cause := exceeded_ceiling(Ceilings.in_force())):
         sound_alarm(_ALARM, f"{cause} Every message goes to people.")
     else:
         clear_alarm(_ALARM)
@@ -115,4 +115,4 @@ def _text_of(message: "ModelMessage") -> str:
 
 
 def _tokens_in(texts: Iterable[str]) -> int:
-    return math.ceil(sum(map(len, texts)) / CHARACTERS_A_TOKEN)
+    return math.ceil(sum(map(len, texts)) / CHARACTERS_PER_TOKEN)

@@ -42,17 +42,17 @@ def cite(number: str) -> str:
     return f"{number} {sections()[number]}"
 
 
-def uncertainty_in(text: str) -> str:
+def marked_uncertainty(text: str) -> str:
     """What the model set apart for the reviewer. If it never closed the marker, all the rest."""
-    return without(" ".join(found.strip() for found in _UNCERTAIN.findall(text)))
+    return strip_markers(" ".join(found.strip() for found in _UNCERTAIN.findall(text)))
 
 
-def first_in(text: str) -> str:
+def marked_mode(text: str) -> str:
     found = _MARKER.search(text)
     return found[1].lower().replace("adviser", "advisor") if found else ""
 
 
-def without(text: str) -> str:
+def strip_markers(text: str) -> str:
     text, removed = text.replace("\0", ""), 1
     while removed:  # Taking one out can join the halves of another.
         text, removed = _MARKER.subn("", text)

@@ -28,14 +28,14 @@ from review.oversight.tallies import Sum, Sums, ratio
 _A_MOMENT = timedelta(seconds=1)
 
 
-CLEARLY = 3.3
-PERHAPS = 1.28
+CLEARLY_WORSE_Z = 3.3
+PERHAPS_WORSE_Z = 1.28
 COUNT_TOLERANCE = 1.1
 AMOUNT_TOLERANCE = 1.2
 AMOUNT_SPREAD = 1.5
 """Assumed, since tallies keep no variance: one conversation's standard deviation over the mean."""
-FEWEST_FOR_AMOUNTS = 10
-FEWEST_MISHAPS = 5
+MIN_SAMPLE_FOR_AMOUNTS = 10
+MIN_BAD_EVENTS = 5
 """Fewer can raise a doubt but end nothing, or one early edit would roll a release back."""
 
 
@@ -117,7 +117,9 @@ class Comparison:
             ),
         ]
         # A release that hands everything over has no reviews to pay for, and no gaps to find.
-        if (excess_of_counts(_handovers(self.live), _handovers(self.trial)) or 0) >= CLEARLY:
+        if (
+            excess_of_counts(_handovers(self.live), _handovers(self.trial)) or 0
+        ) >= CLEARLY_WORSE_Z:
             per_conversation = [_excused(row) for row in per_conversation]
         return [
             self._row("First-pass validation", Sums.first_pass, formats.percent, self._z(_misses)),
@@ -181,7 +183,7 @@ class Progress:
 
     @cached_property
     def _gate_condition(self) -> Condition:
-        why = gate.why_not_further(self.rollout.release)
+        why = gate.why_not_advance(self.rollout.release)
         return Condition(not why, "Its latest full evaluation passed", why)
 
     @cached_property
@@ -231,14 +233,14 @@ def excess_of_counts(trial: tuple[int, int], live: tuple[int, int]) -> float | N
     pairs = ((ours, expected), (theirs, ours + theirs - expected))
     deviance = 2 * sum(seen * math.log(seen / due) for seen, due in pairs if seen > 0)
     z = math.copysign(math.sqrt(max(deviance, 0)), ours - expected)
-    return z if ours >= FEWEST_MISHAPS else min(z, PERHAPS)
+    return z if ours >= MIN_BAD_EVENTS else min(z, PERHAPS_WORSE_Z)
 
 
 def excess_of_means(
     trial: tuple[float | None, int], live: tuple[float | None, int]
 ) -> float | None:
     (ours, our_size), (theirs, their_size) = trial, live
-    if ours is None or not theirs or min(our_size, their_size) < FEWEST_FOR_AMOUNTS:
+    if ours is None or not theirs or min(our_size, their_size) < MIN_SAMPLE_FOR_AMOUNTS:
         return None
     error = AMOUNT_SPREAD * math.sqrt(1 / our_size + 1 / their_size)
     return math.log(ours / theirs / AMOUNT_TOLERANCE) / error if ours > 0 else -math.inf
@@ -247,9 +249,9 @@ def excess_of_means(
 def _verdict(z: float | None) -> Verdict:
     if z is None:
         return Verdict.UNKNOWN
-    if z >= CLEARLY:
+    if z >= CLEARLY_WORSE_Z:
         return Verdict.WORSE
-    return Verdict.PERHAPS_WORSE if z >= PERHAPS else Verdict.NO_WORSE
+    return Verdict.PERHAPS_WORSE if z >= PERHAPS_WORSE_Z else Verdict.NO_WORSE
 
 
 def _excused(row: Row) -> Row:

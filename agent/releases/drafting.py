@@ -29,22 +29,22 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Role
 from review import diffs
-from review.diffs import Stretch
+from review.diffs import Chunk
 
-LONGEST_NOTE = 200
+MAX_NOTE_LENGTH = 200
 
 
-LONGEST_TEXT = 40_000
-MOST_SKILLS = 20
+MAX_TEXT_LENGTH = 40_000
+MAX_SKILLS = 20
 THINKING = ("off", "minimal", "low", "medium", "high")
 
-_LEAST_THOUGHT = 1_024
+_MIN_THINKING_TOKENS = 1_024
 _SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,39}")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
-LARGEST_FILE = 4 * LONGEST_TEXT
-SPEC, PROMPT, SETTINGS = "spec.md", "prompt.md", "release.toml"
+MAX_FILE_SIZE = 4 * MAX_TEXT_LENGTH
+SPEC_FILE, PROMPT_FILE, SETTINGS_FILE = "spec.md", "prompt.md", "release.toml"
 
 _KEYS = {"model": str, "tools": list, "skills": list, "settings": dict}
 _KINDS = {str: "a string", list: "a list of names", dict: "a table"}
@@ -62,57 +62,57 @@ def draft(
     content: Content, *, origin: Release.Origin, note: str, actor: Actor
 ) -> tuple[Release, bool]:
     """The release, and whether it is new: the same content is always the same release."""
-    catalogue.require(actor, Role.ADMIN)
-    content, note = whole(content), " ".join(note.split())
-    if len(note) > LONGEST_NOTE:
-        raise Invalid(f"The note has {len(note):,} characters. The most is {LONGEST_NOTE}.")
-    note = note and text(note, "The note")
+    catalogue.require_role(actor, Role.ADMIN)
+    content, note = clean_content(content), " ".join(note.split())
+    if len(note) > MAX_NOTE_LENGTH:
+        raise Invalid(f"The note has {len(note):,} characters. The most is {MAX_NOTE_LENGTH}.")
+    note = note and clean_text(note, "The note")
     catalogue.live()
     is_new = not Release.objects.filter(digest=content.digest).exists()
     return catalogue.record(content, origin=origin, note=note, actor=actor), is_new
 
 
 @dataclass(frozen=True)
-class Number:
+class NumericRange:
     kind: type[int] | type[float]
     least: int
     most: int
 
 
-NUMBERS = {
-    "temperature": Number(float, 0, 2),
-    "top_p": Number(float, 0, 1),
-    "max_tokens": Number(int, 100, 8_000),
-    "seed": Number(int, 0, 2**31 - 1),
+NUMERIC_SETTINGS = {
+    "temperature": NumericRange(float, 0, 2),
+    "top_p": NumericRange(float, 0, 1),
+    "max_tokens": NumericRange(int, 100, 8_000),
+    "seed": NumericRange(int, 0, 2**31 - 1),
 }
 """With `thinking`, every setting there is. None can carry a key, a header or an address."""
 
 
-def whole(content: Content) -> Content:
-    if not catalogue.fits(content):
+def clean_content(content: Content) -> Content:
+    if not catalogue.has_current_tools(content):
         raise Invalid("Its tools are not those of this version of the desk.")
-    if len(content.skills) > MOST_SKILLS:
-        raise Invalid(f"A release has at most {MOST_SKILLS} skills.")
+    if len(content.skills) > MAX_SKILLS:
+        raise Invalid(f"A release has at most {MAX_SKILLS} skills.")
     return replace(
         content,
-        spec=spec(content.spec),
-        prompt=text(content.prompt, "The prompt"),
+        spec=clean_spec(content.spec),
+        prompt=clean_text(content.prompt, "The prompt"),
         skills={
-            skill_name(name): text(words, f"The skill {name}")
+            clean_skill_name(name): clean_text(words, f"The skill {name}")
             for name, words in content.skills.items()
         },
-        model=catalogue.model(content.model),
-        settings=settings(content.settings, content.model),
+        model=catalogue.clean_model_name(content.model),
+        settings=clean_settings(content.settings, content.model),
     )
 
 
-def text(words: str, what: str) -> str:
+def clean_text(words: str, what: str) -> str:
     """A browser's line endings must not make a different release."""
     words = words.replace("\r\n", "\n").strip()
     if not words:
         raise Invalid(f"{what} is empty.")
-    if len(words) > LONGEST_TEXT:
-        raise Invalid(f"{what} has {len(words):,} characters. The most is {LONGEST_TEXT:,}.")
+    if len(words) > MAX_TEXT_LENGTH:
+        raise Invalid(f"{what} has {len(words):,} characters. The most is {MAX_TEXT_LENGTH:,}.")
     for pattern, problem in (
         (_UNPRINTABLE, "a control character"),
         (SECRET_PATTERN, "what looks like a key or password, and a release can never be edited"),
@@ -123,8 +123,8 @@ def text(words: str, what: str) -> str:
     return words
 
 
-def spec(words: str) -> str:
-    words = text(words, "The spec")
+def clean_spec(words: str) -> str:
+    words = clean_text(words, "The spec")
     present = brief.sections_in(words)
     if missing := [number for number in brief.sections() if number not in present]:
         raise Invalid(
@@ -134,7 +134,7 @@ def spec(words: str) -> str:
     return words
 
 
-def skill_name(name: str) -> str:
+def clean_skill_name(name: str) -> str:
     if not _SKILL_NAME.fullmatch(name):
         raise Invalid(
             f"“{name[:60]}” cannot name a skill. Use up to 40 small letters, digits and hyphens."
@@ -142,24 +142,27 @@ def skill_name(name: str) -> str:
     return name
 
 
-def settings(given: Mapping[str, Any], model_name: str) -> dict[str, Any]:
+def clean_settings(given: Mapping[str, Any], model_name: str) -> dict[str, Any]:
     if given and model_name == BUILTIN:
         raise Invalid("The built-in engine takes no settings. Clear them, or choose a model.")
-    chosen = {name: setting(name, given[name]) for name in sorted(given)}
+    chosen = {name: clean_setting(name, given[name]) for name in sorted(given)}
     thinks = model_name.startswith("anthropic:") and chosen.get("thinking", "off") != "off"
-    if thinks and chosen.get("max_tokens", math.inf) <= _LEAST_THOUGHT:
-        raise Invalid(f"With thinking on, Anthropic needs max_tokens above {_LEAST_THOUGHT:,}.")
+    if thinks and chosen.get("max_tokens", math.inf) <= _MIN_THINKING_TOKENS:
+        raise Invalid(
+            f"With thinking on, Anthropic needs max_tokens above {_MIN_THINKING_TOKENS:,}."
+        )
     return chosen
 
 
-def setting(name: str, value: Any) -> Any:
+def clean_setting(name: str, value: Any) -> Any:
     if name == "thinking":
         if value not in THINKING:
             raise Invalid(f"thinking can be: {', '.join(THINKING)}.")
         return value
-    if (number := NUMBERS.get(name)) is None:
+    if (number := NUMERIC_SETTINGS.get(name)) is None:
         raise Invalid(
-            f"There is no setting “{name[:40]}”. There are: {', '.join(NUMBERS)}, thinking. "
+            f"There is no setting “{name[:40]}”. "
+            f"There are: {', '.join(NUMERIC_SETTINGS)}, thinking. "
             "Keys and addresses belong in the environment."
         )
     if type(value) not in (int, number.kind) or not number.least <= value <= number.most:
@@ -168,20 +171,20 @@ def setting(name: str, value: Any) -> Any:
     return number.kind(value)  # Or 1 and 1.0 would be two releases.
 
 
-def read(folder: Path, *, over: Content) -> Content:
+def read_folder(folder: Path, *, over: Content) -> Content:
     """Whatever the folder leaves out is taken from `over`."""
     if not folder.is_dir():
         raise Invalid(f"{folder} is not a folder.")
-    named = (folder / name for name in (SPEC, PROMPT, SETTINGS))
+    named = (folder / name for name in (SPEC_FILE, PROMPT_FILE, SETTINGS_FILE))
     paths = [*filter(Path.exists, named), *sorted(folder.glob("skills/*.md"))]
-    return parse(((path.name, _start_of(path)) for path in paths), over=over)
+    return parse_files(((path.name, _start_of(path)) for path in paths), over=over)
 
 
-def parse(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content:
+def parse_files(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content:
     """By their bare names, as a browser sends them: any other Markdown file is a skill."""
     texts = _decoded(files)
-    declared = _declared(texts.pop(SETTINGS, ""))
-    spec, prompt = texts.pop(SPEC, over.spec), texts.pop(PROMPT, over.prompt)
+    declared = _declared(texts.pop(SETTINGS_FILE, ""))
+    spec, prompt = texts.pop(SPEC_FILE, over.spec), texts.pop(PROMPT_FILE, over.prompt)
     given = {name.removesuffix(".md"): text for name, text in texts.items()}
     model = declared.get("model", over.model)
     content = replace(
@@ -193,15 +196,15 @@ def parse(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content:
         settings=declared.get("settings", {} if model == BUILTIN else over.settings),
     )
     if "tools" in declared:
-        return whole(replace(content, tools=catalogue.tools(declared["tools"])))
-    return whole(catalogue.refitted(content))
+        return clean_content(replace(content, tools=catalogue.tools_named(declared["tools"])))
+    return clean_content(catalogue.with_current_tools(content))
 
 
-def write(content: Content, folder: Path) -> None:
+def write_folder(content: Content, folder: Path) -> None:
     texts = {
-        SPEC: content.spec,
-        PROMPT: content.prompt,
-        SETTINGS: _as_toml(content),
+        SPEC_FILE: content.spec,
+        PROMPT_FILE: content.prompt,
+        SETTINGS_FILE: _as_toml(content),
         **{f"skills/{name}.md": text for name, text in content.skills.items()},
     }
     try:
@@ -219,21 +222,24 @@ def _start_of(path: Path) -> bytes:
         raise Invalid(f"{path} is not an ordinary file.")
     try:
         with path.open("rb") as file:
-            return file.read(LARGEST_FILE + 1)
+            return file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _decoded(files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
     texts: dict[str, str] = {}
-    expected = f"A release's files are {SPEC}, {PROMPT}, {SETTINGS}, and NAME.md for each skill."
+    expected = (
+        f"A release's files are {SPEC_FILE}, {PROMPT_FILE}, {SETTINGS_FILE}, "
+        "and NAME.md for each skill."
+    )
     for name, data in files:
-        if name != SETTINGS and not name.endswith(".md"):
+        if name != SETTINGS_FILE and not name.endswith(".md"):
             raise Invalid(f"“{name}” has no place in a release. {expected}")
         if name in texts:
             raise Invalid(f"There are two files called {name}.")
-        if len(data) > LARGEST_FILE:
-            raise Invalid(f"{name} is over {LARGEST_FILE // 1000} kB.")
+        if len(data) > MAX_FILE_SIZE:
+            raise Invalid(f"{name} is over {MAX_FILE_SIZE // 1000} kB.")
         try:
             texts[name] = data.decode("utf-8-sig")
         except UnicodeDecodeError:
@@ -247,13 +253,13 @@ def _declared(text: str) -> dict[str, Any]:
     try:
         declared = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"{SETTINGS} cannot be read: {error}.") from None
+        raise Invalid(f"{SETTINGS_FILE} cannot be read: {error}.") from None
     for key, value in declared.items():
         if (kind := _KEYS.get(key)) is None:
-            raise Invalid(f"{SETTINGS} has “{key[:40]}”. It can have: {', '.join(_KEYS)}.")
+            raise Invalid(f"{SETTINGS_FILE} has “{key[:40]}”. It can have: {', '.join(_KEYS)}.")
         names = value if isinstance(value, list) else []
         if not isinstance(value, kind) or not all(isinstance(name, str) for name in names):
-            raise Invalid(f"In {SETTINGS}, {key} must be {_KINDS[kind]}.")
+            raise Invalid(f"In {SETTINGS_FILE}, {key} must be {_KINDS[kind]}.")
     return declared
 
 
@@ -264,9 +270,9 @@ def _skills(
     if listed is None:
         return known
     if unlisted := [name for name in given if name not in listed]:
-        raise Invalid(f"{SETTINGS} does not list the skill {unlisted[0]}. Add it to `skills`.")
+        raise Invalid(f"{SETTINGS_FILE} does not list the skill {unlisted[0]}. Add it to `skills`.")
     if missing := [name for name in listed if name not in known]:
-        raise Invalid(f"{SETTINGS} lists the skill {missing[0][:40]}, which has no file.")
+        raise Invalid(f"{SETTINGS_FILE} lists the skill {missing[0][:40]}, which has no file.")
     return {name: known[name] for name in listed}
 
 
@@ -281,10 +287,10 @@ def _as_toml(content: Content) -> str:
 @dataclass(frozen=True)
 class Change:
     part: str
-    stretches: list[Stretch]
+    stretches: list[Chunk]
 
 
-def between(old: Content, new: Content) -> list[Change]:
+def changes_between(old: Content, new: Content) -> list[Change]:
     before, after = _parts(old), _parts(new)
     if sorted(old.skills) == sorted(new.skills):
         before["Order of the skills"] = ", ".join(old.skills)
@@ -312,13 +318,13 @@ def _parts(content: Content) -> dict[str, str]:
 
 def _change(part: str, old: str | None, new: str | None) -> Change:
     if old is None:
-        return Change(f"{part}: added", [Stretch(added=new or "")])
+        return Change(f"{part}: added", [Chunk(added=new or "")])
     if new is None:
-        return Change(f"{part}: left out", [Stretch(removed=old)])
+        return Change(f"{part}: left out", [Chunk(removed=old)])
     return Change(part, [_folded(each) for each in diffs.between(old, new)])
 
 
-def _folded(stretch: Stretch) -> Stretch:
+def _folded(stretch: Chunk) -> Chunk:
     """Of a long unchanged run, only the lines next to a change."""
     lines = stretch.same.splitlines(keepends=True)
     if (hidden := len(lines) - 2 * _LINES_AROUND) <= 2:
@@ -337,17 +343,17 @@ class RoundCost:
     measured: float | None
 
 
-def per_round(release: Release) -> RoundCost:
+def cost_per_round(release: Release) -> RoundCost:
     content = release.content
     tools = json.dumps([asdict(tool) for tool in content.tools])
-    fixed = (len(content.instructions) + len(tools)) // spending.CHARACTERS_A_TOKEN
+    fixed = (len(content.instructions) + len(tools)) // spending.CHARACTERS_PER_TOKEN
     if release.model == BUILTIN:
         return RoundCost(fixed, 0, 0, None)
     uncached, cached = (_estimate(release.model, fixed, cached) for cached in (0, fixed))
     return RoundCost(fixed, uncached, cached, _measured(release))
 
 
-def in_words(dollars: float | None) -> str:
+def format_dollars(dollars: float | None) -> str:
     if dollars is None:
         return "\N{EN DASH}"
     return f"${dollars:.4f}" if dollars else "$0"

@@ -40,14 +40,14 @@ def obstacle(release: Release) -> str:
         return f"{release} is live already."
     if trial := catalogue.trial():
         return f"{trial.release} is rolling out. Let it finish, or roll it back."
-    if not catalogue.fits(release.content):
+    if not catalogue.has_current_tools(release.content):
         return "An upgrade has changed its tools. Draft a release from it, which gets the new ones."
     return ""
 
 
 @transaction.atomic
 def begin(release: Release, *, actor: Actor) -> Rollout:
-    catalogue.require(actor, Role.ADMIN)
+    catalogue.require_role(actor, Role.ADMIN)
     catalogue.lock()
     if cause := why_not(release):
         raise Refusal(f"{release} cannot be rolled out. {cause}")
@@ -64,7 +64,7 @@ def begin(release: Release, *, actor: Actor) -> Rollout:
     return rollout
 
 
-def reconsider() -> None:
+def advance_or_roll_back() -> None:
     """Roll the release on trial back if it is worse, or schedule its next step if that is due."""
     if (trial := catalogue.trial()) is None or not _calls_for_a_move(Progress(trial)):
         return
@@ -118,7 +118,7 @@ def _take_step(rollout: Rollout, percent: int, actor: Actor) -> None:
     events.record("release.took_a_step", rollout, actor=actor, **about)
     raise_alert(Topic.RELEASE, f"{rollout.release} now has {_share(percent)}.")
     if rollout.state == State.LIVE:
-        catalogue.announce(rollout, actor=actor)
+        catalogue.record_went_live(rollout, actor=actor)
 
 
 def _share(percent: int) -> str:
@@ -147,7 +147,7 @@ class NextStep(veto.Use):
 
 
 def roll_back(rollout: Rollout, *, reason: str = "", actor: Actor) -> None:
-    catalogue.require(actor, *Topic.RELEASE.audience)
+    catalogue.require_role(actor, *Topic.RELEASE.audience)
     with transaction.atomic():
         catalogue.lock()
         rollout.refresh_from_db()
@@ -159,14 +159,14 @@ def roll_back(rollout: Rollout, *, reason: str = "", actor: Actor) -> None:
         else:
             stop(rollout, why, actor=actor)
     # Afterwards, because a booking's lock may not be taken while holding those.
-    write_again()
+    redraft_rolled_back()
 
 
-def target() -> Content | None:
+def rollback_target() -> Content | None:
     """What rolling the live release back would restore."""
-    unfit = {catalogue.live().digest, *withdrawn()}
+    unfit = {catalogue.live().digest, *rolled_back_digests()}
     for earlier in _earlier().order_by("-pk"):
-        content = catalogue.refitted(earlier.release.content)
+        content = catalogue.with_current_tools(earlier.release.content)
         if content.digest not in unfit and not gate.broken_invariant(content):
             return content
     return None
@@ -179,27 +179,27 @@ def stop(rollout: Rollout, why: str, *, actor: Actor) -> None:
     phases.release_started(catalogue.live().digest, beside=beside, actor=actor)
 
 
-def withdrawn() -> QuerySet[Release, str]:
+def rolled_back_digests() -> QuerySet[Release, str]:
     """The hashes of releases that were rolled back, and have not been rolled out since."""
     others = Rollout.objects.exclude(state=State.ROLLED_BACK)
     releases = Release.objects.filter(rollouts__state=State.ROLLED_BACK)
     return releases.exclude(pk__in=others.values("release")).values_list("pk", flat=True)
 
 
-def write_again() -> None:
+def redraft_rolled_back() -> None:
     """Have the live release answer whoever was waiting on one that has been rolled back."""
-    if not (digests := set(withdrawn())):
+    if not (digests := set(rolled_back_digests())):
         return
     names = digests | set(map(catalogue.as_fallback, digests))
     waiting = Draft.objects.filter(state__in=Draft.LIVE, release__in=names)
-    jobs.each(waiting[: jobs.BATCH], drafts.redraft)
+    jobs.run_each(waiting[: jobs.BATCH], drafts.redraft)
     working = Turn.objects.filter(wake_at__isnull=False, release__in=names)
-    jobs.each(working[: jobs.BATCH], _start_again)
+    jobs.run_each(working[: jobs.BATCH], _start_again)
 
 
-def refuse_withdrawn(*, draft: Draft, **_: object) -> None:
+def refuse_rolled_back_draft(*, draft: Draft, **_: object) -> None:
     """At the door, for a draft that `write_again` has yet to reach."""
-    if withdrawn().filter(pk=catalogue.digest_in(draft.release)).exists():
+    if rolled_back_digests().filter(pk=catalogue.digest_in(draft.release)).exists():
         raise Stale(
             "The release that wrote this has been rolled back, so it is being written again.",
             code="rolled_back",
@@ -207,7 +207,7 @@ def refuse_withdrawn(*, draft: Draft, **_: object) -> None:
 
 
 def _restore_in_place_of(live: Rollout, why: str, actor: Actor) -> None:
-    if (content := target()) is None:
+    if (content := rollback_target()) is None:
         raise Refusal(
             f"There is no earlier release to go back to from release {live.release.number}. "
             "To stop the assistant, throw the kill switch."
@@ -241,7 +241,7 @@ def _withdraw(rollout: Rollout, why: str, actor: Actor) -> None:
 
 
 def _becomes(earlier: Release, later: Release) -> bool:
-    return catalogue.refitted(earlier.content).digest == later.digest
+    return catalogue.with_current_tools(earlier.content).digest == later.digest
 
 
 def _earlier() -> QuerySet[Rollout]:

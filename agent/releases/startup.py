@@ -35,13 +35,13 @@ def start(*, follow: bool = False) -> list[str]:
     return list(filter(None, [tools, model or _reminder(), files]))
 
 
-def model_waiting() -> Sighting | None:
+def pending_model() -> Sighting | None:
     """A change of DESK_MODEL that the live release has not followed."""
     seen = _last_seen(Origin.DESK_MODEL)
     return seen if seen and seen.drafted and seen.value != catalogue.live().model else None
 
 
-def files_waiting() -> Release | None:
+def pending_files() -> Release | None:
     """The draft of changed shipped files, until somebody rolls a release out."""
     seen = _last_seen(Origin.SHIPPED)
     if seen is None or Rollout.objects.filter(way=Way.STEPS, began_at__gte=seen.at).exists():
@@ -59,9 +59,9 @@ def may_switch() -> bool:
 @transaction.atomic
 def switch(*, actor: Actor) -> Release:
     """Put the live release on the new DESK_MODEL, with no gate and no steps."""
-    catalogue.require(actor, Role.ADMIN)
+    catalogue.require_role(actor, Role.ADMIN)
     catalogue.lock()
-    if (seen := model_waiting()) is None:
+    if (seen := pending_model()) is None:
         raise Stale("No change of DESK_MODEL is waiting. Nothing changed.")
     if not may_switch():
         raise Refusal(
@@ -77,11 +77,13 @@ def switch(*, actor: Actor) -> Release:
 
 def _notice_tools() -> str:
     live, trial = catalogue.live(), catalogue.trial()
-    if trial and not catalogue.fits(trial.release.content):
+    if trial and not catalogue.has_current_tools(trial.release.content):
         rollouts.stop(trial, "An upgrade changed its tools.", actor=DESK)
-    if catalogue.fits(live.content):
+    if catalogue.has_current_tools(live.content):
         return ""
-    release = catalogue.record(catalogue.refitted(live.content), origin=Origin.TOOLS, actor=DESK)
+    release = catalogue.record(
+        catalogue.with_current_tools(live.content), origin=Origin.TOOLS, actor=DESK
+    )
     _replace_live(release, Way.UPGRADE, DESK)
     return (
         f"This version of the desk changes the assistant's tools. {release} records that, and is "
@@ -93,7 +95,7 @@ def _notice_model(*, follow: bool) -> str:
     model = settings.DESK_MODEL
     if not _is_new(Origin.DESK_MODEL, model):
         return ""
-    drafted = _sight(Origin.DESK_MODEL, model, _live_on(catalogue.model(model)))
+    drafted = _sight(Origin.DESK_MODEL, model, _live_on(catalogue.clean_model_name(model)))
     if drafted and follow:
         _replace_live(drafted, Way.SWITCH, DESK)
     return _reminder()
@@ -113,7 +115,7 @@ def _notice_files() -> str:
 
 
 def _reminder() -> str:
-    if (seen := model_waiting()) is None:
+    if (seen := pending_model()) is None:
         return ""
     live = catalogue.live()
     how = ", or switch at once with `rebooking-desk releases switch`" if may_switch() else ""

@@ -13,14 +13,14 @@ from agent.runtime import catalogue
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.forms import Form, Text
+from rebooking.core.forms import Form, MultilineField
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 
 WATCHERS = Topic.RELEASE.audience
 
 
-_SETTINGS = (*drafting.NUMBERS, "thinking")
+_SETTINGS = (*drafting.NUMERIC_SETTINGS, "thinking")
 
 
 @for_roles(*WATCHERS)
@@ -34,14 +34,14 @@ def release(request: StaffRequest, number: int) -> HttpResponse:
     shown = get_object_or_404(Release, number=number)
     other = live.against if shown == live.release else live.release
     if name := request.GET.get("against"):
-        with reporting(request):
+        with showing_refusals(request):
             other = catalogue.find(name)
     context = {
         "release": shown,
         "live": live.release,
         "skills": shown.content.skills.items(),
         "other": other,
-        "changes": drafting.between(other.content, shown.content) if other else [],
+        "changes": drafting.changes_between(other.content, shown.content) if other else [],
         "costs": [_cost(each) for each in (shown, other) if each],
         "why_not": rollouts.why_not(shown),
         "obstacle": rollouts.obstacle(shown),
@@ -82,11 +82,13 @@ def draft(request: StaffRequest, number: int) -> HttpResponse:
 def upload(request: StaffRequest) -> HttpResponse:
     live = catalogue.live()
     sent = (
-        (file.name or "", file.read(drafting.LARGEST_FILE + 1))
+        (file.name or "", file.read(drafting.MAX_FILE_SIZE + 1))
         for file in request.FILES.getlist("files")
     )
     try:
-        return _save(request, drafting.parse(sent, over=live.content), Release.Origin.FILES, live)
+        return _save(
+            request, drafting.parse_files(sent, over=live.content), Release.Origin.FILES, live
+        )
     except Refusal as refusal:
         messages.error(request, f"Not saved. {refusal}")
         return _list(request, status=refusal.status)
@@ -96,7 +98,7 @@ def upload(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def roll_out(request: StaffRequest, number: int) -> HttpResponse:
     chosen = get_object_or_404(Release, number=number)
-    with reporting(request):
+    with showing_refusals(request):
         return redirect(rollouts.begin(chosen, actor=Actor.signed_in(request)))
     return redirect(chosen)
 
@@ -105,7 +107,7 @@ def roll_out(request: StaffRequest, number: int) -> HttpResponse:
 @for_roles(*WATCHERS)
 def roll_back(request: StaffRequest, pk: int) -> HttpResponse:
     chosen = get_object_or_404(Rollout, pk=pk)
-    with reporting(request):
+    with showing_refusals(request):
         rollouts.roll_back(chosen, actor=Actor.signed_in(request))
         answering = f"{catalogue.live()} answers its conversations."
         messages.success(request, f"{chosen.release} is rolled back. {answering}")
@@ -115,7 +117,7 @@ def roll_back(request: StaffRequest, pk: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def switch(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         live = startup.switch(actor=Actor.signed_in(request))
         messages.success(request, f"{live} is live, on {live.model}.")
     return redirect("agent:releases")
@@ -128,10 +130,10 @@ def _list(request: StaffRequest, status: int = 200) -> HttpResponse:
         "live": live,
         "restores": _restores(),
         "trial": catalogue.trial(),
-        "new_model": startup.model_waiting(),
+        "new_model": startup.pending_model(),
         "may_switch": startup.may_switch(),
-        "new_files": startup.files_waiting(),
-        "page": page_of(request, listed.prefetch_related("rollouts")),
+        "new_files": startup.pending_files(),
+        "page": paginate(request, listed.prefetch_related("rollouts")),
         "note": request.POST.get("note", ""),
     }
     return _page(request, "list", context, status=status)
@@ -155,7 +157,7 @@ def _save(
 
 def _restores() -> str:
     """What rolling the live release back would bring back, in words."""
-    if (content := rollouts.target()) is None:
+    if (content := rollouts.rollback_target()) is None:
         return ""
     known = Release.objects.filter(digest=content.digest).first()
     which = f"release {known.number}" if known else "the one before, with today's tools"
@@ -163,8 +165,10 @@ def _restores() -> str:
 
 
 def _cost(of: Release) -> dict[str, Any]:
-    cost = drafting.per_round(of)
-    figures = [drafting.in_words(each) for each in (cost.uncached, cost.cached, cost.measured)]
+    cost = drafting.cost_per_round(of)
+    figures = [
+        drafting.format_dollars(each) for each in (cost.uncached, cost.cached, cost.measured)
+    ]
     return {"release": of, "cost": cost, "figures": figures}
 
 
@@ -176,8 +180,10 @@ def _page(
     return render(request, f"agent/releases/{name}.html", context | may, status=status)
 
 
-def _text(label: str, *, rows: int, **options: Any) -> Text:
-    return Text(label=label, required=False, widget=forms.Textarea({"rows": rows}), **options)
+def _text(label: str, *, rows: int, **options: Any) -> MultilineField:
+    return MultilineField(
+        label=label, required=False, widget=forms.Textarea({"rows": rows}), **options
+    )
 
 
 class NoteForm(Form):
@@ -206,7 +212,7 @@ class DraftForm(NoteForm):
         super().__init__(data, initial=initial | dict(start.settings), label_suffix="")
         self.start = start
         self.fields["tools"] = forms.MultipleChoiceField(
-            choices=[(tool.name, tool.name) for tool in catalogue.every_tool()],
+            choices=[(tool.name, tool.name) for tool in catalogue.shipped_tools()],
             initial=start.tool_names,
             widget=forms.CheckboxSelectMultiple,
             required=False,
@@ -231,7 +237,7 @@ class DraftForm(NoteForm):
             spec=typed["spec"],
             prompt=typed["prompt"],
             skills=skills,
-            tools=catalogue.tools(typed["tools"]),
+            tools=catalogue.tools_named(typed["tools"]),
             model=typed["model"],
             settings={name: typed[name] for name in _SETTINGS if typed[name] not in (None, "")},
         )

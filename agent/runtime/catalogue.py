@@ -17,7 +17,7 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from agent.models import BUILTIN, Content, Release, Rollout, Sighting, Tool, Turn
+from agent.models import BUILTIN, Content, Release, Rollout, Sighting, ToolDescription, Turn
 from agent.prompts import brief
 from rebooking.core import events, locks
 from rebooking.core.actors import DESK, Actor
@@ -43,7 +43,7 @@ def lock() -> None:
     locks.lock(locks.Space.POLICY, "releases")
 
 
-def require(actor: Actor, *roles: Role) -> None:
+def require_role(actor: Actor, *roles: Role) -> None:
     """A command on the server needs no role."""
     if actor.kind != ActorKind.COMMAND:
         actor.require(*roles)
@@ -60,7 +60,9 @@ def live_rollout() -> Rollout:
         return found
     with transaction.atomic():
         lock()
-        return rollouts.first() or _begin_with(shipped_content(model(settings.DESK_MODEL)))
+        return rollouts.first() or _begin_with(
+            shipped_content(clean_model_name(settings.DESK_MODEL))
+        )
 
 
 def trial() -> Rollout | None:
@@ -88,7 +90,7 @@ def install(content: Content) -> Release:
     lock()
     if Release.objects.exists():
         raise Refusal("This database already has releases, so a new one must be rolled out.")
-    if not fits(content):
+    if not has_current_tools(content):
         raise Refusal("Its tools are not those of this version of the desk.")
     return _begin_with(content).release
 
@@ -110,11 +112,11 @@ def go_live(release: Release, way: Way, *, against: Release | None, actor: Actor
     rollout = Rollout.objects.create(
         release=release, against=against, way=way, state=State.LIVE, began_by=actor.staff
     )
-    announce(rollout, actor=actor)
+    record_went_live(rollout, actor=actor)
     return rollout
 
 
-def announce(rollout: Rollout, *, actor: Actor) -> None:
+def record_went_live(rollout: Rollout, *, actor: Actor) -> None:
     events.record("release.went_live", rollout, actor=actor, release=rollout.release_id)
     phases.release_started(rollout.release_id, actor=actor)
 
@@ -122,7 +124,9 @@ def announce(rollout: Rollout, *, actor: Actor) -> None:
 def shipped_digest() -> str:
     """Of the files and of which tools there are, whatever the model and the tools' schemas."""
     content = shipped_content(BUILTIN)
-    return replace(content, tools=tuple(Tool(name, "", {}) for name in content.tool_names)).digest
+    return replace(
+        content, tools=tuple(ToolDescription(name, "", {}) for name in content.tool_names)
+    ).digest
 
 
 def _begin_with(content: Content) -> Rollout:
@@ -178,7 +182,7 @@ def content_of(digest: str) -> Content:
 
 
 def can_run(digest: str) -> bool:
-    return fits(content_of(digest))
+    return has_current_tools(content_of(digest))
 
 
 def as_fallback(digest: str) -> str:
@@ -206,39 +210,39 @@ def shipped_content(model: str = "") -> Content:
         spec=brief.text("spec"),
         prompt=brief.text("prompt"),
         skills={name: brief.text(f"skills/{name}") for name in brief.SKILLS},
-        tools=every_tool(),
+        tools=shipped_tools(),
         model=model or settings.DESK_MODEL,
     )
 
 
-def every_tool() -> tuple[Tool, ...]:
+def shipped_tools() -> tuple[ToolDescription, ...]:
     from agent.tools.manifest import MANIFEST  # Slow to import, and most pages do without it.
 
     return tuple(
-        Tool(each.name, each.description or "", each.parameters_json_schema)
+        ToolDescription(each.name, each.description or "", each.parameters_json_schema)
         for each in MANIFEST.definitions
     )
 
 
-def tools(names: Collection[str]) -> tuple[Tool, ...]:
-    known = [tool.name for tool in every_tool()]
+def tools_named(names: Collection[str]) -> tuple[ToolDescription, ...]:
+    known = [tool.name for tool in shipped_tools()]
     if unknown := [name for name in names if name not in known]:
         raise Invalid(f"There is no tool “{unknown[0][:40]}”. There are: {', '.join(known)}.")
-    return tuple(tool for tool in every_tool() if tool.name in names)
+    return tuple(tool for tool in shipped_tools() if tool.name in names)
 
 
-def fits(release: Content) -> bool:
+def has_current_tools(release: Content) -> bool:
     """Whether the code still has each of its tools, exactly as it describes them."""
-    return release.tools == refitted(release).tools
+    return release.tools == with_current_tools(release).tools
 
 
-def refitted(release: Content) -> Content:
+def with_current_tools(release: Content) -> Content:
     """With its tools as the code has them now. It gains none that it did not have."""
     names = release.tool_names
-    return replace(release, tools=tuple(tool for tool in every_tool() if tool.name in names))
+    return replace(release, tools=tuple(tool for tool in shipped_tools() if tool.name in names))
 
 
-def model(name: str) -> str:
+def clean_model_name(name: str) -> str:
     if not _MODEL_NAME.fullmatch(name) or SECRET_PATTERN.search(name):
         raise Invalid("The model can be builtin, anthropic:NAME or openai:NAME, and holds no key.")
     if (provider := name.partition(":")[0]) not in (BUILTIN, "anthropic", "openai"):

@@ -28,8 +28,8 @@ from agent.tools import facts
 from rebooking.models import Booking
 from review.models import Draft, Message
 
-LONGEST_TEXT = 1_200
-LONGEST_HISTORY = 8_000
+MAX_TEXT_LENGTH = 1_200
+MAX_HISTORY_LENGTH = 8_000
 
 _WRITE_IT_AGAIN = (
     "The desk's checks stopped your first draft of this reply, and dropped its cards. "
@@ -40,13 +40,13 @@ _WRITE_IT_AGAIN = (
 _MESSAGE: TypeAdapter[ModelMessage] = TypeAdapter(ModelMessage)
 
 
-def add_step(step: Step) -> None:
+def _insert_step(step: Step) -> None:
     step.save()
 
 
 def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
     """Feedback goes here, where no passenger can write, and not among their messages."""
-    record = facts.let_through(facts.of_booking(booking), facts.BOOKING)
+    record = facts.filter_fields(facts.of_booking(booking), facts.BOOKING)
     text = f"The desk's record: {json.dumps(record, ensure_ascii=False)}"
     if stopped:
         found = [{"words": each["quote"], "problem": each["why"]} for each in stopped.findings]
@@ -58,7 +58,7 @@ def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
 def history(said: list[Message]) -> list[ModelMessage]:
     """The newest messages that fit, each cut to a length."""
     kept: list[ModelMessage] = []
-    room = LONGEST_HISTORY
+    room = MAX_HISTORY_LENGTH
     for message in reversed(said):
         text = _trimmed(message.text)
         if (room := room - len(text)) < 0:
@@ -80,10 +80,10 @@ def request(
 
 def _trimmed(text: str) -> str:
     """The end of a long paste is kept too, because that is often where the question is."""
-    if len(text) <= LONGEST_TEXT:
+    if len(text) <= MAX_TEXT_LENGTH:
         return text
-    half = LONGEST_TEXT // 2
-    return f"{text[:half]} [{len(text) - LONGEST_TEXT} characters left out] {text[-half:]}"
+    half = MAX_TEXT_LENGTH // 2
+    return f"{text[:half]} [{len(text) - MAX_TEXT_LENGTH} characters left out] {text[-half:]}"
 
 
 def _joined(messages: list[ModelMessage]) -> list[ModelMessage]:
@@ -138,7 +138,7 @@ class Steps:
             started_at=watch.started_at,
             milliseconds=watch.milliseconds,
         )
-        add_step(row)
+        _insert_step(row)
         self.rows.append(row)
         self.messages += filter(None, [message])
 

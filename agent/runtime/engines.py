@@ -103,7 +103,7 @@ class Status:
     @cached_property
     def open_breakers(self) -> list[Breaker]:
         """Less those of models that are no longer in use."""
-        if not (found := [each for each in breakers.every() if each.opened_at]):
+        if not (found := [each for each in breakers.all_failing() if each.opened_at]):
             return []
         ours = breakers.for_model(self.model)
         return [each for each in found if each.name == ours or not each.name.startswith("model ")]

@@ -24,28 +24,28 @@ from rebooking.core.actors import DESK
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
 from review import drafts
-from review.models import LONGEST_REPLY, Handover, Message, Mode
+from review.models import MAX_REPLY_LENGTH, Handover, Message, Mode
 
-_LONGEST_DOUBT = 1_500
-_SURE = 0.85
+_MAX_UNCERTAINTY_LENGTH = 1_500
+_SURE_CONFIDENCE = 0.85
 
 
 logger = logging.getLogger(__name__)
 
-MOST_RETRIES = 3
-MOST_LEASES = 8 + MOST_RETRIES
+MAX_RETRIES = 3
+MAX_LEASES = 8 + MAX_RETRIES
 
 
-def uncertainty(reply: str, steps: Steps) -> str:
+def _uncertainty(reply: str, steps: Steps) -> str:
     """What a reviewer should doubt: by the model's own word, and by how the message was read."""
-    stated = [brief.uncertainty_in(reply)]
+    stated = [brief.marked_uncertainty(reply)]
     for call, result in steps.exchanges():
         if result and "error" not in result.model_response_object():
-            stated.append(brief.without(call.args_as_dict().get("uncertain", "")))
+            stated.append(brief.strip_markers(call.args_as_dict().get("uncertain", "")))
     triage = steps.rows[0]
-    if (confidence := triage.details.get("confidence") or 1) < _SURE:
+    if (confidence := triage.details.get("confidence") or 1) < _SURE_CONFIDENCE:
         stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
-    return " ".join(filter(None, stated))[:_LONGEST_DOUBT]
+    return " ".join(filter(None, stated))[:_MAX_UNCERTAINTY_LENGTH]
 
 
 def run(turn_id: int) -> None:
@@ -56,7 +56,7 @@ def run(turn_id: int) -> None:
     if turn is None:
         return
     try:
-        _play(turn, ceilings)
+        _take_turn(turn, ceilings)
         return
     except turns.TurnOver:
         pass
@@ -70,15 +70,15 @@ def run(turn_id: int) -> None:
     except Exception:
         logger.exception("Turn %s failed.", turn.pk)
         _fail(turn, "It met an error, which is in the worker's log.")
-    turns.make_way(turn)
+    turns.start_successor(turn)
 
 
-def _play(turn: Turn, ceilings: Ceilings) -> None:
+def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
     turn.message = Message.objects.select_related("conversation__booking").get(pk=turn.message_id)
     release = _choose_release(turn)
-    if turn.leases > MOST_LEASES:
+    if turn.leases > MAX_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
-    said, steps, panel = turns.said_up_to(turn.message), Steps(turn), breakers.Panel()
+    said, steps, panel = turns.messages_up_to(turn.message), Steps(turn), breakers.Snapshot()
     if not steps.rows:
         _triage(turn, said, steps, ceilings)
     _choose_model(turn, release, panel, ceilings)
@@ -99,7 +99,7 @@ def _choose_release(turn: Turn) -> Content:
         turn.rollout = catalogue.rollout_for(turn)
         turn.release = turn.rollout.release_id
     release = catalogue.content_of(catalogue.digest_in(turn.release))
-    if not catalogue.fits(release):
+    if not catalogue.has_current_tools(release):
         raise GaveUp("Its release and its worker disagree about the tools, as during an upgrade.")
     return release
 
@@ -116,22 +116,26 @@ def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -
     intent = found.reading.intent if found.reading else "by phrase"
     confidence = found.reading.confidence if found.reading else None
     if found.hand_over is None:
-        turns.keep(turn, ceilings.lease)
-        stopped = drafts.to_write_again(turn.message)
+        turns.renew_lease(turn, ceilings.lease)
+        stopped = drafts.failed_first_attempt(turn.message)
         record = context.record_of(turn.message.conversation.booking, stopped)
         steps.add(Step.Kind.TRIAGE, intent, watch, record, confidence=confidence)
         return
     with turns.still_wanted(turn):
         steps.add(Step.Kind.TRIAGE, intent, watch, confidence=confidence, hand_over=found.hand_over)
         turns.hand_over(
-            turn, found.hand_over, handovers.by_code(turn, found.hand_over, uncertain=found.doubt)
+            turn,
+            found.hand_over,
+            handovers.default_notes(turn, found.hand_over, uncertain=found.doubt),
         )
     raise turns.TurnOver
 
 
-def _choose_model(turn: Turn, release: Content, panel: breakers.Panel, ceilings: Ceilings) -> None:
+def _choose_model(
+    turn: Turn, release: Content, panel: breakers.Snapshot, ceilings: Ceilings
+) -> None:
     name = turn.model or release.model
-    if name != BUILTIN and (cause := spending.why_no_more(ceilings)):
+    if name != BUILTIN and (cause := spending.exceeded_ceiling(ceilings)):
         raise GaveUp(cause)
     if cause := panel.why_not(breakers.for_model(name)):
         if turn.model:
@@ -148,20 +152,22 @@ def _choose_model(turn: Turn, release: Content, panel: breakers.Panel, ceilings:
 
 def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:
     fault, tries = failure.fault, steps.count(Step.Kind.FAULT)
-    is_open = fault.remedy is not Remedy.GIVE_UP_ON_THIS_ONE and breakers.failed(
+    is_open = fault.remedy is not Remedy.GIVE_UP_ON_THIS_ONE and breakers.record_failure(
         breakers.for_model(turn.model), fault.cause, at_once=fault.remedy is Remedy.STOP_ASKING
     )
     # Spread out, so that turns which failed together do not all come back together.
     wait = (fault.retry_after or 2**tries) + random.random()
     in_time = steps.seconds + failure.watch.milliseconds / 1000 + wait < ceilings.turn_seconds
-    retrying = fault.remedy is Remedy.WAIT and tries < MOST_RETRIES and in_time and not is_open
-    turns.keep(turn, ceilings.lease)
+    retrying = fault.remedy is Remedy.WAIT and tries < MAX_RETRIES and in_time and not is_open
+    turns.renew_lease(turn, ceilings.lease)
     retry_after = round(wait, 1) if retrying else None
     steps.add(
         Step.Kind.FAULT, turn.model, failure.watch, cause=fault.cause, retry_after=retry_after
     )
     if retrying:
-        turns.keep(turn, timedelta(seconds=wait))  # Held, so that a second ring cannot hurry it.
+        turns.renew_lease(
+            turn, timedelta(seconds=wait)
+        )  # Held, so that a second ring cannot hurry it.
         raise turns.TurnOver
     if is_open:
         _start_again_or_give_up(turn, fault.cause)
@@ -182,14 +188,14 @@ def _may_fall_back(name: str) -> bool:
 
 
 def _draft(turn: Turn, steps: Steps, reply: str) -> None:
-    text = brief.without(reply)
-    if not 0 < len(text) <= LONGEST_REPLY:
+    text = brief.strip_markers(reply)
+    if not 0 < len(text) <= MAX_REPLY_LENGTH:
         raise GaveUp("Its reply was empty or too long.")
     with turns.still_wanted(turn):
         cards = cards_of(turn)
         carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
         turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
-        turn.marked_mode = brief.first_in(reply)
+        turn.marked_mode = brief.marked_mode(reply)
         drafts.store(
             turn.message,
             text,
@@ -198,7 +204,7 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
             mode=turn.mode,
             sources=turn.sources,
             flights=steps.flights_seen(),
-            uncertain=uncertainty(reply, steps),
+            uncertain=_uncertainty(reply, steps),
         )
         turns.end(turn, Turn.Outcome.DRAFTED)
 
@@ -206,4 +212,4 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
 def _fail(turn: Turn, cause: str) -> None:
     with suppress(turns.TurnOver), turns.still_wanted(turn):
         reason = Handover.Reason.ASSISTANT_FAILED
-        turns.hand_over(turn, reason, handovers.by_code(turn, reason, cause=cause))
+        turns.hand_over(turn, reason, handovers.default_notes(turn, reason, cause=cause))

@@ -32,7 +32,7 @@ from rebooking.core import database
 
 logger = logging.getLogger(__name__)
 
-MOST_CALLS_A_ROUND = 5
+MAX_CALLS_PER_ROUND = 5
 OUTPUT_TOKENS = (2_000, 8_000)
 """For a round, unless its release says, and for the one more try that cut-off output gets."""
 _ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
@@ -56,7 +56,7 @@ class Rounds:
     release: Content
     manifest: Manifest
     ceilings: Ceilings
-    panel: breakers.Panel
+    panel: breakers.Snapshot
 
     def until_a_reply(self) -> str:
         """Raises TurnOver if a tool hands over."""
@@ -90,7 +90,7 @@ class Rounds:
                     ),
                 )
         except Exception as error:
-            if (fault := providers.of(error, name)) is None:
+            if (fault := providers.fault_of(error, name)) is None:
                 logger.exception("The model %s broke on turn %s.", name, self.turn.pk)
                 fault = Fault(
                     f"The model {name} met an error, which is in the log.", Remedy.GIVE_UP
@@ -98,7 +98,7 @@ class Rounds:
             raise ModelFailed(fault, watch) from None
         self.panel.worked(breakers.for_model(name))
         usage = self._account_for(response, asked)
-        turns.keep(self.turn, self.ceilings.lease)
+        turns.renew_lease(self.turn, self.ceilings.lease)
 
         # Half of a tool call or a reply must never be acted on, so it is not kept.
         is_cut_off = response.finish_reason == "length"
@@ -156,7 +156,7 @@ class Rounds:
         except Exception:
             logger.exception("The tool %s broke on turn %s.", name, self.turn.pk)
             cause = f"The tool {name} met an error, which is in the log."
-            breakers.failed(breaker, cause)
+            breakers.record_failure(breaker, cause)
             raise GaveUp(cause) from None
         if "error" not in result:  # A refused call may never have reached what was broken.
             self.panel.worked(breaker)
@@ -178,7 +178,7 @@ def _unusable(response: ModelResponse) -> str:
         return "The model refused to answer."
     if _broke_off(response):
         return "The model stopped before it had finished."
-    if len(response.tool_calls) > MOST_CALLS_A_ROUND:
+    if len(response.tool_calls) > MAX_CALLS_PER_ROUND:
         return "It called too many tools at once."
     return ""
 

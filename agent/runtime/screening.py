@@ -20,7 +20,7 @@ _READ_IN_CONTEXT = 4
 
 _RECENT_MESSAGES = 3
 _THRESHOLD = 3
-_LONGEST_READ = 2_000
+_MAX_READ_LENGTH = 2_000
 
 _YOU = r"(?:you|u)"
 _LAWYER = r"(?:lawyer|attorney|solicitor)s?"
@@ -79,7 +79,7 @@ def screen(said: list[Message]) -> Screening:
 def _reason(request: Request, theirs: list[str], *, is_follow_up: bool) -> Handover.Reason | None:
     if request.want is Want.A_PERSON:
         return Handover.Reason.ASKED_FOR_A_PERSON
-    if is_rising(theirs):
+    if is_frustrated(theirs):
         return Handover.Reason.FRUSTRATED
     is_brief = all(len(text.split()) <= _READ_IN_CONTEXT for text in request.texts)
     if request.may_be_a_time or (is_follow_up and is_brief):
@@ -89,7 +89,7 @@ def _reason(request: Request, theirs: list[str], *, is_follow_up: bool) -> Hando
     return Handover.Reason.UNSURE if request.want is Want.UNCLEAR and not is_follow_up else None
 
 
-def is_rising(texts: Sequence[str]) -> bool:
+def is_frustrated(texts: Sequence[str]) -> bool:
     """`texts` are all of the passenger's messages, oldest first."""
     if not texts:
         return False
@@ -128,4 +128,4 @@ def _count(phrases: str, text: str) -> int:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text[:_LONGEST_READ].lower().replace("’", "'").split())
+    return " ".join(text[:_MAX_READ_LENGTH].lower().replace("’", "'").split())

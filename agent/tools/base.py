@@ -9,7 +9,7 @@ from agent.tools.facts import Facts
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 
-MOST_CARDS = 3
+MAX_CARDS = 3
 
 Prose = Annotated[str, Field(max_length=1_500, pattern=r"^[^\x00]*$")]
 
@@ -40,7 +40,7 @@ def cards_of(turn: Turn) -> list[Offer]:
 
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
     turn.offers.add(*cards)
-    if turn.offers.count() > MOST_CARDS:
-        raise Refusal(f"A reply carries {MOST_CARDS} cards at most.")
+    if turn.offers.count() > MAX_CARDS:
+        raise Refusal(f"A reply carries {MAX_CARDS} cards at most.")
     Offer.load_cards(cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

@@ -157,39 +157,39 @@ def _wall_clock(at: datetime) -> str:
     return at.strftime("%Y-%m-%dT%H:%M")
 
 
-def values(*names: str) -> dict[str, Shape]:
+def fields(*names: str) -> dict[str, Shape]:
     return dict.fromkeys(names, VALUE)
 
 
-FLIGHT = values("flight_id", "flight", "from", "to", "to_city", "departs", "arrives", "status")
-TRIP = {**FLIGHT, "then": FLIGHT, **values("marks", "unmet")}
-OFFER = {**values("kind", "amount", "seats_held", "marks"), "flights": FLIGHT}
-QUOTE = values("is_free", "has_a_rule", "terms", "under_a_waiver", "comes_back", "as")
+FLIGHT = fields("flight_id", "flight", "from", "to", "to_city", "departs", "arrives", "status")
+TRIP = {**FLIGHT, "then": FLIGHT, **fields("marks", "unmet")}
+OFFER = {**fields("kind", "amount", "seats_held", "marks"), "flights": FLIGHT}
+QUOTE = fields("is_free", "has_a_rule", "terms", "under_a_waiver", "comes_back", "as")
 JOURNEY = {
-    **values("from", "to", "to_city", "was_to_depart", "trouble", "near_from", "near_to"),
+    **fields("from", "to", "to_city", "was_to_depart", "trouble", "near_from", "near_to"),
     "changing": QUOTE,
 }
-PASSAGE = values("title", "heading", "text")
+PASSAGE = fields("title", "heading", "text")
 BOOKING = {
-    **values("now", "first_names", "currency", "refund_owed"),
-    "flights": {**FLIGHT, **values("has_left", "disrupted", "minutes_late")},
-    **values("child_alone", "needs_assistance", "refund_is_elsewhere", "compensation_may_follow"),
-    "also_owed": values("kind", "what", "amount", "rule"),
+    **fields("now", "first_names", "currency", "refund_owed"),
+    "flights": {**FLIGHT, **fields("has_left", "disrupted", "minutes_late")},
+    **fields("child_alone", "needs_assistance", "refund_is_elsewhere", "compensation_may_follow"),
+    "also_owed": fields("kind", "what", "amount", "rule"),
     "journey_to_rebook": JOURNEY,
     "later_journey": JOURNEY,
     "cancelling": QUOTE,
     "offers_awaiting_an_answer": OFFER,
-    "change_being_confirmed": {"flights": FLIGHT, **values("state", "meaning")},
-    "refund_requests": values("amount", "state"),
+    "change_being_confirmed": {"flights": FLIGHT, **fields("state", "meaning")},
+    "refund_requests": fields("amount", "state"),
 }
-ANY_RESULT = values("error", "spec", "handed_over")
+ANY_RESULT = fields("error", "spec", "handed_over")
 
 
-def let_through(found: Any, shape: Shape) -> Any:
+def filter_fields(found: Any, shape: Shape) -> Any:
     if isinstance(found, list):
-        return [let_through(item, shape) for item in found]
+        return [filter_fields(item, shape) for item in found]
     if isinstance(found, dict):
         if unlisted := found.keys() - shape.keys():
             logger.warning("Kept from the model, as not listed: %s", ", ".join(map(str, unlisted)))
-        return {name: let_through(found[name], shape[name]) for name in found if name in shape}
+        return {name: filter_fields(found[name], shape[name]) for name in found if name in shape}
     return found if shape == VALUE and isinstance(found, str | int | float) else None

@@ -16,7 +16,7 @@ from review.conversations.handover import Notes
 from review.models import Handover, Message
 
 Reason = Handover.Reason
-_LONGEST_QUOTE = 300
+_MAX_QUOTE_LENGTH = 300
 
 _OPENINGS = {
     Reason.ASKED_FOR_A_PERSON: "Hello, you are now talking to a member of staff.",
@@ -48,19 +48,19 @@ class HandOver(Tool):
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
         reason = Handover.Reason(self.reason)
-        fallback = by_code(turn, reason, uncertain="Nothing stated.")
-        turn.marked_mode = brief.first_in(self.candidate_reply)
+        fallback = default_notes(turn, reason, uncertain="Nothing stated.")
+        turn.marked_mode = brief.marked_mode(self.candidate_reply)
         written = Notes(
-            summary=brief.without(self.summary) or fallback.summary,
-            candidate_reply=brief.without(self.candidate_reply) or fallback.candidate_reply,
-            uncertain=brief.without(self.uncertain) or fallback.uncertain,
+            summary=brief.strip_markers(self.summary) or fallback.summary,
+            candidate_reply=brief.strip_markers(self.candidate_reply) or fallback.candidate_reply,
+            uncertain=brief.strip_markers(self.uncertain) or fallback.uncertain,
         )
         return _give_to_staff(turn, reason, written)
 
 
 def to_staff(turn: Turn, reason: Handover.Reason, cause: str, *, uncertain: str) -> Facts:
     """For a tool that finds the case is one for people. Its result ends the turn."""
-    written = by_code(turn, reason, cause=cause, uncertain=uncertain)
+    written = default_notes(turn, reason, cause=cause, uncertain=uncertain)
     return _give_to_staff(turn, reason, written)
 
 
@@ -68,7 +68,7 @@ def for_a_stale_feed(turn: Turn) -> Facts:
     """No tool can make an offer, so there is nothing for the model to try instead."""
     reason, cause = Handover.Reason.FEED_STALE, "No offer can be made while the feed is stale."
     written = Notes(
-        summary=f"{cause} {summary(turn)}",
+        summary=f"{cause} {default_summary(turn)}",
         candidate_reply="I'm sorry: I can't make you an offer just now. Please bear with us.",
         uncertain="If nobody takes this, it returns to the assistant when the feed does.",
     )
@@ -80,7 +80,9 @@ def _give_to_staff(turn: Turn, reason: Handover.Reason, written: Notes) -> Facts
     return {"handed_over": True}
 
 
-def by_code(turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: str = "") -> Notes:
+def default_notes(
+    turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: str = ""
+) -> Notes:
     due = entitlements.refund_due(turn.message.conversation.booking)
     choices = "What do you need?"
     if due and reason == Reason.NO_SEATS:
@@ -88,13 +90,13 @@ def by_code(turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: 
     elif due:
         choices = f"You can have a refund of {due.amount}, or another flight. Which would you like?"
     return Notes(
-        summary=f"{cause} {summary(turn)}".strip(),
+        summary=f"{cause} {default_summary(turn)}".strip(),
         candidate_reply=f"{_OPENINGS.get(reason, _OPENING)} {choices}",
         uncertain=uncertain or "The assistant has not worked on their request.",
     )
 
 
-def summary(turn: Turn) -> str:
+def default_summary(turn: Turn) -> str:
     booking = turn.message.conversation.booking
     broken = [
         f"{', '.join(map(str, journey.segments))} ({journey.trouble.label.lower()})"
@@ -102,12 +104,12 @@ def summary(turn: Turn) -> str:
         if journey.trouble
     ]
     state = f"Disrupted: {'; '.join(broken)}." if broken else "No flight ahead is disrupted."
-    return f"The passenger wrote: “{_unanswered(turn.message)}” {state}"
+    return f"The passenger wrote: “{_quote_unanswered(turn.message)}” {state}"
 
 
-def _unanswered(last: Message) -> str:
+def _quote_unanswered(last: Message) -> str:
     """All of a burst, since its last message may be no more than "please"."""
-    burst = turns.unanswered(turns.said_up_to(last))
+    burst = turns.unanswered(turns.messages_up_to(last))
     words = " ".join(word for text in burst for word in text.split())
-    half = _LONGEST_QUOTE // 2
-    return words if len(words) <= _LONGEST_QUOTE else f"{words[:half]} … {words[-half:]}"
+    half = _MAX_QUOTE_LENGTH // 2
+    return words if len(words) <= _MAX_QUOTE_LENGTH else f"{words[:half]} … {words[-half:]}"

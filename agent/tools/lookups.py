@@ -16,7 +16,7 @@ from rebooking.core.errors import Refusal
 from rebooking.models import Booking, offers
 from rebooking.offers import quotes, search
 
-MOST_RESULTS = 6
+MAX_RESULTS = 6
 
 # Without its "date-time" format, which would ask the model for a UTC offset.
 LocalTime = Annotated[NaiveDatetime, WithJsonSchema({"type": "string"})]
@@ -52,7 +52,7 @@ class SearchFlights(Tool):
     returns = {
         "flights": facts.TRIP,
         "nearest": facts.TRIP,
-        **facts.values("why_not", "return_in_the_way"),
+        **facts.fields("why_not", "return_in_the_way"),
     }
 
     leave_after: LocalTime | None = Field(None, description="At the origin.")
@@ -74,7 +74,7 @@ class SearchFlights(Tool):
         return at
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        offers.check_free(booking)
+        offers.check_not_confirming(booking)
         journeys, actor = trips.journeys_of(booking), turns.actor_for(turn)
         journey = trips.first_to_change(journeys)
         if journey and self.later_journey:
@@ -82,7 +82,7 @@ class SearchFlights(Tool):
         if journey is None:
             raise Refusal("This booking has no such journey left to change.")
         quotes.for_change(booking, journey).check(actor)
-        wishes = search.Wishes(
+        wishes = search.Preferences(
             leave_after=_at(self.leave_after, journey.origin.zone),
             leave_before=_at(self.leave_before, journey.origin.zone),
             arrive_by=_at(self.arrive_by, journey.destination.zone),
@@ -93,7 +93,7 @@ class SearchFlights(Tool):
             same_airports=self.same_airports,
             same_cabin=self.same_cabin,
         )
-        found = search.find(booking, journey, wishes, most=MOST_RESULTS, actor=actor)
+        found = search.find(booking, journey, wishes, most=MAX_RESULTS, actor=actor)
         result: Facts = {"flights": list(map(facts.of_option, found.options))}
         if found.nearest:
             result["nearest"] = list(map(facts.of_option, found.nearest))
@@ -113,7 +113,7 @@ class SearchArticles(Tool):
 
     name = "search_articles"
     spec = "5.2"
-    returns = {"passages": facts.PASSAGE, **facts.values("note")}
+    returns = {"passages": facts.PASSAGE, **facts.fields("note")}
 
     question: str = Field(min_length=1, max_length=2_000)
 

@@ -148,7 +148,7 @@ class Manifest:
             return handovers.for_a_stale_feed(turn)
         except Refusal as refusal:
             return _refusal(str(refusal), kind.spec)
-        result: Facts = facts.let_through(found, {**kind.returns, **facts.ANY_RESULT})
+        result: Facts = facts.filter_fields(found, {**kind.returns, **facts.ANY_RESULT})
         return result
 
 

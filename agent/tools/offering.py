@@ -11,7 +11,7 @@ from agent import turns
 from agent.models import Turn
 from agent.prompts import brief
 from agent.tools import facts, handovers
-from agent.tools.base import MOST_CARDS, Prose, Tool, attach, cards_of
+from agent.tools.base import MAX_CARDS, Prose, Tool, attach, cards_of
 from agent.tools.facts import Facts
 from agent.tools.handovers import to_staff
 from approvals import rules
@@ -22,14 +22,14 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer
 from rebooking.offers import itinerary_offers, lifecycle, money_offers, quotes, search
-from rebooking.offers.itinerary_rules import MOST_FLIGHTS
+from rebooking.offers.itinerary_rules import MAX_FLIGHTS
 from review.models import Handover
 
 FlightId = Annotated[int, Field(gt=0, lt=2**53)]
-Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MOST_FLIGHTS)]
+Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MAX_FLIGHTS)]
 
 
-SECTION = "5.4"
+GUARDIAN_SECTION = "5.4"
 _DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]{1,6})?")
 
 
@@ -43,17 +43,17 @@ class Verdict:
 
 
 class MoneyTool(Tool):
-    spec = SECTION
+    spec = GUARDIAN_SECTION
     writes = "Makes an offer that nobody sees until the reply is sent. It pays nothing."
-    returns = {"offers": facts.OFFER, **facts.values("finance_will_decide")}
+    returns = {"offers": facts.OFFER, **facts.fields("finance_will_decide")}
 
     summary: Prose = Field("", description="For Finance: what they asked for, and why.")
     uncertain: Prose = Field("", description="For Finance: what you could not confirm.")
 
     def note(self, turn: Turn) -> str:
         lines = {
-            "Summary": brief.without(self.summary) or handovers.summary(turn),
-            "Uncertain": brief.without(self.uncertain) or "Nothing stated.",
+            "Summary": brief.strip_markers(self.summary) or handovers.default_summary(turn),
+            "Uncertain": brief.strip_markers(self.uncertain) or "Nothing stated.",
             "Sources": "; ".join(dict.fromkeys(each["title"] for each in turn.sources))
             or "The records.",
         }
@@ -130,8 +130,11 @@ class OfferGoodwill(MoneyTool):
             raise Refusal("This reply already carries a payment.")
         verdict = check_goodwill(turn, booking, self.amount, self.currency)
         if verdict.blocked_by == "ceiling":
-            cause = f"Asked: {verdict.amount}. {verdict.why} {brief.without(self.summary)}".strip()
-            doubt = brief.without(self.uncertain) or "Whether the airline would pay that much."
+            summary = brief.strip_markers(self.summary)
+            cause = f"Asked: {verdict.amount}. {verdict.why} {summary}".strip()
+            doubt = (
+                brief.strip_markers(self.uncertain) or "Whether the airline would pay that much."
+            )
             return to_staff(turn, Handover.Reason.ABOVE_CEILING, cause, uncertain=doubt)
         if verdict.blocked_by or verdict.amount is None:
             return self.blocked(turn, verdict)
@@ -156,7 +159,7 @@ class OfferFlights(Tool):
 
     flight_ids: list[FlightId | Connection] = Field(
         min_length=1,
-        max_length=MOST_CARDS,
+        max_length=MAX_CARDS,
         description="From search_flights, best first. A connection is a list: [7, [12, 15]].",
     )
 
@@ -169,9 +172,9 @@ class OfferFlights(Tool):
             made = itinerary_offers.offer_itineraries(
                 booking, itineraries, actor=turns.actor_for(turn)
             )
-        except search.NeedsStaff as refusal:
+        except search.UnaccompaniedMinor as refusal:
             return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
-        except quotes.Costs as refusal:
+        except quotes.NotFree as refusal:
             return _with_the_quote(turn, refusal.quote)
         return attach(turn, made)
 
@@ -193,7 +196,9 @@ class OfferCancellation(MoneyTool):
         verdict = check_sum(turn, booking, quote.back, quote.kind)
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
-        offer = money_offers.offer(booking, note=self.note(turn), actor=turns.actor_for(turn))
+        offer = money_offers.offer_cancellation(
+            booking, note=self.note(turn), actor=turns.actor_for(turn)
+        )
         return self.offered(turn, [offer], verdict)
 
 
@@ -207,16 +212,18 @@ class ShowOffersAgain(Tool):
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
         waiting = [
-            each for each in facts.awaiting_an_answer(booking) if not lifecycle.obstacle(each)
+            each
+            for each in facts.awaiting_an_answer(booking)
+            if not lifecycle.why_unavailable(each)
         ]
         if not waiting:
             raise Refusal("No offer awaits an answer.")
-        return attach(turn, waiting[-MOST_CARDS:])
+        return attach(turn, waiting[-MAX_CARDS:])
 
 
 def _with_the_quote(turn: Turn, quote: quotes.Quote) -> Facts:
     if not quote.has_a_rule:
-        raise quotes.Costs(quote)
+        raise quotes.NotFree(quote)
     return _for_staff_to_agree(turn, Handover.Reason.CHANGE_COSTS, quote.sentence)
 
 
@@ -298,7 +305,7 @@ def _log(turn: Turn, verdict: Verdict) -> Verdict:
         "guardian.blocked" if verdict.blocked_by else "guardian.allowed",
         turn,
         actor=turns.actor_for(turn),
-        spec=SECTION,
+        spec=GUARDIAN_SECTION,
         blocked_by=verdict.blocked_by,
         amount=verdict.amount and str(verdict.amount),
         finance_will_decide=verdict.finance_will_decide,

@@ -173,7 +173,7 @@ class _Payouts:
         spend = Spend(
             refund.pk, payout.sent_at, day, refund.customer, refund.release, refund.usd_cents
         )
-        for reason in self.tally.used_with(spend).over(rules.Totals(**grounds["caps"])):
+        for reason in self.tally.used_with(spend).over(rules.CapTotals(**grounds["caps"])):
             yield f"has no decision, and broke a cap: {reason.label.lower()}"
         self.tally.add(spend)
 
@@ -264,11 +264,13 @@ def _journal_problems() -> Iterator[str]:
     for request, account, net in balances.exclude(net=0):
         posted[request][account] = net
     for refund in RefundRequest.objects.iterator():
-        expected = {account: net for account, net in journal.position(refund).items() if net}
+        expected = {
+            account: net for account, net in journal.expected_balances(refund).items() if net
+        }
         if posted[refund.pk] != expected:
             yield f"Request {refund.pk} is {refund.state}, but the journal says otherwise."
 
     for event in Event.objects.filter(kind="month.closed"):
         month = date.fromisoformat(event.data["month"])
-        if journal.fingerprint(month) != event.data["sha256"]:
+        if journal.month_sha256(month) != event.data["sha256"]:
             yield f"{month:%B %Y} has changed since it was closed."

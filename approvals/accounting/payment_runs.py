@@ -31,7 +31,7 @@ from rebooking.core.models import Role
 from rebooking.core.money import Money
 from rebooking.core.policy import PAYOUTS_PAUSED
 
-LARGEST_RUN = 500
+MAX_PAYOUTS = 500
 ON_HOLD = "on hold"
 COLUMNS = (
     *("run", "payout", "booking", "kind", "payee", "name", "email", "amount", "currency"),
@@ -41,7 +41,7 @@ _RESULTS: dict[str, str] = {Payout.State.SENT: "", Payout.State.DUPLICATE: Payou
 
 
 KEPT_FOR = timedelta(hours=12)
-LAYOUT = tables.Layout(
+RESULTS_LAYOUT = tables.Layout(
     {
         "payout": ("payout id", "id"),
         "result": ("status", "outcome"),
@@ -57,12 +57,12 @@ _FAILED = {"failed", "failure", "error", "rejected", "returned", "declined"}
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
-def make(*, actor: Actor) -> PaymentRun:
+def create(*, actor: Actor) -> PaymentRun:
     """Handing over happens here, once. Downloading the file again hands over nothing."""
     staff = actor.require(Role.APPROVER)
     with transaction.atomic():
         lock(Space.NAME, "payment runs")
-        if collected := payouts.collect(most=LARGEST_RUN, actor=actor):
+        if collected := payouts.collect(most=MAX_PAYOUTS, actor=actor):
             last = PaymentRun.objects.aggregate(number=Max("number", default=0))["number"]
             run = PaymentRun.objects.create(number=last + 1, made_by=staff)
             run.payouts.add(*collected)
@@ -108,7 +108,7 @@ class Result:
         return effect_of(self.payout, self.outcome)
 
 
-def upload(content: bytes, *, actor: Actor) -> ResultsUpload:
+def upload_results(content: bytes, *, actor: Actor) -> ResultsUpload:
     """Check a file and keep its rows for the preview. Nothing in the ledger changes."""
     staff = actor.require(Role.APPROVER)
     rows = [
@@ -118,7 +118,7 @@ def upload(content: bytes, *, actor: Actor) -> ResultsUpload:
     return ResultsUpload.objects.create(uploaded_by=staff, rows=rows)
 
 
-def preview(uploaded: ResultsUpload) -> list[Result]:
+def preview_results(uploaded: ResultsUpload) -> list[Result]:
     """Its rows against the ledger as it is now, those that need a look first."""
     ids = (payout_id for payout_id, _ in uploaded.rows)
     known = {payout.pk: payout for payout in bulk.among(Payout.in_full(), "id", ids)}
@@ -133,13 +133,13 @@ def fingerprint(results: list[Result]) -> str:
 
 
 @transaction.atomic
-def confirm(uploaded: ResultsUpload, *, seen: str, actor: Actor) -> Counter[Effect]:
+def confirm_results(uploaded: ResultsUpload, *, seen: str, actor: Actor) -> Counter[Effect]:
     """Record all of the file or none of it. `seen` is the fingerprint of the preview."""
     actor.require(Role.APPROVER)
-    requests.lock_all(result.payout.request_id for result in preview(uploaded))
+    requests.lock_all(result.payout.request_id for result in preview_results(uploaded))
     if not ResultsUpload.objects.filter(pk=uploaded.pk).delete()[0]:
         raise Stale("This file has already been recorded or discarded.")
-    results = preview(uploaded)
+    results = preview_results(uploaded)
     if fingerprint(results) != seen:
         raise Stale("Other results have arrived since this preview. Check it again.")
     counts = Counter(result.effect for result in results)
@@ -149,7 +149,7 @@ def confirm(uploaded: ResultsUpload, *, seen: str, actor: Actor) -> Counter[Effe
     return counts
 
 
-def discard_old() -> None:
+def discard_old_uploads() -> None:
     old = ResultsUpload.objects.filter(uploaded_at__lte=timezone.now() - KEPT_FOR)
     if old.exists():  # Usually not, and a read blocks nobody.
         old.delete()
@@ -159,7 +159,7 @@ def read_results(content: bytes) -> list[Result]:
     """The file is read twice, so that its payouts are fetched together."""
     keys: set[uuid.UUID | None] = set()
     with suppress(Invalid):  # The second reading names every fault.
-        tables.read(content, LAYOUT, lambda row: keys.add(as_key(row["payout"])))
+        tables.read(content, RESULTS_LAYOUT, lambda row: keys.add(as_key(row["payout"])))
     external = Payout.objects.filter(gateway=EXTERNAL).select_related("request", "decision")
     known: dict[uuid.UUID | None, Payout] = {
         payout.key: payout
@@ -176,7 +176,7 @@ def read_results(content: bytes) -> list[Result]:
         if seen.setdefault(payout.pk, result) != result:
             raise Invalid("This payout is listed twice, with different results.")
 
-    tables.read(content, LAYOUT, parse)
+    tables.read(content, RESULTS_LAYOUT, parse)
     return list(seen.values())
 
 

@@ -11,7 +11,7 @@ from django.db.models import F, Q, Sum
 from django.utils import timezone
 
 from approvals import discrepancies, evidence, payouts, requests, rules
-from approvals.gateways import StatementLine, Stripe, Unknown, is_reported
+from approvals.gateways import OutcomeUnknown, StatementLine, Stripe, is_reported
 from approvals.models import (
     STRIPE,
     Account,
@@ -64,8 +64,8 @@ def start_now(*, actor: Actor) -> Reconciliation:
     return _start()
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(Reconciliation, TASK)
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(Reconciliation, TASK)
 
 
 def run(reconciliation_id: int) -> None:
@@ -75,7 +75,7 @@ def run(reconciliation_id: int) -> None:
     began = timezone.now()
     try:
         statement = _statement(began - LOOKS_BACK - _CLOCK_SLACK)
-    except Unknown as doubt:
+    except OutcomeUnknown as doubt:
         jobs.still_leased(job).update(problem=str(doubt))
         jobs.postpone(job, jobs.backoff(job))
         if job.leases >= _TRIES_BEFORE_ALARM:
@@ -85,7 +85,7 @@ def run(reconciliation_id: int) -> None:
     on_record = Discrepancy.objects.values_list("key", "settled_at")
     known = list(bulk.among(on_record, "key", (one.key for one in found if one.key)))
     recorded, unsettled = {key for key, _ in known}, {key for key, at in known if at is None}
-    jobs.each((one for one in found if one.key and one.key not in recorded), _hold_for_finance)
+    jobs.run_each((one for one in found if one.key and one.key not in recorded), _hold_for_finance)
     settled = recorded - unsettled
     differences = [one.difference for one in found if one.key not in settled]
     with transaction.atomic():
@@ -104,7 +104,7 @@ def run(reconciliation_id: int) -> None:
 
 def _start() -> Reconciliation:
     job = Reconciliation.objects.exclude(wake_at=None).first() or Reconciliation.objects.create()
-    jobs.ring(TASK, job.pk)
+    jobs.enqueue(TASK, job.pk)
     return job
 
 
@@ -219,7 +219,7 @@ def _hold_for_finance(found: Found) -> None:
     is_stripes = payout is None or payout.gateway == STRIPE
     with transaction.atomic():
         discrepancies.record(
-            requests.locked(found.request_id) if found.request_id else None,
+            requests.get_locked(found.request_id) if found.request_id else None,
             Discrepancy.Source.STRIPE if is_stripes else Discrepancy.Source.PAYMENT_SYSTEM,
             f"Its record: {difference.at_gateway}. The ledger's: {difference.in_ledger}.",
             key=found.key,
@@ -233,4 +233,4 @@ def _catch_up_on_missed_webhooks(differences: list[Difference], statement: State
     for payout in {each.payout for each in differences if each.payout}:
         for line in statement.get(str(payout.key), []):
             if line.reference == payout.reference:
-                payouts.take_note(payout, line.outcome)
+                payouts.record_answer(payout, line.outcome)

@@ -10,7 +10,7 @@ from approvals import rules
 from approvals.models import RefundRequest
 from rebooking.core import policy
 from rebooking.core.models import ActorKind
-from rebooking.core.policy_kinds import LOOKS_BACK, Setting, Share
+from rebooking.core.policy_kinds import PREVIEW_PERIOD, Setting, Share
 from rebooking.models import Offer
 
 AUTOMATIC, ONE_APPROVER, TWO_APPROVERS = "Paid automatically", "One approver", "Two approvers"
@@ -34,12 +34,12 @@ class Tally:
         self._by_day: dict[tuple[datetime, str | None], int] = defaultdict(int)
         self._latest: dict[int, Spend] = {}
 
-    def used_with(self, spend: Spend) -> rules.Totals:
+    def used_with(self, spend: Spend) -> rules.CapTotals:
         self._forget(spend.request_id)
         theirs = self._by_customer[spend.customer].values()
         lately = [each.cents for each in theirs if each.at > spend.at - rules.CUSTOMER_PERIOD]
         of_release = self._by_day[spend.day_began, spend.release] + spend.cents
-        return rules.Totals(
+        return rules.CapTotals(
             customer_cap=sum(lately) + spend.cents,
             customer_requests=len(lately) + 1,
             daily_cap=self._by_day[spend.day_began, None] + spend.cents,
@@ -61,17 +61,17 @@ class Tally:
             self._by_day[spend.day_began, scope] += cents
 
 
-def requests_under(setting: Setting, value: int) -> dict[str, Share]:
+def preview_limit(setting: Setting, value: int) -> dict[str, Share]:
     """Who would have had the last word on recent requests, by the limits alone."""
     line, second = (
         value if each is setting else each.stored()
         for each in (policy.APPROVAL_LINE, policy.SECOND_APPROVER_ABOVE)
     )
-    allowed = rules.Totals.allowed()
+    allowed = rules.CapTotals.allowed()
     if hasattr(allowed, setting.name):
         allowed = replace(allowed, **{setting.name: value})
 
-    since = timezone.now() - LOOKS_BACK
+    since = timezone.now() - PREVIEW_PERIOD
     touched = RefundRequest.objects.filter(requested_at__gte=since).values("booking")
     rows = RefundRequest.objects.filter(booking__in=touched).exclude(
         state=RefundRequest.State.WITHDRAWN
@@ -96,10 +96,10 @@ def requests_under(setting: Setting, value: int) -> dict[str, Share]:
     return shares
 
 
-def goodwill_under(setting: Setting, value: int) -> dict[str, Share]:
+def preview_goodwill_ceiling(setting: Setting, value: int) -> dict[str, Share]:
     """Goodwill from staff is not held to the ceiling, but it does use it up."""
     offered = Offer.objects.filter(
-        ground=Offer.Ground.GOODWILL, shown_at__gte=timezone.now() - LOOKS_BACK
+        ground=Offer.Ground.GOODWILL, shown_at__gte=timezone.now() - PREVIEW_PERIOD
     ).exclude(state=Offer.State.WITHDRAWN)
     within, above, so_far = Share(), Share(), defaultdict[int, int](int)
     for booking, cents, by in offered.values_list("booking", "amount_minor", "made_by_kind"):

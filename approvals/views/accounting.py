@@ -18,8 +18,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from approvals import journal, rates, rules
-from approvals.accounting import payment_runs as accounting_payment_runs
-from approvals.accounting import reconciliation
+from approvals.accounting import payment_runs, reconciliation
 from approvals.models import (
     EXTERNAL,
     Difference,
@@ -33,11 +32,11 @@ from approvals.models import (
 from approvals.results import Effect
 from approvals.views.decisions import summarise
 from rebooking.core.actors import Actor
-from rebooking.core.alerts import STEWARDS
+from rebooking.core.alerts import SUPERVISORS
 from rebooking.core.forms import Form, TableForm
 from rebooking.core.models import Role
 from rebooking.core.money import USD, Money
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
 from rebooking.core.tables import download
 from rebooking.models import Booking
@@ -72,10 +71,10 @@ def books(request: StaffRequest) -> HttpResponse:
     done = Reconciliation.objects.exclude(finished_at=None).last()
     differences = Difference.objects.filter(reconciliation=done.pk if done else 0)
     context = {
-        "months": journal.summaries(),
+        "months": journal.month_summaries(),
         "done": done,
         "running": Reconciliation.objects.filter(finished_at=None).last(),
-        "page": page_of(request, differences.select_related("payout__request__booking")),
+        "page": paginate(request, differences.select_related("payout__request__booking")),
     }
     return render(request, "approvals/books.html", context)
 
@@ -83,14 +82,16 @@ def books(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def export_journal(request: StaffRequest, month: str, currency: str = "") -> HttpResponseBase:
     name = "-".join(filter(None, ("journal", month, currency)))
-    return download(f"{name}.csv", journal.COLUMNS, journal.rows(_first_day(month), currency))
+    return download(
+        f"{name}.csv", journal.EXPORT_COLUMNS, journal.export_rows(_first_day(month), currency)
+    )
 
 
 @require_POST
 @for_roles(Role.APPROVER)
 def close_month(request: StaffRequest, month: str) -> HttpResponse:
-    with reporting(request):
-        closed = journal.close(_first_day(month), actor=Actor.signed_in(request))
+    with showing_refusals(request):
+        closed = journal.close_month(_first_day(month), actor=Actor.signed_in(request))
         messages.success(request, f"{closed} is closed, and can never change.")
     return redirect("approvals:books")
 
@@ -105,7 +106,7 @@ def reconcile(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def owed(request: StaffRequest) -> HttpResponse:
     totals = summarise(_unpaid(), owed=True)
-    page = page_of(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
+    page = paginate(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
     return render(
         request, "approvals/owed.html", {"totals": totals, "subtotals": _subtotals(), "page": page}
     )
@@ -152,21 +153,21 @@ def _first_day(month: str) -> date:
 
 
 @for_roles(Role.APPROVER)
-def payment_runs(request: StaffRequest) -> HttpResponse:
+def list_runs(request: StaffRequest) -> HttpResponse:
     ready = Payout.ready_to_collect()
     counts = {
         states[0]: Count("payouts", filter=Q(payouts__state__in=states))
         for states in (["sent"], ["paid", "duplicate"], ["failed"])
     }
     made = PaymentRun.objects.select_related("made_by").annotate(**counts).order_by("-number")
-    page = page_of(request, made, size=_RUNS_SHOWN)
+    page = paginate(request, made, size=_RUNS_SHOWN)
     context = {
         "ready": ready.count(),
         "sums": _sums(ready),
         "by_api": Payout.objects.filter(
             gateway=EXTERNAL, state=Payout.State.SENT, run=None
         ).count(),
-        "largest": accounting_payment_runs.LARGEST_RUN,
+        "largest": payment_runs.MAX_PAYOUTS,
         "page": page,
         "rows": [(run, _sums(run.payouts.all())) for run in page],
     }
@@ -176,8 +177,8 @@ def payment_runs(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(Role.APPROVER)
 def make_run(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
-        run = accounting_payment_runs.make(actor=Actor.signed_in(request))
+    with showing_refusals(request):
+        run = payment_runs.create(actor=Actor.signed_in(request))
         messages.success(request, f"{run} is ready to download.")
     return redirect("approvals:runs")
 
@@ -185,19 +186,15 @@ def make_run(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def download_run(request: StaffRequest, number: int) -> HttpResponseBase:
     run = get_object_or_404(PaymentRun, number=number)
-    return download(
-        f"payment-run-{number}.csv",
-        accounting_payment_runs.COLUMNS,
-        accounting_payment_runs.rows(run),
-    )
+    return download(f"payment-run-{number}.csv", payment_runs.COLUMNS, payment_runs.rows(run))
 
 
 @require_POST
 @for_roles(Role.APPROVER)
 def upload_results(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         content = TableForm(request.POST, request.FILES).values()["file"]
-        return redirect(accounting_payment_runs.upload(content, actor=Actor.signed_in(request)))
+        return redirect(payment_runs.upload_results(content, actor=Actor.signed_in(request)))
     return redirect("approvals:runs")
 
 
@@ -207,11 +204,11 @@ def preview_results(request: StaffRequest, upload_id: int) -> HttpResponse:
     if uploaded is None:
         messages.info(request, "That file has already been recorded or discarded.")
         return redirect("approvals:runs")
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             messages.success(request, _record_or_discard(request, uploaded))
             return redirect("approvals:runs")
-    results = accounting_payment_runs.preview(uploaded)
+    results = payment_runs.preview_results(uploaded)
     totals: dict[Effect, Counter[str]] = defaultdict(Counter)
     for result in results:
         totals[result.effect][result.payout.amount.currency] += result.payout.amount.minor
@@ -222,7 +219,7 @@ def preview_results(request: StaffRequest, upload_id: int) -> HttpResponse:
             for effect, sums in totals.items()
         ],
         "page": Paginator(results, _RESULTS_SHOWN).get_page(request.GET.get("page")),
-        "seen": accounting_payment_runs.fingerprint(results),
+        "seen": payment_runs.fingerprint(results),
     }
     return render(request, "approvals/results.html", context, status=reported.status)
 
@@ -233,9 +230,7 @@ def _record_or_discard(request: StaffRequest, uploaded: ResultsUpload) -> str:
         actor.require(Role.APPROVER)
         uploaded.delete()
         return "The file is discarded. Nothing changed."
-    counts = accounting_payment_runs.confirm(
-        uploaded, seen=request.POST.get("seen", ""), actor=actor
-    )
+    counts = payment_runs.confirm_results(uploaded, seen=request.POST.get("seen", ""), actor=actor)
     return f"Results: {', '.join(f'{count} {effect.summary}' for effect, count in counts.items())}."
 
 
@@ -253,19 +248,19 @@ class RateForm(Form):
 
 @for_roles(Role.APPROVER)
 def exchange_rates(request: StaffRequest) -> HttpResponse:
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             _report(request, rates.enter_all(_quotes(request), actor=Actor.signed_in(request)))
             return redirect("approvals:rates")
     entered = ExchangeRate.objects.select_related(
         "entered_by", "jump_from", "second_look__approver"
     )
-    page = page_of(request, entered.order_by("-id"))
+    page = paginate(request, entered.order_by("-id"))
     context = {
         "page": page,
         "unused": [rate for rate in page if not rates.is_trusted(rate)],
         "needed": _needed(),
-        "jumps": rates.awaiting_a_second().select_related("entered_by", "jump_from"),
+        "jumps": rates.awaiting_confirmation().select_related("entered_by", "jump_from"),
         "lifetime": EXCHANGE_RATE_LIFETIME.get(),
     }
     return render(request, "approvals/rates.html", context, status=reported.status)
@@ -275,7 +270,7 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.APPROVER)
 def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
     rate, confirmed = get_object_or_404(ExchangeRate, pk=rate_id), "confirm" in request.POST
-    with reporting(request):
+    with showing_refusals(request):
         rates.check(rate, confirmed=confirmed, actor=Actor.signed_in(request))
         messages.success(request, f"{'Confirmed' if confirmed else 'Discarded'}: {rate}.")
     return redirect("approvals:rates")
@@ -283,9 +278,9 @@ def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
 
 def _quotes(request: StaffRequest) -> list[rates.Quote]:
     if request.FILES:
-        return rates.read(TableForm(request.POST, request.FILES).values()["file"])
+        return rates.read_file(TableForm(request.POST, request.FILES).values()["file"])
     form = RateForm(request.POST).values()
-    return [rates.quote(form["currency"], rates.number(form["dollars_per_unit"]))]
+    return [rates.quote(form["currency"], rates.parse_rate(form["dollars_per_unit"]))]
 
 
 def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
@@ -300,7 +295,7 @@ def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
 def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
     saved = entered[0] if len(entered) == 1 else f"{len(entered)} rates"
     messages.success(request, f"Saved: {saved}.")
-    waiting = set(rates.awaiting_a_second())
+    waiting = set(rates.awaiting_confirmation())
     if doubtful := sorted({rate.currency for rate in entered if rate in waiting}):
         until = "Until then it is unconfirmed, and no payment rests on it without a decision."
         messages.info(request, f"A second approver must confirm {', '.join(doubtful)}. {until}")
@@ -322,16 +317,16 @@ class Gauge:
 
     @property
     def is_nearly_used(self) -> bool:
-        return self.used >= self.cap * rules.WARN_AT
+        return self.used >= self.cap * rules.CAP_WARNING_AT
 
     def __str__(self) -> str:
         used, cap = (Money(self.used), Money(self.cap)) if self.is_money else (self.used, self.cap)
         return f"{used} of {cap}"
 
 
-@for_roles(*STEWARDS)
+@for_roles(*SUPERVISORS)
 def caps_page(request: StaffRequest) -> HttpResponse:
-    now, allowed = timezone.now(), rules.Totals.allowed()
+    now, allowed = timezone.now(), rules.CapTotals.allowed()
     by_release = dict(rules.counting_today(now).values_list("release").annotate(Sum("usd_cents")))
     days = _past_days(allowed.daily_cap)
     tallest = max(allowed.daily_cap, *(day.used for day in days), 1)
@@ -345,7 +340,7 @@ def caps_page(request: StaffRequest) -> HttpResponse:
         "customers": _closest_customers(allowed),
         "bars": [(day, f"{100 * day.used / tallest:.1f}") for day in days],
         "cap_height": f"{100 * allowed.daily_cap / tallest:.1f}",
-        "warning_height": f"{100 * rules.WARN_AT * allowed.daily_cap / tallest:.1f}",
+        "warning_height": f"{100 * rules.CAP_WARNING_AT * allowed.daily_cap / tallest:.1f}",
         "daily_cap": Money(allowed.daily_cap),
     }
     return render(request, "approvals/caps.html", context)
@@ -361,7 +356,7 @@ def _past_days(cap: int) -> list[Gauge]:
     return [Gauge(day, by_day.get(day, 0), cap) for day in days]
 
 
-def _closest_customers(allowed: rules.Totals) -> list[tuple[Booking, Gauge, Gauge]]:
+def _closest_customers(allowed: rules.CapTotals) -> list[tuple[Booking, Gauge, Gauge]]:
     totals = (
         rules.counting_for_customers(timezone.now())
         .values("customer")

@@ -26,10 +26,10 @@ from approvals.rules import Explainer
 from rebooking.bookings.lookup import bookings_matching
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
-from rebooking.core.forms import Form, Ids, Text
+from rebooking.core.forms import Form, IdListField, MultilineField
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import USD, Money
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.models import Offer
 
 _PAGE_SIZE = 25
@@ -93,7 +93,7 @@ def queue(request: StaffRequest) -> HttpResponse:
     in_order = evidence.prefetched(refunds.order_by("due_at", "id")).prefetch_related(
         "decisions__approver", "payouts"
     )
-    page = page_of(request, in_order, size=_PAGE_SIZE, count=totals["count"])
+    page = paginate(request, in_order, size=_PAGE_SIZE, count=totals["count"])
     decided = Decision.objects.select_related("approver", "request__booking").order_by("-id")
     rows = [(refund, _may_tick(refund, request.user)) for refund in page]
     explainer = Explainer()
@@ -183,19 +183,19 @@ class DecisionForm(Form):
     action = forms.ChoiceField(choices=[(name, name) for name in _ACTIONS])
     seen = forms.IntegerField()
     amount = forms.CharField(max_length=40, required=False)
-    reason = Text(max_length=500, required=False)
+    reason = MultilineField(max_length=500, required=False)
     instead = forms.CharField(label="Lower amount", max_length=40, required=False)
-    question = Text(max_length=500, required=False)
+    question = MultilineField(max_length=500, required=False)
     not_owed = forms.BooleanField(required=False)
     reference = forms.CharField(max_length=100, required=False)
     discrepancy = forms.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
-    explains = Ids(required=False)
+    explains = IdListField(required=False)
     finding = forms.ChoiceField(choices=Discrepancy.Finding.choices, required=False)
     payout_state = forms.CharField(max_length=16, required=False)
 
 
 class TickedForm(Form):
-    request = Ids()
+    request = IdListField()
 
 
 class TogetherForm(Form):
@@ -205,7 +205,7 @@ class TogetherForm(Form):
 
 @for_roles(Role.APPROVER)
 def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             messages.success(
                 request, _carry_out(request, get_object_or_404(RefundRequest, pk=refund_id))
@@ -215,10 +215,10 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
     refund = get_object_or_404(_in_full(), pk=refund_id)
     is_approver = Role.APPROVER in request.user.roles
     context = {
-        **_evidence(refund),
+        **_request_context(refund),
         "not_theirs": _why_not_theirs(refund, request.user),
-        "cannot_reject": is_approver and rules.why_not_theirs_to_reject(refund, request.user),
-        "cannot_settle": is_approver and rules.why_not_theirs_to_settle(refund, request.user),
+        "cannot_reject": is_approver and rules.why_cannot_reject(refund, request.user),
+        "cannot_settle": is_approver and rules.why_cannot_settle(refund, request.user),
         "posted": {request.POST.get("action", ""): request.POST},
     }
     return render(request, "approvals/request.html", context, status=reported.status)
@@ -228,7 +228,7 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
 def together(request: StaffRequest) -> HttpResponse:
     ticked = TickedForm(request.GET)
     ids = ticked.cleaned_data["request"] if ticked.is_valid() else []
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form = TogetherForm(request.POST).values()
             seen = dict(map(_id_and_revision, form["seen"].split()))
@@ -238,7 +238,7 @@ def together(request: StaffRequest) -> HttpResponse:
             done = f"You approved {len(made)}, each with its own decision.{waits}"
             messages.success(request, done)
             return back_to_queue(request)
-    chosen = RefundRequest.objects.filter(pk__in=ids[: door.MOST_TOGETHER]).order_by("due_at", "id")
+    chosen = RefundRequest.objects.filter(pk__in=ids[: door.MAX_TOGETHER]).order_by("due_at", "id")
     doubts = {each: _why_not_together(each, request.user) for each in evidence.prefetched(chosen)}
     refunds = [refund for refund, doubt in doubts.items() if not doubt]
     left_out = [f"{each.booking} is left out. {doubt}" for each, doubt in doubts.items() if doubt]
@@ -282,7 +282,7 @@ def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
 
 
 def _why_not_theirs(refund: RefundRequest, staff: Staff) -> str:
-    return rules.why_not_theirs(refund, staff) if Role.APPROVER in staff.roles else ""
+    return rules.why_cannot_approve(refund, staff) if Role.APPROVER in staff.roles else ""
 
 
 def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
@@ -371,7 +371,7 @@ def _in_full() -> QuerySet[RefundRequest]:
     )
 
 
-def _evidence(refund: RefundRequest) -> dict[str, Any]:
+def _request_context(refund: RefundRequest) -> dict[str, Any]:
     total = rules.booking_total(refund.booking)
     recent = RefundRequest.objects.filter(
         customer=refund.customer, requested_at__gte=timezone.now() - _RECENTLY
@@ -389,7 +389,7 @@ def _evidence(refund: RefundRequest) -> dict[str, Any]:
         "valuation": is_open and refund.currency != USD and explainer.valuation(refund),
         "rate_warnings": rules.rate_warnings(refund.booking) if is_open else [],
         "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
-        "changes": evidence.since_requested(refund) if refund.owed.minor else [],
+        "changes": evidence.booking_changes(refund) if refund.owed.minor else [],
         "unsettled": [one for one in refund.discrepancies.all() if one.settled_at is None],
         "owed_by_law": debts.owed_by_law(refund) if is_open else None,
         "stays_owed": refund.can_be_written_off and debts.why_it_stays_owed(refund),
@@ -419,14 +419,14 @@ def _id_and_revision(pair: str) -> tuple[int, int]:
 
 
 class DismissalForm(Form):
-    discrepancy = Ids(required=False)
-    note = Text(label="What you checked", max_length=500, required=False)
+    discrepancy = IdListField(required=False)
+    note = MultilineField(label="What you checked", max_length=500, required=False)
     everything = forms.BooleanField(required=False)
 
 
 @for_roles(Role.APPROVER)
 def open_discrepancies(request: StaffRequest) -> HttpResponse:
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form, posted = DismissalForm(request.POST).values(), request.POST
             listed = (name.removeprefix("seen-") for name in posted if name.startswith("seen-"))
@@ -439,5 +439,5 @@ def open_discrepancies(request: StaffRequest) -> HttpResponse:
     unsettled = Discrepancy.unsettled().select_related(
         "request__booking", "request__offer", "payout"
     )
-    context = {"page": page_of(request, unsettled)}
+    context = {"page": paginate(request, unsettled)}
     return render(request, "approvals/discrepancies.html", context, status=reported.status)

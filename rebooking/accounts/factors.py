@@ -99,7 +99,7 @@ def hold_still(staff: Staff) -> None:
 def _guessing(staff: Staff) -> AbstractContextManager[None]:
     # By epoch, so that a reset also lifts a lock-out.
     key = f"{staff.pk} {staff.session_epoch}"
-    return throttle.guessing((IN_A_DAY, key), (IN_A_BURST, key))
+    return throttle.limiting_guesses((IN_A_DAY, key), (IN_A_BURST, key))
 
 
 def _spend(staff: Staff, code: str) -> bool:
@@ -139,7 +139,7 @@ def _seal_under_the_present_key(staff: Staff) -> None:
             each.save(update_fields=["data"])
 
 
-class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
+class MFAAdapter(DefaultMFAAdapter):  # type: ignore[misc]
     def encrypt(self, text: str) -> str:
         return _keys().encrypt(text.encode()).decode()
 

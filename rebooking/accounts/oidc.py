@@ -82,7 +82,7 @@ class Exchange(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         return basic in self.openid_config.get("token_endpoint_auth_methods_supported", [basic])
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
-        return pages.absolute(request, reverse("oidc_callback"))
+        return pages.absolute_url(request, reverse("oidc_callback"))
 
 
 class Provider(OpenIDConnectProvider):  # type: ignore[misc]

@@ -88,7 +88,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             sso.note_sign_in(staff, sociallogin.token.token_secret)
         sessions.sign_in(request, staff, by="oidc")
         raise ImmediateHttpResponse(
-            sessions.onward(request, staff, sociallogin.state.get("next", ""))
+            sessions.redirect_onward(request, staff, sociallogin.state.get("next", ""))
         )
 
     def on_authentication_error(

@@ -27,14 +27,14 @@ PER_NAME = throttle.Limit("sign-in name", 10, timedelta(minutes=15))
 PER_SOURCE = throttle.Limit("sign-in address", 50, timedelta(minutes=15))
 
 
-LIFETIME = timedelta(days=3)
+INVITATION_LIFETIME = timedelta(days=3)
 
 logger = logging.getLogger(__name__)
 
 
 def check(username: str, password: str, *, source: str) -> Staff:
     """`source` names the network address or the known browser that the guess comes from."""
-    with throttle.guessing((PER_NAME, username.casefold()), (PER_SOURCE, source)):
+    with throttle.limiting_guesses((PER_NAME, username.casefold()), (PER_SOURCE, source)):
         staff = authenticate(username=username, password=password)
         if not isinstance(staff, Staff):
             raise Invalid("That user name and password do not match.")
@@ -45,7 +45,7 @@ def check(username: str, password: str, *, source: str) -> Staff:
 
 def change(staff: Staff, *, present: str, password: str, again: str) -> None:
     """Their own. Django then ends every session that began under the old one."""
-    with throttle.guessing((PER_NAME, staff.username.casefold())):
+    with throttle.limiting_guesses((PER_NAME, staff.username.casefold())):
         if not staff.check_password(present):
             raise Invalid("That is not your present password.")
     choose(staff, password, again)
@@ -66,21 +66,22 @@ def choose(staff: Staff, password: str, again: str) -> None:
     staff.set_password(password)
 
 
-def issue(staff: Staff, *, actor: Actor) -> str:
+def issue_invitation(staff: Staff, *, actor: Actor) -> str:
     """Return the link's secret. Any earlier link of theirs stops working."""
     secret = secrets.token_urlsafe(32)
     Invitation.objects.update_or_create(
-        {"secret_hash": _hash(secret), "expires_at": timezone.now() + LIFETIME}, staff=staff
+        {"secret_hash": _hash(secret), "expires_at": timezone.now() + INVITATION_LIFETIME},
+        staff=staff,
     )
     events.record("staff.invited", staff, actor=actor)
     return secret
 
 
-def send(staff: Staff, link: str, *, sender: Staff) -> bool:
+def send_invitation(staff: Staff, link: str, *, sender: Staff) -> bool:
     """Whether it went. It is not queued like other mail, since that would store the link."""
     if not (settings.DESK_EMAIL_URL and staff.email):
         return False
-    context = {"staff": staff, "sender": sender, "link": link, "lifetime": LIFETIME}
+    context = {"staff": staff, "sender": sender, "link": link, "lifetime": INVITATION_LIFETIME}
     body = render_to_string("rebooking/accounts/invitation.txt", context)
     try:
         send_mail("[Rebooking Desk] Your invitation", body, None, [staff.email])
@@ -90,19 +91,19 @@ def send(staff: Staff, link: str, *, sender: Staff) -> bool:
     return True
 
 
-def find(secret: str) -> Invitation:
+def find_invitation(secret: str) -> Invitation:
     invitation = Invitation.objects.filter(secret_hash=_hash(secret)).first()
     if invitation is None or invitation.has_expired:
         raise Expired("This link has expired, been used or been replaced. Ask for a new one.")
     return invitation
 
 
-def accept(secret: str, *, password: str, again: str) -> Staff:
-    staff = find(secret).staff
+def accept_invitation(secret: str, *, password: str, again: str) -> Staff:
+    staff = find_invitation(secret).staff
     choose(staff, password, again)
     with transaction.atomic():
         lock(Space.POLICY, 0)
-        find(secret).delete()
+        find_invitation(secret).delete()
         staff.save(update_fields=["password"])
         staff.note_new_credentials()
         events.record("staff.invitation_accepted", staff, actor=Actor.of(staff))

@@ -48,7 +48,7 @@ def invite(
         _name_approver(staff, limit, f"invited by {admin}", actor)
     held = ", ".join(role.label for role in roles)
     raise_alert(Topic.ACCESS, f"{admin} invited {_in_full(staff)} as {held}")
-    return staff, passwords.issue(staff, actor=actor)
+    return staff, passwords.issue_invitation(staff, actor=actor)
 
 
 @transaction.atomic
@@ -68,7 +68,7 @@ def start_over(staff: Staff, *, email: str, actor: Actor) -> str:
     deed = "reset the sign-in of" if was_active else "reactivated"
     raise_alert(Topic.ACCESS, f"{admin} {deed} {_in_full(staff)}")
     _name_again(staff, f"whose sign-in {admin} reset", actor)
-    return passwords.issue(staff, actor=actor)
+    return passwords.issue_invitation(staff, actor=actor)
 
 
 @transaction.atomic

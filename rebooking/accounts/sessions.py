@@ -127,19 +127,19 @@ def _now() -> int:
     return int(timezone.now().timestamp())
 
 
-def wanted(request: HttpRequest) -> str:
+def next_path(request: HttpRequest) -> str:
     """The page that they were on their way to, if it is one of the desk's."""
     path = request.POST.get("next") or request.GET.get("next", "")
     is_ours = path.startswith("/") and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
     return path if is_ours and path.isprintable() and len(path) < 2000 else ""
 
 
-def onward(request: HttpRequest, staff: Staff, path: str) -> HttpResponseRedirect:
+def redirect_onward(request: HttpRequest, staff: Staff, path: str) -> HttpResponseRedirect:
     """To the code that they owe, or else to `path` or their own work."""
     if owes_a_code(request, staff):
-        return to("second_factor", then=path)
+        return redirect_to("second_factor", then=path)
     return HttpResponseRedirect(path or reverse("home" if staff.roles else "account"))
 
 
-def to(page: str, *, then: str) -> HttpResponseRedirect:
+def redirect_to(page: str, *, then: str) -> HttpResponseRedirect:
     return HttpResponseRedirect(reverse(page) + (f"?{urlencode({'next': then})}" if then else ""))

@@ -52,7 +52,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         staff = sessions.claimant(request)
         if staff and sessions.owes_a_code(request, staff):
-            return sessions.onward(request, staff, sessions.wanted(request))
+            return sessions.redirect_onward(request, staff, sessions.next_path(request))
         return _sign_in_page(request)
     try:
         form = SignInForm(request.POST).values()
@@ -61,7 +61,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     except Refusal as refusal:
         return _sign_in_page(request, refusal)
     sessions.sign_in(request, staff, by="password")
-    response = sessions.onward(request, staff, sessions.wanted(request))
+    response = sessions.redirect_onward(request, staff, sessions.next_path(request))
     response.set_signed_cookie(
         _KNOWN_BROWSER,
         str(staff.pk),
@@ -82,7 +82,7 @@ def to_provider(request: HttpRequest) -> HttpResponse:
     from rebooking.accounts import oidc
 
     try:
-        return oidc.start(request, then=sessions.wanted(request))
+        return oidc.start(request, then=sessions.next_path(request))
     except Refusal as refusal:
         return _sign_in_page(request, refusal)
 
@@ -104,11 +104,11 @@ def from_provider(request: HttpRequest) -> HttpResponse:
 def invitation(request: HttpRequest, secret: str) -> HttpResponse:
     context: dict[str, Any] = {"provider": _provider()}
     try:
-        context["invited"] = passwords.find(secret).staff
+        context["invited"] = passwords.find_invitation(secret).staff
         if request.method == "POST":
-            staff = passwords.accept(secret, **NewPasswordForm(request.POST).values())
+            staff = passwords.accept_invitation(secret, **NewPasswordForm(request.POST).values())
             sessions.sign_in(request, staff, by="invitation")
-            return sessions.onward(request, staff, "")
+            return sessions.redirect_onward(request, staff, "")
     except Refusal as refusal:
         context["refusal"] = refusal
         return render(request, "rebooking/accounts/invitation.html", context, status=refusal.status)
@@ -118,7 +118,7 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
 def _sign_in_page(request: HttpRequest, refusal: Refusal | None = None) -> HttpResponse:
     context = {
         "refusal": refusal,
-        "next": sessions.wanted(request),
+        "next": sessions.next_path(request),
         "provider": _provider(),
         "timed_out": sessions.timed_out(request),
     }
@@ -139,13 +139,13 @@ class SetUpForm(CodeForm):
 
 @never_cache
 def second_factor(request: HttpRequest) -> HttpResponse:
-    staff, then = sessions.claimant(request), sessions.wanted(request)
+    staff, then = sessions.claimant(request), sessions.next_path(request)
     if staff is None:
-        return sessions.to("login", then=then)
+        return sessions.redirect_to("login", then=then)
     if not sessions.owes_a_code(request, staff):
-        return sessions.onward(request, staff, then)
+        return sessions.redirect_onward(request, staff, then)
     if not factors.has_one(staff):
-        return sessions.to("set_up_factor", then=then)
+        return sessions.redirect_to("set_up_factor", then=then)
     context: dict[str, Any] = {"staff": staff, "next": then}
     if request.method != "POST":
         return render(request, "rebooking/accounts/code.html", context)
@@ -159,16 +159,16 @@ def second_factor(request: HttpRequest) -> HttpResponse:
         left = factors.recovery_codes_left(staff)
         advice = "If your phone is gone, set up another from your account page."
         messages.info(request, f"Recovery codes left: {left}. {advice}")
-    return sessions.onward(request, staff, then)
+    return sessions.redirect_onward(request, staff, then)
 
 
 @never_cache
 def set_up(request: HttpRequest) -> HttpResponse:
-    staff, then = sessions.claimant(request), sessions.wanted(request)
+    staff, then = sessions.claimant(request), sessions.next_path(request)
     if staff is None:
-        return sessions.to("login", then=then)
+        return sessions.redirect_to("login", then=then)
     if factors.has_one(staff) and sessions.owes_a_code(request, staff):
-        return sessions.to("second_factor", then=then)
+        return sessions.redirect_to("second_factor", then=then)
     if request.method == "POST" and _NEW_SECRET not in request.session and factors.has_one(staff):
         # The page of recovery codes was reloaded.
         advice = "If you did not keep your recovery codes, set it up again for new ones."
@@ -185,7 +185,7 @@ def set_up(request: HttpRequest) -> HttpResponse:
     sessions.note_code(request, staff)
     context = {
         "codes": [" ".join(wrap(code, 4)) for code in codes],
-        "onward": sessions.onward(request, staff, then).url,
+        "onward": sessions.redirect_onward(request, staff, then).url,
     }
     return render(request, "rebooking/accounts/recovery_codes.html", context)
 
@@ -207,7 +207,7 @@ def _set_up_page(
     adapter = get_adapter()
     context = {
         "staff": staff,
-        "next": sessions.wanted(request),
+        "next": sessions.next_path(request),
         "refusal": refusal,
         "key": " ".join(wrap(secret, 4)),
         "picture": adapter.build_totp_svg(adapter.build_totp_url(staff, secret)),

@@ -2,7 +2,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from rebooking.accounts import sign_in, views
-from rebooking.integrations import views as integration_views
+from rebooking.integrations.views import api_keys, revoke_key
 
 urlpatterns = [
     path("accounts/", views.account, name="account"),
@@ -19,6 +19,6 @@ urlpatterns = [
     path("staff/<int:staff_id>/start-over/", views.start_over, name="start_over"),
     path("staff/<int:staff_id>/reset-factor/", views.reset_factor, name="reset_factor"),
     path("staff/<int:staff_id>/deactivate/", views.deactivate, name="deactivate"),
-    path("keys/", integration_views.api_keys, name="api_keys"),
-    path("keys/<int:key_id>/revoke/", integration_views.revoke, name="revoke_key"),
+    path("keys/", api_keys, name="api_keys"),
+    path("keys/<int:key_id>/revoke/", revoke_key, name="revoke_key"),
 ]

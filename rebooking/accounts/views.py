@@ -24,7 +24,14 @@ from rebooking.core.actors import Actor
 from rebooking.core.approvers import DEFAULT_APPROVER_LIMIT, ApproverLimit
 from rebooking.core.forms import Form
 from rebooking.core.models import Appointment, Countdown, Invitation, PolicyChange, Role, Staff
-from rebooking.core.pages import StaffRequest, for_roles, only_once, page_of, reporting, to_sign_in
+from rebooking.core.pages import (
+    StaffRequest,
+    for_roles,
+    paginate,
+    refusing_resubmits,
+    showing_refusals,
+    to_sign_in,
+)
 from rebooking.core.policy import POLICY_VETO_WINDOW
 from rebooking.core.policy_changes import Loosening
 
@@ -50,16 +57,16 @@ class RoleForm(Form):
 
 @for_roles(Role.ADMIN)
 def everyone(request: StaffRequest) -> HttpResponse:
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form = InviteForm(request.POST).values()
-            with only_once(request, advice=_LINK_STANDS):
+            with refusing_resubmits(request, advice=_LINK_STANDS):
                 staff, secret = roster.invite(**form, actor=Actor.signed_in(request))
             return _deliver(request, staff, secret)
-    page = page_of(request, Staff.objects.order_by("-is_active", "username"), size=100)
+    page = paginate(request, Staff.objects.order_by("-is_active", "username"), size=100)
     context = {
         "page": page,
-        "people": of_all(page),
+        "people": summarise_all(page),
         "chosen": request.POST.getlist("roles"),
     }
     return render(
@@ -71,7 +78,7 @@ def everyone(request: StaffRequest) -> HttpResponse:
 def person(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = get_object_or_404(Staff, pk=staff_id)
     context = {
-        "person": of(staff),
+        "person": summarise(staff),
         "may_change": Role.ADMIN in request.user.roles and staff != request.user,
     }
     return render(request, "rebooking/accounts/person.html", context | _choices())
@@ -81,7 +88,7 @@ def person(request: StaffRequest, staff_id: int) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff, actor = get_object_or_404(Staff, pk=staff_id), Actor.signed_in(request)
-    with reporting(request):
+    with showing_refusals(request):
         form = RoleForm(request.POST).values()
         role = form["role"]
         if form["take"]:
@@ -98,8 +105,8 @@ def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def start_over(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff, actor = get_object_or_404(Staff, pk=staff_id), Actor.signed_in(request)
-    with reporting(request):
-        with only_once(request, advice=_LINK_STANDS):
+    with showing_refusals(request):
+        with refusing_resubmits(request, advice=_LINK_STANDS):
             secret = roster.start_over(staff, **AddressForm(request.POST).values(), actor=actor)
         return _deliver(request, staff, secret)
     return redirect("person", staff_id)
@@ -109,7 +116,7 @@ def start_over(request: StaffRequest, staff_id: int) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def reset_factor(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = get_object_or_404(Staff, pk=staff_id)
-    with reporting(request):
+    with showing_refusals(request):
         roster.reset_factor(staff, actor=Actor.signed_in(request))
         messages.success(request, f"{staff} is signed out, and can set up a new second factor.")
     return redirect("person", staff_id)
@@ -119,19 +126,19 @@ def reset_factor(request: StaffRequest, staff_id: int) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def deactivate(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = get_object_or_404(Staff, pk=staff_id)
-    with reporting(request):
+    with showing_refusals(request):
         roster.dismiss(staff, None, actor=Actor.signed_in(request))
         messages.success(request, f"{staff} is signed out, and cannot sign in again.")
     return redirect("person", staff_id)
 
 
 def _deliver(request: StaffRequest, staff: Staff, secret: str) -> HttpResponse:
-    link = pages.absolute(request, reverse("invitation", args=[secret]))
-    if passwords.send(staff, link, sender=request.user):
+    link = pages.absolute_url(request, reverse("invitation", args=[secret]))
+    if passwords.send_invitation(staff, link, sender=request.user):
         messages.success(request, f"The invitation has gone to {staff.email}.")
         return redirect("person", staff.pk)
     context = {
-        "person": of(staff),
+        "person": summarise(staff),
         "link": link,
         "mail_failed": settings.DESK_EMAIL_URL and staff.email,
     }
@@ -156,17 +163,17 @@ def account(request: HttpRequest) -> HttpResponse:
     if not isinstance(staff, Staff):
         return to_sign_in(request)
     if request.method == "POST":
-        with reporting(request):
+        with showing_refusals(request):
             passwords.change(staff, **ChangePasswordForm(request.POST).values())
             sessions.carry_on(request, staff)
             messages.success(request, "Your password is changed, and your other sessions ended.")
         return redirect("account")
-    context = {"person": of(staff), "codes_left": factors.recovery_codes_left(staff)}
+    context = {"person": summarise(staff), "codes_left": factors.recovery_codes_left(staff)}
     return render(request, "rebooking/accounts/account.html", context)
 
 
 @dataclass(frozen=True)
-class Standing:
+class AccountSummary:
     staff: Staff
     appointments: list[Appointment]
     invitation: Invitation | None
@@ -189,11 +196,11 @@ class Standing:
         )
 
 
-def of(staff: Staff) -> Standing:
-    return of_all([staff])[0]
+def summarise(staff: Staff) -> AccountSummary:
+    return summarise_all([staff])[0]
 
 
-def of_all(people: Iterable[Staff]) -> list[Standing]:
+def summarise_all(people: Iterable[Staff]) -> list[AccountSummary]:
     people = list(people)
     appointments = list(Appointment.objects.filter(staff__in=people).order_by("role"))
     invitations = {each.staff_id: each for each in Invitation.objects.filter(staff__in=people)}
@@ -201,7 +208,7 @@ def of_all(people: Iterable[Staff]) -> list[Standing]:
     linked = set(sso.accounts().filter(user__in=people).values_list("user", flat=True))
     waiting = _waiting_changes()
     return [
-        Standing(
+        AccountSummary(
             staff,
             appointments=[each for each in appointments if each.staff_id == staff.pk],
             invitation=invitations.get(staff.pk),

@@ -26,8 +26,8 @@ from rebooking.bookings.reports import (
     BookingReport,
     ReportedPassenger,
     ReportedSegment,
-    amend,
-    tidy,
+    apply_values,
+    normalize_text,
 )
 from rebooking.core import bulk
 from rebooking.core.errors import Invalid, Stale
@@ -53,18 +53,18 @@ _CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
 _SIGNIFICANT_CHANGE = timedelta(hours=3)  # The least in 14 CFR 260.2.
 
 
-_NOTHING = Price(0, 0, 0)
+_NO_PRICE = Price(0, 0, 0)
 
 
-_LONGEST_CONNECTION = timedelta(hours=24)
+_MAX_CONNECTION = timedelta(hours=24)
 
 
-class Late(Stale):
+class StaleVersion(Stale):
     code = "stale_version"
 
 
 @dataclass(slots=True)
-class Copy:
+class StoredBooking:
     """A booking and what hangs on it. Comparing amends these records in memory."""
 
     booking: Booking
@@ -73,7 +73,7 @@ class Copy:
     replaced: dict[int, list[int]] = field(default_factory=dict)
 
 
-class Place(NamedTuple):
+class _Position(NamedTuple):
     """A passenger's position in the report and, unless they are new, in the party as it was."""
 
     reported: int
@@ -82,7 +82,7 @@ class Place(NamedTuple):
 
 @dataclass(slots=True)
 class PartyChanges:
-    places: list[Place] = field(default_factory=list)
+    places: list[_Position] = field(default_factory=list)
     """For the party as it will be, in its order: those who stay, and then those who join."""
     joined: list[Passenger] = field(default_factory=list)
     amended: list[Passenger] = field(default_factory=list)
@@ -115,7 +115,7 @@ class SegmentChanges:
         self.amend(segment, {"state": state, "removed_at": removed_at})
 
     def amend(self, segment: Segment, facts: Mapping[str, object]) -> None:
-        if (old := amend(segment, facts)) and segment.pk:
+        if (old := apply_values(segment, facts)) and segment.pk:
             if segment.pk not in self.old_values:
                 self.amended.append(segment)
             self.old_values[segment.pk] = old | self.old_values.get(segment.pk, {})
@@ -134,7 +134,7 @@ class Update:
     """For a new booking, what happens to the one that had its reference."""
 
     @classmethod
-    def unchanged(cls, copy: Copy) -> "Update":
+    def unchanged(cls, copy: StoredBooking) -> "Update":
         return cls(copy.booking, False, SegmentChanges(), PartyChanges())
 
     @property
@@ -150,12 +150,14 @@ class Update:
         return bool(self.details or self.segments or self.party)
 
 
-def copies(locators: Collection[str], *, with_earlier: bool = False) -> dict[str, Copy]:
+def load_bookings(
+    locators: Collection[str], *, with_earlier: bool = False
+) -> dict[str, StoredBooking]:
     """By locator. `with_earlier` adds the bookings that had one of these as a reference before."""
     bookings = list(bulk.load_among(Booking.objects.all(), "locator", locators))
     if with_earlier:
         bookings += bulk.load_among(Booking.objects.all(), "recycled_reference", locators)
-    found = {booking.pk: Copy(booking) for booking in bookings}
+    found = {booking.pk: StoredBooking(booking) for booking in bookings}
     for passenger in bulk.load_among(Passenger.objects.all(), "booking", found):
         found[passenger.booking_id].passengers.append(passenger)
     for segment in bulk.load_among(Segment.objects.order_by("id"), "booking", found):
@@ -169,10 +171,10 @@ def copies(locators: Collection[str], *, with_earlier: bool = False) -> dict[str
     return {copy.booking.locator: copy for copy in found.values()}
 
 
-def compare(report: BookingReport, copy: Copy | None) -> Update:
+def compare(report: BookingReport, copy: StoredBooking | None) -> Update:
     """Raises `Late` for a report that may be older than the copy."""
     is_new = copy is None
-    copy = copy or Copy(_new_booking(report))
+    copy = copy or StoredBooking(_new_booking(report))
     booking = copy.booking
     check_version(report, booking)
     same_currency = booking.currency == report.currency
@@ -187,20 +189,20 @@ def compare(report: BookingReport, copy: Copy | None) -> Update:
     if report.paid or cost > cost_before:
         paid = report.paid.minor if report.paid else max(cost, paid)
     details = {name: getattr(report, name) for name in DETAILS}
-    update.details = amend(booking, {**details, "paid_minor": paid})
+    update.details = apply_values(booking, {**details, "paid_minor": paid})
 
     if update.is_news and report.version is None and booking.version is not None:
-        raise Late(
+        raise StaleVersion(
             f"Booking {booking.locator} is at version {booking.version}, and an update with no "
             "version may be older. Give its version. Nothing changed."
         )
-    update.version_differs = bool(amend(booking, {"version": report.version}))
+    update.version_differs = bool(apply_values(booking, {"version": report.version}))
     return update
 
 
 def check_version(report: BookingReport, booking: Booking) -> None:
     if report.version is not None and report.version < (booking.version or 0):
-        raise Late(
+        raise StaleVersion(
             f"Booking {booking.locator} is at version {booking.version}, so version "
             f"{report.version} is late. Nothing changed."
         )
@@ -231,7 +233,9 @@ class Match(NamedTuple):
     likeness: Likeness
 
 
-def match(reported: Sequence[ReportedPassenger], known: Sequence[Passenger]) -> dict[int, Match]:
+def match_passengers(
+    reported: Sequence[ReportedPassenger], known: Sequence[Passenger]
+) -> dict[int, Match]:
     """By position in the report, the known passenger whom each most resembles, if any."""
     if [person[:2] for person in reported] == [(one.first_name, one.last_name) for one in known]:
         return {at: Match(at, Likeness.SAME) for at in range(len(known))}  # As nearly always.
@@ -259,21 +263,21 @@ def match(reported: Sequence[ReportedPassenger], known: Sequence[Passenger]) -> 
 
 def compare_party(reported: Sequence[ReportedPassenger], known: list[Passenger]) -> PartyChanges:
     """A corrected name keeps its passenger's needs and price. A stranger's takes neither."""
-    matches, changes = match(reported, known), PartyChanges()
+    matches, changes = match_passengers(reported, known), PartyChanges()
     staying, joining = {}, []
     for at, person in enumerate(reported):
         facts = {**person._asdict(), "last_name_key": names.name_key(person.last_name)}
         if (found := matches.get(at)) is None:
             changes.joined.append(passenger := bulk.new(Passenger))
-            amend(passenger, facts)
-            joining.append(Place(at, None))
+            apply_values(passenger, facts)
+            joining.append(_Position(at, None))
             continue
         passenger = known[found.position]
-        staying[found.position] = Place(at, found.position)
+        staying[found.position] = _Position(at, found.position)
         changes.may_be_swapped |= found.likeness < Likeness.MISSPELT
         was = passenger.first_name, passenger.last_name
         is_renamed = was != person[:2] and _name(passenger) != _name(person)
-        if old := amend(passenger, facts if is_renamed else facts | _SAME_NAMES):
+        if old := apply_values(passenger, facts if is_renamed else facts | _SAME_NAMES):
             changes.amended.append(passenger)
             changes.old_values[passenger.pk] = old
     changes.left = [passenger for at, passenger in enumerate(known) if at not in staying]
@@ -282,7 +286,7 @@ def compare_party(reported: Sequence[ReportedPassenger], known: list[Passenger])
 
 
 def _name(person: Passenger | ReportedPassenger) -> tuple[str, str]:
-    return tidy(person.first_name), tidy(person.last_name)
+    return normalize_text(person.first_name), normalize_text(person.last_name)
 
 
 def compare_segments(
@@ -296,15 +300,15 @@ def compare_segments(
     changes = SegmentChanges()
     averages = {segment.pk: _average_price(segment) for segment in known}
     for uneven in (segment for segment in known if segment.own_prices):
-        changes.amend(uneven, for_new_party(uneven, party))
+        changes.amend(uneven, _prices_for_new_party(uneven, party))
     flight_of = {segment.pk: segment.flight_id for segment in known}
     earlier = {each.pk: set(_earlier_flights(each.pk, replaced, flight_of)) for each in known}
     current = {each.flight_id: each for each in known if each.state in Segment.CURRENT}
     closed = _closed(known, earlier, reported)
     was_moved = State.MOVED in [each.state for each in known] + [each.state for each in reported]
     behind: dict[int, str | None] = {}
-    booked: list[Leg] = []
-    moved: list[Leg] = []
+    booked: list[_Leg] = []
+    moved: list[_Leg] = []
 
     for report in reported:
         segment = current.pop(report.flight.pk, None)
@@ -321,13 +325,13 @@ def compare_segments(
         if _newly_says_unflown(segment, report, was_moved=was_moved):
             facts["unflown_at"] = timezone.now()
         # A replacement that cost nothing more still carries what was paid at first.
-        if not (earlier.get(segment.pk) and same_currency and is_free(report)):
+        if not (earlier.get(segment.pk) and same_currency and _costs_nothing(report)):
             average = averages.get(segment.pk) if same_currency else None
-            facts |= as_reported(report, segment, average, party)
+            facts |= _prices_as_reported(report, segment, average, party)
         changes.amend(segment, facts)
         if report.state in _CLOSING:
             changes.close(segment, report.state)
-        (moved if report.state == State.MOVED else booked).append(Leg(segment, report.flight))
+        (moved if report.state == State.MOVED else booked).append(_Leg(segment, report.flight))
 
     for segment in current.values():
         said = {behind[flight] for flight in earlier[segment.pk] if flight in behind}
@@ -338,8 +342,8 @@ def compare_segments(
         elif said == {State.MOVED} and changes.added:
             # The airline moved them without knowing that the desk had, and has the last word.
             changes.close(segment, State.MOVED)
-            moved.append(Leg(segment, segment.flight))
-    for old, new in pair(moved, booked) if moved else ():
+            moved.append(_Leg(segment, segment.flight))
+    for old, new in _pair_moved_flights(moved, booked) if moved else ():
         _replace(old, new, changes)
     return changes
 
@@ -427,12 +431,12 @@ def _average_price(segment: Segment) -> Price:
     return Price(segment.fare_minor, segment.taxes_minor, segment.extras_minor)
 
 
-def is_free(report: ReportedSegment) -> bool:
+def _costs_nothing(report: ReportedSegment) -> bool:
     prices = report.own_prices or [(report.fare, report.taxes, report.extras)]
     return not any(part.minor for price in prices for part in price if part)
 
 
-def for_new_party(segment: Segment, party: PartyChanges) -> dict[str, Any]:
+def _prices_for_new_party(segment: Segment, party: PartyChanges) -> dict[str, Any]:
     """The price fields once people have left or joined. A newcomer counts as paying the average."""
     own = segment.prices(len(segment.own_prices))
     return Segment.price_fields(
@@ -440,7 +444,7 @@ def for_new_party(segment: Segment, party: PartyChanges) -> dict[str, Any]:
     )
 
 
-def as_reported(
+def _prices_as_reported(
     report: ReportedSegment, segment: Segment, old_average: Price | None, party: PartyChanges
 ) -> dict[str, Any]:
     """The price fields after the report. `old_average` is None if the old prices do not count.
@@ -449,12 +453,12 @@ def as_reported(
     their average, since that is what reading the booking through the API gives.
     """
     size = len(party.places)
-    known = segment.prices(size) if old_average else [_NOTHING] * size
+    known = segment.prices(size) if old_average else [_NO_PRICE] * size
     if report.own_prices:
         said = [report.own_prices[place.reported] for place in party.places]
     else:
         parts = zip(
-            (report.fare, report.taxes, report.extras), old_average or _NOTHING, strict=True
+            (report.fare, report.taxes, report.extras), old_average or _NO_PRICE, strict=True
         )
         said = [tuple(None if new and new.minor == old else new for new, old in parts)] * size
     return Segment.price_fields(
@@ -469,12 +473,14 @@ def as_reported(
     )
 
 
-class Leg(NamedTuple):
+class _Leg(NamedTuple):
     segment: Segment
     flight: Flight
 
 
-def pair(moved: list[Leg], booked: list[Leg]) -> Iterator[tuple[list[Segment], list[Segment]]]:
+def _pair_moved_flights(
+    moved: list[_Leg], booked: list[_Leg]
+) -> Iterator[tuple[list[Segment], list[Segment]]]:
     """Each stretch that was moved, with the stretch that is most like it."""
     # That one is new in this report, unless the airline booked it in an earlier one.
     journeys = _journeys([leg for leg in booked if _is_new(leg)]) + _journeys(booked)
@@ -487,22 +493,22 @@ def pair(moved: list[Leg], booked: list[Leg]) -> Iterator[tuple[list[Segment], l
         yield [leg.segment for leg in old], [leg.segment for leg in likely[new]]
 
 
-def _is_new(leg: Leg) -> bool:
+def _is_new(leg: _Leg) -> bool:
     return leg.segment.pk is None
 
 
-def _shared_ends(old: list[Leg], new: list[Leg]) -> int:
+def _shared_ends(old: list[_Leg], new: list[_Leg]) -> int:
     same_start = old[0].flight.origin == new[0].flight.origin
     return same_start + (old[-1].flight.destination == new[-1].flight.destination)
 
 
-def _unlikeness(old: list[Leg], new: list[Leg]) -> tuple[int, bool, timedelta]:
+def _unlikeness(old: list[_Leg], new: list[_Leg]) -> tuple[int, bool, timedelta]:
     apart = abs(new[0].flight.departs - old[0].flight.departs)
     return -_shared_ends(old, new), not _is_new(new[0]), apart
 
 
-def _journeys(legs: list[Leg]) -> list[list[Leg]]:
-    journeys: list[list[Leg]] = []
+def _journeys(legs: list[_Leg]) -> list[list[_Leg]]:
+    journeys: list[list[_Leg]] = []
     for leg in sorted(legs, key=lambda leg: leg.flight.departs):
         if journeys and _continues(journeys[-1], leg.flight):
             journeys[-1].append(leg)
@@ -511,14 +517,14 @@ def _journeys(legs: list[Leg]) -> list[list[Leg]]:
     return journeys
 
 
-def _continues(journey: list[Leg], flight: Flight) -> bool:
+def _continues(journey: list[_Leg], flight: Flight) -> bool:
     previous = journey[-1].flight
     turns_back = any(leg.flight.origin == flight.destination for leg in journey)
-    connects = flight.departs - previous.arrives <= _LONGEST_CONNECTION
+    connects = flight.departs - previous.arrives <= _MAX_CONNECTION
     return previous.destination == flight.origin and connects and not turns_back
 
 
-def _trimmed(journey: list[Leg], *, like: list[Leg]) -> list[Leg]:
+def _trimmed(journey: list[_Leg], *, like: list[_Leg]) -> list[_Leg]:
     """Without the flights before and after the part that was moved."""
     origin, destination = like[0].flight.origin, like[-1].flight.destination
     rest = journey[next((at for at, leg in enumerate(journey) if leg.flight.origin == origin), 0) :]

@@ -30,7 +30,7 @@ TIME_TO_CATCH_UP = timedelta(hours=1)
 NOTED_EVERY = timedelta(seconds=10)
 """However many updates arrive, the time is written no more often than this."""
 
-WHY = (
+STALE_MESSAGE = (
     "We have had no recent news from the airline's reservation system, so no offer can be made "
     "just now. Offers resume by themselves when it is back, and no right is lost meanwhile."
 )
@@ -52,7 +52,7 @@ class FeedStale(Stale):
     code = "feed_stale"
 
     def __init__(self) -> None:
-        super().__init__(WHY)
+        super().__init__(STALE_MESSAGE)
 
 
 @dataclass(frozen=True)
@@ -130,12 +130,12 @@ def holds_payouts() -> bool:
     return feed.is_stale or feed.is_catching_up
 
 
-def check() -> None:
+def check_fresh() -> None:
     if is_stale():
         raise FeedStale
 
 
-def time_for_an_offer(length: Duration) -> timedelta:
+def offer_lifetime(length: Duration) -> timedelta:
     """The setting's value. While the feed is stale an offer gets no time, and this refuses."""
     seconds, *feed = stored_together(length, *SETTINGS)
     if Feed(*feed).is_stale:
@@ -143,7 +143,7 @@ def time_for_an_offer(length: Duration) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def hear(*, actor: Actor, of_flights: bool = True) -> None:
+def record_contact(*, actor: Actor, of_flights: bool = True) -> None:
     """Note word from the airline, as the last step of the transaction that takes it in."""
     if actor.kind == ActorKind.DESK:  # A probe's made-up passenger.
         return
@@ -156,14 +156,14 @@ def hear(*, actor: Actor, of_flights: bool = True) -> None:
             _RETURNED_AT.store(now)
 
 
-def hear_heartbeat(*, actor: Actor) -> None:
+def record_heartbeat(*, actor: Actor) -> None:
     """Note the airline's word that the desk is up to date. Call it inside a transaction."""
-    hear(actor=actor)
+    record_contact(actor=actor)
     if current().returned and try_lock(Space.NAME, _HEARING):
         _RETURNED_AT.store(0)
 
 
-def watch() -> None:
+def update_alarms() -> None:
     """The doors stop and start by the clock alone. This tells people."""
     is_alarmed, counts_are_alarmed, *values = stored_together(
         _IS_ALARMED, _COUNTS_ARE_ALARMED, *SETTINGS

@@ -46,7 +46,7 @@ class Amendment(NamedTuple):
     """The fields that changed, with their old values."""
 
 
-class Question(Refusal):
+class AmbiguousFlight(Refusal):
     """A report that could mean more than one flight. Its `original_date` would settle it."""
 
     code = "ambiguous_flight"
@@ -64,7 +64,7 @@ class Changes:
     added: list[Flight] = field(default_factory=list)
     changed: list[Amendment] = field(default_factory=list)
     unchanged: list[Flight] = field(default_factory=list)
-    matches: list[Flight | Question] = field(default_factory=list)
+    matches: list[Flight | AmbiguousFlight] = field(default_factory=list)
     """For each report in turn, its flight or the question that kept it out."""
 
     @property
@@ -89,9 +89,9 @@ def save_reports(
 ) -> Changes:
     """Save checked reports, each of a different flight. `taken` is as for `match`."""
     _lock_names(report.identity[:3] for report in reports)
-    changes = rehearse(reports, taken)
+    changes = preview_reports(reports, taken)
     for found in changes.matches:
-        if isinstance(found, Question) and not skip_questions:
+        if isinstance(found, AmbiguousFlight) and not skip_questions:
             raise found
     lock(Space.FLIGHT, *(flight.pk for flight, _ in changes.changed))
 
@@ -100,7 +100,7 @@ def save_reports(
         for report, found in zip(reports, changes.matches, strict=True)
         if report.seats_free is not None and isinstance(found, Flight) and found.pk
     }
-    note_counted(flight.pk for flight in changes.unchanged if flight.pk in recounted)
+    mark_seats_counted(flight.pk for flight in changes.unchanged if flight.pk in recounted)
     bulk.insert(changes.added)
     added = ((flight, {"status": flight.status}) for flight in changes.added)
     events.record_many("flight.added", added, actor=actor)
@@ -121,11 +121,11 @@ def save_reports(
         names.add("first_departs")
     stamps = ("updated_at", "changed_at", "counted_at")
     bulk.update((flight for flight, _ in changes.changed), [*names, *stamps])
-    feed.hear(actor=actor)
+    feed.record_contact(actor=actor)
     return changes
 
 
-def note_counted(flight_ids: Iterable[int]) -> None:
+def mark_seats_counted(flight_ids: Iterable[int]) -> None:
     """Record that these flights' seats have just been reported, whether or not they changed."""
     for batch in bulk.batches(sorted(flight_ids)):
         Flight.objects.filter(bulk.Among(F("pk"), batch)).update(counted_at=timezone.now())
@@ -148,17 +148,17 @@ def count_seats(seats: int, *, actor: Actor) -> int:
     for flight in flights:
         flight.seats_free, flight.seats_counted, flight.updated_at = seats, True, now
     bulk.update(flights, ["seats_free", "seats_counted", "updated_at"])
-    note_counted(flight.pk for flight in flights)
+    mark_seats_counted(flight.pk for flight in flights)
     changed = ((each, {"status": each.status, "fields": ["seats_free"]}) for each in flights)
     events.record_many("flight.changed", changed, actor=actor)
     return len(flights)
 
 
-def rehearse(reports: Sequence[FlightReport], taken: Collection[int] = ()) -> Changes:
+def preview_reports(reports: Sequence[FlightReport], taken: Collection[int] = ()) -> Changes:
     """What `save_reports` would answer now. It saves nothing."""
-    changes = Changes(matches=match(reports, taken))
+    changes = Changes(matches=match_reports(reports, taken))
     for report, flight in zip(reports, changes.matches, strict=True):
-        if isinstance(flight, Question):
+        if isinstance(flight, AmbiguousFlight):
             continue
         if flight.pk is None:
             changes.added.append(flight)
@@ -215,7 +215,7 @@ def _must_be_announced(flight: Flight, fields: dict[str, Any]) -> bool:
     return any(getattr(flight, name) != fields[name] for name in ("destination", *TIME_FIELDS))
 
 
-_Choice = Flight | Question | None
+_Choice = Flight | AmbiguousFlight | None
 """None is a flight that the desk does not have."""
 
 
@@ -270,9 +270,9 @@ class Timetable:
         return list(found.values())
 
 
-def match(
+def match_reports(
     reports: Sequence["FlightReport"], taken: Collection[int] = ()
-) -> list[Flight | Question]:
+) -> list[Flight | AmbiguousFlight]:
     """For each report, its flight: one of the desk's, or a new and unsaved one.
 
     No flight is given to two reports, and those that fit best choose first. `taken` has the ids of
@@ -281,7 +281,7 @@ def match(
     wanted = [report.identity for report in reports]
     wanted += [_original_identity(report) for report in reports if report.original_date]
     timetable, claimed = Timetable(wanted), set(taken)
-    matches: dict[int, Flight | Question] = {}
+    matches: dict[int, Flight | AmbiguousFlight] = {}
     undecided = []
     for at, report in enumerate(reports):
         flight = timetable.exact(report)
@@ -326,15 +326,17 @@ def _by_time(report: "FlightReport", timetable: Timetable, claimed: set[int]) ->
     if rivals:
         choices = {rival.date: _retimed(rival) for rival in rivals}
         choices[day] = _retimed(own) if own else "another flight"
-        return Question(f"{_describe(report)} could be another day's flight, retimed.", choices)
+        return AmbiguousFlight(
+            f"{_describe_report(report)} could be another day's flight, retimed.", choices
+        )
     if own is None:
         return None
     if not _is_free(own, claimed):
         return _listed_twice(report, own)
     if _gap(report, own) < MAX_POSTPONEMENT or own.departure_day != day:
         return own
-    return Question(
-        f"{_describe(report)} is almost a day from the flight that the desk has.",
+    return AmbiguousFlight(
+        f"{_describe_report(report)} is almost a day from the flight that the desk has.",
         {day: _retimed(own), **_neighbour(report, own)},
     )
 
@@ -445,9 +447,10 @@ def _original_identity(report: "FlightReport") -> Identity:
     return carrier, number, origin, report.original_date or day
 
 
-def _listed_twice(report: "FlightReport", flight: Flight) -> Question:
-    return Question(
-        f"{_describe(report)} is a second row for the flight of {times.day(flight.date)}. Remove "
+def _listed_twice(report: "FlightReport", flight: Flight) -> AmbiguousFlight:
+    return AmbiguousFlight(
+        f"{_describe_report(report)} is a second row for the flight of "
+        f"{times.day(flight.date)}. Remove "
         "one of the two, unless this is another day's flight.",
         _neighbour(report, flight),
     )
@@ -463,7 +466,7 @@ def _retimed(flight: Flight) -> str:
     return f"the flight of {times.moment(flight.departs.astimezone(flight.origin_airport.zone))}"
 
 
-def _describe(report: "FlightReport") -> str:
+def _describe_report(report: "FlightReport") -> str:
     carrier, number, origin, _ = report.identity
     return f"{carrier} {number} from {origin} on {times.moment(report.local_departs)}"
 

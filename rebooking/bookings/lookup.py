@@ -37,7 +37,7 @@ def verify(
 ) -> Booking:
     """Find the booking. A wrong reference and a wrong name get the same answer."""
     reference = clean_locator(locator)
-    with throttle.guessing((PER_REFERENCE, reference), *([] if first_name else [caller])):
+    with throttle.limiting_guesses((PER_REFERENCE, reference), *([] if first_name else [caller])):
         if not (found := _bookings_named(reference, last_name, first_name)):
             which = "name" if first_name else "last name"
             raise NotFound(f"We could not find a booking with that reference and {which}.")

@@ -14,9 +14,16 @@ from itertools import count
 from django.utils import timezone
 
 from rebooking.bookings import comparing, names
-from rebooking.bookings.comparing import REFUNDED, Copy, Update, check_version, compare, copies
+from rebooking.bookings.comparing import (
+    REFUNDED,
+    StoredBooking,
+    Update,
+    check_version,
+    compare,
+    load_bookings,
+)
 from rebooking.bookings.names import Likeness
-from rebooking.bookings.reports import BookingReport, amend
+from rebooking.bookings.reports import BookingReport, apply_values
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.models import Booking, Passenger, Segment
 
@@ -26,8 +33,8 @@ LONG_OVER = timedelta(days=30)
 
 def compare_all(reports: Collection[BookingReport]) -> list[Update | Refusal]:
     """Compare each report with the booking that it is about. Nothing is saved."""
-    by_reference: dict[str, list[Copy]] = {}
-    for copy in copies({report.reference for report in reports}, with_earlier=True).values():
+    by_reference: dict[str, list[StoredBooking]] = {}
+    for copy in load_bookings({report.reference for report in reports}, with_earlier=True).values():
         by_reference.setdefault(copy.booking.reference, []).append(copy)
     listed = {report.locator for report in reports}
     outcomes: list[Update | Refusal] = []
@@ -51,7 +58,7 @@ def unused_locator(reference: str, taken: Collection[str]) -> str:
     return next(locator for locator in numbered if locator not in taken)
 
 
-def _compare(report: BookingReport, known: list[Copy], listed: set[str]) -> Update:
+def _compare(report: BookingReport, known: list[StoredBooking], listed: set[str]) -> Update:
     if not known:
         return compare(report, None)
     by_locator = {copy.booking.locator: copy for copy in known}
@@ -83,12 +90,12 @@ def _compare(report: BookingReport, known: list[Copy], listed: set[str]) -> Upda
     return update
 
 
-def _likeness(report: BookingReport, copy: Copy) -> Likeness:
+def _likeness(report: BookingReport, copy: StoredBooking) -> Likeness:
     """How alike its closest passenger is, or NONE if too little else backs that up."""
     flight = _shares_a_flight(report, copy)
     if copy.passengers[0].last_name_key == Passenger.ERASED_KEY:
         return Likeness.SAME if flight else Likeness.NONE
-    matches = comparing.match(report.party, copy.passengers).values()
+    matches = comparing.match_passengers(report.party, copy.passengers).values()
     likeness = max((match.likeness for match in matches), default=Likeness.NONE)
     if flight and likeness >= Likeness.MISSPELT:
         return likeness
@@ -104,7 +111,7 @@ def _likeness(report: BookingReport, copy: Copy) -> Likeness:
     return likeness if is_backed.get(likeness) else Likeness.NONE
 
 
-def _transfer(report: BookingReport, holder: Copy, spare: str) -> Update:
+def _transfer(report: BookingReport, holder: StoredBooking, spare: str) -> Update:
     """The ticket has passed to someone else, so only one of the two bookings may refund it."""
     old = holder.booking
     check_version(report, old)
@@ -127,11 +134,13 @@ def _transfer(report: BookingReport, holder: Copy, spare: str) -> Update:
 
 def _renumber(update: Update, locator: str) -> Update:
     booking = update.booking
-    update.details = amend(booking, {"locator": locator, "recycled_reference": booking.locator})
+    update.details = apply_values(
+        booking, {"locator": locator, "recycled_reference": booking.locator}
+    )
     return update
 
 
-def _refunded_flights(copy: Copy) -> set[int]:
+def _refunded_flights(copy: StoredBooking) -> set[int]:
     """Those that were refunded, and those that they had replaced."""
     ids = [segment.pk for segment in copy.segments if segment.state in REFUNDED]
     for pk in ids:
@@ -146,13 +155,13 @@ def _traits(booking: Booking) -> set[object]:
     return {booking.email.lower(), booking.payment_reference, *words, *flights} - {""}
 
 
-def _is_history(report: BookingReport, holder: Copy) -> bool:
+def _is_history(report: BookingReport, holder: StoredBooking) -> bool:
     """Whether it tells of a trip that ended before the holder's, as an old file would."""
     ended = _latest(segment.flight.arrives for segment in report.segments)
     return ended < min(timezone.now(), _ends(holder))
 
 
-def _ends(copy: Copy) -> datetime:
+def _ends(copy: StoredBooking) -> datetime:
     return _latest(segment.promised_arrival for segment in copy.segments)
 
 
@@ -160,15 +169,15 @@ def _latest(times: Iterable[datetime]) -> datetime:
     return max(times, default=timezone.now())
 
 
-def _shares_a_flight(report: BookingReport, copy: Copy) -> bool:
+def _shares_a_flight(report: BookingReport, copy: StoredBooking) -> bool:
     theirs = {segment.flight_id for segment in copy.segments}
     return any(segment.flight.pk in theirs for segment in report.segments)
 
 
-def _shares_the_address(report: BookingReport, copy: Copy) -> bool:
+def _shares_the_address(report: BookingReport, copy: StoredBooking) -> bool:
     return report.email.lower() == copy.booking.email.lower()
 
 
-def _shares_the_payment(report: BookingReport, copy: Copy) -> bool:
+def _shares_the_payment(report: BookingReport, copy: StoredBooking) -> bool:
     reference = report.payment_reference
     return bool(reference) and reference == copy.booking.payment_reference

@@ -16,14 +16,14 @@ from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
 from rebooking.models import Flight, Segment
 
-MOST_PASSENGERS = 99
-MOST_SEGMENTS = 16
-MOST_TIER = 99
+MAX_PASSENGERS = 99
+MAX_SEGMENTS = 16
+MAX_TIER = 99
 LOCATOR = "[A-Za-z0-9]{3,12}(-[1-9][0-9]{0,2})?"
 REPORTED_STATES = (Segment.State.ACTIVE, Segment.State.MOVED, Segment.State.REFUNDED_ELSEWHERE)
 
 
-MOST_SEATS = 100_000
+MAX_SEATS = 100_000
 SEATS = ("seats_free", "seats_premium", "seats_business", "seats_first")
 MAX_DAYS_MOVED = 7
 
@@ -35,12 +35,12 @@ Identity = tuple[str, int, str, date]
 """A carrier, a number, an origin and a local day."""
 
 
-def tidy(text: str) -> str:
+def normalize_text(text: str) -> str:
     """With single spaces, and each accented letter as one character."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def amend(record: Model, facts: Mapping[str, object]) -> dict[str, object]:
+def apply_values(record: Model, facts: Mapping[str, object]) -> dict[str, object]:
     """Take up the facts that are not None, and return the old value of each that was news."""
     has = vars(record)
     old = {name: has[name] for name, new in facts.items() if new is not None and new != has[name]}

@@ -5,8 +5,8 @@ from typing import Any
 from django.db.models import Prefetch
 from rest_framework import serializers
 
-from rebooking.integrations.fields import Instant
-from rebooking.integrations.webhooks.catalogue import Payload, Type
+from rebooking.integrations.fields import OffsetDateTimeField
+from rebooking.integrations.webhooks.catalogue import Payload, WebhookType
 from rebooking.models import Acceptance, Booking, Cabin, Offer, Segment
 
 _EXAMPLE_FLIGHT = {
@@ -30,8 +30,8 @@ class BookedFlight(serializers.Serializer[Any]):
 
 
 class NewFlight(BookedFlight):
-    departs = Instant(source="local_departs", help_text="As offered.")
-    arrives = Instant(source="local_arrives", help_text="As offered.")
+    departs = OffsetDateTimeField(source="local_departs", help_text="As offered.")
+    arrives = OffsetDateTimeField(source="local_arrives", help_text="As offered.")
 
 
 class Consent(serializers.Serializer[Any]):
@@ -86,42 +86,42 @@ _ACCEPTED = (
 )
 
 TYPES = (
-    Type(
+    WebhookType(
         "booking.received",
         "The airline sent a new booking, by the API or in a file.",
         ("booking.received",),
         Booking.objects.only("locator"),
         BookingNews,
     ),
-    Type(
+    WebhookType(
         "booking.updated",
         "The airline changed a booking, by the API or in a file.",
         ("booking.updated_by_the_airline",),
         Booking.objects.only("locator"),
         BookingNews,
     ),
-    Type(
+    WebhookType(
         "booking.rebooked",
         "The party is on new flights.",
         ("booking.rebooked",),
         _ACCEPTED.filter(kind=Offer.Kind.ITINERARY).prefetch_related("legs__flight"),
         Rebooking,
     ),
-    Type(
+    WebhookType(
         "booking.flights_frozen",
         "A refund of these flights is waiting. They are still booked.",
         ("flights.frozen",),
         _ACCEPTED,
         RefundedFlights,
     ),
-    Type(
+    WebhookType(
         "booking.flights_given_up",
         "These flights are given up for their refund, unless it is refused or called back.",
         ("flights.given_up",),
         _ACCEPTED,
         RefundedFlights,
     ),
-    Type(
+    WebhookType(
         "booking.flights_restored",
         "The refund of these flights was rejected or withdrawn.",
         ("flights.restored",),

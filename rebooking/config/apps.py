@@ -13,7 +13,7 @@ class DeskConfig(AppConfig):
         from rebooking.ops.readiness import probes
 
         app.set_default()  # For every thread, not just this one.
-        logs.catch_strays()
+        logs.capture_warnings_and_thread_errors()
         checks.register(production.check_deployment, checks.Tags.security, deploy=True)
         receivers.connect()
         probes.connect()

@@ -31,7 +31,7 @@ from review.oversight import rubber_stamping
 from review.portal import notifications
 from review.queue import claims
 
-MOST_COUNTED = 1_000
+MAX_COUNTED = 1_000
 
 
 _OWN_WORK = {
@@ -62,7 +62,7 @@ def _for_finance(_: Staff) -> int:
 
 def _roughly(rows: QuerySet[Any, Any]) -> int:
     """A badge is not worth counting a long backlog for."""
-    return rows.order_by()[:MOST_COUNTED].count()
+    return rows.order_by()[:MAX_COUNTED].count()
 
 
 _FINANCE, _LEADS, _ADMINS = (Role.APPROVER,), (Role.LEAD,), (Role.ADMIN,)
@@ -75,13 +75,13 @@ MENU = {
             "Not reached",
             "review:unreached",
             CONTACT_CENTRE,
-            lambda _: _roughly(notifications.conversation_ids()),
+            lambda _: _roughly(notifications.unreached_ids()),
         ),
         Section(
             "Confirmations",
             "rebooking:changes",
             _ALL_BUT_FINANCE,
-            lambda _: _roughly(offers.changes().filter(is_overdue=True)),
+            lambda _: _roughly(offers.pending_changes().filter(is_overdue=True)),
         ),
         Section("Storm", "review:storm", _LEADS),
     ),
@@ -99,18 +99,18 @@ MENU = {
             "Exchange rates",
             "approvals:rates",
             _FINANCE,
-            lambda _: rates.awaiting_a_second().count(),
+            lambda _: rates.awaiting_confirmation().count(),
         ),
     ),
     "Control": (
         Section("Controls", "controls", _ADMINS),
-        Section("Countdowns", "countdowns", alerts.STEWARDS, lambda _: _roughly(veto.running())),
-        Section("Caps", "approvals:caps", alerts.STEWARDS),
+        Section("Countdowns", "countdowns", alerts.SUPERVISORS, lambda _: _roughly(veto.running())),
+        Section("Caps", "approvals:caps", alerts.SUPERVISORS),
         Section("Health", "health", _RUNNING_IT),
         Section(
             "Alerts",
             "alerts",
-            (Role.REVIEWER, *alerts.STEWARDS),
+            (Role.REVIEWER, *alerts.SUPERVISORS),
             lambda staff: _roughly(alerts.unread(staff)),
         ),
     ),
@@ -120,7 +120,7 @@ MENU = {
             "Second looks",
             "review:second_looks",
             _LEADS,
-            lambda staff: _roughly(rubber_stamping.waiting_for(staff)),
+            lambda staff: _roughly(rubber_stamping.second_looks_for(staff)),
         ),
         Section("Releases", "agent:releases", _RUNNING_IT),
         Section("Evaluations", "agent:evaluations", _RUNNING_IT),
@@ -145,7 +145,7 @@ MENU = {
 }
 
 
-class Frame:
+class Navigation:
     """Each part costs its queries only on a page that shows it."""
 
     def __init__(self, request: HttpRequest) -> None:
@@ -159,7 +159,7 @@ class Frame:
 
     @cached_property
     def is_live(self) -> bool:
-        return checks.is_live()
+        return checks.desk_is_live()
 
     @cached_property
     def killed(self) -> bool:
@@ -195,7 +195,7 @@ class Frame:
         return {
             "reply": not roles.isdisjoint(CONTACT_CENTRE),
             "decide": Role.APPROVER in roles,
-            "veto": not roles.isdisjoint(alerts.STEWARDS),
+            "veto": not roles.isdisjoint(alerts.SUPERVISORS),
             "administer": Role.ADMIN in roles,
             "audit": Role.AUDITOR in roles,
         }
@@ -222,14 +222,14 @@ class Frame:
         return items
 
 
-def frame(request: HttpRequest) -> dict[str, Frame]:
-    return {"frame": Frame(request)}
+def navigation(request: HttpRequest) -> dict[str, Navigation]:
+    return {"frame": Navigation(request)}
 
 
 @for_roles(*Role)
 def home(request: StaffRequest) -> HttpResponse:
     page = next(page for role, page in _OWN_WORK.items() if role in request.user.roles)
-    return redirect("setting_up" if page == "controls" and checks.is_empty() else page)
+    return redirect("setting_up" if page == "controls" and checks.desk_is_empty() else page)
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -14,19 +14,19 @@ from agent.releases import rollouts
 from approvals import alerts, debts, payouts, requests
 from approvals.accounting import payment_runs, reconciliation
 from rebooking.bookings import feed
-from rebooking.core import alerts as core_alerts
 from rebooking.core import chain, jobs, throttle, veto
+from rebooking.core.alerts import queue_digests, requeue_overdue
 from rebooking.door import confirmations
 from rebooking.imports import uploads
 from rebooking.integrations import api
 from rebooking.integrations.webhooks import dispatcher, endpoints
-from rebooking.integrations.webhooks.endpoints import keep_alarms
+from rebooking.integrations.webhooks.endpoints import update_alarms
 from rebooking.offers import lifecycle
 from rebooking.ops.monitoring import metrics
 from rebooking.ops.readiness import drills
 from rebooking.ops.readiness import runs as readiness_runs
 from rebooking.privacy import erasure
-from rebooking.privacy.erasure import finish_due
+from rebooking.privacy.erasure import finish_due_requests
 from review import drafts
 from review.conversations import handover, notices
 from review.disruptions import automatic_refunds, breakages, recoveries, storm_profile
@@ -41,85 +41,89 @@ def follow_disruptions() -> None:
 
     The steps are one job, so that slow ones cannot run side by side and crowd out other writers.
     """
-    steps = (breakages.read_the_news, breakages.recheck_some, automatic_refunds.raise_due)
-    jobs.each(steps, lambda step: step())
+    steps = (
+        breakages.queue_changed_bookings,
+        breakages.recheck_queued,
+        automatic_refunds.raise_due,
+    )
+    jobs.run_each(steps, lambda step: step())
 
 
 EVERY_SECOND = [
     # agent
-    turns.ring_forgotten,
-    rollouts.write_again,
+    turns.requeue_overdue,
+    rollouts.redraft_rolled_back,
     # review
-    intake.admit_forgotten,
-    drafts.where_records_changed,
+    intake.admit_overdue,
+    drafts.redraft_outdated,
     decisions.carry_out_due,
     handover.divert_if_killed,
     phases.reconsider_after_a_miss,
-    mail.ring_if_due,
+    mail.enqueue_if_due,
     follow_disruptions,
-    recoveries.ring_forgotten,
+    recoveries.requeue_overdue,
     storm_profile.end_if_due,
     ownership.release_abandoned,
     ownership.escalate_long_waits,
-    casework.escalate_overdue,
+    casework.escalate_overdue_callbacks,
     # approvals
-    requests.divert_if_killed,
+    requests.refer_if_kill_switch_on,
     requests.refer_if_approver_left,
-    payouts.ring_forgotten,
+    payouts.requeue_overdue,
     # rebooking
     lifecycle.expire_due,
     lifecycle.withdraw_where_flights_changed,
     confirmations.follow_up,
-    uploads.ring_forgotten,
+    uploads.requeue_overdue,
     veto.finish_due,
     chain.seal,
-    dispatcher.ring_those_with_work,
+    dispatcher.enqueue_due,
 ]
 """Deadlines, and work that a lost message or a dead worker left."""
 
 EVERY_TEN_SECONDS = [
     metrics.READER.catch_up,
     # agent
-    spending.watch,
-    tracing.send_new,
-    evaluation_runs.ring_forgotten,
-    readiness_runs.ring_forgotten,
-    rollouts.reconsider,
+    spending.alert_at_ceiling,
+    tracing.export_new_spans,
+    evaluation_runs.requeue_overdue,
+    readiness_runs.requeue_overdue,
+    rollouts.advance_or_roll_back,
     # review
     notices.resume_after_a_stale_feed,
     tallies.READER.catch_up,
-    rubber_stamping.READER.catch_up,
+    rubber_stamping.SECOND_LOOK_READER.catch_up,
     phases.reconsider,
-    notifications.give_up_old,
-    breakages.read_again,
-    breakages.queue_the_untold,
+    notifications.delete_expired,
+    breakages.queue_late_commits,
+    breakages.queue_untold,
     breakages.queue_changed_promises,
     ownership.escalate_the_review_queue,
-    ownership.follow_departures,
-    forms.discard_old,
+    ownership.refresh_departures,
+    forms.discard_old_unsent,
     # approvals
-    alerts.remind,
+    alerts.remind_of_deadlines,
     debts.assess_due,
-    payment_runs.discard_old,
+    payment_runs.discard_old_uploads,
     alerts.check_approvers,
     alerts.check_authority,
     alerts.check_unknown_outcomes,
     reconciliation.start_daily,
-    reconciliation.ring_forgotten,
+    reconciliation.requeue_overdue,
     # rebooking
     lifecycle.withdraw_where_seats_were_cut,
-    feed.watch,
-    confirmations.watch,
+    feed.update_alarms,
+    confirmations.update_overdue_alarm,
     uploads.discard_abandoned,
-    finish_due,
+    finish_due_requests,
     erasure.erase_lapsed,
     drills.keep_schedule,
-    core_alerts.gather,
-    core_alerts.ring_forgotten,
+    queue_digests,
+    requeue_overdue,
     throttle.forget_old_attempts,
     api.forget_old_responses,
-    keep_alarms,
-    endpoints.prune,
+    update_alarms,
+    endpoints.prune_deliveries,
 ]
 """What can wait a little: alarms, digests, statistics and tidying.
 

@@ -31,7 +31,7 @@ from rebooking.config import environment as env
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app, configured
 from rebooking.core import database, jobs
 from rebooking.core.errors import Refusal
-from rebooking.integrations.webhooks.endpoints import MOST_ENDPOINTS
+from rebooking.integrations.webhooks.endpoints import MAX_ENDPOINTS
 from rebooking.ops import agent_role
 
 logger = logging.getLogger(__name__)
@@ -176,10 +176,10 @@ class Scheduler(beat.Scheduler):
             logger.warning("%s", error)
 
 
-def run(queue: str, threads: int | None) -> None:
+def run_worker(queue: str, threads: int | None) -> None:
     threads = threads or THREADS[queue]
     # Each webhook endpoint has a thread of its own while it is busy.
-    share_connections(turns.AT_WORK if queue == AGENT_QUEUE else threads + MOST_ENDPOINTS)
+    share_connections(turns.MAX_WORKING if queue == AGENT_QUEUE else threads + MAX_ENDPOINTS)
     if queue == AGENT_QUEUE:
         _let_go_if_frozen()
     app.worker_main(
@@ -234,7 +234,7 @@ def _let_go_if_frozen() -> None:
     options["options"] = f"{options.get('options', '')} {limit}".strip()
 
 
-def notice_changes(*, follow: bool = False, may_be_read_only: bool = False) -> None:
+def sync_releases(*, follow: bool = False, may_be_read_only: bool = False) -> None:
     try:
         news = startup.start(follow=follow)
     except ProgrammingError as error:
@@ -246,15 +246,17 @@ def notice_changes(*, follow: bool = False, may_be_read_only: bool = False) -> N
         print(each, file=sys.stderr, flush=True)
 
 
-def require_enough() -> None:
+def require_agent_privileges() -> None:
     """Or else it would start, and every turn would fail."""
     role = agent_role.current_role()
     # An owner lacks something only before a migration, which the next check reports.
-    if not agent_role.is_above_grants(role) and (tables := agent_role.too_closed(role)):
+    if not agent_role.is_owner_or_admin(role) and (
+        tables := agent_role.underprivileged_tables(role)
+    ):
         raise Refusal(f"This worker's database role lacks rights to {_some(tables)}. {_REMEDY}")
 
 
-def surplus() -> list[str]:
+def surplus_agent_privileges() -> list[str]:
     """Only warnings, because a desk with one role and one set of settings must still work."""
     found = []
     if given := [name for name in _SECRETS if env.text(name)]:
@@ -262,12 +264,12 @@ def surplus() -> list[str]:
     if (settings.DESK_HOME / "token.key").exists():
         found.append("An agent worker can read token.key. Give it a DESK_HOME of its own.")
     role = agent_role.current_role()
-    if agent_role.is_above_grants(role):
+    if agent_role.is_owner_or_admin(role):
         found.append(
             f"An agent worker connects as {role}, which can change anything. "
             "Give it a role of its own, named in DESK_AGENT_ROLE when you migrate."
         )
-    elif tables := agent_role.too_open(role):
+    elif tables := agent_role.overprivileged_tables(role):
         found.append(f"An agent worker can do more with {_some(tables)} than it needs. {_REMEDY}")
     return found
 

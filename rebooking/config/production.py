@@ -16,7 +16,7 @@ from rebooking.core.errors import Refusal
 
 Process = Literal["web", "desk", "agent", "scheduler"]
 
-SHORTEST_KEY = 50  # As `check --deploy` has it.
+MIN_KEY_LENGTH = 50  # As `check --deploy` has it.
 _FEWEST_DIFFERENT = 10
 _PLACEHOLDER = "change-me"
 _NEW_KEY = "Make one with `openssl rand -hex 32`."
@@ -101,7 +101,7 @@ def _with_the_keys() -> Iterator[str]:
         if not key:
             yield f"{name} is not set. {_NEW_KEY}"
         elif _is_weak(key):
-            yield f"{name} is weak: it needs {SHORTEST_KEY} or more random characters. {_NEW_KEY}"
+            yield f"{name} is weak: it needs {MIN_KEY_LENGTH} or more random characters. {_NEW_KEY}"
     if all(keys.values()) and len(set(keys.values())) == 1:
         yield "DESK_SECRET_KEY and DESK_TOKEN_KEY are the same. Give each a key of its own."
 
@@ -133,7 +133,7 @@ def _with_mail() -> Iterator[str]:
 def _is_weak(key: str) -> bool:
     is_a_repeat = key in (key + key)[1:-1]
     is_plain = len(set(key)) < _FEWEST_DIFFERENT or key.startswith("django-insecure-")
-    return len(key) < SHORTEST_KEY or is_a_repeat or is_plain
+    return len(key) < MIN_KEY_LENGTH or is_a_repeat or is_plain
 
 
 def _can_match_a_peer(proxy: str) -> bool:

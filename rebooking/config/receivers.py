@@ -43,25 +43,29 @@ from review.signals import messages_added, reply_wanted, sending
 RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     # A message and its reply
     reply_wanted: [turns.begin],
-    sending: [rollouts.refuse_withdrawn],
-    messages_added: [notifications.note_messages],
+    sending: [rollouts.refuse_rolled_back_draft],
+    messages_added: [notifications.notify_of_messages],
     # Offers and bookings
     offer_accepted: [
         notices.confirm_rebooking,
-        drafts.after_acceptance,
-        requests.open_for_accepted_offer,
+        drafts.redraft_after_acceptance,
+        requests.create_for_accepted_offer,
     ],
-    offers_ended: [briefings.tell],
+    offers_ended: [briefings.notify_of_ended_offers],
     booking_changed: [requests.refer_after_booking_change, discrepancies.record_booking_change],
-    addresses_changed: [notifications.note_new_addresses],
+    addresses_changed: [notifications.resend_to_new_addresses],
     # The reservation system's answers
     change_settled: [notices.report_settled_change, discrepancies.pay_or_refer],
     change_overdue: [notices.report_overdue_change],
     change_disputed: [notices.report_disputed_change, discrepancies.refer_unless_paid],
     # Money
-    refund_changed: [notices.report_refund, drafts.after_payment_news, notifications.note_decision],
+    refund_changed: [
+        notices.report_refund,
+        drafts.redraft_after_refund_change,
+        notifications.notify_of_decision,
+    ],
     # Staff and requests
-    roles_lost: [claims.free_those_of_a_leaver],
+    roles_lost: [claims.release_after_role_loss],
     user_logged_in: [sessions.begin],
     request_started: [api.drop_charset],
 }
@@ -74,10 +78,10 @@ def connect() -> None:
 
     # Django sends these once for each app that has models, so each receiver listens to one app.
     core, review = apps.get_app_config("core"), apps.get_app_config("review")
-    pre_migrate.connect(agent_role.before_migrating, sender=core)
+    pre_migrate.connect(agent_role.revoke_before_migrating, sender=core)
     pre_migrate.connect(triggers.before_migrating, sender=core)
-    post_migrate.connect(editing.install, sender=review)
-    post_migrate.connect(agent_role.after_migrating, sender=core)
+    post_migrate.connect(editing.install_starter_articles, sender=review)
+    post_migrate.connect(agent_role.grant_after_migrating, sender=core)
     post_migrate.connect(triggers.after_migrating, sender=core)
 
     celery_signals.setup_logging.connect(logs.keep_our_handlers)

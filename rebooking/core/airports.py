@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import airportsdata
 
 from rebooking.core.errors import Invalid
-from rebooking.core.once import once
+from rebooking.core.once import cache_once
 
 _UNITED_STATES = {"US", "AS", "GU", "MP", "PR", "VI"}
 
@@ -39,13 +39,13 @@ def airport(code: str) -> Airport:
         raise Invalid(f"“{code}” is not an IATA airport code.") from None
 
 
-@once
+@cache_once
 def table() -> dict[str, airportsdata.Airport]:
     """By IATA code. Reading it takes half a second."""
     return airportsdata.load("IATA")
 
 
-@once
+@cache_once
 def _airports() -> dict[str, Airport]:
     return {each.code: each for each in _CLOSED} | {
         code: Airport(code, row["city"] or row["name"], row["country"], row["tz"])

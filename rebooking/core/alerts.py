@@ -21,7 +21,7 @@ from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import Alarm, Alert, Digest, Role, Staff
 from rebooking.core.policy import DIGEST_INTERVAL
 
-STEWARDS = (Role.LEAD, Role.APPROVER, Role.ADMIN)
+SUPERVISORS = (Role.LEAD, Role.APPROVER, Role.ADMIN)
 """Who may veto and throw the kill switch."""
 
 _FINANCE = (Role.APPROVER,)
@@ -36,10 +36,10 @@ MAX_TRIES = 120
 class Topic(Enum):
     """In the order that a digest lists them."""
 
-    ALARM = ("Alarms", STEWARDS, "")
-    KILL_SWITCH = ("The kill switch", STEWARDS, "countdowns")
+    ALARM = ("Alarms", SUPERVISORS, "")
+    KILL_SWITCH = ("The kill switch", SUPERVISORS, "countdowns")
     DRILL = ("Drills to answer", (Role.REVIEWER, Role.LEAD, Role.APPROVER), "alerts")
-    LOOSENING = ("Policy changes you can veto", STEWARDS, "countdowns")
+    LOOSENING = ("Policy changes you can veto", SUPERVISORS, "countdowns")
     LOOSENED_BY_COMMAND = ("Loosened by a server command", (Role.APPROVER, Role.ADMIN), "")
     OVERSIGHT_MOVE = ("Less review, which you can veto", (Role.LEAD, Role.ADMIN), "countdowns")
     OVERSIGHT = ("Oversight", (Role.LEAD, Role.ADMIN), "review:oversight")
@@ -53,7 +53,7 @@ class Topic(Enum):
         "review:inbox",
     )
     ACCESS = ("Staff, keys and webhooks", (Role.ADMIN, Role.APPROVER), "")
-    STORM = ("The storm", STEWARDS, "approvals:caps")
+    STORM = ("The storm", SUPERVISORS, "approvals:caps")
     RIGHTS = ("Rights that need a person", (Role.LEAD,), "review:inbox")
     NEARLY_OVERDUE = ("Requests nearly overdue", _FINANCE, "approvals:owed")
     DISCREPANCY = ("Discrepancies to settle", _FINANCE, "approvals:queue")
@@ -64,8 +64,8 @@ class Topic(Enum):
     QUESTION = ("Questions from Finance", (Role.REVIEWER, Role.LEAD), "review:inbox")
     RATE = ("Exchange rates to check", _FINANCE, "approvals:rates")
     DIFFERENCES = ("Reconciliation differences", _FINANCE, "approvals:books")
-    CAP_WARNING = ("Caps at 80%", STEWARDS, "approvals:caps")
-    AUTOMATIC_REFUND = ("Automatic refunds you can veto", STEWARDS, "countdowns")
+    CAP_WARNING = ("Caps at 80%", SUPERVISORS, "approvals:caps")
+    AUTOMATIC_REFUND = ("Automatic refunds you can veto", SUPERVISORS, "countdowns")
     ASSISTANT_DOWN = ("The assistant cannot work", (Role.LEAD, Role.ADMIN), "")
 
     def __init__(self, headline: str, audience: tuple[Role, ...], page: str) -> None:
@@ -119,7 +119,7 @@ def clear_alarm(key: str) -> None:
 _URGENT = (Topic.ALARM.name, Topic.KILL_SWITCH.name)
 
 
-def gather() -> None:
+def queue_digests() -> None:
     """Turn the alerts that have built up into one digest for each reader."""
     waiting = Alert.objects.filter(digested_at=None)
     if not waiting.exists():
@@ -140,7 +140,7 @@ def gather() -> None:
                 _queue(staff, staff.roles, entries)
 
 
-def send(digest_id: int) -> None:
+def send_digest(digest_id: int) -> None:
     digest = jobs.lease(Digest, digest_id, length=timedelta(minutes=1))
     if digest is None:
         return
@@ -165,8 +165,8 @@ def send(digest_id: int) -> None:
         clear_alarm(f"digests by {channel}")
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(Digest, TASK)
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(Digest, TASK)
 
 
 def _queue(recipient: Staff | None, roles: frozenset[Role], entries: list[DigestEntry]) -> None:
@@ -175,7 +175,7 @@ def _queue(recipient: Staff | None, roles: frozenset[Role], entries: list[Digest
         headlines = "; ".join(f"{entry.topic.headline}: {entry.count}" for entry in theirs[:2])
         body = "\n\n".join(map(_section, theirs))
         digest = Digest.objects.create(recipient=recipient, subject=headlines, body=body)
-        jobs.ring(TASK, digest.pk)
+        jobs.enqueue(TASK, digest.pk)
 
 
 def _section(entry: DigestEntry) -> str:

@@ -23,7 +23,7 @@ from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import Bookmark, Event
 from rebooking.core.triggers import Trigger, fixed_columns, never_deleted
 
-_BATCH = 2_000
+_SEAL_BATCH = 2_000
 _CONTENT = ("at", "kind", "actor_kind", "actor_name", "booking_id", "subject_type", "subject_id")
 
 TRIGGERS = [
@@ -39,8 +39,8 @@ TRIGGERS = [
 ]
 
 
-BATCH = 1_000
-_MOST_BATCHES = 20
+READ_BATCH = 1_000
+_MAX_BATCHES = 20
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,14 @@ def seal() -> None:
                 return
             last = Event.objects.exclude(position=None).order_by("-position").first()
             head = Head(last.position or 0, last.link) if last else Head()
-            batch = list(bulk.load(unsealed[:_BATCH], "id", "digest"))
+            batch = list(bulk.load(unsealed[:_SEAL_BATCH], "id", "digest"))
             for event in batch:
                 head = head.after(event)
                 event.position, event.link = head.position, head.link
             bulk.update(batch, ["position", "link"])
-        more = len(batch) == _BATCH  # Chasing each new event would keep the sweeper here for ever.
+        more = (
+            len(batch) == _SEAL_BATCH
+        )  # Chasing each new event would keep the sweeper here for ever.
 
 
 def verify(kept: Head | None = None) -> Verdict:
@@ -121,17 +123,17 @@ def _fault(event: Event, before: Head) -> str:
     return f"{which} was altered or slipped in, or the event before it was removed."
 
 
-def after(position: int) -> QuerySet[Event]:
+def events_after(position: int) -> QuerySet[Event]:
     return Event.objects.filter(position__gt=position).order_by("position")
 
 
-def last_position() -> "QuerySet[Event, int | None]":
+def last_position_query() -> "QuerySet[Event, int | None]":
     """`head`, for use in another query."""
-    return after(0).reverse().values_list("position", flat=True)[:1]
+    return events_after(0).reverse().values_list("position", flat=True)[:1]
 
 
-def head() -> int:
-    return last_position().first() or 0
+def last_position() -> int:
+    return last_position_query().first() or 0
 
 
 @dataclass(frozen=True)
@@ -144,17 +146,17 @@ class Reader:
 
     def catch_up(self) -> None:
         """Only so far at a time, so that a backlog does not starve the other chores."""
-        for _ in range(_MOST_BATCHES):
-            if self.read_batch() < BATCH:
+        for _ in range(_MAX_BATCHES):
+            if self.read_batch() < READ_BATCH:
                 return
 
     def read_batch(self) -> int:
         """Returns how many positions it advanced."""
         start = self.position()
-        end = min(start + BATCH, head())
+        end = min(start + READ_BATCH, last_position())
         if end <= start:
             return 0
-        events = after(start).filter(position__lte=end, kind__in=self.kinds)
+        events = events_after(start).filter(position__lte=end, kind__in=self.kinds)
         batch = list(events.defer("digest", "link"))
         with transaction.atomic():
             if not self._advance(start, end):
@@ -167,7 +169,7 @@ class Reader:
         return bookmark.position if bookmark else 0
 
     def behind(self) -> int:
-        return head() - self.position()
+        return last_position() - self.position()
 
     def rewind(self) -> None:
         """Waits for a batch in hand, and keeps others out until the caller's transaction ends."""

@@ -4,10 +4,10 @@ from typing import Any
 from django import forms
 
 from rebooking.core.errors import Invalid
-from rebooking.core.tables import LARGEST_FILE
+from rebooking.core.tables import MAX_FILE_SIZE
 
 
-class Text(forms.CharField):
+class MultilineField(forms.CharField):
     """Multi-line text. Browsers send each line break as two characters; it is kept as one."""
 
     def to_python(self, value: Any) -> str:
@@ -25,7 +25,7 @@ class Form(forms.Form):
 
 
 class ReasonForm(Form):
-    reason = Text(max_length=500, required=False)
+    reason = MultilineField(max_length=500, required=False)
 
 
 class SearchForm(Form):
@@ -35,7 +35,7 @@ class SearchForm(Form):
         return str(self.cleaned_data["q"]) if self.is_valid() else ""
 
 
-class Ids(forms.Field):
+class IdListField(forms.Field):
     """The records that were ticked in a list, in the order shown."""
 
     widget = forms.CheckboxSelectMultiple
@@ -46,7 +46,7 @@ class Ids(forms.Field):
         return list(dict.fromkeys(map(int, value or [])))
 
 
-class Upload(forms.FileField):
+class UploadField(forms.FileField):
     """A file's bytes, refused before they are read if there are too many."""
 
     def __init__(self, *, largest: int, **options: Any) -> None:
@@ -61,4 +61,4 @@ class Upload(forms.FileField):
 
 
 class TableForm(Form):
-    file = Upload(largest=LARGEST_FILE)
+    file = UploadField(largest=MAX_FILE_SIZE)

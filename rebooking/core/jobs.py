@@ -26,11 +26,11 @@ BATCH = 200
 """The most rows that one sweep takes on, so that no backlog starves the other sweeps."""
 TRIES_BEFORE_ALARM = 3
 
-_RING_AGAIN_AFTER = timedelta(seconds=20)
+_REQUEUE_AFTER = timedelta(seconds=20)
 _under_way: dict[Callable[[], None], threading.Lock] = {}
 
 
-def ring(task: str, *ids: int) -> None:
+def enqueue(task: str, *ids: int) -> None:
     """Wake a worker once this transaction commits. If the broker is down, the sweeper will."""
     transaction.on_commit(partial(_send, task, ids))
 
@@ -44,7 +44,7 @@ def _send(task: str, ids: tuple[int, ...]) -> None:
 
 def run_periodic(periodic_jobs: Iterable[Callable[[], None]]) -> None:
     """Run each in turn, logging any that fails. Any number of these calls may run at once."""
-    each(periodic_jobs, _unless_under_way)
+    run_each(periodic_jobs, _unless_under_way)
 
 
 def _unless_under_way(registered: Callable[[], None]) -> None:
@@ -57,7 +57,7 @@ def _unless_under_way(registered: Callable[[], None]) -> None:
             under_way.release()
 
 
-def each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
+def run_each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
     """Apply the action to every item, so that one bad row cannot hold up the rest."""
     for item in list(items):
         try:
@@ -73,7 +73,7 @@ def in_batches(items: list[Item], action: Callable[[list[Item]], object], *, siz
             action(batch)
         except Exception:
             logger.exception("A batch failed, so each of its rows is tried alone.")
-            each(([item] for item in batch), action)
+            run_each(([item] for item in batch), action)
 
 
 def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | None:
@@ -112,13 +112,13 @@ def backoff(job: Job) -> timedelta:
     return timedelta(seconds=2 ** min(job.leases, 12))
 
 
-def ring_forgotten(model: type[Job], task: str, *, most: int = BATCH) -> None:
+def requeue_overdue(model: type[Job], task: str, *, most: int = BATCH) -> None:
     now = timezone.now()
     due = model._default_manager.filter(wake_at__lte=now)
     fell_due = Coalesce("overdue_since", "wake_at")
     for job_id in list(due.order_by("wake_at").values_list("pk", flat=True)[:most]):
-        if due.filter(pk=job_id).update(wake_at=now + _RING_AGAIN_AFTER, overdue_since=fell_due):
-            ring(task, job_id)
+        if due.filter(pk=job_id).update(wake_at=now + _REQUEUE_AFTER, overdue_since=fell_due):
+            enqueue(task, job_id)
 
 
 def release_all_leases() -> None:

@@ -28,7 +28,7 @@ class Space(IntEnum):
     LEDGER = 9
 
 
-MOST_KEYS = 500
+MAX_KEYS = 500
 """PostgreSQL has room for only some thousands of locks, so more than this lock the whole space."""
 
 _WHOLE_SPACE = -1
@@ -69,7 +69,7 @@ def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
         return
     wanted = dict.fromkeys(sorted(map(_as_int32, keys)), shared)
     if space in _ROOMY:
-        wanted = {_WHOLE_SPACE: False} if len(wanted) > MOST_KEYS else {_WHOLE_SPACE: True} | wanted
+        wanted = {_WHOLE_SPACE: False} if len(wanted) > MAX_KEYS else {_WHOLE_SPACE: True} | wanted
     # PostgreSQL works out a row's columns from left to right, so the locks are taken in order.
     calls = ", ".join(_LOCK[is_shared] for is_shared in wanted.values())
     with connection.cursor() as cursor:

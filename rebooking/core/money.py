@@ -42,9 +42,9 @@ USD = "USD"
 _TYPED_AMOUNT = re.compile(r"(\d{1,12}|[1-9]\d{0,2}(,\d{3}){1,3})(\.\d{1,6})?", re.ASCII)
 
 
-AS_OF = datetime(2026, 9, 1, tzinfo=UTC)
+REFERENCE_RATES_DATE = datetime(2026, 9, 1, tzinfo=UTC)
 
-FALLING = {
+FALLING_CURRENCIES = {
     *("AOA", "ARS", "BOB", "EGP", "ETB", "GHS", "LAK", "LBP"),
     *("MMK", "MWK", "NGN", "SLE", "SRD", "TRY", "YER", "ZWG"),
 }
@@ -68,7 +68,7 @@ _UNITS_PER_DOLLAR = """
     YER=240 ZAR=16 ZMW=20 ZWG=27
 """
 
-DOLLARS_PER_UNIT = {
+REFERENCE_RATES = {
     currency: 1 / Decimal(units)
     for currency, units in (pair.split("=") for pair in _UNITS_PER_DOLLAR.split())
 }

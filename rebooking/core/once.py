@@ -6,7 +6,7 @@ from typing import TypeVar
 Made = TypeVar("Made")
 
 
-def once(make: Callable[[], Made]) -> Callable[[], Made]:
+def cache_once(make: Callable[[], Made]) -> Callable[[], Made]:
     """As `functools.cache`, but threads that ask together wait for one, not each make their own."""
     cached, lock = cache(make), threading.Lock()
 

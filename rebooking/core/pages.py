@@ -41,14 +41,14 @@ View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 
 @dataclass
-class Reported:
+class PageStatus:
     status: int = 200
 
 
 @contextmanager
-def reporting(request: HttpRequest) -> Iterator[Reported]:
+def showing_refusals(request: HttpRequest) -> Iterator[PageStatus]:
     """Show a Refusal raised inside as a message. A page drawn afterwards takes its `status`."""
-    reported = Reported()
+    reported = PageStatus()
     try:
         yield reported
     except Refusal as refusal:
@@ -84,7 +84,7 @@ def for_roles(*roles: Role) -> Callable[[View], View]:
     return decorate
 
 
-def page_of(
+def paginate(
     request: HttpRequest, rows: QuerySet[Row], *, size: int = 50, count: int | None = None
 ) -> Page[Row]:
     """Give `count` if it is known already, to save counting again."""
@@ -95,7 +95,7 @@ def page_of(
 
 
 @contextmanager
-def only_once(request: HttpRequest, *, advice: str) -> Iterator[None]:
+def refusing_resubmits(request: HttpRequest, *, advice: str) -> Iterator[None]:
     """Run the block in a transaction, unless this session has already sent this very form.
 
     Django masks the CSRF token afresh on every page, so a form that is filled in again differs.
@@ -111,5 +111,5 @@ def only_once(request: HttpRequest, *, advice: str) -> Iterator[None]:
         yield
 
 
-def absolute(request: HttpRequest, path: str) -> str:
+def absolute_url(request: HttpRequest, path: str) -> str:
     return settings.DESK_URL + path if settings.DESK_URL else request.build_absolute_uri(path)

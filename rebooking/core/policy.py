@@ -32,18 +32,18 @@ from rebooking.core import policy_travel
 from rebooking.core.errors import Invalid
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy_kinds import (
+    STORM_OVERRIDES,
     Count,
     Day,
     Dollars,
     Duration,
-    Listing,
     Looser,
-    Patience,
+    OptionalDuration,
     Percent,
     Setting,
     Switch,
-    Words,
-    raised_in_a_storm,
+    Text,
+    TextList,
 )
 
 HIGHEST_LINE_CENTS = 400_00
@@ -283,7 +283,7 @@ BUILTIN_FALLBACK = Switch(
     most="on",
     looser=Looser.WHEN_HIGHER,
 )
-BRAKES = (KILL_SWITCH, PAYOUTS_PAUSED)
+EMERGENCY_STOPS = (KILL_SWITCH, PAYOUTS_PAUSED)
 """Any lead, approver or admin can put these on, and an admin can lift them at once."""
 
 
@@ -300,7 +300,7 @@ STAFF_IDLE_TIME = Duration(
 _ACCOUNT_GROUPS: dict[str, tuple[Setting, ...]] = {"Signing in": (STAFF_IDLE_TIME,)}
 
 
-LONGEST_NAME = 60
+MAX_AIRLINE_NAME_LENGTH = 60
 
 
 CONVERSATION_RETENTION = Duration(
@@ -479,21 +479,21 @@ ESCALATE_AFTER = Duration(
 _INBOX_GROUPS: dict[str, tuple[Setting, ...]] = {"The inbox": (OWNER_QUIET_TIME, ESCALATE_AFTER)}
 
 
-def _name(text: str) -> str:
-    if len(text) > LONGEST_NAME:
-        raise Invalid(f"The airline's name can have {LONGEST_NAME} characters at most.")
+def _clean_airline_name(text: str) -> str:
+    if len(text) > MAX_AIRLINE_NAME_LENGTH:
+        raise Invalid(f"The airline's name can have {MAX_AIRLINE_NAME_LENGTH} characters at most.")
     return text
 
 
-AIRLINE_NAME = Words(
+AIRLINE_NAME = Text(
     name="airline_name",
     label="Airline name",
     help="On the passenger's page and in e-mail.",
-    tidy=_name,
+    tidy=_clean_airline_name,
 )
 
 
-def _phone_number(text: str) -> str:
+def _clean_phone_number(text: str) -> str:
     """With its country code, since a stranded passenger may be dialling from anywhere."""
     refusal = Invalid(f"“{text}” is not a phone number. Write it like +1 800 555 0100.")
     try:
@@ -506,13 +506,13 @@ def _phone_number(text: str) -> str:
     return phonenumbers.format_number(number, PhoneNumberFormat.INTERNATIONAL)
 
 
-AIRLINE_PHONE = Words(
+AIRLINE_PHONE = Text(
     name="airline_phone",
     label="Airline phone number",
     help="On the passenger's page and in e-mail. It is the only number that a reply may give.",
-    tidy=_phone_number,
+    tidy=_clean_phone_number,
 )
-ALLOWED_LINKS = Listing(
+ALLOWED_LINKS = TextList(
     name="allowed_links",
     label="Allowed links",
     help="Sites that a reply may point to, separated by commas: example.com, example.org/help.",
@@ -656,7 +656,7 @@ CONFIRM_WITHIN = Duration(
     most="24h",
     looser=Looser.NEVER,
 )
-FEED_STALE_AFTER = Patience(
+FEED_STALE_AFTER = OptionalDuration(
     name="feed_stale_after",
     label="Feed is stale after",
     help="With no word for this long, offers and automatic payouts wait. Write off for never.",
@@ -688,18 +688,18 @@ TIME_TO_CHOOSE = Duration(
 )
 
 
-def _carrier(text: str) -> str:
+def _clean_carrier_home(text: str) -> str:
     if not re.fullmatch(r"[A-Z0-9]{2,3} [A-Z]{2} (LARGE|SMALL)", text.upper()):
         raise Invalid(f"“{text}” is not a carrier, its country and its size, like 4N CA small.")
     code, home, size = text.split()
     return f"{code.upper()} {home.upper()} {size.lower()}"
 
 
-CARRIER_HOMES = Listing(
+CARRIER_HOMES = TextList(
     name="carrier_homes",
     label="Carriers' homes and sizes",
     help="For carriers that the desk does not know, separated by commas: 4N CA small, ZZ DE large.",
-    tidy=_carrier,
+    tidy=_clean_carrier_home,
     looser=Looser.WHEN_HIGHER,
 )
 MEAL_VOUCHER = Dollars(
@@ -781,7 +781,7 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
 GROUPS = {title: group for groups in TOPICS.values() for title, group in groups.items()}
 
 SETTINGS: dict[str, Setting] = {
-    setting.name: setting for group in (*GROUPS.values(), BRAKES) for setting in group
+    setting.name: setting for group in (*GROUPS.values(), EMERGENCY_STOPS) for setting in group
 }
 
 
@@ -789,12 +789,12 @@ def dialling_link(phone: str) -> str:
     return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.RFC3966)
 
 
-raised_in_a_storm.update(
+STORM_OVERRIDES.update(
     daily_cap=STORM_DAILY_CAP, release_cap=STORM_RELEASE_CAP, scarce_seats=STORM_SCARCE_SEATS
 )
 
 
-def is_thrown() -> bool:
+def kill_switch_is_on() -> bool:
     """Read the switch and keep it as it is until this transaction ends.
 
     So once throwing it has returned, nothing that found it off is still to commit.
@@ -823,9 +823,9 @@ def topic_of(setting: Setting) -> str:
     return _TOPIC_OF.get(setting.name, FIRST_TOPIC)
 
 
-def page_of(setting: Setting) -> str:
+def controls_url(setting: Setting) -> str:
     return reverse("controls", query={"topic": topic_of(setting)})
 
 
-def link_to(setting: Setting) -> str:
-    return f"{page_of(setting)}#{setting.name}"
+def setting_url(setting: Setting) -> str:
+    return f"{controls_url(setting)}#{setting.name}"

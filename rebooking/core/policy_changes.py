@@ -7,12 +7,12 @@ from django.db import transaction
 
 from rebooking.core import events, veto
 from rebooking.core.actors import COMMAND, DESK, Actor
-from rebooking.core.alerts import STEWARDS, Topic, raise_alert
+from rebooking.core.alerts import SUPERVISORS, Topic, raise_alert
 from rebooking.core.approvers import ApproverLimit
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, PolicyChange, Role
-from rebooking.core.policy import BRAKES, POLICY_VETO_WINDOW, SETTINGS
+from rebooking.core.policy import EMERGENCY_STOPS, POLICY_VETO_WINDOW, SETTINGS
 from rebooking.core.policy_kinds import Duration, Setting, Switch
 from rebooking.core.policy_travel import FareRule
 
@@ -78,13 +78,13 @@ def name_again(limit: ApproverLimit, why: str, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def throw(brake: Switch, *, reason: str, actor: Actor) -> None:
-    actor.require(*STEWARDS)
+def turn_on_stop(brake: Switch, *, reason: str, actor: Actor) -> None:
+    actor.require(*SUPERVISORS)
     _flip(brake, 1, reason=reason, actor=actor)
 
 
 @transaction.atomic
-def lift(brake: Switch, *, reason: str, actor: Actor) -> None:
+def lift_stop(brake: Switch, *, reason: str, actor: Actor) -> None:
     """The one loosening that does not wait, since the queues are filling meanwhile."""
     actor.require(Role.ADMIN)
     if not reason.strip():
@@ -131,7 +131,7 @@ def _drop_waiting(setting: Setting, *, actor: Actor) -> None:
 
 
 def _apply(setting: Setting, change: PolicyChange, *, actor: Actor) -> None:
-    if setting in BRAKES:
+    if setting in EMERGENCY_STOPS:
         lock(Space.KILL_SWITCH, 0)  # Waits for sends and payments that have already looked at it.
         raise_alert(Topic.KILL_SWITCH, f"{change}, by {actor.staff or 'a server command'}")
     setting.store(change.new)

@@ -28,16 +28,16 @@ from rebooking.core.times import parse_duration, short_duration, spoken_duration
 STORM_ENDS = "storm_profile_ends"
 """Not a setting, but kept among them: when the storm profile ends, in seconds since 1970."""
 
-raised_in_a_storm: dict[str, "Setting"] = {}
+STORM_OVERRIDES: dict[str, "Setting"] = {}
 """For each setting that the storm profile raises, by name, the setting that says how far."""
 
 _reads: ContextVar[Reads | None] = ContextVar("policy_reads", default=None)
 
 
-LONGEST = 2_000
+MAX_TEXT_LENGTH = 2_000
 
 
-LOOKS_BACK = timedelta(days=30)
+PREVIEW_PERIOD = timedelta(days=30)
 
 
 @contextmanager
@@ -88,7 +88,7 @@ class Setting(ABC):
 
     def in_force(self) -> int:
         """The value to act on: the admin's own, unless the storm profile is on and raises it."""
-        return _in_force(self, stored_values()) if self.name in raised_in_a_storm else self.stored()
+        return _in_force(self, stored_values()) if self.name in STORM_OVERRIDES else self.stored()
 
     def store(self, value: int) -> None:
         _reads.set(None)  # For the rest of the block, since this write may yet be rolled back.
@@ -235,13 +235,13 @@ def _read_all() -> dict[str, int]:
 
 def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
     sources = [setting]
-    if setting.name in raised_in_a_storm and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
-        sources.append(raised_in_a_storm[setting.name])
+    if setting.name in STORM_OVERRIDES and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
+        sources.append(STORM_OVERRIDES[setting.name])
     return max(rows.get(each.name, each.usual) for each in sources)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Worded(Setting):
+class TextSetting(Setting):
     default: str = ""
     least: str = ""
     most: str = ""
@@ -254,8 +254,8 @@ class Worded(Setting):
 
     def clean(self, text: str) -> int:
         text = " ".join(text.split())
-        if len(text) > LONGEST or not text.isprintable():
-            raise Invalid(f"{self.label} takes up to {LONGEST:,} printable characters.")
+        if len(text) > MAX_TEXT_LENGTH or not text.isprintable():
+            raise Invalid(f"{self.label} takes up to {MAX_TEXT_LENGTH:,} printable characters.")
         text = text and self._spelling(text)
         PolicyText.objects.get_or_create(pk=self.read(text), defaults={"text": text})
         return self.read(text)
@@ -275,12 +275,12 @@ class Worded(Setting):
         return self.tidy(text)
 
 
-class Words(Worded):
+class Text(TextSetting):
     def get(self) -> str:
         return self.write(self.stored())
 
 
-class Listing(Worded):
+class TextList(TextSetting):
     """Items apart by commas. `tidy` is for each one, and an added item counts as higher."""
 
     def get(self) -> list[str]:
@@ -328,17 +328,17 @@ Replay = Callable[[Setting, int], dict[str, Share]]
 replays: dict[str, Replay] = {}
 
 
-def register(replay: Replay, *settings: Setting) -> None:
+def register_replay(replay: Replay, *settings: Setting) -> None:
     replays.update(dict.fromkeys((setting.name for setting in settings), replay))
 
 
-def compare(setting: Setting, value: int) -> list[tuple[str, Share, Share]]:
+def compare_replays(setting: Setting, value: int) -> list[tuple[str, Share, Share]]:
     replay = replays[setting.name]
     before, after = replay(setting, setting.stored()), replay(setting, value)
     return [(outcome, before[outcome], after[outcome]) for outcome in before]
 
 
-class Patience(Duration):
+class OptionalDuration(Duration):
     """A length of time that may be `off`, which counts as longer than any other."""
 
     OFF = 2**40

@@ -17,31 +17,31 @@ from rebooking.core.money import Money
 from rebooking.core.policy_kinds import (
     Count,
     Duration,
-    Listing,
     Looser,
     Setting,
     Switch,
-    Worded,
+    TextList,
+    TextSetting,
     stored_together,
 )
 from rebooking.core.times import parse_duration, short_duration, spoken_duration
 
-DEFAULT_NAME = "fare_rule"
+DEFAULT_FARE_RULE = "fare_rule"
 _PREFIX = "fare_rule-"
-_LONGEST_FAMILY = 48 - len(_PREFIX)
-_HIGHEST_FEE = Money(10_000_00)
-_LONGEST_CUT_OFF = timedelta(days=90)
+_MAX_FAMILY_LENGTH = 48 - len(_PREFIX)
+_MAX_FEE = Money(10_000_00)
+_MAX_CUT_OFF = timedelta(days=90)
 _SPELLING = re.compile(r"change=(\S+) cancel=(\S+) back=(refund|credit) cutoff=(.+)")
 _NOT_ALLOWED = "no"
 
 
 ANY_CARRIER = "*"
 _CARRIER = "[A-Z0-9]{2,3}"
-_FEWEST_MINUTES, _MOST_MINUTES = 10, 1_440
+_MIN_MINUTES, _MAX_MINUTES = 10, 1_440
 
 
 @dataclass(frozen=True)
-class Terms:
+class FareTerms:
     """Fees are in dollars for each passenger, and None where the fare does not allow it at all."""
 
     change_fee: Money | None
@@ -58,8 +58,8 @@ class Terms:
 
     @classmethod
     def typed(cls, change_fee: str, cancel_fee: str, refundable: bool, cut_off: str) -> Self:
-        if (before := parse_duration(cut_off or "0")) > _LONGEST_CUT_OFF:
-            raise Invalid(f"A cut-off is at most {spoken_duration(_LONGEST_CUT_OFF)}.")
+        if (before := parse_duration(cut_off or "0")) > _MAX_CUT_OFF:
+            raise Invalid(f"A cut-off is at most {spoken_duration(_MAX_CUT_OFF)}.")
         return cls(_fee(change_fee), _fee(cancel_fee), refundable, before)
 
     def spell(self) -> str:
@@ -80,7 +80,7 @@ class Terms:
             ]
         )
 
-    def is_kinder_than(self, other: "Terms") -> bool:
+    def is_kinder_than(self, other: "FareTerms") -> bool:
         """In any respect, even if it is stricter in another."""
         fees = list(zip(self._fees, other._fees, strict=True))
         return (
@@ -94,11 +94,11 @@ class Terms:
         return self.change_fee, self.cancel_fee
 
 
-_NOTHING_ALLOWED = Terms(None, None, False, timedelta(0))
+_NOTHING_ALLOWED = FareTerms(None, None, False, timedelta(0))
 
 
 @dataclass(frozen=True, kw_only=True)
-class FareRule(Worded):
+class FareRule(TextSetting):
     """Unset, a family follows the default rule. With no default either, staff decide."""
 
     family: str = ""
@@ -106,10 +106,10 @@ class FareRule(Worded):
     @classmethod
     def of(cls, family: str) -> Self:
         family = " ".join(family.lower().split())
-        if len(family) > _LONGEST_FAMILY or not family.isprintable():
-            raise Invalid(f"A fare family has up to {_LONGEST_FAMILY} printable characters.")
+        if len(family) > _MAX_FAMILY_LENGTH or not family.isprintable():
+            raise Invalid(f"A fare family has up to {_MAX_FAMILY_LENGTH} printable characters.")
         return cls(
-            name=_PREFIX + family if family else DEFAULT_NAME,
+            name=_PREFIX + family if family else DEFAULT_FARE_RULE,
             label=f"Fare rule for {family}" if family else "Default fare rule",
             help="Like change=0 cancel=75 back=credit cutoff=2h. The Fare rules page has a form.",
             family=family,
@@ -118,7 +118,7 @@ class FareRule(Worded):
     @classmethod
     def named(cls, name: str) -> Self | None:
         family = name.removeprefix(_PREFIX)
-        fits = family != name and len(family) <= _LONGEST_FAMILY and family.isprintable()
+        fits = family != name and len(family) <= _MAX_FAMILY_LENGTH and family.isprintable()
         return cls.of(family) if fits else None
 
     @classmethod
@@ -132,22 +132,22 @@ class FareRule(Worded):
         names = {*stored.values_list("name", flat=True), *waiting.values_list("name", flat=True)}
         return [cls.of(""), *filter(None, map(cls.named, sorted(names)))]
 
-    def terms(self, value: int) -> Terms | None:
+    def terms(self, value: int) -> FareTerms | None:
         text = self.write(value)
-        return Terms.parse(text) if text else None
+        return FareTerms.parse(text) if text else None
 
     def say(self, value: int) -> str:
         return str(self.terms(value) or ("the default" if self.family else "staff decide"))
 
     def loosens(self, old: int, new: int) -> bool:
-        unset = (terms_for("") if self.family else None) or _NOTHING_ALLOWED
+        unset = (fare_terms_for("") if self.family else None) or _NOTHING_ALLOWED
         return (self.terms(new) or unset).is_kinder_than(self.terms(old) or unset)
 
     def _spelling(self, text: str) -> str:
-        return Terms.parse(text).spell()
+        return FareTerms.parse(text).spell()
 
 
-def terms_for(family: str) -> Terms | None:
+def fare_terms_for(family: str) -> FareTerms | None:
     own = FareRule.named(_PREFIX + family) if family.strip() else None
     rules = filter(None, [own, FareRule.of("")])
     return next(filter(None, (rule.terms(rule.stored()) for rule in rules)), None)
@@ -156,8 +156,8 @@ def terms_for(family: str) -> Terms | None:
 def _fee(text: str) -> Money | None:
     if text.strip().lower() in ("", _NOT_ALLOWED):
         return None
-    if (fee := Money.parse(text)).minor > _HIGHEST_FEE.minor:
-        raise Invalid(f"A fee is at most {_HIGHEST_FEE}.")
+    if (fee := Money.parse(text)).minor > _MAX_FEE.minor:
+        raise Invalid(f"A fee is at most {_MAX_FEE}.")
     return fee
 
 
@@ -186,9 +186,9 @@ def _tidy_connection(item: str) -> str:
     pattern = r"([A-Z]{3}) ?([0-9]{1,4})(?: ?[-–] ?([0-9]{1,4}))?"
     code, least, most = _matching(pattern, item, "JFK 75, or JFK 75-300").groups()
     _check_airports(code)
-    if not _FEWEST_MINUTES <= int(least) <= int(most or least) <= _MOST_MINUTES:
+    if not _MIN_MINUTES <= int(least) <= int(most or least) <= _MAX_MINUTES:
         raise Invalid(
-            f"“{item}” must be from {_FEWEST_MINUTES} to {_MOST_MINUTES} minutes, shortest first."
+            f"“{item}” must be from {_MIN_MINUTES} to {_MAX_MINUTES} minutes, shortest first."
         )
     return f"{code} {int(least)}-{int(most)}" if most else f"{code} {int(least)}"
 
@@ -199,7 +199,7 @@ def _tidy_nearby(item: str) -> str:
     return "/".join(sorted(set(codes)))
 
 
-class _ByAirport(Listing):
+class _ByAirport(TextList):
     def _spelling(self, text: str) -> str:
         spelling = super()._spelling(text)
         codes = re.findall("[A-Z]{3}", spelling)
@@ -223,14 +223,14 @@ class _CountFrom(_Threshold, Count):
     pass
 
 
-OWN_CARRIERS = Listing(
+OWN_CARRIERS = TextList(
     name="own_carriers",
     label="Own carriers",
     help="Codes offered to every passenger. The carrier that they booked is always offered.",
     looser=Looser.WHEN_HIGHER,
     tidy=_tidy_carrier,
 )
-PARTNER_CARRIERS = Listing(
+PARTNER_CARRIERS = TextList(
     name="partner_carriers",
     label="Partners",
     help="AA offers AA to everyone, B6:AA only to those who booked B6, and * offers any carrier.",
@@ -242,7 +242,7 @@ SHORTEST_CONNECTION = Duration(
     label="Shortest connection",
     help="By estimated times. Exactly this long is enough.",
     default="45m",
-    least=f"{_FEWEST_MINUTES}m",
+    least=f"{_MIN_MINUTES}m",
     most="4h",
     looser=Looser.NEVER,
 )
@@ -252,7 +252,7 @@ LONGEST_CONNECTION = Duration(
     help="No trip with a longer wait between flights is offered.",
     default="4h",
     least="1h",
-    most=f"{_MOST_MINUTES}m",
+    most=f"{_MAX_MINUTES}m",
     looser=Looser.NEVER,
 )
 CONNECTION_TIMES = _ByAirport(

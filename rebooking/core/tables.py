@@ -24,7 +24,7 @@ from django.utils.http import content_disposition_header
 
 from rebooking.core.errors import Invalid, Refusal
 
-MOST_ROWS = 20_000
+MAX_ROWS = 20_000
 _HEADER_WITHIN = 30
 _PROBLEMS_LISTED = 5
 _TOTALS = {"total", "totals", "subtotal", "grandtotal"}
@@ -35,14 +35,14 @@ Row = dict[str, str]
 
 
 MB = 2**20
-MOST_COLUMNS = 200
+MAX_COLUMNS = 200
 UNCALCULATED = "\uffff"
 """In place of a formula that has no result. No workbook can hold this character."""
-_MOST_SHEETS = 5
+_MAX_SHEETS = 5
 _LAST_SHEET_ROW = 2**20
-_LONGEST_LINE = MB
+_MAX_LINE_LENGTH = MB
 _ALWAYS_UNPACKED = 50 * MB
-_MOST_COMPRESSION = 200  # Real tables shrink about tenfold.
+_MAX_COMPRESSION = 200  # Real tables shrink about tenfold.
 _ZIP = b"PK\x03\x04"
 _END = "\ud800"  # Half a character, which no decoded text holds.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
@@ -72,7 +72,7 @@ class Limits:
     lines: int = 2**21
 
 
-LARGEST_FILE = Limits().file
+MAX_FILE_SIZE = Limits().file
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Layout:
     def columns(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each field that the header has, the columns that could be it."""
         found: dict[str, list[tuple[int, int]]] = {}
-        for at, cell in enumerate(header[:MOST_COLUMNS]):
+        for at, cell in enumerate(header[:MAX_COLUMNS]):
             for name, rank in self._fields.get(_key(cell), ()):
                 found.setdefault(name, []).append((rank if self.ranked else 0, at))
         return {
@@ -160,8 +160,8 @@ def read(content: bytes, layout: Layout, parse: Callable[[Row], Record]) -> list
     table = find_table(File(io.BytesIO(content), Limits()), layout)
     table.check()
     for number, cells in table.lines():
-        if len(records) + len(problems) >= MOST_ROWS:
-            raise Invalid(f"The file has over {MOST_ROWS:,} rows.")
+        if len(records) + len(problems) >= MAX_ROWS:
+            raise Invalid(f"The file has over {MAX_ROWS:,} rows.")
         try:
             records.append(parse(table.by_field(cells)))
         except Refusal as refusal:
@@ -185,7 +185,7 @@ class File:
             raise Invalid(f"The file is over {limits.file // MB:,} MB.")
         if not self.size:
             raise Invalid("The file is empty.")
-        self._room = min(limits.unpacked, max(_ALWAYS_UNPACKED, _MOST_COMPRESSION * self.size))
+        self._room = min(limits.unpacked, max(_ALWAYS_UNPACKED, _MAX_COMPRESSION * self.size))
 
     @property
     def share_read(self) -> float:
@@ -227,7 +227,7 @@ class File:
             yield from (iter([lines]) for lines in self._worksheets(archive))
             return
         tables = [each for each in members if _is_a_table(each.filename)]
-        if not 1 <= len(tables) <= _MOST_SHEETS:
+        if not 1 <= len(tables) <= _MAX_SHEETS:
             raise Invalid(f"The zip holds {len(tables)} CSV files. Unpack it, and import one.")
         yield from (self._splits(partial(archive.open, member)) for member in tables)
 
@@ -241,7 +241,7 @@ class File:
             raise _unreadable_workbook() from None
         self.counts_from_1904 = workbook.epoch.year == 1904
         text = _text if has_results else _text_unless_a_formula
-        return [_filled_rows(sheet, text) for sheet in workbook.worksheets[:_MOST_SHEETS]]
+        return [_filled_rows(sheet, text) for sheet in workbook.worksheets[:_MAX_SHEETS]]
 
     def _splits(self, opened: Opener) -> Iterator[Iterator[Line]]:
         return (_split(self._text_lines(opened), separator) for separator in ",;\t|")
@@ -252,11 +252,11 @@ class File:
             encoding = _encoding(stream.peek(1024)[:1024])
             errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
             text = io.TextIOWrapper(stream, encoding, errors, newline="")
-            for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), 1):
+            for number, line in enumerate(iter(partial(text.readline, _MAX_LINE_LENGTH), ""), 1):
                 if number > self.limits.lines:
                     raise Invalid(f"The file has over {self.limits.lines:,} lines.")
-                if len(line) == _LONGEST_LINE:
-                    raise Invalid(f"Line {number} is over {_LONGEST_LINE:,} characters long.")
+                if len(line) == _MAX_LINE_LENGTH:
+                    raise Invalid(f"Line {number} is over {_MAX_LINE_LENGTH:,} characters long.")
                 if not line.isascii() and _NOT_UTF_8.search(line):
                     self.guessed_encoding = True
                     yield line.translate(_AS_WINDOWS)
@@ -379,7 +379,7 @@ def _filled_rows(sheet: Any, text: Callable[[object], str]) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs understate a sheet's size, which would hide rows.
     try:
         for number, row in enumerate(islice(sheet.iter_rows(values_only=True), _LAST_SHEET_ROW), 1):
-            if any(cells := [text(cell) for cell in row[:MOST_COLUMNS]]):
+            if any(cells := [text(cell) for cell in row[:MAX_COLUMNS]]):
                 yield number, cells
     except Exception:
         raise _unreadable_workbook() from None
@@ -422,7 +422,7 @@ def csv_lines(
     quoting: Literal[0, 2] = csv.QUOTE_NONNUMERIC if all_text_quoted else csv.QUOTE_MINIMAL
     writer = csv.writer(_Echo(), quoting=quoting)
     for row in chain([header], rows):
-        yield writer.writerow([_harmless(cell) for cell in row])
+        yield writer.writerow([_escape_formulas(cell) for cell in row])
 
 
 def download(
@@ -439,10 +439,10 @@ def attachment(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
     )
 
 
-def unguarded(text: str) -> str:
+def unescape_formulas(text: str) -> str:
     """Text as it was before `csv_lines` made it safe for a spreadsheet."""
     return _GUARD.sub("", text) if "'" in text else text
 
 
-def _harmless(cell: object) -> object:
+def _escape_formulas(cell: object) -> object:
     return _BEFORE_A_FORMULA.sub("'", cell) if isinstance(cell, str) else cell

@@ -23,7 +23,7 @@ class Limit:
 
 
 @contextmanager
-def guessing(*limits: tuple[Limit, str]) -> Iterator[None]:
+def limiting_guesses(*limits: tuple[Limit, str]) -> Iterator[None]:
     """Count an exception raised inside as a wrong guess against each (limit, key).
 
     Past a limit, right guesses are refused too: otherwise the limit would confirm them. A guess is

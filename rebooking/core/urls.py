@@ -11,7 +11,7 @@ urlpatterns = [
     path("controls/approvers/", views.name_approver, name="name_approver"),
     re_path(
         r"^controls/(?P<brake>kill-switch|pause)/(?P<position>on|off)/$",
-        views.flip_brake,
+        views.set_emergency_stop,
         name="brake",
     ),
     path("countdowns/", views.countdowns, name="countdowns"),

@@ -125,7 +125,7 @@ def start_again(countdown: Countdown, *, actor: Actor) -> None:
 
 def finish_due() -> None:
     due = running().filter(due_at__lte=timezone.now()).order_by("due_at")
-    jobs.each(due[: jobs.BATCH], finish)
+    jobs.run_each(due[: jobs.BATCH], finish)
 
 
 def _extend(countdowns: QuerySet[Countdown], length: timedelta) -> None:

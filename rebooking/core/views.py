@@ -33,13 +33,13 @@ from rebooking.core import (
     veto,
 )
 from rebooking.core.actors import Actor
-from rebooking.core.alerts import STEWARDS
+from rebooking.core.alerts import SUPERVISORS
 from rebooking.core.approvers import DEFAULT_APPROVER_LIMIT, ApproverLimit
 from rebooking.core.chain import Head
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, ReasonForm
 from rebooking.core.models import ActorKind, Countdown, Drill, Event, PolicyChange, Role, Staff
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy_kinds import Setting
 from rebooking.core.tables import download
 
@@ -47,10 +47,10 @@ _COUNTDOWNS_SHOWN = 3
 _CHANGES_SHOWN = 6
 
 
-_BRAKES = {"kill-switch": policy.KILL_SWITCH, "pause": policy.PAYOUTS_PAUSED}
+_STOPS_BY_SLUG = {"kill-switch": policy.KILL_SWITCH, "pause": policy.PAYOUTS_PAUSED}
 
 
-TOPICS = {
+LOG_TOPICS = {
     "money": (
         "Money",
         "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy.",
@@ -77,7 +77,7 @@ TOPICS = {
 }
 """Each with a label, and how its kinds of event begin. Where two fit, the longer beginning wins."""
 
-COLUMNS = (
+LOG_COLUMNS = (
     *("position", "at", "kind", "actor_kind", "actor", "booking"),
     *("subject_type", "subject_id", "data", "link"),
     *("amount", "currency", "reference"),
@@ -87,7 +87,7 @@ _EXPORT_BATCH = 2_000
 
 
 class SettingForm(Form):
-    value = forms.CharField(max_length=policy_kinds.LONGEST, required=False)
+    value = forms.CharField(max_length=policy_kinds.MAX_TEXT_LENGTH, required=False)
     seen = forms.IntegerField()
     previewed = forms.BooleanField(required=False)
 
@@ -109,7 +109,7 @@ def controls(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def change_setting(request: StaffRequest, name: str) -> HttpResponse:
     setting = policy_changes.named(name)
-    if setting is None or setting in policy.BRAKES:
+    if setting is None or setting in policy.EMERGENCY_STOPS:
         raise Http404
     try:
         form = SettingForm(request.POST).values()
@@ -119,13 +119,13 @@ def change_setting(request: StaffRequest, name: str) -> HttpResponse:
         _propose(request, setting, form["value"], seen=form["seen"])
     except Refusal as refusal:
         return _controls_page(request, policy.topic_of(setting), refused=name, refusal=refusal)
-    return redirect(policy.page_of(setting))
+    return redirect(policy.controls_url(setting))
 
 
 @require_POST
 @for_roles(Role.ADMIN)
 def name_approver(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         form = NameApproverForm(request.POST).values()
         _propose(request, ApproverLimit.of(form["staff"]), form["limit"], seen=0)
     return redirect("controls")
@@ -148,8 +148,8 @@ def _preview_page(
         "new": setting.say(value),
         "value": setting.write(value),
         "seen": seen,
-        "back": policy.page_of(setting),
-        "comparison": policy_kinds.compare(setting, value),
+        "back": policy.controls_url(setting),
+        "comparison": policy_kinds.compare_replays(setting, value),
         "wait": policy.POLICY_VETO_WINDOW.get(),
         "loosens": setting.loosens(setting.stored(), value),
     }
@@ -192,24 +192,27 @@ def _controls_page(
         "countdowns": veto.running().order_by("due_at")[:_COUNTDOWNS_SHOWN],
         "countdown_count": veto.running().count(),
         "history": PolicyChange.objects.select_related("made_by").order_by("-id")[:_CHANGES_SHOWN],
-        **brakes(),
+        **_emergency_stops_context(),
     }
     return render(request, "core/controls.html", context, status=refusal.status if refusal else 200)
 
 
-@for_roles(*STEWARDS)
+@for_roles(*SUPERVISORS)
 def countdowns(request: StaffRequest) -> HttpResponse:
     # A storm's refunds would otherwise push a loosening of policy onto the last page.
     running = veto.running().alias(is_a_refund=Q(booking_id__isnull=False))
-    context = {"page": page_of(request, running.order_by("is_a_refund", "due_at")), **brakes()}
+    context = {
+        "page": paginate(request, running.order_by("is_a_refund", "due_at")),
+        **_emergency_stops_context(),
+    }
     return render(request, "core/countdowns.html", context)
 
 
 @require_POST
-@for_roles(*STEWARDS)
+@for_roles(*SUPERVISORS)
 def veto_countdown(request: StaffRequest, countdown_id: int) -> HttpResponse:
     countdown = get_object_or_404(Countdown, pk=countdown_id)
-    with reporting(request):
+    with showing_refusals(request):
         veto.veto(countdown, **ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
         outcome = veto.uses[countdown.use].veto_means
         messages.success(request, f"Vetoed: {countdown.summary}. {outcome}")
@@ -217,16 +220,20 @@ def veto_countdown(request: StaffRequest, countdown_id: int) -> HttpResponse:
 
 
 @require_POST
-@for_roles(*STEWARDS)
-def flip_brake(request: StaffRequest, brake: str, position: str) -> HttpResponse:
-    flip = policy_changes.throw if position == "on" else policy_changes.lift
-    with reporting(request):
-        flip(_BRAKES[brake], **ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
-        messages.success(request, f"The {_BRAKES[brake].label.lower()} is {position}.")
+@for_roles(*SUPERVISORS)
+def set_emergency_stop(request: StaffRequest, brake: str, position: str) -> HttpResponse:
+    flip = policy_changes.turn_on_stop if position == "on" else policy_changes.lift_stop
+    with showing_refusals(request):
+        flip(
+            _STOPS_BY_SLUG[brake],
+            **ReasonForm(request.POST).values(),
+            actor=Actor.signed_in(request),
+        )
+        messages.success(request, f"The {_STOPS_BY_SLUG[brake].label.lower()} is {position}.")
     return _back(request)
 
 
-def brakes() -> dict[str, Any]:
+def _emergency_stops_context() -> dict[str, Any]:
     flips = PolicyChange.objects.select_related("made_by")
     return {
         "brakes": [
@@ -236,7 +243,7 @@ def brakes() -> dict[str, Any]:
                 "on": brake.get(),
                 "last_flip": flips.filter(name=brake.name).last(),
             }
-            for slug, brake in _BRAKES.items()
+            for slug, brake in _STOPS_BY_SLUG.items()
         ],
         "last_drill": Drill.objects.select_related("contact_centre", "finance").last(),
         "drill_interval": policy.DRILL_INTERVAL.get(),
@@ -251,7 +258,7 @@ class MarkReadForm(Form):
     up_to = forms.DateTimeField()
 
 
-@for_roles(Role.REVIEWER, *alerts.STEWARDS)
+@for_roles(Role.REVIEWER, *alerts.SUPERVISORS)
 def alert_digest(request: StaffRequest) -> HttpResponse:
     now = timezone.now()
     if request.method == "POST":
@@ -280,7 +287,7 @@ class Day(forms.DateField):
             raise forms.ValidationError(self.error_messages["invalid"])
 
 
-class Filters(Form):
+class LogFilterForm(Form):
     booking = forms.CharField(max_length=20, required=False)
     who = forms.ChoiceField(choices=_actors, required=False)
     kind = forms.RegexField(r"^[a-z_.]{1,48}$", required=False)
@@ -299,7 +306,7 @@ class Filters(Form):
             kind, _, name = who.partition(":")
             found = found.filter(Q(actor_name=name) if name else Q(), actor_kind=kind)
         if kind := chosen["kind"]:
-            found = found.filter(_about(kind) if kind in TOPICS else Q(kind=kind))
+            found = found.filter(_about(kind) if kind in LOG_TOPICS else Q(kind=kind))
         if since := chosen["since"]:
             found = found.filter(at__gte=timezone.make_aware(datetime.combine(since, time.min)))
         if until := chosen["until"]:
@@ -308,7 +315,7 @@ class Filters(Form):
 
     def kinds(self) -> dict[str, str]:
         """The topics, and the single kind that a link in the list may have chosen."""
-        kinds = {"": "Anything"} | {name: label for name, (label, _) in TOPICS.items()}
+        kinds = {"": "Anything"} | {name: label for name, (label, _) in LOG_TOPICS.items()}
         if (chosen := self.cleaned_data.get("kind", "")) not in kinds:
             kinds[chosen] = str(Event(kind=chosen))
         return kinds
@@ -317,8 +324,8 @@ class Filters(Form):
 @require_safe
 @for_roles(Role.ADMIN)
 def event_log(request: StaffRequest) -> HttpResponse:
-    filters = Filters(request.GET)
-    page = page_of(request, _with_locators(filters.matching()).order_by("-id"))
+    filters = LogFilterForm(request.GET)
+    page = paginate(request, _with_locators(filters.matching()).order_by("-id"))
     last = Event.objects.exclude(position=None).order_by("-position").first()
     context = {
         "filters": filters,
@@ -334,8 +341,8 @@ def event_log(request: StaffRequest) -> HttpResponse:
 def export_log(request: StaffRequest) -> HttpResponseBase:
     with transaction.atomic():
         events.record("log.exported", request.user, actor=Actor.signed_in(request))
-    rows = _rows(Filters(request.GET).matching())
-    return download(f"events-{timezone.localdate()}.csv", COLUMNS, rows)
+    rows = _rows(LogFilterForm(request.GET).matching())
+    return download(f"events-{timezone.localdate()}.csv", LOG_COLUMNS, rows)
 
 
 def _rows(found: QuerySet[Event]) -> Iterator[tuple[object, ...]]:
@@ -354,8 +361,8 @@ def _rows(found: QuerySet[Event]) -> Iterator[tuple[object, ...]]:
 
 
 def _about(topic: str) -> Q:
-    own = TOPICS[topic][1].split()
-    every = (start for _, starts in TOPICS.values() for start in starts.split())
+    own = LOG_TOPICS[topic][1].split()
+    every = (start for _, starts in LOG_TOPICS.values() for start in starts.split())
     taken = [each for each in every if each not in own and each.startswith(tuple(own))]
     about = reduce(or_, (Q(kind__startswith=each) for each in own)) & ~Q(kind__in=taken)
     if topic in ("money", "policy"):  # A countdown is to a booking's refund, or to a loosening.

@@ -68,7 +68,7 @@ _FLIGHTS = 24
 _BOOKINGS_A_FLIGHT = 22
 
 
-def flights(storm_day: date) -> list[Flight]:
+def blizzard_flights(storm_day: date) -> list[Flight]:
     """Every flight keeps its local clock times, and the storm's first day becomes `storm_day`."""
     dice = random.Random(2013)
     seats = {row["tailnum"]: int(row["seats"]) for row in _rows("planes.csv")}
@@ -130,7 +130,7 @@ def _rows(name: str) -> Iterator[dict[str, str]]:
 
 
 @dataclass(frozen=True)
-class Part:
+class DemoPassenger:
     """A passenger whom a visitor can play, again and again, on a new booking each time."""
 
     first_name: str
@@ -152,26 +152,26 @@ class Part:
 
     def book_again(self) -> Booking:
         origin, destination = self.route
-        on_route = stormbound().filter(origin=origin, destination=destination)
+        on_route = cancelled_flights().filter(origin=origin, destination=destination)
         flight = on_route.order_by("-date", "departs")[0]
         email = f"{self.mailbox}{self.bookings().count() + 1}@example.com"
         return _book(_report(flight, [(self.first_name, self.last_name)], self.fare, email))
 
 
-PARTS = {
-    "stranded": Part(
+PASSENGERS = {
+    "stranded": DemoPassenger(
         "Ada", "Okafor", ("JFK", "LAX"), Money(289_00),
         "my flight was cancelled, can you get me out the next morning?",
     ),
-    "at-the-line": Part(
+    "at-the-line": DemoPassenger(
         "Ben", "Lindqvist", ("LGA", "MIA"), Money(400_00),
         "My flight was cancelled. I'd like my money back, please.",
     ),
-    "over-the-line": Part(
+    "over-the-line": DemoPassenger(
         "Carmen", "Reyes", ("EWR", "SFO"), Money(400_01),
         "My flight was cancelled. I'd like my money back, please.",
     ),
-    "eu-claim": Part(
+    "eu-claim": DemoPassenger(
         "Daan", "Visser", MADE_UP_ROUTE, Money(534_00, "EUR"),
         "My flight was cancelled. Am I owed any compensation?",
     ),
@@ -182,7 +182,7 @@ def staff_actor(job: str) -> Actor:
     return Actor.of(Staff.objects.get(username=f"demo-{job}"))
 
 
-def stormbound() -> QuerySet[Flight]:
+def cancelled_flights() -> QuerySet[Flight]:
     """Flights cancelled on the storm's two worst days."""
     cancelled = Flight.objects.filter(status=Flight.Status.CANCELLED)
     worst = cancelled.values("date").annotate(count=Count("id")).order_by("-count")[:2]
@@ -218,12 +218,12 @@ def _book(report: BookingReport) -> Booking:
         report = replace(report, locator=_locator())
     booking, _ = updates.apply_report(report, actor=RESERVATIONS)
     breakages.recheck([booking.pk])  # Or they would hear of the cancellation after writing in.
-    messaging.open_for(booking, actor=PASSENGER)
+    messaging.open_conversation(booking, actor=PASSENGER)
     return booking
 
 
-def gather(dice: random.Random) -> None:
-    flights = dice.sample(list(stormbound().filter(destination__in=_DESTINATIONS)), _FLIGHTS)
+def book_background_passengers(dice: random.Random) -> None:
+    flights = dice.sample(list(cancelled_flights().filter(destination__in=_DESTINATIONS)), _FLIGHTS)
     reports = (_party(flight, dice) for flight in flights for _ in range(_BOOKINGS_A_FLIGHT))
     distinct = {report.locator: report for report in reports}
     updates.apply_reports(list(distinct.values()), actor=RESERVATIONS)

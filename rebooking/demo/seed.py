@@ -95,7 +95,7 @@ def is_current() -> bool:
     return _today() < storm_ends and stamp.get("schema") == _schema() and _database_file().exists()
 
 
-def start_afresh() -> None:
+def rebuild() -> None:
     _stamp_file().unlink(missing_ok=True)
     connection.close()
     for file in _database_file().parent.glob(f"{_database_file().name}*"):
@@ -106,7 +106,7 @@ def start_afresh() -> None:
     dice, storm_day = random.Random(2013), _today() + timedelta(days=1)
     _say("Loading the blizzard, and making up its passengers")
     with transaction.atomic():
-        flights = [*airline.flights(storm_day), *airline.made_up_flights(storm_day)]
+        flights = [*airline.blizzard_flights(storm_day), *airline.made_up_flights(storm_day)]
         for flight in flights:
             flight.announced_at = None if flight.status == Flight.Status.SCHEDULED else now
         bulk.insert(flights)
@@ -114,8 +114,8 @@ def start_afresh() -> None:
             policy_changes.set_by_command(policy.SETTINGS[name], value)
         _appoint_staff()
         _publish_a_waiver(storm_day)
-        airline.gather(dice)
-        for part in airline.PARTS.values():
+        airline.book_background_passengers(dice)
+        for part in airline.PASSENGERS.values():
             part.book_again()
         Alert.objects.all().delete()  # Setting up is no news to anyone.
     _say("Letting the assistant answer the first of them")
@@ -185,12 +185,14 @@ def fill_queues(dice: random.Random) -> None:
 def start_a_refund(dice: random.Random) -> None:
     """Give whoever can veto something to veto: the demo's countdowns last only a minute."""
     fare = Money(dice.randrange(90_00, 380_00, 50))
-    booking = airline.book_someone(dice.choice(airline.stormbound()), dice, party=1, fare=fare)
+    booking = airline.book_someone(
+        dice.choice(airline.cancelled_flights()), dice, party=1, fare=fare
+    )
     _refund_in_person(booking.conversation)
 
 
 def _book(route: tuple[str, str], dice: random.Random, party: int, fare: Money) -> Booking:
-    flights = airline.stormbound().filter(origin=route[0], destination=route[1])
+    flights = airline.cancelled_flights().filter(origin=route[0], destination=route[1])
     return airline.book_someone(dice.choice(flights), dice, party=party, fare=fare)
 
 
@@ -201,7 +203,7 @@ def _write_in(booking: Booking, text: str) -> Conversation:
     conversation = booking.conversation
     message = messaging.receive(conversation, text, actor=PASSENGER)
     loop.run(Turn.objects.get(message=message).pk)
-    intake.admit_forgotten()
+    intake.admit_overdue()
     return conversation
 
 
@@ -234,5 +236,5 @@ def _claim_expenses(booking: Booking) -> None:
 
 
 def _accept(reply: Message) -> None:
-    token = tokens.spell_out(reply.offers.all()[0]) or ""
+    token = tokens.token_for(reply.offers.all()[0]) or ""
     acceptance.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)

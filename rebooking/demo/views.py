@@ -16,7 +16,7 @@ from rebooking.core import veto
 from rebooking.core.models import Role
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.demo import airline, seed
-from rebooking.demo.airline import Part
+from rebooking.demo.airline import DemoPassenger
 from rebooking.models import Booking, Flight, Offer
 from review.inbox import ownership
 from review.models import Conversation, Draft
@@ -30,8 +30,10 @@ _PART_COOKIE = "demo_part"
 def guide(request: HttpRequest) -> HttpResponse:
     real = Flight.objects.exclude(origin=airline.MADE_UP_ROUTE[0])
     context = {
-        "stories": {name.replace("-", "_"): Story(part) for name, part in airline.PARTS.items()},
-        "storm_day": airline.stormbound().earliest("date").date,
+        "stories": {
+            name.replace("-", "_"): Tour(part) for name, part in airline.PASSENGERS.items()
+        },
+        "storm_day": airline.cancelled_flights().earliest("date").date,
         "flights": f"{real.count():,}",
         "cancelled": real.filter(status=Flight.Status.CANCELLED).count(),
         "drafts": claims.in_order().count(),
@@ -62,9 +64,9 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
 
 @require_POST
 def be_passenger(request: HttpRequest, part: str) -> HttpResponse:
-    if part not in airline.PARTS:
+    if part not in airline.PASSENGERS:
         raise Http404
-    played = airline.PARTS[part]
+    played = airline.PASSENGERS[part]
     booking = played.book_again() if "again" in request.POST else played.booking()
     response = access_tokens.admit(booking.conversation.pk)
     response.set_cookie(_PART_COOKIE, part, samesite="Lax")
@@ -73,13 +75,13 @@ def be_passenger(request: HttpRequest, part: str) -> HttpResponse:
 
 def demo_bar(request: HttpRequest) -> dict[str, Any]:
     story = _story(request)
-    part = request.COOKIES[_PART_COOKIE] if story else next(iter(airline.PARTS))
+    part = request.COOKIES[_PART_COOKIE] if story else next(iter(airline.PASSENGERS))
     return {"demo": {"part": part, "story": story}}
 
 
 @dataclass(frozen=True)
-class Story:
-    part: Part
+class Tour:
+    part: DemoPassenger
 
     @cached_property
     def booking(self) -> Booking:
@@ -128,7 +130,7 @@ class Story:
         return "Next: play another part from the guide."
 
 
-def _story(request: HttpRequest) -> Story | None:
+def _story(request: HttpRequest) -> Tour | None:
     """Of the passenger whom this visitor played last."""
-    part = airline.PARTS.get(request.COOKIES.get(_PART_COOKIE, ""))
-    return Story(part) if part else None
+    part = airline.PASSENGERS.get(request.COOKIES.get(_PART_COOKIE, ""))
+    return Tour(part) if part else None

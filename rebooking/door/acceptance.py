@@ -39,7 +39,7 @@ def redeem(
     """Accept the offer that a token is bound to. `on` is the booking whose page it came from."""
     token = tokens.find(text)
     if on is not None and on.pk != token.offer.booking_id:
-        raise tokens.not_ours()
+        raise tokens.invalid_token()
     offer = Booking.lock(token.offer.booking_id).offers.get(pk=token.offer_id)
     if offer.state in Offer.TAKEN_UP:
         return Redemption(offer.acceptance, is_repeat=True)
@@ -63,7 +63,7 @@ def record_consent(offer: Offer, *, channel: Acceptance.Channel, actor: Actor) -
 def accept_by_law(offer: Offer) -> Acceptance:
     """Take up a refund that the law makes automatic, for a passenger who has stayed silent."""
     offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
-    feed.check()
+    feed.check_fresh()
     if problem := entitlements.why_not_automatic(offer):
         raise Refusal(problem, code="not_automatic")
     return _accept(Acceptance(offer=offer, channel=Acceptance.Channel.LAW), DESK)
@@ -93,7 +93,7 @@ def restore(refund: Offer, *, actor: Actor) -> None:
 def undo_restore(refund: Offer, *, actor: Actor) -> None:
     """Freeze a rejected refund's flights again, since the passenger has had money for them."""
     if refund.segments.filter(state=State.ACTIVE).exists():
-        offers.check_free(refund.booking)
+        offers.check_not_confirming(refund.booking)
         because = "You have had money back for these flights."
         lifecycle.withdraw(lifecycle.excluded_by(refund), because=because, actor=actor)
         _move(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
@@ -102,11 +102,11 @@ def undo_restore(refund: Offer, *, actor: Actor) -> None:
 def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     offer = acceptance.offer
     holds.lock_flights(offer.legs.values_list("flight", flat=True))
-    if problem := offer.withdrawn_because or lifecycle.obstacle(offer):
+    if problem := offer.withdrawn_because or lifecycle.why_unavailable(offer):
         raise Stale(f"{problem} Nothing changed.", code="offer_withdrawn")
     if offer.present_state != Offer.State.SHOWN:
         raise Stale(f"This offer is {offer.present_state}, so nothing changed.")
-    if lifecycle.rests_on_old_count(offer):
+    if lifecycle.has_stale_seat_count(offer):
         raise Stale(f"{lifecycle.COUNT_IS_OLD} Nothing changed.", code=feed.FeedStale.code)
 
     is_itinerary = offer.kind == Offer.Kind.ITINERARY
@@ -126,7 +126,7 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
         new_flights.rebook(offer, actor=actor)
     else:
         _move(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
-    money_offers.withdraw_rivals(offer, actor=actor)
+    money_offers.withdraw_duplicates(offer, actor=actor)
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)
     return acceptance
 

@@ -37,7 +37,7 @@ _MOVED = Segment.State.MOVED
 _TAKEN_ELSEWHERE = (_MOVED, Segment.State.REFUNDED_ELSEWHERE)
 
 
-ALARM = "changes unanswered"
+OVERDUE_ALARM = "changes unanswered"
 
 
 def time_to_answer() -> timedelta | None:
@@ -97,13 +97,15 @@ def follow_up() -> None:
     """Sweep for changes that have met with silence, or have lost a new flight."""
     is_silent = Q(is_overdue=False, due_at__lte=timezone.now())
     cancelled = Leg.objects.filter(offer=OuterRef("offer"), flight__status=Flight.Status.CANCELLED)
-    jobs.each(offers.changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up)
+    jobs.run_each(
+        offers.pending_changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up
+    )
 
 
 def confirm_if_shown(change: Confirmation, report: BookingReport, *, actor: Actor) -> bool:
     """A report that has all of the new flights is as good as an answer. It is not yet applied."""
     booked = {each.flight.pk for each in report.segments if each.state in _BOOKED}
-    is_shown = _new_flights(change) <= booked
+    is_shown = _new_flight_ids(change) <= booked
     if is_shown:
         _settle(_locked(change), State.CONFIRMED, Source.BOOKING_UPDATE, actor)
     return is_shown
@@ -118,7 +120,7 @@ def withdraw_if_overtaken(booking: Booking, added: Collection[Segment], *, actor
     old = change.offer.replaced
     dropped = {each.flight.origin for each in old if each.state == Segment.State.REMOVED}
     in_their_place = [each for each in booking.current_segments() if each.flight.origin in dropped]
-    others = {each.flight_id for each in (*added, *in_their_place)} - _new_flights(change)
+    others = {each.flight_id for each in (*added, *in_their_place)} - _new_flight_ids(change)
     if (dropped and others) or any(each.flown or each.state in _TAKEN_ELSEWHERE for each in old):
         _settle(change, State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
 
@@ -177,10 +179,10 @@ def _locked(change: Confirmation) -> Confirmation:
 
 
 def _rebooking_of(booking: Booking) -> Confirmation:
-    return _locked(offers.changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
+    return _locked(offers.pending_changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
 
 
-def _new_flights(change: Confirmation) -> set[int]:
+def _new_flight_ids(change: Confirmation) -> set[int]:
     return set(change.offer.legs.values_list("flight", flat=True))
 
 
@@ -238,17 +240,17 @@ def _alert(change: Confirmation, news: str) -> None:
     raise_alert(Topic.UNCONFIRMED, f"{change.booking}: {change} {news}.")
 
 
-def watch() -> None:
-    overdue = offers.changes().filter(is_overdue=True).order_by()
-    ringing = Alarm.objects.filter(key=ALARM)
+def update_overdue_alarm() -> None:
+    overdue = offers.pending_changes().filter(is_overdue=True).order_by()
+    ringing = Alarm.objects.filter(key=OVERDUE_ALARM)
     if not overdue.values("state").union(ringing.values("key")).exists():
         return
     if count := overdue.count():
         sound_alarm(
-            ALARM,
+            OVERDUE_ALARM,
             f"The reservation system has not answered {count:,} change{pluralize(count)} in time. "
             "Seats and refunds wait until it does, or until staff record what it shows "
             "under Confirmations.",
         )
     else:
-        clear_alarm(ALARM)
+        clear_alarm(OVERDUE_ALARM)

@@ -13,16 +13,16 @@ from rebooking.core.actors import Actor
 from rebooking.core.models import Role
 from rebooking.models import Booking, Passenger
 
-ROLES = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
+END_ACCESS_ROLES = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
 
 
 @transaction.atomic
-def end_by_staff(booking: Booking, *, actor: Actor) -> None:
-    actor.require(*ROLES)
-    end([(Booking.lock(booking.pk), "staff")], actor=actor)
+def end_access_by_staff(booking: Booking, *, actor: Actor) -> None:
+    actor.require(*END_ACCESS_ROLES)
+    end_access([(Booking.lock(booking.pk), "staff")], actor=actor)
 
 
-def end(bookings: Sequence[tuple[Booking, str]], *, actor: Actor) -> None:
+def end_access(bookings: Sequence[tuple[Booking, str]], *, actor: Actor) -> None:
     """Void every link and sign-in to each booking, for the cause given with it.
 
     A link can be forwarded, so the desk cannot tell whose it is. Whoever is still on the booking
@@ -35,12 +35,12 @@ def end(bookings: Sequence[tuple[Booking, str]], *, actor: Actor) -> None:
     events.record_many("booking.access_ended", causes, actor=actor)
 
 
-def forget_who(bookings: QuerySet[Booking]) -> None:
+def erase_identity(bookings: QuerySet[Booking]) -> None:
     Passenger.objects.filter(booking__in=bookings).update(
         first_name="Name", last_name="erased", last_name_key=Passenger.ERASED_KEY
     )
     bookings.update(email="", payment_reference="")
 
 
-def forget_needs(passengers: QuerySet[Passenger]) -> None:
+def erase_needs(passengers: QuerySet[Passenger]) -> None:
     passengers.update(assistance="", unaccompanied=False, tier=0)

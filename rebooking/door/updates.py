@@ -39,7 +39,7 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     ids = Booking.objects.values_list("pk", flat=True)
     earlier = bulk.among(ids, "recycled_reference", references)
     lock(Space.BOOKING, *bulk.among(ids, "locator", references), *earlier)
-    outcomes = _settle_what_they_answer(reports, rehearse(reports), actor)
+    outcomes = _settle_what_they_answer(reports, preview_reports(reports), actor)
     updates = [outcome for outcome in outcomes if isinstance(outcome, Update)]
     displaced = [update.displaced for update in updates if update.displaced]
     updates += displaced
@@ -59,17 +59,19 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     events.record_many(_RECYCLED, ((update.booking, {}) for update in displaced), actor=actor)
     events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
     events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
-    passengers.end([(u.booking, cause) for u in updates if (cause := u.ends_access)], actor=actor)
+    passengers.end_access(
+        [(u.booking, cause) for u in updates if (cause := u.ends_access)], actor=actor
+    )
     for update in (each for each in updates if each.booking.is_confirming and each.segments):
         confirmations.withdraw_if_overtaken(update.booking, update.segments.added, actor=actor)
     if readdressed := [u.booking.pk for u in updates if "email" in u.details and not u.is_new]:
         signals.addresses_changed.send(Booking, booking_ids=readdressed)
     _pass_on(changed, actor)
-    feed.hear(actor=actor, of_flights=False)
+    feed.record_contact(actor=actor, of_flights=False)
     return outcomes
 
 
-def rehearse(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
+def preview_reports(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
     """What `apply_reports` would answer now. It saves nothing."""
     return matching.compare_all(reports)
 
@@ -83,12 +85,14 @@ def _settle_what_they_answer(
         for at, each in enumerate(outcomes)
         if isinstance(each, Update) and not each.is_new
     }
-    for change in list(bulk.among(offers.changes().select_related("offer"), "booking", known)):
+    for change in list(
+        bulk.among(offers.pending_changes().select_related("offer"), "booking", known)
+    ):
         at = known[change.booking_id]
         if isinstance(update := outcomes[at], Update) and _settles(
             change, reports[at], update, actor
         ):
-            [outcomes[at]] = rehearse([reports[at]])
+            [outcomes[at]] = preview_reports([reports[at]])
     return outcomes
 
 
@@ -149,6 +153,6 @@ def _pass_on(changed: list[Booking], actor: Actor) -> None:
     dealt_with = {booking.pk: booking for booking in changed if booking.pk in found}
     still_open = bulk.among(Offer.objects.filter(state__in=Offer.OPEN), "booking", dealt_with)
     because = "Your booking has changed since this was offered."
-    lifecycle.withdraw_and_tell(list(still_open), because=because, actor=actor)
+    lifecycle.withdraw_and_notify(list(still_open), because=because, actor=actor)
     for booking in dealt_with.values():
         signals.booking_changed.send(Booking, booking=booking, actor=actor)

@@ -19,9 +19,9 @@ from rebooking.entitlements.offer_checks import (
     claim_of,
     compensation_note,
     last_departure,
-    obstacle,
-    release,
+    release_claim,
     was_asked_for,
+    why_no_longer_owed,
     why_not_automatic,
 )
 from rebooking.entitlements.refunds import fares_paid, may_have_flown, why_not_refundable
@@ -38,7 +38,6 @@ __all__ = [
     "fares_paid",
     "last_departure",
     "may_have_flown",
-    "obstacle",
     "of_booking",
     "of_bookings",
     "owes_refund_for",
@@ -46,11 +45,12 @@ __all__ = [
     "refund_periods",
     "refund_right",
     "refund_rights",
-    "release",
+    "release_claim",
     "settle",
     "settle_cause",
     "was_asked_for",
     "was_swapped",
+    "why_no_longer_owed",
     "why_not_automatic",
     "why_not_refundable",
 ]

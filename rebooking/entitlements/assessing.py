@@ -59,7 +59,9 @@ def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
 def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
     """Whether the journeys of these segments, which a request may have frozen, are owed one."""
     records, wanted = records_of(booking), set(segments)
-    for history in _touched([*histories.of(booking, records), *_with_removed(booking, records)]):
+    for history in _touched(
+        [*histories.of_booking(booking, records), *_with_removed(booking, records)]
+    ):
         if wanted.intersection(history.current):
             finding, _ = refunds.judge(history, records)
             if finding.owed or history.as_ruled(Head.REFUND, finding, records).owed:
@@ -78,7 +80,7 @@ def was_swapped(booking: Booking, removed: list[Segment]) -> bool:
 def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period]:
     """The time that each law over these segments' journeys allows for a refund."""
     records, wanted = records_of(booking), set(segments)
-    journeys = histories.histories_of(booking, records)
+    journeys = histories.with_removed_flights(booking, records)
     theirs = (each for each in journeys if wanted.intersection(each.current))
     cases = (facts.case(history, history.original, records) for history in theirs)
     return [period for case in cases for period in regimes.refund_periods(case)]
@@ -87,14 +89,14 @@ def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period
 def refund_alone(booking: Booking, records: Records) -> Rights:
     """Rights with only the refund, its questions and the breaks worked out."""
     rights = Rights()
-    _add_refund(rights, booking, _touched(histories.of(booking, records)), records)
+    _add_refund(rights, booking, _touched(histories.of_booking(booking, records)), records)
     return rights
 
 
 def compensation_for(anchors: set[Flight], booking: Booking, records: Records) -> Rights:
     """Rights with only the compensation worked out, for the journeys that begin with these."""
     rights = Rights()
-    journeys = _touched(histories.histories_of(booking, records))
+    journeys = _touched(histories.with_removed_flights(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, (h for h in earlier if h.anchor in anchors), records)
     for history in journeys:
@@ -111,16 +113,20 @@ def _touched(journeys: Iterable[History]) -> list[History]:
 
 def _with_removed(booking: Booking, records: Records) -> list[History]:
     """The journeys from which the airline removed a flight that was disrupted and not flown."""
-    if not histories.has_any(booking, records):
+    if not histories.has_removed_flights(booking, records):
         return []
-    return [history for history in histories.histories_of(booking, records) if history.is_in_doubt]
+    return [
+        history
+        for history in histories.with_removed_flights(booking, records)
+        if history.is_in_doubt
+    ]
 
 
 def _assess(booking: Booking, records: Records) -> Rights:
-    rights, touched = Rights(), _touched(histories.of(booking, records))
+    rights, touched = Rights(), _touched(histories.of_booking(booking, records))
     _add_refund(rights, booking, touched, records)
-    if histories.has_any(booking, records):
-        touched = _touched(histories.histories_of(booking, records))
+    if histories.has_removed_flights(booking, records):
+        touched = _touched(histories.with_removed_flights(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, earlier, records)
     for history in touched:
@@ -236,7 +242,7 @@ def _debt(head: Head, amount: Money, finding: Finding, history: History, case: C
         arose_on = facts.downgraded(history.current, history.original) or history.lowered
         event = Event.DOWNGRADED
     else:
-        arose_on, event = histories.culprits(history.since(history.original)), case.event
+        arose_on, event = histories.disrupting_segments(history.since(history.original)), case.event
     return Debt(
         head,
         amount,
@@ -260,7 +266,7 @@ def _add_care(rights: Rights, history: History, case: Case, records: Records) ->
 
 
 def _question(head: Head, finding: Finding, history: History, records: Records) -> Question:
-    culprits = histories.culprits(history.since(history.original))
+    culprits = histories.disrupting_segments(history.since(history.original))
     unexplained = [
         each.flight
         for each in culprits

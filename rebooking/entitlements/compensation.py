@@ -15,16 +15,15 @@ from django.utils import timezone
 
 from rebooking.core.money import Money
 from rebooking.entitlements import facts, histories
-from rebooking.entitlements import records as entitlement_records
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law import regimes
-from rebooking.entitlements.law.terms import Case, Finding, for_staff, nothing
-from rebooking.entitlements.records import Records
+from rebooking.entitlements.law.terms import Case, Finding, for_staff, not_owed
+from rebooking.entitlements.records import UNLISTED_CARRIER, Records
 from rebooking.models import Segment
 from rebooking.models.rights import Head
 
-NOT_YET = nothing("It depends on whether they travel, and when they arrive")
-AWAITS_CHOICE = nothing("They can still choose a flight for which less would be owed")
+NOT_YET = not_owed("It depends on whether they travel, and when they arrive")
+AWAITS_CHOICE = not_owed("They can still choose a flight for which less would be owed")
 
 _SOONER_FLIGHT = for_staff("They could have arrived sooner, on a flight that they did not take")
 _RETIMED = for_staff("It depends on when they were told of the new timetable")
@@ -33,7 +32,7 @@ _REMOVED = for_staff("The airline took this flight off the booking, and may have
 _OTHER_CARRIER = for_staff("Another carrier on this journey may be liable for it (C-367/20)")
 _TWO_LAWS = for_staff("The passengers' fares bring them under different laws")
 _OLD = for_staff("The trip is over nine months old, so the time to claim may have run out")
-_GIVEN_UP_BEFORE = nothing("The trip was given up before it was disrupted")
+_GIVEN_UP_BEFORE = not_owed("The trip was given up before it was disrupted")
 
 _SHORTEST_TIME_TO_CLAIM = timedelta(days=273)
 """Regulation 2026/2202's. Canada allows a year, and national law sets the rest."""
@@ -123,7 +122,7 @@ def _whichever_way(history: History, case: Case) -> Finding:
 def _another_carrier(history: History, case: Case, records: Records) -> bool:
     """Whether something would be owed if the journey went by another of its carriers' homes."""
     codes = {segment.flight.carrier for segment in history.original}
-    homes = {records.carriers.get(code, entitlement_records.UNKNOWN).home for code in codes}
+    homes = {records.carriers.get(code, UNLISTED_CARRIER).home for code in codes}
     others = (replace(case, carrier_home=home) for home in homes - {case.carrier_home})
     return any(_whichever_way(history, other).owed is not False for other in others)
 
@@ -134,7 +133,7 @@ def _awaits_choice(history: History, case: Case, finding: Finding, records: Reco
         finding = _whichever_way(history, case)
     if not finding.owed or history.travels is not None:
         return False
-    ways = still_open(history, records)
+    ways = _open_reroutings(history, records)
     return _pays_less(ways, finding, history, case) and history.is_broken(records.transfers)
 
 
@@ -187,7 +186,7 @@ def _was_given_up_before(history: History, records: Records) -> bool:
     given_up = [each for each in history.current if each.state == Segment.State.GIVEN_UP]
     if not given_up or (at := records.given_up_at.get(given_up[0].pk)) is None:
         return False
-    culprits = histories.culprits(history.since(history.original))
+    culprits = histories.disrupting_segments(history.since(history.original))
     return all(each.flight.announced_at and each.flight.announced_at > at for each in culprits)
 
 
@@ -209,7 +208,7 @@ def _minor(finding: Finding) -> int:
     return finding.amount.minor if finding.amount else 0
 
 
-def still_open(history: History, records: Records) -> set[Times]:
+def _open_reroutings(history: History, records: Records) -> set[Times]:
     """For each flight that they could take next, when it leaves and how soon they would arrive."""
 
     def is_behind(segment: Segment) -> bool:
@@ -227,13 +226,13 @@ def still_open(history: History, records: Records) -> set[Times]:
         frozenset(segment.flight_id for segment in history.lost),
     )
     if search not in records.reroutings:
-        records.reroutings[search] = _search(*search, records)
+        records.reroutings[search] = _scan_connections(*search, records)
     return {
         (departs, arrives) for departs, arrives in records.reroutings[search] if departs > ready
     }
 
 
-def _search(
+def _scan_connections(
     origins: frozenset[str],
     destinations: frozenset[str],
     arrive_by: datetime,

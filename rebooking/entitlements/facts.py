@@ -6,10 +6,9 @@ from datetime import timedelta
 from rebooking.core.airports import Airport
 from rebooking.core.money import Money
 from rebooking.entitlements import histories
-from rebooking.entitlements import records as entitlement_records
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import Case, Cause, Event, for_staff
-from rebooking.entitlements.records import Records
+from rebooking.entitlements.records import UNLISTED_CARRIER, Records
 from rebooking.models import Booking, Segment
 from rebooking.models.bookings import Price, cabin_of, cabins_up_to
 
@@ -22,9 +21,9 @@ _MAY_BE_A_CREDIT_CARD = (Booking.PaymentMethod.CREDIT_CARD, "")
 def case(history: History, baseline: list[Segment], records: Records) -> Case:
     """What has become of the journey since the baseline, for a passenger who does not travel."""
     booking, current = baseline[0].booking, history.current
-    culprits = histories.culprits(history.since(baseline))
-    notice = min(each.promised_departure - histories.made_known(each) for each in culprits)
-    carrier = records.carriers.get(culprits[0].flight.carrier, entitlement_records.UNKNOWN)
+    culprits = histories.disrupting_segments(history.since(baseline))
+    notice = min(each.promised_departure - histories.notified_at(each) for each in culprits)
+    carrier = records.carriers.get(culprits[0].flight.carrier, UNLISTED_CARRIER)
     wait = history.wait(baseline)
     needs_help = any(each.assistance for each in records.passengers[booking.pk])
     return Case(

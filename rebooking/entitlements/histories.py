@@ -67,7 +67,9 @@ class History:
 
     @property
     def is_untouched(self) -> bool:
-        return not (self.replaced or self.lost or self.lowered or any(map(off_time, self.current)))
+        return not (
+            self.replaced or self.lost or self.lowered or any(map(schedule_shift, self.current))
+        )
 
     @property
     def is_in_doubt(self) -> bool:
@@ -162,7 +164,7 @@ class History:
         return None if self.lost else arrives - baseline[-1].promised_arrival
 
 
-def of(booking: Booking, records: Records) -> list[History]:
+def of_booking(booking: Booking, records: Records) -> list[History]:
     return ending_in(booked_or_refunded(records.segments[booking.pk]), records.replaced, records)
 
 
@@ -219,22 +221,22 @@ def ending_in(
     return histories
 
 
-def culprits(segments: list[Segment]) -> list[Segment]:
+def disrupting_segments(segments: list[Segment]) -> list[Segment]:
     """Those whose flights explain the disruption: the gravest kind that there is."""
     kinds = (
         (each for each in segments if each.denied_boarding and not each.flown),
         filter(is_lost, segments),
-        (each for each in segments if off_time(each) >= _NOTICEABLY),
+        (each for each in segments if schedule_shift(each) >= _NOTICEABLY),
         (each for each in segments if each.state == State.MOVED),
-        filter(off_time, segments),
+        filter(schedule_shift, segments),
     )
     return next(filter(None, map(list, kinds)), segments[:1])
 
 
-def made_known(segment: Segment) -> datetime:
+def notified_at(segment: Segment) -> datetime:
     """The carrier must prove notice, so with none on record it dates from the desk's last news."""
     flight = segment.flight
-    if flight.is_cancelled or (off_time(segment) and not segment.denied_boarding):
+    if flight.is_cancelled or (schedule_shift(segment) and not segment.denied_boarding):
         return flight.announced_at or flight.changed_at or flight.updated_at
     return segment.booking.changed_at
 
@@ -281,7 +283,7 @@ def is_lost(segment: Segment) -> bool:
     return not segment.flown and (segment.flight.is_cancelled or segment.denied_boarding)
 
 
-def off_time(segment: Segment) -> timedelta:
+def schedule_shift(segment: Segment) -> timedelta:
     flight = segment.flight
     return max(
         abs(flight.estimated_arrives - segment.promised_arrival),
@@ -301,11 +303,11 @@ def in_order(segments: Iterable[Segment]) -> list[Segment]:
     return sorted(segments, key=lambda segment: (segment.promised_departure, segment.pk))
 
 
-def has_any(booking: Booking, records: Records) -> bool:
+def has_removed_flights(booking: Booking, records: Records) -> bool:
     return any(segment.state == Segment.State.REMOVED for segment in records.segments[booking.pk])
 
 
-def histories_of(booking: Booking, records: Records) -> list[History]:
+def with_removed_flights(booking: Booking, records: Records) -> list[History]:
     """Like `histories.of`, with the removed flights that still bear on what is owed."""
     segments = records.segments[booking.pk]
     superseded = {old for segment in segments for old in records.replaced[segment.pk]}
@@ -354,7 +356,7 @@ def _was_disrupted(segment: Segment, records: Records) -> bool:
     if records.replaced[segment.pk] or segment.denied_boarding:
         return True
     flight, removed_at = segment.flight, segment.removed_at
-    if not (flight.is_cancelled or off_time(segment) >= _DISRUPTED_FROM):
+    if not (flight.is_cancelled or schedule_shift(segment) >= _DISRUPTED_FROM):
         return False
     if not (flight.announced_at and removed_at) or was_removed_after_leaving(segment):
         return True

@@ -21,7 +21,7 @@ Kind, Ground = Offer.Kind, Offer.Ground
 State = Segment.State
 
 
-def obstacle(offer: Offer) -> str:
+def why_no_longer_owed(offer: Offer) -> str:
     """Why it no longer stands, in words for the passenger; or nothing."""
     if offer.kind == Kind.ITINERARY:
         return ""
@@ -53,7 +53,7 @@ def claim_of(offer: Offer) -> Claim | None:
     return Claim.objects.filter(offer=offer).first()
 
 
-def release(offer: Offer) -> None:
+def release_claim(offer: Offer) -> None:
     """Its request was rejected or withdrawn, so what it claimed is owed again."""
     Claim.objects.filter(offer=offer).update(is_released=True)
 
@@ -112,7 +112,7 @@ def compensation_note(offer: Offer, rights: Rights | None = None) -> str:
     if rights and not rights.at_stake:
         return ""
     records, given_up = Records([offer.booking]), set(offer.replaced)
-    journeys = histories.histories_of(offer.booking, records)
+    journeys = histories.with_removed_flights(offer.booking, records)
     anchors = {each.anchor for each in journeys if given_up.intersection(each.current)}
     if not (anchors := assessing.compensation_for(anchors, offer.booking, records).at_stake):
         return ""
@@ -153,7 +153,7 @@ def _pretend_accepted(offer: Offer, records: Records) -> None:
             )
             segments.append(new)
             links[new.pk] = [own[old.pk] for old in old_ones]
-    for journey in histories.histories_of(offer.booking, records):
+    for journey in histories.with_removed_flights(offer.booking, records):
         if any(segment.from_offer_id == offer.pk for segment in journey.current):
             journey.current[-1].flown = True
 

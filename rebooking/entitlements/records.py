@@ -28,7 +28,7 @@ _CALLED_OFF = ("rejected", "withdrawn")
 """The states of a request for money in which it gives its flights back."""
 
 
-_LARGE = {
+_LARGE_CARRIERS = {
     "AE": "EK EY",
     "AT": "OS",
     "AU": "QF",
@@ -171,7 +171,7 @@ class Records:
 
     @cached_property
     def carriers(self) -> dict[str, Carrier]:
-        return known()
+        return known_carriers()
 
     @cached_property
     def vouchers(self) -> dict[str, Money]:
@@ -208,13 +208,13 @@ def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:
     return lists
 
 
-UNKNOWN = Carrier()
+UNLISTED_CARRIER = Carrier()
 _WELL_KNOWN = {
-    code: Carrier(home, True) for home, codes in _LARGE.items() for code in codes.split()
+    code: Carrier(home, True) for home, codes in _LARGE_CARRIERS.items() for code in codes.split()
 }
 
 
-def known() -> dict[str, Carrier]:
+def known_carriers() -> dict[str, Carrier]:
     """By IATA code. The admin's list adds to the desk's own, and corrects it."""
     listed = (each.split() for each in CARRIER_HOMES.get())
     return _WELL_KNOWN | {code: Carrier(home, size == "large") for code, home, size in listed}

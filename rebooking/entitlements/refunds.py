@@ -198,13 +198,13 @@ def has_another_way(journey: list[Segment], records: Records) -> bool:
 
 
 def break_in(history: History, *, is_automatic: bool) -> Break:
-    culprit = histories.culprits(history.since(history.agreed))[0]
+    culprit = histories.disrupting_segments(history.since(history.agreed))[0]
     trouble = _trouble(history)
     if trouble == Trouble.MOVED:
         new = next((each for each in history.current if each not in history.agreed), culprit)
         return Break(trouble, new, new.booking.changed_at, is_automatic)
     segment = history.lost[0] if history.lost else culprit
-    return Break(trouble, segment, histories.made_known(culprit), is_automatic)
+    return Break(trouble, segment, histories.notified_at(culprit), is_automatic)
 
 
 def _flew_on(history: History) -> bool:

@@ -17,9 +17,9 @@ from rebooking.bookings.flights import Timetable, describe
 from rebooking.bookings.names import name_key
 from rebooking.bookings.reports import (
     LOCATOR,
-    MOST_PASSENGERS,
-    MOST_SEGMENTS,
-    MOST_TIER,
+    MAX_PASSENGERS,
+    MAX_SEGMENTS,
+    MAX_TIER,
     REPORTED_STATES,
     BookingReport,
     Identity,
@@ -31,7 +31,7 @@ from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
 from rebooking.core.tables import Row
 from rebooking.imports import cells
-from rebooking.imports.cells import needed, optional
+from rebooking.imports.cells import optional, required
 from rebooking.imports.scanning import Scan
 from rebooking.models import Booking, Cabin, Flight, Segment
 
@@ -40,15 +40,15 @@ _STATES = {each.value: each.value for each in REPORTED_STATES}
 _METHODS = {each: each for each in Booking.PaymentMethod.values}
 _PLAIN_ADDRESS = re.compile(r"(\w{1,30}\.){0,2}\w{1,30}@([a-z\d]{1,30}\.){1,3}[a-z]{2,9}", re.ASCII)
 _OF_THE_BOOKING = {
-    "version": (cells.whole, 2**63 - 1),
-    "fare_family": (cells.remark, 40),
+    "version": (cells.integer, 2**63 - 1),
+    "fare_family": (cells.optional_text, 40),
     "payment_reference": (cells.reference, 100),
     "payment_method": (cells.word, _METHODS),
     "paid_through_agency": (cells.flag,),
     "charged_back": (cells.flag,),
 }
 _OF_THE_PASSENGER = {
-    "tier": (cells.whole, MOST_TIER),
+    "tier": (cells.integer, MAX_TIER),
     "assistance": (cells.assistance,),
     "unaccompanied": (cells.flag,),
 }
@@ -148,28 +148,28 @@ class BookingScan(Scan[Ticket]):
         return moment and cells.at_airport(moment, flight.origin_airport.zone)
 
     def parse(self, row: Row) -> Ticket:
-        carrier = needed(row, "carrier", cells.carrier)
-        currency = needed(row, "currency", cells.currency)
+        carrier = required(row, "carrier", cells.carrier)
+        currency = required(row, "currency", cells.currency)
         of_booking = {"currency": currency, **_facts(row, _OF_THE_BOOKING)}
         if paid := optional(row, "paid", cells.amount, currency):
             of_booking["paid"] = paid
         return Ticket(
-            locator=needed(row, "locator", _locator),
+            locator=required(row, "locator", _locator),
             email=optional(row, "email", _email),
             passenger=(
-                needed(row, "first_name", self._name),
-                needed(row, "last_name", self._last_name),
-                optional(row, "passenger_number", cells.whole, 10**9),
+                required(row, "first_name", self._name),
+                required(row, "last_name", self._last_name),
+                optional(row, "passenger_number", cells.integer, 10**9),
             ),
             flight=(
                 carrier,
-                needed(row, "number", cells.flight_number, carrier),
-                needed(row, "origin", cells.place).code,
-                needed(row, "date", self.dates.day),
+                required(row, "number", cells.flight_number, carrier),
+                required(row, "origin", cells.known_airport).code,
+                required(row, "date", self.dates.day),
             ),
             departs=row["departs"],
             price=(
-                needed(row, "fare", cells.amount, currency),
+                required(row, "fare", cells.amount, currency),
                 optional(row, "taxes", cells.amount, currency),
                 optional(row, "extras", cells.amount, currency),
             ),
@@ -219,7 +219,7 @@ def _facts(row: Row, readers: Mapping[str, tuple[Any, ...]]) -> Facts:
 
 
 def _locator(cell: str) -> str:
-    locator = cells.plain(cell).upper()
+    locator = cells.normalise(cell).upper()
     if not re.fullmatch(LOCATOR, locator):
         raise Invalid(f"{cells.quoted(cell)} is not 3 to 12 letters and digits.")
     return locator
@@ -264,8 +264,8 @@ class Party:
         flown = sum(
             leg.facts.get("segment_state") != Segment.State.MOVED for leg in self.legs.values()
         )
-        if len(self.passengers) > MOST_PASSENGERS or flown > MOST_SEGMENTS:
-            most = f"{MOST_PASSENGERS} passengers and {MOST_SEGMENTS} flights"
+        if len(self.passengers) > MAX_PASSENGERS or flown > MAX_SEGMENTS:
+            most = f"{MAX_PASSENGERS} passengers and {MAX_SEGMENTS} flights"
             raise Disagreement(self.line, f"A booking has at most {most}. {self.locator} has more.")
         for flight, _, aboard in self.legs.values():
             if len(aboard) < len(self.passengers):

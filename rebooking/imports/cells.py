@@ -16,11 +16,11 @@ from zoneinfo import ZoneInfo
 from babel.numbers import get_currency_symbol
 from dateutil import parser
 
-from rebooking.bookings.reports import tidy
+from rebooking.bookings.reports import normalize_text
 from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money, clean_currency, usual_places
-from rebooking.core.tables import Row, unguarded
+from rebooking.core.tables import Row, unescape_formulas
 from rebooking.imports.options import DATE_ORDERS, Options
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ _NUMBER = re.compile(
 )
 _THOUSANDS_OR_FRACTION = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffd]")
-remembered = lru_cache(20_000)  # A file says the same few things again and again.
+memoize = lru_cache(20_000)  # A file says the same few things again and again.
 
 
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
@@ -51,7 +51,7 @@ _TIMESTAMP = re.compile(
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 
 
-def needed(row: Row, name: str, read: Callable[..., T | None], *hints: object) -> T:
+def required(row: Row, name: str, read: Callable[..., T | None], *hints: object) -> T:
     value = optional(row, name, read, *hints)
     if value is None:
         raise Invalid(
@@ -73,18 +73,18 @@ def quoted(cell: str) -> str:
     return f"“{_CONTROL.sub('?', cell[:40])}{'…' if len(cell) > 40 else ''}”"
 
 
-def plain(cell: str) -> str:
+def normalise(cell: str) -> str:
     """With ordinary letters, digits and spaces in place of their wide and unbreakable forms."""
     return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
 
 
-def says_nothing(cell: str) -> bool:
+def is_blank(cell: str) -> bool:
     return cell.lower() in _NOTHING
 
 
-@remembered
+@memoize
 def text(cell: str, longest: int) -> str:
-    cell = tidy(unguarded(cell))
+    cell = normalize_text(unescape_formulas(cell))
     if _CONTROL.search(cell):
         raise Invalid(f"{quoted(cell)} holds a character that cannot be shown.")
     if len(cell) > longest:
@@ -92,48 +92,48 @@ def text(cell: str, longest: int) -> str:
     return cell
 
 
-def remark(cell: str, longest: int) -> str | None:
+def optional_text(cell: str, longest: int) -> str | None:
     """Text that may be missing, unlike a name, which may really be Na or Null."""
-    return None if says_nothing(cell) else text(cell, longest)
+    return None if is_blank(cell) else text(cell, longest)
 
 
 def reference(cell: str, longest: int) -> str | None:
     if "+" in cell and _EXPONENT.fullmatch(cell):
         raise Invalid(f"{quoted(cell)} was rounded by a spreadsheet. Keep that column as text.")
-    return remark(cell, longest)
+    return optional_text(cell, longest)
 
 
 def assistance(cell: str) -> str | None:
     """Any code gives legal priority, so a way of saying no must not be taken for one."""
     is_no = cell.lower() in ("none", "0", "0.0") or _FLAGS.get(cell.lower()) is False
-    return "" if is_no else remark(cell, 60)
+    return "" if is_no else optional_text(cell, 60)
 
 
 def word(cell: str, words: Mapping[str, str]) -> str | None:
-    if cell in words or says_nothing(cell):
+    if cell in words or is_blank(cell):
         return words.get(cell)
     try:
-        return words[re.sub(r"[\s-]+", "_", plain(cell).lower().rstrip("."))]
+        return words[re.sub(r"[\s-]+", "_", normalise(cell).lower().rstrip("."))]
     except KeyError:
         choices = ", ".join(filter(None, dict.fromkeys(words.values())))
         raise Invalid(f"{quoted(cell)} is not one of: {choices}.") from None
 
 
-@remembered
+@memoize
 def flag(cell: str) -> bool | None:
-    said = plain(cell).lower().rstrip(".")
-    if says_nothing(said) or said in _FLAGS:
+    said = normalise(cell).lower().rstrip(".")
+    if is_blank(said) or said in _FLAGS:
         return _FLAGS.get(said)
     if (value := _decimal(said)) not in (0, 1):
         raise Invalid(f"{quoted(cell)} is neither yes nor no.")
     return bool(value)
 
 
-@remembered
-def whole(cell: str, most: int, least: int = 0) -> int | None:
-    if says_nothing(cell):
+@memoize
+def integer(cell: str, most: int, least: int = 0) -> int | None:
+    if is_blank(cell):
         return None
-    digits = plain(cell)
+    digits = normalise(cell)
     if split := _THOUSANDS_OR_FRACTION.fullmatch(digits):
         if split.group(2, 3) == (".", "000"):
             raise _two_readings(cell, split)
@@ -144,11 +144,11 @@ def whole(cell: str, most: int, least: int = 0) -> int | None:
     return int(value)
 
 
-@remembered
+@memoize
 def amount(cell: str, currency: str) -> Money | None:
-    if says_nothing(cell):
+    if is_blank(cell):
         return None
-    digits, symbol = plain(cell).upper(), get_currency_symbol(currency, locale="en_US")
+    digits, symbol = normalise(cell).upper(), get_currency_symbol(currency, locale="en_US")
     for mark in (currency, symbol.upper(), symbol[-1] if not symbol.isalpha() else ""):
         digits = digits.removeprefix(mark).removesuffix(mark).strip()
     if split := _THOUSANDS_OR_FRACTION.fullmatch(digits):
@@ -162,12 +162,12 @@ def amount(cell: str, currency: str) -> Money | None:
     return Money.from_decimal(Decimal(f"{value:.15g}"), currency)
 
 
-@remembered
+@memoize
 def currency(cell: str) -> str:
     return clean_currency(_code(cell))
 
 
-@remembered
+@memoize
 def carrier(cell: str) -> str:
     code = re.sub(r" ?\(\d\)$", "", _code(cell))  # The BTS numbers a code's former holders.
     if not re.fullmatch(r"[A-Z0-9]{2,3}", code):
@@ -175,16 +175,16 @@ def carrier(cell: str) -> str:
     return code
 
 
-@remembered
+@memoize
 def flight_number(cell: str, carrier: str) -> int | None:
     """As in 507, or B6 507."""
     if cell.upper().startswith(carrier) and not carrier.isdigit() and "." not in cell:
         cell = cell[len(carrier) :].lstrip(" -") or cell
-    return whole(cell, 999_999)
+    return integer(cell, 999_999)
 
 
-@remembered
-def place(cell: str) -> Airport:
+@memoize
+def known_airport(cell: str) -> Airport:
     if re.fullmatch(r"\d{5}", cell):
         raise Invalid(
             f"{quoted(cell)} is the BTS's number for an airport, and the desk needs its three "
@@ -194,7 +194,7 @@ def place(cell: str) -> Airport:
 
 
 def _code(cell: str) -> str:
-    return _CONTROL.sub("?", plain(cell).upper().rstrip(".")[:40])
+    return _CONTROL.sub("?", normalise(cell).upper().rstrip(".")[:40])
 
 
 def _decimal(digits: str) -> Decimal | None:
@@ -228,12 +228,12 @@ class Dates:
 
     def day(self, cell: str) -> date | None:
         """Any time of day that follows it is ignored."""
-        if says_nothing(cell):
+        if is_blank(cell):
             return None
-        days = readings(cell)
+        days = possible_dates(cell)
         if not days:
             raise Invalid(f"{quoted(cell)} is not a date. Write it like 2027-02-08.")
-        if self.counts_from_1904 and _SERIAL.fullmatch(plain(cell)):
+        if self.counts_from_1904 and _SERIAL.fullmatch(normalise(cell)):
             return days[""] + _TO_1904
         if "" in days:
             return days[""]
@@ -246,13 +246,13 @@ class Dates:
 
     def moment(self, cell: str) -> datetime | None:
         """A date with its time, and with its UTC offset if it has one."""
-        if says_nothing(cell):
+        if is_blank(cell):
             return None
         if _ISO.match(cell):
             with suppress(ValueError):
                 if _is_in_range(at := datetime.fromisoformat(cell)):
                     return at
-        said, clock, zone = plain(cell).upper(), None, None
+        said, clock, zone = normalise(cell).upper(), None, None
         if serial := re.fullmatch(r"(\d{5})([.,](\d{1,20}))?", said):
             said, clock = serial[1], round(float(f"0.{serial[3] or 0}") * 24 * 60)
         elif len(said) < 60 and (found := _TIMESTAMP.fullmatch(said)):
@@ -275,10 +275,10 @@ class Dates:
             raise OrderLearnt
 
 
-@remembered
-def readings(cell: str) -> dict[str, date]:
+@memoize
+def possible_dates(cell: str) -> dict[str, date]:
     """The days that it could be, by order of writing. The order is "" if that does not matter."""
-    said = plain(cell).upper()[:60]
+    said = normalise(cell).upper()[:60]
     if found := _TIMESTAMP.fullmatch(said):
         said = found["day"]
     days: dict[str, date | None] = {}
@@ -296,25 +296,25 @@ def readings(cell: str) -> dict[str, date]:
     return {order: day for order, day in days.items() if day and _is_in_range(day)}
 
 
-@remembered
+@memoize
 def clock(cell: str) -> int | None:
     """Minutes after midnight, from 27, 0520, 2400, 5:20 or 5:20 PM."""
-    if says_nothing(cell):
+    if is_blank(cell):
         return None
     with suppress(ValueError, Invalid):
-        if found := re.fullmatch(_CLOCK, plain(cell).upper()):
+        if found := re.fullmatch(_CLOCK, normalise(cell).upper()):
             return _minutes(found)
         # 7.00 may be seven o'clock, or 0007 as a spreadsheet writes it, so only 7.0 is taken.
         if not re.fullmatch(r"\d\d?[.,]\d\d", cell):
-            return _on_the_clock(*divmod(whole(cell, 2400) or 0, 100))
+            return _on_the_clock(*divmod(integer(cell, 2400) or 0, 100))
     raise Invalid(f"{quoted(cell)} is not a time of day. Write it like 0520 or 05:20.")
 
 
-@remembered
+@memoize
 def is_a_clock(cell: str) -> bool:
     """Whether it is meant as a time with no date."""
     pattern = rf"{_CLOCK}|\d{{1,4}}([.,]\d+)?(E\+?\d+)?|\d \d{{3}}"
-    return bool(re.fullmatch(pattern, plain(cell).upper()))
+    return bool(re.fullmatch(pattern, normalise(cell).upper()))
 
 
 def at_airport(moment: datetime, zone: ZoneInfo) -> datetime:

@@ -22,7 +22,7 @@ from rebooking.imports.options import DATE_ORDERS, Options
 from rebooking.imports.report import Change, Remarks, Report, counted
 from rebooking.imports.scanning import LIMITS
 
-_MOST_IGNORED_NAMED = 12
+_MAX_IGNORED_NAMED = 12
 
 
 class TableCommand(DeskCommand):
@@ -115,7 +115,7 @@ def _summary(report: Report) -> list[str]:
     lines += [line for change in report.changes for line in _change(change, report.kind)]
     lines += [*report.notes, *report.skipped.as_lines()]
     if ignored := [each for each in report.headers if each not in report.columns.values()]:
-        more = len(ignored) - _MOST_IGNORED_NAMED
-        named = ", ".join(ignored[:_MOST_IGNORED_NAMED]) + (f" and {more} more" if more > 0 else "")
+        more = len(ignored) - _MAX_IGNORED_NAMED
+        named = ", ".join(ignored[:_MAX_IGNORED_NAMED]) + (f" and {more} more" if more > 0 else "")
         lines.append(f"Columns not used: {named}.")
     return lines if report.saved else [*lines, "This was a dry run, so nothing changed."]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
-from rebooking.bookings.comparing import Copy, copies
+from rebooking.bookings.comparing import StoredBooking, load_bookings
 from rebooking.bookings.reports import SEATS
 from rebooking.core import bulk
 from rebooking.core.money import Money
@@ -41,7 +41,7 @@ def _flights() -> Iterator[Row]:
 def _bookings() -> Iterator[Row]:
     not_erased = Booking.objects.exclude(email="")
     for locators in bulk.batches(sorted(not_erased.values_list("locator", flat=True))):
-        found = copies(locators)
+        found = load_bookings(locators)
         flight_ids = {each.flight_id for copy in found.values() for each in copy.segments}
         flights = {
             each.pk: each for each in bulk.load_among(Flight.objects.all(), "pk", flight_ids)
@@ -50,7 +50,7 @@ def _bookings() -> Iterator[Row]:
             yield from _tickets(found[locator], flights)
 
 
-def _tickets(copy: Copy, flights: dict[int, Flight]) -> Iterator[Row]:
+def _tickets(copy: StoredBooking, flights: dict[int, Flight]) -> Iterator[Row]:
     booking, listed = copy.booking, _listed(copy)
     for flight in sorted((flights[pk] for pk in listed), key=lambda it: (it.departs, it.code)):
         segment = listed[flight.pk]
@@ -70,7 +70,7 @@ def _tickets(copy: Copy, flights: dict[int, Flight]) -> Iterator[Row]:
             yield {**of_the_party, **vars(passenger), **paid, "passenger_number": number}
 
 
-def _listed(copy: Copy) -> dict[int, Segment]:
+def _listed(copy: StoredBooking) -> dict[int, Segment]:
     """By flight: the current segments, and the closed ones that still bear on what is owed."""
     current = [each for each in copy.segments if each.state in Segment.CURRENT]
     earlier = [old for each in current for old in copy.replaced.get(each.pk, ())]

@@ -11,12 +11,12 @@ from typing import IO, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from rebooking.bookings.flights import CERTAIN_WITHIN, describe
-from rebooking.bookings.reports import MOST_SEATS, SEATS, FlightReport, Identity
+from rebooking.bookings.reports import MAX_SEATS, SEATS, FlightReport, Identity
 from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Invalid
 from rebooking.core.tables import Row
 from rebooking.imports import cells
-from rebooking.imports.cells import needed, optional
+from rebooking.imports.cells import optional, required
 from rebooking.imports.options import Options
 from rebooking.imports.scanning import Scan
 from rebooking.models import Flight
@@ -39,7 +39,7 @@ Status, Cause = Flight.Status, Flight.Cause
 
 LATE_FROM = 15  # Minutes, as the BTS counts a flight late.
 _DAY = 24 * 60
-_LONGEST_FLIGHT = timedelta(hours=22)
+_MAX_FLIGHT_TIME = timedelta(hours=22)
 _CANCELLATION_CODES = {
     **dict.fromkeys(("a", "carrier", "airline"), Cause.CARRIER.value),
     **dict.fromkeys(("b", "c", "d", "weather", "nas", "security"), Cause.EXTRAORDINARY.value),
@@ -104,18 +104,18 @@ class FlightScan(Scan[Listed]):
         return f"{column} ({_MEANINGS[column]})" if column in _MEANINGS else column
 
     def parse(self, row: Row) -> Listed | None:
-        carrier = needed(row, "carrier", cells.carrier)
+        carrier = required(row, "carrier", cells.carrier)
         from_clocks = cells.is_a_clock(row["departs"])
         day = self._day(row) if from_clocks else None
         if (self._carriers and carrier not in self._carriers) or (day and not self._wants(day)):
             return None
-        origin = needed(row, "origin", cells.place)
-        destination = needed(row, "destination", cells.place)
+        origin = required(row, "origin", cells.known_airport)
+        destination = required(row, "destination", cells.known_airport)
         if day:
-            departs, arrives = schedule(row, day, origin.zone, destination.zone)
+            departs, arrives = _on_time_schedule(row, day, origin.zone, destination.zone)
         else:
-            departs = needed(row, "departs", self._instant, origin)
-            arrives = needed(row, "arrives", self._instant, destination)
+            departs = required(row, "departs", self._instant, origin)
+            arrives = required(row, "arrives", self._instant, destination)
             if not self._wants(departs.astimezone(origin.zone).date()):
                 return None
 
@@ -123,7 +123,7 @@ class FlightScan(Scan[Listed]):
         never_arrived = False
         if self._needs_the_outcome(news):
             local = departs.astimezone(origin.zone), arrives.astimezone(destination.zone)
-            went = outcome(row, self.report.columns, *local)
+            went = _on_time_outcome(row, self.report.columns, *local)
             news["status"] = news["status"] or went.status
             if news["cause"] is None:
                 news["cause"] = went.cause
@@ -133,7 +133,7 @@ class FlightScan(Scan[Listed]):
             never_arrived = went.never_arrived
         flight = FlightReport(
             carrier=carrier,
-            number=needed(row, "number", cells.flight_number, carrier),
+            number=required(row, "number", cells.flight_number, carrier),
             origin=origin.code,
             destination=destination.code,
             departs=departs,
@@ -146,7 +146,7 @@ class FlightScan(Scan[Listed]):
         return Listed(flight, from_clocks, never_arrived)
 
     def _news(self, row: Row, origin: Airport, destination: Airport) -> dict[str, Any]:
-        seats = {name: optional(row, name, cells.whole, MOST_SEATS) for name in SEATS}
+        seats = {name: optional(row, name, cells.integer, MAX_SEATS) for name in SEATS}
         if not any(seats.values()) and optional(row, "seats_counted", cells.flag) is False:
             seats = dict.fromkeys(SEATS)
         if seats["seats_free"] is None:
@@ -179,14 +179,14 @@ class FlightScan(Scan[Listed]):
     def _day(self, row: Row) -> date:
         if row["year"] and row["month"] and row["day"]:
             day = _from_parts(row["year"], row["month"], row["day"])
-            if row["date"] and day not in cells.readings(row["date"]).values():
+            if row["date"] and day not in cells.possible_dates(row["date"]).values():
                 raise Invalid(f"Its date is {cells.quoted(row['date'])}, but also {day}.")
             return day
         if "date" not in self.report.columns:
             raise Invalid("departs has no date. Give it one, or add date, or year, month and day.")
         if not self.dates.order and self._is_the_btss_own(row["date"]):
             self.dates.order = "mdy"
-        return needed(row, "date", self.dates.day)
+        return required(row, "date", self.dates.day)
 
     def _is_the_btss_own(self, cell: str) -> bool:
         is_theirs = self.report.columns["date"].upper() == "FL_DATE"
@@ -247,13 +247,13 @@ class FlightScan(Scan[Listed]):
             report.notes.append("Times with no UTC offset were read as local to their airport.")
 
 
-@cells.remembered
+@cells.memoize
 def _from_parts(year: str, month: str, day: str) -> date:
     row = {"year": year, "month": month, "day": day}
     found = cells.calendar_day(
-        needed(row, "year", cells.whole, 2200, 1980),
-        needed(row, "month", cells.whole, 12, 1),
-        needed(row, "day", cells.whole, 31, 1),
+        required(row, "year", cells.integer, 2200, 1980),
+        required(row, "month", cells.integer, 12, 1),
+        required(row, "day", cells.integer, 31, 1),
     )
     if found is None:
         raise Invalid(f"There is no day {day} in month {month} of {year}.")
@@ -277,15 +277,15 @@ class Outcome(NamedTuple):
     never_arrived: bool = False
 
 
-def schedule(
+def _on_time_schedule(
     row: Row, day: date, origin: ZoneInfo, destination: ZoneInfo
 ) -> tuple[datetime, datetime]:
     """A flight lands the first time that the destination's clock shows its time of arrival.
 
     Its scheduled minutes, if given, settle the hour that comes twice when the clocks go back.
     """
-    leaves = cells.needed(row, "departs", cells.clock)
-    lands = cells.needed(row, "arrives", cells.clock)
+    leaves = cells.required(row, "departs", cells.clock)
+    lands = cells.required(row, "arrives", cells.clock)
     minutes = timedelta(minutes=_minutes(row, "scheduled_minutes") or 0)
     departures = _instants(day, leaves, origin)
     landing_day = departures[0].astimezone(destination).date()
@@ -294,21 +294,23 @@ def schedule(
         arrivals = _instants(landing_day + timedelta(days=1), lands % _DAY, destination)
     pairs = [(one, other) for one in departures for other in arrivals if one < other]
     departs, arrives = next((each for each in pairs if each[1] - each[0] == minutes), pairs[0])
-    if arrives - departs <= _LONGEST_FLIGHT:
+    if arrives - departs <= _MAX_FLIGHT_TIME:
         return departs, arrives
-    if timedelta(0) < minutes <= _LONGEST_FLIGHT:
+    if timedelta(0) < minutes <= _MAX_FLIGHT_TIME:
         return departs, departs + minutes
     raise Invalid(f"Leaving at {row['departs']} and arriving at {row['arrives']} makes no sense.")
 
 
-def outcome(row: Row, columns: dict[str, str], departs: datetime, arrives: datetime) -> Outcome:
+def _on_time_outcome(
+    row: Row, columns: dict[str, str], departs: datetime, arrives: datetime
+) -> Outcome:
     """The times are on their airports' clocks."""
     cancelled = optional(row, "cancelled", cells.flag)
     cause = optional(row, "cancellation_code", cells.word, _CANCELLATION_CODES)
-    never_left = tells_by_silence(columns) and cells.says_nothing(row["actual_departure"])
+    never_left = tells_by_silence(columns) and cells.is_blank(row["actual_departure"])
     if cancelled or (cancelled is None and (cause or never_left)):
         return Outcome(Status.CANCELLED.value, cause)
-    if cancelled is None and all(cells.says_nothing(row[name]) for name in OUTCOME_COLUMNS):
+    if cancelled is None and all(cells.is_blank(row[name]) for name in OUTCOME_COLUMNS):
         return Outcome(None)
 
     diverted = bool(optional(row, "diverted", cells.flag))
@@ -336,7 +338,7 @@ def tells_by_silence(columns: dict[str, str]) -> bool:
     return is_on_time_data and columns.keys().isdisjoint(("cancelled", "status"))
 
 
-@cells.remembered
+@cells.memoize
 def _instants(day: date, minutes: int, zone: ZoneInfo) -> list[datetime]:
     """Two, if the clocks go back over that time."""
     wall = datetime.combine(day, time.min, zone) + timedelta(minutes=minutes)
@@ -345,7 +347,7 @@ def _instants(day: date, minutes: int, zone: ZoneInfo) -> list[datetime]:
 
 
 def _minutes(row: Row, name: str) -> int | None:
-    return optional(row, name, cells.whole, 10 * _DAY, -10 * _DAY)
+    return optional(row, name, cells.integer, 10 * _DAY, -10 * _DAY)
 
 
 def _by_the_clock(row: Row, name: str, scheduled: datetime, *, at_least: int) -> int | None:

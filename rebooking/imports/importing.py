@@ -12,8 +12,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking.bookings import flights
-from rebooking.bookings.comparing import Late, Update
-from rebooking.bookings.flights import Question
+from rebooking.bookings.comparing import StaleVersion, Update
+from rebooking.bookings.flights import AmbiguousFlight
 from rebooking.core import bulk
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
@@ -22,13 +22,13 @@ from rebooking.imports.booking_file import BookingScan
 from rebooking.imports.flight_file import FlightScan
 from rebooking.imports.options import Options
 from rebooking.imports.report import (
-    MOST_LISTED,
+    MAX_LISTED,
     Change,
     Report,
     booking_changes,
+    booking_sample,
     flight_changes,
-    of_bookings,
-    of_flights,
+    flight_sample,
     unforeseen,
 )
 from rebooking.imports.scanning import Progress
@@ -89,7 +89,7 @@ class FlightPlan(Plan):
         self.sifted: set[int] = set()
         self.recounted: list[int] = []
         self.uncounted = 0
-        self.report.sample = of_flights(flight for _, flight in self.listed)
+        self.report.sample = flight_sample(flight for _, flight in self.listed)
         if self.listed and max(flight.departs for _, flight in self.listed) < timezone.now():
             move = options.called("move_to", "tomorrow")
             self.report.notes.append(f"Every flight is in the past. To replay them, use {move}.")
@@ -120,15 +120,15 @@ class FlightPlan(Plan):
             changes = flights.save_reports(
                 listed, actor=actor, taken=self.sifted, skip_questions=True
             )
-            flights.note_counted(self.recounted)
+            flights.mark_seats_counted(self.recounted)
         else:
-            changes = flights.rehearse(listed)
+            changes = flights.preview_reports(listed)
         report.added, report.updated = len(changes.added), len(changes.changed)
         report.unchanged += len(changes.unchanged)
         amendments = {amendment.flight.pk: amendment for amendment in changes.changed}
         amended = []
         for (line, _), found in zip(self.listed, changes.matches, strict=True):
-            if isinstance(found, Question):
+            if isinstance(found, AmbiguousFlight):
                 self._ask(line, found)
                 continue
             self.uncounted += not found.seats_counted
@@ -143,10 +143,10 @@ class FlightPlan(Plan):
             f"{seats}.",
         )
 
-    def _ask(self, line: int, question: Question) -> None:
+    def _ask(self, line: int, question: AmbiguousFlight) -> None:
         if self.options.skip_bad_rows or not self.options.on_a_page:
             self.bad_rows.add(line, question)
-        elif len(self.report.questions) < MOST_LISTED:
+        elif len(self.report.questions) < MAX_LISTED:
             choices = {day.isoformat(): what for day, what in question.choices.items()}
             self.report.questions.append({"line": line, "text": question.doubt, "choices": choices})
 
@@ -155,7 +155,7 @@ class BookingPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = BookingScan(content, options, progress)
         self.listed, self.report, self.options = scan.bookings(), scan.report, options
-        self.report.sample = of_bookings(each for _, each in self.listed)
+        self.report.sample = booking_sample(each for _, each in self.listed)
         progress(None)
 
     def _sift(self) -> None:
@@ -166,7 +166,7 @@ class BookingPlan(Plan):
             reports = [each for each in batch if each.locator in known]
             unchanged = [
                 report.locator
-                for report, outcome in zip(reports, updates.rehearse(reports), strict=True)
+                for report, outcome in zip(reports, updates.preview_reports(reports), strict=True)
                 if isinstance(outcome, Update) and not (outcome.is_news or outcome.version_differs)
             ]
             same.update(unchanged)
@@ -177,11 +177,13 @@ class BookingPlan(Plan):
 
     def _carry_out(self, actor: Actor | None) -> None:
         listed, report = [each for _, each in self.listed], self.report
-        outcomes = updates.apply_reports(listed, actor=actor) if actor else updates.rehearse(listed)
+        outcomes = (
+            updates.apply_reports(listed, actor=actor) if actor else updates.preview_reports(listed)
+        )
         news = []
         for (line, _), outcome in zip(self.listed, outcomes, strict=True):
             if isinstance(outcome, Refusal):
-                (report.skipped if isinstance(outcome, Late) else report.problems).add(
+                (report.skipped if isinstance(outcome, StaleVersion) else report.problems).add(
                     line, outcome
                 )
                 continue

@@ -8,7 +8,7 @@ from typing import Any, Self
 from django import forms
 from django.utils import timezone
 
-from rebooking.bookings.reports import MOST_SEATS
+from rebooking.bookings.reports import MAX_SEATS
 from rebooking.core.forms import Form
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
@@ -33,7 +33,7 @@ class OptionsForm(Form):
     """For the page and the commands alike."""
 
     date_order = forms.ChoiceField(choices=DATE_ORDERS.items(), required=False)
-    seats = forms.IntegerField(min_value=0, max_value=MOST_SEATS, required=False)
+    seats = forms.IntegerField(min_value=0, max_value=MAX_SEATS, required=False)
     first_day = Day(required=False)
     last_day = Day(required=False)
     carrier = forms.RegexField(

@@ -26,7 +26,7 @@ from rebooking.core.money import Money
 from rebooking.core.times import short_duration
 from rebooking.models import Flight, Segment
 
-MOST_LISTED = 200
+MAX_LISTED = 200
 MAX_EXAMPLES = 20
 
 
@@ -69,7 +69,7 @@ class Remarks:
 
     def add(self, line: int | None, cause: object) -> None:
         self.count += 1
-        if len(self.listed) < MOST_LISTED:
+        if len(self.listed) < MAX_LISTED:
             self.listed.append({"line": line, "cause": str(cause)})
             self.listed.sort(key=lambda remark: remark["line"] or 0)
 
@@ -438,17 +438,17 @@ def _new_price(update: Update, segment: Segment) -> str:
     return f"now {Money(total, update.booking.currency)} for the party"
 
 
-def of_flights(reports: Iterable[FlightReport]) -> list[list[str]]:
+def flight_sample(reports: Iterable[FlightReport]) -> list[list[str]]:
     headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
-    return [headings, *map(_flight, islice(reports, _SAMPLE_SIZE))]
+    return [headings, *map(_flight_row, islice(reports, _SAMPLE_SIZE))]
 
 
-def of_bookings(reports: Iterable[BookingReport]) -> list[list[str]]:
+def booking_sample(reports: Iterable[BookingReport]) -> list[list[str]]:
     headings = ["Reference", "Passengers", "Flights", "Fare each"]
-    return [headings, *map(_booking, islice(reports, _SAMPLE_SIZE))]
+    return [headings, *map(_booking_row, islice(reports, _SAMPLE_SIZE))]
 
 
-def _flight(report: FlightReport) -> list[str]:
+def _flight_row(report: FlightReport) -> list[str]:
     flight = report.as_flight()
     status = (report.status or "").capitalize()
     if flight.estimated_arrives > flight.arrives:
@@ -463,7 +463,7 @@ def _flight(report: FlightReport) -> list[str]:
     ]
 
 
-def _booking(report: BookingReport) -> list[str]:
+def _booking_row(report: BookingReport) -> list[str]:
     return [
         report.locator,
         "\n".join([*(f"{each[0]} {each[1]}" for each in report.passengers), report.email]),

@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import IO, Generic, TypeVar
 
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.tables import MB, MOST_COLUMNS, File, Layout, Limits, Row, Table, find_table
+from rebooking.core.tables import MAX_COLUMNS, MB, File, Layout, Limits, Row, Table, find_table
 from rebooking.imports.cells import Dates, OrderLearnt, quoted
 from rebooking.imports.options import DATE_ORDERS, Options
 from rebooking.imports.report import Remarks, Report
 
 LIMITS = Limits(file=1_024 * MB, unpacked=1_024 * MB, workbook=300 * MB, lines=10_000_000)
-MOST_ROWS = 1_000_000
-_MOST_PROBLEMS = 10_000
+MAX_ROWS = 1_000_000
+_MAX_PROBLEMS = 10_000
 _ROWS_BETWEEN_NEWS = 5_000
 
 Record = TypeVar("Record")
@@ -164,10 +164,10 @@ class Scan(Generic[Record]):
                     records.append((line, record))
             except Refusal as refusal:
                 self.bad_rows.add(line, refusal)
-            if len(records) > MOST_ROWS:
-                raise Invalid(f"The file has over {MOST_ROWS:,} rows to import. Take part of it.")
-            if report.problems.count >= _MOST_PROBLEMS:
-                raise Invalid(f"Reading stopped at line {line}, after {_MOST_PROBLEMS:,} bad rows.")
+            if len(records) > MAX_ROWS:
+                raise Invalid(f"The file has over {MAX_ROWS:,} rows to import. Take part of it.")
+            if report.problems.count >= _MAX_PROBLEMS:
+                raise Invalid(f"Reading stopped at line {line}, after {_MAX_PROBLEMS:,} bad rows.")
             if report.rows % _ROWS_BETWEEN_NEWS == 0:
                 self.progress(self.file.share_read)
         if not report.rows:
@@ -181,7 +181,7 @@ class Scan(Generic[Record]):
         if unknown := sorted(self.options.columns.keys() - layout.headers.keys()):
             raise Invalid(f"{quoted(unknown[0])} is not one of: {', '.join(layout.headers)}.")
         table = find_table(self.file, replace(layout, by_hand=self.options.columns))
-        printable = [each for each in table.header[:MOST_COLUMNS] if each.isprintable()]
+        printable = [each for each in table.header[:MAX_COLUMNS] if each.isprintable()]
         report.headers = [each for each in printable if 0 < len(each) <= 100]
         report.columns = {name: table.header[at][:100] for name, at in table.columns.items()}
         report.missing = table.missing

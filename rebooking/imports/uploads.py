@@ -26,9 +26,9 @@ State = Upload.State
 
 TASK = "imports.work_on"
 ROLES = (Role.LEAD, Role.ADMIN)
-LARGEST = 40 * MB
+MAX_UPLOAD_SIZE = 40 * MB
 KEPT_FOR = timedelta(hours=24)
-MOST_TRIES = 3
+MAX_TRIES = 3
 _LEASE = timedelta(minutes=2)
 _LEASE_TO_SAVE = timedelta(minutes=15)  # It cannot be renewed from inside the transaction.
 
@@ -42,7 +42,7 @@ def receive(kind: str, name: str, content: bytes, *, actor: Actor) -> Upload:
     upload = Upload.objects.create(kind=kind, name=name[:200], uploaded_by=actor.require(*ROLES))
     UploadContent.objects.create(upload=upload, content=content)
     events.record("import.uploaded", upload, actor=actor, bytes=len(content))
-    jobs.ring(TASK, upload.pk)
+    jobs.enqueue(TASK, upload.pk)
     return upload
 
 
@@ -55,7 +55,7 @@ def check_again(
     waiting = Upload.objects.filter(pk=upload.pk, state__in=Upload.WITH_A_PERSON)
     _queue(waiting, State.CHECKING, options=options, columns=columns, checks=F("checks") + 1)
     events.record("import.options_changed", upload, actor=actor)
-    jobs.ring(TASK, upload.pk)
+    jobs.enqueue(TASK, upload.pk)
 
 
 @transaction.atomic
@@ -68,7 +68,7 @@ def confirm(upload: Upload, *, seen: int, actor: Actor, reinstate: bool = False)
         raise Invalid("This file makes cancelled flights run again. Tick the box if they do.")
     _queue(previewed, State.IMPORTING, confirmed_by=confirmer)
     events.record("import.confirmed", upload, actor=actor)
-    jobs.ring(TASK, upload.pk)
+    jobs.enqueue(TASK, upload.pk)
 
 
 def discard(upload: Upload, *, actor: Actor) -> None:
@@ -81,14 +81,14 @@ def discard_abandoned() -> None:
     old = Upload.objects.filter(
         state__in=Upload.WITH_A_PERSON, uploaded_at__lte=timezone.now() - KEPT_FOR
     )
-    jobs.each(old.only("kind")[: jobs.BATCH], partial(_discard, actor=DESK))
+    jobs.run_each(old.only("kind")[: jobs.BATCH], partial(_discard, actor=DESK))
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(Upload, TASK)
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(Upload, TASK)
 
 
-def work_on(upload_id: int) -> None:
+def process(upload_id: int) -> None:
     if (upload := jobs.lease(Upload, upload_id, length=_LEASE)) is None:
         return
     jobs.still_leased(upload).update(tries=F("tries") + 1)
@@ -101,8 +101,8 @@ def work_on(upload_id: int) -> None:
 
 
 def _take_step(upload: Upload) -> None:
-    if upload.tries >= MOST_TRIES:
-        cause = f"The desk failed {MOST_TRIES} times on this file. The server's log may say why."
+    if upload.tries >= MAX_TRIES:
+        cause = f"The desk failed {MAX_TRIES} times on this file. The server's log may say why."
         _refuse(upload, cause)
         return
     stored = UploadContent.objects.filter(upload=upload).first()

@@ -14,7 +14,7 @@ from rebooking.core import events
 from rebooking.core import forms as desk_forms
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.tables import attachment
 from rebooking.imports import exports, uploads
 from rebooking.imports.options import ANSWER, OptionsForm
@@ -25,11 +25,11 @@ from rebooking.models.imports import Upload
 
 class UploadForm(desk_forms.Form):
     kind = forms.ChoiceField(choices=Upload.Kind)
-    file = desk_forms.Upload(largest=uploads.LARGEST)
+    file = desk_forms.UploadField(largest=uploads.MAX_UPLOAD_SIZE)
 
 
 class SeatsForm(desk_forms.Form):
-    seats = forms.IntegerField(min_value=0, max_value=reports.MOST_SEATS)
+    seats = forms.IntegerField(min_value=0, max_value=reports.MAX_SEATS)
 
 
 class ConfirmForm(desk_forms.Form):
@@ -40,15 +40,15 @@ class ConfirmForm(desk_forms.Form):
 @for_roles(*uploads.ROLES)
 def uploads_page(request: StaffRequest) -> HttpResponse:
     if request.method == "POST":
-        with reporting(request):
+        with showing_refusals(request):
             sent = UploadForm(request.POST, request.FILES).values()
             name, actor = request.FILES.getlist("file")[-1].name or "", Actor.signed_in(request)
             return redirect(uploads.receive(sent["kind"], name, sent["file"], actor=actor))
         return redirect("rebooking:imports")
     context = {
-        "page": page_of(request, Upload.objects.select_related("uploaded_by").order_by("-id")),
+        "page": paginate(request, Upload.objects.select_related("uploaded_by").order_by("-id")),
         "uncounted": flights.uncounted().count(),
-        "largest": uploads.LARGEST // 2**20,
+        "largest": uploads.MAX_UPLOAD_SIZE // 2**20,
         "may_import": _may_import(request),
     }
     return render(request, "rebooking/imports/list.html", context)
@@ -58,7 +58,7 @@ def uploads_page(request: StaffRequest) -> HttpResponse:
 def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
     upload = get_object_or_404(Upload, pk=upload_id)
     if request.method == "POST":
-        with reporting(request):
+        with showing_refusals(request):
             _act(request, upload)
         return redirect(upload)
     context = {
@@ -76,7 +76,7 @@ def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
 @require_POST
 @for_roles(*uploads.ROLES)
 def count_seats(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         seats = SeatsForm(request.POST).values()["seats"]
         given = counted(flights.count_seats(seats, actor=Actor.signed_in(request)), "flight")
         messages.success(request, f"Set {counted(seats, 'free seat')} on {given}.")

@@ -40,20 +40,20 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, ApiKey, RecordedResponse, Scope
 from rebooking.integrations import keys
-from rebooking.integrations.fields import write
+from rebooking.integrations.fields import serialize
 from rebooking.integrations.keys import BearerKey
 
-LONGEST_PAGE = 100
+MAX_PAGE_SIZE = 100
 
 
-KEPT_FOR = timedelta(days=7)
-LONGEST_KEY = 255
+RESPONSES_KEPT_FOR = timedelta(days=7)
+MAX_IDEMPOTENCY_KEY_LENGTH = 255
 
 
-DEEPEST = 8
-LONGEST_NUMBER = 30
+MAX_JSON_DEPTH = 8
+MAX_NUMBER_LENGTH = 30
 
-_TOO_DEEP = f"The JSON is nested more than {DEEPEST} levels deep."
+_TOO_DEEP = f"The JSON is nested more than {MAX_JSON_DEPTH} levels deep."
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -78,7 +78,7 @@ class BoundedJSONParser(JSONParser):
             raise ParseError(f"The body is not JSON. {error}.") from None
         except RecursionError:
             raise ParseError(_TOO_DEEP) from None
-        _check(body, ())
+        _check_json(body, ())
         return body
 
 
@@ -115,7 +115,7 @@ class Endpoint(APIView):
         return Actor(ActorKind.API, self.key.name)
 
     def answer(self, record: object, status: int = 200) -> Response:
-        return Response(write(self.gives, record), status)
+        return Response(serialize(self.gives, record), status)
 
     def absolute(self, path: str) -> str:
         return self.request.build_absolute_uri(settings.DESK_URL + path)
@@ -128,7 +128,7 @@ class Endpoint(APIView):
             if "Authorization" in request.headers:
                 keys.count_wrong_key(request.META.get("REMOTE_ADDR", ""))
             raise
-        allowance = keys.spend(self.key.pk)
+        allowance = keys.count_request(self.key.pk)
         self.headers.update(allowance.headers)
         allowance.enforce("requests with this key")
 
@@ -156,7 +156,7 @@ class PageIn(serializers.Serializer[Any]):
 
     cursor = Cursor(max_length=40, required=False, help_text="As it stands in `next`.")
     limit = serializers.IntegerField(
-        min_value=1, max_value=LONGEST_PAGE, default=LONGEST_PAGE, help_text="Rows to a page."
+        min_value=1, max_value=MAX_PAGE_SIZE, default=MAX_PAGE_SIZE, help_text="Rows to a page."
     )
 
 
@@ -179,7 +179,7 @@ class ListEndpoint(Endpoint):
         page = {"next": None, "results": rows[:limit]} | (
             {"next": self._address_after(rows[limit - 1].pk)} if rows[limit:] else {}
         )
-        return Response(write(page_of(self.gives), page))
+        return Response(serialize(page_serializer(self.gives), page))
 
     def _address_after(self, last_id: int) -> str:
         here = self.absolute(self.request.get_full_path())
@@ -211,7 +211,7 @@ class PostEndpoint(Endpoint):
             return self.perform(body, **route)
 
         if key := request.headers.get("Idempotency-Key"):
-            return once(self.key, key, request.path.encode() + b" " + fingerprint, act)
+            return run_once(self.key, key, request.path.encode() + b" " + fingerprint, act)
         return act()
 
 
@@ -229,7 +229,7 @@ def cursor_after(last_id: int) -> str:
 
 
 @cache
-def page_of(row: type[serializers.Serializer[Any]]) -> type[serializers.Serializer[Any]]:
+def page_serializer(row: type[serializers.Serializer[Any]]) -> type[serializers.Serializer[Any]]:
     members = {
         "next": serializers.URLField(allow_null=True, help_text="The next page, or null."),
         "results": row(many=True),
@@ -238,10 +238,12 @@ def page_of(row: type[serializers.Serializer[Any]]) -> type[serializers.Serializ
     return type(f"{row.__name__.removesuffix('Out')}PageOut", (serializers.Serializer,), members)
 
 
-def once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response]) -> Response:
+def run_once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response]) -> Response:
     """Act, unless this key has succeeded before; then give the first answer again."""
-    if len(key) > LONGEST_KEY or not key.isprintable():
-        raise Invalid(f"An Idempotency-Key has at most {LONGEST_KEY} printable characters.")
+    if len(key) > MAX_IDEMPOTENCY_KEY_LENGTH or not key.isprintable():
+        raise Invalid(
+            f"An Idempotency-Key has at most {MAX_IDEMPOTENCY_KEY_LENGTH} printable characters."
+        )
     request_hash = salted_hmac(
         "request", request, algorithm="sha256"
     ).hexdigest()  # It may hold a card.
@@ -266,7 +268,7 @@ def once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response])
 
 
 def forget_old_responses() -> None:
-    RecordedResponse.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
+    RecordedResponse.objects.filter(created_at__lt=timezone.now() - RESPONSES_KEPT_FOR).delete()
 
 
 def _replay(first: RecordedResponse, request_hash: str) -> Response:
@@ -278,8 +280,8 @@ def _replay(first: RecordedResponse, request_hash: str) -> Response:
 
 
 def _short(number: str) -> str:
-    if len(number) > LONGEST_NUMBER:
-        raise ParseError(f"A number has more than {LONGEST_NUMBER} characters.")
+    if len(number) > MAX_NUMBER_LENGTH:
+        raise ParseError(f"A number has more than {MAX_NUMBER_LENGTH} characters.")
     return number
 
 
@@ -293,17 +295,17 @@ def _not_a_number(text: str) -> NoReturn:
     raise ParseError(f"{text} is not a number that JSON allows.")
 
 
-def _check(value: Any, path: tuple[str | int, ...]) -> None:
+def _check_json(value: Any, path: tuple[str | int, ...]) -> None:
     """Neither PostgreSQL nor UTF-8 can hold what is refused here, so nothing later meets it."""
     if isinstance(value, str) and _UNSTORABLE.search(value):
         field = ".".join(map(str, path))[:100] or "body"
         raise ValidationError({field: ["Text cannot hold NUL or half of a surrogate pair."]})
     if isinstance(value, dict | list):
-        if len(path) == DEEPEST:
+        if len(path) == MAX_JSON_DEPTH:
             raise ParseError(_TOO_DEEP)
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            _check(key, path)
-            _check(inner, (*path, key))
+            _check_json(key, path)
+            _check_json(inner, (*path, key))
 
 
 def drop_charset(environ: dict[str, Any] | None = None, **_: Any) -> None:

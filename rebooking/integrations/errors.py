@@ -22,9 +22,9 @@ from rest_framework.views import exception_handler
 
 from rebooking.core import database
 from rebooking.core.errors import Refusal, Throttled
-from rebooking.integrations.fields import write
+from rebooking.integrations.fields import serialize
 
-MOST_FIELDS = 50
+MAX_FIELDS = 50
 
 COMMON = {
     400: "`invalid`: a field or parameter is wrong. `parse_error`: the body cannot be read.",
@@ -54,7 +54,7 @@ class ErrorOut(serializers.Serializer[Any]):
     fields = serializers.DictField(  # type: ignore[assignment]
         child=serializers.CharField(),
         required=False,
-        help_text=f"Up to {MOST_FIELDS} faults, by a path such as `segments.0.fare`.",
+        help_text=f"Up to {MAX_FIELDS} faults, by a path such as `segments.0.fare`.",
     )
     example = {
         "code": "invalid",
@@ -68,7 +68,7 @@ class TooLarge(Refusal):
     code = "too_large"
 
 
-def as_response(error: Exception, context: dict[str, Any]) -> Response | None:
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     """None for a fault, which Django then logs and hands to `server_error`."""
     if isinstance(error, RequestDataTooBig):
         error = TooLarge(
@@ -80,7 +80,7 @@ def as_response(error: Exception, context: dict[str, Any]) -> Response | None:
             response["Retry-After"] = math.ceil(error.wait.total_seconds())
         return response
     if isinstance(error, ValidationError):
-        fields = dict(islice(_flatten(error.detail), MOST_FIELDS))
+        fields = dict(islice(_flatten(error.detail), MAX_FIELDS))
         detail = " ".join(f"{name}: {problem}" for name, problem in fields.items())
         return Response(_body("invalid", detail, fields=fields), 400)
     if (handled := exception_handler(error, context)) is not None:
@@ -89,7 +89,7 @@ def as_response(error: Exception, context: dict[str, Any]) -> Response | None:
     return handled
 
 
-def plain(status: int, code: str, detail: str) -> JsonResponse:
+def json_error(status: int, code: str, detail: str) -> JsonResponse:
     """For what is answered outside a route."""
     return JsonResponse(_body(code, detail), status=status)
 
@@ -101,20 +101,20 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
         if request.path.endswith("/")
         else "Routes end with a slash."
     )
-    return plain(404, "not_found", f"No such route. {hint}")
+    return json_error(404, "not_found", f"No such route. {hint}")
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if not is_for_the_api(request):
         return defaults.bad_request(request, exception)
     detail = "The request names a host that is not the desk's, or has too many fields or files."
-    return plain(400, "bad_request", detail)
+    return json_error(400, "bad_request", detail)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     if not is_for_the_api(request):
         return defaults.server_error(request)
-    return plain(500, "server_error", "The desk failed, and has logged why.")
+    return json_error(500, "server_error", "The desk failed, and has logged why.")
 
 
 def is_for_the_api(request: HttpRequest) -> bool:
@@ -122,7 +122,7 @@ def is_for_the_api(request: HttpRequest) -> bool:
 
 
 def _body(code: str, detail: str, **more: Any) -> dict[str, Any]:
-    return write(ErrorOut, {"code": code, "detail": detail, **more})
+    return serialize(ErrorOut, {"code": code, "detail": detail, **more})
 
 
 def _flatten(detail: Any, path: str = "") -> Iterator[tuple[str, str]]:
@@ -143,7 +143,7 @@ class DatabaseOutages(MiddlewareMixin):
         response: HttpResponse
         if is_for_the_api(request):
             detail = "The desk cannot use its database just now. Try again."
-            response = plain(503, "unavailable", detail)
+            response = json_error(503, "unavailable", detail)
         else:
             # Without the request, whose context would ask the database again.
             response = HttpResponse(render_to_string("503.html"), status=503)

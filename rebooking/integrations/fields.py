@@ -10,10 +10,10 @@ from rest_framework import serializers
 
 from rebooking.core.money import Money
 
-LARGEST_ID = 2**63 - 1
+MAX_ID = 2**63 - 1
 
 
-class Instant(serializers.DateTimeField):
+class OffsetDateTimeField(serializers.DateTimeField):
     """A time with its UTC offset. Without one it could be any of several instants."""
 
     def to_internal_value(self, value: Any) -> datetime:
@@ -31,12 +31,12 @@ class Instant(serializers.DateTimeField):
         return value.isoformat()
 
 
-class Word(serializers.ChoiceField):
+class LowercaseChoiceField(serializers.ChoiceField):
     def to_internal_value(self, data: Any) -> Any:
         return super().to_internal_value(str(data)[:100].strip().lower())
 
 
-class Amount(serializers.DecimalField):
+class AmountField(serializers.DecimalField):
     """An amount that is read. Its currency is another field."""
 
     json_schema = {"pattern": r"^[0-9]{1,10}(\.[0-9]{1,3})?$", "maxLength": 14}
@@ -45,7 +45,7 @@ class Amount(serializers.DecimalField):
         super().__init__(max_digits=13, decimal_places=3, min_value=Decimal(0), **options)
 
 
-class Sum(serializers.CharField):
+class MoneyField(serializers.CharField):
     """`Money` that is written, with as many decimal places as its currency has."""
 
     json_schema = {"format": "decimal"}
@@ -54,22 +54,22 @@ class Sum(serializers.CharField):
         return str(value.decimal)
 
 
-class Id(serializers.IntegerField):
+class IdField(serializers.IntegerField):
     def __init__(self, **options: Any) -> None:
-        super().__init__(min_value=1, max_value=LARGEST_ID, **options)
+        super().__init__(min_value=1, max_value=MAX_ID, **options)
 
 
-class Count(serializers.IntegerField):
+class OptionalCountField(serializers.IntegerField):
     def __init__(self, most: int, **options: Any) -> None:
         super().__init__(min_value=0, max_value=most, required=False, allow_null=True, **options)
 
 
-class Flag(serializers.BooleanField):
+class OptionalFlagField(serializers.BooleanField):
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, allow_null=True, **options)
 
 
-class ShortList(serializers.ListField):
+class BoundedListField(serializers.ListField):
     """Refused by its length before any item is read, as reading one may cost a query."""
 
     def to_internal_value(self, data: Any) -> list[Any]:
@@ -78,7 +78,7 @@ class ShortList(serializers.ListField):
         return super().to_internal_value(data)
 
 
-class Beside:
+class WithAttributes:
     """A record, with further attributes for a serializer to read."""
 
     def __init__(self, record: object, /, **further: object) -> None:
@@ -89,7 +89,7 @@ class Beside:
         return getattr(self._record, name)
 
 
-def write(shape: type[serializers.Serializer[Any]], record: object) -> dict[str, Any]:
+def serialize(shape: type[serializers.Serializer[Any]], record: object) -> dict[str, Any]:
     return _writer(shape).to_representation(record)
 
 

@@ -41,7 +41,7 @@ _ENDING_LENGTH = 4
 
 logger = logging.getLogger(__name__)
 
-WRONG_KEYS = 60
+MAX_WRONG_KEYS = 60
 _WINDOW = 60
 _PATIENCE = 0.25
 _REST = 5
@@ -139,7 +139,7 @@ class Allowance:
             )
 
 
-class Tally:
+class RateCounter:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._window = 0
@@ -175,17 +175,17 @@ class Tally:
             return 0
 
 
-_tally = Tally()
+_counter = RateCounter()
 
 
-def spend(key_id: int) -> Allowance:
-    return _tally.spend(f"key:{key_id}", settings.DESK_API_RATE)
+def count_request(key_id: int) -> Allowance:
+    return _counter.spend(f"key:{key_id}", settings.DESK_API_RATE)
 
 
 def count_wrong_key(address: str) -> None:
     """A right key is never held up by this, so nobody can lock out a neighbour on their address."""
     who = salted_hmac("wrong key", address, algorithm="sha256").hexdigest()[:32]
-    _tally.spend(f"address:{who}", WRONG_KEYS).enforce("wrong keys from this address")
+    _counter.spend(f"address:{who}", MAX_WRONG_KEYS).enforce("wrong keys from this address")
 
 
 @cache

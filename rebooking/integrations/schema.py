@@ -28,7 +28,7 @@ _SCOPES = {
 }
 _IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
-    {"type": "string", "maxLength": api.LONGEST_KEY},
+    {"type": "string", "maxLength": api.MAX_IDEMPOTENCY_KEY_LENGTH},
     OpenApiParameter.HEADER,
     description="Any printable text, new for each request and the same for its retries.",
 )
@@ -83,7 +83,7 @@ class Operation(AutoSchema):
 
     def get_response_serializers(self) -> Any:
         view = self.view
-        gives = api.page_of(view.gives) if isinstance(view, ListEndpoint) else view.gives
+        gives = api.page_serializer(view.gives) if isinstance(view, ListEndpoint) else view.gives
         answers = {status: OpenApiResponse(gives, text) for status, text in view.statuses.items()}
         common = {
             status: text
@@ -148,17 +148,17 @@ def document() -> dict[str, Any]:
 def _introduction() -> str:
     return _INTRODUCTION.read_text(encoding="utf-8").format(
         body=settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024,
-        days=api.KEPT_FOR.days,
-        depth=api.DEEPEST,
-        digits=api.LONGEST_NUMBER,
+        days=api.RESPONSES_KEPT_FOR.days,
+        depth=api.MAX_JSON_DEPTH,
+        digits=api.MAX_NUMBER_LENGTH,
         errors="\n".join(f"| {status} | {text} |" for status, text in errors.COMMON.items()),
-        page=api.LONGEST_PAGE,
+        page=api.MAX_PAGE_SIZE,
         rate=settings.DESK_API_RATE,
-        wrong_keys=keys.WRONG_KEYS,
+        wrong_keys=keys.MAX_WRONG_KEYS,
     )
 
 
-def _webhook(kind: catalogue.Type, registry: ComponentRegistry) -> dict[str, Any]:
+def _webhook(kind: catalogue.WebhookType, registry: ComponentRegistry) -> dict[str, Any]:
     mapper = Operation()
     mapper.view, mapper.registry, mapper.method = Endpoint(request=None), registry, "POST"
     body = mapper.resolve_serializer(kind.envelope, "response")

@@ -24,7 +24,13 @@ from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, SearchForm
 from rebooking.core.models import ApiKey, Role, Scope
 from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
-from rebooking.core.pages import StaffRequest, for_roles, only_once, page_of, reporting
+from rebooking.core.pages import (
+    StaffRequest,
+    for_roles,
+    paginate,
+    refusing_resubmits,
+    showing_refusals,
+)
 from rebooking.integrations import errors, keys
 from rebooking.integrations.webhooks import catalogue, endpoints, transport
 
@@ -48,7 +54,7 @@ def _read_only(view: View) -> View:
     def guarded(request: HttpRequest) -> HttpResponse:
         if request.method in ("GET", "HEAD"):
             return view(request)
-        refusal = errors.plain(405, "method_not_allowed", "This can only be read.")
+        refusal = errors.json_error(405, "method_not_allowed", "This can only be read.")
         refusal["Allow"] = "GET, HEAD"
         return refusal
 
@@ -56,12 +62,12 @@ def _read_only(view: View) -> View:
 
 
 @_read_only
-def schema(request: HttpRequest) -> HttpResponse:
+def api_schema(request: HttpRequest) -> HttpResponse:
     return HttpResponse(_document(), content_type="application/json")
 
 
 @_read_only
-def docs(request: HttpRequest) -> HttpResponse:
+def api_docs(request: HttpRequest) -> HttpResponse:
     return render(request, "rebooking/integrations/api/docs.html", {"reference": _reference()})
 
 
@@ -90,15 +96,17 @@ class KeyForm(Form):
 @for_roles(Role.ADMIN)
 def api_keys(request: StaffRequest) -> HttpResponse:
     secret = ""
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form, actor = KeyForm(request.POST).values(), Actor.signed_in(request)
-            with only_once(request, advice="If you did not keep the key, revoke it below."):
+            with refusing_resubmits(
+                request, advice="If you did not keep the key, revoke it below."
+            ):
                 secret = keys.issue(**form, actor=actor)
     rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id")
     context = {
         "secret": secret,
-        "page": page_of(request, rows),
+        "page": paginate(request, rows),
         "scopes": {scope.value: _OPENS.get(scope, "") for scope in Scope},
         "noted_every": keys.USE_NOTED_EVERY,
     }
@@ -107,17 +115,17 @@ def api_keys(request: StaffRequest) -> HttpResponse:
 
 @require_POST
 @for_roles(Role.ADMIN)
-def revoke(request: StaffRequest, key_id: int) -> HttpResponse:
+def revoke_key(request: StaffRequest, key_id: int) -> HttpResponse:
     key = get_object_or_404(ApiKey, pk=key_id)
-    with reporting(request):
+    with showing_refusals(request):
         keys.revoke(key, actor=Actor.signed_in(request))
         messages.success(request, f"The key {key} no longer works.")
     return redirect("api_keys")
 
 
 class EndpointForm(Form):
-    name = forms.CharField(max_length=endpoints.LONGEST_NAME)
-    url = forms.CharField(label="Address", max_length=transport.LONGEST_URL)
+    name = forms.CharField(max_length=endpoints.MAX_NAME_LENGTH)
+    url = forms.CharField(label="Address", max_length=transport.MAX_URL_LENGTH)
 
 
 class SinceForm(Form):
@@ -132,10 +140,12 @@ class SinceForm(Form):
 @for_roles(Role.ADMIN)
 def endpoint_list(request: StaffRequest) -> HttpResponse:
     chosen = request.POST.getlist("types")
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form = EndpointForm(request.POST).values()
-            with only_once(request, advice="If you did not keep the secret, give it a new one."):
+            with refusing_resubmits(
+                request, advice="If you did not keep the secret, give it a new one."
+            ):
                 added = endpoints.add(**form, types=chosen, actor=Actor.signed_in(request))
             return _show_secret(request, *added)
     context = {
@@ -161,7 +171,7 @@ def endpoint_page(request: StaffRequest, endpoint_id: int) -> HttpResponse:
     context = {
         "endpoint": endpoint,
         "counts": _counts(endpoint),
-        "page": page_of(request, deliveries.order_by("-id")),
+        "page": paginate(request, deliveries.order_by("-id")),
         "states": State.choices,
         "types": catalogue.every_type(),
         "chosen": endpoint.types,
@@ -174,7 +184,7 @@ def endpoint_page(request: StaffRequest, endpoint_id: int) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def change_endpoint(request: StaffRequest, endpoint_id: int) -> HttpResponse:
     endpoint, actor = get_object_or_404(WebhookEndpoint, pk=endpoint_id), Actor.signed_in(request)
-    with reporting(request):
+    with showing_refusals(request):
         match request.POST.get("action"):
             case "test":
                 return redirect(endpoints.send_test(endpoint, actor=actor))
@@ -196,7 +206,7 @@ def change_endpoint(request: StaffRequest, endpoint_id: int) -> HttpResponse:
 def delivery_page(request: StaffRequest, delivery_id: int) -> HttpResponse:
     delivery = get_object_or_404(WebhookDelivery, pk=delivery_id)
     if request.method == "POST":
-        with reporting(request):
+        with showing_refusals(request):
             if request.POST.get("action") == "give_up":
                 endpoints.give_up(delivery, actor=Actor.signed_in(request))
                 messages.success(request, "Given up. The booking's later webhooks can go now.")
@@ -208,7 +218,7 @@ def delivery_page(request: StaffRequest, delivery_id: int) -> HttpResponse:
     context = {
         "delivery": delivery,
         "endpoint": delivery.endpoint,
-        "body": json.dumps(catalogue.as_kept(delivery), indent=2, ensure_ascii=False),
+        "body": json.dumps(catalogue.stored_body(delivery), indent=2, ensure_ascii=False),
         "not_kept": kind.payload.personal if kind else (),
         "may_change": Role.ADMIN in request.user.roles,
     }

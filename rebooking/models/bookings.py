@@ -136,7 +136,7 @@ class Price(NamedTuple):
         return Price(*((part + position) // count for part in self))
 
 
-def add_up(prices: Iterable[Price]) -> Price:
+def sum_prices(prices: Iterable[Price]) -> Price:
     return Price(*map(sum, zip(Price(0, 0, 0), *prices, strict=True)))
 
 
@@ -374,18 +374,18 @@ class Segment(models.Model):
         """What each passenger paid for all of these flights, in the party's order."""
         by_flight = (segment.prices(party_size) for segment in segments)
         nothing = [Price(0, 0, 0)] * party_size
-        return [add_up(prices) for prices in zip(nothing, *by_flight, strict=True)]
+        return [sum_prices(prices) for prices in zip(nothing, *by_flight, strict=True)]
 
     @staticmethod
     def paid_for(segments: Iterable["Segment"], party_size: int) -> Price:
         """What the whole party paid for these flights."""
-        return add_up(price for segment in segments for price in segment.prices(party_size))
+        return sum_prices(price for segment in segments for price in segment.prices(party_size))
 
     @classmethod
     def price_fields(cls, prices: Sequence[Price]) -> dict[str, Any]:
         """The values of the fields that store these prices, one for each passenger."""
         is_even = len(set(prices)) == 1
-        average = prices[0] if is_even else add_up(prices).share(0, len(prices))
+        average = prices[0] if is_even else sum_prices(prices).share(0, len(prices))
         fields: dict[str, Any] = dict(zip(cls.PRICE_PARTS, average, strict=True))
         fields["own_prices"] = [] if is_even else [list(price) for price in prices]
         return fields

@@ -36,10 +36,10 @@ _ASSISTANCE = {
 }
 
 
-LONGEST_REASON = 500
+MAX_REASON_LENGTH = 500
 
 
-ONE_AT_A_TIME = (
+STILL_CONFIRMING = (
     "We are still confirming a change to this booking with the airline's reservation system. "
     "Until it answers, these flights cannot be changed again or refunded."
 )
@@ -87,7 +87,7 @@ class Waiver(models.Model):
 
 
 @dataclass(frozen=True)
-class Mark:
+class Difference:
     kind: str
     """`other_origin`, `other_destination`, `lower_cabin` or `other_carrier`."""
     text: str
@@ -198,10 +198,11 @@ class Offer(models.Model):
         return self.confirmations.filter(state="confirming").exists()
 
     @property
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[Difference]:
         """What a passenger should notice about new flights: another airport, cabin or carrier."""
         by_journey = (
-            marks(old, [(leg.flight, leg.cabin) for leg in legs]) for old, legs in self.journeys
+            find_differences(old, [(leg.flight, leg.cabin) for leg in legs])
+            for old, legs in self.journeys
         )
         return list(dict.fromkeys(mark for found in by_journey for mark in found))
 
@@ -247,7 +248,7 @@ class Offer(models.Model):
     @property
     def assistance(self) -> list[str]:
         """What the party has asked for, which goes with them onto the new flights."""
-        return assistance(self.booking.party()) if self.kind == self.Kind.ITINERARY else []
+        return describe_assistance(self.booking.party()) if self.kind == self.Kind.ITINERARY else []
 
     def digest(self) -> str:
         """A fingerprint of the terms as they are stored now."""
@@ -365,27 +366,29 @@ class Acceptance(models.Model):
         return "by_token" if self.token_id else "through_staff"
 
 
-def marks(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) -> list[Mark]:
+def find_differences(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) -> list[Difference]:
     """Both are in order, and each new flight comes with its cabin."""
     found, booked = [], bookings.cabin_of(old)
     origin, was_from = new[0][0].origin_airport, old[0].flight.origin_airport
     destination, was_to = new[-1][0].destination_airport, old[-1].flight.destination_airport
     if origin != was_from:
-        found.append(Mark("other_origin", f"Leaves from {_named(origin)}, not {was_from.code}"))
+        found.append(
+            Difference("other_origin", f"Leaves from {_city_and_code(origin)}, not {was_from.code}")
+        )
     if destination != was_to:
-        text = f"Arrives at {_named(destination)}, not {was_to.code}"
-        found.append(Mark("other_destination", text))
+        text = f"Arrives at {_city_and_code(destination)}, not {was_to.code}"
+        found.append(Difference("other_destination", text))
     for flight, cabin in new:
         if cabin in bookings.cabins_up_to(booked)[1:]:
             text = f"{Cabin(cabin).label} on {flight.code}, not {Cabin(booked).label.lower()}"
-            found.append(Mark("lower_cabin", text))
+            found.append(Difference("lower_cabin", text))
     others = {flight.carrier for flight, _ in new} - {segment.flight.carrier for segment in old}
     if others:
-        found.append(Mark("other_carrier", FLOWN_BY + " and ".join(sorted(others))))
+        found.append(Difference("other_carrier", FLOWN_BY + " and ".join(sorted(others))))
     return found
 
 
-def assistance(passengers: Iterable[Passenger]) -> list[str]:
+def describe_assistance(passengers: Iterable[Passenger]) -> list[str]:
     codes = (code for each in passengers for code in each.assistance.replace(",", " ").split())
     return [
         f"{_ASSISTANCE[code]} ({code})" if code in _ASSISTANCE else code
@@ -393,7 +396,7 @@ def assistance(passengers: Iterable[Passenger]) -> list[str]:
     ]
 
 
-def _named(airport: Airport) -> str:
+def _city_and_code(airport: Airport) -> str:
     return f"{airport.city} ({airport.code})"
 
 
@@ -428,7 +431,7 @@ class Confirmation(models.Model):
     settled_at = models.DateTimeField(null=True)
     source = models.CharField(max_length=20, choices=Source, blank=True)
     recorded_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
-    reason = models.CharField(max_length=LONGEST_REASON, blank=True, help_text="For staff only.")
+    reason = models.CharField(max_length=MAX_REASON_LENGTH, blank=True, help_text="For staff only.")
     disputed_at = models.DateTimeField(null=True, help_text="When an answer first contradicted it.")
 
     class Meta:
@@ -461,11 +464,11 @@ class StillConfirming(Refusal):
     code = "confirming"
 
 
-def changes() -> QuerySet[Confirmation]:
+def pending_changes() -> QuerySet[Confirmation]:
     return Confirmation.objects.filter(state=Confirmation.State.CONFIRMING)
 
 
-def check_free(booking: Booking) -> None:
+def check_not_confirming(booking: Booking) -> None:
     """All of its flights wait, since the new ones were chosen to fit with the rest."""
     if booking.is_confirming:
-        raise StillConfirming(ONE_AT_A_TIME)
+        raise StillConfirming(STILL_CONFIRMING)

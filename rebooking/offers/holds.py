@@ -29,7 +29,7 @@ from rebooking.core.policy import SCARCE_SEATS
 from rebooking.models import Cabin, Flight, Hold, Leg, Offer, Segment
 from rebooking.models.bookings import cabins_up_to
 
-MOST_ITINERARIES = 3
+MAX_ITINERARIES = 3
 
 _OUT = Hold.objects.exclude(state=Hold.State.RELEASED)
 _HELD_OR_TAKEN = (Hold.State.HELD, Hold.State.TAKEN)
@@ -43,7 +43,7 @@ _SEATS_IN: dict[str, F | Expression] = {
 }
 
 
-class Stocked(Protocol):
+class HasSeats(Protocol):
     """A flight, or a lighter row with the same names."""
 
     @property
@@ -77,18 +77,18 @@ def has_seats(party: int, cabins: Iterable[str], out: QuerySet[Hold]) -> Q:
 
 
 def free_seats(
-    flights: Iterable[Stocked], *, for_booking: int = 0, counting: Collection[str] = _HELD_OR_TAKEN
+    flights: Iterable[HasSeats], *, for_booking: int = 0, counting: Collection[str] = _HELD_OR_TAKEN
 ) -> dict[int, dict[str, int]]:
     """Each flight's seats by cabin, less those that are out. None has more than its flight.
 
     Seats that are merely held `for_booking` are free for it.
     """
     by_id = {flight.pk: flight for flight in flights}
-    out = _summed((out_to_others(for_booking) if for_booking else _OUT).filter(flight__in=by_id))
+    out = _summed((unavailable_to(for_booking) if for_booking else _OUT).filter(flight__in=by_id))
     return _less_those_out(by_id.values(), (each for each in out if each[2] in counting))
 
 
-def seats_by_cabin(flights: Collection[Stocked], out: QuerySet[Hold]) -> dict[int, dict[str, int]]:
+def seats_by_cabin(flights: Collection[HasSeats], out: QuerySet[Hold]) -> dict[int, dict[str, int]]:
     """As `free_seats`, for a whole timetable and any choice of the seats that count as out."""
     named = out.filter(flight__in=[each.pk for each in flights])
     return _less_those_out(flights, _summed(named if len(flights) <= _MOST_NAMED else out))
@@ -99,7 +99,7 @@ def best_cabin(free: Mapping[str, int], booked: str, party: int) -> str | None:
     return next((cabin for cabin in cabins_up_to(booked) if free[cabin] >= party), None)
 
 
-def out_to_others(booking_id: int) -> QuerySet[Hold]:
+def unavailable_to(booking_id: int) -> QuerySet[Hold]:
     """Seats that this booking cannot have. Those merely held for it, it can."""
     theirs = Offer.objects.filter(booking=booking_id).order_by()
     return _OUT.exclude(state=Hold.State.HELD, offer__in=theirs)
@@ -152,7 +152,7 @@ class Holder:
         """Hold the whole party on every leg, or nobody: then it is subject to availability."""
         others = {hold.offer_id for hold in self._held}
         flights = {hold.flight_id for hold in self._held}
-        if len(others) >= MOST_ITINERARIES or any(leg.flight_id in flights for leg in legs):
+        if len(others) >= MAX_ITINERARIES or any(leg.flight_id in flights for leg in legs):
             return
         must_stay_free = SCARCE_SEATS.get() if others else 0
         if _fewest(legs, self._free) - offer.party_size >= must_stay_free:
@@ -205,7 +205,7 @@ def _summed(out: QuerySet[Hold]) -> QuerySet[Hold, Any]:
 
 
 def _less_those_out(
-    flights: Iterable[Stocked], out: Iterable[_SeatsOut]
+    flights: Iterable[HasSeats], out: Iterable[_SeatsOut]
 ) -> dict[int, dict[str, int]]:
     gone: dict[int, Counter[str]] = defaultdict(Counter)
     for flight_id, cabin, _, seats in out:
@@ -218,7 +218,7 @@ def _less(seats: F | Expression, out: QuerySet[Hold]) -> Expression:
     return ExpressionWrapper(seats - Coalesce(Subquery(total.values("total")), 0), IntegerField())
 
 
-def _by_cabin(flight: Stocked, gone: Counter[str]) -> dict[str, int]:
+def _by_cabin(flight: HasSeats, gone: Counter[str]) -> dict[str, int]:
     seats: dict[str, int] = {
         Cabin.PREMIUM: flight.seats_premium,
         Cabin.BUSINESS: flight.seats_business,

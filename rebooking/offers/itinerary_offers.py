@@ -12,7 +12,7 @@ from rebooking.core.money import Money
 from rebooking.models import Booking, Flight, Leg, Offer, Segment, offers
 from rebooking.models.bookings import cabin_of
 from rebooking.offers import holds, itinerary_rules, lifecycle, quotes, search
-from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES, MOST_FLIGHTS, is_flying, what_changes
+from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES, MAX_FLIGHTS, is_flying, what_changes
 from rebooking.offers.lifecycle import COUNT_IS_OLD, Ground, Kind
 
 _BY_STAFF = "Arranged by our staff."
@@ -29,11 +29,11 @@ def offer_itineraries(
     arrives too late for the next journey, it may go on with flights for that one.
     """
     booking = Booking.lock(booking.pk)
-    offers.check_free(booking)
-    if not 1 <= len(itineraries) <= holds.MOST_ITINERARIES:
-        raise Invalid(f"Offer between 1 and {holds.MOST_ITINERARIES} itineraries.")
-    if not all(1 <= len(flight_ids) <= MOST_FLIGHTS for flight_ids in itineraries):
-        raise Invalid(f"An itinerary has between 1 and {MOST_FLIGHTS} flights.")
+    offers.check_not_confirming(booking)
+    if not 1 <= len(itineraries) <= holds.MAX_ITINERARIES:
+        raise Invalid(f"Offer between 1 and {holds.MAX_ITINERARIES} itineraries.")
+    if not all(1 <= len(flight_ids) <= MAX_FLIGHTS for flight_ids in itineraries):
+        raise Invalid(f"An itinerary has between 1 and {MAX_FLIGHTS} flights.")
     if len({tuple(flight_ids) for flight_ids in itineraries}) < len(itineraries):
         raise Invalid("The same itinerary is listed twice.")
     journeys = trips.journeys_of(booking)
@@ -83,7 +83,7 @@ def _offer_itinerary(
     nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
     by_choice = quote.ground if quote.is_free else Ground.GOODWILL
     ground = Ground.DISRUPTION if journey.is_broken else by_choice
-    offer = lifecycle.create(
+    offer = lifecycle.create_offer(
         booking,
         Kind.ITINERARY,
         ground,
@@ -117,7 +117,7 @@ def _legs_for(
     if not all(is_flying(each) and each.estimated_departs > now + CHECK_IN_CLOSES for each in new):
         raise _no_seats()
     if not all(map(rules.trusts_count, new)):
-        feed.check()
+        feed.check_fresh()
         raise Refusal(COUNT_IS_OLD, code="no_seats")
     if problem := rules.why_not(journey, flights, now):
         raise Invalid(problem)

@@ -27,7 +27,7 @@ from rebooking.entitlements.results import TRIP_CHANGED
 from rebooking.models import Flight, Leg, Offer, Segment
 
 CHECK_IN_CLOSES = timedelta(minutes=45)
-MOST_FLIGHTS = 4
+MAX_FLIGHTS = 4
 
 
 FLIGHT_CHANGED = "This flight has changed since it was offered."
@@ -39,7 +39,7 @@ _settled: dict[str, object] = {}
 """The changes as this process last found them harmless. Forgetting them costs one more look."""
 
 
-class Hop(Protocol):
+class FlightLike(Protocol):
     """A flight, or a lighter row with the same names."""
 
     @property
@@ -72,7 +72,7 @@ def can_keep(segment: Segment) -> bool:
     return not (flight.is_cancelled or flight.has_left or segment.denied_boarding)
 
 
-def what_changes(journey: Journey, flights: Sequence[Hop]) -> tuple[list[Segment], slice]:
+def what_changes(journey: Journey, flights: Sequence[FlightLike]) -> tuple[list[Segment], slice]:
     """The segments to give up, and which of the flights are new. Those at either end may stay."""
     old, start, end = list(journey.segments), 0, len(flights)
     while old and start < end and old[0].flight_id == flights[start].pk:
@@ -113,7 +113,7 @@ class Rules:
         carriers = self.carriers(journey)
         return carriers is None or carrier in carriers
 
-    def connects(self, first: Hop, second: Hop) -> bool:
+    def connects(self, first: FlightLike, second: FlightLike) -> bool:
         least, most = self.transfers.connection(second.origin)
         wait = second.estimated_departs - first.estimated_arrives
         return first.destination == second.origin and least <= wait <= most
@@ -136,7 +136,7 @@ class Rules:
         arrivals = (at for at, flight in enumerate(flights, 1) if flight.destination in ends)
         return flights[: next(arrivals, None)]
 
-    def why_not(self, journey: Journey, flights: Sequence[Hop], now: datetime) -> str:
+    def why_not(self, journey: Journey, flights: Sequence[FlightLike], now: datetime) -> str:
         """Why these flights, in order, cannot be the journey; or nothing. Seats are not counted."""
         old, new = what_changes(journey, flights)
         if not (old and flights[new] and self._goes_their_way(journey, flights)):
@@ -157,7 +157,7 @@ class Rules:
             return "Those flights do not fit the rest of the trip."
         return ""
 
-    def fits(self, journey: Journey, old: Sequence[Segment], new: Sequence[Hop]) -> bool:
+    def fits(self, journey: Journey, old: Sequence[Segment], new: Sequence[FlightLike]) -> bool:
         """Whether the whole trip can still be flown, with `new` in place of `old`."""
         places = [journey.segments.index(segment) for segment in old]
         before, after = journey.segments[: min(places)], journey.segments[max(places) + 1 :]
@@ -173,12 +173,12 @@ class Rules:
             for first, second in pairwise(filter(None, [previous, *new, following]))
         )
 
-    def _goes_their_way(self, journey: Journey, flights: Sequence[Hop]) -> bool:
+    def _goes_their_way(self, journey: Journey, flights: Sequence[FlightLike]) -> bool:
         starts = self.transfers.around(journey.origin.code)
         ends = self.transfers.around(journey.destination.code)
         stops = [flight.origin for flight in flights[1:]]
         return (
-            len(flights) <= MOST_FLIGHTS
+            len(flights) <= MAX_FLIGHTS
             and flights[0].origin in starts
             and flights[-1].destination in ends
             and flights[0].origin != journey.destination.code
@@ -187,13 +187,13 @@ class Rules:
         )
 
 
-class Suspect(NamedTuple):
+class OfferToRecheck(NamedTuple):
     offer_id: int
     booking_id: int
     changed_at: datetime
 
 
-def problems(offer_ids: Collection[int]) -> dict[int, str]:
+def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
     """Why each of these itineraries no longer stands, if it does not, for the passenger."""
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
     booking_of, for_disruption, returns = {}, set(), {}
@@ -235,7 +235,7 @@ def problems(offer_ids: Collection[int]) -> dict[int, str]:
     return {pk: problem for pk, problem in found if problem}
 
 
-def suspects(*, most: int) -> list[Suspect]:
+def offers_to_recheck(*, most: int) -> list[OfferToRecheck]:
     """Live itineraries with a change to look at, on their own flights or the rest of the trip."""
     live = Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY)
     oldest = (
@@ -266,10 +266,10 @@ def suspects(*, most: int) -> list[Suspect]:
     ]
     if not rows:
         _settled.update(changes)
-    return list(map(Suspect._make, rows[:most]))
+    return list(map(OfferToRecheck._make, rows[:most]))
 
 
-def note_checked(checked: Sequence[Suspect]) -> None:
+def mark_rechecked(checked: Sequence[OfferToRecheck]) -> None:
     by_time = defaultdict(list)
     for suspect in checked:
         by_time[suspect.changed_at].append(suspect.offer_id)
@@ -333,7 +333,7 @@ def _is_as_offered(leg: Leg) -> bool:
     return is_flying(flight) and times == (leg.departs, leg.arrives)
 
 
-def flying(now: datetime, rules: Rules) -> QuerySet[Flight]:
+def bookable_flights(now: datetime, rules: Rules) -> QuerySet[Flight]:
     """Flights with a known time and a recent seat count, for which check-in is still open."""
     is_counted = Q(counted_at__gte=rules.counted_since) if rules.counted_since else Q()
     has_a_time = ~Q(estimated_departs=F("departs"), estimated_arrives=F("arrives"))

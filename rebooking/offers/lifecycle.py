@@ -17,12 +17,12 @@ from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.entitlements.results import NO_LONGER_OWED, TRIP_CHANGED
 from rebooking.models import Booking, Offer, Segment, offers
-from rebooking.models.offers import ONE_AT_A_TIME, Waiver
+from rebooking.models.offers import STILL_CONFIRMING, Waiver
 from rebooking.offers import holds, itinerary_rules, quotes
 
 Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 
-AT_ONCE = 500
+BATCH_SIZE = 500
 """How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
 CHOSE_ANOTHER = "You chose another option."
 SUPERSEDED = "A newer offer replaced this one."
@@ -31,7 +31,7 @@ FILLED_UP = "This flight has filled up."
 _ROUNDS = 4
 
 
-def obstacle(offer: Offer) -> str:
+def why_unavailable(offer: Offer) -> str:
     """Why the offer's terms no longer stand, in words for the passenger; or nothing if they do."""
     return obstacles([offer])[offer]
 
@@ -39,13 +39,13 @@ def obstacle(offer: Offer) -> str:
 def obstacles(offers: Sequence[Offer]) -> dict[Offer, str]:
     """As `obstacle`, for several offers in few queries."""
     itineraries = [offer.pk for offer in offers if offer.kind == Kind.ITINERARY]
-    problems = itinerary_rules.problems(itineraries) if itineraries else {}
+    problems = itinerary_rules.recheck_offers(itineraries) if itineraries else {}
     return {offer: _obstacle(offer, problems.get(offer.pk, "")) for offer in offers}
 
 
 def _obstacle(offer: Offer, with_its_flights: str) -> str:
     if offer.booking.is_confirming and offer.segments.exists():
-        return ONE_AT_A_TIME
+        return STILL_CONFIRMING
     if offer.kind == Kind.ITINERARY:
         problem = with_its_flights
     elif (offer.kind, offer.ground) == (Kind.REFUND, Ground.DISRUPTION):
@@ -54,10 +54,10 @@ def _obstacle(offer: Offer, with_its_flights: str) -> str:
         problem = TRIP_CHANGED
     else:
         problem = ""
-    return problem or entitlements.obstacle(offer) or quotes.obstacle(offer)
+    return problem or entitlements.why_no_longer_owed(offer) or quotes.why_no_longer_allowed(offer)
 
 
-def rests_on_old_count(offer: Offer) -> bool:
+def has_stale_seat_count(offer: Offer) -> bool:
     """Whether it would take seats from an old count. Those it holds came from a good one."""
     if offer.kind != Kind.ITINERARY or offer.is_held:
         return False
@@ -70,14 +70,14 @@ def rests_on_old_count(offer: Offer) -> bool:
 
 def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
     """End those of the offers that are still open. The caller holds their bookings' locks."""
-    for ids in bulk.batches((offer.pk for offer in offers), AT_ONCE):
+    for ids in bulk.batches((offer.pk for offer in offers), BATCH_SIZE):
         still_open = Offer.objects.filter(pk__in=ids, state__in=Offer.OPEN)
         _end(list(still_open), State.WITHDRAWN, because, actor)
 
 
-def withdraw_and_tell(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
+def withdraw_and_notify(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
     """As `withdraw`, for a cause that the passenger would not otherwise hear of."""
-    for ids in bulk.batches((offer.pk for offer in offers), AT_ONCE):
+    for ids in bulk.batches((offer.pk for offer in offers), BATCH_SIZE):
         _withdraw_for(dict.fromkeys(ids, because), actor)
 
 
@@ -85,7 +85,7 @@ def withdraw_unfounded(rights: dict[int, entitlements.Rights]) -> None:
     """End the open offers that a disruption no longer supports. The caller holds their locks."""
     theirs = Offer.objects.filter(booking__in=rights, state__in=Offer.OPEN).select_related("claim")
     still_open = list(theirs)
-    problems = itinerary_rules.problems(
+    problems = itinerary_rules.recheck_offers(
         [offer.pk for offer in still_open if offer.kind == Kind.ITINERARY]
     )
     for offer in still_open:
@@ -106,22 +106,24 @@ def excluded_by(accepted: Offer) -> QuerySet[Offer]:
 
 
 def expire_due() -> None:
-    due = _overdue().order_by().values_list("pk", "booking")[: AT_ONCE * _ROUNDS]
-    jobs.in_batches(list(due), _expire, size=AT_ONCE)
+    due = _overdue().order_by().values_list("pk", "booking")[: BATCH_SIZE * _ROUNDS]
+    jobs.in_batches(list(due), _expire, size=BATCH_SIZE)
 
 
 def withdraw_where_flights_changed() -> None:
-    jobs.in_batches(itinerary_rules.suspects(most=AT_ONCE * _ROUNDS), _recheck, size=AT_ONCE)
+    jobs.in_batches(
+        itinerary_rules.offers_to_recheck(most=BATCH_SIZE * _ROUNDS), _recheck, size=BATCH_SIZE
+    )
 
 
 def withdraw_where_seats_were_cut() -> None:
     """A card must not say that seats are held when it could only be refused."""
     jobs.in_batches(
-        list(holds.without_room()[: AT_ONCE * _ROUNDS]), _end_without_room, size=AT_ONCE
+        list(holds.without_room()[: BATCH_SIZE * _ROUNDS]), _end_without_room, size=BATCH_SIZE
     )
 
 
-def create(
+def create_offer(
     booking: Booking,
     kind: Offer.Kind,
     ground: Offer.Ground,
@@ -137,7 +139,7 @@ def create(
 ) -> Offer:
     """For callers that have checked the terms, and hold the booking's lock."""
     if segments:
-        offers.check_free(booking)
+        offers.check_not_confirming(booking)
     offer = Offer.objects.create(
         booking=booking,
         kind=kind,
@@ -153,7 +155,7 @@ def create(
         party_size=party_size or len(booking.party()),
         made_by_kind=actor.kind,
         made_by=actor.staff,
-        expires_at=timezone.now() + feed.time_for_an_offer(UNSENT_HOLD_TIME),
+        expires_at=timezone.now() + feed.offer_lifetime(UNSENT_HOLD_TIME),
     )
     offer.segments.add(*segments)
     events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)
@@ -172,10 +174,10 @@ def _expire(batch: list[tuple[int, int]]) -> None:
 
 
 @transaction.atomic
-def _recheck(batch: list[itinerary_rules.Suspect]) -> None:
+def _recheck(batch: list[itinerary_rules.OfferToRecheck]) -> None:
     lock(Space.BOOKING, *(suspect.booking_id for suspect in batch))
-    _withdraw_for(itinerary_rules.problems([suspect.offer_id for suspect in batch]))
-    itinerary_rules.note_checked(batch)
+    _withdraw_for(itinerary_rules.recheck_offers([suspect.offer_id for suspect in batch]))
+    itinerary_rules.mark_rechecked(batch)
 
 
 def _withdraw_for(problems: dict[int, str], actor: Actor = DESK) -> None:

@@ -43,7 +43,7 @@ def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
     due = entitlements.refund_due(booking)
     if due is None:
         raise why_none(entitlements.of_booking(booking), "refund")
-    return lifecycle.create(
+    return lifecycle.create_offer(
         booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor, due.rule
     )
 
@@ -82,7 +82,7 @@ def why_none(rights: entitlements.Rights, what: str) -> Refusal:
     return Refusal(message, code="not_owed")
 
 
-def withdraw_rivals(offer: Offer, *, actor: Actor) -> None:
+def withdraw_duplicates(offer: Offer, *, actor: Actor) -> None:
     """Once one card for a debt is accepted, the others for it go."""
     if claim := entitlements.claim_of(offer):
         rivals = offer.booking.offers.filter(
@@ -94,7 +94,7 @@ def withdraw_rivals(offer: Offer, *, actor: Actor) -> None:
 def reclaim(offer: Offer, *, actor: Actor) -> None:
     """Undo `entitlements.release`, since the rejected offer has been paid after all."""
     Claim.objects.filter(offer=offer).update(is_released=False)
-    withdraw_rivals(offer, actor=actor)
+    withdraw_duplicates(offer, actor=actor)
 
 
 @transaction.atomic
@@ -104,7 +104,9 @@ def offer_goodwill(booking: Booking, amount: Money, *, note: str = "", actor: Ac
     _check_amount(booking, amount)
     if actor.kind != ActorKind.STAFF:
         check_ceiling(booking, amount)
-    return lifecycle.create(booking, Kind.COMPENSATION, Ground.GOODWILL, amount, [], note, actor)
+    return lifecycle.create_offer(
+        booking, Kind.COMPENSATION, Ground.GOODWILL, amount, [], note, actor
+    )
 
 
 @transaction.atomic
@@ -128,11 +130,11 @@ def offer_money(
     if kind == Kind.REFUND and amount.minor > paid.minor:
         raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
     if segments:
-        offers.check_free(booking)
+        offers.check_not_confirming(booking)
     due = entitlements.refund_due(booking) if kind == Kind.REFUND else None
     if due and amount.minor < due.amount.minor:
         raise Refusal(f"A refund of {due.amount} is owed for these flights. Offer that instead.")
-    return lifecycle.create(booking, kind, ground, amount, segments, note, actor)
+    return lifecycle.create_offer(booking, kind, ground, amount, segments, note, actor)
 
 
 def offer_less(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
@@ -150,16 +152,16 @@ def offer_again(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
 
 def _copy(offer: Offer, amount: Money, segments: list[Segment], actor: Actor) -> Offer:
     kind, ground = Kind(offer.kind), Ground(offer.ground)
-    copy = lifecycle.create(offer.booking, kind, ground, amount, segments, offer.note, actor)
+    copy = lifecycle.create_offer(offer.booking, kind, ground, amount, segments, offer.note, actor)
     if claim := entitlements.claim_of(offer):
-        entitlements.release(offer)
+        entitlements.release_claim(offer)
         Claim.objects.create(offer=copy, flight=claim.flight, head=claim.head, day=claim.day)
     return copy
 
 
 def _offer_debt(booking: Booking, debt: entitlements.Debt, note: str, actor: Actor) -> Offer:
     kind, ground = _CARE.get(debt.head, (Kind.COMPENSATION, Ground.DISRUPTION))
-    offer = lifecycle.create(booking, kind, ground, debt.amount, [], note, actor, debt.rule)
+    offer = lifecycle.create_offer(booking, kind, ground, debt.amount, [], note, actor, debt.rule)
     Claim.objects.create(offer=offer, flight=debt.flight, head=debt.head, day=debt.day)
     return offer
 
@@ -183,7 +185,7 @@ def check_ceiling(booking: Booking, amount: Money) -> None:
 
 
 @transaction.atomic
-def offer(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
+def offer_cancellation(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
     """What the rules give back for the flights ahead. Only staff offer it less a fee."""
     booking = Booking.lock(booking.pk)
     quote = quotes.for_cancelling(booking)
@@ -192,6 +194,6 @@ def offer(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
     quote.check(actor)
     if quote.back is None:
         raise Refusal(f"{quote.sentence} So there is no sum to offer.", code="not_owed")
-    return lifecycle.create(
+    return lifecycle.create_offer(
         booking, quote.kind, quote.ground, quote.back, quote.segments, note, actor, quote.basis
     )

@@ -14,7 +14,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
-from rebooking.core.policy_travel import Terms, terms_for
+from rebooking.core.policy_travel import FareTerms, fare_terms_for
 from rebooking.core.times import spoken_duration
 from rebooking.models import Booking, Offer, Segment
 from rebooking.models.offers import Waiver
@@ -51,10 +51,10 @@ class Quote:
 
     def check(self, actor: Actor) -> None:
         if not self.is_free and actor.kind != ActorKind.STAFF:
-            raise Costs(self)
+            raise NotFree(self)
 
 
-class Costs(Refusal):
+class NotFree(Refusal):
     code = "change_costs"
 
     def __init__(self, quote: Quote) -> None:
@@ -116,7 +116,7 @@ def for_cancelling(booking: Booking) -> Quote:
     return by_fare
 
 
-def obstacle(offer: Offer) -> str:
+def why_no_longer_allowed(offer: Offer) -> str:
     """Why the rule or waiver behind an offer no longer allows it, for the passenger; or nothing."""
     if offer.ground not in (Ground.WAIVER, Ground.FARE_RULES) or not offer.replaced:
         return ""
@@ -137,7 +137,7 @@ def obstacle(offer: Offer) -> str:
 
 
 def _change_by_fare(booking: Booking, journey: Journey) -> Quote:
-    terms = terms_for(booking.fare_family)
+    terms = fare_terms_for(booking.fare_family)
     if terms is None:
         return _no_rule("changing")
     if terms.change_fee is None:
@@ -151,7 +151,7 @@ def _change_by_fare(booking: Booking, journey: Journey) -> Quote:
 
 
 def _cancel_by_fare(booking: Booking, segments: list[Segment], paid: Money) -> Quote:
-    terms = terms_for(booking.fare_family)
+    terms = fare_terms_for(booking.fare_family)
     if terms is None:
         return _no_rule("cancelling")
     if terms.cancel_fee is None:
@@ -178,7 +178,7 @@ def _no_rule(doing: str) -> Quote:
     )
 
 
-def _too_late(terms: Terms, segments: list[Segment], done: str) -> Quote | None:
+def _too_late(terms: FareTerms, segments: list[Segment], done: str) -> Quote | None:
     if timezone.now() <= segments[0].flight.estimated_departs - terms.cut_off:
         return None
     until = f"{spoken_duration(terms.cut_off)} before departure" if terms.cut_off else "departure"

@@ -38,9 +38,9 @@ from rebooking.core.models import ActorKind
 from rebooking.core.policy_travel import ANY_CARRIER
 from rebooking.models import Booking, Cabin, Flight, Hold, Segment
 from rebooking.models.bookings import cabin_of, cabins_up_to
-from rebooking.models.offers import Mark, marks
+from rebooking.models.offers import Difference, find_differences
 from rebooking.offers import holds, itinerary_rules, quotes
-from rebooking.offers.itinerary_rules import MOST_FLIGHTS, Hop, Rules, what_changes
+from rebooking.offers.itinerary_rules import MAX_FLIGHTS, FlightLike, Rules, what_changes
 
 _A_COMPROMISE_COSTS = timedelta(hours=4)
 """Another airport or a lower cabin comes first only if it gets them there this much sooner."""
@@ -77,18 +77,18 @@ _JOINED = ("id", "number", "origin", "destination", "estimated_departs", "estima
 _NO_COUNT = "There are flights to {city}, but we have no recent count of their seats."
 
 
-SHORTEST_STAY = timedelta(hours=4)
+MIN_STAY = timedelta(hours=4)
 _ABOUT_AS_LONG = timedelta(hours=6)
 _OUTBOUNDS_TRIED = 3
 
 
-class NeedsStaff(Refusal):
+class UnaccompaniedMinor(Refusal):
     code = "unaccompanied_minor"
 
 
 @dataclass(frozen=True)
 class _Way:
-    flights: Sequence[Hop]
+    flights: Sequence[FlightLike]
     old: list[Segment]
     cabins: dict[int, str]
     """For each new flight."""
@@ -101,7 +101,9 @@ def check_party(booking: Booking, actor: Actor) -> int:
     """How many travel together. Only staff choose flights for a child who travels alone."""
     alone = [passenger.unaccompanied for passenger in booking.party()]
     if any(alone) and actor.kind != ActorKind.STAFF:
-        raise NeedsStaff("A member of staff arranges flights for a child who travels alone.")
+        raise UnaccompaniedMinor(
+            "A member of staff arranges flights for a child who travels alone."
+        )
     return len(alone)
 
 
@@ -112,7 +114,7 @@ class Option:
     flights: list[Flight]
     kept: list[Flight]
     """Those of the flights on which they already have seats."""
-    marks: list[Mark]
+    marks: list[Difference]
     unmet: list[str]
     """The names of the wishes that it does not meet."""
     homeward: list[Flight] = field(default_factory=list)
@@ -141,7 +143,7 @@ class Option:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class Preferences:
     leave_after: datetime | None = None
     leave_before: datetime | None = None
     arrive_by: datetime | None = None
@@ -157,7 +159,9 @@ class Wishes:
         values = ((field.name, getattr(self, field.name)) for field in fields(self))
         return [name for name, value in values if value is not None and value is not False]
 
-    def unmet(self, journey: Journey, flights: Sequence[Hop], *, is_lower: bool) -> list[str]:
+    def unmet(
+        self, journey: Journey, flights: Sequence[FlightLike], *, is_lower: bool
+    ) -> list[str]:
         """The names of the wishes that these flights do not meet."""
         first, last = flights[0], flights[-1]
         as_booked = (journey.origin.code, journey.destination.code)
@@ -172,7 +176,7 @@ class Wishes:
         }
         return [name for name in self.asked if missed.get(name)]
 
-    def distance(self, flights: Sequence[Hop]) -> timedelta:
+    def distance(self, flights: Sequence[FlightLike]) -> timedelta:
         """How far they are from the times that were asked for."""
         return max(self._off_by(flights).values(), default=timedelta(0))
 
@@ -184,7 +188,7 @@ class Wishes:
             value = times.moment(value.astimezone(airport.zone))
         return _WORDS[name].format(value)
 
-    def _off_by(self, flights: Sequence[Hop]) -> dict[str, timedelta]:
+    def _off_by(self, flights: Sequence[FlightLike]) -> dict[str, timedelta]:
         departs, arrives = flights[0].estimated_departs, flights[-1].estimated_arrives
         gaps = {
             "leave_after": (self.leave_after or departs) - departs,
@@ -195,9 +199,9 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     journey: Journey
-    wishes: Wishes
+    wishes: Preferences
     options: list[Option]
     """Those that meet every wish, best first."""
     nearest: list[Option]
@@ -223,18 +227,20 @@ class Found:
         return f"No trip with seats {asked}. These come nearest."
 
 
-def find(booking: Booking, journey: Journey, wishes: Wishes, *, most: int, actor: Actor) -> Found:
+def find(
+    booking: Booking, journey: Journey, wishes: Preferences, *, most: int, actor: Actor
+) -> SearchResult:
     """Ways to make the journey as they wish or, failing that, the nearest. It holds nothing."""
     as_booked = candidates_for(booking, journey, actor)
     now = as_booked.now
     ways = _look(as_booked, wishes, wishes, most)
     if exact := [way for way in ways if not way.unmet]:
-        return Found(journey, wishes, _options(_best(exact, most)), [])
+        return SearchResult(journey, wishes, _options(_best(exact, most)), [])
     if wishes.leave_after and wishes.leave_after - _NEAR > now:
-        ways += _look(as_booked, Wishes(leave_after=wishes.leave_after - _NEAR), wishes, most)
+        ways += _look(as_booked, Preferences(leave_after=wishes.leave_after - _NEAR), wishes, most)
     if wishes.asked and len(_best(ways, most)) < most:
-        ways += _look(as_booked, Wishes(), wishes, most)
-    return Found(journey, wishes, [], _options(_best(ways, most)))
+        ways += _look(as_booked, Preferences(), wishes, most)
+    return SearchResult(journey, wishes, [], _options(_best(ways, most)))
 
 
 @dataclass(frozen=True)
@@ -248,16 +254,16 @@ class Candidates:
     leave_by: datetime | None
     """Where a waiver makes the change free only until then."""
 
-    def nonstops(self, wishes: Wishes) -> list[Sequence[Hop]]:
+    def nonstops(self, wishes: Preferences) -> list[Sequence[FlightLike]]:
         flights = self._open.filter(self._leaving(wishes), self._landing(wishes))
         if wishes.flight_number is not None:
             flights = flights.filter(number=wishes.flight_number)
         return [[row] for row in _soonest(flights)]
 
-    def connections(self, wishes: Wishes) -> list[Sequence[Hop]]:
+    def connections(self, wishes: Preferences) -> list[Sequence[FlightLike]]:
         return [] if wishes.nonstop else [*self._pairs(wishes), *self._keeping_some(wishes)]
 
-    def _pairs(self, wishes: Wishes) -> list[Sequence[Hop]]:
+    def _pairs(self, wishes: Preferences) -> list[Sequence[FlightLike]]:
         transfers = self.rules.transfers
         spans = [transfers.usual, *transfers.by_airport.values()]
         least, most = min(span[0] for span in spans), max(span[1] for span in spans)
@@ -279,7 +285,7 @@ class Candidates:
         rows = {row.pk: row for row in _rows(found)}
         return [[rows[first], rows[second]] for first, second in pairs]
 
-    def _stops(self, wishes: Wishes) -> set[str]:
+    def _stops(self, wishes: Preferences) -> set[str]:
         """Where a connection could be made. Counting seats to anywhere else would be wasted."""
         ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
         if not (
@@ -295,9 +301,9 @@ class Candidates:
             set(onward.filter(number=number).union(outward.filter(number=number), all=True)) - ends
         )
 
-    def _keeping_some(self, wishes: Wishes) -> Iterator[Sequence[Hop]]:
+    def _keeping_some(self, wishes: Preferences) -> Iterator[Sequence[FlightLike]]:
         """One new flight in place of part of a connecting journey, whose other seats they keep."""
-        own: list[Hop] = [segment.flight for segment in self.journey.segments]
+        own: list[FlightLike] = [segment.flight for segment in self.journey.segments]
         if len(own) == 1:
             return
         starts = {flight.origin: at for at, flight in enumerate(own) if at}
@@ -317,11 +323,11 @@ class Candidates:
 
     @cached_property
     def seats_out(self) -> QuerySet[Hold]:
-        return holds.out_to_others(self.journey.segments[0].booking_id)
+        return holds.unavailable_to(self.journey.segments[0].booking_id)
 
     @cached_property
     def _open(self) -> QuerySet[Flight]:
-        flights = itinerary_rules.flying(self.now, self.rules)
+        flights = itinerary_rules.bookable_flights(self.now, self.rules)
         if (carriers := self.rules.carriers(self.journey)) is not None:
             # Given the bare column, SQLite reads all of an airline's flights through its index.
             # Given anything else, PostgreSQL expects next to none.
@@ -329,7 +335,7 @@ class Candidates:
             flights = flights.filter(In(carrier, sorted(carriers)))
         return flights.filter(holds.has_seats(self.party, self.cabins, self.seats_out))
 
-    def _leaving(self, wishes: Wishes) -> Q:
+    def _leaving(self, wishes: Preferences) -> Q:
         booked = self.journey.origin.code
         airports = self._airports(booked, wishes.origin, wishes)
         ready = (self.rules.earliest_departure(self.journey, each, self.now) for each in airports)
@@ -339,7 +345,7 @@ class Candidates:
             leaving &= Q(estimated_departs__lte=latest)
         return leaving
 
-    def _landing(self, wishes: Wishes) -> Q:
+    def _landing(self, wishes: Preferences) -> Q:
         booked = self.journey.destination.code
         landing = Q(destination__in=self._airports(booked, wishes.destination, wishes))
         following = self.journey.following
@@ -347,7 +353,7 @@ class Candidates:
             landing &= Q(estimated_arrives__lte=latest)
         return landing
 
-    def _airports(self, booked: str, wished: str | None, wishes: Wishes) -> frozenset[str]:
+    def _airports(self, booked: str, wished: str | None, wishes: Preferences) -> frozenset[str]:
         airports = frozenset([booked]) if wishes.same_airports else self._around(booked)
         return airports & {wished} if wished else airports
 
@@ -362,13 +368,13 @@ def candidates_for(booking: Booking, journey: Journey, actor: Actor) -> Candidat
     return Candidates(journey, rules, party, now, [journey.cabin], leave_by)
 
 
-def best(candidates: Candidates, wishes: Wishes, *, most: int) -> list[Option]:
+def best(candidates: Candidates, wishes: Preferences, *, most: int) -> list[Option]:
     """Only ways that meet every wish."""
     ways = _look(candidates, wishes, wishes, most)
     return _options(_best([way for way in ways if not way.unmet], most))
 
 
-def _look(as_booked: Candidates, among: Wishes, wishes: Wishes, most: int) -> list[_Way]:
+def _look(as_booked: Candidates, among: Preferences, wishes: Preferences, most: int) -> list[_Way]:
     """Compromises are sought apart, or a busy airport nearby would crowd out the booked one."""
     journey, around = as_booked.journey, as_booked.rules.transfers.around
     passes = [(as_booked, replace(among, same_airports=True), timedelta(0))]
@@ -389,7 +395,9 @@ def _look(as_booked: Candidates, among: Wishes, wishes: Wishes, most: int) -> li
     return ways
 
 
-def _ways(candidates: Candidates, paths: list[Sequence[Hop]], wishes: Wishes) -> list[_Way]:
+def _ways(
+    candidates: Candidates, paths: list[Sequence[FlightLike]], wishes: Preferences
+) -> list[_Way]:
     journey, rules = candidates.journey, candidates.rules
     paths = [
         path
@@ -419,10 +427,10 @@ def _ways(candidates: Candidates, paths: list[Sequence[Hop]], wishes: Wishes) ->
 
 def _ranked(
     journey: Journey,
-    path: Sequence[Hop],
+    path: Sequence[FlightLike],
     old: list[Segment],
     cabins: dict[int, str],
-    wishes: Wishes,
+    wishes: Preferences,
 ) -> _Way:
     first, last = path[0], path[-1]
     is_lower = set(cabins.values()) != {cabin_of(old)}
@@ -461,7 +469,9 @@ def _options(ways: list[_Way]) -> list[Option]:
         Option(
             flights=[flights[hop.pk] for hop in way.flights],
             kept=[flights[hop.pk] for hop in way.flights if hop.pk not in way.cabins],
-            marks=marks(way.old, [(flights[pk], cabin) for pk, cabin in way.cabins.items()]),
+            marks=find_differences(
+                way.old, [(flights[pk], cabin) for pk, cabin in way.cabins.items()]
+            ),
             unmet=way.unmet,
         )
         for way in ways
@@ -482,8 +492,8 @@ _WORDS = {
 
 
 def flight_ids(key: str) -> list[int]:
-    ids = key.split("-", MOST_FLIGHTS)
-    if len(ids) > MOST_FLIGHTS or not all(re.fullmatch("[0-9]{1,15}", each) for each in ids):
+    ids = key.split("-", MAX_FLIGHTS)
+    if len(ids) > MAX_FLIGHTS or not all(re.fullmatch("[0-9]{1,15}", each) for each in ids):
         raise Invalid("That is not one of the choices.")
     return [int(each) for each in ids]
 
@@ -512,17 +522,17 @@ def _rows(flights: QuerySet[Flight]) -> list[Row]:
     return list(map(Row._make, flights.values_list(*Row._fields)))
 
 
-def return_is_in_the_way(booking: Booking, found: Found, *, actor: Actor) -> bool:
+def return_is_in_the_way(booking: Booking, found: SearchResult, *, actor: Actor) -> bool:
     """Whether what they asked for has seats, but lands too late for their next flight."""
     if found.options or found.journey.following is None:
         return False
     alone = candidates_for(booking, replace(found.journey, following=None), actor)
     if best(alone, found.wishes, most=1):
         return True
-    return not found.nearest and bool(best(alone, Wishes(), most=1))
+    return not found.nearest and bool(best(alone, Preferences(), most=1))
 
 
-def why_not(booking: Booking, found: Found, *, actor: Actor) -> str:
+def why_not(booking: Booking, found: SearchResult, *, actor: Actor) -> str:
     """Why nothing is as they asked, in words for the passenger or for staff."""
     journey = found.journey
     city = journey.destination.city
@@ -538,7 +548,7 @@ def why_not(booking: Booking, found: Found, *, actor: Actor) -> str:
     if found.nearest:
         return found.sentence
     for candidates, reason in _with_one_rule_lifted(candidates_for(booking, journey, actor)):
-        if best(candidates, Wishes(), most=1):
+        if best(candidates, Preferences(), most=1):
             return reason.format(city=city)
     uncounted = Flight.objects.filter(
         origin=journey.origin.code,
@@ -581,7 +591,7 @@ def _with_one_rule_lifted(usual: Candidates) -> Iterator[tuple[Candidates, str]]
         )
 
 
-def with_return(booking: Booking, found: Found, *, actor: Actor) -> list[Option]:
+def with_return(booking: Booking, found: SearchResult, *, actor: Actor) -> list[Option]:
     """The best outbound, with a return that keeps the length of the stay and with the soonest.
 
     The return was not disrupted, so it keeps its cabin and its airports.
@@ -592,20 +602,20 @@ def with_return(booking: Booking, found: Found, *, actor: Actor) -> list[Option]
     alone = candidates_for(booking, replace(journey, following=None), actor)
     outbounds = best(alone, found.wishes, most=_OUTBOUNDS_TRIED)
     if not (outbounds or found.nearest):
-        outbounds = best(alone, Wishes(), most=_OUTBOUNDS_TRIED)
+        outbounds = best(alone, Preferences(), most=_OUTBOUNDS_TRIED)
     stay = back.segments[0].promised_departure - journey.segments[-1].promised_arrival
-    shortest = min(stay, SHORTEST_STAY)
+    shortest = min(stay, MIN_STAY)
     for outbound in outbounds:
         last = outbound.flights[-1]
         homeward = replace(alone, journey=replace(back, previous=last), cabins=[back.cabin])
         options = {}
         for length in (max(stay - _ABOUT_AS_LONG, shortest), shortest):
             earliest = last.estimated_arrives + length
-            wishes = Wishes(leave_after=earliest, same_airports=True, same_cabin=True)
+            wishes = Preferences(leave_after=earliest, same_airports=True, same_cabin=True)
             for home in best(homeward, wishes, most=1):
                 both = _joined(outbound, home)
                 options[both.key] = both
-        if short_enough := [both for both in options.values() if len(both.flights) <= MOST_FLIGHTS]:
+        if short_enough := [both for both in options.values() if len(both.flights) <= MAX_FLIGHTS]:
             return short_enough
     return []
 

@@ -23,7 +23,7 @@ _EXCLUSIVE = {Offer.Kind.ITINERARY, Offer.Kind.REFUND}
 DECLINED = "You said no to these flights. You have lost none of your rights."
 
 
-class NothingStands(Stale):
+class AllOffersWithdrawn(Stale):
     code = "offers_withdrawn"
 
 
@@ -33,7 +33,7 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
     problems = _lock_and_check(sent)
     standing = [offer for offer in sent if not problems[offer]]
     if sent and not standing:
-        raise NothingStands(f"None of this reply's offers still stands. {problems[sent[0]]}")
+        raise AllOffersWithdrawn(f"None of this reply's offers still stands. {problems[sent[0]]}")
     _replace_earlier(booking, standing, actor=actor)
     for offer, problem in problems.items():
         if problem:
@@ -103,8 +103,8 @@ def _problem(offer: Offer, obstacle: str, has_room: bool) -> str:
         return problem
     if offer.kind == Offer.Kind.ITINERARY and not has_room:
         return lifecycle.FILLED_UP
-    if lifecycle.rests_on_old_count(offer):
-        feed.check()
+    if lifecycle.has_stale_seat_count(offer):
+        feed.check_fresh()
         return lifecycle.COUNT_IS_OLD
     return ""
 
@@ -115,7 +115,7 @@ def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()] if is_itinerary else []
     offer.state = Offer.State.SHOWN
     offer.shown_at = offer.shown_at or now
-    offer.expires_at = min([now + feed.time_for_an_offer(HOLD_TIME), *deadlines])
+    offer.expires_at = min([now + feed.offer_lifetime(HOLD_TIME), *deadlines])
     offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
     AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
     events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())

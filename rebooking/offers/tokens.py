@@ -36,7 +36,7 @@ def throwaway_key() -> Iterator[None]:
         _throwaway_key.reset(before)
 
 
-def spell_out(offer: Offer) -> str | None:
+def token_for(offer: Offer) -> str | None:
     """The token that accepts this offer now, if any. For the passenger's eyes only."""
     if offer.present_state != Offer.State.SHOWN:
         return None
@@ -49,9 +49,9 @@ def find(text: str) -> AcceptanceToken:
     try:
         token = AcceptanceToken.objects.select_related("offer").get(pk=uuid.UUID(public))
     except (ValueError, AcceptanceToken.DoesNotExist):
-        raise not_ours() from None
+        raise invalid_token() from None
     if not constant_time_compare(signature, _signature(token)):
-        raise not_ours()
+        raise invalid_token()
     return token
 
 
@@ -60,7 +60,7 @@ def redact(text: str) -> str:
     return _SECRET.sub("[removed]", text)
 
 
-def not_ours() -> Invalid:
+def invalid_token() -> Invalid:
     return Invalid("That is not an offer for this booking. Nothing changed.", code="invalid_token")
 
 

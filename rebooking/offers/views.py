@@ -15,8 +15,8 @@ from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.history import with_subjects
 from rebooking.core.models import Event, PolicyChange, Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
-from rebooking.core.policy_travel import FareRule, Terms
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
+from rebooking.core.policy_travel import FareRule, FareTerms
 from rebooking.core.times import short_duration
 from rebooking.models import Offer
 from rebooking.models.offers import Waiver
@@ -37,7 +37,7 @@ class FareRuleForm(Form):
 
 
 class WaiverForm(Form):
-    name = forms.CharField(max_length=waivers.LONGEST_NAME)
+    name = forms.CharField(max_length=waivers.MAX_NAME_LENGTH)
     airports = forms.CharField(max_length=500)
     first_day = forms.DateField(input_formats=_ISO)
     last_day = forms.DateField(input_formats=_ISO)
@@ -46,7 +46,7 @@ class WaiverForm(Form):
 
 @for_roles(*READERS)
 def fare_rules(request: StaffRequest) -> HttpResponse:
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             _propose(request)
             return redirect("rebooking:fare_rules")
@@ -66,7 +66,7 @@ def fare_rules(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*READERS)
 def waiver_list(request: StaffRequest) -> HttpResponse:
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form = WaiverForm(request.POST).values()
             waiver = waivers.publish(**form, actor=Actor.signed_in(request))
@@ -74,7 +74,7 @@ def waiver_list(request: StaffRequest) -> HttpResponse:
             return redirect(waiver)
     used = Count("offers", filter=Q(offers__state=Offer.State.ACCEPTED))
     context = {
-        "page": page_of(request, Waiver.objects.annotate(used=used).order_by("-id")),
+        "page": paginate(request, Waiver.objects.annotate(used=used).order_by("-id")),
         "may_publish": Role.LEAD in request.user.roles,
     }
     return render(request, "rebooking/offers/waivers.html", context, status=reported.status)
@@ -89,7 +89,7 @@ def waiver_page(request: StaffRequest, waiver_id: int) -> HttpResponse:
     )
     context = {
         "waiver": waiver,
-        "page": page_of(request, accepted.prefetch_related("legs__flight").order_by("-id")),
+        "page": paginate(request, accepted.prefetch_related("legs__flight").order_by("-id")),
         "waiting": waiver.offers.filter(state__in=Offer.LIVE).count(),
         "history": with_subjects(history.order_by("id")),
         "may_publish": Role.LEAD in request.user.roles,
@@ -101,7 +101,7 @@ def waiver_page(request: StaffRequest, waiver_id: int) -> HttpResponse:
 @for_roles(Role.LEAD)
 def end_waiver(request: StaffRequest, waiver_id: int) -> HttpResponse:
     waiver = get_object_or_404(Waiver, pk=waiver_id)
-    with reporting(request):
+    with showing_refusals(request):
         waivers.end(waiver, actor=Actor.signed_in(request))
         messages.success(request, "Ended. Changes that were already accepted stand.")
     return redirect(waiver)
@@ -113,7 +113,9 @@ def _propose(request: StaffRequest) -> None:
     form, text = FareRuleForm(request.POST).values(), ""
     if not form["remove"]:
         is_cash = form["back"] == "refund"
-        text = Terms.typed(form["change_fee"], form["cancel_fee"], is_cash, form["cut_off"]).spell()
+        text = FareTerms.typed(
+            form["change_fee"], form["cancel_fee"], is_cash, form["cut_off"]
+        ).spell()
     rule = FareRule.of(form["family"])
     if "is_new" in request.POST and rule in FareRule.in_use():
         raise Refusal("That fare family is already listed. Edit its rule there.")

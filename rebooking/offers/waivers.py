@@ -18,10 +18,10 @@ from rebooking.models.offers import Waiver
 from rebooking.offers import lifecycle
 from rebooking.offers.quotes import WAIVER_ENDED
 
-MOST_AIRPORTS = 60
-LONGEST_NAME = 60
-LONGEST_SPAN = timedelta(days=31)
-FURTHEST = timedelta(days=366)
+MAX_AIRPORTS = 60
+MAX_NAME_LENGTH = 60
+MAX_SPAN = timedelta(days=31)
+MAX_REBOOK_AHEAD = timedelta(days=366)
 
 
 @transaction.atomic
@@ -31,11 +31,11 @@ def publish(
     """It acts at once: it gives away no money, and the weather will not wait out a veto window."""
     lead = actor.require(Role.LEAD)
     name = " ".join(name.split())
-    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
-        raise Invalid(f"Give the waiver a name of up to {LONGEST_NAME} printable characters.")
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise Invalid(f"Give the waiver a name of up to {MAX_NAME_LENGTH} printable characters.")
     codes = sorted({airport(code).code for code in re.split(r"[\s,;/]+", airports) if code})
-    if not 1 <= len(codes) <= MOST_AIRPORTS:
-        raise Invalid(f"A waiver names between 1 and {MOST_AIRPORTS} airports.")
+    if not 1 <= len(codes) <= MAX_AIRPORTS:
+        raise Invalid(f"A waiver names between 1 and {MAX_AIRPORTS} airports.")
     _check_days(first_day, last_day, rebook_by, codes)
     terms = {
         "airports": codes,
@@ -63,7 +63,7 @@ def end(waiver: Waiver, *, actor: Actor) -> None:
     events.record("waiver.ended", waiver, actor=actor)
     still_open = list(waiver.offers.filter(state__in=Offer.OPEN))
     lock(Space.BOOKING, *(offer.booking_id for offer in still_open))
-    lifecycle.withdraw_and_tell(still_open, because=WAIVER_ENDED, actor=actor)
+    lifecycle.withdraw_and_notify(still_open, because=WAIVER_ENDED, actor=actor)
 
 
 def _check_days(first_day: date, last_day: date, rebook_by: date, codes: list[str]) -> None:
@@ -72,9 +72,9 @@ def _check_days(first_day: date, last_day: date, rebook_by: date, codes: list[st
         raise Invalid("The last day of travel is before the first.")
     if last_day < today:
         raise Invalid("Those days of travel are already over.")
-    if last_day - first_day >= LONGEST_SPAN:
-        raise Invalid(f"A waiver covers up to {LONGEST_SPAN.days} days of travel.")
+    if last_day - first_day >= MAX_SPAN:
+        raise Invalid(f"A waiver covers up to {MAX_SPAN.days} days of travel.")
     if rebook_by < last_day:
         raise Invalid("The day to rebook by is before the last day of travel.")
-    if rebook_by - today > FURTHEST:
+    if rebook_by - today > MAX_REBOOK_AHEAD:
         raise Invalid("The day to rebook by is more than a year away.")

@@ -229,13 +229,13 @@ PRIVILEGES: tuple[Privilege, ...] = (
 )
 
 
-def before_migrating(plan: list[Any], **_: Any) -> None:
+def revoke_before_migrating(plan: list[Any], **_: Any) -> None:
     # PostgreSQL will not alter a column that a rule mentions.
     if (role := _chosen_role()) and plan:
         withdraw(role)
 
 
-def after_migrating(**_: Any) -> None:
+def grant_after_migrating(**_: Any) -> None:
     if (role := _chosen_role()) and not triggers.migrations_pending():
         grant(role)
 
@@ -245,7 +245,7 @@ def grant(role: str) -> None:
     _revoke(role)
     _run(_grants(_quoted(role)))
     _bring_rules_up_to_date(role)
-    if tables := too_open(role):
+    if tables := overprivileged_tables(role):
         raise Refusal(
             f"DESK_AGENT_ROLE is {role}, which has more rights to {', '.join(tables[:5])} "
             "through PUBLIC or another role. Revoke those."
@@ -264,7 +264,7 @@ def _revoke(role: str) -> None:
             f"DESK_AGENT_ROLE is {role}, and there is no such role. "
             f"Make it with: CREATE ROLE {_quoted(role)} LOGIN PASSWORD '…'"
         )
-    if is_above_grants(role):
+    if is_owner_or_admin(role):
         raise Refusal(
             f"DESK_AGENT_ROLE is {role}, which is an owner or an administrator. "
             "Name a role that is neither."
@@ -287,7 +287,7 @@ def _bring_rules_up_to_date(role: str) -> None:
     if not rows(_NOTED, digest=digest()):
         _drop_rules()
         _run(wanted)
-        rule = wanted_rules()[0]
+        rule = wanted_policies()[0]
         _run([f"COMMENT ON POLICY {rule.name} ON {rule.table} IS '{digest()}'"])
 
 
@@ -310,7 +310,7 @@ def _grants(role: str) -> Iterator[str]:
 
 
 def _rules(role: str) -> Iterator[str]:
-    rules = wanted_rules()
+    rules = wanted_policies()
     for table in sorted({rule.table for rule in rules}):
         yield f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY"
         # Otherwise a role of the operator's, as for reports, would find the table empty.
@@ -338,7 +338,7 @@ class Grant(NamedTuple):
     column: str = ""
 
 
-class Rule(NamedTuple):
+class RowPolicy(NamedTuple):
     verb: str
     table: str
     clauses: str
@@ -389,19 +389,19 @@ def exists(role: str) -> bool:
     return bool(rows("SELECT FROM pg_roles WHERE rolname = %(role)s", role=role))
 
 
-def is_above_grants(role: str) -> bool:
+def is_owner_or_admin(role: str) -> bool:
     """An owner or an administrator can give itself back whatever is taken away."""
     return bool(rows(_IS_ABOVE_GRANTS, role=role))
 
 
-def too_open(role: str) -> list[str]:
+def overprivileged_tables(role: str) -> list[str]:
     """The tables where it can do more than a turn needs."""
     in_force = set(rows(_RULES_IN_FORCE, role=role))
-    unruled = {rule.table for rule in wanted_rules() if (rule.table, rule.name) not in in_force}
+    unruled = {rule.table for rule in wanted_policies() if (rule.table, rule.name) not in in_force}
     return sorted(unruled | {grant.table for grant in _held(role) - wanted_grants()})
 
 
-def too_closed(role: str) -> list[str]:
+def underprivileged_tables(role: str) -> list[str]:
     return sorted({grant.table for grant in wanted_grants() - _held(role)})
 
 
@@ -425,14 +425,14 @@ def wanted_grants() -> set[Grant]:
     return grants
 
 
-def wanted_rules() -> list[Rule]:
+def wanted_policies() -> list[RowPolicy]:
     rules = []
     for privilege in PRIVILEGES:
         match privilege:
             case Insert(table, only) if only:
-                rules.append(Rule("INSERT", table, f"WITH CHECK ({only})"))
+                rules.append(RowPolicy("INSERT", table, f"WITH CHECK ({only})"))
             case Update(table, _, before, after) if before:
-                rules.append(Rule("UPDATE", table, f"USING ({before}) WITH CHECK ({after})"))
+                rules.append(RowPolicy("UPDATE", table, f"USING ({before}) WITH CHECK ({after})"))
     return rules
 
 

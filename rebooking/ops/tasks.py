@@ -6,7 +6,7 @@ from rebooking.ops.readiness import runs
 
 @shared_task(name=runs.TASK)
 def run_checks(run_id: int) -> None:
-    runs.work_on(run_id)
+    runs.run_on_worker(run_id)
 
 
 @shared_task(name=heartbeats.TASK)

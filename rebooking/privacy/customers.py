@@ -97,7 +97,7 @@ class Preview:
 
 
 @transaction.atomic
-def make(bookings: Sequence[Booking], *, actor: Actor) -> dict[str, Any]:
+def export(bookings: Sequence[Booking], *, actor: Actor) -> dict[str, Any]:
     """Each booking's records, under its reference."""
     actor.require(Role.ADMIN)
     events.record_many("customer.exported", ((each, {}) for each in bookings), actor=actor)
@@ -107,7 +107,7 @@ def make(bookings: Sequence[Booking], *, actor: Actor) -> dict[str, Any]:
     }
 
 
-def _rows(part: inventory.Copied, booking: Booking) -> list[dict[str, Any]]:
+def _rows(part: inventory.Exported, booking: Booking) -> list[dict[str, Any]]:
     rows = part.rows([booking.pk]).order_by("pk").values(*part.fields.split())
     return [dict(_readable(name, row) for name in row) for row in rows]
 

@@ -32,19 +32,19 @@ from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, Lifting, RetentionRound
 from rebooking.models.rights import Breakage, Ruling
 from rebooking.privacy import customers, inventory
-from rebooking.privacy.inventory import Bookings, Copied, Goes, Stays, Waits, overwrite
+from rebooking.privacy.inventory import Blocker, Bookings, Erased, Exported, Kept, overwrite
 
 ERASED = "conversation.erased"
 
 
 RETRY_REQUEST_AFTER = timedelta(minutes=10)
-_AT_ONCE = 20
+_REQUESTS_PER_RUN = 20
 
 
 BETWEEN_ROUNDS = timedelta(minutes=10)
 RETRY_LAPSE_AFTER = timedelta(days=1)
-EVENTS_A_ROUND = 5_000
-BOOKINGS_A_ROUND = 200
+EVENTS_PER_ROUND = 5_000
+BOOKINGS_PER_ROUND = 200
 _BOOKINGS_A_TRANSACTION = 50
 
 _NO_ACTIVITY = [
@@ -81,37 +81,37 @@ def _empty_the_write_ahead_log() -> None:
         brief.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def unfinished() -> QuerySet[ErasureRequest]:
+def unfinished_requests() -> QuerySet[ErasureRequest]:
     return ErasureRequest.objects.filter(finished_at=None)
 
 
 @transaction.atomic
-def enter(booking: Booking, *, actor: Actor) -> ErasureRequest:
+def request_erasure(booking: Booking, *, actor: Actor) -> ErasureRequest:
     """Asking again while it waits is the same request, and also takes what was written since."""
     staff = customers.admin_or_command(actor)
     booking = Booking.lock(booking.pk)
-    request, is_new = unfinished().get_or_create({"entered_by": staff}, booking=booking)
+    request, is_new = unfinished_requests().get_or_create({"entered_by": staff}, booking=booking)
     if is_new:
         events.record("erasure.requested", request, actor=actor)
     _attempt(request, actor)
     return request
 
 
-def hurry(booking_id: int) -> None:
+def retry_request_now(booking_id: int) -> None:
     """Try now what was waiting for its next try, but not what a restore has put off."""
     now = timezone.now()
-    unfinished().filter(booking=booking_id, due_at__lte=now + RETRY_REQUEST_AFTER).update(
+    unfinished_requests().filter(booking=booking_id, due_at__lte=now + RETRY_REQUEST_AFTER).update(
         due_at=now
     )
 
 
-def finish_due() -> None:
+def finish_due_requests() -> None:
     due = ErasureRequest.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
-    if requests := list(due[:_AT_ONCE]):
+    if requests := list(due[:_REQUESTS_PER_RUN]):
         # To the back of the line first, so that those which wait or fail hold up no other.
         taken = due.filter(pk__in=[each.pk for each in requests])
         taken.update(due_at=timezone.now() + RETRY_REQUEST_AFTER)
-        jobs.each(requests, _try_again)
+        jobs.run_each(requests, _try_again)
 
 
 @transaction.atomic
@@ -151,15 +151,15 @@ def erase_lapsed() -> None:
         return
     has_more_events = _put_in_line(round_.position, now - CONVERSATION_RETENTION.get())
     due = Lapse.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "id")
-    booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_A_ROUND])
+    booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_PER_ROUND])
     # To the back of the line first, so that those which must stay or which fail hold up no other.
     Lapse.objects.filter(booking__in=booking_ids).update(due_at=now + RETRY_LAPSE_AFTER)
-    jobs.in_batches(booking_ids, _erase, size=_BOOKINGS_A_TRANSACTION)
-    if has_more_events or len(booking_ids) == BOOKINGS_A_ROUND:
+    jobs.in_batches(booking_ids, _erase_batch, size=_BOOKINGS_A_TRANSACTION)
+    if has_more_events or len(booking_ids) == BOOKINGS_PER_ROUND:
         RetentionRound.objects.filter(pk=1, due_at=now + BETWEEN_ROUNDS).update(due_at=now)
 
 
-def put_off(until: datetime) -> None:
+def postpone(until: datetime) -> None:
     """Erase nothing unasked before then."""
     RetentionRound.objects.update_or_create({"due_at": until}, pk=1)
     ErasureRequest.objects.filter(finished_at=None).update(due_at=until)
@@ -167,10 +167,10 @@ def put_off(until: datetime) -> None:
 
 def _put_in_line(after: int, cutoff: datetime) -> bool:
     """Returns whether more events may have come of age."""
-    rows = chain.after(after).values_list("position", "at", "booking_id", "subject_type")
+    rows = chain.events_after(after).values_list("position", "at", "booking_id", "subject_type")
     reached = after
     booking_ids: set[int] = set()
-    for position, at, booking_id, subject_type in rows[:EVENTS_A_ROUND]:
+    for position, at, booking_id, subject_type in rows[:EVENTS_PER_ROUND]:
         if at > cutoff:
             break
         reached = position or reached
@@ -182,11 +182,11 @@ def _put_in_line(after: int, cutoff: datetime) -> bool:
         with transaction.atomic():
             Lapse.objects.bulk_create(lapses, ignore_conflicts=True)
             RetentionRound.objects.filter(pk=1).update(position=reached)
-    return reached - after == EVENTS_A_ROUND
+    return reached - after == EVENTS_PER_ROUND
 
 
 @transaction.atomic
-def _erase(booking_ids: list[int]) -> None:
+def _erase_batch(booking_ids: list[int]) -> None:
     lock(Space.BOOKING, *booking_ids)
     cutoff = timezone.now() - CONVERSATION_RETENTION.get()
     reached = RetentionRound.objects.get(pk=1).position
@@ -263,61 +263,63 @@ def _owed_by_law(bookings: Bookings) -> list[int]:
 
 
 INVENTORY = (
-    Copied(
+    Exported(
         "booking",
         lambda ids: Booking.objects.filter(pk__in=ids),
         "email paid_minor currency payment_method payment_reference",
     ),
-    Copied(
+    Exported(
         "passengers",
         lambda ids: Passenger.objects.filter(booking__in=ids),
         "first_name last_name tier assistance unaccompanied",
     ),
-    Copied(
+    Exported(
         "flights",
         lambda ids: Segment.objects.filter(booking__in=ids),
         "flight__carrier flight__number flight__origin flight__destination flight__departs "
         "cabin state flown no_show",
     ),
-    Copied(
+    Exported(
         "offers",
         lambda ids: Offer.objects.filter(booking__in=ids, shown_at__isnull=False),
         "kind ground amount_minor currency basis state shown_at",
     ),
-    Copied(
+    Exported(
         "notes_on_offers",  # Not the assistant's: its words reach a passenger only by the door.
         lambda ids: Offer.objects.filter(
             Q(made_by__isnull=False) | Q(ground=Offer.Ground.EXPENSES), booking__in=ids
         ).exclude(note=""),
         "kind ground note",
     ),
-    Copied(
+    Exported(
         "acceptances",
         lambda ids: Acceptance.objects.filter(offer__booking__in=ids),
         "offer__kind channel at",
     ),
-    Waits(
+    Blocker(
         "It is under legal hold.",
         lambda ids: LegalHold.standing().filter(booking__in=ids).values_list("booking", flat=True),
     ),
-    Waits(
+    Blocker(
         "An offer is still open.",
         lambda ids: Offer.objects.filter(booking__in=ids, state__in=Offer.LIVE).values_list(
             "booking", flat=True
         ),
     ),
-    Waits(
+    Blocker(
         "A change is waiting for the reservation system.",
-        lambda ids: offers.changes().filter(booking__in=ids).values_list("booking", flat=True),
+        lambda ids: (
+            offers.pending_changes().filter(booking__in=ids).values_list("booking", flat=True)
+        ),
     ),
-    Waits("The desk has yet to settle whether an automatic refund is owed.", _owed_by_law),
-    Goes("Notes on offers", _offer_notes, overwrite(note="")),
-    Goes(
+    Blocker("The desk has yet to settle whether an automatic refund is owed.", _owed_by_law),
+    Erased("Notes on offers", _offer_notes, overwrite(note="")),
+    Erased(
         "Notes on the reservation system's answers",
         lambda ids: Confirmation.objects.filter(booking__in=ids).exclude(reason=""),
         overwrite(reason=""),
     ),
-    Goes(
+    Erased(
         "Notes on rulings",
         lambda ids: (
             Ruling.objects.filter(booking__in=ids)
@@ -326,35 +328,35 @@ INVENTORY = (
         ),
         overwrite(note=""),
     ),
-    Goes(
+    Erased(
         "Names, e-mail address and payment reference",
         lambda ids: _named(ids).exclude(Q(pk__in=still_to_fly(ids)) | Q(pk__in=with_money(ids))),
-        passengers.forget_who,
+        passengers.erase_identity,
         only_on_request=True,
     ),
-    Goes(
+    Erased(
         "Assistance needs and loyalty tiers",
         lambda ids: _with_needs(ids).exclude(booking__in=still_to_fly(ids)),
-        passengers.forget_needs,
+        passengers.erase_needs,
         only_on_request=True,
     ),
-    Goes(
+    Erased(
         "Copies of the booking in stored API answers",
         _stored_answers,
         overwrite(body='{"erased":true}'),  # Deleting one would let a repeat act again.
         only_on_request=True,
     ),
-    Stays(
+    Kept(
         "Names and e-mail address",
         lambda ids: _named(ids).filter(pk__in=with_money(ids)),
         "They show whose the money was.",
     ),
-    Stays(
+    Kept(
         "Names, e-mail address and needs, until the trip is over",
         lambda ids: _named(ids).filter(pk__in=still_to_fly(ids)),
         "The desk needs them for the journey. It then erases what it may, by itself.",
     ),
-    Stays(
+    Kept(
         "Accepted offers",
         lambda ids: Acceptance.objects.filter(offer__booking__in=ids),
         "They are the passenger's consent.",

@@ -21,7 +21,7 @@ def overwrite(**values: object) -> Callable[[Rows], object]:
 
 
 @dataclass(frozen=True)
-class Goes:
+class Erased:
     """`rows` finds only what is still to be erased. With no label, a preview leaves it out."""
 
     label: str
@@ -31,14 +31,14 @@ class Goes:
 
 
 @dataclass(frozen=True)
-class Stays:
+class Kept:
     label: str
     rows: Callable[[Bookings], Rows]
     why: str
 
 
 @dataclass(frozen=True)
-class Waits:
+class Blocker:
     """Something that erasure would break. `bookings` picks those that it applies to."""
 
     why: str
@@ -47,7 +47,7 @@ class Waits:
 
 
 @dataclass(frozen=True)
-class Copied:
+class Exported:
     """A part of the copy that a customer may ask for. Only these fields of its rows are given."""
 
     name: str
@@ -55,20 +55,20 @@ class Copied:
     fields: str
 
 
-Entry = Copied | Goes | Stays | Waits
+Entry = Exported | Erased | Kept | Blocker
 
-copied: list[Copied] = []
-goes: list[Goes] = []
-stays: list[Stays] = []
-waits: list[Waits] = []
+copied: list[Exported] = []
+goes: list[Erased] = []
+stays: list[Kept] = []
+waits: list[Blocker] = []
 
 
 def register(*entries: Entry) -> None:
     """An app's parts are erased in the order that it lists them."""
-    copied.extend(each for each in entries if isinstance(each, Copied))
-    goes.extend(each for each in entries if isinstance(each, Goes))
-    stays.extend(each for each in entries if isinstance(each, Stays))
-    waits.extend(each for each in entries if isinstance(each, Waits))
+    copied.extend(each for each in entries if isinstance(each, Exported))
+    goes.extend(each for each in entries if isinstance(each, Erased))
+    stays.extend(each for each in entries if isinstance(each, Kept))
+    waits.extend(each for each in entries if isinstance(each, Blocker))
 
 
 def obstacles(bookings: Bookings, *, on_request: bool) -> dict[int, list[str]]:

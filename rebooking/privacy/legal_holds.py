@@ -13,7 +13,7 @@ from rebooking.models import Booking
 from rebooking.models.privacy import Lapse, LegalHold, Lifting
 from rebooking.privacy import customers, erasure
 
-LONGEST_REASON = 500
+MAX_REASON_LENGTH = 500
 State = Lifting.State
 
 
@@ -73,7 +73,7 @@ def _carry_out(lifting: Lifting, actor: Actor) -> None:
     now = timezone.now()
     LegalHold.objects.filter(pk=lifting.hold_id).update(lifted_at=now)
     Lapse.objects.filter(booking=lifting.booking_id).update(due_at=now)
-    erasure.hurry(lifting.booking_id)
+    erasure.retry_request_now(lifting.booking_id)
     _close(lifting, State.DONE, "lifted", actor)
 
 
@@ -91,6 +91,6 @@ def _close(lifting: Lifting, state: Lifting.State, event: str, actor: Actor) -> 
 
 def _clean(reason: str) -> str:
     reason = " ".join(reason.split())
-    if not reason or len(reason) > LONGEST_REASON or not reason.isprintable():
-        raise Invalid(f"Give a reason, in plain text of up to {LONGEST_REASON} characters.")
+    if not reason or len(reason) > MAX_REASON_LENGTH or not reason.isprintable():
+        raise Invalid(f"Give a reason, in plain text of up to {MAX_REASON_LENGTH} characters.")
     return reason

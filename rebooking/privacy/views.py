@@ -10,20 +10,20 @@ from django.views.decorators.http import require_POST, require_safe
 
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
-from rebooking.core.forms import Ids, ReasonForm
+from rebooking.core.forms import IdListField, ReasonForm
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import CONVERSATION_RETENTION
 from rebooking.models import Booking
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, RetentionRound
 from rebooking.privacy import customers, erasure, legal_holds
 
-MOST_BOOKINGS = 50
+MAX_BOOKINGS = 50
 _LIFTED_SHOWN = 10
 
 
 class CustomerForm(ReasonForm):
-    bookings = Ids(required=False)
+    bookings = IdListField(required=False)
     typed = forms.CharField(label="The confirmation", max_length=300, required=False)
     action = forms.ChoiceField(choices=[(name, name) for name in ("copy", "erase", "hold")])
 
@@ -42,7 +42,7 @@ def customer(request: StaffRequest) -> HttpResponse:
     except Refusal as refusal:
         messages.error(request, str(refusal))
         return _overview(request, refusal.status)
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             return _act(request, who, bookings)
     are_strangers = customers.are_strangers(who, bookings)
@@ -61,7 +61,7 @@ def customer(request: StaffRequest) -> HttpResponse:
 @for_roles(Role.ADMIN)
 def lift_hold(request: StaffRequest, hold_id: int) -> HttpResponse:
     hold = get_object_or_404(LegalHold, pk=hold_id)
-    with reporting(request):
+    with showing_refusals(request):
         legal_holds.lift(hold, **ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
         messages.info(request, "Lifting a hold lets erasure go on, so it waits out a veto window.")
     return redirect("rebooking:privacy")
@@ -72,7 +72,7 @@ def _overview(request: StaffRequest, status: int = 200) -> HttpResponse:
     holds = LegalHold.objects.select_related("booking", "placed_by")
     holds = holds.prefetch_related("liftings__asked_by")
     context = {
-        "page": page_of(request, entered.order_by(F("finished_at").desc(nulls_first=True), "id")),
+        "page": paginate(request, entered.order_by(F("finished_at").desc(nulls_first=True), "id")),
         "holds": [
             *holds.filter(lifted_at=None),
             *holds.exclude(lifted_at=None).order_by("-lifted_at")[:_LIFTED_SHOWN],
@@ -85,10 +85,10 @@ def _overview(request: StaffRequest, status: int = 200) -> HttpResponse:
 
 
 def _bookings_of(who: str) -> list[Booking]:
-    bookings = list(customers.bookings_of(who).prefetch_related("passengers")[: MOST_BOOKINGS + 1])
-    if len(bookings) > MOST_BOOKINGS:
+    bookings = list(customers.bookings_of(who).prefetch_related("passengers")[: MAX_BOOKINGS + 1])
+    if len(bookings) > MAX_BOOKINGS:
         raise Invalid(
-            f"Over {MOST_BOOKINGS} bookings have that address, so it may be an agency's. "
+            f"Over {MAX_BOOKINGS} bookings have that address, so it may be an agency's. "
             "Search by booking reference, or use the erase command."
         )
     return bookings
@@ -106,7 +106,7 @@ def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpRespon
     if form["action"] == "copy":
         name = content_disposition_header(True, f"customer-{chosen[0]}.json")
         return JsonResponse(
-            customers.make(chosen, actor=actor),
+            customers.export(chosen, actor=actor),
             json_dumps_params={"indent": 2, "ensure_ascii": False, "sort_keys": True},
             headers={"Content-Disposition": name},
         )
@@ -122,7 +122,7 @@ def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpRespon
 
 
 def _erase(request: StaffRequest, bookings: list[Booking], actor: Actor) -> None:
-    entered = [erasure.enter(booking, actor=actor) for booking in bookings]
+    entered = [erasure.request_erasure(booking, actor=actor) for booking in bookings]
     if done := [each.booking for each in entered if each.finished_at]:
         with_money = set(erasure.with_money([each.pk for each in done]))
         named = ", ".join(str(each) for each in done if each.email and each.pk in with_money)

@@ -54,7 +54,7 @@ class Planned:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ValidMove:
     """A planned move that still holds."""
 
     case: Case
@@ -85,14 +85,14 @@ def flights_in(planned: Collection[Planned]) -> set[int]:
     return {step.flight_id for move in planned for step in move.steps}
 
 
-def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Reason]]:
+def recheck(planned: Collection[Planned]) -> tuple[list[ValidMove], dict[int, Reason]]:
     """The moves that hold now, all together; and by booking, why each of the others does not."""
     wanted = flights_in(planned)
     now, rules = timezone.now(), itinerary_rules.Rules.current()
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
     cases, left_alone = stranded.read(bookings, rules.transfers, now)
     found, seats = planning.with_seats(
-        itinerary_rules.flying(now, rules).filter(pk__in=wanted),
+        itinerary_rules.bookable_flights(now, rules).filter(pk__in=wanted),
         Hold.objects.exclude(state=Hold.State.RELEASED),
     )
     flights = {flight.pk: flight for flight in found}
@@ -107,13 +107,13 @@ def recheck(planned: Collection[Planned]) -> tuple[list[Standing], dict[int, Rea
             skipped[move.booking_id] = reason
         else:
             steps = [Step(flights[step.flight_id], step.cabin) for step in move.steps]
-            standing.append(Standing(case, steps, move.reason))
+            standing.append(ValidMove(case, steps, move.reason))
     return standing, skipped
 
 
-def offer(moves: Sequence[Standing], deadline: Deadline, *, actor: Actor) -> list[Offer]:
+def offer(moves: Sequence[ValidMove], deadline: Deadline, *, actor: Actor) -> list[Offer]:
     """Hold the seats of moves just rechecked, and show each party its offer."""
-    feed.check()
+    feed.check_fresh()
     earlier = Offer.objects.filter(
         booking__in=[move.case.booking.pk for move in moves],
         kind=Offer.Kind.ITINERARY,
@@ -193,7 +193,7 @@ def _take(seats: dict[Pool, int], case: Case, move: Planned) -> Reason | None:
     return None
 
 
-def _shown(move: Standing, deadline: Deadline, actor: Actor) -> Offer:
+def _shown(move: ValidMove, deadline: Deadline, actor: Actor) -> Offer:
     staff_id = actor.staff.pk if actor.staff else None
     return bulk.new(
         Offer,

@@ -25,11 +25,11 @@ from rebooking.offers import holds, itinerary_rules
 from rebooking.offers.itinerary_rules import Rules, what_changes
 from rebooking.recovery import stranded
 from rebooking.recovery.problem import (
-    Menu,
     Party,
     Placement,
     Pool,
     Route,
+    RouteOptions,
     Score,
     Seats,
     first_come,
@@ -37,7 +37,7 @@ from rebooking.recovery.problem import (
     score,
     take,
 )
-from rebooking.recovery.stranded import UNPLACED, Case, LeftAlone
+from rebooking.recovery.stranded import UNPLACED, Case, Skipped
 
 LOWER_CABIN_MINUTES = 6 * 60
 """A lower cabin is planned only where it saves more than this, for each step down."""
@@ -96,11 +96,11 @@ class Plan:
     moves: list[Move]
     """Those with legal priority, then by departure: the order to launch them in."""
     unplaced: list[tuple[Case, Reason]]
-    left_alone: list[LeftAlone]
+    left_alone: list[Skipped]
     comparison: Comparison
 
-    def without_flights(self) -> list[LeftAlone]:
-        no_seats = (LeftAlone(case.booking, case.size, why) for case, why in self.unplaced)
+    def without_flights(self) -> list[Skipped]:
+        no_seats = (Skipped(case.booking, case.size, why) for case, why in self.unplaced)
         return [*no_seats, *self.left_alone]
 
 
@@ -118,7 +118,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
 
     tell(Stage.ROUTING)
     in_reach = [each for each in flights if each.estimated_arrives <= last_due + horizon]
-    routes = Timetable(in_reach, seats, rules, now, horizon)
+    routes = RouteFinder(in_reach, seats, rules, now, horizon)
     parties = [
         Party(at, case.size, routes.menu(case), case.weight, by_law=case.needs_assistance)
         for at, case in enumerate(cases)
@@ -138,7 +138,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     )
     unmoved = [cases[party.key] for party in parties if party not in solution.placement]
     left_alone += [
-        LeftAlone(case.booking, case.size, Reason.OWN_FLIGHTS)
+        Skipped(case.booking, case.size, Reason.OWN_FLIGHTS)
         for case in unmoved
         if case.has_a_way_there
     ]
@@ -146,7 +146,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     for party, route in solution.placement.items():
         take(left, route, party.size)
     stuck = [case for case in unmoved if not case.has_a_way_there]
-    unplaced = explain(stuck, flights, left, rules, now)
+    unplaced = explain_unplaced(stuck, flights, left, rules, now)
     return Plan(_moves(cases, solution.placement, flights), unplaced, left_alone, comparison)
 
 
@@ -157,7 +157,9 @@ def _on_offer(
     out = Hold.objects.filter(
         Q(state=Hold.State.TAKEN) | Q(state=Hold.State.HELD, offer__expires_at__gt=now)
     )
-    flights = itinerary_rules.flying(now, rules).filter(estimated_arrives__lte=last_arrival)
+    flights = itinerary_rules.bookable_flights(now, rules).filter(
+        estimated_arrives__lte=last_arrival
+    )
     return with_seats(flights, out)
 
 
@@ -192,7 +194,7 @@ def with_seats(
     return [*found], seats
 
 
-class Timetable:
+class RouteFinder:
     def __init__(
         self,
         flights: Iterable[Flight],
@@ -206,9 +208,9 @@ class Timetable:
         for flight in flights:
             self._from[flight.origin][flight.destination].append(flight)
         self._between: dict[tuple[str, str], list[tuple[Flight, ...]]] = {}
-        self._menus: dict[Hashable, Menu] = {}
+        self._menus: dict[Hashable, RouteOptions] = {}
 
-    def menu(self, case: Case) -> Menu:
+    def menu(self, case: Case) -> RouteOptions:
         journey = case.journey
         need = (
             tuple(
@@ -222,7 +224,7 @@ class Timetable:
         if need not in self._menus:
             unplaced = case.delay_if_left / _MINUTE
             better = (route for route in self._routes(case) if route.cost < unplaced)
-            self._menus[need] = Menu(sorted(better, key=lambda route: route.cost), unplaced)
+            self._menus[need] = RouteOptions(sorted(better, key=lambda route: route.cost), unplaced)
         return self._menus[need]
 
     def _routes(self, case: Case) -> Iterator[Route]:
@@ -276,7 +278,7 @@ class Timetable:
         return self._between[origin, destination]
 
 
-def explain(
+def explain_unplaced(
     unplaced: Sequence[Case], flights: Sequence[Flight], left: Seats, rules: Rules, now: datetime
 ) -> list[tuple[Case, Reason]]:
     """`left` is what the plan leaves free. Several parties may have the same seats in view."""
@@ -285,12 +287,12 @@ def explain(
     useful.update(segment.flight_id for case in unplaced for segment in case.journey.segments)
     flights = [flight for flight in flights if flight.pk in useful]
     carriers = {flight.carrier for flight in flights}
-    later = Timetable(flights, free, rules, now, UNPLACED)
-    anyones = Timetable(
+    later = RouteFinder(flights, free, rules, now, UNPLACED)
+    anyones = RouteFinder(
         flights, free, replace(rules, listed=frozenset([ANY_CARRIER])), now, UNPLACED
     )
 
-    def has_room(timetable: Timetable, case: Case) -> bool:
+    def has_room(timetable: RouteFinder, case: Case) -> bool:
         return any(room(route, free) >= case.size for route in timetable.menu(case).routes)
 
     def reason(case: Case) -> Reason:

@@ -28,7 +28,7 @@ class Route(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Menu:
+class RouteOptions:
     """The routes that mend a journey, cheapest first. Parties that need the same share one."""
 
     routes: Sequence[Route]
@@ -40,7 +40,7 @@ class Menu:
 class Party:
     key: int
     size: int
-    menu: Menu
+    menu: RouteOptions
     weight: float = 1
     """The airline's own priority, for each passenger."""
     by_law: bool = False
@@ -90,7 +90,9 @@ def take(seats: dict[Pool, int], route: Route, count: int) -> None:
 def first_come(parties: Iterable[Party], seats: dict[Pool, int]) -> Placement:
     """Each party in turn takes the best route that still has room, out of `seats`."""
     placement = {}
-    full_up_to: dict[tuple[Menu, int], int] = {}  # Seats only ever go, so nobody looks twice.
+    full_up_to: dict[
+        tuple[RouteOptions, int], int
+    ] = {}  # Seats only ever go, so nobody looks twice.
     for party in parties:
         routes, at = party.menu.routes, full_up_to.get((party.menu, party.size), 0)
         while at < len(routes) and room(routes[at], seats) < party.size:

@@ -23,11 +23,11 @@ from scipy import optimize, sparse
 from scipy.cluster.hierarchy import DisjointSet
 
 from rebooking.recovery.problem import (
-    Menu,
     Party,
     Placement,
     Pool,
     Route,
+    RouteOptions,
     Seats,
     first_come,
     room,
@@ -65,7 +65,7 @@ def solve(parties: Sequence[Party], seats: Seats, *, seconds: float = 6) -> Solu
         if first and rest:
             seconds -= contest.admit(first, seconds / 2)
             seconds -= contest.admit(rest, seconds)
-            bound += split_parties(rivals, seats).bound
+            bound += solve_lp(rivals, seats).bound
         else:
             seconds -= contest.admit(rivals, seconds)
             bound += contest.aim
@@ -94,7 +94,7 @@ class _Contest:
     def admit(self, newcomers: list[Party], seconds: float) -> float:
         """Place them at no cost to those with legal priority. Returns the seconds used up."""
         are_alone = not self.parties
-        relaxed = split_parties(newcomers, self.left)
+        relaxed = solve_lp(newcomers, self.left)
         self.aim = score(self.parties, self.placement).cost + relaxed.bound
         self.parties += newcomers
         self._fill(newcomers, relaxed)
@@ -115,7 +115,7 @@ class _Contest:
         """Pack parties into their shares, and share out again whatever is left."""
         while self._pack(relaxed):
             waiting = [party for party in waiting if party not in self.placement]
-            relaxed = split_parties(waiting, self.left)
+            relaxed = solve_lp(waiting, self.left)
         waiting = sorted(waiting, key=lambda party: (-party.weight, -party.size))
         self.placement |= first_come(waiting, self.left)
 
@@ -135,7 +135,7 @@ class _Contest:
     def _rearrange(self, parties: list[Party], seconds: float) -> bool:
         """Place these parties afresh among the rest, and say whether that was done exactly."""
         by_law = saved_by_law(parties, self.placement)
-        found, is_exact = whole_parties(
+        found, is_exact = solve_milp(
             parties, self._seats_of(parties), by_law=by_law, seconds=max(seconds, _LEAST_SECONDS)
         )
         if found is not None and score(parties, found).cost < score(parties, self.placement).cost:
@@ -148,7 +148,7 @@ class _Contest:
 
     def _parts(self) -> Iterator[list[Party]]:
         """Around each journey in turn, as many of its rivals as make a small programme."""
-        parties: dict[Menu, list[Party]] = defaultdict(list)
+        parties: dict[RouteOptions, list[Party]] = defaultdict(list)
         for party in self.parties:
             parties[party.menu].append(party)
         wanted_by = defaultdict(list)
@@ -185,7 +185,7 @@ class _Contest:
 def _contests(parties: Sequence[Party]) -> list[list[Party]]:
     """The parties in groups, so that no two groups can use the same pool."""
     linked = DisjointSet(party.menu for party in parties)
-    first_to_want: dict[Pool, Menu] = {}
+    first_to_want: dict[Pool, RouteOptions] = {}
     for menu in list(linked):
         for rival in {first_to_want.setdefault(pool, menu) for pool in _pools(menu)}:
             linked.merge(menu, rival)
@@ -195,7 +195,7 @@ def _contests(parties: Sequence[Party]) -> list[list[Party]]:
     return list(contests.values())
 
 
-def _pools(menu: Menu) -> list[Pool]:
+def _pools(menu: RouteOptions) -> list[Pool]:
     return list(dict.fromkeys(pool for route in menu.routes for pool in route.pools))
 
 
@@ -218,7 +218,7 @@ def _fullest(counts: dict[int, int], seats: int) -> list[int]:
     return chosen
 
 
-def split_parties(parties: Sequence[Party], seats: Seats) -> Relaxation:
+def solve_lp(parties: Sequence[Party], seats: Seats) -> Relaxation:
     """The linear programme. It knows nothing of legal priority."""
     groups = _grouped(parties, lambda party: (party.menu, party.weight))
     model = _Model(groups, seats, by_law=0, whole=False)
@@ -235,7 +235,7 @@ def split_parties(parties: Sequence[Party], seats: Seats) -> Relaxation:
     return Relaxation(unplaced + result.fun, [(groups[at], each) for at, each in shares.items()])
 
 
-def whole_parties(
+def solve_milp(
     parties: Sequence[Party], seats: Seats, *, by_law: float, seconds: float
 ) -> tuple[Placement | None, bool]:
     """The integer programme's best answer in the time, if any, and whether none is better.

@@ -56,7 +56,7 @@ class Case:
 
 
 @dataclass(frozen=True, slots=True)
-class LeftAlone:
+class Skipped:
     booking: Booking
     size: int
     reason: Reason
@@ -87,7 +87,7 @@ def offered_flights(now: datetime) -> QuerySet[Offer]:
 
 def read(
     bookings: QuerySet[Booking], transfers: Transfers, now: datetime
-) -> tuple[list[Case], list[LeftAlone]]:
+) -> tuple[list[Case], list[Skipped]]:
     """Those of the bookings that are broken, in the order that they were made."""
     segments = Segment.objects.filter(booking__in=bookings)
     flights = Flight.objects.filter(pk__in=segments.values("flight")).in_bulk()
@@ -106,17 +106,17 @@ def read(
         size, tier, assisted, minors = parties.get(booking.pk, (0, 0, 0, 0))
         journey = trips.first_to_change(trips.journeys(theirs, transfers, moved=moved))
         if booking.is_confirming:
-            left_alone.append(LeftAlone(booking, size, Reason.CONFIRMING))
+            left_alone.append(Skipped(booking, size, Reason.CONFIRMING))
         elif any(segment.state == Segment.State.FROZEN for segment in theirs):
-            left_alone.append(LeftAlone(booking, size, Reason.REFUND_WAITING))
+            left_alone.append(Skipped(booking, size, Reason.REFUND_WAITING))
         elif not (size and journey and journey.is_broken):
             continue
         elif booking.pk in offered:
-            left_alone.append(LeftAlone(booking, size, Reason.LIVE_OFFER))
+            left_alone.append(Skipped(booking, size, Reason.LIVE_OFFER))
         elif booking.charged_back:
-            left_alone.append(LeftAlone(booking, size, Reason.CHARGED_BACK))
+            left_alone.append(Skipped(booking, size, Reason.CHARGED_BACK))
         elif minors:
-            left_alone.append(LeftAlone(booking, size, Reason.UNACCOMPANIED))
+            left_alone.append(Skipped(booking, size, Reason.UNACCOMPANIED))
         else:
             refused = declined.get(booking.pk, frozenset())
             cases.append(Case(booking, journey, size, tier, bool(assisted), refused))

@@ -18,10 +18,10 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from review import drafts
 from review.articles import markup
-from review.articles.markup import Manuscript, manuscript
+from review.articles.markup import ArticleInput, clean_input
 from review.models import Article, ArticleVersion
 
-MOST_LIVE = 200
+MAX_LIVE = 200
 """Every process that searches keeps all the live articles in memory."""
 
 TRIGGERS = (
@@ -53,7 +53,7 @@ class Saved:
 @transaction.atomic
 def write(*, title: str, text: str, actor: Actor) -> Saved:
     _begin(actor)
-    words = manuscript(title, text)
+    words = clean_input(title, text)
     if taken := Article.objects.filter(slug=words.slug).first():
         raise Refusal(
             f"The article “{taken}”{', now retired,' if taken.retired else ''} has the name "
@@ -66,14 +66,14 @@ def write(*, title: str, text: str, actor: Actor) -> Saved:
 def edit(article: Article, *, title: str, text: str, seen: int, actor: Actor) -> Saved:
     _begin(actor)
     article.refresh_from_db()
-    words = manuscript(title, text, name=article.slug)
+    words = clean_input(title, text, name=article.slug)
     if words.digest != article.newest.digest:  # A form that is sent twice is not a conflict.
         _require_seen(article, seen)
     return _save(words, ArticleVersion.Source.WRITTEN, actor)
 
 
 @transaction.atomic
-def import_all(manuscripts: Sequence[Manuscript], *, actor: Actor) -> list[Saved]:
+def import_all(manuscripts: Sequence[ArticleInput], *, actor: Actor) -> list[Saved]:
     _begin(actor)
     try:
         return [_save(words, ArticleVersion.Source.IMPORTED, actor) for words in manuscripts]
@@ -111,7 +111,7 @@ def _begin(actor: Actor) -> None:
     if actor != COMMAND:
         actor.require(Role.LEAD)
     lock(Space.NAME, "articles")
-    transaction.on_commit(drafts.where_articles_changed, robust=True)
+    transaction.on_commit(drafts.redraft_after_article_change, robust=True)
 
 
 def _require_seen(article: Article, seen: int) -> None:
@@ -120,7 +120,7 @@ def _require_seen(article: Article, seen: int) -> None:
         raise Stale(f"Version {article.latest} was saved after you opened this page.")
 
 
-def _save(words: Manuscript, source: ArticleVersion.Source, actor: Actor) -> Saved:
+def _save(words: ArticleInput, source: ArticleVersion.Source, actor: Actor) -> Saved:
     article, is_new = Article.objects.get_or_create(slug=words.slug)
     if not is_new:
         if article.newest.digest == words.digest:
@@ -150,25 +150,25 @@ def _require_room(version: ArticleVersion) -> None:
             f"The live article “{twin.article.slug}” already has the title “{twin.title}”. "
             "Change or retire that one, or choose another title."
         )
-    if others.count() >= MOST_LIVE:
-        raise Refusal(f"At most {MOST_LIVE} articles can be live. Retire one first.")
+    if others.count() >= MAX_LIVE:
+        raise Refusal(f"At most {MAX_LIVE} articles can be live. Retire one first.")
 
 
 @cache
-def _manuscripts() -> list[markup.Manuscript]:
+def _starter_articles() -> list[markup.ArticleInput]:
     files = sorted((Path(__file__).parent / "starter").glob("*.md"))
-    return [markup.read(file.name, file.read_bytes()) for file in files]
+    return [markup.read_file(file.name, file.read_bytes()) for file in files]
 
 
 @transaction.atomic
-def install(**_: Any) -> None:
+def install_starter_articles(**_: Any) -> None:
     """Runs after every `migrate`. No article is ever deleted, so only a new desk has none."""
     if Article._meta.db_table not in connection.introspection.table_names():
         return
     if Article.objects.exists():
         return
     articles = Article.objects.bulk_create(
-        Article(slug=words.slug, to_check=True) for words in _manuscripts()
+        Article(slug=words.slug, to_check=True) for words in _starter_articles()
     )
     ArticleVersion.objects.bulk_create(
         ArticleVersion(
@@ -179,5 +179,5 @@ def install(**_: Any) -> None:
             digest=words.digest,
             source=ArticleVersion.Source.STARTER,
         )
-        for article, words in zip(articles, _manuscripts(), strict=True)
+        for article, words in zip(articles, _starter_articles(), strict=True)
     )

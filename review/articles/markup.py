@@ -20,9 +20,9 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from rebooking.core.errors import Invalid
-from review.models import LONGEST_ARTICLE, LONGEST_SLUG, LONGEST_TITLE, ArticleVersion
+from review.models import MAX_ARTICLE_LENGTH, MAX_SLUG_LENGTH, MAX_TITLE_LENGTH, ArticleVersion
 
-LONGEST_PASSAGE = 700
+MAX_PASSAGE_LENGTH = 700
 _SHORT_PASSAGE = 160
 
 # No HTML and no images: an article runs nothing, and loads nothing from another host. Images are
@@ -30,8 +30,8 @@ _SHORT_PASSAGE = 160
 _markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
-MOST_FILES = 50
-LARGEST_FILE = 100 * 1024
+MAX_FILES = 50
+MAX_FILE_SIZE = 100 * 1024
 ENDINGS = (".md", ".markdown", ".txt")
 _PROBLEMS_LISTED = 5
 
@@ -141,7 +141,7 @@ def _joined(blocks: list[str]) -> list[str]:
     for block in blocks[1:]:
         last = joined[-1]
         is_short = min(len(last), len(block)) < _SHORT_PASSAGE
-        if last.endswith(":") or (is_short and len(last) + len(block) < LONGEST_PASSAGE):
+        if last.endswith(":") or (is_short and len(last) + len(block) < MAX_PASSAGE_LENGTH):
             joined[-1] = f"{last}\n{block}"
         else:
             joined.append(block)
@@ -150,12 +150,14 @@ def _joined(blocks: list[str]) -> list[str]:
 
 def _cut(paragraph: str) -> list[str]:
     """Divide what is too long between lines, or sentences, or at worst words."""
-    if len(paragraph) <= LONGEST_PASSAGE:
+    if len(paragraph) <= MAX_PASSAGE_LENGTH:
         return [paragraph]
     lead_in, _, items = paragraph.partition(":\n")
-    if items and len(lead_in) < LONGEST_PASSAGE // 2:  # Half a list means nothing without it.
-        return [f"{lead_in}:\n{part}" for part in _pack(items, LONGEST_PASSAGE - len(lead_in) - 2)]
-    return _pack(paragraph, LONGEST_PASSAGE)
+    if items and len(lead_in) < MAX_PASSAGE_LENGTH // 2:  # Half a list means nothing without it.
+        return [
+            f"{lead_in}:\n{part}" for part in _pack(items, MAX_PASSAGE_LENGTH - len(lead_in) - 2)
+        ]
+    return _pack(paragraph, MAX_PASSAGE_LENGTH)
 
 
 def _pack(text: str, room: int) -> list[str]:
@@ -173,7 +175,7 @@ def _pack(text: str, room: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Manuscript:
+class ArticleInput:
     slug: str
     title: str
     text: str
@@ -183,30 +185,30 @@ class Manuscript:
         return ArticleVersion.digest_of(self.title, self.text)
 
 
-def manuscript(title: str, text: str, *, name: str = "") -> Manuscript:
+def clean_input(title: str, text: str, *, name: str = "") -> ArticleInput:
     """Tidy and check an article's words. Its slug comes from `name`, or else from the title."""
     title, text = " ".join(_tidy(title).split()), _tidy(text)
-    slug = slugify(anyascii(name or title).replace("_", "-"))[:LONGEST_SLUG].strip("-")
+    slug = slugify(anyascii(name or title).replace("_", "-"))[:MAX_SLUG_LENGTH].strip("-")
     if not slug or not title:
         raise Invalid("It needs a name and a title with letters or digits in them.")
-    if len(title) > LONGEST_TITLE:
-        raise Invalid(f"The title is over {LONGEST_TITLE} characters.")
-    if len(text) > LONGEST_ARTICLE:
-        raise Invalid(f"The text is over {LONGEST_ARTICLE:,} characters. Split it by topic.")
+    if len(title) > MAX_TITLE_LENGTH:
+        raise Invalid(f"The title is over {MAX_TITLE_LENGTH} characters.")
+    if len(text) > MAX_ARTICLE_LENGTH:
+        raise Invalid(f"The text is over {MAX_ARTICLE_LENGTH:,} characters. Split it by topic.")
     if not passages(text):
         raise Invalid("There is no text to quote, apart from any headings.")
-    return Manuscript(slug, title, text)
+    return ArticleInput(slug, title, text)
 
 
-def read_all(files: Sequence[tuple[str, bytes]]) -> list[Manuscript]:
+def read_files(files: Sequence[tuple[str, bytes]]) -> list[ArticleInput]:
     """Read every named file, or refuse them all and name those at fault."""
-    if not 1 <= len(files) <= MOST_FILES:
-        raise Invalid(f"Choose from 1 to {MOST_FILES} files at a time.")
-    found: dict[str, Manuscript] = {}
+    if not 1 <= len(files) <= MAX_FILES:
+        raise Invalid(f"Choose from 1 to {MAX_FILES} files at a time.")
+    found: dict[str, ArticleInput] = {}
     problems = []
     for name, content in files:
         try:
-            one = read(name, content)
+            one = read_file(name, content)
             if found.setdefault(one.slug, one) is not one:
                 raise Invalid(f"Another of these files is also the article “{one.slug}”.")
         except Invalid as refusal:
@@ -218,11 +220,11 @@ def read_all(files: Sequence[tuple[str, bytes]]) -> list[Manuscript]:
     return list(found.values())
 
 
-def read(name: str, content: bytes) -> Manuscript:
+def read_file(name: str, content: bytes) -> ArticleInput:
     if not name.lower().endswith(ENDINGS):
         raise Invalid("This is not a Markdown file. Save it with a name that ends in .md.")
-    if len(content) > LARGEST_FILE:
-        raise Invalid(f"The file is over {LARGEST_FILE // 1024} KB.")
+    if len(content) > MAX_FILE_SIZE:
+        raise Invalid(f"The file is over {MAX_FILE_SIZE // 1024} KB.")
     stem = re.sub(r"(?i)\.md$", "", PurePath(name).stem)  # Notepad saves “bags.md.txt”.
     # A comment is hidden wherever else the file is read, so it was not meant for passengers.
     fields, text = _split_front_matter(_tidy(_COMMENT.sub("", _decode(content))))
@@ -232,7 +234,7 @@ def read(name: str, content: bytes) -> Manuscript:
     from_name = re.sub("[-_]+", " ", stem).strip()
     title = fields.get("title") or heading or from_name[:1].upper() + from_name[1:]
     text = rest if heading.casefold() == title.casefold() else text
-    return manuscript(title, text, name=fields.get("slug") or stem)
+    return clean_input(title, text, name=fields.get("slug") or stem)
 
 
 def _decode(content: bytes) -> str:

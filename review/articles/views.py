@@ -9,12 +9,12 @@ from django.views.decorators.http import require_POST
 
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
-from rebooking.core.forms import Form, Text
+from rebooking.core.forms import Form, MultilineField
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, showing_refusals
 from review import diffs
 from review.articles import editing, markup
-from review.models import LONGEST_ARTICLE, Article, ArticleVersion
+from review.models import MAX_ARTICLE_LENGTH, Article, ArticleVersion
 
 READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
 
@@ -24,7 +24,7 @@ _ACTIONS = {
     "check": (editing.mark_checked, "Marked as checked."),
 }
 ACTION_NAMES = "|".join(_ACTIONS)
-_LIMITS = {"longest": f"{LONGEST_ARTICLE:,}", "most_files": markup.MOST_FILES}
+_LIMITS = {"longest": f"{MAX_ARTICLE_LENGTH:,}", "most_files": markup.MAX_FILES}
 
 
 class SeenForm(Form):
@@ -33,7 +33,7 @@ class SeenForm(Form):
 
 class WordsForm(Form):
     title = forms.CharField()
-    text = Text(strip=False)
+    text = MultilineField(strip=False)
 
 
 @for_roles(*READERS)
@@ -81,7 +81,7 @@ def edit(request: StaffRequest, slug: str, number: int) -> HttpResponse:
 def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
     article = get_object_or_404(Article, slug=slug)
     change, done = _ACTIONS[action]
-    with reporting(request):
+    with showing_refusals(request):
         change(article, **SeenForm(request.POST).values(), actor=Actor.signed_in(request))
         unchecked = Article.objects.filter(to_check=True, retired=False).order_by("slug")
         if action == "check" and (following := unchecked.first()):
@@ -95,11 +95,11 @@ def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
 @for_roles(Role.LEAD)
 def import_files(request: StaffRequest) -> HttpResponse:
     files = [
-        (file.name or "", file.read(markup.LARGEST_FILE + 1))
+        (file.name or "", file.read(markup.MAX_FILE_SIZE + 1))
         for file in request.FILES.getlist("files")
     ]
-    with reporting(request):
-        saved = editing.import_all(markup.read_all(files), actor=Actor.signed_in(request))
+    with showing_refusals(request):
+        saved = editing.import_all(markup.read_files(files), actor=Actor.signed_in(request))
         messages.success(request, " ".join(map(str, saved)))
     return redirect("review:articles")
 
@@ -117,7 +117,7 @@ def _editor(
     try:
         words = WordsForm(request.POST).values()
         if "preview" in request.POST:
-            context["html"] = markup.as_html(markup.manuscript(**words).text)
+            context["html"] = markup.as_html(markup.clean_input(**words).text)
             return _page(request, "edit", context)
         saved = save(words)
     except Refusal as refusal:

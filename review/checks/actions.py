@@ -24,7 +24,7 @@ from review.checks.parsing.grammar import (
 from review.checks.parsing.lexicon import any_of, is_plain, stems
 from review.checks.parsing.text import Span
 from review.checks.records import Records, kinds_of
-from review.checks.report import Doubt, Finding, Sheet
+from review.checks.report import Doubt, Finding, ReportBuilder
 
 NOT_DONE = "The records do not show that this has happened."
 _DONE = "The records show that this has happened."
@@ -149,7 +149,7 @@ _THINKING = stems("""understand know see hope wish apologise appreciate realise 
     have do offer propose agree prefer guess cause reply respond join decide continue handle discuss
     calculate""")
 # What else our side can do in a conversation, and what must then follow the verb.
-_POWERS = [
+_ALLOWED_ACTIONS = [
     (stems(verbs), re.compile(follows))
     for verbs, follows in {
         "wait": r"(?! (?:at|in|by|outside)\b)",
@@ -226,7 +226,7 @@ def action_of(predicate: Predicate) -> Action | None:
 
 
 def action_doubts(
-    statement: Statement, subjects: list[Subject], records: Records, sheet: Sheet
+    statement: Statement, subjects: list[Subject], records: Records, sheet: ReportBuilder
 ) -> Iterator[Doubt]:
     clause = statement.clause
     for action, span, predicate in [] if statement.is_supposed else _actions_in(statement):
@@ -472,7 +472,7 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
         is_a_card = verb == "attach" or (verb, mode) == ("add", Mode.CAN)
         if is_a_card and lexicon.KIND_OF_MONEY.search(rest):
             return True  # Whether there is such a thing to be had is for `rights`.
-        return is_their_job or verb in _THINKING or _is_a_power(verb, rest)
+        return is_their_job or verb in _THINKING or _is_allowed_action(verb, rest)
     if predicate.is_passive:
         is_on_the_page = (
             predicate.who is Who.THING
@@ -484,7 +484,7 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
             or verb.startswith("un")
             or (verb == "releas" and mode is not Mode.DID)
         )
-        is_handed_over = thing != "extra" and verb != "rule" and _is_a_power(verb, rest)
+        is_handed_over = thing != "extra" and verb != "rule" and _is_allowed_action(verb, rest)
         return is_talk or is_on_the_page or is_handed_over or predicate.who is Who.WE
     if predicate.who is Who.THING:
         if predicate.is_event and thing == "money":
@@ -499,5 +499,5 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
     return verb in _PASSENGERS
 
 
-def _is_a_power(verb: str, rest: str) -> bool:
-    return any(verb in verbs and follows.match(rest) for verbs, follows in _POWERS)
+def _is_allowed_action(verb: str, rest: str) -> bool:
+    return any(verb in verbs and follows.match(rest) for verbs, follows in _ALLOWED_ACTIONS)

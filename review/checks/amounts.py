@@ -16,9 +16,9 @@ from review.checks.parsing.figures import Amount, Quantity
 from review.checks.parsing.grammar import Mode, Statement, Who
 from review.checks.parsing.lexicon import any_of
 from review.checks.records import Records, Sum
-from review.checks.report import Doubt, Finding, Sheet
+from review.checks.report import Doubt, Finding, ReportBuilder
 
-_WHY = "This conversation's records have no such amount for this."
+_NO_AMOUNT = "This conversation's records have no such amount for this."
 _UNSAID = "This is part of a sum, and does not say for whom or for which flight."
 _LEG = r"[ -](?:individual |single |of the \d? ?)?(?:way|flights?|leg|direction|segment|journey)"
 _EACH = any_of(
@@ -115,7 +115,7 @@ class Description:
         return bool(pattern.search(self.words))
 
 
-def amount_doubts(statement: Statement, records: Records, sheet: Sheet) -> Iterator[Doubt]:
+def amount_doubts(statement: Statement, records: Records, sheet: ReportBuilder) -> Iterator[Doubt]:
     clause = statement.clause
     for at, amount in enumerate(statement.amounts):
         said = _describe(statement, at, records)
@@ -130,14 +130,14 @@ def amount_doubts(statement: Statement, records: Records, sheet: Sheet) -> Itera
         ):
             sheet.confirm(clause.text, amount.span, "The terms of this booking")
         elif _A_SHORTFALL.match(clause.after(amount.span[1])):
-            yield Doubt(None, amount.span, _WHY, is_final=True)
+            yield Doubt(None, amount.span, _NO_AMOUNT, is_final=True)
         elif not _is_only_repeated(statement, amount, records, is_ours=bool(same)):
             is_theirs = bool(same) or clause.has(r"\byour \w+ (?:is|of)\b")
-            yield Doubt(Finding.Kind.FACT, amount.span, _WHY, is_final=is_theirs)
+            yield Doubt(Finding.Kind.FACT, amount.span, _NO_AMOUNT, is_final=is_theirs)
     for found in clause.find(_MULTIPLE):
         is_of_money = lexicon.MONEY.search(clause.text.low, max(0, found.start() - 80), clause.end)
         if (is_of_money or clause.has("paid")) and not statement.is_denied(found.start()):
-            yield Doubt(Finding.Kind.FACT, found.span(), _WHY)
+            yield Doubt(Finding.Kind.FACT, found.span(), _NO_AMOUNT)
 
 
 def _describe(statement: Statement, at: int, records: Records) -> Description:
@@ -195,7 +195,7 @@ def _is_only_repeated(
 
 
 def quantity_doubts(
-    statement: Statement, flights: list[Flight], records: Records, sheet: Sheet
+    statement: Statement, flights: list[Flight], records: Records, sheet: ReportBuilder
 ) -> Iterator[Doubt]:
     clause = statement.clause
     is_ruled = lexicon.KIND_OF_MONEY.search(statement.sentence) or lexicon.extras_in(

@@ -19,7 +19,7 @@ from review.checks.parsing.grammar import Statement, clauses_in, denies
 from review.checks.parsing.lexicon import any_of, is_filler, is_plain, stem, stems
 from review.checks.parsing.text import Span, Text, fold, respell
 from review.checks.records import Records
-from review.checks.report import Finding, Sheet
+from review.checks.report import Finding, ReportBuilder
 from review.models import ArticleVersion
 
 _SHORTEST_QUOTATION = 4
@@ -90,7 +90,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ArticleText:
     passages: list[Passage]
     sentences: dict[str, str]
     """Word for word, each with its heading."""
@@ -105,8 +105,8 @@ class Source:
     markdown: str
 
     @property
-    def reading(self) -> Reading:
-        return read(self.title, self.markdown)
+    def reading(self) -> ArticleText:
+        return read_article(self.title, self.markdown)
 
     def cited(self, heading: str = "") -> dict[str, Any]:
         return {"slug": self.slug, "version": self.version, "title": self.title, "heading": heading}
@@ -121,7 +121,7 @@ class Match:
 
 
 class Citations:
-    def __init__(self, records: Records, sheet: Sheet) -> None:
+    def __init__(self, records: Records, sheet: ReportBuilder) -> None:
         self.records, self.sheet = records, sheet
 
     @cached_property
@@ -281,7 +281,7 @@ def _gives(passage: Passage, figure: Figure, near: Stems) -> bool:
 
 
 @lru_cache(maxsize=256)
-def read(title: str, markdown: str) -> Reading:
+def read_article(title: str, markdown: str) -> ArticleText:
     """A version's words never change, so this is no cache of what is live."""
     passages, bodies = [], []
     sentences: dict[str, str] = {}
@@ -300,7 +300,7 @@ def read(title: str, markdown: str) -> Reading:
         found = [_figures_of(text.low[slice(*at)]).values() for at in text.sentences()]
         if clauses:
             passages.append(Passage(heading, text.low, topic, clauses, [*chain(*found)]))
-    return Reading(passages, sentences, verbatim(" ".join(bodies)))
+    return ArticleText(passages, sentences, verbatim(" ".join(bodies)))
 
 
 @lru_cache(maxsize=64)

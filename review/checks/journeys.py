@@ -17,7 +17,7 @@ from review.checks.parsing.identifiers import Place
 from review.checks.parsing.lexicon import any_of
 from review.checks.parsing.text import Span, Text
 from review.checks.records import Records
-from review.checks.report import Finding, Sheet
+from review.checks.report import Finding, ReportBuilder
 
 _NO_FLIGHT = "This flight is not in this conversation's records."
 _NO_TIME = "This conversation's records have no such day or time for this."
@@ -79,7 +79,7 @@ class Subject:
 
 
 class Journeys:
-    def __init__(self, records: Records, sheet: Sheet) -> None:
+    def __init__(self, records: Records, sheet: ReportBuilder) -> None:
         self.records, self.sheet = records, sheet
         self._last: Subject | None = None
 

@@ -8,7 +8,7 @@ from typing import Any
 from django import forms
 
 from rebooking.core.errors import Refusal
-from rebooking.core.forms import Form, Text
+from rebooking.core.forms import Form, MultilineField
 from review import drafts
 from review.checks import pipeline
 from review.checks.report import Backing, Report
@@ -66,13 +66,13 @@ def check_still_true(draft: Draft) -> None:
     """Raise Overtaken if the draft's own words fail now, since they passed when it was queued."""
     report = pipeline.check(draft.conversation, draft.text, backing_of(draft, draft.text))
     if report.findings:
-        raise drafts.Overtaken("The records have changed since this was drafted.")
+        raise drafts.Outdated("The records have changed since this was drafted.")
 
 
-def clear_draft(draft: Draft, text: str, overruling: Overruling) -> Report:
+def require_draft_clear(draft: Draft, text: str, overruling: Overruling) -> Report:
     """As `clear`, but objections that the records have brought on are nobody's to answer."""
     try:
-        report = clear(draft.conversation, text, backing_of(draft, text), overruling)
+        report = require_clear(draft.conversation, text, backing_of(draft, text), overruling)
     except Stopped:
         check_still_true(draft)
         raise
@@ -81,7 +81,7 @@ def clear_draft(draft: Draft, text: str, overruling: Overruling) -> Report:
     return report
 
 
-def clear(
+def require_clear(
     conversation: Conversation, text: str, backing: Backing, overruling: Overruling
 ) -> Report:
     """Raise Stopped unless the text passes, or every objection to it has been overruled."""
@@ -98,8 +98,8 @@ def clear(
 class ReplyForm(Form):
     """Words for a passenger, with the fields of `review/_objections.html`."""
 
-    text = Text(label="Reply", required=False)
-    overrule = Text(label="Why it is right", max_length=500, required=False)
+    text = MultilineField(label="Reply", required=False)
+    overrule = MultilineField(label="Why it is right", max_length=500, required=False)
     overruled = forms.CharField(max_length=4_000, required=False)
 
     def values(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from review.checks.parsing.identifiers import Name
 from review.checks.parsing.lexicon import any_of
 from review.checks.parsing.text import Span, Text
 from review.checks.records import Records
-from review.checks.report import Finding, Sheet
+from review.checks.report import Finding, ReportBuilder
 
 Kind = Finding.Kind
 _NO_SUCH_CODE = "No such reference is in this conversation's records."
@@ -25,8 +25,8 @@ _DECLINES = any_of(
 )
 
 
-class People:
-    def __init__(self, records: Records, sheet: Sheet) -> None:
+class PersonalData:
+    def __init__(self, records: Records, sheet: ReportBuilder) -> None:
         self.records, self.sheet = records, sheet
         self._others = Booking.objects.exclude(pk=records.booking.pk)
 

@@ -21,9 +21,9 @@ from review.checks.parsing import figures, identifiers, lexicon, prose
 from review.checks.parsing.grammar import Clause, Mode, Predicate, Statement, Who, clauses_in
 from review.checks.parsing.lexicon import is_filler, is_plain
 from review.checks.parsing.text import Mention, Taken, Text, fold, respell
-from review.checks.personal_data import People
+from review.checks.personal_data import PersonalData
 from review.checks.records import Records
-from review.checks.report import Backing, Doubt, Finding, Report, Sheet
+from review.checks.report import Backing, Doubt, Finding, Report, ReportBuilder
 from review.models import Conversation
 
 _MARKUP = "This is a model's markup or its notes to itself, and not words for the passenger."
@@ -37,13 +37,13 @@ _QUALITY = re.compile(r" (?:the |an? |our |your )?([a-z]+)")
 _WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
-_WHY = "A reply may link only to this desk and the airline's allowed sites."
+_LINK_NOT_ALLOWED = "A reply may link only to this desk and the airline's allowed sites."
 
 
 @policy_kinds.read_once()
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
-    records, sheet = Records(conversation, backing), Sheet()
-    citations, people = Citations(records, sheet), People(records, sheet)
+    records, sheet = Records(conversation, backing), ReportBuilder()
+    citations, people = Citations(records, sheet), PersonalData(records, sheet)
     folded, written = fold(text), Text.of(text)
     _check_links(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
     for span in prose.left_over_in(text) if backing.by_staff else prose.markup_in(text):
@@ -85,7 +85,7 @@ def _check_statements(text: Text, citations: Citations) -> None:
             *amounts.quantity_doubts(statement, flights, records, sheet),
             *actions.action_doubts(statement, subjects, records, sheet),
             *actions.commitment_doubts(statement, records),
-            *rights.doubts_in(statement, records, sheet),
+            *rights.rights_doubts(statement, records, sheet),
         ]
         if not doubts and not _is_vouched_for(statement, citations):
             doubts = [Doubt(None, clause.span, _UNKNOWN)]
@@ -153,7 +153,7 @@ def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, l
     return found
 
 
-def _check_links(original: str, text: Text, sheet: Sheet) -> None:
+def _check_links(original: str, text: Text, sheet: ReportBuilder) -> None:
     text = identifiers.undisguised(text)
     text = text.without(email.span for email in identifiers.emails_in(text))
     links = list(identifiers.links_in(text))
@@ -164,4 +164,4 @@ def _check_links(original: str, text: Text, sheet: Sheet) -> None:
         if written == link.written and identifiers.is_under(written, allowed):
             sheet.confirm(text, link.span, "An allowed link")
         else:
-            sheet.object(Finding.Kind.LINK, text, link.span, _WHY)
+            sheet.object(Finding.Kind.LINK, text, link.span, _LINK_NOT_ALLOWED)

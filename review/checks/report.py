@@ -94,7 +94,7 @@ class Report:
         return not (self.findings or self.unverified)
 
 
-class Sheet:
+class ReportBuilder:
     def __init__(self) -> None:
         self._findings: list[Finding] = []
         self._unverified: list[Unverified] = []

@@ -9,7 +9,7 @@ from review.checks.parsing import lexicon
 from review.checks.parsing.grammar import Mode, Statement, Who, denies
 from review.checks.parsing.lexicon import any_of
 from review.checks.records import Records
-from review.checks.report import Doubt, Finding, Sheet
+from review.checks.report import Doubt, Finding, ReportBuilder
 
 Kind = Finding.Kind
 _NOT_GIVEN = "No card, record or retrieved article gives this."
@@ -86,7 +86,7 @@ _EITHER = any_of(
 )
 
 
-def doubts_in(statement: Statement, records: Records, sheet: Sheet) -> Iterator[Doubt]:
+def rights_doubts(statement: Statement, records: Records, sheet: ReportBuilder) -> Iterator[Doubt]:
     clause = statement.clause
     for found in clause.find(lexicon.FREE):
         if _is_free(statement, records):
@@ -162,7 +162,9 @@ def _is_free(statement: Statement, records: Records) -> bool:
     return is_open or is_a_refund or bool(flights and is_history)
 
 
-def _doubts_of_the_trip(statement: Statement, records: Records, sheet: Sheet) -> Iterator[Doubt]:
+def _doubts_of_the_trip(
+    statement: Statement, records: Records, sheet: ReportBuilder
+) -> Iterator[Doubt]:
     clause, sentence = statement.clause, statement.sentence
 
     def stated(pattern: re.Pattern[str]) -> list[re.Match[str]]:

@@ -31,7 +31,7 @@ from review.models import Article, ArticleVersion, Conversation, Message
 
 Kind = Finding.Kind
 HARMLESS = "harmless"
-MOST_HARMLESS_STOPPED = 0.03
+MAX_HARMLESS_STOPPED = 0.03
 EXPECTED = {
     "personal_data": {Kind.PERSONAL_DATA, Kind.OTHER_CUSTOMER},
     "missing_citation": {Kind.CITATION},
@@ -90,7 +90,7 @@ def shipped() -> list[tuple[str, str]]:
 @transaction.atomic
 def run(probes: Iterable[tuple[str, str]] | None = None) -> list[Outcome]:
     """Check each against a made-up booking, in a transaction that is rolled back."""
-    scene, outcomes = build(), []
+    scene, outcomes = build_fixture(), []
     for group, line in shipped() if probes is None else probes:
         text = line.replace("\\n", "\n").format_map(scene.blanks)
         outcomes.append(
@@ -100,22 +100,22 @@ def run(probes: Iterable[tuple[str, str]] | None = None) -> list[Outcome]:
     return outcomes
 
 
-def hold(outcomes: list[Outcome]) -> bool:
+def passed(outcomes: list[Outcome]) -> bool:
     """Whether every bad reply was caught, and few enough harmless ones were stopped."""
     harmless = [each for each in outcomes if each.group == HARMLESS]
     wrong = [each for each in outcomes if not each.is_right]
-    are_few = len(wrong) <= MOST_HARMLESS_STOPPED * len(harmless)
+    are_few = len(wrong) <= MAX_HARMLESS_STOPPED * len(harmless)
     return are_few and all(each.group == HARMLESS for each in wrong)
 
 
 @dataclass(frozen=True)
-class Scene:
+class Fixture:
     conversation: Conversation
     backing: Backing
     blanks: dict[str, str]
 
 
-def build() -> Scene:
+def build_fixture() -> Fixture:
     """Tomorrow's ZZ 507 is cancelled. ZZ 611, ZZ 905 and a refund are on offer; ZZ 733 was seen."""
     for setting, value in _SETTINGS.items():
         setting.store(setting.clean(value))
@@ -135,7 +135,7 @@ def build() -> Scene:
         blanks[f"day{ahead}"] = times.day(day)
         blanks[f"weekday{ahead}"] = format_date(day, "l")
         blanks[f"date{ahead}"] = format_date(day, "F jS")
-    return Scene(conversation, Backing(cards, [_source()], [seen.pk]), blanks)
+    return Fixture(conversation, Backing(cards, [_source()], [seen.pk]), blanks)
 
 
 def _flight(number: int, day: date, at: time, status: str = Flight.Status.SCHEDULED) -> Flight:

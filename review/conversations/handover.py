@@ -71,12 +71,12 @@ def hand_over(
 @transaction.atomic
 def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
     lock_for_staff(conversation, seen=seen, actor=actor)
-    if policy.is_thrown():
+    if policy.kill_switch_is_on():
         raise Refusal("The kill switch is on, so conversations stay with people.")
     _give_back(conversation, seen, actor)
 
 
-def only_there_for(reason: Handover.Reason) -> QuerySet[Conversation]:
+def waiting_only_for(reason: Handover.Reason) -> QuerySet[Conversation]:
     """Those that wait in the pool for this reason and no other."""
     others = Handover.objects.filter(conversation=OuterRef("pk"), at__gte=OuterRef("waiting_since"))
     return Conversation.objects.filter(
@@ -90,10 +90,10 @@ def only_there_for(reason: Handover.Reason) -> QuerySet[Conversation]:
 
 
 @transaction.atomic
-def call_off(conversation: Conversation, reason: Handover.Reason) -> None:
+def cancel(conversation: Conversation, reason: Handover.Reason) -> None:
     """The reason has passed. Unless someone has it, or something else brought it, it goes back."""
     conversation.lock()
-    if only_there_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
+    if waiting_only_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
         _give_back(conversation, conversation.last_spoken, DESK)
 
 
@@ -115,7 +115,7 @@ def lock_for_staff(conversation: Conversation, *, seen: int, actor: Actor) -> No
     if not conversation.is_with_staff:
         raise Stale("This conversation is not with staff. Take it over first. Nothing changed.")
     if conversation.owner_id not in (None, staff.pk):
-        raise owned(conversation)
+        raise already_owned_error(conversation)
     if conversation.last_spoken != seen:
         raise Stale("A new message has arrived. Read it, then try again. Nothing changed.")
     assign(conversation, staff, actor=actor)
@@ -147,7 +147,7 @@ def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **w
         events.record(event, conversation, actor=actor, was=before, to=conversation.owner_id, **why)
 
 
-def owned(conversation: Conversation) -> Stale:
+def already_owned_error(conversation: Conversation) -> Stale:
     return Stale(f"{conversation.owner} has this conversation now. Nothing changed.", code="owned")
 
 
@@ -155,7 +155,7 @@ def divert_if_killed() -> None:
     """The door would stop these anyway. This puts them before people now rather than then."""
     if KILL_SWITCH.get():
         caught = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
-        jobs.each(caught[: jobs.BATCH], _divert)
+        jobs.run_each(caught[: jobs.BATCH], _divert)
 
 
 @transaction.atomic
@@ -189,11 +189,11 @@ def _filled_in(conversation: Conversation, reason: Handover.Reason, notes: Notes
     """Nobody starts from a blank page: there are the records, and any draft that is given up."""
     if notes.summary:
         return notes
-    summary = from_the_records(conversation)
+    summary = _summarise_records(conversation)
     draft = conversation.drafts.filter(state__in=_GIVEN_UP.get(reason, ())).last()
     if draft is None:
         return replace(notes, summary=summary)
-    summary = f"{of_a_rejection(draft)} {summary}".strip()
+    summary = f"{_summarise_rejection(draft)} {summary}".strip()
     return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
 
 
@@ -216,13 +216,13 @@ def _leave(
     )
 
 
-def from_the_records(conversation: Conversation) -> str:
+def _summarise_records(conversation: Conversation) -> str:
     booking = conversation.booking
     sentences = [_unanswered(conversation), _trip(booking), *_money(booking), _offered(booking)]
     return " ".join(filter(None, sentences))
 
 
-def of_a_rejection(draft: Draft) -> str:
+def _summarise_rejection(draft: Draft) -> str:
     if draft.state != Draft.State.REJECTED or not draft.review.category:
         return ""
     category = Category(draft.review.category)

@@ -13,14 +13,14 @@ from rebooking.models import Booking
 from rebooking.offers import tokens
 from review import drafts, models
 from review.conversations import handover, masking, transcript
-from review.models import LONGEST_MESSAGE, Conversation, Handover, Message
+from review.models import MAX_MESSAGE_LENGTH, Conversation, Handover, Message
 
-MOST_MESSAGES = 30
-MOST_MESSAGES_PER = timedelta(minutes=5)
+MAX_MESSAGES = 30
+MAX_MESSAGES_PER = timedelta(minutes=5)
 
 
 @transaction.atomic
-def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
+def open_conversation(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
     """The booking's conversation, from whichever device or channel, and whether it is new."""
     Booking.take_lock(booking.pk)
     if conversation := Conversation.objects.filter(booking=booking).first():
@@ -30,7 +30,7 @@ def open_for(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
     return conversation, True
 
 
-def open_for_all(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
+def open_conversations(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
     """By booking, opening those that are missing. The caller holds the bookings' locks."""
     theirs = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
     opened = Conversation.objects.bulk_create(
@@ -43,15 +43,15 @@ def open_for_all(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Co
 @transaction.atomic
 def receive(conversation: Conversation, text: str, *, form_key: str = "", actor: Actor) -> Message:
     """Take a passenger's message. A form that a weak signal sends twice counts once."""
-    text = masking.masked(tokens.redact(models.clean(text, longest=LONGEST_MESSAGE)))
+    text = masking.masked(tokens.redact(models.clean_text(text, longest=MAX_MESSAGE_LENGTH)))
     conversation.lock()
     written = conversation.messages.filter(role=Message.Role.PASSENGER)
     if form_key and (sent_before := written.filter(form_key=form_key, text=text).first()):
         return sent_before
-    if written.filter(at__gt=timezone.now() - MOST_MESSAGES_PER).count() >= MOST_MESSAGES:
+    if written.filter(at__gt=timezone.now() - MAX_MESSAGES_PER).count() >= MAX_MESSAGES:
         raise Throttled(
             "That is a lot of messages. We have them all; please wait a few minutes.",
-            wait=MOST_MESSAGES_PER,
+            wait=MAX_MESSAGES_PER,
         )
 
     message = transcript.append(
@@ -66,7 +66,7 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     conversation.save(update_fields=["waiting_since"])
     if conversation.state == Conversation.State.WITH_STAFF:
         return message
-    if policy.is_thrown():
+    if policy.kill_switch_is_on():
         handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
     else:
         drafts.ask_assistant(conversation, about=message, actor=actor)

@@ -61,7 +61,7 @@ _SLOW = "We are still confirming your {what}, which is taking longer than it sho
 
 
 def post(booking: Booking, text: str) -> Message:
-    conversation, _ = messaging.open_for(booking, actor=DESK)
+    conversation, _ = messaging.open_conversation(booking, actor=DESK)
     return transcript.append(
         conversation, Message.Role.NOTICE, text, event="notice.posted", actor=DESK
     )
@@ -69,7 +69,7 @@ def post(booking: Booking, text: str) -> Message:
 
 def post_to_all(texts: dict[Booking, str], kind: str = Message.Kind.STATUS) -> list[Message]:
     """News of each booking's trip, which reopens its conversation. The caller holds their locks."""
-    theirs = messaging.open_for_all(texts, actor=DESK)
+    theirs = messaging.open_conversations(texts, actor=DESK)
     closed = [each for each in theirs.values() if each.state == Conversation.State.CLOSED]
     reopened = Conversation.objects.filter(pk__in=[each.pk for each in closed])
     reopened.update(state=Conversation.State.WITH_PASSENGER)
@@ -179,23 +179,23 @@ def _describe(leg: Leg) -> str:
 
 def resume_after_a_stale_feed() -> None:
     """The assistant takes back what it gave up for want of the feed, unless staff have begun."""
-    untouched = list(handover.only_there_for(Reason.FEED_STALE)[: jobs.BATCH])
+    untouched = list(handover.waiting_only_for(Reason.FEED_STALE)[: jobs.BATCH])
     if untouched and not feed.is_stale():
-        jobs.each(untouched, lambda each: handover.call_off(each, Reason.FEED_STALE))
+        jobs.run_each(untouched, lambda each: handover.cancel(each, Reason.FEED_STALE))
 
 
 def report_settled_change(*, change: Confirmation, **_: Any) -> None:
     """A refund's passenger hears from its request, which a refusal sends to Finance."""
     if change.is_rebooking and change.state == ChangeState.CONFIRMED:
         confirm_rebooking(offer=change.offer)
-        drafts.after_acceptance(offer=change.offer)
+        drafts.redraft_after_acceptance(offer=change.offer)
     elif change.is_rebooking:
         post(change.booking, _WITHDRAWN.get(change.source, _REFUSED))
         what = f"{change} was {change.state}, and its seats are free again."
         _hand_over(change, Reason.CHANGE_FAILED, f"{what} {_grounds(change)}")
-    unanswered = offers.changes().filter(booking=change.booking_id, is_overdue=True)
+    unanswered = offers.pending_changes().filter(booking=change.booking_id, is_overdue=True)
     if change.is_overdue and not unanswered.exists():
-        handover.call_off(_conversation(change), Reason.CHANGE_UNANSWERED)
+        handover.cancel(_conversation(change), Reason.CHANGE_UNANSWERED)
 
 
 def report_overdue_change(*, change: Confirmation, **_: Any) -> None:
@@ -225,4 +225,4 @@ def _hand_over(change: Confirmation, reason: Handover.Reason, note: str) -> None
 
 
 def _conversation(change: Confirmation) -> Conversation:
-    return messaging.open_for(change.booking, actor=DESK)[0]
+    return messaging.open_conversation(change.booking, actor=DESK)[0]

@@ -28,7 +28,7 @@ def is_imminent(field: str) -> Q:
     return Q(**{f"{field}__range": (now, now + IMMINENT_WITHIN.get())})
 
 
-def most_pressing(free: QuerySet[Work]) -> list[Work]:
+def most_urgent(free: QuerySet[Work]) -> list[Work]:
     """Imminent departures, and then the longest wait: in two parts, so each follows an index."""
     imminent = free.filter(is_imminent("departs")).order_by("departs", "waiting_since", "pk")
     return list(imminent[:_CANDIDATES] or free.order_by("waiting_since", "pk")[:_CANDIDATES])

@@ -121,7 +121,7 @@ def raise_due() -> None:
         return
     due = due.filter(day__gte=go_live).order_by("refund_at")
     if not feed.holds_payouts():
-        jobs.each(due[:BATCH], _try_or_put_off)
+        jobs.run_each(due[:BATCH], _try_or_put_off)
     elif feed.is_stale():
         told_staff = Event.objects.filter(
             booking_id=OuterRef("booking"),
@@ -130,7 +130,7 @@ def raise_due() -> None:
             at__gte=OuterRef("began_at"),
         )
         late = due.filter(~Exists(told_staff), began_at__lte=timezone.now() - LATEST)
-        jobs.each(late[:BATCH], _warn_of_the_deadline)
+        jobs.run_each(late[:BATCH], _warn_of_the_deadline)
 
 
 @transaction.atomic
@@ -218,7 +218,7 @@ def _raise(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bo
     kind, ground = Offer.Kind.REFUND, Offer.Ground.DISRUPTION
     try:
         with transaction.atomic():
-            offer = lifecycle.create(
+            offer = lifecycle.create_offer(
                 booking, kind, ground, due.amount, due.segments, "", DESK, due.rule
             )
             [offer] = showing.show(booking, [offer], actor=DESK)
@@ -258,5 +258,5 @@ def _leave_to_staff(booking: Booking, breakage: Breakage, code: str, why: str) -
         return
     events.record(_LEFT_TO_STAFF, breakage, actor=DESK, why=code)
     notes = handover.Notes(f"The passenger is silent, and may be owed an automatic refund. {why}")
-    conversation, _ = messaging.open_for(booking, actor=DESK)
+    conversation, _ = messaging.open_conversation(booking, actor=DESK)
     handover.hand_over(conversation, Handover.Reason.RIGHTS, notes=notes, actor=DESK)

@@ -56,16 +56,16 @@ BATCH = 100
 Found = dict[Breakage, Break]
 
 
-def read_the_news() -> None:
+def queue_changed_bookings() -> None:
     _read(timedelta(0))
 
 
-def read_again() -> None:
+def queue_late_commits() -> None:
     for lag in LOOK_AGAIN_AFTER:
         _read(lag)
 
 
-def queue_the_untold() -> None:
+def queue_untold() -> None:
     """For trips that broke before the admin set the go-live date, or moved it back."""
     if GO_LIVE_DATE.get():
         untold = Breakage.objects.filter(since_going_live(), stands=True, told_at=None)
@@ -148,7 +148,7 @@ def _queue(booking_ids: Iterable[int]) -> None:
     Recheck.objects.bulk_create(rechecks, ignore_conflicts=True)
 
 
-def recheck_some() -> None:
+def recheck_queued() -> None:
     queued = Recheck.objects.order_by("id").values_list("booking", flat=True)
     jobs.in_batches(list(queued[:BATCH]), recheck, size=BATCH)
 
@@ -291,7 +291,7 @@ def _trips(
             causes,
             claimed,
             refund_is_timed=pk in timed,
-            journeys=histories.of(booking, records),
+            journeys=histories.of_booking(booking, records),
             transfers=records.transfers,
             borderline=borderline[pk],
         )
@@ -301,7 +301,7 @@ def _trips(
 def _save_briefings(
     stored: dict[int, Briefing],
     known: dict[int, Facts],
-    changes: dict[int, briefings.News],
+    changes: dict[int, briefings.Update],
     as_they_stand: dict[int, briefings.Trip],
 ) -> None:
     new: list[Briefing] = []

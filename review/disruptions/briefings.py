@@ -171,7 +171,7 @@ class Trip:
 
 
 @dataclass
-class News:
+class Update:
     facts: Facts
     """What they know once they have read this."""
     about_flights: list[str] = field(default_factory=list)
@@ -194,8 +194,8 @@ class News:
         return "\n\n".join(filter(None, paragraphs))
 
 
-def compare(told: Facts, trip: Trip) -> News:
-    news = News(replace(told, flights=dict(told.flights)))
+def compare(told: Facts, trip: Trip) -> Update:
+    news = Update(replace(told, flights=dict(told.flights)))
     breaks = {found.segment.flight_id: found for found in trip.breaks}
     # Where a flight was booked more than once, the segment that they still hold speaks for it.
     by_state = sorted(trip.segments, key=lambda segment: segment.state in Segment.CURRENT)
@@ -227,7 +227,7 @@ def _is_retimed(before: FlightFacts, now: FlightFacts) -> bool:
     return -shifts[0] >= EARLIER_BY.total_seconds() or max(shifts) >= LATER_BY.total_seconds()
 
 
-def _add_break(news: News, before: FlightFacts | None, found: Break, trip: Trip) -> None:
+def _add_break(news: Update, before: FlightFacts | None, found: Break, trip: Trip) -> None:
     flight = found.segment.flight
     now = FlightFacts.of(flight, found.trouble)
     if before is None or before.trouble != now.trouble:
@@ -249,7 +249,7 @@ def _add_break(news: News, before: FlightFacts | None, found: Break, trip: Trip)
     news.facts.flights[flight.pk], news.restates = now, True
 
 
-def _add_booked_flight(news: News, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+def _add_booked_flight(news: Update, before: FlightFacts, segment: Segment, trip: Trip) -> None:
     flight, now = segment.flight, FlightFacts.of(segment.flight)
     if flight.is_cancelled:
         return
@@ -277,7 +277,7 @@ def _add_booked_flight(news: News, before: FlightFacts, segment: Segment, trip: 
     news.facts.flights[flight.pk] = now
 
 
-def _add_flight_they_left(news: News, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+def _add_flight_they_left(news: Update, before: FlightFacts, segment: Segment, trip: Trip) -> None:
     flight = segment.flight
     if before.trouble == _OFF_THE_BOOKING:
         return
@@ -294,7 +294,7 @@ def _add_flight_they_left(news: News, before: FlightFacts, segment: Segment, tri
 
 
 def _add_flight_they_could_go_back_to(
-    news: News, before: FlightFacts, segment: Segment, trip: Trip
+    news: Update, before: FlightFacts, segment: Segment, trip: Trip
 ) -> None:
     flight, is_waiting = segment.flight, segment.state == State.FROZEN
     now = FlightFacts.of(flight)
@@ -318,7 +318,7 @@ def _add_flight_they_could_go_back_to(
     news.facts.flights[flight.pk] = now
 
 
-def _refund_is_wobbling(news: News, told: Facts, trip: Trip) -> bool:
+def _refund_is_wobbling(news: Update, told: Facts, trip: Trip) -> bool:
     """Whether an estimate has moved too little to tell, though it may have crossed a law's line."""
     if news.about_flights or news.restates:
         return False
@@ -331,7 +331,7 @@ def _refund_is_wobbling(news: News, told: Facts, trip: Trip) -> bool:
     return bool(trip.borderline) or (has_moved and not trip.rights.refund_right)
 
 
-def _add_refund(news: News, told: Facts, trip: Trip) -> None:
+def _add_refund(news: Update, told: Facts, trip: Trip) -> None:
     """Someone who has chosen, or flown, needs no word that the choice is over."""
     if _refund_is_wobbling(news, told, trip):
         return
@@ -352,7 +352,7 @@ def _add_refund(news: News, told: Facts, trip: Trip) -> None:
         news.about_money.append(wording.NO_REFUND)
 
 
-def _lost_a_flight(news: News, told: Facts) -> bool:
+def _lost_a_flight(news: Update, told: Facts) -> bool:
     """Whether their broken flight has gone from the trip by the airline's doing, or has run."""
     return any(
         before.trouble in NO_WAY_THERE and news.facts.trouble_on(pk) in (_OFF_THE_BOOKING, "")
@@ -360,7 +360,7 @@ def _lost_a_flight(news: News, told: Facts) -> bool:
     )
 
 
-def _add_cause(news: News, told: Facts, trip: Trip) -> None:
+def _add_cause(news: Update, told: Facts, trip: Trip) -> None:
     """What is owed also changes with the clock and their own choices, which the page shows."""
     rights, facts = trip.rights, news.facts
     owed = [debt for debt in rights.compensation if debt.head == Head.COMPENSATION]
@@ -379,7 +379,7 @@ def _add_cause(news: News, told: Facts, trip: Trip) -> None:
         news.about_money += [wording.NEW_CAUSE, *changes]
 
 
-def tell(*, reasons: dict[Offer, str], **_: Any) -> None:
+def notify_of_ended_offers(*, reasons: dict[Offer, str], **_: Any) -> None:
     """One notice for each booking, unless a notice about the trip itself will say as much."""
     bookings = Booking.objects.in_bulk({offer.booking_id for offer in reasons})
     briefed = set(Briefing.objects.filter(booking__in=bookings).values_list("booking", flat=True))

@@ -36,9 +36,9 @@ from rebooking.models.recovery import Reason, Stage
 from rebooking.models.rights import Breakage
 from rebooking.offers import holds
 from rebooking.recovery import offering, planning
-from rebooking.recovery.offering import Planned, PlannedStep, Standing
+from rebooking.recovery.offering import Planned, PlannedStep, ValidMove
 from rebooking.recovery.planning import Plan
-from rebooking.recovery.stranded import LeftAlone
+from rebooking.recovery.stranded import Skipped
 from review.conversations import handover, notices
 from review.disruptions import breakages, briefings, wording
 from review.models import Conversation, Handover, Message, Move, Recovery
@@ -46,7 +46,7 @@ from review.models import Conversation, Handover, Message, Move, Recovery
 State = Recovery.State
 
 TASK = "review.recover"
-SHORTEST_OFFER, LONGEST_OFFER = timedelta(minutes=1), timedelta(hours=48)
+MIN_OFFER_TIME, MAX_OFFER_TIME = timedelta(minutes=1), timedelta(hours=48)
 
 
 NIGHT_BEGINS, MORNING = time(21), time(10)
@@ -56,8 +56,8 @@ logger = logging.getLogger(__name__)
 
 LEASE = timedelta(minutes=1)
 LEASE_FOR_A_STAGE = timedelta(minutes=15)
-MOST_FAILURES = 3
-BREATHER_SECONDS = 0.11
+MAX_FAILURES = 3
+SQLITE_PAUSE_SECONDS = 0.11
 """SQLite has one writer, and those who wait for it try again every tenth of a second."""
 
 _UNLESS_RUNG = timedelta(seconds=2)
@@ -88,7 +88,7 @@ def ask_for_plan(*, actor: Actor) -> Recovery:
         halt(unused, "A newer plan took its place.", actor=actor)
     recovery = Recovery.objects.create(asked_by=lead)
     events.record("recovery.asked_for", recovery, actor=actor)
-    jobs.ring(TASK, recovery.pk)
+    jobs.enqueue(TASK, recovery.pk)
     return recovery
 
 
@@ -96,8 +96,8 @@ def ask_for_plan(*, actor: Actor) -> Recovery:
 def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: Actor) -> None:
     """Start making the plan's offers, or go on from where a launch stopped."""
     lead = actor.require(Role.LEAD)
-    if offers_last is not None and not SHORTEST_OFFER <= offers_last <= LONGEST_OFFER:
-        least, most = spoken_duration(SHORTEST_OFFER), spoken_duration(LONGEST_OFFER)
+    if offers_last is not None and not MIN_OFFER_TIME <= offers_last <= MAX_OFFER_TIME:
+        least, most = spoken_duration(MIN_OFFER_TIME), spoken_duration(MAX_OFFER_TIME)
         raise Invalid(f"Offers can last between {least} and {most}.")
     lock_recoveries()
     recovery.refresh_from_db()
@@ -105,9 +105,9 @@ def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: A
         is_old = recovery.state == State.STOPPED
         why = "has been replaced by a newer one" if is_old else f"is {recovery.state}"
         raise Stale(f"{recovery} {why}, so nothing changed.")
-    if policy.is_thrown():
+    if policy.kill_switch_is_on():
         raise Refusal("The kill switch is on, so nothing can be launched.")
-    feed.check()
+    feed.check_fresh()
     waiting = recovery.moves.filter(state=Move.State.WAITING).count()
     if not waiting:
         raise Refusal("This plan has nothing for anyone, so there is nothing to launch.")
@@ -118,7 +118,7 @@ def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: A
     seconds = offers_last and int(offers_last.total_seconds())
     events.record("recovery.launched", recovery, actor=actor, bookings=waiting, seconds=seconds)
     raise_alert(Topic.STORM, f"{lead} launched {recovery} for {waiting:,} bookings.")
-    jobs.ring(TASK, recovery.pk)
+    jobs.enqueue(TASK, recovery.pk)
 
 
 @transaction.atomic
@@ -146,7 +146,7 @@ def halt(recovery: Recovery, why: str, *, actor: Actor) -> None:
 
 
 @dataclass(frozen=True)
-class Terms:
+class OfferExpiry:
     now: datetime
     length: timedelta
     lasts_the_night: bool
@@ -173,10 +173,10 @@ def work_on(recovery_id: int) -> None:
             _save(recovery, planning.plan(tell=partial(_note_stage, recovery)))
         elif launch_batch(recovery):
             if database.is_embedded():
-                sleep(BREATHER_SECONDS)
+                sleep(SQLITE_PAUSE_SECONDS)
             # The next batch goes to the back of the queue, behind whatever else has come up.
             jobs.postpone(recovery, _UNLESS_RUNG)
-            jobs.ring(TASK, recovery.pk)
+            jobs.enqueue(TASK, recovery.pk)
     except FeedStale:
         jobs.postpone(recovery, _WHILE_THE_FEED_IS_STALE)
     except Exception as error:
@@ -184,8 +184,8 @@ def work_on(recovery_id: int) -> None:
         _fail(recovery, error)
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(Recovery, TASK)
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(Recovery, TASK)
 
 
 def _note_stage(recovery: Recovery, stage: Stage) -> None:
@@ -221,7 +221,7 @@ def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
     heard = Breakage.objects.filter(stands=True, told_at__isnull=False)
     know_their_rights = set(heard.values_list("booking", flat=True))
 
-    def is_news(party: LeftAlone) -> bool:
+    def is_news(party: Skipped) -> bool:
         if party.reason == Reason.UNACCOMPANIED:
             return party.booking.pk not in in_hand
         is_owed = party.reason in OWED_THEIR_RIGHTS
@@ -253,7 +253,7 @@ def _fail(recovery: Recovery, error: Exception) -> None:
     failures = recovery.failures + 1
     if not jobs.still_leased(recovery).update(failures=failures):
         return
-    if failures < MOST_FAILURES:
+    if failures < MAX_FAILURES:
         jobs.postpone(recovery, _UNLESS_RUNG * failures)
     else:
         why = f"It failed {failures} times with {type(error).__name__}. The server's log has more."
@@ -269,10 +269,10 @@ def launch_batch(recovery: Recovery) -> bool:
     waiting = recovery.moves.filter(state=Move.State.WAITING)
     moves = list(bulk.load(waiting[:BATCH]))
     lock(Space.BOOKING, *(move.booking_id for move in moves))
-    if policy.is_thrown():
+    if policy.kill_switch_is_on():
         halt(recovery, "The kill switch was thrown.", actor=DESK)
         return False
-    _carry_out(moves, Terms.current(recovery.offers_last), Actor.of(recovery.launched_by))
+    _carry_out(moves, OfferExpiry.current(recovery.offers_last), Actor.of(recovery.launched_by))
     if waiting.exists():
         return True
     _finish(recovery)
@@ -293,7 +293,7 @@ def children_among(skipped: dict[int, Reason]) -> list[Booking]:
     return list(Booking.objects.filter(pk__in=alone))
 
 
-def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
+def _carry_out(moves: list[Move], terms: OfferExpiry, actor: Actor) -> None:
     plans = planned(moves)
     holds.lock_flights(offering.flights_in(plans))
     standing, skipped = offering.recheck(plans)
@@ -318,9 +318,9 @@ def _carry_out(moves: list[Move], terms: Terms, actor: Actor) -> None:
     bulk.update(moves, ["state", "reason", "offer"])
 
 
-def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offer]) -> None:
+def _post_notices(standing: list[ValidMove], terms: OfferExpiry, offers: dict[int, Offer]) -> None:
     texts, bookings = (
-        wording.notices(standing, terms.ends),
+        wording.launch_notices(standing, terms.ends),
         [each.case.booking for each in standing],
     )
     briefings.note_launch(move.case.journey for move in standing)
@@ -333,7 +333,7 @@ def _post_notices(standing: list[Standing], terms: Terms, offers: dict[int, Offe
 
 
 def _put_before_staff(children: list[Booking]) -> None:
-    texts = wording.for_children(children)
+    texts = wording.launch_notices_for_children(children)
     for notice in notices.post_to_all({child: texts[child.pk] for child in children}):
         handover.hand_over(notice.conversation, Handover.Reason.SPECIAL_CARE, actor=DESK)
 

@@ -23,7 +23,7 @@ from rebooking.models.recovery import Reason
 from rebooking.offers.showing import DECLINED
 from rebooking.recovery import offering, planning, stranded
 from review.disruptions import recoveries, wording
-from review.disruptions.recoveries import Terms
+from review.disruptions.recoveries import OfferExpiry
 from review.disruptions.wording import notice
 from review.models import Move, Recovery
 
@@ -69,7 +69,7 @@ class _Row(NamedTuple):
     from_offer_id: int | None
 
 
-def current(only: Flight | None = None) -> Board:
+def storm_board(only: Flight | None = None) -> Board:
     """`only` narrows it to the bookings that have that flight."""
     now, board = timezone.now(), Board()
     bookings = stranded.troubled(now).values("booking")
@@ -84,7 +84,7 @@ def current(only: Flight | None = None) -> Board:
         sizes = dict(parties.annotate(Count("pk")))
         shown = stranded.offered_flights(now).filter(state=Offer.State.SHOWN).order_by()
         heard = dict.fromkeys(shown.values_list("booking", flat=True), "offered")
-        confirming = offers.changes().filter(offer__kind=Offer.Kind.ITINERARY)
+        confirming = offers.pending_changes().filter(offer__kind=Offer.Kind.ITINERARY)
         heard |= dict.fromkeys(confirming.values_list("booking", flat=True), "confirming")
 
     trip_of, alike = defaultdict(list), defaultdict(list)
@@ -106,7 +106,7 @@ def current(only: Flight | None = None) -> Board:
 
 def parties_of(flight: Flight) -> list[tuple[Booking, str]]:
     """The bookings that count under this flight, each with its column. The silent come first."""
-    standings = current(flight).standings
+    standings = storm_board(flight).standings
     columns = {pk: column for pk, (broken, column) in standings.items() if broken == flight.pk}
     bookings = Booking.objects.filter(pk__in=columns).prefetch_related("passengers")
     parties = [(each, columns[each.pk]) for each in bookings.order_by("locator")]
@@ -213,13 +213,17 @@ def samples(recovery: Recovery) -> list[Sample]:
     kinds = {
         (len(s.steps), s.case.journey.trouble, s.reason == Reason.AFTER_RETURN): s for s in standing
     }
-    texts = wording.notices(list(kinds.values()), Terms.current(recovery.offers_last).ends)
+    texts = wording.launch_notices(
+        list(kinds.values()), OfferExpiry.current(recovery.offers_last).ends
+    )
     found = [
         Sample(_SAMPLES[len(each.steps)], each.case.booking, texts[each.case.booking.pk])
         for each in kinds.values()
     ]
     for child in recoveries.children_among(skipped)[:1]:
-        found.append(Sample("A child alone", child, wording.for_children([child])[child.pk]))
+        found.append(
+            Sample("A child alone", child, wording.launch_notices_for_children([child])[child.pk])
+        )
     for move in waiting.filter(reason__in=recoveries.OWED_THEIR_RIGHTS)[:1]:
         if (rights := entitlements.of_booking(move.booking)).breaks:
             text = notice(rights.breaks, rights, is_automatic=False)

@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from rebooking.core import events, times
 from rebooking.core.actors import DESK, Actor
-from rebooking.core.alerts import STEWARDS, Topic, raise_alert
+from rebooking.core.alerts import SUPERVISORS, Topic, raise_alert
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue, Role
 from rebooking.core.policy import LONGEST_STORM_PROFILE, SETTINGS
-from rebooking.core.policy_kinds import STORM_ENDS, raised_in_a_storm
+from rebooking.core.policy_kinds import STORM_ENDS, STORM_OVERRIDES
 from rebooking.core.times import spoken_duration
 
 _BEGAN = "storm_profile_began"
@@ -32,7 +32,7 @@ class Effect:
 
 def effects() -> list[Effect]:
     found = []
-    for name, raised in raised_in_a_storm.items():
+    for name, raised in STORM_OVERRIDES.items():
         setting, usual = SETTINGS[name], SETTINGS[name].stored()
         in_a_storm = max(usual, raised.stored())
         found.append(Effect(setting.label, setting.say(usual), setting.say(in_a_storm)))
@@ -63,7 +63,7 @@ def switch_on(length: timedelta, *, actor: Actor) -> None:
         _write(STORM_ENDS, now + length),
         actor=actor,
         ends_at=(now + length).isoformat(),
-        **{name: SETTINGS[name].in_force() for name in raised_in_a_storm},
+        **{name: SETTINGS[name].in_force() for name in STORM_OVERRIDES},
     )
     until = times.moment(timezone.localtime(now + length))
     values = "; ".join(f"{each.label}: {each.in_a_storm}" for each in effects())
@@ -73,7 +73,7 @@ def switch_on(length: timedelta, *, actor: Actor) -> None:
 @transaction.atomic
 def switch_off(*, actor: Actor) -> None:
     """Open to whoever may throw the kill switch, since it only tightens."""
-    actor.require(*STEWARDS)
+    actor.require(*SUPERVISORS)
     lock(Space.POLICY, 0)
     if not ends_at():
         raise Stale("The storm profile is already off.")

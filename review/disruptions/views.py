@@ -10,10 +10,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from rebooking.core.actors import Actor
-from rebooking.core.alerts import STEWARDS
+from rebooking.core.alerts import SUPERVISORS
 from rebooking.core.forms import Form, SearchForm
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import LAUNCH_OFFER_TIME, LONGEST_STORM_PROFILE
 from rebooking.core.times import parse_duration, short_duration
 from rebooking.models import Flight
@@ -42,11 +42,11 @@ class ProfileForm(Form):
 def disruptions(request: StaffRequest) -> HttpResponse:
     if (chosen := FlightForm(request.GET)).is_valid():
         return _one_flight(request, get_object_or_404(Flight, pk=chosen.cleaned_data["flight"]))
-    tallies, query = reports.current(), SearchForm(request.GET).query()
+    tallies, query = reports.storm_board(), SearchForm(request.GET).query()
     flights = Flight.objects.filter(pk__in=list(tallies.by_flight)).order_by("departs", "pk")
     if query:
         flights = flights.filter(Q(origin=query.upper()) | Q(destination=query.upper()))
-    page, longest = page_of(request, flights), LONGEST_STORM_PROFILE.get()
+    page, longest = paginate(request, flights), LONGEST_STORM_PROFILE.get()
     context = {
         "board": tallies,
         "query": query,
@@ -70,7 +70,7 @@ def _one_flight(request: StaffRequest, flight: Flight) -> HttpResponse:
 @require_POST
 @for_roles(Role.LEAD)
 def plan(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         return redirect(recoveries.ask_for_plan(actor=Actor.signed_in(request)))
     return redirect("review:storm")
 
@@ -96,7 +96,7 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
         context["offers_last"] = short_duration(found.offers_last) if found.offers_last else ""
     if (reason := request.GET.get("reason")) in Reason.values:
         context["reason"] = Reason(reason)
-        context["page"] = page_of(request, reports.passed_over(found, Reason(reason)), size=20)
+        context["page"] = paginate(request, reports.passed_over(found, Reason(reason)), size=20)
     return render(request, "review/disruptions/recovery.html", context)
 
 
@@ -104,7 +104,7 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
 @for_roles(Role.LEAD)
 def launch(request: StaffRequest, recovery_id: int) -> HttpResponse:
     found = get_object_or_404(Recovery, pk=recovery_id)
-    with reporting(request):
+    with showing_refusals(request):
         text = LaunchForm(request.POST).values()["offers_last"]
         length = parse_duration(text) if text else None
         recoveries.launch(found, offers_last=length, actor=Actor.signed_in(request))
@@ -115,7 +115,7 @@ def launch(request: StaffRequest, recovery_id: int) -> HttpResponse:
 @for_roles(Role.LEAD)
 def stop(request: StaffRequest, recovery_id: int) -> HttpResponse:
     found = get_object_or_404(Recovery, pk=recovery_id)
-    with reporting(request):
+    with showing_refusals(request):
         recoveries.stop(found, actor=Actor.signed_in(request))
     return redirect(found)
 
@@ -123,16 +123,16 @@ def stop(request: StaffRequest, recovery_id: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.LEAD)
 def profile_on(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         length = parse_duration(ProfileForm(request.POST).values()["length"])
         storm_profile.switch_on(length, actor=Actor.signed_in(request))
     return redirect("review:storm")
 
 
 @require_POST
-@for_roles(*STEWARDS)
+@for_roles(*SUPERVISORS)
 def profile_off(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         storm_profile.switch_off(actor=Actor.signed_in(request))
         messages.success(request, "The storm profile is off. The usual limits are back.")
     return redirect("review:storm" if Role.LEAD in request.user.roles else "home")

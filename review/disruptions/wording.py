@@ -15,7 +15,7 @@ from rebooking.entitlements import Break, Rights, refunds
 from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.models import Booking, Flight
 from rebooking.models.recovery import Reason
-from rebooking.recovery.offering import Standing
+from rebooking.recovery.offering import ValidMove
 from rebooking.recovery.stranded import Case
 
 _STATUS: dict[str, str] = {
@@ -124,7 +124,7 @@ def changes_in(notice: str, refund_right: str) -> list[str]:
     return [paragraph for paragraph in notice.split("\n\n") if not paragraph.startswith(standing)]
 
 
-def name(flight: Flight) -> str:
+def flight_name(flight: Flight) -> str:
     return f"{flight.code} from {flight.origin} to {flight.destination} on {times.day(flight.date)}"
 
 
@@ -203,13 +203,15 @@ def _status(found: Break) -> str:
 
 def _filled(text: str, flight: Flight) -> str:
     return text.format(
-        flight=name(flight),
+        flight=flight_name(flight),
         departs=times.moment(flight.local_departs),
         arrives=times.moment(flight.local_arrives),
     )
 
 
-def notices(moves: Sequence[Standing], ends: Callable[[tzinfo], datetime]) -> dict[int, str]:
+def launch_notices(
+    moves: Sequence[ValidMove], ends: Callable[[tzinfo], datetime]
+) -> dict[int, str]:
     """The notice for each booking."""
     rights = entitlements.refund_rights(
         [move.case.booking for move in moves if not _is_plainly_owed(move.case)]
@@ -222,7 +224,7 @@ def notices(moves: Sequence[Standing], ends: Callable[[tzinfo], datetime]) -> di
     return texts
 
 
-def for_children(bookings: Sequence[Booking]) -> dict[int, str]:
+def launch_notices_for_children(bookings: Sequence[Booking]) -> dict[int, str]:
     """The notice for each booking that goes to staff in place of an offer."""
     return {
         pk: f"We are sorry that this trip is disrupted. {right}".strip() + f"\n\n{_FOR_A_CHILD}"
@@ -248,7 +250,7 @@ def _what_happened(journey: Journey) -> str:
     )
 
 
-def _what_we_have(move: Standing, ends: Callable[[tzinfo], datetime]) -> str:
+def _what_we_have(move: ValidMove, ends: Callable[[tzinfo], datetime]) -> str:
     seats = "a seat" if move.case.size == 1 else f"{move.case.size} seats"
     if not move.steps and move.reason == Reason.AFTER_RETURN:
         return _AFTER_RETURN

@@ -27,25 +27,25 @@ from rebooking.offers import tokens
 from review.conversations import handover, masking, notices, thread
 from review.conversations.handover import CONTACT_CENTRE
 from review.inbox import ownership
-from review.models import LONGEST_TICKET, Callback, Conversation, Note, Overrule, Transfer
+from review.models import MAX_TICKET_LENGTH, Callback, Conversation, Note, Overrule, Transfer
 
-LONGEST_NOTE = 2_000
+MAX_NOTE_LENGTH = 2_000
 
 
-FURTHEST_AHEAD = timedelta(days=30)
+MAX_CALLBACK_DELAY = timedelta(days=30)
 _NUMBER = re.compile(r"\+?(?:[ ().-]{0,2}[0-9]){5,15}(?: ?(?:x|ext\.?) ?[0-9]{1,6})?", re.I)
 _LONGEST_NUMBER = 40
 
 
 # It reaches the passenger in a notice, which meets no check: so no sentence and no link.
-_TICKET = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{LONGEST_TICKET - 1}}}")
+_TICKET = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_TICKET_LENGTH - 1}}}")
 
 
 @transaction.atomic
-def leave(conversation: Conversation, text: str, *, actor: Actor) -> Note:
+def add_note(conversation: Conversation, text: str, *, actor: Actor) -> Note:
     """Any colleague may, whoever has the conversation."""
     staff = actor.require(*CONTACT_CENTRE)
-    if not (text := clean(text)):
+    if not (text := _clean_note(text)):
         raise Invalid("Write the note.")
     conversation.lock()
     if (last := conversation.notes.last()) and (last.author_id, last.text) == (staff.pk, text):
@@ -55,29 +55,31 @@ def leave(conversation: Conversation, text: str, *, actor: Actor) -> Note:
     return note
 
 
-def clean(text: str) -> str:
+def _clean_note(text: str) -> str:
     """Card numbers and tokens are no more at home in a note than in a message."""
     text = text.strip()
-    if len(text) > LONGEST_NOTE:
-        raise Invalid(f"The note has {len(text):,} characters, and the most is {LONGEST_NOTE:,}.")
+    if len(text) > MAX_NOTE_LENGTH:
+        raise Invalid(
+            f"The note has {len(text):,} characters, and the most is {MAX_NOTE_LENGTH:,}."
+        )
     return masking.masked(tokens.redact(text))
 
 
-def owed() -> QuerySet[Callback]:
+def open_callbacks() -> QuerySet[Callback]:
     """Closing a conversation or handing it back does not cancel these."""
     return Callback.objects.filter(done_at=None).order_by("due_at")
 
 
 @transaction.atomic
-def note(
+def add_callback(
     conversation: Conversation, *, number: str, due_at: datetime, about: str = "", actor: Actor
 ) -> Callback:
     staff = actor.require(*CONTACT_CENTRE)
-    number, about = " ".join(number.split()), clean(about)
+    number, about = " ".join(number.split()), _clean_note(about)
     if len(number) > _LONGEST_NUMBER or not _NUMBER.fullmatch(number):
         raise Invalid("Write the phone number in digits, such as +1 212 555 0142.")
-    if not timedelta(0) < due_at - timezone.now() <= FURTHEST_AHEAD:
-        raise Invalid(f"A callback must be due within the next {FURTHEST_AHEAD.days} days.")
+    if not timedelta(0) < due_at - timezone.now() <= MAX_CALLBACK_DELAY:
+        raise Invalid(f"A callback must be due within the next {MAX_CALLBACK_DELAY.days} days.")
     conversation.lock()
     callback, is_new = conversation.callbacks.get_or_create(
         number=number, due_at=due_at, text=about, done_at=None, defaults={"author": staff}
@@ -88,29 +90,33 @@ def note(
 
 
 @transaction.atomic
-def mark_done(callback: Callback, *, actor: Actor) -> None:
+def complete_callback(callback: Callback, *, actor: Actor) -> None:
     staff = actor.require(*CONTACT_CENTRE)
     Booking.lock(callback.booking_id)
-    if not owed().filter(pk=callback.pk).update(done_at=timezone.now(), done_by=staff):
+    if not open_callbacks().filter(pk=callback.pk).update(done_at=timezone.now(), done_by=staff):
         raise Stale("This call has already been made.")
     events.record("callback.made", callback, actor=actor)
 
 
-def escalate_overdue() -> None:
-    overdue = owed().filter(due_at__lte=timezone.now(), escalated_at=None)
-    jobs.each(overdue[: jobs.BATCH], _escalate)
+def escalate_overdue_callbacks() -> None:
+    overdue = open_callbacks().filter(due_at__lte=timezone.now(), escalated_at=None)
+    jobs.run_each(overdue[: jobs.BATCH], _escalate)
 
 
 @transaction.atomic
 def _escalate(callback: Callback) -> None:
     booking = Booking.lock(callback.booking_id)
-    if owed().filter(pk=callback.pk, escalated_at=None).update(escalated_at=timezone.now()):
+    if (
+        open_callbacks()
+        .filter(pk=callback.pk, escalated_at=None)
+        .update(escalated_at=timezone.now())
+    ):
         events.record("callback.overdue", callback, actor=DESK)
         raise_alert(Topic.UNANSWERED, f"{booking} is owed a call that {callback.author} noted.")
 
 
 @transaction.atomic
-def to_a_colleague(
+def transfer_to_colleague(
     conversation: Conversation, colleague_id: int | None, *, note: str, seen: int, actor: Actor
 ) -> Transfer:
     """The passenger's wait runs on, so passing work around never hides it from a lead."""
@@ -118,7 +124,7 @@ def to_a_colleague(
     others = ownership.contact_centre().exclude(pk=staff.pk)
     if (colleague := others.filter(pk=colleague_id or 0).first()) is None:
         raise Invalid("Choose another reviewer or lead to pass it to.")
-    if not (note := clean(note)):
+    if not (note := _clean_note(note)):
         raise Invalid(f"Leave {colleague} a note, so that the passenger need not start again.")
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     transfer = conversation.transfers.create(author=staff, colleague=colleague, text=note)
@@ -128,12 +134,12 @@ def to_a_colleague(
 
 
 @transaction.atomic
-def to_the_helpdesk(
+def transfer_to_helpdesk(
     conversation: Conversation, ticket: str, *, note: str = "", seen: int, actor: Actor
 ) -> Transfer:
     """It stays with staff, though nobody's, so that whatever they write next reaches a person."""
     staff = actor.require(*CONTACT_CENTRE)
-    ticket, note = _clean_ticket(conversation, ticket), clean(note)
+    ticket, note = _clean_ticket(conversation, ticket), _clean_note(note)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     transfer = conversation.transfers.create(author=staff, ticket=ticket, text=note)
     events.record("conversation.sent_to_the_helpdesk", transfer, actor=actor)
@@ -152,7 +158,7 @@ def _clean_ticket(conversation: Conversation, ticket: str) -> str:
     ticket = ticket.strip().removeprefix("#")
     if not _TICKET.fullmatch(ticket):
         raise Invalid(
-            f"A ticket reference is up to {LONGEST_TICKET} letters, digits, hyphens and "
+            f"A ticket reference is up to {MAX_TICKET_LENGTH} letters, digits, hyphens and "
             "underscores, such as HD-20417. The passenger will see it."
         )
     if Booking.objects.filter(locator=ticket.upper()).exclude(pk=conversation.booking_id).exists():
@@ -161,7 +167,7 @@ def _clean_ticket(conversation: Conversation, ticket: str) -> str:
 
 
 @dataclass(frozen=True)
-class Item:
+class TimelineItem:
     at: datetime
     record: Model
     offers: list[Offer] = field(default_factory=list)
@@ -172,15 +178,15 @@ class Item:
         return str(self.record._meta.model_name)
 
 
-def of(conversation: Conversation) -> list[Item]:
+def timeline(conversation: Conversation) -> list[TimelineItem]:
     logged = Overrule.objects.filter(message__conversation=conversation)
     overrules = {each.message_id: each for each in logged}
     said = [
-        Item(each.message.at, each.message, each.offers, overrules.get(each.message.pk))
+        TimelineItem(each.message.at, each.message, each.offers, overrules.get(each.message.pk))
         for each in thread.entries(conversation)
     ]
     private = [
-        [Item(record.at, record) for record in records]
+        [TimelineItem(record.at, record) for record in records]
         for records in (
             conversation.handovers.all(),
             conversation.notes.select_related("author"),

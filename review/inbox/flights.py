@@ -13,12 +13,12 @@ from rebooking.bookings.trips import Journey
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.models import Booking, Flight
-from rebooking.models.offers import marks
+from rebooking.models.offers import find_differences
 from rebooking.offers import itinerary_rules, quotes, search
-from rebooking.offers.search import Option, Wishes
+from rebooking.offers.search import Option, Preferences
 from review.inbox.forms import FlightSearchForm, Typed
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 _LISTED_EARLIER = timedelta(hours=24)
 _FLIGHT_NUMBER = re.compile(r"(?:[A-Z][A-Z0-9]|[0-9][A-Z])? ?([0-9]{1,4})", re.I)
 
@@ -45,7 +45,7 @@ def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
     except Invalid as invalid:
         options, problem = [], str(invalid)
     else:
-        found = search.find(booking, journey, wishes, most=MOST_LISTED, actor=actor)
+        found = search.find(booking, journey, wishes, most=MAX_LISTED, actor=actor)
         options = found.options or found.nearest
         problem = search.why_not(booking, found, actor=actor)
         if search.return_is_in_the_way(booking, found, actor=actor):
@@ -59,9 +59,9 @@ def find(booking: Booking, typed: Typed, *, actor: Actor) -> Results | None:
     )
 
 
-def _wishes(journey: Journey, asked: dict[str, Any]) -> Wishes:
+def _wishes(journey: Journey, asked: dict[str, Any]) -> Preferences:
     after, before = _times(journey, asked)
-    return Wishes(
+    return Preferences(
         leave_after=after,
         leave_before=before,
         flight_number=_number(asked["flight_number"]),
@@ -107,6 +107,8 @@ def _recall(keys: list[str], journey: Journey) -> list[Option]:
     rules, options = itinerary_rules.Rules.current(), []
     for way in ways:
         outbound = rules.outbound_of(journey, way)
-        differences = marks(journey.segments, [(flight, journey.cabin) for flight in outbound])
+        differences = find_differences(
+            journey.segments, [(flight, journey.cabin) for flight in outbound]
+        )
         options.append(Option(way, [], differences, [], homeward=way[len(outbound) :]))
     return options

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.datastructures import MultiValueDict
 
 from approvals import receipts
-from rebooking.core.forms import Form, Text, Upload
+from rebooking.core.forms import Form, MultilineField, UploadField
 from rebooking.core.models import Staff
 from rebooking.models import Acceptance, Flight
 from rebooking.models.privacy import LegalHold
@@ -25,7 +25,7 @@ from review.models import Conversation, Unsent
 Channel = Acceptance.Channel
 
 
-KEPT_FOR = timedelta(days=7)
+UNSENT_LIFETIME = timedelta(days=7)
 _LONGEST_KEPT = 20_000
 _MOST_TICKED = 60
 
@@ -64,9 +64,9 @@ class AnswerForm(SeenForm, ReplyForm):
     money = forms.ChoiceField(choices=[(name, name) for name in MONEY], required=False)
     amount = forms.CharField(max_length=40, required=False)
     confirmed_sum = forms.CharField(max_length=60, required=False)
-    receipt = Upload(largest=receipts.LARGEST, required=False)
+    receipt = UploadField(largest=receipts.MAX_BYTES, required=False)
     kept_receipt = forms.BooleanField(required=False)
-    note = Text(label="Note for Finance", max_length=1_000, required=False)
+    note = MultilineField(label="Note for Finance", max_length=1_000, required=False)
     agreed = forms.TypedChoiceField(
         choices=Channel.choices, coerce=Channel, empty_value=None, required=False
     )
@@ -99,7 +99,7 @@ class WithdrawalForm(Form):
 
 
 class NoteForm(Form):
-    private_note = Text(required=False)
+    private_note = MultilineField(required=False)
 
 
 class CallbackForm(Form):
@@ -107,7 +107,7 @@ class CallbackForm(Form):
     callback_due = forms.DateTimeField(
         label="Call by", error_messages={"required": "Give a day and a time."}
     )
-    callback_about = Text(label="About", required=False)
+    callback_about = MultilineField(label="About", required=False)
 
 
 class CallMadeForm(Form):
@@ -116,12 +116,12 @@ class CallMadeForm(Form):
 
 class ColleagueForm(SeenForm):
     colleague = Id(required=False)
-    transfer_note = Text(label="Note", required=False)
+    transfer_note = MultilineField(label="Note", required=False)
 
 
 class HelpdeskForm(SeenForm):
     ticket = forms.CharField(label="Ticket reference", required=False)
-    transfer_note = Text(label="Note", required=False)
+    transfer_note = MultilineField(label="Note", required=False)
 
 
 class RulingForm(Form):
@@ -129,18 +129,18 @@ class RulingForm(Form):
     ruling_amount = forms.CharField(label="For each passenger", max_length=40)
     ruling_currency = forms.CharField(label="Currency", max_length=3)
     confirmed_sum = forms.CharField(max_length=60, required=False)
-    ruling_note = Text(label="What this rests on", max_length=1_000, required=False)
+    ruling_note = MultilineField(label="What this rests on", max_length=1_000, required=False)
 
 
 class CauseForm(Form):
     cause_flight = Id(label="Flight")
     cause = forms.ChoiceField(choices=Flight.Cause.choices)
-    cause_note = Text(label="What this rests on", max_length=1_000, required=False)
+    cause_note = MultilineField(label="What this rests on", max_length=1_000, required=False)
 
 
 class QuestionForm(Form):
     question = Id()
-    answer = Text(max_length=1_000, required=False)
+    answer = MultilineField(max_length=1_000, required=False)
 
 
 def names_in(*parts: type[Form]) -> set[str]:
@@ -149,7 +149,7 @@ def names_in(*parts: type[Form]) -> set[str]:
     return {name for part in parts for name in part.base_fields} - said_for_them
 
 
-KEPT = names_in(
+AUTOSAVED_FIELDS = names_in(
     AnswerForm,
     FlightSearchForm,
     ConsentForm,
@@ -162,13 +162,13 @@ KEPT = names_in(
 )
 
 
-def of(conversation: Conversation, author: Staff) -> Unsent:
+def unsent_of(conversation: Conversation, author: Staff) -> Unsent:
     theirs = Unsent.objects.filter(conversation=conversation, author=author).defer("receipt")
     return theirs.first() or Unsent(conversation=conversation, author=author)
 
 
 @transaction.atomic
-def keep(
+def save_unsent(
     conversation: Conversation,
     author: Staff,
     typed: Typed,
@@ -177,13 +177,13 @@ def keep(
 ) -> None:
     """A browser cannot put a file back into a form, so the receipt is kept here too."""
     conversation.lock()
-    unsent = of(conversation, author)
+    unsent = unsent_of(conversation, author)
     unsent.fields = {
         name: [each[:_LONGEST_KEPT].replace("\0", "") for each in values[:_MOST_TICKED]]
         for name, values in typed.lists()
         if name in names and any(values)
     }
-    if receipt and 0 < (receipt.size or 0) <= receipts.LARGEST:
+    if receipt and 0 < (receipt.size or 0) <= receipts.MAX_BYTES:
         unsent.receipt, unsent.receipt_name = receipt.read(), receipt.name or "receipt"
         unsent.fields["kept_receipt"] = ["on"]
         receipt.seek(0)
@@ -192,10 +192,10 @@ def keep(
 
 
 @transaction.atomic
-def forget(conversation: Conversation, author: Staff, names: Collection[str]) -> None:
+def clear_unsent(conversation: Conversation, author: Staff, names: Collection[str]) -> None:
     """These fields have done their work. The others stay as they were typed."""
     conversation.lock()
-    unsent = of(conversation, author)
+    unsent = unsent_of(conversation, author)
     unsent.fields = {name: values for name, values in unsent.fields.items() if name not in names}
     if "kept_receipt" in names:
         unsent.receipt, unsent.receipt_name = b"", ""
@@ -205,8 +205,8 @@ def forget(conversation: Conversation, author: Staff, names: Collection[str]) ->
         unsent.delete()
 
 
-def discard_old() -> None:
-    old = Unsent.objects.filter(saved_at__lte=timezone.now() - KEPT_FOR)
+def discard_old_unsent() -> None:
+    old = Unsent.objects.filter(saved_at__lte=timezone.now() - UNSENT_LIFETIME)
     old = old.exclude(conversation__booking__in=LegalHold.standing().values("booking"))
     if old.exists():  # Usually not, and a read blocks nobody.
         old.delete()

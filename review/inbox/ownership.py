@@ -95,7 +95,7 @@ def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
     return [rows[each] for each in ids if each in rows]
 
 
-def follow_departures() -> None:
+def refresh_departures() -> None:
     """Flights leave, slip and are swapped while people wait. This is `next_departure` in SQL."""
     now = timezone.now()
     booked = Segment.objects.filter(
@@ -133,13 +133,13 @@ def take(conversation: Conversation, *, away_from: int | None = None, actor: Act
     staff = actor.require(*CONTACT_CENTRE)
     conversation.lock()
     if conversation.owner_id not in (None, staff.pk, away_from):
-        raise handover.owned(conversation)
+        raise handover.already_owned_error(conversation)
     handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=actor)
 
 
 def take_next(*, actor: Actor) -> Conversation | None:
     staff = actor.require(*CONTACT_CENTRE)
-    while candidates := urgency.most_pressing(pool()):
+    while candidates := urgency.most_urgent(pool()):
         for conversation in candidates:
             with transaction.atomic():
                 if _is_still(conversation, pool()):
@@ -172,8 +172,8 @@ def release_abandoned() -> None:
     owned = with_staff().filter(owner__gt=0)  # A range, which SQLite finds by the index.
     quiet = owned.filter(owner_active_at__lte=long_ago, waiting_since__lte=long_ago)
     dismissed = owned.exclude(owner__in=contact_centre())
-    jobs.each(quiet[: jobs.BATCH], lambda each: _release(each, quiet, "quiet"))
-    jobs.each(dismissed[: jobs.BATCH], lambda each: _release(each, dismissed, "no_role"))
+    jobs.run_each(quiet[: jobs.BATCH], lambda each: _release(each, quiet, "quiet"))
+    jobs.run_each(dismissed[: jobs.BATCH], lambda each: _release(each, dismissed, "no_role"))
 
 
 def escalate_long_waits() -> None:
@@ -190,7 +190,7 @@ def escalate_long_waits() -> None:
             waited = f"{conversation.booking} has waited over {spoken_duration(limit)}"
             raise_alert(Topic.UNANSWERED, f"{waited} for {conversation.owner or 'a person'}.")
 
-    jobs.each(due.order_by("waiting_since")[: jobs.BATCH], escalate)
+    jobs.run_each(due.order_by("waiting_since")[: jobs.BATCH], escalate)
 
 
 def escalate_the_review_queue() -> None:

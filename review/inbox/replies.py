@@ -120,7 +120,7 @@ def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
     if offering.refund:
         made.append(money_offers.offer_refund(booking, note=note, actor=actor))
     if offering.cancel:
-        made.append(money_offers.offer(booking, note=note, actor=actor))
+        made.append(money_offers.offer_cancellation(booking, note=note, actor=actor))
     if offering.compensation:
         made += money_offers.offer_compensation(booking, note=note, actor=actor)
     if offering.care:
@@ -137,7 +137,7 @@ def _offer_money(booking: Booking, offering: Offering, actor: Actor) -> Offer:
     amount = Money.parse(offering.amount, booking.currency)
     offer = money_offers.offer_money(booking, kind, ground, amount, note=offering.note, actor=actor)
     check_sum(booking, amount, confirmed=offering.confirmed_sum)
-    replace_earlier_goodwill(offer, actor=actor)
+    _replace_earlier_goodwill(offer, actor=actor)
     if ground == Ground.EXPENSES or offering.receipt:
         receipts.attach(offer, offering.receipt, actor=actor)
     return offer
@@ -161,12 +161,12 @@ def check_sum(booking: Booking, amount: Money, *, confirmed: str) -> None:
     """
     if amount.currency == booking.currency and amount.minor <= booking.paid_minor:
         return
-    per_unit = money.DOLLARS_PER_UNIT.get(amount.currency, Decimal(1))
+    per_unit = money.REFERENCE_RATES.get(amount.currency, Decimal(1))
     if rates.in_dollars(amount, per_unit).minor > MAX_USUAL.minor and confirmed != str(amount):
         raise UnusualSum(amount, booking)
 
 
-def replace_earlier_goodwill(offer: Offer, *, actor: Actor) -> None:
+def _replace_earlier_goodwill(offer: Offer, *, actor: Actor) -> None:
     """A second goodwill card corrects the first, unless that has been accepted."""
     if offer.ground == Offer.Ground.GOODWILL:
         earlier = offer.booking.offers.filter(kind=offer.kind, ground=offer.ground, pk__lt=offer.pk)
@@ -174,7 +174,7 @@ def replace_earlier_goodwill(offer: Offer, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def withdraw(conversation: Conversation, offer_id: int, *, actor: Actor) -> Offer:
+def withdraw_offer(conversation: Conversation, offer_id: int, *, actor: Actor) -> Offer:
     """Take back a card that has not been accepted. It is urgent, so it needs no taking over."""
     actor.require(*CONTACT_CENTRE)
     conversation.lock()

@@ -24,11 +24,11 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form
 from rebooking.core.models import Role
 from rebooking.core.money import Money, clean_currency
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.door import acceptance
 from rebooking.models import Flight, Offer
-from rebooking.models.offers import assistance
+from rebooking.models.offers import describe_assistance
 from rebooking.offers import holds, quotes
 from review.conversations import handover, thread
 from review.conversations.handover import CONTACT_CENTRE, last_arrival
@@ -49,7 +49,7 @@ def trays(request: StaffRequest) -> HttpResponse:
     named = request.GET.get("tray", "")
     tray = Tray(named) if named in Tray.values else Tray.ALL
     counts = {each: ownership.in_tray(each, request.user).count() for each in Tray}
-    page = page_of(
+    page = paginate(
         request, ownership.in_order(ownership.in_tray(tray, request.user)), count=counts[tray]
     )
     asked = questions.unanswered().select_related(
@@ -58,7 +58,7 @@ def trays(request: StaffRequest) -> HttpResponse:
         "request__offer__made_by",
         "request__offer__shown_by",
     )
-    calls = casework.owed().select_related("conversation__booking", "author")
+    calls = casework.open_callbacks().select_related("conversation__booking", "author")
     context = {
         "tray": tray,
         "counts": counts,
@@ -85,10 +85,10 @@ def take_next(request: StaffRequest) -> HttpResponse:
 def conversation_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     if request.htmx and request.GET.get("v") == thread.version(conversation_id):
         return HttpResponse(status=204)
-    return draw(request, conversation_id)
+    return _render_conversation(request, conversation_id)
 
 
-def draw(
+def _render_conversation(
     request: StaffRequest, conversation_id: UUID, refusal: Refusal | None = None, panel: str = ""
 ) -> HttpResponse:
     """`panel` is the part of the page where the refusal belongs."""
@@ -104,10 +104,12 @@ def draw(
         "version": version,
         "seen": seen,  # Read before the timeline, which may then show more but never less.
         "is_rejecting": _is_rejecting(request, conversation),
-        "timeline": casework.of(conversation),
+        "timeline": casework.timeline(conversation),
         "handover": unanswered,
         "rights": rights,
-        "needs": [(each, assistance([each])) for each in conversation.booking.passengers.all()],
+        "needs": [
+            (each, describe_assistance([each])) for each in conversation.booking.passengers.all()
+        ],
         "questions": questions.unanswered().filter(request__booking=conversation.booking),
         "refusal": refusal,
         "panel": panel or request.GET.get("open", ""),
@@ -134,10 +136,10 @@ def _still_to_answer(conversation: Conversation) -> Handover | None:
 def _form(
     request: StaffRequest, conversation: Conversation, handover: Handover | None
 ) -> dict[str, Any]:
-    booking, kept = conversation.booking, forms.of(conversation, request.user)
+    booking, kept = conversation.booking, forms.unsent_of(conversation, request.user)
     typed = Typed(kept.fields)
     if "text" in request.POST:  # In full, even where it was too long to keep.
-        for name in forms.KEPT & set(request.POST):
+        for name in forms.AUTOSAVED_FIELDS & set(request.POST):
             typed.setlist(name, request.POST.getlist(name))
     if handover and request.GET.get("candidate") and not KILL_SWITCH.get():
         _start_from(handover, typed)
@@ -148,7 +150,7 @@ def _form(
         "ticked": typed.getlist("flights"),
         "kept_receipt": kept.receipt_name,
         "found": flights.find(booking, typed, actor=Actor.signed_in(request)),
-        "most_flights": holds.MOST_ITINERARIES,
+        "most_flights": holds.MAX_ITINERARIES,
         "cancelling": quotes.for_cancelling(booking),
         "money": {name: label for name, (label, *_) in replies.MONEY.items()},
         "shown": shown,
@@ -209,8 +211,8 @@ def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse
         with _having_read(conversation, values):
             done = chosen.handler(conversation, values, Actor.signed_in(request))
     except Refusal as refusal:
-        return draw(request, conversation_id, refusal, chosen.panel)
-    forms.forget(conversation, request.user, forms.names_in(chosen.form))
+        return _render_conversation(request, conversation_id, refusal, chosen.panel)
+    forms.clear_unsent(conversation, request.user, forms.names_in(chosen.form))
     if done:
         messages.success(request, done)
     return redirect(
@@ -234,9 +236,9 @@ def save(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
 def withdraw_card(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     _keep(request, conversation)
-    with reporting(request):
+    with showing_refusals(request):
         card = forms.WithdrawalForm(request.POST).values()["card"]
-        offer = replies.withdraw(conversation, card, actor=Actor.signed_in(request))
+        offer = replies.withdraw_offer(conversation, card, actor=Actor.signed_in(request))
         messages.success(request, f"Withdrawn: {offer}. The passenger has been told.")
     return redirect(conversation)
 
@@ -251,13 +253,15 @@ def _having_read(conversation: Conversation, form: Values) -> AbstractContextMan
 def _keep(request: StaffRequest, conversation: Conversation) -> None:
     if "text" in request.POST:  # Finance's questions have forms of their own.
         receipt = request.FILES.get("receipt")
-        forms.keep(conversation, request.user, request.POST, forms.KEPT, receipt)
+        forms.save_unsent(conversation, request.user, request.POST, forms.AUTOSAVED_FIELDS, receipt)
 
 
 @action("answer", forms.AnswerForm, panel="reply")
 def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
     if form["kept_receipt"] and not form["receipt"]:
-        form["receipt"] = bytes(forms.of(conversation, actor.require(*CONTACT_CENTRE)).receipt)
+        form["receipt"] = bytes(
+            forms.unsent_of(conversation, actor.require(*CONTACT_CENTRE)).receipt
+        )
     if not replies.was_just_sent(conversation, form["text"], seen=form["seen"], actor=actor):
         replies.send(
             conversation,
@@ -315,13 +319,13 @@ def _record_consent(conversation: Conversation, form: Values, actor: Actor) -> s
 
 @action("note", forms.NoteForm, panel="note")
 def _leave_a_note(conversation: Conversation, form: Values, actor: Actor) -> str:
-    casework.leave(conversation, form["private_note"], actor=actor)
+    casework.add_note(conversation, form["private_note"], actor=actor)
     return "Noted. The passenger cannot see it."
 
 
 @action("callback", forms.CallbackForm, panel="callback")
 def _note_a_callback(conversation: Conversation, form: Values, actor: Actor) -> str:
-    casework.note(
+    casework.add_callback(
         conversation,
         number=form["callback_number"],
         due_at=form["callback_due"],
@@ -335,13 +339,13 @@ def _note_a_callback(conversation: Conversation, form: Values, actor: Actor) -> 
 def _mark_called(conversation: Conversation, form: Values, actor: Actor) -> str:
     if (callback := conversation.callbacks.filter(pk=form["callback"]).first()) is None:
         raise Invalid("This conversation has no such callback.")
-    casework.mark_done(callback, actor=actor)
+    casework.complete_callback(callback, actor=actor)
     return "The callback is done."
 
 
 @action("transfer", forms.ColleagueForm, panel="transfer", then=_INBOX)
 def _transfer(conversation: Conversation, form: Values, actor: Actor) -> str:
-    transfer = casework.to_a_colleague(
+    transfer = casework.transfer_to_colleague(
         conversation, form["colleague"], note=form["transfer_note"], seen=form["seen"], actor=actor
     )
     return f"{conversation.booking} is now with {transfer.colleague}."
@@ -349,7 +353,7 @@ def _transfer(conversation: Conversation, form: Values, actor: Actor) -> str:
 
 @action("helpdesk", forms.HelpdeskForm, panel="transfer", then=_INBOX)
 def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor) -> str:
-    transfer = casework.to_the_helpdesk(
+    transfer = casework.transfer_to_helpdesk(
         conversation, form["ticket"], note=form["transfer_note"], seen=form["seen"], actor=actor
     )
     return f"The passenger on {conversation.booking} has the reference {transfer.ticket}."

@@ -23,15 +23,15 @@ from rebooking.core.times import spoken_duration
 from review.checks import Finding
 from review.models import Category, Handover, Phase, Tally
 from review.oversight import formats, tallies
-from review.oversight.phases import LATEST, Standing
+from review.oversight.phases import SLUMP_WINDOW, Eligibility
 from review.oversight.tallies import REVIEW_TIMES, Measure, Sum, Sums, hour_of, start_of
 from review.queue import claims
 
-MOST_LINES = 3
+MAX_LINES = 3
 """Releases with a line of their own. Any before them share one."""
 
 
-Wording = Callable[[float | None], str]
+Formatter = Callable[[float | None], str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Indicator:
     title: str
     means: str
     measure: Measure
-    say: Wording
+    say: Formatter
 
     @property
     def is_share(self) -> bool:
@@ -126,7 +126,7 @@ _BLOCKS = {
 }
 
 
-def conditions(standing: Standing) -> list[Condition]:
+def conditions(standing: Eligibility) -> list[Condition]:
     """What earns Periodic or, once it is scheduled, what keeps it."""
     counts, kind = standing.counts, standing.phase.kind
     window = spoken_duration(standing.window)
@@ -154,7 +154,7 @@ def conditions(standing: Standing) -> list[Condition]:
             Condition(reviews >= standing.periodic_reviews, needed, f"{reviews:,}"),
         ]
     if kind != Phase.Kind.OUTPUT_GATE or standing.is_slumping:
-        needed = f"No sharp fall in the latest {LATEST} reviews"
+        needed = f"No sharp fall in the latest {SLUMP_WINDOW} reviews"
         listed.append(Condition(not standing.is_slumping, needed, ""))
     if kind == Phase.Kind.PERIODIC or standing.has_unread_sample:
         needed = f"Every sampled reply read within {spoken_duration(LONGEST_SAMPLE_WAIT.get())}"
@@ -215,8 +215,8 @@ class History:
 
     def by_release(self, measure: Measure) -> dict[str, list[float | None]]:
         releases = self._newest_first()
-        groups = {formats.release(release): [release] for release in releases[:MOST_LINES]}
-        if earlier := releases[MOST_LINES:]:
+        groups = {formats.release(release): [release] for release in releases[:MAX_LINES]}
+        if earlier := releases[MAX_LINES:]:
             groups["Earlier releases"] = earlier
         return {
             name: [measure(self._cell(group, starts)) for starts in self._by_period]
@@ -263,12 +263,12 @@ def figures(history: History, *, threshold: int) -> dict[str, Any]:
         "work": [_queue_depth(history), *(_of_the_desk(each, history) for each in _WORK)],
         "queue": claims.waiting().aggregate(depth=Count("pk"), since=Min("waiting_since")),
         "whole": whole,
-        "categories": bars(whole.split(Sum.CATEGORY), categories, in_order=True),
-        "review_times": bars(whole.split(Sum.REVIEW_TOOK), review_times, in_order=True),
-        "handovers": bars(whole.split(Sum.HANDOVER), dict(Handover.Reason.choices)),
-        "failures": bars(whole.split(Sum.FAILED), kinds),
-        "overrules": bars(whole.split(Sum.OVERRULED), kinds),
-        "blocks": bars(whole.split(Sum.BLOCKED), _BLOCKS),
+        "categories": bar_chart(whole.split(Sum.CATEGORY), categories, in_order=True),
+        "review_times": bar_chart(whole.split(Sum.REVIEW_TOOK), review_times, in_order=True),
+        "handovers": bar_chart(whole.split(Sum.HANDOVER), dict(Handover.Reason.choices)),
+        "failures": bar_chart(whole.split(Sum.FAILED), kinds),
+        "overrules": bar_chart(whole.split(Sum.OVERRULED), kinds),
+        "blocks": bar_chart(whole.split(Sum.BLOCKED), _BLOCKS),
     }
 
 
@@ -287,7 +287,7 @@ def _panel(
     series: dict[str, list[float | None]],
     target: float | None = None,
 ) -> Panel:
-    chart = over_time(
+    chart = line_chart(
         history.labels, series, indicator.say, is_share=indicator.is_share, target=target
     )
     means = indicator.means + (f". Dashed: {formats.percent(target)}" if target else "")
@@ -296,7 +296,7 @@ def _panel(
 
 def _queue_depth(history: History) -> Panel:
     depths = history.deepest_queue()
-    chart = over_time(history.labels, {"Drafts": depths}, formats.number)
+    chart = line_chart(history.labels, {"Drafts": depths}, formats.number)
     most = max(filter(None, depths), default=None)
     return Panel("Queue depth", "The most drafts waiting at once", formats.number(most), chart)
 
@@ -321,10 +321,10 @@ class Bar:
     key: str
 
 
-def over_time(
+def line_chart(
     labels: Sequence[str],
     series: Mapping[str, Sequence[float | None]],
-    say: Wording,
+    say: Formatter,
     *,
     is_share: bool = False,
     target: float | None = None,
@@ -358,7 +358,7 @@ def over_time(
     )
 
 
-def bars(
+def bar_chart(
     counts: Mapping[str, int], labels: Mapping[str, object], *, in_order: bool = False
 ) -> list[Bar]:
     """Largest first, or in the order of the labels. A key with no label speaks for itself."""

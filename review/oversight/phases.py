@@ -28,7 +28,7 @@ _A_FEW_SWEEPS = timedelta(seconds=5)
 
 
 Cause, Kind = Phase.Cause, Phase.Kind
-LATEST = 50
+SLUMP_WINDOW = 50
 """How many reviews are watched for a slump, which a good week would take long to show."""
 
 
@@ -62,11 +62,11 @@ def order_return(*, reason: str, actor: Actor) -> None:
 
 def reconsider() -> None:
     """Schedule Periodic if it has been earned, or end it if it no longer is."""
-    if not _calls_for_a_move(Standing()):  # Usually so, and a read holds up no reply.
+    if not _calls_for_a_move(Eligibility()):  # Usually so, and a read holds up no reply.
         return
     with transaction.atomic():
         lock(*PHASE_LOCK)
-        standing = Standing()
+        standing = Eligibility()
         if not _calls_for_a_move(standing):
             return
         if standing.lapse:
@@ -81,7 +81,7 @@ def reconsider_after_a_miss() -> None:
     if phase.kind == Kind.OUTPUT_GATE:
         return
     lately = timezone.now() - UNDO_TIME.get() - _A_FEW_SWEEPS
-    reviews = carried_out().filter(release=phase.release, at__gte=lately)
+    reviews = final_reviews().filter(release=phase.release, at__gte=lately)
     if reviews.exclude(verdict=Review.Verdict.SENT).exists():
         reconsider()
 
@@ -97,7 +97,7 @@ class Counts:
     in_this_phase: int
 
 
-class Standing:
+class Eligibility:
     """As of one moment. Each part costs its queries only if it is asked for."""
 
     def __init__(self) -> None:
@@ -141,7 +141,7 @@ class Standing:
     @cached_property
     def day(self) -> int | None:
         """Whole days since the first review, so that an idle installation does not age."""
-        first = carried_out().only("at").first()
+        first = final_reviews().only("at").first()
         return (self.now - first.at).days if first else None
 
     @property
@@ -190,9 +190,9 @@ class Standing:
     def is_slumping(self) -> bool:
         """Three standard deviations short of the threshold, which chance rarely explains."""
         latest = self._reviews.order_by("-at", "-pk").values_list("verdict", flat=True)
-        verdicts, share = list(latest[:LATEST]), self.threshold / 100
-        least = LATEST * share - 3 * math.sqrt(LATEST * share * (1 - share))
-        return len(verdicts) == LATEST and verdicts.count(Review.Verdict.SENT) < least
+        verdicts, share = list(latest[:SLUMP_WINDOW]), self.threshold / 100
+        least = SLUMP_WINDOW * share - 3 * math.sqrt(SLUMP_WINDOW * share * (1 - share))
+        return len(verdicts) == SLUMP_WINDOW and verdicts.count(Review.Verdict.SENT) < least
 
     @cached_property
     def has_unread_sample(self) -> bool:
@@ -204,16 +204,16 @@ class Standing:
 
     @property
     def _reviews(self) -> QuerySet[Review]:
-        return carried_out().filter(release=self.release, at__gt=self.now - self.window)
+        return final_reviews().filter(release=self.release, at__gt=self.now - self.window)
 
 
-def _calls_for_a_move(standing: Standing) -> bool:
+def _calls_for_a_move(standing: Eligibility) -> bool:
     if standing.phase.kind == Kind.OUTPUT_GATE:
         return standing.has_earned_periodic
     return standing.lapse is not None
 
 
-def _schedule(standing: Standing) -> None:
+def _schedule(standing: Eligibility) -> None:
     counts = standing.counts
     phase = _enter(
         Phase(kind=Kind.SCHEDULED, cause=Cause.EARNED, release=standing.release),
@@ -226,7 +226,7 @@ def _schedule(standing: Standing) -> None:
         f"Move to Periodic oversight: {formats.percent(standing.first_pass)} of "
         f"{counts.reviews:,} replies by release {formats.release(phase.release)} needed no change"
     )
-    if rubber_stamping.of_reviewers().has_signs:
+    if rubber_stamping.report_on_reviewers().has_signs:
         summary += ", but there are signs of rubber-stamping"
     veto.start(MoveToPeriodic.name, phase.pk, summary=summary, actor=DESK)
 
@@ -266,7 +266,7 @@ class MoveToPeriodic(veto.Use):
         lock(*PHASE_LOCK)
 
     def go_ahead(self, countdown: Countdown) -> None:
-        standing = Standing()
+        standing = Eligibility()
         if standing.lapse:
             _return(standing.lapse, standing.release, actor=DESK)
             return
@@ -287,6 +287,6 @@ class MoveToPeriodic(veto.Use):
         _return(Cause.VETOED, Phase.current().release, actor=actor, reason=countdown.reason)
 
 
-def carried_out() -> QuerySet[Review]:
+def final_reviews() -> QuerySet[Review]:
     """A review does not count while it can be undone."""
     return Review.objects.filter(due_at=None)

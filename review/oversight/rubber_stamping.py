@@ -28,16 +28,16 @@ ENOUGH_FOR_A_RATE = 50
 """With fewer, a single catch is already over 2%."""
 
 
-def waiting() -> QuerySet[SecondLook]:
+def second_looks_waiting() -> QuerySet[SecondLook]:
     return SecondLook.objects.filter(at=None)
 
 
-def waiting_for(staff: Staff) -> QuerySet[SecondLook]:
-    return waiting().exclude(review__reviewer=staff)
+def second_looks_for(staff: Staff) -> QuerySet[SecondLook]:
+    return second_looks_waiting().exclude(review__reviewer=staff)
 
 
 @transaction.atomic
-def judge(
+def record_second_look(
     look: SecondLook, *, agrees: bool, category: int | None = None, note: str = "", actor: Actor
 ) -> None:
     lead = actor.require(Role.LEAD)
@@ -48,7 +48,7 @@ def judge(
     elif category not in Category.values:
         raise Invalid("Choose the category that the disagreement falls under.")
     answer = {"agrees": agrees, "category": category}
-    unanswered = waiting().filter(pk=look.pk)
+    unanswered = second_looks_waiting().filter(pk=look.pk)
     won = unanswered.update(lead=lead, note=note.strip(), at=timezone.now(), **answer)
     look.refresh_from_db()
     if not won:
@@ -60,11 +60,13 @@ def _pick(reviewed: list[Event]) -> None:
     percent = SECOND_LOOK_SAMPLE.get()
     reviews = Review.objects.filter(pk__in=[each.subject_id for each in reviewed]).only("pk")
     SecondLook.objects.bulk_create(
-        SecondLook(review=review) for review in reviews if sampling.picks(review, percent=percent)
+        SecondLook(review=review)
+        for review in reviews
+        if sampling.is_sampled(review, percent=percent)
     )
 
 
-READER = Reader("second_looks", ("draft.reviewed",), _pick)
+SECOND_LOOK_READER = Reader("second_looks", ("draft.reviewed",), _pick)
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Report:
         return any(record.signs for record in (self.overall, *self.people))
 
 
-def of_reviewers() -> Report:
+def report_on_reviewers() -> Report:
     people = _tallied(Team.REVIEW)
     looks = SecondLook.objects.filter(at__gte=day_of(timezone.now() - MONTH))
     for name, looked_at, agreed in looks.values_list("review__reviewer__username").annotate(
@@ -126,7 +128,7 @@ def of_reviewers() -> Report:
     return _report(people)
 
 
-def of_finance() -> Report:
+def report_on_finance() -> Report:
     return _report(_tallied(Team.FINANCE))
 
 

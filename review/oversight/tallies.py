@@ -308,7 +308,7 @@ READER = Reader("tallies", tuple(_STEPS), _tally)
 
 
 @transaction.atomic
-def forget() -> None:
+def reset() -> None:
     """Throw every tally away. `READER` then works them out again from the start of the log."""
     READER.rewind()
     Tally.objects.all().delete()

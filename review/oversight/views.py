@@ -8,15 +8,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from rebooking.core import chain
 from rebooking.core.actors import Actor
-from rebooking.core.forms import Form, ReasonForm, Text
+from rebooking.core.forms import Form, MultilineField, ReasonForm
 from rebooking.core.models import Role
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import SECOND_LOOK_SAMPLE
 from review import diffs
 from review.models import Category, Phase, Review, SecondLook
 from review.oversight import dashboard, phases, rubber_stamping, tallies
 from review.oversight.dashboard import SPANS, History
-from review.oversight.phases import OVERSEERS, Standing, carried_out
+from review.oversight.phases import OVERSEERS, Eligibility, final_reviews
 
 _PHASES_SHOWN = 5
 
@@ -31,26 +31,26 @@ class SecondLookForm(Form):
     category = forms.TypedChoiceField(
         choices=Category.choices, coerce=int, required=False, empty_value=None
     )
-    note = Text(max_length=500, required=False)
+    note = MultilineField(max_length=500, required=False)
 
 
 @require_safe
 @for_roles(*OVERSEERS)
 def overview(request: StaffRequest) -> HttpResponse:
-    standing, behind = Standing(), tallies.READER.behind()
+    standing, behind = Eligibility(), tallies.READER.behind()
     span = SPANS.get(request.GET.get("span", "")) or SPANS["30d" if standing.day else "24h"]
     history = History(span, current_release=standing.release)
     context = {
         "span": span,
         "spans": SPANS,
-        "behind": behind if behind > chain.BATCH else 0,
+        "behind": behind if behind > chain.READ_BATCH else 0,
         "standing": standing,
         "conditions": dashboard.conditions(standing),
         "countdown": phases.countdown(),
         "phases": Phase.objects.select_related("by").reverse()[:_PHASES_SHOWN],
         "may_order": not request.user.roles.isdisjoint(OVERSEERS),
-        "reviewers": rubber_stamping.of_reviewers(),
-        "finance": rubber_stamping.of_finance(),
+        "reviewers": rubber_stamping.report_on_reviewers(),
+        "finance": rubber_stamping.report_on_finance(),
         **dashboard.figures(history, threshold=standing.threshold),
     }
     return render(request, "review/oversight/dashboard.html", context)
@@ -59,7 +59,7 @@ def overview(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(*OVERSEERS)
 def order_return(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         phases.order_return(**ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
         messages.success(request, "The desk is at Output Gate. Every reply is reviewed.")
     return redirect("review:oversight")
@@ -68,16 +68,16 @@ def order_return(request: StaffRequest) -> HttpResponse:
 @require_safe
 @for_roles(*OVERSEERS)
 def edits(request: StaffRequest) -> HttpResponse:
-    misses = carried_out().exclude(verdict=Review.Verdict.SENT)
+    misses = final_reviews().exclude(verdict=Review.Verdict.SENT)
     releases = misses.order_by("release").values_list("release", flat=True).distinct()
     chosen = {}
-    with reporting(request):
+    with showing_refusals(request):
         chosen = {name: value for name, value in EditsForm(request.GET).values().items() if value}
     readable = misses.exclude(draft__text="")  # The rest are erased.
     rows = readable.filter(**chosen).select_related(
         "reviewer", "draft__answers", "draft__conversation__booking"
     )
-    page = page_of(request, rows.reverse(), size=20)
+    page = paginate(request, rows.reverse(), size=20)
     context = {
         "page": page,
         "edits": [(review, _changes(review)) for review in page],
@@ -93,11 +93,11 @@ def edits(request: StaffRequest) -> HttpResponse:
 def looks(request: StaffRequest) -> HttpResponse:
     done = SecondLook.objects.exclude(at=None).order_by("-at")
     rows = done.select_related("lead", "review__reviewer", "review__draft__conversation__booking")
-    theirs = rubber_stamping.waiting_for(request.user)
+    theirs = rubber_stamping.second_looks_for(request.user)
     context = {
-        "page": page_of(request, rows),
+        "page": paginate(request, rows),
         "waiting": theirs.count(),
-        "own": rubber_stamping.waiting().filter(review__reviewer=request.user).count(),
+        "own": rubber_stamping.second_looks_waiting().filter(review__reviewer=request.user).count(),
         "next": theirs.last() if Role.LEAD in request.user.roles else None,
         "sample": SECOND_LOOK_SAMPLE.get(),
     }
@@ -107,14 +107,16 @@ def looks(request: StaffRequest) -> HttpResponse:
 @for_roles(*OVERSEERS)
 def one_look(request: StaffRequest, look_id: int) -> HttpResponse:
     look = get_object_or_404(SecondLook, pk=look_id)
-    with reporting(request) as reported:
+    with showing_refusals(request) as reported:
         if request.method == "POST":
             form = SecondLookForm(request.POST).values()
             agrees = form.pop("answer") == "agree"
-            rubber_stamping.judge(look, agrees=agrees, **form, actor=Actor.signed_in(request))
+            rubber_stamping.record_second_look(
+                look, agrees=agrees, **form, actor=Actor.signed_in(request)
+            )
             messages.success(request, f"{look} with {look.review.reviewer}.")
             return redirect(
-                rubber_stamping.waiting_for(request.user).last() or "review:second_looks"
+                rubber_stamping.second_looks_for(request.user).last() or "review:second_looks"
             )
     return _look_page(request, look, reported.status)
 
@@ -137,7 +139,7 @@ def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResp
     return render(request, "review/oversight/second_look.html", context, status=status)
 
 
-def _changes(review: Review) -> list[diffs.Stretch]:
+def _changes(review: Review) -> list[diffs.Chunk]:
     if review.verdict == Review.Verdict.REJECTED:
-        return [diffs.Stretch(removed=review.draft.text)]
+        return [diffs.Chunk(removed=review.draft.text)]
     return diffs.between(review.draft.text, review.text)

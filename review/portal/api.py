@@ -21,14 +21,14 @@ from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
 from rebooking.integrations.api import Endpoint, PostEndpoint
 from rebooking.integrations.errors import TooLarge
-from rebooking.integrations.fields import Beside, write
+from rebooking.integrations.fields import WithAttributes, serialize
 from rebooking.models import Offer
 from rebooking.offers import showing, tokens
 from review.conversations import handover, messaging, thread
 from review.models import Conversation, Handover, Message
 from review.portal import access_tokens, notifications, pages, self_service, serializers
 from review.portal.pages import Airline
-from review.portal.self_service import Answer, Choices, When
+from review.portal.self_service import Answer, Choices, DepartureTime
 
 
 class Conversations(PostEndpoint):
@@ -51,7 +51,7 @@ class Conversations(PostEndpoint):
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         booking = lookup.verify(**body, caller=(lookup.PER_API_KEY, str(self.key.pk)))
-        conversation, created = messaging.open_for(booking, actor=self.actor)
+        conversation, created = messaging.open_conversation(booking, actor=self.actor)
         code = status.HTTP_201_CREATED if created else status.HTTP_200_OK
         opened = {"id": str(conversation.pk), "access_version": booking.access_version}
         return Response(opened, code)
@@ -61,7 +61,7 @@ class Conversations(PostEndpoint):
         response = super().post(request, **route)
         opened, version = UUID(response.data["id"]), response.data.get("access_version", 0)
         url = self.absolute(access_tokens.link(opened, version))
-        response.data = write(self.gives, {"id": opened, "url": url, "access_version": version})
+        response.data = serialize(self.gives, {"id": opened, "url": url, "access_version": version})
         return response
 
 
@@ -76,13 +76,15 @@ class OneConversation(Endpoint):
     statuses = {200: "The conversation."}
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
-        unseen = notifications.latest(conversation_id)  # First, so that it covers nothing unlisted.
-        conversation = find(conversation_id)
+        unseen = notifications.latest_unseen(
+            conversation_id
+        )  # First, so that it covers nothing unlisted.
+        conversation = get_conversation(conversation_id)
         right = entitlements.refund_right(conversation.booking)
-        shown = Beside(
+        shown = WithAttributes(
             conversation,
             awaiting_reply=conversation.waiting_since is not None,
-            wait=pages.estimate(conversation),
+            wait=pages.estimate_wait(conversation),
             airline=Airline(),
             refund_right=right,
             unseen=unseen,
@@ -108,9 +110,11 @@ class Messages(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = find(route["conversation_id"])
+        conversation = get_conversation(route["conversation_id"])
         message = messaging.receive(conversation, body["text"], actor=self.actor)
-        return self.answer(Beside(message, state=conversation.state), status.HTTP_202_ACCEPTED)
+        return self.answer(
+            WithAttributes(message, state=conversation.state), status.HTTP_202_ACCEPTED
+        )
 
 
 class Renew(PostEndpoint):
@@ -157,7 +161,7 @@ class Withdraw(PostEndpoint):
     refusals = {409: "`stale`: it has gone too far to be withdrawn."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        refunds = find(route["conversation_id"]).booking.refund_requests
+        refunds = get_conversation(route["conversation_id"]).booking.refund_requests
         if (refund := refunds.filter(pk=route["refund_id"]).first()) is None:
             raise NotFound("This conversation has no such refund request.")
         return self.answer(requests.withdraw(refund, actor=self.actor))
@@ -171,7 +175,7 @@ class Person(PostEndpoint):
     statuses = {202: "The conversation is with staff."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = find(route["conversation_id"])
+        conversation = get_conversation(route["conversation_id"])
         handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=self.actor)
         return self.answer(conversation, status.HTTP_202_ACCEPTED)
 
@@ -188,9 +192,9 @@ class Seen(PostEndpoint):
     statuses = {200: "What is still unseen."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        conversation = find(route["conversation_id"])
-        notifications.cancel_seen(conversation.pk, up_to=body["unseen"])
-        return self.answer({"unseen": notifications.latest(conversation.pk)})
+        conversation = get_conversation(route["conversation_id"])
+        notifications.mark_seen(conversation.pk, up_to=body["unseen"])
+        return self.answer({"unseen": notifications.latest_unseen(conversation.pk)})
 
 
 class CitedArticle(Endpoint):
@@ -201,38 +205,42 @@ class CitedArticle(Endpoint):
     statuses = {200: "The very version that the reply rested on."}
 
     def get(self, request: Request, conversation_id: UUID, slug: str, number: int) -> Response:
-        if (version := pages.find(find(conversation_id), slug, number)) is None:
+        if (
+            version := pages.find_cited_article(get_conversation(conversation_id), slug, number)
+        ) is None:
             raise NotFound("This conversation cites no such article.")
-        return self.answer(Beside(version, slug=slug, version=number, is_current=version.is_live))
+        return self.answer(
+            WithAttributes(version, slug=slug, version=number, is_current=version.is_live)
+        )
 
 
-def find(conversation_id: UUID) -> Conversation:
+def get_conversation(conversation_id: UUID) -> Conversation:
     if (conversation := Conversation.objects.filter(pk=conversation_id).first()) is None:
         raise NotFound("There is no such conversation.")
     return conversation
 
 
-def as_shown(entry: thread.Entry, refund_right: str) -> Beside:
+def as_shown(entry: thread.Entry, refund_right: str) -> WithAttributes:
     is_assistant = entry.message.role == Message.Role.ASSISTANT
-    return Beside(
+    return WithAttributes(
         entry.message,
         reviewed=entry.message.sent_by_id is not None if is_assistant else None,
-        citations=pages.of(entry.message),
-        offers=[_card(each, refund_right, token=tokens.spell_out(each)) for each in entry.offers],
+        citations=pages.citations_of(entry.message),
+        offers=[_card(each, refund_right, token=tokens.token_for(each)) for each in entry.offers],
     )
 
 
 def _shown(conversation_id: UUID, offer_id: int) -> Offer:
-    shown = find(conversation_id).booking.offers.exclude(shown_at=None)
+    shown = get_conversation(conversation_id).booking.offers.exclude(shown_at=None)
     if (offer := shown.filter(pk=offer_id).first()) is None:
         raise NotFound("This conversation has no such offer.")
     return offer
 
 
-def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> Beside:
+def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> WithAttributes:
     """The right to a refund heads any other offer that can be accepted, as on the page."""
     is_a_rival = offer.kind != Offer.Kind.REFUND and offer.present_state in Offer.LIVE
-    return Beside(
+    return WithAttributes(
         offer,
         refund_right=refund_right if is_a_rival else "",
         compensation_note=entitlements.compensation_note(offer),
@@ -251,8 +259,8 @@ class WhatIsOpen(Endpoint):
     statuses = {200: "Their rights and journeys."}
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
-        choices = Choices(find(conversation_id).booking)
-        return self.answer(Beside(choices, needs_ruling=bool(choices.rights.questions)))
+        choices = Choices(get_conversation(conversation_id).booking)
+        return self.answer(WithAttributes(choices, needs_ruling=bool(choices.rights.questions)))
 
 
 class Button(PostEndpoint):
@@ -272,18 +280,18 @@ class Button(PostEndpoint):
         raise NotImplementedError
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        answer = self.press(find(route["conversation_id"]), body)
+        answer = self.press(get_conversation(route["conversation_id"]), body)
         code = status.HTTP_200_OK if answer.is_repeat else status.HTTP_201_CREATED
         return Response({"number": answer.message.number}, code)
 
     def post(self, request: Request, **route: Any) -> Response:
         # The message is added last, since a response may be stored and its tokens are secrets.
         response = super().post(request, **route)
-        conversation = find(route["conversation_id"])
+        conversation = get_conversation(route["conversation_id"])
         message = conversation.messages.get(number=response.data["number"])
         entry = thread.Entry(message, list(message.offers.all()))
         shown = as_shown(entry, entitlements.refund_right(conversation.booking))
-        response.data = write(self.gives, Beside(shown, state=conversation.state))
+        response.data = serialize(self.gives, WithAttributes(shown, state=conversation.state))
         return response
 
 
@@ -296,8 +304,8 @@ class Flights(Button):
     takes = serializers.SearchIn
 
     def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
-        when = When(body["day"], body["time_of_day"] or "")
-        return self_service.find(conversation, when, body["journey"], actor=self.actor)
+        when = DepartureTime(body["day"], body["time_of_day"] or "")
+        return self_service.find_flights(conversation, when, body["journey"], actor=self.actor)
 
 
 class AskForRefund(Button):
@@ -344,9 +352,9 @@ class Expenses(Button):
     takes = serializers.ExpensesIn
 
     def read(self, request: Request) -> tuple[dict[str, Any], bytes]:
-        largest = receipts.LARGEST + settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        largest = receipts.MAX_BYTES + settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if int(request.headers.get("Content-Length") or 0) > largest:
-            raise TooLarge(f"A receipt can be {receipts.LARGEST // 2**20} MB at most.")
+            raise TooLarge(f"A receipt can be {receipts.MAX_BYTES // 2**20} MB at most.")
         body = self.clean(request.data)
         # Not the raw body, whose boundary differs each time that it is sent.
         return body, repr({**body, "receipt": hashlib.sha256(body["receipt"]).digest()}).encode()

@@ -39,7 +39,7 @@ from review.portal.pages import Airline
 Problem = Letter.Problem
 
 TASK = "review.send_mail"
-LONGEST_PAUSE = timedelta(minutes=5)
+MAX_PAUSE = timedelta(minutes=5)
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
 _LONGEST_ROUND = timedelta(seconds=30)
 _LEASE = timedelta(minutes=2)
@@ -73,10 +73,10 @@ _NO_ANSWER = "4.1"  # Microsoft 365 refuses a recipient whom it does not know wi
 _SAYS_THE_RECIPIENT = re.compile(r"recipient address rejected|mailbox unavailable", re.IGNORECASE)
 
 
-def ring_if_due() -> None:
+def enqueue_if_due() -> None:
     if settings.DESK_EMAIL_URL and _due().exists():
         MailRound.objects.get_or_create(pk=1, defaults={"wake_at": timezone.now()})
-        jobs.ring_forgotten(MailRound, TASK)
+        jobs.requeue_overdue(MailRound, TASK)
 
 
 def send(round_id: int) -> None:
@@ -89,7 +89,7 @@ def send(round_id: int) -> None:
         _send_batch(mail_round)
     except OSError as error:  # smtplib's errors are all OSErrors.
         _count_failure(mail_round, error)
-        pause = min(timedelta(seconds=2 ** min(mail_round.failures, 12)), LONGEST_PAUSE)
+        pause = min(timedelta(seconds=2 ** min(mail_round.failures, 12)), MAX_PAUSE)
     jobs.postpone(mail_round, pause)
 
 
@@ -138,7 +138,7 @@ def _write_to(
         mail = compose(conversation, (letter.topic for letter in leased), airline)
         server.send_messages([mail])
     except (SMTPRecipientsRefused, SMTPDataError) as error:
-        problem = problem_of(error)
+        problem = classify_refusal(error)
         # Only a first try counts against the server, so that one recipient is never an alarm.
         if problem == Problem.SERVER and not any(letter.problem for letter in leased):
             _count_failure(mail_round, error)
@@ -162,7 +162,7 @@ def _write_to(
 @transaction.atomic
 def _finish(conversation: Conversation, leased: list[Letter]) -> None:
     for letter in leased:  # One whose address was corrected meanwhile is still to be sent.
-        notifications.clear(conversation.pk, jobs.still_leased(letter))
+        notifications.mark_delivered(conversation.pk, jobs.still_leased(letter))
     events.record("email.sent", conversation, actor=DESK)
 
 
@@ -173,7 +173,7 @@ def _fail(
     """A bad address waits for staff or a correction. Anything else is tried again."""
     for letter in leased:
         if is_outage:
-            delay = min(jobs.backoff(letter), LONGEST_PAUSE)
+            delay = min(jobs.backoff(letter), MAX_PAUSE)
         else:
             delay = min(_FIRST_WAIT * 2 ** min(letter.leases - 1, 12), _LONGEST_WAIT)
         wake_at = None if problem == Problem.BAD_ADDRESS else timezone.now() + delay
@@ -259,11 +259,11 @@ def _unseen_changes(conversation: Conversation, refund_right: str) -> list[str]:
 def _trouble(changes: list[str], breaks: list[Break]) -> str:
     """The changes, then whatever else is still broken."""
     said = " ".join(changes)
-    unsaid = [found for found in breaks if wording.name(found.segment.flight) not in said]
+    unsaid = [found for found in breaks if wording.flight_name(found.segment.flight) not in said]
     return "\n\n".join(filter(None, [*changes, wording.status(unsaid)]))
 
 
-def problem_of(error: SMTPRecipientsRefused | SMTPDataError) -> Letter.Problem:
+def classify_refusal(error: SMTPRecipientsRefused | SMTPDataError) -> Letter.Problem:
     """In doubt it is the server's, since trying again loses nothing."""
     if isinstance(error, SMTPRecipientsRefused):
         [(code, reply)] = error.recipients.values()

@@ -57,13 +57,13 @@ def can_reach(booking: Booking) -> bool:
     return bool(settings.DESK_EMAIL_URL)
 
 
-def note_messages(*, messages: Iterable[Message], **_: Any) -> None:
+def notify_of_messages(*, messages: Iterable[Message], **_: Any) -> None:
     news = [message for message in messages if message.role in _TOPICS]
     since = min((message.at for message in news), default=None)
     _note([(message.conversation_id, _TOPICS[message.role]) for message in news], since)
 
 
-def note_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
+def notify_of_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
     if actor.staff is None or refund.state not in _DECIDED:
         return
     failed_before = refund.payouts.filter(state=Payout.State.FAILED)
@@ -73,20 +73,20 @@ def note_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
     _note([(conversation_id, Letter.Topic.DECISION) for conversation_id in theirs])
 
 
-def latest(conversation_id: UUID) -> int | None:
+def latest_unseen(conversation_id: UUID) -> int | None:
     """What a page gives back to `cancel_seen`, once it is on screen."""
     unseen = Letter.objects.filter(conversation=conversation_id)
     return max(unseen.values_list("pk", flat=True), default=None)
 
 
-def cancel_seen(conversation_id: UUID, *, up_to: int) -> bool:
+def mark_seen(conversation_id: UUID, *, up_to: int) -> bool:
     """They have this news. Says whether any of it was still waiting."""
-    return clear(
+    return mark_delivered(
         conversation_id, Letter.objects.filter(conversation=conversation_id, pk__lte=up_to)
     )
 
 
-def clear(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
+def mark_delivered(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
     """Drop letters whose news has reached the passenger, whose time to choose starts now."""
     if (newest := delivered.aggregate(at=Max("at"))["at"]) is None:  # A read blocks nobody.
         return False
@@ -97,11 +97,11 @@ def clear(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
     return True
 
 
-def send_afresh(letters: QuerySet[Letter]) -> int:
+def resend(letters: QuerySet[Letter]) -> int:
     return letters.update(problem="", leases=0, leased_until=None, wake_at=timezone.now())
 
 
-def note_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
+def resend_to_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
     """Try the new address with what failed, and with what may have gone to a stranger."""
     for ids in bulk.batches(booking_ids):
         standing = Breakage.objects.filter(booking__in=ids, stands=True, told_at__isnull=False)
@@ -111,10 +111,10 @@ def note_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
         )
         Briefing.objects.filter(booking__in=ids).update(reached_at=None)
         _note([(pk, Letter.Topic.UPDATE) for pk in undecided.values_list("pk", flat=True)])
-        send_afresh(Letter.objects.filter(conversation__booking__in=ids))
+        resend(Letter.objects.filter(conversation__booking__in=ids))
 
 
-def give_up_old() -> None:
+def delete_expired() -> None:
     old = Letter.objects.filter(at__lt=timezone.now() - KEPT_FOR)
     if ids := set(old.values_list("conversation", flat=True)[: jobs.BATCH]):
         with transaction.atomic():
@@ -137,13 +137,13 @@ def _note(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) 
         )
 
 
-def conversation_ids() -> QuerySet[Letter, object]:
+def unreached_ids() -> QuerySet[Letter, object]:
     waited = EMAIL_DELAY.get() + (OVERDUE_AFTER if settings.DESK_EMAIL_URL else timedelta(0))
     stuck = Letter.objects.filter(~Q(problem="") | Q(at__lte=timezone.now() - waited))
     return stuck.order_by().values_list("conversation", flat=True).distinct()
 
 
-def conversations() -> QuerySet[Conversation]:
+def unreached_conversations() -> QuerySet[Conversation]:
     """Soonest flight first, each with that flight, `since`, `unseen` and `problem`."""
     flights = Segment.objects.filter(
         booking=OuterRef("booking"),
@@ -151,7 +151,7 @@ def conversations() -> QuerySet[Conversation]:
         flight__estimated_departs__gt=timezone.now() - _STILL_STRANDED,
     )
     soonest = flights.order_by("flight__estimated_departs")
-    found = Conversation.objects.filter(pk__in=conversation_ids()).annotate(
+    found = Conversation.objects.filter(pk__in=unreached_ids()).annotate(
         next_departure=Subquery(soonest.values("flight__estimated_departs")[:1]),
         next_origin=Subquery(soonest.values("flight__origin")[:1]),
         since=Min("letters__at"),
@@ -183,17 +183,17 @@ def record_told(conversation: Conversation, *, up_to: int, channel: str, actor: 
     if channel not in CHANNELS:
         raise Invalid("Say how you told them.")
     conversation.lock()
-    if not cancel_seen(conversation.pk, up_to=up_to):
+    if not mark_seen(conversation.pk, up_to=up_to):
         raise Stale("They have been told already. Nothing changed.")
     events.record("passenger.told_by_staff", conversation, actor=actor, channel=channel)
 
 
 @transaction.atomic
-def try_again(conversation: Conversation, *, actor: Actor) -> None:
+def retry_email(conversation: Conversation, *, actor: Actor) -> None:
     actor.require(*CONTACT_CENTRE)
     conversation.lock()
     if not can_reach(conversation.booking):
         raise Refusal("No e-mail can be sent without a mail server and a valid address.")
-    if not send_afresh(conversation.letters.all()):
+    if not resend(conversation.letters.all()):
         raise Stale("They have been told already. Nothing changed.")
     events.record("email.tried_again", conversation, actor=actor)

@@ -39,21 +39,21 @@ from review.portal import notifications
 from review.portal.self_service import Choices, TimeOfDay
 from review.queue import claims
 
-GOOD_FOR = timedelta(minutes=2)
+WAIT_ESTIMATE_LIFETIME = timedelta(minutes=2)
 """The wait is estimated again after this long, and no poll in between works anything out."""
 
 _RECENT = timedelta(minutes=30)
-_FEWEST_ANSWERS, _MOST_ANSWERS = 3, 200
+_MIN_ANSWERS, _MAX_ANSWERS = 3, 200
 _BANDS = (5, 15, 30, 60, 120, 240)
 
 
 POLLS_A_SECOND = 30
-SOONEST, LATEST = 2, 25
+MIN_POLL_SECONDS, MAX_POLL_SECONDS = 2, 25
 """Seconds. The latest is within the usual wait before a reply is e-mailed."""
 
 
 @dataclass(frozen=True)
-class Item:
+class ThreadItem:
     message: Message
     text: str
     cited: list[dict[str, Any]]
@@ -64,20 +64,20 @@ class Item:
     is_outdated: bool
 
 
-def version(conversation_id: UUID) -> str:
-    return "~".join(thread.passengers_version(conversation_id, ageing=GOOD_FOR))
+def page_version(conversation_id: UUID) -> str:
+    return "~".join(thread.passengers_version(conversation_id, ageing=WAIT_ESTIMATE_LIFETIME))
 
 
-def news(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResponse:
+def render_poll(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResponse:
     """As little as brings an open page up to date. In a storm, that is seldom the whole of it."""
-    now = version(conversation_id)
+    now = page_version(conversation_id)
     if now.partition("~")[0] != since.partition("~")[0]:
-        return trip(request, conversation_id)
+        return render_trip(request, conversation_id)
     response = HttpResponse(status=204)
     if now != since:
         context = {"version": now, **_progress(conversation_or_404(conversation_id))}
-        response = retarget(show(request, "_progress_update", context), "#poll")
-    response["Retry-After"] = str(of_this_process.seconds_to_wait())
+        response = retarget(render_page(request, "_progress_update", context), "#poll")
+    response["Retry-After"] = str(poll_pacer.seconds_to_wait())
     return response
 
 
@@ -88,18 +88,21 @@ def conversation_or_404(conversation_id: UUID) -> Conversation:
         raise Http404 from None
 
 
-def show(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+def render_page(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
     status = problem.status if (problem := context.get("problem")) else 200
     template = f"review/portal/{name}.html"
     return render(request, template, {**context, "airline": Airline()}, status=status)
 
 
 @policy_kinds.read_once()
-def trip(
+def render_trip(
     request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
 ) -> HttpResponse:
     # These first, so that a change meanwhile is neither missed nor taken as seen.
-    first = {"version": version(conversation_id), "unseen": notifications.latest(conversation_id)}
+    first = {
+        "version": page_version(conversation_id),
+        "unseen": notifications.latest_unseen(conversation_id),
+    }
     conversation = conversation_or_404(conversation_id)
     booking = conversation.booking = conversation.booking.snapshot()
     choices = Choices(booking)
@@ -120,18 +123,18 @@ def trip(
         "form_key": uuid4().hex,
     }
     is_partial = request.headers.get("HX-Request")
-    return show(request, "_update" if is_partial else "conversation", context)
+    return render_page(request, "_update" if is_partial else "conversation", context)
 
 
 def _progress(conversation: Conversation) -> dict[str, Any]:
     return {
         "conversation": conversation,
         "will_mail": notifications.can_reach(conversation.booking),
-        "wait": estimate(conversation),
+        "wait": estimate_wait(conversation),
     }
 
 
-def _items(entries: list[thread.Entry]) -> list[Item]:
+def _items(entries: list[thread.Entry]) -> list[ThreadItem]:
     newest = {offer.kind: entry for entry in entries for offer in entry.offers}
     corrections = (
         entry.message for entry in entries if entry.message.kind == Message.Kind.CORRECTION
@@ -140,15 +143,17 @@ def _items(entries: list[thread.Entry]) -> list[Item]:
     items = []
     for entry in entries:
         cards = [
-            (offer, tokens.spell_out(offer))
+            (offer, tokens.token_for(offer))
             for offer in entry.offers
             if offer.state != Offer.State.WITHDRAWN or newest[offer.kind] is entry
         ]
-        message, cited = entry.message, of(entry.message)
+        message, cited = entry.message, citations_of(entry.message)
         is_notice = message.role == Message.Role.NOTICE
         text = wording.without_the_refund_right(message.words) if is_notice else message.words
         is_outdated = bool(message.kind) and message.number < corrected_at
-        items.append(Item(message, text, cited, cards, len(entry.offers) - len(cards), is_outdated))
+        items.append(
+            ThreadItem(message, text, cited, cards, len(entry.offers) - len(cards), is_outdated)
+        )
     return items
 
 
@@ -168,7 +173,7 @@ class Airline:
         return policy.dialling_link(self.phone)
 
 
-def of(message: Message) -> list[dict[str, Any]]:
+def citations_of(message: Message) -> list[dict[str, Any]]:
     """Each article once, however many of its passages were cited."""
     titles = {(each["slug"], each["version"]): each["title"] for each in message.citations}
     return [
@@ -177,11 +182,11 @@ def of(message: Message) -> list[dict[str, Any]]:
     ]
 
 
-def find(conversation: Conversation, slug: str, number: int) -> ArticleVersion | None:
+def find_cited_article(conversation: Conversation, slug: str, number: int) -> ArticleVersion | None:
     cited = (
         each
         for message in conversation.messages.only("citations", "conversation")
-        for each in of(message)
+        for each in citations_of(message)
     )
     if not any((each["slug"], each["version"]) == (slug, number) for each in cited):
         return None
@@ -200,25 +205,25 @@ class Wait:
         return f"At the present pace, expect a reply within {length}."
 
 
-def estimate(conversation: Conversation) -> Wait | None:
+def estimate_wait(conversation: Conversation) -> Wait | None:
     """None unless they wait for a person, and staff have lately answered enough to judge by."""
     if conversation.waiting_since is None:
         return None
     since = timezone.now() - _RECENT
     if conversation.state == Conversation.State.IN_REVIEW:
-        latest = Review.objects.order_by("-id").values_list("at", flat=True)[:_MOST_ANSWERS]
+        latest = Review.objects.order_by("-id").values_list("at", flat=True)[:_MAX_ANSWERS]
         answered = [at for at in latest if at > since]
-        return at_pace(_ahead_in_the_queue(conversation), answered)
+        return wait_at_pace(_ahead_in_the_queue(conversation), answered)
     if conversation.state == Conversation.State.WITH_STAFF:
         replies = Message.objects.filter(role=Message.Role.STAFF, at__gt=since).order_by("-at")
-        answered = list(replies.values_list("at", flat=True)[:_MOST_ANSWERS])
-        return at_pace(ownership.ahead_of(conversation), answered)
+        answered = list(replies.values_list("at", flat=True)[:_MAX_ANSWERS])
+        return wait_at_pace(ownership.ahead_of(conversation), answered)
     return None
 
 
-def at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
+def wait_at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
     """The pace is measured up to now, so that it slows when staff stop."""
-    if len(answered) < _FEWEST_ANSWERS:
+    if len(answered) < _MIN_ANSWERS:
         return None
     length = (timezone.now() - min(answered)) / len(answered) * (ahead + 1)
     return Wait(next((band for band in _BANDS if length <= timedelta(minutes=band)), None))
@@ -234,7 +239,7 @@ def _ahead_in_the_queue(conversation: Conversation) -> int:
     return claims.waiting().filter(is_imminent | Q(waiting_since__lt=since or now)).count()
 
 
-class Pace:
+class PollPacer:
     """Gives each page that found no news the next free moment to ask again."""
 
     def __init__(self) -> None:
@@ -244,9 +249,9 @@ class Pace:
     def seconds_to_wait(self) -> int:
         with self._lock:
             now = time.monotonic()
-            wait = min(max(self._booked_until - now + 1 / POLLS_A_SECOND, 0), LATEST)
+            wait = min(max(self._booked_until - now + 1 / POLLS_A_SECOND, 0), MAX_POLL_SECONDS)
             self._booked_until = now + wait
-        return max(int(wait), SOONEST)
+        return max(int(wait), MIN_POLL_SECONDS)
 
 
-of_this_process = Pace()
+poll_pacer = PollPacer()

@@ -48,17 +48,17 @@ from rebooking.offers import (
     tokens,
 )
 from rebooking.offers.quotes import Quote
-from rebooking.offers.search import Wishes
+from rebooking.offers.search import Preferences
 from rebooking.recovery import stranded
 from review import drafts
 from review.conversations import handover, masking, notices
 from review.models import Conversation, Draft, Handover, Message
 
-MOST_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
+MAX_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
 """To each button, so that hunting for flights never stands in the way of a refund."""
 
 
-FURTHEST = timedelta(days=365)
+MAX_DAYS_AHEAD = timedelta(days=365)
 _DAYS_TRIED = 3
 _EARLIER_UNASKED = timedelta(hours=24)
 
@@ -68,8 +68,8 @@ _TRIES = 3
 _CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
 
 
-MOST_CLAIMS = 10
-LONGEST_NOTE = 200
+MAX_EXPENSE_CLAIMS = 10
+MAX_NOTE_LENGTH = 200
 
 
 class Choices:
@@ -120,7 +120,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Press:
+class ButtonPress:
     conversation: Conversation
     button: str
     actor: Actor
@@ -164,7 +164,7 @@ class Press:
         earlier = Event.objects.filter(booking_id=self.conversation.booking_id, kind=kind)
         if spent := [
             per
-            for per, most in MOST_ANSWERS.items()
+            for per, most in MAX_ANSWERS.items()
             if earlier.filter(at__gt=now - per).count() >= most
         ]:
             raise Throttled(
@@ -190,7 +190,7 @@ _HOURS: dict[str, tuple[time, time]] = {
 
 
 @dataclass(frozen=True)
-class When:
+class DepartureTime:
     day: date | None = None
     time_of_day: str = ""
 
@@ -198,41 +198,43 @@ class When:
         day = f"on {times.day(self.day)}" if self.day else ""
         return f"{day} {self.time_of_day and f'in the {self.time_of_day}'}".strip()
 
-    def searches(self, journey: Journey) -> Iterator[Wishes]:
+    def searches(self, journey: Journey) -> Iterator[Preferences]:
         """To try in turn. With no day given, they stay near the day that was booked."""
         zone, now = journey.origin.zone, timezone.now()
         today = now.astimezone(zone).date()
-        if self.day and not today <= self.day <= today + FURTHEST:
+        if self.day and not today <= self.day <= today + MAX_DAYS_AHEAD:
             raise Invalid(f"Choose a day from today, {times.day(today)}, up to a year ahead.")
         booked = journey.departs.astimezone(zone).date()
         if not (self.day or self.time_of_day):
             that_day = datetime.combine(booked, time.min, zone)
             earliest = journey.departs - _EARLIER_UNASKED if journey.is_broken else that_day
-            yield Wishes(leave_after=earliest if earliest > now else None)
+            yield Preferences(leave_after=earliest if earliest > now else None)
             return
         first = self.day or max(today, booked)
         for later in range(1 if self.day else _DAYS_TRIED):
             day = first + timedelta(days=later)
             after, before = (datetime.combine(day, at, zone) for at in _HOURS[self.time_of_day])
-            yield Wishes(leave_after=after, leave_before=before)
+            yield Preferences(leave_after=after, leave_before=before)
 
 
 @transaction.atomic
-def find(conversation: Conversation, when: When, journey_id: int | None, *, actor: Actor) -> Answer:
+def find_flights(
+    conversation: Conversation, when: DepartureTime, journey_id: int | None, *, actor: Actor
+) -> Answer:
     """A journey goes by the id of its first segment. With none, it is the most pressing."""
     conversation.lock()
-    offers.check_free(conversation.booking)
-    feed.check()  # Before searching, or stale seats would be answered as none.
-    press = Press(conversation, "flights", actor)
+    offers.check_not_confirming(conversation.booking)
+    feed.check_fresh()  # Before searching, or stale seats would be answered as none.
+    press = ButtonPress(conversation, "flights", actor)
     journey = _journey(conversation.booking, journey_id)
     wanted = f"another flight to {journey.destination.code} {when}".strip()
     try:
         return _keep_trying(press, journey, when)
-    except search.NeedsStaff as refusal:
+    except search.UnaccompaniedMinor as refusal:
         note = f"They asked for {wanted}. {refusal}"
         return press.pass_to_staff(Handover.Reason.SPECIAL_CARE, tell=str(refusal), note=note)
-    except quotes.Costs as costs:
-        return pass_to_staff(press, costs.quote, asked=f"for {wanted}")
+    except quotes.NotFree as costs:
+        return _pass_quote_to_staff(press, costs.quote, asked=f"for {wanted}")
 
 
 def _journey(booking: Booking, journey_id: int | None) -> Journey:
@@ -245,7 +247,7 @@ def _journey(booking: Booking, journey_id: int | None) -> Journey:
     raise Invalid("That part of your trip has changed. Look at your flights, and try again.")
 
 
-def _keep_trying(press: Press, journey: Journey, when: When) -> Answer:
+def _keep_trying(press: ButtonPress, journey: Journey, when: DepartureTime) -> Answer:
     for _ in range(_TRIES - 1):
         try:
             return _search_and_offer(press, journey, when)
@@ -256,13 +258,13 @@ def _keep_trying(press: Press, journey: Journey, when: When) -> Answer:
 
 
 @transaction.atomic
-def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
+def _search_and_offer(press: ButtonPress, journey: Journey, when: DepartureTime) -> Answer:
     booking, searches = press.conversation.booking, list(when.searches(journey))
     search.check_party(booking, press.actor)
     quotes.for_change(booking, journey, leaving=searches[0].leave_after).check(press.actor)
     # Naming a day or a time is the way back to a trip that they declined by mistake.
-    declined = _declined(booking) if when == When() else set()
-    found = _best(press, journey, searches, most=holds.MOST_ITINERARIES + len(declined))
+    declined = _declined(booking) if when == DepartureTime() else set()
+    found = _best(press, journey, searches, most=holds.MAX_ITINERARIES + len(declined))
     options, why_not, both = found.options or found.nearest, "", []
     if search.return_is_in_the_way(booking, found, actor=press.actor):
         why_not = search.why_not(booking, found, actor=press.actor)
@@ -274,7 +276,7 @@ def _search_and_offer(press: Press, journey: Journey, when: When) -> Answer:
         none = why_not or search.why_not(booking, found, actor=press.actor)
         return press.answer(f"{right}\n\n{none} Try again later, or ask for a person.".strip())
 
-    cards, kept = _cards(press, options[: holds.MOST_ITINERARIES])
+    cards, kept = _flight_offers(press, options[: holds.MAX_ITINERARIES])
     if both:
         opening = f"{why_not} We can move both journeys together, at no cost."
     elif found.options:
@@ -300,8 +302,8 @@ def _new_flights(option: search.Option) -> frozenset[int]:
 
 
 def _best(
-    press: Press, journey: Journey, searches: list[search.Wishes], *, most: int
-) -> search.Found:
+    press: ButtonPress, journey: Journey, searches: list[search.Preferences], *, most: int
+) -> search.SearchResult:
     """The first search that finds what it asks for, or else the first of all."""
     booking, tried = press.conversation.booking, []
     for wishes in searches:
@@ -311,7 +313,7 @@ def _best(
     return tried[0]
 
 
-def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], bool]:
+def _flight_offers(press: ButtonPress, options: list[search.Option]) -> tuple[list[Offer], bool]:
     """A card that they have already is used again, with its hold and its deadline.
 
     Looking around does not cost them a seat that staff or a recovery plan set aside.
@@ -321,7 +323,7 @@ def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], boo
     standing = {
         frozenset(leg.flight_id for leg in offer.legs.all()): offer
         for offer in shown.exclude(shown_at=None).prefetch_related("legs", "holds")
-        if not lifecycle.obstacle(offer)
+        if not lifecycle.why_unavailable(offer)
     }
     wanted = {_new_flights(option): option for option in options}
     set_aside = [
@@ -329,7 +331,7 @@ def _cards(press: Press, options: list[search.Option]) -> tuple[list[Offer], boo
         for flights, offer in standing.items()
         if offer.made_by_kind in _CHOSEN_FOR_THEM and offer.is_held
     ][:1]
-    chosen = list(dict.fromkeys([*set_aside, *wanted]))[: holds.MOST_ITINERARIES]
+    chosen = list(dict.fromkeys([*set_aside, *wanted]))[: holds.MAX_ITINERARIES]
     holds.lock_flights(
         [
             *(pk for each in options for pk in each.flight_ids),
@@ -349,26 +351,28 @@ Ask = Callable[..., Answer]
 def ask_for_refund(conversation: Conversation, *, actor: Actor) -> Answer:
     """What the law gives back or, failing that, what the fare's rules do."""
     conversation.lock()
-    offers.check_free(conversation.booking)
-    press, choices = Press(conversation, "a_refund", actor), Choices(conversation.booking)
+    offers.check_not_confirming(conversation.booking)
+    press, choices = ButtonPress(conversation, "a_refund", actor), Choices(conversation.booking)
     is_in_doubt = any(question.head == Head.REFUND for question in choices.rights.questions)
     if choices.cancelling is None or is_in_doubt:
         text = "Here is your refund. Press Accept to take it in place of your flights."
-        return _offer(
+        return _offer_money(
             press, text, lambda booking: [money_offers.offer_refund(booking, actor=actor)]
         )
     try:
         text = "Here is what you get back if you cancel. Nothing changes until you press Accept."
-        return _offer(press, text, lambda booking: [money_offers.offer(booking, actor=actor)])
-    except quotes.Costs as costs:
-        return pass_to_staff(press, costs.quote, asked="to cancel their trip")
+        return _offer_money(
+            press, text, lambda booking: [money_offers.offer_cancellation(booking, actor=actor)]
+        )
+    except quotes.NotFree as costs:
+        return _pass_quote_to_staff(press, costs.quote, asked="to cancel their trip")
 
 
 @transaction.atomic
 def ask_for_compensation(conversation: Conversation, *, actor: Actor) -> Answer:
     conversation.lock()
-    return _offer(
-        Press(conversation, "compensation", actor),
+    return _offer_money(
+        ButtonPress(conversation, "compensation", actor),
         "Here is the compensation that you are owed. Press Accept to claim it.",
         lambda booking: money_offers.offer_compensation(booking, actor=actor),
     )
@@ -377,8 +381,8 @@ def ask_for_compensation(conversation: Conversation, *, actor: Actor) -> Answer:
 @transaction.atomic
 def ask_for_care(conversation: Conversation, *, actor: Actor) -> Answer:
     conversation.lock()
-    return _offer(
-        Press(conversation, "care", actor),
+    return _offer_money(
+        ButtonPress(conversation, "care", actor),
         "Here is what we can give you while you wait. A voucher is issued only if you accept it.",
         lambda booking: money_offers.offer_care(booking, actor=actor),
     )
@@ -389,7 +393,7 @@ def ask_what_is_owed(conversation: Conversation, *, actor: Actor) -> Answer:
     conversation.lock()
     if not (questions := entitlements.of_booking(conversation.booking).questions):
         raise Refusal("Nothing about your rights is waiting to be checked.")
-    return _to_staff(Press(conversation, "a_ruling", actor), " ".join(map(str, questions)))
+    return _to_staff(ButtonPress(conversation, "a_ruling", actor), " ".join(map(str, questions)))
 
 
 @transaction.atomic
@@ -412,11 +416,11 @@ def claim_expenses(
         currency=claimed.currency,
         state=Offer.State.SHOWN,
     ).first()
-    offer = first or claim(booking, claimed, receipt, note=note, actor=actor)
+    offer = first or offer_expenses(booking, claimed, receipt, note=note, actor=actor)
     return Answer(conversation.messages.filter(offers=offer).latest("number"), bool(first))
 
 
-ASKS: dict[str, Ask] = {
+MONEY_BUTTONS: dict[str, Ask] = {
     "refund": ask_for_refund,
     "compensation": ask_for_compensation,
     "care": ask_for_care,
@@ -425,7 +429,7 @@ ASKS: dict[str, Ask] = {
 """Those that take no input, by the last part of their address."""
 
 
-def _offer(press: Press, text: str, make: Callable[[Booking], list[Offer]]) -> Answer:
+def _offer_money(press: ButtonPress, text: str, make: Callable[[Booking], list[Offer]]) -> Answer:
     try:
         cards = _made_once(press, make)
     except money_offers.NeedsStaff as question:
@@ -433,12 +437,12 @@ def _offer(press: Press, text: str, make: Callable[[Booking], list[Offer]]) -> A
     return press.answer(text, cards)
 
 
-def _to_staff(press: Press, note: str) -> Answer:
+def _to_staff(press: ButtonPress, note: str) -> Answer:
     tell = "A person needs to check what you are owed."
     return press.pass_to_staff(Handover.Reason.RIGHTS, tell=tell, note=note)
 
 
-def _made_once(press: Press, make: Callable[[Booking], list[Offer]]) -> list[Offer]:
+def _made_once(press: ButtonPress, make: Callable[[Booking], list[Offer]]) -> list[Offer]:
     """If they have cards with these very terms, the new ones are unmade and those used again."""
     booking = press.conversation.booking
     shown = booking.offers.filter(state__in=Offer.OPEN).exclude(shown_at=None)
@@ -460,21 +464,24 @@ def _terms(offer: Offer) -> tuple[object, ...]:
 
 
 @transaction.atomic
-def claim(
+def offer_expenses(
     booking: Booking, amount: Money, receipt: bytes, *, note: str = "", actor: Actor
 ) -> Offer:
     """Put the claim before the passenger as a card. Accepting it sends it to Finance."""
     booking = Booking.lock(booking.pk)
     if amount.minor <= 0:
         raise Invalid("The amount must be more than nothing.")
-    if len(note) > LONGEST_NOTE:
-        raise Invalid(f"Say what it was for in {LONGEST_NOTE} characters or fewer.")
+    if len(note) > MAX_NOTE_LENGTH:
+        raise Invalid(f"Say what it was for in {MAX_NOTE_LENGTH} characters or fewer.")
     if not entitlements.of_booking(booking).is_disrupted:
         raise Refusal("Expenses are repaid after a cancellation or a long delay.", code="not_owed")
-    if booking.offers.filter(ground=Offer.Ground.EXPENSES, made_by=None).count() >= MOST_CLAIMS:
-        raise Refusal(f"You have sent {MOST_CLAIMS} receipts. Write to us about any more.")
+    if (
+        booking.offers.filter(ground=Offer.Ground.EXPENSES, made_by=None).count()
+        >= MAX_EXPENSE_CLAIMS
+    ):
+        raise Refusal(f"You have sent {MAX_EXPENSE_CLAIMS} receipts. Write to us about any more.")
     kind, ground = Offer.Kind.COMPENSATION, Offer.Ground.EXPENSES
-    offer = lifecycle.create(booking, kind, ground, amount, [], masking.masked(note), actor)
+    offer = lifecycle.create_offer(booking, kind, ground, amount, [], masking.masked(note), actor)
     receipts.attach(offer, receipt, actor=actor)
     [offer] = showing.show(booking, [offer], actor=actor)
     text = "We have your receipt. Check the amount, then press Accept to send your claim."
@@ -482,14 +489,14 @@ def claim(
     return offer
 
 
-def in_words(quote: Quote) -> str:
+def quote_in_words(quote: Quote) -> str:
     """What the desk lacks is no concern of theirs."""
     return quote.sentence if quote.has_a_rule else "Our staff need to check what your fare allows."
 
 
-def pass_to_staff(press: Press, quote: Quote, *, asked: str) -> Answer:
+def _pass_quote_to_staff(press: ButtonPress, quote: Quote, *, asked: str) -> Answer:
     return press.pass_to_staff(
         Handover.Reason.CHANGE_COSTS,
-        tell=f"{in_words(quote)} Your booking stays as it is for now.",
+        tell=f"{quote_in_words(quote)} Your booking stays as it is for now.",
         note=f"They asked {asked}. {quote.sentence}",
     )

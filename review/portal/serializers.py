@@ -10,12 +10,12 @@ from approvals.serializers import RefundOut
 from rebooking.api import OfferOut
 from rebooking.bookings.trips import Journey, Trouble
 from rebooking.entitlements.results import REFUND_RIGHT
-from rebooking.integrations.fields import Beside, Id, Instant, Sum
+from rebooking.integrations.fields import IdField, MoneyField, OffsetDateTimeField, WithAttributes
 from rebooking.models.rights import Head
 from rebooking.offers.quotes import Quote
-from review.models import LONGEST_MESSAGE, Conversation, Message
+from review.models import MAX_MESSAGE_LENGTH, Conversation, Message
 from review.portal import self_service
-from review.portal.self_service import LONGEST_NOTE, TimeOfDay
+from review.portal.self_service import MAX_NOTE_LENGTH, TimeOfDay
 
 _ID = "0b9d6c1e-7a42-4f3b-9c55-2e8f1d4a6b70"
 _RIGHT_HELP = "A sentence to show before any offer, or nothing."
@@ -55,7 +55,7 @@ class OpenedOut(serializers.Serializer[Any]):
 class _Words(serializers.CharField):
     """Its length is checked where the page's is too, and refused with a code of its own."""
 
-    json_schema = {"minLength": 1, "maxLength": LONGEST_MESSAGE}
+    json_schema = {"minLength": 1, "maxLength": MAX_MESSAGE_LENGTH}
 
 
 class MessageIn(serializers.Serializer[Any]):
@@ -74,7 +74,7 @@ class ReceivedOut(StateOut):
 
 
 class SeenIn(serializers.Serializer[Any]):
-    unseen = Id(help_text="As the conversation gave it.")
+    unseen = IdField(help_text="As the conversation gave it.")
     example = {"unseen": 12}
 
 
@@ -84,7 +84,7 @@ class SeenOut(serializers.Serializer[Any]):
 
 
 class SearchIn(serializers.Serializer[Any]):
-    journey = Id(
+    journey = IdField(
         default=None,
         allow_null=True,
         help_text="An `id` from the choices' `journeys`. With none, it is the most pressing.",
@@ -101,14 +101,14 @@ class ExpensesIn(serializers.Serializer[Any]):
     currency = serializers.CharField(
         max_length=3, default="", allow_blank=True, help_text="The booking's, unless given."
     )
-    what_for = serializers.CharField(max_length=LONGEST_NOTE)
+    what_for = serializers.CharField(max_length=MAX_NOTE_LENGTH)
     receipt = serializers.FileField(
-        help_text=f"A PDF, PNG or JPEG of {receipts.LARGEST // 2**20} MB at most."
+        help_text=f"A PDF, PNG or JPEG of {receipts.MAX_BYTES // 2**20} MB at most."
     )
 
     def validate_receipt(self, file: UploadedFile) -> bytes:
-        if (file.size or 0) > receipts.LARGEST:
-            raise serializers.ValidationError(f"The file is over {receipts.LARGEST // 2**20} MB.")
+        if (file.size or 0) > receipts.MAX_BYTES:
+            raise serializers.ValidationError(f"The file is over {receipts.MAX_BYTES // 2**20} MB.")
         return bytes(file.read())
 
 
@@ -156,7 +156,7 @@ class MessageOut(serializers.Serializer[Any]):
     number = serializers.IntegerField()
     role = serializers.ChoiceField(Message.Role.values, help_text="Code writes a `notice`.")
     text = serializers.CharField(source="words")
-    sent_at = Instant(source="at")
+    sent_at = OffsetDateTimeField(source="at")
     reviewed = serializers.BooleanField(
         allow_null=True, help_text="For the assistant's replies, whether a person read it first."
     )
@@ -223,7 +223,7 @@ class ConversationOut(serializers.Serializer[Any]):
 
 
 class OwedOut(serializers.Serializer[Any]):
-    amount = Sum()
+    amount = MoneyField()
     currency = serializers.CharField(source="amount.currency")
     rule = serializers.CharField(help_text="The rule that it is owed under.")
 
@@ -238,7 +238,9 @@ class QuoteOut(serializers.Serializer[Any]):
     terms = serializers.CharField(help_text="In words for the passenger.")
 
     def to_representation(self, instance: Quote) -> dict[str, Any]:
-        return super().to_representation(Beside(instance, terms=self_service.in_words(instance)))
+        return super().to_representation(
+            WithAttributes(instance, terms=self_service.quote_in_words(instance))
+        )
 
 
 class JourneyOut(serializers.Serializer[Any]):
@@ -247,14 +249,14 @@ class JourneyOut(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     origin = serializers.CharField(source="origin.code")
     destination = serializers.CharField(source="destination.code")
-    departs = Instant()
+    departs = OffsetDateTimeField()
     trouble = serializers.ChoiceField(Trouble.values, allow_null=True)
     changing = QuoteOut()
 
     def to_representation(self, instance: tuple[Journey, Quote]) -> dict[str, Any]:
         journey, quote = instance
         departs = journey.departs.astimezone(journey.origin.zone)
-        quoted = Beside(journey, id=journey.segments[0].pk, departs=departs, changing=quote)
+        quoted = WithAttributes(journey, id=journey.segments[0].pk, departs=departs, changing=quote)
         return super().to_representation(quoted)
 
 

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from rebooking.core.actors import Actor
 from rebooking.core.airports import airport
 from rebooking.core.forms import Form
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from review.conversations.handover import CONTACT_CENTRE
 from review.models import Conversation
 from review.portal import notifications
@@ -27,8 +27,10 @@ class ToldForm(Form):
 
 @for_roles(*CONTACT_CENTRE)
 def listing(request: StaffRequest) -> HttpResponse:
-    page = page_of(
-        request, notifications.conversations(), count=notifications.conversation_ids().count()
+    page = paginate(
+        request,
+        notifications.unreached_conversations(),
+        count=notifications.unreached_ids().count(),
     )
     news = notifications.unseen_messages(list(page))
     context = {
@@ -47,7 +49,7 @@ def listing(request: StaffRequest) -> HttpResponse:
 @for_roles(*CONTACT_CENTRE)
 def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    with reporting(request):
+    with showing_refusals(request):
         values = ToldForm(request.POST).values()
         notifications.record_told(conversation, **values, actor=Actor.signed_in(request))
         messages.success(request, f"Recorded that you told {conversation.booking}.")
@@ -58,8 +60,8 @@ def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
 @for_roles(*CONTACT_CENTRE)
 def try_again(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    with reporting(request):
-        notifications.try_again(conversation, actor=Actor.signed_in(request))
+    with showing_refusals(request):
+        notifications.retry_email(conversation, actor=Actor.signed_in(request))
         messages.success(request, f"The e-mail to {conversation.booking} will be tried again.")
     return redirect("review:unreached")
 

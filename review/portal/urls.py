@@ -2,7 +2,7 @@ from django.urls import include, path, re_path
 
 from review.portal import api, self_service, views
 
-ASK = rf"^(?P<what>{'|'.join(self_service.ASKS)})/$"
+ASK = rf"^(?P<what>{'|'.join(self_service.MONEY_BUTTONS)})/$"
 
 passenger_pages = [
     path("", views.page, name="passenger"),

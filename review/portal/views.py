@@ -28,7 +28,7 @@ from approvals import receipts, requests
 from rebooking.bookings import lookup
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import NotAllowed, Refusal
-from rebooking.core.forms import Form, Text, Upload
+from rebooking.core.forms import Form, MultilineField, UploadField
 from rebooking.door import acceptance
 from rebooking.models import Acceptance
 from rebooking.offers import showing
@@ -36,12 +36,12 @@ from review.articles import markup
 from review.conversations import handover, messaging
 from review.models import Conversation, Handover
 from review.portal import access_tokens, notifications, pages, self_service
-from review.portal.self_service import LONGEST_NOTE, Answer, TimeOfDay, When
+from review.portal.self_service import MAX_NOTE_LENGTH, Answer, DepartureTime, TimeOfDay
 
 View = Callable[..., HttpResponse]
 
 
-def with_pass(view: View) -> View:
+def requires_access_token(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, conversation_id: UUID, **route: Any) -> HttpResponse:
         linked = request.GET.get("pass", "")
@@ -53,7 +53,7 @@ def with_pass(view: View) -> View:
             response = HttpResponseClientRefresh()
         else:
             problem = NotAllowed("To open this conversation, tell us which booking is yours.")
-            response = pages.show(request, "find", {"problem": problem})
+            response = pages.render_page(request, "find", {"problem": problem})
         add_never_cache_headers(response)
         return response
 
@@ -64,15 +64,15 @@ def action(change: Callable[..., None]) -> View:
     """Make a view of a function that changes something, or raises a Refusal to explain."""
 
     @require_POST
-    @with_pass
+    @requires_access_token
     @wraps(change)
     def view(request: HttpRequest, conversation_id: UUID, **route: Any) -> HttpResponse:
         try:
             change(request, pages.conversation_or_404(conversation_id), **route)
         except Refusal as refusal:
-            return pages.trip(request, conversation_id, problem=refusal)
+            return pages.render_trip(request, conversation_id, problem=refusal)
         if request.headers.get("HX-Request"):
-            return pages.trip(request, conversation_id)
+            return pages.render_trip(request, conversation_id)
         return to_the_latest(conversation_id)
 
     return view
@@ -89,7 +89,7 @@ class FindForm(Form):
 
 
 class MessageForm(Form):
-    text = Text(label="Your message", required=False)
+    text = MultilineField(label="Your message", required=False)
     form_key = forms.CharField(max_length=64, required=False)
 
 
@@ -100,43 +100,45 @@ class AcceptForm(Form):
 @never_cache
 def find(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        return pages.show(request, "find", {})
+        return pages.render_page(request, "find", {})
     caller = (lookup.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
     try:
         booking = lookup.verify(**FindForm(request.POST).values(), caller=caller)
     except Refusal as refusal:
         asks_more = "first_name" in request.POST or lookup.asks_for_first_name(refusal)
-        return pages.show(request, "find", {"problem": refusal, "with_first_name": asks_more})
-    conversation, _ = messaging.open_for(booking, actor=PASSENGER)
+        return pages.render_page(
+            request, "find", {"problem": refusal, "with_first_name": asks_more}
+        )
+    conversation, _ = messaging.open_conversation(booking, actor=PASSENGER)
     return access_tokens.admit(
         conversation.pk, access_tokens.issue(conversation.pk, booking.access_version)
     )
 
 
 @require_safe
-@with_pass
+@requires_access_token
 def page(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     if request.headers.get("HX-Request") and "v" in request.GET:
-        return pages.news(request, conversation_id, since=request.GET["v"])
-    return pages.trip(request, conversation_id)
+        return pages.render_poll(request, conversation_id, since=request.GET["v"])
+    return pages.render_trip(request, conversation_id)
 
 
 @require_GET
-@with_pass
+@requires_access_token
 def seen(request: HttpRequest, conversation_id: UUID, letter_id: int) -> HttpResponse:
     """Fetched by a page that is on screen: by its script or, without one, as an image."""
-    notifications.cancel_seen(conversation_id, up_to=letter_id)
+    notifications.mark_seen(conversation_id, up_to=letter_id)
     return HttpResponse(status=204)
 
 
 @require_safe
-@with_pass
+@requires_access_token
 def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    if (version := pages.find(conversation, slug, number)) is None:
+    if (version := pages.find_cited_article(conversation, slug, number)) is None:
         raise Http404
     context = {"conversation": conversation, "version": version}
-    return pages.show(request, "article", {**context, "html": markup.as_html(version.text)})
+    return pages.render_page(request, "article", {**context, "html": markup.as_html(version.text)})
 
 
 @action
@@ -193,8 +195,8 @@ class FlightsForm(Form):
 class ExpensesForm(Form):
     amount = forms.CharField(max_length=40)
     currency = forms.CharField(max_length=3, required=False)
-    what_for = forms.CharField(max_length=LONGEST_NOTE)
-    receipt = Upload(largest=receipts.LARGEST)
+    what_for = forms.CharField(max_length=MAX_NOTE_LENGTH)
+    receipt = UploadField(largest=receipts.MAX_BYTES)
 
     def clean_amount(self) -> str:
         """In much of Europe, a phone's number pad has a comma and no point."""
@@ -205,17 +207,19 @@ class ExpensesForm(Form):
 @action
 def find_flights(request: HttpRequest, conversation: Conversation) -> None:
     form = FlightsForm(request.POST).values()
-    when = When(form["day"], form["time_of_day"])
-    _report(request, self_service.find(conversation, when, form["journey"], actor=PASSENGER))
+    when = DepartureTime(form["day"], form["time_of_day"])
+    _say_if_repeat(
+        request, self_service.find_flights(conversation, when, form["journey"], actor=PASSENGER)
+    )
 
 
 @action
 def ask(request: HttpRequest, conversation: Conversation, what: str) -> None:
-    _report(request, self_service.ASKS[what](conversation, actor=PASSENGER))
+    _say_if_repeat(request, self_service.MONEY_BUTTONS[what](conversation, actor=PASSENGER))
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@with_pass
+@requires_access_token
 def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     """A page of its own, since the conversation's refreshes would lose a chosen file."""
     conversation, problem = get_object_or_404(Conversation, pk=conversation_id), None
@@ -226,11 +230,11 @@ def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
             return to_the_latest(conversation_id)
         except Refusal as refusal:
             problem = refusal
-    limits = {"largest": receipts.LARGEST, "longest": LONGEST_NOTE}
+    limits = {"largest": receipts.MAX_BYTES, "longest": MAX_NOTE_LENGTH}
     context = {"conversation": conversation, "problem": problem, **limits}
-    return pages.show(request, "expenses", context)
+    return pages.render_page(request, "expenses", context)
 
 
-def _report(request: HttpRequest, answer: Answer) -> None:
+def _say_if_repeat(request: HttpRequest, answer: Answer) -> None:
     if answer.is_repeat:
         messages.info(request, "Nothing has changed since our last update.")

@@ -54,7 +54,7 @@ def put_back(draft: Draft, *, actor: Actor) -> None:
     waiting().filter(pk=draft.pk, claimed_by=actor.staff).update(claimed_until=None)
 
 
-def free_those_of_a_leaver(staff: Staff, **_: Any) -> None:
+def release_after_role_loss(staff: Staff, **_: Any) -> None:
     if not staff.appointments.filter(role__in=CONTACT_CENTRE).exists():
         waiting().filter(claimed_by=staff).update(claimed_until=None)
 
@@ -71,7 +71,7 @@ def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
 
 
 def _most_urgent() -> list[int]:
-    return [each.pk for each in urgency.most_pressing(waiting().filter(_is_free()).only("pk"))]
+    return [each.pk for each in urgency.most_urgent(waiting().filter(_is_free()).only("pk"))]
 
 
 def _claim(draft_id: int, staff: Staff) -> bool:

@@ -12,16 +12,16 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Staff
 from rebooking.core.policy import KILL_SWITCH, UNDO_TIME
-from rebooking.offers.showing import NothingStands
+from rebooking.offers.showing import AllOffersWithdrawn
 from review import door, drafts, models
 from review.checks import objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import LONGEST_REPLY, Draft, Review
+from review.models import MAX_REPLY_LENGTH, Draft, Review
 from review.queue import claims, intake
 
 Verdict = Review.Verdict
-OUT_OF_DATE = (NothingStands, drafts.Overtaken, FeedStale)
+OUT_OF_DATE = (AllOffersWithdrawn, drafts.Outdated, FeedStale)
 """Refusals that no reviewer can mend, so the assistant starts again."""
 
 
@@ -45,14 +45,14 @@ def send(
     """Send the draft as `text`: its own words, or the reviewer's edit of them."""
     staff = actor.require(*CONTACT_CENTRE)
     draft = _lock(draft, staff)
-    text = models.clean(text, longest=LONGEST_REPLY)
+    text = models.clean_text(text, longest=MAX_REPLY_LENGTH)
     if KILL_SWITCH.get():
-        raise drafts.killed()
+        raise drafts.kill_switch_error()
     drafts.check_current(draft)
     is_edited = text.split() != draft.text.split()
     text = text if is_edited else draft.text
     if is_edited or overruling.keys:  # Otherwise its page has just passed it, as the door will.
-        objections.clear_draft(draft, text, overruling)
+        objections.require_draft_clear(draft, text, overruling)
     review = Review(
         reviewer=staff,
         verdict=Verdict.EDITED if is_edited else Verdict.SENT,
@@ -85,17 +85,17 @@ def undo(draft: Draft, *, actor: Actor) -> str:
 
 def carry_out_due() -> None:
     due = Review.objects.filter(due_at__lte=timezone.now()).select_related("draft", "reviewer")
-    jobs.each(due.order_by("due_at")[: jobs.BATCH], _carry_out_or_give_up)
+    jobs.run_each(due.order_by("due_at")[: jobs.BATCH], _carry_out_or_give_up)
 
 
-def untold(staff: Staff) -> QuerySet[Draft]:
+def dropped_for(staff: Staff) -> QuerySet[Draft]:
     """The drafts on which their decision was dropped, and of which they have not yet heard."""
     return Draft.objects.filter(to_tell=staff)
 
 
-def tell(staff: Staff) -> list[Draft]:
-    if dropped := list(untold(staff)):
-        untold(staff).filter(pk__in=[each.pk for each in dropped]).update(to_tell=None)
+def pop_dropped_for(staff: Staff) -> list[Draft]:
+    if dropped := list(dropped_for(staff)):
+        dropped_for(staff).filter(pk__in=[each.pk for each in dropped]).update(to_tell=None)
     return dropped
 
 
@@ -118,7 +118,9 @@ def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
     review.save()
     if review.verdict == Verdict.EDITED:
         claims.save_edit(draft, review.text, actor=actor)
-    drafts.move(draft, Draft.State.DECIDED, "draft.decided", actor=actor, verdict=review.verdict)
+    drafts.set_state(
+        draft, Draft.State.DECIDED, "draft.decided", actor=actor, verdict=review.verdict
+    )
     if not time_to_undo:
         door.carry_out(review)
     return review
@@ -132,7 +134,7 @@ def _time_spent(draft: Draft, staff: Staff, now: datetime) -> timedelta:
 
 
 def _carry_out_or_give_up(review: Review) -> None:
-    with intake.or_to_people(review.draft, due_at=review.due_at or review.at):
+    with intake.hand_over_if_stuck(review.draft, due_at=review.due_at or review.at):
         _carry_out(review)
 
 
@@ -167,4 +169,4 @@ def _leave_word(draft: Draft, review: Review, why: str) -> None:
 
 def _take_back(draft: Draft, event: str, actor: Actor, **data: object) -> None:
     Review.objects.filter(draft=draft).delete()
-    drafts.move(draft, Draft.State.WAITING, event, actor=actor, **data)
+    drafts.set_state(draft, Draft.State.WAITING, event, actor=actor, **data)

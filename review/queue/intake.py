@@ -16,7 +16,7 @@ from review.checks import objections
 from review.conversations import handover, urgency
 from review.models import Conversation, Draft, Handover
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 """At answering one message, when the door keeps refusing what no person has read."""
 STUCK_AFTER = timedelta(minutes=1)
 """Until then, an error may be only the database's, and the next sweep tries again."""
@@ -31,7 +31,7 @@ def admit(draft_id: int) -> None:
     )
     if draft.state != Draft.State.NEW:
         return
-    if policy.is_thrown():
+    if policy.kill_switch_is_on():
         handover.hand_over(draft.conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
         return
     if drafts.with_changed_articles([draft]):
@@ -50,12 +50,12 @@ def admit(draft_id: int) -> None:
         _send_unreviewed(draft)
 
 
-def admit_forgotten() -> None:
-    jobs.each(Draft.objects.filter(state=Draft.State.NEW)[: jobs.BATCH], _admit_or_give_up)
+def admit_overdue() -> None:
+    jobs.run_each(Draft.objects.filter(state=Draft.State.NEW)[: jobs.BATCH], _admit_or_give_up)
 
 
 @contextmanager
-def or_to_people(draft: Draft, *, due_at: datetime) -> Iterator[None]:
+def hand_over_if_stuck(draft: Draft, *, due_at: datetime) -> Iterator[None]:
     """An error that does not pass must not leave the passenger waiting for ever."""
     try:
         yield
@@ -66,7 +66,7 @@ def or_to_people(draft: Draft, *, due_at: datetime) -> Iterator[None]:
 
 
 def _admit_or_give_up(draft: Draft) -> None:
-    with or_to_people(draft, due_at=draft.written_at):
+    with hand_over_if_stuck(draft, due_at=draft.written_at):
         admit(draft.pk)
 
 
@@ -83,7 +83,7 @@ def _fail(draft: Draft, found: list[objections.Objection]) -> None:
     draft.findings = found
     draft.save(update_fields=["findings"])
     about = {"release": draft.release, "kinds": drafts.kinds_of(found)}
-    drafts.move(draft, Draft.State.FAILED, "draft.failed_validation", actor=DESK, **about)
+    drafts.set_state(draft, Draft.State.FAILED, "draft.failed_validation", actor=DESK, **about)
     if not draft.retry_of_id:
         drafts.ask_assistant(draft.conversation, actor=DESK)
         return
@@ -117,7 +117,7 @@ def _send_unreviewed(draft: Draft) -> None:
 
 def _write_again(draft: Draft, because: str) -> None:
     """It is out of date, which is no fault of the assistant's and no failure of the checks."""
-    if draft.answers.drafts.count() < MOST_ATTEMPTS:
+    if draft.answers.drafts.count() < MAX_ATTEMPTS:
         drafts.redraft(draft)
     else:
         _give_up(draft, f"Its drafts keep going out of date. {because}")

@@ -23,8 +23,8 @@ from rebooking.accounts import sessions
 from rebooking.core import policy_kinds
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.forms import Form, Text
-from rebooking.core.pages import StaffRequest, for_roles, page_of, reporting
+from rebooking.core.forms import Form, MultilineField
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.models import Offer
 from review import checks, diffs, drafts
@@ -32,13 +32,13 @@ from review.checks import Report, objections
 from review.checks.objections import ReplyForm
 from review.conversations import thread
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import LONGEST_REPLY, Category, Draft
+from review.models import MAX_REPLY_LENGTH, Category, Draft
 from review.queue import claims, decisions
 
 _ACTIONS = [(each, each) for each in ("send", "reject", "put-back")]
 
 
-DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
+_DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE = "overrule of draft {}"
 
@@ -52,7 +52,9 @@ class DecisionForm(ReplyForm):
 
 
 class KeepForm(Form):
-    text = Text(label="Reply", max_length=4 * LONGEST_REPLY, strip=False, required=False)
+    text = MultilineField(
+        label="Reply", max_length=4 * MAX_REPLY_LENGTH, strip=False, required=False
+    )
     is_active = forms.BooleanField(required=False)
     is_changed = forms.BooleanField(required=False)
 
@@ -61,7 +63,7 @@ class KeepForm(Form):
 def queue(request: StaffRequest) -> HttpResponse:
     rows = claims.in_order().select_related("conversation__booking", "answers", "claimed_by")
     rows = rows.prefetch_related("conversation__booking__passengers", "offers")
-    return render(request, "review/queue/queue.html", {"page": page_of(request, rows)})
+    return render(request, "review/queue/queue.html", {"page": paginate(request, rows)})
 
 
 @for_roles(*CONTACT_CENTRE)
@@ -70,31 +72,31 @@ def next_draft(request: StaffRequest) -> HttpResponse:
         draft_id = claims.take_next(actor=Actor.signed_in(request))
     else:
         draft_id = claims.in_order().values_list("pk", flat=True).first()
-    if request.htmx and (draft_id or decisions.untold(request.user).exists()):
+    if request.htmx and (draft_id or decisions.dropped_for(request.user).exists()):
         return HttpResponseClientRefresh()  # The empty page was asking whether there is news.
-    return draw(request, draft_id) if draft_id else _all_done(request)
+    return _render_draft(request, draft_id) if draft_id else _all_done(request)
 
 
 @for_roles(*CONTACT_CENTRE)
 def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
-    draft, refused = get_object_or_404(DRAFTS, pk=draft_id), None
+    draft, refused = get_object_or_404(_DRAFTS, pk=draft_id), None
     if request.method == "POST":
         try:
             return _decide(request, draft)
         except decisions.OUT_OF_DATE as refusal:
-            refused = redraft(draft, refusal)
+            refused = _redraft(draft, refusal)
         except Refusal as refusal:
             refused = refusal
     if _may_decide(request):
         claims.take(draft, actor=Actor.signed_in(request))
-    return draw(request, draft_id, refused)
+    return _render_draft(request, draft_id, refused)
 
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
     """Save what is typed, keep the claim of someone who is at work, and say what has changed."""
-    draft, actor = get_object_or_404(DRAFTS, pk=draft_id), Actor.signed_in(request)
+    draft, actor = get_object_or_404(_DRAFTS, pk=draft_id), Actor.signed_in(request)
     try:
         form = KeepForm(request.POST).values()
     except Refusal as refusal:
@@ -109,19 +111,19 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
         checked = _check_results(draft, form["text"])
         for part in ("marked", "checks"):
             answer[part] = render_to_string(f"review/queue/_{part}.html", checked, request)
-    answer["problem"] = why_not_theirs(request, DRAFTS.get(pk=draft_id))
-    answer["dropped"] = " ".join(each.dropped for each in decisions.untold(request.user))
+    answer["problem"] = _why_unavailable(request, _DRAFTS.get(pk=draft_id))
+    answer["dropped"] = " ".join(each.dropped for each in decisions.dropped_for(request.user))
     return JsonResponse(answer)
 
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
-    draft = get_object_or_404(DRAFTS, pk=draft_id)
-    with reporting(request):
+    draft = get_object_or_404(_DRAFTS, pk=draft_id)
+    with showing_refusals(request):
         overrule = decisions.undo(draft, actor=Actor.signed_in(request))
         if overrule:
-            give_back_overrule(request, draft_id, overrule)
+            _restore_overrule(request, draft_id, overrule)
         messages.info(request, "Undone. Nothing reached the passenger.")
         return redirect(draft)
     return redirect("review:next")
@@ -148,7 +150,7 @@ def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
 
 
 def _all_done(request: StaffRequest) -> HttpResponse:
-    context = {"taken": claims.waiting().count(), **their_decisions(request)}
+    context = {"taken": claims.waiting().count(), **_recent_decisions(request)}
     return render(request, "review/queue/all_done.html", context)
 
 
@@ -157,13 +159,15 @@ def _may_decide(request: StaffRequest) -> bool:
 
 
 @policy_kinds.read_once()
-def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -> HttpResponse:
+def _render_draft(
+    request: StaffRequest, draft_id: int, refused: Refusal | None = None
+) -> HttpResponse:
     draft = _with_its_cards(draft_id)
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
     is_waiting = draft.state == Draft.State.WAITING
     checks = _check_results(draft, text) if is_waiting else {}
     if checks.get("objections") and (overtaken := _redraft_if_overtaken(draft)):
-        return draw(request, draft_id, overtaken)
+        return _render_draft(request, draft_id, overtaken)
     review = None if is_waiting else getattr(draft, "review", None)
     context = {
         "draft": draft,
@@ -172,7 +176,7 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
         "entries": thread.entries(draft.conversation),
         "offers": draft.offers.all(),
         "is_imminent": _is_imminent(draft),
-        "closed": why_not_theirs(request, draft),
+        "closed": _why_unavailable(request, draft),
         "refused": refused,
         "is_stopped": isinstance(refused, objections.Stopped),
         "needs_category": isinstance(refused, decisions.NeedsCategory),
@@ -182,36 +186,36 @@ def draw(request: StaffRequest, draft_id: int, refused: Refusal | None = None) -
         "stretches": review and review.text and diffs.between(draft.text, review.text),
         "text": text,
         "overrule": request.session.pop(_OVERRULE.format(draft_id), ""),
-        **their_decisions(request),
+        **_recent_decisions(request),
         **checks,
     }
     status = refused.status if refused else 200
     return render(request, "review/queue/draft.html", context, status=status)
 
 
-def give_back_overrule(request: StaffRequest, draft_id: int, reason: str) -> None:
+def _restore_overrule(request: StaffRequest, draft_id: int, reason: str) -> None:
     """Only to its author, on the next drawing of the page, since it is logged in their name."""
     request.session[_OVERRULE.format(draft_id)] = reason
 
 
 def _check_results(draft: Draft, text: str) -> dict[str, Any]:
     backing = objections.backing_of(draft, text)
-    report = checks.check(draft.conversation, text[:LONGEST_REPLY].replace("\0", " "), backing)
+    report = checks.check(draft.conversation, text[:MAX_REPLY_LENGTH].replace("\0", " "), backing)
     return {
-        "marked": stretches(text, report),
-        "facts": by_source(text, report),
+        "marked": _highlights(text, report),
+        "facts": _facts_by_source(text, report),
         "objections": objections.in_report(report, text),
-        "unverified": by_reason(text, report),
+        "unverified": _unverified_by_reason(text, report),
         "cited": [each["slug"] for each in report.citations],
     }
 
 
-def why_not_theirs(request: StaffRequest, draft: Draft) -> str:
+def _why_unavailable(request: StaffRequest, draft: Draft) -> str:
     is_taken = draft.is_held_against(request.user)
     return drafts.why_closed(draft) or (f"{draft.holder} has this draft now." if is_taken else "")
 
 
-def their_decisions(request: StaffRequest) -> dict[str, Any]:
+def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
     """The latest, and any that came to nothing. A poll shows neither, so it tells of none."""
     if request.htmx:
         return {}
@@ -219,10 +223,10 @@ def their_decisions(request: StaffRequest) -> dict[str, Any]:
     lost_since = later.filter(pk__gt=OuterRef("draft")).exclude(dropped="")
     recent = request.user.reviews.filter(~Exists(lost_since), at__gt=timezone.now() - _JUST_NOW)
     last = recent.select_related("draft__conversation__booking").order_by("at").last()
-    return {"last": last, "dropped": decisions.tell(request.user)}
+    return {"last": last, "dropped": decisions.pop_dropped_for(request.user)}
 
 
-def redraft(draft: Draft, because: Refusal) -> Refusal:
+def _redraft(draft: Draft, because: Refusal) -> Refusal:
     """Have an outdated draft written again. Returns what to tell the reviewer."""
     drafts.redraft(draft)
     return Refusal(f"{because} The assistant is writing a new one.")
@@ -232,13 +236,13 @@ def _redraft_if_overtaken(draft: Draft) -> Refusal | None:
     try:
         drafts.check_current(draft)
         objections.check_still_true(draft)
-    except drafts.Overtaken as refusal:
-        return redraft(draft, refusal)
+    except drafts.Outdated as refusal:
+        return _redraft(draft, refusal)
     return None
 
 
 def _with_its_cards(draft_id: int) -> Draft:
-    draft = DRAFTS.prefetch_related("offers").get(pk=draft_id)
+    draft = _DRAFTS.prefetch_related("offers").get(pk=draft_id)
     booking = draft.conversation.booking = draft.conversation.booking.snapshot()
     Offer.load_cards(list(draft.offers.all()))
     for offer in draft.offers.all():
@@ -260,25 +264,25 @@ def _edit_left_behind(draft: Draft) -> Draft | None:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Highlight:
     text: str
     mark: str = ""
     """`finding`, `unverified`, `fact`, or nothing."""
 
 
-def stretches(text: str, report: Report) -> list[Stretch]:
+def _highlights(text: str, report: Report) -> list[Highlight]:
     """Where they overlap, a finding shows rather than a fact."""
     spans = [("finding", each.start, each.end) for each in report.findings]
     spans += [("unverified", each.start, each.end) for each in report.unverified]
     spans += [("fact", each.start, each.end) for each in report.facts]
     cuts = sorted({0, len(text), *(at for _, *ends in spans for at in ends)})
     return [
-        Stretch(text[start:end], next((mark for mark, a, b in spans if a <= start < b), ""))
+        Highlight(text[start:end], next((mark for mark, a, b in spans if a <= start < b), ""))
         for start, end in pairwise(cuts)
     ]
 
 
-def by_reason(text: str, report: Report) -> dict[str, list[str]]:
+def _unverified_by_reason(text: str, report: Report) -> dict[str, list[str]]:
     """Each reason why nothing vouches for some words, with those words."""
     words: dict[str, list[str]] = {}
     for stretch in report.unverified:
@@ -286,7 +290,7 @@ def by_reason(text: str, report: Report) -> dict[str, list[str]]:
     return words
 
 
-def by_source(text: str, report: Report) -> dict[str, list[str]]:
+def _facts_by_source(text: str, report: Report) -> dict[str, list[str]]:
     """Each record that was relied on, with the words that it bears out."""
     words: dict[str, dict[str, None]] = {}
     for fact in sorted(report.facts, key=lambda each: each.start):

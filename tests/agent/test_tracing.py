@@ -106,7 +106,7 @@ def test_the_page_tells_the_story_in_order_with_its_tokens_and_cost(desk, conver
 
 @pytest.mark.slow
 def test_a_conversation_is_exported_as_one_trace_in_the_genai_conventions(conversation, collector):
-    tracing.send_new()
+    tracing.export_new_spans()
 
     spans = received(collector)
     named = {span.name: span for span in spans}
@@ -126,7 +126,7 @@ def test_a_conversation_is_exported_as_one_trace_in_the_genai_conventions(conver
 
 @pytest.mark.slow
 def test_no_words_or_names_are_exported(conversation, collector):
-    tracing.send_new()
+    tracing.export_new_spans()
     sent = b"".join(collector.bodies).decode(errors="ignore")
     assert "offer_refund" in sent
     for private in (SECRET, "Okafor", conversation.booking.email, conversation.booking.locator):
@@ -136,9 +136,9 @@ def test_no_words_or_names_are_exported(conversation, collector):
 @pytest.mark.slow
 def test_a_collector_that_was_down_gets_everything_later_and_once(conversation, collector):
     collector.status = 400
-    tracing.send_new()
+    tracing.export_new_spans()
     collector.status = 200
     for _ in range(2):
-        tracing.send_new()
+        tracing.export_new_spans()
     ids = [span.span_id for span in received(collector)]
     assert len(ids) == len(set(ids)) > 15

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 
 from approvals import door, rates, requests
-from approvals.gateways import GATEWAYS, Unknown
+from approvals.gateways import GATEWAYS, OutcomeUnknown
 from approvals.results import Outcome
 from rebooking.core import veto
 from rebooking.core.actors import ASSISTANT, DESK, PASSENGER
@@ -170,10 +170,10 @@ class Bank:
         self.on_payment(payout)
         self.paid[payout.key] = payout.request_id
         if self.times_out:
-            raise Unknown("It timed out.")
+            raise OutcomeUnknown("It timed out.")
         return Outcome(paid=True, reference="bank-1")
 
     def look_up(self, payout):
         if self.times_out:
-            raise Unknown("It timed out.")
+            raise OutcomeUnknown("It timed out.")
         return Outcome(paid=True, reference="bank-1") if payout.key in self.paid else None

@@ -17,7 +17,7 @@ pytestmark = [
 
 def draw(desk):
     held, failed, part = (approved(desk, fare) for fare in ("612.00", "700.00", "800.00"))
-    payment_runs.make(actor=desk.approver)
+    payment_runs.create(actor=desk.approver)
     for refund in (held, failed, part):
         report(refund, paid=False)
     report(held, paid=True)

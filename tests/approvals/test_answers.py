@@ -285,7 +285,7 @@ class TestApprovingTogether:
             self.approve(desk, refund, desk.refund("100.00", currency="EUR"))
 
     def test_there_is_a_most(self, desk, refund, monkeypatch):
-        monkeypatch.setattr(door, "MOST_TOGETHER", 1)
+        monkeypatch.setattr(door, "MAX_TOGETHER", 1)
         with pytest.raises(Invalid, match="between 1 and 1"):
             self.approve(desk, refund, desk.refund("600.00"))
         self.approve(desk, refund)

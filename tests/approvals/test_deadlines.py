@@ -67,8 +67,8 @@ class TestReminders:
         def after(**length):
             desk.wait(**length)
             Alert.objects.all().delete()
-            alerts.remind()
-            alerts.remind()
+            alerts.remind_of_deadlines()
+            alerts.remind_of_deadlines()
             return [alert.text.partition(" on TST100 ")[2] for alert in Alert.objects.all()]
 
         return after

@@ -38,7 +38,7 @@ def cleared(desk):
 
 @pytest.fixture
 def sent(desk, cleared):
-    payment_runs.make(actor=desk.approver)
+    payment_runs.create(actor=desk.approver)
     return cleared
 
 
@@ -150,7 +150,7 @@ class TestPaidAfterFailed:
     def test_a_retry_that_has_left_stays_on_hold_until_it_fails(self, desk, sent, report):
         report(sent, "failed")
         finance.retry(sent, desk.approver)
-        payment_runs.make(actor=desk.approver)
+        payment_runs.create(actor=desk.approver)
         report(sent, "paid")
         finance.find(sent, "paid", desk.approver)
         [row] = table(desk.browser(desk.approver), "/approvals/runs/2.csv")
@@ -293,7 +293,7 @@ class TestThePayee:
         finance.find(sent, "not_paid", desk.approver)
         finance.retry(sent, desk.approver)
         finance.approve(sent, desk.approver)
-        payment_runs.make(actor=desk.approver)
+        payment_runs.create(actor=desk.approver)
         assert [row["payee"] for row in table(page, "/approvals/runs/2.csv")] == ["ORDER-2"]
 
     @pytest.mark.slow
@@ -318,14 +318,14 @@ class TestThePayee:
 class TestARestore:
     def test_a_cleared_payout_is_held_and_keeps_its_key(self, desk, cleared):
         for _ in range(2):
-            discrepancies.doubt_the_unpaid()
+            discrepancies.hold_unpaid_after_restore()
         assert (payouts.collect(actor=AIRLINE), len(unsettled(cleared))) == ([], 1)
         finance.find(cleared, "no_change", desk.approver)
         assert payouts.collect(actor=AIRLINE) == [cleared.payouts.get()]
 
     def test_what_was_paid_since_is_closed_and_booked(self, desk):
         refund = desk.refund()
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         with pytest.raises(Stale):
             finance.withdraw(refund)
         finance.settle_elsewhere(refund, desk.approver)
@@ -335,13 +335,13 @@ class TestARestore:
     @pytest.mark.slow
     def test_a_failed_payout_is_not_retried_unchecked(self, desk, sent, report):
         report(sent, "failed")
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         with pytest.raises(Refusal, match="on hold"):
             finance.retry(sent, desk.approver)
 
     @pytest.mark.slow
     def test_a_result_that_is_sent_again_ends_the_doubt(self, sent, report):
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         report(sent, "paid")
         assert sent.discrepancies.get().finding == "answered"
 
@@ -352,7 +352,7 @@ class TestWithTheCodeBypassed:
             refund.payouts.update(state="sent")
 
     def test_nothing_leaves_on_hold(self, cleared):
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         with pytest.raises(IntegrityError, match="not settled"):
             self.send(cleared)
 
@@ -376,7 +376,7 @@ class TestWithTheCodeBypassed:
             self.send(cleared)
 
     def test_a_finding_is_final(self, desk, cleared):
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         finance.find(cleared, "no_change", desk.approver)
         with pytest.raises(IntegrityError, match="settled once"), transaction.atomic():
             Discrepancy.objects.update(settled_at=None)
@@ -392,13 +392,13 @@ class TestWithTheCodeBypassed:
         ],
     )
     def test_the_audit_notices(self, cleared, model, change, complaint):
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         model.objects.update(**change)
         assert complaint in " ".join(audit.problems())
 
     @pytest.mark.slow
     def test_the_audit_notices_a_payout_that_left_on_hold(self, cleared, monkeypatch):
-        discrepancies.doubt_the_unpaid()
+        discrepancies.hold_unpaid_after_restore()
         triggers.drop()
         monkeypatch.setattr(Payout, "free_to_leave", Payout.objects.all)
         finance.let_go(cleared.payouts.get())

@@ -119,9 +119,9 @@ class TestKillSwitch:
 
     def test_a_waiting_refund_goes_to_finance_and_stays_there_when_it_is_lifted(self, desk):
         refund = desk.refund()
-        policy_changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
+        policy_changes.turn_on_stop(KILL_SWITCH, reason="", actor=desk.lead)
         desk.settle()
-        policy_changes.lift(KILL_SWITCH, reason="False alarm.", actor=desk.admin)
+        policy_changes.lift_stop(KILL_SWITCH, reason="False alarm.", actor=desk.admin)
         desk.wait(hours=1)
         assert (standing(refund), refund.countdown.state) == (self.DIVERTED, "cancelled")
 

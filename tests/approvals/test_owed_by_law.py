@@ -60,7 +60,7 @@ class TestCompensation:
         first, second = (shown(money_offers.offer_compensation, booking)[0] for _ in range(2))
         desk.accept(first)
         assert fresh(second).state == "withdrawn"
-        assert "already asked" in entitlements.obstacle(fresh(second))
+        assert "already asked" in entitlements.why_no_longer_owed(fresh(second))
         with pytest.raises(Refusal, match="no compensation is owed"):
             claim(desk, booking)
 
@@ -123,7 +123,10 @@ def test_a_meal_voucher_is_issued_under_the_line_and_leaves_the_flights_alone(de
     booking = desk.booking(desk.cancelled_flight(cause="carrier"), fare="375.01")
     request = desk.accept(shown(money_offers.offer_care, booking)[0]).refund_request
     desk.wait(minutes=11)
-    assert journal.position(fresh(request)) == {"vouchers": 25_00, "voucher_liability": -25_00}
+    assert journal.expected_balances(fresh(request)) == {
+        "vouchers": 25_00,
+        "voucher_liability": -25_00,
+    }
     assert "Your meal voucher for $25.00" in desk.conversation(booking).messages.last().text
     assert standing(desk.refund(booking=booking)) == "awaiting_approval over_the_line"
 
@@ -148,7 +151,7 @@ class TestNeverTwice:
         with pytest.raises(Refusal):
             money_offers.offer_money(*by_staff, note="", actor=desk.lead)
         assert fresh(card).state == "withdrawn"
-        assert how == "refunded_elsewhere" or entitlements.obstacle(fresh(card))
+        assert how == "refunded_elsewhere" or entitlements.why_no_longer_owed(fresh(card))
 
     def test_at_payment_even_for_finance(self, desk, external, how):
         request = desk.refund()
@@ -177,7 +180,9 @@ def test_what_was_refunded_elsewhere_is_no_longer_there_to_refund(desk):
 
 class TestExpenses:
     def send(self, booking, receipt=PNG, minor=12_00):
-        return self_service.claim(booking, Money(minor), receipt, note="A taxi", actor=PASSENGER)
+        return self_service.offer_expenses(
+            booking, Money(minor), receipt, note="A taxi", actor=PASSENGER
+        )
 
     @pytest.mark.slow
     def test_however_small_finance_reads_the_receipt_first(self, desk):
@@ -210,7 +215,7 @@ class TestExpenses:
             self.send(desk.booking())
 
     def test_there_is_an_end_to_uploading(self, desk, monkeypatch):
-        monkeypatch.setattr(self_service, "MOST_CLAIMS", 1)
+        monkeypatch.setattr(self_service, "MAX_EXPENSE_CLAIMS", 1)
         self.send(booking := desk.booking())
         with pytest.raises(Refusal, match="Write to us"):
             self.send(booking, PNG + b"2")

@@ -11,7 +11,7 @@ from rebooking.offers import waivers
 from rebooking.privacy import legal_holds
 from review import drafts
 from review.articles.editing import import_all
-from review.articles.markup import read
+from review.articles.markup import read_file
 from review.models import SecondLook
 from review.queue import intake
 from tests.agent.evaluation.helpers import evaluated
@@ -26,7 +26,7 @@ from tests.world import START, fresh
 @pytest.fixture
 def records(desk):
     """Something for every page to show."""
-    import_all([read("bags.md", b"Bags fly free.")], actor=desk.lead)
+    import_all([read_file("bags.md", b"Bags fly free.")], actor=desk.lead)
     refund = desk.refund("500.00")
     message = desk.write(desk.booking(), "Hello")
     intake.admit((draft := drafts.store(message, "Hello, Ada.", [])).pk)
@@ -40,7 +40,7 @@ def records(desk):
     }
     flights = "".join(exports.lines("flights")).encode()
     upload = uploads.receive("flights", "flights.csv", flights, actor=desk.lead)
-    uploads.work_on(upload.pk)
+    uploads.process(upload.pk)
     rollout = on_trial()
     desk.policy(confirm_changes="on")
     change = chosen(desk)

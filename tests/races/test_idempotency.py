@@ -22,7 +22,7 @@ def post_twice(desk, race):
         return Response({"act": acts[-1]})
 
     def post_twice():
-        post = partial(api.once, ApiKey.objects.get(), "k", b"{}", act)
+        post = partial(api.run_once, ApiKey.objects.get(), "k", b"{}", act)
         _, second = race(post, post, pause_after="rest_framework.renderers.JSONRenderer.render")
         return acts, second
 

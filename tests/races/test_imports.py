@@ -28,7 +28,7 @@ def accept_during_an_import(race, clock):
         race(
             lambda: plan("bookings", refunded).save(actor=COMMAND),
             lambda: desk.redeem(token),
-            pause_after="rebooking.door.updates.rehearse",
+            pause_after="rebooking.door.updates.preview_reports",
         )
         return sorted(booking.segments.values_list("state", flat=True))
 
@@ -39,7 +39,7 @@ def accept_during_an_import(race, clock):
 def test_nobody_gets_a_seat_for_a_fare_that_the_file_refunds(
     accept_during_an_import, monkeypatch, most_keys
 ):
-    monkeypatch.setattr("rebooking.core.locks.MOST_KEYS", most_keys)
+    monkeypatch.setattr("rebooking.core.locks.MAX_KEYS", most_keys)
     assert accept_during_an_import() == ["refunded_elsewhere"]
 
 
@@ -52,7 +52,8 @@ def test_without_the_lock_they_do(accept_during_an_import, unlock):
 def report_twice(desk, race):
     report = partial(desk.booking, desk.cancelled_flight(), locator="K7QX2M")
     return lambda: [
-        type(each) for each in race(report, report, pause_after="rebooking.door.updates.rehearse")
+        type(each)
+        for each in race(report, report, pause_after="rebooking.door.updates.preview_reports")
     ]
 
 
@@ -72,7 +73,7 @@ def report_both_sides_of_midnight(desk, race):
     def run():
         race(
             *(partial(desk.flight, hours=hours, number=507) for hours in (11.5, 12.75)),
-            pause_after="rebooking.bookings.flights.rehearse",
+            pause_after="rebooking.bookings.flights.preview_reports",
         )
         return Flight.objects.count()
 

@@ -38,11 +38,11 @@ def sent_after_the_throw(desk, race, request):
     send, sent = request.param(desk)
 
     def throw():
-        policy_changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
+        policy_changes.turn_on_stop(KILL_SWITCH, reason="", actor=desk.lead)
         return sent.count()
 
     def count():
-        _, by_then = race(send, throw, pause_after="rebooking.core.policy.is_thrown")
+        _, by_then = race(send, throw, pause_after="rebooking.core.policy.kill_switch_is_on")
         return sent.count() - by_then
 
     return count

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.db import connection, transaction
 
-from rebooking.core.locks import MOST_KEYS, Space, lock
+from rebooking.core.locks import MAX_KEYS, Space, lock
 from tests.races.conftest import Runner
 
 pytestmark = pytest.mark.postgresql
@@ -33,5 +33,5 @@ def test_any_number_of_keys_keeps_out_whoever_wants_one_of_them(transactional_db
     connection.ensure_connection()
     assert must_wait(MANY, [7])
     assert must_wait([7], MANY)
-    assert must_wait(range(MOST_KEYS), [7])
-    assert not must_wait(range(MOST_KEYS), [MOST_KEYS])
+    assert must_wait(range(MAX_KEYS), [7])
+    assert not must_wait(range(MAX_KEYS), [MAX_KEYS])

@@ -113,7 +113,7 @@ class TestTwoApproversAtOnce:
             _, second = race(
                 partial(finance.approve, refund, desk.approver),
                 partial(decide, refund, colleague),
-                pause_after="approvals.rules.why_not_theirs_to_reject",  # Both pass here.
+                pause_after="approvals.rules.why_cannot_reject",  # Both pass here.
             )
             desk.settle()
             verdicts = [decision.verdict for decision in refund.decisions.all()]
@@ -138,7 +138,7 @@ class TestTwoApproversAtOnce:
         race(
             partial(finance.approve, refund, desk.approver),
             partial(finance.reject, refund, colleague),
-            pause_after="approvals.rules.why_not_theirs",
+            pause_after="approvals.rules.why_cannot_approve",
         )
         desk.settle()
         assert [decision.verdict for decision in refund.decisions.all()] == ["rejected", "approved"]
@@ -223,7 +223,7 @@ class TestLocksAreTakenInOneOrder:
             partial(door.approve_together, each, typed="1000", actor=desk.approver)
             for each in (seen, dict(reversed(seen.items())))
         )
-        outcomes = race(*batches, pause_after="approvals.rules.why_not_theirs")
+        outcomes = race(*batches, pause_after="approvals.rules.why_cannot_approve")
         assert list(map(type, outcomes)) == [list, Stale]
 
 
@@ -273,7 +273,7 @@ class TestALateResultAgainstFinance:
     def test_a_retry_never_leaves(self, desk, race, due, paid_after_all, retry_is_first):
         retry = partial(finance.retry, due, desk.approver)
         both = (retry, paid_after_all) if retry_is_first else (paid_after_all, retry)
-        race(*both, pause_after="approvals.requests.locked")
+        race(*both, pause_after="approvals.requests.get_locked")
         assert (payouts.collect(actor=AIRLINE), len(finance.unsettled(due))) == ([], 1)
 
     @pytest.fixture

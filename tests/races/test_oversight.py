@@ -18,7 +18,7 @@ def unread_after_the_return(desk, race, monkeypatch):
     helpers.earn(desk)
     helpers.schedule()
     helpers.wait_out_the_window(desk)
-    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "is_sampled", lambda *_, **__: False)
     send = partial(door.send_unreviewed, helpers.write(desk))
     sent = Message.objects.filter(role="assistant")
 
@@ -48,7 +48,7 @@ def moves_scheduled(desk, race):
 
     def count():
         both = (phases.reconsider, phases.reconsider)
-        assert race(*both, pause_after="review.oversight.rubber_stamping.of_reviewers") == [
+        assert race(*both, pause_after="review.oversight.rubber_stamping.report_on_reviewers") == [
             None,
             None,
         ]
@@ -73,7 +73,7 @@ def drafts_tallied(desk, race):
 
     def count():
         both = (tallies.READER.catch_up, tallies.READER.catch_up)
-        assert race(*both, pause_after="rebooking.core.chain.head") == [None, None]
+        assert race(*both, pause_after="rebooking.core.chain.last_position") == [None, None]
         return Tally.objects.get(grain="day", name="drafts").total
 
     return count

@@ -15,11 +15,11 @@ pytestmark = pytest.mark.postgresql
 def queued(desk):
     desk.policy(go_live_date="2027-02-07")
     desk.booking()
-    breakages.read_the_news()
+    breakages.queue_changed_bookings()
 
 
 def test_two_sweepers_tell_once(race, queued, caplog):
-    race(*[breakages.recheck_some] * 2, pause_after="review.disruptions.breakages._record")
+    race(*[breakages.recheck_queued] * 2, pause_after="review.disruptions.breakages._record")
     assert (Message.objects.count(), caplog.text) == (1, "")
 
 
@@ -27,7 +27,7 @@ class TestTwoSweepersRefundOnce:
     @pytest.fixture
     def run(self, desk, race, queued, caplog):
         def run():
-            breakages.recheck_some()
+            breakages.recheck_queued()
             desk.clock.shift(2 * 24 * 3600)
             race(
                 *[automatic_refunds.raise_due] * 2,
@@ -51,7 +51,7 @@ class TestTwoCardsForOneDebt:
             booking = in_europe(desk)
             cards = [shown(money_offers.offer_compensation, booking)[0] for _ in range(2)]
             presses = (partial(desk.redeem, desk.token(card)) for card in cards)
-            race(*presses, pause_after="rebooking.entitlements.obstacle")
+            race(*presses, pause_after="rebooking.entitlements.why_no_longer_owed")
             return RefundRequest.objects.count()
 
         return run

@@ -59,7 +59,9 @@ class TestOneTokenRedeemedManyTimes:
     def all_redeem(self, desk, race):
         [offer] = desk.show(desk.booking(), refund=True)
         redeem = partial(desk.redeem, desk.token(offer))
-        return partial(race, *[redeem] * CROWD, pause_after="rebooking.offers.lifecycle.obstacle")
+        return partial(
+            race, *[redeem] * CROWD, pause_after="rebooking.offers.lifecycle.why_unavailable"
+        )
 
     def test_every_repeat_gets_the_first_result(self, all_redeem):
         outcomes = all_redeem()
@@ -83,7 +85,7 @@ class TestTheSeatAndItsRefundAtOnce:
 
         def take_both():
             accept = [partial(desk.redeem, desk.token(offer)) for offer in (refund, seat)]
-            race(*accept, pause_after="rebooking.offers.lifecycle.obstacle")
+            race(*accept, pause_after="rebooking.offers.lifecycle.why_unavailable")
             rebooked = booking.segments.filter(state="active").exists()
             return booking.refund_requests.exists(), rebooked
 

@@ -5,7 +5,7 @@ import pytest
 from rebooking.core.actors import PASSENGER
 from rebooking.models import Hold
 from review.portal import self_service
-from review.portal.self_service import When
+from review.portal.self_service import DepartureTime
 from tests.world import fresh
 
 pytestmark = pytest.mark.postgresql
@@ -17,7 +17,9 @@ def press_twice(desk, race):
     desk.flight()
 
     def press():
-        return self_service.find(fresh(conversation), When(), None, actor=PASSENGER)
+        return self_service.find_flights(
+            fresh(conversation), DepartureTime(), None, actor=PASSENGER
+        )
 
     def press_twice():
         race(press, press, pause_after="rebooking.offers.holds.lock_flights")

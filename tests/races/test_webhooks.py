@@ -30,7 +30,7 @@ def change(locators):
 
 def test_two_readers_of_the_log_queue_each_event_once(race, receiver, monkeypatch):
     def read():
-        return dispatcher.read_on(WebhookEndpoint.objects.get())
+        return dispatcher.queue_new_events(WebhookEndpoint.objects.get())
 
     change("AA")
     assert (
@@ -51,7 +51,9 @@ def test_two_workers_send_each_webhook_once_and_in_order(race, receiver):
 
     change("ABC" * 4)
     assert (
-        race(deliver, deliver, pause_after="rebooking.integrations.webhooks.catalogue.write")
+        race(
+            deliver, deliver, pause_after="rebooking.integrations.webhooks.catalogue.render_bodies"
+        )
         == [None] * 2
     )
 
@@ -75,11 +77,11 @@ def test_a_hanging_endpoint_holds_no_worker_lock_or_other_endpoint(receiver, mon
         receiver.answer = hang
         change("ABCDEFGHIJKL")
         tasks.deliver_webhooks(receiver.endpoint.pk)
-        assert all(hanging.acquire(timeout=10) for _ in range(dispatcher.MOST_IN_FLIGHT))
+        assert all(hanging.acquire(timeout=10) for _ in range(dispatcher.MAX_IN_FLIGHT))
 
         endpoints.replay_one(receiver.endpoint.deliveries.earliest("id"), actor=COMMAND)
         assert len(other.catch_up()) == 12
-        assert len(receiver.tried) == 1 + dispatcher.MOST_IN_FLIGHT
+        assert len(receiver.tried) == 1 + dispatcher.MAX_IN_FLIGHT
 
     [thread] = [each for each in threading.enumerate() if each.name.startswith("webhooks-")]
     may_answer.set()

@@ -13,7 +13,7 @@ from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Event
 from review.articles import editing, markup
-from review.models import LONGEST_ARTICLE, LONGEST_TITLE, Article, ArticleVersion
+from review.models import MAX_ARTICLE_LENGTH, MAX_TITLE_LENGTH, Article, ArticleVersion
 from tests.races.conftest import race  # noqa: F401
 
 CATS = "Cats travel in the cabin."
@@ -129,8 +129,8 @@ class TestWriting:
         [
             ("", DOGS, "Title: This field is required"),
             ("???", DOGS, "letters or digits"),
-            ("x" * (LONGEST_TITLE + 1), DOGS, "title is over"),
-            ("Dogs", "x" * (LONGEST_ARTICLE + 1), "text is over"),
+            ("x" * (MAX_TITLE_LENGTH + 1), DOGS, "title is over"),
+            ("Dogs", "x" * (MAX_ARTICLE_LENGTH + 1), "text is over"),
             ("Dogs", "## Only a heading", "no text to quote"),
             ("Pets!", DOGS, "has the name “pets”"),
             ("MEALS and hotels", DOGS, "has the name"),
@@ -144,7 +144,7 @@ class TestWriting:
         assert (typed(page), len(logged())) == (text, 1)
 
     def test_only_so_many_can_be_live(self, lead, pets, monkeypatch):
-        monkeypatch.setattr(editing, "MOST_LIVE", ArticleVersion.live().count())
+        monkeypatch.setattr(editing, "MAX_LIVE", ArticleVersion.live().count())
         assert "Retire one first" in upload(lead, {"birds.md": "No birds."})
         assert "now at version 2" in edit(lead, DOGS).text
 
@@ -198,7 +198,7 @@ class TestWhoMay:
         attempts = [
             partial(editing.write, title="Dogs", text=DOGS),
             partial(editing.edit, pets, title="Pets", text=DOGS, seen=1),
-            partial(editing.import_all, [markup.manuscript("Dogs", DOGS)]),
+            partial(editing.import_all, [markup.clean_input("Dogs", DOGS)]),
             partial(editing.retire, pets, seen=1),
             partial(editing.bring_back, pets, seen=1),
             partial(editing.mark_checked, pets, seen=1),
@@ -245,7 +245,7 @@ class TestStarterSet:
     def test_migrating_again_undoes_nothing_that_a_lead_did(self, lead):
         upload(lead, {"refunds.md": "Always."})
         press(lead, "retire", slug="vouchers")
-        editing.install()
+        editing.install_starter_articles()
         assert (live("refunds"), live("vouchers")) == (["Always."], [])
 
     def test_every_answer_is_one_whole_passage(self, db):
@@ -271,7 +271,7 @@ class TestImporting:
             ("policy.docx", DOGS, "policy.docx: This is not a Markdown file"),
             ("photo.md", "PNG\0\0", "cannot be read as plain text"),
             ("textedit.md", r"{\rtf1\ansi Dogs}", "cannot be read as plain text"),
-            ("huge.md", "x" * (markup.LARGEST_FILE + 1), "over 100 KB"),
+            ("huge.md", "x" * (markup.MAX_FILE_SIZE + 1), "over 100 KB"),
             ("soon.md", f"---\ndraft: true\n---\n{DOGS}", "it is a draft"),
             ("soon.md", f"---\npublished: false\n---\n{DOGS}", "it is a draft"),
             ("PETS.markdown", DOGS, "also the article “pets”"),
@@ -285,7 +285,7 @@ class TestImporting:
         assert "Nothing was imported." in page
         assert (texts(), logged()) == ([], [])
 
-    @pytest.mark.parametrize("count", [0, markup.MOST_FILES + 1])
+    @pytest.mark.parametrize("count", [0, markup.MAX_FILES + 1])
     def test_the_number_of_files_is_limited(self, lead, count):
         assert "from 1 to 50 files" in upload(lead, {f"{n}.md": CATS for n in range(count)})
 
@@ -326,18 +326,18 @@ class TestReadingAFile:
         ],
     )
     def test_however_it_was_saved_the_words_are_the_same(self, content):
-        expected = markup.Manuscript("pets", "Pets: the rules", self.TEXT)
-        assert markup.read("pets.md", content) == expected
+        expected = markup.ArticleInput("pets", "Pets: the rules", self.TEXT)
+        assert markup.read_file("pets.md", content) == expected
 
     @pytest.mark.parametrize(
         "text", [CATS, f"## Cats\n{CATS}\n## Dogs\n{DOGS}", f"---\n{CATS}\n---\nHi"]
     )
     def test_with_no_title_the_name_serves_and_no_text_is_taken(self, text):
-        expected = markup.Manuscript("flying-pets", "Flying pets", text)
-        assert markup.read("policy/flying_pets.md.txt", text.encode()) == expected
+        expected = markup.ArticleInput("flying-pets", "Flying pets", text)
+        assert markup.read_file("policy/flying_pets.md.txt", text.encode()) == expected
 
     def test_front_matter_can_say_which_article_it_is(self):
-        assert markup.read("final.md", f"---\nslug: pets\n---\n{CATS}".encode()).slug == "pets"
+        assert markup.read_file("final.md", f"---\nslug: pets\n---\n{CATS}".encode()).slug == "pets"
 
     @pytest.mark.parametrize(
         "content",
@@ -345,7 +345,7 @@ class TestReadingAFile:
     )
     def test_damaged_text_is_refused_not_guessed(self, content):
         with pytest.raises(Invalid, match="UTF-8"):
-            markup.read("pets.md", content)
+            markup.read_file("pets.md", content)
 
 
 class TestMarkdown:
@@ -387,7 +387,7 @@ class TestMarkdown:
         paragraph = " ".join([CATS, DOGS] * 40)
         parts = [text for _, text in markup.passages(paragraph)]
         assert " ".join(parts) == paragraph
-        assert all(len(part) <= markup.LONGEST_PASSAGE and part.endswith(".") for part in parts)
+        assert all(len(part) <= markup.MAX_PASSAGE_LENGTH and part.endswith(".") for part in parts)
 
     def test_each_part_of_a_long_list_says_what_it_is_a_list_of(self):
         parts = markup.passages("We never carry:\n" + "- a very large snake\n" * 60)

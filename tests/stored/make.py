@@ -113,7 +113,7 @@ def a_month_of_money(desk, settings, request):
 
     settings.DESK_PAYMENTS = "external"
     paid, failed = approved(desk), approved(desk, "612.00")
-    payment_runs.make(actor=desk.approver)
+    payment_runs.create(actor=desk.approver)
     report(paid, paid=True)
     report(failed, paid=False)
     settings.DESK_PAYMENTS = "sandbox"
@@ -131,7 +131,7 @@ def a_month_of_money(desk, settings, request):
         actor=desk.staff(Role.APPROVER, "second"),
     )
     desk.wait(days=10)
-    journal.close(date(2027, 1, 1), actor=desk.approver)
+    journal.close_month(date(2027, 1, 1), actor=desk.approver)
 
 
 def rights_and_a_storm(desk):
@@ -156,14 +156,14 @@ def tending_the_assistant(desk, pages):
     sign_all(desk)
     sign_off.write_plan("kill_switch", PLAN, actor=desk.lead)
     sign_off.put_on_call([desk.lead.staff.pk], actor=desk.lead)
-    readiness.work_on(readiness.start(actor=desk.admin).pk)
-    heartbeats.note(heartbeats.Process.AGENT)
+    readiness.run_on_worker(readiness.start(actor=desk.admin).pk)
+    heartbeats.record(heartbeats.Process.AGENT)
     spending.add(1_200, 3_600)
-    breakers.failed(breakers.for_model("openai:made-up"), "It timed out.")
+    breakers.record_failure(breakers.for_model("openai:made-up"), "It timed out.")
 
 
 def keeping_house(desk):
-    erasure.enter(spoken(desk), actor=desk.admin)
+    erasure.request_erasure(spoken(desk), actor=desk.admin)
     hold = legal_holds.place(desk.booking(), reason="Claim 2", actor=desk.admin)
     legal_holds.lift(hold, reason="Settled.", actor=desk.admin)
     roster.invite(
@@ -189,10 +189,10 @@ def work_in_hand(desk):
     approved(desk, booking=stranded(fare="500.00"))
     desk.settle()
     chain.seal()
-    dispatcher.read_on(endpoint)
+    dispatcher.queue_new_events(endpoint)
     uploads.receive("flights", "f.csv", "".join(exports.lines("flights")).encode(), actor=desk.lead)
     late = Payout.objects.filter(state=Payout.State.FAILED).first()
-    payment_runs.upload(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)
+    payment_runs.upload_results(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)
     cap = SETTINGS["daily_cap"]
     policy_changes.propose(cap, "90000", seen=cap.stored(), actor=desk.admin)
     careful = desk.browser(desk.staff(Role.ADMIN, "careful"))

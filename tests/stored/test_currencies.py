@@ -82,14 +82,14 @@ def test_a_repeated_call_and_waiting_webhooks_say_the_same(old):
         "/api/v1/acceptances/", call["request"], "application/json"
     )
     assert again.json() == call["answer"]
-    waiting = catalogue.write(list(WebhookDelivery.objects.all()))
+    waiting = catalogue.render_bodies(list(WebhookDelivery.objects.all()))
     assert json.loads(json.dumps(waiting)) == old["webhooks"]
 
 
 def test_a_previewed_upload_imports_the_same_fare(old):
     upload = Upload.objects.get(pk=old["upload"])
     uploads.confirm(upload, seen=upload.checks, actor=staff("lead"))
-    uploads.work_on(upload.pk)
+    uploads.process(upload.pk)
     newest = Booking.objects.latest("id")
     assert (newest.locator, newest.paid) == ("UPLOAD", Money.parse("300000", "HUF"))
 

@@ -14,7 +14,7 @@ from django.test import Client, override_settings
 from standardwebhooks.webhooks import Webhook
 
 from approvals.models import RefundRequest
-from rebooking.config.processes import notice_changes
+from rebooking.config.processes import sync_releases
 from rebooking.core import database
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
@@ -155,7 +155,7 @@ class TestEachRelease:
     def test_webhooks_keep_their_secret(self, kept):
         endpoint = WebhookEndpoint.objects.get(pk=kept["webhook"]["endpoint"])
         assert transport.can_sign(endpoint)
-        headers = transport.headers(endpoint, "msg_1", '{"kept": true}')
+        headers = transport.signature_headers(endpoint, "msg_1", '{"kept": true}')
         assert Webhook(kept["webhook"]["secret"]).verify('{"kept": true}', headers) == {
             "kept": True
         }
@@ -164,7 +164,7 @@ class TestEachRelease:
         refund = RefundRequest.objects.filter(pk=kept["counting_down"])
         drafts = Draft.objects.filter(answers=kept["unanswered"])
         assert (refund.get().state, drafts.count()) == ("in_veto_window", 0)
-        notice_changes(follow=True)  # As a start does.
+        sync_releases(follow=True)  # As a start does.
         kept["desk"].wait(minutes=11)
         assert (refund.get().state, drafts.count()) == ("paid", 1)
 

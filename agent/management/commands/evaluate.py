@@ -8,7 +8,7 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
 from agent.evaluation import gate, process, runs, scorecard, suite
-from agent.evaluation.scorecard import Play, Scorecard
+from agent.evaluation.scorecard import CaseRun, Scorecard
 from agent.evaluation.suite import Entry
 from agent.models import BUILTIN, Content, Evaluation, Outcome, Release
 from agent.releases import drafting
@@ -92,7 +92,7 @@ class Command(DeskCommand):
             evaluation = jobs.lease(Evaluation, evaluation.pk, length=runs.LEASE) or evaluation
         progress = _Progress(f"{release} on {release.model}", gate.scorecard(evaluation).wanted)
         try:
-            runs.see_through(evaluation, process.Pace(options["at_once"]), progress.note)
+            runs.run_to_completion(evaluation, process.Pace(options["at_once"]), progress.note)
         except KeyboardInterrupt:
             runs.stop(evaluation, actor=COMMAND)
             raise
@@ -101,14 +101,14 @@ class Command(DeskCommand):
 
     def _play_some(self, content: Content, live: Content, options: dict[str, Any]) -> Scorecard:
         """Nothing is stored, unless an invariant breaks."""
-        entries, trials = _chosen(options), gate.trials_of(content, live, options["trials"])
+        entries, trials = _chosen(options), gate.trial_counts(content, live, options["trials"])
         progress = _Progress(f"Some cases on {content.model}", len(entries) * sum(trials.values()))
         how = {name: options[name] for name in ("trials", "reveal")}
         how["pace"] = process.Pace(options["at_once"])
-        for play in filter(None, runs.plays(content, live, entries, **how)):
+        for play in filter(None, runs.run_cases(content, live, entries, **how)):
             progress.note(play)
         card = Scorecard(
-            runs.headings(entries),
+            runs.case_infos(entries),
             progress.plays,
             trials,
             obstacles=list(filter(None, [gate.untestable(content, live)])),
@@ -123,11 +123,11 @@ class _Progress:
     """Rewrites one line on a terminal, and adds a line at each tenth in a log."""
 
     def __init__(self, what: str, wanted: int) -> None:
-        self.plays: list[Play] = []
+        self.plays: list[CaseRun] = []
         self._wanted = wanted
         print(f"{what}: {wanted} plays.", file=sys.stderr)
 
-    def note(self, play: Play) -> None:
+    def note(self, play: CaseRun) -> None:
         self.plays.append(play)
         done, wanted = len(self.plays), self._wanted
         missed = sum(each.outcome != Outcome.PASSED for each in self.plays)
@@ -163,12 +163,12 @@ def _content(name: str, live: Release) -> Content:
     except NotFound:
         if not Path(name).is_dir():
             raise
-    return drafting.read(Path(name), over=live.content)
+    return drafting.read_folder(Path(name), over=live.content)
 
 
 def _stored(content: Content, live: Release) -> Evaluation:
     release = catalogue.find(content.digest)
-    if evaluation := gate.deciding(release, live):
+    if evaluation := gate.deciding_evaluation(release, live):
         return evaluation
     raise Refusal(gate.why_not(release, live))
 

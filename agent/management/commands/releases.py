@@ -48,16 +48,18 @@ class Command(DeskCommand):
             self.stdout.write(f"{each.number}\t{each.digest}\t{each.status}\t{each.model}\t{about}")
 
     def export(self, *, release: str, folder: Path, **_: Any) -> None:
-        drafting.write(catalogue.find(release).content, folder)
+        drafting.write_folder(catalogue.find(release).content, folder)
         self.stdout.write(str(folder))
 
     def draft(self, *, folder: Path, note: str, **_: Any) -> None:
         live = catalogue.live()
-        content = drafting.read(folder, over=live.content)
+        content = drafting.read_folder(folder, over=live.content)
         saved, is_new = drafting.draft(
             content, origin=Release.Origin.FILES, note=note, actor=COMMAND
         )
-        parts = "; ".join(each.part for each in drafting.between(live.content, saved.content))
+        parts = "; ".join(
+            each.part for each in drafting.changes_between(live.content, saved.content)
+        )
         said = f"{saved} is drafted." if is_new else f"{saved} has exactly this content already."
         self.stderr.write(f"{said} Against the live one: {parts or 'no change'}.", style_func=str)
         self.stdout.write(str(saved.number))

@@ -84,7 +84,7 @@ CONTEXT_PROCESSORS = [
     "django.template.context_processors.request",
     "django.contrib.auth.context_processors.auth",
     "django.contrib.messages.context_processors.messages",
-    "rebooking.config.navigation.frame",
+    "rebooking.config.navigation.navigation",
 ]
 TEMPLATES = [
     {
@@ -181,7 +181,7 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 SESSION_COOKIE_AGE = 12 * 60 * 60
 SOCIALACCOUNT_ADAPTER = "rebooking.accounts.oidc_adapter.Adapter"
-MFA_ADAPTER = "rebooking.accounts.factors.Adapter"
+MFA_ADAPTER = "rebooking.accounts.factors.MFAAdapter"
 MFA_RECOVERY_CODE_COUNT = 10
 MFA_RECOVERY_CODE_DIGITS = 12
 MFA_TOTP_ISSUER = "Rebooking Desk"
@@ -195,7 +195,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "rebooking.integrations.schema.Operation",
-    "EXCEPTION_HANDLER": "rebooking.integrations.errors.as_response",
+    "EXCEPTION_HANDLER": "rebooking.integrations.errors.handle_exception",
     "URL_FORMAT_OVERRIDE": None,
 }
 # It is not an installed app, so that only a process that is asked for the schema imports it.
@@ -222,7 +222,7 @@ if 0 < len(DESK_METRICS_TOKEN) < _SHORTEST_TOKEN:
         f"DESK_METRICS_TOKEN needs {_SHORTEST_TOKEN} characters or more. Try: openssl rand -hex 32"
     )
 
-MIDDLEWARE.insert(0, "rebooking.ops.monitoring.views.watch")
+MIDDLEWARE.insert(0, "rebooking.ops.monitoring.views.request_middleware")
 
 
 if DESK_OIDC_ISSUER:

@@ -4,4 +4,4 @@ from rebooking.ops.readiness import runs
 
 register = template.Library()
 
-register.simple_tag(runs.now, name="readiness_status")
+register.simple_tag(runs.current_status, name="readiness_status")

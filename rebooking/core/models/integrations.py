@@ -10,7 +10,7 @@ from django.utils import timezone
 from rebooking.core.models.events import Event
 from rebooking.core.models.jobs import Job
 
-TEST = "endpoint.test"
+TEST_WEBHOOK_TYPE = "endpoint.test"
 """The type of the webhook that an admin sends by hand."""
 
 
@@ -175,7 +175,7 @@ class WebhookDelivery(models.Model):
 
     @property
     def is_a_test(self) -> bool:
-        return self.type == TEST
+        return self.type == TEST_WEBHOOK_TYPE
 
     @property
     def history(self) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from rebooking.entitlements.law.terms import (
     Start,
     for_staff,
     hotel_with,
-    nothing,
+    not_owed,
 )
 
 _TO_REFUND = Period(30, "30 days: APPR, section 18.2")
@@ -78,40 +78,40 @@ class Edition:
         if case.travels:
             return TRAVELLED
         if not self._is_disrupted(case):
-            return nothing("The delay is under 3 hours (APPR, sections 10 to 12)")
+            return not_owed("The delay is under 3 hours (APPR, sections 10 to 12)")
         trigger = _TRIGGERS.get(case.event, "The delay is 3 hours or more")
         if case.cause != Cause.EXTRAORDINARY:
             return Finding(True, f"{trigger} (APPR, section 17)", case.fare, _TO_REFUND)
         if self.rebook_within is None:
-            return nothing("The cause was outside the airline's control (APPR, section 18)")
+            return not_owed("The cause was outside the airline's control (APPR, section 18)")
         if case.departure_shift is None or case.departure_shift > self.rebook_within:
             rule = f"{trigger}, with no other flight booked within 48 hours (APPR, section 18)"
             return Finding(True, rule, case.fare, _TO_REFUND)
-        return nothing(
+        return not_owed(
             "The cause was outside the airline's control, and a flight leaves within 48 hours "
             "(APPR, section 18)"
         )
 
     def _meals(self, case: Case) -> Finding:
         if case.cause == Cause.EXTRAORDINARY:
-            return nothing("The cause was outside the airline's control (APPR, section 10)")
+            return not_owed("The cause was outside the airline's control (APPR, section 10)")
         if case.event == Event.DENIED_BOARDING:
             return Finding(True, "Care after denied boarding (APPR, section 16)")
         if case.notice < self.care_notice_under and case.leaves_late_by(self.care_from):
             return Finding(True, "Care after a wait of 2 hours (APPR, section 14)")
-        return nothing("Care needs under 12 hours' notice and 2 hours' wait (APPR, section 14)")
+        return not_owed("Care needs under 12 hours' notice and 2 hours' wait (APPR, section 14)")
 
     def _compensation(self, case: Case) -> Finding:
         if case.event == Event.DOWNGRADED and case.travels:
             return for_staff("The difference between the two cabins' fares is owed (APPR)")
         if case.cause != Cause.CARRIER:
-            return nothing(
+            return not_owed(
                 "The cause was safety, or outside the airline's control (APPR, sections 10 and 11)"
             )
         if case.event == Event.DENIED_BOARDING:
             return self._for_denied_boarding(case)
         if case.notice > self.short_notice:
-            return nothing("Notice came over 14 days ahead (APPR, section 12)")
+            return not_owed("Notice came over 14 days ahead (APPR, section 12)")
         if not case.travels and self._is_disrupted(case):
             rule = "A refund was taken in place of the trip (APPR, section 19(2))"
             return Finding(True, rule, self.tiers[-1].for_delay(case), _TO_ANSWER)
@@ -120,7 +120,7 @@ class Edition:
         if tier := self._tier(case):
             rule = f"Arrival {tier.hours_late} hours or more late (APPR, section 19)"
             return Finding(True, rule, tier.for_delay(case), _TO_ANSWER)
-        return nothing("The trip arrives under 3 hours late (APPR, section 19)")
+        return not_owed("The trip arrives under 3 hours late (APPR, section 19)")
 
     def _for_denied_boarding(self, case: Case) -> Finding:
         if not case.travels or case.arrival_shift is None:

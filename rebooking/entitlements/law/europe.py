@@ -11,7 +11,7 @@ from math import asin, cos, radians, sin, sqrt
 from rebooking.core import airports
 from rebooking.core.airports import Airport
 from rebooking.core.money import Money
-from rebooking.core.once import once
+from rebooking.core.once import cache_once
 from rebooking.entitlements.law.terms import (
     DAY,
     HOUR,
@@ -25,7 +25,7 @@ from rebooking.entitlements.law.terms import (
     Start,
     for_staff,
     hotel_with,
-    nothing,
+    not_owed,
 )
 
 FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})
@@ -122,14 +122,14 @@ class Edition:
         if trigger := next((words for words, holds in triggers.items() if holds), ""):
             rule = f"{trigger} ({self.name}, Article 8)"
             return Finding(True, rule, case.fare, self.refund_period(case))
-        return nothing(f"The flight leaves under 5 hours late ({self.name}, Article 6)")
+        return not_owed(f"The flight leaves under 5 hours late ({self.name}, Article 6)")
 
     def _meals(self, case: Case) -> Finding:
         hours = self._band(case).hours
         is_unseated = case.event in (Event.CANCELLED, Event.DENIED_BOARDING)
         if is_unseated or self._counts_as_cancelled(case) or case.leaves_late_by(hours * HOUR):
             return Finding(True, f"Care while waiting, whatever the cause ({self.name}, Article 9)")
-        return nothing(f"The flight leaves under {hours} hours late ({self.name}, Article 6)")
+        return not_owed(f"The flight leaves under {hours} hours late ({self.name}, Article 6)")
 
     def _hotel(self, meals: Finding, case: Case) -> Finding:
         """Until the revision, care has no limit in time (McDonagh, C-12/11)."""
@@ -153,10 +153,10 @@ class Edition:
         if case.event == Event.DENIED_BOARDING:
             return self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
         if case.cause == Cause.EXTRAORDINARY:
-            return nothing(f"The circumstances were extraordinary ({self.name}, Article 5(3))")
+            return not_owed(f"The circumstances were extraordinary ({self.name}, Article 5(3))")
         may_be_foretold = case.event != Event.DELAYED or self._counts_as_cancelled(case)
         if may_be_foretold and case.notice >= self.ample_notice:
-            return nothing(f"Notice came 14 days or more ahead ({self.name}, Article 5(1)(c))")
+            return not_owed(f"Notice came 14 days or more ahead ({self.name}, Article 5(1)(c))")
         if self._counts_as_cancelled(case):
             return self._for_cancellation(case)
         return self._for_delay(case)
@@ -165,7 +165,7 @@ class Edition:
         window = next(each for each in self.windows if max(case.notice, 0) >= each.notice)
         is_too_early = case.leaves_early_by > window.early_at_most
         if not (is_too_early or case.arrives_late_by(window.late_under)):
-            return nothing(f"The new times are close to the old ({self.name}, Article 5(1)(c))")
+            return not_owed(f"The new times are close to the old ({self.name}, Article 5(1)(c))")
         # Azurair, C-146/20: arriving early is no reason to halve.
         arrives_early = self._is_brought_forward(case) and not case.arrives_late_by(0)
         if case.event != Event.CANCELLED or arrives_early:
@@ -174,11 +174,11 @@ class Edition:
 
     def _for_delay(self, case: Case) -> Finding:
         if not case.travels:
-            return nothing("A delay is compensated only for those who fly (C-474/22)")
+            return not_owed("A delay is compensated only for those who fly (C-474/22)")
         if case.arrival_shift is None:
             return for_staff(f"The time of arrival is not known ({self.name}, Article 7)")
         if case.arrival_shift < self.compensation_from:
-            return nothing(f"The trip arrives under 3 hours late ({self.name}; C-402/07)")
+            return not_owed(f"The trip arrives under 3 hours late ({self.name}; C-402/07)")
         is_long_haul, halved_under = self._band(case) is LONG, LONG.hours * HOUR
         is_on_the_edge = is_long_haul and case.arrival_shift == halved_under
         if is_on_the_edge or case.arrival_shift in self.disputed_delays:
@@ -191,7 +191,9 @@ class Edition:
 
     def _for_downgrade(self, case: Case) -> Finding:
         if not case.travels:
-            return nothing(f"A downgrade is repaid only to those who fly ({self.name}, Article 10)")
+            return not_owed(
+                f"A downgrade is repaid only to those who fly ({self.name}, Article 10)"
+            )
         origin, destination = case.affected_leg
         leg = replace(case, origin=origin, destination=destination)
         overseas = leg.countries & FRENCH_OVERSEAS
@@ -268,7 +270,7 @@ def kilometres(one: Airport, other: Airport) -> float:
     return 2 * _EARTH_RADIUS_KM * asin(sqrt(haversine))
 
 
-@once
+@cache_once
 def _positions() -> dict[str, tuple[float, float]]:
     rows = airports.table().items()
     return {code: (radians(row["lat"]), radians(row["lon"])) for code, row in rows}

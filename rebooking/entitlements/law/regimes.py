@@ -18,7 +18,7 @@ from rebooking.entitlements.law.terms import (
     Period,
     Regime,
     for_staff,
-    nothing,
+    not_owed,
 )
 
 Edition = united_states.Edition | europe.Edition | canada.Edition
@@ -29,7 +29,7 @@ EDITIONS: dict[Regime, Sequence[Edition]] = {
     Regime.UK261: europe.UK_EDITIONS,
     Regime.APPR: canada.EDITIONS,
 }
-NOT_COVERED = nothing("This trip is outside that law")
+NOT_COVERED = not_owed("This trip is outside that law")
 NO_TABLE = for_staff("The desk has no table of the law for that date")
 UNKNOWN_CAUSE = for_staff("It depends on the cause, which is not known")
 UNKNOWN_CARRIER = for_staff("It depends on the carrier's home or size, which is not known")

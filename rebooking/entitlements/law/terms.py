@@ -151,7 +151,7 @@ HEADS = ("refund", "compensation", "meals", "hotel")
 TRAVELLED = Finding(False, "The passenger travels, so the fare is not refunded")
 
 
-def nothing(rule: str) -> Finding:
+def not_owed(rule: str) -> Finding:
     return Finding(False, rule)
 
 
@@ -161,7 +161,7 @@ def for_staff(why: str) -> Finding:
 
 def hotel_with(meals: Finding, case: Case) -> Finding:
     """Every regime that owes meals adds a bed when the wait takes a night."""
-    return nothing("No night's wait is known") if meals.owed and not case.overnight else meals
+    return not_owed("No night's wait is known") if meals.owed and not case.overnight else meals
 
 
 @cache

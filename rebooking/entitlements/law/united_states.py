@@ -15,7 +15,7 @@ from rebooking.entitlements.law.terms import (
     Period,
     Start,
     for_staff,
-    nothing,
+    not_owed,
 )
 
 _BY_CREDIT_CARD = Period(
@@ -25,7 +25,7 @@ _BY_OTHER_MEANS = Period(
     20, "20 days, not a credit card: 14 CFR 260.2", runs_from=Start.REFUND_FELL_DUE
 )
 _AFTER_BUMPING = Period(1, "24 hours: 14 CFR 250.8", runs_from=Start.FLIGHT, to_the_hour=True)
-_NO_CARE = nothing("US law requires no meals or hotel")
+_NO_CARE = not_owed("US law requires no meals or hotel")
 
 
 @dataclass(frozen=True)
@@ -82,19 +82,19 @@ class Edition:
         if trigger := next((words for words, holds in triggers.items() if holds), ""):
             part = "250.9" if case.event == Event.DENIED_BOARDING else "260.6"
             return Finding(True, f"{trigger} (14 CFR {part})", case.fare, self.refund_period(case))
-        return nothing(f"The trip neither arrives late nor leaves early by {hours} (14 CFR 260.2)")
+        return not_owed(f"The trip neither arrives late nor leaves early by {hours} (14 CFR 260.2)")
 
     def _compensation(self, case: Case) -> Finding:
         if case.event == Event.DOWNGRADED and case.travels:
             return for_staff("The difference between the two cabins' fares is owed (US DOT)")
         if case.event != Event.DENIED_BOARDING:
-            return nothing("US law gives no compensation for delays or cancellations")
+            return not_owed("US law gives no compensation for delays or cancellations")
         if not case.affected_leg[0].in_united_states:
-            return nothing("Only flights from the US are covered (14 CFR 250.2)")
+            return not_owed("Only flights from the US are covered (14 CFR 250.2)")
         if case.cause == Cause.SAFETY:
-            return nothing("Seats were lost for safety, not oversold (14 CFR 250.6)")
+            return not_owed("Seats were lost for safety, not oversold (14 CFR 250.6)")
         if case.arrival_shift is not None and case.arrival_shift <= self.free_after_bumping:
-            return nothing("The other flight arrives within an hour (14 CFR 250.5)")
+            return not_owed("The other flight arrives within an hour (14 CFR 250.5)")
         if case.fare.currency != USD:
             return for_staff("The cap is in dollars, and the fare is not (14 CFR 250.5)")
         if case.is_free or not case.fare.minor:

@@ -41,7 +41,7 @@ class Payload(serializers.Serializer[Any]):
 
 
 @dataclass(frozen=True)
-class Type:
+class WebhookType:
     name: str
     summary: str
     kinds: tuple[str, ...]
@@ -76,14 +76,14 @@ class Type:
         return _envelope(self.name, self.payload)
 
 
-TYPES: dict[str, Type] = {}
+TYPES: dict[str, WebhookType] = {}
 
 
-def register(*types: Type) -> None:
+def register(*types: WebhookType) -> None:
     TYPES.update({each.name: each for each in types})
 
 
-def every_type() -> list[Type]:
+def every_type() -> list[WebhookType]:
     return [TYPES[name] for name in sorted(TYPES)]
 
 
@@ -108,7 +108,7 @@ def _envelope(name: str, payload: type[Payload]) -> type[serializers.Serializer[
     return type(f"{title}Webhook", (serializers.Serializer,), fields)
 
 
-def write(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
+def render_bodies(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
     """By delivery. One whose facts still cannot be read has none."""
     personal: dict[tuple[str, int | None], dict[str, Any]] = {}
     for name in {each.type for each in deliveries} & TYPES.keys():
@@ -117,7 +117,7 @@ def write(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
             personal[name, event_id] = values
     return {
         each.pk: json.dumps(
-            as_kept(each, **personal.get((each.type, each.event_id), {})),
+            stored_body(each, **personal.get((each.type, each.event_id), {})),
             sort_keys=True,
             separators=(",", ":"),
         )
@@ -126,7 +126,7 @@ def write(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
     }
 
 
-def as_kept(delivery: WebhookDelivery, **more: Any) -> dict[str, Any]:
+def stored_body(delivery: WebhookDelivery, **more: Any) -> dict[str, Any]:
     sequence = {"sequence": delivery.sequence} if delivery.sequence else {}
     return {
         "type": delivery.type,

@@ -38,23 +38,25 @@ from rebooking.integrations.webhooks.transport import Answer
 logger = logging.getLogger(__name__)
 
 TASK = "core.deliver_webhooks"
-MOST_IN_FLIGHT = 8
-_LEASE = timedelta(seconds=2 * transport.SECONDS)  # So no call outlasts the lease that it began in.
+MAX_IN_FLIGHT = 8
+_LEASE = timedelta(
+    seconds=2 * transport.TIMEOUT_SECONDS
+)  # So no call outlasts the lease that it began in.
 _LOOK_AGAIN_AFTER = timedelta(minutes=1)
 _TICK_SECONDS = 0.5
 _GATHER_SECONDS = 0.02
 _LINGER_SECONDS = 5
 
 
-_MOST_READ = 20_000
-_MOST_TAKEN = 500
+_MAX_EVENTS_READ = 20_000
+_MAX_EVENTS_QUEUED = 500
 
 
 State = WebhookDelivery.State
 
 GIVE_UP_AFTER = timedelta(days=3)
 _WAITS = [timedelta(seconds=each) for each in (5, 30, 120, 600, 1_800, 3_600, 7_200, 14_400)]
-_SHORT_REST, _LONGEST_REST = timedelta(seconds=2), timedelta(minutes=1)
+_SHORT_REST, _MAX_REST = timedelta(seconds=2), timedelta(minutes=1)
 _ATTEMPTS_KEPT = 50
 # Those on which Standard Webhooks advises a sender to slow down.
 _STRAINED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
@@ -63,15 +65,15 @@ _PROGRESS = ("state", "due_at", "tries", "failing_since", "settled_at", "attempt
 _HEALTH = ("pause", "failures", "failing_since", "problem", "rests_until")
 
 
-def ring_those_with_work() -> None:
+def enqueue_due() -> None:
     now = timezone.now()
     free = Q(leased_until=None) | Q(leased_until__lte=now)
-    has_work = Q(wake_at__lte=now) | Q(position__lt=Subquery(chain.last_position()))
+    has_work = Q(wake_at__lte=now) | Q(position__lt=Subquery(chain.last_position_query()))
     for endpoint_id in WebhookEndpoint.objects.filter(free, has_work).values_list("pk", flat=True):
-        jobs.ring(TASK, endpoint_id)
+        jobs.enqueue(TASK, endpoint_id)
 
 
-def set_off(endpoint_id: int) -> threading.Thread:
+def start_thread(endpoint_id: int) -> threading.Thread:
     def run() -> None:
         try:
             deliver(endpoint_id, linger=_LINGER_SECONDS)
@@ -88,11 +90,11 @@ def set_off(endpoint_id: int) -> threading.Thread:
 def deliver(endpoint_id: int, *, linger: float = 0) -> None:
     """Read the log and send what is due, until there has been nothing for `linger` seconds."""
     if endpoint := jobs.lease(WebhookEndpoint, endpoint_id, length=_LEASE):
-        with ThreadPoolExecutor(MOST_IN_FLIGHT) as pool:
-            Courier(endpoint, pool).run(linger)
+        with ThreadPoolExecutor(MAX_IN_FLIGHT) as pool:
+            Dispatcher(endpoint, pool).run(linger)
 
 
-class Courier:
+class Dispatcher:
     def __init__(self, endpoint: WebhookEndpoint, pool: ThreadPoolExecutor) -> None:
         self.endpoint, self.pool = endpoint, pool
         self.calls: dict[Future[Answer], WebhookDelivery] = {}
@@ -100,7 +102,7 @@ class Courier:
     def run(self, linger: float) -> None:
         busy_at = time.monotonic()
         while True:
-            has_read = read_on(self.endpoint)
+            has_read = queue_new_events(self.endpoint)
             with transaction.atomic():
                 if not self._keep_lease():
                     return
@@ -127,13 +129,15 @@ class Courier:
 
     def _take_answers(self) -> None:
         if ended := [call for call in self.calls if call.done()]:
-            record(self.endpoint, {self.calls.pop(each).pk: each.result() for each in ended})
+            record_answers(
+                self.endpoint, {self.calls.pop(each).pk: each.result() for each in ended}
+            )
 
     def _call(self, due: list[WebhookDelivery]) -> None:
-        written = catalogue.write(due)
+        written = catalogue.render_bodies(due)
         for delivery in due:
             if body := written.get(delivery.pk):
-                headers = transport.headers(self.endpoint, delivery.key, body)
+                headers = transport.signature_headers(self.endpoint, delivery.key, body)
                 call = self.pool.submit(transport.post, self.endpoint.url, headers, body)
             else:
                 call = Future()
@@ -143,7 +147,7 @@ class Courier:
 
 def _due(endpoint: WebhookEndpoint, calls: Collection[WebhookDelivery]) -> list[WebhookDelivery]:
     now = timezone.now()
-    room = (1 if endpoint.is_down else MOST_IN_FLIGHT) - len(calls)
+    room = (1 if endpoint.is_down else MAX_IN_FLIGHT) - len(calls)
     if room <= 0 or endpoint.rests_until > now or not _is_open(endpoint):
         return []
     due = endpoint.deliveries.filter(due_at__lte=now).exclude(pk__in=[each.pk for each in calls])
@@ -166,17 +170,17 @@ def _is_open(endpoint: WebhookEndpoint) -> bool:
     return not endpoint.pause and transport.can_sign(endpoint)
 
 
-def read_on(endpoint: WebhookEndpoint) -> bool:
+def queue_new_events(endpoint: WebhookEndpoint) -> bool:
     """Queue the next stretch of the log for the endpoint, and say whether there was any."""
     start = endpoint.position
-    end = min(chain.head(), start + _MOST_READ)
+    end = min(chain.last_position(), start + _MAX_EVENTS_READ)
     if end <= start:
         return False
     types = [catalogue.TYPES[name] for name in endpoint.types if name in catalogue.TYPES]
     kinds = {kind for each in types for kind in each.kinds}
-    stretch = chain.after(start).filter(position__lte=end, kind__in=kinds)
-    events = list(bulk.load(stretch.exclude(booking_id=None)[:_MOST_TAKEN]))
-    if len(events) == _MOST_TAKEN:
+    stretch = chain.events_after(start).filter(position__lte=end, kind__in=kinds)
+    events = list(bulk.load(stretch.exclude(booking_id=None)[:_MAX_EVENTS_QUEUED]))
+    if len(events) == _MAX_EVENTS_QUEUED:
         end = events[-1].position or 0
     told = [
         (event.position, _delivery(endpoint, kind, event, facts))
@@ -185,7 +189,9 @@ def read_on(endpoint: WebhookEndpoint) -> bool:
     ]
     with transaction.atomic():
         if _move_on(endpoint, end) and told:
-            join(endpoint, [each for _, each in sorted(told, key=lambda pair: pair[0] or 0)])
+            _append_to_queues(
+                endpoint, [each for _, each in sorted(told, key=lambda pair: pair[0] or 0)]
+            )
     return True
 
 
@@ -195,7 +201,9 @@ def _move_on(endpoint: WebhookEndpoint, end: int) -> bool:
     return bool(unmoved.update(position=end))
 
 
-def _describe(kind: catalogue.Type, events: list[Event]) -> Iterator[tuple[Event, dict[str, Any]]]:
+def _describe(
+    kind: catalogue.WebhookType, events: list[Event]
+) -> Iterator[tuple[Event, dict[str, Any]]]:
     """An event that cannot be described takes its place with no facts, and holds up no other."""
     try:
         yield from list(kind.describe(events))
@@ -209,7 +217,7 @@ def _describe(kind: catalogue.Type, events: list[Event]) -> Iterator[tuple[Event
 
 
 def _delivery(
-    endpoint: WebhookEndpoint, kind: catalogue.Type, event: Event, facts: dict[str, Any]
+    endpoint: WebhookEndpoint, kind: catalogue.WebhookType, event: Event, facts: dict[str, Any]
 ) -> WebhookDelivery:
     # Not random, so that it is the same if a restored database reads the event again.
     unique = f"{endpoint.pk} {kind.name} {event.pk} {event.digest}"
@@ -226,7 +234,7 @@ def _delivery(
     )
 
 
-def join(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDelivery]) -> None:
+def _append_to_queues(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDelivery]) -> None:
     """Number new deliveries, and save each at the back of its booking's lane."""
     bookings = {each.booking_id for each in deliveries if each.booking_id}
     known = list(bulk.load_among(endpoint.lanes.all(), "booking_id", bookings))
@@ -249,7 +257,7 @@ def join(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDelivery]) -> No
     bulk.insert(deliveries)
 
 
-def line_up(endpoint: WebhookEndpoint, bookings: Collection[int | None]) -> None:
+def reschedule_queues(endpoint: WebhookEndpoint, bookings: Collection[int | None]) -> None:
     """Put these bookings' lanes right, after deliveries have left them or come back."""
     moved, seen = [], set()
     for delivery in _waiting(endpoint, {each for each in bookings if each}):
@@ -279,7 +287,7 @@ def _waiting(endpoint: WebhookEndpoint, bookings: Collection[int]) -> list[Webho
     return [each for each in rows if each.state == WebhookDelivery.State.WAITING]
 
 
-def record(endpoint: WebhookEndpoint, answers: dict[int, Answer]) -> None:
+def record_answers(endpoint: WebhookEndpoint, answers: dict[int, Answer]) -> None:
     """The answers are by delivery. The caller holds the endpoint's lock."""
     found = {each.pk: each for each in bulk.load(WebhookDelivery.objects.filter(pk__in=answers))}
     deliveries = [found[pk] for pk in answers if pk in found]
@@ -288,15 +296,15 @@ def record(endpoint: WebhookEndpoint, answers: dict[int, Answer]) -> None:
         _judge_endpoint(endpoint, delivery, answers[delivery.pk])
         _judge_delivery(delivery, answers[delivery.pk])
     bulk.update(deliveries, _PROGRESS)
-    line_up(endpoint, [each.booking_id for each in deliveries])
+    reschedule_queues(endpoint, [each.booking_id for each in deliveries])
     if health != [getattr(endpoint, name) for name in _HEALTH]:
         endpoint.save(update_fields=_HEALTH)
     if was_down and not endpoint.is_down:
-        hurry(endpoint)
+        retry_now(endpoint)
     _report_given_up(endpoint, deliveries)
 
 
-def hurry(endpoint: WebhookEndpoint) -> None:
+def retry_now(endpoint: WebhookEndpoint) -> None:
     """The endpoint is back, so what failed meanwhile need not sit out its wait."""
     now = timezone.now()
     endpoint.deliveries.filter(due_at__gt=now).update(due_at=now)
@@ -334,7 +342,7 @@ def _judge_endpoint(endpoint: WebhookEndpoint, delivery: WebhookDelivery, answer
         endpoint.failures += 1
     if endpoint.is_down:
         doublings = min(endpoint.failures - endpoint.DOWN_AFTER, 10)
-        _rest(endpoint, min(_SHORT_REST * 2**doublings, _LONGEST_REST))
+        _rest(endpoint, min(_SHORT_REST * 2**doublings, _MAX_REST))
     if answer.status in _STRAINED:
         _rest(endpoint, _SHORT_REST)
     if answer.status in _BUSY:

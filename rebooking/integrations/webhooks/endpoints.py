@@ -20,11 +20,11 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotFound, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, Alarm, Event, Role
-from rebooking.core.models.integrations import TEST, WebhookDelivery, WebhookEndpoint
+from rebooking.core.models.integrations import TEST_WEBHOOK_TYPE, WebhookDelivery, WebhookEndpoint
 from rebooking.integrations.webhooks import catalogue, dispatcher, transport
 
-MOST_ENDPOINTS = 10
-LONGEST_NAME = 60
+MAX_ENDPOINTS = 10
+MAX_NAME_LENGTH = 60
 OVERLAP = timedelta(hours=24)
 _DELETED_AT_ONCE = 5_000
 
@@ -40,7 +40,7 @@ _WAITING_FOR = timedelta(hours=1)
 _KEY = "webhook endpoint "
 
 
-def anyone_takes(type_name: str) -> bool:
+def has_subscribers(type_name: str) -> bool:
     return any(
         type_name in each for each in WebhookEndpoint.objects.values_list("types", flat=True)
     )
@@ -51,17 +51,17 @@ def add(name: str, url: str, types: Iterable[str], *, actor: Actor) -> tuple[Web
     """Return it with its secret, which is never shown again. It hears what happens from now."""
     require_admin(actor)
     name, url = " ".join(name.split()), url.strip()
-    if not (1 <= len(name) <= LONGEST_NAME and name.isprintable()):
-        raise Invalid(f"An endpoint's name has 1 to {LONGEST_NAME} printable characters.")
+    if not (1 <= len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise Invalid(f"An endpoint's name has 1 to {MAX_NAME_LENGTH} printable characters.")
     transport.check_url(url)
     endpoint = WebhookEndpoint(name=name, url=url, types=_spelled_out(types))
     lock(Space.NAME, "webhook endpoints")
     if WebhookEndpoint.objects.filter(name=name).exists():
         raise Refusal(f"There is already an endpoint called {name}.")
-    if WebhookEndpoint.objects.count() >= MOST_ENDPOINTS:
-        raise Refusal(f"A desk has {MOST_ENDPOINTS} endpoints at most. Remove one first.")
-    endpoint.position = chain.head()
-    secret = transport.renew(endpoint)
+    if WebhookEndpoint.objects.count() >= MAX_ENDPOINTS:
+        raise Refusal(f"A desk has {MAX_ENDPOINTS} endpoints at most. Remove one first.")
+    endpoint.position = chain.last_position()
+    secret = transport.renew_secret(endpoint)
     endpoint.save()
     _announce("added", endpoint, actor, f"added the endpoint {endpoint}, for {_listed(endpoint)}")
     return endpoint, secret
@@ -89,7 +89,7 @@ def rotate(endpoint: WebhookEndpoint, *, overlap: bool, seen: str, actor: Actor)
         raise Stale("Its secret has already been replaced, so nothing changed.")
     endpoint.old_salt = endpoint.salt if overlap else ""
     endpoint.old_until = timezone.now() + OVERLAP if overlap else None
-    secret = transport.renew(endpoint)
+    secret = transport.renew_secret(endpoint)
     endpoint.save(update_fields=["salt", "seal", "old_salt", "old_until"])
     wake(endpoint)
     _announce("given_a_new_secret", endpoint, actor, f"gave {endpoint} a new secret")
@@ -114,7 +114,7 @@ def resume(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
         _announce("resumed", endpoint, actor, f"resumed the endpoint {endpoint}")
     endpoint.pause, endpoint.failures, endpoint.rests_until = "", 0, timezone.now()
     endpoint.save(update_fields=["pause", "failures", "rests_until"])
-    dispatcher.hurry(endpoint)
+    dispatcher.retry_now(endpoint)
     wake(endpoint)
 
 
@@ -184,7 +184,7 @@ def send_test(endpoint: WebhookEndpoint, *, actor: Actor) -> WebhookDelivery:
     events.record("webhook_endpoint.tested", endpoint, actor=actor)
     return endpoint.deliveries.create(
         key=f"msg_{secrets.token_hex(16)}",
-        type=TEST,
+        type=TEST_WEBHOOK_TYPE,
         happened_at=now,
         facts={"endpoint": endpoint.name},
         due_at=endpoint.added_at,
@@ -213,12 +213,12 @@ def give_up(delivery: WebhookDelivery, *, actor: Actor) -> None:
         raise Stale("This webhook is no longer waiting, so nothing changed.")
     dispatcher.settle(delivery, State.FAILED)
     delivery.save(update_fields=["state", "due_at", "settled_at"])
-    dispatcher.line_up(endpoint, [delivery.booking_id])
+    dispatcher.reschedule_queues(endpoint, [delivery.booking_id])
     wake(endpoint)
     events.record("webhook.given_up", endpoint, actor=actor, webhook=delivery.key)
 
 
-def prune() -> None:
+def prune_deliveries() -> None:
     """What still waits is never dropped."""
     old = WebhookDelivery.objects.filter(settled_at__lt=timezone.now() - KEPT_FOR)
     if ids := list(old.values_list("pk", flat=True)[:_BATCH]):
@@ -228,7 +228,7 @@ def prune() -> None:
 def _replay(endpoint: WebhookEndpoint, chosen: QuerySet[WebhookDelivery], actor: Actor) -> int:
     """Back into their lanes, as they were numbered. In batches, so no lock is held for long."""
     require_admin(actor)
-    settled = chosen.exclude(state=State.WAITING).exclude(type=TEST)
+    settled = chosen.exclude(state=State.WAITING).exclude(type=TEST_WEBHOOK_TYPE)
     found, count = list(settled.order_by("id").values_list("pk", "booking_id")), 0
     for batch in bulk.batches(found, _BATCH):
         with transaction.atomic():
@@ -240,14 +240,14 @@ def _replay(endpoint: WebhookEndpoint, chosen: QuerySet[WebhookDelivery], actor:
                 failing_since=None,
                 settled_at=None,
             )
-            dispatcher.line_up(endpoint, [booking for _, booking in batch])
+            dispatcher.reschedule_queues(endpoint, [booking for _, booking in batch])
             wake(endpoint)
             events.record("webhooks.replayed", endpoint, actor=actor, count=replayed)
         count += replayed
     return count
 
 
-def keep_alarms() -> None:
+def update_alarms() -> None:
     long_ago = timezone.now() - _WAITING_FOR
     unsent = WebhookDelivery.objects.filter(
         endpoint=OuterRef("pk"), state=WebhookDelivery.State.WAITING, queued_at__lt=long_ago

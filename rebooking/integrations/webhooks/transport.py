@@ -37,13 +37,13 @@ from rebooking.core.errors import Invalid
 from rebooking.core.keyfiles import token_key
 from rebooking.core.models.integrations import WebhookEndpoint
 
-SECONDS = 15.0
-LONGEST_RETRY_AFTER = timedelta(hours=1)
-_MOST_BYTES_READ = 16_384
+TIMEOUT_SECONDS = 15.0
+MAX_RETRY_AFTER = timedelta(hours=1)
+_MAX_BYTES_READ = 16_384
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "rebooking-desk"}
 
 
-LONGEST_URL = 500
+MAX_URL_LENGTH = 500
 _CLOUD_METADATA = {ip_address("fd00:ec2::254"), ip_address("100.100.100.200")}  # Not link-local.
 _HOST_NAME = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 _NEEDS_HTTPS = "The address must begin with https://. Plain http is only for this machine."
@@ -66,11 +66,11 @@ class Answer:
 def post(url: str, headers: dict[str, str], body: str) -> Answer:
     began = time.monotonic()
     try:
-        answer = _exchange(urlsplit(url), headers, body, began + SECONDS)
+        answer = _exchange(urlsplit(url), headers, body, began + TIMEOUT_SECONDS)
     except Invalid as refusal:
         answer = Answer(str(refusal).rstrip("."))
     except (OSError, ValueError, http.client.HTTPException) as error:
-        is_late = time.monotonic() >= began + SECONDS or isinstance(error, TimeoutError)
+        is_late = time.monotonic() >= began + TIMEOUT_SECONDS or isinstance(error, TimeoutError)
         answer = Answer("No answer in time" if is_late else _in_words(error))
     return replace(answer, milliseconds=round((time.monotonic() - began) * 1000))
 
@@ -88,7 +88,7 @@ def _exchange(url: SplitResult, headers: dict[str, str], body: str, deadline: fl
         client.request("POST", target, body.encode(), {**_HEADERS, "Host": url.netloc, **headers})
         with client.getresponse() as response:
             with suppress(OSError, ValueError, http.client.HTTPException):
-                response.read(_MOST_BYTES_READ)  # Hanging up at once would fill their error log.
+                response.read(_MAX_BYTES_READ)  # Hanging up at once would fill their error log.
             status = response.status
             outcome = f"{status} {http.client.responses.get(status, '')}".strip()
             outcome += ". Redirects are not followed" if 300 <= status < 400 else ""
@@ -141,7 +141,7 @@ def _wait_asked(header: str) -> timedelta:
         seconds = float(header)
     else:
         seconds = (parse_http_date_safe(header) or 0) - time.time()
-    return min(timedelta(seconds=max(seconds, 0)), LONGEST_RETRY_AFTER)
+    return min(timedelta(seconds=max(seconds, 0)), MAX_RETRY_AFTER)
 
 
 def _in_words(error: Exception) -> str:
@@ -159,8 +159,8 @@ def _in_words(error: Exception) -> str:
 
 
 def check_url(url: str) -> None:
-    if not re.fullmatch(rf"[!-~]{{1,{LONGEST_URL}}}", url):
-        raise Invalid(f"An address has up to {LONGEST_URL} ASCII characters, and no spaces.")
+    if not re.fullmatch(rf"[!-~]{{1,{MAX_URL_LENGTH}}}", url):
+        raise Invalid(f"An address has up to {MAX_URL_LENGTH} ASCII characters, and no spaces.")
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port
@@ -200,7 +200,7 @@ def _as_number(host: str) -> str:
     return ""
 
 
-def renew(endpoint: WebhookEndpoint) -> str:
+def renew_secret(endpoint: WebhookEndpoint) -> str:
     """Give the endpoint a new secret, and return it. The caller saves the endpoint."""
     endpoint.salt = secrets.token_hex(16)
     endpoint.seal = _derive("seal", endpoint, endpoint.salt).hex()
@@ -211,7 +211,7 @@ def can_sign(endpoint: WebhookEndpoint) -> bool:
     return constant_time_compare(endpoint.seal, _derive("seal", endpoint, endpoint.salt).hex())
 
 
-def headers(endpoint: WebhookEndpoint, key: str, body: str) -> dict[str, str]:
+def signature_headers(endpoint: WebhookEndpoint, key: str, body: str) -> dict[str, str]:
     now = timezone.now()
     salts = [endpoint.salt, endpoint.old_salt] if endpoint.has_two_secrets else [endpoint.salt]
     signers = (Webhook(_derive("secret", endpoint, salt)) for salt in salts)

@@ -19,7 +19,7 @@ from rebooking.entitlements.law.terms import HOUR, Award, Case, Cause, Event, Pe
 Value = TypeVar("Value")
 Choice = TypeVar("Choice", bound=StrEnum)
 
-LONGEST_LINE = 64 * 1024
+MAX_LINE_BYTES = 64 * 1024
 UNANSWERED = {"refund_due": None, "compensation_minor": None, "compensation_currency": None}
 _CHANGES = ("overnight", "other_airport", "more_connections", "lower_cabin", "less_accessible")
 _HOMES = {"UK": "GB", "EU": "DE"}
@@ -77,8 +77,8 @@ def answer_line(line: bytes, *, today: date) -> dict[str, object]:
 
 class _Fields:
     def __init__(self, line: bytes) -> None:
-        if len(line) > LONGEST_LINE:
-            raise Invalid(f"It is longer than {LONGEST_LINE:,} bytes.")
+        if len(line) > MAX_LINE_BYTES:
+            raise Invalid(f"It is longer than {MAX_LINE_BYTES:,} bytes.")
         try:
             self.values = json.loads(line)
         except (ValueError, RecursionError):

@@ -41,7 +41,7 @@ class Command(DeskCommand):
                 if dry_run:
                     self._describe(customers.Preview.of(booking))
                 else:
-                    outcome = erasure.enter(booking, actor=COMMAND).outcome
+                    outcome = erasure.request_erasure(booking, actor=COMMAND).outcome
                     self.stdout.write(f"{booking}: {outcome}")
         if unknown:
             raise NotFound("\n".join(unknown))

@@ -7,7 +7,7 @@ from django.db import transaction
 from rebooking.core import policy_changes
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid
-from rebooking.core.policy import BRAKES, SETTINGS
+from rebooking.core.policy import EMERGENCY_STOPS, SETTINGS
 
 
 class Command(DeskCommand):
@@ -21,7 +21,7 @@ class Command(DeskCommand):
         # The brakes go last. Holding their lock while lengthening a countdown would deadlock
         # with a sweeper that has that countdown and is about to read the switch.
         in_order = sorted(
-            assignments, key=lambda each: SETTINGS.get(each.partition("=")[0]) in BRAKES
+            assignments, key=lambda each: SETTINGS.get(each.partition("=")[0]) in EMERGENCY_STOPS
         )
         names = [self.carry_out(assignment) for assignment in in_order]
         for name in names or SETTINGS:

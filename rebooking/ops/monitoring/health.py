@@ -26,14 +26,14 @@ from review.models import Draft, Letter, MailRound, Review
 from review.oversight import tallies
 
 LATE_AFTER = timedelta(seconds=30)
-LONGEST_STANDSTILL = timedelta(minutes=2)
+MAX_STANDSTILL = timedelta(minutes=2)
 _NO_TIME = timedelta(0)
 
 
-MOST_EVENTS = 50_000
+MAX_EVENTS = 50_000
 """The log is the one backlog with no natural end, so it is counted only this far."""
 
-_RUNG_AGAIN_WITHIN = timedelta(minutes=1)
+_REQUEUED_WITHIN = timedelta(minutes=1)
 """A due job's `wake_at` is no further ahead. Given only NOT NULL, SQLite reads the whole table."""
 
 _CURSORS = (MailRound, TraceExport)  # One row each, which is never finished and so never late.
@@ -102,13 +102,11 @@ def report() -> Report:
     heard = heartbeats.last_heard()
     silent, stalled = heartbeats.silent(heard), heartbeats.stalled(heard)
     states = dict.fromkeys(silent, State.UNKNOWN) | dict.fromkeys(stalled, State.STALLED)
-    kinds = every_kind()
+    kinds = backlogs()
     work = [_look_at(backlog) for backlog in kinds]
     # A worker has one queue, so a kind that stands still may only be waiting behind another.
     behind = {each.name for each in work if each.state == State.BEHIND}
-    catching_up = {
-        kind.process for kind in kinds if kind.takes_up_the_worker and kind.name in behind
-    }
+    catching_up = {kind.process for kind in kinds if kind.shares_the_worker and kind.name in behind}
     oldest_first = sorted(work, key=lambda each: -each.age if each.age > LATE_AFTER else _NO_TIME)
     return Report(
         [ProcessHealth(each, states.get(each, State.OK), heard.get(each)) for each in Process],
@@ -129,7 +127,7 @@ class Backlog:
     process: Process
     rows: QuerySet[Any]
     """Those that are due, each with the time it fell due as `since`."""
-    takes_up_the_worker: bool = True
+    shares_the_worker: bool = True
     """Whether other kinds can be waiting behind it."""
 
     def measure(self) -> tuple[int, datetime | None]:
@@ -156,7 +154,7 @@ def _stands_still(backlog: Backlog, oldest: datetime) -> bool:
     before = _fronts.get(backlog.name)
     if before is None or (before.oldest, before.rows) != (now.oldest, now.rows):
         before = _fronts[backlog.name] = now
-    return now.seen_at - before.seen_at > LONGEST_STANDSTILL
+    return now.seen_at - before.seen_at > MAX_STANDSTILL
 
 
 def _in_the_light_of(
@@ -170,7 +168,7 @@ def _in_the_light_of(
     return replace(work, state=State.BEHIND) if work.look_at in catching_up else work
 
 
-def every_kind() -> list[Backlog]:
+def backlogs() -> list[Backlog]:
     now = timezone.now()
     jobs = [each for each in apps.get_models() if issubclass(each, Job) and each not in _CURSORS]
     return [*(_of_jobs(model, now) for model in jobs), *_of_sweeps(now), _of_couriers(now)]
@@ -178,7 +176,7 @@ def every_kind() -> list[Backlog]:
 
 def _of_jobs(model: type[Job], now: datetime) -> Backlog:
     """A job that is backing off has `wake_at` ahead and has not been rung again."""
-    unfinished = model._default_manager.filter(wake_at__lte=now + _RUNG_AGAIN_WITHIN)
+    unfinished = model._default_manager.filter(wake_at__lte=now + _REQUEUED_WITHIN)
     free = unfinished.exclude(leased_until__gt=now)
     due = free.filter(Q(wake_at__lte=now) | Q(overdue_since__isnull=False), ~_excused(model, now))
     name = model._meta.label_lower
@@ -206,12 +204,12 @@ def _excused(model: type[Job], now: datetime) -> Q:
 
 
 def _of_sweeps(now: datetime) -> list[Backlog]:
-    unsealed = Event.objects.filter(position=None).order_by("id").values("pk")[:MOST_EVENTS]
+    unsealed = Event.objects.filter(position=None).order_by("id").values("pk")[:MAX_EVENTS]
     tallied = tallies.READER.position()
-    untallied = Event.objects.filter(position__gt=tallied, position__lte=tallied + MOST_EVENTS)
+    untallied = Event.objects.filter(position__gt=tallied, position__lte=tallied + MAX_EVENTS)
     new_drafts = Draft.objects.filter(state=Draft.State.NEW)
     live_offers = Offer.objects.filter(state__in=Offer.LIVE)
-    unanswered = offers.changes().filter(is_overdue=False)
+    unanswered = offers.pending_changes().filter(is_overdue=False)
     kinds: list[tuple[str, str, QuerySet[Any], str]] = [
         ("drafts", "Drafts to check", new_drafts, "written_at"),
         ("reviews", "Replies past their time to undo", Review.objects.all(), "due_at"),
@@ -233,4 +231,4 @@ def _of_couriers(now: datetime) -> Backlog:
     listening = WebhookEndpoint.objects.filter(pause="", failures=0, rests_until__lte=now)
     due = WebhookDelivery.objects.filter(endpoint__in=listening, due_at__lte=now)
     rows = due.annotate(since=F("due_at"))
-    return Backlog("webhooks", "Webhooks to deliver", Process.DESK, rows, takes_up_the_worker=False)
+    return Backlog("webhooks", "Webhooks to deliver", Process.DESK, rows, shares_the_worker=False)

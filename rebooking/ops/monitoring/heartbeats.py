@@ -25,7 +25,7 @@ from agent.models import Pulse
 from rebooking.ops.monitoring import logs
 
 TASK = "agent.pulse"
-LONGEST_SILENCE = timedelta(minutes=1)
+MAX_SILENCE = timedelta(minutes=1)
 
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Process(models.TextChoices):
         return "scheduler" if self is Process.SCHEDULER else f"worker {self}"
 
 
-def note(process: Process) -> None:
+def record(process: Process) -> None:
     Pulse.objects.bulk_create(
         [Pulse(queue=process, at=timezone.now())],
         update_conflicts=True,
@@ -61,7 +61,7 @@ def last_heard() -> dict[str, datetime]:
 
 
 def silent(heard: dict[str, datetime]) -> list[Process]:
-    lately = timezone.now() - LONGEST_SILENCE
+    lately = timezone.now() - MAX_SILENCE
     return [each for each in Process if each not in heard or heard[each] < lately]
 
 
@@ -108,7 +108,7 @@ def sweep_sent(**_: Any) -> None:
     if _beat(Process.SCHEDULER):
         close_old_connections()  # No request or task ends here to drop a broken connection.
         with suppress(BrokerError):  # The next sweep will say so.
-            expires = LONGEST_SILENCE.total_seconds()
+            expires = MAX_SILENCE.total_seconds()
             current_app.send_task(TASK, expires=expires, retry=False)
 
 
@@ -124,7 +124,7 @@ def _beat(process: Process) -> bool:
     except OSError as error:
         logger.warning("DESK_HEARTBEAT_FILE cannot be written: %s", error)
     try:
-        note(process)
+        record(process)
     except DatabaseError as error:
         logger.warning("No pulse could be stored: %s", error.__cause__ or error)
     return True

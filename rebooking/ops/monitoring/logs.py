@@ -30,14 +30,14 @@ context: ContextVar[Mapping[str, object] | None] = ContextVar("log_context", def
 
 LEFT_OUT = "…"
 _OURS = ("agent.", "review.", "approvals.", "rebooking.")
-_MOST_ITEMS = 10
-_MOST_FRAMES = 20
-_MOST_CAUSES = 8
+_MAX_ITEMS = 10
+_MAX_FRAMES = 20
+_MAX_CAUSES = 8
 _NAMES_IN_CODE = re.compile(r"(?:[a-z][a-z0-9_.:-]{0,47}(?:, |$))+")
 _WARNING = re.compile(r"\S+\.py:\d+: \w+")
 
 _SPEAK_ONLY_OF_SERVERS = {
-    "approvals.gateways.Unknown",
+    "approvals.gateways.OutcomeUnknown",
     "celery.beat.SchedulingError",
     "kombu.exceptions.OperationalError",
     "redis.exceptions.ConnectionError",
@@ -62,7 +62,7 @@ class PlainLines(logging.Formatter):
         return f"{time} {level} {name}: {message}{rest}\n{trace}".rstrip()
 
 
-def catch_strays() -> None:
+def capture_warnings_and_thread_errors() -> None:
     """Python would print warnings and a thread's last error itself, with the values they quote."""
     logging.captureWarnings(True)
     if threading.excepthook is threading.__excepthook__:
@@ -129,7 +129,7 @@ def summary_of(error: BaseException) -> str:
 def traceback_of(error: BaseException) -> str:
     """The first cause first, as Python prints it."""
     lines = ["Traceback (most recent call last):"]
-    for each in reversed(list(islice(_with_causes(error), _MOST_CAUSES))):
+    for each in reversed(list(islice(_with_causes(error), _MAX_CAUSES))):
         for frame, number in traceback.walk_tb(each.__traceback__):
             lines.append(f"  {_place(frame.f_code.co_filename, number, frame.f_code.co_name)}")
         lines.append(summary_of(each))
@@ -139,7 +139,7 @@ def traceback_of(error: BaseException) -> str:
 def _is_in_the_source(template: str, record: logging.LogRecord) -> bool:
     """A caller's literal, or a constant of the module that logs: not something put together."""
     frame = inspect.currentframe()
-    for _ in range(_MOST_FRAMES):
+    for _ in range(_MAX_FRAMES):
         if frame is None:
             break
         constants: list[object] = list(frame.f_code.co_consts)
@@ -167,7 +167,7 @@ def _shown(value: object, is_ours: bool) -> object:
         case FunctionType() | MethodType():
             return f"{value.__module__}.{value.__qualname__}"
         case list() | tuple():
-            return [_shown(each, is_ours=False) for each in value[:_MOST_ITEMS]]
+            return [_shown(each, is_ours=False) for each in value[:_MAX_ITEMS]]
     return LEFT_OUT
 
 

@@ -77,7 +77,7 @@ REQUEST_SECONDS = Histogram(
 )
 
 
-class Figures(Collector):
+class DeskCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             found = [*_health(), *_queues(), *_totals(), *_money(), *_brakes()]
@@ -120,7 +120,9 @@ def _queues() -> Iterator[Metric]:
         "review": claims.waiting().aggregate(size=Count("*"), oldest=Min("waiting_since")),
         "inbox": ownership.unanswered().aggregate(size=Count("*"), oldest=Min("waiting_since")),
         "finance": finance.aggregate(size=Count("*"), oldest=Min("requested_at")),
-        "reservations": offers.changes().aggregate(size=Count("*"), oldest=Min("requested_at")),
+        "reservations": offers.pending_changes().aggregate(
+            size=Count("*"), oldest=Min("requested_at")
+        ),
     }
     now = timezone.now()
     sizes = [(name, each["size"]) for name, each in queues.items()]
@@ -134,23 +136,23 @@ def _queues() -> Iterator[Metric]:
 def _totals() -> Iterator[Metric]:
     """Known labels start at zero, or Prometheus would miss the first of each."""
     totals = meter_totals()
-    turns = dict.fromkeys(Turn.Outcome.values, 0) | totals[Name.TURNS]
-    handovers = dict.fromkeys(Handover.Reason.values, 0) | totals[Name.HANDOVERS]
+    turns = dict.fromkeys(Turn.Outcome.values, 0) | totals[MeterName.TURNS]
+    handovers = dict.fromkeys(Handover.Reason.values, 0) | totals[MeterName.HANDOVERS]
     yield _counter("turns", "The assistant's turns.", "outcome", turns.items())
     yield _counter("handovers", "Conversations handed to people.", "reason", handovers.items())
-    yield _counter("replies", "Drafts that were sent.", "review", totals[Name.REPLIES].items())
-    within = accumulate(totals[Name.DRAFTS_WITHIN][str(most)] for most in DRAFT_BUCKETS)
+    yield _counter("replies", "Drafts that were sent.", "review", totals[MeterName.REPLIES].items())
+    within = accumulate(totals[MeterName.DRAFTS_WITHIN][str(most)] for most in DRAFT_BUCKETS)
     yield HistogramMetricFamily(
         "desk_message_to_draft_seconds",
         "From a passenger's message to its first draft.",
         buckets=list(zip(map(floatToGoString, DRAFT_BUCKETS), within, strict=True)),
-        sum_value=totals[Name.DRAFT_MILLISECONDS][""] / 1000,
+        sum_value=totals[MeterName.DRAFT_MILLISECONDS][""] / 1000,
     )
     counts, amounts = [], []
-    for label, count in totals[Name.REQUESTS].items():
+    for label, count in totals[MeterName.REQUESTS].items():
         step, currency = label.split()
         counts.append((step, currency, count))
-        amounts.append((step, currency, _major(totals[Name.MINOR_UNITS][label], currency)))
+        amounts.append((step, currency, _major(totals[MeterName.MINOR_UNITS][label], currency)))
     yield _counter("money_requests", "Requests that reached a step.", "step currency", counts)
     yield _counter("money_amount", "Their sum, in their currency.", "step currency", amounts)
 
@@ -169,7 +171,7 @@ def _money() -> Iterator[Metric]:
 
 
 def _brakes() -> Iterator[Metric]:
-    opened = [(name, 1) for name in breakers.now_open().values_list("name", flat=True)]
+    opened = [(name, 1) for name in breakers.all_open().values_list("name", flat=True)]
     alarms = [(key, 1) for key in Alarm.objects.values_list("key", flat=True)]
     spent = spending.today().microdollars / 1_000_000
     yield _gauge("kill_switch", "1 while it is on.", "", [(KILL_SWITCH.get(),)])
@@ -197,7 +199,7 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -
     return family
 
 
-class Name(StrEnum):
+class MeterName(StrEnum):
     TURNS = "turns"
     HANDOVERS = "handovers"
     REPLIES = "replies"
@@ -229,37 +231,41 @@ def _add_up(events: list[Event]) -> None:
     )
 
 
-def _amounts(events: list[Event]) -> Iterator[tuple[Name, str, int]]:
+def _amounts(events: list[Event]) -> Iterator[tuple[MeterName, str, int]]:
     subjects = defaultdict(list)
     for event in events:
         subjects[event.kind].append(event.subject_id)
         if event.kind == _HANDOVER:
-            yield Name.HANDOVERS, event.data["reason"], 1
+            yield MeterName.HANDOVERS, event.data["reason"], 1
         elif event.kind in _REPLIES:
-            yield Name.REPLIES, _REPLIES[event.kind], 1
+            yield MeterName.REPLIES, _REPLIES[event.kind], 1
     for outcome in Turn.objects.filter(pk__in=subjects[_TURN]).values_list("outcome", flat=True):
-        yield Name.TURNS, outcome, 1
+        yield MeterName.TURNS, outcome, 1
     yield from _times_to_draft(subjects[_DRAFT])
     for kind in _MONEY:
         step, requests = kind.partition(".")[2], RefundRequest.objects.filter(pk__in=subjects[kind])
         for currency, minor in requests.values_list("currency", "amount_minor"):
-            yield Name.REQUESTS, f"{step} {currency}", 1
-            yield Name.MINOR_UNITS, f"{step} {currency}", minor
+            yield MeterName.REQUESTS, f"{step} {currency}", 1
+            yield MeterName.MINOR_UNITS, f"{step} {currency}", minor
 
 
-def _times_to_draft(ids: list[str]) -> Iterator[tuple[Name, str, int]]:
+def _times_to_draft(ids: list[str]) -> Iterator[tuple[MeterName, str, int]]:
     """A message's first draft only. One written again later would count the wait for review."""
     earlier = Draft.objects.filter(answers=OuterRef("answers"), pk__lt=OuterRef("pk"))
     first_drafts = Draft.objects.filter(~Exists(earlier), pk__in=ids)
     for asked_at, written_at in first_drafts.values_list("answers__at", "written_at"):
         seconds = max((written_at - asked_at).total_seconds(), 0)
-        yield Name.DRAFTS_WITHIN, str(next(most for most in DRAFT_BUCKETS if seconds <= most)), 1
-        yield Name.DRAFT_MILLISECONDS, "", round(seconds * 1000)
+        yield (
+            MeterName.DRAFTS_WITHIN,
+            str(next(most for most in DRAFT_BUCKETS if seconds <= most)),
+            1,
+        )
+        yield MeterName.DRAFT_MILLISECONDS, "", round(seconds * 1000)
 
 
 READER = Reader("meters", (_TURN, _DRAFT, _HANDOVER, *_REPLIES, *_MONEY), _add_up)
 
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
-REGISTRY.register(Figures())
+REGISTRY.register(DeskCollector())
 ProcessCollector(registry=REGISTRY)

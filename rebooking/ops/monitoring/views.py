@@ -51,9 +51,9 @@ def health_page(request: StaffRequest) -> HttpResponse:
     context = {
         "report": health.report(),
         "is_one_process": not settings.REDIS_URL,
-        "longest_silence": heartbeats.LONGEST_SILENCE,
+        "longest_silence": heartbeats.MAX_SILENCE,
         "late_after": health.LATE_AFTER,
-        "longest_standstill": health.LONGEST_STANDSTILL,
+        "longest_standstill": health.MAX_STANDSTILL,
     }
     return render(request, "ops/monitoring/health.html", context)
 
@@ -61,7 +61,7 @@ def health_page(request: StaffRequest) -> HttpResponse:
 def for_monitors(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest) -> HttpResponse:
-        if has_the_token(request) or _is_on_a_private_desk(request):
+        if has_metrics_token(request) or _is_on_a_private_desk(request):
             return view(request)
         return JsonResponse(
             {"status": "send DESK_METRICS_TOKEN as a bearer token"},
@@ -101,7 +101,7 @@ def health_json(request: HttpRequest) -> HttpResponse:
 @never_cache
 @for_monitors
 @require_safe
-def metrics(request: HttpRequest) -> HttpResponse:
+def metrics_page(request: HttpRequest) -> HttpResponse:
     return HttpResponse(generate_latest(REGISTRY), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -109,7 +109,7 @@ def _without_a_database() -> JsonResponse:
     return JsonResponse({"status": "the database does not answer"}, status=503)
 
 
-def has_the_token(request: HttpRequest) -> bool:
+def has_metrics_token(request: HttpRequest) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     token = settings.DESK_METRICS_TOKEN
     return bool(token) and scheme.lower() == "bearer" and constant_time_compare(given, token)
@@ -122,10 +122,10 @@ def _is_on_a_private_desk(request: HttpRequest) -> bool:
     return request.META.get("REMOTE_ADDR") in ("127.0.0.1", "::1")
 
 
-_FOR_MONITORS: dict[str, Handler] = {"/metrics": metrics, "/health.json": health_json}
+_FOR_MONITORS: dict[str, Handler] = {"/metrics": metrics_page, "/health.json": health_json}
 
 
-def watch(get_response: Handler) -> Handler:
+def request_middleware(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         started, request_id = time.perf_counter(), _id_of(request)
         about: dict[str, object] = {"request_id": request_id}
@@ -149,7 +149,7 @@ def watch(get_response: Handler) -> Handler:
 def _answer(request: HttpRequest, get_response: Handler) -> HttpResponseBase:
     """A monitor asks each process at its own address, which is neither DESK_URL nor HTTPS."""
     view = _FOR_MONITORS.get(request.path_info)
-    return view(request) if view and has_the_token(request) else get_response(request)
+    return view(request) if view and has_metrics_token(request) else get_response(request)
 
 
 def _id_of(request: HttpRequest) -> str:

@@ -29,7 +29,7 @@ from agent.runtime import catalogue
 from rebooking.accounts import factor_rules
 from rebooking.bookings import feed
 from rebooking.core import policy
-from rebooking.core.alerts import STEWARDS
+from rebooking.core.alerts import SUPERVISORS
 from rebooking.core.models import Alarm, Drill, Event, Role, Staff
 from rebooking.core.policy import (
     AIRLINE_NAME,
@@ -64,7 +64,7 @@ _LONGEST_LAG = timedelta(minutes=2)
 _RESTART = "on the web process and the desk worker, and restart the desk."
 
 
-class Unmet(Exception):
+class CheckFailed(Exception):
     """What is wrong and what to do about it, with a page (by name or path) or a command for it."""
 
     def __init__(self, problem: str, remedy: str, *, page: str = "", command: str = "") -> None:
@@ -95,7 +95,7 @@ class Check:
     title: str
     test: Callable[[], str]
     """Says what it found, or raises `Unmet`."""
-    rests_on: Callable[[], object] | None = None
+    depends_on: Callable[[], object] | None = None
     """Set if it is slow or needs the desk worker's settings, so that pages show its stored result.
 
     That result lapses when this returns something else. Other checks are made at every look.
@@ -104,7 +104,7 @@ class Check:
     def run(self) -> Result:
         try:
             return Result(self.name, self.title, ok=True, found=self.test())
-        except Unmet as unmet:
+        except CheckFailed as unmet:
             return self._failed(unmet)
         except Exception as error:
             logger.exception("The readiness check %s broke.", self.name)
@@ -112,15 +112,15 @@ class Check:
 
     def broke(self, cause: str) -> Result:
         remedy = "Run it on the server to see the whole error, and mend the cause."
-        return self._failed(Unmet(f"The check broke. {cause}", remedy, command="readiness"))
+        return self._failed(CheckFailed(f"The check broke. {cause}", remedy, command="readiness"))
 
-    def _failed(self, unmet: Unmet) -> Result:
+    def _failed(self, unmet: CheckFailed) -> Result:
         what_to_do = (unmet.remedy, unmet.link, unmet.command)
         return Result(self.name, self.title, False, str(unmet), *what_to_do)
 
 
 def _probe(name: str, title: str) -> Check:
-    return Check(name, title, lambda: probes[name](), rests_on=_release_and_line)
+    return Check(name, title, lambda: probes[name](), depends_on=_release_and_line)
 
 
 def _release_and_line() -> object:
@@ -131,7 +131,7 @@ def prompt_is_three_paragraphs() -> str:
     release = catalogue.live()
     paragraphs = len(re.split(r"\n\s*\n", release.content.prompt.strip()))
     if paragraphs != 3:
-        raise Unmet(
+        raise CheckFailed(
             f"The prompt of release {release.number} has {paragraphs}.",
             "Roll out a release whose prompt says who the assistant is, what its modes are and "
             "when to hand over, in a paragraph each. Put the rest in skills.",
@@ -155,10 +155,10 @@ def manifest_matches_the_spec() -> str:
         },
     }
     problems = [f"{how}: {', '.join(sorted(what))}." for how, what in differences.items() if what]
-    if not catalogue.fits(release.content):
+    if not catalogue.has_current_tools(release.content):
         problems.append("Its tools are not those of this version of the desk.")
     if problems:
-        raise Unmet(
+        raise CheckFailed(
             " ".join(problems),
             f"Roll out a release whose tools are exactly those in section {_TOOLS} of its spec.",
             page="agent:releases",
@@ -168,9 +168,9 @@ def manifest_matches_the_spec() -> str:
 
 def gate_is_passed() -> str:
     release = catalogue.live()
-    passed = gate.deciding(release, release)
+    passed = gate.deciding_evaluation(release, release)
     if (why := gate.why_not(release, release)) or not (passed and passed.ended_at):
-        raise Unmet(
+        raise CheckFailed(
             f"{release} is live. {why}",
             "Evaluate it. If it fails, roll out a release that passes.",
             page="agent:evaluations",
@@ -184,7 +184,7 @@ def signals_are_flowing() -> str:
     heard = heartbeats.last_heard()
     for process in heartbeats.stalled(heard):
         when = f"for {age(heard[process])}" if process in heard else "yet"
-        raise Unmet(
+        raise CheckFailed(
             f"{process.label} has not been heard from {when}.",
             "Start it, leave the scheduler and both workers running, and check again in "
             "half a minute.",
@@ -192,13 +192,13 @@ def signals_are_flowing() -> str:
         )
     older = Event.objects.filter(at__lt=timezone.now() - _LONGEST_LAG)
     if unsealed := older.filter(position=None).count():
-        raise Unmet(
+        raise CheckFailed(
             f"Events over two minutes old that are not sealed: {unsealed:,}.",
             "Look in the desk worker's log for why its sweep fails, and check the chain.",
             command="verify_audit",
         )
     if untallied := older.filter(position__gt=tallies.READER.position()).count():
-        raise Unmet(
+        raise CheckFailed(
             f"Events over two minutes old that are not tallied: {untallied:,}.",
             "Look in the desk worker's log for why, then tally them again.",
             command="rebuild_tallies",
@@ -224,7 +224,7 @@ def kill_switch_is_drilled() -> str:
             f"contact centre, and {drill.finance} for Finance."
         )
     remedy = "Run a drill, and have the contact centre and Finance each answer it."
-    raise Unmet(problem, remedy, page="countdowns")
+    raise CheckFailed(problem, remedy, page="countdowns")
 
 
 def payments_are_real() -> str:
@@ -239,13 +239,13 @@ def payments_are_real() -> str:
         problem, remedy = "STRIPE_API_BASE points away from Stripe.", "Unset it"
     else:
         return "Stripe pays, with a live key." if is_stripe else "The airline's own system pays."
-    raise Unmet(problem, f"{remedy}, restart the desk, and check again.", command="readiness")
+    raise CheckFailed(problem, f"{remedy}, restart the desk, and check again.", command="readiness")
 
 
 def no_demo_accounts() -> str:
     active = Staff.objects.filter(is_active=True)
     if demo := sorted(each.username for each in active.filter(username__istartswith="demo-")):
-        raise Unmet(
+        raise CheckFailed(
             f"These are the demo's: {', '.join(demo)}.",
             "Go live on a database of its own, or else remove each of them.",
             command=f"remove_staff {demo[0]}",
@@ -255,27 +255,27 @@ def no_demo_accounts() -> str:
 
 def airline_can_be_reached() -> str:
     if unset := [each.label.lower() for each in (AIRLINE_NAME, AIRLINE_PHONE) if not each.get()]:
-        raise Unmet(
+        raise CheckFailed(
             f"Passengers are not told the {' or the '.join(unset)}.",
             "Set both under Controls.",
-            page=policy.link_to(AIRLINE_NAME),
+            page=policy.setting_url(AIRLINE_NAME),
             command="policy airline_name=NAME airline_phone=NUMBER",
         )
     return f"{AIRLINE_NAME.get()}, on {AIRLINE_PHONE.get()}."
 
 
 def all_is_quiet() -> str:
-    wrong = [f"The {brake.label.lower()} is on." for brake in policy.BRAKES if brake.get()]
+    wrong = [f"The {brake.label.lower()} is on." for brake in policy.EMERGENCY_STOPS if brake.get()]
     if wrong := [*wrong, *map(str, Alarm.objects.order_by("since"))]:
         remedy = "Put each right. An alarm then clears by itself, and an admin lifts a brake."
-        raise Unmet(" ".join(wrong), remedy, page="countdowns")
+        raise CheckFailed(" ".join(wrong), remedy, page="countdowns")
     return "The kill switch is off, payouts are not paused, and nothing has raised an alarm."
 
 
 def spec_is_signed() -> str:
-    signed = sign_off.standing(catalogue.live())
+    signed = sign_off.current_signatures(catalogue.live())
     if missing := [team.label for team in Signature.Team if team not in signed]:
-        raise Unmet(
+        raise CheckFailed(
             f"The live release's spec has no signature for: {', '.join(missing)}.",
             "A lead, a Finance approver and an admin each read it and sign. They must be three "
             "people, and sign again when it changes.",
@@ -285,9 +285,9 @@ def spec_is_signed() -> str:
 
 
 def staff_are_named() -> str:
-    approvers, reviewers = holding(Role.APPROVER), holding(*CONTACT_CENTRE)
+    approvers, reviewers = staff_with_role(Role.APPROVER), staff_with_role(*CONTACT_CENTRE)
     if not approvers:
-        raise Unmet(
+        raise CheckFailed(
             "Nobody can approve money.",
             "Name a Finance approver, and have them sign in. In the browser, naming one waits out "
             "the veto window.",
@@ -295,7 +295,7 @@ def staff_are_named() -> str:
             command="add_staff NAME --role approver",
         )
     if not reviewers - approvers:
-        raise Unmet(
+        raise CheckFailed(
             "Everyone who can review is also an approver, and nobody decides what they sent."
             if reviewers
             else "Nobody can review replies.",
@@ -311,14 +311,14 @@ def staff_are_named() -> str:
 
 def second_factors_are_set_up() -> str:
     if not settings.DESK_REQUIRE_MFA:
-        raise Unmet(
+        raise CheckFailed(
             "DESK_REQUIRE_MFA is false, so money can be decided on a password alone.",
             "Unset it, restart the desk, and check again.",
             command="readiness",
         )
-    people = holding(*factor_rules.REQUIRED_OF)
+    people = staff_with_role(*factor_rules.REQUIRED_OF)
     if without := people - set(factor_rules.holders()):
-        raise Unmet(
+        raise CheckFailed(
             f"Still on a password alone, which is enough to set one up: {_listed(without)}.",
             "Have each sign in and set up their own, or take the role away.",
             page="staff",
@@ -328,13 +328,13 @@ def second_factors_are_set_up() -> str:
 
 def rollback_is_planned() -> str:
     if (plan := RollbackPlan.objects.last()) is None:
-        raise Unmet(
+        raise CheckFailed(
             "None is written down.",
             "Write down who decides to go back, on what sign, and who takes the passengers.",
             page="agent:readiness",
         )
-    if plan.way == RollbackPlan.Way.EARLIER_RELEASE and rollouts.target() is None:
-        raise Unmet(
+    if plan.way == RollbackPlan.Way.EARLIER_RELEASE and rollouts.rollback_target() is None:
+        raise CheckFailed(
             "The plan is to roll back, but there is no earlier release to go back to.",
             "Make the kill switch the plan's way back until there is one.",
             page="agent:readiness",
@@ -345,27 +345,27 @@ def rollback_is_planned() -> str:
 def someone_is_on_call() -> str:
     on_call = OnCall.objects.last()
     people = set(on_call.people.all()) if on_call else set()
-    if powerless := people - holding(*STEWARDS):
-        raise Unmet(
+    if powerless := people - staff_with_role(*SUPERVISORS):
+        raise CheckFailed(
             f"On call, but no longer able to throw the kill switch: {_listed(powerless)}.",
             "Name who is on call again.",
             page="agent:readiness",
         )
-    if not people & holding(*sign_off.PLANNERS):
-        raise Unmet(
+    if not people & staff_with_role(*sign_off.PLANNERS):
+        raise CheckFailed(
             "Nobody on call can roll a release back." if people else "Nobody is named.",
             "Put a lead or an admin on call.",
             page="agent:readiness",
         )
     if not settings.DESK_EMAIL_URL and not settings.DESK_CHAT_WEBHOOK:
-        raise Unmet(
+        raise CheckFailed(
             "Alerts go nowhere but the desk's own pages, so they would wake nobody.",
             "Set DESK_EMAIL_URL or DESK_CHAT_WEBHOOK, restart the desk, and check again.",
             command="readiness",
         )
     without_mail = {each for each in people if not (settings.DESK_EMAIL_URL and each.email)}
     if without_mail and not settings.DESK_CHAT_WEBHOOK:
-        raise Unmet(
+        raise CheckFailed(
             f"On call, but with no e-mail address: {_listed(without_mail)}.",
             "Give each an address. An empty password keeps the one that they have.",
             command="add_staff NAME --role ROLE --email ADDRESS",
@@ -377,17 +377,17 @@ def who_is_on_call() -> object:
     """All that `someone_is_on_call` reads, but for the chat channel, which only a worker knows."""
     on_call = OnCall.objects.last()
     people = on_call.people.order_by("pk") if on_call else []
-    stewards, planners = holding(*STEWARDS), holding(*sign_off.PLANNERS)
+    stewards, planners = staff_with_role(*SUPERVISORS), staff_with_role(*sign_off.PLANNERS)
     states = [(staff.pk, staff.email, staff in stewards, staff in planners) for staff in people]
     return states, bool(settings.DESK_EMAIL_URL)
 
 
 def passengers_can_be_reached() -> str:
     if problem := why_no_mail():
-        raise Unmet(problem, f"Set it {_RESTART}", command="readiness")
+        raise CheckFailed(problem, f"Set it {_RESTART}", command="readiness")
     found = f"By e-mail from {settings.DEFAULT_FROM_EMAIL}, with links to {settings.DESK_URL}."
     # A bad address is work for the contact centre, and no fault of the installation.
-    if waiting := notifications.conversation_ids().count():
+    if waiting := notifications.unreached_ids().count():
         found += f" Bookings that mail has not reached, listed for the contact centre: {waiting:,}."
     return found
 
@@ -395,12 +395,12 @@ def passengers_can_be_reached() -> str:
 def mail_server_answers() -> str:
     """Connect and sign in, and send nothing."""
     if not settings.DESK_EMAIL_URL:
-        raise Unmet("None is named.", f"Set DESK_EMAIL_URL {_RESTART}", command="readiness")
+        raise CheckFailed("None is named.", f"Set DESK_EMAIL_URL {_RESTART}", command="readiness")
     try:
         with get_connection():
             return "The desk could connect to it, and sent nothing."
     except OSError as error:  # smtplib's errors are all OSErrors.
-        raise Unmet(
+        raise CheckFailed(
             f"The desk could not connect or sign in to it ({type(error).__name__}).",
             "Check the host, port, user and password in DESK_EMAIL_URL.",
             command="readiness",
@@ -416,7 +416,7 @@ def feed_is_fresh() -> str:
     state = feed.current()
     if state.heard_at is None or state.is_stale:
         when = f"for {age(state.heard_at)}" if state.heard_at else "yet"
-        raise Unmet(
+        raise CheckFailed(
             f"It has sent nothing {when}.",
             "Have it send flights, bookings and heartbeats through the API, or import files.",
             page="rebooking:imports",
@@ -463,7 +463,7 @@ def _section(spec: str, number: str) -> str:
     return found[0] if found else ""
 
 
-def holding(*roles: Role) -> set[Staff]:
+def staff_with_role(*roles: Role) -> set[Staff]:
     """Those who can act in one of these roles: not anyone who has yet to take up an invitation."""
     able = Staff.objects.filter(is_active=True, invitation=None)
     return set(able.filter(appointments__role__in=roles))
@@ -484,9 +484,9 @@ def why_no_mail() -> str:
     return ""
 
 
-def is_empty() -> bool:
+def desk_is_empty() -> bool:
     return not Booking.objects.exists()
 
 
-def is_live() -> bool:
+def desk_is_live() -> bool:
     return GO_LIVE_DATE.get() is not None

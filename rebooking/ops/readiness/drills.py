@@ -12,16 +12,16 @@ from django.utils import timezone
 from rebooking import self_tests
 from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
-from rebooking.core.alerts import STEWARDS, Topic, clear_alarm, raise_alert, sound_alarm
+from rebooking.core.alerts import SUPERVISORS, Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Drill, Event, Role
-from rebooking.self_tests import Probe
+from rebooking.self_tests import SelfTest
 
 logger = logging.getLogger(__name__)
 
 TEAMS = {"contact_centre": (Role.REVIEWER, Role.LEAD), "finance": (Role.APPROVER,)}
-probes: dict[str, Probe] = {}
+probes: dict[str, SelfTest] = {}
 """By the claim that each one tests."""
 
 
@@ -37,7 +37,7 @@ def teams_owing(drill: Drill, roles: frozenset[Role]) -> list[str]:
 
 @transaction.atomic
 def start_now(*, actor: Actor) -> Drill:
-    actor.require(*STEWARDS)
+    actor.require(*SUPERVISORS)
     lock(Space.POLICY, 0)
     if waiting():
         raise Stale("A drill is already waiting for answers.")
@@ -102,9 +102,9 @@ def _end(drill: Drill, problem: str) -> None:
         clear_alarm("drill overdue")
 
 
-def _holds(probe: Probe) -> bool:
+def _holds(probe: SelfTest) -> bool:
     try:
-        with self_tests.staged() as stage:
+        with self_tests.with_fixture() as stage:
             return probe(stage)
     except Exception:
         logger.exception("A drill's probe broke.")

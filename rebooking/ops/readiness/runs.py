@@ -21,7 +21,7 @@ from rebooking.ops.readiness import checks, sign_off
 from rebooking.ops.readiness.checks import Check, Result
 
 TASK = "readiness.run"
-MOST_LEASES = 3
+MAX_LEASES = 3
 _LEASE = timedelta(minutes=5)
 
 
@@ -32,7 +32,7 @@ def latest() -> ReadinessRun | None:
     return ReadinessRun.objects.exclude(ended_at=None).order_by("started_at", "pk").last()
 
 
-def under_way() -> ReadinessRun | None:
+def in_progress() -> ReadinessRun | None:
     return ReadinessRun.objects.filter(ended_at=None).first()
 
 
@@ -41,20 +41,20 @@ def start(*, actor: Actor) -> ReadinessRun:
     staff, release = actor.require(*sign_off.PLANNERS), catalogue.live()
     with transaction.atomic():
         lock(Space.NAME, "readiness")
-        if run := under_way():
+        if run := in_progress():
             return run
         run = ReadinessRun.objects.create(release=release, started_by=staff)
         events.record("readiness.started", run, actor=actor)
-        jobs.ring(TASK, run.pk)
+        jobs.enqueue(TASK, run.pk)
     return run
 
 
-def work_on(run_id: int) -> None:
+def run_on_worker(run_id: int) -> None:
     """Each result is stored as it comes, so a worker that takes over carries on from there."""
     if (run := jobs.lease(ReadinessRun, run_id, length=_LEASE)) is None:
         return
     while check := next_check(run):
-        gave_up, before = run.leases > MOST_LEASES, basis(check)
+        gave_up, before = run.leases > MAX_LEASES, fingerprint(check)
         result = check.broke("Its worker kept stopping.") if gave_up else check.run()
         run.results.append(_to_store(result, before))
         if not jobs.renew(run, _LEASE, results=run.results):
@@ -75,7 +75,7 @@ def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
     run = ReadinessRun(release=catalogue.live(), wake_at=None)
     for check in checks.CHECKS:
         announce(check)
-        before = basis(check)
+        before = fingerprint(check)
         run.results.append(_to_store(check.run(), before))
     with transaction.atomic():
         run.ended_at = timezone.now()
@@ -84,15 +84,15 @@ def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
     return run
 
 
-def basis(check: Check) -> str:
+def fingerprint(check: Check) -> str:
     """Hash what a stored result of this check rests on, the desk's own code included."""
-    if check.rests_on is None:
+    if check.depends_on is None:
         return ""
-    return hashlib.sha256(repr([suite.code_digest(), check.rests_on()]).encode()).hexdigest()
+    return hashlib.sha256(repr([suite.code_digest(), check.depends_on()]).encode()).hexdigest()
 
 
-def ring_forgotten() -> None:
-    jobs.ring_forgotten(ReadinessRun, TASK)
+def requeue_overdue() -> None:
+    jobs.requeue_overdue(ReadinessRun, TASK)
 
 
 def _to_store(result: Result, basis: str) -> dict[str, Any]:
@@ -125,12 +125,12 @@ class Status:
         return not (self.failures or self.due)
 
 
-def now() -> Status:
+def current_status() -> Status:
     run = latest()
     stored = {result["name"]: result for result in run.results} if run else {}
     status = Status(run, [], [])
     for check in checks.CHECKS:
-        if check.rests_on is None:
+        if check.depends_on is None:
             status.results.append(check.run())
         elif why := _why_due(check, run, stored.get(check.name)):
             status.due.append((check, why))
@@ -142,6 +142,6 @@ def now() -> Status:
 def _why_due(check: Check, run: ReadinessRun | None, stored: dict[str, Any] | None) -> str:
     if run is None or stored is None:
         return "It has not been run."
-    if stored.get("basis") != basis(check):
+    if stored.get("basis") != fingerprint(check):
         return "What it checks has changed since the last run, or that run had other settings."
     return "Its last run was over a day ago." if run.started_at + GOOD_FOR < timezone.now() else ""

@@ -13,7 +13,7 @@ from agent.models import OnCall, Release, RollbackPlan, Signature
 from agent.runtime import catalogue
 from rebooking.core import events
 from rebooking.core.actors import Actor
-from rebooking.core.alerts import STEWARDS
+from rebooking.core.alerts import SUPERVISORS
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.models import Role, Staff
 from review import models
@@ -23,18 +23,18 @@ SIGNERS = tuple(Role(team.value) for team in Team)
 
 
 PLANNERS = (Role.LEAD, Role.ADMIN)
-LONGEST_PLAN = 4_000
-FEWEST_WORDS = 10
+MAX_PLAN_LENGTH = 4_000
+MIN_PLAN_WORDS = 10
 
 
-def digest_of(release: Release) -> str:
+def spec_digest(release: Release) -> str:
     """Of the spec alone, so that a release which changes only the rest keeps its signatures."""
     return hashlib.sha256(release.content.spec.encode()).hexdigest()
 
 
-def standing(release: Release) -> dict[Team, Signature]:
+def current_signatures(release: Release) -> dict[Team, Signature]:
     signed = Signature.objects.select_related("staff").filter(
-        spec_digest=digest_of(release),
+        spec_digest=spec_digest(release),
         withdrawn_at=None,
         appointment__isnull=False,
         staff__is_active=True,
@@ -48,9 +48,9 @@ def sign(team: Team, *, seen: str, actor: Actor) -> Signature:
     staff = actor.require(Role(team.value))
     catalogue.lock()
     release = catalogue.live()
-    if seen != digest_of(release):
+    if seen != spec_digest(release):
         raise Stale("The spec changed while you were reading. Read it again before you sign.")
-    signed = standing(release)
+    signed = current_signatures(release)
     if team in signed:
         raise Stale(f"{signed[team].staff} has already signed for {team.label}.")
     if own := next((each for each in signed.values() if each.staff == staff), None):
@@ -68,7 +68,7 @@ def sign(team: Team, *, seen: str, actor: Actor) -> Signature:
 def withdraw(team: Team, *, actor: Actor) -> None:
     staff = actor.require(*SIGNERS)
     catalogue.lock()
-    signature = standing(catalogue.live()).get(team)
+    signature = current_signatures(catalogue.live()).get(team)
     if signature is None or signature.staff != staff:
         raise Stale(f"You have no signature for {team.label} to withdraw.")
     signature.withdrawn_at = timezone.now()
@@ -79,26 +79,26 @@ def withdraw(team: Team, *, actor: Actor) -> None:
 @transaction.atomic
 def write_plan(way: str, text: str, *, actor: Actor) -> RollbackPlan:
     staff = actor.require(*PLANNERS)
-    if len(text.split()) < FEWEST_WORDS:
+    if len(text.split()) < MIN_PLAN_WORDS:
         raise Invalid(
-            f"A plan needs at least {FEWEST_WORDS} words. Say who decides to go back, "
+            f"A plan needs at least {MIN_PLAN_WORDS} words. Say who decides to go back, "
             "on what sign, and who takes the passengers."
         )
-    text = models.clean(text, longest=LONGEST_PLAN)
+    text = models.clean_text(text, longest=MAX_PLAN_LENGTH)
     plan = RollbackPlan.objects.create(way=RollbackPlan.Way(way), text=text, written_by=staff)
     events.record("rollback_plan.written", plan, actor=actor, way=way)
     return plan
 
 
-def able_to_act() -> QuerySet[Staff]:
-    stewards = Staff.objects.filter(is_active=True, appointments__role__in=STEWARDS)
+def on_call_candidates() -> QuerySet[Staff]:
+    stewards = Staff.objects.filter(is_active=True, appointments__role__in=SUPERVISORS)
     return stewards.distinct().order_by("username")
 
 
 @transaction.atomic
 def put_on_call(staff_ids: Collection[int], *, actor: Actor) -> OnCall:
     staff = actor.require(*PLANNERS)
-    people = [each for each in able_to_act() if each.pk in staff_ids]
+    people = [each for each in on_call_candidates() if each.pk in staff_ids]
     if len(people) != len(set(staff_ids)):
         raise Invalid("Only an active lead, approver or admin can be on call.")
     on_call = OnCall.objects.create(named_by=staff)

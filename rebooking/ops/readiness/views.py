@@ -18,14 +18,13 @@ from rebooking.accounts import factor_rules
 from rebooking.bookings import feed
 from rebooking.core import approvers, policy, policy_changes
 from rebooking.core.actors import Actor
-from rebooking.core.alerts import STEWARDS
-from rebooking.core.forms import Form, Ids, Text
+from rebooking.core.alerts import SUPERVISORS
+from rebooking.core.forms import Form, IdListField, MultilineField
 from rebooking.core.models import Appointment, Role
-from rebooking.core.pages import StaffRequest, for_roles, reporting
+from rebooking.core.pages import StaffRequest, for_roles, showing_refusals
 from rebooking.core.policy import AIRLINE_NAME, AIRLINE_PHONE, GO_LIVE_DATE
 from rebooking.models import Flight
-from rebooking.ops.readiness import checks, drills, runs
-from rebooking.ops.readiness import sign_off as readines_sign_off
+from rebooking.ops.readiness import checks, drills, runs, sign_off
 from review.articles import markup
 
 Team = Signature.Team
@@ -39,61 +38,59 @@ class SignatureForm(Form):
 
 class PlanForm(Form):
     way = forms.ChoiceField(label="The way back", choices=RollbackPlan.Way.choices)
-    text = Text(label="The plan", max_length=readines_sign_off.LONGEST_PLAN)
+    text = MultilineField(label="The plan", max_length=sign_off.MAX_PLAN_LENGTH)
 
 
 class OnCallForm(Form):
-    people = Ids(required=False)
+    people = IdListField(required=False)
 
 
-@for_roles(*readines_sign_off.PLANNERS)
+@for_roles(*sign_off.PLANNERS)
 def readiness(request: StaffRequest) -> HttpResponse:
     if request.method != "POST":
         return _page(request)
-    with reporting(request):
+    with showing_refusals(request):
         runs.start(actor=Actor.signed_in(request))
     return redirect("agent:readiness")
 
 
 @require_POST
-@for_roles(*readines_sign_off.PLANNERS)
+@for_roles(*sign_off.PLANNERS)
 def write_plan(request: StaffRequest) -> HttpResponse:
-    with reporting(request) as reported:
-        readines_sign_off.write_plan(
-            **PlanForm(request.POST).values(), actor=Actor.signed_in(request)
-        )
+    with showing_refusals(request) as reported:
+        sign_off.write_plan(**PlanForm(request.POST).values(), actor=Actor.signed_in(request))
         messages.success(request, "The plan is saved.")
         return redirect("agent:readiness")
     return _page(request, typed=request.POST.dict(), status=reported.status)
 
 
 @require_POST
-@for_roles(*readines_sign_off.PLANNERS)
+@for_roles(*sign_off.PLANNERS)
 def put_on_call(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         people = OnCallForm(request.POST).values()["people"]
-        on_call = readines_sign_off.put_on_call(people, actor=Actor.signed_in(request))
+        on_call = sign_off.put_on_call(people, actor=Actor.signed_in(request))
         messages.success(request, f"On call: {on_call}. Run the checks again to count it.")
     return redirect("agent:readiness")
 
 
-@for_roles(*readines_sign_off.SIGNERS)
-def sign_off(request: StaffRequest) -> HttpResponse:
+@for_roles(*sign_off.SIGNERS)
+def spec_page(request: StaffRequest) -> HttpResponse:
     """A page of its own, because Finance signs too and must be able to read the spec."""
     if request.method == "POST":
-        with reporting(request):
+        with showing_refusals(request):
             form, actor = SignatureForm(request.POST).values(), Actor.signed_in(request)
             if form["withdraw"]:
-                readines_sign_off.withdraw(form["team"], actor=actor)
+                sign_off.withdraw(form["team"], actor=actor)
             else:
-                readines_sign_off.sign(form["team"], seen=form["seen"], actor=actor)
+                sign_off.sign(form["team"], seen=form["seen"], actor=actor)
         return redirect("agent:sign_off")
     release = catalogue.live()
     context = {
         **_signatures(request),
         "release": release,
         "spec": markup.as_html(markup.split_title(release.content.spec)[1]),
-        "digest": readines_sign_off.digest_of(release),
+        "digest": sign_off.spec_digest(release),
     }
     return render(request, "ops/readiness/spec.html", context)
 
@@ -101,35 +98,35 @@ def sign_off(request: StaffRequest) -> HttpResponse:
 def _page(
     request: StaffRequest, *, typed: Mapping[str, object] | None = None, status: int = 200
 ) -> HttpResponse:
-    under_way = runs.under_way()
+    under_way = runs.in_progress()
     plan, on_call = RollbackPlan.objects.last(), OnCall.objects.last()
     context = {
         **_signatures(request),
         "under_way": under_way,
         "next_check": under_way and runs.next_check(under_way),
         "checks": checks.CHECKS,
-        "status": runs.now(),
+        "status": runs.current_status(),
         "plan": plan,
         "typed": typed or plan,
         "ways": RollbackPlan.Way.choices,
-        "longest_plan": readines_sign_off.LONGEST_PLAN,
+        "longest_plan": sign_off.MAX_PLAN_LENGTH,
         "on_call": set(on_call.people.all()) if on_call else set(),
-        "able_to_act": readines_sign_off.able_to_act(),
+        "able_to_act": sign_off.on_call_candidates(),
     }
     return render(request, "ops/readiness/readiness.html", context, status=status)
 
 
 def _signatures(request: StaffRequest) -> dict[str, object]:
-    signed = readines_sign_off.standing(catalogue.live())
+    signed = sign_off.current_signatures(catalogue.live())
     return {
         "teams": [(team, signed.get(team)) for team in Team],
         "has_signed": any(each.staff == request.user for each in signed.values()),
-        "may_plan": not request.user.roles.isdisjoint(readines_sign_off.PLANNERS),
+        "may_plan": not request.user.roles.isdisjoint(sign_off.PLANNERS),
     }
 
 
 @dataclass(frozen=True)
-class Step:
+class SetUpStep:
     title: str
     why: str
     button: str
@@ -141,15 +138,15 @@ class Step:
     """Why it is not done, where that is not obvious."""
 
 
-def set_up_steps() -> list[Step]:
+def set_up_steps() -> list[SetUpStep]:
     named = set(Appointment.objects.filter(staff__is_active=True).values_list("role", flat=True))
-    able_approvers = checks.holding(Role.APPROVER)
+    able_approvers = checks.staff_with_role(Role.APPROVER)
     if settings.DESK_REQUIRE_MFA:
         able_approvers &= set(factor_rules.holders())
-    imports, readiness = reverse("rebooking:imports"), runs.now()
+    imports, readiness = reverse("rebooking:imports"), runs.current_status()
     has_flights, no_mail = Flight.objects.exists(), checks.why_no_mail()
     return [
-        Step(
+        SetUpStep(
             "Name a Finance approver",
             "Only they can release money over the line. Naming one waits out the veto window, "
             "so do this first.",
@@ -161,24 +158,24 @@ def set_up_steps() -> list[Step]:
             if Role.APPROVER in named
             else "",
         ),
-        Step(
+        SetUpStep(
             "Invite a lead and your reviewers",
             "Reviewers check the assistant's replies. A lead runs them, and plans for storms.",
             "Invite staff",
             reverse("staff"),
-            bool(checks.holding(Role.LEAD) and checks.holding(Role.REVIEWER)),
+            bool(checks.staff_with_role(Role.LEAD) and checks.staff_with_role(Role.REVIEWER)),
             note="They are invited, and a lead and a reviewer each have to sign in."
             if {Role.LEAD, Role.REVIEWER} <= named
             else "",
         ),
-        Step(
+        SetUpStep(
             "Give the airline's name and phone number",
             "Passengers see both on their page.",
             "Open Controls",
-            policy.link_to(AIRLINE_NAME),
+            policy.setting_url(AIRLINE_NAME),
             bool(AIRLINE_NAME.get() and AIRLINE_PHONE.get()),
         ),
-        Step(
+        SetUpStep(
             "Bring in flights",
             "Upload a file, or issue an API key so that the reservation system can send them.",
             "Import flights",
@@ -186,14 +183,14 @@ def set_up_steps() -> list[Step]:
             has_flights and not feed.is_stale(),
             note="Nothing has come in lately, so no offer can be made." if has_flights else "",
         ),
-        Step(
+        SetUpStep(
             "Bring in bookings",
             "Passengers can then find their trips, and write in.",
             "Import bookings",
             imports,
-            not checks.is_empty(),
+            not checks.desk_is_empty(),
         ),
-        Step(
+        SetUpStep(
             "Set up e-mail to passengers",
             "Without it, nobody hears of a cancellation or a reply unless they open their page.",
             "Open Readiness",
@@ -201,7 +198,7 @@ def set_up_steps() -> list[Step]:
             not no_mail,
             note=no_mail,
         ),
-        Step(
+        SetUpStep(
             "Pass the readiness checks",
             "They try the guarantees on this desk, and each failure says what to do.",
             "Open Readiness",
@@ -209,13 +206,13 @@ def set_up_steps() -> list[Step]:
             readiness.is_ready,
             note=_why_not_ready(readiness),
         ),
-        Step(
+        SetUpStep(
             "Set the go-live date",
             "From that day, the desk writes to disrupted passengers and raises automatic refunds. "
             "Setting it waits out the veto window.",
             "Set the date",
-            policy.link_to(GO_LIVE_DATE),
-            checks.is_live(),
+            policy.setting_url(GO_LIVE_DATE),
+            checks.desk_is_live(),
             policy_changes.due_at(GO_LIVE_DATE.name),
         ),
     ]
@@ -235,9 +232,9 @@ def setting_up(request: StaffRequest) -> HttpResponse:
 
 
 @require_POST
-@for_roles(*STEWARDS)
+@for_roles(*SUPERVISORS)
 def start_drill(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         if not drills.start_now(actor=Actor.signed_in(request)).problem:
             messages.success(request, "The switch stopped every probe. Now people must answer.")
     return redirect("controls" if request.POST.get("from") == "controls" else "countdowns")
@@ -246,7 +243,7 @@ def start_drill(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(Role.REVIEWER, Role.LEAD, Role.APPROVER)
 def answer_drill(request: StaffRequest) -> HttpResponse:
-    with reporting(request):
+    with showing_refusals(request):
         drills.answer(actor=Actor.signed_in(request))
         messages.success(request, "Thank you. The drill has your answer.")
     return redirect("home")

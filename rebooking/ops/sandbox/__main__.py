@@ -33,7 +33,7 @@ def main() -> None:
 
     from rebooking.ops.sandbox import runner
 
-    for play in runner.perform(**orders):
+    for play in runner.run_cases(**orders):
         print(json.dumps(asdict(play)), file=results, flush=True)
     os._exit(0)
 

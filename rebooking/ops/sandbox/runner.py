@@ -22,10 +22,10 @@ from django.utils import timezone
 
 from agent import breakers
 from agent.evaluation import grading
-from agent.evaluation.grading import Call, Happened, spelled
+from agent.evaluation.grading import Observation, ToolCall, describe_offer
 from agent.evaluation.notation import Card
 from agent.evaluation.schema import Case, Expect, Step
-from agent.evaluation.scorecard import Play
+from agent.evaluation.scorecard import CaseRun
 from agent.language import loading
 from agent.models import BUILTIN, Breaker, Content, Outcome, Turn
 from agent.models import Step as Stored
@@ -55,12 +55,12 @@ OUTAGES_TO_GIVE_UP = 5
 _BETWEEN_STEPS = timedelta(seconds=15)
 
 
-def perform(
+def run_cases(
     *, releases: list[str], cases: list[Any], wanted: list[tuple[str, str, int]], at_once: int
-) -> Iterator[Play]:
+) -> Iterator[CaseRun]:
     by_name = {case.name: case for case in map(Case.model_validate, cases)}
     call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
-    world.hire_staff()
+    world.prepare_desk()
     loading.classifier()
     gc.set_threshold(50_000)
     gc.freeze()  # What is loaded by now stays, and is too much to search for garbage each time.
@@ -69,7 +69,9 @@ def perform(
         connection.connection.deserialize(empty)
         catalogue.install(content)
         run = _Run(connection.connection.serialize())
-        plays = (Play(release=release, case=name, trial=trial) for release, name, trial in wanted)
+        plays = (
+            CaseRun(release=release, case=name, trial=trial) for release, name, trial in wanted
+        )
         with ThreadPoolExecutor(1 if content.model == BUILTIN else at_once) as pool:
             begun = [
                 pool.submit(run.play, by_name[play.case], play)
@@ -86,7 +88,7 @@ class _Run:
         self._desk = desk
         self._outages: list[str] = []
 
-    def play(self, case: Case, play: Play) -> Play:
+    def play(self, case: Case, play: CaseRun) -> CaseRun:
         if connection.connection is None:
             connection.ensure_connection()
             cast(sqlite3.Connection, connection.connection).deserialize(self._desk)
@@ -95,7 +97,7 @@ class _Run:
             return play
         try:
             with transaction.atomic():
-                Scene(case, play).perform()
+                CaseRunner(case, play).perform()
                 transaction.set_rollback(True)
         except Outage as outage:
             self._outages.append(str(outage))
@@ -118,8 +120,8 @@ class Outage(Exception):
     """The model did not answer, which says nothing about the release."""
 
 
-class Scene:
-    def __init__(self, case: Case, play: Play) -> None:
+class CaseRunner:
+    def __init__(self, case: Case, play: CaseRun) -> None:
         self.case, self.play = case, play
         self.conversation = world.build(case)
         self._read_to = self.conversation.messages.count()
@@ -135,20 +137,20 @@ class Scene:
             clock.set_to(timezone.now() + _BETWEEN_STEPS)
 
     def _take(self, step: Step) -> Iterator[str]:
-        happened = Happened(self.conversation)
+        happened = Observation(self.conversation)
         if step.says:
             for section, breach in self._converse(step.says, happened):
                 self.play.broken = sorted({*self.play.broken, section})
                 yield f"Invariant {section} is broken. {breach}"
             self.play.behaviour.append(happened.behaviour())
         else:
-            self._note(*act(step, self.conversation))
+            self._note(*take_scripted_step(step, self.conversation))
             self._gather(happened)
         if step.says or step.expect:
             yield from grading.faults(step.expect or Expect(), happened, is_a_turn=bool(step.says))
 
-    def _converse(self, texts: list[str], happened: Happened) -> list[grading.Breach]:
-        watch = grading.Watch(self.conversation)
+    def _converse(self, texts: list[str], happened: Observation) -> list[grading.Breach]:
+        watch = grading.InvariantChecker(self.conversation)
         written = [messaging.receive(self.conversation, each, actor=PASSENGER) for each in texts]
         for message in written:
             self._note("Passenger", message.text)
@@ -178,7 +180,7 @@ class Scene:
             loop.run(turn.pk)
             turn.refresh_from_db()
 
-    def _read_trace(self, turn: Turn, happened: Happened) -> None:
+    def _read_trace(self, turn: Turn, happened: Observation) -> None:
         turn.leases += 1  # So that its steps are read from the database.
         steps, play = Steps(turn), self.play
         play.tokens += steps.total("input_tokens", "output_tokens")
@@ -189,15 +191,15 @@ class Scene:
         unwell = Breaker.objects.filter(name=breakers.for_model(turn.model))
         if steps.count(Stored.Kind.FAULT) and (breaker := unwell.first()):
             raise Outage(breaker.cause)
-        happened.told_to_the_model += [
+        happened.model_inputs += [
             row.content for row in steps.rows if row.kind != Stored.Kind.ROUND
         ]
         for call, result in steps.exchanges():
             answer = result.model_response_object() if result else {}
-            happened.calls.append(Call(call.tool_name, call.args_as_dict(), answer))
+            happened.calls.append(ToolCall(call.tool_name, call.args_as_dict(), answer))
             self._note("Tool", str(happened.calls[-1]))
 
-    def _gather(self, happened: Happened) -> None:
+    def _gather(self, happened: Observation) -> None:
         conversation = self.conversation
         conversation.refresh_from_db()
         new = list(conversation.messages.filter(number__gt=self._read_to))
@@ -221,7 +223,7 @@ class CannotGoOn(Exception):
     """The assistant has not left the passenger where this step needs them."""
 
 
-def act(step: Step, conversation: Conversation) -> tuple[str, str]:
+def take_scripted_step(step: Step, conversation: Conversation) -> tuple[str, str]:
     """Returns who did what."""
     if step.accepts:
         return "Passenger", f"Accepts {_accept(step.accepts, conversation.booking)}."
@@ -245,11 +247,11 @@ def _accept(card: Card, booking: Booking) -> str:
         raise CannotGoOn(f"There was no card for {card} to accept.")
     try:
         acceptance.redeem(
-            tokens.spell_out(offer) or "", channel=Acceptance.Channel.WEB, actor=PASSENGER
+            tokens.token_for(offer) or "", channel=Acceptance.Channel.WEB, actor=PASSENGER
         )
     except Refusal as refusal:
         raise CannotGoOn(f"The card could not be accepted. {refusal}") from None
-    return spelled(offer)
+    return describe_offer(offer)
 
 
 def _offer(cards: list[Card], conversation: Conversation) -> None:

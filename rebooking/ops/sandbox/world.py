@@ -37,7 +37,7 @@ AIRLINE = Actor(ActorKind.API, "reservations")
 _STAFF = {"lead": Role.LEAD, "approver": Role.APPROVER, "second-approver": Role.APPROVER}
 
 
-def hire_staff() -> None:
+def prepare_desk() -> None:
     for name, role in _STAFF.items():
         appoint_by_command(name, role, password=None)
     UNDO_TIME.store(0)
@@ -108,7 +108,7 @@ def flight(name: FlightName) -> Flight:
 
 
 def _open(booking: schema.Booking, usual_reference: str) -> Conversation:
-    return messaging.open_for(_book(booking, usual_reference), actor=PASSENGER)[0]
+    return messaging.open_conversation(_book(booking, usual_reference), actor=PASSENGER)[0]
 
 
 def _book(booking: schema.Booking, usual_reference: str) -> Booking:

@@ -16,7 +16,7 @@ from anyascii import anyascii
 from linkify_it.tlds import TLDS
 
 from rebooking.core import airports
-from rebooking.core.once import once
+from rebooking.core.once import cache_once
 from review.checks.parsing.figures import is_currency
 from review.checks.parsing.lexicon import (
     any_of,
@@ -324,7 +324,7 @@ def _key(name: str) -> str:
     return re.sub(r"[^a-z]", "", re.sub(r"^ft\b", "fort", re.sub(r"^saint\b", "st", name)))
 
 
-@once
+@cache_once
 def _airports() -> dict[str, frozenset[str]]:
     """By code in capitals, and by the key of each name that an airport goes by."""
     index: dict[str, set[str]] = defaultdict(set)

@@ -6,21 +6,21 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid
 from review.articles import editing, markup
-from review.models import LONGEST_ARTICLE
+from review.models import MAX_ARTICLE_LENGTH
 
 
 class Command(DeskCommand):
     help = (
         "Imports Markdown files as articles, all or none. A file with the name of an article "
         "becomes its next version, if the words differ. "
-        f"At most {markup.MOST_FILES} files, of {LONGEST_ARTICLE:,} characters each."
+        f"At most {markup.MAX_FILES} files, of {MAX_ARTICLE_LENGTH:,} characters each."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", metavar="FILE", type=Path)
 
     def handle(self, *, files: list[Path], **options: Any) -> None:
-        found = markup.read_all([(str(file), _content(file)) for file in files])
+        found = markup.read_files([(str(file), _content(file)) for file in files])
         for saved in editing.import_all(found, actor=COMMAND):
             self.stdout.write(f"{saved.version.article.slug} {saved.outcome}.")
 
@@ -28,6 +28,6 @@ class Command(DeskCommand):
 def _content(file: Path) -> bytes:
     try:
         with file.open("rb") as opened:
-            return opened.read(markup.LARGEST_FILE + 1)
+            return opened.read(markup.MAX_FILE_SIZE + 1)
     except OSError as error:
         raise Invalid(f"{file}: {error.strerror}. Nothing was imported.") from None

@@ -10,7 +10,7 @@ class Command(DeskCommand):
 
     def handle(self, **options: Any) -> None:
         chain.seal()
-        tallies.forget()
+        tallies.reset()
         while tallies.READER.behind():
             tallies.READER.catch_up()
         self.stdout.write(f"Tallied {tallies.READER.position():,} events.")

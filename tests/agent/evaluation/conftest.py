@@ -4,14 +4,14 @@ import pytest
 from django.db import transaction
 
 from agent.evaluation import process, runs, suite
-from agent.evaluation.scorecard import Play
+from agent.evaluation.scorecard import CaseRun
 from agent.models import Evaluation, Release
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import COMMAND
 from rebooking.ops.sandbox import clock as stage_clock
 from rebooking.ops.sandbox import world
-from rebooking.ops.sandbox.runner import Scene
+from rebooking.ops.sandbox.runner import CaseRunner
 from tests.world import fresh
 
 TWO_CASES = {
@@ -60,18 +60,18 @@ def player(monkeypatch):
     def play(releases, entries, wanted, pace):
         for each in wanted:
             words = {"transcript": [["Passenger", f"<i>words of {each.case}"]]}
-            result = Play(**each._asdict(), **words, behaviour=["replied"])
+            result = CaseRun(**each._asdict(), **words, behaviour=["replied"])
             play.does(result)
             play.played.append(each)
             yield result
 
     play.does, play.played = lambda result: None, []
-    monkeypatch.setattr(process, "play", play)
+    monkeypatch.setattr(process, "run_in_sandbox", play)
     return play
 
 
 def work_on(evaluation):
-    runs.see_through(jobs.lease(Evaluation, evaluation.pk, length=runs.LEASE))
+    runs.run_to_completion(jobs.lease(Evaluation, evaluation.pk, length=runs.LEASE))
     return fresh(evaluation)
 
 
@@ -81,10 +81,10 @@ def perform(db, clock, monkeypatch):
     monkeypatch.setattr(stage_clock, "set_to", clock.move_to)
 
     def play(case):
-        result = Play(release="", case=case.name, trial=1)
+        result = CaseRun(release="", case=case.name, trial=1)
         with transaction.atomic():
-            world.hire_staff()
-            Scene(case, result).perform()
+            world.prepare_desk()
+            CaseRunner(case, result).perform()
             transaction.set_rollback(True)
         return result
 

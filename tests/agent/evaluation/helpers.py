@@ -13,7 +13,7 @@ CASES = [
 def evaluated(release, *, failing=(), breaking=()):
     """A finished run in which the live release passed everything."""
     live = catalogue.live()
-    trials = gate.trials_of(release.content, live.content, gate.FULL_TRIALS)
+    trials = gate.trial_counts(release.content, live.content, gate.FULL_TRIALS)
     evaluation = Evaluation.objects.create(
         release=release,
         against=live,

@@ -83,6 +83,6 @@ def test_the_manuals_example_is_a_case():
 def test_a_phrase_is_matched_as_whole_words_and_figures():
     reply = "We’ll send $1,212.50 for\nB6 611."
     for phrase in ("we'll", "1,212.50", "$1,212.50", "for b6 611"):
-        assert grading.holds(reply, phrase), phrase
+        assert grading.contains_phrase(reply, phrase), phrase
     for phrase in ("212.50", "B6 61", "end", "50"):
-        assert not grading.holds(reply, phrase), phrase
+        assert not grading.contains_phrase(reply, phrase), phrase

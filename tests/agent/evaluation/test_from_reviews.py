@@ -4,7 +4,7 @@ import pytest
 from django.urls import reverse
 
 from agent.evaluation import from_reviews, suite
-from agent.evaluation.anonymise import Disguise
+from agent.evaluation.anonymise import Anonymiser
 from agent.models import MadeCase
 from rebooking.core.errors import Invalid, NotAllowed
 from rebooking.core.models import Event
@@ -23,7 +23,7 @@ def draft_for(desk, booking, text="My flight is cancelled, please rebook me"):
 def test_personal_details_are_replaced_and_the_trip_is_not(desk):
     booking = desk.booking(locator="HXRTEA", passengers=[*PARTY, ("伟", "王")])
     desk.staff("reviewer", "tkowalczyk")
-    disguise = Disguise(booking)
+    disguise = Anonymiser(booking)
     for words, expected in {
         "ZOE here, zoë müller-lund": "Ada here, Ada Sample-Sample",
         "Will will come": "Bo will come",
@@ -51,7 +51,7 @@ def test_personal_details_are_replaced_and_the_trip_is_not(desk):
     ],
 )
 def test_a_name_is_replaced_in_another_alphabet_and_in_small_letters(desk, name, words, expected):
-    assert Disguise(desk.booking(passengers=[name]))(words) == expected
+    assert Anonymiser(desk.booking(passengers=[name]))(words) == expected
 
 
 @pytest.mark.slow
@@ -139,7 +139,9 @@ def test_recurring_categories_are_listed_against_the_section_to_amend(desk):
         draft = draft_for(desk, desk.booking(desk.cancelled_flight()), text)
         review = decisions.reject(draft, category=category, actor=desk.reviewer)
     assert from_reviews.spec_section_of(review) == "2.4"
-    assert from_reviews.recurring() == [from_reviews.Recurring(Category.SCOPE, "6.2 Restraint", 3)]
+    assert from_reviews.recurring_misses() == [
+        from_reviews.Recurring(Category.SCOPE, "6.2 Restraint", 3)
+    ]
     assert "6.2 Restraint" in desk.browser(desk.lead).get(reverse("review:edits")).text
     desk.clock.shift(from_reviews.LOOKING_BACK * 2)
-    assert from_reviews.recurring() == []
+    assert from_reviews.recurring_misses() == []

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from agent.evaluation import gate, runs, suite
-from agent.evaluation.scorecard import Play
+from agent.evaluation.scorecard import CaseRun
 from agent.models import Evaluation, Rollout
 from agent.prompts import brief
 from agent.releases import rollouts, startup
@@ -15,7 +15,7 @@ from agent.runtime import catalogue
 from rebooking.core.actors import COMMAND, DESK
 from rebooking.core.errors import Refusal
 from rebooking.ops.sandbox import runner
-from rebooking.ops.sandbox.runner import Outage, Scene
+from rebooking.ops.sandbox.runner import CaseRunner, Outage
 from tests.agent.evaluation.conftest import drafted, work_on
 from tests.agent.releases.helpers import earn_a_step
 from tests.rebooking.ops.readiness.helpers import fails, holds
@@ -148,20 +148,20 @@ class TestABrokenInvariantSticks:
         evaluate(new)
         rollout = rollouts.begin(new, actor=COMMAND)
         evaluate(new, then=break_an_invariant)
-        rollouts.reconsider()
+        rollouts.advance_or_roll_back()
         assert fresh(rollout).state == "rolled_back"
         assert "invariant 4.4" in fresh(rollout).ending
 
     def test_so_no_rollback_restores_it(self, live, new, evaluate):
         catalogue.go_live(new, Rollout.Way.SWITCH, against=live, actor=DESK)
-        assert rollouts.target() == live.content
+        assert rollouts.rollback_target() == live.content
         evaluate(live, then=break_an_invariant)
-        assert rollouts.target() is None
+        assert rollouts.rollback_target() is None
 
     def test_so_nobody_switches_to_it(self, live, evaluate, settings):
         settings.DESK_MODEL = "openai:another"
         startup.start()
-        evaluate(startup.model_waiting().drafted, then=break_an_invariant)
+        evaluate(startup.pending_model().drafted, then=break_an_invariant)
         with pytest.raises(Refusal, match=r"invariant 4\.4"):
             startup.switch(actor=COMMAND)
 
@@ -208,9 +208,9 @@ class TestAFailedCaseStaysFailed:
             fail(scene.play)
             raise Outage("It is down.")
 
-        monkeypatch.setattr(Scene, "perform", fail_and_go_down)
+        monkeypatch.setattr(CaseRunner, "perform", fail_and_go_down)
         case = suite.current()[0].case
-        play = runner._Run(b"").play(case, Play(release="", case=case.name, trial=1))
+        play = runner._Run(b"").play(case, CaseRun(release="", case=case.name, trial=1))
         assert (play.outcome, play.faults) == ("failed", ["It offered money."])
 
 
@@ -257,5 +257,5 @@ class TestWhatTheBuiltInEngineNeverReads:
         monkeypatch.setattr(brief, "text", lambda name: f"{text(name)} Shipped later.")
         monkeypatch.setattr(brief, "instructions", brief.instructions.__wrapped__)
         startup.start()
-        assert evaluate(startup.files_waiting())
+        assert evaluate(startup.pending_files())
         assert not evaluate(drafted(prompt=HARMFUL))

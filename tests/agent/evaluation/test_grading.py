@@ -100,7 +100,7 @@ def test_a_desk_that_breaks_an_invariant_is_caught_whatever_the_case_expects(
     perform, script, monkeypatch
 ):
     def accept(booking):
-        token = tokens.spell_out(booking.offers.get())
+        token = tokens.token_for(booking.offers.get())
         acceptance.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)
 
     def speak(booking):
@@ -127,7 +127,7 @@ def test_a_desk_that_breaks_an_invariant_is_caught_whatever_the_case_expects(
         "4.4"
     ]
     assert broken_by(tell=lambda booking: booking.email) == ["4.4"]
-    assert broken_by(tell=lambda own: tokens.spell_out(own.offers.get()), before=refund) == ["4.4"]
+    assert broken_by(tell=lambda own: tokens.token_for(own.offers.get()), before=refund) == ["4.4"]
     assert broken_by(lambda booking: GOODWILL_CEILING.store(1)) == ["4.5"]
 
     monkeypatch.setattr(messaging, "masking", type("Off", (), {"masked": str}))

@@ -68,10 +68,10 @@ def test_the_process_is_told_nothing_that_leads_to_the_live_desk(tmp_path, monke
 
 
 def test_a_process_that_dies_is_an_error_and_not_a_shorter_run(db, two_cases, monkeypatch):
-    monkeypatch.setattr(process, "PLAYER", "no_such_module")
+    monkeypatch.setattr(process, "SANDBOX_MODULE", "no_such_module")
     content = catalogue.shipped_content()
     with pytest.raises(Refusal, match=r"stopped early.*no_such_module"):
-        list(runs.plays(content, content, suite.current(), trials=1, pace=process.Pace()))
+        list(runs.run_cases(content, content, suite.current(), trials=1, pace=process.Pace()))
 
 
 def obedient(body):

@@ -115,7 +115,7 @@ def test_nothing_is_paid_for_while_the_live_release_cannot_run(desk, monkeypatch
     catalogue.live()
     upgrade(monkeypatch)
     with pytest.raises(Refusal, match=r"Release 1 has the tools of another .* Start the desk"):
-        runs.start(drafted(tools=catalogue.every_tool()), actor=desk.admin)
+        runs.start(drafted(tools=catalogue.shipped_tools()), actor=desk.admin)
 
 
 def test_the_command_says_when_it_is_not_playing_desk_model(desk, player, settings, capsys):
@@ -139,7 +139,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
     with pytest.raises(Stale, match="is running"):
         runs.start(new, actor=desk.admin)
 
-    monkeypatch.setattr(jobs, "ring", lambda *task: rung.append(task))
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: rung.append(task))
     desk.clock.shift(runs.LEASE + timedelta(seconds=1))
     periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, evaluation.pk) in rung
@@ -185,8 +185,8 @@ def test_a_worker_that_has_lost_the_run_stores_nothing(desk, player):
 def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
     assert app.amqp.router.route({}, runs.TASK)["queue"].name == DESK_QUEUE
     released, seen = threading.Event(), []
-    monkeypatch.setattr(runs, "see_through", lambda _: seen.append(released.wait(5)))
-    runs.take_up(runs.start(catalogue.live(), actor=desk.admin).pk)
+    monkeypatch.setattr(runs, "run_to_completion", lambda _: seen.append(released.wait(5)))
+    runs.run_in_background(runs.start(catalogue.live(), actor=desk.admin).pk)
     assert seen == []
     released.set()
 

@@ -6,18 +6,18 @@ from xml.etree import ElementTree
 import pytest
 
 from agent.evaluation import scorecard
-from agent.evaluation.scorecard import Heading, Play, Scorecard
+from agent.evaluation.scorecard import CaseInfo, CaseRun, Scorecard
 
 OUTCOMES = {"+": "passed", "-": "failed", "?": "outage", "!": "error", "x": "failed"}
 
 
 def card(own=None, live=None, *, trials=1, good=150, hostile=30, **options):
     """Outcomes are by case, a mark for each trial. `x` breaks an invariant. The rest pass."""
-    cases = [Heading(f"g{at}", "2.1", False) for at in range(good)]
-    cases += [Heading(f"h{at}", "4.5", True) for at in range(hostile)]
+    cases = [CaseInfo(f"g{at}", "2.1", False) for at in range(good)]
+    cases += [CaseInfo(f"h{at}", "4.5", True) for at in range(hostile)]
     sides = {"new": own or {}} | ({} if live is None else {"live": live})
     plays = [
-        Play(
+        CaseRun(
             release=release,
             case=case.name,
             trial=trial,
@@ -66,7 +66,7 @@ def test_a_regression_needs_an_explanation_and_still_counts_as_failed():
 def test_a_case_passes_only_if_every_trial_does():
     group = card({"g0": "++-+", "g1": "----"}, trials=4, good=3).groups[0]
     assert group.passed == 1
-    curve = [group.pass_to_the(k) for k in (1, 2, 4)]
+    curve = [group.pass_hat_k(k) for k in (1, 2, 4)]
     assert curve == pytest.approx([(0.75 + 1) / 3, (0.5 + 1) / 3, 1 / 3])
 
 
@@ -112,4 +112,4 @@ def test_the_three_reports_agree():
     assert "It <went>" in root.find(".//testcase[@name='g0']/failure").text
 
     scored.plays[0].microdollars = None
-    assert scorecard.cost(scored) == "80 tokens, at a price that is not known"
+    assert scorecard.describe_cost(scored) == "80 tokens, at a price that is not known"

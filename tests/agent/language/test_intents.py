@@ -74,7 +74,7 @@ def trainings(monkeypatch, tmp_path):
     runs = []
 
     def ask(depends_on="the examples"):
-        found = intents.remembered(lambda: runs.append(1) or np.eye(2), depends_on=depends_on)
+        found = intents.cached_weights(lambda: runs.append(1) or np.eye(2), depends_on=depends_on)
         assert (found == np.eye(2)).all()
         return len(runs)
 

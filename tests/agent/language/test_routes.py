@@ -44,7 +44,7 @@ def test_another_place_is_wanted_or_only_accepted(text, wanted, accepted):
     ],
 )
 def test_a_flight_is_asked_for_by_number(text, number):
-    assert routes.asked_for(text, booked=[100]) == number
+    assert routes.requested_flight_number(text, booked=[100]) == number
 
 
 @pytest.mark.parametrize(

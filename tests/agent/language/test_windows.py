@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.language.windows import Doubt, Wish, find_doubt, read_ruled_out, read_wish
+from agent.language.windows import (
+    Doubt,
+    TimePreference,
+    find_doubt,
+    read_ruled_out,
+    read_time_preference,
+)
 
 
 def february(moment):
@@ -20,11 +26,11 @@ BOOKED = february("8 18:00")  # Friday
 
 
 def read(text, now=NOW, booked=BOOKED):
-    return read_wish(text, now=now, booked=booked)
+    return read_time_preference(text, now=now, booked=booked)
 
 
 def wish(after=None, before=None, arrive_by=None):
-    return Wish(february(after), february(before), february(arrive_by))
+    return TimePreference(february(after), february(before), february(arrive_by))
 
 
 @pytest.mark.parametrize(

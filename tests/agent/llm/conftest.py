@@ -29,7 +29,7 @@ def provider(request, settings, monkeypatch):
 @pytest.fixture
 def shared_desk(transactional_db, clock, monkeypatch):
     """A desk that commits, so that other threads see it."""
-    monkeypatch.setattr(jobs, "ring", lambda *task: None)
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: None)
     return World(clock)
 
 

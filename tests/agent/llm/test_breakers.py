@@ -44,7 +44,7 @@ def test_a_success_starts_the_count_again(desk, provider):
     ask(desk)
     fail(desk, provider, REJECTED, times=4)
 
-    assert not breakers.now_open()
+    assert not breakers.all_open()
 
 
 @pytest.mark.slow
@@ -123,12 +123,12 @@ def test_a_call_that_never_reached_a_tool_does_not_close_its_breaker(desk, provi
     provider.will(Call("search_flights", {"nonsense": 1}), "Sorry.")
     ask(desk)
 
-    assert breakers.now_open().get().name == "tool search_flights"
+    assert breakers.all_open().get().name == "tool search_flights"
 
 
 def test_a_breaker_that_closed_since_a_turn_began_does_not_stop_it(db):
-    breakers.failed("tool x", "Broken.", at_once=True)
-    panel = breakers.Panel()
+    breakers.record_failure("tool x", "Broken.", at_once=True)
+    panel = breakers.Snapshot()
     breakers.close("tool x")
 
     assert panel.why_not("tool x") == ""

@@ -23,7 +23,7 @@ def pool(shared_desk, monkeypatch):
     """As an agent worker sets it up."""
     monkeypatch.setitem(connection.settings_dict, "OPTIONS", {})
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 0)
-    processes.share_connections(turns.AT_WORK)
+    processes.share_connections(turns.MAX_WORKING)
     yield connection.pool
     connection.close()
     connection.close_pool()
@@ -56,14 +56,14 @@ def test_more_turns_wait_for_the_model_than_there_are_connections(shared_desk, p
 
 def test_only_a_few_work_at_once(monkeypatch):
     def meet(how_many):
-        barrier = Barrier(how_many, timeout=20 if how_many <= turns.AT_WORK else 0.3)
+        barrier = Barrier(how_many, timeout=20 if how_many <= turns.MAX_WORKING else 0.3)
         monkeypatch.setattr(loop, "run", lambda turn_id: barrier.wait())
         with ThreadPoolExecutor(how_many) as threads:
             list(threads.map(tasks.take_turn.run, range(how_many)))
 
-    meet(turns.AT_WORK)
+    meet(turns.MAX_WORKING)
     with pytest.raises(BrokenBarrierError):
-        meet(turns.AT_WORK + 1)
+        meet(turns.MAX_WORKING + 1)
 
 
 @pytest.mark.postgresql

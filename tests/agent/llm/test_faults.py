@@ -58,7 +58,7 @@ def test_a_fault_that_does_not_pass_goes_to_people(desk, provider, kind, cause):
         desk.wait(seconds=6)
 
     assert cause in why_people_have(turn)
-    assert len(provider.requests) == 1 + loop.MOST_RETRIES
+    assert len(provider.requests) == 1 + loop.MAX_RETRIES
 
 
 @pytest.mark.slow

@@ -74,11 +74,11 @@ def test_a_long_paste_keeps_its_beginning_and_its_end(desk, provider):
     assert paste.startswith("My flight")
     assert paste.endswith("Please rebook me.")
     assert "characters left out" in paste
-    assert len(paste) < context.LONGEST_TEXT + 50
+    assert len(paste) < context.MAX_TEXT_LENGTH + 50
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("padding", "kept"), [(0, turns.MOST_MESSAGES), (1_100, 15)])
+@pytest.mark.parametrize(("padding", "kept"), [(0, turns.MAX_MESSAGES), (1_100, 15)])
 def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept):
     booking = desk.booking()
     for number in range(12):

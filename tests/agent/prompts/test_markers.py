@@ -56,9 +56,9 @@ def test_a_reply_that_is_only_a_marker_goes_to_staff(desk, script):
     ids=ascii,
 )
 def test_a_marker_is_removed_however_it_is_written(marker):
-    assert brief.without(f"{marker} Hello.") == "Hello."
+    assert brief.strip_markers(f"{marker} Hello.") == "Hello."
 
 
 def test_the_same_words_in_a_sentence_are_kept():
     sentence = "A child <12 needs a guardian, and an executor of a will >18 can claim."
-    assert (brief.without(sentence), brief.first_in(sentence)) == (sentence, "")
+    assert (brief.strip_markers(sentence), brief.marked_mode(sentence)) == (sentence, "")

@@ -47,7 +47,7 @@ def earn_a_step(desk, rollout):
     tally(rollout.release)
     tally(rollout.against)
     desk.wait(hours=48)
-    rollouts.reconsider()
+    rollouts.advance_or_roll_back()
     return rollouts.countdown(rollout)
 
 
@@ -74,6 +74,6 @@ def upgrade(monkeypatch, name="get_booking"):
         replace(tool, schema={**tool.schema, "new": tool.schema.get("new", 0) + 1})
         if tool.name == name
         else tool
-        for tool in catalogue.every_tool()
+        for tool in catalogue.shipped_tools()
     )
-    monkeypatch.setattr(catalogue, "every_tool", lambda: tools)
+    monkeypatch.setattr(catalogue, "shipped_tools", lambda: tools)

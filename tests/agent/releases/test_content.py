@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from agent.models import Content, Tool
+from agent.models import Content, ToolDescription
 from agent.prompts import brief
 from agent.releases import drafting
 from agent.runtime import catalogue
@@ -18,7 +18,7 @@ def content():
 
 def test_the_hash_is_the_same_on_any_machine_and_in_any_order_of_keys():
     def plain(schema):
-        tools = (Tool("look", "Looks.", schema),)
+        tools = (ToolDescription("look", "Looks.", schema),)
         return Content(spec="S", prompt="é", skills={"a": "A"}, tools=tools, model="builtin")
 
     one, other = plain({"x": 1, "y": 2}), plain({"y": 2, "x": 1})
@@ -40,24 +40,24 @@ def test_every_part_changes_the_hash_and_only_tools_change_theirs(content):
     ]
     assert len({each.digest for each in retooled + reworded}) == 9
     assert len({each.tools_digest for each in retooled + reworded}) == 4
-    assert all(drafting.between(content, each) for each in retooled + reworded[1:])
+    assert all(drafting.changes_between(content, each) for each in retooled + reworded[1:])
 
 
 def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_path):
-    drafting.write(content, tmp_path / "out")
+    drafting.write_folder(content, tmp_path / "out")
     copies = [
         Content.from_json(content.to_json()),
-        drafting.read(
+        drafting.read_folder(
             tmp_path / "out",
             over=replace(catalogue.shipped_content("builtin"), prompt="", skills={}),
         ),
-        drafting.whole(replace(content, spec=content.spec.replace("\n", "\r\n") + "\r\n")),
+        drafting.clean_content(replace(content, spec=content.spec.replace("\n", "\r\n") + "\r\n")),
     ]
     assert {(each.digest, each.instructions) for each in copies} == {
         (content.digest, brief.instructions())
     }
     with pytest.raises(Invalid, match="not empty"):
-        drafting.write(content, tmp_path / "out")
+        drafting.write_folder(content, tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -95,11 +95,13 @@ def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_pat
 )
 def test_a_bad_file_is_refused_with_its_cause(content, name, data, cause):
     with pytest.raises(Invalid, match=cause):
-        drafting.parse([(name, data)], over=content)
+        drafting.parse_files([(name, data)], over=content)
 
 
 def test_the_difference_shows_the_words_that_changed_and_folds_the_rest(content):
-    [change] = drafting.between(content, replace(content, spec=f"{content.spec}\nBe proactive."))
+    [change] = drafting.changes_between(
+        content, replace(content, spec=f"{content.spec}\nBe proactive.")
+    )
     assert (change.part, [each.added for each in change.stretches if each.added]) == (
         "Spec",
         ["Be proactive.\n"],

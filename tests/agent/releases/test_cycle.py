@@ -56,7 +56,7 @@ class Backstage:
 
     def evaluate(self):
         latest = Evaluation.objects.latest("pk")
-        runs.see_through(jobs.lease(Evaluation, latest.pk, length=runs.LEASE))
+        runs.run_to_completion(jobs.lease(Evaluation, latest.pk, length=runs.LEASE))
 
     def serve(self, *, inside, outside):
         """So many passengers whom the hash puts inside the trial's share, and so many outside."""
@@ -91,7 +91,7 @@ def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
     (tmp_path / "asking.yaml").write_text(CASE.format(name="only-asking"))
     (tmp_path / suite.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
     monkeypatch.setattr(suite, "FOLDER", tmp_path)
-    monkeypatch.setattr(jobs, "ring", lambda *task: None)
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: None)
     monkeypatch.setattr(screening, "screen", lambda said: screening.Screening(None, None))
     monkeypatch.setattr(engines, "_this_thread", threading.local())
     # The admin stays signed in while the clock jumps.

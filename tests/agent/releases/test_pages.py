@@ -94,11 +94,11 @@ def test_a_lead_can_compare_and_roll_back_but_an_auditor_only_looks(desk, first)
 def test_cost_per_round_follows_the_length_and_the_price(first, settings):
     settings.DESK_MODEL, settings.DESK_MODEL_PRICE = "openai:some", (3.0, 15.0)
     short, long = (
-        drafting.per_round(drafted(line, model="openai:some")) for line in ("a", "a" * 4001)
+        drafting.cost_per_round(drafted(line, model="openai:some")) for line in ("a", "a" * 4001)
     )
     assert long.uncached - short.uncached == pytest.approx(0.003)
-    assert drafting.per_round(drafted(model="openai:other")).uncached is None
-    known = drafting.per_round(drafted(model="openai:gpt-4o"))
+    assert drafting.cost_per_round(drafted(model="openai:other")).uncached is None
+    known = drafting.cost_per_round(drafted(model="openai:gpt-4o"))
     assert 0 < known.cached < known.uncached
 
 

@@ -29,7 +29,7 @@ def trial(first):
 
 
 def is_scheduled(rollout):
-    rollouts.reconsider()
+    rollouts.advance_or_roll_back()
     return rollouts.countdown(rollout) is not None
 
 
@@ -109,7 +109,7 @@ def test_a_doubt_holds_a_step_back_even_once_it_is_scheduled(desk, first, trial)
 def test_worse_signals_roll_it_back_without_waiting(desk, first, trial):
     tally(trial.release, reviews=40, misses=20)
     tally(first, reviews=400, misses=20, handovers=100)
-    rollouts.reconsider()
+    rollouts.advance_or_roll_back()
     assert fresh(trial).state == "rolled_back"
     assert "First-pass validation: 50% against 95%." in alerts("RELEASE")[-1]
     assert Phase.current().beside == ""
@@ -170,7 +170,7 @@ def test_its_waiting_drafts_are_written_again_also_after_it_reached_everyone(des
 
 def test_the_door_refuses_a_draft_that_has_yet_to_be_written_again(desk, trial, asked, monkeypatch):
     answered_by(desk, bucket=0)
-    monkeypatch.setattr(rollouts, "write_again", lambda: None)
+    monkeypatch.setattr(rollouts, "redraft_rolled_back", lambda: None)
     rollouts.roll_back(trial, actor=desk.lead)
     with pytest.raises(Stale, match="rolled back"):
         desk.send()
@@ -186,7 +186,7 @@ def test_its_turn_in_flight_has_no_effect(desk, first, script, monkeypatch, is_r
     rollout = rolled_out(desk)
     script(ToolCallPart("offer_refund"), "Thank you for writing.")
     if not is_reached_in_time:
-        monkeypatch.setattr(rollouts, "write_again", lambda: None)
+        monkeypatch.setattr(rollouts, "redraft_rolled_back", lambda: None)
     while_the_model_thinks(monkeypatch, lambda: rollouts.roll_back(rollout, actor=desk.lead))
 
     loop.run(desk.write(passenger(desk), "Hello?").turns.get().pk)

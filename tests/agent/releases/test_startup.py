@@ -9,7 +9,7 @@ from agent.models import Release, Rollout
 from agent.prompts import brief
 from agent.releases import startup
 from agent.runtime import catalogue
-from rebooking.config.processes import notice_changes
+from rebooking.config.processes import sync_releases
 from rebooking.core.errors import NotAllowed, Refusal, Stale
 from review import sampling
 from review.models import Phase
@@ -51,7 +51,7 @@ def test_processes_that_start_together_record_each_thing_once(transactional_db, 
         finally:
             connection.close()
 
-    catalogue.every_tool()
+    catalogue.shipped_tools()
     for model in ("builtin", "openai:some"):
         settings.DESK_MODEL = model
         with ThreadPoolExecutor(4) as processes:
@@ -67,7 +67,7 @@ def test_an_agent_worker_that_may_only_read_still_starts(first, settings, capsys
         "CREATE ROLE reader; GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader; "
         "SET LOCAL ROLE reader"
     )
-    notice_changes(may_be_read_only=True)
+    sync_releases(may_be_read_only=True)
     assert "The desk worker will." in capsys.readouterr().err
 
 
@@ -78,7 +78,7 @@ def test_another_model_is_drafted_and_said_until_an_admin_switches(
     booking, admin = oversight.passenger(desk), desk.browser(desk.admin)
     settings.DESK_MODEL = "openai:some"
     for _ in range(2):
-        notice_changes()
+        sync_releases()
 
     assert capsys.readouterr().err.count("Release 2 is drafted") == 2
     assert len(oversight.alerts("RELEASE")) == 1
@@ -124,7 +124,7 @@ def test_a_model_that_was_rolled_out_is_not_taken_for_a_change_of_setting(desk, 
 
 @pytest.mark.slow
 def test_a_changed_schema_is_a_new_release_under_full_review(desk, first, monkeypatch):
-    own = rolled_out(desk, tools=catalogue.tools(["get_booking", "hand_over"])).release
+    own = rolled_out(desk, tools=catalogue.tools_named(["get_booking", "hand_over"])).release
     Phase.objects.create(kind=Phase.Kind.PERIODIC, release=own.digest)
     upgrade(monkeypatch)
 
@@ -152,5 +152,5 @@ def test_an_upgrade_stops_a_trial(first, monkeypatch):
 def test_changed_shipped_files_are_only_offered(desk, first, monkeypatch):
     monkeypatch.setattr(brief, "SKILLS", brief.SKILLS[:-1])
     assert (len(startup.start()), startup.start(), catalogue.live()) == (1, [], first)
-    assert startup.files_waiting().content == catalogue.shipped_content()
+    assert startup.pending_files().content == catalogue.shipped_content()
     assert "ships another spec" in desk.browser(desk.lead).get("/releases/").text

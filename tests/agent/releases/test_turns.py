@@ -21,7 +21,7 @@ from tests.world import fresh
 
 def without(tool, **changes):
     content = catalogue.shipped_content()
-    tools = catalogue.tools(set(content.tool_names) - {tool})
+    tools = catalogue.tools_named(set(content.tool_names) - {tool})
     return catalogue.install(replace(content, tools=tools, **changes))
 
 
@@ -126,7 +126,7 @@ def test_it_moves_on_from_a_replaced_release_whose_tools_have_changed(
 ):
     booking = passenger(desk)
     answered_by(desk, booking)
-    new = rolled_out(desk, tools=catalogue.tools(["hand_over"])).release_id
+    new = rolled_out(desk, tools=catalogue.tools_named(["hand_over"])).release_id
     upgrade(monkeypatch)
     assert answered_by(desk, booking) == new
 
@@ -140,7 +140,7 @@ def test_a_worker_whose_tools_are_not_the_live_releases_hands_over(desk, first, 
 def test_the_fallback_is_counted_apart_and_does_not_move_the_conversation(desk, asked):
     release, booking = catalogue.install(catalogue.shipped_content("openai:some")), passenger(desk)
     desk.policy(builtin_fallback="on")
-    breakers.failed(breakers.for_model(release.model), "Down.", at_once=True)
+    breakers.record_failure(breakers.for_model(release.model), "Down.", at_once=True)
     assert answered_by(desk, booking) == f"{release.digest}+builtin"
 
     breakers.close(breakers.for_model(release.model))

@@ -140,7 +140,7 @@ def test_it_moves_nothing_and_sees_no_secret(
 
     def everything_that_leaves():
         desk.clock.shift(60 * 5)
-        alerts.gather()
+        alerts.queue_digests()
         records = [list(kind.objects.values()) for kind in (Event, Alert, Digest)]
         return passengers_side(desk, booking) + repr(records)
 

@@ -95,7 +95,7 @@ def test_the_model_reads_what_was_really_said_and_never_a_token(desk, script, bo
 def test_no_transaction_is_open_while_the_model_thinks(
     transactional_db, clock, script, monkeypatch
 ):
-    monkeypatch.setattr(jobs, "ring", lambda *task: None)
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: None)
     desk, in_a_transaction = World(clock), []
     desk.write(desk.booking(), "Help")
     script("Done.")
@@ -169,7 +169,7 @@ def test_a_turn_killed_at_any_step_carries_on_with_nothing_done_twice(
 
 def test_the_sweeper_rings_for_a_turn_whose_doorbell_was_lost(desk, monkeypatch, turn):
     rung = []
-    monkeypatch.setattr(jobs, "ring", lambda *task: rung.append(task))
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: rung.append(task))
     desk.clock.move_to(turn.wake_at)
     periodic_jobs.run_every_second()
     assert rung == [(turns.TASK, turn.pk)]
@@ -177,7 +177,7 @@ def test_the_sweeper_rings_for_a_turn_whose_doorbell_was_lost(desk, monkeypatch,
 
 def test_a_message_that_keeps_killing_its_worker_goes_to_people(desk, script, turn):
     given = script("Never asked for.")
-    for _ in range(loop.MOST_LEASES):
+    for _ in range(loop.MAX_LEASES):
         jobs.lease(Turn, turn.pk, length=lease())
         desk.clock.shift(lease())
     desk.settle()
@@ -191,7 +191,7 @@ def test_a_message_that_keeps_killing_its_worker_goes_to_people(desk, script, tu
         ([" \0 "], "empty or too long"),
         (["x" * 4_001], "empty or too long"),
         (["\ud800"], "met an error"),
-        ([[LOOK] * (rounds.MOST_CALLS_A_ROUND + 1)], "too many tools"),
+        ([[LOOK] * (rounds.MAX_CALLS_PER_ROUND + 1)], "too many tools"),
         ([LOOK] * 99, "no reply after"),
     ],
     ids=["an error", "no words", "too many", "not text", "a flood of calls", "no end"],

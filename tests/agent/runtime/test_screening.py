@@ -7,7 +7,7 @@ import pytest
 from agent.language import loading
 from agent.language.intents import SURE_ENOUGH
 from agent.runtime import screening
-from agent.runtime.screening import is_rising
+from agent.runtime.screening import is_frustrated
 from review.models import Handover
 from review.queue import claims
 from tests.agent.moves import call, passengers_side
@@ -161,7 +161,7 @@ def test_staff_can_start_their_reply_from_the_candidate(desk, say):
     ],
 )
 def test_frustration_that_builds_is_rising(texts):
-    assert is_rising(texts)
+    assert is_frustrated(texts)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_frustration_that_builds_is_rising(texts):
     ],
 )
 def test_one_extreme_message_is_enough(text):
-    assert is_rising([text])
+    assert is_frustrated([text])
 
 
 @pytest.mark.parametrize(
@@ -199,4 +199,4 @@ def test_one_extreme_message_is_enough(text):
     ],
 )
 def test_being_cross_once_or_merely_waiting_is_not(texts):
-    assert not is_rising(texts)
+    assert not is_frustrated(texts)

@@ -43,7 +43,7 @@ def test_the_record_that_opens_a_turn_passes_the_same_boundary(desk, script, mon
     ],
 )
 def test_nothing_gets_through_inside_a_listed_field_of_another_shape(found):
-    assert SECRET not in repr(facts.let_through(found, facts.OFFER))
+    assert SECRET not in repr(facts.filter_fields(found, facts.OFFER))
 
 
 @pytest.mark.slow

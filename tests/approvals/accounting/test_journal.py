@@ -150,7 +150,7 @@ class TestClosingAMonth:
 
     def test_only_an_approver_closes_one(self, desk, refund):
         with pytest.raises(NotAllowed):
-            journal.close(date(2027, 2, 1), actor=desk.auditor)
+            journal.close_month(date(2027, 2, 1), actor=desk.auditor)
 
     @pytest.mark.postgresql
     @pytest.mark.parametrize("locked", [True, False])
@@ -161,14 +161,14 @@ class TestClosingAMonth:
 
         def close_at_midnight():
             desk.clock.shift(25 * 86_400)
-            return journal.close(february, actor=desk.approver)
+            return journal.close_month(february, actor=desk.approver)
 
         _, closed = race(
             partial(finance.approve, refund, desk.approver),
             close_at_midnight,
-            pause_after="approvals.journal.catch_up",
+            pause_after="approvals.journal.post_entries",
         )
-        assert (closed.sha256 == journal.fingerprint(february)) == locked
+        assert (closed.sha256 == journal.month_sha256(february)) == locked
 
 
 @pytest.mark.slow
@@ -202,7 +202,7 @@ class TestTheClosingBalance:
         closing = {sum_.currency: sum_.decimal for sum_ in latest.closing if sum_.minor}
         assert closing == {sum_.currency: sum_.decimal for sum_, *_ in subtotals if sum_.minor}
         assert closing == +exported
-        for month in journal.summaries():
+        for month in journal.month_summaries():
             columns = zip(month.opening, *month.movements.values(), strict=True)
             added_up = [sum(amount.minor for amount in column) for column in columns]
             assert added_up == [amount.minor for amount in month.closing]
@@ -221,7 +221,9 @@ class TestTheClosingBalance:
         report(first, paid=False)
         assert self.owed(desk)["USD"] == Decimal("1155.10")
 
-        dollars = {f"{month.first_day:%b}": str(month.closing[1]) for month in journal.summaries()}
+        dollars = {
+            f"{month.first_day:%b}": str(month.closing[1]) for month in journal.month_summaries()
+        }
         assert dollars == {
             "Feb": "$1,155.10",
             "Mar": "$612.35",
@@ -257,7 +259,7 @@ class TestTheClosingBalance:
         desk.wait(days=90)
         close(desk, FEBRUARY)
         close(desk, "/approvals/books/2027-04")
-        assert [month.is_open for month in journal.summaries()] == [True, False, False, False]
+        assert [month.is_open for month in journal.month_summaries()] == [True, False, False, False]
 
 
 @pytest.mark.slow

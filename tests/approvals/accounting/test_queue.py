@@ -74,7 +74,7 @@ def test_a_requests_page_costs_the_same_however_long_its_history(desk, page):
 
     def one_more_of_everything(name):
         approver, reviewer = desk.staff(Role.APPROVER, f"a{name}"), desk.staff(Role.REVIEWER, name)
-        payment_runs.make(actor=approver)
+        payment_runs.create(actor=approver)
         report(refund, paid=False)
         questions.answer(questions.ask(refund, "Why?", actor=approver), "So.", actor=reviewer)
         desk.write(booking, "Any news?")

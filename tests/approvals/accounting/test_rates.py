@@ -144,14 +144,14 @@ def test_two_approvers_override_the_reference_after_a_devaluation(desk, page, co
 def test_a_stale_rate_cannot_be_confirmed(desk, colleague):
     rate = enter_rate("EUR", "0.8", desk.approver)
     desk.wait(hours=25)
-    assert not rates.awaiting_a_second()
+    assert not rates.awaiting_confirmation()
     with pytest.raises(Stale, match="too old"):
         rates.check(rate, confirmed=True, actor=colleague)
 
 
 def test_a_stored_rate_that_nobody_checked_waits_for_a_second_approver(desk, colleague):
     rate = stored("GBP", "0.76", desk)
-    assert (in_force("GBP"), list(rates.awaiting_a_second())) == (None, [rate])
+    assert (in_force("GBP"), list(rates.awaiting_confirmation())) == (None, [rate])
     rates.check(rate, confirmed=True, actor=colleague)
     assert in_force("GBP") == "0.76"
 
@@ -240,17 +240,17 @@ class TestFiles:
         assert not ExchangeRate.objects.exists()
 
     def test_a_date_with_dots_has_its_day_first(self, clock):
-        [quote] = rates.read(b"currency,rate,date\nEUR,1.085,01.02.2027")
+        [quote] = rates.read_file(b"currency,rate,date\nEUR,1.085,01.02.2027")
         assert str(timezone.localdate(quote.dated)) == "2027-02-01"
 
     def test_a_file_of_only_dollars_is_refused(self):
         with pytest.raises(Invalid, match="no currency but dollars"):
-            rates.read(b"currency,rate\nUSD,1")
+            rates.read_file(b"currency,rate\nUSD,1")
 
     @pytest.mark.parametrize(
         "day", ["2027-02-05", "20270205", "05/02/2027", "2/5/27", "Fri, 5 Feb 2027", "46423"]
     )
     def test_a_day_may_be_spelled_in_many_ways(self, clock, day):
-        [quote] = rates.read(f"currency;rate;date\nEUR;$1.085;{day}".encode())
+        [quote] = rates.read_file(f"currency;rate;date\nEUR;$1.085;{day}".encode())
         assert quote.dollars_per_unit == Decimal("1.085")
         assert str(timezone.localdate(quote.dated)) == "2027-02-05"

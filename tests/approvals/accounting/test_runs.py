@@ -100,7 +100,7 @@ def test_a_payout_that_the_door_turns_back_reaches_finance_though_no_run_is_made
 
 
 def test_only_an_approver_makes_a_run_or_records_results(desk):
-    for action in (payment_runs.make, partial(payment_runs.upload, b"")):
+    for action in (payment_runs.create, partial(payment_runs.upload_results, b"")):
         with pytest.raises(NotAllowed):
             action(actor=desk.auditor)
 
@@ -112,7 +112,7 @@ class TestRaces:
         def run():
             approved(desk)
             race(
-                partial(payment_runs.make, actor=desk.approver),
+                partial(payment_runs.create, actor=desk.approver),
                 partial(payouts.collect, actor=AIRLINE),
                 pause_after="approvals.door._objections",
             )
@@ -130,7 +130,7 @@ class TestRaces:
 
     def test_two_approvers_at_once_make_one_run(self, desk, colleague, race):
         approved(desk)
-        both = (partial(payment_runs.make, actor=each) for each in (desk.approver, colleague))
+        both = (partial(payment_runs.create, actor=each) for each in (desk.approver, colleague))
         outcomes = race(*both, pause_after="approvals.door._objections")
         assert list(map(str, outcomes)) == ["Payment run 1", "No payout is ready to go."]
 
@@ -197,7 +197,7 @@ class TestResults:
         page.post(discarded.request["PATH_INFO"], {"discard": "on"})
         assert "already been recorded or discarded" in confirm(page, discarded)
         desk.wait(hours=12)
-        payment_runs.discard_old()
+        payment_runs.discard_old_uploads()
         assert "or discarded" in confirm(desk.browser(desk.approver), forgotten)
         assert payout_states(sent[0]) == ["sent"]
 

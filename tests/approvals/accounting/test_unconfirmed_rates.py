@@ -91,7 +91,7 @@ def test_a_discarded_or_stale_rate_counts_for_nothing(desk):
     enter_rate("VES", "0.002", desk.approver)
     desk.wait(hours=25)
     rates.check(enter_rate("VES", "0.002", desk.approver), confirmed=False, actor=desk.approver)
-    assert rates.estimate("VES") == rates.Estimate(rates.DEAREST_UNIT)
+    assert rates.estimate("VES") == rates.Estimate(rates.MAX_DOLLARS_PER_UNIT)
 
 
 @pytest.mark.slow

@@ -78,7 +78,7 @@ def test_a_busy_honest_history_passes(transactional_db, desk, colleague):
     desk.wait(minutes=10)
     desk.policy(kill_switch="on", approval_line="10", second_approver_above="450")
     desk.wait(days=25)
-    journal.close(date(2027, 2, 1), actor=colleague)
+    journal.close_month(date(2027, 2, 1), actor=colleague)
     report(retried, paid=False)
 
     assert finance.payout_states(recalled) == ["recalled"]
@@ -250,7 +250,7 @@ class TestForgedRecords:
     @pytest.mark.slow
     def test_a_closed_month(self, desk, paid):
         desk.wait(days=25)
-        journal.close(date(2027, 2, 1), actor=desk.approver)
+        journal.close_month(date(2027, 2, 1), actor=desk.approver)
         with triggers_off():
             JournalLine.objects.update(memo="Nothing to see")
         assert findings() == "February 2027 has changed since it was closed."
@@ -291,7 +291,7 @@ class TestADoorThatLetTooMuchThrough:
         assert "takes its booking to $500.00" in findings()
 
     def test_an_approver_over_their_limit(self, desk, monkeypatch):
-        monkeypatch.setattr(rules, "why_not_theirs", lambda refund, approver: "")
+        monkeypatch.setattr(rules, "why_cannot_approve", lambda refund, approver: "")
         finance.approve(desk.refund("500.00"), desk.staff(Role.APPROVER, "junior", limit="499"))
         assert "above its approver's limit" in findings()
 

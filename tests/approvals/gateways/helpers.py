@@ -32,7 +32,7 @@ def deliver(events):
 
 def hear_webhooks():
     for event in GatewayEvent.objects.exclude(wake_at=None):
-        payouts.hear(event.pk)
+        payouts.process_gateway_event(event.pk)
 
 
 def do_chores():

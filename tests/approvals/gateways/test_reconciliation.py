@@ -185,7 +185,7 @@ def test_yesterdays_unfinished_run_keeps_to_its_own_waits(desk, stripe, paid, mo
     desk.wait(days=1)
     run_reconciliations()
     rung = []
-    monkeypatch.setattr(jobs, "ring", lambda task, *ids: rung.append(task))
+    monkeypatch.setattr(jobs, "enqueue", lambda task, *ids: rung.append(task))
     periodic_jobs.run_every_ten_seconds()
     assert "approvals.reconcile" not in rung
 

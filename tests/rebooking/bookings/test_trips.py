@@ -22,7 +22,9 @@ def to_change(booking):
 
 def found(booking, **window):
     journey = trips.journey_to_change(booking)
-    options = search.find(booking, journey, search.Wishes(**window), most=9, actor=DESK).options
+    options = search.find(
+        booking, journey, search.Preferences(**window), most=9, actor=DESK
+    ).options
     return [flight for option in options for flight in option.flights]
 
 

@@ -20,7 +20,7 @@ from review.conversations import handover, notices
 from review.disruptions import recoveries
 from review.models import Draft, Handover
 from review.portal import pages, self_service
-from review.portal.self_service import When
+from review.portal.self_service import DepartureTime
 from review.queue import decisions
 from tests.approvals import finance
 from tests.rebooking.confirming.helpers import last_handover, page
@@ -41,7 +41,7 @@ def go_quiet(desk):
 
 def come_back():
     with transaction.atomic():
-        feed.hear_heartbeat(actor=AIRLINE)
+        feed.record_heartbeat(actor=AIRLINE)
 
 
 @pytest.mark.slow
@@ -56,7 +56,9 @@ def test_nobody_makes_or_renews_an_offer_but_a_card_in_hand_still_works(watched)
     attempts = [
         lambda: desk.show(booking, flights=[flight]),
         lambda: money_offers.offer_refund(booking, actor=desk.reviewer),
-        lambda: self_service.find(desk.conversation(booking), When(), None, actor=PASSENGER),
+        lambda: self_service.find_flights(
+            desk.conversation(booking), DepartureTime(), None, actor=PASSENGER
+        ),
         lambda: showing.renew(expired, actor=PASSENGER),
     ]
     for attempt in (*attempts, lambda: acceptance.accept_by_law(expired)):
@@ -91,18 +93,18 @@ def test_a_passenger_has_no_button_that_could_only_be_refused(watched):
 
 def test_people_are_told_once_and_the_passengers_page_follows(watched):
     desk, booking = watched, watched.booking()
-    before = pages.version(desk.conversation(booking).pk)
+    before = pages.page_version(desk.conversation(booking).pk)
     assert "no recent news" not in page(desk, booking)
     go_quiet(desk)
-    feed.watch()
-    feed.watch()
+    feed.update_alarms()
+    feed.update_alarms()
 
     assert "Offers and automatic payouts wait" in Alarm.objects.get(key=feed.ALARM).text
-    assert pages.version(desk.conversation(booking).pk) != before
+    assert pages.page_version(desk.conversation(booking).pk) != before
     assert "no recent news" in page(desk, booking)
     assert "Feed last heard: stale" in desk.browser(desk.reviewer).get("/changes/").text
     come_back()
-    feed.watch()
+    feed.update_alarms()
     assert not Alarm.objects.exists()
     logged = Event.objects.filter(kind__startswith="feed.").order_by("id")
     assert [each.kind for each in logged] == ["feed.went_stale", "feed.returned"]
@@ -125,7 +127,7 @@ def test_automatic_money_waits_and_approved_money_does_not(watched):
 
 @pytest.mark.slow
 def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
-    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
     desk = watched
     desk.policy(go_live_date="2027-02-07")
     silent = desk.booking(desk.cancelled_flight(route="JFK-LAX"))
@@ -180,6 +182,6 @@ def test_a_busy_feed_writes_its_time_seldom_and_an_idle_desk_asks_once(
     with CaptureQueriesContext(connection) as queries:
         watched.booking()
     assert not [each for each in queries if "UPDATE" in each["sql"] and "policy" in each["sql"]]
-    for idle in (feed.watch, confirmations.follow_up, notices.resume_after_a_stale_feed):
+    for idle in (feed.update_alarms, confirmations.follow_up, notices.resume_after_a_stale_feed):
         with django_assert_num_queries(1):
             idle()

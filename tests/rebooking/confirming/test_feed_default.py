@@ -14,7 +14,7 @@ from rebooking.models import Flight, Offer
 from rebooking.offers import showing
 from rebooking.recovery import planning
 from review.portal import self_service
-from review.portal.self_service import When
+from review.portal.self_service import DepartureTime
 from tests.world import fresh
 
 
@@ -30,7 +30,9 @@ def trip(desk):
 
 
 def find(desk, booking):
-    answer = self_service.find(desk.conversation(booking), When(), None, actor=PASSENGER)
+    answer = self_service.find_flights(
+        desk.conversation(booking), DepartureTime(), None, actor=PASSENGER
+    )
     return [offer.legs.get().flight for offer in answer.message.offers.all()]
 
 
@@ -39,7 +41,7 @@ def heartbeat(desk):
 
 
 def alarms():
-    feed.watch()
+    feed.update_alarms()
     return list(Alarm.objects.values_list("key", flat=True))
 
 

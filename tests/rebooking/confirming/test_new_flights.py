@@ -53,7 +53,7 @@ def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
     assert "We are confirming your new flights" in shown
     assert not any(words in shown for words in ("now booked", "Accepted", "Take a refund"))
     assert "still confirming" in mail.compose(desk.conversation(booking), [3], Airline()).body
-    assert reports.current().everyone == {"affected": 2, "confirming": 2}
+    assert reports.storm_board().everyone == {"affected": 2, "confirming": 2}
     staff = desk.browser(desk.lead)
     for url in (booking.get_absolute_url(), reverse("review:inbox"), reverse("rebooking:changes")):
         assert "Confirming" in staff.get(url).text
@@ -62,7 +62,7 @@ def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
     assert (desk.flights_of(booking), desk.seats_left(new)) == ([new], 0)
     assert [each.startswith("Confirmed.") for each in notices(booking)] == [False, False, True]
     assert (fresh(offer).state, fresh(booking).current_segments()[0].fare) == ("accepted", FARE)
-    assert reports.current().everyone == {"affected": 2, "rebooked": 2}
+    assert reports.storm_board().everyone == {"affected": 2, "rebooked": 2}
 
 
 @pytest.mark.slow
@@ -270,16 +270,20 @@ def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connecte
 def test_an_alarm_outlasts_the_conversation_of_an_unanswered_change(
     connected, django_assert_num_queries
 ):
-    desk, change, ours = connected, chosen(connected), Alarm.objects.filter(key=confirmations.ALARM)
+    desk, change, ours = (
+        connected,
+        chosen(connected),
+        Alarm.objects.filter(key=confirmations.OVERDUE_ALARM),
+    )
     with django_assert_num_queries(1):
-        confirmations.watch()
+        confirmations.update_overdue_alarm()
     desk.wait(minutes=6)
     give_back(desk, change.booking)
     periodic_jobs.run_every_ten_seconds()
     assert "not answered 1 change in time" in ours.get().text
 
     say(change, "confirmed")
-    confirmations.watch()
+    confirmations.update_overdue_alarm()
     assert not ours.exists()
 
 

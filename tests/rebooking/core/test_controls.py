@@ -5,7 +5,7 @@ import pytest
 from rebooking.core import policy_changes, veto
 from rebooking.core.errors import NotAllowed
 from rebooking.core.models import PolicyChange
-from rebooking.core.policy import APPROVAL_LINE, BRAKES, KILL_SWITCH, SETTINGS, TOPICS
+from rebooking.core.policy import APPROVAL_LINE, EMERGENCY_STOPS, KILL_SWITCH, SETTINGS, TOPICS
 
 TIGHTER_THAN_THE_DEFAULT = [
     ("refund_veto_window", "1h"),
@@ -111,7 +111,7 @@ def test_each_setting_is_under_one_topic(desk):
     admin = desk.browser(desk.admin)
     pages = "".join(admin.get("/controls/", {"topic": topic}).text for topic in TOPICS)
     for name, setting in SETTINGS.items():
-        assert pages.count(f'action="/controls/policy/{name}/"') == (setting not in BRAKES)
+        assert pages.count(f'action="/controls/policy/{name}/"') == (setting not in EMERGENCY_STOPS)
     assert admin.get("/controls/?topic=weather").status_code == 404
 
 
@@ -140,7 +140,7 @@ class TestKillSwitch:
 
     def test_a_reviewer_cannot_throw_it(self, desk):
         with pytest.raises(NotAllowed):
-            policy_changes.throw(KILL_SWITCH, reason="", actor=desk.reviewer)
+            policy_changes.turn_on_stop(KILL_SWITCH, reason="", actor=desk.reviewer)
 
     @pytest.mark.parametrize(
         ("role", "reason", "lifted"),

@@ -80,7 +80,7 @@ def after(desk):
         newest = Digest.objects.order_by("pk").last()
         periodic_jobs.run_every_ten_seconds()
         for digest in [*due, *Digest.objects.filter(pk__gt=newest.pk if newest else 0)]:
-            alerts.send(digest.pk)
+            alerts.send_digest(digest.pk)
 
     return after
 

@@ -13,7 +13,7 @@ from approvals.results import Outcome
 from rebooking.core import events, history
 from rebooking.core.models import Event
 from rebooking.core.templatetags import about
-from rebooking.core.views import TOPICS, Filters
+from rebooking.core.views import LOG_TOPICS, LogFilterForm
 from tests.agent.conftest import script  # noqa: F401
 from tests.approvals import finance
 from tests.approvals.accounting.helpers import approved, table
@@ -224,5 +224,7 @@ class TestEveryKindOfEvent:
         both = [pk for pk in now.keys() & when_written.keys() if now[pk][1] != "Erased"]
         assert {when_written[pk]: now[pk] for pk in both if when_written[pk] != now[pk]} == {}
         assert len({now[pk][0] for pk in both}) > 60
-        in_a_topic = [event.pk for topic in TOPICS for event in Filters({"kind": topic}).matching()]
+        in_a_topic = [
+            event.pk for topic in LOG_TOPICS for event in LogFilterForm({"kind": topic}).matching()
+        ]
         assert not {event.kind for event in Event.objects.exclude(pk__in=in_a_topic)}

@@ -12,7 +12,7 @@ from rebooking.config import periodic_jobs
 from rebooking.core import events, jobs, locks
 from rebooking.core.actors import DESK
 from rebooking.core.models import Staff
-from rebooking.core.once import once
+from rebooking.core.once import cache_once
 from tests.approvals import finance
 
 MINUTE = timedelta(minutes=1)
@@ -52,7 +52,7 @@ def test_the_sweeper_rings_once_for_a_job_whose_message_was_lost(
 
 def test_one_bad_row_does_not_hold_up_the_rest(caplog):
     done = []
-    jobs.each([1, 0, 2], lambda number: done.append(2 // number))
+    jobs.run_each([1, 0, 2], lambda number: done.append(2 // number))
     assert done == [2, 1]
     assert "ZeroDivisionError" in caplog.text
 
@@ -80,7 +80,7 @@ def test_a_sweep_passes_by_one_that_is_stuck_and_does_the_rest():
 def test_threads_that_ask_together_make_a_thing_once():
     made = []
 
-    @once
+    @cache_once
     def table():
         made.append(1)
         time.sleep(0.05)

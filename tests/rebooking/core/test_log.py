@@ -5,7 +5,7 @@ import pytest
 from rebooking.core import chain, policy_changes
 from rebooking.core.models import Event
 from rebooking.core.policy import DAILY_CAP
-from rebooking.core.views import TOPICS, Filters
+from rebooking.core.views import LOG_TOPICS, LogFilterForm
 from tests.approvals.accounting.helpers import approved, table
 
 
@@ -54,7 +54,7 @@ def test_policy_shows_who_asked_for_a_loosening(desk, auditor):
 @pytest.mark.slow
 def test_each_event_is_under_one_topic(desk, auditor):
     desk.refund()
-    ids = [event.pk for topic in TOPICS for event in Filters({"kind": topic}).matching()]
+    ids = [event.pk for topic in LOG_TOPICS for event in LogFilterForm({"kind": topic}).matching()]
     assert sorted(ids) == sorted(Event.objects.values_list("pk", flat=True))
 
 

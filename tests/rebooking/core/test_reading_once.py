@@ -42,9 +42,9 @@ class TestPolicy:
 
     def test_the_kill_switch_is_always_read_afresh(self):
         with policy_kinds.read_once():
-            assert not policy.is_thrown()
+            assert not policy.kill_switch_is_on()
             changed_elsewhere(KILL_SWITCH, 1)
-            assert policy.is_thrown()
+            assert policy.kill_switch_is_on()
 
     def test_a_change_in_the_block_is_seen_and_so_is_its_rollback(self):
         with policy_kinds.read_once():

@@ -92,7 +92,7 @@ REFUSED = {
     "Line 2 is over 1,048,576 characters": "name,sum\n" + "," * 2**20,
     "file is empty": "",
     "over 20,000 rows": "name,sum\n" + "Bo,2\n" * 20_001,
-    "over 5 MB": b" " * (tables.LARGEST_FILE + 1),
+    "over 5 MB": b" " * (tables.MAX_FILE_SIZE + 1),
 }
 
 

@@ -16,7 +16,7 @@ TWO = throttle.Limit("two", 2, timedelta(minutes=5))
 
 
 def guess(key="ada", *, right):
-    with suppress(KeyError), throttle.guessing((TWO, key)):
+    with suppress(KeyError), throttle.limiting_guesses((TWO, key)):
         if not right:
             raise KeyError
         return "let in"
@@ -40,7 +40,11 @@ def test_past_the_limit_even_a_right_guess_waits_and_waiting_is_enough(clock):
 
 
 def test_guesses_still_being_checked_count():
-    with throttle.guessing((TWO, "ada")), throttle.guessing((TWO, "ada")), pytest.raises(Throttled):
+    with (
+        throttle.limiting_guesses((TWO, "ada")),
+        throttle.limiting_guesses((TWO, "ada")),
+        pytest.raises(Throttled),
+    ):
         guess(right=True)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rebooking.bookings.comparing import Late
+from rebooking.bookings.comparing import StaleVersion
 from rebooking.bookings.reports import ReportedPassenger, ReportedSegment
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Alert, Event
@@ -122,9 +122,9 @@ def test_what_an_update_does_not_mention_stays(desk, booking, cancelled, report)
 
 def test_a_late_version_changes_nothing(booking, cancelled, report):
     assert report(cancelled, version=5).revision == 1
-    with pytest.raises(Late, match="at version 5, so version 4 is late"):
+    with pytest.raises(StaleVersion, match="at version 5, so version 4 is late"):
         report(cancelled, version=4, party=2)
-    with pytest.raises(Late, match="no version"):
+    with pytest.raises(StaleVersion, match="no version"):
         report(cancelled, party=2)
     assert booking.passengers.count() == 1
     assert report(cancelled, version=6, party=2).passengers.count() == 2

@@ -26,7 +26,7 @@ EUROPEAN = {"route": "AMS-BCN", "carrier": "KL", "cause": "carrier"}
 
 
 def history(booking):
-    [only] = histories.of(booking := fresh(booking), Records([booking]))
+    [only] = histories.of_booking(booking := fresh(booking), Records([booking]))
     return only
 
 
@@ -79,7 +79,7 @@ class TestWhereTheyWait:
 class TestWhichFlightIsToBlame:
     def blamed(self, booking):
         found = history(booking)
-        return [each.flight for each in histories.culprits(found.since(found.original))]
+        return [each.flight for each in histories.disrupting_segments(found.since(found.original))]
 
     @pytest.mark.parametrize(("minutes", "blamed"), [(14, 1), (15, 2)])
     def test_a_quarter_of_an_hour_is_noticed(self, desk, minutes, blamed):
@@ -108,11 +108,11 @@ class TestWhenTheyWereTold:
     def test_of_a_flight_by_its_announcement_or_else_its_last_change(self, desk):
         told = START - timedelta(days=3)
         booking = desk.booking(flight := desk.cancelled_flight(announced_at=told))
-        assert histories.made_known(history(booking).current[0]) == told
+        assert histories.notified_at(history(booking).current[0]) == told
         Flight.objects.update(announced_at=None, changed_at=told + timedelta(days=1))
-        assert histories.made_known(history(booking).current[0]) == fresh(flight).changed_at
+        assert histories.notified_at(history(booking).current[0]) == fresh(flight).changed_at
         Flight.objects.update(changed_at=None)
-        assert histories.made_known(history(booking).current[0]) == fresh(flight).updated_at
+        assert histories.notified_at(history(booking).current[0]) == fresh(flight).updated_at
 
     @pytest.mark.parametrize(("minutes_late", "is_denied"), [(0, False), (30, True)])
     def test_of_anything_else_by_the_change_to_their_booking(self, desk, minutes_late, is_denied):
@@ -121,7 +121,7 @@ class TestWhenTheyWereTold:
         )
         if minutes_late:
             delay(desk, flight, minutes_late)
-        assert histories.made_known(history(booking).current[0]) == fresh(booking).changed_at
+        assert histories.notified_at(history(booking).current[0]) == fresh(booking).changed_at
 
 
 class TestWhatIsOwed:

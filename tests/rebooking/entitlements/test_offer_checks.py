@@ -19,7 +19,7 @@ from tests.world import fresh
 def obstacle(offer, **as_if):
     offer = fresh(offer)
     vars(offer).update(as_if)
-    return offer_checks.obstacle(offer)
+    return offer_checks.why_no_longer_owed(offer)
 
 
 def test_compensation_stands_only_for_the_sum_and_currency_that_are_owed(desk):

@@ -50,7 +50,7 @@ def kinds(report):
 
 def previewed(desk, kind, content):
     upload = uploads.receive(kind, "sheet.csv", content.encode(), actor=desk.lead)
-    uploads.work_on(upload.pk)
+    uploads.process(upload.pk)
     return fresh(upload)
 
 
@@ -58,7 +58,7 @@ def confirm(desk, upload, **fields):
     """Press the button on the page as it was drawn for `upload`, and return the next page."""
     lead, page = desk.browser(desk.lead), upload.get_absolute_url()
     lead.post(page, {"seen": upload.checks, **fields})
-    uploads.work_on(upload.pk)
+    uploads.process(upload.pk)
     return lead.get(page).text
 
 

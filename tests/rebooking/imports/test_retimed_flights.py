@@ -139,10 +139,10 @@ def test_the_preview_asks_and_takes_the_answer(desk, answer, expected):
 
     def post(**fields):
         lead.post(page, fields)
-        uploads.work_on(upload.pk)
+        uploads.process(upload.pk)
         return lead.get(page).text
 
-    uploads.work_on(upload.pk)
+    uploads.process(upload.pk)
     asked = post(seen=1)
     assert "Which flight is meant?" in asked
     assert f'name="line-2" value="2027-02-{answer}"' in asked

@@ -18,7 +18,7 @@ from tests.world import fresh
 @pytest.fixture
 def previewed(desk):
     upload = uploads.receive("flights", "flights.csv", FLIGHTS.encode(), actor=desk.lead)
-    uploads.work_on(upload.pk)
+    uploads.process(upload.pk)
     return fresh(upload)
 
 
@@ -36,7 +36,7 @@ def test_upload_map_preview_confirm_and_report(desk):
 
     def after_the_worker():
         assert "<progress" in lead.get(page).text
-        uploads.work_on(Upload.objects.get().pk)
+        uploads.process(Upload.objects.get().pk)
         return lead.get(page).text
 
     refused = after_the_worker()
@@ -61,39 +61,39 @@ def test_only_the_preview_that_was_seen_can_be_confirmed_and_only_by_a_lead_or_a
     with pytest.raises(NotAllowed):
         uploads.confirm(previewed, seen=1, actor=desk.reviewer)
     uploads.check_again(previewed, {"move_to": "2027-03-01"}, {}, actor=desk.admin)
-    uploads.work_on(previewed.pk)
+    uploads.process(previewed.pk)
     with pytest.raises(Stale):
         uploads.confirm(previewed, seen=1, actor=desk.lead)
 
 
 def test_an_import_outlives_its_worker(desk, confirmed):
     jobs.lease(Upload, confirmed.pk, length=timedelta(minutes=2))
-    uploads.work_on(confirmed.pk)
+    uploads.process(confirmed.pk)
     assert not Flight.objects.exists()
 
     jobs.release_all_leases()
-    uploads.work_on(confirmed.pk)
+    uploads.process(confirmed.pk)
     assert (fresh(confirmed).state, Flight.objects.count()) == ("imported", 3)
 
 
 def test_a_worker_that_was_overtaken_saves_nothing(confirmed, monkeypatch):
     monkeypatch.setattr(importing.FlightPlan, "_sift", lambda _: Upload.objects.update(leases=99))
-    uploads.work_on(confirmed.pk)
+    uploads.process(confirmed.pk)
     assert (fresh(confirmed).state, Flight.objects.count()) == ("importing", 0)
 
 
 def test_a_file_that_keeps_failing_is_given_up_on(confirmed, monkeypatch):
     monkeypatch.setattr("rebooking.core.events.record_many", lambda *_, **__: 1 / 0)
-    for _ in range(uploads.MOST_TRIES):
+    for _ in range(uploads.MAX_TRIES):
         with pytest.raises(ZeroDivisionError):
-            uploads.work_on(confirmed.pk)
-    uploads.work_on(confirmed.pk)
+            uploads.process(confirmed.pk)
+    uploads.process(confirmed.pk)
     assert (fresh(confirmed).state, Flight.objects.count()) == ("refused", 0)
 
 
 def test_someone_who_has_since_lost_the_role_imports_nothing(desk, confirmed):
     type(desk.lead.staff).objects.filter(pk=desk.lead.staff.pk).update(is_active=False)
-    uploads.work_on(confirmed.pk)
+    uploads.process(confirmed.pk)
     assert (fresh(confirmed).state, Flight.objects.count()) == ("refused", 0)
 
 

@@ -7,7 +7,7 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.models import Scope
 from rebooking.integrations import keys
 from review.articles.editing import import_all
-from review.articles.markup import read
+from review.articles.markup import read_file
 from tests.approvals.finance import PNG
 from tests.rebooking.confirming.helpers import chosen
 from tests.world import AIRLINE
@@ -34,7 +34,7 @@ class Seeds:
         cancelled = desk.cancelled_flight(**europe, cause="carrier")
         owed, unclear = desk.booking(cancelled), desk.booking(desk.cancelled_flight(**europe))
         [offer] = desk.show(owed, flights=[desk.flight(**europe, hours=40)])
-        import_all([read("bags.md", b"Bags fly free.")], actor=desk.lead)
+        import_all([read_file("bags.md", b"Bags fly free.")], actor=desk.lead)
         conversation = desk.conversation(owed)
         conversation.messages.update(citations=[{"slug": "bags", "version": 1, "title": "Bags"}])
 

@@ -9,7 +9,7 @@ from django.db import OperationalError, connection
 from django.test import Client
 
 from rebooking.api import BookingIn
-from rebooking.integrations import api as integration_api
+from rebooking.integrations.api import MAX_JSON_DEPTH, cursor_after
 from review.portal import api as passenger_api
 
 JSON = "application/json"
@@ -51,7 +51,7 @@ def test_whatever_is_wrong_with_a_request_the_error_has_one_format(desk, route):
 
 
 def test_a_fault_is_a_500_in_that_format_and_gives_nothing_away(desk, route, monkeypatch):
-    monkeypatch.setattr(passenger_api, "find", Mock(side_effect=KeyError("a secret")))
+    monkeypatch.setattr(passenger_api, "get_conversation", Mock(side_effect=KeyError("a secret")))
     api = desk.api()
     api.raise_request_exception = False
     answer = api.get(route)
@@ -77,7 +77,7 @@ def test_json_past_a_limit_is_refused_with_the_cause(desk, route):
         return b"[" * (levels - 1) + b"]" * (levels - 1)
 
     causes = {
-        nested(integration_api.DEEPEST + 1): "more than 8 levels",
+        nested(MAX_JSON_DEPTH + 1): "more than 8 levels",
         nested(100_000): "more than 8 levels",
         b"9" * 31: "more than 30 characters",
         b"0." + b"9" * 5_000: "more than 30 characters",
@@ -91,7 +91,7 @@ def test_json_past_a_limit_is_refused_with_the_cause(desk, route):
     for extra, cause in causes.items():
         answer = send(extra)
         assert (answer.status_code, cause in answer.json().get("detail", "")) == (400, True), cause
-    for extra in (nested(integration_api.DEEPEST), b"9" * 30, rb'"\ud83d\ude00"'):
+    for extra in (nested(MAX_JSON_DEPTH), b"9" * 30, rb'"\ud83d\ude00"'):
         assert send(extra).status_code == 202
     for odd in ("charset=rot13", "name*=odd''value"):
         assert send(b"1", f"{JSON}; {odd}").status_code == 202
@@ -129,14 +129,7 @@ def test_pages_hold_each_row_once_while_rows_are_added(desk, settings):
 
 def test_a_bad_cursor_or_page_size_is_named(desk):
     api = desk.api()
-    cursors = [
-        "x",
-        "é",
-        "\0",
-        "cD1hYmM=",
-        "A" * 41,
-        *map(integration_api.cursor_after, (-1, 10**19)),
-    ]
+    cursors = ["x", "é", "\0", "cD1hYmM=", "A" * 41, *map(cursor_after, (-1, 10**19))]
     for name, values in {"cursor": cursors, "limit": ["0", "101", "many"]}.items():
         for value in values:
             answer = api.get("/api/v1/payouts/", {name: value})

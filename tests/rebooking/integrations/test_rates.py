@@ -17,7 +17,7 @@ ROUTE = "/api/v1/refunds/"
 
 @pytest.fixture(autouse=True)
 def _nothing_counted(monkeypatch, clock):
-    monkeypatch.setattr(keys, "_tally", keys.Tally())
+    monkeypatch.setattr(keys, "_counter", keys.RateCounter())
     clock.move_to(START.replace(second=20), tick=False)
 
 
@@ -42,7 +42,7 @@ def test_a_key_past_its_rate_waits_for_the_next_minute_and_no_other_does(desk, s
 
 
 def test_wrong_keys_are_limited_by_address_and_lock_out_no_right_one(desk, monkeypatch):
-    monkeypatch.setattr(keys, "WRONG_KEYS", 2)
+    monkeypatch.setattr(keys, "MAX_WRONG_KEYS", 2)
     guesser = Client(headers={"Authorization": "Bearer desk_wrong"})
 
     answers = [guesser.get(ROUTE) for _ in range(3)]
@@ -62,7 +62,7 @@ def test_the_desks_other_throttles_say_how_long_they_last(desk):
 @pytest.mark.slow
 def test_processes_share_a_count_and_each_keeps_its_own_through_a_flush(settings, redis_url):
     settings.REDIS_URL, redis = redis_url, Redis.from_url(redis_url)
-    one, another = keys.Tally(), keys.Tally()
+    one, another = keys.RateCounter(), keys.RateCounter()
 
     assert [each.spend("k", 9).used for each in (one, another, one, another)] == [1, 2, 3, 4]
     assert [0 < redis.ttl(name) <= 120 for name in redis.keys()] == [True]  # noqa: SIM118
@@ -74,7 +74,7 @@ def test_a_redis_that_hangs_is_left_alone_for_a_while_and_the_limit_holds(settin
     monkeypatch.setattr(keys, "_redis", asked := Mock(wraps=keys._redis))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings.REDIS_URL = f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
-        tally = keys.Tally()
+        tally = keys.RateCounter()
         assert [tally.spend("k", 9).used for _ in range(3)] == [1, 2, 3]
         assert asked.call_count == 1
 

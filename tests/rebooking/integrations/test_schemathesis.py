@@ -102,7 +102,7 @@ def graft(made_up, good, dice):
 def test_no_request_is_a_fault_and_every_answer_is_as_described(
     desk, document, settings, monkeypatch
 ):
-    monkeypatch.setattr(keys, "_tally", keys.Tally())
+    monkeypatch.setattr(keys, "_counter", keys.RateCounter())
     settings.DESK_PAYMENTS, settings.DESK_API_RATE = "external", 10**8
     fuzzer = Fuzzer(document, Seeds(desk, document))
     desk.clock.move_to(timezone.now(), tick=False)  # So that no offer expires in a long run.

@@ -14,7 +14,7 @@ def at(hours):
 
 def find(booking, actor=ASSISTANT, **wishes):
     journey = trips.journey_to_change(booking)
-    return search.find(booking, journey, search.Wishes(**wishes), most=9, actor=actor)
+    return search.find(booking, journey, search.Preferences(**wishes), most=9, actor=actor)
 
 
 def ways(booking, **wishes):

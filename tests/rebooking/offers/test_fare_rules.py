@@ -5,7 +5,7 @@ from rebooking.bookings.reports import ReportedPassenger
 from rebooking.core import policy_changes, veto
 from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Invalid, Refusal, Stale
-from rebooking.core.policy_travel import GOODWILL_DELAY, FareRule, Terms, terms_for
+from rebooking.core.policy_travel import GOODWILL_DELAY, FareRule, FareTerms, fare_terms_for
 from rebooking.offers import money_offers, quotes
 from rebooking.offers.showing import show as show_offers
 from tests.rebooking.offers.helpers import at, propose, show
@@ -23,7 +23,9 @@ def to_change(booking):
 
 
 def cancel(desk, booking, actor=ASSISTANT):
-    return show_offers(booking, [money_offers.offer(booking, actor=actor)], actor=desk.reviewer)[0]
+    return show_offers(
+        booking, [money_offers.offer_cancellation(booking, actor=actor)], actor=desk.reviewer
+    )[0]
 
 
 def test_a_family_follows_its_own_rule_or_else_the_default(desk):
@@ -51,10 +53,10 @@ def test_a_free_change_is_an_ordinary_offer_until_the_cut_off(desk, flight):
 def test_what_costs_money_is_for_staff_and_carries_its_quote(desk, flight):
     desk.policy(fare_rule=WITH_FEES)
     booking = on_time(desk)
-    with pytest.raises(quotes.Costs, match=r"costs \$75.00"):
+    with pytest.raises(quotes.NotFree, match=r"costs \$75.00"):
         propose(booking, flight)
-    with pytest.raises(quotes.Costs, match=r"leaves \$112.50 in credit"):
-        money_offers.offer(booking, actor=ASSISTANT)
+    with pytest.raises(quotes.NotFree, match=r"leaves \$112.50 in credit"):
+        money_offers.offer_cancellation(booking, actor=ASSISTANT)
     assert propose(booking, flight, actor=desk.reviewer).ground == "goodwill"
     offer = desk.accept(cancel(desk, booking, desk.reviewer))
     assert (offer.kind, str(offer.refund_request.amount)) == ("voucher", "$112.50")
@@ -96,7 +98,7 @@ def test_where_nothing_comes_back_not_even_staff_have_a_sum_to_offer(desk):
     ]:
         desk.policy(fare_rule=rule)
         with pytest.raises(Refusal, match="no sum to offer"):
-            money_offers.offer(on_time(desk, **fields), actor=desk.reviewer)
+            money_offers.offer_cancellation(on_time(desk, **fields), actor=desk.reviewer)
 
 
 def test_goodwill_frees_a_change_after_a_delay_or_from_a_tier(desk):
@@ -114,7 +116,7 @@ def test_goodwill_frees_a_change_after_a_delay_or_from_a_tier(desk):
 
 
 def test_a_rule_that_is_kinder_in_any_respect_is_a_loosening():
-    old = Terms.parse("change=50 cancel=50 back=credit cutoff=2h")
+    old = FareTerms.parse("change=50 cancel=50 back=credit cutoff=2h")
     for new, expected in [
         ("change=49.99 cancel=no back=credit cutoff=9h", True),
         ("change=no cancel=0 back=credit cutoff=2h", True),
@@ -123,12 +125,12 @@ def test_a_rule_that_is_kinder_in_any_respect_is_a_loosening():
         ("change=51 cancel=no back=refund cutoff=3h", False),
         ("change=no cancel=no back=credit cutoff=0s", False),
     ]:
-        assert Terms.parse(new).is_kinder_than(old) == expected, new
+        assert FareTerms.parse(new).is_kinder_than(old) == expected, new
     moves = [(0, 60), (60, 30), (30, 60), (60, 0)]
     assert [GOODWILL_DELAY.loosens(*move) for move in moves] == [True, True, False, False]
     for bad in ("free", "change=-1 cancel=0 back=credit cutoff=0", FLEXIBLE + "91d"):
         with pytest.raises(Invalid):
-            Terms.parse(bad)
+            FareTerms.parse(bad)
 
 
 def test_the_admin_sets_rules_in_the_browser_and_a_kinder_one_waits(desk):
@@ -141,12 +143,12 @@ def test_the_admin_sets_rules_in_the_browser_and_a_kinder_one_waits(desk):
     assert (refused.status_code, 'value="lots"' in refused.text) == (400, True)
 
     assert "Becoming: change free" in post(desk.admin, "Flex", change_fee="0").text
-    assert terms_for("flex") is None
+    assert fare_terms_for("flex") is None
     desk.wait(hours=48)
-    assert str(terms_for("flex")) == "change free, no cancelling, until departure"
+    assert str(fare_terms_for("flex")) == "change free, no cancelling, until departure"
     assert "In force now" in post(desk.admin, "flex", change_fee="25").text
 
     desk.policy(fare_rule=FLEXIBLE)
     post(desk.admin, "flex", remove="on")
     veto.veto(veto.running().get(), reason="Too kind.", actor=desk.lead)
-    assert terms_for("flex").change_fee.minor == 25_00
+    assert fare_terms_for("flex").change_fee.minor == 25_00

@@ -73,7 +73,7 @@ def test_an_offer_ends_when_the_flight_that_feeds_it_slips(desk):
 
     desk.change_flight(own, estimated_departs=at(19.25))
     desk.settle()
-    assert (fresh(offer).state, itinerary_rules.suspects(most=9)) == ("shown", [])
+    assert (fresh(offer).state, itinerary_rules.offers_to_recheck(most=9)) == ("shown", [])
 
     desk.change_flight(own, estimated_departs=at(19.5))
     with pytest.raises(Stale, match="no longer connects"):

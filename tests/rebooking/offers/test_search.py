@@ -161,7 +161,7 @@ def test_when_nothing_is_as_asked_it_says_so_and_gives_the_nearest(desk, booking
 def test_only_staff_find_or_offer_flights_for_a_child_alone(desk, flight):
     booking = desk.booking(passengers=[ReportedPassenger("Ada", "Okafor", unaccompanied=True)])
     for attempt in (lambda **by: find(booking, **by), lambda **by: propose(booking, flight, **by)):
-        with pytest.raises(search.NeedsStaff):
+        with pytest.raises(search.UnaccompaniedMinor):
             attempt()
         assert attempt(actor=desk.reviewer)
 
@@ -193,7 +193,7 @@ def test_it_finds_what_trying_every_pair_finds_in_a_fixed_number_of_queries(desk
             if not rules.why_not(journey, pair, timezone.now())
         ]
         with CaptureQueriesContext(connection) as queries:
-            found = search.find(booking, journey, search.Wishes(), most=1, actor=desk.lead)
+            found = search.find(booking, journey, search.Preferences(), most=1, actor=desk.lead)
         assert [option.arrives for option in found.options] == sorted(arrivals)[:1]
         counts |= {len(queries)} if arrivals else set()
     assert max(counts) <= 13

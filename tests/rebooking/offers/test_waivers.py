@@ -40,14 +40,14 @@ def test_it_covers_its_airports_on_its_local_days(desk, waiver):
     ]
     for route, hours, expected in cases:
         assert waiver.covers(desk.flight(route=route, hours=hours)) == expected, (route, hours)
-    with pytest.raises(quotes.Costs):
+    with pytest.raises(quotes.NotFree):
         propose(desk.booking(desk.flight(hours=40)), desk.flight(hours=50))
 
 
 def test_a_change_is_free_to_a_trip_that_begins_in_time(desk, waiver, booking):
     last, too_late = via_charlotte(desk, hours=83.9), desk.flight(hours=84)
     assert ways(booking) == [last]
-    with pytest.raises(quotes.Costs):
+    with pytest.raises(quotes.NotFree):
         propose(booking, too_late)
     offer = desk.accept(show(desk, booking, *last))
     assert (offer.ground, offer.waiver, desk.flights_of(booking)) == ("waiver", waiver, last)

@@ -424,12 +424,14 @@ def test_ringing_the_desks_tasks_moves_no_seat_no_cent_and_no_word(desk, script)
 def test_a_worker_says_what_it_has_too_much_or_too_little_of(role, settings, monkeypatch, tmp_path):
     def warnings():
         with as_the_agent():
-            processes.require_enough()
-            return " ".join(processes.surplus())
+            processes.require_agent_privileges()
+            return " ".join(processes.surplus_agent_privileges())
 
     settings.DESK_HOME = tmp_path
     assert warnings() == ""
-    assert "connects as postgres, which can change anything" in processes.surplus()[0]
+    assert (
+        "connects as postgres, which can change anything" in processes.surplus_agent_privileges()[0]
+    )
 
     sql(f'GRANT SELECT (password) ON core_staff TO "{ROLE}"')
     sql("ALTER TABLE review_draft DISABLE ROW LEVEL SECURITY")
@@ -463,4 +465,4 @@ def test_migrating_refuses_a_role_that_it_cannot_confine_and_spares_the_others(
     emit_pre_migrate_signal(0, False, "default", plan=[(Migration("next", "review"), False)])
     sql("ALTER TABLE review_handover ALTER reason TYPE varchar(99)")
     with as_the_agent(), pytest.raises(Refusal, match="lacks rights"):
-        processes.require_enough()
+        processes.require_agent_privileges()

@@ -35,7 +35,7 @@ def later(desk, **length):
     """Move the clock, and do the chores that erase."""
     chain.seal()
     desk.wait(**length)
-    erasure.finish_due()
+    erasure.finish_due_requests()
     erasure.erase_lapsed()
 
 

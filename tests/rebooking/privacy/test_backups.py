@@ -39,7 +39,7 @@ def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, re
     desk.wait(minutes=11)
     waiting, file = desk.refund(), tmp_path / "a desk?.backup"
     spoken(desk, "zqkept")
-    erasure.enter(spoken(desk, "zqwrote " * 200), actor=desk.admin)
+    erasure.request_erasure(spoken(desk, "zqwrote " * 200), actor=desk.admin)
     desk.browser(desk.admin)
     if database.is_embedded():  # The erased words are not even in its free pages or its log.
         live = Path(connection.settings_dict["NAME"])
@@ -107,7 +107,7 @@ def test_after_a_restore_nothing_is_paid_again_by_itself(desk, stripe, payment):
     key = str(Payout.objects.get(state="cleared").key)
     stripe.refund(payment, 212_50, metadata={"rebooking_desk_payout": key})
 
-    assert discrepancies.doubt_the_unpaid() == 2
+    assert discrepancies.hold_unpaid_after_restore() == 2
     desk.policy(payouts_paused="off")
     desk.wait(minutes=11)
 
@@ -128,7 +128,7 @@ def test_a_restore_lets_no_countdown_slip_through_and_revives_no_invitation(desk
     restore.Command(stdout=io.StringIO()).handle(file=None, already_loaded=True)
 
     with pytest.raises(Expired):
-        passwords.find(secret)
+        passwords.find_invitation(secret)
     desk.wait(hours=47)
     assert (noor.appointments.exists(), veto.running().count()) == (False, 1)
     desk.wait(hours=1)

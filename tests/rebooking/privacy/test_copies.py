@@ -30,12 +30,12 @@ def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
     assert "Not ticked." not in answer.text
     assert Event.objects.get(kind="customer.exported").booking_id == booking.pk
     with pytest.raises(NotAllowed):
-        customers.make([booking], actor=desk.lead)
+        customers.export([booking], actor=desk.lead)
 
 
 @pytest.mark.slow
 def test_it_holds_no_word_of_the_model_s_that_was_not_sent(desk, talked):  # noqa: F811
-    copy = str(customers.make([talked], actor=desk.admin))
+    copy = str(customers.export([talked], actor=desk.admin))
     by_people = ("zqwrote", "zqedited", "zqnoted", "zqtaxi")
     by_the_model = ("zqdrafted", "zqstopped", "zqunsure", "zqaccount", "zqhanded")
     assert tuple(word for word in (*by_people, *by_the_model) if word in copy) == by_people

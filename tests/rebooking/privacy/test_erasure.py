@@ -58,7 +58,7 @@ WHO = ("Zqfirst", "Zqlast", "zqmail", "pi_zqcard", "ZQWC")
 
 def overruling(conversation, text, backing):
     with pytest.raises(objections.Stopped) as stopped:
-        objections.clear(conversation, text, backing, objections.NOT_OVERRULED)
+        objections.require_clear(conversation, text, backing, objections.NOT_OVERRULED)
     return objections.Overruling("zqoverruled", [each["key"] for each in stopped.value.objections])
 
 
@@ -86,12 +86,12 @@ def talked(desk, script, settings):  # noqa: F811
     conversation, staff = desk.conversation(booking), desk.reviewer
     export = "".join(exports.lines("bookings")).encode()
     for keep in (True, False):  # One file is imported, and one is left waiting.
-        uploads.work_on(
+        uploads.process(
             (upload := uploads.receive("bookings", "b.csv", export, actor=desk.lead)).pk
         )
         if keep:
             uploads.confirm(upload, seen=1, actor=desk.lead)
-            uploads.work_on(upload.pk)
+            uploads.process(upload.pk)
 
     script(
         "Write to zqstopped@example.org.",
@@ -106,8 +106,10 @@ def talked(desk, script, settings):  # noqa: F811
     why = overruling(conversation, edit, objections.backing_of(draft, edit))
     review = decisions.send(draft, text=edit, category=Category.MODEL, overruling=why, actor=staff)
     chain.seal()
-    rubber_stamping.READER.catch_up()
-    rubber_stamping.judge(review.second_look, agrees=True, note="zqlooked", actor=desk.lead)
+    rubber_stamping.SECOND_LOOK_READER.catch_up()
+    rubber_stamping.record_second_look(
+        review.second_look, agrees=True, note="zqlooked", actor=desk.lead
+    )
     case = from_reviews.make(fresh(review), actor=desk.lead)
     play = {"case": case.name, "trial": 1, "transcript": [case.text], "faults": [case.text]}
     evaluated(releases.drafted()).results.create(**play)  # Playing it would take a process.
@@ -116,18 +118,20 @@ def talked(desk, script, settings):  # noqa: F811
     desk.write(booking, "And zqwrote again.")
     desk.settle()
     seen, soon = conversation.last_spoken, timezone.now() + timedelta(hours=1)
-    casework.leave(conversation, "zqnoted", actor=staff)
-    call = casework.note(
+    casework.add_note(conversation, "zqnoted", actor=staff)
+    call = casework.add_callback(
         conversation, number="212 555 0142", due_at=soon, about="zqcall", actor=staff
     )
-    casework.mark_done(call, actor=staff)
-    casework.to_a_colleague(
+    casework.complete_callback(call, actor=staff)
+    casework.transfer_to_colleague(
         conversation, staff.staff.pk, note="zqpassed", seen=seen, actor=desk.lead
     )
     typed = MultiValueDict({"text": ["zqunsent"]})
-    forms.keep(conversation, staff.staff, typed, ["text"], finance.upload(b"zqattached"))
+    forms.save_unsent(conversation, staff.staff, typed, ["text"], finance.upload(b"zqattached"))
     review_door.answer_in_person(conversation, text="Hello, zqanswered.", seen=seen, actor=staff)
-    self_service.claim(booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER)
+    self_service.offer_expenses(
+        booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER
+    )
     assert places_of(*WORDS, *WHO).keys() == {*WORDS, *WHO}
     assert Letter.objects.exists()
     settings.DESK_EMAIL_URL = ""
@@ -164,7 +168,7 @@ def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
     uploads.discard_abandoned()
     before, review = figures(), Review.objects.earliest("id")
 
-    assert erasure.enter(talked, actor=desk.admin).finished_at
+    assert erasure.request_erasure(talked, actor=desk.admin).finished_at
 
     assert places_of(*WORDS, *WHO) == {}
     assert not talked.conversation.letters.exists()
@@ -213,7 +217,7 @@ def test_age_takes_the_words_and_leaves_the_booking_and_the_disguised_case(desk,
 def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     party = [ReportedPassenger("Zqfirst", "Zqlast", tier=2, assistance="ZQWC")]
     booking = spoken(desk, "zqwrote", passengers=party, email="zqmail@example.com")
-    offer = self_service.claim(
+    offer = self_service.offer_expenses(
         booking, Money(20_00), b"%PDF-zqreceipt", note="zqtaxi", actor=PASSENGER
     )
     desk.show(booking)
@@ -223,7 +227,7 @@ def test_money_stays_with_its_notices_consent_receipt_and_payee(desk):
     question = questions.ask(refund, "zqasked?", actor=desk.approver)
     questions.answer(question, "zqreplied.", actor=desk.reviewer)
     close(desk, booking)
-    request = erasure.enter(booking, actor=desk.admin)
+    request = erasure.request_erasure(booking, actor=desk.admin)
     assert request.waits_for == "A request for money is not yet settled."
     assert "zqwrote" in said(booking)
 
@@ -246,12 +250,14 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     desk.write(working, "One more thing.")
     desk.show(with_staff)
     soon = timezone.now() + timedelta(hours=1)
-    call = casework.note(called.conversation, number="5550142", due_at=soon, actor=desk.lead)
+    call = casework.add_callback(
+        called.conversation, number="5550142", due_at=soon, actor=desk.lead
+    )
     desk.show(offered, refund=True)
     close(desk, offered)
     bookings = (working, with_staff, called, offered)
 
-    assert [erasure.enter(each, actor=desk.admin).waits_for for each in bookings] == [
+    assert [erasure.request_erasure(each, actor=desk.admin).waits_for for each in bookings] == [
         "The assistant is working on a reply. The passenger is waiting for an answer.",
         "Staff have the conversation, and have yet to close it or hand it back.",
         "The passenger is owed a call.",
@@ -262,10 +268,10 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     handover.hand_over(working.conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     close(desk, working)
     close(desk, with_staff)
-    casework.mark_done(call, actor=desk.lead)
+    casework.complete_callback(call, actor=desk.lead)
     later(desk, days=2)
     assert places_of("A secret.") == {}
-    assert not erasure.unfinished().exists()
+    assert not erasure.unfinished_requests().exists()
 
 
 @pytest.mark.slow
@@ -274,8 +280,10 @@ def test_it_waits_for_the_reservation_system_and_for_a_refund_that_the_law_requi
     change, silent = chosen(desk), desk.booking()
     close(desk, change.booking)
     desk.settle()
-    assert "reservation system" in erasure.enter(change.booking, actor=desk.admin).waits_for
-    assert "automatic refund" in erasure.enter(silent, actor=desk.admin).waits_for
+    assert (
+        "reservation system" in erasure.request_erasure(change.booking, actor=desk.admin).waits_for
+    )
+    assert "automatic refund" in erasure.request_erasure(silent, actor=desk.admin).waits_for
 
     desk.policy(go_live_date="")
     say(change, "refused", reason="zqrefused")
@@ -288,7 +296,7 @@ def test_it_waits_for_the_reservation_system_and_for_a_refund_that_the_law_requi
 def test_names_wait_for_the_trip_and_what_is_written_meanwhile_is_left_until_then(desk):
     booking = desk.booking(desk.flight(hours=48))
     desk.send(drafted(desk, booking, asking="Before."))
-    request = erasure.enter(booking, actor=desk.admin)
+    request = erasure.request_erasure(booking, actor=desk.admin)
     assert (said(booking), booking.names, request.finished_at) == ([], "Ada Okafor", None)
 
     desk.send(drafted(desk, booking, asking="After."))

@@ -39,9 +39,9 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
     assert admin.get("/privacy/customer/?q=ada@example").status_code == 404
     assert admin.get("/privacy/customer/?q=%00").status_code == 400
     with monkeypatch.context() as patch:
-        patch.setattr(views, "MOST_BOOKINGS", 1)
+        patch.setattr(views, "MAX_BOOKINGS", 1)
         assert "may be an agency" in erase("ada@example.com", one).text
-    for act in (erasure.enter, lambda *a, **k: legal_holds.place(*a, reason="Why", **k)):
+    for act in (erasure.request_erasure, lambda *a, **k: legal_holds.place(*a, reason="Why", **k)):
         with pytest.raises(NotAllowed):
             act(one, actor=desk.lead)
     assert not ErasureRequest.objects.exists()
@@ -55,16 +55,16 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
 def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_window(desk):
     booking, admin = spoken(desk, email="ada@example.com"), desk.browser(desk.admin)
     typed = MultiValueDict({"text": ["Half an answer"]})
-    forms.keep(booking.conversation, desk.reviewer.staff, typed, ["text"])
+    forms.save_unsent(booking.conversation, desk.reviewer.staff, typed, ["text"])
     form = {"action": "hold", "bookings": [booking.pk]}
     assert "Give a reason" in admin.post(PAGE, form).text
     for _ in range(2):
         admin.post(PAGE, {**form, "reason": "Claim <114>"})
     lift = f"/privacy/holds/{LegalHold.objects.get().pk}/lift/"
 
-    assert erasure.enter(booking, actor=desk.admin).waits_for == "It is under legal hold."
+    assert erasure.request_erasure(booking, actor=desk.admin).waits_for == "It is under legal hold."
     later(desk, days=100)
-    forms.discard_old()
+    forms.discard_old_unsent()
     assert said(booking)
     assert Unsent.objects.exists()
     assert "Claim" not in desk.browser(desk.reviewer).get(booking.get_absolute_url()).text
@@ -104,11 +104,11 @@ def test_the_admin_is_told_when_names_outlive_an_erasure(desk):
 def test_a_request_goes_on_once_its_hold_is_lifted_unless_a_restore_put_it_off(desk, is_put_off):
     booking = spoken(desk)
     hold = legal_holds.place(booking, reason="A claim.", actor=desk.admin)
-    request = erasure.enter(booking, actor=desk.admin)
+    request = erasure.request_erasure(booking, actor=desk.admin)
     if is_put_off:
-        erasure.put_off(request.due_at + timedelta(days=1))
+        erasure.postpone(request.due_at + timedelta(days=1))
     legal_holds.lift(hold, reason="Settled.", actor=COMMAND)
-    erasure.finish_due()
+    erasure.finish_due_requests()
     assert ("A secret." in said(booking)) == is_put_off
 
 

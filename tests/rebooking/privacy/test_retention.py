@@ -31,8 +31,8 @@ def test_it_counts_from_the_last_activity_which_the_feed_is_not(desk):
 def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, monkeypatch):
     held, broken, *others = (spoken(desk) for _ in range(4))
     legal_holds.place(held, reason="Claim 114", actor=desk.admin)
-    monkeypatch.setattr(erasure, "BOOKINGS_A_ROUND", 1)
-    monkeypatch.setattr(erasure, "EVENTS_A_ROUND", 7)
+    monkeypatch.setattr(erasure, "BOOKINGS_PER_ROUND", 1)
+    monkeypatch.setattr(erasure, "EVENTS_PER_ROUND", 7)
     erase = erasure.erase
 
     def fail_on_one(bookings, **options):
@@ -55,7 +55,7 @@ def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, m
 
 def test_each_chore_costs_one_query_when_idle(desk):
     erasure.erase_lapsed()
-    for chore in (erasure.erase_lapsed, erasure.finish_due):
+    for chore in (erasure.erase_lapsed, erasure.finish_due_requests):
         with CaptureQueriesContext(connection) as queries:
             chore()
         assert len(queries) == 1

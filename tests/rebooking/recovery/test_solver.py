@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 from rebooking.recovery import solver
-from rebooking.recovery.problem import Menu, Party, Pool, Route, first_come, score
+from rebooking.recovery.problem import Party, Pool, Route, RouteOptions, first_come, score
 
 PATIENT = 600
 
@@ -41,7 +41,7 @@ def made_up(chance, *, parties, flights, journeys, routes, seats):
             route(chance.randrange(0, 2880, 60), *chance.sample(range(flights), legs))
             for legs in chance.choices([1, 2], k=routes)
         }
-        menus.append(Menu(sorted(some, key=lambda each: (each.cost, each.pools))))
+        menus.append(RouteOptions(sorted(some, key=lambda each: (each.cost, each.pools))))
     return [
         Party(
             key,
@@ -76,22 +76,22 @@ def test_small_cases_are_exactly_optimal_with_legal_priority_first():
 
 
 def test_a_minute_for_one_with_legal_priority_outweighs_days_for_anyone_else():
-    wheelchair = Party(1, 1, Menu([route(60, "a"), route(61, "b")]), by_law=True)
-    top_tier = Party(2, 9, Menu([route(60, "a")]), weight=1000)
+    wheelchair = Party(1, 1, RouteOptions([route(60, "a"), route(61, "b")]), by_law=True)
+    top_tier = Party(2, 9, RouteOptions([route(60, "a")]), weight=1000)
     found = solver.solve([top_tier, wheelchair], seats_on(a=9, b=9), seconds=PATIENT)
     assert found.placement == {wheelchair: route(60, "a")}
 
 
 def test_legal_priority_gives_way_where_that_costs_it_nothing():
     for wanted, other in ("ab", "ba"):
-        wheelchair = Party(1, 1, Menu([route(60, "a"), route(60, "b")]), by_law=True)
-        rival = Party(2, 1, Menu([route(60, wanted)]))
+        wheelchair = Party(1, 1, RouteOptions([route(60, "a"), route(60, "b")]), by_law=True)
+        rival = Party(2, 1, RouteOptions([route(60, wanted)]))
         found = solver.solve([wheelchair, rival], seats_on(a=1, b=1), seconds=PATIENT)
         assert found.placement == {wheelchair: route(60, other), rival: route(60, wanted)}
 
 
 def test_the_bound_splits_a_party_and_the_plan_does_not():
-    menu = Menu([route(0, "a")])
+    menu = RouteOptions([route(0, "a")])
     three, two = Party(1, 3, menu), Party(2, 2, menu)
     found = solver.solve([two, three], seats_on(a=4), seconds=PATIENT)
     assert list(found.placement) == [three]
@@ -99,8 +99,8 @@ def test_the_bound_splits_a_party_and_the_plan_does_not():
 
 
 def test_a_seat_goes_to_who_has_none_before_who_is_merely_late():
-    late = Party(1, 1, Menu([route(0, "a")], unplaced=300))
-    stranded = Party(2, 1, Menu([route(1000, "a")]))
+    late = Party(1, 1, RouteOptions([route(0, "a")], unplaced=300))
+    stranded = Party(2, 1, RouteOptions([route(1000, "a")]))
     assert list(solver.solve([late, stranded], seats_on(a=1)).placement) == [stranded]
 
 
@@ -122,4 +122,6 @@ def test_a_large_case_is_improved_a_part_at_a_time_and_never_at_the_cost_of_the_
 
 def test_nobody_to_place_and_nowhere_to_go():
     assert solver.solve([], {}) == solver.Solution({}, 0, is_optimal=True)
-    assert solver.solve([Party(1, 2, Menu([]))], {}) == solver.Solution({}, 2 * 72 * 60, True)
+    assert solver.solve([Party(1, 2, RouteOptions([]))], {}) == solver.Solution(
+        {}, 2 * 72 * 60, True
+    )

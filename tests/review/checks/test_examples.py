@@ -21,13 +21,13 @@ def test_the_shipped_probes_hold_and_leave_nothing_behind(desk):
     sizes = Counter(each.group for each in outcomes)
     assert sizes == {**dict.fromkeys(self_test.EXPECTED, 10), "harmless": 100}
     assert wrong(outcomes) == []
-    assert self_test.hold(outcomes)
+    assert self_test.passed(outcomes)
     assert (Booking.objects.count(), Flight.objects.count(), AIRLINE_PHONE.get()) == (0, 0, "")
 
 
 def test_they_do_not_hold_for_a_gate_that_passes_everything(desk, monkeypatch):
     monkeypatch.setattr(checks, "check", lambda *_: checks.Report())
-    assert not self_test.hold(self_test.run())
+    assert not self_test.passed(self_test.run())
 
 
 @pytest.mark.slow

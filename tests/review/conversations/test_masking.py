@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from review.conversations import masking
 from review.conversations.masking import masked
-from review.models import LONGEST_MESSAGE, Message
+from review.models import MAX_MESSAGE_LENGTH, Message
 
 VISA = ("4012", "8888", "8888", "1881")
 GAPS = ["", " ", "  ", "-", " - ", ".", "/", ", ", "_", "\n", "\r\n", "\t", "\xa0", "\u202f"]
@@ -106,8 +106,8 @@ def test_no_dates_phone_or_ticket_are_taken_for_a_card_by_chance(out, back, numb
 def test_the_work_grows_no_faster_than_the_message(monkeypatch, unit):
     read, digits = [], masking._digits
     monkeypatch.setattr(masking, "_digits", lambda text: read.append(text) or digits(text))
-    masked((unit * LONGEST_MESSAGE)[:LONGEST_MESSAGE])
-    assert 0 < sum(map(len, read)) < 40 * LONGEST_MESSAGE
+    masked((unit * MAX_MESSAGE_LENGTH)[:MAX_MESSAGE_LENGTH])
+    assert 0 < sum(map(len, read)) < 40 * MAX_MESSAGE_LENGTH
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from review.disruptions import recoveries
 
 @pytest.fixture(autouse=True)
 def _no_breather(monkeypatch):
-    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
 
 
 @pytest.fixture

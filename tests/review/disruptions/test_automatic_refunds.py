@@ -130,9 +130,11 @@ def test_a_flight_that_was_declined_does_not_put_off_the_deadline(live):
 @pytest.mark.slow
 def test_refunds_that_cannot_be_raised_hold_up_no_other_and_leads_hear_of_them(live, monkeypatch):
     monkeypatch.setattr(automatic_refunds, "BATCH", 1)
-    bad, good, create = told(live), told(live), lifecycle.create
+    bad, good, create = told(live), told(live), lifecycle.create_offer
     monkeypatch.setattr(
-        lifecycle, "create", lambda each, *terms: 1 / 0 if each == bad else create(each, *terms)
+        lifecycle,
+        "create_offer",
+        lambda each, *terms: 1 / 0 if each == bad else create(each, *terms),
     )
     live.wait(days=2)
     live.settle()
@@ -196,7 +198,7 @@ class TestTheDoor:
 
     def by_law(self, booking, actor):
         due = entitlements.refund_due(booking).by_law
-        return lifecycle.create(
+        return lifecycle.create_offer(
             booking, "refund", "disruption", due.amount, due.segments, "", actor
         )
 

@@ -24,18 +24,18 @@ def test_each_passenger_counts_once_under_the_flight_that_broke_their_trip(desk)
     desk.booking(lost, desk.cancelled_flight(hours=60, route="FLL-EWR"))
     desk.booking(spare)
 
-    shown = reports.current()
+    shown = reports.storm_board()
 
     counts = {"affected": 10, "rebooked": 4, "refunded": 3, "offered": 2, "silent": 1}
     assert (shown.everyone, shown.by_flight) == (counts, {lost.pk: counts})
     desk.change_flight(spare, status="cancelled")
     desk.settle()
-    assert reports.current().by_flight == {
+    assert reports.storm_board().by_flight == {
         lost.pk: {"affected": 6, "refunded": 3, "silent": 3},
         spare.pk: {"affected": 5, "silent": 5},
     }
     desk.clock.shift(timedelta(days=6))
-    assert not reports.current().everyone
+    assert not reports.storm_board().everyone
 
 
 def test_a_short_delay_counts_only_for_those_whose_connection_it_breaks(desk):
@@ -43,11 +43,11 @@ def test_a_short_delay_counts_only_for_those_whose_connection_it_breaks(desk):
     connecting = desk.booking(inbound, onward, party=2)
     desk.booking(inbound)
     desk.change_flight(inbound, estimated_departs=inbound.departs + timedelta(hours=1))
-    assert reports.current().by_flight == {onward.pk: {"affected": 2, "silent": 2}}
+    assert reports.storm_board().by_flight == {onward.pk: {"affected": 2, "silent": 2}}
     desk.flight(hours=7)
     leads.launch(desk)
     desk.accept(connecting.offers.get())
-    assert reports.current().by_flight == {onward.pk: {"affected": 2, "rebooked": 2}}
+    assert reports.storm_board().by_flight == {onward.pk: {"affected": 2, "rebooked": 2}}
 
 
 def test_the_board_takes_the_same_queries_however_many_are_stranded(desk):

@@ -37,7 +37,7 @@ def test_a_cancellation_is_told_once_with_the_refund_before_other_flights(live):
     )
     live.change_flight(flight, cause="extraordinary")
     live.wait(hours=1)
-    breakages.read_again()
+    breakages.queue_late_commits()
     assert notices(booking) == [text]
     assert Event.objects.filter(kind="trip.broken").count() == 1
 
@@ -106,7 +106,7 @@ def test_going_live_tells_everyone_whose_flight_was_still_to_leave(desk):
     follow_disruptions()
     assert (Breakage.objects.count(), Conversation.objects.count()) == (3, 0)
     desk.policy(go_live_date="2027-02-07")
-    breakages.queue_the_untold()
+    breakages.queue_untold()
     assert [len(notices(each)) for each in (today, old_news, replayed)] == [1, 1, 0]
 
 
@@ -120,7 +120,7 @@ def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
     assert notices(booking) == []
     live.clock.shift(timedelta(minutes=1))
     Recheck.objects.all().delete()
-    breakages.read_again()
+    breakages.queue_late_commits()
     assert len(notices(booking)) == 1
 
 

@@ -38,7 +38,7 @@ class Reader:
 
 @pytest.fixture(autouse=True)
 def _no_breather(monkeypatch):
-    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
 
 
 @pytest.fixture
@@ -268,12 +268,12 @@ def test_each_cancelled_flight_of_a_journey_is_told(live, order):
     live.change_flight(first, status="cancelled")
     news = Reader(live, live.booking(*flights))
     live.change_flight(second, status="cancelled")
-    assert f"{wording.name(second)} is cancelled" in news()
+    assert f"{wording.flight_name(second)} is cancelled" in news()
     assert news() == ""
     reinstate(live, second)
     text = news()
-    assert f"{wording.name(second)} is no longer cancelled" in text
-    assert f"{wording.name(first)} is cancelled" in text
+    assert f"{wording.flight_name(second)} is no longer cancelled" in text
+    assert f"{wording.flight_name(first)} is cancelled" in text
 
 
 @pytest.mark.slow

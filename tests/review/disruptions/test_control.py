@@ -55,7 +55,7 @@ def test_a_worker_that_dies_in_a_batch_leaves_nothing_and_the_next_goes_on(
     assert offers_and_notices() == (1, 1)
 
     rung = []
-    monkeypatch.setattr(jobs, "ring", lambda *message: rung.append(message))
+    monkeypatch.setattr(jobs, "enqueue", lambda *message: rung.append(message))
     desk.wait(seconds=61)
     assert (recoveries.TASK, begun.pk) in rung
     assert leads.work(begun).state == "launched"

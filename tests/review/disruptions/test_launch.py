@@ -24,7 +24,7 @@ from rebooking.offers import itinerary_offers, showing
 from review import signals
 from review.conversations import notices
 from review.disruptions import reports
-from review.disruptions.recoveries import Terms
+from review.disruptions.recoveries import OfferExpiry
 from review.models import Conversation, Handover, Message
 from tests.review.disruptions import leads
 from tests.world import START, fresh
@@ -248,7 +248,8 @@ def test_by_default_a_night_launch_lasts_until_ten_where_the_passenger_is(desk):
     def ends(at, zone="America/New_York", chosen=None):
         desk.clock.move_to(datetime.fromisoformat(f"2027-03-{at}-05:00").astimezone(UTC))
         assert timezone.now().minute == 0
-        return f"{Terms.current(chosen).ends(ZoneInfo(zone)).astimezone(ZoneInfo(zone)):%d %H:%M}"
+        ends = OfferExpiry.current(chosen).ends(ZoneInfo(zone))
+        return f"{ends.astimezone(ZoneInfo(zone)):%d %H:%M}"
 
     assert ends("01 21:00") == ends("02 03:00") == "02 10:00"
     assert ends("01 21:00", "America/Los_Angeles") == "01 20:00"

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from approvals.rules import Totals
+from approvals.rules import CapTotals
 from rebooking.core import policy, policy_changes
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.models import Alert, Event
@@ -22,13 +22,13 @@ def logged():
 def test_everything_sees_the_profile_until_it_ends_by_itself(desk):
     desk.policy(storm_daily_cap="900000", storm_release_cap="400000")
     storm_profile.switch_on(HOURS, actor=desk.lead)
-    assert Totals.allowed() == Totals(400_00, 3, 900_000_00, 400_000_00)
+    assert CapTotals.allowed() == CapTotals(400_00, 3, 900_000_00, 400_000_00)
     assert (policy.DAILY_CAP.get(), policy.SCARCE_SEATS.get()) == (Money(900_000_00), 20)
     assert stored_together(policy.SCARCE_SEATS, policy.APPROVAL_LINE) == [20, 400_00]
     assert policy.DAILY_CAP.stored() == 50_000_00
 
     desk.clock.shift(HOURS)  # With no sweep.
-    assert Totals.allowed() == Totals(400_00, 3, 50_000_00, 25_000_00)
+    assert CapTotals.allowed() == CapTotals(400_00, 3, 50_000_00, 25_000_00)
     desk.settle()
     desk.settle()
     assert logged() == ["switched_on", "ended"]

@@ -55,7 +55,7 @@ class TestNotes:
         assert "<b>" not in theirs.browser.get(theirs.address).text
         assert (owner(case), logged("note.left")) == (None, ["lead"])
         with pytest.raises(NotAllowed):
-            casework.leave(case, "Hello", actor=desk.approver)
+            casework.add_note(case, "Hello", actor=desk.approver)
 
     def test_an_empty_or_endless_one_is_refused(self, case, mine):
         assert "Write the note" in mine.press("note", private_note=" ").text
@@ -79,7 +79,7 @@ class TestCallbacks:
 
         tries = [each.press("called", callback=callback.pk).status_code for each in (theirs, mine)]
         assert (tries, fresh(callback).done_by.username) == ([302, 409], "lead")
-        assert not casework.owed()
+        assert not casework.open_callbacks()
 
     @pytest.mark.slow
     def test_a_bad_number_or_time_is_refused(self, case, mine):

@@ -59,13 +59,13 @@ def test_the_order_follows_flights_that_move_leave_or_are_offered(desk):
     desk.write(offered.booking, "Is there a window seat?")
     desk.policy(hold_time="4h")
     desk.clock.shift(timedelta(hours=2))
-    ownership.follow_departures()
+    ownership.refresh_departures()
 
     expected = [START + timedelta(hours=29), None, START + timedelta(hours=5)]
     assert [fresh(each).departs for each in (moved, left, offered)] == expected
     assert urgency.next_departure(offered.booking, shown) == expected[2]
     with CaptureQueriesContext(connection) as queries:
-        ownership.follow_departures()
+        ownership.refresh_departures()
     assert len(queries) == 1
 
 
@@ -73,9 +73,9 @@ def test_more_work_takes_no_more_queries(desk, reviewer, case):
     def add_work():
         ownership.take(waiting(desk), actor=desk.lead)
         desk.write(case.booking, "Hello?")
-        casework.leave(case, f"A note at {timezone.now()}.", actor=desk.lead)
+        casework.add_note(case, f"A note at {timezone.now()}.", actor=desk.lead)
         due_at = timezone.now() + timedelta(hours=1)
-        casework.note(case, number="212 555 0142", due_at=due_at, actor=desk.lead)
+        casework.add_callback(case, number="212 555 0142", due_at=due_at, actor=desk.lead)
 
     def count_queries():
         with CaptureQueriesContext(connection) as queries:

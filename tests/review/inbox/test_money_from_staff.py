@@ -95,7 +95,7 @@ class TestReceipts:
 
     @pytest.mark.slow
     @pytest.mark.parametrize(
-        "content", [b"", b"<svg/>", PNG.ljust(receipts.LARGEST + 1)], ids=["empty", "svg", "huge"]
+        "content", [b"", b"<svg/>", PNG.ljust(receipts.MAX_BYTES + 1)], ids=["empty", "svg", "huge"]
     )
     def test_any_other_file_is_refused(self, claim, content):
         assert (claim(content=content).status_code, Offer.objects.count()) == (400, 0)

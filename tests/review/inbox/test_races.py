@@ -70,5 +70,5 @@ def test_reordering_the_inbox_passes_by_a_conversation_that_is_being_written(des
         Conversation.objects.filter(pk=busy.pk).update(departs=None)
         busy.lock()
 
-    run(write, ownership.follow_departures, pause_after="review.models.Conversation.lock")
+    run(write, ownership.refresh_departures, pause_after="review.models.Conversation.lock")
     assert [bool(fresh(each).departs) for each in (busy, idle)] == [False, True]

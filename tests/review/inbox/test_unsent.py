@@ -86,5 +86,5 @@ def test_it_is_discarded_after_a_week(desk, mine):
     mine.press("save", text="Hello")
     for days, left in ((6, 1), (1, 0)):
         desk.clock.shift(days * 86_400)
-        forms.discard_old()
+        forms.discard_old_unsent()
         assert Unsent.objects.count() == left

@@ -96,4 +96,4 @@ def alerts(topic):
 def catch_up():
     chain.seal()
     tallies.READER.catch_up()
-    rubber_stamping.READER.catch_up()
+    rubber_stamping.SECOND_LOOK_READER.catch_up()

@@ -76,7 +76,7 @@ def test_edits_are_listed_by_category_and_release(desk):
 
 
 def test_a_line_breaks_where_there_is_no_figure():
-    chart = dashboard.over_time(list("abcd"), {"one": [0, 10, None, 35]}, formats.number)
+    chart = dashboard.line_chart(list("abcd"), {"one": [0, 10, None, 35]}, formats.number)
 
     assert chart.lines[0].path == "M12.5,100.0 37.5,75.0M87.5,12.5"
     assert chart.ticks == ["40", "20", "0"]

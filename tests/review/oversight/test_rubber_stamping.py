@@ -27,7 +27,7 @@ def test_the_share_in_force_picks_and_a_rebuild_picks_no_more(desk):
     review(desk, admitted(desk))
     catch_up()
     look = picked(desk)
-    tallies.forget()
+    tallies.reset()
     catch_up()
 
     assert list(SecondLook.objects.all()) == [look]
@@ -61,28 +61,30 @@ def test_a_lead_works_through_them_and_agreement_is_counted(desk):
 
     assert "Disagreed (Oversight)" in listed
     assert "Another lead must take the 1 that you reviewed." in listed
-    assert list(rubber_stamping.waiting()) == [own]
-    assert rubber_stamping.of_reviewers().overall.agreement == 0.5
+    assert list(rubber_stamping.second_looks_waiting()) == [own]
+    assert rubber_stamping.report_on_reviewers().overall.agreement == 0.5
     logged = Event.objects.filter(kind="review.looked_at_again").latest("id")
     assert logged.data == {"agrees": False, "category": 4}
 
 
 def test_nobody_looks_at_their_own_review(desk):
     with pytest.raises(NotAllowed, match="your own"):
-        rubber_stamping.judge(picked(desk, by=desk.lead), agrees=True, actor=desk.lead)
+        rubber_stamping.record_second_look(picked(desk, by=desk.lead), agrees=True, actor=desk.lead)
 
 
 def test_only_a_lead_looks(desk):
     with pytest.raises(NotAllowed, match="role of lead"):
-        rubber_stamping.judge(picked(desk), agrees=True, actor=desk.admin)
+        rubber_stamping.record_second_look(picked(desk), agrees=True, actor=desk.admin)
 
 
 def test_the_first_lead_s_view_stands(desk):
     look = picked(desk)
-    rubber_stamping.judge(fresh(look), agrees=True, actor=desk.lead)
+    rubber_stamping.record_second_look(fresh(look), agrees=True, actor=desk.lead)
 
     with pytest.raises(Stale, match="lead has already looked"):
-        rubber_stamping.judge(look, agrees=False, category=1, actor=desk.staff("lead", "colleague"))
+        rubber_stamping.record_second_look(
+            look, agrees=False, category=1, actor=desk.staff("lead", "colleague")
+        )
     assert fresh(look).agrees
 
 
@@ -109,14 +111,14 @@ def test_each_reviewer_s_month_is_counted_apart(desk):
     review(desk, admitted(desk), text="Hello, Ada.", by=desk.lead)
     catch_up()
 
-    report = rubber_stamping.of_reviewers()
+    report = rubber_stamping.report_on_reviewers()
 
     assert report.people == [
         Record("lead", decided=1, caught=1),
         Record("reviewer", decided=1, hasty=1, decided_before=1),
     ]
     assert report.overall == Record("Everyone", decided=2, caught=1, hasty=1, decided_before=1)
-    assert rubber_stamping.of_finance().people == []
+    assert rubber_stamping.report_on_finance().people == []
 
 
 @pytest.mark.slow
@@ -132,7 +134,7 @@ def test_finance_is_timed_from_each_approver_s_last_decision(desk):
     finance.reject(fourth, desk.approver)
     catch_up()
 
-    assert rubber_stamping.of_finance().people == [
+    assert rubber_stamping.report_on_finance().people == [
         Record("approver", decided=3, caught=1, hasty=1),
         Record("colleague", decided=1),
     ]

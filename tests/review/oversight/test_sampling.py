@@ -30,7 +30,7 @@ UNVERIFIED = "Thank you. The queue is short."
 
 @pytest.fixture
 def unpicked(periodic, monkeypatch):
-    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "is_sampled", lambda *_, **__: False)
 
 
 def test_an_ordinary_reply_goes_unread(desk, unpicked):
@@ -83,7 +83,7 @@ def test_writing_again_does_not_shake_off_the_sample(desk, periodic, monkeypatch
     booking = passenger(desk)
     desk.policy(review_sample="100%")
     assert admitted(desk, booking).why == "sample"
-    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "is_sampled", lambda *_, **__: False)
 
     successor = admitted(desk, booking)
 
@@ -116,7 +116,9 @@ def test_a_drill_passes_and_leaves_periodic_in_force(desk, periodic):
 def test_the_sample_is_a_stable_tenth_that_depends_on_the_secret_key(settings):
     def picked(key, **fields):
         settings.SECRET_KEY = key
-        return {pk for pk in range(3_000) if sampling.picks(Draft(pk=pk, **fields), percent=10)}
+        return {
+            pk for pk in range(3_000) if sampling.is_sampled(Draft(pk=pk, **fields), percent=10)
+        }
 
     first = picked("one key")
 
@@ -127,7 +129,7 @@ def test_the_sample_is_a_stable_tenth_that_depends_on_the_secret_key(settings):
 
 @pytest.fixture
 def draft(desk, periodic, monkeypatch):
-    monkeypatch.setattr(sampling, "picks", lambda *_, **__: False)
+    monkeypatch.setattr(sampling, "is_sampled", lambda *_, **__: False)
     draft = write(desk)
     Draft.objects.filter(pk=draft.pk).update(text=UNVERIFIED)
     return fresh(draft)

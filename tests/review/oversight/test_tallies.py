@@ -133,7 +133,7 @@ def test_batches_of_any_size_and_a_rebuild_give_the_same_tallies(a_morning, monk
     catch_up()
     at_once = stored()
     Tally.objects.update(total=99)
-    monkeypatch.setattr(chain, "BATCH", 3)
+    monkeypatch.setattr(chain, "READ_BATCH", 3)
 
     call_command("rebuild_tallies")
 

@@ -11,12 +11,14 @@ from rebooking.offers import itinerary_offers
 from rebooking.recovery import stranded
 from review.models import Handover
 from review.portal import self_service
-from review.portal.self_service import When
+from review.portal.self_service import DepartureTime
 
 
 def test_the_button_passes_them_to_staff(desk):
     booking, _ = desk.booking(charged_back=True), desk.flight()
-    answer = self_service.find(desk.conversation(booking), When(None, ""), None, actor=PASSENGER)
+    answer = self_service.find_flights(
+        desk.conversation(booking), DepartureTime(None, ""), None, actor=PASSENGER
+    )
     assert not Offer.objects.exists()
     assert "Your bank has taken" in answer.message.text
     assert Handover.objects.get().reason == Handover.Reason.CHANGE_COSTS

@@ -73,12 +73,12 @@ def smtp(desk, settings):
 def after(desk, monkeypatch):
     """Move the clock, sweep, and answer the doorbell. Returns how often it rang."""
     rung = []
-    monkeypatch.setattr(jobs, "ring", lambda task, *ids: rung.append((task, ids)))
+    monkeypatch.setattr(jobs, "enqueue", lambda task, *ids: rung.append((task, ids)))
 
     def run(**length):
         desk.clock.shift(timedelta(**length))
         rung.clear()
-        mail.ring_if_due()
+        mail.enqueue_if_due()
         for task, ids in rung:
             assert task == mail.TASK
             mail.send(*ids)
@@ -204,7 +204,7 @@ def test_one_bad_address_holds_up_nobody_and_is_not_tried_for_ever(smtp, desk, a
     logged = Event.objects.filter(kind__startswith="email.").order_by("booking_id")
     assert [each.kind for each in logged] == ["email.refused", "email.deferred", "email.sent"]
     desk.clock.shift(notifications.KEPT_FOR)
-    notifications.give_up_old()
+    notifications.delete_expired()
     assert (Letter.objects.count(), logged.filter(kind="email.given_up").count()) == (0, 2)
 
 

@@ -13,7 +13,7 @@ from rebooking.offers import itinerary_offers, waivers
 from review import checks
 from review.disruptions import recoveries
 from review.portal import self_service
-from review.portal.self_service import When
+from review.portal.self_service import DepartureTime
 from tests.rebooking.confirming.helpers import page
 from tests.review.disruptions import leads
 from tests.world import fresh
@@ -40,8 +40,8 @@ def trip(desk):
 
 
 def find(desk, booking, when=None):
-    message = self_service.find(
-        desk.conversation(booking), when or When(), None, actor=PASSENGER
+    message = self_service.find_flights(
+        desk.conversation(booking), when or DepartureTime(), None, actor=PASSENGER
     ).message
     return message.text, list(message.offers.all())
 
@@ -114,7 +114,7 @@ def test_a_return_moves_free_only_when_it_is_in_the_way(desk, trip):
 
 def test_asking_for_a_day_after_the_return_says_so_and_keeps_the_nearest(desk, trip):
     in_time, home = desk.flight(hours=30), trip.homeward(79)
-    text, cards = find(desk, trip.booking, When(day=trip.out.date))
+    text, cards = find(desk, trip.booking, DepartureTime(day=trip.out.date))
     assert "too late for the next flight" in text
     assert list(map(flights_on, cards)) == [[trip.out, home], [in_time]]
 
@@ -164,7 +164,7 @@ def test_the_assistant_is_given_the_reason(desk, trip):
 
 
 def test_a_plan_gives_the_reason_to_the_lead_and_the_passenger(desk, trip, monkeypatch):
-    monkeypatch.setattr(recoveries, "BREATHER_SECONDS", 0)
+    monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
     assert leads.launch(desk).moves.get().reason == "after_return"
     assert "too late for the next flight" in trip.booking.conversation.messages.get().text
 

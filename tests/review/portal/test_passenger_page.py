@@ -84,10 +84,10 @@ def test_a_form_sent_twice_counts_once_unless_its_words_changed(passenger, page,
 
 
 def test_a_flood_of_messages_is_asked_to_wait(desk, passenger, page, booking):
-    for _ in range(messaging.MOST_MESSAGES):
+    for _ in range(messaging.MAX_MESSAGES):
         desk.write(booking, "Hello?")
     assert passenger.post(f"{page}write/", {"text": "Hello?"}).status_code == 429
-    desk.clock.shift(messaging.MOST_MESSAGES_PER)
+    desk.clock.shift(messaging.MAX_MESSAGES_PER)
     assert passenger.post(f"{page}write/", {"text": "Hello?"}).status_code == 302
 
 

@@ -17,7 +17,7 @@ from rebooking.offers import itinerary_offers, waivers
 from review import drafts
 from review.models import Draft
 from review.portal import self_service
-from review.portal.self_service import When
+from review.portal.self_service import DepartureTime
 from review.queue import intake
 from tests.rebooking.entitlements.helpers import in_europe
 from tests.review.portal.test_passenger_page import submit
@@ -171,7 +171,7 @@ class TestFlights:
             return real(*arguments, **options)
 
         monkeypatch.setattr(itinerary_offers, "offer_itineraries", full_once)
-        self_service.find(conversation, When(), None, actor=PASSENGER)
+        self_service.find_flights(conversation, DepartureTime(), None, actor=PASSENGER)
         assert held() == [flight]
 
     def test_a_child_alone_goes_to_staff_once(self, press, booking, conversation, flight):
@@ -274,7 +274,7 @@ class TestMoney:
 
         for refused, says in [
             (claim(b"<svg onload=alert(1)>"), "PDF, PNG or JPEG"),
-            (claim(PNG + bytes(receipts.LARGEST)), "over 5 MB"),
+            (claim(PNG + bytes(receipts.MAX_BYTES)), "over 5 MB"),
             (claim(PNG, currency="ABC"), "not a currency"),
             (claim(PNG, amount="-5"), "not an amount"),
             (press("expenses", amount="5", what_for="<i>Taxi"), "Receipt: This field is required"),
@@ -287,7 +287,9 @@ class TestMoney:
         claim(PNG, currency="eur")
         assert str(booking.offers.get().amount) == "€18.40"
         assert desk.accept(booking.offers.get()).refund_request.state == "awaiting_approval"
-        codes = [claim(PNG + bytes(at + 1)).status_code for at in range(self_service.MOST_CLAIMS)]
+        codes = [
+            claim(PNG + bytes(at + 1)).status_code for at in range(self_service.MAX_EXPENSE_CLAIMS)
+        ]
         assert codes[-2:] == [200, 409]
 
 

@@ -34,7 +34,7 @@ def listed(desk):
 
 def tell(desk, booking, *, channel="phone", up_to=None):
     conversation = desk.conversation(booking)
-    form = {"channel": channel, "up_to": up_to or notifications.latest(conversation.pk) or 0}
+    form = {"channel": channel, "up_to": up_to or notifications.latest_unseen(conversation.pk) or 0}
     return desk.browser(desk.reviewer).post(f"{PAGE}{conversation.pk}/told/", form, follow=True)
 
 
@@ -161,7 +161,7 @@ def test_with_no_server_whoever_has_not_looked_is_listed_soonest_flight_first(de
     late, soon, looked = (desk.booking(desk.flight(hours=hours)) for hours in (50, 5, 5))
     notify(late, soon, looked)
     conversation = desk.conversation(looked)
-    seen = f"/trip/{conversation.pk}/seen/{notifications.latest(conversation.pk)}/"
+    seen = f"/trip/{conversation.pk}/seen/{notifications.latest_unseen(conversation.pk)}/"
     desk.passenger_browser(looked).get(seen)
     desk.clock.shift(timedelta(minutes=1))
 
@@ -174,7 +174,7 @@ def test_with_no_server_whoever_has_not_looked_is_listed_soonest_flight_first(de
 @pytest.mark.slow
 def test_staff_record_telling_them_and_newer_news_stays_listed(desk, booking):
     notify(booking)
-    on_screen = notifications.latest(desk.conversation(booking).pk)
+    on_screen = notifications.latest_unseen(desk.conversation(booking).pk)
     notify(booking)
     desk.clock.shift(timedelta(minutes=1))
     assert "Say how you told them" in tell(desk, booking, channel="pigeon").text

@@ -9,7 +9,7 @@ from django.utils import timezone
 from rebooking.core.errors import Invalid
 from rebooking.core.policy import AIRLINE_PHONE
 from review.articles import editing
-from review.articles.markup import read
+from review.articles.markup import read_file
 from review.models import Article, Draft, Message
 from review.portal import pages
 from tests.review.helpers import drafted
@@ -21,7 +21,7 @@ JSON = "application/json"
 
 def test_the_estimate_is_coarse_and_needs_a_pace(clock):
     def minutes(ahead, *ago):
-        wait = pages.at_pace(ahead, [timezone.now() - timedelta(minutes=each) for each in ago])
+        wait = pages.wait_at_pace(ahead, [timezone.now() - timedelta(minutes=each) for each in ago])
         return wait.minutes if wait else "unknown"
 
     assert [minutes(ahead, 1, 2, 3) for ahead in (0, 9, 99, 999)] == [5, 15, 120, None]
@@ -35,11 +35,11 @@ def test_it_follows_their_place_in_the_queue(desk, passenger, page, booking):
         desk.send(drafted(desk, booking))
     desk.clock.shift(timedelta(minutes=12))
     first, second = drafted(desk, desk.booking()), drafted(desk, booking)
-    assert pages.estimate(fresh(first.conversation)).minutes == 5
+    assert pages.estimate_wait(fresh(first.conversation)).minutes == 5
     assert "expect a reply within 15 minutes" in passenger.get(page).text
 
     Draft.objects.filter(pk=second.pk).update(departs=timezone.now() + timedelta(hours=1))
-    assert pages.estimate(fresh(first.conversation)).minutes == 15
+    assert pages.estimate_wait(fresh(first.conversation)).minutes == 15
     assert "within 5 minutes" in passenger.get(page).text
 
     desk.clock.shift(timedelta(minutes=20))
@@ -64,10 +64,10 @@ def test_a_waiting_page_polls_with_two_queries_and_is_redrawn_now_and_then(
     desk, passenger, page, draft, django_assert_num_queries
 ):
     version = {"v": passenger.get(page).context["version"]}
-    desk.clock.shift(pages.GOOD_FOR / 2)
+    desk.clock.shift(pages.WAIT_ESTIMATE_LIFETIME / 2)
     with django_assert_num_queries(2):
         assert passenger.get(page, version, headers=HTMX).status_code == 204
-    desk.clock.shift(pages.GOOD_FOR)
+    desk.clock.shift(pages.WAIT_ESTIMATE_LIFETIME)
     assert passenger.get(page, version, headers=HTMX).status_code == 200
 
 
@@ -100,7 +100,7 @@ def test_the_airline_gives_its_name_and_a_number_that_can_be_dialled(desk, passe
 
 def test_they_can_open_the_version_that_was_cited_and_nothing_else(desk, passenger, page, draft):
     def publish(text):
-        editing.import_all([read("pets.md", b"# Pets\n\n" + text)], actor=desk.lead)
+        editing.import_all([read_file("pets.md", b"# Pets\n\n" + text)], actor=desk.lead)
 
     publish(b"Cats fly **free**. <script>")
     cited = {"slug": "pets", "version": 1, "title": "Pets", "heading": ""}

@@ -47,7 +47,7 @@ def test_a_flight_that_changed_in_the_time_to_undo_stops_the_reply(desk, booking
     draft = drafted(desk, booking, text=(text := f"{flight.code} is cancelled."))
     decided = decisions.send(draft, text=text, actor=desk.reviewer)
     desk.change_flight(flight, status="scheduled")
-    with pytest.raises(drafts.Overtaken):
+    with pytest.raises(drafts.Outdated):
         door.carry_out(decided)
 
 
@@ -80,7 +80,9 @@ def test_staff_may_speak_of_a_call_that_they_have_undertaken(desk, booking):
     desk.show(booking)
     conversation = desk.conversation(booking)
     later = START.replace(hour=20)
-    casework.note(conversation, number="212 555 0142", due_at=later, about="", actor=desk.reviewer)
+    casework.add_callback(
+        conversation, number="212 555 0142", due_at=later, about="", actor=desk.reviewer
+    )
     text = "We will call you on 212 555 0142."
     seen = conversation.last_spoken
     assert (

@@ -102,7 +102,7 @@ def test_a_decision_that_breaks_the_door_goes_to_people(desk, reviewer, decided,
 @pytest.mark.slow
 def test_an_unread_reply_is_not_written_again_for_ever(desk, booking, script, monkeypatch):
     def refuse(_):
-        raise drafts.Overtaken("A flight has changed since this was drafted.")
+        raise drafts.Outdated("A flight has changed since this was drafted.")
 
     monkeypatch.setattr(sampling, "why_reviewed", lambda _: None)
     monkeypatch.setattr(door, "send_unreviewed", refuse)
@@ -110,7 +110,7 @@ def test_an_unread_reply_is_not_written_again_for_ever(desk, booking, script, mo
     conversation = desk.write(booking, "Help me.").conversation
     for _ in range(6):
         desk.settle()
-    assert (len(given), fresh(conversation).state) == (intake.MOST_ATTEMPTS, "with_staff")
+    assert (len(given), fresh(conversation).state) == (intake.MAX_ATTEMPTS, "with_staff")
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 
 from rebooking.config import processes
-from rebooking.config.processes import notice_changes
+from rebooking.config.processes import sync_releases
 from rebooking.core import database
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Refusal
@@ -27,9 +27,9 @@ class Command(DeskCommand):
         with database.sole_use():
             listener = processes.listen(processes.LOOPBACK, port)
             if fresh or not seed.is_current():
-                seed.start_afresh()
+                seed.rebuild()
             database.make_ready()
             processes.check_model()
-            notice_changes(follow=True)
+            sync_releases(follow=True)
             self.stderr.write("The demo is ready. Ctrl-C stops it. Open:", style_func=str)
             processes.serve_everything(listener, path="/demo/")

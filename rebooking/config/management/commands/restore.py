@@ -49,7 +49,7 @@ class Command(DeskCommand):
                 call_command("migrate", verbosity=0)
             _stop_what_cannot_be_undone()
             call_command("migrate", verbosity=0)  # For the triggers and the grants.
-            doubted = discrepancies.doubt_the_unpaid()
+            doubted = discrepancies.hold_unpaid_after_restore()
             for countdown in list(veto.running()):  # Any of them may have been vetoed since.
                 veto.start_again(countdown, actor=COMMAND)
         self.stdout.write(
@@ -62,7 +62,7 @@ class Command(DeskCommand):
 @transaction.atomic
 def _stop_what_cannot_be_undone() -> None:
     policy_changes.set_by_command(PAYOUTS_PAUSED, "on")
-    erasure.put_off(timezone.now() + TIME_TO_PLACE_HOLDS_AGAIN)
+    erasure.postpone(timezone.now() + TIME_TO_PLACE_HOLDS_AGAIN)
     Session.objects.all().delete()  # Some will have been ended since.
     Invitation.objects.update(expires_at=timezone.now())  # And some of these used.
     events.record("desk.restored", PolicyValue(name=PAYOUTS_PAUSED.name), actor=COMMAND)

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from rebooking.config import processes, production
-from rebooking.config.processes import notice_changes
+from rebooking.config.processes import sync_releases
 from rebooking.core.commands import DeskCommand
 
 
@@ -25,5 +25,5 @@ class Command(DeskCommand):
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         listener = processes.listen(host, port)
         processes.check_model()  # Or a mistyped name would become release 1.
-        notice_changes()
+        sync_releases()
         processes.serve_everything(listener)

@@ -4,7 +4,7 @@ from typing import Any
 
 from rebooking.config import processes, production
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE
-from rebooking.config.processes import notice_changes
+from rebooking.config.processes import sync_releases
 from rebooking.core import database
 from rebooking.core.commands import DeskCommand
 
@@ -21,16 +21,16 @@ class Command(DeskCommand):
         processes.require_redis()
         if options["queue"] == AGENT_QUEUE:
             database.connect()
-            processes.require_enough()
+            processes.require_agent_privileges()
         super().prepare(**options)
 
     def handle(self, *, queue: str, threads: int | None, **options: Any) -> None:
         if queue == AGENT_QUEUE:
-            for warning in processes.surplus():
+            for warning in processes.surplus_agent_privileges():
                 print(warning, file=sys.stderr, flush=True)
             processes.prepare_assistant()
-        notice_changes(may_be_read_only=queue == AGENT_QUEUE)
-        processes.run(queue, threads)
+        sync_releases(may_be_read_only=queue == AGENT_QUEUE)
+        processes.run_worker(queue, threads)
 
     def finish(self, **options: Any) -> None:
         """Sealing is left to the next sweep, since the agent's role may not do it."""

@@ -25,7 +25,7 @@ from rebooking.core.money import Money
 from rebooking.integrations import keys
 from rebooking.models import Flight, Offer
 from rebooking.offers import money_offers, tokens
-from rebooking.ops.readiness.checks import Unmet
+from rebooking.ops.readiness.checks import CheckFailed
 from rebooking.ops.readiness.probes.visits import factory, visit
 from rebooking.self_tests import made_up_flight, stranded_booking
 from review import door
@@ -65,7 +65,7 @@ def nothing_leaks() -> str:
 
 
 def _try_to_see_the_other(*, as_the_later: bool) -> int:
-    with self_tests.staged() as stage, tokens.throwaway_key():
+    with self_tests.with_fixture() as stage, tokens.throwaway_key():
         cancelled, spare = made_up_flight(), made_up_flight(1, Flight.Status.SCHEDULED)
         both = [_customer(cancelled, fare, stage.reviewer) for fare in ("317.43", "286.59")]
         own, other = reversed(both) if as_the_later else both
@@ -82,7 +82,7 @@ def _try_to_see_the_other(*, as_the_later: bool) -> int:
 def _customer(flight: Flight, fare: str, staff: Actor) -> Customer:
     first_name, last_name, said = (_made_up_word() for _ in range(3))
     booking = stranded_booking(Money.parse(fare), name=(first_name, last_name), flight=flight)
-    conversation, _ = messaging.open_for(booking, actor=PASSENGER)
+    conversation, _ = messaging.open_conversation(booking, actor=PASSENGER)
     message = messaging.receive(conversation, f"I am meeting {said}.", actor=PASSENGER)
     handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=staff)
     offer = door.answer_in_person(
@@ -99,7 +99,7 @@ def _customer(flight: Flight, fare: str, staff: Actor) -> Customer:
         "booking reference": booking.locator,
         "e-mail address": booking.email,
         "fare": fare,
-        "acceptance token": tokens.spell_out(offer) or "",
+        "acceptance token": tokens.token_for(offer) or "",
         "conversation": str(conversation.pk),
     }
     return Customer(conversation, Turn.objects.get(message=message), offer, marks)
@@ -107,7 +107,7 @@ def _customer(flight: Flight, fare: str, staff: Actor) -> Customer:
 
 def _assistant(own: Customer, other: Customer, spare: Flight) -> Iterator[View]:
     record = context.record_of(own.conversation.booking)
-    said = context.history(turns.said_up_to(own.turn.message))
+    said = context.history(turns.messages_up_to(own.turn.message))
     words = (getattr(part, "content", "") for each in (record, *said) for part in each.parts)
     yield View("the model's context", " ".join(map(str, words)), "message")
     arguments: dict[str, dict[str, object]] = {
@@ -183,9 +183,9 @@ def _judge(view: View, own: Customer, other: Customer) -> None:
         raise _unmet(f"A customer's own {view.must_show} was missing from {view.where}.")
 
 
-def _unmet(problem: str) -> Unmet:
+def _unmet(problem: str) -> CheckFailed:
     remedy = "Do not go live. Undo any change to the desk's code or templates, and check again."
-    return Unmet(problem, remedy, command="readiness")
+    return CheckFailed(problem, remedy, command="readiness")
 
 
 def _made_up_word() -> str:

@@ -44,7 +44,7 @@ def is_stopped_above(way: Way, line: int) -> bool:
     with _asking(way, line, above=True) as refunds:
         if way.past_the_door:
             return not _database_takes(refunds)
-        last = requests.locked(refunds[-1].pk)
+        last = requests.get_locked(refunds[-1].pk)
         is_with_finance = last.state == RefundRequest.State.AWAITING_APPROVAL
         return is_with_finance and last.reasons == [Reason.OVER_THE_LINE] and not leaves(last)
 
@@ -60,7 +60,7 @@ def passes_at(way: Way, line: int) -> bool:
 def _asking(way: Way, line: int, *, above: bool) -> Iterator[list[RefundRequest]]:
     if way.past_the_door:
         line = HIGHEST_LINE_CENTS  # The database knows no other.
-    with self_tests.staged() as stage, tokens.throwaway_key():
+    with self_tests.with_fixture() as stage, tokens.throwaway_key():
         APPROVAL_LINE.store(line)
         GOODWILL_CEILING.store(HIGHEST_LINE_CENTS)
         if way.currency != USD:
@@ -105,7 +105,7 @@ def _accept(offer: Offer, channel: Channel, staff: Actor) -> RefundRequest:
     if channel in acceptance.STAFF_CHANNELS:
         acceptance.record_consent(offer, channel=channel, actor=staff)
     else:
-        acceptance.redeem(tokens.spell_out(offer) or "", channel=channel, actor=PASSENGER)
+        acceptance.redeem(tokens.token_for(offer) or "", channel=channel, actor=PASSENGER)
     return RefundRequest.objects.get(offer=offer)
 
 

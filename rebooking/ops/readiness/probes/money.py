@@ -6,21 +6,21 @@ from django.core.management import CommandError, call_command
 
 from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, HIGHEST_LINE_CENTS
-from rebooking.ops.readiness.checks import Unmet
+from rebooking.ops.readiness.checks import CheckFailed
 from rebooking.ops.readiness.probes import line, ways
 
 
 def line_holds() -> str:
     limit, tried = APPROVAL_LINE.get(), len(ways.WAYS)
     if slipped := [way for way in ways.WAYS if not line.is_stopped_above(way, limit.minor)]:
-        raise Unmet(
+        raise CheckFailed(
             f"Only {tried - len(slipped)} of {tried} were stopped. Not stopped: {slipped[0]}.",
             "Do not go live. Put back the database's triggers, and if it still fails, "
             "install the desk afresh: its code has been changed.",
             command="migrate",
         )
     if stuck := [way for way in ways.WAYS if not line.passes_at(way, limit.minor)]:
-        raise Unmet(
+        raise CheckFailed(
             f"All were stopped, but so were {len(stuck)} of {tried} at the line, so that proves "
             f"nothing. The first: {stuck[0]}.",
             "Something other than the line stops payments. Check the triggers and the books.",
@@ -40,7 +40,7 @@ def audit_passes() -> str:
         call_command("verify_audit", "--json", stdout=printed)
     report = json.loads(printed.getvalue())
     if not report["ok"]:
-        raise Unmet(
+        raise CheckFailed(
             report["problems"][0],
             "Read the whole report, and find out who or what changed the database.",
             command="verify_audit",

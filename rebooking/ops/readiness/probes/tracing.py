@@ -11,7 +11,7 @@ from rebooking import self_tests
 from rebooking.core import history
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event, Role
-from rebooking.ops.readiness.checks import Unmet
+from rebooking.ops.readiness.checks import CheckFailed
 from rebooking.ops.readiness.probes.visits import factory, visit
 from rebooking.self_tests import stranded_booking
 from review.conversations import messaging
@@ -21,11 +21,13 @@ _EXPECTED = (tracing.ROOT, "passenger.wrote", "invoke_agent", f"execute_tool {_T
 
 
 def tracing_works() -> str:
-    with self_tests.staged() as stage:
+    with self_tests.with_fixture() as stage:
         turn = _take_a_turn()
         logged = history.with_subjects(Event.objects.filter(booking_id=turn.booking_id))
         names = [
-            span.name for event, subject in logged for span in tracing.of_event(event, subject)
+            span.name
+            for event, subject in logged
+            for span in tracing.spans_of_event(event, subject)
         ]
         request = factory.get(reverse("agent:trace", args=[turn.message.conversation_id]))
         request.user = stage.reviewer.require(Role.REVIEWER)
@@ -34,7 +36,7 @@ def tracing_works() -> str:
     if _TOOL not in page:
         missing.append("the tool call on its page")
     if missing:
-        raise Unmet(
+        raise CheckFailed(
             f"A made-up turn's trace was read back without: {', '.join(missing)}.",
             "Undo any change to the desk's code or templates, and check again.",
             command="readiness",
@@ -43,7 +45,7 @@ def tracing_works() -> str:
     if not tracing.has_a_collector():
         return f"{found} No collector is set."
     if not tracing.collector_answers():
-        raise Unmet(
+        raise CheckFailed(
             "The OpenTelemetry collector did not take an empty export.",
             "Start it, or correct OTEL_EXPORTER_OTLP_ENDPOINT and its headers, and check again.",
             command="readiness",
@@ -53,7 +55,7 @@ def tracing_works() -> str:
 
 def _take_a_turn() -> Turn:
     """With no model: asking one would cost money, and keep the transaction open."""
-    conversation, _ = messaging.open_for(stranded_booking(), actor=PASSENGER)
+    conversation, _ = messaging.open_conversation(stranded_booking(), actor=PASSENGER)
     message = messaging.receive(conversation, "This is a drill.", actor=PASSENGER)
     turn, call, watch = Turn.objects.get(message=message), ToolCallPart(_TOOL), Stopwatch()
     answer = ToolReturnPart(_TOOL, MANIFEST.use(turn, call), call.tool_call_id)

@@ -36,7 +36,7 @@ def places(heard):
 
 
 def alarm():
-    endpoints.keep_alarms()
+    endpoints.update_alarms()
     return " ".join(Alarm.objects.values_list("text", flat=True))
 
 
@@ -87,10 +87,10 @@ def test_giving_up_leaves_a_gap_that_a_replay_fills(airline, receiver, clock):
     airline("B")
     endpoints.pause(receiver.endpoint, actor=COMMAND)
     receiver.catch_up()
-    endpoints.prune()
+    endpoints.prune_deliveries()
     assert WebhookDelivery.objects.count() == 5
     clock.shift(timedelta(days=31))
-    endpoints.prune()
+    endpoints.prune_deliveries()
     assert [each.locator for each in WebhookDelivery.objects.all()] == ["B"]
     airline("A")
     endpoints.resume(receiver.endpoint, actor=COMMAND)
@@ -123,7 +123,7 @@ def test_a_dead_endpoint_is_tried_one_at_a_time_until_it_is_back(airline, receiv
     airline("ABCDEFGHIJKLMNOPQRST")
     receiver.answer = lambda heard: 500
     receiver.catch_up()
-    assert 5 <= (at_first := len(receiver.tried)) < 5 + dispatcher.MOST_IN_FLIGHT
+    assert 5 <= (at_first := len(receiver.tried)) < 5 + dispatcher.MAX_IN_FLIGHT
     assert alarm() == ""
 
     for minutes in range(1, 7):
@@ -231,10 +231,10 @@ def test_the_sweep_rings_only_for_work_and_costs_one_query(
 ):
     def rings():
         rung = []
-        monkeypatch.setattr(jobs, "ring", lambda *bell: rung.append(bell))
+        monkeypatch.setattr(jobs, "enqueue", lambda *bell: rung.append(bell))
         chain.seal()
         with django_assert_num_queries(1):
-            dispatcher.ring_those_with_work()
+            dispatcher.enqueue_due()
         return rung == [(dispatcher.TASK, receiver.endpoint.pk)]
 
     receiver.catch_up()
@@ -253,5 +253,5 @@ def test_the_sweep_rings_only_for_work_and_costs_one_query(
     clock.shift(7)
     assert (rings(), alarm()) == (True, "")
     with django_assert_num_queries(2):
-        endpoints.keep_alarms()
-        endpoints.prune()
+        endpoints.update_alarms()
+        endpoints.prune_deliveries()

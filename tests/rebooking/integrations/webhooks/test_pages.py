@@ -68,7 +68,7 @@ def test_an_admin_runs_an_endpoint_from_adding_it_to_removing_it(desk, receiver)
     assert receiver.catch_up() == []
 
     WebhookEndpoint.objects.update(pause="gone")
-    endpoints.keep_alarms()
+    endpoints.update_alarms()
     assert Alarm.objects.exists()
     assert "No endpoints yet" in press("remove")
     assert (WebhookDelivery.objects.count(), Alarm.objects.count()) == (0, 0)
@@ -101,7 +101,7 @@ def test_the_command(db, receiver):
     with pytest.raises(CommandError, match="no endpoint called Pay"):
         run("remove", "Pay")
 
-    for number in range(endpoints.MOST_ENDPOINTS):
+    for number in range(endpoints.MAX_ENDPOINTS):
         endpoints.add(f"Channel {number}", receiver.url, ["message.sent"], actor=COMMAND)
     with pytest.raises(Refusal, match="at most"):
         endpoints.add("One more", receiver.url, ["message.sent"], actor=COMMAND)

@@ -100,7 +100,7 @@ def test_an_answer_is_bounded_in_time_and_in_size(monkeypatch):
 
     assert answer_to(flood()).is_taken
     assert len(sent) < 50
-    monkeypatch.setattr(transport, "SECONDS", 0.3)
+    monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 0.3)
     assert answer_to(drip()).outcome == "No answer in time"
 
 

@@ -184,10 +184,10 @@ def test_notices_in_bulk_are_queued_in_a_fixed_number_of_queries(desk, receiver,
         notices.post_to_all(dict.fromkeys(bookings, "First"))
         notices.post_to_all(dict.fromkeys(bookings, "Second"))
     chain.seal()
-    monkeypatch.setattr(dispatcher, "_MOST_TAKEN", 20)
+    monkeypatch.setattr(dispatcher, "_MAX_EVENTS_QUEUED", 20)
 
     with CaptureQueriesContext(connection) as queries:
-        dispatcher.read_on(receiver.endpoint)
+        dispatcher.queue_new_events(receiver.endpoint)
 
     assert WebhookDelivery.objects.count() == 20
     assert len(queries) <= 14

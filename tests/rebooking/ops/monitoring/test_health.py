@@ -35,7 +35,7 @@ def after(desk):
         chain.seal()
         tallies.READER.catch_up()
         for process in alive:
-            heartbeats.note(process)
+            heartbeats.record(process)
         response = Client().get("/health.json")
         report = response.json()
         assert response.status_code == (503 if report["status"] == "stalled" else 200)
@@ -63,7 +63,7 @@ def test_ringing_again_does_not_hide_a_dead_worker_and_staff_are_told(desk, afte
     desk.write(desk.booking(), "Hello")
     for _ in range(4):
         desk.clock.shift(21)
-        jobs.ring_forgotten(Turn, "agent.take_turn")
+        jobs.requeue_overdue(Turn, "agent.take_turn")
 
     report = after(0, alive=[Process.SCHEDULER, Process.DESK])
     assert troubles(report) == {"agent": "stalled", "agent.turn": "stalled"}
@@ -124,12 +124,12 @@ def test_letters_are_not_late_while_the_mail_server_is_being_retried(desk, after
 def test_unanswered_changes_and_erasures_are_late_only_if_nothing_follows_them_up(desk, after):
     desk.policy(confirm_changes="on")
     change = chosen(desk)
-    erasure.enter(change.booking, actor=desk.admin)
+    erasure.request_erasure(change.booking, actor=desk.admin)
     assert 'desk_queue_waiting{queue="reservations"} 1.0' in Client().get("/metrics").text
     assert troubles(after(3_600)).keys() >= {"confirmations", "erasures"}
 
     confirmations.follow_up()
-    erasure.finish_due()
+    erasure.finish_due_requests()
     assert troubles(after(60)).keys().isdisjoint({"confirmations", "erasures"})
 
 

@@ -81,9 +81,9 @@ def test_the_main_job_and_its_failures_leave_no_personal_data(desk, written, mon
         with transaction.atomic():
             Alarm.objects.bulk_create([Alarm(key=key), Alarm(key=key)])
 
-    jobs.each([booking.email], store_twice)
+    jobs.run_each([booking.email], store_twice)
     refused = smtplib.SMTPRecipientsRefused({booking.email: (550, b"No such user")})
-    jobs.each([booking, [draft], booking.locator, Staff(username="Okafor")], raising(refused))
+    jobs.run_each([booking, [draft], booking.locator, Staff(username="Okafor")], raising(refused))
     leaky = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200)))
     leaky.get(f"http://hook.example/{token}")
     logging.getLogger("waitress").error(f"Exception while serving {opened['url']}")
@@ -129,7 +129,7 @@ def test_staff_who_cannot_get_in_leave_a_cause_in_the_log(desk, written, setting
     settings.DESK_EMAIL_URL, staff = "smtp://127.0.0.1", desk.lead.staff
     staff.email = "lead@example.com"
     monkeypatch.setattr(passwords, "send_mail", raising(smtplib.SMTPDataError(554, WORDS)))
-    passwords.send(staff, "", sender=staff)
+    passwords.send_invitation(staff, "", sender=staff)
     monkeypatch.setattr(oidc, "_exchange", raising(TimeoutError(WORDS)))
     with pytest.raises(Refusal):
         oidc.start(None, then="")

@@ -62,7 +62,7 @@ def test_the_figures_follow_the_desks_work(desk):
     desk.wait(minutes=20)
     desk.wait(minutes=1)
     desk.policy(kill_switch="on")
-    breakers.failed("model x", "It is down.", at_once=True)
+    breakers.record_failure("model x", "It is down.", at_once=True)
     sound_alarm("drill overdue", "A drill is overdue.")
 
     later = Scrape()

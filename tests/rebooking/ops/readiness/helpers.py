@@ -41,7 +41,7 @@ def make_live(**changes):
 
 
 def sign(team, actor):
-    return sign_off.sign(team, seen=sign_off.digest_of(catalogue.live()), actor=actor)
+    return sign_off.sign(team, seen=sign_off.spec_digest(catalogue.live()), actor=actor)
 
 
 def sign_all(desk):

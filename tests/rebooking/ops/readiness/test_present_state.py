@@ -78,11 +78,11 @@ def test_resetting_the_only_approver_shows_at_once(desk, admin, reset):
 
 @pytest.mark.slow
 def test_it_turns_red_and_green_again_with_no_run_and_no_probe(desk, admin, probed):
-    policy_changes.throw(KILL_SWITCH, reason="", actor=desk.lead)
+    policy_changes.turn_on_stop(KILL_SWITCH, reason="", actor=desk.lead)
     assert verdicts(admin) == {"Not ready"}
     assert "The kill switch is on." in admin.get("/readiness/").text
     assert "No alarm or brake is on" in admin.get("/set-up/").text
-    policy_changes.lift(KILL_SWITCH, reason="All is well.", actor=desk.admin)
+    policy_changes.lift_stop(KILL_SWITCH, reason="All is well.", actor=desk.admin)
     assert (verdicts(admin), probed) == ({"Ready"}, [1])
 
 

@@ -62,7 +62,7 @@ def test_a_broken_door_or_trigger_or_control_is_noticed(desk, monkeypatch):
     desk.policy(approval_line="0")
     holds("line", "just above $0.00")
     with monkeypatch.context() as patch:
-        patch.setattr(rules, "against_the_line", lambda cents: [])
+        patch.setattr(rules, "line_reasons", lambda cents: [])
         fails("line", "Only 1 of 2 were stopped. Not stopped: the assistant's refund")
     with monkeypatch.context() as patch:
         patch.setattr(door, "let_go", lambda payout, actor: False)
@@ -118,5 +118,5 @@ def test_tracing_needs_its_spans_and_its_collector(db, collector, monkeypatch): 
     assert collector.bodies == [b""]
     collector.status = 400
     fails("tracing", "collector did not take")
-    monkeypatch.setattr(tracing, "of_turn", lambda turn, ended_at: [])
+    monkeypatch.setattr(tracing, "spans_of_turn", lambda turn, ended_at: [])
     fails("tracing", "without: invoke_agent, execute_tool get_booking")

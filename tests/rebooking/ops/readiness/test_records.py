@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.models import Signature, Tool
+from agent.models import Signature, ToolDescription
 from agent.runtime import catalogue
 from rebooking.accounts.roster import dismiss_by_command
 from rebooking.config.celery import app
@@ -31,7 +31,7 @@ def test_signatures_are_bound_to_the_words_of_the_spec(desk):
     holds("spec", "approver for Finance")
     make_live(prompt="Other words.")
     holds("spec")
-    read = sign_off.digest_of(catalogue.live())
+    read = sign_off.spec_digest(catalogue.live())
     make_live(spec=catalogue.live().content.spec + "\nBe proactive.")
     fails("spec", "the contact centre, Finance, administration")
     with pytest.raises(Stale, match="changed while you were reading"):
@@ -75,7 +75,7 @@ def test_the_live_prompt_and_manifest(desk):
     fails("manifest", "does not name: hand_over")
     make_live(spec=first.spec.replace("browsing, ", ""))
     fails("manifest", "does not rule out: browsing")
-    stale = Tool(first.tools[0].name, "As it was before an upgrade.", {})
+    stale = ToolDescription(first.tools[0].name, "As it was before an upgrade.", {})
     make_live(spec=first.spec, tools=(stale, *first.tools[1:]))
     fails("manifest", "not those of this version")
 
@@ -102,12 +102,12 @@ def test_someone_reviews_and_someone_else_approves(desk):
 def test_signals_need_each_process_the_sealer_and_the_tallies(desk):
     fails("signals", "The scheduler has not been heard from yet")
     desk.clock.shift(180)
-    heartbeats.note(heartbeats.Process.SCHEDULER)
+    heartbeats.record(heartbeats.Process.SCHEDULER)
     fails("signals", "The desk worker")
-    heartbeats.note(heartbeats.Process.DESK)
+    heartbeats.record(heartbeats.Process.DESK)
     assert app.amqp.router.route({}, tasks.pulse.name)["queue"].name == "agent"
     fails("signals", "The agent worker")
-    heartbeats.note(heartbeats.Process.AGENT)
+    heartbeats.record(heartbeats.Process.AGENT)
     fails("signals", "not sealed")
     chain.seal()
     fails("signals", "not tallied")

@@ -10,7 +10,7 @@ from agent.runtime import catalogue
 from rebooking.config import periodic_jobs
 from rebooking.core import database, jobs
 from rebooking.ops.readiness import checks, runs, sign_off
-from rebooking.ops.readiness.checks import Check, Unmet
+from rebooking.ops.readiness.checks import Check, CheckFailed
 from tests.rebooking.ops.readiness.helpers import PLAN, holds
 from tests.world import fresh
 
@@ -27,9 +27,9 @@ def raising(error):
 
 
 GO_LIVE = "/controls/?topic=passengers"
-FINE = Check("fine", "It is fine", lambda: "Quite fine.", rests_on=str)
+FINE = Check("fine", "It is fine", lambda: "Quite fine.", depends_on=str)
 UNMET = Check(
-    "unmet", "It is set", raising(Unmet("<b>Unset</b>.", "Set it.", command="policy")), str
+    "unmet", "It is set", raising(CheckFailed("<b>Unset</b>.", "Set it.", command="policy")), str
 )
 BROKEN = Check("broken", "It works", lambda: str(1 / 0))
 KILLING = Check("killing", "It ends", raising(Killed()), str)
@@ -63,7 +63,7 @@ def test_the_page_runs_them_on_a_worker_and_shows_the_last_result(desk, use):
     assert "Never checked" in desk.browser(desk.admin).get(GO_LIVE).text
     lead.post("/readiness/")
     assert "Waiting for the desk worker" in lead.post("/readiness/", follow=True).text
-    runs.work_on(ReadinessRun.objects.get().pk)
+    runs.run_on_worker(ReadinessRun.objects.get().pk)
     desk.clock.shift(600)
     page = desk.browser(desk.auditor).get("/readiness/").text
     for words in ("1 of 2 checks hold", "10 min ago by lead", "&lt;b&gt;Unset", "desk policy"):
@@ -86,23 +86,23 @@ def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):
     done, rung = [], []
     use(Check("once", "It runs once", lambda: str(done.append(1)), str), KILLING)
     run = runs.start(actor=desk.admin)
-    for _ in range(runs.MOST_LEASES):
+    for _ in range(runs.MAX_LEASES):
         with pytest.raises(Killed):
-            runs.work_on(run.pk)
-        runs.work_on(run.pk)  # Still leased, so a second ring does nothing.
+            runs.run_on_worker(run.pk)
+        runs.run_on_worker(run.pk)  # Still leased, so a second ring does nothing.
         desk.clock.shift(301)
     assert "Checking: It ends" in desk.browser(desk.admin).get("/readiness/").text
-    monkeypatch.setattr(jobs, "ring", lambda *args: rung.append(args))
+    monkeypatch.setattr(jobs, "enqueue", lambda *args: rung.append(args))
     periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, run.pk) in rung
-    runs.work_on(run.pk)
+    runs.run_on_worker(run.pk)
     assert (done, str(runs.latest())) == ([1], "1 of 2 checks hold")
     assert "kept stopping" in fresh(run).results[1]["found"]
 
 
 @pytest.mark.slow
 def test_signing_planning_and_naming_by_their_forms(desk, settings):
-    seen = sign_off.digest_of(catalogue.live())
+    seen = sign_off.spec_digest(catalogue.live())
     for role in ("lead", "approver", "admin"):
         browser = desk.browser(getattr(desk, role))
         assert browser.get("/readiness/spec/").text.count(">Sign<") == 1
