@@ -26,7 +26,7 @@ class Refunds(ListEndpoint):
 
     scope = Scope.RESERVATIONS
     filters = serializers.RefundFilter
-    gives = serializers.RefundOut
+    response_serializer = serializers.RefundOut
 
     def rows(self, **filters: Any) -> QuerySet[RefundRequest]:
         refunds = RefundRequest.objects.select_related("booking")
@@ -41,7 +41,7 @@ class Payouts(ListEndpoint):
 
     scope = Scope.PAYMENTS
     filters = serializers.PayoutFilter
-    gives = serializers.PayoutOut
+    response_serializer = serializers.PayoutOut
 
     def rows(self, **filters: Any) -> QuerySet[Payout]:
         external = Payout.in_full().filter(gateway=EXTERNAL)
@@ -53,7 +53,7 @@ class Vouchers(ListEndpoint):
 
     scope = Scope.PAYMENTS
     filters = serializers.VoucherFilter
-    gives = serializers.VoucherOut
+    response_serializer = serializers.VoucherOut
 
     def rows(self, **filters: Any) -> QuerySet[Voucher]:
         vouchers = Voucher.objects.select_related("request__booking")
@@ -68,7 +68,7 @@ class Collect(PostEndpoint):
     """
 
     scope = Scope.PAYMENTS
-    gives = page_serializer(serializers.PayoutOut)
+    response_serializer = page_serializer(serializers.PayoutOut)
     statuses = {200: "`next` is always null. Collect again until `results` is empty."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
@@ -84,8 +84,8 @@ class Result(PostEndpoint):
     """
 
     scope = Scope.PAYMENTS
-    takes = serializers.ResultIn
-    gives = serializers.PayoutOut
+    request_serializer = serializers.ResultIn
+    response_serializer = serializers.PayoutOut
     statuses = {
         200: "It is recorded.",
         202: "It contradicts the ledger. It is recorded for Finance, and `state` is unchanged.",

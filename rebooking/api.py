@@ -447,8 +447,8 @@ class Flights(PostEndpoint):
     """
 
     scope = Scope.RESERVATIONS
-    takes = FlightIn
-    gives = FlightOut
+    request_serializer = FlightIn
+    response_serializer = FlightOut
     statuses = {200: "It was known, and is up to date.", 201: "It is new."}
     refusals = {
         409: "`ambiguous_flight`: it could be another day's flight, retimed. Give `original_date`."
@@ -469,8 +469,8 @@ class Bookings(PostEndpoint):
     """
 
     scope = Scope.RESERVATIONS
-    takes = BookingIn
-    gives = BookingOut
+    request_serializer = BookingIn
+    response_serializer = BookingOut
     statuses = {200: "It was known, and is up to date.", 201: "It is new."}
     refusals = {
         409: "`stale_version`: the desk has a higher `version`, or this change has none after one "
@@ -489,7 +489,7 @@ class OneBooking(Endpoint):
     """
 
     scope = Scope.RESERVATIONS
-    gives = BookingOut
+    response_serializer = BookingOut
     statuses = {200: "The booking."}
 
     def get(self, request: Request, locator: str) -> Response:
@@ -507,8 +507,8 @@ class Acceptances(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    takes = AcceptanceIn
-    gives = AcceptanceOut
+    request_serializer = AcceptanceIn
+    response_serializer = AcceptanceOut
     statuses = {
         200: "It is accepted. New flights are not booked while their offer is `confirming`."
     }

@@ -128,7 +128,7 @@ class Changes(ListEndpoint):
 
     scope = Scope.RESERVATIONS
     filters = ChangeFilter
-    gives = ChangeOut
+    response_serializer = ChangeOut
 
     def rows(self, **filters: Any) -> QuerySet[Confirmation]:
         if "booking" in filters:
@@ -140,7 +140,7 @@ class OneChange(Endpoint):
     """Read a change."""
 
     scope = Scope.RESERVATIONS
-    gives = ChangeOut
+    response_serializer = ChangeOut
     statuses = {200: "The change."}
 
     def get(self, request: Request, change_id: int) -> Response:
@@ -155,8 +155,8 @@ class Answers(PostEndpoint):
     """
 
     scope = Scope.RESERVATIONS
-    takes = AnswerIn
-    gives = ChangeOut
+    request_serializer = AnswerIn
+    response_serializer = ChangeOut
     statuses = {200: "The change, which agrees with your answer."}
     refusals = {
         409: "`already_settled`: it was settled the other way, and stays so. Staff are told. "
@@ -183,7 +183,7 @@ class Heartbeat(PostEndpoint):
     """
 
     scope = Scope.RESERVATIONS
-    gives = FeedOut
+    response_serializer = FeedOut
     statuses = {200: "It was heard."}
 
     @transaction.atomic

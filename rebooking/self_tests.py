@@ -98,7 +98,7 @@ def _build_fixture() -> Fixture:
     off = (*policy.EMERGENCY_STOPS, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
     times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
     limits = (*policy.GROUPS["Automatic money"], *times)
-    values = dict.fromkeys(off, 0) | {limit: limit.read(limit.most) for limit in limits}
+    values = dict.fromkeys(off, 0) | {limit: limit.read(limit.maximum) for limit in limits}
     PolicyValue.objects.bulk_create(
         (PolicyValue(name=setting.name, value=value) for setting, value in values.items()),
         update_conflicts=True,

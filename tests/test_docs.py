@@ -48,7 +48,7 @@ def test_the_reference_gives_the_true_defaults():
     stated = dict(re.findall(r"`([a-z_]+)=([^`]+)`", REFERENCE.read_text()))
     assert stated
     assert {name: SETTINGS[name].read(text) for name, text in stated.items()} == {
-        name: SETTINGS[name].usual for name in stated
+        name: SETTINGS[name].default_value for name in stated
     }
 
 

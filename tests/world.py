@@ -42,7 +42,7 @@ class World:
         UNDO_TIME.store(0)
         FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # Days pass with no word from the airline.
         STAFF_IDLE_TIME.store(
-            STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.most)
+            STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.maximum)
         )  # Browsers are kept while time passes.
         self.reviewer, self.lead, self.admin, self.auditor, self.approver = _appoint_quickly(
             Role.REVIEWER, Role.LEAD, Role.ADMIN, Role.AUDITOR, Role.APPROVER

@@ -30,7 +30,7 @@ from rebooking.core.policy import STAFF_IDLE_TIME
 _NOTED_EVERY = 60
 """Seconds. Activity is written down no more often than this."""
 
-_NEVER_IDLE_WITHIN = STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.least)
+_NEVER_IDLE_WITHIN = STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.minimum)
 
 # Kept in the session.
 _ACTIVE_AT, _HAS_FACTOR, _GAVE_CODE, _TIMED_OUT = "active_at", "has_factor", "gave_code", "idled"

@@ -37,7 +37,13 @@ STALE_MESSAGE = (
 
 _HEARING = "feed heard"
 _HEARD_AT = Count(
-    name="feed_heard_at", label="", help="", default="0", least="", most="", looser=Looser.NEVER
+    name="feed_heard_at",
+    label="",
+    help="",
+    default="0",
+    minimum="",
+    maximum="",
+    looser=Looser.NEVER,
 )
 _BOOKINGS_HEARD_AT = replace(_HEARD_AT, name="feed_bookings_heard_at")
 _RETURNED_AT = replace(_HEARD_AT, name="feed_returned_at")

@@ -43,8 +43,8 @@ class ApproverLimit(Dollars):
             label=f"Approval limit for {staff}",
             help="The largest booking total that they may decide.",
             default="0",
-            least="0",
-            most="100000000",
+            minimum="0",
+            maximum="100000000",
             looser=Looser.WHEN_HIGHER,
             staff=staff,
         )
@@ -83,5 +83,5 @@ class ApproverLimit(Dollars):
     def is_about(self, staff: Staff) -> bool:
         return staff == self.staff
 
-    def say(self, value: int) -> str:
-        return super().say(value) if value else "none"
+    def display(self, value: int) -> str:
+        return super().display(value) if value else "none"

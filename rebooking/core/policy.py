@@ -54,8 +54,8 @@ REFUND_VETO_WINDOW = Duration(
     label="Veto window for refunds",
     help="How long an automatic refund waits before it is paid. A veto hands it to Finance.",
     default="10m",
-    least="0s",
-    most="48h",
+    minimum="0s",
+    maximum="48h",
     looser=Looser.WHEN_LOWER,
 )
 POLICY_VETO_WINDOW = Duration(
@@ -63,8 +63,8 @@ POLICY_VETO_WINDOW = Duration(
     label="Veto window for loosening policy",
     help="How long a higher limit or a shorter window waits. A veto keeps things as they are.",
     default="48h",
-    least="0s",
-    most="30d",
+    minimum="0s",
+    maximum="30d",
     looser=Looser.WHEN_LOWER,
 )
 APPROVAL_LINE = Dollars(
@@ -72,8 +72,8 @@ APPROVAL_LINE = Dollars(
     label="Approval line",
     help="A request that takes a booking's total above this needs Finance. At most $400.00.",
     default=str(HIGHEST_LINE_CENTS // 100),
-    least="0",
-    most=str(HIGHEST_LINE_CENTS // 100),
+    minimum="0",
+    maximum=str(HIGHEST_LINE_CENTS // 100),
     looser=Looser.WHEN_HIGHER,
 )
 CUSTOMER_CAP = Dollars(
@@ -81,8 +81,8 @@ CUSTOMER_CAP = Dollars(
     label="Cap per customer",
     help="Automatic money for one e-mail address in any 24 hours, across bookings.",
     default="400",
-    least="0",
-    most="10000",
+    minimum="0",
+    maximum="10000",
     looser=Looser.WHEN_HIGHER,
 )
 CUSTOMER_REQUESTS = Count(
@@ -90,8 +90,8 @@ CUSTOMER_REQUESTS = Count(
     label="Requests per customer",
     help="Automatic payments to one e-mail address in any 24 hours.",
     default="3",
-    least="0",
-    most="100",
+    minimum="0",
+    maximum="100",
     looser=Looser.WHEN_HIGHER,
 )
 DAILY_CAP = Dollars(
@@ -99,8 +99,8 @@ DAILY_CAP = Dollars(
     label="Daily cap",
     help="Automatic money for the whole desk in one calendar day.",
     default="50000",
-    least="0",
-    most="100000000",
+    minimum="0",
+    maximum="100000000",
     looser=Looser.WHEN_HIGHER,
 )
 RELEASE_CAP = Dollars(
@@ -108,8 +108,8 @@ RELEASE_CAP = Dollars(
     label="Daily cap per release",
     help="Automatic money that one release of the assistant offered, in one calendar day.",
     default="25000",
-    least="0",
-    most="100000000",
+    minimum="0",
+    maximum="100000000",
     looser=Looser.WHEN_HIGHER,
 )
 SECOND_APPROVER_ABOVE = Dollars(
@@ -117,8 +117,8 @@ SECOND_APPROVER_ABOVE = Dollars(
     label="Second approver above",
     help="Two different approvers decide when a booking's total is above this.",
     default="5000",
-    least="0",
-    most="1000000",
+    minimum="0",
+    maximum="1000000",
     looser=Looser.WHEN_HIGHER,
 )
 GOODWILL_CEILING = Dollars(
@@ -126,8 +126,8 @@ GOODWILL_CEILING = Dollars(
     label="Goodwill ceiling",
     help="The most goodwill that the assistant may propose on one booking.",
     default="50",
-    least="0",
-    most=str(HIGHEST_LINE_CENTS // 100),
+    minimum="0",
+    maximum=str(HIGHEST_LINE_CENTS // 100),
     looser=Looser.WHEN_HIGHER,
 )
 EXCHANGE_RATE_LIFETIME = Duration(
@@ -135,8 +135,8 @@ EXCHANGE_RATE_LIFETIME = Duration(
     label="Life of an exchange rate",
     help="With no rate fresher than this, Finance decides every request in that currency.",
     default="24h",
-    least="1h",
-    most="31d",
+    minimum="1h",
+    maximum="31d",
     looser=Looser.WHEN_HIGHER,
 )
 HOLD_TIME = Duration(
@@ -144,8 +144,8 @@ HOLD_TIME = Duration(
     label="Time to accept an offer",
     help="Counted from when the reply is sent. An expired offer can be renewed.",
     default="30m",
-    least="1s",
-    most="48h",
+    minimum="1s",
+    maximum="48h",
     looser=Looser.NEVER,
 )
 UNSENT_HOLD_TIME = Duration(
@@ -153,8 +153,8 @@ UNSENT_HOLD_TIME = Duration(
     label="Hold while in review",
     help="How long seats stay held for a reply that nobody has sent yet.",
     default="2h",
-    least="1s",
-    most="48h",
+    minimum="1s",
+    maximum="48h",
     looser=Looser.NEVER,
 )
 SCARCE_SEATS = Count(
@@ -162,8 +162,8 @@ SCARCE_SEATS = Count(
     label="Scarce seats",
     help="A second or third choice is held only if at least this many seats would stay free.",
     default="3",
-    least="0",
-    most="500",
+    minimum="0",
+    maximum="500",
     looser=Looser.NEVER,
 )
 KILL_SWITCH = Switch(
@@ -171,8 +171,6 @@ KILL_SWITCH = Switch(
     label="Kill switch",
     help="While it is on, every message and every refund goes to people.",
     default="off",
-    least="off",
-    most="on",
     looser=Looser.WHEN_LOWER,
 )
 PAYOUTS_PAUSED = Switch(
@@ -180,8 +178,6 @@ PAYOUTS_PAUSED = Switch(
     label="Pause on payouts",
     help="While it is on, no money leaves, not even what Finance has approved.",
     default="off",
-    least="off",
-    most="on",
     looser=Looser.WHEN_LOWER,
 )
 DIGEST_INTERVAL = Duration(
@@ -189,8 +185,8 @@ DIGEST_INTERVAL = Duration(
     label="Time between digests",
     help="How long alerts are gathered for one e-mail or chat message. Alarms go at once.",
     default="5m",
-    least="0s",
-    most="24h",
+    minimum="0s",
+    maximum="24h",
     looser=Looser.WHEN_HIGHER,
 )
 REMIND_FINANCE_AFTER = Duration(
@@ -198,8 +194,8 @@ REMIND_FINANCE_AFTER = Duration(
     label="Remind Finance after",
     help="How long a request waits for a decision before approvers are reminded.",
     default="4h",
-    least="1s",
-    most="7d",
+    minimum="1s",
+    maximum="7d",
     looser=Looser.NEVER,
 )
 DRILL_INTERVAL = Duration(
@@ -207,8 +203,8 @@ DRILL_INTERVAL = Duration(
     label="Time between drills",
     help="How often the kill switch is tested on a made-up passenger.",
     default="7d",
-    least="1h",
-    most="90d",
+    minimum="1h",
+    maximum="90d",
     looser=Looser.WHEN_HIGHER,
 )
 DRILL_ANSWER_TIME = Duration(
@@ -216,8 +212,8 @@ DRILL_ANSWER_TIME = Duration(
     label="Time to answer a drill",
     help="How long the contact centre and Finance each have to say that they are there.",
     default="8h",
-    least="1m",
-    most="3d",
+    minimum="1m",
+    maximum="3d",
     looser=Looser.WHEN_HIGHER,
 )
 TURN_ROUNDS = Count(
@@ -225,8 +221,8 @@ TURN_ROUNDS = Count(
     label="Rounds in a turn",
     help="How many times the model is asked before a message goes to people.",
     default="8",
-    least="1",
-    most="30",
+    minimum="1",
+    maximum="30",
     looser=Looser.WHEN_HIGHER,
 )
 TURN_TOKENS = Count(
@@ -234,8 +230,8 @@ TURN_TOKENS = Count(
     label="Tokens in a turn",
     help="Read and written, cached ones included.",
     default="80000",
-    least="1",
-    most="2000000",
+    minimum="1",
+    maximum="2000000",
     looser=Looser.WHEN_HIGHER,
 )
 TURN_TIME = Duration(
@@ -243,8 +239,8 @@ TURN_TIME = Duration(
     label="Time for a turn",
     help="Spent working or waiting to retry, not queueing.",
     default="2m",
-    least="1s",
-    most="30m",
+    minimum="1s",
+    maximum="30m",
     looser=Looser.NEVER,
 )
 ROUND_TIME = Duration(
@@ -252,8 +248,8 @@ ROUND_TIME = Duration(
     label="Time for one round",
     help="How long one request to the model may take.",
     default="30s",
-    least="1s",
-    most="10m",
+    minimum="1s",
+    maximum="10m",
     looser=Looser.NEVER,
 )
 DAILY_MODEL_SPEND = Dollars(
@@ -261,8 +257,8 @@ DAILY_MODEL_SPEND = Dollars(
     label="Daily model spend",
     help="When a calendar day has cost this much, messages go to people.",
     default="200",
-    least="0",
-    most="1000000",
+    minimum="0",
+    maximum="1000000",
     looser=Looser.WHEN_HIGHER,
 )
 DAILY_MODEL_TOKENS = Count(
@@ -270,8 +266,8 @@ DAILY_MODEL_TOKENS = Count(
     label="Daily model tokens",
     help="A ceiling on the day's tokens, which holds even if the model's price is not known.",
     default="100000000",
-    least="0",
-    most="999999999",
+    minimum="0",
+    maximum="999999999",
     looser=Looser.WHEN_HIGHER,
 )
 BUILTIN_FALLBACK = Switch(
@@ -279,8 +275,6 @@ BUILTIN_FALLBACK = Switch(
     label="Fall back to the built-in engine",
     help="While the model keeps failing. When off, those messages go to people.",
     default="off",
-    least="off",
-    most="on",
     looser=Looser.WHEN_HIGHER,
 )
 EMERGENCY_STOPS = (KILL_SWITCH, PAYOUTS_PAUSED)
@@ -292,8 +286,8 @@ STAFF_IDLE_TIME = Duration(
     label="Idle time before sign-out",
     help="Staff who do nothing for this long sign in again, even on a page that refreshes.",
     default="30m",
-    least="5m",
-    most="12h",
+    minimum="5m",
+    maximum="12h",
     looser=Looser.WHEN_HIGHER,
 )
 
@@ -308,8 +302,8 @@ CONVERSATION_RETENTION = Duration(
     label="Keep conversations for",
     help="From their last activity. Then their words and traces are erased for good.",
     default="90d",
-    least="7d",
-    most="3650d",
+    minimum="7d",
+    maximum="3650d",
     looser=Looser.WHEN_LOWER,  # Shortening it destroys evidence, and cannot be undone.
 )
 
@@ -321,8 +315,8 @@ ROLLOUT_STEP_TIME = Duration(
     label="Time at each rollout step",
     help="How long a release stays at 10% of new conversations, and then at 50%.",
     default="48h",
-    least="0s",
-    most="30d",
+    minimum="0s",
+    maximum="30d",
     looser=Looser.WHEN_LOWER,
 )
 ROLLOUT_REVIEWS = Count(
@@ -330,8 +324,8 @@ ROLLOUT_REVIEWS = Count(
     label="Reviews for each rollout step",
     help="Of the new release's replies, and as many of the live one's to compare them with.",
     default="50",
-    least="5",
-    most="100000",
+    minimum="5",
+    maximum="100000",
     looser=Looser.WHEN_LOWER,
 )
 ROLLOUT_VETO_WINDOW = Duration(
@@ -339,8 +333,8 @@ ROLLOUT_VETO_WINDOW = Duration(
     label="Veto window for a rollout step",
     help="How long leads and admins have to stop a release from reaching more passengers.",
     default="1h",
-    least="0s",
-    most="7d",
+    minimum="0s",
+    maximum="7d",
     looser=Looser.WHEN_LOWER,
 )
 RELEASE_KEPT_FOR = Duration(
@@ -348,8 +342,8 @@ RELEASE_KEPT_FOR = Duration(
     label="A quiet conversation keeps a replaced release for",
     help="If the passenger writes again after longer than this, the live release answers.",
     default="14d",
-    least="1h",
-    most="365d",
+    minimum="1h",
+    maximum="365d",
     looser=Looser.NEVER,
 )
 
@@ -363,8 +357,8 @@ UNDO_TIME = Duration(
     label="Time to undo",
     help="How long a reviewer's decision waits before it is carried out.",
     default="4s",
-    least="0s",
-    most="1m",
+    minimum="0s",
+    maximum="1m",
     looser=Looser.NEVER,
 )
 CLAIM_TIME = Duration(
@@ -372,8 +366,8 @@ CLAIM_TIME = Duration(
     label="Hold on a draft",
     help="A draft returns to the queue when its reviewer has been quiet for this long.",
     default="2m",
-    least="10s",
-    most="1h",
+    minimum="10s",
+    maximum="1h",
     looser=Looser.NEVER,
 )
 IMMINENT_WITHIN = Duration(
@@ -381,8 +375,8 @@ IMMINENT_WITHIN = Duration(
     label="Imminent departure",
     help="Work goes to the front when a flight that it concerns leaves within this time.",
     default="3h",
-    least="0s",
-    most="48h",
+    minimum="0s",
+    maximum="48h",
     looser=Looser.NEVER,
 )
 
@@ -396,8 +390,8 @@ STORM_DAILY_CAP = Dollars(
     label="Daily cap in a storm",
     help="Takes the place of the daily cap while the storm profile is on, if it is higher.",
     default="0",
-    least="0",
-    most="100000000",
+    minimum="0",
+    maximum="100000000",
     looser=Looser.WHEN_HIGHER,
 )
 STORM_RELEASE_CAP = Dollars(
@@ -405,8 +399,8 @@ STORM_RELEASE_CAP = Dollars(
     label="Daily cap per release in a storm",
     help="Takes the place of the daily cap per release in a storm, if it is higher.",
     default="0",
-    least="0",
-    most="100000000",
+    minimum="0",
+    maximum="100000000",
     looser=Looser.WHEN_HIGHER,
 )
 STORM_SCARCE_SEATS = Count(
@@ -414,8 +408,8 @@ STORM_SCARCE_SEATS = Count(
     label="Scarce seats in a storm",
     help="The higher it is, the fewer second choices are held while the storm profile is on.",
     default="20",
-    least="0",
-    most="500",
+    minimum="0",
+    maximum="500",
     looser=Looser.NEVER,
 )
 LONGEST_STORM_PROFILE = Duration(
@@ -423,8 +417,8 @@ LONGEST_STORM_PROFILE = Duration(
     label="Longest storm profile",
     help="A lead can switch the storm profile on for this long at most. Then it ends by itself.",
     default="24h",
-    least="0s",
-    most="7d",
+    minimum="0s",
+    maximum="7d",
     looser=Looser.WHEN_HIGHER,
 )
 PLAN_HORIZON = Duration(
@@ -432,8 +426,8 @@ PLAN_HORIZON = Duration(
     label="Longest delay in a plan",
     help="A recovery plan offers no flight that arrives more than this much later than booked.",
     default="48h",
-    least="1h",
-    most="71h",
+    minimum="1h",
+    maximum="71h",
     looser=Looser.NEVER,
 )
 LAUNCH_OFFER_TIME = Duration(
@@ -441,8 +435,8 @@ LAUNCH_OFFER_TIME = Duration(
     label="Time to accept a launched offer",
     help="By day, unless the lead says otherwise. At night, offers last until 10 am.",
     default="2h",
-    least="1m",
-    most="48h",
+    minimum="1m",
+    maximum="48h",
     looser=Looser.NEVER,
 )
 
@@ -462,8 +456,8 @@ OWNER_QUIET_TIME = Duration(
     label="Hold on a conversation",
     help="An unanswered conversation returns to the pool when its owner has been quiet this long.",
     default="10m",
-    least="1m",
-    most="8h",
+    minimum="1m",
+    maximum="8h",
     looser=Looser.NEVER,
 )
 ESCALATE_AFTER = Duration(
@@ -471,8 +465,8 @@ ESCALATE_AFTER = Duration(
     label="Wait before a lead is told",
     help="Leads are alerted when a passenger has waited this long for a person to answer.",
     default="20m",
-    least="1m",
-    most="24h",
+    minimum="1m",
+    maximum="24h",
     looser=Looser.NEVER,
 )
 
@@ -523,8 +517,8 @@ EMAIL_DELAY = Duration(
     label="Wait before e-mailing",
     help="A passenger is e-mailed about news that they have not seen on their page by then.",
     default="30s",
-    least="0s",
-    most="1h",
+    minimum="0s",
+    maximum="1h",
     looser=Looser.NEVER,
 )
 
@@ -538,8 +532,8 @@ PERIODIC_FROM_DAY = Count(
     label="First day for Periodic",
     help="Whole days from the desk's first review until less review can be earned.",
     default="30",
-    least="0",
-    most="3650",
+    minimum="0",
+    maximum="3650",
     looser=Looser.WHEN_LOWER,
 )
 FIRST_PASS_THRESHOLD = Percent(
@@ -547,8 +541,8 @@ FIRST_PASS_THRESHOLD = Percent(
     label="First-pass validation needed",
     help="The share of reviewed replies sent unchanged that earns Periodic, and keeps it.",
     default="92%",
-    least="50%",
-    most="100%",
+    minimum="50%",
+    maximum="100%",
     looser=Looser.WHEN_LOWER,
 )
 
@@ -564,8 +558,8 @@ FIRST_PASS_WINDOW = _LookBack(
     label="Window for first-pass validation",
     help="How far back reviews count. Any change waits, since either way it could hide misses.",
     default="7d",
-    least="1h",
-    most="90d",
+    minimum="1h",
+    maximum="90d",
     looser=Looser.WHEN_HIGHER,
 )
 PERIODIC_REVIEWS = Count(
@@ -573,8 +567,8 @@ PERIODIC_REVIEWS = Count(
     label="Reviews needed for Periodic",
     help="Of the current release, within that window.",
     default="200",
-    least="1",
-    most="1000000",
+    minimum="1",
+    maximum="1000000",
     looser=Looser.WHEN_LOWER,
 )
 REVIEW_SAMPLE = Percent(
@@ -582,8 +576,8 @@ REVIEW_SAMPLE = Percent(
     label="Sample under Periodic",
     help="Picked at random, besides every retry, escalation and offer of money.",
     default="10%",
-    least="1%",
-    most="100%",
+    minimum="1%",
+    maximum="100%",
     looser=Looser.WHEN_LOWER,
 )
 LONGEST_SAMPLE_WAIT = Duration(
@@ -591,8 +585,8 @@ LONGEST_SAMPLE_WAIT = Duration(
     label="Longest wait for a sampled reply",
     help="Periodic ends if one has gone unread for this long.",
     default="2h",
-    least="1m",
-    most="7d",
+    minimum="1m",
+    maximum="7d",
     looser=Looser.WHEN_HIGHER,
 )
 PERIODIC_PAUSE = Duration(
@@ -600,8 +594,8 @@ PERIODIC_PAUSE = Duration(
     label="Pause after people refuse Periodic",
     help="How long the desk waits to ask again after a veto, or a return that someone ordered.",
     default="7d",
-    least="1m",
-    most="365d",
+    minimum="1m",
+    maximum="365d",
     looser=Looser.WHEN_LOWER,
 )
 SECOND_LOOK_SAMPLE = Percent(
@@ -609,8 +603,8 @@ SECOND_LOOK_SAMPLE = Percent(
     label="Reviews that a lead looks at again",
     help="Picked at random. 5% is one in twenty.",
     default="5%",
-    least="0%",
-    most="100%",
+    minimum="0%",
+    maximum="100%",
     looser=Looser.WHEN_LOWER,
 )
 REVIEWER_HOURLY_RATE = Dollars(
@@ -618,8 +612,8 @@ REVIEWER_HOURLY_RATE = Dollars(
     label="Cost of a reviewer's hour",
     help="Used only for the cost per resolved conversation.",
     default="30",
-    least="0",
-    most="1000",
+    minimum="0",
+    maximum="1000",
     looser=Looser.NEVER,
 )
 
@@ -643,8 +637,6 @@ CONFIRM_CHANGES = Switch(
     label="Wait for confirmation of changes",
     help="New flights are booked, and fares paid back, only once the reservation system confirms.",
     default="off",
-    least="off",
-    most="on",
     looser=Looser.WHEN_LOWER,
 )
 CONFIRM_WITHIN = Duration(
@@ -652,8 +644,8 @@ CONFIRM_WITHIN = Duration(
     label="Time to confirm a change",
     help="A change that is neither confirmed nor refused by then goes to staff.",
     default="5m",
-    least="1s",
-    most="24h",
+    minimum="1s",
+    maximum="24h",
     looser=Looser.NEVER,
 )
 FEED_STALE_AFTER = OptionalDuration(
@@ -661,8 +653,8 @@ FEED_STALE_AFTER = OptionalDuration(
     label="Feed is stale after",
     help="With no word for this long, offers and automatic payouts wait. Write off for never.",
     default="6h",
-    least="1m",
-    most="off",
+    minimum="1m",
+    maximum="off",
     looser=Looser.WHEN_HIGHER,
 )
 
@@ -682,8 +674,8 @@ TIME_TO_CHOOSE = Duration(
     label="Time to choose",
     help="How long after both the notice and the lost flight an automatic refund is raised.",
     default="24h",
-    least="1s",
-    most="3d",
+    minimum="1s",
+    maximum="3d",
     looser=Looser.WHEN_LOWER,
 )
 
@@ -707,8 +699,8 @@ MEAL_VOUCHER = Dollars(
     label="Meal voucher",
     help="For each passenger, on each day that they wait.",
     default="25",
-    least="1",
-    most="200",
+    minimum="1",
+    maximum="200",
     looser=Looser.WHEN_HIGHER,
 )
 HOTEL_VOUCHER = Dollars(
@@ -716,8 +708,8 @@ HOTEL_VOUCHER = Dollars(
     label="Hotel voucher",
     help="For each room of two, on each night that they wait, with transport.",
     default="150",
-    least="1",
-    most="1000",
+    minimum="1",
+    maximum="1000",
     looser=Looser.WHEN_HIGHER,
 )
 CARE_WHEN_AT_FAULT = Switch(
@@ -725,8 +717,6 @@ CARE_WHEN_AT_FAULT = Switch(
     label="Meals and hotels when at fault",
     help="Also where no law asks for them, once the airline's own fault costs three hours.",
     default="on",
-    least="off",
-    most="on",
     looser=Looser.WHEN_HIGHER,
 )
 

@@ -27,9 +27,11 @@ def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyCh
     lock(Space.POLICY, 0)
     current = setting.stored()
     if current != seen:
-        raise Stale(f"{setting.label} has just been changed to {setting.say(current)}. Look again.")
+        raise Stale(
+            f"{setting.label} has just been changed to {setting.display(current)}. Look again."
+        )
     if value == current:
-        raise Invalid(f"{setting.label} is already {setting.say(current)}.")
+        raise Invalid(f"{setting.label} is already {setting.display(current)}.")
     if setting.loosens(current, value) and setting.is_about(admin):
         raise NotAllowed("Nobody names themselves or raises their own limit. Ask another admin.")
     change = _open(setting, value, actor=actor)
@@ -106,7 +108,7 @@ def due_at(prefix: str) -> datetime | None:
 def _flip(brake: Switch, value: int, *, reason: str, actor: Actor) -> None:
     lock(Space.POLICY, 0)
     if brake.stored() == value:
-        raise Stale(f"The {brake.label.lower()} is already {brake.say(value)}.")
+        raise Stale(f"The {brake.label.lower()} is already {brake.display(value)}.")
     _apply(brake, _open(brake, value, actor=actor, reason=reason.strip()), actor=actor)
 
 
@@ -117,7 +119,7 @@ def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> Po
         name=setting.name,
         old=old,
         new=value,
-        summary=f"{setting.label}: {setting.say(old)} → {setting.say(value)}"[-200:],
+        summary=f"{setting.label}: {setting.display(old)} → {setting.display(value)}"[-200:],
         reason=reason,
         made_by=actor.staff,
     )

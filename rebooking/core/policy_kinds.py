@@ -71,8 +71,8 @@ class Setting(ABC):
     label: str
     help: str
     default: str
-    least: str
-    most: str
+    minimum: str
+    maximum: str
     looser: Looser
 
     may_be_empty = False
@@ -80,10 +80,10 @@ class Setting(ABC):
     """How the Controls page asks for it: as a figure, words, a date or a switch."""
 
     def stored(self) -> int:
-        return stored_values().get(self.name, self.usual)
+        return stored_values().get(self.name, self.default_value)
 
     @cached_property
-    def usual(self) -> int:
+    def default_value(self) -> int:
         return self.read(self.default)
 
     def in_force(self) -> int:
@@ -100,9 +100,11 @@ class Setting(ABC):
 
     def clean(self, text: str) -> int:
         value = self.read(text)
-        least, most = self.read(self.least), self.read(self.most)
+        least, most = self.read(self.minimum), self.read(self.maximum)
         if not least <= value <= most:
-            raise Invalid(f"{self.label} must be between {self.say(least)} and {self.say(most)}.")
+            raise Invalid(
+                f"{self.label} must be between {self.display(least)} and {self.display(most)}."
+            )
         return value
 
     def loosens(self, old: int, new: int) -> bool:
@@ -117,7 +119,7 @@ class Setting(ABC):
     def write(self, value: int) -> str:
         """The value as `read` takes it."""
 
-    def say(self, value: int) -> str:
+    def display(self, value: int) -> str:
         """The value for a sentence."""
         return self.write(value)
 
@@ -132,7 +134,7 @@ class Duration(Setting):
     def write(self, value: int) -> str:
         return short_duration(timedelta(seconds=value))
 
-    def say(self, value: int) -> str:
+    def display(self, value: int) -> str:
         return spoken_duration(timedelta(seconds=value))
 
 
@@ -146,7 +148,7 @@ class Dollars(Setting):
     def write(self, value: int) -> str:
         return str(Money(value).decimal)
 
-    def say(self, value: int) -> str:
+    def display(self, value: int) -> str:
         return str(Money(value))
 
 
@@ -177,8 +179,8 @@ class Day(Setting):
     """A date that may be unset, which counts as later than any other."""
 
     default: str = ""
-    least: str = "2000-01-01"
-    most: str = ""
+    minimum: str = "2000-01-01"
+    maximum: str = ""
 
     may_be_empty = True
     control = "date"
@@ -197,11 +199,15 @@ class Day(Setting):
     def write(self, value: int) -> str:
         return "" if value == self._NEVER else date.fromordinal(value).isoformat()
 
-    def say(self, value: int) -> str:
+    def display(self, value: int) -> str:
         return self.write(value) or "not set"
 
 
+@dataclass(frozen=True, kw_only=True)
 class Switch(Setting):
+    minimum: str = "off"
+    maximum: str = "on"
+
     control = "switch"
 
     def get(self) -> bool:
@@ -237,14 +243,14 @@ def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
     sources = [setting]
     if setting.name in STORM_OVERRIDES and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
         sources.append(STORM_OVERRIDES[setting.name])
-    return max(rows.get(each.name, each.usual) for each in sources)
+    return max(rows.get(each.name, each.default_value) for each in sources)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextSetting(Setting):
     default: str = ""
-    least: str = ""
-    most: str = ""
+    minimum: str = ""
+    maximum: str = ""
     looser: Looser = Looser.NEVER
     tidy: Callable[[str], str] = str
     """Gives the one spelling that is stored, or raises Invalid."""
@@ -264,11 +270,11 @@ class TextSetting(Setting):
         return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
 
     def write(self, value: int) -> str:
-        if value == self.usual:
+        if value == self.default_value:
             return self.default
         return _text_with(value)
 
-    def say(self, value: int) -> str:
+    def display(self, value: int) -> str:
         return self.write(value) or "none"
 
     def _spelling(self, text: str) -> str:
@@ -349,5 +355,5 @@ class OptionalDuration(Duration):
     def write(self, value: int) -> str:
         return "off" if value == self.OFF else super().write(value)
 
-    def say(self, value: int) -> str:
-        return "off" if value == self.OFF else super().say(value)
+    def display(self, value: int) -> str:
+        return "off" if value == self.OFF else super().display(value)

@@ -136,7 +136,7 @@ class FareRule(TextSetting):
         text = self.write(value)
         return FareTerms.parse(text) if text else None
 
-    def say(self, value: int) -> str:
+    def display(self, value: int) -> str:
         return str(self.terms(value) or ("the default" if self.family else "staff decide"))
 
     def loosens(self, old: int, new: int) -> bool:
@@ -242,8 +242,8 @@ SHORTEST_CONNECTION = Duration(
     label="Shortest connection",
     help="By estimated times. Exactly this long is enough.",
     default="45m",
-    least=f"{_MIN_MINUTES}m",
-    most="4h",
+    minimum=f"{_MIN_MINUTES}m",
+    maximum="4h",
     looser=Looser.NEVER,
 )
 LONGEST_CONNECTION = Duration(
@@ -251,8 +251,8 @@ LONGEST_CONNECTION = Duration(
     label="Longest connection",
     help="No trip with a longer wait between flights is offered.",
     default="4h",
-    least="1h",
-    most=f"{_MAX_MINUTES}m",
+    minimum="1h",
+    maximum=f"{_MAX_MINUTES}m",
     looser=Looser.NEVER,
 )
 CONNECTION_TIMES = _ByAirport(
@@ -276,8 +276,8 @@ GROUND_TRANSFER = Duration(
     label="Time to reach a nearby airport",
     help="Allowed on top of check-in or the shortest connection.",
     default="2h",
-    least="0s",
-    most="12h",
+    minimum="0s",
+    maximum="12h",
     looser=Looser.NEVER,
 )
 GOODWILL_DELAY = _DurationFrom(
@@ -285,8 +285,8 @@ GOODWILL_DELAY = _DurationFrom(
     label="Free change after a delay of",
     help="Whatever the fare, though the delay is too short for any right. 0 for never.",
     default="0s",
-    least="0s",
-    most="6h",
+    minimum="0s",
+    maximum="6h",
     looser=Looser.WHEN_LOWER,
 )
 GOODWILL_TIER = _CountFrom(
@@ -294,8 +294,8 @@ GOODWILL_TIER = _CountFrom(
     label="Free changes from tier",
     help="Whatever the fare, for a party with someone of this tier or above. 0 for nobody.",
     default="0",
-    least="0",
-    most="100",
+    minimum="0",
+    maximum="100",
     looser=Looser.WHEN_LOWER,
 )
 GOODWILL_CREDIT = Switch(
@@ -303,8 +303,6 @@ GOODWILL_CREDIT = Switch(
     label="Credit in place of a free change",
     help="Whoever may change free by goodwill or under a waiver may cancel for full credit.",
     default="off",
-    least="off",
-    most="on",
     looser=Looser.WHEN_HIGHER,
 )
 

@@ -144,8 +144,8 @@ def _preview_page(
 ) -> HttpResponse:
     context = {
         "setting": setting,
-        "old": setting.say(setting.stored()),
-        "new": setting.say(value),
+        "old": setting.display(setting.stored()),
+        "new": setting.display(value),
         "value": setting.write(value),
         "seen": seen,
         "back": policy.controls_url(setting),
@@ -168,10 +168,12 @@ def _controls_page(
             "setting": setting,
             "stored": stored,
             "text": request.POST.get("value", "") if is_refused else setting.write(stored),
-            "default": setting.default and stored != setting.usual and setting.say(setting.usual),
+            "default": setting.default
+            and stored != setting.default_value
+            and setting.display(setting.default_value),
             "refusal": is_refused and refusal,
             "previews": setting.name in policy_kinds.replays,
-            "becoming": setting.name in becoming and setting.say(becoming[setting.name]),
+            "becoming": setting.name in becoming and setting.display(becoming[setting.name]),
         }
 
     in_office = [

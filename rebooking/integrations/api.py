@@ -101,7 +101,7 @@ class Endpoint(APIView):
     content_negotiation_class = OnlyJSON
 
     scope: Scope
-    gives: type[Serializer[Any]]
+    response_serializer: type[Serializer[Any]]
     statuses = {200: "Done."}
     refusals: dict[int, str] = {}
     """What its own refusals mean. Those that any route may give are in `errors.COMMON`."""
@@ -115,7 +115,7 @@ class Endpoint(APIView):
         return Actor(ActorKind.API, self.key.name)
 
     def answer(self, record: object, status: int = 200) -> Response:
-        return Response(serialize(self.gives, record), status)
+        return Response(serialize(self.response_serializer, record), status)
 
     def absolute(self, path: str) -> str:
         return self.request.build_absolute_uri(settings.DESK_URL + path)
@@ -179,7 +179,7 @@ class ListEndpoint(Endpoint):
         page = {"next": None, "results": rows[:limit]} | (
             {"next": self._address_after(rows[limit - 1].pk)} if rows[limit:] else {}
         )
-        return Response(serialize(page_serializer(self.gives), page))
+        return Response(serialize(page_serializer(self.response_serializer), page))
 
     def _address_after(self, last_id: int) -> str:
         here = self.absolute(self.request.get_full_path())
@@ -189,7 +189,7 @@ class ListEndpoint(Endpoint):
 class PostEndpoint(Endpoint):
     """A POST that honours Idempotency-Key. `perform` gets the body as `takes` has cleaned it."""
 
-    takes: type[Serializer[Any]] = Serializer
+    request_serializer: type[Serializer[Any]] = Serializer
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
         raise NotImplementedError
@@ -200,7 +200,7 @@ class PostEndpoint(Endpoint):
         return self.clean(request.data), raw
 
     def clean(self, data: Any) -> dict[str, Any]:
-        serializer = self.takes(data=data)
+        serializer = self.request_serializer(data=data)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 

@@ -79,11 +79,15 @@ class Operation(AutoSchema):
         return [_IDEMPOTENCY_KEY] if self.method == "POST" else []
 
     def get_request_serializer(self) -> Any:
-        return self.view.takes if isinstance(self.view, PostEndpoint) else None
+        return self.view.request_serializer if isinstance(self.view, PostEndpoint) else None
 
     def get_response_serializers(self) -> Any:
         view = self.view
-        gives = api.page_serializer(view.gives) if isinstance(view, ListEndpoint) else view.gives
+        gives = (
+            api.page_serializer(view.response_serializer)
+            if isinstance(view, ListEndpoint)
+            else view.response_serializer
+        )
         answers = {status: OpenApiResponse(gives, text) for status, text in view.statuses.items()}
         common = {
             status: text

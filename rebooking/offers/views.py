@@ -58,7 +58,7 @@ def fare_rules(request: StaffRequest) -> HttpResponse:
         "rows": [_row(rule, becoming, {} if is_new else typed) for rule in FareRule.in_use()],
         "new": {**(typed if is_new else {}), "seen": FareRule.of("").read("")},
         "goodwill": [
-            (each, each.stored(), each.say(each.stored())) for each in policy_travel.GOODWILL
+            (each, each.stored(), each.display(each.stored())) for each in policy_travel.GOODWILL
         ],
     }
     return render(request, "rebooking/offers/rules.html", context, status=reported.status)
@@ -140,8 +140,8 @@ def _row(rule: FareRule, becoming: dict[str, int], typed: dict[str, Any]) -> dic
     return {
         "rule": rule,
         "terms": terms,
-        "said": rule.say(stored),
-        "becoming": rule.name in becoming and rule.say(becoming[rule.name]),
+        "said": rule.display(stored),
+        "becoming": rule.name in becoming and rule.display(becoming[rule.name]),
         "is_refused": is_refused,
         "form": {**typed, "seen": stored} if is_refused else form,
     }

@@ -35,7 +35,7 @@ def effects() -> list[Effect]:
     for name, raised in STORM_OVERRIDES.items():
         setting, usual = SETTINGS[name], SETTINGS[name].stored()
         in_a_storm = max(usual, raised.stored())
-        found.append(Effect(setting.label, setting.say(usual), setting.say(in_a_storm)))
+        found.append(Effect(setting.label, setting.display(usual), setting.display(in_a_storm)))
     return found
 
 

@@ -38,8 +38,8 @@ class Conversations(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    takes = serializers.ConversationIn
-    gives = serializers.OpenedOut
+    request_serializer = serializers.ConversationIn
+    response_serializer = serializers.OpenedOut
     statuses = {200: "It was open already.", 201: "It is new."}
     refusals = {
         404: "`not_found`: the locator or the name is wrong. The answer does not say which.",
@@ -61,7 +61,9 @@ class Conversations(PostEndpoint):
         response = super().post(request, **route)
         opened, version = UUID(response.data["id"]), response.data.get("access_version", 0)
         url = self.absolute(access_tokens.link(opened, version))
-        response.data = serialize(self.gives, {"id": opened, "url": url, "access_version": version})
+        response.data = serialize(
+            self.response_serializer, {"id": opened, "url": url, "access_version": version}
+        )
         return response
 
 
@@ -72,7 +74,7 @@ class OneConversation(Endpoint):
     """
 
     scope = Scope.PASSENGERS
-    gives = serializers.ConversationOut
+    response_serializer = serializers.ConversationOut
     statuses = {200: "The conversation."}
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
@@ -101,8 +103,8 @@ class Messages(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    takes = serializers.MessageIn
-    gives = serializers.ReceivedOut
+    request_serializer = serializers.MessageIn
+    response_serializer = serializers.ReceivedOut
     statuses = {202: "It is stored, and will be answered."}
     refusals = {
         400: "`empty_message` or `message_too_long`.",
@@ -124,7 +126,7 @@ class Renew(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    gives = serializers.RenewedOut
+    response_serializer = serializers.RenewedOut
     statuses = {200: "It can be accepted again."}
     refusals = {409: "`offer_withdrawn`: its terms no longer stand. `feed_stale`: try again later."}
 
@@ -140,7 +142,7 @@ class Decline(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    gives = OfferOut
+    response_serializer = OfferOut
     statuses = {200: "The offer, now withdrawn."}
     refusals = {409: "`stale`: it is accepted or withdrawn. `refused`: it is not of flights."}
 
@@ -156,7 +158,7 @@ class Withdraw(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    gives = RefundOut
+    response_serializer = RefundOut
     statuses = {200: "The request, now withdrawn."}
     refusals = {409: "`stale`: it has gone too far to be withdrawn."}
 
@@ -171,7 +173,7 @@ class Person(PostEndpoint):
     """Ask for a person."""
 
     scope = Scope.PASSENGERS
-    gives = serializers.StateOut
+    response_serializer = serializers.StateOut
     statuses = {202: "The conversation is with staff."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
@@ -187,8 +189,8 @@ class Seen(PostEndpoint):
     """
 
     scope = Scope.PASSENGERS
-    takes = serializers.SeenIn
-    gives = serializers.SeenOut
+    request_serializer = serializers.SeenIn
+    response_serializer = serializers.SeenOut
     statuses = {200: "What is still unseen."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
@@ -201,7 +203,7 @@ class CitedArticle(Endpoint):
     """Read an article that a reply cited."""
 
     scope = Scope.PASSENGERS
-    gives = serializers.ArticleOut
+    response_serializer = serializers.ArticleOut
     statuses = {200: "The very version that the reply rested on."}
 
     def get(self, request: Request, conversation_id: UUID, slug: str, number: int) -> Response:
@@ -255,7 +257,7 @@ class WhatIsOpen(Endpoint):
     """
 
     scope = Scope.PASSENGERS
-    gives = serializers.ChoicesOut
+    response_serializer = serializers.ChoicesOut
     statuses = {200: "Their rights and journeys."}
 
     def get(self, request: Request, conversation_id: UUID) -> Response:
@@ -267,7 +269,7 @@ class Button(PostEndpoint):
     """Code answers it at once, with a notice."""
 
     scope = Scope.PASSENGERS
-    gives = serializers.NoticeOut
+    response_serializer = serializers.NoticeOut
     statuses = {200: "Nothing has changed, so this is the last notice.", 201: "A new notice."}
     refusals = {
         409: "`not_owed` or `refused`: this is not open to them. `confirming`: a change "
@@ -291,7 +293,9 @@ class Button(PostEndpoint):
         message = conversation.messages.get(number=response.data["number"])
         entry = thread.Entry(message, list(message.offers.all()))
         shown = as_shown(entry, entitlements.refund_right(conversation.booking))
-        response.data = serialize(self.gives, WithAttributes(shown, state=conversation.state))
+        response.data = serialize(
+            self.response_serializer, WithAttributes(shown, state=conversation.state)
+        )
         return response
 
 
@@ -301,7 +305,7 @@ class Flights(Button):
     Searches, holds seats and offers them, with no assistant and no reviewer.
     """
 
-    takes = serializers.SearchIn
+    request_serializer = serializers.SearchIn
 
     def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
         when = DepartureTime(body["day"], body["time_of_day"] or "")
@@ -349,7 +353,7 @@ class Expenses(Button):
     """
 
     parser_classes = [MultiPartParser]
-    takes = serializers.ExpensesIn
+    request_serializer = serializers.ExpensesIn
 
     def read(self, request: Request) -> tuple[dict[str, Any], bytes]:
         largest = receipts.MAX_BYTES + settings.DATA_UPLOAD_MAX_MEMORY_SIZE
