@@ -8,6 +8,15 @@ from django.conf import settings
 AGENT_QUEUE = "agent"
 DESK_QUEUE = "desk"
 
+_TASK_MODULES = [
+    "rebooking.config.periodic_jobs",
+    "rebooking.ops.tasks",
+    "agent.tasks",
+    "review.tasks",
+    "approvals.tasks",
+    "rebooking.tasks",
+]
+
 # A passenger's request waits while a task is sent, so a Redis that hangs must be given up on.
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 2, "max_retries": 0}
 _MEMORY_OPTIONS = {"polling_interval": 0.05}
@@ -22,7 +31,7 @@ def configured(name: str) -> Celery:
         broker_use_ssl=_TLS_OPTIONS if settings.REDIS_URL.startswith("rediss:") else False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
-        imports=["rebooking.config.periodic_jobs"],
+        imports=_TASK_MODULES,
         task_default_queue=DESK_QUEUE,
         task_routes={"agent.*": {"queue": AGENT_QUEUE}},
         task_ignore_result=True,
@@ -42,14 +51,3 @@ def configured(name: str) -> Celery:
 
 
 app = configured("rebooking_desk")
-app.autodiscover_tasks(
-    [
-        "rebooking",
-        "approvals",
-        "review",
-        "review.portal",
-        "review.disruptions",
-        "agent",
-        "rebooking.ops",
-    ]
-)
