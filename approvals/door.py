@@ -24,6 +24,7 @@ from approvals.models import (
 )
 from approvals.results import Outcome
 from approvals.rules import Explainer
+from rebooking import door as booking_door
 from rebooking.bookings import feed
 from rebooking.core import events, jobs, policy, policy_kinds, veto
 from rebooking.core.actors import DESK, Actor
@@ -33,7 +34,6 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, Role
 from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, REFUND_VETO_WINDOW
-from rebooking.door import acceptance
 from rebooking.models import Offer, Segment
 from rebooking.offers import holds, lifecycle, money_offers, showing
 
@@ -96,7 +96,7 @@ def reject(
         debts.end(refund, actor=actor)
     refund.debt_minor = 0 if not_owed else debt.minor
     refund.save(update_fields=["debt_minor"])
-    acceptance.restore(refund.offer, actor=actor)
+    booking_door.restore(refund.offer, actor=actor)
     lower = None
     if offer_instead.strip():
         amount = Money.parse(offer_instead, refund.currency)
@@ -250,7 +250,7 @@ def settle_discrepancy(
         outcome = Outcome(paid=False, failure="Finance found that it was not paid.")
         results.record_failed(refund, payout, outcome, actor=actor)
     if refund and refund.state in _CLOSED and refund.offer.segments.filter(state=_FROZEN).exists():
-        acceptance.give_up(refund.offer, actor=actor)
+        booking_door.give_up(refund.offer, actor=actor)
 
 
 @transaction.atomic
@@ -397,8 +397,8 @@ def _record_found_paid(refund: RefundRequest, payout: Payout, reference: str, ac
 
 def _take_flights_back(refund: RefundRequest, actor: Actor) -> None:
     """Give up the flights that its rejection restored, since they have had money for them."""
-    acceptance.undo_restore(refund.offer, actor=actor)
-    acceptance.give_up(refund.offer, actor=actor)
+    booking_door.undo_restore(refund.offer, actor=actor)
+    booking_door.give_up(refund.offer, actor=actor)
     holds.give_back(refund.offer.segments.all())
 
 
@@ -429,7 +429,7 @@ def _given(reason: str, what_for: str) -> str:
 def _close(refund: RefundRequest, state: RefundRequest.State, actor: Actor) -> None:
     """End a request that the desk will not pay. Its flights go, as they would on payment."""
     requests.recall_payout(refund, actor=actor)
-    acceptance.give_up(refund.offer, actor=actor)
+    booking_door.give_up(refund.offer, actor=actor)
     holds.give_back(refund.offer.segments.all())
     requests.set_state(refund, state, f"refund.{state}", actor=actor)
 
@@ -502,7 +502,7 @@ def _clear_or_refer(
     if reasons := _objections(refund, decision):
         requests.refer_to_finance(refund, reasons, actor=actor)
         return
-    acceptance.give_up(refund.offer, actor=actor)
+    booking_door.give_up(refund.offer, actor=actor)
     payout = refund.payouts.create(decision=decision, gateway=gateway or rules.gateway_for(refund))
     refund.is_reserved = decision is None
     requests.set_state(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from approvals import debts, evidence, journal, rates, rules
 from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
+from rebooking import door as booking_door
 from rebooking import entitlements
 from rebooking.core import approvers, events, jobs, veto
 from rebooking.core.actors import DESK, Actor
@@ -17,7 +18,6 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import KILL_SWITCH
-from rebooking.door import acceptance
 from rebooking.models import Booking, Offer, Segment
 from rebooking.offers import money_offers
 
@@ -73,7 +73,7 @@ def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
     """From here only a decision pays it. The caller holds the lock, and no money is in flight."""
     if recall_payout(refund, actor=actor) and not refund.is_owed:
-        acceptance.refreeze(refund.offer, actor=actor)
+        booking_door.refreeze(refund.offer, actor=actor)
     refund.reasons = list(dict.fromkeys([*refund.reasons, *reasons]))
     refund.save(update_fields=["reasons"])
     if refund.state != State.AWAITING_APPROVAL:
@@ -99,7 +99,7 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
     if not refund.can_be_withdrawn:
         raise Stale("This request has gone too far to be withdrawn.")
     veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
-    acceptance.restore(refund.offer, actor=actor)
+    booking_door.restore(refund.offer, actor=actor)
     set_state(refund, State.WITHDRAWN, "refund.withdrawn", actor=actor)
     return refund
 

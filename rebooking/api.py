@@ -5,6 +5,7 @@ from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from rebooking import door
 from rebooking.bookings import flights, reports
 from rebooking.bookings.names import name_key
 from rebooking.bookings.reports import (
@@ -21,7 +22,6 @@ from rebooking.bookings.reports import (
 from rebooking.core.errors import NotFound
 from rebooking.core.models import Scope
 from rebooking.core.money import Money, clean_currency
-from rebooking.door import acceptance, updates
 from rebooking.integrations.api import Endpoint, PostEndpoint
 from rebooking.integrations.fields import (
     MAX_ID,
@@ -36,6 +36,7 @@ from rebooking.integrations.fields import (
     WithAttributes,
 )
 from rebooking.models import Acceptance, Booking, Cabin, Flight, Offer, Passenger, Segment
+from rebooking.models.offers import pending_rebooking
 from rebooking.offers import holds
 
 _SEATS_FREE = "Seats that the desk may give out, counting those that it already has."
@@ -355,6 +356,11 @@ class BookingOut(serializers.Serializer[Any]):
         ],
     }
 
+    def to_representation(self, instance: Booking) -> dict[str, Any]:
+        return super().to_representation(
+            WithAttributes(instance, confirming=pending_rebooking(instance))
+        )
+
 
 class LegOut(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="flight_id", help_text="The flight's.")
@@ -478,7 +484,7 @@ class Bookings(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        booking, created = updates.apply_report(booking_report(body), actor=self.actor)
+        booking, created = door.apply_report(booking_report(body), actor=self.actor)
         return self.answer(booking, _created_or_ok(created))
 
 
@@ -519,9 +525,7 @@ class Acceptances(PostEndpoint):
     }
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        redemption = acceptance.redeem(
-            body["token"], channel=Acceptance.Channel.API, actor=self.actor
-        )
+        redemption = door.redeem(body["token"], channel=Acceptance.Channel.API, actor=self.actor)
         response = self.answer(redemption.acceptance)
         response["Idempotent-Replay"] = str(redemption.is_repeat).lower()
         return response

@@ -19,6 +19,7 @@ from rebooking.bookings import trips
 from rebooking.core import policy_kinds
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Offer
+from rebooking.models.offers import pending_rebooking
 from rebooking.offers import quotes
 from rebooking.offers.search import Option
 
@@ -120,7 +121,7 @@ def _of_journey(booking: Booking, journey: trips.Journey) -> Facts:
 
 
 def _of_a_waiting_change(booking: Booking) -> Facts:
-    if (change := booking.confirming) is None:
+    if (change := pending_rebooking(booking)) is None:
         return {}
     flights = [of_flight(leg.flight) for leg in change.offer.legs.all()]
     waiting = {"state": change.state, "flights": flights, "meaning": _CONFIRMING}

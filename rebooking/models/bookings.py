@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import models
 from django.db.models import Q
@@ -17,10 +17,6 @@ from rebooking.core import times
 from rebooking.core.airports import Airport, airport
 from rebooking.core.locks import Reads, Space, lock
 from rebooking.core.money import Money
-
-if TYPE_CHECKING:
-    from rebooking.models.offers import Confirmation
-
 
 T = TypeVar("T")
 
@@ -253,14 +249,6 @@ class Booking(models.Model):
         """The time zone of the airport where the trip began."""
         every = self.every_segment()
         return every[0].flight.origin_airport.zone if every else timezone.get_default_timezone()
-
-    @property
-    def confirming(self) -> "Confirmation | None":
-        """The new flights that wait for the reservation system. With none, it asks nothing."""
-        if not self.is_confirming:
-            return None
-        waiting = self.confirmations.filter(state="confirming", offer__kind="itinerary")
-        return waiting.select_related("offer").first()
 
     @once_per_snapshot
     def party(self) -> list["Passenger"]:

@@ -468,6 +468,16 @@ def pending_changes() -> QuerySet[Confirmation]:
     return Confirmation.objects.filter(state=Confirmation.State.CONFIRMING)
 
 
+def pending_rebooking(booking: Booking) -> Confirmation | None:
+    """Return the booking's unconfirmed change of flights. Makes no query if it has none."""
+    if not booking.is_confirming:
+        return None
+    pending = booking.confirmations.filter(
+        state=Confirmation.State.CONFIRMING, offer__kind=Offer.Kind.ITINERARY
+    )
+    return pending.select_related("offer").first()
+
+
 def check_not_confirming(booking: Booking) -> None:
     """All of its flights wait, since the new ones were chosen to fit with the rest."""
     if booking.is_confirming:

@@ -21,6 +21,7 @@ from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Booking, Offer
+from rebooking.models.offers import pending_rebooking
 from review import drafts
 from review.conversations import urgency
 from review.models import Category, Conversation, Draft, Handover, Message
@@ -237,7 +238,7 @@ def _unanswered(conversation: Conversation) -> str:
 
 
 def _trip(booking: Booking) -> str:
-    if change := booking.confirming:
+    if change := pending_rebooking(booking):
         return f"{change} is still confirming, and is not booked yet."
     journey = trips.journey_to_change(booking)
     if journey is None:

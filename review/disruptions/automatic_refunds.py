@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
+from rebooking import door as booking_door
 from rebooking import entitlements
 from rebooking.bookings import feed
 from rebooking.core import events, jobs
@@ -15,7 +16,6 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Event
 from rebooking.core.policy import GO_LIVE_DATE, TIME_TO_CHOOSE
-from rebooking.door import acceptance
 from rebooking.entitlements import Break, RefundDue, Rights
 from rebooking.models import Booking, Offer
 from rebooking.models.rights import Breakage
@@ -223,7 +223,7 @@ def _raise(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bo
             )
             [offer] = showing.show(booking, [offer], actor=DESK)
             notices.post(booking, _notice(due, has_more=has_more)).offers.add(offer)
-            acceptance.accept_by_law(offer)
+            booking_door.accept_by_law(offer)
     except feed.FeedStale:
         raise
     except Refusal as refusal:

@@ -9,11 +9,11 @@ from decimal import Decimal
 from django.db import transaction
 
 from approvals import rates, receipts
+from rebooking import door as booking_door
 from rebooking.core import money
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.money import Money
-from rebooking.door import acceptance
 from rebooking.models import Acceptance, Booking, Offer
 from rebooking.offers import itinerary_offers, lifecycle, money_offers, showing
 from review import door
@@ -97,7 +97,7 @@ def record_consent(
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     if (offer := conversation.booking.offers.filter(pk=offer_id or 0).first()) is None:
         raise Invalid("Choose one of this booking's offers.")
-    acceptance.record_consent(offer, channel=channel, actor=actor)
+    booking_door.record_consent(offer, channel=channel, actor=actor)
     return offer
 
 
@@ -110,7 +110,7 @@ def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> Non
     if len(made) != 1:
         raise Invalid("To record their agreement as you send, make exactly one offer.")
     [offer] = showing.show(made[0].booking, made, actor=actor)
-    acceptance.record_consent(offer, channel=channel, actor=actor)
+    booking_door.record_consent(offer, channel=channel, actor=actor)
 
 
 def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:

@@ -18,6 +18,7 @@ from django.views.decorators.http import require_POST
 
 from approvals import questions
 from approvals.models import Question
+from rebooking import door as booking_door
 from rebooking import entitlements
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
@@ -26,7 +27,6 @@ from rebooking.core.models import Role
 from rebooking.core.money import Money, clean_currency
 from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import KILL_SWITCH
-from rebooking.door import acceptance
 from rebooking.models import Flight, Offer
 from rebooking.models.offers import describe_assistance
 from rebooking.offers import holds, quotes
@@ -154,7 +154,7 @@ def _form(
         "cancelling": quotes.for_cancelling(booking),
         "money": {name: label for name, (label, *_) in replies.MONEY.items()},
         "shown": shown,
-        "channels": acceptance.STAFF_CHANNELS,
+        "channels": booking_door.STAFF_CHANNELS,
         "colleagues": ownership.contact_centre().exclude(pk=request.user.pk).order_by("username"),
     }
 

@@ -25,11 +25,11 @@ from django.views.decorators.http import (
 from django_htmx.http import HttpResponseClientRefresh
 
 from approvals import receipts, requests
+from rebooking import door as booking_door
 from rebooking.bookings import lookup
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import NotAllowed, Refusal
 from rebooking.core.forms import Form, MultilineField, UploadField
-from rebooking.door import acceptance
 from rebooking.models import Acceptance
 from rebooking.offers import showing
 from review.articles import markup
@@ -150,7 +150,7 @@ def write(request: HttpRequest, conversation: Conversation) -> None:
 def accept(request: HttpRequest, conversation: Conversation) -> None:
     token = AcceptForm(request.POST).values()["token"]
     channel = Acceptance.Channel.WEB
-    if acceptance.redeem(
+    if booking_door.redeem(
         token, channel=channel, on=conversation.booking, actor=PASSENGER
     ).is_repeat:
         messages.info(request, "You have already accepted this offer. Nothing more has changed.")
