@@ -6,19 +6,17 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         """Register what this app adds to the mechanisms of the layers below it."""
-        from approvals import door, erasure, self_tests, serializers
+        from approvals import door, erasure, serializers
         from approvals.accounting import replay
         from approvals.triggers import TRIGGERS
         from rebooking.core import policy, policy_kinds, triggers, veto
         from rebooking.integrations.webhooks import catalogue
-        from rebooking.ops.readiness import drills
         from rebooking.privacy import inventory
 
         triggers.register(*TRIGGERS)
         veto.register(door.AutomaticRefund())
         catalogue.register(*serializers.WEBHOOK_TYPES)
         inventory.register(*erasure.INVENTORY)
-        drills.probes.update(self_tests.SELF_TESTS)
         limits = (*policy.GROUPS["Automatic money"], policy.SECOND_APPROVER_ABOVE)
         policy_kinds.register_replay(replay.preview_limit, *limits)
         policy_kinds.register_replay(replay.preview_goodwill_ceiling, policy.GOODWILL_CEILING)

@@ -8,9 +8,8 @@ class ReviewConfig(AppConfig):
         """Register what this app adds to the mechanisms of the layers below it."""
         from rebooking.core import triggers, veto
         from rebooking.integrations.webhooks import catalogue
-        from rebooking.ops.readiness import drills
         from rebooking.privacy import inventory
-        from review import erasure, self_tests, webhooks
+        from review import erasure, webhooks
         from review.articles import editing
         from review.oversight import phases
 
@@ -18,4 +17,3 @@ class ReviewConfig(AppConfig):
         veto.register(phases.MoveToPeriodic())
         catalogue.register(*webhooks.TYPES)
         inventory.register(*erasure.INVENTORY)
-        drills.probes.update(self_tests.SELF_TESTS)

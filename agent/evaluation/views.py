@@ -3,8 +3,9 @@
 # MERGED: Cases made from reviews.
 
 from collections.abc import Callable
+from typing import Any
 
-from django import forms
+from django import forms, template
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,7 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agent.evaluation import from_reviews, gate, runs, scorecard, suite
 from agent.evaluation.scorecard import Row
-from agent.models import Evaluation, MadeCase
+from agent.models import BUILTIN, Evaluation, MadeCase, Release
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import Actor
@@ -22,6 +23,7 @@ from rebooking.core.models import Role
 from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from review.models import Review
 
+_RUNS_LISTED = 5
 READERS = (Role.ADMIN, Role.LEAD)
 _VIEWS: dict[str, tuple[str, Callable[[Row], object]]] = {
     "attention": (
@@ -179,3 +181,25 @@ def _change(request: StaffRequest, made: MadeCase) -> str:
     retired = form["action"] == "retire"
     from_reviews.set_retired(made, retired, seen=form["seen"], actor=actor)
     return "It will no longer be played." if retired else "It will be played again."
+
+
+# Template tags, for the fragments that other pages include with `{% load evaluation %}`.
+
+register = template.Library()
+register.simple_tag(from_reviews.recurring_misses)
+
+
+@register.simple_tag
+def gate_of(release: Release, live: Release) -> dict[str, Any]:
+    deciding = gate.deciding_evaluation(release, live)
+    latest = release.evaluations.select_related("against").defer("cases").reverse()
+    return {
+        "why_not": gate.why_not(release, live),
+        "can_pass": not gate.permanent_blocker(release, live),
+        "card": deciding and gate.scorecard(deciding),
+        "failures": deciding and gate.earlier_failures(deciding),
+        "runs": list(latest[:_RUNS_LISTED]),
+        "uses_a_model": {release.model, live.model} != {BUILTIN},
+        "full_trials": gate.FULL_TRIALS,
+        "most_trials": runs.MAX_TRIALS,
+    }

@@ -23,7 +23,7 @@ from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
 from rebooking.models import offers
 from rebooking.ops.monitoring import health
 from rebooking.ops.monitoring.heartbeats import Process
-from rebooking.ops.readiness import checks, drills
+from rebooking.ops.readiness import checks, drills, runs
 from review.conversations.handover import CONTACT_CENTRE
 from review.disruptions import storm_profile
 from review.inbox import ownership
@@ -162,6 +162,10 @@ class Navigation:
         return checks.desk_is_live()
 
     @cached_property
+    def readiness(self) -> runs.Status:
+        return runs.current_status()
+
+    @cached_property
     def killed(self) -> bool:
         return KILL_SWITCH.get()
 
@@ -223,7 +227,7 @@ class Navigation:
 
 
 def navigation(request: HttpRequest) -> dict[str, Navigation]:
-    return {"frame": Navigation(request)}
+    return {"navigation": Navigation(request)}
 
 
 @for_roles(*Role)

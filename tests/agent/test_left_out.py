@@ -18,7 +18,7 @@ ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = (
     *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
-    *("agent.evaluation", "rebooking.ops.readiness", "agent.templatetags"),
+    *("agent.evaluation",),
     *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files")),
     *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
     "agent.releases.comparison",

@@ -155,7 +155,7 @@ def test_the_menu_counts_what_waits_for_a_role_and_nothing_for_an_auditor(desk):
     chosen(desk)
     desk.wait(hours=1)
     counted = {
-        role: [each["label"] for each in page.context["frame"].menu if each["waiting"]]
+        role: [each["label"] for each in page.context["navigation"].menu if each["waiting"]]
         for role in ("reviewer", "auditor")
         for page in [desk.browser(getattr(desk, role)).get("/bookings/")]
     }

@@ -1,1 +1,1 @@
-from rebooking.config.settings.base import *  # noqa: F403  # noqa: F403  # noqa: F403  # noqa: F403  # noqa: F403
+from rebooking.config.settings.base import *  # noqa: F403

@@ -1,10 +1,4 @@
-"""What browsers are told, which hosts are served, and whom the database trusts less."""
-
-# MERGED: Logs, metrics and proof of life. Each setting is described in docs/reference.md.
-
-# MERGED: How staff sign in.
-
-# MERGED: The API and its schema.
+"""A real desk's settings. docs/reference.md describes those that come from the environment."""
 
 from urllib.parse import urlsplit
 
@@ -14,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from rebooking.config import environment as env
 from rebooking.core.keyfiles import read_or_create
 
-# What operators set. Each is described in docs/reference.md.
+# The installation
 
 DESK_HOME = env.home()
 DESK_URL = env.url("DESK_URL", "https", "http").rstrip("/")
@@ -35,21 +29,13 @@ DATABASE_URL = env.url("DATABASE_URL", "postgresql", "postgres")
 REDIS_URL = env.url("REDIS_URL", "redis", "rediss")
 SECRET_KEY = env.text("DESK_SECRET_KEY") or read_or_create(DESK_HOME / "secret.key")
 TIME_ZONE = env.time_zone("DESK_TIME_ZONE")
+DESK_AGENT_ROLE = env.text("DESK_AGENT_ROLE")
+DESK_OLD_TOKEN_KEY = env.text("DESK_OLD_TOKEN_KEY")
+DESK_LINKS_TO = DESK_URL or "http://127.0.0.1:8000"
 
 # Django
 
-DESK_LINKS_TO = DESK_URL or "http://127.0.0.1:8000"
-EMAIL_TIMEOUT = 10
-
-DATABASES = {
-    "default": env.postgresql(DATABASE_URL)
-    if DATABASE_URL
-    else env.sqlite(DESK_HOME / "desk.sqlite3")
-}
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-USE_I18N = False
-
-# Django's admin is left out on purpose: it would be a way round every door.
+# Django's admin is left out on purpose: it would let staff bypass every door.
 INSTALLED_APPS = [
     "rebooking.config",
     "agent",
@@ -63,9 +49,14 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
 ]
 MIDDLEWARE = [
+    "rebooking.ops.monitoring.views.request_middleware",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -76,9 +67,22 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "rebooking.integrations.errors.DatabaseOutages",
+    "rebooking.accounts.sessions.StaffSessions",
+    "allauth.account.middleware.AccountMiddleware",
 ]
 ROOT_URLCONF = "rebooking.config.urls"
 WSGI_APPLICATION = "rebooking.config.wsgi.application"
+USE_I18N = False
+
+DATABASES = {
+    "default": env.postgresql(DATABASE_URL)
+    if DATABASE_URL
+    else env.sqlite(DESK_HOME / "desk.sqlite3")
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+EMAIL_TIMEOUT = 10
+globals().update(env.email(DESK_EMAIL_URL))
 
 CONTEXT_PROCESSORS = [
     "django.template.context_processors.request",
@@ -93,6 +97,7 @@ TEMPLATES = [
         "OPTIONS": {
             "context_processors": CONTEXT_PROCESSORS,
             "builtins": ["rebooking.core.templatetags", "django.templatetags.static"],
+            "libraries": {"evaluation": "agent.evaluation.views"},
         },
     }
 ]
@@ -100,8 +105,7 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # So that there is no collectstatic step.
 WHITENOISE_MAX_AGE = 600
 
-
-DESK_AGENT_ROLE = env.text("DESK_AGENT_ROLE")
+# Hosts, HTTPS and browser security
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(DESK_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [DESK_URL] if DESK_URL else []
@@ -127,50 +131,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-
-_SHORTEST_TOKEN = 32
-
-DESK_HEARTBEAT_FILE = env.text("DESK_HEARTBEAT_FILE")
-DESK_METRICS_TOKEN = env.text("DESK_METRICS_TOKEN")
-
-# Separate processes are read by a collector, and the embedded desk by a person at a terminal.
-_format, _level = ("json", "info") if REDIS_URL else ("plain", "warning")
-DESK_LOG_FORMAT = env.one_of("DESK_LOG_FORMAT", *dict.fromkeys([_format, "json", "plain"]))
-DESK_LOG_LEVEL = env.one_of(
-    "DESK_LOG_LEVEL", *dict.fromkeys([_level, "debug", "info", "warning", "error"])
-)
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {
-        "json": {"()": "rebooking.ops.monitoring.logs.JsonLines"},
-        "plain": {"()": "rebooking.ops.monitoring.logs.PlainLines"},
-    },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": DESK_LOG_FORMAT}},
-    "root": {"handlers": ["stderr"], "level": "ERROR" if DESK_LOG_LEVEL == "error" else "WARNING"},
-    "loggers": {
-        **{
-            name: {"level": DESK_LOG_LEVEL.upper()}
-            for name in ("agent", "review", "approvals", "rebooking")
-        },
-        **{
-            name: {"level": "ERROR"}
-            for name in ("django.request", "waitress.queue", "kombu.connection")
-        },
-    },
-}
-
-
-# What operators set. Each is described in docs/reference.md.
-
-DESK_OIDC_ISSUER = env.url("DESK_OIDC_ISSUER", "https", "http")
-DESK_OIDC_CLIENT_ID = env.text("DESK_OIDC_CLIENT_ID")
-DESK_OIDC_CLIENT_SECRET = env.text("DESK_OIDC_CLIENT_SECRET")
-DESK_OIDC_NAME = env.text("DESK_OIDC_NAME", "single sign-on")
-DESK_OLD_TOKEN_KEY = env.text("DESK_OLD_TOKEN_KEY")
-
-# Django
+# Staff sign-in
 
 AUTH_USER_MODEL = "core.Staff"
 AUTH_PASSWORD_VALIDATORS = [
@@ -180,6 +141,21 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 SESSION_COOKIE_AGE = 12 * 60 * 60
+
+DESK_OIDC_ISSUER = env.url("DESK_OIDC_ISSUER", "https", "http")
+DESK_OIDC_CLIENT_ID = env.text("DESK_OIDC_CLIENT_ID")
+DESK_OIDC_CLIENT_SECRET = env.text("DESK_OIDC_CLIENT_SECRET")
+DESK_OIDC_NAME = env.text("DESK_OIDC_NAME", "single sign-on")
+if DESK_OIDC_ISSUER:
+    _issuer = urlsplit(DESK_OIDC_ISSUER)
+    # It is TLS that vouches for the tokens which the desk fetches from the provider.
+    if _issuer.scheme == "http" and _issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ImproperlyConfigured("DESK_OIDC_ISSUER must begin with https://.")
+    for _name in ("DESK_OIDC_CLIENT_ID", "DESK_OIDC_CLIENT_SECRET"):
+        if not env.text(_name):
+            raise ImproperlyConfigured(f"DESK_OIDC_ISSUER is set, so {_name} must be too.")
+
+# allauth speaks OpenID Connect and keeps second factors. None of its pages is served.
 SOCIALACCOUNT_ADAPTER = "rebooking.accounts.oidc_adapter.Adapter"
 MFA_ADAPTER = "rebooking.accounts.factors.MFAAdapter"
 MFA_RECOVERY_CODE_COUNT = 10
@@ -187,8 +163,11 @@ MFA_RECOVERY_CODE_DIGITS = 12
 MFA_TOTP_ISSUER = "Rebooking Desk"
 MFA_TOTP_TOLERANCE = 1  # The step before and the step after, for a phone whose clock is off.
 
+# The API and its schema
 
 _rate = env.text("DESK_API_RATE", "30000")
+if not (_rate.isascii() and _rate.isdigit() and len(_rate) < 10 and int(_rate)):
+    raise ImproperlyConfigured("DESK_API_RATE is requests a minute for each key, like 30000.")
 DESK_API_RATE = int(_rate)
 
 REST_FRAMEWORK = {
@@ -209,36 +188,40 @@ SPECTACULAR_SETTINGS = {
     "SORT_OPERATION_PARAMETERS": False,
 }
 
-globals().update(env.email(DESK_EMAIL_URL))
+# Heartbeats, metrics and logs
 
-
-MIDDLEWARE.insert(
-    MIDDLEWARE.index("django.middleware.security.SecurityMiddleware") + 1,
-    "csp.middleware.CSPMiddleware",
-)
-
-if 0 < len(DESK_METRICS_TOKEN) < _SHORTEST_TOKEN:
+DESK_HEARTBEAT_FILE = env.text("DESK_HEARTBEAT_FILE")
+DESK_METRICS_TOKEN = env.text("DESK_METRICS_TOKEN")
+_MIN_TOKEN_LENGTH = 32
+if 0 < len(DESK_METRICS_TOKEN) < _MIN_TOKEN_LENGTH:
     raise ImproperlyConfigured(
-        f"DESK_METRICS_TOKEN needs {_SHORTEST_TOKEN} characters or more. Try: openssl rand -hex 32"
+        f"DESK_METRICS_TOKEN needs {_MIN_TOKEN_LENGTH} characters or more. "
+        "Try: openssl rand -hex 32"
     )
 
-MIDDLEWARE.insert(0, "rebooking.ops.monitoring.views.request_middleware")
-
-
-if DESK_OIDC_ISSUER:
-    _issuer = urlsplit(DESK_OIDC_ISSUER)
-    # It is TLS that vouches for the tokens which the desk fetches from the provider.
-    if _issuer.scheme == "http" and _issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
-        raise ImproperlyConfigured("DESK_OIDC_ISSUER must begin with https://.")
-    for _name in ("DESK_OIDC_CLIENT_ID", "DESK_OIDC_CLIENT_SECRET"):
-        if not env.text(_name):
-            raise ImproperlyConfigured(f"DESK_OIDC_ISSUER is set, so {_name} must be too.")
-MIDDLEWARE.append("rebooking.accounts.sessions.StaffSessions")
-
-# allauth speaks OpenID Connect and keeps second factors. None of its pages is served.
-
-INSTALLED_APPS.extend(["allauth.account", "allauth.mfa", "allauth.socialaccount"])
-MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
-
-if not (_rate.isascii() and _rate.isdigit() and len(_rate) < 10 and int(_rate)):
-    raise ImproperlyConfigured("DESK_API_RATE is requests a minute for each key, like 30000.")
+# Separate processes are read by a collector, and the embedded desk by a person at a terminal.
+_format, _level = ("json", "info") if REDIS_URL else ("plain", "warning")
+DESK_LOG_FORMAT = env.one_of("DESK_LOG_FORMAT", *dict.fromkeys([_format, "json", "plain"]))
+DESK_LOG_LEVEL = env.one_of(
+    "DESK_LOG_LEVEL", *dict.fromkeys([_level, "debug", "info", "warning", "error"])
+)
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "json": {"()": "rebooking.ops.monitoring.logs.JsonLines"},
+        "plain": {"()": "rebooking.ops.monitoring.logs.PlainLines"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": DESK_LOG_FORMAT}},
+    "root": {"handlers": ["stderr"], "level": "ERROR" if DESK_LOG_LEVEL == "error" else "WARNING"},
+    "loggers": {
+        **{
+            name: {"level": DESK_LOG_LEVEL.upper()}
+            for name in ("agent", "review", "approvals", "rebooking")
+        },
+        **{
+            name: {"level": "ERROR"}
+            for name in ("django.request", "waitress.queue", "kombu.connection")
+        },
+    },
+}

@@ -9,20 +9,21 @@ import logging
 from django.db import transaction
 from django.utils import timezone
 
-from rebooking import self_tests
+from approvals import self_tests as money_self_tests
 from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import SUPERVISORS, Topic, clear_alarm, raise_alert, sound_alarm
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Drill, Event, Role
-from rebooking.self_tests import SelfTest
+from rebooking.self_tests import SelfTest, with_fixture
+from review import self_tests as reply_self_tests
 
 logger = logging.getLogger(__name__)
 
 TEAMS = {"contact_centre": (Role.REVIEWER, Role.LEAD), "finance": (Role.APPROVER,)}
-probes: dict[str, SelfTest] = {}
-"""By the claim that each one tests."""
+SELF_TESTS = reply_self_tests.SELF_TESTS | money_self_tests.SELF_TESTS
+"""Each self-test, by the claim that it tests."""
 
 
 def waiting() -> Drill | None:
@@ -74,16 +75,15 @@ def keep_schedule() -> None:
             _end(latest, f"Nobody answered for: {', '.join(absent)}.")
     elif (latest.started_at if latest else began) + interval <= now:
         _start(DESK)
-    if (
-        passed.started_at if passed else began
-    ) + interval + 2 * policy.DRILL_ANSWER_TIME.get() <= now:
+    last_passed_at = passed.started_at if passed else began
+    if last_passed_at + interval + 2 * policy.DRILL_ANSWER_TIME.get() <= now:
         sound_alarm("drill overdue", "A successful drill of the kill switch is overdue.")
 
 
 def _start(actor: Actor) -> Drill:
-    untrue = [claim for claim, probe in probes.items() if not _holds(probe)]
+    untrue = [claim for claim, self_test in SELF_TESTS.items() if not _holds(self_test)]
     drill = Drill.objects.create(answer_by=timezone.now() + policy.DRILL_ANSWER_TIME.get())
-    events.record("drill.started", drill, actor=actor, probes=len(probes), failed=len(untrue))
+    events.record("drill.started", drill, actor=actor, probes=len(SELF_TESTS), failed=len(untrue))
     if untrue:
         _end(drill, f"The probe could not show that {'; nor that '.join(untrue)}.")
     else:
@@ -102,10 +102,10 @@ def _end(drill: Drill, problem: str) -> None:
         clear_alarm("drill overdue")
 
 
-def _holds(probe: SelfTest) -> bool:
+def _holds(self_test: SelfTest) -> bool:
     try:
-        with self_tests.with_fixture() as stage:
-            return probe(stage)
+        with with_fixture() as fixture:
+            return self_test(fixture)
     except Exception:
-        logger.exception("A drill's probe broke.")
+        logger.exception("A drill's self-test broke.")
         return False

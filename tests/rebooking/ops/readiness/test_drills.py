@@ -19,8 +19,8 @@ def only_probe(monkeypatch):
     """Each probe plays a whole passenger, so a test that is about one of them runs no other."""
 
     def keep(claim):
-        [kept] = (each for each in drills.probes if claim in each)
-        monkeypatch.setattr(drills, "probes", {kept: drills.probes[kept]})
+        [kept] = (each for each in drills.SELF_TESTS if claim in each)
+        monkeypatch.setattr(drills, "SELF_TESTS", {kept: drills.SELF_TESTS[kept]})
 
     return keep
 
@@ -145,5 +145,5 @@ def test_it_fails_when_a_check_of_the_switch_is_removed(
 
 def test_a_probe_that_breaks_is_a_failure(desk, monkeypatch, only_probe):
     only_probe(QUICK)
-    monkeypatch.setitem(drills.probes, "one can divide by zero", lambda stage: 1 / 0)
+    monkeypatch.setitem(drills.SELF_TESTS, "one can divide by zero", lambda stage: 1 / 0)
     assert "divide by zero" in drills.start_now(actor=desk.lead).problem

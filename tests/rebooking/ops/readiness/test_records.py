@@ -118,7 +118,7 @@ def test_signals_need_each_process_the_sealer_and_the_tallies(desk):
 
 
 def test_the_last_drill_passed_lately(desk, monkeypatch):
-    monkeypatch.setattr(drills, "probes", {"it works": lambda stage: True})
+    monkeypatch.setattr(drills, "SELF_TESTS", {"it works": lambda stage: True})
     drills.start_now(actor=desk.lead)
     fails("drill", "No drill")
     drills.answer(actor=desk.lead)
@@ -126,7 +126,7 @@ def test_the_last_drill_passed_lately(desk, monkeypatch):
     holds("drill", "approver for Finance")
     desk.clock.shift(8 * 86_400)
     fails("drill", "overdue")
-    drills.probes["it works"] = lambda stage: False
+    drills.SELF_TESTS["it works"] = lambda stage: False
     drills.start_now(actor=desk.lead)
     fails("drill", "could not show that it works")
 
