@@ -1,11 +1,18 @@
+"""Template filters for the oversight pages, and tags that add passengers' rights to offer cards."""
+
 from typing import Any
 
 from django import template
 
 from rebooking import entitlements
 from rebooking.models import Offer
+from review.oversight import formats
 
 register = template.Library()
+
+register.filter("percent", formats.percent)
+register.filter("number", formats.number)
+register.filter("release", formats.release)
 
 
 @register.simple_tag(takes_context=True)
