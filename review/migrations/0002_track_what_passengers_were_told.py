@@ -67,7 +67,7 @@ class Migration(migrations.Migration):
                 (
                     "facts",
                     models.JSONField(
-                        default=dict, help_text="See `review.rights.briefings.Facts`."
+                        default=dict, help_text="See `review.disruptions.briefings.Facts`."
                     ),
                 ),
                 ("refund_is_timed", models.BooleanField(db_index=True, default=False)),
