@@ -1,4 +1,4 @@
-"""Noticing money that is not moving: reminders for approvers, and alarms."""
+"""Periodic checks for money that is stuck: deadline reminders for Finance, and alarms."""
 
 from django.db import transaction
 from django.db.models import Q
@@ -15,7 +15,7 @@ Reminder = RefundRequest.Reminder
 
 
 def remind_of_deadlines() -> None:
-    """Each request is mentioned once for each stage that it reaches."""
+    """Alert Finance to requests that are ageing, nearly overdue or overdue, once at each stage."""
     now = timezone.now()
     ageing = Q(
         state__in=RefundRequest.FOR_FINANCE, requested_at__lte=now - REMIND_FINANCE_AFTER.get()
@@ -40,18 +40,22 @@ def remind_of_deadlines() -> None:
 
 
 def check_approvers() -> None:
-    """A desk that has never had an approver hears of it when it first needs one."""
+    """Sound an alarm if nobody can approve.
+
+    A desk that has never had an approver is not warned until a request needs one.
+    """
     waiting = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
     if Appointment.objects.filter(role=Role.APPROVER).exists() or waiting.exists():
         approvers.check_someone_can_approve()
 
 
 def check_authority() -> None:
-    """Reminders are no use for a request that the approvers in office could not pass."""
+    """Sound an alarm while a waiting request is above what the current approvers can approve."""
     limits = approvers.in_office().order_by("-limit_cents").values_list("limit_cents", flat=True)
     if not (highest := list(limits[:2])):
-        return  # That has an alarm of its own.
-    # One approver reaches as far as the threshold for a second; two, to the lower of their limits.
+        return  # `check_approvers` covers having no approver.
+    # One approver can approve up to the threshold for a second. Two can approve up to the lower of
+    # their limits.
     reach = max([min(highest[0], SECOND_APPROVER_ABOVE.get().minor), *highest[1:]])
     waiting = RefundRequest.objects.filter(state=RefundRequest.State.AWAITING_APPROVAL)
     if beyond := waiting.filter(usd_cents__gt=reach).first():
@@ -62,6 +66,7 @@ def check_authority() -> None:
 
 
 def check_unknown_outcomes() -> None:
+    """Sound an alarm while a sent payout has had no answer from its gateway for over an hour."""
     unanswered = Payout.objects.filter(state=Payout.State.SENT, reference="").exclude(wake_at=None)
     if stuck := unanswered.filter(sent_at__lte=timezone.now() - UNKNOWN_FOR).count():
         problem = f"Payouts with no answer from the gateway for over an hour: {stuck}."

@@ -1,3 +1,8 @@
+"""The API for the airline's payment system, and the endpoint for Stripe's webhooks.
+
+The docstrings of the endpoints are published in the API reference.
+"""
+
 from typing import Any
 
 import stripe
@@ -102,15 +107,10 @@ class Result(PostEndpoint):
         return self.answer(payout, 202 if is_disputed else 200)
 
 
-def _lookups(filters: dict[str, Any], to_booking: str) -> dict[str, Any]:
-    paths = {"booking": f"{to_booking}__locator"}
-    return {paths.get(name, name): value for name, value in filters.items()}
-
-
 @csrf_exempt
 @require_POST
 def stripe_webhook(request: HttpRequest) -> JsonResponse:
-    """Check the signature, note which payout has news, and answer at once."""
+    """Verify a Stripe webhook and enqueue a look-up of the payout that it is about."""
     if not settings.STRIPE_WEBHOOK_SECRET:
         raise Http404
     signature = request.headers.get("Stripe-Signature", "")
@@ -123,12 +123,18 @@ def stripe_webhook(request: HttpRequest) -> JsonResponse:
         return JsonResponse({"code": "bad_signature", "detail": problem}, status=400)
     if payout := _payout_in(event):
         with transaction.atomic():
-            heard, is_new = GatewayEvent.objects.get_or_create(
+            stored, is_new = GatewayEvent.objects.get_or_create(
                 {"payout": payout}, event_id=event.id
             )
             if is_new:
-                jobs.enqueue("approvals.hear", heard.pk)
+                jobs.enqueue("approvals.hear", stored.pk)
     return JsonResponse({"received": True})
+
+
+def _lookups(filters: dict[str, Any], to_booking: str) -> dict[str, Any]:
+    """Turn the API's filters into ORM lookups. `to_booking` is the path to the booking."""
+    paths = {"booking": f"{to_booking}__locator"}
+    return {paths.get(name, name): value for name, value in filters.items()}
 
 
 def _payout_in(event: stripe.Event) -> Payout | None:

@@ -1,10 +1,10 @@
-"""What the law still owes on a request that Finance rejected.
+"""What the law owes on a request, and the deadline for paying it.
 
-A rejection does not end a legal debt. The first rejected request for a debt carries it, with its
-deadline, less whatever the passenger has had of it, and whatever later requests for it cover.
+Rejecting a request does not end a legal debt. The first rejected request for a debt carries it,
+with its deadline, less whatever the passenger has received and whatever later requests cover.
+
+The laws themselves, with their payment periods, are in `rebooking.entitlements`.
 """
-
-# MERGED: When the money must have left. Each period runs from the event that its law names.
 
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
@@ -35,26 +35,29 @@ _OWN_TARGET_FOR_REFUNDS = Period(7, "7 days: the desk's own target")
 _WHILE_THEY_WAIT = Period(0, "The same day: the passenger is waiting")
 
 
+# What is owed
+
+
 def owed_by_law(refund: RefundRequest) -> Money:
-    """How much of what is payable on this request the records show that the law requires."""
+    """Return the part of a request's payable amount that the records show the law to require."""
     owed = None
     if entitlements.claim_of(refund.offer):
         debt = evidence.debt_behind(refund.offer)
         owed = debt.amount if debt else None
     elif refund.kind == Offer.Kind.REFUND:
         segments = evidence.segments(refund)
-        took_other_flights = any(each.state == Segment.State.REPLACED for each in segments)
+        took_other_flights = any(segment.state == Segment.State.REPLACED for segment in segments)
         owed = None if took_other_flights else evidence.recomputed(refund)
     if owed is None or owed.currency != refund.currency:
         return Money(0, refund.currency)
-    most = refund.payable.minor
+    ceiling = refund.payable.minor
     if refund.kind == Offer.Kind.REFUND:
-        most = min(most, evidence.left_of_payment(refund).minor)
-    return Money(min(owed.minor, most), refund.currency)
+        ceiling = min(ceiling, evidence.left_of_payment(refund).minor)
+    return Money(min(owed.minor, ceiling), refund.currency)
 
 
 def why_it_stays_owed(refund: RefundRequest) -> str:
-    """Why Finance may not simply give up on paying it; or nothing."""
+    """Explain why Finance cannot simply write a request off, or return "" if it can."""
     if evidence.why_unpayable(refund):
         return ""
     if (debt := owed_by_law(refund)).minor:
@@ -63,12 +66,12 @@ def why_it_stays_owed(refund: RefundRequest) -> str:
 
 
 def is_standing(refund: RefundRequest) -> bool:
-    """Whether the passenger still waits for the money that this ended request asked for."""
+    """Whether anything is still owed on the debt behind this rejected or withdrawn request."""
     return any(other.owed.minor for other in evidence.same_debt(refund))
 
 
 def update(booking_id: int, *, actor: Actor) -> None:
-    """Work out again what is still owed on a booking. The caller holds its lock."""
+    """Recompute what is still owed on a booking's rejected requests. The caller holds its lock."""
     if not RefundRequest.objects.filter(booking=booking_id, debt_minor__gt=0).exists():
         return
     for same_debt in evidence.by_debt(booking_id):
@@ -79,7 +82,7 @@ def update(booking_id: int, *, actor: Actor) -> None:
 
 
 def end(refund: RefundRequest, *, actor: Actor) -> None:
-    """Finance has found that the debt behind this request is not owed."""
+    """Cancel the debt behind a request, because it has been paid or found not to be owed."""
     for rejected in (other for other in evidence.same_debt(refund) if other.debt_minor):
         rejected.debt_minor = 0
         rejected.save(update_fields=["debt_minor"])
@@ -87,9 +90,10 @@ def end(refund: RefundRequest, *, actor: Actor) -> None:
 
 
 def assess_due() -> None:
-    """Assess each debt whose flights have changed, and hourly whatever is still owed.
+    """Reassess debts whose flights have changed, and every hour those that are still owed.
 
-    So too a rejection that was stored without its debt, since no migration could ask the law.
+    This also fills in the debt of a rejected request that has none stored, which a migration could
+    not do, since it needs the rules of law.
     """
     changed = Segment.objects.filter(
         booking=OuterRef("booking"), flight__changed_at__gte=OuterRef("debt_checked_at")
@@ -115,6 +119,7 @@ def _assess(ids: tuple[int, int]) -> None:
 
 
 def _outstanding(first: RefundRequest, same_debt: list[RefundRequest]) -> int:
+    """Return what is left of the debt that `first` carries, after its other requests."""
     debt = first.debt_minor or 0
     covered = sum(refund.counted_minor for refund in same_debt if refund.pk >= first.pk)
     ended = (refund for refund in same_debt if refund.state in RefundRequest.UNCOUNTED)
@@ -125,6 +130,7 @@ def _outstanding(first: RefundRequest, same_debt: list[RefundRequest]) -> int:
 
 
 def _set_still_owed(refund: RefundRequest, minor: int, actor: Actor) -> None:
+    """Store a new outstanding amount, and withdraw any offer that was made for the old one."""
     if minor == refund.still_owed_minor:
         return
     cards = Offer.objects.filter(
@@ -136,30 +142,38 @@ def _set_still_owed(refund: RefundRequest, minor: int, actor: Actor) -> None:
     events.record("refund.debt_changed", refund, actor=actor, amount=Money(minor, refund.currency))
 
 
+# The deadline for paying it
+
+
 @dataclass(frozen=True, order=True)
 class Deadline:
+    """When a request must be paid by, and the rule that says so. Sorts earliest first."""
+
     at: datetime
     rule: str
 
 
 def deadline(offer: Offer, accepted_at: datetime) -> Deadline:
-    """The earliest that could apply. Waiting for Finance does not stop the clock."""
+    """Return the earliest deadline that could apply to an accepted offer.
+
+    Each period runs from the event that its law names. Waiting for Finance does not pause it.
+    """
     asked = min(_first_asked(offer) or accepted_at, accepted_at)
     return min(
-        Deadline(_end(period, start, offer.booking.zone), period.rule)
+        Deadline(_period_end(period, start, offer.booking.zone), period.rule)
         for period, start in _periods(offer, asked)
     )
 
 
-def _end(period: Period, start: datetime, zone: tzinfo) -> datetime:
-    """A period of days ends with its last day, where the trip began."""
+def _period_end(period: Period, start: datetime, zone: tzinfo) -> datetime:
+    """Return when a period ends: usually at 23:59 on its last day, in the booking's time zone."""
     if period.to_the_hour:
         return start + timedelta(days=period.days)
     return datetime.combine(period.last_day(start.astimezone(zone).date()), time(23, 59), zone)
 
 
 def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
-    """Each with its start."""
+    """Return each payment period that applies to an offer, with the time at which it started."""
     if offer.ground in (Offer.Ground.MEAL, Offer.Ground.HOTEL):
         return [(_WHILE_THEY_WAIT, asked)]
     if offer.ground != Offer.Ground.DISRUPTION and not _is_owed_anyway(offer):
@@ -169,7 +183,9 @@ def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
         starts = {Start.REQUEST: asked}
         if any(period.runs_from == Start.REFUND_FELL_DUE for period in periods):
             starts[Start.REFUND_FELL_DUE] = min(_fell_due(offer) or asked, asked)
-        return [(each, starts[each.runs_from]) for each in periods or [_OWN_TARGET_FOR_REFUNDS]]
+        return [
+            (period, starts[period.runs_from]) for period in periods or [_OWN_TARGET_FOR_REFUNDS]
+        ]
     debt = evidence.debt_behind(offer)
     if debt and debt.within and debt.departure and debt.within.runs_from == Start.FLIGHT:
         return [(debt.within, debt.departure)]
@@ -177,13 +193,16 @@ def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
 
 
 def _is_owed_anyway(offer: Offer) -> bool:
-    """Whether it is a refund that staff called goodwill, for flights that are disrupted."""
+    """Whether staff offered this refund as goodwill although its flights are disrupted."""
     is_goodwill = (offer.kind, offer.ground) == (Offer.Kind.REFUND, Offer.Ground.GOODWILL)
     return is_goodwill and evidence.is_disrupted(offer.booking, list(offer.segments.all()))
 
 
 def _first_asked(offer: Offer) -> datetime | None:
-    """A rejection does not end a legal debt, so asking again does not restart its clock."""
+    """Return when the same money was requested and rejected before, if it was.
+
+    A rejection does not end a legal debt, so asking again does not restart the period.
+    """
     rejected = offer.booking.refund_requests.filter(
         state=RefundRequest.State.REJECTED, offer__ground=Offer.Ground.DISRUPTION
     )
@@ -195,10 +214,11 @@ def _first_asked(offer: Offer) -> datetime | None:
 
 
 def _fell_due(offer: Offer) -> datetime | None:
-    """When 14 CFR 260.6(a)(2) counts the refund as requested, if it does before they ask.
+    """Return when 14 CFR 260.6(a)(2) treats the refund as requested, even if nobody had asked.
 
-    That is when they declined the last flight on offer, or it left without them. With none on
-    offer it is the cancellation. Whoever withdrew a request has put that time off themselves.
+    That is when the passenger declined the last flight on offer, or it left without them. If none
+    was offered, it is the cancellation. Return None if they withdrew an earlier request, since they
+    then delayed the refund themselves.
     """
     segments = offer.replaced
     withdrawn = offer.booking.refund_requests.filter(
@@ -207,7 +227,7 @@ def _fell_due(offer: Offer) -> datetime | None:
     if offer.acceptance.channel != Acceptance.Channel.LAW and withdrawn.exists():
         return None
     shown = Offer.objects.filter(segments__in=segments, shown_at__isnull=False)
-    # Withdrawn just now by this acceptance, so they were never declined.
+    # These were withdrawn by this very acceptance, so the passenger never declined them.
     unanswered = shown.filter(withdrawn_because=lifecycle.CHOSE_ANOTHER)
     declined = Event.objects.filter(
         booking_id=offer.booking_id,
@@ -223,12 +243,14 @@ def _fell_due(offer: Offer) -> datetime | None:
 
 
 def _lost_at(offer: Offer) -> datetime | None:
-    """The cancellation or, for a flight that was only changed, its departure without them."""
+    """Return when the flight was cancelled or, if only changed, when it left without them."""
     if cancelled := [segment for segment in offer.replaced if segment.flight.is_cancelled]:
         breakages = offer.booking.breakages.filter(
             flight__in=[segment.flight for segment in cancelled], trouble=Trouble.CANCELLED
         )
         recorded: datetime | None = breakages.aggregate(at=Min("began_at"))["at"]
         return recorded or min(map(notified_at, cancelled))
-    left = (each.flight.estimated_departs for each in offer.replaced if each.flight.has_left)
+    left = (
+        segment.flight.estimated_departs for segment in offer.replaced if segment.flight.has_left
+    )
     return min(left, default=None)

@@ -1,12 +1,9 @@
-"""Recording that the outside world contradicts the ledger.
+"""Discrepancies: reports from other systems that contradict the ledger.
 
-Every source comes through `record`, which stops the request's money and tells Finance. Only
-`door.settle_discrepancy` and `door.settle_elsewhere` let it move again.
+They come from Stripe, the airline's payment system, the reservation system, or a restore from a
+backup. All go through `record`, which puts the request on hold and alerts Finance. Finance releases
+it with `door.settle_discrepancy` or `door.settle_elsewhere`.
 """
-
-# MERGED: What the reservation system's word on a refund's flights does to its payment.
-
-# MERGED: A restored desk has forgotten whatever it paid after its backup was made.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,15 +24,16 @@ from rebooking.models import Booking, Confirmation, Offer
 Source, Finding = Discrepancy.Source, Discrepancy.Finding
 
 UNKNOWN_FOR = timedelta(hours=1)
+"""How long a sent payout may go without an answer before Finance is told."""
 NO_ANSWER, RESTORED = "no answer", "restored"
 """How the keys of two kinds begin. They are only doubts, which the payout's result can end."""
 
 
-_BY_AN_UPDATE = Confirmation.Source.BOOKING_UPDATE
+_BOOKING_UPDATE = Confirmation.Source.BOOKING_UPDATE
 
 
 CAN_BE_ASKED = STRIPE
-"""The one gateway at which the desk can look a payout up for itself."""
+"""The only gateway at which the desk can look a payout up."""
 
 
 def record(
@@ -48,9 +46,10 @@ def record(
     reference: str = "",
     actor: Actor,
 ) -> None:
-    """Open a discrepancy, unless this news is on record. The caller holds the booking's lock.
+    """Open a discrepancy and hold its request, unless one with this `key` exists already.
 
-    A cleared payout is held rather than recalled, so that it keeps its idempotency key.
+    The booking's other requests of the same kind are held too. A cleared payout is held rather than
+    recalled, so that it keeps its idempotency key. The caller holds the booking's lock.
     """
     details = {"source": source, "says": says[:400], "payout": payout, "reference": reference}
     discrepancy, is_new = Discrepancy.objects.get_or_create(details, key=key, request=refund)
@@ -64,13 +63,6 @@ def record(
             _hold(held, actor)
 
 
-def _hold(refund: RefundRequest, actor: Actor) -> None:
-    for unpaid in refund.payouts.filter(state__in=Payout.UNDER_WAY):
-        events.record("payout.held", unpaid, actor=actor)
-    if refund.state == RefundRequest.State.IN_VETO_WINDOW:
-        requests.refer_to_finance(refund, [Reason.DISCREPANCY], actor=DESK)
-
-
 def close(
     discrepancies: Iterable[Discrepancy],
     finding: Discrepancy.Finding,
@@ -78,6 +70,7 @@ def close(
     note: str = "",
     actor: Actor,
 ) -> None:
+    """Mark discrepancies as settled, with a finding. Correcting the ledger is up to the caller."""
     by: Staff | None = actor.staff
     for discrepancy in discrepancies:
         discrepancy.finding, discrepancy.note = finding, note
@@ -87,15 +80,28 @@ def close(
 
 
 def close_answered(payout: Payout) -> None:
-    """A result ends the doubt of whether the payout arrived, and a payment that of a restore."""
+    """Close the discrepancies that a payout's result makes moot.
+
+    Any answer closes "no answer". Only a payment closes one that a restore opened.
+    """
     for kind in (NO_ANSWER, RESTORED) if payout.state == Payout.State.PAID else (NO_ANSWER,):
-        doubts = payout.discrepancies.filter(settled_at=None, key__startswith=kind)
-        close(doubts, Finding.ANSWERED, actor=DESK)
+        moot = payout.discrepancies.filter(settled_at=None, key__startswith=kind)
+        close(moot, Finding.ANSWERED, actor=DESK)
+
+
+def _hold(refund: RefundRequest, actor: Actor) -> None:
+    for unpaid in refund.payouts.filter(state__in=Payout.UNDER_WAY):
+        events.record("payout.held", unpaid, actor=actor)
+    if refund.state == RefundRequest.State.IN_VETO_WINDOW:
+        requests.refer_to_finance(refund, [Reason.DISCREPANCY], actor=DESK)
+
+
+# From Stripe and the airline's payment system
 
 
 @dataclass(frozen=True)
 class Conflict:
-    """A sign, on the payment to be refunded, that the passenger has had money back already."""
+    """Evidence on a Stripe payment that the passenger has already had money back from it."""
 
     reference: str
     says: str
@@ -111,9 +117,11 @@ class Conflict:
 
 
 def record_conflicts(refund: RefundRequest, conflicts: Iterable[Conflict]) -> None:
-    """What Stripe has on the payment. The caller holds the booking's lock."""
+    """Open a discrepancy for each conflict found at Stripe. The caller holds the booking's lock."""
     for conflict in conflicts:
-        earlier = (each for each in refund.payouts.all() if str(each.key) == conflict.payout_key)
+        earlier = (
+            payout for payout in refund.payouts.all() if str(payout.key) == conflict.payout_key
+        )
         record(
             refund,
             Source.STRIPE,
@@ -128,7 +136,7 @@ def record_conflicts(refund: RefundRequest, conflicts: Iterable[Conflict]) -> No
 def record_result(
     refund: RefundRequest, payout: Payout, *, paid: bool, reference: str, actor: Actor
 ) -> None:
-    """A result that is the opposite of what the ledger has for this payout."""
+    """Open a discrepancy for a reported result that is the opposite of the payout's state."""
     is_external = payout.gateway == EXTERNAL
     source = Source.PAYMENT_SYSTEM if is_external else Source.STRIPE
     if not paid:
@@ -145,10 +153,10 @@ def record_result(
 
 @transaction.atomic
 def record_no_answer(payout: Payout) -> None:
-    """Stripe shows no refund for a payout that left long ago, and it cannot be made now.
+    """Open a discrepancy for a payout sent over an hour ago for which Stripe shows no refund.
 
-    Stripe replays a 500 for a day, and advises against a new key. So a person chooses between
-    waiting and a new attempt, and is asked again each day.
+    Stripe replays a 500 for a day, and advises against a new idempotency key. So a person must
+    choose between waiting and a new attempt, and is asked again each day.
     """
     refund = requests.get_locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
@@ -161,7 +169,7 @@ def record_no_answer(payout: Payout) -> None:
 
 
 def stop_what_is_paid_already(refund: RefundRequest, *, actor: Actor) -> None:
-    """Stop the other requests for a debt, if money on this one leaves too little for them."""
+    """Stop other requests for the same debt, if this one's payment leaves too little for them."""
     for other in evidence.same_debt(refund):
         if other == refund or not (problem := evidence.why_unpayable(other)):
             continue
@@ -173,8 +181,14 @@ def stop_what_is_paid_already(refund: RefundRequest, *, actor: Actor) -> None:
             record(other, Source.PAYMENT_SYSTEM, says, key=key, payout=payout, actor=actor)
 
 
+# From the reservation system
+
+
 def record_booking_change(*, booking: Booking, **_: Any) -> None:
-    """Money that has left cannot go back to Finance as a request, so it goes as a discrepancy."""
+    """Open a discrepancy if a change to a booking contradicts a payout that has been sent.
+
+    Receives `booking_changed`. It is too late to refer such a request back to Finance.
+    """
     has_left = (Payout.State.SENT, Payout.State.PAID)
     for refund in booking.refund_requests.filter(payouts__state__in=has_left):
         payout = refund.payouts.get(state__in=has_left)
@@ -182,22 +196,15 @@ def record_booking_change(*, booking: Booking, **_: Any) -> None:
             record(refund, Source.RESERVATIONS, says, key=key, payout=payout, actor=DESK)
 
 
-def _booking_contradicts(refund: RefundRequest, payout: Payout) -> Iterable[tuple[str, str]]:
-    """After payment, "refunded elsewhere" or a missing reference may only echo the desk's own."""
-    is_in_flight, booking = payout.state == Payout.State.SENT, refund.booking
-    has_new_payment = refund.kind == Offer.Kind.REFUND and booking.payment_reference
-    if payout.payee != (payee := refund.current_payee) and (is_in_flight or has_new_payment):
-        says = f"The payout left for {payout.payee}, but the booking's payee is now {payee}."
-        yield f"payee {payout.pk} {payee}", says
-    is_doubled = booking.charged_back or any(each.flown for each in evidence.segments(refund))
-    if (is_in_flight or is_doubled) and (problem := evidence.why_unpayable(refund)):
-        yield f"unpayable {payout.pk} {problem}"[:200], f"{problem} The payout had already left."
-
-
 def pay_or_refer(*, change: Confirmation, **_: Any) -> None:
+    """Act on the reservation system's answer about taking back a refund's flights.
+
+    Receives `change_settled`. A confirmation enqueues the waiting payout. A refusal, or a booking
+    update that overtakes the change, refers the request to Finance.
+    """
     if change.state == Confirmation.State.REFUSED:
         refer_unless_paid(change=change)
-    elif change.state == Confirmation.State.WITHDRAWN and change.source == _BY_AN_UPDATE:
+    elif change.state == Confirmation.State.WITHDRAWN and change.source == _BOOKING_UPDATE:
         refer_unless_paid(change=change, why=Reason.BOOKING_CHANGED)
     elif change.state == Confirmation.State.CONFIRMED and not change.is_rebooking:
         cleared = Payout.objects.filter(request__offer=change.offer, state=Payout.State.CLEARED)
@@ -208,10 +215,16 @@ def pay_or_refer(*, change: Confirmation, **_: Any) -> None:
 def refer_unless_paid(
     *, change: Confirmation, why: Reason = Reason.NOT_CONFIRMED, **_: Any
 ) -> None:
+    """Refer a change's request to Finance or, if its money has been sent, open a discrepancy.
+
+    Receives `change_disputed`.
+    """
     for refund in change.booking.refund_requests.filter(offer=change.offer):
         if refund.can_be_held_back:
             requests.refer_to_finance(refund, [why], actor=DESK)
-            journal.post_entries(refund)  # One that was with Finance already is no longer owed.
+            # Needed if it was already with Finance: its state is the same, but it is no longer a
+            # cost.
+            journal.post_entries(refund)
         elif refund.state not in RefundRequest.UNCOUNTED and why == Reason.NOT_CONFIRMED:
             record(
                 refund,
@@ -223,8 +236,30 @@ def refer_unless_paid(
             )
 
 
+def _booking_contradicts(refund: RefundRequest, payout: Payout) -> Iterable[tuple[str, str]]:
+    """Yield (key, description) for each way in which the booking contradicts a sent payout.
+
+    Once the payout is paid, "refunded elsewhere" or a missing payment reference is ignored, since
+    the airline may only be reporting the desk's own refund.
+    """
+    is_in_flight, booking = payout.state == Payout.State.SENT, refund.booking
+    has_new_payment = refund.kind == Offer.Kind.REFUND and booking.payment_reference
+    if payout.payee != (payee := refund.current_payee) and (is_in_flight or has_new_payment):
+        says = f"The payout left for {payout.payee}, but the booking's payee is now {payee}."
+        yield f"payee {payout.pk} {payee}", says
+    is_doubled = booking.charged_back or any(segment.flown for segment in evidence.segments(refund))
+    if (is_in_flight or is_doubled) and (problem := evidence.why_unpayable(refund)):
+        yield f"unpayable {payout.pk} {problem}"[:200], f"{problem} The payout had already left."
+
+
+# From a restore
+
+
 def hold_unpaid_after_restore() -> int:
-    """Hold every request that may have been paid since. Returns how many there are."""
+    """Hold every unpaid request after a restore from a backup, and return how many there are.
+
+    Any of them may have been paid after the backup was made, which the restored desk cannot know.
+    """
     unpaid = RefundRequest.objects.filter(state__in=RefundRequest.UNPAID)
     refund_ids = list(unpaid.values_list("pk", flat=True))
     for refund_id in refund_ids:
@@ -233,14 +268,17 @@ def hold_unpaid_after_restore() -> int:
 
 
 def hold_again_after_restore(refund: RefundRequest, payout: Payout) -> None:
-    """Its payout failed at Stripe, so the forgotten desk may have paid it in some other way."""
+    """Hold a restored request whose Stripe payout has failed.
+
+    After the backup was made, the desk may have seen the same failure and paid in another way.
+    """
     if not refund.discrepancies.filter(source=Discrepancy.Source.RESTORE).exists():
         _record_restore(refund, payout, DESK)
 
 
 @transaction.atomic
 def _hold_after_restore(refund_id: int) -> None:
-    """Only a payout that is with Stripe goes on by itself, since it is looked for there first."""
+    """Hold one request, unless its payout is with Stripe, which is asked before any resend."""
     refund = requests.get_locked(refund_id)
     if Reason.RESTORED not in refund.reasons:
         events.record("refund.doubted_after_restore", refund, actor=COMMAND)

@@ -1,8 +1,12 @@
-"""The door for money. Nothing else clears a payout or lets one go.
+"""The door for money: the only code that clears a payout or releases one to its gateway.
 
-It opens for a named Finance approver's decision, or for an amount within the automatic limits whose
-veto window has passed. Either is checked once more at the moment the payout leaves. Every other way
-in which Finance stops, closes or corrects a request is here too.
+A payout is cleared by a named approver's decision (`approve`), or when a request within the
+automatic limits reaches the end of its veto window (`AutomaticRefund`). The task `approvals.pay`
+then runs `payouts.pay`, which calls `let_go` to check the same grounds again just before the money
+is sent. Every other decision that Finance can make about a request is here too.
+
+`seen` guards against a stale page. It is what the approver's page showed: the booking's `revision`
+for approving or rejecting, and the request's `version` for settling.
 """
 
 from collections.abc import Collection, Mapping
@@ -43,22 +47,34 @@ _CLOSED = (State.PAID, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
 _FROZEN = Segment.State.FROZEN
 
 
+# Clearing and releasing a payout
+
+
 @transaction.atomic
 def approve(refund: RefundRequest, *, typed: str, seen: int, actor: Actor) -> Decision:
-    """`seen` is the revision of the booking that the approver had in front of them."""
-    refund = _open_to_decide(refund.pk, seen=seen, actor=actor)
+    """Approve a request, and clear its payout if no second approver is needed.
+
+    `typed` is the amount that the approver typed, which must match. `seen` is the booking's
+    revision.
+    """
+    refund = _lock_for_decision(refund.pk, seen=seen, actor=actor)
     _check_typed(typed, refund.payable, "the request is for")
     return _approve(refund, actor)
 
 
 @transaction.atomic
 def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> list[Decision]:
-    """All or none of several requests, each with its booking's revision, by typing their total."""
+    """Approve several requests, all or none. Each must be owed in full by the records.
+
+    `seen` maps each request's id to its booking's revision, and `typed` must be their total.
+    """
     if not 1 <= len(seen) <= MAX_TOGETHER:
         raise Invalid(f"Choose between 1 and {MAX_TOGETHER} requests.")
     requests.lock_all(seen)
-    refunds = [_open_to_decide(pk, seen=revision, actor=actor) for pk, revision in seen.items()]
-    if doubtful := next((each for each in refunds if not evidence.is_owed_in_full(each)), None):
+    refunds = [_lock_for_decision(pk, seen=revision, actor=actor) for pk, revision in seen.items()]
+    if doubtful := next(
+        (request for request in refunds if not evidence.is_owed_in_full(request)), None
+    ):
         raise Refusal(f"{doubtful.summary} is not confirmed as owed in full. Decide it by itself.")
     if len({refund.currency for refund in refunds}) > 1:
         raise Invalid("Approve one currency at a time.")
@@ -67,222 +83,13 @@ def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> li
     return [_approve(refund, actor) for refund in refunds]
 
 
-@transaction.atomic
-def reject(
-    refund: RefundRequest,
-    *,
-    reason: str,
-    seen: int,
-    offer_instead: str = "",
-    not_owed: bool = False,
-    actor: Actor,
-) -> Decision:
-    """What the law requires stays owed, unless the approver finds that it is `not_owed`.
-
-    A lower amount is never simply paid: it is a new offer, which the passenger may refuse.
-    """
-    refund = _open_to_decide(refund.pk, Verdict.REJECTED, seen=seen, actor=actor)
-    if refund.elsewhere_minor:
-        raise Refusal("Part of this has been paid elsewhere. Pay the rest, or write it off.")
-    if refund.is_owed and not evidence.why_unpayable(refund):
-        raise Refusal("The passenger has given up their flights for this, so it stays owed.")
-    reason, grounds = _given(reason, "rejecting it"), _explain(refund)
-    if (debt := debts.owed_by_law(refund)).minor:
-        if not_owed:
-            _check_may_settle(refund, actor)
-        finding = "found that it is not owed" if not_owed else "did not find otherwise"
-        grounds += f" The records showed {debt} as owed by law, and the approver {finding}."
-    if not_owed:
-        debts.end(refund, actor=actor)
-    refund.debt_minor = 0 if not_owed else debt.minor
-    refund.save(update_fields=["debt_minor"])
-    booking_door.restore(refund.offer, actor=actor)
-    lower = None
-    if offer_instead.strip():
-        amount = Money.parse(offer_instead, refund.currency)
-        lower = money_offers.offer_less(refund.offer, amount, actor=actor)
-        showing.show(refund.booking, [lower], actor=actor)
-    decision = _decide(
-        refund, Verdict.REJECTED, actor, reason=reason, lower_offer=lower, grounds=grounds
-    )
-    requests.set_state(refund, State.REJECTED, "refund.rejected", actor=actor)
-    return decision
-
-
-@transaction.atomic
-def recall(refund: RefundRequest, *, reason: str, actor: Actor) -> Decision:
-    """Call back money that has not left, and void its approvals. Stopping needs no limit."""
-    actor.require(Role.APPROVER)
-    refund = requests.get_locked(refund.pk)
-    if not refund.can_be_recalled:
-        raise Stale(f"This request is {_where_it_stands(refund)}, so there is nothing to recall.")
-    decision = _decide(refund, Verdict.RECALLED, actor, reason=_given(reason, "recalling it"))
-    requests.refer_to_finance(refund, [Reason.RECALLED], actor=actor)
-    return decision
-
-
-@transaction.atomic
-def settle_elsewhere(
-    refund: RefundRequest,
-    *,
-    typed: str,
-    reference: str = "",
-    reason: str,
-    explains: Collection[int] = (),
-    seen: int,
-    actor: Actor,
-) -> Decision:
-    """Record that the passenger has had all or part of this money by another route.
-
-    That settles only the discrepancies that it `explains`. Any rest needs a new approval or, after
-    a rejection, a new offer. `seen` is its `version`.
-    """
-    refund = _open_to_settle(refund.pk, seen=seen, actor=actor)
-    if not refund.can_be_settled_elsewhere:
-        raise Stale(f"This request is {_where_it_stands(refund)}. Nothing changed.")
-    if not typed.strip():
-        raise Invalid("Type the amount that they have had.")
-    if not 0 < (amount := Money.parse(typed, refund.currency)).minor <= refund.owed.minor:
-        raise Invalid(f"The amount must be above nothing, and at most {refund.owed}.")
-    if refund.kind == Offer.Kind.VOUCHER and amount != refund.owed:
-        raise Invalid("A voucher is issued whole, so it can only be settled whole.")
-    details = {"reason": _given(reason, "settling it"), "reference": reference.strip()}
-    decision = _decide(refund, Verdict.SETTLED_ELSEWHERE, actor, amount, **details)
-    explained = list(refund.discrepancies.filter(settled_at=None, pk__in=explains))
-    if amount != refund.owed:
-        _check_a_part_explains(explained, amount)
-    discrepancies.close(explained, Finding.ELSEWHERE, note=decision.reason, actor=actor)
-    refund.elsewhere_minor += amount.minor
-    refund.save(update_fields=["elsewhere_minor"])
-    if refund.state == State.REJECTED:
-        _take_flights_back(refund, actor)
-    if not refund.payable.minor:
-        _close(refund, State.SETTLED_ELSEWHERE, actor)
-        return decision
-    before = refund.state
-    if before != State.REJECTED:
-        requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
-    if refund.state == before:  # So nothing has posted or told of this.
-        journal.post_entries(refund)
-        debts.update(refund.booking_id, actor=actor)
-        requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
-    return decision
-
-
-@transaction.atomic
-def write_off(
-    refund: RefundRequest, *, reason: str, not_owed: bool = False, seen: int, actor: Actor
-) -> Decision:
-    """Close what can be neither paid nor rejected. `seen` is its `version`."""
-    refund = _open_to_settle(refund.pk, seen=seen, actor=actor)
-    _check_not_on_hold(refund)
-    if not refund.can_be_written_off:
-        raise Stale(f"This request is {_where_it_stands(refund)}, so it cannot be written off.")
-    if (owed := debts.why_it_stays_owed(refund)) and not not_owed:
-        raise Refusal(f"{owed} It can be written off only if you find that it is not owed.")
-    grounds = f"{owed} The approver found that it is not owed." if owed else ""
-    reason = _given(reason, "writing it off")
-    decision = _decide(refund, Verdict.WRITTEN_OFF, actor, reason=reason, grounds=grounds)
-    _close(refund, State.WRITTEN_OFF, actor)
-    return decision
-
-
-@transaction.atomic
-def find_not_owed(refund: RefundRequest, *, reason: str, seen: int, actor: Actor) -> Decision:
-    """End the debt that a rejection left. `seen` is its `version`."""
-    refund = _still_owed(refund.pk, seen=seen, actor=actor)
-    reason = _given(reason, "finding that it is not owed")
-    decision = _decide(refund, Verdict.NOT_OWED, actor, refund.owed, reason=reason)
-    debts.end(refund, actor=actor)
-    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
-    return decision
-
-
-@transaction.atomic
-def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
-    """Put the debt that a rejection left before the passenger. `seen` is its `version`.
-
-    The records name the sum, so the card is the desk's, and the same approver may decide it.
-    """
-    refund = _still_owed(refund.pk, seen=seen, actor=actor)
-    same_flights = refund.booking.refund_requests.filter(
-        offer__segments__in=refund.offer.segments.all()
-    )
-    if waiting := same_flights.filter(state__in=RefundRequest.UNPAID).first():
-        # It could yet be withdrawn, which would leave them their flights and the rest as well.
-        raise Refusal(f"The rest can be offered once their {waiting.amount} has been paid.")
-    earlier = refund.booking.offers.filter(lowered_by__request=refund)
-    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
-    offer = money_offers.offer_again(refund.offer, refund.owed, actor=DESK)
-    showing.show(refund.booking, [offer], actor=DESK)
-    decision = _decide(refund, Verdict.OFFERED_AGAIN, actor, refund.owed, lower_offer=offer)
-    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
-    return decision
-
-
-@transaction.atomic
-def settle_discrepancy(
-    discrepancy: Discrepancy, finding: str, *, note: str, seen: str = "", actor: Actor
-) -> None:
-    """Say what really happened, and correct the ledger to match.
-
-    `seen` is the state that its payout had on the approver's page.
-    """
-    approver = actor.require(Role.APPROVER)
-    refund = requests.get_locked(discrepancy.request_id) if discrepancy.request_id else None
-    if refund is None:
-        lock(Space.NAME, "reconciliation")
-    elif problem := rules.why_cannot_settle(refund, approver):
-        raise NotAllowed(f"{refund.booking.locator}: {problem}")
-    discrepancy = Discrepancy.objects.get(pk=discrepancy.pk)
-    payout = discrepancy.payout
-    if discrepancy.settled_at:
-        raise Stale("This discrepancy has already been settled. Nothing changed.")
-    if finding not in discrepancy.findings or seen != (payout.state if payout else ""):
-        raise Stale("Its payout changed while you were looking. Check it again.")
-    if finding != Finding.NO_CHANGE and payout and payout.is_with_a_worker:
-        raise Stale("The desk is asking the gateway about it at this moment. Try again shortly.")
-    note = _given(note, "your finding")
-    discrepancies.close([discrepancy], Finding(finding), note=note, actor=actor)
-    if refund and payout and finding == Finding.PAID:
-        _record_found_paid(refund, payout, discrepancy.reference, actor)
-    elif refund and payout and finding == Finding.NOT_PAID:
-        outcome = Outcome(paid=False, failure="Finance found that it was not paid.")
-        results.record_failed(refund, payout, outcome, actor=actor)
-    if refund and refund.state in _CLOSED and refund.offer.segments.filter(state=_FROZEN).exists():
-        booking_door.give_up(refund.offer, actor=actor)
-
-
-@transaction.atomic
-def dismiss_discrepancies(seen: Mapping[int, str], *, note: str, actor: Actor) -> None:
-    """Find that the ledger is right about all or none of several, each with its payout's state."""
-    chosen = list(Discrepancy.objects.filter(pk__in=seen))
-    if not chosen:
-        raise Invalid("Tick the discrepancies that you have checked.")
-    lock(Space.NAME, "reconciliation")
-    requests.lock_all(one.request_id for one in chosen if one.request_id)
-    for one in chosen:
-        settle_discrepancy(one, Finding.NO_CHANGE, note=note, seen=seen[one.pk], actor=actor)
-
-
-@transaction.atomic
-def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> None:
-    """Make a new attempt at a failed payout, on the same grounds as the last.
-
-    One that Stripe will never take can go to the airline's own system instead.
-    """
-    actor.require(Role.APPROVER)
-    refund = requests.get_locked(refund.pk)
-    if refund.state != State.FAILED:
-        raise Stale(f"This request is now {refund.get_state_display().lower()}.")
-    _check_not_on_hold(refund)
-    last = refund.payouts.exclude(state=Payout.State.RECALLED).latest("id")
-    if externally and last.gateway != STRIPE:
-        raise Refusal("Only a payout that Stripe has refused can be moved.")
-    _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
-
-
 class AutomaticRefund(veto.Use):
+    """The veto window of a request that is within the automatic limits.
+
+    `requests.create_for_accepted_offer` starts it. When it ends, `go_ahead` checks the limits again
+    and clears a payout. A veto refers the request to Finance.
+    """
+
     name = AUTOMATIC_REFUND
     window = REFUND_VETO_WINDOW
     topic = Topic.AUTOMATIC_REFUND
@@ -300,9 +107,30 @@ class AutomaticRefund(veto.Use):
 
 
 @transaction.atomic
+def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> None:
+    """Clear a new payout for a failed request, on the same decision as the last, if any.
+
+    With `externally`, a payout that Stripe refused goes to the airline's own system instead.
+    """
+    actor.require(Role.APPROVER)
+    refund = requests.get_locked(refund.pk)
+    if refund.state != State.FAILED:
+        raise Stale(f"This request is now {refund.get_state_display().lower()}.")
+    _check_not_on_hold(refund)
+    last = refund.payouts.exclude(state=Payout.State.RECALLED).latest("id")
+    if externally and last.gateway != STRIPE:
+        raise Refusal("Only a payout that Stripe has refused can be moved.")
+    _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
+
+
+@transaction.atomic
 @policy_kinds.read_once()
 def let_go(payout: Payout, *, actor: Actor) -> bool:
-    """The point of no return. True, once only, if the payout may now be given to its gateway."""
+    """Check a cleared payout one last time and mark it sent. After this it cannot be recalled.
+
+    Return True, once only, if the caller may now give it to its gateway. If its grounds no longer
+    hold, refer the request to Finance instead.
+    """
     refund = requests.get_locked(payout.request_id)
     free = Payout.free_to_leave().filter(pk=payout.pk).first()
     if free is None or policy.payouts_are_paused():
@@ -323,7 +151,10 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
 
 @transaction.atomic
 def may_send_again(payout: Payout) -> bool:
-    """A payout that left but never arrived cannot be recalled, but it can still be held back."""
+    """Whether a sent payout that never reached its gateway may be sent again.
+
+    It can no longer be recalled, but whatever would stop a new payout also stops a resend.
+    """
     refund = requests.get_locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
     if payout.decision:
@@ -342,127 +173,284 @@ def may_send_again(payout: Payout) -> bool:
     )
 
 
-def _open_to_decide(
-    refund_id: int, verdict: Decision.Verdict = Verdict.APPROVED, *, seen: int, actor: Actor
-) -> RefundRequest:
-    approver = actor.require(Role.APPROVER)
-    refund = requests.get_locked(refund_id)
-    which = refund.booking.locator
-    if refund.state != State.AWAITING_APPROVAL:
-        raise Stale(f"{which} is now {refund.get_state_display().lower()}. Nothing changed.")
-    if refund.booking.revision != seen:
-        raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
-    is_rejection = verdict == Verdict.REJECTED
-    why_not = rules.why_cannot_reject if is_rejection else rules.why_cannot_approve
-    if problem := why_not(refund, approver):
-        raise NotAllowed(f"{which}: {problem}")
-    _check_not_on_hold(refund)
-    return refund
+# Stopping, closing and correcting a request
 
 
-def _open_to_settle(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
+@transaction.atomic
+def reject(
+    refund: RefundRequest,
+    *,
+    reason: str,
+    seen: int,
+    offer_instead: str = "",
+    not_owed: bool = False,
+    actor: Actor,
+) -> Decision:
+    """Reject a request and give the passenger their flights back.
+
+    What the law requires stays owed, unless the approver sets `not_owed`. An amount in
+    `offer_instead` is not paid directly: it becomes a new offer, which the passenger may refuse.
+    `seen` is the booking's revision.
+    """
+    refund = _lock_for_decision(refund.pk, Verdict.REJECTED, seen=seen, actor=actor)
+    if refund.elsewhere_minor:
+        raise Refusal("Part of this has been paid elsewhere. Pay the rest, or write it off.")
+    if refund.is_owed and not evidence.why_unpayable(refund):
+        raise Refusal("The passenger has given up their flights for this, so it stays owed.")
+    reason, grounds = _require_reason(reason, "rejecting it"), _explain(refund)
+    if (debt := debts.owed_by_law(refund)).minor:
+        if not_owed:
+            _check_may_settle(refund, actor)
+        finding = "found that it is not owed" if not_owed else "did not find otherwise"
+        grounds += f" The records showed {debt} as owed by law, and the approver {finding}."
+    if not_owed:
+        debts.end(refund, actor=actor)
+    refund.debt_minor = 0 if not_owed else debt.minor
+    refund.save(update_fields=["debt_minor"])
+    booking_door.restore(refund.offer, actor=actor)
+    lower = None
+    if offer_instead.strip():
+        amount = Money.parse(offer_instead, refund.currency)
+        lower = money_offers.offer_less(refund.offer, amount, actor=actor)
+        showing.show(refund.booking, [lower], actor=actor)
+    decision = _record_decision(
+        refund, Verdict.REJECTED, actor, reason=reason, lower_offer=lower, grounds=grounds
+    )
+    requests.set_state(refund, State.REJECTED, "refund.rejected", actor=actor)
+    return decision
+
+
+@transaction.atomic
+def recall(refund: RefundRequest, *, reason: str, actor: Actor) -> Decision:
+    """Stop a payment that has not been sent, and void its approvals.
+
+    Any approver may do so, whatever their limit.
+    """
     actor.require(Role.APPROVER)
-    refund = requests.get_locked(refund_id)
-    if refund.version != seen:
-        raise Stale("This request changed while you were looking. Check it again.")
-    _check_may_settle(refund, actor)
-    return refund
+    refund = requests.get_locked(refund.pk)
+    if not refund.can_be_recalled:
+        raise Stale(f"This request is {_state_in_words(refund)}, so there is nothing to recall.")
+    decision = _record_decision(
+        refund, Verdict.RECALLED, actor, reason=_require_reason(reason, "recalling it")
+    )
+    requests.refer_to_finance(refund, [Reason.RECALLED], actor=actor)
+    return decision
 
 
-def _check_may_settle(refund: RefundRequest, actor: Actor) -> None:
-    if problem := rules.why_cannot_settle(refund, actor.require(Role.APPROVER)):
-        raise NotAllowed(problem)
+@transaction.atomic
+def settle_elsewhere(
+    refund: RefundRequest,
+    *,
+    typed: str,
+    reference: str = "",
+    reason: str,
+    explains: Collection[int] = (),
+    seen: int,
+    actor: Actor,
+) -> Decision:
+    """Record that the passenger has received all or part of this money in another way.
 
-
-def _check_a_part_explains(explained: list[Discrepancy], amount: Money) -> None:
-    """The rest will be paid, so a part must not end the doubt about any other money."""
-    if len(explained) > 1:
-        raise Invalid("Part of a request explains one discrepancy. Record each payment by itself.")
-    for discrepancy in explained:
-        payout = discrepancy.payout
-        if payout and discrepancy.is_from_a_payer and amount.minor < payout.amount.minor:
-            raise Invalid(f"{amount} does not explain a report about a payout of {payout.amount}.")
-
-
-def _record_found_paid(refund: RefundRequest, payout: Payout, reference: str, actor: Actor) -> None:
-    """If its request had ended, the money still counts against the debt that it was for."""
-    had_ended = refund.state in RefundRequest.UNCOUNTED
-    was_owed = had_ended and debts.is_standing(refund)
-    results.record_paid(refund, payout, Outcome(paid=True, reference=reference), actor=actor)
-    if had_ended:
-        discrepancies.stop_what_is_paid_already(refund, actor=actor)
-    if was_owed:
-        _take_flights_back(refund, actor)
-
-
-def _take_flights_back(refund: RefundRequest, actor: Actor) -> None:
-    """Give up the flights that its rejection restored, since they have had money for them."""
-    booking_door.undo_restore(refund.offer, actor=actor)
-    booking_door.give_up(refund.offer, actor=actor)
-    holds.give_back(refund.offer.segments.all())
-
-
-def _still_owed(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
-    refund = _open_to_settle(refund_id, seen=seen, actor=actor)
-    _check_not_on_hold(refund)
-    if not refund.still_owed_minor:
-        raise Stale("No debt is left from a rejection of this request. Nothing changed.")
-    return refund
-
-
-def _check_not_on_hold(refund: RefundRequest) -> None:
-    if refund.is_on_hold:
-        raise Refusal(f"{refund.summary} is on hold. Settle the discrepancy first.", code="on_hold")
-
-
-def _where_it_stands(refund: RefundRequest) -> str:
-    has_left = refund.payouts.filter(state=Payout.State.SENT).exists()
-    return "with its payer" if has_left else refund.get_state_display().lower()
-
-
-def _given(reason: str, what_for: str) -> str:
-    if not reason.strip():
-        raise Invalid(f"Give a reason for {what_for}.")
-    return reason.strip()
-
-
-def _close(refund: RefundRequest, state: RefundRequest.State, actor: Actor) -> None:
-    """End a request that the desk will not pay. Its flights go, as they would on payment."""
-    requests.recall_payout(refund, actor=actor)
-    booking_door.give_up(refund.offer, actor=actor)
-    holds.give_back(refund.offer.segments.all())
-    requests.set_state(refund, state, f"refund.{state}", actor=actor)
-
-
-def _explain(refund: RefundRequest) -> str:
-    explainer = Explainer()
-    return ". ".join([*explainer.reasons(refund), explainer.valuation(refund)]) + "."
-
-
-def _check_typed(typed: str, amount: Money, but: str) -> None:
+    Only the discrepancies whose ids are in `explains` are closed. Any remainder needs a new
+    approval or, after a rejection, a new offer. `seen` is the request's `version`.
+    """
+    refund = _lock_for_settling(refund.pk, seen=seen, actor=actor)
+    if not refund.can_be_settled_elsewhere:
+        raise Stale(f"This request is {_state_in_words(refund)}. Nothing changed.")
     if not typed.strip():
-        raise Invalid("Type the amount to approve it.")
-    if Money.parse(typed, amount.currency) != amount:
-        raise Invalid(f"You typed {typed.strip()}, but {but} {amount}.")
+        raise Invalid("Type the amount that they have had.")
+    if not 0 < (amount := Money.parse(typed, refund.currency)).minor <= refund.owed.minor:
+        raise Invalid(f"The amount must be above nothing, and at most {refund.owed}.")
+    if refund.kind == Offer.Kind.VOUCHER and amount != refund.owed:
+        raise Invalid("A voucher is issued whole, so it can only be settled whole.")
+    details = {"reason": _require_reason(reason, "settling it"), "reference": reference.strip()}
+    decision = _record_decision(refund, Verdict.SETTLED_ELSEWHERE, actor, amount, **details)
+    explained = list(refund.discrepancies.filter(settled_at=None, pk__in=explains))
+    if amount != refund.owed:
+        _check_partial_settlement(explained, amount)
+    discrepancies.close(explained, Finding.ELSEWHERE, note=decision.reason, actor=actor)
+    refund.elsewhere_minor += amount.minor
+    refund.save(update_fields=["elsewhere_minor"])
+    if refund.state == State.REJECTED:
+        _take_flights_back(refund, actor)
+    if not refund.payable.minor:
+        _close(refund, State.SETTLED_ELSEWHERE, actor)
+        return decision
+    before = refund.state
+    if before != State.REJECTED:
+        requests.refer_to_finance(refund, [Reason.PARTLY_SETTLED], actor=actor)
+    if refund.state == before:  # `requests.set_state` has not run, so do its other work here.
+        journal.post_entries(refund)
+        debts.update(refund.booking_id, actor=actor)
+        requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    return decision
+
+
+@transaction.atomic
+def write_off(
+    refund: RefundRequest, *, reason: str, not_owed: bool = False, seen: int, actor: Actor
+) -> Decision:
+    """Close a request that can be neither paid nor rejected. `seen` is its `version`."""
+    refund = _lock_for_settling(refund.pk, seen=seen, actor=actor)
+    _check_not_on_hold(refund)
+    if not refund.can_be_written_off:
+        raise Stale(f"This request is {_state_in_words(refund)}, so it cannot be written off.")
+    if (owed := debts.why_it_stays_owed(refund)) and not not_owed:
+        raise Refusal(f"{owed} It can be written off only if you find that it is not owed.")
+    grounds = f"{owed} The approver found that it is not owed." if owed else ""
+    reason = _require_reason(reason, "writing it off")
+    decision = _record_decision(refund, Verdict.WRITTEN_OFF, actor, reason=reason, grounds=grounds)
+    _close(refund, State.WRITTEN_OFF, actor)
+    return decision
+
+
+@transaction.atomic
+def find_not_owed(refund: RefundRequest, *, reason: str, seen: int, actor: Actor) -> Decision:
+    """Cancel the legal debt that remains on a rejected request. `seen` is its `version`."""
+    refund = _lock_rejected_debt(refund.pk, seen=seen, actor=actor)
+    reason = _require_reason(reason, "finding that it is not owed")
+    decision = _record_decision(refund, Verdict.NOT_OWED, actor, refund.owed, reason=reason)
+    debts.end(refund, actor=actor)
+    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    return decision
+
+
+@transaction.atomic
+def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
+    """Offer the passenger the debt that remains on a rejected request. `seen` is its `version`.
+
+    The amount comes from the records, so the offer is made in the desk's name and the same approver
+    may later decide it.
+    """
+    refund = _lock_rejected_debt(refund.pk, seen=seen, actor=actor)
+    same_flights = refund.booking.refund_requests.filter(
+        offer__segments__in=refund.offer.segments.all()
+    )
+    if waiting := same_flights.filter(state__in=RefundRequest.UNPAID).first():
+        # That request could still be withdrawn, leaving the passenger with both their flights and
+        # the remainder.
+        raise Refusal(f"The rest can be offered once their {waiting.amount} has been paid.")
+    earlier = refund.booking.offers.filter(lowered_by__request=refund)
+    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
+    offer = money_offers.offer_again(refund.offer, refund.owed, actor=DESK)
+    showing.show(refund.booking, [offer], actor=DESK)
+    decision = _record_decision(
+        refund, Verdict.OFFERED_AGAIN, actor, refund.owed, lower_offer=offer
+    )
+    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    return decision
+
+
+@transaction.atomic
+def settle_discrepancy(
+    discrepancy: Discrepancy, finding: str, *, note: str, seen: str = "", actor: Actor
+) -> None:
+    """Record Finance's finding on a discrepancy, and correct the ledger to match.
+
+    `seen` is the state of its payout, as the approver's page showed it.
+    """
+    approver = actor.require(Role.APPROVER)
+    refund = requests.get_locked(discrepancy.request_id) if discrepancy.request_id else None
+    if refund is None:
+        lock(Space.NAME, "reconciliation")
+    elif problem := rules.why_cannot_settle(refund, approver):
+        raise NotAllowed(f"{refund.booking.locator}: {problem}")
+    discrepancy = Discrepancy.objects.get(pk=discrepancy.pk)
+    payout = discrepancy.payout
+    if discrepancy.settled_at:
+        raise Stale("This discrepancy has already been settled. Nothing changed.")
+    if finding not in discrepancy.findings or seen != (payout.state if payout else ""):
+        raise Stale("Its payout changed while you were looking. Check it again.")
+    if finding != Finding.NO_CHANGE and payout and payout.is_with_a_worker:
+        raise Stale("The desk is asking the gateway about it at this moment. Try again shortly.")
+    note = _require_reason(note, "your finding")
+    discrepancies.close([discrepancy], Finding(finding), note=note, actor=actor)
+    if refund and payout and finding == Finding.PAID:
+        _record_found_paid(refund, payout, discrepancy.reference, actor)
+    elif refund and payout and finding == Finding.NOT_PAID:
+        outcome = Outcome(paid=False, failure="Finance found that it was not paid.")
+        results.record_failed(refund, payout, outcome, actor=actor)
+    if refund and refund.state in _CLOSED and refund.offer.segments.filter(state=_FROZEN).exists():
+        booking_door.give_up(refund.offer, actor=actor)
+
+
+@transaction.atomic
+def dismiss_discrepancies(seen: Mapping[int, str], *, note: str, actor: Actor) -> None:
+    """Settle several discrepancies as "the ledger is right", all or none.
+
+    `seen` maps each one's id to its payout's state, as the approver's page showed it.
+    """
+    chosen = list(Discrepancy.objects.filter(pk__in=seen))
+    if not chosen:
+        raise Invalid("Tick the discrepancies that you have checked.")
+    lock(Space.NAME, "reconciliation")
+    requests.lock_all(discrepancy.request_id for discrepancy in chosen if discrepancy.request_id)
+    for discrepancy in chosen:
+        settle_discrepancy(
+            discrepancy, Finding.NO_CHANGE, note=note, seen=seen[discrepancy.pk], actor=actor
+        )
+
+
+# Shared steps
 
 
 def _approve(refund: RefundRequest, actor: Actor) -> Decision:
     if problem := evidence.why_unpayable(refund):
         raise Refusal(f"{problem} This request cannot be paid.")
-    decision = _decide(refund, Verdict.APPROVED, actor, grounds=_explain(refund))
+    decision = _record_decision(refund, Verdict.APPROVED, actor, grounds=_explain(refund))
     _clear_or_refer(refund, decision, actor)
     if refund.state == State.AWAITING_APPROVAL:
         raise_alert(Topic.NEEDS_FINANCE, f"{refund.summary} needs a second approver")
     return decision
 
 
-def _decide(
+def _clear_or_refer(
+    refund: RefundRequest, decision: Decision | None, actor: Actor, gateway: str = ""
+) -> None:
+    """Create a payout and enqueue it, or refer the request to Finance if anything speaks against
+    it.
+
+    This is the only place where a payout is created.
+    """
+    if reasons := _objections(refund, decision):
+        requests.refer_to_finance(refund, reasons, actor=actor)
+        return
+    booking_door.give_up(refund.offer, actor=actor)
+    payout = refund.payouts.create(decision=decision, gateway=gateway or rules.gateway_for(refund))
+    refund.is_reserved = decision is None
+    requests.set_state(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
+    jobs.enqueue("approvals.pay", payout.pk)
+
+
+def _objections(refund: RefundRequest, decision: Decision | None) -> list[Reason]:
+    """Return the reasons against paying on this decision or, if it is None, automatically."""
+    if decision is None:
+        return rules.reasons_for_finance(refund)
+    return rules.reasons_to_decide_again(decision)
+
+
+def _grounds(payout: Payout) -> dict[str, object]:
+    """Return the limits that a payout was checked against, for its `payout.sent` event.
+
+    `verify_audit` needs them, since policy may have changed by the time it runs.
+    """
+    if payout.decision:
+        needed = rules.approvers_needed(payout.decision.booking_total_cents)
+        return {"decision": payout.decision_id, "approvers_needed": needed}
+    return {
+        "line": APPROVAL_LINE.stored(),
+        "caps": asdict(rules.CapTotals.allowed()),
+        "day_began": rules.day_began(payout.sent_at or timezone.now()).isoformat(),
+    }
+
+
+def _record_decision(
     refund: RefundRequest,
     verdict: Decision.Verdict,
     actor: Actor,
     amount: Money | None = None,
     **details: object,
 ) -> Decision:
+    """Store a decision, bound to the request's terms and the booking's revision, and log it."""
     approver = actor.require(Role.APPROVER)
     total, amount = rules.booking_total(refund.booking).minor, amount or refund.payable
     payee = "" if refund.current_payee == refund.payee else refund.current_payee
@@ -490,32 +478,121 @@ def _decide(
     return decision
 
 
-def _objections(refund: RefundRequest, decision: Decision | None) -> list[Reason]:
-    if decision is None:
-        return rules.reasons_for_finance(refund)
-    return rules.reasons_to_decide_again(decision)
+def _explain(refund: RefundRequest) -> str:
+    """Say why a request is with Finance and how it is valued, to store with the decision."""
+    explainer = Explainer()
+    return ". ".join([*explainer.reasons(refund), explainer.valuation(refund)]) + "."
 
 
-def _clear_or_refer(
-    refund: RefundRequest, decision: Decision | None, actor: Actor, gateway: str = ""
-) -> None:
-    if reasons := _objections(refund, decision):
-        requests.refer_to_finance(refund, reasons, actor=actor)
-        return
+def _close(refund: RefundRequest, state: RefundRequest.State, actor: Actor) -> None:
+    """End a request that the desk will not pay.
+
+    Its flights are given up, as they are on payment.
+    """
+    requests.recall_payout(refund, actor=actor)
     booking_door.give_up(refund.offer, actor=actor)
-    payout = refund.payouts.create(decision=decision, gateway=gateway or rules.gateway_for(refund))
-    refund.is_reserved = decision is None
-    requests.set_state(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
-    jobs.enqueue("approvals.pay", payout.pk)
+    holds.give_back(refund.offer.segments.all())
+    requests.set_state(refund, state, f"refund.{state}", actor=actor)
 
 
-def _grounds(payout: Payout) -> dict[str, object]:
-    """What it was judged against, for `verify_audit` to check once policy has moved on."""
-    if payout.decision:
-        needed = rules.approvers_needed(payout.decision.booking_total_cents)
-        return {"decision": payout.decision_id, "approvers_needed": needed}
-    return {
-        "line": APPROVAL_LINE.stored(),
-        "caps": asdict(rules.CapTotals.allowed()),
-        "day_began": rules.day_began(payout.sent_at or timezone.now()).isoformat(),
-    }
+def _record_found_paid(refund: RefundRequest, payout: Payout, reference: str, actor: Actor) -> None:
+    """Record that a payout was paid after all.
+
+    If its request was rejected or withdrawn, the payment still counts against the same debt.
+    """
+    had_ended = refund.state in RefundRequest.UNCOUNTED
+    was_owed = had_ended and debts.is_standing(refund)
+    results.record_paid(refund, payout, Outcome(paid=True, reference=reference), actor=actor)
+    if had_ended:
+        discrepancies.stop_what_is_paid_already(refund, actor=actor)
+    if was_owed:
+        _take_flights_back(refund, actor)
+
+
+def _take_flights_back(refund: RefundRequest, actor: Actor) -> None:
+    """Give up the flights that a rejection restored, since the passenger was paid for them."""
+    booking_door.undo_restore(refund.offer, actor=actor)
+    booking_door.give_up(refund.offer, actor=actor)
+    holds.give_back(refund.offer.segments.all())
+
+
+# Locks and checks
+
+
+def _lock_for_decision(
+    refund_id: int, verdict: Decision.Verdict = Verdict.APPROVED, *, seen: int, actor: Actor
+) -> RefundRequest:
+    """Lock and return a request, if this approver may approve or reject it as they saw it."""
+    approver = actor.require(Role.APPROVER)
+    refund = requests.get_locked(refund_id)
+    which = refund.booking.locator
+    if refund.state != State.AWAITING_APPROVAL:
+        raise Stale(f"{which} is now {refund.get_state_display().lower()}. Nothing changed.")
+    if refund.booking.revision != seen:
+        raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
+    is_rejection = verdict == Verdict.REJECTED
+    why_not = rules.why_cannot_reject if is_rejection else rules.why_cannot_approve
+    if problem := why_not(refund, approver):
+        raise NotAllowed(f"{which}: {problem}")
+    _check_not_on_hold(refund)
+    return refund
+
+
+def _lock_for_settling(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
+    """Lock and return a request, if this approver may settle it as they saw it."""
+    actor.require(Role.APPROVER)
+    refund = requests.get_locked(refund_id)
+    if refund.version != seen:
+        raise Stale("This request changed while you were looking. Check it again.")
+    _check_may_settle(refund, actor)
+    return refund
+
+
+def _lock_rejected_debt(refund_id: int, *, seen: int, actor: Actor) -> RefundRequest:
+    """Lock and return a rejected request that still carries a debt."""
+    refund = _lock_for_settling(refund_id, seen=seen, actor=actor)
+    _check_not_on_hold(refund)
+    if not refund.still_owed_minor:
+        raise Stale("No debt is left from a rejection of this request. Nothing changed.")
+    return refund
+
+
+def _check_may_settle(refund: RefundRequest, actor: Actor) -> None:
+    if problem := rules.why_cannot_settle(refund, actor.require(Role.APPROVER)):
+        raise NotAllowed(problem)
+
+
+def _check_partial_settlement(explained: list[Discrepancy], amount: Money) -> None:
+    """Refuse to let a partial settlement close discrepancies about more money than it covers.
+
+    Closing them lifts the hold, and the remainder would then be paid.
+    """
+    if len(explained) > 1:
+        raise Invalid("Part of a request explains one discrepancy. Record each payment by itself.")
+    for discrepancy in explained:
+        payout = discrepancy.payout
+        if payout and discrepancy.is_from_a_payer and amount.minor < payout.amount.minor:
+            raise Invalid(f"{amount} does not explain a report about a payout of {payout.amount}.")
+
+
+def _check_not_on_hold(refund: RefundRequest) -> None:
+    if refund.is_on_hold:
+        raise Refusal(f"{refund.summary} is on hold. Settle the discrepancy first.", code="on_hold")
+
+
+def _check_typed(typed: str, amount: Money, but: str) -> None:
+    if not typed.strip():
+        raise Invalid("Type the amount to approve it.")
+    if Money.parse(typed, amount.currency) != amount:
+        raise Invalid(f"You typed {typed.strip()}, but {but} {amount}.")
+
+
+def _require_reason(reason: str, what_for: str) -> str:
+    if not reason.strip():
+        raise Invalid(f"Give a reason for {what_for}.")
+    return reason.strip()
+
+
+def _state_in_words(refund: RefundRequest) -> str:
+    has_left = refund.payouts.filter(state=Payout.State.SENT).exists()
+    return "with its payer" if has_left else refund.get_state_display().lower()

@@ -1,4 +1,7 @@
-"""This app's part in erasure. Nearly all that it holds is a financial record, and stays."""
+"""What exporting or erasing a passenger's data does to this app's records.
+
+Nearly all of them are financial records, which are kept.
+"""
 
 from django.db.models import Q, QuerySet
 
@@ -16,7 +19,10 @@ def _receipts(bookings: Bookings, *, claimed: bool) -> QuerySet[Receipt]:
 
 
 def _discard(receipts: QuerySet[Receipt]) -> None:
-    """An expired card could be renewed, and would then be a claim with no receipt."""
+    """Delete unclaimed receipts, and withdraw their offers.
+
+    Otherwise an expired offer could be renewed, and become a claim with no receipt.
+    """
     because = "Its receipt is no longer kept."
     lifecycle.withdraw(Offer.objects.filter(receipt__in=receipts), because=because, actor=DESK)
     receipts.delete()

@@ -1,9 +1,8 @@
-"""What the records say about a request, worked out afresh and without trusting whoever asked.
+"""What the records say about a request: what is owed, what rules payment out, and what changed.
 
-These read relations with `.all()`, so that a page which uses `prefetched` needs no more queries.
+Everything is recomputed from the booking, without trusting whoever asked for the money. Nothing
+here writes. Relations are read with `.all()`, so that `prefetched` and `snapshot` save queries.
 """
-
-# MERGED: What has changed on a booking since money was requested, for Finance to read.
 
 import hashlib
 from collections import Counter
@@ -20,7 +19,7 @@ from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Segment
 from rebooking.models.rights import CauseRuling, Ruling
 
-_NO_DOUBT_IN_THESE = {
+_ROUTINE_REASONS = {
     Reason.OVER_THE_LINE,
     Reason.NO_RATE,
     Reason.CUSTOMER_CAP,
@@ -30,6 +29,7 @@ _NO_DOUBT_IN_THESE = {
     Reason.KILL_SWITCH,
     Reason.SECOND_APPROVER,
 }
+"""Reasons for needing Finance that cast no doubt on whether the money is owed."""
 
 
 _BOOKED = (*Segment.CURRENT, Segment.State.GIVEN_UP)
@@ -37,6 +37,7 @@ _NAMES = "names"
 
 
 def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
+    """Prefetch the relations that this module reads, for a page that lists requests."""
     return refunds.prefetch_related(
         "booking__passengers",
         "booking__refund_requests__discrepancies",
@@ -60,80 +61,124 @@ def snapshot(refund: RefundRequest) -> RefundRequest:
 
 
 def segments(refund: RefundRequest) -> list[Segment]:
+    """Return the segments that a request gives up, in order of departure."""
     return sorted(refund.offer.segments.all(), key=lambda segment: segment.flight.departs)
 
 
+def rulings(refund: RefundRequest) -> list[CauseRuling | Ruling]:
+    """Return staff's rulings on the booking and on the causes of its flights' disruptions."""
+    flights = refund.booking.segments.values("flight")
+    causes = CauseRuling.objects.filter(flight__in=flights).select_related("made_by", "flight")
+    return [*causes, *refund.booking.rulings.select_related("made_by")]
+
+
+# The booking's other requests
+
+
 def counted(booking: Booking) -> list[RefundRequest]:
-    """The requests that count toward the booking's total."""
+    """Return the requests that count toward the booking's total."""
     return [refund for refund in booking.refund_requests.all() if refund.counted_minor]
 
 
 def counted_cents(refund: RefundRequest) -> int | None:
-    """What it adds to the booking's total. None if it has no trusted value in dollars."""
+    """Return what a request adds to the booking's total, or None if it has no trusted rate."""
     cents = rates.trusted_cents(refund)
     return cents and cents * refund.counted_minor // refund.amount_minor
 
 
+def counts_before(other: RefundRequest, refund: RefundRequest) -> bool:
+    """Whether `other` counts toward a total ahead of `refund`.
+
+    An earlier request does. So does a later one that was rejected or withdrawn, since whatever
+    still counts of it has already been paid.
+    """
+    return other != refund and (other.pk < refund.pk or other.state in RefundRequest.UNCOUNTED)
+
+
 def by_debt(booking_id: int) -> list[list[RefundRequest]]:
-    """A booking's requests, oldest first, grouped by the flights or the claim that they settle."""
+    """Group a booking's requests by the debt that they are for, oldest first.
+
+    Requests are for the same debt if they share a segment or a claim, or if one came from Finance's
+    lower offer on the other.
+    """
     refunds = RefundRequest.objects.filter(booking=booking_id).select_related("offer", "booking")
     decisions = Decision.objects.filter(request__booking=booking_id).exclude(lower_offer=None)
     follows = dict(decisions.values_list("lower_offer", "request"))
     groups: list[tuple[set[object], list[RefundRequest]]] = []
     for refund in refunds.prefetch_related("offer__segments"):
-        marks: set[object] = {*refund.offer.segments.all(), refund.pk}
+        keys: set[object] = {*refund.offer.segments.all(), refund.pk}
         if claim := entitlements.claim_of(refund.offer):
-            marks.add((claim.head, claim.flight_id, claim.day))
+            keys.add((claim.head, claim.flight_id, claim.day))
         if refund.offer_id in follows:
-            marks.add(follows[refund.offer_id])
-        if group := next((group for group in groups if group[0] & marks), None):
-            group[0].update(marks)
+            keys.add(follows[refund.offer_id])
+        if group := next((group for group in groups if group[0] & keys), None):
+            group[0].update(keys)
             group[1].append(refund)
         else:
-            groups.append((marks, [refund]))
+            groups.append((keys, [refund]))
     return [members for _, members in groups]
 
 
 def same_debt(refund: RefundRequest) -> list[RefundRequest]:
+    """Return all requests for the same debt as this one, itself included."""
     return next(group for group in by_debt(refund.booking_id) if refund in group)
 
 
 def flights_of_debt(group: list[RefundRequest]) -> list[Segment]:
+    """Return the segments of all the requests for one debt, in order of departure."""
     flights = {segment for refund in group for segment in refund.offer.segments.all()}
     return sorted(flights, key=lambda segment: segment.flight.departs)
 
 
 def max_for_debt(group: list[RefundRequest]) -> int:
-    """The most that one debt's requests may pay between them. A flown flight is not refunded."""
-    most = max(refund.amount_minor for refund in group)
+    """Return the most that one debt's requests may pay in total. Flown flights are not refunded."""
+    largest = max(refund.amount_minor for refund in group)
     booking, flights = group[0].booking, flights_of_debt(group)
     if flights and entitlements.why_not_refundable(booking):
         return 0
     unflown = [segment for segment in flights if not segment.flown]
     if len(unflown) < len(flights):
-        return min(most, entitlements.fares_paid(booking, unflown).minor)
-    return most
+        return min(largest, entitlements.fares_paid(booking, unflown).minor)
+    return largest
 
 
 def is_rest_of_a_refund(refund: RefundRequest) -> bool:
-    """It has no flights of its own, since they went when part of their price was paid."""
+    """Whether this is the remainder of a partly paid refund.
+
+    It has no segments of its own, since they were given up when the first part was paid.
+    """
     return refund.kind == Offer.Kind.REFUND and not segments(refund)
 
 
 def refunded_before(refund: RefundRequest) -> Money:
-    """Earlier refunds from the same payment: paid, on their way, or made elsewhere."""
-    earlier = (each for each in counted(refund.booking) if each.pk < refund.pk)
-    total = sum(each.counted_minor for each in earlier if each.kind == Offer.Kind.REFUND)
+    """Total the earlier refunds from the same payment: paid, pending or made elsewhere."""
+    earlier = (other for other in counted(refund.booking) if other.pk < refund.pk)
+    total = sum(other.counted_minor for other in earlier if other.kind == Offer.Kind.REFUND)
     return Money(total + refunded_elsewhere(refund.booking).minor, refund.currency)
 
 
+def refunded_elsewhere(booking: Booking) -> Money:
+    """Total the segments that the airline reports as refunded outside the desk.
+
+    Segments of the desk's own requests are left out. They are counted already, and the airline may
+    only be reporting the desk's refund.
+    """
+    state = Segment.State.REFUNDED_ELSEWHERE
+    if not (elsewhere := {segment for segment in booking.segments.all() if segment.state == state}):
+        return Money(0, booking.currency)
+    elsewhere.difference_update(*(refund.offer.segments.all() for refund in counted(booking)))
+    paid = Segment.paid_for(list(elsewhere), len(booking.passengers.all()))
+    return Money(paid.total, booking.currency)
+
+
 def left_of_payment(refund: RefundRequest) -> Money:
+    """Return what is left of the booking's payment after earlier refunds."""
     booking = refund.booking
     return Money(max(booking.paid_minor - refunded_before(refund).minor, 0), booking.currency)
 
 
 def returned(refund: RefundRequest) -> list[Money]:
-    """All other money on the booking that has been paid, or is being, in each currency."""
+    """Total the other money on the booking that has been or is being paid, in each currency."""
     totals: Counter[str] = Counter()
     for other in counted(refund.booking):
         is_leaving = other.state in (RefundRequest.State.PAYING, RefundRequest.State.PAID)
@@ -143,8 +188,15 @@ def returned(refund: RefundRequest) -> list[Money]:
     return sums or [Money(0, refund.booking.currency)]
 
 
+# What is owed
+
+
 def recomputed(refund: RefundRequest) -> Money | None:
-    """What is owed by the records; None for what is a judgement, or the airline's own policy."""
+    """Return what the records show as owed on a request.
+
+    Return None where they cannot say: goodwill payments, expenses, vouchers and refunds under the
+    fare's rules.
+    """
     if refund.kind == Offer.Kind.COMPENSATION and refund.offer.ground == Offer.Ground.DISRUPTION:
         debt = debt_behind(refund.offer)
         return debt.amount if debt else Money(0, refund.currency)
@@ -153,56 +205,98 @@ def recomputed(refund: RefundRequest) -> Money | None:
     booking = refund.booking
     if is_rest_of_a_refund(refund):
         return refund.amount
-    unflown = [each for each in segments(refund) if not _what_became_of(each, refund)]
+    unflown = [segment for segment in segments(refund) if not _why_segment_is_gone(segment, refund)]
     paid = Segment.paid_for(unflown, len(booking.passengers.all())).total
     is_owed = is_disrupted(booking, unflown) and not entitlements.why_not_refundable(booking)
     return Money(paid if is_owed else 0, booking.currency)
 
 
 def debt_behind(offer: Offer) -> entitlements.Debt | None:
-    """What the law gives under this offer's head, less what other requests have asked for."""
+    """Return what the law gives for an offer's claim, less what other requests have asked for."""
     claim = entitlements.claim_of(offer)
     rights = entitlements.of_booking(offer.booking, but_for=offer)
     return rights.debt_behind(claim) if claim else None
 
 
-def rulings(refund: RefundRequest) -> list[CauseRuling | Ruling]:
-    """What staff have settled about the booking and its flights."""
-    flights = refund.booking.segments.values("flight")
-    causes = CauseRuling.objects.filter(flight__in=flights).select_related("made_by", "flight")
-    return [*causes, *refund.booking.rulings.select_related("made_by")]
+def is_owed_in_full(refund: RefundRequest) -> bool:
+    """Whether the records confirm the whole amount, leaving an approver nothing to judge."""
+    return (
+        refund.state == RefundRequest.State.AWAITING_APPROVAL
+        and refund.offer.ground == Offer.Ground.DISRUPTION
+        and not refund.is_on_hold
+        and set(refund.reasons) <= _ROUTINE_REASONS
+        and recomputed(refund) == refund.amount
+        and not why_unpayable(refund)
+        and not entitlements.may_have_flown(segments(refund))
+        and all(question.answered_at for question in refund.questions.all())
+    )
 
 
 def exceeds_what_is_owed(refund: RefundRequest) -> bool:
-    """For compensation, which a later cause or a better flight can reduce."""
+    """Whether this is compensation of more than is now owed.
+
+    A newly reported cause or a better replacement flight can reduce it.
+    """
     if refund.kind != Offer.Kind.COMPENSATION or (owed := recomputed(refund)) is None:
         return False
     return owed.currency != refund.currency or owed.minor < refund.amount_minor
 
 
 def is_less_than_owed(refund: RefundRequest) -> bool:
-    """For a refund that staff offered as goodwill, whose flights have been disrupted since."""
+    """Whether this goodwill refund is less than is owed, after a later disruption."""
     if (refund.kind, refund.offer.ground) != (Offer.Kind.REFUND, Offer.Ground.GOODWILL):
         return False
     owed = recomputed(refund)
     return owed is not None and owed.minor > refund.amount_minor
 
 
-def is_disrupted(booking: Booking, some: list[Segment]) -> bool:
-    """A cancelled flight, the usual case, needs no query."""
-    if any(segment.flight.is_cancelled for segment in some):
+def is_disrupted(booking: Booking, flights: list[Segment]) -> bool:
+    """Whether any of these segments is disrupted.
+
+    A cancellation, the usual case, needs no query.
+    """
+    if any(segment.flight.is_cancelled for segment in flights):
         return True
-    dropped = (segment for segment in some if segment.state == Segment.State.REMOVED)
-    return any(map(trips.was_disrupted, dropped)) or entitlements.owes_refund_for(booking, some)
+    dropped = (segment for segment in flights if segment.state == Segment.State.REMOVED)
+    return any(map(trips.was_disrupted, dropped)) or entitlements.owes_refund_for(booking, flights)
+
+
+# What rules payment out
 
 
 def why_unpayable(refund: RefundRequest) -> str:
-    """What no approver can overrule."""
+    """Explain why the records rule out paying a request, or return "".
+
+    No approver can overrule it.
+    """
     return _why_not_for_its_flights(refund) or _why_not_for_its_debt(refund)
 
 
+def _why_not_for_its_flights(refund: RefundRequest) -> str:
+    """Check that the flights and the payment can still be refunded, as money or a voucher."""
+    booking, given_up = refund.booking, segments(refund)
+    if refund.kind != Offer.Kind.REFUND and not given_up:
+        return ""
+    if booking.charged_back:
+        return "The airline reports that the payment was charged back."
+    if booking.paid_through_agency:
+        return "The airline reports that an agency took the payment, and so refunds it."
+    for segment in given_up:
+        if what := _why_segment_is_gone(segment, refund):
+            return f"The airline reports that {segment.flight.code} {what}."
+    if booking.currency != refund.currency:
+        return f"The airline reports that this booking was paid in {booking.currency}."
+    if refund.amount_minor > (left := left_of_payment(refund)).minor:
+        return f"Only {left} is left of the original payment."
+    return ""
+
+
 def _why_not_for_its_debt(refund: RefundRequest) -> str:
-    """For what follows a request that was rejected or withdrawn, yet partly or wholly paid."""
+    """Check that enough is left of the debt after other requests for it.
+
+    This applies to the remainder of a refund, and after a request that was rejected or withdrawn
+    but still partly or wholly paid.
+    """
     ended = {other for other in counted(refund.booking) if other.state in RefundRequest.UNCOUNTED}
     is_rest = is_rest_of_a_refund(refund)
     group = same_debt(refund) if is_rest or ended else []
@@ -215,64 +309,11 @@ def _why_not_for_its_debt(refund: RefundRequest) -> str:
     return f"Only {left} is left of this debt, after its other requests and any flight flown."
 
 
-def counts_before(other: RefundRequest, refund: RefundRequest) -> bool:
-    """An earlier request does. So does a later one that has ended, since its money has gone."""
-    return other != refund and (other.pk < refund.pk or other.state in RefundRequest.UNCOUNTED)
+def _why_segment_is_gone(segment: Segment, refund: RefundRequest) -> str:
+    """Say what makes a segment no longer refundable, or return "".
 
-
-def _why_not_for_its_flights(refund: RefundRequest) -> str:
-    """It concerns money or a voucher in place of flights."""
-    booking, given_up = refund.booking, segments(refund)
-    if refund.kind != Offer.Kind.REFUND and not given_up:
-        return ""
-    if booking.charged_back:
-        return "The airline reports that the payment was charged back."
-    if booking.paid_through_agency:
-        return "The airline reports that an agency took the payment, and so refunds it."
-    for segment in given_up:
-        if what := _what_became_of(segment, refund):
-            return f"The airline reports that {segment.flight.code} {what}."
-    if booking.currency != refund.currency:
-        return f"The airline reports that this booking was paid in {booking.currency}."
-    if refund.amount_minor > (left := left_of_payment(refund)).minor:
-        return f"Only {left} is left of the original payment."
-    return ""
-
-
-def is_owed_in_full(refund: RefundRequest) -> bool:
-    """Whether code has confirmed it, leaving an approver nothing to judge."""
-    return (
-        refund.state == RefundRequest.State.AWAITING_APPROVAL
-        and refund.offer.ground == Offer.Ground.DISRUPTION
-        and not refund.is_on_hold
-        and set(refund.reasons) <= _NO_DOUBT_IN_THESE
-        and recomputed(refund) == refund.amount
-        and not why_unpayable(refund)
-        and not entitlements.may_have_flown(segments(refund))
-        and all(question.answered_at for question in refund.questions.all())
-    )
-
-
-def refunded_elsewhere(booking: Booking) -> Money:
-    """The airline may only be repeating what the desk refunded, which has been counted."""
-    state = Segment.State.REFUNDED_ELSEWHERE
-    if not (elsewhere := {each for each in booking.segments.all() if each.state == state}):
-        return Money(0, booking.currency)
-    elsewhere.difference_update(*(each.offer.segments.all() for each in counted(booking)))
-    paid = Segment.paid_for(list(elsewhere), len(booking.passengers.all()))
-    return Money(paid.total, booking.currency)
-
-
-def _is_settled_elsewhere(refund: RefundRequest) -> bool:
-    """Whether Finance has taken off the request all that the airline says it refunded."""
-    state = Segment.State.REFUNDED_ELSEWHERE
-    refunded = [segment for segment in segments(refund) if segment.state == state]
-    paid = Segment.paid_for(refunded, len(refund.booking.passengers.all()))
-    return refund.elsewhere_minor >= max(paid.total, 1)
-
-
-def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
-    """An airline that merely drops a cancelled flight still owes for it. One that swaps it, not."""
+    An airline that only drops a cancelled flight still owes for it. One that replaces it does not.
+    """
     if segment.flown:
         return "was flown"
     if segment.state == Segment.State.REFUNDED_ELSEWHERE:
@@ -284,14 +325,30 @@ def _what_became_of(segment: Segment, refund: RefundRequest) -> str:
     return "has been replaced by another flight" if is_swapped else ""
 
 
+def _is_settled_elsewhere(refund: RefundRequest) -> bool:
+    """Whether Finance has deducted from the request all that the airline says it refunded."""
+    state = Segment.State.REFUNDED_ELSEWHERE
+    refunded = [segment for segment in segments(refund) if segment.state == state]
+    paid = Segment.paid_for(refunded, len(refund.booking.passengers.all()))
+    return refund.elsewhere_minor >= max(paid.total, 1)
+
+
+# What has changed since the request
+
+
 class BookingChange(NamedTuple):
+    """One difference between a booking when money was requested and now, in words for Finance."""
+
     what: str
     before: str = ""
     now: str = ""
 
 
 def booking_facts(booking: Booking) -> dict[str, str]:
-    """A request outlives erasure, so this has a short digest in place of the names."""
+    """Describe a booking, to store with a request and compare later.
+
+    The request outlives erasure, so passengers' names are reduced to a short digest.
+    """
     party = booking.party()
     names = "\n".join(map(str, party))
     found = {
@@ -312,6 +369,7 @@ def booking_facts(booking: Booking) -> dict[str, str]:
 
 
 def booking_changes(refund: RefundRequest) -> list[BookingChange]:
+    """List what has changed on the booking since the request was made."""
     booking, then = refund.booking, refund.booking_facts
     changes = []
     if refund.payee != refund.current_payee:
@@ -332,4 +390,5 @@ def booking_changes(refund: RefundRequest) -> list[BookingChange]:
 
 
 def customer_key(email: str) -> str:
+    """Hash an e-mail address, which identifies a customer for the per-customer caps."""
     return hashlib.sha256(email.strip().casefold().encode()).hexdigest()

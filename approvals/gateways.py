@@ -1,11 +1,9 @@
-"""Gateways that call nobody. Paying twice through either has the effect of paying once."""
+"""Payment gateways: the code that moves money. Only `payouts` calls `pay`.
 
-# MERGED: Refunds through Stripe's own SDK. Each refund carries its payout's key twice: as the
-# MERGED: idempotency key, which Stripe may forget after a day, and in its metadata, by which it
-# MERGED: can be found for ever. The SDK is never left to retry.
-
-# MERGED: What moves the money. With `external` the desk calls nothing: the airline's system
-# MERGED: collects.
+`GATEWAYS` lists them, and `rules.gateway_for` chooses one for each payout. `external` is not among
+them, since there the desk calls nothing: the airline's system collects payouts through the API or a
+payment run.
+"""
 
 import uuid
 from collections.abc import Iterator
@@ -41,20 +39,20 @@ from rebooking.core.money import Money
 from rebooking.models import Booking
 
 VOUCHER_LIFE = relativedelta(years=5, days=1)  # 14 CFR 260.6(c) asks for five years at least.
-_UNMISTAKABLE = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+_CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
 
-stripe.enable_telemetry = False  # Or it keeps an identifier in the operator's home folder.
+stripe.enable_telemetry = False  # Telemetry stores an identifier in the operator's home folder.
 
 # Stripe's own units, which are not always ISO's: it counts ISK and UGX in hundredths.
 _WHOLE_UNITS = set("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split())  # noqa: SIM905
 _THOUSANDTHS = {"BHD", "JOD", "KWD", "OMR", "TND"}
 
 _DISPUTED = "The payment is disputed, so the passenger's bank may have returned it."
-_MAY_HAVE_HAD_IT = {
+_CONFLICTS_BY_CODE = {
     "charge_already_refunded": "The payment has already been refunded in full.",
     "charge_disputed": _DISPUTED,
     "refund_disputed_payment": _DISPUTED,
@@ -63,26 +61,31 @@ _MAY_HAVE_HAD_IT = {
 
 
 class OutcomeUnknown(Exception):
-    """The gateway gave no usable answer. The money may or may not have moved."""
+    """The gateway gave no usable answer, so the money may or may not have moved."""
 
 
 @dataclass(frozen=True)
 class Pending:
-    """The gateway has it, and will say later."""
+    """The gateway has accepted the payout, and will report its result later."""
 
     reference: str
 
 
 class Gateway(Protocol):
+    """What a gateway must provide. Paying the same payout twice must pay only once."""
+
     def pay(self, payout: Payout) -> Outcome | Pending:
-        """Raises Unknown."""
+        """Make the payment. Raise `OutcomeUnknown` if there is no usable answer."""
 
     def look_up(self, payout: Payout) -> Outcome | Pending | None:
-        """What became of an earlier try, or None if none arrived. Raises Unknown."""
+        """Return the result of an earlier `pay`, or None if none arrived.
+
+        Raises `OutcomeUnknown`.
+        """
 
 
 class Sandbox:
-    """Pays nobody."""
+    """Reports every payout as paid without paying anyone."""
 
     def pay(self, payout: Payout) -> Outcome:
         return Outcome(paid=True, reference=f"sandbox-{payout.key.hex[:12]}")
@@ -92,9 +95,11 @@ class Sandbox:
 
 
 class Vouchers:
+    """Issues a voucher code in the desk's own database, at most one for each request."""
+
     def pay(self, payout: Payout) -> Outcome:
         new = {
-            "code": "-".join(get_random_string(4, _UNMISTAKABLE) for _ in range(4)),
+            "code": "-".join(get_random_string(4, _CODE_ALPHABET) for _ in range(4)),
             "expires_on": timezone.localdate() + VOUCHER_LIFE,
         }
         voucher, _ = Voucher.objects.get_or_create(new, request=payout.request)
@@ -107,7 +112,10 @@ class Vouchers:
 
 @dataclass(frozen=True)
 class StatementLine:
-    """A refund as Stripe has it. `key` is empty if the desk did not make it."""
+    """A refund as Stripe records it.
+
+    `key` is its payout's, or empty if the desk did not make it.
+    """
 
     reference: str
     key: str
@@ -128,30 +136,40 @@ class StatementLine:
 
     @property
     def state(self) -> Payout.State:
-        """That of a payout which agrees with it."""
+        """The state that a payout would have if it agreed with this refund."""
         if isinstance(self.outcome, Pending):
             return Payout.State.SENT
         return Payout.State.PAID if self.outcome.paid else Payout.State.FAILED
 
 
 class Stripe:
+    """Refunds a payment through Stripe's SDK, whose own retries are turned off.
+
+    Each refund carries its payout's key twice: as the idempotency key, which Stripe may forget
+    after a day, and in its metadata, where it can always be found.
+    """
+
     def pay(self, payout: Payout) -> Outcome | Pending:
-        """Look at the payment's refunds first, since Stripe refunds whatever is left of it."""
+        """Refund the payout's amount, unless the payment has a refund that nothing explains.
+
+        Existing refunds are checked first, since Stripe will refund whatever is left of a payment.
+        """
         if found := _answer_in(_lines_of(payout.payee), payout):
             return found
         with _unknown_on_error():
             try:
-                problem, code = _why_not(payout.payee, payout.amount), ""
+                problem, code = _why_not_refundable(payout.payee, payout.amount), ""
                 if not problem:
                     return _outcome(_create_refund(payout))
             except (stripe.InvalidRequestError, stripe.CardError) as refusal:
                 code = refusal.code or ""
                 problem = f"Stripe refused it: {refusal.user_message or code}"
-        # "Already refunded" may be by an earlier try of this very payout.
+        # Look again: "already refunded" may refer to an earlier attempt at this same payout.
         found = _answer_in(_lines_of(payout.payee), payout)
-        return found or Outcome(False, "", problem[:300], _refusal(payout.payee, code))
+        return found or Outcome(False, "", problem[:300], _conflicts_for_code(payout.payee, code))
 
     def conflicts(self, payout: Payout) -> tuple[Conflict, ...]:
+        """Return the unexplained refunds on the payment that this payout would refund."""
         return _conflicts(_lines_of(payout.payee), payout.request)
 
     def look_up(self, payout: Payout) -> Outcome | Pending | None:
@@ -159,33 +177,54 @@ class Stripe:
             if payout.reference:
                 return _outcome(_api().refunds.retrieve(payout.reference))
             refunds = _refunds_of(payout.payee)
-        return next((_outcome(each) for each in refunds if key_in(each) == str(payout.key)), None)
+        return next(
+            (_outcome(refund) for refund in refunds if key_in(refund) == str(payout.key)), None
+        )
 
     def statement(self, since: datetime) -> list[StatementLine]:
-        """Every refund on the account from then on. Stripe lists the newest first."""
+        """Return every refund on the account since a given time, newest first."""
         with _unknown_on_error():
             refunds = _api().refunds.list({"limit": 100}).auto_paging_iter()
             recent = takewhile(lambda refund: refund.created >= since.timestamp(), refunds)
             return [_line(refund) for refund in recent]
 
     def statement_of(self, payout: Payout) -> list[StatementLine]:
+        """Return the refunds that carry this payout's key, however old they are."""
         return [line for line in _lines_of(payout.payee) if line.key == str(payout.key)]
 
 
+GATEWAYS: dict[str, Gateway] = {SANDBOX: Sandbox(), STRIPE: Stripe(), VOUCHER: Vouchers()}
+
+
+# Reading and making Stripe's refunds
+
+
 def key_in(refund: stripe.StripeObject) -> str:
+    """Return the payout key in a Stripe refund's metadata, or ""."""
     return str((refund.to_dict().get("metadata") or {}).get(METADATA_KEY, ""))
 
 
 def as_key(text: str) -> uuid.UUID | None:
-    """None for a refund that the desk did not make."""
+    """Parse a payout key. Return None for anything else, such as a refund made outside the desk."""
     try:
         return uuid.UUID(text)
     except ValueError:
         return None
 
 
+def is_reported(lines: list[StatementLine], booking: Booking) -> bool:
+    """Whether the airline's report or Finance's records of refunds elsewhere cover these refunds.
+
+    Finance's record must name the refund, since an equal sum may have been paid in another way.
+    """
+    decisions = Decision.objects.filter(request__booking=booking).exclude(reference="")
+    recorded = {(decision.reference, decision.amount.decimal) for decision in decisions}
+    total = sum(line.amount for line in lines if (line.reference, line.amount) not in recorded)
+    return total <= evidence.refunded_elsewhere(booking).decimal
+
+
 def _answer_in(lines: list[StatementLine], payout: Payout) -> Outcome | Pending | None:
-    """This payout's own refund, or else the refunds that are a reason not to make it."""
+    """Return this payout's result among a payment's refunds, or a failure if others conflict."""
     if own := next((line for line in lines if line.key == str(payout.key)), None):
         return own.outcome
     if conflicts := _conflicts(lines, payout.request):
@@ -197,19 +236,8 @@ def _conflicts(lines: list[StatementLine], refund: RefundRequest) -> tuple[Confl
     return tuple(line.as_conflict for line in _unexplained(lines, refund))
 
 
-def is_reported(lines: list[StatementLine], booking: Booking) -> bool:
-    """Whether these are what the airline reports, or Finance has recorded, as refunded elsewhere.
-
-    Finance's record must name the refund, since an equal sum may have been paid by another route.
-    """
-    decisions = Decision.objects.filter(request__booking=booking).exclude(reference="")
-    recorded = {(decision.reference, decision.amount.decimal) for decision in decisions}
-    total = sum(line.amount for line in lines if (line.reference, line.amount) not in recorded)
-    return total <= evidence.refunded_elsewhere(booking).decimal
-
-
 def _unexplained(lines: list[StatementLine], refund: RefundRequest) -> list[StatementLine]:
-    """Those of one payment's refunds that neither the ledger, Finance nor the airline explains."""
+    """Return the refunds on one payment that no payout, finding or airline report accounts for."""
     if not (live := [line for line in lines if line.state != Payout.State.FAILED]):
         return []
     accounted_for = (Payout.State.SENT, Payout.State.PAID, Payout.State.DUPLICATE)
@@ -226,8 +254,9 @@ def _unexplained(lines: list[StatementLine], refund: RefundRequest) -> list[Stat
     return [line for line in others if line.reference not in settled]
 
 
-def _refusal(reference: str, code: str) -> tuple[Conflict, ...]:
-    says = _MAY_HAVE_HAD_IT.get(code)
+def _conflicts_for_code(reference: str, code: str) -> tuple[Conflict, ...]:
+    """Return a conflict if Stripe's error code suggests that the passenger has had the money."""
+    says = _CONFLICTS_BY_CODE.get(code)
     return (Conflict(reference, says),) if says else ()
 
 
@@ -236,8 +265,11 @@ def _lines_of(payment: str) -> list[StatementLine]:
         return [_line(refund) for refund in _refunds_of(payment)]
 
 
-def _why_not(payment: str, amount: Money) -> str:
-    """Stripe reads an amount in the payment's currency, whichever the desk meant."""
+def _why_not_refundable(payment: str, amount: Money) -> str:
+    """Explain why Stripe cannot refund this amount, or return "".
+
+    The currency is checked because Stripe reads any amount in the currency of the payment.
+    """
     payments = _api().payment_intents if payment.startswith("pi_") else _api().charges
     currency = payments.retrieve(payment).currency.upper()
     if currency != amount.currency:
@@ -250,7 +282,7 @@ def _why_not(payment: str, amount: Money) -> str:
 def _create_refund(payout: Payout) -> stripe.Refund:
     request = payout.request
     parameters: Any = {
-        **_payment(payout.payee),
+        **_payment_parameter(payout.payee),
         "amount": int(_units(payout.amount)),
         "metadata": {METADATA_KEY: str(payout.key), "booking": request.booking.locator},
     }
@@ -258,7 +290,7 @@ def _create_refund(payout: Payout) -> stripe.Refund:
 
 
 def _refunds_of(payment: str) -> list[stripe.Refund]:
-    filters: Any = {**_payment(payment), "limit": 100}
+    filters: Any = {**_payment_parameter(payment), "limit": 100}
     try:
         return list(_api().refunds.list(filters).auto_paging_iter())
     except stripe.InvalidRequestError as error:
@@ -274,7 +306,7 @@ def _line(refund: stripe.Refund) -> StatementLine:
         key=key_in(refund),
         payment=str(getattr(refund, "payment_intent", None) or ""),
         charge=str(getattr(refund, "charge", None) or ""),
-        amount=Decimal(refund.amount).scaleb(-_places(currency)),
+        amount=Decimal(refund.amount).scaleb(-_decimal_places(currency)),
         currency=currency,
         status=refund.status or "unknown",
         outcome=_outcome(refund),
@@ -287,29 +319,34 @@ def _outcome(refund: stripe.Refund) -> Outcome | Pending:
     if refund.status in ("failed", "canceled"):
         cause = getattr(refund, "failure_reason", None) or refund.status
         return Outcome(
-            False, refund.id, f"Stripe reports: {cause}"[:300], _refusal(refund.id, cause)
+            False,
+            refund.id,
+            f"Stripe reports: {cause}"[:300],
+            _conflicts_for_code(refund.id, cause),
         )
     return Pending(refund.id)
 
 
-def _payment(reference: str) -> dict[str, str]:
+def _payment_parameter(reference: str) -> dict[str, str]:
     return {"payment_intent" if reference.startswith("pi_") else "charge": reference}
 
 
-def _places(currency: str) -> int:
+def _decimal_places(currency: str) -> int:
     return 0 if currency in _WHOLE_UNITS else 3 if currency in _THOUSANDTHS else 2
 
 
 def _units(amount: Money) -> Decimal:
-    return amount.decimal.scaleb(_places(amount.currency))
+    """Convert an amount to Stripe's units."""
+    return amount.decimal.scaleb(_decimal_places(amount.currency))
 
 
 @contextmanager
 def _unknown_on_error() -> Iterator[None]:
+    """Turn any error from Stripe into `OutcomeUnknown`."""
     try:
         yield
     except stripe.StripeError as error:
-        # Only its kind: the text of an authentication error quotes part of the key.
+        # Report only the type, since an authentication error quotes part of the secret key.
         raise OutcomeUnknown(
             f"{type(error).__name__} from Stripe, HTTP {error.http_status}"
         ) from None
@@ -329,6 +366,3 @@ def _client(key: str, base: str, timeout: float) -> stripe.StripeClient:
         max_network_retries=0,
         http_client=stripe.RequestsClient(timeout=timeout),
     )
-
-
-GATEWAYS: dict[str, Gateway] = {SANDBOX: Sandbox(), STRIPE: Stripe(), VOUCHER: Vouchers()}

@@ -1,10 +1,9 @@
-"""Double-entry bookkeeping. A request becomes a cost when it is cleared, and cash when it is paid.
+"""The double-entry journal: posting entries, monthly totals, exports and closing a month.
 
-Nothing is ever edited: each entry is the difference between where a request's state says that the
-accounts should stand and where they do, so a failure or a recall posts its own reversal.
+A request becomes a cost when it is cleared for payment, and cash when it is paid. Entries are never
+edited. Each is the difference between the balances that a request's state calls for and those
+already posted, so a failure or a recall posts its own reversal.
 """
-
-# MERGED: A month's journal: its totals, its export, and closing it for good.
 
 import hashlib
 from collections import Counter, defaultdict
@@ -46,8 +45,14 @@ EXPORT_COLUMNS = (
 )
 
 
+# Posting entries
+
+
 def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
-    """Post any entry that is due, against `payout` or the latest. The caller holds the lock."""
+    """Post the entry that brings the accounts into line with a request, if one is needed.
+
+    It refers to `payout`, or else to the request's latest. The caller holds the booking's lock.
+    """
     lines = list(refund.journal.all())
     change = expected_balances(refund)
     for line in lines:
@@ -76,7 +81,7 @@ def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
 
 
 def expected_balances(refund: RefundRequest) -> Counter[str]:
-    """The balance that each account should have for this request, with debits positive."""
+    """Return the balance that each account should have for a request. Debits are positive."""
     balances: Counter[str] = Counter()
     if overpaid := refund.overpaid_minor:
         balances.update({Account.OVERPAID: overpaid, Account.CASH: -overpaid})
@@ -104,13 +109,13 @@ def expected_balances(refund: RefundRequest) -> Counter[str]:
 
 
 def is_payable() -> Exists:
-    """For a query of requests: whether the journal carries this one as owed."""
+    """Return a condition for a query of requests: the journal carries this one as owed."""
     lines = JournalLine.objects.filter(request=OuterRef("pk"), account=Account.PAYABLE)
     return Exists(lines.values("request").annotate(net=Sum("debit_minor")).exclude(net=0))
 
 
 def paid_out() -> list[Money]:
-    """All the cash that has left, less what came back, in each currency."""
+    """Total the cash paid out, less what came back, in each currency."""
     cash = JournalLine.objects.filter(account=Account.CASH).order_by("currency")
     sums = cash.values_list("currency").annotate(Sum("debit_minor"))
     return [Money(-debit, currency) for currency, debit in sums]
@@ -121,24 +126,30 @@ def _is_in_place_of_flights(refund: RefundRequest) -> bool:
 
 
 def _first_open_day() -> date:
-    """Today, unless a slow clock or a change of time zone would put that in a closed month."""
+    """Return the date for a new entry: today, or else the first day after the last closed month.
+
+    A slow clock or a change of time zone could put today in a closed month.
+    """
     closed = ClosedMonth.objects.aggregate(month=Max("month"))["month"]
     return max(timezone.localdate(), closed + relativedelta(months=1) if closed else date.min)
 
 
+# Months
+
+
 @dataclass(frozen=True)
 class Month:
-    """Each list has one sum for each currency that moved in the month or was owed at its start."""
+    """A month's totals. Each list has a sum for each currency that moved or was already owed."""
 
     first_day: date
     closed: ClosedMonth | None
     is_open: bool
-    """An empty month is also closed by closing a later one."""
+    """False once this month or a later one is closed, since an empty month need not be closed."""
     opening: list[Money]
     movements: dict[Account, list[Money]]
     """For each account that moved, its effect on what is owed."""
     closing: list[Money]
-    """What is cleared and unpaid at the month's end, or so far."""
+    """What is cleared and unpaid at the end of the month, or so far."""
 
     @property
     def has_ended(self) -> bool:
@@ -146,7 +157,10 @@ class Month:
 
 
 def month_summaries() -> list[Month]:
-    """Every month since the first entry, newest first, so that a quiet one shows what is owed."""
+    """Summarise every month since the first entry, newest first.
+
+    Months without entries are included, so that they show what was still owed.
+    """
     moved: dict[date, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     sums = JournalLine.objects.order_by().values_list("month", "currency", "account")
     for month, currency, account, debit in sums.annotate(Sum("debit_minor")):
@@ -176,6 +190,7 @@ def month_summaries() -> list[Month]:
 
 
 def export_rows(month: date, currency: str = "") -> Iterator[tuple[object, ...]]:
+    """Yield a month's journal lines, in the order of `EXPORT_COLUMNS`."""
     lines = JournalLine.objects.filter(month=month).order_by("currency", "id")
     for line in (lines.filter(currency=currency) if currency else lines).iterator():
         amount = Money(abs(line.debit_minor), line.currency).decimal
@@ -188,7 +203,7 @@ def export_rows(month: date, currency: str = "") -> Iterator[tuple[object, ...]]
 
 
 def month_sha256(month: date) -> str:
-    """The SHA-256 of the month's export, in all currencies."""
+    """Return the SHA-256 of a month's export in all currencies."""
     digest = hashlib.sha256()
     for line in csv_lines(EXPORT_COLUMNS, export_rows(month)):
         digest.update(line.encode())
@@ -197,6 +212,7 @@ def month_sha256(month: date) -> str:
 
 @transaction.atomic
 def close_month(month: date, *, actor: Actor) -> ClosedMonth:
+    """Close a month permanently and record the hash of its export. Months close in order."""
     staff = actor.require(Role.APPROVER)
     lock(Space.LEDGER, 0)  # Waits for entries that are being posted.
     closed = ClosedMonth.objects.values("month")

@@ -1,3 +1,10 @@
+"""Requests for money, decisions, payouts, discrepancies, exchange rates and the journal.
+
+A passenger's acceptance creates a `RefundRequest`. Finance's answers are `Decision`s, and each
+attempt to pay is a `Payout`. "The ledger" means these three, as opposed to a gateway's records.
+Fields that end in `_minor` are in the currency's minor units, and `_cents` in US cents.
+"""
+
 import hashlib
 import json
 import uuid
@@ -21,7 +28,7 @@ MAX_FACTOR = 3
 
 
 AUTOMATIC_REFUND = "automatic_refund"
-"""The name of this app's use of the veto window."""
+"""The name under which `door.AutomaticRefund` uses the veto window."""
 
 NEARLY_OVERDUE = timedelta(hours=48)
 
@@ -32,7 +39,16 @@ EXTERNAL, STRIPE = "external", "stripe"
 SANDBOX, VOUCHER = "sandbox", "voucher"
 
 
+# Exchange rates
+
+
 class ExchangeRate(models.Model):
+    """A currency's value in dollars, as an approver entered it.
+
+    `needs_a_second` means that another approver must confirm it. `jump_from` is the recent rate
+    that it is too far from, if any.
+    """
+
     currency = models.CharField(max_length=3, db_index=True)
     dollars_per_unit = models.DecimalField(max_digits=14, decimal_places=9)
     dated = models.DateTimeField(help_text="When it was true, which is what its age counts from.")
@@ -49,6 +65,7 @@ class ExchangeRate(models.Model):
 
     @property
     def reference(self) -> Decimal | None:
+        """The rough rate for this currency that comes with the desk, if there is one."""
         return money.REFERENCE_RATES.get(self.currency)
 
     @property
@@ -58,7 +75,7 @@ class ExchangeRate(models.Model):
 
     @property
     def doubt(self) -> str:
-        """How it compares with the rate before it or, failing that, with the reference."""
+        """Describe how far this is from `jump_from`, or else from the reference."""
         if self.jump_from:
             before = self.jump_from.dollars_per_unit
             return f"{self.dollars_per_unit / before - 1:+.1%} from {before.normalize():f}"
@@ -70,7 +87,7 @@ class ExchangeRate(models.Model):
 
 
 class RateCheck(models.Model):
-    """A second approver's word on a rate that could not be used without it."""
+    """A second approver's confirmation or rejection of a rate that needed one."""
 
     rate = models.OneToOneField(ExchangeRate, models.PROTECT, related_name="second_look")
     approver = models.ForeignKey(Staff, models.PROTECT, related_name="+")
@@ -79,6 +96,9 @@ class RateCheck(models.Model):
 
     def __str__(self) -> str:
         return str(self.rate)
+
+
+# Requests and decisions
 
 
 class Reason(models.TextChoices):
@@ -118,9 +138,11 @@ class Reason(models.TextChoices):
 
 
 class RefundRequest(models.Model):
-    """Money that a passenger has asked for. Its booking, payee and amount never change.
+    """Money or a voucher that a passenger has asked for: not only refunds, despite the name.
 
-    `payee` is the one that the booking had then. Only a decision can send the money to a later one.
+    Its booking, payee and amount never change. `payee` is the one that the booking had at the time,
+    and only a decision can send the money to a later one. Change its state with
+    `requests.set_state`.
     """
 
     class State(models.TextChoices):
@@ -135,6 +157,8 @@ class RefundRequest(models.Model):
         WRITTEN_OFF = "written_off", "Written off"
 
     class Reminder(models.IntegerChoices):
+        """The last reminder that Finance was sent about a request."""
+
         NONE = 0
         AGEING = 1
         NEARLY_OVERDUE = 2
@@ -144,19 +168,20 @@ class RefundRequest(models.Model):
     FOR_FINANCE = (State.AWAITING_APPROVAL, State.FAILED)
     UNPAID = (*WAITING, State.PAYING, State.FAILED)
     UNCOUNTED = (State.REJECTED, State.WITHDRAWN)
+    """States in which a request's amount does not count toward the booking's total."""
     OWED = Q(state__in=UNPAID) | Q(state=State.REJECTED, still_owed_minor__gt=0)
     OWED_MINOR = Case(
         When(state__in=UNPAID, then=F("amount_minor") - F("elsewhere_minor")),
         default=F("still_owed_minor"),
         output_field=models.BigIntegerField(),
     )
-    """`owed`, for a query."""
+    """`owed`, as a query expression."""
     DEBT_KIND = Case(
         When(offer__ground=Offer.Ground.FARE_RULES, then=Value(Offer.Kind.REFUND)),
         default=F("kind"),
         output_field=models.CharField(),
     )
-    """`debt_kind`, for a query."""
+    """`debt_kind`, as a query expression."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="refund_requests")
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="refund_request")
@@ -242,6 +267,7 @@ class RefundRequest(models.Model):
 
     @property
     def elsewhere(self) -> Money:
+        """The part of the amount that the passenger received outside the desk."""
         return Money(self.elsewhere_minor, self.currency)
 
     @property
@@ -255,20 +281,23 @@ class RefundRequest(models.Model):
 
     @property
     def owed(self) -> Money:
-        """What the passenger still waits for, which a rejection does not end if the law owes it."""
+        """What the passenger is still waiting for, including a legal debt left by a rejection."""
         is_unpaid = self.state in self.UNPAID
         return self.payable if is_unpaid else Money(self.still_owed_minor, self.currency)
 
     @property
     def counted_minor(self) -> int:
-        """Its amount or, once it is rejected or withdrawn, what the passenger had all the same."""
+        """What this adds to the booking's total.
+
+        That is its amount or, if it was rejected or withdrawn, whatever was paid on it anyway.
+        """
         if self.state in self.UNCOUNTED:
             return self.elsewhere_minor + self.overpaid_minor
         return self.amount_minor
 
     @property
     def debt_kind(self) -> str:
-        """Its kind, except that a voucher in place of flights stands for their refund."""
+        """Its kind, except that a voucher in place of flights counts as a refund."""
         is_voucher = self.kind == Offer.Kind.VOUCHER
         is_for_flights = is_voucher and self.offer.ground == Offer.Ground.FARE_RULES
         return Offer.Kind.REFUND if is_for_flights else self.kind
@@ -279,6 +308,7 @@ class RefundRequest(models.Model):
 
     @staticmethod
     def payee_for(kind: str, booking: Booking) -> str:
+        """Return who is paid: the original payment for a refund, and otherwise the booking."""
         is_refund = kind == Offer.Kind.REFUND
         return (is_refund and booking.payment_reference) or f"booking {booking.locator}"
 
@@ -292,7 +322,7 @@ class RefundRequest(models.Model):
 
     @property
     def requester(self) -> Staff | None:
-        """Who offered it or, if the assistant did, who sent that reply."""
+        """The member of staff who made the offer or, if the assistant did, who sent its reply."""
         return self.offer.made_by or self.offer.shown_by
 
     @property
@@ -301,6 +331,7 @@ class RefundRequest(models.Model):
 
     @property
     def pays_at(self) -> datetime | None:
+        """When its veto window ends, if it is in one."""
         countdown = self.countdown if self.state == self.State.IN_VETO_WINDOW else None
         return countdown.due_at if countdown else None
 
@@ -314,10 +345,10 @@ class RefundRequest(models.Model):
 
     @property
     def is_owed(self) -> bool:
-        """The flights are gone, so the request can only end in payment.
+        """Whether its flights cannot be given back, so that it cannot be withdrawn.
 
         That is so once a payout has failed, part has been paid elsewhere, or the reservation system
-        may have taken them back.
+        may have taken the flights back.
         """
         is_asked = Q(request__offer__confirmations__state__in=Confirmation.STANDING)
         has_left = self.payouts.filter(Q(state="failed") | is_asked)
@@ -329,11 +360,15 @@ class RefundRequest(models.Model):
 
     @property
     def is_on_hold(self) -> bool:
+        """Whether an open discrepancy stops its payment: its own, or one in `held_by`."""
         return self.has_open_discrepancy or bool(self.held_by)
 
     @property
     def held_by(self) -> list["RefundRequest"]:
-        """The booking's other requests that are in doubt, and may be for the same debt."""
+        """The booking's other requests of the same kind that have an open discrepancy.
+
+        They may be for the same debt.
+        """
         others = (other for other in self.booking.refund_requests.all() if other != self)
         return [
             other
@@ -347,18 +382,18 @@ class RefundRequest(models.Model):
 
     @property
     def version(self) -> int:
-        """Rises with whatever an approver should have seen before settling it."""
+        """A number that rises with each change that an approver must see before settling it."""
         records = (self.decisions, self.payouts, self.discrepancies)
         return self.booking.revision + sum(len(related.all()) for related in records)
 
     @property
     def can_be_held_back(self) -> bool:
-        """It is waiting, or has a payout that has not left."""
+        """Whether payment can still be stopped: it is waiting, or its payout has not been sent."""
         return self.state in self.WAITING or self.payouts.filter(state="cleared").exists()
 
     @property
     def can_be_recalled(self) -> bool:
-        """It is on its way out, or has a first approval, and no money has left."""
+        """Whether it is about to be paid or has a first approval, and nothing has been sent."""
         if self.state != self.State.AWAITING_APPROVAL:
             return self.can_be_held_back
         last = self.decisions.last()
@@ -366,7 +401,7 @@ class RefundRequest(models.Model):
 
     @property
     def was_stopped(self) -> bool:
-        """Someone vetoed or recalled it, and nobody has approved it since."""
+        """Whether someone vetoed or recalled it, and nobody has approved it since."""
         is_unapproved = self.state in (self.State.AWAITING_APPROVAL, self.State.WITHDRAWN)
         return is_unapproved and not {Reason.VETOED, Reason.RECALLED}.isdisjoint(self.reasons)
 
@@ -380,12 +415,13 @@ class RefundRequest(models.Model):
         return self.state in self.FOR_FINANCE and self.is_owed
 
     def digest(self) -> str:
+        """Hash its terms. Events and decisions store this, so that tampering can be detected."""
         terms = [self.pk, self.booking_id, self.payee, self.amount.digest_term, self.currency]
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
 
 
 class Decision(models.Model):
-    """A named approver's word on a request, with the facts as they then stood."""
+    """An approver's decision on a request, with the facts at the time. It never changes."""
 
     class Verdict(models.TextChoices):
         APPROVED = "approved"
@@ -422,7 +458,7 @@ class Decision(models.Model):
         return Money(self.amount_minor, self.currency)
 
     def digest(self) -> str:
-        """Of the terms in which it may differ from its request."""
+        """Hash the terms in which a decision can differ from its request."""
         terms = [self.payee, self.amount.digest_term, self.currency]
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
 
@@ -432,7 +468,7 @@ class Decision(models.Model):
 
 
 class Question(models.Model):
-    """From an approver to whoever asked for the money. The request waits where it is."""
+    """An approver's question to the contact centre about a request, and the answer."""
 
     request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="questions")
     text = models.TextField()
@@ -454,7 +490,10 @@ class Question(models.Model):
 
 
 class Receipt(models.Model):
-    """Kept in the database, so that every process has it and a backup is whole."""
+    """The uploaded receipt for an expense claim.
+
+    It is stored in the database, so that every process can read it and a backup includes it.
+    """
 
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="receipt")
     content = models.BinaryField()
@@ -473,6 +512,9 @@ class Receipt(models.Model):
         return self.offer.booking_id
 
 
+# Payouts
+
+
 class PaymentRun(models.Model):
     """Payouts handed to the airline's own system as one numbered file."""
 
@@ -485,7 +527,7 @@ class PaymentRun(models.Model):
 
 
 class ResultsUpload(models.Model):
-    """A file of results that has been read, and waits for its uploader to confirm the preview."""
+    """A validated file of payout results, waiting for an approver to confirm its preview."""
 
     uploaded_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
     uploaded_at = models.DateTimeField(default=timezone.now)
@@ -499,9 +541,10 @@ class ResultsUpload(models.Model):
 
 
 class Payout(Job):
-    """One attempt to pay a request. With no decision, it was within the automatic limits.
+    """One attempt to pay a request. It has no decision if it was within the automatic limits.
 
-    Its payee and amount are those of its decision or, with none, of its request. Neither changes.
+    Its payee and amount are its decision's or, with none, its request's, and never change. It is
+    `cleared` when the door creates it, and `sent` once the door has released it to its gateway.
     """
 
     class State(models.TextChoices):
@@ -514,7 +557,7 @@ class Payout(Job):
 
     UNDER_WAY = (State.CLEARED, State.SENT)
     AMOUNT_MINOR = Coalesce("decision__amount_minor", "request__amount_minor")
-    """`amount`, for a query."""
+    """`amount`, as a query expression."""
 
     request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="payouts")
     decision = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="payouts")
@@ -545,7 +588,7 @@ class Payout(Job):
 
     @classmethod
     def in_full(cls) -> models.QuerySet["Payout"]:
-        """With all that its payee, amount and hold are read from."""
+        """Return payouts with everything loaded that `payee`, `amount` and `is_on_hold` read."""
         payouts = cls.objects.select_related("request__booking", "decision", "run")
         others = "request__booking__refund_requests"
         return payouts.prefetch_related(
@@ -555,16 +598,20 @@ class Payout(Job):
 
     @classmethod
     def ready_to_collect(cls) -> models.QuerySet["Payout"]:
-        """One that Stripe refused before waits until a worker has looked at that payment again."""
+        """Return the payouts that the airline's own system can collect now.
+
+        One that Stripe refused earlier waits until a worker has checked that payment for refunds.
+        """
         by_stripe = cls.objects.filter(request=OuterRef("request"), gateway=STRIPE)
         is_checked = Q(wake_at=None) | ~Exists(by_stripe)
         return cls.free_to_leave().filter(is_checked, gateway=EXTERNAL)
 
     @classmethod
     def free_to_leave(cls) -> models.QuerySet["Payout"]:
-        """Cleared, and waiting for no discrepancy, nor the reservation system's word or feed.
+        """Return cleared payouts that wait for neither a discrepancy nor the reservation system.
 
-        A stale feed stops only what would leave by itself: an approver decides with its alarm up.
+        A stale feed from that system holds only automatic payouts, since an approver decides with
+        its alarm showing.
         """
         unconfirmed = offers.pending_changes().filter(offer=OuterRef("request__offer"))
         by_kind = RefundRequest.objects.annotate(owed_as=RefundRequest.DEBT_KIND)
@@ -585,7 +632,7 @@ class Payout(Job):
 
     @property
     def is_on_hold(self) -> bool:
-        """It must not be paid, even by whoever has been handed it."""
+        """Whether it must not be paid, even by a system that has already collected it."""
         refund = self.request
         if self.state not in self.UNDER_WAY:
             return refund.has_open_discrepancy
@@ -594,6 +641,7 @@ class Payout(Job):
 
     @property
     def is_with_a_worker(self) -> bool:
+        """Whether a worker holds its lease, and so may be calling the gateway right now."""
         return bool(self.wake_at and self.leased_until and self.leased_until > timezone.now())
 
     @property
@@ -602,7 +650,7 @@ class Payout(Job):
 
 
 class GatewayEvent(Job):
-    """A webhook saying that a payout has news. The news itself is then fetched afresh."""
+    """A webhook from a gateway about a payout. Its content is not used: the payout is looked up."""
 
     event_id = models.CharField(max_length=255, unique=True)
     payout = models.ForeignKey(Payout, models.PROTECT, related_name="+")
@@ -612,21 +660,23 @@ class GatewayEvent(Job):
 
 
 class Voucher(models.Model):
+    """An issued voucher. The airline's own system redeems its code."""
+
     request = models.OneToOneField(RefundRequest, models.PROTECT, related_name="voucher")
     code = models.CharField(max_length=24, unique=True)
     issued_at = models.DateTimeField(default=timezone.now)
     expires_on = models.DateField()
 
     def __str__(self) -> str:
-        """The code is as good as money, so staff and logs see only its end."""
+        """Show staff and logs only the end of the code, since the whole is as good as money."""
         return f"voucher ending {self.code[-4:]}"
 
 
 class Discrepancy(models.Model):
-    """Something that the outside world says and the ledger does not.
+    """A report from another system that contradicts the ledger.
 
-    While one is open, no money leaves for its request, nor for any other of that kind on its
-    booking. Finance settles it.
+    Until Finance settles it, nothing is paid on its request, nor on any other of the same kind on
+    that booking.
     """
 
     class Source(models.TextChoices):
@@ -689,11 +739,15 @@ class Discrepancy(models.Model):
 
     @property
     def is_from_a_payer(self) -> bool:
+        """Whether it comes from a system that makes payments."""
         return self.source in (self.Source.STRIPE, self.Source.PAYMENT_SYSTEM)
 
     @property
     def findings(self) -> list[Finding]:
-        """What Finance may find. A recalled payout can have been paid only if its payer says so."""
+        """The findings that Finance can choose from, given the payout's state.
+
+        A recalled payout can be found paid only if a system that makes payments reported it.
+        """
         Finding, State = self.Finding, Payout.State  # noqa: N806
         changes: dict[str, list[Discrepancy.Finding]] = {
             State.SENT: [Finding.PAID, Finding.NOT_PAID],
@@ -705,7 +759,12 @@ class Discrepancy(models.Model):
         return [*changes.get(self.payout.state if self.payout else "", []), Finding.NO_CHANGE]
 
 
+# The journal and reconciliation
+
+
 class Account(models.TextChoices):
+    """The journal's accounts."""
+
     FARE = "fare", "Fares refunded"
     TAX = "tax", "Taxes refunded"
     EXTRAS = "extras", "Extras refunded"
@@ -720,7 +779,7 @@ class Account(models.TextChoices):
 
 
 class JournalLine(models.Model):
-    """One side of an entry. It carries its own text, so that its export never changes."""
+    """One debit or credit of an entry. It copies its text, so that its export never changes."""
 
     request = models.ForeignKey(RefundRequest, models.PROTECT, related_name="journal")
     entry = models.PositiveSmallIntegerField(help_text="Counts from 1 for each request.")
@@ -745,6 +804,8 @@ class JournalLine(models.Model):
 
 
 class ClosedMonth(models.Model):
+    """A month in which the journal takes no more entries."""
+
     month = models.DateField(unique=True)
     closed_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
     closed_at = models.DateTimeField(default=timezone.now)
@@ -755,6 +816,8 @@ class ClosedMonth(models.Model):
 
 
 class Reconciliation(Job):
+    """One comparison of the ledger with the gateways."""
+
     started_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
     payouts_checked = models.PositiveIntegerField(default=0)
@@ -768,6 +831,8 @@ class Reconciliation(Job):
 
 
 class Difference(models.Model):
+    """A payout or refund on which the ledger and a gateway disagreed, in one reconciliation."""
+
     reconciliation = models.ForeignKey(Reconciliation, models.CASCADE, related_name="differences")
     payout = models.ForeignKey(Payout, models.PROTECT, null=True, related_name="+")
     reference = models.CharField(max_length=100, blank=True)

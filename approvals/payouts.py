@@ -1,4 +1,7 @@
-"""Carrying cleared payouts to whatever pays them, and writing down what happened."""
+"""Send cleared payouts to their gateways, and record the answers.
+
+Each payout passes `door.let_go` first. No transaction is open during a call to a gateway.
+"""
 
 import logging
 from datetime import timedelta
@@ -20,12 +23,15 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(minutes=2)
 MAX_BACKOFF = timedelta(hours=1)
 MAX_COLLECTED = 100
-_SHORTEST_WAIT = timedelta(seconds=2)
-_WHILE_HELD = timedelta(seconds=10)
+_MIN_BACKOFF = timedelta(seconds=2)
+_RETRY_WHILE_HELD = timedelta(seconds=10)
 
 
 def pay(payout_id: int) -> None:
-    """Send a cleared payout or, if it has been sent before, find out first what became of it."""
+    """Send a cleared payout or, if it was sent before, look up its result. Safe to run twice.
+
+    An `external` payout is not sent from here: it waits for `collect`.
+    """
     payout = jobs.lease(Payout, payout_id, length=LEASE)
     if payout is None:
         return
@@ -35,16 +41,20 @@ def pay(payout_id: int) -> None:
             jobs.finish(payout)
             return
         answer = _send_or_look_up(payout)
-    except OutcomeUnknown as doubt:
-        logger.warning("The outcome of payout %s is unknown: %s", payout.pk, doubt)
+    except OutcomeUnknown as error:
+        logger.warning("The outcome of payout %s is unknown: %s", payout.pk, error)
         jobs.postpone(payout, _backoff(payout))
         return
     record_answer(payout, answer)
-    jobs.postpone(payout, _backoff(payout) if answer else _WHILE_HELD)  # Unless it is settled.
+    # This does nothing if the payout has been settled.
+    jobs.postpone(payout, _backoff(payout) if answer else _RETRY_WHILE_HELD)
 
 
 def process_gateway_event(event_id: int) -> None:
-    """Webhooks repeat and arrive out of order, so one is only a reason to look."""
+    """Look up the payout that a webhook was about, and record its result.
+
+    The webhook's own content is not used, since webhooks repeat and arrive out of order.
+    """
     event = jobs.lease(GatewayEvent, event_id, length=LEASE)
     if event is None:
         return
@@ -57,27 +67,27 @@ def process_gateway_event(event_id: int) -> None:
 
 
 def record_answer(payout: Payout, answer: Outcome | Pending | None) -> None:
-    """Record a gateway's answer. `payout` is as it was before the gateway was asked."""
+    """Record a gateway's answer. `payout` is the row as it was before the gateway was asked."""
     if answer is None:
         return
     with transaction.atomic():
-        now = requests.get_locked(payout.request_id).payouts.get(pk=payout.pk)
-        has_failed = now.state == Payout.State.FAILED
-        if has_failed and payout.state != now.state and answer.reference == now.reference:
-            return  # A later answer about the same refund got here first.
+        current = requests.get_locked(payout.request_id).payouts.get(pk=payout.pk)
+        has_failed = current.state == Payout.State.FAILED
+        if has_failed and payout.state != current.state and answer.reference == current.reference:
+            return  # A newer answer about the same refund was recorded first.
         if isinstance(answer, Outcome):
-            settle(now, answer, actor=DESK)
-        elif has_failed:  # Yet the money is on its way.
-            settle(now, Outcome(paid=True, reference=answer.reference), actor=DESK)
-        elif not now.reference:
-            now.reference = answer.reference
-            now.save(update_fields=["reference"])
-            discrepancies.close_answered(now)
+            settle(current, answer, actor=DESK)
+        elif has_failed:  # Pending after all, so the money is on its way.
+            settle(current, Outcome(paid=True, reference=answer.reference), actor=DESK)
+        elif not current.reference:
+            current.reference = answer.reference
+            current.save(update_fields=["reference"])
+            discrepancies.close_answered(current)
 
 
 @transaction.atomic
 def collect(*, most: int = MAX_COLLECTED, actor: Actor) -> list[Payout]:
-    """Hand cleared payouts to the airline's own system, each of them once."""
+    """Hand cleared payouts over to the airline's own system, each only once."""
     batch = list(Payout.ready_to_collect()[:most])
     requests.lock_all(payout.request_id for payout in batch)
     sent = [payout.pk for payout in batch if door.let_go(payout, actor=actor)]
@@ -86,10 +96,10 @@ def collect(*, most: int = MAX_COLLECTED, actor: Actor) -> list[Payout]:
 
 @transaction.atomic
 def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
-    """Record a reported result. One that contradicts the ledger is held for Finance to settle.
+    """Record a payout's reported result. One that contradicts the ledger opens a discrepancy.
 
-    A paid payout may still fail, since banks return money. But the desk cannot tell the airline's
-    report of a return from an old report sent late, so Finance confirms it before any retry.
+    A paid payout can still fail, since banks return money. The desk cannot tell the airline's
+    report of a return from an old report sent late, so Finance must confirm it before any retry.
     """
     refund = requests.get_locked(payout.request_id)
     payout = refund.payouts.get(pk=payout.pk)
@@ -110,12 +120,13 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
 
 
 def requeue_overdue() -> None:
+    """Enqueue payouts and gateway events that are due again, or whose message was lost."""
     jobs.requeue_overdue(Payout, "approvals.pay")
     jobs.requeue_overdue(GatewayEvent, "approvals.hear")
 
 
 def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
-    """None if the door held it back."""
+    """Return the gateway's answer, or None if the door held the payout back."""
     gateway = GATEWAYS[payout.gateway]
     if payout.state == Payout.State.CLEARED:
         return gateway.pay(payout) if door.let_go(payout, actor=DESK) else None
@@ -130,7 +141,10 @@ def _send_or_look_up(payout: Payout) -> Outcome | Pending | None:
 
 
 def _check_before_handing_over(payout: Payout) -> None:
-    """After Stripe has refused a refund, someone may well have made it in Stripe's dashboard."""
+    """Before an external payout is collected, check for an unexplained refund at Stripe.
+
+    If Stripe refused an earlier attempt, someone may have made the refund in its dashboard.
+    """
     was_stripes = payout.request.payouts.filter(gateway=STRIPE).exists()
     if (
         was_stripes
@@ -142,6 +156,9 @@ def _check_before_handing_over(payout: Payout) -> None:
 
 
 def _backoff(payout: Payout) -> timedelta:
-    """As long again as it has been out. Counting tries would count those during a pause too."""
-    out_for = timezone.now() - payout.sent_at if payout.sent_at else timedelta()
-    return min(max(out_for, _SHORTEST_WAIT), MAX_BACKOFF)
+    """Back off for as long as the payout has been pending, from 2 s to 1 h.
+
+    Counting attempts instead would also count those made while payouts were paused.
+    """
+    pending_for = timezone.now() - payout.sent_at if payout.sent_at else timedelta()
+    return min(max(pending_for, _MIN_BACKOFF), MAX_BACKOFF)

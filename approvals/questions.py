@@ -1,4 +1,7 @@
-"""Finance asking, and the contact centre answering. Neither holds up the conversation."""
+"""Finance's questions to the contact centre about a request, and their answers.
+
+A question holds up neither the request nor the passenger's conversation.
+"""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -14,11 +17,13 @@ from rebooking.models import Booking
 
 
 def unanswered() -> QuerySet[Question]:
+    """Return the open questions on requests that are still with Finance."""
     return Question.objects.filter(answered_at=None, request__state__in=RefundRequest.FOR_FINANCE)
 
 
 @transaction.atomic
 def ask(refund: RefundRequest, text: str, *, actor: Actor) -> Question:
+    """Ask the contact centre a question. Repeating an unanswered one adds nothing."""
     approver = actor.require(Role.APPROVER)
     if not text.strip():
         raise Invalid("Write the question.")
@@ -37,7 +42,7 @@ def ask(refund: RefundRequest, text: str, *, actor: Actor) -> Question:
 
 @transaction.atomic
 def answer(question: Question, text: str, *, actor: Actor) -> None:
-    """Any colleague may answer, since whoever asked for the money may be off shift."""
+    """Answer a question. Any reviewer or lead may, since the requester may be off shift."""
     staff = actor.require(Role.REVIEWER, Role.LEAD)
     if not text.strip():
         raise Invalid("Write the answer.")

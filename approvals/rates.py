@@ -1,6 +1,8 @@
-"""Exchange rates, which only Finance can enter. No automatic payment rests on one person's word."""
+"""Exchange rates: entering and importing them, confirming them, and valuing money in dollars.
 
-# MERGED: Reading a file of exchange rates.
+Only approvers enter rates. A rate is *trusted*, and so can be used for automatic payments, once a
+second approver has confirmed it or it is close to a figure that its author did not choose alone.
+"""
 
 import math
 import re
@@ -27,14 +29,15 @@ from rebooking.core.money import USD, Money, clean_currency
 from rebooking.core.policy import EXCHANGE_RATE_LIFETIME
 
 MAX_DOLLARS_PER_UNIT = Decimal(4)
-"""Dollars. No currency is worth more: the dearest, the Kuwaiti dinar, is near $3.30."""
+"""No currency is worth more. The most valuable, the Kuwaiti dinar, is near $3.30."""
 
 MAX_STEP = Decimal("0.05")
+"""A larger change from a recent rate needs a second approver."""
 MAX_BELOW, MAX_ABOVE = Decimal("0.15"), Decimal("0.30")
 """How far one approver may stray from an agreed figure. Only a low rate lets more money out."""
 
 _COMPARABLE_FOR = timedelta(days=31)
-"""After a longer gap, the next rate is a first rate again."""
+"""After a longer gap, the next rate is treated as the currency's first."""
 
 _STEPS_ADD_UP_FOR = timedelta(hours=24)
 _PLACES = Decimal("1e-9")
@@ -42,7 +45,11 @@ _PLACES = Decimal("1e-9")
 
 MAX_AGE_IN_FILE = timedelta(days=31)
 MAX_RATES_PER_FILE = 500
-_MAY_BE_MEANT = timedelta(days=92)  # Or a stale file from 01/03 could pass for 1 March's.
+_AMBIGUOUS_WITHIN = timedelta(days=92)
+"""How far back a reading of an ambiguous date still counts as possible.
+
+It is longer than `MAX_AGE_IN_FILE`, or an old file dated 01/03 could pass for 1 March's.
+"""
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 FILE_LAYOUT = tables.Layout(
     {
@@ -56,6 +63,8 @@ FILE_LAYOUT = tables.Layout(
 
 @dataclass(frozen=True)
 class Quote:
+    """A validated rate that has not been stored yet."""
+
     currency: str
     dollars_per_unit: Decimal
     dated: datetime
@@ -63,14 +72,118 @@ class Quote:
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a unit counts as against an approver's limit and the threshold for a second approver."""
+    """A currency's value when checking an approver's limit and the threshold for a second one."""
 
     dollars_per_unit: Decimal
     rate: ExchangeRate | None = None
     is_trusted: bool = False
 
 
+# Valuing money
+
+
+def valued(amount: Money) -> tuple[int | None, ExchangeRate | None]:
+    """Return an amount's value in cents and the rate used. Both are None without a fresh rate."""
+    if amount.currency == USD:
+        return amount.minor, None
+    rate = fresh(amount.currency)
+    return (in_dollars(amount, rate.dollars_per_unit).minor if rate else None), rate
+
+
+def fresh(currency: str) -> ExchangeRate | None:
+    """Return the currency's latest trusted rate, unless it is too old to use."""
+    return next(_trusted(currency, since=_fresh_since()), None)
+
+
+def is_trusted(rate: ExchangeRate) -> bool:
+    """Whether a rate may be used for automatic payments. Confirmation overrides the reference.
+
+    This is worked out on each read, so that it also covers rates stored under laxer rules.
+    """
+    if second_look := getattr(rate, "second_look", None):
+        return bool(second_look.confirmed)
+    return not rate.needs_a_second and _is_corroborated(rate)
+
+
+def trusted_cents(refund: RefundRequest) -> int | None:
+    """Return a request's stored value in cents, or None if it has none or its rate is untrusted."""
+    return None if refund.rate and not is_trusted(refund.rate) else refund.usd_cents
+
+
+def estimate(currency: str) -> Estimate:
+    """Value a currency for an approver's decision, erring high if it has no trusted rate.
+
+    An unconfirmed rate counts as no less than the benchmark. With no benchmark, it counts only if
+    there is no other approver to confirm it.
+    """
+    if rate := fresh(currency):
+        return Estimate(rate.dollars_per_unit, rate, is_trusted=True)
+    rate = _unchecked().filter(currency=currency).last()
+    if rate and (benchmark := _benchmark(currency)):
+        return Estimate(max(rate.dollars_per_unit, benchmark), rate)
+    if rate and not _has_other_approver(rate.entered_by):
+        return Estimate(rate.dollars_per_unit, rate)
+    return Estimate(at_worst(currency), rate)
+
+
+def at_worst(currency: str) -> Decimal:
+    """Return the most dollars that a unit could be worth, for a request that has no rate."""
+    usual = _benchmark(currency) or MAX_DOLLARS_PER_UNIT
+    return min(usual * MAX_FACTOR, MAX_DOLLARS_PER_UNIT)
+
+
+def in_dollars(amount: Money, dollars_per_unit: Decimal) -> Money:
+    """Convert to dollars, rounding up so that rounding never brings a request under a limit."""
+    return Money(math.ceil(amount.decimal * dollars_per_unit * 100))
+
+
+def _trusted(currency: str, *, since: datetime) -> Iterator[ExchangeRate]:
+    """Yield a currency's trusted rates, newest first."""
+    dated = ExchangeRate.objects.filter(currency=currency, dated__gt=since)
+    return filter(is_trusted, dated.select_related("second_look").reverse())
+
+
+def _is_corroborated(rate: ExchangeRate) -> bool:
+    """Whether a rate is near the reference, or near the last rate that two approvers agreed on.
+
+    Comparing with the previous rate is not enough, since small daily steps could drift anywhere.
+    """
+
+    def is_near(other: Decimal | None) -> bool:
+        return other is not None and -MAX_BELOW <= rate.dollars_per_unit / other - 1 <= MAX_ABOVE
+
+    agreed = ExchangeRate.objects.filter(
+        currency=rate.currency, second_look__confirmed=True, second_look__at__lte=rate.entered_at
+    ).values_list("dollars_per_unit", flat=True)
+    return is_near(rate.reference) or is_near(agreed.last())
+
+
+def _benchmark(currency: str) -> Decimal | None:
+    """Return the reference or the last rate that two approvers agreed on, whichever is newer.
+
+    For a currency that tends to fall it halves with each year of age, so that an old reference does
+    not overvalue every request.
+    """
+    dated, usual = money.REFERENCE_RATES_DATE, money.REFERENCE_RATES.get(currency)
+    is_falling = usual is None or currency in money.FALLING_CURRENCIES
+    agreed = ExchangeRate.objects.filter(currency=currency, second_look__confirmed=True).last()
+    if agreed and (usual is None or agreed.dated > dated):
+        dated, usual = agreed.dated, agreed.dollars_per_unit
+    if usual is None:
+        return None
+    years = max((timezone.now() - dated).days // 365, 0) if is_falling else 0
+    return (usual / Decimal(2) ** years).quantize(_PLACES, ROUND_UP)
+
+
+def _fresh_since() -> datetime:
+    return timezone.now() - EXCHANGE_RATE_LIFETIME.get()
+
+
+# Entering and confirming rates
+
+
 def quote(currency: str, dollars_per_unit: Decimal, dated: datetime | None = None) -> Quote:
+    """Validate a rate. It is dated now unless `dated` is given."""
     currency = clean_currency(currency)
     if currency == USD:
         raise Invalid("Dollars need no rate.")
@@ -82,19 +195,21 @@ def quote(currency: str, dollars_per_unit: Decimal, dated: datetime | None = Non
 
 
 def enter(currency: str, dollars_per_unit: Decimal, *, actor: Actor) -> ExchangeRate:
+    """Validate and store one rate."""
     return enter_all([quote(currency, dollars_per_unit)], actor=actor)[0]
 
 
 @transaction.atomic
 def enter_all(quotes: Iterable[Quote], *, actor: Actor) -> list[ExchangeRate]:
+    """Store rates, oldest first, marking those that need a second approver."""
     staff = actor.require(Role.APPROVER)
     lock(Space.NAME, "rates")
-    return [_enter(each, staff, actor) for each in sorted(quotes, key=lambda each: each.dated)]
+    return [_enter(new, staff, actor) for new in sorted(quotes, key=lambda new: new.dated)]
 
 
 @transaction.atomic
 def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
-    """Confirm a waiting rate, or discard it. Anyone in Finance may discard, its author included."""
+    """Confirm or discard a rate that awaits confirmation. Its author may only discard it."""
     staff = actor.require(Role.APPROVER)
     lock(Space.NAME, "rates")
     if rate.dated <= _fresh_since():
@@ -108,75 +223,24 @@ def check(rate: ExchangeRate, *, confirmed: bool, actor: Actor) -> None:
 
 
 def awaiting_confirmation() -> QuerySet[ExchangeRate]:
-    """The rates that a second approver could put in force."""
+    """Return the fresh rates that would be used if a second approver confirmed them."""
     rates = _unchecked().select_related("second_look")
     waiting = [rate.pk for rate in rates if not is_trusted(rate)]
     return ExchangeRate.objects.filter(pk__in=waiting)
 
 
-def is_trusted(rate: ExchangeRate) -> bool:
-    """Whether money may be paid automatically at it. Two approvers override the reference.
-
-    This is judged on reading, so that it also covers rates that were stored under laxer rules.
-    """
-    if second_look := getattr(rate, "second_look", None):
-        return bool(second_look.confirmed)
-    return not rate.needs_a_second and _is_corroborated(rate)
-
-
-def fresh(currency: str) -> ExchangeRate | None:
-    return next(_trusted(currency, since=_fresh_since()), None)
-
-
-def trusted_cents(refund: RefundRequest) -> int | None:
-    """The request's stored value in dollars, unless it rests on a rate that is not trusted."""
-    return None if refund.rate and not is_trusted(refund.rate) else refund.usd_cents
-
-
-def estimate(currency: str) -> Estimate:
-    """Value a currency for an approver's decision, cautiously if no rate is trusted.
-
-    An unconfirmed rate counts as no less than the benchmark. With no benchmark, it counts only if
-    there is nobody to confirm it.
-    """
-    if rate := fresh(currency):
-        return Estimate(rate.dollars_per_unit, rate, is_trusted=True)
-    rate = _unchecked().filter(currency=currency).last()
-    if rate and (benchmark := _benchmark(currency)):
-        return Estimate(max(rate.dollars_per_unit, benchmark), rate)
-    if rate and not _has_a_colleague(rate.entered_by):
-        return Estimate(rate.dollars_per_unit, rate)
-    return Estimate(at_worst(currency), rate)
-
-
-def at_worst(currency: str) -> Decimal:
-    """The most dollars that a unit could be worth, for judging a request that has no rate."""
-    usual = _benchmark(currency) or MAX_DOLLARS_PER_UNIT
-    return min(usual * MAX_FACTOR, MAX_DOLLARS_PER_UNIT)
-
-
-def valued(amount: Money) -> tuple[int | None, ExchangeRate | None]:
-    """Its worth in cents now, and the rate used. With no fresh rate it has none."""
-    if amount.currency == USD:
-        return amount.minor, None
-    rate = fresh(amount.currency)
-    return (in_dollars(amount, rate.dollars_per_unit).minor if rate else None), rate
-
-
-def in_dollars(amount: Money, dollars_per_unit: Decimal) -> Money:
-    """Rounded up, so that rounding never brings a request under a limit."""
-    return Money(math.ceil(amount.decimal * dollars_per_unit * 100))
-
-
 def _enter(new: Quote, staff: Staff, actor: Actor) -> ExchangeRate:
-    """A colleague checks a first rate. For a sole approver, only the reference can."""
+    """Store one rate, and decide whether it needs a second approver.
+
+    A currency's first rate does, unless there is only one approver and it is near the reference.
+    """
     rate = ExchangeRate(**vars(new), entered_by=staff)
     recent = _trusted(new.currency, since=timezone.now() - _COMPARABLE_FOR)
     last = next(recent, None)
     rate.jump_from = last and _jump_from(new, chain([last], recent))
     rate.needs_a_second = (
         bool(rate.jump_from)
-        or (last is None and _has_a_colleague(staff))
+        or (last is None and _has_other_approver(staff))
         or not _is_corroborated(rate)
     )
     rate.save()
@@ -187,55 +251,20 @@ def _enter(new: Quote, staff: Staff, actor: Actor) -> ExchangeRate:
 
 
 def _jump_from(new: Quote, newest_first: Iterable[ExchangeRate]) -> ExchangeRate | None:
-    """Compare with every rate of the past day too, or small steps could add up to a jump."""
+    """Return the recent rate that `new` is more than `MAX_STEP` away from, if any.
+
+    Every rate of the past day is compared, so that small steps cannot add up to a jump.
+    """
     a_day_ago = timezone.now() - _STEPS_ADD_UP_FOR
     for rate in newest_first:
         if abs(new.dollars_per_unit / rate.dollars_per_unit - 1) > MAX_STEP:
             return rate
         if rate.needs_a_second or rate.entered_at <= a_day_ago:
-            break  # Two people agreed on this one, or it is where the day began.
+            break  # Stop at a confirmed rate, or at the one in force 24 hours ago.
     return None
 
 
-def _trusted(currency: str, *, since: datetime) -> Iterator[ExchangeRate]:
-    """Newest first."""
-    dated = ExchangeRate.objects.filter(currency=currency, dated__gt=since)
-    return filter(is_trusted, dated.select_related("second_look").reverse())
-
-
-def _is_corroborated(rate: ExchangeRate) -> bool:
-    """Whether it is near a figure that its author did not choose alone.
-
-    That is the reference, or the last rate that two approvers had agreed on. Comparing with the
-    previous rate is not enough, since daily steps could drift anywhere.
-    """
-
-    def is_near(other: Decimal | None) -> bool:
-        return other is not None and -MAX_BELOW <= rate.dollars_per_unit / other - 1 <= MAX_ABOVE
-
-    agreed = ExchangeRate.objects.filter(
-        currency=rate.currency, second_look__confirmed=True, second_look__at__lte=rate.entered_at
-    ).values_list("dollars_per_unit", flat=True)
-    return is_near(rate.reference) or is_near(agreed.last())
-
-
-def _benchmark(currency: str) -> Decimal | None:
-    """Return the later of the reference and the last rate that two approvers agreed on.
-
-    For a falling currency it halves with each year of age, so that an old desk stays workable.
-    """
-    dated, usual = money.REFERENCE_RATES_DATE, money.REFERENCE_RATES.get(currency)
-    is_falling = usual is None or currency in money.FALLING_CURRENCIES
-    agreed = ExchangeRate.objects.filter(currency=currency, second_look__confirmed=True).last()
-    if agreed and (usual is None or agreed.dated > dated):
-        dated, usual = agreed.dated, agreed.dollars_per_unit
-    if usual is None:
-        return None
-    years = max((timezone.now() - dated).days // 365, 0) if is_falling else 0
-    return (usual / Decimal(2) ** years).quantize(_PLACES, ROUND_UP)
-
-
-def _has_a_colleague(staff: Staff) -> bool:
+def _has_other_approver(staff: Staff) -> bool:
     return approvers.in_office().exclude(staff=staff).exists()
 
 
@@ -243,11 +272,11 @@ def _unchecked() -> QuerySet[ExchangeRate]:
     return ExchangeRate.objects.filter(second_look=None, dated__gt=_fresh_since())
 
 
-def _fresh_since() -> datetime:
-    return timezone.now() - EXCHANGE_RATE_LIFETIME.get()
+# Reading a file of rates
 
 
 def read_file(content: bytes) -> list[Quote]:
+    """Parse and validate a file of exchange rates."""
     seen: dict[tuple[str, date], Quote] = {}
 
     def parse(row: dict[str, str]) -> None:
@@ -255,7 +284,7 @@ def read_file(content: bytes) -> list[Quote]:
             raise Invalid("The currency is missing.")
         if row["currency"].upper() == "USD" and parse_rate(row["dollars_per_unit"]) == 1:
             return  # Banks list it for completeness.
-        new = quote(row["currency"], parse_rate(row["dollars_per_unit"]), _dated(row["date"]))
+        new = quote(row["currency"], parse_rate(row["dollars_per_unit"]), _parse_date(row["date"]))
         first = seen.setdefault((new.currency, timezone.localdate(new.dated)), new)
         if first.dollars_per_unit != new.dollars_per_unit:
             raise Invalid(f"{new.currency} is listed twice for one day, at different rates.")
@@ -269,7 +298,7 @@ def read_file(content: bytes) -> list[Quote]:
 
 
 def parse_rate(text: str) -> Decimal:
-    """No rate reaches 1,000, so a comma can only be a decimal mark."""
+    """Parse a rate as typed or exported. No rate reaches 1,000, so a comma is a decimal mark."""
     if not text:
         raise Invalid("The rate is missing.")
     plain = unicodedata.normalize("NFKC", text).upper()
@@ -279,13 +308,16 @@ def parse_rate(text: str) -> Decimal:
     return Decimal(digits)
 
 
-def _dated(text: str) -> datetime | None:
-    """A rate is good to the end of its day. Only a recent day makes sense, which settles 03/04."""
+def _parse_date(text: str) -> datetime | None:
+    """Parse a rate's date, and return the end of that day, or now if it is today.
+
+    Only a recent day makes sense, which usually settles whether 03/04 is in March or April.
+    """
     if not text:
         return None
     today = timezone.localdate()
     latest = today + timedelta(days=1)  # A bank further east is already in tomorrow.
-    days = {day for day in _readings(text) if today - _MAY_BE_MEANT <= day <= latest}
+    days = {day for day in _possible_dates(text) if today - _AMBIGUOUS_WITHIN <= day <= latest}
     if len(days) > 1:
         raise Invalid(f"“{text}” could be two different days. Write it like {today}.")
     if not days or (day := days.pop()) < today - MAX_AGE_IN_FILE:
@@ -295,23 +327,27 @@ def _dated(text: str) -> datetime | None:
     return min(timezone.make_aware(datetime.combine(day, time.max)), timezone.now())
 
 
-def _readings(text: str) -> set[date]:
+def _possible_dates(text: str) -> set[date]:
+    """Return every date that the text could mean, including a spreadsheet's serial number."""
     if re.fullmatch(r"\d{5}", text):
         return {_SPREADSHEET_EPOCH + timedelta(days=int(text))}
     if len(text) > 40:
         return set()
-    return {day for day_first in _orders(text) if (day := _whole_date(text, day_first))}
+    return {day for day_first in _day_first_options(text) if (day := _whole_date(text, day_first))}
 
 
-def _orders(text: str) -> list[bool]:
-    """Whether the day may come before the month. With dots it always does."""
+def _day_first_options(text: str) -> list[bool]:
+    """Return the values of `dayfirst` to try. With dots, the day always comes first."""
     if re.match(r"\d{4}", text):
         return [False]
     return [True] if re.match(r"\d\d?\. ?\d\d?\.", text) else [False, True]
 
 
 def _whole_date(text: str, day_first: bool) -> date | None:
-    """The parser fills in whatever is left out, so only a whole date survives two defaults."""
+    """Parse a date, or return None if it lacks a day, month or year.
+
+    The parser fills in missing parts from a default, so two defaults reveal an incomplete date.
+    """
     try:
         one, other = (
             parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()

@@ -1,3 +1,5 @@
+"""Receipts for expense claims. Each can be paid only once, on any booking."""
+
 import hashlib
 
 from approvals.models import Receipt, RefundRequest
@@ -10,7 +12,7 @@ from rebooking.offers import lifecycle
 
 MAX_BYTES = 5 * 1024 * 1024
 
-# Judged by content, never by name, and none of these can carry a script into a page.
+# The type is judged by content, never by file name. None of these can run a script in a page.
 _SIGNATURES = {
     b"%PDF-": "application/pdf",
     b"\x89PNG\r\n\x1a\n": "image/png",
@@ -19,10 +21,16 @@ _SIGNATURES = {
 
 
 def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
-    """The caller holds the booking's lock. Until a claim is accepted, staff may correct it."""
+    """Validate a receipt and attach it to an offer. The caller holds the booking's lock.
+
+    It replaces an open offer for the same receipt on the same booking, so that a claim can be
+    corrected until it is accepted. Any other live claim for it is a refusal.
+    """
     if not content:
         raise Invalid("Expenses need a receipt.")
-    content_type = next((_SIGNATURES[each] for each in _SIGNATURES if content.startswith(each)), "")
+    content_type = next(
+        (_SIGNATURES[prefix] for prefix in _SIGNATURES if content.startswith(prefix)), ""
+    )
     if not content_type or len(content) > MAX_BYTES:
         raise Invalid(f"A receipt is a PDF, PNG or JPEG of {MAX_BYTES // 2**20} MB at most.")
     sha256 = hashlib.sha256(content).hexdigest()
@@ -42,14 +50,14 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
 
 
 def for_offer(offer: Offer) -> Receipt | None:
-    """Its own receipt or, for Finance's lower offer, that of the request which it lowered."""
+    """Return an offer's receipt. Finance's lower offer has that of the request it replaced."""
     if lowered := RefundRequest.objects.filter(decisions__lower_offer=offer).first():
         return for_offer(lowered.offer)
     return Receipt.objects.defer("content").filter(offer=offer).first()
 
 
 def _live_claim(offer: Offer) -> Offer | None:
-    """The offer that is or could yet be paid on this one's receipt: itself, or a lower one."""
+    """Return the offer that is or could be paid on this one's receipt: itself or a lower one."""
     if lower := Offer.objects.filter(lowered_by__request__offer=offer).first():
         return _live_claim(lower)
     ended = RefundRequest.objects.filter(offer=offer, state__in=RefundRequest.UNCOUNTED)

@@ -1,4 +1,7 @@
-"""A request's life short of the door: opened, referred to Finance, or withdrawn."""
+"""A request's life outside the door: creating it, referring it to Finance, and withdrawing it.
+
+Nothing here clears a payout. That happens in `door`, on a decision or after the veto window.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -25,31 +28,28 @@ State = RefundRequest.State
 
 
 refund_changed = Signal()
-"""With `refund` and `actor`, inside the transaction that opened it or changed its state.
+"""Sent with `refund` and `actor`, inside the transaction, when a request is created or changes
+state.
 
-Also when Finance settles part of it, or decides on the debt that its rejection left.
+It is also sent when Finance settles part of one, or decides on the debt left by its rejection.
+`review` receives it to tell the passenger and to redraft any reply that it outdates: see
+`rebooking/config/receivers.py`.
 """
 
 
-def get_locked(refund_id: int) -> RefundRequest:
-    """Take the booking's lock, then read the request as it now is."""
-    booking_id = RefundRequest.objects.values_list("booking", flat=True).get(pk=refund_id)
-    Booking.take_lock(booking_id)
-    return RefundRequest.objects.select_related("booking").get(pk=refund_id)
-
-
-def lock_all(refund_ids: Iterable[int]) -> None:
-    """Before working on several in one transaction, so that their locks are taken in order."""
-    bookings = RefundRequest.objects.filter(pk__in=refund_ids).values_list("booking", flat=True)
-    lock(Space.BOOKING, *bookings)
-
-
 def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
+    """Create the request for an accepted offer of money. Receives `offer_accepted`.
+
+    If `rules` finds a reason, it goes to Finance. Otherwise it is reserved against the caps and its
+    veto window starts, at the end of which `door.AutomaticRefund.go_ahead` clears a payout.
+    """
     if offer.kind == Offer.Kind.ITINERARY:
         return
-    lock(Space.KILL_SWITCH, 0, shared=True)  # It is read below, and comes first in the order.
-    lock(Space.CAPS, 0)  # Before it has an id, so that ids follow the order of reserving.
-    refund = _fix_terms(offer)
+    # The kill switch is read below, and precedes the caps in the lock order.
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    # Before the request gets its id, so that ids follow the order of reservation.
+    lock(Space.CAPS, 0)
+    refund = _create_request(offer)
     events.record(
         "refund.requested", refund, actor=actor, terms=refund.digest(), usd_cents=refund.usd_cents
     )
@@ -71,7 +71,10 @@ def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
 
 
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
-    """From here only a decision pays it. The caller holds the lock, and no money is in flight."""
+    """Stop any pending payment and put a request in Finance's queue, where it needs a decision.
+
+    The caller holds the booking's lock, and has made sure that no payout is in flight.
+    """
     if recall_payout(refund, actor=actor) and not refund.is_owed:
         booking_door.refreeze(refund.offer, actor=actor)
     refund.reasons = list(dict.fromkeys([*refund.reasons, *reasons]))
@@ -82,7 +85,7 @@ def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor:
 
 
 def recall_payout(refund: RefundRequest, *, actor: Actor) -> bool:
-    """Stop its veto window or its cleared payout. True if there was a payout."""
+    """Cancel a request's veto window and recall its cleared payout. Return whether it had one."""
     veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
     if payout := refund.payouts.filter(state=Payout.State.CLEARED).first():
         payout.state, payout.wake_at = Payout.State.RECALLED, None
@@ -93,6 +96,7 @@ def recall_payout(refund: RefundRequest, *, actor: Actor) -> bool:
 
 @transaction.atomic
 def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
+    """Withdraw a waiting request for the passenger, and restore its flights. Safe to repeat."""
     refund = get_locked(refund.pk)
     if refund.state == State.WITHDRAWN:
         return refund
@@ -104,34 +108,6 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
     return refund
 
 
-def refer_after_booking_change(*, booking: Booking, **_: Any) -> None:
-    for refund in booking.refund_requests.all():
-        if refund.can_be_held_back:
-            refer_to_finance(refund, [Reason.BOOKING_CHANGED], actor=DESK)
-    debts.update(booking.pk, actor=DESK)
-
-
-def refer_if_approver_left() -> None:
-    """The door would stop these anyway. This puts them before Finance now rather than then."""
-    could_sign = approvers.in_office().filter(
-        staff=OuterRef("approver"),
-        since__lte=OuterRef("decided_at"),
-        limit_cents__gte=OuterRef("booking_total_cents"),
-    )
-    lapsed = Decision.objects.filter(~Exists(could_sign), request=OuterRef("request"))
-    cleared = Payout.objects.filter(Exists(lapsed), state=Payout.State.CLEARED)
-    jobs.run_each(
-        cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left
-    )
-
-
-def refer_if_kill_switch_on() -> None:
-    """The door would stop these anyway. This puts them before Finance now rather than then."""
-    if KILL_SWITCH.get():
-        reserved = RefundRequest.objects.filter(is_reserved=True)
-        jobs.run_each(reserved.values_list("pk", flat=True)[: jobs.BATCH], _divert)
-
-
 def set_state(
     refund: RefundRequest,
     state: RefundRequest.State,
@@ -140,8 +116,12 @@ def set_state(
     payout: Payout | None = None,
     actor: Actor,
 ) -> None:
-    """Every change of state comes through here, so the log and the ledger miss none."""
-    if refund.state == State.REJECTED:  # It turns out to have been paid.
+    """Change a request's state, log `event`, post to the journal and send `refund_changed`.
+
+    Every change of state comes through here, so that none of those is missed.
+    """
+    # A rejected request changes state only if it turns out to have been paid.
+    if refund.state == State.REJECTED:
         debts.end(refund, actor=actor)
         money_offers.reclaim(refund.offer, actor=actor)
     refund.state = state
@@ -155,13 +135,62 @@ def set_state(
     refund_changed.send(RefundRequest, refund=refund, actor=actor)
 
 
-def _fix_terms(offer: Offer) -> RefundRequest:
+def refer_after_booking_change(*, booking: Booking, **_: Any) -> None:
+    """Refer a changed booking's unsent requests to Finance. Receives `booking_changed`."""
+    for refund in booking.refund_requests.all():
+        if refund.can_be_held_back:
+            refer_to_finance(refund, [Reason.BOOKING_CHANGED], actor=DESK)
+    debts.update(booking.pk, actor=DESK)
+
+
+def refer_if_approver_left() -> None:
+    """Refer cleared payouts back to Finance if their approver has lost the authority.
+
+    The door would stop them anyway. This periodic job lets Finance see them sooner.
+    """
+    could_sign = approvers.in_office().filter(
+        staff=OuterRef("approver"),
+        since__lte=OuterRef("decided_at"),
+        limit_cents__gte=OuterRef("booking_total_cents"),
+    )
+    lapsed = Decision.objects.filter(~Exists(could_sign), request=OuterRef("request"))
+    cleared = Payout.objects.filter(Exists(lapsed), state=Payout.State.CLEARED)
+    jobs.run_each(
+        cleared.exclude(decision=None).select_related("decision"), _refer_if_approver_left
+    )
+
+
+def refer_if_kill_switch_on() -> None:
+    """While the kill switch is on, refer requests that await automatic payment to Finance.
+
+    The door would stop them anyway. This periodic job lets Finance see them sooner.
+    """
+    if KILL_SWITCH.get():
+        reserved = RefundRequest.objects.filter(is_reserved=True)
+        jobs.run_each(reserved.values_list("pk", flat=True)[: jobs.BATCH], _refer_for_kill_switch)
+
+
+def get_locked(refund_id: int) -> RefundRequest:
+    """Take the booking's lock, then read the request afresh."""
+    booking_id = RefundRequest.objects.values_list("booking", flat=True).get(pk=refund_id)
+    Booking.take_lock(booking_id)
+    return RefundRequest.objects.select_related("booking").get(pk=refund_id)
+
+
+def lock_all(refund_ids: Iterable[int]) -> None:
+    """Lock the bookings of several requests in a fixed order, to avoid deadlocks."""
+    bookings = RefundRequest.objects.filter(pk__in=refund_ids).values_list("booking", flat=True)
+    lock(Space.BOOKING, *bookings)
+
+
+def _create_request(offer: Offer) -> RefundRequest:
+    """Create a request, fixing its payee, amount, dollar value and deadline from the offer."""
     booking, amount, now = offer.booking, offer.amount, timezone.now()
     cents, rate = rates.valued(amount)
     due = debts.deadline(offer, now)
     if rejected := booking.refund_requests.filter(decisions__lower_offer=offer).first():
         due = min(due, debts.Deadline(rejected.due_at, rejected.due_rule))
-    # Less than the whole price is taken to be taxes first, then extras, then fare.
+    # A partial refund is counted as taxes first, then extras, then fare.
     paid = Segment.paid_for(offer.replaced, offer.party_size)
     taxes = min(paid.taxes, amount.minor)
     extras = min(paid.extras, amount.minor - taxes)
@@ -195,7 +224,7 @@ def _refer_if_approver_left(payout: Payout) -> None:
 
 
 @transaction.atomic
-def _divert(refund_id: int) -> None:
+def _refer_for_kill_switch(refund_id: int) -> None:
     refund = get_locked(refund_id)
     if refund.is_reserved:
         refer_to_finance(refund, [Reason.KILL_SWITCH], actor=DESK)

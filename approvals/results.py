@@ -1,4 +1,4 @@
-"""Writing a payout's result into the ledger, whoever reports it."""
+"""Write a payout's result to the ledger, whether a gateway, the airline or Finance reported it."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -18,8 +18,18 @@ _MONEY_LEFT = (Payout.State.PAID, Payout.State.DUPLICATE)
 _NOTHING_TO_PAY = (State.PAID, State.SETTLED_ELSEWHERE, *RefundRequest.UNCOUNTED)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """A payout's final result, as reported: paid or failed."""
+
+    paid: bool
+    reference: str = ""
+    failure: str = ""
+    conflicts: tuple[Conflict, ...] = ()
+
+
 class Effect(Enum):
-    """What a reported result would do, in the order that a preview lists them."""
+    """What recording a reported result would do. A preview lists them in this order."""
 
     CONTRADICTS = ("held for Finance", "Paid, but the ledger says not. It is held for Finance.")
     RETURNED = ("returned", "Failed, after being paid. It is owed again, and held for Finance.")
@@ -38,15 +48,8 @@ class Effect(Enum):
         return self in (Effect.CONTRADICTS, Effect.RETURNED)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    paid: bool
-    reference: str = ""
-    failure: str = ""
-    conflicts: tuple[Conflict, ...] = ()
-
-
 def effect_of(payout: Payout, outcome: Outcome | None) -> Effect:
+    """Compare a reported result with a payout's state, without changing anything."""
     if outcome is None:
         return Effect.NO_RESULT
     if payout.state == Payout.State.SENT:
@@ -59,57 +62,77 @@ def effect_of(payout: Payout, outcome: Outcome | None) -> Effect:
 
 
 def record_paid(refund: RefundRequest, payout: Payout, outcome: Outcome, *, actor: Actor) -> None:
-    """The caller holds the booking's lock. If the request was settled otherwise, it is overpaid."""
+    """Mark a payout and its request paid. The caller holds the booking's lock.
+
+    If the request was settled or is being paid in another way, the payout becomes a duplicate and
+    is booked as overpaid.
+    """
     others = refund.payouts.exclude(pk=payout.pk)
     pays_its_debt = refund.still_owed_minor == refund.payable.minor == payout.amount.minor
     is_closed = refund.state in _NOTHING_TO_PAY and not pays_its_debt
     is_duplicate = is_closed or others.filter(state=Payout.State.SENT).exists()
     if not is_duplicate:
         requests.recall_payout(refund, actor=actor)
-    _move(payout, Payout.State.DUPLICATE if is_duplicate else Payout.State.PAID, outcome, actor)
-    _post(refund, payout, None if is_duplicate else State.PAID, actor)
+    _set_payout_state(
+        payout, Payout.State.DUPLICATE if is_duplicate else Payout.State.PAID, outcome, actor
+    )
+    _update_request(refund, payout, None if is_duplicate else State.PAID, actor)
 
 
 def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, actor: Actor) -> None:
-    """The caller holds the booking's lock. The money is owed again, unless another payout paid."""
+    """Mark a payout failed. The caller holds the booking's lock.
+
+    The money is owed again, unless another payout has paid it.
+    """
     was_duplicate = payout.state == Payout.State.DUPLICATE
-    _move(payout, Payout.State.FAILED, outcome, actor)
+    _set_payout_state(payout, Payout.State.FAILED, outcome, actor)
     if was_duplicate:
-        _post(refund, payout, None, actor)
+        _update_request(refund, payout, None, actor)
     elif other := refund.payouts.filter(state=Payout.State.DUPLICATE).first():
-        _move(other, Payout.State.PAID, Outcome(paid=True), actor)
-        _post(refund, payout, State.PAID, actor)
+        _set_payout_state(other, Payout.State.PAID, Outcome(paid=True), actor)
+        _update_request(refund, payout, State.PAID, actor)
     else:
         discrepancies.record_conflicts(refund, outcome.conflicts)
         if Reason.RESTORED in refund.reasons and payout.gateway == discrepancies.CAN_BE_ASKED:
             discrepancies.hold_again_after_restore(refund, payout)
         is_in_doubt = bool(outcome.conflicts) and refund.has_open_discrepancy
-        _post(refund, payout, State.AWAITING_APPROVAL if is_in_doubt else State.FAILED, actor)
+        _update_request(
+            refund, payout, State.AWAITING_APPROVAL if is_in_doubt else State.FAILED, actor
+        )
 
 
 def record_reference(payout: Payout, reference: str, *, actor: Actor) -> None:
-    """A bank may give its final reference later. The log keeps the earlier one."""
+    """Replace a paid payout's reference, since a bank may give its final one later.
+
+    The log keeps the earlier one.
+    """
     payout.reference = reference
     payout.save(update_fields=["reference"])
     events.record("payout.reference_changed", payout, actor=actor)
 
 
-def _move(payout: Payout, state: Payout.State, outcome: Outcome, actor: Actor) -> None:
+def _set_payout_state(payout: Payout, state: Payout.State, outcome: Outcome, actor: Actor) -> None:
     payout.state, payout.wake_at, payout.settled_at = state, None, timezone.now()
     payout.reference = outcome.reference or payout.reference
-    payout.failure = payout.failure or outcome.failure  # The log's rows show it, so it stays.
+    # Keep the first failure, since the event log's page shows it.
+    payout.failure = payout.failure or outcome.failure
     payout.save(update_fields=["state", "wake_at", "settled_at", "reference", "failure"])
     events.record(f"payout.{state}", payout, actor=actor)
     discrepancies.close_answered(payout)
 
 
-def _post(
+def _update_request(
     refund: RefundRequest, payout: Payout, state: RefundRequest.State | None, actor: Actor
 ) -> None:
-    """Bring the request, and the journal, into line with its payouts."""
+    """Update a request, its debts and the journal after one of its payouts changed state.
+
+    `state` is the request's new state, or None to leave it as it is.
+    """
     left = list(refund.payouts.filter(state__in=_MONEY_LEFT))
-    was_owed = refund.payable.minor * any(each.state == Payout.State.PAID for each in left)
-    if (overpaid := sum(each.amount.minor for each in left) - was_owed) != refund.overpaid_minor:
+    was_owed = refund.payable.minor * any(attempt.state == Payout.State.PAID for attempt in left)
+    if (
+        overpaid := sum(attempt.amount.minor for attempt in left) - was_owed
+    ) != refund.overpaid_minor:
         refund.overpaid_minor = overpaid
         refund.save(update_fields=["overpaid_minor"])
     holds.give_back(refund.offer.segments.all())

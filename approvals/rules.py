@@ -1,17 +1,9 @@
-"""Whether a request may be paid without a person, or on a decision already made. Nothing writes."""
+"""The rules for paying a request: when it needs Finance, who may decide it, and which gateway pays.
 
-# MERGED: Whether Finance would decide a sum if it were accepted now. The door decides again when
-# MERGED: it is.
-
-# MERGED: Caps on automatic money across bookings: per customer, per day, and per assistant
-# MERGED: release. Money counts against a cap from when it is reserved for automatic payment until
-# MERGED: the cap's period has passed since it left. What Finance approves does not count.
-
-# MERGED: Which approver may decide which request.
-
-# MERGED: Why a request is with Finance, as things stand now. A request stores the reasons that
-# MERGED: brought it. Some of them pass: a rate is entered, an earlier request is withdrawn, a
-# MERGED: discrepancy is settled.
+Nothing here changes a request. *The line* is the most that one booking can be paid without a
+decision, $400 by default. *The caps* limit automatic payments across bookings: per customer, per
+day, and per release of the assistant.
+"""
 
 import re
 from collections.abc import Callable
@@ -50,7 +42,8 @@ from rebooking.models import Acceptance, Booking, Offer
 State = RefundRequest.State
 
 
-_LAST_IN_LINE = 2**62
+_HIGHEST_ID = 2**62
+"""An id above any real one, so that a forecast counts every existing request before it."""
 
 
 CUSTOMER_PERIOD = timedelta(hours=24)
@@ -62,18 +55,26 @@ _RATE_CAME_LATER = "It had no exchange rate when it was requested"
 _NONE_LEFT = "What brought it here has passed, but only a decision can pay it"
 
 
+# Whether a request needs Finance
+
+
 def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
-    """Asked when a request opens, when its window ends, and as its payout leaves."""
+    """Return the reasons why a request needs Finance. With none, it can be paid automatically.
+
+    This is checked when the request is created, when its veto window ends, and as it is sent.
+    """
     refund = evidence.snapshot(refund)
-    # A request takes the total over the line; the ones before it did not.
+    # Count only the requests up to this one, so that a later one cannot push it over the line.
     counted = evidence.counted(refund.booking)
-    earlier = (one for one in counted if one == refund or evidence.counts_before(one, refund))
+    earlier = (
+        other for other in counted if other == refund or evidence.counts_before(other, refund)
+    )
     so_far = list(map(evidence.counted_cents, earlier))
     offer, segments = refund.offer, evidence.segments(refund)
     rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
         Reason.KILL_SWITCH: policy.kill_switch_is_on(),
-        Reason.STOPPED_BEFORE: _asks_again(refund),
+        Reason.STOPPED_BEFORE: _repeats_stopped_request(refund),
         Reason.BOOKING_CHANGED: refund.booking.revision != refund.booking_revision
         or refund.payee != refund.current_payee,
         Reason.MAY_HAVE_FLOWN: bool(entitlements.may_have_flown(segments)),
@@ -89,119 +90,18 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         Reason.RECALLED: Reason.RECALLED in refund.reasons,
         Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
-    # The caps are for money that could otherwise leave by itself.
+    # The caps matter only if nothing else stops the automatic payment.
     reasons = line_reasons(so_far) + [reason for reason in applies if applies[reason]]
     return reasons or caps_used_with(refund).over(CapTotals.allowed())
-
-
-def line_reasons(cents: list[int | None]) -> list[Reason]:
-    """For one booking's requests. None stands for one that had no rate."""
-    applies = {
-        Reason.OVER_THE_LINE: sum(filter(None, cents)) > APPROVAL_LINE.get().minor,
-        Reason.NO_RATE: None in cents,
-    }
-    return [reason for reason in applies if applies[reason]]
-
-
-def reasons_to_decide_again(decision: Decision) -> list[Reason]:
-    """Asked when a decision would clear a payout, and again as that payout leaves."""
-    if reasons := _outdated_by(decision):
-        return reasons
-    if evidence.why_unpayable(decision.request):
-        return [Reason.UNPAYABLE]
-    if decision not in _approvals(decision.request):
-        return [Reason.PARTLY_SETTLED if decision.request.elsewhere_minor else Reason.RECALLED]
-    if lost_its_authority(decision):
-        return [Reason.APPROVER_LEFT]
-    approvers = {each.approver_id for each in standing_approvals(decision.request)}
-    enough = len(approvers) >= approvers_needed(decision.booking_total_cents)
-    return [] if enough else [Reason.SECOND_APPROVER]
-
-
-def approvers_needed(booking_total_cents: int) -> int:
-    return 2 if booking_total_cents > SECOND_APPROVER_ABOVE.get().minor else 1
-
-
-def approvers_in_office() -> dict[int, Appointment]:
-    return {appointment.staff_id: appointment for appointment in in_office()}
-
-
-def standing_approvals(
-    refund: RefundRequest, approvers: dict[int, Appointment] | None = None
-) -> list[Decision]:
-    """The approvals given on the facts as they still are, by people who could still give them."""
-    current = [decision for decision in _approvals(refund) if not _outdated_by(decision)]
-    if current and approvers is None:
-        approvers = approvers_in_office()
-    return [decision for decision in current if _has_authority(decision, approvers or {})]
-
-
-def lost_its_authority(decision: Decision) -> bool:
-    """Whether a signature that its payout rests on is by someone who could not give it now."""
-    approvers, refund = approvers_in_office(), decision.request
-    if not _has_authority(decision, approvers):
-        return True
-    if refund.state == State.AWAITING_APPROVAL:
-        return False  # It still collects signatures, so one that has lapsed is only missing.
-    signed = [
-        one for one in _approvals(refund) if one.booking_revision == decision.booking_revision
-    ]
-    standing = {one.approver_id for one in signed if _has_authority(one, approvers)}
-    needed = approvers_needed(decision.booking_total_cents)
-    return len(standing) < min(needed, len({one.approver_id for one in signed}))
-
-
-def _approvals(refund: RefundRequest) -> list[Decision]:
-    """Any other decision, such as a recall, voids the approvals before it.
-
-    A rejection voids later ones too, unless the request has since been found to be paid.
-    """
-    latest_first = list(refund.decisions.all())[::-1]
-    is_rejected = any(one.verdict == Decision.Verdict.REJECTED for one in latest_first)
-    if is_rejected and not refund.discrepancies.filter(finding=Discrepancy.Finding.PAID).exists():
-        return []
-    approvals = takewhile(lambda one: one.verdict == Decision.Verdict.APPROVED, latest_first)
-    return list(approvals)[::-1]
-
-
-def _has_authority(decision: Decision, approvers: dict[int, Appointment]) -> bool:
-    """A reset of someone's credentials names them anew, so it shows as a later appointment."""
-    appointment = approvers.get(decision.approver_id)
-    return (
-        appointment is not None
-        and appointment.since <= decision.decided_at
-        and appointment.limit_cents >= decision.booking_total_cents
-    )
-
-
-def _outdated_by(decision: Decision) -> list[Reason]:
-    refund = decision.request
-    payee = decision.payee or refund.payee
-    as_decided = (decision.request_digest, decision.booking_revision, payee)
-    as_it_is = (refund.digest(), refund.booking.revision, refund.current_payee)
-    applies = {
-        Reason.BOOKING_CHANGED: as_decided != as_it_is,
-        Reason.MAY_HAVE_FLOWN: _left_since(refund, decision.decided_at),
-    }
-    return [reason for reason in applies if applies[reason]]
-
-
-def _left_since(refund: RefundRequest, then: datetime) -> bool:
-    doubtful = entitlements.may_have_flown(evidence.segments(refund))
-    return any(segment.flight.estimated_departs > then for segment in doubtful)
-
-
-def _asks_again(refund: RefundRequest) -> bool:
-    """Asking again must not be a way round a no. Finance's own lower offer is not asking again."""
-    earlier = (other for other in refund.booking.refund_requests.all() if other.pk < refund.pk)
-    alike = (other for other in earlier if other.offer.ground == refund.offer.ground)
-    stopped = (other.state == State.REJECTED or other.was_stopped for other in alike)
-    return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()
 
 
 def forecast_reasons(
     booking: Booking, amount: Money, kind: Offer.Kind, *, release: str
 ) -> list[Reason]:
+    """Predict whether an amount would need Finance if the passenger accepted it now.
+
+    This is for telling the passenger what to expect. The real check is made on acceptance.
+    """
     cents, _ = rates.valued(amount)
     so_far = map(evidence.counted_cents, evidence.counted(booking))
     if reasons := line_reasons([*so_far, cents]):
@@ -210,7 +110,7 @@ def forecast_reasons(
     if any(refund.was_stopped for refund in withdrawn):
         return [Reason.STOPPED_BEFORE]
     unsaved = RefundRequest(
-        pk=_LAST_IN_LINE,
+        pk=_HIGHEST_ID,
         booking=booking,
         currency=amount.currency,
         customer=evidence.customer_key(booking.email),
@@ -223,13 +123,40 @@ def forecast_reasons(
             return [Reason.MAY_HAVE_FLOWN]
         if amount.minor > booking.paid_minor - evidence.refunded_before(unsaved).minor:
             return [Reason.UNPAYABLE]
-    # Without the caps' lock, so that no payout ever waits for a turn.
+    # Without the caps' lock, so that a payout never waits for the assistant.
     return caps_forecast_with(unsaved).over(CapTotals.allowed())
+
+
+def line_reasons(cents: list[int | None]) -> list[Reason]:
+    """Check the dollar values of one booking's requests against the line. None means no rate."""
+    applies = {
+        Reason.OVER_THE_LINE: sum(filter(None, cents)) > APPROVAL_LINE.get().minor,
+        Reason.NO_RATE: None in cents,
+    }
+    return [reason for reason in applies if applies[reason]]
+
+
+def _repeats_stopped_request(refund: RefundRequest) -> bool:
+    """Whether this repeats a request that was vetoed, recalled or rejected.
+
+    Asking again must not get round a refusal. Accepting Finance's own lower offer is not a repeat.
+    """
+    earlier = (other for other in refund.booking.refund_requests.all() if other.pk < refund.pk)
+    alike = (other for other in earlier if other.offer.ground == refund.offer.ground)
+    stopped = (other.state == State.REJECTED or other.was_stopped for other in alike)
+    return any(stopped) and not Decision.objects.filter(lower_offer=refund.offer_id).exists()
+
+
+# The caps
 
 
 @dataclass(frozen=True)
 class CapTotals:
-    """Either the caps themselves, or how much of each is used. The names are the settings'."""
+    """The four caps, or how much of each is used. The fields are named after their settings.
+
+    A request counts from when it is reserved for automatic payment until the cap's period has
+    passed since it was sent. What Finance approves does not count.
+    """
 
     customer_cap: int
     customer_requests: int
@@ -238,33 +165,25 @@ class CapTotals:
 
     @classmethod
     def allowed(cls) -> Self:
+        """Return the caps in force."""
         return cls(*(policy.SETTINGS[name].in_force() for name in cls.__dataclass_fields__))
 
     def over(self, caps: "CapTotals") -> list[Reason]:
+        """Return a reason for each of these totals that is above its cap."""
         return [Reason(name) for name, used in vars(self).items() if used > getattr(caps, name)]
 
 
-def day_began(at: datetime) -> datetime:
-    zone = timezone.get_default_timezone()
-    return datetime.combine(at.astimezone(zone).date(), time.min, zone)
-
-
-def counting_today(now: datetime) -> QuerySet[RefundRequest]:
-    return _counting(Q(left_by_itself_at__gte=day_began(now)))
-
-
-def counting_for_customers(now: datetime) -> QuerySet[RefundRequest]:
-    return _counting(Q(left_by_itself_at__gt=now - CUSTOMER_PERIOD))
-
-
 def caps_used_with(refund: RefundRequest) -> CapTotals:
-    """The lock makes requests on different bookings take turns, so that each sees the last."""
+    """Lock the caps, and return their totals with this request included.
+
+    The lock serialises requests on different bookings, so that each one sees those before it.
+    """
     lock(Space.CAPS, 0)
     return caps_forecast_with(refund)
 
 
 def caps_forecast_with(refund: RefundRequest) -> CapTotals:
-    """The totals if this request were paid, behind those that were reserved before it."""
+    """Return the caps' totals with this request and those reserved before it. Takes no lock."""
     now, cents = timezone.now(), refund.usd_cents or 0
     others = ~Q(pk=refund.pk) & ~Q(left_by_itself_at=None, pk__gt=refund.pk)
     theirs = counting_for_customers(now).filter(others, customer=refund.customer)
@@ -286,7 +205,7 @@ def caps_forecast_with(refund: RefundRequest) -> CapTotals:
 
 
 def warn_if_cap_nearly_used(refund: RefundRequest) -> None:
-    """Alert when this request is the one that takes a daily total to 80% of its cap."""
+    """Raise an alert if this request is the one that takes a daily total to 80% of its cap."""
     used = caps_used_with(refund)
     for setting in (policy.DAILY_CAP, policy.RELEASE_CAP):
         total, cap = getattr(used, setting.name), setting.get()
@@ -294,15 +213,31 @@ def warn_if_cap_nearly_used(refund: RefundRequest) -> None:
             raise_alert(Topic.CAP_WARNING, f"{setting.label}: {Money(total)} of {cap} is used")
 
 
+def counting_today(now: datetime) -> QuerySet[RefundRequest]:
+    """Return the requests that count toward today's caps."""
+    return _counting(Q(left_by_itself_at__gte=day_began(now)))
+
+
+def counting_for_customers(now: datetime) -> QuerySet[RefundRequest]:
+    """Return the requests that count toward the per-customer caps."""
+    return _counting(Q(left_by_itself_at__gt=now - CUSTOMER_PERIOD))
+
+
+def day_began(at: datetime) -> datetime:
+    """Return the midnight before `at`, in the desk's time zone."""
+    zone = timezone.get_default_timezone()
+    return datetime.combine(at.astimezone(zone).date(), time.min, zone)
+
+
 def _counting(left_lately: Q) -> QuerySet[RefundRequest]:
     return RefundRequest.objects.filter(Q(is_reserved=True) | left_lately).order_by()
 
 
-def approval_limit(approver: Staff) -> Money:
-    return approver.appointments.get(role=Role.APPROVER).limit
+# Who may decide
 
 
 def why_cannot_approve(refund: RefundRequest, approver: Staff) -> str:
+    """Explain why this approver cannot approve a request, or return ""."""
     if problem := why_cannot_settle(refund, approver):
         return problem
     signed = {decision.approver_id for decision in standing_approvals(refund)}
@@ -313,18 +248,58 @@ def why_cannot_approve(refund: RefundRequest, approver: Staff) -> str:
 
 
 def why_cannot_reject(refund: RefundRequest, approver: Staff) -> str:
-    """Rejecting pays nothing and ends no debt, so it needs neither a limit nor a rate."""
-    if _had_a_hand_in(refund, approver):
+    """Explain why this approver cannot reject a request, or return "".
+
+    Rejecting pays nothing and ends no debt, so it needs neither a limit nor an exchange rate.
+    """
+    if _has_conflict_of_interest(refund, approver):
         return "You had a hand in this request or its booking, so another approver must decide."
     return ""
 
 
 def why_cannot_settle(refund: RefundRequest, approver: Staff) -> str:
+    """Explain why this approver cannot settle or write off a request, or return ""."""
     return why_cannot_reject(refund, approver) or _why_above_limit(refund, approver)
 
 
+def approval_limit(approver: Staff) -> Money:
+    """Return the highest booking total that an approver may decide."""
+    return approver.appointments.get(role=Role.APPROVER).limit
+
+
+def approvers_needed(booking_total_cents: int) -> int:
+    return 2 if booking_total_cents > SECOND_APPROVER_ABOVE.get().minor else 1
+
+
+def approvers_in_office() -> dict[int, Appointment]:
+    """Return the appointments of the current approvers, by staff id."""
+    return {appointment.staff_id: appointment for appointment in in_office()}
+
+
+def booking_total(
+    booking: Booking, estimate: Callable[[str], rates.Estimate] = rates.estimate
+) -> Money:
+    """Total a booking's requests in dollars.
+
+    A request that had no rate counts at today's rate, or at a cautious estimate.
+    """
+    total = 0
+    for refund in evidence.counted(booking):
+        if (cents := evidence.counted_cents(refund)) is None:
+            per_unit = estimate(refund.currency).dollars_per_unit
+            cents = rates.in_dollars(Money(refund.counted_minor, refund.currency), per_unit).minor
+        total += cents
+    return Money(total)
+
+
+def unpriced_currencies(booking: Booking) -> list[str]:
+    """Return the currencies of the booking's requests that have no trusted value in dollars."""
+    counted = evidence.counted(booking)
+    return sorted({refund.currency for refund in counted if rates.trusted_cents(refund) is None})
+
+
 def rate_warnings(booking: Booking) -> list[str]:
-    """Name each unconfirmed rate that a decision on this booking would be judged by."""
+    """Return a warning for each unconfirmed rate that is used to value this booking."""
     return [
         f"The rate {estimate.rate} is unconfirmed ({estimate.rate.doubt})."
         for estimate in map(rates.estimate, unpriced_currencies(booking))
@@ -347,13 +322,8 @@ def _why_above_limit(refund: RefundRequest, approver: Staff) -> str:
     return f"The booking's total of {total} is above your limit of {limit}."
 
 
-def unpriced_currencies(booking: Booking) -> list[str]:
-    """The currencies of its requests that have no dollar value of their own."""
-    counted = evidence.counted(booking)
-    return sorted({refund.currency for refund in counted if rates.trusted_cents(refund) is None})
-
-
-def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
+def _has_conflict_of_interest(refund: RefundRequest, approver: Staff) -> bool:
+    """Whether they made or sent the offer, ruled, recorded consent or uploaded the booking."""
     offer = refund.offer
     ruled = (ruling.made_by_id for ruling in evidence.rulings(refund))
     consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
@@ -367,21 +337,110 @@ def _had_a_hand_in(refund: RefundRequest, approver: Staff) -> bool:
     return made_it or consents.exists() or uploads.exists()
 
 
-def booking_total(
-    booking: Booking, estimate: Callable[[str], rates.Estimate] = rates.estimate
-) -> Money:
-    """In dollars. A request that had no rate counts at today's, or at a cautious estimate."""
-    total = 0
-    for refund in evidence.counted(booking):
-        if (cents := evidence.counted_cents(refund)) is None:
-            per_unit = estimate(refund.currency).dollars_per_unit
-            cents = rates.in_dollars(Money(refund.counted_minor, refund.currency), per_unit).minor
-        total += cents
-    return Money(total)
+# Whether an approval still stands
+
+
+def reasons_to_decide_again(decision: Decision) -> list[Reason]:
+    """Return the reasons why an approval cannot pay its request, or an empty list if it can.
+
+    This is checked before clearing a payout, and again as the payout is sent.
+    """
+    if reasons := _outdated_by(decision):
+        return reasons
+    if evidence.why_unpayable(decision.request):
+        return [Reason.UNPAYABLE]
+    if decision not in _approvals(decision.request):
+        return [Reason.PARTLY_SETTLED if decision.request.elsewhere_minor else Reason.RECALLED]
+    if lost_its_authority(decision):
+        return [Reason.APPROVER_LEFT]
+    approvers = {approval.approver_id for approval in standing_approvals(decision.request)}
+    enough = len(approvers) >= approvers_needed(decision.booking_total_cents)
+    return [] if enough else [Reason.SECOND_APPROVER]
+
+
+def standing_approvals(
+    refund: RefundRequest, approvers: dict[int, Appointment] | None = None
+) -> list[Decision]:
+    """Return the approvals that still count: the facts are unchanged, and so is the authority."""
+    current = [decision for decision in _approvals(refund) if not _outdated_by(decision)]
+    if current and approvers is None:
+        approvers = approvers_in_office()
+    return [decision for decision in current if _has_authority(decision, approvers or {})]
+
+
+def lost_its_authority(decision: Decision) -> bool:
+    """Whether a decision depends on an approval by someone who could not give it now."""
+    approvers, refund = approvers_in_office(), decision.request
+    if not _has_authority(decision, approvers):
+        return True
+    if refund.state == State.AWAITING_APPROVAL:
+        return False  # It is still collecting approvals, so a lapsed one only counts as missing.
+    signed = [
+        approval
+        for approval in _approvals(refund)
+        if approval.booking_revision == decision.booking_revision
+    ]
+    standing = {approval.approver_id for approval in signed if _has_authority(approval, approvers)}
+    needed = approvers_needed(decision.booking_total_cents)
+    return len(standing) < min(needed, len({approval.approver_id for approval in signed}))
+
+
+def _approvals(refund: RefundRequest) -> list[Decision]:
+    """Return a request's approvals since its last other decision, such as a recall.
+
+    A rejection voids later approvals too, unless the request has since been found to be paid.
+    """
+    latest_first = list(refund.decisions.all())[::-1]
+    is_rejected = any(decision.verdict == Decision.Verdict.REJECTED for decision in latest_first)
+    if is_rejected and not refund.discrepancies.filter(finding=Discrepancy.Finding.PAID).exists():
+        return []
+    approvals = takewhile(
+        lambda decision: decision.verdict == Decision.Verdict.APPROVED, latest_first
+    )
+    return list(approvals)[::-1]
+
+
+def _has_authority(decision: Decision, approvers: dict[int, Appointment]) -> bool:
+    """Whether a decision's approver is still in office, with a limit that covers it.
+
+    Resetting someone's credentials appoints them anew, which voids their earlier decisions.
+    """
+    appointment = approvers.get(decision.approver_id)
+    return (
+        appointment is not None
+        and appointment.since <= decision.decided_at
+        and appointment.limit_cents >= decision.booking_total_cents
+    )
+
+
+def _outdated_by(decision: Decision) -> list[Reason]:
+    """Return what has changed since a decision: the booking or terms, or a flight's departure."""
+    refund = decision.request
+    payee = decision.payee or refund.payee
+    as_decided = (decision.request_digest, decision.booking_revision, payee)
+    as_it_is = (refund.digest(), refund.booking.revision, refund.current_payee)
+    applies = {
+        Reason.BOOKING_CHANGED: as_decided != as_it_is,
+        Reason.MAY_HAVE_FLOWN: _flight_left_since(refund, decision.decided_at),
+    }
+    return [reason for reason in applies if applies[reason]]
+
+
+def _flight_left_since(refund: RefundRequest, then: datetime) -> bool:
+    doubtful = entitlements.may_have_flown(evidence.segments(refund))
+    return any(segment.flight.estimated_departs > then for segment in doubtful)
+
+
+# Explaining the reasons
 
 
 class Explainer:
-    """Reads rates, policy and approvers once, for however many requests a page lists."""
+    """Explains in words why requests are with Finance now.
+
+    A request stores the reasons that sent it there, but some stop applying: a rate is entered, an
+    earlier request is withdrawn, or a discrepancy is settled. One instance reads rates, policy and
+    approvers once, however many requests a page lists.
+    """
 
     def __init__(self) -> None:
         self._estimate = cache(rates.estimate)
@@ -392,6 +451,7 @@ class Explainer:
         return approvers_in_office()
 
     def reasons(self, refund: RefundRequest) -> list[str]:
+        """Return the reasons that apply now or, if it is no longer waiting, those stored."""
         if refund.state != RefundRequest.State.AWAITING_APPROVAL:
             return refund.why_finance
         total, unpriced = self._total(refund), unpriced_currencies(refund.booking)
@@ -415,14 +475,14 @@ class Explainer:
         if refund.payee != refund.current_payee:
             labels = [
                 _PAYEE_CHANGED,
-                *(one for one in labels if one != Reason.BOOKING_CHANGED.label),
+                *(label for label in labels if label != Reason.BOOKING_CHANGED.label),
             ]
         if Reason.NO_RATE in refund.reasons and not lacks_a_rate:
             labels.append(_RATE_CAME_LATER)
         return labels or [_NONE_LEFT]
 
     def valuation(self, refund: RefundRequest) -> str:
-        """The booking's total in dollars, how that was reached, and how many must approve."""
+        """Describe the booking's total in dollars, the rates used, and how many must approve."""
         total = self._total(refund)
         used = map(self._basis, unpriced_currencies(refund.booking))
         needs = "two approvers" if total.minor > self._two_above.minor else "one approver"
@@ -439,13 +499,22 @@ class Explainer:
         return booking_total(refund.booking, self._estimate)
 
     def _signatures(self, refund: RefundRequest) -> int:
+        """Count the different approvers whose approvals still stand."""
         if not refund.decisions.all():
             return 0
-        return len({each.approver_id for each in standing_approvals(refund, self._approvers)})
+        return len(
+            {approval.approver_id for approval in standing_approvals(refund, self._approvers)}
+        )
+
+
+# Which gateway pays
 
 
 def gateway_for(refund: RefundRequest) -> str:
-    """Stripe can only give back what it took, so compensation and other payments go externally."""
+    """Choose the gateway that pays a request.
+
+    Stripe can only refund a payment that it took, so anything else goes to the airline's system.
+    """
     if refund.kind == Offer.Kind.VOUCHER:
         return VOUCHER
     if settings.DESK_PAYMENTS == SANDBOX:
@@ -455,4 +524,5 @@ def gateway_for(refund: RefundRequest) -> str:
 
 
 def is_stripe_payment(reference: str) -> bool:
+    """Whether a payment reference looks like the id of a Stripe payment intent or charge."""
     return bool(re.fullmatch(r"(pi|ch|py)_\w+", reference, re.ASCII))

@@ -1,4 +1,8 @@
-"""The webhooks that tell of requests and payouts. (`webhooks` hears Stripe's.)"""
+"""Requests, payouts and vouchers as the API and outgoing webhooks show them.
+
+Serializers' docstrings and help texts are published in the API reference. These are apart from
+`api`, so that the passenger API can use them without importing the code that pays.
+"""
 
 from typing import Any
 
@@ -151,13 +155,13 @@ class PaidPayout(PayoutNews):
     reference = serializers.CharField(allow_blank=True, help_text="The gateway's own.")
 
 
-def _of_a_request(name: str, summary: str) -> WebhookType:
+def _request_webhook(name: str, summary: str) -> WebhookType:
     return WebhookType(
         name, summary, (name,), RefundRequest.objects.select_related("booking"), RefundNews
     )
 
 
-def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -> WebhookType:
+def _payout_webhook(name: str, summary: str, payload: type[Payload] = PayoutNews) -> WebhookType:
     return WebhookType(
         name,
         summary,
@@ -168,17 +172,22 @@ def _of_a_payout(name: str, summary: str, payload: type[Payload] = PayoutNews) -
 
 
 WEBHOOK_TYPES = (
-    _of_a_request("refund.requested", "The passenger accepted an offer of money or a voucher."),
-    _of_a_request("refund.sent_to_finance", "A request waits for Finance's decision."),
-    _of_a_request("refund.cleared_for_payment", "A request has a payout, which may yet be held."),
-    _of_a_request("refund.rejected", "Finance rejected a request."),
-    _of_a_request("refund.withdrawn", "The passenger withdrew a request."),
-    _of_a_request("refund.settled_elsewhere", "Finance found that it was paid outside the desk."),
-    _of_a_request("refund.written_off", "Finance closed a request without paying it."),
-    _of_a_payout("payout.held", "A discrepancy holds a payout. If you have it unpaid, stop it."),
-    _of_a_payout("payout.recalled", "A cleared payout was called back before it left."),
-    _of_a_payout("payout.sent", "A payout went to its gateway, or the airline collected it."),
-    _of_a_payout("payout.paid", "A payout was paid.", PaidPayout),
-    _of_a_payout("payout.failed", "A payout failed, and the money is still owed."),
-    _of_a_payout("payout.duplicate", "A payout was paid, though it was not owed.", PaidPayout),
+    _request_webhook("refund.requested", "The passenger accepted an offer of money or a voucher."),
+    _request_webhook("refund.sent_to_finance", "A request waits for Finance's decision."),
+    _request_webhook(
+        "refund.cleared_for_payment", "A request has a payout, which may yet be held."
+    ),
+    _request_webhook("refund.rejected", "Finance rejected a request."),
+    _request_webhook("refund.withdrawn", "The passenger withdrew a request."),
+    _request_webhook(
+        "refund.settled_elsewhere", "Finance found that it was paid outside the desk."
+    ),
+    _request_webhook("refund.written_off", "Finance closed a request without paying it."),
+    _payout_webhook("payout.held", "A discrepancy holds a payout. If you have it unpaid, stop it."),
+    _payout_webhook("payout.recalled", "A cleared payout was called back before it left."),
+    _payout_webhook("payout.sent", "A payout went to its gateway, or the airline collected it."),
+    _payout_webhook("payout.paid", "A payout was paid.", PaidPayout),
+    _payout_webhook("payout.failed", "A payout failed, and the money is still owed."),
+    _payout_webhook("payout.duplicate", "A payout was paid, though it was not owed.", PaidPayout),
 )
+"""The outgoing webhooks about requests and payouts."""

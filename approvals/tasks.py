@@ -1,3 +1,5 @@
+"""Celery tasks. Each takes the id of a job row, and is safe to run twice."""
+
 from celery import shared_task
 
 from approvals import payouts

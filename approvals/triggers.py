@@ -1,4 +1,8 @@
-"""The database's own copy of the line, for the day that the code gets it wrong."""
+"""Database triggers that enforce the payment rules a second time, in case the code has a bug.
+
+They refuse a payout over the approval line with no decision, one that does not match its decision
+or is on hold, and any change to a financial record.
+"""
 
 from rebooking.core.locks import Space
 from rebooking.core.policy import HIGHEST_LINE_CENTS

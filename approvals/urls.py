@@ -1,3 +1,5 @@
+"""Routes for Finance's pages, the payments API and Stripe's webhook."""
+
 from django.urls import path, re_path
 
 from approvals import api

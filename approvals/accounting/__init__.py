@@ -1,1 +1,1 @@
-"""The accounts: the journal, closing a month, reconciling with the gateway, and the audit."""
+"""Back-office work on money that is already decided: payment runs, reconciliation and the audit."""

@@ -1,4 +1,8 @@
-"""Checking the money against the event log, which the hash chain has vouched for."""
+"""Check requests, decisions, payouts and the journal against the event log.
+
+The log is trusted here, since `verify_audit` checks its hash chain first. A record that disagrees
+with it has been changed behind the desk's back.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,10 +36,13 @@ _LIVE_PAYOUTS: dict[str, list[list[str]]] = {
     State.PAYING: [[Payout.State.CLEARED], [Payout.State.SENT]],
     State.PAID: [[Payout.State.PAID]],
 }
-"""What a request may have besides failed, recalled and duplicate payouts. Otherwise, nothing."""
+"""The payouts that a request in each state may have, apart from failed, recalled and duplicate
+ones. A request in any other state may have none.
+"""
 
 
 def problems() -> Iterator[str]:
+    """Yield one sentence for each inconsistency."""
     yield from _request_problems()
     decisions = _Decisions()
     yield from decisions.problems()
@@ -48,10 +55,11 @@ def problems() -> Iterator[str]:
 
 
 def _logged(kind: str) -> dict[int, Event]:
+    """Return the events of one kind, by the id of the record that each is about."""
     return {int(event.subject_id): event for event in Event.objects.filter(kind=kind).iterator()}
 
 
-def _vanished(what: str, logged_ids: set[int]) -> Iterator[str]:
+def _missing_records(what: str, logged_ids: set[int]) -> Iterator[str]:
     return (f"{what} {pk} is in the log but not in the records." for pk in sorted(logged_ids))
 
 
@@ -68,10 +76,12 @@ def _request_problems() -> Iterator[str]:
         if states not in _LIVE_PAYOUTS.get(refund.state, [[]]):
             found = " and ".join(f"a {state} payout" for state in states) or "no payout"
             yield f"Request {refund.pk} is {refund.state}, but has {found}."
-    yield from _vanished("Request", set(requested))
+    yield from _missing_records("Request", set(requested))
 
 
 class _Decisions:
+    """Checks each decision against its event, and collects the sound approvals for `_Payouts`."""
+
     def __init__(self) -> None:
         self.logged = {
             pk: event
@@ -87,7 +97,7 @@ class _Decisions:
                 yield f"Decision {decision.pk}, on request {decision.request_id}, {fault}."
             elif decision.verdict == Decision.Verdict.APPROVED:
                 self.approvals[decision.request_id].append(decision)
-        yield from _vanished("Decision", set(self.logged))
+        yield from _missing_records("Decision", set(self.logged))
 
     def _fault(self, decision: Decision, event: Event | None) -> str:
         refund = decision.request
@@ -99,7 +109,7 @@ class _Decisions:
             return "was made by someone else in the log"
         if "decided" in event.data:
             is_as_decided = event.data["decided"] == decision.digest()
-        else:  # Without a digest of its own, it can only have had its request's terms.
+        else:  # An event with no `decided` digest implies the request's own payee and amount.
             is_as_decided = (decision.payee, decision.amount) == ("", refund.amount)
         if not (
             event.data["terms"] == decision.request_digest == refund.digest()
@@ -114,6 +124,8 @@ class _Decisions:
 
 
 class _Payouts:
+    """Checks that each payout had a sound approval, or was within the limits of its day."""
+
     def __init__(self, decisions: _Decisions) -> None:
         self.approvals = decisions.approvals
         self.logs = {state: _logged(f"payout.{state}") for state in Payout.State.values}
@@ -129,7 +141,7 @@ class _Payouts:
             unseen.discard(payout.pk)
             for fault in self._faults(payout):
                 yield f"Payout {payout.pk}, for request {payout.request_id}, {fault}."
-        yield from _vanished("Payout", unseen)
+        yield from _missing_records("Payout", unseen)
 
     def _faults(self, payout: Payout) -> Iterator[str]:
         steps = [(log[payout.pk].pk, state) for state, log in self.logs.items() if payout.pk in log]
@@ -149,15 +161,22 @@ class _Payouts:
 
     def _decision_faults(self, payout: Payout, approvers_needed: int) -> Iterator[str]:
         approvals = self.approvals[payout.request_id]
-        decision = next((each for each in approvals if each.pk == payout.decision_id), None)
+        decision = next(
+            (approval for approval in approvals if approval.pk == payout.decision_id), None
+        )
         if decision is None:
             yield "rests on no approval that the log bears out"
             return
-        alike = (each for each in approvals if each.booking_revision == decision.booking_revision)
-        if len({each.approver_id for each in alike}) < approvers_needed:
+        alike = (
+            approval
+            for approval in approvals
+            if approval.booking_revision == decision.booking_revision
+        )
+        if len({approval.approver_id for approval in alike}) < approvers_needed:
             yield "needed two approvers"
 
     def _limit_faults(self, payout: Payout, grounds: dict[str, Any]) -> Iterator[str]:
+        """Check an automatic payout against the line and caps logged in its `payout.sent` event."""
         refund = payout.request
         if refund.usd_cents is None or payout.sent_at is None:
             yield "has no decision and no value in dollars"
@@ -167,7 +186,8 @@ class _Payouts:
         so_far = sum(cents for pk, cents in on_booking.items() if pk <= refund.pk)
         if so_far > grounds["line"] or sum(on_booking.values()) > HIGHEST_LINE_CENTS:
             yield f"has no decision, and takes its booking to {Money(sum(on_booking.values()))}"
-        if refund.state == State.REJECTED:  # It failed for good, so it uses up none of the line.
+        # It was never paid, so it does not count toward the line.
+        if refund.state == State.REJECTED:
             del on_booking[refund.pk]
         day = datetime.fromisoformat(grounds["day_began"])
         spend = Spend(
@@ -179,7 +199,7 @@ class _Payouts:
 
 
 def _settlement_problems() -> Iterator[str]:
-    """What is settled elsewhere, written off or overpaid must follow from the records."""
+    """Check the sums settled elsewhere, written off or overpaid against decisions and payouts."""
     Verdict, decisions = Decision.Verdict, Decision.objects.order_by()  # noqa: N806
     settled = decisions.filter(verdict=Verdict.SETTLED_ELSEWHERE).values_list("request")
     elsewhere = dict(settled.annotate(Sum("amount_minor")))
@@ -202,6 +222,7 @@ def _settlement_problems() -> Iterator[str]:
 
 
 def _discrepancy_problems() -> Iterator[str]:
+    """Check each discrepancy against the log, and that no payout was sent while it was open."""
     opened, settled = _logged("discrepancy.opened"), _logged("discrepancy.settled")
     sent = _logged("payout.sent")
     in_full = Discrepancy.objects.prefetch_related(
@@ -218,22 +239,24 @@ def _discrepancy_problems() -> Iterator[str]:
             left = sent.get(payout.pk)
             if left and began.pk < left.pk and (ended is None or left.pk < ended.pk):
                 yield f"Payout {payout.pk}, for request {payout.request_id}, left while on hold."
-    yield from _vanished("Discrepancy", set(opened))
+    yield from _missing_records("Discrepancy", set(opened))
 
 
 def _held_with(refund: RefundRequest) -> Iterator[Payout]:
+    """Yield the payouts that a discrepancy on this request puts on hold."""
     for other in refund.booking.refund_requests.all():
         if other.debt_kind == refund.debt_kind:
             yield from other.payouts.all()
 
 
 def _voucher_problems() -> Iterator[str]:
-    let_go = Payout.objects.filter(request__kind=Offer.Kind.VOUCHER).exclude(sent_at=None)
-    for voucher in Voucher.objects.exclude(request__in=let_go.values("request")):
+    sent = Payout.objects.filter(request__kind=Offer.Kind.VOUCHER).exclude(sent_at=None)
+    for voucher in Voucher.objects.exclude(request__in=sent.values("request")):
         yield f"Request {voucher.request_id} has a {voucher} that no payout issued."
 
 
 def _rights_problems() -> Iterator[str]:
+    """Check the refunds raised without consent, and that no unread receipt was repaid."""
     by_law = RefundRequest.objects.filter(offer__acceptance__channel=Acceptance.Channel.LAW)
     logged = _logged("offer.accepted_by_law")
     told = Event.objects.filter(kind="trip.passenger_told").values_list("booking_id")
@@ -252,9 +275,10 @@ def _rights_problems() -> Iterator[str]:
 
 
 def _journal_problems() -> Iterator[str]:
+    """Check that entries balance and match their requests, and that closed months are unchanged."""
     lines = JournalLine.objects.order_by()
     entries = lines.values_list("request", "entry", "day").annotate(net=Sum("debit_minor"))
-    for request, entry in sorted({each[:2] for each in entries.exclude(net=0)}):
+    for request, entry in sorted({row[:2] for row in entries.exclude(net=0)}):
         yield f"Journal entry R{request}.{entry} does not balance."
     for line in lines.exclude(currency=F("request__currency"), month=TruncMonth("day")):
         yield f"Journal entry R{line.request_id}.{line.entry} is in the wrong currency or month."

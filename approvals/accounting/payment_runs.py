@@ -1,6 +1,8 @@
-"""Payment runs: cleared payouts as a numbered file. `run_results` reads what comes back."""
+"""Payment runs: export cleared payouts as a numbered CSV file, and import the file of results.
 
-# MERGED: The file of results that comes back from a payment run: read, previewed, then recorded.
+They are for an airline that pays with its own system and does not use the API. A results file is
+uploaded, previewed and then confirmed. Only the last step changes the ledger.
+"""
 
 import hashlib
 import json
@@ -55,10 +57,17 @@ RESULTS_LAYOUT = tables.Layout(
 _PAID = {"paid", "ok", "success", "succeeded", "successful", "completed"}
 _FAILED = {"failed", "failure", "error", "rejected", "returned", "declined"}
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
+"""A long number that a spreadsheet has turned into scientific notation."""
+
+
+# Making a run
 
 
 def create(*, actor: Actor) -> PaymentRun:
-    """Handing over happens here, once. Downloading the file again hands over nothing."""
+    """Hand the cleared payouts over as a new run.
+
+    The handover happens here, once, so downloading the run's file again hands over nothing.
+    """
     staff = actor.require(Role.APPROVER)
     with transaction.atomic():
         lock(Space.NAME, "payment runs")
@@ -68,14 +77,15 @@ def create(*, actor: Actor) -> PaymentRun:
             run.payouts.add(*collected)
             events.record("payment_run.made", run, actor=actor, payouts=len(collected))
             return run
-    # Only after the commit, so that payouts which the door sent back to Finance stay there.
-    raise Refusal(_why_none())
+    # Raised after the commit, so that requests which the door referred to Finance stay referred.
+    raise Refusal(_why_no_payouts())
 
 
 def rows(run: PaymentRun) -> Iterator[tuple[object, ...]]:
-    """A row that has its result says so, so that a second download is not paid again.
+    """Yield the rows of a run's file, in the order of `COLUMNS`.
 
-    One that is on hold says that, and names no payee.
+    A payout that has a result shows it, so that a second download does not get it paid again. A
+    payout on hold is marked as such and has no payee.
     """
     in_run = Payout.in_full().filter(run=run)
     for payout in in_run.prefetch_related("request__booking__passengers"):
@@ -90,7 +100,7 @@ def rows(run: PaymentRun) -> Iterator[tuple[object, ...]]:
         )
 
 
-def _why_none() -> str:
+def _why_no_payouts() -> str:
     if PAYOUTS_PAUSED.get():
         return "Payouts are paused."
     if feed.holds_payouts():
@@ -98,8 +108,13 @@ def _why_none() -> str:
     return "No payout is ready to go."
 
 
+# Recording its results
+
+
 @dataclass(frozen=True)
 class Result:
+    """One row of a results file. `outcome` is None if the row has no result yet."""
+
     payout: Payout
     outcome: Outcome | None
 
@@ -109,7 +124,7 @@ class Result:
 
 
 def upload_results(content: bytes, *, actor: Actor) -> ResultsUpload:
-    """Check a file and keep its rows for the preview. Nothing in the ledger changes."""
+    """Validate a results file and store its rows for the preview. The ledger does not change."""
     staff = actor.require(Role.APPROVER)
     rows = [
         [result.payout.pk, result.outcome and astuple(result.outcome)[:3]]
@@ -119,7 +134,7 @@ def upload_results(content: bytes, *, actor: Actor) -> ResultsUpload:
 
 
 def preview_results(uploaded: ResultsUpload) -> list[Result]:
-    """Its rows against the ledger as it is now, those that need a look first."""
+    """Compare an upload with the current ledger. Rows that need attention come first."""
     ids = (payout_id for payout_id, _ in uploaded.rows)
     known = {payout.pk: payout for payout in bulk.among(Payout.in_full(), "id", ids)}
     results = [Result(known[pk], outcome and Outcome(*outcome)) for pk, outcome in uploaded.rows]
@@ -128,13 +143,14 @@ def preview_results(uploaded: ResultsUpload) -> list[Result]:
 
 
 def fingerprint(results: list[Result]) -> str:
+    """Hash what a preview says would happen, so that confirming can detect a change since."""
     effects = [(result.payout.pk, result.effect.name) for result in results]
     return hashlib.sha256(json.dumps(effects).encode()).hexdigest()
 
 
 @transaction.atomic
 def confirm_results(uploaded: ResultsUpload, *, seen: str, actor: Actor) -> Counter[Effect]:
-    """Record all of the file or none of it. `seen` is the fingerprint of the preview."""
+    """Record all of an upload's results, or none. `seen` is the fingerprint of its preview."""
     actor.require(Role.APPROVER)
     requests.lock_all(result.payout.request_id for result in preview_results(uploaded))
     if not ResultsUpload.objects.filter(pk=uploaded.pk).delete()[0]:
@@ -150,15 +166,16 @@ def confirm_results(uploaded: ResultsUpload, *, seen: str, actor: Actor) -> Coun
 
 
 def discard_old_uploads() -> None:
+    """Delete uploads that nobody confirmed within `KEPT_FOR`."""
     old = ResultsUpload.objects.filter(uploaded_at__lte=timezone.now() - KEPT_FOR)
-    if old.exists():  # Usually not, and a read blocks nobody.
+    if old.exists():  # Check first: there are usually none, and a read takes no write lock.
         old.delete()
 
 
 def read_results(content: bytes) -> list[Result]:
-    """The file is read twice, so that its payouts are fetched together."""
+    """Parse and validate a results file. It is read twice, so that payouts are fetched in bulk."""
     keys: set[uuid.UUID | None] = set()
-    with suppress(Invalid):  # The second reading names every fault.
+    with suppress(Invalid):  # The second pass reports every error.
         tables.read(content, RESULTS_LAYOUT, lambda row: keys.add(as_key(row["payout"])))
     external = Payout.objects.filter(gateway=EXTERNAL).select_related("request", "decision")
     known: dict[uuid.UUID | None, Payout] = {
@@ -169,8 +186,8 @@ def read_results(content: bytes) -> list[Result]:
     seen: dict[int, Result] = {}
 
     def parse(row: dict[str, str]) -> None:
-        payout = _checked(known.get(as_key(row["payout"])), row)
-        result = Result(payout, _outcome(row))
+        payout = _validated_payout(known.get(as_key(row["payout"])), row)
+        result = Result(payout, _parse_outcome(row))
         if payout.sent_at is None and result.effect != Effect.CONTRADICTS:
             raise _not_handed_over(row)
         if seen.setdefault(payout.pk, result) != result:
@@ -180,13 +197,16 @@ def read_results(content: bytes) -> list[Result]:
     return list(seen.values())
 
 
-def _checked(payout: Payout | None, row: dict[str, str]) -> Payout:
+def _validated_payout(payout: Payout | None, row: dict[str, str]) -> Payout:
+    """Return the payout that a row names, if it exists and has the row's amount and currency."""
     if not row["payout"]:
         raise Invalid("The payout's id is missing.")
     if payout is None:
         raise _not_handed_over(row)
     amount = payout.amount
-    if row["currency"].upper() not in ("", amount.currency) or not _says(row["amount"], amount):
+    if row["currency"].upper() not in ("", amount.currency) or not _matches_amount(
+        row["amount"], amount
+    ):
         raise Invalid(
             f"The payout is for {amount}, not {row['amount'][:40]} {row['currency'][:9]}."
         )
@@ -197,12 +217,12 @@ def _not_handed_over(row: dict[str, str]) -> Invalid:
     return Invalid(f"“{row['payout'][:40]}” is not a payout that was handed over.")
 
 
-def _says(text: str, amount: Money) -> bool:
+def _matches_amount(text: str, amount: Money) -> bool:
     """Whether the text is this amount, with either decimal mark and any grouping or symbol."""
     text = unicodedata.normalize("NFKC", text)
     if re.fullmatch(r"\d([.,]\d+)?[Ee][-+]?\d\d?", text):
         return Decimal(text.replace(",", ".")) == amount.decimal
-    digits = "".join(each for each in text if each.isdigit() or each in ".,-(\N{MINUS SIGN}")
+    digits = "".join(char for char in text if char.isdigit() or char in ".,-(\N{MINUS SIGN}")
     for spelling in (digits, digits.translate(str.maketrans(".,", ",."))):
         with suppress(Invalid):
             if Money.parse(spelling, amount.currency) == amount:
@@ -210,7 +230,7 @@ def _says(text: str, amount: Money) -> bool:
     return not text
 
 
-def _outcome(row: dict[str, str]) -> Outcome | None:
+def _parse_outcome(row: dict[str, str]) -> Outcome | None:
     word = row["result"].lower()
     if word in ("", "pending", ON_HOLD):
         return None

@@ -1,4 +1,7 @@
-"""Every difference between the ledger and what the gateways say, listed once a day."""
+"""Daily reconciliation: compare the ledger with what the gateways say, and list the differences.
+
+A difference that contradicts the ledger also opens a discrepancy, which holds the request.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -40,8 +43,12 @@ Statement = dict[str, list[StatementLine]]
 """Stripe's refunds by payout key, newest first."""
 
 
-class Found(NamedTuple):
-    """A difference. One with a `key` contradicts the ledger, and is listed until it is settled."""
+class Mismatch(NamedTuple):
+    """A difference between the ledger and a gateway.
+
+    If it has a `key` it contradicts the ledger, and is listed until Finance settles the discrepancy
+    with that key. Otherwise it is only a late result.
+    """
 
     difference: Difference
     key: str
@@ -51,6 +58,7 @@ class Found(NamedTuple):
 
 @transaction.atomic
 def start_daily() -> None:
+    """Start today's reconciliation, unless one has been started or is still running."""
     lock(Space.NAME, "reconciliation")
     today, unfinished = Q(started_at__gte=rules.day_began(timezone.now())), Q(finished_at=None)
     if not Reconciliation.objects.filter(today | unfinished).exists() and Payout.objects.exists():
@@ -59,35 +67,40 @@ def start_daily() -> None:
 
 @transaction.atomic
 def start_now(*, actor: Actor) -> Reconciliation:
+    """Start a reconciliation at an approver's request, or return the one that is running."""
     actor.require(Role.APPROVER)
     lock(Space.NAME, "reconciliation")
     return _start()
 
 
 def requeue_overdue() -> None:
+    """Enqueue any reconciliation whose message was lost or whose worker died."""
     jobs.requeue_overdue(Reconciliation, TASK)
 
 
 def run(reconciliation_id: int) -> None:
+    """Carry out a reconciliation. If Stripe cannot be reached, try again later."""
     job = jobs.lease(Reconciliation, reconciliation_id, length=timedelta(minutes=30))
     if job is None:
         return
     began = timezone.now()
     try:
         statement = _statement(began - LOOKS_BACK - _CLOCK_SLACK)
-    except OutcomeUnknown as doubt:
-        jobs.still_leased(job).update(problem=str(doubt))
+    except OutcomeUnknown as error:
+        jobs.still_leased(job).update(problem=str(error))
         jobs.postpone(job, jobs.backoff(job))
         if job.leases >= _TRIES_BEFORE_ALARM:
-            sound_alarm("reconciliation", f"The ledger cannot be reconciled: {doubt}.")
+            sound_alarm("reconciliation", f"The ledger cannot be reconciled: {error}.")
         return
     checked, found = _compare(statement, began)
     on_record = Discrepancy.objects.values_list("key", "settled_at")
-    known = list(bulk.among(on_record, "key", (one.key for one in found if one.key)))
+    known = list(bulk.among(on_record, "key", (item.key for item in found if item.key)))
     recorded, unsettled = {key for key, _ in known}, {key for key, at in known if at is None}
-    jobs.run_each((one for one in found if one.key and one.key not in recorded), _hold_for_finance)
+    jobs.run_each(
+        (item for item in found if item.key and item.key not in recorded), _hold_for_finance
+    )
     settled = recorded - unsettled
-    differences = [one.difference for one in found if one.key not in settled]
+    differences = [item.difference for item in found if item.key not in settled]
     with transaction.atomic():
         done = {"wake_at": None, "finished_at": timezone.now(), "problem": ""}
         if not jobs.still_leased(job).update(payouts_checked=checked, **done):
@@ -109,31 +122,33 @@ def _start() -> Reconciliation:
 
 
 def _statement(since: datetime) -> Statement:
-    """Other gateways have none: the desk knows only the results that they reported."""
+    """Fetch Stripe's refunds since a given time. No other gateway provides a statement."""
     by_key = defaultdict(list)
     used = Payout.objects.filter(gateway=STRIPE, sent_at__gte=since).exists()
     if used or settings.DESK_PAYMENTS == STRIPE:
         for line in Stripe().statement(since):
             by_key[line.key].append(line)
-    # Each time that a bank returns a transfer, Stripe waits again for the passenger's details.
+    # Older payouts can still be pending: each time a bank returns a transfer, Stripe waits again
+    # for the passenger's details.
     older = Payout.objects.filter(gateway=STRIPE, state=Payout.State.SENT, sent_at__lt=since)
     for payout in older.select_related("request", "decision"):
         by_key[str(payout.key)] = Stripe().statement_of(payout)
     return by_key
 
 
-def _compare(statement: Statement, began: datetime) -> tuple[int, list[Found]]:
+def _compare(statement: Statement, began: datetime) -> tuple[int, list[Mismatch]]:
+    """Return how many payouts were checked, and the differences found."""
     paid_out = Q(journal__account__in=[Account.CASH, Account.VOUCHER_LIABILITY])
     in_scope = (
         Payout.objects.filter(Q(sent_at__gte=began - LOOKS_BACK) | Q(state=Payout.State.SENT))
         .annotate(debited=Sum("journal__debit_minor", filter=paid_out, default=0))
         .select_related("request", "decision")
     )
-    found: list[Found] = []
+    found: list[Mismatch] = []
     keys = set()
     for payout in in_scope.iterator():
         keys.add(str(payout.key))
-        if not _is_moving(payout, began):
+        if not _changed_recently(payout, began):
             paid = Money(-payout.debited, payout.request.currency)
             ours = f"{paid} paid" if paid.minor else f"Nothing paid ({payout.state})"
             lines = statement.get(str(payout.key), [])
@@ -141,12 +156,15 @@ def _compare(statement: Statement, began: datetime) -> tuple[int, list[Found]]:
                 listed = Difference(
                     payout=payout, reference=reference, in_ledger=ours, at_gateway=theirs
                 )
-                found.append(Found(listed, key, payout.request_id, payout))
+                found.append(Mismatch(listed, key, payout.request_id, payout))
     return len(keys), [*found, *_not_in_the_ledger(statement, keys, began)]
 
 
-def _is_moving(payout: Payout, began: datetime) -> bool:
-    """The two sides are read at different moments, so such a payout waits for the next run."""
+def _changed_recently(payout: Payout, began: datetime) -> bool:
+    """Whether a payout changed too recently to compare.
+
+    The ledger and the statement are read at different moments, so it is left for the next run.
+    """
     if payout.settled_at:
         return payout.settled_at >= began
     return _was_sent_after(payout, began - _IN_FLIGHT_FOR)
@@ -159,7 +177,10 @@ def _was_sent_after(payout: Payout, moment: datetime) -> bool:
 def _disagreements(
     payout: Payout, paid: Money, lines: list[StatementLine], now: datetime
 ) -> Iterator[tuple[str, str, str]]:
-    """Each is the gateway's reference, what it says, and a key unless time will settle it."""
+    """Yield (gateway's reference, what the gateway says, discrepancy key) for each difference.
+
+    The key is empty for a difference that should go away with time.
+    """
     amount = payout.amount
     state = Payout.State.PAID if payout.state == Payout.State.DUPLICATE else payout.state
     adds_up = paid.minor == (amount.minor if state == Payout.State.PAID else 0)
@@ -184,8 +205,11 @@ def _disagreements(
             yield line.reference, f"{line} after a day", ""
 
 
-def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) -> Iterator[Found]:
-    """Each goes to the request on its payment, unless the airline or Finance has reported it."""
+def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) -> Iterator[Mismatch]:
+    """Yield Stripe's refunds that match no payout, unless the airline or Finance reported them.
+
+    Each is attached to a request on the same payment, if there is one.
+    """
     older = Payout.objects.filter(sent_at__range=(began - 2 * LOOKS_BACK, began - LOOKS_BACK))
     known = keys.union(map(str, older.values_list("key", flat=True).iterator()))
     strays = [line for key, lines in statement.items() if key not in known for line in lines]
@@ -201,20 +225,20 @@ def _not_in_the_ledger(statement: Statement, keys: set[str], began: datetime) ->
             listed = Difference(
                 reference=line.reference, in_ledger="No such payout", at_gateway=str(line)
             )
-            yield Found(listed, line.as_conflict.key, refund.pk if refund else None, None)
+            yield Mismatch(listed, line.as_conflict.key, refund.pk if refund else None, None)
 
 
 def _requests_on(payments: set[str]) -> dict[str, RefundRequest]:
-    """For each payment, its latest unpaid request, or else its latest."""
+    """Map each payment to its latest unpaid refund request or, failing that, its latest."""
     fares = RefundRequest.objects.filter(kind=Offer.Kind.REFUND)
     fares = fares.exclude(state__in=RefundRequest.UNCOUNTED, still_owed_minor=0, elsewhere_minor=0)
     found = evidence.prefetched(fares.annotate(payment=F("booking__payment_reference")))
     refunds = bulk.among(found, "payment", payments)
-    in_order = sorted(refunds, key=lambda one: (bool(one.owed.minor), one.pk))
+    in_order = sorted(refunds, key=lambda request: (bool(request.owed.minor), request.pk))
     return {refund.booking.payment_reference: refund for refund in in_order}
 
 
-def _hold_for_finance(found: Found) -> None:
+def _hold_for_finance(found: Mismatch) -> None:
     difference, payout = found.difference, found.payout
     is_stripes = payout is None or payout.gateway == STRIPE
     with transaction.atomic():
@@ -230,7 +254,8 @@ def _hold_for_finance(found: Found) -> None:
 
 
 def _catch_up_on_missed_webhooks(differences: list[Difference], statement: Statement) -> None:
-    for payout in {each.payout for each in differences if each.payout}:
+    """Record results that are on Stripe's statement but never arrived by webhook."""
+    for payout in {difference.payout for difference in differences if difference.payout}:
         for line in statement.get(str(payout.key), []):
             if line.reference == payout.reference:
                 payouts.record_answer(payout, line.outcome)

@@ -1,4 +1,4 @@
-"""Going over past requests again in memory: to preview a limit, and to audit the caps."""
+"""Replay past requests in memory, to preview a changed limit and to audit the caps."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -18,6 +18,8 @@ AUTOMATIC, ONE_APPROVER, TWO_APPROVERS = "Paid automatically", "One approver", "
 
 @dataclass(frozen=True)
 class Spend:
+    """One automatic payment, with what the caps need to know about it."""
+
     request_id: int
     at: datetime
     day_began: datetime
@@ -27,7 +29,7 @@ class Spend:
 
 
 class Tally:
-    """The caps' totals, for spends that are added in the order they happened."""
+    """Running totals for the caps. Add spends in the order in which they happened."""
 
     def __init__(self) -> None:
         self._by_customer: dict[str, dict[int, Spend]] = defaultdict(dict)
@@ -35,9 +37,15 @@ class Tally:
         self._latest: dict[int, Spend] = {}
 
     def used_with(self, spend: Spend) -> rules.CapTotals:
+        """Return the totals with this spend included.
+
+        It replaces any earlier one for its request.
+        """
         self._forget(spend.request_id)
-        theirs = self._by_customer[spend.customer].values()
-        lately = [each.cents for each in theirs if each.at > spend.at - rules.CUSTOMER_PERIOD]
+        same_customer = self._by_customer[spend.customer].values()
+        lately = [
+            other.cents for other in same_customer if other.at > spend.at - rules.CUSTOMER_PERIOD
+        ]
         of_release = self._by_day[spend.day_began, spend.release] + spend.cents
         return rules.CapTotals(
             customer_cap=sum(lately) + spend.cents,
@@ -51,7 +59,7 @@ class Tally:
         self._count(spend, spend.cents)
 
     def _forget(self, request_id: int) -> None:
-        """A retry is the same money again, not more of it."""
+        """Remove a request's earlier spend, so that a retry is not counted twice."""
         if earlier := self._latest.pop(request_id, None):
             del self._by_customer[earlier.customer][request_id]
             self._count(earlier, -earlier.cents)
@@ -62,10 +70,13 @@ class Tally:
 
 
 def preview_limit(setting: Setting, value: int) -> dict[str, Share]:
-    """Who would have had the last word on recent requests, by the limits alone."""
+    """Sort recent requests by who would have decided them, had `setting` been `value`.
+
+    Only the line, the caps and the threshold for a second approver are considered.
+    """
     line, second = (
-        value if each is setting else each.stored()
-        for each in (policy.APPROVAL_LINE, policy.SECOND_APPROVER_ABOVE)
+        value if limit is setting else limit.stored()
+        for limit in (policy.APPROVAL_LINE, policy.SECOND_APPROVER_ABOVE)
     )
     allowed = rules.CapTotals.allowed()
     if hasattr(allowed, setting.name):
@@ -97,7 +108,10 @@ def preview_limit(setting: Setting, value: int) -> dict[str, Share]:
 
 
 def preview_goodwill_ceiling(setting: Setting, value: int) -> dict[str, Share]:
-    """Goodwill from staff is not held to the ceiling, but it does use it up."""
+    """Sort the assistant's recent goodwill offers by whether a ceiling of `value` allows them.
+
+    Goodwill from staff is not limited by the ceiling, but does count toward it.
+    """
     offered = Offer.objects.filter(
         ground=Offer.Ground.GOODWILL, shown_at__gte=timezone.now() - PREVIEW_PERIOD
     ).exclude(state=Offer.State.WITHDRAWN)

@@ -1,6 +1,4 @@
-"""The journal, reconciliation, and what is still owed."""
-
-# MERGED: Each automatic total against its cap.
+"""Finance's back-office pages: the books, what is owed, payment runs, exchange rates and caps."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -59,15 +57,20 @@ _RUNS_SHOWN = 20
 _RESULTS_SHOWN = 50
 
 
-_OF_COMPENSATION = ("CAD", "EUR", "GBP")
+_COMPENSATION_CURRENCIES = ("CAD", "EUR", "GBP")
+"""The currencies in which the laws set compensation."""
 
 
 _DAYS_CHARTED = 30
 _CUSTOMERS_SHOWN = 5
 
 
+# The books, and what is owed
+
+
 @for_roles(Role.APPROVER)
 def books(request: StaffRequest) -> HttpResponse:
+    """Show the journal's monthly totals and the latest reconciliation."""
     done = Reconciliation.objects.exclude(finished_at=None).last()
     differences = Difference.objects.filter(reconciliation=done.pk if done else 0)
     context = {
@@ -105,6 +108,7 @@ def reconcile(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.APPROVER)
 def owed(request: StaffRequest) -> HttpResponse:
+    """List everything that is unpaid, soonest deadline first."""
     totals = summarise(_unpaid(), owed=True)
     page = paginate(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
     return render(
@@ -123,7 +127,7 @@ def _unpaid() -> QuerySet[RefundRequest]:
 
 
 def _subtotals() -> list[tuple[Money, Money, Money]]:
-    """For each currency: what the books carry as owed, what is not cleared, and their total."""
+    """Return, for each currency, what the journal carries as owed, the rest, and their total."""
     owed = RefundRequest.OWED_MINOR
     sums = _unpaid().order_by("currency").values_list("currency")
     return [
@@ -152,8 +156,12 @@ def _first_day(month: str) -> date:
         raise Http404 from None
 
 
+# Payment runs
+
+
 @for_roles(Role.APPROVER)
 def list_runs(request: StaffRequest) -> HttpResponse:
+    """Show what is ready to hand over, and the payment runs made so far."""
     ready = Payout.ready_to_collect()
     counts = {
         states[0]: Count("payouts", filter=Q(payouts__state__in=states))
@@ -163,13 +171,13 @@ def list_runs(request: StaffRequest) -> HttpResponse:
     page = paginate(request, made, size=_RUNS_SHOWN)
     context = {
         "ready": ready.count(),
-        "sums": _sums(ready),
+        "sums": _totals_by_currency(ready),
         "by_api": Payout.objects.filter(
             gateway=EXTERNAL, state=Payout.State.SENT, run=None
         ).count(),
         "largest": payment_runs.MAX_PAYOUTS,
         "page": page,
-        "rows": [(run, _sums(run.payouts.all())) for run in page],
+        "rows": [(run, _totals_by_currency(run.payouts.all())) for run in page],
     }
     return render(request, "approvals/runs.html", context)
 
@@ -200,6 +208,7 @@ def upload_results(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.APPROVER)
 def preview_results(request: StaffRequest, upload_id: int) -> HttpResponse:
+    """Show what an uploaded results file would do. A POST records or discards it."""
     uploaded = ResultsUpload.objects.filter(pk=upload_id).first()
     if uploaded is None:
         messages.info(request, "That file has already been recorded or discarded.")
@@ -234,11 +243,14 @@ def _record_or_discard(request: StaffRequest, uploaded: ResultsUpload) -> str:
     return f"Results: {', '.join(f'{count} {effect.summary}' for effect, count in counts.items())}."
 
 
-def _sums(payouts: QuerySet[Payout]) -> list[Money]:
+def _totals_by_currency(payouts: QuerySet[Payout]) -> list[Money]:
     by_currency = payouts.order_by("request__currency").values_list("request__currency")
     return [
         Money(minor, code) for code, minor in by_currency.annotate(minor=Sum(Payout.AMOUNT_MINOR))
     ]
+
+
+# Exchange rates
 
 
 class RateForm(Form):
@@ -248,9 +260,12 @@ class RateForm(Form):
 
 @for_roles(Role.APPROVER)
 def exchange_rates(request: StaffRequest) -> HttpResponse:
+    """List exchange rates. A POST enters one, or imports a file of them."""
     with showing_refusals(request) as reported:
         if request.method == "POST":
-            _report(request, rates.enter_all(_quotes(request), actor=Actor.signed_in(request)))
+            _report_entered_rates(
+                request, rates.enter_all(_posted_quotes(request), actor=Actor.signed_in(request))
+            )
             return redirect("approvals:rates")
     entered = ExchangeRate.objects.select_related(
         "entered_by", "jump_from", "second_look__approver"
@@ -259,7 +274,7 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
     context = {
         "page": page,
         "unused": [rate for rate in page if not rates.is_trusted(rate)],
-        "needed": _needed(),
+        "needed": _needed_rates(),
         "jumps": rates.awaiting_confirmation().select_related("entered_by", "jump_from"),
         "lifetime": EXCHANGE_RATE_LIFETIME.get(),
     }
@@ -269,6 +284,7 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(Role.APPROVER)
 def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
+    """Confirm or discard a rate that awaits a second approver."""
     rate, confirmed = get_object_or_404(ExchangeRate, pk=rate_id), "confirm" in request.POST
     with showing_refusals(request):
         rates.check(rate, confirmed=confirmed, actor=Actor.signed_in(request))
@@ -276,23 +292,30 @@ def check_rate(request: StaffRequest, rate_id: int) -> HttpResponse:
     return redirect("approvals:rates")
 
 
-def _quotes(request: StaffRequest) -> list[rates.Quote]:
+def _posted_quotes(request: StaffRequest) -> list[rates.Quote]:
     if request.FILES:
         return rates.read_file(TableForm(request.POST, request.FILES).values()["file"])
     form = RateForm(request.POST).values()
     return [rates.quote(form["currency"], rates.parse_rate(form["dollars_per_unit"]))]
 
 
-def _needed() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
-    """Each currency that money is likely to be asked in, with any fresh rate and when it lapses."""
+def _needed_rates() -> list[tuple[str, ExchangeRate | None, datetime | None]]:
+    """Return (currency, fresh rate, its expiry) for each currency that is likely to be needed."""
     waiting = RefundRequest.objects.filter(state__in=RefundRequest.WAITING).exclude(currency=USD)
     asked_in = waiting.order_by().values_list("currency", flat=True).distinct()
-    fresh = {each: rates.fresh(each) for each in sorted({*_OF_COMPENSATION, *asked_in})}
+    fresh = {
+        currency: rates.fresh(currency)
+        for currency in sorted({*_COMPENSATION_CURRENCIES, *asked_in})
+    }
     lifetime = EXCHANGE_RATE_LIFETIME.get()
-    return [(each, rate, rate.dated + lifetime if rate else None) for each, rate in fresh.items()]
+    return [
+        (currency, rate, rate.dated + lifetime if rate else None)
+        for currency, rate in fresh.items()
+    ]
 
 
-def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
+def _report_entered_rates(request: StaffRequest, entered: list[ExchangeRate]) -> None:
+    """Tell the approver what was saved, and which rates need confirming or look wrong."""
     saved = entered[0] if len(entered) == 1 else f"{len(entered)} rates"
     messages.success(request, f"Saved: {saved}.")
     waiting = set(rates.awaiting_confirmation())
@@ -304,8 +327,13 @@ def _report(request: StaffRequest, entered: list[ExchangeRate]) -> None:
             messages.error(request, f"Check {rate}: it is {rate.doubt}.")
 
 
+# Caps
+
+
 @dataclass(frozen=True)
 class Gauge:
+    """How much of a cap is used, for display."""
+
     label: object
     used: int
     cap: int
@@ -326,6 +354,7 @@ class Gauge:
 
 @for_roles(*SUPERVISORS)
 def caps_page(request: StaffRequest) -> HttpResponse:
+    """Show each total of automatic payments against its cap."""
     now, allowed = timezone.now(), rules.CapTotals.allowed()
     by_release = dict(rules.counting_today(now).values_list("release").annotate(Sum("usd_cents")))
     days = _past_days(allowed.daily_cap)
@@ -357,6 +386,7 @@ def _past_days(cap: int) -> list[Gauge]:
 
 
 def _closest_customers(allowed: rules.CapTotals) -> list[tuple[Booking, Gauge, Gauge]]:
+    """Return the customers closest to a cap: their latest booking, and their two gauges."""
     totals = (
         rules.counting_for_customers(timezone.now())
         .values("customer")

@@ -1,8 +1,7 @@
-"""Finance's queue, soonest legal deadline first."""
+"""Finance's queue, a request's page and the list of discrepancies.
 
-# MERGED: The only pages from which a decision can be made.
-
-# MERGED: Every discrepancy that Finance has not settled.
+These are the only views that call the door, so no API key, command or task can make a decision.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -38,15 +37,21 @@ _DUE_WITHIN = {"overdue": timedelta(0), "soon": NEARLY_OVERDUE}
 
 
 _RECENTLY = timedelta(days=90)
-_MOST_RECENT = 10
+_MAX_RECENT = 10
 _ACTIONS = (
     *("approve", "reject", "ask", "retry", "external", "recall"),
     *("elsewhere", "write_off", "not_owed", "offer_again", "settle"),
 )
 _STAY_ON_THE_PAGE = ("recall", "elsewhere", "settle")
+"""Actions after which the request may need another, so they do not return to the queue."""
+
+
+# The queue
 
 
 class Filters(Form):
+    """The queue's search and filters."""
+
     q = forms.CharField(label="Search", max_length=100, required=False)
     state = forms.ChoiceField(
         choices=[("", "Needs Finance"), ("any", "Any state"), *RefundRequest.State.choices],
@@ -61,24 +66,25 @@ class Filters(Form):
     currency = forms.CharField(max_length=3, required=False, widget=forms.HiddenInput)
 
     def matching(self) -> QuerySet[RefundRequest]:
+        """Return the requests that match. A filter with an invalid value is ignored."""
         self.is_valid()
         chosen, refunds = self.cleaned_data, RefundRequest.objects.all()
         states = self._states()
         if query := chosen.get("q"):
-            # Put as an exclusion, or SQLite would walk the whole queue by its index on state.
+            # Written as an exclusion, or SQLite would scan the whole queue by its index on state.
             others = [state for state in RefundRequest.State if state not in states]
             refunds = refunds.filter(booking__in=_booking_ids(query)).exclude(state__in=others)
         else:
             refunds = refunds.filter(state__in=states)
         if reason := chosen.get("reason"):
-            refunds = refunds.filter(_having(reason))
+            refunds = refunds.filter(_has_reason(reason))
         if due := chosen.get("due"):
             refunds = refunds.filter(due_at__lte=timezone.now() + _DUE_WITHIN[due])
         exact = {name: chosen[name] for name in ("kind", "currency") if chosen.get(name)}
         return refunds.filter(**exact)
 
     def _states(self) -> list[str]:
-        """Only what is unpaid has a deadline."""
+        """Return the states to list. Filtering by deadline leaves only the unpaid ones."""
         chosen = self.cleaned_data.get("state", "")
         groups = {"": RefundRequest.FOR_FINANCE, "any": RefundRequest.State.values}
         possible = RefundRequest.UNPAID if self.cleaned_data.get("due") else groups["any"]
@@ -87,6 +93,7 @@ class Filters(Form):
 
 @for_roles(Role.APPROVER)
 def queue(request: StaffRequest) -> HttpResponse:
+    """List the requests that need Finance, soonest deadline first."""
     filters = Filters(request.GET)
     refunds = filters.matching()
     totals = summarise(refunds)
@@ -116,19 +123,20 @@ def queue(request: StaffRequest) -> HttpResponse:
 
 
 def place_in_queue(request: StaffRequest) -> dict[str, str]:
-    """The filters and page, which a request's page carries so that a decision leads back there."""
+    """Return the queue's filters and page number, which a request's page carries in its URL."""
     names = (*Filters.base_fields, "page")
     return {name: value for name in names if (value := request.GET.get(name))}
 
 
 def back_to_queue(request: StaffRequest) -> HttpResponse:
+    """Redirect to the queue, with the filters and page that the approver came from."""
     return redirect(reverse("approvals:queue", query=place_in_queue(request)))
 
 
 def summarise(refunds: QuerySet[RefundRequest], *, owed: bool = False) -> dict[str, Any]:
-    """Total what was requested or, for requests that are all `owed`, what is left to pay.
+    """Count requests and total their amounts or, with `owed`, what is left to pay on them.
 
-    Grouped as the index `totals_of_requests` is ordered, so that the queue reads nothing else.
+    The grouping follows the index `totals_of_requests`, so that the queue reads only that index.
     """
     groups = (
         refunds.order_by()
@@ -154,12 +162,13 @@ def summarise(refunds: QuerySet[RefundRequest], *, owed: bool = False) -> dict[s
 
 
 def _may_tick(refund: RefundRequest, staff: Staff) -> bool:
-    """The next page makes the costlier check of who may decide it."""
-    has_signed = any(each.approver_id == staff.pk for each in refund.decisions.all())
+    """Whether to offer a request for approving together. The next page checks authority in full."""
+    has_signed = any(decision.approver_id == staff.pk for decision in refund.decisions.all())
     return Role.APPROVER in staff.roles and not has_signed and evidence.is_owed_in_full(refund)
 
 
 def _batches(refunds: Iterable[RefundRequest]) -> dict[str, list[int]]:
+    """Group request ids by currency, keeping the groups that have more than one."""
     by_currency = defaultdict(list)
     for refund in refunds:
         by_currency[refund.currency].append(refund.pk)
@@ -167,19 +176,28 @@ def _batches(refunds: Iterable[RefundRequest]) -> dict[str, list[int]]:
 
 
 def _booking_ids(query: str) -> Iterable[int]:
-    """Searching is slow, so a few matches are found once, for both the totals and the page."""
+    """Return the ids of the bookings that match a search: a list if few, or else a subquery.
+
+    Searching is slow, and a list saves doing it for both the totals and the page.
+    """
     bookings = bookings_matching(query).order_by().values_list("pk", flat=True)
     few = list(bookings[: _FEW_MATCHES + 1])
     return few if len(few) <= _FEW_MATCHES else bookings
 
 
-def _having(reason: str) -> Q:
+def _has_reason(reason: str) -> Q:
+    """Filter by a stored reason. SQLite lacks JSON containment, so it searches the text."""
     if connection.features.supports_json_field_contains:
         return Q(reasons__contains=[reason])
     return Q(reasons__icontains=f'"{reason}"')
 
 
+# Deciding
+
+
 class DecisionForm(Form):
+    """The fields of every form on a request's page. `action` says which one was submitted."""
+
     action = forms.ChoiceField(choices=[(name, name) for name in _ACTIONS])
     seen = forms.IntegerField()
     amount = forms.CharField(max_length=40, required=False)
@@ -199,12 +217,15 @@ class TickedForm(Form):
 
 
 class TogetherForm(Form):
+    """Approving several requests. `seen` lists them as `id:booking revision` pairs."""
+
     amount = forms.CharField(max_length=40, required=False)
     seen = forms.RegexField(r"^\d{1,18}:\d{1,9}( \d{1,18}:\d{1,9})*$", max_length=2_000)
 
 
 @for_roles(Role.APPROVER)
 def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
+    """Show a request with its evidence. A POST carries out the approver's decision."""
     with showing_refusals(request) as reported:
         if request.method == "POST":
             messages.success(
@@ -212,11 +233,11 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
             )
             may_need_more = request.POST["action"] in _STAY_ON_THE_PAGE
             return redirect(request.get_full_path()) if may_need_more else back_to_queue(request)
-    refund = get_object_or_404(_in_full(), pk=refund_id)
+    refund = get_object_or_404(_requests_with_history(), pk=refund_id)
     is_approver = Role.APPROVER in request.user.roles
     context = {
         **_request_context(refund),
-        "not_theirs": _why_not_theirs(refund, request.user),
+        "not_theirs": _why_cannot_approve(refund, request.user),
         "cannot_reject": is_approver and rules.why_cannot_reject(refund, request.user),
         "cannot_settle": is_approver and rules.why_cannot_settle(refund, request.user),
         "posted": {request.POST.get("action", ""): request.POST},
@@ -226,6 +247,7 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
 
 @for_roles(Role.APPROVER)
 def together(request: StaffRequest) -> HttpResponse:
+    """Show the ticked requests with their total. A POST approves them all."""
     ticked = TickedForm(request.GET)
     ids = ticked.cleaned_data["request"] if ticked.is_valid() else []
     with showing_refusals(request) as reported:
@@ -239,9 +261,13 @@ def together(request: StaffRequest) -> HttpResponse:
             messages.success(request, done)
             return back_to_queue(request)
     chosen = RefundRequest.objects.filter(pk__in=ids[: door.MAX_TOGETHER]).order_by("due_at", "id")
-    doubts = {each: _why_not_together(each, request.user) for each in evidence.prefetched(chosen)}
+    doubts = {
+        refund: _why_not_together(refund, request.user) for refund in evidence.prefetched(chosen)
+    }
     refunds = [refund for refund, doubt in doubts.items() if not doubt]
-    left_out = [f"{each.booking} is left out. {doubt}" for each, doubt in doubts.items() if doubt]
+    left_out = [
+        f"{refund.booking} is left out. {doubt}" for refund, doubt in doubts.items() if doubt
+    ]
     if len({refund.currency for refund in refunds}) != 1:
         problem = "Approve one currency at a time." if refunds else " ".join(left_out[:3])
         messages.error(request, problem or "Tick the requests that you want to approve together.")
@@ -260,6 +286,7 @@ def together(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.APPROVER)
 def receipt(request: StaffRequest, refund_id: int) -> HttpResponse:
+    """Serve a request's receipt, sandboxed because it is an upload."""
     found = receipts.for_offer(get_object_or_404(RefundRequest, pk=refund_id).offer)
     if found is None:
         raise Http404
@@ -271,21 +298,8 @@ def receipt(request: StaffRequest, refund_id: int) -> HttpResponse:
     return HttpResponse(bytes(found.content), content_type=found.content_type, headers=headers)
 
 
-def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
-    if refund.state != RefundRequest.State.AWAITING_APPROVAL:
-        return f"It is now {refund.get_state_display().lower()}."
-    if refund.is_on_hold:
-        return "It is on hold until a discrepancy is settled."
-    if not evidence.is_owed_in_full(refund):
-        return "The records do not show it as owed in full, so decide it by itself."
-    return _why_not_theirs(refund, staff)
-
-
-def _why_not_theirs(refund: RefundRequest, staff: Staff) -> str:
-    return rules.why_cannot_approve(refund, staff) if Role.APPROVER in staff.roles else ""
-
-
 def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
+    """Carry out the posted action, and return the message that confirms it."""
     form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
     which = f"{refund.payable} on {refund.booking.locator}"
     match form["action"]:
@@ -358,7 +372,21 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
             return f"Trying {which} again."
 
 
-def _in_full() -> QuerySet[RefundRequest]:
+def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
+    if refund.state != RefundRequest.State.AWAITING_APPROVAL:
+        return f"It is now {refund.get_state_display().lower()}."
+    if refund.is_on_hold:
+        return "It is on hold until a discrepancy is settled."
+    if not evidence.is_owed_in_full(refund):
+        return "The records do not show it as owed in full, so decide it by itself."
+    return _why_cannot_approve(refund, staff)
+
+
+def _why_cannot_approve(refund: RefundRequest, staff: Staff) -> str:
+    return rules.why_cannot_approve(refund, staff) if Role.APPROVER in staff.roles else ""
+
+
+def _requests_with_history() -> QuerySet[RefundRequest]:
     return evidence.prefetched(RefundRequest.objects.select_related("rate")).prefetch_related(
         "booking__conversation__messages__sent_by",
         "decisions__approver",
@@ -390,7 +418,11 @@ def _request_context(refund: RefundRequest) -> dict[str, Any]:
         "rate_warnings": rules.rate_warnings(refund.booking) if is_open else [],
         "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
         "changes": evidence.booking_changes(refund) if refund.owed.minor else [],
-        "unsettled": [one for one in refund.discrepancies.all() if one.settled_at is None],
+        "unsettled": [
+            discrepancy
+            for discrepancy in refund.discrepancies.all()
+            if discrepancy.settled_at is None
+        ],
         "owed_by_law": debts.owed_by_law(refund) if is_open else None,
         "stays_owed": refund.can_be_written_off and debts.why_it_stays_owed(refund),
         "booking": refund.booking,
@@ -407,7 +439,7 @@ def _request_context(refund: RefundRequest) -> dict[str, Any]:
         "needs_two": rules.approvers_needed(total.minor) > 1,
         "approvals": rules.standing_approvals(refund),
         "receipt": receipts.for_offer(refund.offer),
-        "recent": others[:_MOST_RECENT],
+        "recent": others[:_MAX_RECENT],
     }
 
 
@@ -418,6 +450,9 @@ def _id_and_revision(pair: str) -> tuple[int, int]:
     return pk, revision
 
 
+# Discrepancies
+
+
 class DismissalForm(Form):
     discrepancy = IdListField(required=False)
     note = MultilineField(label="What you checked", max_length=500, required=False)
@@ -426,6 +461,7 @@ class DismissalForm(Form):
 
 @for_roles(Role.APPROVER)
 def open_discrepancies(request: StaffRequest) -> HttpResponse:
+    """List the unsettled discrepancies. A POST dismisses the ticked ones."""
     with showing_refusals(request) as reported:
         if request.method == "POST":
             form, posted = DismissalForm(request.POST).values(), request.POST

@@ -1,3 +1,6 @@
-"""The storm board, and launching a plan for everyone at once."""
+"""Disrupted trips: telling passengers their rights, and rebooking many at once in a storm.
 
-# MERGED: Telling passengers of their rights, and acting on those that are automatic.
+For each booking, `breakages` detects a disruption, `briefings` works out what is new to the
+passenger, and `automatic_refunds` raises the refund if they choose nothing. For a storm, a lead
+sees the board in `reports` and launches a plan with `recoveries`. All notices are in `wording`.
+"""

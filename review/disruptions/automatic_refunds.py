@@ -1,4 +1,8 @@
-"""Raising the refund that US law makes automatic, for a passenger who has chosen nothing."""
+"""Raise the refund that US law makes automatic when a passenger chooses nothing.
+
+`Breakage.refund_at` is the timer. It is set when the passenger is told of the disruption, and put
+off while they may still choose. When the desk cannot raise the refund in time, staff are told.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -26,13 +30,16 @@ from review.disruptions import briefings
 from review.models import Conversation, Handover
 
 BATCH = 5
-"""Each goes through two doors, so it costs what a passenger's own request does."""
+"""Small, since each refund passes two doors and costs as much as a passenger's own request."""
 
-LATEST = timedelta(days=5)
-"""After the cancellation. The shortest deadline is 7 days, and Finance may need the rest."""
+MAX_DELAY = timedelta(days=5)
+"""The latest to raise a refund, counted from the disruption.
 
-_WHILE_THEY_WAIT = timedelta(hours=1)
-_AFTER_A_FAULT = timedelta(hours=1)
+The shortest legal deadline is 7 days, and Finance may need the rest.
+"""
+
+_RETRY_WHILE_WAITING = timedelta(hours=1)
+_RETRY_AFTER_ERROR = timedelta(hours=1)
 _LEFT_TO_STAFF = "trip.refund_left_to_staff"
 _FEED_STALE = "feed_stale"
 _HELD_UP = (
@@ -46,64 +53,42 @@ _DROPPED = (
 
 
 def may_follow(breakage: Breakage, rights: Rights) -> bool:
-    """After a delay or a move, only once the airline reports that the flight left without them."""
+    """Whether an automatic refund can follow from this disruption.
+
+    After a delay or a move, it can only once the airline reports that the flight left without them.
+    """
     found = _break_behind(breakage, rights)
     return bool(found and found.is_automatic and rights.refund and rights.refund.by_law)
 
 
+def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> datetime:
+    """Return the earliest time to raise the refund.
+
+    That is after the lost flight's departure, unless the legal deadline cannot wait. The passenger
+    always gets the full time to choose after the notice.
+    """
+    after_the_flight = found.segment.flight.departs + time_to_choose
+    after_the_notice = (breakage.told_at or timezone.now()) + time_to_choose
+    return max(after_the_notice, min(after_the_flight, breakage.began_at + MAX_DELAY))
+
+
 def follow_up(standing: Iterable[Breakage], rights: Mapping[int, Rights]) -> None:
-    """Start the clock for passengers who were told of a delay or a move, and then did not fly."""
+    """Start the timer for passengers who were told of a delay or a move, and then did not fly."""
     stayed_away = [
         breakage.pk
         for breakage in standing
         if breakage.told_at
         and breakage.refund_at is None
-        and may_follow(breakage, theirs := rights[breakage.booking_id])
-        and theirs.refund
-        and any(
-            segment.no_show or segment.is_reported_unflown for segment in theirs.refund.segments
-        )
+        and may_follow(breakage, owed := rights[breakage.booking_id])
+        and owed.refund
+        and any(segment.no_show or segment.is_reported_unflown for segment in owed.refund.segments)
     ]
     Breakage.objects.filter(pk__in=stayed_away).update(refund_at=timezone.now())
-    _time_the_dropped(rights)
-
-
-def _time_the_dropped(rights: Mapping[int, Rights]) -> None:
-    """Keep the clock running for flights that a report left out.
-
-    Staff hear only when the refund falls due, since the airline may yet say what became of them.
-    """
-    rows = [
-        Breakage(
-            booking_id=booking_id,
-            flight=found.segment.flight,
-            trouble=found.trouble,
-            stands=False,
-            began_at=found.began_at,
-            day=min(timezone.localdate(found.began_at), found.segment.flight.date),
-            refund_at=min(
-                found.segment.flight.departs + TIME_TO_CHOOSE.get(), found.began_at + LATEST
-            ),
-        )
-        for booking_id, theirs in rights.items()
-        for found in theirs.dropped
-    ]
-    Breakage.objects.bulk_create(
-        rows,
-        update_conflicts=True,
-        update_fields=["refund_at"],
-        unique_fields=["booking", "flight", "trouble"],
-    )
-
-
-def earliest(breakage: Breakage, found: Break, time_to_choose: timedelta) -> datetime:
-    """After the lost flight, unless the deadline cannot wait; and always well after the notice."""
-    after_the_flight = found.segment.flight.departs + time_to_choose
-    after_the_notice = (breakage.told_at or timezone.now()) + time_to_choose
-    return max(after_the_notice, min(after_the_flight, breakage.began_at + LATEST))
+    _time_dropped_flights(rights)
 
 
 def is_coming(booking: Booking, due: entitlements.RefundDue | None) -> bool:
+    """Whether this refund will be raised automatically if the passenger does nothing."""
     go_live, timed = (
         GO_LIVE_DATE.get(),
         Breakage.objects.filter(stands=True, refund_at__isnull=False),
@@ -116,12 +101,16 @@ def is_coming(booking: Booking, due: entitlements.RefundDue | None) -> bool:
 
 
 def raise_due() -> None:
+    """Raise a batch of the refunds that are due.
+
+    While the reservation system's feed is stale none is raised, and staff are warned of late ones.
+    """
     due = Breakage.objects.filter(refund_at__lte=timezone.now())
     if not (due.exists() and (go_live := GO_LIVE_DATE.get())):
         return
     due = due.filter(day__gte=go_live).order_by("refund_at")
     if not feed.holds_payouts():
-        jobs.run_each(due[:BATCH], _try_or_put_off)
+        jobs.run_each(due[:BATCH], _process_or_postpone)
     elif feed.is_stale():
         told_staff = Event.objects.filter(
             booking_id=OuterRef("booking"),
@@ -129,26 +118,57 @@ def raise_due() -> None:
             data__why=_FEED_STALE,
             at__gte=OuterRef("began_at"),
         )
-        late = due.filter(~Exists(told_staff), began_at__lte=timezone.now() - LATEST)
+        late = due.filter(~Exists(told_staff), began_at__lte=timezone.now() - MAX_DELAY)
         jobs.run_each(late[:BATCH], _warn_of_the_deadline)
+
+
+def _time_dropped_flights(rights: Mapping[int, Rights]) -> None:
+    """Keep a timer running for disrupted flights that a later report left off the booking.
+
+    Staff are told only when it runs out, since the airline may yet say what became of them.
+    """
+    rows = [
+        Breakage(
+            booking_id=booking_id,
+            flight=found.segment.flight,
+            trouble=found.trouble,
+            stands=False,
+            began_at=found.began_at,
+            day=min(timezone.localdate(found.began_at), found.segment.flight.date),
+            refund_at=min(
+                found.segment.flight.departs + TIME_TO_CHOOSE.get(), found.began_at + MAX_DELAY
+            ),
+        )
+        for booking_id, owed in rights.items()
+        for found in owed.dropped
+    ]
+    Breakage.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        update_fields=["refund_at"],
+        unique_fields=["booking", "flight", "trouble"],
+    )
 
 
 @transaction.atomic
 def _warn_of_the_deadline(breakage: Breakage) -> None:
-    """It stays due, and is raised when the feed returns."""
+    """Tell staff that a stale feed is holding up a refund. It is raised when the feed returns."""
     why = "The reservation system is silent, so the desk cannot raise it before its legal deadline."
     _leave_to_staff(Booking.lock(breakage.booking_id), breakage, _FEED_STALE, why)
 
 
-def _try_or_put_off(breakage: Breakage) -> None:
-    """Left at the head of the queue, a few that fail would hold up all the rest."""
+def _process_or_postpone(breakage: Breakage) -> None:
+    """Try one refund, and put it off for an hour if that fails.
+
+    Otherwise a few failures at the head of the queue would hold up all the rest.
+    """
     try:
-        _try(breakage)
+        _process(breakage)
     except feed.FeedStale:
         return  # It is still due, and is raised when the feed returns.
     except Exception:
         still_due = Breakage.objects.filter(pk=breakage.pk, refund_at__isnull=False)
-        still_due.update(refund_at=timezone.now() + _AFTER_A_FAULT)
+        still_due.update(refund_at=timezone.now() + _RETRY_AFTER_ERROR)
         raise_alert(
             Topic.RIGHTS, f"The automatic refund on {breakage.booking} could not be raised."
         )
@@ -156,7 +176,8 @@ def _try_or_put_off(breakage: Breakage) -> None:
 
 
 @transaction.atomic
-def _try(breakage: Breakage) -> None:
+def _process(breakage: Breakage) -> None:
+    """Recheck a due refund under the booking's lock: raise it, put it off or drop its timer."""
     booking = Booking.lock(breakage.booking_id)
     breakage.refresh_from_db()
     if breakage.refund_at is None or breakage.refund_at > timezone.now():
@@ -165,27 +186,31 @@ def _try(breakage: Breakage) -> None:
     found, whole = _break_behind(breakage, rights), rights.refund
     due = whole.by_law if whole and found and found.is_automatic else None
     if booking.is_confirming:
-        again_at = timezone.now() + _WHILE_THEY_WAIT
+        again_at = timezone.now() + _RETRY_WHILE_WAITING
     elif any(dropped.segment.flight_id == breakage.flight_id for dropped in rights.dropped):
         _leave_to_staff(booking, breakage, "dropped", _DROPPED)
     elif found and whole and due and not entitlements.was_asked_for(due):
         again_at = _wait_until(booking, breakage, found, whole)
         if again_at is None:
-            _raise(booking, breakage, due, has_more=due.segments != whole.segments)
+            _raise_refund(booking, breakage, due, has_more=due.segments != whole.segments)
         elif can_keep(first := whole.first) and not first.no_show:
-            again_at = _mind_the_deadline(booking, breakage, again_at)
+            again_at = _retry_before_deadline(booking, breakage, again_at)
     breakage.refund_at = again_at
     breakage.save(update_fields=["refund_at"])
 
 
 def _break_behind(breakage: Breakage, rights: Rights) -> Break | None:
+    """Return the current disruption that a `Breakage` row stands for, if there still is one."""
     its_own = (found for found in rights.breaks if found.segment.flight_id == breakage.flight_id)
     return next((found for found in its_own if found.trouble == breakage.trouble), None)
 
 
-def _mind_the_deadline(booking: Booking, breakage: Breakage, again_at: datetime) -> datetime:
-    """An intact flight before the lost one holds the refund up, but not its legal clock."""
-    if timezone.now() < (latest := breakage.began_at + LATEST):
+def _retry_before_deadline(booking: Booking, breakage: Breakage, again_at: datetime) -> datetime:
+    """Return when to try again, while an intact earlier flight holds the refund up.
+
+    The legal deadline keeps running, so staff are told once `LATEST` has passed.
+    """
+    if timezone.now() < (latest := breakage.began_at + MAX_DELAY):
         return min(again_at, latest)
     _leave_to_staff(booking, breakage, "held_up", _HELD_UP)
     return again_at
@@ -194,27 +219,30 @@ def _mind_the_deadline(booking: Booking, breakage: Breakage, again_at: datetime)
 def _wait_until(
     booking: Booking, breakage: Breakage, found: Break, due: RefundDue
 ) -> datetime | None:
+    """Return the time until which the passenger may still choose, or None if it has passed."""
     now, time_to_choose, first = timezone.now(), TIME_TO_CHOOSE.get(), due.first.flight
     live = booking.offers.filter(state__in=Offer.LIVE)
     renewable = booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False)
     unanswered = Conversation.objects.filter(booking=booking, waiting_since__isnull=False)
     fell_through = booking.confirmations.aggregate(at=Max("settled_at"))["at"]
     last_told = booking.breakages.filter(stands=True).aggregate(at=Max("told_at"))["at"]
-    may_wait = now < breakage.began_at + LATEST
+    may_wait = now < breakage.began_at + MAX_DELAY
     moments = [
         earliest(breakage, found, time_to_choose),
-        min((briefings.reached_at(booking) or now) + time_to_choose, breakage.began_at + LATEST),
-        last_told and last_told + time_to_choose,  # It may cover a journey that broke later.
+        min((briefings.reached_at(booking) or now) + time_to_choose, breakage.began_at + MAX_DELAY),
+        # A later notice may be about a journey that broke later.
+        last_told and last_told + time_to_choose,
         live.aggregate(at=Max("expires_at"))["at"],
         entitlements.last_departure(renewable),
         None if first.is_cancelled else first.estimated_departs + time_to_choose,
-        now + _WHILE_THEY_WAIT if may_wait and unanswered.exists() else None,
+        now + _RETRY_WHILE_WAITING if may_wait and unanswered.exists() else None,
         fell_through + time_to_choose if may_wait and fell_through else None,
     ]
-    return max((each for each in moments if each and each > now), default=None)
+    return max((moment for moment in moments if moment and moment > now), default=None)
 
 
-def _raise(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bool) -> None:
+def _raise_refund(booking: Booking, breakage: Breakage, due: RefundDue, *, has_more: bool) -> None:
+    """Offer the refund, tell the passenger, and accept it for them. On a refusal, tell staff."""
     kind, ground = Offer.Kind.REFUND, Offer.Ground.DISRUPTION
     try:
         with transaction.atomic():
@@ -252,7 +280,7 @@ def _notice(due: RefundDue, *, has_more: bool) -> str:
 
 
 def _leave_to_staff(booking: Booking, breakage: Breakage, code: str, why: str) -> None:
-    """Once for each `code`, however often the sweep comes back to it."""
+    """Hand the case to staff, once for each `code` however often it is tried."""
     earlier = Event.objects.filter(booking_id=booking.pk, kind=_LEFT_TO_STAFF, data__why=code)
     if earlier.filter(at__gte=breakage.began_at).exists():
         return

@@ -1,7 +1,8 @@
-"""Finding the bookings that news from the airline may have broken, and queueing them for a look."""
+"""Detect disrupted trips, record each once as a `Breakage`, and tell the passenger of every change.
 
-# MERGED: Recording each broken trip once, and telling its passenger of it and of every later
-# MERGED: change.
+There are two steps, both run by periodic jobs. The `queue_*` functions find the bookings that may
+have changed and add a `Recheck` row for each. `recheck` then works through those in batches.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -30,10 +31,13 @@ from review.disruptions.briefings import Facts
 from review.models import Briefing, Message
 
 PAGE = 2_000
-"""The most flights or bookings read at once and, give or take one flight, the most queued."""
+"""The most changed rows read at once and, give or take one flight, the most bookings queued."""
 
 LOOK_AGAIN_AFTER = (timedelta(minutes=1), timedelta(minutes=30))
-"""A change is stamped before it commits, so it can appear behind a watermark. Others follow on."""
+"""The lags at which changes are read again.
+
+A row's timestamp is set before its transaction commits, so it can appear behind a watermark.
+"""
 
 _THE_BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 _TROUBLED = (
@@ -45,35 +49,45 @@ _TROUBLED = (
     | Q(state=Segment.State.REMOVED, from_offer__isnull=False)
     | Exists(Briefing.objects.filter(booking=OuterRef("booking")))
 )
+"""Segments whose booking may be disrupted, or whose passenger has been told that it was."""
 
 Table = type[Flight] | type[Booking] | type[CauseRuling]
 Row = tuple[datetime, int]
+"""A changed row's timestamp and id."""
 
 
 BATCH = 100
-"""Small enough that SQLite's one writer is free for most of each second."""
+"""Small enough that SQLite's single write lock is free for most of each second."""
 
-Found = dict[Breakage, Break]
+Breaks = dict[Breakage, Break]
+"""Each stored breakage, with the disruption that the rules of law find now."""
+
+
+# Finding the bookings to recheck
 
 
 def queue_changed_bookings() -> None:
-    _read(timedelta(0))
+    """Queue the bookings affected by new changes to flights, bookings or rulings."""
+    _queue_changes(timedelta(0))
 
 
 def queue_late_commits() -> None:
+    """Read older changes again, to catch those that committed late."""
     for lag in LOOK_AGAIN_AFTER:
-        _read(lag)
+        _queue_changes(lag)
 
 
 def queue_untold() -> None:
-    """For trips that broke before the admin set the go-live date, or moved it back."""
+    """Queue passengers who were not told because the go-live date was then unset or later."""
     if GO_LIVE_DATE.get():
         untold = Breakage.objects.filter(since_going_live(), stands=True, told_at=None)
         _queue(untold.values_list("booking", flat=True)[:PAGE])
 
 
 def queue_changed_promises() -> None:
-    """For automatic refunds that were called off, or brought in, with no news from the airline."""
+    """Queue bookings whose automatic refund was cancelled or scheduled without news from the
+    airline.
+    """
     timed = timed_refunds().values("booking")
     called_off = Briefing.objects.filter(refund_is_timed=True).exclude(booking__in=timed)
     brought_in = Briefing.objects.filter(refund_is_timed=False, booking__in=timed)
@@ -81,7 +95,8 @@ def queue_changed_promises() -> None:
         _queue(changed.values_list("booking", flat=True)[:PAGE])
 
 
-def _read(lag: timedelta) -> None:
+def _queue_changes(lag: timedelta) -> None:
+    """Queue the next page of changes to each table, staying `lag` behind the present."""
     watermarks = Watermark.objects.in_bulk()
     readers: dict[Table, Callable[[list[Row]], list[Row]]] = {
         Flight: _queue_for_flights,
@@ -94,7 +109,8 @@ def _read(lag: timedelta) -> None:
         if not (page := _page_after(watermark, table, lag)):
             continue
         with transaction.atomic():
-            # Whoever loses this moves on. One that is merely slow reads a page again, harmlessly.
+            # A process that does not get the lock skips this page. A slow one may read a page
+            # twice, which is harmless.
             if try_lock(Space.NAME, "rechecks"):
                 done = queue(page)
                 watermark.changed_at, last_id = done[-1]
@@ -103,7 +119,7 @@ def _read(lag: timedelta) -> None:
 
 
 def _page_after(watermark: Watermark, table: Table, lag: timedelta) -> list[Row]:
-    """One row over a page, if there is one, shows that there is more to come."""
+    """Return the rows changed after a watermark: a page, plus one row if there are more."""
     stamped = table.objects.annotate(stamp=F("at" if table is CauseRuling else "changed_at"))
     rows = stamped.order_by("stamp", "pk").values_list("stamp", "pk")
     page: list[tuple[datetime | None, int]] = []
@@ -117,6 +133,10 @@ def _page_after(watermark: Watermark, table: Table, lag: timedelta) -> list[Row]
 
 
 def _queue_for_flights(page: list[Row]) -> list[Row]:
+    """Queue the bookings on these flights, up to about a page.
+
+    Return the rows that were covered.
+    """
     on_them = _troubled().filter(flight__in=[pk for _, pk in page[:PAGE]])
     counts = dict(on_them.values_list("flight").annotate(Count("id")))
     before = accumulate((counts.get(pk, 0) for _, pk in page), initial=0)
@@ -148,37 +168,45 @@ def _queue(booking_ids: Iterable[int]) -> None:
     Recheck.objects.bulk_create(rechecks, ignore_conflicts=True)
 
 
+# Rechecking them
+
+
 def recheck_queued() -> None:
+    """Recheck the next batch of queued bookings."""
     queued = Recheck.objects.order_by("id").values_list("booking", flat=True)
     jobs.in_batches(list(queued[:BATCH]), recheck, size=BATCH)
 
 
 @transaction.atomic
 def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
-    """Returns the bookings that were sent a notice. A launch needs no go-live date to tell them."""
+    """Update these bookings' breakages, and post a notice to each passenger who has news.
+
+    Return the ids of the bookings that got one. With `is_launch`, the go-live date is ignored.
+    """
     lock(Space.BOOKING, *booking_ids)
-    # Deleted before the records are read, so that news which comes meanwhile queues it again.
+    # Delete before reading the records, so that a change in the meantime queues the booking again.
     Recheck.objects.filter(booking__in=booking_ids).delete()
     records = Records(Booking.objects.filter(pk__in=booking_ids))
     rights = entitlements.of_bookings(records.bookings.values())
     stored = {row.booking_id: row for row in Briefing.objects.filter(booking__in=booking_ids)}
     known = defaultdict(Facts, {pk: Facts.from_json(row.facts) for pk, row in stored.items()})
     borderline = _borderline_flights(records)
-    standing = _record(rights, known, borderline)
+    standing = _sync_breakages(rights, known, borderline)
     talking_since = _first_messages(booking_ids)
     untold = {breakage: found for breakage, found in standing.items() if breakage.told_at is None}
     told = list(untold) if is_launch else _whom_to_tell(untold, talking_since)
     _mark_told({breakage: untold[breakage] for breakage in told}, rights)
     automatic_refunds.follow_up(standing, rights)
     first_told = {breakage.booking_id for breakage in told}
-    as_they_stand = _trips(records, rights, borderline)
-    changes = {pk: briefings.compare(known[pk], trip) for pk, trip in as_they_stand.items()}
+    current_trips = _trips(records, rights, borderline)
+    changes = {pk: briefings.compare(known[pk], trip) for pk, trip in current_trips.items()}
     for pk in first_told:
         changes[pk].restates = True
-    _save_briefings(stored, known, changes, as_they_stand)
-    # A first word of trouble waits for the go-live date. A change to what they know does not.
+    _save_briefings(stored, known, changes, current_trips)
+    # The first notice of a disruption depends on the go-live date. Updates to what they already
+    # know do not.
     aware = {pk for pk in talking_since if known[pk].flights or not rights[pk].breaks}
-    texts = {pk: text for pk in first_told | aware if (text := changes[pk].text(as_they_stand[pk]))}
+    texts = {pk: text for pk in first_told | aware if (text := changes[pk].text(current_trips[pk]))}
     if changed := {pk: rights[pk] for pk in texts if known[pk].flights}:
         lifecycle.withdraw_unfounded(changed)
     for kind, corrects in ((Message.Kind.STATUS, False), (Message.Kind.CORRECTION, True)):
@@ -189,13 +217,13 @@ def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
 
 
 def timed_refunds() -> QuerySet[Breakage]:
-    """The breakages that an automatic refund is to follow."""
+    """Return the breakages for which an automatic refund is scheduled."""
     timed = Breakage.objects.filter(stands=True, refund_at__isnull=False)
     return timed.filter(day__gte=GO_LIVE_DATE.get() or date.max)
 
 
 def since_going_live() -> Q:
-    """For breakages: it began after the desk went live, or its flight was still to leave then."""
+    """Match breakages that began since the go-live date, or whose flight had not left by then."""
     go_live = GO_LIVE_DATE.get() or date.max
     if go_live > timezone.localdate():
         return Q(day__gte=go_live)
@@ -203,52 +231,60 @@ def since_going_live() -> Q:
 
 
 def _borderline_flights(records: Records) -> dict[int, set[int]]:
-    """By booking, the flights of journeys that are too barely mended to say so."""
+    """Return, by booking, the flights of journeys that recovered too narrowly to announce."""
     found = {pk: trips.journeys(records.segments[pk], records.transfers) for pk in records.bookings}
     return {
-        pk: {s.flight_id for journey in theirs if journey.is_borderline for s in journey.segments}
-        for pk, theirs in trips.with_borderline_breaks(found).items()
+        pk: {
+            segment.flight_id
+            for journey in journeys
+            if journey.is_borderline
+            for segment in journey.segments
+        }
+        for pk, journeys in trips.with_borderline_breaks(found).items()
     }
 
 
-def _record(
+def _sync_breakages(
     rights: dict[int, Rights], told: dict[int, Facts], borderline: dict[int, set[int]]
-) -> Found:
-    """Bring the breakages into line with what is broken now, and return those that stand."""
+) -> Breaks:
+    """Create, reopen or end breakages to match what is disrupted now. Return those that stand."""
     rows = Breakage.objects.filter(booking__in=rights)
-    known = {(each.booking_id, each.flight_id, each.trouble): each for each in rows}
+    known = {(row.booking_id, row.flight_id, row.trouble): row for row in rows}
     standing, new, changed = [], [], []
-    for booking_id, theirs in rights.items():
-        for found in theirs.breaks:
+    for booking_id, owed in rights.items():
+        for found in owed.breaks:
             flight = found.segment.flight
             breakage = known.pop((booking_id, flight.pk, found.trouble), None)
             if breakage is None:
                 breakage = Breakage(booking_id=booking_id, flight=flight, trouble=found.trouble)
-                new.append(_begun(breakage, found))
+                new.append(_mark_begun(breakage, found))
             elif not breakage.stands:
                 if told[booking_id].trouble_on(flight.pk) != found.trouble:
                     breakage.told_at = None
-                changed.append(_begun(breakage, found))
+                changed.append(_mark_begun(breakage, found))
             standing.append((breakage, found))
-    for mended in (each for each in known.values() if each.stands):
+    for mended in (row for row in known.values() if row.stands):
         if mended.flight_id not in borderline[mended.booking_id]:
             mended.stands, mended.refund_at = False, None
             changed.append(mended)
     bulk.insert(new)
     bulk.update(changed, ["stands", "began_at", "day", "told_at", "refund_at"])
-    facts = ((each, {"flight": each.flight_id, "trouble": each.trouble}) for each in new)
+    facts = ((row, {"flight": row.flight_id, "trouble": row.trouble}) for row in new)
     events.record_many("trip.broken", facts, actor=DESK)
     return dict(standing)
 
 
-def _begun(breakage: Breakage, found: Break) -> Breakage:
+def _mark_begun(breakage: Breakage, found: Break) -> Breakage:
     breakage.stands, breakage.began_at = True, found.began_at
     breakage.day = min(timezone.localdate(found.began_at), found.segment.flight.date)
     return breakage
 
 
-def _whom_to_tell(untold: Found, talking_since: dict[int, datetime]) -> list[Breakage]:
-    """Before the go-live date, only passengers who were already talking to the desk are told."""
+def _whom_to_tell(untold: Breaks, talking_since: dict[int, datetime]) -> list[Breakage]:
+    """Choose which new breakages to announce.
+
+    One from before the go-live date is announced only if the conversation had already begun.
+    """
     if not untold:
         return []
     now, rows = timezone.now(), Breakage.objects.filter(pk__in=[row.pk for row in untold])
@@ -261,7 +297,8 @@ def _whom_to_tell(untold: Found, talking_since: dict[int, datetime]) -> list[Bre
     ]
 
 
-def _mark_told(told: Found, rights: dict[int, Rights]) -> None:
+def _mark_told(told: Breaks, rights: dict[int, Rights]) -> None:
+    """Record that passengers are being told, and schedule any automatic refunds."""
     if not told:
         return
     time_to_choose, now = TIME_TO_CHOOSE.get(), timezone.now()
@@ -277,12 +314,15 @@ def _mark_told(told: Found, rights: dict[int, Rights]) -> None:
 def _trips(
     records: Records, rights: dict[int, Rights], borderline: dict[int, set[int]]
 ) -> dict[int, briefings.Trip]:
+    """Collect what `briefings.compare` needs to know about each booking."""
     timed = set(timed_refunds().filter(booking__in=rights).values_list("booking", flat=True))
     found = {}
     for pk, booking in records.bookings.items():
         segments = sorted(records.segments[pk], key=lambda segment: segment.pk)
         flights = (segment.flight for segment in segments)
-        causes = {str(f.pk): f.cause or records.causes.get(f.pk, "") for f in flights}
+        causes = {
+            str(flight.pk): flight.cause or records.causes.get(flight.pk, "") for flight in flights
+        }
         claimed = {claim.head for claim in records.claims[pk]}
         found[pk] = briefings.Trip(
             booking,
@@ -302,14 +342,15 @@ def _save_briefings(
     stored: dict[int, Briefing],
     known: dict[int, Facts],
     changes: dict[int, briefings.Update],
-    as_they_stand: dict[int, briefings.Trip],
+    current_trips: dict[int, briefings.Trip],
 ) -> None:
+    """Store what each passenger now knows, and when they were told of an automatic refund."""
     new: list[Briefing] = []
     changed: list[Briefing] = []
     now = timezone.now()
     for pk, change in changes.items():
         briefing = stored.get(pk) or Briefing(booking_id=pk)
-        facts, is_timed = change.facts.as_json(), as_they_stand[pk].refund_is_timed
+        facts, is_timed = change.facts.as_json(), current_trips[pk].refund_is_timed
         is_same = (briefing.facts, briefing.refund_is_timed) == (facts, is_timed)
         if is_same or not (change.facts.flights or pk in stored):
             continue
@@ -320,18 +361,24 @@ def _save_briefings(
         (changed if pk in stored else new).append(briefing)
     bulk.insert(new)
     bulk.update(changed, ["facts", "refund_is_timed"])
-    # Apart, so that a passenger who opens their page meanwhile is not undone.
+    # Updated separately, so as not to overwrite `reached_at` for a passenger who opens their page
+    # meanwhile.
     bulk.update((row for row in changed if row.told_at == now), ["told_at", "reached_at"])
 
 
 def _first_messages(booking_ids: Iterable[int]) -> dict[int, datetime]:
+    """Return the time of each booking's first message."""
     messages = Message.objects.filter(conversation__booking__in=list(booking_ids)).order_by()
     return dict(messages.values_list("conversation__booking").annotate(Min("at")))
 
 
 def _alert_leads(in_doubt: list[Breakage], rights: dict[int, Rights]) -> None:
-    """Once a flight: its cause answers for everyone on it."""
-    questions = {each.flight_id: rights[each.booking_id].questions[0] for each in in_doubt}
+    """Alert leads to an open question about rights, once a flight: one ruling covers everyone on
+    it.
+    """
+    questions = {
+        breakage.flight_id: rights[breakage.booking_id].questions[0] for breakage in in_doubt
+    }
     heard_of = Breakage.objects.filter(flight__in=questions, told_at__isnull=False)
     for flight_id in questions.keys() - set(heard_of.values_list("flight", flat=True).distinct()):
         raise_alert(Topic.RIGHTS, str(questions[flight_id]))

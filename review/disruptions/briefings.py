@@ -1,8 +1,8 @@
-"""What each passenger was last told of their trip, and whether it has reached them."""
+"""Work out what is new to a passenger, by comparing their trip with what they were last told.
 
-# MERGED: Comparing a trip with what its passenger was last told, and wording the difference.
-
-# MERGED: Telling passengers that flights which they were offered can no longer be had.
+A `Briefing` row stores what they were told, as `Facts`. `compare` returns an `Update`, with the
+text of the next notice. Its sentences come from `wording`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -42,9 +42,14 @@ _ENDED = (
 )
 
 
+# What they were told
+
+
 class FlightFacts(NamedTuple):
+    """What a passenger knows of one flight: its trouble, and its times as Unix timestamps."""
+
     trouble: str
-    """Empty for a flight that they can take as booked."""
+    """A `Trouble`, or empty for a flight that they can take as booked."""
     departs: float
     arrives: float
 
@@ -56,14 +61,15 @@ class FlightFacts(NamedTuple):
 
 @dataclass
 class Facts:
-    """A `Briefing`'s facts. None stands for something that was not recorded."""
+    """What a passenger was last told, as stored in a `Briefing`. None means not recorded."""
 
     flights: dict[int, FlightFacts] = field(default_factory=dict)
     refund: str | None = None
-    """The sum that they could have back, or empty."""
+    """The amount that they could have refunded, or empty."""
     promises_refund: bool = False
+    """Whether they were told that a refund follows if they choose nothing."""
     causes: dict[str, str] = field(default_factory=dict)
-    """By flight id."""
+    """The cause of each flight's disruption, by flight id."""
     compensation: str | None = None
     has_care: bool | None = None
 
@@ -80,7 +86,7 @@ class Facts:
 
 
 def note_launch(journeys: Iterable[Journey]) -> None:
-    """Record what a launch says of trips that the sweep has not yet looked at."""
+    """Record what a launch's notices say, for bookings that have no briefing yet."""
     by_booking = {journey.segments[0].booking_id: journey for journey in journeys}
     known = set(Briefing.objects.filter(booking__in=by_booking).values_list("booking", flat=True))
     bulk.insert(
@@ -91,11 +97,11 @@ def note_launch(journeys: Iterable[Journey]) -> None:
 
 
 def reached_at(booking: Booking) -> datetime | None:
-    """When word of an automatic refund reached them, or None if it has not.
+    """Return when the notice of an automatic refund reached the passenger, or None if it has not.
 
-    It has once they saw their page or wrote on it, a mail server took the e-mail, or staff said
-    that they had told them. A desk that sends no e-mail leaves the telling to the airline's own
-    channels, so there the notice counts from when it was posted.
+    It has once they saw their page or wrote on it, a mail server accepted the e-mail, or staff
+    recorded that they told them. A desk that sends no e-mail relies on the airline's own channels,
+    so there the notice counts from when it was posted.
     """
     briefing = Briefing.objects.filter(booking=booking, refund_is_timed=True).first()
     if briefing is None or briefing.told_at is None:
@@ -108,6 +114,7 @@ def reached_at(booking: Booking) -> datetime | None:
 
 
 def _as_launched(journey: Journey) -> Facts:
+    """Return the facts in a launch's notice, which names one disrupted flight."""
     lost = (
         segment
         for segment in journey.segments
@@ -119,26 +126,32 @@ def _as_launched(journey: Journey) -> Facts:
     return Facts({flight.pk: FlightFacts.of(flight, journey.trouble or "")})
 
 
+# What is new
+
+
 @dataclass(frozen=True)
 class Trip:
-    """A booking as it stands."""
+    """A booking as it is now, with everything that `compare` needs."""
 
     booking: Booking
     segments: list[Segment]
-    """In any state, oldest first."""
+    """Its segments in any state, oldest first."""
     rights: Rights
     causes: dict[str, str]
     claimed: set[str]
-    """The heads under which they have already asked for something."""
+    """The heads of claim, such as compensation or a meal, that they have already asked for."""
     refund_is_timed: bool
     journeys: list[History]
     transfers: Transfers
     borderline: set[int]
-    """The ids of flights whose journeys are too barely mended to say so."""
+    """The ids of flights whose journeys have recovered too narrowly to announce it."""
 
     @cached_property
     def breaks(self) -> list[Break]:
-        """The law has one for each journey. They need to hear of every cancelled flight in it."""
+        """The disruptions to announce.
+
+        The law counts one a journey, but every cancellation is named.
+        """
         breaks = []
         for found in self.rights.breaks:
             breaks.append(found)
@@ -150,19 +163,24 @@ class Trip:
         return breaks
 
     def journey_of(self, segment: Segment) -> list[Segment]:
-        """As it is booked or, for a flight that they have left, as it was."""
+        """Return a segment's journey as now booked or, if they have left that flight, as first
+        booked.
+        """
         now = (journey.current for journey in self.journeys)
         before = (journey.original for journey in self.journeys)
         return next((journey for journey in (*now, *before) if segment in journey), [])
 
     def is_mended(self, segment: Segment, trouble: str) -> bool:
-        """Whether this flight's journey is well clear of the trouble, whatever ails the others."""
+        """Whether a segment's own journey is well clear of this trouble."""
         journey = self.journey_of(segment)
         if not (journey and trouble) or segment.flight_id in self.borderline:
             return False
         if segment.state != State.ACTIVE and any(leg.flight.has_left for leg in journey):
-            return False  # They had given it up, so they were not on that.
-        if segment.state == State.ACTIVE and not any(b.segment in journey for b in self.breaks):
+            # They had given it up and it has left, so its recovery is of no use to them.
+            return False
+        if segment.state == State.ACTIVE and not any(
+            found.segment in journey for found in self.breaks
+        ):
             return True
         left = trips.trouble_within_margin(journey, self.transfers)
         if trouble == Trouble.MISSED_CONNECTION:
@@ -172,18 +190,21 @@ class Trip:
 
 @dataclass
 class Update:
+    """What to tell a passenger next. `compare` builds it up."""
+
     facts: Facts
-    """What they know once they have read this."""
+    """What they will know once they have read it."""
     about_flights: list[str] = field(default_factory=list)
     about_money: list[str] = field(default_factory=list)
     restates: bool = False
-    """Whether they need to hear again what is broken, and what they can do."""
+    """Whether to state again what is disrupted and what they can do."""
     corrects: bool = False
-    """Whether something that they were told was broken no longer is."""
+    """Whether something that they were told was disrupted no longer is."""
     is_back_on: bool = False
-    """Whether that is a flight that they are still booked on."""
+    """Whether that correction is about a flight that they are still booked on."""
 
     def text(self, trip: Trip) -> str:
+        """Return the text of the notice, or "" if there is nothing to say."""
         rights, paragraphs = trip.rights, [" ".join(self.about_flights)]
         if rights.breaks and (self.restates or self.corrects):
             is_automatic = self.facts.promises_refund
@@ -195,27 +216,44 @@ class Update:
 
 
 def compare(told: Facts, trip: Trip) -> Update:
-    news = Update(replace(told, flights=dict(told.flights)))
+    """Compare a trip with what its passenger was told, and return the update to send them."""
+    update = Update(replace(told, flights=dict(told.flights)))
     breaks = {found.segment.flight_id: found for found in trip.breaks}
-    # Where a flight was booked more than once, the segment that they still hold speaks for it.
+    # If a flight was booked more than once, use the segment that they still hold.
     by_state = sorted(trip.segments, key=lambda segment: segment.state in Segment.CURRENT)
     for flight_id, segment in {segment.flight_id: segment for segment in by_state}.items():
         before = told.flights.get(flight_id) or _as_confirmed(segment)
         if flight_id in breaks:
-            _add_break(news, before, breaks[flight_id], trip)
+            _add_break(update, before, breaks[flight_id], trip)
         elif before is None:
             continue
         elif segment.state == State.ACTIVE:
-            _add_booked_flight(news, before, segment, trip)
+            _add_booked_flight(update, before, segment, trip)
         else:
-            _add_flight_they_left(news, before, segment, trip)
-    _add_refund(news, told, trip)
-    _add_cause(news, told, trip)
-    return news
+            _add_flight_they_left(update, before, segment, trip)
+    _add_refund(update, told, trip)
+    _add_cause(update, told, trip)
+    return update
+
+
+def notify_of_ended_offers(*, reasons: dict[Offer, str], **_: Any) -> None:
+    """Tell passengers that offered flights are no longer available. Receives `offers_ended`.
+
+    Each booking gets one notice, unless a notice about the trip itself will say as much.
+    """
+    bookings = Booking.objects.in_bulk({offer.booking_id for offer in reasons})
+    briefed = set(Briefing.objects.filter(booking__in=bookings).values_list("booking", flat=True))
+    texts = {
+        bookings[offer.booking_id]: _ENDED.format(why=why)
+        for offer, why in reasons.items()
+        if why != TRIP_CHANGED and not (why == NO_LONGER_DISRUPTED and offer.booking_id in briefed)
+    }
+    if texts:
+        notices.post_to_all(texts, kind="")
 
 
 def _as_confirmed(segment: Segment) -> FlightFacts | None:
-    """The desk told them the times of the flights that it booked itself."""
+    """Return what they know of a flight that the desk booked: the times that it confirmed."""
     if segment.from_offer_id is None:
         return None
     times = segment.promised_departure, segment.promised_arrival
@@ -223,21 +261,23 @@ def _as_confirmed(segment: Segment) -> FlightFacts | None:
 
 
 def _is_retimed(before: FlightFacts, now: FlightFacts) -> bool:
+    """Whether a flight's times have moved enough to announce."""
     shifts = (now.departs - before.departs, now.arrives - before.arrives)
     return -shifts[0] >= EARLIER_BY.total_seconds() or max(shifts) >= LATER_BY.total_seconds()
 
 
-def _add_break(news: Update, before: FlightFacts | None, found: Break, trip: Trip) -> None:
+def _add_break(update: Update, before: FlightFacts | None, found: Break, trip: Trip) -> None:
+    """Add a disrupted flight, if its trouble is new or its times have moved enough."""
     flight = found.segment.flight
     now = FlightFacts.of(flight, found.trouble)
     if before is None or before.trouble != now.trouble:
         if before and before.trouble == Trouble.CANCELLED:
-            news.about_flights.append(wording.reinstated(flight))
-            news.corrects = True
+            update.about_flights.append(wording.reinstated(flight))
+            update.corrects = True
         elif before and before.trouble == Trouble.MISSED_CONNECTION and now.trouble in BY_ESTIMATES:
             if trip.is_mended(found.segment, before.trouble):
-                news.about_flights.append(wording.mended(flight, before.trouble))
-                news.corrects = True
+                update.about_flights.append(wording.mended(flight, before.trouble))
+                update.corrects = True
             elif not _is_retimed(before, now):
                 return
     elif (
@@ -246,81 +286,93 @@ def _add_break(news: Update, before: FlightFacts | None, found: Break, trip: Tri
         or not _is_retimed(before, now)
     ):
         return
-    news.facts.flights[flight.pk], news.restates = now, True
+    update.facts.flights[flight.pk], update.restates = now, True
 
 
-def _add_booked_flight(news: Update, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+def _add_booked_flight(update: Update, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+    """Add any news of a booked flight that is not disrupted: reinstated, recovered or retimed."""
     flight, now = segment.flight, FlightFacts.of(segment.flight)
     if flight.is_cancelled:
         return
     trouble = "" if before.trouble == _OFF_THE_BOOKING else before.trouble
     if segment.flown or flight.has_left:
         if trouble == Trouble.CANCELLED and not segment.flown:
-            news.about_flights.append(wording.ran_after_all(flight))
-            news.corrects = True
+            update.about_flights.append(wording.ran_after_all(flight))
+            update.corrects = True
         elif trouble == Trouble.MISSED_CONNECTION and not segment.flown:
             if segment in trips.missed_connections(trip.journey_of(segment), trip.transfers):
                 return
-            news.about_flights.append(wording.connected_after_all(flight))
-            news.corrects = True
+            update.about_flights.append(wording.connected_after_all(flight))
+            update.corrects = True
     elif trouble == Trouble.CANCELLED:
-        news.about_flights.append(wording.reinstated(flight))
-        news.corrects = news.is_back_on = True
+        update.about_flights.append(wording.reinstated(flight))
+        update.corrects = update.is_back_on = True
     elif trip.is_mended(segment, trouble):
-        news.about_flights.append(wording.mended(flight, trouble))
-        news.corrects = news.is_back_on = True
+        update.about_flights.append(wording.mended(flight, trouble))
+        update.corrects = update.is_back_on = True
     elif _is_retimed(before, now):
-        news.about_flights.append(wording.retimed(flight))
+        update.about_flights.append(wording.retimed(flight))
         now = now._replace(trouble=trouble)
     else:
-        now = before._replace(trouble=trouble)  # Small changes add up, so keep the times they know.
-    news.facts.flights[flight.pk] = now
+        # Keep the times that they know, so that small changes add up.
+        now = before._replace(trouble=trouble)
+    update.facts.flights[flight.pk] = now
 
 
-def _add_flight_they_left(news: Update, before: FlightFacts, segment: Segment, trip: Trip) -> None:
+def _add_flight_they_left(
+    update: Update, before: FlightFacts, segment: Segment, trip: Trip
+) -> None:
+    """Add any news of a flight that they gave up, or that the airline took off the booking."""
     flight = segment.flight
     if before.trouble == _OFF_THE_BOOKING:
         return
     is_to_come = not (segment.flown or flight.has_left)
     if segment.state in (State.FROZEN, State.REPLACED):
         if is_to_come:
-            _add_flight_they_could_go_back_to(news, before, segment, trip)
+            _add_flight_they_could_go_back_to(update, before, segment, trip)
         return
-    news.facts.flights[flight.pk] = before._replace(trouble=_OFF_THE_BOOKING)
+    update.facts.flights[flight.pk] = before._replace(trouble=_OFF_THE_BOOKING)
     if is_to_come and segment.state in (State.REMOVED, State.REFUNDED_ELSEWHERE):
         is_refunded = segment.state == State.REFUNDED_ELSEWHERE
-        news.about_flights.append(wording.taken_off(flight, is_refunded=is_refunded))
-        news.corrects |= bool(before.trouble)
+        update.about_flights.append(wording.taken_off(flight, is_refunded=is_refunded))
+        update.corrects |= bool(before.trouble)
 
 
 def _add_flight_they_could_go_back_to(
-    news: Update, before: FlightFacts, segment: Segment, trip: Trip
+    update: Update, before: FlightFacts, segment: Segment, trip: Trip
 ) -> None:
+    """Add news of a future flight that they gave up for a pending refund or for other flights."""
     flight, is_waiting = segment.flight, segment.state == State.FROZEN
     now = FlightFacts.of(flight)
     choice = wording.REFUND_STANDS if is_waiting else wording.CHANGE_STANDS
     if flight.is_cancelled:
         if not is_waiting or before.trouble == Trouble.CANCELLED:
             return
-        news.about_flights.append(wording.cancelled(flight))
-        now, news.corrects = now._replace(trouble=Trouble.CANCELLED), True
+        update.about_flights.append(wording.cancelled(flight))
+        now, update.corrects = now._replace(trouble=Trouble.CANCELLED), True
     elif before.trouble == Trouble.CANCELLED:
-        news.about_flights += [wording.reinstated(flight, is_theirs=is_waiting), choice]
-        news.corrects = True
+        update.about_flights += [wording.reinstated(flight, is_theirs=is_waiting), choice]
+        update.corrects = True
     elif trip.is_mended(segment, before.trouble):
-        news.about_flights += [wording.mended(flight, before.trouble, is_theirs=is_waiting), choice]
-        news.corrects = True
+        update.about_flights += [
+            wording.mended(flight, before.trouble, is_theirs=is_waiting),
+            choice,
+        ]
+        update.corrects = True
     elif is_waiting and _is_retimed(before, now):
-        news.about_flights += [wording.retimed(flight), choice]
+        update.about_flights += [wording.retimed(flight), choice]
         now = now._replace(trouble=before.trouble)
     else:
         return
-    news.facts.flights[flight.pk] = now
+    update.facts.flights[flight.pk] = now
 
 
-def _refund_is_wobbling(news: Update, told: Facts, trip: Trip) -> bool:
-    """Whether an estimate has moved too little to tell, though it may have crossed a law's line."""
-    if news.about_flights or news.restates:
+def _is_too_close_to_call(update: Update, told: Facts, trip: Trip) -> bool:
+    """Whether an estimate has moved too little to announce, though it may cross a legal threshold.
+
+    Without this, the right to a refund could be announced and withdrawn with every new estimate.
+    """
+    if update.about_flights or update.restates:
         return False
     has_moved = any(
         told.flights.get(found.segment.flight_id)
@@ -331,38 +383,44 @@ def _refund_is_wobbling(news: Update, told: Facts, trip: Trip) -> bool:
     return bool(trip.borderline) or (has_moved and not trip.rights.refund_right)
 
 
-def _add_refund(news: Update, told: Facts, trip: Trip) -> None:
-    """Someone who has chosen, or flown, needs no word that the choice is over."""
-    if _refund_is_wobbling(news, told, trip):
+def _add_refund(update: Update, told: Facts, trip: Trip) -> None:
+    """Add any change to their refund.
+
+    One who has chosen or flown is not told that the right ended.
+    """
+    if _is_too_close_to_call(update, told, trip):
         return
     rights = trip.rights
     is_automatic = any(found.is_automatic for found in rights.breaks)
-    news.facts.promises_refund = trip.refund_is_timed and is_automatic and bool(rights.refund)
-    if not (rights.breaks or news.corrects):
+    update.facts.promises_refund = trip.refund_is_timed and is_automatic and bool(rights.refund)
+    if not (rights.breaks or update.corrects):
         return
-    news.facts.refund = str(rights.refund.amount) if rights.refund else ""
-    news.restates |= told.refund not in (None, news.facts.refund)
-    news.restates |= news.facts.promises_refund and not told.promises_refund
+    update.facts.refund = str(rights.refund.amount) if rights.refund else ""
+    update.restates |= told.refund not in (None, update.facts.refund)
+    update.restates |= update.facts.promises_refund and not told.promises_refund
     has_chosen = any(segment.state == State.FROZEN for segment in trip.segments)
-    if has_chosen or not (rights.breaks or news.is_back_on or _lost_a_flight(news, told)):
+    if has_chosen or not (rights.breaks or update.is_back_on or _lost_a_flight(update, told)):
         return
-    if told.promises_refund and not news.facts.promises_refund:
-        news.about_money.append(wording.NO_AUTOMATIC_REFUND)
-    if told.refund and not rights.refund_right and (rights.breaks or news.is_back_on):
-        news.about_money.append(wording.NO_REFUND)
+    if told.promises_refund and not update.facts.promises_refund:
+        update.about_money.append(wording.NO_AUTOMATIC_REFUND)
+    if told.refund and not rights.refund_right and (rights.breaks or update.is_back_on):
+        update.about_money.append(wording.NO_REFUND)
 
 
-def _lost_a_flight(news: Update, told: Facts) -> bool:
-    """Whether their broken flight has gone from the trip by the airline's doing, or has run."""
+def _lost_a_flight(update: Update, told: Facts) -> bool:
+    """Whether the airline has removed their cancelled or missed flight, or it has run after all."""
     return any(
-        before.trouble in NO_WAY_THERE and news.facts.trouble_on(pk) in (_OFF_THE_BOOKING, "")
+        before.trouble in NO_WAY_THERE and update.facts.trouble_on(pk) in (_OFF_THE_BOOKING, "")
         for pk, before in told.flights.items()
     )
 
 
-def _add_cause(news: Update, told: Facts, trip: Trip) -> None:
-    """What is owed also changes with the clock and their own choices, which the page shows."""
-    rights, facts = trip.rights, news.facts
+def _add_cause(update: Update, told: Facts, trip: Trip) -> None:
+    """Add any change to compensation or care that a newly reported cause brings.
+
+    What is owed also changes with time and with their own choices, but the page shows that.
+    """
+    rights, facts = trip.rights, update.facts
     owed = [debt for debt in rights.compensation if debt.head == Head.COMPENSATION]
     is_open = rights.may_follow or any(ask.head == Head.COMPENSATION for ask in rights.questions)
     facts.compensation = " and ".join(str(debt.amount) for debt in owed) or (_MAYBE * is_open)
@@ -376,17 +434,4 @@ def _add_cause(news: Update, told: Facts, trip: Trip) -> None:
     if told.has_care != facts.has_care and trip.claimed.isdisjoint([Head.MEAL, Head.HOTEL]):
         changes.append(wording.CARE if facts.has_care else wording.NO_CARE)
     if changes:
-        news.about_money += [wording.NEW_CAUSE, *changes]
-
-
-def notify_of_ended_offers(*, reasons: dict[Offer, str], **_: Any) -> None:
-    """One notice for each booking, unless a notice about the trip itself will say as much."""
-    bookings = Booking.objects.in_bulk({offer.booking_id for offer in reasons})
-    briefed = set(Briefing.objects.filter(booking__in=bookings).values_list("booking", flat=True))
-    texts = {
-        bookings[offer.booking_id]: _ENDED.format(why=why)
-        for offer, why in reasons.items()
-        if why != TRIP_CHANGED and not (why == NO_LONGER_DISRUPTED and offer.booking_id in briefed)
-    }
-    if texts:
-        notices.post_to_all(texts, kind="")
+        update.about_money += [wording.NEW_CAUSE, *changes]

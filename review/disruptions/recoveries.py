@@ -1,12 +1,8 @@
-"""What a lead can do with a recovery: ask for a plan, launch it, and stop it."""
+"""Recoveries: plan new flights for everyone who is stranded, then launch the plan as offers.
 
-# MERGED: How long a launch's offers last.
-
-# MERGED: A recovery's background work: all of its planning, or one batch of its launch.
-
-# MERGED: Launching a plan, a batch at a time. A batch is one transaction that rechecks its moves,
-# MERGED: makes their offers, posts their notices and marks them done. So a restart offers nothing
-# MERGED: twice, and a stale plan oversells nothing.
+A lead calls `ask_for_plan`, `launch` and `stop`. The task `review.recover` runs `work_on`, which
+makes the plan or launches one batch. The planner itself is in `rebooking.recovery`.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -56,30 +52,31 @@ logger = logging.getLogger(__name__)
 
 LEASE = timedelta(minutes=1)
 LEASE_FOR_A_STAGE = timedelta(minutes=15)
+"""The lease is renewed for this long at each stage of planning."""
 MAX_FAILURES = 3
 SQLITE_PAUSE_SECONDS = 0.11
-"""SQLite has one writer, and those who wait for it try again every tenth of a second."""
+"""The pause between batches on SQLite, whose waiting writers retry every tenth of a second."""
 
-_UNLESS_RUNG = timedelta(seconds=2)
-_WHILE_THE_FEED_IS_STALE = timedelta(seconds=10)
+_REQUEUE_AFTER = timedelta(seconds=2)
+"""How long until the periodic job enqueues the next batch, if its own message is lost."""
+_RETRY_WHILE_FEED_IS_STALE = timedelta(seconds=10)
 
 
 BATCH = 250
-"""With two flights each, this is as many as can be locked one by one."""
+"""With two flights for each booking, this is the most that can be locked individually."""
 
 OWED_THEIR_RIGHTS = (Reason.OWN_FLIGHTS, Reason.CHARGED_BACK)
-"""A plan has no flights for these, and nothing else would tell them where they stand."""
+"""Parties that a plan has no flights for, and that the launch must still tell their rights."""
 
-_Attached = Message.offers.through
+_MessageOffer = Message.offers.through
 
 
-def lock_recoveries() -> None:
-    """One lock covers them all, since one at a time is at work. It comes before any booking's."""
-    lock(Space.NAME, "recoveries")
+# What a lead can do
 
 
 @transaction.atomic
 def ask_for_plan(*, actor: Actor) -> Recovery:
+    """Start planning a new recovery, and drop any earlier plan that was never launched."""
     lead = actor.require(Role.LEAD)
     lock_recoveries()
     if busy := Recovery.objects.filter(state__in=Recovery.AT_WORK).first():
@@ -94,7 +91,7 @@ def ask_for_plan(*, actor: Actor) -> Recovery:
 
 @transaction.atomic
 def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: Actor) -> None:
-    """Start making the plan's offers, or go on from where a launch stopped."""
+    """Start making the plan's offers, or resume a launch that was stopped."""
     lead = actor.require(Role.LEAD)
     if offers_last is not None and not MIN_OFFER_TIME <= offers_last <= MAX_OFFER_TIME:
         least, most = spoken_duration(MIN_OFFER_TIME), spoken_duration(MAX_OFFER_TIME)
@@ -123,7 +120,7 @@ def launch(recovery: Recovery, *, offers_last: timedelta | None = None, actor: A
 
 @transaction.atomic
 def stop(recovery: Recovery, *, actor: Actor) -> None:
-    """Once this returns, no more offers are made. Those already made stand."""
+    """Stop planning or launching. Once this returns no more offers are made. Those made stand."""
     lead = actor.require(Role.LEAD)
     lock_recoveries()
     recovery.refresh_from_db()
@@ -133,7 +130,10 @@ def stop(recovery: Recovery, *, actor: Actor) -> None:
 
 
 def halt(recovery: Recovery, why: str, *, actor: Actor) -> None:
-    """A launch can go on later; a plan is dropped. The caller holds the lock."""
+    """Stop a launch, which can be resumed, or drop a plan.
+
+    The caller holds the recoveries' lock.
+    """
     state = State.STOPPED if recovery.state == State.LAUNCHING else State.DROPPED
     Recovery.objects.filter(pk=recovery.pk).update(
         state=state, why_stopped=why, wake_at=None, leases=F("leases") + 1
@@ -145,56 +145,51 @@ def halt(recovery: Recovery, why: str, *, actor: Actor) -> None:
         raise_alert(Topic.STORM, f"{recovery} has stopped {recovery.state}. {why}")
 
 
-@dataclass(frozen=True)
-class OfferExpiry:
-    now: datetime
-    length: timedelta
-    lasts_the_night: bool
+def lock_recoveries() -> None:
+    """Take the one lock for all recoveries, since only one runs at a time.
 
-    @classmethod
-    def current(cls, chosen: timedelta | None) -> Self:
-        return cls(timezone.now(), chosen or LAUNCH_OFFER_TIME.get(), lasts_the_night=not chosen)
+    It precedes bookings'.
+    """
+    lock(Space.NAME, "recoveries")
 
-    def ends(self, zone: tzinfo) -> datetime:
-        """For a passenger in that zone, were check-in never to close."""
-        ends, local = self.now + self.length, self.now.astimezone(zone)
-        if not self.lasts_the_night:
-            return ends
-        day = local.date() + timedelta(days=local.time() >= NIGHT_BEGINS)
-        return max(ends, datetime.combine(day, MORNING, zone).astimezone(UTC))
+
+# The background job, and planning
 
 
 def work_on(recovery_id: int) -> None:
+    """Do a recovery's next piece of work: all of its planning, or one batch of its launch."""
     recovery = jobs.lease(Recovery, recovery_id, length=LEASE)
     if recovery is None:
         return
     try:
         if recovery.state == Recovery.State.PLANNING:
-            _save(recovery, planning.plan(tell=partial(_note_stage, recovery)))
+            _save_plan(recovery, planning.plan(tell=partial(_record_stage, recovery)))
         elif launch_batch(recovery):
             if database.is_embedded():
                 sleep(SQLITE_PAUSE_SECONDS)
             # The next batch goes to the back of the queue, behind whatever else has come up.
-            jobs.postpone(recovery, _UNLESS_RUNG)
+            jobs.postpone(recovery, _REQUEUE_AFTER)
             jobs.enqueue(TASK, recovery.pk)
     except FeedStale:
-        jobs.postpone(recovery, _WHILE_THE_FEED_IS_STALE)
+        jobs.postpone(recovery, _RETRY_WHILE_FEED_IS_STALE)
     except Exception as error:
         logger.exception("%s failed while %s.", recovery, recovery.state)
-        _fail(recovery, error)
+        _record_failure(recovery, error)
 
 
 def requeue_overdue() -> None:
+    """Enqueue any recovery whose message was lost or whose worker died."""
     jobs.requeue_overdue(Recovery, TASK)
 
 
-def _note_stage(recovery: Recovery, stage: Stage) -> None:
+def _record_stage(recovery: Recovery, stage: Stage) -> None:
     jobs.renew(recovery, LEASE_FOR_A_STAGE, stage=stage)
 
 
-def _save(recovery: Recovery, plan: Plan) -> None:
-    _note_stage(recovery, Stage.SAVING)
-    moves = _moves(recovery, plan)
+def _save_plan(recovery: Recovery, plan: Plan) -> None:
+    """Store a finished plan, unless the recovery was stopped meanwhile."""
+    _record_stage(recovery, Stage.SAVING)
+    moves = _build_moves(recovery, plan)
     with transaction.atomic():
         lock_recoveries()
         is_still_wanted = jobs.still_leased(recovery).update(
@@ -207,8 +202,8 @@ def _save(recovery: Recovery, plan: Plan) -> None:
             events.record("recovery.planned", recovery, actor=DESK, **figures)
 
 
-def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
-    """In the order of the launch, which puts children who are alone before staff first of all."""
+def _build_moves(recovery: Recovery, plan: Plan) -> list[Move]:
+    """Turn a plan into `Move` rows, in launch order. Unaccompanied children reach staff first."""
 
     def move(booking: Booking, size: int, *, is_news: bool = True, **fields: object) -> Move:
         fields["state"] = Move.State.WAITING if is_news else Move.State.LEFT_ALONE
@@ -229,12 +224,12 @@ def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
 
     moves = [
         move(
-            each.booking,
-            each.size,
-            is_news=is_news(each),
-            reason=each.reason,
+            party.booking,
+            party.size,
+            is_news=is_news(party),
+            reason=party.reason,
         )
-        for each in plan.left_alone
+        for party in plan.left_alone
     ]
     for case, steps, _ in plan.moves:
         trip, planned = offering.trip_of(case), [offering.PlannedStep.of(step) for step in steps]
@@ -248,21 +243,55 @@ def _moves(recovery: Recovery, plan: Plan) -> list[Move]:
 
 
 @transaction.atomic
-def _fail(recovery: Recovery, error: Exception) -> None:
+def _record_failure(recovery: Recovery, error: Exception) -> None:
+    """Count a failure and retry later, or halt the recovery after `MAX_FAILURES`."""
     lock_recoveries()
     failures = recovery.failures + 1
     if not jobs.still_leased(recovery).update(failures=failures):
         return
     if failures < MAX_FAILURES:
-        jobs.postpone(recovery, _UNLESS_RUNG * failures)
+        jobs.postpone(recovery, _REQUEUE_AFTER * failures)
     else:
         why = f"It failed {failures} times with {type(error).__name__}. The server's log has more."
         halt(recovery, why, actor=DESK)
 
 
+# Launching
+
+
+@dataclass(frozen=True)
+class OfferExpiry:
+    """When a launch's offers expire.
+
+    Unless the lead chose a length, they last through the night.
+    """
+
+    now: datetime
+    length: timedelta
+    lasts_the_night: bool
+
+    @classmethod
+    def current(cls, chosen: timedelta | None) -> Self:
+        return cls(timezone.now(), chosen or LAUNCH_OFFER_TIME.get(), lasts_the_night=not chosen)
+
+    def ends(self, zone: tzinfo) -> datetime:
+        """Return the expiry for a passenger in this time zone, before allowing for check-in
+        closing.
+        """
+        ends, local = self.now + self.length, self.now.astimezone(zone)
+        if not self.lasts_the_night:
+            return ends
+        day = local.date() + timedelta(days=local.time() >= NIGHT_BEGINS)
+        return max(ends, datetime.combine(day, MORNING, zone).astimezone(UTC))
+
+
 @transaction.atomic
 def launch_batch(recovery: Recovery) -> bool:
-    """For the worker that has leased it. Says whether there is more to do."""
+    """Launch the next batch of a leased recovery, and return whether there is more to do.
+
+    One transaction rechecks the moves, makes their offers, posts their notices and marks them done.
+    So a restart offers nothing twice, and an outdated plan cannot oversell.
+    """
     lock_recoveries()
     if not (recovery.launched_by and jobs.still_leased(recovery).update(failures=0)):
         return False
@@ -272,7 +301,7 @@ def launch_batch(recovery: Recovery) -> bool:
     if policy.kill_switch_is_on():
         halt(recovery, "The kill switch was thrown.", actor=DESK)
         return False
-    _carry_out(moves, OfferExpiry.current(recovery.offers_last), Actor.of(recovery.launched_by))
+    _launch_moves(moves, OfferExpiry.current(recovery.offers_last), Actor.of(recovery.launched_by))
     if waiting.exists():
         return True
     _finish(recovery)
@@ -280,6 +309,7 @@ def launch_batch(recovery: Recovery) -> bool:
 
 
 def planned(moves: Sequence[Move]) -> list[Planned]:
+    """Convert stored moves to the form that `rebooking.recovery.offering` takes."""
     return [
         Planned(
             move.booking_id, move.trip, [PlannedStep(*step) for step in move.steps], move.reason
@@ -289,19 +319,21 @@ def planned(moves: Sequence[Move]) -> list[Planned]:
 
 
 def children_among(skipped: dict[int, Reason]) -> list[Booking]:
+    """Return the skipped bookings that are for a child travelling alone."""
     alone = [pk for pk, reason in skipped.items() if reason == Reason.UNACCOMPANIED]
     return list(Booking.objects.filter(pk__in=alone))
 
 
-def _carry_out(moves: list[Move], terms: OfferExpiry, actor: Actor) -> None:
+def _launch_moves(moves: list[Move], expiry: OfferExpiry, actor: Actor) -> None:
+    """Recheck a batch of moves, offer what still stands, tell everyone, and record each result."""
     plans = planned(moves)
     holds.lock_flights(offering.flights_in(plans))
     standing, skipped = offering.recheck(plans)
-    made = offering.offer([each for each in standing if each.steps], terms.ends, actor=actor)
+    made = offering.offer([entry for entry in standing if entry.steps], expiry.ends, actor=actor)
     offers = {offer.booking_id: offer for offer in made}
-    _post_notices(standing, terms, offers)
+    _post_notices(standing, expiry, offers)
     if children := children_among(skipped):
-        _put_before_staff(children)
+        _hand_children_to_staff(children)
     passed_over = [pk for pk, reason in skipped.items() if reason != Reason.UNACCOMPANIED]
     told = breakages.recheck(passed_over, is_launch=True) if passed_over else set()
     for move in moves:
@@ -318,21 +350,22 @@ def _carry_out(moves: list[Move], terms: OfferExpiry, actor: Actor) -> None:
     bulk.update(moves, ["state", "reason", "offer"])
 
 
-def _post_notices(standing: list[ValidMove], terms: OfferExpiry, offers: dict[int, Offer]) -> None:
+def _post_notices(standing: list[ValidMove], expiry: OfferExpiry, offers: dict[int, Offer]) -> None:
+    """Post each booking's notice, with its offer attached if it has one."""
     texts, bookings = (
-        wording.launch_notices(standing, terms.ends),
-        [each.case.booking for each in standing],
+        wording.launch_notices(standing, expiry.ends),
+        [move.case.booking for move in standing],
     )
     briefings.note_launch(move.case.journey for move in standing)
     posted = notices.post_to_all({booking: texts[booking.pk] for booking in bookings})
     bulk.insert(
-        bulk.new(_Attached, message_id=message.pk, offer_id=offers[message.booking_id].pk)
+        bulk.new(_MessageOffer, message_id=message.pk, offer_id=offers[message.booking_id].pk)
         for message in posted
         if message.booking_id in offers
     )
 
 
-def _put_before_staff(children: list[Booking]) -> None:
+def _hand_children_to_staff(children: list[Booking]) -> None:
     texts = wording.launch_notices_for_children(children)
     for notice in notices.post_to_all({child: texts[child.pk] for child in children}):
         handover.hand_over(notice.conversation, Handover.Reason.SPECIAL_CARE, actor=DESK)

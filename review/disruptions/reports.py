@@ -1,9 +1,4 @@
-"""The storm board: for each broken flight, what has become of its passengers.
-
-Bookings on the same flights stand alike, so `trips` is asked once for each such group.
-"""
-
-# MERGED: A recovery in figures and samples, for its page.
+"""The figures on a lead's pages: the storm board, and a recovery's progress and sample notices."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -36,20 +31,26 @@ _SETTLED: dict[str, str] = {
     State.GIVEN_UP: "refunded",
     State.REFUNDED_ELSEWHERE: "refunded",
 }
+"""The board's column for each state in which a passenger has given a segment up."""
 
 
 Tally = Counter[str]
-"""Passengers who are `affected`: each is also `rebooked`, `refunded`, `confirming`, `offered` or
-`silent`."""
+"""Passengers by column.
+
+Each of the `affected` is also `rebooked`, `refunded`, `confirming`, `offered` or `silent`.
+"""
 
 
 _SAMPLES = {1: "A nonstop flight", 2: "A connection", 0: "No seats"}
 _TRIED_FOR_A_SAMPLE = 20
 
 
+# The storm board
+
+
 @dataclass
 class Board:
-    """Each passenger counts once, under the flight that broke their trip."""
+    """What has become of disrupted passengers. Each counts once, under the flight at fault."""
 
     everyone: Tally = field(default_factory=Counter)
     by_flight: dict[int, Tally] = field(default_factory=lambda: defaultdict(Counter))
@@ -58,7 +59,7 @@ class Board:
 
 
 class _Row(NamedTuple):
-    """What `trips` reads from a segment."""
+    """The fields that `trips` reads from a segment."""
 
     flight_id: int
     state: str
@@ -70,7 +71,10 @@ class _Row(NamedTuple):
 
 
 def storm_board(only: Flight | None = None) -> Board:
-    """`only` narrows it to the bookings that have that flight."""
+    """Build the board, for every booking or `only` for those with one flight.
+
+    Bookings with identical segments are in the same position, so each such group is judged once.
+    """
     now, board = timezone.now(), Board()
     bookings = stranded.troubled(now).values("booking")
     if only:
@@ -89,7 +93,8 @@ def storm_board(only: Flight | None = None) -> Board:
 
     trip_of, alike = defaultdict(list), defaultdict(list)
     for booking_id, *columns, offer_id in rows:
-        trip_of[booking_id].append((*columns, offer_id and 1))  # Which offer makes no difference.
+        # Only whether it came from an offer matters, and not which.
+        trip_of[booking_id].append((*columns, offer_id and 1))
     for booking_id, trip in trip_of.items():
         alike[tuple(trip)].append(booking_id)
     for same, booking_ids in alike.items():
@@ -105,52 +110,65 @@ def storm_board(only: Flight | None = None) -> Board:
 
 
 def parties_of(flight: Flight) -> list[tuple[Booking, str]]:
-    """The bookings that count under this flight, each with its column. The silent come first."""
+    """Return the bookings that count under a flight, each with its column.
+
+    Silent ones come first.
+    """
     standings = storm_board(flight).standings
     columns = {pk: column for pk, (broken, column) in standings.items() if broken == flight.pk}
     bookings = Booking.objects.filter(pk__in=columns).prefetch_related("passengers")
-    parties = [(each, columns[each.pk]) for each in bookings.order_by("locator")]
+    parties = [(booking, columns[booking.pk]) for booking in bookings.order_by("locator")]
     return sorted(parties, key=lambda party: (party[1] != "silent", party[1]))
 
 
 def _standing(
     rows: list[_Row], flights: dict[int, Flight], transfers: Transfers
 ) -> tuple[int, str] | None:
-    """The flight that broke the trip, and where things stand; or None if none did."""
+    """Return the id of the flight that disrupted a trip, and its column. None if none did."""
     segments = [Segment(pk=at, **row._asdict()) for at, row in enumerate(rows, 1)]
     for segment in segments:
         segment.flight = flights[segment.flight_id]
     journey = trips.first_to_change(trips.journeys(segments, transfers))
     if journey and journey.is_broken:
-        return (_hit(journey.segments, transfers) or journey.segments)[0].flight_id, "silent"
+        return (_disrupted_segments(journey.segments, transfers) or journey.segments)[
+            0
+        ].flight_id, "silent"
     by_departure = sorted(segments, key=lambda segment: segment.flight.departs)
     as_sold = [segment for segment in by_departure if not segment.from_offer_id]
     settled = [segment for segment in by_departure if segment.state in _SETTLED]
     missed = trips.missed_connections(as_sold, transfers)
-    if not (hit := [each for each in settled if trips.was_disrupted(each) or each in missed]):
+    if not (
+        hit := [segment for segment in settled if trips.was_disrupted(segment) or segment in missed]
+    ):
         return None
     return hit[0].flight_id, _SETTLED[max(settled, key=lambda segment: segment.pk).state]
 
 
-def _hit(segments: list[Segment], transfers: Transfers) -> list[Segment]:
+def _disrupted_segments(segments: list[Segment], transfers: Transfers) -> list[Segment]:
+    """Return the segments that are disrupted, or whose connection is missed."""
     missed = trips.missed_connections(segments, transfers)
-    return [each for each in segments if trips.was_disrupted(each) or each in missed]
+    return [segment for segment in segments if trips.was_disrupted(segment) or segment in missed]
+
+
+# One recovery
 
 
 @dataclass(frozen=True)
 class Cause:
+    """One reason why a plan did not place passengers, and how many it applies to."""
+
     reason: Reason
     passengers: int
 
     @property
     def setting(self) -> Setting | None:
-        """The one that keeps free seats from them."""
+        """The setting that keeps free seats from them, if one does."""
         return planning.SETTING_BEHIND.get(self.reason)
 
 
 @dataclass
 class Counts:
-    """Of passengers."""
+    """A recovery's passengers, by the state of their move and by why they were not placed."""
 
     by_state: Counter[str] = field(default_factory=Counter)
     causes: list[Cause] = field(default_factory=list)
@@ -166,6 +184,8 @@ class Counts:
 
 @dataclass(frozen=True)
 class Sample:
+    """An example of a notice that a launch would post."""
+
     kind: str
     booking: Booking
     text: str
@@ -182,7 +202,10 @@ def counts(recovery: Recovery) -> Counts:
 
 
 def passed_over(recovery: Recovery, reason: Reason) -> QuerySet[Move]:
-    """Each booking comes with its passengers, and its present segments as `present_trip`."""
+    """Return the moves with this reason.
+
+    Each booking has its current segments in `present_trip`.
+    """
     current = Segment.objects.filter(state__in=Segment.CURRENT).select_related("flight")
     trip = Prefetch("booking__segments", current.order_by("flight__departs"), "present_trip")
     moves = recovery.moves.filter(reason=reason).select_related("booking")
@@ -190,7 +213,7 @@ def passed_over(recovery: Recovery, reason: Reason) -> QuerySet[Move]:
 
 
 def answers(recovery: Recovery) -> Counter[str]:
-    """How many passengers' offers are in each state, with `declined` apart from `withdrawn`."""
+    """Count passengers by the state of their offer, with `declined` apart from `withdrawn`."""
     overdue = {"offer__state": Offer.State.SHOWN, "offer__expires_at__lte": timezone.now()}
     answer = Case(
         When(offer__withdrawn_because=DECLINED, then=Value("declined")),
@@ -203,22 +226,23 @@ def answers(recovery: Recovery) -> Counter[str]:
 
 @database.snapshot()
 def samples(recovery: Recovery) -> list[Sample]:
-    """One notice of each kind that the launch would post now, written by the same code."""
+    """Write one notice of each kind that the launch would post now, with the launch's own code."""
     waiting = recovery.moves.filter(state=Move.State.WAITING)
     planned = waiting.exclude(reason__in=(Reason.UNACCOMPANIED, *recoveries.OWED_THEIR_RIGHTS))
-    groups = [planned.filter(flights=n) for n in _SAMPLES]
+    groups = [planned.filter(flights=count) for count in _SAMPLES]
     groups.append(waiting.filter(reason=Reason.UNACCOMPANIED))
     tried = [move for group in groups for move in group[:_TRIED_FOR_A_SAMPLE]]
     standing, skipped = offering.recheck(recoveries.planned(tried))
     kinds = {
-        (len(s.steps), s.case.journey.trouble, s.reason == Reason.AFTER_RETURN): s for s in standing
+        (len(entry.steps), entry.case.journey.trouble, entry.reason == Reason.AFTER_RETURN): entry
+        for entry in standing
     }
     texts = wording.launch_notices(
         list(kinds.values()), OfferExpiry.current(recovery.offers_last).ends
     )
     found = [
-        Sample(_SAMPLES[len(each.steps)], each.case.booking, texts[each.case.booking.pk])
-        for each in kinds.values()
+        Sample(_SAMPLES[len(example.steps)], example.case.booking, texts[example.case.booking.pk])
+        for example in kinds.values()
     ]
     for child in recoveries.children_among(skipped)[:1]:
         found.append(

@@ -1,7 +1,7 @@
-"""The storm profile: limits that the admin prepared, which a lead puts in force for a while.
+"""The storm profile: higher limits, prepared by the admin, that a lead switches on for a time.
 
-Its values are ordinary settings, so they have passed their veto window already. While it is on,
-`Setting.in_force` gives them in place of the usual ones.
+Its values are ordinary settings, so they have already passed their veto window. While it is on,
+`Setting.in_force` returns them in place of the usual ones.
 """
 
 from dataclasses import dataclass
@@ -25,6 +25,8 @@ _BEGAN = "storm_profile_began"
 
 @dataclass(frozen=True)
 class Effect:
+    """One limit that the profile raises, with its usual and its storm value in words."""
+
     label: str
     usually: str
     in_a_storm: str
@@ -40,19 +42,20 @@ def effects() -> list[Effect]:
 
 
 def ends_at() -> datetime | None:
-    """When the profile ends, if it is on."""
+    """Return when the profile ends, or None if it is off."""
     ends = _read(STORM_ENDS)
     return ends if ends and ends > timezone.now() else None
 
 
 @transaction.atomic
 def switch_on(length: timedelta, *, actor: Actor) -> None:
+    """Switch the profile on for `length`, and alert the supervisors."""
     actor.require(Role.LEAD)
     lock(Space.POLICY, 0)
-    if not (longest := LONGEST_STORM_PROFILE.get()):
+    if not (max_length := LONGEST_STORM_PROFILE.get()):
         raise Refusal("The admin has allowed the storm profile no time, so it stays off.")
-    if not timedelta(0) < length <= longest:
-        raise Invalid(f"Choose a length of time up to {spoken_duration(longest)}.")
+    if not timedelta(0) < length <= max_length:
+        raise Invalid(f"Choose a length of time up to {spoken_duration(max_length)}.")
     if ends_at():
         raise Stale("The storm profile is already on.")
     end_if_due()
@@ -66,13 +69,13 @@ def switch_on(length: timedelta, *, actor: Actor) -> None:
         **{name: SETTINGS[name].in_force() for name in STORM_OVERRIDES},
     )
     until = times.moment(timezone.localtime(now + length))
-    values = "; ".join(f"{each.label}: {each.in_a_storm}" for each in effects())
+    values = "; ".join(f"{effect.label}: {effect.in_a_storm}" for effect in effects())
     raise_alert(Topic.STORM, f"{actor.name} switched the storm profile on until {until}. {values}")
 
 
 @transaction.atomic
 def switch_off(*, actor: Actor) -> None:
-    """Open to whoever may throw the kill switch, since it only tightens."""
+    """Switch the profile off. Anyone who may use the kill switch can, since this only tightens."""
     actor.require(*SUPERVISORS)
     lock(Space.POLICY, 0)
     if not ends_at():
@@ -81,7 +84,10 @@ def switch_off(*, actor: Actor) -> None:
 
 
 def end_if_due() -> None:
-    """Log the end, which needs no sweep to take effect, or cut it short if the admin has."""
+    """Log the profile's end, or end it early if the admin has shortened its maximum length.
+
+    The usual limits return at the end time whether or not this has run.
+    """
     if _is_due():
         with transaction.atomic():
             lock(Space.POLICY, 0)

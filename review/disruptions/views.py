@@ -1,3 +1,5 @@
+"""A lead's pages for a storm: the board, recovery plans and the storm profile."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -40,6 +42,7 @@ class ProfileForm(Form):
 
 @for_roles(Role.LEAD)
 def disruptions(request: StaffRequest) -> HttpResponse:
+    """Show the storm board or, with `?flight=`, the bookings on one disrupted flight."""
     if (chosen := FlightForm(request.GET)).is_valid():
         return _one_flight(request, get_object_or_404(Flight, pk=chosen.cleaned_data["flight"]))
     tallies, query = reports.storm_board(), SearchForm(request.GET).query()
@@ -70,6 +73,7 @@ def _one_flight(request: StaffRequest, flight: Flight) -> HttpResponse:
 @require_POST
 @for_roles(Role.LEAD)
 def plan(request: StaffRequest) -> HttpResponse:
+    """Ask for a new recovery plan."""
     with showing_refusals(request):
         return redirect(recoveries.ask_for_plan(actor=Actor.signed_in(request)))
     return redirect("review:storm")
@@ -77,6 +81,7 @@ def plan(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.LEAD)
 def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
+    """Show a recovery: its progress, its figures and, until it is launched, sample notices."""
     found = get_object_or_404(Recovery, pk=recovery_id)
     context: dict[str, Any] = {
         "recovery": found,

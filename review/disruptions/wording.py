@@ -1,7 +1,7 @@
-"""Notices of a broken trip, filled from records."""
+"""The wording of notices about a disrupted trip: fixed sentences, filled in from records.
 
-# MERGED: What a launch says: fixed sentences, filled from records. The right to a refund comes
-# MERGED: first.
+The right to a refund always comes before any offer.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -46,6 +46,7 @@ _ESTIMATES = (
     "you give it up."
 )
 _LAUNCH_OPENING = "We are sorry that"
+"""How every notice from a launch begins, by which `changes_in` recognises one."""
 NO_AUTOMATIC_REFUND = "We said that we would refund you if you chose nothing. That will not happen."
 NO_REFUND = "As the trip stands, a refund for the disruption is no longer owed."
 REFUND_STANDS = (
@@ -59,36 +60,11 @@ NO_CARE = "Vouchers for your wait are no longer owed."
 _THE_RIGHT = re.compile(rf"{re.escape(REFUND_RIGHT)}( That is [^\n]*)?\s*")
 
 
-_WHAT_HAPPENED: dict[str | None, str] = {
-    Trouble.CANCELLED: "We are sorry that your flight {flight} is cancelled.",
-    Trouble.DENIED_BOARDING: "We are sorry that you could not board your flight {flight}.",
-    Trouble.MISSED_CONNECTION: "We are sorry that your flights to {city} no longer connect.",
-    Trouble.DELAYED: "We are sorry that your trip to {city} is delayed.",
-}
-_OTHERWISE = "We are sorry that your trip to {city} has changed."
-_HELD = (
-    "If you still want to travel, we are holding {seats} for you at no charge on {flights}, "
-    "leaving {origin} on {departs}. Nothing changes unless you accept by {deadline}. "
-    "If you let this offer expire, you lose none of your rights."
-)
-_NO_SEATS = (
-    "We have not yet found {seats} for you on another flight. "
-    "You can look for flights on this page, or write to us here. "
-    "The page also shows anything else that you are owed."
-)
-_AFTER_RETURN = (
-    "The flights that have seats arrive too late for the next flight on this booking. Press Find "
-    "flights on this page to see whether both journeys can move, at no cost, or write to us here. "
-    "The page also shows anything else that you are owed."
-)
-_FOR_A_CHILD = (
-    "Because a child is travelling alone, a member of staff will arrange any new flights with you "
-    "here. If the child is at the airport, tell our staff there now."
-)
+# Notices of a disruption, and of later changes
 
 
 def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
-    """The status, then the right to a refund, and only then anything else."""
+    """Write the main notice: what is disrupted, the right to a refund, then the other choices."""
     refund = rights.refund_right + (f" That is {rights.refund.amount}." if rights.refund else "")
     is_paid_for = not breaks[0].segment.booking.charged_back
     choices = _CHOOSE if is_paid_for else _ASK_STAFF
@@ -101,22 +77,24 @@ def notice(breaks: list[Break], rights: Rights, *, is_automatic: bool) -> str:
     )
     paragraphs = [status(breaks), refund, choices, is_automatic and IF_SILENT]
     paragraphs.append(_ESTIMATES if may_improve else "")
-    return "\n\n".join(each for each in paragraphs if each)
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
 def status(breaks: list[Break]) -> str:
+    """Describe each disrupted flight in a sentence."""
     return " ".join(map(_status, breaks))
 
 
 def without_the_refund_right(notice: str) -> str:
-    """For their page, which opens with that right for as long as they have it."""
+    """Remove the right to a refund from a notice, since the page already states it at the top."""
     return _THE_RIGHT.sub("", notice).strip()
 
 
 def changes_in(notice: str, refund_right: str) -> list[str]:
-    """Its paragraphs of news, for an e-mail, which gives the rights and offers as they stand.
+    """Return the paragraphs of a notice that report a change, for an e-mail.
 
-    A launch's notice has nothing but the trouble and those.
+    Rights and choices are left out, since the e-mail states them as they are now. A launch's notice
+    has nothing else but the disruption, which the e-mail also states.
     """
     if notice.startswith(_LAUNCH_OPENING):
         return []
@@ -173,6 +151,7 @@ def taken_off(flight: Flight, *, is_refunded: bool) -> str:
 
 
 def back_on(booking: Booking) -> str:
+    """Say what follows now that a flight which they still hold is no longer disrupted."""
     if booking.is_confirming:
         return "We are still confirming the change that you chose. To stop it, write to us at once."
     return (
@@ -182,6 +161,7 @@ def back_on(booking: Booking) -> str:
 
 
 def compensation(amount: str, is_open: bool) -> str:
+    """Say what a new cause means for compensation. `is_open` means that it may still be owed."""
     if amount:
         return f"You are owed compensation of {amount}, which you can claim on this page."
     if is_open:
@@ -190,6 +170,7 @@ def compensation(amount: str, is_open: bool) -> str:
 
 
 def _is_past_changing(found: Break) -> bool:
+    """Whether the flight has gone, so that the passenger must write in to get another."""
     segment = found.segment
     has_left_late = segment.flight.has_left and found.trouble == Trouble.DELAYED
     return has_left_late or segment.is_reported_unflown
@@ -202,6 +183,7 @@ def _status(found: Break) -> str:
 
 
 def _filled(text: str, flight: Flight) -> str:
+    """Fill in a sentence's `{flight}`, `{departs}` and `{arrives}`."""
     return text.format(
         flight=flight_name(flight),
         departs=times.moment(flight.local_departs),
@@ -209,10 +191,51 @@ def _filled(text: str, flight: Flight) -> str:
     )
 
 
+# A launch's notices
+
+
+_WHAT_HAPPENED: dict[str | None, str] = {
+    Trouble.CANCELLED: "We are sorry that your flight {flight} is cancelled.",
+    Trouble.DENIED_BOARDING: "We are sorry that you could not board your flight {flight}.",
+    Trouble.MISSED_CONNECTION: "We are sorry that your flights to {city} no longer connect.",
+    Trouble.DELAYED: "We are sorry that your trip to {city} is delayed.",
+}
+
+
+_OTHERWISE = "We are sorry that your trip to {city} has changed."
+
+
+_HELD = (
+    "If you still want to travel, we are holding {seats} for you at no charge on {flights}, "
+    "leaving {origin} on {departs}. Nothing changes unless you accept by {deadline}. "
+    "If you let this offer expire, you lose none of your rights."
+)
+
+
+_NO_SEATS = (
+    "We have not yet found {seats} for you on another flight. "
+    "You can look for flights on this page, or write to us here. "
+    "The page also shows anything else that you are owed."
+)
+
+
+_AFTER_RETURN = (
+    "The flights that have seats arrive too late for the next flight on this booking. Press Find "
+    "flights on this page to see whether both journeys can move, at no cost, or write to us here. "
+    "The page also shows anything else that you are owed."
+)
+
+
+_FOR_A_CHILD = (
+    "Because a child is travelling alone, a member of staff will arrange any new flights with you "
+    "here. If the child is at the airport, tell our staff there now."
+)
+
+
 def launch_notices(
     moves: Sequence[ValidMove], ends: Callable[[tzinfo], datetime]
 ) -> dict[int, str]:
-    """The notice for each booking."""
+    """Write a launch's notices, by booking id. `ends` gives the offers' expiry in a time zone."""
     rights = entitlements.refund_rights(
         [move.case.booking for move in moves if not _is_plainly_owed(move.case)]
     )
@@ -225,7 +248,7 @@ def launch_notices(
 
 
 def launch_notices_for_children(bookings: Sequence[Booking]) -> dict[int, str]:
-    """The notice for each booking that goes to staff in place of an offer."""
+    """Write the notices for unaccompanied children, who get staff's help in place of an offer."""
     return {
         pk: f"We are sorry that this trip is disrupted. {right}".strip() + f"\n\n{_FOR_A_CHILD}"
         for pk, right in entitlements.refund_rights(bookings).items()
@@ -233,7 +256,10 @@ def launch_notices_for_children(bookings: Sequence[Booking]) -> dict[int, str]:
 
 
 def _is_plainly_owed(case: Case) -> bool:
-    """Nearly everyone in a storm, for whom weighing each law would double a launch's time."""
+    """Whether a refund is owed without consulting each law: a paid trip was cancelled.
+
+    That covers nearly everyone in a storm, and consulting the laws would double a launch's time.
+    """
     return (
         case.journey.trouble == Trouble.CANCELLED
         and any(segment.price_minor for segment in case.journey.segments)
@@ -242,7 +268,11 @@ def _is_plainly_owed(case: Case) -> bool:
 
 
 def _what_happened(journey: Journey) -> str:
-    lost = (each for each in journey.segments if each.flight.is_cancelled or each.denied_boarding)
+    lost = (
+        segment
+        for segment in journey.segments
+        if segment.flight.is_cancelled or segment.denied_boarding
+    )
     flight = next(lost, journey.segments[0]).flight
     return _WHAT_HAPPENED.get(journey.trouble, _OTHERWISE).format(
         flight=f"{flight.code} from {flight.origin} on {times.day(flight.date)}",
@@ -251,6 +281,7 @@ def _what_happened(journey: Journey) -> str:
 
 
 def _what_we_have(move: ValidMove, ends: Callable[[tzinfo], datetime]) -> str:
+    """Describe the seats that are held for a booking, or say why there are none."""
     seats = "a seat" if move.case.size == 1 else f"{move.case.size} seats"
     if not move.steps and move.reason == Reason.AFTER_RETURN:
         return _AFTER_RETURN

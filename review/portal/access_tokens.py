@@ -1,8 +1,9 @@
-"""How a browser proves that a conversation is its own.
+"""Access tokens: how a browser proves that a conversation is its own.
 
-The page shows acceptance tokens, so a pass is signed with their key. It is kept in a cookie of its
-own, apart from any staff session, and nothing in the database can stand in for it. It is good only
-for the booking's `access_version` at the time when it was issued.
+A token arrives in a link (`?pass=`) or is issued when a booking is found, and is then kept in its
+own cookie, apart from any staff session. The page shows acceptance tokens, so access tokens are
+signed with the same key, and a copy of the database is not enough to make one. A token stops
+working when the booking's `access_version` rises.
 """
 
 from datetime import timedelta
@@ -22,25 +23,29 @@ _COOKIE = "desk_pass"
 
 
 def page_url(conversation_id: UUID) -> str:
+    """Return the path of a conversation's page, with no token."""
     return reverse("review:passenger", args=[conversation_id])
 
 
 def link(conversation_id: UUID, access_version: int | None = None) -> str:
-    """A path that lets its bearer in. Opening it uses nothing up, so mail scanners do no harm.
+    """Return a path that includes a token. It is reusable, so a mail scanner cannot use it up.
 
-    Give the version that was read along with the name or address that the link is for.
+    Pass the `access_version` that was read together with the name or address that the link is for.
     """
     return f"{page_url(conversation_id)}?pass={issue(conversation_id, access_version)}"
 
 
 def can_be_issued() -> bool:
-    """Whether this process has the web's key. A separate worker must not make up its own."""
+    """Whether this process has the web server's key.
+
+    A separate worker must not generate its own.
+    """
     is_given = settings.DESK_TOKEN_KEY or (settings.DESK_HOME / "token.key").exists()
     return bool(is_given or not settings.REDIS_URL)
 
 
 def admit(conversation_id: UUID, existing: str = "") -> HttpResponse:
-    """Store a pass and go to the page, whose address then carries no secret."""
+    """Store a token in a cookie and redirect to the page, so that its address holds no secret."""
     response = redirect(page_url(conversation_id))
     response.set_cookie(
         _COOKIE,
@@ -55,10 +60,12 @@ def admit(conversation_id: UUID, existing: str = "") -> HttpResponse:
 
 
 def forget(conversation_id: UUID, response: HttpResponse) -> None:
+    """Delete the token's cookie."""
     response.delete_cookie(_COOKIE, path=page_url(conversation_id), samesite="Lax")
 
 
 def is_held_by(request: HttpRequest, conversation_id: UUID) -> bool:
+    """Whether the request's cookie holds a valid token for this conversation."""
     return is_valid(request.COOKIES.get(_COOKIE, ""), conversation_id)
 
 
@@ -73,6 +80,7 @@ def is_valid(text: str, conversation_id: UUID) -> bool:
 
 
 def issue(conversation_id: UUID, access_version: int | None = None) -> str:
+    """Sign a new token, for the booking's current `access_version` unless one is given."""
     if access_version is None:
         access_version = _access_version(conversation_id)
     return _signer(access_version).sign(conversation_id.hex)

@@ -1,6 +1,8 @@
-"""For a channel that acts for the passenger. It sees only what the passenger may see."""
+"""The passenger API, for an airline's app or other channel that acts for a passenger.
 
-# MERGED: The passenger's buttons, for a channel that acts for them.
+It offers what the passenger's page does, and shows only what the passenger may see. The docstrings
+of the endpoints are published in the API reference.
+"""
 
 import hashlib
 from typing import Any
@@ -57,7 +59,7 @@ class Conversations(PostEndpoint):
         return Response(opened, code)
 
     def post(self, request: Request, **route: Any) -> Response:
-        # The link is added last, since a response may be stored and the link is a secret.
+        # The link is a secret, so it is added after the response is stored for idempotent retries.
         response = super().post(request, **route)
         opened, version = UUID(response.data["id"]), response.data.get("access_version", 0)
         url = self.absolute(access_tokens.link(opened, version))
@@ -80,7 +82,7 @@ class OneConversation(Endpoint):
     def get(self, request: Request, conversation_id: UUID) -> Response:
         unseen = notifications.latest_unseen(
             conversation_id
-        )  # First, so that it covers nothing unlisted.
+        )  # Read first, so that marking it seen cannot cover a message that is not listed.
         conversation = get_conversation(conversation_id)
         right = entitlements.refund_right(conversation.booking)
         shown = WithAttributes(
@@ -131,7 +133,7 @@ class Renew(PostEndpoint):
     refusals = {409: "`offer_withdrawn`: its terms no longer stand. `feed_stale`: try again later."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        offer = showing.renew(_shown(**route), actor=self.actor)
+        offer = showing.renew(_get_shown_offer(**route), actor=self.actor)
         return self.answer(_card(offer, entitlements.refund_right(offer.booking)))
 
 
@@ -147,8 +149,8 @@ class Decline(PostEndpoint):
     refusals = {409: "`stale`: it is accepted or withdrawn. `refused`: it is not of flights."}
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
-        showing.decline(_shown(**route), actor=self.actor)
-        return self.answer(_shown(**route))
+        showing.decline(_get_shown_offer(**route), actor=self.actor)
+        return self.answer(_get_shown_offer(**route))
 
 
 class Withdraw(PostEndpoint):
@@ -216,38 +218,7 @@ class CitedArticle(Endpoint):
         )
 
 
-def get_conversation(conversation_id: UUID) -> Conversation:
-    if (conversation := Conversation.objects.filter(pk=conversation_id).first()) is None:
-        raise NotFound("There is no such conversation.")
-    return conversation
-
-
-def as_shown(entry: thread.Entry, refund_right: str) -> WithAttributes:
-    is_assistant = entry.message.role == Message.Role.ASSISTANT
-    return WithAttributes(
-        entry.message,
-        reviewed=entry.message.sent_by_id is not None if is_assistant else None,
-        citations=pages.citations_of(entry.message),
-        offers=[_card(each, refund_right, token=tokens.token_for(each)) for each in entry.offers],
-    )
-
-
-def _shown(conversation_id: UUID, offer_id: int) -> Offer:
-    shown = get_conversation(conversation_id).booking.offers.exclude(shown_at=None)
-    if (offer := shown.filter(pk=offer_id).first()) is None:
-        raise NotFound("This conversation has no such offer.")
-    return offer
-
-
-def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> WithAttributes:
-    """The right to a refund heads any other offer that can be accepted, as on the page."""
-    is_a_rival = offer.kind != Offer.Kind.REFUND and offer.present_state in Offer.LIVE
-    return WithAttributes(
-        offer,
-        refund_right=refund_right if is_a_rival else "",
-        compensation_note=entitlements.compensation_note(offer),
-        token=token,
-    )
+# Self-service buttons
 
 
 class WhatIsOpen(Endpoint):
@@ -287,7 +258,8 @@ class Button(PostEndpoint):
         return Response({"number": answer.message.number}, code)
 
     def post(self, request: Request, **route: Any) -> Response:
-        # The message is added last, since a response may be stored and its tokens are secrets.
+        # The message's tokens are secrets, so it is added after the response is stored for
+        # idempotent retries.
         response = super().post(request, **route)
         conversation = get_conversation(route["conversation_id"])
         message = conversation.messages.get(number=response.data["number"])
@@ -360,8 +332,51 @@ class Expenses(Button):
         if int(request.headers.get("Content-Length") or 0) > largest:
             raise TooLarge(f"A receipt can be {receipts.MAX_BYTES // 2**20} MB at most.")
         body = self.clean(request.data)
-        # Not the raw body, whose boundary differs each time that it is sent.
+        # Identify a retry by its fields, since the raw body's multipart boundary differs each time.
         return body, repr({**body, "receipt": hashlib.sha256(body["receipt"]).digest()}).encode()
 
     def press(self, conversation: Conversation, body: dict[str, Any]) -> Answer:
         return self_service.claim_expenses(conversation, **body, actor=self.actor)
+
+
+# Shared by the endpoints
+
+
+def get_conversation(conversation_id: UUID) -> Conversation:
+    if (conversation := Conversation.objects.filter(pk=conversation_id).first()) is None:
+        raise NotFound("There is no such conversation.")
+    return conversation
+
+
+def as_shown(entry: thread.Entry, refund_right: str) -> WithAttributes:
+    """Prepare a message for `MessageOut`, with its citations, offers and acceptance tokens."""
+    is_assistant = entry.message.role == Message.Role.ASSISTANT
+    return WithAttributes(
+        entry.message,
+        reviewed=entry.message.sent_by_id is not None if is_assistant else None,
+        citations=pages.citations_of(entry.message),
+        offers=[
+            _card(offer, refund_right, token=tokens.token_for(offer)) for offer in entry.offers
+        ],
+    )
+
+
+def _get_shown_offer(conversation_id: UUID, offer_id: int) -> Offer:
+    shown = get_conversation(conversation_id).booking.offers.exclude(shown_at=None)
+    if (offer := shown.filter(pk=offer_id).first()) is None:
+        raise NotFound("This conversation has no such offer.")
+    return offer
+
+
+def _card(offer: Offer, refund_right: str, *, token: str | None = None) -> WithAttributes:
+    """Prepare an offer for the API.
+
+    As on the page, the right to a refund is stated above any other offer that can be accepted.
+    """
+    is_alternative = offer.kind != Offer.Kind.REFUND and offer.present_state in Offer.LIVE
+    return WithAttributes(
+        offer,
+        refund_right=refund_right if is_alternative else "",
+        compensation_note=entitlements.compensation_note(offer),
+        token=token,
+    )

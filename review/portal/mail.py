@@ -1,14 +1,9 @@
-"""Mailing passengers about what they have not seen: one sender, one connection, a batch at a time.
+"""E-mail passengers about news that they have not seen, as recorded by `notifications`.
 
-Trouble with the server pauses the whole round, and trouble with one mailbox holds back only that
-passenger's letters. No failure deletes a letter: see `unreached`.
+One worker at a time sends a batch over one connection. A problem with the mail server pauses all
+sending, and a problem with one mailbox holds back only that passenger's mail. A failure never
+deletes a notification: it is tried again, and listed for staff in `unreached`.
 """
-
-# MERGED: What an e-mail says: fixed words, a few facts from records, and a link made on the spot.
-
-# MERGED: Reading a mail server's refusal: whose fault it is, by its enhanced status code (RFC
-# MERGED: 3463). The stage and the three-digit code say little, since servers answer 550 to a
-# MERGED: recipient for a quota, a policy, a missing sign-in or a bad sender too.
 
 import re
 from collections.abc import Iterable
@@ -40,46 +35,26 @@ Problem = Letter.Problem
 
 TASK = "review.send_mail"
 MAX_PAUSE = timedelta(minutes=5)
-_FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
-_LONGEST_ROUND = timedelta(seconds=30)
+_MIN_RETRY, _MAX_RETRY = timedelta(minutes=1), timedelta(hours=1)
+_MAX_ROUND_TIME = timedelta(seconds=30)
 _LEASE = timedelta(minutes=2)
-_FAILING, _NO_KEY = "mail to passengers", "links in mail to passengers"
+_FAILING_ALARM, _NO_KEY_ALARM = "mail to passengers", "links in mail to passengers"
 MAX_REFUSALS = 20
-"""With no mail getting through between them. Then the server is left alone for a while."""
+"""After this many refusals in a row, sending pauses to leave the server alone."""
 
 
-_NEWS: dict[int, tuple[str, str]] = {
-    Letter.Topic.DECISION: ("A decision on", "Our Finance team has decided on your request."),
-    Letter.Topic.REPLY: ("A reply about", "We have replied to you."),
-    Letter.Topic.UPDATE: ("An update on", "There is an update on your trip."),
-}
-
-
-_ENHANCED_CODE = re.compile(r"\s*#?[45]\.(\d{1,3}\.\d{1,3})\b")
-_BAD_RECIPIENT = {
-    "1.1",  # No such mailbox.
-    "1.2",  # No such mail system.
-    "1.3",  # Bad syntax.
-    "1.4",  # Ambiguous.
-    "1.6",  # Moved, with no forwarding address.
-    "1.10",  # The domain takes no mail (RFC 7505).
-    "2.1",  # Mailbox disabled.
-}
-_MAILBOX_FULL = "2.2"
-_SAYS_NO_SUCH_USER = re.compile(
-    r"(no such|unknown) (user|mailbox|recipient)|user unknown", re.IGNORECASE
-)
-_NO_ANSWER = "4.1"  # Microsoft 365 refuses a recipient whom it does not know with this.
-_SAYS_THE_RECIPIENT = re.compile(r"recipient address rejected|mailbox unavailable", re.IGNORECASE)
+# Sending
 
 
 def enqueue_if_due() -> None:
+    """Enqueue a round of sending if any notification is due."""
     if settings.DESK_EMAIL_URL and _due().exists():
         MailRound.objects.get_or_create(pk=1, defaults={"wake_at": timezone.now()})
         jobs.requeue_overdue(MailRound, TASK)
 
 
 def send(round_id: int) -> None:
+    """Send one batch, and back off if the mail server is failing."""
     if not settings.DESK_EMAIL_URL:
         return
     if (mail_round := jobs.lease(MailRound, round_id, length=_LEASE)) is None:
@@ -98,20 +73,23 @@ def _due() -> QuerySet[Letter]:
 
 
 def _send_batch(mail_round: MailRound) -> None:
-    """Replies and decisions go first, so that they do not wait behind a storm's notices."""
+    """Mail each passenger in the next batch, within a time limit.
+
+    Decisions and replies go first, so that they do not wait behind a storm's notices.
+    """
     untried_first = _due().order_by("problem", "topic", "wake_at", "id")
     due = untried_first.values_list("conversation", flat=True)
     if not (batch := dict.fromkeys(due[: jobs.BATCH])):
         return
     _check_key()
-    airline, server, ends = Airline(), get_connection(), timezone.now() + _LONGEST_ROUND
+    airline, server, ends = Airline(), get_connection(), timezone.now() + _MAX_ROUND_TIME
     try:
         server.open()
         refusals = 0
         for conversation_id in batch:
             if timezone.now() >= ends:
                 break
-            error = _write_to(conversation_id, airline, server, mail_round)
+            error = _mail_passenger(conversation_id, airline, server, mail_round)
             refusals = refusals + 1 if error else 0
             if error and refusals >= MAX_REFUSALS and mail_round.failures:
                 raise error
@@ -120,62 +98,71 @@ def _send_batch(mail_round: MailRound) -> None:
             server.close()
 
 
-def _write_to(
+def _mail_passenger(
     conversation_id: UUID, airline: Airline, server: BaseEmailBackend, mail_round: MailRound
 ) -> OSError | None:
-    """One mail for all that they have not seen, due or not. Returns the server's own refusal."""
+    """Send one e-mail for everything that a passenger has not seen, whether due or not.
+
+    Return the error if the server refused it for a reason of its own, and not the recipient's.
+    """
     unseen = Letter.objects.filter(conversation=conversation_id)
-    unseen.filter(wake_at=None).update(wake_at=timezone.now())  # Older news goes with the new.
+    # Send notifications that had been parked along with the new ones.
+    unseen.filter(wake_at=None).update(wake_at=timezone.now())
     ids = list(unseen.values_list("pk", flat=True))
     leased = [letter for pk in ids if (letter := jobs.lease(Letter, pk, length=_LEASE))]
     if not leased:
         return None
     conversation = Conversation.objects.select_related("booking").get(pk=conversation_id)
     if not notifications.can_reach(conversation.booking):
-        _fail(conversation, leased, Problem.BAD_ADDRESS)
+        _record_failure(conversation, leased, Problem.BAD_ADDRESS)
         return None
     try:
         mail = compose(conversation, (letter.topic for letter in leased), airline)
         server.send_messages([mail])
     except (SMTPRecipientsRefused, SMTPDataError) as error:
         problem = classify_refusal(error)
-        # Only a first try counts against the server, so that one recipient is never an alarm.
+        # Only a first attempt counts against the server, so that one recipient cannot set off the
+        # alarm.
         if problem == Problem.SERVER and not any(letter.problem for letter in leased):
             _count_failure(mail_round, error)
         is_outage = problem == Problem.SERVER and mail_round.failures >= jobs.TRIES_BEFORE_ALARM
-        _fail(conversation, leased, problem, is_outage=is_outage)
+        _record_failure(conversation, leased, problem, is_outage=is_outage)
         if problem == Problem.SERVER:
             return error
-    except OSError:  # This mail may be what breaks the connection.
-        _fail(conversation, leased, Problem.SERVER, is_outage=True)
+    except OSError:  # This very e-mail may be what breaks the connection, so back it off.
+        _record_failure(conversation, leased, Problem.SERVER, is_outage=True)
         raise
     except ValueError:
-        _fail(conversation, leased, Problem.BAD_ADDRESS)
+        _record_failure(conversation, leased, Problem.BAD_ADDRESS)
     else:
-        _finish(conversation, leased)
+        _record_sent(conversation, leased)
         if mail_round.failures:
             _set_failures(mail_round, 0)
-            alerts.clear_alarm(_FAILING)
+            alerts.clear_alarm(_FAILING_ALARM)
     return None
 
 
 @transaction.atomic
-def _finish(conversation: Conversation, leased: list[Letter]) -> None:
-    for letter in leased:  # One whose address was corrected meanwhile is still to be sent.
+def _record_sent(conversation: Conversation, leased: list[Letter]) -> None:
+    # A letter whose address was corrected meanwhile has lost its lease, and stays to be sent.
+    for letter in leased:
         notifications.mark_delivered(conversation.pk, jobs.still_leased(letter))
     events.record("email.sent", conversation, actor=DESK)
 
 
 @transaction.atomic
-def _fail(
+def _record_failure(
     conversation: Conversation, leased: list[Letter], problem: Problem, *, is_outage: bool = False
 ) -> None:
-    """A bad address waits for staff or a correction. Anything else is tried again."""
+    """Record a failed attempt.
+
+    A bad address waits for staff or a correction. Anything else is tried again with a backoff.
+    """
     for letter in leased:
         if is_outage:
             delay = min(jobs.backoff(letter), MAX_PAUSE)
         else:
-            delay = min(_FIRST_WAIT * 2 ** min(letter.leases - 1, 12), _LONGEST_WAIT)
+            delay = min(_MIN_RETRY * 2 ** min(letter.leases - 1, 12), _MAX_RETRY)
         wake_at = None if problem == Problem.BAD_ADDRESS else timezone.now() + delay
         jobs.still_leased(letter).update(problem=problem, wake_at=wake_at, leased_until=None)
     if problem != Problem.SERVER and all(letter.problem != problem for letter in leased):
@@ -185,11 +172,12 @@ def _fail(
 
 
 def _count_failure(mail_round: MailRound, error: OSError) -> None:
+    """Count a failure of the mail server, and sound an alarm after several in a row."""
     _set_failures(mail_round, mail_round.failures + 1)
     if mail_round.failures >= jobs.TRIES_BEFORE_ALARM:
-        # Only the error's type, since a server's words can quote an address or the link.
+        # Report only the type, since the server's reply can quote an address or the link.
         problem = f"E-mail to passengers is not getting through ({type(error).__name__})."
-        alerts.sound_alarm(_FAILING, problem)
+        alerts.sound_alarm(_FAILING_ALARM, problem)
 
 
 def _set_failures(mail_round: MailRound, failures: int) -> None:
@@ -198,23 +186,37 @@ def _set_failures(mail_round: MailRound, failures: int) -> None:
 
 
 def _check_key() -> None:
+    """Sound an alarm while this worker lacks the key that signs the links."""
     if access_tokens.can_be_issued():
-        alerts.clear_alarm(_NO_KEY)
+        alerts.clear_alarm(_NO_KEY_ALARM)
     else:
         alerts.sound_alarm(
-            _NO_KEY,
+            _NO_KEY_ALARM,
             "The desk worker has no DESK_TOKEN_KEY, so the link in each e-mail asks the passenger "
             "for their booking reference and last name.",
         )
 
 
+# What an e-mail says
+
+
+_NEWS: dict[int, tuple[str, str]] = {
+    Letter.Topic.DECISION: ("A decision on", "Our Finance team has decided on your request."),
+    Letter.Topic.REPLY: ("A reply about", "We have replied to you."),
+    Letter.Topic.UPDATE: ("An update on", "There is an update on your trip."),
+}
+"""The start of the subject and the opening sentence, for each topic."""
+
+
 def compose(conversation: Conversation, topics: Iterable[int], airline: Airline) -> EmailMessage:
+    """Write the e-mail from fixed wording and records, with a new link to the passenger's page."""
     booking = conversation.booking
-    subject, news = _NEWS[min(topics)]  # The most pressing.
+    subject, news = _NEWS[min(topics)]  # The lowest topic is the most important.
     offers = booking.offers.filter(state=Offer.State.SHOWN, expires_at__gt=timezone.now())
     offer_ends = offers.aggregate(at=Min("expires_at"))["at"]
     rights = entitlements.of_booking(booking)
-    # For many this is the first word of a broken trip, and some will never follow the link.
+    # Many passengers first hear of a disruption here and never follow the link, so state their
+    # rights.
     is_undecided = bool(rights.breaks and rights.refund_right) and not booking.is_confirming
     is_pass = access_tokens.can_be_issued()
     path = (
@@ -227,7 +229,7 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
         "airline": airline,
         "booking": booking,
         "news": news,
-        "trouble": _trouble(changes, rights.breaks if is_undecided else []),
+        "trouble": _describe_trouble(changes, rights.breaks if is_undecided else []),
         "refund_right": rights.refund_right,
         "if_silent": is_undecided
         and automatic_refunds.is_coming(booking, rights.refund)
@@ -247,7 +249,7 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
 
 
 def _unseen_changes(conversation: Conversation, refund_right: str) -> list[str]:
-    """What their unseen notices say has changed, oldest first. A repeat keeps its last place."""
+    """Return the changes that unseen notices report, oldest first. Of repeats, keep the last."""
     since = conversation.letters.aggregate(at=Min("at"))["at"] or timezone.now()
     notices = conversation.messages.exclude(kind="").filter(at__gte=since)
     changes = [
@@ -256,15 +258,51 @@ def _unseen_changes(conversation: Conversation, refund_right: str) -> list[str]:
     return list(dict.fromkeys(reversed(changes)))[::-1]
 
 
-def _trouble(changes: list[str], breaks: list[Break]) -> str:
-    """The changes, then whatever else is still broken."""
+def _describe_trouble(changes: list[str], breaks: list[Break]) -> str:
+    """Describe the changes, followed by any disrupted flight that they do not mention."""
     said = " ".join(changes)
     unsaid = [found for found in breaks if wording.flight_name(found.segment.flight) not in said]
     return "\n\n".join(filter(None, [*changes, wording.status(unsaid)]))
 
 
+# Reading the server's refusals
+
+
+_ENHANCED_CODE = re.compile(r"\s*#?[45]\.(\d{1,3}\.\d{1,3})\b")
+
+
+_BAD_RECIPIENT = {
+    "1.1",  # No such mailbox.
+    "1.2",  # No such mail system.
+    "1.3",  # Bad syntax.
+    "1.4",  # Ambiguous.
+    "1.6",  # Moved, with no forwarding address.
+    "1.10",  # The domain takes no mail (RFC 7505).
+    "2.1",  # Mailbox disabled.
+}
+
+
+_MAILBOX_FULL = "2.2"
+
+
+_SAYS_NO_SUCH_USER = re.compile(
+    r"(no such|unknown) (user|mailbox|recipient)|user unknown", re.IGNORECASE
+)
+
+
+_NO_ANSWER = "4.1"  # Microsoft 365 refuses a recipient whom it does not know with this.
+
+
+_SAYS_THE_RECIPIENT = re.compile(r"recipient address rejected|mailbox unavailable", re.IGNORECASE)
+
+
 def classify_refusal(error: SMTPRecipientsRefused | SMTPDataError) -> Letter.Problem:
-    """In doubt it is the server's, since trying again loses nothing."""
+    """Decide whether an SMTP refusal is about the address, the mailbox or the server.
+
+    This goes by the enhanced status code (RFC 3463). The three-digit code says little, since
+    servers also answer 550 for a quota, a policy, a missing sign-in or a bad sender. In doubt it
+    blames the server, since trying again loses nothing.
+    """
     if isinstance(error, SMTPRecipientsRefused):
         [(code, reply)] = error.recipients.values()
         text = force_str(reply, errors="replace")

@@ -1,6 +1,8 @@
-"""Keeping track of news that a passenger has not seen. `mail` tells them of what is left."""
+"""Track what each passenger has not yet seen, and who has not been reached at all.
 
-# MERGED: Passengers whom news has not reached, and what staff can do about them.
+Each reply, notice or decision creates a notification, stored as a `Letter`. It is deleted when the
+passenger sees their page, `mail` delivers it, or staff record that they passed it on.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,7 +28,7 @@ from review.conversations.handover import CONTACT_CENTRE
 from review.models import Briefing, Conversation, Letter, Message
 
 KEPT_FOR = timedelta(days=30)
-"""Until then, news that has reached nobody is tried again and listed for staff."""
+"""How long an undelivered notification is retried and listed for staff."""
 
 _TOPICS: dict[str, Letter.Topic] = {
     Message.Role.ASSISTANT: Letter.Topic.REPLY,
@@ -37,7 +39,7 @@ _DECIDED = (RefundRequest.State.PAYING, RefundRequest.State.REJECTED)
 
 
 OVERDUE_AFTER = timedelta(minutes=15)
-"""Mail that has waited this long has not arrived, whatever is holding it up."""
+"""A passenger whose e-mail is this late counts as unreached, whatever the cause."""
 
 CHANNELS = {
     Acceptance.Channel.PHONE.value: "By phone",
@@ -48,8 +50,43 @@ MAX_SHOWN = 3
 _STILL_STRANDED = timedelta(days=1)
 
 
+def notify_of_messages(*, messages: Iterable[Message], **_: Any) -> None:
+    """Create a notification for each new reply or notice. Receives `messages_added`."""
+    news = [message for message in messages if message.role in _TOPICS]
+    since = min((message.at for message in news), default=None)
+    _create([(message.conversation_id, _TOPICS[message.role]) for message in news], since)
+
+
+def notify_of_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
+    """Create a notification when Finance approves or rejects. Receives `refund_changed`."""
+    if actor.staff is None or refund.state not in _DECIDED:
+        return
+    failed_before = refund.payouts.filter(state=Payout.State.FAILED)
+    if refund.state == RefundRequest.State.PAYING and failed_before.exists():
+        return  # Retrying a payment is not a new decision.
+    theirs = Conversation.objects.filter(booking=refund.booking_id).values_list("pk", flat=True)
+    _create([(conversation_id, Letter.Topic.DECISION) for conversation_id in theirs])
+
+
+def resend_to_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
+    """Mail a booking's new address. Receives `addresses_changed`.
+
+    It gets whatever failed to arrive, and word of any open choice, since the earlier e-mail may
+    have gone to a stranger.
+    """
+    for ids in bulk.batches(booking_ids):
+        standing = Breakage.objects.filter(booking__in=ids, stands=True, told_at__isnull=False)
+        offered = Offer.objects.filter(booking__in=ids, state=Offer.State.SHOWN)
+        undecided = Conversation.objects.filter(
+            Q(booking__in=standing.values("booking")) | Q(booking__in=offered.values("booking"))
+        )
+        Briefing.objects.filter(booking__in=ids).update(reached_at=None)
+        _create([(pk, Letter.Topic.UPDATE) for pk in undecided.values_list("pk", flat=True)])
+        resend(Letter.objects.filter(conversation__booking__in=ids))
+
+
 def can_reach(booking: Booking) -> bool:
-    """Whether the desk sends mail, and the booking has exactly one address to send it to."""
+    """Whether e-mail is set up, and the booking has exactly one valid address."""
     try:
         validate_email(booking.email)
     except ValidationError:
@@ -57,38 +94,26 @@ def can_reach(booking: Booking) -> bool:
     return bool(settings.DESK_EMAIL_URL)
 
 
-def notify_of_messages(*, messages: Iterable[Message], **_: Any) -> None:
-    news = [message for message in messages if message.role in _TOPICS]
-    since = min((message.at for message in news), default=None)
-    _note([(message.conversation_id, _TOPICS[message.role]) for message in news], since)
-
-
-def notify_of_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
-    if actor.staff is None or refund.state not in _DECIDED:
-        return
-    failed_before = refund.payouts.filter(state=Payout.State.FAILED)
-    if refund.state == RefundRequest.State.PAYING and failed_before.exists():
-        return  # Another attempt at paying is no new decision.
-    theirs = Conversation.objects.filter(booking=refund.booking_id).values_list("pk", flat=True)
-    _note([(conversation_id, Letter.Topic.DECISION) for conversation_id in theirs])
-
-
 def latest_unseen(conversation_id: UUID) -> int | None:
-    """What a page gives back to `cancel_seen`, once it is on screen."""
+    """Return the newest notification's id, which a page passes to `mark_seen` once on screen."""
     unseen = Letter.objects.filter(conversation=conversation_id)
     return max(unseen.values_list("pk", flat=True), default=None)
 
 
 def mark_seen(conversation_id: UUID, *, up_to: int) -> bool:
-    """They have this news. Says whether any of it was still waiting."""
+    """Mark notifications as seen, up to and including an id. Return whether there were any."""
     return mark_delivered(
         conversation_id, Letter.objects.filter(conversation=conversation_id, pk__lte=up_to)
     )
 
 
 def mark_delivered(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
-    """Drop letters whose news has reached the passenger, whose time to choose starts now."""
-    if (newest := delivered.aggregate(at=Max("at"))["at"]) is None:  # A read blocks nobody.
+    """Delete notifications that have reached the passenger. Return whether there were any.
+
+    This also starts the time that they have to choose before an automatic refund.
+    """
+    # Check first, since a read takes no write lock.
+    if (newest := delivered.aggregate(at=Max("at"))["at"]) is None:
         return False
     theirs = Briefing.objects.filter(booking__conversation=conversation_id)
     with transaction.atomic():
@@ -98,23 +123,12 @@ def mark_delivered(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:
 
 
 def resend(letters: QuerySet[Letter]) -> int:
+    """Make notifications due at once, forgetting earlier failures. Return how many there are."""
     return letters.update(problem="", leases=0, leased_until=None, wake_at=timezone.now())
 
 
-def resend_to_new_addresses(*, booking_ids: Iterable[int], **_: Any) -> None:
-    """Try the new address with what failed, and with what may have gone to a stranger."""
-    for ids in bulk.batches(booking_ids):
-        standing = Breakage.objects.filter(booking__in=ids, stands=True, told_at__isnull=False)
-        offered = Offer.objects.filter(booking__in=ids, state=Offer.State.SHOWN)
-        undecided = Conversation.objects.filter(
-            Q(booking__in=standing.values("booking")) | Q(booking__in=offered.values("booking"))
-        )
-        Briefing.objects.filter(booking__in=ids).update(reached_at=None)
-        _note([(pk, Letter.Topic.UPDATE) for pk in undecided.values_list("pk", flat=True)])
-        resend(Letter.objects.filter(conversation__booking__in=ids))
-
-
 def delete_expired() -> None:
+    """Give up on notifications older than `KEPT_FOR`, and log it."""
     old = Letter.objects.filter(at__lt=timezone.now() - KEPT_FOR)
     if ids := set(old.values_list("conversation", flat=True)[: jobs.BATCH]):
         with transaction.atomic():
@@ -123,28 +137,38 @@ def delete_expired() -> None:
             events.record_many("email.given_up", ((row, {}) for row in theirs), actor=DESK)
 
 
-def _note(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) -> None:
-    """No doorbell: nothing is due yet, and the sweep rings once for all that is."""
+def _create(news: list[tuple[UUID, Letter.Topic]], since: datetime | None = None) -> None:
+    """Store notifications, due after the e-mail delay.
+
+    Nothing is enqueued here: `mail.enqueue_if_due` enqueues one task for all that are due.
+    """
     if news:
         at = since or timezone.now()
         due = timezone.now() + EMAIL_DELAY.get()
         Letter.objects.bulk_create(
             (
-                Letter(conversation_id=whose, topic=topic, at=at, wake_at=due)
-                for whose, topic in news
+                Letter(conversation_id=conversation_id, topic=topic, at=at, wake_at=due)
+                for conversation_id, topic in news
             ),
             batch_size=1_000,
         )
 
 
+# Passengers who have not been reached
+
+
 def unreached_ids() -> QuerySet[Letter, object]:
+    """Return the ids of the conversations whose e-mail has failed or is overdue."""
     waited = EMAIL_DELAY.get() + (OVERDUE_AFTER if settings.DESK_EMAIL_URL else timedelta(0))
     stuck = Letter.objects.filter(~Q(problem="") | Q(at__lte=timezone.now() - waited))
     return stuck.order_by().values_list("conversation", flat=True).distinct()
 
 
 def unreached_conversations() -> QuerySet[Conversation]:
-    """Soonest flight first, each with that flight, `since`, `unseen` and `problem`."""
+    """Return the unreached conversations, soonest flight first.
+
+    Each is annotated with `next_departure`, `next_origin`, `since`, `unseen` and `problem`.
+    """
     flights = Segment.objects.filter(
         booking=OuterRef("booking"),
         state__in=Segment.CURRENT,
@@ -163,7 +187,7 @@ def unreached_conversations() -> QuerySet[Conversation]:
 
 
 def unseen_messages(listed: Sequence[Any]) -> dict[UUID, list[Message]]:
-    """What staff have to pass on, for each of these `conversations`: its last few messages."""
+    """Return the last few messages that staff must pass on, for each unreached conversation."""
     ours = Message.objects.filter(conversation__in=listed).exclude(role=Message.Role.PASSENGER)
     by_conversation = defaultdict(list)
     for message in ours:
@@ -178,7 +202,7 @@ def unseen_messages(listed: Sequence[Any]) -> dict[UUID, list[Message]]:
 
 @transaction.atomic
 def record_told(conversation: Conversation, *, up_to: int, channel: str, actor: Actor) -> None:
-    """Staff have passed on the news that they saw. Anything newer stays on the list."""
+    """Record that staff passed on the news, up to the notification they saw. Newer ones stay."""
     actor.require(*CONTACT_CENTRE)
     if channel not in CHANNELS:
         raise Invalid("Say how you told them.")
@@ -190,6 +214,7 @@ def record_told(conversation: Conversation, *, up_to: int, channel: str, actor: 
 
 @transaction.atomic
 def retry_email(conversation: Conversation, *, actor: Actor) -> None:
+    """Try a passenger's e-mail again at once, at a member of staff's request."""
     actor.require(*CONTACT_CENTRE)
     conversation.lock()
     if not can_reach(conversation.booking):

@@ -1,13 +1,8 @@
-"""Drawing the passenger's pages."""
+"""Render the passenger's pages, and answer the polls that keep an open page up to date.
 
-# MERGED: The articles that a passenger may open: the very versions that replies to them rested
-# MERGED: on.
-
-# MERGED: Roughly when a reply will come: the passenger's place in line, at the recent pace of
-# MERGED: staff.
-
-# MERGED: Spreading the polls of open pages, so that a thousand idle ones cost little more than
-# MERGED: eighty.
+`render_trip` builds the context for the main page and all of its cards. The API shares the
+citations, the wait estimate and `Airline`.
+"""
 
 import math
 import threading
@@ -40,11 +35,12 @@ from review.portal.self_service import Choices, TimeOfDay
 from review.queue import claims
 
 WAIT_ESTIMATE_LIFETIME = timedelta(minutes=2)
-"""The wait is estimated again after this long, and no poll in between works anything out."""
+"""How often an open page gets a new estimate. Polls in between do not compute one."""
 
 _RECENT = timedelta(minutes=30)
 _MIN_ANSWERS, _MAX_ANSWERS = 3, 200
 _BANDS = (5, 15, 30, 60, 120, 240)
+"""The waits, in minutes, that an estimate is rounded up to."""
 
 
 POLLS_A_SECOND = 30
@@ -54,51 +50,41 @@ MIN_POLL_SECONDS, MAX_POLL_SECONDS = 2, 25
 
 @dataclass(frozen=True)
 class ThreadItem:
+    """One message as the page shows it, with its citations and offer cards."""
+
     message: Message
     text: str
     cited: list[dict[str, Any]]
     cards: list[tuple[Offer, str | None]]
-    """Each with its token, if it can be accepted."""
+    """Each offer with its acceptance token, or None if it cannot be accepted."""
     replaced: int
-    """How many more it came with, which are left out to keep a phone's page short."""
+    """How many of its offers have ended and are left out, to keep the page short on a phone."""
     is_outdated: bool
+    """Whether it is a notice that a later one has corrected."""
 
 
-def page_version(conversation_id: UUID) -> str:
-    return "~".join(thread.passengers_version(conversation_id, ageing=WAIT_ESTIMATE_LIFETIME))
+class Airline:
+    """The airline's name and phone number, each read only if it is used."""
 
+    @cached_property
+    def name(self) -> str:
+        return policy.AIRLINE_NAME.get()
 
-def render_poll(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResponse:
-    """As little as brings an open page up to date. In a storm, that is seldom the whole of it."""
-    now = page_version(conversation_id)
-    if now.partition("~")[0] != since.partition("~")[0]:
-        return render_trip(request, conversation_id)
-    response = HttpResponse(status=204)
-    if now != since:
-        context = {"version": now, **_progress(conversation_or_404(conversation_id))}
-        response = retarget(render_page(request, "_progress_update", context), "#poll")
-    response["Retry-After"] = str(poll_pacer.seconds_to_wait())
-    return response
+    @cached_property
+    def phone(self) -> str:
+        return policy.AIRLINE_PHONE.get()
 
-
-def conversation_or_404(conversation_id: UUID) -> Conversation:
-    try:
-        return Conversation.objects.select_related("booking").get(pk=conversation_id)
-    except Conversation.DoesNotExist:
-        raise Http404 from None
-
-
-def render_page(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
-    status = problem.status if (problem := context.get("problem")) else 200
-    template = f"review/portal/{name}.html"
-    return render(request, template, {**context, "airline": Airline()}, status=status)
+    @property
+    def dialling_link(self) -> str:
+        return policy.dialling_link(self.phone)
 
 
 @policy_kinds.read_once()
 def render_trip(
     request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
 ) -> HttpResponse:
-    # These first, so that a change meanwhile is neither missed nor taken as seen.
+    """Render the passenger's main page or, for htmx, only the part that changes."""
+    # Read these first, so that a change during rendering is neither missed nor marked as seen.
     first = {
         "version": page_version(conversation_id),
         "unseen": notifications.latest_unseen(conversation_id),
@@ -106,10 +92,10 @@ def render_trip(
     conversation = conversation_or_404(conversation_id)
     booking = conversation.booking = conversation.booking.snapshot()
     choices = Choices(booking)
-    items, segments = _items(thread.entries(conversation)), booking.current_segments()
+    items, segments = _thread_items(thread.entries(conversation)), booking.current_segments()
     context = {
         **first,
-        **_progress(conversation),
+        **_progress_context(conversation),
         "booking": booking,
         "segments": segments,
         "has_several_flights": len(segments) > 1,
@@ -126,7 +112,42 @@ def render_trip(
     return render_page(request, "_update" if is_partial else "conversation", context)
 
 
-def _progress(conversation: Conversation) -> dict[str, Any]:
+def render_poll(request: HttpRequest, conversation_id: UUID, *, since: str) -> HttpResponse:
+    """Answer a poll with as little as possible: nothing, the progress line, or the whole thread.
+
+    `since` is the `page_version` that the browser has.
+    """
+    now = page_version(conversation_id)
+    if now.partition("~")[0] != since.partition("~")[0]:
+        return render_trip(request, conversation_id)
+    response = HttpResponse(status=204)
+    if now != since:
+        context = {"version": now, **_progress_context(conversation_or_404(conversation_id))}
+        response = retarget(render_page(request, "_progress_update", context), "#poll")
+    response["Retry-After"] = str(poll_pacer.seconds_to_wait())
+    return response
+
+
+def render_page(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+    """Render one of the portal's templates. A `problem` in the context sets the HTTP status."""
+    status = problem.status if (problem := context.get("problem")) else 200
+    template = f"review/portal/{name}.html"
+    return render(request, template, {**context, "airline": Airline()}, status=status)
+
+
+def page_version(conversation_id: UUID) -> str:
+    """Return a string that changes when the page would: the thread's part, "~", the progress's."""
+    return "~".join(thread.passengers_version(conversation_id, ageing=WAIT_ESTIMATE_LIFETIME))
+
+
+def conversation_or_404(conversation_id: UUID) -> Conversation:
+    try:
+        return Conversation.objects.select_related("booking").get(pk=conversation_id)
+    except Conversation.DoesNotExist:
+        raise Http404 from None
+
+
+def _progress_context(conversation: Conversation) -> dict[str, Any]:
     return {
         "conversation": conversation,
         "will_mail": notifications.can_reach(conversation.booking),
@@ -134,7 +155,11 @@ def _progress(conversation: Conversation) -> dict[str, Any]:
     }
 
 
-def _items(entries: list[thread.Entry]) -> list[ThreadItem]:
+def _thread_items(entries: list[thread.Entry]) -> list[ThreadItem]:
+    """Prepare the thread's messages.
+
+    Withdrawn offers are shown only if the newest of their kind.
+    """
     newest = {offer.kind: entry for entry in entries for offer in entry.offers}
     corrections = (
         entry.message for entry in entries if entry.message.kind == Message.Kind.CORRECTION
@@ -157,25 +182,14 @@ def _items(entries: list[thread.Entry]) -> list[ThreadItem]:
     return items
 
 
-class Airline:
-    """Who the passenger is dealing with. Each part costs its queries only where it is shown."""
-
-    @cached_property
-    def name(self) -> str:
-        return policy.AIRLINE_NAME.get()
-
-    @cached_property
-    def phone(self) -> str:
-        return policy.AIRLINE_PHONE.get()
-
-    @property
-    def dialling_link(self) -> str:
-        return policy.dialling_link(self.phone)
+# Citations
 
 
 def citations_of(message: Message) -> list[dict[str, Any]]:
-    """Each article once, however many of its passages were cited."""
-    titles = {(each["slug"], each["version"]): each["title"] for each in message.citations}
+    """List the articles that a message cites, each once however many passages it used."""
+    titles = {
+        (citation["slug"], citation["version"]): citation["title"] for citation in message.citations
+    }
     return [
         {"slug": slug, "version": version, "title": title}
         for (slug, version), title in titles.items()
@@ -183,20 +197,26 @@ def citations_of(message: Message) -> list[dict[str, Any]]:
 
 
 def find_cited_article(conversation: Conversation, slug: str, number: int) -> ArticleVersion | None:
+    """Return an article's version if this conversation cites it. Passengers can open no other."""
     cited = (
-        each
+        citation
         for message in conversation.messages.only("citations", "conversation")
-        for each in citations_of(message)
+        for citation in citations_of(message)
     )
-    if not any((each["slug"], each["version"]) == (slug, number) for each in cited):
+    if not any((citation["slug"], citation["version"]) == (slug, number) for citation in cited):
         return None
     return ArticleVersion.objects.filter(article__slug=slug, number=number).first()
 
 
+# The wait for a reply
+
+
 @dataclass(frozen=True)
 class Wait:
+    """An estimate of how long a reply will take. `str()` gives the sentence for the passenger."""
+
     minutes: int | None
-    """The band that it should fall within, or None if it is beyond the last."""
+    """The band that the wait should fall within, or None if it is longer than the last."""
 
     def __str__(self) -> str:
         length = spoken_duration(timedelta(minutes=self.minutes or _BANDS[-1]))
@@ -206,7 +226,10 @@ class Wait:
 
 
 def estimate_wait(conversation: Conversation) -> Wait | None:
-    """None unless they wait for a person, and staff have lately answered enough to judge by."""
+    """Estimate the wait for a reply, from the place in the queue and the recent pace of staff.
+
+    Return None if they are not waiting for a person, or too few were answered lately to tell.
+    """
     if conversation.waiting_since is None:
         return None
     since = timezone.now() - _RECENT
@@ -222,7 +245,10 @@ def estimate_wait(conversation: Conversation) -> Wait | None:
 
 
 def wait_at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
-    """The pace is measured up to now, so that it slows when staff stop."""
+    """Estimate the wait behind `ahead` others, given the times of recent answers.
+
+    The pace is measured up to now, so that the estimate grows when staff stop answering.
+    """
     if len(answered) < _MIN_ANSWERS:
         return None
     length = (timezone.now() - min(answered)) / len(answered) * (ahead + 1)
@@ -230,6 +256,7 @@ def wait_at_pace(ahead: int, answered: Sequence[datetime]) -> Wait | None:
 
 
 def _ahead_in_the_queue(conversation: Conversation) -> int:
+    """Count the drafts ahead of this conversation's. Imminent departures go first."""
     now, since = timezone.now(), conversation.waiting_since
     soon = now + IMMINENT_WITHIN.get()
     is_imminent = Q(departs__range=(now, soon))
@@ -239,14 +266,21 @@ def _ahead_in_the_queue(conversation: Conversation) -> int:
     return claims.waiting().filter(is_imminent | Q(waiting_since__lt=since or now)).count()
 
 
+# Polling
+
+
 class PollPacer:
-    """Gives each page that found no news the next free moment to ask again."""
+    """Spreads out the polls of open pages, so that this process gets about `POLLS_A_SECOND`.
+
+    A thousand idle pages then cost little more than eighty.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._booked_until = -math.inf
 
     def seconds_to_wait(self) -> int:
+        """Book the next free slot for a page's poll, and return how long it is until then."""
         with self._lock:
             now = time.monotonic()
             wait = min(max(self._booked_until - now + 1 / POLLS_A_SECOND, 0), MAX_POLL_SECONDS)

@@ -1,20 +1,9 @@
-"""What passengers can do for themselves just now. Nothing here writes."""
+"""The passenger's self-service buttons, shared by their page and the API.
 
-# MERGED: Answering a button: with a notice that code wrote, and with cards or a place in the
-# MERGED: inbox. Callers hold the booking's lock. An answer that would say nothing new adds
-# MERGED: nothing.
-
-# MERGED: When a passenger would like to leave, by the clock at the airport that they leave from.
-
-# MERGED: The "Find flights" button.
-
-# MERGED: The buttons for money. Each only shows a card: accepting it meets the same line as any
-# MERGED: other.
-
-# MERGED: A passenger's own claim for what a disruption cost them. Finance reads every such
-# MERGED: receipt.
-
-# MERGED: Telling passengers the terms of a change that they choose to make.
+Code answers each button at once, with no assistant and no reviewer. The answer is a notice, with
+offer cards or a handover to staff. No button changes a booking or pays anything: that happens only
+when the passenger accepts an offer.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -55,7 +44,7 @@ from review.conversations import handover, masking, notices
 from review.models import Conversation, Draft, Handover, Message
 
 MAX_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
-"""To each button, so that hunting for flights never stands in the way of a refund."""
+"""The rate limits on answers. Each button has its own, so that searches never block a refund."""
 
 
 MAX_DAYS_AHEAD = timedelta(days=365)
@@ -64,8 +53,9 @@ _EARLIER_UNASKED = timedelta(hours=24)
 
 
 _TRIES = 3
-"""In a storm, others take seats between the search and the hold."""
+"""How often to search and hold. In a storm, others take seats between the two steps."""
 _CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
+"""Who makes the offers that a search keeps: staff, and recovery plans."""
 
 
 MAX_EXPENSE_CLAIMS = 10
@@ -73,6 +63,8 @@ MAX_NOTE_LENGTH = 200
 
 
 class Choices:
+    """What a passenger can do now, which decides the buttons that they see. It writes nothing."""
+
     def __init__(self, booking: Booking) -> None:
         self.booking = booking
 
@@ -90,13 +82,13 @@ class Choices:
 
     @cached_property
     def changes(self) -> list[tuple[trips.Journey, quotes.Quote]]:
-        """Each journey with the terms for changing it: broken ones first, then free ones."""
-        quoted = [(each, quotes.for_change(self.booking, each)) for each in self.journeys]
+        """Each journey with its terms for changing: disrupted ones first, then free ones."""
+        quoted = [(journey, quotes.for_change(self.booking, journey)) for journey in self.journeys]
         return sorted(quoted, key=lambda pair: (not pair[0].is_broken, not pair[1].is_free))
 
     @cached_property
     def cancelling(self) -> quotes.Quote | None:
-        """The terms for giving the trip up by choice, unless the law has the answer."""
+        """The terms for cancelling by choice, or None if the law decides the refund."""
         by_law = self.rights.refund or self.rights.not_refunded_here
         return quotes.for_cancelling(self.booking) if self.journeys and not by_law else None
 
@@ -115,17 +107,22 @@ class Choices:
 
 @dataclass(frozen=True)
 class Answer:
+    """The notice that answers a button. `is_repeat` means that nothing has changed since it."""
+
     message: Message
     is_repeat: bool = False
 
 
 @dataclass(frozen=True)
 class ButtonPress:
+    """One press of a button, with the ways to answer it. The caller holds the booking's lock."""
+
     conversation: Conversation
     button: str
     actor: Actor
 
     def answer(self, text: str, cards: Sequence[Offer] = ()) -> Answer:
+        """Post a notice and show its offers, unless the last message already says exactly this."""
         were_live = all(card.present_state == Offer.State.SHOWN for card in cards)
         shown = self._show(cards) if cards else []
         last = self.conversation.messages.last()
@@ -138,7 +135,7 @@ class ButtonPress:
         return Answer(notice)
 
     def pass_to_staff(self, reason: Handover.Reason, *, tell: str, note: str) -> Answer:
-        """`tell` is for the passenger, and `note` for staff."""
+        """Hand the conversation to staff. `tell` is for the passenger, and `note` for staff."""
         conversation = self.conversation
         is_waiting = conversation.is_with_staff and conversation.waiting_since
         asked = conversation.handovers.filter(reason=reason, note=note)
@@ -147,7 +144,10 @@ class ButtonPress:
         return self.answer(f"{tell} We have passed this to our staff, who will answer here.")
 
     def _show(self, cards: Sequence[Offer]) -> list[Offer]:
-        """If these displace the cards of a reply on its way, it is written again, in its place."""
+        """Show offers. If they displace those of an unsent reply, have the assistant redraft it.
+
+        The passenger keeps their place in the queue.
+        """
         booking = self.conversation.booking
         on_their_way = booking.offers.filter(
             Q(shown_at=None) | Q(drafts__state__in=Draft.LIVE), state__in=Offer.OPEN
@@ -160,6 +160,7 @@ class ButtonPress:
         return shown
 
     def _count(self) -> None:
+        """Log this answer, or raise `Throttled` if the button has been answered too often."""
         kind, now = f"passenger.asked_for_{self.button}", timezone.now()
         earlier = Event.objects.filter(booking_id=self.conversation.booking_id, kind=kind)
         if spent := [
@@ -173,6 +174,22 @@ class ButtonPress:
                 wait=max(spent),
             )
         events.record(kind, self.conversation, actor=self.actor)
+
+
+def quote_in_words(quote: Quote) -> str:
+    """Word a quote for the passenger, without saying that the desk lacks their fare's rules."""
+    return quote.sentence if quote.has_a_rule else "Our staff need to check what your fare allows."
+
+
+def _pass_quote_to_staff(press: ButtonPress, quote: Quote, *, asked: str) -> Answer:
+    return press.pass_to_staff(
+        Handover.Reason.CHANGE_COSTS,
+        tell=f"{quote_in_words(quote)} Your booking stays as it is for now.",
+        note=f"They asked {asked}. {quote.sentence}",
+    )
+
+
+# Flights
 
 
 class TimeOfDay(TextChoices):
@@ -191,6 +208,8 @@ _HOURS: dict[str, tuple[time, time]] = {
 
 @dataclass(frozen=True)
 class DepartureTime:
+    """When a passenger would like to leave, in the local time of their departure airport."""
+
     day: date | None = None
     time_of_day: str = ""
 
@@ -199,7 +218,7 @@ class DepartureTime:
         return f"{day} {self.time_of_day and f'in the {self.time_of_day}'}".strip()
 
     def searches(self, journey: Journey) -> Iterator[Preferences]:
-        """To try in turn. With no day given, they stay near the day that was booked."""
+        """Yield the searches to try in turn. With no day given, they stay near the booked day."""
         zone, now = journey.origin.zone, timezone.now()
         today = now.astimezone(zone).date()
         if self.day and not today <= self.day <= today + MAX_DAYS_AHEAD:
@@ -221,15 +240,20 @@ class DepartureTime:
 def find_flights(
     conversation: Conversation, when: DepartureTime, journey_id: int | None, *, actor: Actor
 ) -> Answer:
-    """A journey goes by the id of its first segment. With none, it is the most pressing."""
+    """Answer "Find flights": search, hold seats and offer up to three itineraries.
+
+    `journey_id` is the id of a journey's first segment. With None, the most urgent one is used. A
+    party that needs special care, or a change that costs money, goes to staff.
+    """
     conversation.lock()
     offers.check_not_confirming(conversation.booking)
-    feed.check_fresh()  # Before searching, or stale seats would be answered as none.
+    # Check before searching, or a stale feed could be reported as having no seats.
+    feed.check_fresh()
     press = ButtonPress(conversation, "flights", actor)
-    journey = _journey(conversation.booking, journey_id)
+    journey = _choose_journey(conversation.booking, journey_id)
     wanted = f"another flight to {journey.destination.code} {when}".strip()
     try:
-        return _keep_trying(press, journey, when)
+        return _offer_with_retries(press, journey, when)
     except search.UnaccompaniedMinor as refusal:
         note = f"They asked for {wanted}. {refusal}"
         return press.pass_to_staff(Handover.Reason.SPECIAL_CARE, tell=str(refusal), note=note)
@@ -237,7 +261,7 @@ def find_flights(
         return _pass_quote_to_staff(press, costs.quote, asked=f"for {wanted}")
 
 
-def _journey(booking: Booking, journey_id: int | None) -> Journey:
+def _choose_journey(booking: Booking, journey_id: int | None) -> Journey:
     journeys = [journey for journey, _ in Choices(booking).changes]
     if not journeys:
         raise Refusal("This booking has no flight left that can be changed.")
@@ -247,7 +271,8 @@ def _journey(booking: Booking, journey_id: int | None) -> Journey:
     raise Invalid("That part of your trip has changed. Look at your flights, and try again.")
 
 
-def _keep_trying(press: ButtonPress, journey: Journey, when: DepartureTime) -> Answer:
+def _offer_with_retries(press: ButtonPress, journey: Journey, when: DepartureTime) -> Answer:
+    """Search and offer, starting again if the seats go before they can be held."""
     for _ in range(_TRIES - 1):
         try:
             return _search_and_offer(press, journey, when)
@@ -262,15 +287,16 @@ def _search_and_offer(press: ButtonPress, journey: Journey, when: DepartureTime)
     booking, searches = press.conversation.booking, list(when.searches(journey))
     search.check_party(booking, press.actor)
     quotes.for_change(booking, journey, leaving=searches[0].leave_after).check(press.actor)
-    # Naming a day or a time is the way back to a trip that they declined by mistake.
+    # Declined trips are left out unless they name a day or time, which is the way back to one
+    # declined by mistake.
     declined = _declined(booking) if when == DepartureTime() else set()
-    found = _best(press, journey, searches, most=holds.MAX_ITINERARIES + len(declined))
+    found = _first_match(press, journey, searches, most=holds.MAX_ITINERARIES + len(declined))
     options, why_not, both = found.options or found.nearest, "", []
     if search.return_is_in_the_way(booking, found, actor=press.actor):
         why_not = search.why_not(booking, found, actor=press.actor)
         both = search.with_return(booking, found, actor=press.actor)
         options = [*both, *options]
-    options = [each for each in options if _new_flights(each) not in declined] or options
+    options = [option for option in options if _new_flights(option) not in declined] or options
     right, city = entitlements.refund_right(booking), journey.destination.city
     if not options:
         none = why_not or search.why_not(booking, found, actor=press.actor)
@@ -293,6 +319,7 @@ def _search_and_offer(press: ButtonPress, journey: Journey, when: DepartureTime)
 
 
 def _declined(booking: Booking) -> set[frozenset[int]]:
+    """Return the flight ids of each itinerary that the passenger has declined."""
     declined = stranded.declined_by(Booking.objects.filter(pk=booking.pk))
     return set(map(frozenset, declined.get(booking.pk, ())))
 
@@ -301,10 +328,10 @@ def _new_flights(option: search.Option) -> frozenset[int]:
     return frozenset(flight.pk for flight in option.flights if flight not in option.kept)
 
 
-def _best(
+def _first_match(
     press: ButtonPress, journey: Journey, searches: list[search.Preferences], *, most: int
 ) -> search.SearchResult:
-    """The first search that finds what it asks for, or else the first of all."""
+    """Return the results of the first search that finds a match, or else of the very first."""
     booking, tried = press.conversation.booking, []
     for wishes in searches:
         tried.append(search.find(booking, journey, wishes, most=most, actor=press.actor))
@@ -314,9 +341,10 @@ def _best(
 
 
 def _flight_offers(press: ButtonPress, options: list[search.Option]) -> tuple[list[Offer], bool]:
-    """A card that they have already is used again, with its hold and its deadline.
+    """Return the offers to show, and whether an earlier one was kept besides the search's results.
 
-    Looking around does not cost them a seat that staff or a recovery plan set aside.
+    An open offer for the same flights is reused, with its hold and deadline. One that staff or a
+    recovery plan set aside is kept, so that searching does not lose the passenger that seat.
     """
     booking = press.conversation.booking
     shown = booking.offers.filter(kind=Offer.Kind.ITINERARY, state__in=Offer.OPEN)
@@ -334,8 +362,8 @@ def _flight_offers(press: ButtonPress, options: list[search.Option]) -> tuple[li
     chosen = list(dict.fromkeys([*set_aside, *wanted]))[: holds.MAX_ITINERARIES]
     holds.lock_flights(
         [
-            *(pk for each in options for pk in each.flight_ids),
-            *(pk for each in set_aside for pk in each),
+            *(pk for option in options for pk in option.flight_ids),
+            *(pk for flights in set_aside for pk in flights),
         ]
     )
     new = [wanted[flights].flight_ids for flights in chosen if flights not in standing]
@@ -344,12 +372,12 @@ def _flight_offers(press: ButtonPress, options: list[search.Option]) -> tuple[li
     return again + made, any(flights not in wanted for flights in set_aside)
 
 
-Ask = Callable[..., Answer]
+# Money
 
 
 @transaction.atomic
 def ask_for_refund(conversation: Conversation, *, actor: Actor) -> Answer:
-    """What the law gives back or, failing that, what the fare's rules do."""
+    """Offer the refund that the law gives or, failing that, the one that the fare's rules give."""
     conversation.lock()
     offers.check_not_confirming(conversation.booking)
     press, choices = ButtonPress(conversation, "a_refund", actor), Choices(conversation.booking)
@@ -370,6 +398,7 @@ def ask_for_refund(conversation: Conversation, *, actor: Actor) -> Answer:
 
 @transaction.atomic
 def ask_for_compensation(conversation: Conversation, *, actor: Actor) -> Answer:
+    """Offer the compensation that the law gives."""
     conversation.lock()
     return _offer_money(
         ButtonPress(conversation, "compensation", actor),
@@ -380,6 +409,7 @@ def ask_for_compensation(conversation: Conversation, *, actor: Actor) -> Answer:
 
 @transaction.atomic
 def ask_for_care(conversation: Conversation, *, actor: Actor) -> Answer:
+    """Offer the meal and hotel vouchers that are owed."""
     conversation.lock()
     return _offer_money(
         ButtonPress(conversation, "care", actor),
@@ -390,10 +420,25 @@ def ask_for_care(conversation: Conversation, *, actor: Actor) -> Answer:
 
 @transaction.atomic
 def ask_what_is_owed(conversation: Conversation, *, actor: Actor) -> Answer:
+    """Pass the open questions about the passenger's rights to staff."""
     conversation.lock()
     if not (questions := entitlements.of_booking(conversation.booking).questions):
         raise Refusal("Nothing about your rights is waiting to be checked.")
-    return _to_staff(ButtonPress(conversation, "a_ruling", actor), " ".join(map(str, questions)))
+    return _ask_staff_for_ruling(
+        ButtonPress(conversation, "a_ruling", actor), " ".join(map(str, questions))
+    )
+
+
+MoneyButton = Callable[..., Answer]
+
+
+MONEY_BUTTONS: dict[str, MoneyButton] = {
+    "refund": ask_for_refund,
+    "compensation": ask_for_compensation,
+    "care": ask_for_care,
+    "ruling": ask_what_is_owed,
+}
+"""The buttons that take no input, by the last part of their URL."""
 
 
 @transaction.atomic
@@ -406,7 +451,7 @@ def claim_expenses(
     receipt: bytes,
     actor: Actor,
 ) -> Answer:
-    """An upload that a weak signal sends twice counts once."""
+    """Answer an expense claim. Idempotent on receipt and amount, since phones resend uploads."""
     conversation.lock()
     booking, note = conversation.booking, tokens.redact(what_for)
     claimed = Money.parse(amount, clean_currency(currency or booking.currency))
@@ -420,54 +465,11 @@ def claim_expenses(
     return Answer(conversation.messages.filter(offers=offer).latest("number"), bool(first))
 
 
-MONEY_BUTTONS: dict[str, Ask] = {
-    "refund": ask_for_refund,
-    "compensation": ask_for_compensation,
-    "care": ask_for_care,
-    "ruling": ask_what_is_owed,
-}
-"""Those that take no input, by the last part of their address."""
-
-
-def _offer_money(press: ButtonPress, text: str, make: Callable[[Booking], list[Offer]]) -> Answer:
-    try:
-        cards = _made_once(press, make)
-    except money_offers.NeedsStaff as question:
-        return _to_staff(press, str(question))
-    return press.answer(text, cards)
-
-
-def _to_staff(press: ButtonPress, note: str) -> Answer:
-    tell = "A person needs to check what you are owed."
-    return press.pass_to_staff(Handover.Reason.RIGHTS, tell=tell, note=note)
-
-
-def _made_once(press: ButtonPress, make: Callable[[Booking], list[Offer]]) -> list[Offer]:
-    """If they have cards with these very terms, the new ones are unmade and those used again."""
-    booking = press.conversation.booking
-    shown = booking.offers.filter(state__in=Offer.OPEN).exclude(shown_at=None)
-    earlier = {_terms(offer): offer for offer in shown.exclude(kind=Offer.Kind.ITINERARY)}
-    with transaction.atomic():
-        made = make(booking)
-        twins = [earlier[terms] for terms in map(_terms, made) if terms in earlier]
-        if len(twins) == len(made):
-            transaction.set_rollback(True)
-            return twins
-    lifecycle.withdraw(twins, because=lifecycle.SUPERSEDED, actor=press.actor)
-    return made
-
-
-def _terms(offer: Offer) -> tuple[object, ...]:
-    claim = entitlements.claim_of(offer)
-    debt = claim and (claim.head, claim.flight_id, claim.day)
-    return offer.kind, offer.ground, offer.amount, frozenset(offer.segments.all()), debt
-
-
 @transaction.atomic
 def offer_expenses(
     booking: Booking, amount: Money, receipt: bytes, *, note: str = "", actor: Actor
 ) -> Offer:
-    """Put the claim before the passenger as a card. Accepting it sends it to Finance."""
+    """Offer to repay a receipt. Accepting sends it to Finance, which reads every such receipt."""
     booking = Booking.lock(booking.pk)
     if amount.minor <= 0:
         raise Invalid("The amount must be more than nothing.")
@@ -489,14 +491,37 @@ def offer_expenses(
     return offer
 
 
-def quote_in_words(quote: Quote) -> str:
-    """What the desk lacks is no concern of theirs."""
-    return quote.sentence if quote.has_a_rule else "Our staff need to check what your fare allows."
+def _offer_money(press: ButtonPress, text: str, make: Callable[[Booking], list[Offer]]) -> Answer:
+    """Answer with the offers from `make`, or pass to staff if they must rule on what is owed."""
+    try:
+        cards = _make_or_reuse(press, make)
+    except money_offers.NeedsStaff as question:
+        return _ask_staff_for_ruling(press, str(question))
+    return press.answer(text, cards)
 
 
-def _pass_quote_to_staff(press: ButtonPress, quote: Quote, *, asked: str) -> Answer:
-    return press.pass_to_staff(
-        Handover.Reason.CHANGE_COSTS,
-        tell=f"{quote_in_words(quote)} Your booking stays as it is for now.",
-        note=f"They asked {asked}. {quote.sentence}",
-    )
+def _ask_staff_for_ruling(press: ButtonPress, note: str) -> Answer:
+    tell = "A person needs to check what you are owed."
+    return press.pass_to_staff(Handover.Reason.RIGHTS, tell=tell, note=note)
+
+
+def _make_or_reuse(press: ButtonPress, make: Callable[[Booking], list[Offer]]) -> list[Offer]:
+    """Make offers, but roll back and reuse the open ones if all have the same terms."""
+    booking = press.conversation.booking
+    shown = booking.offers.filter(state__in=Offer.OPEN).exclude(shown_at=None)
+    earlier = {_terms(offer): offer for offer in shown.exclude(kind=Offer.Kind.ITINERARY)}
+    with transaction.atomic():
+        made = make(booking)
+        twins = [earlier[terms] for terms in map(_terms, made) if terms in earlier]
+        if len(twins) == len(made):
+            transaction.set_rollback(True)
+            return twins
+    lifecycle.withdraw(twins, because=lifecycle.SUPERSEDED, actor=press.actor)
+    return made
+
+
+def _terms(offer: Offer) -> tuple[object, ...]:
+    """Return what makes two offers of money the same."""
+    claim = entitlements.claim_of(offer)
+    debt = claim and (claim.head, claim.flight_id, claim.day)
+    return offer.kind, offer.ground, offer.amount, frozenset(offer.segments.all()), debt

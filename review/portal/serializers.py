@@ -1,4 +1,7 @@
-"""What a passenger's channel sends and is shown."""
+"""The bodies of the passenger API's requests and responses.
+
+Serializers' docstrings and help texts are published in the API reference.
+"""
 
 from typing import Any
 
@@ -52,14 +55,14 @@ class OpenedOut(serializers.Serializer[Any]):
     }
 
 
-class _Words(serializers.CharField):
-    """Its length is checked where the page's is too, and refused with a code of its own."""
+class _MessageText(serializers.CharField):
+    """Message text. Its length is checked where the page's is, with its own error codes."""
 
     json_schema = {"minLength": 1, "maxLength": MAX_MESSAGE_LENGTH}
 
 
 class MessageIn(serializers.Serializer[Any]):
-    text = _Words(allow_blank=True)
+    text = _MessageText(allow_blank=True)
     example = {"text": "My flight was cancelled. Can you get me on the next one?"}
 
 
@@ -112,14 +115,14 @@ class ExpensesIn(serializers.Serializer[Any]):
         return bytes(file.read())
 
 
-class _Headed(serializers.Serializer[Any]):
+class _OfferNotes(serializers.Serializer[Any]):
     refund_right = serializers.CharField(help_text="A sentence to show above it, or nothing.")
     compensation_note = serializers.CharField(
         help_text="What accepting it does to compensation, or nothing. Show it beside the button."
     )
 
 
-class RenewedOut(_Headed, OfferOut):
+class RenewedOut(_OfferNotes, OfferOut):
     """An offer, under the passenger's right to a refund if they have one."""
 
     example = {"refund_right": REFUND_RIGHT, "compensation_note": "", **OfferOut.example}

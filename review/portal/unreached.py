@@ -1,4 +1,4 @@
-"""The staff's list of passengers whom news has not reached."""
+"""The staff page that lists passengers whom e-mail has not reached, and its actions."""
 
 from datetime import datetime
 from typing import Any
@@ -27,6 +27,7 @@ class ToldForm(Form):
 
 @for_roles(*CONTACT_CENTRE)
 def listing(request: StaffRequest) -> HttpResponse:
+    """List the unreached passengers, with the messages to pass on to each."""
     page = paginate(
         request,
         notifications.unreached_conversations(),
@@ -48,6 +49,7 @@ def listing(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """Record that staff have told a passenger by phone or in another way."""
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     with showing_refusals(request):
         values = ToldForm(request.POST).values()
@@ -59,6 +61,7 @@ def told(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def try_again(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """Retry a passenger's e-mail."""
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     with showing_refusals(request):
         notifications.retry_email(conversation, actor=Actor.signed_in(request))

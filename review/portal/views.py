@@ -1,8 +1,7 @@
-"""What every page behind a pass shares: checking the pass, and acting on a form."""
+"""The views behind the passenger's pages.
 
-# MERGED: The passenger's pages. Each action is a plain form; htmx only saves reloading.
-
-# MERGED: The buttons with which passengers serve themselves.
+Every action is a plain form, so the pages work without JavaScript. htmx only saves a reload.
+"""
 
 import re
 from collections.abc import Callable
@@ -42,6 +41,12 @@ View = Callable[..., HttpResponse]
 
 
 def requires_access_token(view: View) -> View:
+    """Decorate a view so that it needs the conversation's access token.
+
+    A token in the URL is moved to a cookie. Without one, the passenger is asked to find their
+    booking.
+    """
+
     @wraps(view)
     def guarded(request: HttpRequest, conversation_id: UUID, **route: Any) -> HttpResponse:
         linked = request.GET.get("pass", "")
@@ -61,7 +66,10 @@ def requires_access_token(view: View) -> View:
 
 
 def action(change: Callable[..., None]) -> View:
-    """Make a view of a function that changes something, or raises a Refusal to explain."""
+    """Turn a function that changes something into a POST view that then shows the page.
+
+    The function gets the conversation. If it raises a `Refusal`, the page shows the message.
+    """
 
     @require_POST
     @requires_access_token
@@ -73,13 +81,12 @@ def action(change: Callable[..., None]) -> View:
             return pages.render_trip(request, conversation_id, problem=refusal)
         if request.headers.get("HX-Request"):
             return pages.render_trip(request, conversation_id)
-        return to_the_latest(conversation_id)
+        return _redirect_to_latest(conversation_id)
 
     return view
 
 
-def to_the_latest(conversation_id: UUID) -> HttpResponse:
-    return redirect(f"{access_tokens.page_url(conversation_id)}#latest")
+# Pages
 
 
 class FindForm(Form):
@@ -88,17 +95,9 @@ class FindForm(Form):
     first_name = forms.CharField(max_length=100, required=False)
 
 
-class MessageForm(Form):
-    text = MultilineField(label="Your message", required=False)
-    form_key = forms.CharField(max_length=64, required=False)
-
-
-class AcceptForm(Form):
-    token = forms.CharField(max_length=200)
-
-
 @never_cache
 def find(request: HttpRequest) -> HttpResponse:
+    """Find a booking by its reference and a name, and let the passenger in."""
     if request.method != "POST":
         return pages.render_page(request, "find", {})
     caller = (lookup.PER_ADDRESS, request.META.get("REMOTE_ADDR", ""))
@@ -118,6 +117,7 @@ def find(request: HttpRequest) -> HttpResponse:
 @require_safe
 @requires_access_token
 def page(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    """Show the passenger's page, or answer its poll."""
     if request.headers.get("HX-Request") and "v" in request.GET:
         return pages.render_poll(request, conversation_id, since=request.GET["v"])
     return pages.render_trip(request, conversation_id)
@@ -126,7 +126,10 @@ def page(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 @require_GET
 @requires_access_token
 def seen(request: HttpRequest, conversation_id: UUID, letter_id: int) -> HttpResponse:
-    """Fetched by a page that is on screen: by its script or, without one, as an image."""
+    """Mark notifications as seen.
+
+    A visible page requests this by script or, without one, as an image.
+    """
     notifications.mark_seen(conversation_id, up_to=letter_id)
     return HttpResponse(status=204)
 
@@ -134,6 +137,7 @@ def seen(request: HttpRequest, conversation_id: UUID, letter_id: int) -> HttpRes
 @require_safe
 @requires_access_token
 def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int) -> HttpResponse:
+    """Show the version of a help article that a reply cited."""
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     if (version := pages.find_cited_article(conversation, slug, number)) is None:
         raise Http404
@@ -141,13 +145,38 @@ def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int)
     return pages.render_page(request, "article", {**context, "html": markup.as_html(version.text)})
 
 
+@require_POST
+def leave(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    """Sign the passenger out on this device."""
+    response = redirect("review:find")
+    access_tokens.forget(conversation_id, response)
+    return response
+
+
+# Messages, offers and requests
+
+
+class MessageForm(Form):
+    text = MultilineField(label="Your message", required=False)
+    form_key = forms.CharField(max_length=64, required=False)
+
+
+class AcceptForm(Form):
+    token = forms.CharField(max_length=200)
+
+
 @action
 def write(request: HttpRequest, conversation: Conversation) -> None:
+    """Store the passenger's message, for the assistant or staff to answer."""
     messaging.receive(conversation, **MessageForm(request.POST).values(), actor=PASSENGER)
 
 
 @action
 def accept(request: HttpRequest, conversation: Conversation) -> None:
+    """Accept an offer, by redeeming its token at the booking door.
+
+    For an offer of money, `approvals.requests.create_for_accepted_offer` then creates the request.
+    """
     token = AcceptForm(request.POST).values()["token"]
     channel = Acceptance.Channel.WEB
     if booking_door.redeem(
@@ -158,18 +187,21 @@ def accept(request: HttpRequest, conversation: Conversation) -> None:
 
 @action
 def renew(request: HttpRequest, conversation: Conversation, offer_id: int) -> None:
+    """Renew an expired offer, if its terms still stand."""
     shown = conversation.booking.offers.exclude(shown_at=None)
     showing.renew(get_object_or_404(shown, pk=offer_id), actor=PASSENGER)
 
 
 @action
 def decline(request: HttpRequest, conversation: Conversation, offer_id: int) -> None:
+    """Decline offered flights, and release their seats."""
     shown = conversation.booking.offers.exclude(shown_at=None)
     showing.decline(get_object_or_404(shown, pk=offer_id), actor=PASSENGER)
 
 
 @action
 def withdraw(request: HttpRequest, conversation: Conversation, refund_id: int) -> None:
+    """Withdraw a request for money that is still waiting."""
     refund = get_object_or_404(conversation.booking.refund_requests, pk=refund_id)
     requests.withdraw(refund, actor=PASSENGER)
 
@@ -179,11 +211,7 @@ def ask_for_a_person(request: HttpRequest, conversation: Conversation) -> None:
     handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=PASSENGER)
 
 
-@require_POST
-def leave(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
-    response = redirect("review:find")
-    access_tokens.forget(conversation_id, response)
-    return response
+# Self-service buttons
 
 
 class FlightsForm(Form):
@@ -199,7 +227,7 @@ class ExpensesForm(Form):
     receipt = UploadField(largest=receipts.MAX_BYTES)
 
     def clean_amount(self) -> str:
-        """In much of Europe, a phone's number pad has a comma and no point."""
+        """Accept a decimal comma, since in much of Europe a phone's number pad has no point."""
         amount: str = self.cleaned_data["amount"]
         return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", amount)
 
@@ -215,19 +243,23 @@ def find_flights(request: HttpRequest, conversation: Conversation) -> None:
 
 @action
 def ask(request: HttpRequest, conversation: Conversation, what: str) -> None:
+    """Answer one of `self_service.MONEY_BUTTONS`."""
     _say_if_repeat(request, self_service.MONEY_BUTTONS[what](conversation, actor=PASSENGER))
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires_access_token
 def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
-    """A page of its own, since the conversation's refreshes would lose a chosen file."""
+    """Show and take the expense claim form.
+
+    It is a separate page, since the main page's refreshes would clear the chosen file.
+    """
     conversation, problem = get_object_or_404(Conversation, pk=conversation_id), None
     if request.method == "POST":
         try:
             form = ExpensesForm(request.POST, request.FILES).values()
             self_service.claim_expenses(conversation, **form, actor=PASSENGER)
-            return to_the_latest(conversation_id)
+            return _redirect_to_latest(conversation_id)
         except Refusal as refusal:
             problem = refusal
     limits = {"largest": receipts.MAX_BYTES, "longest": MAX_NOTE_LENGTH}
@@ -238,3 +270,8 @@ def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 def _say_if_repeat(request: HttpRequest, answer: Answer) -> None:
     if answer.is_repeat:
         messages.info(request, "Nothing has changed since our last update.")
+
+
+def _redirect_to_latest(conversation_id: UUID) -> HttpResponse:
+    """Redirect to the newest message on the passenger's page."""
+    return redirect(f"{access_tokens.page_url(conversation_id)}#latest")

@@ -1,3 +1,5 @@
+"""The `verify_audit` command: check the event log's hash chain, then the money against the log."""
+
 import json
 from argparse import ArgumentParser
 from typing import Any
@@ -18,14 +20,15 @@ class Command(DeskCommand):
         parser.add_argument("--json", action="store_true", dest="as_json")
 
     def prepare(self, **options: Any) -> None:
-        database.make_current()  # Lost triggers are a finding here, not a reason to stop.
+        # A missing trigger is a finding here, so it must not stop the command.
+        database.make_current()
 
     def handle(self, *, head: str | None, as_json: bool, **options: Any) -> None:
         kept = chain.Head.parse(head) if head is not None else None
         chain.seal()
         with database.snapshot():
             verdict = chain.verify(kept)
-            # A broken log is no measure of the money.
+            # The money is checked against the log, so skip that if the log is broken.
             problems = [verdict.problem] if verdict.problem else list(audit.problems())
             problems += [
                 f"The trigger {name} is missing or changed." for name in triggers.missing()
@@ -37,7 +40,8 @@ class Command(DeskCommand):
                 "ok": not problems,
                 "events": verdict.head.position,
                 "payouts": payouts,
-                "head": None if problems else str(verdict.head),  # Lest it replace a good one.
+                # No head on failure, so that it cannot replace a good one that was kept.
+                "head": None if problems else str(verdict.head),
                 "problems": problems,
             }
             self.stdout.write(json.dumps(report))
