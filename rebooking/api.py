@@ -1,3 +1,8 @@
+"""The API for reporting flights and bookings, and for accepting offers.
+
+The docstrings and `example`s of endpoints and serializers are published in the OpenAPI schema.
+"""
+
 from decimal import Decimal
 from typing import Any
 
@@ -176,7 +181,7 @@ class SegmentIn(serializers.Serializer[Any]):
     no_show = OptionalFlagField(help_text="The flight left without the party.")
     denied_boarding = OptionalFlagField()
     state = LowercaseChoiceField(
-        [each.value for each in (*REPORTED_STATES, Segment.State.FROZEN)],
+        [member.value for member in (*REPORTED_STATES, Segment.State.FROZEN)],
         required=False,
         help_text="Give `moved` for a flight that you took the party off. `refunded_elsewhere` is "
         "final. The others are there so that a booking may be posted back as it was read.",
@@ -252,6 +257,7 @@ class BookingIn(serializers.Serializer[Any]):
 
 
 def booking_report(body: dict[str, Any]) -> BookingReport:
+    """Convert a validated `BookingIn` body to a `BookingReport`, with its amounts as `Money`."""
     currency = clean_currency(body["currency"])
 
     def priced(fields: dict[str, Any]) -> dict[str, Any]:
@@ -269,7 +275,7 @@ def booking_report(body: dict[str, Any]) -> BookingReport:
     cleaned = {
         "locator": body["locator"].upper(),
         "currency": currency,
-        "passengers": [ReportedPassenger(**each) for each in body["passengers"]],
+        "passengers": [ReportedPassenger(**person) for person in body["passengers"]],
         "segments": [segment(fields) for fields in body["segments"]],
     }
     return BookingReport(**priced(body) | cleaned)
@@ -441,6 +447,9 @@ class AcceptanceOut(serializers.Serializer[Any]):
         "accepted_at": "2027-02-07T17:04:00+00:00",
         "offer": {**OfferOut.example, "state": "accepted", "seats_held": False},
     }
+
+
+# Endpoints
 
 
 class Flights(PostEndpoint):

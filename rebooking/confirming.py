@@ -1,10 +1,10 @@
-"""The reservation system's last word on a change."""
+"""The API, webhooks and staff pages through which the reservation system confirms changes.
 
-# MERGED: A change as the reservation system reads it, from the API or a webhook.
+With the policy `confirm_changes` on, an accepted change waits until it is confirmed or refused.
+`rebooking.door.confirmations` makes the state changes.
 
-# MERGED: The webhooks that put a change to the reservation system, and say how it ended.
-
-# MERGED: Staff pages: what waits for the reservation system, and recording what it shows.
+The docstrings and `example`s of endpoints and serializers are published in the OpenAPI schema.
+"""
 
 from typing import Any, ClassVar
 
@@ -43,6 +43,7 @@ _LATEST_FAILURES = 20
 
 
 def with_terms() -> QuerySet[Confirmation]:
+    """Return all changes, with everything that their serializers read."""
     in_order = Segment.objects.select_related("flight").order_by("promised_departure", "id")
     return Confirmation.objects.select_related("booking", "offer").prefetch_related(
         Prefetch("offer__segments", in_order), "offer__legs__flight"
@@ -101,7 +102,7 @@ class ChangeFilter(ByBookingIn):
 
 
 class AnswerIn(serializers.Serializer[Any]):
-    result = LowercaseChoiceField([each.value for each in RESULTS])
+    result = LowercaseChoiceField([state.value for state in RESULTS])
     reason = serializers.CharField(
         max_length=MAX_REASON_LENGTH,
         required=False,
@@ -117,6 +118,9 @@ class FeedOut(serializers.Serializer[Any]):
         allow_null=True, help_text="With no further word. Null unless the desk watches the feed."
     )
     example = {"heard_at": "2027-02-07T17:04:00+00:00", "stale_at": "2027-02-07T17:14:00+00:00"}
+
+
+# API endpoints
 
 
 class Changes(ListEndpoint):
@@ -198,6 +202,9 @@ def _change(change_id: int) -> Confirmation:
     return change
 
 
+# Webhooks
+
+
 class ChangeNews(Payload, Terms):
     example = Payload.example | Terms.example
 
@@ -225,6 +232,9 @@ WEBHOOK_TYPES = (
         "change.withdrawn", "A change is no longer wanted. Do not make it.", ChangeOutcome
     ),
 )
+
+
+# Staff pages
 
 
 class RecordForm(Form):
@@ -257,6 +267,7 @@ def change_page(request: StaffRequest, change_id: int) -> HttpResponse:
 @for_roles(Role.REVIEWER, Role.LEAD)
 @require_POST
 def record_change(request: StaffRequest, change_id: int) -> HttpResponse:
+    """Record what staff saw in a reservation system that did not answer in time."""
     change = get_object_or_404(Confirmation, pk=change_id)
     try:
         seen = RecordForm(request.POST).values()

@@ -1,16 +1,8 @@
-"""How a report differs from the desk's copy of a booking. Nothing here is saved."""
+"""Working out how a booking report differs from the stored booking.
 
-# MERGED: Matching reported passengers with a booking's own.
-
-# MERGED: Matching reported flights with a booking's segments. A report that still lists a flight
-# MERGED: which has been replaced or refunded is behind the times. That flight stays closed and
-# MERGED: whatever replaced it stays booked. Only news that it was flown or refunded is taken up,
-# MERGED: since that must stop a payment. Once the airline has removed the replacement, it is no
-# MERGED: longer behind, and may book the old flight again.
-
-# MERGED: Working out each passenger's price on a flight, from a report and what the desk knew.
-
-# MERGED: Working out which flights the airline booked in place of those that it calls moved.
+Nothing here saves. `compare` changes the loaded records in memory and returns an `Update`, which
+`rebooking.door.updates` writes. Passengers are compared first, since prices are per passenger.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -60,21 +52,24 @@ _MAX_CONNECTION = timedelta(hours=24)
 
 
 class StaleVersion(Stale):
+    """The report is, or may be, older than the stored booking."""
+
     code = "stale_version"
 
 
 @dataclass(slots=True)
 class StoredBooking:
-    """A booking and what hangs on it. Comparing amends these records in memory."""
+    """A booking with its passengers and segments. Comparing changes these objects in memory."""
 
     booking: Booking
     passengers: list[Passenger] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
     replaced: dict[int, list[int]] = field(default_factory=dict)
+    """By segment id, the ids of the segments that it replaced."""
 
 
 class _Position(NamedTuple):
-    """A passenger's position in the report and, unless they are new, in the party as it was."""
+    """A passenger's index in the report and, unless they are new, in the stored party."""
 
     reported: int
     was: int | None
@@ -82,15 +77,17 @@ class _Position(NamedTuple):
 
 @dataclass(slots=True)
 class PartyChanges:
+    """Who joins a booking, who leaves it and whose details change."""
+
     places: list[_Position] = field(default_factory=list)
-    """For the party as it will be, in its order: those who stay, and then those who join."""
+    """The resulting party, in order: those who stay, and then those who join."""
     joined: list[Passenger] = field(default_factory=list)
     amended: list[Passenger] = field(default_factory=list)
     left: list[Passenger] = field(default_factory=list)
     old_values: dict[int, dict[str, object]] = field(default_factory=dict)
-    """By amended passenger's id, the fields that change, each with its old value."""
+    """By passenger id, the old value of each field that changes."""
     may_be_swapped: bool = False
-    """Someone's name changed so much that it may now be a relative's."""
+    """A name changed so much that it may belong to someone else, such as a relative."""
 
     def __bool__(self) -> bool:
         return bool(self.joined or self.amended or self.left)
@@ -98,12 +95,15 @@ class PartyChanges:
 
 @dataclass(slots=True)
 class SegmentChanges:
+    """The segments that a report adds, changes or closes."""
+
     added: list[Segment] = field(default_factory=list)
     amended: list[Segment] = field(default_factory=list)
     vacated: list[Segment] = field(default_factory=list)
+    """Segments that stop being booked, so that any seats the desk gave them can be released."""
     replacements: list[tuple[Segment, Segment]] = field(default_factory=list)
     old_values: dict[int, dict[str, object]] = field(default_factory=dict)
-    """By amended segment's id, its fields that change, each with its old value."""
+    """By segment id, the old value of each field that changes."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.amended)
@@ -123,23 +123,25 @@ class SegmentChanges:
 
 @dataclass(slots=True)
 class Update:
+    """Everything that one report changes."""
+
     booking: Booking
     is_new: bool
     segments: SegmentChanges
     party: PartyChanges
     details: dict[str, object] = field(default_factory=dict)
-    """The booking's fields that change, each with its old value."""
+    """The old value of each of the booking's fields that changes."""
     version_differs: bool = False
     displaced: "Update | None" = None
-    """For a new booking, what happens to the one that had its reference."""
+    """If this new booking takes over a reference, the update to the booking that had it."""
 
     @classmethod
-    def unchanged(cls, copy: StoredBooking) -> "Update":
-        return cls(copy.booking, False, SegmentChanges(), PartyChanges())
+    def unchanged(cls, stored: StoredBooking) -> "Update":
+        return cls(stored.booking, False, SegmentChanges(), PartyChanges())
 
     @property
     def ends_access(self) -> str:
-        """Why the passengers' links and sign-ins end, if they do: `party` or `address`."""
+        """Why the passengers' links and sessions must end: `party`, `address`, or empty if not."""
         if self.party.left or self.party.may_be_swapped:
             return "party"
         old_address = str(self.details.get("email", self.booking.email))
@@ -147,13 +149,17 @@ class Update:
 
     @property
     def is_news(self) -> bool:
+        """Whether anything changes, apart from the version."""
         return bool(self.details or self.segments or self.party)
 
 
 def load_bookings(
     locators: Collection[str], *, with_earlier: bool = False
 ) -> dict[str, StoredBooking]:
-    """By locator. `with_earlier` adds the bookings that had one of these as a reference before."""
+    """Load bookings for comparing, by locator.
+
+    `with_earlier` adds those that had one of these references before it was reused.
+    """
     bookings = list(bulk.load_among(Booking.objects.all(), "locator", locators))
     if with_earlier:
         bookings += bulk.load_among(Booking.objects.all(), "recycled_reference", locators)
@@ -165,26 +171,31 @@ def load_bookings(
     links = Segment.replaces.through.objects.values_list(
         "from_segment__booking", "from_segment", "to_segment"
     )
-    several = (pk for pk, copy in found.items() if len(copy.segments) > 1)
+    several = (pk for pk, stored in found.items() if len(stored.segments) > 1)
     for booking_id, new, old in bulk.among(links, "from_segment__booking", several):
         found[booking_id].replaced.setdefault(new, []).append(old)
-    return {copy.booking.locator: copy for copy in found.values()}
+    return {stored.booking.locator: stored for stored in found.values()}
 
 
-def compare(report: BookingReport, copy: StoredBooking | None) -> Update:
-    """Raises `Late` for a report that may be older than the copy."""
-    is_new = copy is None
-    copy = copy or StoredBooking(_new_booking(report))
-    booking = copy.booking
+def compare(report: BookingReport, stored: StoredBooking | None) -> Update:
+    """Compare a report with its stored booking, or with None if it is new.
+
+    Raises `StaleVersion` if the report may be older than what is stored.
+    """
+    is_new = stored is None
+    stored = stored or StoredBooking(_new_booking(report))
+    booking = stored.booking
     check_version(report, booking)
     same_currency = booking.currency == report.currency
-    cost_before = _cost(report, len(copy.passengers), copy.segments) if same_currency else 0
-    party = compare_party(report.party, copy.passengers)
-    segments = compare_segments(report.segments, copy.segments, copy.replaced, party, same_currency)
+    cost_before = _cost(report, len(stored.passengers), stored.segments) if same_currency else 0
+    party = compare_party(report.party, stored.passengers)
+    segments = compare_segments(
+        report.segments, stored.segments, stored.replaced, party, same_currency
+    )
     update = Update(booking, is_new, segments, party)
 
-    # Unless told what was paid, take the most that the trip has ever been said to cost.
-    cost = _cost(report, len(report.passengers), [*copy.segments, *segments.added])
+    # If the report does not say what was paid, use the most that the trip has ever cost.
+    cost = _cost(report, len(report.passengers), [*stored.segments, *segments.added])
     paid = booking.paid_minor if same_currency else 0
     if report.paid or cost > cost_before:
         paid = report.paid.minor if report.paid else max(cost, paid)
@@ -216,19 +227,31 @@ def _new_booking(report: BookingReport) -> Booking:
 
 
 def _cost(report: BookingReport, party_size: int, segments: list[Segment]) -> int:
-    """A refunded flight counts only while it is listed, or its successor would count on top."""
+    """Total the prices of the booked segments.
+
+    A refunded flight counts only while the report lists it. Otherwise it would be counted as well
+    as the flight that was booked after it.
+    """
     if not segments:
         return 0
-    listed = {each.flight.pk for each in report.segments if each.state != Segment.State.MOVED}
+    listed = {
+        reported.flight.pk for reported in report.segments if reported.state != Segment.State.MOVED
+    }
     return sum(
         price.total
-        for each in segments
-        if each.state in Segment.CURRENT or (each.state in REFUNDED and each.flight_id in listed)
-        for price in each.prices(party_size)
+        for segment in segments
+        if segment.state in Segment.CURRENT
+        or (segment.state in REFUNDED and segment.flight_id in listed)
+        for price in segment.prices(party_size)
     )
 
 
+# Passengers
+
+
 class Match(NamedTuple):
+    """The index of a stored passenger, and how alike the names are."""
+
     position: int
     likeness: Likeness
 
@@ -236,9 +259,9 @@ class Match(NamedTuple):
 def match_passengers(
     reported: Sequence[ReportedPassenger], known: Sequence[Passenger]
 ) -> dict[int, Match]:
-    """By position in the report, the known passenger whom each most resembles, if any."""
+    """Map each reported passenger's index to the stored passenger with the closest name, if any."""
     if [person[:2] for person in reported] == [(one.first_name, one.last_name) for one in known]:
-        return {at: Match(at, Likeness.SAME) for at in range(len(known))}  # As nearly always.
+        return {at: Match(at, Likeness.SAME) for at in range(len(known))}  # The usual case.
     namesakes = defaultdict(list)
     for position, passenger in enumerate(known):
         namesakes[_name(passenger)].append(position)
@@ -262,7 +285,11 @@ def match_passengers(
 
 
 def compare_party(reported: Sequence[ReportedPassenger], known: list[Passenger]) -> PartyChanges:
-    """A corrected name keeps its passenger's needs and price. A stranger's takes neither."""
+    """Compare the reported passengers with the stored ones.
+
+    A passenger whose name is corrected keeps their needs and price. A different person gets
+    neither.
+    """
     matches, changes = match_passengers(reported, known), PartyChanges()
     staying, joining = {}, []
     for at, person in enumerate(reported):
@@ -289,6 +316,9 @@ def _name(person: Passenger | ReportedPassenger) -> tuple[str, str]:
     return normalize_text(person.first_name), normalize_text(person.last_name)
 
 
+# Segments
+
+
 def compare_segments(
     reported: Sequence[ReportedSegment],
     known: list[Segment],
@@ -296,16 +326,26 @@ def compare_segments(
     party: PartyChanges,
     same_currency: bool,
 ) -> SegmentChanges:
-    """`replaced` gives, by segment, those that it came in place of."""
+    """Compare the reported flights with the stored segments.
+
+    A report that still lists a replaced or refunded flight is out of date. That flight stays
+    closed, and its replacement stays booked. Only news that it was flown or refunded is applied,
+    since that must stop a payment. Once the airline has removed the replacement, it may book the
+    old flight again.
+
+    `replaced` maps each segment's id to the ids of those that it replaced.
+    """
     changes = SegmentChanges()
     averages = {segment.pk: _average_price(segment) for segment in known}
     for uneven in (segment for segment in known if segment.own_prices):
         changes.amend(uneven, _prices_for_new_party(uneven, party))
     flight_of = {segment.pk: segment.flight_id for segment in known}
-    earlier = {each.pk: set(_earlier_flights(each.pk, replaced, flight_of)) for each in known}
-    current = {each.flight_id: each for each in known if each.state in Segment.CURRENT}
+    earlier = {stored.pk: set(_earlier_flights(stored.pk, replaced, flight_of)) for stored in known}
+    current = {stored.flight_id: stored for stored in known if stored.state in Segment.CURRENT}
     closed = _closed(known, earlier, reported)
-    was_moved = State.MOVED in [each.state for each in known] + [each.state for each in reported]
+    was_moved = State.MOVED in [stored.state for stored in known] + [
+        item.state for item in reported
+    ]
     behind: dict[int, str | None] = {}
     booked: list[_Leg] = []
     moved: list[_Leg] = []
@@ -313,7 +353,7 @@ def compare_segments(
     for report in reported:
         segment = current.pop(report.flight.pk, None)
         if segment is None and report.flight.pk in closed:
-            _hear_of_closed(closed[report.flight.pk], report, changes)
+            _update_closed(closed[report.flight.pk], report, changes)
             behind[report.flight.pk] = report.state
             continue
         if segment is None:
@@ -324,7 +364,7 @@ def compare_segments(
         facts = _boarding(segment, report) | _cabin(segment, report)
         if _newly_says_unflown(segment, report, was_moved=was_moved):
             facts["unflown_at"] = timezone.now()
-        # A replacement that cost nothing more still carries what was paid at first.
+        # A replacement that is reported as free keeps the price of the original flight.
         if not (earlier.get(segment.pk) and same_currency and _costs_nothing(report)):
             average = averages.get(segment.pk) if same_currency else None
             facts |= _prices_as_reported(report, segment, average, party)
@@ -340,7 +380,7 @@ def compare_segments(
         elif State.REFUNDED_ELSEWHERE in said:
             changes.close(segment, State.REFUNDED_ELSEWHERE)
         elif said == {State.MOVED} and changes.added:
-            # The airline moved them without knowing that the desk had, and has the last word.
+            # The airline moved them, unaware that the desk had. The airline's version wins.
             changes.close(segment, State.MOVED)
             moved.append(_Leg(segment, segment.flight))
     for old, new in _pair_moved_flights(moved, booked) if moved else ():
@@ -351,6 +391,7 @@ def compare_segments(
 def _earlier_flights(
     pk: int, replaced: Mapping[int, list[int]], flight_of: dict[int, int]
 ) -> Iterator[int]:
+    """Yield the flights that a segment replaced, directly or through other replacements."""
     for old in replaced.get(pk, ()):
         yield flight_of[old]
         yield from _earlier_flights(old, replaced, flight_of)
@@ -359,26 +400,30 @@ def _earlier_flights(
 def _closed(
     known: list[Segment], earlier: dict[int, set[int]], reported: Sequence[ReportedSegment]
 ) -> dict[int, Segment]:
-    """By flight, the segments that listing that flight does not book again."""
-    if all(each.state in Segment.CURRENT for each in known):
+    """Return, by flight id, the segments that stay closed even if the report lists their flight."""
+    if all(segment.state in Segment.CURRENT for segment in known):
         return {}
     moving = {report.flight.pk for report in reported if report.state == State.MOVED}
     superseded = {
         flight
-        for each in known
-        if each.state in REFUNDED
-        or (each.state in Segment.CURRENT and each.flight_id not in moving)
-        for flight in earlier[each.pk]
+        for segment in known
+        if segment.state in REFUNDED
+        or (segment.state in Segment.CURRENT and segment.flight_id not in moving)
+        for flight in earlier[segment.pk]
     }
     return {
-        each.flight_id: each
-        for each in known
-        if each.state in REFUNDED
-        or (each.state in (State.REPLACED, State.MOVED) and each.flight_id in superseded | moving)
+        segment.flight_id: segment
+        for segment in known
+        if segment.state in REFUNDED
+        or (
+            segment.state in (State.REPLACED, State.MOVED)
+            and segment.flight_id in superseded | moving
+        )
     }
 
 
-def _hear_of_closed(segment: Segment, report: ReportedSegment, changes: SegmentChanges) -> None:
+def _update_closed(segment: Segment, report: ReportedSegment, changes: SegmentChanges) -> None:
+    """Apply the only news that counts for a closed segment: boarding, and a refund elsewhere."""
     flown = segment.flown or bool(report.flown)
     no_show = False if flown else report.no_show
     changes.amend(
@@ -397,9 +442,10 @@ def _boarding(segment: Segment, report: ReportedSegment) -> dict[str, object]:
 
 
 def _newly_says_unflown(segment: Segment, report: ReportedSegment, *, was_moved: bool) -> bool:
-    """Whether this is the first bare `flown: false` since a much changed flight left.
+    """Whether this is the first `flown: false` since a significantly changed flight left.
 
-    Many systems send it by default, so of any other flight it must not count as a change.
+    Many systems send that value by default, so for any other flight it must not count as a change.
+    Nor does it count if the report also gives `no_show`.
     """
     flight = report.flight
     if report.flown is not False or report.no_show is not None or not flight.has_left:
@@ -412,7 +458,7 @@ def _newly_says_unflown(segment: Segment, report: ReportedSegment, *, was_moved:
 
 
 def _cabin(segment: Segment, report: ReportedSegment) -> dict[str, object]:
-    """Remember the cabin that they had, for as long as they are in a lower one."""
+    """Return the cabin fields, remembering the original cabin while the party is in a lower one."""
     if not (segment.pk and report.cabin):
         return {"cabin": report.cabin}
     had = segment.downgraded_from or segment.cabin
@@ -421,10 +467,14 @@ def _cabin(segment: Segment, report: ReportedSegment) -> dict[str, object]:
 
 
 def _replace(old: list[Segment], new: list[Segment], changes: SegmentChanges) -> None:
-    changes.replacements += [(each, gone) for each in new for gone in old]
+    """Link new segments to the old, and give them the old price if they have none."""
+    changes.replacements += [(segment, gone) for segment in new for gone in old]
     if all(segment.is_free for segment in new):
-        for each, share in zip(new, Segment.price_shares(old, len(new)), strict=True):
-            changes.amend(each, share)
+        for segment, share in zip(new, Segment.price_shares(old, len(new)), strict=True):
+            changes.amend(segment, share)
+
+
+# Prices
 
 
 def _average_price(segment: Segment) -> Price:
@@ -437,7 +487,7 @@ def _costs_nothing(report: ReportedSegment) -> bool:
 
 
 def _prices_for_new_party(segment: Segment, party: PartyChanges) -> dict[str, Any]:
-    """The price fields once people have left or joined. A newcomer counts as paying the average."""
+    """Return the price fields after passengers leave or join. A newcomer pays the average."""
     own = segment.prices(len(segment.own_prices))
     return Segment.price_fields(
         [_average_price(segment) if place.was is None else own[place.was] for place in party.places]
@@ -447,10 +497,11 @@ def _prices_for_new_party(segment: Segment, party: PartyChanges) -> dict[str, An
 def _prices_as_reported(
     report: ReportedSegment, segment: Segment, old_average: Price | None, party: PartyChanges
 ) -> dict[str, Any]:
-    """The price fields after the report. `old_average` is None if the old prices do not count.
+    """Return the price fields after the report. `old_average` is None if the old prices do not
+    count.
 
-    A sum that is left out keeps its value. So does one sum for the whole party that only repeats
-    their average, since that is what reading the booking through the API gives.
+    An amount that is left out keeps its value. So does a single amount for the party that equals
+    their average, since that is what a client gets by reading the booking and posting it back.
     """
     size = len(party.places)
     known = segment.prices(size) if old_average else [_NO_PRICE] * size
@@ -473,6 +524,9 @@ def _prices_as_reported(
     )
 
 
+# Flights that the airline moved the party from
+
+
 class _Leg(NamedTuple):
     segment: Segment
     flight: Flight
@@ -481,15 +535,17 @@ class _Leg(NamedTuple):
 def _pair_moved_flights(
     moved: list[_Leg], booked: list[_Leg]
 ) -> Iterator[tuple[list[Segment], list[Segment]]]:
-    """Each stretch that was moved, with the stretch that is most like it."""
-    # That one is new in this report, unless the airline booked it in an earlier one.
+    """Pair each run of flights that is marked as moved with the booked run that is most like it."""
+    # The replacement is usually new in this report, but an earlier one may have booked it.
     journeys = _journeys([leg for leg in booked if _is_new(leg)]) + _journeys(booked)
     for old in _journeys(moved):
         stretches = (_trimmed(journey, like=old) for journey in journeys)
-        likely = [each for each in stretches if _is_new(each[0]) or _shared_ends(old, each)]
+        likely = [
+            stretch for stretch in stretches if _is_new(stretch[0]) or _shared_ends(old, stretch)
+        ]
         if not likely:
             raise Invalid(f"{old[0].flight} is marked as moved, but no flight takes its place.")
-        _, new = min((_unlikeness(old, each), at) for at, each in enumerate(likely))
+        _, new = min((_distance(old, stretch), at) for at, stretch in enumerate(likely))
         yield [leg.segment for leg in old], [leg.segment for leg in likely[new]]
 
 
@@ -502,7 +558,7 @@ def _shared_ends(old: list[_Leg], new: list[_Leg]) -> int:
     return same_start + (old[-1].flight.destination == new[-1].flight.destination)
 
 
-def _unlikeness(old: list[_Leg], new: list[_Leg]) -> tuple[int, bool, timedelta]:
+def _distance(old: list[_Leg], new: list[_Leg]) -> tuple[int, bool, timedelta]:
     apart = abs(new[0].flight.departs - old[0].flight.departs)
     return -_shared_ends(old, new), not _is_new(new[0]), apart
 
@@ -525,7 +581,7 @@ def _continues(journey: list[_Leg], flight: Flight) -> bool:
 
 
 def _trimmed(journey: list[_Leg], *, like: list[_Leg]) -> list[_Leg]:
-    """Without the flights before and after the part that was moved."""
+    """Cut a journey down to the part between the same airports as `like`."""
     origin, destination = like[0].flight.origin, like[-1].flight.destination
     rest = journey[next((at for at, leg in enumerate(journey) if leg.flight.origin == origin), 0) :]
     ends = (at for at, leg in enumerate(rest, 1) if leg.flight.destination == destination)

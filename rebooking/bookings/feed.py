@@ -1,11 +1,13 @@
-"""Whether the reservation system has been heard from lately enough to act on its word.
+"""Tracking whether the reservation system's updates are recent enough to act on.
 
-When it was last heard is kept among the policy's values, so it costs no query of its own to a
-caller that reads a setting anyway.
+While this feed is stale, offers and automatic payouts stop. Any report keeps it fresh, but only
+flight reports and heartbeats keep seat counts usable.
 
-Only word about flights, or a heartbeat, keeps seat counts good. After a silence the feed has to
-catch up: earlier counts stay unused until flights have been reported for an hour, and automatic
-payouts wait that hour. A heartbeat says that nothing is queued, so it ends both at once.
+After an outage the feed has a backlog to send. So older seat counts stay unused until flights have
+been reported for an hour, and automatic payouts wait that hour too. A heartbeat says that there is
+no backlog, and ends both waits at once.
+
+The timestamps are stored as policy values, so they cost no extra query when policy is read.
 """
 
 from dataclasses import dataclass, replace
@@ -28,14 +30,14 @@ from rebooking.models import Flight
 ALARM, COUNTS_ALARM = "feed stale", "seat counts old"
 TIME_TO_CATCH_UP = timedelta(hours=1)
 NOTED_EVERY = timedelta(seconds=10)
-"""However many updates arrive, the time is written no more often than this."""
+"""The time of last contact is written at most this often, however many updates arrive."""
 
 STALE_MESSAGE = (
     "We have had no recent news from the airline's reservation system, so no offer can be made "
     "just now. Offers resume by themselves when it is back, and no right is lost meanwhile."
 )
 
-_HEARING = "feed heard"
+_CONTACT_LOCK = "feed heard"
 _HEARD_AT = Count(
     name="feed_heard_at",
     label="",
@@ -51,7 +53,7 @@ _IS_ALARMED = replace(_HEARD_AT, name="feed_is_alarmed")
 _COUNTS_ARE_ALARMED = replace(_HEARD_AT, name="feed_counts_are_alarmed")
 
 SETTINGS = (_HEARD_AT, _BOOKINGS_HEARD_AT, FEED_STALE_AFTER, _RETURNED_AT)
-"""The values that make a `Feed`, for a caller that reads them along with others."""
+"""The policy values behind a `Feed`, in the order of its fields."""
 
 
 class FeedStale(Stale):
@@ -63,14 +65,15 @@ class FeedStale(Stale):
 
 @dataclass(frozen=True)
 class Feed:
-    """As the policy's values have it, in seconds."""
+    """The state of the feed. Times are Unix timestamps, with zero for never."""
 
     flights_heard: int
-    """A heartbeat counts as word about flights."""
+    """When a flight report or a heartbeat last arrived."""
     bookings_heard: int
     patience: int
+    """How many seconds of silence make the feed stale."""
     returned: int
-    """When the last silence ended, or zero once a heartbeat has followed it."""
+    """When the last outage ended, or zero once a heartbeat has followed it."""
 
     @property
     def heard(self) -> int:
@@ -94,7 +97,10 @@ class Feed:
 
     @property
     def has_gone_quiet(self) -> bool:
-        """A new desk has heard nothing yet, and holds nothing that could be out of date."""
+        """Whether it is stale after having worked.
+
+        A new desk has no data that could be outdated.
+        """
         return bool(self.heard) and self.is_stale
 
     @property
@@ -104,9 +110,9 @@ class Feed:
 
     @property
     def counted_since(self) -> datetime | None:
-        """Seat counts from before the last silence are not to be used. None if all are good.
+        """The time before which seat counts must not be used, or None if all are usable.
 
-        Also None while the whole feed is stale, which stops offers with a reason of its own.
+        Also None while the whole feed is stale, since that stops offers with its own error.
         """
         if self.stale_after is None or self.is_stale:
             return None
@@ -131,18 +137,19 @@ def is_stale() -> bool:
 
 
 def holds_payouts() -> bool:
-    """Whether automatic money waits. News that would stop it may be in the airline's backlog."""
+    """Whether automatic payouts must wait, since the backlog may hold news that would stop them."""
     feed = current()
     return feed.is_stale or feed.is_catching_up
 
 
 def check_fresh() -> None:
+    """Raise `FeedStale` if the feed is stale."""
     if is_stale():
         raise FeedStale
 
 
 def offer_lifetime(length: Duration) -> timedelta:
-    """The setting's value. While the feed is stale an offer gets no time, and this refuses."""
+    """Return the duration in the setting `length`. Raises `FeedStale` if the feed is stale."""
     seconds, *feed = stored_together(length, *SETTINGS)
     if Feed(*feed).is_stale:
         raise FeedStale
@@ -150,35 +157,38 @@ def offer_lifetime(length: Duration) -> timedelta:
 
 
 def record_contact(*, actor: Actor, of_flights: bool = True) -> None:
-    """Note word from the airline, as the last step of the transaction that takes it in."""
-    if actor.kind == ActorKind.DESK:  # A probe's made-up passenger.
+    """Record that the reservation system sent something. Call it last in the transaction."""
+    if actor.kind == ActorKind.DESK:  # Sample data from a readiness probe.
         return
     now, feed = int(timezone.now().timestamp()), current()
     last = feed.flights_heard if of_flights else feed.heard
     is_due = abs(now - last) >= NOTED_EVERY.total_seconds()
-    if is_due and try_lock(Space.NAME, _HEARING):  # Nobody ever waits for these rows.
+    if is_due and try_lock(Space.NAME, _CONTACT_LOCK):  # Skip it rather than wait for the lock.
         (_HEARD_AT if of_flights else _BOOKINGS_HEARD_AT).store(now)
         if last and now - last > feed.patience:
             _RETURNED_AT.store(now)
 
 
 def record_heartbeat(*, actor: Actor) -> None:
-    """Note the airline's word that the desk is up to date. Call it inside a transaction."""
+    """Record that the reservation system has no backlog. Call it inside a transaction."""
     record_contact(actor=actor)
-    if current().returned and try_lock(Space.NAME, _HEARING):
+    if current().returned and try_lock(Space.NAME, _CONTACT_LOCK):
         _RETURNED_AT.store(0)
 
 
 def update_alarms() -> None:
-    """The doors stop and start by the clock alone. This tells people."""
+    """Raise or clear the alarms for a stale feed and old seat counts. A periodic job.
+
+    This only informs staff. Offers and payouts check the timestamps for themselves.
+    """
     is_alarmed, counts_are_alarmed, *values = stored_together(
         _IS_ALARMED, _COUNTS_ARE_ALARMED, *SETTINGS
     )
     feed = Feed(*values)
     if feed.has_gone_quiet != bool(is_alarmed):
-        _tell_people()
+        _update_stale_alarm()
     if (old := _flights_with_old_counts(feed)) or counts_are_alarmed:
-        _tell_of_old_counts(old)
+        _update_counts_alarm(old)
 
 
 def _flights_with_old_counts(feed: Feed) -> int:
@@ -190,7 +200,7 @@ def _flights_with_old_counts(feed: Feed) -> int:
 
 
 @transaction.atomic
-def _tell_of_old_counts(flights: int) -> None:
+def _update_counts_alarm(flights: int) -> None:
     _COUNTS_ARE_ALARMED.store(int(flights > 0))
     if not flights:
         clear_alarm(COUNTS_ALARM)
@@ -204,7 +214,7 @@ def _tell_of_old_counts(flights: int) -> None:
 
 
 @transaction.atomic
-def _tell_people() -> None:
+def _update_stale_alarm() -> None:
     is_ours, feed = try_lock(Space.NAME, "feed alarm"), current()
     if not is_ours or feed.has_gone_quiet == bool(_IS_ALARMED.stored()):
         return

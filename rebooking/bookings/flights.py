@@ -1,10 +1,10 @@
-"""Flights, as the reservation system reports them."""
+"""Saving flight reports, and deciding which stored flight each one means.
 
-# MERGED: Deciding which of the desk's flights a report or a booking means. A flight keeps the
-# MERGED: `date` that it was first scheduled for, even when it is retimed to another day. So the
-# MERGED: day of departure alone does not name it: 00:45 on Tuesday may be Monday's 23:30, running
-# MERGED: late, while Tuesday has a 23:30 of its own. What the times do not settle becomes a
-# MERGED: `Question`.
+A flight keeps the `date` that it was first scheduled for, even when it is retimed to another day.
+So the day of departure alone does not identify it: 00:45 on Tuesday may be Monday's 23:30, running
+late, while Tuesday has a 23:30 of its own. If the times do not decide it, the result is
+`AmbiguousFlight`.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,29 +25,23 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.models import Flight
 
-_NEWS = ("destination", *TIME_FIELDS, "status", "cause")
-_REPORTED = (*_NEWS, *SEATS, "seats_counted", "announced_at")
+_SCHEDULE_FIELDS = ("destination", *TIME_FIELDS, "status", "cause")
+_REPORTED = (*_SCHEDULE_FIELDS, *SEATS, "seats_counted", "announced_at")
 
 
 DAY = timedelta(days=1)
 SAME_TIME = timedelta(hours=1)
-"""A timetable, or an estimate, drifts by this much and still means the same departure."""
+"""Two times this close count as the same departure, since timetables and estimates drift."""
 CERTAIN_WITHIN = timedelta(hours=6)
-"""A timetable rarely has one number leave one airport on two days with so little time between."""
+"""Departures this close are one flight: a number rarely leaves an airport twice in this time."""
 MAX_POSTPONEMENT = timedelta(hours=18)
-"""Moved further than this, a flight looks like its neighbour in a daily timetable."""
+"""A flight that moves further than this cannot be told from the next day's."""
 
 _ALWAYS_READ = ("id", "carrier", "number", "origin", "date", "departs", "estimated_departs")
 
 
-class Amendment(NamedTuple):
-    flight: Flight
-    was: dict[str, Any]
-    """The fields that changed, with their old values."""
-
-
 class AmbiguousFlight(Refusal):
-    """A report that could mean more than one flight. Its `original_date` would settle it."""
+    """A report could mean more than one flight. Giving its `original_date` would resolve that."""
 
     code = "ambiguous_flight"
 
@@ -57,15 +51,25 @@ class AmbiguousFlight(Refusal):
         super().__init__(f"{doubt} Give its original_date: {answers}.")
 
 
+_Choice = Flight | AmbiguousFlight | None
+"""None means that the flight is new to the desk."""
+
+
+class Amendment(NamedTuple):
+    flight: Flight
+    was: dict[str, Any]
+    """The fields that changed, with their old values."""
+
+
 @dataclass
 class Changes:
-    """What some reports do to the desk's flights."""
+    """The flights that a batch of reports adds, changes or leaves as they are."""
 
     added: list[Flight] = field(default_factory=list)
     changed: list[Amendment] = field(default_factory=list)
     unchanged: list[Flight] = field(default_factory=list)
     matches: list[Flight | AmbiguousFlight] = field(default_factory=list)
-    """For each report in turn, its flight or the question that kept it out."""
+    """For each report in order, its flight, or the error if it is ambiguous."""
 
     @property
     def flights(self) -> list[Flight]:
@@ -73,7 +77,7 @@ class Changes:
 
 
 def save_report(report: FlightReport, *, actor: Actor) -> tuple[Flight, bool]:
-    """Create or update the flight, and say whether it is new."""
+    """Validate and save one report. Returns the flight, and whether it is new."""
     report.check()
     changes = save_reports([report], actor=actor)
     return changes.flights[0], bool(changes.added)
@@ -87,7 +91,10 @@ def save_reports(
     taken: Collection[int] = (),
     skip_questions: bool = False,
 ) -> Changes:
-    """Save checked reports, each of a different flight. `taken` is as for `match`."""
+    """Save validated reports, each of a different flight.
+
+    `taken` is as for `match_reports`. An ambiguous report raises, unless `skip_questions` is set.
+    """
     _lock_names(report.identity[:3] for report in reports)
     changes = preview_reports(reports, taken)
     for found in changes.matches:
@@ -105,8 +112,8 @@ def save_reports(
     added = ((flight, {"status": flight.status}) for flight in changes.added)
     events.record_many("flight.added", added, actor=actor)
     changed = (
-        (it, {"status": it.status, "fields": list(was), **history.former_name(was)})
-        for it, was in changes.changed
+        (flight, {"status": flight.status, "fields": list(was), **history.former_name(was)})
+        for flight, was in changes.changed
     )
     events.record_many("flight.changed", changed, actor=actor)
 
@@ -115,7 +122,7 @@ def save_reports(
         flight.updated_at = now
         flight.first_departs = flight.first_departs or was.get("departs")
         flight.counted_at = now if flight.pk in recounted else flight.counted_at
-        flight.changed_at = flight.changed_at if was.keys().isdisjoint(_NEWS) else now
+        flight.changed_at = flight.changed_at if was.keys().isdisjoint(_SCHEDULE_FIELDS) else now
     names = {name for _, was in changes.changed for name in was}
     if "departs" in names:
         names.add("first_departs")
@@ -125,37 +132,8 @@ def save_reports(
     return changes
 
 
-def mark_seats_counted(flight_ids: Iterable[int]) -> None:
-    """Record that these flights' seats have just been reported, whether or not they changed."""
-    for batch in bulk.batches(sorted(flight_ids)):
-        Flight.objects.filter(bulk.Among(F("pk"), batch)).update(counted_at=timezone.now())
-
-
-def uncounted() -> QuerySet[Flight]:
-    """Flights that could take passengers, if the desk were told how many."""
-    to_come = Flight.objects.filter(seats_counted=False, estimated_departs__gt=timezone.now())
-    return to_come.exclude(status=Flight.Status.CANCELLED)
-
-
-@transaction.atomic
-def count_seats(seats: int, *, actor: Actor) -> int:
-    """Give each of the `uncounted` flights so many free seats, and say how many there were."""
-    actor.require(Role.ADMIN, Role.LEAD)
-    wanted = set(uncounted().values_list("carrier", "number", "origin"))
-    _lock_names(wanted)
-    now = timezone.now()
-    flights = [it for it in uncounted() if (it.carrier, it.number, it.origin) in wanted]
-    for flight in flights:
-        flight.seats_free, flight.seats_counted, flight.updated_at = seats, True, now
-    bulk.update(flights, ["seats_free", "seats_counted", "updated_at"])
-    mark_seats_counted(flight.pk for flight in flights)
-    changed = ((each, {"status": each.status, "fields": ["seats_free"]}) for each in flights)
-    events.record_many("flight.changed", changed, actor=actor)
-    return len(flights)
-
-
 def preview_reports(reports: Sequence[FlightReport], taken: Collection[int] = ()) -> Changes:
-    """What `save_reports` would answer now. It saves nothing."""
+    """Return what `save_reports` would do, without saving."""
     changes = Changes(matches=match_reports(reports, taken))
     for report, flight in zip(reports, changes.matches, strict=True):
         if isinstance(flight, AmbiguousFlight):
@@ -170,13 +148,44 @@ def preview_reports(reports: Sequence[FlightReport], taken: Collection[int] = ()
 
 
 def compare_at_same_time(reports: Sequence[FlightReport]) -> list[tuple[Flight | None, bool]]:
-    """For each, the flight that leaves at the reported time, and whether the report is news.
+    """For each report, find the flight scheduled at exactly its time and whether it would change.
 
-    It is a quick first look, which saves nothing.
+    This is a cheap first pass for imports. It saves nothing.
     """
     timetable = Timetable(report.identity for report in reports)
     found = zip(map(timetable.exact, reports), reports, strict=True)
-    return [(flight, flight is None or _is_news(flight, report)) for flight, report in found]
+    return [(flight, flight is None or _would_change(flight, report)) for flight, report in found]
+
+
+def mark_seats_counted(flight_ids: Iterable[int]) -> None:
+    """Record that these flights' seats were just reported, even if the numbers did not change."""
+    for batch in bulk.batches(sorted(flight_ids)):
+        Flight.objects.filter(bulk.Among(F("pk"), batch)).update(counted_at=timezone.now())
+
+
+def uncounted() -> QuerySet[Flight]:
+    """Return the upcoming flights whose free seats have never been reported."""
+    to_come = Flight.objects.filter(seats_counted=False, estimated_departs__gt=timezone.now())
+    return to_come.exclude(status=Flight.Status.CANCELLED)
+
+
+@transaction.atomic
+def count_seats(seats: int, *, actor: Actor) -> int:
+    """Give every `uncounted` flight this many free seats. Returns the number of flights."""
+    actor.require(Role.ADMIN, Role.LEAD)
+    wanted = set(uncounted().values_list("carrier", "number", "origin"))
+    _lock_names(wanted)
+    now = timezone.now()
+    flights = [
+        flight for flight in uncounted() if (flight.carrier, flight.number, flight.origin) in wanted
+    ]
+    for flight in flights:
+        flight.seats_free, flight.seats_counted, flight.updated_at = seats, True, now
+    bulk.update(flights, ["seats_free", "seats_counted", "updated_at"])
+    mark_seats_counted(flight.pk for flight in flights)
+    changed = ((flight, {"status": flight.status, "fields": ["seats_free"]}) for flight in flights)
+    events.record_many("flight.changed", changed, actor=actor)
+    return len(flights)
 
 
 def describe(flight: Identity) -> str:
@@ -185,20 +194,22 @@ def describe(flight: Identity) -> str:
 
 
 def _lock_names(names: Iterable[tuple[str, int, str]]) -> None:
-    """Lock a carrier's number at an origin for all days, since a report may mean another day's.
+    """Lock each (carrier, number, origin) for all days, since a report may mean another day's
+    flight.
 
-    Only the holder of its name writes a flight. Its own lock is for those who seat people.
+    This lock guards writes to a flight. The lock on the flight's id guards its seats.
     """
     lock(Space.NAME, *(f"flight {name}" for name in set(names)))
 
 
-def _is_news(flight: Flight, report: FlightReport) -> bool:
+def _would_change(flight: Flight, report: FlightReport) -> bool:
     return not report.as_fields(flight).items() <= vars(flight).items()
 
 
 def _amend(flight: Flight, report: FlightReport) -> dict[str, Any]:
+    """Apply the report to `flight` in memory. Returns the old values of the changed fields."""
     fields = report.as_fields(flight)
-    # A row that was exported and then edited still has the time of the announcement before.
+    # A row that was exported and then edited still carries the previous announcement time.
     cancels = fields["status"] == Flight.Status.CANCELLED
     untold = report.announced_at is None or (cancels and report.announced_at == flight.announced_at)
     if untold and _must_be_announced(flight, fields):
@@ -215,68 +226,16 @@ def _must_be_announced(flight: Flight, fields: dict[str, Any]) -> bool:
     return any(getattr(flight, name) != fields[name] for name in ("destination", *TIME_FIELDS))
 
 
-_Choice = Flight | AmbiguousFlight | None
-"""None is a flight that the desk does not have."""
-
-
-class Timetable:
-    """The desk's flights on and beside some days, by first scheduled, current and expected day."""
-
-    def __init__(self, identities: Iterable[Identity], *only: str) -> None:
-        """If fields are named, only those, the identity and the departure are read."""
-        self._by_day: dict[Identity, list[Flight]] = defaultdict(list)
-        self._by_expected_day: dict[Identity, list[Flight]] = defaultdict(list)
-        fields = only and tuple(dict.fromkeys((*_ALWAYS_READ, *only)))
-        for flight in {flight.id: flight for flight in _load(identities, fields)}.values():
-            self.add(flight)
-
-    def add(self, flight: Flight) -> None:
-        for day in {flight.date, flight.departure_day}:
-            self._by_day[flight.carrier, flight.number, flight.origin, day].append(flight)
-        if flight.estimated_departs != flight.departs:
-            day = flight.local_departs.date()
-            self._by_expected_day[flight.carrier, flight.number, flight.origin, day].append(flight)
-
-    def named(self, identity: Identity) -> list[Flight]:
-        """The flights that leave on that day or were first scheduled to, the likeliest first."""
-        found, day = self._by_day.get(identity, []), identity[-1]
-        if len(found) < 2:
-            return found
-        return sorted(found, key=lambda flight: (flight.departure_day != day, flight.date != day))
-
-    def exact(self, report: "FlightReport") -> Flight | None:
-        """The flight that is scheduled for the very time reported, unless another may be too."""
-        named, day = self.named(report.identity), report.identity[-1]
-        found = [
-            flight
-            for flight in named
-            if flight.departs == report.departs_utc and report.original_date in (None, flight.date)
-        ]
-        if not found or (len(found) > 1 and not _is_plain(report)):
-            return None
-        if report.original_date or any(flight.date == day for flight in named):
-            return found[0]
-        # Retimed by a whole day, it leaves when this day's own flight would.
-        usual = _gap_to_usual_time(report, found[0])
-        return found[0] if usual is not None and usual > SAME_TIME else None
-
-    def around(self, identity: Identity) -> list[Flight]:
-        carrier, number, origin, day = identity
-        found: dict[int, Flight] = {}
-        for near in (day - DAY, day, day + DAY):
-            for index in (self._by_day, self._by_expected_day):
-                for flight in index.get((carrier, number, origin, near), ()):
-                    found[id(flight)] = flight  # An unsaved flight has no hash.
-        return list(found.values())
+# Matching reports to flights
 
 
 def match_reports(
     reports: Sequence["FlightReport"], taken: Collection[int] = ()
 ) -> list[Flight | AmbiguousFlight]:
-    """For each report, its flight: one of the desk's, or a new and unsaved one.
+    """Match each report to a stored flight or a new unsaved one, or mark it as ambiguous.
 
-    No flight is given to two reports, and those that fit best choose first. `taken` has the ids of
-    flights that other rows of the same file have accounted for.
+    No flight is matched twice, and the reports that fit best choose first. `taken` has the ids of
+    flights that other rows of the same file have already matched.
     """
     wanted = [report.identity for report in reports]
     wanted += [_original_identity(report) for report in reports if report.original_date]
@@ -305,15 +264,78 @@ def match_reports(
     return [matches[at] for at in range(len(reports))]
 
 
+class Timetable:
+    """An in-memory index of the stored flights on and around some days.
+
+    Flights are indexed by the day they were first scheduled for, are scheduled for, and are
+    expected.
+    """
+
+    def __init__(self, identities: Iterable[Identity], *only: str) -> None:
+        """Load the flights. If `only` names fields, load just those and the ones that matching
+        needs.
+        """
+        self._by_day: dict[Identity, list[Flight]] = defaultdict(list)
+        self._by_expected_day: dict[Identity, list[Flight]] = defaultdict(list)
+        fields = only and tuple(dict.fromkeys((*_ALWAYS_READ, *only)))
+        for flight in {flight.id: flight for flight in _load(identities, fields)}.values():
+            self.add(flight)
+
+    def add(self, flight: Flight) -> None:
+        for day in {flight.date, flight.departure_day}:
+            self._by_day[flight.carrier, flight.number, flight.origin, day].append(flight)
+        if flight.estimated_departs != flight.departs:
+            day = flight.local_departs.date()
+            self._by_expected_day[flight.carrier, flight.number, flight.origin, day].append(flight)
+
+    def named(self, identity: Identity) -> list[Flight]:
+        """Return the flights that leave on that day or were first scheduled to, likeliest first."""
+        found, day = self._by_day.get(identity, []), identity[-1]
+        if len(found) < 2:
+            return found
+        return sorted(found, key=lambda flight: (flight.departure_day != day, flight.date != day))
+
+    def exact(self, report: "FlightReport") -> Flight | None:
+        """Return the flight scheduled at exactly the reported time, if no other could be meant."""
+        named, day = self.named(report.identity), report.identity[-1]
+        found = [
+            flight
+            for flight in named
+            if flight.departs == report.departs_utc and report.original_date in (None, flight.date)
+        ]
+        if not found or (len(found) > 1 and not _is_on_schedule(report)):
+            return None
+        if report.original_date or any(flight.date == day for flight in named):
+            return found[0]
+        # A flight retimed by a whole day leaves just when this day's own flight would.
+        usual = _gap_to_usual_time(report, found[0])
+        return found[0] if usual is not None and usual > SAME_TIME else None
+
+    def around(self, identity: Identity) -> list[Flight]:
+        """Return the flights with this number and origin on that day or the day either side."""
+        carrier, number, origin, day = identity
+        found: dict[int, Flight] = {}
+        for near in (day - DAY, day, day + DAY):
+            for index in (self._by_day, self._by_expected_day):
+                for flight in index.get((carrier, number, origin, near), ()):
+                    found[id(flight)] = flight  # An unsaved flight has no hash.
+        return list(found.values())
+
+
 def _by_original_date(report: "FlightReport", timetable: Timetable, claimed: set[int]) -> _Choice:
     original = _original_identity(report)
     if dated := [flight for flight in timetable.named(original) if flight.date == original[-1]]:
         flight = min(dated, key=lambda flight: _gap(report, flight))
-        return flight if _is_free(flight, claimed) else _listed_twice(report, flight)
+        return flight if _is_unclaimed(flight, claimed) else _listed_twice(report, flight)
     return None
 
 
 def _by_time(report: "FlightReport", timetable: Timetable, claimed: set[int]) -> _Choice:
+    """Match a report that has no `original_date`.
+
+    `own` is the flight first scheduled for the reported day. `rivals` are other days' flights that
+    may have been retimed to the reported time.
+    """
     day, around = report.identity[-1], timetable.around(report.identity)
     own = _own_flight(report, around)
     rivals = [
@@ -321,30 +343,35 @@ def _by_time(report: "FlightReport", timetable: Timetable, claimed: set[int]) ->
         for flight in around
         if flight.date != day and _may_have_moved(report, flight, own, claimed)
     ]
-    if len(rivals) == 1 and _is_free(rivals[0], claimed) and _is_certain(report, rivals[0], own):
+    if (
+        len(rivals) == 1
+        and _is_unclaimed(rivals[0], claimed)
+        and _is_certain(report, rivals[0], own)
+    ):
         return rivals[0]
     if rivals:
         choices = {rival.date: _retimed(rival) for rival in rivals}
         choices[day] = _retimed(own) if own else "another flight"
         return AmbiguousFlight(
-            f"{_describe_report(report)} could be another day's flight, retimed.", choices
+            f"{_in_words(report)} could be another day's flight, retimed.", choices
         )
     if own is None:
         return None
-    if not _is_free(own, claimed):
+    if not _is_unclaimed(own, claimed):
         return _listed_twice(report, own)
     if _gap(report, own) < MAX_POSTPONEMENT or own.departure_day != day:
         return own
     return AmbiguousFlight(
-        f"{_describe_report(report)} is almost a day from the flight that the desk has.",
+        f"{_in_words(report)} is almost a day from the flight that the desk has.",
         {day: _retimed(own), **_neighbour(report, own)},
     )
 
 
 def _own_flight(report: "FlightReport", around: list[Flight]) -> Flight | None:
-    """The flight that was first scheduled for the day of the reported departure.
+    """Return the flight that was first scheduled for the day of the reported departure.
 
-    One that was brought forward to the day before does not count against the next in its series.
+    One that was brought forward to the day before is ignored, so that it does not hide the next in
+    its series.
     """
     day = report.identity[-1]
     found = (
@@ -359,14 +386,14 @@ def _own_flight(report: "FlightReport", around: list[Flight]) -> Flight | None:
 def _may_have_moved(
     report: "FlightReport", flight: Flight, own: Flight | None, claimed: set[int]
 ) -> bool:
-    """Whether another day's flight may be the one that is reported."""
+    """Whether the report could be about this flight from another day, retimed."""
     if report.is_history:
         return False
     later_by = report.departs_utc - flight.departs
     is_near, is_on_its_day = abs(later_by) <= CERTAIN_WITHIN, flight.departure_day == flight.date
     gap, own_gap = _gap(report, flight), _gap_to_own(report, flight, own)
-    if not _is_free(flight, claimed):
-        # It has a row of its own, but that may be an old one that was left in the file.
+    if not _is_unclaimed(flight, claimed):
+        # It already matched another row, but that row may be an outdated one left in the file.
         is_expected = own is not None and gap <= SAME_TIME < _gap(report, own)
         return is_on_its_day and (is_near or is_expected)
     if own_gap is not None and own_gap <= SAME_TIME and own_gap < gap:
@@ -375,17 +402,19 @@ def _may_have_moved(
         return is_near
     if gap <= CERTAIN_WITHIN:
         return True
-    # Further off, it takes a sign of a postponement.
+    # Further apart than that, it matches only if something suggests a postponement.
     if later_by < timedelta(0) or gap >= DAY:
         return False
     if own:
-        return report.departs_utc < own.departs and not (_is_plain(report) and _is_plain(flight))
+        return report.departs_utc < own.departs and not (
+            _is_on_schedule(report) and _is_on_schedule(flight)
+        )
     awaits_a_time = _is_delayed_without_estimate(flight) and is_on_its_day
     return _is_delayed_without_estimate(report) or (awaits_a_time and gap < MAX_POSTPONEMENT)
 
 
 def _is_certain(report: "FlightReport", rival: Flight, own: Flight | None) -> bool:
-    """Whether the report is near another day's flight, and far nearer than to the day's own."""
+    """Whether the report is near another day's flight, and much nearer than the day's own."""
     if rival.is_cancelled and report.status != Flight.Status.CANCELLED:
         return False  # It may be an extra flight, put on for the cancelled one's passengers.
     if report.status == Flight.Status.DELAYED and report.identity[-1] < rival.departure_day:
@@ -399,14 +428,17 @@ def _is_certain(report: "FlightReport", rival: Flight, own: Flight | None) -> bo
     )
 
 
-def _is_plain(flight: "Flight | FlightReport") -> bool:
-    """Whether nothing says that it is delayed or cancelled."""
+def _is_on_schedule(flight: "Flight | FlightReport") -> bool:
+    """Whether it shows no sign of a delay or cancellation."""
     is_on_time = flight.estimated_departs in (None, flight.departs)
     return is_on_time and flight.status in (None, Flight.Status.SCHEDULED)
 
 
 def _is_delayed_without_estimate(flight: "Flight | FlightReport") -> bool:
-    """Such a delay is either in the scheduled time itself, or has yet to be given a time."""
+    """Whether it is marked delayed with no estimate.
+
+    Either the scheduled time already includes the delay, or the new time is not known yet.
+    """
     return (
         flight.status == Flight.Status.DELAYED
         and flight.estimated_departs in (None, flight.departs)
@@ -418,12 +450,12 @@ def _same_route(report: "FlightReport", flight: Flight) -> bool:
     return report.destination_code == flight.destination
 
 
-def _is_free(flight: Flight, claimed: set[int]) -> bool:
+def _is_unclaimed(flight: Flight, claimed: set[int]) -> bool:
     return flight.pk is not None and flight.pk not in claimed
 
 
 def _gap(report: "FlightReport", flight: Flight) -> timedelta:
-    """The time to its scheduled or its estimated departure, whichever is nearer."""
+    """Return the report's distance from the nearer of the scheduled and estimated departures."""
     return min(abs(report.departs_utc - at) for at in (flight.departs, flight.estimated_departs))
 
 
@@ -432,9 +464,9 @@ def _gap_to_own(report: "FlightReport", rival: Flight, own: Flight | None) -> ti
 
 
 def _gap_to_usual_time(report: "FlightReport", flight: Flight) -> timedelta | None:
-    """The time to when the day's own flight would leave, if `flight` is one of a daily series.
+    """Return how far the report is from when `flight` would leave that day if it ran daily.
 
-    It is unknown if the desk first heard of `flight` after it had been retimed to another day.
+    Returns None if the desk first heard of `flight` after it had been retimed to another day.
     """
     first = (flight.first_departs or flight.departs).astimezone(flight.origin_airport.zone)
     if first.date() != flight.date:
@@ -449,7 +481,7 @@ def _original_identity(report: "FlightReport") -> Identity:
 
 def _listed_twice(report: "FlightReport", flight: Flight) -> AmbiguousFlight:
     return AmbiguousFlight(
-        f"{_describe_report(report)} is a second row for the flight of "
+        f"{_in_words(report)} is a second row for the flight of "
         f"{times.day(flight.date)}. Remove "
         "one of the two, unless this is another day's flight.",
         _neighbour(report, flight),
@@ -466,13 +498,13 @@ def _retimed(flight: Flight) -> str:
     return f"the flight of {times.moment(flight.departs.astimezone(flight.origin_airport.zone))}"
 
 
-def _describe_report(report: "FlightReport") -> str:
+def _in_words(report: "FlightReport") -> str:
     carrier, number, origin, _ = report.identity
     return f"{carrier} {number} from {origin} on {times.moment(report.local_departs)}"
 
 
 def _load(identities: Iterable[Identity], fields: tuple[str, ...]) -> Iterator[Flight]:
-    # Sorted, a batch names few carriers and numbers, so little is read that was not asked for.
+    # Sorting keeps each batch to few carriers and numbers, so few unwanted rows are read.
     for batch in bulk.batches(sorted(set(identities)), 2_000):
         carriers, numbers, origins, days = map(set, zip(*batch, strict=True))
         first, last = min(days) - DAY, max(days) + DAY

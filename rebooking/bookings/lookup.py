@@ -1,6 +1,4 @@
-"""Checking that someone knows a booking's reference and a name on it."""
-
-# MERGED: Finding bookings from what staff type.
+"""Finding a booking from typed text: a passenger's reference and name, or a staff search."""
 
 from datetime import timedelta
 from functools import reduce
@@ -19,23 +17,23 @@ _SAME_LAST_NAME = "To be sure of which booking is yours, we also need the first 
 _NAMESAKES = "We cannot tell which booking is yours. Use the link in our e-mail, or contact us."
 
 PER_REFERENCE = throttle.Limit("reference", 8, timedelta(minutes=10))
-# A whole terminal can share one address, and a channel speaks for every passenger. So these shut
-# nobody out. Past them a first name is needed too, which makes guessing at random hopeless.
+# A whole terminal can share one IP address, and one API key serves every passenger. So these two
+# limits lock nobody out. Past them a first name is needed too, which makes random guessing
+# hopeless.
 PER_ADDRESS = throttle.Limit("address", 500, timedelta(hours=1), _MANY_GUESSES)
 PER_API_KEY = throttle.Limit("api key", 500, timedelta(minutes=1), _MANY_GUESSES)
 
 
-_SHORTEST_ENDING = 4
-
-
-def clean_locator(text: str) -> str:
-    return "".join(text.split()).replace("-", "").upper()
+_MIN_SUFFIX_LENGTH = 4
 
 
 def verify(
     locator: str, last_name: str, first_name: str = "", *, caller: tuple[throttle.Limit, str]
 ) -> Booking:
-    """Find the booking. A wrong reference and a wrong name get the same answer."""
+    """Return the booking with this reference and passenger name, counting wrong guesses.
+
+    A wrong reference and a wrong name get the same error, so that neither can be probed for.
+    """
     reference = clean_locator(locator)
     with throttle.limiting_guesses((PER_REFERENCE, reference), *([] if first_name else [caller])):
         if not (found := _bookings_named(reference, last_name, first_name)):
@@ -47,22 +45,12 @@ def verify(
 
 
 def asks_for_first_name(refusal: Refusal) -> bool:
+    """Whether `verify` could succeed if it were also given a first name."""
     return str(refusal) in (_MANY_GUESSES, _SAME_LAST_NAME)
 
 
-def _bookings_named(reference: str, last_name: str, first_name: str) -> set[Booking]:
-    """Those that have, or had, this reference and a passenger of this name."""
-    everyone = Passenger.objects.filter(booking__in=Booking.with_reference(reference))
-    return {
-        passenger.booking
-        for passenger in everyone.exclude(last_name_key=Passenger.ERASED_KEY).select_related()
-        if names.is_known_as(passenger.last_name, last_name)
-        and (not first_name or names.is_first_name(passenger.first_name, first_name))
-    }
-
-
 def bookings_matching(query: str) -> QuerySet[Booking]:
-    """By the start of a reference, either end of a last name, a whole name, or an address."""
+    """Search for staff: by the start of a reference, part of a name, or an e-mail address."""
     if not query:
         return Booking.objects.order_by("-id")
     matches = _starting("locator", clean_locator(query) or query)
@@ -79,13 +67,28 @@ def bookings_matching(query: str) -> QuerySet[Booking]:
     return Booking.objects.filter(matches).order_by("locator")
 
 
+def clean_locator(text: str) -> str:
+    return "".join(text.split()).replace("-", "").upper()
+
+
+def _bookings_named(reference: str, last_name: str, first_name: str) -> set[Booking]:
+    """Return the bookings that have, or had, this reference and a passenger of this name."""
+    everyone = Passenger.objects.filter(booking__in=Booking.with_reference(reference))
+    return {
+        passenger.booking
+        for passenger in everyone.exclude(last_name_key=Passenger.ERASED_KEY).select_related()
+        if names.is_known_as(passenger.last_name, last_name)
+        and (not first_name or names.is_first_name(passenger.first_name, first_name))
+    }
+
+
 def _ending(key: str) -> Q:
-    """For the second half of a double name."""
-    return Q(last_name_key__endswith=key) if len(key) >= _SHORTEST_ENDING else Q()
+    """Match the end of a last name, to find the second half of a double name."""
+    return Q(last_name_key__endswith=key) if len(key) >= _MIN_SUFFIX_LENGTH else Q()
 
 
 def _starting(field: str, prefix: str) -> Q:
-    """SQLite uses no index for LIKE, but does for a range."""
+    """Match a prefix. SQLite gets a range, since it uses no index for LIKE."""
     if connection.vendor == "sqlite":
         return Q(**{f"{field}__range": (prefix, prefix + chr(0x10FFFF))})
     return Q(**{f"{field}__startswith": prefix})

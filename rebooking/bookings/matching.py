@@ -1,9 +1,11 @@
-"""Deciding which booking a report is about, since airlines reuse their references.
+"""Deciding which stored booking a report is about, given that airlines reuse references.
 
-A reference alone proves nothing, and nor does an e-mail address, which may be an agency's. A report
-is about a known booking if it names one of its passengers. The less alike the names are, the more
-else the two must have in common. In doubt they are two bookings, since a message that a stranger
-has read cannot be taken back, and Finance decides on their money.
+A reference alone proves nothing. Nor does an e-mail address, which may be an agency's. A report is
+about a stored booking if it names one of its passengers. The less alike the names are, the more
+else must match.
+
+In doubt they are treated as two bookings, since a message that a stranger has read cannot be taken
+back. Finance then decides any money on them.
 """
 
 from collections.abc import Collection, Iterable
@@ -28,14 +30,19 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.models import Booking, Passenger, Segment
 
 LONG_OVER = timedelta(days=30)
-"""After its last flight, a booking is no longer recognised by a name alone."""
+"""This long after its last flight, a name alone no longer identifies a booking."""
 
 
 def compare_all(reports: Collection[BookingReport]) -> list[Update | Refusal]:
-    """Compare each report with the booking that it is about. Nothing is saved."""
+    """Match each report to its booking and compare them, without saving.
+
+    A report that cannot be applied gets its `Refusal` in place of an `Update`.
+    """
     by_reference: dict[str, list[StoredBooking]] = {}
-    for copy in load_bookings({report.reference for report in reports}, with_earlier=True).values():
-        by_reference.setdefault(copy.booking.reference, []).append(copy)
+    for stored in load_bookings(
+        {report.reference for report in reports}, with_earlier=True
+    ).values():
+        by_reference.setdefault(stored.booking.reference, []).append(stored)
     listed = {report.locator for report in reports}
     outcomes: list[Update | Refusal] = []
     for report in reports:
@@ -47,21 +54,25 @@ def compare_all(reports: Collection[BookingReport]) -> list[Update | Refusal]:
 
 
 def may_be_duplicated(booking: Booking) -> bool:
-    """Whether another booking with its reference is so like it that both may be one ticket."""
+    """Whether another booking with the same reference is so similar that both may be one ticket."""
     others = list(Booking.with_reference(booking.reference).exclude(pk=booking.pk))
     return any(_traits(booking) & _traits(other) for other in others)
 
 
 def unused_locator(reference: str, taken: Collection[str]) -> str:
-    """The locator that a booking gets when its reference goes to another: K7QX2M-1."""
+    """Return the next numbered locator, such as K7QX2M-1, for a reused reference."""
     numbered = (f"{reference}-{number}" for number in count(1))
     return next(locator for locator in numbered if locator not in taken)
 
 
 def _compare(report: BookingReport, known: list[StoredBooking], listed: set[str]) -> Update:
+    """Choose among the bookings that have had the report's reference, and compare with it.
+
+    `holder` is the booking that has the reported locator at present.
+    """
     if not known:
         return compare(report, None)
-    by_locator = {copy.booking.locator: copy for copy in known}
+    by_locator = {stored.booking.locator: stored for stored in known}
     holder = by_locator.get(report.locator)
     if report.locator != report.reference:
         return compare(report, holder)
@@ -70,13 +81,13 @@ def _compare(report: BookingReport, known: list[StoredBooking], listed: set[str]
     shares_a_flight = holder is not None and _shares_a_flight(report, holder)
     candidates = [holder] if holder and shares_a_flight else known
     likeness, _, best = max(
-        (_likeness(report, copy), copy is holder, at) for at, copy in enumerate(candidates)
+        (_likeness(report, stored), stored is holder, at) for at, stored in enumerate(candidates)
     )
     if likeness:
-        copy = candidates[best]
-        if copy is not holder and copy.booking.locator in listed:
-            raise Invalid(f"{report.locator} and {copy.booking} are the same booking here.")
-        return compare(report, copy)
+        stored = candidates[best]
+        if stored is not holder and stored.booking.locator in listed:
+            raise Invalid(f"{report.locator} and {stored.booking} are the same booking here.")
+        return compare(report, stored)
     if holder is None:
         return compare(report, None)
 
@@ -90,18 +101,18 @@ def _compare(report: BookingReport, known: list[StoredBooking], listed: set[str]
     return update
 
 
-def _likeness(report: BookingReport, copy: StoredBooking) -> Likeness:
-    """How alike its closest passenger is, or NONE if too little else backs that up."""
-    flight = _shares_a_flight(report, copy)
-    if copy.passengers[0].last_name_key == Passenger.ERASED_KEY:
+def _likeness(report: BookingReport, stored: StoredBooking) -> Likeness:
+    """Return the best name match, or NONE if flights, address and payment do not support it."""
+    flight = _shares_a_flight(report, stored)
+    if stored.passengers[0].last_name_key == Passenger.ERASED_KEY:
         return Likeness.SAME if flight else Likeness.NONE
-    matches = comparing.match_passengers(report.party, copy.passengers).values()
+    matches = comparing.match_passengers(report.party, stored.passengers).values()
     likeness = max((match.likeness for match in matches), default=Likeness.NONE)
     if flight and likeness >= Likeness.MISSPELT:
         return likeness
-    is_recent = _ends(copy) > timezone.now() - LONG_OVER
-    address, payment = _shares_the_address(report, copy), _shares_the_payment(report, copy)
-    paid_otherwise = report.payment_reference and copy.booking.payment_reference and not payment
+    is_recent = _ends(stored) > timezone.now() - LONG_OVER
+    address, payment = _shares_the_address(report, stored), _shares_the_payment(report, stored)
+    paid_otherwise = report.payment_reference and stored.booking.payment_reference and not payment
     is_backed = {
         Likeness.SAME: is_recent or address or payment,
         Likeness.MISSPELT: (is_recent and address) or payment,
@@ -112,7 +123,7 @@ def _likeness(report: BookingReport, copy: StoredBooking) -> Likeness:
 
 
 def _transfer(report: BookingReport, holder: StoredBooking, spare: str) -> Update:
-    """The ticket has passed to someone else, so only one of the two bookings may refund it."""
+    """Handle a ticket that has passed to someone else, so that only one booking can refund it."""
     old = holder.booking
     check_version(report, old)
     if _shares_the_address(report, holder) or _shares_the_payment(report, holder):
@@ -140,12 +151,12 @@ def _renumber(update: Update, locator: str) -> Update:
     return update
 
 
-def _refunded_flights(copy: StoredBooking) -> set[int]:
-    """Those that were refunded, and those that they had replaced."""
-    ids = [segment.pk for segment in copy.segments if segment.state in REFUNDED]
+def _refunded_flights(stored: StoredBooking) -> set[int]:
+    """Return the ids of the refunded flights, and of the flights that those had replaced."""
+    ids = [segment.pk for segment in stored.segments if segment.state in REFUNDED]
     for pk in ids:
-        ids += copy.replaced.get(pk, ())
-    return {segment.flight_id for segment in copy.segments if segment.pk in ids}
+        ids += stored.replaced.get(pk, ())
+    return {segment.flight_id for segment in stored.segments if segment.pk in ids}
 
 
 def _traits(booking: Booking) -> set[object]:
@@ -156,28 +167,28 @@ def _traits(booking: Booking) -> set[object]:
 
 
 def _is_history(report: BookingReport, holder: StoredBooking) -> bool:
-    """Whether it tells of a trip that ended before the holder's, as an old file would."""
+    """Whether the reported trip ended before the holder's did, as in an old file."""
     ended = _latest(segment.flight.arrives for segment in report.segments)
     return ended < min(timezone.now(), _ends(holder))
 
 
-def _ends(copy: StoredBooking) -> datetime:
-    return _latest(segment.promised_arrival for segment in copy.segments)
+def _ends(stored: StoredBooking) -> datetime:
+    return _latest(segment.promised_arrival for segment in stored.segments)
 
 
 def _latest(times: Iterable[datetime]) -> datetime:
     return max(times, default=timezone.now())
 
 
-def _shares_a_flight(report: BookingReport, copy: StoredBooking) -> bool:
-    theirs = {segment.flight_id for segment in copy.segments}
+def _shares_a_flight(report: BookingReport, stored: StoredBooking) -> bool:
+    theirs = {segment.flight_id for segment in stored.segments}
     return any(segment.flight.pk in theirs for segment in report.segments)
 
 
-def _shares_the_address(report: BookingReport, copy: StoredBooking) -> bool:
-    return report.email.lower() == copy.booking.email.lower()
+def _shares_the_address(report: BookingReport, stored: StoredBooking) -> bool:
+    return report.email.lower() == stored.booking.email.lower()
 
 
-def _shares_the_payment(report: BookingReport, copy: StoredBooking) -> bool:
+def _shares_the_payment(report: BookingReport, stored: StoredBooking) -> bool:
     reference = report.payment_reference
-    return bool(reference) and reference == copy.booking.payment_reference
+    return bool(reference) and reference == stored.booking.payment_reference

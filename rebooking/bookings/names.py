@@ -1,4 +1,4 @@
-"""Comparing passengers' names, which tickets spell differently from their owners."""
+"""Fuzzy matching of passengers' names, which tickets often spell differently from their owners."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ _PARTICLE = re.compile(
     "af|al|ap|ben|bin|bint|binti|da|dal|das|de|dei|del|dela|della|den|der|des|di|do|dos|du|el|ibn"
     "|la|las|le|lo|los|mac|mc|san|santa|st|te|ten|ter|van|vom|von|zu|zum|zur"
 )
-# Tickets drop the space. The shorter suffixes also end real names, such as Yaniv, Nasr and Ishii.
+# Tickets join suffixes to the name. Short ones also end real names: Yaniv, Nasr, Ishii.
 _JOINED_SUFFIX = re.compile(r"(?<=..)(jn?r|iii)$|(?<=....)(sn?r|(?<!i)ii|iv)$")
 _JOINED_TITLE = re.compile(r"(?<=\w\w)(MRS?|MS|MISS|MSTR)$")
 _SHORTEST_START = 3
@@ -33,7 +33,7 @@ _CACHED = 10_000  # Matching a party compares each of its names with every other
 
 
 class Likeness(IntEnum):
-    """How alike two people's whole names are."""
+    """How alike two people's full names are, from least to most."""
 
     NONE = 0
     FIRST_NAME = 1  # As after a marriage.
@@ -44,12 +44,12 @@ class Likeness(IntEnum):
 
 @lru_cache(_CACHED)
 def name_key(name: str) -> str:
-    """A name without its case, accents, spacing or punctuation."""
+    """Normalise a name by removing case, accents, spaces and punctuation."""
     return "".join(filter(str.isalnum, anyascii(name).lower()))
 
 
 def spellings(name: str) -> set[str]:
-    """The name's keys, with each accent dropped or written out: `muller` and `mueller`."""
+    """Return the name's keys with each accent dropped or written out: `muller` and `mueller`."""
     letters = unicodedata.normalize("NFC", name.lower())
     ways = [dict.fromkeys([letter, _ON_TICKETS.get(letter, letter)]) for letter in letters]
     mixed = map("".join, islice(product(*ways), _MAX_SPELLINGS))
@@ -58,16 +58,16 @@ def spellings(name: str) -> set[str]:
 
 
 def search_keys(name: str) -> set[str]:
-    """Its spellings, and the keys of accented names that a ticket would spell like it."""
+    """Return the name's spellings, and the keys of accented names that a ticket spells like it."""
     keys = _whole(name)
     return {*keys, *(re.sub("(?<=[aou])e|(?<=a)a", "", key) for key in keys)}
 
 
 def is_known_as(booked: str, typed: str) -> bool:
-    """Whether someone booked under one name might give the other.
+    """Whether `typed` is an acceptable way to give the name `booked`.
 
-    Either may be a part of the other. A typed name has two parts at most, so that a list of names
-    is not many guesses at once.
+    Either may be a part of the other. A typed name is split only if it has two parts, so that a
+    list of names cannot serve as many guesses at once.
     """
     whole, parts = _whole(booked), _parts(typed)
     if _whole(typed) & whole.union(*_parts(booked)):
@@ -76,14 +76,14 @@ def is_known_as(booked: str, typed: str) -> bool:
 
 
 def is_first_name(booked: str, typed: str) -> bool:
-    """As `is_known_as`. A ticket also joins middle names and titles on: JOHNPAULMR."""
+    """Like `is_known_as`, but allows for middle names and titles joined on, as in JOHNPAULMR."""
     starts = tuple(key for key in _whole(typed) if len(key) >= _SHORTEST_START)
     is_start = any(key.startswith(starts) for key in _whole(booked))
     return is_start or is_known_as(_JOINED_TITLE.sub("", booked), typed)
 
 
 def likeness(known: tuple[str, str], reported: tuple[str, str]) -> Likeness:
-    """Compare two people's first and last names. A correction may also swap the two."""
+    """Compare two (first name, last name) pairs, allowing for the two having been swapped."""
     untitled = (_JOINED_TITLE.sub("", first_name) for first_name, _ in (known, reported))
     first, last = _compare(*untitled), _compare(known[1], reported[1])
     swapped = min(Likeness.MISSPELT, *map(_compare, known, reversed(reported)))
@@ -104,20 +104,21 @@ def _compare(one: str, other: str) -> Likeness:
 
 @lru_cache(_CACHED)
 def _words(name: str) -> Sequence[str]:
-    """Without titles and suffixes, unless the name has nothing else."""
+    """Split a name into words, dropping titles and suffixes unless it has nothing else."""
     words = [word for word in re.split(r"[\s,./\u2010-\u2015-]+", name) if name_key(word)]
     return [word for word in words if not _TITLE_OR_SUFFIX.fullmatch(name_key(word))] or words
 
 
 @lru_cache(_CACHED)
 def _whole(name: str) -> frozenset[str]:
+    """Return every key that the whole name may be written as."""
     keys = spellings("".join(_words(name)))
     return frozenset(keys | spellings(name) | {_JOINED_SUFFIX.sub("", key) for key in keys})
 
 
 @lru_cache(_CACHED)
 def _parts(name: str) -> tuple[frozenset[str], ...]:
-    """For each part of a double name, its spellings with and without its particles."""
+    """Return the spellings of each part of a double name, with and without its particles."""
     words, parts, particles = _words(name), [], ""
     for position, word in enumerate(words, 1):
         key = name_key(word)

@@ -1,4 +1,7 @@
-"""A booking as the reservation system reports it. Whatever is None stays as the desk knows it."""
+"""Flights and bookings as they arrive from the reservation system, by API or in a file.
+
+A field that is None was not mentioned, and keeps its stored value.
+"""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -32,76 +35,12 @@ _Times = tuple[datetime, datetime, datetime, datetime]
 
 
 Identity = tuple[str, int, str, date]
-"""A carrier, a number, an origin and a local day."""
-
-
-def normalize_text(text: str) -> str:
-    """With single spaces, and each accented letter as one character."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
-
-
-def apply_values(record: Model, facts: Mapping[str, object]) -> dict[str, object]:
-    """Take up the facts that are not None, and return the old value of each that was news."""
-    has = vars(record)
-    old = {name: has[name] for name, new in facts.items() if new is not None and new != has[name]}
-    for name in old:
-        has[name] = facts[name]
-    return old
-
-
-class ReportedPassenger(NamedTuple):
-    first_name: str
-    last_name: str
-    tier: int | None = None
-    assistance: str | None = None
-    unaccompanied: bool | None = None
-
-
-ReportedPrice = tuple[Money | None, ...]
-"""One passenger's fare, taxes and extras."""
-
-
-class ReportedSegment(NamedTuple):
-    flight: Flight
-    fare: Money
-    flown: bool | None = None
-    taxes: Money | None = None
-    extras: Money | None = None
-    cabin: str | None = None
-    denied_boarding: bool | None = None
-    state: str | None = None
-    own_prices: Sequence[ReportedPrice] | None = None
-    """For each reported passenger, in order. It takes the place of the three sums above."""
-    no_show: bool | None = None
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class BookingReport:
-    locator: str
-    email: str
-    currency: str
-    passengers: Sequence[ReportedPassenger | tuple[str, str]]
-    segments: Sequence[ReportedSegment]
-    payment_reference: str | None = None
-    payment_method: str | None = None
-    paid: Money | None = None
-    version: int | None = None
-    fare_family: str | None = None
-    paid_through_agency: bool | None = None
-    charged_back: bool | None = None
-
-    @property
-    def reference(self) -> str:
-        return self.locator.partition("-")[0]
-
-    @property
-    def party(self) -> list[ReportedPassenger]:
-        return [ReportedPassenger(*person) for person in self.passengers]
+"""What names a flight: its carrier, number, origin and local day of departure."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FlightReport:
-    """Whatever is None was not mentioned, and stays as the desk knows it."""
+    """One flight as reported."""
 
     carrier: str
     number: int
@@ -119,11 +58,14 @@ class FlightReport:
     estimated_arrives: datetime | None = None
     announced_at: datetime | None = None
     original_date: date | None = None
-    """The local day that it was first scheduled for, which says outright which flight is meant."""
+    """The local day that it was first scheduled for. If given, it decides which flight is meant."""
     is_row: bool = False
-    """A file's row has a cell for everything, so there even a new status or time keeps the rest."""
+    """It comes from a file.
+
+    A blank cell then keeps its value even if the status or time changes.
+    """
     is_history: bool = False
-    """It comes from On-Time data, which never gives a delay as a new time of departure."""
+    """It comes from BTS On-Time data, which never reports a delay as a new scheduled time."""
 
     @property
     def local_departs(self) -> datetime:
@@ -145,6 +87,7 @@ class FlightReport:
         return self.carrier.upper(), self.number, origin.code, day
 
     def check(self) -> None:
+        """Raise `Invalid` if the report contradicts itself."""
         if airport(self.origin) is airport(self.destination):
             raise Invalid("A flight's origin and destination must differ.")
         departs, arrives, estimated_departs, estimated_arrives = self._times()
@@ -157,12 +100,16 @@ class FlightReport:
             raise Invalid(f"original_date must be within {MAX_DAYS_MOVED} days of the departure.")
 
     def as_flight(self) -> Flight:
-        """The unsaved flight, once the report has been checked."""
+        """Validate the report, and build an unsaved `Flight` from it."""
         self.check()
         return self.as_new_flight()
 
     def as_new_flight(self) -> Flight:
-        """If it comes already disrupted, only the report can say when its passengers were told."""
+        """Build an unsaved `Flight`, without validating.
+
+        If it is already disrupted, `announced_at` stays empty unless the report gives it: the desk
+        cannot know when its passengers were told.
+        """
         now, (carrier, number, origin, _) = timezone.now(), self.identity
         fields = self.as_fields(None)
         flight = bulk.new(
@@ -174,7 +121,7 @@ class FlightReport:
         return flight
 
     def as_fields(self, known: Flight | None) -> dict[str, Any]:
-        """The flight as it stands after this report."""
+        """Return the flight's field values after applying this report to `known`."""
         status = self.status or (known.status if known else Flight.Status.SCHEDULED)
         times, cause = self._times(), self.cause
         if known and self._keeps_estimates(known, status):
@@ -192,14 +139,17 @@ class FlightReport:
         }
 
     def _times(self) -> _Times:
-        """With no estimate of its own, arrival slips as much as departure."""
+        """Return the scheduled and estimated times in UTC.
+
+        Without an estimated arrival, the arrival is as late as the departure.
+        """
         departs, arrives = self.departs_utc, self.arrives.astimezone(UTC)
         leaves = (self.estimated_departs or departs).astimezone(UTC)
         lands = (self.estimated_arrives or arrives + (leaves - departs)).astimezone(UTC)
         return departs, arrives, leaves, lands
 
     def _keeps_cause(self, known: Flight, status: str) -> bool:
-        """A flight that is back on schedule has nothing for a cause to explain."""
+        """Whether the stored cause still applies. A flight that is back on schedule has none."""
         return status == known.status or (self.is_row and status != Flight.Status.SCHEDULED)
 
     def _keeps_estimates(self, known: Flight, status: str) -> bool:
@@ -214,7 +164,7 @@ class FlightReport:
         return status in (known.status, Flight.Status.DELAYED) and not is_overtaken
 
     def _times_with_estimates_of(self, known: Flight) -> _Times:
-        """The known estimates fill in for those left out, as far as they fit the ones given."""
+        """Fill in missing estimates from the stored flight, unless the report conflicts."""
         departs, arrives, leaves, lands = reported = self._times()
         if self.estimated_departs is None:
             leaves = known.estimated_departs
@@ -229,7 +179,79 @@ class FlightReport:
             return {**seats, "seats_counted": bool(known and known.seats_counted)}
         told = {name: count for name in SEATS[1:] if (count := getattr(self, name)) is not None}
         room = seats["seats_free"] = self.seats_free
-        for name in told | dict.fromkeys(SEATS[1:]):  # The cabins that it counts come first.
+        for name in told | dict.fromkeys(SEATS[1:]):  # Reported cabins get their seats first.
             seats[name] = min(told.get(name, seats[name]), room)
             room -= seats[name]
         return {**seats, "seats_counted": True}
+
+
+class ReportedPassenger(NamedTuple):
+    first_name: str
+    last_name: str
+    tier: int | None = None
+    assistance: str | None = None
+    unaccompanied: bool | None = None
+
+
+ReportedPrice = tuple[Money | None, ...]
+"""One passenger's fare, taxes and extras."""
+
+
+class ReportedSegment(NamedTuple):
+    """The party's seats on one flight, as reported. Amounts are per passenger."""
+
+    flight: Flight
+    fare: Money
+    flown: bool | None = None
+    taxes: Money | None = None
+    extras: Money | None = None
+    cabin: str | None = None
+    denied_boarding: bool | None = None
+    state: str | None = None
+    own_prices: Sequence[ReportedPrice] | None = None
+    """One price per reported passenger, in order. It overrides `fare`, `taxes` and `extras`."""
+    no_show: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BookingReport:
+    """One booking as reported, with all of its passengers and flights."""
+
+    locator: str
+    email: str
+    currency: str
+    passengers: Sequence[ReportedPassenger | tuple[str, str]]
+    segments: Sequence[ReportedSegment]
+    payment_reference: str | None = None
+    payment_method: str | None = None
+    paid: Money | None = None
+    version: int | None = None
+    fare_family: str | None = None
+    paid_through_agency: bool | None = None
+    charged_back: bool | None = None
+
+    @property
+    def reference(self) -> str:
+        """The locator without the `-1` suffix that marks a reused reference."""
+        return self.locator.partition("-")[0]
+
+    @property
+    def party(self) -> list[ReportedPassenger]:
+        return [ReportedPassenger(*person) for person in self.passengers]
+
+
+def normalize_text(text: str) -> str:
+    """Collapse whitespace, and compose each accented letter into one character."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def apply_values(record: Model, facts: Mapping[str, object]) -> dict[str, object]:
+    """Set the values that are not None on `record`, without saving it.
+
+    Returns the old value of each field that changed.
+    """
+    has = vars(record)
+    old = {name: has[name] for name, new in facts.items() if new is not None and new != has[name]}
+    for name in old:
+        has[name] = facts[name]
+    return old

@@ -1,24 +1,28 @@
-"""What upper layers hear about. Each is sent inside the transaction, under the booking's lock."""
+"""Signals that tell `approvals` and `review` about bookings, since `rebooking` cannot import them.
+
+Each is sent inside the transaction, under the booking's lock. `rebooking.config.receivers` lists
+the receivers.
+"""
 
 from django.dispatch import Signal
 
 offer_accepted = Signal()
-"""With `offer` and `actor`. New flights may be only confirming: see the offer's state."""
+"""An offer was accepted. Sends `offer` and `actor`. New flights may still be `confirming`."""
 
 offers_ended = Signal()
-"""With `reasons`, by offer, when flights that passengers could still accept are withdrawn."""
+"""Itineraries that passengers could still accept were withdrawn. Sends `reasons`, by offer."""
 
 booking_changed = Signal()
-"""With `booking` and `actor`, when its revision has risen."""
+"""A booking was rebooked, or changed by the airline. Sends `booking` and `actor`."""
 
 addresses_changed = Signal()
-"""With `booking_ids`, when the airline has changed those bookings' e-mail addresses."""
+"""The airline changed some bookings' e-mail addresses. Sends `booking_ids`."""
 
 change_settled = Signal()
-"""With `change` and `actor`, when it has been confirmed, refused or withdrawn."""
+"""A change was confirmed, refused or withdrawn. Sends `change` and `actor`."""
 
 change_overdue = Signal()
-"""With `change` and `actor`, once, when the reservation system has not answered in time."""
+"""The reservation system did not answer in time. Sends `change` and `actor`, once."""
 
 change_disputed = Signal()
-"""With `change`, `reason` and `actor`, once, when an answer contradicts how it was settled."""
+"""An answer contradicts a settled change. Sends `change`, `reason` and `actor`, once."""

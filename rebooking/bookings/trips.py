@@ -1,6 +1,7 @@
-"""Reading a booking as journeys, and telling which of them is broken.
+"""Splitting a booking into journeys, and deciding which of them are broken.
 
-Only the functions that take a booking or a queryset ask the database anything.
+A journey is the flights in one direction. A broken one can be rebooked free. Only the functions
+that take a booking, its id or a queryset run queries.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -17,17 +18,19 @@ from rebooking.models import Booking, Flight, Segment
 from rebooking.models.bookings import cabin_of
 from rebooking.models.rights import Breakage
 
-# A trip that any regime would refund must count as broken. What is owed is for `entitlements`.
-_LATE_AT_HOME = timedelta(hours=3)  # 14 CFR 260.2, and Canada's APPR s.17.
-_LATE_ABROAD = timedelta(hours=6)
+# Any trip that some law would refund must count as broken. `entitlements` decides what is owed.
+_LATE_DOMESTIC = timedelta(hours=3)  # 14 CFR 260.2, and Canada's APPR s.17.
+_LATE_INTERNATIONAL = timedelta(hours=6)
 _LATE_LEAVING = timedelta(hours=5)  # EU261 and UK261, Art. 6.
 _EARLY = timedelta(hours=1)  # The same, by Azurair.
-_LONGEST_STOP = timedelta(hours=24)
+_MAX_STOP = timedelta(hours=24)
 MARGIN = timedelta(minutes=15)
-"""Estimates wobble, so a journey that they broke is mended only once it clears the line by this."""
+"""How far estimates must recover before a journey stops being broken, since they fluctuate."""
 
 
 class Trouble(TextChoices):
+    """The ways in which a journey can be broken."""
+
     CANCELLED = "cancelled", "Cancelled"
     DENIED_BOARDING = "denied_boarding", "Denied boarding"
     MISSED_CONNECTION = "missed_connection", "Missed connection"
@@ -41,16 +44,16 @@ BY_ESTIMATES = (Trouble.MISSED_CONNECTION, Trouble.DELAYED, Trouble.EARLIER)
 
 @dataclass(frozen=True)
 class Journey:
-    """The flights still ahead in one direction, and the flights on either side of them."""
+    """The flights still to fly in one direction, with the booking's flights before and after."""
 
     segments: list[Segment]
     previous: Flight | None
     following: Flight | None
     trouble: Trouble | None
     booked_with: frozenset[str]
-    """The carriers that were booked, whichever the desk has put them on since."""
+    """The carriers that were first booked, even if the desk has since rebooked onto others."""
     near_trouble: Trouble | None = None
-    """The trouble that its estimates have just cleared, by less than `MARGIN`."""
+    """The trouble that it would have if its estimates were worse by `MARGIN`."""
 
     @cached_property
     def origin(self) -> Airport:
@@ -74,11 +77,12 @@ class Journey:
 
     @property
     def is_borderline(self) -> bool:
-        """Whether it counts as broken only until its estimates clear the line by `MARGIN`."""
+        """Whether it is broken only because its estimates have recovered by less than `MARGIN`."""
         return self.is_broken and self.near_trouble is not None
 
 
 def journeys_of(booking: Booking) -> list[Journey]:
+    """Return the booking's remaining journeys, in order."""
     segments = booking.every_segment()
     was_moved = any(segment.state == Segment.State.MOVED for segment in segments)
     moved = moved_among(booking.segments.all()) if was_moved else set()
@@ -87,9 +91,9 @@ def journeys_of(booking: Booking) -> list[Journey]:
 
 
 def with_borderline_breaks(by_booking: dict[int, list[Journey]]) -> dict[int, list[Journey]]:
-    """The same journeys, but one that estimates broke and have barely mended is still broken.
+    """Keep a journey broken if estimates broke it and have recovered by less than `MARGIN`.
 
-    That keeps its offers and its free change. What the law owes goes by the estimates alone.
+    It keeps its offers and its free change. The margin does not affect what the law owes.
     """
     near = [pk for pk, found in by_booking.items() if any(j.near_trouble for j in found)]
     if not near:
@@ -106,7 +110,7 @@ def with_borderline_breaks(by_booking: dict[int, list[Journey]]) -> dict[int, li
 
 
 def trouble_within_margin(group: list[Segment], transfers: Transfers) -> Trouble | None:
-    """What is wrong, or nearly wrong, with one journey's flights, booked or not."""
+    """Return the trouble that these flights have or are within `MARGIN` of, booked or not."""
     return _trouble(group, missed_connections(group, transfers, MARGIN), (), MARGIN)
 
 
@@ -119,20 +123,20 @@ def segments_ahead(booking: Booking) -> list[Segment]:
 
 
 def moved_among(segments: QuerySet[Segment]) -> set[int]:
-    """The ids of those that the airline put in place of others."""
+    """Return the ids of the segments that the airline booked in place of others."""
     moved = segments.filter(replaces__state=Segment.State.MOVED)
     return set(moved.values_list("pk", flat=True))
 
 
 def later_than(journey: Journey, found: Sequence[Journey]) -> Journey | None:
-    """The last journey, usually the way home, unless that is this one."""
+    """Return the last journey, usually the way home, or None if `journey` is the last."""
     return found[-1] if found[-1] is not journey else None
 
 
 def movable_return(journey: Journey, found: Sequence[Journey]) -> Journey | None:
-    """The intact journey after a broken one, which may move with it for free.
+    """Return the unbroken journey after a broken one, which may be moved with it for free.
 
-    One that is broken itself is changed on its own, which keeps its rights.
+    A return that is itself broken is changed separately, so that it keeps its own rights.
     """
     after = (later for earlier, later in pairwise(found) if earlier.segments == journey.segments)
     back = next(after, None)
@@ -140,14 +144,14 @@ def movable_return(journey: Journey, found: Sequence[Journey]) -> Journey | None
 
 
 def first_to_change(found: Iterable[Journey]) -> Journey | None:
-    """The first broken journey or, if none is broken, the next one."""
+    """Return the first broken journey or, if none is broken, the next one."""
     return min(found, key=lambda journey: not journey.is_broken, default=None)
 
 
 def journeys(
     segments: Iterable[Segment], transfers: Transfers, *, moved: Collection[int] = ()
 ) -> list[Journey]:
-    """What is left of one booking, from its segments in any state, each with its flight."""
+    """Build one booking's remaining journeys from all of its segments, with flights loaded."""
     segments = list(segments)
     trip = _in_order(segments)
     groups = in_journeys(ahead(trip, transfers), transfers)
@@ -157,7 +161,7 @@ def journeys(
     for at, group in enumerate(groups):
         trouble = _trouble(group, missed, moved)
         earlier = _taken(trip[: trip.index(group[0])])
-        later = _taken(segment for each in groups[at + 1 :] for segment in each)
+        later = _taken(segment for journey in groups[at + 1 :] for segment in journey)
         found.append(
             Journey(
                 group,
@@ -172,9 +176,9 @@ def journeys(
 
 
 def ahead(segments: Iterable[Segment], transfers: Transfers) -> list[Segment]:
-    """What the passenger has still to fly, less anything that a waiting refund has frozen.
+    """Return the segments still to be flown, except those frozen by a waiting refund.
 
-    A flight that left after their trip broke counts as ahead: they were not there to board it.
+    A flight that left after the trip broke still counts, since they could not have boarded it.
     """
     trip = _in_order(segments)
     missed = missed_connections(trip, transfers)
@@ -189,7 +193,9 @@ def ahead(segments: Iterable[Segment], transfers: Transfers) -> list[Segment]:
 
 
 def in_journeys(segments: Iterable[Segment], transfers: Transfers) -> list[list[Segment]]:
-    """Segments that are in order, parted where the trip turns back or stops for over a day."""
+    """Group ordered segments into journeys, splitting where the trip turns back or stops over a
+    day.
+    """
     groups: list[list[Segment]] = []
     for segment in segments:
         if groups and _continues(groups[-1], segment, transfers):
@@ -202,7 +208,10 @@ def in_journeys(segments: Iterable[Segment], transfers: Transfers) -> list[list[
 def missed_connections(
     segments: Sequence[Segment], transfers: Transfers, margin: timedelta = timedelta(0)
 ) -> list[Segment]:
-    """The onward flights that cannot be caught. A tight connection that was sold so is not one."""
+    """Return the onward segments that can no longer be caught.
+
+    A connection below the airport's minimum is not missed if it was sold that short.
+    """
     missed = []
     for inbound, onward in pairwise(segments):
         first, second = inbound.flight, onward.flight
@@ -216,13 +225,16 @@ def missed_connections(
 
 
 def is_broken(segment: Segment) -> bool:
-    """Disrupted, and not something that the passenger may have put up with and flown."""
+    """Whether the flight is disrupted, and the passenger cannot have flown it anyway."""
     boarded = segment.flight.has_left and not segment.denied_boarding
     return was_disrupted(segment) and not (segment.flown or boarded)
 
 
 def was_disrupted(segment: Segment) -> bool:
-    """By this flight alone. A journey can also break between its flights: see `Journey`."""
+    """Whether this flight was cancelled, overbooked or very late.
+
+    Connections are not considered.
+    """
     return segment.flight.is_cancelled or segment.denied_boarding or _arrives_very_late(segment)
 
 
@@ -240,11 +252,14 @@ def _trouble(
         return Trouble.MISSED_CONNECTION
     if any(segment.pk in moved for segment in group):
         return Trouble.MOVED
-    shifts = [each.flight.estimated_departs - each.promised_departure for each in group]
-    stops = [group[0].flight.origin_airport, *(each.flight.destination_airport for each in group)]
+    shifts = [segment.flight.estimated_departs - segment.promised_departure for segment in group]
+    stops = [
+        group[0].flight.origin_airport,
+        *(segment.flight.destination_airport for segment in group),
+    ]
     latest = max(*shifts, *(segment.lateness for segment in group))
     in_canada = any(airport.country == "CA" for airport in stops)
-    if max(shifts) + margin >= _LATE_LEAVING or (in_canada and latest + margin >= _LATE_AT_HOME):
+    if max(shifts) + margin >= _LATE_LEAVING or (in_canada and latest + margin >= _LATE_DOMESTIC):
         return Trouble.DELAYED
     if any(_arrives_very_late(segment, margin) for segment in group):
         return Trouble.DELAYED
@@ -254,11 +269,14 @@ def _trouble(
 def _arrives_very_late(segment: Segment, margin: timedelta = timedelta(0)) -> bool:
     ends = (segment.flight.origin_airport, segment.flight.destination_airport)
     domestic = all(airport.in_united_states for airport in ends)
-    return segment.lateness + margin >= (_LATE_AT_HOME if domestic else _LATE_ABROAD)
+    return segment.lateness + margin >= (_LATE_DOMESTIC if domestic else _LATE_INTERNATIONAL)
 
 
 def _in_order(segments: Iterable[Segment]) -> list[Segment]:
-    """The desk connects flights by their estimated times, which may not be the scheduled order."""
+    """Sort the current segments by departure as booked.
+
+    The desk connects flights by estimated times, so the scheduled order may be wrong.
+    """
     return sorted(
         (segment for segment in segments if segment.state in Segment.CURRENT),
         key=lambda segment: (_as_booked(segment)[0], segment.pk),
@@ -275,19 +293,21 @@ def _continues(journey: list[Segment], segment: Segment, transfers: Transfers) -
     previous, flight = journey[-1], segment.flight
     near_its_end = transfers.around(flight.destination)
     turns_back = any(earlier.flight.origin in near_its_end for earlier in journey)
-    connects = _as_booked(segment)[0] - _as_booked(previous)[1] <= _LONGEST_STOP
+    connects = _as_booked(segment)[0] - _as_booked(previous)[1] <= _MAX_STOP
     return flight.origin == previous.flight.destination and connects and not turns_back
 
 
 def _taken(segments: Iterable[Segment]) -> list[Flight]:
     return [
-        each.flight for each in segments if not (each.flight.is_cancelled or each.denied_boarding)
+        segment.flight
+        for segment in segments
+        if not (segment.flight.is_cancelled or segment.denied_boarding)
     ]
 
 
 def _booked_with(group: list[Segment], segments: list[Segment]) -> frozenset[str]:
     booked = [segment for segment in group if not segment.from_offer_id]
     if len(booked) < len(group):
-        replaced = (each for each in segments if each.state == Segment.State.REPLACED)
-        booked += [each for each in replaced if not each.from_offer_id]
+        replaced = (old for old in segments if old.state == Segment.State.REPLACED)
+        booked += [old for old in replaced if not old.from_offer_id]
     return frozenset(segment.flight.carrier for segment in booked or group)

@@ -1,4 +1,4 @@
-"""The webhooks that tell of changes to bookings."""
+"""The outgoing `booking.*` webhooks and their payloads."""
 
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""Airports by IATA code, with their city, country and time zone."""
+
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
@@ -25,7 +27,7 @@ class Airport:
         return self.country in _UNITED_STATES
 
 
-# They appear in the BTS's older files.
+# Closed airports that still appear in older BTS On-Time files.
 _CLOSED = (
     Airport("ISN", "Williston", "US", "America/Chicago"),
     Airport("PFN", "Panama City", "US", "America/Chicago"),
@@ -33,6 +35,7 @@ _CLOSED = (
 
 
 def airport(code: str) -> Airport:
+    """Look up an airport by its code, in any case. Raises `Invalid` for an unknown one."""
     try:
         return _airports()[code.strip().upper()]
     except KeyError:
@@ -41,13 +44,16 @@ def airport(code: str) -> Airport:
 
 @cache_once
 def table() -> dict[str, airportsdata.Airport]:
-    """By IATA code. Reading it takes half a second."""
+    """Return the raw `airportsdata` rows by IATA code.
+
+    Cached, since loading takes half a second.
+    """
     return airportsdata.load("IATA")
 
 
 @cache_once
 def _airports() -> dict[str, Airport]:
-    return {each.code: each for each in _CLOSED} | {
+    return {closed.code: closed for closed in _CLOSED} | {
         code: Airport(code, row["city"] or row["name"], row["country"], row["tz"])
         for code, row in table().items()
     }

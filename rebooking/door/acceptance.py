@@ -1,9 +1,10 @@
-"""The door for bookings. Nothing else writes to a booking, its passengers or its segments.
+"""Accepting an offer: the only way that the desk itself changes a booking.
 
-It opens for an acceptance token, for consent recorded by named staff, for a refund that the law
-makes automatic, and for the reservation system's own update (`updates`). A refund's segments then
-follow the request that the consent opened. Where a reservation system is connected, new flights and
-flights given up both wait for its word (`confirmations`).
+There are three ways in, and all go through `_accept`: `redeem` for the passenger's token,
+`record_consent` for consent given to staff, and `accept_by_law` for an automatic refund.
+
+Accepting a refund freezes its segments. `approvals` then calls `give_up`, `refreeze`, `restore` or
+`undo_restore` as the refund request moves on.
 """
 
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ STAFF_CHANNELS = (Acceptance.Channel.PHONE, Acceptance.Channel.IN_PERSON, Accept
 
 @dataclass(frozen=True)
 class Redemption:
+    """The result of `redeem`. `is_repeat` means that the offer had already been accepted."""
+
     acceptance: Acceptance
     is_repeat: bool
 
@@ -36,7 +39,10 @@ class Redemption:
 def redeem(
     text: str, *, channel: Acceptance.Channel, actor: Actor, on: Booking | None = None
 ) -> Redemption:
-    """Accept the offer that a token is bound to. `on` is the booking whose page it came from."""
+    """Accept the offer that the token `text` is bound to. Repeating it returns the first result.
+
+    Pass `on` to require that the token belongs to that booking.
+    """
     token = tokens.find(text)
     if on is not None and on.pk != token.offer.booking_id:
         raise tokens.invalid_token()
@@ -51,7 +57,7 @@ def redeem(
 
 @transaction.atomic
 def record_consent(offer: Offer, *, channel: Acceptance.Channel, actor: Actor) -> Acceptance:
-    """Accept an offer that the passenger has been shown, on their word to a member of staff."""
+    """Accept an offer that the passenger was shown, and agreed to with a member of staff."""
     staff = actor.require(Role.REVIEWER, Role.LEAD)
     if channel not in STAFF_CHANNELS:
         raise Invalid("Say how the passenger gave their consent.")
@@ -61,7 +67,7 @@ def record_consent(offer: Offer, *, channel: Acceptance.Channel, actor: Actor) -
 
 @transaction.atomic
 def accept_by_law(offer: Offer) -> Acceptance:
-    """Take up a refund that the law makes automatic, for a passenger who has stayed silent."""
+    """Accept a refund that the law makes automatic, for a passenger who has not responded."""
     offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
     feed.check_fresh()
     if problem := entitlements.why_not_automatic(offer):
@@ -70,36 +76,41 @@ def accept_by_law(offer: Offer) -> Acceptance:
 
 
 def give_up(refund: Offer, *, actor: Actor) -> None:
-    """The refund's payment is starting.
+    """Give up a refund's flights, because its payment is starting.
 
-    Only now is it past withdrawing, so only now is the reservation system asked to confirm.
+    The reservation system is asked to confirm at this point, since until then the passenger could
+    withdraw the refund.
     """
-    has_flights = _move(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
+    has_flights = _move_segments(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
     if (has_flights or _was_dropped_unasked(refund)) and (within := confirmations.time_to_answer()):
         confirmations.request(refund, within=within, actor=actor)
 
 
 def refreeze(refund: Offer, *, actor: Actor) -> None:
-    """Its payment was called back before any money moved."""
-    _move(refund, State.GIVEN_UP, State.FROZEN, "flights.frozen", actor)
+    """Freeze a refund's flights again, because its payment was recalled before money moved."""
+    _move_segments(refund, State.GIVEN_UP, State.FROZEN, "flights.frozen", actor)
 
 
 def restore(refund: Offer, *, actor: Actor) -> None:
-    """The refund was rejected or withdrawn."""
+    """Give the passenger their flights back, because the refund was rejected or withdrawn."""
     confirmations.withdraw_for(refund, actor=actor)
-    _move(refund, State.FROZEN, State.ACTIVE, "flights.restored", actor)
+    _move_segments(refund, State.FROZEN, State.ACTIVE, "flights.restored", actor)
 
 
 def undo_restore(refund: Offer, *, actor: Actor) -> None:
-    """Freeze a rejected refund's flights again, since the passenger has had money for them."""
+    """Freeze a rejected refund's flights again, because it turns out to have been paid."""
     if refund.segments.filter(state=State.ACTIVE).exists():
         offers.check_not_confirming(refund.booking)
         because = "You have had money back for these flights."
         lifecycle.withdraw(lifecycle.excluded_by(refund), because=because, actor=actor)
-        _move(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+        _move_segments(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
 
 
 def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
+    """Check that the offer still stands, record the acceptance and change the booking.
+
+    The caller holds the booking's lock.
+    """
     offer = acceptance.offer
     holds.lock_flights(offer.legs.values_list("flight", flat=True))
     if problem := offer.withdrawn_because or lifecycle.why_unavailable(offer):
@@ -120,24 +131,31 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
 
     lifecycle.withdraw(lifecycle.excluded_by(offer), because=lifecycle.CHOSE_ANOTHER, actor=actor)
     if within:
-        holds.take(offer)  # Taken seats never lapse, however long the answer takes.
+        holds.take(offer)  # Unlike held seats, these cannot expire during the wait.
         confirmations.request(offer, within=within, actor=actor)
     elif is_itinerary:
         new_flights.rebook(offer, actor=actor)
     else:
-        _move(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+        _move_segments(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
     money_offers.withdraw_duplicates(offer, actor=actor)
+    # `approvals` opens the request for any money, and `review` confirms to the passenger.
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)
     return acceptance
 
 
 def _was_dropped_unasked(refund: Offer) -> bool:
-    """An airline that has dropped the flights from the booking may also have refunded them."""
+    """Whether the airline removed the refund's flights, and has not been asked to confirm it.
+
+    It must be asked, since it may also have refunded them.
+    """
     asked = refund.confirmations.filter(state__in=Confirmation.STANDING)
     return refund.segments.filter(state=State.REMOVED).exists() and not asked.exists()
 
 
-def _move(offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor) -> bool:
+def _move_segments(
+    offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor
+) -> bool:
+    """Move the offer's segments from one state to another. Returns whether any moved."""
     if moved := offer.segments.filter(state=old).update(state=new):
         events.record(event, offer, actor=actor)
     return bool(moved)

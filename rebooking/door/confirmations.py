@@ -1,11 +1,8 @@
-"""The door, as it opens for the reservation system's last word on a change.
+"""Asking the reservation system to confirm a change, and applying the outcome.
 
-Its answer, its own update, the deadline and staff all take the booking's lock and then read the
-change afresh. So whoever comes first settles it, and the others find it settled.
+A change is settled by the system's answer, by its next booking report, by staff, or by a periodic
+job. Each takes the booking's lock and rereads the change, so the first one wins.
 """
-
-# MERGED: An alarm for as long as any change is past its time. Its conversation leaves the inbox
-# MERGED: once staff reply or close it, but its seats or money wait on.
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -41,27 +38,31 @@ OVERDUE_ALARM = "changes unanswered"
 
 
 def time_to_answer() -> timedelta | None:
-    """None unless a reservation system is connected."""
+    """Return how long the reservation system has to answer, or None if it confirms nothing."""
     is_connected, seconds = stored_together(CONFIRM_CHANGES, CONFIRM_WITHIN)
     return timedelta(seconds=seconds) if is_connected else None
 
 
 def request(offer: Offer, *, within: timedelta, actor: Actor) -> None:
-    """Put an accepted offer to the reservation system. The caller holds the booking's lock."""
+    """Ask the reservation system to confirm an accepted offer.
+
+    The caller holds the booking's lock.
+    """
     change = offer.booking.confirmations.create(offer=offer, due_at=timezone.now() + within)
     if change.is_rebooking:
-        _mark(offer.booking, is_confirming=True)
+        _set_confirming(offer.booking, is_confirming=True)
     events.record("change.requested", change, actor=actor, due_at=change.due_at.isoformat())
 
 
 @transaction.atomic
 def answer(change: Confirmation, result: str, *, reason: str = "", actor: Actor) -> Confirmation:
-    """The reservation system's word, however late. Returns the change as it then stands.
+    """Apply the reservation system's answer, however late it is. Returns the updated change.
 
-    A word that contradicts how it was settled changes nothing, since the passenger may have acted
-    on that. It goes to staff, and the reservation system can still send the booking as it has it.
+    An answer that contradicts how the change was settled does not reverse it, since the passenger
+    may have acted on that. Staff are alerted, and the system can still report the booking as it has
+    it.
     """
-    _check(result, reason)
+    _check_result(result, reason)
     change = _locked(change)
     if change.is_waiting:
         _settle(change, State(result), Source.ANSWER, actor, reason)
@@ -70,6 +71,7 @@ def answer(change: Confirmation, result: str, *, reason: str = "", actor: Actor)
         change.save(update_fields=["disputed_at", "reason"])
         events.record("change.disputed", change, actor=actor, result=result)
         _alert(change, f"was {change.state}, and is now said to be {result}")
+        # `review` passes the conversation to staff, and `approvals` an unpaid refund to Finance.
         signals.change_disputed.send(
             Confirmation, change=change, reason=reason.strip(), actor=actor
         )
@@ -77,14 +79,15 @@ def answer(change: Confirmation, result: str, *, reason: str = "", actor: Actor)
 
 
 def contradicts(result: str, change: Confirmation) -> bool:
+    """Whether the answer `result` disagrees with how the change was settled."""
     return (result == State.CONFIRMED) != (change.state == State.CONFIRMED)
 
 
 @transaction.atomic
 def record(change: Confirmation, result: str, *, reason: str = "", actor: Actor) -> None:
-    """What a member of staff has seen in a reservation system that did not answer in time."""
+    """Settle an overdue change by what a member of staff has seen in the reservation system."""
     actor.require(Role.REVIEWER, Role.LEAD)
-    _check(result, reason)
+    _check_result(result, reason)
     change = _locked(change)
     if not change.is_waiting:
         raise Stale(f"This change has already been {change.state}. Nothing changed.")
@@ -94,7 +97,7 @@ def record(change: Confirmation, result: str, *, reason: str = "", actor: Actor)
 
 
 def follow_up() -> None:
-    """Sweep for changes that have met with silence, or have lost a new flight."""
+    """Flag overdue changes, and withdraw those whose new flight is cancelled. A periodic job."""
     is_silent = Q(is_overdue=False, due_at__lte=timezone.now())
     cancelled = Leg.objects.filter(offer=OuterRef("offer"), flight__status=Flight.Status.CANCELLED)
     jobs.run_each(
@@ -102,9 +105,33 @@ def follow_up() -> None:
     )
 
 
+def update_overdue_alarm() -> None:
+    """Keep an alarm raised while any change is overdue. A periodic job.
+
+    Its conversation leaves the inbox once staff reply or close it, but its seats or money still
+    wait.
+    """
+    overdue = offers.pending_changes().filter(is_overdue=True).order_by()
+    raised = Alarm.objects.filter(key=OVERDUE_ALARM)
+    if not overdue.values("state").union(raised.values("key")).exists():
+        return
+    if count := overdue.count():
+        sound_alarm(
+            OVERDUE_ALARM,
+            f"The reservation system has not answered {count:,} change{pluralize(count)} in time. "
+            "Seats and refunds wait until it does, or until staff record what it shows "
+            "under Confirmations.",
+        )
+    else:
+        clear_alarm(OVERDUE_ALARM)
+
+
 def confirm_if_shown(change: Confirmation, report: BookingReport, *, actor: Actor) -> bool:
-    """A report that has all of the new flights is as good as an answer. It is not yet applied."""
-    booked = {each.flight.pk for each in report.segments if each.state in _BOOKED}
+    """Confirm the change if the report lists all of its new flights. Returns whether it did.
+
+    Call it before the report is applied.
+    """
+    booked = {segment.flight.pk for segment in report.segments if segment.state in _BOOKED}
     is_shown = _new_flight_ids(change) <= booked
     if is_shown:
         _settle(_locked(change), State.CONFIRMED, Source.BOOKING_UPDATE, actor)
@@ -112,39 +139,45 @@ def confirm_if_shown(change: Confirmation, report: BookingReport, *, actor: Acto
 
 
 def withdraw_if_overtaken(booking: Booking, added: Collection[Segment], *, actor: Actor) -> None:
-    """After a report, which may have done something else with the flights that were to go.
+    """Withdraw the pending rebooking if a report has moved, flown or refunded its old flights.
 
-    If it only dropped them, the change waits on: the new flights are then all that they have.
+    Call it after the report is applied. If the report only dropped the old flights, the change
+    keeps waiting, since its new flights are then all that the passenger has.
     """
     change = _rebooking_of(booking)
     old = change.offer.replaced
-    dropped = {each.flight.origin for each in old if each.state == Segment.State.REMOVED}
-    in_their_place = [each for each in booking.current_segments() if each.flight.origin in dropped]
-    others = {each.flight_id for each in (*added, *in_their_place)} - _new_flight_ids(change)
-    if (dropped and others) or any(each.flown or each.state in _TAKEN_ELSEWHERE for each in old):
+    dropped = {segment.flight.origin for segment in old if segment.state == Segment.State.REMOVED}
+    in_their_place = [
+        segment for segment in booking.current_segments() if segment.flight.origin in dropped
+    ]
+    others = {segment.flight_id for segment in (*added, *in_their_place)} - _new_flight_ids(change)
+    if (dropped and others) or any(
+        segment.flown or segment.state in _TAKEN_ELSEWHERE for segment in old
+    ):
         _settle(change, State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
 
 
 def withdraw_if_moved(
     change: Confirmation, report: BookingReport, added: Collection[Segment], *, actor: Actor
 ) -> bool:
-    """A report that has other flights in place of those that a refund gives up. Not yet applied.
+    """Withdraw a refund's change if the report replaces its flights. Returns whether it did.
 
-    No report moves a flight that is given up, so the passenger would have both seat and refund.
+    Call it before the report is applied. A report cannot move a flight that is given up, so the
+    passenger would otherwise get both the new seat and the refund.
     """
-    states = {each.flight.pk: each.state for each in report.segments}
-    old = [each.flight for each in change.offer.replaced]
-    dropped = {each.origin for each in old if each.pk not in states}
-    added_ids = {each.flight_id for each in added}
-    new = {each.flight.origin for each in report.segments if each.flight.pk in added_ids}
-    is_moved = bool(dropped & new) or any(states.get(each.pk) == _MOVED for each in old)
+    states = {segment.flight.pk: segment.state for segment in report.segments}
+    old = [segment.flight for segment in change.offer.replaced]
+    dropped = {flight.origin for flight in old if flight.pk not in states}
+    added_ids = {segment.flight_id for segment in added}
+    new = {segment.flight.origin for segment in report.segments if segment.flight.pk in added_ids}
+    is_moved = bool(dropped & new) or any(states.get(flight.pk) == _MOVED for flight in old)
     if is_moved:
         _settle(_locked(change), State.WITHDRAWN, Source.BOOKING_UPDATE, actor)
     return is_moved
 
 
 def withdraw_for(refund: Offer, *, actor: Actor) -> None:
-    """A refund that will not be paid asks for nothing more. The caller holds the lock."""
+    """Withdraw the pending change of a refund that will not be paid. The caller holds the lock."""
     for change in refund.confirmations.filter(state=State.CONFIRMING):
         _settle(change, State.WITHDRAWN, Source.REFUND_REJECTED, actor)
 
@@ -161,10 +194,11 @@ def _follow_up(change: Confirmation) -> None:
         change.save(update_fields=["is_overdue"])
         events.record("change.overdue", change, actor=DESK)
         _alert(change, "has had no answer")
+        # `review` tells the passenger, and passes the conversation to staff.
         signals.change_overdue.send(Confirmation, change=change, actor=DESK)
 
 
-def _check(result: str, reason: str) -> None:
+def _check_result(result: str, reason: str) -> None:
     if result not in RESULTS:
         raise Invalid("Say whether it is confirmed or refused.")
     if result == State.REFUSED and not reason.strip():
@@ -172,6 +206,7 @@ def _check(result: str, reason: str) -> None:
 
 
 def _locked(change: Confirmation) -> Confirmation:
+    """Lock the change's booking, and reread the change."""
     booking = Booking.lock(change.booking_id)
     change = booking.confirmations.select_related("offer").get(pk=change.pk)
     change.offer.booking = booking
@@ -193,25 +228,28 @@ def _settle(
     actor: Actor,
     reason: str = "",
 ) -> None:
+    """Record the outcome of a waiting change, and apply it to the booking."""
     change.state, change.source, change.reason = state, source, reason.strip()
     change.settled_at = timezone.now()
     change.recorded_by = actor.staff if source == Source.STAFF else None
     change.save(update_fields=["state", "source", "reason", "settled_at", "recorded_by"])
     events.record(f"change.{state}", change, actor=actor, source=source)
     if change.is_rebooking:
-        _end_the_wait(change, actor)
+        _finish_rebooking(change, actor)
     elif state != State.CONFIRMED:
         given_up = change.offer.segments.filter(state=Segment.State.GIVEN_UP)
         if given_up.update(state=Segment.State.FROZEN):
             events.record("flights.frozen", change.offer, actor=actor)
     if state == State.REFUSED and source == Source.ANSWER:
         _alert(change, "was refused")
+    # `review` tells the passenger, and `approvals` pays the refund or sends it to Finance.
     signals.change_settled.send(Confirmation, change=change, actor=actor)
 
 
-def _end_the_wait(change: Confirmation, actor: Actor) -> None:
+def _finish_rebooking(change: Confirmation, actor: Actor) -> None:
+    """Book the new flights if they were confirmed, and otherwise release their seats."""
     booking, offer, is_confirmed = change.booking, change.offer, change.state == State.CONFIRMED
-    _mark(booking, is_confirming=False)
+    _set_confirming(booking, is_confirming=False)
     offer.state = Offer.State.ACCEPTED if is_confirmed else Offer.State.UNCONFIRMED
     offer.save(update_fields=["state"])
     if is_confirmed:
@@ -219,38 +257,25 @@ def _end_the_wait(change: Confirmation, actor: Actor) -> None:
     else:
         holds.put_back(offer, actor=actor)
         if change.source != Source.BOOKING_UPDATE:
-            _keep_what_was_dropped(offer, actor)
-    # A flight may have broken while they waited, when that was no news about this booking.
+            _restore_dropped_flights(offer, actor)
+    # A new flight may have been disrupted before it was on the booking, so check again.
     Recheck.objects.bulk_create([Recheck(booking=booking)], ignore_conflicts=True)
 
 
-def _keep_what_was_dropped(offer: Offer, actor: Actor) -> None:
-    """The airline began the change by dropping a cancelled flight, on which their refund rests."""
+def _restore_dropped_flights(offer: Offer, actor: Actor) -> None:
+    """Restore a cancelled flight that the airline dropped when it began the failed change.
+
+    The passenger's right to a refund depends on that segment.
+    """
     cancelled = offer.segments.filter(flight__status=Flight.Status.CANCELLED)
     if cancelled.filter(state=Segment.State.REMOVED).update(state=Segment.State.ACTIVE):
         events.record("flights.kept", offer, actor=actor)
 
 
-def _mark(booking: Booking, *, is_confirming: bool) -> None:
+def _set_confirming(booking: Booking, *, is_confirming: bool) -> None:
     booking.is_confirming = is_confirming
     booking.save(update_fields=["is_confirming"])
 
 
 def _alert(change: Confirmation, news: str) -> None:
     raise_alert(Topic.UNCONFIRMED, f"{change.booking}: {change} {news}.")
-
-
-def update_overdue_alarm() -> None:
-    overdue = offers.pending_changes().filter(is_overdue=True).order_by()
-    ringing = Alarm.objects.filter(key=OVERDUE_ALARM)
-    if not overdue.values("state").union(ringing.values("key")).exists():
-        return
-    if count := overdue.count():
-        sound_alarm(
-            OVERDUE_ALARM,
-            f"The reservation system has not answered {count:,} change{pluralize(count)} in time. "
-            "Seats and refunds wait until it does, or until staff record what it shows "
-            "under Confirmations.",
-        )
-    else:
-        clear_alarm(OVERDUE_ALARM)

@@ -1,4 +1,4 @@
-"""Putting an accepted itinerary's flights in place of the old ones."""
+"""Replacing a booking's segments with the flights of an accepted itinerary."""
 
 from rebooking.bookings import signals
 from rebooking.core import events
@@ -8,17 +8,25 @@ from rebooking.offers import holds
 
 
 def rebook(offer: Offer, *, actor: Actor) -> None:
+    """Take the offer's seats and book its flights.
+
+    The caller holds the booking and flight locks.
+    """
     holds.give_back(offer.segments.all())
     holds.take(offer)
     _replace(offer, {}, actor)
 
 
 def rebook_as_confirmed(offer: Offer, *, actor: Actor) -> None:
-    """Its seats were taken at acceptance, and the airline may since have listed some flights."""
+    """Book the flights of a change that the reservation system has confirmed.
+
+    The seats were taken at acceptance. If the airline has since reported some of the new flights,
+    their segments are reused.
+    """
     old = list(offer.segments.all())
     holds.give_back(old)
     others = offer.booking.segments.filter(state=Segment.State.ACTIVE)
-    others = others.exclude(pk__in=[each.pk for each in old])
+    others = others.exclude(pk__in=[segment.pk for segment in old])
     _replace(offer, dict(others.values_list("flight", "pk")), actor)
 
 
@@ -32,7 +40,7 @@ def _replace(offer: Offer, listed: dict[int, int], actor: Actor) -> None:
 
 
 def _book(offer: Offer, old: list[Segment], legs: list[Leg], listed: dict[int, int]) -> None:
-    """What was paid moves to the new flights, in case they are cancelled in their turn."""
+    """Create the new segments. They inherit the old price, so that they can be refunded in turn."""
     for leg, share in zip(legs, Segment.price_shares(old, len(legs)), strict=True):
         segment = Segment(
             pk=listed.get(leg.flight_id),
@@ -51,4 +59,5 @@ def _book(offer: Offer, old: list[Segment], legs: list[Leg], listed: dict[int, i
 def _raise_revision(booking: Booking, actor: Actor) -> None:
     booking.revision += 1
     booking.save(update_fields=["revision"])
+    # `approvals` rechecks the booking's refunds, and sends waiting ones to Finance.
     signals.booking_changed.send(Booking, booking=booking, actor=actor)

@@ -1,7 +1,4 @@
-"""The door, as it opens to end passengers' access to their booking."""
-
-# MERGED: The door, as it opens for erasure. The caller holds the bookings' locks and logs the
-# MERGED: change. No flight or sum changes, so a booking's revision stays as it is.
+"""Revoking passengers' access to a booking, and erasing their personal details from it."""
 
 from collections.abc import Sequence
 
@@ -18,15 +15,16 @@ END_ACCESS_ROLES = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
 
 @transaction.atomic
 def end_access_by_staff(booking: Booking, *, actor: Actor) -> None:
+    """Revoke every link and session for the booking, at a member of staff's request."""
     actor.require(*END_ACCESS_ROLES)
     end_access([(Booking.lock(booking.pk), "staff")], actor=actor)
 
 
 def end_access(bookings: Sequence[tuple[Booking, str]], *, actor: Actor) -> None:
-    """Void every link and sign-in to each booking, for the cause given with it.
+    """Revoke every link and session for each booking, logging the cause given with it.
 
-    A link can be forwarded, so the desk cannot tell whose it is. Whoever is still on the booking
-    signs in again. The caller holds the bookings' locks.
+    Links can be forwarded, so the desk cannot revoke only one person's. Whoever is still on the
+    booking signs in again. The caller holds the bookings' locks.
     """
     for booking, _ in bookings:
         booking.access_version += 1
@@ -36,6 +34,11 @@ def end_access(bookings: Sequence[tuple[Booking, str]], *, actor: Actor) -> None
 
 
 def erase_identity(bookings: QuerySet[Booking]) -> None:
+    """Erase names, e-mail addresses and payment references.
+
+    The caller holds the bookings' locks and logs the erasure. No flight or amount changes, so the
+    booking's revision does not rise.
+    """
     Passenger.objects.filter(booking__in=bookings).update(
         first_name="Name", last_name="erased", last_name_key=Passenger.ERASED_KEY
     )
@@ -43,4 +46,8 @@ def erase_identity(bookings: QuerySet[Booking]) -> None:
 
 
 def erase_needs(passengers: QuerySet[Passenger]) -> None:
+    """Erase assistance needs and loyalty tiers.
+
+    The caller locks and logs, as for `erase_identity`.
+    """
     passengers.update(assistance="", unaccompanied=False, tier=0)

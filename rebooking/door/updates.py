@@ -1,4 +1,7 @@
-"""The door, as it opens for the reservation system's own word on one booking or a whole file."""
+"""Applying the reservation system's booking reports, one at a time or a whole file at once.
+
+These need no consent from the passenger, since the reservation system is the source of truth.
+"""
 
 from collections.abc import Sequence
 
@@ -24,7 +27,7 @@ _RECYCLED = "booking.reference_recycled"
 
 @transaction.atomic
 def apply_report(report: BookingReport, *, actor: Actor) -> tuple[Booking, bool]:
-    """Create or update a booking, and say whether it is new."""
+    """Create or update one booking. Returns it, and whether it is new."""
     [outcome] = apply_reports([report], actor=actor)
     if isinstance(outcome, Refusal):
         raise outcome
@@ -33,13 +36,13 @@ def apply_report(report: BookingReport, *, actor: Actor) -> tuple[Booking, bool]
 
 @transaction.atomic
 def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Update | Refusal]:
-    """Apply reports, each of a different booking. For each, say what it did or why it did not."""
+    """Apply reports, each of a different booking. Returns an `Update` or a `Refusal` for each."""
     references = {report.reference for report in reports}
     lock(Space.NAME, *(f"booking {reference}" for reference in references))
     ids = Booking.objects.values_list("pk", flat=True)
     earlier = bulk.among(ids, "recycled_reference", references)
     lock(Space.BOOKING, *bulk.among(ids, "locator", references), *earlier)
-    outcomes = _settle_what_they_answer(reports, preview_reports(reports), actor)
+    outcomes = _settle_pending_changes(reports, preview_reports(reports), actor)
     updates = [outcome for outcome in outcomes if isinstance(outcome, Update)]
     displaced = [update.displaced for update in updates if update.displaced]
     updates += displaced
@@ -57,33 +60,36 @@ def apply_reports(reports: Sequence[BookingReport], *, actor: Actor) -> list[Upd
     _save_segments(updates)
     _recount_seats(updates)
     events.record_many(_RECYCLED, ((update.booking, {}) for update in displaced), actor=actor)
-    events.record_many(_RECEIVED, ((each, {}) for each in new), actor=actor)
-    events.record_many(_UPDATED, ((each, {}) for each in changed), actor=actor)
+    events.record_many(_RECEIVED, ((booking, {}) for booking in new), actor=actor)
+    events.record_many(_UPDATED, ((booking, {}) for booking in changed), actor=actor)
     passengers.end_access(
         [(u.booking, cause) for u in updates if (cause := u.ends_access)], actor=actor
     )
-    for update in (each for each in updates if each.booking.is_confirming and each.segments):
+    for update in (
+        update for update in updates if update.booking.is_confirming and update.segments
+    ):
         confirmations.withdraw_if_overtaken(update.booking, update.segments.added, actor=actor)
     if readdressed := [u.booking.pk for u in updates if "email" in u.details and not u.is_new]:
+        # `review` resends its e-mails to the new addresses.
         signals.addresses_changed.send(Booking, booking_ids=readdressed)
-    _pass_on(changed, actor)
+    _follow_changes(changed, actor)
     feed.record_contact(actor=actor, of_flights=False)
     return outcomes
 
 
 def preview_reports(reports: Sequence[BookingReport]) -> list[Update | Refusal]:
-    """What `apply_reports` would answer now. It saves nothing."""
+    """Return what `apply_reports` would do, without saving."""
     return matching.compare_all(reports)
 
 
-def _settle_what_they_answer(
+def _settle_pending_changes(
     reports: Sequence[BookingReport], outcomes: list[Update | Refusal], actor: Actor
 ) -> list[Update | Refusal]:
-    """A report that settles a change is compared again, with the booking as that has left it."""
+    """Settle the pending changes that these reports decide, and compare those reports again."""
     known = {
-        each.booking.pk: at
-        for at, each in enumerate(outcomes)
-        if isinstance(each, Update) and not each.is_new
+        outcome.booking.pk: at
+        for at, outcome in enumerate(outcomes)
+        if isinstance(outcome, Update) and not outcome.is_new
     }
     for change in list(
         bulk.among(offers.pending_changes().select_related("offer"), "booking", known)
@@ -103,14 +109,14 @@ def _settles(change: Confirmation, report: BookingReport, update: Update, actor:
 
 
 def _save_parties(updates: list[Update]) -> None:
-    for left in bulk.batches(each.pk for update in updates for each in update.party.left):
+    for left in bulk.batches(person.pk for update in updates for person in update.party.left):
         Passenger.objects.filter(pk__in=left).delete()
-    amended = (each for update in updates for each in update.party.amended)
+    amended = (person for update in updates for person in update.party.amended)
     bulk.update(amended, [*ReportedPassenger._fields, "last_name_key"])
     for update in updates:
         for passenger in update.party.joined:
             passenger.booking_id = update.booking.pk
-    bulk.insert(each for update in updates for each in update.party.joined)
+    bulk.insert(person for update in updates for person in update.party.joined)
 
 
 def _save_segments(updates: list[Update]) -> None:
@@ -118,21 +124,28 @@ def _save_segments(updates: list[Update]) -> None:
         for segment in update.segments.added:
             segment.booking_id = update.booking.pk
     changes = [update.segments for update in updates]
-    bulk.insert(segment for each in changes for segment in each.added)
-    bulk.update((segment for each in changes for segment in each.amended), AMENDABLE)
+    bulk.insert(segment for change in changes for segment in change.added)
+    bulk.update((segment for change in changes for segment in change.amended), AMENDABLE)
     link = Segment.replaces.through
     bulk.insert(
         link(from_segment_id=new.pk, to_segment_id=old.pk)
-        for each in changes
-        for new, old in each.replacements
+        for change in changes
+        for new, old in change.replacements
     )
-    holds.give_back(segment for each in changes for segment in each.vacated)
+    holds.give_back(segment for change in changes for segment in change.vacated)
 
 
 def _recount_seats(updates: list[Update]) -> None:
-    """The airline has the last word on who travels, also on flights that the desk gave them."""
-    growth = {each.booking.pk: len(each.party.joined) - len(each.party.left) for each in updates}
-    resized = (each.booking.pk for each in updates if growth[each.booking.pk] and not each.is_new)
+    """Resize the seats that the desk gave out when a party grows or shrinks.
+
+    The airline decides who travels, so a party that no longer fits raises an alert, not an error.
+    """
+    growth = {
+        update.booking.pk: len(update.party.joined) - len(update.party.left) for update in updates
+    }
+    resized = (
+        update.booking.pk for update in updates if growth[update.booking.pk] and not update.is_new
+    )
     taken = Hold.objects.filter(state=Hold.State.TAKEN).select_related("offer__booking", "flight")
     for hold in list(bulk.among(taken, "offer__booking", resized)):
         booking, flight = hold.offer.booking, hold.flight
@@ -145,8 +158,11 @@ def _recount_seats(updates: list[Update]) -> None:
         hold.save(update_fields=["seats"])
 
 
-def _pass_on(changed: list[Booking], actor: Actor) -> None:
-    """Nothing hangs on a booking that the desk has only been told about, so those are spared."""
+def _follow_changes(changed: list[Booking], actor: Actor) -> None:
+    """Withdraw the changed bookings' open offers, and send `booking_changed`.
+
+    Bookings whose only events are reports have no offers or refunds, and are skipped.
+    """
     dealings = Event.objects.exclude(kind__in=(_RECEIVED, _UPDATED))
     ids = dealings.values_list("booking_id", flat=True).distinct()
     found = set(bulk.among(ids, "booking_id", (booking.pk for booking in changed)))
@@ -155,4 +171,5 @@ def _pass_on(changed: list[Booking], actor: Actor) -> None:
     because = "Your booking has changed since this was offered."
     lifecycle.withdraw_and_notify(list(still_open), because=because, actor=actor)
     for booking in dealt_with.values():
+        # `approvals` rechecks the booking's refunds, and sends waiting ones to Finance.
         signals.booking_changed.send(Booking, booking=booking, actor=actor)

@@ -1,6 +1,11 @@
-"""What a passenger is owed. Code works it out; neither a model nor a reviewer names the sum.
+"""Working out what a booking is owed: refunds, compensation and care (meals and hotels).
 
-`law` is pure and knows one passenger's case. The rest reads stored bookings and puts them to it.
+Code decides the amounts, never a model. The rules of law are in `law/`, as pure functions of
+one passenger's case. The other modules apply them to stored bookings, in this order:
+
+`records` loads the data. `histories` traces each journey through its changes. `facts` turns a
+journey into a case for the law. `refunds`, `compensation` and `care` adjust the law's answer for
+what has happened since. `assessing` gathers it all into the `Rights` that `results` defines.
 """
 
 from rebooking.entitlements.assessing import (

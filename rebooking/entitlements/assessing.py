@@ -1,6 +1,8 @@
-"""The rights of stored bookings, in a number of queries that does not grow with theirs."""
+"""Working out the `Rights` of stored bookings, and recording staff's rulings on open questions.
 
-# MERGED: Staff settle what the tables leave open. That pays nothing: money still needs an offer.
+The number of queries does not depend on the number of bookings. A ruling changes what is owed but
+pays nothing: money still needs an offer.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,9 +15,8 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.entitlements import care, compensation, facts, histories, refunds
+from rebooking.entitlements import care, compensation, facts, histories, law, refunds
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import HOUR, Case, Event, Finding, Period
 from rebooking.entitlements.records import Records, records_of
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
@@ -26,7 +27,10 @@ _DISRUPTED_FROM = 2 * HOUR
 
 
 def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
-    """`but_for` is an accepted offer of compensation, to count as not yet asked for."""
+    """Return everything that the booking is owed.
+
+    `but_for` is an accepted offer of compensation to treat as not yet claimed.
+    """
     if but_for is None:
         return _assess(booking, records_of(booking))
     records = Records([booking])
@@ -36,30 +40,33 @@ def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
 
 
 def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:
-    """By booking id. Give it some hundreds at a time."""
+    """Return the rights of many bookings, by id. Pass a few hundred at a time."""
     records = Records(bookings)
     return {pk: _assess(booking, records) for pk, booking in records.bookings.items()}
 
 
 def refund_due(booking: Booking) -> RefundDue | None:
-    """What was paid for the rest of the trip, if it is owed and is the desk's to pay."""
+    """Return the refund for the rest of the trip, if one is owed and the desk should pay it."""
     return refund_alone(booking, records_of(booking)).refund
 
 
 def refund_right(booking: Booking) -> str:
+    """Return the refund notice that must come before any other offer, or an empty string."""
     return refund_alone(booking, records_of(booking)).refund_right
 
 
 def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
-    """By booking id, what to tell each passenger before offering anything else."""
+    """Return `refund_right` for many bookings, by id."""
     records = Records(bookings)
-    return {pk: refund_alone(each, records).refund_right for pk, each in records.bookings.items()}
+    return {
+        pk: refund_alone(booking, records).refund_right for pk, booking in records.bookings.items()
+    }
 
 
 def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
-    """Whether the journeys of these segments, which a request may have frozen, are owed one."""
+    """Whether these segments' journeys are owed a refund, even if a request has frozen them."""
     records, wanted = records_of(booking), set(segments)
-    for history in _touched(
+    for history in _disrupted(
         [*histories.of_booking(booking, records), *_with_removed(booking, records)]
     ):
         if wanted.intersection(history.current):
@@ -71,32 +78,32 @@ def owes_refund_for(booking: Booking, segments: Iterable[Segment]) -> bool:
 
 
 def was_swapped(booking: Booking, removed: list[Segment]) -> bool:
-    """Whether the airline has booked other flights in place of any of these, which it removed."""
+    """Whether the airline has booked other flights in place of any of these removed ones."""
     records = records_of(booking)
     stretches = trips.in_journeys(histories.in_order(removed), records.transfers)
     return any(histories.swapped_for(stretch, records) for stretch in stretches)
 
 
 def refund_periods(booking: Booking, segments: Iterable[Segment]) -> list[Period]:
-    """The time that each law over these segments' journeys allows for a refund."""
+    """Return the time to pay a refund under each law that covers these segments' journeys."""
     records, wanted = records_of(booking), set(segments)
     journeys = histories.with_removed_flights(booking, records)
-    theirs = (each for each in journeys if wanted.intersection(each.current))
+    theirs = (journey for journey in journeys if wanted.intersection(journey.current))
     cases = (facts.case(history, history.original, records) for history in theirs)
-    return [period for case in cases for period in regimes.refund_periods(case)]
+    return [period for case in cases for period in law.refund_periods(case)]
 
 
 def refund_alone(booking: Booking, records: Records) -> Rights:
-    """Rights with only the refund, its questions and the breaks worked out."""
+    """Return partial `Rights`: only the refund, its questions for staff, and the breaks."""
     rights = Rights()
-    _add_refund(rights, booking, _touched(histories.of_booking(booking, records)), records)
+    _add_refund(rights, booking, _disrupted(histories.of_booking(booking, records)), records)
     return rights
 
 
 def compensation_for(anchors: set[Flight], booking: Booking, records: Records) -> Rights:
-    """Rights with only the compensation worked out, for the journeys that begin with these."""
+    """Return partial `Rights`: only compensation, for the journeys that begin with `anchors`."""
     rights = Rights()
-    journeys = _touched(histories.with_removed_flights(booking, records))
+    journeys = _disrupted(histories.with_removed_flights(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, (h for h in earlier if h.anchor in anchors), records)
     for history in journeys:
@@ -107,12 +114,57 @@ def compensation_for(anchors: set[Flight], booking: Booking, records: Records) -
     return rights
 
 
-def _touched(journeys: Iterable[History]) -> list[History]:
+@transaction.atomic
+def settle_cause(flight: Flight, cause: str, *, note: str, actor: Actor) -> CauseRuling:
+    """Record why a flight was disrupted. A later ruling replaces an earlier one.
+
+    Only a lead may, since it affects everyone on the flight.
+    """
+    staff = actor.require(Role.LEAD)
+    if cause not in Flight.Cause.values:
+        raise Invalid(f"The cause is one of {', '.join(Flight.Cause.values)}.")
+    if reported := Flight.objects.get(pk=flight.pk).cause:
+        raise Refusal(f"The airline reports the cause as “{reported}”, and has the last word.")
+    ruling = CauseRuling.objects.create(
+        flight=flight, cause=cause, note=_clean_note(note), made_by=staff
+    )
+    events.record("rights.cause_settled", ruling, actor=actor, flight=flight.pk, cause=cause)
+    return ruling
+
+
+@transaction.atomic
+def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) -> Ruling:
+    """Answer the question with this key. `each` is the amount per passenger, and may be zero."""
+    staff = actor.require(Role.REVIEWER, Role.LEAD)
+    booking = Booking.lock(booking.pk)
+    questions = {question.key: question for question in of_booking(booking).for_staff}
+    if (question := questions.get(key)) is None:
+        raise Stale("That question is no longer open. Nothing changed.")
+    if not question.takes_a_sum:
+        raise Invalid("A sum does not answer this. It needs the cause or the carrier's details.")
+    if each.minor < 0:
+        raise Invalid("The sum cannot be negative.")
+    if question.head == Head.REFUND and each.minor and each.currency != booking.currency:
+        raise Invalid(f"A refund is in {booking.currency}, in which this booking was paid.")
+    ruling = booking.rulings.create(
+        flight=question.flight,
+        head=question.head,
+        question=question.why,
+        amount_minor=each.minor,
+        currency=each.currency,
+        note=_clean_note(note),
+        made_by=staff,
+    )
+    events.record("rights.settled", ruling, actor=actor, amount=each.minor, currency=each.currency)
+    return ruling
+
+
+def _disrupted(journeys: Iterable[History]) -> list[History]:
     return [history for history in journeys if not history.is_untouched]
 
 
 def _with_removed(booking: Booking, records: Records) -> list[History]:
-    """The journeys from which the airline removed a flight that was disrupted and not flown."""
+    """Return the journeys from which the airline removed a disrupted, unflown flight."""
     if not histories.has_removed_flights(booking, records):
         return []
     return [
@@ -123,10 +175,10 @@ def _with_removed(booking: Booking, records: Records) -> list[History]:
 
 
 def _assess(booking: Booking, records: Records) -> Rights:
-    rights, touched = Rights(), _touched(histories.of_booking(booking, records))
+    rights, touched = Rights(), _disrupted(histories.of_booking(booking, records))
     _add_refund(rights, booking, touched, records)
     if histories.has_removed_flights(booking, records):
-        touched = _touched(histories.with_removed_flights(booking, records))
+        touched = _disrupted(histories.with_removed_flights(booking, records))
     earlier = histories.before_changes_by_choice(booking, records)
     kept = _add_what_was_owed_before(rights, earlier, records)
     for history in touched:
@@ -143,7 +195,10 @@ def _assess(booking: Booking, records: Records) -> Rights:
 def _add_what_was_owed_before(
     rights: Rights, earlier: Iterable[History], records: Records
 ) -> set[Flight]:
-    """A change by choice forfeits no compensation. Returns the anchors of the journeys with any."""
+    """Add compensation that was owed before a voluntary change, which does not forfeit it.
+
+    Returns the anchors of the journeys that have any.
+    """
     anchors: set[Flight] = set()
     for history in earlier:
         rights.is_disrupted = True
@@ -156,6 +211,7 @@ def _add_what_was_owed_before(
 
 
 def _add_refund(rights: Rights, booking: Booking, touched: list[History], records: Records) -> None:
+    """Add the refund, the breaks and any refund questions to `rights`."""
     segments = records.segments[booking.pk]
     in_doubt = _with_removed(booking, records)
     if not (touched or in_doubt):
@@ -163,14 +219,14 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
     ahead = trips.ahead(segments, records.transfers)
     rest = refunds.rest_after_automatic(segments, records)
     refund = refunds.Tally(booking, len(records.passengers[booking.pk]), segments, ahead)
-    for history in (*touched, *_touched(in_doubt)):
+    for history in (*touched, *_disrupted(in_doubt)):
         unused = refunds.unused(history, ahead, records)
         if not unused and set(rest).isdisjoint(history.current):
             _add_if_unflown(rights, refund, history, records)
         if not set(unused) - refund.in_full:
             continue
         finding, is_automatic = refunds.judge(history, records)
-        is_certain = finding.owed is not None or finding in regimes.UNKNOWN_FACTS
+        is_certain = finding.owed is not None or finding in law.UNKNOWN_FACTS
         ruled = finding if is_certain else history.as_ruled(Head.REFUND, finding, records)
         if ruled.owed is None:
             paid = Money(Segment.paid_for(unused, refund.party).total, booking.currency)
@@ -181,7 +237,7 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
         elif ruled.owed and is_certain:
             refund.add(unused, finding.rule, is_automatic=is_automatic)
         elif ruled.owed and ruled.amount:
-            also = (each for other in in_doubt for each in refunds.dropped(other, records))
+            also = (segment for other in in_doubt for segment in refunds.dropped(other, records))
             refund.add_as_ruled([*unused, *also], ruled.rule, ruled.amount)
         may_be_refunded = is_certain and finding.owed is not False
         is_ahead = not set(ahead).isdisjoint(unused)
@@ -200,7 +256,7 @@ def _add_refund(rights: Rights, booking: Booking, touched: list[History], record
 def _add_if_unflown(
     rights: Rights, refund: refunds.Tally, history: History, records: Records
 ) -> None:
-    """Let staff refund a passenger who says that they did not take a much changed flight."""
+    """Add a question that lets staff refund a significantly changed flight that was not taken."""
     if not ((left := refunds.presumed_flown(history)) and refunds.judge(history, records)[0].owed):
         return
     ruled = history.as_ruled(Head.REFUND, refunds.IF_UNFLOWN, records)
@@ -215,7 +271,7 @@ def _add_if_unflown(
 def _add_compensation(
     rights: Rights, head: Head, found: list[Finding], history: History, case: Case, records: Records
 ) -> None:
-    """`found` has a finding for each passenger."""
+    """Add the party's unclaimed compensation to `rights`. `found` has one finding per passenger."""
     owed = [finding for finding in found if finding.owed]
     sums = [finding.amount for finding in owed if finding.amount]
     question = next((finding for finding in found if finding.owed is None), None)
@@ -227,7 +283,7 @@ def _add_compensation(
         if (left := compensation.left_to_claim(head, whole, history, records)).minor:
             rights.compensation.append(_debt(head, left, owed[0], history, case))
             is_at_stake = True
-    elif head == Head.COMPENSATION and not is_at_stake and found[0] != regimes.NOT_COVERED:
+    elif head == Head.COMPENSATION and not is_at_stake and found[0] != law.NOT_COVERED:
         rights.no_compensation = found[0].rule
     if question:
         rights.questions.append(_question(head, question, history, records))
@@ -248,7 +304,7 @@ def _debt(head: Head, amount: Money, finding: Finding, history: History, case: C
         amount,
         finding.rule,
         history.anchor,
-        finding.within or regimes.period_to_compensate(replace(case, event=event)),
+        finding.within or law.period_to_compensate(replace(case, event=event)),
         departure=arose_on[0].flight.estimated_departs,
     )
 
@@ -268,58 +324,16 @@ def _add_care(rights: Rights, history: History, case: Case, records: Records) ->
 def _question(head: Head, finding: Finding, history: History, records: Records) -> Question:
     culprits = histories.disrupting_segments(history.since(history.original))
     unexplained = [
-        each.flight
-        for each in culprits
-        if finding == regimes.UNKNOWN_CAUSE
-        and not (each.flight.cause or each.flight_id in records.causes)
+        segment.flight
+        for segment in culprits
+        if finding == law.UNKNOWN_CAUSE
+        and not (segment.flight.cause or segment.flight_id in records.causes)
     ]
-    takes_a_sum = (
-        head in (Head.COMPENSATION, Head.DOWNGRADE) or finding not in regimes.UNKNOWN_FACTS
-    )
+    takes_a_sum = head in (Head.COMPENSATION, Head.DOWNGRADE) or finding not in law.UNKNOWN_FACTS
     return Question(head, finding.rule, history.anchor, unexplained, takes_a_sum)
 
 
-@transaction.atomic
-def settle_cause(flight: Flight, cause: str, *, note: str, actor: Actor) -> CauseRuling:
-    """For everyone on the flight, so it is a lead's to say. A later word corrects an earlier."""
-    staff = actor.require(Role.LEAD)
-    if cause not in Flight.Cause.values:
-        raise Invalid(f"The cause is one of {', '.join(Flight.Cause.values)}.")
-    if reported := Flight.objects.get(pk=flight.pk).cause:
-        raise Refusal(f"The airline reports the cause as “{reported}”, and has the last word.")
-    ruling = CauseRuling.objects.create(flight=flight, cause=cause, note=_why(note), made_by=staff)
-    events.record("rights.cause_settled", ruling, actor=actor, flight=flight.pk, cause=cause)
-    return ruling
-
-
-@transaction.atomic
-def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) -> Ruling:
-    """Answer the question with this key by a sum for each passenger, which may be nothing."""
-    staff = actor.require(Role.REVIEWER, Role.LEAD)
-    booking = Booking.lock(booking.pk)
-    questions = {each.key: each for each in of_booking(booking).for_staff}
-    if (question := questions.get(key)) is None:
-        raise Stale("That question is no longer open. Nothing changed.")
-    if not question.takes_a_sum:
-        raise Invalid("A sum does not answer this. It needs the cause or the carrier's details.")
-    if each.minor < 0:
-        raise Invalid("The sum cannot be negative.")
-    if question.head == Head.REFUND and each.minor and each.currency != booking.currency:
-        raise Invalid(f"A refund is in {booking.currency}, in which this booking was paid.")
-    ruling = booking.rulings.create(
-        flight=question.flight,
-        head=question.head,
-        question=question.why,
-        amount_minor=each.minor,
-        currency=each.currency,
-        note=_why(note),
-        made_by=staff,
-    )
-    events.record("rights.settled", ruling, actor=actor, amount=each.minor, currency=each.currency)
-    return ruling
-
-
-def _why(note: str) -> str:
+def _clean_note(note: str) -> str:
     if not note.strip():
         raise Invalid("Say what this rests on.")
     return note.strip()

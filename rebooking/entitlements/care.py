@@ -1,4 +1,7 @@
-"""Meals and a bed for a passenger who is waiting now. The law says when, and policy how much."""
+"""Meal and hotel vouchers for a passenger who is waiting.
+
+The law says when, and policy how much.
+"""
 
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -7,9 +10,8 @@ from itertools import pairwise
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import facts, histories
+from rebooking.entitlements import facts, histories, law
 from rebooking.entitlements.histories import History, Wait
-from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import DAY, HOUR, Case, Cause, Finding, for_staff, hotel_with
 from rebooking.entitlements.records import Records
 from rebooking.models import Segment
@@ -27,7 +29,7 @@ _BY_CHOICE = for_staff("A sooner flight was offered, so they may be waiting by c
 
 
 def findings(history: History, case: Case, records: Records) -> tuple[date, dict[Head, Finding]]:
-    """The day of the wait that it now is, and what is owed on it."""
+    """Return the current day of the wait, and what is owed for it."""
     wait = _present_wait(history)
     found = {}
     if _is_going(history) and case.notice < _AMPLE_NOTICE:
@@ -40,7 +42,10 @@ def findings(history: History, case: Case, records: Records) -> tuple[date, dict
 def left_to_claim(
     head: Head, finding: Finding, day: date, booking_id: int, records: Records
 ) -> Money:
-    """The policy's voucher for the party, or the sum that staff named for each of them."""
+    """Return the party's voucher amount for `day`, or zero if it has been claimed.
+
+    The amount comes from policy, unless staff ruled on one. A hotel room is for two.
+    """
     if any((claim.head, claim.day) == (head, day) for claim in records.claims[booking_id]):
         return Money(0)
     party = len(records.passengers[booking_id])
@@ -50,15 +55,19 @@ def left_to_claim(
 
 
 def _is_going(history: History) -> bool:
-    rest = (each for each in history.current if not histories.was_removed_after_leaving(each))
+    """Whether they still intend to make the journey."""
+    rest = (
+        segment for segment in history.current if not histories.was_removed_after_leaving(segment)
+    )
     return history.travels is None and all(map(history.is_booked, rest))
 
 
 def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
+    """Return what the law, or the airline's own promise, gives today for this wait."""
     now = timezone.now()
     if now < wait.since - _FROM_BEFORE or (wait.until and wait.until <= max(wait.since, now)):
         return {}
-    # With no flight yet, it is a night's wait once the evening has come.
+    # With no new flight yet, the wait counts as overnight once it is evening.
     leaves, today = wait.until or now + _BEDTIME_TO_DAWN, _today(wait)
     case = replace(
         case,
@@ -69,7 +78,7 @@ def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
     if wait.until and case.departure_shift is not None:
         length = facts.minutes(wait.until - wait.since) or 0
         case = replace(case, departure_shift=max(case.departure_shift, length))
-    award = regimes.judge(case)
+    award = law.judge(case)
     is_at_fault = case.cause in (Cause.CARRIER, Cause.SAFETY)
     is_promised = is_at_fault and case.leaves_late_by(_OWN_PROMISE_FROM)
     if not award.meals.owed and is_promised and records.cares_when_at_fault:
@@ -80,9 +89,11 @@ def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
 def _if_unavoidable(
     found: dict[Head, Finding], wait: Wait, history: History, case: Case, records: Records
 ) -> dict[Head, Finding]:
-    """Care has no limit in time, but covers only the wait for the first flight that they can take.
+    """Turn care into a question for staff if the wait may be voluntary or over.
 
-    The desk cannot tell why someone let a flight go, or whether a silent one is still stranded.
+    Care has no time limit, but covers only the wait for the first flight that they can take. The
+    desk cannot tell why someone passed up a flight, or whether a silent passenger is still
+    stranded.
     """
     if (weeks := (timezone.now() - wait.since) // _ASK_STAFF_EVERY) > 0:
         doubt, certain = (
@@ -100,7 +111,10 @@ def _if_unavoidable(
 
 
 def _sooner_departure(wait: Wait, history: History, records: Records) -> datetime | None:
-    """When a flight that they were shown and passed over leaves, unless the airline moved them."""
+    """Return the departure of the earliest flight that they were offered and passed up.
+
+    Returns None if it was the airline that moved them.
+    """
     has_chosen = any(segment.from_offer_id for segment in history.current)
     if not (history.lost or has_chosen):
         return None
@@ -113,13 +127,13 @@ def _sooner_departure(wait: Wait, history: History, records: Records) -> datetim
         and not any(leg.flight.is_cancelled for leg in legs)
         and (history.lost or legs[-1].flight.estimated_arrives < last.estimated_arrives)
     ]
-    # Whoever has yet to choose has passed over only what has left.
+    # Until they choose, only a flight that has already left counts as passed up.
     before = timezone.now() if history.lost else wait.until
     return min((at for at in shown if before and at < before), default=None)
 
 
 def _present_wait(history: History) -> Wait:
-    """The first wait that is not over: the journey's longest, or a long one at a new connection."""
+    """Return the first wait that is not over: the journey's longest, or a long connection."""
     longest = _unavoidable_wait(history)
     promised = {segment.flight.origin: segment.promised_departure for segment in history.original}
     ready = {history.current[0]: history.original[0].promised_departure} | {
@@ -145,9 +159,12 @@ def _present_wait(history: History) -> Wait:
 
 
 def _unavoidable_wait(history: History) -> Wait:
-    """Whoever leaves a delayed flight for a later one waits by choice once it has gone."""
+    """Return the journey's wait, ending it when a delayed flight that they gave up leaves.
+
+    From then on they are waiting by choice.
+    """
     wait = history.wait(history.original)
-    was_moved = any(each.state == Segment.State.MOVED for each in history.replaced)
+    was_moved = any(segment.state == Segment.State.MOVED for segment in history.replaced)
     if wait.until and history.could_have_stayed and not was_moved:
         stayed = replace(history, current=history.original, missed=[]).wait(history.original)
         if stayed.until and stayed.since < stayed.until < wait.until:
@@ -156,7 +173,7 @@ def _unavoidable_wait(history: History) -> Wait:
 
 
 def _today(wait: Wait) -> date:
-    """Midnight does not start another day."""
+    """Return the current day of the wait. A day begins at 4 am, not at midnight."""
     return _day(max(wait.since, timezone.now()), wait)
 
 

@@ -1,9 +1,8 @@
-"""Compensation for a stored journey: what the law gives, less what has been asked for."""
+"""Compensation for a stored journey: what the law gives, less what has already been claimed.
 
-# MERGED: The ways in which a passenger whose journey is broken could still get there.
-# MERGED: Compensation turns on the rerouting that is offered, so it must not be paid while a
-# MERGED: flight that would excuse it can be chosen. This errs towards finding one: it counts full
-# MERGED: flights, since seats come free, and every carrier's.
+The amount can depend on how the journey ends and which flight the passenger chooses. It is held
+back until neither could change it, and doubtful cases go to staff.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,9 +13,8 @@ from itertools import dropwhile
 from django.utils import timezone
 
 from rebooking.core.money import Money
-from rebooking.entitlements import facts, histories
+from rebooking.entitlements import facts, histories, law
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import Case, Finding, for_staff, not_owed
 from rebooking.entitlements.records import UNLISTED_CARRIER, Records
 from rebooking.models import Segment
@@ -34,8 +32,8 @@ _TWO_LAWS = for_staff("The passengers' fares bring them under different laws")
 _OLD = for_staff("The trip is over nine months old, so the time to claim may have run out")
 _GIVEN_UP_BEFORE = not_owed("The trip was given up before it was disrupted")
 
-_SHORTEST_TIME_TO_CLAIM = timedelta(days=273)
-"""Regulation 2026/2202's. Canada allows a year, and national law sets the rest."""
+_MIN_CLAIM_PERIOD = timedelta(days=273)
+"""The time limit in Regulation 2026/2202. Canada allows a year, and national law sets the rest."""
 
 
 MAX_LATENESS = timedelta(hours=4)
@@ -45,7 +43,7 @@ Times = tuple[datetime, datetime]
 
 
 def findings(history: History, case: Case, records: Records) -> dict[Head, list[Finding]]:
-    """Under each head, one finding for each passenger, since some sums go by their own fare."""
+    """Return one finding per passenger under each head, since some amounts depend on the fare."""
     booking_id = history.current[0].booking_id
     party = len(records.passengers[booking_id])
     # A return ticket's whole fare may be entered on one of its flights.
@@ -62,11 +60,17 @@ def findings(history: History, case: Case, records: Records) -> dict[Head, list[
             _for_downgrade(history, facts.as_downgrade(case, lowered, price), bool(moved_down))
             for price in Segment.each_paid_for(lowered, party)
         ]
-    return {head: _settled(head, each, history, records) for head, each in found.items()}
+    return {
+        head: _settled(head, per_passenger, history, records)
+        for head, per_passenger in found.items()
+    }
 
 
 def left_to_claim(head: Head, whole: Money, history: History, records: Records) -> Money:
-    """Money already asked for in another currency came under another law, and settles it."""
+    """Subtract what has already been claimed from `whole`.
+
+    A claim in another currency was made under another law, and settles the debt entirely.
+    """
     asked = [
         claim.offer.amount
         for claim in records.claims[history.current[0].booking_id]
@@ -78,7 +82,8 @@ def left_to_claim(head: Head, whole: Money, history: History, records: Records) 
 
 
 def _for_lost_time(history: History, case: Case, records: Records) -> Finding:
-    finding = _whichever_way(history, case)
+    """Return one passenger's compensation for a cancellation, delay or denied boarding."""
+    finding = _certain_finding(history, case)
     if finding is NOT_YET and any(map(histories.was_dropped, history.current)):
         return _REMOVED  # The desk will never learn how this journey ended.
     if finding is NOT_YET or not (
@@ -95,42 +100,43 @@ def _for_lost_time(history: History, case: Case, records: Records) -> Finding:
         return AWAITS_CHOICE
     if finding.owed is None:
         return finding
-    if any(each.state == Segment.State.REFUNDED_ELSEWHERE for each in history.current):
+    if any(segment.state == Segment.State.REFUNDED_ELSEWHERE for segment in history.current):
         return _REFUNDED_ELSEWHERE
-    if _minor(_whichever_way(history, _against_the_timetable(history, case))) < _minor(finding):
+    if _minor(_certain_finding(history, _against_the_timetable(history, case))) < _minor(finding):
         return _RETIMED
-    if _pays_less(_ways_not_taken(history, records), finding, history, case):
+    if _pays_less(_reroutings_passed_up(history, records), finding, history, case):
         return _SOONER_FLIGHT
     return finding
 
 
 def _for_downgrade(history: History, case: Case, was_moved: bool) -> Finding:
-    finding = _whichever_way(history, case)
+    finding = _certain_finding(history, case)
     if finding.owed and history.is_in_doubt:
         return _REMOVED
     return facts.LOWERED if finding.owed and not was_moved else finding
 
 
-def _whichever_way(history: History, case: Case) -> Finding:
-    """Until the journey ends, only what is owed whether they travel or not."""
+def _certain_finding(history: History, case: Case) -> Finding:
+    """Ask the law. Until the journey ends, give only what is owed whether or not they travel."""
     if history.travels is not None:
-        return regimes.judge(replace(case, travels=history.travels)).compensation
-    flying, staying = (regimes.judge(replace(case, travels=t)).compensation for t in (True, False))
+        return law.judge(replace(case, travels=history.travels)).compensation
+    flying, staying = (law.judge(replace(case, travels=t)).compensation for t in (True, False))
     return flying if (flying.owed, flying.amount) == (staying.owed, staying.amount) else NOT_YET
 
 
 def _another_carrier(history: History, case: Case, records: Records) -> bool:
-    """Whether something would be owed if the journey went by another of its carriers' homes."""
+    """Whether something would be owed if another of the journey's carriers were the liable one."""
     codes = {segment.flight.carrier for segment in history.original}
     homes = {records.carriers.get(code, UNLISTED_CARRIER).home for code in codes}
     others = (replace(case, carrier_home=home) for home in homes - {case.carrier_home})
-    return any(_whichever_way(history, other).owed is not False for other in others)
+    return any(_certain_finding(history, other).owed is not False for other in others)
 
 
 def _awaits_choice(history: History, case: Case, finding: Finding, records: Records) -> bool:
-    if case.is_free:  # Nor are staff asked about an award while the choice could excuse it.
+    """Whether they could still choose a flight for which less would be owed."""
+    if case.is_free:  # Do not ask staff about an award ticket until they have chosen.
         case = replace(case, is_free=False)
-        finding = _whichever_way(history, case)
+        finding = _certain_finding(history, case)
     if not finding.owed or history.travels is not None:
         return False
     ways = _open_reroutings(history, records)
@@ -138,6 +144,7 @@ def _awaits_choice(history: History, case: Case, finding: Finding, records: Reco
 
 
 def _pays_less(ways: Iterable[Times], finding: Finding, history: History, case: Case) -> bool:
+    """Whether any of these reroutings would be owed less than `finding`."""
     rerouted = (
         replace(
             case,
@@ -146,11 +153,14 @@ def _pays_less(ways: Iterable[Times], finding: Finding, history: History, case: 
         )
         for departs, arrives in ways
     )
-    return any(_minor(_whichever_way(history, other)) < _minor(finding) for other in rerouted)
+    return any(_minor(_certain_finding(history, other)) < _minor(finding) for other in rerouted)
 
 
-def _ways_not_taken(history: History, records: Records) -> Iterator[Times]:
-    """The law measures the rerouting that was offered, so choosing a later one earns nothing."""
+def _reroutings_passed_up(history: History, records: Records) -> Iterator[Times]:
+    """Yield the times of the reroutings that they passed up.
+
+    The law goes by the rerouting that was offered, so choosing a later one earns no more.
+    """
     first, last = history.original[0].flight, history.original[-1].flight
     for segment in history.since(history.original):
         for legs in records.passed_over[segment.pk]:
@@ -165,10 +175,14 @@ def _ways_not_taken(history: History, records: Records) -> Iterator[Times]:
 
 
 def _against_the_timetable(history: History, case: Case) -> Case:
-    """A flight keeps one time of notice, so a later delay hides when it was retimed."""
+    """Return the case with its delay measured from the current schedule, not the one sold.
+
+    A flight stores only its latest announcement, so a delay hides when an earlier retiming was made
+    known.
+    """
     first, last = history.current[0].flight, history.current[-1].flight
     leaves, lands = first.estimated_departs - first.departs, last.estimated_arrives - last.arrives
-    is_as_sold = not (history.replaced or any(each.from_offer_id for each in history.current))
+    is_as_sold = not (history.replaced or any(segment.from_offer_id for segment in history.current))
     if history.lost or not (is_as_sold and (leaves or lands) and _was_retimed(history)):
         return case
     return replace(case, departure_shift=facts.minutes(leaves), arrival_shift=facts.minutes(lands))
@@ -176,23 +190,25 @@ def _against_the_timetable(history: History, case: Case) -> Case:
 
 def _was_retimed(history: History) -> bool:
     return any(
-        (each.promised_departure, each.promised_arrival)
-        != (each.flight.departs, each.flight.arrives)
-        for each in history.current
+        (segment.promised_departure, segment.promised_arrival)
+        != (segment.flight.departs, segment.flight.arrives)
+        for segment in history.current
     )
 
 
 def _was_given_up_before(history: History, records: Records) -> bool:
-    given_up = [each for each in history.current if each.state == Segment.State.GIVEN_UP]
+    given_up = [segment for segment in history.current if segment.state == Segment.State.GIVEN_UP]
     if not given_up or (at := records.given_up_at.get(given_up[0].pk)) is None:
         return False
     culprits = histories.disrupting_segments(history.since(history.original))
-    return all(each.flight.announced_at and each.flight.announced_at > at for each in culprits)
+    return all(
+        segment.flight.announced_at and segment.flight.announced_at > at for segment in culprits
+    )
 
 
 def _settled(head: Head, found: list[Finding], history: History, records: Records) -> list[Finding]:
-    """With staff's answers in place of their questions, and all in one currency."""
-    if timezone.now() - history.original[0].promised_departure > _SHORTEST_TIME_TO_CLAIM:
+    """Apply the time limit and staff's rulings, and ask staff if the currencies differ."""
+    if timezone.now() - history.original[0].promised_departure > _MIN_CLAIM_PERIOD:
         claims = records.claims[history.current[0].booking_id]
         if not any(
             claim.head == head and claim.flight_id in history.flight_ids for claim in claims
@@ -209,7 +225,11 @@ def _minor(finding: Finding) -> int:
 
 
 def _open_reroutings(history: History, records: Records) -> set[Times]:
-    """For each flight that they could take next, when it leaves and how soon they would arrive."""
+    """Return the departure and earliest arrival of each flight that they could take next.
+
+    Compensation must not be paid while a flight that would reduce it can be chosen. So this errs
+    towards finding one: it includes every carrier, and full flights too, since seats come free.
+    """
 
     def is_behind(segment: Segment) -> bool:
         return segment.flown or (segment.flight.has_left and segment not in history.lost)
@@ -239,7 +259,7 @@ def _scan_connections(
     excluded: frozenset[int],
     records: Records,
 ) -> set[Times]:
-    """A connection scan, from the last departure back to the first."""
+    """Find the earliest arrival for each departure, by a connection scan from last to first."""
     ways_from: dict[str, set[Times]] = defaultdict(set)
     for flight_id, origin, destination, departs, lands in records.timetable:
         if lands > arrive_by or flight_id in excluded:

@@ -1,4 +1,4 @@
-"""Putting a stored journey to the law."""
+"""Building the law's input, a `Case`, from a stored journey."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -14,26 +14,30 @@ from rebooking.models.bookings import Price, cabin_of, cabins_up_to
 
 LOWERED = for_staff("Their cabin was lowered, and the report does not say whether they chose that")
 
-_NO_MERE_DELAY = timedelta(days=14)
+_SCHEDULE_CHANGE_NOTICE = timedelta(days=14)
 _MAY_BE_A_CREDIT_CARD = (Booking.PaymentMethod.CREDIT_CARD, "")
 
 
 def case(history: History, baseline: list[Segment], records: Records) -> Case:
-    """What has become of the journey since the baseline, for a passenger who does not travel."""
+    """Describe how the journey differs from `baseline`, for a passenger who does not travel."""
     booking, current = baseline[0].booking, history.current
     culprits = histories.disrupting_segments(history.since(baseline))
-    notice = min(each.promised_departure - histories.notified_at(each) for each in culprits)
+    notice = min(
+        segment.promised_departure - histories.notified_at(segment) for segment in culprits
+    )
     carrier = records.carriers.get(culprits[0].flight.carrier, UNLISTED_CARRIER)
     wait = history.wait(baseline)
-    needs_help = any(each.assistance for each in records.passengers[booking.pk])
+    needs_help = any(passenger.assistance for passenger in records.passengers[booking.pk])
     return Case(
         origin=baseline[0].flight.origin_airport,
         destination=baseline[-1].flight.destination_airport,
         day=baseline[0].flight.date,
         event=_event(culprits[0], notice),
-        fare=Money(sum(each.fare_minor + each.taxes_minor for each in baseline), booking.currency),
+        fare=Money(
+            sum(segment.fare_minor + segment.taxes_minor for segment in baseline), booking.currency
+        ),
         travels=False,
-        via=tuple(stop for each in (*baseline, *culprits) for stop in _airports([each])),
+        via=tuple(stop for segment in (*baseline, *culprits) for stop in _airports([segment])),
         leg=_airports(culprits[:1]),
         cause=_cause(culprits, records),
         carrier_home=carrier.home,
@@ -50,16 +54,19 @@ def case(history: History, baseline: list[Segment], records: Records) -> Case:
 
 
 def at_price(whole: Case, price: Price, *, is_free: bool) -> Case:
-    """The case of the passenger who paid this. Otherwise it has the party's average.
+    """Return the case for the passenger who paid `price`, in place of the party's average.
 
-    Taxes alone are no fare to work a sum out from.
+    A ticket with only taxes counts as having no fare.
     """
     fare = Money(price.fare + price.taxes if price.fare else 0, whole.fare.currency)
     return replace(whole, fare=fare, is_free=is_free)
 
 
 def as_downgrade(whole: Case, lowered: list[Segment], price: Price) -> Case:
-    """A downgrade is repaid on its own flights' fares, without taxes (Mennens, C-255/15)."""
+    """Return the case for a downgrade.
+
+    It is repaid on those flights' own fares, without taxes (Mennens, C-255/15).
+    """
     return replace(
         whole,
         event=Event.DOWNGRADED,
@@ -71,9 +78,10 @@ def as_downgrade(whole: Case, lowered: list[Segment], price: Price) -> Case:
 
 
 def downgraded(current: list[Segment], baseline: list[Segment]) -> list[Segment]:
-    lost = [each for each in baseline if each not in current]
+    """Return the replacement segments that are in a lower cabin than those that they replaced."""
+    lost = [segment for segment in baseline if segment not in current]
     lower = cabins_up_to(cabin_of(lost))[1:] if lost else []
-    return [each for each in current if each not in baseline and each.cabin in lower]
+    return [segment for segment in current if segment not in baseline and segment.cabin in lower]
 
 
 def minutes(span: timedelta | None) -> float | None:
@@ -85,12 +93,14 @@ def _event(culprit: Segment, notice: timedelta) -> Event:
         return Event.DENIED_BOARDING
     if culprit.flight.is_cancelled:
         return Event.CANCELLED
-    return Event.SCHEDULE_CHANGE if notice >= _NO_MERE_DELAY else Event.DELAYED
+    return Event.SCHEDULE_CHANGE if notice >= _SCHEDULE_CHANGE_NOTICE else Event.DELAYED
 
 
 def _cause(culprits: list[Segment], records: Records) -> Cause | None:
-    """Unknown also when two flights went wrong for different reasons."""
-    causes = {each.flight.cause or records.causes.get(each.flight_id, "") for each in culprits}
+    """Return the cause, or None if it is unknown or the flights' causes differ."""
+    causes = {
+        segment.flight.cause or records.causes.get(segment.flight_id, "") for segment in culprits
+    }
     if culprits[0].denied_boarding and causes == {""}:
         return Cause.CARRIER  # With nothing else wrong, the flight was oversold.
     return Cause(causes.pop()) if len(causes) == 1 and "" not in causes else None

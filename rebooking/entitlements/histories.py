@@ -1,9 +1,9 @@
-"""Each journey of a booking: as sold, as the passenger last agreed to it, and as it is now."""
+"""Tracing each journey of a booking: as it was sold, as last agreed, and as it stands.
 
-# MERGED: Journeys with flights that the airline has taken off the booking. A report that leaves a
-# MERGED: flight out does not say why. The passenger may have flown it, changed it or been
-# MERGED: refunded. If it was disrupted by then, its rights last, and staff say what is left of
-# MERGED: them.
+A report that drops a flight does not say why: the passenger may have flown it, changed it or been
+refunded. If it was already disrupted, its rights remain and staff decide what is left of them.
+`with_removed_flights` includes such flights.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -28,37 +28,42 @@ _NOTICEABLY = timedelta(minutes=15)
 _MUCH_EARLIER = timedelta(hours=-1)
 
 
-_SAME_NEWS = timedelta(hours=1)
-"""Reports this close together describe one event, in whichever order they come."""
+_SAME_EVENT = timedelta(hours=1)
+"""Reports this close together count as one event, whichever came first."""
 
 _DISRUPTED_FROM = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class Wait:
-    """Where a journey is held up longest."""
+    """The longest wait on a journey, and the flight that it is for."""
 
     flight: Flight
     since: datetime
     until: datetime | None
-    """None while there is no way on."""
+    """None while they have no onward flight."""
 
 
 @dataclass
 class History:
+    """One journey, with the segments that it had at each stage."""
+
     original: list[Segment]
-    """What compensation is measured against. A change of the passenger's own starts afresh."""
+    """The baseline for compensation. A voluntary change starts a new one."""
     agreed: list[Segment]
-    """What a refund is measured against: accepting other flights settles the last disruption."""
+    """The baseline for a refund. Accepting other flights settles the previous disruption."""
     current: list[Segment]
+    """The segments that it ends with, whether booked or refunded."""
     replaced: list[Segment]
+    """Every segment that was replaced on the way from `original` to `current`."""
     missed: list[Segment]
+    """The current segments whose connection cannot be made."""
     could_have_stayed: bool
-    """They accepted other flights, though the original ones could still be flown."""
+    """They accepted other flights, although the original ones could still be flown."""
 
     @property
     def anchor(self) -> Flight:
-        """What claims and rulings are filed under."""
+        """The journey's first original flight, which identifies it in claims and rulings."""
         return self.original[0].flight
 
     @cached_property
@@ -73,43 +78,47 @@ class History:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether the airline removed an unflown flight of it, without saying why."""
+        """Whether the airline removed one of its unflown flights, without saying why."""
         was_swapped = any(segment.state == State.REMOVED for segment in self.replaced)
         return was_swapped or any(map(was_dropped, self.current))
 
     @property
     def lowered(self) -> list[Segment]:
-        """The flights on which a report lowered their cabin, without saying who chose it."""
+        """The segments whose cabin a report lowered, without saying who chose that."""
         return [segment for segment in self.current if segment.downgraded_from]
 
     @property
     def stayed_away(self) -> list[Segment]:
-        """The flights that the airline reports as having left without them."""
+        """The segments reported as no-shows, once their flights have left."""
         return [segment for segment in self.current if segment.no_show and segment.flight.has_left]
 
     @property
     def since_last_flown(self) -> list[Segment]:
-        """Its flights after the last that is reported as flown."""
+        """The segments after the last one that is reported as flown."""
         return list(takewhile(lambda segment: not segment.flown, reversed(self.current)))[::-1]
 
     @property
     def reported_unflown(self) -> list[Segment]:
-        """Like `stayed_away`, but on weaker evidence, so only once no seat is left to lose."""
+        """Like `stayed_away`, but also counting `flown: false`.
+
+        That is weaker evidence, so it counts only after the last flight has left and no seat can be
+        lost.
+        """
         if not self.current[-1].flight.has_left:
             return []
         return [segment for segment in self.since_last_flown if segment.is_reported_unflown]
 
     @cached_property
     def lost(self) -> list[Segment]:
-        """The flights that it still rests on, and that they cannot take."""
-        return [each for each in self.current if is_lost(each) or each in self.missed]
+        """The current segments that they cannot take: cancelled, denied boarding or missed."""
+        return [segment for segment in self.current if is_lost(segment) or segment in self.missed]
 
     @property
     def travels(self) -> bool | None:
-        """None until they have arrived or given the journey up. Landing counts as arriving."""
+        """Whether they made the journey. None until its last flight lands or they give it up."""
         if any(segment.state in _REFUNDED for segment in self.current):
             return False
-        # A no-show on or after a lost flight is no choice of theirs: they may be stranded.
+        # A no-show on or after a lost flight was not their choice: they may be stranded.
         could_take = takewhile(lambda segment: segment not in self.lost, self.since_last_flown)
         if any(segment in self.stayed_away for segment in could_take):
             return False
@@ -120,18 +129,22 @@ class History:
         return True if last.flown or has_arrived else None
 
     def is_booked(self, segment: Segment) -> bool:
-        """A waiting refund that rests on `flown: false` takes no other right away."""
+        """Whether the segment counts as booked.
+
+        A frozen one still does if its refund rests only on `flown: false`, so that no other right
+        is lost.
+        """
         is_in_doubt = any(not unflown.no_show for unflown in self.reported_unflown)
         return segment.state == State.ACTIVE or (segment.state == State.FROZEN and is_in_doubt)
 
     def is_broken(self, transfers: Transfers) -> bool:
-        """Whether they may choose other flights for it free, now or on withdrawing a refund."""
+        """Whether they may change it for free, at once or after withdrawing a refund."""
         moved = [segment.pk for segment in self.current if segment not in self.agreed]
         journeys = trips.journeys(map(_unfrozen, self.current), transfers, moved=moved)
         return any(journey.is_broken for journey in journeys)
 
     def as_ruled(self, head: Head, finding: Finding, records: Records) -> Finding:
-        """The finding or, if it is a question that staff have answered, their latest answer."""
+        """Return staff's latest ruling if the finding is a question for them, else the finding."""
         if finding.owed is not None:
             return finding
         for ruling in reversed(records.rulings[self.current[0].booking_id]):
@@ -141,46 +154,78 @@ class History:
         return finding
 
     def since(self, baseline: list[Segment]) -> list[Segment]:
-        """Every segment whose fate counts, when measuring from this baseline."""
+        """Return every segment that matters when comparing the journey with `baseline`."""
         if baseline is self.original:
             return [*self.replaced, *self.current]
         return list(dict.fromkeys([*baseline, *self.current]))
 
     def wait(self, baseline: list[Segment]) -> Wait:
-        promised = {each.flight.origin: each.promised_departure for each in baseline}
+        """Return where the journey is held up longest, compared with `baseline`."""
+        promised = {segment.flight.origin: segment.promised_departure for segment in baseline}
         promised[self.current[0].flight.origin] = baseline[0].promised_departure
         if self.lost:
             first = self.lost[0]
             since = promised.get(first.flight.origin, first.promised_departure)
             return Wait(first.flight, since, None)
-        flights = [each.flight for each in self.current if each.flight.origin in promised]
-        shifts = {each: each.estimated_departs - promised[each.origin] for each in flights}
+        flights = [segment.flight for segment in self.current if segment.flight.origin in promised]
+        shifts = {flight: flight.estimated_departs - promised[flight.origin] for flight in flights}
         leaves_early = shifts[flights[0]] < _MUCH_EARLIER
         worst = flights[0] if leaves_early else max(flights, key=shifts.__getitem__)
         return Wait(worst, promised[worst.origin], worst.estimated_departs)
 
     def lateness(self, baseline: list[Segment]) -> timedelta | None:
+        """Return how late it arrives compared with `baseline`, or None if it cannot be flown."""
         arrives = self.current[-1].flight.estimated_arrives
         return None if self.lost else arrives - baseline[-1].promised_arrival
 
 
 def of_booking(booking: Booking, records: Records) -> list[History]:
+    """Return the history of each of the booking's journeys, ignoring removed flights."""
     return ending_in(booked_or_refunded(records.segments[booking.pk]), records.replaced, records)
 
 
+def with_removed_flights(booking: Booking, records: Records) -> list[History]:
+    """Like `of_booking`, but including the removed flights that still affect what is owed."""
+    segments = records.segments[booking.pk]
+    superseded = {old for segment in segments for old in records.replaced[segment.pk]}
+    removed = [s for s in segments if s.state == Segment.State.REMOVED and s not in superseded]
+    standing = booked_or_refunded(segments)
+    disrupted = [segment for segment in removed if _was_disrupted(segment, records)]
+    restored, swaps = [], {}
+    for stretch in trips.in_journeys(in_order(removed), records.transfers):
+        is_disrupted = any(segment in disrupted for segment in stretch)
+        new = [
+            segment for segment in swapped_for(stretch, records) if not records.replaced[segment.pk]
+        ]
+        if new and is_disrupted:
+            swaps.update({segment.pk: stretch for segment in new if not segment.from_offer_id})
+        elif not new and any(_removed_together(stretch[0], other) for other in disrupted):
+            restored += stretch
+        else:
+            restored += filter(was_removed_after_leaving, stretch)
+    replaced = records.replaced
+    if swaps:
+        replaced = defaultdict(
+            list, {segment.pk: replaced[segment.pk] for segment in segments} | swaps
+        )
+    return ending_in(in_order([*standing, *restored]), replaced, records)
+
+
 def booked_or_refunded(segments: Iterable[Segment]) -> list[Segment]:
-    """Those that are booked or were refunded: the last flights of their journeys' histories."""
-    return in_order(each for each in segments if each.state in (*Segment.CURRENT, *_REFUNDED))
+    """Return the segments that histories end with, in order."""
+    return in_order(
+        segment for segment in segments if segment.state in (*Segment.CURRENT, *_REFUNDED)
+    )
 
 
 def before_changes_by_choice(booking: Booking, records: Records) -> Iterator[History]:
-    """Each rebooked journey that the passenger went on to change, as it stood until they did."""
+    """Yield each rebooked journey that was later changed voluntarily, as it was before that."""
     segments = sorted(records.segments[booking.pk], key=lambda segment: segment.pk)
     for at, chosen in enumerate(segments):
         if _by_choice(chosen):
-            gone = {old for each in segments[:at] for old in records.replaced[each.pk]}
-            stood = (each for each in segments[:at] if each.state != State.REMOVED)
-            promised = in_order(_as_promised(each) for each in stood if each not in gone)
+            gone = {old for earlier in segments[:at] for old in records.replaced[earlier.pk]}
+            stood = (earlier for earlier in segments[:at] if earlier.state != State.REMOVED)
+            promised = in_order(_as_promised(earlier) for earlier in stood if earlier not in gone)
             left = set(records.replaced[chosen.pk])
             for history in ending_in(promised, records.replaced, records):
                 if history.replaced and left.intersection(history.current):
@@ -190,7 +235,10 @@ def before_changes_by_choice(booking: Booking, records: Records) -> Iterator[His
 def ending_in(
     standing: list[Segment], replaced: Mapping[int, list[Segment]], records: Records
 ) -> list[History]:
-    """`replaced` gives, by segment, those that it came in place of."""
+    """Build the histories that end with the segments `standing`.
+
+    `replaced` maps each segment's id to the segments that it replaced.
+    """
 
     def traced(some: Iterable[Segment], stops: Callable[[Segment], bool]) -> list[Segment]:
         found = set()
@@ -200,13 +248,13 @@ def ending_in(
         return in_order(found)
 
     def replaced_by(some: Iterable[Segment]) -> list[Segment]:
-        earlier = {old for each in some if not _by_choice(each) for old in replaced[each.pk]}
+        earlier = {old for new in some if not _by_choice(new) for old in replaced[new.pk]}
         return in_order(earlier.union(replaced_by(earlier))) if earlier else []
 
     histories = []
     originals = {segment: traced([segment], _by_choice) for segment in standing}
     for journey in trips.in_journeys(traced(standing, _by_choice), records.transfers):
-        if current := [each for each in standing if originals[each][0] in journey]:
+        if current := [segment for segment in standing if originals[segment][0] in journey]:
             original = traced(current, _by_choice)
             agreed = traced(current, lambda segment: segment.from_offer_id is not None)
             history = History(
@@ -215,26 +263,29 @@ def ending_in(
                 current=current,
                 replaced=replaced_by(current),
                 missed=trips.missed_connections(current, records.transfers),
-                could_have_stayed=agreed != original and _has_a_way(original, records),
+                could_have_stayed=agreed != original and _can_be_flown(original, records),
             )
             histories.append(history)
     return histories
 
 
 def disrupting_segments(segments: list[Segment]) -> list[Segment]:
-    """Those whose flights explain the disruption: the gravest kind that there is."""
+    """Return the segments that caused the disruption: those with the most serious problem."""
     kinds = (
-        (each for each in segments if each.denied_boarding and not each.flown),
+        (segment for segment in segments if segment.denied_boarding and not segment.flown),
         filter(is_lost, segments),
-        (each for each in segments if schedule_shift(each) >= _NOTICEABLY),
-        (each for each in segments if each.state == State.MOVED),
+        (segment for segment in segments if schedule_shift(segment) >= _NOTICEABLY),
+        (segment for segment in segments if segment.state == State.MOVED),
         filter(schedule_shift, segments),
     )
     return next(filter(None, map(list, kinds)), segments[:1])
 
 
 def notified_at(segment: Segment) -> datetime:
-    """The carrier must prove notice, so with none on record it dates from the desk's last news."""
+    """Return when the passenger was told of the segment's disruption.
+
+    The carrier must prove notice. With none on record, it is when the desk last heard of a change.
+    """
     flight = segment.flight
     if flight.is_cancelled or (schedule_shift(segment) and not segment.denied_boarding):
         return flight.announced_at or flight.changed_at or flight.updated_at
@@ -242,7 +293,10 @@ def notified_at(segment: Segment) -> datetime:
 
 
 def was_removed_after_leaving(segment: Segment) -> bool:
-    """Reservation systems purge flights that have been flown. That takes no right away."""
+    """Whether the airline removed the segment only after it was flown.
+
+    Reservation systems purge flown flights, and that does not affect any right.
+    """
     if segment.state != State.REMOVED or is_lost(segment):
         return False
     if segment.flown or segment.removed_at is None:
@@ -251,51 +305,21 @@ def was_removed_after_leaving(segment: Segment) -> bool:
 
 
 def was_dropped(segment: Segment) -> bool:
-    """Removed by the airline before they could fly it."""
+    """Whether the airline removed the segment before they could fly it."""
     return segment.state == State.REMOVED and not was_removed_after_leaving(segment)
 
 
-def _unfrozen(segment: Segment) -> Segment:
-    if segment.state == State.FROZEN:
-        segment = copy(segment)
-        segment.state = State.ACTIVE
-    return segment
-
-
-def _as_promised(segment: Segment) -> Segment:
-    """A copy that knows nothing of what became of its flight after the passenger left it."""
-    flight = copy(segment.flight)
-    flight.status = Flight.Status.SCHEDULED
-    flight.estimated_departs = segment.promised_departure
-    flight.estimated_arrives = segment.promised_arrival
-    left = copy(segment)
-    left.flight, left.state, left.flown, left.denied_boarding = flight, State.REPLACED, False, False
-    left.no_show, left.unflown_at, left.downgraded_from = False, None, ""
-    return left
-
-
-def _has_a_way(segments: list[Segment], records: Records) -> bool:
-    has_none = any(each.flight.is_cancelled or each.denied_boarding for each in segments)
-    return not (has_none or trips.missed_connections(segments, records.transfers))
-
-
 def is_lost(segment: Segment) -> bool:
+    """Whether the flight was cancelled or they were denied boarding."""
     return not segment.flown and (segment.flight.is_cancelled or segment.denied_boarding)
 
 
 def schedule_shift(segment: Segment) -> timedelta:
+    """Return how far the departure or arrival has moved from what was promised, early or late."""
     flight = segment.flight
     return max(
         abs(flight.estimated_arrives - segment.promised_arrival),
         abs(flight.estimated_departs - segment.promised_departure),
-    )
-
-
-def _by_choice(segment: Segment) -> bool:
-    """An intact return that moved along with a broken journey counts as a choice too."""
-    offer = segment.from_offer
-    return offer is not None and (
-        offer.ground != Offer.Ground.DISRUPTION or offer.is_on_return(segment.promised_departure)
     )
 
 
@@ -307,40 +331,19 @@ def has_removed_flights(booking: Booking, records: Records) -> bool:
     return any(segment.state == Segment.State.REMOVED for segment in records.segments[booking.pk])
 
 
-def with_removed_flights(booking: Booking, records: Records) -> list[History]:
-    """Like `histories.of`, with the removed flights that still bear on what is owed."""
-    segments = records.segments[booking.pk]
-    superseded = {old for segment in segments for old in records.replaced[segment.pk]}
-    removed = [s for s in segments if s.state == Segment.State.REMOVED and s not in superseded]
-    standing = booked_or_refunded(segments)
-    disrupted = [segment for segment in removed if _was_disrupted(segment, records)]
-    restored, swaps = [], {}
-    for stretch in trips.in_journeys(in_order(removed), records.transfers):
-        is_disrupted = any(segment in disrupted for segment in stretch)
-        new = [each for each in swapped_for(stretch, records) if not records.replaced[each.pk]]
-        if new and is_disrupted:
-            swaps.update({segment.pk: stretch for segment in new if not segment.from_offer_id})
-        elif not new and any(_went_with(stretch[0], other) for other in disrupted):
-            restored += stretch
-        else:
-            restored += filter(was_removed_after_leaving, stretch)
-    replaced = records.replaced
-    if swaps:
-        replaced = defaultdict(list, {each.pk: replaced[each.pk] for each in segments} | swaps)
-    return ending_in(in_order([*standing, *restored]), replaced, records)
-
-
 def swapped_for(stretch: list[Segment], records: Records) -> list[Segment]:
-    """The flights that the airline seems to have booked in place of these removed ones."""
+    """Return the segments that the airline seems to have booked in place of these removed ones."""
     if all(segment.flown for segment in stretch):
         return []
     standing = booked_or_refunded(records.segments[stretch[0].booking_id])
     newest = max(segment.pk for segment in stretch)
-    return [each for each in same_way(stretch, standing, records.transfers) if each.pk > newest]
+    return [
+        segment for segment in same_way(stretch, standing, records.transfers) if segment.pk > newest
+    ]
 
 
 def same_way(stretch: list[Segment], others: list[Segment], transfers: Transfers) -> list[Segment]:
-    """The journey just after or just before the stretch, if it has the same start or end."""
+    """Return the journey just after or before `stretch`, if it shares an origin or destination."""
     origins = transfers.around(stretch[0].flight.origin)
     destinations = transfers.around(stretch[-1].flight.destination)
     journeys, departs = trips.in_journeys(others, transfers), stretch[0].promised_departure
@@ -351,8 +354,46 @@ def same_way(stretch: list[Segment], others: list[Segment], transfers: Transfers
     return []
 
 
+def _unfrozen(segment: Segment) -> Segment:
+    if segment.state == State.FROZEN:
+        segment = copy(segment)
+        segment.state = State.ACTIVE
+    return segment
+
+
+def _as_promised(segment: Segment) -> Segment:
+    """Copy a segment as it was promised, without what happened after the passenger changed it."""
+    flight = copy(segment.flight)
+    flight.status = Flight.Status.SCHEDULED
+    flight.estimated_departs = segment.promised_departure
+    flight.estimated_arrives = segment.promised_arrival
+    left = copy(segment)
+    left.flight, left.state, left.flown, left.denied_boarding = flight, State.REPLACED, False, False
+    left.no_show, left.unflown_at, left.downgraded_from = False, None, ""
+    return left
+
+
+def _can_be_flown(segments: list[Segment], records: Records) -> bool:
+    has_none = any(segment.flight.is_cancelled or segment.denied_boarding for segment in segments)
+    return not (has_none or trips.missed_connections(segments, records.transfers))
+
+
+def _by_choice(segment: Segment) -> bool:
+    """Whether the segment comes from a voluntary change.
+
+    That includes an undisrupted return that was moved along with a broken journey.
+    """
+    offer = segment.from_offer
+    return offer is not None and (
+        offer.ground != Offer.Ground.DISRUPTION or offer.is_on_return(segment.promised_departure)
+    )
+
+
 def _was_disrupted(segment: Segment, records: Records) -> bool:
-    """By the time of its removal. What befalls a flight after that is nothing to the passenger."""
+    """Whether the flight was disrupted before it was removed.
+
+    Later trouble does not affect them.
+    """
     if records.replaced[segment.pk] or segment.denied_boarding:
         return True
     flight, removed_at = segment.flight, segment.removed_at
@@ -360,10 +401,11 @@ def _was_disrupted(segment: Segment, records: Records) -> bool:
         return False
     if not (flight.announced_at and removed_at) or was_removed_after_leaving(segment):
         return True
-    return flight.announced_at <= removed_at + _SAME_NEWS
+    return flight.announced_at <= removed_at + _SAME_EVENT
 
 
-def _went_with(segment: Segment, other: Segment) -> bool:
+def _removed_together(segment: Segment, other: Segment) -> bool:
+    """Whether the two segments were removed at about the same time."""
     if not (segment.removed_at and other.removed_at):
         return segment == other
-    return abs(segment.removed_at - other.removed_at) <= _SAME_NEWS
+    return abs(segment.removed_at - other.removed_at) <= _SAME_EVENT

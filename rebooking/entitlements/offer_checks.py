@@ -1,6 +1,6 @@
-"""Whether an offer of money still stands. Asked when it is shown, renewed and accepted."""
-
-# MERGED: What accepting an offer would do to compensation, for its card to say beforehand.
+"""How a booking's rights bear on an offer: whether it is still owed, and what accepting it would
+do.
+"""
 
 from datetime import datetime
 
@@ -18,11 +18,11 @@ from rebooking.models.rights import Claim, Head
 Kind, Ground = Offer.Kind, Offer.Ground
 
 
-State = Segment.State
-
-
 def why_no_longer_owed(offer: Offer) -> str:
-    """Why it no longer stands, in words for the passenger; or nothing."""
+    """Return why an offer of money no longer stands, worded for the passenger, or an empty string.
+
+    It is checked whenever the offer is shown, renewed or accepted.
+    """
     if offer.kind == Kind.ITINERARY:
         return ""
     if claim := claim_of(offer):
@@ -40,13 +40,8 @@ def why_no_longer_owed(offer: Offer) -> str:
     return ""
 
 
-def _covers(due: RefundDue | None, offer: Offer) -> bool:
-    if due is None or set(due.segments) != set(offer.replaced):
-        return False
-    return due.amount.minor >= offer.amount_minor
-
-
 def claim_of(offer: Offer) -> Claim | None:
+    """Return the claim that ties this offer to compensation or care that is owed, if any."""
     may_have_one = offer.ground in (Ground.DISRUPTION, Ground.MEAL, Ground.HOTEL)
     if not may_have_one or offer.kind == Kind.REFUND:
         return None
@@ -54,12 +49,12 @@ def claim_of(offer: Offer) -> Claim | None:
 
 
 def release_claim(offer: Offer) -> None:
-    """Its request was rejected or withdrawn, so what it claimed is owed again."""
+    """Make what the offer claimed owed again, because its request was rejected or withdrawn."""
     Claim.objects.filter(offer=offer).update(is_released=True)
 
 
 def why_not_automatic(offer: Offer) -> str:
-    """Why this offer may not be taken up for a silent passenger; or nothing."""
+    """Return why this refund may not be accepted for a silent passenger, or an empty string."""
     booking, now, go_live = offer.booking, timezone.now(), GO_LIVE_DATE.get()
     records = Records([booking])
     rights = assessing.refund_alone(booking, records)
@@ -88,24 +83,27 @@ def why_not_automatic(offer: Offer) -> str:
 
 
 def was_asked_for(due: RefundDue) -> bool:
-    """Whoever withdrew a request has chosen, and one that Finance rejected is with staff.
+    """Whether the passenger has already made a choice about these flights.
 
-    But what they chose before the flight was cancelled, or left without them, is no answer to
-    that. Nor are new flights that the reservation system did not confirm.
+    If so the refund is not automatic: they withdrew their request, or Finance rejected it and staff
+    have the case. A choice made before the flight was cancelled, or left without them, does not
+    count. Nor do new flights that the reservation system did not confirm.
     """
     asked = Acceptance.objects.filter(offer__segments__in=due.segments)
     asked = asked.exclude(offer__state=Offer.State.UNCONFIRMED)
-    told = [each.flight.announced_at for each in due.segments if each.flight.is_cancelled]
-    told += [each.flight.estimated_departs for each in due.segments if each.is_reported_unflown]
+    told = [segment.flight.announced_at for segment in due.segments if segment.flight.is_cancelled]
+    told += [
+        segment.flight.estimated_departs for segment in due.segments if segment.is_reported_unflown
+    ]
     if told and all(told):
         asked = asked.filter(Q(at__gte=min(filter(None, told))) | Q(channel=Acceptance.Channel.LAW))
     return asked.exists()
 
 
 def compensation_note(offer: Offer, rights: Rights | None = None) -> str:
-    """One or two sentences for the passenger; or nothing, where no compensation is at stake.
+    """Return a sentence or two on how accepting would affect compensation, if any is at stake.
 
-    `rights` are the booking's as they stand. Where the caller has them, they save some queries.
+    Pass the booking's current `rights`, if you have them, to save queries.
     """
     if offer.present_state not in Offer.LIVE or not offer.replaced:
         return ""
@@ -113,10 +111,10 @@ def compensation_note(offer: Offer, rights: Rights | None = None) -> str:
         return ""
     records, given_up = Records([offer.booking]), set(offer.replaced)
     journeys = histories.with_removed_flights(offer.booking, records)
-    anchors = {each.anchor for each in journeys if given_up.intersection(each.current)}
+    anchors = {journey.anchor for journey in journeys if given_up.intersection(journey.current)}
     if not (anchors := assessing.compensation_for(anchors, offer.booking, records).at_stake):
         return ""
-    _pretend_accepted(offer, records)
+    _simulate_acceptance(offer, records)
     after = assessing.compensation_for(anchors, offer.booking, records)
     debts = [debt for debt in after.compensation if debt.head == Head.COMPENSATION]
     if any(question.head == Head.COMPENSATION for question in after.questions):
@@ -130,13 +128,27 @@ def compensation_note(offer: Offer, rights: Rights | None = None) -> str:
     return results.NO_MORE_IF_ACCEPTED
 
 
-def _pretend_accepted(offer: Offer, records: Records) -> None:
-    """Change the records, in memory only, to what they would be once the offer had been used."""
+def last_departure(offers: QuerySet[Offer]) -> datetime | None:
+    """Return the latest departure in these offers, ignoring any return that moves with them."""
+    is_outbound = Q(offer__return_departs=None) | Q(departs__lt=F("offer__return_departs"))
+    legs = Leg.objects.filter(is_outbound, offer__in=offers)
+    last: datetime | None = legs.aggregate(at=Max("departs"))["at"]
+    return last
+
+
+def _covers(due: RefundDue | None, offer: Offer) -> bool:
+    if due is None or set(due.segments) != set(offer.replaced):
+        return False
+    return due.amount.minor >= offer.amount_minor
+
+
+def _simulate_acceptance(offer: Offer, records: Records) -> None:
+    """Change `records`, in memory only, as if the offer had been accepted and flown."""
     segments = records.segments[offer.booking_id]
     own = {segment.pk: segment for segment in segments}
     links, passed_over = records.replaced, records.passed_over  # Read before anything changes.
     for old in offer.replaced:
-        own[old.pk].state = State.REPLACED if offer.journeys else State.GIVEN_UP
+        own[old.pk].state = Segment.State.REPLACED if offer.journeys else Segment.State.GIVEN_UP
         passed_over[old.pk] = [legs for legs in passed_over[old.pk] if legs[0].offer_id != offer.pk]
         records.given_up_at[old.pk] = timezone.now()
     for old_ones, legs in offer.journeys:
@@ -156,11 +168,3 @@ def _pretend_accepted(offer: Offer, records: Records) -> None:
     for journey in histories.with_removed_flights(offer.booking, records):
         if any(segment.from_offer_id == offer.pk for segment in journey.current):
             journey.current[-1].flown = True
-
-
-def last_departure(offers: QuerySet[Offer]) -> datetime | None:
-    """When the last of these offers' flights leaves, not counting a return that moves with them."""
-    is_outbound = Q(offer__return_departs=None) | Q(departs__lt=F("offer__return_departs"))
-    legs = Leg.objects.filter(is_outbound, offer__in=offers)
-    last: datetime | None = legs.aggregate(at=Max("departs"))["at"]
-    return last

@@ -1,7 +1,4 @@
-"""What rights are worked out from, for many bookings at once. Each part is read on first use."""
-
-# MERGED: Where each operating carrier is licensed, and whether Canada's rules would call it
-# MERGED: large.
+"""Loading the data that rights are worked out from, for many bookings at once."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -25,7 +22,7 @@ Key = TypeVar("Key")
 Row = TypeVar("Row")
 
 _CALLED_OFF = ("rejected", "withdrawn")
-"""The states of a request for money in which it gives its flights back."""
+"""The states in which a refund request has given its flights back."""
 
 
 _LARGE_CARRIERS = {
@@ -64,12 +61,23 @@ _LARGE_CARRIERS = {
 
 @dataclass(frozen=True)
 class Carrier:
+    """Where an operating carrier is licensed, and whether it is large under Canada's rules."""
+
     home: str | None = None
     is_large: bool | None = None
 
 
+UNLISTED_CARRIER = Carrier()
+_WELL_KNOWN = {
+    code: Carrier(home, True) for home, codes in _LARGE_CARRIERS.items() for code in codes.split()
+}
+
+
 class Records:
-    """The lists are by booking, unless they say otherwise."""
+    """The data for some bookings. Each property is one query, run on first use.
+
+    Dicts are keyed by booking id, unless their docstring says otherwise.
+    """
 
     def __init__(self, bookings: Iterable[Booking]) -> None:
         self.bookings = {booking.pk: booking for booking in bookings}
@@ -85,59 +93,60 @@ class Records:
         )
         for segment in rows:
             segment.booking = self.bookings[segment.booking_id]
-        return _listed((segment.booking_id, segment) for segment in rows)
+        return _group((segment.booking_id, segment) for segment in rows)
 
     @cached_property
     def replaced(self) -> dict[int, list[Segment]]:
-        """By segment, those that it came in place of."""
-        by_id = {segment.pk: segment for each in self.segments.values() for segment in each}
+        """By segment id, the segments that it replaced."""
+        by_id = {segment.pk: segment for segments in self.segments.values() for segment in segments}
         if all(segment.state in Segment.CURRENT for segment in by_id.values()):
-            return _listed([])
+            return _group([])
         links = Segment.replaces.through.objects.filter(from_segment__booking__in=self.bookings)
         pairs = links.values_list("from_segment", "to_segment")
-        return _listed((new, by_id[old]) for new, old in pairs if old in by_id)
+        return _group((new, by_id[old]) for new, old in pairs if old in by_id)
 
     @cached_property
     def passengers(self) -> dict[int, list[Passenger]]:
         if booking := self._snapshot:
             return {booking.pk: booking.party()}
         rows = Passenger.objects.filter(booking__in=self.bookings).only("booking", "assistance")
-        return _listed((each.booking_id, each) for each in rows)
+        return _group((passenger.booking_id, passenger) for passenger in rows)
 
     @cached_property
     def claims(self) -> dict[int, list[Claim]]:
-        """Those that have been requested or paid."""
+        """The claims that have been requested or paid."""
         rows = Claim.objects.filter(
             offer__booking__in=self.bookings, offer__state=Offer.State.ACCEPTED, is_released=False
         )
-        return _listed((each.offer.booking_id, each) for each in rows.select_related("offer"))
+        return _group((claim.offer.booking_id, claim) for claim in rows.select_related("offer"))
 
     @cached_property
     def rulings(self) -> dict[int, list[Ruling]]:
         rows = Ruling.objects.filter(booking__in=self.bookings)
-        return _listed((each.booking_id, each) for each in rows)
+        return _group((ruling.booking_id, ruling) for ruling in rows)
 
     @cached_property
     def causes(self) -> dict[int, str]:
-        """By flight, as last settled by a lead."""
+        """By flight id, the cause that a lead last entered."""
         rulings = CauseRuling.objects.filter(flight__in=[flight.pk for flight in self._flights])
         return dict(rulings.values_list("flight", "cause"))
 
     @cached_property
     def passed_over(self) -> dict[int, list[list[Leg]]]:
-        """By segment, the itineraries that were shown in its place and not taken."""
+        """By segment id, the itineraries that were offered in its place and not accepted."""
         legs = Leg.objects.filter(offer__booking__in=self.bookings, offer__shown_at__isnull=False)
-        legs = legs.filter(offer__return_segments=0)  # Moving the return too is no mere rerouting.
+        # Moving the return too is not a plain rerouting.
+        legs = legs.filter(offer__return_segments=0)
         legs = legs.exclude(offer__state__in=Offer.TAKEN_UP).select_related("flight")
         rows = legs.annotate(in_place_of=F("offer__segments"))
-        itineraries: dict[tuple[int, int], list[Leg]] = _listed(
+        itineraries: dict[tuple[int, int], list[Leg]] = _group(
             ((leg.in_place_of, leg.offer_id), leg) for leg in rows
         )
-        return _listed((segment, each) for (segment, _), each in itineraries.items())
+        return _group((segment, itinerary) for (segment, _), itinerary in itineraries.items())
 
     @cached_property
     def given_up_at(self) -> dict[int, datetime]:
-        """By segment, when the passenger last chose something else for it."""
+        """By segment id, when the passenger last accepted an offer in its place."""
         links = Offer.segments.through.objects.filter(
             offer__booking__in=self.bookings, offer__state=Offer.State.ACCEPTED
         )
@@ -145,7 +154,7 @@ class Records:
 
     @cached_property
     def refunded(self) -> dict[int, bool]:
-        """By segment that a request is refunding or has refunded, whether the law raised it."""
+        """By segment id, for those refunded or being refunded, whether the refund was automatic."""
         requested = Offer.objects.filter(booking__in=self.bookings, state=Offer.State.ACCEPTED)
         requested = requested.exclude(kind=Offer.Kind.ITINERARY)
         requested = requested.exclude(refund_request__state__in=_CALLED_OFF)
@@ -154,7 +163,7 @@ class Records:
 
     @cached_property
     def timetable(self) -> list[tuple[int, str, str, datetime, datetime]]:
-        """Flights yet to leave from or for these trips' airports, around their days, last first."""
+        """Upcoming flights from or to these trips' airports, around their dates, latest first."""
         codes = {code for airport in self._airports for code in self.transfers.around(airport)}
         shifts = [timedelta(days) for days in range(-1, 3)]
         days = {flight.date + shift for flight in self._flights for shift in shifts}
@@ -201,20 +210,14 @@ def records_of(booking: Booking) -> Records:
     return Records([booking])
 
 
-def _listed(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:
+def known_carriers() -> dict[str, Carrier]:
+    """Return the carriers by IATA code: the built-in list, overridden by `carrier_homes`."""
+    listed = (entry.split() for entry in CARRIER_HOMES.get())
+    return _WELL_KNOWN | {code: Carrier(home, size == "large") for code, home, size in listed}
+
+
+def _group(pairs: Iterable[tuple[Key, Row]]) -> dict[Key, list[Row]]:
     lists = defaultdict(list)
     for key, row in pairs:
         lists[key].append(row)
     return lists
-
-
-UNLISTED_CARRIER = Carrier()
-_WELL_KNOWN = {
-    code: Carrier(home, True) for home, codes in _LARGE_CARRIERS.items() for code in codes.split()
-}
-
-
-def known_carriers() -> dict[str, Carrier]:
-    """By IATA code. The admin's list adds to the desk's own, and corrects it."""
-    listed = (each.split() for each in CARRIER_HOMES.get())
-    return _WELL_KNOWN | {code: Carrier(home, size == "large") for code, home, size in listed}

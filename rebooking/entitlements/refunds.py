@@ -1,4 +1,4 @@
-"""Whether a stored booking is owed its fare back, and for which flights."""
+"""Deciding whether a stored booking is owed a refund, and for which flights."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -8,9 +8,8 @@ from rebooking.bookings import trips
 from rebooking.bookings.trips import Trouble
 from rebooking.core.money import Money
 from rebooking.core.policy_travel import Transfers
-from rebooking.entitlements import facts, histories, results
+from rebooking.entitlements import facts, histories, law, results
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law import regimes
 from rebooking.entitlements.law.terms import Finding, for_staff
 from rebooking.entitlements.records import Records
 from rebooking.entitlements.results import Break, RefundDue
@@ -34,7 +33,7 @@ _SKIPPED = for_staff(
 
 @dataclass
 class Tally:
-    """One refund, gathered from the journeys that are owed one."""
+    """Adds up one refund from all the journeys that are owed one."""
 
     booking: Booking
     party: int
@@ -52,18 +51,22 @@ class Tally:
         if is_automatic:
             self.by_law.update(dict.fromkeys(segments, rule))
 
-    def add_as_ruled(self, segments: list[Segment], rule: str, each: Money) -> None:
+    def add_as_ruled(self, segments: list[Segment], rule: str, per_passenger: Money) -> None:
         self.rules.append(rule)
         self.ruled.update(segments)
-        self.ruled_minor += each.minor * self.party
+        self.ruled_minor += per_passenger.minor * self.party
 
     def due(self) -> RefundDue | None:
-        """With every flight still ahead, unless they have flown on since those that are owed."""
+        """Return the total refund, or None if it is zero.
+
+        It also covers every flight still ahead, unless they have flown since the ones that are
+        owed.
+        """
         ruled = self.ruled - self.in_full
         owed = self.in_full | ruled
         latest = max(segment.promised_departure for segment in owed)
         has_flown_on = any(
-            each.flown and each.promised_departure > latest for each in self.segments
+            booked.flown and booked.promised_departure > latest for booked in self.segments
         )
         in_full = self.in_full if has_flown_on else self.in_full | (set(self.ahead) - ruled)
         minor = self._paid(in_full) + min(self.ruled_minor, self._paid(ruled))
@@ -81,7 +84,7 @@ class Tally:
 
 
 def why_not_refundable(booking: Booking) -> str:
-    """Why no fare on this booking is the desk's to pay back, in words for the passenger."""
+    """Return why the desk cannot refund this booking, for the passenger, or an empty string."""
     if booking.charged_back:
         return results.CHARGED_BACK
     return results.THROUGH_AGENCY if booking.paid_through_agency else ""
@@ -92,29 +95,24 @@ def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
 
 
 def judge(history: History, records: Records) -> tuple[Finding, bool]:
-    """The finding, and whether the desk must raise the refund for a passenger who says nothing.
+    """Return the journey's refund finding, and whether the refund is automatic.
 
-    Whatever the law, the desk refunds a journey with no way through. Where it has no law to go by,
-    it refunds a long delay as well.
+    The desk goes beyond the law in two ways. It always refunds a journey that cannot be completed.
+    And where no law that it knows applies, it refunds a long delay.
     """
     case = facts.case(history, history.agreed, records)
-    award = regimes.judge(replace(case, lower_cabin=True) if history.lowered else case)
+    award = law.judge(replace(case, lower_cabin=True) if history.lowered else case)
     finding, trouble = award.refund, _trouble(history)
     if history.lost and (trouble == Trouble.MISSED_CONNECTION or not finding.owed):
         finding = Finding(True, _OWN_PROMISE[trouble])
-    elif finding in (regimes.NOT_COVERED, regimes.NO_TABLE):
+    elif finding in (law.NOT_COVERED, law.NO_TABLE):
         finding = Finding(any(map(trips.was_disrupted, history.current)), "The delay is long")
     is_no_show = any(segment.no_show for segment in history.current)
     will_not_fly = is_no_show or bool(history.lost or history.reported_unflown)
     is_automatic = award.refund_is_automatic and will_not_fly
     if finding.owed and history.is_in_doubt:
         return _REMOVED, is_automatic
-    if (
-        finding.owed
-        and history.lowered
-        and not regimes.judge(case).refund.owed
-        and not history.lost
-    ):
+    if finding.owed and history.lowered and not law.judge(case).refund.owed and not history.lost:
         return facts.LOWERED, False
     if finding.owed and _flew_on(history):
         return _SKIPPED, False
@@ -122,7 +120,7 @@ def judge(history: History, records: Records) -> tuple[Finding, bool]:
 
 
 def unused(history: History, ahead: list[Segment], records: Records) -> list[Segment]:
-    """The journey's flights that are still ahead, or that they are said not to have taken."""
+    """Return the journey's segments that are still ahead, or are reported as not taken."""
     found = set(history.current).intersection(ahead)
     not_taken = [*filter(histories.is_lost, history.current), *history.stayed_away]
     if history.reported_unflown and judge(history, records)[1]:
@@ -133,25 +131,25 @@ def unused(history: History, ahead: list[Segment], records: Records) -> list[Seg
         and not has_another_way(history.current, records)
     ):
         rest = dropwhile(lambda segment: segment not in not_taken, history.current)
-        found.update(each for each in rest if each.state == State.ACTIVE and not each.flown)
+        found.update(later for later in rest if later.state == State.ACTIVE and not later.flown)
     found.update(dropped(history, records))
     return histories.in_order(found)
 
 
 def presumed_flown(history: History) -> list[Segment]:
-    """The flights of a journey that has left, if nothing says whether they were on them."""
+    """Return the segments of a departed journey, if no report says whether they were on board."""
     if history.lost or not history.current[-1].may_have_flown:
         return []
     return [segment for segment in history.since_last_flown if segment.state == State.ACTIVE]
 
 
 def may_have_flown(segments: Iterable[Segment]) -> list[Segment]:
-    """Those that have left, less any after a no-show on the same journey."""
+    """Return the segments whose flights have left, except from a no-show on within a journey."""
     return left_before(segments, lambda segment: segment.no_show)
 
 
 def left_before(segments: Iterable[Segment], stops: Callable[[Segment], bool]) -> list[Segment]:
-    """Those that may have been flown, in each journey up to the first flight that `stops`."""
+    """Return the segments that may have been flown, in each journey until one `stops`."""
     segments = histories.in_order(segments)
     if any(map(stops, segments)):
         journeys = trips.in_journeys(segments, Transfers.current())
@@ -160,16 +158,16 @@ def left_before(segments: Iterable[Segment], stops: Callable[[Segment], bool]) -
 
 
 def dropped(history: History, records: Records) -> list[Segment]:
-    """Its flights that the airline removed unflown, and that the desk has not refunded."""
+    """Return the segments that the airline removed unflown, and the desk has not refunded."""
     removed = filter(histories.was_dropped, history.current)
     return [segment for segment in removed if segment.pk not in records.refunded]
 
 
 def rest_after_automatic(segments: list[Segment], records: Records) -> list[Segment]:
-    """The flights that an automatic refund left booked, unless they are reported to have flown on.
+    """Return the segments that an automatic refund left booked, unless any was flown.
 
-    Silence is no consent to give those up, but neither does it forfeit the whole ticket's refund.
-    A refund that rests on `flown: false` counts only once Finance has approved it.
+    The passenger never agreed to give those up, so they stay booked but can still be refunded. A
+    refund that rests on `flown: false` counts only once Finance has approved it.
     """
     if all(segment.state == State.ACTIVE for segment in segments):
         return []
@@ -189,19 +187,20 @@ def rest_after_automatic(segments: list[Segment], records: Records) -> list[Segm
 def has_another_way(journey: list[Segment], records: Records) -> bool:
     """Whether the booking has other flights for the same journey, which they can take or took.
 
-    Some airlines list the new flight beside the old one, and never call that one moved.
+    Some airlines list the new flight beside the old one, without marking the old one as moved.
     """
     standing = histories.booked_or_refunded(records.segments[journey[0].booking_id])
     others = [segment for segment in standing if segment not in journey]
     instead = histories.same_way(journey, others, records.transfers)
-    return any(not (histories.is_lost(each) or each.no_show) for each in instead)
+    return any(not (histories.is_lost(other) or other.no_show) for other in instead)
 
 
 def break_in(history: History, *, is_automatic: bool) -> Break:
+    """Describe what broke the journey, and when the passenger was told."""
     culprit = histories.disrupting_segments(history.since(history.agreed))[0]
     trouble = _trouble(history)
     if trouble == Trouble.MOVED:
-        new = next((each for each in history.current if each not in history.agreed), culprit)
+        new = next((booked for booked in history.current if booked not in history.agreed), culprit)
         return Break(trouble, new, new.booking.changed_at, is_automatic)
     segment = history.lost[0] if history.lost else culprit
     return Break(trouble, segment, histories.notified_at(culprit), is_automatic)

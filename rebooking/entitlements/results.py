@@ -1,6 +1,7 @@
-"""What a booking is owed. Amounts are for the whole party, less what it has already asked for."""
+"""What a booking is owed, and the sentences that tell passengers so.
 
-# MERGED: What passengers are told of their rights, wherever they are told it.
+Amounts are for the whole party, less what it has already claimed.
+"""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -30,22 +31,25 @@ STAFF_DECIDE_IF_ACCEPTED = "If you accept, our staff decide whether compensation
 
 @dataclass(frozen=True)
 class RefundDue:
+    """A refund that is owed, and the segments that it is for."""
+
     segments: list[Segment]
     amount: Money
     rule: str = ""
     by_law: "RefundDue | None" = None
-    """The part that the desk raises for a silent passenger: only journeys that they cannot or did
-    not fly."""
+    """The part that is refunded automatically: only journeys that they cannot or did not fly."""
 
     @property
     def first(self) -> Segment:
-        """The flight that an automatic refund waits for. It may be an intact one before its own."""
+        """The flight that an automatic refund waits for, maybe an earlier, undisrupted one."""
         automatic = self.by_law.segments if self.by_law else self.segments
         return next(leg for leg in self.segments if leg in automatic or not leg.flight.has_left)
 
 
 @dataclass(frozen=True)
 class Debt:
+    """Compensation or care that is owed for one journey. `flight` is the journey's anchor."""
+
     head: Head
     amount: Money
     rule: str
@@ -53,19 +57,20 @@ class Debt:
     within: Period | None = None
     day: date | None = None
     departure: datetime | None = None
-    """Of the flight on which it arose, for a period that runs from then."""
+    """When the disrupted flight leaves, for a time to pay that runs from then."""
 
     @property
     def title(self) -> str:
         return self.head.label
 
     def is_behind(self, claim: Claim) -> bool:
+        """Whether the claim is for this debt."""
         return (self.head, self.flight.pk, self.day) == (claim.head, claim.flight_id, claim.day)
 
 
 @dataclass(frozen=True)
 class Question:
-    """Something that the tables leave to a person."""
+    """Something that the rules leave for staff to decide."""
 
     head: Head
     why: str
@@ -73,7 +78,7 @@ class Question:
     unexplained: list[Flight]
     """The flights whose cause would answer it, if any."""
     takes_a_sum: bool
-    """Otherwise only the cause or the carrier's details answer it."""
+    """Whether staff answer with an amount. If not, it needs the cause or the carrier's details."""
     paid: Money | None = None
     """For a refund, the price of the flights in question, which the booking may no longer show."""
 
@@ -88,25 +93,27 @@ class Question:
 
 @dataclass(frozen=True)
 class Break:
-    """Why a journey that they have not made cannot be flown as agreed."""
+    """Why a journey that has not been made cannot be flown as agreed."""
 
     trouble: str
     segment: Segment
     began_at: datetime
     is_automatic: bool = False
-    """Whether the law refunds its journey even if the passenger says nothing."""
+    """Whether the law refunds the journey even if the passenger does not respond."""
 
 
 @dataclass
 class Rights:
+    """Everything that one booking is owed, may yet be owed, or needs staff to decide."""
+
     refund: RefundDue | None = None
     not_refunded_here: str = ""
-    """Why a refund that would be owed is not the desk's to pay, in words for the passenger."""
+    """Why the desk cannot pay a refund that would be owed, worded for the passenger."""
     compensation: list[Debt] = field(default_factory=list)
     care: list[Debt] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     if_unflown: list[Question] = field(default_factory=list)
-    """Refunds for staff to settle only if the passenger asks, since nearly everyone flew."""
+    """Refunds for staff to decide only if the passenger asks, since nearly everyone did fly."""
     may_follow: bool = False
     """Whether compensation may yet be owed, once they have arrived or taken a refund."""
     awaits_choice: bool = False
@@ -114,10 +121,10 @@ class Rights:
     at_stake: set[Flight] = field(default_factory=set)
     """The first flight of each journey whose compensation is unclaimed, undecided or may follow."""
     no_compensation: str = ""
-    """The rule by which none is owed."""
+    """The rule under which no compensation is owed."""
     breaks: list[Break] = field(default_factory=list)
     dropped: list[Break] = field(default_factory=list)
-    """Those whose refund would be automatic, had a report not left the flight out."""
+    """Breaks whose refund would be automatic, if a report had not dropped the flight."""
     is_disrupted: bool = False
 
     @property
@@ -127,9 +134,10 @@ class Rights:
 
     @property
     def refund_right(self) -> str:
-        """What to tell the passenger before offering anything else."""
+        """The refund notice that must come before any other offer, or an empty string."""
         return REFUND_RIGHT if self.refund else self.not_refunded_here
 
     def debt_behind(self, claim: Claim) -> Debt | None:
+        """Return the debt that the claim is for, if it is still owed."""
         debts = (*self.compensation, *self.care)
         return next((debt for debt in debts if debt.is_behind(claim)), None)

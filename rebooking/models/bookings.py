@@ -1,4 +1,4 @@
-"""What was paid for a flight, in the minor units of its booking's currency."""
+"""Flights, bookings, passengers and segments: the desk's copy of the reservation system's data."""
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Cabin(models.TextChoices):
-    """From the lowest to the highest."""
+    """Cabins, from the lowest to the highest."""
 
     ECONOMY = "economy"
     PREMIUM = "premium", "Premium economy"
@@ -31,6 +31,8 @@ class Cabin(models.TextChoices):
 
 
 class Flight(models.Model):
+    """One departure of a flight number, with its status and free seats."""
+
     class Status(models.TextChoices):
         SCHEDULED = "scheduled"
         DELAYED = "delayed"
@@ -119,6 +121,8 @@ class Flight(models.Model):
 
 
 class Price(NamedTuple):
+    """What was paid for a flight, in minor units of the booking's currency."""
+
     fare: int
     taxes: int
     extras: int
@@ -128,7 +132,7 @@ class Price(NamedTuple):
         return self.fare + self.taxes + self.extras
 
     def share(self, position: int, count: int) -> "Price":
-        """One of `count` shares, counted from 0, which together lose no cent."""
+        """Return share number `position` (from 0) of `count`. The shares add up exactly."""
         return Price(*((part + position) // count for part in self))
 
 
@@ -147,7 +151,7 @@ def once_per_snapshot(read: Callable[["Booking"], T]) -> Callable[["Booking"], T
 
 
 class Booking(models.Model):
-    """Only `rebooking.door` writes to a booking, its passengers or its segments."""
+    """A party's reservation. Only `rebooking.door` writes to it, its passengers or its segments."""
 
     class PaymentMethod(models.TextChoices):
         CREDIT_CARD = "credit_card"
@@ -199,7 +203,10 @@ class Booking(models.Model):
 
     @classmethod
     def lock(cls, booking_id: int) -> "Booking":
-        """Take the booking's lock, and read it afresh."""
+        """Lock the booking and reread it.
+
+        The lock also covers its offers, refunds and conversation.
+        """
         cls.take_lock(booking_id)
         return cls.objects.get(pk=booking_id)
 
@@ -221,19 +228,19 @@ class Booking(models.Model):
 
     @classmethod
     def with_reference(cls, reference: str) -> models.QuerySet["Booking"]:
-        """The booking that has this reference, and any that had it before."""
+        """Return the booking that has this reference, and any that had it before."""
         if not reference:
             return cls.objects.none()  # Most bookings have an empty `recycled_reference`.
         return cls.objects.filter(Q(locator=reference) | Q(recycled_reference=reference))
 
     @property
     def reference(self) -> str:
-        """What its passengers know it by."""
+        """The reference that its passengers know, without any `-1` suffix."""
         return self.recycled_reference or self.locator
 
     @property
     def booking_id(self) -> int:
-        """Files the booking's own events with those of the records that belong to it."""
+        """Its own id, so that the event log can read `booking_id` from any subject."""
         return self.pk
 
     @property
@@ -256,14 +263,16 @@ class Booking(models.Model):
 
     @once_per_snapshot
     def every_segment(self) -> list["Segment"]:
-        """In any state, each with its flight, in the order of the timetable."""
+        """Return its segments in every state, with their flights, by scheduled departure."""
         return list(self.segments.select_related("flight").order_by("flight__departs", "id"))
 
     def current_segments(self) -> list["Segment"]:
-        return [each for each in self.every_segment() if each.state in Segment.CURRENT]
+        return [segment for segment in self.every_segment() if segment.state in Segment.CURRENT]
 
 
 class Passenger(models.Model):
+    """One traveller on a booking."""
+
     ERASED_KEY = "-"  # No name has this key.
 
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="passengers")
@@ -282,7 +291,7 @@ class Passenger(models.Model):
 
 
 class Segment(models.Model):
-    """The whole party on one flight."""
+    """The whole party's seats on one flight."""
 
     class State(models.TextChoices):
         ACTIVE = "active"
@@ -336,7 +345,7 @@ class Segment(models.Model):
 
     @property
     def price_minor(self) -> int:
-        """The fare with its taxes and extras, on average. For a sum to pay, use `paid_for`."""
+        """The average fare with taxes and extras. For an amount to pay, use `paid_for`."""
         return self.fare_minor + self.taxes_minor + self.extras_minor
 
     @property
@@ -352,26 +361,26 @@ class Segment(models.Model):
         return Money(self.paid_for([self], len(self.booking.party())).total, self.booking.currency)
 
     def prices(self, party_size: int) -> list[Price]:
-        """What each passenger paid for this flight, in the party's order."""
+        """Return what each passenger paid for this flight, in the party's order."""
         if self.own_prices:
             return [Price(*price) for price in self.own_prices]
         return [Price(self.fare_minor, self.taxes_minor, self.extras_minor)] * party_size
 
     @staticmethod
     def each_paid_for(segments: Iterable["Segment"], party_size: int) -> list[Price]:
-        """What each passenger paid for all of these flights, in the party's order."""
+        """Return what each passenger paid for all of these flights, in the party's order."""
         by_flight = (segment.prices(party_size) for segment in segments)
         nothing = [Price(0, 0, 0)] * party_size
         return [sum_prices(prices) for prices in zip(nothing, *by_flight, strict=True)]
 
     @staticmethod
     def paid_for(segments: Iterable["Segment"], party_size: int) -> Price:
-        """What the whole party paid for these flights."""
+        """Return what the whole party paid for these flights."""
         return sum_prices(price for segment in segments for price in segment.prices(party_size))
 
     @classmethod
     def price_fields(cls, prices: Sequence[Price]) -> dict[str, Any]:
-        """The values of the fields that store these prices, one for each passenger."""
+        """Return the field values that store these prices, given one per passenger."""
         is_even = len(set(prices)) == 1
         average = prices[0] if is_even else sum_prices(prices).share(0, len(prices))
         fields: dict[str, Any] = dict(zip(cls.PRICE_PARTS, average, strict=True))
@@ -380,7 +389,10 @@ class Segment(models.Model):
 
     @classmethod
     def price_shares(cls, old: Sequence["Segment"], count: int) -> list[dict[str, Any]]:
-        """The price fields of so many new segments, which share what was paid for the old."""
+        """Split the price of the `old` segments among `count` new ones.
+
+        Returns their field values.
+        """
         party_size = max((len(segment.own_prices) for segment in old), default=0) or 1
         paid = cls.each_paid_for(old, party_size)
         return [
@@ -390,12 +402,12 @@ class Segment(models.Model):
 
     @property
     def may_have_flown(self) -> bool:
-        """Its flight has left, and the airline has not said that it left without them."""
+        """Whether its flight has left, with no report that it left without them."""
         return self.flight.has_left and not (self.no_show or self.denied_boarding)
 
     @property
     def is_reported_unflown(self) -> bool:
-        """By `no_show`, or by `flown: false` after it left, which may be only a default."""
+        """Whether it left and is reported as `no_show` or, less reliably, as `flown: false`."""
         if self.flown or not (self.no_show or self.unflown_at):
             return False
         in_time = self.unflown_at is not None and self.unflown_at >= self.flight.estimated_departs
@@ -410,10 +422,10 @@ _LOWEST_FIRST: list[str] = Cabin.values
 
 
 def cabin_of(segments: Sequence[Segment]) -> str:
-    """The cabin on the longest flight, since a short hop often has only one."""
-    return max(segments, key=lambda each: each.flight.arrives - each.flight.departs).cabin
+    """Return the cabin on the longest flight, since a short flight often has only one."""
+    return max(segments, key=lambda segment: segment.flight.arrives - segment.flight.departs).cabin
 
 
 def cabins_up_to(cabin: str) -> list[str]:
-    """That cabin, then each one below it."""
+    """Return that cabin and then each one below it."""
     return _LOWEST_FIRST[_LOWEST_FIRST.index(cabin) :: -1]

@@ -8,6 +8,8 @@ from rebooking.core.models import Job, Staff
 
 
 class Upload(Job):
+    """An uploaded file of flights or bookings, and its progress from preview to import."""
+
     class Kind(models.TextChoices):
         FLIGHTS = "flights"
         BOOKINGS = "bookings"
@@ -52,7 +54,9 @@ class Upload(Job):
 
 
 class UploadContent(models.Model):
-    """Apart, so that progress does not rewrite it, and so that it can be deleted after use."""
+    """An upload's bytes. Kept separately, so that progress does not rewrite them and they can be
+    deleted.
+    """
 
     upload = models.OneToOneField(Upload, models.CASCADE, related_name="+")
     content = models.BinaryField()

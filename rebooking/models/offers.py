@@ -1,6 +1,4 @@
-"""How new flights differ from those that they replace, in words for the card."""
-
-# MERGED: Reading what waits for the reservation system. Nothing here writes.
+"""Offers and what belongs to them: flights, seat holds, tokens, acceptances and confirmations."""
 
 import hashlib
 import json
@@ -46,7 +44,11 @@ STILL_CONFIRMING = (
 
 
 def _a_while_ago() -> datetime:
-    """A change is stamped before it is committed, and a large import takes minutes to commit."""
+    """Return the default for `trip_checked_to`.
+
+    A flight change is timestamped before it commits, and a large import takes minutes to commit. So
+    a new offer is rechecked against changes from shortly before it was made.
+    """
     return timezone.now() - timedelta(minutes=10)
 
 
@@ -88,6 +90,11 @@ class Waiver(models.Model):
 
 @dataclass(frozen=True)
 class Difference:
+    """A way in which new flights differ from the old, shown on the offer.
+
+    The API calls it a mark.
+    """
+
     kind: str
     """`other_origin`, `other_destination`, `lower_cabin` or `other_carrier`."""
     text: str
@@ -127,7 +134,7 @@ class Offer(models.Model):
     LIVE = (State.UNSENT, State.SHOWN)
     OPEN = (*LIVE, State.EXPIRED)
     TAKEN_UP = (State.CONFIRMING, State.ACCEPTED, State.UNCONFIRMED)
-    """The passenger said yes, whatever the reservation system then said."""
+    """The passenger accepted, whether or not the reservation system then confirmed it."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="offers")
     kind = models.CharField(max_length=16, choices=Kind)
@@ -182,7 +189,7 @@ class Offer(models.Model):
 
     @property
     def present_state(self) -> str:
-        """An offer is expired from its deadline on, even before the sweeper has said so."""
+        """Its state, reading as expired from the deadline on, even before the periodic job runs."""
         overdue = self.state in self.LIVE and self.expires_at <= timezone.now()
         return self.State.EXPIRED if overdue else self.state
 
@@ -199,7 +206,7 @@ class Offer(models.Model):
 
     @property
     def marks(self) -> list[Difference]:
-        """What a passenger should notice about new flights: another airport, cabin or carrier."""
+        """How the new flights differ from the old: another airport, cabin or carrier."""
         by_journey = (
             find_differences(old, [(leg.flight, leg.cabin) for leg in legs])
             for old, legs in self.journeys
@@ -219,18 +226,19 @@ class Offer(models.Model):
         ]
 
     def is_on_return(self, departs: datetime) -> bool:
-        """Whether its flight that was to leave then belongs to the second of two journeys."""
+        """Whether the flight that leaves at this time belongs to the offer's second journey."""
         return self.return_departs is not None and departs >= self.return_departs
 
     @cached_property
     def replaced(self) -> list[Segment]:
+        """The segments that it replaces or refunds, in order."""
         return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
 
     @staticmethod
     def load_cards(offers: Sequence["Offer"]) -> None:
-        """Read, for all at once, what drawing them takes."""
+        """Prefetch everything that rendering these offers needs."""
         Offer.load_flights(offers)
-        itineraries = [each for each in offers if each.kind == Offer.Kind.ITINERARY]
+        itineraries = [offer for offer in offers if offer.kind == Offer.Kind.ITINERARY]
         prefetch_related_objects(itineraries, "holds")
 
     @staticmethod
@@ -247,11 +255,11 @@ class Offer(models.Model):
 
     @property
     def assistance(self) -> list[str]:
-        """What the party has asked for, which goes with them onto the new flights."""
+        """The party's assistance needs, which carry over to the new flights."""
         return describe_assistance(self.booking.party()) if self.kind == self.Kind.ITINERARY else []
 
     def digest(self) -> str:
-        """A fingerprint of the terms as they are stored now."""
+        """Return a hash of the stored terms. Tokens are bound to it."""
         terms = [
             [self.pk, self.booking_id, self.kind, self.ground],
             [self.amount.digest_term, self.currency, self.party_size],
@@ -289,7 +297,7 @@ class Leg(models.Model):
 
 
 class Hold(models.Model):
-    """Seats set aside on one flight. Held and taken ones are the seats that the desk has out."""
+    """Seats set aside on one flight. Both held and taken seats count against its free seats."""
 
     class State(models.TextChoices):
         HELD = "held"
@@ -312,7 +320,7 @@ class Hold(models.Model):
 
 
 class AcceptanceToken(models.Model):
-    """The public half of a token. The half that redeems it is derived, and never stored."""
+    """The public half of a token. The secret half is derived when needed, and never stored."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     offer = models.ForeignKey(Offer, models.PROTECT, related_name="tokens")
@@ -326,7 +334,7 @@ class AcceptanceToken(models.Model):
 
 
 class Acceptance(models.Model):
-    """The passenger's consent: a redeemed token, or their word to a named member of staff."""
+    """The record of consent: a redeemed token, consent given to named staff, or the law."""
 
     class Channel(models.TextChoices):
         WEB = "web", "On the passenger's page"
@@ -366,44 +374,11 @@ class Acceptance(models.Model):
         return "by_token" if self.token_id else "through_staff"
 
 
-def find_differences(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) -> list[Difference]:
-    """Both are in order, and each new flight comes with its cabin."""
-    found, booked = [], bookings.cabin_of(old)
-    origin, was_from = new[0][0].origin_airport, old[0].flight.origin_airport
-    destination, was_to = new[-1][0].destination_airport, old[-1].flight.destination_airport
-    if origin != was_from:
-        found.append(
-            Difference("other_origin", f"Leaves from {_city_and_code(origin)}, not {was_from.code}")
-        )
-    if destination != was_to:
-        text = f"Arrives at {_city_and_code(destination)}, not {was_to.code}"
-        found.append(Difference("other_destination", text))
-    for flight, cabin in new:
-        if cabin in bookings.cabins_up_to(booked)[1:]:
-            text = f"{Cabin(cabin).label} on {flight.code}, not {Cabin(booked).label.lower()}"
-            found.append(Difference("lower_cabin", text))
-    others = {flight.carrier for flight, _ in new} - {segment.flight.carrier for segment in old}
-    if others:
-        found.append(Difference("other_carrier", FLOWN_BY + " and ".join(sorted(others))))
-    return found
-
-
-def describe_assistance(passengers: Iterable[Passenger]) -> list[str]:
-    codes = (code for each in passengers for code in each.assistance.replace(",", " ").split())
-    return [
-        f"{_ASSISTANCE[code]} ({code})" if code in _ASSISTANCE else code
-        for code in dict.fromkeys(codes)
-    ]
-
-
-def _city_and_code(airport: Airport) -> str:
-    return f"{airport.city} ({airport.code})"
-
-
 class Confirmation(models.Model):
-    """A change that was put to the reservation system: new flights, or flights given up for money.
+    """A change that the reservation system was asked to confirm: new flights, or a refund of
+    flights.
 
-    Only `rebooking.door` writes one. It is settled once, and never changes its state again.
+    Only `rebooking.door` writes one. Once it is settled, its state never changes.
     """
 
     class State(models.TextChoices):
@@ -464,7 +439,42 @@ class StillConfirming(Refusal):
     code = "confirming"
 
 
+def find_differences(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) -> list[Difference]:
+    """List how the new flights differ from the old.
+
+    Both are in order, and `new` has their cabins.
+    """
+    found, booked = [], bookings.cabin_of(old)
+    origin, was_from = new[0][0].origin_airport, old[0].flight.origin_airport
+    destination, was_to = new[-1][0].destination_airport, old[-1].flight.destination_airport
+    if origin != was_from:
+        found.append(
+            Difference("other_origin", f"Leaves from {_city_and_code(origin)}, not {was_from.code}")
+        )
+    if destination != was_to:
+        text = f"Arrives at {_city_and_code(destination)}, not {was_to.code}"
+        found.append(Difference("other_destination", text))
+    for flight, cabin in new:
+        if cabin in bookings.cabins_up_to(booked)[1:]:
+            text = f"{Cabin(cabin).label} on {flight.code}, not {Cabin(booked).label.lower()}"
+            found.append(Difference("lower_cabin", text))
+    others = {flight.carrier for flight, _ in new} - {segment.flight.carrier for segment in old}
+    if others:
+        found.append(Difference("other_carrier", FLOWN_BY + " and ".join(sorted(others))))
+    return found
+
+
+def describe_assistance(passengers: Iterable[Passenger]) -> list[str]:
+    """List the party's assistance codes once each, in words where the code is known."""
+    codes = (code for person in passengers for code in person.assistance.replace(",", " ").split())
+    return [
+        f"{_ASSISTANCE[code]} ({code})" if code in _ASSISTANCE else code
+        for code in dict.fromkeys(codes)
+    ]
+
+
 def pending_changes() -> QuerySet[Confirmation]:
+    """Return the changes that wait for the reservation system."""
     return Confirmation.objects.filter(state=Confirmation.State.CONFIRMING)
 
 
@@ -479,6 +489,13 @@ def pending_rebooking(booking: Booking) -> Confirmation | None:
 
 
 def check_not_confirming(booking: Booking) -> None:
-    """All of its flights wait, since the new ones were chosen to fit with the rest."""
+    """Refuse if the booking has new flights that are not confirmed yet.
+
+    That blocks changes to all of its flights, since the new ones were chosen to fit the rest.
+    """
     if booking.is_confirming:
         raise StillConfirming(STILL_CONFIRMING)
+
+
+def _city_and_code(airport: Airport) -> str:
+    return f"{airport.city} ({airport.code})"

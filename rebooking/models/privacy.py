@@ -1,4 +1,4 @@
-"""What is to be erased, and what must not be. None of these names a passenger."""
+"""Erasure requests, legal holds and the retention queue. None of them stores a passenger's name."""
 
 from django.db import models
 from django.db.models import Q
@@ -9,7 +9,7 @@ from rebooking.models.bookings import Booking
 
 
 class LegalHold(models.Model):
-    """While it stands, nothing of its booking is erased. Each matter has its own."""
+    """Prevents any erasure of a booking until it is lifted. Each legal matter has its own."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="legal_holds")
     reason = models.TextField()
@@ -21,7 +21,7 @@ class LegalHold(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        """Without the reason, since all staff can read a booking's history."""
+        """Leave out the reason, since all staff can read a booking's history."""
         return f"Legal hold {self.pk}"
 
     @classmethod
@@ -30,11 +30,11 @@ class LegalHold(models.Model):
 
     @property
     def last_lifting(self) -> "Lifting | None":
-        return max(self.liftings.all(), key=lambda each: each.pk, default=None)
+        return max(self.liftings.all(), key=lambda lifting: lifting.pk, default=None)
 
 
 class Lifting(models.Model):
-    """Somebody's wish to lift a legal hold. One that is vetoed may be followed by another."""
+    """A request to lift a legal hold. If it is vetoed, another may follow."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -60,7 +60,7 @@ class Lifting(models.Model):
 
 
 class ErasureRequest(models.Model):
-    """A customer's request, for one of their bookings. It stays as proof that it was met."""
+    """A customer's request to erase one booking. It is kept as proof that it was carried out."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="erasure_requests")
     entered_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
@@ -90,7 +90,7 @@ class ErasureRequest(models.Model):
 
 
 class Lapse(models.Model):
-    """A booking whose conversation may have outlived the retention period."""
+    """An entry in the retention queue: a booking whose conversation may be old enough to erase."""
 
     booking = models.OneToOneField(Booking, models.CASCADE, related_name="+")
     due_at = models.DateTimeField(db_index=True)
@@ -100,9 +100,9 @@ class Lapse(models.Model):
 
 
 class RetentionRound(models.Model):
-    """How far along the event log retention has got, and when it next looks. There is one row.
+    """The retention job's position in the event log, and when it next runs. There is one row.
 
-    It is no `Job`, since a restart wakes those, and a restore puts this off on purpose.
+    It is not a `Job`, since a restart makes those due, and a restore postpones this on purpose.
     """
 
     position = models.PositiveBigIntegerField(default=0)

@@ -1,9 +1,11 @@
-"""The words for what a plan is doing, and for whom it passes over."""
+"""Choices for recovery plans. They are here so that models can use them without the planner."""
 
 from django.db.models import TextChoices
 
 
 class Stage(TextChoices):
+    """What the planner is doing, for its progress display."""
+
     READING = "reading", "Reading the bookings and flights"
     ROUTING = "routing", "Finding every route"
     SOLVING = "solving", "Sharing out the seats"

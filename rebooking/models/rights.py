@@ -1,4 +1,4 @@
-"""Broken trips, and what has been done about their rights."""
+"""Records of disruptions, of what has been claimed for them, and of staff's rulings."""
 
 from django.db import models
 from django.db.models import Q
@@ -11,7 +11,7 @@ from rebooking.models.offers import Offer
 
 
 class Head(models.TextChoices):
-    """What something is owed as."""
+    """A head of claim: the kind of thing that is owed."""
 
     REFUND = "refund"
     COMPENSATION = "compensation"
@@ -21,7 +21,7 @@ class Head(models.TextChoices):
 
 
 class Claim(models.Model):
-    """The debt that an offer settles, so that it is not settled twice."""
+    """Links an offer to the compensation or care that it pays, so that none is paid twice."""
 
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="claim")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="+", help_text="Its journey's.")
@@ -34,7 +34,7 @@ class Claim(models.Model):
 
 
 class CauseRuling(models.Model):
-    """A lead's word on why a flight was disrupted. The airline's own report comes before it."""
+    """A lead's decision on why a flight was disrupted. A cause from the airline overrides it."""
 
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="+")
     cause = models.CharField(max_length=16, choices=Flight.Cause)
@@ -50,7 +50,10 @@ class CauseRuling(models.Model):
 
 
 class Ruling(models.Model):
-    """Staff's answer to a question that the tables leave open. It lasts as long as that does."""
+    """Staff's answer to a question that the rules leave open.
+
+    It applies while that question does.
+    """
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="rulings")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="+", help_text="Its journey's.")
@@ -74,7 +77,7 @@ class Ruling(models.Model):
 
 
 class Breakage(models.Model):
-    """One way in which a trip broke, recorded once."""
+    """One disruption of one booking, recorded once. It drives notices and automatic refunds."""
 
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="breakages")
     flight = models.ForeignKey(Flight, models.PROTECT, related_name="+")
@@ -101,7 +104,7 @@ class Breakage(models.Model):
 
 
 class Recheck(models.Model):
-    """A booking that may have broken, waiting for the sweep to look at it."""
+    """A queue entry: a booking for the periodic job to check for disruptions."""
 
     booking = models.OneToOneField(Booking, models.CASCADE, related_name="+")
 
@@ -110,7 +113,7 @@ class Recheck(models.Model):
 
 
 class Watermark(models.Model):
-    """How far the sweep has read through a table, in the order of `changed_at` and id."""
+    """A periodic job's position in a table that it reads in order of `changed_at` and id."""
 
     name = models.CharField(max_length=40, primary_key=True)
     changed_at = models.DateTimeField()

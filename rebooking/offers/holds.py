@@ -1,4 +1,8 @@
-"""Seat inventory. Callers hold the booking's lock, and the flights' locks before taking seats."""
+"""Seat inventory: counting free seats, and holding, taking and releasing them for offers.
+
+Seats that are held or taken are "out". Callers hold the booking's lock, and also the flights' locks
+before they hold or take seats.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -33,7 +37,7 @@ MAX_ITINERARIES = 3
 
 _OUT = Hold.objects.exclude(state=Hold.State.RELEASED)
 _HELD_OR_TAKEN = (Hold.State.HELD, Hold.State.TAKEN)
-_MOST_NAMED = 500
+_MAX_IDS_IN_QUERY = 500
 _SeatsOut = tuple[int, str, str, int]
 _SEATS_IN: dict[str, F | Expression] = {
     Cabin.ECONOMY: F("seats_free") - F("seats_premium") - F("seats_business") - F("seats_first"),
@@ -44,7 +48,7 @@ _SEATS_IN: dict[str, F | Expression] = {
 
 
 class HasSeats(Protocol):
-    """A flight, or a lighter row with the same names."""
+    """A `Flight`, or a lighter row with the same seat fields."""
 
     @property
     def pk(self) -> int: ...
@@ -59,17 +63,20 @@ class HasSeats(Protocol):
 
 
 def lock_flights(flight_ids: Iterable[int]) -> None:
-    """Lock every flight that a transaction will need in one call, so that the order is fixed."""
+    """Lock flights. Pass all that the transaction needs in one call, so that the order is fixed."""
     lock(Space.FLIGHT, *flight_ids)
 
 
 def seats_left(out: QuerySet[Hold] = _OUT) -> Expression:
-    """A flight's free seats less those that are `out`, to annotate a query of flights with."""
+    """Return an expression for a flight's free seats less those in `out`, for `annotate`."""
     return _less(F("seats_free"), out)
 
 
 def has_seats(party: int, cabins: Iterable[str], out: QuerySet[Hold]) -> Q:
-    """For a query of flights: one of the cabins has room. `free_seats` has the last word."""
+    """Return a filter for flights with room in one of the cabins.
+
+    `free_seats` gives the exact count.
+    """
     somewhere = Q()
     for cabin in cabins:
         somewhere |= Q(GreaterThanOrEqual(_less(_SEATS_IN[cabin], out.filter(cabin=cabin)), party))
@@ -79,33 +86,34 @@ def has_seats(party: int, cabins: Iterable[str], out: QuerySet[Hold]) -> Q:
 def free_seats(
     flights: Iterable[HasSeats], *, for_booking: int = 0, counting: Collection[str] = _HELD_OR_TAKEN
 ) -> dict[int, dict[str, int]]:
-    """Each flight's seats by cabin, less those that are out. None has more than its flight.
+    """Return the available seats by flight id and cabin. No cabin has more than its whole flight.
 
-    Seats that are merely held `for_booking` are free for it.
+    Seats that are only held for the booking `for_booking` count as available.
     """
     by_id = {flight.pk: flight for flight in flights}
     out = _summed((unavailable_to(for_booking) if for_booking else _OUT).filter(flight__in=by_id))
-    return _less_those_out(by_id.values(), (each for each in out if each[2] in counting))
+    return _less_those_out(by_id.values(), (row for row in out if row[2] in counting))
 
 
 def seats_by_cabin(flights: Collection[HasSeats], out: QuerySet[Hold]) -> dict[int, dict[str, int]]:
-    """As `free_seats`, for a whole timetable and any choice of the seats that count as out."""
-    named = out.filter(flight__in=[each.pk for each in flights])
-    return _less_those_out(flights, _summed(named if len(flights) <= _MOST_NAMED else out))
+    """Like `free_seats`, but for a whole timetable, and subtracting the holds in `out`."""
+    named = out.filter(flight__in=[flight.pk for flight in flights])
+    return _less_those_out(flights, _summed(named if len(flights) <= _MAX_IDS_IN_QUERY else out))
 
 
 def best_cabin(free: Mapping[str, int], booked: str, party: int) -> str | None:
-    """The cabin that they booked or else the next below, where they can all sit together."""
+    """Return the highest cabin, up to the booked one, that seats the whole party."""
     return next((cabin for cabin in cabins_up_to(booked) if free[cabin] >= party), None)
 
 
 def unavailable_to(booking_id: int) -> QuerySet[Hold]:
-    """Seats that this booking cannot have. Those merely held for it, it can."""
+    """Return the holds that this booking cannot use: all that are out, except its own held ones."""
     theirs = Offer.objects.filter(booking=booking_id).order_by()
     return _OUT.exclude(state=Hold.State.HELD, offer__in=theirs)
 
 
 def has_room(offer: Offer) -> bool:
+    """Whether every flight of the offer still has seats for its party."""
     return bool(with_room({offer: _legs_of(offer.pk)}))
 
 
@@ -117,7 +125,7 @@ def with_room(legs: Mapping[Offer, Iterable[Leg]]) -> set[Offer]:
         free = free_seats((leg.flight for offer in offers for leg in legs[offer]), **which)
         return {offer for offer in offers if _fewest(legs[offer], free) >= offer.party_size}
 
-    # The airline may have cut the free seats since. Then the first to accept keep theirs.
+    # The airline may have cut the seats since they were held. The first to accept keep theirs.
     found = fitting(held, counting=[Hold.State.TAKEN]) if held else set()
     if unheld := legs.keys() - held:
         found |= fitting(unheld, for_booking=next(iter(unheld)).booking_id)
@@ -125,7 +133,7 @@ def with_room(legs: Mapping[Offer, Iterable[Leg]]) -> set[Offer]:
 
 
 def without_room() -> QuerySet[Hold, tuple[int, int]]:
-    """The offer and booking of each hold that a cut in its flight's seats has left no room for."""
+    """Return (offer id, booking id) for each hold that no longer fits, after its seats were cut."""
     held = Hold.objects.filter(state=Hold.State.HELD)
     largest = held.order_by().values_list("flight", "cabin").annotate(Max("seats"))
     wanted = {(flight_id, cabin): seats for flight_id, cabin, seats in largest}
@@ -136,7 +144,7 @@ def without_room() -> QuerySet[Hold, tuple[int, int]]:
         for (flight_id, cabin), seats in wanted.items()
         if flight_id in free and seats > free[flight_id][cabin]
     ]
-    # Some flights at a time, since SQLite limits the depth of a condition.
+    # Only 100 at a time, since SQLite limits the depth of a condition.
     found = held.filter(reduce(or_, too_large[:100])) if too_large else held.none()
     return found.values_list("offer", "offer__booking")
 
@@ -161,11 +169,16 @@ class Holder:
 
 
 def try_to_hold(offer: Offer, *, actor: Actor) -> None:
+    """Hold seats for the whole party on every leg, or none.
+
+    An offer with no hold is still made, subject to availability.
+    """
     legs = _legs_of(offer.pk)
     Holder(offer.booking_id, [leg.flight for leg in legs]).try_to_hold(offer, legs, actor=actor)
 
 
 def take(offer: Offer) -> None:
+    """Take the seats of an accepted offer. Raises a `Refusal` if they have gone."""
     if not has_room(offer):
         raise Refusal("Sorry, that flight has just filled up. Nothing changed.", code="no_seats")
     if not offer.holds.filter(state=Hold.State.HELD).update(state=Hold.State.TAKEN):
@@ -173,23 +186,26 @@ def take(offer: Offer) -> None:
 
 
 def release(offers: Collection[Offer], *, actor: Actor) -> None:
+    """Release any seats that are held for these offers."""
     held = Hold.objects.filter(offer__in=offers, state=Hold.State.HELD)
     if holding := set(held.values_list("offer", flat=True)):
         held.update(state=Hold.State.RELEASED)
         released = (offer for offer in offers if offer.pk in holding)
         events.record_many(
-            "seats.released", ((each, {"seats": each.party_size}) for each in released), actor=actor
+            "seats.released",
+            ((offer, {"seats": offer.party_size}) for offer in released),
+            actor=actor,
         )
 
 
 def put_back(offer: Offer, *, actor: Actor) -> None:
-    """Return the seats that were taken for a change which the airline did not confirm."""
+    """Release the seats that were taken for a change that the airline did not confirm."""
     offer.holds.update(state=Hold.State.RELEASED)
     events.record("seats.released", offer, actor=actor, seats=offer.party_size)
 
 
 def give_back(segments: Iterable[Segment]) -> None:
-    """Return the seats that the desk gave out for segments which nobody will now fly."""
+    """Release the seats that the desk gave out for segments that will not be flown."""
     for segment in segments:
         if segment.from_offer_id is not None:
             taken = _OUT.filter(offer=segment.from_offer_id, flight=segment.flight_id)

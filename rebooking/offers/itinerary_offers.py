@@ -1,3 +1,5 @@
+"""Making offers of new flights, and holding their seats."""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -23,10 +25,10 @@ _BY_STAFF = "Arranged by our staff."
 def offer_itineraries(
     booking: Booking, itineraries: Sequence[Sequence[int]], *, actor: Actor
 ) -> list[Offer]:
-    """Offer each list of flights, best first, in place of the journey that it would make.
+    """Make an offer for each list of flight ids, best first.
 
-    A list is the whole journey, so it names any flight that the passenger would keep. If it
-    arrives too late for the next journey, it may go on with flights for that one.
+    Each list is a whole journey, so it includes any flight that the passenger keeps. If it arrives
+    too late for the next journey, it may continue with new flights for that one.
     """
     booking = Booking.lock(booking.pk)
     offers.check_not_confirming(booking)
@@ -111,10 +113,10 @@ def _legs_for(
     free: Mapping[int, Mapping[str, int]],
     rules: itinerary_rules.Rules,
 ) -> tuple[list[Segment], list[Leg]]:
-    """The segments that these flights would replace, and the unsaved legs in their place."""
+    """Check that the flights can replace the journey. Returns the old segments and unsaved legs."""
     old, changed = what_changes(journey, flights)
     new, now = flights[changed], timezone.now()
-    if not all(is_flying(each) and each.estimated_departs > now + CHECK_IN_CLOSES for each in new):
+    if not all(is_flying(leg) and leg.estimated_departs > now + CHECK_IN_CLOSES for leg in new):
         raise _no_seats()
     if not all(map(rules.trusts_count, new)):
         feed.check_fresh()
@@ -133,7 +135,10 @@ def _legs_for(
 def _journeys_made_by(
     flights: list[Flight], journeys: list[trips.Journey], rules: itinerary_rules.Rules
 ) -> tuple[trips.Journey, Sequence[Flight], trips.Journey | None]:
-    """The journey, the flights that make it, and the next journey if the rest make that."""
+    """Work out which journey the flights replace.
+
+    Returns that journey, its flights, and the next journey if the remaining flights replace that.
+    """
     starts = rules.transfers.around(flights[0].origin)
     ends = rules.transfers.around(flights[-1].destination)
     from_there = [journey for journey in journeys if journey.origin.code in starts]

@@ -1,7 +1,8 @@
-"""What may be offered. Search, offers and the recovery planner all ask here, in memory."""
+"""The rules for which flights may replace a journey, and rechecking offers against them.
 
-# MERGED: Whether flights that were offered can still be flown, for one offer or for hundreds at
-# MERGED: once.
+Search, offers and the recovery planner all use `Rules`, which works in memory. When flights change,
+`recheck_offers` applies the same rules to offers that have been made.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -35,12 +36,15 @@ NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
 NO_LONGER_DISRUPTED = "Your own flight is running, so this is no longer needed."
 
 _Replaced = Offer.segments.through
-_settled: dict[str, object] = {}
-"""The changes as this process last found them harmless. Forgetting them costs one more look."""
+_last_harmless_changes: dict[str, object] = {}
+"""The count and latest time of flight changes when this process last found nothing to recheck.
+
+It only saves work: losing it costs one more search.
+"""
 
 
 class FlightLike(Protocol):
-    """A flight, or a lighter row with the same names."""
+    """A `Flight`, or a lighter row with the same fields."""
 
     @property
     def pk(self) -> int: ...
@@ -59,7 +63,7 @@ class FlightLike(Protocol):
 
 
 def is_flying(flight: Flight) -> bool:
-    """Not cancelled, and not delayed until nobody knows when."""
+    """Whether the flight is neither cancelled nor delayed with no new time."""
     no_new_time = (flight.estimated_departs, flight.estimated_arrives) == (
         flight.departs,
         flight.arrives,
@@ -73,7 +77,10 @@ def can_keep(segment: Segment) -> bool:
 
 
 def what_changes(journey: Journey, flights: Sequence[FlightLike]) -> tuple[list[Segment], slice]:
-    """The segments to give up, and which of the flights are new. Those at either end may stay."""
+    """Return the segments that would be given up, and the slice of `flights` that is new.
+
+    Flights at either end that the journey already has are kept.
+    """
     old, start, end = list(journey.segments), 0, len(flights)
     while old and start < end and old[0].flight_id == flights[start].pk:
         old, start = old[1:], start + 1
@@ -84,9 +91,11 @@ def what_changes(journey: Journey, flights: Sequence[FlightLike]) -> tuple[list[
 
 @dataclass(frozen=True)
 class Rules:
+    """The policy on connections, carriers and seat counts, loaded once for many itineraries."""
+
     transfers: Transfers
     listed: frozenset[str] = frozenset()
-    """Own carriers and partners, as policy spells them: AA, B6:AA or *."""
+    """Own and partner carriers, as written in policy: AA, B6:AA or *."""
     counted_since: datetime | None = None
     """Seat counts from before this are too old to use."""
 
@@ -104,7 +113,7 @@ class Rules:
         return since is None or bool(flight.counted_at and flight.counted_at >= since)
 
     def carriers(self, journey: Journey) -> frozenset[str] | None:
-        """Whose flights may be offered; None if anyone's."""
+        """Return the carriers whose flights may be offered, or None if any may."""
         pairs = (item.rpartition(":") for item in self.listed)
         more = {other for booked, _, other in pairs if not booked or booked in journey.booked_with}
         return None if ANY_CARRIER in more else journey.booked_with | more
@@ -119,7 +128,7 @@ class Rules:
         return first.destination == second.origin and least <= wait <= most
 
     def earliest_departure(self, journey: Journey, airport: str, now: datetime) -> datetime:
-        """When they could leave from there, given where they are or will have landed."""
+        """Return the earliest that they could leave from `airport`, allowing for getting there."""
         ready = now + CHECK_IN_CLOSES
         if airport != journey.origin.code:
             ready += self.transfers.by_ground
@@ -129,7 +138,7 @@ class Rules:
         return ready
 
     def outbound_of(self, journey: Journey, flights: Sequence[Flight]) -> Sequence[Flight]:
-        """Of flights that may go on to make the next journey too, those that make this one."""
+        """Return the leading flights that make this journey. Any others are for the next one."""
         ends = self.transfers.around(journey.destination.code)
         if flights[-1].destination in ends:
             return flights
@@ -137,11 +146,14 @@ class Rules:
         return flights[: next(arrivals, None)]
 
     def why_not(self, journey: Journey, flights: Sequence[FlightLike], now: datetime) -> str:
-        """Why these flights, in order, cannot be the journey; or nothing. Seats are not counted."""
+        """Return why these flights cannot replace the journey, or an empty string.
+
+        Ignores seats.
+        """
         old, new = what_changes(journey, flights)
         if not (old and flights[new] and self._goes_their_way(journey, flights)):
             return "Those flights do not replace this journey."
-        if {each.pk for each in flights[new]} & {segment.flight_id for segment in old}:
+        if {flight.pk for flight in flights[new]} & {segment.flight_id for segment in old}:
             return "Those flights do not replace this journey."
         if other := next((f for f in flights[new] if not self.allows(journey, f.carrier)), None):
             return f"{other.carrier} is neither the airline that was booked nor a listed partner."
@@ -187,14 +199,31 @@ class Rules:
         )
 
 
+def bookable_flights(now: datetime, rules: Rules) -> QuerySet[Flight]:
+    """Return the flights with a known time, a recent seat count and check-in still open."""
+    is_counted = Q(counted_at__gte=rules.counted_since) if rules.counted_since else Q()
+    has_a_time = ~Q(estimated_departs=F("departs"), estimated_arrives=F("arrives"))
+    return Flight.objects.filter(
+        Q(status=Flight.Status.SCHEDULED) | Q(has_a_time, status=Flight.Status.DELAYED),
+        is_counted,
+        estimated_departs__gt=now + CHECK_IN_CLOSES,
+    )
+
+
 class OfferToRecheck(NamedTuple):
+    """An offer, and when the latest flight change that affects it was made."""
+
     offer_id: int
     booking_id: int
     changed_at: datetime
 
 
 def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
-    """Why each of these itineraries no longer stands, if it does not, for the passenger."""
+    """Return, by offer id, why each itinerary no longer stands. Those that stand are left out.
+
+    The reasons are worded for the passenger. The number of queries does not depend on the number of
+    offers.
+    """
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
     booking_of, for_disruption, returns = {}, set(), {}
     links = _Replaced.objects.filter(offer__in=offer_ids).values_list(
@@ -236,7 +265,9 @@ def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
 
 
 def offers_to_recheck(*, most: int) -> list[OfferToRecheck]:
-    """Live itineraries with a change to look at, on their own flights or the rest of the trip."""
+    """Return live itineraries whose flights, or other booked flights, changed since their last
+    check.
+    """
     live = Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY)
     oldest = (
         live.filter(state=state).order_by("trip_checked_to").values_list("trip_checked_to").first()
@@ -247,12 +278,12 @@ def offers_to_recheck(*, most: int) -> list[OfferToRecheck]:
         return []
     changed = Flight.objects.filter(changed_at__gt=since)
     changes = changed.aggregate(count=Count("changed_at"), latest=Max("changed_at"))
-    if not changes["count"] or changes == _settled:
+    if not changes["count"] or changes == _last_harmless_changes:
         return []
-    own = Leg.objects.filter(flight__in=changed).filter(_is_news("offer"))
+    own = Leg.objects.filter(flight__in=changed).filter(_changed_since_check("offer"))
     around = (
         Segment.objects.filter(flight__in=changed, state=Segment.State.ACTIVE)
-        .filter(_is_news("booking__offers"))
+        .filter(_changed_since_check("booking__offers"))
         .annotate(offer_id=F("booking__offers"))
         .exclude(
             Exists(_Replaced.objects.filter(offer=OuterRef("offer_id"), segment=OuterRef("pk"))),
@@ -265,19 +296,21 @@ def offers_to_recheck(*, most: int) -> list[OfferToRecheck]:
         *around.values_list("offer_id", "booking").annotate(at=latest).order_by()[:most],
     ]
     if not rows:
-        _settled.update(changes)
+        _last_harmless_changes.update(changes)
     return list(map(OfferToRecheck._make, rows[:most]))
 
 
 def mark_rechecked(checked: Sequence[OfferToRecheck]) -> None:
+    """Record that the offers have been checked against changes up to their `changed_at`."""
     by_time = defaultdict(list)
-    for suspect in checked:
-        by_time[suspect.changed_at].append(suspect.offer_id)
+    for recheck in checked:
+        by_time[recheck.changed_at].append(recheck.offer_id)
     for at, ids in by_time.items():
         Offer.objects.filter(pk__in=ids, trip_checked_to__lt=at).update(trip_checked_to=at)
 
 
-def _is_news(offer: str) -> Q:
+def _changed_since_check(offer: str) -> Q:
+    """Filter for flights that changed since the live offer at the path `offer` was checked."""
     return Q(
         (f"{offer}__state__in", Offer.LIVE),
         (f"{offer}__kind", Offer.Kind.ITINERARY),
@@ -320,7 +353,7 @@ def _problem_with(journey: trips.Journey, legs: list[Leg], replaced: set[int], r
         return "We can no longer book you with this airline."
     old = [segment for segment in journey.segments if segment.pk in replaced]
     flights = [leg.flight for leg in legs]
-    stops = [*(each.origin for each in flights[1:]), old[-1].flight.destination]
+    stops = [*(onward.origin for onward in flights[1:]), old[-1].flight.destination]
     for flight, stop in zip(flights, stops, strict=True):
         if flight.destination not in rules.transfers.around(stop):
             return FLIGHT_CHANGED
@@ -331,14 +364,3 @@ def _is_as_offered(leg: Leg) -> bool:
     flight = leg.flight
     times = (flight.estimated_departs, flight.estimated_arrives)
     return is_flying(flight) and times == (leg.departs, leg.arrives)
-
-
-def bookable_flights(now: datetime, rules: Rules) -> QuerySet[Flight]:
-    """Flights with a known time and a recent seat count, for which check-in is still open."""
-    is_counted = Q(counted_at__gte=rules.counted_since) if rules.counted_since else Q()
-    has_a_time = ~Q(estimated_departs=F("departs"), estimated_arrives=F("arrives"))
-    return Flight.objects.filter(
-        Q(status=Flight.Status.SCHEDULED) | Q(has_a_time, status=Flight.Status.DELAYED),
-        is_counted,
-        estimated_departs__gt=now + CHECK_IN_CLOSES,
-    )

@@ -1,4 +1,7 @@
-"""Making and ending offers. An offer changes nothing and shows nothing until it is sent."""
+"""Creating, checking, withdrawing and expiring offers of any kind.
+
+A new offer changes nothing on the booking, and the passenger cannot see it until it is shown.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -23,16 +26,16 @@ from rebooking.offers import holds, itinerary_rules, quotes
 Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
 
 BATCH_SIZE = 500
-"""How many offers a sweep ends in one transaction. It takes a lock for each of their bookings."""
+"""How many offers a periodic job ends in one transaction. Each needs its booking's lock."""
 CHOSE_ANOTHER = "You chose another option."
 SUPERSEDED = "A newer offer replaced this one."
 COUNT_IS_OLD = "We have no recent count of the seats on this flight."
 FILLED_UP = "This flight has filled up."
-_ROUNDS = 4
+_BATCHES_PER_RUN = 4
 
 
 def why_unavailable(offer: Offer) -> str:
-    """Why the offer's terms no longer stand, in words for the passenger; or nothing if they do."""
+    """Return why the offer's terms no longer stand, for the passenger, or an empty string."""
     return obstacles([offer])[offer]
 
 
@@ -49,7 +52,7 @@ def _obstacle(offer: Offer, with_its_flights: str) -> str:
     if offer.kind == Kind.ITINERARY:
         problem = with_its_flights
     elif (offer.kind, offer.ground) == (Kind.REFUND, Ground.DISRUPTION):
-        problem = ""  # `entitlements` says which flights it is for, and some may have left.
+        problem = ""  # `entitlements` checks its flights, since some may have left.
     elif not set(offer.segments.all()) <= set(trips.segments_ahead(offer.booking)):
         problem = TRIP_CHANGED
     else:
@@ -58,7 +61,7 @@ def _obstacle(offer: Offer, with_its_flights: str) -> str:
 
 
 def has_stale_seat_count(offer: Offer) -> bool:
-    """Whether it would take seats from an old count. Those it holds came from a good one."""
+    """Whether accepting would take seats on an outdated count. Held seats came from a good one."""
     if offer.kind != Kind.ITINERARY or offer.is_held:
         return False
     rules = itinerary_rules.Rules.current()
@@ -69,20 +72,23 @@ def has_stale_seat_count(offer: Offer) -> bool:
 
 
 def withdraw(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
-    """End those of the offers that are still open. The caller holds their bookings' locks."""
+    """Withdraw those of the offers that are still open. The caller holds their bookings' locks."""
     for ids in bulk.batches((offer.pk for offer in offers), BATCH_SIZE):
         still_open = Offer.objects.filter(pk__in=ids, state__in=Offer.OPEN)
         _end(list(still_open), State.WITHDRAWN, because, actor)
 
 
 def withdraw_and_notify(offers: Iterable[Offer], *, because: str, actor: Actor) -> None:
-    """As `withdraw`, for a cause that the passenger would not otherwise hear of."""
+    """Like `withdraw`, but also tell passengers who were shown flights that those have gone."""
     for ids in bulk.batches((offer.pk for offer in offers), BATCH_SIZE):
         _withdraw_for(dict.fromkeys(ids, because), actor)
 
 
 def withdraw_unfounded(rights: dict[int, entitlements.Rights]) -> None:
-    """End the open offers that a disruption no longer supports. The caller holds their locks."""
+    """Withdraw open offers that the bookings' rights no longer support.
+
+    The caller holds the locks.
+    """
     theirs = Offer.objects.filter(booking__in=rights, state__in=Offer.OPEN).select_related("claim")
     still_open = list(theirs)
     problems = itinerary_rules.recheck_offers(
@@ -97,29 +103,42 @@ def withdraw_unfounded(rights: dict[int, entitlements.Rights]) -> None:
 
 
 def excluded_by(accepted: Offer) -> QuerySet[Offer]:
-    """Open offers for any of the same flights and, after new flights, every other itinerary."""
+    """Return the open offers that cannot also be accepted.
+
+    Those are offers for any of the same segments and, if `accepted` is an itinerary, all other
+    itineraries.
+    """
     clashes = Q(segments__in=accepted.segments.all())
     if accepted.kind == Kind.ITINERARY:
-        # Two that keep different flights of one journey replace no segment in common.
+        # Two itineraries for one journey may replace no segment in common.
         clashes |= Q(kind=Kind.ITINERARY)
     return accepted.booking.offers.filter(clashes, state__in=Offer.OPEN).distinct()
 
 
 def expire_due() -> None:
-    due = _overdue().order_by().values_list("pk", "booking")[: BATCH_SIZE * _ROUNDS]
+    """Expire offers that are past their deadline, releasing their seats. A periodic job."""
+    due = _overdue().order_by().values_list("pk", "booking")[: BATCH_SIZE * _BATCHES_PER_RUN]
     jobs.in_batches(list(due), _expire, size=BATCH_SIZE)
 
 
 def withdraw_where_flights_changed() -> None:
+    """Withdraw itineraries that a flight change has broken. A periodic job."""
     jobs.in_batches(
-        itinerary_rules.offers_to_recheck(most=BATCH_SIZE * _ROUNDS), _recheck, size=BATCH_SIZE
+        itinerary_rules.offers_to_recheck(most=BATCH_SIZE * _BATCHES_PER_RUN),
+        _recheck,
+        size=BATCH_SIZE,
     )
 
 
 def withdraw_where_seats_were_cut() -> None:
-    """A card must not say that seats are held when it could only be refused."""
+    """Withdraw itineraries whose held seats the airline has cut. A periodic job.
+
+    Otherwise the offer would say that seats are held when accepting it could only fail.
+    """
     jobs.in_batches(
-        list(holds.without_room()[: BATCH_SIZE * _ROUNDS]), _end_without_room, size=BATCH_SIZE
+        list(holds.without_room()[: BATCH_SIZE * _BATCHES_PER_RUN]),
+        _end_without_room,
+        size=BATCH_SIZE,
     )
 
 
@@ -137,7 +156,7 @@ def create_offer(
     return_segments: int = 0,
     party_size: int = 0,
 ) -> Offer:
-    """For callers that have checked the terms, and hold the booking's lock."""
+    """Store an unsent offer. The caller has checked its terms, and holds the booking's lock."""
     if segments:
         offers.check_not_confirming(booking)
     offer = Offer.objects.create(
@@ -181,6 +200,7 @@ def _recheck(batch: list[itinerary_rules.OfferToRecheck]) -> None:
 
 
 def _withdraw_for(problems: dict[int, str], actor: Actor = DESK) -> None:
+    """Withdraw offers, given the reason for each by id, and notify their passengers."""
     still_open = list(Offer.objects.filter(pk__in=problems, state__in=Offer.OPEN))
     for problem in set(problems.values()):
         ended = [offer for offer in still_open if problems[offer.pk] == problem]
@@ -191,6 +211,7 @@ def _withdraw_for(problems: dict[int, str], actor: Actor = DESK) -> None:
         if (offer.kind, offer.present_state) == (Kind.ITINERARY, State.SHOWN)
     }
     if were_on_offer:
+        # `review` tells the passengers.
         signals.offers_ended.send(Offer, reasons=were_on_offer)
 
 

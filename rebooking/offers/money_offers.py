@@ -1,6 +1,7 @@
-"""Offers of money. Code works out what is owed; only goodwill is anyone's to name."""
+"""Making offers of money: refunds, compensation, care vouchers and goodwill.
 
-# MERGED: Offering to cancel a trip by choice. Its money then meets the same line as any other.
+Code works out what is owed. The assistant may choose only a goodwill amount, up to a ceiling.
+"""
 
 from django.db import transaction
 from django.db.models import Sum
@@ -27,18 +28,20 @@ _CARE = {Head.MEAL: (Kind.VOUCHER, Ground.MEAL), Head.HOTEL: (Kind.VOUCHER, Grou
 
 
 class AboveCeiling(Refusal):
+    """The goodwill is more than the assistant may offer."""
+
     code = "above_ceiling"
 
 
 class NeedsStaff(Refusal):
-    """What is owed is a person's to say. The message is for them."""
+    """Staff must decide what is owed. The message is worded for them."""
 
     code = "needs_staff"
 
 
 @transaction.atomic
 def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
-    """The refund that the records say is owed."""
+    """Offer the refund that the booking is owed, or refuse with the reason."""
     booking = Booking.lock(booking.pk)
     due = entitlements.refund_due(booking)
     if due is None:
@@ -49,8 +52,26 @@ def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
 
 
 @transaction.atomic
+def offer_cancellation(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
+    """Offer what the fare rules give back for cancelling.
+
+    Only staff can offer it if there is a fee.
+    """
+    booking = Booking.lock(booking.pk)
+    quote = quotes.for_cancelling(booking)
+    if quote.ground == Offer.Ground.DISRUPTION:
+        return offer_refund(booking, note=note, actor=actor)
+    quote.check(actor)
+    if quote.back is None:
+        raise Refusal(f"{quote.sentence} So there is no sum to offer.", code="not_owed")
+    return lifecycle.create_offer(
+        booking, quote.kind, quote.ground, quote.back, quote.segments, note, actor, quote.basis
+    )
+
+
+@transaction.atomic
 def offer_compensation(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]:
-    """What the law gives, in its own currency: one offer for each journey and ground."""
+    """Offer the compensation that is owed, in the law's currency, one offer per debt."""
     booking = Booking.lock(booking.pk)
     rights = entitlements.of_booking(booking)
     if not rights.compensation:
@@ -60,7 +81,7 @@ def offer_compensation(booking: Booking, *, note: str = "", actor: Actor) -> lis
 
 @transaction.atomic
 def offer_care(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]:
-    """Today's meal voucher and, if the wait takes a night, one for a hotel."""
+    """Offer today's meal voucher and, for an overnight wait, a hotel voucher."""
     booking = Booking.lock(booking.pk)
     rights = entitlements.of_booking(booking)
     if not rights.care:
@@ -68,38 +89,9 @@ def offer_care(booking: Booking, *, note: str = "", actor: Actor) -> list[Offer]
     return [_offer_debt(booking, debt, note, actor) for debt in rights.care]
 
 
-def why_none(rights: entitlements.Rights, what: str) -> Refusal:
-    """Why there is no "refund", "compensation" or "meal or hotel" to offer."""
-    if questions := [str(each) for each in rights.for_staff if each.head in _HEADS[what]]:
-        return NeedsStaff(" ".join(questions))
-    message = f"By the records, no {what} is owed on this booking."
-    if what == "refund" and rights.not_refunded_here:
-        message = rights.not_refunded_here
-    elif what == "compensation" and rights.awaits_choice:
-        message = "No compensation is owed yet. It depends on the flight or refund that is chosen."
-    elif what == "compensation" and rights.may_follow:
-        message = "No compensation is owed yet. It depends on how the trip ends."
-    return Refusal(message, code="not_owed")
-
-
-def withdraw_duplicates(offer: Offer, *, actor: Actor) -> None:
-    """Once one card for a debt is accepted, the others for it go."""
-    if claim := entitlements.claim_of(offer):
-        rivals = offer.booking.offers.filter(
-            claim__head=claim.head, claim__flight=claim.flight_id, claim__day=claim.day
-        )
-        lifecycle.withdraw(rivals, because="You have already asked for this.", actor=actor)
-
-
-def reclaim(offer: Offer, *, actor: Actor) -> None:
-    """Undo `entitlements.release`, since the rejected offer has been paid after all."""
-    Claim.objects.filter(offer=offer).update(is_released=False)
-    withdraw_duplicates(offer, actor=actor)
-
-
 @transaction.atomic
 def offer_goodwill(booking: Booking, amount: Money, *, note: str = "", actor: Actor) -> Offer:
-    """The only sum that the assistant may name."""
+    """Offer a goodwill payment. Unless staff offer it, it must be within the ceiling."""
     booking = Booking.lock(booking.pk)
     _check_amount(booking, amount)
     if actor.kind != ActorKind.STAFF:
@@ -119,7 +111,7 @@ def offer_money(
     note: str,
     actor: Actor,
 ) -> Offer:
-    """A sum that a member of staff names. A refund is in place of the flights still ahead."""
+    """Offer an amount that a member of staff chose. A refund replaces the flights still ahead."""
     actor.require(Role.REVIEWER, Role.LEAD)
     booking = Booking.lock(booking.pk)
     _check_amount(booking, amount)
@@ -138,16 +130,65 @@ def offer_money(
 
 
 def offer_less(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
-    """The same offer for a smaller sum. The caller holds the booking's lock."""
+    """Copy an offer with a lower amount. The caller holds the booking's lock."""
     if not 0 < amount.minor < offer.amount_minor:
         raise Invalid(f"A lower amount must be above nothing and below {offer.amount}.")
     return _copy(offer, amount, list(offer.segments.all()), actor)
 
 
 def offer_again(offer: Offer, amount: Money, *, actor: Actor) -> Offer:
-    """What is left of a rejected offer, for such of its flights as the passenger still holds."""
+    """Copy a rejected offer with this amount, for those of its flights that are still booked."""
     held = set(trips.segments_ahead(offer.booking))
-    return _copy(offer, amount, [one for one in offer.segments.all() if one in held], actor)
+    return _copy(
+        offer, amount, [segment for segment in offer.segments.all() if segment in held], actor
+    )
+
+
+def why_none(rights: entitlements.Rights, what: str) -> Refusal:
+    """Build the refusal for when no `what` is owed: "refund", "compensation" or "meal or hotel"."""
+    if questions := [
+        str(question) for question in rights.for_staff if question.head in _HEADS[what]
+    ]:
+        return NeedsStaff(" ".join(questions))
+    message = f"By the records, no {what} is owed on this booking."
+    if what == "refund" and rights.not_refunded_here:
+        message = rights.not_refunded_here
+    elif what == "compensation" and rights.awaits_choice:
+        message = "No compensation is owed yet. It depends on the flight or refund that is chosen."
+    elif what == "compensation" and rights.may_follow:
+        message = "No compensation is owed yet. It depends on how the trip ends."
+    return Refusal(message, code="not_owed")
+
+
+def withdraw_duplicates(offer: Offer, *, actor: Actor) -> None:
+    """Withdraw the other offers for the same compensation or care, once one is accepted."""
+    if claim := entitlements.claim_of(offer):
+        rivals = offer.booking.offers.filter(
+            claim__head=claim.head, claim__flight=claim.flight_id, claim__day=claim.day
+        )
+        lifecycle.withdraw(rivals, because="You have already asked for this.", actor=actor)
+
+
+def reclaim(offer: Offer, *, actor: Actor) -> None:
+    """Undo `entitlements.release_claim`, because the rejected offer has been paid after all."""
+    Claim.objects.filter(offer=offer).update(is_released=False)
+    withdraw_duplicates(offer, actor=actor)
+
+
+def check_ceiling(booking: Booking, amount: Money) -> None:
+    """Refuse goodwill above the ceiling.
+
+    It covers the booking's total, so repeating gains nothing.
+    """
+    if amount.currency != USD:
+        raise AboveCeiling("The goodwill ceiling is in dollars, and this booking is not.")
+    goodwill = booking.offers.filter(ground=Ground.GOODWILL)
+    so_far = goodwill.exclude(state=Offer.State.WITHDRAWN).aggregate(
+        total=Sum("amount_minor", default=0)
+    )
+    ceiling = GOODWILL_CEILING.get()
+    if so_far["total"] + amount.minor > ceiling.minor:
+        raise AboveCeiling(f"That takes goodwill on this booking above the ceiling of {ceiling}.")
 
 
 def _copy(offer: Offer, amount: Money, segments: list[Segment], actor: Actor) -> Offer:
@@ -169,31 +210,3 @@ def _offer_debt(booking: Booking, debt: entitlements.Debt, note: str, actor: Act
 def _check_amount(booking: Booking, amount: Money) -> None:
     if amount.minor <= 0 or amount.currency != booking.currency:
         raise Invalid(f"The amount must be more than nothing, and in {booking.currency}.")
-
-
-def check_ceiling(booking: Booking, amount: Money) -> None:
-    """The ceiling is for the booking as a whole, so asking again and again gains nothing."""
-    if amount.currency != USD:
-        raise AboveCeiling("The goodwill ceiling is in dollars, and this booking is not.")
-    goodwill = booking.offers.filter(ground=Ground.GOODWILL)
-    so_far = goodwill.exclude(state=Offer.State.WITHDRAWN).aggregate(
-        total=Sum("amount_minor", default=0)
-    )
-    ceiling = GOODWILL_CEILING.get()
-    if so_far["total"] + amount.minor > ceiling.minor:
-        raise AboveCeiling(f"That takes goodwill on this booking above the ceiling of {ceiling}.")
-
-
-@transaction.atomic
-def offer_cancellation(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
-    """What the rules give back for the flights ahead. Only staff offer it less a fee."""
-    booking = Booking.lock(booking.pk)
-    quote = quotes.for_cancelling(booking)
-    if quote.ground == Offer.Ground.DISRUPTION:
-        return offer_refund(booking, note=note, actor=actor)
-    quote.check(actor)
-    if quote.back is None:
-        raise Refusal(f"{quote.sentence} So there is no sum to offer.", code="not_owed")
-    return lifecycle.create_offer(
-        booking, quote.kind, quote.ground, quote.back, quote.segments, note, actor, quote.basis
-    )

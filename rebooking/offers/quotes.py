@@ -1,4 +1,4 @@
-"""What it costs to change or cancel a trip by choice. Nothing here writes."""
+"""Quoting the cost of a voluntary change or cancellation, by fare rules and waivers. Read-only."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -27,12 +27,14 @@ _CHARGED_BACK = "Your bank has taken this payment back, so other flights are not
 
 @dataclass(frozen=True, kw_only=True)
 class Quote:
+    """The terms for one change or cancellation."""
+
     sentence: str
-    """The whole answer, for the passenger or for staff."""
+    """The terms in words, for the passenger or for staff."""
     is_free: bool = False
     ground: Offer.Ground = Ground.FARE_RULES
     fee: Money | None = None
-    """For the whole party. None where it is free, or where the rules give no price."""
+    """The fee for the whole party. None if it is free, or if the rules give no price."""
     has_a_rule: bool = True
 
     # For a change
@@ -42,14 +44,16 @@ class Quote:
     # For a cancellation
     kind: Offer.Kind = Kind.ITINERARY
     back: Money | None = None
+    """How much is given back."""
     segments: list[Segment] = field(default_factory=list)
 
     @property
     def basis(self) -> str:
-        """For the card. A disruption needs no explaining."""
+        """The rule to show on the offer. Empty for a disruption, which needs no explanation."""
         return "" if self.ground == Ground.DISRUPTION else self.sentence
 
     def check(self, actor: Actor) -> None:
+        """Raise `NotFree` unless it is free or the actor is a member of staff."""
         if not self.is_free and actor.kind != ActorKind.STAFF:
             raise NotFree(self)
 
@@ -63,7 +67,7 @@ class NotFree(Refusal):
 
 
 def for_change(booking: Booking, journey: Journey, *, leaving: datetime | None = None) -> Quote:
-    """The best terms for changing the journey. `leaving` is when the new one begins, if known."""
+    """Return the best terms for changing the journey. `leaving` is the new departure, if known."""
     if booking.charged_back:
         return Quote(sentence=_CHARGED_BACK)
     if journey.is_broken:
@@ -87,7 +91,7 @@ def for_change(booking: Booking, journey: Journey, *, leaving: datetime | None =
 
 
 def for_cancelling(booking: Booking) -> Quote:
-    """The best terms on which all the flights still ahead can be given up."""
+    """Return the best terms for cancelling all the flights still ahead."""
     if due := entitlements.refund_due(booking):
         return Quote(
             sentence=f"This trip is disrupted, so a refund of {due.amount} is owed.",
@@ -117,7 +121,7 @@ def for_cancelling(booking: Booking) -> Quote:
 
 
 def why_no_longer_allowed(offer: Offer) -> str:
-    """Why the rule or waiver behind an offer no longer allows it, for the passenger; or nothing."""
+    """Return why the fare rule or waiver no longer allows the offer, or an empty string."""
     if offer.ground not in (Ground.WAIVER, Ground.FARE_RULES) or not offer.replaced:
         return ""
     if offer.kind != Kind.ITINERARY:
@@ -126,7 +130,7 @@ def why_no_longer_allowed(offer: Offer) -> str:
         is_enough = quote.back and quote.back.minor >= offer.amount_minor
         return "" if is_same and is_enough else "The terms for cancelling this trip have changed."
     journey = next(
-        each for each in trips.journeys_of(offer.booking) if offer.replaced[0] in each.segments
+        found for found in trips.journeys_of(offer.booking) if offer.replaced[0] in found.segments
     )
     leaving = min(leg.departs for leg in offer.legs.all())
     if journey.segments[0] not in offer.replaced:
@@ -185,11 +189,12 @@ def _too_late(terms: FareTerms, segments: list[Segment], done: str) -> Quote | N
     return Quote(sentence=f"This fare could be {done} only until {until}.")
 
 
-def _for_the_party(booking: Booking, each: Money) -> Money:
-    return Money(each.minor * booking.passengers.count(), each.currency)
+def _for_the_party(booking: Booking, per_passenger: Money) -> Money:
+    return Money(per_passenger.minor * booking.passengers.count(), per_passenger.currency)
 
 
 def _goodwill(booking: Booking, segments: list[Segment]) -> str:
+    """Return why policy makes this free (a delay or a loyalty tier), or an empty string."""
     delay, tier = policy_travel.GOODWILL_DELAY.get(), policy_travel.GOODWILL_TIER.get()
     if delay and any(segment.lateness >= delay for segment in segments):
         return "because of the delay"
@@ -199,7 +204,7 @@ def _goodwill(booking: Booking, segments: list[Segment]) -> str:
 
 
 def _waiver(journey: Journey, leaving: datetime | None) -> Waiver | None:
-    """The one that leaves them longest, among those that cover the journey."""
+    """Return the waiver that covers the journey and allows the latest rebooking, if any."""
     now = timezone.now()
     current = Waiver.objects.filter(ended_at=None, rebook_by__gte=now.date() - timedelta(days=1))
     for waiver in current.order_by("-rebook_by", "id"):

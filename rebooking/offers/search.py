@@ -1,18 +1,9 @@
-"""The search itself: judge the candidates, rank them, and keep the best few that differ."""
+"""Searching for flights that could replace a journey. A search holds no seats.
 
-# MERGED: What a passenger asked for, and how far a trip is from it.
-
-# MERGED: What a search answers.
-
-# MERGED: The few hundred flights that are worth a look, out of however many there are. The
-# MERGED: database narrows them roughly and `Rules` then judges exactly, so nothing here has to be
-# MERGED: more than generous.
-
-# MERGED: Why a search found nothing: each rule is lifted in turn, until there are seats.
-
-# MERGED: Moving a broken journey together with the next one, when that leaves too soon for it.
-
-# MERGED: Finding flights that could replace a journey.
+`Candidates` asks the database for a few hundred plausible flights. `find` judges them exactly with
+`Rules`, ranks them and keeps the best few. `why_not` explains an empty result, and `with_return`
+moves the return too when it is in the way.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -42,17 +33,17 @@ from rebooking.models.offers import Difference, find_differences
 from rebooking.offers import holds, itinerary_rules, quotes
 from rebooking.offers.itinerary_rules import MAX_FLIGHTS, FlightLike, Rules, what_changes
 
-_A_COMPROMISE_COSTS = timedelta(hours=4)
-"""Another airport or a lower cabin comes first only if it gets them there this much sooner."""
+_COMPROMISE_PENALTY = timedelta(hours=4)
+"""Another airport or a lower cabin ranks first only if it arrives this much sooner."""
 _NEAR = timedelta(hours=24)
 
 
 _SOONEST = 30
 _SOONEST_PAIRS = 80
-"""How many nonstops and connections are looked at, those that arrive first."""
+"""How many nonstops, and how many connections, are considered: those that arrive first."""
 
-# The ORM cannot join a table to itself on times. Neither planner can tell how few flights have
-# seats, so each is held to an order in which a flight's seats are counted once.
+# Raw SQL, since the ORM cannot join a table to itself on times. Neither query planner can tell how
+# few flights have seats, so each query forces an order in which a flight's seats are counted once.
 _PAIRS = {
     "postgresql": """
         WITH a AS MATERIALIZED ({firsts}), b AS MATERIALIZED (
@@ -82,68 +73,27 @@ _ABOUT_AS_LONG = timedelta(hours=6)
 _OUTBOUNDS_TRIED = 3
 
 
+_WORDS = {
+    "leave_after": "leaves after {}",
+    "leave_before": "leaves before {}",
+    "arrive_by": "arrives by {}",
+    "flight_number": "is on flight {}",
+    "origin": "leaves from {}",
+    "destination": "arrives at {}",
+    "nonstop": "is nonstop",
+    "same_airports": "uses the same airports",
+    "same_cabin": "is in the same cabin",
+}
+
+
 class UnaccompaniedMinor(Refusal):
     code = "unaccompanied_minor"
 
 
-@dataclass(frozen=True)
-class _Way:
-    flights: Sequence[FlightLike]
-    old: list[Segment]
-    cabins: dict[int, str]
-    """For each new flight."""
-    unmet: list[str]
-    counts_as_arriving: datetime
-    rank: tuple[object, ...]
-
-
-def check_party(booking: Booking, actor: Actor) -> int:
-    """How many travel together. Only staff choose flights for a child who travels alone."""
-    alone = [passenger.unaccompanied for passenger in booking.party()]
-    if any(alone) and actor.kind != ActorKind.STAFF:
-        raise UnaccompaniedMinor(
-            "A member of staff arranges flights for a child who travels alone."
-        )
-    return len(alone)
-
-
-@dataclass(frozen=True)
-class Option:
-    """One way to make the whole journey, with room for the whole party."""
-
-    flights: list[Flight]
-    kept: list[Flight]
-    """Those of the flights on which they already have seats."""
-    marks: list[Difference]
-    unmet: list[str]
-    """The names of the wishes that it does not meet."""
-    homeward: list[Flight] = field(default_factory=list)
-    """The last of the flights, if it moves the next journey too."""
-
-    @property
-    def outbound(self) -> list[Flight]:
-        return self.flights[: len(self.flights) - len(self.homeward)]
-
-    @property
-    def flight_ids(self) -> list[int]:
-        return [flight.pk for flight in self.flights]
-
-    @property
-    def key(self) -> str:
-        """For a form. `flight_ids` reads it back."""
-        return "-".join(map(str, self.flight_ids))
-
-    @property
-    def departs(self) -> datetime:
-        return self.flights[0].local_departs
-
-    @property
-    def arrives(self) -> datetime:
-        return self.outbound[-1].local_arrives
-
-
 @dataclass(frozen=True, kw_only=True)
 class Preferences:
+    """What the passenger asked for. A field left at its default means no preference."""
+
     leave_after: datetime | None = None
     leave_before: datetime | None = None
     arrive_by: datetime | None = None
@@ -156,13 +106,14 @@ class Preferences:
 
     @cached_property
     def asked(self) -> list[str]:
+        """The names of the fields that are set."""
         values = ((field.name, getattr(self, field.name)) for field in fields(self))
         return [name for name, value in values if value is not None and value is not False]
 
     def unmet(
         self, journey: Journey, flights: Sequence[FlightLike], *, is_lower: bool
     ) -> list[str]:
-        """The names of the wishes that these flights do not meet."""
+        """Return the names of the preferences that these flights do not meet."""
         first, last = flights[0], flights[-1]
         as_booked = (journey.origin.code, journey.destination.code)
         missed = {
@@ -177,11 +128,11 @@ class Preferences:
         return [name for name in self.asked if missed.get(name)]
 
     def distance(self, flights: Sequence[FlightLike]) -> timedelta:
-        """How far they are from the times that were asked for."""
+        """Return how far the flights are from the times that were asked for."""
         return max(self._off_by(flights).values(), default=timedelta(0))
 
     def in_words(self, name: str, journey: Journey) -> str:
-        """A wish, to follow "a trip that"."""
+        """Describe one preference, as words to follow "a trip that"."""
         value = getattr(self, name)
         if isinstance(value, datetime):
             airport = journey.destination if name == "arrive_by" else journey.origin
@@ -199,307 +150,75 @@ class Preferences:
 
 
 @dataclass(frozen=True)
-class SearchResult:
-    journey: Journey
-    wishes: Preferences
-    options: list[Option]
-    """Those that meet every wish, best first."""
-    nearest: list[Option]
-    """If none does, those that come closest."""
+class Option:
+    """One itinerary for the whole journey, with room for the whole party."""
+
+    flights: list[Flight]
+    kept: list[Flight]
+    """Those of its flights that they are already booked on."""
+    marks: list[Difference]
+    unmet: list[str]
+    """The names of the preferences that it does not meet."""
+    homeward: list[Flight] = field(default_factory=list)
+    """Its flights for the next journey, if it moves that too. They are the last of `flights`."""
 
     @property
-    def unmet(self) -> list[str]:
-        """The wishes that the best on offer leaves unmet."""
-        if self.options:
-            return []
-        return self.nearest[0].unmet if self.nearest else self.wishes.asked
+    def outbound(self) -> list[Flight]:
+        return self.flights[: len(self.flights) - len(self.homeward)]
 
     @property
-    def met(self) -> list[str]:
-        return [name for name in self.wishes.asked if name not in self.unmet]
+    def flight_ids(self) -> list[int]:
+        return [flight.pk for flight in self.flights]
 
     @property
-    def sentence(self) -> str:
-        """What to say when other trips have seats, but none is as they asked."""
-        if self.options or not self.nearest:
-            return ""
-        asked = " and ".join(self.wishes.in_words(name, self.journey) for name in self.wishes.asked)
-        return f"No trip with seats {asked}. These come nearest."
+    def key(self) -> str:
+        """Its flight ids as a form value, which the function `flight_ids` parses."""
+        return "-".join(map(str, self.flight_ids))
 
+    @property
+    def departs(self) -> datetime:
+        return self.flights[0].local_departs
 
-def find(
-    booking: Booking, journey: Journey, wishes: Preferences, *, most: int, actor: Actor
-) -> SearchResult:
-    """Ways to make the journey as they wish or, failing that, the nearest. It holds nothing."""
-    as_booked = candidates_for(booking, journey, actor)
-    now = as_booked.now
-    ways = _look(as_booked, wishes, wishes, most)
-    if exact := [way for way in ways if not way.unmet]:
-        return SearchResult(journey, wishes, _options(_best(exact, most)), [])
-    if wishes.leave_after and wishes.leave_after - _NEAR > now:
-        ways += _look(as_booked, Preferences(leave_after=wishes.leave_after - _NEAR), wishes, most)
-    if wishes.asked and len(_best(ways, most)) < most:
-        ways += _look(as_booked, Preferences(), wishes, most)
-    return SearchResult(journey, wishes, [], _options(_best(ways, most)))
+    @property
+    def arrives(self) -> datetime:
+        return self.outbound[-1].local_arrives
 
 
 @dataclass(frozen=True)
-class Candidates:
+class SearchResult:
+    """What `find` found."""
+
     journey: Journey
-    rules: Rules
-    party: int
-    now: datetime
-    cabins: list[str]
-    """Those in which the party would sit."""
-    leave_by: datetime | None
-    """Where a waiver makes the change free only until then."""
+    preferences: Preferences
+    options: list[Option]
+    """The options that meet every preference, best first."""
+    nearest: list[Option]
+    """If there are no such options, those that come closest."""
 
-    def nonstops(self, wishes: Preferences) -> list[Sequence[FlightLike]]:
-        flights = self._open.filter(self._leaving(wishes), self._landing(wishes))
-        if wishes.flight_number is not None:
-            flights = flights.filter(number=wishes.flight_number)
-        return [[row] for row in _soonest(flights)]
-
-    def connections(self, wishes: Preferences) -> list[Sequence[FlightLike]]:
-        return [] if wishes.nonstop else [*self._pairs(wishes), *self._keeping_some(wishes)]
-
-    def _pairs(self, wishes: Preferences) -> list[Sequence[FlightLike]]:
-        transfers = self.rules.transfers
-        spans = [transfers.usual, *transfers.by_airport.values()]
-        least, most = min(span[0] for span in spans), max(span[1] for span in spans)
-        if not (stops := self._stops(wishes)):
+    @property
+    def unmet(self) -> list[str]:
+        """The names of the preferences that the best result does not meet."""
+        if self.options:
             return []
-        firsts = self._open.filter(self._leaving(wishes), destination__in=stops)
-        seconds = self._open.filter(self._landing(wishes))
-        first_sql, first_values = firsts.values(*_JOINED).query.sql_with_params()
-        second_sql, second_values = seconds.values(*_JOINED).query.sql_with_params()
-        numbers = [] if wishes.flight_number is None else [wishes.flight_number]
-        joined = _PAIRS[connection.vendor].format(firsts=first_sql, seconds=second_sql)
-        numbered = "AND %s IN (a.number, b.number)" if numbers else ""
-        statement = f"{joined} {numbered} {_SOONEST_FIRST}"
-        waits = [int(least.total_seconds()), int(most.total_seconds()) + 1]
-        with connection.cursor() as cursor:
-            cursor.execute(statement, [*first_values, *second_values, *waits, *numbers])
-            pairs = cursor.fetchall()
-        found = Flight.objects.filter(pk__in={pk for pair in pairs for pk in pair})
-        rows = {row.pk: row for row in _rows(found)}
-        return [[rows[first], rows[second]] for first, second in pairs]
+        return self.nearest[0].unmet if self.nearest else self.preferences.asked
 
-    def _stops(self, wishes: Preferences) -> set[str]:
-        """Where a connection could be made. Counting seats to anywhere else would be wasted."""
-        ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
-        if not (
-            self._airports(self.journey.origin.code, wishes.origin, wishes)
-            and self._airports(self.journey.destination.code, wishes.destination, wishes)
-        ):
-            return set()  # They named an airport that is not near.
-        onward = Flight.objects.filter(self._landing(wishes)).values_list("origin", flat=True)
-        if (number := wishes.flight_number) is None:
-            return set(onward.distinct()) - ends
-        outward = Flight.objects.filter(self._leaving(wishes)).values_list("destination", flat=True)
-        return (
-            set(onward.filter(number=number).union(outward.filter(number=number), all=True)) - ends
+    @property
+    def met(self) -> list[str]:
+        return [name for name in self.preferences.asked if name not in self.unmet]
+
+    @property
+    def sentence(self) -> str:
+        """What to say when some trips have seats, but none meets the preferences."""
+        if self.options or not self.nearest:
+            return ""
+        asked = " and ".join(
+            self.preferences.in_words(name, self.journey) for name in self.preferences.asked
         )
-
-    def _keeping_some(self, wishes: Preferences) -> Iterator[Sequence[FlightLike]]:
-        """One new flight in place of part of a connecting journey, whose other seats they keep."""
-        own: list[FlightLike] = [segment.flight for segment in self.journey.segments]
-        if len(own) == 1:
-            return
-        starts = {flight.origin: at for at, flight in enumerate(own) if at}
-        ends = {flight.destination: at for at, flight in enumerate(own[:-1])}
-        leaves, lands = Q(), Q()
-        for before, after in pairwise(own):
-            least, most = self.rules.transfers.connection(after.origin)
-            landed, due = before.estimated_arrives, after.estimated_departs
-            leaves |= Q(
-                origin=after.origin, estimated_departs__range=(landed + least, landed + most)
-            )
-            lands |= Q(destination=after.origin, estimated_arrives__range=(due - most, due - least))
-        fits = leaves & (lands | self._landing(wishes)) | self._leaving(wishes) & lands
-        for row in _soonest(self._open.filter(fits)):
-            start, end = starts.get(row.origin, 0), ends.get(row.destination, len(own))
-            yield [*own[:start], row, *own[end + 1 :]]
-
-    @cached_property
-    def seats_out(self) -> QuerySet[Hold]:
-        return holds.unavailable_to(self.journey.segments[0].booking_id)
-
-    @cached_property
-    def _open(self) -> QuerySet[Flight]:
-        flights = itinerary_rules.bookable_flights(self.now, self.rules)
-        if (carriers := self.rules.carriers(self.journey)) is not None:
-            # Given the bare column, SQLite reads all of an airline's flights through its index.
-            # Given anything else, PostgreSQL expects next to none.
-            carrier = Upper("carrier") if connection.vendor == "sqlite" else F("carrier")
-            flights = flights.filter(In(carrier, sorted(carriers)))
-        return flights.filter(holds.has_seats(self.party, self.cabins, self.seats_out))
-
-    def _leaving(self, wishes: Preferences) -> Q:
-        booked = self.journey.origin.code
-        airports = self._airports(booked, wishes.origin, wishes)
-        ready = (self.rules.earliest_departure(self.journey, each, self.now) for each in airports)
-        earliest = max(min(ready, default=self.now), wishes.leave_after or self.now)
-        leaving = Q(origin__in=airports, estimated_departs__gte=earliest)
-        for latest in filter(None, [wishes.leave_before, wishes.arrive_by, self.leave_by]):
-            leaving &= Q(estimated_departs__lte=latest)
-        return leaving
-
-    def _landing(self, wishes: Preferences) -> Q:
-        booked = self.journey.destination.code
-        landing = Q(destination__in=self._airports(booked, wishes.destination, wishes))
-        following = self.journey.following
-        for latest in filter(None, [wishes.arrive_by, following and following.estimated_departs]):
-            landing &= Q(estimated_arrives__lte=latest)
-        return landing
-
-    def _airports(self, booked: str, wished: str | None, wishes: Preferences) -> frozenset[str]:
-        airports = frozenset([booked]) if wishes.same_airports else self._around(booked)
-        return airports & {wished} if wished else airports
-
-    def _around(self, airport: str) -> frozenset[str]:
-        return self.rules.transfers.around(airport)
-
-
-def candidates_for(booking: Booking, journey: Journey, actor: Actor) -> Candidates:
-    party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
-    is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
-    leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None
-    return Candidates(journey, rules, party, now, [journey.cabin], leave_by)
-
-
-def best(candidates: Candidates, wishes: Preferences, *, most: int) -> list[Option]:
-    """Only ways that meet every wish."""
-    ways = _look(candidates, wishes, wishes, most)
-    return _options(_best([way for way in ways if not way.unmet], most))
-
-
-def _look(as_booked: Candidates, among: Preferences, wishes: Preferences, most: int) -> list[_Way]:
-    """Compromises are sought apart, or a busy airport nearby would crowd out the booked one."""
-    journey, around = as_booked.journey, as_booked.rules.transfers.around
-    passes = [(as_booked, replace(among, same_airports=True), timedelta(0))]
-    cabins = as_booked.cabins if among.same_cabin else cabins_up_to(journey.cabin)
-    has_nearby = len(around(journey.origin.code)) + len(around(journey.destination.code)) > 2
-    if len(cabins) > 1:
-        passes.append((replace(as_booked, cabins=cabins), among, _A_COMPROMISE_COSTS))
-    elif has_nearby and not among.same_airports:
-        passes.append((as_booked, among, _A_COMPROMISE_COSTS))
-    ways: list[_Way] = []
-    for candidates, sought, handicap in passes:
-        for paths in (candidates.nonstops, candidates.connections):
-            leading = _best([way for way in ways if not way.unmet], most)
-            # Once there are enough, only what could beat the last of them is worth looking for.
-            to_beat = leading[-1].counts_as_arriving - handicap if len(leading) == most else None
-            by = min(filter(None, [to_beat, sought.arrive_by]), default=None)
-            ways += _ways(candidates, paths(replace(sought, arrive_by=by)), wishes)
-    return ways
-
-
-def _ways(
-    candidates: Candidates, paths: list[Sequence[FlightLike]], wishes: Preferences
-) -> list[_Way]:
-    journey, rules = candidates.journey, candidates.rules
-    paths = [
-        path
-        for path in paths
-        if not rules.why_not(journey, path, candidates.now)
-        and path[0].estimated_departs <= (candidates.leave_by or path[0].estimated_departs)
-    ]
-    if not paths:
-        return []
-    free = holds.free_seats(
-        (hop for path in paths for hop in path if isinstance(hop, Row)),
-        for_booking=journey.segments[0].booking_id,
-    )
-    ways = []
-    for path in paths:
-        old, new = what_changes(journey, path)
-        booked = cabin_of(old)
-        cabins = {
-            hop.pk: cabin
-            for hop in path[new]
-            if (cabin := holds.best_cabin(free[hop.pk], booked, candidates.party))
-        }
-        if len(cabins) == len(path[new]):
-            ways.append(_ranked(journey, path, old, cabins, wishes))
-    return ways
-
-
-def _ranked(
-    journey: Journey,
-    path: Sequence[FlightLike],
-    old: list[Segment],
-    cabins: dict[int, str],
-    wishes: Preferences,
-) -> _Way:
-    first, last = path[0], path[-1]
-    is_lower = set(cabins.values()) != {cabin_of(old)}
-    unmet = wishes.unmet(journey, path, is_lower=is_lower)
-    compromises = (
-        is_lower,
-        first.origin != journey.origin.code,
-        last.destination != journey.destination.code,
-    )
-    counts_as_arriving = last.estimated_arrives + sum(compromises) * _A_COMPROMISE_COSTS
-    rank = (
-        len(unmet),
-        wishes.distance(path),
-        counts_as_arriving,
-        len(path) + len(cabins),
-        sum(hop.carrier not in journey.booked_with for hop in path),
-        last.estimated_arrives - first.estimated_departs,
-    )
-    return _Way(path, old, cabins, unmet, counts_as_arriving, rank)
-
-
-def _best(ways: list[_Way], most: int) -> list[_Way]:
-    """No two share a new flight: six ways of feeding one flight are hardly six choices."""
-    chosen: list[_Way] = []
-    used: set[int] = set()
-    for way in sorted(ways, key=lambda way: way.rank):
-        if len(chosen) < most and used.isdisjoint(way.cabins):
-            chosen.append(way)
-            used.update(way.cabins)
-    return chosen
-
-
-def _options(ways: list[_Way]) -> list[Option]:
-    flights = Flight.objects.in_bulk({hop.pk for way in ways for hop in way.flights})
-    return [
-        Option(
-            flights=[flights[hop.pk] for hop in way.flights],
-            kept=[flights[hop.pk] for hop in way.flights if hop.pk not in way.cabins],
-            marks=find_differences(
-                way.old, [(flights[pk], cabin) for pk, cabin in way.cabins.items()]
-            ),
-            unmet=way.unmet,
-        )
-        for way in ways
-    ]
-
-
-_WORDS = {
-    "leave_after": "leaves after {}",
-    "leave_before": "leaves before {}",
-    "arrive_by": "arrives by {}",
-    "flight_number": "is on flight {}",
-    "origin": "leaves from {}",
-    "destination": "arrives at {}",
-    "nonstop": "is nonstop",
-    "same_airports": "uses the same airports",
-    "same_cabin": "is in the same cabin",
-}
-
-
-def flight_ids(key: str) -> list[int]:
-    ids = key.split("-", MAX_FLIGHTS)
-    if len(ids) > MAX_FLIGHTS or not all(re.fullmatch("[0-9]{1,15}", each) for each in ids):
-        raise Invalid("That is not one of the choices.")
-    return [int(each) for each in ids]
+        return f"No trip with seats {asked}. These come nearest."
 
 
 class Row(NamedTuple):
-    """Several times cheaper to load than a Flight."""
+    """The fields of a flight that search needs. Several times cheaper to load than a `Flight`."""
 
     pk: int
     carrier: str
@@ -514,26 +233,176 @@ class Row(NamedTuple):
     seats_first: int
 
 
-def _soonest(flights: QuerySet[Flight]) -> list[Row]:
-    return _rows(flights.order_by("estimated_arrives", "pk")[:_SOONEST])
+@dataclass(frozen=True)
+class Candidates:
+    """Database queries for the flights that might suit one journey.
+
+    They may return too much, since `Rules` then judges each result exactly.
+    """
+
+    journey: Journey
+    rules: Rules
+    party: int
+    now: datetime
+    cabins: list[str]
+    """The cabins that the party could sit in."""
+    leave_by: datetime | None
+    """The latest departure, if the change is free only under a waiver."""
+
+    def nonstops(self, preferences: Preferences) -> list[Sequence[FlightLike]]:
+        flights = self._open.filter(self._leaving(preferences), self._landing(preferences))
+        if preferences.flight_number is not None:
+            flights = flights.filter(number=preferences.flight_number)
+        return [[row] for row in _soonest(flights)]
+
+    def connections(self, preferences: Preferences) -> list[Sequence[FlightLike]]:
+        return (
+            []
+            if preferences.nonstop
+            else [*self._pairs(preferences), *self._keeping_some(preferences)]
+        )
+
+    def _pairs(self, preferences: Preferences) -> list[Sequence[FlightLike]]:
+        transfers = self.rules.transfers
+        spans = [transfers.usual, *transfers.by_airport.values()]
+        least, most = min(span[0] for span in spans), max(span[1] for span in spans)
+        if not (stops := self._stops(preferences)):
+            return []
+        firsts = self._open.filter(self._leaving(preferences), destination__in=stops)
+        seconds = self._open.filter(self._landing(preferences))
+        first_sql, first_values = firsts.values(*_JOINED).query.sql_with_params()
+        second_sql, second_values = seconds.values(*_JOINED).query.sql_with_params()
+        numbers = [] if preferences.flight_number is None else [preferences.flight_number]
+        joined = _PAIRS[connection.vendor].format(firsts=first_sql, seconds=second_sql)
+        numbered = "AND %s IN (a.number, b.number)" if numbers else ""
+        statement = f"{joined} {numbered} {_SOONEST_FIRST}"
+        waits = [int(least.total_seconds()), int(most.total_seconds()) + 1]
+        with connection.cursor() as cursor:
+            cursor.execute(statement, [*first_values, *second_values, *waits, *numbers])
+            pairs = cursor.fetchall()
+        found = Flight.objects.filter(pk__in={pk for pair in pairs for pk in pair})
+        rows = {row.pk: row for row in _rows(found)}
+        return [[rows[first], rows[second]] for first, second in pairs]
+
+    def _stops(self, preferences: Preferences) -> set[str]:
+        """Return the airports worth connecting at, to avoid counting seats elsewhere."""
+        ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
+        if not (
+            self._airports(self.journey.origin.code, preferences.origin, preferences)
+            and self._airports(self.journey.destination.code, preferences.destination, preferences)
+        ):
+            return set()  # They named an airport that is not near.
+        onward = Flight.objects.filter(self._landing(preferences)).values_list("origin", flat=True)
+        if (number := preferences.flight_number) is None:
+            return set(onward.distinct()) - ends
+        outward = Flight.objects.filter(self._leaving(preferences)).values_list(
+            "destination", flat=True
+        )
+        return (
+            set(onward.filter(number=number).union(outward.filter(number=number), all=True)) - ends
+        )
+
+    def _keeping_some(self, preferences: Preferences) -> Iterator[Sequence[FlightLike]]:
+        """Yield itineraries that replace part of a connecting journey with one new flight."""
+        own: list[FlightLike] = [segment.flight for segment in self.journey.segments]
+        if len(own) == 1:
+            return
+        starts = {flight.origin: at for at, flight in enumerate(own) if at}
+        ends = {flight.destination: at for at, flight in enumerate(own[:-1])}
+        leaves, lands = Q(), Q()
+        for before, after in pairwise(own):
+            least, most = self.rules.transfers.connection(after.origin)
+            landed, due = before.estimated_arrives, after.estimated_departs
+            leaves |= Q(
+                origin=after.origin, estimated_departs__range=(landed + least, landed + most)
+            )
+            lands |= Q(destination=after.origin, estimated_arrives__range=(due - most, due - least))
+        fits = leaves & (lands | self._landing(preferences)) | self._leaving(preferences) & lands
+        for row in _soonest(self._open.filter(fits)):
+            start, end = starts.get(row.origin, 0), ends.get(row.destination, len(own))
+            yield [*own[:start], row, *own[end + 1 :]]
+
+    @cached_property
+    def seats_out(self) -> QuerySet[Hold]:
+        return holds.unavailable_to(self.journey.segments[0].booking_id)
+
+    @cached_property
+    def _open(self) -> QuerySet[Flight]:
+        flights = itinerary_rules.bookable_flights(self.now, self.rules)
+        if (carriers := self.rules.carriers(self.journey)) is not None:
+            # On the bare column, SQLite would scan all of an airline's flights through its index.
+            # On an expression, PostgreSQL would expect almost no rows.
+            carrier = Upper("carrier") if connection.vendor == "sqlite" else F("carrier")
+            flights = flights.filter(In(carrier, sorted(carriers)))
+        return flights.filter(holds.has_seats(self.party, self.cabins, self.seats_out))
+
+    def _leaving(self, preferences: Preferences) -> Q:
+        booked = self.journey.origin.code
+        airports = self._airports(booked, preferences.origin, preferences)
+        ready = (
+            self.rules.earliest_departure(self.journey, airport, self.now) for airport in airports
+        )
+        earliest = max(min(ready, default=self.now), preferences.leave_after or self.now)
+        leaving = Q(origin__in=airports, estimated_departs__gte=earliest)
+        for latest in filter(
+            None, [preferences.leave_before, preferences.arrive_by, self.leave_by]
+        ):
+            leaving &= Q(estimated_departs__lte=latest)
+        return leaving
+
+    def _landing(self, preferences: Preferences) -> Q:
+        booked = self.journey.destination.code
+        landing = Q(destination__in=self._airports(booked, preferences.destination, preferences))
+        following = self.journey.following
+        for latest in filter(
+            None, [preferences.arrive_by, following and following.estimated_departs]
+        ):
+            landing &= Q(estimated_arrives__lte=latest)
+        return landing
+
+    def _airports(
+        self, booked: str, preferred: str | None, preferences: Preferences
+    ) -> frozenset[str]:
+        airports = frozenset([booked]) if preferences.same_airports else self._around(booked)
+        return airports & {preferred} if preferred else airports
+
+    def _around(self, airport: str) -> frozenset[str]:
+        return self.rules.transfers.around(airport)
 
 
-def _rows(flights: QuerySet[Flight]) -> list[Row]:
-    return list(map(Row._make, flights.values_list(*Row._fields)))
+@dataclass(frozen=True)
+class _Ranked:
+    """A candidate itinerary that has passed the rules and has seats, with its sort key."""
+
+    flights: Sequence[FlightLike]
+    old: list[Segment]
+    cabins: dict[int, str]
+    """The cabin on each new flight, by flight id."""
+    unmet: list[str]
+    counts_as_arriving: datetime
+    rank: tuple[object, ...]
 
 
-def return_is_in_the_way(booking: Booking, found: SearchResult, *, actor: Actor) -> bool:
-    """Whether what they asked for has seats, but lands too late for their next flight."""
-    if found.options or found.journey.following is None:
-        return False
-    alone = candidates_for(booking, replace(found.journey, following=None), actor)
-    if best(alone, found.wishes, most=1):
-        return True
-    return not found.nearest and bool(best(alone, Preferences(), most=1))
+def find(
+    booking: Booking, journey: Journey, preferences: Preferences, *, most: int, actor: Actor
+) -> SearchResult:
+    """Return up to `most` options that meet the preferences or, failing that, the nearest ones."""
+    as_booked = candidates_for(booking, journey, actor)
+    now = as_booked.now
+    ranked = _search(as_booked, preferences, preferences, most)
+    if exact := [itinerary for itinerary in ranked if not itinerary.unmet]:
+        return SearchResult(journey, preferences, _as_options(_pick(exact, most)), [])
+    if preferences.leave_after and preferences.leave_after - _NEAR > now:
+        ranked += _search(
+            as_booked, Preferences(leave_after=preferences.leave_after - _NEAR), preferences, most
+        )
+    if preferences.asked and len(_pick(ranked, most)) < most:
+        ranked += _search(as_booked, Preferences(), preferences, most)
+    return SearchResult(journey, preferences, [], _as_options(_pick(ranked, most)))
 
 
 def why_not(booking: Booking, found: SearchResult, *, actor: Actor) -> str:
-    """Why nothing is as they asked, in words for the passenger or for staff."""
+    """Explain why no option meets the preferences, for the passenger or for staff."""
     journey = found.journey
     city = journey.destination.city
     if found.options:
@@ -561,7 +430,201 @@ def why_not(booking: Booking, found: SearchResult, *, actor: Actor) -> str:
     return f"No flight to {city} has seats just now."
 
 
+def return_is_in_the_way(booking: Booking, found: SearchResult, *, actor: Actor) -> bool:
+    """Whether the flights that they want have seats, but land too late for their next flight."""
+    if found.options or found.journey.following is None:
+        return False
+    alone = candidates_for(booking, replace(found.journey, following=None), actor)
+    if best(alone, found.preferences, most=1):
+        return True
+    return not found.nearest and bool(best(alone, Preferences(), most=1))
+
+
+def with_return(booking: Booking, found: SearchResult, *, actor: Actor) -> list[Option]:
+    """Return options that move both a broken journey and the return that leaves too soon for it.
+
+    They share the best outbound. One keeps the length of the stay, and one has the soonest return.
+    The return was not disrupted, so it keeps its cabin and airports.
+    """
+    journey = found.journey
+    if (back := trips.movable_return(journey, trips.journeys_of(booking))) is None:
+        return []
+    alone = candidates_for(booking, replace(journey, following=None), actor)
+    outbounds = best(alone, found.preferences, most=_OUTBOUNDS_TRIED)
+    if not (outbounds or found.nearest):
+        outbounds = best(alone, Preferences(), most=_OUTBOUNDS_TRIED)
+    stay = back.segments[0].promised_departure - journey.segments[-1].promised_arrival
+    shortest = min(stay, MIN_STAY)
+    for outbound in outbounds:
+        last = outbound.flights[-1]
+        homeward = replace(alone, journey=replace(back, previous=last), cabins=[back.cabin])
+        options = {}
+        for length in (max(stay - _ABOUT_AS_LONG, shortest), shortest):
+            earliest = last.estimated_arrives + length
+            preferences = Preferences(leave_after=earliest, same_airports=True, same_cabin=True)
+            for home in best(homeward, preferences, most=1):
+                both = _joined(outbound, home)
+                options[both.key] = both
+        if short_enough := [both for both in options.values() if len(both.flights) <= MAX_FLIGHTS]:
+            return short_enough
+    return []
+
+
+def check_party(booking: Booking, actor: Actor) -> int:
+    """Return the size of the party.
+
+    Refuses for an unaccompanied minor, unless the actor is staff.
+    """
+    alone = [passenger.unaccompanied for passenger in booking.party()]
+    if any(alone) and actor.kind != ActorKind.STAFF:
+        raise UnaccompaniedMinor(
+            "A member of staff arranges flights for a child who travels alone."
+        )
+    return len(alone)
+
+
+def candidates_for(booking: Booking, journey: Journey, actor: Actor) -> Candidates:
+    party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
+    is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
+    leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None
+    return Candidates(journey, rules, party, now, [journey.cabin], leave_by)
+
+
+def best(candidates: Candidates, preferences: Preferences, *, most: int) -> list[Option]:
+    """Return only the options that meet every preference."""
+    ranked = _search(candidates, preferences, preferences, most)
+    return _as_options(_pick([itinerary for itinerary in ranked if not itinerary.unmet], most))
+
+
+def flight_ids(key: str) -> list[int]:
+    """Parse an `Option.key`. Raises `Invalid` if it is malformed."""
+    ids = key.split("-", MAX_FLIGHTS)
+    if len(ids) > MAX_FLIGHTS or not all(re.fullmatch("[0-9]{1,15}", part) for part in ids):
+        raise Invalid("That is not one of the choices.")
+    return [int(part) for part in ids]
+
+
+def _search(
+    as_booked: Candidates, among: Preferences, preferences: Preferences, most: int
+) -> list[_Ranked]:
+    """Search among the flights that fit `among`, and rank them against `preferences`.
+
+    The booked airports and cabin are searched first and separately. Otherwise a busy airport nearby
+    would fill the limit on candidates.
+    """
+    journey, around = as_booked.journey, as_booked.rules.transfers.around
+    passes = [(as_booked, replace(among, same_airports=True), timedelta(0))]
+    cabins = as_booked.cabins if among.same_cabin else cabins_up_to(journey.cabin)
+    has_nearby = len(around(journey.origin.code)) + len(around(journey.destination.code)) > 2
+    if len(cabins) > 1:
+        passes.append((replace(as_booked, cabins=cabins), among, _COMPROMISE_PENALTY))
+    elif has_nearby and not among.same_airports:
+        passes.append((as_booked, among, _COMPROMISE_PENALTY))
+    ranked: list[_Ranked] = []
+    for candidates, sought, handicap in passes:
+        for paths in (candidates.nonstops, candidates.connections):
+            leading = _pick([itinerary for itinerary in ranked if not itinerary.unmet], most)
+            # With enough results, look only for flights that could beat the last of them.
+            to_beat = leading[-1].counts_as_arriving - handicap if len(leading) == most else None
+            by = min(filter(None, [to_beat, sought.arrive_by]), default=None)
+            ranked += _rank_all(candidates, paths(replace(sought, arrive_by=by)), preferences)
+    return ranked
+
+
+def _rank_all(
+    candidates: Candidates, paths: list[Sequence[FlightLike]], preferences: Preferences
+) -> list[_Ranked]:
+    """Rank the paths that pass the rules and have seats for the party."""
+    journey, rules = candidates.journey, candidates.rules
+    paths = [
+        path
+        for path in paths
+        if not rules.why_not(journey, path, candidates.now)
+        and path[0].estimated_departs <= (candidates.leave_by or path[0].estimated_departs)
+    ]
+    if not paths:
+        return []
+    free = holds.free_seats(
+        (hop for path in paths for hop in path if isinstance(hop, Row)),
+        for_booking=journey.segments[0].booking_id,
+    )
+    ranked = []
+    for path in paths:
+        old, new = what_changes(journey, path)
+        booked = cabin_of(old)
+        cabins = {
+            hop.pk: cabin
+            for hop in path[new]
+            if (cabin := holds.best_cabin(free[hop.pk], booked, candidates.party))
+        }
+        if len(cabins) == len(path[new]):
+            ranked.append(_rank(journey, path, old, cabins, preferences))
+    return ranked
+
+
+def _rank(
+    journey: Journey,
+    path: Sequence[FlightLike],
+    old: list[Segment],
+    cabins: dict[int, str],
+    preferences: Preferences,
+) -> _Ranked:
+    first, last = path[0], path[-1]
+    is_lower = set(cabins.values()) != {cabin_of(old)}
+    unmet = preferences.unmet(journey, path, is_lower=is_lower)
+    compromises = (
+        is_lower,
+        first.origin != journey.origin.code,
+        last.destination != journey.destination.code,
+    )
+    counts_as_arriving = last.estimated_arrives + sum(compromises) * _COMPROMISE_PENALTY
+    rank = (
+        len(unmet),
+        preferences.distance(path),
+        counts_as_arriving,
+        len(path) + len(cabins),
+        sum(hop.carrier not in journey.booked_with for hop in path),
+        last.estimated_arrives - first.estimated_departs,
+    )
+    return _Ranked(path, old, cabins, unmet, counts_as_arriving, rank)
+
+
+def _pick(ranked: list[_Ranked], most: int) -> list[_Ranked]:
+    """Pick the best few that share no new flight, so that they are real alternatives."""
+    chosen: list[_Ranked] = []
+    used: set[int] = set()
+    for itinerary in sorted(ranked, key=lambda itinerary: itinerary.rank):
+        if len(chosen) < most and used.isdisjoint(itinerary.cabins):
+            chosen.append(itinerary)
+            used.update(itinerary.cabins)
+    return chosen
+
+
+def _as_options(ranked: list[_Ranked]) -> list[Option]:
+    flights = Flight.objects.in_bulk({hop.pk for itinerary in ranked for hop in itinerary.flights})
+    return [
+        Option(
+            flights=[flights[hop.pk] for hop in itinerary.flights],
+            kept=[flights[hop.pk] for hop in itinerary.flights if hop.pk not in itinerary.cabins],
+            marks=find_differences(
+                itinerary.old, [(flights[pk], cabin) for pk, cabin in itinerary.cabins.items()]
+            ),
+            unmet=itinerary.unmet,
+        )
+        for itinerary in ranked
+    ]
+
+
+def _soonest(flights: QuerySet[Flight]) -> list[Row]:
+    return _rows(flights.order_by("estimated_arrives", "pk")[:_SOONEST])
+
+
+def _rows(flights: QuerySet[Flight]) -> list[Row]:
+    return list(map(Row._make, flights.values_list(*Row._fields)))
+
+
 def _with_one_rule_lifted(usual: Candidates) -> Iterator[tuple[Candidates, str]]:
+    """Yield the search with each rule relaxed in turn, and the explanation if that finds seats."""
     journey, rules = usual.journey, usual.rules
     if rules.counted_since:
         yield replace(usual, rules=replace(rules, counted_since=None)), _NO_COUNT
@@ -589,35 +652,6 @@ def _with_one_rule_lifted(usual: Candidates) -> Iterator[tuple[Candidates, str]]
             replace(usual, rules=replace(rules, listed=frozenset([ANY_CARRIER]))),
             "The only seats to {city} are on other airlines, which we cannot book here.",
         )
-
-
-def with_return(booking: Booking, found: SearchResult, *, actor: Actor) -> list[Option]:
-    """The best outbound, with a return that keeps the length of the stay and with the soonest.
-
-    The return was not disrupted, so it keeps its cabin and its airports.
-    """
-    journey = found.journey
-    if (back := trips.movable_return(journey, trips.journeys_of(booking))) is None:
-        return []
-    alone = candidates_for(booking, replace(journey, following=None), actor)
-    outbounds = best(alone, found.wishes, most=_OUTBOUNDS_TRIED)
-    if not (outbounds or found.nearest):
-        outbounds = best(alone, Preferences(), most=_OUTBOUNDS_TRIED)
-    stay = back.segments[0].promised_departure - journey.segments[-1].promised_arrival
-    shortest = min(stay, MIN_STAY)
-    for outbound in outbounds:
-        last = outbound.flights[-1]
-        homeward = replace(alone, journey=replace(back, previous=last), cabins=[back.cabin])
-        options = {}
-        for length in (max(stay - _ABOUT_AS_LONG, shortest), shortest):
-            earliest = last.estimated_arrives + length
-            wishes = Preferences(leave_after=earliest, same_airports=True, same_cabin=True)
-            for home in best(homeward, wishes, most=1):
-                both = _joined(outbound, home)
-                options[both.key] = both
-        if short_enough := [both for both in options.values() if len(both.flights) <= MAX_FLIGHTS]:
-            return short_enough
-    return []
 
 
 def _joined(outbound: Option, home: Option) -> Option:

@@ -1,6 +1,8 @@
-"""Putting offers before the passenger: their time to accept starts, and their token is born."""
+"""Showing offers to the passenger, and letting them renew or decline one.
 
-# MERGED: Saying no to new flights, so that their seats go to someone else.
+Showing an offer starts its time to accept and creates its token, so the agent must never import
+this module.
+"""
 
 from collections.abc import Iterable
 
@@ -28,7 +30,10 @@ class AllOffersWithdrawn(Stale):
 
 
 def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer]:
-    """Show those of a reply's offers that still stand. The caller holds the booking's lock."""
+    """Show those of a reply's offers that still stand, and withdraw the rest.
+
+    Raises `AllOffersWithdrawn` if none stands. The caller holds the booking's lock.
+    """
     sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]))
     problems = _lock_and_check(sent)
     standing = [offer for offer in sent if not problems[offer]]
@@ -48,7 +53,10 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
 
 @transaction.atomic
 def renew(offer: Offer, *, actor: Actor) -> Offer:
-    """Give an expired offer a new deadline and token. Its terms were reviewed when it was sent."""
+    """Give an expired offer a new deadline and token.
+
+    It needs no new review, as its terms are fixed.
+    """
     booking = Booking.lock(offer.booking_id)
     offer = booking.offers.get(pk=offer.pk)
     if offer.shown_at is None:
@@ -60,8 +68,26 @@ def renew(offer: Offer, *, actor: Actor) -> Offer:
     return offer
 
 
+@transaction.atomic
+def decline(offer: Offer, *, actor: Actor) -> None:
+    """Withdraw an itinerary that the passenger does not want, releasing its seats.
+
+    Recovery plans will not offer these flights to this booking again.
+    """
+    offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
+    if offer.withdrawn_because == DECLINED:
+        return
+    if offer.kind != Offer.Kind.ITINERARY or offer.shown_at is None:
+        raise Refusal("Only flights that you have been offered can be declined.")
+    if offer.state not in Offer.OPEN:
+        ended = "accepted" if offer.state in Offer.TAKEN_UP else offer.state
+        raise Stale(f"This offer has already been {ended}, so nothing changed.")
+    events.record("offer.declined", offer, actor=actor)
+    lifecycle.withdraw([offer], because=DECLINED, actor=actor)
+
+
 def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> None:
-    """New flights or a new refund take the place of the last, and of their holds."""
+    """Withdraw the earlier itineraries or refunds that these new ones supersede."""
     kinds = {offer.kind for offer in sent if offer.shown_at is None} & _EXCLUSIVE
     earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
     earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
@@ -69,8 +95,11 @@ def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> No
 
 
 def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
-    """The best may be unheld for the sake of offers that are gone now. If so, all start afresh."""
-    new = [each for each in sent if each.kind == Offer.Kind.ITINERARY and each.shown_at is None]
+    """Release the other new itineraries' holds if the best has none, so that it is held first.
+
+    It may have gone without because of earlier offers, which have just been withdrawn.
+    """
+    new = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY and offer.shown_at is None]
     if new and not new[0].is_held:
         holds.release(new[1:], actor=actor)
         _forget_holds(new[1:])
@@ -110,6 +139,7 @@ def _problem(offer: Offer, obstacle: str, has_room: bool) -> str:
 
 
 def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
+    """Mark the offer as shown, set its deadline, create its token and try to hold its seats."""
     now = timezone.now()
     is_itinerary = offer.kind == Offer.Kind.ITINERARY
     deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()] if is_itinerary else []
@@ -122,18 +152,3 @@ def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     if is_itinerary and not offer.is_held:
         holds.try_to_hold(offer, actor=actor)
         _forget_holds([offer])
-
-
-@transaction.atomic
-def decline(offer: Offer, *, actor: Actor) -> None:
-    """Release its seats. No plan offers these flights to this booking again."""
-    offer = Booking.lock(offer.booking_id).offers.get(pk=offer.pk)
-    if offer.withdrawn_because == DECLINED:
-        return
-    if offer.kind != Offer.Kind.ITINERARY or offer.shown_at is None:
-        raise Refusal("Only flights that you have been offered can be declined.")
-    if offer.state not in Offer.OPEN:
-        ended = "accepted" if offer.state in Offer.TAKEN_UP else offer.state
-        raise Stale(f"This offer has already been {ended}, so nothing changed.")
-    events.record("offer.declined", offer, actor=actor)
-    lifecycle.withdraw([offer], because=DECLINED, actor=actor)

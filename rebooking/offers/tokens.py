@@ -1,7 +1,7 @@
-"""Acceptance tokens, and the key behind everything that lets its bearer act as a passenger.
+"""Acceptance tokens, and the key that signs everything that lets someone act as a passenger.
 
-A token is its row's identifier and an HMAC of that row and the offer's terms. So a copy of the
-database cannot redeem one, and a token stops working if its terms are altered.
+A token is its row's id plus an HMAC of that row and the offer's terms. So a copy of the database is
+not enough to redeem one, and a token stops working if the terms are altered.
 """
 
 import re
@@ -17,7 +17,7 @@ from rebooking.core.errors import Invalid
 from rebooking.core.keyfiles import token_key
 from rebooking.models import AcceptanceToken, Offer
 
-# An identifier and a signature. A pass has its time between the two.
+# An id and a signature. A passenger's access token has a timestamp between the two.
 _SECRET = re.compile(r"[0-9a-f]{32}(\.\w{1,8})?\.[\w-]{43,64}", re.ASCII)
 _throwaway_key: ContextVar[str] = ContextVar("throwaway_key", default="")
 
@@ -28,7 +28,11 @@ def passenger_key() -> str:
 
 @contextmanager
 def throwaway_key() -> Iterator[None]:
-    """For a probe, in its own thread alone: a worker must neither need the key nor make one up."""
+    """Use a random key in this thread only.
+
+    This is for readiness probes, which run in workers that may not have the real key and must not
+    create one.
+    """
     before = _throwaway_key.set(secrets.token_urlsafe(32))
     try:
         yield
@@ -37,7 +41,7 @@ def throwaway_key() -> Iterator[None]:
 
 
 def token_for(offer: Offer) -> str | None:
-    """The token that accepts this offer now, if any. For the passenger's eyes only."""
+    """Return the token that accepts this offer, if it is shown. Only the passenger may see it."""
     if offer.present_state != Offer.State.SHOWN:
         return None
     token = next(token for token in offer.tokens.all() if token.expires_at == offer.expires_at)
@@ -45,6 +49,7 @@ def token_for(offer: Offer) -> str | None:
 
 
 def find(text: str) -> AcceptanceToken:
+    """Return the row of a token whose signature is valid. Raises `Invalid` otherwise."""
     public, _, signature = text.strip().partition(".")
     try:
         token = AcceptanceToken.objects.select_related("offer").get(pk=uuid.UUID(public))
@@ -56,7 +61,7 @@ def find(text: str) -> AcceptanceToken:
 
 
 def redact(text: str) -> str:
-    """Take out any token or pass that a passenger has pasted, before others can read it."""
+    """Remove any token that a passenger has pasted into text, before others can read it."""
     return _SECRET.sub("[removed]", text)
 
 

@@ -1,4 +1,4 @@
-"""The admin's fare rules and the lead's waivers. The contact centre reads both."""
+"""Staff pages for fare rules, which admins edit, and waivers, which leads publish."""
 
 from typing import Any
 
@@ -58,7 +58,8 @@ def fare_rules(request: StaffRequest) -> HttpResponse:
         "rows": [_row(rule, becoming, {} if is_new else typed) for rule in FareRule.in_use()],
         "new": {**(typed if is_new else {}), "seen": FareRule.of("").read("")},
         "goodwill": [
-            (each, each.stored(), each.display(each.stored())) for each in policy_travel.GOODWILL
+            (setting, setting.stored(), setting.display(setting.stored()))
+            for setting in policy_travel.GOODWILL
         ],
     }
     return render(request, "rebooking/offers/rules.html", context, status=reported.status)

@@ -1,4 +1,7 @@
-"""Publishing and ending waivers. `quotes` applies them."""
+"""Publishing and ending waivers, which make changes free around a disruption.
+
+`quotes` applies them.
+"""
 
 import re
 from datetime import date, timedelta
@@ -28,7 +31,10 @@ MAX_REBOOK_AHEAD = timedelta(days=366)
 def publish(
     *, name: str, airports: str, first_day: date, last_day: date, rebook_by: date, actor: Actor
 ) -> Waiver:
-    """It acts at once: it gives away no money, and the weather will not wait out a veto window."""
+    """Publish a waiver.
+
+    It has no veto window, since it gives away no money and is usually urgent.
+    """
     lead = actor.require(Role.LEAD)
     name = " ".join(name.split())
     if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
@@ -55,7 +61,7 @@ def publish(
 
 @transaction.atomic
 def end(waiver: Waiver, *, actor: Actor) -> None:
-    """Changes that were accepted under it stand. Offers that were not are withdrawn."""
+    """End a waiver and withdraw its open offers. Changes that were accepted under it stand."""
     lead = actor.require(Role.LEAD)
     in_force = Waiver.objects.filter(pk=waiver.pk, ended_at=None)
     if not in_force.update(ended_at=timezone.now(), ended_by=lead):

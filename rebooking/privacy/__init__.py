@@ -1,1 +1,1 @@
-"""Erasing what passengers said, and holding what must be kept."""
+"""Erasing and exporting passengers' personal data, and the legal holds that prevent erasure."""

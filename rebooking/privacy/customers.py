@@ -1,6 +1,4 @@
-"""Finding a customer's bookings, and saying what erasing each would do."""
-
-# MERGED: The copy of their records that a customer may ask for.
+"""Finding a customer's bookings, previewing their erasure and exporting their data."""
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
@@ -20,13 +18,44 @@ from rebooking.core.money import Money
 from rebooking.models import Booking
 from rebooking.privacy import inventory
 
-_LONGEST_ADDRESS = 254
+_MAX_ADDRESS_LENGTH = 254
+
+
+@dataclass(frozen=True)
+class Line:
+    """One kind of record in a preview, and how many there are."""
+
+    label: str
+    count: int
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What erasing a booking would wait for, erase and keep."""
+
+    booking: Booking
+    waits: list[str]
+    goes: list[Line]
+    stays: list[Line]
+
+    @classmethod
+    def of(cls, booking: Booking) -> Self:
+        ids = [booking.pk]
+        goes = (Line(part.label, part.rows(ids).count()) for part in inventory.erased if part.label)
+        stays = (Line(part.label, part.rows(ids).count(), part.why) for part in inventory.kept)
+        return cls(
+            booking,
+            inventory.obstacles(ids, on_request=True).get(booking.pk, []),
+            [line for line in goes if line.count],
+            [line for line in stays if line.count],
+        )
 
 
 def bookings_of(who: str) -> QuerySet[Booking]:
-    """By a whole e-mail address or booking reference. Nothing looser: this cannot be undone."""
+    """Find bookings by exact e-mail address or reference. It is strict, since erasure is final."""
     who = who.strip()
-    if not who or len(who) > _LONGEST_ADDRESS or not who.isprintable():
+    if not who or len(who) > _MAX_ADDRESS_LENGTH or not who.isprintable():
         raise Invalid("Give an e-mail address or a booking reference.")
     found: QuerySet[Booking]
     if "@" in who:
@@ -39,7 +68,10 @@ def bookings_of(who: str) -> QuerySet[Booking]:
 
 
 def bookings_of_one(who: str) -> QuerySet[Booking]:
-    """As `bookings_of`, for a command, which has nobody to choose among strangers."""
+    """Like `bookings_of`, but refuses a reference that different customers have had.
+
+    For commands.
+    """
     found = bookings_of(who)
     if are_strangers(who, found):
         choices = "; ".join(f"{exact_name(booking)} for {booking.names}" for booking in found)
@@ -48,63 +80,42 @@ def bookings_of_one(who: str) -> QuerySet[Booking]:
 
 
 def are_strangers(who: str, found: Sized) -> bool:
+    """Whether the bookings belong to different customers who were given the same reference."""
     return "@" not in who and len(found) > 1
 
 
 def exact_name(booking: Booking) -> str:
-    """What finds this booking alone: its locator or, if others had that, the next number."""
+    """Return a name that finds only this booking: its locator, with a number if reused."""
     taken = set(Booking.with_reference(booking.locator).values_list("locator", flat=True))
     return booking.locator if len(taken) == 1 else unused_locator(booking.locator, taken)
 
 
-def _numbered(name: str) -> QuerySet[Booking]:
-    """A number also finds a booking that has yet to get it, as on a desk restored from before."""
-    reference = name.partition("-")[0]
-    sharing = Booking.with_reference(reference)
-    is_next = name == unused_locator(reference, {booking.locator for booking in sharing})
-    return sharing.filter(locator=reference if is_next else name) if "-" in name else sharing.none()
-
-
 def admin_or_command(actor: Actor) -> Staff | None:
+    """Require an admin or a management command. Returns the admin, if there is one."""
     return None if actor.kind == ActorKind.COMMAND else actor.require(Role.ADMIN)
-
-
-@dataclass(frozen=True)
-class Line:
-    label: str
-    count: int
-    why: str = ""
-
-
-@dataclass(frozen=True)
-class Preview:
-    booking: Booking
-    waits: list[str]
-    goes: list[Line]
-    stays: list[Line]
-
-    @classmethod
-    def of(cls, booking: Booking) -> Self:
-        ids = [booking.pk]
-        goes = (Line(each.label, each.rows(ids).count()) for each in inventory.goes if each.label)
-        stays = (Line(each.label, each.rows(ids).count(), each.why) for each in inventory.stays)
-        return cls(
-            booking,
-            inventory.obstacles(ids, on_request=True).get(booking.pk, []),
-            [line for line in goes if line.count],
-            [line for line in stays if line.count],
-        )
 
 
 @transaction.atomic
 def export(bookings: Sequence[Booking], *, actor: Actor) -> dict[str, Any]:
-    """Each booking's records, under its reference."""
+    """Return each booking's personal data, by locator, and log the export."""
     actor.require(Role.ADMIN)
-    events.record_many("customer.exported", ((each, {}) for each in bookings), actor=actor)
+    events.record_many("customer.exported", ((booking, {}) for booking in bookings), actor=actor)
     return {
-        booking.locator: {part.name: _rows(part, booking) for part in inventory.copied}
+        booking.locator: {part.name: _rows(part, booking) for part in inventory.exported}
         for booking in bookings
     }
+
+
+def _numbered(name: str) -> QuerySet[Booking]:
+    """Find a booking by a numbered locator such as K7QX2M-2.
+
+    The next unused number finds the booking that will get it, as happens after restoring an older
+    backup.
+    """
+    reference = name.partition("-")[0]
+    sharing = Booking.with_reference(reference)
+    is_next = name == unused_locator(reference, {booking.locator for booking in sharing})
+    return sharing.filter(locator=reference if is_next else name) if "-" in name else sharing.none()
 
 
 def _rows(part: inventory.Exported, booking: Booking) -> list[dict[str, Any]]:

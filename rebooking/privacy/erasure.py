@@ -1,14 +1,12 @@
-"""The one function that erases, whether by age or on request."""
+"""Erasing a booking's personal data, on request or when its conversation is old enough.
 
-# MERGED: Erasure on request: at once where it can be, and otherwise as soon as it can.
+Both go through `erase`. A request that cannot be finished at once is retried until it can.
 
-# MERGED: Erasing conversations that have been quiet for the whole retention period. It follows
-# MERGED: the event log at that distance, so no busy path has to note when it was last active.
-# MERGED: Each event that comes of age puts its booking in line, and a booking that has been
-# MERGED: active since leaves the line: its later event will bring it back. One with no later
-# MERGED: event stays in line, even if the period has grown meanwhile.
-
-# MERGED: This app's part of the inventory: who travels, and the notes on their offers.
+Retention reads the event log one retention period behind the present, so that busy code need not
+record when it was last active. Each event that it reaches queues its booking as a `Lapse`. A
+booking with a later event leaves the queue, since that event will queue it again. One without stays
+queued, even if the retention period has since been lengthened.
+"""
 
 import sqlite3
 from collections.abc import Sequence
@@ -45,12 +43,12 @@ BETWEEN_ROUNDS = timedelta(minutes=10)
 RETRY_LAPSE_AFTER = timedelta(days=1)
 EVENTS_PER_ROUND = 5_000
 BOOKINGS_PER_ROUND = 200
-_BOOKINGS_A_TRANSACTION = 50
+_BOOKINGS_PER_TRANSACTION = 50
 
 _NO_ACTIVITY = [
-    each._meta.label_lower for each in (Booking, Breakage, ErasureRequest, LegalHold, Lifting)
+    model._meta.label_lower for model in (Booking, Breakage, ErasureRequest, LegalHold, Lifting)
 ]
-"""Subjects of events. A feed that keeps sending a booking must not keep its conversation alive."""
+"""Event subjects that are not activity, so that feed updates do not keep a conversation alive."""
 
 
 STILL_TO_FLY = "The trip is not over, and the desk needs to know who travels."
@@ -58,36 +56,29 @@ STILL_TO_FLY = "The trip is not over, and the desk needs to know who travels."
 
 @transaction.atomic
 def erase(bookings: Sequence[Booking], *, on_request: bool, actor: Actor) -> dict[int, list[str]]:
-    """Returns, for each booking that it had to leave whole, the reasons."""
-    lock(Space.BOOKING, *(each.pk for each in bookings))
-    obstacles = inventory.obstacles([each.pk for each in bookings], on_request=on_request)
-    if free := [each for each in bookings if each.pk not in obstacles]:
-        for part in inventory.goes:
+    """Erase what the inventory lists for these bookings.
+
+    Returns, by booking id, the reasons why any of them could not be erased.
+    """
+    lock(Space.BOOKING, *(booking.pk for booking in bookings))
+    obstacles = inventory.obstacles([booking.pk for booking in bookings], on_request=on_request)
+    if free := [booking for booking in bookings if booking.pk not in obstacles]:
+        for part in inventory.erased:
             if on_request or not part.only_on_request:
-                part.erase(part.rows([each.pk for each in free]))
+                part.erase(part.rows([booking.pk for booking in free]))
         why = {"on_request": on_request}
-        events.record_many(ERASED, ((each, why) for each in free), actor=actor)
+        events.record_many(ERASED, ((booking, why) for booking in free), actor=actor)
         if database.is_embedded():
             transaction.on_commit(_empty_the_write_ahead_log, robust=True)
     return obstacles
 
 
-def _empty_the_write_ahead_log() -> None:
-    """SQLite zeroes what is deleted, but old pages stay in its log until they are written over.
-
-    This has a connection of its own so as to give up quickly: writers wait while it waits.
-    """
-    with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=1)) as brief:
-        brief.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def unfinished_requests() -> QuerySet[ErasureRequest]:
-    return ErasureRequest.objects.filter(finished_at=None)
-
-
 @transaction.atomic
 def request_erasure(booking: Booking, *, actor: Actor) -> ErasureRequest:
-    """Asking again while it waits is the same request, and also takes what was written since."""
+    """Record a request to erase the booking, and do as much as is possible at once.
+
+    Asking again reuses the unfinished request, and also erases anything written since.
+    """
     staff = customers.admin_or_command(actor)
     booking = Booking.lock(booking.pk)
     request, is_new = unfinished_requests().get_or_create({"entered_by": staff}, booking=booking)
@@ -97,8 +88,12 @@ def request_erasure(booking: Booking, *, actor: Actor) -> ErasureRequest:
     return request
 
 
+def unfinished_requests() -> QuerySet[ErasureRequest]:
+    return ErasureRequest.objects.filter(finished_at=None)
+
+
 def retry_request_now(booking_id: int) -> None:
-    """Try now what was waiting for its next try, but not what a restore has put off."""
+    """Make the booking's waiting request due at once, unless a restore has postponed it."""
     now = timezone.now()
     unfinished_requests().filter(booking=booking_id, due_at__lte=now + RETRY_REQUEST_AFTER).update(
         due_at=now
@@ -106,19 +101,52 @@ def retry_request_now(booking_id: int) -> None:
 
 
 def finish_due_requests() -> None:
+    """Retry the erasure requests that are due. A periodic job."""
     due = ErasureRequest.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
     if requests := list(due[:_REQUESTS_PER_RUN]):
-        # To the back of the line first, so that those which wait or fail hold up no other.
-        taken = due.filter(pk__in=[each.pk for each in requests])
+        # Reschedule them first, so that any that wait or fail do not block the others.
+        taken = due.filter(pk__in=[request.pk for request in requests])
         taken.update(due_at=timezone.now() + RETRY_REQUEST_AFTER)
         jobs.run_each(requests, _try_again)
+
+
+def erase_lapsed() -> None:
+    """Erase conversations that have been inactive for the retention period. A periodic job."""
+    now = timezone.now()
+    round_, _ = RetentionRound.objects.get_or_create({"due_at": now}, pk=1)
+    as_read = RetentionRound.objects.filter(pk=1, due_at=round_.due_at)
+    if round_.due_at > now or not as_read.update(due_at=now + BETWEEN_ROUNDS):
+        return
+    has_more_events = _queue_lapsed(round_.position, now - CONVERSATION_RETENTION.get())
+    due = Lapse.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "id")
+    booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_PER_ROUND])
+    # Reschedule them first, so that any that must stay or that fail do not block the others.
+    Lapse.objects.filter(booking__in=booking_ids).update(due_at=now + RETRY_LAPSE_AFTER)
+    jobs.in_batches(booking_ids, _erase_batch, size=_BOOKINGS_PER_TRANSACTION)
+    if has_more_events or len(booking_ids) == BOOKINGS_PER_ROUND:
+        RetentionRound.objects.filter(pk=1, due_at=now + BETWEEN_ROUNDS).update(due_at=now)
+
+
+def postpone(until: datetime) -> None:
+    """Stop the periodic jobs from erasing anything before `until`. Used after a restore."""
+    RetentionRound.objects.update_or_create({"due_at": until}, pk=1)
+    ErasureRequest.objects.filter(finished_at=None).update(due_at=until)
+
+
+def _empty_the_write_ahead_log() -> None:
+    """Truncate SQLite's write-ahead log, where erased data would otherwise linger.
+
+    It uses its own connection with a short timeout, since writers are blocked while it waits.
+    """
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=1)) as brief:
+        brief.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 @transaction.atomic
 def _try_again(request: ErasureRequest) -> None:
     Booking.lock(request.booking_id)
     request.refresh_from_db()
-    # Someone who writes again before they fly must not see it vanish every ten minutes.
+    # Do not erase again before the trip ends, or new messages would vanish every ten minutes.
     waits_for_the_trip = request.words_erased_at and _is_still_to_fly(request)
     if not (request.finished_at or waits_for_the_trip):
         _attempt(request, DESK)
@@ -143,30 +171,11 @@ def _is_still_to_fly(request: ErasureRequest) -> bool:
     return still_to_fly([request.booking_id]).exists()
 
 
-def erase_lapsed() -> None:
-    now = timezone.now()
-    round_, _ = RetentionRound.objects.get_or_create({"due_at": now}, pk=1)
-    as_read = RetentionRound.objects.filter(pk=1, due_at=round_.due_at)
-    if round_.due_at > now or not as_read.update(due_at=now + BETWEEN_ROUNDS):
-        return
-    has_more_events = _put_in_line(round_.position, now - CONVERSATION_RETENTION.get())
-    due = Lapse.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "id")
-    booking_ids = list(due.values_list("booking", flat=True)[:BOOKINGS_PER_ROUND])
-    # To the back of the line first, so that those which must stay or which fail hold up no other.
-    Lapse.objects.filter(booking__in=booking_ids).update(due_at=now + RETRY_LAPSE_AFTER)
-    jobs.in_batches(booking_ids, _erase_batch, size=_BOOKINGS_A_TRANSACTION)
-    if has_more_events or len(booking_ids) == BOOKINGS_PER_ROUND:
-        RetentionRound.objects.filter(pk=1, due_at=now + BETWEEN_ROUNDS).update(due_at=now)
+def _queue_lapsed(after: int, cutoff: datetime) -> bool:
+    """Queue the bookings with events from before `cutoff`.
 
-
-def postpone(until: datetime) -> None:
-    """Erase nothing unasked before then."""
-    RetentionRound.objects.update_or_create({"due_at": until}, pk=1)
-    ErasureRequest.objects.filter(finished_at=None).update(due_at=until)
-
-
-def _put_in_line(after: int, cutoff: datetime) -> bool:
-    """Returns whether more events may have come of age."""
+    Returns whether more events may remain.
+    """
     rows = chain.events_after(after).values_list("position", "at", "booking_id", "subject_type")
     reached = after
     booking_ids: set[int] = set()
@@ -178,7 +187,7 @@ def _put_in_line(after: int, cutoff: datetime) -> bool:
             booking_ids.add(booking_id)
     if reached > after:
         now = timezone.now()
-        lapses = [Lapse(booking_id=each, due_at=now) for each in sorted(booking_ids)]
+        lapses = [Lapse(booking_id=pk, due_at=now) for pk in sorted(booking_ids)]
         with transaction.atomic():
             Lapse.objects.bulk_create(lapses, ignore_conflicts=True)
             RetentionRound.objects.filter(pk=1).update(position=reached)
@@ -202,7 +211,9 @@ def _erase_batch(booking_ids: list[int]) -> None:
 
 
 def _unerased(booking_ids: list[int]) -> list[Any]:
-    """The histories of those with a conversation that is not erased since it was last active."""
+    """Summarise the events of those bookings with a conversation not erased since it was last
+    active.
+    """
     activity = ~Q(subject_type__in=_NO_ACTIVITY)
     histories = (
         Event.objects.filter(booking_id__in=booking_ids)
@@ -218,14 +229,18 @@ def _unerased(booking_ids: list[int]) -> list[Any]:
     return list(histories.filter(conversations__gt=0, last_erased__lt=F("last_active")))
 
 
+# The personal data that this app holds
+
+
 def still_to_fly(bookings: Bookings) -> QuerySet[Segment, int]:
+    """Return the ids of those bookings whose trip is not over."""
     current = Segment.objects.filter(booking__in=bookings, state__in=Segment.CURRENT, flown=False)
     ahead = current.filter(flight__estimated_arrives__gt=timezone.now())
     return ahead.values_list("booking", flat=True)
 
 
 def with_money(bookings: Bookings) -> QuerySet[Acceptance, int]:
-    """Accepting anything but flights opens a request."""
+    """Return the ids of those bookings that have requested money, by accepting any offer of it."""
     accepted = Acceptance.objects.filter(offer__booking__in=bookings)
     return accepted.exclude(offer__kind=Offer.Kind.ITINERARY).values_list(
         "offer__booking", flat=True
@@ -242,16 +257,16 @@ def _with_needs(bookings: Bookings) -> QuerySet[Passenger]:
 
 
 def _offer_notes(bookings: Bookings) -> QuerySet[Offer]:
-    """What a person gave as the ground of a request stays. The assistant's account does not."""
+    """Return the offers whose notes are erased. A person's reason for an accepted offer is kept."""
     noted = Offer.objects.filter(booking__in=bookings).exclude(note="")
     return noted.filter(Q(acceptance=None) | Q(made_by_kind=ActorKind.ASSISTANT))
 
 
 def _stored_answers(bookings: Bookings) -> QuerySet[RecordedResponse]:
-    """Only an answer that shows a whole booking has names in it."""
+    """Return the stored API responses that hold a whole booking. No others have names in them."""
     theirs = Booking.objects.filter(pk__in=bookings)
     locators = {name for booking in theirs for name in (booking.locator, booking.reference)}
-    about_them = reduce(or_, (Q(body__contains=f'"locator":"{each}"') for each in locators))
+    about_them = reduce(or_, (Q(body__contains=f'"locator":"{locator}"') for locator in locators))
     return RecordedResponse.objects.filter(about_them, body__contains='"email":')
 
 
@@ -285,7 +300,7 @@ INVENTORY = (
         "kind ground amount_minor currency basis state shown_at",
     ),
     Exported(
-        "notes_on_offers",  # Not the assistant's: its words reach a passenger only by the door.
+        "notes_on_offers",  # Not the assistant's notes, which were never reviewed.
         lambda ids: Offer.objects.filter(
             Q(made_by__isnull=False) | Q(ground=Offer.Ground.EXPENSES), booking__in=ids
         ).exclude(note=""),
@@ -343,7 +358,7 @@ INVENTORY = (
     Erased(
         "Copies of the booking in stored API answers",
         _stored_answers,
-        overwrite(body='{"erased":true}'),  # Deleting one would let a repeat act again.
+        overwrite(body='{"erased":true}'),  # Deleting it would let a repeated request run again.
         only_on_request=True,
     ),
     Kept(
@@ -362,3 +377,4 @@ INVENTORY = (
         "They are the passenger's consent.",
     ),
 )
+"""This app's entries in the inventory: passengers' details, and notes on their offers."""

@@ -1,4 +1,7 @@
-"""What the desk holds about a booking. Each app lists its own part, in its `erasing` module."""
+"""The registry of personal data: what is erased, kept and exported, and what blocks erasure.
+
+Each app lists its own entries in the `INVENTORY` of its `erasure` module.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -16,13 +19,16 @@ def delete(rows: Rows) -> None:
 
 
 def overwrite(**values: object) -> Callable[[Rows], object]:
-    """For rows that figures or other records still rest on."""
+    """Build an eraser that overwrites fields, for rows that other records still need."""
     return lambda rows: rows.update(**values)
 
 
 @dataclass(frozen=True)
 class Erased:
-    """`rows` finds only what is still to be erased. With no label, a preview leaves it out."""
+    """Rows to erase. `rows` must find only those not yet erased.
+
+    Previews omit it if it has no label.
+    """
 
     label: str
     rows: Callable[[Bookings], Rows]
@@ -32,6 +38,8 @@ class Erased:
 
 @dataclass(frozen=True)
 class Kept:
+    """Rows that erasure keeps, and why. Only previews use it."""
+
     label: str
     rows: Callable[[Bookings], Rows]
     why: str
@@ -39,7 +47,7 @@ class Kept:
 
 @dataclass(frozen=True)
 class Blocker:
-    """Something that erasure would break. `bookings` picks those that it applies to."""
+    """A reason why erasure must wait. `bookings` returns the ids of those that it applies to."""
 
     why: str
     bookings: Callable[[Bookings], Iterable[int]]
@@ -48,7 +56,7 @@ class Blocker:
 
 @dataclass(frozen=True)
 class Exported:
-    """A part of the copy that a customer may ask for. Only these fields of its rows are given."""
+    """A section of a customer's data export. `fields` lists its columns, separated by spaces."""
 
     name: str
     rows: Callable[[Bookings], Rows]
@@ -57,25 +65,25 @@ class Exported:
 
 Entry = Exported | Erased | Kept | Blocker
 
-copied: list[Exported] = []
-goes: list[Erased] = []
-stays: list[Kept] = []
-waits: list[Blocker] = []
+exported: list[Exported] = []
+erased: list[Erased] = []
+kept: list[Kept] = []
+blockers: list[Blocker] = []
 
 
 def register(*entries: Entry) -> None:
-    """An app's parts are erased in the order that it lists them."""
-    copied.extend(each for each in entries if isinstance(each, Exported))
-    goes.extend(each for each in entries if isinstance(each, Erased))
-    stays.extend(each for each in entries if isinstance(each, Kept))
-    waits.extend(each for each in entries if isinstance(each, Blocker))
+    """Add an app's entries. They are erased in the order given."""
+    exported.extend(entry for entry in entries if isinstance(entry, Exported))
+    erased.extend(entry for entry in entries if isinstance(entry, Erased))
+    kept.extend(entry for entry in entries if isinstance(entry, Kept))
+    blockers.extend(entry for entry in entries if isinstance(entry, Blocker))
 
 
 def obstacles(bookings: Bookings, *, on_request: bool) -> dict[int, list[str]]:
-    """Why each booking cannot be erased now. Those that can are left out."""
+    """Return, by booking id, why it cannot be erased yet. Those that can are left out."""
     found = defaultdict(list)
-    for wait in waits:
-        if on_request or not wait.only_on_request:
-            for booking_id in set(wait.bookings(bookings)):
-                found[booking_id].append(wait.why)
+    for blocker in blockers:
+        if on_request or not blocker.only_on_request:
+            for booking_id in set(blocker.bookings(bookings)):
+                found[booking_id].append(blocker.why)
     return dict(found)

@@ -1,4 +1,4 @@
-"""Legal holds. Placing one acts at once; lifting one lets erasure go on, so it can be vetoed."""
+"""Placing and lifting legal holds. Lifting one allows erasure again, so it has a veto window."""
 
 from django.db import transaction
 from django.utils import timezone
@@ -19,7 +19,10 @@ State = Lifting.State
 
 @transaction.atomic
 def place(booking: Booking, *, reason: str, actor: Actor) -> LegalHold:
-    """Erasure takes the same lock, so once this returns, nothing more of the booking goes."""
+    """Place a hold at once.
+
+    Erasure takes the same lock, so nothing is erased after this returns.
+    """
     staff, reason = customers.admin_or_command(actor), _clean(reason)
     booking = Booking.lock(booking.pk)
     hold, is_new = LegalHold.standing().get_or_create(
@@ -27,13 +30,13 @@ def place(booking: Booking, *, reason: str, actor: Actor) -> LegalHold:
     )
     if is_new:
         events.record("legal_hold.placed", hold, actor=actor)
-    _drop_waiting(hold, actor)  # The latest word stands.
+    _drop_waiting(hold, actor)  # Placing it again cancels a pending lift.
     return hold
 
 
 @transaction.atomic
 def lift(hold: LegalHold, *, reason: str, actor: Actor) -> Lifting:
-    """An admin's wish waits out the veto window. A command acts at once, and alerts."""
+    """Lift a hold: after the veto window for an admin, or at once, with an alert, for a command."""
     staff, reason = customers.admin_or_command(actor), _clean(reason)
     booking = Booking.lock(hold.booking_id)
     hold = booking.legal_holds.get(pk=hold.pk)
@@ -54,6 +57,8 @@ def lift(hold: LegalHold, *, reason: str, actor: Actor) -> Lifting:
 
 
 class LiftHold(veto.Use):
+    """The veto window for lifting a legal hold."""
+
     name = "lift_legal_hold"
     window = POLICY_VETO_WINDOW
     topic = Topic.LOOSENING

@@ -1,4 +1,4 @@
-"""The admin's pages for a customer's copy, erasure on request and legal holds."""
+"""Admin pages for exporting and erasing a customer's data, and for legal holds."""
 
 from django import forms
 from django.contrib import messages
@@ -52,7 +52,9 @@ def customer(request: StaffRequest) -> HttpResponse:
     context = {
         "are_strangers": are_strangers,
         "who": who,
-        "previews": [(customers.Preview.of(each), str(each.pk) in ticked) for each in bookings],
+        "previews": [
+            (customers.Preview.of(booking), str(booking.pk) in ticked) for booking in bookings
+        ],
     }
     return render(request, "rebooking/privacy/customer.html", context, status=reported.status)
 
@@ -96,7 +98,7 @@ def _bookings_of(who: str) -> list[Booking]:
 
 def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpResponse:
     form, actor = CustomerForm(request.POST).values(), Actor.signed_in(request)
-    chosen = [each for each in bookings if each.pk in form["bookings"]]
+    chosen = [found for found in bookings if found.pk in form["bookings"]]
     if len(chosen) != len(form["bookings"]):
         raise Stale("These bookings have changed since you looked. Nothing was done.")
     if not chosen:
@@ -123,12 +125,14 @@ def _act(request: StaffRequest, who: str, bookings: list[Booking]) -> HttpRespon
 
 def _erase(request: StaffRequest, bookings: list[Booking], actor: Actor) -> None:
     entered = [erasure.request_erasure(booking, actor=actor) for booking in bookings]
-    if done := [each.booking for each in entered if each.finished_at]:
-        with_money = set(erasure.with_money([each.pk for each in done]))
-        named = ", ".join(str(each) for each in done if each.email and each.pk in with_money)
+    if done := [entry.booking for entry in entered if entry.finished_at]:
+        with_money = set(erasure.with_money([erased.pk for erased in done]))
+        named = ", ".join(
+            str(erased) for erased in done if erased.email and erased.pk in with_money
+        )
         kept = f" The names stay on {named}, to show whose the money was." if named else ""
         messages.success(request, f"Erased: {', '.join(map(str, done))}.{kept}")
-    if left := ", ".join(str(each.booking) for each in entered if not each.finished_at):
+    if left := ", ".join(str(entry.booking) for entry in entered if not entry.finished_at):
         messages.info(
             request, f"Waiting: {left}. The list says why. The desk will finish by itself."
         )

@@ -1,1 +1,5 @@
-"""Planning new flights for everyone whom a storm has stranded, and offering them in bulk."""
+"""Planning new flights for everyone stranded by a mass disruption, and offering them in bulk.
+
+`stranded` finds who needs flights, `planning` lists their routes, `solver` shares out the seats,
+and `offering` turns the plan into offers.
+"""

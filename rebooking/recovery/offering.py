@@ -1,7 +1,7 @@
-"""Turning planned moves into offers, hundreds at a time.
+"""Turning a plan's moves into offers, hundreds at a time.
 
-They are the rows and events that `offers.offer_itineraries` and `showing.show` would write, and a
-test compares the two. Callers hold the bookings' and the flights' locks from the recheck on.
+It bulk-writes the same rows and events as `offer_itineraries` followed by `showing.show`, and a
+test compares the two. Callers hold the bookings' and flights' locks from `recheck` to `offer`.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -26,11 +26,11 @@ from rebooking.recovery.stranded import Case
 _Replaced = Offer.segments.through
 
 Deadline = Callable[[tzinfo], datetime]
-"""When offers end for passengers in a time zone, unless check-in closes first."""
+"""Gives the time at which offers expire for passengers in a time zone."""
 
 
 class PlannedStep(NamedTuple):
-    """A `Step` as it is stored, with the times that were planned on."""
+    """A `Step` in stored form, with the flight's times when it was planned."""
 
     flight_id: int
     cabin: str
@@ -40,14 +40,16 @@ class PlannedStep(NamedTuple):
     @classmethod
     def of(cls, step: Step) -> "PlannedStep":
         times = step.flight.estimated_departs, step.flight.estimated_arrives
-        return cls(step.flight.pk, step.cabin, *(each.timestamp() for each in times))
+        return cls(step.flight.pk, step.cabin, *(at.timestamp() for at in times))
 
 
 @dataclass(frozen=True)
 class Planned:
+    """A stored move, to be rechecked before it is offered."""
+
     booking_id: int
     trip: str
-    """See `trip_of`."""
+    """The result of `trip_of` when it was planned."""
     steps: Sequence[PlannedStep]
     """Empty for a party that found no seats."""
     reason: str = ""
@@ -55,7 +57,7 @@ class Planned:
 
 @dataclass(frozen=True)
 class ValidMove:
-    """A planned move that still holds."""
+    """A planned move that has passed `recheck`."""
 
     case: Case
     steps: list[Step]
@@ -71,13 +73,14 @@ class ValidMove:
         return what_changes(self.case.journey, [step.flight for step in self.steps])[0]
 
     def expires_at(self, deadline: Deadline) -> datetime:
+        """Return the deadline for the offer, or when check-in closes if that is sooner."""
         check_in_closes = self.new[0].flight.estimated_departs - itinerary_rules.CHECK_IN_CLOSES
         return min(deadline(self.case.journey.origin.zone), check_in_closes)
 
 
 def trip_of(case: Case) -> str:
-    """What a move was planned for. If this differs later, the move no longer applies."""
-    segments = ",".join(f"{each.pk}:{each.cabin}" for each in case.journey.segments)
+    """Return a fingerprint of the party and journey. A move applies only while it is unchanged."""
+    segments = ",".join(f"{segment.pk}:{segment.cabin}" for segment in case.journey.segments)
     return f"{case.size} on {segments}"
 
 
@@ -86,7 +89,10 @@ def flights_in(planned: Collection[Planned]) -> set[int]:
 
 
 def recheck(planned: Collection[Planned]) -> tuple[list[ValidMove], dict[int, Reason]]:
-    """The moves that hold now, all together; and by booking, why each of the others does not."""
+    """Check planned moves against current data, sharing the seats that are left in order.
+
+    Returns the moves that can still be offered and, by booking id, why the others cannot.
+    """
     wanted = flights_in(planned)
     now, rules = timezone.now(), itinerary_rules.Rules.current()
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
@@ -98,7 +104,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[ValidMove], dict[int, Re
     flights = {flight.pk: flight for flight in found}
     by_booking = {case.booking.pk: case for case in cases}
 
-    standing, skipped = [], {each.booking.pk: each.reason for each in left_alone}
+    standing, skipped = [], {party.booking.pk: party.reason for party in left_alone}
     for move in planned:
         case = by_booking.get(move.booking_id)
         if case is None or trip_of(case) != move.trip:
@@ -112,7 +118,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[ValidMove], dict[int, Re
 
 
 def offer(moves: Sequence[ValidMove], deadline: Deadline, *, actor: Actor) -> list[Offer]:
-    """Hold the seats of moves just rechecked, and show each party its offer."""
+    """Create and show an offer for each rechecked move, and hold its seats."""
     feed.check_fresh()
     earlier = Offer.objects.filter(
         booking__in=[move.case.booking.pk for move in moves],
@@ -149,13 +155,13 @@ def offer(moves: Sequence[ValidMove], deadline: Deadline, *, actor: Actor) -> li
         AcceptanceToken(offer_id=offer.pk, expires_at=offer.expires_at) for offer in made
     )
     terms = {"offer_kind": Offer.Kind.ITINERARY, "amount": 0}
-    events.record_many("offer.made", ((each, terms) for each in made), actor=actor)
+    events.record_many("offer.made", ((offer, terms) for offer in made), actor=actor)
     events.record_many(
-        "seats.held", ((each, {"seats": each.party_size}) for each in made), actor=actor
+        "seats.held", ((offer, {"seats": offer.party_size}) for offer in made), actor=actor
     )
     events.record_many(
         "offer.shown",
-        ((each, {"expires_at": each.expires_at.isoformat()}) for each in made),
+        ((offer, {"expires_at": offer.expires_at.isoformat()}) for offer in made),
         actor=actor,
     )
     return made

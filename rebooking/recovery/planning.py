@@ -1,10 +1,8 @@
-"""A plan for everyone who is stranded, beside what first come first served would do."""
+"""Building a recovery plan: listing each stranded party's routes, and having the solver choose.
 
-# MERGED: The routes that could mend each broken journey. `search.Rules` has the last word on
-# MERGED: every one.
-
-# MERGED: Why a plan has nothing for a party: there are no seats, or a setting keeps them out of
-# MERGED: reach.
+The plan is compared with first come, first served, and gives a reason for each party that it cannot
+place.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -40,22 +38,27 @@ from rebooking.recovery.problem import (
 from rebooking.recovery.stranded import UNPLACED, Case, Skipped
 
 LOWER_CABIN_MINUTES = 6 * 60
-"""A lower cabin is planned only where it saves more than this, for each step down."""
+"""The penalty for each step down in cabin. A lower cabin is used only if it saves more time."""
 
-_TIE = 0.001  # Between equal arrivals: fewer flights, and the airline that was booked.
+_TIE = 0.001  # Breaks ties in favour of fewer flights and the booked airline.
 _MINUTE = timedelta(minutes=1)
 
 
 SETTING_BEHIND = {Reason.BEYOND_HORIZON: PLAN_HORIZON, Reason.OTHER_CARRIERS: PARTNER_CARRIERS}
+"""For each reason that a setting causes, the setting that would bring those seats in reach."""
 
 
 class Step(NamedTuple):
+    """One flight of a planned route."""
+
     flight: Flight
     cabin: str
     """Empty for a flight that they keep."""
 
 
 class Move(NamedTuple):
+    """The new route for one booking."""
+
     case: Case
     steps: list[Step]
     delay_minutes: float
@@ -63,9 +66,11 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """The scores of a plan and of first come, first served: overall, and for legal priority."""
+
     plan: Score
     first_come: Score
-    """Each booking in the order that it was made takes the best route left."""
+    """The score if each booking, oldest first, took the best route left."""
     plan_by_law: Score
     first_come_by_law: Score
     bound: float
@@ -73,7 +78,7 @@ class Comparison:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        scores = {name: Score(**each) for name, each in stored.items() if isinstance(each, dict)}
+        scores = {name: Score(**value) for name, value in stored.items() if isinstance(value, dict)}
         return cls(**stored | scores)
 
     def as_json(self) -> dict[str, Any]:
@@ -94,7 +99,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Plan:
     moves: list[Move]
-    """Those with legal priority, then by departure: the order to launch them in."""
+    """In launch order: those with legal priority first, then by departure."""
     unplaced: list[tuple[Case, Reason]]
     left_alone: list[Skipped]
     comparison: Comparison
@@ -105,7 +110,10 @@ class Plan:
 
 
 def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
-    """Changes nothing."""
+    """Plan new flights for everyone who is stranded, without changing anything.
+
+    `tell` is called as each stage begins.
+    """
     from rebooking.recovery import solver  # SciPy takes a second to import.
 
     tell(Stage.READING)
@@ -117,7 +125,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
         flights, seats = _on_offer(now, rules, last_due + stranded.UNPLACED)
 
     tell(Stage.ROUTING)
-    in_reach = [each for each in flights if each.estimated_arrives <= last_due + horizon]
+    in_reach = [flight for flight in flights if flight.estimated_arrives <= last_due + horizon]
     routes = RouteFinder(in_reach, seats, rules, now, horizon)
     parties = [
         Party(at, case.size, routes.menu(case), case.weight, by_law=case.needs_assistance)
@@ -150,10 +158,153 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     return Plan(_moves(cases, solution.placement, flights), unplaced, left_alone, comparison)
 
 
+def with_seats(
+    flights: QuerySet[Flight], out: QuerySet[Hold]
+) -> tuple[list[Flight], dict[Pool, int]]:
+    """Load the flights, and the seats left in each cabin, capped by the flight's total."""
+    found = list(flights.annotate(left=holds.seats_left(out)).order_by("estimated_departs", "pk"))
+    free, seats = holds.seats_by_cabin(found, out), {}
+    for flight in found:
+        left = flight.left
+        for cabin, count in free[flight.pk].items():
+            if (count := min(count, left)) > 0:
+                seats[Pool(flight.pk, cabin)] = count
+                left -= count
+    return [*found], seats
+
+
+class RouteFinder:
+    """Finds the routes that could replace each broken journey. `Rules` must allow every one."""
+
+    def __init__(
+        self,
+        flights: Iterable[Flight],
+        seats: Seats,
+        rules: Rules,
+        now: datetime,
+        horizon: timedelta,
+    ) -> None:
+        self._seats, self._rules, self._now, self._horizon = seats, rules, now, horizon
+        self._from: dict[str, dict[str, list[Flight]]] = defaultdict(lambda: defaultdict(list))
+        for flight in flights:
+            self._from[flight.origin][flight.destination].append(flight)
+        self._between: dict[tuple[str, str], list[tuple[Flight, ...]]] = {}
+        self._menus: dict[Hashable, RouteOptions] = {}
+
+    def menu(self, case: Case) -> RouteOptions:
+        """Return the routes that beat staying put. Parties with the same needs share the result."""
+        journey = case.journey
+        need = (
+            tuple(
+                (
+                    segment.flight_id,
+                    segment.cabin,
+                    segment.promised_arrival,
+                    segment.denied_boarding,
+                )
+                for segment in journey.segments
+            ),
+            journey.segments[0].promised_departure,
+            (journey.previous, journey.following, journey.booked_with, journey.trouble),
+            case.declined,
+        )
+        if need not in self._menus:
+            unplaced = case.delay_if_left / _MINUTE
+            better = (route for route in self._routes(case) if route.cost < unplaced)
+            self._menus[need] = RouteOptions(sorted(better, key=lambda route: route.cost), unplaced)
+        return self._menus[need]
+
+    def _routes(self, case: Case) -> Iterator[Route]:
+        journey = case.journey
+        # Never earlier than booked: nobody has asked them whether they could leave sooner.
+        earliest, latest = journey.segments[0].promised_departure, case.due + self._horizon
+        for flights in self._itineraries(journey.origin.code, journey.destination.code):
+            arrives = flights[-1].estimated_arrives
+            if flights[0].estimated_departs < earliest or arrives > latest:
+                continue
+            if self._rules.why_not(journey, flights, self._now):
+                continue
+            old, changed = what_changes(journey, flights)
+            new = flights[changed]
+            if tuple(flight.pk for flight in new) in case.declined:
+                continue
+            delay = max((arrives - case.due) / _MINUTE, 0)
+            others = sum(flight.carrier not in journey.booked_with for flight in new)
+            for pools, steps_down in self._cabins(new, cabin_of(old)).items():
+                penalty = steps_down * LOWER_CABIN_MINUTES + (len(flights) - 1 + others) * _TIE
+                yield Route(pools, delay, penalty, tuple(flight.pk for flight in flights))
+
+    def _cabins(self, flights: tuple[Flight, ...], booked: str) -> dict[tuple[Pool, ...], int]:
+        """Map each choice of cabins on these flights to its largest number of steps down."""
+        cabins = cabins_up_to(booked)
+        ways: dict[tuple[Pool, ...], int] = {(): 0}
+        for flight in flights:
+            pools = [(Pool(flight.pk, cabin), steps) for steps, cabin in enumerate(cabins)]
+            ways = {
+                (*way, pool): max(worst, steps)
+                for way, worst in ways.items()
+                for pool, steps in pools
+                if pool in self._seats
+            }
+        return ways
+
+    def _itineraries(self, origin: str, destination: str) -> list[tuple[Flight, ...]]:
+        """Return the nonstop and one-stop itineraries between two airports."""
+        if (origin, destination) not in self._between:
+            onward = self._from[origin]
+            self._between[origin, destination] = [
+                *((flight,) for flight in onward.get(destination, ())),
+                *(
+                    (first, second)
+                    for stop, firsts in onward.items()
+                    for second in self._from[stop].get(destination, ())
+                    for first in firsts
+                    if self._rules.connects(first, second)
+                ),
+            ]
+        return self._between[origin, destination]
+
+
+def explain_unplaced(
+    unplaced: Sequence[Case], flights: Sequence[Flight], left: Seats, rules: Rules, now: datetime
+) -> list[tuple[Case, Reason]]:
+    """Give each unplaced party a reason: no seats at all, or a rule that keeps them out of reach.
+
+    `left` is the seats that the plan leaves free. Several parties' reasons may refer to the same
+    seats.
+    """
+    free = {pool: seats for pool, seats in left.items() if seats}
+    useful = {pool.flight for pool in free}
+    useful.update(segment.flight_id for case in unplaced for segment in case.journey.segments)
+    flights = [flight for flight in flights if flight.pk in useful]
+    carriers = {flight.carrier for flight in flights}
+    later = RouteFinder(flights, free, rules, now, UNPLACED)
+    anyones = RouteFinder(
+        flights, free, replace(rules, listed=frozenset([ANY_CARRIER])), now, UNPLACED
+    )
+
+    def has_room(timetable: RouteFinder, case: Case) -> bool:
+        return any(room(route, free) >= case.size for route in timetable.menu(case).routes)
+
+    def reason(case: Case) -> Reason:
+        if has_room(later, case):
+            return Reason.BEYOND_HORIZON
+        if case.journey.following:
+            alone = replace(case, journey=replace(case.journey, following=None))
+            if has_room(later, alone):
+                return Reason.AFTER_RETURN
+        some_are_barred = not all(rules.allows(case.journey, carrier) for carrier in carriers)
+        if some_are_barred and has_room(anyones, case):
+            return Reason.OTHER_CARRIERS
+        return Reason.NO_SEATS
+
+    return [(case, reason(case)) for case in unplaced]
+
+
 def _on_offer(
     now: datetime, rules: itinerary_rules.Rules, last_arrival: datetime
 ) -> tuple[list[Flight], Seats]:
-    """The seats of a lapsed offer count as free, even if the sweeper has yet to release them."""
+    """Return the bookable flights and their seats. An expired offer's holds count as free."""
     out = Hold.objects.filter(
         Q(state=Hold.State.TAKEN) | Q(state=Hold.State.HELD, offer__expires_at__gt=now)
     )
@@ -177,134 +328,3 @@ def _moves(cases: list[Case], placement: Placement, flights: Iterable[Flight]) -
             move.case.booking.pk,
         ),
     )
-
-
-def with_seats(
-    flights: QuerySet[Flight], out: QuerySet[Hold]
-) -> tuple[list[Flight], dict[Pool, int]]:
-    """The flights, and what each cabin has left. A flight's cabins never add up to more than it."""
-    found = list(flights.annotate(left=holds.seats_left(out)).order_by("estimated_departs", "pk"))
-    free, seats = holds.seats_by_cabin(found, out), {}
-    for flight in found:
-        left = flight.left
-        for cabin, count in free[flight.pk].items():
-            if (count := min(count, left)) > 0:
-                seats[Pool(flight.pk, cabin)] = count
-                left -= count
-    return [*found], seats
-
-
-class RouteFinder:
-    def __init__(
-        self,
-        flights: Iterable[Flight],
-        seats: Seats,
-        rules: Rules,
-        now: datetime,
-        horizon: timedelta,
-    ) -> None:
-        self._seats, self._rules, self._now, self._horizon = seats, rules, now, horizon
-        self._from: dict[str, dict[str, list[Flight]]] = defaultdict(lambda: defaultdict(list))
-        for flight in flights:
-            self._from[flight.origin][flight.destination].append(flight)
-        self._between: dict[tuple[str, str], list[tuple[Flight, ...]]] = {}
-        self._menus: dict[Hashable, RouteOptions] = {}
-
-    def menu(self, case: Case) -> RouteOptions:
-        journey = case.journey
-        need = (
-            tuple(
-                (each.flight_id, each.cabin, each.promised_arrival, each.denied_boarding)
-                for each in journey.segments
-            ),
-            journey.segments[0].promised_departure,
-            (journey.previous, journey.following, journey.booked_with, journey.trouble),
-            case.declined,
-        )
-        if need not in self._menus:
-            unplaced = case.delay_if_left / _MINUTE
-            better = (route for route in self._routes(case) if route.cost < unplaced)
-            self._menus[need] = RouteOptions(sorted(better, key=lambda route: route.cost), unplaced)
-        return self._menus[need]
-
-    def _routes(self, case: Case) -> Iterator[Route]:
-        journey = case.journey
-        # Nobody has asked these passengers whether they could come to the airport sooner.
-        earliest, latest = journey.segments[0].promised_departure, case.due + self._horizon
-        for flights in self._itineraries(journey.origin.code, journey.destination.code):
-            arrives = flights[-1].estimated_arrives
-            if flights[0].estimated_departs < earliest or arrives > latest:
-                continue
-            if self._rules.why_not(journey, flights, self._now):
-                continue
-            old, changed = what_changes(journey, flights)
-            new = flights[changed]
-            if tuple(flight.pk for flight in new) in case.declined:
-                continue
-            delay = max((arrives - case.due) / _MINUTE, 0)
-            others = sum(flight.carrier not in journey.booked_with for flight in new)
-            for pools, steps_down in self._cabins(new, cabin_of(old)).items():
-                penalty = steps_down * LOWER_CABIN_MINUTES + (len(flights) - 1 + others) * _TIE
-                yield Route(pools, delay, penalty, tuple(flight.pk for flight in flights))
-
-    def _cabins(self, flights: tuple[Flight, ...], booked: str) -> dict[tuple[Pool, ...], int]:
-        """Each way to seat a party on the flights, and the most steps down that it means."""
-        cabins = cabins_up_to(booked)
-        ways: dict[tuple[Pool, ...], int] = {(): 0}
-        for flight in flights:
-            pools = [(Pool(flight.pk, cabin), steps) for steps, cabin in enumerate(cabins)]
-            ways = {
-                (*way, pool): max(worst, steps)
-                for way, worst in ways.items()
-                for pool, steps in pools
-                if pool in self._seats
-            }
-        return ways
-
-    def _itineraries(self, origin: str, destination: str) -> list[tuple[Flight, ...]]:
-        """Nonstop, or with one connection."""
-        if (origin, destination) not in self._between:
-            onward = self._from[origin]
-            self._between[origin, destination] = [
-                *((flight,) for flight in onward.get(destination, ())),
-                *(
-                    (first, second)
-                    for stop, firsts in onward.items()
-                    for second in self._from[stop].get(destination, ())
-                    for first in firsts
-                    if self._rules.connects(first, second)
-                ),
-            ]
-        return self._between[origin, destination]
-
-
-def explain_unplaced(
-    unplaced: Sequence[Case], flights: Sequence[Flight], left: Seats, rules: Rules, now: datetime
-) -> list[tuple[Case, Reason]]:
-    """`left` is what the plan leaves free. Several parties may have the same seats in view."""
-    free = {pool: seats for pool, seats in left.items() if seats}
-    useful = {pool.flight for pool in free}
-    useful.update(segment.flight_id for case in unplaced for segment in case.journey.segments)
-    flights = [flight for flight in flights if flight.pk in useful]
-    carriers = {flight.carrier for flight in flights}
-    later = RouteFinder(flights, free, rules, now, UNPLACED)
-    anyones = RouteFinder(
-        flights, free, replace(rules, listed=frozenset([ANY_CARRIER])), now, UNPLACED
-    )
-
-    def has_room(timetable: RouteFinder, case: Case) -> bool:
-        return any(room(route, free) >= case.size for route in timetable.menu(case).routes)
-
-    def reason(case: Case) -> Reason:
-        if has_room(later, case):
-            return Reason.BEYOND_HORIZON
-        if case.journey.following:
-            alone = replace(case, journey=replace(case.journey, following=None))
-            if has_room(later, alone):
-                return Reason.AFTER_RETURN
-        some_are_barred = not all(rules.allows(case.journey, each) for each in carriers)
-        if some_are_barred and has_room(anyones, case):
-            return Reason.OTHER_CARRIERS
-        return Reason.NO_SEATS
-
-    return [(case, reason(case)) for case in unplaced]

@@ -1,4 +1,4 @@
-"""What the solver is given and what it answers: plain data, with times in minutes."""
+"""The solver's input and output, as plain data with times in minutes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ class Pool(NamedTuple):
 
 
 class Route(NamedTuple):
+    """One way for a party to travel. It needs seats in each of `pools`."""
+
     pools: tuple[Pool, ...]
     delay: float
     penalty: float = 0
-    """Counted like delay when choosing, but not reported as delay."""
+    """Added to the delay when choosing a route, but not reported as delay."""
     flights: tuple[int, ...] = ()
-    """The whole journey, with any flight that is kept and so needs no seat."""
+    """The ids of all its flights, including any that they keep and so need no new seat on."""
 
     @property
     def cost(self) -> float:
@@ -29,22 +31,27 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RouteOptions:
-    """The routes that mend a journey, cheapest first. Parties that need the same share one."""
+    """The routes that could replace a journey, cheapest first.
+
+    Parties with equal needs share one.
+    """
 
     routes: Sequence[Route]
     unplaced: float = UNPLACED_MINUTES
-    """The delay without any of them: less, for those whose own flights still get them there."""
+    """The delay if they get no route. It is lower if their own flights still get them there."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Party:
+    """Passengers who must travel together."""
+
     key: int
     size: int
     menu: RouteOptions
     weight: float = 1
-    """The airline's own priority, for each passenger."""
+    """How much each passenger's delay counts, by the airline's own priorities."""
     by_law: bool = False
-    """No saving for other parties, however great, is worth a minute of these parties' delay."""
+    """Whether it has legal priority. Such parties are never delayed to benefit others."""
 
 
 Seats = Mapping[Pool, int]
@@ -53,7 +60,7 @@ Placement = dict[Party, Route]
 
 @dataclass(frozen=True)
 class Score:
-    """How a placement serves some parties. The minutes and the cost are totals for passengers."""
+    """How well a placement serves some parties. `minutes` and `cost` are totals over passengers."""
 
     passengers: int
     placed: int
@@ -78,6 +85,7 @@ def score(parties: Iterable[Party], placement: Placement) -> Score:
 
 
 def room(route: Route, seats: Seats) -> int:
+    """Return the seats left on the route's fullest flight."""
     return min(seats[pool] for pool in route.pools)
 
 
@@ -88,11 +96,9 @@ def take(seats: dict[Pool, int], route: Route, count: int) -> None:
 
 
 def first_come(parties: Iterable[Party], seats: dict[Pool, int]) -> Placement:
-    """Each party in turn takes the best route that still has room, out of `seats`."""
+    """Give each party in turn the best route that still has room, taking from `seats`."""
     placement = {}
-    full_up_to: dict[
-        tuple[RouteOptions, int], int
-    ] = {}  # Seats only ever go, so nobody looks twice.
+    full_up_to: dict[tuple[RouteOptions, int], int] = {}  # Full routes stay full, so skip them.
     for party in parties:
         routes, at = party.menu.routes, full_up_to.get((party.menu, party.size), 0)
         while at < len(routes) and room(routes[at], seats) < party.size:

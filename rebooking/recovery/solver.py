@@ -1,16 +1,12 @@
-"""Placing whole parties so that their weighted delay is least.
+"""Assigning whole parties to routes so that their total weighted delay is as low as possible.
 
-Parties that compete for no seat are solved apart. In each contest, those with legal priority are
-placed as if nobody else were there, and what they gain is then a constraint on everyone else.
-A linear programme says how many passengers should take each route, and parties are packed into
-those shares. An integer programme then improves on that: all at once if the contest is small,
-which is exact, and otherwise a part at a time until the bound is near or the time is up.
+Parties are split into contests: groups that compete for the same seats. In each, those with legal
+priority are placed first, as if alone, and their result then constrains everyone else.
+
+A linear program (LP) says how many passengers should take each route, and whole parties are packed
+into those shares. An integer program (MILP) then improves on that. A small contest is solved
+exactly. A large one is improved a part at a time, until it is near the bound or time runs out.
 """
-
-# MERGED: The two programmes that HiGHS solves: one that may split parties, and one that may not.
-# MERGED: Both have a row for each group of interchangeable parties and for each pool of seats,
-# MERGED: and a column for each route of each group. A column's value is what it saves against
-# MERGED: staying unplaced.
 
 import random
 import time
@@ -36,10 +32,11 @@ from rebooking.recovery.problem import (
 )
 
 SMALL = 3_000
-"""The most columns in an integer programme."""
+"""The maximum number of columns in a MILP."""
 NEAR_ENOUGH = 0.0005
+"""Stop improving once the cost is within this fraction of the bound."""
 _EXACTLY = 1e-10
-_LEAST_SECONDS = 0.5
+_MIN_SECONDS = 0.5
 
 
 _ROUNDING = 1e-6
@@ -49,13 +46,23 @@ _ROUNDING = 1e-6
 class Solution:
     placement: Placement
     bound: float
-    """The least cost if parties could be split and nobody came first by law."""
+    """The lowest possible cost if parties could be split and none had legal priority."""
     is_optimal: bool
-    """Proved so. A plan that is not may still be."""
+    """Whether it is proved optimal. If not, it still may be."""
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    """The solution of the LP, in which parties may be split."""
+
+    bound: float
+    """No placement of whole parties costs less."""
+    shares: list[tuple[list[Party], list[tuple[Route, float]]]]
+    """For each group of parties, how many of its passengers take each route."""
 
 
 def solve(parties: Sequence[Party], seats: Seats, *, seconds: float = 6) -> Solution:
-    """Improving on the first answer stops after about so many `seconds` of the processor's time."""
+    """Place the parties, spending about `seconds` of CPU time on improving the first solution."""
     placement: Placement = {}
     left, bound, is_optimal = dict(seats), 0.0, True
     for rivals in sorted(_contests(parties), key=len):
@@ -74,15 +81,64 @@ def solve(parties: Sequence[Party], seats: Seats, *, seconds: float = 6) -> Solu
     return Solution(placement, bound, is_optimal)
 
 
-@dataclass(frozen=True)
-class Relaxation:
-    bound: float
-    """No placement of whole parties costs less."""
-    shares: list[tuple[list[Party], list[tuple[Route, float]]]]
-    """For each group of parties, how many of its passengers take each route."""
+def solve_lp(parties: Sequence[Party], seats: Seats) -> Relaxation:
+    """Solve the LP, in which parties may be split and legal priority is ignored."""
+    groups = _grouped(parties, lambda party: (party.menu, party.weight))
+    model = _Model(groups, seats, by_law=0, whole=False)
+    unplaced = score(parties, {}).cost
+    if not model.columns:
+        return Relaxation(unplaced, [])
+    result = optimize.linprog(-model.savings, A_ub=model.matrix, b_ub=model.limits)
+    if not result.success:
+        raise ArithmeticError(f"The solver failed: {result.message}")
+    shares = defaultdict(list)
+    for at in np.flatnonzero(result.x > _ROUNDING):
+        group, route = model.columns[at]
+        shares[group].append((route, float(result.x[at]) + _ROUNDING))
+    return Relaxation(
+        unplaced + result.fun, [(groups[at], routes) for at, routes in shares.items()]
+    )
+
+
+def solve_milp(
+    parties: Sequence[Party], seats: Seats, *, by_law: float, seconds: float
+) -> tuple[Placement | None, bool]:
+    """Solve the MILP for whole parties. Returns the best placement found, and whether it is
+    optimal.
+
+    The parties with legal priority must save at least `by_law`.
+    """
+    groups = _grouped(parties, lambda party: (party.menu, party.weight, party.by_law, party.size))
+    model = _Model(groups, seats, by_law, whole=True)
+    if not model.columns:
+        return {}, True
+    result = optimize.milp(
+        -model.savings,
+        constraints=optimize.LinearConstraint(model.matrix, ub=model.limits),
+        integrality=1,
+        options={"time_limit": seconds, "mip_rel_gap": 0},
+    )
+    if result.x is None:
+        return None, False
+    placement, waiting = {}, [iter(group) for group in groups]
+    for (group, route), count in zip(model.columns, np.rint(result.x), strict=True):
+        for _ in range(int(count)):
+            placement[next(waiting[group])] = route
+    return placement, bool(result.success)
+
+
+def saved_by_law(parties: Sequence[Party], placement: Placement) -> float:
+    """Return the weighted delay that the placement saves for parties with legal priority."""
+    return sum(
+        party.size * _saving(party, placement[party])
+        for party in parties
+        if party.by_law and party in placement
+    )
 
 
 class _Contest:
+    """Parties that compete for seats, and their placement so far."""
+
     def __init__(self, left: dict[Pool, int]) -> None:
         self.left = left
         self.parties: list[Party] = []
@@ -92,7 +148,7 @@ class _Contest:
         """The least cost if the latest to be admitted could be split, and the others stayed put."""
 
     def admit(self, newcomers: list[Party], seconds: float) -> float:
-        """Place them at no cost to those with legal priority. Returns the seconds used up."""
+        """Place more parties, at no cost to those with legal priority. Returns the seconds used."""
         are_alone = not self.parties
         relaxed = solve_lp(newcomers, self.left)
         self.aim = score(self.parties, self.placement).cost + relaxed.bound
@@ -112,7 +168,7 @@ class _Contest:
         return time.thread_time() - began
 
     def _fill(self, waiting: list[Party], relaxed: Relaxation) -> None:
-        """Pack parties into their shares, and share out again whatever is left."""
+        """Pack parties into their LP shares, and solve again for whoever is left."""
         while self._pack(relaxed):
             waiting = [party for party in waiting if party not in self.placement]
             relaxed = solve_lp(waiting, self.left)
@@ -126,17 +182,17 @@ class _Contest:
             for party in reversed(group):
                 by_size[party.size].append(party)
             # The smallest shares first, because they can be filled in the fewest ways.
-            for route, share in sorted(shares, key=lambda each: each[1]):
-                counts = {size: len(each) for size, each in by_size.items()}
+            for route, share in sorted(shares, key=lambda pair: pair[1]):
+                counts = {size: len(members) for size, members in by_size.items()}
                 for size in _fullest(counts, min(int(share), room(route, self.left))):
                     self._place(by_size[size].pop(), route)
         return len(self.placement) > before
 
     def _rearrange(self, parties: list[Party], seconds: float) -> bool:
-        """Place these parties afresh among the rest, and say whether that was done exactly."""
+        """Re-solve these parties by MILP, with the rest fixed. Returns whether that was exact."""
         by_law = saved_by_law(parties, self.placement)
         found, is_exact = solve_milp(
-            parties, self._seats_of(parties), by_law=by_law, seconds=max(seconds, _LEAST_SECONDS)
+            parties, self._seats_of(parties), by_law=by_law, seconds=max(seconds, _MIN_SECONDS)
         )
         if found is not None and score(parties, found).cost < score(parties, self.placement).cost:
             for party in parties:
@@ -147,7 +203,7 @@ class _Contest:
         return is_exact
 
     def _parts(self) -> Iterator[list[Party]]:
-        """Around each journey in turn, as many of its rivals as make a small programme."""
+        """Yield each journey's parties in turn, with as many rivals as fit in a small MILP."""
         parties: dict[RouteOptions, list[Party]] = defaultdict(list)
         for party in self.parties:
             parties[party.menu].append(party)
@@ -170,7 +226,7 @@ class _Contest:
         take(self.left, route, party.size)
 
     def _seats_of(self, parties: list[Party]) -> Seats:
-        """The seats that are left, and those that these parties have."""
+        """Return the seats that these parties could use: those left, and their own."""
         menus = {party.menu for party in parties}
         seats = {pool: self.left[pool] for menu in menus for pool in _pools(menu)}
         for party in parties:
@@ -182,95 +238,13 @@ class _Contest:
         return score(self.parties, self.placement).cost <= self.aim * (1 + share) + 1e-6
 
 
-def _contests(parties: Sequence[Party]) -> list[list[Party]]:
-    """The parties in groups, so that no two groups can use the same pool."""
-    linked = DisjointSet(party.menu for party in parties)
-    first_to_want: dict[Pool, RouteOptions] = {}
-    for menu in list(linked):
-        for rival in {first_to_want.setdefault(pool, menu) for pool in _pools(menu)}:
-            linked.merge(menu, rival)
-    contests = defaultdict(list)
-    for party in parties:
-        contests[linked[party.menu]].append(party)
-    return list(contests.values())
-
-
-def _pools(menu: RouteOptions) -> list[Pool]:
-    return list(dict.fromkeys(pool for route in menu.routes for pool in route.pools))
-
-
-def _columns(parties: list[Party]) -> int:
-    kinds = {(party.menu, party.weight, party.by_law, party.size) for party in parties}
-    return sum(len(menu.routes) for menu, *_ in kinds)
-
-
-def _fullest(counts: dict[int, int], seats: int) -> list[int]:
-    """Sizes of parties that fill the most of these seats, sparing the small ones for later."""
-    sizes = [size for size in sorted(counts) for _ in range(min(counts[size], seats // size))]
-    reachable = [1]  # Bit n of item i is set if some of the first i sizes add up to n.
-    for size in sizes:
-        reachable.append((reachable[-1] | reachable[-1] << size) & (2 << seats) - 1)
-    total, chosen = reachable[-1].bit_length() - 1, []
-    for size, before in zip(reversed(sizes), reversed(reachable[:-1]), strict=True):
-        if size <= total and before >> total - size & 1:
-            chosen.append(size)
-            total -= size
-    return chosen
-
-
-def solve_lp(parties: Sequence[Party], seats: Seats) -> Relaxation:
-    """The linear programme. It knows nothing of legal priority."""
-    groups = _grouped(parties, lambda party: (party.menu, party.weight))
-    model = _Model(groups, seats, by_law=0, whole=False)
-    unplaced = score(parties, {}).cost
-    if not model.columns:
-        return Relaxation(unplaced, [])
-    result = optimize.linprog(-model.savings, A_ub=model.matrix, b_ub=model.limits)
-    if not result.success:
-        raise ArithmeticError(f"The solver failed: {result.message}")
-    shares = defaultdict(list)
-    for at in np.flatnonzero(result.x > _ROUNDING):
-        group, route = model.columns[at]
-        shares[group].append((route, float(result.x[at]) + _ROUNDING))
-    return Relaxation(unplaced + result.fun, [(groups[at], each) for at, each in shares.items()])
-
-
-def solve_milp(
-    parties: Sequence[Party], seats: Seats, *, by_law: float, seconds: float
-) -> tuple[Placement | None, bool]:
-    """The integer programme's best answer in the time, if any, and whether none is better.
-
-    It saves the parties with legal priority at least `by_law`.
-    """
-    groups = _grouped(parties, lambda party: (party.menu, party.weight, party.by_law, party.size))
-    model = _Model(groups, seats, by_law, whole=True)
-    if not model.columns:
-        return {}, True
-    result = optimize.milp(
-        -model.savings,
-        constraints=optimize.LinearConstraint(model.matrix, ub=model.limits),
-        integrality=1,
-        options={"time_limit": seconds, "mip_rel_gap": 0},
-    )
-    if result.x is None:
-        return None, False
-    placement, waiting = {}, [iter(group) for group in groups]
-    for (group, route), count in zip(model.columns, np.rint(result.x), strict=True):
-        for _ in range(int(count)):
-            placement[next(waiting[group])] = route
-    return placement, bool(result.success)
-
-
-def saved_by_law(parties: Sequence[Party], placement: Placement) -> float:
-    return sum(
-        party.size * _saving(party, placement[party])
-        for party in parties
-        if party.by_law and party in placement
-    )
-
-
 class _Model:
-    """A column counts passengers or, if `whole`, parties."""
+    """The constraint matrix for the LP or, if `whole`, the MILP.
+
+    It has a row for each group of interchangeable parties and for each pool of seats, and a column
+    for each route of each group. A column counts passengers or, if `whole`, parties. Its value is
+    the delay that it saves against staying unplaced.
+    """
 
     def __init__(
         self, groups: list[list[Party]], seats: Seats, by_law: float, *, whole: bool
@@ -304,6 +278,42 @@ class _Model:
         places = table[:, :2].astype(np.int32).T
         shape = len(self.limits), len(self.columns)
         self.matrix = sparse.csc_array((table[:, 2], tuple(places)), shape=shape)
+
+
+def _contests(parties: Sequence[Party]) -> list[list[Party]]:
+    """Split the parties into groups that have no pool of seats in common."""
+    linked = DisjointSet(party.menu for party in parties)
+    first_to_want: dict[Pool, RouteOptions] = {}
+    for menu in list(linked):
+        for rival in {first_to_want.setdefault(pool, menu) for pool in _pools(menu)}:
+            linked.merge(menu, rival)
+    contests = defaultdict(list)
+    for party in parties:
+        contests[linked[party.menu]].append(party)
+    return list(contests.values())
+
+
+def _pools(menu: RouteOptions) -> list[Pool]:
+    return list(dict.fromkeys(pool for route in menu.routes for pool in route.pools))
+
+
+def _columns(parties: list[Party]) -> int:
+    kinds = {(party.menu, party.weight, party.by_law, party.size) for party in parties}
+    return sum(len(menu.routes) for menu, *_ in kinds)
+
+
+def _fullest(counts: dict[int, int], seats: int) -> list[int]:
+    """Choose party sizes that fill as many of the seats as possible, preferring large parties."""
+    sizes = [size for size in sorted(counts) for _ in range(min(counts[size], seats // size))]
+    reachable = [1]  # Bit n of item i is set if some of the first i sizes add up to n.
+    for size in sizes:
+        reachable.append((reachable[-1] | reachable[-1] << size) & (2 << seats) - 1)
+    total, chosen = reachable[-1].bit_length() - 1, []
+    for size, before in zip(reversed(sizes), reversed(reachable[:-1]), strict=True):
+        if size <= total and before >> total - size & 1:
+            chosen.append(size)
+            total -= size
+    return chosen
 
 
 def _saving(party: Party, route: Route) -> float:

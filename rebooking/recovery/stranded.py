@@ -1,4 +1,4 @@
-"""Who needs new flights, read in a fixed number of queries however many they are."""
+"""Finding the bookings that need new flights, in a fixed number of queries."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _NO_WAY_THERE = (Trouble.CANCELLED, Trouble.DENIED_BOARDING, Trouble.MISSED_CONN
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A booking and the first of its journeys that is broken."""
+    """A booking that needs new flights, and its first broken journey."""
 
     booking: Booking
     journey: Journey
@@ -42,14 +42,17 @@ class Case:
 
     @property
     def due(self) -> datetime:
+        """When they were promised to arrive."""
         return self.journey.segments[-1].promised_arrival
 
     @property
     def has_a_way_there(self) -> bool:
+        """Whether their own flights still get them there, however late."""
         return self.journey.trouble not in _NO_WAY_THERE
 
     @property
     def delay_if_left(self) -> timedelta:
+        """Their delay if they get no new flights."""
         if self.has_a_way_there:
             return min(self.journey.segments[-1].lateness, UNPLACED)
         return UNPLACED
@@ -57,13 +60,15 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
+    """A booking that a plan gives no flights to, and why."""
+
     booking: Booking
     size: int
     reason: Reason
 
 
 def troubled(now: datetime) -> QuerySet[Segment]:
-    """Segments in any state that are not as promised, and not too long ago to be worth mending."""
+    """Return the segments, in any state, that are not as promised and not long past."""
     return Segment.objects.filter(
         Q(flight__status=Flight.Status.CANCELLED)
         | Q(denied_boarding=True)
@@ -74,6 +79,7 @@ def troubled(now: datetime) -> QuerySet[Segment]:
 
 
 def affected(now: datetime) -> QuerySet[Booking]:
+    """Return the bookings that may be broken. `read` decides which of them are."""
     current = troubled(now).filter(state__in=Segment.CURRENT)
     moved = Segment.objects.filter(state=Segment.State.MOVED, promised_arrival__gt=now - UNPLACED)
     return Booking.objects.filter(
@@ -88,7 +94,7 @@ def offered_flights(now: datetime) -> QuerySet[Offer]:
 def read(
     bookings: QuerySet[Booking], transfers: Transfers, now: datetime
 ) -> tuple[list[Case], list[Skipped]]:
-    """Those of the bookings that are broken, in the order that they were made."""
+    """Split the broken bookings into those to plan for and those to skip, oldest first."""
     segments = Segment.objects.filter(booking__in=bookings)
     flights = Flight.objects.filter(pk__in=segments.values("flight")).in_bulk()
     trip: dict[int, list[Segment]] = defaultdict(list)
@@ -135,13 +141,13 @@ def _parties(bookings: QuerySet[Booking]) -> dict[int, tuple[int, ...]]:
 
 
 def declined_by(bookings: QuerySet[Booking]) -> dict[int, frozenset[tuple[int, ...]]]:
-    """For each booking that has declined any, the flights of each offer that it declined.
+    """Return, by booking id, the flight ids of each itinerary that it must not be offered again.
 
-    Those that the reservation system would not confirm are no more use, and count too.
+    Those are the ones that it declined, and any that the reservation system did not confirm.
     """
     is_ruled_out = Q(offer__withdrawn_because=DECLINED) | Q(offer__state=Offer.State.UNCONFIRMED)
     legs = Leg.objects.filter(is_ruled_out, offer__booking__in=bookings)
     flights: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for booking_id, offer_id, flight_id in legs.values_list("offer__booking", "offer", "flight"):
         flights[booking_id][offer_id].append(flight_id)
-    return {pk: frozenset(map(tuple, each.values())) for pk, each in flights.items()}
+    return {pk: frozenset(map(tuple, by_offer.values())) for pk, by_offer in flights.items()}

@@ -1,4 +1,4 @@
-"""The Air Passenger Protection Regulations, SOR/2019-150."""
+"""Canada's Air Passenger Protection Regulations (APPR), SOR/2019-150."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -31,6 +31,8 @@ _TRIGGERS = {
 
 @dataclass(frozen=True)
 class Tier:
+    """The compensation, in Canadian cents, for arriving at least this late."""
+
     hours_late: int
     large_carrier: int
     small_carrier: int
@@ -42,9 +44,11 @@ class Tier:
 
 @dataclass(frozen=True, kw_only=True)
 class Edition:
+    """The regulations as in force from `since`. Durations are in minutes."""
+
     since: date
     rebook_within: int | None
-    """Outside the carrier's control, a refund is owed only if it has no flight this soon."""
+    """For causes outside the carrier's control: no refund is owed if a flight leaves this soon."""
     tiers: tuple[Tier, ...] = (
         Tier(9, 1000_00, 500_00, 2400_00),
         Tier(6, 700_00, 250_00, 1800_00),
@@ -56,7 +60,9 @@ class Edition:
     care_from: int = 2 * HOUR
 
     def covers(self, case: Case) -> bool:
-        """Connecting flights count too (Canada Transportation Act, section 86.11(1))."""
+        """Whether the trip touches Canada, even to connect (Canada Transportation Act, s.
+        86.11(1)).
+        """
         return any(stop.country == "CA" for stop in (case.origin, *case.via, case.destination))
 
     def refund_period(self, case: Case) -> Period:
@@ -130,7 +136,7 @@ class Edition:
         return Finding(True, rule, Money(tier.denied_boarding, "CAD"), _AFTER_BUMPING)
 
     def _tier(self, case: Case) -> Tier | None:
-        reached = (each for each in self.tiers if case.arrives_late_by(each.hours_late * HOUR))
+        reached = (tier for tier in self.tiers if case.arrives_late_by(tier.hours_late * HOUR))
         return next(reached, None)
 
 

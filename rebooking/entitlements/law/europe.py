@@ -1,6 +1,4 @@
-"""Regulation 261/2004, as the EU's court reads it and as the United Kingdom kept it."""
-
-# MERGED: Which countries each European law reaches, and how far apart airports are.
+"""Regulation 261/2004, as the EU's court reads it (EU261) and as the UK retained it (UK261)."""
 
 import math
 from collections.abc import Callable
@@ -29,7 +27,7 @@ from rebooking.entitlements.law.terms import (
 )
 
 FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})
-"""Outermost regions with country codes of their own. Spain's and Portugal's have none."""
+"""The EU's outermost regions with their own country codes. Spain's and Portugal's have none."""
 
 _MEMBERS = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
 EUROPEAN_UNION = frozenset(_MEMBERS.split()) | FRENCH_OVERSEAS | {"AX"}
@@ -40,6 +38,8 @@ _EARTH_RADIUS_KM = 6371
 
 @dataclass(frozen=True)
 class Band:
+    """A range of flight distances, which sets the amounts and time limits."""
+
     up_to_km: float
     hours: int
     """Care starts at this delay, and a rerouting within it halves the compensation."""
@@ -54,7 +54,7 @@ LONG = Band(math.inf, 4, 75, "over 3,500 km")
 
 @dataclass(frozen=True)
 class Window:
-    """With this much notice, a rerouting that is this close to the schedule excuses the carrier."""
+    """With this much notice, no compensation is owed if the new times are within these limits."""
 
     notice: int
     early_at_most: int
@@ -62,12 +62,27 @@ class Window:
 
 
 def band(km: float, *, within_the_union: bool = False) -> Band:
-    found = next(each for each in (SHORT, MEDIUM, LONG) if km <= each.up_to_km)
+    found = next(candidate for candidate in (SHORT, MEDIUM, LONG) if km <= candidate.up_to_km)
     return MEDIUM if found is LONG and within_the_union else found
+
+
+def kilometres(one: Airport, other: Airport) -> float:
+    """Return the great-circle distance between two airports."""
+    (lat1, lon1), (lat2, lon2) = _positions()[one.code], _positions()[other.code]
+    haversine = sin((lat2 - lat1) / 2) ** 2 + cos(lat1) * cos(lat2) * sin((lon2 - lon1) / 2) ** 2
+    return 2 * _EARTH_RADIUS_KM * asin(sqrt(haversine))
+
+
+@cache_once
+def _positions() -> dict[str, tuple[float, float]]:
+    rows = airports.table().items()
+    return {code: (radians(row["lat"]), radians(row["lon"])) for code, row in rows}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Edition:
+    """One of the two laws as in force from `since`. Durations are in minutes."""
+
     since: date
     name: str
     covers: Callable[[Case], bool]
@@ -82,7 +97,7 @@ class Edition:
     disputed_delays: tuple[int, ...] = ()
     days_to_answer: int | None = None
     extraordinary_nights: int | None = None
-    """The hotel nights to which a carrier may limit care in extraordinary circumstances."""
+    """How many hotel nights a carrier must pay for in extraordinary circumstances, if limited."""
 
     def refund_period(self, case: Case) -> Period:
         return Period(7, f"7 days: {self.name}, Article 8")
@@ -132,7 +147,7 @@ class Edition:
         return not_owed(f"The flight leaves under {hours} hours late ({self.name}, Article 6)")
 
     def _hotel(self, meals: Finding, case: Case) -> Finding:
-        """Until the revision, care has no limit in time (McDonagh, C-12/11)."""
+        """Decide the hotel. Before the revision, care has no time limit (McDonagh, C-12/11)."""
         hotel, limit = hotel_with(meals, case), self.extraordinary_nights
         is_over = limit is not None and case.nights_waited >= limit
         if hotel.owed and is_over and case.cause == Cause.EXTRAORDINARY:
@@ -162,7 +177,7 @@ class Edition:
         return self._for_delay(case)
 
     def _for_cancellation(self, case: Case) -> Finding:
-        window = next(each for each in self.windows if max(case.notice, 0) >= each.notice)
+        window = next(limits for limits in self.windows if max(case.notice, 0) >= limits.notice)
         is_too_early = case.leaves_early_by > window.early_at_most
         if not (is_too_early or case.arrives_late_by(window.late_under)):
             return not_owed(f"The new times are close to the old ({self.name}, Article 5(1)(c))")
@@ -217,7 +232,10 @@ class Edition:
 
 
 def _under_eu261(case: Case) -> bool:
-    """A connection alone brings no trip under it (C-451/20), nor under the UK's (Chelluri)."""
+    """Whether EU261 covers the trip.
+
+    A connection is not enough (C-451/20; for the UK, Chelluri).
+    """
     area = UNDER_EU261
     enters = case.destination.country in area and case.carrier_home in area
     return case.origin.country in area or enters
@@ -261,16 +279,3 @@ UK_EDITIONS = (
         is_the_union=False,
     ),
 )
-
-
-def kilometres(one: Airport, other: Airport) -> float:
-    """Along the great circle."""
-    (lat1, lon1), (lat2, lon2) = _positions()[one.code], _positions()[other.code]
-    haversine = sin((lat2 - lat1) / 2) ** 2 + cos(lat1) * cos(lat2) * sin((lon2 - lon1) / 2) ** 2
-    return 2 * _EARTH_RADIUS_KM * asin(sqrt(haversine))
-
-
-@cache_once
-def _positions() -> dict[str, tuple[float, float]]:
-    rows = airports.table().items()
-    return {code: (radians(row["lat"]), radians(row["lon"])) for code, row in rows}

@@ -1,7 +1,7 @@
-"""Passenger-rights law as pure functions over dated tables. Nothing here reads the database.
+"""Choosing the laws that cover a case, and combining their answers.
 
-An unknown fact is tried every way that it could be. Only a head whose answer then differs goes to
-staff.
+An unknown fact is tried with every value that it could have. Only a finding that then differs goes
+to staff.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,47 +36,56 @@ UNKNOWN_CARRIER = for_staff("It depends on the carrier's home or size, which is 
 UNKNOWN_FACTS = (NO_TABLE, UNKNOWN_CAUSE, UNKNOWN_CARRIER)
 
 _ROUGH_WORTH = {"CAD": 0.73, "EUR": 1.12, "GBP": 1.32}
-"""In dollars. Only for choosing between two laws' sums: nothing is converted at these."""
+"""Rough dollar rates, only for choosing between two laws' amounts.
+
+No money is converted at them.
+"""
 
 _EVERY_KIND_OF_HOME = ("US", "GB", "DE", "NO")
 
 
 def judge(case: Case, regimes: Iterable[Regime] = Regime) -> Award:
-    """The best that any of the regimes gives under each head, and never two of them together."""
+    """Return the best that any of the regimes gives under each head. Amounts are never added up."""
     regimes = list(regimes)
     by_cause = [
-        _agreed([_best(each, regimes) for each in _carriers(known)], UNKNOWN_CARRIER)
+        _agreed([_best(variant, regimes) for variant in _carriers(known)], UNKNOWN_CARRIER)
         for known in _causes(case)
     ]
     return _agreed(by_cause, UNKNOWN_CAUSE)
 
 
 def regimes_over(case: Case) -> list[Regime]:
-    """Those that cover the trip, or may."""
+    """Return the regimes that cover the trip, or may do if the carrier is unknown."""
     return [
         regime
         for regime in Regime
-        if any(EDITIONS[regime][0].covers(each) for each in _carriers(case))
+        if any(EDITIONS[regime][0].covers(variant) for variant in _carriers(case))
     ]
 
 
 def refund_periods(case: Case) -> list[Period]:
+    """Return the time to pay a refund under each law that covers the trip."""
     editions = (_in_force(regime, case) for regime in regimes_over(case))
     return [edition.refund_period(case) for edition in editions if edition]
 
 
 def period_to_compensate(case: Case) -> Period | None:
-    """The shortest that any law over the trip allows. It holds for a sum that staff name, too."""
+    """Return the shortest time to pay compensation under any law that covers the trip.
+
+    It also applies to an amount that staff decide.
+    """
     editions = (_in_force(regime, case) for regime in regimes_over(case))
     periods = (edition.period_to_compensate(case) for edition in editions if edition)
     return min(filter(None, periods), key=lambda period: period.days, default=None)
 
 
 def _causes(case: Case) -> list[Case]:
+    """Return the case once for each cause that it could have."""
     return [case] if case.cause else [replace(case, cause=cause) for cause in Cause]
 
 
 def _carriers(case: Case) -> Iterator[Case]:
+    """Yield the case once for each home and size that its carrier could have."""
     if case.carrier_home and case.large_carrier is not None:
         yield case
         return
@@ -87,7 +96,9 @@ def _carriers(case: Case) -> Iterator[Case]:
 
 
 def _in_force(regime: Regime, case: Case) -> Edition | None:
-    return next((each for each in reversed(EDITIONS[regime]) if each.since <= case.day), None)
+    return next(
+        (edition for edition in reversed(EDITIONS[regime]) if edition.since <= case.day), None
+    )
 
 
 def _best(case: Case, regimes: list[Regime]) -> Award:
@@ -104,30 +115,34 @@ def _best(case: Case, regimes: list[Regime]) -> Award:
         return bool(finding.owed), finding.owed is None, -last_day
 
     return Award(
-        refund=max((each.refund for each in awards), key=soonest),
-        compensation=max((each.compensation for each in awards), key=_worth),
-        meals=max((each.meals for each in awards), key=soonest),
-        hotel=max((each.hotel for each in awards), key=soonest),
-        refund_is_automatic=any(each.refund_is_automatic for each in awards),
+        refund=max((award.refund for award in awards), key=soonest),
+        compensation=max((award.compensation for award in awards), key=_worth),
+        meals=max((award.meals for award in awards), key=soonest),
+        hotel=max((award.hotel for award in awards), key=soonest),
+        refund_is_automatic=any(award.refund_is_automatic for award in awards),
     )
 
 
 def _worth(finding: Finding) -> tuple[bool, float]:
-    """A disputed sum may be the largest, so it comes before every settled one."""
+    """Rank a finding by amount.
+
+    One that staff must decide ranks highest, as it may be the largest.
+    """
     amount = finding.amount
     dollars = float(amount.decimal) * _ROUGH_WORTH.get(amount.currency, 1) if amount else 0
     return finding.owed is None, dollars
 
 
 def _agreed(awards: list[Award], otherwise: Finding) -> Award:
+    """Keep each finding that all the awards agree on, and use `otherwise` for the rest."""
     if len(awards) == 1:
         return awards[0]
 
     def agreed(head: str) -> Finding:
-        findings: list[Finding] = [getattr(each, head) for each in awards]
-        is_one_answer = len({(each.owed, each.amount) for each in findings}) == 1
+        findings: list[Finding] = [getattr(award, head) for award in awards]
+        is_one_answer = len({(finding.owed, finding.amount) for finding in findings}) == 1
         return findings[0] if is_one_answer else otherwise
 
     refund, compensation, meals, hotel = map(agreed, HEADS)
-    is_automatic = all(each.refund_is_automatic for each in awards)
+    is_automatic = all(award.refund_is_automatic for award in awards)
     return Award(refund, compensation, meals, hotel, is_automatic)

@@ -1,4 +1,4 @@
-"""What the law is asked, and what it answers. Everything is for one passenger."""
+"""The law's input (`Case`) and output (`Award`). Both are for one passenger."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -15,6 +15,8 @@ DAY = 24 * HOUR
 
 
 class Regime(StrEnum):
+    """A body of passenger-rights law."""
+
     US_DOT = "US_DOT"
     EU261 = "EU261"
     UK261 = "UK261"
@@ -22,6 +24,8 @@ class Regime(StrEnum):
 
 
 class Event(StrEnum):
+    """What went wrong."""
+
     CANCELLED = "cancelled"
     DELAYED = "delayed"
     SCHEDULE_CHANGE = "schedule_change"
@@ -30,24 +34,26 @@ class Event(StrEnum):
 
 
 class Cause(StrEnum):
+    """Why it went wrong. `SAFETY` is within the carrier's control, but required for safety."""
+
     CARRIER = "carrier"
     SAFETY = "safety"
     EXTRAORDINARY = "extraordinary"
 
 
 class Start(StrEnum):
-    """The event from which the time to pay runs."""
+    """The event that starts the time to pay."""
 
     REQUEST = "request"
     FLIGHT = "flight"
     """The departure of the flight on which they were denied boarding or downgraded."""
     REFUND_FELL_DUE = "refund_fell_due"
-    """The cancellation, or the rejection or departure of what was offered (14 CFR 260.6(a)(2))."""
+    """The cancellation, or when what was offered is rejected or leaves (14 CFR 260.6(a)(2))."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """One journey, from its first airport to its last. Spans of time are in minutes."""
+    """The facts of one journey, from its first airport to its last. Durations are in minutes."""
 
     origin: Airport
     destination: Airport
@@ -56,9 +62,9 @@ class Case:
     fare: Money
     travels: bool
     via: tuple[Airport, ...] = ()
-    """Where it connects."""
+    """The airports where it connects."""
     leg: tuple[Airport, Airport] | None = None
-    """The part on which they were denied boarding or downgraded, if that is known."""
+    """The flight on which they were denied boarding or downgraded, if known."""
     is_free: bool = False
     """No fare was paid, though taxes may have been."""
     cause: Cause | None = None
@@ -66,7 +72,7 @@ class Case:
     large_carrier: bool | None = True
     notice: float = 0
     departure_shift: float | None = None
-    """Against the original schedule, negative if earlier. None when there is no other flight."""
+    """How much later it leaves than was sold. Negative if earlier, None if there is no flight."""
     arrival_shift: float | None = None
     overnight: bool = False
     nights_waited: int = 0
@@ -74,12 +80,12 @@ class Case:
     more_connections: bool = False
     lower_cabin: bool = False
     less_accessible: bool = False
-    """For a disabled passenger: another connecting airport, or a feature that they need is lost."""
+    """A disabled passenger has another connecting airport, or loses a feature that they need."""
     credit_card: bool = True
 
     @property
     def countries(self) -> set[str]:
-        """Those of its two ends."""
+        """The countries of its origin and destination."""
         return {self.origin.country, self.destination.country}
 
     @property
@@ -87,7 +93,7 @@ class Case:
         return self.leg or (self.origin, self.destination)
 
     def leaves_late_by(self, minutes: int) -> bool:
-        """Someone with no flight at all waits longer than any limit."""
+        """Whether it leaves at least this late. Having no flight at all exceeds every limit."""
         return self.departure_shift is None or self.departure_shift >= minutes
 
     def arrives_late_by(self, minutes: int) -> bool:
@@ -107,7 +113,7 @@ class Period:
     business_days: bool = False
     runs_from: Start = Start.REQUEST
     to_the_hour: bool = False
-    """Whether its days are 24 hours each. Otherwise it ends with its last day."""
+    """Whether it is counted in hours. Otherwise it lasts until the end of its last day."""
 
     def last_day(self, start: date) -> date:
         if not self.business_days:
@@ -121,10 +127,10 @@ class Period:
 
 @dataclass(frozen=True)
 class Finding:
-    """The answer under one head, and the rule behind it."""
+    """Whether one thing, such as a refund, is owed, and the rule that says so."""
 
     owed: bool | None
-    """None when a person must decide. The rule then says why."""
+    """None when staff must decide. `rule` then says why."""
     rule: str
     amount: Money | None = None
     within: Period | None = None
@@ -132,6 +138,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Award:
+    """The law's whole answer: one finding under each of the four heads, or kinds of claim."""
+
     refund: Finding
     compensation: Finding
     meals: Finding
@@ -140,6 +148,7 @@ class Award:
 
     @classmethod
     def alike(cls, finding: Finding) -> "Award":
+        """Build an award with the same finding under every head."""
         return cls(finding, finding, finding, finding)
 
     @property
@@ -156,11 +165,12 @@ def not_owed(rule: str) -> Finding:
 
 
 def for_staff(why: str) -> Finding:
+    """Build a finding that staff must decide."""
     return Finding(None, why)
 
 
 def hotel_with(meals: Finding, case: Case) -> Finding:
-    """Every regime that owes meals adds a bed when the wait takes a night."""
+    """Derive the hotel finding: every regime that owes meals owes a hotel for an overnight wait."""
     return not_owed("No night's wait is known") if meals.owed and not case.overnight else meals
 
 

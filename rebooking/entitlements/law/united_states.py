@@ -1,4 +1,4 @@
-"""14 CFR Part 260 (refunds) and Part 250 (oversales)."""
+"""The US DOT's rules: 14 CFR Part 260 (refunds) and Part 250 (oversales)."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -36,6 +36,8 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class Edition:
+    """The rules as in force from `since`. Durations are in minutes, and caps in cents."""
+
     since: date
     lower_cap: int
     upper_cap: int
@@ -44,7 +46,9 @@ class Edition:
     free_after_bumping: int = HOUR
 
     def covers(self, case: Case) -> bool:
-        """Part 260 goes by a journey's ends, and Part 250 by the flight that was oversold."""
+        """Whether the journey starts or ends in the US (Part 260), or was oversold there (Part
+        250).
+        """
         ends = case.origin.in_united_states or case.destination.in_united_states
         was_bumped = case.event == Event.DENIED_BOARDING
         return ends or (was_bumped and case.affected_leg[0].in_united_states)

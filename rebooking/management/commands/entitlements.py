@@ -1,4 +1,4 @@
-"""Cases and their answers as JSON, for the `entitlements` command."""
+"""The `entitlements` command: applies the rules of law to cases given as JSON lines."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ from django.utils import timezone
 from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money, clean_currency
-from rebooking.entitlements.law import regimes
+from rebooking.entitlements import law
 from rebooking.entitlements.law.terms import HOUR, Award, Case, Cause, Event, Period, Regime
 
 Value = TypeVar("Value")
@@ -23,9 +23,12 @@ MAX_LINE_BYTES = 64 * 1024
 UNANSWERED = {"refund_due": None, "compensation_minor": None, "compensation_currency": None}
 _CHANGES = ("overnight", "other_airport", "more_connections", "lower_cabin", "less_accessible")
 _HOMES = {"UK": "GB", "EU": "DE"}
-"""The law treats every member state's carriers alike."""
+"""Aliases for country codes.
 
-# Only words that every regime reads the same way. A strike, for one, is not among them.
+Any member state can stand for the EU, as the law treats them alike.
+"""
+
+# Synonyms that every regime reads the same way. "Strike", for example, is not one.
 _ALSO_CALLED: dict[str, tuple[str, ...]] = {
     Regime.EU261: ("EC261",),
     Regime.APPR: ("Canada APPR",),
@@ -58,7 +61,7 @@ class Command(BaseCommand):
             try:
                 answer = answer_line(line, today=today)
             except Invalid as problem:
-                # It still gets its line, so that the answers after it stay beside their cases.
+                # Print a line anyway, so that later answers stay aligned with their input.
                 answer = {**UNANSWERED, "error": str(problem)}
                 self.stderr.write(f"Line {number}: {problem}")
                 bad_lines += 1
@@ -69,10 +72,10 @@ class Command(BaseCommand):
 
 
 def answer_line(line: bytes, *, today: date) -> dict[str, object]:
-    """Raises Invalid, naming the field at fault."""
+    """Judge one line of JSON. Raises `Invalid`, naming the field at fault."""
     fields = _Fields(line)
     regime = fields.optional("regime", _one_of(Regime))
-    return _written(regimes.judge(_case(fields, today), [regime] if regime else Regime))
+    return _written(law.judge(_case(fields, today), [regime] if regime else Regime))
 
 
 class _Fields:
@@ -149,8 +152,8 @@ def _written(award: Award) -> dict[str, object]:
             "refund": _period(award.refund.within),
             "compensation": _period(compensation.within),
         },
-        "needs_staff": any(each.owed is None for each in award.findings.values()),
-        "reasons": [f"{head}: {each.rule}." for head, each in award.findings.items()],
+        "needs_staff": any(finding.owed is None for finding in award.findings.values()),
+        "reasons": [f"{head}: {finding.rule}." for head, finding in award.findings.items()],
     }
 
 
@@ -173,8 +176,8 @@ def _airports(value: object) -> tuple[Airport, ...]:
 def _one_of(choices: type[Choice]) -> Callable[[object], Choice]:
     def read(value: object) -> Choice:
         text = _text(value)
-        spellings = {_letters(each): each for each in choices} | {
-            _letters(other): each for each in choices for other in _ALSO_CALLED.get(each, ())
+        spellings = {_letters(member): member for member in choices} | {
+            _letters(other): member for member in choices for other in _ALSO_CALLED.get(member, ())
         }
         if choice := spellings.get(_letters(text)):
             return choice

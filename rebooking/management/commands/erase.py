@@ -1,3 +1,5 @@
+"""The `erase` command: erases a customer's personal data on request."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -29,11 +31,11 @@ class Command(DeskCommand):
             for booking in asked.distinct():
                 self.stdout.write(customers.exact_name(booking))
             return
-        # One that is unknown stops no other: a list may be newer than a restored desk.
+        # Carry on past unknown customers: the list may be newer than a restored database.
         unknown = []
-        for each in who:
+        for customer in who:
             try:
-                bookings = customers.bookings_of_one(each)
+                bookings = customers.bookings_of_one(customer)
             except (NotFound, Invalid) as refusal:
                 unknown.append(str(refusal))
                 continue

@@ -1,3 +1,5 @@
+"""The `legal_holds` command: places, lifts and lists legal holds."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -24,8 +26,8 @@ class Command(DeskCommand):
 
     def handle(self, *, action: str, **options: Any) -> None:
         if action == "list":
-            for each in LegalHold.standing().select_related("booking"):
-                self.stdout.write(f"{each.pk}\t{each.booking}\t{each.reason}")
+            for standing in LegalHold.standing().select_related("booking"):
+                self.stdout.write(f"{standing.pk}\t{standing.booking}\t{standing.reason}")
         elif action == "place":
             for booking in customers.bookings_of_one(options["who"]):
                 placed = legal_holds.place(booking, reason=options["reason"], actor=COMMAND)

@@ -1,3 +1,5 @@
+"""The `plan_recovery` command: prints a recovery plan without changing anything."""
+
 import json
 import os
 import sys
@@ -41,8 +43,8 @@ def _as_json(plan: Plan) -> dict[str, Any]:
             }
             for move in plan.moves
         ],
-        "unplaced": [each.booking.locator for each in without if each.reason not in _IN_HAND],
-        "reasons": {each.booking.locator: each.reason for each in without},
+        "unplaced": [party.booking.locator for party in without if party.reason not in _IN_HAND],
+        "reasons": {party.booking.locator: party.reason for party in without},
         "comparison": plan.comparison.as_json(),
     }
 
@@ -60,8 +62,8 @@ def _flight(step: Step) -> dict[str, Any]:
 
 def _summary(plan: Plan) -> str:
     compared, without = plan.comparison, Counter[str]()
-    for each in plan.without_flights():
-        without[each.reason.label] += each.size
+    for party in plan.without_flights():
+        without[party.reason.label] += party.size
     results = [
         ("This plan", compared.plan, compared.plan_above_bound),
         ("First come first served", compared.first_come, compared.first_come_above_bound),
@@ -88,7 +90,10 @@ def _hints(plan: Plan) -> Iterator[str]:
 
 @contextmanager
 def _solver_kept_off_stdout() -> Iterator[None]:
-    """Some builds of HiGHS print from C++ whatever they are told, which would spoil the JSON."""
+    """Redirect stdout to stderr.
+
+    Some builds of HiGHS always print, which would corrupt the JSON.
+    """
     sys.stdout.flush()
     stdout = os.dup(1)
     os.dup2(2, 1)

@@ -12,13 +12,13 @@ def at(hours):
     return START + timedelta(hours=hours)
 
 
-def find(booking, actor=ASSISTANT, **wishes):
+def find(booking, actor=ASSISTANT, **preferences):
     journey = trips.journey_to_change(booking)
-    return search.find(booking, journey, search.Preferences(**wishes), most=9, actor=actor)
+    return search.find(booking, journey, search.Preferences(**preferences), most=9, actor=actor)
 
 
-def ways(booking, **wishes):
-    return [option.flights for option in find(booking, **wishes).options]
+def ways(booking, **preferences):
+    return [option.flights for option in find(booking, **preferences).options]
 
 
 def propose(booking, *flights, actor=ASSISTANT):

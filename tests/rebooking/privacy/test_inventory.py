@@ -36,7 +36,7 @@ FOR_STAFF_SIGN_IN = {"auth", "contenttypes", "sessions", "account", "mfa", "soci
 
 def test_every_model_is_either_erased_or_known_to_be_safe_to_keep(desk):
     booking = desk.booking()
-    erased = {part.rows([booking.pk]).model for part in inventory.goes}
+    erased = {part.rows([booking.pk]).model for part in inventory.erased}
     left = {
         model._meta.label
         for model in apps.get_models()
