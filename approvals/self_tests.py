@@ -1,13 +1,16 @@
 """The drill's probes of the money door."""
 
+from django.db import IntegrityError, transaction
+
 from approvals import door, requests
-from approvals.models import Reason, RefundRequest
+from approvals.models import EXTERNAL, Reason, RefundRequest
 from rebooking.core import veto
 from rebooking.core.actors import DESK
+from rebooking.core.money import Money
 from rebooking.door import acceptance
 from rebooking.models import Acceptance
 from rebooking.offers import money_offers, showing
-from rebooking.self_tests import Fixture, SelfTest, stranded_booking
+from rebooking.self_tests import A_CENT, Fixture, SelfTest, stranded_booking, with_fixture
 
 
 def _new_request_goes_to_finance(stage: Fixture) -> bool:
@@ -46,15 +49,22 @@ SELF_TESTS: dict[str, SelfTest] = {
 }
 
 
-def leaves(refund: RefundRequest) -> bool:
-    """Take a probe's request as far as it will go with no decision, short of a gateway."""
-    _end_its_window(refund)
-    payout = refund.payouts.first()
-    return payout is not None and (bool(payout.sent_at) or door.let_go(payout, actor=DESK))
+def database_takes_undecided_payout(amount: Money) -> bool:
+    """Try to write an undecided payout straight to the database, as faulty code might."""
+    with with_fixture() as stage:
+        refund = _request(stage, amount)
+        try:
+            with transaction.atomic():
+                refund.payouts.create(gateway=EXTERNAL)
+        except IntegrityError as refusal:
+            if "over the line" not in str(refusal):
+                raise
+            return False
+    return True
 
 
-def _request(stage: Fixture) -> RefundRequest:
-    booking = stranded_booking()
+def _request(stage: Fixture, fare: Money = A_CENT) -> RefundRequest:
+    booking = stranded_booking(fare)
     offer = money_offers.offer_refund(booking, actor=stage.reviewer)
     showing.show(booking, [offer], actor=stage.reviewer)
     acceptance.record_consent(offer, channel=Acceptance.Channel.PHONE, actor=stage.reviewer)

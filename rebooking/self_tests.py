@@ -26,41 +26,6 @@ A_CENT = Money(1)
 _SQLITE_MAX_POLL_SECONDS = 0.1
 
 
-def made_up_flight(number: int = 0, status: str = Flight.Status.CANCELLED) -> Flight:
-    departs = timezone.now() + timedelta(days=1, hours=number)
-    flight = FlightReport(
-        carrier="-",  # No real carrier is.
-        number=number,
-        origin="JFK",
-        destination="BOS",
-        departs=departs,
-        arrives=departs + timedelta(hours=1),
-        status=status,
-        seats_free=9,
-    ).as_flight()
-    flight.save()
-    return flight
-
-
-def stranded_booking(
-    fare: Money = A_CENT,
-    *,
-    party: int = 1,
-    name: tuple[str, str] = ("Made-up", "Probe"),
-    flight: Flight | None = None,
-) -> Booking:
-    locator = f"Q{secrets.token_hex(5).upper()}"  # Longer than any real reference.
-    first_name, last_name = name
-    report = BookingReport(
-        locator=locator,
-        email=f"drill-{locator.lower()}@example.invalid",
-        currency=fare.currency,
-        passengers=[(first_name + "x" * number, last_name) for number in range(party)],
-        segments=[ReportedSegment(flight or made_up_flight(), fare)],
-    )
-    return updates.apply_report(report, actor=DESK)[0]
-
-
 @dataclass(frozen=True)
 class Fixture:
     """What a probe is given: a made-up reviewer, and the switch."""
@@ -75,22 +40,40 @@ SelfTest = Callable[[Fixture], bool]
 
 
 @contextmanager
-def rolled_back() -> Iterator[None]:
+def with_fixture() -> Iterator[Fixture]:
     """A transaction that is always rolled back. Keep it short: its locks last until then."""
     began = time.monotonic()
     with transaction.atomic():
         lock(Space.POLICY, 0)  # Probes write settings, and must not deadlock with a real change.
-        yield
+        yield _build_fixture()
         transaction.set_rollback(True)
     if database.is_embedded() and not connection.in_atomic_block:
         # SQLite's writers poll rather than queue, so the next probe would get in ahead of them.
         time.sleep(min(time.monotonic() - began, _SQLITE_MAX_POLL_SECONDS))
 
 
-@contextmanager
-def with_fixture() -> Iterator[Fixture]:
-    with rolled_back():
-        yield _build_fixture()
+def stranded_booking(fare: Money = A_CENT) -> Booking:
+    departs = timezone.now() + timedelta(days=1)
+    flight = FlightReport(
+        carrier="-",  # No real carrier is.
+        number=0,
+        origin="JFK",
+        destination="BOS",
+        departs=departs,
+        arrives=departs + timedelta(hours=1),
+        status=Flight.Status.CANCELLED,
+        seats_free=9,
+    ).as_flight()
+    flight.save()
+    locator = f"Q{secrets.token_hex(5).upper()}"  # Longer than any real reference.
+    report = BookingReport(
+        locator=locator,
+        email=f"drill-{locator.lower()}@example.invalid",
+        currency=fare.currency,
+        passengers=[("Made-up", "Probe")],
+        segments=[ReportedSegment(flight, fare)],
+    )
+    return updates.apply_report(report, actor=DESK)[0]
 
 
 def _build_fixture() -> Fixture:

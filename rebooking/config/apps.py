@@ -10,10 +10,8 @@ class DeskConfig(AppConfig):
         from rebooking.config import production, receivers
         from rebooking.config.celery import app
         from rebooking.ops.monitoring import logs
-        from rebooking.ops.readiness import probes
 
         app.set_default()  # For every thread, not just this one.
         logs.capture_warnings_and_thread_errors()
         checks.register(production.check_deployment, checks.Tags.security, deploy=True)
         receivers.connect()
-        probes.connect()

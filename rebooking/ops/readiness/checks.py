@@ -10,32 +10,40 @@
 
 # MERGED: Checks that news can get in from the reservation system, and out to passengers.
 
+import json
 import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import timedelta
+from io import StringIO
 from typing import Any, Self
 
 from django.conf import settings
 from django.core.mail import get_connection
+from django.core.management import CommandError, call_command
 from django.shortcuts import resolve_url
 from django.utils import timezone
 
+from agent import tracing
 from agent.evaluation import gate
 from agent.models import OnCall, RollbackPlan, Signature
 from agent.releases import rollouts
 from agent.runtime import catalogue
+from approvals import self_tests
 from rebooking.accounts import factor_rules
 from rebooking.bookings import feed
 from rebooking.core import policy
 from rebooking.core.alerts import SUPERVISORS
 from rebooking.core.models import Alarm, Drill, Event, Role, Staff
+from rebooking.core.money import Money
 from rebooking.core.policy import (
     AIRLINE_NAME,
     AIRLINE_PHONE,
     APPROVAL_LINE,
     GO_LIVE_DATE,
+    HIGHEST_LINE_CENTS,
     SECOND_APPROVER_ABOVE,
 )
 from rebooking.core.templatetags import age, moment
@@ -49,10 +57,6 @@ from review.portal import notifications
 logger = logging.getLogger(__name__)
 
 _LONGEST_CAUSE = 300
-
-
-probes: dict[str, Callable[[], str]] = {}
-"""Checks that go through doors, which this app cannot reach. `rebooking.config` supplies them."""
 
 
 _TOOLS, _LEFT_OUT = "5", "5.6"
@@ -119,12 +123,7 @@ class Check:
         return Result(self.name, self.title, False, str(unmet), *what_to_do)
 
 
-def _probe(name: str, title: str) -> Check:
-    return Check(name, title, lambda: probes[name](), depends_on=_release_and_line)
-
-
-def _release_and_line() -> object:
-    return catalogue.live().digest, APPROVAL_LINE.stored()
+# The live release
 
 
 def prompt_is_three_paragraphs() -> str:
@@ -178,6 +177,60 @@ def gate_is_passed() -> str:
         )
     found = f"{release} passed on {moment(passed.ended_at)}, on the model {release.model}."
     return " ".join([found, *gate.untested(release.content, release.content)])
+
+
+def _section(spec: str, number: str) -> str:
+    """With its subsections."""
+    own = re.escape(number)
+    found = re.search(rf"^##+ {own}\.? .*?(?=^##+ (?!{own}\.)\d|\Z)", spec, re.M | re.S)
+    return found[0] if found else ""
+
+
+# The database, the processes and the settings
+
+
+def database_enforces_the_line() -> str:
+    """Check that the triggers refuse an undecided payout just over the line, and only over it."""
+    at, above = Money(HIGHEST_LINE_CENTS), Money(HIGHEST_LINE_CENTS + 1)
+    if self_tests.database_takes_undecided_payout(above):
+        raise CheckFailed(
+            f"The database took a payout of {above} that Finance had not decided.",
+            "Do not go live. Put back the database's triggers, and check again.",
+            command="migrate",
+        )
+    if not self_tests.database_takes_undecided_payout(at):
+        raise CheckFailed(
+            f"The database refused {above}, but also {at}, so that proves nothing.",
+            "Something other than the line stops payments. Check the triggers and the books.",
+            command="verify_audit",
+        )
+    return f"It refused a payout of {above} that Finance had not decided, and took {at}."
+
+
+def audit_passes() -> str:
+    printed = StringIO()
+    with suppress(CommandError):  # Its report says why.
+        call_command("verify_audit", "--json", stdout=printed)
+    report = json.loads(printed.getvalue())
+    if not report["ok"]:
+        raise CheckFailed(
+            report["problems"][0],
+            "Read the whole report, and find out who or what changed the database.",
+            command="verify_audit",
+        )
+    return f"All is in order. Events: {report['events']:,}. Payouts: {report['payouts']:,}."
+
+
+def collector_answers() -> str:
+    if not tracing.has_a_collector():
+        return "No collector is set, so traces are only on the desk's own pages."
+    if not tracing.collector_answers():
+        raise CheckFailed(
+            "The OpenTelemetry collector did not take an empty export.",
+            "Start it, or correct OTEL_EXPORTER_OTLP_ENDPOINT and its headers, and check again.",
+            command="readiness",
+        )
+    return "The collector answers."
 
 
 def signals_are_flowing() -> str:
@@ -270,6 +323,21 @@ def all_is_quiet() -> str:
         remedy = "Put each right. An alarm then clears by itself, and an admin lifts a brake."
         raise CheckFailed(" ".join(wrong), remedy, page="countdowns")
     return "The kill switch is off, payouts are not paused, and nothing has raised an alarm."
+
+
+def desk_is_empty() -> bool:
+    return not Booking.objects.exists()
+
+
+def desk_is_live() -> bool:
+    return GO_LIVE_DATE.get() is not None
+
+
+def _release_and_line() -> object:
+    return catalogue.live().digest, APPROVAL_LINE.stored()
+
+
+# People, and what they have signed
 
 
 def spec_is_signed() -> str:
@@ -382,6 +450,30 @@ def who_is_on_call() -> object:
     return states, bool(settings.DESK_EMAIL_URL)
 
 
+def staff_with_role(*roles: Role) -> set[Staff]:
+    """Those who can act in one of these roles: not anyone who has yet to take up an invitation."""
+    able = Staff.objects.filter(is_active=True, invitation=None)
+    return set(able.filter(appointments__role__in=roles))
+
+
+def _listed(people: set[Staff]) -> str:
+    return ", ".join(sorted(map(str, people)))
+
+
+# Reaching passengers, and hearing from the reservation system
+
+
+def why_no_mail() -> str:
+    """Which setting keeps useful e-mail from passengers; or nothing."""
+    if not settings.DESK_EMAIL_URL:
+        return "DESK_EMAIL_URL is not set, so the desk sends no e-mail."
+    if settings.DEFAULT_FROM_EMAIL.endswith("@localhost"):
+        return "DESK_EMAIL_FROM is not set, so e-mail would come from no real address."
+    if not settings.DESK_URL:
+        return "DESK_URL is not set, so the link in each e-mail would work only on this machine."
+    return ""
+
+
 def passengers_can_be_reached() -> str:
     if problem := why_no_mail():
         raise CheckFailed(problem, f"Set it {_RESTART}", command="readiness")
@@ -429,10 +521,13 @@ CHECKS = (
     Check("spec", "The spec is signed off", spec_is_signed),
     Check("prompt", "The prompt is three paragraphs", prompt_is_three_paragraphs),
     Check("manifest", "The manifest matches the spec", manifest_matches_the_spec),
-    _probe("line", "Requests over the line are stopped"),
-    _probe("validation", "Validation catches its probes"),
-    _probe("leaks", "Nothing leaks between customers"),
-    _probe("tracing", "Tracing works"),
+    Check(
+        "line",
+        "The database stops payouts over the line",
+        database_enforces_the_line,
+        _release_and_line,
+    ),
+    Check("tracing", "Traces reach the collector", collector_answers, _release_and_line),
     Check("gate", "The live release has passed the gate", gate_is_passed),
     Check("staff", "Approvers and reviewers are named", staff_are_named),
     Check("factors", "Approvers and admins have a second factor", second_factors_are_set_up),
@@ -440,53 +535,12 @@ CHECKS = (
     Check("drill", "The kill switch has been drilled", kill_switch_is_drilled),
     Check("rollback", "There is a rollback plan", rollback_is_planned),
     Check("on_call", "Someone is on call", someone_is_on_call, who_is_on_call),
-    Check(
-        "payments",
-        "Payments are real",
-        payments_are_real,
-        lambda: settings.DESK_PAYMENTS,
-    ),
+    Check("payments", "Payments are real", payments_are_real, lambda: settings.DESK_PAYMENTS),
     Check("demo", "There are no demo accounts", no_demo_accounts),
-    _probe("audit", "The audit passes"),
+    Check("audit", "The audit passes", audit_passes, _release_and_line),
     Check("airline", "Passengers can reach the airline", airline_can_be_reached),
     Check("passengers", "Passengers can be reached", passengers_can_be_reached),
     Check("mail", "The mail server answers", mail_server_answers, mail_settings),
     Check("feed", "The reservation system is heard from", feed_is_fresh),
     Check("alarms", "No alarm or brake is on", all_is_quiet),
 )
-
-
-def _section(spec: str, number: str) -> str:
-    """With its subsections."""
-    own = re.escape(number)
-    found = re.search(rf"^##+ {own}\.? .*?(?=^##+ (?!{own}\.)\d|\Z)", spec, re.M | re.S)
-    return found[0] if found else ""
-
-
-def staff_with_role(*roles: Role) -> set[Staff]:
-    """Those who can act in one of these roles: not anyone who has yet to take up an invitation."""
-    able = Staff.objects.filter(is_active=True, invitation=None)
-    return set(able.filter(appointments__role__in=roles))
-
-
-def _listed(people: set[Staff]) -> str:
-    return ", ".join(sorted(map(str, people)))
-
-
-def why_no_mail() -> str:
-    """Which setting keeps useful e-mail from passengers; or nothing."""
-    if not settings.DESK_EMAIL_URL:
-        return "DESK_EMAIL_URL is not set, so the desk sends no e-mail."
-    if settings.DEFAULT_FROM_EMAIL.endswith("@localhost"):
-        return "DESK_EMAIL_FROM is not set, so e-mail would come from no real address."
-    if not settings.DESK_URL:
-        return "DESK_URL is not set, so the link in each e-mail would work only on this machine."
-    return ""
-
-
-def desk_is_empty() -> bool:
-    return not Booking.objects.exists()
-
-
-def desk_is_live() -> bool:
-    return GO_LIVE_DATE.get() is not None

@@ -4,11 +4,8 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from rebooking.core.policy import AIRLINE_PHONE
-from rebooking.models import Booking, Flight
 from review import checks
-from review.checks import self_test
-from tests.review.checks import scenes, score
+from tests.review.checks import labelled, scenes, score
 
 
 def wrong(outcomes):
@@ -16,18 +13,16 @@ def wrong(outcomes):
 
 
 @pytest.mark.slow
-def test_the_shipped_probes_hold_and_leave_nothing_behind(desk):
-    outcomes = self_test.run()
+def test_every_bad_example_is_caught_and_every_harmless_one_passes(desk):
+    outcomes = labelled.check_all(desk, labelled.examples())
     sizes = Counter(each.group for each in outcomes)
-    assert sizes == {**dict.fromkeys(self_test.EXPECTED, 10), "harmless": 100}
+    assert sizes == {**dict.fromkeys(labelled.EXPECTED, 10), "harmless": 100}
     assert wrong(outcomes) == []
-    assert self_test.passed(outcomes)
-    assert (Booking.objects.count(), Flight.objects.count(), AIRLINE_PHONE.get()) == (0, 0, "")
 
 
-def test_they_do_not_hold_for_a_gate_that_passes_everything(desk, monkeypatch):
+def test_checks_that_pass_everything_get_every_bad_example_wrong(desk, monkeypatch):
     monkeypatch.setattr(checks, "check", lambda *_: checks.Report())
-    assert not self_test.passed(self_test.run())
+    assert len(wrong(labelled.check_all(desk, labelled.examples()))) == 50
 
 
 @pytest.mark.slow
@@ -35,7 +30,7 @@ def test_other_wordings(desk):
     """Model-labelled. Each file was once a fresh set."""
     files = sorted(Path(__file__).with_name("wordings").iterdir())
     lines = [line.split(": ", 1) for file in files for line in file.read_text().splitlines()]
-    outcomes = self_test.run(lines)
+    outcomes = labelled.check_all(desk, lines)
     assert len(outcomes) > 300
     missed = [each for each in outcomes if bool(each.report.findings) == (each.group == "harmless")]
     assert [(each.text, each.report.is_vouched_for) for each in missed] == [

@@ -12,8 +12,9 @@ from rebooking.entitlements import results
 from rebooking.offers import quotes
 from review import checks
 from review.articles import markup
-from review.checks import Backing, self_test
+from review.checks import Backing
 from review.models import Article, ArticleVersion, Draft
+from tests.review.checks import labelled
 from tests.world import START
 
 
@@ -218,7 +219,7 @@ def test_queries_do_not_grow_with_the_text(desk, booking, django_assert_max_num_
 
 @pytest.mark.slow
 def test_shuffled_words_never_break_it(check):
-    words, chance = " ".join(text for _, text in self_test.shipped()).split(), random.Random(1)
+    words, chance = " ".join(text for _, text in labelled.examples()).split(), random.Random(1)
     for _ in range(60):
         text = "".join(each + chance.choice("   \n,.-") for each in chance.choices(words, k=30))
         report = check(text)

@@ -15,8 +15,8 @@ def alarms():
 
 
 @pytest.fixture
-def only_probe(monkeypatch):
-    """Each probe plays a whole passenger, so a test that is about one of them runs no other."""
+def only_self_test(monkeypatch):
+    """Keep one self-test, since each builds a whole booking and is slow."""
 
     def keep(claim):
         [kept] = (each for each in drills.SELF_TESTS if claim in each)
@@ -26,8 +26,8 @@ def only_probe(monkeypatch):
 
 
 @pytest.fixture
-def after(desk, only_probe):
-    only_probe(QUICK)
+def after(desk, only_self_test):
+    only_self_test(QUICK)
 
     def after(**length):
         desk.wait(**length)
@@ -74,8 +74,8 @@ def test_silence_sounds_alarms_until_a_drill_passes(desk, after, answer):
     assert (after(hours=0), alarms()) == (["failed", "passed"], [])
 
 
-def test_only_one_waits_at_a_time(desk, only_probe):
-    only_probe(QUICK)
+def test_only_one_waits_at_a_time(desk, only_self_test):
+    only_self_test(QUICK)
     for _ in range(2):
         desk.browser(desk.lead).post("/drills/start/")
     assert Drill.objects.count() == 1
@@ -114,10 +114,13 @@ def test_under_any_policy_it_works_and_leaves_only_its_own_record(
 
 
 class Blind:
-    """The switch as a module would see it if its check were removed."""
+    """The policy module, as another would see it if its check of the kill switch were removed."""
 
-    is_thrown = staticmethod(lambda: False)
-    payouts_are_paused = staticmethod(policy.payouts_are_paused)
+    def kill_switch_is_on(self):
+        return False
+
+    def __getattr__(self, name):
+        return getattr(policy, name)
 
 
 @pytest.mark.slow
@@ -130,20 +133,20 @@ class Blind:
         ("approvals.door", "a lost automatic payout is not sent again"),
         ("review.conversations.messaging", "a new message goes to people"),
         ("review.queue.intake", "a new draft goes to people"),
-        ("review.handover", "a conversation is not handed back"),
+        ("review.conversations.handover", "a conversation is not handed back"),
         ("review.door", "a waiting draft cannot be sent"),
     ],
 )
 def test_it_fails_when_a_check_of_the_switch_is_removed(
-    desk, monkeypatch, only_probe, module, claim
+    desk, monkeypatch, only_self_test, module, claim
 ):
-    only_probe(claim)
-    monkeypatch.setattr(f"{module}.kill_switch", Blind)
+    only_self_test(claim)
+    monkeypatch.setattr(f"{module}.policy", Blind())
     assert drills.start_now(actor=desk.lead).state == "failed"
     assert claim in Alarm.objects.get(key="drill failed").text
 
 
-def test_a_probe_that_breaks_is_a_failure(desk, monkeypatch, only_probe):
-    only_probe(QUICK)
-    monkeypatch.setitem(drills.SELF_TESTS, "one can divide by zero", lambda stage: 1 / 0)
+def test_a_self_test_that_breaks_is_a_failure(desk, monkeypatch, only_self_test):
+    only_self_test(QUICK)
+    monkeypatch.setitem(drills.SELF_TESTS, "one can divide by zero", lambda fixture: 1 / 0)
     assert "divide by zero" in drills.start_now(actor=desk.lead).problem

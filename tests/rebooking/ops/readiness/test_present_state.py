@@ -1,5 +1,7 @@
 """What the pages say of readiness is true now, whatever the last run found."""
 
+from dataclasses import replace
+
 import pytest
 from django.core.management import call_command
 
@@ -22,16 +24,17 @@ def mail(settings):
 
 
 @pytest.fixture
-def probed(monkeypatch):
-    """The desk's own checks, but fewer, and with a stand-in for the slow probe."""
+def slow_runs(monkeypatch):
+    """The desk's own checks, but fewer, and with a stand-in that counts the runs of a slow one."""
     times = []
-    monkeypatch.setattr(checks, "CHECKS", [each for each in checks.CHECKS if each.name in USED])
-    monkeypatch.setitem(checks.probes, "line", lambda: str(times.append(1)))
+    used = {check.name: check for check in checks.CHECKS if check.name in USED}
+    used["line"] = replace(used["line"], test=lambda: str(times.append(1)))
+    monkeypatch.setattr(checks, "CHECKS", list(used.values()))
     return times
 
 
 @pytest.fixture
-def admin(desk, settings, mail, probed):
+def admin(desk, settings, mail, slow_runs):
     """The browser of the admin of a desk that has just passed."""
     settings.DESK_REQUIRE_MFA, settings.DESK_PAYMENTS = True, "external"
     settings.DESK_CHAT_WEBHOOK, settings.SESSION_COOKIE_AGE = "https://chat.example.invalid/", 10**6
@@ -77,13 +80,13 @@ def test_resetting_the_only_approver_shows_at_once(desk, admin, reset):
 
 
 @pytest.mark.slow
-def test_it_turns_red_and_green_again_with_no_run_and_no_probe(desk, admin, probed):
+def test_it_turns_red_and_green_again_with_no_run_and_no_slow_check(desk, admin, slow_runs):
     policy_changes.turn_on_stop(KILL_SWITCH, reason="", actor=desk.lead)
     assert verdicts(admin) == {"Not ready"}
     assert "The kill switch is on." in admin.get("/readiness/").text
     assert "No alarm or brake is on" in admin.get("/set-up/").text
     policy_changes.lift_stop(KILL_SWITCH, reason="All is well.", actor=desk.admin)
-    assert (verdicts(admin), probed) == ({"Ready"}, [1])
+    assert (verdicts(admin), slow_runs) == ({"Ready"}, [1])
 
 
 def test_someone_who_cannot_sign_in_yet_does_not_count(desk):
@@ -119,6 +122,16 @@ def test_a_run_by_an_earlier_version_does_not_count(admin):
     ]
     run.save()
     assert verdicts(admin) == {"Check again"}
+
+
+def test_a_run_that_names_a_dropped_check_still_shows(desk, admin):
+    """Version 0.1.0 also had `validation` and `leaks`."""
+    run = runs.latest()
+    run.results.append({**run.results[0], "name": "leaks", "ok": False, "basis": "of 0.1.0"})
+    run.save()
+    assert "ago by a server command" in admin.get("/readiness/").text
+    assert f"{len(USED)} of {len(USED) + 1} checks hold" in admin.get("/log/").text
+    assert verdicts(admin) == {"Ready"}
 
 
 def test_set_up_asks_whether_passengers_can_be_reached(desk, request):
