@@ -1,3 +1,5 @@
+"""The Celery tasks of `rebooking`: digests, webhooks and uploaded files."""
+
 from celery import shared_task
 
 from rebooking.core import alerts

@@ -1,7 +1,9 @@
-"""Alerts, which people read as a digest: one entry a topic, however many arrived."""
+"""Alerts and alarms for staff, and the digests that send them by e-mail and to a chat webhook.
 
-# MERGED: Sending alerts by e-mail and to a chat webhook. A digest links to pages, and decides
-# MERGED: nothing.
+An alert reports something that happened. An alarm reports something that is still wrong. A digest
+has one entry for each topic, however many alerts arrived. It only links to pages, so nothing can be
+decided from a message.
+"""
 
 import html
 from dataclasses import dataclass
@@ -22,19 +24,21 @@ from rebooking.core.models import Alarm, Alert, Digest, Role, Staff
 from rebooking.core.policy import DIGEST_INTERVAL
 
 SUPERVISORS = (Role.LEAD, Role.APPROVER, Role.ADMIN)
-"""Who may veto and throw the kill switch."""
+"""The roles that may veto a countdown and turn on the kill switch."""
 
 _FINANCE = (Role.APPROVER,)
 _LATEST_SHOWN = 5
 
-
 TASK = "core.send_digest"
 MAX_TRIES = 120
-"""About five days of them, which is what RFC 5321 asks of a mail queue."""
+"""Enough to retry for about five days, which is what RFC 5321 asks of a mail queue."""
 
 
 class Topic(Enum):
-    """In the order that a digest lists them."""
+    """What an alert is about: a headline, the roles that see it, and the URL name it links to.
+
+    Digests list topics in this order.
+    """
 
     ALARM = ("Alarms", SUPERVISORS, "")
     KILL_SWITCH = ("The kill switch", SUPERVISORS, "countdowns")
@@ -76,6 +80,8 @@ class Topic(Enum):
 
 @dataclass(frozen=True)
 class DigestEntry:
+    """A topic's number of alerts, and the latest few of them."""
+
     topic: Topic
     count: int
     latest: list[Alert]
@@ -86,11 +92,13 @@ def raise_alert(topic: Topic, text: str) -> None:
 
 
 def unread(staff: Staff) -> QuerySet[Alert]:
-    topics = [each.name for each in Topic if staff.roles & {*each.audience, Role.AUDITOR}]
+    """Return the alerts for this person's roles that arrived since they last marked them read."""
+    topics = [topic.name for topic in Topic if staff.roles & {*topic.audience, Role.AUDITOR}]
     return Alert.objects.filter(topic__in=topics, at__gt=staff.alerts_read_at)
 
 
 def digest(alerts: QuerySet[Alert]) -> list[DigestEntry]:
+    """Group alerts by topic."""
     counts = dict(alerts.values_list("topic").annotate(Count("id")))
     return [
         DigestEntry(
@@ -105,14 +113,14 @@ def digest(alerts: QuerySet[Alert]) -> list[DigestEntry]:
 
 @transaction.atomic
 def sound_alarm(key: str, text: str) -> None:
-    """An alarm is a condition, not news: it stays on every steward's page until it is cleared."""
+    """Show an alarm on every supervisor's page until it is cleared. A new one also alerts them."""
     _, is_new = Alarm.objects.update_or_create({"text": text}, key=key)
     if is_new:
         raise_alert(Topic.ALARM, text)
 
 
 def clear_alarm(key: str) -> None:
-    if Alarm.objects.filter(key=key).exists():  # Usually not, and a read blocks nobody.
+    if Alarm.objects.filter(key=key).exists():  # There is usually none, and a read takes no lock.
         Alarm.objects.filter(key=key).delete()
 
 
@@ -120,7 +128,10 @@ _URGENT = (Topic.ALARM.name, Topic.KILL_SWITCH.name)
 
 
 def queue_digests() -> None:
-    """Turn the alerts that have built up into one digest for each reader."""
+    """Queue one digest of the unsent alerts for each recipient.
+
+    Digests are at least `DIGEST_INTERVAL` apart, unless an alert is urgent.
+    """
     waiting = Alert.objects.filter(digested_at=None)
     if not waiting.exists():
         return
@@ -141,6 +152,7 @@ def queue_digests() -> None:
 
 
 def send_digest(digest_id: int) -> None:
+    """Send one digest. A failure is retried with backoff, and repeated failures sound an alarm."""
     digest = jobs.lease(Digest, digest_id, length=timedelta(minutes=1))
     if digest is None:
         return
@@ -149,7 +161,7 @@ def send_digest(digest_id: int) -> None:
         _deliver(digest)
     except OSError as error:  # smtplib's and requests' errors are all OSErrors.
         if digest.leases >= jobs.TRIES_BEFORE_ALARM:
-            # Only the error's type, since its text can hold the webhook's secret address.
+            # Give only the error's type, since its text can hold the webhook's secret address.
             route = f"{channel} to {digest.recipient}" if digest.recipient else channel
             problem = f"Digests are not getting through by {route} ({type(error).__name__})."
             sound_alarm(f"digests by {channel}", problem)
@@ -159,21 +171,23 @@ def send_digest(digest_id: int) -> None:
             jobs.still_leased(digest).delete()
         return
     digest.delete()
-    # Otherwise one bad address would sound the alarm anew, and so mail everyone, at every try.
+    # Keep the alarm while another digest is failing. Otherwise one bad address would sound it
+    # again, and so e-mail everyone, at every retry.
     failing = Digest.objects.filter(leases__gte=jobs.TRIES_BEFORE_ALARM)
     if not failing.filter(recipient__isnull=digest.recipient is None).exists():
         clear_alarm(f"digests by {channel}")
 
 
 def requeue_overdue() -> None:
+    """Enqueue again the digests whose task was lost, or whose retry is due."""
     jobs.requeue_overdue(Digest, TASK)
 
 
 def _queue(recipient: Staff | None, roles: frozenset[Role], entries: list[DigestEntry]) -> None:
-    theirs = [entry for entry in entries if roles.intersection(entry.topic.audience)]
-    if theirs:
-        headlines = "; ".join(f"{entry.topic.headline}: {entry.count}" for entry in theirs[:2])
-        body = "\n\n".join(map(_section, theirs))
+    relevant = [entry for entry in entries if roles.intersection(entry.topic.audience)]
+    if relevant:
+        headlines = "; ".join(f"{entry.topic.headline}: {entry.count}" for entry in relevant[:2])
+        body = "\n\n".join(map(_section, relevant))
         digest = Digest.objects.create(recipient=recipient, subject=headlines, body=body)
         jobs.enqueue(TASK, digest.pk)
 

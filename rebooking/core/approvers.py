@@ -1,6 +1,7 @@
-"""Being an approver is policy too: a limit that is 0 for everyone else.
+"""Finance approvers' personal limits, as policy settings.
 
-So naming one, or raising their limit, waits out the veto window like any other loosening.
+Everyone who is not an approver has a limit of 0. So naming an approver, or raising a limit, waits
+out the veto window like any other loosening of policy.
 """
 
 from dataclasses import dataclass
@@ -17,15 +18,16 @@ from rebooking.core.policy_kinds import Dollars, Looser
 PREFIX = "approver-"
 _ALARM = "no approver"
 
-
 DEFAULT_APPROVER_LIMIT = Money(10_000_00)
 
 
 def in_office() -> QuerySet[Appointment]:
+    """Return the appointments of the approvers whose accounts are active."""
     return Appointment.objects.filter(role=Role.APPROVER, staff__is_active=True)
 
 
 def check_someone_can_approve() -> None:
+    """Sound an alarm if the desk has no approver, or clear it if there is one."""
     if in_office().exists():
         clear_alarm(_ALARM)
     else:
@@ -34,6 +36,8 @@ def check_someone_can_approve() -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ApproverLimit(Dollars):
+    """One person's approval limit. It is stored on their `Appointment`, not in `PolicyValue`."""
+
     staff: Staff
 
     @classmethod
@@ -51,6 +55,7 @@ class ApproverLimit(Dollars):
 
     @classmethod
     def named(cls, name: str) -> Self | None:
+        """Return the limit that has this setting name, such as `approver-7`, or None."""
         number = name.removeprefix(PREFIX)
         if number == name or not (number.isdecimal() and len(number) < 19):
             return None
@@ -62,16 +67,17 @@ class ApproverLimit(Dollars):
         return appointment.limit_cents if appointment else 0
 
     def awaited(self) -> int:
-        """The limit that is waiting out the veto window, or 0."""
+        """Return the limit that is waiting out the veto window, or 0."""
         waiting = PolicyChange.objects.filter(name=self.name, state=PolicyChange.State.WAITING)
         return waiting.values_list("new", flat=True).last() or 0
 
     def named_at(self) -> datetime | None:
-        """When someone last asked for them to become an approver, by any route."""
+        """Return when they were last proposed as an approver, on a page or by a command."""
         namings = PolicyChange.objects.filter(name=self.name, old=0).order_by("pk")
         return namings.values_list("made_at", flat=True).last()
 
     def store(self, value: int) -> None:
+        """Save the limit. A limit of 0 takes the role away."""
         if value:
             self.staff.appointments.update_or_create(
                 role=Role.APPROVER, defaults={"limit_cents": value}

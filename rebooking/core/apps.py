@@ -1,3 +1,5 @@
+"""The Django app for `rebooking.core`."""
+
 from django.apps import AppConfig
 
 

@@ -1,7 +1,7 @@
-"""Reading and writing rows by the hundred thousand.
+"""Fast reads and writes of hundreds of thousands of rows, for imports and storms.
 
-Django prepares each value through several layers, which costs far more than storing it. These
-functions take models with plain columns, and send no signals.
+Django's ORM prepares each value through several layers, which costs far more than storing it. These
+functions skip those layers. They take only models with plain columns, and send no signals.
 """
 
 import json
@@ -22,7 +22,7 @@ BATCH = 5_000
 
 
 class Among(Lookup):  # type: ignore[type-arg]
-    """As `__in`, for a list of numbers or of texts, which is sent as one parameter."""
+    """An `__in` lookup that sends its list of numbers or strings as a single parameter."""
 
     prepare_rhs = False
 
@@ -35,31 +35,32 @@ class Among(Lookup):  # type: ignore[type-arg]
         return f"{column} = ANY(%s::{kind}[])", [*parameters, self.rhs]
 
 
-def batches(things: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
-    remaining = iter(things)
+def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
+    """Yield lists of up to `size` items."""
+    remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
 
 
 def among(rows: QuerySet[M, T], field: str, values: Iterable[int | str]) -> Iterator[T]:
-    """The rows whose field has one of the values, however many values there are."""
+    """Yield the rows whose field has one of the values, however many values there are."""
     for batch in batches(values):
         yield from rows.filter(Among(F(field), batch))
 
 
 def new(model: type[M], **values: Any) -> M:
-    """As `model(**values)`, with a foreign key given by its id."""
-    constants, makers = _defaults(model)
+    """Build an unsaved record, like `model(**values)`. Give foreign keys by their ids."""
+    constants, factories = _defaults(model)
     record = model.__new__(model)
     vars(record).update(constants, _state=ModelState(), **values)
-    for name, make in makers:
+    for name, make in factories:
         if name not in values:
             setattr(record, name, make())
     return record
 
 
 def load(rows: QuerySet[M], *names: str) -> Iterator[M]:
-    """As `rows.only(*names)`, or with no names as `rows`."""
+    """Yield records, like `rows.only(*names)`. With no names, load every field."""
     model, alias = rows.model, rows.db
     names = names or tuple(field.attname for field in model._meta.concrete_fields)
     for row in rows.values_list(*names):
@@ -70,12 +71,13 @@ def load(rows: QuerySet[M], *names: str) -> Iterator[M]:
 
 
 def load_among(rows: QuerySet[M], field: str, values: Iterable[int | str]) -> Iterator[M]:
+    """Like `among`, but build the records with `load`."""
     for batch in batches(values):
         yield from load(rows.filter(Among(F(field), batch)))
 
 
 def insert(records: Iterable[Model]) -> None:
-    """Save new records of one model, and give each its `id`. Call it inside a transaction."""
+    """Save new records of one model, and set each one's `id`. Call it inside a transaction."""
     for batch in batches(records):
         meta = batch[0]._meta
         fields = [field for field in meta.concrete_fields if not field.primary_key]
@@ -90,8 +92,10 @@ def insert(records: Iterable[Model]) -> None:
                 )
                 ids = [row[0] for row in cursor.fetchall()]
             else:
-                blanks = ", ".join(["%s"] * len(fields))
-                cursor.executemany(f"{into} VALUES ({blanks})", list(zip(*columns, strict=True)))
+                placeholders = ", ".join(["%s"] * len(fields))
+                cursor.executemany(
+                    f"{into} VALUES ({placeholders})", list(zip(*columns, strict=True))
+                )
                 # SQLite has one writer at a time, so the ids are consecutive.
                 cursor.execute("SELECT last_insert_rowid()")
                 [last] = cursor.fetchone()
@@ -126,25 +130,28 @@ def _name(field: "Field[Any, Any]") -> str:
 
 @cache
 def _defaults(model: type[Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    """Return a model's constant defaults, and the callables that make its other defaults."""
     fields = model._meta.concrete_fields
-    made = [each for each in fields if each.has_default() and callable(each.default)]
-    constants = {each.attname: each.get_default() for each in fields if each not in made}
-    return constants, [(each.attname, each.default) for each in made]
+    computed = [field for field in fields if field.has_default() and callable(field.default)]
+    constants = {field.attname: field.get_default() for field in fields if field not in computed}
+    return constants, [(field.attname, field.default) for field in computed]
 
 
 def _unnest(fields: Sequence["Field[Any, Any]"]) -> str:
-    # Without its length, because a cast would cut a long value short where the column refuses it.
+    """Return the SQL that turns one JSON array for each field into a table."""
+    # Drop a type's length: a cast would cut a long value short, where the column refuses it.
     types = (str(field.db_type(connection)).partition("(")[0] for field in fields)
     arrays = (f"ARRAY(SELECT json_array_elements_text(%s::json)::{name})" for name in types)
     return f"unnest({', '.join(arrays)})"
 
 
 def _json(columns: list[list[Any]]) -> list[str]:
-    """The driver would write arrays a value at a time, in Python."""
+    """Encode each column as JSON, since the driver encodes arrays slowly, a value at a time."""
     return [json.dumps(column, default=str) for column in columns]
 
 
 def _column(field: "Field[Any, Any]", records: Sequence[Model]) -> list[Any]:
+    """Return one field's values for all the records, in the form that the database takes."""
     values, kind = map(attrgetter(field.attname), records), field.get_internal_type()
     adapters: dict[str, Callable[[Any], Any]] = {
         "DateTimeField": cache(str if connection.vendor == "postgresql" else _moment_in_utc),
@@ -158,5 +165,5 @@ def _column(field: "Field[Any, Any]", records: Sequence[Model]) -> list[Any]:
 
 
 def _moment_in_utc(at: datetime) -> str:
-    """As Django keeps one in SQLite."""
+    """Format a time as Django stores it in SQLite."""
     return str(at.astimezone(UTC).replace(tzinfo=None))

@@ -1,12 +1,11 @@
-"""The hash chain over the event log.
+"""The hash chain that makes the event log tamper-evident, and reading the log in chain order.
 
-A writer only digests its own event, so writers never wait for each other. The sweeper then gives
-committed events their positions, and links each to the one before.
+A writer hashes only its own event, so writers never wait for each other. The periodic job `seal`
+then gives each committed event a position, and links it to the one before.
+
+Positions have no gaps and never change. So a consumer that reads by position, and saves its
+position in the same transaction as its work, handles every event exactly once.
 """
-
-# MERGED: Following the sealed event log. Only committed events are given positions, which have no
-# MERGED: gaps and never change. So whoever reads by position, and saves the place reached along
-# MERGED: with the work, misses nothing and repeats nothing.
 
 import hashlib
 import re
@@ -38,14 +37,16 @@ TRIGGERS = [
     *never_deleted("core_event"),
 ]
 
-
 READ_BATCH = 1_000
 _MAX_BATCHES = 20
 
 
 @dataclass(frozen=True)
 class Head:
-    """The end of the chain. Kept elsewhere, it shows later that nothing up to it was redone."""
+    """The chain's last position and hash.
+
+    A copy that is kept outside the database proves later that nothing up to it was rewritten.
+    """
 
     position: int = 0
     link: str = "0" * 64
@@ -60,17 +61,21 @@ class Head:
         return f"{self.position}:{self.link}"
 
     def after(self, event: Event) -> "Head":
+        """Return the head that results from appending the event."""
         linked = f"{self} {event.pk} {event.digest}"
         return Head(self.position + 1, hashlib.sha256(linked.encode()).hexdigest())
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """How far the chain is sound, and the first problem if there is one."""
+
     head: Head
     problem: str = ""
 
 
 def seal() -> None:
+    """Append committed events to the chain, in order of id. Only one worker does so at a time."""
     unsealed = Event.objects.filter(position=None).order_by("id")
     more = unsealed.exists()
     while more:
@@ -84,13 +89,12 @@ def seal() -> None:
                 head = head.after(event)
                 event.position, event.link = head.position, head.link
             bulk.update(batch, ["position", "link"])
-        more = (
-            len(batch) == _SEAL_BATCH
-        )  # Chasing each new event would keep the sweeper here for ever.
+        # Stop at a partial batch, or a busy desk would keep this job running for ever.
+        more = len(batch) == _SEAL_BATCH
 
 
 def verify(kept: Head | None = None) -> Verdict:
-    """Walk the chain as far as the first fault. `kept` is a head from an earlier check."""
+    """Check the chain up to its first fault. `kept` is a head that an earlier check returned."""
     head = Head()
     for event in Event.objects.exclude(position=None).order_by("position").iterator():
         if problem := _fault(event, head):
@@ -106,52 +110,40 @@ def verify(kept: Head | None = None) -> Verdict:
     return Verdict(head)
 
 
-def _fault(event: Event, before: Head) -> str:
-    which = f"Event {event.pk} ({event.kind}), at position {event.position},"
-    expected = before.after(event)
-    if event.position != expected.position:
-        return f"The event at position {expected.position} is missing. {which} comes next."
-    if event.digest != event.compute_digest():
-        return f"{which} was altered."
-    if event.link == expected.link:
-        return ""
-    # If the event that belongs here is still in the log, the two were reordered.
-    later = Event.objects.filter(position__gt=expected.position).only("digest", "link")
-    for other in later.iterator():
-        if before.after(other).link in (event.link, other.link):
-            return f"{which} was reordered: event {other.pk} belongs there."
-    return f"{which} was altered or slipped in, or the event before it was removed."
-
-
 def events_after(position: int) -> QuerySet[Event]:
+    """Return the sealed events after a position, in order."""
     return Event.objects.filter(position__gt=position).order_by("position")
 
 
 def last_position_query() -> "QuerySet[Event, int | None]":
-    """`head`, for use in another query."""
+    """Return `last_position` as a queryset, for use as a subquery."""
     return events_after(0).reverse().values_list("position", flat=True)[:1]
 
 
 def last_position() -> int:
+    """Return the position of the last sealed event, or 0."""
     return last_position_query().first() or 0
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Hands each event of these kinds to `take` exactly once, however many workers call it."""
+    """A consumer that passes each event of these kinds to `take` exactly once.
+
+    Any number of workers may run it at the same time. Its position is kept in a `Bookmark`.
+    """
 
     name: str
     kinds: Collection[str]
     take: Callable[[list[Event]], None]
 
     def catch_up(self) -> None:
-        """Only so far at a time, so that a backlog does not starve the other chores."""
+        """Read new events, up to a limit, so that a backlog does not starve other periodic jobs."""
         for _ in range(_MAX_BATCHES):
             if self.read_batch() < READ_BATCH:
                 return
 
     def read_batch(self) -> int:
-        """Returns how many positions it advanced."""
+        """Read one batch, and return how many positions it advanced."""
         start = self.position()
         end = min(start + READ_BATCH, last_position())
         if end <= start:
@@ -169,13 +161,35 @@ class Reader:
         return bookmark.position if bookmark else 0
 
     def behind(self) -> int:
+        """Return how many sealed events are still to be read."""
         return last_position() - self.position()
 
     def rewind(self) -> None:
-        """Waits for a batch in hand, and keeps others out until the caller's transaction ends."""
+        """Go back to the start of the log.
+
+        This waits for any batch in progress, and blocks others until the caller's transaction ends.
+        """
         Bookmark.objects.update_or_create({"position": 0}, reader=self.name)
 
     def _advance(self, start: int, end: int) -> bool:
-        """The one step that decides a race: the bookmark moves only from where it was read."""
+        """Move the bookmark if it is still at `start`. Of two workers, only one succeeds."""
         Bookmark.objects.get_or_create(reader=self.name)
         return bool(Bookmark.objects.filter(reader=self.name, position=start).update(position=end))
+
+
+def _fault(event: Event, before: Head) -> str:
+    """Describe what is wrong with the event that follows `before`, or return ""."""
+    which = f"Event {event.pk} ({event.kind}), at position {event.position},"
+    expected = before.after(event)
+    if event.position != expected.position:
+        return f"The event at position {expected.position} is missing. {which} comes next."
+    if event.digest != event.compute_digest():
+        return f"{which} was altered."
+    if event.link == expected.link:
+        return ""
+    # If the event that belongs here is still in the log, the two were reordered.
+    later = Event.objects.filter(position__gt=expected.position).only("digest", "link")
+    for other in later.iterator():
+        if before.after(other).link in (event.link, other.link):
+            return f"{which} was reordered: event {other.pk} belongs there."
+    return f"{which} was altered or slipped in, or the event before it was removed."

@@ -1,3 +1,5 @@
+"""The base class of the desk's management commands."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -7,7 +9,7 @@ from rebooking.core.errors import Refusal
 
 
 class DeskCommand(BaseCommand):
-    """A command that needs a database which is up to date, and that reports refusals plainly."""
+    """A command that needs an up-to-date database, and prints a Refusal without a traceback."""
 
     requires_system_checks = []
 
@@ -23,7 +25,9 @@ class DeskCommand(BaseCommand):
             raise CommandError(f"The database failed part-way. Try again. {fault}") from None
 
     def prepare(self, **options: Any) -> None:
+        """Run before `handle`."""
         database.make_ready()
 
     def finish(self, **options: Any) -> None:
-        chain.seal()  # There may be no sweeper running to do it.
+        """Seal the command's events, since no scheduler may be running to do it."""
+        chain.seal()

@@ -1,4 +1,7 @@
-"""Getting the database fit to use."""
+"""Opening, migrating and checking the database.
+
+The "embedded" database is SQLite, which a desk uses when `DATABASE_URL` is not set.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -14,7 +17,7 @@ from rebooking.core import triggers
 from rebooking.core.errors import Refusal
 
 FAULTS = (InterfaceError, OperationalError)
-"""A lost connection, a deadlock or a busy database: the same thing may well work later."""
+"""Errors that a retry may cure: a lost connection, a deadlock or a busy database."""
 
 
 def is_embedded() -> bool:
@@ -22,6 +25,7 @@ def is_embedded() -> bool:
 
 
 def connect() -> None:
+    """Open the connection, or raise a Refusal that names the settings to check."""
     try:
         connection.ensure_connection()
     except DatabaseError as error:
@@ -31,6 +35,7 @@ def connect() -> None:
 
 
 def make_ready() -> None:
+    """Run `make_current`, then refuse to go on if any of the database's triggers is missing."""
     make_current()
     if missing := triggers.missing():
         raise Refusal(
@@ -40,7 +45,7 @@ def make_ready() -> None:
 
 
 def make_current() -> None:
-    """Migrate the embedded database if it needs it; refuse any other that is out of date."""
+    """Migrate the embedded database if it needs it. Refuse any other that is out of date."""
     connect()
     if is_embedded():
         _migrate_embedded()
@@ -50,7 +55,7 @@ def make_current() -> None:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Read everything as it stood at one moment, without holding up any writer."""
+    """Read everything as it stood at one moment, without blocking any writer."""
     if connection.in_atomic_block:
         yield
         return
@@ -64,7 +69,7 @@ def snapshot() -> Iterator[None]:
 
 @contextmanager
 def sole_use() -> Iterator[None]:
-    """Keep other servers, and migrations, off the embedded database."""
+    """Hold a file lock that keeps other servers, and migrations, off the embedded database."""
     try:
         _server_lock().acquire(blocking=False)
     except Timeout:

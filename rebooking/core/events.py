@@ -1,3 +1,5 @@
+"""Writing to the append-only event log. `chain` seals it, and `history` displays it."""
+
 from collections.abc import Iterable, Mapping
 
 from django.db import connection, models
@@ -9,21 +11,21 @@ from rebooking.core.money import Money
 
 
 def record(kind: str, subject: models.Model, *, actor: Actor, **data: object) -> None:
-    """Log a change in the transaction that makes it, under the subject's booking if it has one.
+    """Log a change, in the transaction that makes it. It is filed under the subject's booking.
 
-    Give `amount`, as `Money`, only if the event is for another sum than its subject is.
+    Pass `amount`, as `Money`, only if the event's amount differs from its subject's.
     """
-    _written(kind, subject, actor, data).save()
+    _build(kind, subject, actor, data).save()
 
 
 def record_many(
     kind: str, changes: Iterable[tuple[models.Model, Mapping[str, object]]], *, actor: Actor
 ) -> None:
-    """As `record`, for each subject and its data, in few queries."""
-    bulk.insert(_written(kind, subject, actor, dict(data)) for subject, data in changes)
+    """Log an event for each (subject, data) pair, in few queries."""
+    bulk.insert(_build(kind, subject, actor, dict(data)) for subject, data in changes)
 
 
-def _written(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:
+def _build(kind: str, subject: models.Model, actor: Actor, data: dict[str, object]) -> Event:
     if not connection.in_atomic_block:
         raise RuntimeError("An event must be written in the transaction of its change.")
     data = history.facts_to_copy(subject) | data

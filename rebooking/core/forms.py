@@ -1,3 +1,5 @@
+"""The base form, and the forms and fields that several pages share."""
+
 import re
 from typing import Any
 
@@ -8,16 +10,20 @@ from rebooking.core.tables import MAX_FILE_SIZE
 
 
 class MultilineField(forms.CharField):
-    """Multi-line text. Browsers send each line break as two characters; it is kept as one."""
+    """Text from a textarea. Browsers send each line break as CRLF, which is stored as LF."""
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")
 
 
 class Form(forms.Form):
-    """Checks the shape of a POST. The rules are in the function that the view then calls."""
+    """A form that checks only the shape of a POST.
+
+    Business rules belong in the function that the view then calls.
+    """
 
     def values(self) -> dict[str, Any]:
+        """Return the cleaned data, or raise Invalid with the first error."""
         if not self.is_valid():
             name, errors = next(iter(self.errors.items()))
             raise Invalid(f"{self[name].label}: {errors[0]}")
@@ -32,22 +38,23 @@ class SearchForm(Form):
     q = forms.CharField(max_length=100, required=False)
 
     def query(self) -> str:
+        """Return the search text, or "" if it is not valid."""
         return str(self.cleaned_data["q"]) if self.is_valid() else ""
 
 
 class IdListField(forms.Field):
-    """The records that were ticked in a list, in the order shown."""
+    """The ids of the records that were ticked in a list, in the order shown."""
 
     widget = forms.CheckboxSelectMultiple
 
     def to_python(self, value: Any) -> list[int]:
-        if not all(re.fullmatch(r"[0-9]{1,18}", each) for each in value or []):
+        if not all(re.fullmatch(r"[0-9]{1,18}", item) for item in value or []):
             raise forms.ValidationError("That is not one of the choices.")
         return list(dict.fromkeys(map(int, value or [])))
 
 
 class UploadField(forms.FileField):
-    """A file's bytes, refused before they are read if there are too many."""
+    """An uploaded file, as bytes. One over `largest` bytes is refused before it is read."""
 
     def __init__(self, *, largest: int, **options: Any) -> None:
         super().__init__(**options)
@@ -61,4 +68,6 @@ class UploadField(forms.FileField):
 
 
 class TableForm(Form):
+    """An upload of a small CSV or XLSX file."""
+
     file = UploadField(largest=MAX_FILE_SIZE)

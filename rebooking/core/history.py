@@ -1,7 +1,8 @@
-"""Showing a record as it was when an event was written, rather than as it is today.
+"""Showing an event's subject as it was when the event was written, not as it is today.
 
-An event points at its subject, and most of a subject never changes. What does change is either
-copied into the event, or hidden from the events that came before it.
+An event points at its subject, and most of a subject never changes. A field that does change is
+either copied into the event, or hidden from the events that came before the change. Models of other
+apps are looked up by label, since `core` imports none of them.
 """
 
 import re
@@ -32,9 +33,10 @@ LATER_FIELDS: dict[str, dict[str, tuple[str, ...]]] = {
     "core.countdown": {"reason": ("countdown.vetoed",)},
     "core.drill": {"problem": ("drill.failed",)},
 }
-"""The fields that a model's `__str__` reads and that can change after its first event.
+"""By model, the fields that `__str__` reads and that can change after its first event.
 
-Each has the kinds of event that write it for good. Any other shows the event's own copy, or none.
+Each field lists the kinds of event that give it its final value. Any other kind of event shows its
+own copy of the field, or leaves it blank.
 """
 
 _PATHS_TO_FLIGHTS = {
@@ -45,19 +47,20 @@ _PATHS_TO_FLIGHTS = {
     "rebooking.breakage": "flight",
     "rebooking.causeruling": "flight",
 }
-"""The subjects whose `__str__` names flights."""
+"""For each model whose `__str__` names flights, the lookup that leads to them."""
 
 _WAS = "was_destination"
-"""A key in the data of `flight.changed`. No other part of a flight's name can change."""
+"""The key for the old destination in `flight.changed`. The rest of a flight's name is fixed."""
 
 
 def facts_to_copy(subject: Any) -> dict[str, object]:
-    """Return what each event about this subject must hold itself. Never free text."""
+    """Return the changeable facts that an event about this subject must store. Never free text."""
     label = subject._meta.label_lower
     if label == _PAYOUT:
         if _CODE.fullmatch(subject.reference):
             return {"amount": subject.amount, "reference": subject.reference}
-        # The payer wrote words, which may name someone. Point at the journal, which keeps them.
+        # The reference is free text, which may name someone. Point at the journal entry that holds
+        # it.
         last = subject.request.journal.last()
         return {"amount": subject.amount, "after_entry": last.entry if last else 0}
     if label == "approvals.refundrequest" and subject.elsewhere_minor and subject.payable.minor:
@@ -122,6 +125,7 @@ def _renamings(*, after: int) -> dict[int, list[Event]]:
 
 
 def _name_at(event: Event, flight: Any, newest_first: list[Event]) -> str:
+    """Return the flight's name at the time of the event."""
     earlier = copy(flight)
     for change in newest_first:
         if change.pk > event.pk:
@@ -145,6 +149,7 @@ def add_amounts(events: Sequence[Event]) -> None:
 
 
 def _add_references(events: Sequence[Event]) -> None:
+    """Set each event's `reference`, from its own data or else from its subject."""
     without = defaultdict(list)
     for event in events:
         event.reference = event.data.get("reference", "")
@@ -160,7 +165,7 @@ def _add_references(events: Sequence[Event]) -> None:
 
 
 def _fixed_amounts(model: type[Model], ids: set[str]) -> dict[str, Money]:
-    """Read the amounts of records, or of the requests or offers that they belong to, by id."""
+    """Return, by id, the amounts of records, or of the requests or offers they belong to."""
     rows = model._default_manager.filter(pk__in=ids)
     if model is Countdown:
         # Only the countdown to a refund has a booking.
@@ -175,6 +180,7 @@ def _fixed_amounts(model: type[Model], ids: set[str]) -> dict[str, Money]:
 
 
 def _path_to_amount(model: type[Model]) -> str | None:
+    """Return the lookup prefix from a model to its amount, or None if it has no amount."""
     names = {field.name for field in model._meta.fields if not field.null}
     if "amount_minor" in names:
         return ""
@@ -202,7 +208,7 @@ def _add_references_from_the_journal(events: list[Event]) -> None:
 
 
 def with_subjects(events: Iterable[Event]) -> list[tuple[Event, models.Model | None]]:
-    """Pair each event with the record it is about, as that then was, in a few queries."""
+    """Pair each event with its subject as it was at the time, in a few queries."""
     events = list(events)
     add_amounts(events)
     add_flight_names(events)

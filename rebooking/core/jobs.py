@@ -1,4 +1,8 @@
-"""Background work. The database is the truth; the broker is a doorbell."""
+"""Background jobs: enqueueing tasks, leasing their rows, and running periodic jobs.
+
+A job is a database row (`models.Job`) before it is a Celery task, and the task carries only its id.
+So a lost message or a dead worker loses no work: `requeue_overdue` enqueues the row again.
+"""
 
 import logging
 import threading
@@ -23,42 +27,25 @@ Item = TypeVar("Item")
 AnyJob = TypeVar("AnyJob", bound=Job)
 
 BATCH = 200
-"""The most rows that one sweep takes on, so that no backlog starves the other sweeps."""
+"""The most rows that a periodic job handles in one run, so that it cannot starve the others."""
 TRIES_BEFORE_ALARM = 3
 
 _REQUEUE_AFTER = timedelta(seconds=20)
-_under_way: dict[Callable[[], None], threading.Lock] = {}
+_running: dict[Callable[[], None], threading.Lock] = {}
 
 
 def enqueue(task: str, *ids: int) -> None:
-    """Wake a worker once this transaction commits. If the broker is down, the sweeper will."""
+    """Send a Celery task when the transaction commits. A broker failure is only logged."""
     transaction.on_commit(partial(_send, task, ids))
 
 
-def _send(task: str, ids: tuple[int, ...]) -> None:
-    try:
-        current_app.send_task(task, ids, retry=False)
-    except Exception as error:
-        logger.warning("The broker did not take %s; the sweeper will retry: %s", task, error)
-
-
 def run_periodic(periodic_jobs: Iterable[Callable[[], None]]) -> None:
-    """Run each in turn, logging any that fails. Any number of these calls may run at once."""
-    run_each(periodic_jobs, _unless_under_way)
-
-
-def _unless_under_way(registered: Callable[[], None]) -> None:
-    """One that is slow or stuck is passed by, so that it cannot take up every thread."""
-    under_way = _under_way.setdefault(registered, threading.Lock())
-    if under_way.acquire(blocking=False):
-        try:
-            registered()
-        finally:
-            under_way.release()
+    """Run periodic jobs in turn, logging any that fails. Calls may overlap."""
+    run_each(periodic_jobs, _run_unless_running)
 
 
 def run_each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
-    """Apply the action to every item, so that one bad row cannot hold up the rest."""
+    """Apply the action to every item, logging failures, so that one bad row blocks no other."""
     for item in list(items):
         try:
             action(item)
@@ -67,7 +54,7 @@ def run_each(items: Iterable[Item], action: Callable[[Item], object]) -> None:
 
 
 def in_batches(items: list[Item], action: Callable[[list[Item]], object], *, size: int) -> None:
-    """The action is atomic. A batch that fails is tried row by row, so one stalls no other."""
+    """Apply an atomic action in batches, and retry a failed batch one row at a time."""
     for batch in bulk.batches(items, size):
         try:
             action(batch)
@@ -77,7 +64,7 @@ def in_batches(items: list[Item], action: Callable[[list[Item]], object], *, siz
 
 
 def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | None:
-    """Claim an unfinished job, or return None because it is finished or someone else has it."""
+    """Claim a job for `length`. Return None if it is finished or another worker has it."""
     now = timezone.now()
     job, until = model._default_manager.filter(pk=job_id), now + length
     free = job.filter(Q(leased_until=None) | Q(leased_until__lte=now), wake_at__isnull=False)
@@ -89,30 +76,33 @@ def lease(model: type[AnyJob], job_id: int, *, length: timedelta) -> AnyJob | No
 
 
 def still_leased(job: AnyJob) -> QuerySet[AnyJob]:
-    """The job's row, unless it has finished or passed to another worker since it was leased."""
+    """Return a queryset of the job's row, empty if it has finished or lost its lease."""
     return type(job)._default_manager.filter(pk=job.pk, leases=job.leases, wake_at__isnull=False)
 
 
 def renew(job: Job, length: timedelta, **progress: object) -> bool:
-    """Keep the lease for that long from now, and store any progress. False if it has been lost."""
+    """Extend the lease from now, and store any progress. Return False if the lease was lost."""
     until = timezone.now() + length
     return bool(still_leased(job).update(leased_until=until, wake_at=until, **progress))
 
 
 def postpone(job: Job, delay: timedelta) -> None:
+    """Release the lease, and make the job due again after `delay`."""
     still_leased(job).update(leased_until=None, wake_at=timezone.now() + delay, overdue_since=None)
 
 
 def finish(job: Job) -> None:
+    """Mark the job as done, unless the lease was lost."""
     still_leased(job).update(wake_at=None)
 
 
 def backoff(job: Job) -> timedelta:
-    """Two seconds after a first try, doubling up to about an hour."""
+    """Return the delay before a retry: two seconds at first, doubling up to about an hour."""
     return timedelta(seconds=2 ** min(job.leases, 12))
 
 
 def requeue_overdue(model: type[Job], task: str, *, most: int = BATCH) -> None:
+    """Enqueue the jobs that are due: retries, and those whose message or worker was lost."""
     now = timezone.now()
     due = model._default_manager.filter(wake_at__lte=now)
     fell_due = Coalesce("overdue_since", "wake_at")
@@ -122,9 +112,26 @@ def requeue_overdue(model: type[Job], task: str, *, most: int = BATCH) -> None:
 
 
 def release_all_leases() -> None:
-    """Free a dead process's jobs at once. Safe only when no other worker can be running."""
+    """Make every unfinished job due at once. Safe only when no other worker is running."""
     for model in apps.get_models():
         if issubclass(model, Job):
             jobs, now = model._default_manager, timezone.now()
             jobs.filter(leased_until__gt=now).update(leased_until=None)
             jobs.filter(wake_at__isnull=False).update(wake_at=now, overdue_since=None)
+
+
+def _send(task: str, ids: tuple[int, ...]) -> None:
+    try:
+        current_app.send_task(task, ids, retry=False)
+    except Exception as error:
+        logger.warning("The broker did not take %s, so it will be queued again: %s", task, error)
+
+
+def _run_unless_running(job: Callable[[], None]) -> None:
+    """Run a job unless another thread is running it, so a stuck one takes only one thread."""
+    running = _running.setdefault(job, threading.Lock())
+    if running.acquire(blocking=False):
+        try:
+            job()
+        finally:
+            running.release()

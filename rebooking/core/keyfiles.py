@@ -1,3 +1,5 @@
+"""Secret keys that are kept as files in `DESK_HOME`, when the environment does not give them."""
+
 import os
 import secrets
 from functools import cache
@@ -8,13 +10,16 @@ from filelock import FileLock
 
 
 def token_key() -> str:
-    """Read only when needed, so that workers can run without it."""
+    """Return the key behind tokens, webhook secrets and second factors.
+
+    It is read only when it is needed, so that agent workers can run without it.
+    """
     return str(settings.DESK_TOKEN_KEY or read_or_create(settings.DESK_HOME / "token.key"))
 
 
 @cache
 def read_or_create(path: Path) -> str:
-    """A secret that is made on first use and readable by its owner alone."""
+    """Return the secret in a file. On first use, create it, readable by its owner alone."""
     if not path.exists():
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():

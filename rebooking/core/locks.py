@@ -1,8 +1,8 @@
 """Locks that last until the transaction ends.
 
-Take them in the order of `Space`, and read rows again afterwards. On PostgreSQL they are advisory
-locks, which need no privilege on any table. SQLite needs none: its transactions start IMMEDIATE,
-so only one runs at a time.
+To avoid deadlock, take them in the order of `Space`, and read rows again afterwards. On PostgreSQL
+they are advisory locks, which need no privilege on any table. On SQLite they do nothing: its
+transactions start IMMEDIATE, so only one runs at a time.
 """
 
 import zlib
@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 
 class Space(IntEnum):
+    """The kinds of thing that can be locked, in the order in which to lock them."""
+
     IDEMPOTENCY_KEY = 1
     NAME = 2
     POLICY = 3
@@ -29,10 +31,10 @@ class Space(IntEnum):
 
 
 MAX_KEYS = 500
-"""PostgreSQL has room for only some thousands of locks, so more than this lock the whole space."""
+"""Above this many keys, the whole space is locked. PostgreSQL holds only thousands of locks."""
 
 _WHOLE_SPACE = -1
-_ROOMY = {Space.NAME, Space.BOOKING, Space.FLIGHT}
+_SPACES_WITH_MANY_KEYS = {Space.NAME, Space.BOOKING, Space.FLIGHT}
 _LOCK = {
     True: "pg_advisory_xact_lock_shared(%s::integer, %s::integer)",
     False: "pg_advisory_xact_lock(%s::integer, %s::integer)",
@@ -43,14 +45,20 @@ _taken: ContextVar[int] = ContextVar("locks_taken", default=0)
 
 
 class Reads:
-    """Keeps the results of reads until the next lock, since what came before a lock is stale."""
+    """A cache of query results that empties whenever a lock is taken.
+
+    Anything that was read before a lock may have changed while waiting for it.
+    """
 
     def __init__(self) -> None:
         self._results: dict[Callable[..., Any], Any] = {}
         self._locks_taken = _taken.get()
 
     def once(self, read: Callable[..., T], *arguments: object) -> T:
-        """Return what `read` gave before, or call it. Each `read` has one set of arguments."""
+        """Return `read`'s cached result, or call it.
+
+        The arguments are not part of the cache key.
+        """
         if self._locks_taken != _taken.get():
             self._results, self._locks_taken = {}, _taken.get()
         results = self._results
@@ -60,6 +68,7 @@ class Reads:
 
 
 def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
+    """Wait for a lock on each key, in sorted order. Call it inside a transaction."""
     if not connection.in_atomic_block:
         raise RuntimeError("A lock outside a transaction protects nothing.")
     if not keys:
@@ -68,16 +77,19 @@ def lock(space: Space, *keys: int | str, shared: bool = False) -> None:
     if connection.vendor != "postgresql":
         return
     wanted = dict.fromkeys(sorted(map(_as_int32, keys)), shared)
-    if space in _ROOMY:
+    if space in _SPACES_WITH_MANY_KEYS:
         wanted = {_WHOLE_SPACE: False} if len(wanted) > MAX_KEYS else {_WHOLE_SPACE: True} | wanted
-    # PostgreSQL works out a row's columns from left to right, so the locks are taken in order.
+    # PostgreSQL evaluates a row's columns from left to right, so the locks are taken in order.
     calls = ", ".join(_LOCK[is_shared] for is_shared in wanted.values())
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {calls}", [part for key in wanted for part in (int(space), key)])
 
 
 def try_lock(space: Space, key: str) -> bool:
-    """For a chore that only one worker need do: whoever comes second just moves on."""
+    """Take a lock without waiting, and return whether it was free.
+
+    It is for periodic jobs that only one worker needs to do.
+    """
     _taken.set(_taken.get() + 1)
     if connection.vendor != "postgresql":
         return True

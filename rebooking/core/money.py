@@ -1,11 +1,4 @@
-"""How many decimal places each currency has.
-
-The table is fixed here because amounts are stored in minor units. Changing it needs a migration.
-Babel's figures are no substitute, since they are for display and vary between its releases.
-"""
-
-# MERGED: Roughly what each currency is worth, for checking the rates that Finance enters. No
-# MERGED: payment is ever valued from this table. Refresh it for each release.
+"""`Money`, each currency's decimal places, and rough reference exchange rates."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +10,9 @@ from babel.numbers import format_currency, get_currency_symbol, is_currency
 
 from rebooking.core.errors import Invalid
 
-# ISO 4217, list one, as published on 1 January 2026. Every other code has two places.
+# ISO 4217, list one, as published on 1 January 2026. Every other code has two places. Amounts are
+# stored in minor units, so changing this table needs a migration. Babel's figures are no
+# substitute, since they are for display and vary between its releases.
 _CODES_BY_EXPONENT = {
     0: "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF",
     3: "BHD IQD JOD KWD LYD OMR TND",
@@ -32,62 +27,13 @@ _EXPONENTS = dict.fromkeys(_WITHDRAWN.split(), 0) | {
 USUALLY_WHOLE = frozenset(
     "AFN ALL COP HUF IDR IQD IRR KPW LAK LBP MGA MMK SOS SYP YER".split()  # noqa: SIM905
 )
-"""Their minor unit is out of everyday use, so a whole amount is written with no decimal places.
+"""Currencies whose minor unit is out of use, so whole amounts are written with no decimals.
 
-Never change this set: digests and the hashes of closed months cover amounts as they are written.
+Never change this set: stored digests and closed months' hashes cover amounts as they are written.
 """
-
 
 USD = "USD"
 _TYPED_AMOUNT = re.compile(r"(\d{1,12}|[1-9]\d{0,2}(,\d{3}){1,3})(\.\d{1,6})?", re.ASCII)
-
-
-REFERENCE_RATES_DATE = datetime(2026, 9, 1, tzinfo=UTC)
-
-FALLING_CURRENCIES = {
-    *("AOA", "ARS", "BOB", "EGP", "ETB", "GHS", "LAK", "LBP"),
-    *("MMK", "MWK", "NGN", "SLE", "SRD", "TRY", "YER", "ZWG"),
-}
-"""Currencies with a recent record of steep falls, for which an old figure may be far too high."""
-
-# Units to the dollar, to two figures, after github.com/fawazahmed0/exchange-api. Currencies with no
-# steady market rate are left out: CUP, IRR, KPW, SDG, SSP, SYP, VED and VES.
-_UNITS_PER_DOLLAR = """
-    AED=3.7 AFN=64 ALL=81 AMD=360 AOA=920 ARS=1500 AUD=1.4 AWG=1.8 AZN=1.7 BAM=1.7 BBD=2 BDT=120
-    BHD=0.38 BIF=3000 BMD=1 BND=1.3 BOB=12 BRL=5.2 BSD=1 BTN=96 BWP=14 BYN=3 BZD=2 CAD=1.4 CDF=2300
-    CHF=0.83 CLP=970 CNY=6.7 COP=3400 CRC=460 CVE=97 CZK=21 DJF=180 DKK=6.6 DOP=58 DZD=130 EGP=52
-    ERN=15 ETB=160 EUR=0.88 FJD=2.2 FKP=0.76 GBP=0.76 GEL=2.6 GHS=12 GIP=0.76 GMD=74 GNF=8800
-    GTQ=7.6 GYD=210 HKD=7.8 HNL=27 HTG=130 HUF=320 IDR=18000 ILS=3.1 INR=96 IQD=1300 ISK=120 JMD=160
-    JOD=0.71 JPY=160 KES=130 KGS=87 KHR=4100 KMF=430 KRW=1400 KWD=0.31 KYD=0.83 KZT=440 LAK=22000
-    LBP=90000 LKR=330 LRD=170 LSL=16 LYD=6.4 MAD=9.6 MDL=18 MGA=4400 MKD=54 MMK=2100 MNT=3600
-    MOP=8.1 MRU=40 MUR=48 MVR=15 MWK=1700 MXN=18 MYR=4.1 MZN=64 NAD=16 NGN=1300 NIO=37 NOK=9.5
-    NPR=150 NZD=1.8 OMR=0.38 PAB=1 PEN=3.4 PGK=4.5 PHP=63 PKR=280 PLN=3.8 PYG=5900 QAR=3.6 RON=4.6
-    RSD=100 RUB=85 RWF=1500 SAR=3.8 SBD=8 SCR=14 SEK=10 SGD=1.3 SHP=0.76 SLE=23 SOS=570 SRD=38
-    STN=22 SVC=8.8 SZL=16 THB=34 TJS=9.2 TMT=3.5 TND=3 TOP=2.4 TRY=49 TTD=6.8 TWD=32 TZS=2600 UAH=45
-    UGX=3900 UYU=40 UZS=12000 VND=26000 VUV=120 WST=2.8 XAF=580 XCD=2.7 XCG=1.8 XOF=580 XPF=110
-    YER=240 ZAR=16 ZMW=20 ZWG=27
-"""
-
-REFERENCE_RATES = {
-    currency: 1 / Decimal(units)
-    for currency, units in (pair.split("=") for pair in _UNITS_PER_DOLLAR.split())
-}
-
-
-def exponent(currency: str) -> int:
-    return _EXPONENTS.get(currency, 2)
-
-
-def usual_places(currency: str) -> int:
-    """The decimal places with which a whole amount is written."""
-    return 0 if currency in USUALLY_WHOLE else exponent(currency)
-
-
-def clean_currency(code: str) -> str:
-    code = code.strip().upper()
-    if not is_currency(code):
-        raise Invalid(f"“{code}” is not a currency code. Use one such as USD or EUR.")
-    return code
 
 
 @dataclass(frozen=True)
@@ -122,7 +68,7 @@ class Money:
 
     @property
     def digest_term(self) -> int | str:
-        """What stands for the amount in a digest.
+        """The amount as it is written into a digest.
 
         Version 0.1.0 stored some currencies in whole units. Its digests are in tokens and in the
         event log, which no migration can rewrite, so a whole amount keeps that form.
@@ -139,3 +85,63 @@ class Money:
     def _places(self) -> int:
         has_fraction = self.minor % 10 ** exponent(self.currency)
         return exponent(self.currency) if has_fraction else usual_places(self.currency)
+
+
+def clean_currency(code: str) -> str:
+    """Return a currency code in upper case, or raise Invalid if it is not one."""
+    code = code.strip().upper()
+    if not is_currency(code):
+        raise Invalid(f"“{code}” is not a currency code. Use one such as USD or EUR.")
+    return code
+
+
+def exponent(currency: str) -> int:
+    """Return the number of decimal places in a currency's minor unit."""
+    return _EXPONENTS.get(currency, 2)
+
+
+def usual_places(currency: str) -> int:
+    """Return the number of decimal places with which a whole amount is written."""
+    return 0 if currency in USUALLY_WHOLE else exponent(currency)
+
+
+# Reference rates
+
+
+REFERENCE_RATES_DATE = datetime(2026, 9, 1, tzinfo=UTC)
+
+
+FALLING_CURRENCIES = {
+    *("AOA", "ARS", "BOB", "EGP", "ETB", "GHS", "LAK", "LBP"),
+    *("MMK", "MWK", "NGN", "SLE", "SRD", "TRY", "YER", "ZWG"),
+}
+"""Currencies that have fallen steeply of late, so their reference rate may be far too high."""
+
+
+# Units to the dollar, to two figures, after github.com/fawazahmed0/exchange-api. Currencies with no
+# steady market rate are left out: CUP, IRR, KPW, SDG, SSP, SYP, VED and VES.
+_UNITS_PER_DOLLAR = """
+    AED=3.7 AFN=64 ALL=81 AMD=360 AOA=920 ARS=1500 AUD=1.4 AWG=1.8 AZN=1.7 BAM=1.7 BBD=2 BDT=120
+    BHD=0.38 BIF=3000 BMD=1 BND=1.3 BOB=12 BRL=5.2 BSD=1 BTN=96 BWP=14 BYN=3 BZD=2 CAD=1.4 CDF=2300
+    CHF=0.83 CLP=970 CNY=6.7 COP=3400 CRC=460 CVE=97 CZK=21 DJF=180 DKK=6.6 DOP=58 DZD=130 EGP=52
+    ERN=15 ETB=160 EUR=0.88 FJD=2.2 FKP=0.76 GBP=0.76 GEL=2.6 GHS=12 GIP=0.76 GMD=74 GNF=8800
+    GTQ=7.6 GYD=210 HKD=7.8 HNL=27 HTG=130 HUF=320 IDR=18000 ILS=3.1 INR=96 IQD=1300 ISK=120 JMD=160
+    JOD=0.71 JPY=160 KES=130 KGS=87 KHR=4100 KMF=430 KRW=1400 KWD=0.31 KYD=0.83 KZT=440 LAK=22000
+    LBP=90000 LKR=330 LRD=170 LSL=16 LYD=6.4 MAD=9.6 MDL=18 MGA=4400 MKD=54 MMK=2100 MNT=3600
+    MOP=8.1 MRU=40 MUR=48 MVR=15 MWK=1700 MXN=18 MYR=4.1 MZN=64 NAD=16 NGN=1300 NIO=37 NOK=9.5
+    NPR=150 NZD=1.8 OMR=0.38 PAB=1 PEN=3.4 PGK=4.5 PHP=63 PKR=280 PLN=3.8 PYG=5900 QAR=3.6 RON=4.6
+    RSD=100 RUB=85 RWF=1500 SAR=3.8 SBD=8 SCR=14 SEK=10 SGD=1.3 SHP=0.76 SLE=23 SOS=570 SRD=38
+    STN=22 SVC=8.8 SZL=16 THB=34 TJS=9.2 TMT=3.5 TND=3 TOP=2.4 TRY=49 TTD=6.8 TWD=32 TZS=2600 UAH=45
+    UGX=3900 UYU=40 UZS=12000 VND=26000 VUV=120 WST=2.8 XAF=580 XCD=2.7 XCG=1.8 XOF=580 XPF=110
+    YER=240 ZAR=16 ZMW=20 ZWG=27
+"""
+
+
+REFERENCE_RATES = {
+    currency: 1 / Decimal(units)
+    for currency, units in (pair.split("=") for pair in _UNITS_PER_DOLLAR.split())
+}
+"""Approximate dollars per unit, for catching mistakes in the rates that Finance enters.
+
+No payment is ever valued from this table. Refresh it for each release.
+"""

@@ -1,3 +1,5 @@
+"""A thread-safe cache for values that are slow to build."""
+
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
@@ -7,7 +9,7 @@ Made = TypeVar("Made")
 
 
 def cache_once(make: Callable[[], Made]) -> Callable[[], Made]:
-    """As `functools.cache`, but threads that ask together wait for one, not each make their own."""
+    """Like `functools.cache`, but threads that call at the same time wait for a single result."""
     cached, lock = cache(make), threading.Lock()
 
     @wraps(make)

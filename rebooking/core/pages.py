@@ -1,8 +1,4 @@
-"""Which staff may open which page."""
-
-# MERGED: Refusing a form that is sent twice, for the pages that answer a POST with a secret. Such
-# MERGED: a page cannot redirect, since the secret would have to be stored on its way. So
-# MERGED: reloading it sends the form again.
+"""What staff views share: role checks, showing refusals, pagination and resubmitted forms."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,6 +29,8 @@ Row = TypeVar("Row", bound=Model)
 
 
 class StaffRequest(HttpRequest):
+    """The type of a request that has passed `for_roles`."""
+
     user: Staff
     htmx: HtmxDetails
 
@@ -42,30 +40,33 @@ View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 @dataclass
 class PageStatus:
+    """The HTTP status for the page that is rendered after `showing_refusals`."""
+
     status: int = 200
 
 
 @contextmanager
 def showing_refusals(request: HttpRequest) -> Iterator[PageStatus]:
-    """Show a Refusal raised inside as a message. A page drawn afterwards takes its `status`."""
-    reported = PageStatus()
+    """Catch a Refusal, add it to the page's messages, and note its HTTP status."""
+    page = PageStatus()
     try:
-        yield reported
+        yield page
     except Refusal as refusal:
         messages.error(request, str(refusal))
-        reported.status = refusal.status
+        page.status = refusal.status
 
 
 def to_sign_in(request: HttpRequest) -> HttpResponse:
+    """Redirect to the sign-in page or, for an htmx request, make the page reload."""
     if request.headers.get("HX-Request"):
         response = HttpResponseClientRefresh()
-        response["Desk-Signed-Out"] = "true"  # For live.js, which first looks for unsaved words.
+        response["Desk-Signed-Out"] = "true"  # live.js first checks for unsaved text.
         return response
     return redirect_to_login(request.get_full_path())
 
 
 def for_roles(*roles: Role) -> Callable[[View], View]:
-    """Open a page to these roles. An auditor may read every page, and post to none."""
+    """Restrict a view to these roles. An auditor may read every page, and post to none."""
 
     def decorate(view: View) -> View:
         @wraps(view)
@@ -87,7 +88,7 @@ def for_roles(*roles: Role) -> Callable[[View], View]:
 def paginate(
     request: HttpRequest, rows: QuerySet[Row], *, size: int = 50, count: int | None = None
 ) -> Page[Row]:
-    """Give `count` if it is known already, to save counting again."""
+    """Return the requested page of rows. Pass `count` if it is known, to save a query."""
     paginator = Paginator(rows, size)
     if count is not None:
         paginator.count = count
@@ -96,9 +97,11 @@ def paginate(
 
 @contextmanager
 def refusing_resubmits(request: HttpRequest, *, advice: str) -> Iterator[None]:
-    """Run the block in a transaction, unless this session has already sent this very form.
+    """Run the block in a transaction, unless this session has already sent the same form.
 
-    Django masks the CSRF token afresh on every page, so a form that is filled in again differs.
+    It is for pages that answer a POST with a secret. They cannot redirect, since the secret would
+    have to be stored on the way, so reloading one sends the form again. Django masks the CSRF token
+    differently on every page, so a form that is filled in again does not count as the same.
     """
     form = repr([request.session.session_key, request.path, sorted(request.POST.lists())])
     digest = salted_hmac("sent form", form, algorithm="sha256").hexdigest()
@@ -112,4 +115,5 @@ def refusing_resubmits(request: HttpRequest, *, advice: str) -> Iterator[None]:
 
 
 def absolute_url(request: HttpRequest, path: str) -> str:
+    """Return the full URL of a path, under `DESK_URL` if that is set."""
     return settings.DESK_URL + path if settings.DESK_URL else request.build_absolute_uri(path)

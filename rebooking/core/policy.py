@@ -1,26 +1,9 @@
-"""Everything that the admin can set. To change a setting, see `changes`."""
+"""Every policy setting, in the order of the Controls page. Read one with `policy.NAME.get()`.
 
-# MERGED: Policy for staff's sessions.
-
-# MERGED: What the airline says about itself to passengers.
-
-# MERGED: Policy for the move between Output Gate and Periodic.
-
-# MERGED: How long passengers' words are kept.
-
-# MERGED: Policy for rolling releases out.
-
-# MERGED: Policy for the link to the reservation system.
-
-# MERGED: Policy for the review queue.
-
-# MERGED: Policy for what passengers are owed.
-
-# MERGED: Policy for the storm profile and for launches.
-
-# MERGED: Policy for conversations that are with people.
-
-# MERGED: Where each setting is on the Controls page.
+To add a setting, define it here, list it in `TOPICS`, and describe it in docs/reference.md.
+`policy_kinds` has the classes, `policy_travel` the settings for flights and fares, and
+`policy_changes` the only way to change one.
+"""
 
 import re
 
@@ -47,7 +30,66 @@ from rebooking.core.policy_kinds import (
 )
 
 HIGHEST_LINE_CENTS = 400_00
-"""No setting moves this, and the database enforces it too."""
+"""The highest possible approval line. No setting raises it, and the database enforces it."""
+
+MAX_AIRLINE_NAME_LENGTH = 60
+
+
+def _clean_airline_name(text: str) -> str:
+    if len(text) > MAX_AIRLINE_NAME_LENGTH:
+        raise Invalid(f"The airline's name can have {MAX_AIRLINE_NAME_LENGTH} characters at most.")
+    return text
+
+
+def _clean_phone_number(text: str) -> str:
+    """Format a number with its country code, since a passenger may be dialling from abroad."""
+    refusal = Invalid(f"“{text}” is not a phone number. Write it like +1 800 555 0100.")
+    try:
+        number = phonenumbers.parse(text, "US")
+    except phonenumbers.NumberParseException:
+        raise refusal from None
+    is_whole = phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE
+    if not (is_whole if text.startswith("+") else phonenumbers.is_valid_number(number)):
+        raise refusal
+    return phonenumbers.format_number(number, PhoneNumberFormat.INTERNATIONAL)
+
+
+def _clean_carrier_home(text: str) -> str:
+    if not re.fullmatch(r"[A-Z0-9]{2,3} [A-Z]{2} (LARGE|SMALL)", text.upper()):
+        raise Invalid(f"“{text}” is not a carrier, its country and its size, like 4N CA small.")
+    code, home, size = text.split()
+    return f"{code.upper()} {home.upper()} {size.lower()}"
+
+
+class _LookBack(Duration):
+    """A period of reviews, for which any change counts as loosening."""
+
+    def loosens(self, old: int, new: int) -> bool:
+        """Count any change: a shorter period forgets bad replies, and a longer one dilutes them."""
+        return new != old
+
+
+# Emergency stops
+
+KILL_SWITCH = Switch(
+    name="kill_switch",
+    label="Kill switch",
+    help="While it is on, every message and every refund goes to people.",
+    default="off",
+    looser=Looser.WHEN_LOWER,
+)
+PAYOUTS_PAUSED = Switch(
+    name="payouts_paused",
+    label="Pause on payouts",
+    help="While it is on, no money leaves, not even what Finance has approved.",
+    default="off",
+    looser=Looser.WHEN_LOWER,
+)
+
+EMERGENCY_STOPS = (KILL_SWITCH, PAYOUTS_PAUSED)
+"""Any supervisor can turn these on, and an admin can lift them with no veto window."""
+
+# Veto windows
 
 REFUND_VETO_WINDOW = Duration(
     name="refund_veto_window",
@@ -67,6 +109,9 @@ POLICY_VETO_WINDOW = Duration(
     maximum="30d",
     looser=Looser.WHEN_LOWER,
 )
+
+# Automatic money
+
 APPROVAL_LINE = Dollars(
     name="approval_line",
     label="Approval line",
@@ -112,6 +157,9 @@ RELEASE_CAP = Dollars(
     maximum="100000000",
     looser=Looser.WHEN_HIGHER,
 )
+
+# Other money
+
 SECOND_APPROVER_ABOVE = Dollars(
     name="second_approver_above",
     label="Second approver above",
@@ -139,6 +187,89 @@ EXCHANGE_RATE_LIFETIME = Duration(
     maximum="31d",
     looser=Looser.WHEN_HIGHER,
 )
+
+# The airline
+
+AIRLINE_NAME = Text(
+    name="airline_name",
+    label="Airline name",
+    help="On the passenger's page and in e-mail.",
+    tidy=_clean_airline_name,
+)
+AIRLINE_PHONE = Text(
+    name="airline_phone",
+    label="Airline phone number",
+    help="On the passenger's page and in e-mail. It is the only number that a reply may give.",
+    tidy=_clean_phone_number,
+)
+ALLOWED_LINKS = TextList(
+    name="allowed_links",
+    label="Allowed links",
+    help="Sites that a reply may point to, separated by commas: example.com, example.org/help.",
+    looser=Looser.WHEN_HIGHER,
+)
+EMAIL_DELAY = Duration(
+    name="email_delay",
+    label="Wait before e-mailing",
+    help="A passenger is e-mailed about news that they have not seen on their page by then.",
+    default="30s",
+    minimum="0s",
+    maximum="1h",
+    looser=Looser.NEVER,
+)
+
+# Passengers' rights
+
+GO_LIVE_DATE = Day(
+    name="go_live_date",
+    label="Go-live date",
+    help="For disruptions from this day on, the desk posts notices and raises automatic refunds.",
+    looser=Looser.WHEN_LOWER,
+)
+TIME_TO_CHOOSE = Duration(
+    name="time_to_choose",
+    label="Time to choose",
+    help="How long after both the notice and the lost flight an automatic refund is raised.",
+    default="24h",
+    minimum="1s",
+    maximum="3d",
+    looser=Looser.WHEN_LOWER,
+)
+MEAL_VOUCHER = Dollars(
+    name="meal_voucher",
+    label="Meal voucher",
+    help="For each passenger, on each day that they wait.",
+    default="25",
+    minimum="1",
+    maximum="200",
+    looser=Looser.WHEN_HIGHER,
+)
+HOTEL_VOUCHER = Dollars(
+    name="hotel_voucher",
+    label="Hotel voucher",
+    help="For each room of two, on each night that they wait, with transport.",
+    default="150",
+    minimum="1",
+    maximum="1000",
+    looser=Looser.WHEN_HIGHER,
+)
+CARE_WHEN_AT_FAULT = Switch(
+    name="care_when_at_fault",
+    label="Meals and hotels when at fault",
+    help="Also where no law asks for them, once the airline's own fault costs three hours.",
+    default="on",
+    looser=Looser.WHEN_HIGHER,
+)
+CARRIER_HOMES = TextList(
+    name="carrier_homes",
+    label="Carriers' homes and sizes",
+    help="For carriers that the desk does not know, separated by commas: 4N CA small, ZZ DE large.",
+    tidy=_clean_carrier_home,
+    looser=Looser.WHEN_HIGHER,
+)
+
+# Holding seats
+
 HOLD_TIME = Duration(
     name="hold_time",
     label="Time to accept an offer",
@@ -166,224 +297,8 @@ SCARCE_SEATS = Count(
     maximum="500",
     looser=Looser.NEVER,
 )
-KILL_SWITCH = Switch(
-    name="kill_switch",
-    label="Kill switch",
-    help="While it is on, every message and every refund goes to people.",
-    default="off",
-    looser=Looser.WHEN_LOWER,
-)
-PAYOUTS_PAUSED = Switch(
-    name="payouts_paused",
-    label="Pause on payouts",
-    help="While it is on, no money leaves, not even what Finance has approved.",
-    default="off",
-    looser=Looser.WHEN_LOWER,
-)
-DIGEST_INTERVAL = Duration(
-    name="digest_interval",
-    label="Time between digests",
-    help="How long alerts are gathered for one e-mail or chat message. Alarms go at once.",
-    default="5m",
-    minimum="0s",
-    maximum="24h",
-    looser=Looser.WHEN_HIGHER,
-)
-REMIND_FINANCE_AFTER = Duration(
-    name="remind_finance_after",
-    label="Remind Finance after",
-    help="How long a request waits for a decision before approvers are reminded.",
-    default="4h",
-    minimum="1s",
-    maximum="7d",
-    looser=Looser.NEVER,
-)
-DRILL_INTERVAL = Duration(
-    name="drill_interval",
-    label="Time between drills",
-    help="How often the kill switch is tested on a made-up passenger.",
-    default="7d",
-    minimum="1h",
-    maximum="90d",
-    looser=Looser.WHEN_HIGHER,
-)
-DRILL_ANSWER_TIME = Duration(
-    name="drill_answer_time",
-    label="Time to answer a drill",
-    help="How long the contact centre and Finance each have to say that they are there.",
-    default="8h",
-    minimum="1m",
-    maximum="3d",
-    looser=Looser.WHEN_HIGHER,
-)
-TURN_ROUNDS = Count(
-    name="turn_rounds",
-    label="Rounds in a turn",
-    help="How many times the model is asked before a message goes to people.",
-    default="8",
-    minimum="1",
-    maximum="30",
-    looser=Looser.WHEN_HIGHER,
-)
-TURN_TOKENS = Count(
-    name="turn_tokens",
-    label="Tokens in a turn",
-    help="Read and written, cached ones included.",
-    default="80000",
-    minimum="1",
-    maximum="2000000",
-    looser=Looser.WHEN_HIGHER,
-)
-TURN_TIME = Duration(
-    name="turn_time",
-    label="Time for a turn",
-    help="Spent working or waiting to retry, not queueing.",
-    default="2m",
-    minimum="1s",
-    maximum="30m",
-    looser=Looser.NEVER,
-)
-ROUND_TIME = Duration(
-    name="round_time",
-    label="Time for one round",
-    help="How long one request to the model may take.",
-    default="30s",
-    minimum="1s",
-    maximum="10m",
-    looser=Looser.NEVER,
-)
-DAILY_MODEL_SPEND = Dollars(
-    name="daily_model_spend",
-    label="Daily model spend",
-    help="When a calendar day has cost this much, messages go to people.",
-    default="200",
-    minimum="0",
-    maximum="1000000",
-    looser=Looser.WHEN_HIGHER,
-)
-DAILY_MODEL_TOKENS = Count(
-    name="daily_model_tokens",
-    label="Daily model tokens",
-    help="A ceiling on the day's tokens, which holds even if the model's price is not known.",
-    default="100000000",
-    minimum="0",
-    maximum="999999999",
-    looser=Looser.WHEN_HIGHER,
-)
-BUILTIN_FALLBACK = Switch(
-    name="builtin_fallback",
-    label="Fall back to the built-in engine",
-    help="While the model keeps failing. When off, those messages go to people.",
-    default="off",
-    looser=Looser.WHEN_HIGHER,
-)
-EMERGENCY_STOPS = (KILL_SWITCH, PAYOUTS_PAUSED)
-"""Any lead, approver or admin can put these on, and an admin can lift them at once."""
 
-
-STAFF_IDLE_TIME = Duration(
-    name="staff_idle_time",
-    label="Idle time before sign-out",
-    help="Staff who do nothing for this long sign in again, even on a page that refreshes.",
-    default="30m",
-    minimum="5m",
-    maximum="12h",
-    looser=Looser.WHEN_HIGHER,
-)
-
-_ACCOUNT_GROUPS: dict[str, tuple[Setting, ...]] = {"Signing in": (STAFF_IDLE_TIME,)}
-
-
-MAX_AIRLINE_NAME_LENGTH = 60
-
-
-CONVERSATION_RETENTION = Duration(
-    name="conversation_retention",
-    label="Keep conversations for",
-    help="From their last activity. Then their words and traces are erased for good.",
-    default="90d",
-    minimum="7d",
-    maximum="3650d",
-    looser=Looser.WHEN_LOWER,  # Shortening it destroys evidence, and cannot be undone.
-)
-
-_PRIVACY_GROUPS: dict[str, tuple[Setting, ...]] = {"Privacy": (CONVERSATION_RETENTION,)}
-
-
-ROLLOUT_STEP_TIME = Duration(
-    name="rollout_step_time",
-    label="Time at each rollout step",
-    help="How long a release stays at 10% of new conversations, and then at 50%.",
-    default="48h",
-    minimum="0s",
-    maximum="30d",
-    looser=Looser.WHEN_LOWER,
-)
-ROLLOUT_REVIEWS = Count(
-    name="rollout_reviews",
-    label="Reviews for each rollout step",
-    help="Of the new release's replies, and as many of the live one's to compare them with.",
-    default="50",
-    minimum="5",
-    maximum="100000",
-    looser=Looser.WHEN_LOWER,
-)
-ROLLOUT_VETO_WINDOW = Duration(
-    name="rollout_veto_window",
-    label="Veto window for a rollout step",
-    help="How long leads and admins have to stop a release from reaching more passengers.",
-    default="1h",
-    minimum="0s",
-    maximum="7d",
-    looser=Looser.WHEN_LOWER,
-)
-RELEASE_KEPT_FOR = Duration(
-    name="release_kept_for",
-    label="A quiet conversation keeps a replaced release for",
-    help="If the passenger writes again after longer than this, the live release answers.",
-    default="14d",
-    minimum="1h",
-    maximum="365d",
-    looser=Looser.NEVER,
-)
-
-_RELEASE_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "Releases": (ROLLOUT_STEP_TIME, ROLLOUT_REVIEWS, ROLLOUT_VETO_WINDOW, RELEASE_KEPT_FOR)
-}
-
-
-UNDO_TIME = Duration(
-    name="undo_time",
-    label="Time to undo",
-    help="How long a reviewer's decision waits before it is carried out.",
-    default="4s",
-    minimum="0s",
-    maximum="1m",
-    looser=Looser.NEVER,
-)
-CLAIM_TIME = Duration(
-    name="claim_time",
-    label="Hold on a draft",
-    help="A draft returns to the queue when its reviewer has been quiet for this long.",
-    default="2m",
-    minimum="10s",
-    maximum="1h",
-    looser=Looser.NEVER,
-)
-IMMINENT_WITHIN = Duration(
-    name="imminent_within",
-    label="Imminent departure",
-    help="Work goes to the front when a flight that it concerns leaves within this time.",
-    default="3h",
-    minimum="0s",
-    maximum="48h",
-    looser=Looser.NEVER,
-)
-
-_REVIEW_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "Reviewing": (UNDO_TIME, CLAIM_TIME, IMMINENT_WITHIN)
-}
-
+# The storm profile
 
 STORM_DAILY_CAP = Dollars(
     name="storm_daily_cap",
@@ -421,6 +336,13 @@ LONGEST_STORM_PROFILE = Duration(
     maximum="7d",
     looser=Looser.WHEN_HIGHER,
 )
+
+STORM_OVERRIDES.update(
+    daily_cap=STORM_DAILY_CAP, release_cap=STORM_RELEASE_CAP, scarce_seats=STORM_SCARCE_SEATS
+)
+
+# Recovery plans
+
 PLAN_HORIZON = Duration(
     name="plan_horizon",
     label="Longest delay in a plan",
@@ -440,16 +362,37 @@ LAUNCH_OFFER_TIME = Duration(
     looser=Looser.NEVER,
 )
 
-_STORM_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "The storm profile": (
-        STORM_DAILY_CAP,
-        STORM_RELEASE_CAP,
-        STORM_SCARCE_SEATS,
-        LONGEST_STORM_PROFILE,
-    ),
-    "Recovery plans": (PLAN_HORIZON, LAUNCH_OFFER_TIME),
-}
+# Reviewing
 
+UNDO_TIME = Duration(
+    name="undo_time",
+    label="Time to undo",
+    help="How long a reviewer's decision waits before it is carried out.",
+    default="4s",
+    minimum="0s",
+    maximum="1m",
+    looser=Looser.NEVER,
+)
+CLAIM_TIME = Duration(
+    name="claim_time",
+    label="Hold on a draft",
+    help="A draft returns to the queue when its reviewer has been quiet for this long.",
+    default="2m",
+    minimum="10s",
+    maximum="1h",
+    looser=Looser.NEVER,
+)
+IMMINENT_WITHIN = Duration(
+    name="imminent_within",
+    label="Imminent departure",
+    help="Work goes to the front when a flight that it concerns leaves within this time.",
+    default="3h",
+    minimum="0s",
+    maximum="48h",
+    looser=Looser.NEVER,
+)
+
+# The inbox
 
 OWNER_QUIET_TIME = Duration(
     name="owner_quiet_time",
@@ -470,62 +413,7 @@ ESCALATE_AFTER = Duration(
     looser=Looser.NEVER,
 )
 
-_INBOX_GROUPS: dict[str, tuple[Setting, ...]] = {"The inbox": (OWNER_QUIET_TIME, ESCALATE_AFTER)}
-
-
-def _clean_airline_name(text: str) -> str:
-    if len(text) > MAX_AIRLINE_NAME_LENGTH:
-        raise Invalid(f"The airline's name can have {MAX_AIRLINE_NAME_LENGTH} characters at most.")
-    return text
-
-
-AIRLINE_NAME = Text(
-    name="airline_name",
-    label="Airline name",
-    help="On the passenger's page and in e-mail.",
-    tidy=_clean_airline_name,
-)
-
-
-def _clean_phone_number(text: str) -> str:
-    """With its country code, since a stranded passenger may be dialling from anywhere."""
-    refusal = Invalid(f"“{text}” is not a phone number. Write it like +1 800 555 0100.")
-    try:
-        number = phonenumbers.parse(text, "US")
-    except phonenumbers.NumberParseException:
-        raise refusal from None
-    is_whole = phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE
-    if not (is_whole if text.startswith("+") else phonenumbers.is_valid_number(number)):
-        raise refusal
-    return phonenumbers.format_number(number, PhoneNumberFormat.INTERNATIONAL)
-
-
-AIRLINE_PHONE = Text(
-    name="airline_phone",
-    label="Airline phone number",
-    help="On the passenger's page and in e-mail. It is the only number that a reply may give.",
-    tidy=_clean_phone_number,
-)
-ALLOWED_LINKS = TextList(
-    name="allowed_links",
-    label="Allowed links",
-    help="Sites that a reply may point to, separated by commas: example.com, example.org/help.",
-    looser=Looser.WHEN_HIGHER,
-)
-EMAIL_DELAY = Duration(
-    name="email_delay",
-    label="Wait before e-mailing",
-    help="A passenger is e-mailed about news that they have not seen on their page by then.",
-    default="30s",
-    minimum="0s",
-    maximum="1h",
-    looser=Looser.NEVER,
-)
-
-_AIRLINE_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "The airline": (AIRLINE_NAME, AIRLINE_PHONE, ALLOWED_LINKS, EMAIL_DELAY)
-}
-
+# Oversight
 
 PERIODIC_FROM_DAY = Count(
     name="periodic_from_day",
@@ -545,14 +433,6 @@ FIRST_PASS_THRESHOLD = Percent(
     maximum="100%",
     looser=Looser.WHEN_LOWER,
 )
-
-
-class _LookBack(Duration):
-    def loosens(self, old: int, new: int) -> bool:
-        """A shorter one forgets misses, and a longer one dilutes them."""
-        return new != old
-
-
 FIRST_PASS_WINDOW = _LookBack(
     name="first_pass_window",
     label="Window for first-pass validation",
@@ -617,20 +497,110 @@ REVIEWER_HOURLY_RATE = Dollars(
     looser=Looser.NEVER,
 )
 
-_OVERSIGHT_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "Oversight": (
-        PERIODIC_FROM_DAY,
-        FIRST_PASS_THRESHOLD,
-        FIRST_PASS_WINDOW,
-        PERIODIC_REVIEWS,
-        REVIEW_SAMPLE,
-        LONGEST_SAMPLE_WAIT,
-        PERIODIC_PAUSE,
-        SECOND_LOOK_SAMPLE,
-        REVIEWER_HOURLY_RATE,
-    )
-}
+# The model
 
+BUILTIN_FALLBACK = Switch(
+    name="builtin_fallback",
+    label="Fall back to the built-in engine",
+    help="While the model keeps failing. When off, those messages go to people.",
+    default="off",
+    looser=Looser.WHEN_HIGHER,
+)
+DAILY_MODEL_SPEND = Dollars(
+    name="daily_model_spend",
+    label="Daily model spend",
+    help="When a calendar day has cost this much, messages go to people.",
+    default="200",
+    minimum="0",
+    maximum="1000000",
+    looser=Looser.WHEN_HIGHER,
+)
+DAILY_MODEL_TOKENS = Count(
+    name="daily_model_tokens",
+    label="Daily model tokens",
+    help="A ceiling on the day's tokens, which holds even if the model's price is not known.",
+    default="100000000",
+    minimum="0",
+    maximum="999999999",
+    looser=Looser.WHEN_HIGHER,
+)
+TURN_ROUNDS = Count(
+    name="turn_rounds",
+    label="Rounds in a turn",
+    help="How many times the model is asked before a message goes to people.",
+    default="8",
+    minimum="1",
+    maximum="30",
+    looser=Looser.WHEN_HIGHER,
+)
+TURN_TOKENS = Count(
+    name="turn_tokens",
+    label="Tokens in a turn",
+    help="Read and written, cached ones included.",
+    default="80000",
+    minimum="1",
+    maximum="2000000",
+    looser=Looser.WHEN_HIGHER,
+)
+TURN_TIME = Duration(
+    name="turn_time",
+    label="Time for a turn",
+    help="Spent working or waiting to retry, not queueing.",
+    default="2m",
+    minimum="1s",
+    maximum="30m",
+    looser=Looser.NEVER,
+)
+ROUND_TIME = Duration(
+    name="round_time",
+    label="Time for one round",
+    help="How long one request to the model may take.",
+    default="30s",
+    minimum="1s",
+    maximum="10m",
+    looser=Looser.NEVER,
+)
+
+# Releases
+
+ROLLOUT_STEP_TIME = Duration(
+    name="rollout_step_time",
+    label="Time at each rollout step",
+    help="How long a release stays at 10% of new conversations, and then at 50%.",
+    default="48h",
+    minimum="0s",
+    maximum="30d",
+    looser=Looser.WHEN_LOWER,
+)
+ROLLOUT_REVIEWS = Count(
+    name="rollout_reviews",
+    label="Reviews for each rollout step",
+    help="Of the new release's replies, and as many of the live one's to compare them with.",
+    default="50",
+    minimum="5",
+    maximum="100000",
+    looser=Looser.WHEN_LOWER,
+)
+ROLLOUT_VETO_WINDOW = Duration(
+    name="rollout_veto_window",
+    label="Veto window for a rollout step",
+    help="How long leads and admins have to stop a release from reaching more passengers.",
+    default="1h",
+    minimum="0s",
+    maximum="7d",
+    looser=Looser.WHEN_LOWER,
+)
+RELEASE_KEPT_FOR = Duration(
+    name="release_kept_for",
+    label="A quiet conversation keeps a replaced release for",
+    help="If the passenger writes again after longer than this, the live release answers.",
+    default="14d",
+    minimum="1h",
+    maximum="365d",
+    looser=Looser.NEVER,
+)
+
+# The reservation system
 
 CONFIRM_CHANGES = Switch(
     name="confirm_changes",
@@ -658,79 +628,70 @@ FEED_STALE_AFTER = OptionalDuration(
     looser=Looser.WHEN_HIGHER,
 )
 
-_RESERVATION_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "The reservation system": (CONFIRM_CHANGES, CONFIRM_WITHIN, FEED_STALE_AFTER)
-}
+# Alerts and drills
 
-
-GO_LIVE_DATE = Day(
-    name="go_live_date",
-    label="Go-live date",
-    help="For disruptions from this day on, the desk posts notices and raises automatic refunds.",
-    looser=Looser.WHEN_LOWER,
+DIGEST_INTERVAL = Duration(
+    name="digest_interval",
+    label="Time between digests",
+    help="How long alerts are gathered for one e-mail or chat message. Alarms go at once.",
+    default="5m",
+    minimum="0s",
+    maximum="24h",
+    looser=Looser.WHEN_HIGHER,
 )
-TIME_TO_CHOOSE = Duration(
-    name="time_to_choose",
-    label="Time to choose",
-    help="How long after both the notice and the lost flight an automatic refund is raised.",
-    default="24h",
+REMIND_FINANCE_AFTER = Duration(
+    name="remind_finance_after",
+    label="Remind Finance after",
+    help="How long a request waits for a decision before approvers are reminded.",
+    default="4h",
     minimum="1s",
+    maximum="7d",
+    looser=Looser.NEVER,
+)
+DRILL_INTERVAL = Duration(
+    name="drill_interval",
+    label="Time between drills",
+    help="How often the kill switch is tested on a made-up passenger.",
+    default="7d",
+    minimum="1h",
+    maximum="90d",
+    looser=Looser.WHEN_HIGHER,
+)
+DRILL_ANSWER_TIME = Duration(
+    name="drill_answer_time",
+    label="Time to answer a drill",
+    help="How long the contact centre and Finance each have to say that they are there.",
+    default="8h",
+    minimum="1m",
     maximum="3d",
-    looser=Looser.WHEN_LOWER,
-)
-
-
-def _clean_carrier_home(text: str) -> str:
-    if not re.fullmatch(r"[A-Z0-9]{2,3} [A-Z]{2} (LARGE|SMALL)", text.upper()):
-        raise Invalid(f"“{text}” is not a carrier, its country and its size, like 4N CA small.")
-    code, home, size = text.split()
-    return f"{code.upper()} {home.upper()} {size.lower()}"
-
-
-CARRIER_HOMES = TextList(
-    name="carrier_homes",
-    label="Carriers' homes and sizes",
-    help="For carriers that the desk does not know, separated by commas: 4N CA small, ZZ DE large.",
-    tidy=_clean_carrier_home,
-    looser=Looser.WHEN_HIGHER,
-)
-MEAL_VOUCHER = Dollars(
-    name="meal_voucher",
-    label="Meal voucher",
-    help="For each passenger, on each day that they wait.",
-    default="25",
-    minimum="1",
-    maximum="200",
-    looser=Looser.WHEN_HIGHER,
-)
-HOTEL_VOUCHER = Dollars(
-    name="hotel_voucher",
-    label="Hotel voucher",
-    help="For each room of two, on each night that they wait, with transport.",
-    default="150",
-    minimum="1",
-    maximum="1000",
-    looser=Looser.WHEN_HIGHER,
-)
-CARE_WHEN_AT_FAULT = Switch(
-    name="care_when_at_fault",
-    label="Meals and hotels when at fault",
-    help="Also where no law asks for them, once the airline's own fault costs three hours.",
-    default="on",
     looser=Looser.WHEN_HIGHER,
 )
 
-_RIGHTS_GROUPS: dict[str, tuple[Setting, ...]] = {
-    "Passengers' rights": (
-        GO_LIVE_DATE,
-        TIME_TO_CHOOSE,
-        MEAL_VOUCHER,
-        HOTEL_VOUCHER,
-        CARE_WHEN_AT_FAULT,
-        CARRIER_HOMES,
-    )
-}
+# Signing in
 
+STAFF_IDLE_TIME = Duration(
+    name="staff_idle_time",
+    label="Idle time before sign-out",
+    help="Staff who do nothing for this long sign in again, even on a page that refreshes.",
+    default="30m",
+    minimum="5m",
+    maximum="12h",
+    looser=Looser.WHEN_HIGHER,
+)
+
+# Privacy
+
+CONVERSATION_RETENTION = Duration(
+    name="conversation_retention",
+    label="Keep conversations for",
+    help="From their last activity. Then their words and traces are erased for good.",
+    default="90d",
+    minimum="7d",
+    maximum="3650d",
+    looser=Looser.WHEN_LOWER,  # Shortening it destroys evidence, and cannot be undone.
+)
+
+# The Controls page
 
 TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
     "money": {
@@ -738,10 +699,42 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
         "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
         "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, EXCHANGE_RATE_LIFETIME),
     },
-    "passengers": {**_AIRLINE_GROUPS, **_RIGHTS_GROUPS},
+    "passengers": {
+        "The airline": (AIRLINE_NAME, AIRLINE_PHONE, ALLOWED_LINKS, EMAIL_DELAY),
+        "Passengers' rights": (
+            GO_LIVE_DATE,
+            TIME_TO_CHOOSE,
+            MEAL_VOUCHER,
+            HOTEL_VOUCHER,
+            CARE_WHEN_AT_FAULT,
+            CARRIER_HOMES,
+        ),
+    },
     "seats": {"Holding seats": (HOLD_TIME, UNSENT_HOLD_TIME, SCARCE_SEATS), **policy_travel.GROUPS},
-    "storms": _STORM_GROUPS,
-    "review": {**_REVIEW_GROUPS, **_INBOX_GROUPS, **_OVERSIGHT_GROUPS},
+    "storms": {
+        "The storm profile": (
+            STORM_DAILY_CAP,
+            STORM_RELEASE_CAP,
+            STORM_SCARCE_SEATS,
+            LONGEST_STORM_PROFILE,
+        ),
+        "Recovery plans": (PLAN_HORIZON, LAUNCH_OFFER_TIME),
+    },
+    "review": {
+        "Reviewing": (UNDO_TIME, CLAIM_TIME, IMMINENT_WITHIN),
+        "The inbox": (OWNER_QUIET_TIME, ESCALATE_AFTER),
+        "Oversight": (
+            PERIODIC_FROM_DAY,
+            FIRST_PASS_THRESHOLD,
+            FIRST_PASS_WINDOW,
+            PERIODIC_REVIEWS,
+            REVIEW_SAMPLE,
+            LONGEST_SAMPLE_WAIT,
+            PERIODIC_PAUSE,
+            SECOND_LOOK_SAMPLE,
+            REVIEWER_HOURLY_RATE,
+        ),
+    },
     "assistant": {
         "The model": (
             BUILTIN_FALLBACK,
@@ -752,21 +745,21 @@ TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
             TURN_TIME,
             ROUND_TIME,
         ),
-        **_RELEASE_GROUPS,
+        "Releases": (ROLLOUT_STEP_TIME, ROLLOUT_REVIEWS, ROLLOUT_VETO_WINDOW, RELEASE_KEPT_FOR),
     },
     "operations": {
-        **_RESERVATION_GROUPS,
+        "The reservation system": (CONFIRM_CHANGES, CONFIRM_WITHIN, FEED_STALE_AFTER),
         "Alerts and drills": (
             DIGEST_INTERVAL,
             REMIND_FINANCE_AFTER,
             DRILL_INTERVAL,
             DRILL_ANSWER_TIME,
         ),
-        **_ACCOUNT_GROUPS,
-        **_PRIVACY_GROUPS,
+        "Signing in": (STAFF_IDLE_TIME,),
+        "Privacy": (CONVERSATION_RETENTION,),
     },
 }
-"""The tabs of the Controls page."""
+"""The tabs of the Controls page, each with its groups of settings."""
 
 GROUPS = {title: group for groups in TOPICS.values() for title, group in groups.items()}
 
@@ -774,32 +767,8 @@ SETTINGS: dict[str, Setting] = {
     setting.name: setting for group in (*GROUPS.values(), EMERGENCY_STOPS) for setting in group
 }
 
-
-def dialling_link(phone: str) -> str:
-    return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.RFC3966)
-
-
-STORM_OVERRIDES.update(
-    daily_cap=STORM_DAILY_CAP, release_cap=STORM_RELEASE_CAP, scarce_seats=STORM_SCARCE_SEATS
-)
-
-
-def kill_switch_is_on() -> bool:
-    """Read the switch and keep it as it is until this transaction ends.
-
-    So once throwing it has returned, nothing that found it off is still to commit.
-    """
-    lock(Space.KILL_SWITCH, 0, shared=True)
-    return KILL_SWITCH.get()
-
-
-def payouts_are_paused() -> bool:
-    """Holds as `is_thrown` does."""
-    lock(Space.KILL_SWITCH, 0, shared=True)
-    return PAYOUTS_PAUSED.get()
-
-
 FIRST_TOPIC = next(iter(TOPICS))
+
 _TOPIC_OF = {
     setting.name: topic
     for topic, groups in TOPICS.items()
@@ -808,14 +777,36 @@ _TOPIC_OF = {
 }
 
 
+def kill_switch_is_on() -> bool:
+    """Read the kill switch, and stop it from changing until this transaction ends.
+
+    So once turning it on has returned, no transaction that found it off is still to commit.
+    """
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    return KILL_SWITCH.get()
+
+
+def payouts_are_paused() -> bool:
+    """Read the pause on payouts, under the same lock as `kill_switch_is_on`."""
+    lock(Space.KILL_SWITCH, 0, shared=True)
+    return PAYOUTS_PAUSED.get()
+
+
 def topic_of(setting: Setting) -> str:
-    """Approvers' limits are in no group, and go with the rest of the money."""
+    """Return a setting's tab. Approvers' limits are in no group, and are on the first tab."""
     return _TOPIC_OF.get(setting.name, FIRST_TOPIC)
 
 
 def controls_url(setting: Setting) -> str:
+    """Return the URL of the tab that shows a setting."""
     return reverse("controls", query={"topic": topic_of(setting)})
 
 
 def setting_url(setting: Setting) -> str:
+    """Return the URL of a setting's own row."""
     return f"{controls_url(setting)}#{setting.name}"
+
+
+def dialling_link(phone: str) -> str:
+    """Return the `tel:` link for a phone number."""
+    return phonenumbers.format_number(phonenumbers.parse(phone), PhoneNumberFormat.RFC3966)

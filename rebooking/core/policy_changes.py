@@ -1,4 +1,7 @@
-"""Changing policy: tightening acts at once, and loosening waits out the veto window."""
+"""Changing policy: tightening acts at once, and loosening waits out the veto window.
+
+The agent must never import this module.
+"""
 
 from dataclasses import replace
 from datetime import datetime
@@ -21,7 +24,10 @@ State = PolicyChange.State
 
 @transaction.atomic
 def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyChange:
-    """An admin's change to the value that they saw."""
+    """Make an admin's change, or start its veto window if it loosens the setting.
+
+    `seen` is the value that the admin was shown. The change is refused if that is out of date.
+    """
     admin = actor.require(Role.ADMIN)
     value = setting.clean(text)
     lock(Space.POLICY, 0)
@@ -44,7 +50,10 @@ def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyCh
 
 @transaction.atomic
 def set_by_command(setting: Setting, text: str) -> None:
-    """Whoever runs commands already holds the database, so waiting would guard nothing."""
+    """Change a setting at once, and raise an alert if that loosens it.
+
+    Whoever can run commands already controls the database, so a veto window would protect nothing.
+    """
     value = setting.clean(text)
     lock(Space.POLICY, 0)
     if value == setting.stored():
@@ -58,7 +67,7 @@ def set_by_command(setting: Setting, text: str) -> None:
 
 @transaction.atomic
 def withdraw(limit: ApproverLimit, *, actor: Actor) -> int:
-    """Take away at once what an approver has or is waiting for, and return how much that was."""
+    """Remove an approver's limit, held or awaited, at once. Return it in cents."""
     lock(Space.POLICY, 0)
     if held := limit.stored():
         _apply(limit, _open(limit, 0, actor=actor), actor=actor)
@@ -72,7 +81,8 @@ def withdraw(limit: ApproverLimit, *, actor: Actor) -> int:
 def name_again(limit: ApproverLimit, why: str, *, actor: Actor) -> None:
     """Take an approver's role away at once, and give it back after a whole veto window.
 
-    A naming that is still waiting starts again too, or a reset could slip in at its end.
+    An appointment that is still waiting starts its window again too. Otherwise their credentials
+    could be reset just before it ended.
     """
     if cents := withdraw(limit, actor=actor):
         change = _open(replace(limit, label=f"{limit.label}, {why}"), cents, actor=actor)
@@ -80,39 +90,65 @@ def name_again(limit: ApproverLimit, why: str, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def turn_on_stop(brake: Switch, *, reason: str, actor: Actor) -> None:
+def turn_on_stop(stop: Switch, *, reason: str, actor: Actor) -> None:
+    """Turn on an emergency stop. Any supervisor may."""
     actor.require(*SUPERVISORS)
-    _flip(brake, 1, reason=reason, actor=actor)
+    _set_stop(stop, 1, reason=reason, actor=actor)
 
 
 @transaction.atomic
-def lift_stop(brake: Switch, *, reason: str, actor: Actor) -> None:
-    """The one loosening that does not wait, since the queues are filling meanwhile."""
+def lift_stop(stop: Switch, *, reason: str, actor: Actor) -> None:
+    """Turn off an emergency stop. Only an admin may, and must give a reason.
+
+    This is the only loosening with no veto window, since the queues fill while the stop is on.
+    """
     actor.require(Role.ADMIN)
     if not reason.strip():
-        raise Invalid(f"Give a reason for lifting the {brake.label.lower()}.")
-    _flip(brake, 0, reason=reason, actor=actor)
+        raise Invalid(f"Give a reason for lifting the {stop.label.lower()}.")
+    _set_stop(stop, 0, reason=reason, actor=actor)
 
 
 def named(name: str) -> Setting | None:
+    """Return the setting with this name, including approvers' limits and fare rules, or None."""
     return SETTINGS.get(name) or ApproverLimit.named(name) or FareRule.named(name)
 
 
 def due_at(prefix: str) -> datetime | None:
-    """When the first waiting change to a setting whose name begins so will take effect."""
+    """Return when the first waiting change to a setting with this name prefix takes effect."""
     waiting = PolicyChange.objects.filter(name__startswith=prefix, state=State.WAITING)
     countdowns = veto.running().filter(use=Loosening.name, subject_id__in=waiting.values("pk"))
-    return min((each.due_at for each in countdowns), default=None)
+    return min((countdown.due_at for countdown in countdowns), default=None)
 
 
-def _flip(brake: Switch, value: int, *, reason: str, actor: Actor) -> None:
+class Loosening(veto.Use):
+    """The veto window for a change that loosens policy."""
+
+    name = "loosening"
+    window = POLICY_VETO_WINDOW
+    topic = Topic.LOOSENING
+    veto_means = "Things stay as they are."
+
+    def lock(self, countdown: Countdown) -> None:
+        lock(Space.POLICY, 0)
+
+    def go_ahead(self, countdown: Countdown) -> None:
+        change = PolicyChange.objects.get(pk=countdown.subject_id)
+        if setting := named(change.name):
+            _apply(setting, change, actor=DESK)
+
+    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
+        _close(PolicyChange.objects.get(pk=countdown.subject_id), State.VETOED, actor=actor)
+
+
+def _set_stop(stop: Switch, value: int, *, reason: str, actor: Actor) -> None:
     lock(Space.POLICY, 0)
-    if brake.stored() == value:
-        raise Stale(f"The {brake.label.lower()} is already {brake.display(value)}.")
-    _apply(brake, _open(brake, value, actor=actor, reason=reason.strip()), actor=actor)
+    if stop.stored() == value:
+        raise Stale(f"The {stop.label.lower()} is already {stop.display(value)}.")
+    _apply(stop, _open(stop, value, actor=actor, reason=reason.strip()), actor=actor)
 
 
 def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> PolicyChange:
+    """Create a waiting change, which replaces any other to the same setting."""
     _drop_waiting(setting, actor=actor)
     old = setting.stored()
     return PolicyChange.objects.create(
@@ -126,7 +162,7 @@ def _open(setting: Setting, value: int, *, actor: Actor, reason: str = "") -> Po
 
 
 def _drop_waiting(setting: Setting, *, actor: Actor) -> None:
-    """The latest word on a setting stands, so an older loosening must not land after it."""
+    """Cancel waiting changes, so that an older loosening cannot override a newer change."""
     for change in PolicyChange.objects.filter(name=setting.name, state=State.WAITING):
         veto.cancel(Loosening.name, change.pk, actor=actor)
         _close(change, State.REPLACED, actor=actor)
@@ -134,7 +170,7 @@ def _drop_waiting(setting: Setting, *, actor: Actor) -> None:
 
 def _apply(setting: Setting, change: PolicyChange, *, actor: Actor) -> None:
     if setting in EMERGENCY_STOPS:
-        lock(Space.KILL_SWITCH, 0)  # Waits for sends and payments that have already looked at it.
+        lock(Space.KILL_SWITCH, 0)  # Wait for the sends and payments that have already read it.
         raise_alert(Topic.KILL_SWITCH, f"{change}, by {actor.staff or 'a server command'}")
     setting.store(change.new)
     _close(change, State.APPLIED, actor=actor)
@@ -153,21 +189,3 @@ def _close(change: PolicyChange, state: PolicyChange.State, *, actor: Actor) -> 
         old=change.old,
         new=change.new,
     )
-
-
-class Loosening(veto.Use):
-    name = "loosening"
-    window = POLICY_VETO_WINDOW
-    topic = Topic.LOOSENING
-    veto_means = "Things stay as they are."
-
-    def lock(self, countdown: Countdown) -> None:
-        lock(Space.POLICY, 0)
-
-    def go_ahead(self, countdown: Countdown) -> None:
-        change = PolicyChange.objects.get(pk=countdown.subject_id)
-        if setting := named(change.name):
-            _apply(setting, change, actor=DESK)
-
-    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
-        _close(PolicyChange.objects.get(pk=countdown.subject_id), State.VETOED, actor=actor)

@@ -1,10 +1,8 @@
-"""The kinds of policy setting. Each is stored as an integer. Only `read_once` keeps a value."""
+"""The classes of policy setting, and previews of what changing a limit would have done.
 
-# MERGED: Settings made of words. Each text is stored once, and its fingerprint is the setting's
-# MERGED: value.
-
-# MERGED: What a change to a limit would have done. The app that applies the limit supplies the
-# MERGED: sums.
+Every setting's value is stored as an integer, and is read from the database each time, except
+inside `read_once`. The settings themselves are in `policy`.
+"""
 
 import hashlib
 import re
@@ -26,39 +24,18 @@ from rebooking.core.money import Money
 from rebooking.core.times import parse_duration, short_duration, spoken_duration
 
 STORM_ENDS = "storm_profile_ends"
-"""Not a setting, but kept among them: when the storm profile ends, in seconds since 1970."""
+"""The `PolicyValue` row for when the storm profile ends, in Unix time. It is not a setting."""
 
 STORM_OVERRIDES: dict[str, "Setting"] = {}
-"""For each setting that the storm profile raises, by name, the setting that says how far."""
+"""By the name of a setting that the storm profile raises, the setting with the raised value."""
 
 _reads: ContextVar[Reads | None] = ContextVar("policy_reads", default=None)
-
 
 MAX_TEXT_LENGTH = 2_000
 
 
-PREVIEW_PERIOD = timedelta(days=30)
-
-
-@contextmanager
-def read_once() -> Iterator[None]:
-    """Read all the settings in one query, and again only after a lock or a change to one.
-
-    Put it inside one transaction, or around the drawing of one page. It must not span a wait,
-    such as for a model, because a tighter limit has to act at once.
-    """
-    if _reads.get():
-        yield
-        return
-    outside = _reads.set(Reads())
-    try:
-        yield
-    finally:
-        _reads.reset(outside)
-
-
 class Looser(Enum):
-    """Which way a change gives people less control."""
+    """The direction of change that gives people less control, and so waits for a veto."""
 
     WHEN_HIGHER = auto()
     WHEN_LOWER = auto()
@@ -67,6 +44,8 @@ class Looser(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Setting(ABC):
+    """A value that the admin can set. Its default and bounds are written as an admin types them."""
+
     name: str
     label: str
     help: str
@@ -77,9 +56,10 @@ class Setting(ABC):
 
     may_be_empty = False
     control = "figure"
-    """How the Controls page asks for it: as a figure, words, a date or a switch."""
+    """The input that the Controls page shows: figure, words, date or switch."""
 
     def stored(self) -> int:
+        """Return the admin's value, or the default."""
         return stored_values().get(self.name, self.default_value)
 
     @cached_property
@@ -87,44 +67,50 @@ class Setting(ABC):
         return self.read(self.default)
 
     def in_force(self) -> int:
-        """The value to act on: the admin's own, unless the storm profile is on and raises it."""
+        """Return the value to act on: the stored one, unless the storm profile raises it."""
         return _in_force(self, stored_values()) if self.name in STORM_OVERRIDES else self.stored()
 
     def store(self, value: int) -> None:
-        _reads.set(None)  # For the rest of the block, since this write may yet be rolled back.
+        """Save a value with no checks. Use `policy_changes` instead."""
+        _reads.set(None)  # Stop caching, since this write may yet be rolled back.
         PolicyValue.objects.update_or_create(name=self.name, defaults={"value": value})
 
     def is_about(self, staff: Staff) -> bool:
-        """Whether loosening it would give this person more power."""
+        """Return whether loosening this setting would give this person more power."""
         return False
 
     def clean(self, text: str) -> int:
+        """Parse what an admin typed, or raise Invalid if it is out of bounds."""
         value = self.read(text)
-        least, most = self.read(self.minimum), self.read(self.maximum)
-        if not least <= value <= most:
+        minimum, maximum = self.read(self.minimum), self.read(self.maximum)
+        if not minimum <= value <= maximum:
             raise Invalid(
-                f"{self.label} must be between {self.display(least)} and {self.display(most)}."
+                f"{self.label} must be between {self.display(minimum)} and {self.display(maximum)}."
             )
         return value
 
     def loosens(self, old: int, new: int) -> bool:
+        """Return whether a change gives people less control."""
         if self.looser is Looser.WHEN_HIGHER:
             return new > old
         return self.looser is Looser.WHEN_LOWER and new < old
 
     @abstractmethod
-    def read(self, text: str) -> int: ...
+    def read(self, text: str) -> int:
+        """Parse text into the stored integer."""
 
     @abstractmethod
     def write(self, value: int) -> str:
-        """The value as `read` takes it."""
+        """Format a value so that `read` can parse it."""
 
     def display(self, value: int) -> str:
-        """The value for a sentence."""
+        """Format a value for use in a sentence."""
         return self.write(value)
 
 
 class Duration(Setting):
+    """A length of time, stored in seconds."""
+
     def get(self) -> timedelta:
         return timedelta(seconds=self.in_force())
 
@@ -138,7 +124,24 @@ class Duration(Setting):
         return spoken_duration(timedelta(seconds=value))
 
 
+class OptionalDuration(Duration):
+    """A length of time that may be `off`, which counts as longer than any other."""
+
+    OFF = 2**40
+
+    def read(self, text: str) -> int:
+        return self.OFF if text.strip().lower() == "off" else super().read(text)
+
+    def write(self, value: int) -> str:
+        return "off" if value == self.OFF else super().write(value)
+
+    def display(self, value: int) -> str:
+        return "off" if value == self.OFF else super().display(value)
+
+
 class Dollars(Setting):
+    """An amount in US dollars, stored in cents."""
+
     def get(self) -> Money:
         return Money(self.in_force())
 
@@ -176,7 +179,7 @@ class Percent(Count):
 
 @dataclass(frozen=True, kw_only=True)
 class Day(Setting):
-    """A date that may be unset, which counts as later than any other."""
+    """A date that may be unset. Unset counts as later than any date."""
 
     default: str = ""
     minimum: str = "2000-01-01"
@@ -223,37 +226,19 @@ class Switch(Setting):
         return "on" if value else "off"
 
 
-def stored_together(*settings: Setting) -> list[int]:
-    """Several values in force, for the price of one query."""
-    rows = stored_values()
-    return [_in_force(each, rows) for each in settings]
-
-
-def stored_values() -> Mapping[str, int]:
-    """Return every stored value, by name."""
-    reads = _reads.get()
-    return reads.once(_read_all) if reads else _read_all()
-
-
-def _read_all() -> dict[str, int]:
-    return dict(PolicyValue.objects.values_list("name", "value"))
-
-
-def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
-    sources = [setting]
-    if setting.name in STORM_OVERRIDES and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
-        sources.append(STORM_OVERRIDES[setting.name])
-    return max(rows.get(each.name, each.default_value) for each in sources)
-
-
 @dataclass(frozen=True, kw_only=True)
 class TextSetting(Setting):
+    """A setting whose value is text.
+
+    The text is stored in `PolicyText`, and its hash is the value.
+    """
+
     default: str = ""
     minimum: str = ""
     maximum: str = ""
     looser: Looser = Looser.NEVER
     tidy: Callable[[str], str] = str
-    """Gives the one spelling that is stored, or raises Invalid."""
+    """Returns the normal form in which to store the text, or raises Invalid."""
 
     may_be_empty = True
     control = "words"
@@ -287,7 +272,10 @@ class Text(TextSetting):
 
 
 class TextList(TextSetting):
-    """Items apart by commas. `tidy` is for each one, and an added item counts as higher."""
+    """A comma-separated list.
+
+    `tidy` is applied to each item, and adding an item counts as higher.
+    """
 
     def get(self) -> list[str]:
         return self.items(self.stored())
@@ -305,17 +293,45 @@ class TextList(TextSetting):
         return ", ".join(sorted(set(map(self.tidy, _items(text)))))
 
 
-@lru_cache(maxsize=256)  # A fingerprint stands for the same words for ever.
-def _text_with(fingerprint: int) -> str:
-    return PolicyText.objects.get(pk=fingerprint).text
+@contextmanager
+def read_once() -> Iterator[None]:
+    """Cache all the settings from one query, until a lock is taken or a setting is changed.
+
+    Use it inside one transaction, or while rendering one page. It must not span a wait, such as a
+    call to a model, because a tighter limit has to act at once.
+    """
+    if _reads.get():
+        yield
+        return
+    outside = _reads.set(Reads())
+    try:
+        yield
+    finally:
+        _reads.reset(outside)
 
 
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in re.split("[,;]", text) if item.strip()]
+def stored_together(*settings: Setting) -> list[int]:
+    """Return the values in force of several settings, from one query."""
+    rows = stored_values()
+    return [_in_force(setting, rows) for setting in settings]
+
+
+def stored_values() -> Mapping[str, int]:
+    """Return every stored value, by name."""
+    reads = _reads.get()
+    return reads.once(_read_all) if reads else _read_all()
+
+
+# Previews
+
+
+PREVIEW_PERIOD = timedelta(days=30)
 
 
 @dataclass
 class Share:
+    """The number and total of the requests that had one outcome."""
+
     count: int = 0
     cents: int = 0
 
@@ -329,31 +345,39 @@ class Share:
 
 
 Replay = Callable[[Setting, int], dict[str, Share]]
-"""How recent requests would have been shared out, had the setting had this value."""
+"""Returns recent requests by the outcome they would have had if the setting had this value."""
+
 
 replays: dict[str, Replay] = {}
 
 
 def register_replay(replay: Replay, *settings: Setting) -> None:
+    """Give these settings a preview. The app that applies a limit supplies its replay."""
     replays.update(dict.fromkeys((setting.name for setting in settings), replay))
 
 
 def compare_replays(setting: Setting, value: int) -> list[tuple[str, Share, Share]]:
+    """Return each outcome with its share under the stored value and under a proposed one."""
     replay = replays[setting.name]
     before, after = replay(setting, setting.stored()), replay(setting, value)
     return [(outcome, before[outcome], after[outcome]) for outcome in before]
 
 
-class OptionalDuration(Duration):
-    """A length of time that may be `off`, which counts as longer than any other."""
+def _read_all() -> dict[str, int]:
+    return dict(PolicyValue.objects.values_list("name", "value"))
 
-    OFF = 2**40
 
-    def read(self, text: str) -> int:
-        return self.OFF if text.strip().lower() == "off" else super().read(text)
+def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
+    sources = [setting]
+    if setting.name in STORM_OVERRIDES and timezone.now().timestamp() < rows.get(STORM_ENDS, 0):
+        sources.append(STORM_OVERRIDES[setting.name])
+    return max(rows.get(source.name, source.default_value) for source in sources)
 
-    def write(self, value: int) -> str:
-        return "off" if value == self.OFF else super().write(value)
 
-    def display(self, value: int) -> str:
-        return "off" if value == self.OFF else super().display(value)
+@lru_cache(maxsize=256)  # A hash always stands for the same text.
+def _text_with(fingerprint: int) -> str:
+    return PolicyText.objects.get(pk=fingerprint).text
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in re.split("[,;]", text) if item.strip()]

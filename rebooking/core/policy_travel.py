@@ -1,6 +1,7 @@
-"""Fare rules are policy too: a setting for each fare family, so loosening one waits its turn."""
+"""Policy for which flights may be offered, and the fare rules for changes that passengers choose.
 
-# MERGED: Policy for which flights may be offered, and on what terms.
+Each fare family's rule is a setting of its own, so loosening one waits out the veto window.
+"""
 
 import re
 from collections.abc import Mapping
@@ -34,7 +35,6 @@ _MAX_CUT_OFF = timedelta(days=90)
 _SPELLING = re.compile(r"change=(\S+) cancel=(\S+) back=(refund|credit) cutoff=(.+)")
 _NOT_ALLOWED = "no"
 
-
 ANY_CARRIER = "*"
 _CARRIER = "[A-Z0-9]{2,3}"
 _MIN_MINUTES, _MAX_MINUTES = 10, 1_440
@@ -42,12 +42,15 @@ _MIN_MINUTES, _MAX_MINUTES = 10, 1_440
 
 @dataclass(frozen=True)
 class FareTerms:
-    """Fees are in dollars for each passenger, and None where the fare does not allow it at all."""
+    """A fare's rule for changing and cancelling.
+
+    Fees are in dollars for each passenger. A fee of None means that the fare does not allow it.
+    """
 
     change_fee: Money | None
     cancel_fee: Money | None
     refundable: bool
-    """Otherwise what comes back is credit."""
+    """Whether cancelling gives a refund. Otherwise it gives credit."""
     cut_off: timedelta
 
     @classmethod
@@ -58,11 +61,13 @@ class FareTerms:
 
     @classmethod
     def typed(cls, change_fee: str, cancel_fee: str, refundable: bool, cut_off: str) -> Self:
+        """Build the terms from a form's fields."""
         if (before := parse_duration(cut_off or "0")) > _MAX_CUT_OFF:
             raise Invalid(f"A cut-off is at most {spoken_duration(_MAX_CUT_OFF)}.")
         return cls(_fee(change_fee), _fee(cancel_fee), refundable, before)
 
     def spell(self) -> str:
+        """Format the terms so that `parse` can read them."""
         change, cancel = (fee.decimal if fee else _NOT_ALLOWED for fee in self._fees)
         back = "refund" if self.refundable else "credit"
         return f"change={change} cancel={cancel} back={back} cutoff={short_duration(self.cut_off)}"
@@ -81,7 +86,7 @@ class FareTerms:
         )
 
     def is_kinder_than(self, other: "FareTerms") -> bool:
-        """In any respect, even if it is stricter in another."""
+        """Return whether these terms are more generous in any respect, even if not in all."""
         fees = list(zip(self._fees, other._fees, strict=True))
         return (
             any(new and (old is None or new.minor < old.minor) for new, old in fees)
@@ -99,12 +104,16 @@ _NOTHING_ALLOWED = FareTerms(None, None, False, timedelta(0))
 
 @dataclass(frozen=True, kw_only=True)
 class FareRule(TextSetting):
-    """Unset, a family follows the default rule. With no default either, staff decide."""
+    """One fare family's terms.
+
+    If it is unset, the family follows the default rule. If that is unset too, staff decide.
+    """
 
     family: str = ""
 
     @classmethod
     def of(cls, family: str) -> Self:
+        """Return a family's rule. The family "" is the default."""
         family = " ".join(family.lower().split())
         if len(family) > _MAX_FAMILY_LENGTH or not family.isprintable():
             raise Invalid(f"A fare family has up to {_MAX_FAMILY_LENGTH} printable characters.")
@@ -117,13 +126,14 @@ class FareRule(TextSetting):
 
     @classmethod
     def named(cls, name: str) -> Self | None:
+        """Return the rule that has this setting name, or None."""
         family = name.removeprefix(_PREFIX)
         fits = family != name and len(family) <= _MAX_FAMILY_LENGTH and family.isprintable()
         return cls.of(family) if fits else None
 
     @classmethod
     def in_use(cls) -> list[Self]:
-        """The default, then each family that has a rule or is about to."""
+        """Return the default rule, then that of each family with a stored or a waiting value."""
         unset = cls.of("").read("")
         stored = PolicyValue.objects.filter(name__startswith=_PREFIX).exclude(value=unset)
         waiting = PolicyChange.objects.filter(
@@ -148,6 +158,7 @@ class FareRule(TextSetting):
 
 
 def fare_terms_for(family: str) -> FareTerms | None:
+    """Return a fare family's terms, or the default terms, or None if staff decide."""
     own = FareRule.named(_PREFIX + family) if family.strip() else None
     rules = filter(None, [own, FareRule.of("")])
     return next(filter(None, (rule.terms(rule.stored()) for rule in rules)), None)
@@ -200,6 +211,8 @@ def _tidy_nearby(item: str) -> str:
 
 
 class _ByAirport(TextList):
+    """A list in which each airport may appear only once."""
+
     def _spelling(self, text: str) -> str:
         spelling = super()._spelling(text)
         codes = re.findall("[A-Z]{3}", spelling)
@@ -209,7 +222,7 @@ class _ByAirport(TextList):
 
 
 class _Threshold(Setting):
-    """Met from its value up, and never while it is 0."""
+    """A setting that applies from its value upwards, and never while it is 0."""
 
     def loosens(self, old: int, new: int) -> bool:
         return bool(new) and (not old or new < old)
@@ -322,7 +335,7 @@ GROUPS: dict[str, tuple[Setting, ...]] = {
 
 @dataclass(frozen=True)
 class Transfers:
-    """How long it takes to change planes or airports. It is read once, and asks nothing more."""
+    """A snapshot of the settings for changing planes and airports. Its methods make no queries."""
 
     usual: tuple[timedelta, timedelta]
     by_airport: Mapping[str, tuple[timedelta, timedelta]]
@@ -334,11 +347,11 @@ class Transfers:
         return cls.from_stored(*stored_together(*TRANSFER_SETTINGS))
 
     @classmethod
-    @lru_cache(maxsize=4)  # A text's number stands for the same words for ever.
+    @lru_cache(maxsize=4)  # A text setting's value is a hash, so it cannot go stale.
     def from_stored(cls, least: int, most: int, ground: int, times: int, nearby: int) -> Self:
         longest, by_airport = timedelta(seconds=max(least, most)), {}
         for item in CONNECTION_TIMES.items(times):
-            span = [timedelta(minutes=int(each)) for each in item[4:].split("-")]
+            span = [timedelta(minutes=int(minutes)) for minutes in item[4:].split("-")]
             by_airport[item[:3]] = (span[0], span[1] if span[1:] else max(span[0], longest))
         groups = (frozenset(item.split("/")) for item in NEARBY_AIRPORTS.items(nearby))
         return cls(
@@ -349,13 +362,14 @@ class Transfers:
         )
 
     def connection(self, airport: str) -> tuple[timedelta, timedelta]:
-        """The shortest and the longest wait between two flights there."""
+        """Return the shortest and the longest allowed wait between two flights at an airport."""
         return self.by_airport.get(airport, self.usual)
 
     def around(self, airport: str) -> frozenset[str]:
-        """The airport and those near it."""
+        """Return the airport and its nearby airports."""
         return self.groups.get(airport) or frozenset([airport])
 
     def needed(self, landing_at: str, leaving_from: str) -> timedelta:
+        """Return the least time needed between landing at one airport and leaving another."""
         least = self.connection(leaving_from)[0]
         return least if landing_at == leaving_from else least + self.by_ground

@@ -1,8 +1,9 @@
-"""The one reader for tables: it finds the header, and gives each row's cells by field."""
+"""Reading CSV and XLSX files as people save them, and writing CSV that is safe to open.
 
-# MERGED: From a file's bytes to lines of cells: CSV in any usual form, XLSX, and either one
-# MERGED: compressed. Files are read as streams, and never unpacked further than their limits
-# MERGED: allow.
+`File` turns bytes into lines of cells. It reads them as a stream, and unpacks no more than its
+limits allow. `find_table` then finds the header, and `Table` gives each row's cells by field.
+`read` does all of that for a small file.
+"""
 
 import bz2
 import codecs
@@ -33,21 +34,21 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z][A-Z/0]{2,11}[!?])")
 Record = TypeVar("Record")
 Row = dict[str, str]
 
-
 MB = 2**20
 MAX_COLUMNS = 200
 UNCALCULATED = "\uffff"
-"""In place of a formula that has no result. No workbook can hold this character."""
+"""Stands for a formula that has no stored result. No workbook can hold this character."""
 _MAX_SHEETS = 5
 _LAST_SHEET_ROW = 2**20
 _MAX_LINE_LENGTH = MB
 _ALWAYS_UNPACKED = 50 * MB
 _MAX_COMPRESSION = 200  # Real tables shrink about tenfold.
 _ZIP = b"PK\x03\x04"
-_END = "\ud800"  # Half a character, which no decoded text holds.
+_END = "\ud800"  # Marks the end. It is half a surrogate pair, which no decoded text holds.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _AWAITS_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
-_ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")  # As a workbook keeps a carriage return.
+# How a workbook stores a control character.
+_ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-Fa-f])_")
 _NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 _AS_WINDOWS = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)
@@ -55,7 +56,6 @@ _AS_WINDOWS = {
 
 Line = tuple[int, list[str]]
 Opener = Callable[[], IO[bytes]]
-
 
 # A spreadsheet that splits on semicolons or tabs starts new cells in the middle of ours.
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"
@@ -66,6 +66,8 @@ _GUARD = re.compile(rf"""{_CELL_START}'(?=[\s"]*{_FORMULA_SIGN})""")
 
 @dataclass(frozen=True)
 class Limits:
+    """The most bytes of file, of unpacked text and of unpacked workbook, and the most lines."""
+
     file: int = 5 * MB
     unpacked: int = 50 * MB
     workbook: int = 50 * MB
@@ -77,17 +79,20 @@ MAX_FILE_SIZE = Limits().file
 
 @dataclass(frozen=True)
 class Layout:
-    """Each field with the headers that it may go by. Case, spacing and punctuation are ignored."""
+    """The fields of a table, each with the headers that it may have.
+
+    Case, spacing and punctuation in a header are ignored.
+    """
 
     headers: Mapping[str, Sequence[str]]
     required: Sequence[str]
     ranked: bool = False
-    """Whether, of two columns for one field, the header listed first wins."""
+    """If two columns match one field, whether the header that is listed first wins."""
     by_hand: Mapping[str, str] = field(default_factory=dict)
-    """For these fields, the only header that counts. With an empty one, none does."""
+    """The user's choice of header for these fields. An empty one means no column."""
 
     def columns(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """For each field that the header has, the columns that could be it."""
+        """Return, for each field that the header has, the indexes of the matching columns."""
         found: dict[str, list[tuple[int, int]]] = {}
         for at, cell in enumerate(header[:MAX_COLUMNS]):
             for name, rank in self._fields.get(_key(cell), ()):
@@ -107,13 +112,13 @@ class Layout:
             if name not in self.by_hand
         }
         for header in filter(None, self.by_hand.values()):
-            named = (name for name, each in self.by_hand.items() if _key(each) == _key(header))
+            named = (name for name, chosen in self.by_hand.items() if _key(chosen) == _key(header))
             fields[_key(header)] = [(name, 0) for name in named]
         return fields
 
 
 class Table:
-    """A header, and the lines below it."""
+    """A header, and an iterator over the lines below it."""
 
     def __init__(self, header: list[str], lines: Iterator[Line], layout: Layout) -> None:
         self.header = [cell.strip() for cell in header]
@@ -126,6 +131,7 @@ class Table:
         self._width = max((at for at, cell in enumerate(self.header, 1) if cell), default=0)
 
     def check(self) -> None:
+        """Raise Invalid if a required column is missing, or if two columns match one field."""
         if self.missing:
             missing = ", ".join(self.missing)
             raise Invalid(f"The file needs a header row with the columns: {missing}.")
@@ -133,13 +139,14 @@ class Table:
             raise Invalid(f"Two columns could both be “{self.doubled[0]}”. Remove or rename one.")
 
     def lines(self) -> Iterator[Line]:
-        """Those that hold a record."""
+        """Yield the lines of data, skipping blank lines, repeated headers and totals."""
         for number, cells in self._lines:
             text = "".join(cells).strip("` \t\0\xa0").lower()
             if text and cells != self._as_written and not ("total" in text and _is_a_total(text)):
                 yield number, cells
 
     def by_field(self, cells: list[str]) -> Row:
+        """Return a line's cells by field, with "" for each field that the file lacks."""
         if (lacking := self._width - len(cells)) > 0:
             cells = cells + [""] * lacking
         elif lacking and "".join(cells[self._width :]).strip():
@@ -176,6 +183,8 @@ def read(content: bytes, layout: Layout, parse: Callable[[Row], Record]) -> list
 
 
 class File:
+    """A CSV or XLSX file, which may be in a zip, gzip or bzip2."""
+
     def __init__(self, content: IO[bytes], limits: Limits) -> None:
         self.content, self.limits = content, limits
         self.size = content.seek(0, io.SEEK_END)
@@ -192,7 +201,7 @@ class File:
         return self.content.tell() / self.size
 
     def sheets(self) -> Iterator[Iterator[Iterator[Line]]]:
-        """For each table that it may hold, its lines under each way of splitting them."""
+        """Yield each sheet or CSV file, as its lines under each separator that it might use."""
         start = self._rewound().read(4)
         if start == b"\xd0\xcf\x11\xe0":
             raise Invalid("This is an old .xls workbook, or has a password. Save it as CSV.")
@@ -221,12 +230,12 @@ class File:
         if sum(member.file_size for member in members) > room:
             raise self._too_large(room)
         # Only deflate is unpacked a little at a time, whatever size the archive declares.
-        if any(each.compress_type not in (0, zipfile.ZIP_DEFLATED) for each in members):
+        if any(member.compress_type not in (0, zipfile.ZIP_DEFLATED) for member in members):
             raise Invalid("This zip is packed in an unusual way. Unpack it first.")
         if is_workbook:
             yield from (iter([lines]) for lines in self._worksheets(archive))
             return
-        tables = [each for each in members if _is_a_table(each.filename)]
+        tables = [member for member in members if _is_a_table(member.filename)]
         if not 1 <= len(tables) <= _MAX_SHEETS:
             raise Invalid(f"The zip holds {len(tables)} CSV files. Unpack it, and import one.")
         yield from (self._splits(partial(archive.open, member)) for member in tables)
@@ -271,15 +280,74 @@ class File:
 
 
 def find_table(file: File, layout: Layout) -> Table:
-    """The table with the layout's columns or, failing that, the one that comes closest."""
+    """Return the table that has the layout's columns or, failing that, the closest one."""
     tables = [_likeliest(splits, layout) for splits in file.sheets()]
     if sum(not table.missing for table in tables) > 1:
         raise Invalid("Several sheets or files have these columns. Import one at a time.")
     return max(tables, key=_likelihood, default=Table([], iter(()), layout))
 
 
+class _Metered(io.RawIOBase):
+    """A stream that raises `complaint` after `room` bytes. Closing it leaves its source open."""
+
+    def __init__(self, source: IO[bytes], room: int, complaint: Invalid) -> None:
+        self.source, self.room, self.complaint = source, room, complaint
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.source.read(len(buffer))
+        self.room -= len(chunk)
+        if self.room < 0:
+            raise self.complaint
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+
+class _Echo:
+    """A file-like object that returns what is written, so that `csv.writer` can be streamed."""
+
+    def write(self, line: str) -> str:
+        return line
+
+
+def csv_lines(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, all_text_quoted: bool = True
+) -> Iterator[str]:
+    """Yield CSV lines, with an apostrophe before anything that would run as a formula.
+
+    A closed month is identified by the hash of these lines, so their format must never change.
+    """
+    quoting: Literal[0, 2] = csv.QUOTE_NONNUMERIC if all_text_quoted else csv.QUOTE_MINIMAL
+    writer = csv.writer(_Echo(), quoting=quoting)
+    for row in chain([header], rows):
+        yield writer.writerow([_escape_formulas(cell) for cell in row])
+
+
+def download(
+    name: str, header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> StreamingHttpResponse:
+    """Return rows as a streamed CSV download."""
+    return attachment(name, csv_lines(header, rows))
+
+
+def attachment(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
+    """Return ready-made CSV lines as a streamed download."""
+    return StreamingHttpResponse(
+        lines,
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )
+
+
+def unescape_formulas(text: str) -> str:
+    """Remove the apostrophes that `csv_lines` added."""
+    return _GUARD.sub("", text) if "'" in text else text
+
+
 def _likeliest(splits: Iterator[Iterator[Line]], layout: Layout) -> Table:
-    """The header shows which way of splitting the lines is right."""
+    """Try each separator, and return the table whose header matches the layout best."""
     best, unreadable = Table([], iter(()), layout), None
     for lines in splits:
         try:
@@ -310,30 +378,12 @@ def _check_formulas(row: Row) -> None:
 
 
 def _is_a_total(text: str) -> bool:
-    """A spreadsheet's sum: the word, and nothing else but figures."""
+    """Return whether a line is a spreadsheet's total: that word, and otherwise only figures."""
     return "".join(filter(str.isalpha, text)) in _TOTALS
 
 
 def _key(header: str) -> str:
     return "".join(filter(str.isalnum, header.lower())) or header.strip()
-
-
-class _Metered(io.RawIOBase):
-    """Passes on so many bytes and no more. Closing it leaves its source open."""
-
-    def __init__(self, source: IO[bytes], room: int, complaint: Invalid) -> None:
-        self.source, self.room, self.complaint = source, room, complaint
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        chunk = self.source.read(len(buffer))
-        self.room -= len(chunk)
-        if self.room < 0:
-            raise self.complaint
-        buffer[: len(chunk)] = chunk
-        return len(chunk)
 
 
 def _is_a_table(name: str) -> bool:
@@ -351,7 +401,7 @@ def _encoding(start: bytes) -> str:
 
 
 def _split(lines: Iterator[str], separator: str) -> Iterator[Line]:
-    """A stray quotation mark swallows the lines after it, the last of which shows that."""
+    """Parse CSV lines, and refuse a stray quotation mark that swallows the lines after it."""
     rows, number = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in rows:
@@ -367,9 +417,10 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Line]:
 
 
 def _is_calculated(archive: zipfile.ZipFile) -> bool:
-    """A library stores 0 or nothing for each formula, and asks whoever opens it to calculate.
+    """Return whether a workbook's formulas have real results.
 
-    openpyxl reports that request whether or not a workbook makes it.
+    A library that writes one stores 0 or nothing, and sets a flag that asks for a recalculation.
+    openpyxl always reports that flag as set, so this reads the XML.
     """
     parts = (name for name in archive.namelist() if name.endswith("workbook.xml"))
     return not any(_AWAITS_CALCULATION.search(archive.read(name)) for name in parts)
@@ -395,7 +446,7 @@ def _text_unless_a_formula(cell: object) -> str:
 
 
 def _text(cell: object) -> str:
-    """To the 15 digits, or the second, that a spreadsheet shows, which hides its sums' noise."""
+    """Format a cell as a spreadsheet shows it: to 15 digits or a second, without rounding noise."""
     if isinstance(cell, str):
         return _ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), cell)
     if isinstance(cell, float):
@@ -408,40 +459,6 @@ def _text(cell: object) -> str:
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return "" if cell is None else str(cell)
-
-
-class _Echo:
-    def write(self, line: str) -> str:
-        return line
-
-
-def csv_lines(
-    header: Sequence[str], rows: Iterable[Sequence[object]], *, all_text_quoted: bool = True
-) -> Iterator[str]:
-    """A closed month is known by the hash of these lines, so their form must never change."""
-    quoting: Literal[0, 2] = csv.QUOTE_NONNUMERIC if all_text_quoted else csv.QUOTE_MINIMAL
-    writer = csv.writer(_Echo(), quoting=quoting)
-    for row in chain([header], rows):
-        yield writer.writerow([_escape_formulas(cell) for cell in row])
-
-
-def download(
-    name: str, header: Sequence[str], rows: Iterable[Sequence[object]]
-) -> StreamingHttpResponse:
-    return attachment(name, csv_lines(header, rows))
-
-
-def attachment(name: str, lines: Iterator[str]) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        lines,
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, name)},
-    )
-
-
-def unescape_formulas(text: str) -> str:
-    """Text as it was before `csv_lines` made it safe for a spreadsheet."""
-    return _GUARD.sub("", text) if "'" in text else text
 
 
 def _escape_formulas(cell: object) -> object:

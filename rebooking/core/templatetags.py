@@ -1,4 +1,4 @@
-"""Filters and tags for times. Registered as built-ins, so templates need not load them."""
+"""Template filters and tags. They are built-ins, so templates need no `{% load %}`."""
 
 from datetime import datetime, timedelta, tzinfo
 
@@ -13,9 +13,7 @@ from rebooking.core.models import Countdown, Event, Staff
 
 register = template.Library()
 
-
 _DETAILS = {"role": "as {}", "status": "{}"}
-
 
 register.filter("clock", times.clock)
 register.filter("spoken", times.spoken_duration)
@@ -25,17 +23,19 @@ register.filter("roughly", times.roughly)
 
 @register.filter
 def moment(at: datetime, zone: tzinfo | None = None) -> str:
+    """Format a time with its date and zone. The default zone is the desk's."""
     return times.moment(at.astimezone(zone or timezone.get_default_timezone()))
 
 
 @register.filter
 def age(since: datetime) -> str:
+    """Format roughly how long ago a time was."""
     return times.roughly(timezone.now() - since)
 
 
 @register.simple_tag
 def countdown(due_at: datetime) -> str:
-    """Ticks from the seconds left, so that a phone with the wrong time still counts true."""
+    """Render a timer that counts down from the seconds left, whatever the browser's clock says."""
     left = max(due_at - timezone.now(), timedelta(0))
     return format_html(
         '<span class="countdown" role="timer" data-seconds-left="{}">{}</span>',
@@ -46,9 +46,9 @@ def countdown(due_at: datetime) -> str:
 
 @register.simple_tag
 def about(event: Event, subject: Model | None, is_brief: bool = False) -> str:
-    """Describe an event's subject, as `events.with_subjects` gave it.
+    """Describe an event's subject, as `history.with_subjects` returned it.
 
-    A brief description cuts quoted words short, but never the amount or the reference.
+    A brief description truncates the text, but never the amount or the reference.
     """
     text = history.describe(event, subject)
     if subject and not text:
@@ -70,5 +70,5 @@ def about(event: Event, subject: Model | None, is_brief: bool = False) -> str:
 
 @register.filter
 def may_veto(staff: Staff, countdown: Countdown) -> bool:
-    """For hiding a button that would be refused."""
+    """Return whether someone may veto a countdown, so that the button can be hidden."""
     return not staff.roles.isdisjoint(veto.uses[countdown.use].topic.audience)

@@ -1,4 +1,4 @@
-"""Limits on wrong guesses, kept in the database so that every web process shares them."""
+"""Rate limits on wrong guesses, kept in the database so that every web process shares them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,19 +15,21 @@ from rebooking.core.times import spoken_duration
 
 @dataclass(frozen=True)
 class Limit:
+    """How many wrong guesses are allowed in a period."""
+
     name: str
     wrong_guesses: int
     per: timedelta
     refusal: str = ""
-    """What to say past the limit, if not to wait."""
+    """The message when the limit is passed. By default it says how long to wait."""
 
 
 @contextmanager
 def limiting_guesses(*limits: tuple[Limit, str]) -> Iterator[None]:
-    """Count an exception raised inside as a wrong guess against each (limit, key).
+    """Count an exception in the block as a wrong guess against each (limit, key).
 
-    Past a limit, right guesses are refused too: otherwise the limit would confirm them. A guess is
-    written down before it is counted, so that parallel ones cannot all slip under.
+    Past a limit, right guesses are refused too, since the answer would otherwise reveal them. A
+    guess is stored before it is counted, so that parallel guesses cannot all get under the limit.
     """
     now = timezone.now()
     attempts = [

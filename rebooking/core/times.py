@@ -1,4 +1,7 @@
-"""How times are written for people. Each takes a time that is already in the right zone."""
+"""Formatting times, and parsing and formatting durations.
+
+`day`, `clock` and `moment` take a time that is already in the right zone.
+"""
 
 import re
 from datetime import date, datetime, timedelta
@@ -13,19 +16,22 @@ _SPOKEN = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
 def day(at: date) -> str:
+    """Format a date like "Mon 8 Feb"."""
     return format_date(at, "D j M")
 
 
 def clock(at: datetime) -> str:
+    """Format a time like "7:05 am"."""
     return format_date(at, "g:i\N{NO-BREAK SPACE}A").lower()
 
 
 def moment(at: datetime) -> str:
+    """Format a time like "Mon 8 Feb, 7:05 am EST"."""
     return f"{day(at)}, {clock(at)} {at.tzname() or ''}".strip()
 
 
 def parse_duration(text: str) -> timedelta:
-    """Read 90s, 10m, 1h30m or "2 days". A bare number has no unit, so only 0 is accepted."""
+    """Parse 90s, 10m, 1h30m or "2 days". The only number allowed without a unit is 0."""
     text = text.strip().lower()
     if text != "0" and not re.fullmatch(f"(?:{_PART}){{1,4}}", text, re.ASCII):
         raise Invalid(f"“{text}” is not a length of time. Write it like 90s, 10m, 1h30m or 2d.")
@@ -34,12 +40,12 @@ def parse_duration(text: str) -> timedelta:
 
 
 def short_duration(length: timedelta) -> str:
-    """The form that parse_duration reads back: 1h30m."""
+    """Format a duration like "1h30m", which `parse_duration` can read."""
     return "".join(f"{count}{unit[0]}" for count, unit in _parts(length))
 
 
 def spoken_duration(length: timedelta) -> str:
-    """The form for a sentence: 1 hour 30 minutes."""
+    """Format a duration like "1 hour 30 minutes"."""
     return " ".join(f"{count} {unit}{'' if count == 1 else 's'}" for count, unit in _parts(length))
 
 
@@ -54,7 +60,7 @@ def _parts(length: timedelta) -> list[tuple[int, str]]:
 
 
 def roughly(span: timedelta) -> str:
-    """A rough length of time: 45 s, 12 min, 3 h 5 min, 2 d 4 h."""
+    """Format a duration approximately: 45 s, 12 min, 3 h 5 min or 2 d 4 h."""
     seconds = int(abs(span).total_seconds())
     minutes, hours, days = seconds // 60 % 60, seconds // 3600 % 24, seconds // 86_400
     if days:

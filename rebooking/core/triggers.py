@@ -1,7 +1,7 @@
-"""Rules that the database enforces by itself, whatever code writes to it.
+"""Database triggers, which enforce rules whatever code writes to a table.
 
-They are installed after every `migrate` rather than by a migration, because SQLite silently drops
-a table's triggers whenever Django alters it.
+They are installed after every `migrate` rather than by a migration, because SQLite silently drops a
+table's triggers whenever Django alters it.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 @dataclass(frozen=True, kw_only=True)
 class Trigger:
+    """A rule that aborts a statement with `message` when the SQL in `refuse_when` is true."""
+
     name: str
     table: str
     before: Literal["INSERT", "UPDATE", "DELETE", "TRUNCATE"]
@@ -34,16 +36,19 @@ _POSTGRESQL_TYPES = {"INSERT": 4 | 3, "DELETE": 8 | 3, "UPDATE": 16 | 3, "TRUNCA
 
 
 def register(*triggers: Trigger) -> None:
+    """Add triggers to those that `install` creates and `missing` checks."""
     _registered.extend(triggers)
 
 
 def append_only(table: str) -> list[Trigger]:
+    """Return triggers that forbid updating or deleting a table's rows."""
     message = f"{table} is append-only"
     update = Trigger(name=f"{table}_no_update", table=table, before="UPDATE", message=message)
     return [update, *never_deleted(table)]
 
 
 def never_deleted(table: str) -> list[Trigger]:
+    """Return triggers that forbid deleting a table's rows."""
     message = f"rows of {table} are never deleted"
     return [
         Trigger(name=f"{table}_no_delete", table=table, before="DELETE", message=message),
@@ -52,6 +57,7 @@ def never_deleted(table: str) -> list[Trigger]:
 
 
 def fixed_columns(table: str, *columns: str) -> Trigger:
+    """Return a trigger that forbids changing these columns."""
     return Trigger(
         name=f"{table}_fixed_terms",
         table=table,
@@ -78,12 +84,12 @@ def drop() -> None:
 
 
 def missing() -> list[str]:
-    """The triggers that are absent, disabled, moved, or no longer say what they should."""
+    """Return the names of the triggers that are absent, disabled, moved or altered."""
     on_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:
         cursor.execute(_POSTGRESQL_CATALOGUE if on_postgresql else _SQLITE_CATALOGUE)
         present = set(cursor.fetchall())
-    return [each.name for each in _expected() if _as_catalogued(each) not in present]
+    return [trigger.name for trigger in _expected() if _as_catalogued(trigger) not in present]
 
 
 def migrations_pending() -> bool:
@@ -92,13 +98,16 @@ def migrations_pending() -> bool:
 
 
 def before_migrating(plan: list[Any], **_: Any) -> None:
-    # SQLite cannot remake a table that another table's trigger mentions.
+    """Drop SQLite's triggers, since it cannot rebuild a table that another's trigger mentions."""
     if plan and connection.vendor == "sqlite":
         drop()
 
 
 def after_migrating(**_: Any) -> None:
-    # Installing locks the busiest tables, and Compose migrates at every `up`.
+    """Install the triggers, but only if any is missing.
+
+    Installing locks the busiest tables, and Compose migrates at every `up`.
+    """
     if not migrations_pending() and missing():
         install()
 
@@ -109,6 +118,7 @@ def _expected() -> list[Trigger]:
 
 
 def _as_catalogued(trigger: Trigger) -> tuple[object, ...]:
+    """Return the row that the database's catalogue has for an intact trigger."""
     if connection.vendor == "postgresql":
         when = _POSTGRESQL_TYPES[trigger.before]
         return trigger.name, trigger.table, when, _function_body(trigger)

@@ -1,3 +1,5 @@
+"""Routes for the Controls, countdown, alert and event log pages."""
+
 from django.urls import path, re_path
 
 from rebooking.core import views

@@ -1,4 +1,8 @@
-"""The veto window: something is scheduled, people are alerted, and any of them can stop it."""
+"""The veto window: an action is scheduled, people are alerted, and any of them can stop it.
+
+Each kind of action subclasses `Use`. Each scheduled action is a `Countdown` row, which the periodic
+job `finish_due` carries out when its time has passed.
+"""
 
 from abc import ABC, abstractmethod
 from datetime import timedelta
@@ -16,7 +20,10 @@ from rebooking.core.policy_kinds import Duration, read_once
 
 
 class Use(ABC):
-    """One kind of thing that waits out a window. Its methods run in the countdown's transaction."""
+    """A kind of action that waits out a veto window.
+
+    Its methods run in the countdown's transaction.
+    """
 
     name: str
     window: Duration
@@ -28,10 +35,12 @@ class Use(ABC):
         """Take the lock that every other change to the subject takes."""
 
     @abstractmethod
-    def go_ahead(self, countdown: Countdown) -> None: ...
+    def go_ahead(self, countdown: Countdown) -> None:
+        """Carry out the action, because the window ended with no veto."""
 
     @abstractmethod
-    def stop(self, countdown: Countdown, *, actor: Actor) -> None: ...
+    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
+        """Handle a veto."""
 
 
 uses: dict[str, Use] = {}
@@ -48,6 +57,7 @@ def running() -> QuerySet[Countdown]:
 def start(
     use_name: str, subject_id: int, *, summary: str, actor: Actor, booking_id: int | None = None
 ) -> Countdown:
+    """Start a countdown, and alert the people who may veto it."""
     use = uses[use_name]
     now = timezone.now()
     countdown = Countdown.objects.create(
@@ -65,6 +75,7 @@ def start(
 
 @transaction.atomic
 def veto(countdown: Countdown, *, reason: str, actor: Actor) -> None:
+    """Stop a countdown, or raise Stale if it has already ended."""
     use = uses[countdown.use]
     staff = actor.require(*use.topic.audience)
     if not reason.strip():
@@ -88,10 +99,10 @@ _TOO_LATE: dict[str, str] = {
 @transaction.atomic
 @read_once()
 def finish(countdown: Countdown) -> None:
-    """Let the scheduled thing happen, if its window has passed and no veto got there first."""
+    """Carry out the action, if its window has passed and nobody vetoed it first."""
     use = uses[countdown.use]
     use.lock(countdown)
-    # The window may have grown while this countdown was starting, and so have missed it.
+    # `lengthen` misses a countdown that had not yet been committed.
     _extend(running().filter(pk=countdown.pk), use.window.get())
     countdown.refresh_from_db(fields=["due_at"])
     if countdown.due_at <= timezone.now() and _end(countdown, Countdown.State.ELAPSED):
@@ -100,21 +111,24 @@ def finish(countdown: Countdown) -> None:
 
 
 def cancel(use_name: str, subject_id: int, *, actor: Actor) -> None:
-    """Drop a countdown whose subject was settled another way. The caller holds its lock."""
+    """End a countdown whose subject was settled another way.
+
+    The caller holds the subject's lock.
+    """
     for countdown in running().filter(use=use_name, subject_id=subject_id):
         if _end(countdown, Countdown.State.CANCELLED):
             events.record("countdown.cancelled", countdown, actor=actor)
 
 
 def lengthen(window: Duration) -> None:
-    """Give countdowns that are already running the benefit of a longer window."""
+    """Extend the running countdowns after their window was made longer."""
     names = [use.name for use in uses.values() if use.window is window]
     _extend(running().filter(use__in=names), window.get())
 
 
 @transaction.atomic
 def start_again(countdown: Countdown, *, actor: Actor) -> None:
-    """Give it a whole window from now, and say so."""
+    """Restart a countdown with a whole window from now, and alert people again."""
     use, now = uses[countdown.use], timezone.now()
     use.lock(countdown)
     due_at = now + use.window.get()
@@ -124,6 +138,7 @@ def start_again(countdown: Countdown, *, actor: Actor) -> None:
 
 
 def finish_due() -> None:
+    """Finish the countdowns whose time has passed."""
     due = running().filter(due_at__lte=timezone.now()).order_by("due_at")
     jobs.run_each(due[: jobs.BATCH], finish)
 
@@ -133,5 +148,5 @@ def _extend(countdowns: QuerySet[Countdown], length: timedelta) -> None:
 
 
 def _end(countdown: Countdown, state: Countdown.State, **fields: object) -> bool:
-    """The one step that decides a race: only a running countdown can end."""
+    """End a countdown if it is still running, so that a veto and the deadline cannot both win."""
     return bool(running().filter(pk=countdown.pk).update(state=state, **fields))

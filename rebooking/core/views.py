@@ -1,8 +1,4 @@
-"""The admin's policy page."""
-
-# MERGED: What leads, Finance and admins share: countdowns, the kill switch and its drills.
-
-# MERGED: The event log, narrowed by booking, person, kind and day.
+"""The pages for Controls (policy), countdowns and emergency stops, alerts, and the event log."""
 
 import json
 from collections.abc import Iterator
@@ -46,44 +42,9 @@ from rebooking.core.tables import download
 _COUNTDOWNS_SHOWN = 3
 _CHANGES_SHOWN = 6
 
-
 _STOPS_BY_SLUG = {"kill-switch": policy.KILL_SWITCH, "pause": policy.PAYOUTS_PAUSED}
 
-
-LOG_TOPICS = {
-    "money": (
-        "Money",
-        "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy.",
-    ),
-    "bookings": ("Offers and changes", "booking. offer. change. flights. seats. trip."),
-    "replies": ("Replies and reviews", "draft. reply. staff.replied findings. review."),
-    "conversations": ("Conversations", "conversation. passenger. notice. note. callback. email."),
-    "policy": (
-        "Policy and brakes",
-        "policy. waiver. article. oversight. storm_profile. drill. desk.",
-    ),
-    "assistant": (
-        "The assistant",
-        "assistant. turn. guardian. release. evaluation. case. regression. readiness. spec. "
-        "rollback_plan. on_call.",
-    ),
-    "flights": ("Flights and imports", "flight. import. feed. recovery."),
-    "access": ("Staff, keys and webhooks", "staff. api_key. webhook"),
-    "privacy": (
-        "Privacy and exports",
-        "erasure. legal_hold. conversation.erased customer.exported log.exported "
-        "bookings.exported flights.exported",
-    ),
-}
-"""Each with a label, and how its kinds of event begin. Where two fit, the longer beginning wins."""
-
-LOG_COLUMNS = (
-    *("position", "at", "kind", "actor_kind", "actor", "booking"),
-    *("subject_type", "subject_id", "data", "link"),
-    *("amount", "currency", "reference"),
-)
-_YEARS = range(2000, 3000)
-_EXPORT_BATCH = 2_000
+# Policy
 
 
 class SettingForm(Form):
@@ -99,6 +60,7 @@ class NameApproverForm(Form):
 
 @for_roles(Role.ADMIN)
 def controls(request: StaffRequest) -> HttpResponse:
+    """Show one tab of policy settings."""
     topic = request.GET.get("topic", policy.FIRST_TOPIC)
     if topic not in policy.TOPICS:
         raise Http404
@@ -108,6 +70,7 @@ def controls(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def change_setting(request: StaffRequest, name: str) -> HttpResponse:
+    """Change one setting. If it has a preview, show that first."""
     setting = policy_changes.named(name)
     if setting is None or setting in policy.EMERGENCY_STOPS:
         raise Http404
@@ -177,13 +140,17 @@ def _controls_page(
         }
 
     in_office = [
-        each.staff for each in approvers.in_office().select_related("staff").order_by("id")
+        appointment.staff
+        for appointment in approvers.in_office().select_related("staff").order_by("id")
     ]
-    others = Staff.objects.filter(is_active=True).exclude(pk__in=[each.pk for each in in_office])
+    others = Staff.objects.filter(is_active=True).exclude(pk__in=[staff.pk for staff in in_office])
     groups = {title: list(map(row, group)) for title, group in policy.TOPICS[topic].items()}
     limits = [row(ApproverLimit.of(staff)) for staff in in_office]
-    if refusal and not any(each["refusal"] for rows in (limits, *groups.values()) for each in rows):
-        messages.error(request, str(refusal))  # Its row has gone, as when an approver has left.
+    if refusal and not any(
+        setting_row["refusal"] for rows in (limits, *groups.values()) for setting_row in rows
+    ):
+        # The setting has no row, as when an approver has left.
+        messages.error(request, str(refusal))
     context = {
         "topics": list(policy.TOPICS),
         "topic": topic,
@@ -199,9 +166,12 @@ def _controls_page(
     return render(request, "core/controls.html", context, status=refusal.status if refusal else 200)
 
 
+# Countdowns, emergency stops and alerts
+
+
 @for_roles(*SUPERVISORS)
 def countdowns(request: StaffRequest) -> HttpResponse:
-    # A storm's refunds would otherwise push a loosening of policy onto the last page.
+    # List refunds last, or a storm would push a loosening of policy onto the last page.
     running = veto.running().alias(is_a_refund=Q(booking_id__isnull=False))
     context = {
         "page": paginate(request, running.order_by("is_a_refund", "due_at")),
@@ -235,17 +205,35 @@ def set_emergency_stop(request: StaffRequest, brake: str, position: str) -> Http
     return _back(request)
 
 
+class MarkReadForm(Form):
+    up_to = forms.DateTimeField()
+
+
+@for_roles(Role.REVIEWER, *alerts.SUPERVISORS)
+def alert_digest(request: StaffRequest) -> HttpResponse:
+    """Show unread alerts, or mark them as read."""
+    now = timezone.now()
+    if request.method == "POST":
+        form = MarkReadForm(request.POST)
+        if form.is_valid():  # Mark only the alerts that the page showed.
+            request.user.alerts_read_at = min(form.cleaned_data["up_to"], now)
+            request.user.save(update_fields=["alerts_read_at"])
+        return redirect("alerts")
+    context = {"digest": alerts.digest(alerts.unread(request.user)), "up_to": now.isoformat()}
+    return render(request, "core/alerts.html", context)
+
+
 def _emergency_stops_context() -> dict[str, Any]:
-    flips = PolicyChange.objects.select_related("made_by")
+    changes = PolicyChange.objects.select_related("made_by")
     return {
-        "brakes": [
+        "emergency_stops": [
             {
                 "slug": slug,
-                "setting": brake,
-                "on": brake.get(),
-                "last_flip": flips.filter(name=brake.name).last(),
+                "setting": stop,
+                "on": stop.get(),
+                "last_change": changes.filter(name=stop.name).last(),
             }
-            for slug, brake in _STOPS_BY_SLUG.items()
+            for slug, stop in _STOPS_BY_SLUG.items()
         ],
         "last_drill": Drill.objects.select_related("contact_centre", "finance").last(),
         "drill_interval": policy.DRILL_INTERVAL.get(),
@@ -256,34 +244,61 @@ def _back(request: StaffRequest) -> HttpResponse:
     return redirect("controls" if request.POST.get("from") == "controls" else "countdowns")
 
 
-class MarkReadForm(Form):
-    up_to = forms.DateTimeField()
+# The event log
 
 
-@for_roles(Role.REVIEWER, *alerts.SUPERVISORS)
-def alert_digest(request: StaffRequest) -> HttpResponse:
-    now = timezone.now()
-    if request.method == "POST":
-        form = MarkReadForm(request.POST)
-        if form.is_valid():  # Only what was on the page, not what has arrived since.
-            request.user.alerts_read_at = min(form.cleaned_data["up_to"], now)
-            request.user.save(update_fields=["alerts_read_at"])
-        return redirect("alerts")
-    context = {"digest": alerts.digest(alerts.unread(request.user)), "up_to": now.isoformat()}
-    return render(request, "core/alerts.html", context)
+LOG_TOPICS = {
+    "money": (
+        "Money",
+        "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy.",
+    ),
+    "bookings": ("Offers and changes", "booking. offer. change. flights. seats. trip."),
+    "replies": ("Replies and reviews", "draft. reply. staff.replied findings. review."),
+    "conversations": ("Conversations", "conversation. passenger. notice. note. callback. email."),
+    "policy": (
+        "Policy and brakes",
+        "policy. waiver. article. oversight. storm_profile. drill. desk.",
+    ),
+    "assistant": (
+        "The assistant",
+        "assistant. turn. guardian. release. evaluation. case. regression. readiness. spec. "
+        "rollback_plan. on_call.",
+    ),
+    "flights": ("Flights and imports", "flight. import. feed. recovery."),
+    "access": ("Staff, keys and webhooks", "staff. api_key. webhook"),
+    "privacy": (
+        "Privacy and exports",
+        "erasure. legal_hold. conversation.erased customer.exported log.exported "
+        "bookings.exported flights.exported",
+    ),
+}
+"""The log's filters: a label, and prefixes of event kinds. If two match, the longer wins."""
 
 
-def _actors() -> list[tuple[str, str]]:
-    """Those who have left are listed too."""
+LOG_COLUMNS = (
+    *("position", "at", "kind", "actor_kind", "actor", "booking"),
+    *("subject_type", "subject_id", "data", "link"),
+    *("amount", "currency", "reference"),
+)
+
+_YEARS = range(2000, 3000)
+
+_EXPORT_BATCH = 2_000
+
+
+def _actor_choices() -> list[tuple[str, str]]:
+    """Return the choices for the "who" filter, including staff who have left."""
     names = [
-        (f"{ActorKind.STAFF}:{each.username}", each.username)
-        for each in Staff.objects.order_by("username")
+        (f"{ActorKind.STAFF}:{staff.username}", staff.username)
+        for staff in Staff.objects.order_by("username")
     ]
-    kinds = [(each.value, each.label) for each in ActorKind]
+    kinds = [(kind.value, kind.label) for kind in ActorKind]
     return [("", "Anyone"), *kinds, *names]
 
 
 class Day(forms.DateField):
+    """A date within the years that a query can safely compare."""
+
     def validate(self, value: date | None) -> None:
         if value and value.year not in _YEARS:
             raise forms.ValidationError(self.error_messages["invalid"])
@@ -291,24 +306,24 @@ class Day(forms.DateField):
 
 class LogFilterForm(Form):
     booking = forms.CharField(max_length=20, required=False)
-    who = forms.ChoiceField(choices=_actors, required=False)
+    who = forms.ChoiceField(choices=_actor_choices, required=False)
     kind = forms.RegexField(r"^[a-z_.]{1,48}$", required=False)
     since = Day(label="From", required=False)
     until = Day(label="To", required=False)
 
     def matching(self) -> QuerySet[Event]:
-        """Nothing if a filter makes no sense, lest the whole log pass for the answer."""
+        """Return the matching events. If a filter is invalid, return none rather than all."""
         if not self.is_valid():
             return Event.objects.none()
         chosen, found = self.cleaned_data, Event.objects.all()
         if locator := chosen["booking"].upper():
-            theirs = _bookings().filter(locator=locator).values("pk")
-            found = found.filter(booking_id=Subquery(theirs))
+            booking = _bookings().filter(locator=locator).values("pk")
+            found = found.filter(booking_id=Subquery(booking))
         if who := chosen["who"]:
             kind, _, name = who.partition(":")
             found = found.filter(Q(actor_name=name) if name else Q(), actor_kind=kind)
         if kind := chosen["kind"]:
-            found = found.filter(_about(kind) if kind in LOG_TOPICS else Q(kind=kind))
+            found = found.filter(_topic_filter(kind) if kind in LOG_TOPICS else Q(kind=kind))
         if since := chosen["since"]:
             found = found.filter(at__gte=timezone.make_aware(datetime.combine(since, time.min)))
         if until := chosen["until"]:
@@ -316,7 +331,7 @@ class LogFilterForm(Form):
         return found
 
     def kinds(self) -> dict[str, str]:
-        """The topics, and the single kind that a link in the list may have chosen."""
+        """Return the choices of kind: the topics, and any single kind that a link chose."""
         kinds = {"": "Anything"} | {name: label for name, (label, _) in LOG_TOPICS.items()}
         if (chosen := self.cleaned_data.get("kind", "")) not in kinds:
             kinds[chosen] = str(Event(kind=chosen))
@@ -343,12 +358,12 @@ def event_log(request: StaffRequest) -> HttpResponse:
 def export_log(request: StaffRequest) -> HttpResponseBase:
     with transaction.atomic():
         events.record("log.exported", request.user, actor=Actor.signed_in(request))
-    rows = _rows(LogFilterForm(request.GET).matching())
+    rows = _export_rows(LogFilterForm(request.GET).matching())
     return download(f"events-{timezone.localdate()}.csv", LOG_COLUMNS, rows)
 
 
-def _rows(found: QuerySet[Event]) -> Iterator[tuple[object, ...]]:
-    """The events and their amounts, but not their subjects, which hold passengers' words."""
+def _export_rows(found: QuerySet[Event]) -> Iterator[tuple[object, ...]]:
+    """Yield the export's rows. They leave out events' subjects, which hold passengers' text."""
     remaining = _with_locators(found).order_by("id").iterator()
     while batch := list(islice(remaining, _EXPORT_BATCH)):
         history.add_amounts(batch)
@@ -362,21 +377,22 @@ def _rows(found: QuerySet[Event]) -> Iterator[tuple[object, ...]]:
             )
 
 
-def _about(topic: str) -> Q:
+def _topic_filter(topic: str) -> Q:
+    """Return the filter for one of `LOG_TOPICS`."""
     own = LOG_TOPICS[topic][1].split()
     every = (start for _, starts in LOG_TOPICS.values() for start in starts.split())
-    taken = [each for each in every if each not in own and each.startswith(tuple(own))]
-    about = reduce(or_, (Q(kind__startswith=each) for each in own)) & ~Q(kind__in=taken)
-    if topic in ("money", "policy"):  # A countdown is to a booking's refund, or to a loosening.
+    taken = [prefix for prefix in every if prefix not in own and prefix.startswith(tuple(own))]
+    about = reduce(or_, (Q(kind__startswith=prefix) for prefix in own)) & ~Q(kind__in=taken)
+    if topic in ("money", "policy"):  # A countdown with a booking is for a refund.
         about |= Q(kind__startswith="countdown.", booking_id__isnull=topic == "policy")
     return about
 
 
 def _bookings() -> QuerySet[Any]:
-    """An event knows its booking only by number, and this layer imports none above it."""
+    """Return all bookings. The model is found by label, since `core` cannot import it."""
     return QuerySet(apps.get_model("rebooking", "Booking"))
 
 
 def _with_locators(found: QuerySet[Event]) -> QuerySet[Any]:
-    theirs = _bookings().filter(pk=OuterRef("booking_id"))
-    return found.annotate(locator=Subquery(theirs.values("locator")))
+    booking = _bookings().filter(pk=OuterRef("booking_id"))
+    return found.annotate(locator=Subquery(booking.values("locator")))

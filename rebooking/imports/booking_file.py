@@ -1,8 +1,5 @@
 """Reading a file of bookings, in which a row is one passenger on one flight."""
 
-# MERGED: Putting one booking's rows together. They must agree wherever they speak of the same
-# MERGED: thing.
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -35,9 +32,12 @@ from rebooking.imports.cells import optional, required
 from rebooking.imports.scanning import Scan
 from rebooking.models import Booking, Cabin, Flight, Segment
 
-_CABINS = {each: each for each in Cabin.values} | {"premium_economy": "premium", "coach": "economy"}
-_STATES = {each.value: each.value for each in REPORTED_STATES}
-_METHODS = {each: each for each in Booking.PaymentMethod.values}
+_CABINS = {cabin: cabin for cabin in Cabin.values} | {
+    "premium_economy": "premium",
+    "coach": "economy",
+}
+_STATES = {state.value: state.value for state in REPORTED_STATES}
+_METHODS = {method: method for method in Booking.PaymentMethod.values}
 _PLAIN_ADDRESS = re.compile(r"(\w{1,30}\.){0,2}\w{1,30}@([a-z\d]{1,30}\.){1,3}[a-z]{2,9}", re.ASCII)
 _OF_THE_BOOKING = {
     "version": (cells.integer, 2**63 - 1),
@@ -60,21 +60,20 @@ _OF_THE_SEGMENT = {
     "denied_boarding": (cells.flag,),
 }
 
-
 Facts = dict[str, Any]
 Person = tuple[str, str, int | None]
 Price = tuple[Money, Money | None, Money | None]
 
 
 class Ticket(NamedTuple):
-    """One row: one passenger on one flight."""
+    """One row of the file: one passenger on one flight."""
 
     locator: str
     email: str | None
     passenger: Person
     flight: Identity
     departs: str
-    """As written. It is read only if two flights have that identity."""
+    """The unparsed cell. It is parsed only if two flights have the same identity."""
     price: Price
     of_booking: Facts
     of_passenger: Facts
@@ -82,10 +81,12 @@ class Ticket(NamedTuple):
 
 
 class BookingScan(Scan[Ticket]):
+    """One pass over a file of bookings."""
+
     kind = "bookings"
 
     def bookings(self) -> list[tuple[int, BookingReport]]:
-        """Each booking, with its first line."""
+        """Return each booking with the number of its first line."""
         records, report = self.records(), self.report
         rows_are_missing = bool(report.problems)
         self._lines_in_doubt: list[int] = []
@@ -124,7 +125,7 @@ class BookingScan(Scan[Ticket]):
     def _with_flights(
         self, tickets: list[tuple[int, Ticket]], timetable: Timetable, booked: dict[int, bool]
     ) -> list[tuple[int, Ticket, Flight]]:
-        """One booking's rows, each with its flight, or none if any flight cannot be found."""
+        """Pair one booking's rows with their flights. Return none if any flight is not found."""
         rows = []
         for line, ticket in tickets:
             found = timetable.named(ticket.flight)
@@ -179,7 +180,7 @@ class BookingScan(Scan[Ticket]):
         )
 
     def _name(self, cell: str) -> str:
-        # Western names never have three accented letters running. Other scripts, misread, do.
+        # Three non-ASCII characters in a row mean another script, misread as Western European.
         if self.file.guessed_encoding and re.search(r"[^\x00-\x7f]{3}", cell):
             raise Invalid(f"{cells.quoted(cell)} is garbled. Save the file as CSV in UTF-8.")
         return cells.text(cell, 100)
@@ -191,51 +192,6 @@ class BookingScan(Scan[Ticket]):
         return name
 
 
-def _booked_flights(locators: set[str]) -> dict[str, dict[int, bool]]:
-    """By locator, the ids of the flights that the booking has had, and if it still has each."""
-    segments = Segment.objects.exclude(state=Segment.State.REMOVED).order_by("id")
-    rows = segments.values_list("booking__locator", "flight", "state")
-    booked: dict[str, dict[int, bool]] = defaultdict(dict)
-    for locator, flight_id, state in bulk.among(rows, "booking__locator", locators):
-        booked[locator][flight_id] = state in Segment.CURRENT
-    return booked
-
-
-def _likeliest_first(
-    ticket: Ticket, tickets: list[tuple[int, Ticket]], timetable: Timetable, booked: dict[int, bool]
-) -> list[Flight]:
-    """The booking's own flight comes first, unless another row names it by its other day."""
-    other_days = {other.flight for _, other in tickets} - {ticket.flight}
-    named = [found[0] for identity in other_days if (found := timetable.named(identity))]
-    return sorted(
-        timetable.named(ticket.flight),
-        key=lambda flight: (flight in named, flight.pk not in booked, not booked.get(flight.pk)),
-    )
-
-
-def _facts(row: Row, readers: Mapping[str, tuple[Any, ...]]) -> Facts:
-    read = ((name, optional(row, name, *reader)) for name, reader in readers.items() if row[name])
-    return {name: fact for name, fact in read if fact is not None}
-
-
-def _locator(cell: str) -> str:
-    locator = cells.normalise(cell).upper()
-    if not re.fullmatch(LOCATOR, locator):
-        raise Invalid(f"{cells.quoted(cell)} is not 3 to 12 letters and digits.")
-    return locator
-
-
-def _email(cell: str) -> str:
-    if _PLAIN_ADDRESS.fullmatch(cell):
-        return cell  # Django's check, for the rest, takes as long as a whole row.
-    address = cells.text(cell, 254)
-    try:
-        validate_email(address)
-    except ValidationError:
-        raise Invalid(f"{cells.quoted(cell)} is not an e-mail address.") from None
-    return address
-
-
 class _Leg(NamedTuple):
     flight: Flight
     facts: Facts
@@ -243,12 +199,16 @@ class _Leg(NamedTuple):
 
 
 class Disagreement(Invalid):
+    """One booking's rows contradict each other, or are incomplete."""
+
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
 
 
 class Party:
+    """One booking's rows, combined. They must agree wherever they give the same field."""
+
     def __init__(self, tickets: list[tuple[int, Ticket, Flight]]) -> None:
         self.line, self.locator = tickets[0][0], tickets[0][1].locator
         self.facts: Facts = {}
@@ -259,6 +219,7 @@ class Party:
             self._add(line, ticket, flight)
 
     def check_whole(self) -> None:
+        """Check that there is an e-mail address, and a row for every passenger on every flight."""
         if not self.emails:
             raise Disagreement(self.line, f"email needs a value on one of {self.locator}'s rows.")
         flown = sum(
@@ -269,7 +230,7 @@ class Party:
             raise Disagreement(self.line, f"A booking has at most {most}. {self.locator} has more.")
         for flight, _, aboard in self.legs.values():
             if len(aboard) < len(self.passengers):
-                first, last = next(each[:2] for each in self.passengers if each not in aboard)
+                first, last = next(person[:2] for person in self.passengers if person not in aboard)
                 raise Disagreement(
                     self.line,
                     f"{first} {last} has no row for {_describe(flight)}. Everyone in "
@@ -317,6 +278,55 @@ class Party:
         facts = dict(leg.facts)
         facts["state"] = facts.pop("segment_state", None)
         return ReportedSegment(leg.flight, prices[0][0], own_prices=prices, **facts)
+
+
+def _booked_flights(locators: set[str]) -> dict[str, dict[int, bool]]:
+    """Return, by locator, each flight id that the booking has had and whether it still has it."""
+    segments = Segment.objects.exclude(state=Segment.State.REMOVED).order_by("id")
+    rows = segments.values_list("booking__locator", "flight", "state")
+    booked: dict[str, dict[int, bool]] = defaultdict(dict)
+    for locator, flight_id, state in bulk.among(rows, "booking__locator", locators):
+        booked[locator][flight_id] = state in Segment.CURRENT
+    return booked
+
+
+def _likeliest_first(
+    ticket: Ticket, tickets: list[tuple[int, Ticket]], timetable: Timetable, booked: dict[int, bool]
+) -> list[Flight]:
+    """Sort the flights that a row could mean, the likeliest first.
+
+    The booking's own flight is preferred, unless another row names that flight by its other date.
+    """
+    other_days = {other.flight for _, other in tickets} - {ticket.flight}
+    named = [found[0] for identity in other_days if (found := timetable.named(identity))]
+    return sorted(
+        timetable.named(ticket.flight),
+        key=lambda flight: (flight in named, flight.pk not in booked, not booked.get(flight.pk)),
+    )
+
+
+def _facts(row: Row, readers: Mapping[str, tuple[Any, ...]]) -> Facts:
+    """Parse the optional cells of a row that have a value."""
+    read = ((name, optional(row, name, *reader)) for name, reader in readers.items() if row[name])
+    return {name: fact for name, fact in read if fact is not None}
+
+
+def _locator(cell: str) -> str:
+    locator = cells.normalise(cell).upper()
+    if not re.fullmatch(LOCATOR, locator):
+        raise Invalid(f"{cells.quoted(cell)} is not 3 to 12 letters and digits.")
+    return locator
+
+
+def _email(cell: str) -> str:
+    if _PLAIN_ADDRESS.fullmatch(cell):
+        return cell  # Skip Django's validator, which takes as long as a whole row.
+    address = cells.text(cell, 254)
+    try:
+        validate_email(address)
+    except ValidationError:
+        raise Invalid(f"{cells.quoted(cell)} is not an e-mail address.") from None
+    return address
 
 
 def _describe(flight: Flight) -> str:

@@ -1,7 +1,7 @@
-"""Reading one cell as people and spreadsheets write it. What could mean two things is refused."""
+"""Parsing a cell's text, number, amount or date, as people and spreadsheets write them.
 
-# MERGED: Reading dates and times. Which of day and month comes first is settled once for a whole
-# MERGED: file.
+A value that could mean two things is refused. Most parsers return None for a blank such as "NA".
+"""
 
 import re
 import unicodedata
@@ -37,8 +37,7 @@ _NUMBER = re.compile(
 )
 _THOUSANDS_OR_FRACTION = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffd]")
-memoize = lru_cache(20_000)  # A file says the same few things again and again.
-
+memoize = lru_cache(20_000)  # A file repeats the same few values many times.
 
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 _TO_1904 = date(1904, 1, 1) - _SPREADSHEET_EPOCH
@@ -52,6 +51,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 
 
 def required(row: Row, name: str, read: Callable[..., T | None], *hints: object) -> T:
+    """Parse a row's cell with `read`, and raise Invalid if it has no value."""
     value = optional(row, name, read, *hints)
     if value is None:
         raise Invalid(
@@ -61,6 +61,7 @@ def required(row: Row, name: str, read: Callable[..., T | None], *hints: object)
 
 
 def optional(row: Row, name: str, read: Callable[..., T | None], *hints: object) -> T | None:
+    """Parse a row's cell with `read`, or return None. An error names the field."""
     if not (cell := row[name]):
         return None
     try:
@@ -70,15 +71,17 @@ def optional(row: Row, name: str, read: Callable[..., T | None], *hints: object)
 
 
 def quoted(cell: str) -> str:
+    """Quote a cell for an error message, shortened and without control characters."""
     return f"“{_CONTROL.sub('?', cell[:40])}{'…' if len(cell) > 40 else ''}”"
 
 
 def normalise(cell: str) -> str:
-    """With ordinary letters, digits and spaces in place of their wide and unbreakable forms."""
+    """Replace full-width and non-breaking characters with their ordinary forms."""
     return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
 
 
 def is_blank(cell: str) -> bool:
+    """Return whether a cell is empty, or a word for no value such as "NA" or "NULL"."""
     return cell.lower() in _NOTHING
 
 
@@ -93,23 +96,28 @@ def text(cell: str, longest: int) -> str:
 
 
 def optional_text(cell: str, longest: int) -> str | None:
-    """Text that may be missing, unlike a name, which may really be Na or Null."""
+    """Parse text that may be blank. Names do not use this, since one may be Na or Null."""
     return None if is_blank(cell) else text(cell, longest)
 
 
 def reference(cell: str, longest: int) -> str | None:
+    """Parse a payment reference, refusing one that a spreadsheet turned into 1.2E+15."""
     if "+" in cell and _EXPONENT.fullmatch(cell):
         raise Invalid(f"{quoted(cell)} was rounded by a spreadsheet. Keep that column as text.")
     return optional_text(cell, longest)
 
 
 def assistance(cell: str) -> str | None:
-    """Any code gives legal priority, so a way of saying no must not be taken for one."""
+    """Parse an assistance code, with "" for any way of saying no.
+
+    Any code gives the passenger legal priority, so "no" must not be taken for one.
+    """
     is_no = cell.lower() in ("none", "0", "0.0") or _FLAGS.get(cell.lower()) is False
     return "" if is_no else optional_text(cell, 60)
 
 
 def word(cell: str, words: Mapping[str, str]) -> str | None:
+    """Look a cell up in `words`, ignoring case, spaces and hyphens."""
     if cell in words or is_blank(cell):
         return words.get(cell)
     try:
@@ -152,7 +160,8 @@ def amount(cell: str, currency: str) -> Money | None:
     for mark in (currency, symbol.upper(), symbol[-1] if not symbol.isalpha() else ""):
         digits = digits.removeprefix(mark).removesuffix(mark).strip()
     if split := _THOUSANDS_OR_FRACTION.fullmatch(digits):
-        # 1,340 dollars are thousands, and 1.340 dinars are not. The other way round, who knows.
+        # 1,340 dollars has a thousands separator, and 1.340 dinars has a decimal point. With the
+        # other mark, either is ambiguous.
         if (split[2] == ".") != (usual_places(currency) == 3):
             raise _two_readings(cell, split)
         digits = digits.replace(",", "")
@@ -169,7 +178,8 @@ def currency(cell: str) -> str:
 
 @memoize
 def carrier(cell: str) -> str:
-    code = re.sub(r" ?\(\d\)$", "", _code(cell))  # The BTS numbers a code's former holders.
+    # The BTS writes a code's former holder like "PA (1)".
+    code = re.sub(r" ?\(\d\)$", "", _code(cell))
     if not re.fullmatch(r"[A-Z0-9]{2,3}", code):
         raise Invalid(f"{quoted(cell)} is not an airline's code, such as B6.")
     return code
@@ -177,7 +187,7 @@ def carrier(cell: str) -> str:
 
 @memoize
 def flight_number(cell: str, carrier: str) -> int | None:
-    """As in 507, or B6 507."""
+    """Parse 507 or B6 507."""
     if cell.upper().startswith(carrier) and not carrier.isdigit() and "." not in cell:
         cell = cell[len(carrier) :].lstrip(" -") or cell
     return integer(cell, 999_999)
@@ -191,6 +201,130 @@ def known_airport(cell: str) -> Airport:
             "letters. Kaggle's October 2015 is like this: get that month from the BTS."
         )
     return airport(_code(cell))
+
+
+class OrderLearnt(Exception):
+    """Raised when a date settles the day/month order that earlier rows needed.
+
+    Read the file again.
+    """
+
+
+class Dates:
+    """Parses one file's dates. Whether the day or the month comes first is settled once for all."""
+
+    def __init__(self, options: Options) -> None:
+        self.options, self.order = options, options.date_order
+        self.settled_by = ""
+        self.was_ambiguous = False
+        self.counts_from_1904 = False
+
+    def day(self, cell: str) -> date | None:
+        """Parse a date, ignoring any time of day after it."""
+        if is_blank(cell):
+            return None
+        days = possible_dates(cell)
+        if not days:
+            raise Invalid(f"{quoted(cell)} is not a date. Write it like 2027-02-08.")
+        if self.counts_from_1904 and _SERIAL.fullmatch(normalise(cell)):
+            return days[""] + _TO_1904
+        if "" in days:
+            return days[""]
+        if not self.order:
+            self._settle(cell, days)
+        if self.order not in days:
+            source = f"as {quoted(self.settled_by)} is" if self.settled_by else "as you chose"
+            raise Invalid(f"{quoted(cell)} is not written {DATE_ORDERS[self.order]}, {source}.")
+        return days[self.order]
+
+    def moment(self, cell: str) -> datetime | None:
+        """Parse a date and time. The result is naive unless the cell has a UTC offset."""
+        if is_blank(cell):
+            return None
+        if _ISO.match(cell):
+            with suppress(ValueError):
+                if _is_in_range(at := datetime.fromisoformat(cell)):
+                    return at
+        said, clock, zone = normalise(cell).upper(), None, None
+        if serial := re.fullmatch(r"(\d{5})([.,](\d{1,20}))?", said):
+            said, clock = serial[1], round(float(f"0.{serial[3] or 0}") * 24 * 60)
+        elif len(said) < 60 and (found := _TIMESTAMP.fullmatch(said)):
+            with suppress(ValueError):
+                said, zone, clock = found["day"], _zone(found), _minutes(found)
+        if clock is None or not (day := self.day(said)):
+            raise Invalid(
+                f"{quoted(cell)} is not a date and time. Write it like 2027-02-08T07:00:00-05:00."
+            )
+        return datetime(day.year, day.month, day.day, tzinfo=zone) + timedelta(minutes=clock)
+
+    def _settle(self, cell: str, days: dict[str, date]) -> None:
+        """Learn the order from a date that has only one reading, or refuse one that has two."""
+        if len(days) > 1:
+            self.was_ambiguous = True
+            either = " or ".join(f"{day.day} {day:%B}" for day in days.values())
+            option = self.options.called("date_order", "dmy (day first) or mdy (month first)")
+            raise Invalid(f"{quoted(cell)} could be {either}. Say which with {option}.")
+        [self.order], self.settled_by = days, cell
+        if self.was_ambiguous:
+            raise OrderLearnt
+
+
+@memoize
+def possible_dates(cell: str) -> dict[str, date]:
+    """Return the dates that a cell could be, keyed "dmy" or "mdy", or "" if order is no issue."""
+    said = normalise(cell).upper()[:60]
+    if found := _TIMESTAMP.fullmatch(said):
+        said = found["day"]
+    days: dict[str, date | None] = {}
+    if _SERIAL.fullmatch(said):
+        days[""] = _SPREADSHEET_EPOCH + timedelta(days=int(said[:5]))
+    elif found := re.fullmatch(r"(\d{4})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))", said):
+        days[""] = calendar_day(*(int(part) for part in found.groups() if part))
+    elif found := re.fullmatch(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)", said):
+        one, other, year = map(int, found.groups())
+        year += 0 if year > 99 else 1900 if year >= 80 else 2000
+        days = {"dmy": calendar_day(year, other, one), "mdy": calendar_day(year, one, other)}
+        days = {"": days["dmy"]} if one == other else days
+    elif re.search("[A-Z]{3}", said):
+        days[""] = _in_words(said)
+    return {order: day for order, day in days.items() if day and _is_in_range(day)}
+
+
+@memoize
+def clock(cell: str) -> int | None:
+    """Parse 27, 0520, 2400, 5:20 or 5:20 PM into minutes after midnight."""
+    if is_blank(cell):
+        return None
+    with suppress(ValueError, Invalid):
+        if found := re.fullmatch(_CLOCK, normalise(cell).upper()):
+            return _minutes(found)
+        # 7.00 may be seven o'clock, or 0007 as a spreadsheet writes it, so only 7.0 is taken.
+        if not re.fullmatch(r"\d\d?[.,]\d\d", cell):
+            return _on_the_clock(*divmod(integer(cell, 2400) or 0, 100))
+    raise Invalid(f"{quoted(cell)} is not a time of day. Write it like 0520 or 05:20.")
+
+
+@memoize
+def is_a_clock(cell: str) -> bool:
+    """Return whether a cell looks like a time of day with no date."""
+    pattern = rf"{_CLOCK}|\d{{1,4}}([.,]\d+)?(E\+?\d+)?|\d \d{{3}}"
+    return bool(re.fullmatch(pattern, normalise(cell).upper()))
+
+
+def at_airport(moment: datetime, zone: ZoneInfo) -> datetime:
+    """Convert a time to UTC. A naive time is taken to be in the airport's zone."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=zone)
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise Invalid(f"The clocks change at {moment:%H:%M} that day. Add its UTC offset.")
+    return moment.astimezone(UTC)
+
+
+def calendar_day(year: int, month: int, day: int) -> date | None:
+    try:
+        return date(year, month, day)
+    except ValueError:
+        return None
 
 
 def _code(cell: str) -> str:
@@ -213,124 +347,6 @@ def _two_readings(cell: str, split: re.Match[str]) -> Invalid:
     return Invalid(
         f"{quoted(cell)} could be {split[1]}{split[3]} or {fraction:f}. Write it as one of those."
     )
-
-
-class OrderLearnt(Exception):
-    """A date has settled the order, after others that needed it. Read the file again."""
-
-
-class Dates:
-    def __init__(self, options: Options) -> None:
-        self.options, self.order = options, options.date_order
-        self.settled_by = ""
-        self.was_ambiguous = False
-        self.counts_from_1904 = False
-
-    def day(self, cell: str) -> date | None:
-        """Any time of day that follows it is ignored."""
-        if is_blank(cell):
-            return None
-        days = possible_dates(cell)
-        if not days:
-            raise Invalid(f"{quoted(cell)} is not a date. Write it like 2027-02-08.")
-        if self.counts_from_1904 and _SERIAL.fullmatch(normalise(cell)):
-            return days[""] + _TO_1904
-        if "" in days:
-            return days[""]
-        if not self.order:
-            self._settle(cell, days)
-        if self.order not in days:
-            source = f"as {quoted(self.settled_by)} is" if self.settled_by else "as you chose"
-            raise Invalid(f"{quoted(cell)} is not written {DATE_ORDERS[self.order]}, {source}.")
-        return days[self.order]
-
-    def moment(self, cell: str) -> datetime | None:
-        """A date with its time, and with its UTC offset if it has one."""
-        if is_blank(cell):
-            return None
-        if _ISO.match(cell):
-            with suppress(ValueError):
-                if _is_in_range(at := datetime.fromisoformat(cell)):
-                    return at
-        said, clock, zone = normalise(cell).upper(), None, None
-        if serial := re.fullmatch(r"(\d{5})([.,](\d{1,20}))?", said):
-            said, clock = serial[1], round(float(f"0.{serial[3] or 0}") * 24 * 60)
-        elif len(said) < 60 and (found := _TIMESTAMP.fullmatch(said)):
-            with suppress(ValueError):
-                said, zone, clock = found["day"], _zone(found), _minutes(found)
-        if clock is None or not (day := self.day(said)):
-            raise Invalid(
-                f"{quoted(cell)} is not a date and time. Write it like 2027-02-08T07:00:00-05:00."
-            )
-        return datetime(day.year, day.month, day.day, tzinfo=zone) + timedelta(minutes=clock)
-
-    def _settle(self, cell: str, days: dict[str, date]) -> None:
-        if len(days) > 1:
-            self.was_ambiguous = True
-            either = " or ".join(f"{day.day} {day:%B}" for day in days.values())
-            option = self.options.called("date_order", "dmy (day first) or mdy (month first)")
-            raise Invalid(f"{quoted(cell)} could be {either}. Say which with {option}.")
-        [self.order], self.settled_by = days, cell
-        if self.was_ambiguous:
-            raise OrderLearnt
-
-
-@memoize
-def possible_dates(cell: str) -> dict[str, date]:
-    """The days that it could be, by order of writing. The order is "" if that does not matter."""
-    said = normalise(cell).upper()[:60]
-    if found := _TIMESTAMP.fullmatch(said):
-        said = found["day"]
-    days: dict[str, date | None] = {}
-    if _SERIAL.fullmatch(said):
-        days[""] = _SPREADSHEET_EPOCH + timedelta(days=int(said[:5]))
-    elif found := re.fullmatch(r"(\d{4})(?:[-/. ](\d\d?)[-/. ](\d\d?)|(\d\d)(\d\d))", said):
-        days[""] = calendar_day(*(int(part) for part in found.groups() if part))
-    elif found := re.fullmatch(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)", said):
-        one, other, year = map(int, found.groups())
-        year += 0 if year > 99 else 1900 if year >= 80 else 2000
-        days = {"dmy": calendar_day(year, other, one), "mdy": calendar_day(year, one, other)}
-        days = {"": days["dmy"]} if one == other else days
-    elif re.search("[A-Z]{3}", said):
-        days[""] = _in_words(said)
-    return {order: day for order, day in days.items() if day and _is_in_range(day)}
-
-
-@memoize
-def clock(cell: str) -> int | None:
-    """Minutes after midnight, from 27, 0520, 2400, 5:20 or 5:20 PM."""
-    if is_blank(cell):
-        return None
-    with suppress(ValueError, Invalid):
-        if found := re.fullmatch(_CLOCK, normalise(cell).upper()):
-            return _minutes(found)
-        # 7.00 may be seven o'clock, or 0007 as a spreadsheet writes it, so only 7.0 is taken.
-        if not re.fullmatch(r"\d\d?[.,]\d\d", cell):
-            return _on_the_clock(*divmod(integer(cell, 2400) or 0, 100))
-    raise Invalid(f"{quoted(cell)} is not a time of day. Write it like 0520 or 05:20.")
-
-
-@memoize
-def is_a_clock(cell: str) -> bool:
-    """Whether it is meant as a time with no date."""
-    pattern = rf"{_CLOCK}|\d{{1,4}}([.,]\d+)?(E\+?\d+)?|\d \d{{3}}"
-    return bool(re.fullmatch(pattern, normalise(cell).upper()))
-
-
-def at_airport(moment: datetime, zone: ZoneInfo) -> datetime:
-    """The instant in UTC. With no offset, a time is on the airport's clock."""
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone)
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise Invalid(f"The clocks change at {moment:%H:%M} that day. Add its UTC offset.")
-    return moment.astimezone(UTC)
-
-
-def calendar_day(year: int, month: int, day: int) -> date | None:
-    try:
-        return date(year, month, day)
-    except ValueError:
-        return None
 
 
 def _is_in_range(day: date) -> bool:
@@ -360,7 +376,10 @@ def _zone(found: re.Match[str]) -> timezone | None:
 
 
 def _in_words(said: str) -> date | None:
-    """The parser fills in whatever is left out, so only a whole date survives two defaults."""
+    """Parse a date with a month's name, or return None if any part is missing.
+
+    dateutil fills in missing parts from a default, so this parses with two defaults and compares.
+    """
     try:
         one, other = (
             parser.parse(said, default=default, dayfirst=True, ignoretz=True).date()

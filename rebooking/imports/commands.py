@@ -1,4 +1,4 @@
-"""What the commands for flights and for bookings have in common."""
+"""The base classes of the import and export commands."""
 
 import gc
 import io
@@ -62,19 +62,19 @@ class ImportCommand(TableCommand):
         )
 
     def handle(self, **typed: Any) -> None:
-        if wrong := next((each for each in typed["map"] if "=" not in each), None):
+        if wrong := next((mapping for mapping in typed["map"] if "=" not in mapping), None):
             raise Invalid(f"Write --map as FIELD=HEADER, not “{wrong}”.")
-        columns = dict(each.split("=", 1) for each in typed["map"])
+        columns = dict(mapping.split("=", 1) for mapping in typed["map"])
         options = Options.from_text(typed, columns, on_a_page=False)
         self._said_at = time.monotonic()
-        gc.disable()  # An import makes millions of objects and no cycles, so it would only search.
+        gc.disable()  # An import makes millions of objects, and no cycles to collect.
         try:
             with _opened(typed["file"]) as content:
                 plan = PLANS[self.kind](content, options, self._say_progress)
             if typed["dry_run"]:
                 report = plan.preview()
             else:
-                plan.sift()
+                plan.drop_unchanged()
                 report = plan.save(actor=COMMAND)
         finally:
             gc.enable()
@@ -93,7 +93,7 @@ class ImportCommand(TableCommand):
 
 
 def _opened(name: str) -> IO[bytes]:
-    """A pipe is taken in whole, since finding the header means going back."""
+    """Open a file. A pipe is read into memory, since finding the header needs seeking."""
     try:
         file = sys.stdin.buffer if name == "-" else Path(name).open("rb")  # noqa: SIM115
         return file if file.seekable() else io.BytesIO(file.read(LIMITS.file + 1))
@@ -114,7 +114,7 @@ def _summary(report: Report) -> list[str]:
     lines = [f"{report.kind.capitalize()}, from {counted(report.rows, 'row')}: {counts}{skipped}."]
     lines += [line for change in report.changes for line in _change(change, report.kind)]
     lines += [*report.notes, *report.skipped.as_lines()]
-    if ignored := [each for each in report.headers if each not in report.columns.values()]:
+    if ignored := [header for header in report.headers if header not in report.columns.values()]:
         more = len(ignored) - _MAX_IGNORED_NAMED
         named = ", ".join(ignored[:_MAX_IGNORED_NAMED]) + (f" and {more} more" if more > 0 else "")
         lines.append(f"Columns not used: {named}.")

@@ -1,4 +1,4 @@
-"""Flights and bookings as CSV in our layouts. Importing an export changes nothing."""
+"""Exporting flights and bookings as CSV. Importing an export changes nothing."""
 
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
@@ -16,6 +16,7 @@ Row = dict[str, object]
 
 
 def lines(kind: str) -> Iterator[str]:
+    """Yield the CSV lines of all "flights" or all "bookings"."""
     header, rows = (OUR_FLIGHTS, _flights()) if kind == "flights" else (OUR_BOOKINGS, _bookings())
     cells = ([_cell(row[name]) for name in header] for row in rows)
     return csv_lines(list(header), cells, all_text_quoted=False)
@@ -42,15 +43,16 @@ def _bookings() -> Iterator[Row]:
     not_erased = Booking.objects.exclude(email="")
     for locators in bulk.batches(sorted(not_erased.values_list("locator", flat=True))):
         found = load_bookings(locators)
-        flight_ids = {each.flight_id for copy in found.values() for each in copy.segments}
+        flight_ids = {segment.flight_id for copy in found.values() for segment in copy.segments}
         flights = {
-            each.pk: each for each in bulk.load_among(Flight.objects.all(), "pk", flight_ids)
+            flight.pk: flight for flight in bulk.load_among(Flight.objects.all(), "pk", flight_ids)
         }
         for locator in locators:
             yield from _tickets(found[locator], flights)
 
 
 def _tickets(copy: StoredBooking, flights: dict[int, Flight]) -> Iterator[Row]:
+    """Yield a booking's rows, one for each passenger on each flight."""
     booking, listed = copy.booking, _listed(copy)
     for flight in sorted((flights[pk] for pk in listed), key=lambda it: (it.departs, it.code)):
         segment = listed[flight.pk]
@@ -71,23 +73,23 @@ def _tickets(copy: StoredBooking, flights: dict[int, Flight]) -> Iterator[Row]:
 
 
 def _listed(copy: StoredBooking) -> dict[int, Segment]:
-    """By flight: the current segments, and the closed ones that still bear on what is owed."""
-    current = [each for each in copy.segments if each.state in Segment.CURRENT]
-    earlier = [old for each in current for old in copy.replaced.get(each.pk, ())]
+    """Return by flight id the current segments, and the closed ones that affect what is owed."""
+    current = [segment for segment in copy.segments if segment.state in Segment.CURRENT]
+    earlier = [old for segment in current for old in copy.replaced.get(segment.pk, ())]
     for pk in earlier:
         earlier += copy.replaced.get(pk, ())
     originals = set(earlier) - copy.replaced.keys()
     closed = [
-        each
-        for each in copy.segments
-        if each.state == State.REFUNDED_ELSEWHERE
-        or (each.state == State.MOVED and each.pk in originals)
+        segment
+        for segment in copy.segments
+        if segment.state == State.REFUNDED_ELSEWHERE
+        or (segment.state == State.MOVED and segment.pk in originals)
     ]
-    return {each.flight_id: each for each in (*closed, *current)}
+    return {segment.flight_id: segment for segment in (*closed, *current)}
 
 
 def _has_changed_day(flight: Flight) -> bool:
-    """If so, one day is not enough to name it."""
+    """Return whether a flight was retimed to another day, so that one date cannot name it."""
     return flight.date != flight.departure_day
 
 

@@ -1,7 +1,7 @@
-"""Importing a file: all of it in one transaction, or none of it.
+"""Importing a file, all in one transaction or not at all.
 
-The file is read and sifted before any lock is taken. What is left goes on to the door, which
-compares it with the desk's records under its locks.
+The file is read, and its unchanged records are dropped, before any lock is taken. The rest go to
+the door, which compares them with the desk's records under its locks.
 """
 
 from abc import ABC, abstractmethod
@@ -36,7 +36,7 @@ from rebooking.models import Booking
 
 
 class Plan(ABC):
-    """A file that has been read. Either `preview` it, or `sift` and then `save` it."""
+    """A file that has been read. Either `preview` it, or `drop_unchanged` and then `save` it."""
 
     report: Report
     options: Options
@@ -45,23 +45,26 @@ class Plan(ABC):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None: ...
 
     def preview(self) -> Report:
+        """Return what importing would change, without saving anything."""
         if not self.report.problems:
-            self._carry_out(None)
+            self._apply(None)
         return self._finished()
 
-    def sift(self) -> None:
-        """Set aside what the desk knows already, so that the door need not lock it."""
+    def drop_unchanged(self) -> None:
+        """Leave out the records that the desk already has, so that the door need not lock them."""
         if not self.report.problems:
-            self._sift()
+            self._drop_unchanged()
 
     @transaction.atomic
     def save(self, *, actor: Actor, previewed: Sequence[Change] | None = None) -> Report:
-        """If a person confirmed a preview, save nothing that it did not show."""
+        """Import the file. Save nothing if it makes a change that `previewed` did not show."""
         report = self.report
         if not report.problems:
-            self._carry_out(actor)
+            self._apply(actor)
         if previewed is not None:
-            report.unforeseen = [each["label"] for each in unforeseen(report.changes, previewed)]
+            report.unforeseen = [
+                change["label"] for change in unforeseen(report.changes, previewed)
+            ]
         report.saved = not (report.is_refused or report.unforeseen)
         transaction.set_rollback(not report.saved)
         return self._finished()
@@ -73,12 +76,14 @@ class Plan(ABC):
         return self.report
 
     @abstractmethod
-    def _sift(self) -> None:
-        """It gives up once most of a batch has changed, since the door compares those again."""
+    def _drop_unchanged(self) -> None:
+        """Drop unchanged records, stopping early if most have changed: the door compares those
+        again.
+        """
 
     @abstractmethod
-    def _carry_out(self, actor: Actor | None) -> None:
-        """With no actor, as a rehearsal."""
+    def _apply(self, actor: Actor | None) -> None:
+        """Apply the records and fill in the report. With no actor, do a dry run."""
 
 
 class FlightPlan(Plan):
@@ -86,7 +91,7 @@ class FlightPlan(Plan):
         scan = FlightScan(content, options, progress)
         self.listed, self.report, self.options = scan.flights(), scan.report, options
         self.bad_rows = scan.bad_rows
-        self.sifted: set[int] = set()
+        self.unchanged_ids: set[int] = set()
         self.recounted: list[int] = []
         self.uncounted = 0
         self.report.sample = flight_sample(flight for _, flight in self.listed)
@@ -95,15 +100,15 @@ class FlightPlan(Plan):
             self.report.notes.append(f"Every flight is in the past. To replay them, use {move}.")
         progress(None)
 
-    def _sift(self) -> None:
+    def _drop_unchanged(self) -> None:
         same: set[int] = set()
         for batch in bulk.batches(sorted(self.listed, key=lambda row: row[1].identity)):
             compared = flights.compare_at_same_time([flight for _, flight in batch])
             changed = 0
             for (line, row), (flight, is_news) in zip(batch, compared, strict=True):
-                if flight and not is_news and flight.pk not in self.sifted:
+                if flight and not is_news and flight.pk not in self.unchanged_ids:
                     same.add(line)
-                    self.sifted.add(flight.pk)
+                    self.unchanged_ids.add(flight.pk)
                     self.uncounted += not flight.seats_counted
                     if row.seats_free is not None:
                         self.recounted.append(flight.pk)
@@ -114,11 +119,11 @@ class FlightPlan(Plan):
         self.report.unchanged = len(same)
         self.listed = [row for row in self.listed if row[0] not in same]
 
-    def _carry_out(self, actor: Actor | None) -> None:
+    def _apply(self, actor: Actor | None) -> None:
         listed, report = [flight for _, flight in self.listed], self.report
         if actor:
             changes = flights.save_reports(
-                listed, actor=actor, taken=self.sifted, skip_questions=True
+                listed, actor=actor, taken=self.unchanged_ids, skip_questions=True
             )
             flights.mark_seats_counted(self.recounted)
         else:
@@ -144,6 +149,7 @@ class FlightPlan(Plan):
         )
 
     def _ask(self, line: int, question: AmbiguousFlight) -> None:
+        """Report an ambiguous row: as a question on the page, and otherwise as a bad row."""
         if self.options.skip_bad_rows or not self.options.on_a_page:
             self.bad_rows.add(line, question)
         elif len(self.report.questions) < MAX_LISTED:
@@ -155,15 +161,15 @@ class BookingPlan(Plan):
     def __init__(self, content: IO[bytes], options: Options, progress: Progress) -> None:
         scan = BookingScan(content, options, progress)
         self.listed, self.report, self.options = scan.bookings(), scan.report, options
-        self.report.sample = booking_sample(each for _, each in self.listed)
+        self.report.sample = booking_sample(booking for _, booking in self.listed)
         progress(None)
 
-    def _sift(self) -> None:
+    def _drop_unchanged(self) -> None:
         same: set[str] = set()
         locators = Booking.objects.values_list("locator", flat=True)
-        for batch in bulk.batches(each for _, each in self.listed):
-            known = set(bulk.among(locators, "locator", (each.locator for each in batch)))
-            reports = [each for each in batch if each.locator in known]
+        for batch in bulk.batches(booking for _, booking in self.listed):
+            known = set(bulk.among(locators, "locator", (booking.locator for booking in batch)))
+            reports = [booking for booking in batch if booking.locator in known]
             unchanged = [
                 report.locator
                 for report, outcome in zip(reports, updates.preview_reports(reports), strict=True)
@@ -173,10 +179,12 @@ class BookingPlan(Plan):
             if len(known) - len(unchanged) > len(batch) // 2:
                 break
         self.report.unchanged = len(same)
-        self.listed = [(line, each) for line, each in self.listed if each.locator not in same]
+        self.listed = [
+            (line, booking) for line, booking in self.listed if booking.locator not in same
+        ]
 
-    def _carry_out(self, actor: Actor | None) -> None:
-        listed, report = [each for _, each in self.listed], self.report
+    def _apply(self, actor: Actor | None) -> None:
+        listed, report = [booking for _, booking in self.listed], self.report
         outcomes = (
             updates.apply_reports(listed, actor=actor) if actor else updates.preview_reports(listed)
         )

@@ -1,4 +1,4 @@
-"""What the person importing a file says about it."""
+"""The options for an import, from the web page or the command line."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,10 +13,12 @@ from rebooking.core.forms import Form
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
 ANSWER = re.compile(r"line-([0-9]{1,9})")
-"""The name of the field that gives the row on that line its `original_date`."""
+"""Matches the name of the form field that gives the row on one line its `original_date`."""
 
 
 class Day(forms.DateField):
+    """An ISO date, or "today" or "tomorrow"."""
+
     input_formats = ["%Y-%m-%d"]
     default_error_messages = {"invalid": "Write it like 2027-02-08, or today or tomorrow."}
 
@@ -30,7 +32,7 @@ class Day(forms.DateField):
 
 
 class OptionsForm(Form):
-    """For the page and the commands alike."""
+    """Validates options, for both the page and the commands."""
 
     date_order = forms.ChoiceField(choices=DATE_ORDERS.items(), required=False)
     seats = forms.IntegerField(min_value=0, max_value=MAX_SEATS, required=False)
@@ -49,7 +51,7 @@ class OptionsForm(Form):
 @dataclass(frozen=True, kw_only=True)
 class Options:
     columns: dict[str, str] = field(default_factory=dict)
-    """The header to read a field from, where the usual names will not do."""
+    """By field, the header to read it from, where the file has none of the usual ones."""
     date_order: str = ""
     on_a_page: bool = False
 
@@ -61,10 +63,11 @@ class Options:
     move_to: date | None = None
     skip_bad_rows: bool = False
     original_dates: dict[int, date] = field(default_factory=dict)
-    """By line, the answers to the preview's questions."""
+    """By line number, the answers to the preview's questions."""
 
     @classmethod
     def from_text(cls, typed: dict[str, Any], columns: dict[str, str], *, on_a_page: bool) -> Self:
+        """Build options from what the user typed, or raise Invalid."""
         form = OptionsForm(typed)
         lines = {name: int(found[1]) for name in typed if (found := ANSWER.fullmatch(name))}
         form.fields.update({name: Day(label=f"Line {line}") for name, line in lines.items()})
@@ -77,7 +80,7 @@ class Options:
         )
 
     def called(self, name: str, value: str = "") -> str:
-        """An option, as this person would find it."""
+        """Return an option's name as the user sees it: a label on the page, or a flag."""
         if self.on_a_page:
             return f"“{name.replace('_', ' ').capitalize()}”"
         return f"--{name.replace('_', '-')} {value}".strip()

@@ -1,13 +1,8 @@
-"""What an import did, or would do."""
+"""The report of what an import did or would do: counts, problems, kinds of change and a sample.
 
-# MERGED: The kinds of change that a file makes to flights, and the passengers whom each touches.
-
-# MERGED: The kinds of change that a file makes to bookings, and the passengers whom each touches.
-# MERGED: A report outlives its file and an erasure, so it gives no name, address or payment
-# MERGED: reference.
-
-# MERGED: A file's first records as the desk read them, for a person to check. Headings come
-# MERGED: first.
+A report outlives its file and any erasure, so its changes give no name, e-mail address or payment
+reference. The sample does, and is dropped when the upload is imported or discarded.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -29,7 +24,6 @@ from rebooking.models import Flight, Segment
 MAX_LISTED = 200
 MAX_EXAMPLES = 20
 
-
 Status = Flight.Status
 _SCHEDULE = {"departs", "arrives"}
 _ESTIMATES = {"estimated_departs": "departs", "estimated_arrives": "arrives"}
@@ -43,11 +37,9 @@ _FIELD_NAMES = {
     "seats_first": "first-class seats",
 }
 
-
 State = Segment.State
 _BARS_TO_A_REFUND = ("flown", "charged_back", "paid_through_agency")
 _WITH_THE_STATE = {"state", "removed_at"}
-
 
 _SAMPLE_SIZE = 8
 
@@ -59,7 +51,7 @@ class Remark(TypedDict):
 
 @dataclass
 class Remarks:
-    """All are counted, and the first ones kept."""
+    """Messages about lines of the file. All are counted, and the first `MAX_LISTED` are kept."""
 
     count: int = 0
     listed: list[Remark] = field(default_factory=list)
@@ -75,14 +67,16 @@ class Remarks:
 
     def as_lines(self) -> list[str]:
         lines = [
-            f"Line {each['line']}: {each['cause']}" if each["line"] else each["cause"]
-            for each in self.listed
+            f"Line {remark['line']}: {remark['cause']}" if remark["line"] else remark["cause"]
+            for remark in self.listed
         ]
         more = self.count - len(lines)
         return [*lines, f"And {more:,} more."] if more else lines
 
 
 class Concern(StrEnum):
+    """How worrying a kind of change is."""
+
     HIGH = "high"
     MEDIUM = "medium"
     LOW = "low"
@@ -98,11 +92,13 @@ class Change(TypedDict):
     passengers: int
     listed: list[Remark]
     fingerprint: str
-    """Stands for all the records, of which only the first are listed."""
+    """A hash of all the records, since only the first few are listed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Kind:
+    """A kind of change, such as a flight being cancelled."""
+
     code: str
     label: str
     concern: Concern
@@ -114,7 +110,7 @@ class Kind:
         passengers: int,
         examples: Iterable[tuple[int, str]],
     ) -> Change:
-        """`records` has each one's line and id, and `examples` a line and its description."""
+        """Build a Change from (line, id) `records` and (line, description) `examples`."""
         return {
             "kind": self.code,
             "label": self.label,
@@ -126,13 +122,15 @@ class Kind:
         }
 
     def find(self, changes: Iterable[Change]) -> Change | None:
+        """Return the change of this kind, if there is one."""
         return next((change for change in changes if change["kind"] == self.code), None)
 
 
 def unforeseen(changes: Iterable[Change], previewed: Iterable[Change]) -> list[Change]:
-    """The changes of a kind that was not previewed or, unless minor, to other records than were.
+    """Return the changes that a preview did not show: of another kind, or to other records.
 
-    Seat counts move all the time in a storm, so to ask again for each would let no file in.
+    A minor change may touch other records. Seat counts change constantly in a storm, so asking
+    again for each would let no file in.
     """
     seen = {change["kind"]: change["fingerprint"] for change in previewed}
     return [
@@ -144,7 +142,7 @@ def unforeseen(changes: Iterable[Change], previewed: Iterable[Change]) -> list[C
 
 
 class Asked(TypedDict):
-    """A row that could be more than one flight, and what each answer would make it."""
+    """A row that could be more than one flight, and what each answer would mean."""
 
     line: int
     text: str
@@ -153,7 +151,7 @@ class Asked(TypedDict):
 
 @dataclass
 class Report:
-    """If it has any problem or question, nothing was imported."""
+    """The result of an import. If it has any problem or question, nothing was imported."""
 
     kind: str
     saved: bool = False
@@ -164,7 +162,7 @@ class Report:
     changes: list[Change] = field(default_factory=list)
     questions: list[Asked] = field(default_factory=list)
     unforeseen: list[str] = field(default_factory=list)
-    """The kinds of change that kept a confirmed file out, as its preview did not show them."""
+    """The kinds of change that stopped a confirmed import, since its preview lacked them."""
     skipped: Remarks = field(default_factory=Remarks)
     problems: Remarks = field(default_factory=Remarks)
     notes: list[str] = field(default_factory=list)
@@ -178,6 +176,7 @@ class Report:
         return bool(self.problems or self.questions)
 
     def note(self, count: int, noun: str, text: str) -> None:
+        """Add a note such as "3 rows: …", unless the count is 0."""
         if count:
             self.notes.append(f"{counted(count, noun)}: {text}")
 
@@ -215,7 +214,7 @@ _SHOWN = {
 
 
 def flight_changes(amended: Sequence[tuple[int, Amendment]]) -> list[Change]:
-    """From each changed flight with its line, the kinds of change, the most worrying first."""
+    """Group (line, amendment) pairs by kind of change, the most worrying first."""
     by_kind = defaultdict(list)
     for line, amendment in amended:
         for kind in _flight_change_kinds(*amendment):
@@ -240,8 +239,85 @@ def flight_changes(amended: Sequence[tuple[int, Amendment]]) -> list[Change]:
     ]
 
 
+RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
+TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)
+LEFT = Kind("passengers_taken_off", "Passengers taken off", Concern.HIGH)
+REMOVED = Kind("flights_removed", "Flights removed", Concern.HIGH)
+REFUNDED = Kind("refunded_elsewhere", "Refunded elsewhere", Concern.HIGH)
+ADDRESS = Kind("address_changed", "E-mail address changed", Concern.HIGH)
+PAYEE = Kind("payment_reference_changed", "Payment reference changed", Concern.HIGH)
+UNMARKED = Kind("refundable_again", "Flown, charged-back or agency mark cleared", Concern.HIGH)
+PRICES = Kind("prices_changed", "Prices changed", Concern.HIGH)
+MOVED = Kind("moved", "Moved to other flights", Concern.MEDIUM)
+RENAMED = Kind("names_changed", "Names changed", Concern.MEDIUM)
+JOINED = Kind("passengers_added", "Passengers added", Concern.MEDIUM)
+BOOKED = Kind("flights_added", "Flights added", Concern.MEDIUM)
+MARKED = Kind("not_refundable", "Marked flown, charged back or paid by agency", Concern.MEDIUM)
+BOARDING = Kind("boarding_changed", "Denied boarding or no-show changed", Concern.MEDIUM)
+NEEDS = Kind("needs_changed", "Assistance or priority changed", Concern.MEDIUM)
+EARLIER = Kind("earlier_booking", "Added as an earlier use of its reference", Concern.MEDIUM)
+DETAILS = Kind("details_changed", "Other details changed", Concern.LOW)
+_BOOKING_KINDS_IN_ORDER = (
+    *(TRANSFERRED, RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
+    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, EARLIER, DETAILS),
+)
+_BY_FIELD = {
+    "email": ADDRESS,
+    "payment_reference": PAYEE,
+    **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
+    **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
+    **dict.fromkeys(("denied_boarding", "no_show", "unflown_at"), BOARDING),
+    **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
+}
+_BY_STATE: dict[str, Kind] = {
+    State.REMOVED: REMOVED,
+    State.REFUNDED_ELSEWHERE: REFUNDED,
+    State.MOVED: MOVED,
+}
+
+
+def booking_changes(updates: Sequence[tuple[int, Update]]) -> list[Change]:
+    """Group (line, update) pairs by kind of change, the most worrying first."""
+    by_kind = defaultdict(list)
+    for line, update in updates:
+        for kind in set(_booking_change_kinds(update)):
+            by_kind[kind].append((line, update))
+    shown = (update for found in by_kind.values() for _, update in found[:MAX_EXAMPLES])
+    flights = Flight.objects.in_bulk(
+        {
+            it.flight_id
+            for update in shown
+            for it in (*update.segments.added, *update.segments.amended)
+        }
+    )
+    return [
+        kind.change(
+            records=[(line, (update.displaced or update).booking.pk) for line, update in found],
+            passengers=sum(_passengers(kind, update) for _, update in found),
+            examples=[
+                (line, _describe_booking_change(kind, it, flights))
+                for line, it in found[:MAX_EXAMPLES]
+            ],
+        )
+        for kind in _BOOKING_KINDS_IN_ORDER
+        if (found := by_kind.get(kind))
+    ]
+
+
+def flight_sample(reports: Iterable[FlightReport]) -> list[list[str]]:
+    """Return headings and the first few flights as they were read, for a person to check."""
+    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
+    return [headings, *map(_flight_row, islice(reports, _SAMPLE_SIZE))]
+
+
+def booking_sample(reports: Iterable[BookingReport]) -> list[list[str]]:
+    """Return headings and the first few bookings as they were read, for a person to check."""
+    headings = ["Reference", "Passengers", "Flights", "Fare each"]
+    return [headings, *map(_booking_row, islice(reports, _SAMPLE_SIZE))]
+
+
 def _flight_change_kinds(flight: Flight, was: dict[str, Any]) -> Iterator[Kind]:
-    """At least one for any change."""
+    """Yield the kinds of change made to a flight. Any change has at least one."""
     if was.get("status") == Status.CANCELLED:
         yield REINSTATED
     if "status" in was and flight.is_cancelled:
@@ -308,67 +384,6 @@ def _written(value: object, zone: tzinfo) -> str:
     return "unknown" if value in (None, "") else str(value)
 
 
-RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
-TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)
-LEFT = Kind("passengers_taken_off", "Passengers taken off", Concern.HIGH)
-REMOVED = Kind("flights_removed", "Flights removed", Concern.HIGH)
-REFUNDED = Kind("refunded_elsewhere", "Refunded elsewhere", Concern.HIGH)
-ADDRESS = Kind("address_changed", "E-mail address changed", Concern.HIGH)
-PAYEE = Kind("payment_reference_changed", "Payment reference changed", Concern.HIGH)
-UNMARKED = Kind("refundable_again", "Flown, charged-back or agency mark cleared", Concern.HIGH)
-PRICES = Kind("prices_changed", "Prices changed", Concern.HIGH)
-MOVED = Kind("moved", "Moved to other flights", Concern.MEDIUM)
-RENAMED = Kind("names_changed", "Names changed", Concern.MEDIUM)
-JOINED = Kind("passengers_added", "Passengers added", Concern.MEDIUM)
-BOOKED = Kind("flights_added", "Flights added", Concern.MEDIUM)
-MARKED = Kind("not_refundable", "Marked flown, charged back or paid by agency", Concern.MEDIUM)
-BOARDING = Kind("boarding_changed", "Denied boarding or no-show changed", Concern.MEDIUM)
-NEEDS = Kind("needs_changed", "Assistance or priority changed", Concern.MEDIUM)
-EARLIER = Kind("earlier_booking", "Added as an earlier use of its reference", Concern.MEDIUM)
-DETAILS = Kind("details_changed", "Other details changed", Concern.LOW)
-_BOOKING_KINDS_IN_ORDER = (
-    *(TRANSFERRED, RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
-    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, EARLIER, DETAILS),
-)
-_BY_FIELD = {
-    "email": ADDRESS,
-    "payment_reference": PAYEE,
-    **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
-    **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
-    **dict.fromkeys(("denied_boarding", "no_show", "unflown_at"), BOARDING),
-    **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
-}
-_BY_STATE: dict[str, Kind] = {
-    State.REMOVED: REMOVED,
-    State.REFUNDED_ELSEWHERE: REFUNDED,
-    State.MOVED: MOVED,
-}
-
-
-def booking_changes(updates: Sequence[tuple[int, Update]]) -> list[Change]:
-    """From each booking's update with its line, the kinds of change, the most worrying first."""
-    by_kind = defaultdict(list)
-    for line, update in updates:
-        for kind in set(_booking_change_kinds(update)):
-            by_kind[kind].append((line, update))
-    shown = (update for found in by_kind.values() for _, update in found[:MAX_EXAMPLES])
-    flights = Flight.objects.in_bulk(
-        {it.flight_id for each in shown for it in (*each.segments.added, *each.segments.amended)}
-    )
-    return [
-        kind.change(
-            records=[(line, (update.displaced or update).booking.pk) for line, update in found],
-            passengers=sum(_passengers(kind, update) for _, update in found),
-            examples=[
-                (line, _describe_booking_change(kind, it, flights))
-                for line, it in found[:MAX_EXAMPLES]
-            ],
-        )
-        for kind in _BOOKING_KINDS_IN_ORDER
-        if (found := by_kind.get(kind))
-    ]
-
-
 def _booking_change_kinds(update: Update) -> Iterator[Kind]:
     if update.is_new:
         if update.displaced:
@@ -394,6 +409,7 @@ def _kind_of(field: str, old: object) -> Kind:
 
 
 def _passengers(kind: Kind, update: Update) -> int:
+    """Count the passengers whom this kind of change affects."""
     party = update.party
     if kind in (RENAMED, NEEDS):
         return sum(kind in map(_BY_FIELD.get, old) for old in party.old_values.values())
@@ -438,16 +454,6 @@ def _new_price(update: Update, segment: Segment) -> str:
     return f"now {Money(total, update.booking.currency)} for the party"
 
 
-def flight_sample(reports: Iterable[FlightReport]) -> list[list[str]]:
-    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
-    return [headings, *map(_flight_row, islice(reports, _SAMPLE_SIZE))]
-
-
-def booking_sample(reports: Iterable[BookingReport]) -> list[list[str]]:
-    headings = ["Reference", "Passengers", "Flights", "Fare each"]
-    return [headings, *map(_booking_row, islice(reports, _SAMPLE_SIZE))]
-
-
 def _flight_row(report: FlightReport) -> list[str]:
     flight = report.as_flight()
     status = (report.status or "").capitalize()
@@ -466,13 +472,15 @@ def _flight_row(report: FlightReport) -> list[str]:
 def _booking_row(report: BookingReport) -> list[str]:
     return [
         report.locator,
-        "\n".join([*(f"{each[0]} {each[1]}" for each in report.passengers), report.email]),
-        "\n".join(str(each.flight) for each in report.segments),
+        "\n".join(
+            [*(f"{passenger[0]} {passenger[1]}" for passenger in report.passengers), report.email]
+        ),
+        "\n".join(str(segment.flight) for segment in report.segments),
         "\n".join(map(_fares, report.segments)),
     ]
 
 
 def _fares(segment: ReportedSegment) -> str:
-    """One fare, or each passenger's where they differ."""
+    """Format one fare, or each passenger's where they differ."""
     fares = [str(price[0]) for price in segment.own_prices or ()]
     return " / ".join(fares) if len(set(fares)) > 1 else str(segment.fare)

@@ -1,4 +1,4 @@
-"""An uploaded file's steps: a worker checks it, a person confirms it, and a worker imports it."""
+"""Importing an uploaded file: a worker previews it, a person confirms it, and a worker saves it."""
 
 import io
 from contextlib import suppress
@@ -33,12 +33,13 @@ _LEASE = timedelta(minutes=2)
 _LEASE_TO_SAVE = timedelta(minutes=15)  # It cannot be renewed from inside the transaction.
 
 
-class _Overtaken(Exception):
-    """The file was discarded, or passed to another worker."""
+class _LeaseLost(Exception):
+    """The upload was discarded, or another worker has taken over its lease."""
 
 
 @transaction.atomic
 def receive(kind: str, name: str, content: bytes, *, actor: Actor) -> Upload:
+    """Store an uploaded file, and queue its preview."""
     upload = Upload.objects.create(kind=kind, name=name[:200], uploaded_by=actor.require(*ROLES))
     UploadContent.objects.create(upload=upload, content=content)
     events.record("import.uploaded", upload, actor=actor, bytes=len(content))
@@ -50,6 +51,7 @@ def receive(kind: str, name: str, content: bytes, *, actor: Actor) -> Upload:
 def check_again(
     upload: Upload, options: dict[str, str], columns: dict[str, str], *, actor: Actor
 ) -> None:
+    """Queue a new preview with other options or columns."""
     actor.require(*ROLES)
     Options.from_text(options, columns, on_a_page=True)
     waiting = Upload.objects.filter(pk=upload.pk, state__in=Upload.WITH_A_PERSON)
@@ -60,7 +62,11 @@ def check_again(
 
 @transaction.atomic
 def confirm(upload: Upload, *, seen: int, actor: Actor, reinstate: bool = False) -> None:
-    """`seen` is the check whose preview the person read. Reinstating takes a word of its own."""
+    """Queue the import of a file that has been previewed.
+
+    `seen` is the number of the preview that the person read. A file that reinstates cancelled
+    flights also needs `reinstate`.
+    """
     confirmer = actor.require(*ROLES)
     previewed = Upload.objects.filter(pk=upload.pk, state=State.READY, checks=seen)
     report = previewed.values_list("report", flat=True).first() or {}
@@ -78,6 +84,7 @@ def discard(upload: Upload, *, actor: Actor) -> None:
 
 
 def discard_abandoned() -> None:
+    """Discard the uploads that nobody has confirmed within `KEPT_FOR`."""
     old = Upload.objects.filter(
         state__in=Upload.WITH_A_PERSON, uploaded_at__lte=timezone.now() - KEPT_FOR
     )
@@ -85,15 +92,17 @@ def discard_abandoned() -> None:
 
 
 def requeue_overdue() -> None:
+    """Enqueue again the uploads whose task was lost, or whose retry is due."""
     jobs.requeue_overdue(Upload, TASK)
 
 
 def process(upload_id: int) -> None:
+    """Lease an upload, and preview or import it, as its state requires."""
     if (upload := jobs.lease(Upload, upload_id, length=_LEASE)) is None:
         return
     jobs.still_leased(upload).update(tries=F("tries") + 1)
     try:
-        with suppress(_Overtaken):
+        with suppress(_LeaseLost):
             _take_step(upload)
     except Exception:
         jobs.postpone(upload, jobs.backoff(upload))
@@ -107,7 +116,7 @@ def _take_step(upload: Upload) -> None:
         return
     stored = UploadContent.objects.filter(upload=upload).first()
     if stored is None:
-        raise _Overtaken
+        raise _LeaseLost
     options = Options.from_text(upload.options, upload.columns, on_a_page=True)
     plan = PLANS[upload.kind](io.BytesIO(stored.content), options, partial(_advance, upload))
     if upload.state == State.CHECKING or upload.confirmed_by is None:
@@ -119,8 +128,8 @@ def _take_step(upload: Upload) -> None:
     except NotAllowed:
         _refuse(upload, f"{actor.name}, who confirmed it, may no longer import files.")
         return
-    plan.sift()
-    with transaction.atomic():  # So the records and the job's end are saved together, and once.
+    plan.drop_unchanged()
+    with transaction.atomic():  # Save the records and finish the job together, exactly once.
         report = plan.save(actor=actor, previewed=upload.report.get("changes", ()))
         _finish(upload, report)
         if report.saved:
@@ -130,9 +139,10 @@ def _take_step(upload: Upload) -> None:
 
 
 def _advance(upload: Upload, share: float | None) -> None:
+    """Record progress and renew the lease."""
     percent = 100 if share is None else min(int(share * 100), 99)
     if not jobs.renew(upload, _LEASE_TO_SAVE if share is None else _LEASE, percent_read=percent):
-        raise _Overtaken
+        raise _LeaseLost
 
 
 def _refuse(upload: Upload, cause: str) -> None:
@@ -142,6 +152,7 @@ def _refuse(upload: Upload, cause: str) -> None:
 
 
 def _finish(upload: Upload, report: Report) -> None:
+    """Store the report and the upload's next state, and end the job."""
     state = State.IMPORTED if report.saved else State.REFUSED if report.is_refused else State.READY
     if report.saved:
         report.sample = []
@@ -152,10 +163,11 @@ def _finish(upload: Upload, report: Report) -> None:
 
 def _update(upload: Upload, **fields: Any) -> None:
     if not jobs.still_leased(upload).update(**fields):
-        raise _Overtaken
+        raise _LeaseLost
 
 
 def _queue(upload: QuerySet[Upload], state: Upload.State, **fields: Any) -> None:
+    """Make the upload's job due again, or raise Stale if the queryset no longer matches it."""
     if not upload.update(state=state, wake_at=soon(), tries=0, percent_read=0, **fields):
         raise Stale("This file has moved on since you looked, so nothing changed.")
 

@@ -39,6 +39,7 @@ class ConfirmForm(desk_forms.Form):
 
 @for_roles(*uploads.ROLES)
 def uploads_page(request: StaffRequest) -> HttpResponse:
+    """List uploads, or receive a new file."""
     if request.method == "POST":
         with showing_refusals(request):
             sent = UploadForm(request.POST, request.FILES).values()
@@ -56,6 +57,7 @@ def uploads_page(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*uploads.ROLES)
 def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
+    """Show an upload's progress or report, or confirm, recheck or discard it."""
     upload = get_object_or_404(Upload, pk=upload_id)
     if request.method == "POST":
         with showing_refusals(request):
@@ -76,6 +78,7 @@ def upload_page(request: StaffRequest, upload_id: int) -> HttpResponse:
 @require_POST
 @for_roles(*uploads.ROLES)
 def count_seats(request: StaffRequest) -> HttpResponse:
+    """Give a number of free seats to every flight that has no count."""
     with showing_refusals(request):
         seats = SeatsForm(request.POST).values()["seats"]
         given = counted(flights.count_seats(seats, actor=Actor.signed_in(request)), "flight")
@@ -92,6 +95,7 @@ def export(request: StaffRequest, kind: str) -> StreamingHttpResponse:
 
 
 def _act(request: StaffRequest, upload: Upload) -> None:
+    """Handle a POST from an upload's page. Changed options get a new preview, never an import."""
     actor, posted = Actor.signed_in(request), request.POST
     if "discard" in posted:
         uploads.discard(upload, actor=actor)
@@ -109,14 +113,14 @@ def _act(request: StaffRequest, upload: Upload) -> None:
 
 
 def _answers(upload: Upload) -> dict[str, str]:
-    """By line, the dates given so far, other than for rows that are being asked about again."""
+    """Return by line the dates given so far, except for rows that are being asked about again."""
     asked = {str(question["line"]) for question in upload.report.get("questions", ())}
     found = ((ANSWER.fullmatch(name), day) for name, day in upload.options.items())
     return {name[1]: day for name, day in found if name and name[1] not in asked}
 
 
 def _chosen_columns(request: StaffRequest, upload: Upload) -> dict[str, str]:
-    """Those chosen by hand before, and any choice that differs from what the last check used."""
+    """Return the columns chosen earlier, and any new choice that differs from the last preview."""
     used, chosen = upload.report.get("columns", {}), dict(upload.columns)
     for name in LAYOUTS[upload.kind].headers:
         header = request.POST.get(f"column-{name}")
@@ -128,6 +132,7 @@ def _chosen_columns(request: StaffRequest, upload: Upload) -> dict[str, str]:
 
 
 def _columns(upload: Upload) -> dict[str, Any]:
+    """Return the template context for choosing columns."""
     layout, used = LAYOUTS[upload.kind], upload.report.get("columns", {})
     choices = [
         {"field": name, "header": used.get(name, ""), "required": name in layout.required}
@@ -135,9 +140,11 @@ def _columns(upload: Upload) -> dict[str, Any]:
     ]
     shown = {*layout.required, *used, "status", "seats_free"}
     return {
-        "main_columns": [each for each in choices if each["field"] in shown],
-        "other_columns": [each for each in choices if each["field"] not in shown],
-        "unused": [each for each in upload.report.get("headers", ()) if each not in used.values()],
+        "main_columns": [choice for choice in choices if choice["field"] in shown],
+        "other_columns": [choice for choice in choices if choice["field"] not in shown],
+        "unused": [
+            header for header in upload.report.get("headers", ()) if header not in used.values()
+        ],
     }
 
 

@@ -1,8 +1,7 @@
-"""What every route shares. A route's docstring and attributes are also its entry in the schema."""
+"""The base classes of every API route, with their JSON parsing, pagination and idempotency.
 
-# MERGED: Lists come oldest first, a page at a time. Rows added meanwhile shift nothing.
-
-# MERGED: Reading a request, within the limits that the reference states.
+A route's docstring and attributes are also its entry in the OpenAPI document. See `schema`.
+"""
 
 import json
 import math
@@ -45,10 +44,8 @@ from rebooking.integrations.keys import BearerKey
 
 MAX_PAGE_SIZE = 100
 
-
 RESPONSES_KEPT_FOR = timedelta(days=7)
 MAX_IDEMPOTENCY_KEY_LENGTH = 255
-
 
 MAX_JSON_DEPTH = 8
 MAX_NUMBER_LENGTH = 30
@@ -58,13 +55,15 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class BoundedJSONParser(JSONParser):
+    """A JSON parser that enforces the API's limits on depth, numbers and text."""
+
     def parse(
         self,
         stream: IO[Any],
         media_type: str | None = None,
         parser_context: Mapping[str, Any] | None = None,
     ) -> Any:
-        """JSON is UTF-8, whatever charset the request names."""
+        """Parse the body as UTF-8, whatever charset the request names."""
         try:
             body = json.loads(
                 stream.read().decode("utf-8-sig"),
@@ -83,6 +82,8 @@ class BoundedJSONParser(JSONParser):
 
 
 class OnlyJSON(DefaultContentNegotiation):
+    """Content negotiation that always answers in plain `application/json`."""
+
     def select_renderer(
         self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
     ) -> tuple[BaseRenderer, str]:
@@ -94,7 +95,7 @@ class OnlyJSON(DefaultContentNegotiation):
 
 
 class Endpoint(APIView):
-    """A route that needs a key with `scope`, and answers through `gives`."""
+    """A route that needs an API key with `scope`. `response_serializer` writes its response."""
 
     authentication_classes = [BearerKey]
     parser_classes = [BoundedJSONParser]
@@ -104,7 +105,7 @@ class Endpoint(APIView):
     response_serializer: type[Serializer[Any]]
     statuses = {200: "Done."}
     refusals: dict[int, str] = {}
-    """What its own refusals mean. Those that any route may give are in `errors.COMMON`."""
+    """By status, this route's own errors. Those that any route may give are in `errors.COMMON`."""
 
     @property
     def key(self) -> ApiKey:
@@ -115,12 +116,14 @@ class Endpoint(APIView):
         return Actor(ActorKind.API, self.key.name)
 
     def answer(self, record: object, status: int = 200) -> Response:
+        """Return a record as this route's response."""
         return Response(serialize(self.response_serializer, record), status)
 
     def absolute(self, path: str) -> str:
         return self.request.build_absolute_uri(settings.DESK_URL + path)
 
     def perform_authentication(self, request: Request) -> None:
+        """Check the key, and count the request against its rate limit."""
         self.headers["Cache-Control"] = "no-store"
         try:
             super().perform_authentication(request)
@@ -137,65 +140,17 @@ class Endpoint(APIView):
             raise PermissionDenied(f"This route needs a key with the scope “{self.scope}”.")
 
 
-class Cursor(serializers.CharField):
-    """The last id seen. DRF's own also carries an offset and a direction, and trusts all three."""
-
-    def run_validation(self, data: Any = serializers.empty) -> int:
-        text = super().run_validation(data)
-        try:
-            found = re.fullmatch(rb"after ([0-9]{1,18})", urlsafe_b64decode(f"{text}=="))
-        except ValueError:
-            found = None
-        if not found:
-            raise serializers.ValidationError("Follow the address in “next”, just as it is.")
-        return int(found[1])
-
-
-class PageIn(serializers.Serializer[Any]):
-    """A list's query. Filters are further fields."""
-
-    cursor = Cursor(max_length=40, required=False, help_text="As it stands in `next`.")
-    limit = serializers.IntegerField(
-        min_value=1, max_value=MAX_PAGE_SIZE, default=MAX_PAGE_SIZE, help_text="Rows to a page."
-    )
-
-
-class ListEndpoint(Endpoint):
-    """Pages of `rows`, each written by `gives`. `rows` gets the query as `filters` cleaned it."""
-
-    filters: type[PageIn] = PageIn
-    statuses = {200: "A page, oldest first."}
-
-    def rows(self, **filters: Any) -> QuerySet[Any]:
-        raise NotImplementedError
-
-    def get(self, request: Request) -> Response:
-        # Given a QueryDict, DRF skips a blank filter, so `?code=` would list every voucher.
-        query = self.filters(data=request.query_params.dict())
-        query.is_valid(raise_exception=True)
-        filters = dict(query.validated_data)
-        after, limit = filters.pop("cursor", 0), filters.pop("limit")
-        rows = list(self.rows(**filters).filter(pk__gt=after).order_by("pk")[: limit + 1])
-        page = {"next": None, "results": rows[:limit]} | (
-            {"next": self._address_after(rows[limit - 1].pk)} if rows[limit:] else {}
-        )
-        return Response(serialize(page_serializer(self.response_serializer), page))
-
-    def _address_after(self, last_id: int) -> str:
-        here = self.absolute(self.request.get_full_path())
-        return replace_query_param(here, "cursor", cursor_after(last_id))
-
-
 class PostEndpoint(Endpoint):
-    """A POST that honours Idempotency-Key. `perform` gets the body as `takes` has cleaned it."""
+    """A POST that honours Idempotency-Key. `request_serializer` cleans its body."""
 
     request_serializer: type[Serializer[Any]] = Serializer
 
     def perform(self, body: dict[str, Any], **route: Any) -> Response:
+        """Act on the cleaned body. `route` holds the URL's parameters."""
         raise NotImplementedError
 
     def read(self, request: Request) -> tuple[dict[str, Any], bytes]:
-        """The cleaned body, and what tells it from any other."""
+        """Return the cleaned body, and bytes that identify it for Idempotency-Key."""
         raw = request.body  # Reading it this way enforces the size limit.
         return self.clean(request.data), raw
 
@@ -215,13 +170,66 @@ class PostEndpoint(Endpoint):
         return act()
 
 
+class Cursor(serializers.CharField):
+    """A page cursor, which encodes the last id seen.
+
+    DRF's own cursor also carries an offset and a direction, and trusts the client with all three.
+    """
+
+    def run_validation(self, data: Any = serializers.empty) -> int:
+        text = super().run_validation(data)
+        try:
+            found = re.fullmatch(rb"after ([0-9]{1,18})", urlsafe_b64decode(f"{text}=="))
+        except ValueError:
+            found = None
+        if not found:
+            raise serializers.ValidationError("Follow the address in “next”, just as it is.")
+        return int(found[1])
+
+
+class PageIn(serializers.Serializer[Any]):
+    """The query parameters of a list. A subclass adds filters as further fields."""
+
+    cursor = Cursor(max_length=40, required=False, help_text="As it stands in `next`.")
+    limit = serializers.IntegerField(
+        min_value=1, max_value=MAX_PAGE_SIZE, default=MAX_PAGE_SIZE, help_text="Rows to a page."
+    )
+
+
 class ByBookingIn(PageIn):
-    """The query of a list whose rows each belong to a booking."""
+    """The query parameters of a list that can be filtered by booking."""
 
     booking = serializers.CharField(max_length=40, required=False, help_text="Only this locator's.")
 
     def validate_booking(self, locator: str) -> str:
         return locator.upper()
+
+
+class ListEndpoint(Endpoint):
+    """A paginated list, oldest first, so that rows which are added meanwhile shift no page."""
+
+    filters: type[PageIn] = PageIn
+    statuses = {200: "A page, oldest first."}
+
+    def rows(self, **filters: Any) -> QuerySet[Any]:
+        """Return the rows to list, given the query parameters as `filters` cleaned them."""
+        raise NotImplementedError
+
+    def get(self, request: Request) -> Response:
+        # Given a QueryDict, DRF skips a blank filter, so `?code=` would list every voucher.
+        query = self.filters(data=request.query_params.dict())
+        query.is_valid(raise_exception=True)
+        filters = dict(query.validated_data)
+        after, limit = filters.pop("cursor", 0), filters.pop("limit")
+        rows = list(self.rows(**filters).filter(pk__gt=after).order_by("pk")[: limit + 1])
+        page = {"next": None, "results": rows[:limit]} | (
+            {"next": self._address_after(rows[limit - 1].pk)} if rows[limit:] else {}
+        )
+        return Response(serialize(page_serializer(self.response_serializer), page))
+
+    def _address_after(self, last_id: int) -> str:
+        here = self.absolute(self.request.get_full_path())
+        return replace_query_param(here, "cursor", cursor_after(last_id))
 
 
 def cursor_after(last_id: int) -> str:
@@ -230,6 +238,7 @@ def cursor_after(last_id: int) -> str:
 
 @cache
 def page_serializer(row: type[serializers.Serializer[Any]]) -> type[serializers.Serializer[Any]]:
+    """Return a serializer for a page of rows."""
     members = {
         "next": serializers.URLField(allow_null=True, help_text="The next page, or null."),
         "results": row(many=True),
@@ -239,14 +248,14 @@ def page_serializer(row: type[serializers.Serializer[Any]]) -> type[serializers.
 
 
 def run_once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Response]) -> Response:
-    """Act, unless this key has succeeded before; then give the first answer again."""
+    """Call `act`, or return the stored response if this idempotency key has already succeeded."""
     if len(key) > MAX_IDEMPOTENCY_KEY_LENGTH or not key.isprintable():
         raise Invalid(
             f"An Idempotency-Key has at most {MAX_IDEMPOTENCY_KEY_LENGTH} printable characters."
         )
     request_hash = salted_hmac(
         "request", request, algorithm="sha256"
-    ).hexdigest()  # It may hold a card.
+    ).hexdigest()  # The request may hold a card number.
     with transaction.atomic():
         lock(Space.IDEMPOTENCY_KEY, f"{api_key.pk}:{key}")
         if first := RecordedResponse.objects.filter(api_key=api_key, idempotency_key=key).first():
@@ -269,6 +278,17 @@ def run_once(api_key: ApiKey, key: str, request: bytes, act: Callable[[], Respon
 
 def forget_old_responses() -> None:
     RecordedResponse.objects.filter(created_at__lt=timezone.now() - RESPONSES_KEPT_FOR).delete()
+
+
+def drop_charset(environ: dict[str, Any] | None = None, **_: Any) -> None:
+    """Reduce a request's Content-Type to the type and its boundary, so that it is read as UTF-8.
+
+    Django decodes with any codec that is named there, and fails on some before a middleware runs.
+    """
+    if environ and ";" in environ.get("CONTENT_TYPE", ""):
+        kind, *parameters = environ["CONTENT_TYPE"].split(";")
+        kept = [part for part in parameters if part.strip().lower().startswith("boundary=")]
+        environ["CONTENT_TYPE"] = ";".join([kind, *kept])
 
 
 def _replay(first: RecordedResponse, request_hash: str) -> Response:
@@ -296,7 +316,7 @@ def _not_a_number(text: str) -> NoReturn:
 
 
 def _check_json(value: Any, path: tuple[str | int, ...]) -> None:
-    """Neither PostgreSQL nor UTF-8 can hold what is refused here, so nothing later meets it."""
+    """Refuse deep nesting, and text that PostgreSQL or UTF-8 cannot hold."""
     if isinstance(value, str) and _UNSTORABLE.search(value):
         field = ".".join(map(str, path))[:100] or "body"
         raise ValidationError({field: ["Text cannot hold NUL or half of a surrogate pair."]})
@@ -306,14 +326,3 @@ def _check_json(value: Any, path: tuple[str | int, ...]) -> None:
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _check_json(key, path)
             _check_json(inner, (*path, key))
-
-
-def drop_charset(environ: dict[str, Any] | None = None, **_: Any) -> None:
-    """Reduce a request's Content-Type to the type and its boundary, so that it is read as UTF-8.
-
-    Django decodes with any codec that is named there, and fails on some before a middleware runs.
-    """
-    if environ and ";" in environ.get("CONTENT_TYPE", ""):
-        kind, *parameters = environ["CONTENT_TYPE"].split(";")
-        kept = [part for part in parameters if part.strip().lower().startswith("boundary=")]
-        environ["CONTENT_TYPE"] = ";".join([kind, *kept])

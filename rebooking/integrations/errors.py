@@ -1,6 +1,8 @@
-"""Every API error is {"code", "detail"}, with "fields" when particular fields are at fault."""
+"""Error responses.
 
-# MERGED: While the database is down or busy, pages and the API say so, and when to try again.
+Every API error is {"code", "detail"}, with "fields" when particular fields are at fault. The
+handlers that Django calls for any URL give that to the API, and an HTML page to everyone else.
+"""
 
 import logging
 import math
@@ -42,7 +44,6 @@ COMMON = {
 }
 ABOUT_A_BODY = (409, 413, 415)
 
-
 logger = logging.getLogger(__name__)
 
 _SECONDS_TO_WAIT = 5
@@ -69,7 +70,7 @@ class TooLarge(Refusal):
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
-    """None for a fault, which Django then logs and hands to `server_error`."""
+    """DRF's exception handler. It returns None for an unexpected error, which Django then logs."""
     if isinstance(error, RequestDataTooBig):
         error = TooLarge(
             f"A request can be {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024} KB at most."
@@ -90,12 +91,13 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
 
 
 def json_error(status: int, code: str, detail: str) -> JsonResponse:
-    """For what is answered outside a route."""
+    """Return an API error from outside a DRF view."""
     return JsonResponse(_body(code, detail), status=status)
 
 
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> JsonResponse:
+    """Answer a request for an unknown URL under /api/."""
     hint = (
         "They are listed at /api/v1/docs/."
         if request.path.endswith("/")
@@ -105,6 +107,7 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's `handler400`."""
     if not is_for_the_api(request):
         return defaults.bad_request(request, exception)
     detail = "The request names a host that is not the desk's, or has too many fields or files."
@@ -112,6 +115,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    """Django's `handler500`."""
     if not is_for_the_api(request):
         return defaults.server_error(request)
     return json_error(500, "server_error", "The desk failed, and has logged why.")
@@ -121,21 +125,9 @@ def is_for_the_api(request: HttpRequest) -> bool:
     return request.path_info.startswith("/api/")
 
 
-def _body(code: str, detail: str, **more: Any) -> dict[str, Any]:
-    return serialize(ErrorOut, {"code": code, "detail": detail, **more})
-
-
-def _flatten(detail: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    """Name nested fields by their path, such as segments.0.fare."""
-    if isinstance(detail, str):
-        yield path or "body", str(detail)
-        return
-    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
-        names_a_field = key != "non_field_errors" and not isinstance(inner, str)
-        yield from _flatten(inner, f"{path}.{key}".lstrip(".") if names_a_field else path)
-
-
 class DatabaseOutages(MiddlewareMixin):
+    """Middleware that answers 503 with Retry-After while the database is down or busy."""
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, database.FAULTS):
             return None
@@ -145,7 +137,21 @@ class DatabaseOutages(MiddlewareMixin):
             detail = "The desk cannot use its database just now. Try again."
             response = json_error(503, "unavailable", detail)
         else:
-            # Without the request, whose context would ask the database again.
+            # Render without the request, whose context processors would query the database.
             response = HttpResponse(render_to_string("503.html"), status=503)
         response["Retry-After"] = _SECONDS_TO_WAIT
         return response
+
+
+def _body(code: str, detail: str, **more: Any) -> dict[str, Any]:
+    return serialize(ErrorOut, {"code": code, "detail": detail, **more})
+
+
+def _flatten(detail: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each validation error with its field's path, such as segments.0.fare."""
+    if isinstance(detail, str):
+        yield path or "body", str(detail)
+        return
+    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
+        names_a_field = key != "non_field_errors" and not isinstance(inner, str)
+        yield from _flatten(inner, f"{path}.{key}".lstrip(".") if names_a_field else path)

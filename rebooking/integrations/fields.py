@@ -1,4 +1,8 @@
-"""What serializers are made of. The schema is drawn from them, so `help_text` is public."""
+"""Serializer fields that the API and webhooks share.
+
+The OpenAPI document is generated from serializers, so a field's `help_text` is public. A field's
+`json_schema` is added to its entry there.
+"""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -14,7 +18,7 @@ MAX_ID = 2**63 - 1
 
 
 class OffsetDateTimeField(serializers.DateTimeField):
-    """A time with its UTC offset. Without one it could be any of several instants."""
+    """A time that must have a UTC offset, without which it would be ambiguous."""
 
     def to_internal_value(self, value: Any) -> datetime:
         try:
@@ -32,12 +36,14 @@ class OffsetDateTimeField(serializers.DateTimeField):
 
 
 class LowercaseChoiceField(serializers.ChoiceField):
+    """A choice that ignores case and surrounding spaces."""
+
     def to_internal_value(self, data: Any) -> Any:
         return super().to_internal_value(str(data)[:100].strip().lower())
 
 
 class AmountField(serializers.DecimalField):
-    """An amount that is read. Its currency is another field."""
+    """An amount in a request. Its currency is another field."""
 
     json_schema = {"pattern": r"^[0-9]{1,10}(\.[0-9]{1,3})?$", "maxLength": 14}
 
@@ -46,7 +52,7 @@ class AmountField(serializers.DecimalField):
 
 
 class MoneyField(serializers.CharField):
-    """`Money` that is written, with as many decimal places as its currency has."""
+    """`Money` in a response, as a decimal string with its currency's number of places."""
 
     json_schema = {"format": "decimal"}
 
@@ -70,7 +76,7 @@ class OptionalFlagField(serializers.BooleanField):
 
 
 class BoundedListField(serializers.ListField):
-    """Refused by its length before any item is read, as reading one may cost a query."""
+    """A list whose length is checked before its items, since each item may cost a query."""
 
     def to_internal_value(self, data: Any) -> list[Any]:
         if isinstance(data, list) and self.max_length and len(data) > self.max_length:
@@ -79,7 +85,7 @@ class BoundedListField(serializers.ListField):
 
 
 class WithAttributes:
-    """A record, with further attributes for a serializer to read."""
+    """A proxy for a record, with extra attributes for a serializer to read."""
 
     def __init__(self, record: object, /, **further: object) -> None:
         self._record = record
@@ -90,10 +96,14 @@ class WithAttributes:
 
 
 def serialize(shape: type[serializers.Serializer[Any]], record: object) -> dict[str, Any]:
+    """Return a record's representation by a serializer class."""
     return _writer(shape).to_representation(record)
 
 
 @cache
 def _writer(shape: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
-    """Making a serializer copies all its fields, which costs more than writing with it."""
+    """Return a cached serializer.
+
+    Building one copies its fields, which costs more than using it.
+    """
     return shape()

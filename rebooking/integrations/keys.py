@@ -1,8 +1,4 @@
-"""How many requests a key may make in a minute of the clock.
-
-Counts are in Redis, so that web processes share them and no request writes to the database for
-it. With no Redis, or while it is down, each process counts for itself.
-"""
+"""API keys: issuing, revoking, authenticating and rate limiting."""
 
 import hashlib
 import logging
@@ -38,17 +34,17 @@ if TYPE_CHECKING:
 USE_NOTED_EVERY = timedelta(minutes=5)
 _ENDING_LENGTH = 4
 
-
 logger = logging.getLogger(__name__)
 
 MAX_WRONG_KEYS = 60
-_WINDOW = 60
-_PATIENCE = 0.25
-_REST = 5
-"""Seconds for which a Redis that failed is left alone, so that few requests wait on it."""
+_WINDOW_SECONDS = 60
+_REDIS_TIMEOUT = 0.25
+_REDIS_RETRY_AFTER = 5
+"""Seconds for which Redis is not tried after it fails, so that few requests wait on it."""
 
 
 def in_force() -> QuerySet[ApiKey]:
+    """Return the keys that have not been revoked."""
     return ApiKey.objects.filter(revoked_at=None)
 
 
@@ -81,7 +77,7 @@ def revoke(key: ApiKey, *, actor: Actor) -> None:
 
 
 class BearerKey(BaseAuthentication):
-    """A key is never a person, so no API call can do what needs a role."""
+    """Authentication by API key. The user is anonymous, so no API call can do what needs a role."""
 
     def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey]:
         scheme, _, secret = get_authorization_header(request).partition(b" ")
@@ -99,25 +95,10 @@ class BearerKey(BaseAuthentication):
         return "Bearer"
 
 
-def _require_an_admin(actor: Actor) -> None:
-    if actor.kind == ActorKind.STAFF:
-        actor.require(Role.ADMIN)
-
-
-def _note_use(key: ApiKey, secret: str) -> None:
-    """Note the time, and the ending of a key that was issued before endings were kept."""
-    now = timezone.now()
-    if key.last_used_at is None or key.last_used_at <= now - USE_NOTED_EVERY:
-        unchanged = ApiKey.objects.filter(pk=key.pk, last_used_at=key.last_used_at)
-        unchanged.update(last_used_at=now, ending=secret[-_ENDING_LENGTH:])
-
-
-def _hash(secret: bytes) -> str:
-    return hashlib.sha256(secret).hexdigest()
-
-
 @dataclass(frozen=True)
 class Allowance:
+    """How much of a rate limit has been used in this minute."""
+
     limit: int
     used: int
     resets_in: int
@@ -131,6 +112,7 @@ class Allowance:
         }
 
     def enforce(self, what: str) -> None:
+        """Raise Throttled if the limit has been passed."""
         if self.used > self.limit:
             raise Throttled(
                 f"That is more than {self.limit:,} {what} in a minute.",
@@ -140,6 +122,12 @@ class Allowance:
 
 
 class RateCounter:
+    """Counts requests in each minute of the clock.
+
+    Counts are kept in Redis, so that web processes share them with no write to the database. With
+    no Redis, or while it is down, each process counts for itself.
+    """
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._window = 0
@@ -147,9 +135,9 @@ class RateCounter:
         self._resting_until = 0.0
 
     def spend(self, who: str, limit: int) -> Allowance:
-        window, gone = divmod(int(time.time()), _WINDOW)
+        window, elapsed = divmod(int(time.time()), _WINDOW_SECONDS)
         used = max(self._add_here(who, window), self._add_in_redis(who, window))
-        return Allowance(limit, used, _WINDOW - gone)
+        return Allowance(limit, used, _WINDOW_SECONDS - elapsed)
 
     def _add_here(self, who: str, window: int) -> int:
         with self._lock:
@@ -165,12 +153,12 @@ class RateCounter:
 
         name = f"api-rate:{window}:{who}"
         try:
-            one_trip = _redis(settings.REDIS_URL).pipeline()
-            one_trip.incr(name)
-            one_trip.expire(name, 2 * _WINDOW)
-            return int(one_trip.execute()[0])
+            pipeline = _redis(settings.REDIS_URL).pipeline()
+            pipeline.incr(name)
+            pipeline.expire(name, 2 * _WINDOW_SECONDS)
+            return int(pipeline.execute()[0])
         except RedisError as error:
-            self._resting_until = time.monotonic() + _REST
+            self._resting_until = time.monotonic() + _REDIS_RETRY_AFTER
             logger.warning("Rate limits are counted in each process for now: %s", error)
             return 0
 
@@ -179,13 +167,37 @@ _counter = RateCounter()
 
 
 def count_request(key_id: int) -> Allowance:
+    """Count a request against its key's rate limit."""
     return _counter.spend(f"key:{key_id}", settings.DESK_API_RATE)
 
 
 def count_wrong_key(address: str) -> None:
-    """A right key is never held up by this, so nobody can lock out a neighbour on their address."""
+    """Count a wrong key against its network address, and raise Throttled past the limit.
+
+    A valid key is never refused by this, so nobody can lock out others who share their address.
+    """
     who = salted_hmac("wrong key", address, algorithm="sha256").hexdigest()[:32]
     _counter.spend(f"address:{who}", MAX_WRONG_KEYS).enforce("wrong keys from this address")
+
+
+def _require_an_admin(actor: Actor) -> None:
+    if actor.kind == ActorKind.STAFF:
+        actor.require(Role.ADMIN)
+
+
+def _note_use(key: ApiKey, secret: str) -> None:
+    """Record when a key was used, every few minutes at most.
+
+    It also stores the ending, which keys from before endings were stored do not have.
+    """
+    now = timezone.now()
+    if key.last_used_at is None or key.last_used_at <= now - USE_NOTED_EVERY:
+        unchanged = ApiKey.objects.filter(pk=key.pk, last_used_at=key.last_used_at)
+        unchanged.update(last_used_at=now, ending=secret[-_ENDING_LENGTH:])
+
+
+def _hash(secret: bytes) -> str:
+    return hashlib.sha256(secret).hexdigest()
 
 
 @cache
@@ -195,5 +207,8 @@ def _redis(url: str) -> "Redis":
     from redis.retry import Retry
 
     return Redis.from_url(
-        url, socket_connect_timeout=_PATIENCE, socket_timeout=_PATIENCE, retry=Retry(NoBackoff(), 0)
+        url,
+        socket_connect_timeout=_REDIS_TIMEOUT,
+        socket_timeout=_REDIS_TIMEOUT,
+        retry=Retry(NoBackoff(), 0),
     )

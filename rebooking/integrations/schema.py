@@ -1,6 +1,6 @@
-"""The OpenAPI document, drawn from the routes and the serializers that they read and write with.
+"""The OpenAPI document, generated from the routes and their serializers.
 
-drf-spectacular is slow to import, so nothing imports this module until the document is asked for.
+drf-spectacular is slow to import, so nothing imports this module until the document is requested.
 """
 
 import inspect
@@ -53,7 +53,7 @@ _HEADERS = {
 
 
 class Operation(AutoSchema):
-    """Reads an `Endpoint`'s docstring and attributes, in place of spectacular's decorators."""
+    """Describes an `Endpoint` from its docstring and attributes, with no `extend_schema`."""
 
     view: Endpoint  # type: ignore[override]
 
@@ -130,18 +130,19 @@ class Operation(AutoSchema):
 
 
 def document() -> dict[str, Any]:
+    """Return the OpenAPI document, with webhooks and the introduction."""
     generator = SchemaGenerator()  # type: ignore[no-untyped-call]
     webhooks = {
-        each.name: {"post": _webhook(each, generator.registry)} for each in catalogue.every_type()
+        kind.name: {"post": _webhook(kind, generator.registry)} for kind in catalogue.every_type()
     }
-    drawn: dict[str, Any] = generator.get_schema(public=True)  # type: ignore[no-untyped-call]
-    drawn["components"] |= {
+    generated: dict[str, Any] = generator.get_schema(public=True)  # type: ignore[no-untyped-call]
+    generated["components"] |= {
         "headers": _HEADERS,
         "securitySchemes": {
             "key": {"type": "http", "scheme": "bearer", "description": "An API key, with scopes."}
         },
     }
-    return drawn | {
+    return generated | {
         "info": {"title": "Rebooking Desk API", "version": "1", "description": _introduction()},
         "servers": [{"url": settings.DESK_URL or "/"}],
         "tags": [{"name": scope.value, "description": _SCOPES.get(scope, "")} for scope in Scope],
@@ -150,6 +151,7 @@ def document() -> dict[str, Any]:
 
 
 def _introduction() -> str:
+    """Return introduction.md, with the desk's limits filled in."""
     return _INTRODUCTION.read_text(encoding="utf-8").format(
         body=settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024,
         days=api.RESPONSES_KEPT_FOR.days,
@@ -163,6 +165,7 @@ def _introduction() -> str:
 
 
 def _webhook(kind: catalogue.WebhookType, registry: ComponentRegistry) -> dict[str, Any]:
+    """Return the OpenAPI operation for a type of webhook."""
     mapper = Operation()
     mapper.view, mapper.registry, mapper.method = Endpoint(request=None), registry, "POST"
     body = mapper.resolve_serializer(kind.envelope, "response")

@@ -1,3 +1,5 @@
+"""Routes for the API's reference, and for the admin's API key and webhook pages."""
+
 from django.urls import path
 
 from rebooking.integrations import views

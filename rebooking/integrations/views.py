@@ -1,8 +1,4 @@
-"""The schema, and the page drawn from it. They need no key, so each is made once and then kept."""
-
-# MERGED: The admin's page for API keys.
-
-# MERGED: The admin's endpoints and their delivery logs.
+"""The API's public reference, and the admin's pages for API keys and webhooks."""
 
 import json
 from collections.abc import Callable
@@ -22,8 +18,7 @@ from django.views.decorators.http import require_POST
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, SearchForm
-from rebooking.core.models import ApiKey, Role, Scope
-from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
+from rebooking.core.models import ApiKey, Role, Scope, WebhookDelivery, WebhookEndpoint
 from rebooking.core.pages import (
     StaffRequest,
     for_roles,
@@ -36,19 +31,17 @@ from rebooking.integrations.webhooks import catalogue, endpoints, transport
 
 View = Callable[[HttpRequest], HttpResponse]
 
-
-_OPENS = {
+_SCOPE_DESCRIPTIONS = {
     Scope.RESERVATIONS: "Flights, bookings and refunds",
     Scope.PASSENGERS: "Conversations and acceptances, for a channel that acts for the passenger",
     Scope.PAYMENTS: "The results of payouts",
 }
 
-
 State = WebhookDelivery.State
 
 
 def _read_only(view: View) -> View:
-    """Django's own `require_safe` would refuse with an empty body."""
+    """Like Django's `require_safe`, but refuse other methods with the API's JSON error."""
 
     @wraps(view)
     def guarded(request: HttpRequest) -> HttpResponse:
@@ -71,21 +64,6 @@ def api_docs(request: HttpRequest) -> HttpResponse:
     return render(request, "rebooking/integrations/api/docs.html", {"reference": _reference()})
 
 
-@cache
-def _document() -> str:
-    from rebooking.integrations.schema import document  # Slow to import.
-
-    return json.dumps(document(), ensure_ascii=False)
-
-
-@cache
-def _reference() -> str:
-    from rebooking.integrations.reference import Reference  # Slow to import.
-
-    drawn: dict[str, Any] = json.loads(_document())
-    return render_to_string("rebooking/integrations/api/_reference.html", {"api": Reference(drawn)})
-
-
 class KeyForm(Form):
     name = forms.CharField(max_length=100)
     scopes = forms.TypedMultipleChoiceField(
@@ -95,8 +73,9 @@ class KeyForm(Form):
 
 @for_roles(Role.ADMIN)
 def api_keys(request: StaffRequest) -> HttpResponse:
+    """List API keys, or issue one and show it once."""
     secret = ""
-    with showing_refusals(request) as reported:
+    with showing_refusals(request) as outcome:
         if request.method == "POST":
             form, actor = KeyForm(request.POST).values(), Actor.signed_in(request)
             with refusing_resubmits(
@@ -107,10 +86,10 @@ def api_keys(request: StaffRequest) -> HttpResponse:
     context = {
         "secret": secret,
         "page": paginate(request, rows),
-        "scopes": {scope.value: _OPENS.get(scope, "") for scope in Scope},
+        "scopes": {scope.value: _SCOPE_DESCRIPTIONS.get(scope, "") for scope in Scope},
         "noted_every": keys.USE_NOTED_EVERY,
     }
-    return render(request, "rebooking/integrations/keys.html", context, status=reported.status)
+    return render(request, "rebooking/integrations/keys.html", context, status=outcome.status)
 
 
 @require_POST
@@ -139,8 +118,9 @@ class SinceForm(Form):
 
 @for_roles(Role.ADMIN)
 def endpoint_list(request: StaffRequest) -> HttpResponse:
+    """List webhook endpoints, or add one and show its secret once."""
     chosen = request.POST.getlist("types")
-    with showing_refusals(request) as reported:
+    with showing_refusals(request) as outcome:
         if request.method == "POST":
             form = EndpointForm(request.POST).values()
             with refusing_resubmits(
@@ -149,18 +129,19 @@ def endpoint_list(request: StaffRequest) -> HttpResponse:
                 added = endpoints.add(**form, types=chosen, actor=Actor.signed_in(request))
             return _show_secret(request, *added)
     context = {
-        "endpoints": [(each, _counts(each)) for each in WebhookEndpoint.objects.all()],
+        "endpoints": [(endpoint, _counts(endpoint)) for endpoint in WebhookEndpoint.objects.all()],
         "families": _families(),
         "chosen": chosen,
         "may_change": Role.ADMIN in request.user.roles,
     }
     return render(
-        request, "rebooking/integrations/webhooks/list.html", context, status=reported.status
+        request, "rebooking/integrations/webhooks/list.html", context, status=outcome.status
     )
 
 
 @for_roles(Role.ADMIN)
 def endpoint_page(request: StaffRequest, endpoint_id: int) -> HttpResponse:
+    """Show an endpoint with its delivery log."""
     endpoint = get_object_or_404(WebhookEndpoint, pk=endpoint_id)
     deliveries, state = endpoint.deliveries.defer("facts"), request.GET.get("state")
     if state in State.values:
@@ -183,6 +164,7 @@ def endpoint_page(request: StaffRequest, endpoint_id: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def change_endpoint(request: StaffRequest, endpoint_id: int) -> HttpResponse:
+    """Handle the buttons on an endpoint's page."""
     endpoint, actor = get_object_or_404(WebhookEndpoint, pk=endpoint_id), Actor.signed_in(request)
     with showing_refusals(request):
         match request.POST.get("action"):
@@ -204,6 +186,7 @@ def change_endpoint(request: StaffRequest, endpoint_id: int) -> HttpResponse:
 
 @for_roles(Role.ADMIN)
 def delivery_page(request: StaffRequest, delivery_id: int) -> HttpResponse:
+    """Show one delivery, or replay it or give it up."""
     delivery = get_object_or_404(WebhookDelivery, pk=delivery_id)
     if request.method == "POST":
         with showing_refusals(request):
@@ -225,7 +208,24 @@ def delivery_page(request: StaffRequest, delivery_id: int) -> HttpResponse:
     return render(request, "rebooking/integrations/webhooks/delivery.html", context)
 
 
+@cache
+def _document() -> str:
+    """Return the OpenAPI document as JSON. It is cached, since anyone may request it."""
+    from rebooking.integrations.schema import document  # Slow to import.
+
+    return json.dumps(document(), ensure_ascii=False)
+
+
+@cache
+def _reference() -> str:
+    from rebooking.integrations.reference import Reference  # Slow to import.
+
+    drawn: dict[str, Any] = json.loads(_document())
+    return render_to_string("rebooking/integrations/api/_reference.html", {"api": Reference(drawn)})
+
+
 def _change(request: StaffRequest, endpoint: WebhookEndpoint, actor: Actor) -> str:
+    """Handle a button that leads back to the endpoint's page, and return the message to show."""
     match request.POST.get("action"):
         case "pause":
             endpoints.pause(endpoint, actor=actor)
@@ -245,7 +245,7 @@ def _change(request: StaffRequest, endpoint: WebhookEndpoint, actor: Actor) -> s
 
 
 def _show_secret(request: StaffRequest, endpoint: WebhookEndpoint, secret: str) -> HttpResponse:
-    """In the answer to the POST, since a message would be stored on its way to the next page."""
+    """Show a secret in the response to the POST, since a redirect would have to store it."""
     return render(
         request,
         "rebooking/integrations/webhooks/secret.html",
@@ -254,14 +254,15 @@ def _show_secret(request: StaffRequest, endpoint: WebhookEndpoint, secret: str) 
 
 
 def _families() -> dict[str, list[str]]:
-    """Such as `payout.*`, with `failed`, `paid` and `sent`."""
+    """Group webhook types by prefix, such as `payout.*` with `failed`, `paid` and `sent`."""
     families: dict[str, list[str]] = {}
-    for each in catalogue.every_type():
-        family, _, name = each.name.partition(".")
+    for kind in catalogue.every_type():
+        family, _, name = kind.name.partition(".")
         families.setdefault(f"{family}.*", []).append(name)
     return families
 
 
 def _counts(endpoint: WebhookEndpoint) -> dict[str, int]:
+    """Count an endpoint's waiting and failed deliveries, by state."""
     undelivered = endpoint.deliveries.filter(state__in=(State.WAITING, State.FAILED))
     return dict(undelivered.exclude(booking_id=None).values_list("state").annotate(Count("id")))

@@ -1,3 +1,5 @@
+"""The models of `rebooking.core`."""
+
 from rebooking.core.models.events import ActorKind, Alarm, Alert, Bookmark, Digest, Drill, Event
 from rebooking.core.models.integrations import (
     ApiKey,

@@ -1,3 +1,5 @@
+"""The event log, and the alerts, alarms, digests and drills that reach staff."""
+
 import hashlib
 import json
 from datetime import UTC
@@ -21,7 +23,7 @@ _WORDING = {
     "refund.debt_changed": "What the law still owes changed",
     "staff.signed_out_by_provider": "Staff signed out by the identity provider",
 }
-"""For the kinds whose own name does not say what happened."""
+"""Display text for the kinds of event whose name does not say what happened."""
 
 
 class ActorKind(models.TextChoices):
@@ -34,7 +36,11 @@ class ActorKind(models.TextChoices):
 
 
 class Event(models.Model):
-    """One thing that happened. It points at records and holds no passenger's data or free text."""
+    """An entry in the append-only log.
+
+    It refers to records by id, and holds no passenger's data or free text, so erasure leaves it
+    whole.
+    """
 
     at = models.DateTimeField(default=timezone.now)
     kind = models.CharField(max_length=48)
@@ -53,7 +59,7 @@ class Event(models.Model):
     # Not stored: `history` sets them.
     amount: Money | None = None
     reference = ""
-    flight_names: tuple[tuple[str, str], ...] = ()  # Each is today's name, and the one it had.
+    flight_names: tuple[tuple[str, str], ...] = ()  # Pairs of today's name and the name it had.
 
     class Meta:
         indexes = [
@@ -68,6 +74,7 @@ class Event(models.Model):
         return words.replace("finance", "Finance").replace("Api", "API")
 
     def compute_digest(self) -> str:
+        """Hash the event's content. The format must never change, since stored chains use it."""
         content = [
             self.at.astimezone(UTC).isoformat(timespec="microseconds"),
             [self.kind, self.actor_kind, self.actor_name],
@@ -84,7 +91,7 @@ class Event(models.Model):
 
 
 class Bookmark(models.Model):
-    """How far one reader has got through the sealed event log."""
+    """The position that one `chain.Reader` has reached in the event log."""
 
     reader = models.CharField(max_length=32, primary_key=True)
     position = models.PositiveBigIntegerField(default=0)
@@ -94,6 +101,8 @@ class Bookmark(models.Model):
 
 
 class Alert(models.Model):
+    """A notice to staff that something happened. `topic` is the name of an `alerts.Topic`."""
+
     at = models.DateTimeField(default=timezone.now)
     topic = models.CharField(max_length=32)
     text = models.CharField(max_length=300)
@@ -107,7 +116,7 @@ class Alert(models.Model):
 
 
 class Alarm(models.Model):
-    """Something that is wrong now. The row exists for as long as it is."""
+    """A problem that is shown to supervisors. The row is deleted when the problem ends."""
 
     key = models.CharField(max_length=48, primary_key=True)
     text = models.TextField()
@@ -118,7 +127,7 @@ class Alarm(models.Model):
 
 
 class Digest(Job):
-    """One message on its way to a person's e-mail or, with no recipient, to the chat webhook."""
+    """A queued message of alerts, for one person's e-mail or, with no recipient, for chat."""
 
     recipient = models.ForeignKey(Staff, models.CASCADE, null=True, related_name="+")
     subject = models.CharField(max_length=200)
@@ -129,7 +138,7 @@ class Digest(Job):
 
 
 class Drill(models.Model):
-    """A test of the kill switch, and of whether anyone is there to take the work."""
+    """A test of the kill switch, and of whether staff are there to take over the work."""
 
     class State(models.TextChoices):
         WAITING = "waiting", "Waiting for answers"

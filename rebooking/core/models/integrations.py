@@ -1,3 +1,5 @@
+"""API keys, stored API responses, and webhook endpoints with their deliveries."""
+
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,16 +13,20 @@ from rebooking.core.models.events import Event
 from rebooking.core.models.jobs import Job
 
 TEST_WEBHOOK_TYPE = "endpoint.test"
-"""The type of the webhook that an admin sends by hand."""
+"""The type of the webhook that an admin sends with "Send a test"."""
 
 
 class Scope(models.TextChoices):
+    """The groups of API routes that a key can be given."""
+
     RESERVATIONS = "reservations"
     PASSENGERS = "passengers"
     PAYMENTS = "payments"
 
 
 class ApiKey(models.Model):
+    """An API key. Only its hash and its last characters are stored."""
+
     name = models.CharField(max_length=100)
     secret_hash = models.CharField(max_length=64, unique=True)
     ending = models.CharField(max_length=4, blank=True, help_text="The secret's last characters.")
@@ -34,7 +40,7 @@ class ApiKey(models.Model):
 
 
 class RecordedResponse(models.Model):
-    """The answer to a POST that carried an Idempotency-Key, kept for its repeats."""
+    """The response to a POST with an Idempotency-Key, kept to answer repeats of it."""
 
     api_key = models.ForeignKey(ApiKey, models.CASCADE)
     idempotency_key = models.CharField(max_length=255)
@@ -55,7 +61,10 @@ class RecordedResponse(models.Model):
 
 
 class WebhookEndpoint(Job):
-    """Somewhere that webhooks go. Its row's lock covers its lanes and its deliveries."""
+    """A URL that receives webhooks. It is also the job that delivers them.
+
+    Locking its row also covers its lanes and its deliveries.
+    """
 
     class Pause(models.TextChoices):
         ASKED = "asked", "An admin paused it"
@@ -70,13 +79,13 @@ class WebhookEndpoint(Job):
     position = models.PositiveBigIntegerField(help_text="How far it has read the event log.")
     pause = models.CharField(max_length=8, choices=Pause, blank=True)
 
-    # What its secrets derive from. See `webhooks.signing`.
+    # Secrets are derived from these. See `integrations.webhooks.transport`.
     salt = models.CharField(max_length=32)
     seal = models.CharField(max_length=64)
     old_salt = models.CharField(max_length=32, blank=True)
     old_until = models.DateTimeField(null=True)
 
-    # Since the last delivery that it took.
+    # These describe the time since its last successful delivery.
     failures = models.PositiveIntegerField(default=0)
     failing_since = models.DateTimeField(null=True)
     problem = models.CharField(max_length=200, blank=True)
@@ -93,7 +102,7 @@ class WebhookEndpoint(Job):
 
     @property
     def host(self) -> str:
-        """All that is logged of its address, since the rest may hold a key of the receiver's."""
+        """The only part of the URL that is logged, since the rest may hold a receiver's key."""
         return urlsplit(self.url).netloc
 
     @property
@@ -102,11 +111,15 @@ class WebhookEndpoint(Job):
 
     @property
     def has_two_secrets(self) -> bool:
+        """Whether the secret from before a rotation still signs too."""
         return self.old_until is not None and self.old_until > timezone.now()
 
 
 class WebhookLane(models.Model):
-    """The last sequence number of a booking at an endpoint, which outlives the delivery log."""
+    """The last sequence number given to a booking's webhooks at one endpoint.
+
+    It is a row of its own because old deliveries are deleted.
+    """
 
     endpoint = models.ForeignKey(
         WebhookEndpoint, models.CASCADE, related_name="lanes", db_index=False
@@ -122,7 +135,7 @@ class WebhookLane(models.Model):
 
 
 class WebhookDelivery(models.Model):
-    """One webhook for one endpoint. It holds no passenger's name or words."""
+    """One webhook for one endpoint. It holds no passenger's name or message."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -180,4 +193,7 @@ class WebhookDelivery(models.Model):
     @property
     def history(self) -> list[dict[str, Any]]:
         """Its attempts, the latest first."""
-        return [{**each, "at": datetime.fromisoformat(each["at"])} for each in self.attempts[::-1]]
+        return [
+            {**attempt, "at": datetime.fromisoformat(attempt["at"])}
+            for attempt in self.attempts[::-1]
+        ]

@@ -1,3 +1,5 @@
+"""Stored policy settings, changes to them, and the veto window's countdowns."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -5,7 +7,7 @@ from rebooking.core.models.staff import Staff
 
 
 class PolicyValue(models.Model):
-    """A setting that differs from its default, in the setting's own unit."""
+    """The stored value of a setting, in the setting's own unit. With no row, it has its default."""
 
     name = models.CharField(max_length=48, primary_key=True)
     value = models.BigIntegerField()
@@ -15,7 +17,7 @@ class PolicyValue(models.Model):
 
 
 class PolicyText(models.Model):
-    """Words that a setting has had, under their fingerprint, so that its value is a number too."""
+    """The text of a text setting, keyed by its hash so that every setting's value is an integer."""
 
     id = models.BigIntegerField(primary_key=True)
     text = models.TextField()
@@ -25,6 +27,8 @@ class PolicyText(models.Model):
 
 
 class PolicyChange(models.Model):
+    """A change to one setting, whether it was applied or is waiting out the veto window."""
+
     class State(models.TextChoices):
         WAITING = "waiting"
         APPLIED = "applied"

@@ -1,3 +1,5 @@
+"""Staff, their roles and invitations, and the attempts that rate limits count."""
+
 from functools import cached_property
 
 from django.contrib.auth.models import AbstractUser
@@ -16,7 +18,7 @@ class Role(models.TextChoices):
 
 
 class Staff(AbstractUser):
-    """A named person. Their powers come from appointments alone, never from `is_superuser`."""
+    """A member of staff. Permissions come only from appointments, never from `is_superuser`."""
 
     alerts_read_at = models.DateTimeField(default=timezone.now)
     session_epoch = models.PositiveIntegerField(default=0)
@@ -33,10 +35,11 @@ class Staff(AbstractUser):
         return self.get_full_name() or self.username
 
     def get_session_auth_hash(self) -> str:
-        """Django ends any session that began under another value."""
+        """Include `session_epoch`, since Django ends any session whose hash has changed."""
         return f"{super().get_session_auth_hash()}.{self.session_epoch}"
 
     def end_sessions(self) -> None:
+        """Sign this person out everywhere."""
         Staff.objects.filter(pk=self.pk).update(session_epoch=models.F("session_epoch") + 1)
         self.refresh_from_db(fields=["session_epoch"])
 
@@ -50,6 +53,8 @@ class Staff(AbstractUser):
 
 
 class Appointment(models.Model):
+    """One role that one member of staff holds."""
+
     staff = models.ForeignKey(Staff, models.PROTECT, related_name="appointments")
     role = models.CharField(max_length=16, choices=Role)
     limit_cents = models.PositiveBigIntegerField(default=0)
@@ -69,7 +74,7 @@ class Appointment(models.Model):
 
 
 class Invitation(models.Model):
-    """A link that sets someone's password, once. Only its hash is stored."""
+    """A single-use link with which someone sets their password. Only its hash is stored."""
 
     staff = models.OneToOneField(Staff, models.CASCADE, related_name="invitation")
     secret_hash = models.CharField(max_length=64, unique=True)
@@ -84,7 +89,7 @@ class Invitation(models.Model):
 
 
 class Attempt(models.Model):
-    """A recent guess that was wrong or is still being checked, or a form that must not repeat."""
+    """A guess that counts towards a limit (see `throttle`), or a form that must not be resent."""
 
     bucket = models.CharField(max_length=64, db_index=True)
     counts_until = models.DateTimeField(db_index=True)

@@ -1,7 +1,7 @@
-"""The types of webhook. Each layer registers its own, and says which events become them."""
+"""The registry of webhook types, and the bodies that are sent for them.
 
-# MERGED: What a delivery says. Every attempt has the same bytes, unless words have since been
-# MERGED: erased.
+Each app registers its own types, and says which kinds of event become them.
+"""
 
 import json
 import logging
@@ -14,8 +14,7 @@ from typing import Any, ClassVar
 from django.db.models import Model, QuerySet
 from rest_framework import serializers
 
-from rebooking.core.models import ActorKind, Event
-from rebooking.core.models.integrations import WebhookDelivery
+from rebooking.core.models import ActorKind, Event, WebhookDelivery
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ class Payload(serializers.Serializer[Any]):
     """
 
     personal: ClassVar[tuple[str, ...]] = ()
-    """Fields that are never kept. Each attempt reads them afresh, as null once they are erased."""
+    """Fields that are never stored. Each attempt reads them again, as null once erased."""
     example: ClassVar[dict[str, Any]] = {"booking": "K7QX2M", "sequence": 3, "by": "passenger"}
 
     booking = serializers.CharField(source="booking.locator", help_text="The booking's locator.")
@@ -42,16 +41,18 @@ class Payload(serializers.Serializer[Any]):
 
 @dataclass(frozen=True)
 class WebhookType:
+    """A type of webhook, such as `payout.paid`."""
+
     name: str
     summary: str
     kinds: tuple[str, ...]
     """The kinds of event that become this webhook."""
     subjects: QuerySet[Any]
-    """The records that those events are about, with whatever the payload reads fetched too."""
+    """The records that those events are about, with whatever the payload reads prefetched."""
     payload: type[Payload]
 
     def describe(self, events: Iterable[Event]) -> Iterator[tuple[Event, dict[str, Any]]]:
-        """Each event with the facts to keep, leaving out those whose subject is gone."""
+        """Yield each event with the data to store, skipping those whose subject is gone."""
         serializer = self.payload()
         for name in ("sequence", *self.payload.personal):
             del serializer.fields[name]
@@ -59,7 +60,7 @@ class WebhookType:
             yield event, serializer.to_representation(subject)
 
     def read_personal(self, events: Collection[Event]) -> dict[int, dict[str, Any]]:
-        """By event, the fields that are not kept."""
+        """Return, by event id, the personal fields, which are never stored."""
         names = self.payload.personal
         values: dict[int, dict[str, Any]] = {event.pk: dict.fromkeys(names) for event in events}
         if names:
@@ -72,7 +73,7 @@ class WebhookType:
 
     @property
     def envelope(self) -> type[serializers.Serializer[Any]]:
-        """The whole body of a request, for the OpenAPI document."""
+        """The serializer for the whole request body, for the OpenAPI document."""
         return _envelope(self.name, self.payload)
 
 
@@ -80,14 +81,48 @@ TYPES: dict[str, WebhookType] = {}
 
 
 def register(*types: WebhookType) -> None:
-    TYPES.update({each.name: each for each in types})
+    TYPES.update({kind.name: kind for kind in types})
 
 
 def every_type() -> list[WebhookType]:
     return [TYPES[name] for name in sorted(TYPES)]
 
 
+def render_bodies(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
+    """Return each delivery's JSON body by its id, omitting any whose data cannot be read.
+
+    Every attempt gets the same bytes, unless personal data has been erased since.
+    """
+    personal: dict[tuple[str, int | None], dict[str, Any]] = {}
+    for name in {delivery.type for delivery in deliveries} & TYPES.keys():
+        events = [
+            delivery.event for delivery in deliveries if delivery.type == name and delivery.event
+        ]
+        for event_id, values in TYPES[name].read_personal(events).items():
+            personal[name, event_id] = values
+    return {
+        delivery.pk: json.dumps(
+            stored_body(delivery, **personal.get((delivery.type, delivery.event_id), {})),
+            sort_keys=True,
+            separators=(",", ":"),
+        )
+        for delivery in deliveries
+        if delivery.facts or _describe_again(delivery)
+    }
+
+
+def stored_body(delivery: WebhookDelivery, **more: Any) -> dict[str, Any]:
+    """Return a delivery's body from its stored data, which has no personal fields."""
+    sequence = {"sequence": delivery.sequence} if delivery.sequence else {}
+    return {
+        "type": delivery.type,
+        "timestamp": delivery.happened_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "data": {**delivery.facts, **sequence, **more},
+    }
+
+
 def _paired(events: Iterable[Event], subjects: QuerySet[Any]) -> Iterator[tuple[Event, Model]]:
+    """Yield each event with its subject, on which `event` is set for the payload to read."""
     events = [event for event in events if event.subject_type == subjects.model._meta.label_lower]
     wanted = subjects.filter(pk__in={event.subject_id for event in events})
     found = {str(subject.pk): subject for subject in wanted}
@@ -108,34 +143,8 @@ def _envelope(name: str, payload: type[Payload]) -> type[serializers.Serializer[
     return type(f"{title}Webhook", (serializers.Serializer,), fields)
 
 
-def render_bodies(deliveries: Sequence[WebhookDelivery]) -> dict[int, str]:
-    """By delivery. One whose facts still cannot be read has none."""
-    personal: dict[tuple[str, int | None], dict[str, Any]] = {}
-    for name in {each.type for each in deliveries} & TYPES.keys():
-        events = [each.event for each in deliveries if each.type == name and each.event]
-        for event_id, values in TYPES[name].read_personal(events).items():
-            personal[name, event_id] = values
-    return {
-        each.pk: json.dumps(
-            stored_body(each, **personal.get((each.type, each.event_id), {})),
-            sort_keys=True,
-            separators=(",", ":"),
-        )
-        for each in deliveries
-        if each.facts or _describe_again(each)
-    }
-
-
-def stored_body(delivery: WebhookDelivery, **more: Any) -> dict[str, Any]:
-    sequence = {"sequence": delivery.sequence} if delivery.sequence else {}
-    return {
-        "type": delivery.type,
-        "timestamp": delivery.happened_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
-        "data": {**delivery.facts, **sequence, **more},
-    }
-
-
 def _describe_again(delivery: WebhookDelivery) -> bool:
+    """Retry reading data that could not be read at first. Return whether it worked."""
     try:
         [(_, facts)] = TYPES[delivery.type].describe(filter(None, [delivery.event]))
     except Exception:

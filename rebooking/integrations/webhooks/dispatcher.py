@@ -1,15 +1,11 @@
-"""Delivering an endpoint's webhooks.
+"""Queueing an endpoint's webhooks from the event log, sending them, and retrying failures.
 
-One courier at a time holds an endpoint's lease. It runs in a thread of its own, outside the
-worker's pool, so a slow endpoint holds up no payout, no deadline and no other endpoint.
+One dispatcher at a time holds an endpoint's lease. It runs in a thread of its own, outside the
+worker's pool, so a slow endpoint delays no payout, no deadline and no other endpoint.
+
+Each booking has its own queue at each endpoint. Only the first waiting delivery in a queue has a
+`due_at`, which keeps a booking's webhooks in order. Queues change only under the endpoint's lock.
 """
-
-# MERGED: Turning the sealed event log into deliveries.
-
-# MERGED: Order. Of a booking's waiting deliveries at an endpoint, only the first has a time it is
-# MERGED: due. Callers hold the endpoint's lock.
-
-# MERGED: What an answer means, for its delivery and for the endpoint as a whole.
 
 import hashlib
 import logging
@@ -22,7 +18,6 @@ from datetime import timedelta
 from http import HTTPStatus
 from typing import Any
 
-from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import Q, Subquery
 from django.utils import timezone
@@ -30,42 +25,42 @@ from django.utils import timezone
 from rebooking.core import bulk, chain, events, jobs
 from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
-from rebooking.core.models import Event
-from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint, WebhookLane
+from rebooking.core.models import Event, WebhookDelivery, WebhookEndpoint, WebhookLane
 from rebooking.integrations.webhooks import catalogue, transport
 from rebooking.integrations.webhooks.transport import Answer
+from rebooking.models import Booking
 
 logger = logging.getLogger(__name__)
 
 TASK = "core.deliver_webhooks"
 MAX_IN_FLIGHT = 8
-_LEASE = timedelta(
-    seconds=2 * transport.TIMEOUT_SECONDS
-)  # So no call outlasts the lease that it began in.
+# Long enough that no call outlasts the lease that it began in.
+_LEASE = timedelta(seconds=2 * transport.TIMEOUT_SECONDS)
 _LOOK_AGAIN_AFTER = timedelta(minutes=1)
 _TICK_SECONDS = 0.5
 _GATHER_SECONDS = 0.02
 _LINGER_SECONDS = 5
 
-
 _MAX_EVENTS_READ = 20_000
 _MAX_EVENTS_QUEUED = 500
-
 
 State = WebhookDelivery.State
 
 GIVE_UP_AFTER = timedelta(days=3)
-_WAITS = [timedelta(seconds=each) for each in (5, 30, 120, 600, 1_800, 3_600, 7_200, 14_400)]
-_SHORT_REST, _MAX_REST = timedelta(seconds=2), timedelta(minutes=1)
+_RETRY_DELAYS = [
+    timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 1_800, 3_600, 7_200, 14_400)
+]
+_MIN_BACKOFF, _MAX_BACKOFF = timedelta(seconds=2), timedelta(minutes=1)
 _ATTEMPTS_KEPT = 50
-# Those on which Standard Webhooks advises a sender to slow down.
-_STRAINED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
-_BUSY = (*_STRAINED, HTTPStatus.SERVICE_UNAVAILABLE)
+# The statuses on which Standard Webhooks advises a sender to slow down.
+_OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
+_BUSY = (*_OVERLOADED, HTTPStatus.SERVICE_UNAVAILABLE)
 _PROGRESS = ("state", "due_at", "tries", "failing_since", "settled_at", "attempts")
 _HEALTH = ("pause", "failures", "failing_since", "problem", "rests_until")
 
 
 def enqueue_due() -> None:
+    """Enqueue a task for each unleased endpoint that has unread events or due deliveries."""
     now = timezone.now()
     free = Q(leased_until=None) | Q(leased_until__lte=now)
     has_work = Q(wake_at__lte=now) | Q(position__lt=Subquery(chain.last_position_query()))
@@ -74,11 +69,13 @@ def enqueue_due() -> None:
 
 
 def start_thread(endpoint_id: int) -> threading.Thread:
+    """Run `deliver` in a new thread."""
+
     def run() -> None:
         try:
             deliver(endpoint_id, linger=_LINGER_SECONDS)
         except Exception:
-            logger.exception("The courier of endpoint %s stopped. Another will come.", endpoint_id)
+            logger.exception("Delivery to endpoint %s stopped, and will be retried.", endpoint_id)
         finally:
             connection.close()
 
@@ -88,13 +85,15 @@ def start_thread(endpoint_id: int) -> threading.Thread:
 
 
 def deliver(endpoint_id: int, *, linger: float = 0) -> None:
-    """Read the log and send what is due, until there has been nothing for `linger` seconds."""
+    """Queue and send an endpoint's webhooks, until it has been idle for `linger` seconds."""
     if endpoint := jobs.lease(WebhookEndpoint, endpoint_id, length=_LEASE):
         with ThreadPoolExecutor(MAX_IN_FLIGHT) as pool:
             Dispatcher(endpoint, pool).run(linger)
 
 
 class Dispatcher:
+    """The loop that sends one endpoint's webhooks, several at a time."""
+
     def __init__(self, endpoint: WebhookEndpoint, pool: ThreadPoolExecutor) -> None:
         self.endpoint, self.pool = endpoint, pool
         self.calls: dict[Future[Answer], WebhookDelivery] = {}
@@ -121,7 +120,7 @@ class Dispatcher:
                 time.sleep(_TICK_SECONDS)
 
     def _keep_lease(self) -> bool:
-        """Renewing it also locks the endpoint's row, which is then read again."""
+        """Renew the lease, which also locks the endpoint's row, and read the row again."""
         if not jobs.renew(self.endpoint, _LEASE):
             return False
         self.endpoint.refresh_from_db()
@@ -130,7 +129,7 @@ class Dispatcher:
     def _take_answers(self) -> None:
         if ended := [call for call in self.calls if call.done()]:
             record_answers(
-                self.endpoint, {self.calls.pop(each).pk: each.result() for each in ended}
+                self.endpoint, {self.calls.pop(call).pk: call.result() for call in ended}
             )
 
     def _call(self, due: list[WebhookDelivery]) -> None:
@@ -145,15 +144,82 @@ class Dispatcher:
             self.calls[call] = delivery
 
 
+def queue_new_events(endpoint: WebhookEndpoint) -> bool:
+    """Queue deliveries for the next batch of events. Return whether there were any events."""
+    start = endpoint.position
+    end = min(chain.last_position(), start + _MAX_EVENTS_READ)
+    if end <= start:
+        return False
+    types = [catalogue.TYPES[name] for name in endpoint.types if name in catalogue.TYPES]
+    kinds = {kind for webhook_type in types for kind in webhook_type.kinds}
+    unread = chain.events_after(start).filter(position__lte=end, kind__in=kinds)
+    events = list(bulk.load(unread.exclude(booking_id=None)[:_MAX_EVENTS_QUEUED]))
+    if len(events) == _MAX_EVENTS_QUEUED:
+        end = events[-1].position or 0
+    deliveries = [
+        (event.position, _delivery(endpoint, kind, event, facts))
+        for kind in types
+        for event, facts in _describe(kind, [event for event in events if event.kind in kind.kinds])
+    ]
+    with transaction.atomic():
+        if _advance(endpoint, end) and deliveries:
+            _append_to_queues(
+                endpoint,
+                [delivery for _, delivery in sorted(deliveries, key=lambda pair: pair[0] or 0)],
+            )
+    return True
+
+
+def reschedule_queues(endpoint: WebhookEndpoint, bookings: Collection[int | None]) -> None:
+    """Make only the first waiting delivery of each booking due, after some left or returned."""
+    moved, seen = [], set()
+    for delivery in _waiting(endpoint, {booking_id for booking_id in bookings if booking_id}):
+        is_first = delivery.booking_id not in seen
+        seen.add(delivery.booking_id)
+        if is_first != (delivery.due_at is not None):
+            delivery.due_at = delivery.queued_at if is_first else None
+            moved.append(delivery)
+    bulk.update(moved, ["due_at"])
+
+
+def record_answers(endpoint: WebhookEndpoint, answers: dict[int, Answer]) -> None:
+    """Apply responses, keyed by delivery id. The caller holds the endpoint's lock."""
+    found = {row.pk: row for row in bulk.load(WebhookDelivery.objects.filter(pk__in=answers))}
+    deliveries = [found[pk] for pk in answers if pk in found]
+    was_down, health = endpoint.is_down, [getattr(endpoint, name) for name in _HEALTH]
+    for delivery in deliveries:
+        _update_health(endpoint, delivery, answers[delivery.pk])
+        _update_delivery(delivery, answers[delivery.pk])
+    bulk.update(deliveries, _PROGRESS)
+    reschedule_queues(endpoint, [delivery.booking_id for delivery in deliveries])
+    if health != [getattr(endpoint, name) for name in _HEALTH]:
+        endpoint.save(update_fields=_HEALTH)
+    if was_down and not endpoint.is_down:
+        retry_now(endpoint)
+    _report_given_up(endpoint, deliveries)
+
+
+def retry_now(endpoint: WebhookEndpoint) -> None:
+    """Make every delivery that is waiting for a retry due, because the endpoint is back."""
+    now = timezone.now()
+    endpoint.deliveries.filter(due_at__gt=now).update(due_at=now)
+
+
+def settle(delivery: WebhookDelivery, state: WebhookDelivery.State) -> None:
+    """Mark a delivery as delivered or failed. The caller saves it."""
+    delivery.state, delivery.due_at, delivery.settled_at = state, None, timezone.now()
+
+
 def _due(endpoint: WebhookEndpoint, calls: Collection[WebhookDelivery]) -> list[WebhookDelivery]:
+    """Return the deliveries to send now, given the calls that are in progress."""
     now = timezone.now()
     room = (1 if endpoint.is_down else MAX_IN_FLIGHT) - len(calls)
     if room <= 0 or endpoint.rests_until > now or not _is_open(endpoint):
         return []
-    due = endpoint.deliveries.filter(due_at__lte=now).exclude(pk__in=[each.pk for each in calls])
+    due = endpoint.deliveries.filter(due_at__lte=now).exclude(pk__in=[call.pk for call in calls])
     # A replay can put an earlier delivery in front of one that is already on its way.
-    due = due.exclude(booking_id__in=[each.booking_id for each in calls if each.booking_id])
-    # What has failed already is a poor test of whether an endpoint is back.
+    due = due.exclude(booking_id__in=[call.booking_id for call in calls if call.booking_id])
+    # While it is down, try the least-tried first: one that has failed may fail for its own reasons.
     order = ("tries", "-id") if endpoint.is_down else ("due_at", "id")
     return list(due.select_related("event").order_by(*order)[:room])
 
@@ -167,36 +233,12 @@ def _time_to_next(endpoint: WebhookEndpoint) -> timedelta:
 
 
 def _is_open(endpoint: WebhookEndpoint) -> bool:
+    """Return whether webhooks may be sent to the endpoint."""
     return not endpoint.pause and transport.can_sign(endpoint)
 
 
-def queue_new_events(endpoint: WebhookEndpoint) -> bool:
-    """Queue the next stretch of the log for the endpoint, and say whether there was any."""
-    start = endpoint.position
-    end = min(chain.last_position(), start + _MAX_EVENTS_READ)
-    if end <= start:
-        return False
-    types = [catalogue.TYPES[name] for name in endpoint.types if name in catalogue.TYPES]
-    kinds = {kind for each in types for kind in each.kinds}
-    stretch = chain.events_after(start).filter(position__lte=end, kind__in=kinds)
-    events = list(bulk.load(stretch.exclude(booking_id=None)[:_MAX_EVENTS_QUEUED]))
-    if len(events) == _MAX_EVENTS_QUEUED:
-        end = events[-1].position or 0
-    told = [
-        (event.position, _delivery(endpoint, kind, event, facts))
-        for kind in types
-        for event, facts in _describe(kind, [each for each in events if each.kind in kind.kinds])
-    ]
-    with transaction.atomic():
-        if _move_on(endpoint, end) and told:
-            _append_to_queues(
-                endpoint, [each for _, each in sorted(told, key=lambda pair: pair[0] or 0)]
-            )
-    return True
-
-
-def _move_on(endpoint: WebhookEndpoint, end: int) -> bool:
-    """False if someone else has read this stretch meanwhile."""
+def _advance(endpoint: WebhookEndpoint, end: int) -> bool:
+    """Advance the endpoint's position. Return False if another worker already has."""
     unmoved = WebhookEndpoint.objects.filter(pk=endpoint.pk, position=endpoint.position)
     return bool(unmoved.update(position=end))
 
@@ -204,7 +246,7 @@ def _move_on(endpoint: WebhookEndpoint, end: int) -> bool:
 def _describe(
     kind: catalogue.WebhookType, events: list[Event]
 ) -> Iterator[tuple[Event, dict[str, Any]]]:
-    """An event that cannot be described takes its place with no facts, and holds up no other."""
+    """Yield each event with its data. One that fails gets empty data, and blocks no other."""
     try:
         yield from list(kind.describe(events))
     except Exception:
@@ -219,7 +261,7 @@ def _describe(
 def _delivery(
     endpoint: WebhookEndpoint, kind: catalogue.WebhookType, event: Event, facts: dict[str, Any]
 ) -> WebhookDelivery:
-    # Not random, so that it is the same if a restored database reads the event again.
+    # The id is derived, so that it is the same if a restored database reads the event again.
     unique = f"{endpoint.pk} {kind.name} {event.pk} {event.digest}"
     return bulk.new(
         WebhookDelivery,
@@ -235,8 +277,8 @@ def _delivery(
 
 
 def _append_to_queues(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDelivery]) -> None:
-    """Number new deliveries, and save each at the back of its booking's lane."""
-    bookings = {each.booking_id for each in deliveries if each.booking_id}
+    """Give new deliveries their sequence numbers, and save each at the back of its queue."""
+    bookings = {delivery.booking_id for delivery in deliveries if delivery.booking_id}
     known = list(bulk.load_among(endpoint.lanes.all(), "booking_id", bookings))
     locators = {delivery.booking_id: delivery.locator for delivery in deliveries}
     unknown = {pk: locators[pk] for pk in bookings - {lane.booking_id for lane in known}}
@@ -246,7 +288,7 @@ def _append_to_queues(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDel
         for pk, locator in unknown.items()
     ]
     lanes = {lane.booking_id: lane for lane in (*known, *new)}
-    busy = {each.booking_id for each in _waiting(endpoint, bookings)}
+    busy = {delivery.booking_id for delivery in _waiting(endpoint, bookings)}
     for delivery in deliveries:
         lane = lanes[delivery.booking_id or 0]
         delivery.sequence = lane.sequence = lane.sequence + 1
@@ -257,64 +299,27 @@ def _append_to_queues(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDel
     bulk.insert(deliveries)
 
 
-def reschedule_queues(endpoint: WebhookEndpoint, bookings: Collection[int | None]) -> None:
-    """Put these bookings' lanes right, after deliveries have left them or come back."""
-    moved, seen = [], set()
-    for delivery in _waiting(endpoint, {each for each in bookings if each}):
-        is_first = delivery.booking_id not in seen
-        seen.add(delivery.booking_id)
-        if is_first != (delivery.due_at is not None):
-            delivery.due_at = delivery.queued_at if is_first else None
-            moved.append(delivery)
-    bulk.update(moved, ["due_at"])
-
-
 def _used_before(endpoint: WebhookEndpoint, references: Collection[str]) -> dict[str, int]:
-    """By reference, the last number of the bookings that had it before.
+    """Return, by locator, the last sequence number of earlier bookings with that locator.
 
-    A receiver knows only the reference, and would take a number that it has seen for a repeat.
+    A receiver knows only the locator, and would take a number that it has seen before for a repeat.
     """
-    rows = apps.get_model("rebooking.Booking").objects.values_list("pk", "recycled_reference")
+    rows = Booking.objects.values_list("pk", "recycled_reference")
     earlier = dict(bulk.among(rows, "recycled_reference", filter(None, references)))
     lanes = bulk.load_among(endpoint.lanes.order_by("sequence"), "booking_id", earlier)
     return {earlier[lane.booking_id]: lane.sequence for lane in lanes}
 
 
 def _waiting(endpoint: WebhookEndpoint, bookings: Collection[int]) -> list[WebhookDelivery]:
-    # With the state in the query, a planner may choose to read the endpoint's whole backlog.
-    theirs = endpoint.deliveries.filter(booking_id__in=bookings).order_by("booking_id", "sequence")
-    rows = bulk.load(theirs, "id", "booking_id", "state", "queued_at", "due_at")
-    return [each for each in rows if each.state == WebhookDelivery.State.WAITING]
+    """Return these bookings' waiting deliveries, in order."""
+    # Filter by state in Python, or the planner may scan the endpoint's whole backlog.
+    queued = endpoint.deliveries.filter(booking_id__in=bookings).order_by("booking_id", "sequence")
+    rows = bulk.load(queued, "id", "booking_id", "state", "queued_at", "due_at")
+    return [delivery for delivery in rows if delivery.state == State.WAITING]
 
 
-def record_answers(endpoint: WebhookEndpoint, answers: dict[int, Answer]) -> None:
-    """The answers are by delivery. The caller holds the endpoint's lock."""
-    found = {each.pk: each for each in bulk.load(WebhookDelivery.objects.filter(pk__in=answers))}
-    deliveries = [found[pk] for pk in answers if pk in found]
-    was_down, health = endpoint.is_down, [getattr(endpoint, name) for name in _HEALTH]
-    for delivery in deliveries:
-        _judge_endpoint(endpoint, delivery, answers[delivery.pk])
-        _judge_delivery(delivery, answers[delivery.pk])
-    bulk.update(deliveries, _PROGRESS)
-    reschedule_queues(endpoint, [each.booking_id for each in deliveries])
-    if health != [getattr(endpoint, name) for name in _HEALTH]:
-        endpoint.save(update_fields=_HEALTH)
-    if was_down and not endpoint.is_down:
-        retry_now(endpoint)
-    _report_given_up(endpoint, deliveries)
-
-
-def retry_now(endpoint: WebhookEndpoint) -> None:
-    """The endpoint is back, so what failed meanwhile need not sit out its wait."""
-    now = timezone.now()
-    endpoint.deliveries.filter(due_at__gt=now).update(due_at=now)
-
-
-def settle(delivery: WebhookDelivery, state: WebhookDelivery.State) -> None:
-    delivery.state, delivery.due_at, delivery.settled_at = state, None, timezone.now()
-
-
-def _judge_delivery(delivery: WebhookDelivery, answer: Answer) -> None:
+def _update_delivery(delivery: WebhookDelivery, answer: Answer) -> None:
+    """Record an attempt, and then settle the delivery or schedule its retry."""
     now = timezone.now()
     attempt = {"at": now.isoformat(), "outcome": answer.outcome, "ms": answer.milliseconds}
     delivery.attempts = [*delivery.attempts, attempt][-_ATTEMPTS_KEPT:]
@@ -326,11 +331,12 @@ def _judge_delivery(delivery: WebhookDelivery, answer: Answer) -> None:
         if delivery.is_a_test or now - delivery.failing_since >= GIVE_UP_AFTER:
             settle(delivery, State.FAILED)
         else:
-            wait = _WAITS[min(delivery.tries, len(_WAITS)) - 1] * random.uniform(1, 1.2)
-            delivery.due_at = now + max(wait, answer.retry_after)
+            delay = _RETRY_DELAYS[min(delivery.tries, len(_RETRY_DELAYS)) - 1]
+            delivery.due_at = now + max(delay * random.uniform(1, 1.2), answer.retry_after)
 
 
-def _judge_endpoint(endpoint: WebhookEndpoint, delivery: WebhookDelivery, answer: Answer) -> None:
+def _update_health(endpoint: WebhookEndpoint, delivery: WebhookDelivery, answer: Answer) -> None:
+    """Update the endpoint's count of failures, and slow down or pause it if need be."""
     now = timezone.now()
     if answer.is_taken:
         endpoint.failures, endpoint.failing_since, endpoint.problem = 0, None, ""
@@ -338,26 +344,27 @@ def _judge_endpoint(endpoint: WebhookEndpoint, delivery: WebhookDelivery, answer
     if delivery.is_a_test:
         return
     endpoint.failing_since, endpoint.problem = endpoint.failing_since or now, answer.outcome
-    if endpoint.is_down or not delivery.tries:  # One booking's retries say nothing of the rest.
+    if endpoint.is_down or not delivery.tries:  # Retries of one delivery count only once.
         endpoint.failures += 1
     if endpoint.is_down:
         doublings = min(endpoint.failures - endpoint.DOWN_AFTER, 10)
-        _rest(endpoint, min(_SHORT_REST * 2**doublings, _MAX_REST))
-    if answer.status in _STRAINED:
-        _rest(endpoint, _SHORT_REST)
+        _back_off(endpoint, min(_MIN_BACKOFF * 2**doublings, _MAX_BACKOFF))
+    if answer.status in _OVERLOADED:
+        _back_off(endpoint, _MIN_BACKOFF)
     if answer.status in _BUSY:
-        _rest(endpoint, answer.retry_after)
+        _back_off(endpoint, answer.retry_after)
     if answer.status == HTTPStatus.GONE and not endpoint.pause:
         endpoint.pause = endpoint.Pause.GONE
         events.record("webhook_endpoint.gone", endpoint, actor=DESK)
 
 
-def _rest(endpoint: WebhookEndpoint, length: timedelta) -> None:
+def _back_off(endpoint: WebhookEndpoint, length: timedelta) -> None:
+    """Send the endpoint nothing for this long."""
     endpoint.rests_until = max(endpoint.rests_until, timezone.now() + length)
 
 
 def _report_given_up(endpoint: WebhookEndpoint, deliveries: Sequence[WebhookDelivery]) -> None:
-    for each in deliveries:
-        if each.state == State.FAILED and not each.is_a_test:
-            what = f"{each.type} for {each.locator}"
+    for delivery in deliveries:
+        if delivery.state == State.FAILED and not delivery.is_a_test:
+            what = f"{delivery.type} for {delivery.locator}"
             raise_alert(Topic.ACCESS, f"{endpoint.name} never took {what}. It can be replayed.")

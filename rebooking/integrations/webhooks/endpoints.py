@@ -1,8 +1,7 @@
-"""Adding, changing and removing endpoints. It is for an admin, or a command on the server."""
+"""Managing webhook endpoints and their delivery logs, and sounding alarms when they fail.
 
-# MERGED: What an admin does with the delivery log, and how long it is kept.
-
-# MERGED: An alarm for each endpoint that is not hearing what it should.
+Changes are made by an admin, or by a command on the server.
+"""
 
 import secrets
 from collections.abc import Iterable
@@ -28,33 +27,35 @@ MAX_NAME_LENGTH = 60
 OVERLAP = timedelta(hours=24)
 _DELETED_AT_ONCE = 5_000
 
-
 State = WebhookDelivery.State
 
 KEPT_FOR = timedelta(days=30)
 _BATCH = 2_000
 
-
 _FAILING_FOR = timedelta(minutes=5)
 _WAITING_FOR = timedelta(hours=1)
-_KEY = "webhook endpoint "
+_ALARM_PREFIX = "webhook endpoint "
 
 
 def has_subscribers(type_name: str) -> bool:
+    """Return whether any endpoint subscribes to this type of webhook."""
     return any(
-        type_name in each for each in WebhookEndpoint.objects.values_list("types", flat=True)
+        type_name in types for types in WebhookEndpoint.objects.values_list("types", flat=True)
     )
 
 
 @transaction.atomic
 def add(name: str, url: str, types: Iterable[str], *, actor: Actor) -> tuple[WebhookEndpoint, str]:
-    """Return it with its secret, which is never shown again. It hears what happens from now."""
+    """Add an endpoint, which gets events from now on.
+
+    Return it with its secret, shown only once.
+    """
     require_admin(actor)
     name, url = " ".join(name.split()), url.strip()
     if not (1 <= len(name) <= MAX_NAME_LENGTH and name.isprintable()):
         raise Invalid(f"An endpoint's name has 1 to {MAX_NAME_LENGTH} printable characters.")
     transport.check_url(url)
-    endpoint = WebhookEndpoint(name=name, url=url, types=_spelled_out(types))
+    endpoint = WebhookEndpoint(name=name, url=url, types=_expand_types(types))
     lock(Space.NAME, "webhook endpoints")
     if WebhookEndpoint.objects.filter(name=name).exists():
         raise Refusal(f"There is already an endpoint called {name}.")
@@ -69,8 +70,8 @@ def add(name: str, url: str, types: Iterable[str], *, actor: Actor) -> tuple[Web
 
 @transaction.atomic
 def subscribe(endpoint: WebhookEndpoint, types: Iterable[str], *, actor: Actor) -> None:
-    """What is already queued still goes."""
-    endpoint, wanted = locked(endpoint, actor), _spelled_out(types)
+    """Replace an endpoint's types. Webhooks that are already queued are still sent."""
+    endpoint, wanted = locked(endpoint, actor), _expand_types(types)
     if wanted != endpoint.types:
         endpoint.types = wanted
         endpoint.save(update_fields=["types"])
@@ -79,10 +80,10 @@ def subscribe(endpoint: WebhookEndpoint, types: Iterable[str], *, actor: Actor) 
 
 @transaction.atomic
 def rotate(endpoint: WebhookEndpoint, *, overlap: bool, seen: str, actor: Actor) -> str:
-    """Return a new secret. With an overlap, the last one signs too for a while.
+    """Return a new secret. With `overlap`, the old one also signs for `OVERLAP`.
 
-    `seen` is the salt that the caller saw, so that a resent form cannot push out the secret that
-    the receiver still has.
+    `seen` is the salt that the caller saw, so that a resent form cannot replace the secret that the
+    receiver still has.
     """
     endpoint = locked(endpoint, actor)
     if seen != endpoint.salt:
@@ -98,7 +99,7 @@ def rotate(endpoint: WebhookEndpoint, *, overlap: bool, seen: str, actor: Actor)
 
 @transaction.atomic
 def pause(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
-    """Its webhooks go on being queued."""
+    """Stop sending to an endpoint. Its webhooks are still queued."""
     endpoint = locked(endpoint, actor)
     if not endpoint.pause:
         endpoint.pause = endpoint.Pause.ASKED
@@ -108,7 +109,7 @@ def pause(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
 
 @transaction.atomic
 def resume(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
-    """End a pause or a rest, and try what waits now."""
+    """End a pause or a backoff, and retry what is waiting at once."""
     endpoint = locked(endpoint, actor)
     if endpoint.pause:
         _announce("resumed", endpoint, actor, f"resumed the endpoint {endpoint}")
@@ -119,11 +120,11 @@ def resume(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
 
 
 def remove(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
-    """With its log, and whatever still waits."""
+    """Delete an endpoint, with its log and its waiting webhooks."""
     require_admin(actor)
     settled = endpoint.deliveries.exclude(settled_at=None).values("pk")[:_DELETED_AT_ONCE]
     while WebhookDelivery.objects.filter(pk__in=settled).delete()[0]:
-        pass  # A little at a time, as SQLite has one writer.
+        pass  # Delete in batches, since SQLite has one writer at a time.
     with transaction.atomic():
         endpoint = locked(endpoint, actor)
         _announce("removed", endpoint, actor, f"removed the endpoint {endpoint}")
@@ -137,7 +138,7 @@ def require_admin(actor: Actor) -> None:
 
 
 def locked(endpoint: WebhookEndpoint, actor: Actor) -> WebhookEndpoint:
-    """Check the actor, take the endpoint's lock, and read it afresh."""
+    """Check that the actor is an admin, and return the endpoint locked and read again."""
     require_admin(actor)
     if found := WebhookEndpoint.objects.select_for_update().filter(pk=endpoint.pk).first():
         return found
@@ -145,36 +146,13 @@ def locked(endpoint: WebhookEndpoint, actor: Actor) -> WebhookEndpoint:
 
 
 def wake(endpoint: WebhookEndpoint) -> None:
-    """A courier that is already at work needs no waking."""
+    """Make the endpoint's job due, unless a dispatcher is already running for it."""
     WebhookEndpoint.objects.filter(pk=endpoint.pk, leased_until=None).update(wake_at=timezone.now())
-
-
-def _spelled_out(patterns: Iterable[str]) -> list[str]:
-    """A star is expanded now, so that no upgrade sends an endpoint more than was agreed."""
-    names: set[str] = set()
-    for pattern in patterns:
-        if not (found := [name for name in catalogue.TYPES if fnmatchcase(name, pattern)]):
-            known = ", ".join(sorted(catalogue.TYPES))
-            raise Invalid(f"There is no type “{pattern[:60]}”. The types are {known}.")
-        names.update(found)
-    if not names:
-        raise Invalid("Choose at least one type.")
-    return sorted(names)
-
-
-def _listed(endpoint: WebhookEndpoint) -> str:
-    return ", ".join(endpoint.types)
-
-
-def _announce(what: str, endpoint: WebhookEndpoint, actor: Actor, deed: str) -> None:
-    facts = {"name": endpoint.name, "host": endpoint.host, "types": endpoint.types}
-    events.record(f"webhook_endpoint.{what}", endpoint, actor=actor, **facts)
-    raise_alert(Topic.ACCESS, f"{actor.name or 'A server command'} {deed}.")
 
 
 @transaction.atomic
 def send_test(endpoint: WebhookEndpoint, *, actor: Actor) -> WebhookDelivery:
-    """It goes ahead of any backlog, and is tried once."""
+    """Queue a test webhook. It goes ahead of any backlog, and is tried only once."""
     endpoint, now = locked(endpoint, actor), timezone.now()
     if endpoint.pause:
         raise Refusal("This endpoint is paused. Resume it first.")
@@ -206,7 +184,7 @@ def replay_since(endpoint: WebhookEndpoint, since: datetime, *, actor: Actor) ->
 
 @transaction.atomic
 def give_up(delivery: WebhookDelivery, *, actor: Actor) -> None:
-    """So that the later webhooks of its booking can go."""
+    """Mark a waiting delivery as failed, so that its booking's later webhooks can be sent."""
     endpoint = locked(delivery.endpoint, actor)
     delivery.refresh_from_db()
     if delivery.state != State.WAITING:
@@ -219,14 +197,63 @@ def give_up(delivery: WebhookDelivery, *, actor: Actor) -> None:
 
 
 def prune_deliveries() -> None:
-    """What still waits is never dropped."""
+    """Delete a batch of old settled deliveries. Waiting ones are never deleted."""
     old = WebhookDelivery.objects.filter(settled_at__lt=timezone.now() - KEPT_FOR)
     if ids := list(old.values_list("pk", flat=True)[:_BATCH]):
         old.filter(pk__in=ids).delete()
 
 
+def update_alarms() -> None:
+    """Sound an alarm for each endpoint that is not getting its webhooks, and clear the rest."""
+    long_ago = timezone.now() - _WAITING_FOR
+    unsent = WebhookDelivery.objects.filter(
+        endpoint=OuterRef("pk"), state=WebhookDelivery.State.WAITING, queued_at__lt=long_ago
+    )
+    unread = Event.objects.filter(position=OuterRef("position") + 1, at__lt=long_ago)
+    alarm = Alarm.objects.filter(
+        key=Concat(Value(_ALARM_PREFIX), Cast(OuterRef("pk"), CharField()))
+    )
+    is_late = Exists(unsent) | Exists(unread)
+    for endpoint in WebhookEndpoint.objects.annotate(is_late=is_late, has_alarm=Exists(alarm)):
+        if trouble := _problem(endpoint, is_late=endpoint.is_late):
+            alerts.sound_alarm(alarm_key(endpoint), f"Webhooks to {endpoint.name} {trouble}")
+        elif endpoint.has_alarm:
+            alerts.clear_alarm(alarm_key(endpoint))
+
+
+def alarm_key(endpoint: WebhookEndpoint) -> str:
+    return f"{_ALARM_PREFIX}{endpoint.pk}"
+
+
+def _expand_types(patterns: Iterable[str]) -> list[str]:
+    """Expand patterns into type names now, so that an upgrade never adds to a subscription."""
+    names: set[str] = set()
+    for pattern in patterns:
+        if not (found := [name for name in catalogue.TYPES if fnmatchcase(name, pattern)]):
+            known = ", ".join(sorted(catalogue.TYPES))
+            raise Invalid(f"There is no type “{pattern[:60]}”. The types are {known}.")
+        names.update(found)
+    if not names:
+        raise Invalid("Choose at least one type.")
+    return sorted(names)
+
+
+def _listed(endpoint: WebhookEndpoint) -> str:
+    return ", ".join(endpoint.types)
+
+
+def _announce(what: str, endpoint: WebhookEndpoint, actor: Actor, description: str) -> None:
+    """Log a change to an endpoint, and alert admins and Finance."""
+    facts = {"name": endpoint.name, "host": endpoint.host, "types": endpoint.types}
+    events.record(f"webhook_endpoint.{what}", endpoint, actor=actor, **facts)
+    raise_alert(Topic.ACCESS, f"{actor.name or 'A server command'} {description}.")
+
+
 def _replay(endpoint: WebhookEndpoint, chosen: QuerySet[WebhookDelivery], actor: Actor) -> int:
-    """Back into their lanes, as they were numbered. In batches, so no lock is held for long."""
+    """Queue settled deliveries again with their old sequence numbers, and return how many.
+
+    It works in batches, so that no lock is held for long.
+    """
     require_admin(actor)
     settled = chosen.exclude(state=State.WAITING).exclude(type=TEST_WEBHOOK_TYPE)
     found, count = list(settled.order_by("id").values_list("pk", "booking_id")), 0
@@ -247,26 +274,8 @@ def _replay(endpoint: WebhookEndpoint, chosen: QuerySet[WebhookDelivery], actor:
     return count
 
 
-def update_alarms() -> None:
-    long_ago = timezone.now() - _WAITING_FOR
-    unsent = WebhookDelivery.objects.filter(
-        endpoint=OuterRef("pk"), state=WebhookDelivery.State.WAITING, queued_at__lt=long_ago
-    )
-    unread = Event.objects.filter(position=OuterRef("position") + 1, at__lt=long_ago)
-    alarm = Alarm.objects.filter(key=Concat(Value(_KEY), Cast(OuterRef("pk"), CharField())))
-    is_late = Exists(unsent) | Exists(unread)
-    for endpoint in WebhookEndpoint.objects.annotate(is_late=is_late, rings=Exists(alarm)):
-        if trouble := _trouble(endpoint, is_late=endpoint.is_late):
-            alerts.sound_alarm(alarm_key(endpoint), f"Webhooks to {endpoint.name} {trouble}")
-        elif endpoint.rings:
-            alerts.clear_alarm(alarm_key(endpoint))
-
-
-def alarm_key(endpoint: WebhookEndpoint) -> str:
-    return f"{_KEY}{endpoint.pk}"
-
-
-def _trouble(endpoint: WebhookEndpoint, *, is_late: bool) -> str:
+def _problem(endpoint: WebhookEndpoint, *, is_late: bool) -> str:
+    """Return the end of the alarm's sentence, or "" if the endpoint is healthy."""
     if not transport.can_sign(endpoint):
         return (
             "cannot be signed, so none is sent. Give the desk worker the DESK_TOKEN_KEY that its "

@@ -1,3 +1,5 @@
+"""The `add_staff` command."""
+
 import sys
 from argparse import ArgumentParser
 from getpass import getpass

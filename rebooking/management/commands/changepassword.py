@@ -1,3 +1,5 @@
+"""Disables Django's `changepassword`, which would reset an approver's password with no event."""
+
 from argparse import ArgumentParser
 from typing import Any
 
@@ -5,8 +7,6 @@ from django.core.management.base import BaseCommand, CommandError
 
 
 class Command(BaseCommand):
-    """Shadows Django's command, which would reset an approver's password without a trace."""
-
     help = "Not available: use add_staff, which logs the reset."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -1,11 +1,11 @@
+"""Disables Django's `createsuperuser`, which would add someone with no role and no event."""
+
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
 
 class Command(BaseCommand):
-    """Shadows Django's command, which would add someone with no role and without a trace."""
-
     help = "Not available: use add_staff NAME --role admin."
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -1,3 +1,5 @@
+"""Django's `migrate`, except that it will not alter the embedded database under a running desk."""
+
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,8 +11,6 @@ from rebooking.core.errors import Refusal
 
 
 class Command(migrate.Command):
-    """Django's own, except that it will not alter the embedded database under a running desk."""
-
     def handle(self, *args: Any, **options: Any) -> None:
         try:
             database.connect()

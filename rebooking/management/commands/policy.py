@@ -1,3 +1,5 @@
+"""The `policy` command."""
+
 from argparse import ArgumentParser
 from difflib import get_close_matches
 from typing import Any
@@ -18,10 +20,11 @@ class Command(DeskCommand):
 
     @transaction.atomic
     def handle(self, *, assignments: list[str], **options: Any) -> None:
-        # The brakes go last. Holding their lock while lengthening a countdown would deadlock
-        # with a sweeper that has that countdown and is about to read the switch.
+        # Set emergency stops last. Holding their lock while lengthening a countdown would deadlock
+        # with a periodic job that has locked that countdown and is about to read the kill switch.
         in_order = sorted(
-            assignments, key=lambda each: SETTINGS.get(each.partition("=")[0]) in EMERGENCY_STOPS
+            assignments,
+            key=lambda assignment: SETTINGS.get(assignment.partition("=")[0]) in EMERGENCY_STOPS,
         )
         names = [self.carry_out(assignment) for assignment in in_order]
         for name in names or SETTINGS:
@@ -31,7 +34,7 @@ class Command(DeskCommand):
         name, equals, value = assignment.partition("=")
         if name not in SETTINGS:
             near = "".join(
-                f" Did you mean {each}?" for each in get_close_matches(name, SETTINGS, 1)
+                f" Did you mean {match}?" for match in get_close_matches(name, SETTINGS, 1)
             )
             raise Invalid(f"There is no setting “{name}”.{near} `policy` alone lists them.")
         if equals:

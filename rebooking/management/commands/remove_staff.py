@@ -1,3 +1,5 @@
+"""The `remove_staff` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The `reset_second_factor` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The `revoke_api_key` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 

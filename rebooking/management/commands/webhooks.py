@@ -1,10 +1,12 @@
+"""The `webhooks` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 
 from rebooking.core.actors import COMMAND
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import NotFound
-from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
+from rebooking.core.models import WebhookDelivery, WebhookEndpoint
 from rebooking.integrations.webhooks import catalogue, endpoints
 
 
@@ -48,8 +50,8 @@ class Command(DeskCommand):
                 for endpoint in WebhookEndpoint.objects.all():
                     self.stdout.write(_line(endpoint))
             case "types":
-                for each in catalogue.every_type():
-                    self.stdout.write(f"{each.name}\t{each.summary}")
+                for kind in catalogue.every_type():
+                    self.stdout.write(f"{kind.name}\t{kind.summary}")
 
     def _show(self, secret: str) -> None:
         self.stderr.write("Keep this secret now. It is not shown again.", style_func=str)

@@ -30,7 +30,7 @@ def is_whole():
     return not verdict.problem and verdict.head.position == Event.objects.count()
 
 
-def test_the_sweeper_seals_everything_however_many_batches_it_takes(write, monkeypatch):
+def test_sealing_covers_everything_however_many_batches_it_takes(write, monkeypatch):
     monkeypatch.setattr(chain, "_SEAL_BATCH", 2)
     write("test.awkward", text="Zoë ✈", nested={"b": [1, None], "a": 2**60}, share=0.1)
     periodic_jobs.run_every_second()

@@ -1,4 +1,4 @@
-"""The database is the truth; the broker is a doorbell."""
+"""Leasing jobs, and queueing them again when a message or a worker is lost."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -38,7 +38,7 @@ def test_a_finished_job_is_not_leased_again(desk, job):
     assert jobs.lease(Payout, job.pk, length=MINUTE) is None
 
 
-def test_the_sweeper_rings_once_for_a_job_whose_message_was_lost(
+def test_a_job_whose_message_was_lost_is_requeued_once(
     desk, job, monkeypatch, django_capture_on_commit_callbacks
 ):
     rung = []
@@ -64,7 +64,7 @@ def test_events_and_locks_are_refused_outside_a_transaction():
         locks.lock(locks.Space.BOOKING, 1)
 
 
-def test_a_sweep_passes_by_one_that_is_stuck_and_does_the_rest():
+def test_a_stuck_periodic_job_is_skipped_and_the_rest_run():
     ran = []
 
     def stuck():

@@ -24,7 +24,7 @@ def test_nothing_happens_until_the_window_has_passed(desk, refund):
     assert standing(refund) == "paid"
 
 
-def test_with_no_window_a_refund_is_paid_at_the_next_sweep(desk):
+def test_with_no_window_a_refund_is_paid_by_the_next_periodic_run(desk):
     desk.policy(refund_veto_window="0s")
     refund = desk.refund()
     desk.settle()

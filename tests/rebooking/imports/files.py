@@ -30,7 +30,7 @@ def plan(kind, content, **options):
 
 def load(kind, content, **options):
     read = plan(kind, content, **options)
-    read.sift()
+    read.drop_unchanged()
     return read.save(actor=COMMAND)
 
 

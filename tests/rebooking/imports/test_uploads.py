@@ -77,7 +77,9 @@ def test_an_import_outlives_its_worker(desk, confirmed):
 
 
 def test_a_worker_that_was_overtaken_saves_nothing(confirmed, monkeypatch):
-    monkeypatch.setattr(importing.FlightPlan, "_sift", lambda _: Upload.objects.update(leases=99))
+    monkeypatch.setattr(
+        importing.FlightPlan, "_drop_unchanged", lambda _: Upload.objects.update(leases=99)
+    )
     uploads.process(confirmed.pk)
     assert (fresh(confirmed).state, Flight.objects.count()) == ("importing", 0)
 

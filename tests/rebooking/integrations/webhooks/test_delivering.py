@@ -226,10 +226,10 @@ def test_the_database_alone_can_neither_sign_nor_redirect(airline, receiver, set
     assert places(receiver.catch_up()) == "A1"
 
 
-def test_the_sweep_rings_only_for_work_and_costs_one_query(
+def test_an_endpoint_is_enqueued_only_for_work_and_checking_costs_one_query(
     airline, receiver, clock, monkeypatch, django_assert_num_queries
 ):
-    def rings():
+    def enqueues():
         rung = []
         monkeypatch.setattr(jobs, "enqueue", lambda *bell: rung.append(bell))
         chain.seal()
@@ -238,20 +238,20 @@ def test_the_sweep_rings_only_for_work_and_costs_one_query(
         return rung == [(dispatcher.TASK, receiver.endpoint.pk)]
 
     receiver.catch_up()
-    assert not rings()
+    assert not enqueues()
     airline("A")
-    assert rings()
+    assert enqueues()
     jobs.lease(WebhookEndpoint, receiver.endpoint.pk, length=timedelta(seconds=30))  # It dies.
-    assert (rings(), receiver.catch_up()) == (False, [])
+    assert (enqueues(), receiver.catch_up()) == (False, [])
     clock.shift(31)
-    assert rings()
+    assert enqueues()
     clock.shift(3_600)  # And no other comes.
     assert "waited over an hour" in alarm()
     receiver.answer = lambda heard: 500
     receiver.catch_up()
-    assert not rings()
+    assert not enqueues()
     clock.shift(7)
-    assert (rings(), alarm()) == (True, "")
+    assert (enqueues(), alarm()) == (True, "")
     with django_assert_num_queries(2):
         endpoints.update_alarms()
         endpoints.prune_deliveries()
