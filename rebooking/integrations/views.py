@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
+from csp.decorators import csp_update
 from django import forms
 from django.contrib import messages
 from django.db.models import Count, F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.template.loader import render_to_string
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
@@ -59,9 +59,18 @@ def api_schema(request: HttpRequest) -> HttpResponse:
     return HttpResponse(_document(), content_type="application/json")
 
 
+@csp_update({"img-src": ["data:"]})  # Swagger UI's stylesheet holds its icons.
 @_read_only
 def api_docs(request: HttpRequest) -> HttpResponse:
-    return render(request, "rebooking/integrations/api/docs.html", {"reference": _reference()})
+    """Serve drf-spectacular's Swagger UI, from the desk's own static files."""
+    from drf_spectacular.views import SpectacularSwaggerView  # Slow to import.
+
+    view = SpectacularSwaggerView.as_view(
+        url_name="api_schema", template_name="rebooking/integrations/api_docs.html"
+    )
+    response = view(request)
+    del response["Cross-Origin-Opener-Policy"]  # It is relaxed for OAuth, which the API lacks.
+    return response
 
 
 class KeyForm(Form):
@@ -214,14 +223,6 @@ def _document() -> str:
     from rebooking.integrations.schema import document  # Slow to import.
 
     return json.dumps(document(), ensure_ascii=False)
-
-
-@cache
-def _reference() -> str:
-    from rebooking.integrations.reference import Reference  # Slow to import.
-
-    drawn: dict[str, Any] = json.loads(_document())
-    return render_to_string("rebooking/integrations/api/_reference.html", {"api": Reference(drawn)})
 
 
 def _change(request: StaffRequest, endpoint: WebhookEndpoint, actor: Actor) -> str:

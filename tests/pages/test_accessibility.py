@@ -30,9 +30,7 @@ pytestmark = [
 def draw_every_page(desk, records):
     readers = {page.format(**records): roles.split()[0] for page, roles in PAGES.items()}
     answers = {path: desk.browser(getattr(desk, role)).get(path) for path, role in readers.items()}
-    answers |= {
-        path: Client().get(path) for path in ("/", "/accounts/login/", "/api/v1/docs/", "/nowhere/")
-    }
+    answers |= {path: Client().get(path) for path in ("/", "/accounts/login/", "/nowhere/")}
     answers["/forbidden/"] = desk.browser(desk.reviewer).get("/controls/")
 
     conversation = Conversation.objects.get(pk=records["conversation"])

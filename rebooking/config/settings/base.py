@@ -49,6 +49,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "drf_spectacular_sidecar",
     "allauth.account",
     "allauth.mfa",
     "allauth.socialaccount",
@@ -186,6 +187,15 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enum_id_removal"],
     "SORT_OPERATIONS": False,
     "SORT_OPERATION_PARAMETERS": False,
+    "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {
+        "supportedSubmitMethods": [],  # The page only describes the API, and never calls it.
+        "defaultModelRendering": "model",
+        "defaultModelExpandDepth": 2,
+        "defaultModelsExpandDepth": -1,
+        "syntaxHighlight": False,
+    },
 }
 
 # Heartbeats, metrics and logs

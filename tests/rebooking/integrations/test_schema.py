@@ -1,4 +1,4 @@
-"""The OpenAPI document, and the page that is drawn from it."""
+"""The OpenAPI document, and the reference page that shows it."""
 
 import re
 
@@ -8,9 +8,11 @@ from django.urls import get_resolver
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.validation import validate_schema
 from jsonschema import Draft202012Validator
+from playwright.sync_api import expect
 
 from rebooking.integrations import schema
 from rebooking.integrations.webhooks import catalogue
+from tests import axe, services
 from tests.pages.test_roles import routes
 
 NEED_NO_KEY = {"/api/v1/schema/", "/api/v1/docs/"}
@@ -94,16 +96,36 @@ def test_whatever_is_read_has_a_stated_limit(document):
     assert (len(inputs) > 50, unbounded) == (True, [])
 
 
-def test_the_page_has_every_entry_and_nothing_inline_or_from_elsewhere(document):
-    page = Client().get("/api/v1/docs/").text
-    anchors = re.findall(r' id="([^"]+)"', page)
-    entries = operations(document["paths"]) + operations(document["webhooks"])
+def test_the_pages_policy_differs_from_the_others_only_by_embedded_images():
+    page, other = Client().get("/api/v1/docs/"), Client().get("/api/v1/schema/")
+    policy, usual = (set(it["Content-Security-Policy"].split("; ")) for it in (page, other))
 
-    assert len(anchors) == len(set(anchors))
-    assert {each["operationId"] for each in entries} <= set(anchors)
-    assert set(re.findall(r'href="#([^"]*)"', page)) <= set(anchors)
-    assert re.findall(r'(?:src|href)="(?!/[^/]|#)[^"]*', page) == []
-    assert re.findall(r"<style|<script(?![^>]* src=)|<[^>]* (?:style|on\w+)=", page) == []
+    assert (policy - usual, usual - policy) == ({"img-src 'self' data:"}, {"img-src 'self'"})
+    assert page["Cross-Origin-Opener-Policy"] == other["Cross-Origin-Opener-Policy"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not services.CHROMIUM, reason="Chromium is not installed.")
+def test_the_page_shows_every_entry_accessibly_and_loads_nothing_from_elsewhere(
+    document, live_server
+):
+    entries = operations(document["paths"]) + operations(document["webhooks"])
+    requested, errors = [], []
+
+    with services.chromium() as browser:
+        page = browser.new_page()
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.goto(f"{live_server.url}/api/v1/docs/#webhooks")
+        expect(page.get_by_role("heading", name="Webhooks")).to_be_in_viewport(timeout=30_000)
+        summaries = page.locator(".opblock-summary-description").all_inner_texts()
+        page.get_by_role("button", name="/api/v1/flights/").first.click()
+        page.get_by_text("seats_premium").first.wait_for()
+        faults = axe.faults(page)
+
+    assert sorted(summaries) == sorted(entry["summary"] for entry in entries)
+    assert [url for url in requested if not url.startswith(f"{live_server.url}/")] == []
+    assert (errors, faults) == ([], [])
 
 
 @pytest.mark.parametrize("path", sorted(NEED_NO_KEY))
