@@ -233,6 +233,6 @@ def test_an_event_that_cannot_be_described_holds_up_only_its_booking(desk, recei
 
 
 def test_every_type_is_in_the_manual():
-    docs = Path(__file__).parents[3] / "docs"
+    docs = Path(__file__).parents[4] / "docs"
     manual = "".join(page.read_text() for page in docs.rglob("*.md"))
     assert [each.name for each in catalogue.every_type() if f"`{each.name}`" not in manual] == []
