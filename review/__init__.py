@@ -1,13 +1,16 @@
-"""Conversations with passengers, and every word that goes into one.
+"""The contact centre: conversations with passengers, and who may say what in them.
 
-The output gate is `door`. A reply reaches it this way:
+A passenger's message gets its reply in these steps:
 
-    conversations.receive    the passenger writes, and `agent` is asked for a reply
-    drafts.store             the assistant's turn ends
-    intake.admit             `validation` checks it, and `oversight.gate` says if a person must read
-    queue.decisions          a reviewer sends, edits or rejects it, with time to undo
-    door                     checks it all again, and adds it to the `transcript`
+    portal.views.write               The passenger posts a message.
+    conversations.messaging.receive  It is stored.
+    drafts.ask_assistant             A signal has `agent.turns.begin` start the assistant's turn.
+    drafts.store                     The turn ends with a draft, and enqueues a task.
+    queue.intake.admit               `checks` validates it. `sampling` says if it needs review.
+    queue.decisions.send             A reviewer sends it, with a few seconds to undo.
+    door.carry_out                   It is checked again, and added to the transcript.
 
-Staff's own replies come to the door from `takeover.answers`. Only the passenger's messages and
-`notices`, which code writes, pass it by. An import contract keeps all else from `transcript`.
+When the assistant cannot help, `conversations.handover` moves the conversation to the `inbox`.
+Staff's replies go through the same door. Only the passenger's own messages and the notices that
+code writes (`conversations.notices`) do not.
 """

@@ -1,4 +1,4 @@
-"""What changed between two texts, word by word."""
+"""Word-by-word diffs of two texts, which `review/_diff.html` renders."""
 
 import re
 from collections.abc import Iterator
@@ -8,25 +8,31 @@ from difflib import SequenceMatcher
 
 @dataclass(frozen=True)
 class Chunk:
+    """One piece of a diff: either unchanged text, or text that was removed, added or replaced."""
+
     same: str = ""
     removed: str = ""
     added: str = ""
 
 
 def between(old: str, new: str) -> list[Chunk]:
-    """Lines are compared first, since comparing every word of a long article is slow."""
-    stretches: list[Chunk] = []
+    """Return the diff from `old` to `new`.
+
+    Lines are compared first, and words only within changed lines, because comparing every word of a
+    long article is slow.
+    """
+    chunks: list[Chunk] = []
     for lines in _compare(_lines(old), _lines(new)):
         if lines.removed and lines.added:
-            stretches += _compare(_words(lines.removed), _words(lines.added))
+            chunks += _compare(_words(lines.removed), _words(lines.added))
         else:
-            stretches.append(lines)
-    return stretches
+            chunks.append(lines)
+    return chunks
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[Chunk]:
-    # A last word that gains a space, because more now follows it, has not changed.
-    old_keys, new_keys = ([piece.rstrip(" ") for piece in each] for each in (old, new))
+    # Ignore trailing spaces: a last word has not changed just because more text follows it.
+    old_keys, new_keys = ([piece.rstrip(" ") for piece in pieces] for pieces in (old, new))
     matcher = SequenceMatcher(None, old_keys, new_keys)
     for kind, old_from, old_to, new_from, new_to in matcher.get_opcodes():
         before, after = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])

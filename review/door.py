@@ -1,8 +1,10 @@
-"""The door for words. Nothing else shows a passenger what the assistant or staff have written.
+"""The door for words: the only code that shows a passenger what the assistant or staff wrote.
 
-It opens for a named reviewer, or for the oversight model in force, and only to words that pass
-the validation gate or whose sender overrules it. Sending a reply shows its offers; it never
-accepts one or pays.
+A reply gets through on a named reviewer's decision, or unreviewed if `sampling` allows that. Either
+way it must pass the checks, unless its sender overrules them. The door verifies all of this itself,
+whatever its callers have checked.
+
+Sending a reply shows its offers to the passenger. It never accepts an offer or pays.
 """
 
 from collections.abc import Iterable
@@ -15,11 +17,20 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.models import Offer
 from rebooking.offers import showing
-from review import drafts, models, sampling, signals
+from review import drafts, sampling, signals
 from review.checks import Backing, Report, objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations import handover, transcript
-from review.models import MAX_REPLY_LENGTH, Conversation, Draft, Handover, Message, Overrule, Review
+from review.models import (
+    MAX_REPLY_LENGTH,
+    Conversation,
+    Draft,
+    Handover,
+    Message,
+    Overrule,
+    Review,
+    clean_text,
+)
 
 Verdict = Review.Verdict
 
@@ -27,13 +38,16 @@ Verdict = Review.Verdict
 @transaction.atomic
 @policy_kinds.read_once()
 def carry_out(review: Review) -> None:
-    """Act on a reviewer's decision. Rejecting is taking over: the passenger needs an answer."""
+    """Act on a reviewer's decision: send the draft, or reject it.
+
+    Rejecting hands the conversation to the reviewer, since the passenger still needs an answer.
+    """
     actor = Actor.of(review.reviewer)
     actor.require(*handover.CONTACT_CENTRE)
     draft = _lock(review.draft, Draft.State.DECIDED)
     if not Review.objects.filter(pk=review.pk).update(due_at=None):
         raise Stale("This decision was undone. Nothing changed.")
-    events.record("draft.reviewed", review, actor=actor, **_figures(review))
+    events.record("draft.reviewed", review, actor=actor, **_review_event_data(review))
     if review.verdict == Verdict.REJECTED:
         drafts.set_state(draft, Draft.State.REJECTED, "draft.rejected", actor=actor)
         handover.hand_over(draft.conversation, Handover.Reason.DRAFT_REJECTED, actor=actor)
@@ -45,6 +59,7 @@ def carry_out(review: Review) -> None:
 @transaction.atomic
 @policy_kinds.read_once()
 def send_unreviewed(draft: Draft) -> None:
+    """Send a new draft that nobody has read. Raise `NotAllowed` if it needs a reviewer."""
     draft = _lock(draft, Draft.State.NEW)
     if why := sampling.why_reviewed(draft):
         raise NotAllowed(f"A person must read this draft. {why.label}.")
@@ -62,7 +77,12 @@ def answer_in_person(
     seen: int,
     actor: Actor,
 ) -> Message:
-    text = models.clean_text(text, longest=MAX_REPLY_LENGTH)
+    """Send a reply that a member of staff wrote, in a conversation that is with staff.
+
+    `seen` is the number of the latest message that they had read. The reply is refused if another
+    has arrived since.
+    """
+    text = clean_text(text, max_length=MAX_REPLY_LENGTH)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     backing = Backing(list(offers), by_staff=True)
     report = objections.require_clear(conversation, text, backing, overruling)
@@ -77,8 +97,10 @@ def _lock(draft: Draft, expected: Draft.State) -> Draft:
 
 
 def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Actor) -> None:
+    """Check that the draft may still go out, then deliver it as `text`."""
     if policy.kill_switch_is_on():
         raise drafts.kill_switch_error()
+    # `agent.releases.rollback.refuse_withdrawn` raises if the draft's release was rolled back.
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)
     prefetch_related_objects([draft], "offers")
@@ -100,6 +122,7 @@ def _deliver(
     actor: Actor,
     draft: Draft | None = None,
 ) -> Message:
+    """Add the reply to the transcript, log any overruled findings, and show its offers."""
     message = transcript.append(
         conversation,
         Message.Role.ASSISTANT if draft else Message.Role.STAFF,
@@ -119,7 +142,8 @@ def _deliver(
     return message
 
 
-def _figures(review: Review) -> dict[str, object]:
+def _review_event_data(review: Review) -> dict[str, object]:
+    """Return the event data from which the oversight dashboard counts reviews."""
     waited = review.at - (review.draft.waiting_since or review.at)
     return {
         "release": review.release,

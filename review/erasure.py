@@ -1,6 +1,7 @@
-"""This app's part in erasure.
+"""The personal data that this app holds, and what exporting or erasing a booking does with it.
 
-Messages, drafts and reviews lose their words and keep their rows, because oversight counts them.
+Erased messages, drafts and reviews lose their text but keep their rows, because oversight counts
+them. `rebooking.privacy.inventory` defines the kinds of entry.
 """
 
 from collections.abc import Callable
@@ -34,14 +35,15 @@ def _messages(bookings: Bookings) -> QuerySet[Message]:
 
 
 def _notices_that_stay(bookings: Bookings) -> Q:
+    """Match the notices of bookings that have an accepted offer, or a flight still to come."""
     accepted = Acceptance.objects.filter(offer__booking__in=bookings).values("offer__booking")
     return Q(role=Message.Role.NOTICE) & (
         Q(conversation__booking__in=accepted) | Q(conversation__booking__in=still_to_fly(bookings))
     )
 
 
-def _words_of_consent(bookings: Bookings) -> Q:
-    """Where staff took a passenger's “yes” in the conversation as consent to money."""
+def _consent_messages(bookings: Bookings) -> Q:
+    """Match the passenger's messages that staff recorded as a yes to an offer of money."""
     before_it = Message.objects.filter(
         conversation__booking=OuterRef("offer__booking"),
         role=Message.Role.PASSENGER,
@@ -52,10 +54,11 @@ def _words_of_consent(bookings: Bookings) -> Q:
         .exclude(offer__kind=Offer.Kind.ITINERARY)
         .annotate(said=Subquery(before_it.order_by("-number").values("pk")[:1]))
     )
-    return Q(pk__in=[each for each in consents.values_list("said", flat=True) if each])
+    return Q(pk__in=[pk for pk in consents.values_list("said", flat=True) if pk])
 
 
-def _cards_not_taken(bookings: Bookings) -> Rows:
+def _unaccepted_cards(bookings: Bookings) -> Rows:
+    """Return the links from erased messages to offers that were never accepted."""
     shown = Message.offers.through.objects.filter(message__conversation__booking__in=bookings)
     return shown.filter(message__text="", offer__acceptance=None)
 
@@ -64,7 +67,8 @@ def _conversations(bookings: Bookings, *conditions: Q) -> QuerySet[Conversation]
     return Conversation.objects.filter(*conditions, booking__in=bookings)
 
 
-def _where(why: str, condition: Q, *, only_on_request: bool = False) -> Blocker:
+def _blocked_while(why: str, condition: Q, *, only_on_request: bool = False) -> Blocker:
+    """Return an entry that postpones erasure while the conversation matches `condition`."""
     return Blocker(
         why,
         lambda ids: _conversations(ids, condition).values_list("booking", flat=True),
@@ -72,12 +76,14 @@ def _where(why: str, condition: Q, *, only_on_request: bool = False) -> Blocker:
     )
 
 
-def _theirs(rows: Rows) -> Callable[[Bookings], Rows]:
+def _for_bookings(rows: Rows) -> Callable[[Bookings], Rows]:
+    """Return a function that narrows `rows` to the given bookings."""
     return lambda ids: rows.filter(conversation__booking__in=ids)
 
 
-def _all(label: str, rows: Rows) -> Erased:
-    return Erased(label, _theirs(rows))
+def _deleted(label: str, rows: Rows) -> Erased:
+    """Return an entry that deletes all of the bookings' `rows`."""
+    return Erased(label, _for_bookings(rows))
 
 
 _OWED_AN_ANSWER = Q(waiting_since__isnull=False) | Q(state__in=Conversation.WITH_THE_ASSISTANT)
@@ -85,17 +91,18 @@ _LEFT_WITH_STAFF = Q(state=State.WITH_STAFF, waiting_since=None)
 
 INVENTORY: list[inventory.Entry] = [
     Exported("messages", _messages, "at role text"),
-    Exported("handovers", _theirs(Handover.objects.all()), "at reason"),
-    Exported("staff_notes", _theirs(Note.objects.all()), "at text"),
-    Exported("transfers", _theirs(Transfer.objects.all()), "at text ticket"),
-    Exported("callbacks", _theirs(Callback.objects.all()), "at number text done_at"),
-    _where("The passenger is waiting for an answer.", _OWED_AN_ANSWER),
-    _where(
+    Exported("handovers", _for_bookings(Handover.objects.all()), "at reason"),
+    Exported("staff_notes", _for_bookings(Note.objects.all()), "at text"),
+    Exported("transfers", _for_bookings(Transfer.objects.all()), "at text ticket"),
+    Exported("callbacks", _for_bookings(Callback.objects.all()), "at number text done_at"),
+    _blocked_while("The passenger is waiting for an answer.", _OWED_AN_ANSWER),
+    _blocked_while(
         "The passenger is owed a call.",
         Q(callbacks__isnull=False, callbacks__done_at__isnull=True),
     ),
-    # One that staff answered and never closed must not be kept for ever.
-    _where(
+    # Only for an erasure that was asked for: retention must not keep for ever a conversation that
+    # staff answered and never closed.
+    _blocked_while(
         "Staff have the conversation, and have yet to close it or hand it back.",
         _LEFT_WITH_STAFF,
         only_on_request=True,
@@ -107,10 +114,10 @@ INVENTORY: list[inventory.Entry] = [
     ),
     Erased(
         "Messages",
-        lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _words_of_consent(ids)),
+        lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _consent_messages(ids)),
         overwrite(text="", citations=[], form_key=""),
     ),
-    Erased("", _cards_not_taken),
+    Erased("", _unaccepted_cards),
     Erased(
         "Drafts, with their edits and findings",
         lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(text="", edit=""),
@@ -140,12 +147,12 @@ INVENTORY: list[inventory.Entry] = [
         ),
         overwrite(note=""),
     ),
-    _all("Hand-over notes", Handover.objects.all()),
-    _all("Private notes", Note.objects.all()),
-    _all("Transfers", Transfer.objects.all()),
-    _all("Callbacks, with their phone numbers", Callback.objects.all()),
-    _all("Answers that staff began and never sent", Unsent.objects.all()),
-    _all("E-mails not yet sent", Letter.objects.all()),
+    _deleted("Hand-over notes", Handover.objects.all()),
+    _deleted("Private notes", Note.objects.all()),
+    _deleted("Transfers", Transfer.objects.all()),
+    _deleted("Callbacks, with their phone numbers", Callback.objects.all()),
+    _deleted("Answers that staff began and never sent", Unsent.objects.all()),
+    _deleted("E-mails not yet sent", Letter.objects.all()),
     Kept(
         "Notices",
         lambda ids: _messages(ids).filter(_notices_that_stay(ids)),
@@ -153,7 +160,7 @@ INVENTORY: list[inventory.Entry] = [
     ),
     Kept(
         "Messages that gave consent",
-        lambda ids: _messages(ids).filter(_words_of_consent(ids)),
+        lambda ids: _messages(ids).filter(_consent_messages(ids)),
         "Staff accepted money for the passenger on these words.",
     ),
 ]

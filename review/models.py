@@ -1,8 +1,8 @@
-"""What staff keep about a conversation. No passenger and no model reads any of it."""
+"""This app's tables: conversations, drafts, staff's casework, oversight, articles and disruptions.
 
-# MERGED: Recovery plans, and how far their launches have got.
-
-# MERGED: What any message must be: not empty, and not too long.
+Several models have a `booking_id` property, by which `events.record` files their events under the
+booking.
+"""
 
 import hashlib
 import uuid
@@ -23,13 +23,17 @@ MAX_REPLY_LENGTH = 4_000
 MAX_TICKET_LENGTH = 32
 ERASED = "What was written here has been erased."
 
-
 MAX_SLUG_LENGTH = 80
 MAX_TITLE_LENGTH = 120
 MAX_ARTICLE_LENGTH = 20_000
 
 
+# Conversations
+
+
 class Conversation(models.Model):
+    """Everything said about one booking, and who must answer next."""
+
     class State(models.TextChoices):
         ASSISTANT_WORKING = "assistant_working", "Assistant working"
         IN_REVIEW = "in_review", "In review"
@@ -38,13 +42,14 @@ class Conversation(models.Model):
         CLOSED = "closed"
 
     WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
+    """The states in which a reply from the assistant is on its way."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     booking = models.OneToOneField(Booking, models.PROTECT, related_name="conversation")
     state = models.CharField(max_length=20, choices=State, default=State.WITH_PASSENGER)
     waiting_since = models.DateTimeField(null=True, help_text="None when nobody owes an answer.")
 
-    # While it is with staff: whose it is, and its place in the inbox.
+    # While it is with staff: its owner, and what sets its place in the inbox.
     owner = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     owner_active_at = models.DateTimeField(null=True)
     departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
@@ -71,7 +76,7 @@ class Conversation(models.Model):
         return reverse("review:conversation", args=[self.pk])
 
     def lock(self) -> None:
-        """A conversation is covered by its booking's lock."""
+        """Take the booking's lock, which covers its conversation, and reload both."""
         Booking.take_lock(self.booking_id)
         self.refresh_from_db(from_queryset=Conversation.objects.select_related("booking"))
 
@@ -81,6 +86,7 @@ class Conversation(models.Model):
 
     @property
     def is_escalated(self) -> bool:
+        """Whether it was escalated during the passenger's current wait for staff."""
         since, at = self.waiting_since, self.escalated_at
         return bool(self.is_with_staff and since and at and at >= since)
 
@@ -90,13 +96,13 @@ class Conversation(models.Model):
 
     @property
     def last_spoken(self) -> int:
-        """The number of the latest message that somebody wrote, as opposed to a notice."""
+        """The number of the latest message that is not a notice, or 0."""
         message = self.messages.exclude(role=Message.Role.NOTICE).last()
         return message.number if message else 0
 
 
 class Message(models.Model):
-    """Something that the passenger can read. A draft is not one until it is sent."""
+    """Something that the passenger wrote or can read. A draft becomes one only when it is sent."""
 
     class Role(models.TextChoices):
         PASSENGER = "passenger"
@@ -105,7 +111,7 @@ class Message(models.Model):
         NOTICE = "notice"
 
     class Kind(models.TextChoices):
-        """Of a notice about the state of the trip. A correction outdates those before it."""
+        """The kind of a notice about the trip. A correction makes earlier ones out of date."""
 
         STATUS = "status"
         CORRECTION = "correction"
@@ -140,7 +146,7 @@ class Message(models.Model):
 
     @property
     def words(self) -> str:
-        """Only erasure leaves a message empty."""
+        """The text to show. Only erasure leaves a message empty."""
         return self.text or ERASED
 
     @property
@@ -148,8 +154,204 @@ class Message(models.Model):
         return self.conversation.booking_id
 
 
+def clean_text(text: str, *, max_length: int) -> str:
+    """Strip a message or reply, and raise `Invalid` if it is empty or too long."""
+    text = text.strip()
+    if not any(character.isprintable() and not character.isspace() for character in text):
+        raise Invalid("The message is empty.", code="empty_message")
+    if len(text) > max_length:
+        raise Invalid(
+            f"The message has {len(text):,} characters, and the most is {max_length:,}.",
+            code="message_too_long",
+        )
+    return text
+
+
+# Drafts and their reviews
+
+
+class Mode(models.TextChoices):
+    """How the assistant's turn ended: doing as asked, advising staff, or offering money."""
+
+    EXECUTOR = "executor"
+    ADVISOR = "advisor"
+    GUARDIAN = "guardian"
+
+
+class Draft(models.Model):
+    """A reply that the assistant proposes. `text` is what it wrote, and edits are kept apart."""
+
+    class State(models.TextChoices):
+        NEW = "new"
+        FAILED = "failed", "Failed the checks"
+        WAITING = "waiting"
+        DECIDED = "decided", "Decided, with time to undo"
+        SENT = "sent"
+        REJECTED = "rejected"
+        SUPERSEDED = "superseded"
+
+    class Why(models.TextChoices):
+        """Why a person must review it."""
+
+        OUTPUT_GATE = "output_gate", "Every reply is reviewed"
+        SAMPLE = "sample", "Picked at random"
+        RETRY = "retry", "A second attempt"
+        ESCALATION = "escalation", "It has been with people"
+        MONEY = "money", "It offers money"
+        NOT_IN_ENGLISH = "not_in_english", "Not all in English"  # Only in drafts from 0.1.0.
+        UNVERIFIED = "unverified", "The checks cannot vouch for all of it"
+
+    LIVE = (State.NEW, State.WAITING, State.DECIDED)
+    """The states from which it may still be sent. A conversation has at most one such draft."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="drafts")
+    answers = models.ForeignKey(Message, models.CASCADE, related_name="drafts")
+    text = models.TextField()
+    release = models.CharField(max_length=64, blank=True)
+    mode = models.CharField(max_length=16, choices=Mode, default=Mode.EXECUTOR)
+    uncertain = models.TextField(blank=True, help_text="What the assistant could not confirm.")
+    sources = models.JSONField(default=list, help_text="The passages that its turn retrieved.")
+    flights = models.JSONField(default=list, help_text="The ids of those that its turn looked up.")
+    offers = models.ManyToManyField(Offer, related_name="drafts")
+    state = models.CharField(max_length=16, choices=State, default=State.NEW, db_index=True)
+    written_at = models.DateTimeField(default=timezone.now)
+
+    retry_of = models.OneToOneField("self", models.CASCADE, null=True, related_name="retry")
+    findings = models.JSONField(default=list, help_text="Why it failed the checks.")
+    why = models.CharField(max_length=16, choices=Why, blank=True)
+
+    # What sets its place in the queue, and the reviewer's claim and autosaved edit.
+    waiting_since = models.DateTimeField(null=True)
+    departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
+    claimed_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    claimed_at = models.DateTimeField(null=True)
+    claimed_until = models.DateTimeField(null=True)
+    edit = models.TextField(blank=True, help_text="Saved as a reviewer types.")
+    edited_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
+    # Set if a reviewer's decision was dropped after they had moved on, until they are told.
+    dropped = models.TextField(blank=True, help_text="What to tell them.")
+    to_tell = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation"],
+                condition=Q(state__in=["new", "waiting", "decided"]),
+                name="one_live_draft",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["state", "waiting_since", "id"], name="drafts_by_wait"),
+            models.Index(fields=["state", "departs"], name="drafts_by_departure"),
+            models.Index(fields=["state", "claimed_until"], name="drafts_by_claim"),
+        ]
+
+    def __str__(self) -> str:
+        return f"“{self.text}”" if self.text else "Erased"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:draft", args=[self.pk])
+
+    @property
+    def booking_id(self) -> int:
+        return self.conversation.booking_id
+
+    @property
+    def holder(self) -> Staff | None:
+        """The reviewer who has an unexpired claim on it, if any."""
+        is_held = self.claimed_until and self.claimed_until > timezone.now()
+        return self.claimed_by if is_held else None
+
+    def is_claimed_by_other(self, staff: Staff) -> bool:
+        """Return whether someone other than `staff` has an unexpired claim on it."""
+        return self.claimed_by_id != staff.pk and self.holder is not None
+
+
+class Category(models.IntegerChoices):
+    """Why a draft was edited or rejected, in terms of what must change to prevent it next time."""
+
+    SPEC = 1
+    CAPABILITY = 2
+    SCOPE = 3
+    OVERSIGHT = 4
+    COMPOUNDING = 5
+    MODEL = 6
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Category.SPEC: "Its rules are missing, vague or wrong here",
+    Category.CAPABILITY: "It lacks a tool or an article",
+    Category.SCOPE: "It did what nobody asked for",
+    Category.OVERSIGHT: "A check should have caught this",
+    Category.COMPOUNDING: "One mistake led to another",
+    Category.MODEL: "It went wrong with sound rules and tools",
+}
+
+
+class Review(models.Model):
+    """A reviewer's decision on a draft. Comparing its text with the draft's gives the edit."""
+
+    class Verdict(models.TextChoices):
+        SENT = "sent", "Sent unchanged"
+        EDITED = "edited", "Edited and sent"
+        REJECTED = "rejected"
+
+    draft = models.OneToOneField(Draft, models.CASCADE, related_name="review")
+    reviewer = models.ForeignKey(Staff, models.PROTECT, related_name="reviews")
+    verdict = models.CharField(max_length=8, choices=Verdict)
+    category = models.PositiveSmallIntegerField(choices=Category, null=True)
+    text = models.TextField(blank=True, help_text="As the reviewer left it.")
+    overrule = models.TextField(blank=True, help_text="Their reason, if the checks objected.")
+    overruled = models.JSONField(default=list, help_text="The keys of those objections.")
+    release = models.CharField(max_length=64, blank=True)
+    seconds = models.FloatField(help_text="From opening the draft to deciding.")
+    at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(
+        null=True, db_index=True, help_text="The end of its time to undo. None once carried out."
+    )
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [
+            models.Index(fields=["release", "at"], name="reviews_of_a_release"),
+            models.Index(fields=["reviewer", "at"], name="reviews_by_a_person"),
+        ]
+
+    def __str__(self) -> str:
+        why = f" ({self.get_category_display()})" if self.category else ""
+        return f"{self.get_verdict_display()}{why}"
+
+    @property
+    def booking_id(self) -> int:
+        return self.draft.booking_id
+
+
+class Overrule(models.Model):
+    """A person's reason for sending a reply that the checks objected to."""
+
+    message = models.OneToOneField(Message, models.CASCADE, related_name="overrule")
+    findings = models.JSONField()
+    reason = models.TextField()
+
+    def __str__(self) -> str:
+        return f"“{self.reason}”"
+
+    @property
+    def booking_id(self) -> int:
+        return self.message.booking_id
+
+
+# What staff keep about a conversation
+
+
 class Handover(models.Model):
-    """Why a conversation went to people. Only staff ever read it."""
+    """A move of the conversation to staff, with its reason and notes. Only staff see it."""
 
     class Reason(models.TextChoices):
         ASKED_FOR_A_PERSON = "asked_for_a_person", "The passenger asked for a person"
@@ -196,7 +398,10 @@ class Handover(models.Model):
 
 
 class Casework(models.Model):
-    """Something that a member of staff adds to the timeline."""
+    """A record that staff add to a conversation.
+
+    Neither the passenger nor the assistant sees it.
+    """
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="%(class)ss")
     author = models.ForeignKey(Staff, models.PROTECT, related_name="+")
@@ -213,11 +418,15 @@ class Casework(models.Model):
 
 
 class Note(Casework):
+    """A private note for colleagues."""
+
     def __str__(self) -> str:
         return "A private note"
 
 
 class Transfer(Casework):
+    """A conversation being passed to a colleague, or to the airline's own helpdesk."""
+
     colleague = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     ticket = models.CharField(max_length=MAX_TICKET_LENGTH, blank=True)
 
@@ -233,6 +442,8 @@ class Transfer(Casework):
 
 
 class Callback(Casework):
+    """A phone call that staff owe the passenger."""
+
     number = models.CharField(max_length=40)
     due_at = models.DateTimeField()
     escalated_at = models.DateTimeField(null=True)
@@ -251,7 +462,7 @@ class Callback(Casework):
 
 
 class Unsent(models.Model):
-    """What one person has typed, ticked and attached on a conversation's page."""
+    """The autosave of what one member of staff has typed, ticked and attached on a conversation."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
     author = models.ForeignKey(Staff, models.CASCADE, related_name="+")
@@ -269,180 +480,11 @@ class Unsent(models.Model):
         return f"Unsent, by {self.author}"
 
 
-class Mode(models.TextChoices):
-    EXECUTOR = "executor"
-    ADVISOR = "advisor"
-    GUARDIAN = "guardian"
-
-
-class Draft(models.Model):
-    """What the assistant would like to say, word for word as it wrote it."""
-
-    class State(models.TextChoices):
-        NEW = "new"
-        FAILED = "failed", "Failed the checks"
-        WAITING = "waiting"
-        DECIDED = "decided", "Decided, with time to undo"
-        SENT = "sent"
-        REJECTED = "rejected"
-        SUPERSEDED = "superseded"
-
-    class Why(models.TextChoices):
-        """Why a person must read it."""
-
-        OUTPUT_GATE = "output_gate", "Every reply is reviewed"
-        SAMPLE = "sample", "Picked at random"
-        RETRY = "retry", "A second attempt"
-        ESCALATION = "escalation", "It has been with people"
-        MONEY = "money", "It offers money"
-        NOT_IN_ENGLISH = "not_in_english", "Not all in English"  # Only in drafts from 0.1.0.
-        UNVERIFIED = "unverified", "The checks cannot vouch for all of it"
-
-    LIVE = (State.NEW, State.WAITING, State.DECIDED)
-
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="drafts")
-    answers = models.ForeignKey(Message, models.CASCADE, related_name="drafts")
-    text = models.TextField()
-    release = models.CharField(max_length=64, blank=True)
-    mode = models.CharField(max_length=16, choices=Mode, default=Mode.EXECUTOR)
-    uncertain = models.TextField(blank=True, help_text="What the assistant could not confirm.")
-    sources = models.JSONField(default=list, help_text="The passages that its turn retrieved.")
-    flights = models.JSONField(default=list, help_text="The ids of those that its turn looked up.")
-    offers = models.ManyToManyField(Offer, related_name="drafts")
-    state = models.CharField(max_length=16, choices=State, default=State.NEW, db_index=True)
-    written_at = models.DateTimeField(default=timezone.now)
-
-    retry_of = models.OneToOneField("self", models.CASCADE, null=True, related_name="retry")
-    findings = models.JSONField(default=list, help_text="Why it failed the checks.")
-    why = models.CharField(max_length=16, choices=Why, blank=True)
-
-    # Its place in the queue, and whose it is.
-    waiting_since = models.DateTimeField(null=True)
-    departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
-    claimed_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
-    claimed_at = models.DateTimeField(null=True)
-    claimed_until = models.DateTimeField(null=True)
-    edit = models.TextField(blank=True, help_text="Saved as a reviewer types.")
-    edited_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
-
-    # A decision that came to nothing after its reviewer had moved on.
-    dropped = models.TextField(blank=True, help_text="What to tell them.")
-    to_tell = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["conversation"],
-                condition=Q(state__in=["new", "waiting", "decided"]),
-                name="one_live_draft",
-            )
-        ]
-        indexes = [
-            models.Index(fields=["state", "waiting_since", "id"], name="drafts_by_wait"),
-            models.Index(fields=["state", "departs"], name="drafts_by_departure"),
-            models.Index(fields=["state", "claimed_until"], name="drafts_by_claim"),
-        ]
-
-    def __str__(self) -> str:
-        return f"“{self.text}”" if self.text else "Erased"
-
-    def get_absolute_url(self) -> str:
-        return reverse("review:draft", args=[self.pk])
-
-    @property
-    def booking_id(self) -> int:
-        return self.conversation.booking_id
-
-    @property
-    def holder(self) -> Staff | None:
-        is_held = self.claimed_until and self.claimed_until > timezone.now()
-        return self.claimed_by if is_held else None
-
-    def is_held_against(self, staff: Staff) -> bool:
-        return self.claimed_by_id != staff.pk and self.holder is not None
-
-
-class Category(models.IntegerChoices):
-    """What must change so that the same edit or rejection is not needed again."""
-
-    SPEC = 1
-    CAPABILITY = 2
-    SCOPE = 3
-    OVERSIGHT = 4
-    COMPOUNDING = 5
-    MODEL = 6
-
-    @property
-    def meaning(self) -> str:
-        return _MEANINGS[self]
-
-
-_MEANINGS = {
-    Category.SPEC: "Its rules are missing, vague or wrong here",
-    Category.CAPABILITY: "It lacks a tool or an article",
-    Category.SCOPE: "It did what nobody asked for",
-    Category.OVERSIGHT: "A check should have caught this",
-    Category.COMPOUNDING: "One mistake led to another",
-    Category.MODEL: "It went wrong with sound rules and tools",
-}
-
-
-class Review(models.Model):
-    """A reviewer's decision on a draft. With the draft's text, it is also the diff."""
-
-    class Verdict(models.TextChoices):
-        SENT = "sent", "Sent unchanged"
-        EDITED = "edited", "Edited and sent"
-        REJECTED = "rejected"
-
-    draft = models.OneToOneField(Draft, models.CASCADE, related_name="review")
-    reviewer = models.ForeignKey(Staff, models.PROTECT, related_name="reviews")
-    verdict = models.CharField(max_length=8, choices=Verdict)
-    category = models.PositiveSmallIntegerField(choices=Category, null=True)
-    text = models.TextField(blank=True, help_text="As the reviewer left it.")
-    overrule = models.TextField(blank=True, help_text="Their reason, if the checks objected.")
-    overruled = models.JSONField(default=list, help_text="The keys of those objections.")
-    release = models.CharField(max_length=64, blank=True)
-    seconds = models.FloatField(help_text="From opening the draft to deciding.")
-    at = models.DateTimeField(default=timezone.now)
-    due_at = models.DateTimeField(
-        null=True, db_index=True, help_text="The end of its time to undo. None once carried out."
-    )
-
-    class Meta:
-        ordering = ["id"]
-        indexes = [
-            models.Index(fields=["release", "at"], name="reviews_of_a_release"),
-            models.Index(fields=["reviewer", "at"], name="reviews_by_a_person"),
-        ]
-
-    def __str__(self) -> str:
-        why = f" ({self.get_category_display()})" if self.category else ""
-        return f"{self.get_verdict_display()}{why}"
-
-    @property
-    def booking_id(self) -> int:
-        return self.draft.booking_id
-
-
-class Overrule(models.Model):
-    """A person's reason for sending words that the checks objected to."""
-
-    message = models.OneToOneField(Message, models.CASCADE, related_name="overrule")
-    findings = models.JSONField()
-    reason = models.TextField()
-
-    def __str__(self) -> str:
-        return f"“{self.reason}”"
-
-    @property
-    def booking_id(self) -> int:
-        return self.message.booking_id
+# Oversight
 
 
 class Phase(models.Model):
-    """A stretch of time under one kind of oversight. The latest is the one in force."""
+    """A period under one kind of oversight. The latest row is the one in force."""
 
     class Kind(models.TextChoices):
         OUTPUT_GATE = "output_gate", "Output Gate"
@@ -479,7 +521,7 @@ class Phase(models.Model):
 
     @classmethod
     def current(cls) -> Self:
-        """A desk that has never moved has no row, and is at Output Gate."""
+        """Return the phase in force. With no rows, that is an unsaved one at Output Gate."""
         return cls.objects.last() or cls()
 
     @property
@@ -489,7 +531,7 @@ class Phase(models.Model):
 
 
 class SecondLook(models.Model):
-    """A review that was picked for a lead to check, and then what the lead made of it."""
+    """A review that was sampled for a lead to check, and then the lead's opinion of it."""
 
     review = models.OneToOneField(Review, models.CASCADE, related_name="second_look")
     lead = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
@@ -515,7 +557,10 @@ class SecondLook(models.Model):
 
 
 class Tally(models.Model):
-    """One sum over the event log. Every row can be thrown away and worked out again."""
+    """One total over the event log, for an hour or a day.
+
+    Every row can be deleted and recomputed.
+    """
 
     class Grain(models.TextChoices):
         HOUR = "hour", "A release's hour"
@@ -538,7 +583,7 @@ class Tally(models.Model):
 
 
 class Meter(models.Model):
-    """A sum over the whole event log, which only grows, for a counter of Prometheus's."""
+    """The value of a Prometheus counter: a total over the whole event log, which only grows."""
 
     name = models.CharField(max_length=32)
     label = models.CharField(max_length=64, blank=True)
@@ -552,7 +597,7 @@ class Meter(models.Model):
 
 
 class Trail(models.Model):
-    """What tallying must remember about a conversation from one event to the next."""
+    """The state that tallying keeps for one conversation, from one event to the next."""
 
     booking_id = models.BigIntegerField(primary_key=True)
     releases = models.JSONField(default=list, help_text="That worked on it, the latest last.")
@@ -573,8 +618,11 @@ class Trail(models.Model):
         return str(self.releases[-1]) if self.releases else ""
 
 
+# Articles
+
+
 class Article(models.Model):
-    """One topic of the airline's policy. It is never deleted, so that a citation always opens."""
+    """One topic of the airline's policy. It is never deleted, so that citations always open."""
 
     slug = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
     latest = models.PositiveIntegerField(default=1, help_text="The number of its newest version.")
@@ -593,7 +641,7 @@ class Article(models.Model):
 
 
 class ArticleVersion(models.Model):
-    """What an article said at one time. The database refuses to change it."""
+    """An article's title and text at one time. A database trigger refuses changes to it."""
 
     class Source(models.TextChoices):
         STARTER = "starter", "Starter text"
@@ -631,11 +679,15 @@ class ArticleVersion(models.Model):
 
     @classmethod
     def live(cls) -> QuerySet["ArticleVersion"]:
-        """The only versions that may be retrieved or cited."""
+        """Return the newest version of each article that is not retired.
+
+        Only these may be cited.
+        """
         return cls.newest_of_each().filter(article__retired=False)
 
     @property
     def whole(self) -> str:
+        """The title and the text together, as Markdown."""
         return f"# {self.title}\n\n{self.text}"
 
     @property
@@ -647,18 +699,24 @@ class ArticleVersion(models.Model):
         return self.is_newest and not self.article.retired
 
 
+# Notifying passengers
+
+
 class Letter(Job):
-    """News that a passenger has not seen. The row goes when they see it or are told of it."""
+    """A pending notification of news that the passenger has not seen.
+
+    The row is deleted when they see the news, or are told of it by e-mail or by staff.
+    """
 
     class Topic(models.IntegerChoices):
-        """Most pressing first."""
+        """What the news is, most urgent first."""
 
         DECISION = 1
         REPLY = 2
         UPDATE = 3
 
     class Problem(models.TextChoices):
-        """Why the last try failed. Only a bad address ends the tries."""
+        """Why the last attempt to e-mail it failed. Only a bad address stops the retries."""
 
         BAD_ADDRESS = "bad_address"
         DEFERRED = "deferred"
@@ -673,8 +731,20 @@ class Letter(Job):
         return f"{self.get_topic_display()} for {self.conversation_id}"
 
 
+class MailRound(Job):
+    """A single row that the e-mail sender leases, so that e-mail occupies one worker at most."""
+
+    failures = models.PositiveIntegerField(default=0, help_text="Since a mail last got through.")
+
+    def __str__(self) -> str:
+        return "The mail round"
+
+
+# Disruptions
+
+
 class Briefing(models.Model):
-    """What a passenger was last told of a disrupted trip, so that any change to it is told too."""
+    """What a passenger was last told about a disrupted trip, so that changes can be reported."""
 
     booking = models.OneToOneField(Booking, models.CASCADE, related_name="+")
     facts = models.JSONField(default=dict, help_text="See `review.disruptions.briefings.Facts`.")
@@ -686,17 +756,8 @@ class Briefing(models.Model):
         return f"Briefing of booking {self.booking_id}"
 
 
-class MailRound(Job):
-    """One row, leased by whoever is sending letters, so that mail takes up one worker at most."""
-
-    failures = models.PositiveIntegerField(default=0, help_text="Since a mail last got through.")
-
-    def __str__(self) -> str:
-        return "The mail round"
-
-
 class Recovery(Job):
-    """One plan for everyone who is stranded. Only the latest can be launched."""
+    """A plan to rebook all stranded passengers, and its launch. Only the latest can be launched."""
 
     class State(models.TextChoices):
         PLANNING = "planning"
@@ -739,7 +800,7 @@ class Recovery(Job):
 
 
 class Move(models.Model):
-    """What a plan has for one booking. They are launched in the order of their ids."""
+    """What a recovery plan has for one booking. Moves are launched in the order of their ids."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -765,15 +826,3 @@ class Move(models.Model):
 
     def __str__(self) -> str:
         return f"{self.booking} in {self.recovery}"
-
-
-def clean_text(text: str, *, longest: int) -> str:
-    text = text.strip()
-    if not any(character.isprintable() and not character.isspace() for character in text):
-        raise Invalid("The message is empty.", code="empty_message")
-    if len(text) > longest:
-        raise Invalid(
-            f"The message has {len(text):,} characters, and the most is {longest:,}.",
-            code="message_too_long",
-        )
-    return text

@@ -1,4 +1,8 @@
-"""Whether a person must read a draft."""
+"""Decides whether a person must review a draft before it is sent.
+
+At Output Gate, every draft is reviewed. Under Periodic, only risky drafts and a random sample are.
+`oversight.phases` moves the desk between the two.
+"""
 
 from itertools import takewhile
 
@@ -13,45 +17,58 @@ from review.models import Draft, Mode, Phase
 Why = Draft.Why
 _NEVER_DECIDED = (Draft.State.FAILED, Draft.State.SUPERSEDED)
 
-
 PHASE_LOCK = (Space.KILL_SWITCH, 1)
-"""Taken after the kill switch's own lock, which is 0."""
+"""Shared by senders, and held exclusively to change the phase.
+
+It is always taken after the kill switch's own lock, which is number 0 in the same space.
+"""
 
 
 def why_reviewed(draft: Draft) -> Draft.Why | None:
-    """None only if the oversight in force lets it go unread. That holds until the commit."""
+    """Return why a person must review the draft, or None if it may be sent unreviewed.
+
+    An answer of None stays true until the caller's transaction ends.
+    """
     if not is_periodic_for(draft.release):
         return Why.OUTPUT_GATE
     replaced = _replaced_by(draft)
-    if draft.retry_of_id or any(each.state == Draft.State.FAILED for each in replaced):
+    if draft.retry_of_id or any(earlier.state == Draft.State.FAILED for earlier in replaced):
         return Why.RETRY
     if draft.mode == Mode.GUARDIAN or draft.offers.exclude(kind=Offer.Kind.ITINERARY).exists():
         return Why.MONEY
     if draft.mode == Mode.ADVISOR or draft.uncertain or draft.conversation.handovers.exists():
         return Why.ESCALATION
-    # A pick is inherited, or a passenger could throw the dice again by writing again.
-    was_picked = any(each.why == Why.SAMPLE for each in replaced)
-    if was_picked or is_sampled(draft, percent=REVIEW_SAMPLE.get()):
+    # A replacement for a sampled draft is sampled too. Otherwise a passenger could get out of the
+    # sample by writing again.
+    was_sampled = any(earlier.why == Why.SAMPLE for earlier in replaced)
+    if was_sampled or is_sampled(draft, percent=REVIEW_SAMPLE.get()):
         return Why.SAMPLE
-    # Writing again must not get round a reviewer who was about to edit or reject the last one.
-    return Why.RETRY if any(each.claimed_at for each in replaced) else None
+    # Nor may writing again bypass a reviewer who was about to edit or reject the last draft.
+    return Why.RETRY if any(earlier.claimed_at for earlier in replaced) else None
 
 
-def _replaced_by(draft: Draft) -> list[Draft]:
-    """The attempts since the passenger last had a reply."""
-    earlier = Draft.objects.filter(conversation=draft.conversation_id, pk__lt=draft.pk)
-    latest_first = earlier.only("state", "why", "claimed_at").order_by("-pk")
-    return list(takewhile(lambda each: each.state in _NEVER_DECIDED, latest_first))
+def is_periodic_for(release: str) -> bool:
+    """Return whether Periodic oversight is in force for this release of the assistant.
+
+    The lock is held until the transaction ends, so no reply goes out unreviewed after a return to
+    Output Gate has committed.
+    """
+    lock(*PHASE_LOCK, shared=True)
+    phase = Phase.current()
+    return phase.kind == Phase.Kind.PERIODIC and phase.release == release
 
 
 def is_sampled(record: Model, *, percent: int) -> bool:
-    """The same answer each time for one record, which nobody can foresee without the secret key."""
+    """Return whether `record` falls in a random sample of `percent` in a hundred.
+
+    The answer is always the same for one record, and cannot be predicted without the secret key.
+    """
     digest = salted_hmac(f"sample of {record._meta.label}", str(record.pk), algorithm="sha256")
     return int.from_bytes(digest.digest()) % 100 < percent
 
 
-def is_periodic_for(release: str) -> bool:
-    """A yes holds until this transaction ends, so nothing goes unread after a return commits."""
-    lock(*PHASE_LOCK, shared=True)
-    phase = Phase.current()
-    return phase.kind == Phase.Kind.PERIODIC and phase.release == release
+def _replaced_by(draft: Draft) -> list[Draft]:
+    """Return the earlier drafts that this one replaces: those since the last that was decided."""
+    earlier = Draft.objects.filter(conversation=draft.conversation_id, pk__lt=draft.pk)
+    latest_first = earlier.only("state", "why", "claimed_at").order_by("-pk")
+    return list(takewhile(lambda attempt: attempt.state in _NEVER_DECIDED, latest_first))

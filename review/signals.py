@@ -1,10 +1,22 @@
+"""The signals by which this app tells higher layers what has happened.
+
+Each is sent inside the sender's transaction. `rebooking/config/receivers.py` connects them.
+"""
+
 from django.dispatch import Signal
 
 reply_wanted = Signal()
-"""With `conversation` and the `message` to answer, inside the transaction that wants it."""
+"""Sent with `conversation` and the `message` to answer. The agent starts a turn."""
 
 sending = Signal()
-"""With a `draft` that is at the door, inside its transaction. A receiver may raise Stale."""
+"""Sent with a `draft` just before the door sends it.
+
+A receiver may stop it by raising `Stale`, as the agent does if the draft's release has been rolled
+back.
+"""
 
 messages_added = Signal()
-"""With `messages`, inside the transaction that adds them. There may be thousands."""
+"""Sent with new `messages`, of which there may be thousands.
+
+The portal schedules e-mails about those that the passenger should hear of.
+"""

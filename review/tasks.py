@@ -1,3 +1,5 @@
+"""Celery tasks. Each takes a row's id and is safe to run twice."""
+
 from celery import shared_task
 
 from review.disruptions import recoveries
@@ -7,14 +9,17 @@ from review.queue import intake
 
 @shared_task(name="review.admit")
 def admit(draft_id: int) -> None:
+    """Check and route a new draft. Enqueued by `drafts.store`."""
     intake.admit(draft_id)
 
 
 @shared_task(name=mail.TASK)
 def send_mail(round_id: int) -> None:
+    """Send the e-mails to passengers that are due."""
     mail.send(round_id)
 
 
 @shared_task(name=recoveries.TASK)
 def recover(recovery_id: int) -> None:
+    """Compute a recovery plan, or carry on with its launch."""
     recoveries.work_on(recovery_id)

@@ -48,7 +48,7 @@ conversation_api = [
 
 inbox_conversation_pages = [
     path("", inbox.conversation_page, name="conversation"),
-    path("save/", inbox.save, name="save_unsent"),
+    path("save/", inbox.autosave, name="save_unsent"),
     path("withdraw/", inbox.withdraw_card, name="withdraw_card"),
     re_path(rf"^(?P<name>{'|'.join(inbox.ACTIONS)})/$", inbox.act, name="act"),
 ]
@@ -84,11 +84,11 @@ urlpatterns = [
     # The review queue
     path("review/", queue.queue, name="queue"),
     path("review/next/", queue.next_draft, name="next"),
-    path("review/drafts/<int:draft_id>/", queue.one_draft, name="draft"),
-    path("review/drafts/<int:draft_id>/keep/", queue.keep, name="keep"),
+    path("review/drafts/<int:draft_id>/", queue.draft_page, name="draft"),
+    path("review/drafts/<int:draft_id>/keep/", queue.autosave, name="keep"),
     path("review/drafts/<int:draft_id>/undo/", queue.undo, name="undo"),
     # The inbox
-    path("review/inbox/", inbox.trays, name="inbox"),
+    path("review/inbox/", inbox.inbox, name="inbox"),
     path("review/inbox/next/", inbox.take_next, name="take_next"),
     path("review/inbox/<uuid:conversation_id>/", include(inbox_conversation_pages)),
     # Articles
@@ -97,8 +97,8 @@ urlpatterns = [
     path("oversight/", oversight.overview, name="oversight"),
     path("oversight/output-gate/", oversight.order_return, name="return_to_output_gate"),
     path("oversight/edits/", oversight.edits, name="edits"),
-    path("oversight/second-looks/", oversight.looks, name="second_looks"),
-    path("oversight/second-looks/<int:look_id>/", oversight.one_look, name="second_look"),
+    path("oversight/second-looks/", oversight.second_looks, name="second_looks"),
+    path("oversight/second-looks/<int:look_id>/", oversight.second_look, name="second_look"),
     # Disruptions
     path("storm/", disruptions.disruptions, name="storm"),
     path("storm/plans/", disruptions.plan, name="storm_plan"),

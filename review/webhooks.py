@@ -1,4 +1,4 @@
-"""The webhooks that tell the airline's own channels about conversations."""
+"""The outgoing webhooks that tell the airline's own channels about conversations."""
 
 from typing import Any
 

@@ -28,7 +28,7 @@ from rebooking.ops.readiness import runs as readiness_runs
 from rebooking.privacy import erasure
 from rebooking.privacy.erasure import finish_due_requests
 from review import drafts
-from review.conversations import handover, notices
+from review.conversations import handover
 from review.disruptions import automatic_refunds, breakages, recoveries, storm_profile
 from review.inbox import casework, forms, ownership
 from review.oversight import phases, rubber_stamping, tallies
@@ -90,7 +90,7 @@ EVERY_TEN_SECONDS = [
     readiness_runs.requeue_overdue,
     rollouts.advance_or_roll_back,
     # review
-    notices.resume_after_a_stale_feed,
+    handover.hand_back_after_stale_feed,
     tallies.READER.catch_up,
     rubber_stamping.SECOND_LOOK_READER.catch_up,
     phases.reconsider,
@@ -98,7 +98,7 @@ EVERY_TEN_SECONDS = [
     breakages.queue_late_commits,
     breakages.queue_untold,
     breakages.queue_changed_promises,
-    ownership.escalate_the_review_queue,
+    ownership.escalate_review_queue,
     ownership.refresh_departures,
     forms.discard_old_unsent,
     # approvals

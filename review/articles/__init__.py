@@ -1,1 +1,1 @@
-"""The knowledge base: what the airline tells passengers about its policy."""
+"""The knowledge base: the airline's policy articles, which the assistant quotes to passengers."""

@@ -1,7 +1,9 @@
-"""Every change to an article. Each takes effect for the assistant as it commits."""
+"""Writing, editing, importing and retiring articles.
 
-# MERGED: The articles that a new desk begins with. Like default policy, they are not a logged
-# MERGED: change.
+Each change reaches the assistant as soon as it commits, and drafts that relied on the old text are
+written again. Where a function takes `seen`, that is the version number that the lead was looking
+at, and the change is refused if there is a newer one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,17 +24,20 @@ from review.articles.markup import ArticleInput, clean_input
 from review.models import Article, ArticleVersion
 
 MAX_LIVE = 200
-"""Every process that searches keeps all the live articles in memory."""
+"""Limited because every process that searches keeps all the live articles in memory."""
 
 TRIGGERS = (
     *triggers.append_only("review_articleversion"),
     *triggers.never_deleted("review_article"),
     triggers.fixed_columns("review_article", "slug"),
 )
+"""Database triggers that keep every cited version as it was."""
 
 
 @dataclass(frozen=True)
 class Saved:
+    """The result of a save: the article's newest version, and whether the save created it."""
+
     version: ArticleVersion
     changed: bool
 
@@ -52,37 +57,41 @@ class Saved:
 
 @transaction.atomic
 def write(*, title: str, text: str, actor: Actor) -> Saved:
+    """Create an article. Its slug comes from its title, and must be unused."""
     _begin(actor)
-    words = clean_input(title, text)
-    if taken := Article.objects.filter(slug=words.slug).first():
+    content = clean_input(title, text)
+    if taken := Article.objects.filter(slug=content.slug).first():
         raise Refusal(
             f"The article “{taken}”{', now retired,' if taken.retired else ''} has the name "
-            f"“{words.slug}”. Edit that one, or choose another title."
+            f"“{content.slug}”. Edit that one, or choose another title."
         )
-    return _save(words, ArticleVersion.Source.WRITTEN, actor)
+    return _save(content, ArticleVersion.Source.WRITTEN, actor)
 
 
 @transaction.atomic
 def edit(article: Article, *, title: str, text: str, seen: int, actor: Actor) -> Saved:
+    """Save a new version of the article, unless nothing has changed."""
     _begin(actor)
     article.refresh_from_db()
-    words = clean_input(title, text, name=article.slug)
-    if words.digest != article.newest.digest:  # A form that is sent twice is not a conflict.
+    content = clean_input(title, text, name=article.slug)
+    if content.digest != article.newest.digest:  # A form that is sent twice is not a conflict.
         _require_seen(article, seen)
-    return _save(words, ArticleVersion.Source.WRITTEN, actor)
+    return _save(content, ArticleVersion.Source.WRITTEN, actor)
 
 
 @transaction.atomic
-def import_all(manuscripts: Sequence[ArticleInput], *, actor: Actor) -> list[Saved]:
+def import_all(inputs: Sequence[ArticleInput], *, actor: Actor) -> list[Saved]:
+    """Create or update articles from files: all of them, or none."""
     _begin(actor)
     try:
-        return [_save(words, ArticleVersion.Source.IMPORTED, actor) for words in manuscripts]
+        return [_save(content, ArticleVersion.Source.IMPORTED, actor) for content in inputs]
     except Refusal as refusal:
         raise Refusal(f"{refusal} Nothing was imported.") from None
 
 
 @transaction.atomic
 def retire(article: Article, *, seen: int, actor: Actor) -> None:
+    """Stop the assistant from using the article. Existing citations of it still open."""
     _begin(actor)
     _require_seen(article, seen)
     if Article.objects.filter(pk=article.pk, retired=False).update(retired=True):
@@ -91,6 +100,7 @@ def retire(article: Article, *, seen: int, actor: Actor) -> None:
 
 @transaction.atomic
 def bring_back(article: Article, *, seen: int, actor: Actor) -> None:
+    """Make a retired article live again."""
     _begin(actor)
     _require_seen(article, seen)
     if Article.objects.filter(pk=article.pk, retired=True).update(retired=False):
@@ -100,14 +110,42 @@ def bring_back(article: Article, *, seen: int, actor: Actor) -> None:
 
 @transaction.atomic
 def mark_checked(article: Article, *, seen: int, actor: Actor) -> None:
-    """A lead has read the starter text, and it is right for this airline as it stands."""
+    """Record that a lead has read a starter article, and that it is right for this airline."""
     _begin(actor)
     _require_seen(article, seen)
     if Article.objects.filter(pk=article.pk, to_check=True).update(to_check=False):
         events.record("article.checked", article.newest, actor=actor)
 
 
+@transaction.atomic
+def install_starter_articles(**_: Any) -> None:
+    """Give a new desk the articles in `starter/`. Runs after every `migrate`.
+
+    Articles are never deleted, so only a new desk has none. Like the default policy, they are not
+    recorded as a change in the event log.
+    """
+    if Article._meta.db_table not in connection.introspection.table_names():
+        return
+    if Article.objects.exists():
+        return
+    articles = Article.objects.bulk_create(
+        Article(slug=content.slug, to_check=True) for content in _starter_articles()
+    )
+    ArticleVersion.objects.bulk_create(
+        ArticleVersion(
+            article=article,
+            number=1,
+            title=content.title,
+            text=content.text,
+            digest=content.digest,
+            source=ArticleVersion.Source.STARTER,
+        )
+        for article, content in zip(articles, _starter_articles(), strict=True)
+    )
+
+
 def _begin(actor: Actor) -> None:
+    """Check the actor's role, take the articles' lock, and redraft after the commit."""
     if actor != COMMAND:
         actor.require(Role.LEAD)
     lock(Space.NAME, "articles")
@@ -120,19 +158,19 @@ def _require_seen(article: Article, seen: int) -> None:
         raise Stale(f"Version {article.latest} was saved after you opened this page.")
 
 
-def _save(words: ArticleInput, source: ArticleVersion.Source, actor: Actor) -> Saved:
-    article, is_new = Article.objects.get_or_create(slug=words.slug)
+def _save(content: ArticleInput, source: ArticleVersion.Source, actor: Actor) -> Saved:
+    article, is_new = Article.objects.get_or_create(slug=content.slug)
     if not is_new:
-        if article.newest.digest == words.digest:
+        if article.newest.digest == content.digest:
             return Saved(article.newest, changed=False)
         article.latest += 1
         article.to_check = False
         article.save(update_fields=["latest", "to_check"])
     version = article.versions.create(
         number=article.latest,
-        title=words.title,
-        text=words.text,
-        digest=words.digest,
+        title=content.title,
+        text=content.text,
+        digest=content.digest,
         source=source,
         written_by=actor.staff,
     )
@@ -143,8 +181,10 @@ def _save(words: ArticleInput, source: ArticleVersion.Source, actor: Actor) -> S
 
 
 def _require_room(version: ArticleVersion) -> None:
+    """Refuse a live version if another live article has its title, or too many are live."""
     others = ArticleVersion.live().exclude(pk=version.pk)
-    # Most often a second copy of a file, which would leave the old policy live beside the new.
+    # A repeated title is usually a second copy of a file, which would leave the old policy live
+    # beside the new.
     if twin := others.filter(title__iexact=version.title).first():
         raise Refusal(
             f"The live article “{twin.article.slug}” already has the title “{twin.title}”. "
@@ -158,26 +198,3 @@ def _require_room(version: ArticleVersion) -> None:
 def _starter_articles() -> list[markup.ArticleInput]:
     files = sorted((Path(__file__).parent / "starter").glob("*.md"))
     return [markup.read_file(file.name, file.read_bytes()) for file in files]
-
-
-@transaction.atomic
-def install_starter_articles(**_: Any) -> None:
-    """Runs after every `migrate`. No article is ever deleted, so only a new desk has none."""
-    if Article._meta.db_table not in connection.introspection.table_names():
-        return
-    if Article.objects.exists():
-        return
-    articles = Article.objects.bulk_create(
-        Article(slug=words.slug, to_check=True) for words in _starter_articles()
-    )
-    ArticleVersion.objects.bulk_create(
-        ArticleVersion(
-            article=article,
-            number=1,
-            title=words.title,
-            text=words.text,
-            digest=words.digest,
-            source=ArticleVersion.Source.STARTER,
-        )
-        for article, words in zip(articles, _starter_articles(), strict=True)
-    )

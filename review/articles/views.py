@@ -1,3 +1,5 @@
+"""Staff's pages for articles. Leads can change them, and other readers can only look."""
+
 from collections.abc import Callable
 from typing import Any
 
@@ -31,47 +33,56 @@ class SeenForm(Form):
     seen = forms.IntegerField(label="The version that you saw")
 
 
-class WordsForm(Form):
+class ArticleForm(Form):
     title = forms.CharField()
     text = MultilineField(strip=False)
 
 
 @for_roles(*READERS)
 def articles(request: StaffRequest) -> HttpResponse:
+    """List every article's newest version, with retired ones last."""
     newest = ArticleVersion.newest_of_each().select_related("article", "written_by").defer("text")
-    listed = sorted(newest, key=lambda each: (each.article.retired, each.title.casefold()))
-    to_check = sum(each.article.to_check and each.is_live for each in listed)
-    return _page(request, "list", {"versions": listed, "to_check": to_check})
+    listed = sorted(newest, key=lambda version: (version.article.retired, version.title.casefold()))
+    to_check = sum(version.article.to_check and version.is_live for version in listed)
+    return _render(request, "list", {"versions": listed, "to_check": to_check})
 
 
 @for_roles(*READERS)
 def version(request: StaffRequest, slug: str, number: int) -> HttpResponse:
+    """Show one version of an article."""
     shown = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
-    return _page(request, "version", {**_about(shown), "html": markup.as_html(shown.text)})
+    return _render(
+        request, "version", {**_version_context(shown), "html": markup.as_html(shown.text)}
+    )
 
 
 @for_roles(*READERS)
 def what_changed(request: StaffRequest, slug: str, number: int) -> HttpResponse:
+    """Show the diff between a version and the one before it."""
     shown = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
     before = get_object_or_404(ArticleVersion, article__slug=slug, number=number - 1)
-    stretches = diffs.between(before.whole, shown.whole)
-    return _page(request, "changes", {**_about(shown), "before": before, "stretches": stretches})
+    diff = diffs.between(before.whole, shown.whole)
+    return _render(request, "changes", {**_version_context(shown), "before": before, "diff": diff})
 
 
 @for_roles(Role.LEAD)
 def write(request: StaffRequest) -> HttpResponse:
+    """Create an article."""
     actor = Actor.signed_in(request)
-    return _editor(request, None, lambda words: editing.write(**words, actor=actor))
+    return _editor(request, None, lambda content: editing.write(**content, actor=actor))
 
 
 @for_roles(Role.LEAD)
 def edit(request: StaffRequest, slug: str, number: int) -> HttpResponse:
-    """The form starts from any version's words, which is also how an old one is restored."""
+    """Edit an article, starting from any of its versions.
+
+    This is also how an old one is restored.
+    """
     start = get_object_or_404(ArticleVersion, article__slug=slug, number=number)
 
-    def save(words: dict[str, Any]) -> editing.Saved:
+    def save(content: dict[str, Any]) -> editing.Saved:
         seen = SeenForm(request.POST).values()["seen"]
-        return editing.edit(start.article, **words, seen=seen, actor=Actor.signed_in(request))
+        return editing.edit(start.article, **content, seen=seen, actor=Actor.signed_in(request))
 
     return _editor(request, start, save)
 
@@ -79,6 +90,7 @@ def edit(request: StaffRequest, slug: str, number: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.LEAD)
 def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
+    """Retire an article, bring it back, or mark it as checked."""
     article = get_object_or_404(Article, slug=slug)
     change, done = _ACTIONS[action]
     with showing_refusals(request):
@@ -94,6 +106,7 @@ def act(request: StaffRequest, slug: str, action: str) -> HttpResponse:
 @require_POST
 @for_roles(Role.LEAD)
 def import_files(request: StaffRequest) -> HttpResponse:
+    """Create or update articles from uploaded Markdown files."""
     files = [
         (file.name or "", file.read(markup.MAX_FILE_SIZE + 1))
         for file in request.FILES.getlist("files")
@@ -109,34 +122,37 @@ def _editor(
     start: ArticleVersion | None,
     save: Callable[[dict[str, Any]], editing.Saved],
 ) -> HttpResponse:
-    """Whatever is refused, the form comes back with everything that was typed."""
+    """Show, preview or save the article form.
+
+    After a refusal, it keeps everything that was typed.
+    """
     if request.method != "POST":
         form = start and {"title": start.title, "text": start.text, "seen": start.article.latest}
-        return _page(request, "edit", {"start": start, "form": form})
+        return _render(request, "edit", {"start": start, "form": form})
     context: dict[str, Any] = {"start": start, "form": request.POST.dict()}
     try:
-        words = WordsForm(request.POST).values()
+        content = ArticleForm(request.POST).values()
         if "preview" in request.POST:
-            context["html"] = markup.as_html(markup.clean_input(**words).text)
-            return _page(request, "edit", context)
-        saved = save(words)
+            context["html"] = markup.as_html(markup.clean_input(**content).text)
+            return _render(request, "edit", context)
+        saved = save(content)
     except Refusal as refusal:
         if start and isinstance(refusal, Stale):
             seen = start.article.versions.filter(number=SeenForm(request.POST).values()["seen"])
             before = seen.first() or start
-            context["stretches"] = diffs.between(before.whole, start.article.newest.whole)
+            context["diff"] = diffs.between(before.whole, start.article.newest.whole)
         messages.error(request, f"Not saved. {refusal}")
-        return _page(request, "edit", context, status=refusal.status)
+        return _render(request, "edit", context, status=refusal.status)
     messages.success(request, str(saved))
     return redirect(saved.version)
 
 
-def _about(shown: ArticleVersion) -> dict[str, Any]:
+def _version_context(shown: ArticleVersion) -> dict[str, Any]:
     history = shown.article.versions.select_related("written_by").defer("text").order_by("-number")
     return {"version": shown, "article": shown.article, "history": history}
 
 
-def _page(
+def _render(
     request: StaffRequest, name: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
     context = {**context, **_LIMITS, "may_change": Role.LEAD in request.user.roles}

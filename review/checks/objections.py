@@ -1,4 +1,8 @@
-"""What the validation gate's findings mean for someone who wants to send."""
+"""Turns the checks' findings into objections, which stop a reply unless its sender overrules them.
+
+A finding points at a span of text. An objection adds the quoted words and a stable key, so that it
+can be stored, shown on a page, and named in an overruling.
+"""
 
 import hashlib
 from collections.abc import Collection
@@ -15,12 +19,15 @@ from review.checks.report import Backing, Report
 from review.models import Conversation, Draft
 
 Objection = dict[str, Any]
-"""A finding with the words that it is about, as it is stored and shown."""
+"""A finding as it is stored and shown. `in_report` gives its keys."""
 
 
 @dataclass(frozen=True)
 class Overruling:
-    """It covers only the objections that its author was shown, which `keys` names."""
+    """A sender's reason for sending despite objections.
+
+    It covers only the objections in `keys`, which are those that the sender was shown.
+    """
 
     reason: str = ""
     keys: Collection[str] = ()
@@ -30,23 +37,81 @@ NOT_OVERRULED = Overruling()
 
 
 class Stopped(Refusal):
+    """The reply was not sent, because of objections that were not or cannot be overruled."""
+
     status = 422
     code = "stopped_by_checks"
 
     def __init__(self, objections: list[Objection]) -> None:
         self.objections = objections
-        if all(each["can_be_overruled"] for each in objections):
+        if all(objection["can_be_overruled"] for objection in objections):
             super().__init__("Not sent. Mend what the checks found, or say why it is right.")
         else:
             super().__init__("Not sent. Take out the other customer's data.")
 
 
+class ReplyForm(Form):
+    """A reply's text, with the overruling fields that `review/_objections.html` renders."""
+
+    text = MultilineField(label="Reply", required=False)
+    overrule = MultilineField(label="Why it is right", max_length=500, required=False)
+    overruled = forms.CharField(max_length=4_000, required=False)
+
+    def values(self) -> dict[str, Any]:
+        values = dict(super().values())
+        overruling = Overruling(values.pop("overrule"), values.pop("overruled").split())
+        return {**values, "overruling": overruling}
+
+
+def require_clear(
+    conversation: Conversation, text: str, backing: Backing, overruling: Overruling
+) -> Report:
+    """Run the checks, and raise `Stopped` unless every objection to `text` is overruled."""
+    report = pipeline.check(conversation, text, backing)
+    objections = in_report(report, text)
+    is_overruled = overruling.reason.strip() and all(
+        objection["can_be_overruled"] and objection["key"] in overruling.keys
+        for objection in objections
+    )
+    if objections and not is_overruled:
+        raise Stopped(objections)
+    return report
+
+
+def require_draft_clear(draft: Draft, text: str, overruling: Overruling) -> Report:
+    """Like `require_clear`, for a draft or a reviewer's edit of it.
+
+    Raise `Outdated` instead if the objections are due to changed records. A reviewer may not
+    overrule those: the draft is written again.
+    """
+    try:
+        report = require_clear(draft.conversation, text, backing_of(draft, text), overruling)
+    except Stopped:
+        check_still_true(draft)
+        raise
+    if report.findings:
+        check_still_true(draft)
+    return report
+
+
+def check_still_true(draft: Draft) -> None:
+    """Raise `Outdated` if the draft's original text fails the checks.
+
+    It passed them when it was queued, so a failure means that the records have changed.
+    """
+    report = pipeline.check(draft.conversation, draft.text, backing_of(draft, draft.text))
+    if report.findings:
+        raise drafts.Outdated("The records have changed since this was drafted.")
+
+
 def backing_of(draft: Draft, text: str) -> Backing:
+    """Return what may support `text` as this draft's reply: its offers, articles and flights."""
     offers = list(draft.offers.all())
     return Backing(offers, draft.sources, draft.flights, by_staff=text != draft.text)
 
 
 def in_report(report: Report, text: str) -> list[Objection]:
+    """Return the report's findings as objections, one for each kind and quotation."""
     objections = {}
     for finding in report.findings:
         quote = text[finding.start : finding.end]
@@ -60,49 +125,3 @@ def in_report(report: Report, text: str) -> list[Objection]:
             "can_be_overruled": finding.can_be_overruled,
         }
     return list(objections.values())
-
-
-def check_still_true(draft: Draft) -> None:
-    """Raise Overtaken if the draft's own words fail now, since they passed when it was queued."""
-    report = pipeline.check(draft.conversation, draft.text, backing_of(draft, draft.text))
-    if report.findings:
-        raise drafts.Outdated("The records have changed since this was drafted.")
-
-
-def require_draft_clear(draft: Draft, text: str, overruling: Overruling) -> Report:
-    """As `clear`, but objections that the records have brought on are nobody's to answer."""
-    try:
-        report = require_clear(draft.conversation, text, backing_of(draft, text), overruling)
-    except Stopped:
-        check_still_true(draft)
-        raise
-    if report.findings:
-        check_still_true(draft)
-    return report
-
-
-def require_clear(
-    conversation: Conversation, text: str, backing: Backing, overruling: Overruling
-) -> Report:
-    """Raise Stopped unless the text passes, or every objection to it has been overruled."""
-    report = pipeline.check(conversation, text, backing)
-    objections = in_report(report, text)
-    is_answered = overruling.reason.strip() and all(
-        each["can_be_overruled"] and each["key"] in overruling.keys for each in objections
-    )
-    if objections and not is_answered:
-        raise Stopped(objections)
-    return report
-
-
-class ReplyForm(Form):
-    """Words for a passenger, with the fields of `review/_objections.html`."""
-
-    text = MultilineField(label="Reply", required=False)
-    overrule = MultilineField(label="Why it is right", max_length=500, required=False)
-    overruled = forms.CharField(max_length=4_000, required=False)
-
-    def values(self) -> dict[str, Any]:
-        values = dict(super().values())
-        overruling = Overruling(values.pop("overrule"), values.pop("overruled").split())
-        return {**values, "overruling": overruling}

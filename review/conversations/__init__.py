@@ -1,0 +1,1 @@
+"""A booking's conversation: adding and reading messages, and moving it to and from staff."""

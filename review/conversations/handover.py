@@ -1,6 +1,8 @@
-"""Moving a conversation between the assistant and people."""
+"""Moving a conversation from the assistant to staff, and back.
 
-# MERGED: What code can tell staff about a case when the assistant has left no notes.
+A conversation that is with staff either has an owner or waits in the pool, from which anyone can
+take it. Each hand-over stores a reason and notes for whoever picks it up.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from rebooking import entitlements
-from rebooking.bookings import trips
+from rebooking.bookings import feed, trips
 from rebooking.core import events, jobs, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Refusal, Stale
@@ -28,20 +30,22 @@ from review.models import Category, Conversation, Draft, Handover, Message
 
 State = Conversation.State
 CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
-_TAKING = (Handover.Reason.DRAFT_REJECTED, Handover.Reason.TAKEN_OVER)
-_GIVEN_UP = {
+"""The roles that may review drafts and answer passengers."""
+_TAKES_OWNERSHIP = (Handover.Reason.DRAFT_REJECTED, Handover.Reason.TAKEN_OVER)
+"""Reasons for which the person who causes the hand-over becomes the owner."""
+_DISCARDED_STATES = {
     Handover.Reason.DRAFT_REJECTED: (Draft.State.REJECTED,),
     Handover.Reason.TAKEN_OVER: (Draft.State.WAITING, Draft.State.DECIDED),
 }
+"""For those reasons, the states of a draft that is worth offering as a starting point."""
 
-
-_LONGEST_QUOTE = 300
-_LONGEST_BURST = 10
+_MAX_QUOTE_LENGTH = 300
+_MAX_QUOTED_MESSAGES = 10
 
 
 @dataclass(frozen=True)
 class Notes:
-    """For the staff who take it up. The passenger sees none of it."""
+    """What a hand-over tells the staff who pick it up. The passenger sees none of it."""
 
     summary: str = ""
     candidate_reply: str = ""
@@ -52,108 +56,31 @@ class Notes:
 _NO_NOTES = Notes()
 
 
+# To staff
+
+
 @transaction.atomic
 def hand_over(
     conversation: Conversation, reason: Handover.Reason, *, notes: Notes = _NO_NOTES, actor: Actor
 ) -> None:
-    """The assistant stays silent from here until staff hand the conversation back.
+    """Move the conversation to staff. The assistant stays silent until it is handed back.
 
-    Whoever rejects a draft or takes over has the conversation. Otherwise it joins the pool.
+    Whoever rejects a draft or takes over becomes the owner. Otherwise it joins the pool.
     """
-    taker = actor.require(*CONTACT_CENTRE) if reason in _TAKING else None
+    taker = actor.require(*CONTACT_CENTRE) if reason in _TAKES_OWNERSHIP else None
     conversation.lock()
     is_there_already = conversation.is_with_staff and (conversation.waiting_since or taker)
     if notes.summary or not is_there_already:
-        _move_to_staff(conversation, reason, _filled_in(conversation, reason, notes), actor)
+        _move_to_staff(conversation, reason, _complete_notes(conversation, reason, notes), actor)
     if taker:
         assign(conversation, taker, actor=actor)
 
 
-@transaction.atomic
-def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
-    lock_for_staff(conversation, seen=seen, actor=actor)
-    if policy.kill_switch_is_on():
-        raise Refusal("The kill switch is on, so conversations stay with people.")
-    _give_back(conversation, seen, actor)
-
-
-def waiting_only_for(reason: Handover.Reason) -> QuerySet[Conversation]:
-    """Those that wait in the pool for this reason and no other."""
-    others = Handover.objects.filter(conversation=OuterRef("pk"), at__gte=OuterRef("waiting_since"))
-    return Conversation.objects.filter(
-        ~Exists(others.exclude(reason=reason)),
-        state=State.WITH_STAFF,
-        owner=None,
-        ticket="",
-        handovers__reason=reason,
-        handovers__at__gte=F("waiting_since"),
-    )
-
-
-@transaction.atomic
-def cancel(conversation: Conversation, reason: Handover.Reason) -> None:
-    """The reason has passed. Unless someone has it, or something else brought it, it goes back."""
-    conversation.lock()
-    if waiting_only_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
-        _give_back(conversation, conversation.last_spoken, DESK)
-
-
-@transaction.atomic
-def close(conversation: Conversation, *, seen: int, actor: Actor) -> None:
-    """It opens again if the passenger writes."""
-    lock_for_staff(conversation, seen=seen, actor=actor)
-    _leave(conversation, State.CLOSED)
-    events.record("conversation.closed", conversation, actor=actor)
-
-
-def lock_for_staff(conversation: Conversation, *, seen: int, actor: Actor) -> None:
-    """Staff act only on a conversation that is theirs, and whose last message they have read.
-
-    One that is nobody's becomes theirs.
-    """
-    staff = actor.require(*CONTACT_CENTRE)
-    conversation.lock()
-    if not conversation.is_with_staff:
-        raise Stale("This conversation is not with staff. Take it over first. Nothing changed.")
-    if conversation.owner_id not in (None, staff.pk):
-        raise already_owned_error(conversation)
-    if conversation.last_spoken != seen:
-        raise Stale("A new message has arrived. Read it, then try again. Nothing changed.")
-    assign(conversation, staff, actor=actor)
-
-
-def last_arrival(conversation: Conversation) -> int:
-    """The id of the latest hand-over that brought work, as opposed to someone's taking it."""
-    arrivals = conversation.handovers.exclude(reason__in=_TAKING)
-    return arrivals.values_list("pk", flat=True).last() or 0
-
-
-@contextmanager
-def unless_more_has_arrived(conversation: Conversation, *, seen: int) -> Iterator[None]:
-    """Finance or a button can leave a passenger owed an answer though nobody has written."""
-    with transaction.atomic():
-        conversation.lock()
-        if last_arrival(conversation) > seen:
-            raise Stale("Something new needs an answer. Read it, then try again. Nothing changed.")
-        yield
-
-
-def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **why: str) -> None:
-    """Give it to someone, or to the pool. The caller holds the booking's lock."""
-    before = conversation.owner_id
-    conversation.owner, conversation.owner_active_at = owner, timezone.now() if owner else None
-    conversation.save(update_fields=["owner", "owner_active_at"])
-    if conversation.owner_id != before:
-        event = "conversation.assigned" if owner else "conversation.returned_to_the_pool"
-        events.record(event, conversation, actor=actor, was=before, to=conversation.owner_id, **why)
-
-
-def already_owned_error(conversation: Conversation) -> Stale:
-    return Stale(f"{conversation.owner} has this conversation now. Nothing changed.", code="owned")
-
-
 def divert_if_killed() -> None:
-    """The door would stop these anyway. This puts them before people now rather than then."""
+    """Periodic job: while the kill switch is on, hand the assistant's conversations to staff.
+
+    The door would refuse their drafts anyway. This gets them to a person sooner.
+    """
     if KILL_SWITCH.get():
         caught = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
         jobs.run_each(caught[: jobs.BATCH], _divert)
@@ -186,30 +113,134 @@ def _move_to_staff(
     events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
 
 
-def _filled_in(conversation: Conversation, reason: Handover.Reason, notes: Notes) -> Notes:
-    """Nobody starts from a blank page: there are the records, and any draft that is given up."""
-    if notes.summary:
-        return notes
-    summary = _summarise_records(conversation)
-    draft = conversation.drafts.filter(state__in=_GIVEN_UP.get(reason, ())).last()
-    if draft is None:
-        return replace(notes, summary=summary)
-    summary = f"{_summarise_rejection(draft)} {summary}".strip()
-    return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
+# While it is with staff
+
+
+def lock_for_staff(conversation: Conversation, *, seen: int, actor: Actor) -> None:
+    """Lock the conversation for an action by staff, and make the actor its owner.
+
+    Raise `Stale` unless it is with staff, nobody else owns it, and `seen` is the number of its
+    latest message other than a notice. So nobody acts without having read that message.
+    """
+    staff = actor.require(*CONTACT_CENTRE)
+    conversation.lock()
+    if not conversation.is_with_staff:
+        raise Stale("This conversation is not with staff. Take it over first. Nothing changed.")
+    if conversation.owner_id not in (None, staff.pk):
+        raise already_owned_error(conversation)
+    if conversation.last_spoken != seen:
+        raise Stale("A new message has arrived. Read it, then try again. Nothing changed.")
+    assign(conversation, staff, actor=actor)
+
+
+@contextmanager
+def lock_unless_newer(conversation: Conversation, *, seen: int) -> Iterator[None]:
+    """Run the block under the lock, or raise `Stale` if there is a hand-over later than `seen`.
+
+    Finance, or a button on the passenger's page, can bring new work without a new message.
+    """
+    with transaction.atomic():
+        conversation.lock()
+        if latest_id(conversation) > seen:
+            raise Stale("Something new needs an answer. Read it, then try again. Nothing changed.")
+        yield
+
+
+def latest_id(conversation: Conversation) -> int:
+    """Return the id of the latest hand-over that brought new work, or 0.
+
+    Taking over brings none.
+    """
+    arrivals = conversation.handovers.exclude(reason__in=_TAKES_OWNERSHIP)
+    return arrivals.values_list("pk", flat=True).last() or 0
+
+
+def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **why: str) -> None:
+    """Set the owner, or with None return it to the pool. The caller holds the booking's lock."""
+    before = conversation.owner_id
+    conversation.owner, conversation.owner_active_at = owner, timezone.now() if owner else None
+    conversation.save(update_fields=["owner", "owner_active_at"])
+    if conversation.owner_id != before:
+        event = "conversation.assigned" if owner else "conversation.returned_to_the_pool"
+        events.record(event, conversation, actor=actor, was=before, to=conversation.owner_id, **why)
+
+
+def already_owned_error(conversation: Conversation) -> Stale:
+    return Stale(f"{conversation.owner} has this conversation now. Nothing changed.", code="owned")
+
+
+# Away from staff
+
+
+@transaction.atomic
+def hand_back(conversation: Conversation, *, seen: int, actor: Actor) -> None:
+    """Return the conversation to the assistant. `seen` is as for `lock_for_staff`."""
+    lock_for_staff(conversation, seen=seen, actor=actor)
+    if policy.kill_switch_is_on():
+        raise Refusal("The kill switch is on, so conversations stay with people.")
+    _give_back(conversation, seen, actor)
+
+
+@transaction.atomic
+def close(conversation: Conversation, *, seen: int, actor: Actor) -> None:
+    """Close the conversation. It reopens if the passenger writes again."""
+    lock_for_staff(conversation, seen=seen, actor=actor)
+    _leave_staff(conversation, State.CLOSED)
+    events.record("conversation.closed", conversation, actor=actor)
+
+
+@transaction.atomic
+def cancel(conversation: Conversation, reason: Handover.Reason) -> None:
+    """Hand the conversation back, because `reason` no longer applies.
+
+    It stays with staff if it has an owner, is there for another reason too, or the kill switch is
+    on.
+    """
+    conversation.lock()
+    if waiting_only_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
+        _give_back(conversation, conversation.last_spoken, DESK)
+
+
+def hand_back_after_stale_feed() -> None:
+    """Periodic job: once the reservation system's feed is fresh, undo the hand-overs that it
+    caused.
+
+    Conversations that staff have started on stay with them.
+    """
+    untouched = list(waiting_only_for(Handover.Reason.FEED_STALE)[: jobs.BATCH])
+    if untouched and not feed.is_stale():
+        jobs.run_each(untouched, lambda waiting: cancel(waiting, Handover.Reason.FEED_STALE))
+
+
+def waiting_only_for(reason: Handover.Reason) -> QuerySet[Conversation]:
+    """Return the conversations that are in the pool for this reason and no other."""
+    others = Handover.objects.filter(conversation=OuterRef("pk"), at__gte=OuterRef("waiting_since"))
+    return Conversation.objects.filter(
+        ~Exists(others.exclude(reason=reason)),
+        state=State.WITH_STAFF,
+        owner=None,
+        ticket="",
+        handovers__reason=reason,
+        handovers__at__gte=F("waiting_since"),
+    )
 
 
 def _give_back(conversation: Conversation, last_spoken: int, actor: Actor) -> None:
+    """Return the conversation to the assistant, which answers if the passenger spoke last."""
     events.record("conversation.handed_back", conversation, actor=actor)
     if conversation.messages.filter(number=last_spoken, role=Message.Role.PASSENGER).exists():
-        _leave(conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now())
+        _leave_staff(
+            conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now()
+        )
         drafts.ask_assistant(conversation, actor=actor)
     else:
-        _leave(conversation, State.WITH_PASSENGER)
+        _leave_staff(conversation, State.WITH_PASSENGER)
 
 
-def _leave(
+def _leave_staff(
     conversation: Conversation, state: Conversation.State, waiting_since: datetime | None = None
 ) -> None:
+    """Take the conversation out of the inbox, and put it in `state`."""
     conversation.state, conversation.waiting_since = state, waiting_since
     conversation.owner, conversation.owner_active_at, conversation.ticket = None, None, ""
     conversation.save(
@@ -217,9 +248,32 @@ def _leave(
     )
 
 
+# Notes written from the records
+
+
+def _complete_notes(conversation: Conversation, reason: Handover.Reason, notes: Notes) -> Notes:
+    """Return `notes`, or if they have no summary, write some from the records and any discarded
+    draft.
+    """
+    if notes.summary:
+        return notes
+    summary = _summarise_records(conversation)
+    draft = conversation.drafts.filter(state__in=_DISCARDED_STATES.get(reason, ())).last()
+    if draft is None:
+        return replace(notes, summary=summary)
+    summary = f"{_summarise_rejection(draft)} {summary}".strip()
+    return Notes(summary, draft.edit or draft.text, draft.uncertain, draft.sources)
+
+
 def _summarise_records(conversation: Conversation) -> str:
+    """Summarise the case for staff, when the assistant has left no notes."""
     booking = conversation.booking
-    sentences = [_unanswered(conversation), _trip(booking), *_money(booking), _offered(booking)]
+    sentences = [
+        _quote_unanswered(conversation),
+        _describe_trip(booking),
+        *_describe_money(booking),
+        _describe_offers(booking),
+    ]
     return " ".join(filter(None, sentences))
 
 
@@ -230,14 +284,17 @@ def _summarise_rejection(draft: Draft) -> str:
     return f"{draft.review.reviewer}: {category.meaning.lower()} ({category.label})."
 
 
-def _unanswered(conversation: Conversation) -> str:
-    spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[:_LONGEST_BURST]
-    burst = list(takewhile(lambda each: each.role == Message.Role.PASSENGER, spoken))
-    words = " ".join(word for each in reversed(burst) for word in each.text.split())
-    return f"The passenger wrote: “{Truncator(words).chars(_LONGEST_QUOTE)}”" if words else ""
+def _quote_unanswered(conversation: Conversation) -> str:
+    """Quote what the passenger has written since the last reply."""
+    spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[
+        :_MAX_QUOTED_MESSAGES
+    ]
+    burst = list(takewhile(lambda message: message.role == Message.Role.PASSENGER, spoken))
+    words = " ".join(word for message in reversed(burst) for word in message.text.split())
+    return f"The passenger wrote: “{Truncator(words).chars(_MAX_QUOTE_LENGTH)}”" if words else ""
 
 
-def _trip(booking: Booking) -> str:
+def _describe_trip(booking: Booking) -> str:
     if change := pending_rebooking(booking):
         return f"{change} is still confirming, and is not booked yet."
     journey = trips.journey_to_change(booking)
@@ -245,17 +302,21 @@ def _trip(booking: Booking) -> str:
         return "They have no flight ahead."
     if journey.trouble is None:
         return f"No flight ahead is disrupted. The next is {journey.segments[0]}."
-    broken = [each for each in journey.segments if trips.is_broken(each)] or journey.segments
+    broken = [
+        segment for segment in journey.segments if trips.is_broken(segment)
+    ] or journey.segments
     return f"{journey.trouble.label}: {'; '.join(map(str, broken))}."
 
 
-def _money(booking: Booking) -> list[str]:
+def _describe_money(booking: Booking) -> list[str]:
     due = None if booking.is_confirming else entitlements.refund_due(booking)
     owed = [f"They can have a refund of {due.amount}."] if due else []
     requests = booking.refund_requests.select_related("offer")
-    return owed + [f"{each.offer}: {each.get_state_display().lower()}." for each in requests]
+    return owed + [
+        f"{request.offer}: {request.get_state_display().lower()}." for request in requests
+    ]
 
 
-def _offered(booking: Booking) -> str:
+def _describe_offers(booking: Booking) -> str:
     shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
     return f"On offer: {'; '.join(map(str, shown))}." if shown else ""

@@ -1,14 +1,14 @@
-"""Card and passport numbers are masked before a passenger's message is stored."""
+"""Masks card and passport numbers in a passenger's message or a staff note, before it is stored."""
 
 import re
 from collections.abc import Callable
 
-# What people and their keyboards put between a card's digits: U+200B is a space with no width, and
-# U+2010 to U+2015 are dashes.
+# The separators that people type between a card's digits. U+200B is a zero-width space, and U+2010
+# to U+2015 are dashes.
 _GAP = r"[\s.,/_\-\u200b\u2010-\u2015]{0,3}"
 _DIGIT_RUN = re.compile(rf"\d(?:{_GAP}\d){{12,}}")
 _CARD_GROUPINGS = re.compile(r"1[4-9]|4 4 4 [2-4]|4 4 4 4 3|4 6 [45]|8 8|4 12")
-_MOST_GROUPS = 5
+_MAX_GROUPS = 5
 # The first digits and lengths that the card schemes use.
 _ISSUED = re.compile(
     r"(?:2[2-7]|5\d)\d{14}|4\d{15}(?:\d{3})?|(?:3[47]|1\d)\d{13}|3[0689]\d{12,14}|(?:35|6\d)\d{14,17}"
@@ -19,7 +19,7 @@ _SECURITY_CODE = re.compile(
     r"\b((?:cvv2?|cvc2?|csc|security code)(?![a-z])\D{0,12})\d{3,4}\b", re.I
 )
 
-# These shapes are a passport's, and no flight's or booking's.
+# Formats that only a passport number has: no flight number or booking reference matches them.
 _PASSPORT_SHAPE = re.compile(r"\b(?:[A-Z]\d{7,8}|[A-Z]{2}\d{6,7}|\d\d[A-Z]{2}\d{5})\b", re.I)
 _SAYS_PASSPORT = re.compile(r"pass?[aei]?port|reisepass|\bppt?\b|travel doc", re.I)
 _COULD_BE_A_PASSPORT = re.compile(
@@ -39,6 +39,7 @@ _COULD_BE_A_PASSPORT = re.compile(
 
 
 def masked(text: str) -> str:
+    """Return `text` with card numbers, security codes and passport numbers replaced by labels."""
     text = _DIGIT_RUN.sub(_without_cards, text)
     text = _SECURITY_CODE.sub(r"\1[removed]", text)
     text = _PASSPORT_SHAPE.sub("[passport number]", text)
@@ -48,7 +49,11 @@ def masked(text: str) -> str:
 
 
 def _without_cards(found: re.Match[str]) -> str:
-    """One in ten of any numbers passes Luhn's check, so grouping and the words before count too."""
+    """Mask the card numbers in one run of digits.
+
+    One in ten of all numbers passes the Luhn check, so the grouping of the digits and the words
+    before them are taken into account too.
+    """
     run, lead_in = found[0], found.string[: found.start()][-40:]
     is_called_a_card = bool(_SAYS_CARD.search(lead_in))
     is_called_otherwise = bool(_SAYS_OTHERWISE.search(lead_in))
@@ -62,22 +67,25 @@ def _without_cards(found: re.Match[str]) -> str:
         and _passes_luhn(digits)
     ):
         return _mask(run)
-    # A card may stand between other numbers, such as before its expiry date.
+    # A card number may be next to other numbers, such as its expiry date.
     run = _mask_each(run, lambda card: _passes_luhn(_digits(card)))
     if is_called_otherwise:
         return run
-    # A mistyped card is all but the real one.
+    # A mistyped card number fails the Luhn check, but still gives most of the real one away.
     return _mask_each(
         run, lambda card: is_called_a_card or (len(_digits(card)) == 16 and "," not in card)
     )
 
 
 def _mask_each(run: str, is_a_card: Callable[[str], bool]) -> str:
-    """Where two readings overlap, either could be the card, so one mask covers both."""
+    """Mask each sequence of digit groups that `is_a_card` accepts.
+
+    Where two such sequences overlap, either could be the card, so one mask covers both.
+    """
     groups = list(re.finditer(r"\d+", run))
     spans: list[tuple[int, int]] = []
     for at, first in enumerate(groups):
-        for last in groups[at : at + _MOST_GROUPS]:
+        for last in groups[at : at + _MAX_GROUPS]:
             start, end = first.start(), last.end()
             if _is_laid_out_as_a_card(run[start:end]) and is_a_card(run[start:end]):
                 if spans and start < spans[-1][1]:
@@ -99,10 +107,10 @@ def _is_laid_out_as_a_card(written: str) -> bool:
 
 
 def _digits(written: str) -> str:
-    """As 0 to 9, whichever script they were typed in."""
-    return "".join(str(int(each)) for each in written if each.isdecimal())
+    """Return only the digits, as 0 to 9, whichever script they were typed in."""
+    return "".join(str(int(character)) for character in written if character.isdecimal())
 
 
 def _passes_luhn(digits: str) -> bool:
-    doubled = (int(each) * (1 + at % 2) for at, each in enumerate(reversed(digits)))
-    return sum(sum(divmod(each, 10)) for each in doubled) % 10 == 0
+    doubled = (int(digit) * (1 + at % 2) for at, digit in enumerate(reversed(digits)))
+    return sum(sum(divmod(product, 10)) for product in doubled) % 10 == 0

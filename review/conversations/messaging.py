@@ -1,4 +1,4 @@
-"""What a passenger can do: open their conversation and write in it."""
+"""Opening a booking's conversation, and receiving the passenger's messages."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -11,17 +11,21 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
 from rebooking.models import Booking
 from rebooking.offers import tokens
-from review import drafts, models
+from review import drafts
 from review.conversations import handover, masking, transcript
-from review.models import MAX_MESSAGE_LENGTH, Conversation, Handover, Message
+from review.models import MAX_MESSAGE_LENGTH, Conversation, Handover, Message, clean_text
 
 MAX_MESSAGES = 30
 MAX_MESSAGES_PER = timedelta(minutes=5)
+"""A passenger may send `MAX_MESSAGES` in any period of this length."""
 
 
 @transaction.atomic
 def open_conversation(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
-    """The booking's conversation, from whichever device or channel, and whether it is new."""
+    """Get or create the booking's conversation. Return it, and whether it is new.
+
+    A booking has one conversation, shared by every device and channel.
+    """
     Booking.take_lock(booking.pk)
     if conversation := Conversation.objects.filter(booking=booking).first():
         return conversation, False
@@ -31,19 +35,31 @@ def open_conversation(booking: Booking, *, actor: Actor) -> tuple[Conversation, 
 
 
 def open_conversations(bookings: Collection[Booking], *, actor: Actor) -> dict[int, Conversation]:
-    """By booking, opening those that are missing. The caller holds the bookings' locks."""
-    theirs = {each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)}
+    """Get or create these bookings' conversations, and return them by booking id.
+
+    The caller holds the bookings' locks.
+    """
+    existing = {
+        conversation.booking_id: conversation
+        for conversation in Conversation.objects.filter(booking__in=bookings)
+    }
     opened = Conversation.objects.bulk_create(
-        Conversation(booking=booking) for booking in bookings if booking.pk not in theirs
+        Conversation(booking=booking) for booking in bookings if booking.pk not in existing
     )
-    events.record_many("conversation.opened", ((each, {}) for each in opened), actor=actor)
-    return theirs | {each.booking_id: each for each in opened}
+    events.record_many(
+        "conversation.opened", ((conversation, {}) for conversation in opened), actor=actor
+    )
+    return existing | {conversation.booking_id: conversation for conversation in opened}
 
 
 @transaction.atomic
 def receive(conversation: Conversation, text: str, *, form_key: str = "", actor: Actor) -> Message:
-    """Take a passenger's message. A form that a weak signal sends twice counts once."""
-    text = masking.masked(tokens.redact(models.clean_text(text, longest=MAX_MESSAGE_LENGTH)))
+    """Store a passenger's message, and have the assistant or staff answer it.
+
+    Acceptance tokens and card and passport numbers are removed first. Idempotent on `form_key`,
+    since phones resend forms.
+    """
+    text = masking.masked(tokens.redact(clean_text(text, max_length=MAX_MESSAGE_LENGTH)))
     conversation.lock()
     written = conversation.messages.filter(role=Message.Role.PASSENGER)
     if form_key and (sent_before := written.filter(form_key=form_key, text=text).first()):

@@ -1,17 +1,16 @@
-"""Notices are written by code from records. They hold nobody's words, so need no review."""
+"""Notices: messages that code writes from records and fixed wording, so they need no review.
 
-# MERGED: Telling the passenger what came of an offer that they accepted, in fixed words.
-
-# MERGED: Telling the passenger and staff what the reservation system said, or that it said
-# MERGED: nothing. The passenger gets fixed words. The reservation system's own go to staff alone.
+`post` adds one. The rest of this module is signal receivers that tell the passenger what came of an
+offer that they accepted. What Finance or the reservation system wrote goes only to staff, in a
+hand-over note.
+"""
 
 from typing import Any
 
 from django.utils.dateformat import format as date_format
 
 from approvals.models import Decision, RefundRequest
-from rebooking.bookings import feed
-from rebooking.core import events, jobs, times
+from rebooking.core import events, times
 from rebooking.core.actors import DESK
 from rebooking.models import Booking, Confirmation, Leg, Offer, offers
 from review import drafts
@@ -42,7 +41,6 @@ _CONFIRMED_BUT_CHANGED = (
     "retimed since you chose it, so check your flights at the top of this page."
 )
 
-
 ChangeState, Source, Reason = Confirmation.State, Confirmation.Source, Handover.Reason
 
 _STAFF_WILL_WRITE = "A member of staff will write to you here."
@@ -61,6 +59,7 @@ _SLOW = "We are still confirming your {what}, which is taking longer than it sho
 
 
 def post(booking: Booking, text: str) -> Message:
+    """Add a notice to the booking's conversation, opening one if need be."""
     conversation, _ = messaging.open_conversation(booking, actor=DESK)
     return transcript.append(
         conversation, Message.Role.NOTICE, text, event="notice.posted", actor=DESK
@@ -68,22 +67,35 @@ def post(booking: Booking, text: str) -> Message:
 
 
 def post_to_all(texts: dict[Booking, str], kind: str = Message.Kind.STATUS) -> list[Message]:
-    """News of each booking's trip, which reopens its conversation. The caller holds their locks."""
-    theirs = messaging.open_conversations(texts, actor=DESK)
-    closed = [each for each in theirs.values() if each.state == Conversation.State.CLOSED]
-    reopened = Conversation.objects.filter(pk__in=[each.pk for each in closed])
+    """Post news of each booking's trip, in bulk, and reopen any closed conversations.
+
+    The caller holds the bookings' locks.
+    """
+    conversations = messaging.open_conversations(texts, actor=DESK)
+    closed = [
+        conversation
+        for conversation in conversations.values()
+        if conversation.state == Conversation.State.CLOSED
+    ]
+    reopened = Conversation.objects.filter(pk__in=[conversation.pk for conversation in closed])
     reopened.update(state=Conversation.State.WITH_PASSENGER)
-    events.record_many("conversation.reopened", ((each, {}) for each in closed), actor=DESK)
+    events.record_many(
+        "conversation.reopened", ((conversation, {}) for conversation in closed), actor=DESK
+    )
     return transcript.append_notices(
-        {theirs[each.pk]: texts[each] for each in texts}, kind=kind, actor=DESK
+        {conversations[booking.pk]: texts[booking] for booking in texts}, kind=kind, actor=DESK
     )
 
 
+# New flights
+
+
 def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
+    """Tell the passenger that the flights they accepted are booked, or are being confirmed."""
     if offer.kind != Offer.Kind.ITINERARY:
         return
     legs = list(offer.legs.select_related("flight"))
-    flights = ", then ".join(map(_describe, legs))
+    flights = ", then ".join(map(_describe_leg, legs))
     if offer.state == Offer.State.CONFIRMING:
         post(offer.booking, _CONFIRMING.format(flights=flights))
     elif any(map(_has_changed, legs)):
@@ -92,49 +104,38 @@ def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
         post(offer.booking, f"Confirmed. You are now booked on {flights}.")
 
 
+def _has_changed(leg: Leg) -> bool:
+    flight = leg.flight
+    is_retimed = (flight.estimated_departs, flight.estimated_arrives) != (leg.departs, leg.arrives)
+    return flight.is_cancelled or is_retimed
+
+
+def _describe_leg(leg: Leg) -> str:
+    return (
+        f"{leg.flight.code}, leaving {leg.flight.origin} on {times.moment(leg.local_departs)} "
+        f"and reaching {leg.flight.destination} on {times.moment(leg.local_arrives)}"
+    )
+
+
+# Requests for money
+
+
 def report_refund(*, refund: RefundRequest, **_: Any) -> None:
+    """Tell the passenger the new state of their request for money."""
     if refund.state == RefundState.REJECTED:
         _report_rejection(refund)
     elif refund.state == RefundState.IN_VETO_WINDOW and refund.offer.acceptance.how == "by_law":
-        return  # They made no request, and have just been told of this one.
+        return  # An automatic refund: they did not ask for it, and have just been told of it.
     elif refund.state == RefundState.PAID and refund.kind == Offer.Kind.VOUCHER:
         _report_voucher(refund)
     elif refund.state == RefundState.WRITTEN_OFF:
-        _report_closing(refund.decisions.latest("id"))
+        _report_write_off(refund.decisions.latest("id"))
     elif refund.state in _REFUND_NOTICES:
         amount = refund.payable if refund.payable.minor else refund.amount
         text = _REFUND_NOTICES[refund.state].format(amount=amount)
         if refund.elsewhere_minor and refund.payable.minor:
             text += f" The other {refund.elsewhere} was paid to you in another way."
         post(refund.booking, text)
-
-
-def _report_debt(decision: Decision) -> None:
-    """What Finance has since decided about a rejected request that was still owed."""
-    if offer := decision.lower_offer:
-        text = f"You are still owed {offer.amount}. Press Accept to ask for it."
-        post(decision.request.booking, text).offers.add(offer)
-    elif decision.verdict == Decision.Verdict.SETTLED_ELSEWHERE:
-        text = _REFUND_NOTICES[RefundState.SETTLED_ELSEWHERE].format(amount=decision.amount)
-        post(decision.request.booking, text)
-    else:
-        _report_closing(decision)
-
-
-def _report_closing(decision: Decision) -> None:
-    refund = decision.request
-    notice = post(
-        refund.booking,
-        f"Our Finance team has decided not to pay {decision.amount} that you asked for. "
-        "A member of staff will write to you here.",
-    )
-    note = f"{refund}. {decision.approver} closed it, and wrote: “{decision.reason}”"
-    _pass_to_staff(notice.conversation, note)
-
-
-def _pass_to_staff(conversation: Conversation, note: str) -> None:
-    reason = Handover.Reason.REFUND_REJECTED
-    handover.hand_over(conversation, reason, notes=handover.Notes(note), actor=DESK)
 
 
 def _report_voucher(refund: RefundRequest) -> None:
@@ -144,7 +145,7 @@ def _report_voucher(refund: RefundRequest) -> None:
 
 
 def _report_rejection(refund: RefundRequest) -> None:
-    """The approver's reason is for staff, who take the case up."""
+    """Report a rejection, and hand the case to staff. Only they see the approver's reason."""
     decision = refund.decisions.latest("id")
     if decision.verdict != Decision.Verdict.REJECTED:
         _report_debt(decision)
@@ -161,68 +162,85 @@ def _report_rejection(refund: RefundRequest) -> None:
     note += f" and offered {lower.amount} instead." if lower else ""
     if refund.debt_minor:
         note += " The records show that the law owes it, so it stays on Finance's list."
-    _pass_to_staff(notice.conversation, note)
+    _hand_over_refund(notice.conversation, note)
 
 
-def _has_changed(leg: Leg) -> bool:
-    flight = leg.flight
-    is_retimed = (flight.estimated_departs, flight.estimated_arrives) != (leg.departs, leg.arrives)
-    return flight.is_cancelled or is_retimed
+def _report_debt(decision: Decision) -> None:
+    """Report Finance's later decision on a request that it had rejected but that was still owed."""
+    if offer := decision.lower_offer:
+        text = f"You are still owed {offer.amount}. Press Accept to ask for it."
+        post(decision.request.booking, text).offers.add(offer)
+    elif decision.verdict == Decision.Verdict.SETTLED_ELSEWHERE:
+        text = _REFUND_NOTICES[RefundState.SETTLED_ELSEWHERE].format(amount=decision.amount)
+        post(decision.request.booking, text)
+    else:
+        _report_write_off(decision)
 
 
-def _describe(leg: Leg) -> str:
-    return (
-        f"{leg.flight.code}, leaving {leg.flight.origin} on {times.moment(leg.local_departs)} "
-        f"and reaching {leg.flight.destination} on {times.moment(leg.local_arrives)}"
+def _report_write_off(decision: Decision) -> None:
+    """Report that Finance has written a request off, and hand the case to staff."""
+    refund = decision.request
+    notice = post(
+        refund.booking,
+        f"Our Finance team has decided not to pay {decision.amount} that you asked for. "
+        "A member of staff will write to you here.",
     )
+    note = f"{refund}. {decision.approver} closed it, and wrote: “{decision.reason}”"
+    _hand_over_refund(notice.conversation, note)
 
 
-def resume_after_a_stale_feed() -> None:
-    """The assistant takes back what it gave up for want of the feed, unless staff have begun."""
-    untouched = list(handover.waiting_only_for(Reason.FEED_STALE)[: jobs.BATCH])
-    if untouched and not feed.is_stale():
-        jobs.run_each(untouched, lambda each: handover.cancel(each, Reason.FEED_STALE))
+def _hand_over_refund(conversation: Conversation, note: str) -> None:
+    reason = Handover.Reason.REFUND_REJECTED
+    handover.hand_over(conversation, reason, notes=handover.Notes(note), actor=DESK)
+
+
+# The reservation system's answers
 
 
 def report_settled_change(*, change: Confirmation, **_: Any) -> None:
-    """A refund's passenger hears from its request, which a refusal sends to Finance."""
+    """Tell the passenger whether the reservation system confirmed their new flights.
+
+    A refund gets no notice here. If it was refused it goes to Finance, and `report_refund` says so.
+    """
     if change.is_rebooking and change.state == ChangeState.CONFIRMED:
         confirm_rebooking(offer=change.offer)
         drafts.redraft_after_acceptance(offer=change.offer)
     elif change.is_rebooking:
         post(change.booking, _WITHDRAWN.get(change.source, _REFUSED))
         what = f"{change} was {change.state}, and its seats are free again."
-        _hand_over(change, Reason.CHANGE_FAILED, f"{what} {_grounds(change)}")
+        _hand_over_change(change, Reason.CHANGE_FAILED, f"{what} {_describe_source(change)}")
     unanswered = offers.pending_changes().filter(booking=change.booking_id, is_overdue=True)
     if change.is_overdue and not unanswered.exists():
-        handover.cancel(_conversation(change), Reason.CHANGE_UNANSWERED)
+        handover.cancel(_conversation_of(change), Reason.CHANGE_UNANSWERED)
 
 
 def report_overdue_change(*, change: Confirmation, **_: Any) -> None:
+    """Tell the passenger that confirmation is slow, and ask staff to look into it."""
     what = "new flights" if change.is_rebooking else change.offer.title.lower()
     held = " Your seats are still held." if change.is_rebooking else ""
     post(change.booking, f"{_SLOW.format(what=what)}{held} We have asked our staff to look.")
     note = f"{change} has had no answer. Look in the reservation system, and record what it shows."
-    _hand_over(change, Reason.CHANGE_UNANSWERED, note)
+    _hand_over_change(change, Reason.CHANGE_UNANSWERED, note)
 
 
 def report_disputed_change(*, change: Confirmation, reason: str, **_: Any) -> None:
+    """Tell staff that the reservation system contradicts a change that was already settled."""
     said = f" It wrote: “{reason}”" if reason else ""
     note = (
         f"{change} was {change.state}, and the reservation system now says otherwise. "
         f"The booking here is unchanged: compare the two, and tell the passenger.{said}"
     )
-    _hand_over(change, Reason.CHANGE_DISPUTED, note)
+    _hand_over_change(change, Reason.CHANGE_DISPUTED, note)
 
 
-def _grounds(change: Confirmation) -> str:
+def _describe_source(change: Confirmation) -> str:
     how = change.get_source_display()
     return f"{how}: “{change.reason}”" if change.reason else f"{how}."
 
 
-def _hand_over(change: Confirmation, reason: Handover.Reason, note: str) -> None:
-    handover.hand_over(_conversation(change), reason, notes=handover.Notes(note), actor=DESK)
+def _hand_over_change(change: Confirmation, reason: Handover.Reason, note: str) -> None:
+    handover.hand_over(_conversation_of(change), reason, notes=handover.Notes(note), actor=DESK)
 
 
-def _conversation(change: Confirmation) -> Conversation:
+def _conversation_of(change: Confirmation) -> Conversation:
     return messaging.open_conversation(change.booking, actor=DESK)[0]

@@ -1,4 +1,4 @@
-"""Reading a conversation back, for pages and the API."""
+"""Reading a conversation for pages and the API, and telling a polling page if it has changed."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from rebooking.core.models import Alarm, Event
 from rebooking.models import Flight, Offer
 from review.models import Conversation, Message
 
-_BACKSTAGE = (
+_HIDDEN_EVENTS = (
     "offer.made",
     "seats.held",
     "guardian.allowed",
@@ -21,21 +21,27 @@ _BACKSTAGE = (
     "draft.queued_for_review",
     "turn.ended",
 )
-"""The making of a draft. Whatever shows any of it to the passenger writes an event of its own."""
+"""Events that the passenger cannot see, since they are only steps in preparing a draft.
 
-_NO_MARKS = (0, None, False, "", None)
+Whatever later shows the result to the passenger records an event of its own.
+"""
+
+_NO_CONVERSATION = (0, None, False, "", None)
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A message, and the offer cards to show under it."""
+
     message: Message
     offers: list[Offer]
 
 
 def entries(conversation: Conversation) -> list[Entry]:
-    """The messages in order. A card that was shown again appears only with its latest message.
+    """Return the messages in order, with their cards.
 
-    Of erased messages, there are only those that carry a card, and the last, to say so.
+    A card that was shown more than once appears only under its latest message. Erased messages are
+    left out, except those that carry a card, and the last one, which says that text was erased.
     """
     messages = list(conversation.messages.select_related("sent_by").prefetch_related("offers"))
     cards = [offer for message in messages for offer in message.offers.all()]
@@ -44,51 +50,56 @@ def entries(conversation: Conversation) -> list[Entry]:
     for card in cards:
         card.booking = conversation.booking
     latest = {offer.pk: message for message in messages for offer in message.offers.all()}
-    whole = [
+    everything = [
         Entry(message, [offer for offer in message.offers.all() if latest[offer.pk] == message])
         for message in messages
     ]
-    erased = [each for each in whole if not each.message.text]
-    return [each for each in whole if each.message.text or each.offers or each is erased[-1]]
+    erased = [entry for entry in everything if not entry.message.text]
+    return [
+        entry for entry in everything if entry.message.text or entry.offers or entry is erased[-1]
+    ]
 
 
 def version(conversation_id: UUID) -> str:
-    """Changes whenever staff's page would, in one cheap query: every change writes an event."""
-    [(event, flight, is_stale, *_)] = _marks_among(Event.objects.all(), conversation_id) or [
-        _NO_MARKS
-    ]
-    return _spelled(event, flight, is_stale)
+    """Return a string that changes whenever staff's page for the conversation would.
+
+    It takes one cheap query, because every change to a booking records an event.
+    """
+    event, flight, is_stale, *_ = _version_parts(Event.objects.all(), conversation_id)
+    return _format_version(event, flight, is_stale)
 
 
 def passengers_version(conversation_id: UUID, *, ageing: timedelta) -> tuple[str, str]:
-    """One for the page, and one for the line on it that says how their wait is going.
+    """Like `version`, for the passenger: one string for the page, and one for its progress line.
 
-    That also changes after a wait as long as `ageing`, and then ever less often.
+    The second also changes once they have waited for `ageing`, and then less and less often.
     """
-    visible = Event.objects.exclude(kind__in=_BACKSTAGE)
-    [(event, flight, is_stale, state, since)] = _marks_among(visible, conversation_id) or [
-        _NO_MARKS
-    ]
-    progress = f"{state}-{_step((timezone.now() - since) // ageing)}" if since else ""
-    return f"{_spelled(event, flight, is_stale)}-{bool(since):d}", progress
+    visible = Event.objects.exclude(kind__in=_HIDDEN_EVENTS)
+    event, flight, is_stale, state, since = _version_parts(visible, conversation_id)
+    progress = f"{state}-{_wait_step((timezone.now() - since) // ageing)}" if since else ""
+    return f"{_format_version(event, flight, is_stale)}-{bool(since):d}", progress
 
 
-def _spelled(event: int, flight: datetime | None, is_stale: bool) -> str:
+def _format_version(event: int, flight: datetime | None, is_stale: bool) -> str:
     return f"{event}-{flight.timestamp() if flight else 0}-{is_stale:d}"
 
 
-def _step(periods: int) -> int:
-    """It rises at 1, 2, 4 and 8, and then at every 8."""
+def _wait_step(periods: int) -> int:
+    """Return a number that rises after 1, 2, 4 and 8 periods, and then after every 8."""
     return min(periods, 7).bit_length() + periods // 8
 
 
-def _marks_among(events: QuerySet[Event], conversation_id: UUID) -> QuerySet[Conversation, Any]:
+def _version_parts(events: QuerySet[Event], conversation_id: UUID) -> tuple[Any, ...]:
+    """Return the latest of `events`, the latest flight update, whether the feed is stale, and the
+    conversation's state and `waiting_since`.
+    """
     events = events.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
-    return Conversation.objects.filter(pk=conversation_id).values_list(
+    rows = Conversation.objects.filter(pk=conversation_id).values_list(
         Subquery(events.values("id")[:1]),
         Subquery(flights.values("updated_at")[:1]),
         Exists(Alarm.objects.filter(key=feed.ALARM)),
         "state",
         "waiting_since",
     )
+    return next(iter(rows), _NO_CONVERSATION)

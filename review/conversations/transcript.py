@@ -1,4 +1,11 @@
-"""The one way that a message is added. Import rules keep it to the door, notices and passengers."""
+"""The only code that adds messages to a conversation.
+
+An import contract lets just three modules use it: `door`, `notices` and `messaging`. So nothing can
+show a passenger a reply without going through the door.
+
+Every addition sends `messages_added`, on which `portal.notifications.notify_of_messages` schedules
+an e-mail for a passenger who may have left the page.
+"""
 
 from typing import Any
 
@@ -19,7 +26,7 @@ def append(
     actor: Actor,
     **fields: Any,
 ) -> Message:
-    """The caller holds the booking's lock."""
+    """Add the next message and record `event`. The caller holds the booking's lock."""
     last = conversation.messages.values_list("number", flat=True).last() or 0
     message = conversation.messages.create(number=last + 1, role=role, text=text, **fields)
     events.record(event, message, actor=actor)
@@ -28,7 +35,7 @@ def append(
 
 
 def append_notices(notices: dict[Conversation, str], *, kind: str, actor: Actor) -> list[Message]:
-    """A notice for each conversation, in few queries. The caller holds their bookings' locks."""
+    """Add one notice to each conversation, in bulk. The caller holds the bookings' locks."""
     earlier = Message.objects.filter(conversation__in=notices).order_by()
     last = dict(earlier.values_list("conversation").annotate(Max("number")))
     messages = [

@@ -1,4 +1,7 @@
-"""What makes one passenger's wait more pressing than another's."""
+"""The order in which waiting passengers are served, in both the review queue and the inbox.
+
+Those whose flight is about to leave come first, and then those who have waited longest.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,22 +16,29 @@ from rebooking.models import Booking, Leg, Offer
 Work = TypeVar("Work", bound=Model)
 
 _CANDIDATES = 8
-"""Read at once, since colleagues may win the first few."""
+"""How many rows to fetch at once, since colleagues may claim the first few."""
 
 
 def next_departure(booking: Booking, offered: Iterable[Offer] = ()) -> datetime | None:
-    """Of a flight that is booked or offered. A cancelled one counts: they may be on their way."""
-    times = [each.flight.estimated_departs for each in booking.current_segments()]
+    """Return when the next booked or offered flight leaves.
+
+    A cancelled flight counts, because the passenger may be on their way to the airport.
+    """
+    times = [segment.flight.estimated_departs for segment in booking.current_segments()]
     times += Leg.objects.filter(offer__in=list(offered)).values_list("departs", flat=True)
     return min((at for at in times if at > timezone.now()), default=None)
 
 
 def is_imminent(field: str) -> Q:
+    """Return a filter for rows whose time in `field` is within the policy's `imminent_within`."""
     now = timezone.now()
     return Q(**{f"{field}__range": (now, now + IMMINENT_WITHIN.get())})
 
 
 def most_urgent(free: QuerySet[Work]) -> list[Work]:
-    """Imminent departures, and then the longest wait: in two parts, so each follows an index."""
+    """Return the first few drafts or conversations to serve.
+
+    Imminent departures and long waits are separate queries, so that each can use an index.
+    """
     imminent = free.filter(is_imminent("departs")).order_by("departs", "waiting_since", "pk")
     return list(imminent[:_CANDIDATES] or free.order_by("waiting_since", "pk")[:_CANDIDATES])

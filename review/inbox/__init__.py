@@ -1,1 +1,1 @@
-"""Staff's work on conversations that are with people."""
+"""The inbox, where staff answer the conversations that the assistant has handed over."""

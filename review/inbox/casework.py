@@ -1,12 +1,8 @@
-"""Private notes. They are not messages, so nothing that reads a conversation can meet one."""
+"""What staff record about a conversation: private notes, callbacks and transfers.
 
-# MERGED: Calls that staff owe. The desk places none: it remembers them, and says when one is
-# MERGED: late.
-
-# MERGED: Passing a conversation to a colleague, or to the airline's own helpdesk.
-
-# MERGED: A conversation as staff read it: the messages, and between them what the passenger never
-# MERGED: sees.
+None of these is a `Message`, so no code that reads the conversation for the passenger or the
+assistant can come across them. `timeline` merges them with the messages, for staff only.
+"""
 
 import heapq
 import re
@@ -31,19 +27,55 @@ from review.models import MAX_TICKET_LENGTH, Callback, Conversation, Note, Overr
 
 MAX_NOTE_LENGTH = 2_000
 
-
 MAX_CALLBACK_DELAY = timedelta(days=30)
-_NUMBER = re.compile(r"\+?(?:[ ().-]{0,2}[0-9]){5,15}(?: ?(?:x|ext\.?) ?[0-9]{1,6})?", re.I)
-_LONGEST_NUMBER = 40
+_PHONE_NUMBER = re.compile(r"\+?(?:[ ().-]{0,2}[0-9]){5,15}(?: ?(?:x|ext\.?) ?[0-9]{1,6})?", re.I)
+_MAX_PHONE_LENGTH = 40
 
-
-# It reaches the passenger in a notice, which meets no check: so no sentence and no link.
+# A ticket reference goes to the passenger in a notice, and notices are not checked. So the pattern
+# leaves no room for a sentence or a link.
 _TICKET = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_TICKET_LENGTH - 1}}}")
+
+
+@dataclass(frozen=True)
+class TimelineItem:
+    """A message, hand-over, note, transfer or callback, as staff's page shows it."""
+
+    at: datetime
+    record: Model
+    offers: list[Offer] = field(default_factory=list)
+    overrule: Overrule | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.record._meta.model_name)
+
+
+def timeline(conversation: Conversation) -> list[TimelineItem]:
+    """Return the messages and staff's private records together, in time order."""
+    logged = Overrule.objects.filter(message__conversation=conversation)
+    overrules = {overrule.message_id: overrule for overrule in logged}
+    said = [
+        TimelineItem(entry.message.at, entry.message, entry.offers, overrules.get(entry.message.pk))
+        for entry in thread.entries(conversation)
+    ]
+    private = [
+        [TimelineItem(record.at, record) for record in records]
+        for records in (
+            conversation.handovers.all(),
+            conversation.notes.select_related("author"),
+            conversation.transfers.select_related("author", "colleague"),
+            conversation.callbacks.select_related("author", "done_by"),
+        )
+    ]
+    return list(heapq.merge(said, *private, key=attrgetter("at")))
+
+
+# Notes
 
 
 @transaction.atomic
 def add_note(conversation: Conversation, text: str, *, actor: Actor) -> Note:
-    """Any colleague may, whoever has the conversation."""
+    """Add a private note. Any reviewer or lead may, whoever owns the conversation."""
     staff = actor.require(*CONTACT_CENTRE)
     if not (text := _clean_note(text)):
         raise Invalid("Write the note.")
@@ -56,7 +88,7 @@ def add_note(conversation: Conversation, text: str, *, actor: Actor) -> Note:
 
 
 def _clean_note(text: str) -> str:
-    """Card numbers and tokens are no more at home in a note than in a message."""
+    """Check a note's length, and remove tokens and card and passport numbers, as from a message."""
     text = text.strip()
     if len(text) > MAX_NOTE_LENGTH:
         raise Invalid(
@@ -65,8 +97,11 @@ def _clean_note(text: str) -> str:
     return masking.masked(tokens.redact(text))
 
 
+# Callbacks
+
+
 def open_callbacks() -> QuerySet[Callback]:
-    """Closing a conversation or handing it back does not cancel these."""
+    """Return the calls still to be made. Closing or handing back a conversation cancels none."""
     return Callback.objects.filter(done_at=None).order_by("due_at")
 
 
@@ -74,9 +109,13 @@ def open_callbacks() -> QuerySet[Callback]:
 def add_callback(
     conversation: Conversation, *, number: str, due_at: datetime, about: str = "", actor: Actor
 ) -> Callback:
+    """Record that staff owe the passenger a phone call.
+
+    The desk only tracks it, and places no calls.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     number, about = " ".join(number.split()), _clean_note(about)
-    if len(number) > _LONGEST_NUMBER or not _NUMBER.fullmatch(number):
+    if len(number) > _MAX_PHONE_LENGTH or not _PHONE_NUMBER.fullmatch(number):
         raise Invalid("Write the phone number in digits, such as +1 212 555 0142.")
     if not timedelta(0) < due_at - timezone.now() <= MAX_CALLBACK_DELAY:
         raise Invalid(f"A callback must be due within the next {MAX_CALLBACK_DELAY.days} days.")
@@ -91,6 +130,7 @@ def add_callback(
 
 @transaction.atomic
 def complete_callback(callback: Callback, *, actor: Actor) -> None:
+    """Record that the call has been made."""
     staff = actor.require(*CONTACT_CENTRE)
     Booking.lock(callback.booking_id)
     if not open_callbacks().filter(pk=callback.pk).update(done_at=timezone.now(), done_by=staff):
@@ -99,27 +139,31 @@ def complete_callback(callback: Callback, *, actor: Actor) -> None:
 
 
 def escalate_overdue_callbacks() -> None:
+    """Periodic job: raise one alert for each callback that is late."""
     overdue = open_callbacks().filter(due_at__lte=timezone.now(), escalated_at=None)
-    jobs.run_each(overdue[: jobs.BATCH], _escalate)
+    jobs.run_each(overdue[: jobs.BATCH], _escalate_callback)
 
 
 @transaction.atomic
-def _escalate(callback: Callback) -> None:
+def _escalate_callback(callback: Callback) -> None:
     booking = Booking.lock(callback.booking_id)
-    if (
-        open_callbacks()
-        .filter(pk=callback.pk, escalated_at=None)
-        .update(escalated_at=timezone.now())
-    ):
+    unescalated = open_callbacks().filter(pk=callback.pk, escalated_at=None)
+    if unescalated.update(escalated_at=timezone.now()):
         events.record("callback.overdue", callback, actor=DESK)
         raise_alert(Topic.UNANSWERED, f"{booking} is owed a call that {callback.author} noted.")
+
+
+# Transfers
 
 
 @transaction.atomic
 def transfer_to_colleague(
     conversation: Conversation, colleague_id: int | None, *, note: str, seen: int, actor: Actor
 ) -> Transfer:
-    """The passenger's wait runs on, so passing work around never hides it from a lead."""
+    """Make a colleague the owner, with a note for them.
+
+    The passenger's wait is not reset, so passing work around cannot hide it from a lead.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     others = ownership.contact_centre().exclude(pk=staff.pk)
     if (colleague := others.filter(pk=colleague_id or 0).first()) is None:
@@ -137,7 +181,10 @@ def transfer_to_colleague(
 def transfer_to_helpdesk(
     conversation: Conversation, ticket: str, *, note: str = "", seen: int, actor: Actor
 ) -> Transfer:
-    """It stays with staff, though nobody's, so that whatever they write next reaches a person."""
+    """Record that the airline's own helpdesk has the case, and give the passenger its reference.
+
+    The conversation stays with staff, without an owner, so the next message reaches a person.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     ticket, note = _clean_ticket(conversation, ticket), _clean_note(note)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
@@ -164,34 +211,3 @@ def _clean_ticket(conversation: Conversation, ticket: str) -> str:
     if Booking.objects.filter(locator=ticket.upper()).exclude(pk=conversation.booking_id).exists():
         raise Invalid("That is another customer's booking reference, not a ticket's.")
     return ticket
-
-
-@dataclass(frozen=True)
-class TimelineItem:
-    at: datetime
-    record: Model
-    offers: list[Offer] = field(default_factory=list)
-    overrule: Overrule | None = None
-
-    @property
-    def kind(self) -> str:
-        return str(self.record._meta.model_name)
-
-
-def timeline(conversation: Conversation) -> list[TimelineItem]:
-    logged = Overrule.objects.filter(message__conversation=conversation)
-    overrules = {each.message_id: each for each in logged}
-    said = [
-        TimelineItem(each.message.at, each.message, each.offers, overrules.get(each.message.pk))
-        for each in thread.entries(conversation)
-    ]
-    private = [
-        [TimelineItem(record.at, record) for record in records]
-        for records in (
-            conversation.handovers.all(),
-            conversation.notes.select_related("author"),
-            conversation.transfers.select_related("author", "colleague"),
-            conversation.callbacks.select_related("author", "done_by"),
-        )
-    ]
-    return list(heapq.merge(said, *private, key=attrgetter("at")))

@@ -1,6 +1,8 @@
-"""The parts of a conversation's page. They share one HTML form, so no two may share a name."""
+"""The forms on a conversation's page, and the autosave of what staff have typed in them.
 
-# MERGED: Keeping what a person has typed, ticked and attached until they send it.
+All the forms share one HTML `<form>`, so two fields may have the same name only if they are the
+same input. What is typed, ticked or attached stays in an `Unsent` row until it is sent.
+"""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -26,19 +28,22 @@ Channel = Acceptance.Channel
 
 
 UNSENT_LIFETIME = timedelta(days=7)
-_LONGEST_KEPT = 20_000
-_MOST_TICKED = 60
+_MAX_SAVED_LENGTH = 20_000
+_MAX_SAVED_VALUES = 60
 
 Typed = MultiValueDict[str, str]
+"""The page's raw input, by field name."""
 
 
 class Id(forms.IntegerField):
+    """A number that fits the database's integer columns."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(min_value=0, max_value=2**31 - 1, **options)
 
 
 class Itineraries(forms.Field):
-    """The options that were ticked in a search, each as the ids of its flights."""
+    """The ticked search results, each as a list of flight ids."""
 
     widget = forms.CheckboxSelectMultiple
 
@@ -47,15 +52,21 @@ class Itineraries(forms.Field):
 
 
 class SeenForm(Form):
+    """The latest message and hand-over that the page showed. Newer ones make the action stale."""
+
     seen = Id()
     seen_handover = Id(required=False)
 
 
 class TakeOverForm(Form):
+    """`owner` is the owner that the page showed, so that nobody else is displaced unawares."""
+
     owner = Id(required=False)
 
 
 class AnswerForm(SeenForm, ReplyForm):
+    """A reply, and the offers to send with it."""
+
     flights = Itineraries(required=False)
     refund = forms.BooleanField(required=False)
     cancel = forms.BooleanField(required=False)
@@ -85,6 +96,8 @@ class FlightSearchForm(Form):
 
 
 class ConsentForm(SeenForm):
+    """Records that the passenger said yes to an offer, and how."""
+
     offer = Id(required=False)
     channel = forms.TypedChoiceField(
         label="They told me",
@@ -125,6 +138,8 @@ class HelpdeskForm(SeenForm):
 
 
 class RulingForm(Form):
+    """Settles how much is owed, where the rules leave that to a person."""
+
     ruling_question = forms.CharField(label="Question", max_length=60)
     ruling_amount = forms.CharField(label="For each passenger", max_length=40)
     ruling_currency = forms.CharField(label="Currency", max_length=3)
@@ -133,20 +148,30 @@ class RulingForm(Form):
 
 
 class CauseForm(Form):
+    """Settles why a flight was disrupted."""
+
     cause_flight = Id(label="Flight")
     cause = forms.ChoiceField(choices=Flight.Cause.choices)
     cause_note = MultilineField(label="What this rests on", max_length=1_000, required=False)
 
 
 class QuestionForm(Form):
+    """Answers a question from Finance."""
+
     question = Id()
     answer = MultilineField(max_length=1_000, required=False)
 
 
+# Autosave
+
+
 def names_in(*parts: type[Form]) -> set[str]:
-    """What a person fills in there, as opposed to what the page says for them."""
-    said_for_them = {*SeenForm.base_fields, "overruled", "receipt", "confirmed_sum"}
-    return {name for part in parts for name in part.base_fields} - said_for_them
+    """Return the names of the fields in these forms that are autosaved.
+
+    That leaves out what the page fills in itself, the uploaded file, and one-off confirmations.
+    """
+    not_saved = {*SeenForm.base_fields, "overruled", "receipt", "confirmed_sum"}
+    return {name for part in parts for name in part.base_fields} - not_saved
 
 
 AUTOSAVED_FIELDS = names_in(
@@ -163,8 +188,9 @@ AUTOSAVED_FIELDS = names_in(
 
 
 def unsent_of(conversation: Conversation, author: Staff) -> Unsent:
-    theirs = Unsent.objects.filter(conversation=conversation, author=author).defer("receipt")
-    return theirs.first() or Unsent(conversation=conversation, author=author)
+    """Return what `author` has typed on this conversation, or an unsaved blank."""
+    saved = Unsent.objects.filter(conversation=conversation, author=author).defer("receipt")
+    return saved.first() or Unsent(conversation=conversation, author=author)
 
 
 @transaction.atomic
@@ -175,11 +201,11 @@ def save_unsent(
     names: Collection[str],
     receipt: UploadedFile | None = None,
 ) -> None:
-    """A browser cannot put a file back into a form, so the receipt is kept here too."""
+    """Autosave the fields in `names`, and any receipt, since browsers cannot refill file inputs."""
     conversation.lock()
     unsent = unsent_of(conversation, author)
     unsent.fields = {
-        name: [each[:_LONGEST_KEPT].replace("\0", "") for each in values[:_MOST_TICKED]]
+        name: [value[:_MAX_SAVED_LENGTH].replace("\0", "") for value in values[:_MAX_SAVED_VALUES]]
         for name, values in typed.lists()
         if name in names and any(values)
     }
@@ -193,7 +219,10 @@ def save_unsent(
 
 @transaction.atomic
 def clear_unsent(conversation: Conversation, author: Staff, names: Collection[str]) -> None:
-    """These fields have done their work. The others stay as they were typed."""
+    """Forget the fields in `names`, which have been acted on.
+
+    The others stay as they were typed.
+    """
     conversation.lock()
     unsent = unsent_of(conversation, author)
     unsent.fields = {name: values for name, values in unsent.fields.items() if name not in names}
@@ -206,7 +235,8 @@ def clear_unsent(conversation: Conversation, author: Staff, names: Collection[st
 
 
 def discard_old_unsent() -> None:
+    """Periodic job: delete old autosaved input, unless its booking is under a legal hold."""
     old = Unsent.objects.filter(saved_at__lte=timezone.now() - UNSENT_LIFETIME)
     old = old.exclude(conversation__booking__in=LegalHold.standing().values("booking"))
-    if old.exists():  # Usually not, and a read blocks nobody.
+    if old.exists():  # Usually there is none, and a read takes no write lock.
         old.delete()

@@ -1,7 +1,8 @@
-"""The inbox's lists, and their order: imminent departures, and then the longest wait."""
+"""The inbox's lists, and who owns each conversation in them.
 
-# MERGED: One person at a time has a conversation, and nobody keeps a passenger waiting by having
-# MERGED: it.
+One person at a time owns a conversation. So that no passenger is left waiting, periodic jobs return
+it to the pool if its owner goes quiet, and alert leads to long waits.
+"""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -26,11 +27,17 @@ from review.conversations.handover import CONTACT_CENTRE
 from review.models import Conversation, Handover, Message
 
 ESCALATED = Q(escalated_at__gte=F("waiting_since"))
-_MOST_REORDERED = 2_000
+"""Matches conversations that were escalated during their current wait."""
+_MAX_REFRESHED = 2_000
 _NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 
+# Lists
+
+
 class Tray(models.TextChoices):
+    """The inbox's tabs."""
+
     MINE = "mine"
     UNASSIGNED = "unassigned"
     ESCALATED = "escalated"
@@ -42,10 +49,12 @@ def with_staff() -> QuerySet[Conversation]:
 
 
 def unanswered() -> QuerySet[Conversation]:
+    """Return the conversations with staff in which the passenger is waiting for an answer."""
     return with_staff().filter(waiting_since__isnull=False)
 
 
 def pool() -> QuerySet[Conversation]:
+    """Return the unanswered conversations that have no owner."""
     return unanswered().filter(owner=None)
 
 
@@ -59,7 +68,10 @@ def in_tray(tray: Tray, staff: Staff) -> QuerySet[Conversation]:
 
 
 def in_order(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
-    """Ids alone, so that sorting reads only an index. Those that are answered come last."""
+    """Sort by imminent departure and then longest wait, with answered conversations last.
+
+    Only ids are loaded, so that sorting reads only an index. `as_rows` loads the rest.
+    """
     is_pressing = urgency.is_imminent("departs") & Q(waiting_since__isnull=False)
     imminent = Case(When(is_pressing, then=F("departs")))
     return conversations.only("pk").order_by(
@@ -68,7 +80,7 @@ def in_order(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
 
 
 def ahead_of(conversation: Conversation) -> int:
-    """How many unanswered conversations come before this one."""
+    """Return how many unanswered conversations come before this one."""
     others, imminent = unanswered().exclude(pk=conversation.pk), urgency.is_imminent("departs")
     if unanswered().filter(imminent, pk=conversation.pk).exists():
         sooner = Q(departs__lt=conversation.departs)
@@ -79,8 +91,8 @@ def ahead_of(conversation: Conversation) -> int:
 
 
 def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
-    """With all that a list shows of each, in a fixed number of queries."""
-    ids = [each.pk for each in conversations]
+    """Reload conversations with all that the inbox list shows, in a fixed number of queries."""
+    ids = [conversation.pk for conversation in conversations]
     written = Message.objects.filter(conversation=OuterRef("pk"), role=Message.Role.PASSENGER)
     latest = Handover.objects.only("reason", "conversation").order_by("-id")
     rows = (
@@ -92,44 +104,24 @@ def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
         .prefetch_related("booking__passengers", Prefetch("handovers", latest, "reasons"))
         .in_bulk(ids)
     )
-    return [rows[each] for each in ids if each in rows]
+    return [rows[pk] for pk in ids if pk in rows]
 
 
-def refresh_departures() -> None:
-    """Flights leave, slip and are swapped while people wait. This is `next_departure` in SQL."""
-    now = timezone.now()
-    booked = Segment.objects.filter(
-        booking=OuterRef("booking"), state__in=Segment.CURRENT, flight__estimated_departs__gt=now
-    ).values(at=F("flight__estimated_departs"))
-    offered = Leg.objects.filter(
-        offer__booking=OuterRef("booking"), offer__state=Offer.State.SHOWN, departs__gt=now
-    ).values(at=F("departs"))
-    never = Value(_NEVER)
-    soonest = [Coalesce(Subquery(each.order_by("at")[:1]), never) for each in (booked, offered)]
-    stale = unanswered().annotate(next=Least(*soonest)).exclude(next=Coalesce("departs", never))
-    moved: dict[datetime, list[UUID]] = {}
-    for conversation_id, departs in stale.values_list("pk", "next")[:_MOST_REORDERED]:
-        moved.setdefault(departs, []).append(conversation_id)
-    for departs, ids in moved.items():
-        with transaction.atomic():
-            # Waiting for rows in no set order could deadlock. The next round gets those in use.
-            free = Conversation.objects.filter(pk__in=ids).select_for_update(
-                skip_locked=True, no_key=True
-            )
-            Conversation.objects.filter(pk__in=list(free.values_list("pk", flat=True))).update(
-                departs=None if departs == _NEVER else departs
-            )
+# Owners
 
 
 def contact_centre() -> QuerySet[Staff]:
-    """Those who may have a conversation."""
+    """Return the staff who may own a conversation."""
     appointed = Appointment.objects.filter(role__in=CONTACT_CENTRE).values("staff")
     return Staff.objects.filter(is_active=True, pk__in=appointed)
 
 
 @transaction.atomic
 def take(conversation: Conversation, *, away_from: int | None = None, actor: Actor) -> None:
-    """From the assistant or the pool; or from a colleague, but only one who is named."""
+    """Take the conversation from the assistant or the pool.
+
+    It can be taken from a colleague only if `away_from` is their id.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     conversation.lock()
     if conversation.owner_id not in (None, staff.pk, away_from):
@@ -138,6 +130,7 @@ def take(conversation: Conversation, *, away_from: int | None = None, actor: Act
 
 
 def take_next(*, actor: Actor) -> Conversation | None:
+    """Take the most urgent conversation in the pool, or return None if the pool is empty."""
     staff = actor.require(*CONTACT_CENTRE)
     while candidates := urgency.most_urgent(pool()):
         for conversation in candidates:
@@ -150,7 +143,7 @@ def take_next(*, actor: Actor) -> Conversation | None:
 
 @transaction.atomic
 def work_on(conversation: Conversation, *, actor: Actor) -> None:
-    """Writing an answer keeps a conversation, or takes one that is nobody's."""
+    """Record that the actor is active on their conversation, or take it if it has no owner."""
     staff = actor.require(*CONTACT_CENTRE)
     conversation.lock()
     if conversation.is_with_staff and conversation.owner_id in (None, staff.pk):
@@ -159,6 +152,7 @@ def work_on(conversation: Conversation, *, actor: Actor) -> None:
 
 @transaction.atomic
 def put_back(conversation: Conversation, *, actor: Actor) -> None:
+    """Return the actor's conversation to the pool."""
     staff = actor.require(*CONTACT_CENTRE)
     conversation.lock()
     if conversation.owner_id != staff.pk:
@@ -166,17 +160,29 @@ def put_back(conversation: Conversation, *, actor: Actor) -> None:
     handover.assign(conversation, None, actor=actor, because="put_back")
 
 
+# Periodic jobs
+
+
 def release_abandoned() -> None:
-    """An owner's time runs from what they last did, or from the passenger's message if later."""
+    """Periodic job: return conversations to the pool if the owner has gone quiet or lost their
+    role.
+
+    Quiet time runs from the owner's last action, or from the passenger's message if that is later.
+    """
     long_ago = timezone.now() - OWNER_QUIET_TIME.get()
-    owned = with_staff().filter(owner__gt=0)  # A range, which SQLite finds by the index.
+    owned = with_staff().filter(owner__gt=0)  # Unlike `isnull`, SQLite uses the index for this.
     quiet = owned.filter(owner_active_at__lte=long_ago, waiting_since__lte=long_ago)
     dismissed = owned.exclude(owner__in=contact_centre())
-    jobs.run_each(quiet[: jobs.BATCH], lambda each: _release(each, quiet, "quiet"))
-    jobs.run_each(dismissed[: jobs.BATCH], lambda each: _release(each, dismissed, "no_role"))
+    jobs.run_each(quiet[: jobs.BATCH], lambda conversation: _release(conversation, quiet, "quiet"))
+    jobs.run_each(
+        dismissed[: jobs.BATCH], lambda conversation: _release(conversation, dismissed, "no_role")
+    )
 
 
 def escalate_long_waits() -> None:
+    """Periodic job: escalate and alert, once per wait, when a passenger has waited too long for
+    staff.
+    """
     limit = ESCALATE_AFTER.get()
     waiting = with_staff().filter(waiting_since__lte=timezone.now() - limit)
     due = waiting.exclude(ESCALATED, escalated_at__isnull=False)
@@ -193,8 +199,12 @@ def escalate_long_waits() -> None:
     jobs.run_each(due.order_by("waiting_since")[: jobs.BATCH], escalate)
 
 
-def escalate_the_review_queue() -> None:
-    """One alert for them all, and another for each `escalate_after` that it stays so."""
+def escalate_review_queue() -> None:
+    """Periodic job: raise one alert for all passengers whose drafts have waited too long for
+    review.
+
+    It is repeated every `escalate_after` for as long as there are any.
+    """
     limit, where = ESCALATE_AFTER.get(), "in the review queue."
     long_ago = timezone.now() - limit
     late = Conversation.objects.filter(
@@ -206,6 +216,36 @@ def escalate_the_review_queue() -> None:
         raise_alert(Topic.UNANSWERED, f"{who} waited over {spoken_duration(limit)} {where}")
 
 
+def refresh_departures() -> None:
+    """Periodic job: update `departs`, since flights leave, slip and change while passengers wait.
+
+    This is `urgency.next_departure` in SQL, for all unanswered conversations at once.
+    """
+    now = timezone.now()
+    booked = Segment.objects.filter(
+        booking=OuterRef("booking"), state__in=Segment.CURRENT, flight__estimated_departs__gt=now
+    ).values(at=F("flight__estimated_departs"))
+    offered = Leg.objects.filter(
+        offer__booking=OuterRef("booking"), offer__state=Offer.State.SHOWN, departs__gt=now
+    ).values(at=F("departs"))
+    never = Value(_NEVER)
+    soonest = [Coalesce(Subquery(times.order_by("at")[:1]), never) for times in (booked, offered)]
+    stale = unanswered().annotate(next=Least(*soonest)).exclude(next=Coalesce("departs", never))
+    moved: dict[datetime, list[UUID]] = {}
+    for conversation_id, departs in stale.values_list("pk", "next")[:_MAX_REFRESHED]:
+        moved.setdefault(departs, []).append(conversation_id)
+    for departs, ids in moved.items():
+        with transaction.atomic():
+            # Skip locked rows, since waiting for them in no fixed order could deadlock. The next
+            # run picks them up.
+            free = Conversation.objects.filter(pk__in=ids).select_for_update(
+                skip_locked=True, no_key=True
+            )
+            Conversation.objects.filter(pk__in=list(free.values_list("pk", flat=True))).update(
+                departs=None if departs == _NEVER else departs
+            )
+
+
 @transaction.atomic
 def _release(conversation: Conversation, among: QuerySet[Conversation], because: str) -> None:
     if _is_still(conversation, among):
@@ -213,5 +253,6 @@ def _release(conversation: Conversation, among: QuerySet[Conversation], because:
 
 
 def _is_still(conversation: Conversation, among: QuerySet[Conversation]) -> bool:
+    """Lock the conversation, and return whether it still matches `among`."""
     conversation.lock()
     return among.filter(pk=conversation.pk).exists()

@@ -1,6 +1,4 @@
-"""A reply from staff, with its offers and perhaps the passenger's yes: all of it, or none."""
-
-# MERGED: Catching a mistake on a card: before it is sent, and after.
+"""What staff send to a passenger: replies with offers, recorded consent, and withdrawn offers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +30,7 @@ MONEY = {
     "expenses": ("Expenses, with a receipt", Kind.COMPENSATION, Ground.EXPENSES),
     "refund": ("Refund as goodwill, in place of the flights", Kind.REFUND, Ground.GOODWILL),
 }
-
+"""The payments that staff may offer for a typed amount, by form value: label, kind and ground."""
 
 MAX_USUAL = Money(1000_00)
 WITHDRAWN_BY_STAFF = "Our staff withdrew this offer."
@@ -40,7 +38,7 @@ WITHDRAWN_BY_STAFF = "Our staff withdrew this offer."
 
 @dataclass(frozen=True, kw_only=True)
 class Offering:
-    """The cards that are to go with a reply."""
+    """The offers to make with a reply. The fields are those of `AnswerForm`."""
 
     flights: Sequence[Sequence[int]] = ()
     refund: bool = False
@@ -54,6 +52,19 @@ class Offering:
     note: str = ""
 
 
+class UnusualSum(Refusal):
+    """A typed amount is large enough to be a typing mistake, and must be confirmed."""
+
+    code = "unusual_sum"
+
+    def __init__(self, amount: Money, booking: Booking) -> None:
+        super().__init__(
+            f"{amount} is unusually large for a booking that cost {booking.paid}. "
+            "Correct it, or tick the box to confirm it."
+        )
+        self.amount = amount
+
+
 @transaction.atomic
 def send(
     conversation: Conversation,
@@ -65,11 +76,15 @@ def send(
     seen: int,
     actor: Actor,
 ) -> Message:
-    """`agreed` is how the passenger has already said yes to the one offer that goes with it."""
+    """Make the offers and send the reply through the door: all of it, or none.
+
+    If the passenger has already said yes to the reply's one offer, `agreed` is how they said it,
+    and the offer is accepted at once.
+    """
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
-    made = _make(conversation.booking, offering, actor)
+    made = _make_offers(conversation.booking, offering, actor)
     if agreed:
-        # Before the words meet the checks, so that "you are now booked" is true by then.
+        # Accept first, so that "you are now booked" is true by the time the reply is checked.
         _accept(made, agreed, actor)
     message = door.answer_in_person(
         conversation,
@@ -93,7 +108,10 @@ def record_consent(
     seen: int,
     actor: Actor,
 ) -> Offer:
-    """Only with the last message read, since it may take the yes back."""
+    """Accept an offer on behalf of a passenger who has said yes to staff.
+
+    Staff must have read the latest message, since it may take the yes back.
+    """
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     if (offer := conversation.booking.offers.filter(pk=offer_id or 0).first()) is None:
         raise Invalid("Choose one of this booking's offers.")
@@ -101,9 +119,42 @@ def record_consent(
     return offer
 
 
+@transaction.atomic
+def withdraw_offer(conversation: Conversation, offer_id: int, *, actor: Actor) -> Offer:
+    """Withdraw an offer that has not been accepted, and tell the passenger.
+
+    A wrong offer is urgent, so staff need not take the conversation over first.
+    """
+    actor.require(*CONTACT_CENTRE)
+    conversation.lock()
+    offer = conversation.booking.offers.filter(pk=offer_id).exclude(shown_at=None).first()
+    if offer is None:
+        raise Invalid("The passenger has been sent no such offer.")
+    if offer.state in Offer.TAKEN_UP:
+        raise Stale("They have already accepted it. A lead or Finance can stop money that waits.")
+    if offer.state != Offer.State.WITHDRAWN:
+        lifecycle.withdraw([offer], because=WITHDRAWN_BY_STAFF, actor=actor)
+        what = "new flights" if offer.kind == Offer.Kind.ITINERARY else offer.amount
+        notices.post(conversation.booking, f"We have withdrawn our offer of {what}.")
+    return offer
+
+
 def was_just_sent(conversation: Conversation, text: str, *, seen: int, actor: Actor) -> bool:
-    """Whether this is the second half of a double click."""
+    """Return whether the actor has just sent this very text, as after a double click."""
     return conversation.messages.filter(number__gt=seen, sent_by=actor.staff, text=text).exists()
+
+
+def check_sum(booking: Booking, amount: Money, *, confirmed: str) -> None:
+    """Raise `UnusualSum` for an amount above both `MAX_USUAL` and the fare, unless it is confirmed.
+
+    `confirmed` is the amount that staff were asked about, so one tick cannot confirm another
+    amount.
+    """
+    if amount.currency == booking.currency and amount.minor <= booking.paid_minor:
+        return
+    per_unit = money.REFERENCE_RATES.get(amount.currency, Decimal(1))
+    if rates.in_dollars(amount, per_unit).minor > MAX_USUAL.minor and confirmed != str(amount):
+        raise UnusualSum(amount, booking)
 
 
 def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> None:
@@ -113,7 +164,7 @@ def _accept(made: list[Offer], channel: Acceptance.Channel, actor: Actor) -> Non
     booking_door.record_consent(offer, channel=channel, actor=actor)
 
 
-def _make(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
+def _make_offers(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
     made, note = [], offering.note
     if offering.flights:
         made += itinerary_offers.offer_itineraries(booking, offering.flights, actor=actor)
@@ -143,48 +194,8 @@ def _offer_money(booking: Booking, offering: Offering, actor: Actor) -> Offer:
     return offer
 
 
-class UnusualSum(Refusal):
-    code = "unusual_sum"
-
-    def __init__(self, amount: Money, booking: Booking) -> None:
-        super().__init__(
-            f"{amount} is unusually large for a booking that cost {booking.paid}. "
-            "Correct it, or tick the box to confirm it."
-        )
-        self.amount = amount
-
-
-def check_sum(booking: Booking, amount: Money, *, confirmed: str) -> None:
-    """Question a typed sum that is above both `MAX_USUAL` and what the passenger paid.
-
-    `confirmed` is the sum that they were asked about, so a tick cannot carry over to another.
-    """
-    if amount.currency == booking.currency and amount.minor <= booking.paid_minor:
-        return
-    per_unit = money.REFERENCE_RATES.get(amount.currency, Decimal(1))
-    if rates.in_dollars(amount, per_unit).minor > MAX_USUAL.minor and confirmed != str(amount):
-        raise UnusualSum(amount, booking)
-
-
 def _replace_earlier_goodwill(offer: Offer, *, actor: Actor) -> None:
-    """A second goodwill card corrects the first, unless that has been accepted."""
+    """Withdraw earlier open goodwill offers of this kind, since the new one corrects them."""
     if offer.ground == Offer.Ground.GOODWILL:
         earlier = offer.booking.offers.filter(kind=offer.kind, ground=offer.ground, pk__lt=offer.pk)
         lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
-
-
-@transaction.atomic
-def withdraw_offer(conversation: Conversation, offer_id: int, *, actor: Actor) -> Offer:
-    """Take back a card that has not been accepted. It is urgent, so it needs no taking over."""
-    actor.require(*CONTACT_CENTRE)
-    conversation.lock()
-    offer = conversation.booking.offers.filter(pk=offer_id).exclude(shown_at=None).first()
-    if offer is None:
-        raise Invalid("The passenger has been sent no such offer.")
-    if offer.state in Offer.TAKEN_UP:
-        raise Stale("They have already accepted it. A lead or Finance can stop money that waits.")
-    if offer.state != Offer.State.WITHDRAWN:
-        lifecycle.withdraw([offer], because=WITHDRAWN_BY_STAFF, actor=actor)
-        what = "new flights" if offer.kind == Offer.Kind.ITINERARY else offer.amount
-        notices.post(conversation.booking, f"We have withdrawn our offer of {what}.")
-    return offer

@@ -1,8 +1,8 @@
-"""The inbox."""
+"""The inbox list, and the page on which staff work on one conversation.
 
-# MERGED: A conversation's page.
-
-# MERGED: The buttons of a conversation's page. Each sends the whole form, which is kept first.
+That page is one HTML form with many buttons. Most post to `act`, which autosaves the whole form and
+then runs the handler that `@action` registered under the button's name.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -31,27 +31,31 @@ from rebooking.models import Flight, Offer
 from rebooking.models.offers import describe_assistance
 from rebooking.offers import holds, quotes
 from review.conversations import handover, thread
-from review.conversations.handover import CONTACT_CENTRE, last_arrival
+from review.conversations.handover import CONTACT_CENTRE
 from review.inbox import casework, flights, forms, ownership, replies
 from review.inbox.forms import Typed
 from review.inbox.ownership import Tray
 from review.models import Conversation, Handover, Message, Review
 
-_MOST_ASIDE = 20
-
+_MAX_SIDEBAR_ROWS = 20
+"""How many of Finance's questions, and how many callbacks, the inbox lists."""
 
 Values = dict[str, Any]
 Handler = Callable[[Conversation, Values, Actor], str]
+_INBOX = "review:inbox"
+
+
+# The list
 
 
 @for_roles(*CONTACT_CENTRE)
-def trays(request: StaffRequest) -> HttpResponse:
+def inbox(request: StaffRequest) -> HttpResponse:
+    """List one tray of the inbox, with Finance's open questions and the callbacks that are owed."""
     named = request.GET.get("tray", "")
     tray = Tray(named) if named in Tray.values else Tray.ALL
-    counts = {each: ownership.in_tray(each, request.user).count() for each in Tray}
-    page = paginate(
-        request, ownership.in_order(ownership.in_tray(tray, request.user)), count=counts[tray]
-    )
+    counts = {tab: ownership.in_tray(tab, request.user).count() for tab in Tray}
+    listed = ownership.in_order(ownership.in_tray(tray, request.user))
+    page = paginate(request, listed, count=counts[tray])
     asked = questions.unanswered().select_related(
         "asked_by",
         "request__booking__conversation",
@@ -65,8 +69,8 @@ def trays(request: StaffRequest) -> HttpResponse:
         "page": page,
         "rows": ownership.as_rows(page),
         "own": ownership.in_order(ownership.unanswered().filter(owner=request.user)).first(),
-        "questions": asked[:_MOST_ASIDE],
-        "callbacks": calls[:_MOST_ASIDE],
+        "questions": asked[:_MAX_SIDEBAR_ROWS],
+        "callbacks": calls[:_MAX_SIDEBAR_ROWS],
         "callbacks_owed": calls.count(),
     }
     return render(request, "review/inbox/inbox.html", context)
@@ -75,14 +79,19 @@ def trays(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def take_next(request: StaffRequest) -> HttpResponse:
+    """Take the most urgent conversation in the pool, and open it."""
     if conversation := ownership.take_next(actor=Actor.signed_in(request)):
         return redirect(conversation)
     messages.info(request, "Everyone who is waiting has someone already.")
     return redirect("review:inbox")
 
 
+# A conversation's page
+
+
 @for_roles(*CONTACT_CENTRE)
 def conversation_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """Show a conversation. A poll gets 204 if nothing has changed."""
     if request.htmx and request.GET.get("v") == thread.version(conversation_id):
         return HttpResponse(status=204)
     return _render_conversation(request, conversation_id)
@@ -91,58 +100,63 @@ def conversation_page(request: StaffRequest, conversation_id: UUID) -> HttpRespo
 def _render_conversation(
     request: StaffRequest, conversation_id: UUID, refusal: Refusal | None = None, panel: str = ""
 ) -> HttpResponse:
-    """`panel` is the part of the page where the refusal belongs."""
+    """Render the conversation's page, with any `refusal` shown in the part named by `panel`."""
     version = thread.version(conversation_id)
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    seen = {"seen": conversation.last_spoken, "seen_handover": last_arrival(conversation)}
-    unanswered = _still_to_answer(conversation)
+    seen = {"seen": conversation.last_spoken, "seen_handover": handover.latest_id(conversation)}
+    unanswered = _unanswered_handover(conversation)
     rights = entitlements.of_booking(conversation.booking)
     may_reply = not request.user.roles.isdisjoint(CONTACT_CENTRE)
     context = {
         "conversation": conversation,
         "booking": conversation.booking,
         "version": version,
-        "seen": seen,  # Read before the timeline, which may then show more but never less.
+        "seen": seen,  # Read first, so that the timeline shows at least this much.
         "is_rejecting": _is_rejecting(request, conversation),
         "timeline": casework.timeline(conversation),
         "handover": unanswered,
         "rights": rights,
         "needs": [
-            (each, describe_assistance([each])) for each in conversation.booking.passengers.all()
+            (passenger, describe_assistance([passenger]))
+            for passenger in conversation.booking.passengers.all()
         ],
         "questions": questions.unanswered().filter(request__booking=conversation.booking),
         "refusal": refusal,
         "panel": panel or request.GET.get("open", ""),
     }
-    if may_reply and not request.htmx:  # A poll takes only the timeline.
-        context |= _form(request, conversation, unanswered) | _settling(request, rights)
+    if may_reply and not request.htmx:  # A poll needs only the timeline.
+        context |= _form_context(request, conversation, unanswered) | _rulings_context(
+            request, rights
+        )
     status = refusal.status if refusal else 200
     return render(request, "review/inbox/conversation.html", context, status=status)
 
 
 def _is_rejecting(request: StaffRequest, conversation: Conversation) -> bool:
-    """Their rejection of its draft is still within its time to undo."""
+    """Return whether the user has rejected this conversation's draft, and can still undo that."""
     pending = request.user.reviews.filter(verdict=Review.Verdict.REJECTED, due_at__isnull=False)
     is_in_review = conversation.state == Conversation.State.IN_REVIEW
     return is_in_review and pending.filter(draft__conversation=conversation).exists()
 
 
-def _still_to_answer(conversation: Conversation) -> Handover | None:
-    handover = conversation.handovers.last() if conversation.is_with_staff else None
-    replies = conversation.messages.filter(role=Message.Role.STAFF)
-    return None if handover and replies.filter(at__gt=handover.at).exists() else handover
+def _unanswered_handover(conversation: Conversation) -> Handover | None:
+    """Return the latest hand-over, unless staff have replied since."""
+    latest = conversation.handovers.last() if conversation.is_with_staff else None
+    from_staff = conversation.messages.filter(role=Message.Role.STAFF)
+    return None if latest and from_staff.filter(at__gt=latest.at).exists() else latest
 
 
-def _form(
-    request: StaffRequest, conversation: Conversation, handover: Handover | None
+def _form_context(
+    request: StaffRequest, conversation: Conversation, unanswered: Handover | None
 ) -> dict[str, Any]:
+    """Return the template context for the page's form, filled in with what was autosaved."""
     booking, kept = conversation.booking, forms.unsent_of(conversation, request.user)
     typed = Typed(kept.fields)
-    if "text" in request.POST:  # In full, even where it was too long to keep.
+    if "text" in request.POST:  # Use what was posted, since autosave cuts long values short.
         for name in forms.AUTOSAVED_FIELDS & set(request.POST):
             typed.setlist(name, request.POST.getlist(name))
-    if handover and request.GET.get("candidate") and not KILL_SWITCH.get():
-        _start_from(handover, typed)
+    if unanswered and request.GET.get("candidate") and not KILL_SWITCH.get():
+        _insert_suggested_reply(unanswered, typed)
     shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
     return {
         "has_form": True,
@@ -159,40 +173,47 @@ def _form(
     }
 
 
-def _settling(request: StaffRequest, rights: entitlements.Rights) -> dict[str, Any]:
-    unexplained = (flight for each in rights.questions for flight in each.unexplained)
+def _rulings_context(request: StaffRequest, rights: entitlements.Rights) -> dict[str, Any]:
+    """Return the template context for the questions about rights that a person must settle."""
+    unexplained = (flight for question in rights.questions for flight in question.unexplained)
     return {
-        "disputed": [each for each in rights.for_staff if each.takes_a_sum],
+        "disputed": [question for question in rights.for_staff if question.takes_a_sum],
         "unexplained": list(dict.fromkeys(unexplained)),
         "is_lead": Role.LEAD in request.user.roles,
     }
 
 
-def _start_from(handover: Handover, typed: Typed) -> None:
-    """Below anything that they have typed, and only once, however often the page is reloaded."""
-    if typed.get("started_from") != str(handover.pk) or not typed.get("text"):
-        typed["text"] = f"{typed.get('text', '')}\n\n{handover.candidate_reply}".strip()
-        typed["started_from"] = str(handover.pk)
+def _insert_suggested_reply(source: Handover, typed: Typed) -> None:
+    """Add the hand-over's suggested reply below what is typed. A reload does not add it again."""
+    if typed.get("started_from") != str(source.pk) or not typed.get("text"):
+        typed["text"] = f"{typed.get('text', '')}\n\n{source.candidate_reply}".strip()
+        typed["started_from"] = str(source.pk)
+
+
+# Posting its form
 
 
 @dataclass(frozen=True)
 class Action:
+    """One button on the conversation's page."""
+
     handler: Handler
-    """Returns what to tell the person."""
+    """Does the work, and returns the success message."""
     form: type[Form]
     panel: str
-    """Where on the page a refusal is shown."""
+    """The part of the page in which a refusal is shown."""
     then: str
-    """Where they go next: the inbox, or else this is added to the page's address."""
+    """Where to go on success: `_INBOX`, or else a suffix for this page's URL."""
 
 
 ACTIONS: dict[str, Action] = {}
-_INBOX = "review:inbox"
 
 
 def action(
     name: str, form: type[Form] = Form, *, panel: str = "", then: str = ""
 ) -> Callable[[Handler], Handler]:
+    """Register a handler for the button that posts to `name`."""
+
     def register(handler: Handler) -> Handler:
         ACTIONS[name] = Action(handler, form, panel, then)
         return handler
@@ -203,12 +224,13 @@ def action(
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse:
+    """Autosave the page's form, and then run the named action."""
     conversation, chosen = get_object_or_404(Conversation, pk=conversation_id), ACTIONS[name]
-    _keep(request, conversation)
+    _autosave(request, conversation)
     try:
         with timezone.override(conversation.booking.zone):
             values = chosen.form(request.POST, request.FILES).values()
-        with _having_read(conversation, values):
+        with _unless_stale(conversation, values):
             done = chosen.handler(conversation, values, Actor.signed_in(request))
     except Refusal as refusal:
         return _render_conversation(request, conversation_id, refusal, chosen.panel)
@@ -222,10 +244,13 @@ def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
-def save(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
-    """As they type."""
+def autosave(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """Autosave the page's form as staff type.
+
+    Typing a reply also takes or keeps the conversation.
+    """
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    _keep(request, conversation)
+    _autosave(request, conversation)
     if request.POST.get("text", "").strip() or conversation.owner_id == request.user.pk:
         ownership.work_on(conversation, actor=Actor.signed_in(request))
     return HttpResponse(status=204)
@@ -234,8 +259,9 @@ def save(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def withdraw_card(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """Withdraw an offer that the passenger has been sent."""
     conversation = get_object_or_404(Conversation, pk=conversation_id)
-    _keep(request, conversation)
+    _autosave(request, conversation)
     with showing_refusals(request):
         card = forms.WithdrawalForm(request.POST).values()["card"]
         offer = replies.withdraw_offer(conversation, card, actor=Actor.signed_in(request))
@@ -243,30 +269,35 @@ def withdraw_card(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     return redirect(conversation)
 
 
-def _having_read(conversation: Conversation, form: Values) -> AbstractContextManager[None]:
+def _unless_stale(conversation: Conversation, form: Values) -> AbstractContextManager[None]:
+    """Return a context that refuses the action if a hand-over came after the page was rendered."""
     seen = form.get("seen_handover")
     if seen is None:
         return nullcontext()
-    return handover.unless_more_has_arrived(conversation, seen=seen)
+    return handover.lock_unless_newer(conversation, seen=seen)
 
 
-def _keep(request: StaffRequest, conversation: Conversation) -> None:
-    if "text" in request.POST:  # Finance's questions have forms of their own.
+def _autosave(request: StaffRequest, conversation: Conversation) -> None:
+    if "text" in request.POST:  # Answers to Finance come from separate forms.
         receipt = request.FILES.get("receipt")
         forms.save_unsent(conversation, request.user, request.POST, forms.AUTOSAVED_FIELDS, receipt)
+
+
+# Its buttons
 
 
 @action("answer", forms.AnswerForm, panel="reply")
 def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
     if form["kept_receipt"] and not form["receipt"]:
-        form["receipt"] = bytes(
-            forms.unsent_of(conversation, actor.require(*CONTACT_CENTRE)).receipt
-        )
+        unsent = forms.unsent_of(conversation, actor.require(*CONTACT_CENTRE))
+        form["receipt"] = bytes(unsent.receipt)
     if not replies.was_just_sent(conversation, form["text"], seen=form["seen"], actor=actor):
         replies.send(
             conversation,
             form["text"],
-            replies.Offering(**{each.name: form[each.name] for each in fields(replies.Offering)}),
+            replies.Offering(
+                **{field.name: form[field.name] for field in fields(replies.Offering)}
+            ),
             agreed=form["agreed"],
             overruling=form["overruling"],
             seen=form["seen"],
@@ -278,8 +309,8 @@ def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
 @action("search", then="?open=flights#flights")
 @action("start", then="?candidate=1#text")
 @action("keep", then="#text")
-def _carry_on(conversation: Conversation, form: Values, actor: Actor) -> str:
-    """The page is drawn from what was kept, so there is nothing more to do."""
+def _reload(conversation: Conversation, form: Values, actor: Actor) -> str:
+    """Handle buttons that only reload the page, which is rendered from what was just autosaved."""
     if conversation.owner == actor.staff:
         ownership.work_on(conversation, actor=actor)
     return ""
@@ -361,12 +392,12 @@ def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor
 
 @action("settle", forms.RulingForm, panel="settle", then="?open=money")
 def _settle(conversation: Conversation, form: Values, actor: Actor) -> str:
-    each = Money.parse(form["ruling_amount"], clean_currency(form["ruling_currency"]))
-    replies.check_sum(conversation.booking, each, confirmed=form["confirmed_sum"])
+    amount = Money.parse(form["ruling_amount"], clean_currency(form["ruling_currency"]))
+    replies.check_sum(conversation.booking, amount, confirmed=form["confirmed_sum"])
     entitlements.settle(
-        conversation.booking, form["ruling_question"], each, note=form["ruling_note"], actor=actor
+        conversation.booking, form["ruling_question"], amount, note=form["ruling_note"], actor=actor
     )
-    return f"Settled at {each} for each passenger. Nothing is offered until you send it."
+    return f"Settled at {amount} for each passenger. Nothing is offered until you send it."
 
 
 @action("settle-cause", forms.CauseForm, panel="settle", then="?open=money")

@@ -1,1 +1,1 @@
-"""How much is reviewed, and the signals that earn it."""
+"""Measuring the assistant and its reviewers, and deciding how much review its replies need."""

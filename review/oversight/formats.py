@@ -1,4 +1,7 @@
-"""How figures are written. A figure with nothing to divide by is None, and is never shown as 0."""
+"""Formats the dashboard's figures.
+
+A figure is None when there was nothing to divide by. It is then shown as a dash, never as 0.
+"""
 
 import math
 from datetime import timedelta
@@ -9,7 +12,7 @@ NOTHING = "\N{EN DASH}"
 
 
 def percent(share: float | None) -> str:
-    """Rounded down, so that a near miss never reads as the threshold."""
+    """Format a share, rounding down so that a near miss never reads as the threshold."""
     return NOTHING if share is None else f"{math.floor(round(share * 1000, 6)) / 10:g}%"
 
 
@@ -36,5 +39,6 @@ def seconds(value: float | None) -> str:
 
 
 def release(name: str) -> str:
+    """Shorten a release's name: its hash to 12 characters, keeping any `+engine` suffix."""
     digest, plus, engine = name.partition("+")
     return f"{digest[:12]}{plus}{engine}" or "none"

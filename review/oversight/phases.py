@@ -1,7 +1,9 @@
-"""Moving between Output Gate and Periodic. Less review waits out a veto; more acts at once."""
+"""Moving the desk between Output Gate and Periodic oversight.
 
-# MERGED: What the live release has earned. Read from the reviews themselves, so it is never
-# MERGED: behind.
+At Output Gate a person reviews every reply, and under Periodic only some (see `review.sampling`). A
+release earns Periodic with good reviews. The move is then scheduled, and waits out a veto window. A
+return to Output Gate takes effect at once.
+"""
 
 import math
 from dataclasses import dataclass
@@ -24,81 +26,34 @@ from review.oversight import formats, rubber_stamping
 from review.sampling import PHASE_LOCK
 
 OVERSEERS = Topic.OVERSIGHT_MOVE.audience
-_A_FEW_SWEEPS = timedelta(seconds=5)
-
+"""The roles that may see the dashboard, veto a move, and order a return to Output Gate."""
+_JOB_DELAY = timedelta(seconds=5)
+"""Allows for the delay between a review's time to undo ending and the next periodic job."""
 
 Cause, Kind = Phase.Cause, Phase.Kind
 SLUMP_WINDOW = 50
-"""How many reviews are watched for a slump, which a good week would take long to show."""
+"""How many of the latest reviews are watched for a sharp fall, which a week's average would hide.
+"""
 
 
-@transaction.atomic
-def release_started(release: str, *, beside: str = "", actor: Actor = DESK) -> None:
-    """Name the live release, and any that is on trial beside it. Saying it twice changes nothing.
-
-    Only this release can earn Periodic, and not during a trial. Any other's drafts are all read.
-    """
-    lock(*PHASE_LOCK)
-    phase = Phase.current()
-    if (release, beside) == (phase.release, phase.beside):
-        return
-    cause = Cause.TRIAL if beside else Cause.NEW_RELEASE
-    if not beside and release == phase.release:
-        cause = Cause.TRIAL_ENDED
-    _return(cause, release, beside=beside, actor=actor)
-
-
-@transaction.atomic
-def order_return(*, reason: str, actor: Actor) -> None:
-    actor.require(*OVERSEERS)
-    if not reason.strip():
-        raise Invalid("Give a reason for returning to Output Gate.")
-    lock(*PHASE_LOCK)
-    phase = Phase.current()
-    if phase.kind == Kind.OUTPUT_GATE:
-        raise Stale("The desk is already at Output Gate. Nothing changed.")
-    _return(Cause.ORDERED, phase.release, actor=actor, reason=reason.strip())
-
-
-def reconsider() -> None:
-    """Schedule Periodic if it has been earned, or end it if it no longer is."""
-    if not _calls_for_a_move(Eligibility()):  # Usually so, and a read holds up no reply.
-        return
-    with transaction.atomic():
-        lock(*PHASE_LOCK)
-        standing = Eligibility()
-        if not _calls_for_a_move(standing):
-            return
-        if standing.lapse:
-            _return(standing.lapse, standing.release, actor=DESK)
-        else:
-            _schedule(standing)
-
-
-def reconsider_after_a_miss() -> None:
-    """Cheap enough for every sweep, so that a falling figure need not wait for the chores."""
-    phase = Phase.current()
-    if phase.kind == Kind.OUTPUT_GATE:
-        return
-    lately = timezone.now() - UNDO_TIME.get() - _A_FEW_SWEEPS
-    reviews = final_reviews().filter(release=phase.release, at__gte=lately)
-    if reviews.exclude(verdict=Review.Verdict.SENT).exists():
-        reconsider()
-
-
-def countdown() -> Countdown | None:
-    return veto.running().filter(use=MoveToPeriodic.name).first()
+# Eligibility
 
 
 @dataclass(frozen=True)
 class Counts:
+    """The live release's reviews in the window: all, unchanged, and made in this phase."""
+
     reviews: int
     unchanged: int
     in_this_phase: int
 
 
 class Eligibility:
-    """As of one moment. Each part costs its queries only if it is asked for."""
+    """Whether the live release qualifies for Periodic, as of one moment.
+
+    It is read from the reviews themselves and not from the tallies, so it is never behind. Each
+    property runs its queries only when it is used.
+    """
 
     def __init__(self) -> None:
         self.now = timezone.now()
@@ -111,7 +66,10 @@ class Eligibility:
 
     @property
     def has_earned_periodic(self) -> bool:
-        """After a return to Output Gate, only reviews made since then are evidence enough."""
+        """Whether a move may be scheduled.
+
+        After a return to Output Gate, that takes enough new reviews.
+        """
         return (
             self.is_old_enough
             and not self.phase.beside
@@ -122,7 +80,7 @@ class Eligibility:
 
     @cached_property
     def lapse(self) -> Phase.Cause | None:
-        """Why Periodic may not be scheduled, begin or go on."""
+        """Why Periodic may not be scheduled, begin or continue. None if it may."""
         if not self.is_old_enough:
             return Cause.TOO_EARLY
         if not self.has_enough_reviews:
@@ -135,12 +93,12 @@ class Eligibility:
 
     @cached_property
     def release(self) -> str:
-        """The live one or, if none has been announced, whichever wrote last."""
+        """The live release or, if none has been recorded, the one that wrote the latest draft."""
         return self.phase.release or Draft.objects.values_list("release", flat=True).last() or ""
 
     @cached_property
     def day(self) -> int | None:
-        """Whole days since the first review, so that an idle installation does not age."""
+        """Whole days since the first review, so that an unused installation does not age."""
         first = final_reviews().only("at").first()
         return (self.now - first.at).days if first else None
 
@@ -150,6 +108,7 @@ class Eligibility:
 
     @cached_property
     def paused_until(self) -> datetime | None:
+        """When the pause after a veto or an ordered return ends. None if there is no pause."""
         refusal = Phase.objects.filter(cause__in=(Cause.VETOED, Cause.ORDERED)).last()
         until = refusal.since + policy.PERIODIC_PAUSE.get() if refusal else self.now
         return until if until > self.now else None
@@ -167,6 +126,7 @@ class Eligibility:
 
     @property
     def first_pass(self) -> float | None:
+        """The share of reviewed replies that were sent unchanged."""
         return self.counts.unchanged / self.counts.reviews if self.counts.reviews else None
 
     @property
@@ -176,19 +136,24 @@ class Eligibility:
 
     @property
     def least_sampled(self) -> int:
+        """How many sampled reviews the window must hold for Periodic to continue."""
         return math.ceil(self.periodic_reviews * self.sample / 100)
 
     @cached_property
     def has_enough_reviews(self) -> bool:
         if self.phase.kind != Kind.PERIODIC:
             return self.counts.reviews >= self.periodic_reviews
-        # Retries, escalations and money say nothing about the replies that go unread.
+        # Reviews of retries, escalations and money are not typical of the replies that go
+        # unreviewed.
         typical = self._reviews.filter(draft__why__in=(Draft.Why.SAMPLE, Draft.Why.OUTPUT_GATE))
         return typical.order_by()[: self.least_sampled].count() == self.least_sampled
 
     @cached_property
     def is_slumping(self) -> bool:
-        """Three standard deviations short of the threshold, which chance rarely explains."""
+        """Whether the latest reviews are far below the threshold.
+
+        Far means three standard deviations, which chance rarely explains.
+        """
         latest = self._reviews.order_by("-at", "-pk").values_list("verdict", flat=True)
         verdicts, share = list(latest[:SLUMP_WINDOW]), self.threshold / 100
         least = SLUMP_WINDOW * share - 3 * math.sqrt(SLUMP_WINDOW * share * (1 - share))
@@ -196,6 +161,7 @@ class Eligibility:
 
     @cached_property
     def has_unread_sample(self) -> bool:
+        """Whether a sampled draft has waited too long for a reviewer."""
         return Draft.objects.filter(
             state=Draft.State.WAITING,
             why=Draft.Why.SAMPLE,
@@ -207,23 +173,132 @@ class Eligibility:
         return final_reviews().filter(release=self.release, at__gt=self.now - self.window)
 
 
-def _calls_for_a_move(standing: Eligibility) -> bool:
-    if standing.phase.kind == Kind.OUTPUT_GATE:
-        return standing.has_earned_periodic
-    return standing.lapse is not None
+def final_reviews() -> QuerySet[Review]:
+    """Return the reviews that count, which are those that can no longer be undone."""
+    return Review.objects.filter(due_at=None)
 
 
-def _schedule(standing: Eligibility) -> None:
-    counts = standing.counts
+# Changing phase
+
+
+@transaction.atomic
+def release_started(release: str, *, beside: str = "", actor: Actor = DESK) -> None:
+    """Record which release is live, and which if any is on trial `beside` it. Idempotent.
+
+    A change returns the desk to Output Gate. Only the live release can earn Periodic, and not
+    during a trial. Drafts by any other release are all reviewed.
+    """
+    lock(*PHASE_LOCK)
+    phase = Phase.current()
+    if (release, beside) == (phase.release, phase.beside):
+        return
+    cause = Cause.TRIAL if beside else Cause.NEW_RELEASE
+    if not beside and release == phase.release:
+        cause = Cause.TRIAL_ENDED
+    _return_to_output_gate(cause, release, beside=beside, actor=actor)
+
+
+@transaction.atomic
+def order_return(*, reason: str, actor: Actor) -> None:
+    """Return to Output Gate on a person's order, from Periodic or from a scheduled move to it."""
+    actor.require(*OVERSEERS)
+    if not reason.strip():
+        raise Invalid("Give a reason for returning to Output Gate.")
+    lock(*PHASE_LOCK)
+    phase = Phase.current()
+    if phase.kind == Kind.OUTPUT_GATE:
+        raise Stale("The desk is already at Output Gate. Nothing changed.")
+    _return_to_output_gate(Cause.ORDERED, phase.release, actor=actor, reason=reason.strip())
+
+
+def reconsider() -> None:
+    """Periodic job: schedule Periodic if it has been earned, or end it if it no longer is."""
+    # The usual case, so check without the lock, which would hold up replies.
+    if not _needs_a_move(Eligibility()):
+        return
+    with transaction.atomic():
+        lock(*PHASE_LOCK)
+        eligibility = Eligibility()
+        if not _needs_a_move(eligibility):
+            return
+        if eligibility.lapse:
+            _return_to_output_gate(eligibility.lapse, eligibility.release, actor=DESK)
+        else:
+            _schedule(eligibility)
+
+
+def reconsider_after_a_miss() -> None:
+    """Periodic job: run `reconsider` straight after an edit or a rejection.
+
+    This is cheap enough to run every second, so a falling figure is acted on at once.
+    """
+    phase = Phase.current()
+    if phase.kind == Kind.OUTPUT_GATE:
+        return
+    lately = timezone.now() - UNDO_TIME.get() - _JOB_DELAY
+    reviews = final_reviews().filter(release=phase.release, at__gte=lately)
+    if reviews.exclude(verdict=Review.Verdict.SENT).exists():
+        reconsider()
+
+
+def countdown() -> Countdown | None:
+    """Return the running countdown to Periodic, if there is one."""
+    return veto.running().filter(use=MoveToPeriodic.name).first()
+
+
+class MoveToPeriodic(veto.Use):
+    """The veto window for a move to Periodic. Eligibility is checked again when it ends."""
+
+    name = "move_to_periodic"
+    window = POLICY_VETO_WINDOW
+    topic = Topic.OVERSIGHT_MOVE
+    veto_means = "Every reply is still reviewed."
+
+    def lock(self, countdown: Countdown) -> None:
+        lock(*PHASE_LOCK)
+
+    def go_ahead(self, countdown: Countdown) -> None:
+        eligibility = Eligibility()
+        if eligibility.lapse:
+            _return_to_output_gate(eligibility.lapse, eligibility.release, actor=DESK)
+            return
+        _enter(
+            Phase(kind=Kind.PERIODIC, cause=Cause.NOT_VETOED, release=eligibility.release),
+            "oversight.moved_to_periodic",
+            actor=DESK,
+            reviews=eligibility.counts.reviews,
+            unchanged=eligibility.counts.unchanged,
+        )
+        raise_alert(
+            Topic.OVERSIGHT,
+            f"The desk has moved to Periodic. People now read a random {eligibility.sample}% of "
+            "replies, and every retry, escalation and offer of money.",
+        )
+
+    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
+        _return_to_output_gate(
+            Cause.VETOED, Phase.current().release, actor=actor, reason=countdown.reason
+        )
+
+
+def _needs_a_move(eligibility: Eligibility) -> bool:
+    if eligibility.phase.kind == Kind.OUTPUT_GATE:
+        return eligibility.has_earned_periodic
+    return eligibility.lapse is not None
+
+
+def _schedule(eligibility: Eligibility) -> None:
+    """Start the countdown to Periodic."""
+    counts = eligibility.counts
     phase = _enter(
-        Phase(kind=Kind.SCHEDULED, cause=Cause.EARNED, release=standing.release),
+        Phase(kind=Kind.SCHEDULED, cause=Cause.EARNED, release=eligibility.release),
         "oversight.move_scheduled",
         actor=DESK,
         reviews=counts.reviews,
         unchanged=counts.unchanged,
     )
     summary = (
-        f"Move to Periodic oversight: {formats.percent(standing.first_pass)} of "
+        f"Move to Periodic oversight: {formats.percent(eligibility.first_pass)} of "
         f"{counts.reviews:,} replies by release {formats.release(phase.release)} needed no change"
     )
     if rubber_stamping.report_on_reviewers().has_signs:
@@ -231,9 +306,10 @@ def _schedule(standing: Eligibility) -> None:
     veto.start(MoveToPeriodic.name, phase.pk, summary=summary, actor=DESK)
 
 
-def _return(
+def _return_to_output_gate(
     cause: Phase.Cause, release: str, *, beside: str = "", actor: Actor, reason: str = ""
 ) -> None:
+    """Enter Output Gate, and alert people if that ends Periodic or cancels a move to it."""
     left = Phase.current()
     by = actor.staff if reason else None
     phase = Phase(
@@ -254,39 +330,3 @@ def _enter(phase: Phase, event: str, *, actor: Actor, **figures: int) -> Phase:
     phase.save()
     events.record(event, phase, actor=actor, release=phase.release, cause=phase.cause, **figures)
     return phase
-
-
-class MoveToPeriodic(veto.Use):
-    name = "move_to_periodic"
-    window = POLICY_VETO_WINDOW
-    topic = Topic.OVERSIGHT_MOVE
-    veto_means = "Every reply is still reviewed."
-
-    def lock(self, countdown: Countdown) -> None:
-        lock(*PHASE_LOCK)
-
-    def go_ahead(self, countdown: Countdown) -> None:
-        standing = Eligibility()
-        if standing.lapse:
-            _return(standing.lapse, standing.release, actor=DESK)
-            return
-        _enter(
-            Phase(kind=Kind.PERIODIC, cause=Cause.NOT_VETOED, release=standing.release),
-            "oversight.moved_to_periodic",
-            actor=DESK,
-            reviews=standing.counts.reviews,
-            unchanged=standing.counts.unchanged,
-        )
-        raise_alert(
-            Topic.OVERSIGHT,
-            f"The desk has moved to Periodic. People now read a random {standing.sample}% of "
-            "replies, and every retry, escalation and offer of money.",
-        )
-
-    def stop(self, countdown: Countdown, *, actor: Actor) -> None:
-        _return(Cause.VETOED, Phase.current().release, actor=actor, reason=countdown.reason)
-
-
-def final_reviews() -> QuerySet[Review]:
-    """A review does not count while it can be undone."""
-    return Review.objects.filter(due_at=None)

@@ -1,7 +1,9 @@
-"""A lead checks a random share of reviews. It measures the reviewers, and recalls no reply."""
+"""Detects rubber-stamping: people passing replies or refunds without reading them.
 
-# MERGED: Signs that people are passing things without reading them. They prompt a look, and no
-# MERGED: more.
+There are two means. In a second look, a lead rechecks a randomly sampled review. And a report flags
+people who decide very fast, or almost never object. Both only inform leads: neither recalls a reply
+or restricts anyone.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -23,9 +25,13 @@ from review.models import Category, Review, SecondLook, Tally
 from review.oversight.tallies import HASTY_SECONDS, Sum, Team, day_of, ratio
 
 MONTH = timedelta(days=30)
-ENOUGH = 20
-ENOUGH_FOR_A_RATE = 50
-"""With fewer, a single catch is already over 2%."""
+MIN_DECISIONS = 20
+"""Someone with fewer decisions in the month is never flagged."""
+MIN_DECISIONS_FOR_RATE = 50
+"""The pass rate is judged only from this many decisions. With fewer, one objection is over 2%."""
+
+
+# Second looks
 
 
 def second_looks_waiting() -> QuerySet[SecondLook]:
@@ -33,6 +39,7 @@ def second_looks_waiting() -> QuerySet[SecondLook]:
 
 
 def second_looks_for(staff: Staff) -> QuerySet[SecondLook]:
+    """Return the waiting second looks that this lead may do: all but those of their own reviews."""
     return second_looks_waiting().exclude(review__reviewer=staff)
 
 
@@ -40,6 +47,7 @@ def second_looks_for(staff: Staff) -> QuerySet[SecondLook]:
 def record_second_look(
     look: SecondLook, *, agrees: bool, category: int | None = None, note: str = "", actor: Actor
 ) -> None:
+    """Record whether a lead agrees with a review. If two leads answer, the first wins."""
     lead = actor.require(Role.LEAD)
     if look.review.reviewer_id == lead.pk:
         raise NotAllowed("This review is your own, so another lead must look at it.")
@@ -56,9 +64,10 @@ def record_second_look(
     events.record("review.looked_at_again", look, actor=actor, **answer)
 
 
-def _pick(reviewed: list[Event]) -> None:
+def _sample_reviews(reviewed: list[Event]) -> None:
+    """Sample new reviews for a second look."""
     percent = SECOND_LOOK_SAMPLE.get()
-    reviews = Review.objects.filter(pk__in=[each.subject_id for each in reviewed]).only("pk")
+    reviews = Review.objects.filter(pk__in=[event.subject_id for event in reviewed]).only("pk")
     SecondLook.objects.bulk_create(
         SecondLook(review=review)
         for review in reviews
@@ -66,19 +75,23 @@ def _pick(reviewed: list[Event]) -> None:
     )
 
 
-SECOND_LOOK_READER = Reader("second_looks", ("draft.reviewed",), _pick)
+SECOND_LOOK_READER = Reader("second_looks", ("draft.reviewed",), _sample_reviews)
+
+
+# The report
 
 
 @dataclass(frozen=True)
 class Record:
-    """One person's last month, or a whole team's."""
+    """One person's decisions in the last month, or a whole team's."""
 
     name: str
     decided: int = 0
     caught: int = 0
+    """How many of them were edits or rejections."""
     hasty: int = 0
     decided_before: int = 0
-    """In the month before that."""
+    """Decisions in the month before that."""
     looked_at: int = 0
     agreed: int = 0
 
@@ -96,10 +109,11 @@ class Record:
 
     @cached_property
     def signs(self) -> list[str]:
-        if self.decided < ENOUGH:
+        """The signs of rubber-stamping that these counts show, as labels."""
+        if self.decided < MIN_DECISIONS:
             return []
         signs = {
-            "Over 98% passed": self.decided >= ENOUGH_FOR_A_RATE
+            "Over 98% passed": self.decided >= MIN_DECISIONS_FOR_RATE
             and self.caught * 100 < self.decided * 2,
             f"Often decided within {HASTY_SECONDS} s": self.hasty * 4 >= self.decided,
             "Nothing caught for a month": self.decided_before and not self.caught,
@@ -109,6 +123,8 @@ class Record:
 
 @dataclass(frozen=True)
 class Report:
+    """A team's decisions in the last month, overall and by person."""
+
     overall: Record
     people: list[Record]
     """Those who show signs come first."""
@@ -119,7 +135,7 @@ class Report:
 
 
 def report_on_reviewers() -> Report:
-    people = _tallied(Team.REVIEW)
+    people = _counts_by_person(Team.REVIEW)
     looks = SecondLook.objects.filter(at__gte=day_of(timezone.now() - MONTH))
     for name, looked_at, agreed in looks.values_list("review__reviewer__username").annotate(
         looked_at=Count("pk"), agreed=Count("pk", filter=Q(agrees=True))
@@ -129,10 +145,11 @@ def report_on_reviewers() -> Report:
 
 
 def report_on_finance() -> Report:
-    return _report(_tallied(Team.FINANCE))
+    return _report(_counts_by_person(Team.FINANCE))
 
 
-def _tallied(team: Team) -> dict[str, Counter[str]]:
+def _counts_by_person(team: Team) -> dict[str, Counter[str]]:
+    """Return each person's counts by user name, keyed by the fields of `Record`."""
     since = day_of(timezone.now() - MONTH)
     fields = {name.of(team): name.value for name in (Sum.DECIDED, Sum.CAUGHT, Sum.HASTY)}
     days = Tally.objects.filter(grain=Tally.Grain.PERSON).values_list("of", "name")

@@ -1,8 +1,8 @@
-"""What is tallied, and the figures that follow from it."""
+"""Rolls the event log up into hourly and daily totals, so that no page has to scan it.
 
-# MERGED: One release's tallies over a span, for comparing releases.
-
-# MERGED: Rolling the event log up by hour and day, so that no page has to scan it.
+`READER` follows the log and updates `Tally` rows. To count something new, give it a name below and
+add a step for its event to `_STEPS`.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -21,10 +21,17 @@ from review.models import Category, Review, Tally, Trail
 
 Grain = Tally.Grain
 _KEY = ("grain", "starts", "of", "name")
+_VERDICTS = Review.Verdict.values
+
+
+# What is counted
 
 
 class Sum(StrEnum):
-    """A tally's name. Some are split, as `verdict:edited` or `handover:no_seats`."""
+    """The name of something that is counted.
+
+    Some are split into parts, such as `verdict:edited`.
+    """
 
     CONVERSATIONS = auto()
     INHERITED = auto()  # Conversations that another release had already counted.
@@ -36,7 +43,7 @@ class Sum(StrEnum):
     WAITED_SECONDS = auto()
     SENT_UNREAD = auto()
     QUEUE_GROWTH = auto()
-    QUEUE_PEAK = auto()  # The one that is a maximum. It belongs to no release.
+    QUEUE_PEAK = auto()  # A maximum and not a sum. It belongs to no release.
     DRAFTS = auto()
     FAILED_DRAFTS = auto()
     FAILED = auto()
@@ -47,12 +54,13 @@ class Sum(StrEnum):
     CACHE_READ_TOKENS = auto()
     MICRODOLLARS = auto()
 
-    # Of a person, split by team.
+    # Counted for each person, and split by team.
     DECIDED = auto()
     CAUGHT = auto()
     HASTY = auto()
 
     def of(self, part: object) -> str:
+        """Return the name under which one part is stored."""
         return f"{self}:{part}"
 
 
@@ -62,6 +70,7 @@ class Team(StrEnum):
 
 
 HASTY_SECONDS = 2
+"""A decision that took no longer than this counts as hasty."""
 REVIEW_TIMES = {
     HASTY_SECONDS: "Up to 2 s",
     10: "2 to 10 s",
@@ -69,26 +78,29 @@ REVIEW_TIMES = {
     60: "30 to 60 s",
     float("inf"): "Over a minute",
 }
+"""The buckets of the review-time histogram: upper limit in seconds, and label."""
 
 
 def hour_of(at: datetime) -> datetime:
+    """Return the start of the UTC hour that contains `at`."""
     return at.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
 
 
 def start_of(day: date) -> datetime:
+    """Return when `day` starts in the desk's time zone."""
     return datetime.combine(day, time(), timezone.get_default_timezone()).astimezone(UTC)
 
 
 def day_of(at: datetime) -> datetime:
+    """Return the start of the day that contains `at`, in the desk's time zone."""
     return start_of(timezone.localdate(at))
 
 
-def ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole > 0 else None
+# Reading the totals
 
 
 class Sums:
-    """Tallies added up over some span, for one release or for several."""
+    """Tallies added up over a span of time, and the dashboard's figures that follow from them."""
 
     def __init__(self, hourly_rate: float, *, is_of_one_release: bool = False) -> None:
         self.hourly_rate = hourly_rate
@@ -96,6 +108,7 @@ class Sums:
         self.is_of_one_release = is_of_one_release
 
     def split(self, name: Sum) -> dict[str, int]:
+        """Return the totals of a split tally, by part."""
         prefix = name.of("")
         parts = self.totals.items()
         return {key.removeprefix(prefix): n for key, n in parts if key.startswith(prefix)}
@@ -106,6 +119,7 @@ class Sums:
 
     @property
     def conversations(self) -> int:
+        """How many there were. One that several releases worked on counts once in a joint total."""
         counted_twice = 0 if self.is_of_one_release else self.totals[Sum.INHERITED]
         return self.totals[Sum.CONVERSATIONS] - counted_twice
 
@@ -114,16 +128,20 @@ class Sums:
         return self.totals[Sum.REVIEW_MILLISECONDS] / 1000
 
     def first_pass(self) -> float | None:
+        """Return the share of reviewed replies that were sent unchanged."""
         return ratio(self.totals[Sum.VERDICT.of(Review.Verdict.SENT)], self.reviews)
 
     def spec_gap_rate(self) -> float | None:
+        """Return edits and rejections blamed on the assistant's rules, per 1,000 conversations."""
         return ratio(1000 * self.totals[Sum.CATEGORY.of(Category.SPEC)], self.conversations)
 
     def cost_per_resolved(self) -> float | None:
+        """Return the dollars spent on the model and on reviewers, per resolved conversation."""
         people = self.review_seconds / 3600 * self.hourly_rate
         return ratio(self.totals[Sum.MICRODOLLARS] / 1e6 + people, self.totals[Sum.RESOLVED])
 
     def oversight_load(self) -> float | None:
+        """Return minutes of review per 1,000 conversations."""
         return ratio(1000 * self.review_seconds / 60, self.conversations)
 
     def mean_review(self) -> float | None:
@@ -137,11 +155,13 @@ class Sums:
 
 
 Measure = Callable[[Sums], float | None]
-_VERDICTS = Review.Verdict.values
 
 
 def sums_of(release: str, *, since: datetime, until: datetime) -> Sums:
-    """Over every hour of the clock that the span touches, as far as the log has been tallied."""
+    """Return one release's totals for every clock hour that the span touches.
+
+    Events that `READER` has not reached yet are not included.
+    """
     hours = Tally.objects.filter(
         grain=Tally.Grain.HOUR, of=release, starts__gte=hour_of(since), starts__lt=until
     )
@@ -150,12 +170,25 @@ def sums_of(release: str, *, since: datetime, until: datetime) -> Sums:
     return sums
 
 
+def queue_depth() -> int:
+    """Return the length of the review queue, as of the last event tallied."""
+    return Trail.objects.filter(is_queued=True).count()
+
+
 def hourly_rate() -> float:
+    """Return what an hour of a reviewer's time costs, in dollars."""
     return float(REVIEWER_HOURLY_RATE.get().decimal)
 
 
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole > 0 else None
+
+
+# Updating them from the event log
+
+
 class _Batch:
-    """The changes that some events make, gathered so that they are written in a few queries."""
+    """Collects the changes that a batch of events makes, and writes them in a few queries."""
 
     def __init__(self, events: list[Event]) -> None:
         bookings = {event.booking_id for event in events if event.booking_id}
@@ -165,6 +198,7 @@ class _Batch:
         self.changes: Counter[tuple[str, datetime, str, str]] = Counter()
 
     def take(self, event: Event) -> None:
+        """Run the steps for one event."""
         self.event, booking_id = event, event.booking_id or 0
         self.periods = _periods(event.at)
         if booking_id not in self.trails:
@@ -197,15 +231,18 @@ class _Batch:
         )
 
     def add(self, name: str, amount: int = 1) -> None:
+        """Add to the current event's hour and day, for its release."""
         for period in self.periods:
             self.changes[*period, self.release, name] += amount
 
     def add_each(self, name: Sum, field: str) -> None:
+        """Count one for each part that the event's `field` names."""
         parts = self.event.data.get(field) or []
         for part in parts if isinstance(parts, list) else [parts]:
             self.add(name.of(part))
 
     def worked_on(self) -> None:
+        """Count the conversation for this release, if the release is new to it."""
         releases = self.trail.releases
         if self.release in releases:
             releases.remove(self.release)
@@ -215,6 +252,7 @@ class _Batch:
         releases.append(self.release)
 
     def used(self) -> None:
+        """Count the model's tokens and cost."""
         for name in (Sum.INPUT_TOKENS, Sum.CACHE_READ_TOKENS, Sum.MICRODOLLARS):
             self.add(name, self.event.data.get(name) or 0)
 
@@ -224,13 +262,14 @@ class _Batch:
             self.add(Sum.RESOLVED)
 
     def reopened(self) -> None:
-        """Taken back from the hour that had the credit."""
+        """Take back a resolution, from the hour and day in which it was counted."""
         if self.trail.resolved_at:
             for period in _periods(self.trail.resolved_at):
                 self.changes[*period, self.trail.resolved_by, Sum.RESOLVED] -= 1
             self.trail.resolved_at = None
 
     def queued(self, *, is_queued: bool = True) -> None:
+        """Track the queue's depth as a conversation joins or leaves it."""
         growth = is_queued - self.trail.is_queued
         self.trail.is_queued = is_queued
         self.depth += growth
@@ -294,6 +333,7 @@ _STEPS: dict[str, tuple[_Step, ...]] = {
     "finance.approved": (_Batch.finance_decided,),
     "finance.rejected": (_Batch.finance_decided,),
 }
+"""What each kind of event adds to the tallies."""
 
 
 def _tally(events: list[Event]) -> None:
@@ -309,15 +349,10 @@ READER = Reader("tallies", tuple(_STEPS), _tally)
 
 @transaction.atomic
 def reset() -> None:
-    """Throw every tally away. `READER` then works them out again from the start of the log."""
+    """Delete every tally. `READER` then recomputes them from the start of the log."""
     READER.rewind()
     Tally.objects.all().delete()
     Trail.objects.all().delete()
-
-
-def queue_depth() -> int:
-    """As of the last event tallied."""
-    return Trail.objects.filter(is_queued=True).count()
 
 
 def _periods(at: datetime) -> tuple[tuple[str, datetime], ...]:
@@ -325,8 +360,12 @@ def _periods(at: datetime) -> tuple[tuple[str, datetime], ...]:
 
 
 def _hasty_decisions(events: list[Event]) -> set[int]:
-    """An approver cannot have spent longer on a request than the time since their last one."""
-    ids = [int(each.subject_id) for each in events if each.subject_type == "approvals.decision"]
+    """Return the ids of the hasty decisions among these events by Finance.
+
+    Approvers are not timed. But one cannot have spent longer on a request than the time since their
+    previous decision.
+    """
+    ids = [int(event.subject_id) for event in events if event.subject_type == "approvals.decision"]
     earlier = Decision.objects.filter(approver=OuterRef("approver"), pk__lt=OuterRef("pk"))
     return set(
         Decision.objects.filter(pk__in=ids)

@@ -1,4 +1,4 @@
-"""The dashboard, the list of edits, and leads' second looks."""
+"""The oversight pages: the dashboard, the list of edits and rejections, and leads' second looks."""
 
 from django import forms
 from django.contrib import messages
@@ -37,21 +37,22 @@ class SecondLookForm(Form):
 @require_safe
 @for_roles(*OVERSEERS)
 def overview(request: StaffRequest) -> HttpResponse:
-    standing, behind = Eligibility(), tallies.READER.behind()
-    span = SPANS.get(request.GET.get("span", "")) or SPANS["30d" if standing.day else "24h"]
-    history = History(span, current_release=standing.release)
+    """Show the dashboard."""
+    eligibility, behind = Eligibility(), tallies.READER.behind()
+    span = SPANS.get(request.GET.get("span", "")) or SPANS["30d" if eligibility.day else "24h"]
+    history = History(span, current_release=eligibility.release)
     context = {
         "span": span,
         "spans": SPANS,
         "behind": behind if behind > chain.READ_BATCH else 0,
-        "standing": standing,
-        "conditions": dashboard.conditions(standing),
+        "eligibility": eligibility,
+        "conditions": dashboard.conditions(eligibility),
         "countdown": phases.countdown(),
         "phases": Phase.objects.select_related("by").reverse()[:_PHASES_SHOWN],
         "may_order": not request.user.roles.isdisjoint(OVERSEERS),
         "reviewers": rubber_stamping.report_on_reviewers(),
         "finance": rubber_stamping.report_on_finance(),
-        **dashboard.figures(history, threshold=standing.threshold),
+        **dashboard.figures(history, threshold=eligibility.threshold),
     }
     return render(request, "review/oversight/dashboard.html", context)
 
@@ -59,6 +60,7 @@ def overview(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(*OVERSEERS)
 def order_return(request: StaffRequest) -> HttpResponse:
+    """Return the desk to Output Gate."""
     with showing_refusals(request):
         phases.order_return(**ReasonForm(request.POST).values(), actor=Actor.signed_in(request))
         messages.success(request, "The desk is at Output Gate. Every reply is reviewed.")
@@ -68,6 +70,7 @@ def order_return(request: StaffRequest) -> HttpResponse:
 @require_safe
 @for_roles(*OVERSEERS)
 def edits(request: StaffRequest) -> HttpResponse:
+    """List what reviewers edited or rejected, latest first, with diffs."""
     misses = final_reviews().exclude(verdict=Review.Verdict.SENT)
     releases = misses.order_by("release").values_list("release", flat=True).distinct()
     chosen = {}
@@ -80,7 +83,7 @@ def edits(request: StaffRequest) -> HttpResponse:
     page = paginate(request, rows.reverse(), size=20)
     context = {
         "page": page,
-        "edits": [(review, _changes(review)) for review in page],
+        "edits": [(review, _diff(review)) for review in page],
         "categories": Category,
         "releases": [release for release in releases if release],
         "chosen": chosen,
@@ -90,22 +93,24 @@ def edits(request: StaffRequest) -> HttpResponse:
 
 @require_safe
 @for_roles(*OVERSEERS)
-def looks(request: StaffRequest) -> HttpResponse:
+def second_looks(request: StaffRequest) -> HttpResponse:
+    """List the finished second looks, and link to the next that is waiting."""
     done = SecondLook.objects.exclude(at=None).order_by("-at")
     rows = done.select_related("lead", "review__reviewer", "review__draft__conversation__booking")
-    theirs = rubber_stamping.second_looks_for(request.user)
+    available = rubber_stamping.second_looks_for(request.user)
     context = {
         "page": paginate(request, rows),
-        "waiting": theirs.count(),
+        "waiting": available.count(),
         "own": rubber_stamping.second_looks_waiting().filter(review__reviewer=request.user).count(),
-        "next": theirs.last() if Role.LEAD in request.user.roles else None,
+        "next": available.last() if Role.LEAD in request.user.roles else None,
         "sample": SECOND_LOOK_SAMPLE.get(),
     }
     return render(request, "review/oversight/second_looks.html", context)
 
 
 @for_roles(*OVERSEERS)
-def one_look(request: StaffRequest, look_id: int) -> HttpResponse:
+def second_look(request: StaffRequest, look_id: int) -> HttpResponse:
+    """Show a sampled review, or record whether the lead agrees with it."""
     look = get_object_or_404(SecondLook, pk=look_id)
     with showing_refusals(request) as reported:
         if request.method == "POST":
@@ -118,10 +123,10 @@ def one_look(request: StaffRequest, look_id: int) -> HttpResponse:
             return redirect(
                 rubber_stamping.second_looks_for(request.user).last() or "review:second_looks"
             )
-    return _look_page(request, look, reported.status)
+    return _render_second_look(request, look, reported.status)
 
 
-def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResponse:
+def _render_second_look(request: StaffRequest, look: SecondLook, status: int) -> HttpResponse:
     review, draft = look.review, look.review.draft
     before = draft.conversation.messages.filter(at__lte=review.at).exclude(draft=draft)
     context = {
@@ -131,7 +136,7 @@ def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResp
         "booking": draft.conversation.booking,
         "earlier": before.select_related("sent_by"),
         "offers": draft.offers.prefetch_related("legs__flight", "holds"),
-        "stretches": diffs.between(draft.text, review.text),
+        "diff": diffs.between(draft.text, review.text),
         "categories": Category,
         "is_own": review.reviewer_id == request.user.pk,
         "is_lead": Role.LEAD in request.user.roles,
@@ -139,7 +144,7 @@ def _look_page(request: StaffRequest, look: SecondLook, status: int) -> HttpResp
     return render(request, "review/oversight/second_look.html", context, status=status)
 
 
-def _changes(review: Review) -> list[diffs.Chunk]:
+def _diff(review: Review) -> list[diffs.Chunk]:
     if review.verdict == Review.Verdict.REJECTED:
         return [diffs.Chunk(removed=review.draft.text)]
     return diffs.between(review.draft.text, review.text)

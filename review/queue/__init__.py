@@ -1,1 +1,5 @@
-"""The review queue: its order, its claims, and the decisions that reviewers make."""
+"""The review queue, where reviewers read the assistant's drafts before passengers do.
+
+`intake` admits a draft, `claims` gives it to one reviewer, and `decisions` takes their decision to
+the door.
+"""

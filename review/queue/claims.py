@@ -1,4 +1,8 @@
-"""One reviewer at a time has a draft. A claim is a conditional update, and lapses by itself."""
+"""The queue's order, and the claims that give each draft to one reviewer at a time.
+
+A claim is taken by a conditional update, so only one reviewer can win it. It expires unless it is
+renewed.
+"""
 
 from typing import Any
 
@@ -19,7 +23,7 @@ def waiting() -> QuerySet[Draft]:
 
 
 def in_order() -> QuerySet[Draft]:
-    """Imminent departures, soonest first, and then the longest wait."""
+    """Return the queue: imminent departures, soonest first, and then the longest waits."""
     imminent = Case(When(urgency.is_imminent("departs"), then=F("departs")))
     return (
         waiting()
@@ -30,10 +34,10 @@ def in_order() -> QuerySet[Draft]:
 
 @policy_kinds.read_once()
 def take_next(*, actor: Actor) -> int | None:
-    """The id of the draft that they already have, or else of the most urgent that is free."""
+    """Claim the draft that the reviewer already has, or else the most urgent. Return its id."""
     staff = actor.require(*CONTACT_CENTRE)
-    theirs = waiting().filter(claimed_by=staff, claimed_until__gt=timezone.now())
-    candidates = list(theirs.values_list("pk", flat=True)) or _most_urgent()
+    claimed = waiting().filter(claimed_by=staff, claimed_until__gt=timezone.now())
+    candidates = list(claimed.values_list("pk", flat=True)) or _most_urgent()
     while candidates:
         for draft_id in candidates:
             if _claim(draft_id, staff):
@@ -43,7 +47,7 @@ def take_next(*, actor: Actor) -> int | None:
 
 
 def take(draft: Draft, *, actor: Actor) -> bool:
-    """Claim this draft or keep it for longer, and let go of any other."""
+    """Claim or renew this draft, and release any other. Return whether the claim succeeded."""
     staff = actor.require(*CONTACT_CENTRE)
     if won := _claim(draft.pk, staff):
         waiting().filter(claimed_by=staff).exclude(pk=draft.pk).update(claimed_until=None)
@@ -51,27 +55,32 @@ def take(draft: Draft, *, actor: Actor) -> bool:
 
 
 def put_back(draft: Draft, *, actor: Actor) -> None:
+    """Release the reviewer's claim on the draft."""
     waiting().filter(pk=draft.pk, claimed_by=actor.staff).update(claimed_until=None)
 
 
 def release_after_role_loss(staff: Staff, **_: Any) -> None:
+    """Release the claims of someone who may no longer review."""
     if not staff.appointments.filter(role__in=CONTACT_CENTRE).exists():
         waiting().filter(claimed_by=staff).update(claimed_until=None)
 
 
 def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
-    """Kept even if the draft has just been superseded, but never over a colleague's."""
+    """Autosave a reviewer's edit, unless a colleague has the draft. Return whether it was saved.
+
+    It is saved even if the draft has just been superseded, so that the typing is not lost.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     open_to_them = _is_free() | Q(claimed_by=staff)
     undecided = Q(state__in=(Draft.State.WAITING, Draft.State.SUPERSEDED))
-    undecided &= ~Q(text="")  # An erased draft takes no new words.
+    undecided &= ~Q(text="")  # Never store new text on an erased draft.
     is_changed = text != draft.text
     edit = {"edit": text, "edited_by": staff} if is_changed else {"edit": "", "edited_by": None}
     return bool(Draft.objects.filter(open_to_them, undecided, pk=draft.pk).update(**edit))
 
 
 def _most_urgent() -> list[int]:
-    return [each.pk for each in urgency.most_urgent(waiting().filter(_is_free()).only("pk"))]
+    return [draft.pk for draft in urgency.most_urgent(waiting().filter(_is_free()).only("pk"))]
 
 
 def _claim(draft_id: int, staff: Staff) -> bool:

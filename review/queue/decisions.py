@@ -1,4 +1,8 @@
-"""A reviewer's decision, and the few seconds in which it can be undone before it meets the door."""
+"""A reviewer's decision to send, edit or reject a draft.
+
+A decision is stored first, and can be undone for a few seconds. After that, `carry_out_due` takes
+it to the door. If the door refuses, the decision is dropped and the reviewer is told.
+"""
 
 from datetime import datetime, timedelta
 
@@ -13,19 +17,21 @@ from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Staff
 from rebooking.core.policy import KILL_SWITCH, UNDO_TIME
 from rebooking.offers.showing import AllOffersWithdrawn
-from review import door, drafts, models
+from review import door, drafts
 from review.checks import objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import MAX_REPLY_LENGTH, Draft, Review
+from review.models import MAX_REPLY_LENGTH, Draft, Review, clean_text
 from review.queue import claims, intake
 
 Verdict = Review.Verdict
 OUT_OF_DATE = (AllOffersWithdrawn, drafts.Outdated, FeedStale)
-"""Refusals that no reviewer can mend, so the assistant starts again."""
+"""Refusals that no edit can fix, so the assistant writes a new draft."""
 
 
 class NeedsCategory(Invalid):
+    """An edit or a rejection came without the `Category` that says what was wrong."""
+
     code = "needs_category"
 
     def __init__(self) -> None:
@@ -42,16 +48,17 @@ def send(
     overruling: Overruling = NOT_OVERRULED,
     actor: Actor,
 ) -> Review:
-    """Send the draft as `text`: its own words, or the reviewer's edit of them."""
+    """Record a decision to send the draft as `text`, which is its own text or an edit of it."""
     staff = actor.require(*CONTACT_CENTRE)
     draft = _lock(draft, staff)
-    text = models.clean_text(text, longest=MAX_REPLY_LENGTH)
+    text = clean_text(text, max_length=MAX_REPLY_LENGTH)
     if KILL_SWITCH.get():
         raise drafts.kill_switch_error()
     drafts.check_current(draft)
     is_edited = text.split() != draft.text.split()
     text = text if is_edited else draft.text
-    if is_edited or overruling.keys:  # Otherwise its page has just passed it, as the door will.
+    # Otherwise the page has just checked this text, and the door will check it again.
+    if is_edited or overruling.keys:
         objections.require_draft_clear(draft, text, overruling)
     review = Review(
         reviewer=staff,
@@ -66,6 +73,7 @@ def send(
 
 @transaction.atomic
 def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
+    """Record a decision to reject the draft and take over the conversation."""
     staff = actor.require(*CONTACT_CENTRE)
     review = Review(reviewer=staff, verdict=Verdict.REJECTED, category=category)
     return _decide(_lock(draft, staff), review, actor)
@@ -73,42 +81,49 @@ def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
 
 @transaction.atomic
 def undo(draft: Draft, *, actor: Actor) -> str:
-    """Returns the reason that they gave for overruling the checks, if they gave one."""
+    """Cancel a decision that has not been carried out, and give the draft back to its reviewer.
+
+    Return their reason for overruling the checks, if any, so that the page can show it again.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     draft = drafts.lock(draft)
     if draft.state != Draft.State.DECIDED or draft.review.reviewer != staff:
         raise Stale(f"There is nothing to undo. {drafts.why_closed(draft)}".strip())
-    _take_back(draft, "review.undone", actor)
+    _requeue(draft, "review.undone", actor)
     claims.take(draft, actor=actor)
     return draft.review.overrule
 
 
 def carry_out_due() -> None:
+    """Periodic job: take decisions to the door once their time to undo is over."""
     due = Review.objects.filter(due_at__lte=timezone.now()).select_related("draft", "reviewer")
     jobs.run_each(due.order_by("due_at")[: jobs.BATCH], _carry_out_or_give_up)
 
 
 def dropped_for(staff: Staff) -> QuerySet[Draft]:
-    """The drafts on which their decision was dropped, and of which they have not yet heard."""
+    """Return drafts on which this reviewer's decision was dropped, and they have not been told."""
     return Draft.objects.filter(to_tell=staff)
 
 
 def pop_dropped_for(staff: Staff) -> list[Draft]:
+    """Return `dropped_for(staff)`, and mark the reviewer as told."""
     if dropped := list(dropped_for(staff)):
-        dropped_for(staff).filter(pk__in=[each.pk for each in dropped]).update(to_tell=None)
+        dropped_for(staff).filter(pk__in=[draft.pk for draft in dropped]).update(to_tell=None)
     return dropped
 
 
 def _lock(draft: Draft, staff: Staff) -> Draft:
+    """Lock the draft. Raise `Stale` unless it is waiting and no colleague has claimed it."""
     draft = drafts.lock(draft)
     if closed := drafts.why_closed(draft):
         raise Stale(f"{closed} Nothing changed.")
-    if draft.is_held_against(staff):
+    if draft.is_claimed_by_other(staff):
         raise Stale(f"{draft.holder} has this draft now. Nothing changed.")
     return draft
 
 
 def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
+    """Save the review and start its time to undo, or carry it out at once if that time is zero."""
     if review.verdict != Verdict.SENT and review.category is None:
         raise NeedsCategory
     now, time_to_undo = timezone.now(), UNDO_TIME.get()
@@ -127,7 +142,7 @@ def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
 
 
 def _time_spent(draft: Draft, staff: Staff, now: datetime) -> timedelta:
-    """A claim that lapsed counts only up to when it did."""
+    """Return how long the reviewer had the draft. An expired claim counts only until it expired."""
     if draft.claimed_by_id != staff.pk or draft.claimed_at is None:
         return timedelta(0)
     return min(now, draft.claimed_until or now) - draft.claimed_at
@@ -140,25 +155,26 @@ def _carry_out_or_give_up(review: Review) -> None:
 
 @transaction.atomic
 def _carry_out(review: Review) -> None:
-    """If the door refuses, the decision is dropped, and the draft is queued or written again."""
+    """Take one decision to the door. If that refuses, requeue the draft or have it rewritten."""
     draft = drafts.lock(review.draft)
     if not Review.objects.filter(pk=review.pk).exclude(due_at=None).exists():
         return
     if draft.state != Draft.State.DECIDED:
-        _leave_word(draft, review, drafts.why_closed(draft))
+        _note_dropped(draft, review, drafts.why_closed(draft))
         review.delete()
         return
     try:
         door.carry_out(review)
     except Refusal as refusal:
         is_stopped = isinstance(refusal, objections.Stopped)
-        _leave_word(draft, review, "The checks now object to it." if is_stopped else str(refusal))
-        _take_back(draft, "review.refused", DESK, code=refusal.code)
+        _note_dropped(draft, review, "The checks now object to it." if is_stopped else str(refusal))
+        _requeue(draft, "review.refused", DESK, code=refusal.code)
         if isinstance(refusal, OUT_OF_DATE):
             drafts.redraft(draft)
 
 
-def _leave_word(draft: Draft, review: Review, why: str) -> None:
+def _note_dropped(draft: Draft, review: Review, why: str) -> None:
+    """Store a message that tells the reviewer why their decision was dropped."""
     names = draft.conversation.booking.names
     what = f"Your reply to {names} was not sent."
     if review.verdict == Verdict.REJECTED:
@@ -167,6 +183,7 @@ def _leave_word(draft: Draft, review: Review, why: str) -> None:
     draft.save(update_fields=["dropped", "to_tell"])
 
 
-def _take_back(draft: Draft, event: str, actor: Actor, **data: object) -> None:
+def _requeue(draft: Draft, event: str, actor: Actor, **data: object) -> None:
+    """Delete the decision, and return the draft to the queue."""
     Review.objects.filter(draft=draft).delete()
     drafts.set_state(draft, Draft.State.WAITING, event, actor=actor, **data)

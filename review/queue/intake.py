@@ -1,4 +1,4 @@
-"""Between the assistant and the reviewer: checking each new draft, and sending it on."""
+"""Checks each new draft from the assistant, and decides where it goes next."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,15 +17,20 @@ from review.conversations import handover, urgency
 from review.models import Conversation, Draft, Handover
 
 MAX_ATTEMPTS = 3
-"""At answering one message, when the door keeps refusing what no person has read."""
+"""How many drafts may answer one message, if they keep going out of date before anyone reads them.
+"""
 STUCK_AFTER = timedelta(minutes=1)
-"""Until then, an error may be only the database's, and the next sweep tries again."""
+"""How long to retry after errors, which may be passing database faults, before going to staff."""
 
 
 @transaction.atomic
 @policy_kinds.read_once()
 def admit(draft_id: int) -> None:
-    """Send a new draft on: to another attempt, to people, to the queue or to the passenger."""
+    """Check a new draft, and then queue it for review or send it unreviewed.
+
+    A draft that fails the checks is written once more, and after a second failure the conversation
+    goes to staff. An outdated draft is written again. Safe to run twice.
+    """
     draft = drafts.lock(
         Draft.objects.select_related("conversation").only("conversation__booking").get(pk=draft_id)
     )
@@ -51,12 +56,16 @@ def admit(draft_id: int) -> None:
 
 
 def admit_overdue() -> None:
+    """Periodic job: admit drafts that are still new, in case their task was lost or failed."""
     jobs.run_each(Draft.objects.filter(state=Draft.State.NEW)[: jobs.BATCH], _admit_or_give_up)
 
 
 @contextmanager
 def hand_over_if_stuck(draft: Draft, *, due_at: datetime) -> Iterator[None]:
-    """An error that does not pass must not leave the passenger waiting for ever."""
+    """If the block still raises `STUCK_AFTER` past `due_at`, hand the conversation to staff.
+
+    Otherwise a lasting error would leave the passenger waiting for ever. The error is re-raised.
+    """
     try:
         yield
     except Exception:
@@ -65,40 +74,11 @@ def hand_over_if_stuck(draft: Draft, *, due_at: datetime) -> Iterator[None]:
         raise
 
 
-def _admit_or_give_up(draft: Draft) -> None:
-    with hand_over_if_stuck(draft, due_at=draft.written_at):
-        admit(draft.pk)
-
-
-@transaction.atomic
-def _give_up(draft: Draft, because: str) -> None:
-    draft = drafts.lock(draft)
-    if draft.state in Draft.LIVE:
-        notes = handover.Notes(because, draft.edit or draft.text, draft.uncertain, draft.sources)
-        reason = Handover.Reason.ASSISTANT_FAILED
-        handover.hand_over(draft.conversation, reason, notes=notes, actor=DESK)
-
-
-def _fail(draft: Draft, found: list[objections.Objection]) -> None:
-    draft.findings = found
-    draft.save(update_fields=["findings"])
-    about = {"release": draft.release, "kinds": drafts.kinds_of(found)}
-    drafts.set_state(draft, Draft.State.FAILED, "draft.failed_validation", actor=DESK, **about)
-    if not draft.retry_of_id:
-        drafts.ask_assistant(draft.conversation, actor=DESK)
-        return
-    notes = handover.Notes(
-        summary="Two drafts in a row failed the checks. Any seats that they held are free again.",
-        candidate_reply=draft.text,
-        uncertain=" ".join(f"“{each['quote']}”: {each['why']}" for each in found),
-        sources=draft.sources,
-    )
-    reason = Handover.Reason.FAILED_VALIDATION
-    handover.hand_over(draft.conversation, reason, notes=notes, actor=DESK)
-
-
 def _queue(draft: Draft, why: Draft.Why) -> None:
-    """Its wait is the passenger's, so a draft that replaces another keeps its place."""
+    """Put the draft in the review queue.
+
+    Its wait is counted from the passenger's, so a draft that replaces another keeps its place.
+    """
     conversation = draft.conversation
     draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
     draft.why, draft.waiting_since = why, conversation.waiting_since or draft.written_at
@@ -115,9 +95,46 @@ def _send_unreviewed(draft: Draft) -> None:
         _write_again(draft, str(refusal))
 
 
+def _fail(draft: Draft, found: list[objections.Objection]) -> None:
+    """Mark the draft as failed. Ask for another if it was the first, and otherwise go to staff."""
+    draft.findings = found
+    draft.save(update_fields=["findings"])
+    about = {"release": draft.release, "kinds": drafts.kinds_of(found)}
+    drafts.set_state(draft, Draft.State.FAILED, "draft.failed_validation", actor=DESK, **about)
+    if not draft.retry_of_id:
+        drafts.ask_assistant(draft.conversation, actor=DESK)
+        return
+    notes = handover.Notes(
+        summary="Two drafts in a row failed the checks. Any seats that they held are free again.",
+        candidate_reply=draft.text,
+        uncertain=" ".join(f"“{objection['quote']}”: {objection['why']}" for objection in found),
+        sources=draft.sources,
+    )
+    reason = Handover.Reason.FAILED_VALIDATION
+    handover.hand_over(draft.conversation, reason, notes=notes, actor=DESK)
+
+
 def _write_again(draft: Draft, because: str) -> None:
-    """It is out of date, which is no fault of the assistant's and no failure of the checks."""
+    """Replace an outdated draft, up to `MAX_ATTEMPTS`.
+
+    This does not count as failing the checks.
+    """
     if draft.answers.drafts.count() < MAX_ATTEMPTS:
         drafts.redraft(draft)
     else:
         _give_up(draft, f"Its drafts keep going out of date. {because}")
+
+
+def _admit_or_give_up(draft: Draft) -> None:
+    with hand_over_if_stuck(draft, due_at=draft.written_at):
+        admit(draft.pk)
+
+
+@transaction.atomic
+def _give_up(draft: Draft, because: str) -> None:
+    """Hand the conversation to staff, with the draft as a suggested reply."""
+    draft = drafts.lock(draft)
+    if draft.state in Draft.LIVE:
+        notes = handover.Notes(because, draft.edit or draft.text, draft.uncertain, draft.sources)
+        reason = Handover.Reason.ASSISTANT_FAILED
+        handover.hand_over(draft.conversation, reason, notes=notes, actor=DESK)

@@ -1,8 +1,7 @@
-"""The review queue's pages. Each is a plain form; review.js adds the keys and the saving."""
+"""The review queue's pages.
 
-# MERGED: What a draft's page shows.
-
-# MERGED: A draft's text in stretches, so that a page can mark what the checks made of each.
+Each works as a plain HTML form. `review.js` adds keyboard shortcuts and autosaving.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -35,23 +34,27 @@ from review.conversations.handover import CONTACT_CENTRE
 from review.models import MAX_REPLY_LENGTH, Category, Draft
 from review.queue import claims, decisions
 
-_ACTIONS = [(each, each) for each in ("send", "reject", "put-back")]
-
+_ACTIONS = [(name, name) for name in ("send", "reject", "put-back")]
 
 _DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
 _JUST_NOW = timedelta(minutes=1)
-_OVERRULE = "overrule of draft {}"
+_OVERRULE_SESSION_KEY = "overrule of draft {}"
 
 
 class DecisionForm(ReplyForm):
+    """What a reviewer posts to send, reject or put back a draft."""
+
     action = forms.ChoiceField(choices=_ACTIONS, required=False)
-    pending = forms.ChoiceField(choices=_ACTIONS, required=False)  # While its category is chosen.
+    # The action that is waiting for a category.
+    pending = forms.ChoiceField(choices=_ACTIONS, required=False)
     category = forms.TypedChoiceField(
         choices=Category.choices, coerce=int, empty_value=None, required=False
     )
 
 
-class KeepForm(Form):
+class AutosaveForm(Form):
+    """What `review.js` posts in the background while a draft is open."""
+
     text = MultilineField(
         label="Reply", max_length=4 * MAX_REPLY_LENGTH, strip=False, required=False
     )
@@ -61,6 +64,7 @@ class KeepForm(Form):
 
 @for_roles(*CONTACT_CENTRE)
 def queue(request: StaffRequest) -> HttpResponse:
+    """List the waiting drafts, most urgent first."""
     rows = claims.in_order().select_related("conversation__booking", "answers", "claimed_by")
     rows = rows.prefetch_related("conversation__booking__passengers", "offers")
     return render(request, "review/queue/queue.html", {"page": paginate(request, rows)})
@@ -68,17 +72,19 @@ def queue(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*CONTACT_CENTRE)
 def next_draft(request: StaffRequest) -> HttpResponse:
+    """Claim and show the next draft. An auditor sees it without claiming it."""
     if _may_decide(request):
         draft_id = claims.take_next(actor=Actor.signed_in(request))
     else:
         draft_id = claims.in_order().values_list("pk", flat=True).first()
     if request.htmx and (draft_id or decisions.dropped_for(request.user).exists()):
-        return HttpResponseClientRefresh()  # The empty page was asking whether there is news.
+        return HttpResponseClientRefresh()  # The "all done" page polls, and reloads on news.
     return _render_draft(request, draft_id) if draft_id else _all_done(request)
 
 
 @for_roles(*CONTACT_CENTRE)
-def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
+def draft_page(request: StaffRequest, draft_id: int) -> HttpResponse:
+    """Show a draft, or record the reviewer's decision on it."""
     draft, refused = get_object_or_404(_DRAFTS, pk=draft_id), None
     if request.method == "POST":
         try:
@@ -94,11 +100,13 @@ def one_draft(request: StaffRequest, draft_id: int) -> HttpResponse:
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
-def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
-    """Save what is typed, keep the claim of someone who is at work, and say what has changed."""
+def autosave(request: StaffRequest, draft_id: int) -> JsonResponse:
+    """Save the reviewer's edit, renew their claim if they are active, and return fresh check
+    results.
+    """
     draft, actor = get_object_or_404(_DRAFTS, pk=draft_id), Actor.signed_in(request)
     try:
-        form = KeepForm(request.POST).values()
+        form = AutosaveForm(request.POST).values()
     except Refusal as refusal:
         return JsonResponse({"problem": str(refusal)}, status=refusal.status)
     if form["is_active"]:
@@ -112,13 +120,14 @@ def keep(request: StaffRequest, draft_id: int) -> JsonResponse:
         for part in ("marked", "checks"):
             answer[part] = render_to_string(f"review/queue/_{part}.html", checked, request)
     answer["problem"] = _why_unavailable(request, _DRAFTS.get(pk=draft_id))
-    answer["dropped"] = " ".join(each.dropped for each in decisions.dropped_for(request.user))
+    answer["dropped"] = " ".join(lost.dropped for lost in decisions.dropped_for(request.user))
     return JsonResponse(answer)
 
 
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
+    """Undo the reviewer's decision, and reopen the draft."""
     draft = get_object_or_404(_DRAFTS, pk=draft_id)
     with showing_refusals(request):
         overrule = decisions.undo(draft, actor=Actor.signed_in(request))
@@ -133,7 +142,7 @@ def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
     form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
     text, category = form["text"], form["category"]
     if text != (draft.edit or draft.text):
-        claims.save_edit(draft, text, actor=actor)  # First, so that no refusal can lose it.
+        claims.save_edit(draft, text, actor=actor)  # First, so that a refusal cannot lose it.
     match form["action"] or form["pending"]:
         case "send":
             decisions.send(
@@ -155,19 +164,24 @@ def _all_done(request: StaffRequest) -> HttpResponse:
 
 
 def _may_decide(request: StaffRequest) -> bool:
+    """Return False for an auditor, who may only read."""
     return not request.user.roles.isdisjoint(CONTACT_CENTRE)
+
+
+# Rendering a draft's page
 
 
 @policy_kinds.read_once()
 def _render_draft(
     request: StaffRequest, draft_id: int, refused: Refusal | None = None
 ) -> HttpResponse:
-    draft = _with_its_cards(draft_id)
+    """Render a draft's page with fresh check results, and with `refused` if an action failed."""
+    draft = _load_with_cards(draft_id)
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
     is_waiting = draft.state == Draft.State.WAITING
-    checks = _check_results(draft, text) if is_waiting else {}
-    if checks.get("objections") and (overtaken := _redraft_if_overtaken(draft)):
-        return _render_draft(request, draft_id, overtaken)
+    results = _check_results(draft, text) if is_waiting else {}
+    if results.get("objections") and (outdated := _redraft_if_outdated(draft)):
+        return _render_draft(request, draft_id, outdated)
     review = None if is_waiting else getattr(draft, "review", None)
     context = {
         "draft": draft,
@@ -181,42 +195,47 @@ def _render_draft(
         "is_stopped": isinstance(refused, objections.Stopped),
         "needs_category": isinstance(refused, decisions.NeedsCategory),
         "categories": list(Category),
-        "earlier": _edit_left_behind(draft),
+        "earlier": _earlier_edit(draft),
         "review": review,
-        "stretches": review and review.text and diffs.between(draft.text, review.text),
+        "diff": review and review.text and diffs.between(draft.text, review.text),
         "text": text,
-        "overrule": request.session.pop(_OVERRULE.format(draft_id), ""),
+        "overrule": request.session.pop(_OVERRULE_SESSION_KEY.format(draft_id), ""),
         **_recent_decisions(request),
-        **checks,
+        **results,
     }
     status = refused.status if refused else 200
     return render(request, "review/queue/draft.html", context, status=status)
 
 
+def _load_with_cards(draft_id: int) -> Draft:
+    """Load the draft with everything that its offer cards show."""
+    draft = _DRAFTS.prefetch_related("offers").get(pk=draft_id)
+    booking = draft.conversation.booking = draft.conversation.booking.snapshot()
+    Offer.load_cards(list(draft.offers.all()))
+    for offer in draft.offers.all():
+        offer.booking = booking
+    return draft
+
+
 def _restore_overrule(request: StaffRequest, draft_id: int, reason: str) -> None:
-    """Only to its author, on the next drawing of the page, since it is logged in their name."""
-    request.session[_OVERRULE.format(draft_id)] = reason
+    """Put an undone overruling's reason back in the form, the next time that it is rendered.
 
-
-def _check_results(draft: Draft, text: str) -> dict[str, Any]:
-    backing = objections.backing_of(draft, text)
-    report = checks.check(draft.conversation, text[:MAX_REPLY_LENGTH].replace("\0", " "), backing)
-    return {
-        "marked": _highlights(text, report),
-        "facts": _facts_by_source(text, report),
-        "objections": objections.in_report(report, text),
-        "unverified": _unverified_by_reason(text, report),
-        "cited": [each["slug"] for each in report.citations],
-    }
+    It is kept in the session so that only its author gets it, since it is logged in their name.
+    """
+    request.session[_OVERRULE_SESSION_KEY.format(draft_id)] = reason
 
 
 def _why_unavailable(request: StaffRequest, draft: Draft) -> str:
-    is_taken = draft.is_held_against(request.user)
+    """Return why this reviewer cannot decide on the draft, or "" if they can."""
+    is_taken = draft.is_claimed_by_other(request.user)
     return drafts.why_closed(draft) or (f"{draft.holder} has this draft now." if is_taken else "")
 
 
 def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
-    """The latest, and any that came to nothing. A poll shows neither, so it tells of none."""
+    """Return template context for the reviewer's last decision, and any that were dropped.
+
+    A poll shows neither, so it gets none and marks none as told.
+    """
     if request.htmx:
         return {}
     later = Draft.objects.filter(conversation=OuterRef("draft__conversation"))
@@ -227,12 +246,12 @@ def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
 
 
 def _redraft(draft: Draft, because: Refusal) -> Refusal:
-    """Have an outdated draft written again. Returns what to tell the reviewer."""
+    """Have an outdated draft written again, and return what to tell the reviewer."""
     drafts.redraft(draft)
     return Refusal(f"{because} The assistant is writing a new one.")
 
 
-def _redraft_if_overtaken(draft: Draft) -> Refusal | None:
+def _redraft_if_outdated(draft: Draft) -> Refusal | None:
     try:
         drafts.check_current(draft)
         objections.check_still_true(draft)
@@ -241,40 +260,49 @@ def _redraft_if_overtaken(draft: Draft) -> Refusal | None:
     return None
 
 
-def _with_its_cards(draft_id: int) -> Draft:
-    draft = _DRAFTS.prefetch_related("offers").get(pk=draft_id)
-    booking = draft.conversation.booking = draft.conversation.booking.snapshot()
-    Offer.load_cards(list(draft.offers.all()))
-    for offer in draft.offers.all():
-        offer.booking = booking
-    return draft
-
-
 def _is_imminent(draft: Draft) -> bool:
     now = timezone.now()
     return draft.departs is not None and now <= draft.departs <= now + IMMINENT_WITHIN.get()
 
 
-def _edit_left_behind(draft: Draft) -> Draft | None:
-    """An edit of a draft that this one has replaced, during the same wait."""
+def _earlier_edit(draft: Draft) -> Draft | None:
+    """Return the latest edited draft that this one has replaced during the same wait, if any."""
     replaced = draft.conversation.drafts.filter(
         state=Draft.State.SUPERSEDED, waiting_since=draft.waiting_since, pk__lt=draft.pk
     )
     return replaced.exclude(edit="").last()
 
 
+# Showing the results of the checks
+
+
 @dataclass(frozen=True)
 class Highlight:
+    """A run of a reply's text, marked with what the checks made of it."""
+
     text: str
     mark: str = ""
-    """`finding`, `unverified`, `fact`, or nothing."""
+    """The CSS class: `finding`, `unverified`, `fact`, or "" for plain text."""
+
+
+def _check_results(draft: Draft, text: str) -> dict[str, Any]:
+    """Run the checks on `text`, and return the template context that shows the results."""
+    backing = objections.backing_of(draft, text)
+    report = checks.check(draft.conversation, text[:MAX_REPLY_LENGTH].replace("\0", " "), backing)
+    return {
+        "marked": _highlights(text, report),
+        "facts": _facts_by_source(text, report),
+        "objections": objections.in_report(report, text),
+        "unverified": _unverified_by_reason(text, report),
+        "cited": [citation["slug"] for citation in report.citations],
+    }
 
 
 def _highlights(text: str, report: Report) -> list[Highlight]:
-    """Where they overlap, a finding shows rather than a fact."""
-    spans = [("finding", each.start, each.end) for each in report.findings]
-    spans += [("unverified", each.start, each.end) for each in report.unverified]
-    spans += [("fact", each.start, each.end) for each in report.facts]
+    """Split `text` into highlights. Where spans overlap, a finding wins and a fact loses."""
+    spans = [("finding", finding.start, finding.end) for finding in report.findings]
+    spans += [("unverified", span.start, span.end) for span in report.unverified]
+    spans += [("fact", fact.start, fact.end) for fact in report.facts]
     cuts = sorted({0, len(text), *(at for _, *ends in spans for at in ends)})
     return [
         Highlight(text[start:end], next((mark for mark, a, b in spans if a <= start < b), ""))
@@ -283,16 +311,16 @@ def _highlights(text: str, report: Report) -> list[Highlight]:
 
 
 def _unverified_by_reason(text: str, report: Report) -> dict[str, list[str]]:
-    """Each reason why nothing vouches for some words, with those words."""
+    """Group the passages that the checks could not verify, by the reason why."""
     words: dict[str, list[str]] = {}
-    for stretch in report.unverified:
-        words.setdefault(stretch.why, []).append(text[stretch.start : stretch.end])
+    for span in report.unverified:
+        words.setdefault(span.why, []).append(text[span.start : span.end])
     return words
 
 
 def _facts_by_source(text: str, report: Report) -> dict[str, list[str]]:
-    """Each record that was relied on, with the words that it bears out."""
+    """Group the verified passages by the record that supports them."""
     words: dict[str, dict[str, None]] = {}
-    for fact in sorted(report.facts, key=lambda each: each.start):
+    for fact in sorted(report.facts, key=lambda fact: fact.start):
         words.setdefault(fact.source, {})[text[fact.start : fact.end]] = None
     return {source: list(quotes) for source, quotes in words.items()}

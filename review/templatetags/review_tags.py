@@ -17,7 +17,10 @@ register.filter("release", formats.release)
 
 @register.simple_tag(takes_context=True)
 def refund_right(context: template.Context, offer: Offer) -> str:
-    """For the first live card of a booking on the page. The rest follow it, so need none."""
+    """Return the statement of the passenger's right to a refund, for a booking's first live card.
+
+    Later cards of that booking on the same page get "", so that it is said only once.
+    """
     whole_page, told = context.render_context.dicts[0], f"told {offer.booking_id} of a refund"
     if offer.present_state not in Offer.LIVE or told in whole_page:
         return ""
@@ -28,7 +31,10 @@ def refund_right(context: template.Context, offer: Offer) -> str:
 
 @register.simple_tag(takes_context=True)
 def compensation_note(context: template.Context, offer: Offer) -> str:
-    """What accepting the card does to compensation. A booking's rights are worked out once."""
+    """Return what accepting the offer does to the passenger's compensation.
+
+    A booking's rights are worked out only once for each page.
+    """
     if offer.present_state not in Offer.LIVE or not offer.replaced:
         return ""
     whole_page: dict[Any, Any] = context.render_context.dicts[0]

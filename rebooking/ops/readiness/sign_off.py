@@ -84,7 +84,7 @@ def write_plan(way: str, text: str, *, actor: Actor) -> RollbackPlan:
             f"A plan needs at least {MIN_PLAN_WORDS} words. Say who decides to go back, "
             "on what sign, and who takes the passengers."
         )
-    text = models.clean_text(text, longest=MAX_PLAN_LENGTH)
+    text = models.clean_text(text, max_length=MAX_PLAN_LENGTH)
     plan = RollbackPlan.objects.create(way=RollbackPlan.Way(way), text=text, written_by=staff)
     events.record("rollback_plan.written", plan, actor=actor, way=way)
     return plan

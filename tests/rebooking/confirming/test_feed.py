@@ -16,7 +16,7 @@ from rebooking.core.models import Alarm, Event
 from rebooking.door import acceptance, confirmations
 from rebooking.models import Offer
 from rebooking.offers import money_offers, showing
-from review.conversations import handover, notices
+from review.conversations import handover
 from review.disruptions import recoveries
 from review.models import Draft, Handover
 from review.portal import pages, self_service
@@ -163,13 +163,13 @@ def test_the_assistant_hands_over_and_takes_back_what_nobody_has_begun(watched):
     desk.write(untouched, "I want a refund.")
     desk.write(taken, "Please put me on the next flight.")
     desk.settle()
-    notices.resume_after_a_stale_feed()
+    handover.hand_back_after_stale_feed()
     assert [last_handover(each).reason for each in bookings] == ["feed_stale"] * 3
     assert {desk.conversation(each).state for each in bookings} == {"with_staff"}
 
     handover.hand_over(desk.conversation(taken), Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     come_back()
-    notices.resume_after_a_stale_feed()
+    handover.hand_back_after_stale_feed()
     desk.settle()
     states = [desk.conversation(each).state for each in bookings]
     assert states == ["in_review", "in_review", "with_staff"]
@@ -182,6 +182,6 @@ def test_a_busy_feed_writes_its_time_seldom_and_an_idle_desk_asks_once(
     with CaptureQueriesContext(connection) as queries:
         watched.booking()
     assert not [each for each in queries if "UPDATE" in each["sql"] and "policy" in each["sql"]]
-    for idle in (feed.update_alarms, confirmations.follow_up, notices.resume_after_a_stale_feed):
+    for idle in (feed.update_alarms, confirmations.follow_up, handover.hand_back_after_stale_feed):
         with django_assert_num_queries(1):
             idle()
